@@ -1,0 +1,140 @@
+//! What the watchers tell the index. None of this crosses a channel.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Availability, Location, Problem, Reason, Status, Time, WaitingFor};
+
+/// A conversation's identity within one environment.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub provider: String,
+    pub native_id: String,
+}
+
+impl Key {
+    pub fn new(provider: &str, native_id: &str) -> Self {
+        Self { provider: provider.to_owned(), native_id: native_id.to_owned() }
+    }
+}
+
+/// The outcome of one attempt to read a herdr session.
+#[derive(Clone, Debug)]
+pub enum SessionReport {
+    Read(SessionRead),
+    Failed(Availability, Problem),
+    /// The session no longer exists and no open row needs it.
+    Forgotten,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionRead {
+    /// When the read began: what it says is at least this fresh.
+    pub at: Time,
+    pub version: Option<String>,
+    /// The event stream broke since the last read, so this may be another server.
+    pub reconnected: bool,
+    /// Every terminal, with or without an agent. All are new after a restart.
+    pub terminals: BTreeSet<String>,
+    pub sightings: Vec<Sighting>,
+}
+
+/// A pane with an agent, as herdr reports it.
+#[derive(Clone, Debug, Default)]
+pub struct Sighting {
+    pub location: Location,
+    pub provider: String,
+    pub has_reader: bool,
+    pub reported: Option<Reported>,
+    /// herdr's own word.
+    pub status: String,
+    /// herdr restored this pane and has not observed it since.
+    pub restored: bool,
+    /// The status comes from the agent's hook, not from its screen.
+    pub hook_reported: bool,
+    pub title: Option<String>,
+    pub cwd: Option<String>,
+    /// The foreground pids; `None` if herdr could not say.
+    pub foreground: Option<Vec<u32>>,
+    pub shell_pid: Option<u32>,
+}
+
+/// The session that herdr has on record for a pane. It may be late, stale, or another agent's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reported {
+    pub agent: String,
+    pub value: String,
+    pub is_path: bool,
+}
+
+/// What the index wants to know from the agents' own files.
+#[derive(Clone, Debug, Default)]
+pub struct Questions {
+    /// Conversations that are, or may be, open.
+    pub open: BTreeSet<Key>,
+    /// Ended conversations whose files should be looked for again.
+    pub recheck: Vec<Key>,
+    /// The panes' foreground pids: whatever is held under them is open too.
+    pub foreground: Vec<u32>,
+    /// Processes that may have gone.
+    pub pids: BTreeSet<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub at: Time,
+    pub holders: Vec<Holder>,
+    pub facts: BTreeMap<Key, Facts>,
+    /// For each rechecked conversation, why its transcript cannot be found.
+    pub rechecked: BTreeMap<Key, Option<Reason>>,
+    /// Which of the pids asked about are running.
+    pub alive: BTreeSet<u32>,
+}
+
+/// A live process that has a conversation open, according to the agent's own lock or pid file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub key: Key,
+    pub pid: u32,
+    /// Parent first.
+    pub ancestors: Vec<u32>,
+}
+
+impl Holder {
+    pub fn runs_under(&self, foreground: &[u32]) -> bool {
+        foreground.iter().any(|pid| *pid == self.pid || self.ancestors.contains(pid))
+    }
+}
+
+/// What a conversation's own files say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    /// `None` if the transcript can be read.
+    pub no_transcript: Option<Reason>,
+    pub revision: Option<String>,
+    pub title: Option<String>,
+    pub cwd: Option<String>,
+    pub git_branch: Option<String>,
+    pub model: Option<String>,
+    pub last_message: Option<String>,
+    /// Means nothing unless a holder is alive: a killed agent's record says `blocked` for ever.
+    pub activity: Option<Activity>,
+    pub resume_command: Option<String>,
+    /// The terminal title while this conversation is displayed.
+    pub screen_title: Option<ScreenTitle>,
+    /// A process outside the pane writes this agent's files, so the pane's end proves nothing about the owner.
+    pub shared_writer: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    pub status: Status,
+    pub waiting_for: Option<WaitingFor>,
+    pub background_work: bool,
+}
+
+/// A title of the form `<name> - … - <program>`, or `<program>` alone while there is no name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScreenTitle {
+    pub name: Option<String>,
+    pub program: &'static str,
+}

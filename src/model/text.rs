@@ -1,0 +1,151 @@
+//! Keeping outside text inert in terminals, files and line-based output.
+
+use std::borrow::Cow;
+
+use anstyle_parse::{DefaultCharAccumulator, Params, Parser, Perform};
+use serde::Serialize;
+
+/// Characters that reorder the text around them.
+fn is_bidi_control(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200e}' | '\u{200f}' | '\u{061c}')
+}
+
+fn is_line_separator(c: char) -> bool {
+    matches!(c, '\u{2028}' | '\u{2029}')
+}
+
+fn is_active(c: char) -> bool {
+    (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c) || is_line_separator(c)
+}
+
+/// Turns control characters into visible stand-ins. Newlines and tabs stay.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut out = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            c if is_line_separator(c) => out.push('\n'),
+            c if !is_active(c) => out.push(c),
+            '\0'..='\x1f' => out.extend(char::from_u32(0x2400 + u32::from(c))),
+            c => out.push_str(&format!("<U+{:04X}>", u32::from(c))),
+        }
+    }
+    out.into()
+}
+
+/// The words of `text` on one line of at most `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let words = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars()));
+    let mut line: String = words.skip(1).take(limit + 1).collect();
+    if line.chars().count() > limit {
+        line = line.chars().take(limit.saturating_sub(1)).chain(['…']).collect();
+    }
+    line
+}
+
+/// [`one_line`], made [`inert`].
+pub fn inert_line(text: &str, limit: usize) -> String {
+    inert(&one_line(text, limit)).into_owned()
+}
+
+/// JSON on one line that no line splitter will break and no terminal will act on.
+pub fn json_line(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).unwrap_or_else(|_| "null".to_owned());
+    // The lead bytes of DEL, C1 controls, separators and bidi controls: most replies have none.
+    if memchr::memchr3(0xc2, 0xe2, 0xd8, json.as_bytes()).is_none() && memchr::memchr(0x7f, json.as_bytes()).is_none() {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match is_active(c) {
+            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
+            false => escaped.push(c),
+        }
+    }
+    escaped
+}
+
+/// A piece of a terminal screen.
+#[derive(Debug, PartialEq)]
+pub enum Piece {
+    Text(String),
+    /// The parameters of one colour (SGR) sequence, each with its sub-parameters.
+    Style(Vec<Vec<u16>>),
+}
+
+/// Splits a screen into text and colours, dropping every other escape sequence.
+pub fn screen_pieces(screen: &str) -> Vec<Piece> {
+    struct Collector(Vec<Piece>);
+    impl Perform for Collector {
+        fn print(&mut self, c: char) {
+            match self.0.last_mut() {
+                _ if is_active(c) => {}
+                Some(Piece::Text(text)) => text.push(c),
+                _ => self.0.push(Piece::Text(c.to_string())),
+            }
+        }
+
+        fn execute(&mut self, byte: u8) {
+            self.print(char::from(byte));
+        }
+
+        fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], ignore: bool, action: u8) {
+            if action == b'm' && intermediates.is_empty() && !ignore {
+                self.0.push(Piece::Style(params.iter().map(<[u16]>::to_vec).collect()));
+            }
+        }
+    }
+    let mut parser = Parser::<DefaultCharAccumulator>::new();
+    let mut collector = Collector(Vec::new());
+    screen.bytes().for_each(|byte| parser.advance(&mut collector, byte));
+    collector.0
+}
+
+/// A screen with no escape sequence, or with colours alone.
+pub fn clean_screen(screen: &str, colours: bool) -> String {
+    let join = |numbers: &Vec<u16>| numbers.iter().map(u16::to_string).collect::<Vec<_>>().join(":");
+    let render = |piece| match piece {
+        Piece::Text(text) => text,
+        Piece::Style(params) if colours => format!("\x1b[{}m", params.iter().map(join).collect::<Vec<_>>().join(";")),
+        Piece::Style(_) => String::new(),
+    };
+    screen_pieces(screen).into_iter().map(render).collect()
+}
+
+/// Lower case, with each character outside `a-z0-9_` turned to `_`.
+pub fn slug(text: &str) -> String {
+    text.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '_' }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_become_visible_and_ordinary_text_is_untouched() {
+        assert_eq!(inert("a\x1b[31m\u{9b}\u{202e}b\r\nc\td\r"), "a␛[31m<U+009B><U+202E>b\nc\td␍");
+        assert_eq!(inert("世界 👩‍👩‍👧 مرحبا"), "世界 👩‍👩‍👧 مرحبا");
+    }
+
+    #[test]
+    fn one_line_joins_and_cuts() {
+        assert_eq!(one_line("  a\n\nb  c ", 5), "a b c");
+        assert_eq!(one_line("世界世界世界", 4), "世界世…");
+    }
+
+    #[test]
+    fn a_json_line_hides_separators_and_keeps_its_meaning() {
+        let text = "a\u{2028}b\u{2029}\u{85}\u{7f}é";
+        assert_eq!(json_line(&text), r#""a\u2028b\u2029\u0085\u007fé""#);
+        assert_eq!(serde_json::from_str::<String>(&json_line(&text)).unwrap(), text);
+    }
+
+    #[test]
+    fn a_screen_keeps_colours_only() {
+        let screen = "\x1b[1;38:5:4mé\x1b]52;c;aGk=\x07\x1b[2J\x1b[>4;2m\x1bP$q\x1b\\b\x07\r\n\u{202e}c";
+        assert_eq!(clean_screen(screen, true), "\x1b[1;38:5:4méb\nc");
+        assert_eq!(clean_screen(screen, false), "éb\nc");
+    }
+}
