@@ -1,2 +1,3 @@
 #![allow(dead_code)]
 mod model;
+mod platform;

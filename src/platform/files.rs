@@ -1,0 +1,118 @@
+//! Reading other programs' files without disturbing them, and writing our own so that only we can.
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::Path,
+    time::SystemTime,
+};
+
+use super::os;
+pub use super::os::{create_private_dir, make_executable, make_private, read_at};
+
+/// Tells one state of a file from another without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stamp {
+    /// Differs when the file was replaced, as against appended to.
+    pub identity: u64,
+    pub len: u64,
+    pub modified: SystemTime,
+}
+
+impl Stamp {
+    pub fn of(file: &File) -> io::Result<Self> {
+        let metadata = file.metadata()?;
+        Ok(Self { identity: os::identity(file)?, len: metadata.len(), modified: metadata.modified()? })
+    }
+}
+
+/// Opens a regular file read-only. A FIFO or device is refused without blocking, and its owner can still rename or delete it.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let not_regular = || io::Error::other("not a regular file");
+    // Checked before as well as after: opening a FIFO would wake a writer that waits on it.
+    if !fs::metadata(path)?.is_file() {
+        return Err(not_regular());
+    }
+    let file = os::read_options().open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
+}
+
+/// Reads a small text file as editors save it: UTF-8 with or without a BOM, or UTF-16.
+pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    open_regular(path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > max_bytes {
+        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("larger than {max_bytes} bytes")));
+    }
+    decode_text(&bytes)
+        .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 or UTF-16 text; save it as UTF-8"))
+}
+
+/// How to turn two bytes into a UTF-16 unit, and the length of the BOM, if `start` is UTF-16.
+pub fn utf16_order(start: &[u8]) -> Option<(fn([u8; 2]) -> u16, usize)> {
+    match start {
+        [0xff, 0xfe, ..] => Some((u16::from_le_bytes, 2)),
+        [0xfe, 0xff, ..] => Some((u16::from_be_bytes, 2)),
+        [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some((u16::from_le_bytes, 0)),
+        _ => None,
+    }
+}
+
+pub fn decode_text(bytes: &[u8]) -> Option<String> {
+    match utf16_order(bytes) {
+        Some((unit, bom)) => {
+            String::from_utf16(&bytes[bom..].as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).ok()
+        }
+        None => str::from_utf8(bytes).ok().map(|text| text.trim_start_matches('\u{feff}').to_owned()),
+    }
+}
+
+/// What a replaced file must survive.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Survive {
+    /// For output that is written again anyway.
+    Crash,
+    PowerLoss,
+}
+
+/// Replaces a file with an owner-only one. Readers see the old or the new, never a part.
+pub fn replace(path: &Path, bytes: &[u8], survive: Survive) -> io::Result<()> {
+    replace_with(path, survive, |file| file.write_all(bytes))
+}
+
+pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let temporary = directory.join(format!("{TEMPORARY_PREFIX}{}", uuid::Uuid::new_v4().simple()));
+    let mut file = os::private_options().write(true).create_new(true).open(&temporary)?;
+    let written = write(&mut file).and_then(|()| if survive == Survive::PowerLoss { file.sync_data() } else { Ok(()) });
+    drop(file);
+    written.and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| drop(fs::remove_file(&temporary)))
+}
+
+const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";
+
+/// Removes what a crash in the middle of [`replace`] left behind.
+pub fn sweep(directory: &Path) {
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        // A young one may belong to a command that is running now.
+        let is_old = || {
+            entry
+                .metadata()
+                .and_then(|metadata| metadata.modified())
+                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() >= 2))
+        };
+        if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) && is_old() {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Opens an owner-only file for appending, creating it if need be.
+pub fn append_private(path: &Path) -> io::Result<File> {
+    os::private_options().create(true).read(true).append(true).open(path)
+}
+
+/// Removes a file; one that is already gone is no error.
+pub fn remove(path: &Path) -> io::Result<()> {
+    fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,71 @@
+//! Local sockets: Unix sockets, or named pipes on Windows.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
+
+use interprocess::local_socket::{
+    self, ListenerOptions, traits::Stream as _, traits::tokio::Listener as _, traits::tokio::Stream as _,
+};
+
+use super::os;
+
+pub type Stream = local_socket::tokio::Stream;
+
+/// Connects to a socket such as herdr's. On Windows the path is also the pipe's name.
+pub async fn connect(path: &Path) -> io::Result<Stream> {
+    Stream::connect(os::socket_name(path)?).await
+}
+
+/// One of the sidecar's own sockets.
+#[derive(Clone, Debug)]
+pub struct Address(PathBuf);
+
+impl Address {
+    pub fn new(state: &Path, name: &str) -> Self {
+        Self(os::own_socket_path(state, name))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub async fn connect(&self) -> io::Result<Stream> {
+        let stream = connect(&self.0).await?;
+        match os::is_same_user(&stream) {
+            true => Ok(stream),
+            false => Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user")),
+        }
+    }
+
+    /// For the event hook, which cannot afford to start a runtime.
+    pub fn connect_blocking(&self) -> io::Result<local_socket::Stream> {
+        local_socket::Stream::connect(os::socket_name(&self.0)?)
+    }
+
+    /// Takes over from a crashed sidecar, so the caller must hold the sidecar's lock.
+    pub fn listen(&self) -> io::Result<Listener> {
+        Listener::bind(&self.0)
+    }
+}
+
+/// A listener that only its own user can reach.
+pub struct Listener(local_socket::tokio::Listener);
+
+impl Listener {
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        os::listen(path, ListenerOptions::new().name(os::socket_name(path)?)).map(Self)
+    }
+
+    pub async fn accept(&self) -> Stream {
+        loop {
+            match self.0.accept().await {
+                Ok(stream) if os::is_same_user(&stream) => return stream,
+                Ok(_) => tracing::warn!("refused a local connection from another user"),
+                // Usually a lack of descriptors, which a busy loop would not mend.
+                Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+            }
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Everything that differs between operating systems.
+
+mod dirs;
+pub mod files;
+pub mod ipc;
+pub mod process;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+pub use dirs::{Dirs, Vars};
+#[cfg(unix)]
+use unix as os;
+#[cfg(windows)]
+use windows as os;
+
+pub use os::{
+    CAN_ATTACH, HERDR_HOOK_SCRIPT, RawInput, UNLOCKED_SQLITE_VFS, detach, hide_window, host_name, link_command,
+    prepare_to_serve, shell_quote, stop_signal,
+};
+
+use crate::model::EnvironmentKind;
+
+/// The kind of this environment and, in WSL, the distro if the session names it (sshd and systemd do not).
+pub fn detect_environment(vars: &Vars) -> (EnvironmentKind, Option<String>) {
+    if cfg!(windows) {
+        return (EnvironmentKind::Windows, None);
+    }
+    if cfg!(target_os = "macos") {
+        return (EnvironmentKind::Macos, None);
+    }
+    let release = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    linux_kind(&release, vars.text("WSL_DISTRO_NAME"))
+}
+
+fn linux_kind(kernel_release: &str, distro: Option<String>) -> (EnvironmentKind, Option<String>) {
+    let is_wsl = distro.is_some() || kernel_release.to_lowercase().contains("microsoft");
+    (if is_wsl { EnvironmentKind::Wsl } else { EnvironmentKind::Linux }, distro)
+}
+
+/// Whether a path leads across the border between Windows and WSL.
+pub fn is_other_side(kind: EnvironmentKind, path: &std::path::Path) -> bool {
+    let path = path.to_string_lossy().to_lowercase().replace('\\', "/");
+    match kind {
+        EnvironmentKind::Wsl => {
+            let drive = path.strip_prefix("/mnt/").and_then(|rest| rest.split('/').next());
+            drive.is_some_and(|drive| matches!(drive.as_bytes(), [b'a'..=b'z']))
+        }
+        EnvironmentKind::Windows => ["//wsl$/", "//wsl.localhost/", "//?/unc/wsl$/", "//?/unc/wsl.localhost/"]
+            .iter()
+            .any(|share| path.starts_with(share)),
+        EnvironmentKind::Linux | EnvironmentKind::Macos => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use EnvironmentKind::{Linux, Windows, Wsl};
+
+    #[test]
+    fn wsl_is_known_by_its_kernel_or_its_variable() {
+        assert_eq!(linux_kind("5.15.167.4-microsoft-standard-WSL2", None), (Wsl, None));
+        assert_eq!(linux_kind("4.4.0-19041-Microsoft", None), (Wsl, None));
+        assert_eq!(linux_kind("6.1.0", Some("Ubuntu".into())), (Wsl, Some("Ubuntu".into())));
+        assert_eq!(linux_kind("6.1.0", None), (Linux, None));
+    }
+
+    #[test]
+    fn only_the_other_sides_drives_and_shares_are_foreign() {
+        for (kind, path, foreign) in [
+            (Wsl, "/mnt/c/Users/me/.copilot", true),
+            (Wsl, "/mnt/data/.copilot", false),
+            (Linux, "/mnt/c/x", false),
+            (Windows, r"\\wsl.localhost\Ubuntu\home\me", true),
+            (Windows, r"\\WSL$\Ubuntu\home", true),
+            (Windows, r"C:\Users\me", false),
+        ] {
+            assert_eq!(is_other_side(kind, path.as_ref()), foreign, "{path}");
+        }
+    }
+}

@@ -1,0 +1,277 @@
+use std::{
+    fs::{self, File, OpenOptions},
+    io,
+    os::windows::{
+        fs::{FileExt, OpenOptionsExt},
+        io::{AsRawHandle, FromRawHandle, OwnedHandle},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::{Child, Command},
+    ptr::null_mut,
+};
+
+use interprocess::{
+    local_socket::{self, GenericNamespaced, ListenerOptions, Name, ToNsName, traits::StreamCommon},
+    os::windows::{local_socket::ListenerOptionsExt, security_descriptor::SecurityDescriptor},
+};
+use widestring::{U16CStr, U16CString};
+use windows_sys::Win32::{
+    Foundation::{
+        FILETIME, HANDLE, HANDLE_FLAG_INHERIT, INVALID_HANDLE_VALUE, LocalFree, STILL_ACTIVE, SetHandleInformation,
+    },
+    Security::{
+        Authorization::{
+            ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+        },
+        DACL_SECURITY_INFORMATION, GetTokenInformation, PROTECTED_DACL_SECURITY_INFORMATION, SetFileSecurityW,
+        TOKEN_QUERY, TOKEN_USER, TokenUser,
+    },
+    Storage::FileSystem::{
+        BY_HANDLE_FILE_INFORMATION, FILE_SHARE_DELETE, FILE_SHARE_READ, FILE_SHARE_WRITE, GetFileInformationByHandle,
+    },
+    System::{
+        Console::{ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, GetConsoleMode, SetConsoleMode},
+        Diagnostics::ToolHelp::{
+            CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
+        },
+        Threading::{
+            CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, DETACHED_PROCESS,
+            GetExitCodeProcess, GetProcessTimes, OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
+        },
+    },
+};
+
+use super::process::Process;
+use crate::model::{Time, fingerprint};
+
+/// Whether herdr has an interactive attach here.
+pub const CAN_ATTACH: bool = false;
+pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
+pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.ps1";
+
+fn check(succeeded: i32) -> io::Result<()> {
+    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// # Safety
+/// `handle` must have just been returned by a call that opens one.
+unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
+    check(i32::from(!handle.is_null() && handle != INVALID_HANDLE_VALUE))?;
+    // SAFETY: it is valid, and the caller hands it over.
+    Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
+}
+
+fn open_process(pid: u32) -> io::Result<OwnedHandle> {
+    // SAFETY: the call takes no pointer.
+    unsafe { own(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }
+}
+
+/// The SID of the user that runs a process.
+fn user_of(pid: u32) -> io::Result<String> {
+    let process = open_process(pid)?;
+    // Aligned for `TOKEN_USER`, with room for the longest SID.
+    let mut buffer = [0u64; 32];
+    // SAFETY: each out-pointer is valid, the buffer has the size that we pass, and `text` is freed after its last use.
+    unsafe {
+        let (mut token, mut len, mut text) = (null_mut(), 0, null_mut());
+        check(OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token))?;
+        let token = own(token)?;
+        check(GetTokenInformation(
+            token.as_raw_handle(),
+            TokenUser,
+            buffer.as_mut_ptr().cast(),
+            size_of_val(&buffer) as u32,
+            &mut len,
+        ))?;
+        check(ConvertSidToStringSidW((*buffer.as_ptr().cast::<TOKEN_USER>()).User.Sid, &mut text))?;
+        let sid = U16CStr::from_ptr_str(text).to_string_lossy();
+        LocalFree(text.cast());
+        Ok(sid)
+    }
+}
+
+/// An access list that names this user alone and inherits nothing.
+fn owner_only(inheritance: &str) -> io::Result<U16CString> {
+    U16CString::from_str(format!("D:P(A;{inheritance};FA;;;{})", user_of(std::process::id())?))
+        .map_err(io::Error::other)
+}
+
+pub fn read_options() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).share_mode(FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE);
+    options
+}
+
+/// New files inherit the access list of their private directory.
+pub fn private_options() -> OpenOptions {
+    OpenOptions::new()
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    if path.is_dir() { Ok(()) } else { fs::create_dir_all(path).and_then(|()| make_private(path)) }
+}
+
+/// Closes a directory, and what is created in it, to other users.
+pub fn make_private(path: &Path) -> io::Result<()> {
+    let (path, rules) = (U16CString::from_os_str(path).map_err(io::Error::other)?, owner_only("OICI")?);
+    let mut descriptor = null_mut();
+    // SAFETY: both strings end in NUL, and the descriptor is freed after its last use.
+    unsafe {
+        check(ConvertStringSecurityDescriptorToSecurityDescriptorW(
+            rules.as_ptr(),
+            SDDL_REVISION_1,
+            &mut descriptor,
+            null_mut(),
+        ))?;
+        let outcome = check(SetFileSecurityW(
+            path.as_ptr(),
+            DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION,
+            descriptor,
+        ));
+        LocalFree(descriptor);
+        outcome
+    }
+}
+
+pub fn make_executable(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn identity(file: &File) -> io::Result<u64> {
+    let mut info = BY_HANDLE_FILE_INFORMATION::default();
+    // SAFETY: the handle is open and the out-pointer is valid.
+    check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut info) })?;
+    Ok(u64::from(info.nFileIndexHigh) << 32 | u64::from(info.nFileIndexLow))
+}
+
+pub fn read_at(file: &File, mut buffer: &mut [u8], mut offset: u64) -> io::Result<()> {
+    while !buffer.is_empty() {
+        match file.seek_read(buffer, offset)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            read => (buffer, offset) = (&mut buffer[read..], offset + read as u64),
+        }
+    }
+    Ok(())
+}
+
+pub fn socket_name(path: &Path) -> io::Result<Name<'_>> {
+    path.as_os_str().to_ns_name::<GenericNamespaced>()
+}
+
+pub fn own_socket_path(state: &Path, name: &str) -> PathBuf {
+    let state = state.canonicalize().unwrap_or_else(|_| state.to_owned());
+    format!("herdr-spyglass-{:016x}-{name}", fingerprint(state.to_string_lossy().to_lowercase().as_bytes())).into()
+}
+
+/// interprocess refuses remote clients unless told otherwise.
+pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_socket::tokio::Listener> {
+    let listener = options.security_descriptor(SecurityDescriptor::deserialize(&owner_only("")?)?).create_tokio()?;
+    // A pipe named after a file, as the stand-in herdr's is, is announced by a marker in that file.
+    if path.is_absolute() {
+        fs::write(path, format!("{}:0", std::process::id()))?;
+    }
+    Ok(listener)
+}
+
+/// Pipe names are shared by all users, so a client must check who is serving.
+pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
+    let peer = stream.peer_creds().ok().and_then(|peer| peer.pid());
+    peer.and_then(|pid| user_of(pid).ok()).is_some_and(|user| user_of(std::process::id()).is_ok_and(|me| me == user))
+}
+
+/// Starts a process that outlives this one, its console and herdr.
+pub fn detach(command: &mut Command) -> io::Result<Child> {
+    // A child inherits these whatever its own streams are, and herdr waits until every copy is closed.
+    for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        // SAFETY: an invalid handle only makes the call fail.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
+    let flags = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
+    // Not every job lets its processes leave.
+    command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn().or_else(|_| command.creation_flags(flags).spawn())
+}
+
+/// A detached process has no console, so Windows would open one for each child.
+pub fn hide_window(command: &mut tokio::process::Command) {
+    command.creation_flags(CREATE_NO_WINDOW);
+}
+
+pub fn host_name() -> String {
+    std::env::var("COMPUTERNAME").unwrap_or_else(|_| "windows".to_owned())
+}
+
+/// Resolves when the process is asked to end. Listens from the call on, not from the first poll.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    Ok(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = close.recv() => {} }
+    })
+}
+
+pub fn prepare_to_serve() {}
+
+/// Windows has no usual directory for a user's commands, and links need a privilege.
+pub fn link_command(_: &Path) -> Option<(PathBuf, fn(&Path, &Path) -> io::Result<()>)> {
+    None
+}
+
+/// Quotes a word for PowerShell, which also ends a string at a typographic quote.
+pub fn shell_quote(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || r"\/._-+=:".contains(c));
+    let doubled = word.chars().flat_map(|c| std::iter::repeat_n(c, if "'‘’‚‛".contains(c) { 2 } else { 1 }));
+    if is_plain { word.to_owned() } else { format!("'{}'", doubled.collect::<String>()) }
+}
+
+pub fn process_info(pid: u32) -> Option<Process> {
+    const MILLIS_FROM_1601_TO_1970: i64 = 11_644_473_600_000;
+    let process = open_process(pid).ok()?;
+    let (mut exit_code, [mut created, mut exited, mut kernel, mut user]) = (0, [FILETIME::default(); 4]);
+    // SAFETY: the handle is open and each out-pointer is valid.
+    unsafe {
+        check(GetExitCodeProcess(process.as_raw_handle(), &mut exit_code)).ok()?;
+        check(GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)).ok()?;
+    }
+    let millis = (i64::from(created.dwHighDateTime) << 32 | i64::from(created.dwLowDateTime)) / 10_000;
+    (exit_code == STILL_ACTIVE as u32)
+        .then_some(Process { started: Time::from_millis(millis - MILLIS_FROM_1601_TO_1970)?, start_ticks: None })
+}
+
+pub fn parent(pid: u32) -> Option<u32> {
+    let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
+    // SAFETY: the snapshot is open and the entry states its own size.
+    unsafe {
+        let snapshot = own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)).ok()?;
+        check(Process32FirstW(snapshot.as_raw_handle(), &mut entry)).ok()?;
+        while entry.th32ProcessID != pid {
+            check(Process32NextW(snapshot.as_raw_handle(), &mut entry)).ok()?;
+        }
+    }
+    // Windows keeps a dead parent's pid, which a younger process may have taken since.
+    let parent = entry.th32ParentProcessID;
+    (process_info(parent)?.started <= process_info(pid)?.started).then_some(parent)
+}
+
+/// While this lives, a console on stdin neither echoes nor edits lines.
+pub struct RawInput(Option<u32>);
+
+impl RawInput {
+    pub fn enable() -> Self {
+        let (input, mut mode) = (io::stdin().as_raw_handle(), 0);
+        // SAFETY: the out-pointer is valid; a handle that is no console only makes the calls fail.
+        let changed = unsafe {
+            GetConsoleMode(input, &mut mode) != 0
+                && SetConsoleMode(input, mode & !(ENABLE_ECHO_INPUT | ENABLE_LINE_INPUT)) != 0
+        };
+        Self(changed.then_some(mode))
+    }
+}
+
+impl Drop for RawInput {
+    fn drop(&mut self) {
+        if let Some(mode) = self.0 {
+            // SAFETY: the call takes no pointer.
+            unsafe { SetConsoleMode(io::stdin().as_raw_handle(), mode) };
+        }
+    }
+}
