@@ -1,0 +1,56 @@
+//! `environment.json`: the identity that every conversation id is derived from.
+
+use serde::{Deserialize, Serialize};
+
+use super::stored::{self, Stored};
+use crate::{
+    model::{Code, EnvironmentKind, Result},
+    platform::Dirs,
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pin {
+    pub id: String,
+    pub kind: EnvironmentKind,
+    pub distro: Option<String>,
+    /// The port taken instead of the default, kept so that links and tunnels stay valid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+}
+
+const FILE: &str = "environment.json";
+
+impl Pin {
+    /// The stored pin, refused if another kind of environment or another distro made it.
+    pub fn load(dirs: &Dirs, kind: EnvironmentKind, distro: Option<&str>) -> Result<Option<Self>> {
+        let path = dirs.state.join(FILE);
+        let pin: Self = match stored::load(&path)? {
+            Stored::Absent => return Ok(None),
+            Stored::Found(pin) => pin,
+            Stored::Damaged(cause) => {
+                let fix = "restore it, or set [environment] id to the `environment_id` in snapshot.json and delete it";
+                return Err(Code::EnvironmentError
+                    .because("damaged_state", format!("{} is damaged ({cause}); {fix}", path.display())));
+            }
+        };
+        // sshd and systemd do not name the distro, which is no mismatch.
+        let is_other_distro =
+            pin.distro.as_deref().zip(distro).is_some_and(|(pinned, here)| !pinned.eq_ignore_ascii_case(here));
+        if pin.kind != kind || is_other_distro {
+            let (pinned, here) = (pin.kind.with_distro(pin.distro.as_deref()), kind.with_distro(distro));
+            let message = format!(
+                "the state in {} belongs to {pinned}, but this is {here}; give each environment its own SPYGLASS_HOME",
+                dirs.state.display()
+            );
+            return Err(Code::EnvironmentError
+                .because("environment_mismatch", message)
+                .with("pinned", pinned)
+                .with("found", here));
+        }
+        Ok(Some(pin))
+    }
+
+    pub fn save(&self, dirs: &Dirs) -> Result<()> {
+        stored::save(&dirs.state.join(FILE), self)
+    }
+}

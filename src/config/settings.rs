@@ -1,0 +1,237 @@
+//! `config.toml`.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    net::{Ipv4Addr, SocketAddr},
+    ops::Range,
+    path::{Component, Path, PathBuf},
+};
+
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::{
+    model::{Code, Error, Result},
+    platform::{Dirs, files},
+};
+
+pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 4773);
+pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub environment: EnvironmentSettings,
+    pub herdr: HerdrSettings,
+    pub http: HttpSettings,
+    pub t3code: T3codeSettings,
+    pub providers: BTreeMap<Spanned<String>, ProviderSettings>,
+    pub peers: Vec<Spanned<PeerSettings>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct EnvironmentSettings {
+    pub id: Option<Name>,
+    pub label: Option<Name>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HerdrSettings {
+    pub sessions: Option<Vec<SessionName>>,
+    pub providers: Tracked,
+    pub tags: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Tracked {
+    #[default]
+    All,
+    Supported,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpSettings {
+    pub listen: Option<Listen>,
+    pub allowed_hosts: Vec<HostName>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct T3codeSettings {
+    pub publish: Option<UserPath>,
+    pub home: Option<UserPath>,
+    pub environment_id: Option<Name>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderSettings {
+    pub home: Option<UserPath>,
+    /// OpenCode's database or Pi's session directory, where they are not in the home.
+    pub store: Option<UserPath>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PeerSettings {
+    pub name: Name,
+    pub command: Option<Vec<String>>,
+    pub wsl: Option<Name>,
+    #[serde(default)]
+    pub share: bool,
+}
+
+/// Declares a string setting that is checked as it is read, so that a mistake is reported with its line.
+macro_rules! checked {
+    ($name:ident($inner:ty), $expected:literal, $parse:expr) => {
+        #[derive(Clone, Debug, Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(pub $inner);
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                let parse: fn(&str) -> Option<$inner> = $parse;
+                parse(&text).map(Self).ok_or_else(|| format!("expected {}, found {text:?}", $expected))
+            }
+        }
+    };
+}
+
+checked!(Name(String), "a name of 1 to 200 bytes on one line", |text| is_name(text).then(|| text.to_owned()));
+checked!(SessionName(String), "the name of a herdr session", |text| {
+    (is_name(text) && !text.contains(['/', '\\']) && !matches!(text, "." | "..")).then(|| text.to_owned())
+});
+checked!(Listen(SocketAddr), "an IP address and port such as \"127.0.0.1:4773\"", |text| text
+    .replace("localhost:", "127.0.0.1:")
+    .parse()
+    .ok());
+checked!(HostName(String), "a host name without scheme or path, such as \"box.example.ts.net\"", |text| {
+    (is_name(text) && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c)))
+        .then(|| text.to_lowercase())
+});
+checked!(
+    UserPath(PathBuf),
+    "an absolute path or one that starts with ~/ (write Windows paths in 'single quotes')",
+    |text| {
+        let path = Path::new(text);
+        ((path.is_absolute() || path.starts_with("~")) && !text.contains(char::is_control)).then(|| path.to_owned())
+    }
+);
+
+pub fn is_name(text: &str) -> bool {
+    !text.trim().is_empty() && text.len() <= 200 && !text.contains(char::is_control)
+}
+
+impl UserPath {
+    pub fn resolve(&self, home: &Path) -> PathBuf {
+        let path = self.0.strip_prefix("~").map_or_else(|_| self.0.clone(), |rest| home.join(rest));
+        path.components().filter(|part| *part != Component::CurDir).collect()
+    }
+}
+
+impl Config {
+    /// A missing file gives the defaults. `readers` are the names allowed under `[providers]`.
+    pub fn load(dirs: &Dirs, readers: &[&str]) -> Result<Self> {
+        let path = dirs.config_file();
+        match files::read_text(&path, MAX_CONFIG_BYTES) {
+            Ok(text) => Self::parse(&text, readers).map_err(|(span, cause)| invalid(&path, &text, span, &cause)),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(Error::file("read", &path, error)),
+        }
+    }
+
+    fn parse(text: &str, readers: &[&str]) -> Result<Self, (Range<usize>, String)> {
+        let config: Self =
+            toml::from_str(text).map_err(|error| (error.span().unwrap_or_default(), error.message().to_owned()))?;
+        if let Some(name) = config.providers.keys().find(|name| !readers.contains(&name.get_ref().as_str())) {
+            return Err((
+                name.span(),
+                format!("no reader is called `{}`; expected one of {}", name.get_ref(), readers.join(", ")),
+            ));
+        }
+        for (index, entry) in config.peers.iter().enumerate() {
+            let peer = entry.get_ref();
+            let name = &peer.name.0;
+            if peer.command.as_ref().map_or(peer.wsl.is_none(), Vec::is_empty) {
+                return Err((entry.span(), format!("peer `{name}` needs a `command`, or `wsl` with a distro's name")));
+            }
+            if name == "local" || config.peers[..index].iter().any(|earlier| earlier.get_ref().name.0 == *name) {
+                return Err((entry.span(), format!("the `name` \"{name}\" is taken; give this peer another")));
+            }
+        }
+        Ok(config)
+    }
+}
+
+/// An error that names the file, the line and the key.
+pub fn invalid(path: &Path, text: &str, span: Range<usize>, cause: &str) -> Error {
+    let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
+    let lines: Vec<&str> = text.lines().take(line).collect();
+    // A value may go on for several lines below its key.
+    let owner = lines.iter().rev().map(|line| line.trim()).find(|line| line.starts_with('[') || line.contains('='));
+    let key = owner.or(lines.last().copied()).unwrap_or_default().split(['=', '#']).next().unwrap_or_default().trim();
+    let hint = match cause.contains("escape") || cause.contains("unicode") {
+        true => "; write a path with backslashes in 'single quotes'",
+        false => "",
+    };
+    Code::EnvironmentError
+        .because("invalid_config", format!("{}, line {line}, key `{key}`: {cause}{hint}", path.display()))
+        .with("file", path.to_string_lossy())
+        .with("line", line)
+        .with("key", key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Vars;
+
+    fn load(bytes: &[u8]) -> Result<Config> {
+        let home = tempfile::tempdir().unwrap();
+        let dirs = Dirs::new(&Vars::default().with("SPYGLASS_HOME", home.path())).unwrap();
+        std::fs::write(dirs.config_file(), bytes).unwrap();
+        Config::load(&dirs, &["copilot"])
+    }
+
+    #[test]
+    fn a_mistake_names_its_file_line_and_key() {
+        for (text, expected) in [
+            ("[http]\n\nlisen = \"x\"", "line 3, key `lisen`: unknown field"),
+            ("[http]\nlisten = 4773", "line 2, key `listen`"),
+            ("[http]\nlisten = \"nope\"", "line 2, key `listen`: expected an IP address"),
+            ("[http]\nallowed_hosts = [\n \"https://a\",\n]", "key `allowed_hosts`: expected a host name"),
+            ("[herdr]\nproviders = \"some\"", "line 2, key `providers`: unknown variant"),
+            ("[herdr]\nsessions = [\"../x\"]", "line 2, key `sessions`"),
+            ("[t3code]\npublish = \"relative\"", "line 2, key `publish`: expected an absolute path"),
+            ("[t3code]\npublish = \"C:\\Users\\me\"", "in 'single quotes'"),
+            ("[t3code]\npublish = \"C:\\temp\\new\"", "in 'single quotes'"),
+            ("[nope]", "line 1, key `[nope]`"),
+            ("\n[providers.gemini]", "line 2, key `[providers.gemini]`: no reader"),
+            ("[[peers]]\nname = \"a\"", "line 1, key `[[peers]]`: peer `a` needs a `command`"),
+            (
+                "[[peers]]\nname = \"a\"\nwsl = \"U\"\n[[peers]]\nname = \"a\"\nwsl = \"V\"",
+                "line 4, key `[[peers]]`: the `name`",
+            ),
+        ] {
+            let message = load(text.as_bytes()).unwrap_err().message;
+            assert!(message.contains("config.toml, ") && message.contains(expected), "{message}");
+        }
+    }
+
+    #[test]
+    fn a_file_reads_the_same_however_an_editor_saved_it() {
+        let text = "\u{feff}\r\n[environment]\r\nlabel = \"bücher\"\r\n\r\n";
+        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for bytes in [text.as_bytes(), &little, &little[2..], &big] {
+            assert_eq!(load(bytes).unwrap().environment.label.unwrap().0, "bücher");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! State files, each marked with the format that it is written in.
+
+use std::{
+    io::{self, BufWriter, Read, Write},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    model::{Code, Error, Result},
+    platform::files::{self, Survive},
+};
+
+const FORMAT: u64 = 1;
+
+pub enum Stored<T> {
+    Absent,
+    Found(T),
+    Damaged(String),
+}
+
+/// A file of a newer format is an error, so that no caller overwrites it.
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Stored<T>> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u64,
+    }
+    let mut bytes = Vec::new();
+    match files::open_regular(path).and_then(|mut file| file.read_to_end(&mut bytes)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Stored::Absent),
+        other => other.map_err(|error| Error::file("read", path, error))?,
+    };
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let parsed = match serde_json::from_slice(json) {
+        Ok(Header { format }) if format > FORMAT => {
+            let message = format!(
+                "{} has format {format}, but this version reads format {FORMAT}; upgrade herdr-spyglass",
+                path.display()
+            );
+            return Err(Code::EnvironmentError.because("newer_format", message));
+        }
+        header => header.and_then(|_| serde_json::from_slice(json)),
+    };
+    Ok(parsed.map_or_else(|error| Stored::Damaged(error.to_string()), Stored::Found))
+}
+
+pub fn save(path: &Path, content: &impl Serialize) -> Result<()> {
+    #[derive(Serialize)]
+    struct Marked<T> {
+        format: u64,
+        #[serde(flatten)]
+        content: T,
+    }
+    let write = |file: &mut std::fs::File| {
+        let mut writer = BufWriter::with_capacity(64 << 10, file);
+        serde_json::to_writer(&mut writer, &Marked { format: FORMAT, content })?;
+        writer.write_all(b"\n")?;
+        writer.flush()
+    };
+    files::replace_with(path, Survive::PowerLoss, write).map_err(|error| Error::file("write", path, error))
+}
