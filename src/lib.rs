@@ -1,4 +1,5 @@
 #![allow(dead_code)]
+mod config;
 mod model;
 mod platform;
-mod config;
+mod providers;

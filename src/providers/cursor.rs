@@ -1,0 +1,50 @@
+use std::io;
+
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use serde::{Deserialize, Serialize};
+
+use super::history::{History, Place};
+use crate::model::{Code, Result};
+
+/// Lies before every entry, in any version of the history.
+pub const ORIGIN: &str = "start";
+
+/// A point between two entries.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cursor {
+    #[serde(flatten)]
+    pub place: Place,
+    /// How many of the step's entries are older than the cursor.
+    #[serde(rename = "i")]
+    pub index: usize,
+    /// The cursor is on the entry at `index`, so paging in either direction includes it.
+    #[serde(rename = "o", default, skip_serializing_if = "std::ops::Not::not")]
+    pub on_entry: bool,
+    #[serde(rename = "z")]
+    pub seal: String,
+}
+
+impl Cursor {
+    pub fn at(history: &mut dyn History, place: &Place, index: usize) -> io::Result<Self> {
+        Ok(Self { place: place.clone(), index, on_entry: false, seal: history.seal(place, index)? })
+    }
+
+    pub fn encode(&self) -> String {
+        URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
+    }
+
+    /// `None` for the origin.
+    pub fn decode(text: &str) -> Result<Option<Self>> {
+        if text == ORIGIN {
+            return Ok(None);
+        }
+        let cursor = URL_SAFE_NO_PAD.decode(text).ok().and_then(|json| serde_json::from_slice(&json).ok());
+        let invalid = || {
+            Code::InvalidRequest.because(
+                "invalid_cursor",
+                "that is not a cursor; pass `before` or `after` from an earlier page unchanged",
+            )
+        };
+        cursor.map(Some).ok_or_else(invalid)
+    }
+}

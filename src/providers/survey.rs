@@ -1,0 +1,144 @@
+//! Answering the index's questions from the agents' files.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{Provider, Providers, digest::Digest, is_valid_id, reason_for, short_hash};
+use crate::{
+    model::{EntryKind, Evidence, Facts, Holder, Key, Questions, Reason, Time, text::one_line},
+    platform::process,
+};
+
+const MAX_TITLE_CHARS: usize = 120;
+const MAX_LAST_MESSAGE_CHARS: usize = 160;
+const MAX_PATH_CHARS: usize = 1024;
+/// How much is read in search of the last message.
+const MAX_LAST_MESSAGE_COST: u64 = 4 << 20;
+
+/// Remembers each open conversation's digest, so that an unchanged file is not read again.
+pub struct Survey {
+    providers: Arc<Providers>,
+    known: BTreeMap<Key, Known>,
+}
+
+#[derive(Default)]
+struct Known {
+    path: Option<PathBuf>,
+    revision: Option<String>,
+    digest: Digest,
+    last_message: Option<String>,
+}
+
+impl Survey {
+    pub fn new(providers: Arc<Providers>) -> Self {
+        Self { providers, known: BTreeMap::new() }
+    }
+
+    pub fn gather(&mut self, questions: &Questions) -> Evidence {
+        let at = Time::now();
+        let holders = self.holders(questions);
+        let in_panes =
+            holders.iter().filter(|holder| holder.runs_under(&questions.foreground)).map(|holder| &holder.key);
+        let open: BTreeSet<&Key> = questions.open.iter().chain(in_panes).collect();
+        self.known.retain(|key, _| open.contains(key));
+        let facts = open.into_iter().map(|key| (key.clone(), self.facts(key, &holders))).collect();
+        let locate = |key: &Key| self.providers.checked(key).and_then(|provider| provider.locate(&key.native_id)).err();
+        Evidence {
+            at,
+            facts,
+            holders,
+            rechecked: questions.recheck.iter().map(|key| (key.clone(), locate(key))).collect(),
+            alive: questions.pids.iter().copied().filter(|pid| process::find(*pid).is_some()).collect(),
+        }
+    }
+
+    /// The directories in which a change could alter the last answer.
+    pub fn watched_dirs(&self) -> BTreeSet<PathBuf> {
+        let of = |(key, known): (&Key, &Known)| {
+            let shared =
+                self.providers.checked(key).map(|provider| provider.watched_dirs(&key.native_id)).unwrap_or_default();
+            shared.into_iter().chain(known.path.as_deref().and_then(Path::parent).map(Path::to_owned))
+        };
+        self.known.iter().flat_map(of).collect()
+    }
+
+    fn holders(&self, questions: &Questions) -> Vec<Holder> {
+        let mut holders = Vec::new();
+        for (name, provider) in &self.providers.0 {
+            let open = questions.open.iter().filter(|key| key.provider == *name).map(|key| key.native_id.as_str());
+            let held = provider.holders(&open.filter(|id| is_valid_id(id)).collect::<Vec<_>>());
+            let valid = held.into_iter().filter(|(id, _)| is_valid_id(id));
+            holders.extend(valid.map(|(id, pid)| Holder {
+                key: Key::new(name, &id),
+                pid,
+                ancestors: process::ancestors(pid),
+            }));
+        }
+        holders.sort_by(|a, b| (&a.key, a.pid).cmp(&(&b.key, b.pid)));
+        holders
+    }
+
+    fn facts(&mut self, key: &Key, holders: &[Holder]) -> Facts {
+        let provider = match self.providers.checked(key) {
+            Ok(provider) => provider,
+            Err(reason) => return Facts { no_transcript: Some(reason), ..Facts::default() },
+        };
+        let (id, known) = (&key.native_id, self.known.entry(key.clone()).or_default());
+        let no_transcript = known.refresh(provider, id).err();
+        if no_transcript.is_some() {
+            *known = Known { path: known.path.take(), ..Known::default() };
+        }
+        let digest = &known.digest;
+        let mut facts = Facts {
+            no_transcript,
+            revision: known.revision.as_ref().map(|revision| short_hash(revision.as_bytes())),
+            title: [&digest.chosen_title, &digest.title, &digest.first_prompt].into_iter().flatten().next().cloned(),
+            cwd: digest.cwd.clone(),
+            git_branch: digest.git_branch.clone(),
+            model: digest.model.clone(),
+            last_message: known.last_message.clone(),
+            resume_command: Some(provider.resume_command(id)),
+            ..Facts::default()
+        };
+        let pids: Vec<u32> = holders.iter().filter(|holder| holder.key == *key).map(|holder| holder.pid).collect();
+        provider.describe(id, &pids, digest, &mut facts);
+        for label in [&mut facts.title, &mut facts.git_branch, &mut facts.model].into_iter().flatten() {
+            *label = one_line(label, MAX_TITLE_CHARS);
+        }
+        facts.cwd = facts.cwd.filter(|cwd| cwd.chars().count() <= MAX_PATH_CHARS);
+        facts
+    }
+}
+
+impl Known {
+    fn refresh(&mut self, provider: &dyn Provider, id: &str) -> Result<(), Reason> {
+        self.path = None;
+        let path = self.path.insert(provider.locate(id)?).clone();
+        let revision = Some(provider.revision(&path).map_err(|error| reason_for(&error))?);
+        if revision != self.revision {
+            self.read(provider, id, &path).map_err(|error| reason_for(&error))?;
+            self.revision = revision;
+        }
+        Ok(())
+    }
+
+    fn read(&mut self, provider: &dyn Provider, id: &str, path: &Path) -> io::Result<()> {
+        provider.digest(id, path, &mut self.digest)?;
+        let mut history = provider.open(id, path)?;
+        while history.cost() < MAX_LAST_MESSAGE_COST {
+            let Some(step) = history.previous()? else {
+                self.last_message = None;
+                break;
+            };
+            if let Some(message) = step.entries.iter().rfind(|entry| entry.kind == EntryKind::Message) {
+                self.last_message = Some(one_line(&message.text, MAX_LAST_MESSAGE_CHARS));
+                break;
+            }
+        }
+        Ok(())
+    }
+}
