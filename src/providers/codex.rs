@@ -90,7 +90,8 @@ impl Codex {
                 break;
             };
             let mut lines = Lines::new(Rc::new(older));
-            format.lacks_start |= lines.len() < base.end_offset;
+            // An editor may have dropped the last newline.
+            format.lacks_start |= lines.len() + 1 < base.end_offset;
             let end = base.end_in(&mut lines)?;
             log.prepend(lines.log(), end);
             header = Header::of(&mut lines)?;
@@ -114,9 +115,12 @@ struct Base {
 
 /// Applies `read` to the first record of the line at `start`, and says where the next line starts.
 fn record_at<T>(lines: &mut Lines, start: u64, read: impl FnOnce(&Record) -> T) -> io::Result<Option<(T, u64)>> {
-    let Some(span) = lines.line_at(start)?.filter(|span| span.terminated || start == 0) else { return Ok(None) };
+    let Some(span) = lines.line_at(start)? else { return Ok(None) };
     let bytes = lines.bytes(span)?;
-    Ok(Some((read(Line::parse(&lossy(&bytes)).records.first().unwrap_or(&Record::default())), span.next())))
+    Ok(Some((
+        read(Line::parse(&lossy(&bytes), span.terminated).records.first().unwrap_or(&Record::default())),
+        span.next(),
+    )))
 }
 
 impl Header {
@@ -147,10 +151,7 @@ impl Header {
 impl Base {
     /// The recorded offset falls short in a file that was saved again with CRLF or blank lines; the ordinals do not.
     fn end_in(&self, lines: &mut Lines) -> io::Result<u64> {
-        let around = lines.line_around(self.end_offset)?.map(|span| span.start);
-        let mut end = around.unwrap_or(
-            lines.line_before(lines.len())?.map_or(0, |last| if last.terminated { last.next() } else { last.start }),
-        );
+        let mut end = lines.line_around(self.end_offset)?.map_or(lines.len(), |span| span.start);
         let Some(limit) = self.end_ordinal else { return Ok(end) };
         let mut start = end;
         while let Some((ordinal, next)) = record_at(lines, start, |record| record.number("ordinal"))? {
@@ -293,15 +294,27 @@ impl Rollout {
         if unpaired_twins > 0 {
             return Ok(None);
         }
-        let find_compaction = |newer: &Record| match newer.str("type") == "compacted" {
-            false if said(newer).is_none() && !is_boundary(newer) => Continue(()),
-            is_compaction => Break(is_compaction),
-        };
-        let is_summary = this.role == Role::Assistant
-            && !this.is_event
-            && context.newer(NEARBY_LINES, find_compaction)? == Some(true);
+        let is_summary = this.role == Role::Assistant && !this.is_event && is_summary(context)?;
         Ok((!is_summary).then_some(this))
     }
+}
+
+/// Whether an answer that has no event is the summary for a compaction.
+fn is_summary(context: &mut Context) -> io::Result<bool> {
+    let find_compaction = |newer: &Record| match newer.str("type") == "compacted" {
+        false if said(newer).is_none() && !is_boundary(newer) => Continue(()),
+        is_compaction => Break(is_compaction),
+    };
+    if let Some(is_compaction) = context.newer(NEARBY_LINES, find_compaction)? {
+        return Ok(is_compaction);
+    }
+    // Nothing that tells is written yet. But `/compact` has a turn of its own, with no prompt in it.
+    let find_bare_turn = |older: &Record| match &*older.child("payload").str("type") {
+        "task_started" => Break(true),
+        "token_count" | "reasoning" => Continue(()),
+        _ => Break(false),
+    };
+    Ok(context.older(NEARBY_LINES, |_| true, find_bare_turn)? == Some(true))
 }
 
 impl Format for Rollout {

@@ -67,6 +67,12 @@ impl Turn {
         &mut self.calls[at]
     }
 
+    /// Like [`Self::call`], and makes it the newest.
+    pub fn requeue(&mut self, id: &str) -> &mut Call {
+        self.calls.sort_by_key(|call| call.id == id);
+        self.call(id)
+    }
+
     pub fn finish_call(&mut self, id: &str) {
         self.calls.retain(|call| call.id != id);
     }
@@ -121,8 +127,8 @@ impl Digest {
             }
             let text = lines.bytes(span)?;
             let text = lossy(&text);
-            let line = Line::parse(&text);
-            if line.damaged && !span.terminated {
+            let line = Line::parse(&text, span.terminated);
+            if line.unfinished {
                 break;
             }
             line.records.iter().for_each(|record| absorb(self, record));

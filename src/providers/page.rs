@@ -45,16 +45,18 @@ struct Draft {
 
 pub fn read(history: &mut dyn History, request: &PageRequest) -> Result<TranscriptPage> {
     let captured_at = Time::now();
+    if request.before.is_some() && request.after.is_some() {
+        return Err(Code::InvalidRequest.because("two_cursors", "give `before` or `after`, not both"));
+    }
     let given = request.before.as_ref().or(request.after.as_ref());
     let cursor = given.map(|text| Cursor::decode(text)).transpose()?.flatten();
     let cursor = cursor.map(|cursor| validated(history, cursor, request.after.is_some())).transpose()?;
-    let draft = match (&request.before, &request.after, &cursor) {
-        (Some(_), Some(_), _) => {
-            return Err(Code::InvalidRequest.because("two_cursors", "give `before` or `after`, not both"));
-        }
-        (Some(_), None, None) => Ok(Draft { newer: true, ..Draft::default() }),
-        (None, Some(_), cursor) => oldest_after(history, cursor.as_ref(), request.limit),
-        (_, None, cursor) => newest_before(history, cursor.as_ref(), request.limit),
+    // A page of no entries would have no cursor to go on with.
+    let limit = request.limit.max(1);
+    let draft = match &cursor {
+        None if request.before.is_some() => Ok(Draft { newer: true, ..Draft::default() }),
+        cursor if request.after.is_some() => oldest_after(history, cursor.as_ref(), limit),
+        cursor => newest_before(history, cursor.as_ref(), limit),
     };
     draft.and_then(|draft| finish(history, draft, cursor, request, captured_at)).map_err(read_error)
 }
@@ -106,13 +108,15 @@ fn oldest_after(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
     let from = cursor.map(|cursor| cursor.place.clone()).unwrap_or_default();
     let mut look_ahead = FIRST_LOOK_AHEAD;
     loop {
+        let cost_before = history.cost();
         let start = history.ahead(&from, look_ahead)?;
         history.seek(start.as_ref())?;
         let draft = walk_down_to(history, cursor, limit)?;
         if draft.newer || start.is_none() {
             return Ok(draft);
         }
-        look_ahead *= 4;
+        // A look that ends inside the same long line would only read it again.
+        look_ahead = look_ahead.max(history.cost() - cost_before).saturating_mul(2);
     }
 }
 

@@ -13,9 +13,6 @@ use serde_json::value::RawValue;
 
 use crate::model::Time;
 
-/// How many places in a damaged line are tried as the start of a whole record.
-const MAX_RECOVERY_ATTEMPTS: usize = 256;
-
 /// A missing or mistyped object reads as an empty one.
 #[derive(Default)]
 pub struct Record<'a>(Vec<(Bytes<'a>, &'a RawValue)>);
@@ -102,27 +99,75 @@ impl<'a> Record<'a> {
 pub struct Line<'a> {
     pub records: Vec<Record<'a>>,
     pub damaged: bool,
+    /// It has no newline and ends in something other than a record, which is not damage yet.
+    pub unfinished: bool,
 }
 
 impl<'a> Line<'a> {
     /// Recovers the whole records around NUL padding or a record that a crash tore.
-    pub fn parse(text: &'a str) -> Self {
+    pub fn parse(text: &'a str, is_terminated: bool) -> Self {
         let mut line = Self::default();
-        let mut rest = text.trim_start_matches('\u{feff}').trim();
-        while !rest.is_empty() {
-            let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Record>();
-            let Some(Ok(record)) = stream.next() else {
-                line.damaged = true;
-                let starts = rest.match_indices("{\"").filter(|(at, _)| *at > 0).take(MAX_RECOVERY_ATTEMPTS);
-                line.records
-                    .extend(starts.into_iter().find_map(|(at, _)| Record::parse(rest[at..].trim_end_matches('\0'))));
-                break;
-            };
-            line.records.push(record);
-            rest = rest[stream.byte_offset()..].trim_start();
+        for (index, piece) in text.split('\0').enumerate() {
+            let known = line.records.len();
+            line.unfinished |= index > 0;
+            let was_loose = line.unfinished;
+            line.read(piece.trim_start_matches('\u{feff}').trim(), is_terminated);
+            line.damaged |= was_loose && line.records.len() > known;
         }
+        line.damaged |= line.unfinished && is_terminated;
+        line.unfinished &= !is_terminated;
         line
     }
+
+    fn read(&mut self, mut rest: &'a str, is_terminated: bool) {
+        while !rest.is_empty() {
+            let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Record>();
+            match stream.next() {
+                Some(Ok(record)) => self.records.push(record),
+                failure => {
+                    let mut whole = trailing_records(rest);
+                    // JSON that merely stops short may end in one of its own objects, which is no record.
+                    if matches!(failure, Some(Err(error)) if error.is_eof()) {
+                        whole.retain(|record| is_terminated && record.has("timestamp") && record.has("type"));
+                    }
+                    self.damaged |= !whole.is_empty();
+                    self.unfinished = whole.is_empty();
+                    return self.records.extend(whole);
+                }
+            }
+            self.unfinished = false;
+            rest = rest[stream.byte_offset()..].trim_start();
+        }
+    }
+}
+
+/// The whole objects in which a damaged text ends, oldest first.
+fn trailing_records(mut text: &str) -> Vec<Record<'_>> {
+    let mut records = Vec::new();
+    while let Some(start) = start_of_last_object(text.as_bytes())
+        && let Some(record) = Record::parse(&text[start..])
+    {
+        records.push(record);
+        text = text[..start].trim_end();
+    }
+    records.reverse();
+    records
+}
+
+/// Matches braces from the end. Trying each `{` from the start would take quadratic time.
+fn start_of_last_object(bytes: &[u8]) -> Option<usize> {
+    let (mut depth, mut in_string) = (1_usize, false);
+    let bytes = bytes.strip_suffix(b"}")?;
+    for (at, byte) in bytes.iter().enumerate().rev() {
+        match byte {
+            b'"' => in_string ^= bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0,
+            b'}' if !in_string => depth += 1,
+            b'{' if !in_string && depth == 1 => return Some(at),
+            b'{' if !in_string => depth -= 1,
+            _ => {}
+        }
+    }
+    None
 }
 
 /// Like `String::from_utf8_lossy`, which is several times slower on valid text.
@@ -185,7 +230,7 @@ impl<'de> Deserialize<'de> for Record<'de> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut fields = Vec::with_capacity(16);
+                let mut fields = Vec::new();
                 while let Some(field) = map.next_entry()? {
                     fields.push(field);
                 }

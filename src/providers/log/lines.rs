@@ -186,7 +186,7 @@ impl Lines {
         let Some(from_start) = (if start == 0 { Some(&bytes[..]) } else { bytes.strip_prefix(b"\n") }) else {
             return Ok(None);
         };
-        let line = from_start.split(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
+        let line = from_start.split(|byte| matches!(byte, b'\n' | b'\r' | 0)).next().unwrap_or_default();
         Ok(Some(short_hash(&[&self.log.identity.to_le_bytes(), line].concat())))
     }
 }

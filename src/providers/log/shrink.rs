@@ -2,16 +2,16 @@
 
 use crate::providers::entries::MAX_TEXT_BYTES;
 
-/// More than any entry's text takes, even all in escapes, so a cut string still yields a clipped entry.
-const MAX_STRING_BYTES: usize = 6 * MAX_TEXT_BYTES + 64;
+/// An escape counts as one byte, so a cut string is still longer than an entry's text and is marked as clipped.
+const MAX_STRING_BYTES: usize = MAX_TEXT_BYTES + 64;
 /// A line that is longer even then is cut short, and so reads as damaged.
 const MAX_OUTPUT_BYTES: usize = 6 << 20;
 
 #[derive(Default)]
 pub struct Shrinker {
     output: Vec<u8>,
-    /// Where in the output the current string began.
-    string_start: Option<usize>,
+    /// The length so far, inside a string.
+    string_bytes: Option<usize>,
     after_backslash: bool,
     hex_digits_left: u8,
     dropping: bool,
@@ -22,21 +22,28 @@ impl Shrinker {
     pub fn feed(&mut self, mut input: &[u8]) -> bool {
         while let Some((&byte, rest)) = input.split_first() {
             input = rest;
-            match (self.string_start, byte) {
-                // NUL padding can be any length, and one is enough to show it.
-                (None, 0) if self.output.last() == Some(&0) => continue,
-                (None, b'"') => self.string_start = Some(self.output.len()),
+            match (self.string_bytes, byte) {
+                // NUL padding can be any length, and one is enough to show it. It ends a torn string too.
+                (_, 0) => {
+                    input = &input[input.iter().position(|byte| *byte != 0).unwrap_or(input.len())..];
+                    *self = Self { output: std::mem::take(&mut self.output), ..Self::default() };
+                    if self.output.last() == Some(&0) {
+                        continue;
+                    }
+                }
+                (None, b'"') => self.string_bytes = Some(0),
                 (None, _) => {}
                 (Some(_), _) if self.after_backslash => {
                     (self.after_backslash, self.hex_digits_left) = (false, if byte == b'u' { 4 } else { 0 })
                 }
-                (Some(_), b'"') => (self.string_start, self.dropping, self.hex_digits_left) = (None, false, 0),
+                (Some(_), b'"') => (self.string_bytes, self.dropping, self.hex_digits_left) = (None, false, 0),
                 (Some(_), _) if self.hex_digits_left > 0 => self.hex_digits_left -= 1,
-                (Some(start), _) => {
-                    self.dropping |= self.output.len() - start > MAX_STRING_BYTES;
+                (Some(len), _) => {
+                    self.string_bytes = Some(len + 1);
+                    self.dropping = len > MAX_STRING_BYTES;
                     self.after_backslash = byte == b'\\';
                     if self.dropping && !self.after_backslash {
-                        input = &input[memchr::memchr2(b'"', b'\\', input).unwrap_or(input.len())..];
+                        input = &input[memchr::memchr3(b'"', b'\\', 0, input).unwrap_or(input.len())..];
                     }
                 }
             }

@@ -21,6 +21,10 @@ const PAST_ROOT: &str = "r";
 
 /// Parallel calls lie close together; a longer stretch is an undone branch.
 const MAX_PARALLEL_LINES: usize = 512;
+/// Each missing parent costs a read of all that is older. Past both limits, a walk only looks close by.
+const MAX_FULL_SEARCHES: u32 = 16;
+const MAX_SEARCHED_BYTES: u64 = 16 << 20;
+const SHORT_SEARCH_LINES: usize = 64;
 /// A longer id would not fit in a cursor.
 const MAX_ID_BYTES: usize = 200;
 
@@ -62,21 +66,15 @@ pub fn standing(link: Link, link_of: Linker, context: &mut Context) -> io::Resul
         return Ok(Standing::Hidden);
     }
     let mut state = context.state.chars();
-    if let (Some(mut mark), wanted) = (state.next(), state.as_str())
-        && wanted != link.id
-    {
-        if matches!(mark, WANTING | WANTING_IN_TOOL_ROUND) {
-            let wanted = wanted.to_owned();
-            match classify_stretch(link.part, mark, &wanted, link_of, context)? {
-                Some(verdict) => (mark, *context.state) = (verdict, format!("{verdict}{wanted}")),
-                // The parent was damaged or never written. Losing all that is older would be the worse guess.
-                None => context.broken_link = true,
-            }
-        }
-        if !context.broken_link {
-            let is_shown = mark == PASSING_PARALLEL && matches!(link.part, Part::Reply | Part::ToolResult);
-            return Ok(if is_shown { Standing::Beside } else { Standing::Hidden });
-        }
+    let (mark, wanted) = (state.next(), state.as_str().to_owned());
+    let passing = match mark.filter(|_| wanted != link.id) {
+        Some(mark @ (WANTING | WANTING_IN_TOOL_ROUND)) => classify_stretch(link.part, mark, &wanted, link_of, context)?,
+        mark => mark,
+    };
+    if let Some(mark) = passing {
+        *context.state = format!("{mark}{wanted}");
+        let is_shown = mark == PASSING_PARALLEL && matches!(link.part, Part::Reply | Part::ToolResult);
+        return Ok(if is_shown { Standing::Beside } else { Standing::Hidden });
     }
     *context.state = match link.parent {
         Parent::Root => PAST_ROOT.to_owned(),
@@ -88,7 +86,8 @@ pub fn standing(link: Link, link_of: Linker, context: &mut Context) -> io::Resul
     Ok(Standing::Live)
 }
 
-/// What the records from here back to the wanted one are; `None` if it is not there.
+/// What the records from here back to the wanted one are; `None` if it was damaged or never written.
+/// The walk then goes on from here, since losing all that is older would be the worse guess.
 fn classify_stretch(
     first: Part,
     mark: char,
@@ -96,21 +95,29 @@ fn classify_stretch(
     link_of: Linker,
     context: &mut Context,
 ) -> io::Result<Option<char>> {
+    let finder = Finder::new(wanted);
+    let is_wanted = |record: &Record| match link_of(record) {
+        Some(link) if link.id == wanted => ControlFlow::Break(()),
+        _ => ControlFlow::Continue(()),
+    };
+    let searched = context.older_bytes().saturating_mul((*context.broken_links).into());
+    let reach = if *context.broken_links < MAX_FULL_SEARCHES || searched < MAX_SEARCHED_BYTES {
+        usize::MAX
+    } else {
+        SHORT_SEARCH_LINES
+    };
+    if context.older(reach, |line| finder.find(line).is_some(), is_wanted)?.is_none() {
+        *context.broken_links = context.broken_links.saturating_add(1);
+        return Ok(None);
+    }
     let is_undone = |part| part == Part::Prompt || (part == Part::Reply && mark != WANTING_IN_TOOL_ROUND);
     let nearby = |record: &Record| match link_of(record) {
         Some(link) if link.id == wanted => ControlFlow::Break(true),
         Some(link) if is_undone(link.part) => ControlFlow::Break(false),
         _ => ControlFlow::Continue(()),
     };
-    if !is_undone(first) && context.older(MAX_PARALLEL_LINES, |_| true, nearby)? == Some(true) {
-        return Ok(Some(PASSING_PARALLEL));
-    }
-    let finder = Finder::new(wanted);
-    let anywhere = |record: &Record| match link_of(record) {
-        Some(link) if link.id == wanted => ControlFlow::Break(PASSING_UNDONE),
-        _ => ControlFlow::Continue(()),
-    };
-    context.older(usize::MAX, |line| finder.find(line).is_some(), anywhere)
+    let is_parallel = !is_undone(first) && context.older(MAX_PARALLEL_LINES, |_| true, nearby)? == Some(true);
+    Ok(Some(if is_parallel { PASSING_PARALLEL } else { PASSING_UNDONE }))
 }
 
 /// Whether the oldest record names a parent that is not there.

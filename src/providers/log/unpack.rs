@@ -17,10 +17,13 @@ const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 /// Enough to page through a history of a few files without unpacking them again.
 const KEPT_FILES: usize = 4;
 
+/// The plain copy of the file with this stamp.
+type Unpacked = (Stamp, Arc<File>);
+
 #[derive(Clone)]
 pub struct Unpacker {
     scratch: PathBuf,
-    kept: Arc<Mutex<VecDeque<(Stamp, Arc<File>)>>>,
+    kept: Arc<Mutex<VecDeque<Unpacked>>>,
 }
 
 impl Unpacker {

@@ -51,12 +51,17 @@ pub trait Format {
 pub struct Context<'a> {
     /// Carried from each record to the next older one, and in cursors. Empty at the newest end.
     pub state: &'a mut String,
-    pub broken_link: bool,
+    /// How many parents this walk has looked for in vain.
+    pub broken_links: &'a mut u32,
     span: Span,
     nearby: &'a mut Lines,
 }
 
 impl Context<'_> {
+    pub fn older_bytes(&self) -> u64 {
+        self.span.start
+    }
+
     /// Visits the records of up to `limit` older lines, nearest first, passing over lines that `filter` refuses.
     pub fn older<T>(
         &mut self,
@@ -71,7 +76,7 @@ impl Context<'_> {
             let bytes = self.nearby.bytes(span)?;
             if filter(&bytes)
                 && let ControlFlow::Break(found) =
-                    Line::parse(&lossy(&bytes)).records.iter().rev().try_for_each(&mut visit)
+                    Line::parse(&lossy(&bytes), span.terminated).records.iter().rev().try_for_each(&mut visit)
             {
                 return Ok(Some(found));
             }
@@ -90,7 +95,7 @@ impl Context<'_> {
             let Some(span) = self.nearby.line_at(start)? else { break };
             start = span.next();
             if let ControlFlow::Break(found) =
-                Line::parse(&lossy(&self.nearby.bytes(span)?)).records.iter().try_for_each(&mut visit)
+                Line::parse(&lossy(&self.nearby.bytes(span)?), span.terminated).records.iter().try_for_each(&mut visit)
             {
                 return Ok(Some(found));
             }
@@ -122,13 +127,14 @@ struct Position {
     /// The end of the next line to read.
     next: u64,
     state: String,
+    broken_links: u32,
     /// How many lines have been read without one known record; `None` once there was one.
     unknown_lines: Option<u32>,
 }
 
 impl Position {
     fn newest(lines: &Lines) -> Self {
-        Self { next: lines.len(), state: String::new(), unknown_lines: Some(0) }
+        Self { next: lines.len(), unknown_lines: Some(0), ..Self::default() }
     }
 }
 
@@ -181,15 +187,9 @@ impl<F: Format> Walk<F> {
         let place = Place { at: span.start, key: String::new(), state: position.state.clone() };
         let bytes = self.lines.bytes(span)?;
         let text = lossy(&bytes);
-        let mut line = Line::parse(&text);
-        // A record is still being written until its newline is there. Anything else never will be one.
-        if line.damaged
-            && !span.terminated
-            && (span.start > 0 || text.trim_start_matches(['\u{feff}', '\0']).starts_with('{'))
-        {
-            line.records.retain(|record| self.format.knows(record));
-            line.damaged = !line.records.is_empty();
-        }
+        // A last line may still be being written, unless it is the whole file and does not start as a record does.
+        let is_final = span.terminated || (span.start == 0 && !text.trim_start_matches('\u{feff}').starts_with('{'));
+        let line = Line::parse(&text, is_final);
         match line.records.iter().any(|record| self.format.knows(record)) {
             true => position.unknown_lines = None,
             false => {
@@ -197,7 +197,13 @@ impl<F: Format> Walk<F> {
                     position.unknown_lines.map(|count| count + u32::from(line.damaged || !line.records.is_empty()))
             }
         }
-        let mut context = Context { state: &mut position.state, broken_link: false, span, nearby: &mut self.nearby };
+        let broken_before = position.broken_links;
+        let mut context = Context {
+            state: &mut position.state,
+            broken_links: &mut position.broken_links,
+            span,
+            nearby: &mut self.nearby,
+        };
         let (mut entries, mut best) = (Vec::new(), Standing::Hidden);
         for (index, record) in line.records.iter().enumerate().rev() {
             let standing = self.format.standing(record, &mut context)?;
@@ -211,12 +217,15 @@ impl<F: Format> Walk<F> {
                 entries.splice(..0, sink.entries);
             }
         }
-        Ok(Some((Step { place, entries, damaged: line.damaged, broken_link: context.broken_link }, best)))
+        Ok(Some((
+            Step { place, entries, damaged: line.damaged, broken_link: position.broken_links > broken_before },
+            best,
+        )))
     }
 
     fn starts_as_known(&mut self) -> io::Result<bool> {
         let Some(first) = self.nearby.line_at(0)? else { return Ok(false) };
-        Ok(Line::parse(&lossy(&self.nearby.bytes(first)?)).records.iter().any(|record| self.format.knows(record)))
+        Ok(Line::parse(&lossy(&self.nearby.bytes(first)?), true).records.iter().any(|record| self.format.knows(record)))
     }
 
     /// Walks from the newest end until `decide` answers.
@@ -240,7 +249,7 @@ impl<F: Format> History for Walk<F> {
         self.position = match place {
             Some(place) => {
                 let next = self.lines.line_at(place.at)?.map_or(self.lines.len(), Span::next);
-                Position { next, state: place.state.clone(), unknown_lines: None }
+                Position { next, state: place.state.clone(), ..Position::default() }
             }
             None => Position::newest(&self.lines),
         };
@@ -264,6 +273,8 @@ impl<F: Format> History for Walk<F> {
 
     fn seal(&mut self, place: &Place, _index: usize) -> io::Result<String> {
         let tip = match self.tip {
+            // Without branches, nothing newer can undo a record.
+            _ if F::IS_LINEAR => place.at,
             Some(tip) => tip,
             None => self.probe(|at, standing| (standing == Standing::Live).then_some(at))?.unwrap_or(place.at),
         };
@@ -275,8 +286,9 @@ impl<F: Format> History for Walk<F> {
     fn check(&mut self, place: &Place, _index: usize, seal: &str) -> io::Result<Validity> {
         let tip = seal.split('.').next().and_then(|hex| u64::from_str_radix(hex, 16).ok()).unwrap_or(u64::MAX);
         let decide = |at, standing| match at {
-            _ if at == tip && standing == Standing::Live && place.at <= tip => Some(true),
-            _ if at <= place.at => Some(standing != Standing::Hidden),
+            _ if at == tip && standing == Standing::Live => Some(true),
+            _ if at == place.at && standing != Standing::Hidden => Some(true),
+            _ if at <= place.at.min(tip) => Some(false),
             _ => None,
         };
         let is_unchanged = self.seal_with_tip(place.at, tip)?.is_some_and(|now| now == seal);
