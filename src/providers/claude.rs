@@ -130,7 +130,9 @@ fn activity(session: &Record, digest: &Digest) -> Option<Activity> {
         let kind =
             if session.str("waitingFor").contains("permission") { WaitKind::Approval } else { WaitKind::Question };
         let unnamed = WaitingFor { kind, tool: None, command: None, question: None };
-        digest.turn.calls.first().map_or(unnamed, |call| call.asks.clone())
+        // A menu that the person opened waits too, and has nothing to do with a tool that is running.
+        let mut asked = digest.turn.calls.iter().map(|call| &call.asks);
+        asked.find(|asks| kind == WaitKind::Approval || asks.kind == kind).cloned().unwrap_or(unnamed)
     });
     Some(Activity { status, waiting_for, background_work })
 }
@@ -147,7 +149,10 @@ impl Format for Records {
             "summary" | "mode" | "permission-mode" | "file-history-snapshot" | "queue-operation" | "last-prompt"
         );
         is_bookkeeping
-            || matches!(&*kind, "user" | "assistant" | "attachment" | "system")
+            || matches!(
+                &*kind,
+                "user" | "assistant" | "attachment" | "system" | "progress" | "custom-title" | "ai-title"
+            )
             || kind.starts_with("api-request")
     }
 
@@ -197,6 +202,9 @@ fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
         "user" if record.raw("message").is_some_and(|message| message.contains("\"tool_result\"")) => Part::ToolResult,
         "user" if !record.flag("isMeta") => Part::Prompt,
         "assistant" => Part::Reply,
+        // Like a result, these hang off their own call, not off the last of several parallel ones.
+        "progress" => Part::ToolResult,
+        "attachment" if record.child("attachment").has("toolUseID") => Part::ToolResult,
         _ => Part::Other,
     };
     Some(Link { id, parent, part })

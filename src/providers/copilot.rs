@@ -262,7 +262,7 @@ impl Format for Events {
                     sink.tool_call(&call.str("name"), &call.str("toolCallId"), &arguments);
                 }
             }
-            "tool.execution_complete" => {
+            "tool.execution_complete" if !data.flag("isUserRequested") => {
                 let text = data
                     .child("result")
                     .text("content")
@@ -359,7 +359,8 @@ fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, at: Option<Time>) {
         }
         "permission.requested" => {
             let (request, request_id) = (data.child("permissionRequest"), data.str("requestId").into_owned());
-            let call = turn.call(&request.first(&["toolCallId"]).unwrap_or_else(|| request_id.clone()));
+            // Dialogs open in the order of their requests, which is not that of the calls.
+            let call = turn.requeue(&request.first(&["toolCallId"]).unwrap_or_else(|| request_id.clone()));
             let (tool, subject) = (
                 call.asks.tool.take().or(request.first(&["toolName", "kind"])),
                 subject_of(&request).or(call.asks.command.take()),
