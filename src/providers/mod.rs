@@ -6,6 +6,7 @@ mod copilot;
 mod cursor;
 mod digest;
 mod entries;
+pub mod fuzz;
 mod history;
 mod home;
 mod log;
@@ -48,6 +49,11 @@ trait Provider: Send + Sync {
 
     /// The file that holds the newest part of a conversation.
     fn locate(&self, id: &str) -> Result<PathBuf, Reason>;
+
+    /// Whether the conversation is there. Where many share one file, finding the file does not prove it.
+    fn confirm(&self, id: &str) -> Result<(), Reason> {
+        self.locate(id).map(drop)
+    }
 
     fn open(&self, id: &str, path: &Path) -> io::Result<Box<dyn History>>;
 

@@ -26,6 +26,8 @@ use crate::{
 
 /// A larger row is not loaded, and counts as damage.
 const MAX_ROW_BYTES: i32 = 8 << 20;
+/// SQLite's smallest page.
+const MIN_DATABASE_BYTES: u64 = 512;
 /// A prompt can be queued behind an answer that is still changing, so a cursor watches this many messages.
 const WATCHED_MESSAGES: usize = 4;
 
@@ -108,7 +110,16 @@ impl Provider for OpenCode {
     }
 
     fn locate(&self, _id: &str) -> Result<PathBuf, Reason> {
-        self.folder.file(&self.database)
+        let path = self.folder.file(&self.database)?;
+        // SQLite deletes the side files of an empty database, even when it is opened read-only.
+        match fs::metadata(&path).is_ok_and(|found| found.len() >= MIN_DATABASE_BYTES) {
+            true => Ok(path),
+            false => Err(Reason::Unreadable),
+        }
+    }
+
+    fn confirm(&self, id: &str) -> Result<(), Reason> {
+        self.open(id, &self.locate(id)?).map(drop).map_err(|error| super::reason_for(&error))
     }
 
     fn open(&self, id: &str, path: &Path) -> io::Result<Box<dyn History>> {

@@ -31,6 +31,8 @@ struct Known {
     revision: Option<String>,
     digest: Digest,
     last_message: Option<String>,
+    /// Nothing in this revision was understood, and reading it again would not help.
+    is_foreign: bool,
 }
 
 impl Survey {
@@ -46,7 +48,8 @@ impl Survey {
         let open: BTreeSet<&Key> = questions.open.iter().chain(in_panes).collect();
         self.known.retain(|key, _| open.contains(key));
         let facts = open.into_iter().map(|key| (key.clone(), self.facts(key, &holders))).collect();
-        let locate = |key: &Key| self.providers.checked(key).and_then(|provider| provider.locate(&key.native_id)).err();
+        let locate =
+            |key: &Key| self.providers.checked(key).and_then(|provider| provider.confirm(&key.native_id)).err();
         Evidence {
             at,
             facts,
@@ -90,7 +93,8 @@ impl Survey {
         let (id, known) = (&key.native_id, self.known.entry(key.clone()).or_default());
         let no_transcript = known.refresh(provider, id).err();
         if no_transcript.is_some() {
-            *known = Known { path: known.path.take(), ..Known::default() };
+            let revision = known.revision.take().filter(|_| known.is_foreign && known.path.is_some());
+            *known = Known { path: known.path.take(), is_foreign: revision.is_some(), revision, ..Known::default() };
         }
         let digest = &known.digest;
         let mut facts = Facts {
@@ -120,10 +124,12 @@ impl Known {
         let path = self.path.insert(provider.locate(id)?).clone();
         let revision = Some(provider.revision(&path).map_err(|error| reason_for(&error))?);
         if revision != self.revision {
-            self.read(provider, id, &path).map_err(|error| reason_for(&error))?;
+            let outcome = self.read(provider, id, &path);
+            self.is_foreign = outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
             self.revision = revision;
+            outcome.map_err(|error| reason_for(&error))?;
         }
-        Ok(())
+        if self.is_foreign { Err(Reason::Unreadable) } else { Ok(()) }
     }
 
     fn read(&mut self, provider: &dyn Provider, id: &str, path: &Path) -> io::Result<()> {

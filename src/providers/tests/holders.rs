@@ -1,0 +1,96 @@
+//! Which processes hold a conversation.
+
+use std::{
+    fs::File,
+    process::{Child, Command, Stdio},
+    time::SystemTime,
+};
+
+use super::support::*;
+
+const BLOCKED: [&str; 2] = ["copilot/approval-pending", "claude/approval-pending"];
+
+fn holders(session: &Session) -> Vec<u32> {
+    session.survey().gather(&session.questions()).holders.iter().map(|holder| holder.pid).collect()
+}
+
+/// A process that exits at once.
+fn short_lived() -> Child {
+    Command::new(std::env::current_exe().unwrap()).arg("--list").stdout(Stdio::null()).spawn().unwrap()
+}
+
+#[test]
+fn a_holder_under_a_pane_opens_its_conversation_before_the_first_prompt() {
+    for agent in ["copilot", "claude"] {
+        let (session, pid) = (Session::without_files(agent).held(), std::process::id());
+        let foreground = process::ancestors(pid).first().map_or(vec![pid], |parent| vec![*parent]);
+        let evidence = session.survey().gather(&Questions { foreground, ..Questions::default() });
+        assert_eq!(
+            evidence.holders.iter().map(|held| (&held.key, held.pid)).collect::<Vec<_>>(),
+            [(&session.key, pid)]
+        );
+        assert_eq!(evidence.facts[&session.key].no_transcript, Some(Reason::NotFound));
+        assert!(session.survey().gather(&Questions::default()).facts.is_empty());
+    }
+}
+
+#[test]
+fn dead_processes_hold_nothing_and_their_files_stay() {
+    for name in BLOCKED {
+        let session = Session::recorded(name);
+        let fields = session.release().unwrap();
+        for mut child in [short_lived(), short_lived()] {
+            session.claim(child.id(), fields.clone());
+            child.wait().unwrap();
+        }
+        assert_eq!((holders(&session), session.facts().activity), (vec![], None), "{name}");
+        session.assert_reading_changes_nothing();
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_zombie_holds_nothing() {
+    use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+    for name in BLOCKED {
+        let (session, mut child) = (Session::recorded(name), short_lived());
+        session.claim(child.id(), session.release().unwrap());
+        waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+        assert_eq!((holders(&session), session.facts().activity), (vec![], None), "{name}");
+        child.wait().unwrap();
+    }
+}
+
+#[test]
+fn a_process_that_only_inherited_the_pid_holds_nothing() {
+    for name in BLOCKED {
+        let session = Session::recorded(name);
+        let earlier = session.release().unwrap();
+        let path = session.claim(std::process::id(), earlier.clone());
+        assert_eq!(holders(&session), [std::process::id()], "{name}");
+        write(&path, earlier.to_string().as_bytes());
+        File::options().write(true).open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        assert_eq!((holders(&session), session.facts().activity), (vec![], None), "{name}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_lock_that_the_kernel_lists_counts_after_a_jump_of_the_clock() {
+    let session = Session::without_files("copilot");
+    let lock = session.claim(std::process::id(), Value::Null);
+    File::open(&lock).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let hold = File::create(lock.with_extension("hold")).unwrap();
+    hold.lock().unwrap();
+    assert_eq!(holders(&session), [std::process::id()]);
+}
+
+#[test]
+fn among_many_sessions_a_new_lock_on_an_open_one_is_seen_at_once() {
+    let session = Session::with_log("copilot", "");
+    (0..150).for_each(|old| std::fs::create_dir(session.home().join(format!("session-state/old{old}"))).unwrap());
+    let mut survey = session.survey();
+    assert_eq!(survey.gather(&session.questions()).holders, []);
+    session.claim(std::process::id(), Value::Null);
+    assert_eq!(survey.gather(&session.questions()).holders.len(), 1);
+}

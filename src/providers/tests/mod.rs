@@ -1,0 +1,13 @@
+mod activity;
+mod cursors;
+mod damage;
+mod following;
+mod holders;
+mod homes;
+mod limits;
+mod opencode;
+mod paging;
+mod recordings;
+mod search;
+mod shapes;
+mod support;
