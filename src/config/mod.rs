@@ -1,8 +1,7 @@
-//! Settings, and the state files that are read before anything else.
+//! Settings, and the pinned identity of this environment.
 
 pub mod edit;
 pub mod pin;
 mod settings;
-pub mod stored;
 
 pub use settings::*;

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::stored::{self, Stored};
 use crate::{
     model::{Code, EnvironmentKind, Result},
-    platform::Dirs,
+    platform::{
+        Dirs,
+        stored::{self, Stored},
+    },
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

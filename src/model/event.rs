@@ -21,8 +21,12 @@ pub enum Event {
     Removed { seq: u64, conversation_id: Uuid, environment_id: String, replaced_by: Option<Uuid> },
     /// An environment or one of its herdr sessions has changed.
     Environment { seq: u64, environment: EnvironmentState },
-    /// Sent every 5 s with the newest observation times.
+    /// Sent every 4 s with the newest observation times.
     Heartbeat { seq: u64, at: Time, observed_at: Option<Time>, environments: Vec<EnvironmentState> },
+    /// From a newer version; never sent by this one.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
 }
 
 impl Listing {
@@ -62,6 +66,7 @@ impl Listing {
                 }
                 self.environments = environments;
             }
+            Event::Unknown => {}
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Availability, Location, Problem, Reason, Status, Time, WaitingFor};
+use super::{Availability, Listing, Location, Problem, Reason, Status, Time, WaitingFor};
 
 /// A conversation's identity within one environment.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -47,8 +47,8 @@ pub struct Sighting {
     pub reported: Option<Reported>,
     /// herdr's own word.
     pub status: String,
-    /// herdr restored this pane and has not observed it since.
-    pub restored: bool,
+    /// herdr has only a session on record here, restored or reported, and has not observed an agent.
+    pub unobserved: bool,
     /// The status comes from the agent's hook, not from its screen.
     pub hook_reported: bool,
     pub title: Option<String>,
@@ -64,6 +64,14 @@ pub struct Reported {
     pub agent: String,
     pub value: String,
     pub is_path: bool,
+}
+
+/// The state of the link to a peer.
+#[derive(Clone, Debug)]
+pub enum PeerReport {
+    /// Its own environment and rows, with their times moved to our clock.
+    Seen(Listing),
+    Lost(Availability, Problem),
 }
 
 /// What the index wants to know from the agents' own files.

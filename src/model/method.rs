@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
 use uuid::Uuid;
 
-use super::{Conversation, Environment, EnvironmentState, HerdrSession, Integration, Problem, Status, Time};
+use super::{
+    Code, Conversation, Environment, EnvironmentState, Error, HerdrSession, Integration, Problem, Result, Status, Time,
+};
 
 pub const DEFAULT_PAGE_ENTRIES: u32 = 100;
 pub const MAX_PAGE_ENTRIES: u32 = 1000;
@@ -26,6 +29,10 @@ impl Method {
     pub const ALL: [Self; 7] =
         [Self::Environment, Self::List, Self::Get, Self::Terminal, Self::Transcript, Self::Search, Self::Subscribe];
 
+    pub fn request(self, id: u64, params: impl Serialize) -> serde_json::Value {
+        serde_json::json!({ "id": id, "method": self.name(), "params": params })
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Environment => "environment.get",
@@ -39,6 +46,28 @@ impl Method {
     }
 }
 
+/// One line from the local socket or `rpc`.
+#[derive(Debug, Deserialize)]
+pub struct Reply {
+    #[serde(default)]
+    pub id: serde_json::Value,
+    result: Option<Box<RawValue>>,
+    error: Option<Error>,
+}
+
+impl Reply {
+    pub fn outcome<T: DeserializeOwned>(self) -> Result<T> {
+        let bad_reply = |cause: String| {
+            Code::ServerError.because("bad_reply", format!("the sidecar's reply cannot be understood: {cause}"))
+        };
+        match (self.result, self.error) {
+            (_, Some(error)) => Err(error),
+            (Some(result), None) => serde_json::from_str(result.get()).map_err(|error| bad_reply(error.to_string())),
+            (None, None) => Err(bad_reply("it has neither a result nor an error".to_owned())),
+        }
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NoParams {}
@@ -48,6 +77,8 @@ pub struct EnvironmentInfo {
     pub environment: Environment,
     pub herdr_sessions: Vec<HerdrSession>,
     pub integrations: Vec<Integration>,
+    /// What is wrong with the sidecar itself now, such as a full disk.
+    pub problems: Vec<Problem>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

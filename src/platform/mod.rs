@@ -3,21 +3,25 @@
 mod dirs;
 pub mod files;
 pub mod ipc;
+pub mod lines;
 pub mod process;
+pub mod stored;
+mod troubles;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
 pub use dirs::{Dirs, Vars};
+pub use troubles::{Troubles, locked};
 #[cfg(unix)]
 use unix as os;
 #[cfg(windows)]
 use windows as os;
 
 pub use os::{
-    CAN_ATTACH, HERDR_HOOK_SCRIPT, RawInput, UNLOCKED_SQLITE_VFS, detach, hide_window, host_name, link_command,
-    prepare_to_serve, shell_quote, stop_signal,
+    CAN_ATTACH, HERDR_HOOK_SCRIPT, RawInput, SOCKETS_ARE_FILES, UNLOCKED_SQLITE_VFS, detach, hide_window, host_name,
+    link_command, prepare_to_serve, shell_quote, stop_signal,
 };
 
 use crate::model::EnvironmentKind;

@@ -21,6 +21,7 @@ use crate::model::fingerprint;
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = true;
+pub const SOCKETS_ARE_FILES: bool = true;
 pub const UNLOCKED_SQLITE_VFS: &str = "unix-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.sh";
 /// macOS allows 103 bytes, Linux 107.

@@ -47,6 +47,7 @@ use crate::model::{Time, fingerprint};
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = false;
+pub const SOCKETS_ARE_FILES: bool = false;
 pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.ps1";
 

@@ -1,0 +1,74 @@
+use std::path::{Path, PathBuf};
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{
+    transport::{self, Connection, Failure, call},
+    wire::{Agent, AgentsReply, PluginsReply, ProcessInfo, ProcessReply, ReadReply, Snapshot, SnapshotReply},
+};
+use crate::model::{PLUGIN_ID, ScreenFormat};
+
+/// Status changes are left out: they need a subscription for each pane, which costs herdr 8% of a core for 20.
+const LIFECYCLE_EVENTS: &[&str] = &[
+    "workspace.created",
+    "workspace.renamed",
+    "workspace.closed",
+    "tab.closed",
+    "tab.moved",
+    "pane.created",
+    "pane.closed",
+    "pane.updated",
+    "pane.moved",
+    "pane.exited",
+    "pane.agent_detected",
+];
+
+/// One herdr session. Every method here only reads, and it must stay so.
+#[derive(Clone, Debug)]
+pub struct Client {
+    socket: PathBuf,
+}
+
+impl Client {
+    pub fn new(socket: PathBuf) -> Self {
+        Self { socket }
+    }
+
+    pub fn socket(&self) -> &Path {
+        &self.socket
+    }
+
+    pub async fn snapshot(&self) -> Result<Snapshot, Failure> {
+        Ok(call::<SnapshotReply>(&self.socket, "session.snapshot", json!({})).await?.snapshot)
+    }
+
+    /// Half the cost of a snapshot.
+    pub async fn agents(&self) -> Result<Vec<Agent>, Failure> {
+        Ok(call::<AgentsReply>(&self.socket, "agent.list", json!({})).await?.agents)
+    }
+
+    pub async fn processes(&self, pane_id: &str) -> Result<ProcessInfo, Failure> {
+        Ok(call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id })).await?.process_info)
+    }
+
+    /// Always the source `visible`: for the others herdr scrolls the agent by sending it input.
+    pub async fn screen(&self, pane_id: &str, format: ScreenFormat) -> Result<String, Failure> {
+        let params = json!({ "pane_id": pane_id, "source": "visible", "format": format });
+        Ok(call::<ReadReply>(&self.socket, "pane.read", params).await?.read.text)
+    }
+
+    /// `None` if our plugin is not registered, else whether it is enabled.
+    pub async fn plugin_enabled(&self) -> Result<Option<bool>, Failure> {
+        let plugins = call::<PluginsReply>(&self.socket, "plugin.list", json!({})).await?.plugins;
+        Ok(plugins.iter().find(|plugin| plugin.plugin_id == PLUGIN_ID).map(|plugin| plugin.enabled))
+    }
+
+    /// The stream must not be written to again, or herdr closes it.
+    pub async fn subscribe(&self) -> Result<Connection, Failure> {
+        let subscriptions: Vec<_> = LIFECYCLE_EVENTS.iter().map(|kind| json!({ "type": kind })).collect();
+        Ok(transport::open::<IgnoredAny>(&self.socket, "events.subscribe", json!({ "subscriptions": subscriptions }))
+            .await?
+            .1)
+    }
+}

@@ -1,0 +1,143 @@
+//! Which herdr sessions there are, and what they are called.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    model::{EnvironmentKind, fingerprint},
+    platform,
+};
+
+const DEFAULT: &str = "default";
+const SOCKET: &str = "herdr.sock";
+
+pub struct Discovery {
+    herdr_config: PathBuf,
+    kind: EnvironmentKind,
+    /// The sessions that the config names, if it does.
+    only: Option<Vec<String>>,
+    /// Sockets from `HERDR_SOCKET_PATH`.
+    added: BTreeMap<String, PathBuf>,
+    /// Where earlier runs found sessions.
+    remembered: BTreeMap<String, PathBuf>,
+}
+
+impl Discovery {
+    pub fn new(
+        herdr_config: &Path,
+        kind: EnvironmentKind,
+        only: Option<Vec<String>>,
+        remembered: BTreeMap<String, PathBuf>,
+    ) -> Self {
+        Self { herdr_config: herdr_config.to_owned(), kind, only, added: BTreeMap::new(), remembered }
+    }
+
+    fn usual_socket(&self, name: &str) -> PathBuf {
+        if name == DEFAULT {
+            self.herdr_config.join(SOCKET)
+        } else {
+            self.herdr_config.join("sessions").join(name).join(SOCKET)
+        }
+    }
+
+    pub fn is_restricted(&self) -> bool {
+        self.only.is_some()
+    }
+
+    /// Watches a socket wherever it is, unless it lies across the WSL border.
+    pub fn add(&mut self, socket: &Path) {
+        if platform::is_other_side(self.kind, socket) {
+            return tracing::warn!(socket = %socket.display(), "ignoring a herdr socket on the other side of WSL");
+        }
+        let is_same = |other: &Path| {
+            other == socket || other.canonicalize().is_ok_and(|real| socket.canonicalize().is_ok_and(|own| own == real))
+        };
+        let folder = socket.parent().filter(|folder| folder.parent().is_some_and(|above| above.ends_with("sessions")));
+        let natural =
+            folder.and_then(Path::file_name).map_or(DEFAULT.into(), |name| name.to_string_lossy()).into_owned();
+        let usual = self.usual_socket(&natural);
+        let known =
+            self.added.iter().chain(&self.remembered).find(|(_, path)| is_same(path)).map(|(name, _)| name.clone());
+        let is_free = !self.added.contains_key(&natural) && (is_same(&usual) || !usual.exists());
+        let name = known.unwrap_or_else(|| if is_free { natural } else { distinct(&natural, socket) });
+        self.added.entry(name).or_insert_with(|| if is_same(&usual) { usual } else { socket.to_owned() });
+    }
+
+    /// The sessions to watch now. `needed` are those in which a conversation was last seen.
+    pub fn sessions(&self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
+        let mut sessions = self.added.clone();
+        let mut offer = |name: &str, socket: PathBuf| {
+            if !sessions.values().any(|known| *known == socket) {
+                sessions.insert(
+                    if sessions.contains_key(name) { distinct(name, &socket) } else { name.to_owned() },
+                    socket,
+                );
+            }
+        };
+        if let Some(only) = &self.only {
+            only.iter().for_each(|name| offer(name, self.usual_socket(name)));
+            return sessions;
+        }
+        let folders = std::fs::read_dir(self.herdr_config.join("sessions")).into_iter().flatten().flatten();
+        for name in
+            std::iter::once(DEFAULT.to_owned()).chain(folders.filter_map(|entry| entry.file_name().into_string().ok()))
+        {
+            let socket = self.usual_socket(&name);
+            if socket.exists() {
+                offer(&name, socket);
+            }
+        }
+        for name in needed {
+            sessions
+                .entry(name.clone())
+                .or_insert_with(|| self.remembered.get(name).cloned().unwrap_or_else(|| self.usual_socket(name)));
+        }
+        // No herdr at all must read as "offline", not as "no agents".
+        if sessions.is_empty() {
+            sessions.insert(DEFAULT.to_owned(), self.usual_socket(DEFAULT));
+        }
+        sessions
+    }
+}
+
+fn distinct(name: &str, socket: &Path) -> String {
+    format!("{name}-{:04x}", fingerprint(socket.as_os_str().as_encoded_bytes()) >> 48)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(discovery: &Discovery, needed: &[&str]) -> Vec<String> {
+        discovery.sessions(&needed.iter().map(|name| name.to_string()).collect()).into_keys().collect()
+    }
+
+    #[test]
+    fn sessions_are_found_as_they_appear_and_kept_while_needed() {
+        let config = tempfile::tempdir().unwrap();
+        let mut discovery = Discovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
+        assert_eq!(names(&discovery, &[]), ["default"]);
+        let work = discovery.usual_socket("work");
+        std::fs::create_dir_all(work.parent().unwrap()).unwrap();
+        std::fs::write(&work, "").unwrap();
+        assert_eq!(names(&discovery, &["gone"]), ["gone", "work"]);
+        discovery.add(&work);
+        discovery.add(&config.path().join("elsewhere/a.sock"));
+        discovery.add(&config.path().join("elsewhere/b.sock"));
+        discovery.add(&config.path().join("elsewhere/b.sock"));
+        let found = names(&discovery, &[]);
+        assert!(
+            matches!(&found[..], [a, b, c] if a == "default" && b.starts_with("default-") && c == "work"),
+            "{found:?}"
+        );
+    }
+
+    #[test]
+    fn wsl_does_not_watch_a_socket_on_a_windows_drive() {
+        let mut discovery = Discovery::new("/none".as_ref(), EnvironmentKind::Wsl, Some(vec![]), BTreeMap::new());
+        discovery.add("/mnt/c/Users/me/AppData/Roaming/herdr/herdr.sock".as_ref());
+        assert!(names(&discovery, &[]).is_empty());
+    }
+}

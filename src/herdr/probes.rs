@@ -1,0 +1,72 @@
+//! Each agent pane's foreground processes. Asking for all of them on every read would load herdr, so answers are kept.
+
+use std::{collections::HashMap, time::Duration};
+
+use futures_util::{StreamExt, stream};
+use tokio::time::{Instant, timeout};
+
+use super::{
+    Client,
+    wire::{Pane, ProcessInfo},
+};
+use crate::platform::process;
+
+const AT_ONCE: usize = 8;
+/// Probes must not hold back the statuses that were just read for long.
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+
+/// How many panes to ask about beyond those that have visibly changed.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Depth {
+    Changed,
+    /// Also the one that was asked about longest ago, so that nothing stays wrong for good.
+    ChangedAndOldest,
+    All,
+}
+
+#[derive(Default)]
+pub struct Probes(HashMap<String, Probe>);
+
+struct Probe {
+    pane: Pane,
+    at: Instant,
+    info: Option<ProcessInfo>,
+    /// The foreground pids that were running when we asked.
+    running: Vec<u32>,
+}
+
+impl Probes {
+    pub fn get(&self, pane: &Pane) -> Option<&ProcessInfo> {
+        self.0.get(&pane.terminal_id)?.info.as_ref()
+    }
+
+    pub async fn refresh(&mut self, client: &Client, panes: &[&Pane], depth: Depth) {
+        self.0.retain(|terminal, _| panes.iter().any(|pane| pane.terminal_id == *terminal));
+        let oldest = self.0.values().map(|probe| probe.at).min().filter(|_| depth == Depth::ChangedAndOldest);
+        let is_current = |pane: &Pane| {
+            self.0.get(&pane.terminal_id).is_some_and(|probe| {
+                Some(probe.at) != oldest
+                    && probe.pane.has_same_occupant(pane)
+                    && probe.running.iter().all(|pid| process::find(*pid).is_some())
+            })
+        };
+        let due: Vec<Pane> =
+            panes.iter().filter(|pane| depth == Depth::All || !is_current(pane)).map(|pane| (*pane).clone()).collect();
+        let mut answers = stream::iter(due)
+            .map(|pane| async { (client.processes(&pane.pane_id).await, pane) })
+            .buffer_unordered(AT_ONCE);
+        let record_answers = async {
+            while let Some((answer, pane)) = answers.next().await {
+                // An empty list means that herdr could not look, not that nothing runs.
+                let info = answer
+                    .ok()
+                    .filter(|info| !info.foreground_processes.is_empty())
+                    .or_else(|| self.0.remove(&pane.terminal_id)?.info);
+                let pids = info.iter().flat_map(|info| &info.foreground_processes).map(|process| process.pid);
+                let running = pids.filter(|pid| process::find(*pid).is_some()).collect();
+                self.0.insert(pane.terminal_id.clone(), Probe { pane, at: Instant::now(), info, running });
+            }
+        };
+        let _ = timeout(TIME_LIMIT, record_answers).await;
+    }
+}

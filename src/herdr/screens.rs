@@ -1,0 +1,50 @@
+//! Reading screens so that herdr's load does not grow with the number of viewers.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{Client, transport::Failure};
+use crate::{
+    model::{ScreenFormat, Time},
+    platform::locked,
+};
+
+/// The least time between two reads of one pane.
+const SPACING: Duration = Duration::from_millis(100);
+
+type Capture = Result<(String, Time), Failure>;
+type Slot = Arc<tokio::sync::Mutex<Option<(Instant, Capture)>>>;
+
+#[derive(Default)]
+pub struct Screens(Mutex<HashMap<(PathBuf, String, bool), (Instant, Slot)>>);
+
+impl Screens {
+    /// Never older than the request. Those who ask while a read is due share it.
+    pub async fn read(&self, client: &Client, pane_id: &str, format: ScreenFormat) -> Capture {
+        let asked_at = Instant::now();
+        let slot = {
+            let mut slots = locked(&self.0);
+            slots.retain(|_, (used_at, slot)| Arc::strong_count(slot) > 1 || used_at.elapsed() < SPACING * 2);
+            let key = (client.socket().to_owned(), pane_id.to_owned(), format == ScreenFormat::Ansi);
+            let (used_at, slot) = slots.entry(key).or_insert_with(|| (asked_at, Slot::default()));
+            *used_at = asked_at;
+            slot.clone()
+        };
+        let mut last = slot.lock().await;
+        match &*last {
+            Some((began, capture)) if *began >= asked_at => return capture.clone(),
+            Some((began, _)) => sleep_until(*began + SPACING).await,
+            None => {}
+        }
+        let (began, captured_at) = (Instant::now(), Time::now());
+        let capture = client.screen(pane_id, format).await.map(|text| (text, captured_at));
+        *last = Some((began, capture.clone()));
+        capture
+    }
+}

@@ -1,0 +1,103 @@
+//! The origin tags in herdr's sidebar: the sidecar's only write to herdr.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    time::Duration,
+};
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{
+    Client,
+    transport::{self, Failure},
+};
+use crate::model::{Availability, Listing, PLUGIN_ID};
+
+pub const ORIGIN_TOKEN: &str = "spyglass_origin";
+const ID_TOKEN: &str = "spyglass_id";
+/// How long the tags outlive a sidecar that dies.
+const LIFETIME: Duration = Duration::from_secs(120);
+const RENEW_AFTER: Duration = Duration::from_secs(80);
+/// herdr's limit for a token's value.
+const MAX_VALUE_CHARS: usize = 80;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tag {
+    pane_id: String,
+    short_id: String,
+}
+
+/// The tags that each terminal of a herdr session should have.
+pub fn wanted(listing: &Listing, environment_id: &str, session: &str) -> BTreeMap<String, Tag> {
+    let mut tags = BTreeMap::new();
+    let rows = listing.conversations.iter().filter(|row| {
+        !row.locations.is_empty() && row.availability == Availability::Live && row.environment_id == environment_id
+    });
+    for row in rows {
+        for location in row.locations.iter().filter(|location| location.herdr_session == session) {
+            let is_known = location.on_screen == Some(true) && row.native_session_id.is_some();
+            let tag = Tag {
+                pane_id: location.pane_id.clone(),
+                short_id: if is_known { row.short_id() } else { "no id".to_owned() },
+            };
+            match tags.entry(location.terminal_id.clone()) {
+                Entry::Occupied(_) if !is_known => {}
+                entry => _ = entry.insert_entry(tag),
+            }
+        }
+    }
+    tags
+}
+
+/// Writes one session's tags, and only those that differ: every write comes back as an event.
+pub struct Tagger {
+    client: Client,
+    origin: String,
+    /// By terminal, which a pane keeps when it moves and loses when herdr restarts.
+    written: BTreeMap<String, (Tag, Instant)>,
+}
+
+impl Tagger {
+    pub fn new(client: Client, origin: &str) -> Self {
+        Self { client, origin: origin.chars().take(MAX_VALUE_CHARS).collect(), written: BTreeMap::new() }
+    }
+
+    /// Makes the next update write everything, since herdr may have restarted.
+    pub fn distrust(&mut self) {
+        self.written.values_mut().for_each(|(tag, _)| tag.short_id.clear());
+    }
+
+    pub async fn update(&mut self, wanted: &BTreeMap<String, Tag>) -> Result<(), Failure> {
+        // herdr keeps tokens after the agent has gone. Cleared first: after a restart a new terminal has the old pane id.
+        let gone: Vec<_> = self
+            .written
+            .iter()
+            .filter(|(terminal, _)| !wanted.contains_key(*terminal))
+            .map(|(terminal, (tag, _))| (terminal.clone(), tag.pane_id.clone()))
+            .collect();
+        for (terminal, pane_id) in gone {
+            if !wanted.values().any(|tag| tag.pane_id == pane_id) {
+                self.write(json!({ "pane_id": pane_id, "source": PLUGIN_ID, "tokens": { ORIGIN_TOKEN: null, ID_TOKEN: null } })).await?;
+            }
+            self.written.remove(&terminal);
+        }
+        for (terminal, tag) in wanted {
+            if !self.written.get(terminal).is_some_and(|(written, at)| written == tag && at.elapsed() < RENEW_AFTER) {
+                let tokens = json!({ ORIGIN_TOKEN: self.origin, ID_TOKEN: tag.short_id });
+                self.write(json!({ "pane_id": tag.pane_id, "source": PLUGIN_ID, "tokens": tokens, "ttl_ms": LIFETIME.as_millis() })).await?;
+                self.written.insert(terminal.clone(), (tag.clone(), Instant::now()));
+            }
+        }
+        Ok(())
+    }
+
+    /// A refusal, usually of a pane that has just closed, is final: asking again would only load herdr.
+    async fn write(&self, params: serde_json::Value) -> Result<(), Failure> {
+        match transport::call::<IgnoredAny>(self.client.socket(), "pane.report_metadata", params).await {
+            Ok(_) | Err(Failure::Refused(_)) => Ok(()),
+            Err(failure) => Err(failure),
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The parts of herdr's protocol that we use. Unknown fields are ignored, so that 0.8 and 0.9 both read.
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::transport::Failure;
+
+/// Reads one reply line.
+pub fn reply<T: DeserializeOwned>(line: &str) -> Result<T, Failure> {
+    #[derive(Deserialize)]
+    struct Reply<T> {
+        result: Option<T>,
+        error: Option<Refusal>,
+    }
+    match serde_json::from_str::<Reply<T>>(line) {
+        Ok(Reply { error: Some(refusal), .. }) => Err(Failure::Refused(refusal)),
+        Ok(Reply { result, .. }) => {
+            result.ok_or_else(|| Failure::BadReply("it has neither a result nor an error".to_owned()))
+        }
+        Err(error) => Err(Failure::BadReply(crate::model::text::inert_line(&error.to_string(), 200))),
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Refusal {
+    pub code: String,
+    pub message: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct SnapshotReply {
+    pub snapshot: Snapshot,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Snapshot {
+    pub version: Option<String>,
+    /// Required: a reply without it must not read as "no agents".
+    pub panes: Vec<Pane>,
+    #[serde(default)]
+    pub workspaces: Vec<Workspace>,
+    #[serde(default)]
+    pub agents: Vec<Agent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub struct Pane {
+    pub pane_id: String,
+    pub terminal_id: String,
+    #[serde(default)]
+    pub workspace_id: String,
+    #[serde(default)]
+    pub tab_id: String,
+    pub agent: Option<String>,
+    pub agent_status: Option<String>,
+    pub agent_session: Option<AgentSession>,
+    pub cwd: Option<String>,
+    pub foreground_cwd: Option<String>,
+    terminal_title: Option<String>,
+    /// Without the spinner that some agents animate in their title.
+    terminal_title_stripped: Option<String>,
+}
+
+impl Pane {
+    /// A pane can have a session on record and no detected agent.
+    pub fn provider(&self) -> Option<&str> {
+        self.agent
+            .as_deref()
+            .or(self.agent_session.as_ref().map(|session| session.agent.as_str()))
+            .filter(|name| !name.is_empty())
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.terminal_title_stripped.as_deref().or(self.terminal_title.as_deref())
+    }
+
+    /// Whether the same agent seems to be showing the same conversation.
+    pub fn has_same_occupant(&self, other: &Self) -> bool {
+        (&self.agent, &self.agent_session, self.title()) == (&other.agent, &other.agent_session, other.title())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct AgentSession {
+    pub agent: String,
+    pub kind: String,
+    pub value: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Workspace {
+    pub workspace_id: String,
+    pub label: Option<String>,
+    pub worktree: Option<Worktree>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Worktree {
+    pub repo_key: String,
+    pub is_linked_worktree: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Agent {
+    pub terminal_id: String,
+    pub agent_status: Option<String>,
+    pub agent_session: Option<AgentSession>,
+    /// 0 for a pane that was restored and has not been observed since.
+    pub state_change_seq: Option<u64>,
+    pub screen_detection_skipped: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct AgentsReply {
+    pub agents: Vec<Agent>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ProcessReply {
+    pub process_info: ProcessInfo,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ProcessInfo {
+    pub shell_pid: Option<u32>,
+    pub foreground_processes: Vec<Process>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct ReadReply {
+    pub read: Read,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Read {
+    pub text: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct PluginsReply {
+    pub plugins: Vec<Plugin>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Plugin {
+    pub plugin_id: String,
+    pub enabled: bool,
+}
+
+/// A line of the event stream.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct EventLine {
+    pub event: String,
+    pub data: EventData,
+    pub error: Option<Refusal>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct EventData {
+    pub pane: Option<Pane>,
+}

@@ -1,0 +1,69 @@
+//! Line-based streams with a limit on the length of a line.
+
+use std::io;
+
+use bytes::BytesMut;
+use futures_util::StreamExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio_util::codec::{Decoder, FramedRead, LinesCodec, LinesCodecError};
+
+/// A line that cannot be used. It costs that line alone: the stream goes on.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum BadLine {
+    #[error("a line is longer than {0} bytes")]
+    TooLong(usize),
+    #[error("a line is not UTF-8")]
+    NotText,
+}
+
+pub struct LineReader<R>(FramedRead<R, Forgiving>);
+
+impl<R: AsyncRead + Unpin> LineReader<R> {
+    pub fn new(reader: R, max_bytes: usize) -> Self {
+        Self(FramedRead::new(reader, Forgiving(LinesCodec::new_with_max_length(max_bytes))))
+    }
+
+    /// `None` once the stream has ended or failed. Safe to cancel.
+    pub async fn next(&mut self) -> Option<Result<String, BadLine>> {
+        self.0.next().await?.ok()
+    }
+
+    pub fn get_mut(&mut self) -> &mut R {
+        self.0.get_mut()
+    }
+}
+
+pub async fn write_line(writer: &mut (impl AsyncWrite + Unpin), mut line: String) -> io::Result<()> {
+    line.push('\n');
+    writer.write_all(line.as_bytes()).await?;
+    writer.flush().await
+}
+
+/// Turns the codec's errors into items, because an error would end the stream.
+struct Forgiving(LinesCodec);
+
+impl Forgiving {
+    fn forgive(&self, outcome: Result<Option<String>, LinesCodecError>) -> Option<Result<String, BadLine>> {
+        outcome.transpose().map(|line| {
+            line.map_err(|error| match error {
+                LinesCodecError::MaxLineLengthExceeded => BadLine::TooLong(self.0.max_length()),
+                LinesCodecError::Io(_) => BadLine::NotText,
+            })
+        })
+    }
+}
+
+impl Decoder for Forgiving {
+    type Item = Result<String, BadLine>;
+    type Error = io::Error;
+
+    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
+        let outcome = self.0.decode(buffer);
+        Ok(self.forgive(outcome))
+    }
+
+    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
+        let outcome = self.0.decode_eof(buffer);
+        Ok(self.forgive(outcome))
+    }
+}
