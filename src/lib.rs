@@ -3,5 +3,6 @@ mod config;
 mod herdr;
 mod index;
 mod model;
+mod peers;
 mod platform;
 mod providers;
