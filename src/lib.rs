@@ -1,4 +1,5 @@
 #![allow(dead_code)]
+mod api;
 mod config;
 mod herdr;
 mod index;

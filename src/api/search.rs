@@ -1,0 +1,114 @@
+//! `conversation.search`, over this environment and its peers.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures_util::future::join_all;
+
+use super::{Api, MAX_SEARCHES, Scope, blocking};
+use crate::{
+    model::{Conversation, Error, Key, ListParams, Match, Matches, Method, Problem, Result, SearchParams},
+    providers::{Providers, Query, Stop},
+};
+
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+const DEFAULT_MATCHES: usize = 100;
+/// One talkative conversation must not hide the others.
+const MATCHES_PER_CONVERSATION: usize = 25;
+
+impl Api {
+    pub async fn search(&self, scope: Scope, params: SearchParams) -> Result<Matches> {
+        let query = Query::new(&params.q)?;
+        let limit = params.limit.map_or(DEFAULT_MATCHES, |limit| limit as usize);
+        let listing = self
+            .list(
+                scope,
+                &ListParams { all: Some(true), environment: params.environment.clone(), ..ListParams::default() },
+            )
+            .await?;
+        let permit = self.searches.clone().try_acquire_owned().map_err(|_| Error::busy("searches", MAX_SEARCHES))?;
+
+        let is_own = |row: &&Arc<Conversation>| listing.environment_of(row).is_some_and(|state| state.peer.is_none());
+        let (rows, providers): (Vec<_>, _) =
+            (listing.conversations.iter().filter(is_own).cloned().collect(), self.providers.clone());
+        let own = blocking(move || (search_rows(&providers, &rows, &query, limit), permit).0);
+        let passed_on = SearchParams { environment: Some("local".to_owned()), ..params };
+        let ask = async |peer: &str| match self.peers.call(peer, Method::Search, &passed_on).await {
+            Some(Ok(found)) => found,
+            _ => Matches {
+                gaps: vec![Problem::new("offline", format!("{peer} could not be searched"))],
+                ..Matches::default()
+            },
+        };
+        let (own, peers) =
+            tokio::join!(own, join_all(listing.environments.iter().filter_map(|state| state.peer.as_deref()).map(ask)));
+
+        let mut all = own?;
+        for found in peers {
+            all.matches.extend(found.matches.into_iter().filter(|found| listing.get(found.conversation_id).is_some()));
+            all.gaps.extend(found.gaps);
+        }
+        if all.matches.len() > limit {
+            all.matches.truncate(limit);
+            note(&mut all, Stop::MatchLimit);
+        }
+        all.complete = all.gaps.is_empty();
+        Ok(all)
+    }
+}
+
+fn note(found: &mut Matches, stop: Stop) {
+    let gap = match stop {
+        Stop::TimeLimit => {
+            Problem::new("time_limit", format!("older messages were not searched within {} s", TIME_LIMIT.as_secs()))
+        }
+        Stop::MatchLimit => Problem::new("match_limit", "there are more matches than are shown"),
+    };
+    if !found.gaps.contains(&gap) {
+        found.gaps.push(gap);
+    }
+}
+
+/// Titles are always searched; transcripts for as long as there is time.
+fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query, limit: usize) -> Matches {
+    let (mut found, deadline, mut unreadable) = (Matches::default(), Instant::now() + TIME_LIMIT, 0);
+    for (index, row) in rows.iter().enumerate() {
+        if found.matches.len() > limit {
+            break;
+        }
+        let (now, before) = (Instant::now(), found.matches.len());
+        let left = deadline.saturating_duration_since(now);
+        // A huge transcript leaves some time for those after it.
+        let share = if index + 1 == rows.len() { left } else { left * 3 / 4 };
+        match row.native_session_id.as_deref() {
+            Some(_) if left.is_zero() => note(&mut found, Stop::TimeLimit),
+            Some(native_id) => match providers.search(
+                &Key::new(&row.provider, native_id),
+                query,
+                MATCHES_PER_CONVERSATION,
+                now + share,
+            ) {
+                Ok((hits, stop)) => {
+                    found.matches.extend(hits.into_iter().map(|hit| Match {
+                        conversation_id: row.id,
+                        snippet: hit.snippet,
+                        cursor: Some(hit.cursor),
+                    }));
+                    stop.into_iter().for_each(|stop| note(&mut found, stop));
+                }
+                Err(error) => unreadable += usize::from(error.reason() == Some("unreadable")),
+            },
+            None => {}
+        }
+        if found.matches.len() == before {
+            let in_title = row.title.as_deref().and_then(|title| query.snippet(title));
+            found.matches.extend(in_title.map(|snippet| Match { conversation_id: row.id, snippet, cursor: None }));
+        }
+    }
+    if unreadable > 0 {
+        found.gaps.push(Problem::new("unreadable", format!("unreadable transcripts were not searched ({unreadable})")));
+    }
+    found
+}

@@ -1,0 +1,109 @@
+//! `events.subscribe`: everything once, then only changes.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::broadcast::{Receiver, error::RecvError},
+    time::{Instant, sleep_until},
+};
+
+use super::{Api, Scope};
+use crate::{
+    index::Viewer,
+    model::{EnvironmentState, Error, Event, ListParams, Listing, Result, SubscribeParams, Time},
+};
+
+const HEARTBEAT: Duration = Duration::from_secs(4);
+const MAX_SUBSCRIBERS: usize = 256;
+
+pub struct Subscription {
+    api: Arc<Api>,
+    scope: Scope,
+    filter: ListParams,
+    events: Receiver<(u64, Arc<Event>)>,
+    /// The snapshot that is still to be sent.
+    pending: Option<Listing>,
+    /// Events up to this one are part of the last snapshot.
+    seq: u64,
+    heartbeat_at: Instant,
+    _viewer: Viewer,
+}
+
+impl Subscription {
+    pub(super) async fn start(api: Arc<Api>, scope: Scope, params: SubscribeParams) -> Result<Self> {
+        let _viewer = api.index.viewer(MAX_SUBSCRIBERS).ok_or_else(|| Error::busy("subscribers", MAX_SUBSCRIBERS))?;
+        let filter =
+            ListParams { all: params.all.or(Some(true)), environment: params.environment, ..ListParams::default() };
+        let events = api.index.events();
+        let pending = Some(api.list(scope, &filter).await?);
+        Ok(Self { api, scope, filter, events, pending, seq: 0, heartbeat_at: Instant::now() + HEARTBEAT, _viewer })
+    }
+
+    /// `None` if the stream cannot go on. Not safe to cancel and resume.
+    pub async fn next(&mut self) -> Option<Arc<Event>> {
+        loop {
+            if let Some(listing) = self.pending.take() {
+                self.seq = listing.seq;
+                return Some(Arc::new(Event::Snapshot { listing, at: Time::now() }));
+            }
+            let received = tokio::select! {
+                biased;
+                // Only once caught up: its times vouch for the rows as the subscriber has them.
+                () = sleep_until(self.heartbeat_at), if self.events.is_empty() => None,
+                received = self.events.recv() => Some(received),
+            };
+            match received {
+                Some(Ok((seq, _))) if seq <= self.seq => {}
+                Some(Ok((seq, event))) => {
+                    self.seq = seq;
+                    if self.concerns_us(&event) {
+                        return Some(event);
+                    }
+                }
+                Some(Err(RecvError::Lagged(_))) => {
+                    self.events = self.api.index.events();
+                    self.pending = Some(self.api.list(self.scope, &self.filter).await.ok()?);
+                }
+                Some(Err(RecvError::Closed)) => return None,
+                None => {
+                    let listing = self.api.index.listing().await;
+                    if listing.seq > self.seq {
+                        continue;
+                    }
+                    self.heartbeat_at = Instant::now() + HEARTBEAT;
+                    let environments: Vec<_> =
+                        listing.environments.iter().filter(|state| self.shows(state)).cloned().collect();
+                    let observed_at = environments.first().and_then(|state| state.observed_at);
+                    return Some(Arc::new(Event::Heartbeat {
+                        seq: self.seq,
+                        at: Time::now(),
+                        observed_at,
+                        environments,
+                    }));
+                }
+            }
+        }
+    }
+
+    fn shows(&self, state: &EnvironmentState) -> bool {
+        self.api.shows(self.scope, state, self.filter.environment.as_deref())
+    }
+
+    fn concerns_us(&self, event: &Event) -> bool {
+        let shows_id = |id: &str| {
+            self.api
+                .index
+                .view()
+                .listing
+                .environments
+                .iter()
+                .any(|state| state.environment.id == id && self.shows(state))
+        };
+        match event {
+            Event::Conversation { conversation, .. } => shows_id(&conversation.environment_id),
+            Event::Removed { environment_id, .. } => shows_id(environment_id),
+            Event::Environment { environment, .. } => self.shows(environment),
+            Event::Snapshot { .. } | Event::Heartbeat { .. } | Event::Unknown => false,
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The two views of a conversation: its pane's screen, and its transcript.
+
+use super::{Api, MAX_READS, Scope, markdown};
+use crate::{
+    herdr::transport::Failure,
+    model::{
+        Code, DEFAULT_PAGE_ENTRIES, EntryKind, Error, Key, Method, Reason, Result, Role, Screen, ScreenFormat,
+        TerminalParams, TranscriptPage, TranscriptParams, text::clean_screen,
+    },
+    providers::PageRequest,
+};
+
+impl Api {
+    pub async fn terminal(&self, scope: Scope, params: TerminalParams) -> Result<Screen> {
+        let (row, peer) = self.find(scope, &params.target).await?;
+        let location = match row.views.terminal.reason {
+            Some(reason) => return Err(Error::no_terminal(reason)),
+            None => row.screen_location().ok_or_else(|| Error::no_terminal(Reason::NotOnScreen))?,
+        };
+        let _place = self.reads.try_acquire().map_err(|_| Error::busy("reads", MAX_READS))?;
+        let (format, offline) = (params.format.unwrap_or_default(), || Error::no_terminal(Reason::Offline));
+        let mut screen: Screen = match peer {
+            Some(peer) => self
+                .peers
+                .call(&peer, Method::Terminal, TerminalParams { target: row.id.to_string(), ..params })
+                .await
+                .ok_or_else(offline)??,
+            None => {
+                let client = self.sessions.client(&location.herdr_session).ok_or_else(offline)?;
+                let (text, captured_at) =
+                    self.screens.read(&client, &location.pane_id, format).await.map_err(|failure| {
+                        let has_left =
+                            matches!(&failure, Failure::Refused(refusal) if refusal.code == "pane_not_found");
+                        Error::no_terminal(if has_left { Reason::NotOnScreen } else { Reason::Offline })
+                            .with("cause", failure.to_string())
+                    })?;
+                Screen {
+                    view: "terminal".to_owned(),
+                    text,
+                    format,
+                    captured_at,
+                    complete: false,
+                    pane_id: location.pane_id.clone(),
+                    on_screen: location.on_screen,
+                }
+            }
+        };
+        screen.text = clean_screen(&screen.text, format == ScreenFormat::Ansi);
+        Ok(screen)
+    }
+
+    pub async fn transcript(&self, scope: Scope, params: TranscriptParams) -> Result<TranscriptPage> {
+        if params.before.is_some() && params.after.is_some() {
+            return Err(Code::InvalidRequest.because("two_cursors", "give `before` or `after`, not both"));
+        }
+        let (row, peer) = self.find(scope, &params.target).await?;
+        let wants_markdown = params.markdown == Some(true);
+        let mut page: TranscriptPage = match (peer, &row.native_session_id) {
+            (Some(peer), _) => {
+                let params = TranscriptParams { target: row.id.to_string(), markdown: None, ..params };
+                self.peers
+                    .call(&peer, Method::Transcript, params)
+                    .await
+                    .ok_or_else(|| Error::no_transcript(Reason::Offline))??
+            }
+            (None, None) => {
+                let error = Error::no_transcript(row.views.transcript.reason.unwrap_or(Reason::NoNativeId));
+                let notes: String = row.notes.iter().map(|note| format!(". {}", note.message)).collect();
+                return Err(Error { message: error.message + &notes, ..error });
+            }
+            (None, Some(native_id)) => {
+                let key = Key::new(&row.provider, native_id);
+                let request = PageRequest {
+                    limit: params.limit.unwrap_or(DEFAULT_PAGE_ENTRIES) as usize,
+                    before: params.before,
+                    after: params.after,
+                };
+                self.read_files(move |providers| providers.page(&key, &request))
+                    .await
+                    .map_err(|error| error.with("environment_id", &row.environment_id))?
+            }
+        };
+        for entry in &mut page.entries {
+            let is_answer = entry.kind == EntryKind::Message && entry.role == Role::Assistant;
+            entry.markdown = (wants_markdown && is_answer).then(|| markdown::parse(&entry.text));
+        }
+        Ok(page)
+    }
+}
