@@ -197,3 +197,11 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
         .await
         .map_err(|error| Code::ServerError.because("internal", format!("a read failed: {error}")))
 }
+
+/// Reads any bytes as a request, and as the Markdown of an answer.
+pub fn fuzz(bytes: &[u8]) {
+    let line = String::from_utf8_lossy(bytes);
+    let (id, call) = parse_request(&line);
+    let error = call.and_then(|(method, params)| schema::check(method, &params)).err();
+    assert!(!json_line(&(id, error, markdown::parse(&line))).contains(['\n', '\u{2028}']));
+}

@@ -246,7 +246,7 @@ fn has_status_change(before: &Snapshot, after: &Snapshot) -> bool {
 }
 
 /// Found from the panes, since one with a session and no detected agent is missing from `agents`.
-fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sighting> {
+pub(super) fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sighting> {
     let agents: HashMap<&str, _> = snapshot.agents.iter().map(|agent| (agent.terminal_id.as_str(), agent)).collect();
     let labels: HashMap<&str, _> =
         snapshot.workspaces.iter().map(|workspace| (workspace.workspace_id.as_str(), &workspace.label)).collect();

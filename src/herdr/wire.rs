@@ -170,3 +170,14 @@ pub struct EventLine {
 pub struct EventData {
     pub pane: Option<Pane>,
 }
+
+/// Reads any bytes as each kind of line that herdr sends.
+pub fn fuzz(bytes: &[u8]) {
+    let line = String::from_utf8_lossy(bytes);
+    if let Ok(SnapshotReply { snapshot }) = reply(&line) {
+        assert!(super::watcher::sightings("default", &snapshot, &Default::default()).len() <= snapshot.panes.len());
+    }
+    let _ = (reply::<ProcessReply>(&line), reply::<AgentsReply>(&line), serde_json::from_str::<EventLine>(&line));
+    let screen = reply::<ReadReply>(&line).map_or(line.to_string(), |reply| reply.read.text);
+    assert!(!crate::model::text::clean_screen(&screen, false).contains(['\x1b', '\u{9b}', '\r']));
+}

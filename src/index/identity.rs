@@ -1,6 +1,6 @@
 //! Which conversations a pane holds, and which of them it shows.
 
-use crate::model::{Evidence, Holder, Key, Note, ScreenTitle, Sighting, Source};
+use crate::model::{Evidence, Holder, Key, Note, Sighting, Source};
 
 /// One conversation in one pane.
 #[derive(Debug)]
@@ -27,7 +27,11 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
     let mut keys: Vec<&Key> =
         in_pane.iter().filter(|holder| Some(holder.ancestors.len()) == shallowest).map(|holder| &holder.key).collect();
     keys.dedup();
-    let fit = |key: &Key| fit(sighting.title.as_deref()?, evidence.facts.get(key)?.screen_title.as_ref()?);
+    let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(sighting.title.as_deref()?);
+    // A conversation that was resumed from inside the agent is on screen at once, but is not held until its first prompt.
+    if !keys.is_empty() && keys.iter().all(|key| fit(key).is_none()) {
+        keys.extend(evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some()));
+    }
     let best = keys.iter().filter_map(|key| fit(key)).max();
     let is_tied = keys.iter().filter(|key| fit(key) == best).count() > 1;
     let on_screen = |key| if fit(key) != best { Some(false) } else { (!is_tied).then_some(true) };
@@ -43,7 +47,7 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
 }
 
 pub fn by_herdr(sighting: &Sighting) -> Claim<'_> {
-    let key = reported_key(sighting);
+    let key = sighting.reported_key();
     Claim {
         sighting,
         source: if key.is_some() { Source::Herdr } else { Source::None },
@@ -51,28 +55,6 @@ pub fn by_herdr(sighting: &Sighting) -> Claim<'_> {
         on_screen: Some(true),
         is_fading: false,
     }
-}
-
-fn reported_key(sighting: &Sighting) -> Option<Key> {
-    let reported = sighting.reported.as_ref().filter(|reported| reported.agent == sighting.provider)?;
-    Some(Key::new(&sighting.provider, &reported.value))
-}
-
-/// How many bytes of a terminal title a conversation's name explains; `None` if it is not this one's title.
-fn fit(title: &str, expected: &ScreenTitle) -> Option<usize> {
-    let shown = title.strip_suffix(expected.program)?;
-    let Some(name) = &expected.name else { return shown.trim().is_empty().then_some(0) };
-    let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-    let shown = shown.split_whitespace().collect::<Vec<_>>().join(" ");
-    if shown.strip_prefix(&name).is_some_and(|rest| rest.starts_with(" -")) {
-        return Some(name.len() + 1);
-    }
-    // A long name is cut short.
-    let cut = ["… -", "... -"]
-        .iter()
-        .filter_map(|ending| Some(shown.split_once(ending)?.0.trim_end()))
-        .find(|start| !start.is_empty() && name.starts_with(start));
-    cut.map(str::len)
 }
 
 impl Claim<'_> {
@@ -100,7 +82,7 @@ impl Claim<'_> {
                     format!("herdr has a {} session on record for this {provider} pane; it is ignored", other.agent),
                 );
             }
-            Some(_) if self.on_screen == Some(true) && reported_key(self.sighting) != self.key => {
+            Some(_) if self.on_screen == Some(true) && self.sighting.reported_key() != self.key => {
                 note(
                     "herdr_id_stale",
                     "herdr still reports another session id for this pane; the agent's own files show this one"

@@ -52,6 +52,9 @@ pub fn reconcile(state: &mut State, observation: Observation, now: Moment) -> Ch
         }
     }
     state.sessions.values_mut().for_each(|session| session.age(now));
+    if let Some(id) = observation.t3code_id {
+        state.environment.t3code_environment_id = id;
+    }
     if let Some(evidence) = observation.evidence {
         state.evidence = evidence;
     }

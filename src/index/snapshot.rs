@@ -53,6 +53,12 @@ impl Snapshot {
         }
     }
 
+    /// The herdr sessions in which a conversation was open.
+    pub fn needed_sessions(&self) -> std::collections::BTreeSet<String> {
+        let open = self.conversations.iter().filter(|row| !row.is_ended());
+        open.filter_map(|row| Some(self.runs.get(&row.id)?.0.clone())).collect()
+    }
+
     /// Everything comes back stale: it was true once, and nobody has confirmed it since.
     pub fn restore(mut self, state: &mut State, now: Time) {
         for mut conversation in self.conversations {

@@ -32,6 +32,8 @@ pub struct Observation {
     /// Gathered after those reads.
     pub evidence: Option<Evidence>,
     pub peer: Option<(String, PeerReport)>,
+    /// The id of this environment's t3code, which linking can change.
+    pub t3code_id: Option<Option<String>>,
 }
 
 #[derive(Debug, Default)]
@@ -125,8 +127,9 @@ impl State {
         Questions {
             open: open.iter().filter_map(|row| row.key()).collect(),
             recheck: turn.filter_map(|row| row.key()).collect(),
-            foreground: Vec::new(),
+
             pids: self.rows.values().flat_map(|row| row.pids.iter().copied()).collect(),
+            ..Questions::default()
         }
     }
 }

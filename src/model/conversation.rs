@@ -129,6 +129,17 @@ impl Conversation {
         }
     }
 
+    /// Where the status comes from, in plain words.
+    pub fn status_basis(&self) -> Option<&'static str> {
+        match (self.status_source, self.status_confirmed) {
+            (Source::None, _) => None,
+            (Source::Provider, _) => Some("the agent's own record"),
+            (Source::Herdr, _) if self.is_ended() => Some("herdr no longer has it"),
+            (Source::Herdr, true) => Some("the agent's hook, through herdr"),
+            (Source::Herdr, false) => Some("herdr's reading of the screen, unconfirmed"),
+        }
+    }
+
     pub fn display_title(&self) -> &str {
         self.title.as_deref().or(self.cwd.as_deref()).unwrap_or("(untitled)")
     }
@@ -187,6 +198,21 @@ pub struct Owner {
     pub pid: Option<u32>,
     /// True only on the evidence of the agent's own lock or pid file.
     pub confirmed: bool,
+}
+
+impl Owner {
+    pub fn explanation(&self) -> String {
+        let who = match self.kind {
+            OwnerKind::HerdrPane => "the process in the herdr pane",
+            OwnerKind::OtherProcess => "a process outside herdr",
+            OwnerKind::Contested => return "contested: more than one process holds it".to_owned(),
+            OwnerKind::None => return "none: its process has gone".to_owned(),
+            OwnerKind::Unknown => return "unknown".to_owned(),
+        };
+        self.pid
+            .filter(|_| self.confirmed)
+            .map_or_else(|| format!("{who} (unconfirmed)"), |pid| format!("{who} (pid {pid})"))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

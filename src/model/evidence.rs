@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Availability, Listing, Location, Problem, Reason, Status, Time, WaitingFor};
+use super::{Availability, Listing, Location, Problem, Reason, Status, Time, WaitingFor, text::one_line};
 
 /// A conversation's identity within one environment.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +58,14 @@ pub struct Sighting {
     pub shell_pid: Option<u32>,
 }
 
+impl Sighting {
+    /// The conversation that herdr names, unless that belongs to an earlier agent of this pane.
+    pub fn reported_key(&self) -> Option<Key> {
+        let reported = self.reported.as_ref().filter(|reported| reported.agent == self.provider)?;
+        Some(Key::new(&self.provider, &reported.value))
+    }
+}
+
 /// The session that herdr has on record for a pane. It may be late, stale, or another agent's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reported {
@@ -83,14 +91,17 @@ pub struct Questions {
     pub recheck: Vec<Key>,
     /// The panes' foreground pids: whatever is held under them is open too.
     pub foreground: Vec<u32>,
+    /// The panes' terminal titles.
+    pub titles: Vec<String>,
     /// Processes that may have gone.
     pub pids: BTreeSet<u32>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
-    pub at: Time,
     pub holders: Vec<Holder>,
+    /// Conversations that nothing holds, but that the agent lists as open and a pane's title names.
+    pub announced: Vec<Key>,
     pub facts: BTreeMap<Key, Facts>,
     /// For each rechecked conversation, why its transcript cannot be found.
     pub rechecked: BTreeMap<Key, Option<Reason>>,
@@ -145,4 +156,21 @@ pub struct Activity {
 pub struct ScreenTitle {
     pub name: Option<String>,
     pub program: &'static str,
+}
+
+impl ScreenTitle {
+    /// herdr cuts a title at 256 characters, which can take the program's name with it.
+    const CUT_TITLE_CHARS: usize = 250;
+
+    /// How much of a terminal title this conversation's name explains; `None` if it is not this one's title.
+    pub fn fit(&self, title: &str) -> Option<usize> {
+        let Some(name) = &self.name else { return (title.trim() == self.program).then_some(0) };
+        let is_cut = title.chars().count() >= Self::CUT_TITLE_CHARS;
+        let (name, title) = (one_line(name, 1024), one_line(title, 1024));
+        let has_name = title.strip_prefix(&name).is_some_and(|rest| rest.starts_with(" -"));
+        match has_name && (is_cut || title.ends_with(self.program)) {
+            true => Some(name.len() + 1),
+            false => (is_cut && format!("{name} -").starts_with(&title)).then_some(title.len()),
+        }
+    }
 }

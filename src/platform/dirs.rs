@@ -27,10 +27,6 @@ impl Vars {
         self
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&String, &OsString)> {
-        self.0.iter()
-    }
-
     /// An empty variable counts as unset.
     pub fn text(&self, name: &str) -> Option<String> {
         self.0.get(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())

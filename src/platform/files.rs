@@ -48,8 +48,10 @@ pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
         .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 or UTF-16 text; save it as UTF-8"))
 }
 
-/// How to turn two bytes into a UTF-16 unit, and the length of the BOM, if `start` is UTF-16.
-pub fn utf16_order(start: &[u8]) -> Option<(fn([u8; 2]) -> u16, usize)> {
+type ByteOrder = fn([u8; 2]) -> u16;
+
+/// The byte order and the length of the BOM, if `start` is UTF-16.
+pub fn utf16_order(start: &[u8]) -> Option<(ByteOrder, usize)> {
     match start {
         [0xff, 0xfe, ..] => Some((u16::from_le_bytes, 2)),
         [0xfe, 0xff, ..] => Some((u16::from_be_bytes, 2)),

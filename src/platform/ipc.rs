@@ -5,8 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use interprocess::local_socket::{
-    self, ListenerOptions, traits::Stream as _, traits::tokio::Listener as _, traits::tokio::Stream as _,
+use interprocess::{
+    ConnectWaitMode,
+    local_socket::{
+        self, ConnectOptions, ListenerOptions,
+        traits::tokio::{Listener as _, Stream as _},
+    },
 };
 
 use super::os;
@@ -41,7 +45,9 @@ impl Address {
 
     /// For the event hook, which cannot afford to start a runtime.
     pub fn connect_blocking(&self) -> io::Result<local_socket::Stream> {
-        local_socket::Stream::connect(os::socket_name(&self.0)?)
+        // A frozen sidecar must not make hooks pile up: herdr runs only 32 at once, for all plugins together.
+        let patience = ConnectWaitMode::Timeout(std::time::Duration::from_millis(200));
+        ConnectOptions::new().name(os::socket_name(&self.0)?).wait_mode(patience).connect_sync()
     }
 
     /// Takes over from a crashed sidecar, so the caller must hold the sidecar's lock.

@@ -1,31 +1,50 @@
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
 };
 
 use crate::model::Problem;
 
-/// What is wrong with this machine's disk or watches now. Each trouble is logged once, not on every retry.
+/// How long something that has already mended is still reported.
+const RECALLED_FOR: Duration = Duration::from_secs(600);
+
+/// What is wrong with this machine's disk or watches. Each trouble is logged once, not on every retry.
 #[derive(Clone, Default)]
-pub struct Troubles(Arc<Mutex<BTreeMap<&'static str, String>>>);
+pub struct Troubles(Arc<Mutex<BTreeMap<&'static str, Trouble>>>);
+
+struct Trouble {
+    message: String,
+    until: Option<Instant>,
+}
 
 impl Troubles {
     /// `None` says that this kind of trouble is over.
     pub fn report(&self, kind: &'static str, message: Option<String>) {
-        let mut troubles = locked(&self.0);
         match message {
-            Some(message) if !troubles.contains_key(kind) => {
-                tracing::warn!(kind, "{message}");
-                troubles.insert(kind, message);
-            }
-            Some(message) => _ = troubles.insert(kind, message),
-            None if troubles.remove(kind).is_some() => tracing::info!(kind, "mended"),
+            Some(message) => self.add(kind, Trouble { message, until: None }),
+            None if locked(&self.0).remove(kind).is_some() => tracing::info!(kind, "mended"),
             None => {}
         }
     }
 
+    /// For something that went wrong and has been dealt with, but that the user should hear of.
+    pub fn recall(&self, kind: &'static str, message: String) {
+        self.add(kind, Trouble { message, until: Some(Instant::now() + RECALLED_FOR) });
+    }
+
+    fn add(&self, kind: &'static str, trouble: Trouble) {
+        let mut troubles = locked(&self.0);
+        if !troubles.contains_key(kind) {
+            tracing::warn!(kind, "{}", trouble.message);
+        }
+        troubles.insert(kind, trouble);
+    }
+
     pub fn list(&self) -> Vec<Problem> {
-        locked(&self.0).iter().map(|(kind, message)| Problem::new(kind, message)).collect()
+        let mut troubles = locked(&self.0);
+        troubles.retain(|_, trouble| trouble.until.is_none_or(|until| Instant::now() < until));
+        troubles.iter().map(|(kind, trouble)| Problem::new(kind, &trouble.message)).collect()
     }
 }
 

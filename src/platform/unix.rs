@@ -21,6 +21,12 @@ use crate::model::fingerprint;
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = true;
+/// What a command from npm may end in.
+pub const SCRIPT_SUFFIXES: &[&str] = &[""];
+/// The manifest declares each pane once for each family of systems.
+pub const PANE_ID_SUFFIX: &str = "";
+/// What a shell needs before a quoted program name.
+pub const SHELL_CALL_PREFIX: &str = "";
 pub const SOCKETS_ARE_FILES: bool = true;
 pub const UNLOCKED_SQLITE_VFS: &str = "unix-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.sh";
@@ -143,9 +149,13 @@ pub fn prepare_to_serve() {
     }
 }
 
-/// Where shells and ssh find the command, and how to point it at the stable binary.
-pub fn link_command(home: &Path) -> Option<(PathBuf, fn(&Path, &Path) -> io::Result<()>)> {
-    Some((home.join(".local/bin/herdr-spyglass"), |target, link| std::os::unix::fs::symlink(target, link)))
+/// Where shells and ssh find the command.
+pub fn command_link(home: &Path) -> Option<PathBuf> {
+    Some(home.join(".local/bin/herdr-spyglass"))
+}
+
+pub fn link(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, link)
 }
 
 pub fn shell_quote(word: &str) -> String {
@@ -176,4 +186,11 @@ impl Drop for RawInput {
             let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, saved);
         }
     }
+}
+
+/// A temporary directory that leaves room for a socket's path below it. macOS's own does not.
+pub fn short_temp_dir() -> PathBuf {
+    Some(std::env::temp_dir())
+        .filter(|usual| usual.as_os_str().len() < MAX_SOCKET_PATH / 3)
+        .unwrap_or_else(|| "/tmp".into())
 }

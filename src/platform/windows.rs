@@ -47,6 +47,12 @@ use crate::model::{Time, fingerprint};
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = false;
+/// What a command from npm may end in.
+pub const SCRIPT_SUFFIXES: &[&str] = &["", ".cmd"];
+/// The manifest declares each pane once for each family of systems.
+pub const PANE_ID_SUFFIX: &str = "-windows";
+/// What a shell needs before a quoted program name.
+pub const SHELL_CALL_PREFIX: &str = "& ";
 pub const SOCKETS_ARE_FILES: bool = false;
 pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.ps1";
@@ -213,8 +219,12 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 pub fn prepare_to_serve() {}
 
 /// Windows has no usual directory for a user's commands, and links need a privilege.
-pub fn link_command(_: &Path) -> Option<(PathBuf, fn(&Path, &Path) -> io::Result<()>)> {
+pub fn command_link(_: &Path) -> Option<PathBuf> {
     None
+}
+
+pub fn link(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
 
 /// Quotes a word for PowerShell, which also ends a string at a typographic quote.
@@ -275,4 +285,8 @@ impl Drop for RawInput {
             unsafe { SetConsoleMode(io::stdin().as_raw_handle(), mode) };
         }
     }
+}
+
+pub fn short_temp_dir() -> PathBuf {
+    std::env::temp_dir()
 }

@@ -139,10 +139,9 @@ impl Provider for Copilot {
         if let Some(recent) =
             scan.as_ref().filter(|scan| scan.listed == listed && scan.at.elapsed() < FULL_SCAN_INTERVAL)
         {
-            let text = self.open_sessions();
-            let announced = Record::parse(&text).unwrap_or_default();
+            let announced = self.announced();
             let likely = recent.likely.iter().map(String::as_str).chain(open.iter().copied());
-            let ids: BTreeSet<&str> = likely.chain(announced.keys().filter(|id| super::is_valid_id(id))).collect();
+            let ids: BTreeSet<&str> = likely.chain(announced.iter().map(String::as_str)).collect();
             return ids.into_iter().flat_map(|id| self.live_locks(id)).collect();
         }
         let all: Vec<String> = self.home.names_in(&self.sessions).collect();
@@ -155,6 +154,15 @@ impl Provider for Copilot {
             FullScan { at: Instant::now(), listed, likely }
         });
         held
+    }
+
+    fn announced(&self) -> Vec<String> {
+        let text = self.open_sessions();
+        let listed = Record::parse(&text).unwrap_or_default();
+        let mut ids: Vec<&str> = listed.keys().filter(|id| super::is_valid_id(id)).collect();
+        // A killed process leaves its entries there for good.
+        ids.sort_by_cached_key(|id| std::cmp::Reverse(listed.child(id).time("refreshedAt")));
+        ids.into_iter().take(FEW_SESSIONS).map(str::to_owned).collect()
     }
 
     fn describe(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut Facts) {

@@ -75,6 +75,11 @@ trait Provider: Send + Sync {
         Vec::new()
     }
 
+    /// The ids that the agent lists as open without saying who has them.
+    fn announced(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Adds what the small files beside the transcript say. `holders` are its live pids.
     fn describe(&self, _id: &str, _holders: &[u32], _digest: &Digest, _facts: &mut Facts) {}
 

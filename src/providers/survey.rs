@@ -9,7 +9,7 @@ use std::{
 
 use super::{Provider, Providers, digest::Digest, is_valid_id, reason_for, short_hash};
 use crate::{
-    model::{EntryKind, Evidence, Facts, Holder, Key, Questions, Reason, Time, text::one_line},
+    model::{EntryKind, Evidence, Facts, Holder, Key, Questions, Reason, text::one_line},
     platform::process,
 };
 
@@ -41,22 +41,52 @@ impl Survey {
     }
 
     pub fn gather(&mut self, questions: &Questions) -> Evidence {
-        let at = Time::now();
         let holders = self.holders(questions);
         let in_panes =
             holders.iter().filter(|holder| holder.runs_under(&questions.foreground)).map(|holder| &holder.key);
         let open: BTreeSet<&Key> = questions.open.iter().chain(in_panes).collect();
         self.known.retain(|key, _| open.contains(key));
-        let facts = open.into_iter().map(|key| (key.clone(), self.facts(key, &holders))).collect();
+        let mut facts: BTreeMap<Key, Facts> =
+            open.into_iter().map(|key| (key.clone(), self.facts(key, &holders))).collect();
+        let announced = self.announced(questions, &holders, &facts);
+        facts.extend(announced.iter().map(|key| (key.clone(), self.facts(key, &holders))));
         let locate =
             |key: &Key| self.providers.checked(key).and_then(|provider| provider.confirm(&key.native_id)).err();
         Evidence {
-            at,
             facts,
             holders,
+            announced,
             rechecked: questions.recheck.iter().map(|key| (key.clone(), locate(key))).collect(),
             alive: questions.pids.iter().copied().filter(|pid| process::find(*pid).is_some()).collect(),
         }
+    }
+
+    /// The conversations that nothing holds, but that a title names which no held one explains.
+    fn announced(&self, questions: &Questions, holders: &[Holder], facts: &BTreeMap<Key, Facts>) -> Vec<Key> {
+        let fits = |facts: &Facts, title: &str| facts.screen_title.as_ref().is_some_and(|own| own.fit(title).is_some());
+        let held: Vec<(&Key, &Facts)> = holders.iter().filter_map(|holder| facts.get_key_value(&holder.key)).collect();
+        let is_unexplained = |title: &&String| !held.iter().any(|(_, facts)| fits(facts, title));
+        let titles: Vec<&String> = questions.titles.iter().filter(is_unexplained).collect();
+        let mut announced = Vec::new();
+        for (name, provider) in &self.providers.0 {
+            let mut programs = held
+                .iter()
+                .filter(|(key, _)| key.provider == *name)
+                .filter_map(|(_, facts)| Some(facts.screen_title.as_ref()?.program));
+            if !programs.next().is_some_and(|program| titles.iter().any(|title| title.ends_with(program))) {
+                continue;
+            }
+            let is_named = |id: &String| {
+                let mut facts = Facts::default();
+                provider.describe(id, &[], &Digest::default(), &mut facts);
+                facts.title.is_some() && titles.iter().any(|title| fits(&facts, title))
+            };
+            let ids = provider.announced().into_iter().filter(|id| is_valid_id(id) && is_named(id));
+            announced.extend(
+                ids.map(|id| Key::new(name, &id)).filter(|key| !holders.iter().any(|holder| holder.key == *key)),
+            );
+        }
+        announced
     }
 
     /// The directories in which a change could alter the last answer.
