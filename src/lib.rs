@@ -7,3 +7,5 @@ mod model;
 mod peers;
 mod platform;
 mod providers;
+mod channel;
+mod t3code;

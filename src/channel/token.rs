@@ -1,0 +1,45 @@
+//! Our bearer token. The file is the truth, so a rotation needs no restart.
+
+use std::path::{Path, PathBuf};
+
+use subtle::ConstantTimeEq;
+use uuid::Uuid;
+
+use crate::{
+    model::{Error, Result},
+    platform::files::{self, Survive},
+};
+
+/// Marks any spyglass token, old ones and other environments' too, so that none is ever sent on to t3code.
+pub const PREFIX: &str = "spyglass_";
+const MIN_LEN: usize = 32;
+
+pub struct TokenFile(PathBuf);
+
+impl TokenFile {
+    pub fn new(state_dir: &Path) -> Self {
+        Self(state_dir.join("token"))
+    }
+
+    fn read(&self) -> Option<String> {
+        files::read_text(&self.0, 4096).ok().map(|text| text.trim().to_owned()).filter(|token| token.len() >= MIN_LEN)
+    }
+
+    pub fn get_or_create(&self) -> Result<String> {
+        self.read().map_or_else(|| self.rotate(), Ok)
+    }
+
+    pub fn rotate(&self) -> Result<String> {
+        let token = format!("{PREFIX}{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple());
+        let write = || {
+            self.0.parent().map_or(Ok(()), files::create_private_dir)?;
+            files::replace(&self.0, format!("{token}\n").as_bytes(), Survive::PowerLoss)
+        };
+        write().map_err(|error| Error::file("write", &self.0, error))?;
+        Ok(token)
+    }
+
+    pub fn accepts(&self, offered: &str) -> bool {
+        self.read().is_some_and(|token| token.as_bytes().ct_eq(offered.as_bytes()).into())
+    }
+}
