@@ -9,3 +9,4 @@ mod platform;
 mod providers;
 mod channel;
 mod t3code;
+mod sidecar;

@@ -1,0 +1,49 @@
+//! Keeping each session's sidebar tags in step with the rows.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use futures_util::future::join_all;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    herdr::{
+        Sessions,
+        tags::{self, Tagger},
+    },
+    index::Reader,
+    model::{Availability, Environment},
+};
+
+/// Tags are for the eye, and should not compete with a status change for herdr's attention.
+const PAUSE: Duration = Duration::from_millis(200);
+/// A hung session must not keep the others' tags waiting. What is left over is written next time.
+const ROUND_LIMIT: Duration = Duration::from_secs(1);
+
+pub async fn run(mut index: Reader, sessions: Sessions, environment: Environment, stop: CancellationToken) {
+    let mut taggers: BTreeMap<String, Tagger> = BTreeMap::new();
+    let follow = async {
+        loop {
+            sleep(PAUSE).await;
+            let listing = index.view().listing.clone();
+            let states = listing.environments.first().map_or(&[][..], |own| &own.herdr_sessions);
+            taggers.retain(|name, _| states.iter().any(|state| state.name == *name));
+            for (state, client) in states.iter().filter_map(|state| Some((state, sessions.client(&state.name)?))) {
+                taggers.entry(state.name.clone()).or_insert_with(|| Tagger::new(client, &environment.origin()));
+            }
+            let updates = taggers.iter_mut().map(async |(name, tagger)| {
+                match states.iter().any(|state| state.name == *name && state.availability == Availability::Live) {
+                    true => {
+                        _ = timeout(ROUND_LIMIT, tagger.update(&tags::wanted(&listing, &environment.id, name))).await
+                    }
+                    false => tagger.distrust(),
+                }
+            });
+            join_all(updates).await;
+            index.changed().await;
+        }
+    };
+    stop.run_until_cancelled(follow).await;
+    let none = BTreeMap::new();
+    join_all(taggers.values_mut().map(|tagger| timeout(ROUND_LIMIT, tagger.update(&none)))).await;
+}
