@@ -10,3 +10,4 @@ mod providers;
 mod channel;
 mod t3code;
 mod sidecar;
+mod control;
