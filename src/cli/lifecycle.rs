@@ -1,0 +1,51 @@
+//! `serve`, `start` and `stop`.
+
+use std::io::{self, IsTerminal, Write};
+
+use serde_json::json;
+
+use super::context::Context;
+use crate::{
+    channel::admin::Report,
+    model::{Code, Result},
+    platform,
+    sidecar::{Sidecar, launch, log},
+};
+
+pub fn stop_signal() -> Result<impl Future<Output = ()>> {
+    platform::stop_signal()
+        .map_err(|error| Code::EnvironmentError.because("internal", format!("cannot listen for signals: {error}")))
+}
+
+fn announcement(context: &Context, report: &Report, has_started: bool) -> String {
+    let result = json!({ "started": has_started, "pid": report.pid, "version": report.version, "http": report.http });
+    let state = if has_started { "running" } else { "already running" };
+    context.output.render(&result, || format!("The sidecar is {state} (pid {}) at {}\n", report.pid, report.http))
+}
+
+pub async fn serve(context: &Context) -> Result<()> {
+    platform::prepare_to_serve();
+    let setting = context.setting()?;
+    // A detached process on Windows has no console to take signals from.
+    let signal = stop_signal().ok();
+    let lock = launch::lock(&context.dirs).await?;
+    log::init(context.dirs.log_file(), !context.output.json && io::stderr().is_terminal());
+    let sidecar = Sidecar::start(setting, lock).await.inspect_err(|error| tracing::error!("{error}"))?;
+    // Whoever started us may be gone already, which is no reason to stop.
+    let _ = io::stdout().write_all(announcement(context, &sidecar.report, true).as_bytes());
+    sidecar
+        .run_until(async { if let Some(signal) = signal { signal.await } else { std::future::pending().await } })
+        .await
+}
+
+pub async fn start(context: &Context) -> Result<()> {
+    let (report, has_started) = context.sidecar().await?;
+    context.output.print(&announcement(context, &report, has_started))
+}
+
+pub async fn stop(context: &Context) -> Result<()> {
+    let has_stopped = launch::stop(&context.dirs).await?;
+    context.output.result(&json!({ "stopped": has_stopped }), || {
+        format!("The sidecar {}.\n", if has_stopped { "has stopped" } else { "was not running" })
+    })
+}

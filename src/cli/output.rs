@@ -1,0 +1,128 @@
+//! Printing for people or for programs.
+
+use std::io::{self, IsTerminal, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use clap::builder::styling::{AnsiColor, Style};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::model::{
+    Conversation, Error, Result, Status,
+    text::{inert, inert_line, json_line},
+};
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const PLAIN: Style = Style::new();
+
+pub fn status_style(row: &Conversation) -> Style {
+    match row.status {
+        Status::Blocked => AnsiColor::Red.on_default().bold(),
+        Status::Working => AnsiColor::Cyan.on_default(),
+        Status::Idle => GOOD,
+        Status::Unknown => WARNING,
+        Status::Ended => DIM,
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+    pub colour: bool,
+}
+
+impl Output {
+    pub fn new(json: bool) -> Self {
+        Self { json, colour: !json && AutoStream::choice(&io::stdout()) != ColorChoice::Never }
+    }
+
+    /// `None` if lines may be any length.
+    pub fn width(self) -> Option<usize> {
+        let measured = io::stdout()
+            .is_terminal()
+            .then(|| ratatui::crossterm::terminal::size().ok())
+            .flatten()
+            .map(|(columns, _)| columns.into());
+        measured.filter(|columns| *columns > 0).or_else(|| std::env::var("COLUMNS").ok()?.parse().ok())
+    }
+
+    /// Outside text, made harmless and then styled.
+    pub fn paint(self, style: Style, text: &str) -> String {
+        if self.colour { format!("{style}{}{style:#}", inert(text)) } else { inert(text).into_owned() }
+    }
+
+    /// Writes to stdout as it is. When nobody is reading any more, the command has done its job.
+    pub fn print(self, text: &str) -> Result<()> {
+        let mut stdout = AutoStream::new(
+            io::stdout().lock(),
+            if self.colour { ColorChoice::Always } else { ColorChoice::AlwaysAnsi },
+        );
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+            outcome => outcome.map_err(|error| Error::file("write to", "stdout".as_ref(), error)),
+        }
+    }
+
+    /// `for_people` must have made outside text inert.
+    pub fn render(self, result: &impl Serialize, for_people: impl FnOnce() -> String) -> String {
+        if self.json { format!("{{\"ok\":true,\"result\":{}}}\n", json_line(result)) } else { for_people() }
+    }
+
+    pub fn result(self, result: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<()> {
+        self.print(&self.render(result, for_people))
+    }
+
+    /// For people only, and on stderr, so that a pipe gets the data alone.
+    pub fn remark(self, text: &str) {
+        if !self.json {
+            let _ = writeln!(io::stderr(), "{}", inert(text));
+        }
+    }
+
+    /// `None` if there is nobody to ask.
+    pub fn ask(self, question: &str) -> Option<String> {
+        if self.json || !io::stdin().is_terminal() {
+            return None;
+        }
+        self.print(question).ok()?;
+        io::stdin().lines().next()?.ok()
+    }
+
+    /// Returns the exit code.
+    pub fn error(self, error: &Error) -> u8 {
+        if self.json {
+            let _ = writeln!(io::stdout(), "{}", json_line(&json!({ "ok": false, "error": error })));
+        }
+        self.remark(&format!("error: {}", error.message));
+        let candidates = error.details.get("candidates").and_then(|list| list.as_array()).into_iter().flatten();
+        for candidate in candidates.filter(|candidate| candidate.is_object()) {
+            let field = |name: &str| inert_line(candidate[name].as_str().unwrap_or_default(), 60);
+            self.remark(
+                format!("  {}  {}  {}  {}", field("id"), field("environment"), field("path"), field("title"))
+                    .trim_end(),
+            );
+        }
+        error.code.exit_code()
+    }
+
+    /// Labelled lines, aligned. Those without a value are left out.
+    pub fn fields<'a>(self, fields: impl IntoIterator<Item = (&'a str, Option<String>)>) -> String {
+        let line = |(label, value): (&str, Option<String>)| {
+            Some(format!("{} {}\n", self.paint(DIM, &format!("{label:<12}")), inert_line(&value?, 2000)))
+        };
+        fields.into_iter().filter_map(line).collect()
+    }
+}
+
+/// `12s`, `5m`, `3h`, `2d`.
+pub fn age(span: std::time::Duration) -> String {
+    match span.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}

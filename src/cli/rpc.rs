@@ -1,0 +1,68 @@
+//! `rpc`: the local socket on stdin and stdout, for ssh, `wsl.exe` and t3code's terminal.
+
+use std::io::{self, IsTerminal, Read};
+
+use tokio::{io::AsyncWriteExt, sync::mpsc};
+
+use super::{
+    client::{MAX_REPLY_BYTES, lost},
+    context::Context,
+    lifecycle::stop_signal,
+};
+use crate::{
+    model::{Method, Result},
+    platform::{RawInput, lines::LineReader},
+    sidecar::api_address,
+};
+
+/// Without line mode a terminal passes Ctrl-D on as a byte.
+const END_OF_INPUT: u8 = 4;
+
+pub async fn run(context: &Context) -> Result<()> {
+    let (stop, _raw) = (stop_signal().ok(), RawInput::enable());
+    context.sidecar().await?;
+    let (replies, mut requests) = tokio::io::split(api_address(&context.dirs).connect().await.map_err(lost)?);
+    // Replies come in order, so the answer to one last request shows that all are done. A pipe cannot be half closed.
+    let last_id = uuid::Uuid::new_v4().to_string();
+    let forward = async {
+        let mut chunks = stdin_chunks();
+        while let Some(chunk) = chunks.recv().await {
+            let _ = requests.write_all(&chunk).await;
+        }
+        let last = serde_json::json!({ "id": last_id, "method": Method::Get.name() });
+        let _ = requests.write_all(format!("\n{last}\n").as_bytes()).await;
+        std::future::pending().await
+    };
+    let relay = async {
+        let mut replies = LineReader::new(replies, MAX_REPLY_BYTES);
+        loop {
+            match replies.next().await.ok_or_else(|| lost("it has stopped"))?.map_err(lost)? {
+                line if line.contains(&last_id) => return Ok(()),
+                line => context.output.print(&(line + "\n"))?,
+            }
+        }
+    };
+    tokio::select! {
+        outcome = relay => outcome,
+        () = forward => Ok(()),
+        Some(()) = futures_util::future::OptionFuture::from(stop) => Ok(()),
+    }
+}
+
+fn stdin_chunks() -> mpsc::Receiver<Vec<u8>> {
+    let (sender, chunks) = mpsc::channel(4);
+    std::thread::spawn(move || {
+        let (mut buffer, is_terminal) = ([0; 16 << 10], io::stdin().is_terminal());
+        while let Ok(len @ 1..) = io::stdin().read(&mut buffer) {
+            let end = buffer[..len].iter().position(|byte| is_terminal && *byte == END_OF_INPUT);
+            // A Windows console ends a line with a carriage return alone.
+            let chunk = buffer[..end.unwrap_or(len)]
+                .iter()
+                .map(|byte| if is_terminal && *byte == b'\r' { b'\n' } else { *byte });
+            if sender.blocking_send(chunk.collect()).is_err() || end.is_some() {
+                break;
+            }
+        }
+    });
+    chunks
+}

@@ -1,0 +1,35 @@
+use super::{
+    context::Context,
+    output::{DIM, PLAIN},
+};
+use crate::model::{Matches, Method, Result, SearchParams, text::one_line};
+
+/// Find text in titles and messages, in any case
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass search login test")]
+pub struct Args {
+    /// The text to find; several words are one phrase
+    #[arg(required = true, value_name = "TEXT")]
+    words: Vec<String>,
+    /// The most matches to show [default: 100]
+    #[arg(long, value_name = "N")]
+    limit: Option<u32>,
+    /// Only this environment: an id, a label, a peer's name or `local`
+    #[arg(long, alias = "env", value_name = "NAME")]
+    environment: Option<String>,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    let params = SearchParams { q: args.words.join(" "), limit: args.limit, environment: args.environment };
+    let (found, output): (Matches, _) = (context.client().await?.call(Method::Search, params).await?, context.output);
+    let lines = found.matches.iter().map(|found| {
+        let short_id = format!("{:08x}", found.conversation_id.as_fields().0);
+        format!("{}  {}\n", output.paint(DIM, &short_id), output.paint(PLAIN, &one_line(&found.snippet, 500)))
+    });
+    output.result(&found, || lines.collect())?;
+    if found.matches.is_empty() {
+        output.remark("No title or message matches.");
+    }
+    found.gaps.iter().for_each(|gap| output.remark(&format!("Incomplete: {}", gap.message)));
+    Ok(())
+}

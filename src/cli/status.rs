@@ -1,0 +1,100 @@
+use serde_json::json;
+
+use super::{
+    client::Client,
+    context::Context,
+    output::{DIM, GOOD, Output, PLAIN, WARNING, age},
+    table::{self, Column},
+};
+use crate::{
+    channel::admin::{self, Order},
+    model::{
+        EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, Method, NoParams, Result, Status, Time,
+        word,
+    },
+    sidecar::launch,
+};
+
+/// Never starts the sidecar: asking whether it runs must not change the answer.
+pub async fn run(context: &Context) -> Result<()> {
+    let output = context.output;
+    let Some(report) = admin::ask(&context.dirs, &Order::Report).await else {
+        if !context.may_start || launch::is_locked(&context.dirs) {
+            return Err(context.not_running());
+        }
+        let setting = context.setting()?;
+        setting.pin()?;
+        let integrations = setting.providers().integrations();
+        let head = output.fields([("sidecar", Some("not running; `herdr-spyglass start` starts it".to_owned()))]);
+        return output.result(&json!({ "running": false, "integrations": integrations }), || {
+            format!("{head}\n{}", layers(output, &integrations))
+        });
+    };
+    let mut client = Client::connect(&context.dirs).await?;
+    let info: EnvironmentInfo = client.call(Method::Environment, NoParams {}).await?;
+    let listing: Listing = client.call(Method::List, ListParams::default()).await?;
+    let publish = context.setting().ok().and_then(|setting| setting.publish()).map(|path| path.display().to_string());
+    let result = json!({
+        "running": true, "pid": report.pid, "version": report.version, "http": report.http, "started_by_herdr": report.started_by_herdr,
+        "hooks_heard": report.hooks_heard, "state_dir": context.dirs.state.to_string_lossy(), "publish": publish,
+        "environment": info.environment, "herdr_sessions": info.herdr_sessions, "integrations": info.integrations,
+        "problems": info.problems, "environments": listing.environments, "open_conversations": listing.conversations.len(),
+    });
+    output.result(&result, || {
+        let blocked = listing.conversations.iter().filter(|row| row.status == Status::Blocked).count();
+        let mut fields = vec![
+            ("sidecar", Some(format!("running, pid {}, version {}", report.pid, report.version))),
+            ("http", Some(report.http.clone())),
+            (
+                "environment",
+                Some(format!("{} ({}), id {}", info.environment.label, info.environment.origin(), info.environment.id)),
+            ),
+            ("state", Some(context.dirs.state.display().to_string())),
+            ("published", publish.clone()),
+            ("open", Some(format!("{} ({blocked} blocked)", listing.conversations.len()))),
+        ];
+        fields.extend(info.herdr_sessions.iter().map(|session| {
+            let version = session.version.as_ref().map(|version| format!(", herdr {version}")).unwrap_or_default();
+            let seen = session
+                .observed_at
+                .map(|at| format!(", observed {} ago", age(Time::now().since(at))))
+                .unwrap_or_default();
+            ("herdr", Some(format!("{}: {}{version}{seen}", session.name, word(session.availability))))
+        }));
+        let peers = listing.environments.iter().filter(|state| state.peer.is_some());
+        fields.extend(peers.map(|state| {
+            ("peer", Some(format!("{} ({}): {}", state.name(), state.environment.origin(), word(state.availability))))
+        }));
+        let problems = listing
+            .environments
+            .iter()
+            .flat_map(EnvironmentState::gaps)
+            .chain(info.problems.iter().map(|problem| problem.message.clone()));
+        fields.extend(problems.map(|message| ("problem", Some(message))));
+        format!("{}\n{}", output.fields(fields), layers(output, &info.integrations))
+    })
+}
+
+/// herdr's integration reports a session's id; our reader reads its files.
+fn layers(output: Output, integrations: &[Integration]) -> String {
+    let columns = ["PROVIDER", "HERDR INTEGRATION", "READER", "HOME"].map(|heading| Column { heading, expendable: 0 });
+    let cells = |integration: &Integration| {
+        let herdr = match integration.herdr_integration {
+            Some(true) => (GOOD, "installed"),
+            Some(false) => (if integration.home_exists { WARNING } else { DIM }, "not installed"),
+            None => (DIM, "unknown"),
+        };
+        let reader = if integration.reader { (GOOD, "yes") } else { (WARNING, "none") };
+        let home = integration
+            .home
+            .as_ref()
+            .map(|home| if integration.home_exists { home.clone() } else { format!("{home} (absent)") });
+        vec![
+            (PLAIN, integration.provider.clone()),
+            (herdr.0, herdr.1.to_owned()),
+            (reader.0, reader.1.to_owned()),
+            (DIM, home.unwrap_or_default()),
+        ]
+    };
+    table::render(output, &columns, integrations.iter().map(cells).collect(), output.width())
+}
