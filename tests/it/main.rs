@@ -1,0 +1,3 @@
+//! Tests through the real binary.
+
+mod support;

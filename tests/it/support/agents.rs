@@ -1,0 +1,81 @@
+//! Agents' files and processes in a lab's home.
+
+use std::{fs, io::Write, path::PathBuf};
+
+use super::{Lab, Pane, Process, Value, files_in, fixture, json, read_json, write};
+
+impl Lab {
+    /// Copies a recorded scenario, such as `copilot/chat-idle`, into the agent's home. Returns its native id.
+    pub fn install(&self, scenario: &str) -> String {
+        let source = fixture("transcripts").join(scenario);
+        let session = read_json(source.join("session.json"));
+        let home = match session["provider"].as_str().unwrap() {
+            "opencode" => self.home.join(".local/share/opencode"),
+            "pi" => self.home.join(".pi/agent"),
+            other => self.home.join(format!(".{other}")),
+        };
+        for (path, (bytes, _)) in files_in(&source.join("home")) {
+            // A recorded pid could be that of some process here.
+            if !path.file_name().unwrap().to_str().unwrap().starts_with("inuse.") {
+                write(home.join(path.strip_prefix(source.join("home")).unwrap()), bytes);
+            }
+        }
+        session["native_session_id"].as_str().unwrap().to_owned()
+    }
+
+    /// Installs a scenario and opens a pane in which herdr reports it.
+    pub fn show(&self, pane: &str, scenario: &str, status: &str) -> String {
+        let id = self.install(scenario);
+        self.herdr.world().open(Pane::agent(pane, scenario.split('/').next().unwrap(), status, Some(&id)));
+        id
+    }
+
+    /// A process that does nothing, to be an agent's.
+    pub fn agent_process(&self) -> Process {
+        self.spawn(&["demo-agent"])
+    }
+
+    pub fn copilot_dir(&self, id: &str) -> PathBuf {
+        self.home.join(".copilot/session-state").join(id)
+    }
+
+    pub fn lock(&self, id: &str, pid: u32) {
+        write(self.copilot_dir(id).join(format!("inuse.{pid}.lock")), format!("{pid}\n"));
+    }
+
+    pub fn unlock(&self, id: &str, pid: u32) {
+        fs::remove_file(self.copilot_dir(id).join(format!("inuse.{pid}.lock"))).unwrap();
+    }
+
+    /// Makes a new process the pane's foreground and the holder of a Copilot conversation.
+    pub fn hold(&self, pane: &str, id: &str) -> Process {
+        let agent = self.agent_process();
+        self.lock(id, agent.pid());
+        self.herdr.world().update(pane, |pane| pane.foreground = vec![agent.pid()]);
+        agent
+    }
+
+    pub fn name(&self, id: &str, name: &str) {
+        write(self.copilot_dir(id).join("workspace.yaml"), format!("id: {id}\nname: {}\n", json!(name)));
+    }
+
+    /// Appends one event to a Copilot transcript.
+    pub fn append(&self, id: &str, kind: &str, data: Value) {
+        fs::create_dir_all(self.copilot_dir(id)).unwrap();
+        let event =
+            json!({ "type": kind, "data": data, "id": uuid::Uuid::new_v4(), "timestamp": jiff::Timestamp::now() });
+        let mut file =
+            fs::File::options().create(true).append(true).open(self.copilot_dir(id).join("events.jsonl")).unwrap();
+        file.write_all(format!("{event}\n").as_bytes()).unwrap();
+    }
+
+    pub fn prompt(&self, id: &str, text: &str) {
+        self.append(id, "user.message", json!({ "content": text }));
+        self.append(id, "assistant.turn_start", json!({}));
+    }
+
+    pub fn answer(&self, id: &str, text: &str) {
+        self.append(id, "assistant.message", json!({ "content": text }));
+        self.append(id, "assistant.turn_end", json!({}));
+    }
+}

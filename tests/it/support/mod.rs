@@ -1,0 +1,325 @@
+//! A scratch home with a stand-in herdr, in which tests run the real binary with a cleared environment.
+
+pub mod agents;
+pub mod http;
+pub mod schemas;
+
+use std::{
+    ffi::OsString,
+    fs,
+    io::{BufRead, BufReader, Write},
+    path::{Path, PathBuf},
+    process::{Child, Command, Output, Stdio},
+    sync::mpsc,
+    time::{Duration, Instant},
+};
+
+pub use herdr_spyglass::internals::{Fault, Pane, StandIn};
+pub use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// Generous, because it bounds a failure and says nothing about speed.
+pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const FREE_PORT: &str = "[http]\nlisten = \"127.0.0.1:0\"\n";
+
+pub fn binary() -> PathBuf {
+    assert_cmd::cargo::cargo_bin!("herdr-spyglass").into()
+}
+
+pub fn fixture(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(path)
+}
+
+pub fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+    fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
+    fs::write(path, content).unwrap();
+}
+
+/// Polls `look` until `accept` likes what it sees, and fails with the last sight otherwise.
+#[track_caller]
+pub fn until<T: std::fmt::Debug>(mut look: impl FnMut() -> T, accept: impl Fn(&T) -> bool) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        let sight = look();
+        if accept(&sight) {
+            return sight;
+        }
+        assert!(Instant::now() < deadline, "still not as expected: {sight:#?}");
+        std::thread::sleep(Duration::from_millis(40));
+    }
+}
+
+#[track_caller]
+pub fn eventually(condition: impl FnMut() -> bool) {
+    until(condition, |holds| *holds);
+}
+
+/// Whether `actual` has everything that `expected` has. Arrays must match item by item.
+pub fn includes(actual: &Value, expected: &Value) -> bool {
+    match (actual, expected) {
+        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, value)| includes(&actual[key], value)),
+        (Value::Array(have), Value::Array(want)) => {
+            have.len() == want.len() && have.iter().zip(want).all(|(a, b)| includes(a, b))
+        }
+        _ => actual == expected,
+    }
+}
+
+#[track_caller]
+pub fn assert_includes(actual: &Value, expected: Value) {
+    assert!(includes(actual, &expected), "expected {expected:#}\nin {actual:#}");
+}
+
+/// A child that is killed when dropped, with its output read line by line.
+pub struct Process {
+    pub child: Child,
+    lines: mpsc::Receiver<String>,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (output, (sender, lines)) = (child.stdout.take().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Self { child, lines }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    #[track_caller]
+    pub fn line(&self) -> String {
+        self.lines.recv_timeout(PATIENCE).expect("a line of output")
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.line()).unwrap()
+    }
+
+    pub fn say(&mut self, line: impl std::fmt::Display) {
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    #[track_caller]
+    pub fn exit_code(&mut self) -> Option<i32> {
+        until(|| self.child.try_wait().unwrap(), Option::is_some).unwrap().code()
+    }
+
+    #[cfg(unix)]
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), signal).unwrap();
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+pub struct Lab {
+    pub herdr: StandIn,
+    pub vars: Vec<(&'static str, OsString)>,
+    pub home: PathBuf,
+    pub state: PathBuf,
+    _root: TempDir,
+}
+
+impl Lab {
+    /// The stand-in is not listening yet.
+    pub fn without_herdr() -> Self {
+        let root = tempfile::Builder::new()
+            .prefix("sg")
+            .tempdir_in(if cfg!(unix) { "/tmp".into() } else { std::env::temp_dir() })
+            .unwrap();
+        let (home, state) = (root.path().to_owned(), root.path().join("spyglass"));
+        let mut vars: Vec<(_, OsString)> =
+            vec![("HOME", (&home).into()), ("USERPROFILE", (&home).into()), ("SPYGLASS_HOME", (&state).into())];
+        vars.push(("APPDATA", home.join(".config").into()));
+        // Windows cannot open a socket without it.
+        vars.extend(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
+        let lab = Self {
+            herdr: StandIn::new(&home.join(".config").join("herdr").join("herdr.sock")),
+            vars,
+            home,
+            state,
+            _root: root,
+        };
+        lab.configure("");
+        lab
+    }
+
+    pub fn new(panes: impl IntoIterator<Item = Pane>) -> Self {
+        let mut lab = Self::without_herdr();
+        panes.into_iter().for_each(|pane| lab.herdr.world().open(pane));
+        lab.herdr.start().unwrap();
+        lab
+    }
+
+    /// Another herdr session in this home.
+    pub fn session(&self, name: &str, panes: impl IntoIterator<Item = Pane>) -> StandIn {
+        let mut herdr = StandIn::new(&self.herdr.socket().with_file_name("sessions").join(name).join("herdr.sock"));
+        herdr.world().panes.extend(panes);
+        herdr.start().unwrap();
+        herdr
+    }
+
+    /// `more` follows the `[http]` table.
+    pub fn configure(&self, more: &str) {
+        write(self.state.join("config.toml"), format!("{FREE_PORT}{more}"));
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.vars.push((name, value.into()));
+        self
+    }
+
+    pub fn program(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.vars.iter().cloned()).current_dir(&self.home);
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(binary());
+        command.args(args);
+        command
+    }
+
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.run_with_input(args, b"")
+    }
+
+    pub fn run_with_input(&self, args: &[&str], input: &[u8]) -> Output {
+        assert_cmd::Command::from_std(self.command(args)).write_stdin(input).timeout(PATIENCE).output().unwrap()
+    }
+
+    pub fn spawn(&self, args: &[&str]) -> Process {
+        Process::spawn(&mut self.command(args))
+    }
+
+    /// A foreground sidecar that is ready.
+    #[track_caller]
+    pub fn serve(&self) -> Process {
+        let sidecar = self.spawn(&["serve", "--json"]);
+        assert_includes(&sidecar.json(), json!({ "ok": true }));
+        sidecar
+    }
+
+    /// What a successful command prints for people.
+    #[track_caller]
+    pub fn text(&self, args: &[&str]) -> String {
+        let output = self.run(args);
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The exit code and the `--json` envelope.
+    #[track_caller]
+    pub fn envelope(&self, args: &[&str]) -> (i32, Value) {
+        let output = self.run(&[&["--json"], args].concat());
+        (
+            output.status.code().unwrap_or(-1),
+            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")),
+        )
+    }
+
+    #[track_caller]
+    pub fn ok(&self, args: &[&str]) -> Value {
+        let (code, mut envelope) = self.envelope(args);
+        assert!(code == 0 && envelope["ok"] == true, "{args:?} gave {code}: {envelope:#}");
+        envelope["result"].take()
+    }
+
+    /// Returns the error.
+    #[track_caller]
+    pub fn fails(&self, args: &[&str], exit: i32, code: &str, reason: &str) -> Value {
+        let (actual, mut envelope) = self.envelope(args);
+        assert_includes(&envelope, json!({ "ok": false, "error": { "code": code, "details": { "reason": reason } } }));
+        assert_eq!(actual, exit);
+        schemas::check("error", &envelope["error"]);
+        envelope["error"].take()
+    }
+
+    /// Every row, ended ones too.
+    #[track_caller]
+    pub fn rows(&self) -> Vec<Value> {
+        let listing = self.ok(&["ls", "--all"]);
+        schemas::check("conversation.list.result", &listing);
+        listing["conversations"].as_array().unwrap().clone()
+    }
+
+    /// Waits until the row includes `expected`.
+    #[track_caller]
+    pub fn row(&self, target: &str, expected: Value) -> Value {
+        until(
+            || self.envelope(&["show", target]).1,
+            |envelope| envelope["ok"] == true && includes(&envelope["result"]["conversation"], &expected),
+        )["result"]["conversation"]
+            .take()
+    }
+
+    /// The texts of the messages in a transcript.
+    #[track_caller]
+    pub fn messages(&self, target: &str) -> Vec<String> {
+        messages_in(&self.ok(&["logs", target]))
+    }
+
+    /// The requests that herdr has had for one method.
+    pub fn requests(&self, method: &str) -> Vec<Value> {
+        self.herdr
+            .world()
+            .requests
+            .iter()
+            .filter(|request| request["method"] == method)
+            .map(|request| request["params"].clone())
+            .collect()
+    }
+
+    /// Waits until the sidecar has read herdr this many more times, by which it has had the chance to go wrong.
+    pub fn let_it_read(&self, times: usize) {
+        let before = self.requests("session.snapshot").len();
+        eventually(|| self.requests("session.snapshot").len() >= before + times);
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        let _ = self.command(&["stop"]).output();
+    }
+}
+
+pub fn messages_in(page: &Value) -> Vec<String> {
+    let messages = page["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] == "message");
+    messages.map(|entry| entry["text"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Every file below a directory, with its content and modification time.
+pub fn files_in(directory: &Path) -> std::collections::BTreeMap<PathBuf, (Vec<u8>, std::time::SystemTime)> {
+    let of = |path: PathBuf| match path.is_dir() {
+        true => files_in(&path),
+        false => fs::read(&path)
+            .and_then(|bytes| Ok((path.clone(), (bytes, path.metadata()?.modified()?))))
+            .into_iter()
+            .collect(),
+    };
+    fs::read_dir(directory).into_iter().flatten().flat_map(|entry| of(entry.unwrap().path())).collect()
+}
+
+#[test]
+#[should_panic(expected = "expected")]
+fn the_harness_can_fail() {
+    assert_includes(&json!({ "a": [{ "b": 1 }] }), json!({ "a": [{ "b": 2 }] }));
+}
