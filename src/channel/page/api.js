@@ -1,0 +1,55 @@
+// Requests to the sidecar. Addresses are relative, so a proxy may serve the page below a path.
+
+import { load, save } from "./settings.js";
+
+const TIMEOUT_MS = 20_000;
+
+/** An answer from the sidecar, as opposed to a failure to reach it. */
+export class ApiError extends Error {
+  /** @param {{ code: string, message: string }} error */
+  constructor({ code, message }) {
+    super(message);
+    this.code = code;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} code
+ */
+export const hasCode = (error, code) => error instanceof ApiError && error.code === code;
+
+/** @param {unknown} error */
+export const causeOf = (error) => (error instanceof ApiError ? error.message : "the sidecar cannot be reached");
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} params
+ * @param {AbortSignal} signal
+ * @returns {Promise<Response>}
+ */
+export async function request(path, params, signal) {
+  const token = load("token");
+  const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
+  const response = await fetch(`v1/${path}?${new URLSearchParams(params)}`, { headers, signal });
+  if (response.ok) return response;
+  if (response.status === 401 && token) {
+    // A bearer hides a t3code cookie, which may still be good. Another tab may have saved a newer token.
+    if (load("token") === token) save("token", null);
+    return request(path, params, signal);
+  }
+  const { error } = await response.json();
+  throw new ApiError(error);
+}
+
+/**
+ * @template T
+ * @param {string} path
+ * @param {Record<string, string>} params
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<T>}
+ */
+export async function get(path, params, signal) {
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  return (await request(path, params, signal ? AbortSignal.any([signal, timeout]) : timeout)).json();
+}
