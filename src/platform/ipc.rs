@@ -5,13 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use interprocess::{
-    ConnectWaitMode,
-    local_socket::{
-        self, ConnectOptions, ListenerOptions,
-        traits::tokio::{Listener as _, Stream as _},
-    },
-};
+use interprocess::local_socket::{self, ListenerOptions, traits::tokio::Listener as _};
 
 use super::os;
 
@@ -19,7 +13,7 @@ pub type Stream = local_socket::tokio::Stream;
 
 /// Connects to a socket such as herdr's. On Windows the path is also the pipe's name.
 pub async fn connect(path: &Path) -> io::Result<Stream> {
-    Stream::connect(os::socket_name(path)?).await
+    os::connect(path).await
 }
 
 /// One of the sidecar's own sockets.
@@ -46,8 +40,7 @@ impl Address {
     /// For the event hook, which cannot afford to start a runtime.
     pub fn connect_blocking(&self) -> io::Result<local_socket::Stream> {
         // A frozen sidecar must not make hooks pile up: herdr runs only 32 at once, for all plugins together.
-        let patience = ConnectWaitMode::Timeout(std::time::Duration::from_millis(200));
-        ConnectOptions::new().name(os::socket_name(&self.0)?).wait_mode(patience).connect_sync()
+        os::connect_blocking(&self.0, std::time::Duration::from_millis(200))
     }
 
     /// Takes over from a crashed sidecar, so the caller must hold the sidecar's lock.
@@ -67,7 +60,7 @@ impl Listener {
     pub async fn accept(&self) -> Stream {
         loop {
             match self.0.accept().await {
-                Ok(stream) if os::is_same_user(&stream) => return stream,
+                Ok(stream) if os::admits(&stream) => return stream,
                 Ok(_) => tracing::warn!("refused a local connection from another user"),
                 // Usually a lack of descriptors, which a busy loop would not mend.
                 Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,

@@ -8,9 +8,13 @@ use std::{
     },
     path::{Path, PathBuf},
     process::{Child, Command},
+    time::Duration,
 };
 
-use interprocess::local_socket::{self, GenericFilePath, ListenerOptions, Name, ToFsName, traits::StreamCommon};
+use interprocess::{
+    ConnectWaitMode,
+    local_socket::{self, ConnectOptions, GenericFilePath, ListenerOptions, Name, ToFsName, traits::StreamCommon},
+};
 use rustix::{
     process::{Resource, geteuid, getrlimit, setrlimit},
     termios::{self, LocalModes, OptionalActions, OutputModes, SpecialCodeIndex, Termios},
@@ -71,6 +75,14 @@ pub fn socket_name(path: &Path) -> io::Result<Name<'_>> {
     path.to_fs_name::<GenericFilePath>()
 }
 
+pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
+    ConnectOptions::new().name(socket_name(path)?).connect_tokio().await
+}
+
+pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_socket::Stream> {
+    ConnectOptions::new().name(socket_name(path)?).wait_mode(ConnectWaitMode::Timeout(patience)).connect_sync()
+}
+
 /// Not `TMPDIR`: a shell, sshd and herdr must all arrive at the same place.
 fn short_socket_dir() -> PathBuf {
     format!("/tmp/herdr-spyglass-{}", geteuid().as_raw()).into()
@@ -107,6 +119,10 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
 
 pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
     stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(geteuid().as_raw()))
+}
+
+pub fn admits(client: &local_socket::tokio::Stream) -> bool {
+    is_same_user(client)
 }
 
 /// Starts a process that outlives this one, its terminal and herdr.

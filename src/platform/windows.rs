@@ -1,4 +1,5 @@
 use std::{
+    ffi::OsString,
     fs::{self, File, OpenOptions},
     io,
     os::windows::{
@@ -9,11 +10,13 @@ use std::{
     path::{Path, PathBuf},
     process::{Child, Command},
     ptr::null_mut,
+    time::Duration,
 };
 
 use interprocess::{
+    ConnectWaitMode,
     local_socket::{self, GenericNamespaced, ListenerOptions, Name, ToNsName, traits::StreamCommon},
-    os::windows::{local_socket::ListenerOptionsExt, security_descriptor::SecurityDescriptor},
+    os::windows::{local_socket::ListenerOptionsExt, named_pipe, security_descriptor::SecurityDescriptor},
 };
 use widestring::{U16CStr, U16CString};
 use windows_sys::Win32::{
@@ -56,6 +59,8 @@ pub const SHELL_CALL_PREFIX: &str = "& ";
 pub const SOCKETS_ARE_FILES: bool = false;
 pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.ps1";
+/// How long to wait for a server to listen again after its last client. A thread waits, and exit waits for that thread.
+const BUSY_PIPE_PATIENCE: Duration = Duration::from_secs(4);
 
 fn check(succeeded: i32) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
@@ -166,6 +171,23 @@ pub fn socket_name(path: &Path) -> io::Result<Name<'_>> {
     path.as_os_str().to_ns_name::<GenericNamespaced>()
 }
 
+/// For interprocess's pipe types. Its local sockets ignore a time limit here, and would wait for ever on a frozen server.
+fn pipe_path(path: &Path) -> OsString {
+    OsString::from_iter([r"\\.\pipe\".as_ref(), path.as_os_str()])
+}
+
+pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
+    let wait = ConnectWaitMode::Timeout(BUSY_PIPE_PATIENCE);
+    let pipe = named_pipe::tokio::DuplexPipeStream::connect_by_path_with_wait_mode(&*pipe_path(path), wait).await?;
+    Ok(named_pipe::local_socket::tokio::Stream::from(pipe).into())
+}
+
+pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_socket::Stream> {
+    let wait = ConnectWaitMode::Timeout(patience);
+    let pipe = named_pipe::DuplexPipeStream::connect_by_path_with_wait_mode(&*pipe_path(path), wait)?;
+    Ok(named_pipe::local_socket::Stream::from(pipe).into())
+}
+
 pub fn own_socket_path(state: &Path, name: &str) -> PathBuf {
     let state = state.canonicalize().unwrap_or_else(|_| state.to_owned());
     format!("herdr-spyglass-{:016x}-{name}", fingerprint(state.to_string_lossy().to_lowercase().as_bytes())).into()
@@ -185,6 +207,11 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
 pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
     let peer = stream.peer_creds().ok().and_then(|peer| peer.pid());
     peer.and_then(|pid| user_of(pid).ok()).is_some_and(|user| user_of(std::process::id()).is_ok_and(|me| me == user))
+}
+
+/// The pipe's access list has decided. A check by pid would refuse a hook that has written its line and exited.
+pub fn admits(_: &local_socket::tokio::Stream) -> bool {
+    true
 }
 
 /// Starts a process that outlives this one, its console and herdr.
