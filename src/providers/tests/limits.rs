@@ -1,13 +1,12 @@
 //! A page's size and cost do not depend on the file's.
 
 use super::support::*;
-use crate::{
-    model::text::json_line,
-    providers::{entries::MAX_TEXT_BYTES, page},
-};
+use crate::{model::text::json_line, providers::entries::MAX_TEXT_BYTES};
 
 /// The newest page, and the bytes that it and its neighbours on either side took to read.
+#[cfg(unix)]
 fn page_and_cost(session: &Session, limit: usize) -> (TranscriptPage, u64) {
+    use crate::providers::page;
     let mut history = session.providers.open(&session.key).unwrap();
     let mut read = |before, after| page::read(history.as_mut(), &PageRequest { limit, before, after }).unwrap();
     let newest = read(None, None);
@@ -17,6 +16,7 @@ fn page_and_cost(session: &Session, limit: usize) -> (TranscriptPage, u64) {
 }
 
 /// A first prompt, a hole that takes no room on most disks, and then `tail`.
+#[cfg(unix)]
 fn with_hole(agent: &str, len: u64, tail: &str) -> Session {
     let session = Session::with_log(agent, prompt(agent, 0, None, "first"));
     std::fs::File::options().write(true).open(session.path()).unwrap().set_len(len).unwrap();
