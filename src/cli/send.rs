@@ -58,7 +58,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         if args.wait { client.page(&row.id.to_string(), 1, None).await.ok().map(|page| page.after) } else { None };
     let (row, pane) = context.confirm(&mut client, &row).await?;
     control::may_send(&row, args.force)?;
-    pane.prompt(&text, args.force).await?;
+    pane.prompt(&row, &text, args.force).await?;
 
     let mut result = json!({ "conversation_id": row.id, "path": row.path, "turn": "external" });
     let Some(mut feed) = feed else {

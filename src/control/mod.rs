@@ -61,10 +61,11 @@ impl ConfirmedPane {
     }
 
     /// herdr pastes the text, and sends Enter 300 ms later without looking again.
-    pub async fn prompt(&self, text: &str, force: bool) -> Result<()> {
+    pub async fn prompt(&self, row: &Conversation, text: &str, force: bool) -> Result<()> {
         match self.pane.agent_status.as_deref() {
             Some("blocked") => return Err(rules::blocked()),
-            Some("working") if !force => return Err(rules::working()),
+            // The screen goes on saying so for a moment after the agent's own record shows that the turn is over.
+            Some("working") if !force && row.status_source != Source::Provider => return Err(rules::working()),
             _ => {}
         }
         self.act("agent.prompt", json!({ "target": self.pane.pane_id, "text": text })).await
