@@ -314,7 +314,8 @@ fn absorb(digest: &mut Digest, record: &Record) {
         // A client that attaches to the live session cancels nothing.
         "session.resume" if data.flag("sessionWasActive") => {}
         "session.start" | "session.resume" | "session.shutdown" => {
-            *turn = Turn { status: Some(Status::Idle), ..Turn::default() };
+            // A process that is shutting down still holds its lock, and has not finished a turn.
+            *turn = Turn { status: (kind != "session.shutdown").then_some(Status::Idle), ..Turn::default() };
             update(&mut digest.model, data.first(&["selectedModel"]));
             update(&mut digest.cwd, data.child("context").first(&["cwd"]));
             update(&mut digest.git_branch, data.child("context").first(&["branch"]));

@@ -38,6 +38,11 @@ fn every_held_recording_shows_what_its_agent_was_doing() {
             "copilot/plan-review-pending" => question("exit_plan_mode", "Add one test."),
             "copilot/background-running" | "copilot/background-agent-running" | "copilot/steering" => in_background(),
             "copilot/working-streaming" | "copilot/working-tool-running" => plain(Status::Working),
+            // A process that holds a session which it has shut down is on its way out, not idle.
+            "copilot/chat-clean-exit" | "copilot/clear-old" => {
+                assert_eq!(Session::recorded(&name).held().facts().activity, None, "{name}");
+                continue;
+            }
             _ => plain(Status::Idle),
         };
         let is_approval = wanted.waiting_for.as_ref().is_some_and(|asked| asked.kind == WaitKind::Approval);
