@@ -56,3 +56,19 @@ impl Pin {
         stored::save(&dirs.state.join(FILE), self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Vars;
+
+    #[test]
+    fn a_session_that_does_not_name_the_distro_is_no_mismatch() {
+        let home = tempfile::tempdir().unwrap();
+        let dirs = Dirs::new(&Vars::default().with("SPYGLASS_HOME", home.path())).unwrap();
+        let pin = Pin { id: "x".into(), kind: EnvironmentKind::Wsl, distro: Some("Ubuntu".into()), port: None };
+        pin.save(&dirs).unwrap();
+        assert_eq!(Pin::load(&dirs, EnvironmentKind::Wsl, None).unwrap(), Some(pin));
+        assert!(Pin::load(&dirs, EnvironmentKind::Linux, None).is_err());
+    }
+}

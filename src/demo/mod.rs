@@ -184,14 +184,9 @@ impl Demo {
                         .and_then(|mut file| file.write_all(line.as_bytes())),
                     None => Ok(()),
                 };
-                let (status, mut world) =
-                    (if beat + 1 < lines.len() { "working" } else { "idle" }, self.herdrs[0].world());
-                world.set_status(PLAYING_PANE, status);
-                world
-                    .pane(PLAYING_PANE)
-                    .into_iter()
-                    .for_each(|pane| pane.screen = cast::plain_screen("copilot", status));
-                drop(world);
+                let status = if beat + 1 < lines.len() { "working" } else { "idle" };
+                self.herdrs[0].world().set_status(PLAYING_PANE, status);
+                self.herdrs[0].world().update(PLAYING_PANE, |pane| pane.screen = cast::plain_screen("copilot", status));
                 tokio::time::sleep(PACE).await;
             }
         };

@@ -18,11 +18,13 @@ use crate::{
 /// The least time between two reads of one pane.
 const SPACING: Duration = Duration::from_millis(100);
 
+/// The socket, the pane, and whether colours are wanted.
+type Subject = (PathBuf, String, bool);
 type Capture = Result<(String, Time), Failure>;
 type Slot = Arc<tokio::sync::Mutex<Option<(Instant, Capture)>>>;
 
 #[derive(Default)]
-pub struct Screens(Mutex<HashMap<(PathBuf, String, bool), (Instant, Slot)>>);
+pub struct Screens(Mutex<HashMap<Subject, (Instant, Slot)>>);
 
 impl Screens {
     /// Never older than the request. Those who ask while a read is due share it.

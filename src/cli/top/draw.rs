@@ -87,9 +87,10 @@ fn tree(frame: &mut Frame, area: Rect, app: &App, now: Time) {
     let width = usize::from(area.width);
     let line = |item: &Item| match item {
         Item::Environment(state) => {
-            let lost = (state.availability != Availability::Live)
-                .then(|| format!(" · {}", word(state.availability).to_uppercase()))
-                .unwrap_or_default();
+            let lost = match state.availability {
+                Availability::Live => String::new(),
+                lost => format!(" · {}", word(lost).to_uppercase()),
+            };
             Line::from(inert_line(&format!("{} ({}){lost}", state.name(), state.environment.origin()), width)).bold()
         }
         Item::Folder(path) => Line::from(format!(" {}", inert_line(path, width))).dim(),
