@@ -1,3 +1,16 @@
 //! Tests through the real binary.
 
+mod acting;
+mod channels;
+mod compatibility;
+mod faults;
+mod identity;
+mod lifecycle;
+mod mirror;
+mod peers;
+mod plugin;
+mod reading;
+#[cfg(unix)]
+mod real_herdr;
+mod structure;
 mod support;

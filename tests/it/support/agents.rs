@@ -79,3 +79,22 @@ impl Lab {
         self.append(id, "assistant.turn_end", json!({}));
     }
 }
+
+#[cfg(unix)]
+impl Lab {
+    /// A shell script in `bin/`.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        let path = self.home.join("bin").join(name);
+        write(path.with_extension("source"), format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{body}\n"));
+        // Copied by another process: if we wrote it, a child that another test forks could keep it open, and so unrunnable.
+        assert!(
+            std::process::Command::new("/usr/bin/install")
+                .arg(path.with_extension("source"))
+                .arg(&path)
+                .status()
+                .unwrap()
+                .success()
+        );
+        path
+    }
+}

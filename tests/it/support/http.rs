@@ -69,14 +69,15 @@ impl Http {
         stream
     }
 
-    /// The status, the head, and the connection at the start of the body.
-    pub fn open(&self, method: &str, path: &str) -> (u16, String, BufReader<TcpStream>) {
-        let (mut stream, headers): (_, String) =
-            (self.connect(), self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect());
+    pub fn send(&self, method: &str, path: &str) -> TcpStream {
+        let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let mut stream = self.connect();
         let _ = stream.write_all(format!("{method} {path} HTTP/1.0\r\n{headers}\r\n").as_bytes());
-        let (mut reader, mut head) = (BufReader::new(stream), String::new());
-        while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap_or(0) > 0 {}
-        (head.split(' ').nth(1).map_or(0, |status| status.parse().unwrap()), head.to_lowercase(), reader)
+        stream
+    }
+
+    pub fn open(&self, method: &str, path: &str) -> (u16, String, BufReader<TcpStream>) {
+        head_of(self.send(method, path))
     }
 
     pub fn request(&self, method: &str, path: &str) -> Response {
@@ -103,6 +104,13 @@ impl Http {
         assert!(status == 200 && head.contains("text/event-stream"), "{head}");
         Events(reader, std::time::Instant::now() + PATIENCE * 2)
     }
+}
+
+/// The status, the head, and the connection at the start of the body.
+pub fn head_of(stream: TcpStream) -> (u16, String, BufReader<TcpStream>) {
+    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap_or(0) > 0 {}
+    (head.split(' ').nth(1).map_or(0, |status| status.parse().unwrap()), head.to_lowercase(), reader)
 }
 
 /// Ends when the server closes it, and fails if that takes too long, since heartbeats would keep it going for ever.

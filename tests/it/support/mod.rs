@@ -2,6 +2,8 @@
 
 pub mod agents;
 pub mod http;
+#[cfg(unix)]
+pub mod real;
 pub mod schemas;
 
 use std::{
@@ -271,6 +273,11 @@ impl Lab {
             .take()
     }
 
+    /// What kind of environment this machine is.
+    pub fn kind(&self) -> Value {
+        self.ok(&["ls"])["environments"][0]["kind"].take()
+    }
+
     /// The texts of the messages in a transcript.
     #[track_caller]
     pub fn messages(&self, target: &str) -> Vec<String> {
@@ -316,10 +323,4 @@ pub fn files_in(directory: &Path) -> std::collections::BTreeMap<PathBuf, (Vec<u8
             .collect(),
     };
     fs::read_dir(directory).into_iter().flatten().flat_map(|entry| of(entry.unwrap().path())).collect()
-}
-
-#[test]
-#[should_panic(expected = "expected")]
-fn the_harness_can_fail() {
-    assert_includes(&json!({ "a": [{ "b": 1 }] }), json!({ "a": [{ "b": 2 }] }));
 }

@@ -1,0 +1,229 @@
+//! Crashes, failing disks and rude clients.
+
+use std::{
+    collections::BTreeMap,
+    io::{Read, Write},
+};
+
+use crate::support::*;
+
+fn lab() -> Lab {
+    Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))])
+}
+
+#[test]
+fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
+    let lab = Lab::new([]);
+    lab.configure("[herdr]\ntags = false");
+    let (token, mut promised) = (lab.token(), BTreeMap::new());
+    for round in 0..200 {
+        // Provisional rows, whose random ids exist nowhere but in the snapshot.
+        let panes = |count| {
+            (0..count).map(|number| Pane {
+                terminal: format!("t{round}-{number}"),
+                ..Pane::agent(&format!("w{round}:p{number}"), "gemini", "idle", None)
+            })
+        };
+        lab.herdr.world().panes = panes(1).collect();
+        let sidecar = lab.spawn(&["serve", "--json"]);
+        let address = sidecar.json()["result"]["http"].as_str().unwrap().replace("http://", "");
+        let http = http::Http { address, headers: vec![("Host".into(), "localhost".into())] }.bearer(&token);
+        let listing = http.ok("/v1/conversations?all=true");
+        let shown: BTreeMap<_, _> = listing["conversations"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| (row["id"].to_string(), row["path"].clone()))
+            .collect();
+        assert!(promised.iter().all(|(id, path)| shown.get(id) == Some(path)), "round {round}");
+        promised = shown;
+        // A new row forces a write. The kill lands somewhere around it.
+        lab.herdr.world().panes = panes(2).collect();
+        let reads = lab.requests("pane.process_info").len();
+        lab.text(&["hook"]);
+        let deadline = std::time::Instant::now() + PATIENCE;
+        while lab.requests("pane.process_info").len() == reads && std::time::Instant::now() < deadline {
+            std::thread::yield_now();
+        }
+        (0..round * 1500).for_each(|step| _ = std::hint::black_box(step));
+        drop(sidecar);
+        lab.herdr.world().requests.clear();
+    }
+    assert!(promised.len() >= 200);
+    assert_eq!(lab.ok(&["ls"])["environments"][0]["id"], read_json(lab.state.join("environment.json"))["id"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_disk_that_takes_no_more_is_reported_and_the_rows_are_saved_once_it_does() {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let lab = lab();
+    let sidecar = lab.serve();
+    let limit = |bytes| {
+        prlimit(Some(Pid::from_child(&sidecar.child)), Resource::Fsize, Rlimit { current: bytes, maximum: None })
+            .unwrap()
+    };
+    limit(Some(10));
+    lab.herdr.world().open(Pane::agent("w1:p2", "copilot", "blocked", Some("newcomer")));
+    lab.row("newcomer", json!({ "status": "blocked" }));
+    until(
+        || lab.ok(&["status"])["problems"].take(),
+        |problems| includes(problems, &json!([{ "kind": "snapshot_not_saved" }])),
+    );
+    assert_eq!(
+        read_json(lab.state.join("snapshot.json"))["conversations"].as_array().unwrap().len(),
+        1,
+        "the old file is whole"
+    );
+    limit(None);
+    until(|| lab.ok(&["status"])["problems"].take(), |problems| *problems == json!([]));
+    assert_eq!(read_json(lab.state.join("snapshot.json"))["conversations"].as_array().unwrap().len(), 2);
+}
+
+#[cfg(unix)]
+#[test]
+fn after_a_suspend_the_past_is_not_shown_as_live() {
+    use rustix::process::Signal;
+    let lab = lab();
+    let (sidecar, http) = (lab.serve(), lab.http());
+    let observed = |row: &Value| row["observed_at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
+    sidecar.signal(Signal::STOP);
+    let stopped_at = jiff::Timestamp::now();
+    lab.herdr.world().fault = Fault::Frozen;
+    let waiting = http.send("GET", "/v1/conversations/native");
+    eventually(|| jiff::Timestamp::now().duration_since(stopped_at).as_secs() > 10);
+    // The connection was made while it slept, so this is the first thing that it does on waking.
+    sidecar.signal(Signal::CONT);
+    let row = serde_json::from_reader::<_, Value>(http::head_of(waiting).2).unwrap()["conversation"].take();
+    assert_includes(&row, json!({ "status": "unknown", "availability": "stale" }));
+    assert!(observed(&row) <= stopped_at);
+    lab.herdr.world().fault = Fault::None;
+    lab.row("native", json!({ "status": "idle" }));
+}
+
+#[test]
+fn strangers_that_stall_cannot_starve_those_who_have_signed_in() {
+    let lab = lab();
+    let http = lab.http();
+    let mut events = http.events();
+    let stall = |_| {
+        let mut stream = http.connect();
+        let _ = stream.write_all(b"GET /v1/environment HTTP/1.1\r\nHost: loc");
+        stream
+    };
+    let mut strangers: Vec<_> = (0..300).map(stall).collect();
+    http.ok("/v1/environment");
+    assert_eq!(strangers[0].read(&mut [0]).unwrap_or(0), 0, "the oldest was closed");
+    lab.herdr.world().set_status("w1:p1", "blocked");
+    assert!(events.any(|event| event["conversation"]["status"] == "blocked"));
+}
+
+#[test]
+fn each_limit_refuses_clearly_and_clients_that_never_read_hold_up_nobody() {
+    let lab = lab();
+    let http = lab.http();
+    assert!(matches!(http.with("X-Big", &"x".repeat(200_000)).get("/v1/environment").status, 0 | 431));
+    let deaf: Vec<_> = (0..256).map(|_| http.events()).collect();
+    let refused = http.get("/v1/events");
+    assert_eq!(refused.status, 503);
+    assert_includes(&refused.json()["error"]["details"], json!({ "reason": "busy", "limit": 256 }));
+    lab.herdr.world().set_status("w1:p1", "blocked");
+    lab.row("native", json!({ "status": "blocked" }));
+    drop(deaf);
+    eventually(|| http.open("GET", "/v1/events").0 == 200);
+}
+
+/// These change the system as the sidecar alone sees it: its disks, its limits and its clock.
+#[cfg(target_os = "linux")]
+mod on_a_rigged_system {
+    use super::*;
+
+    fn serve_after(lab: &Lab, preparation: &str) -> Process {
+        let script = format!("{preparation} && exec \"$0\" serve --json");
+        let sidecar = Process::spawn(
+            lab.program("unshare").env("PATH", "/usr/bin:/bin").args(["-Urm", "sh", "-c", &script]).arg(binary()),
+        );
+        assert_eq!(sidecar.json()["ok"], true);
+        sidecar
+    }
+
+    #[test]
+    #[ignore = "needs unshare and user namespaces"]
+    fn without_file_watches_polling_still_finds_changes() {
+        let lab = lab();
+        lab.prompt("native", "go");
+        let _agent = lab.hold("w1:p1", "native");
+        let _sidecar = serve_after(&lab, "echo 0 > /proc/sys/user/max_inotify_watches");
+        until(
+            || lab.ok(&["status"])["problems"].take(),
+            |problems| includes(problems, &json!([{ "kind": "file_watch_failed" }])),
+        );
+        lab.answer("native", "done");
+        lab.row("native", json!({ "status": "idle", "status_source": "provider" }));
+    }
+
+    #[test]
+    #[ignore = "needs unshare and user namespaces"]
+    fn a_full_and_then_a_read_only_disk_are_reported_and_mend() {
+        let lab = lab();
+        let folder = lab.home.join("disk");
+        std::fs::create_dir(&folder).unwrap();
+        lab.configure(&format!("[t3code]\npublish = {}", json!(folder)));
+        let sidecar = serve_after(&lab, "mount -t tmpfs -o size=256k none disk");
+        let inside = |script: &str| {
+            let pid = sidecar.pid().to_string();
+            lab.program("nsenter")
+                .env("PATH", "/usr/bin:/bin")
+                .args(["-t", &pid, "-U", "-m", "--preserve-credentials", "sh", "-c", &format!("cd; {script}")])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        let problems = || lab.ok(&["status"])["problems"].to_string();
+        for (fault, cause, mend, status, heading) in [
+            ("! cat /dev/zero > disk/fill", "No space left", "rm disk/fill", "blocked", "Needs you"),
+            ("mount -o remount,ro disk", "Read-only", "mount -o remount,rw disk", "working", "Working"),
+        ] {
+            eventually(|| inside("test -f disk/index.md") && inside(fault));
+            lab.herdr.world().set_status("w1:p1", status);
+            until(problems, |problems| problems.contains(cause));
+            assert!(inside(mend));
+            eventually(|| !problems().contains(cause) && inside(&format!("grep -q '{heading}' disk/index.md")));
+        }
+    }
+
+    #[test]
+    #[ignore = "needs libfaketime"]
+    fn a_jump_of_the_clock_ends_nothing_and_loses_nothing() {
+        let lab = lab();
+        lab.herdr.world().open(Pane::agent("w1:p2", "copilot", "idle", Some("old")));
+        let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
+        assert!(std::path::Path::new(&library).exists(), "install Debian's faketime");
+        let clock = lab.home.join("clock");
+        write(&clock, "+0");
+        let mut command = lab.command(&["serve", "--json"]);
+        command
+            .env("LD_PRELOAD", library)
+            .env("FAKETIME_TIMESTAMP_FILE", &clock)
+            .env("FAKETIME_NO_CACHE", "1")
+            .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        let sidecar = Process::spawn(&mut command);
+        sidecar.json();
+        lab.herdr.world().close("w1:p2");
+        let year =
+            lab.row("old", json!({ "status": "ended" }))["observed_at"].as_str().unwrap()[..4].parse::<i32>().unwrap();
+        for (jump, expected) in [("+2y", year + 1..year + 3), ("-2y", year - 3..year - 1)] {
+            write(clock.with_extension("new"), jump);
+            std::fs::rename(clock.with_extension("new"), &clock).unwrap();
+            let is_current = |row: &Value| {
+                row["status"] == "idle"
+                    && expected.contains(&row["observed_at"].as_str().unwrap()[..4].parse().unwrap())
+            };
+            assert_includes(
+                &json!(until(|| lab.rows(), |rows| is_current(&rows[0]))),
+                json!([{}, { "native_session_id": "old" }]),
+            );
+        }
+    }
+}

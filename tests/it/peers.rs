@@ -1,0 +1,200 @@
+//! Several environments in one list, never mixed.
+
+use crate::support::*;
+
+fn side(id: &str) -> Lab {
+    let lab =
+        Lab::new([Pane { screen: format!("{id} screen"), ..Pane::agent("w1:p1", "copilot", "idle", Some("same")) }]);
+    lab.configure(&settings(id, ""));
+    lab
+}
+
+fn settings(id: &str, more: &str) -> String {
+    format!("[environment]\nid = \"{id}\"\nlabel = \"same host\"\n{more}")
+}
+
+fn reach(far: &Lab) -> Value {
+    json!([binary(), "--home", far.state, "--no-start", "rpc"])
+}
+
+fn peer(name: &str, command: &Value) -> String {
+    format!("[[peers]]\nname = \"{name}\"\ncommand = {command}\n")
+}
+
+/// Two running sidecars with the same label, path, pane and native id. Returns their rows' ids too.
+fn pair() -> (Lab, Lab, [String; 2]) {
+    let (near, far) = (side("near"), side("far"));
+    near.configure(&settings("near", &peer("box", &reach(&far))));
+    let ids = [&far, &near]
+        .map(|lab| lab.ok(&["ls", "--environment", "local"])["conversations"][0]["id"].as_str().unwrap().to_owned());
+    near.row(&ids[0], json!({ "environment_id": "far", "status": "idle" }));
+    let [far_id, near_id] = ids;
+    (near, far, [near_id, far_id])
+}
+
+#[track_caller]
+fn expect_problem(lab: &Lab, name: &str, kind: &str) -> Value {
+    let state = || {
+        lab.ok(&["ls"])["environments"].as_array().unwrap().iter().find(|state| state["peer"] == name).unwrap().clone()
+    };
+    until(state, |state| state["problem"]["kind"] == kind)
+}
+
+#[test]
+fn twins_in_two_environments_are_two_conversations_each_read_from_its_own_home() {
+    let (near, far, [near_id, far_id]) = pair();
+    far.prompt("same", "only far");
+    near.fails(&["logs", &near_id], 1, "transcript_unavailable", "not_found");
+    near.prompt("same", "only near");
+    assert_eq!([near.messages(&near_id), near.messages(&far_id)], [["only near"], ["only far"]]);
+    assert_eq!(near.ok(&["screen", &far_id])["text"], "far screen");
+    assert_includes(
+        &near.ok(&["search", "only"])["matches"],
+        json!([{ "conversation_id": near_id }, { "conversation_id": far_id }]),
+    );
+    assert_includes(&near.ok(&["ls", "--environment", "box"])["conversations"], json!([{ "id": far_id }]));
+    assert!(near.text(&["ls"]).contains("ENVIRONMENT"));
+    for target in ["same", "unmanaged/default/w1_p1"] {
+        let error = near.fails(&["show", target], 6, "ambiguous_target", "several_match");
+        assert_includes(
+            &error["details"]["candidates"],
+            json!([{ "environment_id": "near" }, { "environment_id": "far" }]),
+        );
+    }
+    assert_eq!(near.http().bearer(&far.token()).get("/v1/environment").status, 401);
+}
+
+#[test]
+fn a_peers_events_pass_through_and_nothing_acts_on_it() {
+    let (near, far, [_, far_id]) = pair();
+    let mut wait = near.spawn(&["wait", &far_id, "--until", "blocked"]);
+    near.fails(&["send", &far_id, "hi"], 7, "state_conflict", "other_environment");
+    near.fails(&["kill", &far_id, "--force"], 7, "state_conflict", "other_environment");
+    far.herdr.world().set_status("w1:p1", "blocked");
+    assert_eq!(wait.exit_code(), Some(0));
+    assert!(
+        [&near, &far]
+            .iter()
+            .all(|lab| lab.requests("agent.prompt").is_empty() && lab.requests("pane.close").is_empty())
+    );
+}
+
+#[test]
+fn a_stopped_peers_rows_stay_offline_across_our_restart_and_then_return() {
+    let (near, far, [near_id, far_id]) = pair();
+    far.ok(&["stop"]);
+    let offline = json!({ "availability": "offline", "status": "unknown", "last_known_status": "idle" });
+    near.row(&far_id, offline.clone());
+    near.fails(&["logs", &far_id], 1, "transcript_unavailable", "offline");
+    assert_includes(&near.ok(&["search", "x"]), json!({ "complete": false, "gaps": [{ "kind": "offline" }] }));
+    near.ok(&["stop"]);
+    near.row(&far_id, offline);
+    near.row(&near_id, json!({ "status": "idle" }));
+    far.ok(&["start"]);
+    near.row(&far_id, json!({ "status": "idle" }));
+}
+
+#[test]
+fn a_peer_that_has_become_another_environment_is_refused() {
+    let (near, far, [_, far_id]) = pair();
+    far.ok(&["stop"]);
+    std::fs::remove_dir_all(&far.state).unwrap();
+    far.configure(&settings("other", ""));
+    far.ok(&["start"]);
+    expect_problem(&near, "box", "different_environment");
+    assert_includes(
+        &json!(near.rows()),
+        json!([{ "environment_id": "near" }, { "id": far_id, "availability": "offline" }]),
+    );
+}
+
+#[test]
+fn peers_of_peers_are_not_followed() {
+    let (middle, _far, _) = pair();
+    let front = side("front");
+    front.configure(&settings("front", &peer("middle", &reach(&middle))));
+    front.row(middle.rows()[0]["id"].as_str().unwrap(), json!({}));
+    let mut environments: Vec<_> =
+        until(|| front.rows(), |rows| rows.len() > 1).iter().map(|row| row["environment_id"].to_string()).collect();
+    environments.sort();
+    assert_eq!(environments, ["\"front\"", "\"near\""]);
+}
+
+#[cfg(unix)]
+#[test]
+fn each_kind_of_bad_peer_gets_a_named_state_and_harms_no_other_row() {
+    let (near, far) = (side("near"), side("far"));
+    far.ok(&["start"]);
+    let shell = |script: &str| json!([near.script(&format!("s{}", script.len()), script)]);
+    let rpc = format!("exec {} --home {} --no-start rpc", binary().display(), far.state.display());
+    let bad = [
+        ("hangs", shell("exec cat 3>&1 >/dev/null"), "not_answering"),
+        ("babbles", shell("exec yes garbage"), "bad_reply"),
+        ("refuses", shell("echo 'Permission denied' >&2; exit 255"), "unreachable"),
+        ("absent", json!(["/no/such/program"]), "command_failed"),
+        ("mirror", reach(&near), "same_environment"),
+    ];
+    let peers: String = bad.iter().map(|(name, command, _)| peer(name, command)).collect();
+    near.configure(&settings(
+        "near",
+        &(peers + &peer("greets", &shell(&format!("printf 'Welcome!\\n\\377\\nLast login: '; {rpc}")))),
+    ));
+    for (name, _, kind) in bad {
+        assert_eq!(expect_problem(&near, name, kind)["availability"], "offline");
+    }
+    assert!(
+        expect_problem(&near, "refuses", "unreachable")["problem"]["message"].to_string().contains("Permission denied")
+    );
+    assert_includes(&json!(near.rows()), json!([{ "status": "idle" }, { "status": "idle" }]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_frozen_peer_goes_stale_by_our_own_clock() {
+    let (near, far) = (side("near"), side("far"));
+    let sidecar = far.serve();
+    near.configure(&settings("near", &peer("box", &reach(&far))));
+    let far_id = far.rows()[0]["id"].as_str().unwrap().to_owned();
+    near.row(&far_id, json!({ "status": "idle" }));
+    sidecar.signal(rustix::process::Signal::STOP);
+    near.row(&far_id, json!({ "status": "unknown", "availability": "stale" }));
+    sidecar.signal(rustix::process::Signal::CONT);
+    near.row(&far_id, json!({ "status": "idle" }));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_stopped_distro_is_never_booted() {
+    let (near, far) = (side("near"), side("far"));
+    let boot = format!(
+        "echo \"$*\" > $HOME/booted; exec {} --home {} --no-start rpc",
+        binary().display(),
+        far.state.display()
+    );
+    let wsl = near.script("wsl.exe", &format!("if [ $1 = --list ]; then cat $HOME/running; else {boot}; fi"));
+    let running = |names: &str| {
+        write(near.home.join("running"), names.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+    };
+    running("Ubuntu-22.04\r\n");
+    near.configure(&settings("near", "[[peers]]\nname = \"wsl\"\nwsl = \"Ubuntu\""));
+    far.ok(&["start"]);
+    assert!(near.command(&["start"]).env("PATH", wsl.parent().unwrap()).output().unwrap().status.success());
+    expect_problem(&near, "wsl", "distro_stopped");
+    assert!(!near.home.join("booted").exists());
+    running("Debian\r\nUbuntu\r\n");
+    until(|| near.rows().len(), |count| *count == 2);
+    assert_eq!(
+        std::fs::read_to_string(near.home.join("booted")).unwrap(),
+        "-d Ubuntu --cd ~ -e .local/bin/herdr-spyglass rpc\n"
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn wsl_tags_name_the_distro() {
+    let lab = side("wsl").with("WSL_DISTRO_NAME", "Ubuntu");
+    lab.ok(&["start"]);
+    eventually(|| {
+        lab.herdr.world().panes[0].tokens.get("spyglass_origin").is_some_and(|origin| origin == "wsl:Ubuntu")
+    });
+}

@@ -1,0 +1,173 @@
+//! Living inside herdr: the hook, the tags, setup and doctor.
+
+use crate::support::*;
+
+fn tokens(lab: &Lab, pane: &str) -> Value {
+    json!(lab.herdr.world().pane(pane).unwrap().tokens)
+}
+
+#[test]
+fn tags_follow_the_agents_and_cause_no_loop() {
+    let mut lab = Lab::new([
+        Pane::agent("w1:p1", "copilot", "idle", Some("native")),
+        Pane::agent("w1:p2", "copilot", "idle", None),
+    ]);
+    let short_id = lab.row("native", json!({}))["id"].as_str().unwrap()[..8].to_owned();
+    let origin = lab.kind();
+    let tagged = json!({ "spyglass_origin": origin, "spyglass_id": short_id });
+    until(
+        || json!([tokens(&lab, "w1:p1"), tokens(&lab, "w1:p2")]),
+        |tokens| includes(tokens, &json!([tagged, { "spyglass_id": "no id" }])),
+    );
+    lab.let_it_read(2);
+    assert_includes(
+        &json!(lab.requests("pane.report_metadata")),
+        json!([{ "ttl_ms": 120_000 }, { "ttl_ms": 120_000 }]),
+    );
+
+    lab.herdr.world().update("w1:p2", |pane| pane.agent = None);
+    until(|| tokens(&lab, "w1:p2"), |tokens| *tokens == json!({}));
+    lab.herdr.stop();
+    lab.herdr.world().panes = vec![Pane::agent("w1:p1", "copilot", "idle", Some("native"))];
+    lab.herdr.start().unwrap();
+    until(|| tokens(&lab, "w1:p1"), |tokens| *tokens == tagged);
+    lab.ok(&["stop"]);
+    assert_eq!(tokens(&lab, "w1:p1"), json!({}));
+}
+
+#[test]
+fn tags_can_be_turned_off() {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", None)]);
+    lab.configure("[herdr]\ntags = false");
+    lab.ok(&["start"]);
+    lab.let_it_read(1);
+    assert!(lab.requests("pane.report_metadata").is_empty());
+}
+
+#[test]
+fn the_hook_reaches_a_running_sidecar_and_starts_none() {
+    let lab = Lab::new([]);
+    let socket = lab.herdr.socket().to_owned();
+    let lab = lab.with("HERDR_SOCKET_PATH", socket);
+    assert_eq!(lab.text(&["hook"]), "");
+    assert_eq!(lab.ok(&["status"])["running"], false);
+    lab.ok(&["start"]);
+    lab.text(&["hook"]);
+    eventually(|| lab.ok(&["status"])["hooks_heard"] == 1);
+}
+
+#[test]
+fn quick_polling_needs_a_viewer_and_no_working_hook() {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", None)]);
+    let _sidecar = lab.serve();
+    lab.let_it_read(1);
+    assert!(lab.requests("agent.list").is_empty(), "nobody is looking");
+    let _viewer = lab.http().events();
+    eventually(|| !lab.requests("agent.list").is_empty());
+    lab.text(&["hook"]);
+    lab.let_it_read(2);
+    lab.herdr.world().requests.clear();
+    lab.let_it_read(1);
+    assert!(lab.requests("agent.list").is_empty(), "the hook works");
+    lab.herdr.world().set_status("w1:p1", "working");
+    eventually(|| !lab.requests("agent.list").is_empty());
+}
+
+#[test]
+fn a_sidecar_that_herdr_started_outlives_herdr_and_its_install_but_not_the_plugin() {
+    let mut lab =
+        Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]).with("HERDR_PLUGIN_ID", "spyglass");
+    lab.herdr.world().plugin = Some(true);
+    lab.ok(&["start"]);
+    #[cfg(target_os = "linux")]
+    assert!(std::fs::read_link(format!("/proc/{}/exe", lab.ok(&["status"])["pid"])).unwrap().starts_with(&lab.state));
+    lab.herdr.stop();
+    lab.row("native", json!({ "availability": "offline" }));
+    lab.herdr.world().plugin = Some(false);
+    lab.herdr.start().unwrap();
+    eventually(|| lab.envelope(&["status"]).1["result"]["running"] == false);
+}
+
+#[cfg(unix)]
+mod setup {
+    use super::*;
+
+    const HERDR: &str = r#"case "$1 $2" in
+        "--version ") echo "herdr 0.8.2" ;;
+        "plugin link") echo "$3" >> "$HOME/linked" ;;
+        "plugin list") [ -f "$HOME/linked" ] && p='{"plugin_id":"spyglass","enabled":true,"plugin_root":"'$(cat "$HOME/linked")'"}'
+            echo '{"result":{"plugins":['$p']}}' ;;
+    esac"#;
+
+    fn lab() -> Lab {
+        let lab = Lab::new([]);
+        let herdr = lab.script("herdr", HERDR);
+        lab.with("HERDR_BIN_PATH", herdr)
+    }
+
+    fn outcomes(lab: &Lab, args: &[&str]) -> Vec<String> {
+        lab.ok(args)["steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|step| step["outcome"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    #[test]
+    fn setup_has_a_dry_run_asks_before_editing_and_is_safe_to_repeat() {
+        let lab = lab();
+        let (config, original) =
+            (lab.herdr.socket().with_file_name("config.toml"), "# mine\r\nonboarding = false # stay\r\n");
+        write(&config, original);
+        let before = files_in(&lab.home);
+        assert_eq!(outcomes(&lab, &["setup", "--dry-run"]), ["planned"; 4]);
+        assert!(files_in(&lab.home) == before);
+        assert_eq!(outcomes(&lab, &["setup"]), ["done", "done", "done", "skipped", "done"]);
+        assert_eq!(outcomes(&lab, &["setup", "--yes"]), ["unchanged", "unchanged", "unchanged", "done", "unchanged"]);
+        assert_eq!(outcomes(&lab, &["setup", "--yes"]), ["unchanged"; 5]);
+
+        let row = r#"rows = [["state_icon", "workspace", "tab"], ["agent"], ["$spyglass_origin", "$spyglass_id"]]"#;
+        assert_eq!(
+            std::fs::read_to_string(&config).unwrap(),
+            format!("{original}\r\n[ui.sidebar.agents]\r\n{row}\r\n")
+        );
+        assert_eq!(
+            files_in(config.parent().unwrap()).values().filter(|(content, _)| content == original.as_bytes()).count(),
+            1
+        );
+        assert!(
+            lab.program(lab.home.join(".local/bin/herdr-spyglass")).arg("status").output().unwrap().status.success()
+        );
+    }
+
+    #[test]
+    fn doctor_gives_a_fix_for_each_gap_and_status_shows_both_layers() {
+        let lab = lab();
+        lab.install("copilot/chat-idle");
+        let fixes = || {
+            lab.ok(&["doctor"])["checks"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter_map(|check| Some(check["fix"].as_str()?.to_owned()))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(
+            fixes(),
+            [
+                "herdr-spyglass setup",
+                "herdr-spyglass setup --yes",
+                "herdr integration install copilot",
+                "herdr-spyglass start"
+            ]
+        );
+        lab.ok(&["setup", "--yes"]);
+        write(lab.home.join(".copilot/hooks/herdr-agent-state.sh"), "");
+        assert_eq!(fixes(), [] as [&str; 0]);
+        assert_includes(
+            &lab.ok(&["status"])["integrations"][0],
+            json!({ "provider": "copilot", "herdr_integration": true, "reader": true }),
+        );
+    }
+}
