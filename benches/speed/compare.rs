@@ -1,0 +1,179 @@
+//! The everyday work, beside a peer if there is one.
+
+use std::{
+    net::{TcpListener, TcpStream},
+    time::{Duration, Instant},
+};
+
+use crate::{
+    measure::{cpu, median, megabytes, millis, percentile},
+    rig::{Rig, until_event},
+    support::{http::Http, *},
+};
+
+const AGENTS: usize = 20;
+const STARTS: usize = 7;
+const CHANGES: usize = 40;
+const BIG_BYTES: u64 = 114_000_000;
+const HUGE_BYTES: u64 = 1_000_000_000;
+/// Lets start-up work, and herdr's replay of old events, finish.
+const SETTLE: Duration = Duration::from_secs(10);
+
+/// Ourselves, or collie.
+struct Viewer {
+    http: Http,
+    is_ours: bool,
+    /// For a peer that we may start and stop, and so can measure whole.
+    command: Option<String>,
+}
+
+impl Viewer {
+    fn start(&self, rig: &Rig) -> Option<Process> {
+        let lab = rig.lab();
+        let process = match &self.command {
+            Some(command) => {
+                Some(Process::spawn(lab.program("/bin/sh").args(["-c", &format!("exec {command} 2>/dev/null")])))
+            }
+            None => self.is_ours.then(|| lab.spawn(&["serve"])),
+        };
+        let deadline = Instant::now() + Duration::from_secs(300);
+        while TcpStream::connect(&self.http.address).is_err() || self.statuses().len() < AGENTS {
+            assert!(Instant::now() < deadline, "{} does not list the agents", self.http.address);
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        process
+    }
+
+    /// The pane and status of each agent whose status is known.
+    fn statuses(&self) -> Vec<(Value, Value)> {
+        let (route, list, pane) = if self.is_ours {
+            ("/v1/conversations", "conversations", "/locations/0/pane_id")
+        } else {
+            ("/api/snapshot", "agents", "/paneId")
+        };
+        let reply: Value = serde_json::from_str(&self.http.get(route).body).unwrap_or_default();
+        let rows = reply[list].as_array().into_iter().flatten().filter(|row| row["status"] != "unknown");
+        rows.filter_map(|row| Some((row.pointer(pane)?.clone(), row["status"].clone()))).collect()
+    }
+
+    /// We push. The peer has no stream, so it is polled far faster than its own page does.
+    fn changes(&self, rig: &Rig) -> Vec<f64> {
+        let mut stream = self.is_ours.then(|| self.http.open("GET", "/v1/events").2);
+        rig.time_changes(CHANGES, |pane, status| match &mut stream {
+            Some(stream) => until_event(stream, pane, status),
+            None => {
+                while !self.statuses().contains(&(pane.into(), status.into())) {
+                    std::thread::sleep(Duration::from_millis(5));
+                }
+            }
+        })
+    }
+
+    fn read(&self, rig: &Rig, agent: usize) -> f64 {
+        let (pane, id) = &rig.agents[agent];
+        let route = if self.is_ours {
+            format!("/v1/conversations/{id}/transcript?limit=50")
+        } else {
+            format!("/api/pane/{pane}/history?limit=50")
+        };
+        let mut body = String::new();
+        let took = millis(|| body = self.http.get(&route).body);
+        assert_eq!(
+            serde_json::from_str::<Value>(&body).unwrap()["entries"].as_array().map(Vec::len),
+            Some(50),
+            "{route}"
+        );
+        took
+    }
+
+    fn measure(&self, rig: &mut Rig, herdr_alone: Option<f64>) -> Vec<(&'static str, Option<f64>)> {
+        let can_restart = self.is_ours || self.command.is_some();
+        let (mut starts, mut first_reads, mut huge_reads, mut peak) = (Vec::new(), Vec::new(), Vec::new(), None);
+        for _ in 0..if can_restart { STARTS } else { 1 } {
+            for (agent, reads) in [(1, &mut huge_reads), (0, &mut first_reads)] {
+                let mut process = None;
+                starts.push(millis(|| process = self.start(rig)));
+                std::thread::sleep(Duration::from_millis(500));
+                reads.push(self.read(rig, agent));
+                peak = process.map(|process| megabytes(process.pid(), "VmHWM"));
+            }
+        }
+        let process = self.start(rig);
+        let unhooked = self.changes(rig);
+        if self.is_ours {
+            rig.set_plugin(true);
+        }
+        std::thread::sleep(SETTLE);
+        let viewer = self.is_ours.then(|| self.http.events());
+        let pid = process.as_ref().map(Process::pid);
+        let load = pid.map(|pid| cpu([pid, rig.herdr_pid().unwrap_or(pid)]));
+        let at_rest = pid.map(|pid| megabytes(pid, "VmRSS"));
+        drop(viewer);
+        let hooked = if self.is_ours { self.changes(rig) } else { unhooked.clone() };
+        self.read(rig, 0);
+        let after_append = median((0..STARTS).map(|_| {
+            rig.grow_transcript(0, 0);
+            self.read(rig, 0)
+        }));
+        if self.is_ours {
+            rig.set_plugin(false);
+        }
+        vec![
+            ("Status change to a client, as a plugin, median (ms)", Some(percentile(&hooked, 50))),
+            ("The same, 95th percentile (ms)", Some(percentile(&hooked, 95))),
+            ("The same without the plugin's hook, median (ms)", Some(percentile(&unhooked, 50))),
+            (
+                "CPU added to an idle herdr, as a plugin (points)",
+                load.zip(herdr_alone).map(|([_, herdr], alone)| herdr - alone),
+            ),
+            ("Own CPU while idle (%)", load.map(|[own, _]| own)),
+            ("Memory at rest (MB)", at_rest),
+            ("Newest 50 entries of 114 MB, first read (ms)", Some(median(first_reads))),
+            ("Peak memory by then (MB)", peak),
+            ("The same read after one appended line (ms)", Some(after_append)),
+            ("Newest 50 entries of 1 GB, first read (ms)", Some(median(huge_reads))),
+            ("Start to first full list (ms)", can_restart.then(|| median(starts))),
+        ]
+    }
+}
+
+pub fn run() {
+    let mut rig = Rig::new(AGENTS);
+    rig.grow_transcript(0, BIG_BYTES);
+    rig.grow_transcript(1, HUGE_BYTES);
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+    write(rig.lab().state.join("config.toml"), format!("[http]\nlisten = \"{address}\""));
+    let at = |address: String| Http { headers: vec![("Host".into(), address.clone())], address };
+    let herdr_alone = rig.herdr_pid().map(|pid| cpu([pid])[0]);
+
+    let ours = Viewer { http: at(address).bearer(&rig.lab().token()), is_ours: true, command: None }
+        .measure(&mut rig, herdr_alone);
+    let peer = std::env::var("PEER_ADDRESS").ok().map(|address| {
+        assert!(
+            address.parse::<std::net::SocketAddr>().is_ok_and(|address| address.ip().is_loopback()),
+            "PEER_ADDRESS must be like 127.0.0.1:8787"
+        );
+        let command = std::env::var("PEER_COMMAND").ok();
+        if command.is_none() {
+            eprintln!(
+                "Waiting for the peer at {address}. It must watch the herdr and the files of HOME={}",
+                rig.lab().home.display()
+            );
+        }
+        Viewer { http: at(address), is_ours: false, command }.measure(&mut rig, herdr_alone)
+    });
+
+    println!("\n{AGENTS} agents on {}\n\n| Work | spyglass | peer | peer / spyglass |\n|---|---|---|---|", rig.name());
+    let cell = |value: Option<f64>| {
+        value.map_or("-".to_owned(), |value| format!("{value:.*}", if value < 1.0 { 2 } else { 1 }))
+    };
+    for (at, (work, own)) in ours.into_iter().enumerate() {
+        let other = peer.as_ref().and_then(|peer| peer[at].1);
+        println!(
+            "| {work} | {} | {} | {} |",
+            cell(own),
+            cell(other),
+            cell(other.zip(own.filter(|own| *own > 0.0)).map(|(other, own)| other / own))
+        );
+    }
+}

@@ -1,0 +1,178 @@
+//! A herdr, real or stand-in, with agents in it.
+
+use std::{
+    fs::File,
+    io::{BufWriter, Write},
+    path::PathBuf,
+};
+
+use crate::{
+    measure::{millis, pause},
+    support::{real::Real, *},
+};
+
+pub enum Herdr {
+    StandIn(Lab),
+    Real(Real),
+}
+
+pub struct Rig {
+    herdr: Herdr,
+    /// Each agent's pane and native id.
+    pub agents: Vec<(String, String)>,
+    pub is_plugin: bool,
+}
+
+impl Rig {
+    pub fn stand_in() -> Self {
+        let lab = Lab::new([]);
+        lab.herdr.world().forgets_requests = true;
+        Self { herdr: Herdr::StandIn(lab), agents: Vec::new(), is_plugin: false }
+    }
+
+    /// Real if `HERDR_BIN` is set.
+    pub fn new(agents: usize) -> Self {
+        let mut rig = match std::env::var_os("HERDR_BIN") {
+            Some(_) => Self { herdr: Herdr::Real(Real::start(Real::lab())), agents: Vec::new(), is_plugin: false },
+            None => Self::stand_in(),
+        };
+        (0..agents).for_each(|_| rig.add_agent());
+        rig
+    }
+
+    pub fn lab(&self) -> &Lab {
+        match &self.herdr {
+            Herdr::StandIn(lab) | Herdr::Real(Real { lab, .. }) => lab,
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.herdr_pid().is_some() { "real herdr" } else { "the stand-in" }
+    }
+
+    /// The stand-in runs inside this process, so its CPU says nothing.
+    pub fn herdr_pid(&self) -> Option<u32> {
+        if let Herdr::Real(real) = &self.herdr { Some(real.server.pid()) } else { None }
+    }
+
+    pub fn add_agent(&mut self) {
+        let id = uuid::Uuid::new_v4().to_string();
+        let pane = match &self.herdr {
+            Herdr::StandIn(lab) => {
+                let pane = format!("w{}:p1", self.agents.len());
+                lab.herdr.world().panes.push(Pane::agent(&pane, "claude", "idle", Some(&id)));
+                pane
+            }
+            Herdr::Real(real) => {
+                let pane = real.call("workspace.create", json!({ "cwd": real.lab.home }))["root_pane"]["pane_id"]
+                    .as_str()
+                    .unwrap()
+                    .to_owned();
+                real.call(
+                    "pane.report_agent_session",
+                    json!({ "pane_id": pane, "source": "herdr:claude", "agent": "claude", "agent_session_id": id }),
+                );
+                self.set_status(&pane, "idle");
+                pane
+            }
+        };
+        self.agents.push((pane, id));
+        self.grow_transcript(self.agents.len() - 1, 100_000);
+    }
+
+    pub fn set_plugin(&mut self, is_plugin: bool) {
+        self.is_plugin = is_plugin;
+        match &self.herdr {
+            Herdr::StandIn(lab) => lab.herdr.world().plugin = is_plugin.then_some(true),
+            Herdr::Real(real) if is_plugin => _ = real.lab.ok(&["setup", "--no-start"]),
+            Herdr::Real(real) => real.herdr(&["plugin", "unlink", "spyglass"]),
+        }
+    }
+
+    pub fn set_status(&self, pane: &str, status: &str) {
+        match &self.herdr {
+            Herdr::Real(real) => {
+                _ = real.call(
+                    "pane.report_agent",
+                    json!({ "pane_id": pane, "source": "bench", "agent": "claude", "state": status }),
+                )
+            }
+            Herdr::StandIn(lab) => {
+                lab.herdr.world().set_status(pane, status);
+                if self.is_plugin {
+                    lab.command(&["hook"]).status().unwrap();
+                }
+            }
+        }
+    }
+
+    /// Milliseconds from each change of one agent's status until `seen` returns.
+    pub fn time_changes(&self, rounds: usize, mut seen: impl FnMut(&str, &str)) -> Vec<f64> {
+        let (pane, _) = self.agents.last().unwrap();
+        let time = |(round, status): (usize, &str)| {
+            pause(round);
+            millis(|| {
+                self.set_status(pane, status);
+                seen(pane, status);
+            })
+        };
+        let samples = ["working", "blocked"].into_iter().cycle().take(rounds).enumerate().map(time).collect();
+        self.set_status(pane, "idle");
+        samples
+    }
+
+    pub fn transcript(&self, agent: usize) -> PathBuf {
+        self.lab().home.join(format!(".claude/projects/-demo/{}.jsonl", self.agents[agent].1))
+    }
+
+    /// Appends turns in Claude Code's format, each with a tool call, until the file has `bytes`. At least one line is added.
+    pub fn grow_transcript(&self, agent: usize, bytes: u64) {
+        let path = self.transcript(agent);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let file = File::options().create(true).append(true).open(&path).unwrap();
+        let (mut len, mut file, counter) =
+            (file.metadata().unwrap().len(), BufWriter::new(file), path.with_extension("count"));
+        let mut number: u128 = std::fs::read_to_string(&counter).map_or(0, |text| text.parse().unwrap());
+        let words = |count| "the quick brown fox jumps over the lazy dog\n".repeat(count);
+        let (prompt, answer, output) = (words(4), words(20), words(120));
+        loop {
+            let call = format!("toolu_{}", number / 4);
+            let (role, content) = match number % 4 {
+                0 => ("user", json!(prompt)),
+                1 => (
+                    "assistant",
+                    json!([{ "type": "tool_use", "id": call, "name": "Bash", "input": { "command": "cargo test" } }]),
+                ),
+                2 => ("user", json!([{ "type": "tool_result", "tool_use_id": call, "content": output }])),
+                _ => ("assistant", json!([{ "type": "text", "text": answer }])),
+            };
+            let (parent, own) = (number.checked_sub(1).map(uuid::Uuid::from_u128), uuid::Uuid::from_u128(number));
+            let record = json!({
+                "parentUuid": parent, "isSidechain": false, "type": role, "uuid": own, "timestamp": "2026-12-25T03:09:06.933Z",
+                "message": { "role": role, "model": "mock-model", "content": content }, "cwd": "/demo", "gitBranch": "main",
+            });
+            let line = format!("{record}\n");
+            file.write_all(line.as_bytes()).unwrap();
+            (len, number) = (len + line.len() as u64, number + 1);
+            if len >= bytes {
+                break;
+            }
+        }
+        file.flush().unwrap();
+        if bytes > 1 << 20 {
+            // Or the kernel would be writing it out during the measurements.
+            file.get_ref().sync_all().unwrap();
+        }
+        write(counter, number.to_string());
+    }
+}
+
+/// Reads an event stream until a pane has a status. Not checked against the schema, which would be timed too.
+pub fn until_event(stream: &mut impl std::io::BufRead, pane: &str, status: &str) {
+    let (pane, status) = (format!("\"pane_id\":\"{pane}\""), format!("\"status\":\"{status}\""));
+    let mut line = String::new();
+    while !(line.starts_with("data: {\"type\":\"conversation\"") && line.contains(&pane) && line.contains(&status)) {
+        line.clear();
+        assert!(stream.read_line(&mut line).unwrap() > 0, "the stream ended");
+    }
+}

@@ -1,0 +1,87 @@
+//! How time and memory grow with the work.
+
+use std::time::Duration;
+
+use crate::{
+    measure::{cpu, median, megabytes, millis},
+    rig::{Rig, until_event},
+    support::*,
+};
+
+const CHANGES: usize = 15;
+const SETTLE: Duration = Duration::from_secs(25);
+
+/// One row of the table, for a sidecar that runs as a plugin.
+fn report(name: &str, rig: &Rig, subscribers: usize) {
+    let lab = rig.lab();
+    let mut sidecar = None;
+    let start = millis(|| sidecar = Some(lab.serve()));
+    let (pid, http) = (sidecar.as_ref().unwrap().pid(), lab.http());
+    let mut streams: Vec<_> = (0..subscribers).map(|_| http.open("GET", "/v1/events?all=false").2).collect();
+    std::thread::sleep(SETTLE);
+    let [own, herdr] = cpu([pid, rig.herdr_pid().unwrap_or(pid)]);
+    let change =
+        median(rig.time_changes(CHANGES, |pane, status| {
+            streams.iter_mut().for_each(|stream| until_event(stream, pane, status))
+        }));
+    let memory = megabytes(pid, "VmRSS");
+    let list = median((0..5).map(|_| millis(|| http.get("/v1/conversations?all=true"))));
+    let herdr = rig.herdr_pid().map_or("-".to_owned(), |_| format!("{herdr:.1}"));
+    println!("| {name}, on {} | {start:.0} | {change:.1} | {list:.1} | {memory:.1} | {own:.2} | {herdr} |", rig.name());
+    lab.ok(&["stop"]);
+}
+
+pub fn run() {
+    println!(
+        "\n| Load | Start (ms) | Status change to the last subscriber (ms) | Full list (ms) | Memory (MB) | Own CPU (%) | herdr's whole CPU (%) |"
+    );
+    println!("|---|---|---|---|---|---|---|");
+    let plugin = |mut rig: Rig| {
+        rig.set_plugin(true);
+        rig
+    };
+    let few = plugin(Rig::new(20));
+    report("20 agents, 1 subscriber", &few, 1);
+    report("20 agents, 100 subscribers", &few, 100);
+    few.grow_transcript(0, 1_000_000_000);
+    let searches = searches(&few);
+    drop(few);
+    report("200 agents, 1 subscriber", &plugin(Rig::new(200)), 1);
+    report("1 agent and 5,000 ended rows", &plugin(with_ended_rows(5000)), 1);
+    println!(
+        "\n| Search over 1 GB | Time (ms) | Matches | Complete | Peak memory (MB) |\n|---|---|---|---|---|\n{searches}"
+    );
+}
+
+fn with_ended_rows(count: usize) -> Rig {
+    let mut rig = Rig::stand_in();
+    rig.add_agent();
+    let lab = rig.lab();
+    let pane =
+        |number| Pane::agent(&format!("w9:p{number}"), "claude", "idle", Some(&uuid::Uuid::new_v4().to_string()));
+    lab.herdr.world().panes.extend((0..count).map(pane));
+    let rows = |status| {
+        lab.http().ok(&format!("/v1/conversations?status={status}"))["conversations"].as_array().unwrap().len()
+    };
+    eventually(|| rows("idle") > count);
+    lab.herdr.world().panes.truncate(1);
+    eventually(|| rows("ended") == count);
+    lab.ok(&["stop"]);
+    rig
+}
+
+fn searches(rig: &Rig) -> String {
+    let search = |(name, query): (&str, &str)| {
+        let (sidecar, http, mut found) = (rig.lab().serve(), rig.lab().http(), Value::Null);
+        let took = median((0..3).map(|_| millis(|| found = http.ok(&format!("/v1/search?q={query}")))));
+        let (matches, peak) = (found["matches"].as_array().unwrap().len(), megabytes(sidecar.pid(), "VmHWM"));
+        format!("| {name} | {took:.0} | {matches} | {} | {peak:.1} |\n", found["complete"])
+    };
+    [
+        ("A word that is nowhere", "zebra"),
+        ("A word in every message", "fox"),
+        ("A word in every record but no message", "sidechain"),
+    ]
+    .map(search)
+    .concat()
+}
