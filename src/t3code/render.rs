@@ -1,6 +1,6 @@
 //! The folder's Markdown. It must read well as source and rendered, on a narrow screen.
 //!
-//! Rendered Markdown fetches images and icons, so outside text only ever goes through [`code`] or [`fenced`].
+//! Rendered Markdown fetches images and icons, so outside text only ever goes through [`prose`], [`code`] or [`fenced`].
 
 use std::{collections::BTreeMap, fmt::Write, sync::Arc};
 
@@ -10,7 +10,7 @@ use super::folder::SUBFOLDER;
 use crate::model::{
     Availability, Conversation, Entry, EntryKind, EnvironmentState, Error, Gap, GapKind, Listing, Role, Screen, Status,
     Time, TranscriptPage, fingerprint,
-    text::{inert, inert_line, json_line, slug},
+    text::{inert, inert_line, json_line, one_line, slug},
     word,
 };
 
@@ -22,6 +22,10 @@ const MAX_TOOL_BYTES: usize = 1200;
 const MAX_SCREEN_BYTES: usize = 64 << 10;
 const MAX_ENDED_IN_INDEX: usize = 50;
 const MAX_NAME_CHARS: usize = 100;
+const MAX_TITLE_CHARS: usize = 80;
+/// Fits a phone.
+const RULE: &str = "────────────────────";
+const LONGEST_PADDING: usize = 8;
 
 /// How long a file can be believed.
 #[derive(Clone, Copy)]
@@ -36,11 +40,13 @@ impl Validity {
         let written = self.written.for_people();
         match self.until {
             Some(until) => format!(
-                "> **Current until {}.**\n> Written {written}.\n> Later than that? Refresh. If the time stays,\n> the host is offline and statuses are unknown.\n",
+                "> **Current until {}.**\n>\n> Past that? Refresh. If the time stays, the\n> host is offline and statuses are unknown.\n> Written {written}.\n",
                 until.for_people()
             ),
             None => {
-                format!("> **Offline: not current.**\n> spyglass stopped at {written}.\n> Every status is unknown.\n")
+                format!(
+                    "> **Offline: not current.**\n>\n> spyglass stopped at {written}.\n> Every status is unknown.\n"
+                )
             }
         }
     }
@@ -52,6 +58,24 @@ fn code(text: &str) -> String {
     let ticks = "`".repeat(longest_backtick_run(&text) + 1);
     let pad = if text.contains('`') || text.is_empty() { " " } else { "" };
     format!("{ticks}{pad}{text}{pad}{ticks}")
+}
+
+/// Outside text after a label of ours: as it is if no Markdown dialect finds markup or an address in it, else as code.
+fn prose(text: &str) -> String {
+    let line = one_line(text, 200);
+    let is_plain = |word: &str| {
+        let inner = word.trim_end_matches(['.', ':', ',', ';', '?', '!', ')', '"', '…']);
+        !inner.to_lowercase().ends_with("www") && inner.chars().all(|c| c.is_alphanumeric() || "-,'’\"(%".contains(c))
+    };
+    if line.starts_with(char::is_alphanumeric) && line.split(' ').all(is_plain) { line } else { code(text) }
+}
+
+fn title(row: &Conversation) -> String {
+    prose(&one_line(row.display_title(), MAX_TITLE_CHARS))
+}
+
+fn place(state: &EnvironmentState) -> String {
+    format!("{} ({})", prose(state.name()), prose(&state.environment.origin()))
 }
 
 /// Outside text as a block, and whether it was cut.
@@ -78,11 +102,12 @@ pub fn file_name(row: &Conversation, state: &EnvironmentState) -> String {
 
 fn waiting(row: &Conversation) -> Option<String> {
     let waiting = row.waiting_for.as_ref()?;
-    let named = [&waiting.tool, &waiting.command, &waiting.question]
-        .into_iter()
-        .flatten()
-        .map(|text| format!(" {}", code(text)));
-    Some(format!("{}{}", word(waiting.kind), named.collect::<String>()))
+    let parts = [
+        waiting.tool.as_deref().map(|tool| format!(" ({})", prose(tool))),
+        waiting.command.as_deref().map(|command| format!(": {}", code(command))),
+        waiting.question.as_deref().map(|question| format!(": {}", prose(question))),
+    ];
+    Some(word(waiting.kind) + &parts.into_iter().flatten().collect::<String>())
 }
 
 pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
@@ -123,19 +148,19 @@ pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
 }
 
 fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
-    let _ = writeln!(out, "\n- [{} {}]({})", slug(&row.provider), row.short_id(), file_name(row, state));
-    let _ = writeln!(out, "  {}", code(row.display_title()));
-    let mut line = |label: &str, value: Option<String>| {
-        value.into_iter().for_each(|value| _ = writeln!(out, "  - {label} {value}"))
-    };
+    let _ = writeln!(out, "\n**{}**\n", title(row));
+    let mut line =
+        |label: &str, value: Option<String>| value.into_iter().for_each(|value| _ = writeln!(out, "- {label} {value}"));
     line("Waits for", waiting(row));
     line(
         "Status",
         (row.status == Status::Unknown)
             .then(|| format!("{}, last known {}", row.status_label(), word(row.last_known_status))),
     );
-    line("Last:", row.last_message.as_deref().filter(|_| !row.is_ended()).map(code));
-    line("On", Some(format!("{} ({})", code(state.name()), code(&state.environment.origin()))));
+    line("Last message:", row.last_message.as_deref().filter(|_| !row.is_ended()).map(prose));
+    line(&slug(&row.provider), Some(format!("{} on {}", row.short_id(), place(state))));
+    // t3code shows the file's name in place of a link's text, so that text must carry no fact.
+    line("Read", Some(format!("[the conversation]({})", file_name(row, state))));
 }
 
 /// Ended rows that do not fit are left out, oldest first, and counted.
@@ -179,12 +204,13 @@ pub fn conversation(
         ),
         false => validity.banner(),
     };
-    let mut out = format!("# {}\n\n{banner}\n[All conversations](../index.md)\n\n", code(row.display_title()));
+    let mut out = format!("# {}\n\n{banner}\nBack to [the list](../index.md)\n\n", title(row));
     let mut fact = |label: &str, value: Option<String>| {
         value.into_iter().for_each(|value| _ = writeln!(out, "- **{label}:** {value}"))
     };
     fact("Status", Some(row.status_label()));
     fact("Waits for", waiting(row));
+    fact("Last message", row.last_message.as_deref().map(prose));
     fact(
         "Last known",
         (row.availability != Availability::Live && !row.is_ended()).then(|| word(row.last_known_status)),
@@ -196,18 +222,9 @@ pub fn conversation(
     );
     fact("Background work", row.background_work.then(|| "still running".to_owned()));
     fact("Observed", Some(row.observed_at.for_people()));
-    fact(
-        "Agent",
-        Some(
-            [Some(&row.provider), row.model.as_ref()]
-                .into_iter()
-                .flatten()
-                .map(|text| code(text))
-                .collect::<Vec<_>>()
-                .join(" "),
-        ),
-    );
-    fact("Origin", Some(format!("herdr on {} ({})", code(state.name()), code(&state.environment.origin()))));
+    let model = row.model.as_deref().map(|model| format!(" ({})", prose(model)));
+    fact("Agent", Some(prose(&row.provider) + &model.unwrap_or_default()));
+    fact("Origin", Some(format!("herdr on {}", place(state))));
     fact("Owner", Some(row.owner.explanation()));
     for location in &row.locations {
         fact("Pane", Some(format!("{} in session {}", code(&location.pane_id), code(&location.herdr_session))));
@@ -225,12 +242,28 @@ pub fn unavailable(error: &Error) -> String {
     format!("Gap ({}): {}\n", slug(error.reason().unwrap_or("error")), code(&error.message))
 }
 
+/// t3code wraps long lines, which turns a full-width frame or scroll bar into a page of debris.
+fn without_frame(line: &str) -> String {
+    let is_edge = |c: char| c.is_whitespace() || "│┃║".contains(c);
+    let line = line.trim_end_matches(is_edge);
+    let text = line.trim_start_matches(is_edge);
+    if text.chars().count() > RULE.chars().count() && text.chars().all(|c| ('─'..='▟').contains(&c)) {
+        return RULE.to_owned();
+    }
+    let mut out = " ".repeat(line.chars().count() - text.chars().count());
+    for run in text.chars().collect::<Vec<_>>().chunk_by(char::eq) {
+        let is_padding = run.len() > LONGEST_PADDING && matches!(run, [' ' | '─' | '━', ..]);
+        out.extend(run.iter().take(if is_padding { 3 } else { run.len() }));
+    }
+    out
+}
+
 pub fn terminal(screen: &Screen) -> String {
-    let mut lines: Vec<&str> = screen.text.lines().map(str::trim_end).collect();
-    lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
+    let mut lines: Vec<String> = screen.text.lines().map(without_frame).collect();
+    lines.dedup_by(|a, b| a == b && (a.is_empty() || a == RULE));
     let (block, is_cut) = fenced(&lines.join("\n"), MAX_SCREEN_BYTES);
     format!(
-        "This is {}.\nCaptured {}{}.\n\n{block}",
+        "This is {}.\nFrames and padding are trimmed.\nCaptured {}{}.\n\n{block}",
         screen.label(),
         screen.captured_at.for_people(),
         if is_cut { "; cut short" } else { "" }
@@ -271,4 +304,44 @@ fn transcript_entry(entry: &Entry) -> (String, bool) {
     let (block, is_cut) = fenced(&entry.text, max_bytes);
     let is_cut = is_cut || entry.clipped;
     (format!("\n{heading}{}\n\n{block}", if is_cut { " (cut short)" } else { "" }), is_cut)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+
+    #[test]
+    fn a_sentence_stays_prose_and_an_address_becomes_code() {
+        assert_eq!(
+            prose("Why (on Tuesdays) doesn't it\nwork? Fix: 世界."),
+            "Why (on Tuesdays) doesn't it work? Fix: 世界."
+        );
+        // Some renderers make links of bare addresses, which pulldown-cmark cannot show.
+        for address in ["see www.example.org", "see (WWW.", "a@example.org", "http://host", "mailto:a", "example.org"] {
+            assert_eq!(prose(address), format!("`{address}`"));
+        }
+    }
+
+    #[test]
+    fn a_frame_goes_and_its_text_stays() {
+        let wide = "─".repeat(90);
+        assert_eq!(without_frame(&format!("│ ╭{wide}╮ │")), RULE);
+        assert_eq!(without_frame(&format!("│ ❯ 1. Yes{}04:52 ┃", " ".repeat(60))), "  ❯ 1. Yes   04:52");
+        assert_eq!(without_frame("    a | b │ 0000000000000"), "    a | b │ 0000000000000");
+    }
+
+    proptest! {
+        #[test]
+        fn no_line_of_outside_text_becomes_markup(text in "a?[-a1 .:!()\"*_`<>#&;|~$\\[\\]\\\\\n]{0,8}") {
+            let line = format!("x {}", prose(&text));
+            let is_text = |event| matches!(
+                event,
+                Event::Text(_) | Event::Code(_) | Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph)
+            );
+            prop_assert!(Parser::new_ext(&line, Options::all()).all(is_text), "{line}");
+        }
+    }
 }
