@@ -67,23 +67,36 @@ async fn link(context: &Context, publish: Option<PathBuf>, t3_home: Option<PathB
     })?;
     let folder =
         absolute(&publish.or_else(|| setting.publish()).unwrap_or_else(|| context.dirs.state.join("published")))?;
+    if Folder::has_foreign_index(&context.dirs.state, folder.as_ref()) {
+        let message =
+            format!("{folder} has an index.md that is not ours; move it, or pass another folder to --publish");
+        return Err(Code::EnvironmentError.because("folder_in_use", message));
+    }
     files::create_private_dir(folder.as_ref()).map_err(|error| Error::file("create", folder.as_ref(), error))?;
 
     let mut config = TomlFile::open(&context.dirs.config_file())?;
     let table = config.table(&["t3code"])?;
     for (key, value) in KEYS.into_iter().zip([&home, &t3code.environment_id, &folder]) {
-        if table.get(key).and_then(|item| item.as_str()) != Some(value) {
-            table.insert(key, toml_edit::value(value));
+        match table.get_mut(key).and_then(|item| item.as_value_mut()) {
+            Some(old) if old.as_str() == Some(value) => {}
+            // In place, which keeps the comments above and beside it.
+            Some(old) => {
+                let decor = old.decor().clone();
+                *old = value.into();
+                *old.decor_mut() = decor;
+            }
+            None => _ = table.insert(key, toml_edit::value(value)),
         }
     }
     config.save()?;
-    if admin::ask(&context.dirs, &Order::Relink).await.is_none() && context.may_start {
+    let was_running = admin::ask(&context.dirs, &Order::Relink).await.is_some();
+    if !was_running && context.may_start {
         context.sidecar().await?;
     }
 
     let command = format!("t3 project add {} --title {}", shell_quote(&folder), shell_quote(PROJECT_TITLE));
     let registered = register(&home, &folder);
-    let notes = [
+    let mut notes = vec![
         format!("Transcripts and screens are copied to {folder}, where every client paired with t3code can read them."),
         registered.as_ref().map_or_else(
             |why| format!("Now add that folder to t3code ({why}):\n  {command}"),
@@ -92,6 +105,9 @@ async fn link(context: &Context, publish: Option<PathBuf>, t3_home: Option<PathB
         "t3code's mobile app shows a project's files only once it has a thread, so start one thread in that project."
             .to_owned(),
     ];
+    if !was_running && !context.may_start {
+        notes.push("Nothing is published until the sidecar runs: `herdr-spyglass start`.".to_owned());
+    }
     let result = json!({
         "t3code_home": home, "t3code_environment_id": t3code.environment_id, "publish": folder,
         "registered": registered.is_ok(), "command": command, "notes": notes,
@@ -115,7 +131,7 @@ fn register(home: &str, folder: &str) -> Result<(), String> {
         .ok_or("`t3` is not on PATH")?;
     let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     // Adding a folder twice fails, which for us is success.
-    if output.status.success() || said.contains("already") {
+    if output.status.success() || said.contains("project already exists") {
         Ok(())
     } else {
         Err(format!("`t3` said: {}", inert_line(&said, 200)))

@@ -40,12 +40,12 @@ impl Linking {
                 .observations
                 .send(Observation { t3code_id: Some(setting.t3code_id()), ..Observation::default() })
                 .await;
-            let prepared = self.publisher(&setting);
+            let prepared = self.publisher(&setting, stop_publishing.clone());
             self.troubles.report(
                 "publish_failed",
                 prepared.as_ref().err().map(|error| format!("{error}; mend that and restart")),
             );
-            prepared.into_iter().flatten().for_each(|ready| _ = publisher.spawn(ready.run(stop_publishing.clone())));
+            prepared.into_iter().flatten().for_each(|ready| _ = publisher.spawn(ready.run()));
             drop(request);
             request = tokio::select! {
                 request = stop.run_until_cancelled(reloads.recv()) => request.flatten(),
@@ -60,10 +60,10 @@ impl Linking {
         }
     }
 
-    fn publisher(&self, setting: &Setting) -> Result<Option<Publisher>> {
+    fn publisher(&self, setting: &Setting, stop: CancellationToken) -> Result<Option<Publisher>> {
         let mut folder = Folder::load(&setting.dirs.state)?;
         let Some(directory) = setting.publish() else { return folder.remove_all().map(|()| None) };
         folder.move_to(&directory)?;
-        Ok(Some(Publisher::new(self.api.clone(), folder, setting.command_line("top"), self.troubles.clone())))
+        Ok(Some(Publisher::new(self.api.clone(), folder, setting.command_line("top"), self.troubles.clone(), stop)))
     }
 }

@@ -16,6 +16,7 @@ use crate::{
     },
 };
 
+pub const INDEX: &str = "index.md";
 pub const SUBFOLDER: &str = "conversations";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -47,6 +48,13 @@ impl Folder {
             Stored::Absent | Stored::Damaged(_) => Manifest::default(),
         };
         Ok(Self { manifest_path, manifest, is_saved: true })
+    }
+
+    /// Whether someone else's file stands where our index would go.
+    pub fn has_foreign_index(state_dir: &Path, directory: &Path) -> bool {
+        let is_ours =
+            |folder: Self| folder.manifest.directory == directory && folder.manifest.files.contains_key(INDEX);
+        fs::symlink_metadata(directory.join(INDEX)).is_ok() && !Self::load(state_dir).is_ok_and(is_ours)
     }
 
     /// Removes what we wrote to any other directory.
@@ -115,10 +123,14 @@ impl Folder {
             !is_foreign
         });
         // Listed before they exist, or a crash would leave files that we take for someone else's.
+        let mut added = Vec::new();
         for page in &pages {
-            self.is_saved &= self.manifest.files.insert(page.name.clone(), None) == Some(None);
+            let before = self.manifest.files.insert(page.name.clone(), None);
+            self.is_saved &= before == Some(None);
+            added.extend(before.is_none().then_some(&page.name));
         }
-        self.save()?;
+        // Names that were never written are not ours, and were not deleted either.
+        self.save().inspect_err(|_| added.iter().for_each(|name| _ = self.manifest.files.remove(*name)))?;
         for page in pages {
             let path = self.manifest.directory.join(&page.name);
             match files::replace(&path, page.content.as_bytes(), Survive::Crash) {
@@ -127,6 +139,7 @@ impl Folder {
                     // Or the next round would take it for deleted.
                     if !path.exists() {
                         self.manifest.files.remove(&page.name);
+                        self.is_saved = false;
                     }
                     outcome = outcome.and(Err(Error::file("write", &path, error)));
                 }

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     Folder,
-    folder::Page,
+    folder::{INDEX, Page},
     render::{self, Validity},
 };
 use crate::{
@@ -37,7 +37,6 @@ const ENDED_PER_ROUND: usize = 25;
 /// A hung herdr or peer must not hold up the other files.
 const READ_TIMEOUT: Duration = Duration::from_secs(1);
 const TROUBLE: &str = "publish_failed";
-const INDEX: &str = "index.md";
 const INDEX_JSON: &str = "index.json";
 const ACTIONS: &str = "t3.json";
 
@@ -46,6 +45,7 @@ pub struct Publisher {
     folder: Arc<Mutex<Folder>>,
     top_command: String,
     troubles: Troubles,
+    stop: CancellationToken,
     /// The open conversations' views, by file name, so that renewing reads nothing again.
     open: BTreeMap<String, Views>,
     /// What the files last showed.
@@ -67,13 +67,20 @@ struct Views {
 }
 
 impl Publisher {
-    pub fn new(api: Arc<Api>, folder: Folder, top_command: String, troubles: Troubles) -> Self {
+    pub fn new(
+        api: Arc<Api>,
+        folder: Folder,
+        top_command: String,
+        troubles: Troubles,
+        stop: CancellationToken,
+    ) -> Self {
         let folder = Arc::new(Mutex::new(folder));
         Self {
             api,
             folder,
             top_command,
             troubles,
+            stop,
             open: BTreeMap::new(),
             listing: None,
             renew_at: Time::default(),
@@ -82,14 +89,14 @@ impl Publisher {
         }
     }
 
-    pub async fn run(mut self, stop: CancellationToken) {
+    pub async fn run(mut self) {
         locked(&self.folder).sweep();
-        while !stop.is_cancelled() {
+        while !self.stop.is_cancelled() {
             if let Err(error) = self.publish().await {
                 self.troubles.report(TROUBLE, Some(format!("{error}; retrying")));
                 self.renew_at = self.renew_at.min(Time::now().plus(RETRY_AFTER));
             }
-            stop.run_until_cancelled(sleep(ROUND)).await;
+            self.stop.run_until_cancelled(sleep(ROUND)).await;
         }
         if let Err(error) = self.mark_offline().await {
             tracing::warn!("{error}");
@@ -162,11 +169,11 @@ impl Publisher {
         let rows: Vec<_> = rows_of(listing, false).collect();
         let mut known = std::mem::take(&mut self.open);
         let first_turn = self.round * SCREENS_PER_ROUND % rows.len().max(1);
-        let api = &self.api;
+        let (api, stop) = (&self.api, &self.stop);
         let refreshes = rows.iter().enumerate().map(|(index, (name, row, _))| {
             let mut views = known.remove(name).unwrap_or_default();
             let has_turn = (index + rows.len() - first_turn) % rows.len() < SCREENS_PER_ROUND;
-            async move { (views.refresh(api, row, has_turn).await, views) }
+            async move { (views.refresh(api, stop, row, has_turn).await, views) }
         });
         let mut pages = Vec::new();
         for ((has_changed, views), (name, row, state)) in join_all(refreshes).await.into_iter().zip(&rows) {
@@ -200,10 +207,10 @@ impl Publisher {
             names.insert(name);
         }
         self.has_backlog = due.len() > ENDED_PER_ROUND;
-        let api = &self.api;
+        let (api, stop) = (&self.api, &self.stop);
         let pages = due.into_iter().take(ENDED_PER_ROUND).map(|(name, row, state, mark)| async move {
             let mut views = Views::default();
-            views.refresh(api, row, false).await;
+            views.refresh(api, stop, row, false).await;
             // One that could not be read now gets another try with the next news.
             let is_final = views.revision.is_some() || !row.views.transcript.available;
             Page {
@@ -243,9 +250,14 @@ fn index_pages(listing: &Listing, validity: Validity) -> [Page; 2] {
         .map(|(name, content)| Page { name: name.to_owned(), content, mark: None })
 }
 
+/// A read that outlasted a stop would leave no time to mark the files offline.
+async fn within<T>(limit: Duration, stop: &CancellationToken, read: impl Future<Output = T>) -> Option<T> {
+    stop.run_until_cancelled(timeout(limit, read)).await?.ok()
+}
+
 impl Views {
     /// Reads what may have changed, and returns whether anything has.
-    async fn refresh(&mut self, api: &Api, row: &Arc<Conversation>, has_turn: bool) -> bool {
+    async fn refresh(&mut self, api: &Api, stop: &CancellationToken, row: &Arc<Conversation>, has_turn: bool) -> bool {
         let mut has_changed = !Arc::ptr_eq(row, &self.row) && row.differs_from(&self.row);
         let target = row.id.to_string();
         let is_behind = row.id != self.row.id
@@ -256,7 +268,10 @@ impl Views {
                 Scope::Shared,
                 TranscriptParams { target: target.clone(), limit: Some(ENTRIES), ..TranscriptParams::default() },
             );
-            match timeout(READ_TIMEOUT * 5, read).await.unwrap_or_else(|_| Err(Error::no_transcript(Reason::Offline))) {
+            match within(READ_TIMEOUT * 5, stop, read)
+                .await
+                .unwrap_or_else(|| Err(Error::no_transcript(Reason::Offline)))
+            {
                 Ok(page) => {
                     (self.transcript, self.revision, has_changed) =
                         (render::transcript(&page), row.transcript_revision.clone(), true)
@@ -268,7 +283,8 @@ impl Views {
         }
         if has_changed || has_turn {
             let read = api.terminal(Scope::Shared, TerminalParams { target, format: None });
-            let screen = timeout(READ_TIMEOUT, read).await.unwrap_or_else(|_| Err(Error::no_terminal(Reason::Offline)));
+            let screen =
+                within(READ_TIMEOUT, stop, read).await.unwrap_or_else(|| Err(Error::no_terminal(Reason::Offline)));
             let mark = fingerprint(
                 screen.as_ref().map_or_else(|error| error.message.as_bytes(), |screen| screen.text.as_bytes()),
             );

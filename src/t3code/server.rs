@@ -65,7 +65,13 @@ impl Installation {
             .filter(|origin| origin.scheme_str() == Some("http") && is_alive);
         let authority =
             origin.and_then(|origin| Some(origin.authority()?.to_string())).ok_or("t3code is not running")?;
-        let server = Server { authority: authority.replace("0.0.0.0:", "127.0.0.1:").replace("[::]:", "[::1]:") };
+        let server = Server {
+            authority: match authority.rsplit_once(':') {
+                Some(("0.0.0.0", port)) => format!("127.0.0.1:{port}"),
+                Some(("[::]", port)) => format!("[::1]:{port}"),
+                _ => authority,
+            },
+        };
         let descriptor = server.get("/.well-known/t3/environment", None).await.ok_or("t3code is not answering")?;
         match descriptor["environmentId"] == self.environment_id {
             true => Ok(server),
