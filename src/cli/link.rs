@@ -105,6 +105,10 @@ async fn link(context: &Context, publish: Option<PathBuf>, t3_home: Option<PathB
         "t3code's mobile app shows a project's files only once it has a thread, so start one thread in that project."
             .to_owned(),
     ];
+    // After `t3`, which deletes the record of a server that is slow to answer it.
+    if let Err(why) = t3code.server().await {
+        notes.push(format!("t3code's credentials are refused for now: {why}. Start or restart t3code."));
+    }
     if !was_running && !context.may_start {
         notes.push("Nothing is published until the sidecar runs: `herdr-spyglass start`.".to_owned());
     }

@@ -23,6 +23,7 @@ const MAX_SCREEN_BYTES: usize = 64 << 10;
 const MAX_ENDED_IN_INDEX: usize = 50;
 const MAX_NAME_CHARS: usize = 100;
 const MAX_TITLE_CHARS: usize = 80;
+const MAX_PREVIEW_CHARS: usize = 120;
 /// Fits a phone.
 const RULE: &str = "────────────────────";
 const LONGEST_PADDING: usize = 8;
@@ -40,7 +41,7 @@ impl Validity {
         let written = self.written.for_people();
         match self.until {
             Some(until) => format!(
-                "> **Current until {}.**\n>\n> Past that? Refresh. If the time stays, the\n> host is offline and statuses are unknown.\n> Written {written}.\n",
+                "> **Current until {}.**\n>\n> Past that? Refresh. If the time stays, the host is offline and statuses are unknown.\n> Written {written}.\n",
                 until.for_people()
             ),
             None => {
@@ -157,8 +158,12 @@ fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
         (row.status == Status::Unknown)
             .then(|| format!("{}, last known {}", row.status_label(), word(row.last_known_status))),
     );
-    line("Last message:", row.last_message.as_deref().filter(|_| !row.is_ended()).map(prose));
-    line(&slug(&row.provider), Some(format!("{} on {}", row.short_id(), place(state))));
+    line(
+        "Last message:",
+        row.last_message.as_deref().filter(|_| !row.is_ended()).map(|text| prose(&one_line(text, MAX_PREVIEW_CHARS))),
+    );
+    let directory = row.cwd.as_deref().map(|cwd| format!(" in {}", code(cwd))).unwrap_or_default();
+    line(&slug(&row.provider), Some(format!("{}{directory} on {}", row.short_id(), place(state))));
     // t3code shows the file's name in place of a link's text, so that text must carry no fact.
     line("Read", Some(format!("[the conversation]({})", file_name(row, state))));
 }
@@ -210,7 +215,6 @@ pub fn conversation(
     };
     fact("Status", Some(row.status_label()));
     fact("Waits for", waiting(row));
-    fact("Last message", row.last_message.as_deref().map(prose));
     fact(
         "Last known",
         (row.availability != Availability::Live && !row.is_ended()).then(|| word(row.last_known_status)),
@@ -222,6 +226,7 @@ pub fn conversation(
     );
     fact("Background work", row.background_work.then(|| "still running".to_owned()));
     fact("Observed", Some(row.observed_at.for_people()));
+    fact("Last message", row.last_message.as_deref().map(prose));
     let model = row.model.as_deref().map(|model| format!(" ({})", prose(model)));
     fact("Agent", Some(prose(&row.provider) + &model.unwrap_or_default()));
     fact("Origin", Some(format!("herdr on {}", place(state))));

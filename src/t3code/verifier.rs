@@ -35,6 +35,8 @@ pub struct Verifier {
     /// A flood of guesses queues in one lane, and does not hold up those who have signed in.
     strangers: Semaphore,
     familiar: Semaphore,
+    /// Why t3code could not be asked last time, so that each cause is logged once.
+    obstacle: Mutex<Option<String>>,
 }
 
 impl Verifier {
@@ -45,6 +47,7 @@ impl Verifier {
             salt: Uuid::new_v4(),
             strangers: Semaphore::new(LANE_WIDTH),
             familiar: Semaphore::new(LANE_WIDTH),
+            obstacle: Mutex::default(),
         }
     }
 
@@ -68,7 +71,12 @@ impl Verifier {
     }
 
     async fn ask(&self, credential: &Credential) -> Option<Value> {
-        let server = self.installation.server().await.ok()?;
+        let server = self.installation.server().await;
+        let before = std::mem::replace(&mut *locked(&self.obstacle), server.as_ref().err().cloned());
+        if let Some(why) = server.as_ref().err().filter(|why| before.as_ref() != Some(why)) {
+            tracing::warn!("refusing t3code's credentials: {why}");
+        }
+        let server = server.ok()?;
         let header = match credential {
             Credential::Bearer(token) => (header::AUTHORIZATION, format!("Bearer {token}")),
             Credential::Cookies(pairs) => {

@@ -174,6 +174,9 @@ fn a_t3code_that_is_down_means_refusal_but_our_token_still_works() {
     drop(t3code);
     eventually(|| http.bearer("good").get(LIST).status == 401);
     lab.http().ok(LIST);
+    assert_eq!(http.bearer("other").get(LIST).status, 401);
+    eventually(|| all_text(&lab.state).matches("refusing t3code's credentials: t3code is not answering").count() == 1);
+    assert!(lab.text(&["t3code", "link"]).contains("credentials are refused for now"));
 }
 
 #[test]
