@@ -1,3 +1,5 @@
+use std::io::IsTerminal;
+
 use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 use serde_json::json;
 
@@ -34,7 +36,11 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     let host = args.url.as_deref().map(|url| host_of(url).ok_or_else(invalid)).transpose()?;
     let base = args.url.unwrap_or(context.sidecar().await?.0.http);
     let link = sign_in_link(&base, &TokenFile::new(&context.dirs.state).get_or_create()?);
-    context.output.result(&json!({ "url": link }), || format!("{link}\n\n{}", qr_code(context.output, &link)))?;
+    context.output.result(&json!({ "url": link }), || {
+        let code = qr_code(context.output, &link);
+        // A pipe wants the link first. On a short screen the code would scroll it away.
+        if std::io::stdout().is_terminal() { format!("{code}\n{link}\n") } else { format!("{link}\n\n{code}") }
+    })?;
     context
         .output
         .remark("Anyone with this link can read every conversation. `herdr-spyglass token rotate` revokes it.");

@@ -51,13 +51,13 @@ pub async fn act(context: &Context, action: Action) -> Result<()> {
         Action::Status => status::run(context).await.map(|()| Some("status"))?,
         Action::Open => Some("open"),
     };
-    pane.map_or(Ok(()), |pane| {
-        herdr(
-            context,
-            &["plugin", "pane", "open", "--plugin", PLUGIN_ID, "--entrypoint", &format!("{pane}{PANE_ID_SUFFIX}")],
-        )
-        .map(drop)
-    })
+    let Some(pane) = pane else { return Ok(()) };
+    let opened = herdr(
+        context,
+        &["plugin", "pane", "open", "--plugin", PLUGIN_ID, "--entrypoint", &format!("{pane}{PANE_ID_SUFFIX}")],
+    );
+    // herdr may have no workspace to open it in, and the others have already done their work.
+    if matches!(action, Action::Open) { opened.map(drop) } else { Ok(()) }
 }
 
 /// Runs herdr's own command, and returns what it printed.
