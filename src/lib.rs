@@ -28,4 +28,9 @@ pub mod internals {
         herdr::wire::fuzz as fuzz_herdr_line,
         providers::fuzz::{cursor as fuzz_cursor, transcript as fuzz_transcript},
     };
+
+    /// The local socket's path, or on Windows the pipe's name.
+    pub fn api_socket(state: &std::path::Path) -> std::path::PathBuf {
+        crate::platform::ipc::Address::new(state, "api").path().to_owned()
+    }
 }

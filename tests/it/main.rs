@@ -14,5 +14,11 @@ mod reading;
 #[cfg(unix)]
 mod real_herdr;
 mod structure;
+// Some helpers serve only tests that need Linux.
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod support;
 mod t3code;
+#[cfg(target_os = "linux")]
+mod two_sides;
+#[cfg(windows)]
+mod windows;
