@@ -174,7 +174,7 @@ fn a_holder_below_the_panes_topmost_process_is_in_the_pane() {
 }
 
 #[test]
-fn an_agent_can_rename_and_delete_a_file_that_we_follow() {
+fn an_agent_can_rename_replace_and_delete_a_file_that_we_follow() {
     let lab = chatting();
     let _agent = lab.hold("w1:p1", ID);
     lab.row(ID, json!({ "owner": { "confirmed": true } }));
@@ -188,6 +188,9 @@ fn an_agent_can_rename_and_delete_a_file_that_we_follow() {
     fs::rename(&file, file.with_extension("old")).unwrap();
     lab.prompt(ID, "in a new file");
     assert_eq!(lab.messages(ID), ["in a new file"]);
+    // Renaming over an open file can fail whatever its sharing mode, so this shows that we keep it open only to read.
+    until(|| fs::rename(file.with_extension("old"), &file), Result::is_ok).unwrap();
+    assert_eq!(lab.messages(ID), ["こんにちは", "hello", "appended"]);
     fs::remove_dir_all(lab.copilot_dir(ID)).unwrap();
     lab.fails(&["logs", ID], 1, "transcript_unavailable", "not_found");
 }
