@@ -1,6 +1,7 @@
 //! Tests through the real binary.
 
 mod acting;
+mod browser;
 mod channels;
 mod compatibility;
 mod faults;
