@@ -8,6 +8,7 @@ import { titleOf, waitOf } from "./words.js";
 
 const toggle = byId("notify", HTMLButtonElement);
 const problem = byId("notify-problem", HTMLElement);
+const announcer = byId("announcer", HTMLElement);
 const canNotify = "Notification" in window && "serviceWorker" in navigator;
 /** @type {?Set<string>} The rows that the user knows to be blocked. Null until the first snapshot. */
 let told = null;
@@ -37,13 +38,13 @@ export function drawAttention() {
   const count = blocked.length > 0 ? `(${blocked.length}) ` : "";
   document.title = store.link === "lost" ? "(?) Spyglass: not connected" : `${count}Spyglass`;
   toggle.ariaPressed = String(isOn());
+  if (store.link === "signed_out") setText(announcer, "");
   if (store.link !== "live") return;
   const known = told;
   const fresh = known ? blocked.filter((row) => ![row.id, ...row.aliases].some((id) => known.has(id))) : [];
   // A row that is out of contact for a while is no news when it returns.
   const waiting = rows.filter((row) => row.status === "unknown" && known?.has(row.id));
   told = new Set([...blocked, ...waiting].map((row) => row.id));
-  const announcer = byId("announcer", HTMLElement);
   if (fresh.length > 0) setText(announcer, `Needs you: ${fresh.map(titleOf).join(", ")}`);
   else if (told.size !== known?.size) setText(announcer, "");
   if (isOn()) fresh.forEach(notify);
@@ -55,7 +56,7 @@ async function turnOn() {
   save("notify", "1");
   // Registered now, while the sidecar is known to be in reach.
   return worker().then(
-    () => "Notifications come only while this page is open and awake.",
+    () => "Only while this page is open and awake.",
     () => "This browser could not set up notifications.",
   );
 }

@@ -112,7 +112,9 @@ export function drawList(route) {
     const group = groups.get(`peer ${environment.peer ?? ""}`, () => new Group());
     sections.push(group.draw(headOf(environment, own, route), rest, route));
   }
-  if (showsEnded(route) && !store.hasEnded) sections.push(h("p", "empty", "Ended conversations are not loaded yet."));
+  if (store.link === "connecting") sections.push(h("p", "empty", "Connecting…"));
+  else if (showsEnded(route) && !store.hasEnded)
+    sections.push(h("p", "empty", "Ended conversations are not loaded yet."));
   arrange(list, sections);
   links.sweep();
   groups.sweep();

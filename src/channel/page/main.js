@@ -54,3 +54,5 @@ setInterval(() => {
 takeTokenFromLink();
 wantEnded(showsEnded(route()));
 connect();
+// A quick answer is drawn first, so the list does not flash before the sign-in view.
+setTimeout(changed, 500);
