@@ -19,6 +19,8 @@ const HUGE_BYTES: u64 = 1_000_000_000;
 /// Lets start-up work, and herdr's replay of old events, finish.
 const SETTLE: Duration = Duration::from_secs(10);
 
+const TIME_TO_START_A_PEER: Duration = Duration::from_secs(300);
+
 /// Ourselves, or collie.
 struct Viewer {
     http: Http,
@@ -36,7 +38,7 @@ impl Viewer {
             }
             None => self.is_ours.then(|| lab.spawn(&["serve"])),
         };
-        let deadline = Instant::now() + Duration::from_secs(300);
+        let deadline = Instant::now() + if process.is_some() { PATIENCE } else { TIME_TO_START_A_PEER };
         while TcpStream::connect(&self.http.address).is_err() || self.statuses().len() < AGENTS {
             assert!(Instant::now() < deadline, "{} does not list the agents", self.http.address);
             std::thread::sleep(Duration::from_millis(1));

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-pub const CPU_WINDOW: Duration = Duration::from_secs(20);
+const CPU_WINDOW: Duration = Duration::from_secs(20);
 
 pub fn millis<T>(work: impl FnOnce() -> T) -> f64 {
     let began = Instant::now();

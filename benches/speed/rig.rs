@@ -36,7 +36,7 @@ impl Rig {
             Some(_) => Self { herdr: Herdr::Real(Real::start(Real::lab())), agents: Vec::new(), is_plugin: false },
             None => Self::stand_in(),
         };
-        (0..agents).for_each(|_| rig.add_agent());
+        (1..=agents).for_each(|number| rig.add_agent(number < agents));
         rig
     }
 
@@ -55,12 +55,13 @@ impl Rig {
         if let Herdr::Real(real) = &self.herdr { Some(real.server.pid()) } else { None }
     }
 
-    pub fn add_agent(&mut self) {
+    /// Real herdr takes reported statuses only for a pane without a session id, so the last agent has none.
+    pub fn add_agent(&mut self, has_id: bool) {
         let id = uuid::Uuid::new_v4().to_string();
         let pane = match &self.herdr {
             Herdr::StandIn(lab) => {
                 let pane = format!("w{}:p1", self.agents.len());
-                lab.herdr.world().panes.push(Pane::agent(&pane, "claude", "idle", Some(&id)));
+                lab.herdr.world().panes.push(Pane::agent(&pane, "claude", "idle", has_id.then_some(&id)));
                 pane
             }
             Herdr::Real(real) => {
@@ -68,11 +69,13 @@ impl Rig {
                     .as_str()
                     .unwrap()
                     .to_owned();
-                real.call(
-                    "pane.report_agent_session",
-                    json!({ "pane_id": pane, "source": "herdr:claude", "agent": "claude", "agent_session_id": id }),
-                );
                 self.set_status(&pane, "idle");
+                if has_id {
+                    real.call(
+                        "pane.report_agent_session",
+                        json!({ "pane_id": pane, "source": "herdr:claude", "agent": "claude", "agent_session_id": id }),
+                    );
+                }
                 pane
             }
         };

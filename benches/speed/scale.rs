@@ -55,7 +55,7 @@ pub fn run() {
 
 fn with_ended_rows(count: usize) -> Rig {
     let mut rig = Rig::stand_in();
-    rig.add_agent();
+    rig.add_agent(false);
     let lab = rig.lab();
     let pane =
         |number| Pane::agent(&format!("w9:p{number}"), "claude", "idle", Some(&uuid::Uuid::new_v4().to_string()));

@@ -31,7 +31,7 @@ impl Real {
     }
 
     pub fn start(lab: Lab) -> Self {
-        let server = Process::spawn(lab.program(herdr_bin()).arg("server"));
+        let server = Process::spawn(lab.program(herdr_bin()).arg("server").stderr(Stdio::null()));
         eventually(|| UnixStream::connect(lab.herdr.socket()).is_ok());
         Self { lab, server }
     }
