@@ -29,9 +29,14 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
     keys.dedup();
     let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(sighting.title.as_deref()?);
     // A conversation that was resumed from inside the agent is on screen at once, but is not held until its first prompt.
-    if !keys.is_empty() && keys.iter().all(|key| fit(key).is_none()) {
-        keys.extend(evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some()));
+    let reported = sighting.reported_key().filter(|_| keys.is_empty());
+    if keys.iter().copied().chain(&reported).map(fit).max() == Some(None) {
+        let named = evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some());
+        keys.extend(named);
+        // The agent itself was resumed, and so holds nothing at all yet. What herdr names is still open in it.
+        keys.extend(reported.as_ref().filter(|_| !keys.is_empty()));
     }
+    let source = |key: &Key| if reported.as_ref() == Some(key) { Source::Herdr } else { Source::Provider };
     let best = keys.iter().filter_map(|key| fit(key)).max();
     let is_tied = keys.iter().filter(|key| fit(key) == best).count() > 1;
     let on_screen = |key| if fit(key) != best { Some(false) } else { (!is_tied).then_some(true) };
@@ -39,7 +44,7 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
         .map(|key| Claim {
             sighting,
             key: Some((*key).clone()),
-            source: Source::Provider,
+            source: source(key),
             on_screen: on_screen(key),
             is_fading: false,
         })

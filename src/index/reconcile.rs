@@ -11,11 +11,11 @@ use uuid::Uuid;
 use super::{
     identity::{self, Claim},
     session::Session,
-    state::{Moment, Observation, Row, State, id_of},
+    state::{KnownSince, Moment, Observation, Row, State, id_of},
     truth::{self, Known},
 };
 use crate::model::{
-    Availability, Conversation, Holder, OwnerKind, Reason, SessionReport, Sighting, Source, View, text::slug,
+    Availability, Conversation, Holder, OwnerKind, Reason, SessionReport, Sighting, Source, Status, View, text::slug,
 };
 
 const KEEP_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -114,6 +114,8 @@ fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
     let rechecked: BTreeMap<Uuid, Option<Reason>> =
         evidence.rechecked.iter().map(|(key, reason)| (id_of(&environment.id, key), *reason)).collect();
     let panes: Vec<&Sighting> = sessions.values().flat_map(|session| &session.sightings).collect();
+    let is_stale =
+        |name: &String| sessions.get(name).is_some_and(|session| session.availability == Availability::Stale);
     for (id, row) in rows.iter_mut() {
         let (claims, holders, session) = (claims.get(id), holders.get(id), sessions.get(&row.session));
         let availability = session.map_or(Availability::Offline, |session| session.availability);
@@ -127,6 +129,13 @@ fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             facts: row.key().and_then(|key| evidence.facts.get(&key)),
             holders: holders.map_or(&[], Vec::as_slice),
             panes: &panes,
+            unseen: row
+                .conversation
+                .locations
+                .iter()
+                .filter(|location| is_stale(&location.herdr_session))
+                .cloned()
+                .collect(),
             run_is_alive: row.pids.iter().any(|pid| evidence.alive.contains(pid)),
             now: now.wall,
         };
@@ -147,6 +156,7 @@ fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             }
             _ => {}
         }
+        keep_age(row, &mut next);
         remember(row, &next, claims.map_or(&[], Vec::as_slice), &known, now);
         let has_changed = next.differs_from(&row.conversation) || reshaped.contains(id);
         if has_changed || next.observed_at != row.conversation.observed_at {
@@ -156,6 +166,23 @@ fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             changes.list.push(Change::Row(row.conversation.clone()));
         }
     }
+}
+
+/// A status that returns after a loss of contact keeps its age, if the transcript shows that nothing happened meanwhile.
+fn keep_age(row: &mut Row, next: &mut Conversation) {
+    if next.status == Status::Unknown {
+        return;
+    }
+    let has_returned = row.conversation.status == Status::Unknown && row.conversation.last_known_status == next.status;
+    if let Some(since) = row
+        .known_since
+        .as_ref()
+        .filter(|since| has_returned && Some(&since.revision) == next.transcript_revision.as_ref())
+    {
+        next.status_changed_at = since.at;
+    }
+    let revision = next.transcript_revision.clone().filter(|_| !next.is_ended());
+    row.known_since = revision.map(|revision| KnownSince { at: next.status_changed_at, revision });
 }
 
 /// Keeps what later rounds need to recognise this run, and to tell when it is over.

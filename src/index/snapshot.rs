@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{
     peers::Peer,
-    state::{Row, State},
+    state::{KnownSince, Row, State},
 };
 use crate::{
     model::{Availability, Conversation, Error, Result, Time},
@@ -24,11 +24,21 @@ pub const FILE: &str = "snapshot.json";
 pub struct Snapshot {
     pub environment_id: String,
     pub conversations: Vec<Arc<Conversation>>,
-    /// By conversation: its last herdr session and its run's pids.
-    runs: BTreeMap<Uuid, (String, Vec<u32>)>,
+    runs: BTreeMap<Uuid, Run>,
     /// Where each herdr session was, since `HERDR_SOCKET_PATH` can put one anywhere.
     pub sockets: BTreeMap<String, PathBuf>,
     peers: Vec<Peer>,
+}
+
+/// What a row remembers beyond what it shows.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Run {
+    session: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pids: Vec<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    known_since: Option<KnownSince>,
 }
 
 impl Snapshot {
@@ -47,7 +57,20 @@ impl Snapshot {
         Self {
             environment_id: state.environment.id.clone(),
             conversations: state.rows.values().map(|row| row.conversation.clone()).collect(),
-            runs: state.rows.iter().map(|(id, row)| (*id, (row.session.clone(), row.pids.clone()))).collect(),
+            runs: state
+                .rows
+                .iter()
+                .map(|(id, row)| {
+                    (
+                        *id,
+                        Run {
+                            session: row.session.clone(),
+                            pids: row.pids.clone(),
+                            known_since: row.known_since.clone(),
+                        },
+                    )
+                })
+                .collect(),
             sockets: sockets.into_iter().filter(|(_, socket)| socket.to_str().is_some()).collect(),
             peers: state.peers.clone(),
         }
@@ -56,24 +79,27 @@ impl Snapshot {
     /// The herdr sessions in which a conversation was open.
     pub fn needed_sessions(&self) -> std::collections::BTreeSet<String> {
         let open = self.conversations.iter().filter(|row| !row.is_ended());
-        open.filter_map(|row| Some(self.runs.get(&row.id)?.0.clone())).collect()
+        open.filter_map(|row| Some(self.runs.get(&row.id)?.session.clone())).collect()
+    }
+
+    /// Drops the open rows of herdr sessions that are no longer watched, which would seem offline for good.
+    pub fn keep_sessions(&mut self, is_watched: impl Fn(&str) -> bool) {
+        self.conversations
+            .retain(|row| row.is_ended() || self.runs.get(&row.id).is_none_or(|run| is_watched(&run.session)));
     }
 
     /// Everything comes back stale: it was true once, and nobody has confirmed it since.
     pub fn restore(mut self, state: &mut State, now: Time) {
         for mut conversation in self.conversations {
             Arc::make_mut(&mut conversation).lose_contact(Availability::Stale, now);
-            let (session, pids) = self
-                .runs
-                .remove(&conversation.id)
-                .unwrap_or_else(|| (conversation.herdr_session().to_owned(), Vec::new()));
+            let Run { session, pids, known_since } = self.runs.remove(&conversation.id).unwrap_or_default();
             for location in &conversation.locations {
                 if let Some(session) = state.sessions.get_mut(&location.herdr_session) {
                     session.terminals.insert(location.terminal_id.clone());
                     session.observed_at = session.observed_at.max(Some(conversation.observed_at));
                 }
             }
-            state.rows.insert(conversation.id, Row { conversation, session, pids, ..Row::default() });
+            state.rows.insert(conversation.id, Row { conversation, session, pids, known_since, ..Row::default() });
         }
         for stored in self.peers {
             if let Some(peer) = state.peers.iter_mut().find(|peer| peer.state.peer == stored.state.peer) {

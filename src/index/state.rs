@@ -4,6 +4,7 @@ use std::{
     time::Duration,
 };
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{peers::Peer, session::Session};
@@ -57,8 +58,16 @@ pub struct Row {
     pub pids: Vec<u32>,
     /// When the agent's own files last tied it to a pane, on the steady clock.
     pub held_at: Option<Duration>,
+    pub known_since: Option<KnownSince>,
     /// False until a read of this run has found it.
     pub confirmed: bool,
+}
+
+/// When `last_known_status` began, and the transcript's revision while it was last seen to hold.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KnownSince {
+    pub at: Time,
+    pub revision: String,
 }
 
 impl Row {

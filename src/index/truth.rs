@@ -14,6 +14,8 @@ pub struct Known<'a> {
     pub holders: &'a [&'a Holder],
     /// Every agent pane of the live sessions.
     pub panes: &'a [&'a Sighting],
+    /// The row's panes in sessions that are not answering, where it may well still be.
+    pub unseen: Vec<Location>,
     /// Whether one of the row's recorded processes is still running.
     pub run_is_alive: bool,
     pub now: Time,
@@ -121,6 +123,11 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
         [Status::Idle, Status::Working, Status::Blocked].iter().position(|status| *status == says.status)
     };
     let herdr = shown().map(|(claim, session)| herdr_says(claim, session, &row)).max_by_key(urgency);
+    // It may be blocked in the pane that we cannot see.
+    let herdr = herdr.map(|says| match says.status {
+        Status::Idle if !known.unseen.is_empty() => HerdrSays { status: Status::Unknown, ..says },
+        _ => says,
+    });
     weigh(&mut row, known.activity(), herdr, known.now);
 
     let each = || claims.iter().map(|(claim, _)| *claim);
@@ -144,6 +151,7 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
     row.locations =
         each().map(|claim| Location { on_screen: claim.on_screen, ..claim.sighting.location.clone() }).collect();
     row.views.terminal = row.screen_location().map_or(View::unavailable(Reason::NotOnScreen), |_| View::AVAILABLE);
+    row.locations.extend(known.unseen.iter().map(|location| Location { on_screen: None, ..location.clone() }));
     row.notes = each().flat_map(Claim::notes).collect();
     row.notes.dedup();
     row.resume_command = None;

@@ -69,7 +69,7 @@ impl Survey {
         let titles: Vec<&String> = questions.titles.iter().filter(is_unexplained).collect();
         let mut announced = Vec::new();
         for (name, provider) in &self.providers.0 {
-            let mut programs = held
+            let mut programs = facts
                 .iter()
                 .filter(|(key, _)| key.provider == *name)
                 .filter_map(|(_, facts)| Some(facts.screen_title.as_ref()?.program));

@@ -206,6 +206,24 @@ fn a_conversation_resumed_inside_the_agent_is_on_screen_before_it_is_locked() {
 }
 
 #[test]
+fn a_resumed_agent_that_holds_nothing_yet_is_followed_to_another_conversation() {
+    let title = Some("What does this project do? - GitHub Copilot".into());
+    let lab = Lab::new([Pane { title, ..Pane::agent("w1:p1", "copilot", "idle", Some("restored")) }]);
+    lab.name("restored", "The one that herdr resumed");
+    lab.row(&lab.install("copilot/chat-idle"), json!({ "locations": [{ "on_screen": true }] }));
+    lab.row("restored", json!({ "locations": [{ "on_screen": false }], "identity_source": "herdr" }));
+}
+
+#[test]
+fn a_conversation_is_not_idle_while_its_other_pane_cannot_be_seen() {
+    let lab = Lab::new([Pane::agent("w1:p1", "codex", "idle", Some("native"))]);
+    let work = lab.session("work", [Pane::agent("w1:p1", "codex", "blocked", Some("native"))]);
+    lab.row("native", json!({ "status": "blocked" }));
+    work.world().fault = Fault::Says("nonsense".into());
+    lab.row("native", json!({ "status": "unknown", "locations": [{ "on_screen": true }, { "herdr_session": "work", "on_screen": null }] }));
+}
+
+#[test]
 fn the_shallowest_holder_below_the_foreground_is_the_panes_agent() {
     // This process is the parent of the agents, as a launcher is.
     let lab = Lab::new([Pane {
