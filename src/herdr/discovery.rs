@@ -20,8 +20,10 @@ pub struct Discovery {
     only: Option<Vec<String>>,
     /// Sockets from `HERDR_SOCKET_PATH`.
     added: BTreeMap<String, PathBuf>,
-    /// Where earlier runs found sessions.
+    /// The sessions that have open conversations. Another socket under such a name would seem to end them.
     remembered: BTreeMap<String, PathBuf>,
+    /// What was found last, or by the last run.
+    last: BTreeMap<String, PathBuf>,
 }
 
 impl Discovery {
@@ -31,7 +33,14 @@ impl Discovery {
         only: Option<Vec<String>>,
         remembered: BTreeMap<String, PathBuf>,
     ) -> Self {
-        Self { herdr_config: herdr_config.to_owned(), kind, only, added: BTreeMap::new(), remembered }
+        Self {
+            herdr_config: herdr_config.to_owned(),
+            kind,
+            only,
+            added: BTreeMap::new(),
+            last: remembered.clone(),
+            remembered,
+        }
     }
 
     fn usual_socket(&self, name: &str) -> PathBuf {
@@ -60,13 +69,21 @@ impl Discovery {
         let usual = self.usual_socket(&natural);
         let known =
             self.added.iter().chain(&self.remembered).find(|(_, path)| is_same(path)).map(|(name, _)| name.clone());
-        let is_free = !self.added.contains_key(&natural) && (is_same(&usual) || !usual.exists());
+        let is_taken = self.added.contains_key(&natural) || self.remembered.contains_key(&natural);
+        let is_free = !is_taken && (is_same(&usual) || !usual.exists());
         let name = known.unwrap_or_else(|| if is_free { natural } else { distinct(&natural, socket) });
         self.added.entry(name).or_insert_with(|| if is_same(&usual) { usual } else { socket.to_owned() });
     }
 
     /// The sessions to watch now. `needed` are those in which a conversation was last seen.
-    pub fn sessions(&self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
+    pub fn sessions(&mut self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
+        let in_use = needed.iter().filter_map(|name| Some((name.clone(), self.last.get(name)?.clone())));
+        self.remembered = in_use.collect();
+        self.last = self.find();
+        self.last.clone()
+    }
+
+    fn find(&self) -> BTreeMap<String, PathBuf> {
         let mut sessions = self.added.clone();
         let mut offer = |name: &str, socket: PathBuf| {
             if !sessions.values().any(|known| *known == socket) {
@@ -80,6 +97,7 @@ impl Discovery {
             only.iter().for_each(|name| offer(name, self.usual_socket(name)));
             return sessions;
         }
+        self.remembered.iter().for_each(|(name, socket)| offer(name, socket.clone()));
         let folders = std::fs::read_dir(self.herdr_config.join("sessions")).into_iter().flatten().flatten();
         for name in
             std::iter::once(DEFAULT.to_owned()).chain(folders.filter_map(|entry| entry.file_name().into_string().ok()))
@@ -88,11 +106,6 @@ impl Discovery {
             if socket.exists() {
                 offer(&name, socket);
             }
-        }
-        for name in needed {
-            sessions
-                .entry(name.clone())
-                .or_insert_with(|| self.remembered.get(name).cloned().unwrap_or_else(|| self.usual_socket(name)));
         }
         // No herdr at all must read as "offline", not as "no agents".
         if sessions.is_empty() {
@@ -110,7 +123,7 @@ fn distinct(name: &str, socket: &Path) -> String {
 mod tests {
     use super::*;
 
-    fn names(discovery: &Discovery, needed: &[&str]) -> Vec<String> {
+    fn names(discovery: &mut Discovery, needed: &[&str]) -> Vec<String> {
         discovery.sessions(&needed.iter().map(|name| name.to_string()).collect()).into_keys().collect()
     }
 
@@ -118,16 +131,18 @@ mod tests {
     fn sessions_are_found_as_they_appear_and_kept_while_needed() {
         let config = tempfile::tempdir().unwrap();
         let mut discovery = Discovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
-        assert_eq!(names(&discovery, &[]), ["default"]);
+        assert_eq!(names(&mut discovery, &[]), ["default"]);
         let work = discovery.usual_socket("work");
         std::fs::create_dir_all(work.parent().unwrap()).unwrap();
         std::fs::write(&work, "").unwrap();
-        assert_eq!(names(&discovery, &["gone"]), ["gone", "work"]);
+        assert_eq!(names(&mut discovery, &[]), ["work"]);
+        std::fs::remove_file(&work).unwrap();
+        assert_eq!(names(&mut discovery, &["work"]), ["work"]);
         discovery.add(&work);
         discovery.add(&config.path().join("elsewhere/a.sock"));
         discovery.add(&config.path().join("elsewhere/b.sock"));
         discovery.add(&config.path().join("elsewhere/b.sock"));
-        let found = names(&discovery, &[]);
+        let found = names(&mut discovery, &[]);
         assert!(
             matches!(&found[..], [a, b, c] if a == "default" && b.starts_with("default-") && c == "work"),
             "{found:?}"
@@ -135,9 +150,23 @@ mod tests {
     }
 
     #[test]
+    fn a_name_with_open_conversations_keeps_its_socket() {
+        let config = tempfile::tempdir().unwrap();
+        let (usual, other) = (config.path().join(SOCKET), config.path().join("other.sock"));
+        std::fs::write(&usual, "").unwrap();
+        for (owner, newcomer) in [(&usual, &other), (&other, &usual)] {
+            let mut discovery =
+                Discovery::new(config.path(), EnvironmentKind::Linux, None, [(DEFAULT.into(), owner.clone())].into());
+            discovery.add(newcomer);
+            let sessions = discovery.sessions(&[DEFAULT.into()].into());
+            assert_eq!((&sessions[DEFAULT], sessions.len()), (owner, 2));
+        }
+    }
+
+    #[test]
     fn wsl_does_not_watch_a_socket_on_a_windows_drive() {
         let mut discovery = Discovery::new("/none".as_ref(), EnvironmentKind::Wsl, Some(vec![]), BTreeMap::new());
         discovery.add("/mnt/c/Users/me/AppData/Roaming/herdr/herdr.sock".as_ref());
-        assert!(names(&discovery, &[]).is_empty());
+        assert!(names(&mut discovery, &[]).is_empty());
     }
 }

@@ -16,7 +16,8 @@ use super::{
 use crate::model::{Availability, Listing, PLUGIN_ID};
 
 pub const ORIGIN_TOKEN: &str = "spyglass_origin";
-const ID_TOKEN: &str = "spyglass_id";
+
+pub const ID_TOKEN: &str = "spyglass_id";
 /// How long the tags outlive a sidecar that dies.
 const LIFETIME: Duration = Duration::from_secs(120);
 const RENEW_AFTER: Duration = Duration::from_secs(80);
@@ -62,6 +63,10 @@ pub struct Tagger {
 impl Tagger {
     pub fn new(client: Client, origin: &str) -> Self {
         Self { client, origin: origin.chars().take(MAX_VALUE_CHARS).collect(), written: BTreeMap::new() }
+    }
+
+    pub fn writes_to(&self, client: &Client) -> bool {
+        self.client.socket() == client.socket()
     }
 
     /// Makes the next update write everything, since herdr may have restarted.

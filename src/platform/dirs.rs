@@ -36,6 +36,13 @@ impl Vars {
         std::path::absolute(self.0.get(name)?).ok()
     }
 
+    /// The variables that name a home, directory or socket, made absolute.
+    pub fn with_absolute_paths(&self) -> impl Iterator<Item = (&String, PathBuf)> {
+        let names =
+            self.0.keys().filter(|name| ["_HOME", "_DIR", "_SOCKET_PATH"].iter().any(|suffix| name.ends_with(suffix)));
+        names.filter_map(|name| Some((name, self.path(name)?)))
+    }
+
     /// Whether herdr is running this process as a command of our plugin.
     pub fn in_plugin(&self) -> bool {
         self.text("HERDR_PLUGIN_ID").is_some_and(|id| id == PLUGIN_ID)

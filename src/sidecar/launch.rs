@@ -14,18 +14,22 @@ use super::{RUNTIME_FILE, binary};
 use crate::{
     channel::admin::{self, Order, Report},
     model::{Code, Error, Result, VERSION},
-    platform::{self, Dirs, Vars, files},
+    platform::{
+        self, Dirs, Vars,
+        files::{self, Stamp},
+    },
 };
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A command that is only checking holds the lock for an instant.
 const LOCK_PATIENCE: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(10);
+const LOCK_FILE: &str = "sidecar.lock";
 const ALREADY_RUNNING: &str = "already_running";
 
 /// `None` if a sidecar has it. The system frees the lock when its holder dies, so a crash leaves nothing in the way.
 fn try_lock(dirs: &Dirs) -> Result<Option<File>> {
-    let path = dirs.state.join("sidecar.lock");
+    let path = dirs.state.join(LOCK_FILE);
     let file = files::append_private(&path).map_err(|error| Error::file("open", &path, error))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
@@ -63,6 +67,21 @@ pub async fn lock(dirs: &Dirs) -> Result<File> {
     lock_within(dirs, LOCK_PATIENCE).await?.ok_or_else(taken)
 }
 
+/// Resolves once the lock file has been deleted or replaced, after which no command could find or stop its holder.
+pub async fn lock_lost(dirs: &Dirs, lock: &File) {
+    let identity = |file: &File| Stamp::of(file).map(|stamp| stamp.identity);
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        match files::open_regular(&dirs.state.join(LOCK_FILE))
+            .and_then(|found| Ok(identity(&found)? == identity(lock)?))
+        {
+            Ok(false) => return,
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return,
+            _ => {}
+        }
+    }
+}
+
 fn runtime(dirs: &Dirs) -> Value {
     files::read_text(&dirs.state.join(RUNTIME_FILE), 4096)
         .ok()
@@ -83,7 +102,7 @@ pub fn unresponsive(dirs: &Dirs) -> Error {
 
 /// Whether a sidecar holds the lock, answering or not.
 pub fn is_locked(dirs: &Dirs) -> bool {
-    dirs.state.join("sidecar.lock").exists() && matches!(try_lock(dirs), Ok(None))
+    dirs.state.join(LOCK_FILE).exists() && matches!(try_lock(dirs), Ok(None))
 }
 
 /// Whether the last sidecar ended without being asked to.
@@ -144,10 +163,8 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
         .stdin(Stdio::null())
         .stdout(Stdio::piped())
         .stderr(Stdio::null());
-    // `--home` is among these. Made absolute, since they would mean something else in its directory.
-    for name in PATH_VARIABLES {
-        vars.path(name).into_iter().for_each(|path| _ = command.env(name, path));
-    }
+    // `--home` is among these. A relative path would mean something else in the sidecar's directory.
+    command.envs(vars.with_absolute_paths());
     let mut child = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
     // Its one line of output says whether it is ready. A thread of our own, since the runtime would wait for one of its pool.
     let (sender, first_line) = tokio::sync::oneshot::channel();
@@ -167,16 +184,3 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
         Some(error) => Err(error.unwrap_or_else(|error| cannot(error.to_string()))),
     }
 }
-
-const PATH_VARIABLES: [&str; 10] = [
-    "SPYGLASS_HOME",
-    "HERDR_SOCKET_PATH",
-    "XDG_CONFIG_HOME",
-    "XDG_STATE_HOME",
-    "XDG_DATA_HOME",
-    "T3CODE_HOME",
-    "COPILOT_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "PI_CODING_AGENT_DIR",
-];

@@ -65,7 +65,7 @@ pub struct Sidecar {
     servers: JoinSet<()>,
     /// These have last work to do once `stop` is cancelled.
     finishers: JoinSet<()>,
-    _lock: File,
+    lock: File,
 }
 
 impl Sidecar {
@@ -85,19 +85,23 @@ impl Sidecar {
             pin.save(&dirs)?;
         }
         let environment = setting.environment(&pin);
-        let snapshot = usable(snapshot, &setting, &environment, &troubles)?;
+        let mut snapshot = usable(snapshot, &setting, &environment, &troubles)?;
         let token = TokenFile::new(&dirs.state);
         token.get_or_create()?;
         let listen =
             |address: Address| address.listen().map_err(|error| Error::file("listen on", address.path(), error));
         let (api_listener, admin_listener) = (listen(api_address(&dirs))?, listen(admin::address(&dirs))?);
 
+        let needed = snapshot.needed_sessions();
+        snapshot.sockets.retain(|name, _| needed.contains(name));
         let mut discovery =
             Discovery::new(&dirs.herdr_config, setting.kind, setting.session_names(), snapshot.sockets.clone());
         setting.extra_socket().into_iter().for_each(|socket| discovery.add(&socket));
         let peers = setting.peers();
         let mut state = State::new(environment.clone(), peers.iter().map(|peer| peer.name.clone()));
-        state.expect(discovery.sessions(&snapshot.needed_sessions()).into_keys());
+        let watched = discovery.sessions(&needed);
+        snapshot.keep_sessions(|name| watched.contains_key(name));
+        state.expect(watched.into_keys());
         snapshot.restore(&mut state, Time::now());
 
         let (sessions, providers) = (Sessions::default(), Arc::new(setting.providers()));
@@ -157,7 +161,7 @@ impl Sidecar {
         files::replace(&runtime_path, format!("{runtime}\n").as_bytes(), Survive::Crash)
             .map_err(|error| Error::file("write", &runtime_path, error))?;
         tracing::info!(version = VERSION, http = report.http, "ready");
-        Ok(Self { report, dirs, stop, servers, finishers, _lock: lock })
+        Ok(Self { report, dirs, stop, servers, finishers, lock })
     }
 
     /// Serves until `signal`, a `stop` command, or the plugin's removal.
@@ -167,6 +171,10 @@ impl Sidecar {
             biased;
             () = self.stop.cancelled() => false,
             () = signal => false,
+            // Saving now could overwrite the state of a sidecar that has taken our place.
+            () = launch::lock_lost(&self.dirs, &self.lock) => {
+                return Err(Code::EnvironmentError.because("state_deleted", format!("{} was deleted", self.dirs.state.display())));
+            }
             _ = self.servers.join_next() => true,
             _ = self.finishers.join_next() => true,
         };

@@ -27,7 +27,7 @@ pub async fn run(mut index: Reader, sessions: Sessions, environment: Environment
             sleep(PAUSE).await;
             let listing = index.view().listing.clone();
             let states = listing.environments.first().map_or(&[][..], |own| &own.herdr_sessions);
-            taggers.retain(|name, _| states.iter().any(|state| state.name == *name));
+            taggers.retain(|name, tagger| sessions.client(name).is_some_and(|client| tagger.writes_to(&client)));
             for (state, client) in states.iter().filter_map(|state| Some((state, sessions.client(&state.name)?))) {
                 taggers.entry(state.name.clone()).or_insert_with(|| Tagger::new(client, &environment.origin()));
             }

@@ -167,3 +167,35 @@ fn the_demo_shows_every_state_in_two_environments_and_touches_nothing() {
         !std::path::Path::new(&home).exists() && files_in(&lab.home) == before && lab.herdr.world().requests.is_empty()
     );
 }
+
+#[test]
+fn a_status_keeps_its_age_across_a_restart_unless_something_happened_meanwhile() {
+    let lab = lab();
+    lab.answer("native", "one");
+    let since = || lab.row("native", json!({ "status": "idle" }))["status_changed_at"].take();
+    let first = since();
+    lab.ok(&["stop"]);
+    assert_eq!(since(), first);
+    lab.ok(&["stop"]);
+    lab.answer("native", "two");
+    assert_ne!(since(), first);
+}
+
+#[test]
+fn rows_of_a_session_that_is_no_longer_watched_are_not_left_offline() {
+    let lab = lab();
+    let _work = lab.session("work", [Pane::agent("w1:p1", "copilot", "idle", Some("other"))]);
+    assert_eq!(lab.rows().len(), 2);
+    lab.ok(&["stop"]);
+    lab.configure("[herdr]\nsessions = [\"default\"]");
+    assert_includes(&json!(lab.rows()), json!([{ "native_session_id": "native" }]));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_sidecar_whose_state_was_deleted_stops() {
+    let lab = lab();
+    let mut sidecar = lab.serve();
+    eventually(|| fs::remove_dir_all(&lab.state).is_ok());
+    assert_eq!(sidecar.exit_code(), Some(2));
+}
