@@ -1,7 +1,7 @@
 use std::{io::Read, sync::Arc, time::Duration};
 
 use serde_json::json;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{client::Client, context::Context, feed::Feed, wait};
 use crate::{
@@ -12,6 +12,10 @@ use crate::{
 
 /// A slash command starts no turn, and must not be waited on for ever.
 const START_LIMIT: Duration = Duration::from_secs(30);
+/// Without `--wait`, how long to stay for the turn to begin.
+const RETURN_LIMIT: Duration = Duration::from_secs(2);
+/// herdr's 300 ms, and some.
+const ENTER_DELAY: Duration = Duration::from_millis(400);
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 const MAX_STDIN_BYTES: u64 = 1 << 20;
 
@@ -53,19 +57,23 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     let mut client = context.client().await?;
     let row = client.conversation(&args.target).await?;
     // Both before the fresh read, so that nothing slow lies between it and the prompt.
-    let feed = if args.wait { Some(Feed::open(context).await?) } else { None };
-    let after =
-        if args.wait { client.page(&row.id.to_string(), 1, None).await.ok().map(|page| page.after) } else { None };
+    let mut feed = Feed::open(context).await?;
+    let after = client.page(&row.id.to_string(), 1, None).await.ok().map(|page| page.after);
     let (row, pane) = context.confirm(&mut client, &row).await?;
     control::may_send(&row, args.force)?;
     pane.prompt(&row, &text, args.force).await?;
 
     let mut result = json!({ "conversation_id": row.id, "path": row.path, "turn": "external" });
-    let Some(mut feed) = feed else {
-        return context.output.result(&result, || format!("Sent to {}.\n", row.short_id()));
-    };
     let mut turn = Turn { was_busy: row.status != Status::Idle, row: Arc::new(row), after, ..Turn::default() };
-    let outcome = wait::within(args.timeout, turn.follow(&mut feed, &mut client, &pane)).await;
+    if !args.wait {
+        // Returning before herdr's Enter would let a second send join this one, and `wait` see the idle before it.
+        let begun = timeout(RETURN_LIMIT, turn.follow(&mut feed, &mut client, &pane, Until::Begun));
+        let has_begun = tokio::join!(begun, sleep(ENTER_DELAY)).0.is_ok();
+        result["turn_started"] = has_begun.into();
+        let doubt = if has_begun { "" } else { " No turn has begun yet; look with `screen`." };
+        return context.output.result(&result, || format!("Sent to {}.{doubt}\n", turn.row.short_id()));
+    }
+    let outcome = wait::within(args.timeout, turn.follow(&mut feed, &mut client, &pane, Until::Settled)).await;
     let rows = [turn.row];
     let targets = outcome.transpose().and_then(|finished| wait::conclude(&rows, None, finished.is_some()));
     let outcome = targets
@@ -73,6 +81,12 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         .map(|()| result)
         .map_err(|error| error.with("turn", "external"));
     wait::report(context, &rows, outcome)
+}
+
+#[derive(PartialEq)]
+enum Until {
+    Begun,
+    Settled,
 }
 
 /// The evidence that our prompt's turn has begun. Until then, `idle` is the state before it.
@@ -89,7 +103,7 @@ struct Turn {
 }
 
 impl Turn {
-    async fn follow(&mut self, feed: &mut Feed, client: &mut Client, pane: &ConfirmedPane) -> Result<()> {
+    async fn follow(&mut self, feed: &mut Feed, client: &mut Client, pane: &ConfirmedPane, until: Until) -> Result<()> {
         let sent_at = Instant::now();
         loop {
             self.read_transcript(client).await;
@@ -100,7 +114,8 @@ impl Turn {
             self.has_been_busy |= fresh.iter().chain(&heard).any(is_busy);
             self.row = fresh.or(heard).unwrap_or_else(|| self.row.clone());
             let has_begun = if self.was_busy && self.after.is_some() { self.has_reply } else { self.has_been_busy };
-            if wait::is_settled(&self.row) && (has_begun || self.row.status != Status::Idle) {
+            let is_settled = wait::is_settled(&self.row) && (has_begun || self.row.status != Status::Idle);
+            if is_settled || (until == Until::Begun && has_begun) {
                 return Ok(());
             }
             if self.row.status == Status::Idle && sent_at.elapsed() > START_LIMIT {

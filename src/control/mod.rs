@@ -14,7 +14,7 @@ use crate::{
         transport::{self, Failure},
         wire::{Agent, Pane, Snapshot},
     },
-    model::{Code, Conversation, Error, Location, Result, Source},
+    model::{Code, Conversation, Error, Location, Result, ScreenFormat, Source, Status},
     platform::{self, Vars},
 };
 
@@ -67,6 +67,16 @@ impl ConfirmedPane {
             // The screen goes on saying so for a moment after the agent's own record shows that the turn is over.
             Some("working") if !force && row.status_source != Source::Provider => return Err(rules::working()),
             _ => {}
+        }
+        // Neither herdr nor the agent's files know of a menu that the person left open.
+        if row.status == Status::Idle
+            && self
+                .client
+                .screen(&self.pane.pane_id, ScreenFormat::Text)
+                .await
+                .is_ok_and(|screen| rules::shows_menu(&screen))
+        {
+            return Err(rules::menu_open());
         }
         self.act("agent.prompt", json!({ "target": self.pane.pane_id, "text": text })).await
     }

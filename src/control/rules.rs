@@ -8,6 +8,9 @@ use crate::{
 /// herdr takes requests of up to 1 MiB, and JSON may double the text.
 const MAX_PROMPT_BYTES: usize = 256 << 10;
 
+/// A hint may wrap, and have a border below it. An idle prompt is taller, so this never reaches the conversation.
+const MENU_FOOT_LINES: usize = 3;
+
 fn conflict(reason: &str, message: &str) -> Error {
     Code::StateConflict.because(reason, format!("{message}; nothing was done"))
 }
@@ -18,6 +21,24 @@ pub fn blocked() -> Error {
 
 pub fn working() -> Error {
     conflict("working", "the agent is working; `wait` for it, or pass --force")
+}
+
+pub fn menu_open() -> Error {
+    conflict(
+        "menu_open",
+        "the agent seems to have a menu open, in which Enter would choose; close it with `attach --control`",
+    )
+}
+
+/// Whether the foot of a screen offers Esc as a way out, as the agents' menus do and their idle prompts do not.
+pub fn shows_menu(screen: &str) -> bool {
+    let mut foot: Vec<&str> =
+        screen.lines().rev().filter(|line| !line.trim().is_empty()).take(MENU_FOOT_LINES).collect();
+    foot.reverse();
+    let foot = foot.join(" ").to_lowercase();
+    let words: Vec<&str> =
+        foot.split(|c: char| !c.is_alphanumeric()).filter(|word| !matches!(*word, "" | "to")).collect();
+    words.windows(2).any(|pair| matches!(pair, ["esc", "cancel" | "close" | "exit" | "back"]))
 }
 
 /// Returns the text with CRLF as LF. An escape could end herdr's paste, and turn the rest into keys.

@@ -87,6 +87,7 @@ fn nothing_is_done_unless_exactly_one_live_pane_shows_the_conversation() {
         lab.herdr.world().pane("w1:p1").unwrap().title = Some("newer - GitHub Copilot".into());
         assert_refused(&lab, verb, "not_on_screen");
         lab.herdr.stop();
+        lab.row("native", json!({ "availability": "offline" }));
         assert_refused(&lab, verb, "offline");
     }
 }
@@ -156,4 +157,23 @@ fn attach_control_hands_over_to_herdr() {
         format!("terminal attach {} {}", terminal.as_str().unwrap(), lab.herdr.socket().display())
     );
     assert_eq!(output.status.code(), Some(9));
+}
+
+#[test]
+fn send_returns_once_the_turn_has_begun_so_that_wait_sees_it() {
+    let lab = lab("idle");
+    let sender = lab.spawn(&["send", "native", "hi", "--json"]);
+    eventually(|| !lab.requests("agent.prompt").is_empty());
+    lab.herdr.world().set_status("w1:p1", "working");
+    assert_eq!(sender.json()["result"]["turn_started"], true);
+    assert_eq!(lab.ok(&["send", "bystander", "/help"])["turn_started"], false);
+}
+
+#[test]
+fn send_presses_no_enter_in_an_open_menu() {
+    let lab = lab("idle");
+    lab.herdr.world().pane("w1:p1").unwrap().screen = "> other session\n enter select · esc\n to cancel\n\n".into();
+    assert_refused(&lab, &["send", "native", "hi"], "menu_open");
+    lab.herdr.world().pane("w1:p1").unwrap().screen = "Press esc to cancel.\n---\n>\n---\n? help".into();
+    lab.ok(&["send", "native", "hi"]);
 }
