@@ -32,9 +32,10 @@ pub fn credential_in(headers: &HeaderMap) -> Option<Credential> {
         scheme.eq_ignore_ascii_case("bearer").then(|| Credential::Bearer(token.trim().to_owned()))
     });
     let cookies = || {
-        let pairs = values(headers, header::COOKIE)
-            .flat_map(|line| line.split(';'))
-            .filter_map(|pair| pair.trim().split_once('='));
+        // Split as bytes, so that another program's non-ASCII cookie costs only itself.
+        let pairs =
+            headers.get_all(header::COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
+        let pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
         let pairs: Vec<_> = pairs
             .filter(|(_, value)| !value.contains(token::PREFIX))
             .map(|(name, value)| (name.to_owned(), value.to_owned()))

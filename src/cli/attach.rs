@@ -10,7 +10,7 @@ use ratatui::{
 use super::{client::Client, context::Context, screen, styled, top::FullScreen};
 use crate::{
     control,
-    model::{Code, Result, Screen, ScreenFormat, text::inert_line},
+    model::{Code, Error, Result, Screen, ScreenFormat, text::inert_line},
 };
 
 const REFRESH: Duration = Duration::from_millis(300);
@@ -64,15 +64,20 @@ impl Watch<'_> {
     /// Into a pipe, each screen that differs from the last.
     async fn print(&mut self) -> Result<()> {
         self.format = ScreenFormat::Text;
-        let mut last = None;
+        let (mut screen, mut last) = (Ok(self.read().await?), None);
         loop {
-            let screen = self.read().await?;
-            if last.replace(screen.text.clone()).as_ref() != Some(&screen.text) {
-                self.context
+            let text = screen.as_ref().map_or_else(|error: &Error| &error.message, |screen| &screen.text);
+            match &screen {
+                _ if last.replace(text.clone()).as_ref() == Some(text) => {}
+                Ok(screen) => self
+                    .context
                     .output
-                    .result(&screen, || format!("--- {}\n{}", screen::label(&screen), screen::render(&screen)))?;
+                    .result(screen, || format!("--- {}\n{}", screen::label(screen), screen::render(screen)))?,
+                Err(error) => _ = self.context.output.error(error),
             }
             tokio::time::sleep(REFRESH).await;
+            screen = self.read().await;
+            check_not_ended(&screen)?;
         }
     }
 
@@ -86,7 +91,7 @@ impl Watch<'_> {
                 let [pane, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
                 // A screen that cannot be read is not left standing as if it were current.
                 let lines = screen.as_ref().map_or_else(
-                    |error: &crate::model::Error| vec![Line::from(inert_line(&error.message, 300))],
+                    |error: &Error| vec![Line::from(inert_line(&error.message, 300))],
                     |screen| styled::lines(&screen.text),
                 );
                 let hidden = u16::try_from(lines.len()).unwrap_or(u16::MAX).saturating_sub(pane.height);
@@ -117,9 +122,15 @@ impl Watch<'_> {
                     Some(_) => {}
                 },
             }
-            if screen.as_ref().is_err_and(|error| error.code == Code::NotFound || error.reason() == Some("ended")) {
-                return Err(Code::Ended.because("ended", "the conversation has ended"));
-            }
+            check_not_ended(&screen)?;
         }
+    }
+}
+
+/// Any other failure may pass, so the watch goes on.
+fn check_not_ended(screen: &Result<Screen>) -> Result<()> {
+    match screen.as_ref().is_err_and(|error| error.code == Code::NotFound || error.reason() == Some("ended")) {
+        true => Err(Code::Ended.because("ended", "the conversation has ended")),
+        false => Ok(()),
     }
 }

@@ -37,8 +37,10 @@ impl Context {
             false => (admin::ask(&self.dirs, &Order::Report).await.ok_or_else(|| self.not_running())?, false),
         };
         // A broken config is the next start's problem, and must not stop us reading from this one.
-        let socket =
-            self.vars.path("HERDR_SOCKET_PATH").filter(|socket| !report.sockets.values().any(|known| known == socket));
+        let socket = self
+            .vars
+            .path("HERDR_SOCKET_PATH")
+            .filter(|socket| socket.exists() && !report.sockets.values().any(|known| known == socket));
         if let Some(socket) =
             socket.filter(|_| self.setting().is_ok_and(|setting| setting.config.herdr.sessions.is_none()))
         {

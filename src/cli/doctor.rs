@@ -103,7 +103,7 @@ fn hook(context: &Context, report: Option<&Report>) -> Check {
             "the plugin is not registered, so status changes are found later, by polling",
             "herdr-spyglass setup",
         ),
-        Err(error) => gap("hook", error.message, "herdr-spyglass setup"),
+        Err(error) => gap("hook", error.message, "make `herdr` runnable, then run herdr-spyglass setup"),
     }
 }
 
@@ -125,7 +125,7 @@ fn provider(integration: &Integration) -> Check {
             "set `providers = \"supported\"` under [herdr] to leave it out",
         ),
         (true, false, _) => {
-            fine(name, format!("not in use: no {home} (if it lives elsewhere, set `home` under [providers.{name}])"))
+            fine(name, format!("no files in {home}; if they are elsewhere, set `home` under [providers.{name}]"))
         }
         (true, true, Some(true)) => {
             fine(name, format!("herdr's integration is installed, and the reader looks in {home}"))

@@ -235,6 +235,13 @@ async fn follow(context: &Context, client: Client, row: &Conversation, tail: u32
             {
                 return Err(error);
             }
+            // No id can arrive any more.
+            Err(error)
+                if error.reason() == Some("no_native_id")
+                    && feed.listing.get(row.id).is_some_and(|row| row.is_ended()) =>
+            {
+                return Err(error);
+            }
             Err(error) => {
                 client.take_if(|_| client::is_lost(&error));
                 // Whatever a transcript holds when it appears is new.

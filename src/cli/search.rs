@@ -2,7 +2,7 @@ use super::{
     context::Context,
     output::{DIM, PLAIN},
 };
-use crate::model::{Matches, Method, Result, SearchParams, text::one_line};
+use crate::model::{Matches, Method, Result, SearchParams, short_id, text::one_line};
 
 /// Find text in titles and messages, in any case
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     let params = SearchParams { q: args.words.join(" "), limit: args.limit, environment: args.environment };
     let (found, output): (Matches, _) = (context.client().await?.call(Method::Search, params).await?, context.output);
     let lines = found.matches.iter().map(|found| {
-        let short_id = format!("{:08x}", found.conversation_id.as_fields().0);
+        let short_id = short_id(found.conversation_id);
         format!("{}  {}\n", output.paint(DIM, &short_id), output.paint(PLAIN, &one_line(&found.snippet, 500)))
     });
     output.result(&found, || lines.collect())?;

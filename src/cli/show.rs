@@ -1,5 +1,5 @@
 use super::{context::Context, output::age};
-use crate::model::{Conversation, Found, GetParams, Method, Result, Status, Time, View, word};
+use crate::model::{Availability, Conversation, Found, GetParams, Method, Result, Status, Time, View, word};
 
 /// Show what is known of one conversation, and how it is known
 #[derive(clap::Args)]
@@ -34,12 +34,13 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
     let view = |view: &View| {
         Some(view.reason.map_or("available".to_owned(), |reason| format!("{}: {}", word(reason), reason.explanation())))
     };
+    let is_live = row.availability == Availability::Live;
     let mut fields = vec![
         ("title", row.title.clone()),
         ("status", Some(status_with_source(row))),
         ("waits for", waiting_for(row)),
         ("background", row.background_work.then(|| "a subagent or shell is still running".to_owned())),
-        ("herdr says", row.herdr_status.clone()),
+        (if is_live { "herdr says" } else { "herdr said" }, row.herdr_status.clone()),
         ("agent says", row.provider_status.map(word)),
         ("observed", Some(format!("{} ago ({})", age(Time::now().since(row.observed_at)), word(row.availability)))),
         ("last message", row.last_message.clone()),
@@ -57,7 +58,10 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         let shown = location
             .on_screen
             .map_or("perhaps on screen", |is_shown| if is_shown { "on screen" } else { "not on screen" });
-        ("pane", Some(format!("{} in herdr session {}, {shown}", location.pane_id, location.herdr_session)))
+        (
+            if is_live { "pane" } else { "last pane" },
+            Some(format!("{} in herdr session {}, {shown}", location.pane_id, location.herdr_session)),
+        )
     }));
     fields.extend([
         ("terminal", view(&row.views.terminal)),

@@ -7,10 +7,10 @@ use toml_edit::{Array, Value};
 use super::context::Context;
 use crate::{
     config::edit::TomlFile,
+    herdr::tags::{ID_TOKEN, ORIGIN_TOKEN},
     model::{Error, Result, Time},
 };
 
-pub const TAG_ROW: [&str; 2] = ["$spyglass_origin", "$spyglass_id"];
 /// Setting any rows replaces herdr's own, so they must be spelled out.
 const HERDR_ROWS: [&[&str]; 2] = [&["state_icon", "workspace", "tab"], &["agent"]];
 const TABLE: [&str; 3] = ["ui", "sidebar", "agents"];
@@ -48,7 +48,7 @@ impl Sidebar {
         let rows = rows
             .as_array_mut()
             .ok_or_else(|| Error::file("edit", &self.path, "`ui.sidebar.agents.rows` is not a list"))?;
-        rows.push(TAG_ROW.into_iter().collect::<Array>());
+        rows.push([ORIGIN_TOKEN, ID_TOKEN].iter().map(|token| format!("${token}")).collect::<Array>());
         let backup =
             self.path.exists().then(|| self.path.with_extension(format!("toml.{}.bak", Time::now().millis() / 1000)));
         if let Some(backup) = &backup {

@@ -1,9 +1,12 @@
-use std::{sync::Arc, time::Duration};
+use std::{io::Write, sync::Arc, time::Duration};
 
 use serde_json::json;
 
 use super::{context::Context, feed::Feed, ls::status_parser, output::PLAIN, show::status_with_source};
 use crate::model::{Code, Conversation, Result, Status};
+
+/// Even `--timeout 0` gets this long to start the sidecar and find its targets.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
 
 /// Wait until conversations are settled: idle, blocked or ended
 #[derive(clap::Args)]
@@ -36,12 +39,19 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         return Err(Code::InvalidRequest
             .because("wrong_arguments", "`unknown` never ends a wait; --until takes working, idle, blocked or ended"));
     }
-    let (mut client, mut rows) = (context.client().await?, Vec::new());
-    for target in &args.targets {
-        rows.push(Arc::new(client.conversation(target).await?));
-    }
-    let mut feed = Feed::open(context).await?;
-    let has_finished = within(args.timeout, settle(&mut feed, &mut rows, args.until)).await.is_some();
+    let began = std::time::Instant::now();
+    let prepare = async {
+        let (mut client, mut rows) = (context.client().await?, Vec::new());
+        for target in &args.targets {
+            rows.push(Arc::new(client.conversation(target).await?));
+        }
+        Ok((rows, Feed::open(context).await?))
+    };
+    let unanswered = || Err(Code::Timeout.because("timeout", "the time ran out before the sidecar answered"));
+    let (mut rows, mut feed) =
+        within(args.timeout.map(|limit| limit.max(TIME_TO_CONNECT)), prepare).await.unwrap_or_else(unanswered)?;
+    let left = args.timeout.map(|limit| limit.saturating_sub(began.elapsed()));
+    let has_finished = within(left, settle(&mut feed, &mut rows, args.until)).await.is_some();
     let result = conclude(&rows, args.until, has_finished);
     report(context, &rows, result.map(|targets| json!({ "targets": targets })))
 }
@@ -107,6 +117,10 @@ pub fn report(context: &Context, rows: &[Arc<Conversation>], outcome: Result<ser
     match outcome {
         Ok(result) => context.output.result(&result, || lines),
         Err(error) if context.output.json => Err(error),
-        Err(error) => context.output.print(&lines).and(Err(error)),
+        // Not `print`, which takes a closed pipe for success and would lose the exit code.
+        Err(error) => {
+            let _ = std::io::stdout().write_all(lines.as_bytes());
+            Err(error)
+        }
     }
 }

@@ -57,9 +57,13 @@ pub struct Conversation {
     pub notes: Vec<Note>,
 }
 
+pub fn short_id(id: Uuid) -> String {
+    format!("{:08x}", id.as_fields().0)
+}
+
 impl Conversation {
     pub fn short_id(&self) -> String {
-        format!("{:08x}", self.id.as_fields().0)
+        short_id(self.id)
     }
 
     pub fn is_ended(&self) -> bool {

@@ -59,11 +59,9 @@ impl EnvironmentState {
         self.peer.as_deref().unwrap_or(&self.environment.label)
     }
 
-    /// Whether `wanted` is its id, label or peer name, or `local` for the sidecar's own.
+    /// Whether `wanted` is its id or name, or `local` for the sidecar's own. A peer's label may be the same as ours.
     pub fn answers_to(&self, wanted: &str) -> bool {
-        wanted == self.peer.as_deref().unwrap_or("local")
-            || wanted == self.environment.id
-            || wanted == self.environment.label
+        wanted == self.name() || wanted == self.environment.id || (wanted == "local" && self.peer.is_none())
     }
 
     /// A copy for comparing, since a newer observation time alone is no change.

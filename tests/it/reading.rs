@@ -56,12 +56,12 @@ fn ls_fits_the_width_and_colours_only_when_asked() {
 }
 
 #[test]
-fn a_closed_pipe_is_not_an_error() {
+fn a_closed_pipe_is_not_an_error_and_hides_none() {
     let lab = Lab::new([copilot("w1:p1", "idle", "native")]);
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let output = lab.command(&["ls"]).stdout(writer).output().unwrap();
+    let unread = |args: &[&str]| lab.command(args).stdout(std::io::pipe().unwrap().1).output().unwrap();
+    let output = unread(&["ls"]);
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+    assert_eq!(unread(&["wait", "native", "--until", "blocked", "--timeout", "0"]).status.code(), Some(3));
 }
 
 #[test]
