@@ -19,6 +19,7 @@ const HUGE_BYTES: u64 = 1_000_000_000;
 /// Lets start-up work, and herdr's replay of old events, finish.
 const SETTLE: Duration = Duration::from_secs(10);
 
+const PEER_PAGE_POLL: Duration = Duration::from_secs(4);
 const TIME_TO_START_A_PEER: Duration = Duration::from_secs(300);
 
 /// Ourselves, or collie.
@@ -108,7 +109,16 @@ impl Viewer {
         std::thread::sleep(SETTLE);
         let viewer = self.is_ours.then(|| self.http.events());
         let pid = process.as_ref().map(Process::pid);
-        let load = pid.map(|pid| cpu([pid, rig.herdr_pid().unwrap_or(pid)]));
+        let herdr = rig.herdr_pid();
+        let load = std::thread::scope(|scope| {
+            let measuring = scope.spawn(|| pid.map(|pid| cpu([pid, herdr.unwrap_or(pid)])));
+            // Each has one page open. Ours holds a stream; the peer's asks again every few seconds.
+            while !self.is_ours && !measuring.is_finished() {
+                self.statuses();
+                std::thread::sleep(PEER_PAGE_POLL);
+            }
+            measuring.join().unwrap()
+        });
         let at_rest = pid.map(|pid| megabytes(pid, "VmRSS"));
         drop(viewer);
         let hooked = if self.is_ours { self.changes(rig) } else { unhooked.clone() };

@@ -103,7 +103,7 @@ impl Rig {
             Herdr::StandIn(lab) => {
                 lab.herdr.world().set_status(pane, status);
                 if self.is_plugin {
-                    lab.command(&["hook"]).status().unwrap();
+                    lab.hook(pane);
                 }
             }
         }

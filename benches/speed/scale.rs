@@ -57,6 +57,8 @@ fn with_ended_rows(count: usize) -> Rig {
     let mut rig = Rig::stand_in();
     rig.add_agent(false);
     let lab = rig.lab();
+    // Their events would be replayed during the measurement.
+    lab.configure("[herdr]\ntags = false");
     let pane =
         |number| Pane::agent(&format!("w9:p{number}"), "claude", "idle", Some(&uuid::Uuid::new_v4().to_string()));
     lab.herdr.world().panes.extend((0..count).map(pane));

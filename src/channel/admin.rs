@@ -27,6 +27,7 @@ pub enum Order {
     /// herdr has run our event hook.
     Hook {
         socket: Option<PathBuf>,
+        pane_id: Option<String>,
     },
     /// Watch this herdr socket too.
     Watch {

@@ -29,7 +29,10 @@ pub fn hook(arguments: &[OsString]) -> ExitCode {
         _ => Vars::of_process(),
     };
     if let Ok(dirs) = Dirs::new(&vars) {
-        let _ = admin::tell(&dirs, &Order::Hook { socket: vars.path("HERDR_SOCKET_PATH") });
+        let event: Value =
+            vars.text("HERDR_PLUGIN_EVENT_JSON").and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let pane_id = event["data"]["pane_id"].as_str().map(str::to_owned);
+        let _ = admin::tell(&dirs, &Order::Hook { socket: vars.path("HERDR_SOCKET_PATH"), pane_id });
     }
     ExitCode::SUCCESS
 }

@@ -141,7 +141,7 @@ impl World {
         self.panes.iter().filter(|pane| pane.agent.is_some()).map(describe).collect()
     }
 
-    fn snapshot(&self) -> Value {
+    pub fn snapshot(&self) -> Value {
         let workspace = |id: &str| json!({ "workspace_id": id, "label": "demo", "worktree": self.worktrees.get(id) });
         let workspaces: BTreeMap<_, _> =
             self.panes.iter().map(|pane| (pane.workspace(), workspace(pane.workspace()))).collect();
@@ -156,6 +156,9 @@ impl World {
             "events.subscribe" => json!({ "type": "subscription_started" }),
             "session.snapshot" => json!({ "type": "session_snapshot", "snapshot": self.snapshot() }),
             "agent.list" => json!({ "type": "agent_list", "agents": self.agents() }),
+            "agent.get" => {
+                json!({ "agent": self.agents().into_iter().find(|agent| agent["pane_id"] == id).ok_or("agent_not_found")? })
+            }
             "plugin.list" => {
                 json!({ "plugins": Vec::from_iter(self.plugin.map(|enabled| json!({ "plugin_id": "spyglass", "enabled": enabled }))) })
             }

@@ -1,17 +1,19 @@
 use std::path::{Path, PathBuf};
 
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::{
     transport::{self, Connection, Failure, call},
-    wire::{Agent, AgentsReply, PluginsReply, ProcessInfo, ProcessReply, ReadReply, Snapshot, SnapshotReply},
+    wire::{
+        Agent, AgentReply, AgentsReply, Pane, PluginsReply, ProcessInfo, ProcessReply, ReadReply, Snapshot,
+        SnapshotReply,
+    },
 };
 use crate::model::{PLUGIN_ID, ScreenFormat};
 
 /// Status changes are left out: they need a subscription for each pane, which costs herdr 8% of a core for 20.
 const LIFECYCLE_EVENTS: &[&str] = &[
-    "workspace.created",
     "workspace.renamed",
     "workspace.closed",
     "tab.closed",
@@ -46,6 +48,13 @@ impl Client {
     /// Half the cost of a snapshot.
     pub async fn agents(&self) -> Result<Vec<Agent>, Failure> {
         Ok(call::<AgentsReply>(&self.socket, "agent.list", json!({})).await?.agents)
+    }
+
+    pub async fn agent(&self, pane_id: &str) -> Result<(Pane, Agent), Failure> {
+        let described = call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id })).await?.agent;
+        Pane::deserialize(&described)
+            .and_then(|pane| Ok((pane, Agent::deserialize(&described)?)))
+            .map_err(|error| Failure::BadReply(error.to_string()))
     }
 
     pub async fn processes(&self, pane_id: &str) -> Result<ProcessInfo, Failure> {

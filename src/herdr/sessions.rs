@@ -62,7 +62,7 @@ impl Sessions {
     pub fn hint(&self, socket: Option<&Path>, hint: Hint) -> bool {
         let sessions = locked(&self.0);
         let named = sessions.values().filter(|watched| socket.is_none_or(|socket| socket == watched.client.socket()));
-        named.inspect(|watched| _ = watched.hints.try_send(hint)).count() > 0
+        named.inspect(|watched| _ = watched.hints.try_send(hint.clone())).count() > 0
     }
 
     /// Whether our plugin is enabled; `None` while no session can say.

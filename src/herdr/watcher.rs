@@ -21,8 +21,12 @@ use crate::model::{Location, Reported, SessionRead, SessionReport, Sighting, Tim
 
 /// No event announces a session id, and hooks get lost.
 const BACKSTOP: Duration = Duration::from_millis(1500);
+/// While the hook works, a large session's backstop stretches so as to take one part in this many of herdr's time.
+const BACKSTOP_DUTY: u32 = 250;
 /// Only while someone is looking and no hook tells us of status changes.
-const QUICK_POLL: Duration = Duration::from_millis(250);
+const QUICK_POLL: Duration = Duration::from_millis(150);
+/// With many agents a poll is slow, and gets at most one part in this many of herdr's time.
+const POLL_DUTY: u32 = 25;
 const PLUGIN_CHECK: Duration = Duration::from_secs(4);
 /// How long after or before a status change its hook may arrive and still count.
 const HOOK_WINDOW: Duration = Duration::from_secs(1);
@@ -32,10 +36,10 @@ const LONGEST_READ_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_SUBSCRIBE_RETRY: Duration = Duration::from_secs(10);
 
 /// A reason to read now.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Hint {
-    /// Our plugin's hook ran.
-    Hook,
+    /// Our plugin's hook ran, for this pane if it said which.
+    Hook(Option<String>),
     /// Someone is about to act on what we say: take nothing from memory.
     Confirm,
 }
@@ -67,6 +71,7 @@ pub struct Watcher {
     plugin_check_at: Instant,
     /// The last successful read.
     snapshot: Snapshot,
+    read_at: Time,
     probes: Probes,
     hook: Hook,
     reconnected: bool,
@@ -91,6 +96,7 @@ impl Watcher {
             subscribe_retry: FIRST_RETRY,
             plugin_check_at: Instant::now(),
             snapshot: Snapshot::default(),
+            read_at: Time::default(),
             probes: Probes::default(),
             hook: Hook::default(),
             reconnected: false,
@@ -138,20 +144,36 @@ impl Watcher {
         let snapshot = self.client.snapshot().await?;
         let panes: Vec<&Pane> = snapshot.panes.iter().filter(|pane| pane.provider().is_some()).collect();
         self.probes.refresh(&self.client, &panes, depth).await;
-        let sightings = sightings(&self.name, &snapshot, &self.probes);
+
         if has_status_change(&self.snapshot, &snapshot)
             && self.hook.heard_at.is_none_or(|at| at.elapsed() > HOOK_WINDOW)
         {
             self.hook.missed_at.get_or_insert_with(Instant::now);
         }
-        self.snapshot = snapshot;
-        Ok(SessionRead {
-            at,
+        (self.snapshot, self.read_at) = (snapshot, at);
+        Ok(self.current())
+    }
+
+    fn current(&mut self) -> SessionRead {
+        SessionRead {
+            at: self.read_at,
             version: self.snapshot.version.clone(),
             reconnected: std::mem::take(&mut self.reconnected),
             terminals: self.snapshot.panes.iter().map(|pane| pane.terminal_id.clone()).collect(),
-            sightings,
-        })
+            sightings: sightings(&self.name, &self.snapshot, &self.probes),
+        }
+    }
+
+    /// Reads one pane, whose cost does not grow with the session. Returns false if more than its status has changed.
+    async fn read_status(&mut self, pane_id: &str) -> bool {
+        let answer = tokio::time::timeout(BACKSTOP, self.client.agent(pane_id)).await;
+        let is_patched = !self.reconnected
+            && answer.is_ok_and(|answer| answer.is_ok_and(|(pane, agent)| self.snapshot.patch(pane, agent)));
+        if is_patched {
+            let read = self.current();
+            self.report(SessionReport::Read(read)).await;
+        }
+        is_patched
     }
 
     async fn check_plugin(&mut self) {
@@ -159,6 +181,8 @@ impl Watcher {
             self.plugin_check_at = Instant::now() + PLUGIN_CHECK;
             let answer = tokio::time::timeout(BACKSTOP, self.client.plugin_enabled()).await;
             let enabled = answer.ok().and_then(Result::ok).map(|enabled| enabled == Some(true));
+            // Changes from before it was enabled say nothing against it.
+            self.hook.missed_at.take_if(|_| enabled == Some(true) && !self.hook.registered);
             self.hook.registered = enabled == Some(true);
             *crate::platform::locked(&self.plugin_enabled) = enabled;
         }
@@ -167,17 +191,21 @@ impl Watcher {
     /// Returns on the first hint, but leaves herdr a rest in proportion to what the last read `took`.
     async fn wait_for_hint(&mut self, took: Duration) -> Depth {
         let rested = Instant::now();
+        let backstop = if self.hook.works() { (took * BACKSTOP_DUTY).clamp(BACKSTOP, BACKSTOP * 2) } else { BACKSTOP };
+        let (mut due, mut depth) = (rested + backstop, Depth::ChangedAndOldest);
         // A read that was slow because herdr slept is no reason to wait as long again.
         let took = took.min(MIN_EVENT_SPACING * 2);
-        let (mut due, mut depth) = (rested + BACKSTOP, Depth::ChangedAndOldest);
         let mut poll_at = rested + QUICK_POLL;
         loop {
             let (at, wanted) = tokio::select! {
                 biased;
                 () = sleep_until(due) => return depth,
                 Some(hint) = self.hints.recv() => match hint {
-                    Hint::Hook => {
+                    Hint::Hook(pane_id) => {
                         (self.hook.heard_at, self.hook.missed_at) = (Some(Instant::now()), None);
+                        if let Some(pane_id) = pane_id.filter(|_| self.hints.is_empty()) && self.read_status(&pane_id).await {
+                            continue;
+                        }
                         (rested + took, Depth::Changed)
                     }
                     Hint::Confirm => (rested, Depth::All),
@@ -187,8 +215,10 @@ impl Watcher {
                     false => continue,
                 },
                 () = sleep_until(poll_at), if !self.hook.works() => {
-                    poll_at = Instant::now() + QUICK_POLL;
-                    match (self.reports.is_watched)() && !self.client.agents().await.is_ok_and(|agents| agents == self.snapshot.agents) {
+                    let began = Instant::now();
+                    let has_changed = (self.reports.is_watched)() && !self.client.agents().await.is_ok_and(|agents| agents == self.snapshot.agents);
+                    poll_at = began + (began.elapsed() * POLL_DUTY).clamp(QUICK_POLL, QUICK_POLL * 4);
+                    match has_changed {
                         true => (rested, Depth::Changed),
                         false => continue,
                     }
@@ -207,14 +237,17 @@ impl Watcher {
         let event = line.map(|line| serde_json::from_str::<EventLine>(&line).unwrap_or_default());
         match event {
             Some(EventLine { error: None, event, data }) => {
-                // Our own tags, and a spinner in a title, come back as updates that change nothing we use.
-                let is_known = |pane: &Pane, known: &Pane| {
-                    known.terminal_id == pane.terminal_id
-                        && known.has_same_occupant(pane)
-                        && known.agent_status == pane.agent_status
-                };
-                event != "pane_updated"
-                    || !data.pane.is_some_and(|pane| self.snapshot.panes.iter().any(|known| is_known(&pane, known)))
+                let Some(pane) = data.pane else { return true };
+                match (event.as_str(), self.snapshot.panes.iter().find(|known| known.terminal_id == pane.terminal_id)) {
+                    // Replayed from before we subscribed.
+                    ("pane_created", Some(_)) => false,
+                    // Our own tags, and a spinner in a title, come back as updates that change nothing we use.
+                    ("pane_updated", Some(known)) => {
+                        !known.has_same_occupant(&pane)
+                            || (&known.pane_id, &known.agent_status) != (&pane.pane_id, &pane.agent_status)
+                    }
+                    _ => true,
+                }
             }
             ended => {
                 // An error line is herdr 0.9 dropping a subscriber that fell behind: the server is still the same.

@@ -43,6 +43,21 @@ pub struct Snapshot {
     pub agents: Vec<Agent>,
 }
 
+impl Snapshot {
+    /// Takes one agent's newer status. Returns false, and changes nothing, unless it is the same agent in the same place.
+    pub fn patch(&mut self, pane: Pane, agent: Agent) -> bool {
+        let is_same = |known: &&mut Pane| {
+            (&known.pane_id, &known.terminal_id) == (&pane.pane_id, &pane.terminal_id) && known.has_same_occupant(&pane)
+        };
+        let known_agent = self.agents.iter_mut().find(|known| known.terminal_id == pane.terminal_id);
+        let Some((known_pane, known_agent)) = self.panes.iter_mut().find(is_same).zip(known_agent) else {
+            return false;
+        };
+        (known_pane.agent_status, *known_agent) = (pane.agent_status, agent);
+        true
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Pane {
     pub pane_id: String,
@@ -116,6 +131,12 @@ pub struct Agent {
 #[derive(Debug, Deserialize)]
 pub struct AgentsReply {
     pub agents: Vec<Agent>,
+}
+
+/// herdr describes an agent with its pane's fields and some more.
+#[derive(Debug, Deserialize)]
+pub struct AgentReply {
+    pub agent: serde_json::Value,
 }
 
 #[derive(Debug, Deserialize)]

@@ -42,6 +42,8 @@ impl Observer {
         observations: mpsc::Sender<Observation>,
     ) {
         let (mut survey, mut rest) = (Survey::new(self.providers.clone()), Duration::ZERO);
+        // The first look does not wait, so the stored rows' files are read while herdr is being asked.
+        let mut poll_at = Instant::now();
         loop {
             let (mut sessions, idle_since) = (Vec::new(), Instant::now());
             let file_change = async {
@@ -49,10 +51,11 @@ impl Observer {
                 sleep_until(idle_since + rest).await;
             };
             tokio::select! {
-                1.. = reports.recv_many(&mut sessions, usize::MAX) => {}
-                () = file_change => {}
-                () = sleep_until(idle_since + POLL) => {}
+                            1.. = reports.recv_many(&mut sessions, usize::MAX) => {}
+                            () = file_change => {}
+                            () = sleep_until(poll_at) => {}
             }
+            poll_at = Instant::now() + POLL;
             sessions.iter_mut().for_each(|(name, report)| self.prepare(name, report));
             let (questions, began) = (self.questions(), Instant::now());
             let gathered = tokio::task::spawn_blocking(move || (survey.gather(&questions), survey)).await;

@@ -52,9 +52,9 @@ impl Supervisor {
 
     async fn obey(&mut self, order: Order) {
         match order {
-            Order::Hook { socket } => {
+            Order::Hook { socket, pane_id } => {
                 self.report.hooks_heard += 1;
-                if !self.sessions.hint(socket.as_deref(), Hint::Hook) {
+                if !self.sessions.hint(socket.as_deref(), Hint::Hook(pane_id)) {
                     socket
                         .filter(|_| !self.discovery.is_restricted())
                         .into_iter()

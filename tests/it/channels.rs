@@ -64,7 +64,15 @@ fn every_method_and_route_fits_its_schema_and_herdr_gets_only_reads() {
     }
     eventually(|| lab.home.join("published/index.md").exists() && !lab.requests("pane.report_metadata").is_empty());
 
-    let reads = ["events.subscribe", "session.snapshot", "agent.list", "pane.process_info", "pane.read", "plugin.list"];
+    let reads = [
+        "events.subscribe",
+        "session.snapshot",
+        "agent.list",
+        "agent.get",
+        "pane.process_info",
+        "pane.read",
+        "plugin.list",
+    ];
     let methods: BTreeSet<String> =
         lab.herdr.world().requests.iter().map(|request| request["method"].as_str().unwrap().to_owned()).collect();
     assert_eq!(

@@ -57,6 +57,27 @@ fn the_hook_reaches_a_running_sidecar_and_starts_none() {
 }
 
 #[test]
+fn a_hook_that_names_its_pane_needs_no_snapshot_unless_the_occupant_has_changed() {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.ok(&["start"]);
+    let mut events = lab.http().events();
+    // Snapshots go on saying `idle`, so only a read of the one pane can say otherwise.
+    let idle = json!({ "result": { "snapshot": lab.herdr.world().snapshot() } });
+    lab.herdr.world().recorded.insert("session.snapshot".into(), idle);
+    lab.herdr.world().set_status("w1:p1", "blocked");
+    events.find(|event| {
+        lab.hook("w1:p1");
+        event["conversation"]["status"] == "blocked"
+    });
+
+    lab.herdr.world().recorded.clear();
+    lab.herdr.world().panes[0] = Pane::agent("w1:p1", "copilot", "working", Some("successor"));
+    lab.hook("w1:p1");
+    let working = events.find(|event| event["conversation"]["status"] == "working").unwrap();
+    assert_eq!(working["conversation"]["native_session_id"], "successor");
+}
+
+#[test]
 fn quick_polling_needs_a_viewer_and_no_working_hook() {
     let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", None)]);
     let _sidecar = lab.serve();

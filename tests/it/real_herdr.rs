@@ -75,6 +75,10 @@ fn every_request_that_we_make_fits_herdrs_own_schema() {
         lab.ok(command);
     }
     eventually(|| !lab.requests("agent.list").is_empty() && !lab.requests("pane.report_metadata").is_empty());
+    eventually(|| {
+        lab.hook("w1:p1");
+        !lab.requests("agent.get").is_empty()
+    });
     lab.ok(&["kill", "native", "--force"]);
     eventually(|| lab.requests("pane.report_metadata").len() > 1);
 
@@ -87,7 +91,7 @@ fn every_request_that_we_make_fits_herdrs_own_schema() {
     let requests = lab.herdr.world().requests.clone();
     assert_eq!(
         requests.iter().map(|request| request["method"].to_string()).collect::<std::collections::BTreeSet<_>>().len(),
-        9
+        10
     );
     requests.iter().for_each(|request| assert!(validator.is_valid(request), "{request}"));
 }

@@ -30,6 +30,12 @@ impl Lab {
         id
     }
 
+    /// Runs our event hook as herdr does after a change of status.
+    pub fn hook(&self, pane: &str) {
+        let event = json!({ "event": "pane_agent_status_changed", "data": { "pane_id": pane } }).to_string();
+        assert!(self.command(&["hook"]).env("HERDR_PLUGIN_EVENT_JSON", event).status().unwrap().success());
+    }
+
     /// A process that does nothing, to be an agent's.
     pub fn agent_process(&self) -> Process {
         self.spawn(&["demo-agent"])
