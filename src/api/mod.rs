@@ -107,6 +107,11 @@ impl Api {
         }
     }
 
+    /// Does now what would otherwise slow each method's first call.
+    pub fn warm_up() {
+        Method::ALL.into_iter().for_each(|method| _ = schema::validator(method));
+    }
+
     /// The number of the newest event: while it stays the same, so do the rows.
     pub fn seq(&self) -> u64 {
         self.index.view().listing.seq

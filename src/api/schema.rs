@@ -19,14 +19,18 @@ fn source(method: Method) -> &'static str {
     }
 }
 
-pub fn check(method: Method, params: &Value) -> Result<()> {
-    // Compiled on first use, so that starting costs nothing.
+/// Compiled once.
+pub fn validator(method: Method) -> Option<&'static Validator> {
     static VALIDATORS: [OnceLock<Option<Validator>>; Method::ALL.len()] =
         [const { OnceLock::new() }; Method::ALL.len()];
-    let validator = VALIDATORS[method as usize]
-        .get_or_init(|| jsonschema::draft7::new(&serde_json::from_str(source(method)).ok()?).ok());
+    VALIDATORS[method as usize]
+        .get_or_init(|| jsonschema::draft7::new(&serde_json::from_str(source(method)).ok()?).ok())
+        .as_ref()
+}
+
+pub fn check(method: Method, params: &Value) -> Result<()> {
     let validator =
-        validator.as_ref().ok_or_else(|| Code::ServerError.because("internal", "this build's schema is broken"))?;
+        validator(method).ok_or_else(|| Code::ServerError.because("internal", "this build's schema is broken"))?;
     validator.validate(params).map_err(|error| {
         let field = error.instance_path().as_str().trim_start_matches('/').to_owned();
         let subject = if field.is_empty() { "params".to_owned() } else { format!("`{field}`") };

@@ -26,6 +26,9 @@ const LIFECYCLE_EVENTS: &[&str] = &[
     "pane.agent_detected",
 ];
 
+/// herdr sleeps for 100 ms if it accepts before our request has arrived, which on a busy machine is one call in ten.
+const SECOND_TRY_AFTER: std::time::Duration = std::time::Duration::from_millis(8);
+
 /// One herdr session. Every method here only reads, and it must stay so.
 #[derive(Clone, Debug)]
 pub struct Client {
@@ -51,7 +54,12 @@ impl Client {
     }
 
     pub async fn agent(&self, pane_id: &str) -> Result<(Pane, Agent), Failure> {
-        let described = call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id })).await?.agent;
+        let ask = || call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
+        let ask_again = async {
+            tokio::time::sleep(SECOND_TRY_AFTER).await;
+            ask().await
+        };
+        let described = tokio::select! { first = ask() => first, second = ask_again => second }?.agent;
         Pane::deserialize(&described)
             .and_then(|pane| Ok((pane, Agent::deserialize(&described)?)))
             .map_err(|error| Failure::BadReply(error.to_string()))

@@ -11,6 +11,8 @@ use crate::model::{Code, Entry, Gap, GapKind, Result, Time, TranscriptPage, text
 
 /// 1 MiB, less room for the cursors and the envelope.
 const MAX_PAGE_BYTES: usize = (1 << 20) - (8 << 10);
+/// More than an entry's field names and fixed values take.
+const ENTRY_FRAME_BYTES: usize = 200;
 /// A page ends early, with a cursor, after reading this much in search of entries.
 const MAX_PAGE_COST: u64 = 256 << 20;
 /// How far past an `after` cursor the first look goes.
@@ -70,14 +72,31 @@ fn validated(history: &mut dyn History, cursor: Cursor, is_following: bool) -> R
     }
 }
 
-fn size_of(entry: &Entry) -> usize {
-    json_line(entry).len() + 1
+/// How much of a page is taken. Measuring means serialising, which most pages are too small to need.
+#[derive(Default)]
+struct Fill {
+    /// As if every character needed the longest escape.
+    at_most: usize,
+    exact: Option<usize>,
+}
+
+impl Fill {
+    /// Whether `entry` still fits beside those that have been added, which are `earlier`.
+    fn add<'a>(&mut self, entry: &'a Entry, earlier: impl Iterator<Item = &'a Item>) -> bool {
+        let size = |entry: &Entry| json_line(entry).len() + 1;
+        let labels = [&entry.tool, &entry.tool_call_id].into_iter().flatten().map(String::len).sum::<usize>();
+        self.at_most += 6 * (entry.text.len() + entry.id.len() + labels) + ENTRY_FRAME_BYTES;
+        self.at_most <= MAX_PAGE_BYTES || {
+            let before = self.exact.unwrap_or_else(|| earlier.map(|item| size(&item.entry)).sum());
+            *self.exact.insert(before + size(entry)) <= MAX_PAGE_BYTES
+        }
+    }
 }
 
 fn newest_before(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize) -> io::Result<Draft> {
     history.seek(cursor.map(|cursor| &cursor.place))?;
     let mut draft = Draft { newer: cursor.is_some(), ..Draft::default() };
-    let (mut bytes, cost_limit) = (0, history.cost() + MAX_PAGE_COST);
+    let (mut fill, cost_limit) = (Fill::default(), history.cost() + MAX_PAGE_COST);
     // Damage beyond the oldest entry belongs to the next page, if there is one.
     let (mut damaged, mut broken_link) = (0, false);
     while let Some(mut step) = history.previous()? {
@@ -89,8 +108,7 @@ fn newest_before(history: &mut dyn History, cursor: Option<&Cursor>, limit: usiz
         broken_link |= step.broken_link;
         let is_noise = step.entries.is_empty();
         for (index, entry) in step.entries.into_iter().enumerate().rev() {
-            bytes += size_of(&entry);
-            if draft.items.len() == limit || bytes > MAX_PAGE_BYTES {
+            if draft.items.len() == limit || !fill.add(&entry, draft.items.iter()) {
                 return Ok(Draft { older: true, ..draft });
             }
             (draft.damaged, draft.missing) = (damaged, broken_link);
@@ -150,12 +168,9 @@ fn walk_down_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
         *draft.items.front_mut().map_or(&mut damaged_at_end, |item| &mut item.damaged_before) +=
             u32::from(step.damaged && seen == 0);
     }
-    let mut bytes = 0;
-    let fitting = draft.items.iter().take_while(|item| {
-        bytes += size_of(&item.entry);
-        bytes <= MAX_PAGE_BYTES
-    });
-    let fitting = fitting.count();
+    let mut fill = Fill::default();
+    let fitting =
+        (0..draft.items.len()).take_while(|at| fill.add(&draft.items[*at].entry, draft.items.range(..*at))).count();
     draft.newer |= fitting < draft.items.len();
     draft.items.truncate(fitting);
     draft.damaged =

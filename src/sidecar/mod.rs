@@ -146,6 +146,8 @@ impl Sidecar {
                 .run(reported, observations.clone()),
         );
         finishers.spawn(writer.run(observed, stop.clone()));
+        // While herdr is answering.
+        tokio::task::spawn_blocking(Api::warm_up);
         let _ = timeout(FIRST_READ_PATIENCE, loaded(index.clone())).await;
 
         let verifier = watch::Sender::default();
