@@ -5,13 +5,13 @@ use std::{
     collections::{BTreeMap, VecDeque},
     io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard},
+    sync::{Arc, Mutex, MutexGuard, mpsc},
     time::Duration,
 };
 
 use serde_json::{Value, json};
-use tokio::{task::JoinSet, time::sleep};
-use tokio_util::sync::CancellationToken;
+use tokio::{runtime::Handle, task::JoinSet, time::sleep};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::platform::{
     files,
@@ -189,13 +189,16 @@ impl World {
 pub struct StandIn {
     socket: PathBuf,
     world: Arc<Mutex<World>>,
-    running: Option<(CancellationToken, std::thread::JoinHandle<()>)>,
+    /// Outlives a stop: Windows frees a pipe only once a runtime has seen its cancelled reads end.
+    runtime: Option<(Handle, DropGuard)>,
+    /// Asks for a stop, and closes when that is done.
+    serving: Option<(CancellationToken, mpsc::Receiver<()>)>,
 }
 
 impl StandIn {
     /// Not listening yet.
     pub fn new(socket: &Path) -> Self {
-        Self { socket: socket.to_owned(), world: Arc::default(), running: None }
+        Self { socket: socket.to_owned(), world: Arc::default(), runtime: None, serving: None }
     }
 
     pub fn socket(&self) -> &Path {
@@ -209,29 +212,42 @@ impl StandIn {
     pub fn start(&mut self) -> io::Result<()> {
         self.stop();
         self.socket.parent().map_or(Ok(()), files::create_private_dir)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let listener = {
-            let _context = runtime.enter();
-            Listener::bind(&self.socket)?
+        let (runtime, _) = match &mut self.runtime {
+            Some(runtime) => runtime,
+            none => none.insert(runtime_on_a_thread()?),
         };
-        let (stop, world) = (CancellationToken::new(), self.world.clone());
-        let serve = stop.clone().run_until_cancelled_owned(async move {
+        let _context = runtime.enter();
+        let listener = Listener::bind(&self.socket)?;
+        let (stop, world, (done, stopped)) = (CancellationToken::new(), self.world.clone(), mpsc::channel());
+        self.serving = Some((stop.clone(), stopped));
+        runtime.spawn(async move {
             let mut connections = JoinSet::new();
-            loop {
-                connections.spawn(converse(listener.accept().await, world.clone()));
+            while let Some(stream) = stop.run_until_cancelled(listener.accept()).await {
+                connections.spawn(converse(stream, world.clone()));
                 while connections.try_join_next().is_some() {}
             }
+            drop(listener);
+            connections.shutdown().await;
+            drop(done);
         });
-        self.running = Some((stop, std::thread::spawn(move || _ = runtime.block_on(serve))));
         Ok(())
     }
 
     pub fn stop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
+        if let Some((stop, stopped)) = self.serving.take() {
             stop.cancel();
-            let _ = (thread.join(), files::remove(&self.socket));
+            let _ = (stopped.recv(), files::remove(&self.socket));
         }
     }
+}
+
+/// Runs until the guard is dropped.
+fn runtime_on_a_thread() -> io::Result<(Handle, DropGuard)> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (handle, end) = (runtime.handle().clone(), CancellationToken::new());
+    let guard = end.clone().drop_guard();
+    std::thread::spawn(move || runtime.block_on(end.cancelled()));
+    Ok((handle, guard))
 }
 
 impl Drop for StandIn {
