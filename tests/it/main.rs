@@ -6,6 +6,8 @@ mod channels;
 mod compatibility;
 mod faults;
 mod folder;
+#[cfg(target_os = "linux")]
+mod full_screen;
 mod identity;
 mod lifecycle;
 mod mirror;

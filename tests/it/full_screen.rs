@@ -1,0 +1,92 @@
+//! The commands that take over the terminal, on a real pseudo-terminal.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    process::Child,
+    sync::{Arc, Mutex},
+};
+
+use rustix::{
+    process::{Pid, Signal, kill_process},
+    pty::{self, OpenptFlags},
+    termios::{self, LocalModes, Winsize},
+};
+
+use crate::support::*;
+
+const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
+const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
+const SHOW_CURSOR: &str = "\x1b[?25h";
+
+struct Terminal {
+    keyboard: File,
+    device: File,
+    output: Arc<Mutex<Vec<u8>>>,
+    child: Child,
+}
+
+impl Terminal {
+    fn running(lab: &Lab, args: &[&str]) -> Self {
+        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+        let keyboard = File::from(pty::openpt(flags).unwrap());
+        pty::unlockpt(&keyboard).unwrap();
+        let device = File::from(pty::ioctl_tiocgptpeer(&keyboard, flags).unwrap());
+        termios::tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 50, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        let end = || device.try_clone().unwrap();
+        let child = lab.command(args).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let output = Arc::new(Mutex::new(Vec::new()));
+        let (mut screen, seen) = (keyboard.try_clone().unwrap(), output.clone());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = screen.read(&mut buffer) {
+                seen.lock().unwrap().extend(&buffer[..count]);
+            }
+        });
+        Self { keyboard, device, output, child }
+    }
+
+    #[track_caller]
+    fn shows(&self, text: &str) {
+        until(|| String::from_utf8_lossy(&self.output.lock().unwrap()).into_owned(), |seen| seen.contains(text));
+    }
+
+    fn echoes_lines(&self) -> bool {
+        termios::tcgetattr(&self.device).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON)
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Ending {
+    Key(u8),
+    Signal(Signal),
+}
+
+#[test]
+fn top_and_attach_give_the_terminal_back_however_they_end() {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("one"))]);
+    lab.row("one", json!({ "status": "idle" }));
+    let keys = [b'q', 0x03].map(Ending::Key);
+    let signals = [Signal::TERM, Signal::INT, Signal::HUP].map(Ending::Signal);
+    for args in [&["top"][..], &["attach", "one"]] {
+        for ending in keys.into_iter().chain(signals) {
+            let mut terminal = Terminal::running(&lab, args);
+            terminal.shows(ENTER_ALTERNATE_SCREEN);
+            assert!(!terminal.echoes_lines());
+            match ending {
+                Ending::Key(key) => terminal.keyboard.write_all(&[key]).unwrap(),
+                Ending::Signal(signal) => kill_process(Pid::from_child(&terminal.child), signal).unwrap(),
+            }
+            let status = until(|| terminal.child.try_wait().unwrap(), Option::is_some).unwrap();
+            assert!(status.success() && terminal.echoes_lines(), "{args:?} after {ending:?}: {status}");
+            terminal.shows(SHOW_CURSOR);
+            terminal.shows(LEAVE_ALTERNATE_SCREEN);
+        }
+    }
+}
