@@ -88,7 +88,7 @@ pub struct ListParams {
     pub all: Option<bool>,
     pub provider: Option<String>,
     pub status: Option<Status>,
-    /// An environment's id, label or peer name, or `local`.
+    /// An environment's id, a peer's name, or this environment's label or `local`.
     pub environment: Option<String>,
     pub herdr_session: Option<String>,
 }
@@ -203,7 +203,7 @@ pub struct SearchParams {
     /// Default 100.
     #[schemars(range(min = 1, max = 1000))]
     pub limit: Option<u32>,
-    /// An environment's id, label or peer name, or `local`.
+    /// An environment's id, a peer's name, or this environment's label or `local`.
     pub environment: Option<String>,
 }
 
@@ -227,7 +227,7 @@ pub struct Match {
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SubscribeParams {
-    /// An environment's id, label or peer name, or `local`.
+    /// An environment's id, a peer's name, or this environment's label or `local`.
     pub environment: Option<String>,
     /// Whether snapshots include ended conversations. Default true.
     #[serde(skip_serializing_if = "Option::is_none")]
