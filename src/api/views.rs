@@ -4,7 +4,7 @@ use super::{Api, MAX_READS, Scope, markdown};
 use crate::{
     herdr::transport::Failure,
     model::{
-        Code, DEFAULT_PAGE_ENTRIES, EntryKind, Error, Key, Method, Reason, Result, Role, Screen, ScreenFormat,
+        DEFAULT_PAGE_ENTRIES, EntryKind, Error, Key, Method, Reason, Result, Role, Screen, ScreenFormat,
         TerminalParams, TranscriptPage, TranscriptParams, text::clean_screen,
     },
     providers::PageRequest,
@@ -50,9 +50,6 @@ impl Api {
     }
 
     pub async fn transcript(&self, scope: Scope, params: TranscriptParams) -> Result<TranscriptPage> {
-        if params.before.is_some() && params.after.is_some() {
-            return Err(Code::InvalidRequest.because("two_cursors", "give `before` or `after`, not both"));
-        }
         let (row, peer) = self.find(scope, &params.target).await?;
         let wants_markdown = params.markdown == Some(true);
         let mut page: TranscriptPage = match (peer, &row.native_session_id) {

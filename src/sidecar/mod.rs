@@ -121,7 +121,6 @@ impl Sidecar {
             version: VERSION.to_owned(),
             http: url_of(address),
             started_by_herdr: setting.vars.in_plugin(),
-
             ..Report::default()
         };
 

@@ -51,9 +51,9 @@ impl Observer {
                 sleep_until(idle_since + rest).await;
             };
             tokio::select! {
-                            1.. = reports.recv_many(&mut sessions, usize::MAX) => {}
-                            () = file_change => {}
-                            () = sleep_until(poll_at) => {}
+                1.. = reports.recv_many(&mut sessions, usize::MAX) => {}
+                () = file_change => {}
+                () = sleep_until(poll_at) => {}
             }
             poll_at = Instant::now() + POLL;
             sessions.iter_mut().for_each(|(name, report)| self.prepare(name, report));
