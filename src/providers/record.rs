@@ -13,6 +13,8 @@ use serde_json::value::RawValue;
 
 use crate::model::Time;
 
+const USUAL_FIELDS: usize = 16;
+
 /// A missing or mistyped object reads as an empty one.
 #[derive(Default)]
 pub struct Record<'a>(Vec<(Bytes<'a>, &'a RawValue)>);
@@ -67,14 +69,21 @@ impl<'a> Record<'a> {
         self.0.iter().filter_map(|(name, _)| str::from_utf8(&name.0).ok())
     }
 
+    /// Checked first, because the error for a string would decode and quote all of it.
+    fn raw_array(&self, key: &str) -> Option<&'a str> {
+        self.raw(key).filter(|raw| raw.starts_with('['))
+    }
+
     fn array(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        let items: Option<Vec<&RawValue>> = self.raw(key).and_then(|raw| serde_json::from_str(raw).ok());
+        let items: Option<Vec<&RawValue>> = self.raw_array(key).and_then(|raw| serde_json::from_str(raw).ok());
         items.into_iter().flatten().map(RawValue::get)
     }
 
     /// The objects in an array field.
     pub fn items(&self, key: &str) -> impl Iterator<Item = Record<'a>> + use<'a> {
-        self.array(key).filter_map(Self::parse)
+        // Nearly always there are only objects, and then one pass over the text is enough.
+        let objects: Option<Vec<Record>> = self.raw_array(key).and_then(|raw| serde_json::from_str(raw).ok());
+        objects.unwrap_or_else(|| self.array(key).filter_map(Self::parse).collect()).into_iter()
     }
 
     pub fn strings(&self, key: &str) -> Vec<Cow<'a, str>> {
@@ -230,7 +239,7 @@ impl<'de> Deserialize<'de> for Record<'de> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut fields = Vec::new();
+                let mut fields = Vec::with_capacity(USUAL_FIELDS);
                 while let Some(field) = map.next_entry()? {
                     fields.push(field);
                 }

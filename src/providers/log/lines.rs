@@ -39,7 +39,12 @@ impl Log {
     }
 
     fn read(&self, start: u64, end: u64, buffer: &mut Vec<u8>) -> io::Result<()> {
-        buffer.resize((end - start) as usize, 0);
+        let len = (end - start) as usize;
+        // Built for size, `resize` would fill one byte at a time.
+        if buffer.len() < len {
+            *buffer = vec![0; len];
+        }
+        buffer.truncate(len);
         self.bytes_read.set(self.bytes_read.get() + end - start);
         let mut base = 0;
         for (file, len) in &self.parts {
