@@ -1,4 +1,7 @@
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
@@ -27,7 +30,7 @@ const LIFECYCLE_EVENTS: &[&str] = &[
 ];
 
 /// herdr sleeps for 100 ms if it accepts before our request has arrived, which on a busy machine is one call in ten.
-const SECOND_TRY_AFTER: std::time::Duration = std::time::Duration::from_millis(8);
+const SECOND_TRY_AFTER: Duration = Duration::from_millis(8);
 
 /// One herdr session. Every method here only reads, and it must stay so.
 #[derive(Clone, Debug)]
@@ -55,18 +58,16 @@ impl Client {
 
     pub async fn agent(&self, pane_id: &str) -> Result<(Pane, Agent), Failure> {
         let ask = || call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
-        let ask_again = async {
-            tokio::time::sleep(SECOND_TRY_AFTER).await;
-            ask().await
-        };
-        let described = tokio::select! { first = ask() => first, second = ask_again => second }?.agent;
+        let described = with_second_try(SECOND_TRY_AFTER, ask).await?.agent;
         Pane::deserialize(&described)
             .and_then(|pane| Ok((pane, Agent::deserialize(&described)?)))
             .map_err(|error| Failure::BadReply(error.to_string()))
     }
 
     pub async fn processes(&self, pane_id: &str) -> Result<ProcessInfo, Failure> {
-        Ok(call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id })).await?.process_info)
+        let ask = || call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id }));
+        // Several are asked at once, and herdr answers them in turn.
+        Ok(with_second_try(SECOND_TRY_AFTER * 2, ask).await?.process_info)
     }
 
     /// Always the source `visible`: for the others herdr scrolls the agent by sending it input.
@@ -88,4 +89,13 @@ impl Client {
             .await?
             .1)
     }
+}
+
+/// The earlier answer of two, of which the second is asked for only if the first takes longer than `patience`.
+async fn with_second_try<F: Future>(patience: Duration, ask: impl Fn() -> F) -> F::Output {
+    let ask_again = async {
+        tokio::time::sleep(patience).await;
+        ask().await
+    };
+    tokio::select! { biased; first = ask() => first, second = ask_again => second }
 }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::platform::process;
 
-const AT_ONCE: usize = 8;
+const AT_ONCE: usize = 4;
 /// Probes must not hold back the statuses that were just read for long.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 

@@ -8,10 +8,7 @@ use serde_json::{Value, json};
 use super::wire::{self, Refusal};
 use crate::{
     model::{Availability, Problem, text::inert_line},
-    platform::{
-        ipc,
-        lines::{LineReader, write_line},
-    },
+    platform::{ipc, lines::LineReader},
 };
 
 /// Short enough that a frozen herdr is reported before its rows are 10 s old.
@@ -74,10 +71,12 @@ pub type Connection = LineReader<ipc::Stream>;
 /// Sends a request and reads its reply. The connection is returned for the one method that streams.
 pub async fn open<T: DeserializeOwned>(socket: &Path, method: &str, params: Value) -> Result<(T, Connection), Failure> {
     // Built first: herdr sleeps for 100 ms if the request is not there when it accepts.
-    let request = json!({ "id": "spyglass", "method": method, "params": params }).to_string();
+    let request = json!({ "id": "spyglass", "method": method, "params": params }).to_string() + "\n";
     let exchange = async {
         let mut stream = ipc::connect(socket).await.map_err(|error| Failure::of_connecting(socket, error))?;
-        write_line(&mut stream, request).await.map_err(|error| Failure::NoAnswer(error.to_string()))?;
+        ipc::write_first(&mut stream, request.as_bytes())
+            .await
+            .map_err(|error| Failure::NoAnswer(error.to_string()))?;
         let mut connection = LineReader::new(stream, MAX_LINE_BYTES);
         let line = connection.next().await.ok_or_else(|| Failure::NoAnswer("it hung up".to_owned()))?;
         Ok((wire::reply(&line.map_err(|bad| Failure::BadReply(bad.to_string()))?)?, connection))

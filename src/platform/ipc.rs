@@ -6,6 +6,7 @@ use std::{
 };
 
 use interprocess::local_socket::{self, ListenerOptions, traits::tokio::Listener as _};
+use tokio::io::AsyncWriteExt;
 
 use super::os;
 
@@ -14,6 +15,13 @@ pub type Stream = local_socket::tokio::Stream;
 /// Connects to a socket such as herdr's. On Windows the path is also the pipe's name.
 pub async fn connect(path: &Path) -> io::Result<Stream> {
     os::connect(path).await
+}
+
+/// The first write on a new connection, which would otherwise wait for a turn of every other task.
+pub async fn write_first(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
+    let written = os::write_at_once(stream, bytes);
+    stream.write_all(&bytes[written..]).await?;
+    stream.flush().await
 }
 
 /// One of the sidecar's own sockets.

@@ -21,8 +21,8 @@ use windows as os;
 
 pub use os::{
     CAN_ATTACH, HERDR_HOOK_SCRIPT, PANE_ID_SUFFIX, RawInput, SCRIPT_SUFFIXES, SHELL_CALL_PREFIX, SOCKETS_ARE_FILES,
-    UNLOCKED_SQLITE_VFS, command_link, detach, hide_window, host_name, link, prepare_to_serve, shell_quote,
-    short_temp_dir, stop_signal,
+    UNLOCKED_SQLITE_VFS, command_link, detach, hide_window, host_name, link, prepare_to_serve, release_free_memory,
+    shell_quote, short_temp_dir, stop_signal,
 };
 
 use crate::model::EnvironmentKind;

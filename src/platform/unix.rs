@@ -79,6 +79,12 @@ pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
     ConnectOptions::new().name(socket_name(path)?).connect_tokio().await
 }
 
+/// Writes without waiting for the runtime, and returns how much went out. The next write reports any error.
+pub fn write_at_once(stream: &local_socket::tokio::Stream, bytes: &[u8]) -> usize {
+    let local_socket::tokio::Stream::UdSocket(socket) = stream;
+    rustix::io::write(socket, bytes).unwrap_or(0)
+}
+
 pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_socket::Stream> {
     ConnectOptions::new().name(socket_name(path)?).wait_mode(ConnectWaitMode::Timeout(patience)).connect_sync()
 }
@@ -162,6 +168,15 @@ pub fn prepare_to_serve() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+    }
+}
+
+/// By itself glibc gives back only the top of its heap, so holes would make a busy sidecar grow slowly.
+pub fn release_free_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: `malloc_trim` touches only pages that hold no allocation.
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
 

@@ -182,6 +182,11 @@ pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
     Ok(named_pipe::local_socket::tokio::Stream::from(pipe).into())
 }
 
+/// A pipe that the runtime holds can only be written through it.
+pub fn write_at_once(_: &local_socket::tokio::Stream, _: &[u8]) -> usize {
+    0
+}
+
 pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_socket::Stream> {
     let wait = ConnectWaitMode::Timeout(patience);
     let pipe = named_pipe::DuplexPipeStream::connect_by_path_with_wait_mode(&*pipe_path(path), wait)?;
@@ -244,6 +249,8 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 pub fn prepare_to_serve() {}
+
+pub fn release_free_memory() {}
 
 /// Windows has no usual directory for a user's commands, and links need a privilege.
 pub fn command_link(_: &Path) -> Option<PathBuf> {

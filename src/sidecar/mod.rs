@@ -49,6 +49,7 @@ use crate::{
 const FIRST_READ_PATIENCE: Duration = Duration::from_millis(1500);
 /// For saving, marking the folder offline and clearing tags.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
+const MEMORY_RELEASE_SPACING: Duration = Duration::from_secs(25);
 const QUEUED_REPORTS: usize = 64;
 const RUNTIME_FILE: &str = "runtime.json";
 
@@ -154,6 +155,7 @@ impl Sidecar {
         servers.spawn(http::serve(tcp, api.clone(), auth));
         servers.spawn(local::serve(api_listener, api.clone()));
         servers.spawn(admin::serve(admin_listener, orders));
+        servers.spawn(keep_releasing_memory());
         if setting.config.herdr.tags != Some(false) {
             finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
         }
@@ -190,6 +192,13 @@ impl Sidecar {
                 .because("internal", format!("a task of the sidecar failed; see {}", self.dirs.log_file().display()))),
             false => Ok(()),
         }
+    }
+}
+
+async fn keep_releasing_memory() {
+    loop {
+        tokio::time::sleep(MEMORY_RELEASE_SPACING).await;
+        crate::platform::release_free_memory();
     }
 }
 
