@@ -28,6 +28,8 @@ use crate::{
 const PACE: Duration = Duration::from_millis(900);
 /// How many beats the finished conversation rests before it is played again.
 const REST_BEATS: usize = 12;
+const REMOVAL_TRIES: usize = 40;
+const REMOVAL_PAUSE: Duration = Duration::from_millis(50);
 const ENDING_PANE: &str = "w3:p1";
 const PLAYING_PANE: &str = "w1:p2";
 
@@ -40,7 +42,22 @@ pub struct Demo {
     herdrs: [StandIn; 4],
     played_file: PathBuf,
     _agents: Agents,
-    _root: TempDir,
+    _root: Root,
+}
+
+/// The temporary home.
+struct Root(TempDir);
+
+impl Drop for Root {
+    fn drop(&mut self) {
+        // Windows keeps a folder while a file in it is open, and a `stop` that is watching the lock has one.
+        for _ in 0..REMOVAL_TRIES {
+            if fs::remove_dir_all(self.0.path()).is_ok() || !self.0.path().exists() {
+                return;
+            }
+            std::thread::sleep(REMOVAL_PAUSE);
+        }
+    }
 }
 
 /// Idle processes whose pids go in the lock files. Each ends when our end of its stdin closes, however we end.
@@ -158,7 +175,8 @@ impl Demo {
         let (_, far) = start_sidecar(&peer).await?;
         let (vars, near) = start_sidecar(&own).await?;
         let (http, played_file) = (near.report.http.clone(), own.join(cast::SUBAGENT.file));
-        let mut demo = Self { vars, http, sidecars: [near, far], herdrs, played_file, _agents: agents, _root: root };
+        let mut demo =
+            Self { vars, http, sidecars: [near, far], herdrs, played_file, _agents: agents, _root: Root(root) };
         // Now that each has been seen: one ends, one session gets stuck, and one goes away.
         demo.herdrs[0].world().close(ENDING_PANE);
         demo.herdrs[1].world().fault =

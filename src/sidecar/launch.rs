@@ -102,7 +102,9 @@ pub fn unresponsive(dirs: &Dirs) -> Error {
 
 /// Whether a sidecar holds the lock, answering or not.
 pub fn is_locked(dirs: &Dirs) -> bool {
-    dirs.state.join(LOCK_FILE).exists() && matches!(try_lock(dirs), Ok(None))
+    // Looking creates nothing, and a shared lock keeps two who look from taking each other for a sidecar.
+    files::open_regular(&dirs.state.join(LOCK_FILE))
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Whether the last sidecar ended without being asked to.
