@@ -53,7 +53,6 @@ pub struct Report {
     /// It stops when the plugin is disabled or removed.
     pub started_by_herdr: bool,
     pub hooks_heard: u64,
-
     pub sockets: std::collections::BTreeMap<String, PathBuf>,
 }
 

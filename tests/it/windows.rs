@@ -266,6 +266,7 @@ fn the_demo_shows_both_of_its_environments_and_cleans_up() {
     let lab = Lab::without_herdr();
     let mut demo = Process::spawn(lab.command(&["demo", "--json"]).env("TMP", &lab.home));
     let started = demo.json();
+    assert_includes(&started, json!({ "ok": true }));
     let home = started["result"]["home"].as_str().unwrap();
     let has_both = |listing: &Value| {
         let rows = listing["conversations"].as_array().unwrap();
