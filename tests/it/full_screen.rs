@@ -9,8 +9,7 @@ use std::{
 
 use rustix::{
     process::{Pid, Signal, kill_process},
-    pty::{self, OpenptFlags},
-    termios::{self, LocalModes, Winsize},
+    termios::{self, Winsize},
 };
 
 use crate::support::*;
@@ -28,10 +27,7 @@ struct Terminal {
 
 impl Terminal {
     fn running(lab: &Lab, args: &[&str]) -> Self {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let keyboard = File::from(pty::openpt(flags).unwrap());
-        pty::unlockpt(&keyboard).unwrap();
-        let device = File::from(pty::ioctl_tiocgptpeer(&keyboard, flags).unwrap());
+        let (keyboard, device) = pty::open();
         termios::tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 50, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let end = || device.try_clone().unwrap();
         let child = lab.command(args).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
@@ -49,10 +45,6 @@ impl Terminal {
     #[track_caller]
     fn shows(&self, text: &str) {
         until(|| String::from_utf8_lossy(&self.output.lock().unwrap()).into_owned(), |seen| seen.contains(text));
-    }
-
-    fn echoes_lines(&self) -> bool {
-        termios::tcgetattr(&self.device).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON)
     }
 }
 
@@ -78,13 +70,13 @@ fn top_and_attach_give_the_terminal_back_however_they_end() {
         for ending in keys.into_iter().chain(signals) {
             let mut terminal = Terminal::running(&lab, args);
             terminal.shows(ENTER_ALTERNATE_SCREEN);
-            assert!(!terminal.echoes_lines());
+            assert!(!pty::echoes_lines(&terminal.device));
             match ending {
                 Ending::Key(key) => terminal.keyboard.write_all(&[key]).unwrap(),
                 Ending::Signal(signal) => kill_process(Pid::from_child(&terminal.child), signal).unwrap(),
             }
             let status = until(|| terminal.child.try_wait().unwrap(), Option::is_some).unwrap();
-            assert!(status.success() && terminal.echoes_lines(), "{args:?} after {ending:?}: {status}");
+            assert!(status.success() && pty::echoes_lines(&terminal.device), "{args:?} after {ending:?}: {status}");
             terminal.shows(SHOW_CURSOR);
             terminal.shows(LEAVE_ALTERNATE_SCREEN);
         }

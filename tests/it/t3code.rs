@@ -404,20 +404,10 @@ fn unlink_removes_only_what_we_wrote() {
 #[cfg(unix)]
 #[test]
 fn rpc_in_a_terminal_does_not_echo_and_passes_long_lines() {
-    use std::os::fd::FromRawFd;
-
-    use rustix::termios::{LocalModes, tcgetattr};
-
     let lab = Lab::new([]);
     lab.show("w1:p1", "copilot/approval-pending", "blocked");
-    let (mut outer, mut inner) = (0, 0);
-    // SAFETY: `openpty` accepts null for the last three, and on success returns two descriptors that nothing else owns.
-    let (mut keyboard, terminal) = unsafe {
-        use std::ptr::null_mut;
-        assert_eq!(libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null_mut(), null_mut()), 0);
-        (fs::File::from_raw_fd(outer), fs::File::from_raw_fd(inner))
-    };
-    let echoes = || tcgetattr(&terminal).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON);
+    let (mut keyboard, terminal) = pty::open();
+    let echoes = || pty::echoes_lines(&terminal);
     let copy = || terminal.try_clone().unwrap();
     let mut rpc = lab.command(&["rpc"]).stdin(copy()).stdout(copy()).spawn().unwrap();
     let (screen, (sender, lines)) = (keyboard.try_clone().unwrap(), std::sync::mpsc::channel());

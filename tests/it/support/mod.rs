@@ -3,6 +3,8 @@
 pub mod agents;
 pub mod http;
 #[cfg(unix)]
+pub mod pty;
+#[cfg(unix)]
 pub mod real;
 pub mod schemas;
 

@@ -1,0 +1,19 @@
+//! A pseudo-terminal.
+
+use std::{fs::File, os::fd::FromRawFd, ptr::null_mut};
+
+use rustix::termios::{LocalModes, tcgetattr};
+
+/// The end at which a person types and reads, and the device that a program is given.
+pub fn open() -> (File, File) {
+    let (mut outer, mut inner) = (0, 0);
+    // SAFETY: `openpty` accepts null for the last three, and on success returns two descriptors that nothing else owns.
+    unsafe {
+        assert_eq!(libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null_mut(), null_mut()), 0);
+        (File::from_raw_fd(outer), File::from_raw_fd(inner))
+    }
+}
+
+pub fn echoes_lines(device: &File) -> bool {
+    tcgetattr(device).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON)
+}
