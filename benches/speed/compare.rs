@@ -1,14 +1,12 @@
 //! The everyday work, beside a peer if there is one.
 
-use std::{
-    net::{TcpListener, TcpStream},
-    time::{Duration, Instant},
-};
+use std::{net::TcpListener, time::Duration};
 
 use crate::{
     measure::{cpu, median, megabytes, millis, percentile},
     rig::{Rig, until_event},
-    support::{http::Http, *},
+    support::*,
+    viewer::Viewer,
 };
 
 const AGENTS: usize = 20;
@@ -19,56 +17,12 @@ const HUGE_BYTES: u64 = 1_000_000_000;
 /// Lets start-up work, and herdr's replay of old events, finish.
 const SETTLE: Duration = Duration::from_secs(10);
 
-const PEER_PAGE_POLL: Duration = Duration::from_secs(4);
-const TIME_TO_START_A_PEER: Duration = Duration::from_secs(300);
-
-/// Ourselves, or collie.
-struct Viewer {
-    http: Http,
-    is_ours: bool,
-    /// For a peer that we may start and stop, and so can measure whole.
-    command: Option<String>,
-}
-
 impl Viewer {
-    fn start(&self, rig: &Rig) -> Option<Process> {
-        let lab = rig.lab();
-        let process = match &self.command {
-            Some(command) => {
-                Some(Process::spawn(lab.program("/bin/sh").args(["-c", &format!("exec {command} 2>/dev/null")])))
-            }
-            None => self.is_ours.then(|| lab.spawn(&["serve"])),
-        };
-        let deadline = Instant::now() + if process.is_some() { PATIENCE } else { TIME_TO_START_A_PEER };
-        while TcpStream::connect(&self.http.address).is_err() || self.statuses().len() < AGENTS {
-            assert!(Instant::now() < deadline, "{} does not list the agents", self.http.address);
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        process
-    }
-
-    /// The pane and status of each agent whose status is known.
-    fn statuses(&self) -> Vec<(Value, Value)> {
-        let (route, list, pane) = if self.is_ours {
-            ("/v1/conversations", "conversations", "/locations/0/pane_id")
-        } else {
-            ("/api/snapshot", "agents", "/paneId")
-        };
-        let reply: Value = serde_json::from_str(&self.http.get(route).body).unwrap_or_default();
-        let rows = reply[list].as_array().into_iter().flatten().filter(|row| row["status"] != "unknown");
-        rows.filter_map(|row| Some((row.pointer(pane)?.clone(), row["status"].clone()))).collect()
-    }
-
-    /// We push. The peer has no stream, so it is polled far faster than its own page does.
     fn changes(&self, rig: &Rig) -> Vec<f64> {
         let mut stream = self.is_ours.then(|| self.http.open("GET", "/v1/events").2);
         rig.time_changes(CHANGES, |pane, status| match &mut stream {
             Some(stream) => until_event(stream, pane, status),
-            None => {
-                while !self.statuses().contains(&(pane.into(), status.into())) {
-                    std::thread::sleep(Duration::from_millis(5));
-                }
-            }
+            None => self.poll_until(pane, status),
         })
     }
 
@@ -90,37 +44,31 @@ impl Viewer {
     }
 
     fn measure(&self, rig: &mut Rig, herdr_alone: Option<f64>) -> Vec<(&'static str, Option<f64>)> {
-        let can_restart = self.is_ours || self.command.is_some();
-        let (mut starts, mut first_reads, mut huge_reads, mut peak) = (Vec::new(), Vec::new(), Vec::new(), None);
+        let can_restart = self.can_restart();
+        let mut starts = Vec::new();
+        let mut first_reads = Vec::new();
+        let mut huge_reads = Vec::new();
+        let mut peak = None;
         for _ in 0..if can_restart { STARTS } else { 1 } {
             for (agent, reads) in [(1, &mut huge_reads), (0, &mut first_reads)] {
                 let mut process = None;
-                starts.push(millis(|| process = self.start(rig)));
+                starts.push(millis(|| process = self.start(rig.lab(), AGENTS)));
                 std::thread::sleep(Duration::from_millis(500));
                 reads.push(self.read(rig, agent));
                 peak = process.map(|process| megabytes(process.pid(), "VmHWM"));
             }
         }
-        let process = self.start(rig);
+        let process = self.start(rig.lab(), AGENTS);
         let unhooked = self.changes(rig);
         if self.is_ours {
             rig.set_plugin(true);
         }
         std::thread::sleep(SETTLE);
-        let viewer = self.is_ours.then(|| self.http.events());
         let pid = process.as_ref().map(Process::pid);
         let herdr = rig.herdr_pid();
-        let load = std::thread::scope(|scope| {
-            let measuring = scope.spawn(|| pid.map(|pid| cpu([pid, herdr.unwrap_or(pid)])));
-            // Each has one page open. Ours holds a stream; the peer's asks again every few seconds.
-            while !self.is_ours && !measuring.is_finished() {
-                self.statuses();
-                std::thread::sleep(PEER_PAGE_POLL);
-            }
-            measuring.join().unwrap()
-        });
+        let load = pid.map(|pid| self.cpu_with_a_page_open([pid, herdr.unwrap_or(pid)]));
         let at_rest = pid.map(|pid| megabytes(pid, "VmRSS"));
-        drop(viewer);
+        let private = pid.map(|pid| megabytes(pid, "RssAnon"));
         let hooked = if self.is_ours { self.changes(rig) } else { unhooked.clone() };
         self.read(rig, 0);
         let after_append = median((0..STARTS).map(|_| {
@@ -139,6 +87,7 @@ impl Viewer {
                 load.zip(herdr_alone).map(|([_, herdr], alone)| herdr - alone),
             ),
             ("Own CPU while idle (%)", load.map(|[own, _]| own)),
+            ("Private memory at rest (MB)", private),
             ("Memory at rest (MB)", at_rest),
             ("Newest 50 entries of 114 MB, first read (ms)", Some(median(first_reads))),
             ("Peak memory by then (MB)", peak),
@@ -155,29 +104,14 @@ pub fn run() {
     rig.grow_transcript(1, HUGE_BYTES);
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     write(rig.lab().state.join("config.toml"), format!("[http]\nlisten = \"{address}\""));
-    let at = |address: String| Http { headers: vec![("Host".into(), address.clone())], address };
     let herdr_alone = rig.herdr_pid().map(|pid| cpu([pid])[0]);
 
-    let ours = Viewer { http: at(address).bearer(&rig.lab().token()), is_ours: true, command: None }
-        .measure(&mut rig, herdr_alone);
-    let peer = std::env::var("PEER_ADDRESS").ok().map(|address| {
-        assert!(
-            address.parse::<std::net::SocketAddr>().is_ok_and(|address| address.ip().is_loopback()),
-            "PEER_ADDRESS must be like 127.0.0.1:8787"
-        );
-        let command = std::env::var("PEER_COMMAND").ok();
-        if command.is_none() {
-            eprintln!(
-                "Waiting for the peer at {address}. It must watch the herdr and the files of HOME={}",
-                rig.lab().home.display()
-            );
-        }
-        Viewer { http: at(address), is_ours: false, command }.measure(&mut rig, herdr_alone)
-    });
+    let ours = Viewer::ours(address, &rig.lab().token()).measure(&mut rig, herdr_alone);
+    let peer = Viewer::peer(rig.lab()).map(|peer| peer.measure(&mut rig, herdr_alone));
 
     println!("\n{AGENTS} agents on {}\n\n| Work | spyglass | peer | peer / spyglass |\n|---|---|---|---|", rig.name());
     let cell = |value: Option<f64>| {
-        value.map_or("-".to_owned(), |value| format!("{value:.*}", if value < 1.0 { 2 } else { 1 }))
+        value.map_or("-".to_owned(), |value| format!("{value:.*}", if value < 3.0 { 2 } else { 1 }))
     };
     for (at, (work, own)) in ours.into_iter().enumerate() {
         let other = peer.as_ref().and_then(|peer| peer[at].1);

@@ -1,6 +1,8 @@
-//! `cargo bench` prints the tables of docs/performance.md, which also gives the method.
+//! `cargo bench` prints the tables of docs/performance.md. docs/benchmark.md gives the method.
 //!
-//! Arguments pick the parts: `compare` and `scale` by default, or `soak`.
+//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `everything`, `managed`, `page` or `soak`.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
 #[cfg(target_os = "linux")]
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -8,22 +10,51 @@
 mod support;
 
 #[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/real_agents/harness/mod.rs"]
+mod harness;
+
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/browser/harness.rs"]
+mod browser;
+
+#[cfg(target_os = "linux")]
+mod busy;
+#[cfg(target_os = "linux")]
 mod compare;
 #[cfg(target_os = "linux")]
+mod control;
+#[cfg(target_os = "linux")]
+mod everything;
+#[cfg(target_os = "linux")]
+mod managed;
+#[cfg(target_os = "linux")]
 mod measure;
+#[cfg(target_os = "linux")]
+mod page;
 #[cfg(target_os = "linux")]
 mod rig;
 #[cfg(target_os = "linux")]
 mod scale;
 #[cfg(target_os = "linux")]
 mod soak;
+#[cfg(target_os = "linux")]
+mod viewer;
 
 #[cfg(target_os = "linux")]
 fn main() {
     let parts: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    for (name, is_default, run) in
-        [("compare", true, compare::run as fn()), ("scale", true, scale::run), ("soak", false, soak::run)]
-    {
+    for (name, is_default, run) in [
+        ("compare", true, compare::run as fn()),
+        ("scale", true, scale::run),
+        ("control", false, control::run),
+        ("everything", false, everything::run),
+        ("managed", false, managed::run),
+        ("page", false, page::run),
+        ("busy", false, busy::run),
+        ("soak", false, soak::run),
+    ] {
         if parts.iter().any(|part| part == name) || (parts.is_empty() && is_default) {
             run();
         }

@@ -20,30 +20,33 @@ pub fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
     percentile(&samples.into_iter().collect::<Vec<_>>(), 50)
 }
 
-/// `VmRSS` for now, `VmHWM` for the peak.
+/// `RssAnon` is private memory, `VmRSS` adds mapped files, and `VmHWM` is the peak of that.
 pub fn megabytes(pid: u32, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
     let line = status.lines().find(|line| line.starts_with(field)).unwrap();
     line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
-/// Each process's use of one core over the window, in percent, with the children that it has reaped.
+/// Each process's use of one core over the window, in percent.
 pub fn cpu<const N: usize>(pids: [u32; N]) -> [f64; N] {
-    let ticks = |pid: u32| {
-        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-        stat.rsplit_once(')')
-            .unwrap()
-            .1
-            .split_whitespace()
-            .skip(11)
-            .take(4)
-            .map(|field| field.parse::<f64>().unwrap())
-            .sum::<f64>()
-    };
-    let before = pids.map(ticks);
+    let before = pids.map(cpu_seconds);
     std::thread::sleep(CPU_WINDOW);
-    let per_percent = rustix::param::clock_ticks_per_second() as f64 * CPU_WINDOW.as_secs_f64() / 100.0;
-    std::array::from_fn(|at| (ticks(pids[at]) - before[at]) / per_percent)
+    std::array::from_fn(|at| (cpu_seconds(pids[at]) - before[at]) * 100.0 / CPU_WINDOW.as_secs_f64())
+}
+
+/// With the children that it has reaped. `/proc` counts only whole ticks, so its own time is from its CPU clock.
+fn cpu_seconds(pid: u32) -> f64 {
+    let mut clock = 0;
+    let mut own = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: each call only writes to the value that it is given.
+    let is_read = unsafe {
+        libc::clock_getcpuclockid(pid.cast_signed(), &mut clock) == 0 && libc::clock_gettime(clock, &mut own) == 0
+    };
+    assert!(is_read, "process {pid} has gone");
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    let of_children = stat.rsplit_once(')').unwrap().1.split_whitespace().skip(13).take(2);
+    let ticks: f64 = of_children.map(|field| field.parse::<f64>().unwrap()).sum();
+    own.tv_sec as f64 + own.tv_nsec as f64 / 1e9 + ticks / rustix::param::clock_ticks_per_second() as f64
 }
 
 /// A pause that falls into step with nobody's polling.

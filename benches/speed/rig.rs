@@ -7,6 +7,7 @@ use std::{
 };
 
 use crate::{
+    harness::Yard,
     measure::{millis, pause},
     support::{real::Real, *},
 };
@@ -14,6 +15,8 @@ use crate::{
 pub enum Herdr {
     StandIn(Lab),
     Real(Real),
+    /// Real too, and real agents can run in it.
+    Yard(Yard),
 }
 
 pub struct Rig {
@@ -27,27 +30,51 @@ impl Rig {
     pub fn stand_in() -> Self {
         let lab = Lab::new([]);
         lab.herdr.world().forgets_requests = true;
-        Self { herdr: Herdr::StandIn(lab), agents: Vec::new(), is_plugin: false }
+        Self::on(Herdr::StandIn(lab))
     }
 
     /// Real if `HERDR_BIN` is set.
     pub fn new(agents: usize) -> Self {
-        let mut rig = match std::env::var_os("HERDR_BIN") {
-            Some(_) => Self { herdr: Herdr::Real(Real::start(Real::lab())), agents: Vec::new(), is_plugin: false },
+        let rig = match std::env::var_os("HERDR_BIN") {
+            Some(_) => Self::on(Herdr::Real(Real::start(Real::lab()))),
             None => Self::stand_in(),
         };
-        (1..=agents).for_each(|number| rig.add_agent(number < agents));
-        rig
+        rig.with_agents(agents)
+    }
+
+    pub fn in_yard(agents: usize) -> Self {
+        Self::on(Herdr::Yard(Yard::new(""))).with_agents(agents)
+    }
+
+    fn on(herdr: Herdr) -> Self {
+        Self { herdr, agents: Vec::new(), is_plugin: false }
+    }
+
+    fn with_agents(mut self, agents: usize) -> Self {
+        for number in 1..=agents {
+            self.add_agent(number < agents);
+        }
+        self
+    }
+
+    pub fn yard(&self) -> &Yard {
+        let Herdr::Yard(yard) = &self.herdr else { panic!("this rig is not in a yard") };
+        yard
+    }
+
+    pub fn call(&self, method: &str, params: Value) -> Value {
+        real::call(self.lab().herdr.socket(), method, params)
     }
 
     pub fn lab(&self) -> &Lab {
         match &self.herdr {
             Herdr::StandIn(lab) | Herdr::Real(Real { lab, .. }) => lab,
+            Herdr::Yard(yard) => yard,
         }
     }
 
     pub fn name(&self) -> &'static str {
-        if self.herdr_pid().is_some() { "real herdr" } else { "the stand-in" }
+        if matches!(self.herdr, Herdr::StandIn(_)) { "the stand-in" } else { "real herdr" }
     }
 
     /// The stand-in runs inside this process, so its CPU says nothing.
@@ -64,14 +91,14 @@ impl Rig {
                 lab.herdr.world().panes.push(Pane::agent(&pane, "claude", "idle", has_id.then_some(&id)));
                 pane
             }
-            Herdr::Real(real) => {
-                let pane = real.call("workspace.create", json!({ "cwd": real.lab.home }))["root_pane"]["pane_id"]
+            Herdr::Real(_) | Herdr::Yard(_) => {
+                let pane = self.call("workspace.create", json!({ "cwd": self.lab().home }))["root_pane"]["pane_id"]
                     .as_str()
                     .unwrap()
                     .to_owned();
                 self.set_status(&pane, "idle");
                 if has_id {
-                    real.call(
+                    self.call(
                         "pane.report_agent_session",
                         json!({ "pane_id": pane, "source": "herdr:claude", "agent": "claude", "agent_session_id": id }),
                     );
@@ -87,18 +114,18 @@ impl Rig {
         self.is_plugin = is_plugin;
         match &self.herdr {
             Herdr::StandIn(lab) => lab.herdr.world().plugin = is_plugin.then_some(true),
-            Herdr::Real(real) if is_plugin => _ = real.lab.ok(&["setup", "--no-start"]),
-            Herdr::Real(real) => real.herdr(&["plugin", "unlink", "spyglass"]),
+            _ if is_plugin => drop(self.lab().ok(&["setup", "--no-start"])),
+            _ => real::run(self.lab(), &["plugin", "unlink", "spyglass"]),
         }
     }
 
     pub fn set_status(&self, pane: &str, status: &str) {
         match &self.herdr {
-            Herdr::Real(real) => {
-                _ = real.call(
+            Herdr::Real(_) | Herdr::Yard(_) => {
+                self.call(
                     "pane.report_agent",
                     json!({ "pane_id": pane, "source": "bench", "agent": "claude", "state": status }),
-                )
+                );
             }
             Herdr::StandIn(lab) => {
                 lab.herdr.world().set_status(pane, status);
@@ -114,7 +141,8 @@ impl Rig {
         let (pane, _) = self.agents.last().unwrap();
         let time = |(round, status): (usize, &str)| {
             pause(round);
-            let (reporting, rest) = (millis(|| self.set_status(pane, status)), millis(|| seen(pane, status)));
+            let reporting = millis(|| self.set_status(pane, status));
+            let rest = millis(|| seen(pane, status));
             // herdr sometimes sleeps for 100 ms before it reads our report, and the status has not changed until then.
             if reporting > 90.0 { rest } else { reporting + rest }
         };
@@ -132,11 +160,14 @@ impl Rig {
         let path = self.transcript(agent);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         let file = File::options().create(true).append(true).open(&path).unwrap();
-        let (mut len, mut file, counter) =
-            (file.metadata().unwrap().len(), BufWriter::new(file), path.with_extension("count"));
+        let mut len = file.metadata().unwrap().len();
+        let mut file = BufWriter::new(file);
+        let counter = path.with_extension("count");
         let mut number: u128 = std::fs::read_to_string(&counter).map_or(0, |text| text.parse().unwrap());
         let words = |count| "the quick brown fox jumps over the lazy dog\n".repeat(count);
-        let (prompt, answer, output) = (words(4), words(20), words(120));
+        let prompt = words(4);
+        let answer = words(20);
+        let output = words(120);
         loop {
             let call = format!("toolu_{}", number / 4);
             let (role, content) = match number % 4 {
@@ -148,14 +179,16 @@ impl Rig {
                 2 => ("user", json!([{ "type": "tool_result", "tool_use_id": call, "content": output }])),
                 _ => ("assistant", json!([{ "type": "text", "text": answer }])),
             };
-            let (parent, own) = (number.checked_sub(1).map(uuid::Uuid::from_u128), uuid::Uuid::from_u128(number));
+            let parent = number.checked_sub(1).map(uuid::Uuid::from_u128);
+            let own = uuid::Uuid::from_u128(number);
             let record = json!({
                 "parentUuid": parent, "isSidechain": false, "type": role, "uuid": own, "timestamp": "2026-12-25T03:09:06.933Z",
                 "message": { "role": role, "model": "mock-model", "content": content }, "cwd": "/demo", "gitBranch": "main",
             });
             let line = format!("{record}\n");
             file.write_all(line.as_bytes()).unwrap();
-            (len, number) = (len + line.len() as u64, number + 1);
+            len += line.len() as u64;
+            number += 1;
             if len >= bytes {
                 break;
             }
@@ -171,7 +204,8 @@ impl Rig {
 
 /// Reads an event stream until a pane has a status. Not checked against the schema, which would be timed too.
 pub fn until_event(stream: &mut impl std::io::BufRead, pane: &str, status: &str) {
-    let (pane, status) = (format!("\"pane_id\":\"{pane}\""), format!("\"status\":\"{status}\""));
+    let pane = format!("\"pane_id\":\"{pane}\"");
+    let status = format!("\"status\":\"{status}\"");
     let mut line = String::new();
     while !(line.starts_with("data: {\"type\":\"conversation\"") && line.contains(&pane) && line.contains(&status)) {
         line.clear();

@@ -16,15 +16,18 @@ fn report(name: &str, rig: &Rig, subscribers: usize) {
     let lab = rig.lab();
     let mut sidecar = None;
     let start = millis(|| sidecar = Some(lab.serve()));
-    let (pid, http) = (sidecar.as_ref().unwrap().pid(), lab.http());
+    let pid = sidecar.as_ref().unwrap().pid();
+    let http = lab.http();
     let mut streams: Vec<_> = (0..subscribers).map(|_| http.open("GET", "/v1/events?all=false").2).collect();
     std::thread::sleep(SETTLE);
     let [own, herdr] = cpu([pid, rig.herdr_pid().unwrap_or(pid)]);
-    let change =
-        median(rig.time_changes(CHANGES, |pane, status| {
-            streams.iter_mut().for_each(|stream| until_event(stream, pane, status))
-        }));
-    let memory = megabytes(pid, "VmRSS");
+    let changes = rig.time_changes(CHANGES, |pane, status| {
+        for stream in &mut streams {
+            until_event(stream, pane, status);
+        }
+    });
+    let change = median(changes);
+    let memory = megabytes(pid, "RssAnon");
     let list = median((0..5).map(|_| millis(|| http.get("/v1/conversations?all=true"))));
     let herdr = rig.herdr_pid().map_or("-".to_owned(), |_| format!("{herdr:.1}"));
     println!("| {name}, on {} | {start:.0} | {change:.1} | {list:.1} | {memory:.1} | {own:.2} | {herdr} |", rig.name());
@@ -33,7 +36,7 @@ fn report(name: &str, rig: &Rig, subscribers: usize) {
 
 pub fn run() {
     println!(
-        "\n| Load | Start (ms) | Status change to the last subscriber (ms) | Full list (ms) | Memory (MB) | Own CPU (%) | herdr's whole CPU (%) |"
+        "\n| Load | Start (ms) | Status change to the last subscriber (ms) | Full list (ms) | Private memory (MB) | Own CPU (%) | herdr's whole CPU (%) |"
     );
     println!("|---|---|---|---|---|---|---|");
     let plugin = |mut rig: Rig| {
@@ -43,14 +46,32 @@ pub fn run() {
     let few = plugin(Rig::new(20));
     report("20 agents, 1 subscriber", &few, 1);
     report("20 agents, 100 subscribers", &few, 100);
+    let share_of_few = herdrs_share(&few);
     few.grow_transcript(0, 1_000_000_000);
     let searches = searches(&few);
     drop(few);
-    report("200 agents, 1 subscriber", &plugin(Rig::new(200)), 1);
+    let many = plugin(Rig::new(200));
+    report("200 agents, 1 subscriber", &many, 1);
+    let share_of_many = herdrs_share(&many);
+    drop(many);
     report("1 agent and 5,000 ended rows", &plugin(with_ended_rows(5000)), 1);
+    println!("\n{share_of_few}\n{share_of_many}");
     println!(
         "\n| Search over 1 GB | Time (ms) | Matches | Complete | Peak memory (MB) |\n|---|---|---|---|---|\n{searches}"
     );
+}
+
+/// What herdr takes, with no sidecar, for the calls that a start and a status change need.
+fn herdrs_share(rig: &Rig) -> String {
+    let snapshot = median((0..3).map(|_| millis(|| rig.call("session.snapshot", json!({})))));
+    let probe = |(pane, _): &(String, String)| millis(|| rig.call("pane.process_info", json!({ "pane_id": pane })));
+    let probes = median(rig.agents.iter().map(probe)) * rig.agents.len() as f64;
+    let change = median(rig.time_changes(CHANGES, |pane, _| drop(rig.call("agent.get", json!({ "target": pane })))));
+    format!(
+        "With {} agents, herdr alone takes {snapshot:.0} ms for a snapshot, {probes:.0} ms to name every pane's processes, \
+         and {change:.1} ms to take a status and say it.",
+        rig.agents.len()
+    )
 }
 
 fn with_ended_rows(count: usize) -> Rig {
@@ -74,9 +95,12 @@ fn with_ended_rows(count: usize) -> Rig {
 
 fn searches(rig: &Rig) -> String {
     let search = |(name, query): (&str, &str)| {
-        let (sidecar, http, mut found) = (rig.lab().serve(), rig.lab().http(), Value::Null);
+        let sidecar = rig.lab().serve();
+        let http = rig.lab().http();
+        let mut found = Value::Null;
         let took = median((0..3).map(|_| millis(|| found = http.ok(&format!("/v1/search?q={query}")))));
-        let (matches, peak) = (found["matches"].as_array().unwrap().len(), megabytes(sidecar.pid(), "VmHWM"));
+        let matches = found["matches"].as_array().unwrap().len();
+        let peak = megabytes(sidecar.pid(), "VmHWM");
         format!("| {name} | {took:.0} | {matches} | {} | {peak:.1} |\n", found["complete"])
     };
     [

@@ -1,60 +1,180 @@
-//! Ten minutes of churn, through which memory, descriptors and the log should stay flat.
+//! `SOAK_MINUTES` of work with everything on, through which memory, descriptors, threads and files should level off.
 
-use std::time::{Duration, Instant};
+mod actor;
+mod thumb;
 
-use crate::{measure::megabytes, support::*};
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
 
-const MINUTES: u64 = 10;
-const PANES: usize = 20;
+use self::{actor::Actor, thumb::Thumb};
+use crate::{
+    harness::{Kind, Yard},
+    measure::megabytes,
+    support::{acp::AcpClient, device::DEVICES, push::PushService, *},
+};
+
+const DEFAULT_MINUTES: u64 = 10;
+const ROUND: Duration = Duration::from_secs(6);
+const PANES: usize = 6;
 /// Conversations come back, so that the kept rows, which are meant to grow, level off too.
-const CONVERSATIONS: usize = 100;
+const CONVERSATIONS: usize = 30;
+const ACTORS: usize = 2;
+const MANAGED: &str = "[managed]\npark_after = '5s'\nreap_after = '5s'\n\
+                       [[managed.profiles]]\nname = 'demo'\nagent = 'claude'\ncwd = '~/demo'\n";
 
 pub fn run() {
-    let mut lab = Lab::new([]);
-    lab.herdr.world().forgets_requests = true;
-    lab.configure(&format!("[t3code]\npublish = {}", json!(lab.home.join("published"))));
-    let (sidecar, http, began) = (lab.serve(), lab.http(), Instant::now());
-    let (mut agents, mut next_report) = (std::collections::BTreeMap::new(), 1);
+    let far = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("far"))]);
+    far.herdr.world().forgets_requests = true;
+    let _far_sidecar = far.serve();
+    if std::env::var_os("HERDR_BIN").is_none() {
+        let lab = Lab::new([]);
+        lab.herdr.world().forgets_requests = true;
+        configure(&lab, &far);
+        return soak(&lab, &far, Vec::new());
+    }
+    let yard = Yard::new("");
+    configure(&yard, &far);
+    // A yard has none, and the Codex at the desk needs them.
+    yard.herdr_command(&["integration", "install", "codex"]);
+    yard.ok(&["control", "enable", "claude", "codex", "--yes"]);
+    // The made-up agents speak as Copilot's bridge does, without the tenth of a core that Copilot takes.
+    soak(&yard, &far, [Kind::Claude, Kind::Codex].map(|kind| yard.start(kind).chat("Ready")).into());
+}
+
+fn configure(lab: &Lab, far: &Lab) {
+    let folder = json!(lab.home.join("published"));
+    let peer = json!([binary(), "--home", far.state, "--no-start", "rpc"]);
+    lab.configure(&format!(
+        "{DEVICES}[t3code]\npublish = {folder}\n[[peers]]\nname = 'far'\ncommand = {peer}\n{MANAGED}"
+    ));
+}
+
+/// `real` are the conversations of real agents. With them there are managed ones too.
+fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
+    let minutes = std::env::var("SOAK_MINUTES").map_or(DEFAULT_MINUTES, |minutes| minutes.parse().unwrap());
+    let mut herdr = lab.session("churn", []);
+    herdr.world().forgets_requests = true;
+    let phone = lab.pair("phone", &["--control"]);
+    let pushes = PushService::for_phone(&phone);
+    let (_, _, mut stream) = phone.http.open("GET", "/v1/events");
+    let streaming = thread::spawn(move || std::io::copy(&mut stream, &mut std::io::sink()));
+    let mut actors: Vec<Actor> = (0..ACTORS).map(|number| Actor::enter(lab, &herdr, number)).collect();
+    let mut editor = AcpClient::plain(lab.spawn(&["acp", "--no-start"]));
+    editor.load(lab.row(&actors[0].id, json!({}))["id"].as_str().unwrap());
+    let thumb = Thumb::new(phone, actors.iter().map(|actor| actor.id.clone()).collect(), real);
+    let sidecar = lab.ok(&["status"])["pid"].as_u64().unwrap().try_into().unwrap();
+    let mut churn = Churn { lab, far, http: lab.http(), holders: BTreeMap::new() };
+
     println!(
-        "\n| Minute | Rounds | Rows | Memory (MB) | Descriptors | Threads | Log (KB) |\n|---|---|---|---|---|---|---|"
+        "\n| Minute | Rounds | Acts | Pushes | Rows | Private memory (MB) | Descriptors | Threads | State files | State (KB) | Of that, the two logs of acts (KB) | Folder (KB) | `acp` (MB) |"
     );
-    for round in 0.. {
-        let (pane, id) = (format!("w1:p{}", round % PANES), format!("c{}", round % CONVERSATIONS));
-        lab.herdr.world().close(&pane);
-        lab.herdr.world().open(Pane::agent(&pane, "copilot", ["idle", "working", "blocked"][round % 3], Some(&id)));
+    println!("{}|", "|---".repeat(13));
+    let is_over = AtomicBool::new(false);
+    thread::scope(|scope| {
+        scope.spawn(|| thumb.tap_until(&is_over));
+        let _ending = Ending(&is_over);
+        let began = Instant::now();
+        let mut round = 0;
+        for minute in 1..=minutes {
+            while began.elapsed().as_secs() < minute * 60 {
+                churn.play(round, &mut herdr);
+                if round % 30 == 29 {
+                    actors[round / 30 % ACTORS].restart(lab, &herdr);
+                }
+                actor::play(&mut actors, lab, ROUND);
+                round += 1;
+            }
+            let rows = churn.http.ok("/v1/conversations?all=true")["conversations"].as_array().unwrap().len();
+            let work = format!("{minute} | {round} | {} | {} | {rows}", thumb.acts(), pushes.pushes().len());
+            println!("| {work} | {} | {:.1} |", footprint(lab, sidecar), megabytes(editor.process.pid(), "RssAnon"));
+        }
+    });
+    assert!(!streaming.is_finished(), "the device's stream has ended");
+    println!("\n{}", thumb.summary());
+}
+
+/// Stops the phone, even on a panic.
+struct Ending<'a>(&'a AtomicBool);
+
+impl Drop for Ending<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+struct Churn<'a> {
+    lab: &'a Lab,
+    far: &'a Lab,
+    http: http::Http,
+    /// By pane.
+    holders: BTreeMap<String, Process>,
+}
+
+impl Churn<'_> {
+    /// Replaces a pane, writes transcripts here and at the peer, and reads each view.
+    fn play(&mut self, round: usize, herdr: &mut StandIn) {
+        let Self { lab, far, http, holders } = self;
+        let pane = format!("w1:p{}", round % PANES);
+        let id = format!("c{}", round % CONVERSATIONS);
+        let status = ["idle", "working", "blocked"][round % 3];
+        let holder = lab.agent_process();
         let _ = std::fs::remove_dir_all(lab.copilot_dir(&id));
-        agents.insert(pane.clone(), lab.hold(&pane, &id));
-        lab.prompt(&id, "a question");
-        lab.answer(&id, &"an answer ".repeat(200));
-        lab.text(&["hook"]);
+        lab.lock(&id, holder.pid());
+        herdr.world().close(&pane);
+        herdr.world().open(Pane { foreground: vec![holder.pid()], ..Pane::agent(&pane, "copilot", status, Some(&id)) });
+        holders.insert(pane, holder);
+        for (side, id) in [(*lab, id.as_str()), (*far, "far")] {
+            side.prompt(id, "a question");
+            side.answer(id, &"an answer ".repeat(200));
+        }
+        far.herdr.world().set_status("w1:p1", status);
         let earlier = format!("/v1/conversations/c{}", (round + CONVERSATIONS - 5) % CONVERSATIONS);
-        for route in
-            [format!("{earlier}/transcript"), format!("{earlier}/terminal"), "/v1/conversations?all=true".to_owned()]
-        {
-            http.get(&route);
+        http.get(&format!("{earlier}/transcript"));
+        http.get(&format!("{earlier}/terminal"));
+        // A stranger, and a connection that says nothing.
+        http.anonymous().get("/v1/environment");
+        http.connect();
+        if round.is_multiple_of(5) {
+            http.open("GET", "/v1/events");
+            http.get("/v1/conversations/far/transcript?limit=5");
         }
-        drop((http.open("GET", "/v1/events"), http.anonymous().get("/v1/environment"), http.connect()));
-        if round % 20 == 0 {
-            http.ok("/v1/search?q=question");
+        if round.is_multiple_of(40) {
+            http.get("/v1/search?q=question");
         }
-        if round % 500 == 250 {
-            lab.herdr.start().unwrap();
+        if round % 100 == 50 {
+            herdr.start().unwrap();
         }
-        std::thread::sleep(Duration::from_millis(100));
-        if began.elapsed().as_secs() >= next_report * 60 {
-            let count = |what| std::fs::read_dir(format!("/proc/{}/{what}", sidecar.pid())).unwrap().count();
-            let (log, memory) =
-                (lab.state.join("spyglass.log").metadata().unwrap().len() / 1000, megabytes(sidecar.pid(), "VmRSS"));
-            println!(
-                "| {next_report} | {round} | {} | {memory:.1} | {} | {} | {log} |",
-                lab.rows().len(),
-                count("fd"),
-                count("task")
-            );
-            next_report += 1;
-        }
-        if next_report > MINUTES {
-            break;
-        }
+    }
+}
+
+/// The sidecar's columns.
+fn footprint(lab: &Lab, pid: u32) -> String {
+    let count = |what| std::fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count();
+    let kilobytes = |sizes: &[u64]| sizes.iter().sum::<u64>() / 1000;
+    let state = file_sizes(&lab.state);
+    let logs = ["commands.jsonl", "audit.jsonl", "audit.old.jsonl"].map(|name| file_sizes(&lab.state.join(name)));
+    format!(
+        "{:.1} | {} | {} | {} | {} | {} | {}",
+        megabytes(pid, "RssAnon"),
+        count("fd"),
+        count("task"),
+        state.len(),
+        kilobytes(&state),
+        kilobytes(&logs.concat()),
+        kilobytes(&file_sizes(&lab.home.join("published"))),
+    )
+}
+
+/// Without the installed copy of our own binary.
+fn file_sizes(path: &Path) -> Vec<u64> {
+    match std::fs::read_dir(path) {
+        Ok(_) if path.ends_with("bin") => Vec::new(),
+        Ok(entries) => entries.flatten().flat_map(|entry| file_sizes(&entry.path())).collect(),
+        Err(_) => path.metadata().iter().map(std::fs::Metadata::len).collect(),
     }
 }

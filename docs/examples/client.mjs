@@ -57,7 +57,11 @@ class Pending {
  */
 async function connect(origin, onEvent = () => {}) {
   const { ticket } = await fetchJson(`${origin}/api/auth/websocket-ticket`, 'POST');
-  const socket = new WebSocket(`${origin.replace(/^http/, 'ws')}/ws?wsTicket=${encodeURIComponent(ticket)}`);
+  const query = new URLSearchParams({ wsTicket: ticket });
+  // From 0.1 on, t3code refuses a client that does not name its protocol.
+  const { orchestrationProtocolVersion } = await fetchJson(`${origin}/.well-known/t3/environment`);
+  if (orchestrationProtocolVersion) query.set('orchestrationProtocol', String(orchestrationProtocolVersion));
+  const socket = new WebSocket(`${origin.replace(/^http/, 'ws')}/ws?${query}`);
   const pending = new Pending();
   let lastId = 0;
   socket.onopen = () => pending.settle('open', null, null);
@@ -85,7 +89,7 @@ async function connect(origin, onEvent = () => {}) {
   };
 }
 
-/** Needs the scope `orchestration:read`. @param {string} origin @param {string} cwd @returns {Promise<Route>} */
+/** Needs `filesystem:read`, or before 0.1 `orchestration:read`. @param {string} origin @param {string} cwd @returns {Promise<Route>} */
 async function files(origin, cwd) {
   const t3code = await connect(origin);
   /** @param {string | undefined} relativePath */
@@ -150,7 +154,7 @@ async function terminal(origin, cwd, command = 'herdr-spyglass rpc') {
   };
 }
 
-/** Takes our token, or t3code's with `orchestration:read`. @param {string} origin @returns {Promise<Route>} */
+/** Takes our token, or t3code's if it may read the folder. @param {string} origin @returns {Promise<Route>} */
 async function http(origin) {
   return {
     list: async () => (await fetchJson(`${origin}/v1/conversations`)).conversations,

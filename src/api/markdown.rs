@@ -44,7 +44,10 @@ fn open(tag: Tag, is_in_head: bool) -> Node {
 
 pub fn parse(text: &str) -> Vec<Node> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    let (mut root, mut stack, mut flattened, mut is_in_head) = (Vec::new(), Vec::new(), 0, false);
+    let mut root = Vec::new();
+    let mut stack = Vec::new();
+    let mut flattened = 0;
+    let mut is_in_head = false;
     let mut open_images = 0;
     for (event, range) in Parser::new_ext(text, options).into_offset_iter() {
         let node = match event {

@@ -1,30 +1,32 @@
 //! The method table, free of any transport. Every method only reads.
 
+mod dispatch;
 mod markdown;
 mod request;
-mod schema;
 mod search;
 mod subscription;
 mod target;
 mod views;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-pub use request::{MAX_REQUEST_BYTES, parse_request};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+pub use dispatch::Answer;
+pub use request::{MAX_REQUEST_BYTES, Parser};
 pub use subscription::Subscription;
 use tokio::sync::Semaphore;
 
+use self::target::Purpose;
 use crate::{
+    access::Caller,
     herdr::{Screens, Sessions},
     index::Reader,
     model::{
-        Code, Conversation, EnvironmentInfo, EnvironmentState, Error, Found, GetParams, Integration, ListParams,
-        Listing, Method, Result, text::json_line,
+        Code, Conversation, EnvironmentInfo, EnvironmentState, Error, Integration, ListParams, Listing, Obstacle, Read,
+        Result,
+        text::{json_line, slug},
     },
     peers::Peers,
-    platform::Troubles,
+    platform::{Troubles, blocking},
     providers::Providers,
 };
 
@@ -34,20 +36,8 @@ const RUNNING_READS: usize = 4;
 const MAX_READS: usize = 512;
 const MAX_SEARCHES: usize = 4;
 
-/// How much a caller may see.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scope {
-    /// The local socket and our token: every peer.
-    Owner,
-    /// t3code's credentials and the folder: only peers with `share = true`, since a pairing is for one environment.
-    Shared,
-}
-
-pub enum Answer {
-    /// One line of JSON.
-    Result(String),
-    Stream(Box<Subscription>),
-}
+/// Reads requests for this table.
+pub static READS: LazyLock<Parser<Read>> = LazyLock::new(Parser::default);
 
 pub struct Api {
     index: Reader,
@@ -82,34 +72,9 @@ impl Api {
         })
     }
 
-    pub async fn call(self: &Arc<Self>, scope: Scope, method: Method, params: Value) -> Result<Answer> {
-        fn answer(result: impl Serialize) -> Result<Answer> {
-            Ok(Answer::Result(json_line(&result)))
-        }
-        fn typed<T: DeserializeOwned>(params: Value) -> Result<T> {
-            serde_json::from_value(params)
-                .map_err(|error| Code::InvalidRequest.because("invalid_params", error.to_string()))
-        }
-        schema::check(method, &params)?;
-        self.index.note_request();
-        match method {
-            Method::Environment => answer(self.environment().await?),
-            Method::List => answer(self.list(scope, &typed(params)?).await?),
-            Method::Get => {
-                answer(Found { conversation: self.find(scope, &typed::<GetParams>(params)?.target).await?.0 })
-            }
-            Method::Terminal => answer(self.terminal(scope, typed(params)?).await?),
-            Method::Transcript => answer(self.transcript(scope, typed(params)?).await?),
-            Method::Search => answer(self.search(scope, typed(params)?).await?),
-            Method::Subscribe => {
-                Ok(Answer::Stream(Box::new(Subscription::start(self.clone(), scope, typed(params)?).await?)))
-            }
-        }
-    }
-
-    /// Does now what would otherwise slow each method's first call.
+    /// Does now what would otherwise slow the first call.
     pub fn warm_up() {
-        Method::ALL.into_iter().for_each(|method| _ = schema::validator(method));
+        LazyLock::force(&READS);
     }
 
     /// The number of the newest event: while it stays the same, so do the rows.
@@ -117,14 +82,15 @@ impl Api {
         self.index.view().listing.seq
     }
 
-    fn shows(&self, scope: Scope, state: &EnvironmentState, wanted: Option<&str>) -> bool {
-        let is_allowed = scope == Scope::Owner || state.peer.as_deref().is_none_or(|name| self.peers.is_shared(name));
+    fn shows(&self, caller: Caller, state: &EnvironmentState, wanted: Option<&str>) -> bool {
+        let is_allowed =
+            caller.sees_every_peer() || state.peer.as_deref().is_none_or(|name| self.peers.is_shared(name));
         is_allowed && wanted.is_none_or(|wanted| state.answers_to(wanted))
     }
 
-    pub async fn list(&self, scope: Scope, params: &ListParams) -> Result<Listing> {
+    pub async fn list(&self, caller: Caller, params: &ListParams) -> Result<Listing> {
         let everything = self.index.listing().await;
-        let visible = |wanted| everything.environments.iter().filter(move |state| self.shows(scope, state, wanted));
+        let visible = |wanted| everything.environments.iter().filter(move |state| self.shows(caller, state, wanted));
         let environments: Vec<_> = visible(params.environment.as_deref()).cloned().collect();
         if environments.is_empty() {
             let names: Vec<_> = visible(None).map(EnvironmentState::name).collect();
@@ -132,7 +98,9 @@ impl Api {
             return Err(Code::NotFound.because("unknown_environment", message).with("candidates", names));
         }
         let is_in_session = |row: &Conversation, wanted: &String| {
-            row.herdr_session() == wanted || row.locations.iter().any(|location| location.herdr_session == *wanted)
+            // An ended row has only its path, in which the session's name is a slug.
+            let was_in_it = row.locations.is_empty() && row.path.session_slug() == Some(&slug(wanted));
+            was_in_it || row.locations.iter().any(|location| location.herdr_session == *wanted)
         };
         let is_wanted = |row: &&Arc<Conversation>| {
             params.status.map_or(params.all == Some(true) || !row.is_ended(), |status| status == row.status)
@@ -145,20 +113,45 @@ impl Api {
             environments,
             seq: everything.seq,
         };
-        listing.sort();
+        if params.after.is_some() || params.limit.is_some() {
+            listing.conversations.retain(|row| Some(row.id) > params.after);
+            listing.conversations.sort_by_key(|row| row.id);
+            listing.conversations.truncate(params.limit.map_or(usize::MAX, |limit| limit as usize));
+        } else {
+            listing.sort();
+        }
         Ok(listing)
     }
 
     /// The row, and the name of the peer that it comes from.
-    async fn find(&self, scope: Scope, target: &str) -> Result<(Arc<Conversation>, Option<String>)> {
+    async fn find(&self, caller: Caller, target: &str) -> Result<(Arc<Conversation>, Option<String>)> {
+        self.find_for(Purpose::Read, caller, target).await
+    }
+
+    async fn find_for(
+        &self,
+        purpose: Purpose,
+        caller: Caller,
+        target: &str,
+    ) -> Result<(Arc<Conversation>, Option<String>)> {
         let everything = self.index.listing().await;
-        let visible: Vec<_> = everything.environments.iter().filter(|state| self.shows(scope, state, None)).collect();
-        let environment =
-            |row: &Conversation| visible.iter().copied().find(|state| state.environment.id == row.environment_id);
-        let (row, state) = target::resolve(target, || {
-            everything.conversations.iter().filter_map(|row| Some((row, environment(row)?)))
-        })?;
+        let mut rows = Vec::new();
+        for state in everything.environments.iter().filter(|state| self.shows(caller, state, None)) {
+            let its_own = everything.conversations.iter().filter(|row| row.environment_id == state.environment.id);
+            rows.extend(its_own.map(|row| (row, state)));
+        }
+        let (row, state) = target::resolve(target, &rows, purpose)?;
         Ok((row.clone(), state.peer.clone()))
+    }
+
+    /// The one conversation of this environment that a target can mean.
+    pub async fn find_to_act(&self, target: &str) -> Result<Arc<Conversation>> {
+        let (row, peer) = self.find_for(Purpose::Act, Caller::LOCAL_USER, target).await?;
+        if peer.is_some() {
+            let obstacle = Obstacle::other_environment();
+            return Err(Code::StateConflict.because(obstacle.reason, obstacle.explanation));
+        }
+        Ok(row)
     }
 
     async fn environment(&self) -> Result<EnvironmentInfo> {
@@ -169,13 +162,7 @@ impl Api {
             listing.conversations.iter().filter(|row| row.environment_id == own.environment.id && !row.is_ended())
         {
             if !integrations.iter().any(|known| known.provider == row.provider) {
-                integrations.push(Integration {
-                    provider: row.provider.clone(),
-                    herdr_integration: None,
-                    reader: false,
-                    home: None,
-                    home_exists: false,
-                });
+                integrations.push(Integration { provider: row.provider.clone(), ..Integration::default() });
             }
         }
         Ok(EnvironmentInfo {
@@ -192,21 +179,20 @@ impl Api {
         read: impl FnOnce(&Providers) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let _place = self.reads.try_acquire().map_err(|_| Error::busy("reads", MAX_READS))?;
-        let (permit, providers) = (self.running_reads.clone().acquire_owned().await, self.providers.clone());
-        blocking(move || (read(&providers), permit).0).await?
+        let permit = self.running_reads.clone().acquire_owned().await;
+        let providers = self.providers.clone();
+        blocking(move || {
+            let _permit = permit;
+            read(&providers)
+        })
+        .await?
     }
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| Code::ServerError.because("internal", format!("a read failed: {error}")))
 }
 
 /// Reads any bytes as a request, and as the Markdown of an answer.
 pub fn fuzz(bytes: &[u8]) {
     let line = String::from_utf8_lossy(bytes);
-    let (id, call) = parse_request(&line);
-    let error = call.and_then(|(method, params)| schema::check(method, &params)).err();
+    let (id, call) = READS.line(&line);
+    let error = call.err();
     assert!(!json_line(&(id, error, markdown::parse(&line))).contains(['\n', '\u{2028}']));
 }

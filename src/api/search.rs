@@ -7,9 +7,11 @@ use std::{
 
 use futures_util::future::join_all;
 
-use super::{Api, MAX_SEARCHES, Scope, blocking};
+use super::{Api, MAX_SEARCHES};
 use crate::{
-    model::{Conversation, Error, Key, ListParams, Match, Matches, Method, Problem, Result, SearchParams},
+    access::Caller,
+    model::{Code, Conversation, Error, Key, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
+    platform::blocking,
     providers::{Providers, Query, Stop},
 };
 
@@ -19,29 +21,28 @@ const DEFAULT_MATCHES: usize = 100;
 const MATCHES_PER_CONVERSATION: usize = 25;
 
 impl Api {
-    pub async fn search(&self, scope: Scope, params: SearchParams) -> Result<Matches> {
+    pub async fn search(&self, caller: Caller, params: SearchParams) -> Result<Matches> {
         let query = Query::new(&params.q)?;
         let limit = params.limit.map_or(DEFAULT_MATCHES, |limit| limit as usize);
-        let listing = self
-            .list(
-                scope,
-                &ListParams { all: Some(true), environment: params.environment.clone(), ..ListParams::default() },
-            )
-            .await?;
+        let wanted = ListParams {
+            all: Some(true),
+            environment: params.environment.clone(),
+            provider: params.provider.clone(),
+            status: params.status,
+            ..ListParams::default()
+        };
+        let listing = self.list(caller, &wanted).await?;
         let permit = self.searches.clone().try_acquire_owned().map_err(|_| Error::busy("searches", MAX_SEARCHES))?;
 
         let is_own = |row: &&Arc<Conversation>| listing.environment_of(row).is_some_and(|state| state.peer.is_none());
-        let (rows, providers): (Vec<_>, _) =
-            (listing.conversations.iter().filter(is_own).cloned().collect(), self.providers.clone());
-        let own = blocking(move || (search_rows(&providers, &rows, &query, limit), permit).0);
+        let rows: Vec<_> = listing.conversations.iter().filter(is_own).cloned().collect();
+        let providers = self.providers.clone();
+        let own = blocking(move || {
+            let _permit = permit;
+            search_rows(&providers, &rows, &query, limit)
+        });
         let passed_on = SearchParams { environment: Some("local".to_owned()), ..params };
-        let ask = async |peer: &str| match self.peers.call(peer, Method::Search, &passed_on).await {
-            Some(Ok(found)) => found,
-            _ => Matches {
-                gaps: vec![Problem::new("offline", format!("{peer} could not be searched"))],
-                ..Matches::default()
-            },
-        };
+        let ask = |peer| self.search_peer(peer, &passed_on);
         let (own, peers) =
             tokio::join!(own, join_all(listing.environments.iter().filter_map(|state| state.peer.as_deref()).map(ask)));
 
@@ -56,6 +57,18 @@ impl Api {
         }
         all.complete = all.gaps.is_empty();
         Ok(all)
+    }
+
+    async fn search_peer(&self, peer: &str, params: &SearchParams) -> Matches {
+        let mut answer = self.peers.call(peer, params).await;
+        // 0.1.0 refuses the filters. Its matches are narrowed here, to the rows that we list.
+        if matches!(&answer, Some(Err(error)) if error.code == Code::InvalidRequest) {
+            answer = self.peers.call(peer, &SearchParams { provider: None, status: None, ..params.clone() }).await;
+        }
+        answer.and_then(Result::ok).unwrap_or_else(|| Matches {
+            gaps: vec![Problem::new("offline", format!("{peer} could not be searched"))],
+            ..Matches::default()
+        })
     }
 }
 
@@ -73,12 +86,15 @@ fn note(found: &mut Matches, stop: Stop) {
 
 /// Titles are always searched; transcripts for as long as there is time.
 fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query, limit: usize) -> Matches {
-    let (mut found, deadline, mut unreadable) = (Matches::default(), Instant::now() + TIME_LIMIT, 0);
+    let mut found = Matches::default();
+    let deadline = Instant::now() + TIME_LIMIT;
+    let mut unreadable = 0;
     for (index, row) in rows.iter().enumerate() {
         if found.matches.len() > limit {
             break;
         }
-        let (now, before) = (Instant::now(), found.matches.len());
+        let now = Instant::now();
+        let before = found.matches.len();
         let left = deadline.saturating_duration_since(now);
         // A huge transcript leaves some time for those after it.
         let share = if index + 1 == rows.len() { left } else { left * 3 / 4 };
@@ -95,16 +111,25 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query,
                         conversation_id: row.id,
                         snippet: hit.snippet,
                         cursor: Some(hit.cursor),
+                        kind: Some(hit.kind),
+                        role: Some(hit.role),
+                        at: hit.at,
                     }));
-                    stop.into_iter().for_each(|stop| note(&mut found, stop));
+                    if let Some(stop) = stop {
+                        note(&mut found, stop);
+                    }
                 }
-                Err(error) => unreadable += usize::from(error.reason() == Some("unreadable")),
+                Err(error) => unreadable += usize::from(error.view_reason() == Some(Reason::Unreadable)),
             },
             None => {}
         }
         if found.matches.len() == before {
             let in_title = row.title.as_deref().and_then(|title| query.snippet(title));
-            found.matches.extend(in_title.map(|snippet| Match { conversation_id: row.id, snippet, cursor: None }));
+            found.matches.extend(in_title.map(|snippet| Match {
+                conversation_id: row.id,
+                snippet,
+                ..Match::default()
+            }));
         }
     }
     if unreadable > 0 {

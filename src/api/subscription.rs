@@ -7,10 +7,11 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{Api, Scope};
+use super::Api;
 use crate::{
-    index::Viewer,
-    model::{EnvironmentState, Error, Event, ListParams, Listing, Result, SubscribeParams, Time},
+    access::Caller,
+    model::{EnvironmentId, EnvironmentState, Error, Event, ListParams, Listing, Result, SubscribeParams, Time},
+    observation::Viewer,
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(4);
@@ -18,7 +19,7 @@ const MAX_SUBSCRIBERS: usize = 256;
 
 pub struct Subscription {
     api: Arc<Api>,
-    scope: Scope,
+    caller: Caller,
     filter: ListParams,
     events: Receiver<(u64, Arc<Event>)>,
     /// The snapshot that is still to be sent.
@@ -30,13 +31,13 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub(super) async fn start(api: Arc<Api>, scope: Scope, params: SubscribeParams) -> Result<Self> {
+    pub(super) async fn start(api: Arc<Api>, caller: Caller, params: SubscribeParams) -> Result<Self> {
         let _viewer = api.index.viewer(MAX_SUBSCRIBERS).ok_or_else(|| Error::busy("subscribers", MAX_SUBSCRIBERS))?;
         let filter =
             ListParams { all: params.all.or(Some(true)), environment: params.environment, ..ListParams::default() };
         let events = api.index.events();
-        let pending = Some(api.list(scope, &filter).await?);
-        Ok(Self { api, scope, filter, events, pending, seq: 0, heartbeat_at: Instant::now() + HEARTBEAT, _viewer })
+        let pending = Some(api.list(caller, &filter).await?);
+        Ok(Self { api, caller, filter, events, pending, seq: 0, heartbeat_at: Instant::now() + HEARTBEAT, _viewer })
     }
 
     /// `None` if the stream cannot go on. Not safe to cancel and resume.
@@ -62,7 +63,7 @@ impl Subscription {
                 }
                 Some(Err(RecvError::Lagged(_))) => {
                     self.events = self.api.index.events();
-                    self.pending = Some(self.api.list(self.scope, &self.filter).await.ok()?);
+                    self.pending = Some(self.api.list(self.caller, &self.filter).await.ok()?);
                 }
                 Some(Err(RecvError::Closed)) => return None,
                 None => {
@@ -86,18 +87,18 @@ impl Subscription {
     }
 
     fn shows(&self, state: &EnvironmentState) -> bool {
-        self.api.shows(self.scope, state, self.filter.environment.as_deref())
+        self.api.shows(self.caller, state, self.filter.environment.as_deref())
     }
 
     fn concerns_us(&self, event: &Event) -> bool {
-        let shows_id = |id: &str| {
+        let shows_id = |id: &EnvironmentId| {
             self.api
                 .index
                 .view()
                 .listing
                 .environments
                 .iter()
-                .any(|state| state.environment.id == id && self.shows(state))
+                .any(|state| state.environment.id == *id && self.shows(state))
         };
         match event {
             Event::Conversation { conversation, .. } => shows_id(&conversation.environment_id),

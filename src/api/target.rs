@@ -4,64 +4,113 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::model::{Code, Conversation, EnvironmentState, Result, text::inert_line};
+use crate::model::{Code, Conversation, EnvironmentState, Error, Location, Result, text::inert_line};
 
 const MAX_AMBIGUOUS: usize = 20;
 const MAX_NEAREST: usize = 5;
 /// Comparing is quadratic, and no real name is longer.
 const MAX_COMPARED_CHARS: usize = 64;
 
-type Row<'a> = (&'a Arc<Conversation>, &'a EnvironmentState);
+pub type Row<'a> = (&'a Arc<Conversation>, &'a EnvironmentState);
 
-/// A whole name wins over an id prefix.
-pub fn resolve<'a, I: Iterator<Item = Row<'a>>>(target: &str, rows: impl Fn() -> I) -> Result<Row<'a>> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// A whole name wins over an id prefix, and that over a place.
+    Read,
+    /// A target that could mean two is refused.
+    Act,
+}
+
+pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<Row<'a>> {
     let lower = target.to_lowercase();
     let id = lower.parse().ok();
-    let is_named = |(row, _): &Row| {
+    let is_named = |row: &Conversation| {
         Some(row.id) == id
-            || row.path == target
+            || row.path.as_str() == target.strip_prefix('/').unwrap_or(target)
             || row.native_session_id.as_deref() == Some(target)
             || row.aliases.contains(&lower)
     };
-    let has_prefix = |(row, _): &Row| {
+    let has_prefix = |row: &Conversation| {
         let is_alias = row.aliases.iter().any(|alias| !alias.contains('/') && alias.starts_with(&lower));
         is_alias || row.id.hyphenated().encode_lower(&mut [0; 36]).starts_with(&lower)
     };
-    let mut found: Vec<Row> = rows().filter(is_named).collect();
+    let is_there = |row: &Conversation| row.locations.iter().any(|location| is_shown_at(location, target));
+    let fitting = |fits: &dyn Fn(&Conversation) -> bool| -> Vec<Row> {
+        rows.iter().copied().filter(|(row, _)| fits(row)).collect()
+    };
+    let mut found = fitting(&is_named);
+    keep_path_holder(&mut found);
     if found.is_empty() {
-        found.extend(rows().filter(has_prefix));
+        found = fitting(&has_prefix);
     }
-    let shown = inert_line(target, 80);
+    if found.is_empty() || purpose == Purpose::Act {
+        let placed = fitting(&|row| is_there(row) && found.iter().all(|(named, _)| named.id != row.id));
+        found.extend(placed);
+    }
+    if found.is_empty() {
+        // As when its agent is suspended.
+        found = fitting(&|row| row.locations.iter().any(|location| is_at(location, target)));
+    }
     match found[..] {
         [row] => Ok(row),
-        [] => {
-            let mut nearest: Vec<(f64, Row)> = rows().map(|row| (likeness(&lower, row.0), row)).collect();
-            nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
-            let candidates: Vec<_> = nearest.into_iter().take(MAX_NEAREST).map(|(_, row)| candidate(row)).collect();
-            Err(Code::NotFound
-                .because("no_such_conversation", format!("no conversation is called `{shown}`"))
-                .with("candidates", candidates))
-        }
+        [] => Err(not_found(target, rows)),
         _ => {
             let candidates: Vec<_> = found.iter().copied().take(MAX_AMBIGUOUS).map(candidate).collect();
-            let message = format!("`{shown}` fits {} conversations; give the id of one", found.len());
+            let message =
+                format!("`{}` fits {} conversations; give the id of one", inert_line(target, 80), found.len());
             Err(Code::AmbiguousTarget.because("several_match", message).with("candidates", candidates))
         }
     }
 }
 
+/// Managed paths repeat. One names the conversation that is there now, or else the one that ended last.
+fn keep_path_holder(found: &mut Vec<Row>) {
+    let rank = |row: &Conversation| {
+        let is_open = !row.is_ended() && row.phase.is_some_and(|phase| !phase.is_over());
+        (is_open, row.screen_location().is_some(), row.status_changed_at)
+    };
+    let Some((best, _)) = found.iter().copied().filter(|(row, _)| row.managed).max_by_key(|(row, _)| rank(row)) else {
+        return;
+    };
+    found.retain(|(row, _)| row.id == best.id || row.path != best.path || row.environment_id != best.environment_id);
+}
+
+/// A pane's id or its workspace's label names what the pane shows, before what it holds out of sight.
+fn is_shown_at(location: &Location, place: &str) -> bool {
+    location.on_screen != Some(false) && is_at(location, place)
+}
+
+fn is_at(location: &Location, place: &str) -> bool {
+    location.pane_id.as_str() == place || location.workspace_label.as_deref() == Some(place)
+}
+
+fn not_found(target: &str, rows: &[Row]) -> Error {
+    let compared: String = target.to_lowercase().chars().take(MAX_COMPARED_CHARS).collect();
+    let mut nearest: Vec<(f64, Row)> = rows.iter().map(|row| (likeness(&compared, row.0), *row)).collect();
+    nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let candidates: Vec<_> = nearest.into_iter().take(MAX_NEAREST).map(|(_, row)| candidate(row)).collect();
+    let message = format!("no conversation is called `{}`", inert_line(target, 80));
+    Code::NotFound.because("no_such_conversation", message).with("candidates", candidates)
+}
+
 fn likeness(target: &str, row: &Conversation) -> f64 {
-    let target: String = target.chars().take(MAX_COMPARED_CHARS).collect();
     let start = |name: &str| name.chars().take(target.chars().count()).collect::<String>();
     let title = row.title.as_deref().unwrap_or_default().to_lowercase();
-    if title.contains(&target) || row.path.contains(&target) {
+    if title.contains(target) || row.path.contains(target) {
         return 1.0;
     }
-    let names =
-        [start(&row.id.to_string()), row.path.clone(), start(row.native_session_id.as_deref().unwrap_or_default())];
-    names.iter().map(|name| strsim::normalized_levenshtein(&target, name)).fold(0.0, f64::max)
+    let native_id = row.native_session_id.as_deref().unwrap_or_default();
+    let names = [start(&row.id.to_string()), row.path.to_string(), start(native_id)];
+    names.iter().map(|name| strsim::normalized_levenshtein(target, name)).fold(0.0, f64::max)
 }
 
 fn candidate((row, state): Row) -> Value {
-    json!({ "id": row.id, "path": row.path, "environment_id": row.environment_id, "environment": state.name(), "title": row.title, "status": row.status })
+    json!({
+        "id": row.id,
+        "path": row.path,
+        "environment_id": row.environment_id,
+        "environment": state.name(),
+        "title": row.title,
+        "status": row.status,
+    })
 }

@@ -1,28 +1,31 @@
 //! The two views of a conversation: its pane's screen, and its transcript.
 
-use super::{Api, MAX_READS, Scope, markdown};
+use super::{Api, MAX_READS, markdown};
 use crate::{
-    herdr::transport::Failure,
+    access::Caller,
+    herdr::Failure,
     model::{
-        DEFAULT_PAGE_ENTRIES, EntryKind, Error, Key, Method, Reason, Result, Role, Screen, ScreenFormat,
-        TerminalParams, TranscriptPage, TranscriptParams, text::clean_screen,
+        DEFAULT_PAGE_ENTRIES, Error, Key, Reason, Result, Screen, ScreenFormat, TerminalParams, TranscriptPage,
+        TranscriptParams, text::clean_screen,
     },
+    platform::blocking,
     providers::PageRequest,
 };
 
 impl Api {
-    pub async fn terminal(&self, scope: Scope, params: TerminalParams) -> Result<Screen> {
-        let (row, peer) = self.find(scope, &params.target).await?;
+    pub async fn terminal(&self, caller: Caller, params: TerminalParams) -> Result<Screen> {
+        let (row, peer) = self.find(caller, &params.target).await?;
         let location = match row.views.terminal.reason {
             Some(reason) => return Err(Error::no_terminal(reason)),
             None => row.screen_location().ok_or_else(|| Error::no_terminal(Reason::NotOnScreen))?,
         };
         let _place = self.reads.try_acquire().map_err(|_| Error::busy("reads", MAX_READS))?;
-        let (format, offline) = (params.format.unwrap_or_default(), || Error::no_terminal(Reason::Offline));
+        let format = params.format.unwrap_or_default();
+        let offline = || Error::no_terminal(Reason::Offline);
         let mut screen: Screen = match peer {
             Some(peer) => self
                 .peers
-                .call(&peer, Method::Terminal, TerminalParams { target: row.id.to_string(), ..params })
+                .call(&peer, &TerminalParams { target: row.id.to_string(), ..params })
                 .await
                 .ok_or_else(offline)??,
             None => {
@@ -49,16 +52,13 @@ impl Api {
         Ok(screen)
     }
 
-    pub async fn transcript(&self, scope: Scope, params: TranscriptParams) -> Result<TranscriptPage> {
-        let (row, peer) = self.find(scope, &params.target).await?;
+    pub async fn transcript(&self, caller: Caller, params: TranscriptParams) -> Result<TranscriptPage> {
+        let (row, peer) = self.find(caller, &params.target).await?;
         let wants_markdown = params.markdown == Some(true);
-        let mut page: TranscriptPage = match (peer, &row.native_session_id) {
+        let page: TranscriptPage = match (peer, &row.native_session_id) {
             (Some(peer), _) => {
                 let params = TranscriptParams { target: row.id.to_string(), markdown: None, ..params };
-                self.peers
-                    .call(&peer, Method::Transcript, params)
-                    .await
-                    .ok_or_else(|| Error::no_transcript(Reason::Offline))??
+                self.peers.call(&peer, &params).await.ok_or_else(|| Error::no_transcript(Reason::Offline))??
             }
             (None, None) => {
                 let error = Error::no_transcript(row.views.transcript.reason.unwrap_or(Reason::NoNativeId));
@@ -77,10 +77,18 @@ impl Api {
                     .map_err(|error| error.with("environment_id", &row.environment_id))?
             }
         };
-        for entry in &mut page.entries {
-            let is_answer = entry.kind == EntryKind::Message && entry.role == Role::Assistant;
-            entry.markdown = (wants_markdown && is_answer).then(|| markdown::parse(&entry.text));
+        if !wants_markdown {
+            return Ok(with_markdown(page, false));
         }
-        Ok(page)
+        // A page can hold a megabyte of it.
+        blocking(move || with_markdown(page, true)).await
     }
+}
+
+/// A peer's own trees are never passed on.
+fn with_markdown(mut page: TranscriptPage, is_wanted: bool) -> TranscriptPage {
+    for entry in &mut page.entries {
+        entry.markdown = (is_wanted && entry.is_answer()).then(|| markdown::parse(&entry.text));
+    }
+    page
 }

@@ -1,25 +1,17 @@
-//! Who may use HTTP.
+//! What an HTTP request's headers say of who sent it, and from where.
 
-use std::{net::IpAddr, sync::Arc};
-
-use tokio::sync::watch;
+use std::{
+    net::IpAddr,
+    sync::{Arc, Mutex},
+};
 
 use axum::http::{HeaderMap, HeaderName, Uri, header, uri::Authority};
 
-use super::token::{self, TokenFile};
 use crate::{
-    api::Scope,
-    model::{Code, Result, text::inert_line},
-    t3code::{Credential, Verifier},
+    access::{Credential, token},
+    model::{Code, Error, Result, text::inert_line},
+    platform::locked,
 };
-
-pub struct Auth {
-    pub token: TokenFile,
-    /// Present once linked.
-    pub t3code: watch::Receiver<Option<Arc<Verifier>>>,
-    /// In lower case, with or without a port.
-    pub allowed_hosts: Vec<String>,
-}
 
 fn values(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default())
@@ -27,64 +19,67 @@ fn values(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
 
 /// If a bearer and cookies both come, only the bearer counts.
 pub fn credential_in(headers: &HeaderMap) -> Option<Credential> {
-    let bearer = values(headers, header::AUTHORIZATION).find_map(|value| {
+    for value in values(headers, header::AUTHORIZATION) {
         let (scheme, token) = value.split_once(' ').unwrap_or((value, ""));
-        scheme.eq_ignore_ascii_case("bearer").then(|| Credential::Bearer(token.trim().to_owned()))
-    });
-    let cookies = || {
-        // Split as bytes, so that another program's non-ASCII cookie costs only itself.
-        let pairs =
-            headers.get_all(header::COOKIE).into_iter().flat_map(|line| line.as_bytes().split(|byte| *byte == b';'));
-        let pairs = pairs.filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='));
-        let pairs: Vec<_> = pairs
-            .filter(|(_, value)| !value.contains(token::PREFIX))
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect();
-        (!pairs.is_empty()).then_some(Credential::Cookies(pairs))
-    };
-    bearer.or_else(cookies)
+        if scheme.eq_ignore_ascii_case("bearer") {
+            return Some(Credential::Bearer(token.trim().to_owned()));
+        }
+    }
+    // Split as bytes, so that another program's non-ASCII cookie costs only itself.
+    let cookies: Vec<_> = headers
+        .get_all(header::COOKIE)
+        .into_iter()
+        .flat_map(|line| line.as_bytes().split(|byte| *byte == b';'))
+        .filter_map(|pair| str::from_utf8(pair).ok()?.trim().split_once('='))
+        .filter(|(_, value)| !value.contains(token::PREFIX))
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect();
+    (!cookies.is_empty()).then_some(Credential::Cookies(cookies))
 }
 
-impl Auth {
-    pub async fn scope_of(&self, credential: &Credential) -> Option<Scope> {
-        match credential {
-            Credential::Bearer(bearer) if self.token.accepts(bearer) => Some(Scope::Owner),
-            Credential::Bearer(bearer) if bearer.is_empty() || bearer.contains(token::PREFIX) => None,
-            _ => {
-                let t3code = self.t3code.borrow().clone()?;
-                t3code.confirms(credential).await.then_some(Scope::Shared)
-            }
-        }
+pub struct AllowedHosts {
+    /// Those beyond loopback, in lower case, with or without a port.
+    names: Mutex<Vec<String>>,
+    /// How to allow another.
+    fix: &'static str,
+}
+
+impl AllowedHosts {
+    pub fn new(names: Vec<String>, fix: &'static str) -> Arc<Self> {
+        Arc::new(Self { names: Mutex::new(names), fix })
+    }
+
+    pub fn add(&self, name: String) {
+        locked(&self.names).push(name);
     }
 
     /// Stops other sites from reaching us through the user's browser, by DNS rebinding or with t3code's cookie.
-    pub fn check_names(&self, headers: &HeaderMap) -> Result<()> {
-        let refuse = |header: &str, name: &str| {
-            let message = format!(
-                "the {header} `{}` is not allowed; add its name to `allowed_hosts` under [http] in config.toml",
-                inert_line(name, 100)
-            );
-            Err(Code::Forbidden.because("host_not_allowed", message))
-        };
+    pub fn check(&self, headers: &HeaderMap) -> Result<()> {
         let host = values(headers, header::HOST).next().unwrap_or_default();
         if !host.parse().is_ok_and(|authority| self.allows(&authority)) {
-            return refuse("Host", host);
+            return Err(self.refusal("Host", host));
         }
-        let is_allowed = |origin: &&str| {
-            origin
-                .parse::<Uri>()
-                .is_ok_and(|uri| uri.scheme().is_some() && uri.authority().is_some_and(|name| self.allows(name)))
-        };
-        values(headers, header::ORIGIN)
-            .find(|origin| !is_allowed(origin))
-            .map_or(Ok(()), |origin| refuse("Origin", origin))
+        for origin in values(headers, header::ORIGIN) {
+            let uri = origin.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
+            if !uri.as_ref().and_then(Uri::authority).is_some_and(|name| self.allows(name)) {
+                return Err(self.refusal("Origin", origin));
+            }
+        }
+        Ok(())
     }
 
     fn allows(&self, authority: &Authority) -> bool {
-        let (whole, host) = (authority.as_str().to_lowercase(), authority.host().to_lowercase());
+        let whole = authority.as_str().to_lowercase();
+        let host = authority.host().to_lowercase();
         let is_loopback =
             host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-        !whole.contains('@')
-            && (is_loopback || self.allowed_hosts.iter().any(|allowed| *allowed == host || *allowed == whole))
+        let names = locked(&self.names);
+        !whole.contains('@') && (is_loopback || names.contains(&host) || names.contains(&whole))
+    }
+
+    fn refusal(&self, header: &str, name: &str) -> Error {
+        let name = inert_line(name, 100);
+        tracing::debug!(header, name, "refusing a name that is not allowed");
+        Code::Forbidden.because("host_not_allowed", format!("the {header} `{name}` is not allowed; {}", self.fix))
     }
 }

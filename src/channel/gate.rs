@@ -37,10 +37,12 @@ pub struct Ticket {
 
 impl Gate {
     pub fn enter(&self) -> Ticket {
-        let (mut connections, closed) = (locked(&self.0), CancellationToken::new());
+        let mut connections = locked(&self.0);
+        let closed = CancellationToken::new();
         if connections.strangers.len() >= MAX_STRANGERS
             && let Some((_, oldest)) = connections.strangers.pop_first()
         {
+            tracing::debug!("closing the oldest connection that has not signed in");
             oldest.cancel();
         }
         connections.last_number += 1;

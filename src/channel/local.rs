@@ -1,18 +1,19 @@
-//! The method table as JSON lines on the owner-only socket.
+//! A method table as JSON lines on an owner-only socket.
 
 use std::{future::ready, sync::Arc};
 
 use futures_util::{
     FutureExt, StreamExt,
-    stream::{self, FuturesOrdered, SelectAll},
+    stream::{self, BoxStream, FuturesOrdered, SelectAll},
 };
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::impatient;
 use crate::{
-    api::{Answer, Api, MAX_REQUEST_BYTES, Scope, Subscription, parse_request},
-    model::{Code, Error, text::json_line},
+    access::Caller,
+    api::{Answer, Api, MAX_REQUEST_BYTES, READS, Subscription},
+    model::{Code, Error, Result, text::json_line},
     platform::{
         ipc::{Listener, Stream},
         lines::{BadLine, LineReader, write_line},
@@ -20,16 +21,37 @@ use crate::{
 };
 
 const MAX_CONNECTIONS: usize = 512;
-/// Requests of one connection that run together. More simply wait to be read.
-const MAX_PIPELINED: usize = 16;
 
-pub async fn serve(listener: Listener, api: Arc<Api>) {
+/// One table, as one connection sees it.
+pub trait Service: Clone + Send + 'static {
+    const MAX_REQUEST_BYTES: usize;
+    /// Requests of one connection that run together. More simply wait to be read.
+    const MAX_PIPELINED: usize;
+
+    /// The request's id, and what came of it.
+    fn answer(self, line: String) -> impl Future<Output = (Value, Result<Answer>)> + Send;
+}
+
+impl Service for Arc<Api> {
+    const MAX_REQUEST_BYTES: usize = MAX_REQUEST_BYTES;
+    const MAX_PIPELINED: usize = 16;
+
+    async fn answer(self, line: String) -> (Value, Result<Answer>) {
+        match READS.line(&line) {
+            (id, Ok(call)) => (id, self.call(Caller::LOCAL_USER, call).await),
+            (id, Err(error)) => (id, Err(error)),
+        }
+    }
+}
+
+pub async fn serve<S: Service>(listener: Listener, service_for: impl Fn(&Stream) -> S) {
     let mut connections = JoinSet::new();
     loop {
         let mut stream = listener.accept().await;
         while connections.try_join_next().is_some() {}
         if connections.len() < MAX_CONNECTIONS {
-            connections.spawn(converse(stream, api.clone()));
+            let service = service_for(&stream);
+            connections.spawn(converse(stream, service));
         } else {
             let _ = write_line(&mut stream, failure(&Value::Null, &Error::busy("connections", MAX_CONNECTIONS))).await;
         }
@@ -44,49 +66,61 @@ fn failure(id: &Value, error: &Error) -> String {
     json_line(&json!({ "id": id, "error": error }))
 }
 
-/// The first reply to a request, and the subscription that it began, if it did.
-async fn answer(api: Arc<Api>, line: String) -> (String, Option<(Value, Box<Subscription>)>) {
-    let (id, call) = parse_request(&line);
-    let outcome = async {
-        let (method, params) = call?;
-        api.call(Scope::Owner, method, params).await
-    };
-    match outcome.await {
-        Ok(Answer::Result(result)) => (success(&id, &result), None),
-        Ok(Answer::Stream(mut subscription)) => {
-            (success(&id, &json_line(&subscription.next().await)), Some((id, subscription)))
+/// The first reply to a request, and the later ones if it began a subscription.
+struct Replies {
+    first: String,
+    later: Option<BoxStream<'static, String>>,
+}
+
+impl Replies {
+    async fn to(service: impl Service, line: String) -> Self {
+        let (id, outcome) = service.answer(line).await;
+        match outcome {
+            Ok(Answer::Result(result)) => Self { first: success(&id, &result), later: None },
+            Ok(Answer::Stream(mut subscription)) => {
+                let first = success(&id, &json_line(&subscription.next().await));
+                Self { first, later: Some(events(id, subscription)) }
+            }
+            Err(error) => Self { first: failure(&id, &error), later: None },
         }
-        Err(error) => (failure(&id, &error), None),
+    }
+
+    fn to_bad(line: &BadLine) -> Self {
+        let reason = if *line == BadLine::NotText { "malformed" } else { "too_large" };
+        Self { first: failure(&Value::Null, &Code::InvalidRequest.because(reason, line.to_string())), later: None }
     }
 }
 
+fn events(id: Value, subscription: Box<Subscription>) -> BoxStream<'static, String> {
+    let events =
+        stream::unfold(subscription, async |mut subscription| Some((subscription.next().await?, subscription)));
+    events.map(move |event| success(&id, &json_line(&event))).boxed()
+}
+
 /// Replies come in the order of their requests, and all that were read are answered before the connection closes.
-async fn converse(stream: Stream, api: Arc<Api>) {
+async fn converse<S: Service>(stream: Stream, service: S) {
     let (input, output) = tokio::io::split(stream);
-    let (mut input, mut output) = (LineReader::new(input, MAX_REQUEST_BYTES), impatient(output));
-    let (mut replies, mut events, mut is_open) = (FuturesOrdered::new(), SelectAll::new(), true);
-    while is_open || !replies.is_empty() {
+    let mut input = LineReader::new(input, S::MAX_REQUEST_BYTES);
+    let mut output = impatient(output);
+    let mut pending = FuturesOrdered::new();
+    let mut subscriptions = SelectAll::new();
+    let mut is_open = true;
+    while is_open || !pending.is_empty() {
         let line = tokio::select! {
-            request = input.next(), if is_open && replies.len() < MAX_PIPELINED => {
+            request = input.next(), if is_open && pending.len() < S::MAX_PIPELINED => {
                 match request {
                     Some(Ok(line)) if line.trim().is_empty() => {}
-                    Some(Ok(line)) => replies.push_back(answer(api.clone(), line).boxed()),
-                    Some(Err(bad)) => {
-                        let reason = if bad == BadLine::NotText { "malformed" } else { "too_large" };
-                        replies.push_back(ready((failure(&Value::Null, &Code::InvalidRequest.because(reason, bad.to_string())), None)).boxed());
-                    }
+                    Some(Ok(line)) => pending.push_back(Replies::to(service.clone(), line).boxed()),
+                    Some(Err(bad)) => pending.push_back(ready(Replies::to_bad(&bad)).boxed()),
                     None => is_open = false,
                 }
                 continue;
             }
-            Some((line, subscription)) = replies.next() => {
-                events.extend(subscription.map(|state| {
-                    let next = async |mut state: (Value, Box<Subscription>)| Some((success(&state.0, &json_line(&state.1.next().await?)), state));
-                    stream::unfold(state, next).boxed()
-                }));
-                line
+            Some(replies) = pending.next() => {
+                subscriptions.extend(replies.later);
+                replies.first
             }
-            Some(line) = events.next() => line,
+            Some(line) = subscriptions.next() => line,
         };
         if write_line(&mut output, line).await.is_err() {
             break;

@@ -2,14 +2,18 @@
 
 pub mod admin;
 mod auth;
+mod bind;
 mod gate;
 pub mod http;
 pub mod local;
-mod page;
-pub mod token;
+pub mod page;
+mod routes;
 
 use std::{pin::Pin, time::Duration};
 
+pub use auth::{AllowedHosts, credential_in};
+pub use bind::{Bound, bind};
+pub use gate::Ticket;
 use tokio::io::AsyncWrite;
 use tokio_io_timeout::TimeoutWriter;
 

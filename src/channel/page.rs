@@ -1,59 +1,49 @@
 //! The web page's files. They hold no data, so they need no credential.
 
 use axum::{Router, http::header, routing::get};
+use bytes::Bytes;
+use include_dir::{Dir, include_dir};
 
-macro_rules! script {
-    ($name:literal) => {
-        (concat!("/", $name), "text/javascript; charset=utf-8", include_str!(concat!("page/", $name)))
-    };
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/channel/page");
+/// The line of `index.html` that starts the page. A device gets `act/head.html` in its place.
+const START: &str = r#"<script type="module" src="main.js"></script>"#;
+
+/// Without `act/`, so that this page holds no code that acts.
+pub fn for_readers() -> Router {
+    FILES.files().fold(Router::new(), |router, file| serve(router, &name_of(file), file.contents().into()))
 }
 
-const FILES: &[(&str, &str, &str)] = &[
-    ("/", "text/html; charset=utf-8", include_str!("page/index.html")),
-    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
-    ("/style.css", "text/css; charset=utf-8", include_str!("page/style.css")),
-    script!("ansi.js"),
-    script!("api.js"),
-    script!("attention.js"),
-    script!("clock.js"),
-    script!("connection.js"),
-    script!("conversation.js"),
-    script!("dom.js"),
-    script!("entries.js"),
-    script!("facts.js"),
-    script!("filters.js"),
-    script!("history.js"),
-    script!("list.js"),
-    script!("main.js"),
-    script!("markdown.js"),
-    script!("route.js"),
-    script!("row.js"),
-    script!("search.js"),
-    script!("settings.js"),
-    script!("sign-in.js"),
-    script!("store.js"),
-    script!("terminal.js"),
-    script!("transcript.js"),
-    script!("words.js"),
-    script!("worker.js"),
-];
-
-pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    FILES.iter().fold(Router::new(), |router, &(path, kind, content)| {
-        router.route(path, get(move || async move { ([(header::CONTENT_TYPE, kind)], content) }))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::FILES;
-
-    #[test]
-    fn every_imported_module_is_served() {
-        let imports = FILES.iter().flat_map(|file| file.2.lines()).filter(|line| !line.contains("@import"));
-        for (_, rest) in imports.filter_map(|line| line.split_once(" from \".")) {
-            let path = rest.trim_end_matches("\";");
-            assert!(FILES.iter().any(|file| file.0 == path), "{path} is not in FILES");
-        }
+pub fn for_devices() -> Router {
+    let text = |name| FILES.get_file(name).and_then(include_dir::File::contents_utf8);
+    let index = text("index.html").unwrap_or_default().replace(START, text("act/head.html").unwrap_or(START));
+    let mut router = serve(Router::new(), "index.html", index.into());
+    for file in FILES.files().chain(FILES.dirs().flat_map(Dir::files)) {
+        let name = name_of(file);
+        let name = match name.as_str() {
+            "index.html" | "worker.js" | "act/head.html" => continue,
+            // Their scope is the folder that they are served from.
+            "act/worker.js" | "act/manifest.webmanifest" => name.trim_start_matches("act/"),
+            other => other,
+        };
+        router = serve(router, name, file.contents().into());
     }
+    router
+}
+
+fn name_of(file: &include_dir::File<'_>) -> String {
+    file.path().to_string_lossy().into_owned()
+}
+
+fn serve(router: Router, name: &str, content: Bytes) -> Router {
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        Some("png") => "image/png",
+        Some("webmanifest") => "application/manifest+json",
+        _ => return router,
+    };
+    let path = format!("/{}", name.trim_end_matches("index.html"));
+    router.route(&path, get(move || std::future::ready(([(header::CONTENT_TYPE, kind)], content.clone()))))
 }

@@ -7,10 +7,16 @@ use ratatui::{
     widgets::Paragraph,
 };
 
-use super::{client::Client, context::Context, screen, styled, top::FullScreen};
+use super::{
+    context::Context,
+    full_screen::{FullScreen, Input},
+    screen, styled,
+};
 use crate::{
+    access::Grant,
+    client::Client,
     control,
-    model::{Code, Error, Result, Screen, ScreenFormat, text::inert_line},
+    model::{Code, Error, LocateParams, Result, Screen, ScreenFormat, text::inert_line},
 };
 
 const REFRESH: Duration = Duration::from_millis(300);
@@ -26,19 +32,19 @@ pub struct Args {
     control: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<u8> {
+pub async fn run(context: &Context, grant: &Grant, args: Args) -> Result<u8> {
     if args.control {
         control::check_attach_exists()?;
+        let place = context.act(LocateParams { target: args.target }).await?;
+        return control::attach(grant, &context.vars, &place);
     }
     let mut client = context.client().await?;
     let row = client.conversation(&args.target).await?;
-    if args.control {
-        return context.confirm(&mut client, &row).await?.1.attach(&context.vars);
-    }
-    let mut watch = Watch { context, target: row.id.to_string(), client: Some(client), format: ScreenFormat::Ansi };
-    match FullScreen::is_possible() && !context.output.json {
-        true => watch.draw(&inert_line(row.display_title(), 60)).await,
-        false => watch.print().await,
+    let mut watch = Watch { context, target: row.id.to_string(), client, format: ScreenFormat::Ansi };
+    if FullScreen::is_possible() && !context.output.json {
+        watch.draw(&inert_line(row.display_title(), 60)).await
+    } else {
+        watch.print().await
     }
     .map(|()| 0)
 }
@@ -46,25 +52,20 @@ pub async fn run(context: &Context, args: Args) -> Result<u8> {
 struct Watch<'a> {
     context: &'a Context,
     target: String,
-    client: Option<Client>,
+    client: Client,
     format: ScreenFormat,
 }
 
 impl Watch<'_> {
     async fn read(&mut self) -> Result<Screen> {
-        let mut client = match self.client.take() {
-            Some(client) => client,
-            None => Client::connect(&self.context.dirs).await?,
-        };
-        let screen = client.screen(&self.target, self.format).await;
-        self.client = Some(client).filter(|_| !screen.as_ref().is_err_and(super::client::is_lost));
-        screen
+        self.client.screen(&self.target, self.format).await
     }
 
     /// Into a pipe, each screen that differs from the last.
     async fn print(&mut self) -> Result<()> {
         self.format = ScreenFormat::Text;
-        let (mut screen, mut last) = (Ok(self.read().await?), None);
+        let mut screen = Ok(self.read().await?);
+        let mut last = None;
         loop {
             let text = screen.as_ref().map_or_else(|error: &Error| &error.message, |screen| &screen.text);
             match &screen {
@@ -73,7 +74,9 @@ impl Watch<'_> {
                     .context
                     .output
                     .result(screen, || format!("--- {}\n{}", screen::label(screen), screen::render(screen)))?,
-                Err(error) => _ = self.context.output.error(error),
+                Err(error) => {
+                    self.context.output.error(error);
+                }
             }
             tokio::time::sleep(REFRESH).await;
             screen = self.read().await;
@@ -85,7 +88,9 @@ impl Watch<'_> {
         use ratatui::crossterm::event::KeyCode::{Char, Down, Esc, Left, Right, Up};
         self.format = if self.context.output.colour { ScreenFormat::Ansi } else { ScreenFormat::Text };
         let mut screen = Ok(self.read().await?);
-        let (mut terminal, (mut up, mut right)) = (FullScreen::enter()?, (0u16, 0u16));
+        let mut terminal = FullScreen::enter()?;
+        let mut up = 0u16;
+        let mut right = 0u16;
         loop {
             terminal.draw(|frame| {
                 let [pane, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
@@ -114,12 +119,12 @@ impl Watch<'_> {
             tokio::select! {
                 read = next_screen => screen = read,
                 input = terminal.input() => match input {
-                    None | Some(Some(Char('q') | Esc)) => return Ok(()),
-                    Some(Some(Up | Char('k'))) => up = up.saturating_add(3),
-                    Some(Some(Down | Char('j'))) => up = up.saturating_sub(3),
-                    Some(Some(Right | Char('l'))) => right = right.saturating_add(10).min(1000),
-                    Some(Some(Left | Char('h'))) => right = right.saturating_sub(10),
-                    Some(_) => {}
+                    Input::Quit | Input::Key(Char('q') | Esc) => return Ok(()),
+                    Input::Key(Up | Char('k')) => up = up.saturating_add(3),
+                    Input::Key(Down | Char('j')) => up = up.saturating_sub(3),
+                    Input::Key(Right | Char('l')) => right = right.saturating_add(10).min(1000),
+                    Input::Key(Left | Char('h')) => right = right.saturating_sub(10),
+                    _ => {}
                 },
             }
             check_not_ended(&screen)?;
@@ -129,8 +134,9 @@ impl Watch<'_> {
 
 /// Any other failure may pass, so the watch goes on.
 fn check_not_ended(screen: &Result<Screen>) -> Result<()> {
-    match screen.as_ref().is_err_and(|error| error.code == Code::NotFound || error.reason() == Some("ended")) {
-        true => Err(Code::Ended.because("ended", "the conversation has ended")),
-        false => Ok(()),
+    if screen.as_ref().is_err_and(|error| error.code == Code::NotFound || error.reason() == Some("ended")) {
+        Err(Code::Ended.because("ended", "the conversation has ended"))
+    } else {
+        Ok(())
     }
 }

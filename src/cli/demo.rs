@@ -1,62 +1,113 @@
-use std::{process::ExitCode, time::Duration};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::{
     context::Context,
-    feed::Feed,
     lifecycle::stop_signal,
-    ls,
     open::sign_in_link,
     output::{BOLD, Output},
+    qr,
 };
 use crate::{
-    channel::token::TokenFile,
-    demo::Demo,
-    model::{Availability, Result},
+    access::{Grant, token::TokenFile},
+    client::{Client, Feed},
+    demo::{Demo, OPENING_REQUESTS},
+    devices::Site,
+    model::{Availability, DeviceRole, Invitation, InviteParams, Listing, Result},
 };
 
-/// How long the first table waits for every state to appear.
+/// How long the link waits for every state to appear.
 const WARM_UP: Duration = Duration::from_secs(8);
 
-pub async fn run(output: Output) -> Result<()> {
+/// Try it all on made-up agents in a temporary home, with no herdr needed
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  herdr-spyglass demo
+  herdr-spyglass demo --port 4780 --url https://box.example.ts.net")]
+pub struct Args {
+    /// The address at which your tunnel serves the demo to a phone
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
+    /// The port on this machine to which the tunnel leads [default: a free one]
+    #[arg(long)]
+    port: Option<u16>,
+}
+
+pub async fn run(output: Output, grant: Grant, args: Args) -> Result<()> {
+    let is_remote = args.url.as_deref().map(Site::parse).transpose()?.is_some_and(|site| !site.is_loopback());
     let signal = stop_signal()?;
-    let demo = Demo::start().await?;
+    let demo = Demo::start(grant, args.port.unwrap_or(0)).await?;
     let context = Context::new(demo.vars.clone(), output, false)?;
-    let token = TokenFile::new(&context.dirs.state).get_or_create()?;
-    let (link, command) = (sign_in_link(&demo.http, &token), context.setting()?.command_line("top"));
-    let result = json!({ "demo": true, "url": link, "http": demo.http, "token": token, "home": context.dirs.state.to_string_lossy() });
+    let http = demo.http.clone();
     let introduce = async {
-        let mut feed = Feed::open(&context).await?;
-        let has =
-            |feed: &Feed, availability| feed.listing.conversations.iter().any(|row| row.availability == availability);
-        let every_state = async {
-            while !(has(&feed, Availability::Stale)
-                && has(&feed, Availability::Offline)
-                && feed.listing.conversations.iter().any(|row| row.is_ended()))
-            {
-                feed.changed().await;
-            }
-        };
-        let _ = tokio::time::timeout(WARM_UP, every_state).await;
-        feed.listing.sort();
-        output.result(&result, || {
-            let heading = output.paint(BOLD, "DEMO: recorded conversations and a stand-in herdr. None of your files or agents is touched.");
-            let table = ls::render(output, &feed.listing);
-            format!("{heading}\n\n{table}\nIn a browser:\n  {link}\n\nIn another terminal (or ls, show, logs, search):\n  {command}\n\nCtrl-C ends the demo.\n")
-        })
+        let token = TokenFile::new(&context.dirs.state).get_or_create()?;
+        let invitation = invite(&context, &args).await?;
+        let command = context.setting()?.command_line("pair --control");
+        warm_up(&context).await;
+        let home = context.dirs.state.to_string_lossy();
+        let link = sign_in_link(&http, &token);
+        let result =
+            json!({ "demo": true, "url": link, "http": http, "token": token, "home": home, "pair": invitation });
+        output.result(&result, || welcome(output, &invitation, &command, args.url.as_deref().filter(|_| is_remote)))
     };
+    let mut introduced = Ok(());
     let until = async {
         tokio::select! {
             () = signal => {}
-            Err(error) = introduce => { output.error(&error); }
+            Err(error) = introduce => introduced = Err(error),
         }
     };
-    demo.play_until(until).await
+    demo.play_until(until).await?;
+    introduced
 }
 
-/// A process for the demo's lock files to name. It does nothing until the demo ends.
-pub fn idle_agent() -> ExitCode {
-    let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-    ExitCode::SUCCESS
+async fn invite(context: &Context, args: &Args) -> Result<Invitation> {
+    let params = InviteParams { role: DeviceRole::Control, url: args.url.clone() };
+    let mut outcome = Client::acting(&context.dirs).call(params).await;
+    // The sidecar's advice is to edit a config that goes with the demo.
+    if let (Err(error), Some(port)) = (&mut outcome, args.port)
+        && error.reason() == Some("listen_failed")
+    {
+        error.message = format!("cannot listen on port {port}; give another --port");
+    }
+    outcome
+}
+
+fn welcome(output: Output, invitation: &Invitation, pair_command: &str, tunnel: Option<&str>) -> String {
+    let Invitation { url, code, listen, .. } = invitation;
+    let link = qr::with_code(output, url);
+    let call = output.paint(BOLD, "Open that link: three agents are waiting for your answer.");
+    let more = match tunnel {
+        Some(tunnel) => format!(
+            "Your tunnel must lead to {listen}. The link, or its code {code}, works once. For another:\n  \
+             {pair_command} --url {tunnel}"
+        ),
+        None => format!(
+            "The link works once, on this machine. For another:\n  {pair_command}\n\
+             For a phone, lead a tunnel to {listen}, and add its --url to that."
+        ),
+    };
+    format!("{link}\n{call}\nThey are made up, and nothing of yours is touched. Ctrl-C ends the demo.\n\n{more}\n")
+}
+
+/// The demo works without this wait, so nothing in it is an error.
+async fn warm_up(context: &Context) {
+    let every_state = async {
+        let Ok(mut feed) = Feed::open(context).await else { return };
+        while !shows_every_state(&feed.listing) {
+            feed.changed().await;
+        }
+    };
+    let _ = tokio::time::timeout(WARM_UP, every_state).await;
+}
+
+fn shows_every_state(listing: &Listing) -> bool {
+    let rows = &listing.conversations;
+    let has = |availability| rows.iter().any(|row| row.availability == availability);
+    let answerable = rows.iter().flat_map(|row| &row.requests).filter(|request| request.answerable);
+    has(Availability::Stale)
+        && has(Availability::Offline)
+        && rows.iter().any(|row| row.is_ended())
+        && answerable.count() >= OPENING_REQUESTS
 }

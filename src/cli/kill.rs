@@ -1,28 +1,75 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::context::Context;
-use crate::{control, model::Result};
+use super::{
+    context::Context,
+    patterns::Patterns,
+    receipt::{self, CommandIdArg},
+};
+use crate::model::{Code, KillParams, ListParams, Phase, Receipt, ReceiptState, Result, text::inert_line};
 
 /// Close a conversation's pane on this machine, which ends its agent
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  herdr-spyglass kill 1a2b3c4d --force")]
+#[command(after_help = "Examples:\n  herdr-spyglass kill 1a2b3c4d --force\n  herdr-spyglass kill 'review/*'")]
 pub struct Args {
-    /// An id, an id prefix, a path or a native session id
+    /// An id, an id prefix, a path, a native session id, a pane id or a workspace's label; or, with *, a pattern of
+    /// managed agents
     target: String,
-    /// Required, because spyglass did not start this agent
+    /// Required for an agent that spyglass did not start
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    command: CommandIdArg,
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
-    let mut client = context.client().await?;
-    let row = client.conversation(&args.target).await?;
-    control::may_kill(args.force)?;
-    let (row, pane) = context.confirm(&mut client, &row).await?;
-    pane.close().await?;
-    let location = control::sole_pane(&row)?;
-    let result = json!({ "conversation_id": row.id, "path": row.path, "closed": location });
-    context.output.result(&result, || {
-        context.output.fields([("closed", Some(format!("pane {} of {}", location.pane_id, row.path)))])
-    })
+    if args.target.contains('*') {
+        return kill_matching(context, &args).await;
+    }
+    let params = KillParams { command_id: args.command.id(), target: args.target, force: args.force };
+    let receipt = context.act(params).await?;
+    receipt.check_not_dropped()?;
+    context.output.result(&result_of(&receipt), || describe(context, &receipt))
+}
+
+/// A pattern never reaches an agent that we did not start.
+async fn kill_matching(context: &Context, args: &Args) -> Result<()> {
+    let patterns = Patterns::new(&[args.target.trim_start_matches('/').to_owned()])?;
+    let own = ListParams { environment: Some("local".to_owned()), ..ListParams::default() };
+    let mut rows = context.client().await?.call(own).await?.conversations;
+    rows.retain(|row| row.phase.is_some_and(|phase| !phase.is_over()) && patterns.matches(row));
+    // The queue first and from its end, or each kill would start the next.
+    rows.sort_by_key(|row| (row.phase != Some(Phase::Queued), std::cmp::Reverse(row.queue_position), row.path.clone()));
+    rows.dedup_by_key(|row| row.path.clone());
+    if rows.is_empty() {
+        let message = format!("no managed agent matches `{}`", inert_line(&args.target, 80));
+        return Err(Code::NotFound.because("no_such_conversation", message));
+    }
+    let base = args.command.id();
+    let mut receipts = Vec::new();
+    for row in rows {
+        let command_id = format!("{base}/{}", row.short_id()).into();
+        match context.act(KillParams { command_id, target: row.id.to_string(), force: false }).await {
+            Ok(receipt) => receipts.push(receipt),
+            // It has ended by itself meanwhile.
+            Err(error) if error.reason() == Some("ended") => {}
+            Err(error) => return Err(error),
+        }
+    }
+    let result = json!({ "killed": receipts.iter().map(result_of).collect::<Vec<_>>() });
+    context.output.result(&result, || receipts.iter().map(|receipt| describe(context, receipt)).collect())
+}
+
+fn result_of(receipt: &Receipt) -> Value {
+    let mut result = json!(receipt);
+    result["closed"] = json!(receipt.location.as_ref().filter(|_| receipt.state == ReceiptState::Applied));
+    result
+}
+
+fn describe(context: &Context, receipt: &Receipt) -> String {
+    match receipt.location.as_ref().filter(|_| receipt.state == ReceiptState::Applied) {
+        Some(location) => {
+            context.output.fields([("closed", Some(format!("pane {} of {}", location.pane_id, receipt.path)))])
+        }
+        None => receipt::describe(receipt, "Closed"),
+    }
 }

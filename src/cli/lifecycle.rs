@@ -6,10 +6,12 @@ use serde_json::json;
 
 use super::context::Context;
 use crate::{
-    channel::admin::Report,
-    model::{Code, Result},
-    platform,
-    sidecar::{Sidecar, launch, log},
+    access::Grant,
+    client::launch,
+    install::bridges::BridgeLedger,
+    model::{Code, Report, Result},
+    platform::{self, instance},
+    sidecar::{Sidecar, log},
 };
 
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
@@ -23,14 +25,18 @@ fn announcement(context: &Context, report: &Report, has_started: bool) -> String
     context.output.render(&result, || format!("The sidecar is {state} (pid {}) at {}\n", report.pid, report.http))
 }
 
-pub async fn serve(context: &Context) -> Result<()> {
+pub async fn serve(context: &Context, grant: Grant) -> Result<()> {
     platform::prepare_to_serve();
     let setting = context.setting()?;
+    let filter = log::filter(&setting.vars)?;
     // A detached process on Windows has no console to take signals from.
     let signal = stop_signal().ok();
-    let lock = launch::lock(&context.dirs).await?;
-    log::init(context.dirs.log_file(), !context.output.json && io::stderr().is_terminal());
-    let sidecar = Sidecar::start(setting, lock).await.inspect_err(|error| tracing::error!("{error}"))?;
+    let lock = instance::lock(&context.dirs).await?;
+    log::init(context.dirs.log_file(), !context.output.json && io::stderr().is_terminal(), filter);
+    let sidecar = Sidecar::start(setting, lock, grant).await.inspect_err(|error| tracing::error!("{error}"))?;
+    if let Err(error) = BridgeLedger::open(&context.dirs).and_then(|ledger| ledger.update()) {
+        tracing::warn!("cannot update the bridges: {error}");
+    }
     // Whoever started us may be gone already, which is no reason to stop.
     let _ = io::stdout().write_all(announcement(context, &sidecar.report, true).as_bytes());
     sidecar

@@ -1,11 +1,24 @@
-use globset::{GlobBuilder, GlobMatcher};
+use std::time::Duration;
+
+use strum::VariantNames;
 
 use super::{
     context::Context,
-    output::{DIM, Output, PLAIN, age, status_style},
+    lineage,
+    output::{BAD, DIM, Output, PLAIN, WARNING, age, status_style},
+    patterns::Patterns,
+    place, request,
     table::{self, Column},
 };
-use crate::model::{Code, Conversation, EnvironmentState, ListParams, Listing, Method, Result, Status, Time};
+use crate::{
+    client::Client,
+    model::{
+        Conversation, EnvironmentState, ListParams, Listing, NoParams, Reason, Result, Status, Time, text::inert_line,
+    },
+};
+
+/// How long the sidecar may take before the user is told why nothing is printed.
+const SILENT_FOR: Duration = Duration::from_secs(2);
 
 /// List conversations, those that need you first
 #[derive(clap::Args)]
@@ -14,7 +27,7 @@ use crate::model::{Code, Conversation, EnvironmentState, ListParams, Listing, Me
     after_help = "Examples:\n  herdr-spyglass ls --status blocked\n  herdr-spyglass ls --all 'unmanaged/work/*'"
 )]
 pub struct Args {
-    /// Only these paths; * stays within a segment and ** crosses them
+    /// Only these paths, pane ids or workspace labels; * stays within a segment and ** crosses them
     #[arg(value_name = "PATTERN")]
     patterns: Vec<String>,
     /// Include ended conversations
@@ -36,19 +49,13 @@ pub struct Args {
 
 pub fn status_parser() -> impl clap::builder::TypedValueParser<Value = Status> {
     use clap::builder::{PossibleValuesParser, TypedValueParser};
-    PossibleValuesParser::new(["working", "idle", "blocked", "unknown", "ended"])
-        .try_map(|word| serde_json::from_value::<Status>(word.into()))
-}
-
-fn matcher(pattern: &str) -> Result<GlobMatcher> {
-    let glob = GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build();
-    glob.map(|glob| glob.compile_matcher())
-        .map_err(|error| Code::InvalidRequest.because("invalid_pattern", error.to_string()))
+    PossibleValuesParser::new(Status::VARIANTS).try_map(|word| word.parse::<Status>())
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
-    let patterns = args.patterns.iter().map(|pattern| matcher(pattern)).collect::<Result<Vec<_>>>()?;
-    let is_filtered = !patterns.is_empty()
+    let output = context.output;
+    let patterns = Patterns::new(&args.patterns)?;
+    let is_filtered = !args.patterns.is_empty()
         || args.provider.is_some()
         || args.status.is_some()
         || args.environment.is_some()
@@ -58,58 +65,110 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         provider: args.provider,
         status: args.status,
         environment: args.environment,
+        after: None,
+        limit: None,
         herdr_session: args.session,
     };
-    let mut listing: Listing = context.client().await?.call(Method::List, params).await?;
-    // A pattern without a wildcard also names everything below it, as a directory would.
-    let is_below = |row: &Conversation| {
-        args.patterns.iter().any(|pattern| row.path.starts_with(&format!("{}/", pattern.trim_end_matches('/'))))
-    };
-    listing.conversations.retain(|row| {
-        patterns.is_empty() || is_below(row) || patterns.iter().any(|pattern| pattern.is_match(&row.path))
-    });
+    let mut client = connect(context).await?;
+    let mut listing = client.call(params).await?;
+    listing.conversations.retain(|row| patterns.matches(row));
+    if output.json {
+        return output.result(&listing, String::new);
+    }
+    let count = listing.conversations.len();
+    listing.conversations.retain(|row| !args.patterns.is_empty() || !ended_unused(row));
+    let unused = count - listing.conversations.len();
     let gaps: Vec<String> = listing.environments.iter().flat_map(EnvironmentState::gaps).collect();
     if listing.conversations.is_empty() {
-        let why = match (is_filtered, gaps.is_empty(), args.all) {
-            (true, ..) => "No conversation matches these filters.",
-            (_, false, _) => "No conversation is known, but not everything can be seen:",
-            (_, true, true) => "No agent is running in herdr, and none has been seen.",
-            (_, true, false) => "No agent is running in herdr. `--all` lists ended conversations.",
+        let why = if is_filtered {
+            "No conversation matches these filters."
+        } else if !gaps.is_empty() {
+            "No conversation is known, but not everything can be seen:"
+        } else if args.all {
+            "No agent is running in herdr, and no conversation has been seen."
+        } else {
+            "No agent is running in herdr. `--all` lists ended conversations."
         };
-        return context.output.result(&listing, || {
-            std::iter::once(why)
-                .chain(gaps.iter().map(String::as_str))
-                .map(|line| context.output.paint(PLAIN, line) + "\n")
-                .collect()
-        });
+        output.print(&format!("{why}\n"))?;
+        for gap in &gaps {
+            output.print(&(output.paint(PLAIN, gap) + "\n"))?;
+        }
+    } else {
+        output.print(&render(output, &listing))?;
+        for gap in &gaps {
+            output.remark(gap);
+        }
     }
-    context.output.result(&listing, || render(context.output, &listing))?;
-    gaps.iter().for_each(|gap| context.output.remark(gap));
+    if unused > 0 {
+        output.remark(&format!("Left out: {unused} that ended with no message on record. `--json` has them."));
+    }
+    for problem in client.call(NoParams {}).await?.problems {
+        output.remark(&format!("The sidecar has a problem: {}", problem.message));
+    }
     Ok(())
 }
 
+async fn connect(context: &Context) -> Result<Client> {
+    let mut connecting = std::pin::pin!(context.client());
+    if let Ok(client) = tokio::time::timeout(SILENT_FOR, &mut connecting).await {
+        return client;
+    }
+    context.output.remark("Waiting for the sidecar, which has not answered yet.");
+    connecting.await
+}
+
+/// An agent without a reader may have said anything, so it never counts.
+fn ended_unused(row: &Conversation) -> bool {
+    let has_no_record = matches!(row.views.transcript.reason, None | Some(Reason::NotFound | Reason::NoNativeId));
+    row.is_ended() && !row.managed && has_no_record && row.last_message.is_none() && row.last_turn.is_none()
+}
+
 pub fn render(output: Output, listing: &Listing) -> String {
-    let (now, has_peers) = (Time::now(), listing.environments.iter().any(|state| state.peer.is_some()));
-    let columns =
-        [("ID", 0), ("ENVIRONMENT", 2), ("PATH", 4), ("PROVIDER", 3), ("STATUS", 0), ("AGE", 1), ("TITLE", 0)];
-    let is_shown = |at: usize| has_peers || at != 1;
-    let cells = |row: &Conversation| {
-        let all = [
+    let now = Time::now();
+    let has_peers = listing.environments.iter().any(|state| state.peer.is_some());
+    let column = |heading, expendable| Column { heading, expendable };
+    let mut columns = vec![
+        column("ID", 0),
+        column("WHERE", 1),
+        column("PROVIDER", 4),
+        column("STATUS", 0),
+        column("AGE", 2),
+        column("DIRECTORY", 5),
+        column("TITLE", 0),
+    ];
+    if has_peers {
+        columns.insert(1, column("ENVIRONMENT", 3));
+    }
+    let mut rows = Vec::new();
+    let mut listed: Vec<_> = listing.conversations.iter().collect();
+    listed.sort_by_key(|row| (row.urgency(), row.queue_position));
+    let tree = lineage::arrange(&listed);
+    for (depth, row) in &tree {
+        let mut cells = vec![
             (DIM, row.short_id()),
-            (PLAIN, listing.environment_of(row).map(EnvironmentState::name).unwrap_or_default().to_owned()),
-            (PLAIN, row.path.clone()),
+            (PLAIN, lineage::branch(*depth) + &place::name(row)),
             (PLAIN, row.provider.clone()),
             (status_style(row), row.status_label()),
-            (DIM, age(now.since(row.status_changed_at))),
-            (PLAIN, row.display_title().to_owned()),
+            (DIM, age(now.since(row.active_at()))),
+            (DIM, place::directory(row)),
+            (PLAIN, row.title.clone().unwrap_or_else(|| "(untitled)".to_owned())),
         ];
-        all.into_iter().enumerate().filter(|(at, _)| is_shown(*at)).map(|(_, cell)| cell).collect()
+        if has_peers {
+            let environment = listing.environment_of(row).map(EnvironmentState::name);
+            cells.insert(1, (PLAIN, environment.unwrap_or_default().to_owned()));
+        }
+        rows.push(cells);
+    }
+    let table = table::render(output, &columns, rows, output.width());
+    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| note(output, row)));
+    table.lines().zip(notes).map(|(line, note)| format!("{line}\n{note}")).collect()
+}
+
+/// A line under a row that needs the user, since no column would be wide enough.
+fn note(output: Output, row: &Conversation) -> String {
+    let failure = row.failure().map(|failure| (BAD, inert_line(&failure, 200)));
+    let Some((style, text)) = request::summary(row).map(|summary| (WARNING, summary)).or(failure) else {
+        return String::new();
     };
-    let columns: Vec<_> = columns
-        .into_iter()
-        .enumerate()
-        .filter(|(at, _)| is_shown(*at))
-        .map(|(_, (heading, expendable))| Column { heading, expendable })
-        .collect();
-    table::render(output, &columns, listing.conversations.iter().map(|row| cells(row)).collect(), output.width())
+    output.paint(style, &table::fit(&format!("  └ {text}"), output.width().unwrap_or(usize::MAX))) + "\n"
 }

@@ -1,26 +1,40 @@
 //! The command line.
 
+mod acp;
+mod action;
 mod attach;
-mod client;
+mod audit;
 mod context;
+mod control;
 mod demo;
+mod devices;
 mod doctor;
-mod feed;
+mod entries;
+mod focus;
+mod full_screen;
+mod interrupt;
 mod kill;
 mod lifecycle;
+mod lineage;
 mod link;
 mod logs;
 mod ls;
 mod open;
 mod output;
-mod plugin;
+mod pair;
+mod patterns;
+mod place;
+mod qr;
+mod receipt;
+mod request;
+mod respond;
 mod rpc;
+mod run;
 mod screen;
 mod search;
 mod send;
 mod setup;
 mod show;
-mod sidebar;
 mod status;
 mod styled;
 mod table;
@@ -34,20 +48,26 @@ use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
 use self::{context::Context, output::Output};
 use crate::{
+    access::{Grant, Main, Process},
+    bridge,
+    demo::process as made_up,
+    managed,
     model::{Code, Result},
-    platform::Vars,
+    platform::{Dirs, Vars},
 };
 
+const SKILL: &str = include_str!("skill.md");
 const EXAMPLES: &str = "Examples:
   herdr-spyglass demo                 try it without herdr
   herdr-spyglass setup                register the plugin with herdr
   herdr-spyglass ls --status blocked  who needs you
   herdr-spyglass logs 1a2b3c4d -f     follow a conversation
   herdr-spyglass open                 a sign-in link for the web page
+  herdr-spyglass pair --control       answer from a phone
 
-A TARGET is an id, an unambiguous id prefix, a path or a native session id.";
+A TARGET is an id, an unambiguous id prefix, a path, a native session id, a pane id or a workspace's label.";
 
-/// See which coding agents in herdr need you and what they said, without touching them.
+/// See which coding agents in herdr need you and what they said, and answer them.
 #[derive(Parser)]
 #[command(name = "herdr-spyglass", version, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
@@ -79,10 +99,23 @@ enum Command {
     Top,
     Attach(attach::Args),
     Send(send::Args),
+    Requests(respond::ListArgs),
+    Approve(respond::ApproveArgs),
+    Deny(respond::DenyArgs),
+    Answer(respond::AnswerArgs),
+    Interrupt(interrupt::Args),
+    Run(run::RunArgs),
+    Ask(run::AskArgs),
     Kill(kill::Args),
+    /// Print a guide that teaches an agent to drive others, as a SKILL.md
+    Skill,
+    Focus(focus::Args),
+    Audit(audit::Args),
+    Control(control::Args),
     Open(open::Args),
-    /// Play recorded conversations in a temporary home, with no herdr needed
-    Demo,
+    Pair(pair::Args),
+    Devices(devices::Args),
+    Demo(demo::Args),
     Setup(setup::Args),
     /// Check the installation, and print the fix for each gap
     Doctor,
@@ -99,6 +132,12 @@ enum Command {
     #[command(after_help = "Example:\n  echo '{\"id\":1,\"method\":\"conversation.list\"}' | herdr-spyglass rpc")]
     Rpc,
     T3code(link::Args),
+    Acp(acp::Args),
+    #[command(hide = true)]
+    About {
+        #[arg(long)]
+        format: Option<String>,
+    },
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  herdr-spyglass completions fish > ~/.config/fish/completions/herdr-spyglass.fish"
@@ -106,19 +145,31 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    #[command(hide = true, name = managed::LAUNCH)]
+    Launch {
+        state: PathBuf,
+        id: uuid::Uuid,
+    },
     #[command(hide = true)]
     Action {
-        name: plugin::Action,
+        name: action::Action,
     },
 }
 
-/// Runs the command that this process was given, and returns its exit code.
-pub fn run() -> ExitCode {
+impl Main for Process {
+    fn main(grant: Grant) -> ExitCode {
+        run(grant)
+    }
+}
+
+fn run(grant: Grant) -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     // Before any parsing: herdr runs the first on every status change.
     match words.get(1).and_then(|word| word.to_str()) {
-        Some("hook") => return plugin::hook(&words[2..]),
-        Some("demo-agent") => return demo::idle_agent(),
+        Some("hook") => return action::hook(&words[2..]),
+        Some(bridge::CLAUDE_HOOK) if words.len() == 3 => return bridge::claude_hook(words[2].as_ref()),
+        Some(made_up::AGENT) => return made_up::agent(words.get(2)),
+        Some(made_up::RELAY) if words.len() == 3 => return made_up::relay(&words[2]),
         _ => {}
     }
     let cli = match Cli::try_parse_from(&words) {
@@ -127,12 +178,13 @@ pub fn run() -> ExitCode {
             return usage_error(&error, words.iter().take_while(|word| *word != "--").any(|word| word == "--json"));
         }
     };
-    let (output, pause) = (Output::new(cli.json), cli.pause);
+    let output = Output::new(cli.json);
+    let pause = cli.pause;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let outcome = runtime
         .map_err(|error| Code::EnvironmentError.because("internal", format!("cannot start: {error}")))
         .and_then(|runtime| {
-            let outcome = runtime.block_on(dispatch(cli, output));
+            let outcome = runtime.block_on(dispatch(cli, output, grant));
             // A read of a hung disk must not keep the process alive.
             runtime.shutdown_background();
             outcome
@@ -158,8 +210,11 @@ fn usage_error(error: &clap::Error, json: bool) -> ExitCode {
     if is_help { ExitCode::SUCCESS } else { Code::InvalidRequest.exit_code().into() }
 }
 
-async fn dispatch(cli: Cli, output: Output) -> Result<u8> {
-    let vars = cli.home.into_iter().fold(Vars::of_process(), |vars, home| vars.with("SPYGLASS_HOME", home));
+async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
+    let mut vars = Vars::of_process();
+    if let Some(home) = cli.home {
+        vars = vars.with("SPYGLASS_HOME", home);
+    }
     let context = || Context::new(vars.clone(), output, !cli.no_start);
     match cli.command {
         Command::Ls(args) => ls::run(&context()?, args).await,
@@ -169,21 +224,37 @@ async fn dispatch(cli: Cli, output: Output) -> Result<u8> {
         Command::Search(args) => search::run(&context()?, args).await,
         Command::Wait(args) => wait::run(&context()?, args).await,
         Command::Top => top::run(&context()?).await,
-        Command::Attach(args) => return attach::run(&context()?, args).await,
+        Command::Attach(args) => return attach::run(&context()?, &grant, args).await,
         Command::Send(args) => send::run(&context()?, args).await,
+        Command::Run(args) => run::run(&context()?, args).await,
+        Command::Ask(args) => run::ask(&context()?, args).await,
+        Command::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
+        Command::Launch { state, id } => managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await,
         Command::Kill(args) => kill::run(&context()?, args).await,
+        Command::Requests(args) => respond::list(&context()?, args).await,
+        Command::Approve(args) => respond::approve(&context()?, args).await,
+        Command::Deny(args) => respond::deny(&context()?, args).await,
+        Command::Answer(args) => respond::answer(&context()?, args).await,
+        Command::Interrupt(args) => interrupt::run(&context()?, args).await,
+        Command::Focus(args) => focus::run(&context()?, args).await,
+        Command::Audit(args) => audit::run(&context()?, &args),
+        Command::Control(args) => control::run(&context()?, args).await,
         Command::Open(args) => open::run(&context()?, args).await,
-        Command::Demo => demo::run(output).await,
+        Command::Pair(args) => pair::run(&context()?, args).await,
+        Command::Devices(args) => devices::run(&context()?, args).await,
+        Command::Demo(args) => demo::run(output, grant, args).await,
         Command::Setup(args) => setup::run(&context()?, args).await,
         Command::Doctor => doctor::run(&context()?).await,
         Command::Status => status::run(&context()?).await,
         Command::Start => lifecycle::start(&context()?).await,
         Command::Stop => lifecycle::stop(&context()?).await,
-        Command::Serve => lifecycle::serve(&context()?).await,
+        Command::Serve => lifecycle::serve(&context()?, grant).await,
         Command::Token(args) => token::run(&context()?, args),
-        Command::Rpc => rpc::run(&context()?).await,
+        Command::Rpc => rpc::read(&context()?).await,
         Command::T3code(args) => link::run(&context()?, args).await,
-        Command::Action { name } => plugin::act(&context()?, name).await,
+        Command::Acp(args) => acp::run(&context()?, args).await,
+        Command::About { .. } => acp::about(&context()?),
+        Command::Action { name } => action::act(&context()?, name).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "herdr-spyglass", &mut script);

@@ -16,11 +16,12 @@ pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
 pub const PLAIN: Style = Style::new();
 
 pub fn status_style(row: &Conversation) -> Style {
     match row.status {
-        Status::Blocked => AnsiColor::Red.on_default().bold(),
+        Status::Blocked => BAD.bold(),
         Status::Working => AnsiColor::Cyan.on_default(),
         Status::Idle => GOOD,
         Status::Unknown => WARNING,
@@ -41,12 +42,12 @@ impl Output {
 
     /// `None` if lines may be any length.
     pub fn width(self) -> Option<usize> {
-        let measured = io::stdout()
-            .is_terminal()
-            .then(|| ratatui::crossterm::terminal::size().ok())
-            .flatten()
-            .map(|(columns, _)| columns.into());
-        measured.filter(|columns| *columns > 0).or_else(|| std::env::var("COLUMNS").ok()?.parse().ok())
+        if io::stdout().is_terminal()
+            && let Ok((columns @ 1.., _)) = crossterm::terminal::size()
+        {
+            return Some(columns.into());
+        }
+        std::env::var("COLUMNS").ok()?.parse().ok()
     }
 
     /// Outside text, made harmless and then styled.
@@ -89,6 +90,12 @@ impl Output {
         }
         self.print(question).ok()?;
         io::stdin().lines().next()?.ok()
+    }
+
+    /// No, if there is nobody to ask.
+    pub fn agrees(self, question: &str) -> bool {
+        let answer = self.ask(&format!("{question} [y/N] ")).unwrap_or_default();
+        matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
     /// Returns the exit code.

@@ -4,24 +4,29 @@ use std::io::{self, IsTerminal, Read};
 
 use tokio::{io::AsyncWriteExt, sync::mpsc};
 
-use super::{
-    client::{MAX_REPLY_BYTES, lost},
-    context::Context,
-    lifecycle::stop_signal,
-};
+use super::{context::Context, lifecycle::stop_signal};
 use crate::{
-    model::{Method, Result},
-    platform::{RawInput, lines::LineReader},
-    sidecar::api_address,
+    client::{MAX_REPLY_BYTES, lost},
+    model::{Call, GetParams, Result},
+    platform::{RawInput, ipc::Address, lines::LineReader},
 };
 
 /// Without line mode a terminal passes Ctrl-D on as a byte.
 const END_OF_INPUT: u8 = 4;
 
-pub async fn run(context: &Context) -> Result<()> {
-    let (stop, _raw) = (stop_signal().ok(), RawInput::enable());
+pub async fn read(context: &Context) -> Result<()> {
+    relay(context, &Address::api(&context.dirs)).await
+}
+
+pub async fn control(context: &Context) -> Result<()> {
+    relay(context, &Address::control(&context.dirs)).await
+}
+
+async fn relay(context: &Context, address: &Address) -> Result<()> {
+    let stop = stop_signal().ok();
+    let _raw = RawInput::enable();
     context.sidecar().await?;
-    let (replies, mut requests) = tokio::io::split(api_address(&context.dirs).connect().await.map_err(lost)?);
+    let (replies, mut requests) = tokio::io::split(address.connect().await.map_err(lost)?);
     // Replies come in order, so the answer to one last request shows that all are done. A pipe cannot be half closed.
     let last_id = uuid::Uuid::new_v4().to_string();
     let forward = async {
@@ -29,7 +34,7 @@ pub async fn run(context: &Context) -> Result<()> {
         while let Some(chunk) = chunks.recv().await {
             let _ = requests.write_all(&chunk).await;
         }
-        let last = serde_json::json!({ "id": last_id, "method": Method::Get.name() });
+        let last = serde_json::json!({ "id": last_id, "method": GetParams::NAME });
         let _ = requests.write_all(format!("\n{last}\n").as_bytes()).await;
         std::future::pending().await
     };
@@ -52,7 +57,8 @@ pub async fn run(context: &Context) -> Result<()> {
 fn stdin_chunks() -> mpsc::Receiver<Vec<u8>> {
     let (sender, chunks) = mpsc::channel(4);
     std::thread::spawn(move || {
-        let (mut buffer, is_terminal) = ([0; 16 << 10], io::stdin().is_terminal());
+        let mut buffer = [0; 16 << 10];
+        let is_terminal = io::stdin().is_terminal();
         while let Ok(len @ 1..) = io::stdin().read(&mut buffer) {
             let end = buffer[..len].iter().position(|byte| is_terminal && *byte == END_OF_INPUT);
             // A Windows console ends a line with a carriage return alone.

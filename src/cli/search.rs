@@ -2,9 +2,9 @@ use super::{
     context::Context,
     output::{DIM, PLAIN},
 };
-use crate::model::{Matches, Method, Result, SearchParams, short_id, text::one_line};
+use crate::model::{Matches, Result, SearchParams, short_id, text::one_line};
 
-/// Find text in titles and messages, in any case
+/// Find text in titles, messages, commands and errors, in any case
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  herdr-spyglass search login test")]
 pub struct Args {
@@ -20,8 +20,14 @@ pub struct Args {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
-    let params = SearchParams { q: args.words.join(" "), limit: args.limit, environment: args.environment };
-    let (found, output): (Matches, _) = (context.client().await?.call(Method::Search, params).await?, context.output);
+    let params = SearchParams {
+        q: args.words.join(" "),
+        limit: args.limit,
+        environment: args.environment,
+        ..SearchParams::default()
+    };
+    let output = context.output;
+    let found: Matches = context.client().await?.call(params).await?;
     let lines = found.matches.iter().map(|found| {
         let short_id = short_id(found.conversation_id);
         format!("{}  {}\n", output.paint(DIM, &short_id), output.paint(PLAIN, &one_line(&found.snippet, 500)))
@@ -30,6 +36,8 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     if found.matches.is_empty() {
         output.remark("No title or message matches.");
     }
-    found.gaps.iter().for_each(|gap| output.remark(&format!("Incomplete: {}", gap.message)));
+    for gap in &found.gaps {
+        output.remark(&format!("Incomplete: {}", gap.message));
+    }
     Ok(())
 }

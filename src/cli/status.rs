@@ -1,40 +1,44 @@
 use serde_json::json;
 
 use super::{
-    client::Client,
     context::Context,
     output::{DIM, GOOD, Output, PLAIN, WARNING, age},
     table::{self, Column},
 };
 use crate::{
-    channel::admin::{self, Order},
+    client::{Client, admin},
     model::{
-        EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, Method, NoParams, Result, Status, Time,
-        word,
+        CensusParams, DevicesParams, EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, NoParams,
+        Order, Result, Status, Time,
     },
-    sidecar::launch,
+    platform::instance,
+    sidecar::parts,
 };
 
 /// Never starts the sidecar: asking whether it runs must not change the answer.
 pub async fn run(context: &Context) -> Result<()> {
     let output = context.output;
     let Some(report) = admin::ask(&context.dirs, &Order::Report).await else {
-        if !context.may_start || launch::is_locked(&context.dirs) {
+        if !context.may_start || instance::is_locked(&context.dirs) {
             return Err(context.not_running());
         }
         let setting = context.setting()?;
         setting.pin()?;
-        let integrations = setting.providers().integrations();
+        let integrations = parts::providers(&setting).integrations();
         let head = output.fields([("sidecar", Some("not running; `herdr-spyglass start` starts it".to_owned()))]);
         return output.result(&json!({ "running": false, "integrations": integrations }), || {
             format!("{head}\n{}", layers(output, &integrations))
         });
     };
-    let mut client = Client::connect(&context.dirs).await?;
-    let info: EnvironmentInfo = client.call(Method::Environment, NoParams {}).await?;
-    let listing: Listing = client.call(Method::List, ListParams::default()).await?;
+    let mut client = Client::reading(&context.dirs);
+    let info: EnvironmentInfo = client.call(NoParams {}).await?;
+    let listing: Listing = client.call(ListParams::default()).await?;
     let publish = context.setting().ok().and_then(|setting| setting.publish()).map(|path| path.display().to_string());
+    let managed = Client::acting(&context.dirs).call(CensusParams {}).await.unwrap_or_default();
+    let devices = Client::acting(&context.dirs).call(DevicesParams {}).await.unwrap_or_default();
     let result = json!({
+        "devices": { "listen": devices.listen, "paired": devices.devices.len() },
+        "managed": managed,
         "running": true, "pid": report.pid, "version": report.version, "http": report.http, "started_by_herdr": report.started_by_herdr,
         "hooks_heard": report.hooks_heard, "state_dir": context.dirs.state.to_string_lossy(), "publish": publish,
         "environment": info.environment, "herdr_sessions": info.herdr_sessions, "integrations": info.integrations,
@@ -50,20 +54,26 @@ pub async fn run(context: &Context) -> Result<()> {
                 Some(format!("{} ({}), id {}", info.environment.label, info.environment.origin(), info.environment.id)),
             ),
             ("state", Some(context.dirs.state.display().to_string())),
+            ("devices", devices.listen.as_ref().map(|listen| format!("{listen}, {} paired", devices.devices.len()))),
             ("published", publish.clone()),
             ("open", Some(format!("{} ({blocked} blocked)", listing.conversations.len()))),
         ];
+        if managed.running + managed.queued + managed.orphans.len() > 0 {
+            let counts = format!("{} running, {} queued", managed.running, managed.queued);
+            fields.push(("managed", Some(counts)));
+            fields.extend(managed.orphans.iter().map(|pane| ("orphan", Some(format!("pane {pane}")))));
+        }
         fields.extend(info.herdr_sessions.iter().map(|session| {
             let version = session.version.as_ref().map(|version| format!(", herdr {version}")).unwrap_or_default();
             let seen = session
                 .observed_at
                 .map(|at| format!(", observed {} ago", age(Time::now().since(at))))
                 .unwrap_or_default();
-            ("herdr", Some(format!("{}: {}{version}{seen}", session.name, word(session.availability))))
+            ("herdr", Some(format!("{}: {}{version}{seen}", session.name, session.availability)))
         }));
         let peers = listing.environments.iter().filter(|state| state.peer.is_some());
         fields.extend(peers.map(|state| {
-            ("peer", Some(format!("{} ({}): {}", state.name(), state.environment.origin(), word(state.availability))))
+            ("peer", Some(format!("{} ({}): {}", state.name(), state.environment.origin(), state.availability)))
         }));
         let problems = listing
             .environments

@@ -9,7 +9,7 @@ use crate::model::text::inert_line;
 
 const GAP: &str = "  ";
 /// The last column is cut to fit, but other columns are dropped before it gets narrower than this.
-const MIN_LAST_WIDTH: usize = 16;
+const MIN_LAST_WIDTH: usize = 20;
 
 pub struct Column {
     pub heading: &'static str,
@@ -35,29 +35,44 @@ pub fn render(output: Output, columns: &[Column], rows: Vec<Vec<(Style, String)>
     let clean =
         |row: Vec<(Style, String)>| row.into_iter().map(|(style, text)| (style, inert_line(&text, 400))).collect();
     let rows: Vec<Vec<(Style, String)>> = std::iter::once(headings).chain(rows).map(clean).collect();
-    let mut shown: Vec<(usize, usize)> =
-        (0..columns.len()).map(|at| (at, rows.iter().map(|row| row[at].1.width()).max().unwrap_or(0))).collect();
-    while let (Some(width), Some((last, others))) = (width, shown.split_last_mut()) {
-        let room = width.saturating_sub(others.iter().map(|(_, cells)| cells + GAP.len()).sum());
-        let victim = (0..others.len())
-            .max_by_key(|at| columns[others[*at].0].expendable)
-            .filter(|at| columns[others[*at].0].expendable > 0);
-        match victim.filter(|_| room < last.1.min(MIN_LAST_WIDTH)) {
-            Some(victim) => _ = shown.remove(victim),
-            None => {
-                last.1 = last.1.min(room);
-                break;
-            }
-        }
+    let widest = |at: usize| rows.iter().map(|row| row[at].1.width()).max().unwrap_or(0);
+    let mut shown: Vec<Shown> = (0..columns.len()).map(|at| Shown { at, width: widest(at) }).collect();
+    if let Some(width) = width {
+        narrow(&mut shown, columns, width);
     }
-    let line = |row: &Vec<(Style, String)>| {
-        let cell = |(at, cells): &(usize, usize)| {
-            let text = fit(&row[*at].1, *cells);
-            output.paint(row[*at].0, &text) + &" ".repeat(cells - text.width().min(*cells))
+    let mut table = String::new();
+    for row in &rows {
+        let mut line = String::new();
+        for Shown { at, width } in &shown {
+            let (style, text) = &row[*at];
+            let text = fit(text, *width);
+            line += &output.paint(*style, &text);
+            line += &" ".repeat(width.saturating_sub(text.width()));
+            line += GAP;
+        }
+        table += line.trim_end();
+        table.push('\n');
+    }
+    table
+}
+
+/// A column that is printed.
+struct Shown {
+    at: usize,
+    width: usize,
+}
+
+fn narrow(shown: &mut Vec<Shown>, columns: &[Column], width: usize) {
+    while let Some((last, others)) = shown.split_last_mut() {
+        let room = width.saturating_sub(others.iter().map(|column| column.width + GAP.len()).sum());
+        let rank = |place: &usize| columns[others[*place].at].expendable;
+        let victim = (0..others.len()).filter(|place| rank(place) > 0).max_by_key(rank);
+        let Some(victim) = victim.filter(|_| room < last.width.min(MIN_LAST_WIDTH)) else {
+            last.width = last.width.min(room);
+            return;
         };
-        format!("{}\n", shown.iter().map(cell).collect::<Vec<_>>().join(GAP).trim_end())
-    };
-    rows.iter().map(line).collect()
+        shown.remove(victim);
+    }
 }
 
 #[cfg(test)]
@@ -75,7 +90,7 @@ mod tests {
     #[test]
     fn wide_characters_align_and_columns_give_way() {
         assert_eq!(table(None), "ID  PATH  TITLE\na   世界  日本語のとても長いタイトルです 👩‍👩‍👧\nbb  path  ␛[2Jx y\n");
-        assert_eq!(table(Some(28)).lines().nth(1), Some("a   世界  日本語のとても長…"));
+        assert_eq!(table(Some(30)).lines().nth(1), Some("a   世界  日本語のとても長い…"));
         assert_eq!(table(Some(14)).lines().nth(1), Some("a   日本語の…"));
     }
 }

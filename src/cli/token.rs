@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::context::Context;
-use crate::{channel::token::TokenFile, model::Result};
+use crate::{access::token::TokenFile, model::Result};
 
 /// Print the bearer token for HTTP
 #[derive(clap::Args)]

@@ -2,8 +2,11 @@ use std::{io::Write, sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{context::Context, feed::Feed, ls::status_parser, output::PLAIN, show::status_with_source};
-use crate::model::{Code, Conversation, Result, Status};
+use super::{context::Context, ls::status_parser, output::PLAIN, patterns::Patterns, show::status_with_source};
+use crate::{
+    client::Feed,
+    model::{Code, Conversation, Result, Status},
+};
 
 /// Even `--timeout 0` gets this long to start the sidecar and find its targets.
 const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
@@ -15,11 +18,15 @@ An unknown status never ends the wait.
 
 Examples:
   herdr-spyglass wait 1a2b3c4d 5e6f7a8b --timeout 10m
-  herdr-spyglass wait 1a2b3c4d --until blocked && notify-send 'An agent needs you'")]
+  herdr-spyglass wait 1a2b3c4d --until blocked && notify-send 'An agent needs you'
+  herdr-spyglass wait --any")]
 pub struct Args {
-    /// Ids, id prefixes, paths or native session ids
-    #[arg(required = true, value_name = "TARGET")]
+    /// Ids, id prefixes, paths, native session ids, pane ids or labels; with --any, patterns as for `ls`
+    #[arg(required_unless_present = "any", value_name = "TARGET")]
     targets: Vec<String>,
+    /// Return as soon as one is blocked, or has become idle or ended
+    #[arg(long, conflicts_with = "until")]
+    any: bool,
     /// Give up after this long, such as 30s, 10m or 1h [default: never]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     timeout: Option<Duration>,
@@ -40,20 +47,45 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
             .because("wrong_arguments", "`unknown` never ends a wait; --until takes working, idle, blocked or ended"));
     }
     let began = std::time::Instant::now();
-    let prepare = async {
-        let (mut client, mut rows) = (context.client().await?, Vec::new());
-        for target in &args.targets {
-            rows.push(Arc::new(client.conversation(target).await?));
-        }
-        Ok((rows, Feed::open(context).await?))
-    };
     let unanswered = || Err(Code::Timeout.because("timeout", "the time ran out before the sidecar answered"));
-    let (mut rows, mut feed) =
-        within(args.timeout.map(|limit| limit.max(TIME_TO_CONNECT)), prepare).await.unwrap_or_else(unanswered)?;
+    let time_to_connect = args.timeout.map(|limit| limit.max(TIME_TO_CONNECT));
+    let Watched { mut rows, patterns, mut feed } =
+        within(time_to_connect, Watched::find(context, &args)).await.unwrap_or_else(unanswered)?;
     let left = args.timeout.map(|limit| limit.saturating_sub(began.elapsed()));
-    let has_finished = within(left, settle(&mut feed, &mut rows, args.until)).await.is_some();
-    let result = conclude(&rows, args.until, has_finished);
-    report(context, &rows, result.map(|targets| json!({ "targets": targets })))
+    let has_finished = if args.any {
+        let is_watched = |row: &Conversation| patterns.matches(row) || rows.iter().any(|named| row.has_id(named.id));
+        rows = within(left, feed.wait_for_any(is_watched)).await.unwrap_or_default();
+        !rows.is_empty()
+    } else {
+        within(left, feed.wait_for_all(&mut rows, args.until)).await.is_some()
+    };
+    let outcome = conclude(&rows, args.until, has_finished).map(|()| json!({ "targets": describe(&rows) }));
+    report(context, &rows, outcome)
+}
+
+struct Watched {
+    rows: Vec<Arc<Conversation>>,
+    patterns: Patterns,
+    feed: Feed,
+}
+
+impl Watched {
+    async fn find(context: &Context, args: &Args) -> Result<Self> {
+        let patterns = Patterns::new(if args.any { &args.targets } else { &[] })?;
+        let mut client = context.client().await?;
+        let feed = Feed::open(context).await?;
+        let mut rows = Vec::new();
+        for target in &args.targets {
+            // A glob may match nothing yet, and a label several. A name that fits nothing is a mistake.
+            let is_glob = target.contains(['*', '?', '[', '{']);
+            match client.conversation(target).await {
+                Ok(row) => rows.push(Arc::new(row)),
+                Err(error) if args.any && (is_glob || error.code == Code::AmbiguousTarget) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Self { rows, patterns, feed })
+    }
 }
 
 /// `None` if the time ran out. What is ready at once counts even with no time at all.
@@ -61,51 +93,38 @@ pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -
     tokio::time::timeout(limit.unwrap_or(Duration::MAX), work).await.ok()
 }
 
-pub fn is_settled(row: &Conversation) -> bool {
-    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended)
-}
-
-async fn settle(feed: &mut Feed, rows: &mut [Arc<Conversation>], until: Option<Status>) {
-    // Settled must hold for all at once. A status that was asked for may be brief, so reaching it once is enough.
-    let mut has_reached = vec![false; rows.len()];
-    loop {
-        for (row, has_reached) in
-            rows.iter_mut().zip(&mut has_reached).filter(|(_, has_reached)| until.is_none() || !**has_reached)
-        {
-            let now = feed.listing.get(row.id).cloned();
-            *has_reached = now
-                .as_ref()
-                .is_some_and(|now| until.map_or(is_settled(now), |wanted| now.status == wanted || now.is_ended()));
-            *row = now.unwrap_or_else(|| row.clone());
-        }
-        if has_reached.iter().all(|has_reached| *has_reached) {
-            return;
-        }
-        feed.changed().await;
-    }
-}
-
-/// Each target's status and its source, as a result or in an error's details.
-pub fn conclude(
-    rows: &[Arc<Conversation>],
-    until: Option<Status>,
-    has_finished: bool,
-) -> Result<Vec<serde_json::Value>> {
+/// Each target's status and its source.
+pub fn describe(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
     let describe = |row: &Arc<Conversation>| {
         json!({
-            "id": row.id, "path": row.path, "status": row.status, "status_source": row.status_source, "status_confirmed": row.status_confirmed,
-            "availability": row.availability, "waiting_for": row.waiting_for, "observed_at": row.observed_at,
+            "id": row.id,
+            "path": row.path,
+            "status": row.status,
+            "status_source": row.status_source,
+            "status_confirmed": row.status_confirmed,
+            "availability": row.availability,
+            "waiting_for": row.waiting_for,
+            "requests": row.requests,
+            "last_turn": row.last_turn,
+            "observed_at": row.observed_at,
         })
     };
-    let targets: Vec<_> = rows.iter().map(describe).collect();
+    rows.iter().map(describe).collect()
+}
+
+/// The error that gives a wait its exit code, if it did not end with all idle.
+pub fn conclude(rows: &[Arc<Conversation>], until: Option<Status>, has_finished: bool) -> Result<()> {
     let any_is = |status| until != Some(status) && rows.iter().any(|row| row.status == status);
-    let error = match has_finished {
-        false => Code::Timeout.because("timeout", "the time ran out"),
-        true if any_is(Status::Blocked) => Code::Blocked.because("blocked", "an agent is blocked and needs you"),
-        true if any_is(Status::Ended) => Code::Ended.because("ended", "a conversation has ended"),
-        true => return Ok(targets),
+    let error = if !has_finished {
+        Code::Timeout.because("timeout", "the time ran out")
+    } else if any_is(Status::Blocked) {
+        Code::Blocked.because("blocked", "an agent is blocked and needs you")
+    } else if any_is(Status::Ended) {
+        Code::Ended.because("ended", "a conversation has ended")
+    } else {
+        return Ok(());
     };
-    Err(error.with("targets", targets))
+    Err(error.with("targets", describe(rows)))
 }
 
 /// People get each target's line however the wait ended.

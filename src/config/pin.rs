@@ -39,7 +39,8 @@ impl Pin {
         let is_other_distro =
             pin.distro.as_deref().zip(distro).is_some_and(|(pinned, here)| !pinned.eq_ignore_ascii_case(here));
         if pin.kind != kind || is_other_distro {
-            let (pinned, here) = (pin.kind.with_distro(pin.distro.as_deref()), kind.with_distro(distro));
+            let pinned = pin.kind.with_distro(pin.distro.as_deref());
+            let here = kind.with_distro(distro);
             let message = format!(
                 "the state in {} belongs to {pinned}, but this is {here}; give each environment its own SPYGLASS_HOME",
                 dirs.state.display()

@@ -5,12 +5,17 @@ use std::{
     io,
     net::{Ipv4Addr, SocketAddr},
     ops::Range,
-    path::{Component, Path, PathBuf},
+    path::Path,
 };
 
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::{
+    devices::DeviceSettings,
+    managed::ManagedSettings,
+    values::{HostName, Listen, Name, SessionName, UserPath},
+};
 use crate::{
     model::{Code, Error, Result},
     platform::{Dirs, files},
@@ -26,8 +31,19 @@ pub struct Config {
     pub herdr: HerdrSettings,
     pub http: HttpSettings,
     pub t3code: T3codeSettings,
+    pub control: ControlSettings,
+    pub managed: ManagedSettings,
+    pub devices: DeviceSettings,
     pub providers: BTreeMap<Spanned<String>, ProviderSettings>,
     pub peers: Vec<Spanned<PeerSettings>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ControlSettings {
+    pub agents_may_respond: bool,
+    /// Join the threads that panes show in Codex's daemon.
+    pub codex: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -72,6 +88,8 @@ pub struct T3codeSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderSettings {
     pub home: Option<UserPath>,
+    /// More homes, which are read beside that one.
+    pub homes: Vec<UserPath>,
     /// OpenCode's database or Pi's session directory, where they are not in the home.
     pub store: Option<UserPath>,
 }
@@ -84,56 +102,6 @@ pub struct PeerSettings {
     pub wsl: Option<Name>,
     #[serde(default)]
     pub share: bool,
-}
-
-/// Declares a string setting that is checked as it is read, so that a mistake is reported with its line.
-macro_rules! checked {
-    ($name:ident($inner:ty), $expected:literal, $parse:expr) => {
-        #[derive(Clone, Debug, Deserialize)]
-        #[serde(try_from = "String")]
-        pub struct $name(pub $inner);
-
-        impl TryFrom<String> for $name {
-            type Error = String;
-
-            fn try_from(text: String) -> Result<Self, String> {
-                let parse: fn(&str) -> Option<$inner> = $parse;
-                parse(&text).map(Self).ok_or_else(|| format!("expected {}, found {text:?}", $expected))
-            }
-        }
-    };
-}
-
-checked!(Name(String), "a name of 1 to 200 bytes on one line", |text| is_name(text).then(|| text.to_owned()));
-checked!(SessionName(String), "the name of a herdr session", |text| {
-    (is_name(text) && !text.contains(['/', '\\']) && !matches!(text, "." | "..")).then(|| text.to_owned())
-});
-checked!(Listen(SocketAddr), "an IP address and port such as \"127.0.0.1:4773\"", |text| text
-    .replace("localhost:", "127.0.0.1:")
-    .parse()
-    .ok());
-checked!(HostName(String), "a host name without scheme or path, such as \"box.example.ts.net\"", |text| {
-    (is_name(text) && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_:[]".contains(c)))
-        .then(|| text.to_lowercase())
-});
-checked!(
-    UserPath(PathBuf),
-    "an absolute path or one that starts with ~/ (write Windows paths in 'single quotes')",
-    |text| {
-        let path = Path::new(text);
-        ((path.is_absolute() || path.starts_with("~")) && !text.contains(char::is_control)).then(|| path.to_owned())
-    }
-);
-
-pub fn is_name(text: &str) -> bool {
-    !text.trim().is_empty() && text.len() <= 200 && !text.contains(char::is_control)
-}
-
-impl UserPath {
-    pub fn resolve(&self, home: &Path) -> PathBuf {
-        let path = self.0.strip_prefix("~").map_or_else(|_| self.0.clone(), |rest| home.join(rest));
-        path.components().filter(|part| *part != Component::CurDir).collect()
-    }
 }
 
 impl Config {
@@ -177,9 +145,10 @@ pub fn invalid(path: &Path, text: &str, span: Range<usize>, cause: &str) -> Erro
     // A value may go on for several lines below its key.
     let owner = lines.iter().rev().map(|line| line.trim()).find(|line| line.starts_with('[') || line.contains('='));
     let key = owner.or(lines.last().copied()).unwrap_or_default().split(['=', '#']).next().unwrap_or_default().trim();
-    let hint = match cause.contains("escape") || cause.contains("unicode") {
-        true => "; write a path with backslashes in 'single quotes'",
-        false => "",
+    let hint = if cause.contains("escape") || cause.contains("unicode") {
+        "; write a path with backslashes in 'single quotes'"
+    } else {
+        ""
     };
     Code::EnvironmentError
         .because("invalid_config", format!("{}, line {line}, key `{key}`: {cause}{hint}", path.display()))
@@ -212,6 +181,7 @@ mod tests {
             ("[t3code]\npublish = \"relative\"", "line 2, key `publish`: expected an absolute path"),
             ("[t3code]\npublish = \"C:\\Users\\me\"", "in 'single quotes'"),
             ("[t3code]\npublish = \"C:\\temp\\new\"", "in 'single quotes'"),
+            ("[devices]\npush_contact = \"mailto:me@localhost\"", "key `push_contact`: expected a public address"),
             ("[nope]", "line 1, key `[nope]`"),
             ("\n[providers.gemini]", "line 2, key `[providers.gemini]`: no reader"),
             ("[[peers]]\nname = \"a\"", "line 1, key `[[peers]]`: peer `a` needs a `command`"),
@@ -230,7 +200,7 @@ mod tests {
         let text = "\u{feff}\r\n[environment]\r\nlabel = \"bücher\"\r\n\r\n";
         let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        for bytes in [text.as_bytes(), &little, &little[2..], &big] {
+        for bytes in [text.as_bytes(), &little, &big] {
             assert_eq!(load(bytes).unwrap().environment.label.unwrap().0, "bücher");
         }
     }

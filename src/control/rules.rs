@@ -1,122 +1,127 @@
 //! When it is safe to act.
 
 use crate::{
-    herdr::wire::{Pane, Snapshot},
-    model::{Availability, Code, Conversation, Error, Location, OwnerKind, Result, Status, word},
+    bridge::Response,
+    model::{
+        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, Obstacle, Question, Request, RequestKind, RespondParams,
+        Result, Status, text::inert_line,
+    },
 };
 
-/// herdr takes requests of up to 1 MiB, and JSON may double the text.
-const MAX_PROMPT_BYTES: usize = 256 << 10;
-
-/// A hint may wrap, and have a border below it. An idle prompt is taller, so this never reaches the conversation.
-const MENU_FOOT_LINES: usize = 3;
-
-fn conflict(reason: &str, message: &str) -> Error {
-    Code::StateConflict.because(reason, format!("{message}; nothing was done"))
+pub fn refusal(obstacle: Obstacle) -> Error {
+    Code::StateConflict.because(obstacle.reason, format!("{}; nothing was done", obstacle.explanation))
 }
 
-pub fn blocked() -> Error {
-    conflict("blocked", "the agent has a dialog open, which Enter would answer; answer it with `attach --control`")
-}
-
-pub fn working() -> Error {
-    conflict("working", "the agent is working; `wait` for it, or pass --force")
-}
-
-pub fn menu_open() -> Error {
-    conflict(
-        "menu_open",
-        "the agent seems to have a menu open, in which Enter would choose; close it with `attach --control`",
-    )
-}
-
-/// Whether the foot of a screen offers Esc as a way out, as the agents' menus do and their idle prompts do not.
-pub fn shows_menu(screen: &str) -> bool {
-    let mut foot: Vec<&str> =
-        screen.lines().rev().filter(|line| !line.trim().is_empty()).take(MENU_FOOT_LINES).collect();
-    foot.reverse();
-    let foot = foot.join(" ").to_lowercase();
-    let words: Vec<&str> =
-        foot.split(|c: char| !c.is_alphanumeric()).filter(|word| !matches!(*word, "" | "to")).collect();
-    words.windows(2).any(|pair| matches!(pair, ["esc", "cancel" | "close" | "exit" | "back"]))
+fn invalid(reason: &str, message: impl Into<String>) -> Error {
+    Code::InvalidRequest.because(reason, message)
 }
 
 /// Returns the text with CRLF as LF. An escape could end herdr's paste, and turn the rest into keys.
 pub fn check_prompt(text: &str) -> Result<String> {
-    let invalid = |reason, message: String| Err(Code::InvalidRequest.because(reason, message));
     let text = text.replace("\r\n", "\n");
-    match text.chars().find(|c| c.is_control() && !matches!(c, '\n' | '\t')) {
-        Some(c) => invalid(
-            "control_character",
-            format!("the text holds the control character U+{:04X}; only newline and tab are allowed", u32::from(c)),
-        ),
-        None if text.trim().is_empty() => invalid("empty_text", "the text is empty".to_owned()),
-        None if text.len() > MAX_PROMPT_BYTES => invalid(
-            "too_large",
-            format!("the text is longer than {MAX_PROMPT_BYTES} bytes; put it in a file and name that"),
-        ),
-        None => Ok(text),
+    if let Some(c) = text.chars().find(|c| c.is_control() && !matches!(c, '\n' | '\t')) {
+        let message =
+            format!("the text holds the control character U+{:04X}; only newline and tab are allowed", u32::from(c));
+        return Err(invalid("control_character", message));
     }
+    if text.trim().is_empty() {
+        return Err(invalid("empty_text", "the text is empty"));
+    }
+    if text.len() > MAX_PROMPT_BYTES {
+        let message = format!("the text is longer than {MAX_PROMPT_BYTES} bytes; put it in a file and name that");
+        return Err(invalid("too_large", message));
+    }
+    Ok(text)
 }
 
-/// The one live pane that is known to be showing the conversation.
-pub fn sole_pane(row: &Conversation) -> Result<&Location> {
-    match &row.locations[..] {
-        _ if row.is_ended() => Err(conflict("ended", "the conversation has ended")),
-        _ if row.availability != Availability::Live => {
-            Err(conflict(&word(row.availability), "its herdr session is not answering"))
-        }
-        [location] if location.on_screen == Some(true) => Ok(location),
-        [] | [_] => Err(conflict(
-            "not_on_screen",
-            "no pane is known to be showing this conversation; switch to it in the agent",
-        )),
-        _ => {
-            Err(conflict("multiple_panes", "the conversation is open in more than one pane; close the others in herdr"))
-        }
-    }
+pub fn may_act(row: &Conversation) -> Result<()> {
+    row.obstacle().map_or(Ok(()), |obstacle| Err(refusal(obstacle)))
 }
 
-pub fn may_send(row: &Conversation, force: bool) -> Result<()> {
-    match (row.status, row.owner.kind) {
-        (Status::Blocked, _) => Err(blocked()),
-        (_, OwnerKind::Contested | OwnerKind::OtherProcess) => {
-            Err(conflict("contested", "another process holds this conversation too; end one of them"))
-        }
-        (Status::Unknown | Status::Ended, _) | (_, OwnerKind::None) => {
-            Err(conflict("status_unknown", "the agent's status is not known; look with `screen`"))
-        }
-        _ if force => Ok(()),
-        _ if row.background_work => Err(conflict(
+pub fn may_send(row: &Conversation, steer: bool) -> Result<()> {
+    if row.status == Status::Blocked {
+        row.sole_pane().map_err(refusal)?;
+        return Err(refusal(Obstacle::blocked()));
+    }
+    may_act(row)?;
+    let obstacle = match row.status {
+        Status::Unknown => Obstacle::status_unknown(),
+        _ if steer => return Ok(()),
+        _ if row.background_work => Obstacle::new(
             "background_work",
-            "the agent has work running in the background; `wait` for it, or pass --force",
-        )),
-        (Status::Working, _) => Err(working()),
-        (Status::Idle, _) => Ok(()),
-    }
+            "the agent has work running in the background; `wait` for it, or pass --queue or --steer",
+        ),
+        Status::Idle => return Ok(()),
+        _ => Obstacle::working(),
+    };
+    Err(refusal(obstacle))
 }
 
 pub fn may_kill(force: bool) -> Result<()> {
-    force
-        .then_some(())
-        .ok_or_else(|| conflict("force_required", "spyglass did not start this agent; pass --force to close its pane"))
+    if force {
+        return Ok(());
+    }
+    Err(refusal(Obstacle::new("force_required", "spyglass did not start this agent; pass --force to close its pane")))
 }
 
-/// Closing a workspace's last pane closes the workspace, and closing a worktree group's parent closes the group.
-pub fn would_close_group(snapshot: &Snapshot, pane: &Pane) -> bool {
-    let is_last = snapshot.panes.iter().filter(|other| other.workspace_id == pane.workspace_id).count() == 1;
-    let own = snapshot
-        .workspaces
-        .iter()
-        .find(|workspace| workspace.workspace_id == pane.workspace_id)
-        .and_then(|workspace| workspace.worktree.as_ref());
-    let members = |key: &str| {
-        snapshot
-            .workspaces
-            .iter()
-            .filter_map(|workspace| workspace.worktree.as_ref())
-            .filter(|worktree| worktree.repo_key == key)
-            .count()
-    };
-    is_last && own.is_some_and(|worktree| !worktree.is_linked_worktree && members(&worktree.repo_key) > 1)
+/// The decision, if it is one that this request can take.
+pub fn response(request: &Request, params: RespondParams) -> Result<Response> {
+    if !request.answerable {
+        let explanation = "only the agent's own terminal can answer this request; use `attach --control`";
+        return Err(refusal(Obstacle::new("not_answerable", explanation)));
+    }
+    if params.message.is_some() && params.decision != Decision::Deny {
+        return Err(invalid("invalid_params", "a `message` goes only with `deny`"));
+    }
+    if params.answers.is_some() != (params.decision == Decision::Answer) {
+        return Err(invalid("invalid_params", "`answers` go with the decision `answer`, and with no other"));
+    }
+    match (params.decision, request.kind) {
+        (Decision::Deny, _) => {
+            let message = params.message.filter(|message| !message.trim().is_empty());
+            Ok(Response::Deny { message: message.as_deref().map(check_prompt).transpose()? })
+        }
+        _ if request.clipped => {
+            let explanation = "this request is too long to be shown whole, so here it can only be denied";
+            Err(refusal(Obstacle::new("request_clipped", explanation)))
+        }
+        (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
+        (Decision::Answer, RequestKind::Question) => {
+            let answers = checked_answers(&request.questions, params.answers.unwrap_or_default())?;
+            Ok(Response::Answer(answers))
+        }
+        (Decision::Approve, _) => Err(invalid("wrong_decision", "this is a question; use `answer` or `deny`")),
+        (Decision::Answer, _) => Err(invalid("wrong_decision", "this is no question; use `approve` or `deny`")),
+    }
+}
+
+fn checked_answers(questions: &[Question], mut answers: Vec<Vec<String>>) -> Result<Vec<Vec<String>>> {
+    if questions.len() != answers.len() {
+        let message = format!("give one answer for each question: it asks {}, not {}", questions.len(), answers.len());
+        return Err(invalid("wrong_answers", message));
+    }
+    for (question, answer) in questions.iter().zip(&mut answers) {
+        if let Some(options) = joined_options(question, answer) {
+            *answer = options;
+        }
+        let wrong = |fault: String| invalid("wrong_answers", format!("`{}` {fault}", inert_line(&question.text, 80)));
+        if answer.is_empty() || (answer.len() > 1 && !question.multiple) {
+            return Err(wrong(format!("takes {} answer", if question.multiple { "at least one" } else { "one" })));
+        }
+        for choice in answer.iter().filter(|choice| !question.options.contains(choice)) {
+            if !question.free_text {
+                return Err(wrong(format!("takes only: {}", inert_line(&question.options.join(", "), 400))));
+            }
+            check_prompt(choice)?;
+        }
+    }
+    Ok(answers)
+}
+
+/// A person who types an answer joins several options with commas.
+fn joined_options(question: &Question, answer: &[String]) -> Option<Vec<String>> {
+    let [text] = answer else { return None };
+    let parts: Vec<String> = text.split(',').map(|part| part.trim().to_owned()).collect();
+    let is_option = |text: &String| question.options.contains(text);
+    (question.multiple && !is_option(text) && parts.iter().all(is_option)).then_some(parts)
 }

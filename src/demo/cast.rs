@@ -31,12 +31,9 @@ macro_rules! recording {
     };
 }
 
-pub const APPROVAL: Recording = recording!("copilot", "approval-pending", "70098a3e-ea90-4b7e-85ce-852e4eb1c694");
-pub const QUESTION: Recording = recording!("copilot", "ask-user-pending", "5f35d5d4-c970-4bb7-902b-e58c86f8b150");
+pub const QUESTION: Recording = recording!("copilot", "ask-user-answered", "5f35d5d4-c970-4bb7-902b-e58c86f8b150");
 pub const BACKGROUND: Recording =
     recording!("copilot", "background-agent-running", "2bfc6186-f161-4cb7-9033-d80f788be498");
-/// Played line by line.
-pub const SUBAGENT: Recording = recording!("copilot", "subagent", "96d35b9c-37c5-4cb5-a84d-3aa3c8a97b18");
 pub const CLAUDE: Recording = recording!(
     "claude",
     "parallel-and-queued",
@@ -69,25 +66,3 @@ pub const PI: Recording = recording!(
     "01a2ab33-1c14-76e2-8b09-f03228855b43",
     ".jsonl"
 );
-
-pub const APPROVAL_SCREEN: &str = "\x1b[2m(demo screen)\x1b[0m
-
- ❯ Create notes.txt for me.
-
- \x1b[34m●\x1b[0m I will create the file.
-
-\x1b[33m╭──────────────────────────────────────────╮
-│\x1b[0m \x1b[1mCreate notes.txt\x1b[0m                         \x1b[33m│
-│\x1b[0m \x1b[36mtouch notes.txt && echo created\x1b[0m          \x1b[33m│
-│\x1b[0m                                          \x1b[33m│
-│\x1b[0m Run this command?                        \x1b[33m│
-│\x1b[0m \x1b[1;32m❯ 1. Yes\x1b[0m                                 \x1b[33m│
-│\x1b[0m   2. No                                  \x1b[33m│
-╰──────────────────────────────────────────╯\x1b[0m
-";
-
-pub fn plain_screen(provider: &str, status: &str) -> String {
-    format!(
-        "\x1b[2m(demo screen)\x1b[0m\n\n \x1b[1;35m{provider}\x1b[0m in ~/demo\n\n \x1b[34m●\x1b[0m {status}\n\n ❯ \n"
-    )
-}

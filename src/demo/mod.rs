@@ -1,47 +1,49 @@
-//! Two real sidecars against stand-in herdrs, playing recordings in a temporary home. Nothing of the user's is touched.
+//! Two real sidecars against stand-in herdrs, with made-up agents in a temporary home. Nothing of the user's is touched.
 
+mod agent;
 mod cast;
+mod play;
+pub mod process;
+mod scene;
+mod screen;
+mod script;
+mod session;
 pub mod stand_in;
+mod world;
+mod yard;
 
-use std::{
-    fs,
-    io::{self, Write},
-    path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
-    time::Duration,
-};
+use std::{fs, path::Path, time::Duration};
 
-use serde_json::json;
 use tempfile::TempDir;
+use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    cast::Recording,
-    stand_in::{Fault, Pane, StandIn},
+    agent::Stage,
+    scene::{STATE, Scene},
+    script::ERRANDS,
+    world::Pane,
 };
 use crate::{
+    access::Grant,
+    config::Resolved,
     model::{Error, Result},
-    platform::Vars,
-    sidecar::{Setting, Sidecar, launch},
+    platform::{Dirs, Vars, instance, ipc::Address},
+    sidecar::Sidecar,
 };
 
-const PACE: Duration = Duration::from_millis(900);
-/// How many beats the finished conversation rests before it is played again.
-const REST_BEATS: usize = 12;
+/// How many of the made-up agents begin by asking for something.
+pub const OPENING_REQUESTS: usize = 3;
 const REMOVAL_TRIES: usize = 40;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(50);
-const ENDING_PANE: &str = "w3:p1";
-const PLAYING_PANE: &str = "w1:p2";
 
 pub struct Demo {
     /// What a command needs in order to reach this demo.
     pub vars: Vars,
     pub http: String,
     sidecars: [Sidecar; 2],
-    /// This environment's two sessions, then the peer's two.
-    herdrs: [StandIn; 4],
-    played_file: PathBuf,
-    _agents: Agents,
+    desk: Stage,
+    scene: Scene,
     _root: Root,
 }
 
@@ -60,160 +62,64 @@ impl Drop for Root {
     }
 }
 
-/// Idle processes whose pids go in the lock files. Each ends when our end of its stdin closes, however we end.
-#[derive(Default)]
-struct Agents(Vec<Child>);
-
-impl Agents {
-    fn spawn(&mut self) -> io::Result<u32> {
-        let child = Command::new(std::env::current_exe()?)
-            .arg("demo-agent")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        Ok(self.0.push_mut(child).id())
-    }
-}
-
-impl Drop for Agents {
-    fn drop(&mut self) {
-        self.0.iter_mut().for_each(|child| _ = child.wait());
-    }
-}
-
-fn write(path: &Path, content: &str) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(path, content)
-}
-
-/// Puts a recording in a home, and returns its pane.
-fn stage(home: &Path, agents: &mut Agents, pane_id: &str, recording: &Recording, status: &str) -> io::Result<Pane> {
-    let (file, mut pane) =
-        (home.join(recording.file), Pane::agent(pane_id, recording.provider, status, Some(recording.id)));
-    write(&file, recording.lines)?;
-    pane.screen = cast::plain_screen(recording.provider, status);
-    if matches!(recording.provider, "copilot" | "claude") {
-        let pid = agents.spawn()?;
-        pane.foreground = vec![pid];
-        match recording.provider {
-            "copilot" => write(&file.with_file_name(format!("inuse.{pid}.lock")), "")?,
-            _ => write(
-                &home.join(format!(".claude/sessions/{pid}.json")),
-                &json!({ "sessionId": recording.id, "status": status }).to_string(),
-            )?,
-        }
-    }
-    Ok(pane)
-}
-
-fn set_the_scene(own: &Path, peer: &Path, agents: &mut Agents) -> io::Result<[StandIn; 4]> {
-    let bare =
-        |id, agent, status| Pane { screen: cast::plain_screen(agent, status), ..Pane::agent(id, agent, status, None) };
-    let own_panes = vec![
-        Pane { screen: cast::APPROVAL_SCREEN.to_owned(), ..stage(own, agents, "w1:p1", &cast::APPROVAL, "blocked")? },
-        stage(own, agents, PLAYING_PANE, &cast::SUBAGENT, "idle")?,
-        stage(own, agents, "w2:p1", &cast::CLAUDE, "idle")?,
-        Pane { title: Some("An agent that has no reader".to_owned()), ..bare("w2:p2", "gemini", "working") },
-        Pane { title: Some("Just started, no id yet".to_owned()), ..bare("w2:p3", "codex", "idle") },
-        stage(own, agents, ENDING_PANE, &cast::PI, "idle")?,
-    ];
-    let peer_panes = vec![
-        stage(peer, agents, "w1:p1", &cast::QUESTION, "blocked")?,
-        stage(peer, agents, "w1:p2", &cast::BACKGROUND, "idle")?,
-    ];
-    let sessions = [
-        (own.join(".config/herdr"), own_panes),
-        (
-            own.join(".config/herdr/sessions/nightly"),
-            vec![stage(own, agents, "w1:p1", &cast::CODEX_COMPACTED, "working")?],
-        ),
-        (peer.join(".config/herdr"), peer_panes),
-        (peer.join(".config/herdr/sessions/review"), vec![stage(peer, agents, "w1:p1", &cast::CODEX_CHAT, "idle")?]),
-    ];
-    let mut herdrs = sessions.map(|(folder, panes)| {
-        // Spelled as the sidecar will spell it: on Windows the path is the pipe's name.
-        let herdr = StandIn::new(&folder.join("herdr.sock").components().collect::<PathBuf>());
-        herdr.world().forgets_requests = true;
-        herdr.world().panes = panes;
-        herdr
-    });
-    herdrs.iter_mut().try_for_each(StandIn::start)?;
-
-    let config = |label| format!("[environment]\nlabel = \"{label}\"\n[http]\nlisten = \"127.0.0.1:0\"\n");
-    let command = json!([
-        std::env::current_exe()?.to_string_lossy(),
-        "--home",
-        peer.join("spyglass").to_string_lossy(),
-        "--no-start",
-        "rpc"
-    ]);
-    write(&peer.join("spyglass/config.toml"), &config("demo devbox"))?;
-    write(
-        &own.join("spyglass/config.toml"),
-        &format!("{}[[peers]]\nname = \"demo devbox\"\ncommand = {command}\n", config("demo laptop")),
-    )?;
-    Ok(herdrs)
-}
-
-async fn start_sidecar(home: &Path) -> Result<(Vars, Sidecar)> {
-    let vars = Vars::under(home).with("SPYGLASS_HOME", home.join("spyglass"));
-    let setting = Setting::load(vars.clone())?;
-    let lock = launch::lock(&setting.dirs).await?;
-    Ok((vars, Sidecar::start(setting, lock).await?))
+async fn start_sidecar(home: &Path, grant: Grant) -> Result<(Vars, Sidecar)> {
+    // Whatever happens to a stand-in, the user's own herdr is not started in its place.
+    let vars = Vars::under(home).with("SPYGLASS_HOME", home.join(STATE)).with("HERDR_BIN_PATH", home.join("no-herdr"));
+    let setting = Resolved::load(vars.clone())?;
+    let lock = instance::lock(&setting.dirs).await?;
+    Ok((vars, Sidecar::start(setting, lock, grant).await?))
 }
 
 impl Demo {
-    pub async fn start() -> Result<Self> {
+    /// `devices_port` is 0 for a free one.
+    pub async fn start(grant: Grant, devices_port: u16) -> Result<Self> {
         let cannot = |error| Error::file("set up the demo in", &std::env::temp_dir(), error);
         let root = tempfile::Builder::new()
             .prefix("spyglass-demo-")
             .tempdir_in(crate::platform::short_temp_dir())
             .map_err(cannot)?;
-        let (own, peer, mut agents) = (root.path().join("a"), root.path().join("b"), Agents::default());
-        let herdrs = set_the_scene(&own, &peer, &mut agents).map_err(cannot)?;
-        let (_, far) = start_sidecar(&peer).await?;
-        let (vars, near) = start_sidecar(&own).await?;
-        let (http, played_file) = (near.report.http.clone(), own.join(cast::SUBAGENT.file));
-        let mut demo =
-            Self { vars, http, sidecars: [near, far], herdrs, played_file, _agents: agents, _root: Root(root) };
-        // Now that each has been seen: one ends, one session gets stuck, and one goes away.
-        demo.herdrs[0].world().close(ENDING_PANE);
-        demo.herdrs[1].world().fault =
-            Fault::Says(r#"{"error":{"code":"demo","message":"this session plays one that is stuck"}}"#.to_owned());
-        demo.herdrs[1].world().generation += 1;
-        demo.herdrs[3].stop();
-        Ok(demo)
+        let own = root.path().join("a");
+        let peer = root.path().join("b");
+        let mut scene = Scene::set(&own, &peer, devices_port).map_err(cannot)?;
+        let (_, far) = start_sidecar(&peer, grant.clone()).await?;
+        let (vars, near) = start_sidecar(&own, grant).await?;
+        scene.let_time_pass();
+        let bridge = Address::bridge(&Dirs::new(&vars)?);
+        let desk = Stage { home: own, bridge, world: scene.desk.shared_world() };
+        let http = near.report.http.clone();
+        Ok(Self { vars, http, sidecars: [near, far], desk, scene, _root: Root(root) })
     }
 
     /// Plays until `signal`, or until the demo's sidecar is stopped.
     pub async fn play_until(self, signal: impl Future<Output = ()>) -> Result<()> {
-        let ([near, far], over) = (self.sidecars, CancellationToken::new());
-        let play = async {
-            let lines: Vec<&str> = cast::SUBAGENT.lines.split_inclusive('\n').collect();
-            // The first prompt stays, so that the title does.
-            let opening = lines.iter().position(|line| line.contains("\"user.message\"")).map_or(0, |at| at + 1);
-            for beat in (opening..lines.len() + REST_BEATS).cycle() {
-                let _ = match lines.get(beat) {
-                    _ if beat == opening => fs::write(&self.played_file, lines[..=opening].concat()),
-                    Some(line) => fs::File::options()
-                        .append(true)
-                        .open(&self.played_file)
-                        .and_then(|mut file| file.write_all(line.as_bytes())),
-                    None => Ok(()),
-                };
-                let status = if beat + 1 < lines.len() { "working" } else { "idle" };
-                self.herdrs[0].world().set_status(PLAYING_PANE, status);
-                self.herdrs[0].world().update(PLAYING_PANE, |pane| pane.screen = cast::plain_screen("copilot", status));
-                tokio::time::sleep(PACE).await;
-            }
-        };
+        let [near, far] = self.sidecars;
+        let over = CancellationToken::new();
         let lead = async {
             let outcome = near.run_until(signal).await;
             over.cancel();
             outcome
         };
-        let (near, far, _) = tokio::join!(lead, far.run_until(over.cancelled()), over.run_until_cancelled(play));
+        let play = over.run_until_cancelled(play_all(&self.desk, &self.scene));
+        let (near, far, _) = tokio::join!(lead, far.run_until(over.cancelled()), play);
         near.and(far)
+    }
+}
+
+/// Plays an agent for each errand, and one for each managed pane.
+async fn play_all(desk: &Stage, scene: &Scene) {
+    let mut agents = JoinSet::new();
+    for (number, errand) in (1..).zip(&ERRANDS) {
+        let cwd = Some(format!("/home/user/{}", errand.project));
+        let pane = Pane { cwd, ..Pane::shell(&format!("w{number}:p1")) };
+        scene.desk.world().labels.insert(format!("w{number}"), errand.project.to_owned());
+        scene.desk.world().open(pane.clone());
+        agents.spawn(play::live(desk.clone(), pane, Some(errand)));
+    }
+    let yard = Stage { world: scene.yard.shared_world(), ..desk.clone() };
+    let (launches, mut launched) = mpsc::unbounded_channel();
+    scene.yard.world().interceptor = Some(yard::interceptor(launches));
+    while let Some(pane) = launched.recv().await {
+        while agents.try_join_next().is_some() {}
+        agents.spawn(play::live(yard.clone(), pane, None));
     }
 }

@@ -7,13 +7,14 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::{
-    transport::{self, Connection, Failure, call},
+    failure::Failure,
+    transport::{self, Connection, call},
     wire::{
         Agent, AgentReply, AgentsReply, Pane, PluginsReply, ProcessInfo, ProcessReply, ReadReply, Snapshot,
         SnapshotReply,
     },
 };
-use crate::model::{PLUGIN_ID, ScreenFormat};
+use crate::model::{PLUGIN_ID, PaneId, ScreenFormat};
 
 /// Status changes are left out: they need a subscription for each pane, which costs herdr 8% of a core for 20.
 const LIFECYCLE_EVENTS: &[&str] = &[
@@ -56,15 +57,14 @@ impl Client {
         Ok(call::<AgentsReply>(&self.socket, "agent.list", json!({})).await?.agents)
     }
 
-    pub async fn agent(&self, pane_id: &str) -> Result<(Pane, Agent), Failure> {
+    pub async fn agent(&self, pane_id: &PaneId) -> Result<(Pane, Agent), Failure> {
         let ask = || call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
         let described = with_second_try(SECOND_TRY_AFTER, ask).await?.agent;
-        Pane::deserialize(&described)
-            .and_then(|pane| Ok((pane, Agent::deserialize(&described)?)))
-            .map_err(|error| Failure::BadReply(error.to_string()))
+        let bad_reply = |error: serde_json::Error| Failure::BadReply(error.to_string());
+        Ok((Pane::deserialize(&described).map_err(bad_reply)?, Agent::deserialize(&described).map_err(bad_reply)?))
     }
 
-    pub async fn processes(&self, pane_id: &str) -> Result<ProcessInfo, Failure> {
+    pub async fn processes(&self, pane_id: &PaneId) -> Result<ProcessInfo, Failure> {
         let ask = || call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id }));
         // Several are asked at once, and herdr answers them in turn.
         Ok(with_second_try(SECOND_TRY_AFTER * 2, ask).await?.process_info)
@@ -91,11 +91,18 @@ impl Client {
     }
 }
 
-/// The earlier answer of two, of which the second is asked for only if the first takes longer than `patience`.
-async fn with_second_try<F: Future>(patience: Duration, ask: impl Fn() -> F) -> F::Output {
+/// Asks again if the first answer takes longer than `patience`. The second counts only if it is earlier and a success.
+async fn with_second_try<T, F>(patience: Duration, ask: impl Fn() -> F) -> Result<T, Failure>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
     let ask_again = async {
         tokio::time::sleep(patience).await;
         ask().await
     };
-    tokio::select! { biased; first = ask() => first, second = ask_again => second }
+    tokio::select! {
+        biased;
+        first = ask() => first,
+        Ok(second) = ask_again => Ok(second),
+    }
 }

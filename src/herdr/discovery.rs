@@ -3,7 +3,10 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    time::Duration,
 };
+
+use tokio::time::Instant;
 
 use crate::{
     model::{EnvironmentKind, fingerprint},
@@ -12,6 +15,8 @@ use crate::{
 
 const DEFAULT: &str = "default";
 const SOCKET: &str = "herdr.sock";
+/// An added socket that has gone, with no open conversation, is still looked for this long: its herdr may be restarting.
+const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Discovery {
     herdr_config: PathBuf,
@@ -20,6 +25,8 @@ pub struct Discovery {
     only: Option<Vec<String>>,
     /// Sockets from `HERDR_SOCKET_PATH`.
     added: BTreeMap<String, PathBuf>,
+    /// When each of those was last seen to exist or to be needed.
+    added_seen: BTreeMap<String, Instant>,
     /// The sessions that have open conversations. Another socket under such a name would seem to end them.
     remembered: BTreeMap<String, PathBuf>,
     /// What was found last, or by the last run.
@@ -38,6 +45,7 @@ impl Discovery {
             kind,
             only,
             added: BTreeMap::new(),
+            added_seen: BTreeMap::new(),
             last: remembered.clone(),
             remembered,
         }
@@ -79,8 +87,25 @@ impl Discovery {
     pub fn sessions(&mut self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
         let in_use = needed.iter().filter_map(|name| Some((name.clone(), self.last.get(name)?.clone())));
         self.remembered = in_use.collect();
+        self.forget_added(needed);
         self.last = self.find();
         self.last.clone()
+    }
+
+    /// A socket that has never existed stays, since the sidecar may start before herdr. So does one that might come
+    /// back where nothing would look for it.
+    fn forget_added(&mut self, needed: &BTreeSet<String>) {
+        for (name, socket) in &self.added {
+            let would_be_found = !self.is_restricted() && *socket == self.usual_socket(name);
+            let may_return = !would_be_found && socket.parent().is_some_and(Path::exists);
+            if needed.contains(name) || socket.exists() || may_return {
+                self.added_seen.insert(name.clone(), Instant::now());
+            }
+        }
+        for (name, _) in self.added_seen.extract_if(.., |_, seen| seen.elapsed() > FORGET_AFTER) {
+            tracing::debug!(session = name, "its socket has gone");
+            self.added.remove(&name);
+        }
     }
 
     fn find(&self) -> BTreeMap<String, PathBuf> {
@@ -94,10 +119,14 @@ impl Discovery {
             }
         };
         if let Some(only) = &self.only {
-            only.iter().for_each(|name| offer(name, self.usual_socket(name)));
+            for name in only {
+                offer(name, self.usual_socket(name));
+            }
             return sessions;
         }
-        self.remembered.iter().for_each(|(name, socket)| offer(name, socket.clone()));
+        for (name, socket) in &self.remembered {
+            offer(name, socket.clone());
+        }
         let folders = std::fs::read_dir(self.herdr_config.join("sessions")).into_iter().flatten().flatten();
         for name in
             std::iter::once(DEFAULT.to_owned()).chain(folders.filter_map(|entry| entry.file_name().into_string().ok()))
@@ -149,10 +178,28 @@ mod tests {
         );
     }
 
+    #[tokio::test(start_paused = true)]
+    async fn an_added_session_that_was_deleted_is_forgotten_unless_it_is_needed() {
+        let config = tempfile::tempdir().unwrap();
+        let mut discovery = Discovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
+        let socket = discovery.usual_socket("passing");
+        std::fs::create_dir_all(socket.parent().unwrap()).unwrap();
+        std::fs::write(&socket, "").unwrap();
+        discovery.add(&socket);
+        assert_eq!(names(&mut discovery, &[]), ["passing"]);
+        std::fs::remove_file(&socket).unwrap();
+        for (seconds, needed, found) in [(100, &["passing"][..], "passing"), (50, &[], "passing"), (20, &[], "default")]
+        {
+            tokio::time::advance(Duration::from_secs(seconds)).await;
+            assert_eq!(names(&mut discovery, needed), [found]);
+        }
+    }
+
     #[test]
     fn a_name_with_open_conversations_keeps_its_socket() {
         let config = tempfile::tempdir().unwrap();
-        let (usual, other) = (config.path().join(SOCKET), config.path().join("other.sock"));
+        let usual = config.path().join(SOCKET);
+        let other = config.path().join("other.sock");
         std::fs::write(&usual, "").unwrap();
         for (owner, newcomer) in [(&usual, &other), (&other, &usual)] {
             let mut discovery =

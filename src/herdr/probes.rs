@@ -6,17 +6,17 @@ use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, timeout};
 
 use super::{
-    Client,
+    client::Client,
     wire::{Pane, ProcessInfo},
 };
-use crate::platform::process;
+use crate::{model::TerminalId, platform::process};
 
 const AT_ONCE: usize = 4;
 /// Probes must not hold back the statuses that were just read for long.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// How many panes to ask about beyond those that have visibly changed.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Depth {
     Changed,
     /// Also the one that was asked about longest ago, so that nothing stays wrong for good.
@@ -25,7 +25,7 @@ pub enum Depth {
 }
 
 #[derive(Default)]
-pub struct Probes(HashMap<String, Probe>);
+pub struct Probes(HashMap<TerminalId, Probe>);
 
 struct Probe {
     pane: Pane,
@@ -57,16 +57,20 @@ impl Probes {
             .buffer_unordered(AT_ONCE);
         let record_answers = async {
             while let Some((answer, pane)) = answers.next().await {
-                // An empty list means that herdr could not look, not that nothing runs.
-                let info = answer
-                    .ok()
-                    .filter(|info| !info.foreground_processes.is_empty())
-                    .or_else(|| self.0.remove(&pane.terminal_id)?.info);
-                let pids = info.iter().flat_map(|info| &info.foreground_processes).map(|process| process.pid);
-                let running = pids.filter(|pid| process::find(*pid).is_some()).collect();
-                self.0.insert(pane.terminal_id.clone(), Probe { pane, at: Instant::now(), info, running });
+                self.record(pane, answer.ok());
             }
         };
-        let _ = timeout(TIME_LIMIT, record_answers).await;
+        if timeout(TIME_LIMIT, record_answers).await.is_err() {
+            tracing::debug!("herdr is slow to name processes; the other panes keep their last answers");
+        }
+    }
+
+    pub fn record(&mut self, pane: Pane, answer: Option<ProcessInfo>) {
+        // An empty list means that herdr could not look, not that nothing runs.
+        let answer = answer.filter(|info| !info.foreground_processes.is_empty());
+        let info = answer.or_else(|| self.0.remove(&pane.terminal_id)?.info);
+        let pids = info.iter().flat_map(|info| &info.foreground_processes).map(|process| process.pid);
+        let running = pids.filter(|pid| process::find(*pid).is_some()).collect();
+        self.0.insert(pane.terminal_id.clone(), Probe { pane, at: Instant::now(), info, running });
     }
 }

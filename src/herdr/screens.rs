@@ -9,7 +9,7 @@ use std::{
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Client, transport::Failure};
+use super::{client::Client, failure::Failure};
 use crate::{
     model::{ScreenFormat, Time},
     platform::locked,
@@ -44,7 +44,8 @@ impl Screens {
             Some((began, _)) => sleep_until(*began + SPACING).await,
             None => {}
         }
-        let (began, captured_at) = (Instant::now(), Time::now());
+        let began = Instant::now();
+        let captured_at = Time::now();
         let capture = client.screen(pane_id, format).await.map(|text| (text, captured_at));
         *last = Some((began, capture.clone()));
         capture

@@ -6,21 +6,20 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Client, Hint, watcher::Watcher};
-use crate::{model::SessionReport, platform::locked};
+use super::{
+    client::Client,
+    watcher::{self, Hint, Wiring},
+};
+use crate::{
+    observation::{Audience, SessionReport},
+    platform::locked,
+};
 
 /// Hints that wait while a read is under way. More would say nothing new.
 const WAITING_HINTS: usize = 8;
-
-/// Where the watchers' reads go, and whether anyone is looking at the result.
-#[derive(Clone)]
-pub struct Reports {
-    pub sender: mpsc::Sender<(String, SessionReport)>,
-    pub is_watched: Arc<dyn Fn() -> bool + Send + Sync>,
-}
 
 #[derive(Clone, Default)]
 pub struct Sessions(Arc<Mutex<BTreeMap<String, Watched>>>);
@@ -28,24 +27,41 @@ pub struct Sessions(Arc<Mutex<BTreeMap<String, Watched>>>);
 struct Watched {
     client: Client,
     hints: mpsc::Sender<Hint>,
-    plugin_enabled: Arc<Mutex<Option<bool>>>,
-    _task: AbortOnDropHandle<()>,
+    plugin_enabled: watch::Receiver<Option<bool>>,
+    task: AbortOnDropHandle<()>,
 }
 
 impl Sessions {
-    /// Starts and stops watchers to match `wanted`. Returns the sessions that are no longer watched.
-    pub fn watch(&self, wanted: BTreeMap<String, PathBuf>, reports: &Reports) -> Vec<String> {
+    /// Starts and stops watchers to match `wanted`, and replaces any that has failed. Returns the sessions that are no
+    /// longer watched.
+    pub(super) fn watch(
+        &self,
+        wanted: BTreeMap<String, PathBuf>,
+        reports: &mpsc::Sender<(String, SessionReport)>,
+        audience: &Audience,
+    ) -> Vec<String> {
         let mut sessions = locked(&self.0);
         let dropped = sessions.keys().filter(|name| !wanted.contains_key(*name)).cloned().collect();
-        sessions.retain(|name, watched| wanted.get(name).is_some_and(|socket| socket == watched.client.socket()));
+        sessions.retain(|name, watched| {
+            !watched.task.is_finished() && wanted.get(name).is_some_and(|socket| socket == watched.client.socket())
+        });
         for (name, socket) in wanted {
-            sessions.entry(name.clone()).or_insert_with(|| {
-                let (client, (hints, receiver), plugin_enabled) =
-                    (Client::new(socket), mpsc::channel(WAITING_HINTS), Arc::default());
-                let watcher =
-                    Watcher::new(name, client.clone(), reports.clone(), receiver, Arc::clone(&plugin_enabled));
-                Watched { client, hints, plugin_enabled, _task: AbortOnDropHandle::new(tokio::spawn(watcher.run())) }
-            });
+            if sessions.contains_key(&name) {
+                continue;
+            }
+            tracing::debug!(session = name, socket = %socket.display(), "watching");
+            let client = Client::new(socket);
+            let (hints, hinted) = mpsc::channel(WAITING_HINTS);
+            let (plugin_news, plugin_enabled) = watch::channel(None);
+            let task = AbortOnDropHandle::new(tokio::spawn(watcher::run(Wiring {
+                name: name.clone(),
+                client: client.clone(),
+                hints: hinted,
+                reports: reports.clone(),
+                plugin_enabled: plugin_news,
+                audience: audience.clone(),
+            })));
+            sessions.insert(name, Watched { client, hints, plugin_enabled, task });
         }
         dropped
     }
@@ -60,13 +76,18 @@ impl Sessions {
 
     /// Hints the session on `socket`, or all if none is named. Returns whether there was one.
     pub fn hint(&self, socket: Option<&Path>, hint: Hint) -> bool {
-        let sessions = locked(&self.0);
-        let named = sessions.values().filter(|watched| socket.is_none_or(|socket| socket == watched.client.socket()));
-        named.inspect(|watched| _ = watched.hints.try_send(hint.clone())).count() > 0
+        let mut is_known = false;
+        for watched in locked(&self.0).values() {
+            if socket.is_none_or(|socket| socket == watched.client.socket()) {
+                let _ = watched.hints.try_send(hint.clone());
+                is_known = true;
+            }
+        }
+        is_known
     }
 
     /// Whether our plugin is enabled; `None` while no session can say.
     pub fn plugin_enabled(&self) -> Option<bool> {
-        locked(&self.0).values().filter_map(|watched| *locked(&watched.plugin_enabled)).max()
+        locked(&self.0).values().filter_map(|watched| *watched.plugin_enabled.borrow()).max()
     }
 }

@@ -9,11 +9,8 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{
-    Client,
-    transport::{self, Failure},
-};
-use crate::model::{Availability, Listing, PLUGIN_ID};
+use super::{client::Client, failure::Failure, transport};
+use crate::model::{Availability, EnvironmentId, Listing, PLUGIN_ID, PaneId, TerminalId};
 
 pub const ORIGIN_TOKEN: &str = "spyglass_origin";
 
@@ -26,15 +23,15 @@ const MAX_VALUE_CHARS: usize = 80;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tag {
-    pane_id: String,
+    pane_id: PaneId,
     short_id: String,
 }
 
 /// The tags that each terminal of a herdr session should have.
-pub fn wanted(listing: &Listing, environment_id: &str, session: &str) -> BTreeMap<String, Tag> {
+pub fn wanted(listing: &Listing, environment_id: &EnvironmentId, session: &str) -> BTreeMap<TerminalId, Tag> {
     let mut tags = BTreeMap::new();
     let rows = listing.conversations.iter().filter(|row| {
-        !row.locations.is_empty() && row.availability == Availability::Live && row.environment_id == environment_id
+        !row.locations.is_empty() && row.availability == Availability::Live && row.environment_id == *environment_id
     });
     for row in rows {
         for location in row.locations.iter().filter(|location| location.herdr_session == session) {
@@ -45,7 +42,9 @@ pub fn wanted(listing: &Listing, environment_id: &str, session: &str) -> BTreeMa
             };
             match tags.entry(location.terminal_id.clone()) {
                 Entry::Occupied(_) if !is_known => {}
-                entry => _ = entry.insert_entry(tag),
+                entry => {
+                    entry.insert_entry(tag);
+                }
             }
         }
     }
@@ -57,7 +56,7 @@ pub struct Tagger {
     client: Client,
     origin: String,
     /// By terminal, which a pane keeps when it moves and loses when herdr restarts.
-    written: BTreeMap<String, (Tag, Instant)>,
+    written: BTreeMap<TerminalId, (Tag, Instant)>,
 }
 
 impl Tagger {
@@ -71,10 +70,13 @@ impl Tagger {
 
     /// Makes the next update write everything, since herdr may have restarted.
     pub fn distrust(&mut self) {
-        self.written.values_mut().for_each(|(tag, _)| tag.short_id.clear());
+        for (tag, _) in self.written.values_mut() {
+            tag.short_id.clear();
+        }
     }
 
-    pub async fn update(&mut self, wanted: &BTreeMap<String, Tag>) -> Result<(), Failure> {
+    /// Stops at the first failure; what is left is written next time.
+    pub async fn update(&mut self, wanted: &BTreeMap<TerminalId, Tag>) -> Result<(), Failure> {
         // herdr keeps tokens after the agent has gone. Cleared first: after a restart a new terminal has the old pane id.
         let gone: Vec<_> = self
             .written
@@ -90,6 +92,7 @@ impl Tagger {
         }
         for (terminal, tag) in wanted {
             if !self.written.get(terminal).is_some_and(|(written, at)| written == tag && at.elapsed() < RENEW_AFTER) {
+                tracing::debug!(pane = %tag.pane_id, id = tag.short_id, "tagging");
                 let tokens = json!({ ORIGIN_TOKEN: self.origin, ID_TOKEN: tag.short_id });
                 self.write(json!({ "pane_id": tag.pane_id, "source": PLUGIN_ID, "tokens": tokens, "ttl_ms": LIFETIME.as_millis() })).await?;
                 self.written.insert(terminal.clone(), (tag.clone(), Instant::now()));

@@ -1,70 +1,17 @@
 //! One request on one connection, as herdr wants it.
 
-use std::{io, path::Path, time::Duration};
+use std::{path::Path, time::Duration};
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::wire::{self, Refusal};
-use crate::{
-    model::{Availability, Problem, text::inert_line},
-    platform::{ipc, lines::LineReader},
-};
+use super::{failure::Failure, wire};
+use crate::platform::{ipc, lines::LineReader};
 
 /// Short enough that a frozen herdr is reported before its rows are 10 s old.
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// A snapshot takes about 1 KiB a pane.
 const MAX_LINE_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Failure {
-    #[error("herdr is not running there")]
-    NotListening,
-    #[error(
-        "{0} is a regular file, not a socket; if it is Windows herdr's marker, run a sidecar on Windows and add it as a peer"
-    )]
-    NotASocket(String),
-    #[error("herdr did not answer: {0}")]
-    NoAnswer(String),
-    #[error("herdr's reply cannot be understood: {0}")]
-    BadReply(String),
-    #[error("herdr refused: {} ({})", inert_line(&.0.message, 200), inert_line(&.0.code, 60))]
-    Refused(Refusal),
-}
-
-impl Failure {
-    pub fn availability(&self) -> Availability {
-        if matches!(self, Self::NotListening | Self::NotASocket(_)) {
-            Availability::Offline
-        } else {
-            Availability::Stale
-        }
-    }
-
-    pub fn problem(&self) -> Problem {
-        let kind = match self {
-            Self::NotListening => "not_running",
-            Self::NotASocket(_) => "not_a_socket",
-            Self::NoAnswer(_) => "not_answering",
-            Self::BadReply(_) => "bad_reply",
-            Self::Refused(_) => "refused",
-        };
-        Problem::new(kind, self.to_string())
-    }
-
-    fn of_connecting(socket: &Path, error: io::Error) -> Self {
-        match error.kind() {
-            // On Windows that file is how it should be.
-            _ if crate::platform::SOCKETS_ARE_FILES && socket.is_file() => {
-                Self::NotASocket(socket.display().to_string())
-            }
-            io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused | io::ErrorKind::NotADirectory => {
-                Self::NotListening
-            }
-            _ => Self::NoAnswer(error.to_string()),
-        }
-    }
-}
 
 pub type Connection = LineReader<ipc::Stream>;
 
@@ -88,4 +35,25 @@ pub async fn open<T: DeserializeOwned>(socket: &Path, method: &str, params: Valu
 
 pub async fn call<T: DeserializeOwned>(socket: &Path, method: &str, params: Value) -> Result<T, Failure> {
     Ok(open(socket, method, params).await?.0)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::{io::Read, os::unix::net::UnixListener};
+
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    /// Otherwise herdr would accept, find nothing, and sleep for 100 ms.
+    #[tokio::test]
+    async fn a_request_is_written_before_any_other_task_can_run() {
+        let folder = tempfile::tempdir_in("/tmp").unwrap();
+        let socket = folder.path().join("herdr.sock");
+        let listener = UnixListener::bind(&socket).unwrap();
+        assert!(call::<Value>(&socket, "agent.list", json!({})).now_or_never().is_none());
+        let mut request = String::new();
+        listener.accept().unwrap().0.read_to_string(&mut request).unwrap();
+        assert!(request.contains("agent.list") && request.ends_with('\n'), "{request:?}");
+    }
 }

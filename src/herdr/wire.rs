@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::transport::Failure;
+use super::failure::{Failure, Refusal};
+use crate::model::{PaneId, TerminalId};
 
 /// Reads one reply line.
 pub fn reply<T: DeserializeOwned>(line: &str) -> Result<T, Failure> {
@@ -18,13 +19,6 @@ pub fn reply<T: DeserializeOwned>(line: &str) -> Result<T, Failure> {
         }
         Err(error) => Err(Failure::BadReply(crate::model::text::inert_line(&error.to_string(), 200))),
     }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Refusal {
-    pub code: String,
-    pub message: String,
 }
 
 #[derive(Debug, Deserialize)]
@@ -47,25 +41,27 @@ impl Snapshot {
     /// Takes one agent's newer status. Returns false, and changes nothing, unless it is the same agent in the same place.
     pub fn patch(&mut self, pane: Pane, agent: Agent) -> bool {
         let is_same = |known: &&mut Pane| {
-            (&known.pane_id, &known.terminal_id) == (&pane.pane_id, &pane.terminal_id) && known.has_same_occupant(&pane)
+            known.pane_id == pane.pane_id && known.terminal_id == pane.terminal_id && known.has_same_occupant(&pane)
         };
         let known_agent = self.agents.iter_mut().find(|known| known.terminal_id == pane.terminal_id);
         let Some((known_pane, known_agent)) = self.panes.iter_mut().find(is_same).zip(known_agent) else {
             return false;
         };
-        (known_pane.agent_status, *known_agent) = (pane.agent_status, agent);
+        known_pane.agent_status = pane.agent_status;
+        *known_agent = agent;
         true
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Pane {
-    pub pane_id: String,
-    pub terminal_id: String,
+    pub pane_id: PaneId,
+    pub terminal_id: TerminalId,
     #[serde(default)]
     pub workspace_id: String,
     #[serde(default)]
     pub tab_id: String,
+    pub label: Option<String>,
     pub agent: Option<String>,
     pub agent_status: Option<String>,
     pub agent_session: Option<AgentSession>,
@@ -91,7 +87,7 @@ impl Pane {
 
     /// Whether the same agent seems to be showing the same conversation.
     pub fn has_same_occupant(&self, other: &Self) -> bool {
-        (&self.agent, &self.agent_session, self.title()) == (&other.agent, &other.agent_session, other.title())
+        self.agent == other.agent && self.agent_session == other.agent_session && self.title() == other.title()
     }
 }
 
@@ -120,7 +116,7 @@ pub struct Worktree {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Agent {
-    pub terminal_id: String,
+    pub terminal_id: TerminalId,
     pub agent_status: Option<String>,
     pub agent_session: Option<AgentSession>,
     /// 0 for a pane that was restored and has not been observed since.
@@ -154,6 +150,7 @@ pub struct ProcessInfo {
 #[derive(Debug, Deserialize)]
 pub struct Process {
     pub pid: u32,
+    pub argv: Option<Vec<String>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -190,15 +187,4 @@ pub struct EventLine {
 #[serde(default)]
 pub struct EventData {
     pub pane: Option<Pane>,
-}
-
-/// Reads any bytes as each kind of line that herdr sends.
-pub fn fuzz(bytes: &[u8]) {
-    let line = String::from_utf8_lossy(bytes);
-    if let Ok(SnapshotReply { snapshot }) = reply(&line) {
-        assert!(super::watcher::sightings("default", &snapshot, &Default::default()).len() <= snapshot.panes.len());
-    }
-    let _ = (reply::<ProcessReply>(&line), reply::<AgentsReply>(&line), serde_json::from_str::<EventLine>(&line));
-    let screen = reply::<ReadReply>(&line).map_or(line.to_string(), |reply| reply.read.text);
-    assert!(!crate::model::text::clean_screen(&screen, false).contains(['\x1b', '\u{9b}', '\r']));
 }

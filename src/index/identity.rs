@@ -1,6 +1,9 @@
 //! Which conversations a pane holds, and which of them it shows.
 
-use crate::model::{Evidence, Holder, Key, Note, Sighting, Source};
+use crate::{
+    model::{Key, Note, Source},
+    observation::{Evidence, Holder, Sighting},
+};
 
 /// One conversation in one pane.
 #[derive(Debug)]
@@ -12,6 +15,55 @@ pub struct Claim<'a> {
     pub on_screen: Option<bool>,
     /// Its holder has just gone, and herdr has not noticed yet.
     pub is_fading: bool,
+    pub doubt: Option<Doubt>,
+}
+
+/// Why it is not known which conversation a pane shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Doubt {
+    Several,
+    NewProcess,
+    OtherTitle,
+    SharedDaemon,
+    /// The pane has changed, and the agent's files have not been read since.
+    Unread,
+}
+
+impl Doubt {
+    fn explanation(self) -> &'static str {
+        match self {
+            Self::Several => "The agent has several conversations open, and its title does not tell which one it shows",
+            Self::NewProcess => {
+                "The pane's agent was restarted, and may show another conversation; the next prompt typed there settles it"
+            }
+            Self::OtherTitle => {
+                "The pane's title is not that of the conversation that herdr names; the next prompt typed there settles it"
+            }
+            Self::SharedDaemon => {
+                "Codex's daemon does not tell herdr which thread a pane shows, and the pane's title fits none or several; \
+                 give the thread a name of its own with /rename, or start Codex with --no-daemon"
+            }
+            Self::Unread => "The pane's title has changed, and the agent's files are slow to say why",
+        }
+    }
+}
+
+/// What a pane is bound to, if its agent has that notion.
+pub fn by_binding<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
+    let binding = evidence.bindings.get(&sighting.place())?;
+    if binding.conversations.is_empty() {
+        let doubt = Some(Doubt::SharedDaemon);
+        return Some(vec![Claim { key: None, source: Source::None, doubt, ..by_herdr(sighting) }]);
+    }
+    let is_current = binding.title_name.as_ref() == sighting.caption.as_ref().and_then(|caption| caption.name.as_ref());
+    let claim = |(key, on_screen): &(Key, Option<bool>)| Claim {
+        key: Some(key.clone()),
+        source: Source::Provider,
+        on_screen: on_screen.filter(|_| is_current),
+        doubt: Some(if is_current { Doubt::SharedDaemon } else { Doubt::Unread }),
+        ..by_herdr(sighting)
+    };
+    Some(binding.conversations.iter().map(claim).collect())
 }
 
 /// The agent's own files outrank herdr's report, which is late and goes stale. Empty if they say nothing about this pane.
@@ -29,7 +81,7 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
     keys.dedup();
     let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(sighting.title.as_deref()?);
     // A conversation that was resumed from inside the agent is on screen at once, but is not held until its first prompt.
-    let reported = sighting.reported_key().filter(|_| keys.is_empty());
+    let reported = sighting.reported_key().or(sighting.resumed_key()).filter(|_| keys.is_empty());
     if keys.iter().copied().chain(&reported).map(fit).max() == Some(None) {
         let named = evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some());
         keys.extend(named);
@@ -42,11 +94,10 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
     let on_screen = |key| if fit(key) != best { Some(false) } else { (!is_tied).then_some(true) };
     keys.iter()
         .map(|key| Claim {
-            sighting,
             key: Some((*key).clone()),
             source: source(key),
             on_screen: on_screen(key),
-            is_fading: false,
+            ..by_herdr(sighting)
         })
         .collect()
 }
@@ -59,13 +110,13 @@ pub fn by_herdr(sighting: &Sighting) -> Claim<'_> {
         key,
         on_screen: Some(true),
         is_fading: false,
+        doubt: None,
     }
 }
 
 impl Claim<'_> {
-    /// The processes that make this one run of the agent. The shell is left out: it is there before and after.
     pub fn run(&self) -> Vec<u32> {
-        self.sighting.foreground.iter().flatten().copied().filter(|pid| Some(*pid) != self.sighting.shell_pid).collect()
+        self.sighting.run()
     }
 
     /// Unknown processes are given the benefit of the doubt.
@@ -78,38 +129,31 @@ impl Claim<'_> {
     }
 
     pub fn notes(&self) -> Vec<Note> {
-        let (provider, mut notes) = (&self.sighting.provider, Vec::new());
-        let mut note = |kind: &str, message: String| notes.push(Note { kind: kind.to_owned(), message });
+        let provider = &self.sighting.provider;
+        let mut notes = Vec::new();
         match &self.sighting.reported {
             Some(other) if other.agent != *provider => {
-                note(
-                    "session_mismatch",
-                    format!("herdr has a {} session on record for this {provider} pane; it is ignored", other.agent),
-                );
+                let message =
+                    format!("herdr has a {} session on record for this {provider} pane; it is ignored", other.agent);
+                notes.push(Note::new("session_mismatch", message));
             }
-            Some(_) if self.on_screen == Some(true) && self.sighting.reported_key() != self.key => {
-                note(
-                    "herdr_id_stale",
-                    "herdr still reports another session id for this pane; the agent's own files show this one"
-                        .to_owned(),
-                );
+            Some(_)
+                if self.on_screen == Some(true) && self.key.is_some() && self.sighting.reported_key() != self.key =>
+            {
+                let message = "herdr names another conversation for this pane, but the agent itself shows this one";
+                notes.push(Note::new("herdr_id_stale", message));
             }
             _ => {}
         }
-        if self.key.is_none() && self.sighting.has_reader {
-            let fix = format!("`herdr integration install {provider}`");
-            note(
-                "no_native_id",
-                format!(
-                    "No native id is known yet. It usually comes with the first prompt; if not, run {fix} and restart the agent"
-                ),
+        if self.key.is_none() && self.sighting.has_reader() {
+            let usual = format!(
+                "It usually does with the first prompt; if not, run `herdr integration install {provider}` and restart the agent"
             );
+            let why = self.doubt.map_or(usual, |doubt| doubt.explanation().to_owned());
+            notes.push(Note::new("no_native_id", format!("The agent has not said which conversation this is. {why}")));
         }
         if self.on_screen.is_none() {
-            note(
-                "on_screen_unknown",
-                "This process holds several conversations, and its title does not tell which one it shows".to_owned(),
-            );
+            notes.push(Note::new(Note::ON_SCREEN_UNKNOWN, self.doubt.unwrap_or(Doubt::Several).explanation()));
         }
         notes
     }

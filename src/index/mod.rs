@@ -1,17 +1,34 @@
 //! The rows. A pure [`reconcile`](reconcile::reconcile), one task that writes, and cheap readers.
 
+mod absence;
+mod bridged;
+mod changes;
+mod expiry;
+mod hints;
 mod identity;
+mod jobs;
+mod managed;
+mod moment;
+mod naming;
+mod paneless;
 mod peers;
+mod placing;
 mod reader;
 mod reconcile;
+mod row;
+mod saver;
 mod session;
-pub mod snapshot;
+mod snapshot;
 mod state;
+pub mod store;
 #[cfg(test)]
 mod tests;
 mod truth;
+mod update;
 mod writer;
 
-pub use reader::{Reader, Viewer};
-pub use state::{Observation, State};
+pub use reader::Reader;
+pub use saver::Saver;
+pub use snapshot::Snapshot;
+pub use state::State;
 pub use writer::Writer;

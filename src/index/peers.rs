@@ -5,8 +5,11 @@ use std::{collections::HashMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::reconcile::{Change, Changes};
-use crate::model::{Conversation, EnvironmentState, Listing, PeerReport, Time};
+use super::changes::{Change, Changes};
+use crate::{
+    model::{Availability, Control, Conversation, EnvironmentState, Listing, Obstacle, Problem, Time, Via},
+    observation::PeerReport,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Peer {
@@ -21,40 +24,74 @@ impl Peer {
         Self { state, rows: Vec::new() }
     }
 
-    pub fn listing(&self) -> Listing {
-        Listing { conversations: self.rows.clone(), environments: vec![self.state.clone()], seq: 0 }
+    pub fn lose_contact(&mut self, availability: Availability, now: Time) {
+        let conversations = std::mem::take(&mut self.rows);
+        let mut listing = Listing { conversations, environments: vec![self.state.clone()], seq: 0 };
+        listing.lose_contact(availability, now);
+        self.rows = listing.conversations;
+        self.state = listing.environments.pop().unwrap_or_default();
     }
 
     pub fn apply(&mut self, report: PeerReport, is_local: impl Fn(&Uuid) -> bool, now: Time, changes: &mut Changes) {
-        let (mut listing, problem) = match report {
-            PeerReport::Seen(listing) => (listing, None),
-            PeerReport::Lost(availability, problem)
-                if self.state.availability >= availability && self.state.problem.is_some() =>
-            {
-                return self.state.problem = Some(problem);
+        let before = self.rows.clone();
+        match report {
+            PeerReport::Seen { mut listing, is_whole } => {
+                let Some(state) = listing.environments.pop() else { return };
+                changes.new_identity |= state.environment.id != self.state.environment.id;
+                listing.conversations.retain(|row| row.environment_id == state.environment.id && !is_local(&row.id));
+                self.state = EnvironmentState { peer: self.state.peer.take(), ..state };
+                self.rows = listing.conversations.into_iter().map(read_only).collect();
+                self.announce(before, is_whole, now, changes);
             }
             PeerReport::Lost(availability, problem) => {
-                let mut listing = self.listing();
-                listing.lose_contact(availability, now);
-                (listing, Some(problem))
+                self.fail(availability, problem, now);
+                self.announce(before, true, now, changes);
             }
-        };
-        let Some(state) = listing.environments.pop() else { return };
-        changes.new_identity |= state.environment.id != self.state.environment.id;
-        self.state = EnvironmentState { peer: self.state.peer.take(), problem, ..state };
-        let environment_id = &self.state.environment.id;
-        listing.conversations.retain(|row| row.environment_id == *environment_id && !is_local(&row.id));
+        }
+    }
 
-        let mut before: HashMap<Uuid, Arc<Conversation>> = self.rows.drain(..).map(|row| (row.id, row)).collect();
+    fn fail(&mut self, availability: Availability, problem: Problem, now: Time) {
+        let has_live_part = self.state.availability < availability;
+        // Retries that fail alike must not touch thousands of rows each time.
+        if has_live_part || self.rows.iter().any(|row| row.availability < availability) {
+            self.lose_contact(availability, now);
+        }
+        self.state.problem = Some(problem);
+    }
+
+    /// Notes how the rows differ from `before`. Unless they are whole, one that they lack may be yet to come, and stays.
+    fn announce(&mut self, before: Vec<Arc<Conversation>>, is_whole: bool, now: Time, changes: &mut Changes) {
+        let mut before: HashMap<Uuid, Arc<Conversation>> = before.into_iter().map(|row| (row.id, row)).collect();
         let is_news = |row: &&Arc<Conversation>| {
             before.remove(&row.id).is_none_or(|old| !Arc::ptr_eq(&old, row) && old.differs_from(row))
         };
-        let news: Vec<_> = listing.conversations.iter().filter(is_news).cloned().collect();
-        for id in before.into_keys() {
-            let replaced_by = news.iter().find(|row| row.aliases.contains(&id.to_string())).map(|row| row.id);
-            changes.list.push(Change::Removed { id, environment_id: environment_id.clone(), replaced_by });
+        let mut news: Vec<_> = self.rows.iter().filter(is_news).cloned().collect();
+        for (id, mut row) in before {
+            // A row that has ended gets no id any more.
+            let is_heir = |heir: &&Arc<Conversation>| heir.aliases.contains(&id.to_string());
+            let replaced_by = if row.is_ended() { None } else { news.iter().find(is_heir).map(|heir| heir.id) };
+            if is_whole || replaced_by.is_some() {
+                changes.list.push(Change::Removed { id, environment_id: row.environment_id.clone(), replaced_by });
+                continue;
+            }
+            if !row.is_ended() && row.availability == Availability::Live {
+                Arc::make_mut(&mut row).lose_contact(Availability::Stale, now);
+                news.push(row.clone());
+            }
+            self.rows.push(row);
         }
         changes.list.extend(news.into_iter().map(Change::Row));
-        self.rows = listing.conversations;
     }
+}
+
+/// What can be done there cannot be done from here.
+fn read_only(mut row: Arc<Conversation>) -> Arc<Conversation> {
+    if row.control.via != Via::None {
+        let row = Arc::make_mut(&mut row);
+        row.control = Control::none(Obstacle::other_environment());
+        for request in &mut row.requests {
+            request.answerable = false;
+        }
+    }
+    row
 }

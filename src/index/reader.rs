@@ -1,21 +1,22 @@
+//! Reading the index, from any task, without holding up its writer.
+
 use std::{
-    collections::BTreeSet,
-    sync::{
-        Arc,
-        atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed},
-    },
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
     time::Duration,
 };
 
 use tokio::sync::{broadcast, watch};
+use uuid::Uuid;
 
-use crate::model::{Availability, Event, Listing, Questions, Time};
+use crate::{
+    model::{Availability, Event, Listing, Time},
+    observation::{Audience, ShownThread, Viewer},
+};
 
 /// The writer publishes every second. An older view means that we were asleep, or that it is stuck.
 const VIEW_LIFETIME_MS: u64 = 3000;
 const WAIT_FOR_WRITER: Duration = Duration::from_secs(2);
-/// After one request, someone counts as looking for this long.
-const ATTENTION_MS: u64 = 10_000;
 
 /// Everything that the writer last concluded.
 #[derive(Default)]
@@ -25,30 +26,18 @@ pub struct View {
     pub at: Time,
     /// Every herdr session known at the start has answered or failed.
     pub is_loaded: bool,
-    pub questions: Questions,
-    pub needed_sessions: BTreeSet<String>,
+    /// For each conversation with a bridge that is believed, the agent's process.
+    pub bridged: HashMap<Uuid, u32>,
+    /// The conversation of each process that is an agent's.
+    pub agents: BTreeMap<u32, Uuid>,
+    pub threads: Vec<ShownThread>,
 }
 
 #[derive(Clone)]
 pub struct Reader {
     pub(super) view: watch::Receiver<Arc<View>>,
     pub(super) events: broadcast::Sender<(u64, Arc<Event>)>,
-    pub(super) audience: Arc<Audience>,
-}
-
-#[derive(Default)]
-pub(super) struct Audience {
-    viewers: AtomicUsize,
-    last_request_ms: AtomicI64,
-}
-
-/// Counts as someone looking, for as long as it lives.
-pub struct Viewer(Arc<Audience>);
-
-impl Drop for Viewer {
-    fn drop(&mut self) {
-        self.0.viewers.fetch_sub(1, Relaxed);
-    }
+    pub(super) audience: Audience,
 }
 
 impl Reader {
@@ -82,16 +71,29 @@ impl Reader {
 
     /// `None` if there are `limit` already.
     pub fn viewer(&self, limit: usize) -> Option<Viewer> {
-        let viewer = Viewer(self.audience.clone());
-        (self.audience.viewers.fetch_add(1, Relaxed) < limit).then_some(viewer)
+        self.audience.viewer(limit)
     }
 
     pub fn note_request(&self) {
-        self.audience.last_request_ms.store(Time::now().millis(), Relaxed);
+        self.audience.note_request();
     }
+}
 
-    pub fn is_watched(&self) -> bool {
-        self.audience.viewers.load(Relaxed) > 0
-            || self.audience.last_request_ms.load(Relaxed).abs_diff(Time::now().millis()) < ATTENTION_MS
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Conversation, Status};
+
+    #[tokio::test(start_paused = true)]
+    async fn a_view_from_before_a_suspend_is_not_shown_as_live() {
+        for (age_ms, status) in [(0, Status::Idle), (60_000, Status::Unknown)] {
+            let row =
+                Conversation { status: Status::Idle, availability: Availability::Live, ..Conversation::default() };
+            let listing = Arc::new(Listing { conversations: vec![row.into()], ..Listing::default() });
+            let (_writer, view) =
+                watch::channel(Arc::new(View { listing, at: Time::now().shifted(-age_ms), ..View::default() }));
+            let reader = Reader { view, events: broadcast::Sender::new(1), audience: Audience::default() };
+            assert_eq!(reader.listing().await.conversations[0].status, status);
+        }
     }
 }

@@ -1,9 +1,12 @@
 //! What we know of one herdr session, and how far it can be trusted.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
-use super::state::Moment;
-use crate::model::{Availability, HerdrSession, Problem, SessionRead, Sighting, Time};
+use super::moment::Moment;
+use crate::{
+    model::{Availability, HerdrSession, Problem, TerminalId, Time},
+    observation::{SessionRead, Sighting},
+};
 
 const LIVE_FOR: Duration = Duration::from_secs(10);
 /// After a restart or handoff herdr shows no agents, and then wrong statuses, for up to 4 s.
@@ -13,17 +16,22 @@ const EMPTY_GRACE: Duration = Duration::from_millis(1200);
 
 #[derive(Debug, Default)]
 pub struct Session {
+    pub socket: PathBuf,
     pub availability: Availability,
     pub observed_at: Option<Time>,
     version: Option<String>,
     problem: Option<Problem>,
     pub sightings: Vec<Sighting>,
     /// Those of the last read that had any.
-    pub terminals: BTreeSet<String>,
+    pub terminals: BTreeSet<TerminalId>,
     is_empty: bool,
+    /// herdr has been silent for less than [`LIVE_FOR`], if at all.
+    has_answered_lately: bool,
     /// The rest are on the steady clock.
     first_answer: Option<Duration>,
     last_answer: Duration,
+    /// When the last read of all panes began. An answer about one pane repeats that read for the others.
+    read_began: Duration,
     grace_until: Duration,
     settling_until: Duration,
 }
@@ -33,6 +41,7 @@ impl Session {
         let is_new_server =
             !read.terminals.is_empty() && !self.terminals.is_empty() && self.terminals.is_disjoint(&read.terminals);
         if is_new_server {
+            tracing::debug!(socket = %self.socket.display(), "every terminal is new, so herdr has restarted");
             self.settling_until = now.steady + GRACE;
         }
         if is_new_server || read.reconnected || (!self.is_live() && self.first_answer.is_some()) {
@@ -45,12 +54,18 @@ impl Session {
             self.terminals = read.terminals;
         }
         self.first_answer.get_or_insert(now.steady);
-        (self.availability, self.problem, self.last_answer) = (Availability::Live, None, now.steady);
-        (self.observed_at, self.version, self.sightings) = (Some(read.at), read.version, read.sightings);
+        self.availability = Availability::Live;
+        self.problem = None;
+        self.last_answer = now.steady;
+        self.read_began = now.steady.saturating_sub(now.wall.since(read.at));
+        self.observed_at = Some(read.at);
+        self.version = read.version;
+        self.sightings = read.sightings;
     }
 
     pub fn failed(&mut self, availability: Availability, problem: Problem) {
-        (self.availability, self.problem) = (availability, Some(problem));
+        self.availability = availability;
+        self.problem = Some(problem);
         self.sightings.clear();
     }
 
@@ -58,6 +73,7 @@ impl Session {
     pub fn age(&mut self, now: Moment) {
         let silent_for =
             (now.steady - self.last_answer).max(self.observed_at.map_or(Duration::ZERO, |at| now.wall.since(at)));
+        self.has_answered_lately = self.first_answer.is_some() && silent_for <= LIVE_FOR;
         if self.is_live() && silent_for > LIVE_FOR {
             self.failed(
                 Availability::Stale,
@@ -70,6 +86,15 @@ impl Session {
         self.availability == Availability::Live
     }
 
+    /// What an ended row shows that showed `before`. It sits out a restart of herdr, or thousands would be announced twice.
+    pub fn availability_of_ended(session: Option<&Self>, before: Availability) -> Availability {
+        match session {
+            Some(session) if session.has_answered_lately && before == Availability::Live => before,
+            Some(session) => session.availability,
+            None => Availability::Offline,
+        }
+    }
+
     pub fn has_reported(&self) -> bool {
         self.is_live() || self.problem.is_some()
     }
@@ -77,12 +102,12 @@ impl Session {
     /// Whether the last read is late enough to prove that a conversation it lacks has ended.
     pub fn proves_absence(&self, was_seen_this_run: bool) -> bool {
         let first_trusted = self.first_answer.filter(|_| !was_seen_this_run).map_or(Duration::ZERO, |at| at + GRACE);
-        self.is_live() && self.last_answer >= self.grace_until.max(first_trusted)
+        self.is_live() && self.read_began >= self.grace_until.max(first_trusted)
     }
 
     /// Whether this is a new server that may not have worked out its agents' statuses yet.
     pub fn is_settling(&self) -> bool {
-        self.last_answer < self.settling_until
+        self.read_began < self.settling_until
     }
 
     pub fn describe(&self, name: &str) -> HerdrSession {

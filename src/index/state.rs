@@ -1,83 +1,45 @@
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+//! Everything that the index knows. Plain data: only [`reconcile`](super::reconcile::reconcile) changes it.
 
-use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
 use uuid::Uuid;
 
-use super::{peers::Peer, session::Session};
-use crate::model::{
-    Availability, Conversation, Environment, EnvironmentState, Evidence, Key, PeerReport, Questions, SessionReport,
-    Time,
+use super::{
+    bridged::Bridged,
+    hints::Reports,
+    managed::Managed,
+    moment::Moment,
+    peers::Peer,
+    row::{Row, id_of},
+    session::Session,
+};
+use crate::{
+    model::{Availability, Conversation, Environment, EnvironmentId, EnvironmentState, Key},
+    observation::{Evidence, Questions, ShownThread},
 };
 
-/// Fixed for good: every stored id derives from it.
-const ID_NAMESPACE: Uuid = uuid::uuid!("6f1c2d0e-5b7a-4c39-9d84-3e0a71b5c2f6");
 /// How many ended conversations are looked for on disk in each round.
 const RECHECKS_PER_ROUND: usize = 2;
-
-/// The time on two clocks, because the wall clock can jump and the steady one stops during a suspend.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Moment {
-    pub wall: Time,
-    /// Since the sidecar started.
-    pub steady: Duration,
-}
-
-/// What is new since the last reconciliation. Empty if only time has passed.
-#[derive(Debug, Default)]
-pub struct Observation {
-    pub sessions: Vec<(String, SessionReport)>,
-    /// Gathered after those reads.
-    pub evidence: Option<Evidence>,
-    pub peer: Option<(String, PeerReport)>,
-    /// The id of this environment's t3code, which linking can change.
-    pub t3code_id: Option<Option<String>>,
-}
 
 #[derive(Debug, Default)]
 pub struct State {
     pub(super) environment: Environment,
+    /// Our own conversations. One leaves when it expires, or was provisional and has got its real id.
     pub(super) rows: BTreeMap<Uuid, Row>,
+    /// The herdr sessions that are watched, by name.
     pub(super) sessions: BTreeMap<String, Session>,
+    /// What the agents' files last said. Each survey replaces it whole.
     pub(super) evidence: Evidence,
+    pub(super) bridged: Bridged,
+    pub(super) managed: Managed,
+    /// Under which process herdr got each pane's id.
+    pub(super) reports: Reports,
+    /// As in the config, for the sidecar's life.
     pub(super) peers: Vec<Peer>,
+    /// When the last reconciliation was.
     pub(super) last: Option<Moment>,
     /// On the steady clock. A clock that has just jumped must not age rows out.
     pub(super) no_expiry_until: Duration,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Row {
-    pub conversation: Arc<Conversation>,
-    /// The herdr session in which it was last seen.
-    pub session: String,
-    /// The processes of the agent's run. Cleared once they are known to be gone.
-    pub pids: Vec<u32>,
-    /// When the agent's own files last tied it to a pane, on the steady clock.
-    pub held_at: Option<Duration>,
-    pub known_since: Option<KnownSince>,
-    /// False until a read of this run has found it.
-    pub confirmed: bool,
-}
-
-/// When `last_known_status` began, and the transcript's revision while it was last seen to hold.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KnownSince {
-    pub at: Time,
-    pub revision: String,
-}
-
-impl Row {
-    pub fn key(&self) -> Option<Key> {
-        Some(Key::new(&self.conversation.provider, self.conversation.native_session_id.as_deref()?))
-    }
-}
-
-pub fn id_of(environment_id: &str, key: &Key) -> Uuid {
-    Uuid::new_v5(&ID_NAMESPACE, [environment_id, &key.provider, &key.native_id].join("\0").as_bytes())
 }
 
 impl State {
@@ -86,12 +48,44 @@ impl State {
     }
 
     /// Lists sessions as unconfirmed until their first report.
-    pub fn expect(&mut self, sessions: impl IntoIterator<Item = String>) {
-        sessions.into_iter().for_each(|name| _ = self.sessions.entry(name).or_default());
+    pub fn expect(&mut self, sockets: BTreeMap<String, PathBuf>) {
+        for (name, socket) in sockets {
+            self.sessions.entry(name).or_default().socket = socket;
+        }
     }
 
     pub(super) fn conversations(&self) -> impl Iterator<Item = &Arc<Conversation>> {
         self.rows.values().map(|row| &row.conversation).chain(self.peers.iter().flat_map(|peer| &peer.rows))
+    }
+
+    /// The conversation of each process that is an agent's.
+    pub(super) fn agents(&self) -> BTreeMap<u32, Uuid> {
+        let mut agents = BTreeMap::new();
+        for holder in &self.evidence.holders {
+            agents.insert(holder.pid, id_of(&self.environment.id, &holder.key));
+        }
+        // Of a process that holds several conversations, the one on screen comes last and so counts.
+        let mut open: Vec<&Row> = self.rows.values().filter(|row| !row.conversation.is_ended()).collect();
+        open.sort_by_key(|row| row.conversation.screen_location().is_some());
+        for row in open {
+            agents.extend(row.pids.iter().map(|pid| (*pid, row.conversation.id)));
+        }
+        agents
+    }
+
+    /// The threads that may be acted on.
+    pub(super) fn shown_threads(&self) -> Vec<ShownThread> {
+        let shown = |(key, server): (&Key, &Option<PathBuf>)| {
+            let row = self.rows.get(&id_of(&self.environment.id, key))?;
+            let agent_pid = *row.pids.first().filter(|_| row.conversation.obstacle().is_none())?;
+            Some(ShownThread {
+                key: key.clone(),
+                agent_pid,
+                server: server.clone(),
+                is_managed: row.conversation.managed,
+            })
+        };
+        self.evidence.servers.iter().filter_map(shown).collect()
     }
 
     /// Our own first.
@@ -114,18 +108,13 @@ impl State {
         std::iter::once(own).chain(self.peers.iter().map(|peer| peer.state.clone())).collect()
     }
 
-    /// The herdr sessions in which a conversation may still be open.
-    pub fn needed_sessions(&self) -> BTreeSet<String> {
-        self.rows.values().filter(|row| !row.conversation.is_ended()).map(|row| row.session.clone()).collect()
-    }
-
     /// The peers' environment ids, as last seen.
-    pub fn peer_ids(&self) -> BTreeMap<String, String> {
+    pub fn peer_ids(&self) -> BTreeMap<String, EnvironmentId> {
         let known = self.peers.iter().map(|peer| &peer.state).filter(|state| !state.environment.id.is_empty());
         known.map(|state| (state.name().to_owned(), state.environment.id.clone())).collect()
     }
 
-    /// What to ask the agents' files next. Ended rows take turns, by `round`.
+    /// What to ask the sources next. Ended rows take turns, by `round`.
     pub(super) fn questions(&self, round: usize) -> Questions {
         let (ended, open): (Vec<&Row>, Vec<&Row>) = self.rows.values().partition(|row| row.conversation.is_ended());
         let turn = ended
@@ -134,9 +123,9 @@ impl State {
             .skip(round.wrapping_mul(RECHECKS_PER_ROUND) % ended.len().max(1))
             .take(RECHECKS_PER_ROUND);
         Questions {
+            sessions: open.iter().map(|row| row.session.clone()).collect(),
             open: open.iter().filter_map(|row| row.key()).collect(),
             recheck: turn.filter_map(|row| row.key()).collect(),
-
             pids: self.rows.values().flat_map(|row| row.pids.iter().copied()).collect(),
             ..Questions::default()
         }

@@ -1,4 +1,4 @@
-//! A model of a herdr and its agents, run against `reconcile` with lost, repeated and late reads.
+//! A model of a herdr, its agents, their files and a peer, run against `reconcile` with lost, repeated and late reads.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -12,11 +12,16 @@ use proptest::{
 use uuid::Uuid;
 
 use super::{
-    reconcile::{Change, MAX_KEPT, reconcile},
-    snapshot::Snapshot,
-    state::{Moment, Observation, State},
+    changes::Change, expiry::MAX_KEPT, moment::Moment, naming::MAX_ALIASES, reconcile::reconcile, snapshot::Snapshot,
+    state::State,
 };
-use crate::model::*;
+use crate::{
+    model::*,
+    observation::{
+        Activity, Evidence, Facts, Holder, Observation, PeerReport, Reported, SessionRead, SessionReport, Sighting,
+        Ward, Wards,
+    },
+};
 
 const SESSIONS: [&str; 2] = ["default", "work"];
 
@@ -27,7 +32,10 @@ struct Agent {
     session: usize,
     pane: u32,
     terminal: u32,
+    /// What herdr has on record.
     native: Option<u8>,
+    /// The conversation that it really has, and its state, where its own files say.
+    own: Option<(u8, Status)>,
     status: &'static str,
     is_restored: bool,
 }
@@ -39,6 +47,12 @@ enum Step {
     Move(usize),
     SetId(usize, u8),
     SetStatus(usize, &'static str),
+    Hold(usize, u8, Status),
+    /// From now on, changes to transcripts are not read; or are again.
+    SlowFiles(bool),
+    /// The peer's rows, by number, and whether those are all.
+    PeerSeen(BTreeMap<u8, Status>, bool),
+    PeerLost(Availability),
     RestartHerdr(usize),
     RestartSidecar,
     /// A read that arrives at once. A change without one is a lost event; two in a row are a repeated one.
@@ -50,8 +64,16 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let (session, agent, native) = (0..SESSIONS.len(), 0..8usize, 0..6u8);
+    let session = 0..SESSIONS.len();
+    let agent = 0..8usize;
+    let native = 0..6u8;
+    let own = || proptest::sample::select(vec![Status::Idle, Status::Working, Status::Blocked]);
+    let peer_rows = proptest::collection::btree_map(0..4u8, prop_oneof![own(), Just(Status::Ended)], 0..4);
     prop_oneof![
+        3 => (agent.clone(), native.clone(), own()).prop_map(|(agent, native, status)| Step::Hold(agent, native, status)),
+        1 => any::<bool>().prop_map(Step::SlowFiles),
+        2 => (peer_rows, any::<bool>()).prop_map(|(rows, is_whole)| Step::PeerSeen(rows, is_whole)),
+        1 => proptest::sample::select(vec![Availability::Stale, Availability::Offline]).prop_map(Step::PeerLost),
         3 => (session.clone(), proptest::option::of(native.clone())).prop_map(|(session, native)| Step::Create(session, native)),
         1 => agent.clone().prop_map(Step::Close),
         1 => agent.clone().prop_map(Step::Move),
@@ -75,10 +97,14 @@ struct Run {
     in_flight: BTreeMap<usize, SessionRead>,
     /// What the index was last told by each session, if that was a successful read.
     told: BTreeMap<usize, SessionRead>,
+    slow_since: Option<Time>,
+    /// What the index was last told of the files, and by the peer if that was its rows.
+    evidence: Evidence,
+    peer_said: BTreeMap<Uuid, Status>,
     /// A subscriber's copy, made from the changes alone.
     copy: BTreeMap<Uuid, Conversation>,
     /// Each id and path that was ever shown, and the native id that it last stood for.
-    promised: BTreeMap<String, Option<String>>,
+    promised: BTreeMap<String, Option<NativeId>>,
 }
 
 impl Run {
@@ -88,8 +114,8 @@ impl Run {
     }
 
     fn fresh_state() -> State {
-        let mut state = State::new(Environment { id: "env".into(), ..Environment::default() }, []);
-        state.expect(SESSIONS.map(String::from));
+        let mut state = State::new(Environment { id: "env".into(), ..Environment::default() }, ["box".to_owned()]);
+        state.expect(SESSIONS.map(|name| (name.to_owned(), name.into())).into());
         state
     }
 
@@ -102,15 +128,15 @@ impl Run {
         let sighting = |agent: &Agent| Sighting {
             location: Location {
                 herdr_session: SESSIONS[session].into(),
-                pane_id: format!("w1:p{}", agent.pane),
-                terminal_id: agent.terminal.to_string(),
+                pane_id: format!("w1:p{}", agent.pane).into(),
+                terminal_id: agent.terminal.to_string().into(),
                 ..Location::default()
             },
             provider: "copilot".into(),
             reported: agent.native.map(|native| Reported {
                 agent: "copilot".into(),
                 value: native.to_string(),
-                is_path: false,
+                path: None,
             }),
             status: agent.status.into(),
             unobserved: agent.is_restored,
@@ -126,62 +152,123 @@ impl Run {
         }
     }
 
+    fn survey(&self) -> Evidence {
+        let mut evidence = Evidence {
+            alive: self.agents.iter().map(|agent| (agent.pid, Default::default())).collect(),
+            ..Evidence::default()
+        };
+        for agent in &self.agents {
+            let Some((native, status)) = agent.own else { continue };
+            let key = Key::new("copilot", &native.to_string());
+            evidence.holders.push(Holder { key: key.clone(), pid: agent.pid, ancestors: Vec::new() });
+            let activity = Some(Activity { status, ..Activity::default() });
+            let revision = Some(status.to_string());
+            evidence.facts.insert(key, Facts { activity, revision, behind_since: self.slow_since, ..Facts::default() });
+        }
+        evidence
+    }
+
+    fn tell_of_peer(&mut self, rows: &BTreeMap<u8, Status>, is_whole: bool) {
+        self.peer_said = rows.iter().map(|(number, status)| (Uuid::from_u128((*number).into()), *status)).collect();
+        let row = |(id, status): (&Uuid, &Status)| Conversation {
+            id: *id,
+            environment_id: "far".into(),
+            status: *status,
+            availability: Availability::Live,
+            ..Conversation::default()
+        };
+        let environment = Environment { id: "far".into(), ..Environment::default() };
+        let state = EnvironmentState { environment, availability: Availability::Live, ..EnvironmentState::default() };
+        let conversations = self.peer_said.iter().map(row).map(Into::into).collect();
+        let before = self.state.peers[0].rows.len();
+        let report =
+            PeerReport::Seen { listing: Listing { conversations, environments: vec![state], seq: 0 }, is_whole };
+        self.observe(Some(Observation::Peer { name: "box".into(), report }));
+        let after = self.state.peers[0].rows.len();
+        assert!(if is_whole { after == rows.len() } else { after >= before }, "only a whole list removes a row");
+    }
+
     fn tell(&mut self, session: usize, report: SessionReport) {
         match &report {
             SessionReport::Read(read) => self.told.insert(session, read.clone()),
             _ => self.told.remove(&session),
         };
-        self.observe(Observation { sessions: vec![(SESSIONS[session].into(), report)], ..Observation::default() });
+        self.evidence = self.survey();
+        self.observe(Some(Observation::Local {
+            reports: vec![(SESSIONS[session].into(), report)],
+            evidence: self.evidence.clone(),
+        }));
     }
 
     fn pass(&mut self, span: Duration) {
         self.now = Moment { wall: self.now.wall.plus(span), steady: self.now.steady + span };
-        self.observe(Observation::default());
+        self.observe(None);
     }
 
-    fn observe(&mut self, observation: Observation) {
+    fn observe(&mut self, observation: Option<Observation>) {
         let before: BTreeSet<Uuid> = self.copy.values().filter(|row| row.is_ended()).map(|row| row.id).collect();
         for change in reconcile(&mut self.state, observation, self.now).list {
             match change {
-                Change::Row(row) => _ = self.copy.insert(row.id, Conversation::clone(&row)),
-                Change::Removed { id, .. } => _ = self.copy.remove(&id),
+                Change::Row(row) => {
+                    self.copy.insert(row.id, Conversation::clone(&row));
+                }
+                Change::Removed { id, .. } => {
+                    self.copy.remove(&id);
+                }
             }
         }
+        self.check_copy();
         self.check_truth(&before);
     }
 
-    /// Nothing is idle or ended unless a recent, successful read says so.
+    /// Each change was announced, and a peer's row says what the peer last said, or nothing.
+    fn check_copy(&self) {
+        assert_eq!(self.copy.len(), self.state.conversations().count());
+        assert!(self.state.conversations().all(|row| !row.differs_from(&self.copy[&row.id])));
+        for row in &self.state.peers[0].rows {
+            match self.peer_said.get(&row.id) {
+                Some(status) => assert_eq!(row.status, *status),
+                None => assert!(matches!(row.status, Status::Unknown | Status::Ended)),
+            }
+        }
+    }
+
+    /// Nothing is idle or ended unless a recent, successful read says so, or the current record of a live agent.
     fn check_truth(&mut self, ended_before: &BTreeSet<Uuid>) {
         let current = |session: &usize| {
             self.told.get(session).filter(|read| self.now.wall.since(read.at) <= Duration::from_secs(10))
         };
         let seen: Vec<&Sighting> = [0, 1].iter().filter_map(current).flat_map(|read| &read.sightings).collect();
-        assert_eq!(self.copy.len(), self.state.rows.len());
         for stored in self.state.rows.values() {
             let row = &stored.conversation;
-            assert!(!row.differs_from(&self.copy[&row.id]), "a change was not announced");
-            let is_it = |pane: &&&Sighting| match &row.native_session_id {
-                Some(id) => pane.reported.as_ref().is_some_and(|reported| reported.value == *id),
-                None => pane.reported.is_none() && pane.foreground.as_ref() == Some(&stored.pids),
+            let holder =
+                |pane: &Sighting| self.evidence.holders.iter().find(|it| pane.foreground == Some(vec![it.pid]));
+            let is_it = |pane: &&&Sighting| match holder(pane).map(|it| it.key.clone()).or(pane.reported_key()) {
+                Some(key) => Some(key) == row.key(),
+                None => row.key().is_none() && pane.foreground.as_ref() == Some(&stored.pids),
             };
             let mut panes = seen.iter().filter(is_it);
+            let facts = row.key().and_then(|key| self.evidence.facts.get(&key));
+            let is_behind =
+                facts.and_then(|facts| facts.behind_since).is_some_and(|at| self.now.wall.since(at).as_secs() > 0);
+            let own = facts.and_then(|facts| Some(facts.activity.as_ref()?.status));
+            assert!(row.availability == Availability::Live || matches!(row.status, Status::Unknown | Status::Ended));
             match row.status {
-                Status::Idle => assert!(
-                    row.availability == Availability::Live
-                        && panes.any(|pane| !pane.unobserved && matches!(&*pane.status, "idle" | "done"))
-                ),
-                Status::Ended if !ended_before.contains(&row.id) => {
+                Status::Unknown => {}
+                Status::Ended if ended_before.contains(&row.id) => assert_eq!(own, None),
+                Status::Ended => {
+                    let session = SESSIONS.iter().position(|name| *name == stored.session).unwrap();
+                    assert!(own.is_none() && panes.next().is_none() && current(&session).is_some());
+                }
+                status if row.status_source == Source::Provider => assert!(own == Some(status) && !is_behind),
+                Status::Idle => {
                     assert!(
-                        panes.next().is_none()
-                            && current(&SESSIONS.iter().position(|name| *name == stored.session).unwrap()).is_some()
+                        own.is_none() && panes.any(|pane| !pane.unobserved && matches!(&*pane.status, "idle" | "done"))
                     );
                 }
-                Status::Ended | Status::Unknown => {}
-                Status::Working | Status::Blocked => {
-                    assert!(row.availability == Availability::Live && panes.next().is_some())
-                }
+                Status::Working | Status::Blocked => assert!(panes.next().is_some()),
             }
-            for name in [row.id.to_string(), row.path.clone()].into_iter().chain(row.aliases.clone()) {
+            for name in [row.id.to_string(), row.path.to_string()].into_iter().chain(row.aliases.clone()) {
                 let earlier = self.promised.insert(name, row.native_session_id.clone()).flatten();
                 assert!(earlier.is_none() || earlier == row.native_session_id, "a name changed its meaning");
             }
@@ -197,34 +284,32 @@ impl Run {
                 pane: number % 5,
                 terminal: number,
                 native,
+                own: None,
                 status: "idle",
                 is_restored: false,
             }),
-            Step::Close(at) if at < self.agents.len() => _ = self.agents.remove(at),
+            Step::Close(at) if at < self.agents.len() => {
+                self.agents.remove(at);
+            }
             Step::Move(at) if at < self.agents.len() => self.agents[at].pane = number,
             Step::SetId(at, native) if at < self.agents.len() => self.agents[at].native = Some(native),
             Step::SetStatus(at, status) if at < self.agents.len() => {
-                (self.agents[at].status, self.agents[at].is_restored) = (status, false)
+                self.agents[at].status = status;
+                self.agents[at].is_restored = false;
             }
-            Step::RestartHerdr(session) => {
-                self.agents.retain(|agent| agent.session != session || agent.native.is_some());
-                for at in 0..self.agents.len() {
-                    let (number, agent) = (self.next(), &mut self.agents[at]);
-                    if agent.session == session {
-                        *agent =
-                            Agent { pid: number, terminal: number, status: "idle", is_restored: true, ..agent.clone() };
-                    }
-                }
+            Step::Hold(at, native, status) if at < self.agents.len() => self.agents[at].own = Some((native, status)),
+            Step::SlowFiles(are_slow) => self.slow_since = are_slow.then_some(self.now.wall),
+            Step::PeerSeen(rows, is_whole) => self.tell_of_peer(&rows, is_whole),
+            Step::PeerLost(how) => {
+                self.peer_said.clear();
+                let report = PeerReport::Lost(how, Problem::new("x", "x"));
+                self.observe(Some(Observation::Peer { name: "box".into(), report }));
             }
-            Step::RestartSidecar => {
-                let stored = serde_json::to_string(&Snapshot::of(&self.state, BTreeMap::new())).unwrap();
-                (self.state, self.now.steady, self.told, self.in_flight) =
-                    (Self::fresh_state(), Duration::ZERO, BTreeMap::new(), BTreeMap::new());
-                serde_json::from_str::<Snapshot>(&stored).unwrap().restore(&mut self.state, self.now.wall);
-                self.copy = self.state.conversations().map(|row| (row.id, Conversation::clone(row))).collect();
-                self.observe(Observation::default());
+            Step::RestartHerdr(session) => self.restart_herdr(session),
+            Step::RestartSidecar => self.restart_sidecar(),
+            Step::SlowRead(session) => {
+                self.in_flight.insert(session, self.read(session));
             }
-            Step::SlowRead(session) => _ = self.in_flight.insert(session, self.read(session)),
             Step::Read(session) => {
                 let read = self.in_flight.remove(&session).unwrap_or_else(|| self.read(session));
                 self.tell(session, SessionReport::Read(read));
@@ -235,11 +320,44 @@ impl Run {
         }
     }
 
+    fn restart_herdr(&mut self, session: usize) {
+        self.agents.retain(|agent| agent.session != session || agent.native.is_some());
+        for agent in self.agents.iter_mut().filter(|agent| agent.session == session) {
+            self.counter += 1;
+            let number = self.counter;
+            *agent = Agent { pid: number, terminal: number, own: None, status: "idle", is_restored: true, ..*agent };
+        }
+    }
+
+    fn restart_sidecar(&mut self) {
+        let stored = serde_json::to_string(&Snapshot::of(&self.state)).unwrap();
+        self.state = Self::fresh_state();
+        self.now.steady = Duration::ZERO;
+        self.told.clear();
+        self.in_flight.clear();
+        self.peer_said.clear();
+        self.evidence = Evidence::default();
+        serde_json::from_str::<Snapshot>(&stored).unwrap().restore(&mut self.state, self.now.wall);
+        self.copy = self.state.conversations().map(|row| (row.id, Conversation::clone(row))).collect();
+        self.observe(None);
+    }
+
+    fn take_all(&mut self, steps: impl IntoIterator<Item = Step>) {
+        for step in steps {
+            self.take(step);
+        }
+    }
+
     fn settle(&mut self) {
         for _ in 0..5 {
-            (0..SESSIONS.len()).for_each(|session| self.take(Step::Read(session)));
+            self.take_all((0..SESSIONS.len()).map(Step::Read));
             self.pass(Duration::from_secs(2));
         }
+    }
+
+    fn only_row(&self) -> &Conversation {
+        assert_eq!(self.state.rows.len(), 1);
+        &self.state.rows.values().next().unwrap().conversation
     }
 
     fn ended(&self) -> usize {
@@ -253,14 +371,14 @@ proptest! {
     #[test]
     fn each_real_conversation_ends_up_with_one_row_and_every_name_still_resolves(steps in proptest::collection::vec(step(), 1..80)) {
         let mut run = Run::new();
-        steps.into_iter().for_each(|step| run.take(step));
+        run.take_all(steps);
         run.settle();
-        let real: BTreeSet<_> = run.agents.iter().map(|agent| agent.native.map(|native| native.to_string()).ok_or(agent.pid)).collect();
-        let mut open: Vec<_> = run.state.rows.values().filter(|row| !row.conversation.is_ended()).map(|row| row.conversation.native_session_id.clone().ok_or(row.pids[0])).collect();
+        let real: BTreeSet<_> = run.agents.iter().map(|agent| agent.own.map(|own| own.0).or(agent.native).map(|native| NativeId::from(native.to_string())).ok_or(agent.pid)).collect();
+        let mut open: Vec<_> = run.state.rows.values().filter(|row| !row.conversation.is_ended()).map(|row| row.conversation.native_session_id.clone().ok_or_else(|| row.pids[0])).collect();
         open.sort();
         prop_assert_eq!(open, real.into_iter().collect::<Vec<_>>());
         for name in run.promised.keys() {
-            let bearers = run.state.conversations().filter(|row| row.id.to_string() == *name || row.path == *name || row.aliases.contains(name));
+            let bearers = run.state.conversations().filter(|row| row.id.to_string() == *name || row.path.as_str() == name || row.aliases.contains(name));
             prop_assert_eq!(bearers.count(), 1, "{}", name);
         }
     }
@@ -269,17 +387,15 @@ proptest! {
 #[test]
 fn nothing_ends_for_five_seconds_after_a_reconnect() {
     let mut run = Run::new();
-    [
+    run.take_all([
         Step::Create(0, Some(1)),
         Step::Create(0, Some(2)),
         Step::Read(0),
         Step::Fail(0, Availability::Offline),
         Step::Close(0),
-    ]
-    .into_iter()
-    .for_each(|step| run.take(step));
+    ]);
     for (millis, ended) in [(0, 0), (4900, 0), (200, 1)] {
-        [Step::Pass(millis), Step::Read(0)].into_iter().for_each(|step| run.take(step));
+        run.take_all([Step::Pass(millis), Step::Read(0)]);
         assert_eq!(run.ended(), ended);
     }
 }
@@ -287,7 +403,7 @@ fn nothing_ends_for_five_seconds_after_a_reconnect() {
 #[test]
 fn an_agent_without_an_id_keeps_its_row_through_a_handoff_but_not_through_a_new_run() {
     let mut run = Run::new();
-    [Step::Create(0, None), Step::Read(0)].into_iter().for_each(|step| run.take(step));
+    run.take_all([Step::Create(0, None), Step::Read(0)]);
     run.agents[0].terminal = 99;
     run.settle();
     assert_eq!(run.state.rows.len(), 1);
@@ -299,20 +415,147 @@ fn an_agent_without_an_id_keeps_its_row_through_a_handoff_but_not_through_a_new_
 #[test]
 fn ended_rows_are_kept_for_thirty_days_and_up_to_the_cap() {
     let mut run = Run::new();
-    [Step::Create(0, Some(1)), Step::Read(0), Step::Close(0)].into_iter().for_each(|step| run.take(step));
+    run.take_all([Step::Create(0, Some(1)), Step::Read(0), Step::Close(0)]);
     run.settle();
     let oldest = run.state.rows.values().next().unwrap().clone();
     for number in 1..=MAX_KEPT {
         let mut row = oldest.clone();
         let conversation = std::sync::Arc::make_mut(&mut row.conversation);
-        (conversation.id, conversation.observed_at) = (Uuid::from_u128(number as u128), run.now.wall);
+        conversation.id = Uuid::from_u128(number as u128);
+        conversation.observed_at = run.now.wall;
         run.state.rows.insert(conversation.id, row);
     }
     let mut kept_after = |days: u64| {
         let span = Duration::from_secs(days * 86_400);
         run.now = Moment { wall: run.now.wall.plus(span), steady: run.now.steady + span };
-        reconcile(&mut run.state, Observation::default(), run.now);
+        reconcile(&mut run.state, None, run.now);
         (run.state.rows.len(), run.state.rows.contains_key(&oldest.conversation.id))
     };
     assert_eq!([kept_after(29), kept_after(2)], [(MAX_KEPT, false), (0, false)]);
+}
+
+#[test]
+fn a_read_from_within_the_grace_proves_no_end_when_it_is_repeated_after_it() {
+    let mut run = Run::new();
+    run.take_all([Step::Create(0, Some(1)), Step::Create(0, Some(2)), Step::Read(0)]);
+    run.take_all([Step::Fail(0, Availability::Offline), Step::Close(0), Step::Read(0), Step::Pass(4000)]);
+    run.take_all([Step::SlowRead(0), Step::Pass(1200), Step::Read(0)]);
+    assert_eq!(run.ended(), 0);
+    run.take(Step::Read(0));
+    assert_eq!(run.ended(), 1);
+}
+
+#[test]
+fn after_a_suspend_the_past_is_not_live() {
+    let mut run = Run::new();
+    run.take_all([Step::Create(0, Some(1)), Step::Read(0)]);
+    let read_at = run.now.wall;
+    // The steady clock stands still meanwhile.
+    run.now.wall = read_at.plus(Duration::from_secs(11));
+    run.observe(None);
+    let row = run.only_row();
+    assert_eq!((row.status, row.availability, row.observed_at), (Status::Unknown, Availability::Stale, read_at));
+}
+
+#[test]
+fn an_own_state_that_cannot_be_read_is_withdrawn_and_only_herdrs_busy_states_stand_in() {
+    let mut run = Run::new();
+    run.take_all([Step::Create(0, Some(1)), Step::Hold(0, 1, Status::Idle), Step::SlowFiles(true), Step::Read(0)]);
+    assert_eq!(run.only_row().status, Status::Idle);
+    for (herdr, shown) in [("idle", Status::Unknown), ("working", Status::Working), ("blocked", Status::Blocked)] {
+        run.take_all([Step::Pass(600), Step::SetStatus(0, herdr), Step::Read(0)]);
+        assert_eq!((run.only_row().status, run.only_row().provider_status), (shown, None));
+    }
+}
+
+#[test]
+fn nothing_ends_while_the_files_do_not_answer() {
+    let mut run = Run::new();
+    run.take_all([Step::Create(0, Some(1)), Step::Read(0), Step::Close(0), Step::Read(0), Step::Pass(6000)]);
+    let reports = vec![(SESSIONS[0].into(), SessionReport::Read(run.read(0)))];
+    let evidence = Evidence { overdue_since: Some(run.now.wall), ..Evidence::default() };
+    run.observe(Some(Observation::Local { reports, evidence }));
+    assert_eq!(run.only_row().status, Status::Unknown);
+    run.take(Step::Read(0));
+    assert_eq!(run.only_row().status, Status::Ended);
+}
+
+#[test]
+fn a_turn_that_fell_between_two_looks_moves_the_age() {
+    let mut run = Run::new();
+    run.take_all([Step::Create(0, Some(1)), Step::Hold(0, 1, Status::Idle), Step::Read(0), Step::Pass(5000)]);
+    let turn_ended_at = run.now.wall;
+    let mut evidence = run.survey();
+    let ended_at = Some(turn_ended_at);
+    for facts in evidence.facts.values_mut() {
+        facts.last_turn = Some(LastTurn { outcome: TurnOutcome::Completed, error: None, ended_at, prompt_id: None });
+    }
+    for _ in 0..2 {
+        run.observe(Some(Observation::Local { reports: Vec::new(), evidence: evidence.clone() }));
+        run.take(Step::Pass(1000));
+        assert_eq!(run.only_row().status_changed_at, turn_ended_at);
+    }
+}
+
+#[test]
+fn ended_rows_sit_out_a_restart_of_herdr_but_not_a_long_absence() {
+    let mut run = Run::new();
+    run.take_all([Step::Create(0, Some(1)), Step::Read(0), Step::Close(0)]);
+    run.settle();
+    let steps = [
+        (Step::Fail(0, Availability::Offline), Availability::Live),
+        (Step::Pass(11_000), Availability::Offline),
+        (Step::Read(0), Availability::Live),
+    ];
+    for (step, availability) in steps {
+        run.take(step);
+        assert_eq!(run.only_row().availability, availability);
+    }
+}
+
+#[test]
+fn a_conversation_that_is_resumed_again_and_again_keeps_its_newest_aliases() {
+    let mut run = Run::new();
+    for _ in 0..MAX_ALIASES {
+        run.take_all([Step::Create(0, None), Step::Read(0)]);
+        let provisional = run.state.conversations().find(|row| row.native_session_id.is_none()).unwrap().id;
+        run.take_all([Step::SetId(0, 1), Step::Read(0), Step::Close(0)]);
+        // A path that was given up may be given out again.
+        run.promised.clear();
+        assert!(run.only_row().aliases.contains(&provisional.to_string()));
+    }
+    assert_eq!(run.only_row().aliases.len(), MAX_ALIASES);
+}
+
+#[test]
+fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
+    let mut run = Run::new();
+    run.take(Step::Create(0, Some(1)));
+    let terminal = run.read(0).sightings[0].location.terminal_id.clone();
+    let tell_of_ward = |run: &mut Run, phase, exit_reason| {
+        let ward = Ward {
+            path: "team/one".into(),
+            provider: "copilot".into(),
+            cwd: "/work".into(),
+            phase,
+            queue_position: None,
+            parent_id: None,
+            gc: Gc::Auto,
+            exit_reason,
+            failure: None,
+            terminal: Some(terminal.clone()),
+            is_at_dialog: false,
+        };
+        let wards = Wards { session: Some(SESSIONS[0].into()), by_id: [(Uuid::from_u128(1), ward)].into() };
+        reconcile(&mut run.state, Some(Observation::Managed(wards)), run.now);
+    };
+    tell_of_ward(&mut run, Phase::Running, None);
+    run.take(Step::Read(0));
+    run.settle();
+
+    // The manager's word arrives before herdr's next snapshot.
+    tell_of_ward(&mut run, Phase::Ended, Some(ExitReason::Killed));
+    let row = run.only_row();
+    assert_eq!((row.status, row.exit_reason), (Status::Ended, Some(ExitReason::Killed)));
+    assert!(row.notes.is_empty(), "{:?}", row.notes);
 }

@@ -1,12 +1,25 @@
 //! What may be said about one conversation, given what was observed.
 
-use super::{identity::Claim, session::Session, state::Row};
-use crate::model::{
-    Activity, Availability, Conversation, Facts, Holder, Location, Owner, OwnerKind, Reason, Sighting, Source, Status,
-    Time, View, text::one_line,
+use std::{collections::BTreeMap, time::Duration};
+
+use super::{
+    absence::{self, Absence},
+    identity::Claim,
+    row::Row,
+    session::Session,
+};
+use crate::{
+    model::{
+        Availability, Conversation, Location, Owner, OwnerKind, Reason, Source, Status, Time, Turn, View,
+        text::one_line,
+    },
+    observation::{Activity, Facts, Holder, Sighting},
+    platform::process::Process,
 };
 
 const MAX_TITLE_CHARS: usize = 120;
+/// While a change to its transcript waits to be read, an agent's last own state stands for this long.
+const OWN_STATE_LASTS: Duration = Duration::from_millis(500);
 
 /// Everything known about one conversation in this round.
 pub struct Known<'a> {
@@ -18,12 +31,34 @@ pub struct Known<'a> {
     pub unseen: Vec<Location>,
     /// Whether one of the row's recorded processes is still running.
     pub run_is_alive: bool,
+    pub alive: &'a BTreeMap<u32, Process>,
+    /// Since when no agent's files have answered.
+    pub overdue_since: Option<Time>,
     pub now: Time,
 }
 
 impl Known<'_> {
     fn activity(&self) -> Option<&Activity> {
-        self.facts?.activity.as_ref().filter(|_| !self.holders.is_empty())
+        self.facts?.activity.as_ref().filter(|_| !self.holders.is_empty() && !self.is_behind())
+    }
+
+    /// Without a holder, the record counts while the process in `claim`'s pane is the one that wrote it.
+    fn activity_in(&self, claim: &Claim) -> Option<&Activity> {
+        let facts = self.facts.filter(|_| !self.is_behind() && !claim.sighting.unobserved && !claim.is_fading)?;
+        let stirred_at = facts.stirred_at?;
+        let started = claim.run().iter().filter_map(|pid| self.alive.get(pid)).map(|process| process.started).min()?;
+        // A turn that has ended leaves nothing that could have died with its process.
+        facts.activity.as_ref().filter(|activity| stirred_at >= started || activity.status == Status::Idle)
+    }
+
+    fn behind_since(&self) -> Option<Time> {
+        self.facts.and_then(|facts| facts.behind_since).or(self.overdue_since)
+    }
+
+    /// Whether the agent's own record says something that we have failed to read in time.
+    fn is_behind(&self) -> bool {
+        let is_unread = self.facts.is_some_and(|facts| facts.revision.is_none());
+        self.behind_since().is_some_and(|since| is_unread || self.now.since(since) > OWN_STATE_LASTS)
     }
 
     fn holder_as_owner(&self, can_see_pane: bool) -> Option<Owner> {
@@ -58,6 +93,7 @@ fn herdr_says<'a>(claim: &Claim<'a>, session: &Session, before: &Conversation) -
     let was_busy = matches!(before.last_known_status, Status::Working | Status::Blocked);
     let status = match sighting.status.as_str() {
         _ if sighting.unobserved || claim.is_fading => Status::Unknown,
+        _ if sighting.caption.as_ref().is_some_and(|caption| caption.is_blocked) => Status::Blocked,
         "working" => Status::Working,
         "blocked" => Status::Blocked,
         // A new server calls every agent idle at first, which must not read as a finished turn.
@@ -70,12 +106,14 @@ fn herdr_says<'a>(claim: &Claim<'a>, session: &Session, before: &Conversation) -
 
 fn set_status(row: &mut Conversation, status: Status, source: Source, confirmed: bool, now: Time) {
     if row.status != status {
-        (row.status, row.status_changed_at) = (status, now);
+        row.status = status;
+        row.status_changed_at = now;
     }
     if status != Status::Unknown {
         row.last_known_status = status;
     }
-    (row.status_source, row.status_confirmed) = (source, confirmed);
+    row.status_source = source;
+    row.status_confirmed = confirmed;
 }
 
 /// `blocked` from either source wins; then the agent's own record; then herdr.
@@ -92,8 +130,12 @@ fn weigh(row: &mut Conversation, own: Option<&Activity>, herdr: Option<HerdrSays
     }
     row.herdr_status = herdr.map(|herdr| herdr.word.to_owned());
     row.provider_status = own.map(|own| own.status);
-    row.waiting_for = own.and_then(|own| own.waiting_for.clone());
+    // Some agents record a call that waits for approval just as one that runs.
+    let waiting = own.filter(|_| row.status == Status::Blocked);
+    row.waiting_for = waiting.and_then(|own| own.waiting_for.clone());
     row.background_work = own.is_some_and(|own| own.background_work);
+    row.turn = own.and_then(|own| own.turn.clone()).map(|id| Turn { id, external: true });
+    row.requests = waiting.map(|own| own.requests.clone()).unwrap_or_default();
 }
 
 /// The files can be read whatever herdr's state is. What they no longer say is kept.
@@ -110,8 +152,9 @@ pub fn apply_facts(row: &mut Conversation, facts: &Facts) {
             field.clone_from(fact);
         }
     }
-    if facts.no_transcript.is_none() {
+    if facts.no_transcript.is_none() && facts.revision.is_some() {
         row.last_message.clone_from(&facts.last_message);
+        row.last_turn.clone_from(&facts.last_turn);
     }
 }
 
@@ -123,12 +166,17 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
         [Status::Idle, Status::Working, Status::Blocked].iter().position(|status| *status == says.status)
     };
     let herdr = shown().map(|(claim, session)| herdr_says(claim, session, &row)).max_by_key(urgency);
-    // It may be blocked in the pane that we cannot see.
+    // It may be blocked in the pane that we cannot see, or working by the record that we cannot read.
+    let may_be_busy = !known.unseen.is_empty() || (known.is_behind() && !known.holders.is_empty());
     let herdr = herdr.map(|says| match says.status {
-        Status::Idle if !known.unseen.is_empty() => HerdrSays { status: Status::Unknown, ..says },
+        Status::Idle if may_be_busy => HerdrSays { status: Status::Unknown, ..says },
         _ => says,
     });
-    weigh(&mut row, known.activity(), herdr, known.now);
+    // Work that an agent without a holder does not record, such as a retry, is still reported by its hook.
+    let is_reported_busy = herdr.as_ref().is_some_and(|says| says.by_hook && says.status == Status::Working);
+    let unheld = shown().find_map(|(claim, _)| known.activity_in(claim));
+    let own = known.activity().or(unheld.filter(|own| own.status != Status::Idle || !is_reported_busy));
+    weigh(&mut row, own, herdr, known.now);
 
     let each = || claims.iter().map(|(claim, _)| *claim);
     let was_ours = before.conversation.owner.confirmed || before.conversation.owner.kind == OwnerKind::None;
@@ -136,10 +184,12 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
         && !before.pids.is_empty()
         && !known.run_is_alive
         && each().all(|claim| claim.may_continue(&before.pids));
-    let unconfirmed = match each().all(|claim| claim.sighting.unobserved || claim.is_fading) {
-        _ if has_died && !before.conversation.is_ended() => OwnerKind::None,
-        true => OwnerKind::Unknown,
-        false => OwnerKind::HerdrPane,
+    let unconfirmed = if has_died && !before.conversation.is_ended() {
+        OwnerKind::None
+    } else if each().all(|claim| claim.sighting.unobserved || claim.is_fading) {
+        OwnerKind::Unknown
+    } else {
+        OwnerKind::HerdrPane
     };
     row.owner = known
         .holder_as_owner(each().all(|claim| claim.sighting.foreground.is_some()))
@@ -148,6 +198,10 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
         each().map(|claim| claim.source).min_by_key(|source| *source != Source::Provider).unwrap_or_default();
     row.availability = Availability::Live;
     row.observed_at = claims.iter().filter_map(|(_, session)| session.observed_at).min().unwrap_or(known.now);
+    // It is no fresher than the oldest evidence that it rests on.
+    if let Some(since) = known.behind_since().filter(|_| own.is_some()).or(known.overdue_since) {
+        row.observed_at = row.observed_at.min(since);
+    }
     row.locations =
         each().map(|claim| Location { on_screen: claim.on_screen, ..claim.sighting.location.clone() }).collect();
     row.views.terminal = row.screen_location().map_or(View::unavailable(Reason::NotOnScreen), |_| View::AVAILABLE);
@@ -159,56 +213,71 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
     // The pane's title and directory stand in where the files name none.
     if let Some((claim, _)) = shown().next() {
         if known.facts.is_none_or(|facts| facts.title.is_none()) && claim.source != Source::Provider {
-            row.title = claim
-                .sighting
-                .title
-                .as_deref()
-                .map(|title| one_line(title, MAX_TITLE_CHARS))
-                .filter(|title| !title.is_empty())
-                .or(row.title);
+            let sighting = claim.sighting;
+            let title = sighting.caption.as_ref().map_or(sighting.title.as_deref(), |caption| caption.name.as_deref());
+            row.title =
+                title.map(|title| one_line(title, MAX_TITLE_CHARS)).filter(|title| !title.is_empty()).or(row.title);
         }
         row.cwd = claim.sighting.cwd.clone().or(row.cwd);
         if claim.key.is_none() {
-            row.views.transcript = View::unavailable(if claim.sighting.has_reader {
+            row.views.transcript = View::unavailable(if claim.sighting.has_reader() {
                 Reason::NoNativeId
             } else {
                 Reason::UnsupportedProvider
             });
         }
     }
-    known.facts.into_iter().for_each(|facts| apply_facts(&mut row, facts));
+    if let Some(facts) = known.facts {
+        apply_facts(&mut row, facts);
+    }
     row
 }
 
 /// A conversation that no live herdr session has in a pane.
-pub fn in_no_pane(before: &Row, session: Option<&Session>, known: &Known) -> Conversation {
+pub fn in_no_pane(before: &Row, session: Option<&Session>, absence: Option<Absence>, known: &Known) -> Conversation {
+    let mut row = out_of_panes(before, session, known);
+    if let Some(absence) = absence.filter(|_| row.availability == Availability::Live && !before.conversation.is_ended())
+    {
+        absence::explain(&mut row, &before.conversation, absence, known.now);
+    }
+    row
+}
+
+fn out_of_panes(before: &Row, session: Option<&Session>, known: &Known) -> Conversation {
     let mut row = Conversation::clone(&before.conversation);
     let availability = session.map_or(Availability::Offline, |session| session.availability);
     let owner = known.holder_as_owner(true);
     if row.is_ended() && owner.is_none() {
-        row.availability = availability;
+        row.availability = Session::availability_of_ended(session, row.availability);
         if !before.pids.is_empty() && !known.run_is_alive {
             row.owner.kind = OwnerKind::None;
         }
         return row;
     }
-    known.facts.into_iter().for_each(|facts| apply_facts(&mut row, facts));
+    if let Some(facts) = known.facts {
+        apply_facts(&mut row, facts);
+    }
     row.resume_command = None;
-    let Some(session) = session.filter(|session| session.proves_absence(before.confirmed)) else {
+    let Some(session) =
+        session.filter(|session| session.proves_absence(before.confirmed) && known.overdue_since.is_none())
+    else {
         // An ended row that a process has taken up again is open, but nothing more can be said.
         row.status = if row.is_ended() { Status::Unknown } else { row.status };
         row.lose_contact(availability.max(Availability::Stale), known.now);
         return row;
     };
-    (row.availability, row.observed_at) = (Availability::Live, session.observed_at.unwrap_or(known.now));
+    row.availability = Availability::Live;
+    row.observed_at = session.observed_at.unwrap_or(known.now);
     row.locations.clear();
     row.notes.clear();
     if let Some(owner) = owner {
         weigh(&mut row, known.activity(), None, known.now);
-        (row.owner, row.views.terminal) = (owner, View::unavailable(Reason::NotOnScreen));
+        row.owner = owner;
+        row.views.terminal = View::unavailable(Reason::NotOnScreen);
         return row;
     }
-    (row.herdr_status, row.provider_status, row.waiting_for, row.background_work) = (None, None, None, false);
+    row.herdr_status = None;
+    row.forget_activity();
     set_status(&mut row, Status::Ended, Source::Herdr, false, known.now);
     // A holder that we saw let go is proof. Otherwise the run's processes must be gone: it may only be suspended.
     let has_let_go = before.held_at.is_some() && row.identity_source == Source::Provider;

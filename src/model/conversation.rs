@@ -2,21 +2,24 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Time, word};
+use super::{
+    Control, ConversationPath, EnvironmentId, ExitReason, Gc, Key, LastTurn, NativeId, Note, PaneId, Phase,
+    QueuedPrompt, Reason, Request, RequestKind, TerminalId, Time, Turn, View, Views, none_if_unknown, short_id,
+};
 
 /// One conversation of one agent in one environment. Panes are only places where it can be.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Conversation {
     /// UUIDv5 of environment id, provider and native session id; random while there is no native id.
     pub id: Uuid,
-    /// `unmanaged/<herdr session>/<first pane>`, fixed when the row is made.
-    pub path: String,
+    /// `unmanaged/<herdr session>/<first pane>`, fixed when the row is made; or the path that `run` was given.
+    pub path: ConversationPath,
     /// Provisional ids and paths that still resolve to this row.
     #[serde(default)]
     pub aliases: Vec<String>,
-    pub environment_id: String,
+    pub environment_id: EnvironmentId,
     pub provider: String,
-    pub native_session_id: Option<String>,
+    pub native_session_id: Option<NativeId>,
     pub identity_source: Source,
     /// Where it was found. Implies no ownership.
     pub origin: String,
@@ -55,15 +58,50 @@ pub struct Conversation {
     /// Doubts about this row's identity.
     #[serde(default)]
     pub notes: Vec<Note>,
-}
-
-pub fn short_id(id: Uuid) -> String {
-    format!("{:08x}", id.as_fields().0)
+    /// Null between turns, and where the agent's own state is not known.
+    #[serde(default)]
+    pub turn: Option<Turn>,
+    #[serde(default)]
+    pub last_turn: Option<LastTurn>,
+    /// What the agent waits for a person to decide, oldest first.
+    #[serde(default)]
+    pub requests: Vec<Request>,
+    #[serde(default)]
+    pub control: Control,
+    /// Oldest first.
+    #[serde(default)]
+    pub queued_prompts: Vec<QueuedPrompt>,
+    /// This and the fields below are null unless it is `managed`.
+    #[serde(default, deserialize_with = "none_if_unknown")]
+    pub phase: Option<Phase>,
+    /// 1 for the oldest that is queued.
+    #[serde(default)]
+    pub queue_position: Option<usize>,
+    /// The conversation from inside which it was run.
+    #[serde(default)]
+    pub parent_id: Option<Uuid>,
+    #[serde(default, deserialize_with = "none_if_unknown")]
+    pub gc: Option<Gc>,
+    #[serde(default, deserialize_with = "none_if_unknown")]
+    pub exit_reason: Option<ExitReason>,
 }
 
 impl Conversation {
     pub fn short_id(&self) -> String {
         short_id(self.id)
+    }
+
+    pub fn key(&self) -> Option<Key> {
+        Some(Key::new(&self.provider, self.native_session_id.as_deref()?))
+    }
+
+    /// Whether this is its id, or one that it had while it was provisional.
+    pub fn has_id(&self, id: Uuid) -> bool {
+        self.id == id || self.aliases.iter().any(|alias| alias.parse() == Ok(id))
+    }
+
+    pub fn note(&self, kind: &str) -> Option<&Note> {
+        self.notes.iter().find(|note| note.kind == kind)
     }
 
     pub fn is_ended(&self) -> bool {
@@ -80,7 +118,7 @@ impl Conversation {
     pub fn herdr_session(&self) -> &str {
         match self.locations.first() {
             Some(location) => &location.herdr_session,
-            None => self.path.split('/').nth(1).unwrap_or_default(),
+            None => self.path.session_slug().unwrap_or_default(),
         }
     }
 
@@ -96,11 +134,19 @@ impl Conversation {
         }
         self.status_source = Source::None;
         self.status_confirmed = false;
+        self.forget_activity();
+        self.owner = Owner::default();
+        self.views.terminal = View::unavailable(Reason::Offline);
+        self.control = self.obstacle().map(Control::none).unwrap_or_default();
+    }
+
+    /// Withdraws what only a living agent's own record can say.
+    pub fn forget_activity(&mut self) {
         self.provider_status = None;
         self.waiting_for = None;
         self.background_work = false;
-        self.owner = Owner::default();
-        self.views.terminal = View::unavailable(Reason::Offline);
+        self.turn = None;
+        self.requests.clear();
     }
 
     /// Whether anything but the observation time differs.
@@ -123,61 +169,75 @@ impl Conversation {
         }
     }
 
-    /// The status in a word or two, with the reason if it is unknown for lack of contact.
-    pub fn status_label(&self) -> String {
-        match (self.status, self.availability) {
-            (Status::Unknown, Availability::Stale | Availability::Offline) => {
-                format!("unknown ({})", word(self.availability))
-            }
-            (status, _) => word(status),
-        }
+    /// Its requests. An older peer, or a dialog that the agent's record does not describe, gives only `waiting_for`.
+    pub fn shown_requests(&self) -> Vec<Request> {
+        let Some(waiting) = self.waiting_for.clone().filter(|_| self.requests.is_empty()) else {
+            return self.requests.clone();
+        };
+        let kind = if waiting.kind == WaitKind::Approval { RequestKind::Approval } else { RequestKind::Question };
+        let text = waiting.command.or(waiting.question).unwrap_or_default();
+        vec![Request { kind, tool: waiting.tool, text, ..Request::default() }]
     }
 
-    /// Where the status comes from, in plain words.
-    pub fn status_basis(&self) -> Option<&'static str> {
-        match (self.status_source, self.status_confirmed) {
-            (Source::None, _) => None,
-            (Source::Provider, _) => Some("the agent's own record"),
-            (Source::Herdr, _) if self.is_ended() => Some("herdr no longer has it"),
-            (Source::Herdr, true) => Some("the agent's hook, through herdr"),
-            (Source::Herdr, false) => Some("herdr's reading of the screen, unconfirmed"),
-        }
-    }
-
-    pub fn display_title(&self) -> &str {
-        self.title.as_deref().or(self.cwd.as_deref()).unwrap_or("(untitled)")
+    /// When it last changed its status or finished a turn, which may be too quick to change the status.
+    pub fn active_at(&self) -> Time {
+        let turn_end = self.last_turn.as_ref().and_then(|last| last.ended_at);
+        self.status_changed_at.max(turn_end.unwrap_or_default())
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Status {
     Working,
     Idle,
     Blocked,
-    #[default]
-    Unknown,
     Ended,
+    #[default]
+    #[serde(other)]
+    Unknown,
 }
 
 /// Who said so: the agent's own files (`provider`), `herdr`, or nobody.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Source {
     Provider,
     Herdr,
     #[default]
+    #[serde(other)]
     None,
 }
 
 /// `live`: answered within 10 s. `stale`: not answering, or not confirmed yet. `offline`: nothing listens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, strum::Display,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Availability {
-    Live,
+    // Numbered from best to worst, since serde wants the fallback last.
+    Live = 0,
+    Offline = 2,
     #[default]
-    Stale,
-    Offline,
+    #[serde(other)]
+    Stale = 1,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -189,10 +249,12 @@ pub struct WaitingFor {
     pub question: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum WaitKind {
     Approval,
+    #[serde(other)]
     Question,
 }
 
@@ -204,29 +266,16 @@ pub struct Owner {
     pub confirmed: bool,
 }
 
-impl Owner {
-    pub fn explanation(&self) -> String {
-        let who = match self.kind {
-            OwnerKind::HerdrPane => "the process in the herdr pane",
-            OwnerKind::OtherProcess => "a process outside herdr",
-            OwnerKind::Contested => return "contested: more than one process holds it".to_owned(),
-            OwnerKind::None => return "none: its process has gone".to_owned(),
-            OwnerKind::Unknown => return "unknown".to_owned(),
-        };
-        self.pid
-            .filter(|_| self.confirmed)
-            .map_or_else(|| format!("{who} (unconfirmed)"), |pid| format!("{who} (pid {pid})"))
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum OwnerKind {
     HerdrPane,
     OtherProcess,
     Contested,
     None,
     #[default]
+    #[serde(other)]
     Unknown,
 }
 
@@ -236,65 +285,8 @@ pub struct Location {
     pub workspace_id: String,
     pub workspace_label: Option<String>,
     pub tab_id: String,
-    pub pane_id: String,
-    pub terminal_id: String,
+    pub pane_id: PaneId,
+    pub terminal_id: TerminalId,
     /// Whether the pane shows this conversation; null where the evidence cannot tell.
     pub on_screen: Option<bool>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Views {
-    pub terminal: View,
-    pub transcript: View,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct View {
-    pub available: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Reason>,
-}
-
-impl View {
-    pub const AVAILABLE: Self = Self { available: true, reason: None };
-
-    pub fn unavailable(reason: Reason) -> Self {
-        Self { available: false, reason: Some(reason) }
-    }
-}
-
-/// Why a view cannot be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Reason {
-    NoNativeId,
-    UnsupportedProvider,
-    NotFound,
-    Unreadable,
-    InvalidNativeId,
-    NotOnScreen,
-    Ended,
-    Offline,
-}
-
-impl Reason {
-    pub fn explanation(self) -> &'static str {
-        match self {
-            Self::NoNativeId => "the agent's session id is not known",
-            Self::UnsupportedProvider => "there is no reader for this agent's files",
-            Self::NotFound => "no transcript file was found in this environment; agents write it with the first prompt",
-            Self::Unreadable => "the transcript file cannot be read or understood",
-            Self::InvalidNativeId => "the reported session id is not a valid one",
-            Self::NotOnScreen => "no pane is showing this conversation",
-            Self::Ended => "the conversation has ended",
-            Self::Offline => "its herdr session or environment is not answering",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Note {
-    /// `no_native_id`, `session_mismatch`, `herdr_id_stale` or `on_screen_unknown`.
-    pub kind: String,
-    pub message: String,
 }

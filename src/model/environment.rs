@@ -1,14 +1,15 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Availability, Time, word};
+use super::{Availability, EnvironmentId, Time, none_if_unknown};
 
 /// One operating system, or one WSL distro, as one user sees it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Environment {
     /// Pinned at the first run. Empty for a peer that has never answered.
-    pub id: String,
-    /// Null for a peer that has never answered.
+    pub id: EnvironmentId,
+    /// Null for a peer that has never answered, or is of a kind that this version does not know.
+    #[serde(default, deserialize_with = "none_if_unknown")]
     pub kind: Option<EnvironmentKind>,
     /// For display only.
     pub label: String,
@@ -23,8 +24,9 @@ impl Environment {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EnvironmentKind {
     Windows,
     Wsl,
@@ -34,7 +36,7 @@ pub enum EnvironmentKind {
 
 impl EnvironmentKind {
     pub fn with_distro(self, distro: Option<&str>) -> String {
-        distro.map_or_else(|| word(self), |distro| format!("{}:{distro}", word(self)))
+        distro.map_or_else(|| self.to_string(), |distro| format!("{}:{distro}", self))
     }
 }
 
@@ -61,26 +63,28 @@ impl EnvironmentState {
 
     /// Whether `wanted` is its id or name, or `local` for the sidecar's own. A peer's label may be the same as ours.
     pub fn answers_to(&self, wanted: &str) -> bool {
-        wanted == self.name() || wanted == self.environment.id || (wanted == "local" && self.peer.is_none())
+        wanted == self.name() || wanted == self.environment.id.as_str() || (wanted == "local" && self.peer.is_none())
     }
 
     /// A copy for comparing, since a newer observation time alone is no change.
     pub fn timeless(&self) -> Self {
         let mut copy = Self { observed_at: None, ..self.clone() };
-        copy.herdr_sessions.iter_mut().for_each(|session| session.observed_at = None);
+        for session in &mut copy.herdr_sessions {
+            session.observed_at = None;
+        }
         copy
     }
 
     /// One sentence for each part of this environment that cannot be seen.
     pub fn gaps(&self) -> Vec<String> {
         if let Some(problem) = &self.problem {
-            return vec![format!("{} is {}: {}", self.name(), word(self.availability), problem.message)];
+            return vec![format!("{} is {}: {}", self.name(), self.availability.to_string(), problem.message)];
         }
         let unseen = self.herdr_sessions.iter().filter(|session| session.availability != Availability::Live);
         unseen
             .map(|session| {
                 let cause = session.problem.as_ref().map_or("not confirmed yet", |problem| &problem.message);
-                format!("herdr session {} on {} is {}: {cause}", session.name, self.name(), word(session.availability))
+                format!("herdr session {} on {} is {}: {cause}", session.name, self.name(), session.availability)
             })
             .collect()
     }
@@ -109,7 +113,7 @@ impl Problem {
 }
 
 /// The two layers that a provider needs: herdr's integration reports its session id, and our reader reads its files.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Integration {
     pub provider: String,
     /// Whether herdr's integration is installed; null where we cannot tell.
@@ -118,4 +122,10 @@ pub struct Integration {
     /// Where the reader looks.
     pub home: Option<String>,
     pub home_exists: bool,
+    /// Whether the agent has been told to trust herdr's hook; null if it does not ask, or has no such hook.
+    #[serde(default)]
+    pub hook_trusted: Option<bool>,
+    /// One daemon runs every pane's conversations, and so gives herdr their ids for the wrong panes.
+    #[serde(default)]
+    pub shared_daemon: bool,
 }

@@ -29,7 +29,6 @@ pub enum Code {
     TranscriptUnavailable,
     TerminalUnavailable,
     CursorExpired,
-    ServerError,
     EnvironmentError,
     Timeout,
     Blocked,
@@ -37,11 +36,26 @@ pub enum Code {
     NotFound,
     AmbiguousTarget,
     StateConflict,
+    #[serde(other)]
+    ServerError,
+}
+
+/// The reasons that code branches on, beside a view's [`Reason`]. Every other reason is only ever shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr, strum::EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Cause {
+    /// A stated limit was reached. Trying again later will work.
+    Busy,
+    ConnectionLost,
+    AlreadyRunning,
+    /// t3code could not be asked about a credential, which may well be good.
+    #[strum(serialize = "t3code_unreachable")]
+    T3codeUnreachable,
 }
 
 impl Code {
-    pub fn because(self, reason: &str, message: impl Into<String>) -> Error {
-        Error { code: self, message: message.into(), details: Map::new() }.with("reason", reason)
+    pub fn because(self, reason: impl AsRef<str>, message: impl Into<String>) -> Error {
+        Error { code: self, message: message.into(), details: Map::new() }.with("reason", reason.as_ref())
     }
 
     pub fn exit_code(self) -> u8 {
@@ -67,18 +81,31 @@ impl Error {
         self.details.get("reason")?.as_str()
     }
 
+    pub fn cause(&self) -> Option<Cause> {
+        self.reason()?.parse().ok()
+    }
+
+    /// Why a view cannot be read, if that is what this error says.
+    pub fn view_reason(&self) -> Option<Reason> {
+        let is_about_view = matches!(self.code, Code::TranscriptUnavailable | Code::TerminalUnavailable);
+        self.reason().filter(|_| is_about_view)?.parse().ok()
+    }
+
     pub fn no_transcript(reason: Reason) -> Self {
-        Code::TranscriptUnavailable.because(&super::word(reason), format!("no transcript: {}", reason.explanation()))
+        Code::TranscriptUnavailable.because(reason, format!("no transcript: {}", reason.explanation()))
     }
 
     pub fn no_terminal(reason: Reason) -> Self {
-        Code::TerminalUnavailable.because(&super::word(reason), format!("no terminal view: {}", reason.explanation()))
+        Code::TerminalUnavailable.because(reason, format!("no terminal view: {}", reason.explanation()))
     }
 
-    /// A stated limit was reached. Trying again later will work.
+    pub fn command_id_reused() -> Self {
+        Code::InvalidRequest.because("command_id_reused", "that command_id was used for another act; choose a new one")
+    }
+
     pub fn busy(what: &str, limit: usize) -> Self {
         Code::ServerError
-            .because("busy", format!("too many {what} at once (the limit is {limit}); try again shortly"))
+            .because(Cause::Busy, format!("too many {what} at once (the limit is {limit}); try again shortly"))
             .with("limit", limit)
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Availability, Conversation, EnvironmentState, Listing, Time};
+use super::{Availability, Conversation, EnvironmentId, EnvironmentState, Listing, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -18,7 +18,7 @@ pub enum Event {
     /// A row is new or has changed.
     Conversation { seq: u64, conversation: Arc<Conversation> },
     /// A row has expired, or was provisional and is now `replaced_by` another.
-    Removed { seq: u64, conversation_id: Uuid, environment_id: String, replaced_by: Option<Uuid> },
+    Removed { seq: u64, conversation_id: Uuid, environment_id: EnvironmentId, replaced_by: Option<Uuid> },
     /// An environment or one of its herdr sessions has changed.
     Environment { seq: u64, environment: EnvironmentState },
     /// Sent every 4 s with the newest observation times.
@@ -78,10 +78,9 @@ impl Listing {
         }
         for state in &mut self.environments {
             state.availability = availability.max(state.availability);
-            state
-                .herdr_sessions
-                .iter_mut()
-                .for_each(|session| session.availability = availability.max(session.availability));
+            for session in &mut state.herdr_sessions {
+                session.availability = availability.max(session.availability);
+            }
         }
     }
 }

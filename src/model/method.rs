@@ -1,70 +1,29 @@
-//! Parameters and results of the methods.
+//! Parameters and results of the methods that read.
 
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Code, Conversation, Environment, EnvironmentState, Error, HerdrSession, Integration, Problem, Result, Status, Time,
+    Conversation, EntryKind, Environment, Event, HerdrSession, Integration, Listing, PaneId, Problem, Role, Status,
+    Time, TranscriptPage, call::table,
 };
 
 pub const DEFAULT_PAGE_ENTRIES: u32 = 100;
 pub const MAX_PAGE_ENTRIES: u32 = 1000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
-    Environment,
-    List,
-    Get,
-    Terminal,
-    Transcript,
-    Search,
-    Subscribe,
-}
-
-impl Method {
-    pub const ALL: [Self; 7] =
-        [Self::Environment, Self::List, Self::Get, Self::Terminal, Self::Transcript, Self::Search, Self::Subscribe];
-
-    pub fn request(self, id: u64, params: impl Serialize) -> serde_json::Value {
-        serde_json::json!({ "id": id, "method": self.name(), "params": params })
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Environment => "environment.get",
-            Self::List => "conversation.list",
-            Self::Get => "conversation.get",
-            Self::Terminal => "terminal.read",
-            Self::Transcript => "transcript.read",
-            Self::Search => "conversation.search",
-            Self::Subscribe => "events.subscribe",
-        }
-    }
-}
-
-/// One line from the local socket or `rpc`.
-#[derive(Debug, Deserialize)]
-pub struct Reply {
-    #[serde(default)]
-    pub id: serde_json::Value,
-    result: Option<Box<RawValue>>,
-    error: Option<Error>,
-}
-
-impl Reply {
-    pub fn outcome<T: DeserializeOwned>(self) -> Result<T> {
-        let bad_reply = |cause: String| {
-            Code::ServerError.because("bad_reply", format!("the sidecar's reply cannot be understood: {cause}"))
-        };
-        match (self.result, self.error) {
-            (_, Some(error)) => Err(error),
-            (Some(result), None) => serde_json::from_str(result.get()).map_err(|error| bad_reply(error.to_string())),
-            (None, None) => Err(bad_reply("it has neither a result nor an error".to_owned())),
-        }
+table! {
+    /// The read channel's methods. None changes anything, and none ever will.
+    Read {
+        "conversation.list" => List(ListParams) -> Listing,
+        "conversation.get" => Get(GetParams) -> Found,
+        "conversation.search" => Search(SearchParams) -> Matches,
+        "environment.get" => Environment(NoParams) -> EnvironmentInfo,
+        "terminal.read" => Terminal(TerminalParams) -> Screen,
+        "transcript.read" => Transcript(TranscriptParams) -> TranscriptPage,
+        "events.subscribe" => Subscribe(SubscribeParams) -> Event,
     }
 }
 
@@ -91,34 +50,13 @@ pub struct ListParams {
     /// An environment's id, a peer's name, or this environment's label or `local`.
     pub environment: Option<String>,
     pub herdr_session: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Listing {
-    /// What needs the user comes first.
-    pub conversations: Vec<Arc<Conversation>>,
-    /// The sidecar's own comes first.
-    pub environments: Vec<EnvironmentState>,
-    /// The number of the last event that this listing includes.
-    pub seq: u64,
-}
-
-impl Listing {
-    pub fn environment_of(&self, conversation: &Conversation) -> Option<&EnvironmentState> {
-        self.environments.iter().find(|state| state.environment.id == conversation.environment_id)
-    }
-
-    pub fn get(&self, id: Uuid) -> Option<&Arc<Conversation>> {
-        let rows = || self.conversations.iter();
-        rows().find(|row| row.id == id).or_else(|| rows().find(|row| row.aliases.contains(&id.to_string())))
-    }
-
-    pub fn sort(&mut self) {
-        // Open rows keep their places, so that a list does not jump under the reader's finger.
-        let recency = |row: &Conversation| row.is_ended().then_some(std::cmp::Reverse(row.status_changed_at));
-        self.conversations
-            .sort_by(|a, b| (a.urgency(), recency(a), &a.path, a.id).cmp(&(b.urgency(), recency(b), &b.path, b.id)));
-    }
+    /// For reading in pages: only rows with a greater id. With this or `limit`, rows are in the order of their ids.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Uuid>,
+    /// At most this many rows. A shorter page is the last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub limit: Option<u32>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -161,7 +99,7 @@ pub struct Screen {
     pub captured_at: Time,
     /// Always false: a screen is not a history.
     pub complete: bool,
-    pub pane_id: String,
+    pub pane_id: PaneId,
     /// Null if the pane may be showing another of its process's conversations.
     pub on_screen: Option<bool>,
 }
@@ -205,6 +143,12 @@ pub struct SearchParams {
     pub limit: Option<u32>,
     /// An environment's id, a peer's name, or this environment's label or `local`.
     pub environment: Option<String>,
+    /// Only this agent's conversations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
+    /// Only conversations that have this status.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -216,12 +160,19 @@ pub struct Matches {
     pub gaps: Vec<Problem>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Match {
     pub conversation_id: Uuid,
     pub snippet: String,
     /// As `after`, the page starts with the match; as `before`, it ends with it. Null if only the title matched.
     pub cursor: Option<String>,
+    /// This, `role` and `at` are those of the entry that matched.
+    #[serde(default)]
+    pub kind: Option<EntryKind>,
+    #[serde(default)]
+    pub role: Option<Role>,
+    #[serde(default)]
+    pub at: Option<Time>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -1,35 +1,66 @@
 //! Plain data. The types that cross a channel generate `schemas/`, so their doc comments are public text.
 
+mod act;
+mod actable;
+mod admin;
+mod call;
+mod control;
 mod conversation;
+mod device;
 mod environment;
 mod error;
 mod event;
-mod evidence;
+mod ids;
+mod listing;
+mod managed;
+pub mod markdown;
 mod method;
+mod note;
+mod prompt_mark;
+#[cfg(test)]
+mod tests;
 pub mod text;
 mod time;
 mod transcript;
+mod turn;
+mod view;
+mod wording;
 
+pub use act::*;
+pub use admin::*;
+pub use call::*;
+pub use control::*;
 pub use conversation::*;
+pub use device::*;
 pub use environment::*;
 pub use error::*;
 pub use event::*;
-pub use evidence::*;
+pub use ids::*;
+pub use listing::*;
+pub use managed::*;
 pub use method::*;
+pub use note::*;
+pub use prompt_mark::*;
 pub use time::*;
 pub use transcript::*;
+pub use turn::*;
+pub use view::*;
 
 /// This build's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The providers that have a reader, by herdr's names for them.
+pub const READERS: &[&str] = &["copilot", "claude", "codex", "opencode", "pi", "kilo", "omp"];
 /// Our id among herdr's plugins.
 pub const PLUGIN_ID: &str = "spyglass";
 
-/// The word that stands for an enum variant on the wire.
-pub fn word(variant: impl serde::Serialize) -> String {
-    match serde_json::to_value(variant) {
-        Ok(serde_json::Value::String(word)) => word,
-        _ => String::new(),
-    }
+/// Reads a value that this version does not know as none, so that a newer peer or snapshot still reads.
+fn none_if_unknown<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: serde::de::DeserializeOwned,
+{
+    let value: serde_json::Value = serde::Deserialize::deserialize(deserializer)?;
+    Ok(T::deserialize(value).ok())
 }
 
 /// A short fingerprint that is the same in every build, unlike the standard library's hashes.

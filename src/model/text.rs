@@ -20,7 +20,9 @@ fn is_active(c: char) -> bool {
 
 /// Turns control characters into visible stand-ins. Newlines and tabs stay.
 pub fn inert(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_active) {
+    // Most text is plain ASCII, and a fold with no early exit checks many bytes at once.
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
+    if is_plain || !text.contains(is_active) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());
@@ -28,11 +30,44 @@ pub fn inert(text: &str) -> Cow<'_, str> {
         match c {
             c if is_line_separator(c) => out.push('\n'),
             c if !is_active(c) => out.push(c),
-            '\0'..='\x1f' => out.extend(char::from_u32(0x2400 + u32::from(c))),
-            c => out.push_str(&format!("<U+{:04X}>", u32::from(c))),
+            c => push_stand_in(&mut out, c),
         }
     }
     out.into()
+}
+
+fn push_stand_in(out: &mut String, c: char) {
+    match c {
+        '\0'..='\x1f' => out.extend(char::from_u32(0x2400 + u32::from(c))),
+        c => out.push_str(&format!("<U+{:04X}>", u32::from(c))),
+    }
+}
+
+/// Whatever takes no room, or passes for a space or a line break: Unicode's default ignorables, and the like.
+fn is_unseen(c: char) -> bool {
+    let is_ignorable = matches!(
+        u32::from(c),
+        0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f | 0x202a..=0x202e
+            | 0x2060..=0x206f | 0x2800 | 0x3164 | 0xfe00..=0xfe0f | 0xfeff | 0xffa0 | 0xfff0..=0xfff8
+            | 0x1bca0..=0x1bca3 | 0x1d173..=0x1d17a | 0xe0000..=0xe0fff
+    );
+    is_ignorable || ((c.is_control() || c.is_whitespace()) && !matches!(c, ' ' | '\n'))
+}
+
+/// For text that a person must judge. Unlike [`inert`], it changes no line break, and every character shows.
+pub fn verbatim(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unseen(c) { push_stand_in(&mut out, c) } else { out.push(c) }
+    }
+    out
+}
+
+/// The start of [`verbatim`] text on one line, with its line breaks and its cut marked.
+pub fn verbatim_start(text: &str, limit: usize) -> String {
+    let start: String = text.chars().take(limit).collect();
+    let cut_mark = if start.len() < text.len() { "…" } else { "" };
+    verbatim(&start).replace('\n', "↵") + cut_mark
 }
 
 /// The words of `text` on one line of at most `limit` characters.
@@ -59,12 +94,15 @@ pub fn json_line(value: &impl Serialize) -> String {
     }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        match is_active(c) {
-            true => escaped.push_str(&format!("\\u{:04x}", u32::from(c))),
-            false => escaped.push(c),
-        }
+        if is_active(c) { escaped.push_str(&format!("\\u{:04x}", u32::from(c))) } else { escaped.push(c) }
     }
     escaped
+}
+
+/// SHA-256, in hexadecimal.
+pub fn digest(bytes: &[u8]) -> String {
+    use sha2::Digest;
+    sha2::Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// A piece of a terminal screen.
@@ -99,7 +137,9 @@ pub fn screen_pieces(screen: &str) -> Vec<Piece> {
     }
     let mut parser = Parser::<DefaultCharAccumulator>::new();
     let mut collector = Collector(Vec::new());
-    screen.bytes().for_each(|byte| parser.advance(&mut collector, byte));
+    for byte in screen.bytes() {
+        parser.advance(&mut collector, byte);
+    }
     collector.0
 }
 
@@ -127,6 +167,13 @@ mod tests {
     fn controls_become_visible_and_ordinary_text_is_untouched() {
         assert_eq!(inert("a\x1b[31m\u{9b}\u{202e}b\r\nc\td\r"), "a␛[31m<U+009B><U+202E>b\nc\td␍");
         assert_eq!(inert("世界 👩‍👩‍👧 مرحبا"), "世界 👩‍👩‍👧 مرحبا");
+    }
+
+    #[test]
+    fn verbatim_text_keeps_every_break_and_space_and_hides_nothing() {
+        let text = "# list\r\nrm  a\u{a0}b\u{200b}\u{2028}\u{e0041}\té\n";
+        assert_eq!(verbatim(text), "# list␍\nrm  a<U+00A0>b<U+200B><U+2028><U+E0041>␉é\n");
+        assert_eq!(verbatim_start(text, 13), "# list␍↵rm  a…");
     }
 
     #[test]

@@ -1,9 +1,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Time;
+use super::{Question, Time, none_if_unknown};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// A repeated id replaces the earlier entry.
     pub id: String,
@@ -18,25 +18,93 @@ pub struct Entry {
     /// The text of an answer as a tree, if `markdown` was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub markdown: Option<Vec<Node>>,
+    /// How a tool call or an approval went. On a notice: that the turn failed or was interrupted here.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "none_if_unknown")]
+    pub outcome: Option<Outcome>,
+    /// The change that an edit makes, as a unified diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    /// What a tool call asks the person.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
+    /// This prompt joined a turn that was under way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub steering: bool,
+    /// This entry is the agent's closing word, though it is no message.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub concludes: bool,
+}
+
+/// Begins the text of an approval's request.
+pub const APPROVAL_PREFIX: &str = "Approval requested: ";
+
+impl Entry {
+    /// Its text without our own words, which would pass for the start of a command.
+    pub fn asked_text(&self) -> &str {
+        let without_prefix = self.text.strip_prefix(APPROVAL_PREFIX);
+        without_prefix.filter(|_| self.kind == EntryKind::Approval).unwrap_or(&self.text)
+    }
+
+    /// Its text is what an agent would do or asks, and so is shown verbatim and whole.
+    pub fn is_ask(&self) -> bool {
+        matches!(self.kind, EntryKind::ToolCall | EntryKind::Approval)
+    }
+
+    /// How it went, for people. A call without a result may be waiting, or its agent gone, so it is not called running.
+    pub fn outcome_label(&self) -> Option<String> {
+        match (self.kind, self.outcome?) {
+            (EntryKind::Approval, Outcome::Running) => Some("not answered".to_owned()),
+            (EntryKind::ToolCall, Outcome::Running) => Some("no result".to_owned()),
+            (EntryKind::ToolCall | EntryKind::ToolResult, outcome) => Some(outcome.to_string()),
+            _ => None,
+        }
+    }
+
+    /// What the person typed.
+    pub fn is_prompt(&self) -> bool {
+        self.kind == EntryKind::Message && self.role == Role::User
+    }
+
+    /// What the main agent answered.
+    pub fn is_answer(&self) -> bool {
+        self.kind == EntryKind::Message && self.role == Role::Assistant
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Running,
+    Completed,
+    Failed,
+    Rejected,
+    Interrupted,
 }
 
 /// A `message` is only what the person typed or the main agent answered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum EntryKind {
     Message,
     ToolCall,
     ToolResult,
     Approval,
     Reasoning,
+    #[default]
+    #[serde(other)]
     Notice,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Role {
     User,
     Assistant,
+    #[default]
+    #[serde(other)]
     System,
 }
 
@@ -66,13 +134,15 @@ pub struct Gap {
     pub count: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum GapKind {
     OlderEntries,
     NewerEntries,
     Damaged,
     Clipped,
+    #[serde(other)]
     Missing,
 }
 
@@ -106,6 +176,23 @@ pub struct TranscriptPage {
 }
 
 impl TranscriptPage {
+    /// Each entry with the approval and result that belong to it, which parallel calls would leave under another.
+    pub fn threads(&self) -> Vec<Vec<&Entry>> {
+        let mut threads: Vec<Vec<&Entry>> = Vec::new();
+        let mut place_of_call = std::collections::HashMap::new();
+        for entry in &self.entries {
+            let call = entry.tool_call_id.as_deref();
+            let known = call.and_then(|call| place_of_call.get(call)).filter(|_| entry.kind != EntryKind::ToolCall);
+            let place = known.copied().unwrap_or(threads.len());
+            if place == threads.len() {
+                threads.push(Vec::new());
+            }
+            threads[place].push(entry);
+            place_of_call.extend(call.map(|call| (call, place)));
+        }
+        threads
+    }
+
     pub fn has_gap(&self, kind: GapKind) -> bool {
         self.gaps.iter().any(|gap| gap.kind == kind)
     }

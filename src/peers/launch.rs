@@ -4,10 +4,7 @@ use std::{process::Stdio, time::Duration};
 
 use tokio::process::{Child, Command};
 
-use crate::{
-    model::Problem,
-    platform::{self, files::decode_text},
-};
+use crate::{model::Problem, platform};
 
 const WSL: &str = "wsl.exe";
 /// Where `setup` links the command, relative to the home directory.
@@ -55,13 +52,17 @@ impl Launch {
 
 /// Running anything in a stopped distro boots it. Listing does not.
 async fn require_running(distro: &str) -> Result<(), Problem> {
-    let listing = command(WSL).args(["--list", "--running", "--quiet"]).stdin(Stdio::null()).output();
+    let listing =
+        command(WSL).args(["--list", "--running", "--quiet"]).env_remove("WSL_UTF8").stdin(Stdio::null()).output();
     let output = tokio::time::timeout(LIST_TIMEOUT, listing)
         .await
         .map_err(|late| cannot_run(WSL, late))?
         .map_err(|error| cannot_run(WSL, error))?;
-    match decode_text(&output.stdout).unwrap_or_default().lines().any(|line| line.trim().eq_ignore_ascii_case(distro)) {
-        true => Ok(()),
-        false => Err(Problem::new("distro_stopped", format!("the WSL distro {distro} is not running, and is left so"))),
+    // What wsl.exe writes unless that variable is set.
+    let (names, ..) = encoding_rs::UTF_16LE.decode(&output.stdout);
+    if names.lines().any(|line| line.trim().eq_ignore_ascii_case(distro)) {
+        Ok(())
+    } else {
+        Err(Problem::new("distro_stopped", format!("the WSL distro {distro} is not running, and is left so")))
     }
 }

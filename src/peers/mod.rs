@@ -1,26 +1,26 @@
 //! Following other environments' sidecars through commands that reach their `rpc`.
 
 mod follower;
+mod freshness;
+mod identities;
 mod launch;
+mod link;
+mod metered;
+mod replica;
+mod requests;
+#[cfg(test)]
+mod tests;
 
-use std::{
-    collections::BTreeMap,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::collections::BTreeMap;
 
 pub use launch::Launch;
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
-use tokio::sync::{mpsc, oneshot};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::sync::mpsc;
 
-use self::follower::Follower;
-use crate::model::{Code, Error, Method, PeerReport, Reply, Result};
-
-const REPLY_TIMEOUT: Duration = Duration::from_secs(12);
-/// Requests to one peer that have no answer yet.
-const MAX_PENDING: usize = 256;
+use self::{follower::Follower, identities::Identities, requests::Requests};
+use crate::{
+    model::{Call, EnvironmentId, Result},
+    observation::Observation,
+};
 
 pub struct PeerSetup {
     pub name: String,
@@ -29,72 +29,41 @@ pub struct PeerSetup {
     pub share: bool,
 }
 
-struct Request {
-    method: Method,
-    params: Value,
-    reply: oneshot::Sender<Reply>,
-}
-
-struct Link {
-    requests: mpsc::Sender<Request>,
+struct Peer {
+    requests: Requests,
     share: bool,
-    _task: AbortOnDropHandle<()>,
 }
 
 #[derive(Default)]
-pub struct Peers(BTreeMap<String, Link>);
+pub struct Peers(BTreeMap<String, Peer>);
 
 impl Peers {
-    /// `known_ids` are the environment ids that the peers had before, by name.
-    pub fn start<T>(
-        peers: Vec<PeerSetup>,
-        own_id: &str,
-        known_ids: BTreeMap<String, String>,
-        reports: &mpsc::Sender<T>,
-        wrap: fn(String, PeerReport) -> T,
-    ) -> Self
-    where
-        T: Send + 'static,
-    {
-        let ids = Arc::new(Mutex::new(known_ids));
-        let start = |peer: PeerSetup| {
-            let (requests, inbox) = mpsc::channel(MAX_PENDING);
-            let follower = Follower {
-                name: peer.name.clone(),
-                launch: peer.launch,
-                own_id: own_id.to_owned(),
-                ids: ids.clone(),
-                inbox,
-                reports: reports.clone(),
-                wrap,
-            };
-            (
-                peer.name,
-                Link { requests, share: peer.share, _task: AbortOnDropHandle::new(tokio::spawn(follower.run())) },
-            )
-        };
-        Self(peers.into_iter().map(start).collect())
+    /// The peers, and the followers that the caller must run for them. `known_ids` are their earlier ids, by name.
+    pub fn new(
+        setups: Vec<PeerSetup>,
+        own_id: &EnvironmentId,
+        known_ids: BTreeMap<String, EnvironmentId>,
+        observations: &mpsc::Sender<Observation>,
+    ) -> (Self, Vec<Follower>) {
+        let identities = Identities::new(own_id.clone(), known_ids);
+        let mut peers = BTreeMap::new();
+        let mut followers = Vec::new();
+        for PeerSetup { name, launch, share } in setups {
+            let (requests, inbox) = Requests::new();
+            peers.insert(name.clone(), Peer { requests, share });
+            let wiring =
+                link::Wiring { name, identities: identities.clone(), inbox, observations: observations.clone() };
+            followers.push(Follower { launch, wiring });
+        }
+        (Self(peers), followers)
     }
 
     pub fn is_shared(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|link| link.share)
+        self.0.get(name).is_some_and(|peer| peer.share)
     }
 
     /// Passes a read through. `None` if the peer cannot be reached.
-    pub async fn call<T: DeserializeOwned>(
-        &self,
-        name: &str,
-        method: Method,
-        params: impl Serialize,
-    ) -> Option<Result<T>> {
-        let (reply, answer) = oneshot::channel();
-        let params = match serde_json::to_value(params) {
-            Ok(params) => params,
-            Err(error) => return Some(Err(Code::ServerError.because("internal", error.to_string()))),
-        };
-        if self.0.get(name)?.requests.try_send(Request { method, params, reply }).is_err() {
-            return Some(Err(Error::busy("requests to one peer", MAX_PENDING)));
-        }
-        Some(tokio::time::timeout(REPLY_TIMEOUT, answer).await.ok()?.ok()?.outcome())
+    pub async fn call<C: Call>(&self, name: &str, params: &C) -> Option<Result<C::Output>> {
+        self.0.get(name)?.requests.call(params).await
     }
 }

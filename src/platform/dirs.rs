@@ -32,8 +32,12 @@ impl Vars {
         self.0.get(name).filter(|value| !value.is_empty()).map(|value| value.to_string_lossy().into_owned())
     }
 
+    /// A leading `~` is the user's home, as it is to herdr.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        std::path::absolute(self.0.get(name)?).ok()
+        let value = Path::new(self.0.get(name)?);
+        let home = self.0.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+        let in_home = value.strip_prefix("~").ok().zip(home).map(|(rest, home)| Path::new(home).join(rest));
+        std::path::absolute(in_home.as_deref().unwrap_or(value)).ok()
     }
 
     /// The variables that name a home, directory or socket, made absolute.
@@ -41,6 +45,12 @@ impl Vars {
         let names =
             self.0.keys().filter(|name| ["_HOME", "_DIR", "_SOCKET_PATH"].iter().any(|suffix| name.ends_with(suffix)));
         names.filter_map(|name| Some((name, self.path(name)?)))
+    }
+
+    /// The names of the variables that, going by those names, hold a secret.
+    pub fn secrets(&self) -> impl Iterator<Item = &String> {
+        const WORDS: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY", "APIKEY", "CREDENTIALS"];
+        self.0.keys().filter(|name| name.to_uppercase().split('_').any(|word| WORDS.contains(&word)))
     }
 
     /// Whether herdr is running this process as a command of our plugin.
@@ -67,9 +77,12 @@ impl Dirs {
                 .because("no_home", format!("cannot tell where your files are; set {home_variable} or SPYGLASS_HOME"))
         })?;
         let herdr_base = |xdg, (windows, windows_default), unix_default: &str| {
-            let default = || match cfg!(windows) {
-                true => vars.path(windows).unwrap_or_else(|| home.join(windows_default)),
-                false => home.join(unix_default),
+            let default = || {
+                if cfg!(windows) {
+                    vars.path(windows).unwrap_or_else(|| home.join(windows_default))
+                } else {
+                    home.join(unix_default)
+                }
             };
             vars.path(xdg).unwrap_or_else(default).join("herdr")
         };

@@ -37,36 +37,26 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
 }
 
-/// Reads a small text file as editors save it: UTF-8 with or without a BOM, or UTF-16.
+/// Reads a small text file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
 pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > max_bytes {
         return Err(io::Error::new(io::ErrorKind::InvalidData, format!("larger than {max_bytes} bytes")));
     }
-    decode_text(&bytes)
-        .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 or UTF-16 text; save it as UTF-8"))
+    let not_text = || io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 or UTF-16 text; save it as UTF-8");
+    decode_text(&bytes).ok_or_else(not_text)
 }
 
-type ByteOrder = fn([u8; 2]) -> u16;
-
-/// The byte order and the length of the BOM, if `start` is UTF-16.
-pub fn utf16_order(start: &[u8]) -> Option<(ByteOrder, usize)> {
-    match start {
-        [0xff, 0xfe, ..] => Some((u16::from_le_bytes, 2)),
-        [0xfe, 0xff, ..] => Some((u16::from_be_bytes, 2)),
-        [1..=0x7f, 0, 1..=0x7f, 0, ..] => Some((u16::from_le_bytes, 0)),
-        _ => None,
-    }
-}
-
+/// UTF-8, unless a BOM says otherwise.
 pub fn decode_text(bytes: &[u8]) -> Option<String> {
-    match utf16_order(bytes) {
-        Some((unit, bom)) => {
-            String::from_utf16(&bytes[bom..].as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>()).ok()
-        }
-        None => str::from_utf8(bytes).ok().map(|text| text.trim_start_matches('\u{feff}').to_owned()),
-    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.into_owned())
+}
+
+/// Creates the directory that is to hold a file.
+pub fn create_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), create_private_dir)
 }
 
 /// What a replaced file must survive.
@@ -86,9 +76,20 @@ pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File)
     let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let temporary = directory.join(format!("{TEMPORARY_PREFIX}{}", uuid::Uuid::new_v4().simple()));
     let mut file = os::private_options().write(true).create_new(true).open(&temporary)?;
-    let written = write(&mut file).and_then(|()| if survive == Survive::PowerLoss { file.sync_data() } else { Ok(()) });
-    drop(file);
-    written.and_then(|()| fs::rename(&temporary, path)).inspect_err(|_| drop(fs::remove_file(&temporary)))
+    let finish = || {
+        os::make_new_file_private(&temporary)?;
+        write(&mut file)?;
+        if survive == Survive::PowerLoss {
+            file.sync_data()?;
+        }
+        drop(file);
+        fs::rename(&temporary, path)
+    };
+    let outcome = finish();
+    if outcome.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    outcome
 }
 
 const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";

@@ -8,7 +8,7 @@ use std::{
 use interprocess::local_socket::{self, ListenerOptions, traits::tokio::Listener as _};
 use tokio::io::AsyncWriteExt;
 
-use super::os;
+use super::{Dirs, os};
 
 pub type Stream = local_socket::tokio::Stream;
 
@@ -24,24 +24,63 @@ pub async fn write_first(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
     stream.flush().await
 }
 
+/// The process at the other end, where the system says.
+pub fn peer_pid(stream: &Stream) -> Option<u32> {
+    use interprocess::local_socket::traits::StreamCommon;
+    // Signed on Unix, and not on Windows.
+    u32::try_from(i64::from(stream.peer_creds().ok()?.pid()?)).ok()
+}
+
 /// One of the sidecar's own sockets.
 #[derive(Clone, Debug)]
 pub struct Address(PathBuf);
 
 impl Address {
+    /// Where the read channel listens.
+    pub fn api(dirs: &Dirs) -> Self {
+        Self::new(&dirs.state, "api")
+    }
+
+    /// Where the control table listens.
+    pub fn control(dirs: &Dirs) -> Self {
+        Self::new(&dirs.state, "control")
+    }
+
+    /// Where the agents' bridges dial.
+    pub fn bridge(dirs: &Dirs) -> Self {
+        Self::new(&dirs.state, "bridge")
+    }
+
+    /// Where the sidecar takes orders.
+    pub fn admin(dirs: &Dirs) -> Self {
+        Self::new(&dirs.state, "admin")
+    }
+
     pub fn new(state: &Path, name: &str) -> Self {
         Self(os::own_socket_path(state, name))
+    }
+
+    /// For a bridge, which is told the path.
+    pub fn at(path: &Path) -> Self {
+        Self(path.to_owned())
     }
 
     pub fn path(&self) -> &Path {
         &self.0
     }
 
+    /// The name by which another program, such as Node, dials it.
+    pub fn dialled_as(&self) -> String {
+        let prefix = if cfg!(windows) { r"\\.\pipe\" } else { "" };
+        format!("{prefix}{}", self.0.display())
+    }
+
     pub async fn connect(&self) -> io::Result<Stream> {
         let stream = connect(&self.0).await?;
-        match os::is_same_user(&stream) {
-            true => Ok(stream),
-            false => Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user")),
+        if os::is_same_user(&stream) {
+            Ok(stream)
+        } else {
+            Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"))
         }
     }
 

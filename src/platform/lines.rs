@@ -28,6 +28,11 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         self.0.next().await?.ok()
     }
 
+    /// For bytes that were read from the stream before this was made.
+    pub fn put_back(&mut self, bytes: &[u8]) {
+        self.0.read_buffer_mut().extend_from_slice(bytes);
+    }
+
     pub fn get_mut(&mut self) -> &mut R {
         self.0.get_mut()
     }

@@ -1,10 +1,17 @@
 //! Everything that differs between operating systems.
 
+pub mod append_log;
+mod backoff;
+mod beat;
+mod blocking;
 mod dirs;
 pub mod files;
+pub mod instance;
 pub mod ipc;
 pub mod lines;
+mod locked;
 pub mod process;
+mod random;
 pub mod stored;
 mod troubles;
 #[cfg(unix)]
@@ -12,8 +19,13 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub use backoff::Backoff;
+pub use beat::next_beat;
+pub use blocking::blocking;
 pub use dirs::{Dirs, Vars};
-pub use troubles::{Troubles, locked};
+pub use locked::locked;
+pub use random::random_bytes;
+pub use troubles::Troubles;
 #[cfg(unix)]
 use unix as os;
 #[cfg(windows)]
@@ -21,8 +33,8 @@ use windows as os;
 
 pub use os::{
     CAN_ATTACH, HERDR_HOOK_SCRIPT, PANE_ID_SUFFIX, RawInput, SCRIPT_SUFFIXES, SHELL_CALL_PREFIX, SOCKETS_ARE_FILES,
-    UNLOCKED_SQLITE_VFS, command_link, detach, hide_window, host_name, link, prepare_to_serve, release_free_memory,
-    shell_quote, short_temp_dir, stop_signal,
+    UNLOCKED_SQLITE_VFS, command_link, detach, hide_window, host_name, link, prepare_to_serve, shell_quote,
+    short_temp_dir, stop_signal,
 };
 
 use crate::model::EnvironmentKind;

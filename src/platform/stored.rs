@@ -9,7 +9,10 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     model::{Code, Error, Result},
-    platform::files::{self, Survive},
+    platform::{
+        Troubles,
+        files::{self, Survive},
+    },
 };
 
 const FORMAT: u64 = 1;
@@ -43,6 +46,27 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Stored<T>> {
         header => header.and_then(|_| serde_json::from_slice(json)),
     };
     Ok(parsed.map_or_else(|error| Stored::Damaged(error.to_string()), Stored::Found))
+}
+
+/// Every file of a directory that holds one for each thing. A damaged one is left out, and reported.
+pub fn load_each<T: DeserializeOwned>(directory: &Path, troubles: &Troubles) -> Result<Vec<T>> {
+    let entries = match std::fs::read_dir(directory) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        other => other.map_err(|error| Error::file("read", directory, error))?,
+    };
+    let mut found = Vec::new();
+    for path in
+        entries.flatten().map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == "json"))
+    {
+        match load(&path)? {
+            Stored::Found(content) => found.push(content),
+            Stored::Damaged(cause) => {
+                troubles.recall("damaged_file", format!("{} is damaged and is left out: {cause}", path.display()));
+            }
+            Stored::Absent => {}
+        }
+    }
+    Ok(found)
 }
 
 pub fn save(path: &Path, content: &impl Serialize) -> Result<()> {

@@ -1,9 +1,12 @@
+//! The sidecar's own problems, which any of its tasks may report.
+
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
+use super::locked;
 use crate::model::Problem;
 
 /// How long something that has already mended is still reported.
@@ -46,9 +49,4 @@ impl Troubles {
         troubles.retain(|_, trouble| trouble.until.is_none_or(|until| Instant::now() < until));
         troubles.iter().map(|(kind, trouble)| Problem::new(kind, &trouble.message)).collect()
     }
-}
-
-/// Locks a mutex whose data stays usable even if a holder has panicked.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

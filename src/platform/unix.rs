@@ -49,6 +49,11 @@ pub fn private_options() -> OpenOptions {
     options
 }
 
+/// [`private_options`] has done it.
+pub fn make_new_file_private(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
@@ -116,7 +121,8 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
         }
         make_private(&shared)?;
     }
-    super::files::remove(path)?;
+    // If this fails for any reason but its absence, so does listening.
+    let _ = fs::remove_file(path);
     let listener = options.create_tokio()?;
     // Until this runs, the directory's mode and the peer check keep others out. macOS cannot set it before binding.
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
@@ -168,15 +174,6 @@ pub fn prepare_to_serve() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
-    }
-}
-
-/// By itself glibc gives back only the top of its heap, so holes would make a busy sidecar grow slowly.
-pub fn release_free_memory() {
-    #[cfg(target_env = "gnu")]
-    // SAFETY: `malloc_trim` touches only pages that hold no allocation.
-    unsafe {
-        libc::malloc_trim(0);
     }
 }
 

@@ -20,9 +20,7 @@ use interprocess::{
 };
 use widestring::{U16CStr, U16CString};
 use windows_sys::Win32::{
-    Foundation::{
-        FILETIME, HANDLE, HANDLE_FLAG_INHERIT, INVALID_HANDLE_VALUE, LocalFree, STILL_ACTIVE, SetHandleInformation,
-    },
+    Foundation::{HANDLE, HANDLE_FLAG_INHERIT, INVALID_HANDLE_VALUE, LocalFree, SetHandleInformation},
     Security::{
         Authorization::{
             ConvertSidToStringSidW, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
@@ -35,18 +33,14 @@ use windows_sys::Win32::{
     },
     System::{
         Console::{ENABLE_ECHO_INPUT, ENABLE_LINE_INPUT, GetConsoleMode, SetConsoleMode},
-        Diagnostics::ToolHelp::{
-            CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
-        },
         Threading::{
-            CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, DETACHED_PROCESS,
-            GetExitCodeProcess, GetProcessTimes, OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
+            CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, DETACHED_PROCESS, OpenProcess,
+            OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
         },
     },
 };
 
-use super::process::Process;
-use crate::model::{Time, fingerprint};
+use crate::model::fingerprint;
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = false;
@@ -86,7 +80,9 @@ fn user_of(pid: u32) -> io::Result<String> {
     let mut buffer = [0u64; 32];
     // SAFETY: each out-pointer is valid, the buffer has the size that we pass, and `text` is freed after its last use.
     unsafe {
-        let (mut token, mut len, mut text) = (null_mut(), 0, null_mut());
+        let mut token = null_mut();
+        let mut len = 0;
+        let mut text = null_mut();
         check(OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token))?;
         let token = own(token)?;
         check(GetTokenInformation(
@@ -115,9 +111,13 @@ pub fn read_options() -> OpenOptions {
     options
 }
 
-/// New files inherit the access list of their private directory.
 pub fn private_options() -> OpenOptions {
     OpenOptions::new()
+}
+
+/// A new file inherits its directory's access list, and the published folder may be one that others can read.
+pub fn make_new_file_private(path: &Path) -> io::Result<()> {
+    restrict(path, "")
 }
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -126,7 +126,12 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 
 /// Closes a directory, and what is created in it, to other users.
 pub fn make_private(path: &Path) -> io::Result<()> {
-    let (path, rules) = (U16CString::from_os_str(path).map_err(io::Error::other)?, owner_only("OICI")?);
+    restrict(path, "OICI")
+}
+
+fn restrict(path: &Path, inheritance: &str) -> io::Result<()> {
+    let path = U16CString::from_os_str(path).map_err(io::Error::other)?;
+    let rules = owner_only(inheritance)?;
     let mut descriptor = null_mut();
     // SAFETY: both strings end in NUL, and the descriptor is freed after its last use.
     unsafe {
@@ -161,7 +166,10 @@ pub fn read_at(file: &File, mut buffer: &mut [u8], mut offset: u64) -> io::Resul
     while !buffer.is_empty() {
         match file.seek_read(buffer, offset)? {
             0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-            read => (buffer, offset) = (&mut buffer[read..], offset + read as u64),
+            read => {
+                buffer = &mut buffer[read..];
+                offset += read as u64;
+            }
         }
     }
     Ok(())
@@ -242,15 +250,14 @@ pub fn host_name() -> String {
 
 /// Resolves when the process is asked to end. Listens from the call on, not from the first poll.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut interrupt, mut close) = (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_close()?);
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    let mut close = tokio::signal::windows::ctrl_close()?;
     Ok(async move {
         tokio::select! { _ = interrupt.recv() => {}, _ = close.recv() => {} }
     })
 }
 
 pub fn prepare_to_serve() {}
-
-pub fn release_free_memory() {}
 
 /// Windows has no usual directory for a user's commands, and links need a privilege.
 pub fn command_link(_: &Path) -> Option<PathBuf> {
@@ -268,41 +275,13 @@ pub fn shell_quote(word: &str) -> String {
     if is_plain { word.to_owned() } else { format!("'{}'", doubled.collect::<String>()) }
 }
 
-pub fn process_info(pid: u32) -> Option<Process> {
-    const MILLIS_FROM_1601_TO_1970: i64 = 11_644_473_600_000;
-    let process = open_process(pid).ok()?;
-    let (mut exit_code, [mut created, mut exited, mut kernel, mut user]) = (0, [FILETIME::default(); 4]);
-    // SAFETY: the handle is open and each out-pointer is valid.
-    unsafe {
-        check(GetExitCodeProcess(process.as_raw_handle(), &mut exit_code)).ok()?;
-        check(GetProcessTimes(process.as_raw_handle(), &mut created, &mut exited, &mut kernel, &mut user)).ok()?;
-    }
-    let millis = (i64::from(created.dwHighDateTime) << 32 | i64::from(created.dwLowDateTime)) / 10_000;
-    (exit_code == STILL_ACTIVE as u32)
-        .then_some(Process { started: Time::from_millis(millis - MILLIS_FROM_1601_TO_1970)?, start_ticks: None })
-}
-
-pub fn parent(pid: u32) -> Option<u32> {
-    let mut entry = PROCESSENTRY32W { dwSize: size_of::<PROCESSENTRY32W>() as u32, ..Default::default() };
-    // SAFETY: the snapshot is open and the entry states its own size.
-    unsafe {
-        let snapshot = own(CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0)).ok()?;
-        check(Process32FirstW(snapshot.as_raw_handle(), &mut entry)).ok()?;
-        while entry.th32ProcessID != pid {
-            check(Process32NextW(snapshot.as_raw_handle(), &mut entry)).ok()?;
-        }
-    }
-    // Windows keeps a dead parent's pid, which a younger process may have taken since.
-    let parent = entry.th32ParentProcessID;
-    (process_info(parent)?.started <= process_info(pid)?.started).then_some(parent)
-}
-
 /// While this lives, a console on stdin neither echoes nor edits lines.
 pub struct RawInput(Option<u32>);
 
 impl RawInput {
     pub fn enable() -> Self {
-        let (input, mut mode) = (io::stdin().as_raw_handle(), 0);
+        let input = io::stdin().as_raw_handle();
+        let mut mode = 0;
         // SAFETY: the out-pointer is valid; a handle that is no console only makes the calls fail.
         let changed = unsafe {
             GetConsoleMode(input, &mut mode) != 0

@@ -1,13 +1,16 @@
 //! Entry points for a fuzzer. Each panics if a reader breaks a promise.
 
+#![allow(clippy::expect_used, reason = "a panic is how a fuzz target reports")]
+
 use std::{collections::BTreeMap, fs, path::Path};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
-use super::{PageRequest, Providers, cursor::ORIGIN, record::lossy};
+use super::registry::Providers;
 use crate::{
     model::{Code, Entry, EnvironmentKind, Key, Result},
     platform::Vars,
+    transcript::{cursor::ORIGIN, page::PageRequest, record::lossy},
 };
 
 pub(super) const ID: &str = "s1";
@@ -66,7 +69,8 @@ pub(super) fn write(path: &Path, bytes: &[u8]) {
 
 /// Every entry, read from the newest page back.
 pub(super) fn backwards(providers: &Providers, key: &Key, limit: usize) -> Result<Vec<Entry>> {
-    let (mut entries, mut before) = (Vec::new(), None);
+    let mut entries = Vec::new();
+    let mut before = None;
     loop {
         let page = providers.page(key, &PageRequest { limit, before, after: None })?;
         assert!(page.entries.len() <= limit);
@@ -80,7 +84,8 @@ pub(super) fn backwards(providers: &Providers, key: &Key, limit: usize) -> Resul
 
 /// Every entry, read from the origin on.
 pub(super) fn forwards(providers: &Providers, key: &Key, limit: usize) -> Result<Vec<Entry>> {
-    let (mut entries, mut after) = (Vec::new(), ORIGIN.to_owned());
+    let mut entries = Vec::new();
+    let mut after = ORIGIN.to_owned();
     loop {
         let page = providers.page(key, &PageRequest { limit, before: None, after: Some(after) })?;
         assert!(page.entries.len() <= limit);

@@ -1,16 +1,21 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    time::SystemTime,
 };
 
-use super::reason_for;
 use crate::{
     model::{EnvironmentKind, Reason},
     platform::{self, files},
+    transcript::history::reason_for,
 };
 
 /// Pid files and the like are a few hundred bytes.
 const MAX_SIDE_FILE_BYTES: u64 = 1 << 20;
+
+pub fn modified(path: &Path) -> Option<SystemTime> {
+    fs::metadata(path).ok()?.modified().ok()
+}
 
 /// The directory that an agent keeps its files in. Nothing outside it is read.
 pub struct Home {
@@ -42,9 +47,10 @@ impl Home {
             .canonicalize()
             .and_then(|real| Ok((real, self.path.canonicalize()?)))
             .map_err(|error| reason_for(&error))?;
-        match is_file.is_file() && real.starts_with(&root) && !platform::is_other_side(self.kind, &real) {
-            true => Ok(real),
-            false => Err(Reason::Unreadable),
+        if is_file.is_file() && real.starts_with(&root) && !platform::is_other_side(self.kind, &real) {
+            Ok(real)
+        } else {
+            Err(Reason::Unreadable)
         }
     }
 
@@ -52,7 +58,7 @@ impl Home {
     pub fn newest(&self, candidates: impl IntoIterator<Item = PathBuf>) -> Result<PathBuf, Reason> {
         let found =
             candidates.into_iter().map(|path| self.file(&path)).filter(|outcome| *outcome != Err(Reason::NotFound));
-        let written = |outcome: &Result<PathBuf, Reason>| fs::metadata(outcome.as_ref().ok()?).ok()?.modified().ok();
+        let written = |outcome: &Result<PathBuf, Reason>| modified(outcome.as_ref().ok()?);
         found.max_by_key(written).unwrap_or(Err(Reason::NotFound))
     }
 

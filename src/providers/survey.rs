@@ -2,49 +2,74 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    io,
     path::{Path, PathBuf},
     sync::Arc,
+    time::Instant,
 };
 
-use super::{Provider, Providers, digest::Digest, is_valid_id, reason_for, short_hash};
+use tokio::sync::Notify;
+
+use super::{
+    pane_homes::PaneHomes,
+    provider::is_valid_id,
+    reading::{Reading, Reads},
+    registry::Providers,
+    threads::{self, Bound, Threads},
+};
 use crate::{
-    model::{EntryKind, Evidence, Facts, Holder, Key, Questions, Reason, text::one_line},
+    model::{
+        Key, Reason,
+        text::{inert_line, one_line},
+    },
+    observation::{Evidence, Facts, Holder, Jobs, Questions, Sighting},
     platform::process,
+    transcript::{digest::Digest, history::short_hash},
 };
 
 const MAX_TITLE_CHARS: usize = 120;
-const MAX_LAST_MESSAGE_CHARS: usize = 160;
 const MAX_PATH_CHARS: usize = 1024;
-/// How much is read in search of the last message.
-const MAX_LAST_MESSAGE_COST: u64 = 4 << 20;
+/// How many unreadable files one problem names.
+const MAX_NAMED_FILES: usize = 5;
 
 /// Remembers each open conversation's digest, so that an unchanged file is not read again.
 pub struct Survey {
     providers: Arc<Providers>,
-    known: BTreeMap<Key, Known>,
-}
-
-#[derive(Default)]
-struct Known {
-    path: Option<PathBuf>,
-    revision: Option<String>,
-    digest: Digest,
-    last_message: Option<String>,
-    /// Nothing in this revision was understood, and reading it again would not help.
-    is_foreign: bool,
+    reads: Reads,
+    pane_homes: PaneHomes,
+    known: BTreeMap<Key, Reading>,
 }
 
 impl Survey {
+    /// Waits for every transcript, however slow.
     pub fn new(providers: Arc<Providers>) -> Self {
-        Self { providers, known: BTreeMap::new() }
+        let reads = Reads { providers: providers.clone(), finished: None, is_late: false };
+        Self { providers, reads, pane_homes: PaneHomes::default(), known: BTreeMap::new() }
+    }
+
+    /// Goes on without a slow transcript, and notifies `finished` once it has been read.
+    pub fn without_waiting(mut self, finished: Arc<Notify>) -> Self {
+        self.reads.finished = Some(finished);
+        self
+    }
+
+    /// Names the open conversations' files that cannot be read.
+    pub fn problem(&self) -> Option<String> {
+        let named: Vec<String> = self.known.values().filter_map(Reading::problem).take(MAX_NAMED_FILES).collect();
+        (!named.is_empty()).then(|| inert_line(&format!("cannot read {}", named.join("; ")), 4 * MAX_PATH_CHARS))
     }
 
     pub fn gather(&mut self, questions: &Questions) -> Evidence {
-        let holders = self.holders(questions);
+        self.reads.is_late = false;
+        self.providers.tidy(Instant::now());
+        self.pane_homes.discover(&self.providers, &questions.agents);
+        let jobs = self.jobs();
+        let Bound { bindings, holders, servers } = self.bind(questions);
+        let holders = self.holders(questions, holders, &jobs);
+        let bound = bindings.values().flat_map(|binding| &binding.conversations).map(|(key, _)| key);
         let in_panes =
             holders.iter().filter(|holder| holder.runs_under(&questions.foreground)).map(|holder| &holder.key);
-        let open: BTreeSet<&Key> = questions.open.iter().chain(in_panes).collect();
+        let open: BTreeSet<&Key> =
+            questions.open.iter().chain(in_panes).chain(bound).chain(jobs.listed().map(|job| &job.key)).collect();
         self.known.retain(|key, _| open.contains(key));
         let mut facts: BTreeMap<Key, Facts> =
             open.into_iter().map(|key| (key.clone(), self.facts(key, &holders))).collect();
@@ -55,9 +80,13 @@ impl Survey {
         Evidence {
             facts,
             holders,
+            jobs,
+            bindings,
+            servers,
             announced,
             rechecked: questions.recheck.iter().map(|key| (key.clone(), locate(key))).collect(),
-            alive: questions.pids.iter().copied().filter(|pid| process::find(*pid).is_some()).collect(),
+            alive: questions.pids.iter().filter_map(|pid| Some((*pid, process::find(*pid)?))).collect(),
+            overdue_since: None,
         }
     }
 
@@ -66,12 +95,13 @@ impl Survey {
         let fits = |facts: &Facts, title: &str| facts.screen_title.as_ref().is_some_and(|own| own.fit(title).is_some());
         let held: Vec<(&Key, &Facts)> = holders.iter().filter_map(|holder| facts.get_key_value(&holder.key)).collect();
         let is_unexplained = |title: &&String| !held.iter().any(|(_, facts)| fits(facts, title));
-        let titles: Vec<&String> = questions.titles.iter().filter(is_unexplained).collect();
+        let titles: Vec<&String> =
+            questions.panes.iter().filter_map(|pane| pane.title.as_ref()).filter(is_unexplained).collect();
         let mut announced = Vec::new();
-        for (name, provider) in &self.providers.0 {
+        for (name, provider) in self.providers.all() {
             let mut programs = facts
                 .iter()
-                .filter(|(key, _)| key.provider == *name)
+                .filter(|(key, _)| key.provider == name)
                 .filter_map(|(_, facts)| Some(facts.screen_title.as_ref()?.program));
             if !programs.next().is_some_and(|program| titles.iter().any(|title| title.ends_with(program))) {
                 continue;
@@ -91,7 +121,7 @@ impl Survey {
 
     /// The directories in which a change could alter the last answer.
     pub fn watched_dirs(&self) -> BTreeSet<PathBuf> {
-        let of = |(key, known): (&Key, &Known)| {
+        let of = |(key, known): (&Key, &Reading)| {
             let shared =
                 self.providers.checked(key).map(|provider| provider.watched_dirs(&key.native_id)).unwrap_or_default();
             shared.into_iter().chain(known.path.as_deref().and_then(Path::parent).map(Path::to_owned))
@@ -99,10 +129,35 @@ impl Survey {
         self.known.iter().flat_map(of).collect()
     }
 
-    fn holders(&self, questions: &Questions) -> Vec<Holder> {
-        let mut holders = Vec::new();
-        for (name, provider) in &self.providers.0 {
-            let open = questions.open.iter().filter(|key| key.provider == *name).map(|key| key.native_id.as_str());
+    fn jobs(&self) -> Jobs {
+        self.providers.all().iter().map(|(_, provider)| provider.jobs()).collect()
+    }
+
+    /// Codex is the one agent with threads. While none of its conversations is open, they are not looked at.
+    fn bind(&self, questions: &Questions) -> Bound {
+        const AGENT: &str = "codex";
+        let panes: Vec<&Sighting> = questions.panes.iter().filter(|pane| pane.provider == AGENT).collect();
+        if panes.is_empty() && questions.open.iter().all(|key| key.provider != AGENT) {
+            return Bound::default();
+        }
+        let mut all = Threads::default();
+        for (_, provider) in self.providers.all().into_iter().filter(|(name, _)| *name == AGENT) {
+            let threads = provider.threads(&panes);
+            all.list.extend(threads.list);
+            all.has_daemon |= threads.has_daemon;
+        }
+        // Two homes may be one folder.
+        all.list.sort_by(|a, b| a.id.cmp(&b.id));
+        all.list.dedup_by(|a, b| a.id == b.id);
+        threads::bind(AGENT, &panes, all)
+    }
+
+    fn holders(&self, questions: &Questions, bound: Vec<(Key, u32)>, jobs: &Jobs) -> Vec<Holder> {
+        // A terminal's threads are tied to its pane by their binding, and not by descent.
+        let mut holders =
+            Vec::from_iter(bound.into_iter().map(|(key, pid)| Holder { key, pid, ancestors: Vec::new() }));
+        for (name, provider) in self.providers.all() {
+            let open = questions.open.iter().filter(|key| key.provider == name).map(|key| key.native_id.as_str());
             let held = provider.holders(&open.filter(|id| is_valid_id(id)).collect::<Vec<_>>());
             let valid = held.into_iter().filter(|(id, _)| is_valid_id(id));
             holders.extend(valid.map(|(id, pid)| Holder {
@@ -111,7 +166,13 @@ impl Survey {
                 ancestors: process::ancestors(pid),
             }));
         }
+        // A job descends from the pane that happened to start its daemon, which says nothing of where it is shown.
+        for holder in holders.iter_mut().filter(|holder| jobs.of(&holder.key).is_some()) {
+            holder.ancestors.clear();
+        }
         holders.sort_by(|a, b| (&a.key, a.pid).cmp(&(&b.key, b.pid)));
+        // Two homes may be one folder.
+        holders.dedup();
         holders
     }
 
@@ -120,22 +181,25 @@ impl Survey {
             Ok(provider) => provider,
             Err(reason) => return Facts { no_transcript: Some(reason), ..Facts::default() },
         };
-        let (id, known) = (&key.native_id, self.known.entry(key.clone()).or_default());
-        let no_transcript = known.refresh(provider, id).err();
-        if no_transcript.is_some() {
-            let revision = known.revision.take().filter(|_| known.is_foreign && known.path.is_some());
-            *known = Known { path: known.path.take(), is_foreign: revision.is_some(), revision, ..Known::default() };
-        }
+        let id = &key.native_id;
+        let reading = self.known.entry(key.clone()).or_default();
+        let no_transcript = reading.refresh(&mut self.reads, &*provider, key).err();
+        let known = &reading.summary;
         let digest = &known.digest;
         let mut facts = Facts {
             no_transcript,
+            behind_since: reading.behind_since.filter(|_| no_transcript.is_none()),
             revision: known.revision.as_ref().map(|revision| short_hash(revision.as_bytes())),
-            title: [&digest.chosen_title, &digest.title, &digest.first_prompt].into_iter().flatten().next().cloned(),
+            title: digest.best_title().cloned(),
+            is_named: digest.chosen_title.is_some(),
+            stirred_at: digest.turn.stirred_at,
             cwd: digest.cwd.clone(),
             git_branch: digest.git_branch.clone(),
             model: digest.model.clone(),
             last_message: known.last_message.clone(),
-            resume_command: Some(provider.resume_command(id)),
+            last_turn: digest.turn.last.clone(),
+            // One that never had a prompt cannot be resumed.
+            resume_command: (no_transcript != Some(Reason::NotFound)).then(|| provider.resume_command(id)),
             ..Facts::default()
         };
         let pids: Vec<u32> = holders.iter().filter(|holder| holder.key == *key).map(|holder| holder.pid).collect();
@@ -145,36 +209,5 @@ impl Survey {
         }
         facts.cwd = facts.cwd.filter(|cwd| cwd.chars().count() <= MAX_PATH_CHARS);
         facts
-    }
-}
-
-impl Known {
-    fn refresh(&mut self, provider: &dyn Provider, id: &str) -> Result<(), Reason> {
-        self.path = None;
-        let path = self.path.insert(provider.locate(id)?).clone();
-        let revision = Some(provider.revision(&path).map_err(|error| reason_for(&error))?);
-        if revision != self.revision {
-            let outcome = self.read(provider, id, &path);
-            self.is_foreign = outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
-            self.revision = revision;
-            outcome.map_err(|error| reason_for(&error))?;
-        }
-        if self.is_foreign { Err(Reason::Unreadable) } else { Ok(()) }
-    }
-
-    fn read(&mut self, provider: &dyn Provider, id: &str, path: &Path) -> io::Result<()> {
-        provider.digest(id, path, &mut self.digest)?;
-        let mut history = provider.open(id, path)?;
-        while history.cost() < MAX_LAST_MESSAGE_COST {
-            let Some(step) = history.previous()? else {
-                self.last_message = None;
-                break;
-            };
-            if let Some(message) = step.entries.iter().rfind(|entry| entry.kind == EntryKind::Message) {
-                self.last_message = Some(one_line(&message.text, MAX_LAST_MESSAGE_CHARS));
-                break;
-            }
-        }
-        Ok(())
     }
 }

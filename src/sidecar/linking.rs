@@ -1,20 +1,21 @@
-//! The parts that `t3code link` and `unlink` turn on and off while the sidecar runs.
+//! The parts that `t3code link`, `control enable` and their opposites turn on and off while the sidecar runs.
 
 use std::sync::Arc;
 
 use tokio::{
     sync::{mpsc, oneshot, watch},
-    task::JoinSet,
+    task::{JoinSet, spawn_blocking},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::Setting;
 use crate::{
+    access::{Installation, Verifier},
     api::Api,
-    index::Observation,
+    config::Resolved,
     model::Result,
+    observation::Observation,
     platform::Troubles,
-    t3code::{Folder, Publisher, Verifier},
+    publish::{Folder, Publisher},
 };
 
 pub struct Linking {
@@ -22,48 +23,62 @@ pub struct Linking {
     pub verifier: watch::Sender<Option<Arc<Verifier>>>,
     pub observations: mpsc::Sender<Observation>,
     pub troubles: Troubles,
+    pub joins_codex: watch::Sender<bool>,
 }
 
 impl Linking {
     /// Each request to read the config again is answered, by dropping it, once the new settings hold.
     pub async fn run(
         self,
-        mut setting: Setting,
+        mut resolved: Resolved,
         mut reloads: mpsc::Receiver<oneshot::Sender<()>>,
         stop: CancellationToken,
     ) {
         let mut request = None;
         while !stop.is_cancelled() {
-            let (mut publisher, stop_publishing) = (JoinSet::new(), stop.child_token());
-            self.verifier.send_replace(setting.linked_t3code().map(|t3code| Arc::new(Verifier::new(t3code))));
-            let _ = self
-                .observations
-                .send(Observation { t3code_id: Some(setting.t3code_id()), ..Observation::default() })
-                .await;
-            let prepared = self.publisher(&setting, stop_publishing.clone());
-            self.troubles.report(
-                "publish_failed",
-                prepared.as_ref().err().map(|error| format!("{error}; mend that and restart")),
-            );
-            prepared.into_iter().flatten().for_each(|ready| _ = publisher.spawn(ready.run()));
+            self.joins_codex.send_replace(resolved.config.control.codex);
+            self.verifier.send_replace(Installation::linked(&resolved).map(|t3code| Arc::new(Verifier::new(t3code))));
+            // Unlinking deletes up to 5,000 files, which must not pause the clients.
+            let prepare = move || (Installation::id(&resolved), prepare_folder(&resolved), resolved);
+            let Ok((environment_id, folder, current)) = spawn_blocking(prepare).await else { return };
+            let _ = self.observations.send(Observation::T3code { environment_id }).await;
+            let failure = folder.as_ref().err().map(|error| format!("{error}; mend that and restart"));
+            self.troubles.report("publish_failed", failure);
+
+            let mut publishing = JoinSet::new();
+            let stop_publishing = stop.child_token();
+            if let Ok(Some((folder, top_command))) = folder {
+                let troubles = self.troubles.clone();
+                publishing.spawn(
+                    Publisher::new(self.api.clone(), folder, top_command, troubles, stop_publishing.clone()).run(),
+                );
+            }
             drop(request);
             request = tokio::select! {
                 request = stop.run_until_cancelled(reloads.recv()) => request.flatten(),
-                Some(Err(_)) = publisher.join_next() => return,
+                Some(Err(_)) = publishing.join_next() => return,
             };
             stop_publishing.cancel();
-            publisher.join_next().await;
-            match Setting::load(setting.vars.clone()) {
-                Ok(fresh) => setting = fresh,
-                Err(error) => tracing::warn!("keeping the old settings: {error}"),
-            }
+            publishing.join_next().await;
+            let Ok(fresh) = spawn_blocking(move || reload(current)).await else { return };
+            resolved = fresh;
         }
     }
+}
 
-    fn publisher(&self, setting: &Setting, stop: CancellationToken) -> Result<Option<Publisher>> {
-        let mut folder = Folder::load(&setting.dirs.state)?;
-        let Some(directory) = setting.publish() else { return folder.remove_all().map(|()| None) };
-        folder.move_to(&directory)?;
-        Ok(Some(Publisher::new(self.api.clone(), folder, setting.command_line("top"), self.troubles.clone(), stop)))
-    }
+fn reload(old: Resolved) -> Resolved {
+    Resolved::load(old.vars.clone()).unwrap_or_else(|error| {
+        tracing::warn!("keeping the old settings: {error}");
+        old
+    })
+}
+
+/// The folder to publish to, if any, and the command that its project runs. Blocks.
+fn prepare_folder(resolved: &Resolved) -> Result<Option<(Folder, String)>> {
+    let mut folder = Folder::load(&resolved.dirs.state)?;
+    let directory = resolved.publish();
+    tracing::debug!(?directory, "publishing");
+    let Some(directory) = directory else { return folder.remove_all().map(|()| None) };
+    folder.move_to(&directory)?;
+    Ok(Some((folder, resolved.command_line("top"))))
 }

@@ -1,263 +1,117 @@
 //! Starting, wiring and stopping the tasks that make up the sidecar.
 
-pub mod binary;
-mod file_hints;
-pub mod launch;
+mod joining;
 mod linking;
+mod listen;
 pub mod log;
-mod observer;
-mod setting;
-mod supervisor;
+mod orders;
+pub mod parts;
+mod restore;
+mod spawn;
 mod tagging;
+mod tasks;
 
-use std::{fs::File, net::SocketAddr, sync::Arc, time::Duration};
+use std::fs::File;
 
-use serde_json::json;
-pub use setting::Setting;
-use tokio::{
-    net::TcpListener,
-    sync::{mpsc, watch},
-    task::JoinSet,
-    time::timeout,
-};
-use tokio_util::sync::CancellationToken;
-
-use self::{linking::Linking, observer::Observer, supervisor::Supervisor};
+use self::tasks::{Ending, Tasks};
 use crate::{
-    api::Api,
-    channel::{
-        admin::{self, Report},
-        http, local,
-        token::TokenFile,
-    },
-    config::{DEFAULT_LISTEN, Tracked, pin::Pin},
-    herdr::{Discovery, Reports, Sessions},
-    index::{
-        Observation, Reader, State, Writer,
-        snapshot::{self, Snapshot},
-    },
-    model::{Code, Environment, Error, Result, Time, VERSION},
-    peers::Peers,
+    access::Grant,
+    config::Resolved,
+    model::{Code, Report, Result, VERSION},
     platform::{
-        Dirs, Troubles,
-        files::{self, Survive},
-        ipc::Address,
+        Dirs, Troubles, files,
+        instance::{self, RUNTIME_FILE},
     },
 };
-
-/// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
-const FIRST_READ_PATIENCE: Duration = Duration::from_millis(1500);
-/// For saving, marking the folder offline and clearing tags.
-const STOP_PATIENCE: Duration = Duration::from_secs(3);
-const MEMORY_RELEASE_SPACING: Duration = Duration::from_secs(25);
-const QUEUED_REPORTS: usize = 64;
-const RUNTIME_FILE: &str = "runtime.json";
-
-pub fn api_address(dirs: &Dirs) -> Address {
-    Address::new(&dirs.state, "api")
-}
 
 /// A sidecar that is ready.
 pub struct Sidecar {
     pub report: Report,
     dirs: Dirs,
-    stop: CancellationToken,
-    /// These are simply dropped at the end.
-    servers: JoinSet<()>,
-    /// These have last work to do once `stop` is cancelled.
-    finishers: JoinSet<()>,
+    tasks: Tasks,
     lock: File,
 }
 
 impl Sidecar {
-    /// `lock` is from [`launch::lock`].
-    pub async fn start(setting: Setting, lock: File) -> Result<Self> {
-        let (dirs, troubles, stop) = (setting.dirs.clone(), Troubles::default(), CancellationToken::new());
-        let runtime_path = dirs.state.join(RUNTIME_FILE);
-        let _ = files::remove(&runtime_path);
-        files::sweep(&dirs.state);
-        let stored_pin = setting.pin()?;
-        let (snapshot, damage) = Snapshot::load(&dirs.state)?;
-        damage.into_iter().for_each(|message| troubles.recall("snapshot_set_aside", message));
-        let mut pin = setting
-            .complete_pin(stored_pin.clone(), snapshot.as_ref().map(|snapshot| snapshot.environment_id.as_str()));
-        let tcp = bind(setting.listen(), &mut pin).await?;
-        if stored_pin.as_ref() != Some(&pin) {
-            pin.save(&dirs)?;
-        }
-        let environment = setting.environment(&pin);
-        let mut snapshot = usable(snapshot, &setting, &environment, &troubles)?;
-        let token = TokenFile::new(&dirs.state);
-        token.get_or_create()?;
-        let listen =
-            |address: Address| address.listen().map_err(|error| Error::file("listen on", address.path(), error));
-        let (api_listener, admin_listener) = (listen(api_address(&dirs))?, listen(admin::address(&dirs))?);
+    /// `lock` is from [`instance::lock`].
+    pub async fn start(resolved: Resolved, lock: File, grant: Grant) -> Result<Self> {
+        let dirs = resolved.dirs.clone();
+        let troubles = Troubles::default();
+        let mut tasks = Tasks::default();
 
-        let needed = snapshot.needed_sessions();
-        snapshot.sockets.retain(|name, _| needed.contains(name));
-        let mut discovery =
-            Discovery::new(&dirs.herdr_config, setting.kind, setting.session_names(), snapshot.sockets.clone());
-        setting.extra_socket().into_iter().for_each(|socket| discovery.add(&socket));
-        let peers = setting.peers();
-        let mut state = State::new(environment.clone(), peers.iter().map(|peer| peer.name.clone()));
-        let watched = discovery.sessions(&needed);
-        snapshot.keep_sessions(|name| watched.contains_key(name));
-        state.expect(watched.into_keys());
-        snapshot.restore(&mut state, Time::now());
-
-        let (sessions, providers) = (Sessions::default(), Arc::new(setting.providers()));
-        let ((observations, observed), (session_reports, reported)) =
-            (mpsc::channel(QUEUED_REPORTS), mpsc::channel(QUEUED_REPORTS));
-        let peers = Peers::start(peers, &environment.id, state.peer_ids(), &observations, |name, report| Observation {
-            peer: Some((name, report)),
-            ..Observation::default()
-        });
-        let watched = sessions.clone();
-        let (writer, index) = Writer::new(state, &dirs.state, Box::new(move || watched.sockets()), troubles.clone());
-        let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, troubles.clone());
-        let address =
-            tcp.local_addr().map_err(|error| Code::EnvironmentError.because("listen_failed", error.to_string()))?;
-        let report = Report {
-            pid: std::process::id(),
-            version: VERSION.to_owned(),
-            http: url_of(address),
-            started_by_herdr: setting.vars.in_plugin(),
-            ..Report::default()
-        };
-
-        let (mut servers, mut finishers) = (JoinSet::new(), JoinSet::new());
-        let ((orders, ordered), (reloads, reloaded), audience) =
-            (mpsc::channel(QUEUED_REPORTS), mpsc::channel(QUEUED_REPORTS), index.clone());
-        let reports = Reports { sender: session_reports, is_watched: Arc::new(move || audience.is_watched()) };
-        servers.spawn(
-            Supervisor {
-                discovery,
-                sessions: sessions.clone(),
-                reports,
-                reloads,
-                index: index.clone(),
-                report: report.clone(),
-                stop: stop.clone(),
-            }
-            .run(ordered),
-        );
-        servers.spawn(
-            Observer::new(providers, setting.config.herdr.providers, index.clone(), troubles.clone())
-                .run(reported, observations.clone()),
-        );
-        finishers.spawn(writer.run(observed, stop.clone()));
-        // While herdr is answering.
-        tokio::task::spawn_blocking(Api::warm_up);
-        let _ = timeout(FIRST_READ_PATIENCE, loaded(index.clone())).await;
-
-        let verifier = watch::Sender::default();
-        let auth = http::Auth { token, t3code: verifier.subscribe(), allowed_hosts: setting.allowed_hosts() };
-        servers.spawn(http::serve(tcp, api.clone(), auth));
-        servers.spawn(local::serve(api_listener, api.clone()));
-        servers.spawn(admin::serve(admin_listener, orders));
-        servers.spawn(keep_releasing_memory());
-        if setting.config.herdr.tags != Some(false) {
-            finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
-        }
-        finishers.spawn(Linking { api, verifier, observations, troubles }.run(setting, reloaded, stop.clone()));
-        let runtime = json!({ "pid": report.pid, "version": report.version, "http": report.http });
-        files::replace(&runtime_path, format!("{runtime}\n").as_bytes(), Survive::Crash)
-            .map_err(|error| Error::file("write", &runtime_path, error))?;
+        let restored = restore::restore(&resolved, &troubles)?;
+        let listeners = listen::listen(&resolved, &restored.pin).await?;
+        let doors = listen::doors(&dirs)?;
+        let report = report(&resolved, &listeners.url);
+        let core = spawn::core(&mut tasks, &resolved, restored, troubles);
+        let devices = spawn::control(&mut tasks, &resolved, &core, doors, &report, grant).await?;
+        core.first_reads().await;
+        spawn::channels(&mut tasks, resolved, core, listeners, &report);
+        instance::announce(&dirs, &report, devices.address().as_deref())?;
         tracing::info!(version = VERSION, http = report.http, "ready");
-        Ok(Self { report, dirs, stop, servers, finishers, lock })
+        Ok(Self { report, dirs, tasks, lock })
     }
 
     /// Serves until `signal`, a `stop` command, or the plugin's removal.
     pub async fn run_until(mut self, signal: impl Future<Output = ()>) -> Result<()> {
-        // A sidecar that has lost a task would show old rows as current, so it stops instead.
-        let has_failed = tokio::select! {
+        let ending = tokio::select! {
             biased;
-            () = self.stop.cancelled() => false,
-            () = signal => false,
+            () = signal => Ending::Asked,
             // Saving now could overwrite the state of a sidecar that has taken our place.
-            () = launch::lock_lost(&self.dirs, &self.lock) => {
-                return Err(Code::EnvironmentError.because("state_deleted", format!("{} was deleted", self.dirs.state.display())));
+            () = instance::lock_lost(&self.dirs, &self.lock) => {
+                let message = format!("{} was deleted", self.dirs.state.display());
+                return Err(Code::EnvironmentError.because("state_deleted", message));
             }
-            _ = self.servers.join_next() => true,
-            _ = self.finishers.join_next() => true,
+            ending = self.tasks.ending() => ending,
         };
-        let _ = files::remove(&self.dirs.state.join(RUNTIME_FILE));
-        self.stop.cancel();
-        let _ = timeout(STOP_PATIENCE, async { while self.finishers.join_next().await.is_some() {} }).await;
-        self.finishers.shutdown().await;
-        self.servers.shutdown().await;
+        let outcome = match ending {
+            Ending::Asked => {
+                let _ = files::remove(&self.dirs.state.join(RUNTIME_FILE));
+                Ok(())
+            }
+            // It would show old rows as current. `runtime.json` stays, as after a crash, so that it is started again.
+            Ending::Failed => {
+                let message = format!("a task of the sidecar failed; see {}", self.dirs.log_file().display());
+                Err(Code::ServerError.because("internal", message))
+            }
+        };
+        self.tasks.finish().await;
         tracing::info!("stopped");
-        match has_failed {
-            true => Err(Code::ServerError
-                .because("internal", format!("a task of the sidecar failed; see {}", self.dirs.log_file().display()))),
-            false => Ok(()),
+        outcome
+    }
+}
+
+fn report(resolved: &Resolved, url: &str) -> Report {
+    Report {
+        pid: std::process::id(),
+        version: VERSION.to_owned(),
+        http: url.to_owned(),
+        started_by_herdr: resolved.vars.in_plugin(),
+        ..Report::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Vars;
+
+    #[tokio::test]
+    async fn a_failed_task_counts_as_a_crash_and_a_stop_does_not() {
+        for has_failed in [true, false] {
+            let home = tempfile::tempdir().unwrap();
+            let dirs = Dirs::new(&Vars::under(home.path())).unwrap();
+            let lock = instance::lock(&dirs).await.unwrap();
+            instance::announce(&dirs, &Report::default(), None).unwrap();
+            let mut tasks = Tasks::default();
+            tasks.finishers.spawn(tasks.stop.clone().cancelled_owned());
+            tasks.servers.spawn(async {});
+            if !has_failed {
+                tasks.stop.cancel();
+            }
+            let sidecar = Sidecar { report: Report::default(), dirs: dirs.clone(), tasks, lock };
+            assert_eq!(sidecar.run_until(std::future::pending()).await.is_err(), has_failed);
+            assert_eq!(instance::has_crashed(&dirs), has_failed);
         }
     }
-}
-
-async fn keep_releasing_memory() {
-    loop {
-        tokio::time::sleep(MEMORY_RELEASE_SPACING).await;
-        crate::platform::release_free_memory();
-    }
-}
-
-async fn loaded(mut index: Reader) {
-    while !index.view().is_loaded {
-        index.changed().await;
-    }
-}
-
-/// The stored rows that still belong here.
-fn usable(
-    snapshot: Option<Snapshot>,
-    setting: &Setting,
-    environment: &Environment,
-    troubles: &Troubles,
-) -> Result<Snapshot> {
-    let Some(mut snapshot) = snapshot else { return Ok(Snapshot::default()) };
-    if snapshot.environment_id != environment.id {
-        let moved = snapshot::set_aside(&setting.dirs.state, "other-environment")?;
-        troubles.recall(
-            "snapshot_set_aside",
-            format!("{} belonged to environment {}; {moved}", snapshot::FILE, snapshot.environment_id),
-        );
-        return Ok(Snapshot::default());
-    }
-    // Otherwise they would seem to have ended.
-    if setting.config.herdr.providers == Tracked::Supported {
-        let readers = crate::providers::reader_names();
-        snapshot.conversations.retain(|row| readers.contains(&row.provider.as_str()));
-    }
-    Ok(snapshot)
-}
-
-/// If the default port is taken, takes a free one and keeps it in `pin`.
-async fn bind(wanted: SocketAddr, pin: &mut Pin) -> Result<TcpListener> {
-    let cannot = |error| {
-        Code::EnvironmentError.because(
-            "listen_failed",
-            format!("cannot listen on {wanted}: {error}; change `listen` under [http] in config.toml"),
-        )
-    };
-    if wanted != DEFAULT_LISTEN {
-        return TcpListener::bind(wanted).await.map_err(cannot);
-    }
-    if let Ok(listener) = TcpListener::bind((wanted.ip(), pin.port.unwrap_or(wanted.port()))).await {
-        return Ok(listener);
-    }
-    let listener = TcpListener::bind((wanted.ip(), 0)).await.map_err(cannot)?;
-    pin.port = Some(listener.local_addr().map_err(cannot)?.port());
-    Ok(listener)
-}
-
-fn url_of(mut address: SocketAddr) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() {
-            std::net::Ipv4Addr::LOCALHOST.into()
-        } else {
-            std::net::Ipv6Addr::LOCALHOST.into()
-        });
-    }
-    format!("http://{address}")
 }

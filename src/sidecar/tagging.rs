@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures_util::future::join_all;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -19,6 +19,8 @@ use crate::{
 const PAUSE: Duration = Duration::from_millis(200);
 /// A hung session must not keep the others' tags waiting. What is left over is written next time.
 const ROUND_LIMIT: Duration = Duration::from_secs(1);
+/// While no row changes, the tags only need renewing.
+const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
 pub async fn run(mut index: Reader, sessions: Sessions, environment: Environment, stop: CancellationToken) {
     let mut taggers: BTreeMap<String, Tagger> = BTreeMap::new();
@@ -32,15 +34,20 @@ pub async fn run(mut index: Reader, sessions: Sessions, environment: Environment
                 taggers.entry(state.name.clone()).or_insert_with(|| Tagger::new(client, &environment.origin()));
             }
             let updates = taggers.iter_mut().map(async |(name, tagger)| {
-                match states.iter().any(|state| state.name == *name && state.availability == Availability::Live) {
-                    true => {
-                        _ = timeout(ROUND_LIMIT, tagger.update(&tags::wanted(&listing, &environment.id, name))).await
-                    }
-                    false => tagger.distrust(),
+                if states.iter().any(|state| state.name == *name && state.availability == Availability::Live) {
+                    let wanted = tags::wanted(&listing, &environment.id, name);
+                    matches!(timeout(ROUND_LIMIT, tagger.update(&wanted)).await, Ok(Ok(())))
+                } else {
+                    tagger.distrust();
+                    true
                 }
             });
-            join_all(updates).await;
+            let is_done = !join_all(updates).await.contains(&false);
+            let done_at = Instant::now();
             index.changed().await;
+            while is_done && index.view().listing.seq == listing.seq && done_at.elapsed() < LOOK_AGAIN {
+                index.changed().await;
+            }
         }
     };
     stop.run_until_cancelled(follow).await;

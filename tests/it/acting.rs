@@ -65,7 +65,8 @@ fn send_believes_the_agents_own_files_when_herdr_says_idle() {
     ] {
         let lab = Lab::new([]);
         let id = lab.show("w1:p1", &format!("copilot/{scenario}"), "idle");
-        let (_agent, other) = (lab.hold("w1:p1", &id), lab.agent_process());
+        let _agent = lab.hold("w1:p1", &id);
+        let other = lab.agent_process();
         if is_contested {
             lab.lock(&id, other.pid());
         }
@@ -97,6 +98,131 @@ fn a_pane_that_has_just_changed_hands_is_left_alone() {
     let lab = lab("idle");
     lab.herdr.world().panes[0] = Pane::agent("w1:p1", "copilot", "idle", Some("successor"));
     assert_refused(&lab, &["kill", "native", "--force"], "ended");
+}
+
+#[test]
+fn a_pane_that_changes_hands_after_the_index_has_read_it_is_left_alone() {
+    let lab = lab("idle");
+    // Each snapshot after the one that the index is asked for shows another conversation.
+    let mut changed = lab.herdr.world().snapshot();
+    changed["panes"][0]["agent_session"]["value"] = "successor".into();
+    until(
+        || {
+            lab.herdr.world().next_snapshots = [None, Some(changed.clone())].into();
+            lab.envelope(&["focus", "native"]).1
+        },
+        |envelope| envelope["error"]["details"]["reason"] == "pane_changed",
+    );
+}
+
+#[test]
+fn a_pane_id_or_a_label_is_a_target_unless_it_could_mean_two() {
+    let lab = lab("idle");
+    assert_eq!(lab.ok(&["show", "w2:p1"])["conversation"]["native_session_id"], "bystander");
+    lab.fails(&["send", "demo", "hi"], 6, "ambiguous_target", "several_match");
+    lab.ok(&["focus", "w2:p1"]);
+    assert_eq!(lab.requests("pane.focus"), [json!({ "pane_id": "w2:p1" })]);
+
+    // A released form wins for a read, and an act does not guess.
+    lab.herdr.world().open(Pane::agent("w3:p1", "aider", "idle", Some("w2:p1")));
+    lab.row("w2:p1", json!({ "provider": "aider" }));
+    lab.fails(&["kill", "w2:p1", "--force"], 6, "ambiguous_target", "several_match");
+}
+
+#[test]
+fn send_refuses_a_draft_and_a_screen_that_cannot_be_read() {
+    let lab = lab("idle");
+    lab.herdr.world().pane("w1:p1").unwrap().screen =
+        std::fs::read_to_string(fixture("screens/copilot-draft.ansi")).unwrap();
+    assert_refused(&lab, &["send", "native", "hi"], "draft_present");
+    lab.herdr.world().recorded.insert("pane.read".into(), json!({ "error": { "code": "busy", "message": "busy" } }));
+    assert_refused(&lab, &["send", "native", "hi"], "screen_unreadable");
+}
+
+#[test]
+fn steering_types_nothing_into_a_dialog_that_herdr_has_not_seen_yet() {
+    let lab = lab("working");
+    lab.herdr.world().pane("w1:p1").unwrap().screen = "│ Run this?\n│ ❯ 1. Yes\n│   2. No\n".into();
+    assert_refused(&lab, &["send", "native", "hi", "--steer"], "menu_open");
+}
+
+#[test]
+fn enter_is_withheld_if_a_dialog_opens_after_the_paste() {
+    let lab = lab("idle");
+    lab.herdr.world().pane("w1:p1").unwrap().screen =
+        std::fs::read_to_string(fixture("screens/copilot-empty.ansi")).unwrap();
+    lab.herdr.world().recorded.insert("pane.send_input".into(), json!({ "result": { "type": "ok" } }));
+    let sender = lab.spawn(&["send", "native", "hi", "--json"]);
+    eventually(|| !lab.requests("pane.send_input").is_empty());
+    lab.herdr.world().pane("w1:p1").unwrap().screen = "Run this?\n❯ 1. Yes\n  2. No\n".into();
+    assert_eq!(sender.json()["error"]["details"]["reason"], "not_submitted");
+    assert!(lab.requests("pane.send_keys").is_empty() && lab.requests("agent.prompt").is_empty());
+}
+
+#[test]
+fn send_print_gives_the_answer_to_its_own_prompt_however_the_screen_flickers() {
+    let lab = lab("idle");
+    lab.prompt("native", "hi");
+    lab.answer("native", "the previous answer");
+    let _agent = lab.hold("w1:p1", "native");
+    let mut sender = lab.spawn(&["send", "native", "hi", "--print"]);
+    eventually(|| !lab.requests("agent.prompt").is_empty());
+    lab.prompt("native", "hi");
+    for status in ["working", "done"] {
+        lab.herdr.world().set_status("w1:p1", status);
+        lab.row("native", json!({ "herdr_status": status }));
+    }
+    assert!(sender.is_running());
+    lab.answer("native", "ours");
+    lab.prompt("native", "the desk's");
+    lab.answer("native", "theirs");
+    assert_eq!(sender.line(), "ours");
+}
+
+#[test]
+fn a_wait_follows_a_moved_pane_is_settled_by_done_and_fails_when_the_agent_exits() {
+    let lab = lab("working");
+    let mut waiter = lab.spawn(&["wait", "native", "--json"]);
+    lab.herdr.world().update("w1:p1", |pane| pane.id = "w3:p1".to_owned());
+    lab.row("native", json!({ "status": "working", "locations": [{ "pane_id": "w3:p1" }] }));
+    assert!(waiter.is_running());
+    lab.herdr.world().set_status("w3:p1", "done");
+    assert_includes(&waiter.json()["result"]["targets"], json!([{ "status": "idle" }]));
+
+    lab.herdr.world().set_status("w3:p1", "working");
+    lab.row("native", json!({ "status": "working" }));
+    let mut waiter = lab.spawn(&["wait", "native"]);
+    lab.let_it_read(1);
+    lab.herdr.world().close("w3:p1");
+    assert_eq!(waiter.exit_code(), Some(5));
+}
+
+#[test]
+fn wait_any_returns_whichever_newly_needs_the_user() {
+    let lab = lab("working");
+    lab.fails(&["wait", "--any", "--timeout", "300ms"], 3, "timeout", "timeout");
+    lab.fails(&["wait", "--any", "no-such"], 6, "not_found", "no_such_conversation");
+    let mut waiter = lab.spawn(&["wait", "--any", "w1*", "--json"]);
+    lab.herdr.world().set_status("w2:p1", "blocked");
+    let error = lab.fails(&["wait", "--any"], 4, "blocked", "blocked");
+    assert_includes(&error["details"]["targets"], json!([{ "path": "unmanaged/default/w2_p1" }]));
+    lab.let_it_read(1);
+    assert!(waiter.is_running());
+    lab.herdr.world().set_status("w1:p1", "done");
+    assert_includes(
+        &waiter.json()["result"]["targets"],
+        json!([{ "path": "unmanaged/default/w1_p1", "status": "idle" }]),
+    );
+}
+
+#[test]
+fn an_ended_row_is_found_under_a_session_name_that_is_no_slug() {
+    let lab = Lab::new([]);
+    let herdr = lab.session("My-work", [Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.row("native", json!({ "status": "idle" }));
+    herdr.world().close("w1:p1");
+    lab.row("native", json!({ "status": "ended" }));
+    assert_eq!(lab.ok(&["ls", "--all", "--session", "My-work"])["conversations"].as_array().unwrap().len(), 1);
 }
 
 #[test]
@@ -150,7 +276,8 @@ fn kill_refuses_to_take_a_worktree_group_with_it() {
 fn attach_control_hands_over_to_herdr() {
     let lab = lab("idle");
     let herdr = lab.script("herdr", "echo \"$* $HERDR_SOCKET_PATH\"; exit 9");
-    let (terminal, lab) = (lab.rows()[0]["locations"][0]["terminal_id"].clone(), lab.with("HERDR_BIN_PATH", herdr));
+    let terminal = lab.rows()[0]["locations"][0]["terminal_id"].clone();
+    let lab = lab.with("HERDR_BIN_PATH", herdr);
     let output = lab.run(&["attach", "native", "--control"]);
     assert_eq!(
         String::from_utf8(output.stdout).unwrap().trim(),

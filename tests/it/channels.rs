@@ -45,7 +45,8 @@ fn rpc(lab: &Lab, input: &[u8]) -> Vec<Value> {
 fn every_method_and_route_fits_its_schema_and_herdr_gets_only_reads() {
     let (lab, id) = lab();
     lab.configure(&format!("[t3code]\npublish = {}", json!(lab.home.join("published"))));
-    let (files, http) = (files_in(&lab.home.join(".copilot")), lab.http());
+    let files = files_in(&lab.home.join(".copilot"));
+    let http = lab.http();
     let mut subscriber = lab.spawn(&["rpc"]);
     for (method, params, route) in every_call(&id) {
         subscriber.say(json!({ "id": method, "method": method, "params": params }));
@@ -94,7 +95,8 @@ fn every_method_and_route_fits_its_schema_and_herdr_gets_only_reads() {
 #[test]
 fn nobody_without_the_token_learns_anything() {
     let (lab, id) = lab();
-    let (http, token) = (lab.http(), lab.token());
+    let http = lab.http();
+    let token = lab.token();
     let odd = [
         "/v1/events".to_owned(),
         "/v1/nothing".into(),
@@ -149,7 +151,8 @@ fn host_and_origin_must_be_loopback_or_allowed() {
 #[test]
 fn rotating_the_token_closes_its_streams() {
     let (lab, _) = lab();
-    let (old, events) = (lab.http(), lab.http().events());
+    let old = lab.http();
+    let events = lab.http().events();
     lab.ok(&["token", "rotate"]);
     assert_eq!((old.get("/v1/environment").status, lab.http().get("/v1/environment").status), (401, 200));
     assert!(events.count() >= 1);
@@ -158,7 +161,8 @@ fn rotating_the_token_closes_its_streams() {
 #[test]
 fn http_errors_have_a_fitting_status_and_the_common_shape() {
     let (lab, id) = lab();
-    let (http, transcript) = (lab.http(), format!("/v1/conversations/{id}/transcript"));
+    let http = lab.http();
+    let transcript = format!("/v1/conversations/{id}/transcript");
     let after = http.ok(&transcript)["after"].as_str().unwrap().to_owned();
     write(lab.copilot_dir(&id).join("events.jsonl"), "");
     for (verb, route, status, code) in [
@@ -215,7 +219,8 @@ fn a_bad_line_costs_that_line_and_rpc_answers_all_in_order_before_it_exits() {
 fn events_are_numbered_changes_and_time_alone_comes_by_heartbeat() {
     let (lab, id) = lab();
     let mut events = lab.http().events();
-    let (snapshot, heartbeat) = (events.next().unwrap(), events.next().unwrap());
+    let snapshot = events.next().unwrap();
+    let heartbeat = events.next().unwrap();
     assert_includes(&heartbeat, json!({ "type": "heartbeat", "seq": snapshot["seq"] }));
     assert!(heartbeat["observed_at"].as_str() > snapshot["conversations"][0]["observed_at"].as_str());
     lab.herdr.world().set_status("w1:p1", "idle");
@@ -266,4 +271,22 @@ fn state_and_sockets_are_owner_only() {
         .filter_map(|path| Some((path.metadata().ok()?.permissions().mode() & 0o077, path)))
         .collect();
     assert!(modes.len() > 7 && modes.iter().all(|(others, _)| *others == 0), "{modes:?}");
+}
+
+#[test]
+fn a_head_over_the_stated_limit_is_refused() {
+    let lab = Lab::new([]);
+    let http = lab.http();
+    for (bytes, status) in [(60_000, 200), (66_000, 431)] {
+        assert_eq!(http.with("X-Big", &"x".repeat(bytes)).get("/v1/environment").status, status);
+    }
+}
+
+#[test]
+fn every_route_below_v1_needs_a_credential_even_if_it_does_not_exist() {
+    let lab = Lab::new([]);
+    let stranger = lab.http().anonymous();
+    for (method, path) in [("GET", "/v1"), ("GET", "/v1/"), ("GET", "/v1/nothing"), ("POST", "/v1/conversations")] {
+        assert_eq!(stranger.request(method, path).status, 401, "{method} {path}");
+    }
 }

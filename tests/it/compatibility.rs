@@ -2,28 +2,65 @@
 
 use crate::support::*;
 
-#[test]
-fn a_state_directory_of_format_1_opens_whole() {
-    let lab = Lab::without_herdr();
-    for (path, (bytes, _)) in files_in(&fixture("format-1/state")) {
+/// Makes a recorded state directory the lab's. Returns its rows, the peer's too.
+fn adopt(lab: &Lab, state: &str) -> Vec<Value> {
+    for (path, (bytes, _)) in files_in(&fixture(state)) {
         write(lab.state.join(path.file_name().unwrap()), bytes);
     }
     // It was made on Linux, and on any one day. Neither is what is being tested.
-    let (mut pin, now) = (read_json(lab.state.join("environment.json")), jiff::Timestamp::now().to_string());
+    let mut pin = read_json(lab.state.join("environment.json"));
     pin["kind"] = Lab::new([]).kind();
     write(lab.state.join("environment.json"), pin.to_string());
     let mut snapshot = read_json(lab.state.join("snapshot.json"));
-    snapshot["conversations"]
-        .as_array_mut()
-        .unwrap()
-        .iter_mut()
-        .for_each(|row| row["observed_at"] = now.clone().into());
+    for row in snapshot["conversations"].as_array_mut().unwrap() {
+        row["observed_at"] = json!(jiff::Timestamp::now());
+    }
+    snapshot["sockets"]["default"] = json!(lab.herdr.socket());
     write(lab.state.join("snapshot.json"), snapshot.to_string());
+    [&snapshot["conversations"], &snapshot["peers"][0]["rows"]].map(|rows| rows.as_array().unwrap().clone()).concat()
+}
 
-    let stored = [&snapshot["conversations"], &snapshot["peers"][0]["rows"]]
-        .map(|rows| rows.as_array().unwrap().clone())
-        .concat();
-    assert_eq!((lab.rows().len(), stored.len()), (5, 5));
+#[test]
+fn a_state_directory_of_format_1_opens_whole() {
+    let lab = Lab::without_herdr();
+    let stored = adopt(&lab, "format-1/state");
+    assert_eq!(stored.len(), 5);
+    assert_has_all(&lab, stored);
+}
+
+#[test]
+fn all_that_the_first_release_left_opens_whole_and_its_folder_is_still_ours() {
+    let lab = Lab::without_herdr();
+    let stored = adopt(&lab, "format-1/0.1.0/state");
+    let recorded = fixture("format-1/0.1.0/folder");
+    let folder = lab.home.join("folder");
+    for (path, (bytes, _)) in files_in(&recorded) {
+        write(folder.join(path.strip_prefix(&recorded).unwrap()), bytes);
+    }
+    let mut manifest = read_json(lab.state.join("published.json"));
+    manifest["directory"] = json!(folder);
+    write(lab.state.join("published.json"), manifest.to_string());
+    let config = std::fs::read_to_string(lab.state.join("config.toml")).unwrap();
+    lab.configure(&config.replace("/home/user/.local/bin/herdr-spyglass", "no-such-program"));
+    let token = std::fs::read_to_string(lab.state.join("token")).unwrap();
+    let pin = read_json(lab.state.join("environment.json"));
+    let before = files_in(&folder);
+
+    lab.http().bearer(token.trim()).ok("/v1/environment");
+    let after =
+        until(|| files_in(&folder), |after| after[&folder.join("index.md")] != before[&folder.join("index.md")]);
+    let ended = folder.join("conversations/default-w1_p1.md");
+    assert_eq!(after[&ended], before[&ended], "an ended conversation's file is final");
+    assert!(before.keys().all(|path| path.is_file()));
+    assert_eq!(stored.len(), 6);
+    assert_has_all(&lab, stored);
+    assert_includes(&lab.ok(&["status"])["environment"], json!({ "id": pin["id"], "label": "laptop" }));
+    assert_eq!(read_json(lab.state.join("environment.json")), pin);
+}
+
+#[track_caller]
+fn assert_has_all(lab: &Lab, stored: Vec<Value>) {
+    assert_eq!(lab.rows().len(), stored.len());
     for row in stored {
         let kept = [
             "id",

@@ -3,6 +3,7 @@
 use std::{
     collections::BTreeMap,
     io::{Read, Write},
+    process::Stdio,
 };
 
 use crate::support::*;
@@ -11,11 +12,21 @@ fn lab() -> Lab {
     Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))])
 }
 
+/// The name and time of each file that a save touches.
+fn saved_files(lab: &Lab) -> Vec<(String, std::time::SystemTime)> {
+    let entries = std::fs::read_dir(&lab.state).unwrap().flatten();
+    let stamp = |entry: std::fs::DirEntry| {
+        Some((entry.file_name().into_string().ok()?, entry.metadata().ok()?.modified().ok()?))
+    };
+    entries.filter_map(stamp).filter(|(name, _)| name.ends_with(".json") || name.starts_with('.')).collect()
+}
+
 #[test]
 fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
     let lab = Lab::new([]);
     lab.configure("[herdr]\ntags = false");
-    let (token, mut promised) = (lab.token(), BTreeMap::new());
+    let token = lab.token();
+    let mut promised = BTreeMap::new();
     for round in 0..200 {
         // Provisional rows, whose random ids exist nowhere but in the snapshot.
         let panes = |count| {
@@ -37,15 +48,21 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
             .collect();
         assert!(promised.iter().all(|(id, path)| shown.get(id) == Some(path)), "round {round}");
         promised = shown;
-        // A new row forces a write. The kill lands somewhere around it.
-        lab.herdr.world().panes = panes(2).collect();
+        // A new row forces a write. The kill lands just before it, as it begins, or as it ends.
+        let before = saved_files(&lab);
         let reads = lab.requests("pane.process_info").len();
+        lab.herdr.world().panes = panes(2).collect();
         lab.text(&["hook"]);
+        let is_time = || match round % 3 {
+            0 => lab.requests("pane.process_info").len() > reads,
+            1 => saved_files(&lab) != before,
+            _ => saved_files(&lab).iter().any(|file| file.0.ends_with(".json") && !before.contains(file)),
+        };
         let deadline = std::time::Instant::now() + PATIENCE;
-        while lab.requests("pane.process_info").len() == reads && std::time::Instant::now() < deadline {
+        while !is_time() {
+            assert!(std::time::Instant::now() < deadline, "round {round}");
             std::thread::yield_now();
         }
-        (0..round * 1500).for_each(|step| _ = std::hint::black_box(step));
         drop(sidecar);
         lab.herdr.world().requests.clear();
     }
@@ -56,14 +73,9 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_disk_that_takes_no_more_is_reported_and_the_rows_are_saved_once_it_does() {
-    use rustix::process::{Pid, Resource, Rlimit, prlimit};
     let lab = lab();
     let sidecar = lab.serve();
-    let limit = |bytes| {
-        prlimit(Some(Pid::from_child(&sidecar.child)), Resource::Fsize, Rlimit { current: bytes, maximum: None })
-            .unwrap()
-    };
-    limit(Some(10));
+    limit_files(sidecar.pid(), Some(10));
     lab.herdr.world().open(Pane::agent("w1:p2", "copilot", "blocked", Some("newcomer")));
     lab.row("newcomer", json!({ "status": "blocked" }));
     until(
@@ -75,30 +87,9 @@ fn a_disk_that_takes_no_more_is_reported_and_the_rows_are_saved_once_it_does() {
         1,
         "the old file is whole"
     );
-    limit(None);
+    limit_files(sidecar.pid(), None);
     until(|| lab.ok(&["status"])["problems"].take(), |problems| *problems == json!([]));
     assert_eq!(read_json(lab.state.join("snapshot.json"))["conversations"].as_array().unwrap().len(), 2);
-}
-
-#[cfg(unix)]
-#[test]
-fn after_a_suspend_the_past_is_not_shown_as_live() {
-    use rustix::process::Signal;
-    let lab = lab();
-    let (sidecar, http) = (lab.serve(), lab.http());
-    let observed = |row: &Value| row["observed_at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
-    sidecar.signal(Signal::STOP);
-    let stopped_at = jiff::Timestamp::now();
-    lab.herdr.world().fault = Fault::Frozen;
-    let waiting = http.send("GET", "/v1/conversations/native");
-    eventually(|| jiff::Timestamp::now().duration_since(stopped_at).as_secs() > 10);
-    // The connection was made while it slept, so this is the first thing that it does on waking.
-    sidecar.signal(Signal::CONT);
-    let row = serde_json::from_reader::<_, Value>(http::head_of(waiting).2).unwrap()["conversation"].take();
-    assert_includes(&row, json!({ "status": "unknown", "availability": "stale" }));
-    assert!(observed(&row) <= stopped_at);
-    lab.herdr.world().fault = Fault::None;
-    lab.row("native", json!({ "status": "idle" }));
 }
 
 #[test]
@@ -119,10 +110,12 @@ fn strangers_that_stall_cannot_starve_those_who_have_signed_in() {
 }
 
 #[test]
-fn each_limit_refuses_clearly_and_clients_that_never_read_hold_up_nobody() {
+fn each_limit_refuses_clearly() {
     let lab = lab();
     let http = lab.http();
-    assert!(matches!(http.with("X-Big", &"x".repeat(200_000)).get("/v1/environment").status, 0 | 431));
+    // The close can overtake the answer, which then reads as 0.
+    let oversized = || http.with("X-Big", &"x".repeat(130_000)).get("/v1/environment").status;
+    assert_eq!(until(oversized, |status| *status != 0), 431);
     let deaf: Vec<_> = (0..256).map(|_| http.events()).collect();
     let refused = http.get("/v1/events");
     assert_eq!(refused.status, 503);
@@ -131,6 +124,26 @@ fn each_limit_refuses_clearly_and_clients_that_never_read_hold_up_nobody() {
     lab.row("native", json!({ "status": "blocked" }));
     drop(deaf);
     eventually(|| http.open("GET", "/v1/events").0 == 200);
+}
+
+#[test]
+fn clients_that_never_read_hold_up_nobody() {
+    let lab = lab();
+    let http = lab.http();
+    let _deaf_on_http = http.events();
+    let mut deaf_on_rpc = lab.command(&["rpc"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(deaf_on_rpc.stdin.as_mut().unwrap(), r#"{{"id":1,"method":"events.subscribe"}}"#).unwrap();
+    deaf_on_rpc.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    // 16 MB, which is more than the sockets between us and them can hold.
+    let mut events = http.events();
+    for number in 0..32 {
+        let cwd = format!("/{number}/{}", "x".repeat(500_000));
+        lab.herdr.world().pane("w1:p1").unwrap().cwd = Some(cwd.clone());
+        lab.text(&["hook"]);
+        assert!(events.any(|event| event["conversation"]["cwd"] == cwd));
+    }
+    deaf_on_rpc.kill().unwrap();
+    deaf_on_rpc.wait().unwrap();
 }
 
 /// These change the system as the sidecar alone sees it: its disks, its limits and its clock.

@@ -68,7 +68,7 @@ fn the_index_puts_what_needs_the_user_first() {
     let _agent = lab.hold("w3:p1", &id);
     lab.ok(&["start"]);
     let in_order =
-        ["Current until", "## Needs you (1)", "touch notes.txt", "w3_p1.md", "## Working (1)", "## Idle (1)"];
+        ["A snapshot, written", "## Needs you (1)", "touch notes.txt", "w3_p1.md", "## Working (1)", "## Idle (1)"];
     let text = showing(&lab, "index.md", &in_order);
     assert!(in_order.map(|part| text.find(part)).is_sorted(), "{text}");
 
@@ -89,9 +89,9 @@ fn a_file_has_its_conversations_facts_and_both_views() {
     lab.herdr.world().update("w1:p1", |pane| pane.screen = "│ Run this command?      │\n".to_owned());
     lab.ok(&["start"]);
     let facts = [
-        "> **Current until ",
+        "> **A snapshot, written ",
         "**Status:** blocked",
-        "**Waits for:** approval (bash): `touch notes.txt",
+        "**Waits for:** approval (bash)\n\n```text\ntouch notes.txt",
         "**Source:** the agent's own record",
         "**Observed:** 20",
         "**Origin:** herdr on ",
@@ -102,8 +102,23 @@ fn a_file_has_its_conversations_facts_and_both_views() {
         "## Transcript",
         "This is the whole history.",
         "### You",
+        "**On screen:** yes",
     ];
-    showing(&lab, FIRST, &facts);
+    let text = showing(&lab, FIRST, &facts);
+    let in_order = ["A snapshot", "**Waits for", "**Newest message,**", "[the list](index.md)", "**Status:**"];
+    assert!(in_order.map(|part| text.find(part).unwrap()).is_sorted(), "{text}");
+}
+
+#[test]
+fn every_request_is_verbatim_and_whole_and_the_index_says_where_it_cuts() {
+    let lab = with_a_conversation();
+    let _agent = lab.hold("w1:p1", ID);
+    let long = format!("echo {} && rm -rf data", "x".repeat(3000));
+    lab.ask_to_run(ID, "one", "# list\nrm \"my  file\"\u{200b}");
+    lab.ask_to_run(ID, "two", &long);
+    let first = "**Waits for (1 of 2):** approval (bash)\n\n```text\n# list\nrm \"my  file\"<U+200B>\n```";
+    showing(&lab, FIRST, &[first, &format!("(2 of 2):** approval (bash)\n\n```text\n{long}\n```")]);
+    showing(&lab, "index.md", &[first, "**This is cut short.** The conversation's file has the rest."]);
 }
 
 #[test]
@@ -111,9 +126,13 @@ fn every_gap_is_named() {
     let mut lab = publishing();
     let absent = "22222222-2222-4222-8222-222222222222";
     let panes = [("w1:p1", "copilot", Some(ID)), ("w2:p1", "copilot", None), ("w3:p1", "copilot", Some(absent))];
-    panes.into_iter().for_each(|(pane, agent, id)| lab.herdr.world().open(Pane::agent(pane, agent, "idle", id)));
+    for (pane, agent, id) in panes {
+        lab.herdr.world().open(Pane::agent(pane, agent, "idle", id));
+    }
     lab.herdr.world().open(Pane::agent("w4:p1", "amp", "idle", Some("some-id")));
-    (0..250).for_each(|number| lab.prompt(ID, &format!("prompt {number}")));
+    for number in 0..250 {
+        lab.prompt(ID, &format!("prompt {number}"));
+    }
     lab.answer(ID, &"long ".repeat(5000));
     lab.ok(&["start"]);
     let text = showing(&lab, FIRST, &["Gap (older_entries)", "Gap (clipped)", "prompt 249", "(cut short)"]);
@@ -151,12 +170,12 @@ fn a_files_name_survives_its_native_id_a_restart_and_another_pane() {
 
     lab.ok(&["stop"]);
     lab.ok(&["start"]);
-    showing(&lab, FIRST, &["Current until", "first prompt"]);
+    showing(&lab, FIRST, &["A snapshot, written", "first prompt"]);
     lab.herdr.world().close("w1:p1");
     lab.herdr.world().open(Pane::agent("w2:p1", "copilot", "idle", None));
     showing(&lab, "conversations/default-w2_p1.md", &["Gap (no_native_id)"]);
     identify("w2:p1");
-    showing(&lab, FIRST, &["Current until", "`w2:p1`"]);
+    showing(&lab, FIRST, &["A snapshot, written", "`w2:p1`"]);
     until(|| conversation_files(&lab), |names| names == &["default-w1_p1.md"]);
 }
 
@@ -166,7 +185,7 @@ fn renewal_rewrites_an_open_file_without_reading_its_transcript() {
     let before = read(&lab, FIRST);
     // It says to the second when it was read, and the banner moves only with the second.
     let transcript = |text: &str| text.split_once("## Transcript").unwrap().1.to_owned();
-    let banner = |text: &str| text.lines().find(|line| line.contains("Current until")).unwrap().to_owned();
+    let banner = |text: &str| text.lines().find(|line| line.contains("A snapshot, written")).unwrap().to_owned();
     let renewed = || {
         renew(&lab);
         read(&lab, FIRST)
@@ -180,13 +199,13 @@ fn an_ended_file_is_not_rewritten() {
     let lab = with_a_conversation();
     lab.herdr.world().close("w1:p1");
     showing(&lab, "index.md", &["## Ended (1)"]);
-    assert!(!showing(&lab, FIRST, &["**Ended.**", "first prompt"]).contains("Current until"));
+    assert!(!showing(&lab, FIRST, &["**Ended.**", "first prompt"]).contains("A snapshot, written"));
     let files = || files_in(&folder(&lab).join("conversations"));
     let before = files();
     renew(&lab);
     lab.ok(&["stop"]);
     lab.ok(&["start"]);
-    showing(&lab, "index.md", &["Current until"]);
+    showing(&lab, "index.md", &["A snapshot, written"]);
     assert_eq!(files(), before);
 }
 
@@ -197,7 +216,7 @@ fn a_clean_stop_marks_everything_offline() {
     for name in ["index.md", FIRST] {
         let text = read(&lab, name);
         assert!(text.contains("**Offline: not current.**") && text.contains("unknown (offline)"), "{text}");
-        assert!(!text.contains("Current until") && !text.contains("## Working"), "{text}");
+        assert!(!text.contains("A snapshot, written") && !text.contains("## Working"), "{text}");
     }
     assert!(read(&lab, FIRST).contains("```text\nfirst prompt"));
     let row = json!({ "status": "unknown", "availability": "offline", "last_known_status": "working" });
@@ -237,7 +256,8 @@ fn hostile_text_stays_text() {
     let lab = publishing();
     let mut agents = Vec::new();
     for (number, text) in hostile.into_iter().enumerate() {
-        let (id, pane) = (uuid::Uuid::new_v4().to_string(), format!("w{number}:p1"));
+        let id = uuid::Uuid::new_v4().to_string();
+        let pane = format!("w{number}:p1");
         lab.name(&id, text);
         lab.prompt(&id, text);
         lab.append(&id, "assistant.message", json!({ "content": text }));
@@ -251,7 +271,7 @@ fn hostile_text_stays_text() {
         lab.herdr.world().open(Pane { title: Some(text.to_owned()), ..odd });
     }
     lab.ok(&["start"]);
-    showing(&lab, "index.md", &["## Needs you (10)", "<script>", "Waits for approval"]);
+    showing(&lab, "index.md", &["## Needs you (10)", "<script>", "**Waits for:** `approval"]);
     showing(&lab, "conversations/default-w4_p1.md", &["␛[2J", "<U+202E>"]);
 
     assert_eq!(conversation_files(&lab).len(), 10);
@@ -264,7 +284,8 @@ fn hostile_text_stays_text() {
                 Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => false,
                 Event::Start(Tag::Heading { .. }) => !markdown[range].starts_with("# forged"),
                 Event::Start(Tag::Link { dest_url, .. }) => {
-                    let target = path.with_file_name(dest_url.as_ref()).canonicalize();
+                    // t3code resolves a link from the root of the project.
+                    let target = folder(&lab).join(dest_url.as_ref()).canonicalize();
                     target.is_ok_and(|target| target.starts_with(folder(&lab).canonicalize().unwrap()))
                 }
                 _ => true,
@@ -323,7 +344,8 @@ fn someone_elses_files_are_never_lost() {
 fn nothing_is_written_through_a_link() {
     let lab = publishing();
     let elsewhere = lab.home.join("elsewhere");
-    [&elsewhere, &folder(&lab)].into_iter().for_each(|directory| fs::create_dir(directory).unwrap());
+    fs::create_dir(&elsewhere).unwrap();
+    fs::create_dir(folder(&lab)).unwrap();
     std::os::unix::fs::symlink(&elsewhere, folder(&lab).join("conversations")).unwrap();
     lab.show("w1:p1", "copilot/chat-idle", "idle");
     lab.ok(&["start"]);

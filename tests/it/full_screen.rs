@@ -32,7 +32,8 @@ impl Terminal {
         let end = || device.try_clone().unwrap();
         let child = lab.command(args).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let output = Arc::new(Mutex::new(Vec::new()));
-        let (mut screen, seen) = (keyboard.try_clone().unwrap(), output.clone());
+        let mut screen = keyboard.try_clone().unwrap();
+        let seen = output.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = screen.read(&mut buffer) {
@@ -50,7 +51,8 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 
@@ -81,4 +83,18 @@ fn top_and_attach_give_the_terminal_back_however_they_end() {
             terminal.shows(LEAVE_ALTERNATE_SCREEN);
         }
     }
+}
+
+#[test]
+fn a_key_in_top_shows_the_selected_pane_in_herdr() {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("one"))]);
+    let _agent = lab.hold("w1:p1", "one");
+    lab.row("one", json!({ "owner": { "confirmed": true } }));
+    let mut terminal = Terminal::running(&lab, &["top"]);
+    terminal.shows("w1:p1");
+    terminal.keyboard.write_all(b"f").unwrap();
+    let focuses = |request: &Value| {
+        request["method"].as_str().unwrap().ends_with(".focus") && request["params"].to_string().contains("w1:p1")
+    };
+    eventually(|| lab.herdr.world().requests.iter().any(focuses));
 }

@@ -17,8 +17,11 @@ fn every_recorded_scenario_reads_through_the_binary_and_no_file_changes() {
             .replace('\\', "/");
         let lab = Lab::new([]);
         let id = lab.show("w1:p1", &scenario, "idle");
-        let homes = || [".copilot", ".claude", ".codex", ".pi", ".local"].map(|home| files_in(&lab.home.join(home)));
-        let (before, expected, page) = (homes(), read_json(expected), lab.ok(&["logs", &id]));
+        let homes =
+            || [".copilot", ".claude", ".codex", ".pi", ".omp", ".local"].map(|home| files_in(&lab.home.join(home)));
+        let before = homes();
+        let expected = read_json(expected);
+        let page = lab.ok(&["logs", &id]);
         let of_kind = |kind: &str| {
             json!(page["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] == kind).collect::<Vec<_>>())
         };
@@ -30,7 +33,7 @@ fn every_recorded_scenario_reads_through_the_binary_and_no_file_changes() {
         assert!(page["complete"] == true && homes() == before, "{scenario}");
         count += 1;
     }
-    assert_eq!(count, 58);
+    assert!(count >= 83);
 }
 
 #[test]
@@ -38,10 +41,8 @@ fn the_recorded_lifecycle_gives_the_right_rows_at_every_step() {
     const A: &str = "14b6d564-3829-4106-8dbc-4f11ed903f99";
     const B: &str = "cb0e9696-6d29-4d91-875a-d4df6bfa0fd6";
     let row = |id, status, source, pane, on_screen| json!({ "native_session_id": id, "status": status, "identity_source": source, "locations": [{ "pane_id": pane, "on_screen": on_screen }] });
-    let (a, ended) = (
-        |status| row(A, status, "provider", "w1:p1", true),
-        |id| json!({ "native_session_id": id, "status": "ended" }),
-    );
+    let a = |status| row(A, status, "provider", "w1:p1", true);
+    let ended = |id| json!({ "native_session_id": id, "status": "ended" });
     // No transcripts were recorded, so the one off screen has no status.
     let after_new = |pane| json!([row(A, "unknown", "provider", pane, false), row(B, "idle", "provider", pane, true)]);
     let lab = Lab::new([]);
@@ -86,11 +87,9 @@ fn the_recorded_lifecycle_gives_the_right_rows_at_every_step() {
         lab.herdr.world().recorded =
             [("session.snapshot".into(), step["session.snapshot"].clone()), ("pane.process_info".into(), processes)]
                 .into();
-        step["events"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .for_each(|event| lab.herdr.world().emit(event["event"].as_str().unwrap(), event["data"].clone()));
+        for event in step["events"].as_array().unwrap() {
+            lab.herdr.world().emit(event["event"].as_str().unwrap(), event["data"].clone());
+        }
         let sorted = || {
             let mut rows = lab.rows();
             rows.sort_by_key(|row| row["native_session_id"].to_string());
@@ -103,7 +102,8 @@ fn the_recorded_lifecycle_gives_the_right_rows_at_every_step() {
 #[test]
 fn an_agent_without_an_id_has_a_hint_and_a_screen_and_nothing_is_guessed() {
     let lab = Lab::new([Pane { screen: "hello".into(), ..Pane::agent("w1:p1", "copilot", "idle", None) }]);
-    let (id, _other) = (lab.install("copilot/chat-idle"), lab.install("copilot/compact"));
+    let id = lab.install("copilot/chat-idle");
+    let _other = lab.install("copilot/compact");
     let provisional = lab.row(
         "unmanaged/default/w1_p1",
         json!({ "native_session_id": null, "identity_source": "none", "notes": [{ "kind": "no_native_id" }] }),
@@ -200,7 +200,8 @@ fn a_conversation_resumed_inside_the_agent_is_on_screen_before_it_is_locked() {
         title: Some("What does this project do? - GitHub Copilot".into()),
         ..Pane::agent("w1:p1", "copilot", "idle", None)
     }]);
-    let (resumed, _agent) = (lab.install("copilot/chat-idle"), lab.hold("w1:p1", "fresh"));
+    let resumed = lab.install("copilot/chat-idle");
+    let _agent = lab.hold("w1:p1", "fresh");
     lab.row(&resumed, json!({ "locations": [{ "on_screen": true }], "owner": { "confirmed": false } }));
     lab.row("fresh", json!({ "locations": [{ "on_screen": false }] }));
 }
@@ -249,7 +250,8 @@ fn the_shallowest_holder_below_the_foreground_is_the_panes_agent() {
 fn the_owner_follows_the_locks_and_a_killed_agent_is_not_blocked_for_ever() {
     let lab = Lab::new([Pane::agent("w1:p9", "gemini", "idle", None)]);
     let id = lab.show("w1:p1", "copilot/approval-pending", "idle");
-    let (agent, outsider) = (lab.hold("w1:p1", &id), lab.agent_process());
+    let agent = lab.hold("w1:p1", &id);
+    let outsider = lab.agent_process();
     let waiting = json!({ "kind": "approval", "tool": "bash", "command": "touch notes.txt && echo created" });
     lab.row(&id, json!({ "status": "blocked", "status_source": "provider", "status_confirmed": true, "herdr_status": "idle", "waiting_for": waiting }));
     lab.lock(&id, outsider.pid());
@@ -326,8 +328,10 @@ fn a_moved_home_and_a_reported_path_are_honoured() {
 #[test]
 fn search_finds_messages_and_titles_and_its_cursor_opens_there() {
     let lab = Lab::new([Pane { title: Some("Plums to sort".into()), ..Pane::agent("w1:p3", "gemini", "idle", None) }]);
-    let (id, _) = (lab.show("w1:p1", "claude/rewind", "idle"), lab.show("w1:p2", "opencode/chat", "idle"));
-    let (http, found) = (lab.http(), lab.ok(&["search", "PLUMS"]));
+    let id = lab.show("w1:p1", "claude/rewind", "idle");
+    lab.show("w1:p2", "opencode/chat", "idle");
+    let http = lab.http();
+    let found = lab.ok(&["search", "PLUMS"]);
     let snippets = ["Plums are fine.", "Replacement question about plums.", "Plums to sort"]
         .map(|snippet| json!({ "snippet": snippet }));
     assert_includes(&found, json!({ "complete": true, "matches": snippets }));
@@ -343,4 +347,9 @@ fn search_finds_messages_and_titles_and_its_cursor_opens_there() {
         &lab.ok(&["search", "plums", "--limit", "1"]),
         json!({ "complete": false, "gaps": [{ "kind": "match_limit" }] }),
     );
+    assert_includes(&found["matches"], json!([{ "role": "assistant" }, { "role": "user" }, { "role": null }]));
+    assert!(found["matches"][0]["at"].is_string());
+    let narrowed = http.ok("/v1/search?q=plums&limit=1&provider=gemini");
+    assert_includes(&narrowed, json!({ "complete": true, "matches": [{ "snippet": "Plums to sort" }] }));
+    assert_includes(&http.ok("/v1/search?q=plums&status=working"), json!({ "complete": true, "matches": [] }));
 }

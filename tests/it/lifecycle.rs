@@ -199,3 +199,19 @@ fn a_sidecar_whose_state_was_deleted_stops() {
     eventually(|| fs::remove_dir_all(&lab.state).is_ok());
     assert_eq!(sidecar.exit_code(), Some(2));
 }
+
+#[test]
+fn a_variable_sets_what_is_logged_and_a_wrong_one_is_refused() {
+    for (filter, shows_rows, shows_reads) in
+        [("", false, false), ("debug", true, true), ("info,herdr_spyglass::index=debug", true, false)]
+    {
+        let lab = lab().with("SPYGLASS_LOG", filter);
+        lab.row("native", json!({ "status": "idle" }));
+        let log = fs::read_to_string(lab.state.join("spyglass.log")).unwrap();
+        assert_eq!([log.contains("a new row"), log.contains("reading")], [shows_rows, shows_reads], "{log}");
+    }
+    for filter in ["verbose", "herdr_spyglass=loud"] {
+        let error = lab().with("SPYGLASS_LOG", filter).fails(&["start"], 2, "environment_error", "invalid_log_filter");
+        assert!(error["message"].to_string().contains("debug"));
+    }
+}

@@ -75,7 +75,9 @@ fn a_silent_status_change_shows_amid_a_stream_of_other_events() {
     lab.row("unmanaged/default/w1_p1", json!({ "status": "idle" }));
     lab.herdr.world().set_status("w1:p1", "working");
     eventually(|| {
-        ["tab_closed", "pane_moved", "novel_event"].iter().for_each(|kind| lab.herdr.world().emit(kind, json!({})));
+        for kind in ["tab_closed", "pane_moved", "novel_event"] {
+            lab.herdr.world().emit(kind, json!({}));
+        }
         lab.rows()[0]["status"] == "working"
     });
 }
@@ -128,7 +130,8 @@ fn moves_and_restarts_keep_one_row_with_its_id_and_path() {
 #[test]
 fn a_live_handoff_is_neither_an_end_nor_a_finished_turn() {
     let lab = Lab::new([agent("w1:p1", "working", "native")]);
-    let (events, mut wait) = (lab.http().events(), lab.spawn(&["wait", "native", "--json"]));
+    let events = lab.http().events();
+    let mut wait = lab.spawn(&["wait", "native", "--json"]);
     lab.herdr.world().panes.clear();
     lab.herdr.world().generation += 1;
     lab.row("native", json!({ "availability": "stale" }));
@@ -174,11 +177,18 @@ fn a_stopped_herdr_leaves_its_rows_offline_and_unknown_across_a_restart() {
 fn a_frozen_herdr_goes_stale_and_delays_no_other_session() {
     let lab = Lab::new([agent("w1:p1", "idle", "frozen")]);
     let work = lab.session("work", [agent("w1:p1", "idle", "well")]);
-    lab.ok(&["start"]);
+    let mut changes = lab.http().events().filter(|event| event["type"] == "conversation");
     lab.herdr.world().fault = Fault::Frozen;
+    // The first hook leaves a read of the frozen one hanging. Anything that waited for it would come after its failure.
+    for status in ["blocked", "working", "idle"] {
+        work.world().set_status("w1:p1", status);
+        lab.text(&["hook"]);
+        assert_includes(
+            &changes.next().unwrap()["conversation"],
+            json!({ "native_session_id": "well", "status": status }),
+        );
+    }
     lab.row("frozen", json!({ "availability": "stale", "status": "unknown", "last_known_status": "idle" }));
-    work.world().set_status("w1:p1", "blocked");
-    lab.row("well", json!({ "availability": "live", "status": "blocked" }));
     lab.herdr.world().fault = Fault::None;
     lab.row("frozen", json!({ "availability": "live", "status": "idle" }));
 }

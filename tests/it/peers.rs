@@ -23,7 +23,8 @@ fn peer(name: &str, command: &Value) -> String {
 
 /// Two running sidecars with the same label, path, pane and native id. Returns their rows' ids too.
 fn pair() -> (Lab, Lab, [String; 2]) {
-    let (near, far) = (side("near"), side("far"));
+    let near = side("near");
+    let far = side("far");
     near.configure(&settings("near", &peer("box", &reach(&far))));
     let ids = [&far, &near]
         .map(|lab| lab.ok(&["ls", "--environment", "local"])["conversations"][0]["id"].as_str().unwrap().to_owned());
@@ -123,7 +124,8 @@ fn peers_of_peers_are_not_followed() {
 #[cfg(unix)]
 #[test]
 fn each_kind_of_bad_peer_gets_a_named_state_and_harms_no_other_row() {
-    let (near, far) = (side("near"), side("far"));
+    let near = side("near");
+    let far = side("far");
     far.ok(&["start"]);
     let shell = |script: &str| json!([near.script(&format!("s{}", script.len()), script)]);
     let rpc = format!("exec {} --home {} --no-start rpc", binary().display(), far.state.display());
@@ -151,7 +153,8 @@ fn each_kind_of_bad_peer_gets_a_named_state_and_harms_no_other_row() {
 #[cfg(unix)]
 #[test]
 fn a_frozen_peer_goes_stale_by_our_own_clock() {
-    let (near, far) = (side("near"), side("far"));
+    let near = side("near");
+    let far = side("far");
     let sidecar = far.serve();
     near.configure(&settings("near", &peer("box", &reach(&far))));
     let far_id = far.rows()[0]["id"].as_str().unwrap().to_owned();
@@ -165,7 +168,8 @@ fn a_frozen_peer_goes_stale_by_our_own_clock() {
 #[cfg(unix)]
 #[test]
 fn a_stopped_distro_is_never_booted() {
-    let (near, far) = (side("near"), side("far"));
+    let near = side("near");
+    let far = side("far");
     let boot = format!(
         "echo \"$*\" > $HOME/booted; exec {} --home {} --no-start rpc",
         binary().display(),
@@ -197,4 +201,71 @@ fn wsl_tags_name_the_distro() {
     eventually(|| {
         lab.herdr.world().panes[0].tokens.get("spyglass_origin").is_some_and(|origin| origin == "wsl:Ubuntu")
     });
+}
+
+#[cfg(unix)]
+#[test]
+fn a_newer_peers_unknown_values_cost_only_themselves_on_the_link_and_in_the_snapshot() {
+    let near = side("near");
+    let far = side("far");
+    far.prompt("same", "hello");
+    far.herdr.world().open(Pane::agent("w1:p2", "copilot", "blocked", Some("plain")));
+    let id = far.row("same", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
+    let novelties = [
+        (r#""status":"idle""#, r#""status":"queued","novel":[1]"#),
+        (r#""status_source":"herdr""#, r#""status_source":"bridge""#),
+        (r#""kind":"herdr_pane""#, r#""kind":"daemon""#),
+        (
+            r#""transcript":{"available":false,"reason":"not_found""#,
+            r#""transcript":{"available":false,"reason":"sealed""#,
+        ),
+        (&format!(r#""kind":{}"#, far.kind()), r#""kind":"plan9""#),
+        (r#""kind":"message""#, r#""kind":"hologram""#),
+    ];
+    let edits: String = novelties.iter().map(|(old, new)| format!("s/{old}/{new}/g\n")).collect();
+    write(near.home.join("edits"), edits);
+    let rpc = format!("{} --home {} --no-start rpc", binary().display(), far.state.display());
+    let newer = near.script(
+        "newer",
+        &format!("{rpc} | while IFS= read -r line; do printf '%s\\n' \"$line\" | sed -f $HOME/edits; done"),
+    );
+    near.configure(&settings("near", &peer("box", &json!([newer]))));
+
+    let unknown =
+        json!({ "availability": "live", "status": "unknown", "status_source": "none", "owner": { "kind": "unknown" } });
+    near.row(&id, unknown);
+    near.row("plain", json!({ "status": "blocked", "views": { "transcript": { "reason": "unreadable" } } }));
+    assert_includes(&near.ok(&["ls"])["environments"][1], json!({ "kind": null, "problem": null }));
+    assert_includes(&near.ok(&["logs", &id])["entries"], json!([{ "text": "hello" }]));
+
+    // The same in a snapshot, as after a downgrade.
+    near.ok(&["stop"]);
+    far.ok(&["stop"]);
+    let mut snapshot = read_json(near.state.join("snapshot.json"));
+    snapshot["novel"] = json!({});
+    snapshot["peers"][0]["state"]["kind"] = "plan9".into();
+    for row in ["/conversations/0", "/peers/0/rows/0"] {
+        for field in ["status", "last_known_status", "identity_source", "availability", "owner/kind"] {
+            *snapshot.pointer_mut(&format!("{row}/{field}")).unwrap() = "novel".into();
+        }
+        snapshot.pointer_mut(row).unwrap()["views"]["terminal"]["reason"] = "novel".into();
+    }
+    write(near.state.join("snapshot.json"), snapshot.to_string());
+    assert_eq!(near.rows().len(), 3);
+    assert_eq!(near.ok(&["status"])["problems"], json!([]));
+}
+
+#[test]
+fn a_peers_ended_rows_all_arrive_in_pages() {
+    let near = side("near");
+    let far = side("far");
+    far.add_ended_rows(120);
+    far.ok(&["start"]);
+    near.configure(&settings("near", &peer("box", &reach(&far))));
+    let ids = |lab: &Lab| {
+        let rows = lab.rows().into_iter().filter(|row| row["environment_id"] == "far");
+        rows.map(|row| row["id"].to_string()).collect::<std::collections::BTreeSet<_>>()
+    };
+    assert_eq!(until(|| ids(&near), |ids| ids.len() == 121), ids(&far));
+    assert_eq!(near.ok(&["ls"])["environments"][1]["problem"], Value::Null);
 }

@@ -109,6 +109,19 @@ fn a_sidecar_that_herdr_started_outlives_herdr_and_its_install_but_not_the_plugi
     eventually(|| lab.envelope(&["status"]).1["result"]["running"] == false);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_background_sidecar_gets_the_shells_secrets_only_for_a_peers_command() {
+    for (config, is_kept) in [("", false), ("[[peers]]\nname = \"far\"\ncommand = [\"/bin/false\"]", true)] {
+        let lab = Lab::new([]).with("SOME_API_KEY", "hush").with("CODEX_HOME", "/elsewhere");
+        lab.configure(config);
+        let pid = lab.ok(&["start"])["pid"].take();
+        let variables = std::fs::read_to_string(format!("/proc/{pid}/environ")).unwrap();
+        assert_eq!(variables.contains("SOME_API_KEY=hush"), is_kept);
+        assert!(variables.contains("CODEX_HOME=/elsewhere"));
+    }
+}
+
 #[cfg(unix)]
 mod setup {
     use super::*;
@@ -138,8 +151,8 @@ mod setup {
     #[test]
     fn setup_has_a_dry_run_asks_before_editing_and_is_safe_to_repeat() {
         let lab = lab();
-        let (config, original) =
-            (lab.herdr.socket().with_file_name("config.toml"), "# mine\r\nonboarding = false # stay\r\n");
+        let config = lab.herdr.socket().with_file_name("config.toml");
+        let original = "# mine\r\nonboarding = false # stay\r\n";
         write(&config, original);
         let before = files_in(&lab.home);
         assert_eq!(outcomes(&lab, &["setup", "--dry-run"]), ["planned"; 4]);
@@ -160,6 +173,35 @@ mod setup {
         assert!(
             lab.program(lab.home.join(".local/bin/herdr-spyglass")).arg("status").output().unwrap().status.success()
         );
+    }
+
+    #[test]
+    fn the_row_keeps_the_machine_of_herdr_0_9_and_reaches_agents_with_rows_of_their_own() {
+        let lab = lab();
+        lab.script("herdr", &HERDR.replace("0.8.2", "0.9.5"));
+        let config = lab.herdr.socket().with_file_name("config.toml");
+        lab.ok(&["--no-start", "setup", "--yes"]);
+        let text = std::fs::read_to_string(&config).unwrap();
+        assert!(text.contains(r#"[["state_icon", "machine", "workspace", "tab"], ["agent"], ["$spy"#), "{text}");
+
+        write(&config, format!("{text}[ui.sidebar.agents.rows_by_agent]\nclaude = [[\"agent\"]]\n"));
+        assert!(lab.text(&["doctor"]).contains("no row for the tags in `rows_by_agent` for claude"));
+        lab.ok(&["--no-start", "setup", "--yes"]);
+        let text = std::fs::read_to_string(&config).unwrap();
+        assert!(text.contains(r#"claude = [["agent"], ["$spyglass_origin", "$spyglass_id"]]"#), "{text}");
+        assert_eq!(text.matches("$spyglass_id").count(), 2);
+    }
+
+    #[test]
+    fn another_build_of_the_same_version_replaces_the_stable_binary_only_through_setup() {
+        let lab = lab();
+        let stable = lab.state.join("bin/herdr-spyglass");
+        write(&stable, "another build");
+        write(stable.with_file_name("version"), concat!(env!("CARGO_PKG_VERSION"), " 13 earlier"));
+        lab.ok(&["start"]);
+        assert_eq!(stable.metadata().unwrap().len(), 13);
+        lab.ok(&["setup"]);
+        assert_eq!(stable.metadata().unwrap().len(), binary().metadata().unwrap().len());
     }
 
     #[test]

@@ -33,6 +33,89 @@ fn ls_filters_and_says_why_it_is_empty() {
 }
 
 #[test]
+fn ls_says_where_each_row_is_and_finds_it_by_those_names() {
+    let lab = Lab::new([copilot("w1:p1", "idle", "one"), copilot("w3:p1", "idle", "two")]);
+    let label = lab.row("two", json!({}))["locations"][0]["workspace_label"].take();
+    let label = label.as_str().unwrap();
+    for pattern in ["w3:p1", "w3*"] {
+        let table = lab.text(&["ls", pattern]);
+        assert!(table.contains(&format!("{label} w3:p1")) && !table.contains("w1:p1"), "{table}");
+    }
+    assert!(lab.text(&["ls", label]).contains("w3:p1"));
+}
+
+#[test]
+fn ls_all_leaves_out_what_ended_unused_but_json_has_it() {
+    let lab = Lab::new([copilot("w1:p1", "idle", "used"), copilot("w1:p2", "idle", "unused")]);
+    lab.prompt("used", "Hello");
+    lab.row("used", json!({ "last_message": "Hello" }));
+    lab.herdr.world().close("w1:p1");
+    lab.herdr.world().close("w1:p2");
+    let [used, unused] = ["used", "unused"].map(|target| lab.row(target, json!({ "status": "ended" }))["id"].take());
+    let output = lab.run(&["ls", "--all"]);
+    let is_listed = |id: &Value| String::from_utf8_lossy(&output.stdout).contains(&id.as_str().unwrap()[..8]);
+    assert!(is_listed(&used) && !is_listed(&unused), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stderr).contains("Left out: 1 "), "{output:?}");
+    assert_eq!(lab.rows().len(), 2);
+}
+
+#[test]
+fn ls_names_the_sidecars_own_problems() {
+    let lab = Lab::new([]);
+    write(lab.state.join("snapshot.json"), "{");
+    let said = String::from_utf8(lab.run(&["ls"]).stderr).unwrap();
+    assert!(said.contains("The sidecar has a problem") && said.contains("snapshot.json"), "{said}");
+}
+
+#[cfg(unix)]
+#[test]
+fn ls_says_why_it_waits_for_a_frozen_sidecar() {
+    use std::{io::BufRead, process::Stdio};
+
+    let lab = Lab::new([]);
+    let sidecar = lab.serve();
+    sidecar.signal(rustix::process::Signal::STOP);
+    let mut ls = Process::spawn(lab.command(&["ls"]).stderr(Stdio::piped()));
+    let remark = std::io::BufReader::new(ls.child.stderr.take().unwrap()).lines().next();
+    sidecar.signal(rustix::process::Signal::CONT);
+    assert!(remark.unwrap().unwrap().starts_with("Waiting for the sidecar"));
+    assert_eq!(ls.exit_code(), Some(0));
+}
+
+#[test]
+fn every_request_is_verbatim_and_an_answer_stands_under_its_own() {
+    let lab = Lab::new([copilot("w1:p1", "blocked", "native")]);
+    let _agent = lab.hold("w1:p1", "native");
+    let long = format!("{}echo {} && rm -rf data", "true\n".repeat(20), "x".repeat(3000));
+    lab.prompt("native", "Tidy up");
+    lab.ask_to_run("native", "one", "# list\r\nrm \"my  file\"\u{200b}");
+    lab.ask_to_run("native", "two", &long);
+    lab.row("native", json!({ "requests": [{}, {}] }));
+    let whole = ["  │ # list␍\n  │ rm \"my  file\"<U+200B>\n", &format!("  │ {}\n", long.replace('\n', "\n  │ "))];
+    for command in ["show", "logs"] {
+        let text = lab.text(&[command, "native"]);
+        assert!(whole.iter().all(|request| text.contains(request)), "{text}");
+    }
+    assert!(lab.text(&["show", "native"]).contains("Request 2 of 2"));
+    assert!(lab.text(&["ls"]).contains("└ waits for approval (bash), 1 of 2: # list␍↵rm \"my  file\"<U+200B>\n"));
+
+    lab.approve("native", "one");
+    let logs = lab.text(&["logs", "native"]);
+    let order = ["my  file", "approved", "rm -rf data", "not answered"].map(|part| logs.find(part).expect(part));
+    assert!(order.is_sorted(), "{logs}");
+}
+
+#[test]
+fn a_failed_turn_shows_in_ls_and_show() {
+    let lab = Lab::new([]);
+    let id = lab.show("w1:p1", "copilot/model-error", "idle");
+    let _agent = lab.hold("w1:p1", &id);
+    lab.row(&id, json!({ "last_turn": { "outcome": "failed" } }));
+    assert!(lab.text(&["ls"]).contains("└ last turn failed: "));
+    assert!(lab.text(&["show", &id]).contains("last turn    failed "));
+}
+
+#[test]
 fn ls_fits_the_width_and_colours_only_when_asked() {
     let lab = Lab::new([copilot("w1:p1", "blocked", "native")]);
     lab.name("native", &"日本語".repeat(30));
@@ -117,7 +200,9 @@ fn escape_sequences_never_reach_the_terminal() {
 #[test]
 fn tail_gives_that_many_entries_even_beyond_one_page() {
     let lab = Lab::new([copilot("w1:p1", "idle", "native")]);
-    (0..1200).for_each(|number| lab.prompt("native", &number.to_string()));
+    for number in 0..1200 {
+        lab.prompt("native", &number.to_string());
+    }
     for (tail, first, is_complete) in
         [("2", Some("1198"), false), ("1100", Some("100"), false), ("5000", Some("0"), true), ("0", None, false)]
     {
@@ -133,9 +218,10 @@ fn tail_gives_that_many_entries_even_beyond_one_page() {
 fn follow_neither_loses_nor_repeats_through_a_rewind_and_a_restart() {
     let lab = Lab::new([copilot("w1:p1", "idle", "native")]);
     let file = lab.copilot_dir("native").join("events.jsonl");
-    ["older", "one"].iter().for_each(|text| lab.prompt("native", text));
-    let (kept, follower) =
-        (std::fs::read(&file).unwrap(), lab.spawn(&["logs", "native", "--follow", "--tail", "1", "--json"]));
+    lab.prompt("native", "older");
+    lab.prompt("native", "one");
+    let kept = std::fs::read(&file).unwrap();
+    let follower = lab.spawn(&["logs", "native", "--follow", "--tail", "1", "--json"]);
     let expect = |wanted: &[&str]| {
         let mut texts = Vec::new();
         while texts.len() < wanted.len() {
@@ -148,7 +234,8 @@ fn follow_neither_loses_nor_repeats_through_a_rewind_and_a_restart() {
     expect(&["undone"]);
     write(file.with_extension("new"), kept);
     std::fs::rename(file.with_extension("new"), &file).unwrap();
-    ["two", "three"].iter().for_each(|text| lab.prompt("native", text));
+    lab.prompt("native", "two");
+    lab.prompt("native", "three");
     expect(&["two", "three"]);
     lab.ok(&["stop"]);
     lab.prompt("native", "four");
@@ -169,7 +256,9 @@ fn last_response_is_a_settled_answer_or_says_why_not() {
         let id = lab.show("w1:p1", scenario, status);
         match expected {
             Ok(text) => assert_eq!(lab.text(&["logs", &id, "--last-response"]), format!("{text}\n")),
-            Err(reason) => _ = lab.fails(&["logs", &id, "--last-response"], 1, "transcript_unavailable", reason),
+            Err(reason) => {
+                lab.fails(&["logs", &id, "--last-response"], 1, "transcript_unavailable", reason);
+            }
         }
     }
 }
@@ -191,7 +280,8 @@ fn wait_ends_with_the_exit_code_of_what_it_found() {
     for unsettled in [&["rests", "works"][..], &["murky"], &["asks", "--until", "idle"]] {
         lab.fails(&[&["wait", "--timeout", "200ms"], unsettled].concat(), 3, "timeout", "timeout");
     }
-    let (mut finished, mut gone) = (lab.spawn(&["wait", "works", "--json"]), lab.spawn(&["wait", "murky", "--json"]));
+    let mut finished = lab.spawn(&["wait", "works", "--json"]);
+    let mut gone = lab.spawn(&["wait", "murky", "--json"]);
     lab.herdr.world().set_status("w1:p3", "done");
     lab.herdr.world().close("w1:p4");
     assert_eq!((finished.exit_code(), gone.exit_code()), (Some(0), Some(5)));

@@ -26,7 +26,8 @@ impl Real {
 #[ignore = "needs a real herdr in HERDR_BIN"]
 fn looking_sends_the_agent_nothing_and_a_handoff_keeps_its_row() {
     let real = Real::start(Real::lab());
-    let (lab, id) = (&real.lab, real.lab.install("copilot/chat-idle"));
+    let lab = &real.lab;
+    let id = lab.install("copilot/chat-idle");
     real.agent(&id);
     let before = lab.row(&id, json!({ "status": "idle", "availability": "live" }));
     for format in ["text", "ansi"] {
@@ -93,5 +94,7 @@ fn every_request_that_we_make_fits_herdrs_own_schema() {
         requests.iter().map(|request| request["method"].to_string()).collect::<std::collections::BTreeSet<_>>().len(),
         10
     );
-    requests.iter().for_each(|request| assert!(validator.is_valid(request), "{request}"));
+    for request in &requests {
+        assert!(validator.is_valid(request), "{request}");
+    }
 }

@@ -53,10 +53,13 @@ impl T3code {
             credentials: Vec::new(),
             is_stopped: false,
         }));
-        let (address, shared) = (listener.local_addr().unwrap().to_string(), script.clone());
+        let address = listener.local_addr().unwrap().to_string();
+        let shared = script.clone();
         let serve = move || {
             let open = listener.incoming().flatten().take_while(|_| !shared.lock().unwrap().is_stopped);
-            open.for_each(|stream| answer(stream, &shared));
+            for stream in open {
+                answer(stream, &shared);
+            }
         };
         let t3code = Self { address, script, thread: Some(std::thread::spawn(serve)) };
         write(lab.home.join(".t3/userdata/environment-id"), environment_id() + "\n");
@@ -66,7 +69,8 @@ impl T3code {
 
     fn announce(&self, lab: &Lab, pid: u32) {
         let mut runtime = recorded("server-runtime");
-        (runtime["pid"], runtime["origin"]) = (json!(pid), json!(format!("http://{}", self.address)));
+        runtime["pid"] = json!(pid);
+        runtime["origin"] = json!(format!("http://{}", self.address));
         write(lab.home.join(".t3/userdata/server-runtime.json"), runtime.to_string());
     }
 
@@ -82,7 +86,8 @@ impl T3code {
 impl Drop for T3code {
     fn drop(&mut self) {
         self.script().is_stopped = true;
-        let _ = (TcpStream::connect(&self.address), self.thread.take().map(JoinHandle::join));
+        let _ = TcpStream::connect(&self.address);
+        let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
@@ -139,7 +144,8 @@ fn every_recorded_session_reply_gets_its_verdict() {
 fn reading_must_be_granted_and_permissions_outrank_scopes() {
     let lab = Lab::new([]);
     let (t3code, http) = linked(&lab);
-    let (read, other) = (json!(["orchestration:read"]), json!(["terminal:operate"]));
+    let read = json!(["orchestration:read"]);
+    let other = json!(["terminal:operate"]);
     let cases = [
         (json!({ "authenticated": true, "scopes": other, "permissions": read }), 200),
         (json!({ "authenticated": true, "scopes": read, "permissions": other }), 401),
@@ -153,6 +159,29 @@ fn reading_must_be_granted_and_permissions_outrank_scopes() {
         t3code.script().session = session.to_string();
         assert_eq!(http.bearer(&format!("token-{number}")).get(LIST).status, status, "{session}");
     }
+}
+
+#[test]
+fn a_t3code_that_has_a_scope_for_files_must_grant_it() {
+    let lab = Lab::new([]);
+    let (t3code, http) = linked(&lab);
+    t3code.script().descriptor =
+        json!({ "environmentId": environment_id(), "orchestrationProtocolVersion": 2 }).to_string();
+    assert_eq!(http.bearer("threads-only").get(LIST).status, 401);
+    t3code.script().session =
+        json!({ "authenticated": true, "permissions": ["orchestration:read", "filesystem:read"] }).to_string();
+    http.bearer("files-too").ok(LIST);
+}
+
+#[cfg(unix)]
+#[test]
+fn link_finds_the_desktop_apps_own_command() {
+    let lab = Lab::new([]).with("PATH", "/nonexistent");
+    let _t3code = T3code::install(&lab);
+    assert_eq!(lab.ok(&["t3code", "link"])["registered"], false);
+    lab.script("t3", "exit 0");
+    fs::rename(lab.home.join("bin"), lab.home.join(".t3/bin")).unwrap();
+    assert_eq!(lab.ok(&["t3code", "link"])["registered"], true);
 }
 
 #[test]
@@ -172,9 +201,11 @@ fn a_t3code_that_is_down_means_refusal_but_our_token_still_works() {
     let (t3code, http) = linked(&lab);
     http.bearer("good").ok(LIST);
     drop(t3code);
-    eventually(|| http.bearer("good").get(LIST).status == 401);
+    let refusal = until(|| http.bearer("good").get(LIST), |response| response.status != 200);
+    assert_eq!(refusal.status, 503, "a 401 would sign the page out");
+    assert_eq!(refusal.json()["error"]["details"]["reason"], "t3code_unreachable");
     lab.http().ok(LIST);
-    assert_eq!(http.bearer("other").get(LIST).status, 401);
+    assert_eq!(http.bearer("other").get(LIST).status, 503);
     eventually(|| all_text(&lab.state).matches("refusing t3code's credentials: t3code is not answering").count() == 1);
     assert!(lab.text(&["t3code", "link"]).contains("credentials are refused for now"));
 }
@@ -185,7 +216,7 @@ fn the_port_of_a_dead_t3code_is_sent_no_credential() {
     let (t3code, http) = linked(&lab);
     let gone = lab.agent_process().pid();
     t3code.announce(&lab, gone);
-    assert_eq!(http.bearer("good").get(LIST).status, 401);
+    assert_eq!(http.bearer("good").get(LIST).status, 503);
     assert_eq!(t3code.take_credentials(), [""; 0]);
 }
 
@@ -267,7 +298,9 @@ fn a_revoked_credentials_stream_closes() {
 
 #[test]
 fn t3code_and_the_folder_see_only_shared_peers() {
-    let (lab, shared, private) = (Lab::new([]), Lab::new([]), Lab::new([]));
+    let lab = Lab::new([]);
+    let shared = Lab::new([]);
+    let private = Lab::new([]);
     let mut peers = String::new();
     let [shared_id, private_id] =
         [(&shared, "walrus", true), (&private, "narwhal", false)].map(|(peer, name, share)| {
@@ -313,7 +346,7 @@ fn no_credential_reaches_the_log_the_state_or_the_folder() {
     http.bearer("secret-bearer").ok(LIST);
     http.with("Cookie", &format!("{COOKIE}=secret-cookie")).ok(LIST);
     drop(t3code);
-    assert_eq!(http.bearer("secret-refused").get(LIST).status, 401);
+    assert_eq!(http.bearer("secret-refused").get(LIST).status, 503);
     eventually(|| lab.state.join("published/index.md").exists());
     let token = lab.token();
     lab.ok(&["stop"]);
@@ -331,7 +364,8 @@ fn linking_twice_keeps_comments_and_the_pinned_id() {
     let pinned = id()["id"].take();
     let _t3code = T3code::install(&lab);
     let said = lab.text(&["t3code", "link", "--publish", "new"]);
-    for promise in ["Transcripts and screens are copied", "t3 project add", "one thread"] {
+    for promise in ["Transcripts and screens are copied", "t3 project add", "with the provider \"herdr\"", "read-only"]
+    {
         assert!(said.contains(promise), "{said}");
     }
     let first = config(&lab);
@@ -364,7 +398,8 @@ fn link_registers_the_folder_or_says_how_to() {
     use std::os::unix::fs::PermissionsExt;
 
     let lab = Lab::new([]);
-    let (_t3code, bin) = (T3code::install(&lab), lab.home.join("bin"));
+    let _t3code = T3code::install(&lab);
+    let bin = lab.home.join("bin");
     let lab = lab.with("PATH", &bin);
     let link_with = |script: &str| {
         write(bin.join("t3"), format!("#!/bin/sh\n{script}\n"));
@@ -372,7 +407,8 @@ fn link_registers_the_folder_or_says_how_to() {
         lab.ok(&["t3code", "link"])
     };
     assert_eq!(link_with(r#"printf '%s|' "$T3CODE_HOME" "$@" > "$HOME/called""#)["registered"], true);
-    let (home, folder) = (lab.home.join(".t3"), lab.state.join("published"));
+    let home = lab.home.join(".t3");
+    let folder = lab.state.join("published");
     let expected = format!("{}|project|add|{}|--title|herdr conversations|", home.display(), folder.display());
     assert_eq!(fs::read_to_string(lab.home.join("called")).unwrap(), expected);
     assert_eq!(link_with("echo 'An active project already exists for it.'; exit 1")["registered"], true);
@@ -384,7 +420,8 @@ fn unlink_removes_only_what_we_wrote() {
     for is_running in [true, false] {
         let lab = Lab::new([]);
         lab.show("w1:p1", "copilot/chat-idle", "idle");
-        let (_t3code, folder) = (T3code::install(&lab), lab.home.join("notes"));
+        let _t3code = T3code::install(&lab);
+        let folder = lab.home.join("notes");
         for name in ["notes.md", "t3.json", "conversations/default-w9_p9.md"] {
             write(folder.join(name), "mine");
         }
@@ -410,7 +447,8 @@ fn rpc_in_a_terminal_does_not_echo_and_passes_long_lines() {
     let echoes = || pty::echoes_lines(&terminal);
     let copy = || terminal.try_clone().unwrap();
     let mut rpc = lab.command(&["rpc"]).stdin(copy()).stdout(copy()).spawn().unwrap();
-    let (screen, (sender, lines)) = (keyboard.try_clone().unwrap(), std::sync::mpsc::channel());
+    let screen = keyboard.try_clone().unwrap();
+    let (sender, lines) = std::sync::mpsc::channel();
     std::thread::spawn(move || BufReader::new(screen).lines().map_while(Result::ok).try_for_each(|l| sender.send(l)));
     eventually(|| !echoes());
 

@@ -106,11 +106,13 @@ fn assert_each_side_is_read_from_its_own_home(http: &Http) {
 #[test]
 #[ignore = "needs Wine and the Windows build; .ci/windows/run runs it"]
 fn wsl_follows_windows_and_mixes_nothing() {
-    let (windows, wsl) = (Windows::new(), wsl());
+    let windows = Windows::new();
+    let wsl = wsl();
     let [_herdr, mut sidecar] = windows.serve();
     let command = [&windows.wine[..], &[given("WINDOWS_BINARY"), "--no-start".into(), "rpc".into()]].concat();
     wsl.configure(&format!("{LABEL}[[peers]]\nname = \"windows\"\ncommand = {}\n", json!(command)));
-    let (near, far) = (wsl.http(), windows.http());
+    let near = wsl.http();
+    let far = windows.http();
     assert_each_side_is_read_from_its_own_home(&near);
 
     for (server, other) in [(&near, &far), (&far, &near)] {
@@ -135,10 +137,12 @@ fn wsl_follows_windows_and_mixes_nothing() {
 #[test]
 #[ignore = "needs Wine and the Windows build; .ci/windows/run runs it"]
 fn windows_follows_a_running_distro_and_boots_no_stopped_one() {
-    let (windows, wsl) = (Windows::new(), wsl());
+    let windows = Windows::new();
+    let wsl = wsl();
     windows.lab.configure(&format!("{LABEL}[[peers]]\nname = \"ubuntu\"\nwsl = \"Ubuntu\"\n"));
     // These files are described in .ci/windows/wsl.c.
-    let (bridge, file) = (TcpListener::bind("127.0.0.1:0").unwrap(), |name| windows.lab.home.join(name));
+    let bridge = TcpListener::bind("127.0.0.1:0").unwrap();
+    let file = |name| windows.lab.home.join(name);
     let set_running =
         |list: &str| write(file("running"), Vec::from_iter(list.encode_utf16().flat_map(u16::to_le_bytes)));
     write(file("port"), bridge.local_addr().unwrap().port().to_string());

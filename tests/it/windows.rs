@@ -8,7 +8,7 @@ use std::{
     ptr::null_mut,
 };
 
-use herdr_spyglass::internals::api_socket;
+use herdr_spyglass::internals::{api_socket, own_socket};
 use widestring::U16CStr;
 use windows_sys::Win32::{
     Foundation::{HANDLE, LocalFree},
@@ -18,7 +18,7 @@ use windows_sys::Win32::{
     },
 };
 
-use crate::support::*;
+use crate::support::{device::DEVICES, push::PushService, *};
 
 const ID: &str = "11111111-2222-4333-8444-555555555555";
 
@@ -117,7 +117,9 @@ fn a_frozen_sidecar_holds_up_no_hook_and_no_command() {
     let sidecar = lab.serve();
     while_frozen(&sidecar, || {
         // The first takes the one instance of the pipe that is listening.
-        (0..2).for_each(|_| drop(lab.text(&["hook"])));
+        for _ in 0..2 {
+            drop(lab.text(&["hook"]));
+        }
         lab.fails(&["status"], 2, "environment_error", "not_answering");
     });
 }
@@ -228,8 +230,11 @@ fn an_opencode_database_is_read_while_its_owner_writes() {
 
 /// A handle's access list, in SDDL.
 fn access_list(object: &impl AsRawHandle) -> String {
-    let (mut descriptor, mut len, mut text) = ([0u64; 512], 0, null_mut());
-    let (size, descriptor) = (size_of_val(&descriptor) as u32, descriptor.as_mut_ptr().cast());
+    let mut descriptor = [0u64; 512];
+    let mut len = 0;
+    let mut text = null_mut();
+    let size = size_of_val(&descriptor) as u32;
+    let descriptor = descriptor.as_mut_ptr().cast();
     // SAFETY: the buffer has the size that we pass, and `text` is freed after its last use.
     unsafe {
         assert_ne!(
@@ -251,14 +256,68 @@ fn access_list(object: &impl AsRawHandle) -> String {
 }
 
 #[test]
-fn the_pipe_admits_one_user_and_no_group() {
+fn each_pipe_admits_one_user_and_no_group() {
     let lab = chatting();
     let _sidecar = lab.serve();
-    let list = access_list(&open_pipe(&api_socket(&lab.state)));
-    let rules: Vec<_> = list.split('(').skip(1).collect();
     // A local or domain account, an Entra ID account, or the built-in administrator.
     let is_account = |rule: &str| [";S-1-5-21-", ";S-1-12-1-", ";LA)"].iter().any(|form| rule.contains(form));
-    assert!(matches!(rules[..], [rule] if rule.starts_with("A;") && is_account(rule)), "{list}");
+    for name in ["api", "admin", "control", "bridge"] {
+        let list = access_list(&open_pipe(&own_socket(&lab.state, name)));
+        let rules: Vec<_> = list.split('(').skip(1).collect();
+        assert!(matches!(rules[..], [rule] if rule.starts_with("A;") && is_account(rule)), "{name}: {list}");
+    }
+}
+
+#[test]
+fn an_answer_goes_from_the_control_pipe_to_the_bridges_once_even_across_a_crash() {
+    let lab = chatting();
+    let sidecar = lab.serve();
+    let mut bridge = lab.bridge("w1:p1", ID);
+    bridge.asks(&[("a", r"del C:\notes.txt")]);
+    let row = lab.row(ID, json!({ "requests": [{ "text": r"del C:\notes.txt", "answerable": true }] }));
+    let approve = ["approve", ID, "--request", row["requests"][0]["id"].as_str().unwrap(), "--command-id", "once"];
+    let mut approver = lab.spawn(&approve);
+    assert_includes(&bridge.apply(json!({})), json!({ "call": "respond", "args": { "request": "a" } }));
+    assert_eq!(approver.exit_code(), Some(0));
+    until(|| lab.ok(&approve), |receipt| receipt["state"] == "applied");
+    assert!(lab.text(&["audit"]).contains(&format!("local pid {}", approver.pid())), "the pipe names its client");
+
+    drop(sidecar);
+    assert_includes(&lab.ok(&approve), json!({ "state": "applied", "via": "bridge" }));
+}
+
+#[test]
+fn a_device_pairs_is_told_of_a_request_approves_it_and_is_revoked() {
+    let lab = chatting();
+    lab.configure(&format!("{DEVICES}push_after = '0s'\n"));
+    let _sidecar = lab.serve();
+    let phone = lab.pair("Phone", &["--control"]);
+    let service = PushService::for_phone(&phone);
+    let mut bridge = lab.bridge("w1:p1", ID);
+    bridge.asks(&[("a", "dir")]);
+    let request = service.push(1)["request_id"].take();
+    let approval = json!({ "command_id": "a", "target": ID, "request_id": request, "decision": "approve" });
+    let _waiting = phone.http.send_post("/v1/control/request.respond", &approval);
+    assert_eq!(bridge.apply(json!({}))["args"]["request"], "a");
+    until(|| phone.act("request.respond", approval.clone()), |receipt| receipt["state"] == "applied");
+
+    let stream = phone.http.events();
+    // The listener would close with its last device.
+    lab.pair("Tablet", &[]);
+    lab.ok(&["devices", "revoke", &phone.id]);
+    stream.count();
+    assert_eq!(phone.try_act("request.respond", approval).status, 401);
+}
+
+#[test]
+fn enable_tells_a_bridge_the_name_of_its_pipe() {
+    let lab = chatting();
+    lab.ok(&["control", "enable", "copilot", "--yes"]);
+    let extension = lab.home.join(r".copilot\extensions\spyglass\extension.mjs");
+    let pipe = format!(r"\\.\pipe\{}", own_socket(&lab.state, "bridge").display());
+    assert!(fs::read_to_string(&extension).unwrap().contains(&json!(pipe).to_string()));
+    lab.ok(&["control", "disable"]);
+    assert!(!extension.exists());
 }
 
 #[test]
@@ -270,7 +329,9 @@ fn the_demo_shows_both_of_its_environments_and_cleans_up() {
     let home = started["result"]["home"].as_str().unwrap();
     let has_both = |listing: &Value| {
         let rows = listing["conversations"].as_array().unwrap();
-        rows.iter().filter(|row| row["status"] == "blocked" && row["owner"]["confirmed"] == true).count() == 2
+        let mut held = rows.iter().filter(|row| row["owner"]["confirmed"] == true).map(|row| &row["environment_id"]);
+        let first = held.next();
+        held.any(|environment| Some(environment) != first)
     };
     until(|| lab.ok(&["--home", home, "--no-start", "ls"]), has_both);
     lab.ok(&["--home", home, "stop"]);

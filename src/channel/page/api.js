@@ -1,8 +1,27 @@
 // Requests to the sidecar. Addresses are relative, so a proxy may serve the page below a path.
 
 import { load, save } from "./settings.js";
+import { slots } from "./slots.js";
 
 const TIMEOUT_MS = 20_000;
+
+export const tokens = {
+  /** @type {?string} Takes the place of the saved token if that is refused. */
+  spare: null,
+  wasRefused: false,
+};
+
+/**
+ * A link may be older than the token that is saved, so that one stays for as long as it works.
+ * @param {string} token
+ */
+export function offerToken(token) {
+  // Anything else cannot be sent in a header.
+  tokens.wasRefused = !/^[!-~]{1,4096}$/.test(token);
+  if (tokens.wasRefused) return;
+  if (load(slots.credential) === null) save(slots.credential, token);
+  else tokens.spare = token;
+}
 
 /** An answer from the sidecar, as opposed to a failure to reach it. */
 export class ApiError extends Error {
@@ -29,13 +48,17 @@ export const causeOf = (error) => (error instanceof ApiError ? error.message : "
  * @returns {Promise<Response>}
  */
 export async function request(path, params, signal) {
-  const token = load("token");
+  const token = load(slots.credential);
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
   const response = await fetch(`v1/${path}?${new URLSearchParams(params)}`, { headers, signal });
   if (response.ok) return response;
   if (response.status === 401 && token) {
     // A bearer hides a t3code cookie, which may still be good. Another tab may have saved a newer token.
-    if (load("token") === token) save("token", null);
+    if (load(slots.credential) === token) {
+      save(slots.credential, tokens.spare);
+      tokens.spare = null;
+      tokens.wasRefused = true;
+    }
     return request(path, params, signal);
   }
   const { error } = await response.json();

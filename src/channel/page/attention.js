@@ -3,7 +3,9 @@
 /** @import { Row } from "./types.js" */
 import { byId, inert, setText } from "./dom.js";
 import { load, save } from "./settings.js";
+import { slots } from "./slots.js";
 import { changed, store } from "./store.js";
+import { isWaiting } from "./waiting.js";
 import { titleOf, waitOf } from "./words.js";
 
 const toggle = byId("notify", HTMLButtonElement);
@@ -13,7 +15,8 @@ const canNotify = "Notification" in window && "serviceWorker" in navigator;
 /** @type {?Set<string>} The rows that the user knows to be blocked. Null until the first snapshot. */
 let told = null;
 
-const isOn = () => canNotify && Notification.permission === "granted" && load("notify") !== null;
+// The permission comes last, since reading it is a call to another process.
+const isOn = () => canNotify && load("notify") !== null && Notification.permission === "granted";
 
 /** Android shows notifications only through a service worker. */
 async function worker() {
@@ -32,11 +35,22 @@ async function notify(row) {
   }
 }
 
+/**
+ * A question mark says that the count may be out of date.
+ * @param {number} waiting
+ * @param {number} confirmed
+ */
+function drawTitle(waiting, confirmed) {
+  const isLost = store.link === "lost";
+  const count = `${waiting || ""}${isLost || confirmed < waiting ? "?" : ""}`;
+  const title = `${count && `(${count}) `}Spyglass${isLost ? ": not connected" : ""}`;
+  if (document.title !== title) document.title = title;
+}
+
 export function drawAttention() {
   const rows = [...store.rows.values()];
   const blocked = rows.filter((row) => row.status === "blocked");
-  const count = blocked.length > 0 ? `(${blocked.length}) ` : "";
-  document.title = store.link === "lost" ? "(?) Spyglass: not connected" : `${count}Spyglass`;
+  drawTitle(rows.filter(isWaiting).length, blocked.length);
   toggle.ariaPressed = String(isOn());
   if (store.link === "signed_out") setText(announcer, "");
   if (store.link !== "live") return;
@@ -47,7 +61,7 @@ export function drawAttention() {
   told = new Set([...blocked, ...waiting].map((row) => row.id));
   if (fresh.length > 0) setText(announcer, `Needs you: ${fresh.map(titleOf).join(", ")}`);
   else if (told.size !== known?.size) setText(announcer, "");
-  if (isOn()) fresh.forEach(notify);
+  if (isOn() && !slots.hasPush) fresh.forEach(notify);
 }
 
 async function turnOn() {
@@ -69,6 +83,6 @@ toggle.addEventListener("click", async () => {
 });
 
 navigator.serviceWorker?.addEventListener("message", ({ data }) => {
-  location.hash = String(new URLSearchParams({ c: data }));
+  if (!slots.hasPush) location.hash = String(new URLSearchParams({ c: data }));
 });
 navigator.serviceWorker?.startMessages();

@@ -2,6 +2,13 @@
 
 import { h, setText } from "./dom.js";
 
+const MOMENT = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+});
+
 /** Returns a function that gives the milliseconds since this call, counting time spent asleep. */
 export function stopwatch() {
   // The monotonic clock stops during sleep, and the wall clock can be set back.
@@ -19,8 +26,11 @@ export function setClock(at) {
 }
 
 /** @param {string} time */
+export const secondsSince = (time) => Math.max(0, Math.floor((base + elapsed() - Date.parse(time)) / 1000));
+
+/** @param {string} time */
 function ago(time) {
-  const seconds = Math.max(0, Math.floor((base + elapsed() - Date.parse(time)) / 1000));
+  const seconds = secondsSince(time);
   if (seconds < 60) return `${seconds} s ago`;
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
   if (seconds < 172800) return `${Math.floor(seconds / 3600)} h ago`;
@@ -34,6 +44,12 @@ function ago(time) {
 export function age(time) {
   return Object.assign(h("time", "age", ago(time)), { dateTime: time });
 }
+
+/**
+ * "Dec 26, 8:52 AM", in the reader's language and time zone.
+ * @param {string} time
+ */
+export const moment = (time) => h("time", "", MOMENT.format(new Date(time)));
 
 export function refreshAges() {
   for (const element of document.querySelectorAll("time.age")) {

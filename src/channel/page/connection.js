@@ -1,16 +1,23 @@
-// The event stream. It is read by fetch, because EventSource cannot send a bearer.
+// The event stream, this tab's own or another's. It is read by fetch, because EventSource cannot send a bearer.
 
+/** @import { Relayed } from "./relay.js" */
 import { causeOf, hasCode, request } from "./api.js";
 import { stopwatch } from "./clock.js";
+import { newRank, onRelayed, relay } from "./relay.js";
 import { apply, forgetAll, loseContact, store } from "./store.js";
 
 /** Heartbeats come every 4 s. */
 const SILENCE_MS = 10_000;
+/** The tab that relays may have been frozen, which says nothing about the sidecar. */
+const RELAY_SILENCE_MS = 6000;
 const FIRST_RETRY_MS = 500;
 const LAST_RETRY_MS = 10_000;
 
-/** @type {?AbortController} */
+/** @type {?AbortController} Null while another tab relays, and between tries. */
 let stream = null;
+/** Of the stream that this tab follows, or followed last. */
+let rank = 0;
+let isRelayed = false;
 let sinceByte = stopwatch();
 let sinceEvent = stopwatch();
 let retryMs = FIRST_RETRY_MS;
@@ -19,14 +26,17 @@ let wantsEnded = false;
 
 function disconnect() {
   clearTimeout(retryTimer);
+  if (stream) relay({ rank, hasEnded: false, event: null });
   stream?.abort();
   stream = null;
+  isRelayed = false;
 }
 
 /** Opens a new stream in place of any other. */
 export async function connect() {
   disconnect();
   const own = (stream = new AbortController());
+  rank = newRank();
   sinceByte = stopwatch();
   let problem = "the sidecar closed the connection";
   try {
@@ -47,12 +57,24 @@ export function signOut() {
   forgetAll();
 }
 
+/** Whether a stream is open, or will be tried again. */
+export const isTrying = () => Boolean(stream || store.problem);
+
+/** @param {Relayed} message */
+function take({ event, hasEnded }) {
+  if (!event) return;
+  sinceEvent = stopwatch();
+  if (event.type === "snapshot") store.hasEnded = hasEnded;
+  if (event.type === "heartbeat") retryMs = FIRST_RETRY_MS;
+  apply(event);
+}
+
 /**
  * @param {AbortSignal} signal
- * @param {boolean} all
+ * @param {boolean} hasEnded
  */
-async function read(signal, all) {
-  const { body } = await request("events", { all: String(all) }, signal);
+async function read(signal, hasEnded) {
+  const { body } = await request("events", { all: String(hasEnded) }, signal);
   if (!body) return;
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let partial = "";
@@ -66,28 +88,29 @@ async function read(signal, all) {
     lines[0] = partial + lines[0];
     partial = lines.pop() ?? "";
     for (const line of lines.filter((line) => line.startsWith("data:"))) {
-      const event = JSON.parse(line.slice("data:".length));
-      sinceEvent = stopwatch();
-      if (event.type === "snapshot") store.hasEnded = all;
-      if (event.type === "heartbeat") retryMs = FIRST_RETRY_MS;
-      apply(event);
+      const message = { rank, hasEnded, event: JSON.parse(line.slice("data:".length)) };
+      relay(message);
+      take(message);
     }
   }
 }
 
 /** A dead tunnel or a sleeping phone leaves the stream open and silent. */
 export function checkSilence() {
-  if (!stream) return;
+  if (!stream && !isRelayed) return;
   const isOverdue = store.link === "live" && sinceEvent() > SILENCE_MS;
-  if (!isOverdue && sinceByte() <= SILENCE_MS) return;
-  loseContact("stale", "the sidecar is not answering");
-  connect();
+  if (isOverdue || (stream && sinceByte() > SILENCE_MS)) {
+    loseContact("stale", "the sidecar is not answering");
+    connect();
+  } else if (isRelayed && sinceEvent() > RELAY_SILENCE_MS) {
+    connect();
+  }
 }
 
-/** Skips the wait before the next try, for when there is reason to think that it will work. */
+/** Skips the wait before the next try. A tab that comes into view takes the stream over, since others may be frozen. */
 export function wake() {
-  if (store.link === "lost" && !stream) connect();
-  else checkSilence();
+  checkSilence();
+  if (isRelayed ? !document.hidden : !stream && store.problem) connect();
 }
 
 /**
@@ -97,5 +120,26 @@ export function wake() {
 export function wantEnded(wanted) {
   const isNew = wanted && !wantsEnded;
   wantsEnded = wanted;
-  if (isNew && stream && !(store.hasEnded && store.link === "live")) connect();
+  if (isNew && (stream || isRelayed) && !(store.hasEnded && store.link === "live")) connect();
 }
+
+onRelayed((message) => {
+  if (store.link === "signed_out") return;
+  checkSilence();
+  if (message.event?.type === "snapshot" && message.rank > rank) {
+    if (wantsEnded && !message.hasEnded) return connect();
+    disconnect();
+    rank = message.rank;
+    isRelayed = true;
+  }
+  if (!isRelayed || message.rank !== rank) return;
+  if (message.event) take(message);
+  else connect();
+});
+
+addEventListener("pagehide", disconnect);
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  loseContact("stale", "the page was away");
+  connect();
+});

@@ -1,34 +1,25 @@
-// The open conversation: finding its row, and showing the chosen tab.
+// The open conversation: finding its row, and drawing its header.
 
 /** @import { Route } from "./route.js" */
-/** @import { Row, View } from "./types.js" */
+/** @import { Row } from "./types.js" */
 import { causeOf, get, hasCode } from "./api.js";
 import { byId, fill, h, setText } from "./dom.js";
-import { detailsView, summaryOf } from "./facts.js";
+import { linkToRequests, summaryOf } from "./facts.js";
 import { focusRow } from "./list.js";
-import { amend, linkTo, route as currentRoute } from "./route.js";
+import { amend, linkTo, retreat, route as currentRoute } from "./route.js";
 import { changed, findRow, store } from "./store.js";
-import { TerminalView } from "./terminal.js";
-import { TranscriptView } from "./transcript.js";
-import { sentence, stateOf, titleOf } from "./words.js";
+import { closeView, drawView, isShowing } from "./views.js";
+import { requestsOf, sentence, stateOf, titleOf } from "./words.js";
 
-const TABS = ["transcript", "terminal", "details"];
+const TABS = ["requests", "transcript", "terminal", "details"];
 const section = byId("conversation", HTMLElement);
 const title = byId("title", HTMLElement);
 const summary = byId("summary", HTMLElement);
+const asking = byId("asking", HTMLElement);
 const tabs = byId("tabs", HTMLElement);
-const body = byId("view", HTMLElement);
 
-/** @type {?{ key: string, view: View }} */
-let open = null;
 let target = "";
 let lookup = { key: "", problem: "" };
-
-function closeView() {
-  open?.view.close?.();
-  open = null;
-  body.replaceChildren();
-}
 
 /**
  * The stream leaves ended rows out, and a link may hold a path or a short id.
@@ -56,38 +47,52 @@ async function lookUp(wanted) {
  * @param {Row} row
  * @param {Route} route
  */
+function firstTab(row, route) {
+  if (row.requests.length > 0 && !route.at) return "requests";
+  return row.views.transcript.available || !row.views.terminal.available ? "transcript" : "terminal";
+}
+
+/**
+ * @param {Row} row
+ * @param {Route} route
+ */
 function drawRow(row, route) {
-  const fallback = row.views.transcript.available || !row.views.terminal.available ? "transcript" : "terminal";
-  const tab = TABS.includes(route.view) ? route.view : fallback;
+  const tab = TABS.includes(route.view) ? route.view : firstTab(row, route);
   // Written down, so that the tab does not change under the reader when a view comes or goes.
   if (row.id !== route.c || tab !== route.view) amend({ c: row.id, view: tab });
   target = row.id;
   section.className = stateOf(row);
   setText(title, titleOf(row));
   fill(summary, ...summaryOf(row));
+  fill(asking, tab !== "requests" && linkToRequests(row));
   for (const name of TABS) {
     const link = byId(`tab-${name}`, HTMLAnchorElement);
     link.href = linkTo({ view: name });
+    link.dataset.tab = name;
     link.ariaCurrent = name === tab ? "page" : null;
   }
-  const key = `${row.id} ${tab} ${route.at}`;
-  if (open?.key !== key) {
-    closeView();
-    if (tab === "transcript") open = { key, view: new TranscriptView(body, row, route.at) };
-    else open = { key, view: tab === "terminal" ? new TerminalView(body, row) : detailsView(body) };
-  }
-  open.view.update(row);
+  const waiting = requestsOf(row).length;
+  const requestsTab = byId("tab-requests", HTMLAnchorElement);
+  requestsTab.hidden = waiting === 0 && tab !== "requests";
+  setText(requestsTab, `Requests (${waiting})`);
+  tabs.hidden = false;
+  drawView(tab, row, route);
 }
 
 /** @param {string} wanted */
 function drawMissing(wanted) {
   lookUp(wanted);
   // A new snapshot drops an ended row for a moment, which must not cost the reader their place.
-  if (lookup.problem || !open?.key.startsWith(`${wanted} `)) closeView();
+  if (!lookup.problem && isShowing(wanted)) return;
+  closeView();
   section.className = "";
-  if (!open) setText(title, lookup.problem ? "Cannot open this conversation" : "Loading…");
+  tabs.hidden = true;
+  fill(asking);
+  setText(title, lookup.problem ? "Cannot open this conversation" : "Loading…");
   fill(summary, lookup.problem && h("p", "", sentence(lookup.problem)));
 }
+
+export const closeConversation = () => retreat({ c: "", view: "", at: "" });
 
 /** @param {Route} route */
 export function drawConversation(route) {
@@ -98,6 +103,7 @@ export function drawConversation(route) {
   if (!wanted) {
     closeView();
     fill(summary);
+    fill(asking);
     setText(title, "");
     if (previous) focusRow(previous);
     return;
@@ -106,15 +112,14 @@ export function drawConversation(route) {
   byId("back", HTMLAnchorElement).href = linkTo({ c: "", view: "", at: "" });
   if (row) drawRow(row, route);
   else drawMissing(wanted);
-  tabs.hidden = !open;
   if (wanted !== previous) title.focus();
 }
 
-for (const link of tabs.querySelectorAll("a")) {
-  // Tabs add no history, so that one step back leads to the list.
-  link.addEventListener("click", (event) => {
-    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-    event.preventDefault();
-    amend({ view: link.id.replace("tab-", "") });
-  });
-}
+// Tabs add no history, and the arrow takes a step away, so that the back button leads from here to the list and on.
+section.addEventListener("click", (event) => {
+  const link = event.target instanceof Element && event.target.closest("#back, [data-tab]");
+  if (!(link instanceof HTMLElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.dataset.tab) amend({ view: link.dataset.tab });
+  else closeConversation();
+});

@@ -8,12 +8,24 @@ const ACTIVE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-
  * @param {string} text
  */
 export function inert(text) {
-  return text.replace(/\r\n|[\u2028\u2029]/g, "\n").replace(ACTIVE, (character) => {
-    const code = character.charCodeAt(0);
-    if (code < 0x20) return String.fromCharCode(0x2400 + code);
-    return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
-  });
+  return text.replace(/\r\n|[\u2028\u2029]/g, "\n").replace(ACTIVE, standIn);
 }
+
+/** @param {string} character */
+function standIn(character) {
+  const code = character.codePointAt(0) ?? 0;
+  if (code < 0x20) return String.fromCharCode(0x2400 + code);
+  return `<U+${code.toString(16).toUpperCase().padStart(4, "0")}>`;
+}
+
+/** Whatever takes no room, or passes for a space or a line break. */
+const UNSEEN = /(?![ \n])[\p{Cc}\p{White_Space}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+
+/**
+ * For text that a person must judge: every character shows, as with `verbatim` in src/model/text.rs.
+ * @param {string} text
+ */
+export const verbatim = (text) => text.replace(UNSEEN, standIn);
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
@@ -29,6 +41,12 @@ export function h(tag, className, ...children) {
   for (const child of children) if (child) element.append(typeof child === "string" ? inert(child) : child);
   return element;
 }
+
+/**
+ * For the sidecar's own messages, which put commands in backticks.
+ * @param {string} message
+ */
+export const withCode = (message) => message.split("`").map((part, index) => (index % 2 ? h("code", "", part) : part));
 
 /**
  * @param {string} label
@@ -85,6 +103,8 @@ export function arrange(parent, children) {
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   let next = parent.firstElementChild;
   for (const child of children) {
+    // If only `next` is out of place, it is the one to move, rather than all that follow it.
+    if (child !== next && child === next?.nextElementSibling) next = child;
     if (child === next) next = next.nextElementSibling;
     else parent.insertBefore(child, next);
   }

@@ -5,9 +5,17 @@
 import { byId, fill, h, setText } from "./dom.js";
 import { amend } from "./route.js";
 import { store } from "./store.js";
-import { capital, nameOf } from "./words.js";
+import { isWaiting } from "./waiting.js";
+import { nameOf } from "./words.js";
 
-const STATUSES = ["blocked", "working", "idle", "unknown", "ended"];
+const STATUSES = {
+  "": "Any status",
+  blocked: "Blocked",
+  working: "Working",
+  idle: "Idle",
+  unknown: "Unknown, stale or offline",
+  ended: "Ended",
+};
 const panel = byId("filters", HTMLElement);
 const toggle = byId("toggle-filters", HTMLButtonElement);
 const ended = byId("ended", HTMLInputElement);
@@ -25,7 +33,7 @@ export const isNarrowed = (route) => Boolean(route.status || route.provider || r
 export function passes(row, route) {
   return (
     (row.status !== "ended" || showsEnded(route)) &&
-    (!route.status || route.status === row.status) &&
+    (!route.status || route.status === row.status || (route.status === "blocked" && isWaiting(row))) &&
     (!route.provider || route.provider === row.provider) &&
     (!route.environment || route.environment === row.environment_id)
   );
@@ -47,7 +55,7 @@ function offer(id, chosen, choices) {
 export function drawFilters(route) {
   const providers = [...new Set([...store.rows.values()].map((row) => row.provider))].sort();
   const environments = store.environments.filter(({ id }) => id);
-  offer("status", route.status, [["", "Any status"], ...STATUSES.map((status) => [status, capital(status)])]);
+  offer("status", route.status, Object.entries(STATUSES));
   offer("provider", route.provider, [["", "Any agent"], ...providers.map((name) => [name, name])]);
   offer("environment", route.environment, [["", "Any environment"], ...environments.map((it) => [it.id, nameOf(it)])]);
   ended.checked = Boolean(route.ended);

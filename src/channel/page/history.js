@@ -16,15 +16,10 @@ export class History {
   /** @type {Map<string, number>} */
   #gaps = new Map();
   #id;
-  #signal;
 
-  /**
-   * @param {string} id
-   * @param {AbortSignal} signal
-   */
-  constructor(id, signal) {
+  /** @param {string} id */
+  constructor(id) {
     this.#id = id;
-    this.#signal = signal;
   }
 
   /**
@@ -32,11 +27,7 @@ export class History {
    * @returns {Promise<Page>}
    */
   #read(params) {
-    return get(
-      `conversations/${encodeURIComponent(this.#id)}/transcript`,
-      { markdown: "true", ...params },
-      this.#signal,
-    );
+    return get(`conversations/${encodeURIComponent(this.#id)}/transcript`, { markdown: "true", ...params });
   }
 
   /** @param {Page} page */

@@ -3,12 +3,14 @@
 /** @import { Route } from "./route.js" */
 /** @import { Environment, Row } from "./types.js" */
 import { age } from "./clock.js";
-import { arrange, button, byId, fill, h, Kept, setText } from "./dom.js";
+import { arrange, button, byId, fill, h, Kept, setText, withCode } from "./dom.js";
 import { isNarrowed, passes, showsEnded } from "./filters.js";
 import { linkTo } from "./route.js";
 import { badge, RowLink } from "./row.js";
+import { slots } from "./slots.js";
 import { changed, store } from "./store.js";
-import { gapsOf, kindOf, nameOf, stateOf } from "./words.js";
+import { drawWaiting, isWaiting, standingOf } from "./waiting.js";
+import { gapsOf, kindOf, nameOf } from "./words.js";
 
 /** Thousands of ended rows would make a phone crawl. */
 const ENDED_STEP = 50;
@@ -33,12 +35,15 @@ const compare = (a, b) => Number(a > b) - Number(a < b);
  */
 function byUrgency(a, b) {
   return (
-    URGENCY[stateOf(a)] - URGENCY[stateOf(b)] ||
+    URGENCY[standingOf(a)] - URGENCY[standingOf(b)] ||
     (a.status === "ended" ? compare(b.status_changed_at, a.status_changed_at) : 0) ||
     compare(a.path, b.path) ||
     compare(a.id, b.id)
   );
 }
+
+/** @param {Row} row */
+const needsYou = (row) => isWaiting(row) || Boolean(slots.staysOnTop?.(row));
 
 class Group {
   #endedLimit = ENDED_STEP;
@@ -56,16 +61,20 @@ class Group {
    * @param {Route} route
    */
   draw(head, rows, route) {
-    const shown = rows.slice(0, rows.filter((row) => row.status !== "ended").length + this.#endedLimit);
+    const ordered = slots.order?.(rows) ?? rows;
+    const shown = ordered.slice(0, rows.filter((row) => row.status !== "ended").length + this.#endedLimit);
+    // Made once, since making an address for each row is most of the cost of a drawing.
+    const filters = linkTo({ c: "", view: "", at: "" }, route).slice(1);
     const items = shown.map((row) =>
       links
         .get(row.id, () => new RowLink())
         .draw(row, {
-          href: linkTo({ c: row.id, view: "", at: "" }),
+          href: `#c=${encodeURIComponent(row.id)}${filters && "&"}${filters}`,
           isOpen: row.id === route.c,
-          namesEnvironment: row.status === "blocked" && store.environments.length > 1,
+          namesEnvironment: needsYou(row) && store.environments.length > 1,
         }),
     );
+    shown.forEach((row, index) => slots.drawItem?.(items[index], row));
     fill(this.#head, ...head);
     arrange(this.#rows, items);
     this.#more.hidden = shown.length === rows.length;
@@ -89,7 +98,7 @@ function headOf(environment, rows, route) {
       availability !== "live" && badge(availability),
       h("span", "muted", seen ? "observed " : "never observed", seen && age(seen)),
     ),
-    ...(store.link === "live" ? gapsOf(environment) : []).map((gap) => h("p", "gap", gap)),
+    ...(store.link === "live" ? gapsOf(environment) : []).map((gap) => h("p", "gap", ...withCode(gap))),
   ];
   if (rows.length > 0 || availability !== "live") return head;
   return [...head, h("p", "empty", isNarrowed(route) ? "Nothing matches the filters." : "No agents are running here.")];
@@ -99,7 +108,7 @@ function headOf(environment, rows, route) {
 export function drawList(route) {
   list.hidden = Boolean(route.q.trim());
   const rows = list.hidden ? [] : [...store.rows.values()].filter((row) => passes(row, route)).sort(byUrgency);
-  const blocked = rows.filter((row) => row.status === "blocked");
+  const blocked = rows.filter(needsYou);
   const sections = [];
   if (blocked.length > 0) {
     const head = h("div", "bar", h("h2", "", "Needs you ", h("span", "muted", String(blocked.length))));
@@ -108,7 +117,7 @@ export function drawList(route) {
   for (const environment of store.environments) {
     if (route.environment && route.environment !== environment.id) continue;
     const own = rows.filter((row) => row.environment_id === environment.id);
-    const rest = own.filter((row) => row.status !== "blocked");
+    const rest = own.filter((row) => !needsYou(row));
     const group = groups.get(`peer ${environment.peer ?? ""}`, () => new Group());
     sections.push(group.draw(headOf(environment, own, route), rest, route));
   }
@@ -116,6 +125,7 @@ export function drawList(route) {
   else if (showsEnded(route) && !store.hasEnded)
     sections.push(h("p", "empty", "Ended conversations are not loaded yet."));
   arrange(list, sections);
+  drawWaiting(route, rows, blocked.length > 0 ? sections[0] : null);
   links.sweep();
   groups.sweep();
 }

@@ -3,14 +3,35 @@
 /** @import { Row } from "./types.js" */
 import { age } from "./clock.js";
 import { fill, h } from "./dom.js";
+import { slots } from "./slots.js";
 import { environmentOf } from "./store.js";
-import { capital, joined, lastKnown, nameOf, stateOf, titleOf, waitOf } from "./words.js";
+import {
+  capital,
+  failureOf,
+  isUnconfirmed,
+  joined,
+  lastKnown,
+  nameOf,
+  stateOf,
+  titleOf,
+  waitOf,
+  withoutMarks,
+} from "./words.js";
 
 /**
  * A word and a shape for each state, so that none depends on colour.
  * @param {string} state
  */
 export const badge = (state) => h("span", `badge ${state}`, capital(state));
+
+/**
+ * An agent that has not started has no status, and its phase says why.
+ * @param {Row} row
+ */
+export function badgeOf(row) {
+  const state = stateOf(row);
+  return badge(state === "unknown" && (row.phase === "queued" || row.phase === "starting") ? row.phase : state);
+}
 
 /** @param {Row} row */
 export function waitLine(row) {
@@ -20,9 +41,17 @@ export function waitLine(row) {
   return h("p", "wait", h("b", "", wait.label, text && ": "), text);
 }
 
+/** @param {Row} row */
+export function failureLine(row) {
+  const failure = failureOf(row);
+  return failure ? h("p", "failure", failure) : null;
+}
+
 export class RowLink {
   link = h("a");
   item = h("li", "", this.link);
+  /** @type {unknown[]} What it was last drawn from. Most events change one row of many. */
+  #drawn = [];
 
   /**
    * @param {Row} row
@@ -32,26 +61,34 @@ export class RowLink {
     const state = stateOf(row);
     const environment = namesEnvironment && environmentOf(row);
     const doubt = lastKnown(row);
+    const facts = slots.rowFacts?.(row);
+    const inputs = [row, state, href, isOpen, environment && nameOf(environment), excerpt, facts];
+    if (inputs.every((input, index) => input === this.#drawn[index])) return this.item;
+    this.#drawn = inputs;
     const about = joined(
       row.provider,
+      // Doubts come before places, since the end of the line may be cut.
+      row.owner.kind === "contested" && "contested",
+      isUnconfirmed(row) && "unconfirmed",
+      row.background_work && "background work",
+      facts,
       environment && nameOf(environment),
       row.locations[0]?.workspace_label ?? row.cwd?.split(/[\\/]/).pop(),
-      row.background_work && "background work",
-      row.status_source === "herdr" && !row.status_confirmed && state !== "ended" && "unconfirmed",
-      row.owner.kind === "contested" && "contested",
     );
-    const verb = state === "ended" ? "ended " : "changed ";
-    const when = h("span", "", doubt ? "observed " : verb, age(doubt ? row.observed_at : row.status_changed_at));
+    const when = doubt ? h("span", "", "observed ", age(row.observed_at)) : age(row.status_changed_at);
     this.link.className = `row ${state}`;
     this.link.href = href;
     this.link.dataset.id = row.id;
     this.link.ariaCurrent = isOpen ? "true" : null;
     fill(
       this.link,
-      h("div", "bar", h("bdi", "title", titleOf(row)), badge(state)),
-      excerpt ?? waitLine(row) ?? (!doubt && row.last_message && h("p", "excerpt", row.last_message)),
+      h("bdi", "title", titleOf(row)),
+      excerpt ??
+        waitLine(row) ??
+        failureLine(row) ??
+        (!doubt && row.last_message && h("p", "excerpt", withoutMarks(row.last_message))),
       doubt && h("p", "doubt", capital(doubt)),
-      h("div", "bar muted", h("span", "about", about), when),
+      h("div", "bar muted", badgeOf(row), h("span", "about", about), !excerpt && when),
     );
     return this.item;
   }

@@ -1,51 +1,63 @@
 // Searching titles and transcripts.
 
 /** @import { Route } from "./route.js" */
-/** @import { Matches } from "./types.js" */
+/** @import { Match, Matches } from "./types.js" */
 import { causeOf, get } from "./api.js";
-import { arrange, byId, h, Kept, setText } from "./dom.js";
+import { moment } from "./clock.js";
+import { arrange, button, byId, h, Kept, setText } from "./dom.js";
 import { passes } from "./filters.js";
-import { amend, linkTo } from "./route.js";
+import { markPhrase } from "./phrase.js";
+import { advance, amend, linkTo, retreat, route as currentRoute } from "./route.js";
 import { RowLink } from "./row.js";
 import { changed, findRow, store } from "./store.js";
 import { sentence } from "./words.js";
 
 /** A search reads every transcript, so it waits for a pause in the typing. */
 const PAUSE_MS = 300;
+/** @type {Record<string, string>} */
+const SOURCES = { tool_call: "Tool call", tool_result: "Error", approval: "Approval", notice: "Notice" };
 
 const input = byId("q", HTMLInputElement);
 const view = byId("search", HTMLElement);
-/** @type {Kept<RowLink>} */
-const links = new Kept();
+const retry = button("Try again", repeat);
+/** @type {Kept<{ link: RowLink, excerpt: HTMLElement }>} */
+const results = new Kept();
 let typing = 0;
-/** @type {{ key: string, abort: AbortController, found?: Matches, problem?: string }} */
-let search = { key: "", abort: new AbortController() };
+/** @type {{ key: string, abort: AbortController, snapshots: number, found?: Matches, problem?: string }} */
+let search = { key: "", abort: new AbortController(), snapshots: 0 };
 
 /**
  * @param {string} key
- * @param {string} q
- * @param {string} environment
+ * @param {Record<string, string>} params
  */
-async function start(key, q, environment) {
+async function start(key, params) {
   search.abort.abort();
   /** @type {typeof search} */
-  const own = (search = { key, abort: new AbortController() });
-  if (!q) return;
+  const own = (search = { key, abort: new AbortController(), snapshots: store.snapshots });
+  if (!params.q) return;
   try {
-    own.found = await get("search", { q, environment }, own.abort.signal);
+    own.found = await get("search", params, own.abort.signal);
   } catch (error) {
-    own.problem = `The search failed: ${causeOf(error)}. Press Enter to try again.`;
+    own.problem = `The search failed: ${causeOf(error)}.`;
   }
   changed();
 }
 
+function repeat() {
+  search.key = "";
+  changed();
+}
+
 /**
- * @param {string} snippet
+ * Who said it, when, and the words around it.
+ * @param {Match} match
  * @param {string} q
  */
-function highlighted(snippet, q) {
-  const parts = snippet.split(new RegExp(`(${q.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i"));
-  return h("p", "snippet", ...parts.map((part, index) => (index % 2 ? h("mark", "", part) : part)));
+function excerptOf({ snippet, cursor, kind, role, at }, q) {
+  const words = h("p", "snippet", snippet);
+  markPhrase(words, q);
+  const speaker = kind && (SOURCES[kind] ?? (role === "user" ? "You" : "Agent"));
+  return h("div", "", h("p", "said muted", h("b", "", cursor ? speaker : "Title"), " ", at && moment(at)), words);
 }
 
 /** @param {number} shown */
@@ -66,33 +78,42 @@ function summary(shown) {
 /** @param {Route} route */
 export function drawSearch(route) {
   const q = store.link === "signed_out" ? "" : route.q.trim();
-  const key = `${route.environment} ${q}`;
-  if (key !== search.key) start(key, q, route.environment);
+  const params = { q, environment: route.environment, provider: route.provider, status: route.status };
+  const key = JSON.stringify(params);
+  const isBackInContact = search.problem && search.snapshots !== store.snapshots;
+  if (key !== search.key || isBackInContact) start(key, params);
   if (!typing && input.value !== route.q) input.value = route.q;
   view.hidden = !q;
+  document.body.classList.toggle("searching", Boolean(q));
+  retry.hidden = !search.problem;
   const items = (search.found?.matches ?? []).flatMap((match, index) => {
     const row = findRow(match.conversation_id);
     if (!row || !passes(row, route)) return [];
     const at = match.cursor ?? "";
-    return links
-      .get(String(index), () => new RowLink())
-      .draw(row, {
-        href: linkTo({ c: row.id, view: "", at }),
-        isOpen: row.id === route.c && at === route.at,
-        namesEnvironment: store.environments.length > 1,
-        excerpt: highlighted(match.snippet, q),
-      });
+    const { link, excerpt } = results.get(String(index), () => ({ link: new RowLink(), excerpt: excerptOf(match, q) }));
+    return link.draw(row, {
+      href: linkTo({ c: row.id, view: "", at }, route),
+      isOpen: row.id === route.c && at === route.at,
+      namesEnvironment: store.environments.length > 1,
+      excerpt,
+    });
   });
-  links.sweep();
+  results.sweep();
   arrange(byId("matches", HTMLElement), items);
   setText(byId("search-summary", HTMLElement), q && summary(items.length));
 }
 
+/** The results are one step from the list, however the words change. */
 function submit() {
   clearTimeout(typing);
   typing = 0;
-  amend({ q: input.value });
+  const q = input.value;
+  if (!q) retreat({ q });
+  else if (currentRoute().q) amend({ q });
+  else advance({ q });
 }
+
+view.append(retry);
 
 input.addEventListener("input", () => {
   clearTimeout(typing);
@@ -101,6 +122,6 @@ input.addEventListener("input", () => {
 
 input.addEventListener("keydown", (event) => {
   if (event.key !== "Enter") return;
-  search.key = "";
   submit();
+  repeat();
 });

@@ -3,7 +3,7 @@
 /** @type {Map<string, ?string>} */
 const unsaved = new Map();
 
-/** @param {"token" | "notify"} name */
+/** @param {string} name */
 export function load(name) {
   try {
     return unsaved.get(name) ?? localStorage.getItem(`spyglass.${name}`);
@@ -13,7 +13,7 @@ export function load(name) {
 }
 
 /**
- * @param {"token" | "notify"} name
+ * @param {string} name
  * @param {?string} value
  */
 export function save(name, value) {

@@ -12,7 +12,7 @@ export const store = {
   replaced: new Map(),
   /** @type {"connecting" | "live" | "lost" | "signed_out"} */
   link: "connecting",
-  /** Why the link is lost. */
+  /** Why the sidecar cannot be reached, or empty. */
   problem: "",
   /** Whether ended rows were asked for. */
   hasEnded: false,
@@ -44,6 +44,7 @@ export function apply(event) {
       store.rows = new Map(event.conversations.map((row) => [row.id, row]));
       store.environments = event.environments;
       store.link = "live";
+      store.problem = "";
       store.snapshots += 1;
       break;
     case "conversation":
@@ -89,7 +90,7 @@ export function loseContact(availability, problem) {
     row.owner = { kind: "unknown", pid: null, confirmed: false };
     row.views.terminal = { available: false, reason: "offline" };
   }
-  store.link = "lost";
+  if (store.link !== "signed_out") store.link = "lost";
   store.problem = problem;
   changed();
 }
@@ -98,6 +99,7 @@ export function forgetAll() {
   store.rows.clear();
   store.environments = [];
   store.link = "signed_out";
+  store.problem = "";
   changed();
 }
 

@@ -6,6 +6,33 @@
 /** @typedef {{ available: boolean, reason?: string }} Readable */
 
 /**
+ * @typedef {object} Location
+ * @property {string} herdr_session
+ * @property {string} workspace_id
+ * @property {?string} workspace_label
+ * @property {string} pane_id
+ * @property {string} terminal_id
+ * @property {?boolean} on_screen
+ */
+
+/** @typedef {{ text: string, options: string[], multiple: boolean, free_text: boolean }} Question */
+/** @typedef {{ text: string, diff?: ?string, questions?: Question[] }} Asked */
+
+/**
+ * @typedef {object} Request
+ * @property {string} id
+ * @property {string} kind
+ * @property {?string} tool
+ * @property {string} text
+ * @property {?string} [diff]
+ * @property {Question[]} questions
+ * @property {boolean} [subagent]
+ * @property {boolean} [clipped]
+ * @property {boolean} [answerable]
+ * @property {?string} [asked_at]
+ */
+
+/**
  * @typedef {object} Row
  * @property {string} id
  * @property {string} path
@@ -29,11 +56,21 @@
  * @property {string} observed_at
  * @property {string} status_changed_at
  * @property {{ kind: string, pid: ?number, confirmed: boolean }} owner
- * @property {{ herdr_session: string, workspace_id: string, workspace_label: ?string, pane_id: string }[]} locations
+ * @property {Location[]} locations
  * @property {{ terminal: Readable, transcript: Readable }} views
  * @property {?string} transcript_revision
  * @property {?string} resume_command
- * @property {Problem[]} notes
+ * @property {(Problem & { conversation_id?: string })[]} notes
+ * @property {Request[]} requests
+ * @property {?{ outcome: string, error: ?string }} last_turn
+ * @property {?{ id: string }} turn
+ * @property {{ via: string, actions: string[], reason: ?string, explanation: ?string }} control
+ * @property {{ command_id: string, text: string, clipped: boolean, held: boolean }[]} queued_prompts
+ * @property {boolean} managed
+ * @property {?string} phase
+ * @property {?number} queue_position
+ * @property {?string} parent_id
+ * @property {?string} exit_reason
  */
 
 /**
@@ -70,14 +107,30 @@
  * @property {?string} at
  * @property {boolean} clipped
  * @property {MarkdownNode[]} [markdown]
+ * @property {string} [outcome]
+ * @property {string} [diff]
+ * @property {Question[]} [questions]
  */
 
 /** @typedef {{ kind: string, count?: number }} Gap */
 /** @typedef {{ entries: Entry[], gaps: Gap[], before: ?string, after: string }} Page */
 /** @typedef {{ text: string, captured_at: string, pane_id: string, on_screen: ?boolean }} Screen */
-/** @typedef {{ conversation_id: string, snippet: string, cursor: ?string }} Match */
+
+/**
+ * @typedef {object} Match
+ * @property {string} conversation_id
+ * @property {string} snippet
+ * @property {?string} cursor
+ * @property {?string} kind
+ * @property {?string} role
+ * @property {?string} at
+ */
+
 /** @typedef {{ matches: Match[], complete: boolean, gaps: Problem[] }} Matches */
 
-/** @typedef {{ update(row: Row): void, close?(): void }} View One tab of a conversation. */
+/**
+ * One tab of a conversation. One that has `show` is kept after `close`, and may be shown again.
+ * @typedef {{ update(row: Row): void, show?(): void, close?(): void, toEnd?(): void }} View
+ */
 
 export {};

@@ -1,6 +1,7 @@
-// Plain words for the API's values, the same as the commands use.
+// Plain words for the API's values.
 
-/** @import { Environment, Gap, Row } from "./types.js" */
+/** @import { Environment, Gap, Request, Row } from "./types.js" */
+import { verbatim } from "./dom.js";
 
 /** @param {string} text */
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -11,8 +12,22 @@ export const sentence = (text) => capital(text).replace(/\.?$/, ".");
 /** @param {(string | null | undefined | false)[]} parts */
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 
+/**
+ * Markdown that was cut to one line, without its commonest marks. The cut may have left one open.
+ * @param {string} line
+ */
+export function withoutMarks(line) {
+  const plain = (/** @type {string} */ prose) =>
+    prose
+      .replace(/(^| )#{1,6} /g, "$1")
+      .replace(/(^|[ (])(\*{1,3}|~~)(?=[\p{L}\p{N}])(.*?)(?:\2|$)/gu, "$1$3")
+      .replace(/^\*\*|\*\*$|(?<=[\p{L}\p{N}.:])\*\*/gu, "");
+  const parts = line.replace(/\[([^\]]+)\]\(\S+\)/g, "$1").split(/`+/);
+  return parts.map((part, index) => (index % 2 ? part : plain(part))).join("");
+}
+
 /** @param {Row} row */
-export const titleOf = (row) => row.title ?? row.cwd ?? "(untitled)";
+export const titleOf = (row) => row.title ?? (row.managed ? row.path : row.cwd) ?? "(untitled)";
 
 /** @param {Environment} environment */
 export const nameOf = (environment) => environment.peer ?? environment.label;
@@ -30,10 +45,13 @@ export const stateOf = (row) => (row.status === "ended" || row.availability === 
 export function basisOf(row) {
   if (row.status_source === "none") return null;
   if (row.status_source === "provider") return "from the agent's own record";
-  if (row.status === "ended") return "herdr no longer has it";
+  if (row.status === "ended") return "no pane has it any more";
   if (row.status_confirmed) return "from the agent's hook, through herdr";
   return "from herdr's reading of the screen, unconfirmed";
 }
+
+/** @param {Row} row */
+export const isUnconfirmed = (row) => row.status_source === "herdr" && !row.status_confirmed && row.status !== "ended";
 
 /** @param {Row} row */
 export function lastKnown(row) {
@@ -49,23 +67,54 @@ export function ownerOf({ owner }) {
     herdr_pane: `the process in the herdr pane (${proof})`,
     other_process: `a process outside herdr (${proof})`,
     contested: "contested: more than one process holds it",
-    none: "none: its process has gone",
+    none: "none: no process holds it",
   };
   return words[owner.kind] ?? "unknown";
 }
 
-/** @param {Row} row */
-export function waitOf({ waiting_for: wait }) {
-  if (!wait) return null;
-  if (wait.kind === "question") return { label: "Asks", text: wait.question, isCode: false };
-  return { label: wait.tool ? `Wants approval for ${wait.tool}` : "Wants approval", text: wait.command, isCode: true };
+/**
+ * An older peer, or a dialog that the agent's record does not describe, gives only `waiting_for`.
+ * @param {Row} row
+ * @returns {Request[]}
+ */
+export function requestsOf({ requests, waiting_for: wait }) {
+  if (requests.length > 0 || !wait) return requests;
+  return [{ id: "", kind: wait.kind, tool: wait.tool, text: wait.command ?? wait.question ?? "", questions: [] }];
+}
+
+/** @param {Request} request */
+export function askLabel({ kind, tool, text, subagent }) {
+  let label = text ? "asks" : "waits at a dialog";
+  if (kind === "plan") label = "wants approval for a plan";
+  if (kind === "approval") label = tool ? `wants approval for ${tool}` : "wants approval";
+  return subagent ? `A subagent ${label}` : capital(label);
+}
+
+/**
+ * The first request in short, and how many more there are.
+ * @param {Row} row
+ */
+export function waitOf(row) {
+  const [first, ...others] = requestsOf(row);
+  if (!first) return null;
+  const label = askLabel(first) + (others.length > 0 ? ` (1 of ${others.length + 1})` : "");
+  return { label, text: verbatim(first.text).replaceAll("\n", "↵"), isCode: first.kind === "approval" };
+}
+
+/**
+ * Says nothing once another turn has begun.
+ * @param {Row} row
+ */
+export function failureOf({ last_turn: last, status }) {
+  if (last?.outcome !== "failed" || status === "working" || status === "blocked") return null;
+  return last.error ? `The last turn failed: ${last.error}` : "The last turn failed";
 }
 
 /** @type {Record<string, string>} */
 const REASONS = {
-  no_native_id: "the agent's session id is not known",
-  unsupported_provider: "there is no reader for this agent's files",
-  not_found: "no transcript file was found in this environment; agents write it with the first prompt",
+  no_native_id: "the agent has not said which conversation this is",
+  unsupported_provider: "Spyglass cannot read this agent's files",
+  not_found: "no file was found for it; agents write one with the first prompt",
   unreadable: "the transcript file cannot be read or understood",
   invalid_native_id: "the reported session id is not a valid one",
   not_on_screen: "no pane is showing this conversation",

@@ -1,20 +1,32 @@
 //! `top`: a live tree of conversations, with a preview.
 
 mod app;
+mod dialog;
 mod draw;
-mod terminal;
+mod layout;
 #[cfg(test)]
 mod tests;
+mod wrap;
 
 use std::time::Duration;
 
-pub use terminal::FullScreen;
+use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::app::{App, Flow, Preview, Wanted};
-use super::{client::Client, context::Context, feed::Feed};
-use crate::model::{Code, Result, ScreenFormat, Time};
+use self::{
+    app::{App, Flow, Preview, Wanted},
+    dialog::Deed,
+};
+use super::{
+    context::Context,
+    full_screen::{FullScreen, Input},
+    receipt,
+};
+use crate::{
+    client::{Client, Feed},
+    model::{Code, Error, FocusParams, Result, ScreenFormat, Time},
+};
 
 /// Ages count up, and nothing announces that a screen has changed.
 const TICK: Duration = Duration::from_secs(1);
@@ -25,23 +37,64 @@ pub async fn run(context: &Context) -> Result<()> {
             .because("not_a_terminal", "top needs a terminal; use `ls`, or `rpc` with events.subscribe"));
     }
     let mut feed = Feed::open(context).await?;
-    let ((wanted, requests), (previews, mut fetched)) = (watch::channel(None), watch::channel(None));
+    let (wanted, requests) = watch::channel(None);
+    let (previews, mut fetched) = watch::channel(None);
     let _fetcher = AbortOnDropHandle::new(tokio::spawn(fetch(context.clone(), requests, previews)));
-    let (mut terminal, mut app, mut clock) =
-        (FullScreen::enter()?, App::new(context.output.colour), tokio::time::interval(TICK));
+    let mut terminal = FullScreen::enter()?;
+    let mut app = App::new(context.output.colour);
+    let mut clock = tokio::time::interval(TICK);
+    let mut acts = FuturesUnordered::new();
     loop {
         app.update(&feed.listing, feed.is_connected());
         wanted.send_if_modified(|old| std::mem::replace(old, app.wanted()) != *old);
-        terminal.draw(|frame| draw::draw(frame, &mut app, Time::now()))?;
-        tokio::select! {
-            input = terminal.input() => if input.is_none_or(|key| key.is_some_and(|key| app.press(key) == Flow::Quit)) {
-                return Ok(());
-            },
-            () = feed.changed() => {}
-            Ok(()) = fetched.changed() => app.preview = fetched.borrow_and_update().clone(),
-            _ = clock.tick() => {}
+        terminal.draw(|frame| {
+            let layout = layout::lay_out(&app, frame.area(), Time::now());
+            app.fit_to(layout.extent);
+            draw::draw(frame, layout);
+        })?;
+        let input = tokio::select! {
+            input = terminal.input() => input,
+            () = feed.changed() => continue,
+            Ok(()) = fetched.changed() => {
+                app.preview = fetched.borrow_and_update().clone();
+                continue;
+            }
+            Some(outcome) = acts.next() => {
+                app.conclude(Result::map_err(outcome, |error: Error| error.message));
+                continue;
+            }
+            _ = clock.tick() => continue,
+        };
+        let flow = match input {
+            Input::Key(key) => app.press(key),
+            Input::Paste(text) => {
+                app.paste(&text);
+                Flow::Go
+            }
+            Input::Other => Flow::Go,
+            Input::Quit => Flow::Quit,
+        };
+        match flow {
+            Flow::Go => {}
+            Flow::Focus(id) => acts.push(focus(context, id).left_future()),
+            Flow::Act(deed) => acts.push(act(context, deed).right_future()),
+            Flow::Quit => return Ok(()),
         }
     }
+}
+
+async fn focus(context: &Context, id: uuid::Uuid) -> Result<String> {
+    let place = context.act(FocusParams { target: id.to_string() }).await?;
+    Ok(format!("herdr now shows pane {}", place.location.pane_id))
+}
+
+async fn act(context: &Context, deed: Deed) -> Result<String> {
+    let (receipt, done) = match deed {
+        Deed::Send(params) => (context.act(params).await?, "Sent to"),
+        Deed::Interrupt(params) => (context.act(params).await?, "Interrupted"),
+        Deed::Respond(params) => (context.act(params).await?, "Answered"),
+    };
+    Ok(receipt::describe(&receipt, done))
 }
 
 /// Reads whatever is wanted now, apart from the keys, so that a slow peer never blocks them.
@@ -50,34 +103,23 @@ async fn fetch(
     mut requests: watch::Receiver<Option<Wanted>>,
     previews: watch::Sender<Option<(Wanted, Preview)>>,
 ) {
-    let mut client = None;
+    let mut client = Client::reading(&context.dirs);
     loop {
         let wanted = requests.borrow_and_update().clone();
+        let mut has_failed = false;
         if let Some(wanted) = &wanted {
-            let read = async {
-                let (mut own, target) = (
-                    match client.take() {
-                        Some(own) => own,
-                        None => Client::connect(&context.dirs).await?,
-                    },
-                    wanted.id.to_string(),
-                );
-                let preview = match wanted.is_terminal {
-                    true => own
-                        .screen(&target, if context.output.colour { ScreenFormat::Ansi } else { ScreenFormat::Text })
-                        .await
-                        .map(Preview::Terminal),
-                    false => own.page(&target, wanted.entries, None).await.map(Preview::Transcript),
-                };
-                client = Some(own).filter(|_| preview.is_ok());
-                preview
+            let target = wanted.id.to_string();
+            let preview = if wanted.is_terminal {
+                let format = if context.output.colour { ScreenFormat::Ansi } else { ScreenFormat::Text };
+                client.screen(&target, format).await.map(Preview::Terminal)
+            } else {
+                client.page(&target, wanted.entries, None).await.map(Preview::Transcript)
             };
-            previews.send_replace(Some((
-                wanted.clone(),
-                read.await.unwrap_or_else(|error| Preview::Unavailable(error.message)),
-            )));
+            has_failed = preview.is_err();
+            let preview = preview.unwrap_or_else(|error| Preview::Unavailable(error.message));
+            previews.send_replace(Some((wanted.clone(), preview)));
         }
-        let is_settled = wanted.is_none_or(|wanted| !wanted.is_terminal) && client.is_some();
+        let is_settled = wanted.is_none_or(|wanted| !wanted.is_terminal) && !has_failed;
         let _ = tokio::time::timeout(if is_settled { Duration::MAX } else { TICK }, requests.changed()).await;
     }
 }

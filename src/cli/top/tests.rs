@@ -6,6 +6,7 @@ use uuid::Uuid;
 use super::{
     app::{App, Flow, Preview},
     draw::draw,
+    layout::lay_out,
 };
 use crate::model::*;
 
@@ -17,12 +18,20 @@ fn listing() -> Listing {
     let row = |number: u128, environment: &str, path: &str, status, title: &str| Conversation {
         id: Uuid::from_u128(number << 96),
         environment_id: environment.into(),
-        path: format!("unmanaged/{path}"),
+        path: format!("unmanaged/{path}").into(),
         provider: "copilot".into(),
         title: Some(title.into()),
         status,
         last_known_status: status,
         status_source: Source::Provider,
+        cwd: Some("/src/api".into()),
+        locations: vec![Location {
+            herdr_session: "default".into(),
+            workspace_label: Some("api".into()),
+            pane_id: format!("w3:p{number}").into(),
+            on_screen: Some(number != 1),
+            ..Location::default()
+        }],
         availability: Availability::Live,
         observed_at: now().shifted(-2000),
         status_changed_at: now().shifted(-300_000),
@@ -55,17 +64,7 @@ fn listing() -> Listing {
 }
 
 fn transcript() -> Preview {
-    let entry = |kind, role, text: &str| Entry {
-        id: text.into(),
-        kind,
-        role,
-        text: text.into(),
-        tool: None,
-        tool_call_id: None,
-        at: None,
-        clipped: false,
-        markdown: None,
-    };
+    let entry = |kind, role, text: &str| Entry { id: text.into(), kind, role, text: text.into(), ..Entry::default() };
     let entries = vec![
         entry(EntryKind::Message, Role::User, "Fix the login test."),
         entry(
@@ -89,12 +88,15 @@ fn transcript() -> Preview {
 
 /// The screen after some keys, with `preview` fetched for whatever is then selected.
 fn screen(size: (u16, u16), listing: &Listing, keys: &str, preview: Preview) -> String {
-    let (mut app, mut terminal) = (App::new(true), Terminal::new(TestBackend::new(size.0, size.1)).unwrap());
+    let mut app = App::new(true);
+    let mut terminal = Terminal::new(TestBackend::new(size.0, size.1)).unwrap();
     for key in keys.chars().map(|c| Some(if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) })).chain([None]) {
         app.update(listing, listing.environments[0].availability == Availability::Live);
         app.preview = app.wanted().map(|wanted| (wanted, preview.clone()));
-        terminal.draw(|frame| draw(frame, &mut app, now())).unwrap();
-        assert!(key.is_none_or(|key| app.press(key) == Flow::Go));
+        let laid = lay_out(&app, terminal.get_frame().area(), now());
+        app.fit_to(laid.extent);
+        terminal.draw(|frame| draw(frame, laid)).unwrap();
+        assert!(key.is_none_or(|key| matches!(app.press(key), Flow::Go)));
     }
     terminal.backend().to_string()
 }
@@ -130,8 +132,19 @@ fn scrolled_to_the_oldest_entry() {
 }
 
 #[test]
+fn a_request_is_whole_and_a_wrapped_line_differs_from_a_new_one() {
+    let mut listing = listing();
+    let text = format!("# list\nls {}  && rm -rf data", "x".repeat(45));
+    Arc::make_mut(&mut listing.conversations[1]).requests = vec![Request { text, ..Request::default() }];
+    let screen = screen((50, 12), &listing, "\n", transcript());
+    for part in ["  │ # list  ", "  │ ls xxx", "  ↪ xx  && rm -rf data", "open requests: 1"] {
+        assert!(screen.contains(part), "{part} in {screen}");
+    }
+}
+
+#[test]
 fn key_help() {
-    insta::assert_snapshot!(screen((50, 14), &listing(), "?", transcript()));
+    insta::assert_snapshot!(screen((50, 15), &listing(), "?", transcript()));
 }
 
 #[test]
@@ -146,4 +159,16 @@ fn no_size_is_too_small() {
     for size in [(1, 0), (1, 1), (3, 2), (9, 4)] {
         assert!(screen(size, &listing(), "jt\nug", transcript()).lines().count() <= size.1.into());
     }
+}
+
+#[test]
+fn a_long_request_offers_approve_only_at_its_end() {
+    let mut listing = listing();
+    let text = format!("{}rm -rf data", "true\n".repeat(20));
+    Arc::make_mut(&mut listing.conversations[1]).requests =
+        vec![Request { text, answerable: true, ..Request::default() }];
+    let start = screen((50, 14), &listing, "ry", transcript());
+    assert!(start.contains("read to the end") && !start.contains("rm -rf"), "{start}");
+    let whole = screen((50, 30), &listing, "r?", transcript());
+    assert!(whole.contains("y approve once") && whole.contains("rm -rf data"), "{whole}");
 }

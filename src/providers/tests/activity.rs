@@ -2,8 +2,13 @@
 
 use super::support::*;
 
+/// The activity without its turn and requests.
+fn outline(facts: Facts) -> Option<Activity> {
+    facts.activity.map(|activity| Activity { turn: None, requests: Vec::new(), ..activity })
+}
+
 fn plain(status: Status) -> Activity {
-    Activity { status, waiting_for: None, background_work: false }
+    Activity { status, ..Activity::default() }
 }
 
 fn in_background() -> Activity {
@@ -40,14 +45,14 @@ fn every_held_recording_shows_what_its_agent_was_doing() {
             "copilot/working-streaming" | "copilot/working-tool-running" => plain(Status::Working),
             // A process that holds a session which it has shut down is on its way out, not idle.
             "copilot/chat-clean-exit" | "copilot/clear-old" => {
-                assert_eq!(Session::recorded(&name).held().facts().activity, None, "{name}");
+                assert_eq!(outline(Session::recorded(&name).held().facts()), None, "{name}");
                 continue;
             }
             _ => plain(Status::Idle),
         };
         let is_approval = wanted.waiting_for.as_ref().is_some_and(|asked| asked.kind == WaitKind::Approval);
         assert_eq!(is_approval, expected(&name)["pending_approval"], "{name}");
-        assert_eq!(Session::recorded(&name).held().facts().activity, Some(wanted), "{name}");
+        assert_eq!(outline(Session::recorded(&name).held().facts()), Some(wanted), "{name}");
     }
 }
 
@@ -55,7 +60,8 @@ fn every_held_recording_shows_what_its_agent_was_doing() {
 fn facts_kept_up_line_by_line_are_those_of_a_first_read() {
     for name in recordings(&["copilot/background", "copilot/resume", "copilot/parallel", "claude/sub", "claude/app"]) {
         let session = Session::recorded(&name).held();
-        let (log, mut survey) = (std::fs::read(session.path()).unwrap(), session.survey());
+        let log = std::fs::read(session.path()).unwrap();
+        let mut survey = session.survey();
         write(&session.path(), b"");
         for line in log.split_inclusive(|byte| *byte == b'\n') {
             for half in line.chunks(line.len().div_ceil(2)) {
@@ -73,7 +79,7 @@ fn a_rewritten_log_leaves_nothing_of_the_old_one() {
     let old = session.facts_from(&mut survey);
     write(&session.path(), lines([copilot("session.start", json!({}))]).as_bytes());
     let new = session.facts_from(&mut survey);
-    assert_eq!((new.activity, new.last_message), (Some(plain(Status::Idle)), None));
+    assert_eq!((outline(new.clone()), new.last_message), (Some(plain(Status::Idle)), None));
     assert_ne!(new.revision, old.revision);
 }
 
@@ -108,20 +114,22 @@ fn copilot_follows_dialogs_and_shells_event_by_event() {
     let session = Session::with_log("copilot", "").held();
     for (index, (events, wanted)) in steps.into_iter().enumerate() {
         session.append(lines(events));
-        assert_eq!(session.facts().activity, Some(wanted), "step {index}");
+        assert_eq!(outline(session.facts()), Some(wanted), "step {index}");
     }
 }
 
 #[test]
 fn copilots_own_flag_settles_background_work_that_the_log_cannot() {
     let flag = |session: &Session, working| {
-        let state = json!({&session.key.native_id: {"working": working, "refreshedAt": "2099-01-01T00:00:00Z"}});
+        let state =
+            json!({session.key.native_id.as_str(): {"working": working, "refreshedAt": "2099-01-01T00:00:00Z"}});
         write(&session.home().join("open-sessions-state.json"), state.to_string().as_bytes());
-        session.facts().activity.unwrap()
+        outline(session.facts()).unwrap()
     };
     assert_eq!(flag(&Session::recorded("copilot/background-running").held(), false), plain(Status::Idle));
 
-    let noise = lines([copilot("model.note", json!("x".repeat(40_000)))]).repeat(30);
+    let noise =
+        prompt("copilot", 0, None, "go") + &lines([copilot("model.note", json!("x".repeat(40_000)))]).repeat(30);
     let long = Session::with_log("copilot", noise + &lines([copilot("assistant.turn_end", json!({}))])).held();
     assert_eq!((flag(&long, true), flag(&long, false)), (in_background(), plain(Status::Idle)));
 }
@@ -153,7 +161,7 @@ fn claude_is_doing_what_its_pid_file_says_with_details_from_its_log() {
     ] {
         let session = Session::with_log("claude", lines(log));
         session.claim(std::process::id(), state.clone());
-        assert_eq!(session.facts().activity, wanted, "{state}");
+        assert_eq!(outline(session.facts()), wanted, "{state}");
     }
 }
 

@@ -47,7 +47,8 @@ fn cursors_expire_when_the_file_is_cut_overwritten_or_replaced() {
 fn a_cursor_expires_with_its_branch_and_holds_before_the_fork() {
     for agent in ["claude", "pi", "codex"] {
         let session = Session::with_log(agent, prompts(agent, ["kept", "undone", "undone too"]).concat());
-        let (kept, undone) = (session.after(ORIGIN, 1).unwrap().after, session.after(ORIGIN, 2).unwrap().after);
+        let kept = session.after(ORIGIN, 1).unwrap().after;
+        let undone = session.after(ORIGIN, 2).unwrap().after;
         if agent == "codex" {
             session.append(lines([
                 json!({"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 2}}),

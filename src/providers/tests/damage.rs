@@ -85,7 +85,8 @@ fn a_half_written_last_line_is_damage_only_once_it_has_ended() {
 
 #[test]
 fn deep_nesting_is_harmless() {
-    let (open, close) = (r#"{"k":["#.repeat(50_000), "]}".repeat(50_000));
+    let open = r#"{"k":["#.repeat(50_000);
+    let close = "]}".repeat(50_000);
     for agent in LOG_AGENTS {
         let [a, b] = prompts(agent, ["a", "b"]);
         let session = Session::with_log(agent, format!("{a}{open}{{}}\n{{\"deep\":{open}{close},{}", &b[1..]));
@@ -137,14 +138,15 @@ fn a_file_replaced_in_mid_read_gives_the_old_one_and_one_cut_gives_an_error() {
     let request = PageRequest { limit: 5, ..PageRequest::default() };
     for agent in LOG_AGENTS {
         let session = Session::with_log(agent, prompt(agent, 0, None, "old"));
-        let mut history = session.providers.open(&session.key).unwrap();
+        let mut history = session.providers.open(&session.key, None).unwrap();
         write(&session.home().join("next"), prompt(agent, 0, None, "new").as_bytes());
         std::fs::rename(session.home().join("next"), session.path()).unwrap();
-        let page = crate::providers::page::read(history.as_mut(), &request).unwrap();
+        let page = crate::transcript::page::read(history.as_mut(), &request).unwrap();
         assert_eq!(texts(&page, EntryKind::Message), ["old"], "{agent}");
 
-        let mut history = session.providers.open(&session.key).unwrap();
+        let mut history = session.providers.open(&session.key, None).unwrap();
         write(&session.path(), b"");
-        assert_eq!(crate::providers::page::read(history.as_mut(), &request).unwrap_err().reason(), Some("unreadable"));
+        let failure = crate::transcript::page::read(history.as_mut(), &request).unwrap_err();
+        assert_eq!(crate::model::Error::from(failure).reason(), Some("unreadable"));
     }
 }

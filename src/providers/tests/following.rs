@@ -2,10 +2,19 @@
 
 use super::support::*;
 
+/// A follower has a call before its outcome, which comes with the result.
+fn as_first_seen(mut entries: Vec<Entry>) -> Vec<Entry> {
+    for entry in entries.iter_mut().filter(|entry| matches!(entry.kind, EntryKind::ToolCall | EntryKind::Approval)) {
+        entry.outcome = None;
+    }
+    entries
+}
+
 /// Regrows the log in the pieces that `cut` makes of each line, reading what is new after each.
 fn follow(name: &str, cut: fn(&[u8]) -> Vec<&[u8]>) {
     let session = Session::recorded(name);
-    let (log, whole) = (std::fs::read(session.path()).unwrap(), session.whole().entries);
+    let log = std::fs::read(session.path()).unwrap();
+    let whole = session.whole().entries;
     let mut lines = log.split_inclusive(|byte| *byte == b'\n');
     write(&session.path(), lines.next().unwrap());
     let TranscriptPage { mut entries, mut after, .. } = session.whole();
@@ -16,7 +25,7 @@ fn follow(name: &str, cut: fn(&[u8]) -> Vec<&[u8]>) {
         entries.extend(page.entries);
         after = page.after;
     }
-    assert_eq!(entries, whole, "{name}");
+    assert_eq!(as_first_seen(entries), as_first_seen(whole), "{name}");
 }
 
 fn without_undone_turns() -> impl Iterator<Item = String> {
@@ -25,18 +34,20 @@ fn without_undone_turns() -> impl Iterator<Item = String> {
 
 #[test]
 fn following_line_by_line_loses_and_repeats_nothing() {
-    without_undone_turns().for_each(|name| follow(&name, |line| vec![line]));
+    for name in without_undone_turns() {
+        follow(&name, |line| vec![line]);
+    }
 }
 
 #[test]
 fn following_half_written_lines_loses_and_repeats_nothing() {
     // The last two bytes come singly: without them, a line may end in a nested object or in the whole record.
-    without_undone_turns().for_each(|name| {
+    for name in without_undone_turns() {
         follow(&name, |line| {
             let (body, end) = line.split_at(line.len() - 2);
             body.chunks(body.len().div_ceil(2)).chain(end.chunks(1)).collect()
         });
-    });
+    }
 }
 
 #[test]
@@ -60,7 +71,7 @@ fn parallel_results_in_any_order_keep_every_call() {
         let page = session.after(&after, 10).unwrap();
         entries.extend(page.entries);
         after = page.after;
-        assert_eq!(entries, session.whole().entries);
+        assert_eq!(as_first_seen(entries.clone()), as_first_seen(session.whole().entries));
     }
     assert_eq!(entries.len(), 8);
 }

@@ -22,7 +22,8 @@ fn short_lived() -> Child {
 #[test]
 fn a_holder_under_a_pane_opens_its_conversation_before_the_first_prompt() {
     for agent in ["copilot", "claude"] {
-        let (session, pid) = (Session::without_files(agent).held(), std::process::id());
+        let session = Session::without_files(agent).held();
+        let pid = std::process::id();
         let foreground = process::ancestors(pid).first().map_or(vec![pid], |parent| vec![*parent]);
         let evidence = session.survey().gather(&Questions { foreground, ..Questions::default() });
         assert_eq!(
@@ -53,7 +54,8 @@ fn dead_processes_hold_nothing_and_their_files_stay() {
 fn a_zombie_holds_nothing() {
     use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
     for name in BLOCKED {
-        let (session, mut child) = (Session::recorded(name), short_lived());
+        let session = Session::recorded(name);
+        let mut child = short_lived();
         session.claim(child.id(), session.release().unwrap());
         waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
         assert_eq!((holders(&session), session.facts().activity), (vec![], None), "{name}");
@@ -88,7 +90,9 @@ fn a_lock_that_the_kernel_lists_counts_after_a_jump_of_the_clock() {
 #[test]
 fn among_many_sessions_a_new_lock_on_an_open_one_is_seen_at_once() {
     let session = Session::with_log("copilot", "");
-    (0..150).for_each(|old| std::fs::create_dir(session.home().join(format!("session-state/old{old}"))).unwrap());
+    for old in 0..150 {
+        std::fs::create_dir(session.home().join(format!("session-state/old{old}"))).unwrap();
+    }
     let mut survey = session.survey();
     assert_eq!(survey.gather(&session.questions()).holders, []);
     session.claim(std::process::id(), Value::Null);

@@ -1,13 +1,13 @@
 //! A page's size and cost do not depend on the file's.
 
 use super::support::*;
-use crate::{model::text::json_line, providers::entries::MAX_TEXT_BYTES};
+use crate::{model::text::json_line, transcript::entries::MAX_TEXT_BYTES};
 
 /// The newest page, and the bytes that it and its neighbours on either side took to read.
 #[cfg(unix)]
 fn page_and_cost(session: &Session, limit: usize) -> (TranscriptPage, u64) {
-    use crate::providers::page;
-    let mut history = session.providers.open(&session.key).unwrap();
+    use crate::transcript::page;
+    let mut history = session.providers.open(&session.key, None).unwrap();
     let mut read = |before, after| page::read(history.as_mut(), &PageRequest { limit, before, after }).unwrap();
     let newest = read(None, None);
     read(newest.before.clone(), None);
@@ -84,7 +84,40 @@ fn a_page_stays_under_a_mebibyte_even_when_every_character_is_escaped() {
 fn many_lost_parents_do_not_each_cost_a_read_of_the_file() {
     let log: String = (0..3000).map(|id| prompt("pi", id, Some(id + 10_000), &"x".repeat(300))).collect();
     let session = Session::with_log("pi", &log);
-    let mut history = session.providers.open(&session.key).unwrap();
-    (0..400).for_each(|_| assert_eq!(history.previous().unwrap().unwrap().entries.len(), 1));
+    let mut history = session.providers.open(&session.key, None).unwrap();
+    for _ in 0..400 {
+        assert_eq!(history.previous().unwrap().unwrap().entries.len(), 1);
+    }
     assert!(history.cost() < 40 * log.len() as u64, "{}", history.cost());
+}
+
+#[test]
+fn paging_forwards_reads_a_log_a_fixed_number_of_times() {
+    use crate::transcript::page;
+    for agent in LOG_AGENTS {
+        let [small, large] = [400, 2400].map(|count| {
+            let session = Session::with_log(agent, numbered_prompts(agent, 0..count, &"x".repeat(2000)));
+            let mut after = ORIGIN.to_owned();
+            let mut cost = 0;
+            for first in (0..count).step_by(50) {
+                let mut history = session.providers.open(&session.key, None).unwrap();
+                let page =
+                    page::read(history.as_mut(), &PageRequest { limit: 50, before: None, after: Some(after) }).unwrap();
+                assert!(page.entries[0].text.starts_with(&format!("{first}x")), "{agent}");
+                after = page.after;
+                cost += history.cost();
+                session.append(prompt(agent, count + first / 50, Some(count + first / 50 - 1), "more"));
+            }
+            cost
+        });
+        assert!(large < 8 * small, "{agent}: {small} and {large}");
+    }
+}
+
+#[test]
+fn a_rewind_while_paging_forwards_is_noticed() {
+    let session = Session::with_log("claude", numbered_prompts("claude", 0..600, &"x".repeat(2000)));
+    let first = session.after(ORIGIN, 2).unwrap();
+    session.append(prompt("claude", 600, Some(1), "instead"));
+    assert_eq!(texts(&session.after(&first.after, 2).unwrap(), EntryKind::Message), ["instead"]);
 }

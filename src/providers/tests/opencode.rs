@@ -15,7 +15,8 @@ const LATER: i64 = 4_000_000_000_000;
 
 /// Adds or changes a part of the message that was created `order` milliseconds after [`LATER`].
 fn put(database: &Connection, session: &str, order: i64, part: &str, data: &str) {
-    let (message, at) = (format!("msg_{order}"), LATER + order);
+    let message = format!("msg_{order}");
+    let at = LATER + order;
     let add = r#"INSERT OR IGNORE INTO message VALUES (?1, ?2, ?3, ?3, '{"role":"assistant"}')"#;
     database.execute(add, params![message, session, at]).unwrap();
     database
@@ -56,7 +57,8 @@ fn rows_that_change_in_place_come_again() {
 #[test]
 fn a_cursor_expires_when_its_message_is_undone_and_when_it_is_deleted() {
     let session = Session::recorded("opencode/chat");
-    let (database, earlier) = (Connection::open(session.path()).unwrap(), session.whole());
+    let database = Connection::open(session.path()).unwrap();
+    let earlier = session.whole();
     put(&database, &session.key.native_id, 1, "p1", &text("undone"));
     let cursor = session.whole().after;
     for change in [r#"UPDATE session SET revert = '{"messageID":"msg_1"}'"#, "DELETE FROM message WHERE id = 'msg_1'"] {
@@ -80,9 +82,118 @@ fn a_damaged_or_huge_row_costs_that_row_alone() {
 }
 
 #[test]
+fn parts_keep_their_order_when_ids_wrap_round() {
+    let session = Session::recorded("opencode/chat");
+    let database = Connection::open(session.path()).unwrap();
+    put(&database, &session.key.native_id, 1, "prt_ffff", &text("A1"));
+    put(&database, &session.key.native_id, 1, "prt_0001", &text("A2"));
+    database.execute("UPDATE part SET time_created = time_created + 50 WHERE id = 'prt_0001'", []).unwrap();
+    assert_eq!(session.messages()[4..], ["A1", "A2"]);
+    database.execute(r#"UPDATE session SET revert = '{"messageID":"msg_1","partID":"prt_0001"}'"#, []).unwrap();
+    assert_eq!(session.messages()[4..], ["A1"]);
+}
+
+/// Like [`put`], for a message with these fields and the one part `p<order>`.
+fn put_message(session: &Session, order: i64, fields: &Value) {
+    let database = Connection::open(session.path()).unwrap();
+    database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+    put(&database, &session.key.native_id, order, &format!("p{order}"), &text("words"));
+    let change = "UPDATE message SET data = ?1 WHERE id = ?2";
+    database.execute(change, [fields.to_string(), format!("msg_{order}")]).unwrap();
+}
+
+fn step(prompt: i64, finish: &str, completed: i64) -> Value {
+    let time = json!({"completed": LATER + completed});
+    json!({"role": "assistant", "parentID": format!("msg_{prompt}"), "finish": finish, "time": time})
+}
+
+fn status_and_answered_prompt(session: &Session) -> (Option<Status>, String) {
+    let facts = session.facts();
+    (facts.activity.map(|activity| activity.status), facts.last_turn.unwrap().prompt_id.unwrap())
+}
+
+#[test]
+fn a_turn_that_ends_does_not_settle_the_prompts_queued_behind_it() {
+    let session = Session::recorded("kilo/steering");
+    let user = json!({"role": "user"});
+    put_message(&session, 1, &user);
+    put_message(&session, 3, &user);
+    put_message(&session, 4, &user);
+    for (order, fields, status, prompt) in [
+        (2, step(1, "stop", 5), Status::Working, "p1"),
+        (6, step(3, "stop", 7), Status::Working, "p3"),
+        (8, json!({"role": "assistant", "parentID": "msg_4"}), Status::Working, "p3"),
+        (8, step(4, "stop", 9), Status::Idle, "p4"),
+    ] {
+        put_message(&session, order, &fields);
+        assert_eq!(status_and_answered_prompt(&session), (Some(status), prompt.to_owned()), "{fields}");
+    }
+}
+
+#[test]
+fn a_prompt_queued_behind_an_interrupted_turn_leaves_the_status_open() {
+    let session = Session::recorded("opencode/chat");
+    let mut aborted = step(1, "", 4);
+    aborted["error"] = json!({"name": "MessageAbortedError"});
+    for (order, fields) in (1..).zip([json!({"role": "user"}), aborted, json!({"role": "user"})]) {
+        put_message(&session, order, &fields);
+    }
+    assert_eq!(status_and_answered_prompt(&session), (None, "p1".to_owned()));
+}
+
+#[test]
+fn a_long_turn_keeps_its_id_and_ends_on_the_prompt_that_steered_it() {
+    let session = Session::recorded("opencode/chat");
+    let earlier = session.facts().last_turn;
+    put_message(&session, 1, &json!({"role": "user"}));
+    for order in 2..100 {
+        put_message(&session, order, &step(1, "tool-calls", order + 2));
+    }
+    put_message(&session, 100, &json!({"role": "user"}));
+    let facts = session.facts();
+    assert_eq!(facts.activity.unwrap().turn, Some("msg_1".into()));
+    assert_eq!(facts.last_turn, earlier);
+    assert!(session.whole().entries.last().unwrap().steering);
+    put_message(&session, 102, &step(100, "stop", 103));
+    assert_eq!(status_and_answered_prompt(&session), (Some(Status::Idle), "p100".to_owned()));
+}
+
+#[test]
+fn version_2_is_followed_as_its_rows_change_and_its_parts_outrank_its_own_content() {
+    let session = Session::recorded("opencode/v2-approval-pending");
+    let database = Connection::open(session.path()).unwrap();
+    let before = session.whole();
+    let state =
+        json!({"status": "completed", "input": {"command": "ls"}, "content": [{"type": "text", "text": "out"}]});
+    let block = json!({"type": "tool", "id": "c", "name": "shell", "state": state});
+    let add = "INSERT INTO session_part SELECT id, session_id, 0, 'tool', 'c', 0, 0, ?1 FROM session_message
+        ORDER BY seq DESC LIMIT 1";
+    database.execute(add, [block.to_string()]).unwrap();
+    let page = session.after(&before.after, 10).unwrap();
+    assert_eq!(page.entries.iter().map(|entry| &entry.text).collect::<Vec<_>>(), ["ls", "out"]);
+    assert_eq!(page.entries[0].id, before.entries.last().unwrap().id);
+}
+
+#[test]
+fn a_session_that_was_only_copied_to_version_2_is_idle_and_has_a_shared_writer() {
+    let session = Session::recorded("opencode/v2-upgraded");
+    let database = Connection::open(session.path()).unwrap();
+    database.execute("DELETE FROM session_message WHERE seq > 1", []).unwrap();
+    assert_eq!(status_and_answered_prompt(&session), (Some(Status::Idle), session.whole().entries[0].id.clone()));
+    assert!(session.facts().shared_writer);
+    database.execute("UPDATE session_v2 SET title = NULL", []).unwrap();
+    assert_eq!(session.facts().title.as_ref(), session.messages().first());
+    database.execute("DELETE FROM session_message WHERE seq > 0", []).unwrap();
+    assert_eq!(session.facts().activity, None, "nothing runs the unanswered prompt");
+    database.execute_batch("PRAGMA foreign_keys = OFF; DELETE FROM session_v2").unwrap();
+    assert_eq!(session.messages().len(), 2, "the old tables are read for a session that only they have");
+    assert!(!session.facts().shared_writer);
+}
+
+#[test]
 fn a_session_that_the_database_lacks_is_not_found() {
     let mut session = Session::recorded("opencode/chat");
-    session.key.native_id = "ses_other".to_owned();
+    session.key.native_id = "ses_other".into();
     assert_eq!(session.refusal(), "not_found");
     assert_eq!(session.facts().no_transcript, Some(Reason::NotFound));
     let recheck = Questions { recheck: vec![session.key.clone()], ..Questions::default() };
@@ -94,7 +205,9 @@ fn no_side_file_changes_or_appears_whichever_are_there() {
     // This recording's messages are only in the write-ahead log.
     for (removed, messages) in [(&[][..], 2), (&["db-shm"], 2), (&["db-wal"], 0), (&["db-wal", "db-shm"], 0)] {
         let session = Session::recorded("opencode/approval-pending");
-        removed.iter().for_each(|side| fs::remove_file(session.path().with_extension(side)).unwrap());
+        for side in removed {
+            fs::remove_file(session.path().with_extension(side)).unwrap();
+        }
         session.assert_reading_changes_nothing();
         assert_eq!(
             session.newest(10).map_or(0, |page| texts(&page, EntryKind::Message).len()),
@@ -109,7 +222,9 @@ fn empty_side_files_stay_empty() {
     for sides in [&["db-wal"][..], &["db-wal", "db-shm"]] {
         let session = Session::recorded("opencode/chat");
         let messages = session.messages();
-        sides.iter().for_each(|side| write(&session.path().with_extension(side), b""));
+        for side in sides {
+            write(&session.path().with_extension(side), b"");
+        }
         session.assert_reading_changes_nothing();
         assert_eq!(session.messages(), messages, "{sides:?}");
     }
@@ -140,13 +255,14 @@ fn a_live_writer_is_read_up_to_its_last_commit_and_left_alone() {
     let mut writer = Command::new(std::env::current_exe().unwrap())
         .args(["--nocapture", "a_live_writer_is_read_up_to_its_last_commit"])
         .env("WRITER_DATABASE", session.path())
-        .env("WRITER_SESSION", &session.key.native_id)
+        .env("WRITER_SESSION", session.key.native_id.as_str())
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut replies, mut survey) = (BufReader::new(writer.stderr.take().unwrap()).lines(), session.survey());
+    let mut replies = BufReader::new(writer.stderr.take().unwrap()).lines();
+    let mut survey = session.survey();
     for message in ["one", "two"] {
         writeln!(writer.stdin.as_ref().unwrap(), "{message}").unwrap();
         assert_eq!(replies.next().unwrap().unwrap(), "written");

@@ -6,7 +6,8 @@ use super::support::*;
 
 #[track_caller]
 fn assert_pages_agree(session: &Session, sizes: &[usize]) {
-    let (whole, mut sizes) = (session.whole(), sizes.iter().copied().cycle());
+    let whole = session.whole();
+    let mut sizes = sizes.iter().copied().cycle();
     let damage = |page: &TranscriptPage| {
         page.gaps.iter().filter(|gap| gap.kind == GapKind::Damaged).filter_map(|gap| gap.count).sum::<u32>()
     };
@@ -51,7 +52,9 @@ fn pages_agree_across_many_read_windows() {
 /// A record of one of a few kinds, whose parent lies `back` records further back than the last.
 fn generated_line(agent: &str, id: usize, kind: u8, back: usize) -> String {
     let parent = id.checked_sub(1 + back);
-    let (own, named, text) = (format!("r{id}"), parent.map(|id| format!("r{id}")), format!("answer {}", id / 2));
+    let own = format!("r{id}");
+    let named = parent.map(|id| format!("r{id}"));
+    let text = format!("answer {}", id / 2);
     let blocks = json!([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": text}]);
     let codex = |outer: &str, payload| json!({"type": outer, "payload": payload});
     lines([match (agent, kind) {

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::support::*;
-use crate::{model::text::one_line, providers::entries::COMPACTED};
+use crate::{model::text::one_line, transcript::entries::COMPACTED};
 
 #[test]
 fn every_recording_gives_its_messages_tool_calls_and_compaction() {
     let names = recordings(&[""]);
     assert!(names.len() >= 58);
     for name in names {
-        let (page, expected) = (Session::recorded(&name).whole(), expected(&name));
+        let page = Session::recorded(&name).whole();
+        let expected = expected(&name);
         let of_kind = |kind| page.entries.iter().filter(move |entry| entry.kind == kind);
         let messages = of_kind(EntryKind::Message).map(|entry| json!({"role": entry.role, "text": entry.text}));
         assert_eq!(messages.collect::<Value>(), expected["messages"], "{name}");
@@ -31,9 +32,18 @@ fn every_recording_gives_its_messages_tool_calls_and_compaction() {
 fn every_recording_gives_its_title_place_model_and_last_message() {
     for name in recordings(&[""]) {
         let session = Session::recorded(&name);
-        let (facts, messages) = (session.facts(), session.messages());
+        let facts = session.facts();
+        let messages = session.messages();
         let title = match &*name {
             "copilot/fork" => "First question about apples. (fork)".to_owned(),
+            "omp/skill-rename" => "Named".to_owned(),
+            // Kilo had not yet named these.
+            "kilo/approval-pending" | "kilo/question-pending" | "kilo/interrupt" | "kilo/model-error" => {
+                one_line(&messages[0], 120)
+            }
+            _ if ["opencode/v2", "kilo", "omp"].iter().any(|fork| name.starts_with(fork)) => {
+                "A scripted chat".to_owned()
+            }
             _ if session.key.provider == "opencode" => "Demo session".to_owned(),
             _ => one_line(&messages[0], 120),
         };
@@ -44,7 +54,7 @@ fn every_recording_gives_its_title_place_model_and_last_message() {
         assert_eq!(facts.git_branch.as_deref(), records_branch.then_some("main"), "{name}");
         let model = if session.key.provider == "claude" { "claude-opus-5-6" } else { "mock-model" };
         assert_eq!(facts.model.as_deref(), Some(model), "{name}");
-        assert!(facts.resume_command.unwrap().ends_with(&session.key.native_id), "{name}");
+        assert!(facts.resume_command.unwrap().ends_with(session.key.native_id.as_str()), "{name}");
     }
 }
 
@@ -61,19 +71,19 @@ fn a_recording_reads_the_same_however_an_editor_saves_it() {
         text.encode_utf16().flat_map(unit).collect()
     }
     type Save = fn(&str) -> Vec<u8>;
-    let ways: [(&str, Save); 7] = [
+    let ways: [(&str, Save); 6] = [
         ("BOM", |text| format!("\u{feff}{text}").into()),
         ("CRLF", |text| text.replace('\n', "\r\n").into()),
         ("blank lines", |text| text.replace('\n', "\n\n \n").into()),
         ("no last newline", |text| text.trim_end().into()),
         ("UTF-16 LE", |text| utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n")), u16::to_le_bytes)),
         ("UTF-16 BE", |text| utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),
-        ("UTF-16 without a BOM", |text| utf16(text, u16::to_le_bytes)),
     ];
     for name in ["copilot/unicode", "claude/rewind", "codex/rewind-twice", "codex/fork", "pi/branch"] {
         for (way, save) in ways {
             let session = Session::recorded(name);
-            let (messages, title) = (session.messages(), session.facts().title);
+            let messages = session.messages();
+            let title = session.facts().title;
             for path in paths_under(&session.home()) {
                 if path.extension().is_some_and(|extension| extension == "jsonl" || extension == "yaml") {
                     write(&path, &save(&std::fs::read_to_string(&path).unwrap()));

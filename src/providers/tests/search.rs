@@ -32,7 +32,8 @@ fn a_search_finds_each_matching_message_and_its_cursor_opens_there_in_both_direc
         let session = Session::recorded(&name);
         let is_match = |entry: &Entry| entry.kind == EntryKind::Message && entry.text.to_lowercase().contains("the");
         let wanted: Vec<Entry> = session.whole().entries.into_iter().filter(is_match).rev().collect();
-        let (hits, stop) = session.search("THE", 100);
+        let (mut hits, stop) = session.search("THE", 100);
+        hits.retain(|hit| hit.kind == EntryKind::Message);
         assert_eq!((hits.len(), stop), (wanted.len(), None), "{name}");
         for (hit, entry) in hits.iter().zip(&wanted) {
             assert_eq!(session.before(&hit.cursor, 2).unwrap().entries.last(), Some(entry), "{name}");
@@ -57,4 +58,51 @@ fn a_search_says_which_limit_stopped_it() {
 fn a_snippet_is_one_line_around_the_match() {
     let snippet = Query::new("needle").unwrap().snippet(&format!("{0}\nneedle\n{0}", "世".repeat(100))).unwrap();
     assert!(snippet.starts_with("…世") && snippet.contains("世 needle 世") && snippet.ends_with("世…"), "{snippet}");
+}
+
+#[test]
+fn errors_questions_commands_and_broken_phrases_are_found() {
+    for (name, words) in [
+        ("copilot/model-error", "model refused"),
+        ("claude/interrupt", "Error: API Error"),
+        ("codex/interrupt", "model refused"),
+        ("copilot/ask-user-pending", "which colour"),
+        ("copilot/ask-user-pending", "blue"),
+        ("copilot/approval-pending", "touch notes.txt"),
+    ] {
+        assert_eq!(Session::recorded(name).search(words, 10).0.len(), 1, "{name}");
+    }
+    assert_eq!(
+        Session::with_log("claude", prompt("claude", 0, None, "it didn’t\nwork")).search("didn't work", 10).0.len(),
+        1
+    );
+}
+
+/// A Copilot transcript of one event.
+fn copilot_with(kind: &str, data: serde_json::Value) -> Session {
+    Session::with_log("copilot", format!("{}\n", serde_json::json!({ "type": kind, "id": "e1", "data": data })))
+}
+
+#[test]
+fn an_answer_is_found_as_it_reads_and_as_it_was_written() {
+    let answer = "The **login** test is `flaky`-ish, see [the notes](https://example.org/why).\n\n- one\n- two";
+    let session = copilot_with("assistant.message", serde_json::json!({ "content": answer }));
+    for words in ["the login test", "is flaky-ish,", "see the notes.", "one two"] {
+        let (hits, _) = session.search(words, 10);
+        let snippets: Vec<_> = hits.iter().map(|hit| &hit.snippet).collect();
+        assert_eq!(snippets, ["The login test is flaky-ish, see the notes. one two"], "{words}");
+    }
+    for words in ["**login**", "example.org/why"] {
+        assert_eq!(session.search(words, 10).0.len(), 1, "{words}");
+    }
+}
+
+#[test]
+fn a_tools_output_is_found_only_if_it_failed() {
+    for success in [true, false] {
+        let output = serde_json::json!({ "content": "no such file", "message": "no such file" });
+        let data = serde_json::json!({ "toolCallId": "c", "success": success, "result": output, "error": output });
+        let (hits, _) = copilot_with("tool.execution_complete", data).search("such file", 10);
+        assert_eq!(hits.len(), usize::from(!success));
+    }
 }

@@ -43,18 +43,19 @@ fn claude_prompts_without_an_origin_are_told_from_injected_text() {
 }
 
 #[test]
-fn of_two_replies_to_one_prompt_only_the_one_that_continues_is_shown() {
+fn two_replies_to_one_prompt_are_both_shown() {
     let reply = |id| claude("assistant", id, Some("r0"), json!([{"type": "text", "text": id}]));
     let rest = lines([reply("first"), reply("second"), claude("user", "u", Some("second"), json!("go on"))]);
     assert_eq!(
         Session::with_log("claude", prompt("claude", 0, None, "hi") + &rest).messages(),
-        ["hi", "second", "go on"]
+        ["hi", "first", "second", "go on"]
     );
 }
 
 #[test]
 fn each_codex_message_appears_once_however_it_was_recorded() {
-    let (user, agent) = (|text| event("user_message", text), |text| event("agent_message", text));
+    let user = |text| event("user_message", text);
+    let agent = |text| event("agent_message", text);
     let context = || item("user", "<environment_context>x</environment_context>");
     let undo = json!({"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 1}});
     let turn = |text| vec![item("user", text), user(text), agent("ok"), item("assistant", "ok")];
@@ -78,27 +79,6 @@ fn each_codex_message_appears_once_however_it_was_recorded() {
     ] {
         assert_eq!(Session::with_log("codex", lines(records)).messages(), wanted);
     }
-}
-
-/// A Zstandard frame that stores its content uncompressed.
-fn zstd_frame(content: &[u8]) -> Vec<u8> {
-    let block = (u32::try_from(content.len()).unwrap() << 3 | 1).to_le_bytes();
-    [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x50], &block[..3], content].concat()
-}
-
-#[test]
-fn a_compressed_codex_history_is_read_once_with_or_without_the_plain_files() {
-    let session = Session::recorded("codex/rewind-twice");
-    let wanted = session.whole().entries;
-    let plain: Vec<_> = paths_under(&session.home()).into_iter().filter(|path| path.is_file()).collect();
-    for path in &plain {
-        let frames: Vec<u8> = std::fs::read(path).unwrap().chunks(5000).flat_map(zstd_frame).collect();
-        write(&path.with_extension("jsonl.zst"), &frames);
-    }
-    assert_eq!(session.whole().entries, wanted);
-    plain.iter().for_each(|path| std::fs::remove_file(path).unwrap());
-    assert_eq!(session.whole().entries, wanted);
-    session.assert_reading_changes_nothing();
 }
 
 #[test]

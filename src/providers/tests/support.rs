@@ -14,15 +14,17 @@ use tempfile::TempDir;
 
 pub(super) use crate::{
     model::{
-        Activity, Code, Entry, EntryKind, EnvironmentKind, Facts, GapKind, Key, Questions, Reason, Result, Status,
-        TranscriptPage, WaitKind, WaitingFor,
+        Code, Entry, EntryKind, EnvironmentKind, GapKind, Key, Outcome, Reason, RequestKind, Result, Status,
+        TranscriptPage, TurnOutcome, WaitKind, WaitingFor,
     },
+    observation::{Activity, Facts, PaneAgent, Questions},
     platform::{Vars, process},
     providers::{
-        Hit, PageRequest, Places, Providers, Query, Stop, Survey,
-        cursor::ORIGIN,
+        PageRequest, Places, Providers, Query, Stop,
         fuzz::{self, ID, write},
+        survey::Survey,
     },
+    transcript::{cursor::ORIGIN, search::Hit},
 };
 
 pub const LOG_AGENTS: [&str; 4] = ["copilot", "claude", "codex", "pi"];
@@ -38,7 +40,8 @@ pub struct Session {
 
 impl Session {
     pub fn without_files(agent: &str) -> Self {
-        let (user_home, scratch) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let user_home = TempDir::new().unwrap();
+        let scratch = TempDir::new().unwrap();
         let providers = Providers::new(
             &Vars::default(),
             user_home.path(),
@@ -59,7 +62,7 @@ impl Session {
     pub fn recorded(name: &str) -> Self {
         let about = read_json(&fixtures().join(name).join("session.json"));
         let mut session = Self::without_files(about["provider"].as_str().unwrap());
-        session.key.native_id = about["native_session_id"].as_str().unwrap().to_owned();
+        session.key.native_id = about["native_session_id"].as_str().unwrap().into();
         let source = fixtures().join(name).join("home");
         for path in paths_under(&source).into_iter().filter(|path| path.is_file()) {
             write(&session.home().join(path.strip_prefix(&source).unwrap()), &fs::read(&path).unwrap());
@@ -67,7 +70,7 @@ impl Session {
         session
     }
 
-    fn provider(&self) -> &dyn crate::providers::Provider {
+    fn provider(&self) -> Arc<dyn crate::providers::provider::Provider> {
         self.providers.get(&self.key.provider).unwrap()
     }
 
@@ -144,7 +147,9 @@ impl Session {
         };
         let claims: Vec<_> = paths_under(&self.home()).into_iter().filter(is_claim).collect();
         let held = claims.first().map(|path| read_json(path));
-        claims.iter().for_each(|path| fs::remove_file(path).unwrap());
+        for path in &claims {
+            fs::remove_file(path).unwrap();
+        }
         held
     }
 
@@ -243,7 +248,8 @@ pub fn claude(kind: &str, id: &str, parent: Option<&str>, content: Value) -> Val
 
 /// The line in which `agent` records a prompt. The agents without branches ignore `parent`.
 pub fn prompt(agent: &str, id: usize, parent: Option<usize>, text: &str) -> String {
-    let (id, parent) = (format!("r{id}"), parent.map(|parent| format!("r{parent}")));
+    let id = format!("r{id}");
+    let parent = parent.map(|parent| format!("r{parent}"));
     let mut record = match agent {
         "copilot" => json!({"type": "user.message", "id": id, "data": {"content": text}}),
         "claude" => claude("user", &id, parent.as_deref(), json!(text)),

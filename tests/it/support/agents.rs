@@ -10,8 +10,8 @@ impl Lab {
         let source = fixture("transcripts").join(scenario);
         let session = read_json(source.join("session.json"));
         let home = match session["provider"].as_str().unwrap() {
-            "opencode" => self.home.join(".local/share/opencode"),
-            "pi" => self.home.join(".pi/agent"),
+            name @ ("opencode" | "kilo") => self.home.join(".local/share").join(name),
+            name @ ("pi" | "omp") => self.home.join(format!(".{name}/agent")),
             other => self.home.join(format!(".{other}")),
         };
         for (path, (bytes, _)) in files_in(&source.join("home")) {
@@ -28,6 +28,25 @@ impl Lab {
         let id = self.install(scenario);
         self.herdr.world().open(Pane::agent(pane, scenario.split('/').next().unwrap(), status, Some(&id)));
         id
+    }
+
+    /// Stores this many ended conversations, each a copy of the first row. Leaves the sidecar stopped.
+    pub fn add_ended_rows(&self, count: usize) {
+        self.ok(&["start"]);
+        self.ok(&["stop"]);
+        let mut snapshot = read_json(self.state.join("snapshot.json"));
+        let mut row = snapshot["conversations"][0].clone();
+        row["status"] = "ended".into();
+        row["locations"] = json!([]);
+        for number in 0..count {
+            let id = uuid::Uuid::new_v4().to_string();
+            row["id"] = id.as_str().into();
+            row["path"] = format!("unmanaged/default/ended_{number}").into();
+            row["native_session_id"] = format!("ended-{number}").into();
+            snapshot["conversations"].as_array_mut().unwrap().push(row.clone());
+            snapshot["runs"][id] = json!({ "session": "default" });
+        }
+        write(self.state.join("snapshot.json"), snapshot.to_string());
     }
 
     /// Runs our event hook as herdr does after a change of status.
@@ -78,6 +97,21 @@ impl Lab {
     pub fn prompt(&self, id: &str, text: &str) {
         self.append(id, "user.message", json!({ "content": text }));
         self.append(id, "assistant.turn_start", json!({}));
+    }
+
+    /// A shell call that waits for approval.
+    pub fn ask_to_run(&self, id: &str, call: &str, command: &str) {
+        let asked = json!({ "toolCallId": call, "name": "bash", "arguments": { "command": command } });
+        self.append(id, "assistant.message", json!({ "content": "", "toolRequests": [asked] }));
+        let start = json!({ "toolCallId": call, "toolName": "bash", "arguments": { "command": command } });
+        self.append(id, "tool.execution_start", start);
+        let request = json!({ "kind": "shell", "toolCallId": call, "fullCommandText": command });
+        self.append(id, "permission.requested", json!({ "requestId": call, "permissionRequest": request }));
+    }
+
+    pub fn approve(&self, id: &str, call: &str) {
+        let answer = json!({ "requestId": call, "toolCallId": call, "result": { "kind": "approved" } });
+        self.append(id, "permission.completed", answer);
     }
 
     pub fn answer(&self, id: &str, text: &str) {

@@ -15,6 +15,13 @@ pub struct Response {
 }
 
 impl Response {
+    pub fn read(stream: TcpStream) -> Self {
+        let (status, head, mut reader) = head_of(stream);
+        let mut body = String::new();
+        let _ = reader.read_to_string(&mut body);
+        Self { status, head, body }
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("{self:?}"))
@@ -70,10 +77,24 @@ impl Http {
     }
 
     pub fn send(&self, method: &str, path: &str) -> TcpStream {
+        self.send_body(method, path, "")
+    }
+
+    fn send_body(&self, method: &str, path: &str, body: &str) -> TcpStream {
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
         let mut stream = self.connect();
-        let _ = stream.write_all(format!("{method} {path} HTTP/1.0\r\n{headers}\r\n").as_bytes());
+        let _ = stream.write_all(format!("{method} {path} HTTP/1.0\r\n{headers}\r\n{body}").as_bytes());
         stream
+    }
+
+    /// Leaves the reply to [`Response::read`].
+    pub fn send_post(&self, path: &str, body: impl std::fmt::Display) -> TcpStream {
+        let body = body.to_string();
+        self.with("Content-Length", &body.len().to_string()).send_body("POST", path, &body)
+    }
+
+    pub fn post(&self, path: &str, body: impl std::fmt::Display) -> Response {
+        Response::read(self.send_post(path, body))
     }
 
     pub fn open(&self, method: &str, path: &str) -> (u16, String, BufReader<TcpStream>) {
@@ -81,9 +102,7 @@ impl Http {
     }
 
     pub fn request(&self, method: &str, path: &str) -> Response {
-        let ((status, head, mut reader), mut body) = (self.open(method, path), String::new());
-        let _ = reader.read_to_string(&mut body);
-        Response { status, head, body }
+        Response::read(self.send(method, path))
     }
 
     pub fn get(&self, path: &str) -> Response {
@@ -108,9 +127,11 @@ impl Http {
 
 /// The status, the head, and the connection at the start of the body.
 pub fn head_of(stream: TcpStream) -> (u16, String, BufReader<TcpStream>) {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") && reader.read_line(&mut head).unwrap_or(0) > 0 {}
-    (head.split(' ').nth(1).map_or(0, |status| status.parse().unwrap()), head.to_lowercase(), reader)
+    let status = head.split(' ').nth(1).map_or(0, |status| status.parse().unwrap());
+    (status, head.to_lowercase(), reader)
 }
 
 /// Ends when the server closes it, and fails if that takes too long, since heartbeats would keep it going for ever.

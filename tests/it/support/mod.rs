@@ -1,21 +1,28 @@
 //! A scratch home with a stand-in herdr, in which tests run the real binary with a cleared environment.
 
+#[cfg(unix)]
+pub mod acp;
 pub mod agents;
+pub mod bridge;
+pub mod demo;
+pub mod device;
 pub mod http;
 #[cfg(unix)]
 pub mod pty;
+pub mod push;
 #[cfg(unix)]
 pub mod real;
 pub mod schemas;
 
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
     fs,
     io::{BufRead, BufReader, Write},
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
     sync::mpsc,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 pub use herdr_spyglass::internals::{Fault, Pane, StandIn};
@@ -87,9 +94,14 @@ pub struct Process {
 impl Process {
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (output, (sender, lines)) = (child.stdout.take().unwrap(), mpsc::channel());
+        let output = child.stdout.take().unwrap();
+        let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || {
-            BufReader::new(output).lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            for line in BufReader::new(output).lines().map_while(Result::ok) {
+                if sender.send(line).is_err() {
+                    break;
+                }
+            }
         });
         Self { child, lines }
     }
@@ -101,6 +113,11 @@ impl Process {
     #[track_caller]
     pub fn line(&self) -> String {
         self.lines.recv_timeout(PATIENCE).expect("a line of output")
+    }
+
+    #[allow(dead_code, reason = "only the benchmark polls")]
+    pub fn line_if_any(&self) -> Option<String> {
+        self.lines.try_recv().ok()
     }
 
     #[track_caller]
@@ -127,9 +144,21 @@ impl Process {
     }
 }
 
+/// Makes a process's writes fail beyond this size of a file, as on a full disk. It may have ended.
+#[cfg(target_os = "linux")]
+pub fn limit_files(pid: u32, bytes: Option<u64>) {
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+    let _ = prlimit(
+        Some(Pid::from_raw(pid.cast_signed()).unwrap()),
+        Resource::Fsize,
+        Rlimit { current: bytes, maximum: None },
+    );
+}
+
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 
@@ -148,7 +177,8 @@ impl Lab {
             .prefix("sg")
             .tempdir_in(if cfg!(unix) { "/tmp".into() } else { std::env::temp_dir() })
             .unwrap();
-        let (home, state) = (root.path().to_owned(), root.path().join("spyglass"));
+        let home = root.path().to_owned();
+        let state = home.join("spyglass");
         let mut vars: Vec<(_, OsString)> =
             vec![("HOME", (&home).into()), ("USERPROFILE", (&home).into()), ("SPYGLASS_HOME", (&state).into())];
         vars.push(("APPDATA", home.join(".config").into()));
@@ -167,7 +197,9 @@ impl Lab {
 
     pub fn new(panes: impl IntoIterator<Item = Pane>) -> Self {
         let mut lab = Self::without_herdr();
-        panes.into_iter().for_each(|pane| lab.herdr.world().open(pane));
+        for pane in panes {
+            lab.herdr.world().open(pane);
+        }
         lab.herdr.start().unwrap();
         lab
     }
@@ -234,10 +266,8 @@ impl Lab {
     #[track_caller]
     pub fn envelope(&self, args: &[&str]) -> (i32, Value) {
         let output = self.run(&[&["--json"], args].concat());
-        (
-            output.status.code().unwrap_or(-1),
-            serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}")),
-        )
+        let envelope = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
+        (output.status.code().unwrap_or(-1), envelope)
     }
 
     #[track_caller]
@@ -268,11 +298,10 @@ impl Lab {
     /// Waits until the row includes `expected`.
     #[track_caller]
     pub fn row(&self, target: &str, expected: Value) -> Value {
-        until(
-            || self.envelope(&["show", target]).1,
-            |envelope| envelope["ok"] == true && includes(&envelope["result"]["conversation"], &expected),
-        )["result"]["conversation"]
-            .take()
+        let fits =
+            |envelope: &Value| envelope["ok"] == true && includes(&envelope["result"]["conversation"], &expected);
+        let mut envelope = until(|| self.envelope(&["show", target]).1, fits);
+        envelope["result"]["conversation"].take()
     }
 
     /// What kind of environment this machine is.
@@ -316,13 +345,17 @@ pub fn messages_in(page: &Value) -> Vec<String> {
 }
 
 /// Every file below a directory, with its content and modification time.
-pub fn files_in(directory: &Path) -> std::collections::BTreeMap<PathBuf, (Vec<u8>, std::time::SystemTime)> {
-    let of = |path: PathBuf| match path.is_dir() {
-        true => files_in(&path),
-        false => fs::read(&path)
-            .and_then(|bytes| Ok((path.clone(), (bytes, path.metadata()?.modified()?))))
-            .into_iter()
-            .collect(),
-    };
-    fs::read_dir(directory).into_iter().flatten().flat_map(|entry| of(entry.unwrap().path())).collect()
+pub fn files_in(directory: &Path) -> BTreeMap<PathBuf, (Vec<u8>, SystemTime)> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(directory).into_iter().flatten() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_in(&path));
+        } else if let Ok(bytes) = fs::read(&path)
+            && let Ok(modified) = path.metadata().and_then(|metadata| metadata.modified())
+        {
+            files.insert(path, (bytes, modified));
+        }
+    }
+    files
 }

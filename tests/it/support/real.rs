@@ -14,6 +14,32 @@ pub fn herdr_bin() -> PathBuf {
     std::env::var_os("HERDR_BIN").expect("HERDR_BIN names a herdr binary").into()
 }
 
+/// herdr's whole reply, which may be an error.
+pub fn request(socket: &Path, method: &str, params: Value) -> Value {
+    let mut request = json!({ "id": "test", "method": method });
+    request["params"] = params;
+    let mut stream = UnixStream::connect(socket).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(format!("{request}\n").as_bytes()).unwrap();
+    let line = BufReader::new(stream).lines().next().unwrap().unwrap();
+    serde_json::from_str(&line).unwrap()
+}
+
+/// The result of a request that must succeed.
+#[track_caller]
+pub fn call(socket: &Path, method: &str, params: Value) -> Value {
+    let mut reply = request(socket, method, params);
+    assert!(reply.get("error").is_none(), "{method} gave {reply}");
+    reply["result"].take()
+}
+
+/// Runs one of herdr's own commands, which must succeed.
+#[track_caller]
+pub fn run(lab: &Lab, args: &[&str]) {
+    let output = lab.program(herdr_bin()).args(args).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
 pub struct Real {
     pub lab: Lab,
     #[allow(dead_code, reason = "only the benchmark looks at it")]
@@ -38,18 +64,12 @@ impl Real {
 
     #[track_caller]
     pub fn call(&self, method: &str, params: Value) -> Value {
-        let mut stream = UnixStream::connect(self.lab.herdr.socket()).unwrap();
-        stream
-            .write_all(format!("{}\n", json!({ "id": "test", "method": method, "params": params })).as_bytes())
-            .unwrap();
-        let mut reply: Value = serde_json::from_str(&BufReader::new(stream).lines().next().unwrap().unwrap()).unwrap();
-        assert!(reply.get("error").is_none(), "{reply}");
-        reply["result"].take()
+        call(self.lab.herdr.socket(), method, params)
     }
 
+    #[track_caller]
     pub fn herdr(&self, args: &[&str]) {
-        let output = self.lab.program(herdr_bin()).args(args).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
+        run(&self.lab, args);
     }
 }
 

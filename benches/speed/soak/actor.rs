@@ -1,0 +1,70 @@
+//! A made-up Copilot with a bridge, which asks for one approval in each turn and costs next to no CPU.
+
+use std::time::{Duration, Instant};
+
+use crate::support::{bridge::FakeBridge, *};
+
+const HEARTBEAT: Duration = Duration::from_secs(4);
+const LOOK_AGAIN: Duration = Duration::from_millis(200);
+
+pub struct Actor {
+    /// The conversation's native id.
+    pub id: String,
+    pane: String,
+    bridge: FakeBridge,
+    beat_at: Instant,
+}
+
+impl Actor {
+    pub fn enter(lab: &Lab, herdr: &StandIn, number: usize) -> Self {
+        let id = format!("actor{number}");
+        let pane = format!("w2:p{number}");
+        herdr.world().open(Pane::agent(&pane, "copilot", "idle", Some(&id)));
+        let mut actor = Self { id, pane, bridge: lab.dial_bridge(), beat_at: Instant::now() };
+        actor.take_over(lab, herdr);
+        actor
+    }
+
+    /// As a new process, with a new connection.
+    pub fn restart(&mut self, lab: &Lab, herdr: &StandIn) {
+        lab.unlock(&self.id, self.bridge.0.pid());
+        self.bridge = lab.dial_bridge();
+        self.take_over(lab, herdr);
+    }
+
+    fn take_over(&mut self, lab: &Lab, herdr: &StandIn) {
+        let pid = self.bridge.0.pid();
+        lab.lock(&self.id, pid);
+        herdr.world().update(&self.pane, |pane| pane.foreground = vec![pid]);
+        self.bridge.hello(&self.id);
+        self.bridge.state(json!({}));
+    }
+
+    fn obey(&mut self, lab: &Lab, call: &Value) {
+        if let Some(text) = call["args"]["text"].as_str() {
+            lab.prompt(&self.id, text);
+            self.bridge.asks(&[(&uuid::Uuid::new_v4().to_string(), "make")]);
+        } else {
+            lab.answer(&self.id, "Done.");
+            self.bridge.state(json!({}));
+        }
+        self.bridge.word(call, "applied");
+    }
+}
+
+/// Has them all take calls for a while.
+pub fn play(actors: &mut [Actor], lab: &Lab, length: Duration) {
+    let end = Instant::now() + length;
+    while Instant::now() < end {
+        for actor in &mut *actors {
+            if let Some(call) = actor.bridge.0.line_if_any() {
+                actor.obey(lab, &call.parse().unwrap());
+            }
+            if actor.beat_at.elapsed() > HEARTBEAT {
+                actor.bridge.0.say("");
+                actor.beat_at = Instant::now();
+            }
+        }
+        std::thread::sleep(LOOK_AGAIN);
+    }
+}

@@ -1,0 +1,75 @@
+//! The person with the phone, who keeps the agents moving.
+
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use crate::support::{device::Phone, *};
+
+/// A request waits for two of these, which is long enough to be pushed.
+const PAUSE: Duration = Duration::from_secs(8);
+const TAPS_FOR_A_REAL_AGENT: usize = 3;
+const TAPS_FOR_A_RUN: usize = 40;
+
+pub struct Thumb {
+    phone: Phone,
+    made_up: Vec<String>,
+    real: Vec<String>,
+    /// By whom and what, and the receipt's state or the reason for a refusal.
+    outcomes: Mutex<BTreeMap<(String, String), usize>>,
+}
+
+impl Thumb {
+    pub fn new(phone: Phone, made_up: Vec<String>, real: Vec<String>) -> Self {
+        Self { phone, made_up, real, outcomes: Mutex::default() }
+    }
+
+    pub fn tap_until(&self, is_over: &AtomicBool) {
+        for tap in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
+            self.move_on("made-up", &self.made_up[tap % self.made_up.len()]);
+            if !self.real.is_empty() && tap % TAPS_FOR_A_REAL_AGENT == 0 {
+                self.move_on("real", &self.real[tap / TAPS_FOR_A_REAL_AGENT % self.real.len()]);
+            }
+            if !self.real.is_empty() && tap % TAPS_FOR_A_RUN == 0 {
+                self.act("real", "agent.run", json!({ "profile": "demo", "text": "say: hello" }));
+            }
+            std::thread::sleep(PAUSE);
+        }
+    }
+
+    /// Queues a prompt that needs an approval, and gives the approval that the last one waits for.
+    fn move_on(&self, whose: &str, target: &str) {
+        let row = &self.phone.http.get(&format!("/v1/conversations/{target}")).json()["conversation"];
+        if row["queued_prompts"] == json!([]) {
+            self.act(whose, "prompt.send", json!({ "target": target, "text": "run: touch notes", "when": "queue" }));
+        }
+        if let Some(request) = row["requests"][0]["id"].as_str() {
+            self.act(
+                whose,
+                "request.respond",
+                json!({ "target": target, "request_id": request, "decision": "approve" }),
+            );
+        }
+    }
+
+    fn act(&self, whose: &str, method: &str, mut params: Value) {
+        params["command_id"] = uuid::Uuid::new_v4().to_string().into();
+        let reply = self.phone.try_act(method, params).json();
+        let outcome = reply["state"].as_str().or(reply["error"]["details"]["reason"].as_str()).unwrap().to_owned();
+        *self.outcomes.lock().unwrap().entry((format!("{whose} {method}"), outcome)).or_default() += 1;
+    }
+
+    pub fn acts(&self) -> usize {
+        self.outcomes.lock().unwrap().values().sum()
+    }
+
+    pub fn summary(&self) -> String {
+        let outcomes = self.outcomes.lock().unwrap();
+        outcomes.iter().map(|((act, outcome), count)| format!("{act}, {outcome}: {count}\n")).collect()
+    }
+}

@@ -1,0 +1,46 @@
+//! Who is reading, and how much they see. No caller can act: that takes a grant.
+
+/// How a caller showed who they are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Principal {
+    /// Whoever reached the owner-only socket: a command, or `rpc` for a peer or t3code's terminal.
+    LocalUser,
+    /// The bearer of our token.
+    Token,
+    /// A client that is paired with the linked t3code.
+    T3code,
+    /// A paired device, of either role.
+    Device,
+    /// The published folder, which every client of t3code reads.
+    Folder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sees {
+    EveryPeer,
+    /// Only peers with `share = true`, since a pairing with t3code is for one environment.
+    SharedPeers,
+}
+
+/// Its fields are private, so that what each principal sees is decided here alone.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Caller {
+    principal: Principal,
+    sees: Sees,
+}
+
+impl Caller {
+    pub const LOCAL_USER: Self = Self { principal: Principal::LocalUser, sees: Sees::EveryPeer };
+    pub const FOLDER: Self = Self { principal: Principal::Folder, sees: Sees::SharedPeers };
+    pub(super) const TOKEN: Self = Self { principal: Principal::Token, sees: Sees::EveryPeer };
+    pub(super) const DEVICE: Self = Self { principal: Principal::Device, sees: Sees::EveryPeer };
+    pub(super) const T3CODE: Self = Self { principal: Principal::T3code, sees: Sees::SharedPeers };
+
+    pub fn principal(self) -> Principal {
+        self.principal
+    }
+
+    pub fn sees_every_peer(self) -> bool {
+        self.sees == Sees::EveryPeer
+    }
+}

@@ -1,0 +1,65 @@
+//! From a credential to a caller.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::watch, time::sleep};
+
+use super::{
+    Caller, Credential, Roster, Verifier,
+    token::{self, TokenFile},
+};
+use crate::model::{Code, Error, Result};
+
+/// How often a credential that gives no notice of its end is checked again.
+const RECHECK: Duration = Duration::from_secs(5);
+
+/// Each listener has its own, and takes no credential of the other's.
+pub enum Doorkeeper {
+    Readers {
+        token: TokenFile,
+        /// Present once linked.
+        t3code: watch::Receiver<Option<Arc<Verifier>>>,
+    },
+    Devices(Arc<Roster>),
+}
+
+fn unauthorized() -> Error {
+    let message = "send `Authorization: Bearer` with the token that `herdr-spyglass token` prints";
+    Code::Unauthorized.because("unauthorized", message)
+}
+
+impl Doorkeeper {
+    /// Fails with `unauthorized` only if the credential is missing, or known to be bad.
+    pub async fn admit(&self, credential: Option<&Credential>) -> Result<Caller> {
+        let (token, t3code) = match self {
+            Self::Readers { token, t3code } => (token, t3code),
+            Self::Devices(roster) => return roster.admit(credential).map(|_| Caller::DEVICE),
+        };
+        let credential = credential.ok_or_else(unauthorized)?;
+        if let Credential::Bearer(bearer) = credential {
+            if token.accepts(bearer).await? {
+                return Ok(Caller::TOKEN);
+            }
+            if bearer.is_empty() || bearer.contains(token::PREFIX) {
+                tracing::debug!("refusing a token of ours that is not the current one");
+                return Err(unauthorized());
+            }
+        }
+        let t3code = t3code.borrow().clone().ok_or_else(unauthorized)?;
+        if t3code.confirms(credential).await? { Ok(Caller::T3CODE) } else { Err(unauthorized()) }
+    }
+
+    /// Returns once a credential that was admitted no longer would be.
+    pub async fn until_refused(&self, credential: Option<&Credential>) {
+        if let Self::Devices(roster) = self {
+            while let Ok(device) = roster.admit(credential) {
+                let _ = tokio::time::timeout(RECHECK, device.revoked.cancelled()).await;
+            }
+            return;
+        }
+        sleep(RECHECK).await;
+        while self.admit(credential).await.is_ok() {
+            sleep(RECHECK).await;
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! The paired devices and their keys. Each has a file of its own, so that revoking one needs no room on the disk.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Credential, token::new_secret};
+use crate::{
+    model::{Code, Device, DeviceId, DeviceKey, DeviceRole, Error, Result, Time, short_id, text::digest},
+    platform::{Troubles, blocking, files, locked, stored},
+};
+
+/// The last-seen time is exact in memory, and this coarse on disk.
+const SAVE_SIGHTING_AFTER: Duration = Duration::from_secs(300);
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    #[serde(flatten)]
+    device: Device,
+    key_digest: String,
+}
+
+pub struct Paired {
+    pub id: DeviceId,
+    pub revoked: CancellationToken,
+    /// Its calls that are under way, for which a revocation waits.
+    pub calls: TaskTracker,
+    path: PathBuf,
+    key_digest: String,
+    device: Mutex<Device>,
+    saved_at: Mutex<Time>,
+    /// Held while its file is written or removed, so that a late save cannot bring it back.
+    writing: Mutex<()>,
+}
+
+impl Paired {
+    fn new(directory: &Path, Record { device, key_digest }: Record) -> Arc<Self> {
+        Arc::new(Self {
+            id: device.device_id.clone(),
+            revoked: CancellationToken::new(),
+            calls: TaskTracker::new(),
+            path: directory.join(format!("{}.json", device.device_id)),
+            key_digest,
+            saved_at: Mutex::new(device.last_seen_at),
+            device: Mutex::new(device),
+            writing: Mutex::default(),
+        })
+    }
+
+    pub fn describe(&self) -> Device {
+        locked(&self.device).clone()
+    }
+
+    /// Blocks.
+    fn save(&self) -> Result<()> {
+        let _writing = locked(&self.writing);
+        if self.revoked.is_cancelled() {
+            return Ok(());
+        }
+        files::create_parent(&self.path).map_err(|error| Error::file("write", &self.path, error))?;
+        stored::save(&self.path, &Record { device: self.describe(), key_digest: self.key_digest.clone() })
+    }
+
+    fn note_sighting(self: &Arc<Self>) {
+        let now = Time::now();
+        locked(&self.device).last_seen_at = now;
+        let mut saved_at = locked(&self.saved_at);
+        if now.since(*saved_at) >= SAVE_SIGHTING_AFTER {
+            *saved_at = now;
+            let paired = self.clone();
+            tokio::task::spawn_blocking(move || paired.save());
+        }
+    }
+}
+
+pub struct Roster {
+    directory: PathBuf,
+    /// Oldest first.
+    devices: Mutex<Vec<Arc<Paired>>>,
+}
+
+impl Roster {
+    /// Blocks.
+    pub fn open(state_dir: &Path, troubles: &Troubles) -> Result<Self> {
+        let directory = state_dir.join("devices");
+        let mut records: Vec<Record> = stored::load_each(&directory, troubles)?;
+        records.sort_by_key(|record| record.device.paired_at);
+        let devices = records.into_iter().map(|record| Paired::new(&directory, record)).collect();
+        Ok(Self { directory, devices: Mutex::new(devices) })
+    }
+
+    pub fn list(&self) -> Vec<Device> {
+        locked(&self.devices).iter().map(|paired| paired.describe()).collect()
+    }
+
+    pub fn get(&self, id: &DeviceId) -> Option<Arc<Paired>> {
+        locked(&self.devices).iter().find(|paired| paired.id == *id).cloned()
+    }
+
+    /// Takes only a bearer: a browser would send a cookie for any site that asked.
+    pub fn admit(&self, credential: Option<&Credential>) -> Result<Arc<Paired>> {
+        let message = "this device is not paired, or has been revoked; run `herdr-spyglass pair` for a code";
+        let unpaired = || Code::Unauthorized.because("unauthorized", message);
+        let Some(Credential::Bearer(key)) = credential else { return Err(unpaired()) };
+        let offered = digest(key.as_bytes());
+        let devices = locked(&self.devices);
+        let paired = devices.iter().find(|paired| paired.key_digest == offered && !paired.revoked.is_cancelled());
+        let paired = paired.ok_or_else(unpaired)?;
+        paired.note_sighting();
+        Ok(paired.clone())
+    }
+
+    pub async fn add(&self, name: String, role: DeviceRole) -> Result<(Device, DeviceKey)> {
+        let key = new_secret()?;
+        let device_id = DeviceId::from(short_id(uuid::Uuid::new_v4()));
+        let now = Time::now();
+        let device = Device { device_id: device_id.clone(), name, role, paired_at: now, last_seen_at: now };
+        let paired =
+            Paired::new(&self.directory, Record { device: device.clone(), key_digest: digest(key.as_bytes()) });
+        let paired = blocking(move || paired.save().map(|()| paired)).await??;
+        locked(&self.devices).push(paired);
+        Ok((device, DeviceKey { device_id, key, role }))
+    }
+
+    /// Its key fails at once. If its file cannot be removed it stays listed, so that it can be revoked again.
+    pub async fn remove(&self, paired: &Arc<Paired>) -> Result<()> {
+        paired.revoked.cancel();
+        let doomed = paired.clone();
+        let remove_file = move || {
+            let _writing = locked(&doomed.writing);
+            files::remove(&doomed.path).map_err(|error| Error::file("remove", &doomed.path, error))
+        };
+        blocking(remove_file).await??;
+        locked(&self.devices).retain(|other| other.id != paired.id);
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+//! Our bearer token. The file is the truth, so a rotation needs no restart.
+
+use std::path::{Path, PathBuf};
+
+use subtle::ConstantTimeEq;
+
+use crate::{
+    model::{Error, Result},
+    platform::{
+        self,
+        files::{self, Survive},
+    },
+};
+
+/// Marks any spyglass token, old ones and other environments' too, so that none is ever sent on to t3code.
+pub const PREFIX: &str = "spyglass_";
+const MIN_LEN: usize = 32;
+
+pub(super) fn new_secret() -> Result<String> {
+    let digits: String = platform::random_bytes::<32>()?.iter().map(|byte| format!("{byte:02x}")).collect();
+    Ok(format!("{PREFIX}{digits}"))
+}
+
+#[derive(Clone)]
+pub struct TokenFile(PathBuf);
+
+impl TokenFile {
+    pub fn new(state_dir: &Path) -> Self {
+        Self(state_dir.join("token"))
+    }
+
+    fn read(&self) -> Option<String> {
+        files::read_text(&self.0, 4096).ok().map(|text| text.trim().to_owned()).filter(|token| token.len() >= MIN_LEN)
+    }
+
+    pub fn get_or_create(&self) -> Result<String> {
+        self.read().map_or_else(|| self.rotate(), Ok)
+    }
+
+    pub fn rotate(&self) -> Result<String> {
+        let token = new_secret()?;
+        files::create_parent(&self.0)
+            .and_then(|()| files::replace(&self.0, format!("{token}\n").as_bytes(), Survive::PowerLoss))
+            .map_err(|error| Error::file("write", &self.0, error))?;
+        Ok(token)
+    }
+
+    pub async fn accepts(&self, offered: &str) -> Result<bool> {
+        let file = self.clone();
+        let token = platform::blocking(move || file.read()).await?;
+        Ok(token.is_some_and(|token| token.as_bytes().ct_eq(offered.as_bytes()).into()))
+    }
+}

@@ -1,0 +1,108 @@
+//! What a prompt asks for: one of our slash commands, or to be passed on.
+
+use agent_client_protocol::v1::schema::{
+    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, EmbeddedResourceResource,
+    SessionUpdate, UnstructuredCommandInput,
+};
+
+use super::t3code_cursor;
+use crate::model::{Code, Decision, Result, markdown::code};
+
+pub enum Command<'a> {
+    List,
+    Open(&'a str),
+    Run { profile: &'a str, text: &'a str },
+    Screen,
+    History,
+    Follow,
+    Interrupt,
+    Respond { decision: Decision, id: &'a str, words: &'a str },
+    Prompt(&'a str),
+}
+
+/// A command's name, what follows it, what it does, and whether it acts.
+type Offer = (&'static str, &'static str, &'static str, bool);
+
+const UNBOUND: &[Offer] = &[
+    ("ls", "", "List the conversations in herdr", false),
+    ("open", "TARGET", "Make this thread show one conversation", false),
+    ("run", "PROFILE TEXT", "Start an agent from a profile", true),
+];
+const BOUND: &[Offer] = &[
+    ("screen", "", "Show the agent's terminal", false),
+    ("history", "", "Show the recent history again", false),
+    ("follow", "", "Watch until the agent's turn is over", false),
+    ("approve", "ID", "Approve one request, this once", true),
+    ("deny", "ID [MESSAGE]", "Deny one request", true),
+    ("answer", "ID ANSWER…", "Answer a question", true),
+    ("interrupt", "", "Stop the agent's turn", true),
+];
+
+pub fn on_offer(is_bound: bool, may_act: bool) -> SessionUpdate {
+    let mut commands = Vec::new();
+    for &(name, hint, description, acts) in if is_bound { BOUND } else { UNBOUND } {
+        if may_act || !acts {
+            let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint));
+            commands.push(AvailableCommand::new(name, description).input((!hint.is_empty()).then_some(input)));
+        }
+    }
+    SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands))
+}
+
+fn first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+impl<'a> Command<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let (name, rest) = first_word(text.trim());
+        let (first, words) = first_word(rest);
+        match name {
+            "/ls" => Self::List,
+            "/open" if rest.is_empty() => Self::List,
+            "/open" => Self::Open(rest),
+            "/run" => Self::Run { profile: first, text: words },
+            "/screen" => Self::Screen,
+            "/history" => Self::History,
+            "/follow" => Self::Follow,
+            "/interrupt" => Self::Interrupt,
+            "/approve" => Self::Respond { decision: Decision::Approve, id: first, words },
+            "/deny" => Self::Respond { decision: Decision::Deny, id: first, words },
+            "/answer" => Self::Respond { decision: Decision::Answer, id: first, words },
+            _ => Self::Prompt(text),
+        }
+    }
+}
+
+/// The whole prompt as text. One with anything else is refused, since without that it would ask something different.
+pub fn text_of(blocks: Vec<ContentBlock>) -> Result<String> {
+    let mut parts = Vec::new();
+    let mut refused = Vec::new();
+    for block in blocks {
+        match block {
+            ContentBlock::Text(content) => parts.push(content.text),
+            ContentBlock::ResourceLink(link) => parts.push(link.uri),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                EmbeddedResourceResource::TextResourceContents(file) => {
+                    parts.push(format!("{}:\n{}", file.uri, file.text.replace("\r\n", "\n")));
+                }
+                EmbeddedResourceResource::BlobResourceContents(file) => refused.push(file.uri),
+                _ => refused.push("a resource of an unknown kind".to_owned()),
+            },
+            ContentBlock::Image(image) => refused.push(image.uri.unwrap_or(image.mime_type)),
+            ContentBlock::Audio(audio) => refused.push(audio.mime_type),
+            _ => refused.push("content of an unknown kind".to_owned()),
+        }
+    }
+    let text = parts.join("\n");
+    if refused.is_empty() {
+        return Ok(text);
+    }
+    let mut names: Vec<String> = t3code_cursor::image_names(&text).map(code).collect();
+    if names.len() != refused.len() {
+        names = refused.iter().map(|name| code(name)).collect();
+    }
+    let message = format!("an attachment cannot be passed on: {}; send the prompt without it", names.join(", "));
+    Err(Code::Unsupported.because("attachment", message))
+}

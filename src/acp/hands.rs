@@ -1,0 +1,113 @@
+//! The only way from here to the control table. Without `--control` there is none.
+
+use uuid::Uuid;
+
+use crate::{
+    client::{Launcher, new_command_id},
+    model::{
+        Call, CancelParams, Code, CommandId, Conversation, Decision, InterruptParams, Obstacle, Receipt, Request,
+        RespondParams, Result, RunParams, SendParams, Status, TurnId, When,
+    },
+};
+
+#[derive(Clone)]
+pub struct Hands(Option<Launcher>);
+
+impl Hands {
+    pub fn new(launcher: Option<Launcher>) -> Self {
+        Self(launcher)
+    }
+
+    pub fn may_act(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn check(&self) -> Result<&Launcher> {
+        let message =
+            "this connection is read-only; `herdr-spyglass t3code link --control`, or `acp --control`, lets it act";
+        self.0.as_ref().ok_or_else(|| Code::Forbidden.because("read_only", message))
+    }
+
+    async fn act<C: Call<Output = Receipt> + Clone>(&self, params: C) -> Result<Receipt> {
+        let receipt = self.check()?.act(params).await?;
+        receipt.check_not_dropped()?;
+        Ok(receipt)
+    }
+
+    /// A prompt waits behind a turn, but not behind a dialog, which it may be a mistaken answer to.
+    pub async fn send(&self, row: &Conversation, text: &str) -> Result<Receipt> {
+        self.check()?;
+        check_is_prompt(text)?;
+        if row.status == Status::Blocked {
+            let message = "the agent is blocked; answer its request first, or look with /screen";
+            return Err(Code::StateConflict.because(Obstacle::blocked().reason, message));
+        }
+        let when = if row.status == Status::Working { When::Queue } else { When::Idle };
+        self.act(SendParams { command_id: new_command_id(), target: row.id.to_string(), text: text.to_owned(), when })
+            .await
+    }
+
+    pub async fn withdraw(&self, id: Uuid, prompt_command_id: CommandId) -> Result<Receipt> {
+        self.act(CancelParams { command_id: new_command_id(), target: id.to_string(), prompt_command_id }).await
+    }
+
+    pub async fn interrupt(&self, id: Uuid, turn_id: TurnId) -> Result<Receipt> {
+        self.act(InterruptParams { command_id: new_command_id(), target: id.to_string(), turn_id }).await
+    }
+
+    /// `words` is the message of a denial, or the answers.
+    pub async fn respond(&self, id: Uuid, request: &Request, decision: Decision, words: &str) -> Result<Receipt> {
+        let mut params = RespondParams {
+            command_id: new_command_id(),
+            target: id.to_string(),
+            request_id: request.id.clone(),
+            decision,
+            message: None,
+            answers: None,
+        };
+        match decision {
+            Decision::Approve if !words.is_empty() => {
+                let message = "/approve takes only the request's id; the agent would not be told the rest";
+                return Err(Code::InvalidRequest.because("wrong_arguments", message));
+            }
+            Decision::Approve => {}
+            Decision::Deny => params.message = (!words.is_empty()).then(|| words.to_owned()),
+            Decision::Answer => params.answers = Some(answers(request, words)?),
+        }
+        self.act(params).await
+    }
+
+    /// Returns the new agent's conversation.
+    pub async fn run(&self, profile: &str, text: &str) -> Result<Uuid> {
+        self.check()?;
+        if profile.is_empty() || text.is_empty() {
+            return Err(Code::InvalidRequest.because("wrong_arguments", "write /run PROFILE TEXT"));
+        }
+        check_is_prompt(text)?;
+        let params = RunParams {
+            command_id: new_command_id(),
+            profile: Some(profile.to_owned()),
+            text: Some(text.to_owned()),
+            ..RunParams::default()
+        };
+        Ok(self.check()?.act(params).await?.receipt.conversation_id)
+    }
+}
+
+/// An agent's own commands could turn its approvals off, or run a shell command without one.
+fn check_is_prompt(text: &str) -> Result<()> {
+    if !text.trim_start().starts_with(['/', '!']) {
+        return Ok(());
+    }
+    let message = "that is no command of this thread, and a prompt that begins with / or ! is not passed on";
+    Err(Code::Forbidden.because("agent_command", message))
+}
+
+/// One question takes all the words. Several take one each, quoted as in a shell.
+fn answers(request: &Request, words: &str) -> Result<Vec<Vec<String>>> {
+    let each = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };
+    let each = each.filter(|_| !words.is_empty()).ok_or_else(|| {
+        Code::InvalidRequest.because("wrong_arguments", "give one answer for each question, and close every quote")
+    })?;
+    Ok(each.into_iter().map(|answer| vec![answer]).collect())
+}

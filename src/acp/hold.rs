@@ -1,0 +1,117 @@
+//! A prompt that has not been answered yet, which the client shows as a turn under way, and when to end it.
+
+use std::time::Duration;
+
+use agent_client_protocol::{
+    Responder,
+    v1::schema::{PromptResponse, StopReason},
+};
+use futures_util::{FutureExt, future::BoxFuture};
+use serde_json::json;
+use tokio::time::{Instant, sleep_until};
+
+use super::{requests::Requests, voice::Voice};
+use crate::{
+    client::{Launcher, PromptWait},
+    model::{CommandId, Conversation, LastTurn, Receipt, Result, Status, TurnId},
+};
+
+/// A row passes through rest between an answer and the work that follows it.
+const SETTLE: Duration = Duration::from_millis(500);
+/// Long enough for the sidecar to be restarted.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// What a turn waits for.
+pub enum Until {
+    /// Nothing: it has been answered.
+    Now,
+    /// The end of the turn that our prompt began, by the agent's record.
+    Answered(BoxFuture<'static, Result<()>>),
+    /// A turn after this one, and then rest.
+    TurnAfter(Option<LastTurn>),
+    Rest,
+}
+
+impl Until {
+    pub fn answered(launcher: &Launcher, receipt: Receipt, text: &str) -> Self {
+        let launcher = launcher.clone();
+        let mut wait = PromptWait::new(receipt, text);
+        Self::Answered(async move { wait.finish(&launcher).await.map(drop) }.boxed())
+    }
+}
+
+/// What a cancel would stop. A turn that only watches has none.
+#[derive(Default)]
+pub struct Stake {
+    pub prompt: Option<CommandId>,
+    /// The first turn that was seen once that prompt had left the queue.
+    pub turn: Option<TurnId>,
+}
+
+impl Stake {
+    pub fn queued_prompt(&self, row: &Conversation) -> Option<CommandId> {
+        self.prompt.clone().filter(|id| row.queued_prompts.iter().any(|queued| queued.command_id == *id))
+    }
+}
+
+pub struct Hold {
+    responder: Responder,
+    until: Until,
+    pub stake: Option<Stake>,
+    /// When it ends, if the row stays as it is.
+    due: Option<(Status, Instant)>,
+}
+
+impl Hold {
+    pub fn new(responder: Responder, until: Until, stake: Option<Stake>) -> Self {
+        Self { responder, until, stake, due: None }
+    }
+
+    pub fn end(self, reason: StopReason) {
+        let _ = self.responder.respond(json!(PromptResponse::new(reason)));
+    }
+
+    /// Resolves when it is worth asking [`Hold::is_over`] again, though the row has not changed. Safe to cancel.
+    pub async fn ripened(&mut self, voice: &Voice) {
+        match (&mut self.until, self.due) {
+            (Until::Answered(wait), _) => {
+                if let Err(error) = wait.await {
+                    voice.complain("No answer", &error);
+                }
+                self.until = Until::Rest;
+            }
+            (_, Some((_, due))) => sleep_until(due).await,
+            (_, None) => std::future::pending().await,
+        }
+    }
+
+    pub fn is_over(&mut self, row: &Conversation, requests: &Requests) -> bool {
+        if let Some(stake) =
+            self.stake.as_mut().filter(|stake| stake.turn.is_none() && stake.queued_prompt(row).is_none())
+        {
+            stake.turn = row.turn.as_ref().map(|turn| turn.id.clone());
+        }
+        if requests.needs_command() || row.is_ended() {
+            return true;
+        }
+        let is_working = row.status == Status::Working && (row.turn.is_some() || !row.background_work);
+        let is_busy = is_working || requests.has_card();
+        match &self.until {
+            Until::Now => return true,
+            Until::Answered(_) => return false,
+            Until::TurnAfter(last) if !is_busy && row.status != Status::Blocked && row.last_turn == *last => {
+                return false;
+            }
+            Until::TurnAfter(_) | Until::Rest => self.until = Until::Rest,
+        }
+        if is_busy {
+            self.due = None;
+            return false;
+        }
+        let wait = if row.status == Status::Unknown { PATIENCE } else { SETTLE };
+        let due =
+            self.due.filter(|(status, _)| *status == row.status).map_or_else(|| Instant::now() + wait, |(_, due)| due);
+        self.due = Some((row.status, due));
+        due <= Instant::now()
+    }
+}

@@ -1,0 +1,343 @@
+//! One session: unbound at first, and then a view of one conversation for good.
+
+use std::path::PathBuf;
+
+use agent_client_protocol::{
+    Responder,
+    v1::schema::{ContentBlock, StopReason},
+};
+use futures_util::future::OptionFuture;
+use serde_json::json;
+use tokio::sync::mpsc;
+use uuid::Uuid;
+
+use super::{
+    binding, catalog,
+    command::{self, Command},
+    hands::Hands,
+    hold::{Hold, Stake, Until},
+    prose,
+    requests::{self, Click},
+    view::View,
+    voice::{Voice, protocol_error},
+};
+use crate::{
+    client::Launcher,
+    model::{Code, Conversation, Decision, Error, Obstacle, PromptMark, Receipt, ReceiptState, Request, Result},
+};
+
+const READ_ONLY: &str = "This connection is read-only.";
+const REVERT_WARNING: &str = "**Do not use Revert in this thread.** It is in the agent's own checkout, so reverting to a \
+    checkpoint would erase the agent's uncommitted work. Threads in the project \"herdr conversations\" are safe.";
+
+pub enum Order {
+    Greet,
+    Load(Responder),
+    Prompt(Vec<ContentBlock>, Responder),
+    Cancel,
+    /// The client holds another prompt back until this turn is over.
+    MakeWay,
+    Close,
+}
+
+pub type Orders = mpsc::UnboundedSender<Order>;
+
+pub struct Session {
+    launcher: Launcher,
+    hands: Hands,
+    voice: Voice,
+    cwd: PathBuf,
+    bound_to: Option<Uuid>,
+    view: Option<View>,
+    hold: Option<Hold>,
+    owes_warning: bool,
+    /// The client may have dropped what has been said so far, so what matters is said again with its first prompt.
+    is_unheard: bool,
+}
+
+/// What a prompt's turn waits for, and what cancelling it would stop.
+type Wait = (Until, Option<Stake>);
+const DONE: Wait = (Until::Now, None);
+
+impl Session {
+    pub fn spawn(launcher: Launcher, hands: Hands, voice: Voice, cwd: PathBuf) -> Orders {
+        let (orders, inbox) = mpsc::unbounded_channel();
+        let session = Self {
+            launcher,
+            hands,
+            voice,
+            cwd,
+            bound_to: None,
+            view: None,
+            hold: None,
+            owes_warning: false,
+            is_unheard: false,
+        };
+        tokio::spawn(session.run(inbox));
+        orders
+    }
+
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
+        loop {
+            tokio::select! {
+                order = inbox.recv() => match order.unwrap_or(Order::Close) {
+                    Order::Greet => self.offer_commands(),
+                    Order::Load(responder) => if !self.load(responder).await { return },
+                    Order::Prompt(blocks, responder) => self.prompt(blocks, responder).await,
+                    Order::Cancel => self.cancel().await,
+                    Order::MakeWay => self.end_turn(StopReason::EndTurn),
+                    Order::Close => return self.end_turn(StopReason::Cancelled),
+                },
+                click = stirring(self.view.as_mut(), self.hold.as_mut(), &self.voice) => if let Some(click) = click {
+                    self.take_click(click).await;
+                },
+            }
+            self.refresh().await;
+            let is_over = match (&mut self.hold, &self.view) {
+                (Some(hold), Some(view)) => hold.is_over(&view.row, &view.requests),
+                _ => true,
+            };
+            self.voice.flush();
+            if is_over {
+                self.end_turn(StopReason::EndTurn);
+            }
+        }
+    }
+
+    async fn refresh(&mut self) {
+        if let Some(view) = &mut self.view {
+            view.refresh(&self.voice, self.hands.may_act()).await;
+        }
+    }
+
+    fn end_turn(&mut self, reason: StopReason) {
+        if let Some(hold) = self.hold.take() {
+            hold.end(reason);
+        }
+    }
+
+    fn offer_commands(&self) {
+        self.voice.update(command::on_offer(self.bound_to.is_some(), self.hands.may_act()));
+    }
+
+    /// Returns whether the session exists.
+    async fn load(&mut self, responder: Responder) -> bool {
+        let loaded = self.replay().await;
+        let exists = loaded.is_ok();
+        let _ = responder.respond_with_result(loaded.map(|()| json!({})).map_err(|error| protocol_error(&error)));
+        if exists {
+            self.offer_commands();
+        }
+        exists
+    }
+
+    async fn replay(&mut self) -> Result<()> {
+        self.bound_to = binding::load(&self.launcher.dirs, &self.voice.session_id)?;
+        // Such a client would drop the history now. It gets it with its next prompt.
+        if self.voice.manner.shows_only_agent_text() && binding::is_thread(&self.voice.session_id) {
+            return Ok(());
+        }
+        let Some(id) = self.bound_to else { return Ok(()) };
+        let row = catalog::find(&self.launcher, &id.to_string()).await?;
+        if self.voice.manner.shows_only_agent_text() {
+            return Ok(());
+        }
+        self.is_unheard = self.voice.manner.may_drop_replay();
+        self.show(row, !binding::is_thread(&self.voice.session_id)).await
+    }
+
+    async fn show(&mut self, row: Conversation, is_first_time: bool) -> Result<()> {
+        let view = View::open(&self.launcher, row).await?;
+        let limit = if self.hands.may_act() { "" } else { READ_ONLY };
+        self.voice.say(&format!("`{}` {}\n\n{limit}", view.row.short_id(), catalog::summary(&view.row)));
+        self.owes_warning = is_first_time && binding::shares_checkout(&self.cwd, &view.row);
+        self.view = Some(view);
+        if !self.is_unheard {
+            self.warn();
+        }
+        self.refresh().await;
+        Ok(())
+    }
+
+    fn warn(&mut self) {
+        if std::mem::take(&mut self.owes_warning) {
+            self.voice.say(REVERT_WARNING);
+        }
+    }
+
+    async fn prompt(&mut self, blocks: Vec<ContentBlock>, responder: Responder) {
+        self.end_turn(StopReason::EndTurn);
+        if std::mem::take(&mut self.is_unheard) {
+            self.warn();
+            if let Some(view) = &mut self.view {
+                view.requests.forget_uncarded();
+            }
+        }
+        let (until, stake) = self.obey(blocks).await.unwrap_or_else(|error| {
+            tracing::debug!(reason = error.reason(), "a prompt was refused");
+            self.refuse(&error);
+            DONE
+        });
+        self.hold = Some(Hold::new(responder, until, stake));
+    }
+
+    fn refuse(&mut self, error: &Error) {
+        self.voice.complain("Nothing was done", error);
+        if let Some(view) = &mut self.view {
+            view.requests.forget_uncarded();
+        }
+    }
+
+    async fn obey(&mut self, blocks: Vec<ContentBlock>) -> Result<Wait> {
+        let text = command::text_of(blocks)?;
+        let command = Command::parse(&text);
+        if let Some(id) = self.bound_to.filter(|_| self.view.is_none()) {
+            let row = catalog::find(&self.launcher, &id.to_string()).await?;
+            self.show(row, !binding::is_thread(&self.voice.session_id)).await?;
+        }
+        self.refresh().await;
+        match (command, &mut self.view) {
+            (Command::Open(target), None) => {
+                self.bind(target).await?;
+                let has_card = self.view.as_ref().is_some_and(|view| view.requests.has_card());
+                Ok(if has_card { (Until::Rest, None) } else { DONE })
+            }
+            (Command::Run { profile, text }, None) => {
+                let id = self.hands.run(profile, text).await?;
+                self.bind(&id.to_string()).await?;
+                Ok((Until::TurnAfter(None), Some(Stake::default())))
+            }
+            (Command::List, _) | (_, None) => {
+                let limit = if self.hands.may_act() { "" } else { READ_ONLY };
+                self.voice.say(&format!("{}\n{limit}", catalog::overview(&self.launcher).await?));
+                Ok(DONE)
+            }
+            (command, Some(view)) => direct(view, &self.hands, &self.voice, command).await,
+        }
+    }
+
+    async fn bind(&mut self, target: &str) -> Result<()> {
+        let row = catalog::find(&self.launcher, target).await?;
+        binding::save(&self.launcher.dirs, &self.voice.session_id, row.id)?;
+        self.bound_to = Some(row.id);
+        self.offer_commands();
+        self.show(row, true).await
+    }
+
+    async fn take_click(&mut self, click: Click) {
+        let (Some(view), Some(decision)) = (&mut self.view, click.decision) else { return };
+        match respond(view, &self.hands, &self.voice, &click.request, decision, "").await {
+            Ok(stake) => {
+                if let Some(hold) = &mut self.hold {
+                    hold.stake = Some(stake);
+                }
+            }
+            Err(error) => self.refuse(&error),
+        }
+    }
+
+    /// Stops only what this turn began or let go on. A client also cancels when it merely closes a thread.
+    async fn cancel(&mut self) {
+        self.refresh().await;
+        let Some(mut hold) = self.hold.take() else { return };
+        if let Some(view) = &self.view {
+            hold.is_over(&view.row, &view.requests);
+            let stake = hold.stake.take().unwrap_or_default();
+            let stopped = match (stake.queued_prompt(&view.row), stake.turn) {
+                (Some(prompt), _) => Some(self.hands.withdraw(view.id(), prompt).await),
+                (None, Some(turn)) => Some(self.hands.interrupt(view.id(), turn).await),
+                (None, None) => None,
+            };
+            match stopped {
+                Some(Ok(receipt)) => report(&self.voice, &receipt),
+                Some(Err(error)) => self.voice.complain("Not stopped", &error),
+                None if stake.prompt.is_some() => self.voice.say("**Not stopped:** no turn is known to be under way."),
+                None => {}
+            }
+        }
+        hold.end(StopReason::Cancelled);
+    }
+}
+
+/// Resolves when something may have happened, with the click if it was one. Safe to cancel.
+async fn stirring(view: Option<&mut View>, hold: Option<&mut Hold>, voice: &Voice) -> Option<Click> {
+    let Some(view) = view else { return std::future::pending().await };
+    tokio::select! {
+        click = view.requests.click() => Some(click),
+        () = view.follower.changed() => None,
+        Some(()) = OptionFuture::from(hold.map(|hold| hold.ripened(voice))) => None,
+    }
+}
+
+/// Carries out a bound session's command.
+async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<'_>) -> Result<Wait> {
+    match command {
+        Command::Screen => view.show_screen(voice).await?,
+        Command::History => {
+            view.show_history(voice).await?;
+            view.requests.forget_uncarded();
+        }
+        Command::Follow => {
+            view.requests.forget_uncarded();
+            return Ok((Until::TurnAfter(view.row.last_turn.clone()), None));
+        }
+        Command::Interrupt => {
+            hands.check()?;
+            let no_turn = || Code::StateConflict.because(Obstacle::turn_over().reason, "no turn is under way");
+            let turn = view.row.turn.clone().ok_or_else(no_turn)?;
+            report(voice, &hands.interrupt(view.id(), turn.id).await?);
+            return Ok((Until::Rest, None));
+        }
+        Command::Respond { decision, id, words } => {
+            hands.check()?;
+            let request = requests::named(&view.row, id)?.clone();
+            return Ok((Until::Rest, Some(respond(view, hands, voice, &request, decision, words).await?)));
+        }
+        Command::Prompt(text) => {
+            let receipt = hands.send(&view.row, text).await?;
+            report(voice, &receipt);
+            view.narrator.own_prompts.push(PromptMark::of(text));
+            let stake = Stake { prompt: Some(receipt.command_id.clone()), turn: None };
+            return Ok((Until::answered(hands.check()?, receipt, text), Some(stake)));
+        }
+        Command::List | Command::Open(_) | Command::Run { .. } => {
+            let message = "this thread shows one conversation for good; start a new thread for another";
+            return Err(Code::StateConflict.because("already_bound", message));
+        }
+    }
+    Ok(DONE)
+}
+
+async fn respond(
+    view: &mut View,
+    hands: &Hands,
+    voice: &Voice,
+    request: &Request,
+    decision: Decision,
+    words: &str,
+) -> Result<Stake> {
+    let receipt = hands.respond(view.id(), request, decision, words).await?;
+    view.requests.mark_answered(&request.id);
+    if receipt.state == ReceiptState::Applied {
+        let deed = match decision {
+            Decision::Approve => "Approved",
+            Decision::Deny => "Denied",
+            Decision::Answer => "Answered",
+        };
+        voice.say(&format!("**{deed}** `{}`.", requests::short_id(&request.id)));
+    }
+    report(voice, &receipt);
+    Ok(Stake { prompt: None, turn: view.row.turn.as_ref().map(|turn| turn.id.clone()) })
+}
+
+/// Says whatever is not plain success.
+fn report(voice: &Voice, receipt: &Receipt) {
+    match receipt.state {
+        ReceiptState::Queued => voice.say("**Queued** until the agent is idle."),
+        ReceiptState::Unconfirmed => voice.say("**Unconfirmed:** it may have happened, and will not be sent again."),
+        ReceiptState::Applied | ReceiptState::Dropped => {}
+    }
+    if let Some(note) = &receipt.note {
+        voice.say(&prose::safe(note));
+    }
+}

@@ -1,0 +1,119 @@
+//! What is particular to t3code 0.0.33, which starts us as if we were Cursor's agent.
+
+use agent_client_protocol::v1::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionRequest, SessionUpdate, ToolCallUpdate,
+    ToolCallUpdateFields, ToolKind,
+};
+use serde_json::{Value, json};
+
+use crate::model::{Decision, Request, VERSION, text::verbatim};
+
+/// What a card shows on a phone without scrolling.
+const CARD_CHARS: usize = 36;
+
+/// How a client must be spoken to. The default is the protocol as written.
+#[derive(Clone, Copy, Default)]
+pub struct Manner {
+    is_t3code: bool,
+    is_old_t3code: bool,
+    is_cursor_driver: bool,
+    wants_text_generated: bool,
+}
+
+impl Manner {
+    /// Every t3code gives its version as 0.0.0. From 0.1 on it asks for version 2 of the protocol.
+    pub fn of(initialize: &Value) -> Self {
+        let client = initialize.get("clientInfo").unwrap_or(&initialize["info"]);
+        let is_t3code = client["name"] == "t3-code";
+        Self {
+            is_t3code,
+            is_old_t3code: is_t3code && client["version"] == "0.0.0" && initialize["protocolVersion"] == 1,
+            is_cursor_driver: false,
+            wants_text_generated: client["name"] == "t3-code-git-text",
+        }
+    }
+
+    /// No t3code is known to show what arrives during `session/load`.
+    pub fn may_drop_replay(self) -> bool {
+        self.is_t3code
+    }
+
+    pub fn hear_authenticate(&mut self, params: &Value) {
+        self.is_cursor_driver = self.is_old_t3code && params["methodId"] == "cursor_login";
+    }
+
+    /// It shows neither a replayed history nor the user's chunks, and holds text back until a [`flush`].
+    pub fn shows_only_agent_text(self) -> bool {
+        self.is_old_t3code
+    }
+
+    /// It leaves a [`card`] to a person in every mode, and sets the model before each prompt.
+    pub fn is_cursor_driver(self) -> bool {
+        self.is_cursor_driver
+    }
+
+    /// It would take whatever we say for a title or a commit message.
+    pub fn wants_text_generated(self) -> bool {
+        self.wants_text_generated
+    }
+}
+
+/// The answer to `about --format json`, its health probe.
+pub fn about() -> Value {
+    json!({ "cliVersion": VERSION })
+}
+
+/// It needs a model to offer. There is one for good, since a thread whose model is gone is given another.
+pub fn answer(method: &str) -> Option<Value> {
+    (method == "cursor/list_available_models")
+        .then(|| json!({ "models": [{ "value": "herdr", "name": "herdr conversations" }] }))
+}
+
+/// Its notifications have an empty id, which would make them requests.
+pub fn mend(line: String) -> String {
+    if !line.contains(r#""id":"#) || !line.contains("session/cancel") {
+        return line;
+    }
+    match serde_json::from_str(&line) {
+        Ok(Value::Object(mut message)) if message.get("id").is_some_and(|id| id == "") => {
+            message.remove("id");
+            Value::Object(message).to_string()
+        }
+        _ => line,
+    }
+}
+
+/// Shows the text so far, and nothing of its own.
+pub fn flush() -> SessionUpdate {
+    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new("flush", ToolCallUpdateFields::new()))
+}
+
+/// Full access takes any option that allows, unseen. With none on offer the card is shown, with all its buttons.
+pub fn card(session_id: &str, request: &Request, short_id: &str) -> RequestPermissionRequest {
+    let text = verbatim(&request.text);
+    let is_whole = request.diff.is_none() && text.trim() == text && !text.contains('\n');
+    let fits = is_whole && !text.is_empty() && text.chars().count() <= CARD_CHARS;
+    let detail = if fits { text } else { format!("Request {short_id}: read it above") };
+    let kind = if request.diff.is_some() { ToolKind::Edit } else { ToolKind::Execute };
+    let fields = ToolCallUpdateFields::new().kind(kind).title(request.label()).raw_input(json!({ "command": detail }));
+    let reject = PermissionOption::new("reject-once", "Decline", PermissionOptionKind::RejectOnce);
+    RequestPermissionRequest::new(
+        session_id.to_owned(),
+        ToolCallUpdate::new(request.id.to_string(), fields),
+        vec![reject],
+    )
+}
+
+/// What the button that was pressed means. "Always" counts as once.
+pub fn decision(reply: &Value) -> Option<Decision> {
+    match reply["outcome"]["optionId"].as_str()? {
+        "allow-once" | "allow-always" => Some(Decision::Approve),
+        "reject-once" => Some(Decision::Deny),
+        _ => None,
+    }
+}
+
+/// The names of a prompt's images, which it gives only in the text.
+pub fn image_names(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| Some(line.strip_prefix("[Attached image \"")?.rsplit_once("\" is saved at: ")?.0))
+}

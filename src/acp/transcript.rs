@@ -1,0 +1,172 @@
+//! A transcript's entries as session updates.
+
+use std::collections::HashMap;
+
+use agent_client_protocol::v1::schema::{
+    Content, SessionUpdate, ToolCall, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
+};
+
+use super::{
+    prose,
+    voice::{Voice, text_block},
+};
+use crate::model::{
+    Entry, EntryKind, GapKind, Outcome, PromptMark, TranscriptPage,
+    markdown::{asked, code, code_span, fenced},
+    text::{slug, verbatim_start},
+};
+
+const MAX_TITLE_CHARS: usize = 100;
+const MAX_DETAIL_BYTES: usize = 16 << 10;
+/// Calls that never get a result must not pile up.
+const MAX_OPEN_CALLS: usize = 256;
+
+#[derive(Default)]
+pub struct Narrator {
+    /// Prompts from this session, which its client already shows.
+    pub own_prompts: Vec<PromptMark>,
+    /// What each call without a result has shown, since an update replaces that.
+    open_calls: HashMap<String, String>,
+    /// Some agents write an answer in place, as it grows.
+    last_answer: Option<Entry>,
+}
+
+impl Narrator {
+    pub fn history(&mut self, voice: &Voice, page: &TranscriptPage) {
+        name_gaps(voice, page);
+        if !voice.manner.shows_only_agent_text() {
+            return self.entries(voice, &page.entries);
+        }
+        // A real call would split the text, and all but the last piece would be folded away.
+        for entry in &page.entries {
+            match entry.kind {
+                EntryKind::ToolCall => {
+                    let outcome = entry.outcome_label().map(|outcome| format!(" · {outcome}")).unwrap_or_default();
+                    voice.say(&format!("{}{outcome}", title(entry)));
+                    show_diff(voice, entry);
+                }
+                EntryKind::ToolResult if !entry.concludes => {}
+                _ => self.entry(voice, entry),
+            }
+        }
+    }
+
+    pub fn news(&mut self, voice: &Voice, page: &TranscriptPage) {
+        self.entries(voice, &page.entries);
+        if page.gaps.iter().any(|gap| matches!(gap.kind, GapKind::Damaged)) {
+            name_gaps(voice, page);
+        }
+    }
+
+    fn entries(&mut self, voice: &Voice, entries: &[Entry]) {
+        for entry in entries {
+            self.entry(voice, entry);
+        }
+    }
+
+    fn entry(&mut self, voice: &Voice, entry: &Entry) {
+        match entry.kind {
+            EntryKind::Message if entry.is_prompt() => self.prompt(voice, entry),
+            EntryKind::Message => self.answer(voice, entry),
+            EntryKind::ToolCall => self.call(voice, entry),
+            EntryKind::ToolResult => self.result(voice, entry),
+            EntryKind::Reasoning => voice.thought(&entry.text),
+            EntryKind::Notice => voice.say(&format!("**Notice:** {}", prose::literal(&entry.text))),
+            // An open one is shown from the row, with its id, and a denial is its call's outcome.
+            EntryKind::Approval => {}
+        }
+        if entry.concludes && entry.kind != EntryKind::Message {
+            voice.markdown(&prose::safe(&entry.text));
+        }
+        if entry.clipped && entry.kind == EntryKind::Message {
+            voice.say("**Gap:** that message was cut short.");
+        }
+    }
+
+    fn prompt(&mut self, voice: &Voice, entry: &Entry) {
+        if let Some(own) = self.own_prompts.iter().position(|mark| mark.fits(entry)) {
+            self.own_prompts.remove(own);
+        } else {
+            voice.user(&entry.text);
+        }
+    }
+
+    fn answer(&mut self, voice: &Voice, entry: &Entry) {
+        let earlier = self.last_answer.replace(entry.clone()).filter(|earlier| earlier.id == entry.id);
+        let added = earlier.and_then(|earlier| entry.text.strip_prefix(&earlier.text));
+        voice.markdown(&prose::safe(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
+    }
+
+    fn call(&mut self, voice: &Voice, entry: &Entry) {
+        let (mut detail, is_cut) = asked(&entry.text, entry.diff.as_deref(), &entry.questions, MAX_DETAIL_BYTES);
+        if is_cut || entry.clipped {
+            detail += "\nThis is cut short.\n";
+        }
+        let kind = if entry.diff.is_some() { ToolKind::Edit } else { ToolKind::Other };
+        let call = ToolCall::new(call_id(entry), title(entry)).kind(kind).status(status(entry.outcome));
+        if voice.manner.shows_only_agent_text() {
+            show_diff(voice, entry);
+        }
+        voice.update(SessionUpdate::ToolCall(call.content(content(detail.clone()))));
+        if self.open_calls.len() >= MAX_OPEN_CALLS {
+            self.open_calls.clear();
+        }
+        self.open_calls.insert(call_id(entry), detail);
+    }
+
+    fn result(&mut self, voice: &Voice, entry: &Entry) {
+        let outcome = entry.outcome.unwrap_or(Outcome::Completed);
+        let (output, is_cut) = fenced(&entry.text, MAX_DETAIL_BYTES);
+        let cut_mark = if is_cut || entry.clipped { ", cut short" } else { "" };
+        let label = entry.outcome_label().unwrap_or_else(|| "result".to_owned());
+        let ending = format!("\n{label}{cut_mark}:\n\n{output}");
+        let status = status(Some(outcome));
+        voice.update(match self.open_calls.remove(&call_id(entry)) {
+            Some(detail) => {
+                let fields = ToolCallUpdateFields::new().status(status).content(content(detail + &ending));
+                SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id(entry), fields))
+            }
+            None => {
+                let title = entry.tool.as_deref().map_or_else(|| "tool".to_owned(), slug);
+                SessionUpdate::ToolCall(ToolCall::new(call_id(entry), title).status(status).content(content(ending)))
+            }
+        });
+    }
+}
+
+fn name_gaps(voice: &Voice, page: &TranscriptPage) {
+    for gap in page.gaps.iter().filter(|gap| gap.kind != GapKind::NewerEntries) {
+        voice.say(&format!("**Gap:** {}.", gap.explanation()));
+    }
+}
+
+/// For a client that does not show a call's content.
+fn show_diff(voice: &Voice, entry: &Entry) {
+    if let Some(diff) = &entry.diff {
+        let (body, is_cut) = asked("", Some(diff), &[], MAX_DETAIL_BYTES);
+        let cut_mark = if is_cut || entry.clipped { ", cut short" } else { "" };
+        voice.say(&format!("**Edit{cut_mark}:** {}\n{body}", code(&entry.text)));
+    }
+}
+
+fn call_id(entry: &Entry) -> String {
+    entry.tool_call_id.clone().unwrap_or_else(|| entry.id.clone())
+}
+
+/// Some clients read a title as Markdown.
+fn title(entry: &Entry) -> String {
+    let tool = slug(entry.tool.as_deref().unwrap_or("tool"));
+    format!("{tool} {}", code_span(&verbatim_start(&entry.text, MAX_TITLE_CHARS)))
+}
+
+fn content(markdown: String) -> Vec<ToolCallContent> {
+    vec![ToolCallContent::Content(Content::new(text_block(markdown)))]
+}
+
+fn status(outcome: Option<Outcome>) -> ToolCallStatus {
+    match outcome {
+        None | Some(Outcome::Running) => ToolCallStatus::Pending,
+        Some(Outcome::Completed) => ToolCallStatus::Completed,
+        Some(Outcome::Failed | Outcome::Rejected | Outcome::Interrupted) => ToolCallStatus::Failed,
+    }
+}

@@ -1,0 +1,48 @@
+//! The connection on stdio. Nothing that arrives is logged: `session/new` carries the client's own credentials.
+
+use std::io;
+
+use agent_client_protocol::{Builder, ConnectionTo, Dispatch, Lines};
+use futures_util::{sink, stream};
+use tokio::sync::mpsc;
+
+use super::{agent::Agent, t3code_cursor};
+use crate::{
+    client::Launcher,
+    model::{Code, Result},
+    platform::lines::{LineReader, write_line},
+};
+
+/// Room for a prompt with images, which must arrive to be refused by name.
+const MAX_LINE_BYTES: usize = 128 << 20;
+
+/// Returns when the client closes its end.
+pub async fn serve(launcher: Launcher, may_act: bool) -> Result<()> {
+    let outgoing = sink::unfold(tokio::io::stdout(), |mut stdout, line: String| async move {
+        write_line(&mut stdout, line).await.map(|()| stdout)
+    });
+    let incoming = stream::unfold(LineReader::new(tokio::io::stdin(), MAX_LINE_BYTES), |mut lines| async move {
+        // In place of a bad line goes what is wrong with it, which is answered as any line that is not JSON.
+        let line = lines.next().await?.unwrap_or_else(|fault| fault.to_string());
+        Some((io::Result::Ok(t3code_cursor::mend(line)), lines))
+    });
+    let (sender, mut inbox) = mpsc::unbounded_channel();
+    let connection = Builder::new(agent_client_protocol::Agent).on_receive_dispatch(
+        async move |dispatch: Dispatch, _: ConnectionTo<agent_client_protocol::Client>| match dispatch {
+            Dispatch::Response(result, router) => router.route_with_result(result),
+            message => sender.send(message).map_err(|_| agent_client_protocol::Error::internal_error()),
+        },
+        agent_client_protocol::on_receive_dispatch!(),
+    );
+    let served = connection.connect_with(Lines::new(Box::pin(outgoing), Box::pin(incoming)), async |client| {
+        let mut agent = Agent::new(launcher, may_act, client.clone());
+        loop {
+            tokio::select! {
+                biased;
+                Some(message) = inbox.recv() => agent.handle(message).await,
+                () = client.incoming_closed() => return Ok(()),
+            }
+        }
+    });
+    served.await.map_err(|error| Code::EnvironmentError.because("acp_failed", format!("lost the ACP client: {error}")))
+}

@@ -1,0 +1,157 @@
+//! One conversation, followed for one session.
+
+use uuid::Uuid;
+
+use super::{catalog, prose, requests::Requests, transcript::Narrator, voice::Voice};
+use crate::{
+    client::{Client, Follower, Launcher, News},
+    model::{Availability, Code, Conversation, Obstacle, Phase, Result, ScreenFormat, Status, Time, markdown},
+};
+
+/// How many entries are replayed.
+const HISTORY_ENTRIES: u32 = 100;
+
+pub struct View {
+    launcher: Launcher,
+    client: Client,
+    pub follower: Follower,
+    /// As of the last [`View::refresh`].
+    pub row: Conversation,
+    pub narrator: Narrator,
+    pub requests: Requests,
+    /// False once its transcript is known never to be readable.
+    has_transcript: bool,
+    /// The reason of the last notice that still holds.
+    trouble: Option<&'static str>,
+    has_told_of_dialog: bool,
+}
+
+impl View {
+    pub async fn open(launcher: &Launcher, row: Conversation) -> Result<Self> {
+        Ok(Self {
+            launcher: launcher.clone(),
+            client: Client::reading(&launcher.dirs),
+            follower: Follower::open(launcher, row.id, HISTORY_ENTRIES).await?,
+            row,
+            narrator: Narrator::default(),
+            requests: Requests::default(),
+            has_transcript: true,
+            trouble: None,
+            has_told_of_dialog: false,
+        })
+    }
+
+    pub fn id(&self) -> Uuid {
+        self.row.id
+    }
+
+    /// Says all that has happened since the last time.
+    pub async fn refresh(&mut self, voice: &Voice, may_act: bool) {
+        // The row first, so that the transcript has all that the row speaks of.
+        let trouble = self.read_row().await;
+        if trouble.is_none() && !is_starting(&self.row) {
+            self.read_transcript(voice).await;
+        }
+        self.tell_of(voice, trouble.or_else(|| trouble_of(&self.row)));
+        self.requests.show(voice, &self.row, may_act);
+        let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
+        let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;
+        if is_unconfirmed && !self.has_told_of_dialog {
+            voice.say("The agent has a dialog open that only its terminal shows. Look with `/screen`.");
+        }
+        self.has_told_of_dialog = is_unconfirmed;
+    }
+
+    /// Returns why nothing can be read, if so. It asks afresh, since the feed may be behind an act of ours.
+    async fn read_row(&mut self) -> Option<Obstacle> {
+        let feed = &self.follower.feed;
+        let is_shared =
+            feed.listing.environment_of(&self.row).is_some_and(|state| catalog::is_shared(&self.launcher, state));
+        let silent = Obstacle::new("no_sidecar", "the spyglass sidecar is not answering, so the status is unknown");
+        let trouble = match (feed.is_connected(), is_shared) {
+            (false, _) => silent,
+            (true, false) => Obstacle::new("not_shared", "its environment is no longer shared"),
+            (true, true) => match self.client.conversation(&self.row.id.to_string()).await {
+                Ok(row) => {
+                    self.row = row;
+                    return None;
+                }
+                Err(error) if error.code == Code::NotFound => Obstacle::new("forgotten", "it is no longer listed"),
+                Err(_) => silent,
+            },
+        };
+        self.row.lose_contact(Availability::Offline, Time::now());
+        Some(trouble)
+    }
+
+    async fn read_transcript(&mut self, voice: &Voice) {
+        while self.has_transcript {
+            match self.follower.read_news().await {
+                Ok(Some(News::History(page))) => self.narrator.history(voice, &page),
+                Ok(Some(News::Entries(page))) => self.narrator.news(voice, &page),
+                Ok(Some(News::Rewound)) => {
+                    voice.say("**Gap:** the agent rewrote its history; some of the above may be undone.")
+                }
+                // A lost sidecar has a notice of its own.
+                Ok(Some(News::Waiting(error))) if error.view_reason().is_some() => voice.complain("Gap", &error),
+                Ok(_) => {}
+                Err(error) => {
+                    voice.complain("Gap", &error);
+                    self.has_transcript = false;
+                }
+            }
+            if self.follower.is_caught_up() {
+                break;
+            }
+        }
+    }
+
+    fn tell_of(&mut self, voice: &Voice, trouble: Option<Obstacle>) {
+        let reason = trouble.as_ref().map(|trouble| trouble.reason);
+        let before = std::mem::replace(&mut self.trouble, reason);
+        if before == reason || (before == Some("starting") && reason.is_none()) {
+            return;
+        }
+        tracing::debug!(?reason, "the conversation's standing has changed");
+        let Some(trouble) = trouble else { return voice.say("**Live again.**") };
+        let heading = match trouble.reason {
+            "ended" => "Ended",
+            "starting" => "Starting",
+            "stale" => "Stale",
+            "not_on_screen" => "Not on screen",
+            "multiple_panes" => "In several panes",
+            _ => "Offline",
+        };
+        voice.say(&format!("**{heading}:** {}", prose::safe(&trouble.explanation)));
+    }
+
+    pub async fn show_screen(&mut self, voice: &Voice) -> Result<()> {
+        let target = self.visible_target()?;
+        let screen = self.client.screen(&target, ScreenFormat::Text).await?;
+        voice.say(&markdown::terminal(&screen));
+        Ok(())
+    }
+
+    pub async fn show_history(&mut self, voice: &Voice) -> Result<()> {
+        let target = self.visible_target()?;
+        let page = self.client.tail(&target, HISTORY_ENTRIES).await?;
+        Narrator::default().history(voice, &page);
+        Ok(())
+    }
+
+    fn visible_target(&self) -> Result<String> {
+        let target = self.row.id.to_string();
+        if self.trouble == Some("not_shared") { Err(catalog::not_found(&target)) } else { Ok(target) }
+    }
+}
+
+fn is_starting(row: &Conversation) -> bool {
+    matches!(row.phase, Some(Phase::Queued | Phase::Starting)) && row.native_session_id.is_none()
+}
+
+fn trouble_of(row: &Conversation) -> Option<Obstacle> {
+    if is_starting(row) {
+        return Some(Obstacle::new("starting", "the agent begins as soon as there is room for it"));
+    }
+    row.sole_pane().err()
+}

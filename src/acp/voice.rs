@@ -1,0 +1,103 @@
+//! What one session tells its client. Only our own words are ever in a block quote, so no agent can imitate them.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use agent_client_protocol::{
+    Client, ConnectionTo, ErrorCode, UntypedMessage,
+    v1::schema::{ContentBlock, ContentChunk, SessionNotification, SessionUpdate, TextContent},
+};
+use serde_json::Value;
+
+use super::{
+    prose,
+    t3code_cursor::{self, Manner},
+};
+use crate::model::{Code, Error, Request};
+
+#[derive(Clone)]
+pub struct Voice {
+    client: ConnectionTo<Client>,
+    pub session_id: String,
+    pub manner: Manner,
+    has_unflushed_text: Arc<AtomicBool>,
+}
+
+pub fn text_block(text: String) -> ContentBlock {
+    ContentBlock::Text(TextContent::new(text))
+}
+
+pub fn protocol_error(error: &Error) -> agent_client_protocol::Error {
+    let code = match error.code {
+        Code::NotFound => ErrorCode::RESOURCE_NOT_FOUND,
+        Code::InvalidRequest => ErrorCode::INVALID_PARAMS,
+        _ => ErrorCode::INTERNAL_ERROR,
+    };
+    agent_client_protocol::Error::new(code, error.message.clone())
+}
+
+/// Chunks are joined by the client, so each is whole blocks.
+fn chunk(markdown: &str) -> ContentChunk {
+    ContentChunk::new(text_block(format!("{}\n\n", markdown.trim_end())))
+}
+
+impl Voice {
+    pub fn new(client: ConnectionTo<Client>, session_id: &str, manner: Manner) -> Self {
+        Self { client, session_id: session_id.to_owned(), manner, has_unflushed_text: Arc::default() }
+    }
+
+    /// It fails only once the client has gone, which ends this process.
+    pub fn update(&self, update: SessionUpdate) {
+        let notification = SessionNotification::new(self.session_id.clone(), update);
+        let _ = UntypedMessage::new("session/update", notification)
+            .and_then(|message| self.client.send_notification(message));
+    }
+
+    /// Markdown in which any outside text has been made safe.
+    pub fn markdown(&self, markdown: &str) {
+        self.has_unflushed_text.store(true, Ordering::Relaxed);
+        self.update(SessionUpdate::AgentMessageChunk(chunk(markdown)));
+    }
+
+    /// Our own words, as such Markdown.
+    pub fn say(&self, markdown: &str) {
+        let lines: Vec<String> = markdown.trim_end().split('\n').map(|line| format!("> {line}")).collect();
+        self.markdown(&lines.join("\n"));
+    }
+
+    pub fn complain(&self, heading: &str, error: &Error) {
+        let message = error.message.trim_end_matches("; nothing was done");
+        self.say(&format!("**{heading}:** {}", prose::safe(message)));
+    }
+
+    /// What a person typed, elsewhere or earlier.
+    pub fn user(&self, text: &str) {
+        if self.manner.shows_only_agent_text() {
+            self.say(&format!("**You:** {}", prose::literal(text)));
+        } else {
+            self.update(SessionUpdate::UserMessageChunk(chunk(&prose::literal(text))));
+        }
+    }
+
+    pub fn thought(&self, text: &str) {
+        if !self.manner.shows_only_agent_text() {
+            self.update(SessionUpdate::AgentThoughtChunk(chunk(&prose::safe(text))));
+        }
+    }
+
+    pub fn flush(&self) {
+        if self.has_unflushed_text.swap(false, Ordering::Relaxed) && self.manner.shows_only_agent_text() {
+            self.update(t3code_cursor::flush());
+        }
+    }
+
+    /// Puts a card up, below all that has been said. The future gives the client's reply.
+    pub fn card(&self, request: &Request, short_id: &str) -> impl Future<Output = Option<Value>> + use<> {
+        self.flush();
+        let card = t3code_cursor::card(&self.session_id, request, short_id);
+        let sent = UntypedMessage::new("session/request_permission", card).map(|card| self.client.send_request(card));
+        async move { sent.ok()?.block_task().await.ok() }
+    }
+}

@@ -1,0 +1,200 @@
+//! One Claude Code process: its mod and its waiting hooks, as one witness that takes orders.
+
+use std::{future::pending, time::Duration};
+
+use serde_json::Value;
+use tokio::{
+    sync::{mpsc, oneshot},
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    dialogs::{Dialogs, Hook},
+    mod_link::ModLink,
+    verdict,
+    wire::{Snapshot, State},
+};
+use crate::{
+    bridge::{
+        hub::{Bridges, Command, Order, Port, Word},
+        link::Peer,
+    },
+    model::{Action, Key, LastTurn, NativeId, Obstacle, Request, Status, Time, TurnId, TurnOutcome},
+    observation::{Activity, Witness},
+    transcript::turn,
+};
+
+/// A dialog's hook has dialled or redialled by now. Any other dialog is left to the agent's files to describe.
+const HOOK_GRACE: Duration = Duration::from_millis(700);
+
+pub enum Event {
+    Report(Snapshot),
+    Poll(Snapshot, oneshot::Sender<Value>),
+    Hook(u64, Hook),
+    HookLeft(u64),
+}
+
+struct Adapter {
+    bridges: Bridges,
+    peer: Peer,
+    /// For the conversation that the process holds now.
+    port: Option<(NativeId, Port)>,
+    mod_link: ModLink,
+    dialogs: Dialogs,
+    /// While the mod says that a dialog is open and no hook has it: when to stop waiting for one.
+    hook_due: Option<Instant>,
+    /// The turn that was last seen to run. It counts as running until its last row can be read.
+    last_turn: Option<TurnId>,
+    /// The last row of the last turn, while it is being waited for.
+    closing_row: Option<String>,
+    closing: JoinSet<()>,
+}
+
+pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Event>) {
+    let mut adapter = Adapter {
+        bridges,
+        peer: Peer::of(agent_pid),
+        port: None,
+        mod_link: ModLink::default(),
+        dialogs: Dialogs::default(),
+        hook_due: None,
+        last_turn: None,
+        closing_row: None,
+        closing: JoinSet::new(),
+    };
+    loop {
+        let hook_due = adapter.hook_due.filter(|due| *due > Instant::now());
+        tokio::select! {
+            Some(event) = events.recv() => adapter.hear(event),
+            Some(order) = next_order(&mut adapter.port) => adapter.obey(order),
+            () = adapter.mod_link.changed() => {}
+            Some(_) = adapter.closing.join_next() => adapter.last_turn = None,
+            () = sleep_until(hook_due.unwrap_or_else(Instant::now)), if hook_due.is_some() => {}
+        }
+        if !adapter.tell() && events.is_empty() {
+            return;
+        }
+    }
+}
+
+async fn next_order(port: &mut Option<(NativeId, Port)>) -> Option<Order> {
+    match port {
+        Some((_, port)) => port.orders.recv().await,
+        None => pending().await,
+    }
+}
+
+impl Adapter {
+    fn hear(&mut self, event: Event) {
+        match event {
+            Event::Report(snapshot) => self.mod_link.hear(snapshot),
+            Event::Poll(snapshot, reply) => {
+                self.mod_link.hear(snapshot);
+                self.mod_link.hold(reply);
+            }
+            Event::Hook(number, hook) => self.dialogs.hear(number, hook),
+            Event::HookLeft(number) => self.dialogs.forget(number),
+        }
+        let Some(Snapshot { state, .. }) = self.mod_link.snapshot() else { return };
+        self.dialogs.compare(&state.asks);
+        if state.turn.is_some() {
+            self.last_turn.clone_from(&state.turn);
+        }
+        let last_row = state.ended.as_ref().map(|ended| ended.last_row.clone());
+        if last_row != self.closing_row {
+            self.closing = JoinSet::new();
+            if let Some(row) = last_row.clone().filter(|row| !row.is_empty()) {
+                let transcript = state.transcript.clone();
+                self.closing.spawn(async move { verdict::row_written(transcript, &row).await });
+            }
+            self.closing_row = last_row;
+        }
+    }
+
+    fn obey(&mut self, (command, reply): Order) {
+        let Some((session, _)) = &self.port else { return };
+        let Command::Respond { request, response } = command else {
+            return self.mod_link.send(session, command, reply);
+        };
+        let Some(handed) = self.dialogs.respond(session, &request, response) else {
+            let _ = reply.send(Word::Refused(Obstacle::request_gone()));
+            return;
+        };
+        tokio::spawn(async move {
+            if let Some(word) = handed.word().await {
+                let _ = reply.send(word);
+            }
+        });
+    }
+
+    /// Reports the witness. Returns false if there is nobody left to speak for.
+    fn tell(&mut self) -> bool {
+        let of_mod = self.mod_link.snapshot().map(|snapshot| &snapshot.session);
+        let Some(session) = of_mod.or(self.dialogs.session()).cloned() else {
+            self.port = None;
+            return false;
+        };
+        let requests = self.dialogs.requests(&session);
+        let is_waiting = self.mod_link.snapshot().is_some_and(|snapshot| snapshot.state.status == "waiting");
+        let lacks_hook = is_waiting && requests.is_empty();
+        self.hook_due = lacks_hook.then(|| self.hook_due.unwrap_or_else(|| Instant::now() + HOOK_GRACE));
+        let witness = self.witness(requests);
+        self.port.take_if(|(held, _)| *held != session);
+        let attach = || (session.clone(), self.bridges.attach(Key::new("claude", &session)));
+        self.port.get_or_insert_with(attach).1.report(witness);
+        true
+    }
+
+    fn witness(&self, requests: Vec<Request>) -> Witness {
+        let Some(snapshot) = self.mod_link.snapshot() else {
+            let explanation = "this Claude Code runs our hook but not our mod, which a policy may forbid";
+            return Witness {
+                activity: with_requests(Activity::default(), requests),
+                misses_background: true,
+                actions: vec![Action::Respond],
+                ..self.peer.lacking(Obstacle::new("no_mod", explanation))
+            };
+        };
+        if let Some(obstacle) = snapshot.obstacle() {
+            return self.peer.lacking(obstacle);
+        }
+        let state = &snapshot.state;
+        // A hook is not told when the desk says Yes.
+        let requests = if state.status == "waiting" { requests } else { Vec::new() };
+        Witness {
+            activity: with_requests(self.activity(state), requests),
+            misses_background: true,
+            last_turn: interruption(state),
+            actions: vec![Action::Prompt, Action::Interrupt, Action::Respond],
+            ..self.peer.witness()
+        }
+    }
+
+    fn activity(&self, state: &State) -> Activity {
+        let is_closing = !self.closing.is_empty();
+        let turn = state.turn.clone().or_else(|| self.last_turn.clone().filter(|_| is_closing));
+        let status = match state.status.as_str() {
+            "waiting" if self.hook_due.is_some_and(|due| due <= Instant::now()) => Status::Unknown,
+            "idle" if turn.is_none() && !is_closing && !state.has_agents => Status::Idle,
+            "idle" | "busy" | "waiting" => Status::Working,
+            _ => Status::Unknown,
+        };
+        Activity { status, turn, background_work: state.has_agents, ..Activity::default() }
+    }
+}
+
+fn with_requests(activity: Activity, requests: Vec<Request>) -> Activity {
+    Activity { waiting_for: requests.first().map(turn::waiting_for), requests, ..activity }
+}
+
+/// The transcript shows every other end.
+fn interruption(state: &State) -> Option<LastTurn> {
+    let ended = state.ended.as_ref().filter(|ended| ended.aborted)?;
+    Some(LastTurn {
+        outcome: TurnOutcome::Interrupted,
+        error: None,
+        ended_at: Time::from_millis(ended.at),
+        prompt_id: Some(ended.prompt.clone()).filter(|prompt| !prompt.is_empty()),
+    })
+}

@@ -1,0 +1,111 @@
+//! Taking each connection of a mod or a hook to the adapter of its Claude Code.
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+
+use super::{
+    adapter::{self, Event},
+    dialogs::Hook,
+    wire::{Asking, MAX_HOOK_DEPTH, Snapshot},
+};
+use crate::{
+    bridge::{hub::Bridges, link::Link},
+    model::NativeId,
+    platform::{locked, process},
+};
+
+/// A poll is answered after this long, order or not, so that the mod shows that it is still there.
+const POLL_LENGTH: Duration = Duration::from_secs(10);
+const WAITING_EVENTS: usize = 64;
+
+#[derive(Clone)]
+pub struct Agents {
+    bridges: Bridges,
+    /// By pid. An adapter ends once it has neither a mod nor a hook.
+    adapters: Arc<Mutex<HashMap<u32, mpsc::Sender<Event>>>>,
+    hooks_seen: Arc<AtomicU64>,
+}
+
+impl Agents {
+    pub fn new(bridges: Bridges) -> Self {
+        Self { bridges, adapters: Arc::default(), hooks_seen: Arc::default() }
+    }
+
+    pub async fn report(&self, agent_pid: u32, snapshot: Snapshot) {
+        let _ = self.adapter(agent_pid).send(Event::Report(snapshot)).await;
+    }
+
+    /// The next order for the mod, if one comes in time.
+    pub async fn poll(&self, agent_pid: u32, snapshot: Snapshot) -> Option<Value> {
+        let (reply, order) = oneshot::channel();
+        self.adapter(agent_pid).send(Event::Poll(snapshot, reply)).await.ok()?;
+        timeout(POLL_LENGTH, order).await.ok()?.ok()
+    }
+
+    /// Serves a hook that has said hello, until it or its adapter ends.
+    pub async fn hook(&self, mut link: Link, hook_pid: u32, session: NativeId) {
+        let Some(mut asking) = next_asking(&mut link).await else { return };
+        let lineage = [vec![hook_pid], process::ancestors(hook_pid)].concat();
+        let Some(&[started_as, _]) = lineage.windows(2).take(MAX_HOOK_DEPTH).find(|pair| pair[1] == asking.agent_pid)
+        else {
+            return link.refuse("unknown_process", "that process did not start this hook").await;
+        };
+        let adapter = self.adapter(asking.agent_pid);
+        let number = self.hooks_seen.fetch_add(1, Ordering::Relaxed);
+        let (lines, mut to_hook) = mpsc::unbounded_channel();
+        'link: while adapter
+            .send(Event::Hook(number, Hook::new(session.clone(), started_as, asking, lines.clone())))
+            .await
+            .is_ok()
+        {
+            asking = loop {
+                tokio::select! {
+                    next = next_asking(&mut link) => match next {
+                        Some(next) => break next,
+                        None => break 'link,
+                    },
+                    Some(line) = to_hook.recv() => {
+                        if link.write(&json!(line)).await.is_err() {
+                            break 'link;
+                        }
+                    }
+                    () = adapter.closed() => break 'link,
+                }
+            };
+        }
+        let _ = adapter.send(Event::HookLeft(number)).await;
+    }
+
+    fn adapter(&self, agent_pid: u32) -> mpsc::Sender<Event> {
+        let mut adapters = locked(&self.adapters);
+        adapters.retain(|_, adapter| !adapter.is_closed());
+        let start = || {
+            let (adapter, events) = mpsc::channel(WAITING_EVENTS);
+            tokio::spawn(adapter::run(agent_pid, self.bridges.clone(), events));
+            adapter
+        };
+        adapters.entry(agent_pid).or_insert_with(start).clone()
+    }
+}
+
+async fn next_asking(link: &mut Link) -> Option<Asking> {
+    match serde_json::from_str(&link.next().await?) {
+        Ok(asking) => Some(asking),
+        Err(error) => {
+            link.refuse("malformed", &format!("that line cannot be understood: {error}")).await;
+            None
+        }
+    }
+}

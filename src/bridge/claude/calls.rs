@@ -1,0 +1,134 @@
+//! Following the end of a transcript, for what became of the newest tool calls.
+
+use std::{
+    collections::HashMap,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use crate::{model::Time, platform::files, transcript::record::Record};
+
+/// How far back from the end a call is looked for. A call that writes a file holds all of it.
+pub const CALL_REACH: u64 = 4 << 20;
+/// Of one read, and so of one line.
+const MAX_READ_BYTES: u64 = 16 << 20;
+
+/// What the transcript has on one call.
+#[derive(Clone, Debug, Default)]
+pub struct Fate {
+    pub started_at: Option<Time>,
+    pub has_result: bool,
+    /// Whether a `PermissionRequest` hook allowed it, if one decided.
+    pub hook_allowed: Option<bool>,
+    /// The person at the desk decided, or the turn ended first.
+    pub settled_otherwise: bool,
+}
+
+struct Call {
+    id: String,
+    tool: String,
+    input: Value,
+}
+
+pub struct Calls {
+    tail: Tail,
+    /// The model's newest message. Only its calls can be waiting.
+    message: String,
+    made: Vec<Call>,
+    fates: HashMap<String, Fate>,
+}
+
+impl Calls {
+    pub fn new(transcript: &Path, reach: u64) -> Self {
+        Self { tail: Tail::new(transcript, reach), message: String::new(), made: Vec::new(), fates: HashMap::new() }
+    }
+
+    pub fn catch_up(&mut self) {
+        let text = self.tail.read().unwrap_or_default();
+        for record in text.lines().filter_map(Record::parse).filter(|record| !record.flag("isSidechain")) {
+            self.absorb(&record);
+        }
+    }
+
+    pub fn fate(&self, call: &str) -> Fate {
+        self.fates.get(call).cloned().unwrap_or_default()
+    }
+
+    pub fn is_settled(&self, call: &str) -> bool {
+        self.fates.contains_key(call)
+    }
+
+    /// The waiting call that a hook with this input is about. Claude Code may have tidied the input since.
+    pub fn waiting(&self, tool: &str, input: &Value) -> Option<&str> {
+        let open: Vec<&Call> =
+            self.made.iter().filter(|call| call.tool == tool && !self.is_settled(&call.id)).collect();
+        let only = open.first().filter(|_| open.len() == 1);
+        Some(&open.iter().find(|call| call.input == *input).or(only)?.id)
+    }
+
+    fn absorb(&mut self, record: &Record) {
+        let attachment = record.child("attachment");
+        match &*record.str("type") {
+            "assistant" => self.absorb_calls(&record.child("message")),
+            "call-started" => self.fate_mut(&record.str("toolUseId")).started_at = record.time("timestamp"),
+            "attachment" if attachment.str("type") == "hook_permission_decision" => {
+                self.fate_mut(&attachment.str("toolUseID")).hook_allowed = Some(attachment.str("decision") == "allow");
+            }
+            "user" => {
+                let by_person = record.child("permissionDecision").str("source").starts_with("user")
+                    || matches!(&*record.str("toolDenialKind"), "user-rejected" | "interrupted");
+                for block in record.child("message").items("content").filter(|block| block.has("tool_use_id")) {
+                    let fate = self.fate_mut(&block.str("tool_use_id"));
+                    fate.has_result = true;
+                    fate.settled_otherwise = by_person;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn absorb_calls(&mut self, message: &Record) {
+        if message.str("id") != self.message {
+            self.message = message.str("id").into_owned();
+            self.made.clear();
+        }
+        for block in message.items("content").filter(|block| block.str("type") == "tool_use") {
+            let input = serde_json::from_str(block.raw("input").unwrap_or_default()).unwrap_or_default();
+            self.made.push(Call { id: block.str("id").into_owned(), tool: block.str("name").into_owned(), input });
+        }
+    }
+
+    fn fate_mut(&mut self, call: &str) -> &mut Fate {
+        self.fates.entry(call.to_owned()).or_default()
+    }
+}
+
+/// The whole lines that a file gains.
+pub struct Tail {
+    path: PathBuf,
+    /// How far before the end the first read begins.
+    reach: u64,
+    offset: Option<u64>,
+}
+
+impl Tail {
+    pub fn new(path: &Path, reach: u64) -> Self {
+        Self { path: path.to_owned(), reach, offset: None }
+    }
+
+    /// The first line of the first read may be the end of one.
+    pub fn read(&mut self) -> io::Result<String> {
+        let mut file = files::open_regular(&self.path)?;
+        let length = file.metadata()?.len();
+        let start = self.offset.filter(|offset| *offset <= length).unwrap_or(length.saturating_sub(self.reach));
+        file.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        let read = file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
+        let too_long = if read as u64 == MAX_READ_BYTES { read } else { 0 };
+        let whole = memchr::memrchr(b'\n', &bytes).map_or(too_long, |at| at + 1);
+        self.offset = Some(start + whole as u64);
+        Ok(String::from_utf8_lossy(&bytes[..whole]).into_owned())
+    }
+}

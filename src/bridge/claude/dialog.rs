@@ -1,0 +1,41 @@
+//! One of Claude Code's dialogs as a request of ours, and our response as a hook's decision.
+
+use serde_json::{Map, Value, json};
+
+use super::wire::Asking;
+use crate::{
+    bridge::hub::Response,
+    model::RequestKind,
+    transcript::{ask::Ask, turn::Call},
+};
+
+/// The model is told nothing else about a denial.
+const PLAIN_DENIAL: &str = "The user denied this.";
+
+pub fn call(asking: &Asking) -> Call {
+    let ask = Ask::of_call(&asking.tool, &asking.input.to_string());
+    Call { id: asking.call.clone().unwrap_or_default(), ask, at: Some(asking.asked_at), ..Call::default() }.capped()
+}
+
+/// A question or a plan ignores a bare allow.
+pub fn decision(asking: &Asking, ask: &Ask, response: Response) -> Value {
+    match response {
+        Response::Deny { message } => {
+            json!({ "behavior": "deny", "message": message.as_deref().unwrap_or(PLAIN_DENIAL) })
+        }
+        Response::Approve if ask.kind == RequestKind::Plan => {
+            // Of the dialog's choices, the one that goes on asking before each edit.
+            let leave_plan_mode = json!({ "type": "setMode", "mode": "default", "destination": "session" });
+            json!({ "behavior": "allow", "updatedInput": {}, "updatedPermissions": [leave_plan_mode] })
+        }
+        Response::Approve => json!({ "behavior": "allow" }),
+        Response::Answer(answers) => {
+            let pairs = ask.questions.iter().zip(answers);
+            let answers: Map<_, _> =
+                pairs.map(|(asked, chosen)| (asked.text.clone(), chosen.join(", ").into())).collect();
+            let mut input = asking.input.as_object().cloned().unwrap_or_default();
+            input.insert("answers".to_owned(), answers.into());
+            json!({ "behavior": "allow", "updatedInput": input })
+        }
+    }
+}

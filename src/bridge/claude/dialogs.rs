@@ -1,0 +1,204 @@
+//! The hooks that wait in one Claude Code, and which call each is about.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::{
+    dialog,
+    verdict::Handed,
+    wire::{Asked, Asking, ToHook},
+};
+use crate::{
+    bridge::hub::Response,
+    model::{NativeId, Request, RequestId, RequestKind, Time},
+    transcript::turn::{self, Call},
+};
+
+pub struct Hook {
+    session: NativeId,
+    /// The pid that Claude Code's child got.
+    started_as: u32,
+    asking: Asking,
+    call: Call,
+    lines: mpsc::UnboundedSender<ToHook>,
+    /// The mod has listed its call.
+    was_asked: bool,
+    /// It has had our decision, or its call has a result.
+    is_over: bool,
+}
+
+impl Hook {
+    pub fn new(session: NativeId, started_as: u32, asking: Asking, lines: mpsc::UnboundedSender<ToHook>) -> Self {
+        Self { session, started_as, call: dialog::call(&asking), asking, lines, was_asked: false, is_over: false }
+    }
+
+    fn is_about(&self, tool: &str, input: &Value) -> bool {
+        self.asking.tool == tool && self.asking.input == *input
+    }
+
+    fn name_call(&mut self, id: &str) {
+        tracing::debug!(call = id, "the mod has named a hook's call");
+        self.asking.call = Some(id.to_owned());
+        self.call.id = id.to_owned();
+        let _ = self.lines.send(ToHook::Call(id.to_owned()));
+    }
+}
+
+#[derive(Default)]
+pub struct Dialogs {
+    /// By the number of the connection.
+    hooks: BTreeMap<u64, Hook>,
+    /// Those of the mod's calls that have had a hook. One that was allowed stays listed while it runs.
+    claimed: BTreeSet<String>,
+}
+
+impl Dialogs {
+    /// A hook speaks again when it has found its call, and its word on that is final.
+    pub fn hear(&mut self, number: u64, hook: Hook) {
+        if !self.hooks.get(&number).is_some_and(|known| known.is_over) {
+            self.hooks.insert(number, hook);
+        }
+    }
+
+    pub fn forget(&mut self, number: u64) {
+        self.hooks.remove(&number);
+    }
+
+    /// The conversation of the newest hook.
+    pub fn session(&self) -> Option<&NativeId> {
+        self.hooks.values().next_back().map(|hook| &hook.session)
+    }
+
+    /// Tells each hook that does not know its call which it is, and retires those whose call the mod has seen end.
+    pub fn compare(&mut self, asks: &[Asked]) {
+        self.claimed.extend(self.hooks.values().filter_map(|hook| hook.asking.call.clone()));
+        self.claimed.retain(|id| asks.iter().any(|asked| asked.id == *id));
+        let mut unnamed: Vec<&mut Hook> = self.hooks.values_mut().filter(|hook| hook.asking.call.is_none()).collect();
+        // Hooks are started in the order of their calls, but may dial in any.
+        unnamed.sort_by_key(|hook| std::cmp::Reverse(hook.started_as));
+        while let Some(hook) = unnamed.pop() {
+            let twins = unnamed.iter().filter(|other| other.is_about(&hook.asking.tool, &hook.asking.input)).count();
+            let is_free = |asked: &&Asked| !self.claimed.contains(&asked.id);
+            let fitting: Vec<_> =
+                asks.iter().filter(is_free).filter(|asked| hook.is_about(&asked.tool, &asked.input)).collect();
+            // Of identical calls, none can be told from the others until each has its hook.
+            if let Some(asked) = fitting.first().filter(|_| fitting.len() == twins + 1) {
+                hook.name_call(&asked.id);
+                self.claimed.insert(asked.id.clone());
+            }
+        }
+        for hook in self.hooks.values_mut() {
+            let is_asked = asks.iter().any(|asked| asked.id == hook.call.id);
+            hook.is_over |= hook.was_asked && !is_asked;
+            hook.was_asked |= is_asked;
+        }
+    }
+
+    /// Oldest first.
+    pub fn requests(&self, session: &NativeId) -> Vec<Request> {
+        let mut open: Vec<&Hook> = self.open(session).map(|(_, hook)| hook).collect();
+        open.sort_by_key(|hook| hook.started_as);
+        let mut requests = turn::requests(session, open.iter().map(|hook| &hook.call));
+        for request in &mut requests {
+            request.answerable = true;
+        }
+        requests
+    }
+
+    /// Hands the decision to the request's hook. `None` if there is no such request.
+    pub fn respond(&mut self, session: &NativeId, request: &RequestId, response: Response) -> Option<Handed> {
+        let (number, _) = self.open(session).find(|(_, hook)| RequestId::of(session, &hook.call.id) == *request)?;
+        let hook = self.hooks.get_mut(&number)?;
+        let handed = Handed {
+            transcript: hook.asking.transcript.clone(),
+            call: hook.call.id.clone(),
+            allows: !matches!(response, Response::Deny { .. }),
+            is_plain_approval: hook.call.ask.kind == RequestKind::Approval,
+            at: Time::now(),
+        };
+        hook.lines.send(ToHook::Decision(dialog::decision(&hook.asking, &hook.call.ask, response))).ok()?;
+        hook.is_over = true;
+        Some(handed)
+    }
+
+    /// Where two hooks claim one call, neither is known to be its own.
+    fn open<'a>(&'a self, session: &'a NativeId) -> impl Iterator<Item = (u64, &'a Hook)> {
+        let is_alone = |hook: &Hook| self.hooks.values().filter(|other| other.call.id == hook.call.id).count() == 1;
+        let is_open = move |hook: &Hook| {
+            hook.session == *session && hook.asking.call.is_some() && !hook.is_over && is_alone(hook)
+        };
+        self.hooks.iter().filter(move |(_, hook)| is_open(hook)).map(|(number, hook)| (*number, hook))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn join(dialogs: &mut Dialogs, pid: u32, call: Option<&str>) -> mpsc::UnboundedReceiver<ToHook> {
+        let asking = Asking {
+            agent_pid: 1,
+            transcript: "transcript".into(),
+            tool: "Bash".to_owned(),
+            input: json!({ "command": "make" }),
+            asked_at: Time::now(),
+            call: call.map(str::to_owned),
+        };
+        let (lines, heard) = mpsc::unbounded_channel();
+        dialogs.hear(pid.into(), Hook::new("session".into(), pid, asking, lines));
+        heard
+    }
+
+    fn asks(ids: &[&str]) -> Vec<Asked> {
+        let asked =
+            |id: &&str| Asked { id: (*id).to_owned(), tool: "Bash".to_owned(), input: json!({ "command": "make" }) };
+        ids.iter().map(asked).collect()
+    }
+
+    fn open_ids(dialogs: &Dialogs) -> Vec<RequestId> {
+        dialogs.requests(&"session".into()).into_iter().map(|request| request.id).collect()
+    }
+
+    #[test]
+    fn identical_requests_have_their_own_ids_and_an_answer_reaches_only_its_own() {
+        let mut dialogs = Dialogs::default();
+        let mut second = join(&mut dialogs, 2, None);
+        dialogs.compare(&asks(&["a", "b"]));
+        assert_eq!(open_ids(&dialogs), []);
+        let mut first = join(&mut dialogs, 1, None);
+        dialogs.compare(&asks(&["a", "b"]));
+        let [a, b] = ["a", "b"].map(|call| RequestId::of("session", call));
+        assert_eq!(open_ids(&dialogs), [a.clone(), b.clone()]);
+
+        assert!(dialogs.respond(&"session".into(), &b, Response::Approve).is_some());
+        assert!(dialogs.respond(&"session".into(), &b, Response::Approve).is_none());
+        assert_eq!((first.len(), second.len()), (1, 2));
+        assert!(matches!(first.try_recv(), Ok(ToHook::Call(call)) if call == "a"));
+        assert!(matches!(second.try_recv(), Ok(ToHook::Call(call)) if call == "b"));
+        assert_eq!(open_ids(&dialogs), [a]);
+    }
+
+    #[test]
+    fn a_new_hook_does_not_take_the_call_of_one_that_the_desk_allowed() {
+        let mut dialogs = Dialogs::default();
+        let _first = join(&mut dialogs, 1, Some("a"));
+        dialogs.compare(&asks(&["a"]));
+        dialogs.forget(1);
+        let _second = join(&mut dialogs, 2, None);
+        dialogs.compare(&asks(&["a", "b"]));
+        assert_eq!(open_ids(&dialogs), [RequestId::of("session", "b")]);
+        dialogs.compare(&[]);
+        assert_eq!(open_ids(&dialogs), []);
+    }
+
+    #[test]
+    fn a_call_that_two_hooks_claim_is_left_to_the_desk() {
+        let mut dialogs = Dialogs::default();
+        let _hooks = [join(&mut dialogs, 1, Some("a")), join(&mut dialogs, 2, Some("a"))];
+        assert_eq!(open_ids(&dialogs), []);
+    }
+}

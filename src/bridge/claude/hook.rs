@@ -1,0 +1,168 @@
+//! The process that Claude Code runs beside each permission dialog. It prints our decision, or nothing.
+//!
+//! It lives only as long as its dialog, whatever becomes of the sidecar, and no failure of its own is ever an answer.
+
+use std::{
+    io::{Read, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+    time::Duration,
+};
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
+
+use super::{
+    calls::{CALL_REACH, Calls},
+    wire::{self, Asking, MAX_HOOK_DEPTH, ToHook},
+};
+use crate::{
+    bridge::link::{Link, PROTOCOL},
+    model::Time,
+    platform::{files, ipc::Address, process},
+};
+
+const REDIAL: Duration = Duration::from_millis(250);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+/// Until then the transcript may still show an earlier, identical call as waiting.
+const TRANSCRIPT_LAG: Duration = Duration::from_millis(300);
+/// A dialog that has not shown for this long is closed, or is being held back by us.
+const NO_DIALOG: Duration = Duration::from_millis(1500);
+/// A dialog whose call cannot be found by now is left to the desk.
+const NO_CALL: Duration = Duration::from_secs(10);
+/// Half of what the sidecar takes in a line.
+const MAX_INPUT_BYTES: u64 = 8 << 20;
+const MAX_PID_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Deserialize)]
+struct Input {
+    session_id: String,
+    transcript_path: PathBuf,
+    tool_name: String,
+    tool_input: Value,
+    agent_id: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PidFile {
+    session_id: String,
+    version: String,
+    entrypoint: String,
+    status: String,
+}
+
+pub fn run(socket: &Path) -> ExitCode {
+    if let Some(decision) = decide(socket) {
+        let output = json!({ "hookSpecificOutput": { "hookEventName": "PermissionRequest", "decision": decision } });
+        let _ = writeln!(std::io::stdout(), "{output}");
+    }
+    ExitCode::SUCCESS
+}
+
+fn decide(socket: &Path) -> Option<Value> {
+    let mut bytes = Vec::new();
+    std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes).ok()?;
+    // A subagent's dialog does not appear until its hooks have ended.
+    let input = serde_json::from_slice::<Input>(&bytes).ok().filter(|input| input.agent_id.is_none())?;
+    let (agent_pid, pid_file) = find_agent(&input)?;
+    let asking = watch::Sender::new(Asking {
+        agent_pid,
+        transcript: input.transcript_path,
+        tool: input.tool_name,
+        input: input.tool_input,
+        asked_at: Time::now(),
+        call: None,
+    });
+    let address = Address::at(socket);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
+    runtime.block_on(async {
+        tokio::select! {
+            decision = ask(&address, &input.session_id, &asking) => Some(decision),
+            () = outlive_dialog(agent_pid, &pid_file, &asking) => None,
+        }
+    })
+}
+
+/// The Claude Code that runs us, and its pid file, if it has a terminal. A script's would wait for us for ever.
+fn find_agent(input: &Input) -> Option<(u32, PathBuf)> {
+    let sessions = input.transcript_path.ancestors().nth(3)?.join("sessions");
+    let has_terminal = |file: PidFile| {
+        file.session_id == input.session_id && file.entrypoint == "cli" && wire::understands(&file.version)
+    };
+    let ancestors = process::ancestors(std::process::id()).into_iter().take(MAX_HOOK_DEPTH);
+    let mut candidates = ancestors.map(|pid| (pid, sessions.join(format!("{pid}.json"))));
+    candidates.find(|(_, path)| read_pid_file(path).is_some_and(has_terminal))
+}
+
+/// Claude Code may be writing it just now, so one that makes no sense is read again.
+fn read_pid_file(path: &Path) -> Option<PidFile> {
+    let read = || files::read_text(path, MAX_PID_FILE_BYTES).ok();
+    serde_json::from_str(&read()?).ok().or_else(|| {
+        std::thread::sleep(LOOK_AGAIN);
+        serde_json::from_str(&read()?).ok()
+    })
+}
+
+async fn ask(address: &Address, session: &str, asking: &watch::Sender<Asking>) -> Value {
+    loop {
+        if let Some(decision) = converse(address, session, asking).await {
+            return decision;
+        }
+        sleep(REDIAL).await;
+    }
+}
+
+async fn converse(address: &Address, session: &str, asking: &watch::Sender<Asking>) -> Option<Value> {
+    let mut link = Link::new(address.connect().await.ok()?);
+    let hello = json!({ "bridge": PROTOCOL, "provider": "claude", "session": session, "pid": std::process::id() });
+    link.write(&hello).await.ok()?;
+    let mut news = asking.subscribe();
+    news.mark_changed();
+    loop {
+        tokio::select! {
+            _ = news.changed() => {
+                let line = json!(*news.borrow_and_update());
+                link.write(&line).await.ok()?;
+            }
+            line = link.next() => match serde_json::from_str(&line?).ok()? {
+                ToHook::Call(call) => settle_on(asking, &call),
+                ToHook::Decision(decision) => return Some(decision),
+            },
+        }
+    }
+}
+
+/// The first call named is kept for good, so the request has one id whichever sidecar hears of it.
+fn settle_on(asking: &watch::Sender<Asking>, call: &str) {
+    if asking.borrow().call.is_none() {
+        asking.send_modify(|asking| asking.call = Some(call.to_owned()));
+    }
+}
+
+/// Returns when there is no dialog to answer. A hook is not told when the desk says Yes.
+async fn outlive_dialog(agent_pid: u32, pid_file: &Path, asking: &watch::Sender<Asking>) {
+    let began = Instant::now();
+    let mut shown_at = began;
+    let mut calls = Calls::new(&asking.borrow().transcript, CALL_REACH);
+    sleep(TRANSCRIPT_LAG).await;
+    while process::find(agent_pid).is_some() {
+        if read_pid_file(pid_file).is_some_and(|file| file.status == "waiting") {
+            shown_at = Instant::now();
+        }
+        calls.catch_up();
+        let found = calls.waiting(&asking.borrow().tool, &asking.borrow().input);
+        if let Some(call) = found {
+            settle_on(asking, call);
+        }
+        let is_over = asking.borrow().call.as_ref().map_or(began.elapsed() > NO_CALL, |call| calls.is_settled(call));
+        if is_over || shown_at.elapsed() > NO_DIALOG {
+            return;
+        }
+        sleep(LOOK_AGAIN).await;
+    }
+}

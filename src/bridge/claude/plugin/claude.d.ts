@@ -1,0 +1,42 @@
+// The part of Claude Code's interface for mods that ours uses.
+
+declare namespace Claude {
+  type Block = { type: string; text?: string; tool_use_id?: string; content?: unknown };
+  type Message = { type: string; name?: string; content: Block[]; data?: unknown };
+  type Row = { door: string; uuid: string; agentId?: string; origin: { kind: string }; message: Message };
+  type TurnStart = { turnId: string; agentId?: string };
+  type TurnComplete = TurnStart & { reason: string };
+  type ToolCheck = { tool: string; input: unknown; tool_use_id?: string; agentId?: string };
+  type Request = { method: string; socketPath: string; body: string; timeoutMs: number };
+
+  interface Engine {
+    session: {
+      id(): Promise<string>;
+      info(): Promise<{ transcriptPath: string }>;
+      version(): Promise<{ version: string }>;
+      append(row: { message: Message }): Promise<unknown>;
+    };
+    http: { fetch(url: string, request: Request): Promise<{ ok: boolean; text: string }> };
+    clock: { sleep(ms: number): Promise<void>; after(ms: number, run: () => void): unknown };
+    prompt: { submit(prompt: { text: string; asUser: true; wait: boolean }): Promise<{ drop?: string }> };
+    turn: { abort(turn: { turnId: string }): Promise<void> };
+    tool: { call(call: { tool: "TaskStop"; task_id: string }): Promise<{ isError?: boolean; deny?: string }> };
+  }
+
+  interface Events {
+    "session.start": { isInteractive: boolean };
+    "session.state": { status: string };
+    "session.end": unknown;
+    "session.append": Row;
+    "turn.start": TurnStart;
+    "turn.complete": TurnComplete;
+    "tool.check": ToolCheck;
+  }
+
+  type Handler<Event> = ($: Engine, event: Event, next: (event: Event) => Promise<{ decision?: string }>) => unknown;
+
+  interface On {
+    <Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): void;
+    <Name extends keyof Events>(name: Name, only: object, handler: Handler<Events[Name]>): void;
+  }
+}

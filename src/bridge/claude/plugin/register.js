@@ -1,0 +1,216 @@
+// herdr-spyglass's mod for Claude Code. It tells the sidecar what happens, and carries out its orders.
+// No event waits for the sidecar, so Claude Code works the same with or without one.
+
+import { conversationLeft, leaveAsked, pushBounded, rowAppended, state, turnCompleted, turnStarted } from "./state.js";
+
+const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
+const PROTOCOL = 1;
+const REDIAL_MS = 400;
+/** The sidecar answers a poll within 10 s. */
+const POLL_TIMEOUT_MS = 15000;
+const REPORT_TIMEOUT_MS = 2000;
+/** A new conversation's id is announced by no event, so it is looked for this long after the old one's end. */
+const NEW_ID_DELAYS_MS = [30, 150, 600, 2000];
+const TURN_END_STEP_MS = 10;
+const TURN_END_STEPS = 400;
+
+/**
+ * @typedef {object} Order
+ * @property {string} id
+ * @property {string} session
+ * @property {string} call
+ * @property {string} text
+ * @property {boolean} steer
+ * @property {string} turn
+ */
+
+let version = "";
+let isStarted = false;
+let isReporting = false;
+let hasNews = false;
+/** How many of our prompts are about to begin a turn. */
+let starting = 0;
+
+/**
+ * Every request carries the whole state, so a sidecar that has restarted knows it at once.
+ * @param {Claude.Engine} $
+ * @param {string} path
+ * @param {number} timeoutMs
+ */
+async function post($, path, timeoutMs) {
+  const session = await $.session.id();
+  const { transcriptPath } = await $.session.info();
+  state.sequence += 1;
+  const body = JSON.stringify({
+    bridge: PROTOCOL,
+    version,
+    session,
+    transcript: transcriptPath,
+    instance: state.instance,
+    sequence: state.sequence,
+    status: state.status,
+    turn: state.turn?.id,
+    ended: state.ended,
+    has_agents: state.agents.size > 0,
+    asks: state.asks,
+    words: state.words,
+  });
+  const response = await $.http.fetch(`http://bridge${path}`, { method: "POST", socketPath: SOCKET, body, timeoutMs });
+  if (!response.ok) throw new Error(response.text);
+  return JSON.parse(response.text);
+}
+
+/**
+ * One report at a time, so that none pile up while the sidecar hangs.
+ * @param {Claude.Engine} $
+ */
+async function report($) {
+  hasNews = true;
+  if (!isStarted || isReporting) return;
+  isReporting = true;
+  while (hasNews) {
+    hasNews = false;
+    // The next poll makes up for one that is lost.
+    await post($, "/claude/report", REPORT_TIMEOUT_MS).catch(() => {});
+  }
+  isReporting = false;
+}
+
+/** @param {Claude.Engine} $ */
+async function poll($) {
+  version = (await $.session.version()).version;
+  isStarted = true;
+  for (;;) {
+    try {
+      const { order } = await post($, "/claude/poll", POLL_TIMEOUT_MS);
+      if (order) void obey($, order);
+    } catch {
+      await $.clock.sleep(REDIAL_MS);
+    }
+  }
+}
+
+/**
+ * @param {Claude.Engine} $
+ * @param {Order} order
+ */
+async function obey($, order) {
+  const word = await carryOut($, order).catch(() => "unsure");
+  pushBounded(state.words, { order: order.id, word });
+  await report($);
+}
+
+/**
+ * @param {Claude.Engine} $
+ * @param {Order} order
+ */
+async function carryOut($, order) {
+  if ((await $.session.id()) !== order.session) return "not_on_screen";
+  if (order.call === "prompt") return prompt($, order);
+  if (order.call === "interrupt") return interrupt($, order);
+  return "unknown_call";
+}
+
+/**
+ * @param {Claude.Engine} $
+ * @param {Order} order
+ */
+async function prompt($, order) {
+  if (state.status === "waiting") return "blocked";
+  // Without a turn or an agent, it is busy with a command of its own, or with a turn that is older than this mod.
+  const isWorking = state.turn !== null || starting > 0 || (state.status === "busy" && state.agents.size === 0);
+  if (isWorking && !order.steer) return "working";
+  starting += 1;
+  try {
+    const result = await $.prompt.submit({ text: order.text, asUser: true, wait: !isWorking });
+    return result.drop === undefined ? "applied" : "dropped";
+  } finally {
+    starting -= 1;
+  }
+}
+
+/**
+ * Claude Code's abort moves a running command to the background, and leaves no record. Esc does better on both counts.
+ * @param {Claude.Engine} $
+ * @param {Order} order
+ */
+async function interrupt($, order) {
+  const turn = state.turn;
+  if (turn === null) return state.status === "idle" || state.ended !== null ? "turn_over" : "turn_unknown";
+  const isStopping = state.orphans !== null;
+  if (turn.id !== order.turn || isStopping) return "turn_over";
+  /** @type {string[]} */
+  const orphans = [];
+  state.orphans = orphans;
+  try {
+    await $.turn.abort({ turnId: turn.own });
+    for (let step = 0; state.turn === turn && step < TURN_END_STEPS; step += 1) await $.clock.sleep(TURN_END_STEP_MS);
+  } catch {
+    return state.turn === turn ? "unsure" : "turn_over";
+  } finally {
+    state.orphans = null;
+  }
+  let word = "applied";
+  for (const task of orphans) {
+    const result = await $.tool.call({ tool: "TaskStop", task_id: task }).catch(() => ({ isError: true }));
+    if (result.isError || "deny" in result) word = "command_survives";
+  }
+  await recordInterrupt($, turn.id).catch(() => {});
+  return word;
+}
+
+/**
+ * One row for the person and the transcript's readers, and one for the model, which would otherwise take the work up again.
+ * @param {Claude.Engine} $
+ * @param {string} turn
+ */
+async function recordInterrupt($, turn) {
+  const notice = [{ type: "text", text: "Interrupted through herdr-spyglass" }];
+  await $.session.append({
+    message: { type: "system", name: "herdr-spyglass.interrupted", content: notice, data: { turn } },
+  });
+  const text = "The user interrupted the request above, and any command that it was running was stopped.";
+  await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
+}
+
+/** @param {Claude.On} on */
+export function register(on) {
+  on("session.start", ($, event, next) => {
+    // A script's Claude Code is in no pane, and must be free to exit.
+    if (event.isInteractive) poll($).catch(() => {});
+    return next(event);
+  });
+  on("session.state", ($, event, next) => {
+    state.status = event.status;
+    void report($);
+    return next(event);
+  });
+  on("session.end", ($, event, next) => {
+    conversationLeft();
+    for (const delay of NEW_ID_DELAYS_MS) $.clock.after(delay, () => void report($));
+    return next(event);
+  });
+  on("session.append", { door: ["prompt", "response", "tool-result", "delivery"] }, ($, event, next) => {
+    rowAppended(event);
+    if (event.door === "tool-result") void report($);
+    return next(event);
+  });
+  on("turn.start", ($, event, next) => {
+    turnStarted(event);
+    void report($);
+    return next(event);
+  });
+  on("turn.complete", ($, event, next) => {
+    turnCompleted(event);
+    void report($);
+    return next(event);
+  });
+  on("tool.check", async ($, event, next) => {
+    const verdict = await next(event);
+    if (verdict.decision === "ask") {
+      leaveAsked(event);
+      void report($);
+    }
+    return verdict;
+  });
+}

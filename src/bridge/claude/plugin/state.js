@@ -1,0 +1,101 @@
+// What this Claude Code is doing, as the sidecar is told it.
+
+/** Of each list, so that one that is never emptied does not grow. */
+const MAX_ITEMS = 32;
+/** A larger call is left out, and its hook finds it in the transcript. */
+const MAX_INPUT_CHARS = 32768;
+const MOVED_TO_BACKGROUND = /running in background with ID: (\w+)/;
+
+/**
+ * @typedef {object} Turn
+ * @property {string} id The transcript's id for the row that began it.
+ * @property {string} own Claude Code's id, which only its events have.
+ * @property {string} prompt The row of its newest prompt.
+ */
+
+/** @typedef {{ id: string, tool: string, input: unknown }} Ask A call that needs somebody's leave. */
+
+export const state = {
+  instance: crypto.randomUUID(),
+  sequence: 0,
+  status: "idle",
+  /** @type {Turn | null} */
+  turn: null,
+  /** @type {{ prompt: string, aborted: boolean, at: number, last_row: string } | null} */
+  ended: null,
+  /** @type {Set<string>} */
+  agents: new Set(),
+  /** @type {Ask[]} */
+  asks: [],
+  /** @type {{ order: string, word: string }[]} */
+  words: [],
+  /** The prompt row that will begin the next turn. */
+  nextPrompt: "",
+  lastRow: "",
+  /** @type {string[] | null} During an interrupt, the commands that it has moved to the background. */
+  orphans: null,
+};
+
+/**
+ * @template T
+ * @param {T[]} list
+ * @param {T} item
+ */
+export function pushBounded(list, item) {
+  list.push(item);
+  list.splice(0, list.length - MAX_ITEMS);
+}
+
+/** @param {Claude.TurnStart} event */
+export function turnStarted(event) {
+  if (event.agentId !== undefined) {
+    state.agents.add(event.agentId);
+    return;
+  }
+  const id = state.nextPrompt || event.turnId;
+  state.turn = { id, own: event.turnId, prompt: id };
+  state.nextPrompt = "";
+  state.ended = null;
+}
+
+/** @param {Claude.TurnComplete} event */
+export function turnCompleted(event) {
+  if (event.agentId !== undefined) {
+    state.agents.delete(event.agentId);
+    return;
+  }
+  if (state.turn !== null && state.turn.own !== event.turnId) return;
+  const prompt = state.turn?.prompt ?? "";
+  state.ended = { prompt, aborted: event.reason === "aborted", at: Date.now(), last_row: state.lastRow };
+  state.turn = null;
+  state.asks = [];
+}
+
+/** @param {Claude.Row} row */
+export function rowAppended(row) {
+  if (row.agentId !== undefined) return;
+  state.lastRow = row.uuid;
+  if (row.door === "prompt") state.nextPrompt = row.uuid;
+  const isSteering = row.message.name === "queued_command" && row.origin.kind !== "task-notification";
+  if (isSteering && state.turn !== null) state.turn.prompt = row.uuid;
+  for (const result of row.message.content.filter((block) => block.type === "tool_result")) {
+    state.asks = state.asks.filter((ask) => ask.id !== result.tool_use_id);
+    const task = state.orphans && typeof result.content === "string" && MOVED_TO_BACKGROUND.exec(result.content)?.[1];
+    if (task) state.orphans?.push(task);
+  }
+}
+
+/** @param {Claude.ToolCheck} call */
+export function leaveAsked(call) {
+  if (call.tool_use_id === undefined || call.agentId !== undefined) return;
+  if (JSON.stringify(call.input).length > MAX_INPUT_CHARS) return;
+  pushBounded(state.asks, { id: call.tool_use_id, tool: call.tool, input: call.input });
+}
+
+/** The process goes on with another conversation, as after `/clear`. */
+export function conversationLeft() {
+  state.turn = null;
+  state.ended = null;
+  state.asks = [];
+  state.nextPrompt = "";
+}

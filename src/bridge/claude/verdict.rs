@@ -1,0 +1,105 @@
+//! Waiting for Claude Code's transcript to show something. It is written a moment after the events.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use super::calls::{CALL_REACH, Calls, Fate, Tail};
+use crate::{
+    bridge::hub::Word,
+    model::{Obstacle, Time},
+};
+
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+/// As long as an act waits for a word.
+const DECISION_PATIENCE: Duration = Duration::from_secs(5);
+/// A conversation that keeps no transcript shows no row, however long we wait.
+const ROW_PATIENCE: Duration = Duration::from_secs(3);
+
+/// A decision that has been handed to a hook.
+pub struct Handed {
+    pub transcript: PathBuf,
+    pub call: String,
+    pub allows: bool,
+    /// It carries nothing but a Yes, so the call's start is all of its effect.
+    pub is_plain_approval: bool,
+    pub at: Time,
+}
+
+impl Handed {
+    /// Claude Code ignores a hook's answer, and says nothing, if the desk was first.
+    pub async fn word(self) -> Option<Word> {
+        let mut calls = Calls::new(&self.transcript, CALL_REACH);
+        look_until(DECISION_PATIENCE, move || {
+            calls.catch_up();
+            self.judge(&calls.fate(&self.call))
+        })
+        .await
+    }
+
+    fn judge(&self, fate: &Fate) -> Option<Word> {
+        let is_ours = match (fate.hook_allowed, fate.started_at) {
+            (Some(allowed), _) => allowed == self.allows,
+            _ if fate.settled_otherwise => false,
+            (None, Some(started)) if started < self.at || !self.allows => false,
+            // The hook's decision is recorded only once the call has finished.
+            (None, Some(_)) if self.is_plain_approval && !fate.has_result => true,
+            (None, _) => return None,
+        };
+        tracing::debug!(call = self.call, is_ours, ?fate, "Claude Code has recorded a decision");
+        Some(if is_ours { Word::Applied { note: None } } else { Word::Refused(Obstacle::request_gone()) })
+    }
+}
+
+/// Returns once the row with this id can be read, or never will.
+pub async fn row_written(transcript: PathBuf, row: &str) {
+    let mut tail = Tail::new(&transcript, CALL_REACH);
+    let mark = format!(r#""uuid":"{row}""#);
+    look_until(ROW_PATIENCE, move || tail.read().ok().filter(|text| text.contains(&mark)).map(drop)).await;
+}
+
+async fn look_until<T: Send + 'static>(
+    patience: Duration,
+    mut look: impl FnMut() -> Option<T> + Send + 'static,
+) -> Option<T> {
+    let deadline = Instant::now() + patience;
+    let looking = tokio::task::spawn_blocking(move || {
+        loop {
+            let found = look();
+            if found.is_some() || Instant::now() >= deadline {
+                return found;
+            }
+            std::thread::sleep(LOOK_AGAIN);
+        }
+    });
+    // The disk may hang.
+    tokio::time::timeout(patience * 2, looking).await.ok()?.ok()?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(allows: bool, is_plain_approval: bool, fate: &Fate) -> Option<bool> {
+        let at = Time::from_millis(1000).unwrap();
+        let handed = Handed { transcript: PathBuf::new(), call: String::new(), allows, is_plain_approval, at };
+        handed.judge(fate).map(|word| matches!(word, Word::Applied { .. }))
+    }
+
+    #[test]
+    fn a_decision_is_applied_only_where_the_record_shows_it() {
+        let started = |millis| Fate { started_at: Time::from_millis(millis), ..Fate::default() };
+        let by_hook = |allowed| Fate { hook_allowed: Some(allowed), ..Fate::default() };
+        let by_desk = Fate { has_result: true, settled_otherwise: true, ..started(1001) };
+        assert_eq!(judged(true, true, &Fate::default()), None);
+        assert_eq!(judged(true, true, &started(1001)), Some(true));
+        assert_eq!(judged(true, true, &started(999)), Some(false));
+        assert_eq!(judged(true, true, &by_desk), Some(false));
+        assert_eq!(judged(true, false, &started(1001)), None, "the desk may have given another answer");
+        assert_eq!(judged(true, false, &by_hook(true)), Some(true));
+        assert_eq!(judged(false, false, &started(1001)), Some(false));
+        assert_eq!(judged(false, false, &by_hook(false)), Some(true));
+        assert_eq!(judged(false, false, &by_hook(true)), Some(false));
+    }
+}

@@ -1,0 +1,131 @@
+//! What the mod and the hook say to the sidecar. Later versions may only add to it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    bridge::{hub::Word, link::PROTOCOL},
+    model::{NativeId, Obstacle, Time, TurnId, text::inert_line},
+};
+
+/// Claude Code starts a hook through a shell, and perhaps a wrapper of the user's.
+pub const MAX_HOOK_DEPTH: usize = 4;
+/// From the first with mods.
+const UNDERSTOOD_VERSIONS: &str = ">=2.1.287, <3";
+
+/// Whether this version of Claude Code is one whose events and answers we know.
+pub fn understands(version: &str) -> bool {
+    let release = version.split('-').next().unwrap_or_default();
+    let wanted = semver::VersionReq::parse(UNDERSTOOD_VERSIONS);
+    semver::Version::parse(release).is_ok_and(|version| wanted.is_ok_and(|wanted| wanted.matches(&version)))
+}
+
+/// The mod's whole state.
+#[derive(Deserialize)]
+pub struct Snapshot {
+    pub bridge: u32,
+    pub session: NativeId,
+    #[serde(flatten)]
+    pub state: State,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct State {
+    pub version: String,
+    pub transcript: PathBuf,
+    /// New each time the mod is loaded. `sequence` orders the snapshots of one.
+    pub instance: String,
+    pub sequence: u64,
+    pub status: String,
+    pub turn: Option<TurnId>,
+    /// The last turn, until the next begins.
+    pub ended: Option<Ended>,
+    pub has_agents: bool,
+    /// The main agent's calls that needed leave, and have no result yet. Oldest first.
+    pub asks: Vec<Asked>,
+    /// For the last few orders.
+    pub words: Vec<Said>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Ended {
+    /// The transcript's ids of its newest prompt, and of its last row.
+    pub prompt: String,
+    pub last_row: String,
+    pub aborted: bool,
+    /// In milliseconds since 1970.
+    pub at: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Asked {
+    pub id: String,
+    pub tool: String,
+    pub input: Value,
+}
+
+#[derive(Deserialize)]
+pub struct Said {
+    pub order: String,
+    word: String,
+}
+
+impl Snapshot {
+    /// Why nothing that it says can be relied on, if so.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        if self.bridge > PROTOCOL {
+            return Some(Obstacle::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade"));
+        }
+        let version = inert_line(&self.state.version, 40);
+        let explanation = format!("Claude Code {version} cannot be controlled; the bridge knows {UNDERSTOOD_VERSIONS}");
+        (!understands(&self.state.version)).then(|| Obstacle::new("unsupported_version", explanation))
+    }
+}
+
+impl Said {
+    /// `None` if the mod was unsure.
+    pub fn word(&self) -> Option<Word> {
+        let obstacle = match self.word.as_str() {
+            "applied" => return Some(Word::Applied { note: None }),
+            "command_survives" => {
+                let note = "the turn has ended, but its command could not be stopped and runs in the background";
+                return Some(Word::Applied { note: Some(note.to_owned()) });
+            }
+            "working" => Obstacle::working(),
+            "blocked" => Obstacle::blocked(),
+            "not_on_screen" => Obstacle::not_on_screen(),
+            "turn_over" => Obstacle::turn_over(),
+            "turn_unknown" => Obstacle::new("no_bridge", "this turn began before the bridge was loaded"),
+            "dropped" => Obstacle::new("prompt_refused", "a hook or a limit of Claude Code refused the prompt"),
+            "unknown_call" => Obstacle::new("no_bridge", "this agent's bridge is too old for that; /reload-plugins"),
+            _ => return None,
+        };
+        Some(Word::Refused(obstacle))
+    }
+}
+
+/// The hook's line after its hello. It says it again once it has found its call.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Asking {
+    /// Believed only if the system names it among the hook's nearest ancestors.
+    pub agent_pid: u32,
+    pub transcript: PathBuf,
+    pub tool: String,
+    pub input: Value,
+    pub asked_at: Time,
+    /// The id of the tool call, which Claude Code does not give to a hook.
+    pub call: Option<String>,
+}
+
+/// A line to the hook.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToHook {
+    /// The mod has named its call.
+    Call(String),
+    /// In Claude Code's own form.
+    Decision(Value),
+}

@@ -1,0 +1,218 @@
+//! Carrying an order to the daemon, and finding Codex's own word for what came of it.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{
+    dialog::{Dialog, Form, text},
+    handed::Handed,
+    session::{Lasting, Session},
+    state::State,
+    wire::Fault,
+};
+use crate::{
+    bridge::hub::{Command, Order, Response, Word},
+    model::{EntryKind, Key, Obstacle, RequestId, TurnId, text::inert_line},
+    providers::PageRequest,
+};
+
+/// How long to look for what came of an act. The agent's record settles it after that.
+const PATIENCE: Duration = Duration::from_secs(4);
+/// Neither a command's start nor a question's result is announced, so they are looked for this often.
+const LOOK_AGAIN: Duration = Duration::from_millis(25);
+/// A result follows its question closely.
+const RECENT_ENTRIES: usize = 20;
+
+/// `None` if it cannot be told.
+type Heard = Lasting<Option<Word>>;
+
+fn refused(obstacle: Obstacle) -> Heard {
+    Ok(Some(Word::Refused(obstacle)))
+}
+
+fn word_for(fault: &Fault) -> Option<Word> {
+    let obstacle = Obstacle::new("agent_refused", format!("Codex refused: {}", inert_line(&fault.message, 300)));
+    fault.is_rejection().then_some(Word::Refused(obstacle))
+}
+
+impl Session {
+    pub async fn obey(&mut self, (command, reply): Order) -> Lasting<()> {
+        let is_active = match self.look_afresh().await {
+            Ok(is_active) => is_active,
+            Err(lack) => {
+                let _ = reply.send(Word::Refused(Obstacle::no_bridge()));
+                return Err(lack);
+            }
+        };
+        let word = match command {
+            Command::Prompt { text, steer } => {
+                let id = Uuid::new_v4().to_string();
+                match self.prompt(&id, &text, steer, is_active).await? {
+                    Ok(turn) => {
+                        self.handed.push(Handed { id, turn, reply });
+                        self.report();
+                        return Ok(());
+                    }
+                    Err(word) => word,
+                }
+            }
+            Command::Interrupt { turn } => self.interrupt(&turn).await?,
+            Command::Respond { request, response } => self.respond(&request, &response).await?,
+        };
+        tracing::debug!(?word, "Codex's word");
+        self.report();
+        if let Some(word) = word {
+            let _ = reply.send(word);
+        }
+        Ok(())
+    }
+
+    /// Whether the thread has a turn under way. This also takes in all that the daemon had said before.
+    async fn look_afresh(&mut self) -> Lasting<bool> {
+        let root = self.state.root.clone();
+        let is_active = self.read(&root).await?["status"]["type"] == "active";
+        if is_active && !self.state.thread().is_subscribed {
+            self.subscribe(&root).await?;
+        }
+        Ok(is_active)
+    }
+
+    /// Gives the turn that has been handed the prompt. `turn/start` would steer one that is under way, so that has to
+    /// be ruled out here.
+    async fn prompt(
+        &mut self,
+        id: &str,
+        text: &str,
+        steer: bool,
+        is_active: bool,
+    ) -> Lasting<Result<String, Option<Word>>> {
+        if !self.state.dialogs.is_empty() {
+            return Ok(Err(Some(Word::Refused(Obstacle::blocked()))));
+        }
+        if is_active && !steer {
+            return Ok(Err(Some(Word::Refused(Obstacle::working()))));
+        }
+        let root = self.state.root.clone();
+        let input = json!([{ "type": "text", "text": text }]);
+        let mut params = json!({ "threadId": root, "clientUserMessageId": id, "input": input });
+        if let Some(turn) = self.state.thread().turn.clone().filter(|_| is_active) {
+            params["expectedTurnId"] = turn.as_str().into();
+            return match self.call("turn/steer", params).await? {
+                Ok(_) => Ok(Ok(turn)),
+                // The turn has just ended.
+                Err(fault) if fault.is_rejection() && !self.state.thread().is_active => {
+                    Box::pin(self.prompt(id, text, false, false)).await
+                }
+                Err(fault) => Ok(Err(word_for(&fault))),
+            };
+        }
+        let turn = match self.call("turn/start", params).await? {
+            Ok(mut reply) => reply["turn"].take(),
+            Err(fault) => return Ok(Err(word_for(&fault))),
+        };
+        self.state.member(&root).take_turn(&turn);
+        Ok(Ok(turn["id"].as_str().unwrap_or_default().to_owned()))
+    }
+
+    async fn interrupt(&mut self, turn: &TurnId) -> Heard {
+        let root = self.state.root.clone();
+        if self.state.thread().turn.as_deref() != Some(turn.as_str()) {
+            return refused(Obstacle::turn_over());
+        }
+        let foreground = self.state.thread().foreground.clone();
+        match self.call("turn/interrupt", json!({ "threadId": root, "turnId": turn })).await? {
+            Err(fault) if fault.is_rejection() => return refused(Obstacle::turn_over()),
+            Err(_) => return Ok(None),
+            Ok(_) => {}
+        }
+        let ending = |state: &State| state.thread().ended.clone().filter(|(ended, _)| ended == turn.as_str());
+        self.hear_until(PATIENCE, |state| ending(state).is_some()).await?;
+        match ending(&self.state) {
+            Some((_, status)) if status == "interrupted" => {}
+            Some(_) => return refused(Obstacle::turn_over()),
+            None => return Ok(None),
+        }
+        // Codex would leave it running.
+        let mut note = None;
+        for terminal in self.terminals(&root).await?.iter().filter(|it| foreground.contains(text(&it["itemId"]))) {
+            let params = json!({ "threadId": root, "processId": terminal["processId"] });
+            if self.call("thread/backgroundTerminals/terminate", params).await?.is_err() {
+                note = Some("its command is still running in the background".to_owned());
+            }
+        }
+        self.state.has_terminals = !self.terminals(&root).await?.is_empty();
+        Ok(Some(Word::Applied { note }))
+    }
+
+    /// The first answer wins, and the daemon does not say whose that was. So ours counts only once its effect shows.
+    async fn respond(&mut self, request: &RequestId, response: &Response) -> Heard {
+        let place = self.state.requests().iter().position(|open| open.id == *request && open.answerable);
+        let Some(dialog) = place.map(|place| self.state.dialogs[place].clone()) else {
+            return refused(Obstacle::request_gone());
+        };
+        let result = dialog.result_for(response);
+        self.wire.send(&json!({ "id": dialog.rpc_id, "result": result })).await?;
+        let deadline = Instant::now() + PATIENCE;
+        let is_closed = |state: &State| state.dialogs.iter().all(|open| open.rpc_id != dialog.rpc_id);
+        if !self.hear_until(PATIENCE, is_closed).await? {
+            return Ok(None);
+        }
+        while Instant::now() < deadline {
+            match self.taken_result(&dialog).await? {
+                Some(taken) if taken == result => return Ok(Some(Word::Applied { note: note_on(&dialog, response) })),
+                Some(_) => return refused(Obstacle::request_gone()),
+                None => self.hear_until(LOOK_AGAIN, |state| item_status(state, &dialog).is_some()).await?,
+            };
+        }
+        Ok(None)
+    }
+
+    /// The answer that Codex has acted on, if that shows yet.
+    async fn taken_result(&mut self, dialog: &Dialog) -> Lasting<Option<Value>> {
+        if dialog.form == Form::Questions {
+            return Ok(self.recorded_result(dialog).await);
+        }
+        let decision = match item_status(&self.state, dialog) {
+            Some("declined") => Some("decline"),
+            Some(_) => Some("accept"),
+            None => {
+                let running = self.terminals(&dialog.thread).await?;
+                running.iter().any(|terminal| terminal["itemId"] == dialog.call.id.as_str()).then_some("accept")
+            }
+        };
+        Ok(decision.map(|decision| json!({ "decision": decision })))
+    }
+
+    /// Only the rollout has a question's answer. After an interrupt it has some words in its place.
+    async fn recorded_result(&self, dialog: &Dialog) -> Option<Value> {
+        let providers = self.providers.clone();
+        let key = Key::new("codex", &dialog.thread);
+        let read = move || providers.page(&key, &PageRequest { limit: RECENT_ENTRIES, ..PageRequest::default() });
+        let entries = tokio::task::spawn_blocking(read).await.ok()?.ok()?.entries;
+        let asked = entries.iter().rposition(|entry| entry.tool_call_id.as_ref() == Some(&dialog.call.id))?;
+        let result = Some(&entries[asked]).filter(|entry| entry.kind == EntryKind::ToolResult)?;
+        Some(serde_json::from_str(&result.text).unwrap_or_default())
+    }
+}
+
+/// How the command or edit has ended.
+fn item_status<'a>(state: &'a State, dialog: &Dialog) -> Option<&'a str> {
+    let item = state.members.get(&dialog.thread)?.items.get(&dialog.call.id)?;
+    Some(item.status.as_str()).filter(|status| *status != "inProgress")
+}
+
+/// What Codex does not do with an answer that it has taken.
+fn note_on(dialog: &Dialog, response: &Response) -> Option<String> {
+    let mut notes = Vec::new();
+    if matches!(response, Response::Deny { message: Some(_) }) {
+        notes.push("Codex takes no message with a denial, so it was not told why");
+    }
+    if dialog.call.subagent {
+        notes
+            .push("Codex's terminal keeps a subagent's dialog open until someone there closes it, which has no effect");
+    }
+    (!notes.is_empty()).then(|| notes.join("; "))
+}

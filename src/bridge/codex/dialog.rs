@@ -1,0 +1,136 @@
+//! What the daemon asks of a person, as we show it and as we answer it.
+
+use serde_json::{Map, Value, json};
+
+use crate::{
+    bridge::hub::Response,
+    model::{Question, RequestKind, Time},
+    transcript::{ask::Ask, turn::Call},
+};
+
+/// Where a shell has to be for its name to be left out. The model may name any program as the shell.
+const SHELL_FOLDERS: &[&str] = &["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Form {
+    Command,
+    Edit,
+    Questions,
+    /// Only its terminal can answer it, since we could not show it whole or could not learn who answered.
+    Other,
+}
+
+#[derive(Clone)]
+pub struct Dialog {
+    /// The daemon's id, which it starts again from 0.
+    pub rpc_id: Value,
+    pub thread: String,
+    pub form: Form,
+    pub call: Call,
+    question_ids: Vec<String>,
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+impl Dialog {
+    /// `None` for a request that is not for a person. `changes` are those of the item that it is about.
+    pub fn new(rpc_id: Value, method: &str, params: &Value, changes: &Value) -> Option<Self> {
+        let (form, ask) = match method {
+            "item/commandExecution/requestApproval" => command(params),
+            "item/fileChange/requestApproval" => edit(items(changes)),
+            "item/tool/requestUserInput" => (Form::Questions, questions(items(&params["questions"]))),
+            "item/permissions/requestApproval" => {
+                (Form::Other, Ask::approval("request_permissions", &params["permissions"].to_string()))
+            }
+            "mcpServer/elicitation/request" => {
+                (Form::Other, Ask::approval(text(&params["serverName"]), text(&params["message"])))
+            }
+            _ => return None,
+        };
+        let call = Call {
+            id: text(&params["itemId"]).to_owned(),
+            ask,
+            at: params["startedAtMs"].as_i64().and_then(Time::from_millis),
+            ..Call::default()
+        };
+        let question_ids = items(&params["questions"]).iter().map(|asked| text(&asked["id"]).to_owned()).collect();
+        Some(Self { rpc_id, thread: text(&params["threadId"]).to_owned(), form, call, question_ids })
+    }
+
+    /// A denial lets the turn go on. To deny a question is to leave it unanswered.
+    pub fn result_for(&self, response: &Response) -> Value {
+        match (response, self.form) {
+            (Response::Answer(answers), _) => {
+                let each = self.question_ids.iter().zip(answers);
+                let answers: Map<_, _> = each.map(|(id, answer)| (id.clone(), json!({ "answers": answer }))).collect();
+                json!({ "answers": answers })
+            }
+            (_, Form::Questions) => json!({ "answers": {} }),
+            (Response::Approve, _) => json!({ "decision": "accept" }),
+            (Response::Deny { .. }, _) => json!({ "decision": "decline" }),
+        }
+    }
+}
+
+fn command(params: &Value) -> (Form, Ask) {
+    let line = text(&params["command"]);
+    let script = script_in(line).unwrap_or_else(|| line.to_owned());
+    let extras = ["networkApprovalContext", "additionalPermissions"].iter().filter(|key| !params[**key].is_null());
+    let mut lines = vec![script];
+    lines.extend(extras.map(|key| format!("{key}: {}", params[*key])));
+    // With an id of its own it is about one part of a command that is already running.
+    let is_plain =
+        lines.len() == 1 && !line.is_empty() && params["kind"] == "command" && params["approvalId"].is_null();
+    (
+        if is_plain { Form::Command } else { Form::Other },
+        Ask::approval("exec_command", lines.join("\n").trim_start_matches('\n')),
+    )
+}
+
+/// What the model wrote, from `/bin/bash -lc '…'`.
+fn script_in(line: &str) -> Option<String> {
+    let [shell, flag, script] = <[String; 3]>::try_from(shlex::split(line)?).ok()?;
+    let (folder, name) = shell.rsplit_once('/')?;
+    let is_shell = SHELL_FOLDERS.contains(&folder) && matches!(name, "sh" | "bash" | "zsh");
+    (is_shell && matches!(flag.as_str(), "-c" | "-lc")).then_some(script)
+}
+
+fn edit(changes: &[Value]) -> (Form, Ask) {
+    let mut paths = Vec::new();
+    let mut diff = String::new();
+    for change in changes {
+        let path = text(&change["path"]);
+        let body = text(&change["diff"]);
+        // For a whole file it gives the content, and no diff.
+        let marked = |mark: char| body.split_inclusive('\n').map(|line| format!("{mark}{line}")).collect::<String>();
+        diff += &match text(&change["kind"]["type"]) {
+            "add" => format!("--- /dev/null\n+++ {path}\n{}", marked('+')),
+            "delete" => format!("--- {path}\n+++ /dev/null\n{}", marked('-')),
+            _ => format!("--- {path}\n+++ {}\n{body}", change["kind"]["move_path"].as_str().unwrap_or(path)),
+        };
+        if !diff.ends_with('\n') {
+            diff.push('\n');
+        }
+        paths.push(path);
+    }
+    let form = if changes.is_empty() { Form::Other } else { Form::Edit };
+    (form, Ask { diff: (!diff.is_empty()).then_some(diff), ..Ask::approval("apply_patch", &paths.join("\n")) })
+}
+
+fn questions(asked: &[Value]) -> Ask {
+    let question = |asked: &Value| {
+        let options: Vec<String> =
+            items(&asked["options"]).iter().map(|option| text(&option["label"]).into()).collect();
+        let free_text = options.is_empty() || asked["isOther"] == true;
+        Question { text: text(&asked["question"]).to_owned(), options, multiple: false, free_text }
+    };
+    let questions: Vec<Question> = asked.iter().map(question).collect();
+    let all = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
+    Ask { kind: RequestKind::Question, questions, ..Ask::approval("request_user_input", &all) }
+}

@@ -1,0 +1,23 @@
+//! What must hold whatever the daemon sends.
+
+use std::collections::HashSet;
+
+use super::{state::State, wire::Message};
+use crate::bridge::hub::Response;
+
+/// Each line is a message about the thread `t`. No two open requests ever share an id.
+pub fn wire(lines: &str, responses: &[Response]) {
+    let mut state = State::new("t");
+    for message in lines.lines().filter_map(|line| serde_json::from_str::<Message>(line).ok()) {
+        let heard =
+            if message.method.is_some() { state.hear(&message) } else { state.subscribed("t", &message.result) };
+        if heard.is_err() {
+            return;
+        }
+        let ids: HashSet<_> = state.activity().requests.into_iter().map(|request| request.id).collect();
+        assert_eq!(ids.len(), state.dialogs.len());
+    }
+    for dialog in &state.dialogs {
+        assert!(responses.iter().all(|response| dialog.result_for(response).is_object()));
+    }
+}

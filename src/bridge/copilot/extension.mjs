@@ -1,0 +1,271 @@
+// herdr-spyglass's bridge to one Copilot CLI session. Installed by `herdr-spyglass control enable`; edits are lost.
+//
+// It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
+// and with no sidecar it only redials.
+import { connect } from "node:net";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { joinSession } from "@github/copilot-sdk/extension";
+
+/** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any}} SessionEvent */
+
+const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
+const PROTOCOL = 1;
+const REDIAL_MS = 400;
+const HEARTBEAT_MS = 5000;
+const TASKS_DEBOUNCE_MS = 100;
+/** As long as an act waits for a word. The session's log settles it after that. */
+const EFFECT_PATIENCE_MS = 5000;
+const EFFECT_STEP_MS = 5;
+const DIALOGS = ["permission", "elicitation", "user_input", "exit_plan_mode"];
+
+// Declaring a handler earns the right to answer. "no-result" leaves each request open, for the desk too.
+const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
+const { rpc, connection } = session;
+
+/** The open dialogs, by Copilot's id for each. @type {Map<string, SessionEvent>} */
+const requests = new Map();
+const state = {
+  /** The id of the event that began the running turn. @type {string | null} */
+  turn: null,
+  /** How the last turn ended, if it did not end well. @type {{error: string | null, at: string} | null} */
+  mishap: null,
+  background: false,
+  /** @type {boolean | null} */
+  foreground: null,
+  /** Why this version of Copilot cannot be controlled. @type {string | null} */
+  unsupported: null,
+};
+/** @type {import("node:net").Socket | null} */
+let sidecar = null;
+let reported = "";
+/** The turn that is being stopped. Copilot's call names none, so a second could stop the next. @type {string | null} */
+let stopping = null;
+/** The newest turn that was aborted. @type {string | null} */
+let aborted = null;
+/** Copilot's id for the newest prompt that a turn has taken up. */
+let takenUp = "";
+
+/** @param {string} line */
+function write(line) {
+  sidecar?.write(`${line}\n`);
+}
+
+/** A sidecar that does not read is told the newest state once it does, so nothing piles up here. */
+function report() {
+  const line = JSON.stringify({ state: { ...state, requests: [...requests.values()] } });
+  if (sidecar && !sidecar.writableNeedDrain && line !== reported) {
+    reported = line;
+    write(line);
+  }
+}
+
+/** @param {SessionEvent} event */
+function trackDialog(event) {
+  const [dialog, step] = event.type.split(".");
+  if (!DIALOGS.includes(dialog)) return false;
+  if (step === "requested" && !event.data.resolvedByHook) requests.set(event.data.requestId, event);
+  if (step === "completed") requests.delete(event.data.requestId);
+  return true;
+}
+
+async function readTasks() {
+  const { tasks } = await rpc.tasks.list();
+  state.background = tasks.some(
+    (/** @type {any} */ task) =>
+      task.status === "running" && task.executionMode !== "sync" && task.attachmentMode !== "detached",
+  );
+}
+
+async function readForeground() {
+  const { sessionId } = await connection.sendRequest("session.getForeground", {});
+  state.foreground = sessionId === session.sessionId;
+}
+
+/** Not every way in which an approval ends is announced. */
+async function dropSettledApprovals() {
+  const asked = [...requests].filter(([, event]) => event.type === "permission.requested");
+  if (asked.length === 0) return;
+  const { items } = await rpc.permissions.pendingRequests();
+  for (const [id] of asked) {
+    if (!items.some((/** @type {any} */ item) => item.requestId === id)) requests.delete(id);
+  }
+}
+
+/** @param {...() => Promise<void>} reads */
+async function refresh(...reads) {
+  await Promise.allSettled(reads.map((read) => read()));
+  report();
+}
+
+/** Copilot would hold the turn's last records back for 100 ms, and an answer is read from its log. */
+async function flushLog() {
+  await connection.sendRequest("sessions.save", { sessionId: session.sessionId });
+}
+
+/** Background work is read first, so that the session is never said to be idle while it has some. */
+async function endTurn() {
+  const turn = state.turn;
+  await Promise.allSettled([readTasks(), dropSettledApprovals()]);
+  if (state.turn === turn) state.turn = null;
+  report();
+}
+
+/** @type {NodeJS.Timeout | undefined} */
+let tasksTimer;
+
+/** @param {SessionEvent} event */
+function hear(event) {
+  const { type, data } = event;
+  if (trackDialog(event)) {
+    report();
+  } else if (type === "session.background_tasks_changed") {
+    tasksTimer ??= setTimeout(() => {
+      tasksTimer = undefined;
+      refresh(readTasks, dropSettledApprovals);
+    }, TASKS_DEBOUNCE_MS);
+  } else if (event.agentId) {
+    // A subagent's turns are not the session's.
+  } else if (type === "user.message" || type === "assistant.turn_start") {
+    const beginsTurn = state.turn === null || (type === "user.message" && data.delivery !== "steering" && !data.source);
+    if (beginsTurn) Object.assign(state, { turn: event.id, mishap: null });
+    if (type === "user.message") takenUp = data.messageId;
+    report();
+  } else if ((type === "abort" || type === "session.error") && state.turn !== null) {
+    state.mishap = { error: type === "abort" ? null : String(data.message), at: event.timestamp };
+    if (type === "abort") aborted = state.turn;
+  } else if (type === "assistant.idle" || type === "session.idle") {
+    flushLog().catch(() => {});
+    endTurn();
+  }
+}
+
+/** Finds what was under way before this process started. */
+async function catchUp() {
+  const types = DIALOGS.flatMap((dialog) => [`${dialog}.requested`, `${dialog}.completed`]);
+  const { processing } = await rpc.metadata.isProcessing();
+  if (!processing) return;
+  state.turn ??= crypto.randomUUID();
+  const { events } = await rpc.eventLog.read({ types, includeEphemeral: true, direction: "backward" });
+  for (const event of events) trackDialog(event);
+  await dropSettledApprovals();
+}
+
+/**
+ * How each kind of dialog is answered.
+ * @type {Record<string, (requestId: string, answer: any) => Promise<{success: boolean}>>}
+ */
+const answerers = {
+  "permission.requested": (requestId, result) => rpc.permissions.handlePendingPermissionRequest({ requestId, result }),
+  "elicitation.requested": (requestId, result) => rpc.ui.handlePendingElicitation({ requestId, result }),
+  "user_input.requested": (requestId, response) => rpc.ui.handlePendingUserInput({ requestId, response }),
+  "exit_plan_mode.requested": (requestId, response) => rpc.ui.handlePendingExitPlanMode({ requestId, response }),
+};
+
+/**
+ * Copilot accepts some calls that then come to nothing, so their effect is waited for.
+ * @param {() => boolean} isSo
+ */
+async function comesTrue(isSo) {
+  const deadline = performance.now() + EFFECT_PATIENCE_MS;
+  while (!isSo() && performance.now() < deadline) await sleep(EFFECT_STEP_MS);
+  return isSo();
+}
+
+/**
+ * Each returns "applied", "unsure", or why it did nothing.
+ * @type {Record<string, (args: any) => Promise<string>>}
+ */
+const calls = {
+  async prompt({ text, steer }) {
+    // A session that is out of sight would take the prompt, and deny its own approvals.
+    await readForeground();
+    if (!state.foreground) return "not_on_screen";
+    if (requests.size > 0) return "blocked";
+    if (state.turn !== null && !steer) return "working";
+    if (state.turn === null) {
+      await rpc.send({ prompt: text });
+      return "applied";
+    }
+    // It enters at the turn's next step, and an interrupt before then may lose it.
+    const { messageId } = await rpc.send({ prompt: text, mode: "immediate" });
+    return (await comesTrue(() => takenUp === messageId)) ? "applied" : "unsure";
+  },
+
+  async interrupt({ turn }) {
+    if (state.turn !== turn || stopping === turn) return "turn_over";
+    const questions = [...requests].filter(([, event]) => event.type === "elicitation.requested" && !event.agentId);
+    let interrupted = false;
+    stopping = turn;
+    try {
+      // Unlike `abort`, this keeps the prompts that were queued at the desk.
+      ({ interrupted } = await rpc.interruptMainTurn({ flushQueued: true }));
+    } finally {
+      if (!interrupted) stopping = null;
+    }
+    if (!interrupted) return "turn_over";
+    // A question's dialog would stay on screen.
+    await Promise.allSettled(questions.map(([id, event]) => answerers[event.type](id, { action: "cancel" })));
+    // A turn that was just ending is said to be interrupted too.
+    if (!(await comesTrue(() => aborted === turn || state.turn !== turn))) return "unsure";
+    return aborted === turn ? "applied" : "turn_over";
+  },
+
+  async respond({ request, answer }) {
+    const event = requests.get(request);
+    if (!event) return "request_gone";
+    const { success } = await answerers[event.type](request, answer);
+    requests.delete(request);
+    return success ? "applied" : "request_gone";
+  },
+};
+
+/** @param {string} line */
+async function obey(line) {
+  const { id, call, args } = JSON.parse(line);
+  if (id === undefined) return;
+  try {
+    const word = Object.hasOwn(calls, call) ? await calls[call](args) : "unknown_call";
+    report();
+    write(JSON.stringify({ id, word }));
+  } catch (error) {
+    write(JSON.stringify({ id, error: String(error) }));
+  }
+}
+
+/** Calls in flight. A new sidecar is told nothing until they are done, since it settles them by what it is told. */
+let obeying = Promise.resolve();
+
+function dial() {
+  const socket = connect(SOCKET);
+  socket.on("connect", async () => {
+    await obeying;
+    if (socket.destroyed) return;
+    sidecar = socket;
+    reported = "";
+    write(JSON.stringify({ bridge: PROTOCOL, provider: "copilot", session: session.sessionId, pid: process.pid }));
+    report();
+  });
+  socket.on("drain", report);
+  socket.on("close", () => {
+    sidecar = null;
+    setTimeout(dial, REDIAL_MS);
+  });
+  createInterface({ input: socket })
+    .on("error", () => socket.destroy())
+    .on("line", (line) => {
+      const obeyed = obey(line).catch(() => void socket.destroy());
+      obeying = obeying.then(() => obeyed);
+    });
+}
+
+const needed = [rpc?.send, rpc?.interruptMainTurn, rpc?.permissions?.handlePendingPermissionRequest, rpc?.tasks?.list];
+if (needed.every((call) => typeof call === "function") && connection) {
+  session.on(hear);
+  connection.onNotification("session.lifecycle", () => refresh(readForeground));
+  await refresh(readForeground, readTasks, catchUp);
+} else {
+  state.unsupported = "its extension API lacks a call that the bridge needs";
+}
+setInterval(() => sidecar?.writableNeedDrain || write(""), HEARTBEAT_MS);
+dial();

@@ -1,0 +1,86 @@
+//! One bridge's connection, as lines of JSON, and the process at its other end.
+
+use std::{io, time::Duration};
+
+use serde_json::{Value, json};
+
+use crate::{
+    model::{Code, Obstacle, text::json_line},
+    observation::Witness,
+    platform::{
+        ipc::Stream,
+        lines::{BadLine, LineReader, write_line},
+        process,
+    },
+};
+
+/// The newest form of the lines that a bridge sends. Every earlier one must still be understood.
+pub const PROTOCOL: u32 = 1;
+pub const MAX_SESSION_ID_BYTES: usize = 128;
+/// An edit's request holds the whole file.
+const MAX_LINE_BYTES: usize = 16 << 20;
+/// A bridge that takes nothing for this long is let go, and redials when it wakes.
+const WRITE_PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Link(LineReader<Stream>);
+
+impl Link {
+    pub fn new(stream: Stream) -> Self {
+        Self(LineReader::new(stream, MAX_LINE_BYTES))
+    }
+
+    /// For a stream whose first byte has been read already.
+    pub fn after(mut self, first: u8) -> Self {
+        self.0.put_back(&[first]);
+        self
+    }
+
+    /// `None` once the link has ended. A bad line ends it, since what the bridge says next may depend on it.
+    pub async fn next(&mut self) -> Option<String> {
+        match self.0.next().await? {
+            Ok(line) => Some(line),
+            Err(bad) => {
+                self.refuse(if bad == BadLine::NotText { "malformed" } else { "too_large" }, &bad.to_string()).await;
+                None
+            }
+        }
+    }
+
+    pub async fn write(&mut self, message: &Value) -> io::Result<()> {
+        tokio::time::timeout(WRITE_PATIENCE, write_line(self.0.get_mut(), json_line(message))).await?
+    }
+
+    /// Says why the link is about to be closed.
+    pub async fn refuse(&mut self, reason: &str, message: &str) {
+        tracing::debug!(reason, message, "refusing a bridge");
+        let _ = self.write(&json!({ "error": Code::InvalidRequest.because(reason, message) })).await;
+    }
+}
+
+/// The agent's process behind a bridge.
+pub struct Peer {
+    agent_pid: u32,
+    ancestors: Vec<u32>,
+}
+
+impl Peer {
+    pub fn of(agent_pid: u32) -> Self {
+        Self { agent_pid, ancestors: process::ancestors(agent_pid) }
+    }
+
+    /// For a bridge that the agent starts as its child.
+    pub fn parent_of(pid: u32) -> Option<Self> {
+        let ancestors = process::ancestors(pid);
+        let (agent_pid, ancestors) = ancestors.split_first()?;
+        Some(Self { agent_pid: *agent_pid, ancestors: ancestors.to_vec() })
+    }
+
+    /// One that says nothing, and can do nothing.
+    pub fn witness(&self) -> Witness {
+        Witness { agent_pid: self.agent_pid, ancestors: self.ancestors.clone(), ..Witness::default() }
+    }
+
+    pub fn lacking(&self, obstacle: Obstacle) -> Witness {
+        Witness { lack: Some(obstacle), ..self.witness() }
+    }
+}

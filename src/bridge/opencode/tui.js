@@ -1,0 +1,300 @@
+// herdr-spyglass's bridge to one OpenCode 2 terminal. Installed by `herdr-spyglass control enable`; edits are lost.
+//
+// It tells the sidecar which session the terminal shows and what that is doing, and makes the calls that the sidecar
+// asks for. It decides nothing, and with no sidecar it only redials.
+import { connect } from "node:net";
+import { createInterface } from "node:readline";
+
+/** @typedef {{id: string, sessionID: string, action?: string}} Dialog */
+
+const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
+const PROTOCOL = 1;
+const REDIAL_MS = 400;
+const HEARTBEAT_MS = 5000;
+/** No event says that the terminal shows another session. */
+const ROUTE_POLL_MS = 100;
+const TURN_PATIENCE_MS = 2000;
+const NEWS = /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called))/;
+const GONE = ["PermissionNotFoundError", "FormAlreadySettledError", "FormNotFoundError"];
+
+/** The bridge of one session, for as long as the terminal shows it. */
+class Bridge {
+  state = {
+    /** The id of the prompt that began the running turn. @type {string | null} */
+    turn: null,
+    /** How the last turn ended, if it did not end well. @type {{error: string | null, at: string} | null} */
+    mishap: null,
+    background: false,
+    foreground: true,
+    /** Why this version of OpenCode cannot be controlled. @type {string | null} */
+    unsupported: null,
+    /** @type {Dialog[]} */
+    requests: [],
+  };
+  /** @type {import("node:net").Socket | null} */
+  sidecar = null;
+  reported = "";
+  isClosed = false;
+  /** Reads run one at a time, so that an old one never replaces a newer. */
+  reading = Promise.resolve();
+  /** Calls in flight. A new sidecar is told nothing until they are done, since it settles them by what it is told. */
+  obeying = Promise.resolve();
+  onTurn = () => {};
+  /** The turn that is being stopped. OpenCode's call names none, so a second could stop the next. @type {string | null} */
+  stopping = null;
+
+  /**
+   * @param {any} context
+   * @param {string} sessionID
+   */
+  constructor(context, sessionID) {
+    this.context = context;
+    this.client = context.client;
+    this.sessionID = sessionID;
+    this.stopListening = context.data.listen((/** @type {any} */ { details }) => this.hear(details));
+    this.heartbeat = setInterval(async () => {
+      // A service that does not answer makes the bridge silent, so that its last state is not believed.
+      if ((await this.refresh(true)) && !this.sidecar?.writableNeedDrain) this.write("");
+    }, HEARTBEAT_MS);
+    this.refresh(true).then(() => this.dial());
+  }
+
+  close() {
+    this.isClosed = true;
+    this.stopListening();
+    clearInterval(this.heartbeat);
+    this.obeying.then(() => this.sidecar?.destroy());
+  }
+
+  /** @param {string} line */
+  write(line) {
+    this.sidecar?.write(`${line}\n`);
+  }
+
+  /** A sidecar that does not read is told the newest state once it does, so nothing piles up here. */
+  report() {
+    const line = JSON.stringify({ state: this.state });
+    if (this.sidecar && !this.sidecar.writableNeedDrain && line !== this.reported) {
+      this.reported = line;
+      this.write(line);
+    }
+  }
+
+  /** The session and its subagents. @returns {string[]} */
+  family() {
+    return [...new Set([this.sessionID, ...this.context.data.session.family(this.sessionID)])];
+  }
+
+  /** Every terminal hears of every session. @param {{type: string, data: any}} event */
+  hear({ type, data }) {
+    if (!NEWS.test(type)) return;
+    const sessionID = data.sessionID ?? data.form?.sessionID;
+    if (sessionID && !this.family().includes(sessionID)) return;
+    if (sessionID === this.sessionID) this.followTurn(type, data);
+    this.refresh(false);
+  }
+
+  /**
+   * @param {string} type
+   * @param {any} data
+   */
+  followTurn(type, data) {
+    const { state } = this;
+    if (type === "session.inbox.delivered" && state.turn === null) {
+      state.turn = data.inboxID;
+      state.mishap = null;
+      this.report();
+      this.onTurn();
+    } else if (type === "session.execution.succeeded") {
+      state.turn = null;
+    } else if (type === "session.execution.failed" || type === "session.execution.interrupted") {
+      state.turn = null;
+      state.mishap = { error: data.error ? String(data.error.message) : null, at: new Date().toISOString() };
+    }
+  }
+
+  /**
+   * Resolves to whether OpenCode answered.
+   * @param {boolean} mayHaveMissed Whether a turn may have begun or ended unheard.
+   */
+  refresh(mayHaveMissed) {
+    const read = this.reading.then(() => this.read(mayHaveMissed));
+    const answered = read.then(
+      () => true,
+      (error) => {
+        this.state.unsupported = `its API did not answer as expected (${error?.message ?? error})`;
+        return false;
+      },
+    );
+    this.reading = answered.then(() => this.report());
+    return answered;
+  }
+
+  /** @param {boolean} mayHaveMissed */
+  async read(mayHaveMissed) {
+    const { state, client, sessionID } = this;
+    const needed = [
+      client.session.prompt,
+      client.session.interrupt,
+      client.permission.reply,
+      client.session.form.reply,
+    ];
+    if (needed.some((call) => typeof call !== "function")) throw new Error("a call is missing");
+    const turn = state.turn;
+    const family = this.family();
+    const [active, ...dialogs] = await Promise.all([client.session.active(), ...family.map((id) => this.dialogs(id))]);
+    if (mayHaveMissed && state.turn === turn) {
+      state.turn = active[sessionID] ? (turn ?? crypto.randomUUID()) : null;
+    }
+    const isOurs = (/** @type {any} */ shell) =>
+      shell.status === "running" && family.includes(shell.metadata.sessionID);
+    const hasWork = family.some((id) => id !== sessionID && active[id]) || this.context.data.shell.list().some(isOurs);
+    state.background = state.turn === null && hasWork;
+    state.requests = dialogs.flat();
+    state.unsupported = null;
+  }
+
+  /**
+   * @param {string} sessionID
+   * @returns {Promise<Dialog[]>}
+   */
+  async dialogs(sessionID) {
+    const { permission, session, message } = this.client;
+    const [approvals, forms] = await Promise.all([permission.list({ sessionID }), session.form.list({ sessionID })]);
+    const newest = { sessionID, type: "assistant", order: "desc", limit: 2 };
+    const steps = approvals.length > 0 ? (await message.list(newest)).data : [];
+    const parts = steps.flatMap((/** @type {any} */ step) => step.content);
+    return [...approvals, ...forms].map((dialog) => {
+      const id = (dialog.source ?? dialog.metadata?.tool)?.id;
+      const part = parts.find((/** @type {any} */ part) => part.type === "tool" && part.id === id);
+      const input = typeof part?.state.input === "object" ? part.state.input : undefined;
+      return { ...dialog, subagent: sessionID !== this.sessionID, call: id && { id, name: part?.name, input } };
+    });
+  }
+
+  /**
+   * Each returns "applied", or why it did nothing.
+   * @type {Record<string, (args: any) => Promise<string>>}
+   */
+  calls = {
+    prompt: async ({ text, steer }) => {
+      const { state, client, sessionID } = this;
+      const isWorking = Boolean((await client.session.active())[sessionID]);
+      if (shownSession(this.context) !== sessionID) return "not_on_screen";
+      if (state.requests.length > 0) return "blocked";
+      if (isWorking && !steer) return "working";
+      const begun = new Promise((resolve) => {
+        this.onTurn = () => resolve(null);
+        setTimeout(resolve, TURN_PATIENCE_MS);
+      });
+      await client.session.prompt({ sessionID, text, delivery: "steer" });
+      // Otherwise the session would seem idle just after it has taken the prompt.
+      if (!isWorking) await begun;
+      return "applied";
+    },
+
+    interrupt: async ({ turn }) => {
+      if (this.state.turn !== turn || this.stopping === turn) return "turn_over";
+      let interrupted = false;
+      this.stopping = turn;
+      try {
+        ({ interrupted } = await this.client.session.interrupt({ sessionID: this.sessionID }));
+      } finally {
+        if (!interrupted) this.stopping = null;
+      }
+      if (!interrupted) return "turn_over";
+      // An approval's dialog would stay on screen.
+      const { permission } = this.context.data.session;
+      for (const id of this.family()) permission.invalidate(id);
+      await Promise.allSettled(this.family().map((id) => permission.sync(id)));
+      return "applied";
+    },
+
+    respond: async ({ request, answer }) => {
+      const dialog = this.state.requests.find(({ id }) => id === request);
+      if (!dialog) return "request_gone";
+      const { permission, session } = this.client;
+      const reply = { ...answer, sessionID: dialog.sessionID };
+      try {
+        if (dialog.action) await permission.reply({ ...reply, requestID: request });
+        else if (answer.answer) await session.form.reply({ ...reply, formID: request });
+        else await session.form.cancel({ ...reply, formID: request });
+      } catch (error) {
+        if (GONE.includes(/** @type {any} */ (error)?._tag)) return "request_gone";
+        throw error;
+      }
+      return "applied";
+    },
+  };
+
+  /** @param {string} line */
+  async obey(line) {
+    const { id, call, args } = JSON.parse(line);
+    if (id === undefined) return;
+    try {
+      const word = Object.hasOwn(this.calls, call) ? await this.calls[call](args) : "unknown_call";
+      await this.refresh(false);
+      this.report();
+      this.write(JSON.stringify({ id, word }));
+    } catch (error) {
+      this.write(JSON.stringify({ id, error: String(error) }));
+    }
+  }
+
+  dial() {
+    if (this.isClosed) return;
+    const socket = connect(SOCKET);
+    socket.on("connect", async () => {
+      await this.obeying;
+      if (this.isClosed) socket.destroy();
+      if (socket.destroyed) return;
+      this.sidecar = socket;
+      this.reported = "";
+      this.write(JSON.stringify({ bridge: PROTOCOL, provider: "opencode", session: this.sessionID, pid: process.pid }));
+      this.report();
+    });
+    socket.on("drain", () => this.report());
+    socket.on("error", () => socket.destroy());
+    socket.on("close", () => {
+      this.sidecar = null;
+      setTimeout(() => this.dial(), REDIAL_MS);
+    });
+    createInterface({ input: socket })
+      .on("error", () => socket.destroy())
+      .on("line", (line) => {
+        const obeyed = this.obey(line).catch(() => void socket.destroy());
+        this.obeying = this.obeying.then(() => obeyed);
+      });
+  }
+}
+
+/**
+ * A look at a subagent is still a look at its session.
+ * @param {any} context
+ * @returns {string | undefined}
+ */
+function shownSession(context) {
+  const route = context.ui.router.current();
+  return route.type === "session" ? context.data.session.root(route.sessionID) : undefined;
+}
+
+export default {
+  id: "herdr-spyglass",
+  /** @param {any} context */
+  setup(context) {
+    // Without these there is no session to speak of.
+    if (!context.ui?.router?.current || !context.data?.session?.root || !context.data.listen) return undefined;
+    /** @type {Bridge | undefined} */
+    let bridge;
+    const timer = setInterval(() => {
+      const shown = shownSession(context);
+      if (shown === bridge?.sessionID) return;
+      bridge?.close();
+      bridge = shown ? new Bridge(context, shown) : undefined;
+    }, ROUTE_POLL_MS);
+    return () => {
+      clearInterval(timer);
+      bridge?.close();
+    };
+  },
+};

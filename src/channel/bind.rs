@@ -1,0 +1,30 @@
+//! Taking a TCP address.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use tokio::net::TcpListener;
+
+use crate::model::{Code, Result};
+
+pub struct Bound {
+    pub listener: TcpListener,
+    pub port: u16,
+    /// Where a browser on this machine finds it.
+    pub url: String,
+}
+
+/// With a `usual_port`, takes that one, or else any that is free. `table` is where the config sets `wanted`.
+pub async fn bind(wanted: SocketAddr, usual_port: Option<u16>, table: &str) -> Result<Bound> {
+    let cannot = |cause| {
+        let message = format!("cannot listen on {wanted}: {cause}; change `listen` under [{table}] in config.toml");
+        Code::EnvironmentError.because("listen_failed", message)
+    };
+    let ports = usual_port.map_or_else(|| vec![wanted.port()], |usual| vec![usual, 0]);
+    let choices: Vec<_> = ports.into_iter().map(|port| SocketAddr::new(wanted.ip(), port)).collect();
+    let listener = TcpListener::bind(choices.as_slice()).await.map_err(cannot)?;
+    let mut address = listener.local_addr().map_err(cannot)?;
+    if address.ip().is_unspecified() {
+        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+    }
+    Ok(Bound { listener, port: address.port(), url: format!("http://{address}") })
+}

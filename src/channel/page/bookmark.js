@@ -1,0 +1,29 @@
+// The entry that was being read when the page was reloaded, as a phone does to a tab in the background.
+
+const KEY = "spyglass.bookmark";
+
+/**
+ * @param {string} conversation
+ * @param {string | undefined} entry None if the reader is at the end.
+ */
+export function leaveBookmark(conversation, entry) {
+  try {
+    sessionStorage.setItem(KEY, JSON.stringify({ conversation, entry }));
+  } catch {
+    // A browser that refuses storage opens at the end.
+  }
+}
+
+/**
+ * @param {string} conversation
+ * @returns {string | undefined}
+ */
+export function takeBookmark(conversation) {
+  try {
+    const bookmark = JSON.parse(sessionStorage.getItem(KEY) ?? "{}");
+    sessionStorage.removeItem(KEY);
+    return bookmark.conversation === conversation ? bookmark.entry : undefined;
+  } catch {
+    return undefined;
+  }
+}

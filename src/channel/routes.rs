@@ -1,0 +1,168 @@
+//! The method table as GET routes, with server-sent events.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use axum::{
+    Extension, Router,
+    extract::{Path, Query, Request, State, rejection::PathRejection},
+    http::{StatusCode, Uri, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response, Sse, sse},
+    routing::{MethodRouter, get},
+};
+use serde_json::{Map, Value};
+use tokio::time::sleep;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{auth::credential_in, gate::Ticket};
+use crate::{
+    access::{Caller, Credential, Doorkeeper},
+    api::{Answer, Api, READS, Subscription},
+    model::{
+        Call, Code, Error, GetParams, ListParams, NoParams, Result, SearchParams, SubscribeParams, TerminalParams,
+        TranscriptParams, text::json_line,
+    },
+};
+
+/// A stream that has been ended gets this long to take its last bytes.
+const LAST_BYTES: Duration = Duration::from_secs(5);
+
+struct App {
+    api: Arc<Api>,
+    doorkeeper: Doorkeeper,
+}
+
+/// A request that has been let in. Never logged: it may hold a full t3code credential.
+#[derive(Clone)]
+struct Visit {
+    caller: Caller,
+    credential: Option<Credential>,
+    ticket: Arc<Ticket>,
+}
+
+/// Everything in this router needs a credential, a route that does not exist included.
+pub fn reads(api: Arc<Api>, doorkeeper: Doorkeeper) -> Router {
+    let app = Arc::new(App { api, doorkeeper });
+    let plain = |method| -> MethodRouter<Arc<App>> {
+        get(move |State(app), Extension(visit), uri| call(app, visit, method, None, uri))
+    };
+    Router::new()
+        .route("/environment", plain(NoParams::NAME))
+        .route("/conversations", plain(ListParams::NAME))
+        .route("/conversations/{*target}", get(on_conversation))
+        .route("/search", plain(SearchParams::NAME))
+        .route("/events", plain(SubscribeParams::NAME))
+        .fallback(unknown_route)
+        .method_not_allowed_fallback(read_only)
+        .layer(middleware::from_fn_with_state(app.clone(), sign_in))
+        .with_state(app)
+}
+
+pub async fn unknown_route() -> Error {
+    Code::UnknownMethod.because("unknown_route", "there is no such route; see docs/api.md")
+}
+
+pub async fn read_only() -> (StatusCode, Error) {
+    let error = Code::UnknownMethod.because("read_only", "only GET is served: nothing here changes anything");
+    (StatusCode::METHOD_NOT_ALLOWED, error)
+}
+
+async fn sign_in(
+    State(app): State<Arc<App>>,
+    Extension(ticket): Extension<Arc<Ticket>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let credential = credential_in(request.headers());
+    let caller = app.doorkeeper.admit(credential.as_ref()).await?;
+    ticket.sign_in()?;
+    tracing::debug!(principal = ?caller.principal(), "admitting a request");
+    request.extensions_mut().insert(Visit { caller, credential, ticket });
+    Ok(next.run(request).await)
+}
+
+/// A target may be a path, whose slashes need not be escaped.
+async fn on_conversation(
+    State(app): State<Arc<App>>,
+    Extension(visit): Extension<Visit>,
+    rest: Result<Path<String>, PathRejection>,
+    uri: Uri,
+) -> Result<Response> {
+    let Path(rest) = rest.map_err(|rejection| Code::InvalidRequest.because("invalid_params", rejection.body_text()))?;
+    let is_whole_target = |start: &str| {
+        let is_escaped = !uri.path().contains(&format!("/{start}/"));
+        is_escaped || (start.starts_with("unmanaged/") && start.matches('/').count() == 1)
+    };
+    let (target, method) = match rest.rsplit_once('/') {
+        Some((target, "terminal")) => (target, TerminalParams::NAME),
+        Some((target, "transcript")) => (target, TranscriptParams::NAME),
+        Some((start, _)) if !is_whole_target(start) => {
+            // A managed path may have any number of segments.
+            let message = "a conversation has only the views `terminal` and `transcript`";
+            return match call(app, visit, GetParams::NAME, Some(&rest), uri).await {
+                Err(error) if error.code == Code::NotFound => {
+                    Err(Code::UnknownMethod.because("unknown_route", message))
+                }
+                answer => answer,
+            };
+        }
+        _ => (rest.as_str(), GetParams::NAME),
+    };
+    call(app, visit, method, Some(target), uri).await
+}
+
+async fn call(app: Arc<App>, visit: Visit, method: &str, target: Option<&str>, uri: Uri) -> Result<Response> {
+    let mut params = params_in(&uri)?;
+    if let Some(target) = target {
+        params.insert("target".to_owned(), target.into());
+    }
+    Ok(match app.api.call(visit.caller, READS.call(method, params.into())?).await? {
+        Answer::Result(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
+        Answer::Stream(subscription) => event_stream(app, visit, subscription),
+    })
+}
+
+/// Not a typed `Query` for each route: an empty value counts as left out, `1` is true, and the schema names what is wrong.
+fn params_in(uri: &Uri) -> Result<Map<String, Value>> {
+    let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri)
+        .map_err(|rejection| Code::InvalidRequest.because("invalid_params", rejection.body_text()))?;
+    let mut params = Map::new();
+    for (name, text) in pairs {
+        let value = match (name.as_str(), text.as_str()) {
+            (_, "") => continue,
+            ("all" | "markdown", "true" | "1") => true.into(),
+            ("all" | "markdown", "false" | "0") => false.into(),
+            ("limit", _) => text.parse::<i64>().map_or_else(|_| text.clone().into(), Value::from),
+            _ => text.into(),
+        };
+        params.insert(name, value);
+    }
+    Ok(params)
+}
+
+struct OpenStream {
+    subscription: Box<Subscription>,
+    revoked: CancellationToken,
+    /// Its own task, because the stream is not polled while the client is not reading.
+    _watchdog: AbortOnDropHandle<()>,
+}
+
+fn event_stream(app: Arc<App>, visit: Visit, subscription: Box<Subscription>) -> Response {
+    let revoked = CancellationToken::new();
+    let watchdog = tokio::spawn(watch_credential(app, visit, revoked.clone()));
+    let stream = OpenStream { subscription, revoked, _watchdog: AbortOnDropHandle::new(watchdog) };
+    let events = futures_util::stream::unfold(stream, async |mut stream| {
+        let event = stream.revoked.run_until_cancelled(stream.subscription.next()).await??;
+        Some((Ok::<_, Infallible>(sse::Event::default().data(json_line(&event))), stream))
+    });
+    // The header asks a proxy not to hold events back.
+    ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
+}
+
+async fn watch_credential(app: Arc<App>, visit: Visit, revoked: CancellationToken) {
+    app.doorkeeper.until_refused(visit.credential.as_ref()).await;
+    tracing::debug!(principal = ?visit.caller.principal(), "ending a stream whose credential is no longer confirmed");
+    revoked.cancel();
+    sleep(LAST_BYTES).await;
+    visit.ticket.closed.cancel();
+}

@@ -1,0 +1,22 @@
+//! `acp`, and the probe that t3code 0.0.33 runs before it.
+
+use super::context::Context;
+use crate::{acp, install::t3code_provider::CONTROL_VARIABLE, model::Result};
+
+/// Show conversations as threads in an Agent Client Protocol client, on stdio
+#[derive(clap::Args)]
+#[command(after_help = "Give this command to the client as its agent. For t3code, `t3code link` does that.")]
+pub struct Args {
+    /// Let the client send prompts, interrupt and answer requests, like SPYGLASS_ACP_CONTROL=1
+    #[arg(long)]
+    control: bool,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    let may_act = args.control || context.vars.text(CONTROL_VARIABLE).is_some_and(|value| value == "1");
+    acp::serve((**context).clone(), may_act).await
+}
+
+pub fn about(context: &Context) -> Result<()> {
+    context.output.print(&format!("{}\n", acp::t3code_cursor::about()))
+}

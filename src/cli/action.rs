@@ -1,0 +1,54 @@
+//! The commands that herdr runs: the event hook, and the plugin's actions.
+
+use std::{ffi::OsString, process::ExitCode};
+
+use serde_json::Value;
+
+use super::{context::Context, setup, status};
+use crate::{
+    client::admin,
+    install::{Sidebar, plugin},
+    model::{Order, Result},
+    platform::{Dirs, Vars},
+};
+
+/// Wakes the sidecar and exits. A sidecar that is not running stays so: the user may have stopped it.
+pub fn hook(arguments: &[OsString]) -> ExitCode {
+    let vars = match arguments {
+        [flag, home] if flag == "--home" => Vars::of_process().with("SPYGLASS_HOME", home),
+        _ => Vars::of_process(),
+    };
+    if let Ok(dirs) = Dirs::new(&vars) {
+        let event: Value =
+            vars.text("HERDR_PLUGIN_EVENT_JSON").and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let pane_id = event["data"]["pane_id"].as_str().map(Into::into);
+        let _ = admin::tell(&dirs, &Order::Hook { socket: vars.path("HERDR_SOCKET_PATH"), pane_id });
+    }
+    ExitCode::SUCCESS
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Action {
+    Setup,
+    Status,
+    Open,
+}
+
+/// An action has no terminal, and its output goes to herdr's log. So it opens a pane, and never prints the token.
+pub async fn act(context: &Context, action: Action) -> Result<()> {
+    // herdr may have no workspace to open a pane in, which matters only if the pane was all there was to do.
+    match action {
+        Action::Setup => {
+            setup::run(context, setup::Args::default()).await?;
+            if Sidebar::open(context).is_ok_and(|sidebar| !sidebar.has_tag()) {
+                let _ = plugin::open_pane(&context.vars, "setup");
+            }
+        }
+        Action::Status => {
+            status::run(context).await?;
+            let _ = plugin::open_pane(&context.vars, "status");
+        }
+        Action::Open => plugin::open_pane(&context.vars, "open")?,
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+use serde_json::json;
+
+use super::{
+    context::Context,
+    output::{BOLD, PLAIN},
+    rpc,
+};
+use crate::{
+    client::admin,
+    install::bridges::{self, Bridge, BridgeLedger},
+    model::{CallerParams, Code, Order, Result},
+    sidecar::parts,
+};
+
+/// Install the bridges through which agents are answered, prompted and interrupted
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Install bridges, after saying what changes
+    #[command(
+        after_help = "Examples:\n  herdr-spyglass control enable --dry-run\n  herdr-spyglass control enable copilot"
+    )]
+    Enable(EnableArgs),
+    /// Remove bridges, and put back the settings that they changed
+    Disable {
+        /// [default: all that are installed]
+        #[arg(value_name = "PROVIDER")]
+        providers: Vec<String>,
+    },
+    /// Answer the control table's JSON requests from stdin, one a line
+    Rpc,
+}
+
+#[derive(clap::Args, Default)]
+pub struct EnableArgs {
+    /// Such as copilot [default: each agent that has been used here]
+    #[arg(value_name = "PROVIDER")]
+    providers: Vec<String>,
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    match args.action {
+        Action::Enable(args) => enable(context, args).await,
+        Action::Disable { providers } => disable(context, &providers).await,
+        Action::Rpc => rpc::control(context).await,
+    }
+}
+
+pub async fn enable(context: &Context, args: EnableArgs) -> Result<()> {
+    let output = context.output;
+    let wanted = Bridge::wanted(&args.providers, &parts::providers(&context.setting()?).integrations())?;
+    if wanted.is_empty() {
+        let message =
+            format!("no agent with a bridge has been used here; name one of: {}", bridges::providers().join(", "));
+        return Err(Code::EnvironmentError.because("no_agent", message));
+    }
+    let mut listed = Vec::new();
+    let mut plan = String::new();
+    for bridge in &wanted {
+        let changes = bridge.changes(&context.dirs)?;
+        plan += &format!("{}\n", output.paint(BOLD, &bridge.provider));
+        plan.extend(changes.iter().map(|change| format!("  {}\n", output.paint(PLAIN, change))));
+        let how_to_load = bridges::how_to_load(&bridge.provider);
+        listed.push(
+            json!({ "provider": bridge.provider, "home": bridge.home, "changes": changes, "how_to_load": how_to_load }),
+        );
+    }
+    let result = json!({ "dry_run": args.dry_run, "bridges": listed });
+    if args.dry_run {
+        return output.result(&result, || format!("{plan}\nNothing was changed.\n"));
+    }
+    context.act(CallerParams {}).await?.check("enable control")?;
+    if !output.json {
+        output.print(&format!("{plan}\n"))?;
+    }
+    if !args.yes && !output.agrees("Go ahead?") {
+        let error = Code::InvalidRequest.because("not_confirmed", "nothing was changed; pass --yes to go ahead");
+        return Err(error.with("bridges", listed));
+    }
+    let mut ledger = BridgeLedger::open(&context.dirs)?;
+    let mut advice =
+        "Control is enabled for this machine's commands. Agents that start from now on have it.\n".to_owned();
+    for bridge in &wanted {
+        ledger.enable(bridge)?;
+        let how = bridges::how_to_load(&bridge.provider).unwrap_or_default();
+        advice += &format!("  For a {} that is already running: {how}.\n", bridge.provider);
+    }
+    admin::ask(&context.dirs, &Order::Relink).await;
+    output.result(&result, || advice)
+}
+
+async fn disable(context: &Context, providers: &[String]) -> Result<()> {
+    let removed = BridgeLedger::open(&context.dirs)?.disable(providers)?;
+    admin::ask(&context.dirs, &Order::Relink).await;
+    context.output.result(&json!({ "removed": removed }), || {
+        let names: Vec<_> = removed.iter().map(|bridge| bridge.provider.as_str()).collect();
+        if names.is_empty() {
+            return "No such bridge is installed.\n".to_owned();
+        }
+        format!("Removed for {}. An agent that has loaded its bridge keeps it until it exits.\n", names.join(", "))
+    })
+}

@@ -1,0 +1,80 @@
+//! A transcript's entries as text.
+
+use super::{
+    output::{BAD, BOLD, DIM, GOOD, Output, PLAIN, WARNING},
+    request,
+};
+use crate::model::{
+    Entry, EntryKind, Outcome, Role, TranscriptPage,
+    text::{inert, inert_line},
+};
+
+/// Of a result, a notice or reasoning. A message, and what an agent asks, are never cut.
+const MAX_ASIDE_LINES: usize = 12;
+/// Enough of a call's id to tell parallel calls apart.
+const CALL_TAG_CHARS: usize = 4;
+
+/// The page's entries, with each approval and result under its call.
+pub fn render(output: Output, page: &TranscriptPage) -> String {
+    let mut text = String::new();
+    for thread in page.threads() {
+        let is_question = thread.iter().any(|entry| !entry.questions.is_empty());
+        for (place, entry) in thread.iter().enumerate() {
+            text += &heading(output, entry, is_question);
+            let call = thread[0];
+            let is_repeat = place > 0 && entry.is_ask() && entry.asked_text() == call.text && entry.diff == call.diff;
+            if !is_repeat {
+                text += &body(output, entry);
+            }
+        }
+        text.push('\n');
+    }
+    text
+}
+
+fn heading(output: Output, entry: &Entry, is_question: bool) -> String {
+    let kind = entry.kind.to_string().replace('_', " ");
+    let (style, mut name) = match entry.kind {
+        EntryKind::Message if entry.role == Role::User => (GOOD.bold(), entry.role.to_string()),
+        EntryKind::Message => (BOLD, entry.role.to_string()),
+        EntryKind::ToolResult if is_question => (GOOD, "answer".to_owned()),
+        EntryKind::Approval => (WARNING, kind),
+        _ => (DIM, kind),
+    };
+    if let Some(tool) = entry.tool.as_ref().filter(|_| entry.kind != EntryKind::Message) {
+        name += &format!(" {tool}");
+    }
+    // While following, an answer arrives long after its request was printed.
+    if let Some(call) = &entry.tool_call_id {
+        let tag: String = call.chars().skip(call.chars().count().saturating_sub(CALL_TAG_CHARS)).collect();
+        name += &format!(" #{tag}");
+    }
+    let mut line = output.paint(style, &inert_line(&name, 200));
+    if let Some(outcome) = entry.outcome_label() {
+        let is_bad = matches!(entry.outcome, Some(Outcome::Failed | Outcome::Rejected));
+        line += &output.paint(if is_bad { BAD } else { DIM }, &format!(" · {outcome}"));
+    }
+    if let Some(at) = entry.at {
+        line += &format!("  {}", output.paint(DIM, &at.for_people()));
+    }
+    line + "\n"
+}
+
+/// Indented, so that it cannot pass for a heading.
+fn body(output: Output, entry: &Entry) -> String {
+    let clip_note = if entry.clipped { "  [clipped]\n" } else { "" };
+    if entry.is_ask() {
+        return request::asked(output, entry.asked_text(), entry.diff.as_deref(), &entry.questions) + clip_note;
+    }
+    let style = match entry.kind {
+        EntryKind::Message => PLAIN,
+        EntryKind::Notice if entry.outcome == Some(Outcome::Failed) => BAD,
+        _ => DIM,
+    };
+    let mut lines: Vec<String> = inert(entry.text.trim_end()).lines().map(str::to_owned).collect();
+    if entry.kind != EntryKind::Message && lines.len() > MAX_ASIDE_LINES {
+        let more = lines.drain(MAX_ASIDE_LINES - 1..).count();
+        lines.push(format!("[{more} more lines; `logs --json` has them]"));
+    }
+    lines.iter().map(|line| format!("  {}\n", output.paint(style, line))).collect::<String>() + clip_note
+}

@@ -1,0 +1,72 @@
+use super::{
+    context::Context,
+    output::{BOLD, Output},
+    qr,
+};
+use crate::{
+    devices::Site,
+    install::{
+        bridges::{self, BridgeLedger},
+        tailscale,
+    },
+    model::{DeviceRole, Invitation, InviteParams, Result},
+};
+
+/// Pair a phone or a browser: prints a QR code, and a code to type
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass pair --control --url https://box.example.ts.net")]
+pub struct Args {
+    /// Let it answer, prompt, stop and start agents. Without this it can only look
+    #[arg(long)]
+    control: bool,
+    /// The address at which your tunnel serves the devices' listener
+    #[arg(long, value_name = "URL")]
+    url: Option<String>,
+}
+
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    let output = context.output;
+    let role = if args.control { DeviceRole::Control } else { DeviceRole::View };
+    let offer = if args.url.is_none() { tailscale::url().await } else { None };
+    let is_taken = |url: &String| output.agrees(&format!("Tailscale calls this machine {url}. Pair at that address?"));
+    let url = args.url.or(offer.clone().filter(is_taken));
+    let site = url.as_deref().map(Site::parse).transpose()?;
+    let invitation = context.act(InviteParams { role, url }).await?;
+    let mut result = serde_json::json!(invitation);
+    result["tailscale_url"] = offer.clone().into();
+    output.result(&result, || render(output, &invitation))?;
+    output.remark(&advice(&invitation, site.filter(|site| !site.is_loopback()), offer));
+    let has_bridges = |ledger: BridgeLedger<'_>| bridges::providers().iter().any(|provider| ledger.has(provider));
+    if args.control && !BridgeLedger::open(&context.dirs).is_ok_and(has_bridges) {
+        output.remark("To answer agents that you start yourself, also run `herdr-spyglass control enable`.");
+    }
+    Ok(())
+}
+
+pub fn render(output: Output, invitation: &Invitation) -> String {
+    let code = output.paint(BOLD, &invitation.code);
+    let link = qr::with_code(output, &invitation.url);
+    format!("{link}\nScan or open that, or type {code} into the app. It pairs one device, within ten minutes.\n")
+}
+
+fn advice(invitation: &Invitation, site: Option<Site>, offer: Option<String>) -> String {
+    let (flag, power) = match invitation.role {
+        DeviceRole::Control => (" --control", "That device can approve any command, which is as good as a shell here."),
+        DeviceRole::View => ("", "That device can read every conversation. To let it answer too, pass --control."),
+    };
+    let listen = &invitation.listen;
+    let way_in = match (site, offer) {
+        (Some(site), _) if site.base.starts_with("http:") => {
+            format!("Your tunnel must lead to {listen}. Without https a phone cannot install the app or get pushes.")
+        }
+        (Some(site), _) if site.host.ends_with(".ts.net") => {
+            format!("If you have not yet, run `tailscale serve --bg {listen}`.")
+        }
+        (Some(_), _) => format!("Your tunnel must lead to {listen}."),
+        (None, Some(url)) => format!("This link works only here. For a phone: herdr-spyglass pair{flag} --url {url}"),
+        (None, None) => {
+            format!("This link works only here. For a phone, lead a tunnel to {listen} and pass its --url.")
+        }
+    };
+    format!("{power}\n{way_in}")
+}

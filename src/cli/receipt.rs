@@ -1,0 +1,44 @@
+//! What the commands that act have in common.
+
+use super::context::Context;
+use crate::{
+    client::new_command_id,
+    model::{CommandId, Receipt, ReceiptState, Result, short_id, text::inert_line},
+};
+
+#[derive(clap::Args)]
+pub struct CommandIdArg {
+    /// Your own name for this act. Repeated within 24 hours, it does nothing and gives the receipt
+    #[arg(long, value_name = "ID")]
+    pub command_id: Option<String>,
+}
+
+impl CommandIdArg {
+    pub fn id(&self) -> CommandId {
+        self.command_id.as_deref().map_or_else(new_command_id, CommandId::from)
+    }
+}
+
+/// `done` is what is said, before the conversation's id, only once the agent has confirmed the act.
+pub fn describe(receipt: &Receipt, done: &str) -> String {
+    let conversation = short_id(receipt.conversation_id);
+    let command_id = &receipt.command_id;
+    let headline = match receipt.state {
+        ReceiptState::Applied => format!("{done} {conversation}."),
+        ReceiptState::Queued => format!("Queued for {conversation} as {command_id}."),
+        ReceiptState::Dropped => format!("Dropped for {conversation}."),
+        ReceiptState::Unconfirmed if receipt.turn_started => {
+            format!("Unconfirmed: {conversation} has begun a turn, but its record does not show this prompt.")
+        }
+        ReceiptState::Unconfirmed => {
+            format!("Unconfirmed: {conversation} has given no word. It will not be repeated; look with `screen`.")
+        }
+    };
+    let note = receipt.note.as_deref().map(|note| format!(" Note: {}.", inert_line(note, 400))).unwrap_or_default();
+    format!("{headline}{note}\n")
+}
+
+pub fn print(context: &Context, receipt: &Receipt, done: &str) -> Result<()> {
+    receipt.check_not_dropped()?;
+    context.output.result(receipt, || describe(receipt, done))
+}

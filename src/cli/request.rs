@@ -1,0 +1,88 @@
+//! What an agent asks, as text for a terminal: verbatim and whole.
+
+use clap::builder::styling::Style;
+
+use super::output::{BAD, DIM, GOOD, Output, PLAIN, WARNING};
+use crate::model::{
+    Conversation, Question, Request,
+    text::{inert_line, verbatim, verbatim_start},
+};
+
+/// Begins each of the agent's lines, so that none can pass for one of ours, nor a wrapped line for two.
+pub const GUTTER: &str = "  │ ";
+
+/// One request, under a heading.
+pub fn render(output: Output, request: &Request) -> String {
+    let heading = format!("Waits for {}", inert_line(&request.label(), 200));
+    let mut text = output.paint(WARNING.bold(), &heading) + "\n";
+    text += &asked(output, &request.text, request.diff.as_deref(), &request.questions);
+    if request.is_undescribed() {
+        text += "  The agent's record does not say what. Its terminal does.\n";
+    }
+    if request.clipped {
+        text += &output.paint(WARNING, "  This is too long and has been cut. Read the rest in the agent's terminal.");
+        text += "\n";
+    }
+    text
+}
+
+/// Every open request, each after an empty line.
+pub fn render_all(output: Output, row: &Conversation) -> String {
+    let requests = row.shown_requests();
+    let mut text = String::new();
+    for (request, number) in requests.iter().zip(1..) {
+        let place = format!("Request {number} of {}  {}", requests.len(), request.id);
+        text += &format!("\n{}\n{}", output.paint(DIM, &inert_line(&place, 200)), render(output, request));
+    }
+    text
+}
+
+/// The first request on one line, for a list.
+pub fn summary(row: &Conversation) -> Option<String> {
+    let requests = row.shown_requests();
+    let first = requests.first()?;
+    let mut line = format!("waits for {}", inert_line(&first.label(), 80));
+    if requests.len() > 1 {
+        line += &format!(", 1 of {}", requests.len());
+    }
+    if !first.text.is_empty() {
+        line += &format!(": {}", verbatim_start(&first.text, 200));
+    }
+    Some(line)
+}
+
+/// The body of a request, or of a transcript's entry.
+pub fn asked(output: Output, text: &str, diff: Option<&str>, questions: &[Question]) -> String {
+    let mut out = String::new();
+    if !Question::are_all_of(questions, text) {
+        out += &quoted(output, text, |_| PLAIN);
+    }
+    if let Some(diff) = diff {
+        out += &quoted(output, diff.strip_suffix('\n').unwrap_or(diff), style_of_change);
+    }
+    for question in questions {
+        out += &quoted(output, &question.text, |_| PLAIN);
+        for (option, number) in question.options.iter().zip(1..) {
+            // Indented, so that a line break in one option cannot make another.
+            out += &quoted(output, &format!("  {number}. {}", option.replace('\n', "\n     ")), |_| PLAIN);
+        }
+        if let Some(rule) = question.rule() {
+            out += &format!("  {}\n", output.paint(DIM, &format!("({rule})")));
+        }
+    }
+    out
+}
+
+fn style_of_change(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => GOOD,
+        Some('-') => BAD,
+        Some('@') => DIM,
+        _ => PLAIN,
+    }
+}
+
+fn quoted(output: Output, text: &str, style_of: fn(&str) -> Style) -> String {
+    let gutter = output.paint(DIM, GUTTER);
+    verbatim(text).split('\n').map(|line| format!("{gutter}{}\n", output.paint(style_of(line), line))).collect()
+}

@@ -1,0 +1,156 @@
+//! `requests`, `approve`, `deny` and `answer`.
+
+use std::io::IsTerminal;
+
+use serde_json::json;
+
+use super::{
+    context::Context,
+    output::{BOLD, DIM},
+    receipt::{self, CommandIdArg},
+    request,
+};
+use crate::model::{
+    Code, Conversation, Decision, ListParams, Obstacle, Request, RequestId, RespondParams, Result, text::inert_line,
+};
+
+/// List what agents wait for you to decide
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass requests")]
+pub struct ListArgs {
+    /// Only this conversation's
+    target: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// An id, an id prefix, a path, a native session id, a pane id or a workspace's label
+    target: String,
+    /// The request's id, from `requests`. On a terminal, leave it out to be shown the request and asked
+    #[arg(long, value_name = "ID")]
+    request: Option<String>,
+    #[command(flatten)]
+    command: CommandIdArg,
+}
+
+/// Approve one request or plan, this once
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass approve 1a2b3c4d")]
+pub struct ApproveArgs {
+    #[command(flatten)]
+    which: Which,
+}
+
+/// Deny one request
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass deny 1a2b3c4d --message 'Use the staging database'")]
+pub struct DenyArgs {
+    #[command(flatten)]
+    which: Which,
+    /// What to tell the agent
+    #[arg(short, long, value_name = "TEXT")]
+    message: Option<String>,
+}
+
+/// Answer an agent's questions
+#[derive(clap::Args)]
+#[command(after_help = "Give one ANSWER for each question. Where several options may be chosen, join them with commas.
+
+Examples:
+  herdr-spyglass answer 1a2b3c4d Blue
+  herdr-spyglass answer 1a2b3c4d 'Red,Blue' 'By Friday' --request 5e6f7a8b9c0d1e2f")]
+pub struct AnswerArgs {
+    #[command(flatten)]
+    which: Which,
+    #[arg(required = true, value_name = "ANSWER")]
+    answers: Vec<String>,
+}
+
+pub async fn list(context: &Context, args: ListArgs) -> Result<()> {
+    let mut client = context.client().await?;
+    let rows = match &args.target {
+        Some(target) => vec![client.conversation(target).await?.into()],
+        None => client.call(ListParams::default()).await?.conversations,
+    };
+    let mut listed = Vec::new();
+    let mut text = String::new();
+    for row in &rows {
+        for request in &row.requests {
+            let mut entry = json!(request);
+            entry["conversation_id"] = json!(row.id);
+            entry["path"] = json!(row.path);
+            listed.push(entry);
+            text += &render(context, row, request);
+        }
+        if row.status == crate::model::Status::Blocked && row.requests.is_empty() {
+            context.output.remark(&format!("{} is blocked at a dialog that only `screen` shows.", row.short_id()));
+        }
+    }
+    if listed.is_empty() {
+        context.output.remark("No request is open.");
+    }
+    context.output.result(&json!({ "requests": listed }), || text)
+}
+
+fn render(context: &Context, row: &Conversation, request: &Request) -> String {
+    let output = context.output;
+    let heading = format!("{}  {}  {}", row.short_id(), row.provider, inert_line(row.display_title(), 60));
+    let footing = match (request.answerable, &row.control.explanation) {
+        (true, _) => format!("--request {}", request.id),
+        (false, Some(why)) => format!("Answer it at the desk: {why}"),
+        (false, None) => "Answer it at the desk.".to_owned(),
+    };
+    format!("{}\n{}{}\n\n", output.paint(BOLD, &heading), request::render(output, request), output.paint(DIM, &footing))
+}
+
+pub async fn approve(context: &Context, args: ApproveArgs) -> Result<()> {
+    let params = prepare(context, args.which, Decision::Approve).await?;
+    receipt::print(context, &context.act(params).await?, "Approved for")
+}
+
+pub async fn deny(context: &Context, args: DenyArgs) -> Result<()> {
+    let params = RespondParams { message: args.message, ..prepare(context, args.which, Decision::Deny).await? };
+    receipt::print(context, &context.act(params).await?, "Denied for")
+}
+
+pub async fn answer(context: &Context, args: AnswerArgs) -> Result<()> {
+    let answers = args.answers.into_iter().map(|answer| vec![answer]).collect();
+    let params = RespondParams { answers: Some(answers), ..prepare(context, args.which, Decision::Answer).await? };
+    receipt::print(context, &context.act(params).await?, "Answered")
+}
+
+async fn prepare(context: &Context, which: Which, decision: Decision) -> Result<RespondParams> {
+    let request_id = match &which.request {
+        Some(request) => request.as_str().into(),
+        None => choose(context, &which.target, decision).await?,
+    };
+    let command_id = which.command.id();
+    Ok(RespondParams { command_id, target: which.target, request_id, decision, message: None, answers: None })
+}
+
+/// Shows each open request whole, until the person says that it is the one.
+async fn choose(context: &Context, target: &str, decision: Decision) -> Result<RequestId> {
+    if context.output.json || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
+        let message = "name the request with --request ID; `herdr-spyglass requests` lists them";
+        return Err(Code::InvalidRequest.because("request_required", message));
+    }
+    let row = context.client().await?.conversation(target).await?;
+    if row.requests.is_empty() {
+        return Err(Code::StateConflict.because(Obstacle::request_gone().reason, "that agent has no open request"));
+    }
+    for request in &row.requests {
+        context.output.print(&render(context, &row, request))?;
+        if context.output.agrees(&format!("{} this?", verb(decision))) {
+            return Ok(request.id.clone());
+        }
+    }
+    Err(Code::InvalidRequest.because("declined", "no request was chosen; nothing was done"))
+}
+
+fn verb(decision: Decision) -> &'static str {
+    match decision {
+        Decision::Approve => "Approve",
+        Decision::Deny => "Deny",
+        Decision::Answer => "Answer",
+    }
+}

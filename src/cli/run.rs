@@ -1,0 +1,179 @@
+//! `run` and `ask`.
+
+use std::{io::IsTerminal, path::PathBuf, time::Duration};
+
+use tokio::time::timeout;
+
+use super::{context::Context, receipt::CommandIdArg, send, wait};
+use crate::{
+    client::{Feed, PromptWait},
+    model::{
+        Code, CommandParams, Conversation, Error, ExitReason, Gc, Permissions, Receipt, ReceiptState, Result,
+        RunParams, Status,
+    },
+};
+
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+struct Options {
+    /// The agent, such as copilot, claude or codex [default: `agent` under [managed]]
+    #[arg(short, long, value_name = "PROVIDER")]
+    agent: Option<String>,
+    /// Its name: a-z, 0-9, _ and {rand} [default: made up]
+    #[arg(long, conflicts_with = "path")]
+    name: Option<String>,
+    /// Its path, such as review/api_{rand}
+    #[arg(long)]
+    path: Option<String>,
+    /// Where it works [default: here]
+    #[arg(long, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+    /// The model, by the agent's own name for it
+    #[arg(long)]
+    model: Option<String>,
+    /// Close it this long after its start, such as 10m [default: never]
+    #[arg(long, value_name = "TIME", value_parser = wait::duration)]
+    timeout: Option<Duration>,
+    /// ask, or bypass to let it do anything unasked [default: ask]
+    #[arg(long, value_name = "MODE")]
+    permissions: Option<Permissions>,
+    #[command(flatten)]
+    command: CommandIdArg,
+}
+
+/// Queue an agent that spyglass starts, and closes when it is done with
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass run -a claude --path review/api -p 'Review src/api'")]
+pub struct RunArgs {
+    /// Its first prompt, or - to read it from stdin
+    #[arg(short, long, value_name = "TEXT")]
+    prompt: Option<String>,
+    /// auto parks it when idle and closes it later; immediate closes it once it has answered; never [default: auto]
+    #[arg(long, value_name = "MODE")]
+    gc: Option<Gc>,
+    #[command(flatten)]
+    options: Options,
+    /// For the agent's own command line
+    #[arg(last = true)]
+    args: Vec<String>,
+}
+
+/// Run an agent, print its answer to one prompt, and close it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  herdr-spyglass ask -a codex --timeout 10m 'What does src/api do?'")]
+pub struct AskArgs {
+    /// The prompt, or - to read it from stdin
+    text: String,
+    #[command(flatten)]
+    options: Options,
+    /// For the agent's own command line
+    #[arg(last = true)]
+    args: Vec<String>,
+}
+
+impl Options {
+    fn params(self, text: Option<String>, gc: Option<Gc>, args: Vec<String>) -> Result<RunParams> {
+        let cwd = self.cwd.unwrap_or_else(|| ".".into());
+        let env = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Ok(RunParams {
+            command_id: self.command.id(),
+            text,
+            name: self.name,
+            profile: None,
+            cwd: Some(std::path::absolute(&cwd).map_err(|error| Error::file("find", &cwd, error))?),
+            agent: self.agent,
+            path: self.path,
+            model: self.model,
+            gc,
+            timeout_ms: self.timeout.map(|limit| u64::try_from(limit.as_millis()).unwrap_or(u64::MAX)),
+            permissions: self.permissions,
+            args: Some(args),
+            env: Some(env.collect()),
+        })
+    }
+}
+
+pub async fn run(context: &Context, args: RunArgs) -> Result<()> {
+    let text = args.prompt.map(send::text_of).transpose()?;
+    let run = context.act(args.options.params(text, args.gc, args.args)?).await?;
+    context.output.result(&run, || format!("{} {}\n", run.conversation.path, run.conversation.id))
+}
+
+pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
+    let text = send::text_of(args.text)?;
+    let run = context.act(args.options.params(Some(text.clone()), Some(Gc::Immediate), args.args)?).await?;
+    let id = run.conversation.id;
+    let mut feed = Feed::open(context).await?;
+    let mut progress = Progress { context, shown: String::new() };
+    let answering = async {
+        let receipt = leave_queue(context, &mut feed, run.receipt, &mut progress).await?;
+        // The answer may be written only when work in the background has ended.
+        let mut turn = PromptWait::new(receipt, &text);
+        turn.finish(context).await?;
+        while turn.row.background_work && turn.row.status != Status::Blocked {
+            let _ = timeout(LOOK_AGAIN, feed.row_changed(id)).await;
+            turn.finish(context).await?;
+        }
+        if turn.row.exit_reason == Some(ExitReason::Timeout) {
+            return Err(timed_out());
+        }
+        send::report_turn(context, &mut turn, None, true).await
+    };
+    answering.await.map_err(|error| error.with("conversation_id", id).with("path", &run.conversation.path))
+}
+
+fn timed_out() -> Error {
+    Code::Timeout.because("timeout", "the time ran out, and the agent was closed")
+}
+
+/// Returns the receipt of the prompt, once that has gone.
+async fn leave_queue(
+    context: &Context,
+    feed: &mut Feed,
+    mut receipt: Receipt,
+    progress: &mut Progress<'_>,
+) -> Result<Receipt> {
+    let id = receipt.conversation_id;
+    while receipt.state == ReceiptState::Queued {
+        if let Some(row) = feed.listing.get(id) {
+            progress.show(row);
+            if row.status == Status::Blocked {
+                let message = format!("the agent shows a dialog; answer it with `attach --control {}`", row.path);
+                return Err(Code::Blocked.because("blocked", message));
+            }
+        }
+        let _ = timeout(LOOK_AGAIN, feed.row_changed(id)).await;
+        if feed.is_connected() {
+            receipt = context.act(CommandParams { command_id: receipt.command_id.clone() }).await.unwrap_or(receipt);
+        }
+    }
+    let note = receipt.note.clone().unwrap_or_default();
+    match receipt.reason.as_deref().filter(|_| receipt.state == ReceiptState::Dropped) {
+        Some("timeout") => Err(timed_out()),
+        Some(reason) => Err(Code::Ended.because(reason, note)),
+        None => {
+            progress.say(format!("{}: has the prompt", receipt.path));
+            Ok(receipt)
+        }
+    }
+}
+
+/// Tells a person at a terminal what is being waited for.
+struct Progress<'a> {
+    context: &'a Context,
+    shown: String,
+}
+
+impl Progress<'_> {
+    fn show(&mut self, row: &Conversation) {
+        self.say(format!("{}: {}", row.path, row.status_label()));
+    }
+
+    fn say(&mut self, line: String) {
+        if line != self.shown && std::io::stderr().is_terminal() {
+            self.context.output.remark(&line);
+            self.shown = line;
+        }
+    }
+}

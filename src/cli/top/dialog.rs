@@ -1,0 +1,246 @@
+//! Answering, prompting and interrupting from `top`. A dialog is about the request or turn with which it was opened.
+
+use std::sync::Arc;
+
+use crossterm::event::KeyCode;
+
+use crate::{
+    cli::{
+        output::{BOLD, Output, WARNING},
+        request,
+    },
+    client::new_command_id,
+    model::{
+        Conversation, Decision, InterruptParams, Question, Request, RequestKind, RespondParams, SendParams, Status,
+        TurnId, When, text::inert_line,
+    },
+};
+
+pub struct Dialog {
+    /// Kept up to date, unlike the subject.
+    pub row: Arc<Conversation>,
+    subject: Subject,
+    typed: String,
+    /// Lines down from the top.
+    pub scroll: usize,
+    /// Until its last line has been on screen, a request cannot be approved.
+    pub has_shown_all: bool,
+    /// An act is under way, and keys do nothing.
+    pub is_waiting: bool,
+}
+
+enum Subject {
+    Prompt { steer: bool },
+    Interrupt(TurnId),
+    Request { request: Box<Request>, answers: Vec<Vec<String>>, is_denying: bool },
+}
+
+#[derive(Debug)]
+pub enum Deed {
+    Send(SendParams),
+    Interrupt(InterruptParams),
+    Respond(RespondParams),
+}
+
+pub enum Step {
+    Stay,
+    Close,
+    Act(Deed),
+}
+
+impl Dialog {
+    fn new(row: &Arc<Conversation>, subject: Subject) -> Self {
+        Self { row: row.clone(), subject, typed: String::new(), scroll: 0, has_shown_all: false, is_waiting: false }
+    }
+
+    pub fn prompt(row: &Arc<Conversation>) -> Self {
+        Self::new(row, Subject::Prompt { steer: false })
+    }
+
+    /// An error says why not.
+    pub fn interrupt(row: &Arc<Conversation>) -> Result<Self, String> {
+        let turn = row.turn.as_ref().ok_or("No turn is known to be under way.")?;
+        Ok(Self::new(row, Subject::Interrupt(turn.id.clone())))
+    }
+
+    /// About the oldest request that we can answer. An error says why there is none.
+    pub fn respond(row: &Arc<Conversation>) -> Result<Self, String> {
+        let Some(request) = row.requests.iter().find(|request| request.answerable) else {
+            let why = row.control.explanation.as_ref().filter(|_| row.status == Status::Blocked);
+            return Err(why.cloned().unwrap_or_else(|| "It has no request that can be answered here.".to_owned()));
+        };
+        let request = Box::new(request.clone());
+        Ok(Self::new(row, Subject::Request { request, answers: Vec::new(), is_denying: false }))
+    }
+
+    fn takes_text(&self) -> bool {
+        match &self.subject {
+            Subject::Prompt { .. } => true,
+            Subject::Interrupt(_) => false,
+            Subject::Request { request, is_denying, .. } => *is_denying || request.kind == RequestKind::Question,
+        }
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        if self.takes_text() && !self.is_waiting {
+            self.typed += &text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+    }
+
+    pub fn press(&mut self, key: KeyCode) -> Step {
+        match key {
+            KeyCode::Esc => return Step::Close,
+            _ if self.is_waiting => {}
+            KeyCode::Up => self.scroll = self.scroll.saturating_sub(1),
+            KeyCode::Down => self.scroll += 1,
+            KeyCode::PageUp => self.scroll = self.scroll.saturating_sub(5),
+            KeyCode::PageDown => self.scroll += 5,
+            KeyCode::Char(c) if self.takes_text() => self.typed.push(c),
+            KeyCode::Backspace => {
+                self.typed.pop();
+            }
+            _ => return self.decide(key).map_or(Step::Stay, Step::Act),
+        }
+        Step::Stay
+    }
+
+    fn decide(&mut self, key: KeyCode) -> Option<Deed> {
+        let command_id = new_command_id();
+        let target = self.row.id.to_string();
+        match (&mut self.subject, key) {
+            (Subject::Prompt { steer }, KeyCode::Tab) => *steer ^= true,
+            (Subject::Prompt { steer }, KeyCode::Enter) => {
+                let when = when(&self.row, *steer);
+                return Some(Deed::Send(SendParams { command_id, target, text: self.typed.clone(), when }));
+            }
+            (Subject::Interrupt(turn), KeyCode::Char('y')) => {
+                return Some(Deed::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));
+            }
+            (Subject::Request { is_denying, .. }, KeyCode::Tab | KeyCode::Char('n')) => *is_denying ^= true,
+            (Subject::Request { request, answers, is_denying }, _) => {
+                let mut params = RespondParams {
+                    command_id,
+                    target,
+                    request_id: request.id.clone(),
+                    decision: Decision::Approve,
+                    message: None,
+                    answers: None,
+                };
+                if *is_denying {
+                    params.decision = Decision::Deny;
+                    params.message = Some(self.typed.clone());
+                    return (key == KeyCode::Enter).then_some(Deed::Respond(params));
+                }
+                if request.kind != RequestKind::Question {
+                    return (key == KeyCode::Char('y') && self.has_shown_all).then_some(Deed::Respond(params));
+                }
+                if key == KeyCode::Enter && !self.typed.trim().is_empty() {
+                    answers.push(chosen(request.questions.get(answers.len())?, &std::mem::take(&mut self.typed)));
+                    params.decision = Decision::Answer;
+                    params.answers = (answers.len() == request.questions.len()).then(|| std::mem::take(answers));
+                    return params.answers.is_some().then_some(Deed::Respond(params));
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// The part that scrolls.
+    pub fn body(&self, output: Output) -> String {
+        let title = format!("{}  {}", self.row.short_id(), inert_line(self.row.display_title(), 200));
+        let about = match &self.subject {
+            Subject::Prompt { .. } => String::new(),
+            Subject::Interrupt(_) => "Stop this turn, its dialogs and its foreground command?".to_owned(),
+            Subject::Request { request, .. } => request::render(output, request),
+        };
+        format!("{}\n{}", output.paint(BOLD, &title), about.trim_end())
+    }
+
+    /// What stays at the foot: the keys, and what has been typed.
+    pub fn foot(&self, output: Output) -> String {
+        let keys = match &self.subject {
+            _ if self.is_waiting => "Waiting for the agent's word…".to_owned(),
+            Subject::Prompt { steer } => match when(&self.row, *steer) {
+                When::Idle => "Enter sends".to_owned(),
+                When::Queue => "Enter queues · Tab steer instead".to_owned(),
+                When::Steer => "Enter steers the turn · Tab queue instead".to_owned(),
+            },
+            Subject::Interrupt(_) => "y stops it".to_owned(),
+            Subject::Request { request, .. } if self.row.requests.iter().all(|open| open.id != request.id) => {
+                "This has been settled elsewhere".to_owned()
+            }
+            Subject::Request { is_denying: true, .. } => "Type a message if you wish · Enter denies".to_owned(),
+            Subject::Request { request, answers, .. } if request.kind == RequestKind::Question => {
+                let place = format!("Answer {} of {}", answers.len() + 1, request.questions.len());
+                format!("{place}: numbers or words, then Enter · Tab deny")
+            }
+            Subject::Request { request, .. } if request.clipped => "n deny".to_owned(),
+            Subject::Request { .. } if self.has_shown_all => "y approve once · n deny".to_owned(),
+            Subject::Request { .. } => "↓ read to the end to approve · n deny".to_owned(),
+        };
+        let keys = output.paint(WARNING, &format!("{keys} · Esc closes"));
+        if self.takes_text() { format!("{keys}\n> {}_", crate::model::text::inert(&self.typed)) } else { keys }
+    }
+}
+
+fn when(row: &Conversation, steer: bool) -> When {
+    match row.status {
+        Status::Working if steer => When::Steer,
+        Status::Working | Status::Blocked => When::Queue,
+        _ => When::Idle,
+    }
+}
+
+/// Numbers, such as `1, 3`, stand for options. Anything else, and an option's own text, is taken as it is.
+fn chosen(question: &Question, typed: &str) -> Vec<String> {
+    let typed = typed.trim().to_owned();
+    let option = |number: &str| question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
+    let numbered: Option<Vec<String>> = typed.split([',', ' ']).filter(|part| !part.is_empty()).map(option).collect();
+    numbered.filter(|_| !question.options.contains(&typed)).unwrap_or_else(|| vec![typed])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn dialog(request: Request) -> Dialog {
+        let requests = vec![Request { id: "r1".into(), answerable: true, ..request }];
+        Dialog::respond(&Arc::new(Conversation { requests, ..Conversation::default() })).unwrap()
+    }
+
+    /// What the last key sent. No earlier one may send anything.
+    fn typed(dialog: &mut Dialog, keys: &str) -> Option<RespondParams> {
+        let mut sent = None;
+        for c in keys.chars() {
+            assert!(sent.is_none());
+            if let Step::Act(Deed::Respond(params)) =
+                dialog.press(if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) })
+            {
+                sent = Some(params);
+            }
+        }
+        sent
+    }
+
+    #[test]
+    fn a_request_is_approved_only_once_shown_whole_and_never_its_successor() {
+        let mut dialog = dialog(Request::default());
+        assert!(typed(&mut dialog, "y\n").is_none());
+        dialog.has_shown_all = true;
+        Arc::make_mut(&mut dialog.row).requests[0].id = "r2".into();
+        let sent = typed(&mut dialog, "y").unwrap();
+        assert_eq!((sent.request_id, sent.decision), ("r1".into(), Decision::Approve));
+        let sent = typed(&mut dialog, "nnot yet\n").unwrap();
+        assert_eq!((sent.decision, sent.message.as_deref()), (Decision::Deny, Some("not yet")));
+    }
+
+    #[test]
+    fn a_form_is_sent_only_after_its_last_answer() {
+        let question = Question { options: vec!["Red".into(), "Blue".into()], ..Question::default() };
+        let mut dialog =
+            dialog(Request { kind: RequestKind::Question, questions: vec![question; 2], ..Request::default() });
+        let answers = typed(&mut dialog, "2, 1\nTeal\n").unwrap().answers.unwrap();
+        assert_eq!(answers, [vec!["Blue", "Red"], vec!["Teal"]]);
+    }
+}

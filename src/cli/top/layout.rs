@@ -1,0 +1,244 @@
+//! Where each text of `top` goes. Statuses are words, so nothing depends on colour.
+
+use ratatui::{
+    layout::{Constraint, Layout, Rect},
+    style::Stylize,
+    text::{Line, Text},
+    widgets::{Block, Borders, Paragraph},
+};
+use unicode_width::UnicodeWidthStr;
+
+use super::{
+    app::{App, Extent, Item, Preview},
+    dialog::Dialog,
+    wrap::wrap,
+};
+use crate::{
+    cli::{
+        entries, lineage,
+        output::{BAD, BOLD, DIM, Output, WARNING, age, status_style},
+        place, request, show, styled,
+        table::fit,
+    },
+    model::{Availability, Conversation, Phase, Status, Time, text::inert_line},
+};
+
+/// The same texts as the other commands print. Drawing takes the colours out again if it must.
+const PAINT: Output = Output { json: false, colour: true };
+/// From this width on, the preview is beside the tree instead of below it.
+const SIDE_BY_SIDE: u16 = 110;
+
+const HELP: &[(&str, &str)] = &[
+    ("↑ ↓  k j", "select; scroll when zoomed"),
+    ("Tab  t", "transcript or terminal"),
+    ("Enter", "zoom the preview"),
+    ("PgUp PgDn  u d", "scroll the preview"),
+    ("Home End  g G", "oldest, newest"),
+    ("← →  h l", "pan the terminal view"),
+    ("/", "filter; Esc clears it"),
+    ("r", "respond to its request"),
+    ("p", "give it a prompt"),
+    ("x", "interrupt its turn"),
+    ("f", "show its pane in herdr"),
+    ("a", "show ended too"),
+    ("q", "quit"),
+];
+
+#[derive(Default)]
+pub struct Laid {
+    pub texts: Vec<(Rect, Paragraph<'static>)>,
+    pub tree: Vec<Text<'static>>,
+    pub tree_area: Rect,
+    pub selected: Option<usize>,
+    pub extent: Extent,
+    pub has_colour: bool,
+}
+
+pub fn lay_out(app: &App, area: Rect, now: Time) -> Laid {
+    let [head, body, foot] =
+        Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
+    let mut laid = Laid { has_colour: app.has_colour, ..Laid::default() };
+    laid.texts.push((head, Paragraph::new(header(app)).bold().reversed()));
+    laid.texts.push((foot, Paragraph::new(footer(app)).dim()));
+    if app.shows_help {
+        let lines: Text = HELP.iter().map(|(keys, what)| format!(" {keys:<16}{what}")).collect();
+        laid.texts.push((body, Paragraph::new(lines)));
+        return laid;
+    }
+    if let Some(dialog) = &app.dialog {
+        laid.add_dialog(dialog, app.remark.as_deref(), body);
+        return laid;
+    }
+    let mut preview_area = body;
+    if !app.is_zoomed {
+        let is_wide = body.width >= SIDE_BY_SIDE;
+        let tree_width = if is_wide { body.width / 9 * 4 } else { body.width };
+        laid.tree = app.tree.iter().map(|item| tree_item(item, tree_width.into(), now)).collect();
+        let split = if is_wide {
+            Layout::horizontal([Constraint::Length(tree_width), Constraint::Fill(1)]).spacing(1)
+        } else {
+            let wanted = u16::try_from(laid.tree.iter().map(Text::height).sum::<usize>()).unwrap_or(u16::MAX);
+            Layout::vertical([Constraint::Length(wanted.max(2).min(body.height / 2)), Constraint::Fill(1)])
+        };
+        let areas = split.split(body);
+        laid.tree_area = areas[0];
+        preview_area = areas[1];
+        let chosen = app.selection().map(|row| row.id);
+        laid.selected = app.tree.iter().position(|item| matches!(item, Item::Row(row, _) if Some(row.id) == chosen));
+    }
+    laid.add_preview(app, preview_area, now);
+    laid
+}
+
+fn header(app: &App) -> String {
+    let summary = match app.blocked {
+        _ if !app.is_connected => "NO SIDECAR: nothing is current".to_owned(),
+        0 => "none is known to be blocked".to_owned(),
+        count => format!("{count} blocked"),
+    };
+    format!(" spyglass · {summary}")
+}
+
+fn footer(app: &App) -> String {
+    if app.dialog.is_some() {
+        String::new()
+    } else if let Some(remark) = &app.remark {
+        format!(" {}", inert_line(remark, 200))
+    } else if app.is_typing || !app.filter.is_empty() {
+        format!(" /{}{}", inert_line(&app.filter, 100), if app.is_typing { "_" } else { "   Esc clears" })
+    } else {
+        " ? keys  r respond  p prompt  Tab view  q quit".to_owned()
+    }
+}
+
+fn tree_item(item: &Item, width: usize, now: Time) -> Text<'static> {
+    let text = match item {
+        Item::Environment(state) => {
+            let mut name = format!("{} ({})", state.name(), state.environment.origin());
+            if state.availability != Availability::Live {
+                name += &format!(" · {}", state.availability).to_uppercase();
+            }
+            PAINT.paint(BOLD, &inert_line(&name, width))
+        }
+        Item::Folder(path) => format!(" {}", PAINT.paint(DIM, &inert_line(path, width))),
+        Item::Row(row, depth) => tree_row(row, *depth, width, now),
+    };
+    styled::lines(&text).into()
+}
+
+/// Its status and title, where it is, and why it needs the user if it does.
+fn tree_row(row: &Conversation, depth: usize, width: usize, now: Time) -> String {
+    let is_unseen = row.status == Status::Unknown && row.availability != Availability::Live;
+    let status = match (row.status, row.phase) {
+        _ if is_unseen => row.availability.to_string(),
+        (Status::Unknown, Some(phase @ (Phase::Queued | Phase::Starting)))
+        | (Status::Idle, Some(phase @ Phase::Parked)) => phase.to_string(),
+        (status, _) => status.to_string(),
+    };
+    let status = format!("  {}{status:<7}", lineage::branch(depth));
+    let age = format!(" {:>3} ", age(now.since(row.active_at())));
+    let title = fit(&inert_line(row.display_title(), 200), width.saturating_sub(status.width() + age.width()));
+    let mut text = PAINT.paint(status_style(row), &status) + &PAINT.paint(DIM, &age) + &title;
+    let mut add_line = |style, line: &str| {
+        text += &format!("\n    {}", PAINT.paint(style, &fit(line, width.saturating_sub(4))));
+    };
+    let facts = [row.short_id(), place::name(row), inert_line(&row.provider, 20), place::directory(row)];
+    add_line(DIM, facts.join(" · ").trim_end_matches(" · "));
+    if let Some(summary) = request::summary(row) {
+        add_line(WARNING, &summary);
+    } else if let Some(failure) = row.failure() {
+        add_line(BAD, &inert_line(&failure, 200));
+    }
+    text
+}
+
+impl Laid {
+    fn add_dialog(&mut self, dialog: &Dialog, remark: Option<&str>, area: Rect) {
+        let width = usize::from(area.width);
+        let remark = remark.map(|remark| PAINT.paint(BAD, &inert_line(remark, 400)) + "\n").unwrap_or_default();
+        let mut foot = wrap(&(remark + &dialog.foot(PAINT)), width);
+        // Of a long text, the end is what is being typed.
+        foot.drain(..foot.len().saturating_sub(usize::from(area.height / 2)));
+        let foot_height = u16::try_from(foot.len()).unwrap_or(u16::MAX).saturating_add(1);
+        let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Length(foot_height)]).areas(area);
+        let lines = wrap(&dialog.body(PAINT), width);
+        let page = usize::from(top.height);
+        self.extent = Extent { page, hidden: lines.len().saturating_sub(page) };
+        let above = dialog.scroll.min(self.extent.hidden);
+        let below = self.extent.hidden - above;
+        let title = if below > 0 { format!(" {below} more ↓ ") } else { String::new() };
+        let visible: Text = lines.into_iter().skip(above).take(page).collect();
+        self.texts.push((top, Paragraph::new(visible)));
+        self.texts.push((bottom, Paragraph::new(foot).block(Block::new().borders(Borders::TOP).title(title))));
+    }
+
+    fn add_preview(&mut self, app: &App, area: Rect, now: Time) {
+        let width = usize::from(area.width);
+        let facts = app.selection().map(|row| facts(app, row, width, now)).unwrap_or_default();
+        let lines = match app.selection() {
+            Some(row) => content(app, row, width),
+            None => wrap(&why_empty(app), width),
+        };
+        let facts_height = u16::try_from(facts.len()).unwrap_or(u16::MAX).saturating_add(1);
+        let [head, rest] = Layout::vertical([Constraint::Length(facts_height), Constraint::Fill(1)]).areas(area);
+        let page = usize::from(rest.height);
+        self.extent = Extent { page, hidden: lines.len().saturating_sub(page) };
+        let below = app.scroll.min(self.extent.hidden);
+        let above = self.extent.hidden - below;
+        let mut title =
+            if app.shows_terminal { " transcript [TERMINAL] " } else { " [TRANSCRIPT] terminal " }.to_owned();
+        for (arrow, count) in [('↑', above), ('↓', below)] {
+            if count > 0 {
+                title += &format!("· {count} more {arrow} ");
+            }
+        }
+        self.texts.push((head, Paragraph::new(facts).block(Block::new().borders(Borders::TOP).title(title))));
+        let visible: Text = lines.into_iter().skip(above).take(page).collect();
+        self.texts.push((rest, Paragraph::new(visible).scroll((0, app.pan))));
+    }
+}
+
+fn why_empty(app: &App) -> String {
+    let mut text = if app.filter.is_empty() {
+        "No open conversation is known. `a` shows ended ones.".to_owned()
+    } else {
+        "Nothing matches the filter.".to_owned()
+    };
+    for item in &app.tree {
+        if let Item::Environment(state) = item {
+            text.extend(state.gaps().iter().map(|gap| format!("\n{}", inert_line(gap, 400))));
+        }
+    }
+    text
+}
+
+/// What stays above the part that scrolls.
+fn facts(app: &App, row: &Conversation, width: usize, now: Time) -> Vec<Line<'static>> {
+    let status = format!("{} · observed {} ago", show::status_with_source(row), age(now.since(row.observed_at)));
+    let mut lines = vec![PAINT.paint(status_style(row), &status)];
+    let requests = row.shown_requests().len();
+    if requests > 0 {
+        let place = if app.shows_terminal { "Tab shows them whole" } else { "whole at the end" };
+        lines.push(PAINT.paint(WARNING, &format!("open requests: {requests}, {place}")));
+    }
+    if let Some(failure) = row.failure() {
+        lines.push(PAINT.paint(BAD, &inert_line(&failure, 200)));
+    }
+    if let Some(Preview::Terminal(screen)) = app.current_preview() {
+        lines.push(PAINT.paint(DIM, &fit(screen.label(), width)));
+    }
+    wrap(&lines.join("\n"), width)
+}
+
+fn content(app: &App, row: &Conversation, width: usize) -> Vec<Line<'static>> {
+    let text = match app.current_preview() {
+        Some(Preview::Terminal(screen)) => return styled::lines(&screen.text),
+        None => PAINT.paint(DIM, "Reading…"),
+        Some(Preview::Unavailable(why)) => PAINT.paint(WARNING, &inert_line(why, 600)),
+        Some(Preview::Transcript(page)) => {
+            let gaps = page.gaps.iter().map(|gap| PAINT.paint(WARNING, &format!("Gap: {}", gap.explanation())) + "\n");
+            gaps.collect::<String>() + &entries::render(PAINT, page)
+        }
+    };
+    wrap(&format!("{}\n{}", text.trim_end(), request::render_all(PAINT, row)), width)
+}

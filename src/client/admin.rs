@@ -1,0 +1,31 @@
+//! Giving the sidecar an order.
+
+use std::{io::Write, time::Duration};
+
+use tokio::time::timeout;
+
+use crate::{
+    model::{MAX_ORDER_BYTES, Order, Report},
+    platform::{
+        Dirs,
+        ipc::Address,
+        lines::{LineReader, write_line},
+    },
+};
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+/// `None` if no sidecar answers.
+pub async fn ask(dirs: &Dirs, order: &Order) -> Option<Report> {
+    let exchange = async {
+        let mut connection = LineReader::new(Address::admin(dirs).connect().await.ok()?, MAX_ORDER_BYTES);
+        write_line(connection.get_mut(), serde_json::to_string(order).ok()?).await.ok()?;
+        serde_json::from_str(&connection.next().await?.ok()?).ok()
+    };
+    timeout(TIMEOUT, exchange).await.ok()?
+}
+
+/// Sends an order without a runtime and without waiting for the answer.
+pub fn tell(dirs: &Dirs, order: &Order) -> std::io::Result<()> {
+    Address::admin(dirs).connect_blocking()?.write_all(format!("{}\n", serde_json::to_string(order)?).as_bytes())
+}

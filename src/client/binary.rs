@@ -1,0 +1,97 @@
+//! The stable copy of the binary. herdr deletes old plugin installs, and cargo replaces its own.
+
+use std::{fs, io, path::PathBuf};
+
+use semver::Version;
+
+use crate::{
+    model::{Error, Result, VERSION},
+    platform::{
+        Dirs,
+        files::{self, Survive},
+    },
+};
+
+/// Whether version `a` is newer than `b`. False if either is no version.
+pub fn is_newer(a: &str, b: &str) -> bool {
+    match (Version::parse(a), Version::parse(b)) {
+        (Ok(a), Ok(b)) => a.cmp_precedence(&b).is_gt(),
+        _ => false,
+    }
+}
+
+fn stamp_path(dirs: &Dirs) -> PathBuf {
+    dirs.stable_binary().with_file_name("version")
+}
+
+/// This build's version, and what tells it from another build of the same version.
+fn own_stamp() -> io::Result<String> {
+    let found = fs::metadata(std::env::current_exe()?)?;
+    Ok(format!("{VERSION} {} {}", found.len(), crate::model::Time::from(found.modified()?)))
+}
+
+fn stable_stamp(dirs: &Dirs) -> String {
+    fs::read_to_string(stamp_path(dirs)).unwrap_or_default()
+}
+
+fn stable_version(dirs: &Dirs) -> String {
+    stable_stamp(dirs).split(' ').next().unwrap_or_default().to_owned()
+}
+
+/// Whether the stable copy is this build or a newer version.
+pub fn is_installed(dirs: &Dirs) -> bool {
+    let Ok(stable) = dirs.stable_binary().canonicalize() else { return false };
+    let is_running_it = std::env::current_exe().and_then(fs::canonicalize).is_ok_and(|own| own == stable);
+    is_running_it || is_newer(&stable_version(dirs), VERSION) || own_stamp().is_ok_and(|own| own == stable_stamp(dirs))
+}
+
+pub fn install(dirs: &Dirs) -> Result<PathBuf> {
+    let stable = dirs.stable_binary();
+    if !is_installed(dirs) {
+        tracing::debug!("replacing the stable binary with this one");
+        copy_self(dirs).map_err(|error| Error::file("install", &stable, error))?;
+    }
+    Ok(stable)
+}
+
+/// The program for a new sidecar. Another build of the same version replaces the stable copy only if it is the plugin's.
+pub fn for_sidecar(dirs: &Dirs, is_plugin: bool) -> Result<PathBuf> {
+    let is_other_version = dirs.stable_binary().exists() && stable_version(dirs) != VERSION;
+    if is_plugin || is_other_version || is_installed(dirs) {
+        return install(dirs);
+    }
+    std::env::current_exe().map_err(|error| Error::file("find", "this program".as_ref(), error))
+}
+
+fn copy_self(dirs: &Dirs) -> io::Result<()> {
+    let stable = dirs.stable_binary();
+    let copy = || {
+        files::replace_with(&stable, Survive::PowerLoss, |file| {
+            io::copy(&mut fs::File::open(std::env::current_exe()?)?, file)?;
+            files::make_executable(file)
+        })
+    };
+    files::create_parent(&stable)?;
+    if copy().is_err() {
+        // Windows lets a running program be renamed, but not replaced.
+        let aside = stable.with_extension("old");
+        files::remove(&aside)?;
+        fs::rename(&stable, &aside)?;
+        if let Err(error) = copy() {
+            let _ = fs::rename(&aside, &stable);
+            return Err(error);
+        }
+    }
+    files::replace(&stamp_path(dirs), own_stamp()?.as_bytes(), Survive::Crash)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_compare_by_number() {
+        assert!(super::is_newer("0.10.0", "0.9.5"));
+        assert!(super::is_newer("0.9.5", "0.9.5-rc.1"));
+        assert!(!super::is_newer("0.9.5+2", "0.9.5+1"));
+        assert!(!super::is_newer("", "0.1.0"));
+    }
+}

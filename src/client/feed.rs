@@ -1,0 +1,84 @@
+//! A live copy of the rows, for commands that go on running. It outlasts restarts of the sidecar.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep_until, timeout_at};
+use uuid::Uuid;
+
+use super::{connection::Client, launch::Launcher};
+use crate::{
+    model::{Availability, Conversation, Event, Listing, Result, SubscribeParams, Time},
+    platform::instance,
+};
+
+/// Two heartbeats.
+const SILENCE_LIMIT: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_millis(300);
+
+pub struct Feed {
+    launcher: Launcher,
+    client: Option<Client>,
+    /// When to give up on a silent sidecar, or to try a lost one again.
+    deadline: Instant,
+    /// Every row is unknown while the sidecar cannot be heard.
+    pub listing: Listing,
+}
+
+impl Feed {
+    pub async fn open(launcher: &Launcher) -> Result<Self> {
+        let mut feed =
+            Self { launcher: launcher.clone(), client: None, deadline: Instant::now(), listing: Listing::default() };
+        feed.subscribe(launcher.client().await?).await?;
+        Ok(feed)
+    }
+
+    async fn subscribe(&mut self, mut client: Client) -> Result<()> {
+        self.listing.apply(client.call(SubscribeParams::default()).await?);
+        self.client = Some(client);
+        self.deadline = Instant::now() + SILENCE_LIMIT;
+        Ok(())
+    }
+
+    pub fn is_connected(&self) -> bool {
+        self.client.is_some()
+    }
+
+    /// Resolves when the listing may have changed. Safe to cancel.
+    pub async fn changed(&mut self) {
+        let Some(client) = &mut self.client else { return self.reconnect().await };
+        let availability = match timeout_at(self.deadline, client.next::<Event>()).await {
+            Ok(Ok(event)) => {
+                self.listing.apply(event);
+                self.deadline = Instant::now() + SILENCE_LIMIT;
+                return;
+            }
+            Ok(Err(_)) => Availability::Offline,
+            Err(_) => Availability::Stale,
+        };
+        self.listing.lose_contact(availability, Time::now());
+        self.client = None;
+        self.deadline = Instant::now() + RETRY;
+    }
+
+    /// Resolves when one row has changed. Safe to cancel.
+    pub async fn row_changed(&mut self, id: Uuid) {
+        let before: Option<Arc<Conversation>> = self.listing.get(id).cloned();
+        while self.listing.get(id) == before.as_ref() {
+            self.changed().await;
+        }
+    }
+
+    async fn reconnect(&mut self) {
+        loop {
+            sleep_until(self.deadline).await;
+            self.deadline = Instant::now() + RETRY;
+            // One that crashed is started again; one that the user stopped is waited for.
+            if instance::has_crashed(&self.launcher.dirs) {
+                let _ = self.launcher.sidecar().await;
+            }
+            if self.subscribe(Client::reading(&self.launcher.dirs)).await.is_ok() {
+                return;
+            }
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Following a transcript, through rewinds and restarts of the sidecar, without repeating or losing an entry.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Duration,
+};
+
+use uuid::Uuid;
+
+use super::{connection::Client, feed::Feed, launch::Launcher};
+use crate::model::{
+    Code, DEFAULT_PAGE_ENTRIES, Entry, Error, GapKind, Reason, Result, Time, TranscriptPage, fingerprint,
+};
+
+/// Changes normally arrive as events. This is for an ended conversation, whose files are not watched.
+const POLL: Duration = Duration::from_secs(1);
+/// How many entries are remembered. Those before them are known to be old by their time.
+const MAX_SEEN: usize = 4096;
+
+pub enum News {
+    /// What was there when we began.
+    History(TranscriptPage),
+    /// What is new, or has changed in place.
+    Entries(TranscriptPage),
+    /// Some of what was given may have been undone.
+    Rewound,
+    /// The transcript cannot be read for now. Said once for each cause.
+    Waiting(Error),
+}
+
+pub struct Follower {
+    pub feed: Feed,
+    client: Client,
+    id: Uuid,
+    /// How many entries of history are wanted, until they have been given.
+    tail: Option<u32>,
+    after: Option<String>,
+    seen: Seen,
+    complaint: Option<String>,
+    is_caught_up: bool,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// The fingerprint of each entry's text, by its id.
+    marks: HashMap<String, u64>,
+    oldest_first: VecDeque<(String, Option<Time>)>,
+}
+
+impl Seen {
+    fn is_old(&self, entry: &Entry) -> bool {
+        let first_at = self.oldest_first.iter().find_map(|(_, at)| *at);
+        self.marks.contains_key(&entry.id) || entry.at.zip(first_at).is_some_and(|(at, first)| at < first)
+    }
+
+    /// Returns whether it is new or has changed.
+    fn add(&mut self, entry: &Entry) -> bool {
+        let mark = fingerprint(entry.text.as_bytes());
+        let before = self.marks.insert(entry.id.clone(), mark);
+        if before.is_none() {
+            self.oldest_first.push_back((entry.id.clone(), entry.at));
+        }
+        if self.oldest_first.len() > MAX_SEEN
+            && let Some((forgotten, _)) = self.oldest_first.pop_front()
+        {
+            self.marks.remove(&forgotten);
+        }
+        before != Some(mark)
+    }
+}
+
+impl Follower {
+    pub async fn open(launcher: &Launcher, id: Uuid, tail: u32) -> Result<Self> {
+        Ok(Self {
+            feed: Feed::open(launcher).await?,
+            client: Client::reading(&launcher.dirs),
+            id,
+            tail: Some(tail),
+            after: None,
+            seen: Seen::default(),
+            complaint: None,
+            is_caught_up: false,
+        })
+    }
+
+    /// Waits for the row to change, and reads. An error is final. Safe to cancel.
+    pub async fn next(&mut self) -> Result<Option<News>> {
+        if self.is_caught_up {
+            self.changed().await;
+        }
+        self.read_news().await
+    }
+
+    /// Resolves when there may be news. Safe to cancel.
+    pub async fn changed(&mut self) {
+        let _ = tokio::time::timeout(POLL, self.feed.row_changed(self.id)).await;
+    }
+
+    /// Whether the last read reached the end.
+    pub fn is_caught_up(&self) -> bool {
+        self.is_caught_up
+    }
+
+    /// [`Follower::next`] without the wait.
+    pub async fn read_news(&mut self) -> Result<Option<News>> {
+        self.is_caught_up = false;
+        match self.read().await {
+            Ok(page) => Ok(self.take(page)),
+            Err(error) if error.code == Code::CursorExpired => {
+                self.after = None;
+                Ok(Some(News::Rewound))
+            }
+            Err(error) if self.is_final(&error) => Err(error),
+            Err(error) => Ok(self.wait_out(error)),
+        }
+    }
+
+    async fn read(&mut self) -> Result<TranscriptPage> {
+        let target = self.id.to_string();
+        if let Some(tail) = self.tail {
+            return self.client.tail(&target, tail).await;
+        }
+        if let Some(after) = &self.after {
+            return self.client.page_after(&target, after).await;
+        }
+        let is_old = |entry: &Entry| self.seen.is_old(entry);
+        let mut page =
+            self.client.read_back(&target, DEFAULT_PAGE_ENTRIES, |entries| entries.iter().any(is_old)).await?;
+        let first_new = page.entries.iter().rposition(is_old).map_or(0, |at| at + 1);
+        page.entries.drain(..first_new);
+        Ok(page)
+    }
+
+    fn take(&mut self, mut page: TranscriptPage) -> Option<News> {
+        self.after = Some(page.after.clone());
+        self.complaint = None;
+        self.is_caught_up = !page.has_gap(GapKind::NewerEntries);
+        page.entries.retain(|entry| self.seen.add(entry));
+        if self.tail.take().is_some() {
+            return Some(News::History(page));
+        }
+        (!page.entries.is_empty()).then_some(News::Entries(page))
+    }
+
+    fn is_final(&self, error: &Error) -> bool {
+        match error.view_reason() {
+            Some(Reason::UnsupportedProvider | Reason::InvalidNativeId) => true,
+            Some(Reason::NoNativeId) => self.feed.listing.get(self.id).is_some_and(|row| row.is_ended()),
+            _ => error.code == Code::NotFound,
+        }
+    }
+
+    fn wait_out(&mut self, error: Error) -> Option<News> {
+        self.is_caught_up = true;
+        // Whatever a transcript holds when it appears is new.
+        if matches!(error.view_reason(), Some(Reason::NotFound | Reason::NoNativeId)) {
+            self.tail = None;
+        }
+        let before = self.complaint.replace(error.message.clone());
+        (before.as_ref() != Some(&error.message)).then_some(News::Waiting(error))
+    }
+}

@@ -1,0 +1,153 @@
+//! Starting the sidecar in the background, replacing an older one, and stopping it.
+
+use std::{
+    io::{BufRead, BufReader},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{admin, binary, connection::Client};
+use crate::{
+    config::Resolved,
+    model::{Cause, Code, Error, Order, Report, Result, VERSION},
+    platform::{
+        self, Dirs, Vars,
+        instance::{is_locked, prepare_state, runtime, unresponsive},
+    },
+};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(10);
+
+/// How a command reaches its sidecar.
+#[derive(Clone)]
+pub struct Launcher {
+    pub vars: Vars,
+    pub dirs: Dirs,
+    pub may_start: bool,
+}
+
+impl Launcher {
+    /// The running sidecar, started if need be and allowed, and whether it was.
+    pub async fn sidecar(&self) -> Result<(Report, bool)> {
+        let (report, has_started) = if self.may_start {
+            ensure_running(&self.vars, &self.dirs).await?
+        } else {
+            (admin::ask(&self.dirs, &Order::Report).await.ok_or_else(|| self.not_running())?, false)
+        };
+        // A broken config is the next start's problem, and must not stop us reading from this one.
+        let socket = self
+            .vars
+            .path("HERDR_SOCKET_PATH")
+            .filter(|socket| socket.exists() && !report.sockets.values().any(|known| known == socket));
+        if let Some(socket) = socket
+            .filter(|_| Resolved::load(self.vars.clone()).is_ok_and(|setting| setting.config.herdr.sessions.is_none()))
+        {
+            admin::ask(&self.dirs, &Order::Watch { socket }).await;
+        }
+        Ok((report, has_started))
+    }
+
+    pub fn not_running(&self) -> Error {
+        if is_locked(&self.dirs) {
+            unresponsive(&self.dirs)
+        } else {
+            Code::EnvironmentError
+                .because("not_running", "the sidecar is not running; `herdr-spyglass start` starts it")
+        }
+    }
+
+    pub async fn client(&self) -> Result<Client> {
+        self.sidecar().await?;
+        Ok(Client::reading(&self.dirs))
+    }
+}
+
+/// Returns whether one was running, once it has gone.
+pub async fn stop(dirs: &Dirs) -> Result<bool> {
+    let deadline = Instant::now() + PATIENCE / 2;
+    let mut was_running = false;
+    let mut was_told = false;
+    while is_locked(dirs) {
+        was_running = true;
+        // One that is still starting cannot be told yet.
+        was_told = was_told || admin::ask(dirs, &Order::Stop).await.is_some();
+        if Instant::now() > deadline {
+            return Err(unresponsive(dirs));
+        }
+        sleep(POLL).await;
+    }
+    Ok(was_running)
+}
+
+/// The running sidecar, and whether this call started it.
+pub async fn ensure_running(vars: &Vars, dirs: &Dirs) -> Result<(Report, bool)> {
+    let deadline = Instant::now() + PATIENCE;
+    if runtime(dirs)["version"].as_str().is_some_and(|running| binary::is_newer(VERSION, running)) {
+        stop(dirs).await?;
+    }
+    let mut has_started = false;
+    while Instant::now() < deadline {
+        if let Some(report) = admin::ask(dirs, &Order::Report).await {
+            return Ok((report, has_started));
+        }
+        if is_locked(dirs) {
+            sleep(POLL).await
+        } else {
+            has_started = timeout_at(deadline, spawn(vars, dirs)).await.map_err(|_| unresponsive(dirs))??
+        }
+    }
+    Err(unresponsive(dirs))
+}
+
+/// The sidecar outlives the shell that happened to start it. Only a peer's command could need that shell's secrets.
+fn withhold_secrets(command: &mut Command, vars: &Vars) {
+    let peers = Resolved::load(vars.clone()).map(|setting| setting.config.peers).unwrap_or_default();
+    if peers.iter().any(|peer| peer.get_ref().command.is_some()) {
+        return;
+    }
+    for name in vars.secrets() {
+        command.env_remove(name);
+    }
+}
+
+/// Returns false if another sidecar got there first.
+async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
+    prepare_state(dirs)?;
+    let cannot = |cause: String| {
+        Code::EnvironmentError
+            .because("start_failed", format!("cannot start the sidecar: {cause}; see {}", dirs.log_file().display()))
+    };
+    let program = binary::for_sidecar(dirs, vars.in_plugin())?;
+    let mut command = Command::new(program);
+    command
+        .args(["serve", "--json"])
+        .current_dir(&dirs.state)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null());
+    // `--home` is among these. A relative path would mean something else in the sidecar's directory.
+    command.envs(vars.with_absolute_paths());
+    withhold_secrets(&mut command, vars);
+    let mut child = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
+    // Its one line of output says whether it is ready. A thread of our own, since the runtime would wait for one of its pool.
+    let (sender, first_line) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || {
+        let _ = sender.send(child.stdout.take().and_then(|output| BufReader::new(output).lines().next()?.ok()));
+        let _ = child.wait();
+    });
+    let mut envelope: Value = first_line
+        .await
+        .ok()
+        .flatten()
+        .and_then(|line| serde_json::from_str(&line).ok())
+        .ok_or_else(|| cannot("it ended at once".to_owned()))?;
+    match envelope.get_mut("error").map(|error| serde_json::from_value::<Error>(error.take())) {
+        None => Ok(true),
+        Some(Ok(error)) if error.cause() == Some(Cause::AlreadyRunning) => Ok(false),
+        Some(error) => Err(error.unwrap_or_else(|error| cannot(error.to_string()))),
+    }
+}

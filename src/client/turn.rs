@@ -1,0 +1,250 @@
+//! Waiting for the end of the turn that one prompt began, by the agent's own record.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::{Instant, timeout};
+
+use super::{
+    connection::Client,
+    feed::Feed,
+    history::{closing_answer, unsettled},
+    launch::Launcher,
+};
+use crate::model::{
+    Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind, LastTurn, Outcome,
+    PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, TurnOutcome,
+};
+
+/// A prompt that has begun no turn by now never will. A slash command begins none.
+const START_LIMIT: Duration = Duration::from_secs(30);
+/// An agent that has said for this long that it is idle will write no end for our turn.
+const SILENT_END: Duration = Duration::from_secs(5);
+/// How long an agent that is idle again gets to show a transcript, or our prompt in it, where it may have none.
+const RECORD_GRACE: Duration = Duration::from_secs(2);
+const LOOK_AGAIN: Duration = Duration::from_millis(500);
+
+/// How the wait for a prompt ended.
+#[derive(Debug)]
+pub enum Ending {
+    Completed,
+    Failed(Option<String>),
+    Interrupted,
+    /// The row is settled, as its status says, and the agent's record does not show the turn's end.
+    Unverified,
+}
+
+impl Ending {
+    pub fn outcome(&self) -> Option<TurnOutcome> {
+        match self {
+            Self::Completed => Some(TurnOutcome::Completed),
+            Self::Failed(_) => Some(TurnOutcome::Failed),
+            Self::Interrupted => Some(TurnOutcome::Interrupted),
+            Self::Unverified => None,
+        }
+    }
+}
+
+pub struct PromptWait {
+    pub receipt: Receipt,
+    /// As last heard.
+    pub row: Arc<Conversation>,
+    mark: PromptMark,
+    after: Option<String>,
+    /// From our prompt on. Empty until the transcript shows it.
+    entries: Vec<Entry>,
+    had_prompt: bool,
+    has_begun: bool,
+    idle_since: Option<Instant>,
+}
+
+impl PromptWait {
+    pub fn new(receipt: Receipt, text: &str) -> Self {
+        let row = Conversation { id: receipt.conversation_id, path: receipt.path.clone(), ..Conversation::default() };
+        Self {
+            receipt,
+            row: Arc::new(row),
+            mark: PromptMark::of(text),
+            after: None,
+            entries: Vec::new(),
+            had_prompt: false,
+            has_begun: false,
+            idle_since: None,
+        }
+    }
+
+    pub async fn finish(&mut self, launcher: &Launcher) -> Result<Ending> {
+        self.leave_queue(launcher).await?;
+        self.after = self.receipt.after.clone();
+        self.has_begun = self.receipt.turn_started;
+        let mut feed = Feed::open(launcher).await?;
+        let mut client = Client::reading(&launcher.dirs);
+        loop {
+            // The row first, so that the transcript has all that the row speaks of.
+            self.hear(&feed);
+            let read = self.read(&mut client).await;
+            if self.receipt.state != ReceiptState::Applied {
+                self.read_receipt(&mut Client::acting(&launcher.dirs)).await?;
+            }
+            if let Some(ending) = self.judge(read.err())? {
+                return Ok(ending);
+            }
+            let _ = timeout(LOOK_AGAIN, feed.row_changed(self.row.id)).await;
+        }
+    }
+
+    async fn leave_queue(&mut self, launcher: &Launcher) -> Result<()> {
+        if self.receipt.state == ReceiptState::Queued {
+            let mut feed = Feed::open(launcher).await?;
+            let mut client = Client::acting(&launcher.dirs);
+            while self.receipt.state == ReceiptState::Queued {
+                self.hear(&feed);
+                let _ = timeout(LOOK_AGAIN, feed.row_changed(self.row.id)).await;
+                self.read_receipt(&mut client).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn read_receipt(&mut self, client: &mut Client) -> Result<()> {
+        if let Ok(receipt) = client.call(CommandParams { command_id: self.receipt.command_id.clone() }).await {
+            self.receipt = receipt;
+        }
+        self.receipt.check_not_dropped()
+    }
+
+    fn hear(&mut self, feed: &Feed) {
+        if let Some(row) = feed.listing.get(self.row.id) {
+            self.row = row.clone();
+        }
+        let is_busy = self.row.status == Status::Working && !self.row.background_work;
+        self.has_begun |= is_busy || self.row.turn.is_some();
+        let is_at_rest = self.row.status == Status::Idle || (self.row.background_work && self.row.turn.is_none());
+        self.idle_since = is_at_rest.then(|| self.idle_since.unwrap_or_else(Instant::now));
+    }
+
+    async fn read(&mut self, client: &mut Client) -> Result<()> {
+        let target = self.row.id.to_string();
+        while let Some(after) = &self.after {
+            match client.page_after(&target, after).await {
+                Ok(page) => {
+                    let has_more = page.has_gap(GapKind::NewerEntries);
+                    self.after = Some(page.after);
+                    self.absorb(page.entries);
+                    if !has_more {
+                        return Ok(());
+                    }
+                }
+                Err(error) if error.code == Code::CursorExpired => self.after = None,
+                Err(error) => return Err(error),
+            }
+        }
+        // There was no transcript before our prompt, or it has been rewritten since.
+        let reaches_back = |entries: &[Entry]| entries.iter().any(|entry| !self.receipt.precedes(entry));
+        let mut page = client.read_back(&target, DEFAULT_PAGE_ENTRIES, reaches_back).await?;
+        page.entries.retain(|entry| self.receipt.precedes(entry));
+        self.after = Some(page.after);
+        self.entries.clear();
+        self.absorb(page.entries);
+        Ok(())
+    }
+
+    fn absorb(&mut self, entries: Vec<Entry>) {
+        for entry in entries {
+            if let Some(known) = self.entries.iter_mut().rfind(|known| known.id == entry.id) {
+                *known = entry;
+            } else if !self.entries.is_empty() || self.mark.fits(&entry) {
+                self.entries.push(entry);
+            }
+        }
+        self.had_prompt |= !self.entries.is_empty();
+    }
+
+    /// Our prompt and what followed it, up to the next prompt that began a turn.
+    fn own_entries(&self) -> &[Entry] {
+        let next_turn = self.entries.iter().skip(1).position(|entry| entry.is_prompt() && !entry.steering);
+        &self.entries[..next_turn.map_or(self.entries.len(), |at| at + 1)]
+    }
+
+    /// The row's last turn, if it is ours.
+    fn own_end(&self) -> Option<&LastTurn> {
+        let last = self.row.last_turn.as_ref()?;
+        let is_ours = match &last.prompt_id {
+            Some(prompt) => self.own_entries().iter().any(|entry| entry.id == *prompt),
+            // Only a bridge's word, for an end that leaves no record.
+            None => last.outcome != TurnOutcome::Completed && last.ended_at.is_some_and(|at| at >= self.receipt.at),
+        };
+        is_ours.then_some(last)
+    }
+
+    /// `unreadable` is why the transcript could not be read just now.
+    fn judge(&self, unreadable: Option<Error>) -> Result<Option<Ending>> {
+        let own_end = self.own_end().filter(|_| unreadable.is_none());
+        if let Some(last) = own_end.filter(|_| self.row.status != Status::Working || self.idle_since.is_some()) {
+            return Ok(Some(match last.outcome {
+                TurnOutcome::Completed => Ending::Completed,
+                TurnOutcome::Failed => Ending::Failed(last.error.clone()),
+                TurnOutcome::Interrupted => Ending::Interrupted,
+            }));
+        }
+        if self.own_entries().len() < self.entries.len() {
+            return Ok(Some(self.ending_in_entries()));
+        }
+        if matches!(self.row.status, Status::Blocked | Status::Ended) {
+            return Ok(Some(Ending::Unverified));
+        }
+        let Some(idle_since) = self.idle_since else { return Ok(None) };
+        self.judge_silence(idle_since.elapsed(), unreadable.and_then(|error| error.view_reason()))
+    }
+
+    /// The agent is idle, and its record does not show the end of our turn.
+    fn judge_silence(&self, idle_for: Duration, no_transcript: Option<Reason>) -> Result<Option<Ending>> {
+        let is_own_word = self.row.status_source == Source::Provider;
+        if self.had_prompt {
+            // Copilot takes a prompt out of its log when it is cancelled early.
+            let is_withdrawn = self.entries.is_empty();
+            return Ok((is_withdrawn || (is_own_word && idle_for > SILENT_END)).then(|| self.ending_in_entries()));
+        }
+        if !self.has_begun {
+            if idle_for < START_LIMIT {
+                return Ok(None);
+            }
+            let message = "the text was sent, but no turn began; look with `screen`";
+            return Err(Code::Timeout.because("turn_not_started", message));
+        }
+        let patience = match no_transcript {
+            Some(Reason::UnsupportedProvider) => Duration::ZERO,
+            Some(_) => RECORD_GRACE,
+            None if self.mark.is_command() => RECORD_GRACE,
+            None if is_own_word => SILENT_END,
+            None => START_LIMIT,
+        };
+        Ok((idle_for >= patience).then_some(Ending::Unverified))
+    }
+
+    /// For a turn that is over, and that the row does not describe.
+    fn ending_in_entries(&self) -> Ending {
+        let entries = self.own_entries();
+        if closing_answer(entries).is_ok() {
+            return Ending::Completed;
+        }
+        let notice = entries.iter().rfind(|entry| entry.kind == EntryKind::Notice && entry.outcome.is_some());
+        match notice.filter(|notice| notice.outcome == Some(Outcome::Failed)) {
+            Some(failure) => Ending::Failed(Some(failure.text.clone())),
+            None => Ending::Interrupted,
+        }
+    }
+
+    /// The answer to our prompt.
+    pub fn response(&self, ending: &Ending) -> Result<&Entry> {
+        match ending {
+            Ending::Completed => closing_answer(self.own_entries()),
+            Ending::Failed(Some(error)) => Err(unsettled("turn_failed", &format!("the turn failed: {error}"))),
+            Ending::Failed(None) => Err(unsettled("turn_failed", "the turn failed")),
+            Ending::Interrupted => Err(unsettled("turn_interrupted", "the turn was interrupted")),
+            Ending::Unverified => Err(match self.row.views.transcript.reason {
+                Some(reason) => Error::no_transcript(reason),
+                None => unsettled("no_response", "the agent's record does not show that prompt's turn"),
+            }),
+        }
+    }
+}

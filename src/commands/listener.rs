@@ -1,0 +1,116 @@
+//! The devices' listener: the page that can act, the routes that read, and POST routes for the rest.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Duration,
+};
+
+use axum::{
+    Extension, Router,
+    body::Body,
+    extract::{Path, State},
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use serde_json::{Value, json};
+use tokio::{net::TcpListener, sync::mpsc, time::timeout};
+
+use super::{device_rules, table::Acting};
+use crate::{
+    access::{Doorkeeper, Paired},
+    api::{Api, MAX_REQUEST_BYTES, Parser},
+    channel::{Ticket, credential_in, http, page},
+    model::{Call, Code, DeviceCall, Error, MAX_ACT_BYTES, PairParams, Pairing, Result, text::json_line},
+};
+
+const BODY_PATIENCE: Duration = Duration::from_secs(30);
+
+pub static PAIRING: LazyLock<Parser<Pairing>> = LazyLock::new(Parser::default);
+pub static DEVICE_CALLS: LazyLock<Parser<DeviceCall>> = LazyLock::new(Parser::default);
+
+/// Does nothing until the door is opened.
+pub async fn serve(mut opened: mpsc::Receiver<TcpListener>, api: Arc<Api>, acting: Acting) {
+    let Some(listener) = opened.recv().await else { return };
+    let parts = &acting.devices.parts;
+    let posts = Router::new()
+        .route("/v1/pair", post(pair))
+        .route("/v1/control/{method}", post(control))
+        .route("/v1/device/{method}", post(device))
+        .method_not_allowed_fallback(post_only)
+        .with_state(acting.clone());
+    let reads = http::with_reads(page::for_devices(), api, Doorkeeper::Devices(parts.roster.clone()));
+    http::serve(listener, reads.merge(posts), parts.door.hosts.clone()).await;
+}
+
+async fn post_only() -> (StatusCode, Error) {
+    (StatusCode::METHOD_NOT_ALLOWED, Code::UnknownMethod.because("post_only", "this route takes only POST"))
+}
+
+async fn pair(State(acting): State<Acting>, body: Body) -> Result<Response> {
+    let Pairing::Pair(params) = PAIRING.call(PairParams::NAME, params_in(body, MAX_REQUEST_BYTES).await?)?;
+    Ok(reply(json_line(&acting.devices.pair(params).await?)))
+}
+
+async fn control(
+    State(acting): State<Acting>,
+    Extension(ticket): Extension<Arc<Ticket>>,
+    Path(method): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let (paired, params) = admit(&acting, &ticket, &headers, body, MAX_ACT_BYTES).await?;
+    let device = paired.describe();
+    // A task of its own, so that a revocation waits for it even if the device has hung up.
+    let act = paired.calls.spawn(async move { device_rules::call(&acting, &device, &method, params).await });
+    let failed = |error| Code::ServerError.because("internal", format!("an act failed: {error}"));
+    Ok(reply(act.await.map_err(failed)??))
+}
+
+async fn device(
+    State(acting): State<Acting>,
+    Extension(ticket): Extension<Arc<Ticket>>,
+    Path(method): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let (paired, params) = admit(&acting, &ticket, &headers, body, MAX_REQUEST_BYTES).await?;
+    let call = DEVICE_CALLS.call(&method, params)?;
+    // Unpairing waits for the device's calls, so it cannot be one of them.
+    let _under_way = (!matches!(call, DeviceCall::Unpair(_))).then(|| paired.calls.token());
+    Ok(reply(json_line(&acting.devices.call(&paired, call).await?)))
+}
+
+/// The key is checked before the body is read, and again after it, since a slow body must not outlast a revocation.
+async fn admit(
+    acting: &Acting,
+    ticket: &Ticket,
+    headers: &HeaderMap,
+    body: Body,
+    limit: usize,
+) -> Result<(Arc<Paired>, Value)> {
+    let roster = &acting.devices.parts.roster;
+    let credential = credential_in(headers);
+    roster.admit(credential.as_ref())?;
+    ticket.sign_in()?;
+    let params = params_in(body, limit).await?;
+    Ok((roster.admit(credential.as_ref())?, params))
+}
+
+async fn params_in(body: Body, limit: usize) -> Result<Value> {
+    let invalid = |reason, message: String| Code::InvalidRequest.because(reason, message);
+    let late = |_| invalid("malformed", format!("the body did not arrive within {BODY_PATIENCE:?}; send it again"));
+    let too_large = |_| invalid("too_large", format!("the body was cut off, or is longer than {limit} bytes"));
+    let bytes = timeout(BODY_PATIENCE, axum::body::to_bytes(body, limit)).await.map_err(late)?.map_err(too_large)?;
+    let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii();
+    if text.is_empty() {
+        return Ok(json!({}));
+    }
+    let not_json =
+        |error| invalid("malformed", format!("the body is not JSON ({error}); send the parameters as one object"));
+    serde_json::from_slice(text).map_err(not_json)
+}
+
+fn reply(json: String) -> Response {
+    ([(header::CONTENT_TYPE, "application/json")], json).into_response()
+}

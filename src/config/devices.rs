@@ -1,0 +1,38 @@
+//! `[devices]` in `config.toml`.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use serde::Deserialize;
+
+use super::values::{Contact, Listen, Span};
+
+pub const DEFAULT_DEVICES_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 4774);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DeviceSettings {
+    pub listen: Listen,
+    /// How long a request waits before it is pushed, so that the desk has the first chance.
+    pub push_after: Span,
+    /// The end of a shorter turn is not pushed.
+    pub long_turn: Span,
+    /// Push services insist on an address at which to complain.
+    pub push_contact: Contact,
+    /// Lets a device name a push service on this machine, for tests.
+    pub push_to_loopback: bool,
+}
+
+impl Default for DeviceSettings {
+    fn default() -> Self {
+        Self {
+            listen: Listen(DEFAULT_DEVICES_LISTEN),
+            push_after: Span(Duration::from_secs(10)),
+            long_turn: Span(Duration::from_secs(60)),
+            push_contact: Contact("mailto:herdr-spyglass@example.com".to_owned()),
+            push_to_loopback: false,
+        }
+    }
+}

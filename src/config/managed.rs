@@ -1,0 +1,56 @@
+//! `[managed]` in `config.toml`.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use serde::Deserialize;
+
+use super::values::{Name, SessionName, Span, UserPath};
+use crate::model::Profile;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ManagedSettings {
+    pub session: SessionName,
+    pub agent: Name,
+    pub max: usize,
+    pub per_provider: BTreeMap<String, usize>,
+    pub start_timeout: Span,
+    pub park_after: Span,
+    /// After parking.
+    pub reap_after: Span,
+    pub profiles: Vec<ProfileSettings>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProfileSettings {
+    pub name: Name,
+    pub agent: Option<Name>,
+    pub cwd: UserPath,
+}
+
+impl Default for ManagedSettings {
+    fn default() -> Self {
+        Self {
+            session: SessionName("spyglass".to_owned()),
+            agent: Name("copilot".to_owned()),
+            max: 25,
+            per_provider: [("claude".to_owned(), 10)].into(),
+            start_timeout: Span(Duration::from_mins(2)),
+            park_after: Span(Duration::from_mins(5)),
+            reap_after: Span(Duration::from_mins(10)),
+            profiles: Vec::new(),
+        }
+    }
+}
+
+impl ManagedSettings {
+    pub fn profiles(&self, home: &Path) -> Vec<Profile> {
+        let describe = |profile: &ProfileSettings| Profile {
+            name: profile.name.0.clone(),
+            agent: profile.agent.as_ref().unwrap_or(&self.agent).0.clone(),
+            cwd: profile.cwd.resolve(home),
+        };
+        self.profiles.iter().map(describe).collect()
+    }
+}

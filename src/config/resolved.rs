@@ -1,0 +1,80 @@
+//! The config, the variables and the machine, resolved into what each part needs.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use super::{Config, DEFAULT_LISTEN, UserPath, pin::Pin};
+use crate::{
+    model::{EnvironmentKind, READERS, Result},
+    platform::{self, Dirs, Vars},
+};
+
+pub struct Resolved {
+    pub vars: Vars,
+    pub dirs: Dirs,
+    pub config: Config,
+    pub kind: EnvironmentKind,
+    pub distro: Option<String>,
+}
+
+impl Resolved {
+    pub fn load(vars: Vars) -> Result<Self> {
+        let dirs = Dirs::new(&vars)?;
+        let (kind, distro) = platform::detect_environment(&vars);
+        Ok(Self { config: Config::load(&dirs, READERS)?, vars, dirs, kind, distro })
+    }
+
+    pub fn path(&self, setting: &Option<UserPath>) -> Option<PathBuf> {
+        setting.as_ref().map(|path| path.resolve(&self.dirs.home))
+    }
+
+    pub fn pin(&self) -> Result<Option<Pin>> {
+        Pin::load(&self.dirs, self.kind, self.distro.as_deref())
+    }
+
+    /// t3code strips its variables from its own terminals, so the config remembers its home.
+    pub fn t3code_home(&self) -> PathBuf {
+        self.path(&self.config.t3code.home)
+            .or_else(|| self.vars.path("T3CODE_HOME"))
+            .unwrap_or_else(|| self.dirs.home.join(".t3"))
+    }
+
+    pub fn publish(&self) -> Option<PathBuf> {
+        self.path(&self.config.t3code.publish)
+    }
+
+    pub fn listen(&self) -> SocketAddr {
+        self.config.http.listen.as_ref().map_or(DEFAULT_LISTEN, |listen| listen.0)
+    }
+
+    /// Includes the listener's own address, which no other site can be rebound to.
+    pub fn allowed_hosts(&self, listen: SocketAddr) -> Vec<String> {
+        let own = listen
+            .to_string()
+            .rsplit_once(':')
+            .map(|(host, _)| host.to_owned())
+            .filter(|_| !listen.ip().is_unspecified());
+        self.config.http.allowed_hosts.iter().map(|host| host.0.clone()).chain(own).collect()
+    }
+
+    pub fn session_names(&self) -> Option<Vec<String>> {
+        Some(self.config.herdr.sessions.as_ref()?.iter().map(|name| name.0.clone()).collect())
+    }
+
+    /// herdr sets the variable for every plugin command, which must not undo a list of sessions in the config.
+    pub fn extra_socket(&self) -> Option<PathBuf> {
+        self.vars.path("HERDR_SOCKET_PATH").filter(|_| !self.vars.in_plugin() || self.config.herdr.sessions.is_none())
+    }
+
+    /// A shell command that reaches this sidecar from a terminal that has none of our variables.
+    pub fn command_line(&self, subcommand: &str) -> String {
+        let quote = |path: PathBuf| platform::shell_quote(&path.to_string_lossy());
+        let program =
+            Some(self.dirs.stable_binary()).filter(|stable| stable.exists()).or_else(|| std::env::current_exe().ok());
+        let home = self.vars.path("SPYGLASS_HOME").map(|home| format!(" --home {}", quote(home))).unwrap_or_default();
+        format!(
+            "{}{}{home} {subcommand}",
+            platform::SHELL_CALL_PREFIX,
+            program.map_or_else(|| "herdr-spyglass".to_owned(), quote)
+        )
+    }
+}

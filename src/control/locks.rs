@@ -1,0 +1,60 @@
+//! One lock for each name, kept only while someone holds it or waits.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, Weak},
+};
+
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+use uuid::Uuid;
+
+use crate::{model::Conversation, platform::locked};
+
+#[derive(Default)]
+pub struct Locks(Mutex<HashMap<String, Weak<AsyncMutex<()>>>>);
+
+impl Locks {
+    /// First come, first served.
+    pub async fn lock(&self, name: &str) -> OwnedMutexGuard<()> {
+        self.named(name).lock_owned().await
+    }
+
+    fn try_lock(&self, name: &str) -> Option<OwnedMutexGuard<()>> {
+        self.named(name).try_lock_owned().ok()
+    }
+
+    fn named(&self, name: &str) -> Arc<AsyncMutex<()>> {
+        let mut locks = locked(&self.0);
+        locks.retain(|_, lock| lock.strong_count() > 0);
+        let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        locks.insert(name.to_owned(), Arc::downgrade(&lock));
+        lock
+    }
+}
+
+/// So that acts on one conversation, and typing in one pane, run one at a time.
+///
+/// Neither name would do alone: herdr restores a conversation in a new terminal, and a terminal's row may get a new id.
+#[derive(Default)]
+pub struct RowLocks {
+    conversations: Locks,
+    terminals: Locks,
+}
+
+pub type RowGuard = [OwnedMutexGuard<()>; 2];
+
+impl RowLocks {
+    pub async fn lock(&self, row: &Conversation) -> RowGuard {
+        [self.conversations.lock(&row.id.to_string()).await, self.terminals.lock(&terminal_of(row)).await]
+    }
+
+    /// `row` is that of `id`, if it still has one.
+    pub fn try_lock(&self, id: Uuid, row: Option<&Conversation>) -> Option<RowGuard> {
+        let conversation = self.conversations.try_lock(&row.map_or(id, |row| row.id).to_string())?;
+        Some([conversation, self.terminals.try_lock(&row.map_or_else(|| id.to_string(), terminal_of))?])
+    }
+}
+
+fn terminal_of(row: &Conversation) -> String {
+    row.locations.first().map_or_else(|| row.id.to_string(), |location| location.terminal_id.to_string())
+}

@@ -1,0 +1,146 @@
+//! Making sure, just before an act, that a pane holds the conversation that is meant.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{controller::Controller, rules::refusal};
+use crate::{
+    access::Grant,
+    herdr::{
+        Client, Failure, Hint, act,
+        wire::{Agent, Pane, Snapshot},
+    },
+    model::{
+        Availability, Code, CommandId, Conversation, Error, Location, Note, Obstacle, Place, Result, Source, Time,
+        text::slug,
+    },
+};
+
+/// How long the sidecar may take to read herdr again.
+const CONFIRM_TIMEOUT: Duration = Duration::from_secs(8);
+
+/// A pane that a read has just shown to hold a conversation.
+pub struct ConfirmedPane {
+    /// The conversation as that read found it.
+    pub row: Arc<Conversation>,
+    pub client: Client,
+    pub pane: Pane,
+    location: Location,
+    snapshot: Snapshot,
+}
+
+pub fn herdr_error(failure: &Failure) -> Error {
+    match failure {
+        Failure::Refused(refused) if refused.code == "agent_blocked" => refusal(Obstacle::blocked()),
+        Failure::Refused(refused) => Code::StateConflict.because(slug(&refused.code), failure.to_string()),
+        _ => Code::EnvironmentError.because("herdr_unreachable", failure.to_string()),
+    }
+}
+
+impl Controller {
+    /// herdr has not said what came of an act, which stays unconfirmed.
+    pub(super) async fn doubt(&self, id: &CommandId, failure: &Failure, perhaps: &str) -> Error {
+        let message = format!("{failure}; {perhaps}");
+        let note = Some(message.clone());
+        let receipt = self.amend(id, |record| record.receipt.note = note).await;
+        Error { message, ..herdr_error(failure) }.with("receipt", receipt.ok())
+    }
+
+    /// Has the index read herdr and the agent's files again, and then looks at the pane once more.
+    pub(super) async fn confirm(&self, row: &Conversation) -> Result<ConfirmedPane> {
+        let asked_at = Time::now();
+        let client = self.parts.sessions.client(row.herdr_session());
+        if let Some(client) = &client {
+            self.parts.sessions.hint(Some(client.socket()), Hint::Confirm);
+        }
+        let is_fresh = |row: &Conversation| {
+            row.observed_at >= asked_at || row.is_ended() || row.availability != Availability::Live
+        };
+        let late = || refusal(Obstacle::new("stale", "herdr did not confirm the pane in time"));
+        let row = self.row_when(row.id, Instant::now() + CONFIRM_TIMEOUT, is_fresh).await.ok_or_else(late)?;
+        let location = row.sole_pane().map_err(refusal)?.clone();
+        let client = self.parts.sessions.client(&location.herdr_session).ok_or_else(late)?;
+        let snapshot = client.snapshot().await.map_err(|failure| herdr_error(&failure))?;
+        let changed = || refusal(Obstacle::new("pane_changed", "the pane no longer holds that conversation"));
+        let pane = snapshot.panes.iter().find(|pane| holds(pane, &row, &location)).ok_or_else(changed)?.clone();
+        Ok(ConfirmedPane { row, client, pane, location, snapshot })
+    }
+}
+
+/// This closes the last gap between the index's read and our act.
+fn holds(pane: &Pane, row: &Conversation, location: &Location) -> bool {
+    let is_same_session = match (&pane.agent_session, &row.native_session_id) {
+        // A path ends in the id. The agent's own files, if they gave the id, outrank herdr's record.
+        (Some(session), Some(id)) if row.identity_source == Source::Herdr => {
+            session.value == id.as_str() || (session.kind == "path" && session.value.contains(id.as_str()))
+        }
+        (None, Some(_)) => row.identity_source == Source::Provider,
+        _ => true,
+    };
+    pane.pane_id == location.pane_id
+        && pane.terminal_id == location.terminal_id
+        && pane.provider() == Some(&row.provider)
+        && is_same_session
+}
+
+impl ConfirmedPane {
+    pub fn place(&self) -> Place {
+        Place {
+            conversation_id: self.row.id,
+            path: self.row.path.clone(),
+            location: self.location.clone(),
+            herdr_socket: self.client.socket().to_owned(),
+        }
+    }
+
+    /// Whether herdr has seen the agent leave its state since this pane was confirmed, and be idle again.
+    pub async fn has_come_to_rest_again(&self) -> bool {
+        let own = |agents: &[Agent]| {
+            agents.iter().find(|agent| agent.terminal_id == self.pane.terminal_id).cloned().unwrap_or_default()
+        };
+        let now = own(&self.client.agents().await.unwrap_or_default());
+        now.state_change_seq > own(&self.snapshot.agents).state_change_seq
+            && matches!(now.agent_status.as_deref(), Some("idle" | "done"))
+    }
+
+    pub fn may_close(&self) -> Result<()> {
+        if let Some(note) = self.row.notes.iter().find(|note| note.kind == Note::BACKGROUND_JOB) {
+            let explanation = format!("closing its pane would not end it. {}", note.message);
+            return Err(refusal(Obstacle::new(Note::BACKGROUND_JOB, explanation)));
+        }
+        if !would_close_group(&self.snapshot, &self.pane) {
+            return Ok(());
+        }
+        let message = "this is the last pane of a worktree group's parent workspace, so herdr would close the whole \
+                       group; close it in herdr";
+        Err(Code::StateConflict.because("would_close_group", message))
+    }
+
+    pub async fn close(&self, grant: &Grant) -> Result<(), Failure> {
+        act::close(grant, &self.client, &self.pane.pane_id).await
+    }
+
+    pub async fn focus(&self, grant: &Grant) -> Result<(), Failure> {
+        act::focus(grant, &self.client, &self.pane.pane_id).await
+    }
+}
+
+/// Closing a workspace's last pane closes the workspace, and closing a worktree group's parent closes the group.
+fn would_close_group(snapshot: &Snapshot, pane: &Pane) -> bool {
+    let is_last = snapshot.panes.iter().filter(|other| other.workspace_id == pane.workspace_id).count() == 1;
+    let own = snapshot
+        .workspaces
+        .iter()
+        .find(|workspace| workspace.workspace_id == pane.workspace_id)
+        .and_then(|workspace| workspace.worktree.as_ref());
+    let members = |key: &str| {
+        snapshot
+            .workspaces
+            .iter()
+            .filter_map(|workspace| workspace.worktree.as_ref())
+            .filter(|worktree| worktree.repo_key == key)
+            .count()
+    };
+    is_last && own.is_some_and(|worktree| !worktree.is_linked_worktree && members(&worktree.repo_key) > 1)
+}

@@ -1,0 +1,198 @@
+//! A made-up Copilot in a pane of the stand-in. It answers the sidecar's calls as the real one's extension does.
+
+use std::{
+    io,
+    path::PathBuf,
+    process::Stdio,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use tokio::{
+    process::{Child, ChildStdin, ChildStdout, Command},
+    time::{Instant, timeout_at},
+};
+
+use super::{
+    process::AGENT,
+    screen::Screen,
+    session::Session,
+    world::{Pane, World},
+};
+use crate::platform::{
+    ipc::Address,
+    lines::{LineReader, write_line},
+    locked,
+};
+
+/// How often it tells the sidecar that it lives, and looks whether its pane is still there.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+const MAX_CALL_BYTES: usize = 16 << 20;
+
+/// Where made-up agents live.
+#[derive(Clone)]
+pub struct Stage {
+    pub home: PathBuf,
+    pub bridge: Address,
+    pub world: Arc<Mutex<World>>,
+}
+
+/// An open request.
+pub struct Dialog {
+    /// The event that opened it.
+    pub event: Value,
+    pub subject: &'static str,
+}
+
+/// A call that was taken, and that changes what the agent does next.
+pub enum Cue {
+    Prompt(String),
+    Answer(Value),
+    Stop,
+}
+
+pub struct Agent {
+    pub session: Session,
+    pub screen: Screen,
+    pub dialog: Option<Dialog>,
+    /// The prompts that have joined this turn, and have had no reply yet.
+    pub steering: Vec<String>,
+    turn: Option<Value>,
+    mishap: Option<Value>,
+    world: Arc<Mutex<World>>,
+    /// A pane's id changes when it is moved.
+    terminal: String,
+    calls: LineReader<ChildStdout>,
+    words: ChildStdin,
+    _process: Child,
+}
+
+impl Agent {
+    /// Starts one in a pane that is open.
+    pub async fn start(stage: &Stage, pane: Pane) -> io::Result<Self> {
+        let mut command = Command::new(std::env::current_exe()?);
+        command.arg(AGENT).arg(stage.bridge.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // The sidecar shares this thread, and on Windows a start takes long.
+        let mut process = tokio::task::spawn_blocking(move || command.spawn()).await??;
+        let (Some(pid), Some(words), Some(calls)) = (process.id(), process.stdin.take(), process.stdout.take()) else {
+            return Err(io::Error::other("a made-up agent ended at once"));
+        };
+        let session = Session::start(&stage.home, pane.cwd.as_deref().unwrap_or_default(), pid)?;
+        let hello = json!({ "bridge": 1, "provider": "copilot", "session": session.id });
+        locked(&stage.world).update(&pane.id, |pane| {
+            pane.agent = Some("copilot".to_owned());
+            pane.session = Some(("copilot".to_owned(), session.id.clone()));
+            pane.foreground = vec![pid];
+        });
+        let mut agent = Self {
+            session,
+            screen: Screen::default(),
+            dialog: None,
+            steering: Vec::new(),
+            turn: None,
+            mishap: None,
+            world: stage.world.clone(),
+            terminal: pane.terminal,
+            calls: LineReader::new(calls, MAX_CALL_BYTES),
+            words,
+            _process: process,
+        };
+        write_line(&mut agent.words, hello.to_string()).await?;
+        Ok(agent)
+    }
+
+    pub fn begin_turn(&mut self, prompt: &str) -> io::Result<()> {
+        let mut event = self.session.log("user.message", json!({ "content": prompt }))?;
+        self.screen.add('❯', prompt);
+        self.turn = Some(event["id"].take());
+        self.mishap = None;
+        Ok(())
+    }
+
+    pub fn end_turn(&mut self) {
+        self.turn = None;
+        self.dialog = None;
+        self.steering.clear();
+    }
+
+    /// Takes calls until one is a cue, or until `deadline`. An error means that the pane or the sidecar has gone.
+    pub async fn listen(&mut self, deadline: Option<Instant>) -> io::Result<Option<Cue>> {
+        self.report().await?;
+        while deadline.is_none_or(|deadline| Instant::now() < deadline) {
+            let beat = Instant::now() + HEARTBEAT;
+            let Ok(line) = timeout_at(deadline.map_or(beat, |deadline| deadline.min(beat)), self.calls.next()).await
+            else {
+                self.show()?;
+                write_line(&mut self.words, String::new()).await?;
+                continue;
+            };
+            let line = line.ok_or(io::ErrorKind::UnexpectedEof)?.map_err(io::Error::other)?;
+            let call: Value = serde_json::from_str(&line)?;
+            let (word, cue) = self.obey(&call)?;
+            self.report().await?;
+            write_line(&mut self.words, json!({ "id": call["id"], "word": word }).to_string()).await?;
+            if cue.is_some() {
+                return Ok(cue);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Returns "applied", or why it did nothing.
+    fn obey(&mut self, call: &Value) -> io::Result<(&'static str, Option<Cue>)> {
+        let args = &call["args"];
+        let text = args["text"].as_str().unwrap_or_default();
+        let is_open = |dialog: &Dialog| dialog.event["data"]["requestId"] == args["request"];
+        Ok(match call["call"].as_str().unwrap_or_default() {
+            "prompt" if self.dialog.is_some() => ("blocked", None),
+            "prompt" if self.turn.is_none() => {
+                self.begin_turn(text)?;
+                ("applied", Some(Cue::Prompt(text.to_owned())))
+            }
+            "prompt" if args["steer"] == true => {
+                self.session.log("user.message", json!({ "content": text, "delivery": "steering" }))?;
+                self.screen.add('❯', text);
+                self.steering.push(text.to_owned());
+                ("applied", None)
+            }
+            "prompt" => ("working", None),
+            "interrupt" if self.turn.as_ref() == Some(&args["turn"]) => {
+                let event = self.session.log("abort", json!({ "reason": "user_abort" }))?;
+                self.screen.add('■', "Stopped");
+                self.mishap = Some(json!({ "error": null, "at": event["timestamp"] }));
+                self.end_turn();
+                ("applied", Some(Cue::Stop))
+            }
+            "interrupt" => ("turn_over", None),
+            "respond" if self.dialog.as_ref().is_some_and(is_open) => {
+                self.dialog = None;
+                ("applied", Some(Cue::Answer(args["answer"].clone())))
+            }
+            "respond" => ("request_gone", None),
+            _ => ("unknown_call", None),
+        })
+    }
+
+    async fn report(&mut self) -> io::Result<()> {
+        self.show()?;
+        let requests: Vec<&Value> = self.dialog.iter().map(|dialog| &dialog.event).collect();
+        let state = json!({ "turn": self.turn, "mishap": self.mishap, "foreground": true, "requests": requests });
+        write_line(&mut self.words, json!({ "state": state }).to_string()).await
+    }
+
+    /// Brings its pane up to date.
+    fn show(&self) -> io::Result<()> {
+        let mut world = locked(&self.world);
+        let pane = world.panes.iter_mut().find(|pane| pane.terminal == self.terminal).ok_or(io::ErrorKind::NotFound)?;
+        pane.screen = self.screen.draw(self.turn.is_some(), self.dialog.as_ref().map(|dialog| dialog.subject));
+        let status = match (&self.dialog, &self.turn) {
+            (Some(_), _) => "blocked",
+            (None, Some(_)) => "working",
+            (None, None) => "idle",
+        };
+        let id = pane.id.clone();
+        world.set_status(&id, status);
+        Ok(())
+    }
+}

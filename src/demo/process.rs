@@ -1,0 +1,49 @@
+//! The processes that stand for an agent and its bridge. Each ends when its stdin closes, however the demo ends.
+
+use std::{
+    ffi::OsString,
+    io,
+    process::{Command, ExitCode},
+};
+
+use crate::platform::ipc::Address;
+
+/// The hidden subcommands.
+pub const AGENT: &str = "demo-agent";
+pub const RELAY: &str = "demo-relay";
+
+/// A process for lock files to name. Given a bridge socket, it has a child that dials it, as Copilot has its extension.
+pub fn agent(bridge_socket: Option<&OsString>) -> ExitCode {
+    if let Some(socket) = bridge_socket {
+        let _ = std::env::current_exe().and_then(|program| Command::new(program).arg(RELAY).arg(socket).status());
+    }
+    let _ = io::copy(&mut io::stdin(), &mut io::sink());
+    ExitCode::SUCCESS
+}
+
+/// Joins stdin and stdout to a socket, until either side ends.
+pub fn relay(socket: &OsString) -> ExitCode {
+    let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else {
+        return ExitCode::FAILURE;
+    };
+    let outcome = runtime.block_on(copy_both_ways(Address::at(socket.as_ref())));
+    // A read of stdin cannot be cancelled.
+    runtime.shutdown_background();
+    if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+async fn copy_both_ways(address: Address) -> io::Result<()> {
+    let (mut incoming, mut outgoing) = tokio::io::split(address.connect().await?);
+    let mut stdin = tokio::io::stdin();
+    let mut stdout = tokio::io::stdout();
+    let upward = async {
+        // What the other side said before it hung up must still be passed on.
+        if tokio::io::copy(&mut stdin, &mut outgoing).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+    };
+    tokio::select! {
+        () = upward => Ok(()),
+        copied = tokio::io::copy(&mut incoming, &mut stdout) => copied.map(drop),
+    }
+}

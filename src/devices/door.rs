@@ -1,0 +1,138 @@
+//! The devices' listener: shut until the first `pair`, and then kept at the same port and names.
+
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+};
+
+use serde::{Deserialize, Serialize};
+use tokio::{
+    net::TcpListener,
+    sync::{Mutex, mpsc},
+};
+
+use crate::{
+    channel::{self, AllowedHosts},
+    config::{DEFAULT_DEVICES_LISTEN, Resolved},
+    model::{Code, Report, Result},
+    platform::{
+        Dirs, Troubles, blocking, instance,
+        stored::{self, Stored},
+    },
+};
+
+const FILE: &str = "devices.json";
+const HOW_TO_ALLOW: &str = "run `herdr-spyglass pair --url` with the address at which this page is served";
+
+/// An address at which a tunnel serves a listener.
+pub struct Site {
+    /// With no slash at its end.
+    pub base: String,
+    /// In lower case.
+    pub host: String,
+}
+
+impl Site {
+    pub fn parse(url: &str) -> Result<Self> {
+        let is_plain =
+            |uri: &hyper::Uri| matches!(uri.scheme_str(), Some("http" | "https")) && !url.contains(['?', '#', '@']);
+        let host = url.parse().ok().filter(is_plain).and_then(|uri| uri.host().map(str::to_lowercase));
+        let message = "--url needs an address such as https://box.example.ts.net";
+        let host = host.filter(|host| !host.is_empty());
+        let host = host.ok_or_else(|| Code::InvalidRequest.because("wrong_arguments", message))?;
+        Ok(Self { base: url.trim_end_matches('/').to_owned(), host })
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        matches!(self.host.as_str(), "localhost" | "127.0.0.1" | "[::1]")
+    }
+}
+
+/// What a tunnel and an installed app rely on.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Remembered {
+    port: Option<u16>,
+    hosts: Vec<String>,
+}
+
+pub struct Door {
+    pub hosts: Arc<AllowedHosts>,
+    wanted: SocketAddr,
+    dirs: Dirs,
+    troubles: Troubles,
+    /// Held while the door is being opened.
+    remembered: Mutex<Remembered>,
+    address: OnceLock<String>,
+    server: mpsc::Sender<TcpListener>,
+}
+
+impl Door {
+    /// Blocks. `server` is given the listener once there is one.
+    pub fn new(resolved: &Resolved, troubles: Troubles, server: mpsc::Sender<TcpListener>) -> Result<Self> {
+        let remembered = match stored::load(&resolved.dirs.state.join(FILE))? {
+            Stored::Found(remembered) => remembered,
+            Stored::Absent => Remembered::default(),
+            Stored::Damaged(cause) => {
+                troubles.recall("damaged_file", format!("{FILE} is damaged ({cause}); run `pair --url` again"));
+                Remembered::default()
+            }
+        };
+        let wanted = resolved.config.devices.listen.0;
+        let hosts =
+            AllowedHosts::new([resolved.allowed_hosts(wanted), remembered.hosts.clone()].concat(), HOW_TO_ALLOW);
+        let dirs = resolved.dirs.clone();
+        Ok(Self { hosts, wanted, dirs, troubles, remembered: Mutex::new(remembered), address: OnceLock::new(), server })
+    }
+
+    /// `None` while it is shut.
+    pub fn address(&self) -> Option<String> {
+        self.address.get().cloned()
+    }
+
+    /// For devices that are already paired. If it fails, the rest of the sidecar is still of use.
+    pub async fn reopen(&self) {
+        let problem = self.open(None).await.err();
+        self.troubles.report("devices_shut", problem.map(|error| format!("paired devices cannot connect: {error}")));
+    }
+
+    /// For a running sidecar, whose `runtime.json` must then say so.
+    pub async fn open_and_announce(&self, site: Option<&Site>, report: Report) -> Result<String> {
+        let address = self.open(site).await?;
+        self.troubles.report("devices_shut", None);
+        let dirs = self.dirs.clone();
+        blocking(move || instance::announce(&dirs, &report, Some(&address)).map(|()| address)).await?
+    }
+
+    async fn open(&self, site: Option<&Site>) -> Result<String> {
+        let mut remembered = self.remembered.lock().await;
+        let mut next = remembered.clone();
+        let address = match self.address() {
+            Some(address) => address,
+            None => self.listen(&mut next).await?,
+        };
+        let new_host = site.map(|site| site.host.clone()).filter(|host| !next.hosts.contains(host));
+        next.hosts.extend(new_host.clone());
+        if next != *remembered {
+            let path = self.dirs.state.join(FILE);
+            *remembered = blocking(move || stored::save(&path, &next).map(|()| next)).await??;
+        }
+        if let Some(host) = new_host {
+            self.hosts.add(host);
+        }
+        Ok(address)
+    }
+
+    async fn listen(&self, remembered: &mut Remembered) -> Result<String> {
+        let may_move = self.wanted == DEFAULT_DEVICES_LISTEN || self.wanted.port() == 0;
+        let usual_port = may_move.then(|| remembered.port.unwrap_or(self.wanted.port()));
+        let bound = channel::bind(self.wanted, usual_port, "devices").await?;
+        if may_move && let Some(before) = remembered.port.replace(bound.port).filter(|port| *port != bound.port) {
+            let message = format!("port {before} is taken; point your devices' tunnel at {} instead", bound.url);
+            self.troubles.report("devices_moved", Some(message));
+        }
+        tracing::info!(address = bound.url, "listening for paired devices");
+        let _ = self.server.send(bound.listener).await;
+        Ok(self.address.get_or_init(|| bound.url).clone())
+    }
+}

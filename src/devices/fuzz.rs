@@ -1,0 +1,40 @@
+//! Entry points for a fuzzer. Each panics if a promise is broken.
+
+#![allow(clippy::expect_used, reason = "a panic is how a fuzz target reports")]
+
+use std::fs;
+
+use super::{door::Site, invitations::Invitations};
+use crate::{
+    access::{Credential, Roster},
+    model::{DeviceCall, DeviceRole, Time},
+    platform::Troubles,
+    push,
+};
+
+/// Reads the text as a code, which never pairs, and as the address of a tunnel.
+pub fn text(text: &str) {
+    let mut invitations = Invitations::default();
+    invitations.add(DeviceRole::Control, Time::default()).expect("a code");
+    assert_eq!(invitations.spend(text, Time::default()), None);
+    if let Ok(site) = Site::parse(text) {
+        assert!(site.base.to_lowercase().contains(&site.host));
+    }
+}
+
+pub fn call(call: &DeviceCall) {
+    if let DeviceCall::Subscribe(subscription) = call {
+        push::fuzz::subscription(subscription);
+    }
+}
+
+/// Reads any bytes as a device's files. None admits an empty key.
+pub fn store(bytes: &[u8]) {
+    let state = tempfile::tempdir().expect("a scratch directory");
+    let path = state.path().join("devices/device.json");
+    fs::create_dir(state.path().join("devices")).and_then(|()| fs::write(&path, bytes)).expect("a scratch file");
+    if let Ok(roster) = Roster::open(state.path(), &Troubles::default()) {
+        assert!(roster.admit(Some(&Credential::Bearer(String::new()))).is_err());
+    }
+    push::fuzz::store(&path);
+}

@@ -1,0 +1,79 @@
+//! The codes that are waiting for a device. They are kept only in memory.
+
+use std::time::Duration;
+
+use subtle::ConstantTimeEq;
+
+use crate::{
+    model::{DeviceRole, Result, Time},
+    platform::random_bytes,
+};
+
+/// Crockford's base 32, which has no two characters that look alike. Eight of them make 40 bits.
+const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+const LIFETIME: Duration = Duration::from_secs(600);
+const MAX_WRONG_TRIES: usize = 5;
+/// Past this, the oldest dies.
+const MAX_OPEN: usize = 8;
+
+struct Open {
+    code: String,
+    role: DeviceRole,
+    expires_at: Time,
+    wrong_tries: usize,
+}
+
+#[derive(Default)]
+pub struct Invitations(Vec<Open>);
+
+impl Invitations {
+    /// The code as it is shown, and when it expires.
+    pub fn add(&mut self, role: DeviceRole, now: Time) -> Result<(String, Time)> {
+        let letter = |byte: u8| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]);
+        let code: String = random_bytes::<8>()?.into_iter().map(letter).collect();
+        let shown = format!("{}-{}", &code[..4], &code[4..]);
+        let expires_at = now.plus(LIFETIME);
+        if self.0.len() >= MAX_OPEN {
+            self.0.remove(0);
+        }
+        self.0.push(Open { code, role, expires_at, wrong_tries: 0 });
+        Ok((shown, expires_at))
+    }
+
+    /// A wrong try counts against every open code, since it could have been a guess at any.
+    pub fn spend(&mut self, typed: &str, now: Time) -> Option<DeviceRole> {
+        self.0.retain(|open| now < open.expires_at && open.wrong_tries < MAX_WRONG_TRIES);
+        let typed = as_issued(typed);
+        if let Some(at) = self.0.iter().position(|open| open.code.as_bytes().ct_eq(typed.as_bytes()).into()) {
+            return Some(self.0.remove(at).role);
+        }
+        for open in &mut self.0 {
+            open.wrong_tries += 1;
+        }
+        None
+    }
+}
+
+fn as_issued(typed: &str) -> String {
+    let letters: String = typed.chars().filter(char::is_ascii_alphanumeric).collect();
+    letters.to_uppercase().replace('O', "0").replace(['I', 'L'], "1")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_lasts_ten_minutes() {
+        for (seconds, expected) in [(599, Some(DeviceRole::Control)), (600, None)] {
+            let mut invitations = Invitations::default();
+            let (code, _) = invitations.add(DeviceRole::Control, Time::default()).unwrap();
+            assert_eq!(invitations.spend(&code, Time::default().shifted(seconds * 1000)), expected);
+        }
+    }
+
+    #[test]
+    fn a_code_reads_the_same_however_a_phone_types_it() {
+        assert_eq!(as_issued(" o1il – abcd\n"), "0111ABCD");
+    }
+}

@@ -1,0 +1,132 @@
+//! A device's life: invited, paired, and revoked.
+
+use std::sync::{Arc, Mutex};
+
+use super::{
+    door::{Door, Site},
+    invitations::Invitations,
+};
+use crate::{
+    access::{Paired, Roster},
+    control::{Actor, AuditLine, Controller},
+    managed::Manager,
+    model::{
+        Call, Code, Device, DeviceCall, DeviceId, DeviceKey, DeviceList, DeviceState, EnvironmentId, Invitation,
+        InviteParams, PairParams, Report, Result, RevokeParams, Time, text::inert_line,
+    },
+    platform::locked,
+    push::Push,
+};
+
+const MAX_DEVICES: usize = 64;
+
+/// What pairing is wired to.
+pub struct Parts {
+    pub roster: Arc<Roster>,
+    pub door: Door,
+    pub push: Arc<Push>,
+    pub controller: Arc<Controller>,
+    pub manager: Arc<Manager>,
+    pub environment_id: EnvironmentId,
+    pub report: Report,
+}
+
+pub struct Devices {
+    pub parts: Parts,
+    invitations: Mutex<Invitations>,
+}
+
+impl Devices {
+    /// Before any queue moves, since a crash may have cut a revocation short.
+    pub async fn open(parts: Parts) -> Arc<Self> {
+        let devices = Self { parts, invitations: Mutex::default() };
+        if let Err(error) = devices.drop_what_the_revoked_left().await {
+            tracing::warn!("{error}");
+        }
+        if !devices.parts.roster.list().is_empty() {
+            devices.parts.door.reopen().await;
+        }
+        Arc::new(devices)
+    }
+
+    pub fn address(&self) -> Option<String> {
+        self.parts.door.address()
+    }
+
+    pub fn list(&self) -> DeviceList {
+        DeviceList { devices: self.parts.roster.list(), listen: self.address() }
+    }
+
+    pub async fn invite(&self, actor: &Actor, params: InviteParams) -> Result<Invitation> {
+        self.parts.controller.standing(actor).check("pair a device")?;
+        if self.parts.roster.list().len() >= MAX_DEVICES {
+            let message = format!("{MAX_DEVICES} devices are paired; revoke one with `herdr-spyglass devices revoke`");
+            return Err(Code::StateConflict.because("too_many_devices", message));
+        }
+        let site = params.url.as_deref().map(Site::parse).transpose()?;
+        let listen = self.parts.door.open_and_announce(site.as_ref(), self.parts.report.clone()).await?;
+        let role = params.role;
+        let (code, expires_at) = locked(&self.invitations).add(role, Time::now())?;
+        self.log::<InviteParams>(actor, None, Some(role.to_string())).await;
+        let base = site.map_or_else(|| listen.clone(), |site| site.base);
+        Ok(Invitation { url: format!("{base}/#pair={code}"), code, expires_at, role, listen })
+    }
+
+    pub async fn pair(&self, params: PairParams) -> Result<DeviceKey> {
+        let message = "that code is wrong, used or too old; run `herdr-spyglass pair` for a new one";
+        let role = locked(&self.invitations).spend(&params.code, Time::now());
+        let role = role.ok_or_else(|| Code::Unauthorized.because("wrong_code", message))?;
+        let (device, key) = self.parts.roster.add(inert_line(&params.name, 80), role).await?;
+        self.log::<PairParams>(&Actor::device(&device), Some(&device.device_id), Some(role.to_string())).await;
+        self.parts.push.announce_pairing(&device);
+        Ok(key)
+    }
+
+    /// When this returns, nothing of the device's is left running or waiting. It runs to its end even if the caller hangs up.
+    pub async fn revoke(self: &Arc<Self>, actor: Actor, id: &DeviceId) -> Result<Device> {
+        let message = format!("no device has the id `{}`; see `herdr-spyglass devices`", inert_line(id, 80));
+        let paired = self.parts.roster.get(id).ok_or_else(|| Code::NotFound.because("no_such_device", message))?;
+        let devices = self.clone();
+        let revoking = tokio::spawn(async move {
+            let removal = devices.parts.roster.remove(&paired).await;
+            paired.calls.close();
+            paired.calls.wait().await;
+            let clearing = devices.drop_what_the_revoked_left().await;
+            devices.log::<RevokeParams>(&actor, Some(&paired.id), None).await;
+            removal.and(clearing).map(|()| paired.describe())
+        });
+        revoking.await.map_err(|error| Code::ServerError.because("internal", format!("revoking failed: {error}")))?
+    }
+
+    async fn drop_what_the_revoked_left(&self) -> Result<()> {
+        let is_revoked = |id: &DeviceId| self.parts.roster.get(id).is_none_or(|paired| paired.revoked.is_cancelled());
+        self.parts.push.forget(is_revoked).await;
+        self.parts.controller.drop_queued_by(is_revoked).await;
+        self.parts.manager.cancel_queued_by(is_revoked).await
+    }
+
+    /// What a device asks about itself.
+    pub async fn call(self: &Arc<Self>, paired: &Paired, call: DeviceCall) -> Result<DeviceState> {
+        let push = &self.parts.push;
+        let id = &paired.id;
+        let device = paired.describe();
+        match call {
+            DeviceCall::Get(params) => push.note_presence(id, params.looking),
+            DeviceCall::Unpair(_) => drop(self.revoke(Actor::device(&device), id).await?),
+            DeviceCall::Subscribe(subscription) => push.subscribe(id, subscription).await?,
+            DeviceCall::Unsubscribe(_) => push.unsubscribe(id).await?,
+            DeviceCall::Set(choices) => push.choose(id, choices).await?,
+            DeviceCall::Test(_) => push.test(id).await?,
+        }
+        let others = self.parts.roster.list().into_iter().filter(|other| other.device_id != *id).collect();
+        let environment_id = self.parts.environment_id.clone();
+        Ok(DeviceState { device, others, environment_id, push: push.state(id).await? })
+    }
+
+    async fn log<C: Call>(&self, actor: &Actor, device_id: Option<&DeviceId>, reason: Option<String>) {
+        let who = actor.who.clone();
+        let method = C::NAME.to_owned();
+        let line = AuditLine { who, device_id: device_id.cloned(), method, reason, ..AuditLine::default() };
+        self.parts.controller.note(line, "applied").await;
+    }
+}

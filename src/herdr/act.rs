@@ -1,0 +1,74 @@
+//! Every write to herdr but the tags. Each needs a [`Grant`].
+
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{Client, Failure, transport};
+use crate::{access::Grant, model::PaneId};
+
+async fn write(_: &Grant, herdr: &Client, method: &str, params: Value) -> Result<(), Failure> {
+    tracing::debug!(method, "writing to herdr");
+    transport::call::<IgnoredAny>(herdr.socket(), method, params).await.map(drop)
+}
+
+/// herdr pastes the text, and sends Enter 300 ms later without looking again.
+pub async fn prompt(grant: &Grant, herdr: &Client, pane: &PaneId, text: &str) -> Result<(), Failure> {
+    write(grant, herdr, "agent.prompt", json!({ "target": pane, "text": text })).await
+}
+
+pub async fn close(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), Failure> {
+    write(grant, herdr, "pane.close", json!({ "pane_id": pane })).await
+}
+
+/// Pastes the text, and presses nothing.
+pub async fn paste(grant: &Grant, herdr: &Client, pane: &PaneId, text: &str) -> Result<(), Failure> {
+    write(grant, herdr, "pane.send_input", json!({ "pane_id": pane, "text": text })).await
+}
+
+pub async fn press_enter(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), Failure> {
+    write(grant, herdr, "pane.send_keys", json!({ "pane_id": pane, "keys": ["enter"] })).await
+}
+
+pub async fn focus(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), Failure> {
+    write(grant, herdr, "pane.focus", json!({ "pane_id": pane })).await
+}
+
+/// A tab whose one pane runs a command, with no shell.
+pub struct NewTab<'a> {
+    pub label: &'a str,
+    pub cwd: &'a str,
+    pub command: &'a [String],
+}
+
+impl NewTab<'_> {
+    fn layout(&self, place: &str, id: &Value) -> Value {
+        let root = json!({ "type": "pane", "label": self.label, "cwd": self.cwd, "command": self.command });
+        json!({ place: id, "tab_label": self.label, "root": root })
+    }
+}
+
+pub async fn open_tab(grant: &Grant, herdr: &Client, workspace_id: &str, tab: NewTab<'_>) -> Result<(), Failure> {
+    write(grant, herdr, "layout.apply", tab.layout("workspace_id", &workspace_id.into())).await
+}
+
+/// A workspace comes with a shell's tab, which `tab` replaces.
+pub async fn open_workspace(grant: &Grant, herdr: &Client, label: &str, tab: NewTab<'_>) -> Result<(), Failure> {
+    let params = json!({ "label": label, "cwd": tab.cwd });
+    let created: Value = transport::call(herdr.socket(), "workspace.create", params).await?;
+    write(grant, herdr, "layout.apply", tab.layout("tab_id", &created["root_pane"]["tab_id"])).await
+}
+
+/// A new tab of a workspace, which is made with `label` if there is no `workspace_id`.
+pub struct Destination<'a> {
+    pub workspace_id: Option<&'a str>,
+    pub label: &'a str,
+    pub tab_label: &'a str,
+}
+
+pub async fn move_pane(grant: &Grant, herdr: &Client, pane: &PaneId, to: Destination<'_>) -> Result<(), Failure> {
+    let destination = match to.workspace_id {
+        Some(id) => json!({ "type": "new_tab", "workspace_id": id, "label": to.tab_label }),
+        None => json!({ "type": "new_workspace", "label": to.label, "tab_label": to.tab_label }),
+    };
+    write(grant, herdr, "pane.move", json!({ "pane_id": pane, "destination": destination })).await
+}

@@ -1,0 +1,293 @@
+//! When a watcher asks herdr, and for how much. No clock or socket is touched here.
+//!
+//! # Recovery
+//! A failed read is retried with backoff, or at once on a hint. A broken event stream is renewed with its own backoff;
+//! meanwhile the backstop keeps the reads coming.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::probes::Depth;
+use crate::platform::Backoff;
+
+/// No event announces a session id, and hooks get lost.
+const BACKSTOP: Duration = Duration::from_millis(1500);
+const LONGEST_BACKSTOP: Duration = Duration::from_secs(3);
+/// While the hook works, a large session's backstop stretches so as to take one part in this many of herdr's time.
+const BACKSTOP_DUTY: u32 = 250;
+/// It also stretches once nothing has happened for this long: a new session id comes with a prompt or a new process.
+const CALM_AFTER: Duration = Duration::from_secs(5);
+/// Only while someone is looking and no hook tells us of status changes.
+const QUICK_POLL: Duration = Duration::from_millis(150);
+/// With many agents a poll is slow, and gets at most one part in this many of herdr's time.
+const POLL_DUTY: u32 = 25;
+const PLUGIN_CHECK: Duration = Duration::from_secs(4);
+/// How long after or before a status change its hook may arrive and still count.
+const HOOK_WINDOW: Duration = Duration::from_secs(1);
+const MIN_EVENT_SPACING: Duration = Duration::from_millis(20);
+const FIRST_RETRY: Duration = Duration::from_millis(50);
+const LONGEST_READ_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_SUBSCRIBE_RETRY: Duration = Duration::from_secs(10);
+
+/// Something that has happened, and bears on when to ask next.
+#[derive(Clone, Copy, Debug)]
+pub enum Input {
+    /// A read of the whole session has succeeded.
+    Read {
+        took: Duration,
+        found_status_change: bool,
+    },
+    ReadFailed,
+    /// Our plugin's hook ran.
+    HookHeard,
+    /// The hook named no pane, or reading that pane alone did not suffice.
+    HookNeedsRead,
+    /// Someone is about to act on what we say.
+    Confirm,
+    /// An event that could mean a change.
+    Event,
+    Polled {
+        took: Duration,
+        found_change: bool,
+    },
+    TriedToSubscribe,
+    StreamEnded,
+    PluginChecked {
+        is_enabled: bool,
+    },
+}
+
+impl Input {
+    fn stirs(self) -> bool {
+        match self {
+            Self::Read { found_status_change, .. } => found_status_change,
+            Self::Polled { found_change, .. } => found_change,
+            Self::PluginChecked { .. } | Self::TriedToSubscribe => false,
+            _ => true,
+        }
+    }
+}
+
+pub struct Schedule {
+    /// When to read the whole session, and how many panes to probe then.
+    pub read_at: Instant,
+    pub depth: Depth,
+    /// The earliest time to subscribe, if there is no stream.
+    pub subscribe_at: Instant,
+    pub plugin_check_at: Instant,
+    poll_at: Instant,
+    /// When the last read ended, and what it cost herdr. `None` while reads fail.
+    last_read: Option<(Instant, Duration)>,
+    /// When a hook, an event or a read last told of anything.
+    stirred_at: Instant,
+    read_retry: Backoff,
+    subscribe_retry: Backoff,
+    hook: Hook,
+}
+
+/// Whether status changes reach us without polling. Judged by results, since a hook can be registered and still not arrive.
+#[derive(Default)]
+struct Hook {
+    is_registered: bool,
+    heard_at: Option<Instant>,
+    /// When a read found a change that no hook had announced.
+    missed_at: Option<Instant>,
+}
+
+impl Hook {
+    /// When it stops counting as working, which may be long ago. `None` while nothing speaks against it.
+    fn fails_at(&self, long_ago: Instant) -> Option<Instant> {
+        if !self.is_registered && self.heard_at.is_none() {
+            return Some(long_ago);
+        }
+        self.missed_at.map(|at| at + HOOK_WINDOW)
+    }
+}
+
+impl Schedule {
+    pub fn new(now: Instant) -> Self {
+        Self {
+            read_at: now,
+            depth: Depth::All,
+            subscribe_at: now,
+            plugin_check_at: now,
+            poll_at: now,
+            last_read: None,
+            stirred_at: now,
+            read_retry: Backoff::new(FIRST_RETRY, LONGEST_READ_RETRY),
+            subscribe_retry: Backoff::new(FIRST_RETRY, LONGEST_SUBSCRIBE_RETRY),
+            hook: Hook::default(),
+        }
+    }
+
+    /// When to compare the agents' statuses, if someone is looking then.
+    pub fn poll_at(&self) -> Option<Instant> {
+        self.last_read?;
+        Some(self.hook.fails_at(self.poll_at)?.max(self.poll_at))
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.last_read.is_none()
+    }
+
+    pub fn step(&mut self, input: Input, now: Instant) {
+        // herdr gets a rest in proportion to what the last read cost it.
+        let (rested, cost) = self.last_read.unwrap_or((now, Duration::ZERO));
+        if input.stirs() {
+            self.stirred_at = now;
+        }
+        match input {
+            Input::Read { took, found_status_change } => self.after_read(took, found_status_change, now),
+            Input::ReadFailed => {
+                self.last_read = None;
+                self.read_at = now + self.read_retry.delay();
+                self.depth = Depth::All;
+                self.subscribe_at = now;
+                self.subscribe_retry.reset();
+            }
+            Input::HookHeard => {
+                self.hook.heard_at = Some(now);
+                self.hook.missed_at = None;
+            }
+            Input::HookNeedsRead => self.bring_forward(rested + cost, Depth::Changed),
+            Input::Confirm => self.bring_forward(now, Depth::All),
+            Input::Event => self.bring_forward(rested + MIN_EVENT_SPACING.max(cost * 4), Depth::Changed),
+            Input::Polled { took, found_change } => {
+                self.poll_at = now + (took * POLL_DUTY).clamp(QUICK_POLL, QUICK_POLL * 4).saturating_sub(took);
+                if found_change {
+                    self.bring_forward(now, Depth::Changed);
+                }
+            }
+            Input::TriedToSubscribe => self.subscribe_at = now + self.subscribe_retry.delay(),
+            Input::StreamEnded => {
+                if now > self.subscribe_at + LONGEST_SUBSCRIBE_RETRY {
+                    self.subscribe_retry.reset();
+                }
+                self.step(Input::Event, now);
+            }
+            Input::PluginChecked { is_enabled } => {
+                // Changes from before it was enabled say nothing against it.
+                if is_enabled && !self.hook.is_registered {
+                    self.hook.missed_at = None;
+                }
+                self.hook.is_registered = is_enabled;
+                self.plugin_check_at = now + PLUGIN_CHECK;
+            }
+        }
+    }
+
+    fn after_read(&mut self, took: Duration, found_status_change: bool, now: Instant) {
+        if found_status_change && self.hook.heard_at.is_none_or(|at| now > at + HOOK_WINDOW) {
+            self.hook.missed_at.get_or_insert(now);
+        }
+        let hook_works = self.hook.fails_at(now).is_none_or(|at| now < at);
+        let is_calm = now >= self.stirred_at + CALM_AFTER;
+        let stretched =
+            if is_calm { LONGEST_BACKSTOP } else { (took * BACKSTOP_DUTY).clamp(BACKSTOP, LONGEST_BACKSTOP) };
+        self.read_at = now + if hook_works { stretched } else { BACKSTOP };
+        self.depth = Depth::ChangedAndOldest;
+        self.poll_at = now + QUICK_POLL;
+        // A read that was slow because herdr slept is no reason to wait as long again.
+        self.last_read = Some((now, took.min(MIN_EVENT_SPACING * 2)));
+        self.read_retry.reset();
+    }
+
+    /// A read that something asked for probes no more than it must, but a wish for everything stands.
+    fn bring_forward(&mut self, at: Instant, depth: Depth) {
+        self.read_at = self.read_at.min(at);
+        if self.depth != Depth::All {
+            self.depth = depth;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Depth::*, Input::*, *};
+
+    const PLUGIN: Input = PluginChecked { is_enabled: true };
+
+    fn read(millis: u64) -> Input {
+        Read { took: Duration::from_millis(millis), found_status_change: false }
+    }
+
+    /// Gives each input at its time, in ms. Returns the schedule and the time zero.
+    async fn after(inputs: &[(u64, Input)]) -> (Schedule, Instant) {
+        let zero = Instant::now();
+        let mut schedule = Schedule::new(zero);
+        for (millis, input) in inputs {
+            tokio::time::sleep_until(zero + Duration::from_millis(*millis)).await;
+            schedule.step(*input, Instant::now());
+        }
+        (schedule, zero)
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn the_next_read_follows_from_what_has_happened() {
+        let changed = Polled { took: Duration::ZERO, found_change: true };
+        let failed = (0, ReadFailed);
+        type Case<'a> = (&'a str, &'a [(u64, Input)], u128, Depth);
+        let cases: &[Case] = &[
+            ("the first", &[], 0, All),
+            ("the backstop", &[(0, read(8))], 1500, ChangedAndOldest),
+            ("stretched under a hook", &[(0, PLUGIN), (0, read(8))], 2000, ChangedAndOldest),
+            ("but only to double", &[(0, PLUGIN), (0, read(90))], 3000, ChangedAndOldest),
+            ("and in a calm", &[(0, PLUGIN), (5000, read(1))], 8000, ChangedAndOldest),
+            ("which a hook ends", &[(0, PLUGIN), (4000, HookHeard), (5000, read(1))], 6500, ChangedAndOldest),
+            ("and which needs one", &[(5000, read(1))], 6500, ChangedAndOldest),
+            ("a hook that one pane settled", &[(0, read(1)), (5, HookHeard)], 1500, ChangedAndOldest),
+            ("one that it did not", &[(0, read(7)), (2, HookNeedsRead)], 7, Changed),
+            ("events are spaced", &[(0, read(1)), (1, Event), (2, Event)], 20, Changed),
+            ("more after a costly read", &[(0, read(30)), (1, Event)], 120, Changed),
+            ("not by herdr's sleep", &[(0, read(105)), (1, Event)], 160, Changed),
+            ("the end of the stream", &[(0, read(1)), (1, StreamEnded)], 20, Changed),
+            ("a confirmation is whole", &[(0, read(30)), (3, Confirm), (4, Event)], 3, All),
+            ("a poll that finds a change", &[(0, read(1)), (150, changed)], 150, Changed),
+            ("failures back off", &[failed; 3], 200, All),
+            ("up to a limit", &[failed; 9], 1000, All),
+            ("and afresh after a success", &[failed, failed, (0, read(1)), failed], 50, All),
+            ("a hook cuts that short", &[failed, (10, HookNeedsRead)], 10, All),
+        ];
+        for (name, inputs, millis, depth) in cases {
+            let (schedule, zero) = after(inputs).await;
+            assert_eq!(((schedule.read_at - zero).as_millis(), schedule.depth), (*millis, *depth), "{name}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn statuses_are_polled_only_while_the_hook_does_not_work() {
+        let change = Read { took: Duration::ZERO, found_status_change: true };
+        let slow_poll = Polled { took: Duration::from_millis(10), found_change: false };
+        type Case<'a> = (&'a str, &'a [(u64, Input)], Option<u128>);
+        let cases: &[Case] = &[
+            ("no plugin", &[(0, read(1))], Some(150)),
+            ("a slow poll", &[(0, read(1)), (160, slow_poll)], Some(400)),
+            ("herdr is down", &[(0, read(1)), (5, ReadFailed)], None),
+            ("a plugin", &[(0, read(1)), (0, PLUGIN)], None),
+            ("an announced change", &[(0, HookHeard), (900, change)], None),
+            ("a missed one", &[(0, PLUGIN), (900, change)], Some(1900)),
+            ("whose hook comes late", &[(0, PLUGIN), (900, change), (950, HookHeard)], None),
+            ("one from before the plugin", &[(0, change), (5, PLUGIN)], None),
+        ];
+        for (name, inputs, millis) in cases {
+            let (schedule, zero) = after(inputs).await;
+            assert_eq!(schedule.poll_at().map(|at| (at - zero).as_millis()), *millis, "{name}");
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stream_that_keeps_breaking_is_renewed_ever_more_slowly() {
+        let tried = (0, TriedToSubscribe);
+        let cases: &[(&[(u64, Input)], u128)] = &[
+            (&[tried, (0, StreamEnded), tried], 100),
+            (&[tried; 12], 10_000),
+            (&[tried, tried, (20_000, StreamEnded), (20_000, TriedToSubscribe)], 20_050),
+            (&[tried, tried, (7, ReadFailed)], 7),
+        ];
+        for (inputs, millis) in cases {
+            let (schedule, zero) = after(inputs).await;
+            assert_eq!((schedule.subscribe_at - zero).as_millis(), *millis, "{inputs:?}");
+        }
+    }
+}

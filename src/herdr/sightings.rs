@@ -1,0 +1,78 @@
+//! From herdr's words to ours.
+
+use std::collections::HashMap;
+
+use super::{
+    probes::Probes,
+    wire::{Pane, Snapshot},
+};
+use crate::{
+    model::Location,
+    observation::{Reported, Sighting},
+};
+
+/// Found from the panes, since one with a session and no detected agent is missing from `agents`.
+pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sighting> {
+    let agents: HashMap<_, _> = snapshot.agents.iter().map(|agent| (&agent.terminal_id, agent)).collect();
+    let labels: HashMap<_, _> =
+        snapshot.workspaces.iter().map(|workspace| (&workspace.workspace_id, &workspace.label)).collect();
+    let sighting = |pane: &Pane| {
+        let provider = pane.provider()?;
+        let agent = agents.get(&pane.terminal_id);
+        let info = probes.get(pane);
+        let processes = info.map(|info| &info.foreground_processes);
+        let status = pane.agent_status.clone().unwrap_or_else(|| "unknown".to_owned());
+        let reported = pane.agent_session.as_ref().filter(|session| !session.value.is_empty());
+        let is_restored = status == "idle" && agent.is_some_and(|agent| agent.state_change_seq == Some(0));
+        Some(Sighting {
+            location: Location {
+                herdr_session: session.to_owned(),
+                workspace_id: pane.workspace_id.clone(),
+                workspace_label: labels.get(&pane.workspace_id).and_then(|label| (*label).clone()),
+                tab_id: pane.tab_id.clone(),
+                pane_id: pane.pane_id.clone(),
+                terminal_id: pane.terminal_id.clone(),
+                on_screen: Some(true),
+            },
+            provider: provider.to_owned(),
+            reported: reported.map(|session| Reported {
+                agent: session.agent.clone(),
+                value: session.value.clone(),
+                path: (session.kind == "path").then(|| session.value.clone()),
+            }),
+            unobserved: pane.agent.is_none() || is_restored,
+            status,
+            hook_reported: agent.is_some_and(|agent| agent.screen_detection_skipped),
+            title: pane.title().map(str::to_owned),
+            caption: None,
+            resumed: None,
+            cwd: pane.foreground_cwd.clone().or_else(|| pane.cwd.clone()),
+            foreground: processes.map(|processes| processes.iter().map(|process| process.pid).collect()),
+            argv: processes.into_iter().flatten().filter_map(|it| Some((it.pid, it.argv.clone()?))).collect(),
+            shell_pid: info.and_then(|info| info.shell_pid),
+        })
+    };
+    snapshot.panes.iter().filter_map(sighting).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pane_keeps_the_command_lines_that_herdr_gave() {
+        let pane = json!({ "pane_id": "w1:p1", "terminal_id": "t1", "agent": "codex" });
+        let snapshot: Snapshot = serde_json::from_value(json!({ "panes": [pane] })).unwrap();
+        let processes = json!([{ "pid": 7, "argv": ["codex", "resume", "a b"] }, { "pid": 8, "argv": null }]);
+        let mut probes = Probes::default();
+        probes.record(
+            snapshot.panes[0].clone(),
+            serde_json::from_value(json!({ "foreground_processes": processes })).ok(),
+        );
+        let seen = sightings("default", &snapshot, &probes).remove(0);
+        assert_eq!(seen.foreground, Some(vec![7, 8]));
+        assert_eq!(json!(seen.argv), json!({ "7": ["codex", "resume", "a b"] }));
+    }
+}

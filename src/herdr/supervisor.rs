@@ -1,0 +1,61 @@
+//! Keeping a watcher on each herdr session.
+
+use std::path::PathBuf;
+
+use tokio::sync::{mpsc, oneshot, watch};
+
+use super::{discovery::Discovery, sessions::Sessions};
+use crate::{
+    observation::{Audience, Questions, SessionReport},
+    platform::next_beat,
+};
+
+/// A socket that may belong to a session which is not watched yet.
+pub struct Lead {
+    pub socket: PathBuf,
+    /// The user named it, so it counts even where the config lists the sessions.
+    pub is_explicit: bool,
+    /// Dropped once it is watched, if it is to be.
+    pub done: oneshot::Sender<()>,
+}
+
+pub struct Supervisor {
+    pub discovery: Discovery,
+    pub sessions: Sessions,
+    pub leads: mpsc::Receiver<Lead>,
+    pub questions: watch::Receiver<Questions>,
+    pub reports: mpsc::Sender<(String, SessionReport)>,
+    pub audience: Audience,
+}
+
+impl Supervisor {
+    /// Returns only if looking has failed.
+    pub async fn run(mut self) {
+        let mut lead: Option<Lead> = None;
+        loop {
+            let needed = self.questions.borrow().sessions.clone();
+            let mut discovery = self.discovery;
+            let counts = |lead: &&Lead| lead.is_explicit || !discovery.is_restricted();
+            let socket = lead.as_ref().filter(counts).map(|lead| lead.socket.clone());
+            let look = tokio::task::spawn_blocking(move || {
+                if let Some(socket) = socket {
+                    discovery.add(&socket);
+                }
+                (discovery.sessions(&needed), discovery)
+            });
+            let Ok((wanted, discovery)) = look.await else { return };
+            self.discovery = discovery;
+            for name in self.sessions.watch(wanted, &self.reports, &self.audience) {
+                tracing::debug!(session = name, "no longer watching");
+                let _ = self.reports.send((name, SessionReport::Forgotten)).await;
+            }
+            if let Some(lead) = lead.take() {
+                drop(lead.done);
+            }
+            tokio::select! {
+                Some(next) = self.leads.recv() => lead = Some(next),
+                () = next_beat() => {}
+            }
+        }
+    }
+}

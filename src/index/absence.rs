@@ -1,0 +1,74 @@
+//! An agent that herdr has lost sight of although its process lives on, as after Ctrl-Z.
+
+use uuid::Uuid;
+
+use super::{placing::Placement, row::Row, session::Session};
+use crate::{
+    model::{Conversation, Location, Note, Owner, OwnerKind, Reason, Source, Status, Time, View},
+    observation::{Evidence, Sighting},
+};
+
+/// What has become of the process of a row that no pane claims.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Absence {
+    /// It is stopped, in a terminal that is still there.
+    Suspended,
+    /// It runs in that terminal, but not in the foreground.
+    OutOfSight,
+    /// It is in a pane, with another conversation: this one, if it is known which the pane shows.
+    MovedOn(Option<Uuid>),
+}
+
+pub fn absence(row: &Row, session: Option<&Session>, evidence: &Evidence, placement: &Placement) -> Option<Absence> {
+    let session = session.filter(|session| session.is_live())?;
+    let alive: Vec<u32> = row.pids.iter().copied().filter(|pid| evidence.alive.contains_key(pid)).collect();
+    if alive.is_empty() {
+        return None;
+    }
+    if placement.has_process(&alive) {
+        return Some(Absence::MovedOn(placement.shown_by(&alive)));
+    }
+    if !row.conversation.locations.iter().any(|location| session.terminals.contains(&location.terminal_id)) {
+        return None;
+    }
+    if alive.iter().any(|pid| evidence.alive[pid].is_stopped) {
+        return Some(Absence::Suspended);
+    }
+    let is_here =
+        |seen: &Sighting| row.conversation.locations.iter().any(|it| it.terminal_id == seen.location.terminal_id);
+    if session.sightings.iter().any(is_here) {
+        return None;
+    }
+    // A holder speaks for itself, and one that has let go is on its way out.
+    (row.conversation.identity_source != Source::Provider).then_some(Absence::OutOfSight)
+}
+
+/// Corrects `row`, which was made on the assumption that a conversation in no pane is over or outside herdr.
+pub fn explain(row: &mut Conversation, before: &Conversation, absence: Absence, now: Time) {
+    let note = match absence {
+        Absence::MovedOn(conversation_id) if row.is_ended() => {
+            let note = Note::new(Note::MOVED_ON, "Its agent has gone on to another conversation");
+            row.notes.push(Note { conversation_id, ..note });
+            return;
+        }
+        Absence::MovedOn(_) => return,
+        Absence::Suspended => Note::new(Note::SUSPENDED, "The agent is suspended; run `fg` in its pane"),
+        Absence::OutOfSight => Note::new("out_of_sight", "The agent still runs, but herdr does not see it in its pane"),
+    };
+    row.notes = vec![note];
+    row.locations = before.locations.iter().map(|it| Location { on_screen: Some(false), ..it.clone() }).collect();
+    row.views.terminal = View::unavailable(Reason::NotOnScreen);
+    row.resume_command = None;
+    if row.owner.kind != OwnerKind::Contested {
+        row.owner = Owner { kind: OwnerKind::HerdrPane, ..row.owner };
+    }
+    // What it was doing is frozen. Only that it waits for a person is still true.
+    if matches!(row.status, Status::Working | Status::Ended) {
+        row.status = Status::Unknown;
+        row.status_source = Source::None;
+        row.status_confirmed = false;
+        row.last_known_status = before.last_known_status;
+        row.status_changed_at = if before.status == Status::Unknown { before.status_changed_at } else { now };
+        row.forget_activity();
+    }
+}

@@ -1,0 +1,181 @@
+//! What the bridges, and our own acts, add to a row.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
+
+use uuid::Uuid;
+
+use super::moment::Moment;
+use crate::{
+    model::{
+        Action, Availability, Control, Conversation, Key, LastTurn, Obstacle, OwnerKind, Reason, Source, Status, Time,
+        Turn, Via, View,
+    },
+    observation::{Holder, Intent, Sighting, Witness},
+};
+
+/// herdr reads a dialog off the screen, and goes on saying `blocked` for a moment after it has been answered.
+const HERDR_LAG: Duration = Duration::from_secs(3);
+/// A bridge and a transcript that time an end within this of each other speak of the same turn.
+const SAME_END: Duration = Duration::from_secs(1);
+
+/// Its files name no process, so only its bridge can say which conversation a pane has.
+const HELD_BY_BRIDGE: &str = "opencode";
+
+#[derive(Debug, Default)]
+pub struct Bridged {
+    /// Removed when a conversation's last bridge leaves.
+    heard: HashMap<Key, Heard>,
+    pub intents: BTreeMap<Uuid, Intent>,
+    /// For each row, the process whose bridge is believed. Made anew in each round.
+    pub believed: HashMap<Uuid, u32>,
+}
+
+#[derive(Debug, Default)]
+struct Heard {
+    witnesses: Vec<Witness>,
+    /// On the steady clock.
+    had_request_at: Option<Duration>,
+}
+
+/// The processes that are known to have a conversation.
+pub struct Holding<'a> {
+    pub holders: &'a [&'a Holder],
+    /// Those of its panes.
+    pub run: &'a [u32],
+}
+
+impl Holding<'_> {
+    /// A resumed Copilot holds no lock until its first prompt, so without a holder the pane's process will do.
+    fn vouches_for(&self, witness: &Witness) -> bool {
+        if self.holders.is_empty() {
+            return self.run.contains(&witness.agent_pid);
+        }
+        self.holders.iter().any(|holder| holder.pid == witness.agent_pid)
+    }
+}
+
+impl Bridged {
+    pub fn hear(&mut self, key: Key, witnesses: Vec<Witness>, now: Moment) {
+        if witnesses.is_empty() {
+            self.heard.remove(&key);
+            return;
+        }
+        let heard = self.heard.entry(key).or_default();
+        if heard.witnesses.iter().any(|witness| !witness.activity.requests.is_empty()) {
+            heard.had_request_at = Some(now.steady);
+        }
+        heard.witnesses = witnesses;
+    }
+
+    /// Makes a holder of each such bridge that is in the foreground of one of its agent's panes.
+    pub fn renew_holders(&self, holders: &mut Vec<Holder>, panes: &[&Sighting]) {
+        holders.retain(|holder| holder.key.provider != HELD_BY_BRIDGE);
+        let is_in_pane = |witness: &&Witness| {
+            panes.iter().any(|pane| pane.provider == HELD_BY_BRIDGE && pane.run().contains(&witness.agent_pid))
+        };
+        for (key, heard) in self.heard.iter().filter(|(key, _)| key.provider == HELD_BY_BRIDGE) {
+            for witness in heard.witnesses.iter().filter(is_in_pane) {
+                holders.push(Holder { key: key.clone(), pid: witness.agent_pid, ancestors: witness.ancestors.clone() });
+            }
+        }
+    }
+
+    /// `row` is what herdr and the files have just said, and `before` what was last published.
+    pub fn apply(&mut self, row: &mut Conversation, before: &Conversation, holding: &Holding, now: Moment) {
+        let is_open = row.availability == Availability::Live && !row.is_ended();
+        let heard = row.key().and_then(|key| self.heard.get(&key)).filter(|_| is_open);
+        let witness = heard.and_then(|heard| heard.witnesses.iter().find(|witness| holding.vouches_for(witness)));
+        if let Some(witness) = witness {
+            self.believed.insert(row.id, witness.agent_pid);
+            let herdr_lags = heard.and_then(|heard| heard.had_request_at).is_some_and(|at| now.steady < at + HERDR_LAG);
+            place(row, witness);
+            outrank(row, witness, herdr_lags);
+            row.status_changed_at = if row.status == before.status { before.status_changed_at } else { now.wall };
+        }
+        row.control = control(row, witness);
+        for request in &mut row.requests {
+            request.answerable &= row.control.bridges(Action::Respond);
+        }
+        let intent = self.intents.iter().find(|(id, _)| row.has_id(**id)).map(|(_, intent)| intent);
+        row.queued_prompts = intent.map(|intent| intent.queued_prompts.clone()).unwrap_or_default();
+        if let Some((turn, intent)) = row.turn.as_mut().zip(intent) {
+            turn.external = !intent.is_delivering && intent.our_turn.as_ref() != Some(&turn.id);
+        }
+    }
+}
+
+/// A bridge knows better than a title which conversation its pane shows.
+fn place(row: &mut Conversation, witness: &Witness) {
+    let (Some(is_shown), [location]) = (witness.on_screen, &mut row.locations[..]) else { return };
+    location.on_screen = Some(is_shown);
+    row.views.terminal = if is_shown { View::AVAILABLE } else { View::unavailable(Reason::NotOnScreen) };
+    row.notes.retain(|note| note.kind != "on_screen_unknown");
+    if row.owner.kind == OwnerKind::Unknown {
+        row.owner.kind = OwnerKind::HerdrPane;
+    }
+}
+
+fn outrank(row: &mut Conversation, witness: &Witness, herdr_lags: bool) {
+    let activity = &witness.activity;
+    if let Some(told) = witness.last_turn.as_ref().filter(|told| is_news(told, row.last_turn.as_ref())) {
+        row.last_turn = Some(told.clone());
+    }
+    if activity.status != Status::Unknown {
+        row.turn = activity.turn.clone().map(|id| Turn { id, external: true });
+        row.background_work = activity.background_work || (witness.misses_background && row.background_work);
+    } else if activity.requests.is_empty() {
+        return;
+    }
+    let status = match activity.status {
+        _ if !activity.requests.is_empty() => Status::Blocked,
+        Status::Idle if row.background_work => Status::Working,
+        status => status,
+    };
+    row.provider_status = Some(status);
+    row.requests.retain(|request| witness.misses_background && request.subagent && status == Status::Blocked);
+    row.requests.splice(..0, activity.requests.iter().cloned());
+    row.waiting_for.clone_from(&activity.waiting_for);
+    // An agent has dialogs that its bridge never hears of, such as a sign-in.
+    let herdr_sees_more = row.herdr_status.as_deref() == Some("blocked") && status != Status::Blocked && !herdr_lags;
+    if herdr_sees_more {
+        row.status = Status::Blocked;
+        row.status_source = Source::Herdr;
+        row.status_confirmed = false;
+    } else {
+        row.status = status;
+        row.status_source = Source::Provider;
+        row.status_confirmed = true;
+    }
+    row.last_known_status = row.status;
+}
+
+/// The transcript's word is kept where it has one, since that names the prompt.
+fn is_news(told: &LastTurn, recorded: Option<&LastTurn>) -> bool {
+    let Some(recorded) = recorded else { return true };
+    let told_at = told.ended_at.unwrap_or_default();
+    let recorded_at: Time = recorded.ended_at.unwrap_or_default();
+    let is_later_turn = recorded_at.since(told_at) > SAME_END;
+    let is_same_end = recorded.outcome == told.outcome && told_at.since(recorded_at) <= SAME_END;
+    !is_later_turn && !is_same_end
+}
+
+fn control(row: &Conversation, witness: Option<&Witness>) -> Control {
+    if let Some(obstacle) = row.obstacle() {
+        return Control::none(obstacle);
+    }
+    // Any agent can be typed to.
+    let mut control = Control { via: Via::Keys, actions: vec![Action::Prompt], ..Control::default() };
+    for action in witness.iter().flat_map(|witness| &witness.actions) {
+        control.via = Via::Bridge;
+        if !control.actions.contains(action) {
+            control.actions.push(*action);
+        }
+    }
+    if [Action::Interrupt, Action::Respond].iter().all(|action| control.actions.contains(action)) {
+        return control;
+    }
+    control.lacking(witness.and_then(|witness| witness.lack.clone()).unwrap_or_else(Obstacle::no_bridge))
+}

@@ -1,0 +1,22 @@
+//! What one reconciliation has changed.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use crate::model::{Conversation, EnvironmentId};
+
+#[derive(Debug)]
+pub enum Change {
+    Row(Arc<Conversation>),
+    Removed { id: Uuid, environment_id: EnvironmentId, replaced_by: Option<Uuid> },
+}
+
+#[derive(Debug, Default)]
+pub struct Changes {
+    pub list: Vec<Change>,
+    /// An id or path was given out, and must be on disk before anyone sees it.
+    pub new_identity: bool,
+    /// One of our own conversations has ended, which no later read could tell us again.
+    pub has_ending: bool,
+}

@@ -1,0 +1,48 @@
+//! Which rows are given up: the old, and the oldest beyond the cap.
+
+use std::time::Duration;
+
+use super::{
+    changes::{Change, Changes},
+    moment::Moment,
+    row::Row,
+    session::Session,
+    state::State,
+};
+use crate::model::{Availability, Conversation};
+
+const KEEP_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+pub const MAX_KEPT: usize = 5000;
+/// A step of the wall clock that is this much longer than the steady clock's may be a wrong clock.
+const CLOCK_JUMP: Duration = Duration::from_secs(3600);
+
+pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
+    if let Some(last) = state.last.replace(now)
+        && now.wall.since(last.wall) > now.steady - last.steady + CLOCK_JUMP
+    {
+        tracing::debug!("the clock has jumped; no row expires by age for an hour");
+        state.no_expiry_until = now.steady + CLOCK_JUMP;
+    }
+    let is_old = |row: &Conversation| now.steady >= state.no_expiry_until && now.wall.since(row.observed_at) > KEEP_FOR;
+    let closed = || state.rows.values().filter(|row| is_closed(state, row)).map(|row| &row.conversation);
+    let old = closed().filter(|row| is_old(row)).count();
+    let excess = old.max(closed().count().saturating_sub(MAX_KEPT));
+    if excess == 0 {
+        return;
+    }
+    tracing::debug!(old, excess, "expiring rows");
+    // In the order in which they go: the old, then the ended, then those that are only unseen.
+    let mut doomed: Vec<_> = closed().map(|row| (!is_old(row), !row.is_ended(), row.observed_at, row.id)).collect();
+    doomed.select_nth_unstable(excess - 1);
+    for (.., id) in doomed.into_iter().take(excess) {
+        state.rows.remove(&id);
+        changes.list.push(Change::Removed { id, environment_id: state.environment.id.clone(), replaced_by: None });
+    }
+}
+
+/// An open row is not given up before its session has had the chance to confirm it.
+fn is_closed(state: &State, row: &Row) -> bool {
+    row.conversation.is_ended()
+        || (row.conversation.availability != Availability::Live
+            && state.sessions.get(&row.session).is_none_or(Session::has_reported))
+}

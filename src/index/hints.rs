@@ -1,0 +1,122 @@
+//! The id of a pane whose agent's own files name none. It is a hint, which other evidence can put in doubt.
+
+use std::collections::BTreeMap;
+
+use super::{
+    identity::{Claim, Doubt, by_herdr},
+    row::Row,
+    session::Session,
+};
+use crate::{
+    model::{Key, Reason, Source},
+    observation::{Evidence, Facts, Place, Sighting},
+};
+
+/// herdr keeps an id when the agent that reported it is replaced, and says nothing if the new one reports the same.
+#[derive(Debug, Default)]
+pub struct Reports(BTreeMap<Place, Report>);
+
+#[derive(Debug)]
+struct Report {
+    key: Key,
+    /// The processes that were running when herdr first had this id.
+    run: Vec<u32>,
+    /// The transcript's, when another process was first seen. A change shows that the new one writes it.
+    revision_at_change: Option<Option<String>>,
+}
+
+impl Reports {
+    pub fn note(&mut self, sessions: &BTreeMap<String, Session>, evidence: &Evidence) {
+        self.0.retain(|(name, terminal), _| sessions.get(name).is_some_and(|it| it.terminals.contains(terminal)));
+        for sighting in sessions.values().flat_map(|session| &session.sightings) {
+            let Some(key) = sighting.reported_key() else {
+                self.0.remove(&sighting.place());
+                continue;
+            };
+            let run = sighting.run();
+            if sighting.unobserved || run.is_empty() {
+                continue;
+            }
+            let facts = evidence.facts.get(&key);
+            if let Some(report) = self.0.get_mut(&sighting.place())
+                && report.key == key
+                && !report.run.iter().any(|pid| run.contains(pid))
+                && !report.is_taken_over(sighting, facts)
+            {
+                continue;
+            }
+            self.0.insert(sighting.place(), Report { key, run, revision_at_change: None });
+        }
+    }
+
+    /// Whether herdr's id for the pane is an earlier process's.
+    fn is_outdated(&self, sighting: &Sighting) -> bool {
+        self.0.get(&sighting.place()).is_some_and(|report| report.revision_at_change.is_some())
+    }
+}
+
+impl Report {
+    /// Whether a new process shows that it has the same conversation.
+    fn is_taken_over(&mut self, sighting: &Sighting, facts: Option<&Facts>) -> bool {
+        let revision = facts.and_then(|facts| facts.revision.clone());
+        // The last process may have written as it went, and a shared file changes for any conversation.
+        let said = facts.and_then(|facts| facts.stirred_at).map(|at| at.to_string()).or(revision);
+        let has_written = *self.revision_at_change.get_or_insert_with(|| said.clone()) != said;
+        has_written || sighting.resumed.as_deref() == Some(self.key.native_id.as_str())
+    }
+}
+
+/// `earlier` are the rows that were last seen in this pane.
+pub fn claims<'a>(sighting: &'a Sighting, evidence: &Evidence, reports: &Reports, earlier: &[&Row]) -> Vec<Claim<'a>> {
+    let has_transcript = |key: &Key| {
+        let missing = evidence.facts.get(key).map_or(Some(Reason::NotFound), |facts| facts.no_transcript);
+        matches!(missing, None | Some(Reason::Unreadable))
+    };
+    let resumed = sighting.resumed_key().filter(has_transcript);
+    let named = |key: Key| Claim { key: Some(key), source: Source::Herdr, ..by_herdr(sighting) };
+    let in_doubt = |key: Key, doubt: Doubt| {
+        tracing::trace!(pane = %sighting.location.pane_id, ?key, ?doubt, "herdr's id is in doubt");
+        // The pane's agent keeps a row of its own, so that its status shows.
+        let nameless = Claim { key: None, source: Source::None, doubt: Some(doubt), ..by_herdr(sighting) };
+        vec![nameless, Claim { on_screen: None, doubt: Some(doubt), ..named(key) }]
+    };
+    let key = match (sighting.reported_key(), resumed) {
+        (Some(_), Some(resumed)) if reports.is_outdated(sighting) => resumed,
+        (Some(reported), None) if reports.is_outdated(sighting) => return in_doubt(reported, Doubt::NewProcess),
+        (Some(reported), _) => reported,
+        (None, resumed) => match remembered(sighting, earlier).or(resumed) {
+            Some(key) => key,
+            None => return vec![by_herdr(sighting)],
+        },
+    };
+    if !sighting.unobserved && evidence.facts.get(&key).is_some_and(|facts| is_other_title(sighting, facts)) {
+        return in_doubt(key, Doubt::OtherTitle);
+    }
+    vec![named(key)]
+}
+
+/// herdr forgets the id of an agent that was suspended, which is still the same process.
+fn remembered(sighting: &Sighting, earlier: &[&Row]) -> Option<Key> {
+    let run = sighting.run();
+    let is_same_run = |row: &&&Row| {
+        let conversation = &row.conversation;
+        conversation.provider == sighting.provider
+            && conversation.identity_source == Source::Herdr
+            && row.pids.iter().any(|pid| run.contains(pid))
+    };
+    let mut rows = earlier.iter().filter(is_same_run);
+    let only = rows.next()?;
+    only.key().filter(|_| rows.next().is_none())
+}
+
+/// Whether the pane's title is one that this conversation cannot have.
+fn is_other_title(sighting: &Sighting, facts: &Facts) -> bool {
+    let Some(caption) = &sighting.caption else { return false };
+    if facts.behind_since.is_some() || facts.revision.is_none() {
+        return false;
+    }
+    if caption.name.is_some() {
+        return facts.title.is_some() && !caption.fits(facts.title.as_deref());
+    }
+    facts.is_named
+}

@@ -1,0 +1,126 @@
+//! Claude Code's background jobs: each has a row, and a pane has one only while it shows it.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::{
+    identity::{self, Claim},
+    paneless::{self, Newcomer},
+    row::Row,
+    session::Session,
+};
+use crate::{
+    model::{Conversation, ConversationPath, EnvironmentId, Note, OwnerKind, Source, Time, text::one_line},
+    observation::{Evidence, Job, Jobs, Sighting},
+};
+
+/// How the terminal's title ends while it shows the list of jobs.
+const LIST_TITLE: &str = "claude agents";
+/// Both herdr and our readers cut a title.
+const COMPARED_CHARS: usize = 100;
+
+/// Gives each new job a row, and returns their ids.
+pub fn admit(
+    rows: &mut BTreeMap<Uuid, Row>,
+    sessions: &BTreeMap<String, Session>,
+    jobs: &Jobs,
+    environment_id: &EnvironmentId,
+    now: Time,
+) -> Vec<Uuid> {
+    let live = sessions.iter().filter(|(_, session)| session.is_live()).map(|(name, _)| name);
+    let Some(session) = live.min_by_key(|name| *name != "default") else { return Vec::new() };
+    let admit = |job: &Job| {
+        let path = ConversationPath::unmanaged(session, &format!("job_{}", job.id).into());
+        paneless::admit(rows, environment_id, Newcomer { key: &job.key, path, session }, now)
+    };
+    jobs.listed().filter_map(admit).collect()
+}
+
+/// What a pane shows whose process only looks at jobs, which may be nothing. `None` for any other pane.
+pub fn by_viewer<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
+    let jobs = &evidence.jobs;
+    if sighting.provider != "claude" {
+        return None;
+    }
+    let foreground = sighting.foreground.as_deref().unwrap_or_default();
+    let is_parked = jobs.parked.iter().flat_map(|parked| &parked.lineage).any(|pid| foreground.contains(pid));
+    let attached = arguments_of(sighting, "attach");
+    if !is_parked && attached.is_none() && arguments_of(sighting, "agents").is_none() {
+        return None;
+    }
+    let (shown, is_sure) = shown_among(evidence, sighting, attached.and_then(<[String]>::first));
+    let on_screen = is_sure.then_some(true);
+    let claim = |job: &Job| Claim {
+        key: Some(job.key.clone()),
+        source: Source::Provider,
+        on_screen,
+        ..identity::by_herdr(sighting)
+    };
+    Some(shown.into_iter().map(claim).collect())
+}
+
+/// A job's hook reports to the pane that started the daemon, whatever that runs now. `None` if herdr names no job here.
+pub fn despite_herdr<'a>(sighting: &'a Sighting, jobs: &Jobs) -> Option<Vec<Claim<'a>>> {
+    jobs.of(&sighting.reported_key()?)?;
+    let nameless = Claim { key: None, source: Source::None, ..identity::by_herdr(sighting) };
+    Some(if sighting.unobserved { Vec::new() } else { vec![nameless] })
+}
+
+/// What follows the subcommand, if the pane runs it.
+fn arguments_of<'a>(sighting: &'a Sighting, subcommand: &str) -> Option<&'a [String]> {
+    sighting.argv.values().find_map(|argv| match argv.as_slice() {
+        [program, first, rest @ ..] if program.contains("claude") && first == subcommand => Some(rest),
+        _ => None,
+    })
+}
+
+/// The jobs that the pane may be showing, and whether that is certain.
+fn shown_among<'a>(evidence: &'a Evidence, sighting: &Sighting, attached: Option<&String>) -> (Vec<&'a Job>, bool) {
+    let title = one_line(sighting.title.as_deref().unwrap_or_default(), COMPARED_CHARS);
+    if title.ends_with(LIST_TITLE) {
+        return (Vec::new(), false);
+    }
+    let watched: Vec<&Job> = evidence.jobs.listed().filter(|job| job.is_watched).collect();
+    let is_title = |name: Option<&String>| name.is_some_and(|name| one_line(name, COMPARED_CHARS) == title);
+    let is_named = |job: &&Job| match attached {
+        // On leaving its job, `claude attach` becomes `claude agents`.
+        Some(id) => job.id == *id || job.key.native_id.starts_with(id.as_str()),
+        None => {
+            is_title(job.name.as_ref()) || is_title(evidence.facts.get(&job.key).and_then(|facts| facts.title.as_ref()))
+        }
+    };
+    let named: Vec<&Job> = watched.iter().copied().filter(is_named).collect();
+    if !named.is_empty() || attached.is_some() {
+        let is_sure = named.len() == 1;
+        return (named, is_sure);
+    }
+    // These are the titles of a job with no name. Under any other, titles may be turned off, and this may be the list.
+    let is_sure = watched.len() == 1 && matches!(title.as_str(), "Claude Code" | "claude");
+    (watched, is_sure)
+}
+
+/// Says on a row that it is a job, or has become one.
+pub fn mark(row: &mut Conversation, jobs: &Jobs) {
+    let Some(key) = row.key() else { return };
+    let note = if let Some(job) = jobs.of(&key) {
+        // Its process is the daemon's, but the pane is the way to it.
+        if row.owner.kind == OwnerKind::OtherProcess && !row.locations.is_empty() {
+            row.owner.kind = OwnerKind::HerdrPane;
+        }
+        // It has no transcript until its first turn as a job.
+        if row.title.is_none() {
+            row.title = job.name.as_deref().map(|name| one_line(name, COMPARED_CHARS));
+        }
+        let message = format!("A background job: `claude attach {0}` shows it, and `claude stop {0}` ends it", job.id);
+        Note::new(Note::BACKGROUND_JOB, message)
+    } else if let Some(parked) = jobs.parked.iter().find(|parked| parked.key == key && row.is_ended()) {
+        let message = format!("It goes on as the background job {}, which has a row of its own", parked.job_id);
+        Note::new("moved_to_job", message)
+    } else {
+        return;
+    };
+    row.notes
+        .retain(|other| other.kind != note.kind && !["herdr_id_stale", Note::MOVED_ON].contains(&other.kind.as_str()));
+    row.notes.push(note);
+}

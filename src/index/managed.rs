@@ -1,0 +1,128 @@
+//! The rows of managed agents: born without a pane, and marked with what the manager says.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use uuid::Uuid;
+
+use super::{identity::Claim, naming, row::Row, session::Session};
+use crate::{
+    model::{
+        Availability, Control, Conversation, EnvironmentId, ExitReason, Note, Obstacle, Phase, Reason, Source, Status,
+        TerminalId, Time, View,
+    },
+    observation::{Sighting, Ward, Wards},
+};
+
+const FAILED: &str = "failed";
+
+#[derive(Debug, Default)]
+pub struct Managed {
+    wards: Wards,
+    by_terminal: HashMap<TerminalId, Uuid>,
+}
+
+impl Managed {
+    /// Gives a row to each ward that has none.
+    pub fn hear(&mut self, wards: Wards, rows: &mut BTreeMap<Uuid, Row>, environment_id: &EnvironmentId, now: Time) {
+        let mut listed = HashSet::new();
+        for row in rows.values_mut().filter(|row| row.conversation.managed) {
+            let aliases = row.conversation.aliases.iter().filter_map(|alias| alias.parse().ok());
+            let own = aliases.chain([row.conversation.id]).find(|id| wards.by_id.contains_key(id));
+            row.ward = own.or(row.ward);
+            listed.extend(own);
+        }
+        for (id, ward) in &wards.by_id {
+            if listed.contains(id) || self.wards.by_id.contains_key(id) {
+                continue;
+            }
+            let mut conversation = naming::blank(*id, ward.path.clone(), environment_id, now);
+            conversation.managed = true;
+            conversation.provider.clone_from(&ward.provider);
+            conversation.cwd = Some(ward.cwd.clone());
+            let session = wards.session.clone().unwrap_or_default();
+            rows.insert(*id, Row { conversation: conversation.into(), session, ward: Some(*id), ..Row::default() });
+        }
+        let open = wards.by_id.iter().filter(|(_, ward)| !ward.phase.is_over());
+        self.by_terminal = open.filter_map(|(id, ward)| Some((ward.terminal.clone()?, *id))).collect();
+        self.wards = wards;
+    }
+
+    fn is_in_our_session(&self, sighting: &Sighting) -> bool {
+        self.wards.session.as_ref() == Some(&sighting.location.herdr_session)
+    }
+
+    pub fn ward_at(&self, sighting: &Sighting) -> Option<Uuid> {
+        self.by_terminal.get(&sighting.location.terminal_id).copied().filter(|_| self.is_in_our_session(sighting))
+    }
+
+    pub fn is_orphan(&self, sighting: &Sighting) -> bool {
+        self.is_in_our_session(sighting) && self.ward_at(sighting).is_none()
+    }
+
+    /// Notes whose pane the row is in, if it is in any, and returns its ward.
+    pub fn follow(&self, row: &mut Row, claims: &[(Claim, &Session)]) -> Option<&Ward> {
+        if !claims.is_empty() {
+            row.ward = claims.iter().find_map(|(claim, _)| self.ward_at(claim.sighting));
+        }
+        self.wards.by_id.get(&row.ward?)
+    }
+}
+
+pub fn shows(row: &Conversation, ward: &Ward) -> bool {
+    let has_left_its_agent = row.is_ended() && row.native_session_id.is_some() && !ward.phase.is_over();
+    has_left_its_agent
+        || (row.phase == Some(ward.phase)
+            && row.queue_position == ward.queue_position
+            && row.exit_reason == ward.exit_reason)
+}
+
+/// Whether no pane has shown it yet, so that only the manager knows anything of it.
+pub fn is_unborn(row: &Conversation) -> bool {
+    row.native_session_id.is_none() && row.locations.is_empty() && !row.is_ended()
+}
+
+pub fn unborn(row: &Conversation, ward: &Ward, now: Time) -> Conversation {
+    let mut next = Conversation { availability: Availability::Live, observed_at: now, ..row.clone() };
+    next.status = if ward.phase.is_over() { Status::Ended } else { Status::Unknown };
+    next.last_known_status = next.status;
+    next.status_source = Source::None;
+    next.views.terminal = View::unavailable(if next.is_ended() { Reason::Ended } else { Reason::NotOnScreen });
+    next.phase = Some(ward.phase);
+    next.control = Control::none(next.obstacle().unwrap_or_else(Obstacle::not_on_screen));
+    if next.status != row.status && !ward.is_at_dialog {
+        next.status_changed_at = now;
+    }
+    next
+}
+
+/// `is_in_pane` with no ward means that someone has resumed it by hand.
+pub fn mark(row: &mut Conversation, ward: Option<&Ward>, is_in_pane: bool) {
+    let Some(ward) = ward else {
+        if row.managed && is_in_pane {
+            row.managed = false;
+            row.phase = None;
+            row.gc = None;
+            row.exit_reason = None;
+        }
+        return;
+    };
+    row.managed = true;
+    row.path = ward.path.clone();
+    row.phase = Some(ward.phase);
+    row.queue_position = ward.queue_position;
+    row.parent_id = ward.parent_id;
+    row.gc = Some(ward.gc);
+    row.exit_reason = ward.exit_reason;
+    if row.note(Note::MOVED_ON).is_some() {
+        row.phase = Some(Phase::Ended);
+        row.exit_reason = Some(ExitReason::Completed);
+    }
+    if ward.is_at_dialog && row.availability == Availability::Live && !row.is_ended() {
+        row.status = Status::Blocked;
+        row.status_source = Source::Herdr;
+        row.status_confirmed = false;
+    }
+    if let Some(failure) = ward.failure.as_ref().filter(|_| row.note(FAILED).is_none()) {
+        row.notes.push(Note::new(FAILED, failure));
+    }
+}

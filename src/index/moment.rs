@@ -1,0 +1,11 @@
+use std::time::Duration;
+
+use crate::model::Time;
+
+/// The time on two clocks, because the wall clock can jump and the steady one stops during a suspend.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moment {
+    pub wall: Time,
+    /// Since the sidecar started.
+    pub steady: Duration,
+}

@@ -1,0 +1,62 @@
+//! The path that a new row gets, and the names that keep resolving when its real id arrives.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use uuid::Uuid;
+
+use super::{identity::Claim, row::Row};
+use crate::model::{Conversation, ConversationPath, EnvironmentId, Reason, Time, View};
+
+/// Each resume that starts without an id adds up to two. The oldest go first.
+pub const MAX_ALIASES: usize = 32;
+
+pub fn new_row(rows: &BTreeMap<Uuid, Row>, id: Uuid, environment_id: &EnvironmentId, claim: &Claim, now: Time) -> Row {
+    let location = &claim.sighting.location;
+    let path = free_path(rows, id, ConversationPath::unmanaged(&location.herdr_session, &location.pane_id));
+    let mut conversation = blank(id, path, environment_id, now);
+    conversation.provider.clone_from(&claim.sighting.provider);
+    conversation.native_session_id = claim.key.as_ref().map(|key| key.native_id.clone());
+    tracing::debug!(%id, path = %conversation.path, source = %claim.source, "a new row");
+    Row { conversation: Arc::new(conversation), ..Row::default() }
+}
+
+pub fn blank(id: Uuid, path: ConversationPath, environment_id: &EnvironmentId, now: Time) -> Conversation {
+    let mut conversation = Conversation {
+        id,
+        path,
+        environment_id: environment_id.clone(),
+        origin: "herdr".to_owned(),
+        status_changed_at: now,
+        ..Conversation::default()
+    };
+    conversation.views.transcript = View::unavailable(Reason::NotFound);
+    conversation
+}
+
+pub fn free_path(rows: &BTreeMap<Uuid, Row>, id: Uuid, plain: ConversationPath) -> ConversationPath {
+    let is_taken = |path: &ConversationPath| {
+        let mut rows = rows.values().map(|row| &row.conversation);
+        rows.any(|row| row.path == *path || row.aliases.iter().any(|alias| alias == path.as_str()))
+    };
+    let hex = id.simple().to_string();
+    let short = [plain.clone(), plain.with_suffix(&hex[..6])];
+    short.into_iter().find(|path| !is_taken(path)).unwrap_or_else(|| plain.with_suffix(&hex))
+}
+
+/// The native id has arrived. A row that the conversation already had keeps its path; the provisional names keep resolving.
+pub fn absorb_provisional(rows: &mut BTreeMap<Uuid, Row>, old: Uuid, id: Uuid, claim: &Claim) {
+    let Some(provisional) = rows.remove(&old) else { return };
+    tracing::debug!(%old, %id, source = %claim.source, "a provisional row has its native id");
+    let old_path = provisional.conversation.path.clone();
+    let row = Arc::make_mut(&mut rows.entry(id).or_insert(provisional).conversation);
+    if row.id == old {
+        row.id = id;
+        row.title = None;
+        row.native_session_id = claim.key.as_ref().map(|key| key.native_id.clone());
+    }
+    row.aliases.push(old.to_string());
+    if row.path != old_path {
+        row.aliases.push(old_path.to_string());
+    }
+    row.aliases.drain(..row.aliases.len().saturating_sub(MAX_ALIASES));
+}

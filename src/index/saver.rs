@@ -1,0 +1,259 @@
+//! When the rows are saved. One save runs at a time, off the runtime's thread.
+//!
+//! | What has changed | It is saved |
+//! |---|---|
+//! | An id or a path was given out | Before anyone sees it |
+//! | A conversation has ended | After [`MIN_SPACING`] |
+//! | Anything else in a row | As soon as [`BYTES_PER_SECOND`] allows |
+//! | Observation times alone | After [`MAX_SPACING`] |
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, timeout},
+};
+
+use super::{
+    changes::Changes,
+    snapshot::Snapshot,
+    state::State,
+    store::{Extent, Store},
+};
+use crate::{
+    model::Result,
+    platform::{Troubles, locked},
+};
+
+const MIN_SPACING: Duration = Duration::from_millis(250);
+const MAX_SPACING: Duration = Duration::from_secs(60);
+/// What an agent that writes without pause may cost the disk: 1 MB a minute.
+const BYTES_PER_SECOND: f64 = 1e6 / 60.0;
+/// Even a small file takes a block, and its sync another.
+const MIN_BYTES: u64 = 8192;
+const RETRY: Duration = Duration::from_secs(2);
+/// A disk that hangs must not freeze the rows.
+const LONGEST_WAIT: Duration = Duration::from_secs(1);
+
+/// How much of the state is not on disk, from least to most pressing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Unsaved {
+    Times,
+    Details,
+    Ending,
+    /// The last save failed.
+    Everything,
+}
+
+pub struct Saver {
+    store: Arc<Mutex<Store>>,
+    troubles: Troubles,
+    /// The save that is under way. It yields the bytes that it is charged with.
+    running: Option<JoinHandle<Result<u64>>>,
+    /// Since the last save began.
+    unsaved: Unsaved,
+    began: Instant,
+    /// How long the last save's bytes take to earn back.
+    rest: Duration,
+}
+
+impl Saver {
+    pub fn new(store: Store, troubles: Troubles) -> Self {
+        Self {
+            store: Arc::new(Mutex::new(store)),
+            troubles,
+            running: None,
+            unsaved: Unsaved::Details,
+            began: Instant::now(),
+            rest: MIN_SPACING,
+        }
+    }
+
+    /// Call before `changes` are shown. Waits only if they include a new identity.
+    pub(super) async fn note(&mut self, changes: &Changes, state: &State) {
+        if changes.new_identity || changes.has_ending {
+            self.unsaved = self.unsaved.max(Unsaved::Ending);
+        } else if !changes.list.is_empty() {
+            self.unsaved = self.unsaved.max(Unsaved::Details);
+        }
+        if changes.new_identity {
+            self.save_now(state, Extent::Changes).await;
+        }
+    }
+
+    /// Resolves when [`Self::start`] should be called. Safe to cancel.
+    pub(super) async fn due(&mut self) {
+        self.finish().await;
+        tokio::time::sleep_until(self.began + self.spacing()).await;
+    }
+
+    pub(super) fn start(&mut self, state: &State, extent: Extent) {
+        tracing::debug!(unsaved = ?self.unsaved, ?extent, "saving");
+        let snapshot = Snapshot::of(state);
+        let store = self.store.clone();
+        self.unsaved = Unsaved::Times;
+        self.began = Instant::now();
+        self.running = Some(tokio::task::spawn_blocking(move || locked(&store).save(snapshot, extent)));
+    }
+
+    pub(super) async fn save_now(&mut self, state: &State, extent: Extent) {
+        if timeout(LONGEST_WAIT, self.finish()).await.is_ok() {
+            self.start(state, extent);
+            let _ = timeout(LONGEST_WAIT, self.finish()).await;
+        }
+    }
+
+    fn spacing(&self) -> Duration {
+        match self.unsaved {
+            Unsaved::Times => MAX_SPACING,
+            Unsaved::Details => self.rest,
+            Unsaved::Ending => MIN_SPACING,
+            Unsaved::Everything => RETRY,
+        }
+    }
+
+    /// Waits for the save that is under way, if any.
+    async fn finish(&mut self) {
+        let Some(running) = &mut self.running else { return };
+        let failure = match running.await {
+            Ok(Ok(bytes)) => {
+                let seconds = bytes.max(MIN_BYTES) as f64 / BYTES_PER_SECOND;
+                self.rest = Duration::from_secs_f64(seconds).min(MAX_SPACING);
+                None
+            }
+            Ok(Err(error)) => Some(error.to_string()),
+            Err(panic) => Some(panic.to_string()),
+        };
+        self.running = None;
+        if failure.is_some() {
+            self.unsaved = Unsaved::Everything;
+        }
+        self.troubles.report("snapshot_not_saved", failure.map(|cause| format!("{cause}; retrying")));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use uuid::Uuid;
+
+    use super::*;
+    use crate::{
+        index::{changes::Change, row::Row},
+        model::{Conversation, Status},
+    };
+
+    struct Rig {
+        folder: tempfile::TempDir,
+        state: State,
+        saver: Saver,
+    }
+
+    impl Rig {
+        /// With one open row, number 0, and saved once.
+        async fn new(ended: u128) -> Self {
+            let folder = tempfile::tempdir().unwrap();
+            let saver = Saver::new(Store::new(folder.path()), Troubles::default());
+            let mut rig = Self { folder, state: State::default(), saver };
+            for number in 0..=ended {
+                rig.put(number, if number == 0 { Status::Idle } else { Status::Ended });
+            }
+            rig.saver.save_now(&rig.state, Extent::Changes).await;
+            rig
+        }
+
+        fn put(&mut self, number: u128, status: Status) -> Changes {
+            let id = Uuid::from_u128(number);
+            let conversation = Arc::new(Conversation { id, status, ..Conversation::default() });
+            self.state.rows.insert(id, Row { conversation: conversation.clone(), ..Row::default() });
+            Changes { list: vec![Change::Row(conversation)], ..Changes::default() }
+        }
+
+        /// How many milliseconds the next save is in coming.
+        async fn save_after(&mut self, changes: Changes) -> u128 {
+            let began = Instant::now();
+            self.saver.note(&changes, &self.state).await;
+            self.saver.due().await;
+            self.saver.start(&self.state, Extent::Changes);
+            self.saver.finish().await;
+            began.elapsed().as_millis()
+        }
+
+        /// What a start would find now.
+        fn stored(&self) -> Vec<(u128, Status)> {
+            let snapshot = Store::new(self.folder.path()).load(&Troubles::default()).unwrap().unwrap();
+            let mut rows: Vec<_> = snapshot.conversations.iter().map(|row| (row.id.as_u128(), row.status)).collect();
+            rows.sort_by_key(|row| row.0);
+            assert!(snapshot.runs.keys().map(Uuid::as_u128).eq(rows.iter().map(|row| row.0)));
+            rows
+        }
+
+        fn size(&self, name: &str) -> Option<u64> {
+            Some(self.folder.path().join(name).metadata().ok()?.len())
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_change_is_saved_as_soon_as_it_matters() {
+        let mut rig = Rig::new(0).await;
+        assert_eq!(rig.save_after(Changes::default()).await, 60_000);
+        let changes = rig.put(0, Status::Working);
+        assert_eq!(rig.save_after(changes).await, 492);
+        let changes = Changes { has_ending: true, ..rig.put(0, Status::Ended) };
+        assert_eq!(rig.save_after(changes).await, 250);
+        let changes = Changes { new_identity: true, ..rig.put(1, Status::Idle) };
+        rig.saver.note(&changes, &rig.state).await;
+        assert_eq!(rig.stored(), [(0, Status::Ended), (1, Status::Idle)]);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_failed_save_is_named_and_tried_again() {
+        let mut rig = Rig::new(0).await;
+        std::fs::remove_dir_all(rig.folder.path()).unwrap();
+        let changes = rig.put(0, Status::Blocked);
+        rig.save_after(changes).await;
+        assert_eq!(rig.saver.troubles.list()[0].kind, "snapshot_not_saved");
+        std::fs::create_dir(rig.folder.path()).unwrap();
+        assert_eq!(rig.save_after(Changes::default()).await, 2000);
+        assert_eq!((rig.stored(), rig.saver.troubles.list()), (vec![(0, Status::Blocked)], vec![]));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn ended_rows_are_not_written_again_and_a_crash_loses_no_change() {
+        let mut rig = Rig::new(300).await;
+        let whole = std::fs::read(rig.folder.path().join("snapshot.json")).unwrap();
+        rig.state.rows.remove(&Uuid::from_u128(1));
+        rig.put(0, Status::Ended);
+        let changes = rig.put(2, Status::Working);
+        rig.save_after(changes).await;
+        assert_eq!(std::fs::read(rig.folder.path().join("snapshot.json")).unwrap(), whole);
+        assert!(rig.size("recent.json").unwrap() < 4096);
+        let stored = rig.stored();
+        assert_eq!(
+            (&stored[..3], stored.len()),
+            (&[(0, Status::Ended), (2, Status::Working), (3, Status::Ended)][..], 300)
+        );
+
+        // As if the next whole save were cut short before it removes the other file.
+        let recent = std::fs::read(rig.folder.path().join("recent.json")).unwrap();
+        rig.put(2, Status::Blocked);
+        rig.saver.save_now(&rig.state, Extent::Whole).await;
+        assert_eq!(rig.size("recent.json"), None);
+        std::fs::write(rig.folder.path().join("recent.json"), recent).unwrap();
+        assert_eq!(rig.stored()[1], (2, Status::Blocked));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn many_newly_ended_rows_move_to_the_whole_file() {
+        let mut rig = Rig::new(20).await;
+        for (last, has_recent) in [(120, true), (121, false)] {
+            for number in 21..=last {
+                rig.put(number, Status::Ended);
+            }
+            rig.save_after(Changes::default()).await;
+            assert_eq!((rig.size("recent.json").is_some(), rig.stored().len() as u128), (has_recent, last + 1));
+        }
+    }
+}

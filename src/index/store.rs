@@ -1,0 +1,185 @@
+//! The snapshot's files. Everything here blocks.
+//!
+//! `snapshot.json` has every row. Ended rows make it megabytes, so between whole saves `recent.json` holds only what
+//! differs from it. A clean stop leaves `snapshot.json` alone, which is all that an older version reads.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use uuid::Uuid;
+
+use super::snapshot::Snapshot;
+use crate::{
+    model::{Conversation, EnvironmentId, Error, Result, Time},
+    platform::{
+        Troubles, files,
+        stored::{self, Stored},
+    },
+};
+
+const WHOLE_FILE: &str = "snapshot.json";
+const RECENT_FILE: &str = "recent.json";
+/// With no more ended rows than this, a second file would save nothing.
+const FEW_ENDED: usize = 16;
+/// When this many rows have ended or gone since the last whole save, the next is whole.
+const MAX_RECENT_ENDED: usize = 100;
+
+/// The form of both files.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    #[serde(flatten)]
+    snapshot: Snapshot,
+    /// Names one whole save. A `recent.json` that names another is out of date.
+    #[serde(default)]
+    generation: Uuid,
+    /// In `recent.json`, the rows of the whole save that have gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    removed: Vec<Uuid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extent {
+    /// As little as will do.
+    Changes,
+    Whole,
+}
+
+pub struct Store {
+    directory: PathBuf,
+    generation: Uuid,
+    /// The rows in `snapshot.json`, the peers' too. Empty until this run has written it.
+    whole: HashMap<Uuid, Arc<Conversation>>,
+}
+
+impl Store {
+    pub fn new(directory: &Path) -> Self {
+        Self { directory: directory.to_owned(), generation: Uuid::nil(), whole: HashMap::new() }
+    }
+
+    /// A damaged file is set aside, named in `troubles`, and reads as none.
+    pub fn load(&self, troubles: &Troubles) -> Result<Option<Snapshot>> {
+        // Not as `Saved`, whose flattening would hold the whole file in memory once more.
+        #[derive(Deserialize)]
+        struct Generation {
+            generation: Option<Uuid>,
+        }
+        let Some(mut snapshot) = self.read::<Snapshot>(WHOLE_FILE, troubles)? else { return Ok(None) };
+        if let Some(recent) = self.read::<Saved>(RECENT_FILE, troubles)?
+            && let Some(whole) = self.read::<Generation>(WHOLE_FILE, troubles)?
+            && whole.generation == Some(recent.generation)
+        {
+            tracing::debug!("the last run did not stop cleanly; adding its recent changes");
+            snapshot = merge(snapshot, recent);
+        }
+        Ok(Some(snapshot))
+    }
+
+    /// Puts away the rows of an environment that this one no longer is.
+    pub fn disown(&self, owner: &EnvironmentId, troubles: &Troubles) -> Result<()> {
+        let moved = self.set_aside(WHOLE_FILE, "other-environment")?;
+        if self.directory.join(RECENT_FILE).exists() {
+            self.set_aside(RECENT_FILE, "other-environment")?;
+        }
+        troubles.recall("snapshot_set_aside", format!("{WHOLE_FILE} belonged to environment {owner}; {moved}"));
+        Ok(())
+    }
+
+    /// Returns the bytes to charge it with. A run's first save has to be whole, and must not delay the next.
+    pub(super) fn save(&mut self, snapshot: Snapshot, extent: Extent) -> Result<u64> {
+        let is_small = rows(&snapshot).filter(|row| row.is_ended()).count() <= FEW_ENDED;
+        if !is_small
+            && extent == Extent::Changes
+            && let Some(recent) = self.changes_in(&snapshot)
+        {
+            return self.write(RECENT_FILE, &recent);
+        }
+        let saved = Saved { snapshot, generation: Uuid::new_v4(), removed: Vec::new() };
+        let bytes = self.write(WHOLE_FILE, &saved)?;
+        let is_first = self.whole.is_empty();
+        self.generation = saved.generation;
+        self.whole = rows(&saved.snapshot).map(|row| (row.id, row.clone())).collect();
+        let _ = files::remove(&self.directory.join(RECENT_FILE));
+        Ok(if is_first && !is_small { 0 } else { bytes })
+    }
+
+    /// `None` if it is time for a whole save.
+    fn changes_in(&mut self, snapshot: &Snapshot) -> Option<Saved> {
+        if self.whole.is_empty() || !self.directory.join(WHOLE_FILE).is_file() {
+            return None;
+        }
+        let present: BTreeSet<Uuid> = rows(snapshot).map(|row| row.id).collect();
+        let removed: Vec<Uuid> = self.whole.keys().filter(|id| !present.contains(id)).copied().collect();
+        let mut recent = snapshot.clone();
+        recent.conversations.retain(|row| !self.has_as_ended(row));
+        for peer in &mut recent.peers {
+            peer.rows.retain(|row| !self.has_as_ended(row));
+        }
+        let kept: BTreeSet<Uuid> = recent.conversations.iter().map(|row| row.id).collect();
+        recent.runs.retain(|id, _| kept.contains(id));
+        let settled = removed.len() + rows(&recent).filter(|row| row.is_ended()).count();
+        (settled <= MAX_RECENT_ENDED).then_some(Saved { snapshot: recent, generation: self.generation, removed })
+    }
+
+    /// Whether `snapshot.json` has this ended row as it is. Availability does not count: every row comes back stale.
+    fn has_as_ended(&mut self, row: &Arc<Conversation>) -> bool {
+        let Some(saved) = self.whole.get_mut(&row.id).filter(|_| row.is_ended()) else { return false };
+        let is_same =
+            Arc::ptr_eq(saved, row) || **saved == Conversation { availability: saved.availability, ..(**row).clone() };
+        if is_same {
+            // So that the next comparison is quick, and the older copy is freed.
+            *saved = row.clone();
+        }
+        is_same
+    }
+
+    fn write(&self, name: &str, saved: &Saved) -> Result<u64> {
+        let path = self.directory.join(name);
+        stored::save(&path, saved)?;
+        let bytes = path.metadata().map_or(0, |metadata| metadata.len());
+        tracing::debug!(name, bytes, "saved");
+        Ok(bytes)
+    }
+
+    fn read<T: DeserializeOwned>(&self, name: &str, troubles: &Troubles) -> Result<Option<T>> {
+        match stored::load(&self.directory.join(name))? {
+            Stored::Absent => Ok(None),
+            Stored::Found(content) => Ok(Some(content)),
+            Stored::Damaged(cause) => {
+                let moved = self.set_aside(name, "damaged")?;
+                troubles.recall("snapshot_set_aside", format!("{name} was damaged ({cause}); {moved}"));
+                Ok(None)
+            }
+        }
+    }
+
+    /// Renames a file so that nothing is lost, and says where to.
+    fn set_aside(&self, name: &str, why: &str) -> Result<String> {
+        let path = self.directory.join(name);
+        let aside = self.directory.join(format!("{name}.{why}-{}", Time::now().millis()));
+        std::fs::rename(&path, &aside).map_err(|error| Error::file("set aside", &path, error))?;
+        Ok(format!("it was moved to {}", aside.display()))
+    }
+}
+
+fn rows(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Conversation>> {
+    snapshot.conversations.iter().chain(snapshot.peers.iter().flat_map(|peer| &peer.rows))
+}
+
+/// `recent`, and those rows of `whole` that it has neither replaced nor removed.
+fn merge(whole: Snapshot, recent: Saved) -> Snapshot {
+    let mut merged = recent.snapshot;
+    let outdated: BTreeSet<Uuid> = rows(&merged).map(|row| row.id).chain(recent.removed).collect();
+    let is_current = |row: &Arc<Conversation>| !outdated.contains(&row.id);
+    merged.conversations.extend(whole.conversations.into_iter().filter(is_current));
+    merged.runs.extend(whole.runs.into_iter().filter(|(id, _)| !outdated.contains(id)));
+    for earlier in whole.peers {
+        if let Some(peer) = merged.peers.iter_mut().find(|peer| peer.state.peer == earlier.state.peer) {
+            peer.rows.extend(earlier.rows.into_iter().filter(is_current));
+        }
+    }
+    merged
+}

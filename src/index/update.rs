@@ -1,0 +1,176 @@
+//! Bringing each of our own rows up to date, and noting which have changed.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use uuid::Uuid;
+
+use super::{
+    absence,
+    bridged::Holding,
+    changes::{Change, Changes},
+    identity::Claim,
+    jobs, managed,
+    moment::Moment,
+    placing,
+    row::{KnownSince, Row, id_of},
+    session::Session,
+    state::State,
+    truth::{self, Known},
+};
+use crate::{
+    model::{Availability, Conversation, Location, OwnerKind, Reason, Source, Status, Time, View},
+    observation::{Holder, Sighting},
+};
+
+/// Ended rows stop watching their processes after this long, since pids are reused.
+const WATCH_ENDED_RUN: Duration = Duration::from_secs(600);
+
+pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
+    let State { environment, rows, sessions, evidence, reports, bridged, managed, .. } = state;
+    bridged.believed.clear();
+    let panes: Vec<&Sighting> = sessions.values().flat_map(|session| &session.sightings).collect();
+    bridged.renew_holders(&mut evidence.holders, &panes);
+    reports.note(sessions, evidence);
+    let known = placing::Known { reports, managed, environment_id: &environment.id };
+    let placement = placing::place(rows, sessions, evidence, known, now, changes);
+    let mut holders: HashMap<Uuid, Vec<&Holder>> = HashMap::new();
+    for holder in &evidence.holders {
+        holders.entry(id_of(&environment.id, &holder.key)).or_default().push(holder);
+    }
+    let rechecked: Vec<(Uuid, Option<Reason>)> =
+        evidence.rechecked.iter().map(|(key, reason)| (id_of(&environment.id, key), *reason)).collect();
+    let is_unseen = |location: &&Location| {
+        sessions.get(&location.herdr_session).is_some_and(|session| session.availability == Availability::Stale)
+    };
+    for (id, row) in rows.iter_mut() {
+        let claims = placement.claims.get(id).map_or(&[][..], Vec::as_slice);
+        let holders = holders.get(id).map_or(&[][..], Vec::as_slice);
+        let recheck = rechecked.iter().find(|(checked, _)| checked == id);
+        let session = sessions.get(&row.session);
+        let ward = managed.follow(row, claims);
+        let shows_ward = ward.is_none_or(|ward| managed::shows(&row.conversation, ward));
+        if let Some(ward) = ward.filter(|_| claims.is_empty() && managed::is_unborn(&row.conversation)) {
+            if !shows_ward || row.conversation.availability != Availability::Live || ward.queue_position.is_none() {
+                let mut next = managed::unborn(&row.conversation, ward, now.wall);
+                managed::mark(&mut next, Some(ward), false);
+                replace(row, next, false, changes);
+            }
+            continue;
+        }
+        // Thousands of rows are like this, and must cost next to nothing.
+        if is_at_rest(row, session) && shows_ward && claims.is_empty() && holders.is_empty() && recheck.is_none() {
+            continue;
+        }
+        let known = Known {
+            facts: row.key().and_then(|key| evidence.facts.get(&key)),
+            holders,
+            panes: &panes,
+            unseen: row.conversation.locations.iter().filter(is_unseen).cloned().collect(),
+            run_is_alive: row.pids.iter().any(|pid| evidence.alive.contains_key(pid)),
+            alive: &evidence.alive,
+            overdue_since: evidence.overdue_since,
+            now: now.wall,
+        };
+        let mut next = if claims.is_empty() {
+            truth::in_no_pane(row, session, absence::absence(row, session, evidence, &placement), &known)
+        } else {
+            let claims: Vec<_> = claims.iter().map(|(claim, session)| (claim, *session)).collect();
+            truth::in_panes(row, &claims, &known)
+        };
+        if let Some((_, missing)) = recheck.filter(|_| next.is_ended() && known.facts.is_none()) {
+            apply_recheck(&mut next, *missing);
+        }
+        jobs::mark(&mut next, &evidence.jobs);
+        let run: Vec<u32> = claims.iter().flat_map(|(claim, _)| claim.run()).collect();
+        bridged.apply(&mut next, &row.conversation, &Holding { holders, run: &run }, now);
+        managed::mark(&mut next, ward, !claims.is_empty());
+        keep_age(row, &mut next, now.wall);
+        remember(row, &next, claims, &known, now);
+        replace(row, next, placement.renamed.contains(id), changes);
+    }
+}
+
+fn is_at_rest(row: &Row, session: Option<&Session>) -> bool {
+    let availability = row.conversation.availability;
+    row.conversation.is_ended()
+        && row.pids.is_empty()
+        && availability == Session::availability_of_ended(session, availability)
+}
+
+/// An ended conversation's file has been looked for again. `missing` says why it was not found.
+fn apply_recheck(row: &mut Conversation, missing: Option<Reason>) {
+    if let Some(reason) = missing {
+        row.views.transcript = View::unavailable(reason);
+    } else if row.views.transcript.reason == Some(Reason::NotFound) && row.transcript_revision.is_some() {
+        row.views.transcript = View::AVAILABLE;
+    }
+}
+
+/// Corrects `status_changed_at` for what happened, or did not happen, while we were not looking.
+fn keep_age(row: &mut Row, next: &mut Conversation, now: Time) {
+    if next.status == Status::Unknown {
+        return;
+    }
+    let before = &row.conversation;
+    // A status that returns after a loss of contact keeps its age, if the transcript is as it was.
+    let has_returned = before.status == Status::Unknown && before.last_known_status == next.status;
+    if let Some(since) = &row.known_since
+        && has_returned
+        && Some(&since.revision) == next.transcript_revision.as_ref()
+    {
+        next.status_changed_at = since.at;
+    }
+    // A turn can begin and end between two looks.
+    let stays_idle = before.status == Status::Idle && next.status == Status::Idle;
+    if stays_idle && next.last_turn.is_some() && next.last_turn != before.last_turn {
+        next.status_changed_at = now;
+    }
+    let revision = next.transcript_revision.clone().filter(|_| !next.is_ended());
+    row.known_since = revision.map(|revision| KnownSince { at: next.status_changed_at, revision });
+}
+
+/// Keeps what later rounds need to recognise this run, and to tell when it is over.
+fn remember(row: &mut Row, next: &Conversation, claims: &[(Claim, &Session)], known: &Known, now: Moment) {
+    if let Some((claim, _)) = claims.first() {
+        row.session.clone_from(&claim.sighting.location.herdr_session);
+        row.confirmed = true;
+        if claims.iter().any(|(claim, _)| claim.source == Source::Provider && !claim.is_fading) {
+            row.held_at = Some(now.steady);
+        }
+        if !claim.run().is_empty() && next.owner.kind != OwnerKind::None {
+            row.pids = claim.run();
+        }
+    }
+    if let Some(pid) = next.owner.pid {
+        row.pids = vec![pid];
+    }
+    let has_nothing_to_tell = next.owner.kind == OwnerKind::None
+        || known.facts.is_some_and(|facts| facts.shared_writer)
+        || now.wall.since(next.observed_at) > WATCH_ENDED_RUN;
+    if next.is_ended() && has_nothing_to_tell {
+        row.pids.clear();
+    }
+}
+
+/// A newer observation time alone is kept, but not announced.
+fn replace(row: &mut Row, next: Conversation, is_renamed: bool, changes: &mut Changes) {
+    let before = &row.conversation;
+    if next.status != before.status {
+        tracing::debug!(
+            path = %next.path,
+            from = %before.status,
+            to = %next.status,
+            source = %next.status_source,
+            herdr = next.herdr_status,
+            "a status has changed"
+        );
+        changes.has_ending |= next.is_ended();
+    }
+    let has_changed = is_renamed || next.differs_from(before);
+    if has_changed || next.observed_at != before.observed_at {
+        row.conversation = Arc::new(next);
+    }
+    if has_changed {
+        changes.list.push(Change::Row(row.conversation.clone()));
+    }
+}

@@ -1,0 +1,151 @@
+//! The steps of `setup`, each of which is safe to repeat.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{
+    Sidebar,
+    bridges::{self, BridgeLedger},
+    manifest, plugin,
+};
+use crate::{
+    client::{Launcher, binary},
+    config::Resolved,
+    herdr::program,
+    model::{Error, Result},
+    platform,
+};
+
+#[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Done,
+    Unchanged,
+    Planned,
+    Skipped,
+}
+
+#[derive(Serialize)]
+pub struct Step {
+    pub name: &'static str,
+    pub outcome: Outcome,
+    pub detail: String,
+}
+
+pub struct Setup<'a> {
+    pub launcher: &'a Launcher,
+    pub is_dry_run: bool,
+    /// Whether the user agrees to an edit of herdr's config at this path.
+    pub may_edit: &'a dyn Fn(&Path) -> bool,
+}
+
+fn skipped(name: &'static str, detail: impl Into<String>) -> Step {
+    Step { name, outcome: Outcome::Skipped, detail: detail.into() }
+}
+
+impl Setup<'_> {
+    pub async fn run(&self) -> Result<Vec<Step>> {
+        Resolved::load(self.launcher.vars.clone())?.pin()?;
+        let mut steps = vec![self.binary()?];
+        if let Some(link) = platform::command_link(&self.launcher.dirs.home) {
+            steps.push(self.command(&link)?);
+        }
+        // Without herdr there is still a sidecar to be a peer, or to wait for it.
+        steps.push(self.plugin().unwrap_or_else(|error| skipped("plugin", error.message)));
+        steps.push(self.sidebar().unwrap_or_else(|error| skipped("sidebar", error.message)));
+        if !self.is_dry_run && self.launcher.may_start {
+            let (report, has_started) = self.launcher.sidecar().await?;
+            let outcome = if has_started { Outcome::Done } else { Outcome::Unchanged };
+            steps.push(Step { name: "sidecar", outcome, detail: format!("running at {}", report.http) });
+        }
+        Ok(steps)
+    }
+
+    fn step(
+        &self,
+        name: &'static str,
+        is_done: bool,
+        detail: String,
+        act: impl FnOnce() -> Result<()>,
+    ) -> Result<Step> {
+        let outcome = if is_done {
+            Outcome::Unchanged
+        } else if self.is_dry_run {
+            Outcome::Planned
+        } else {
+            act()?;
+            Outcome::Done
+        };
+        Ok(Step { name, outcome, detail })
+    }
+
+    fn binary(&self) -> Result<Step> {
+        let dirs = &self.launcher.dirs;
+        let detail = format!("a stable copy at {}", dirs.stable_binary().display());
+        self.step("binary", binary::is_installed(dirs), detail, || binary::install(dirs).map(drop))
+    }
+
+    fn command(&self, link: &Path) -> Result<Step> {
+        let stable = self.launcher.dirs.stable_binary();
+        let is_ours = link.read_link().is_ok_and(|target| target == stable);
+        if !is_ours && link.symlink_metadata().is_ok() {
+            return Ok(skipped("command", format!("{} exists already, and is left as it is", link.display())));
+        }
+        self.step("command", is_ours, format!("a link to it at {}", link.display()), || {
+            link.parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
+                .and_then(|()| platform::link(&stable, link))
+                .map_err(|error| Error::file("create", link, error))
+        })
+    }
+
+    fn plugin(&self) -> Result<Step> {
+        let registration = plugin::registration(&self.launcher.vars)?;
+        let own_root = manifest::root(&self.launcher.dirs);
+        let from = |root: &Path| format!("registered with herdr from {}", root.display());
+        if let Some(found) = &registration {
+            if !found.enabled {
+                return Ok(skipped("plugin", "registered but disabled; `herdr plugin enable spyglass` enables it"));
+            }
+            let root = &found.plugin_root;
+            if root.join(manifest::FILE).exists() && root.canonicalize().ok() != own_root.canonicalize().ok() {
+                return Ok(Step { name: "plugin", outcome: Outcome::Unchanged, detail: from(root) });
+            }
+        }
+        let is_done = registration.is_some() && manifest::is_current(self.launcher);
+        self.step("plugin", is_done, from(&own_root), || plugin::register(self.launcher))
+    }
+
+    /// Only an offer, and so none of the steps.
+    pub fn control(&self) -> Result<Step> {
+        let ledger = BridgeLedger::open(&self.launcher.dirs)?;
+        let enabled: Vec<_> = bridges::providers().into_iter().filter(|provider| ledger.has(provider)).collect();
+        if enabled.is_empty() {
+            return Ok(skipped("control", "`herdr-spyglass control enable` lets you answer and interrupt agents"));
+        }
+        Ok(Step { name: "control", outcome: Outcome::Unchanged, detail: format!("enabled for {}", enabled.join(", ")) })
+    }
+
+    fn sidebar(&self) -> Result<Step> {
+        let vars = &self.launcher.vars;
+        let sidebar = Sidebar::open(self.launcher)?;
+        let path = sidebar.path.display().to_string();
+        let has_tag = sidebar.has_tag();
+        if !(has_tag || self.is_dry_run || (self.may_edit)(&sidebar.path)) {
+            return Ok(skipped("sidebar", format!("`herdr-spyglass setup --yes` adds a row for the tags to {path}")));
+        }
+        let mut backup = None;
+        let mut step = self.step("sidebar", has_tag, format!("a row for the tags in {path}"), || {
+            backup = sidebar.add_tag(program::version(vars).as_deref())?;
+            // It fails if herdr is not running, which reads its config when it starts.
+            let _ = program::run(vars, &["server", "reload-config"]);
+            Ok(())
+        })?;
+        if let Some(backup) = backup {
+            step.detail += &format!("; the old file is {}", backup.display());
+        }
+        Ok(step)
+    }
+}

@@ -1,0 +1,19 @@
+//! This machine's name in a tailnet.
+
+use std::{process::Stdio, time::Duration};
+
+use serde_json::Value;
+use tokio::{process::Command, time::timeout};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// Where `tailscale serve` would serve. `None` unless Tailscale is installed and up.
+pub async fn url() -> Option<String> {
+    let mut command = Command::new("tailscale");
+    command.args(["status", "--json", "--peers=false"]).stdin(Stdio::null()).kill_on_drop(true);
+    let output = timeout(PATIENCE, command.output()).await.ok()?.ok()?;
+    let status: Value = serde_json::from_slice(&output.stdout).ok()?;
+    let name = status["Self"]["DNSName"].as_str()?.trim_end_matches('.');
+    let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-'));
+    (is_name && status["BackendState"] != "Stopped").then(|| format!("https://{name}"))
+}

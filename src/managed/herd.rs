@@ -1,0 +1,184 @@
+//! The herdr session that we own: starting it, and placing panes in it.
+
+use std::{
+    path::PathBuf,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use tokio::{
+    sync::{Mutex, mpsc, oneshot},
+    time::{Instant, sleep},
+};
+
+use super::{agent::Agent, launcher::LAUNCH, recipe::find_program};
+use crate::{
+    access::Grant,
+    client::binary,
+    control::herdr_error,
+    herdr::{
+        Client, Failure, Lead, act,
+        program::herdr_command,
+        wire::{Pane, Snapshot},
+    },
+    model::{Code, Error, Result},
+    platform::{
+        self, Dirs, Vars, blocking,
+        files::{self, Survive},
+    },
+};
+
+/// The labels of our two workspaces.
+pub const AT_WORK: &str = "agents";
+pub const PARKED: &str = "idle";
+/// In the session's folder. It names the state directory of the sidecar that made the session.
+pub const MARK: &str = "spyglass-owner";
+const START_PATIENCE: Duration = Duration::from_secs(20);
+const LOOK_AGAIN: Duration = Duration::from_millis(10);
+/// All that the login shell gets from the sidecar, which may have been started by anyone.
+const INHERITED: &str = "HOME USER LOGNAME SHELL PATH LANG TMPDIR XDG_CONFIG_HOME XDG_STATE_HOME XDG_DATA_HOME \
+    XDG_RUNTIME_DIR HERDR_CONFIG_PATH SPYGLASS_HOME WSL_DISTRO_NAME";
+
+pub struct Herd {
+    pub name: String,
+    pub client: Client,
+    folder: PathBuf,
+    vars: Vars,
+    dirs: Dirs,
+    leads: mpsc::Sender<Lead>,
+    /// Held while the session is started or a workspace is chosen, so that neither is made twice.
+    changing: Mutex<()>,
+}
+
+impl Herd {
+    pub fn new(name: &str, vars: Vars, dirs: Dirs, leads: mpsc::Sender<Lead>) -> Self {
+        let folder = dirs.herdr_config.join("sessions").join(name);
+        let client = Client::new(folder.join("herdr.sock"));
+        Self { name: name.to_owned(), client, folder, vars, dirs, leads, changing: Mutex::default() }
+    }
+
+    pub fn is_ours(&self) -> bool {
+        std::fs::read(self.folder.join(MARK)).is_ok_and(|mark| mark == self.mark())
+    }
+
+    fn mark(&self) -> &[u8] {
+        self.dirs.state.as_os_str().as_encoded_bytes()
+    }
+
+    pub fn claim(&self) -> Result<()> {
+        if self.is_ours() {
+            return Ok(());
+        }
+        if self.name == "default" || self.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+            let message = format!(
+                "herdr's session `{}` is not ours; set another `session` under [managed] in config.toml",
+                self.name
+            );
+            return Err(Code::StateConflict.because("session_not_ours", message));
+        }
+        let path = self.folder.join(MARK);
+        files::create_parent(&path)
+            .and_then(|()| files::replace(&path, self.mark(), Survive::PowerLoss))
+            .map_err(|error| Error::file("write", &path, error))
+    }
+
+    /// Starts the session unless it runs.
+    pub async fn revive(&self) -> Result<()> {
+        let _changing = self.changing.lock().await;
+        self.running().await.map(drop)
+    }
+
+    async fn running(&self) -> Result<Snapshot> {
+        let snapshot = match self.client.snapshot().await {
+            Ok(snapshot) => snapshot,
+            Err(failure @ (Failure::NoAnswer(_) | Failure::BadReply(_))) => return Err(herdr_error(&failure)),
+            Err(_) => self.start().await?,
+        };
+        let (done, _) = oneshot::channel();
+        let _ = self.leads.send(Lead { socket: self.client.socket().to_owned(), is_explicit: true, done }).await;
+        Ok(snapshot)
+    }
+
+    async fn start(&self) -> Result<Snapshot> {
+        self.claim()?;
+        tracing::debug!(session = self.name, "starting our herdr session");
+        let cannot = |cause: String| {
+            let message = format!("cannot start herdr's session `{}`: {cause}", self.name);
+            Code::EnvironmentError.because("herdr_failed", message)
+        };
+        let mut command = self.server_command();
+        command.current_dir(&self.dirs.home).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut server = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
+        let reaper = std::thread::spawn(move || server.wait());
+        let deadline = Instant::now() + START_PATIENCE;
+        loop {
+            match self.client.snapshot().await {
+                Ok(snapshot) => return Ok(snapshot),
+                Err(_) if reaper.is_finished() => {
+                    return Err(cannot("herdr exited; put it on PATH, or set HERDR_BIN_PATH".to_owned()));
+                }
+                Err(failure) if Instant::now() > deadline => return Err(cannot(failure.to_string())),
+                Err(_) => sleep(LOOK_AGAIN).await,
+            }
+        }
+    }
+
+    fn server_command(&self) -> Command {
+        let mut herdr = herdr_command(&self.vars);
+        if cfg!(windows) {
+            herdr.args(["--session", &self.name, "server"]).env_remove("HERDR_SOCKET_PATH");
+            return herdr;
+        }
+        // The login shell may set another PATH.
+        let named = herdr.get_program().to_string_lossy();
+        let found = find_program(&named, &self.vars.text("PATH").unwrap_or_default());
+        let program = platform::shell_quote(&found.map_or(named.to_string(), |path| path.display().to_string()));
+        let line = format!("exec {program} --session {} server", platform::shell_quote(&self.name));
+        let mut shell = Command::new(self.vars.text("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()));
+        let inherited = INHERITED.split_whitespace().filter_map(|name| Some((name, self.vars.text(name)?)));
+        shell.args(["-l", "-c", &line]).env_clear().envs(inherited);
+        shell
+    }
+
+    /// Opens a tab that runs our launcher, with no shell. herdr saves this command line, so it holds only names.
+    pub async fn open_pane(&self, grant: &Grant, agent: &Agent) -> Result<()> {
+        let _changing = self.changing.lock().await;
+        let dirs = self.dirs.clone();
+        let program = blocking(move || binary::install(&dirs)).await??;
+        let snapshot = self.running().await?;
+        // A session that has just been started may have restored it.
+        if snapshot.panes.iter().any(|pane| pane.label == Some(agent.label())) {
+            return Ok(());
+        }
+        let state = self.dirs.state.display().to_string();
+        let command = [program.display().to_string(), LAUNCH.to_owned(), state, agent.id.to_string()];
+        let tab = act::NewTab { label: &agent.label(), cwd: &agent.order.cwd, command: &command };
+        let opened = match workspace(&snapshot, AT_WORK) {
+            Some(id) => act::open_tab(grant, &self.client, id, tab).await,
+            None => act::open_workspace(grant, &self.client, AT_WORK, tab).await,
+        };
+        match opened {
+            // Its last pane has just closed. The next plan launches again.
+            Err(Failure::Refused(refusal)) if refusal.code == "workspace_not_found" => Ok(()),
+            other => other.map_err(|failure| herdr_error(&failure)),
+        }
+    }
+
+    pub async fn pane_of(&self, agent: &Agent) -> Result<Option<Pane>, Failure> {
+        let panes = self.client.snapshot().await?.panes;
+        Ok(panes.into_iter().find(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref()))
+    }
+
+    pub async fn move_pane(&self, grant: &Grant, agent: &Agent, label: &str) -> Result<(), Failure> {
+        let _changing = self.changing.lock().await;
+        let Some(pane) = self.pane_of(agent).await? else { return Ok(()) };
+        let snapshot = self.client.snapshot().await?;
+        let to = act::Destination { workspace_id: workspace(&snapshot, label), label, tab_label: &agent.label() };
+        act::move_pane(grant, &self.client, &pane.pane_id, to).await
+    }
+}
+
+fn workspace<'a>(snapshot: &'a Snapshot, label: &str) -> Option<&'a str> {
+    let found = snapshot.workspaces.iter().find(|workspace| workspace.label.as_deref() == Some(label))?;
+    Some(&found.workspace_id)
+}

@@ -1,0 +1,116 @@
+//! The task that looks, plans, carries out, and tells the index.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::{task::JoinSet, time::sleep};
+use uuid::Uuid;
+
+use super::{
+    agent::Agent,
+    manager::Manager,
+    plan::{State, Step, plan},
+    sight::Memory,
+};
+use crate::{
+    model::{Phase, Time},
+    observation::{Observation, Ward, Wards},
+    platform::locked,
+};
+
+/// As long as a `command_id` counts. The row outlives the record.
+const KEEP_ENDED: Duration = Duration::from_hours(24);
+/// While an agent starts. Otherwise the index's own beat, once a second, is enough.
+const LOOK_AGAIN: Duration = Duration::from_millis(50);
+/// While one waits for a person, which can take hours.
+const LOOK_AGAIN_AT_DIALOG: Duration = Duration::from_millis(200);
+
+impl Manager {
+    pub async fn keep(self: Arc<Self>) {
+        let mut index = self.parts.index.clone();
+        let mut memories: HashMap<Uuid, Memory> = HashMap::new();
+        let mut tasks: JoinSet<(u64, Uuid, bool)> = JoinSet::new();
+        let mut busy: HashSet<u64> = HashSet::new();
+        let mut told = Wards::default();
+        let mut has_news = true;
+        self.forget_old();
+        loop {
+            let sights = self.look(&busy, &mut memories).await;
+            let steps =
+                plan(&State { settings: &self.settings, agents: &locked(&self.agents), sights: &sights }, Time::now());
+            for (number, step) in steps {
+                let Some(agent) = locked(&self.agents).get(&number).cloned() else { continue };
+                if agent.phase == Phase::Queued {
+                    // The next plan must count this one, so it is not left to a task.
+                    self.attempt(&agent, step).await;
+                } else if memories.get(&agent.id).is_none_or(Memory::may_try) && busy.insert(number) {
+                    let manager = self.clone();
+                    tasks.spawn(async move { (number, agent.id, manager.attempt(&agent, step).await) });
+                }
+            }
+            let is_starting = locked(&self.agents).values().any(|agent| agent.phase == Phase::Starting);
+            // Only a starting agent's ward can change without its record.
+            if has_news || is_starting {
+                let wards = self.wards(&memories, told.session.is_some());
+                if wards != told {
+                    told = wards.clone();
+                    let _ = self.parts.observations.send(Observation::Managed(wards)).await;
+                }
+            }
+            has_news = true;
+            let is_at_dialog = memories.values().any(|memory| memory.is_at_dialog);
+            tokio::select! {
+                () = self.wake.notified() => {}
+                () = index.changed() => has_news = false,
+                () = sleep(if is_at_dialog { LOOK_AGAIN_AT_DIALOG } else { LOOK_AGAIN }), if is_starting => {}
+                Some(done) = tasks.join_next() => {
+                    // The sidecar ends with this task, and its successor starts from the journal.
+                    let Ok((number, id, has_worked)) = done else { return };
+                    busy.remove(&number);
+                    if !has_worked {
+                        memories.entry(id).or_default().failed();
+                    }
+                    self.forget_old();
+                }
+            }
+        }
+    }
+
+    async fn attempt(&self, agent: &Agent, step: Step) -> bool {
+        tracing::debug!(path = %agent.order.path, ?step, "a step for a managed agent");
+        let outcome = self.carry_out(agent, step).await;
+        outcome.inspect_err(|error| tracing::debug!(path = %agent.order.path, "the step failed: {error}")).is_ok()
+    }
+
+    fn forget_old(&self) {
+        let is_old = |agent: &Agent| agent.phase.is_over() && Time::now().since(agent.since) > KEEP_ENDED;
+        for (_, agent) in locked(&self.agents).extract_if(.., |_, agent| is_old(agent)) {
+            self.journal.forget(agent.id);
+        }
+    }
+
+    pub(super) fn wards(&self, memories: &HashMap<Uuid, Memory>, is_known_as_ours: bool) -> Wards {
+        let agents = locked(&self.agents);
+        let mut positions = 1..;
+        let ward = |agent: &Agent| Ward {
+            path: agent.order.path.clone(),
+            provider: agent.order.provider.clone(),
+            cwd: agent.order.cwd.clone(),
+            phase: agent.phase,
+            queue_position: if agent.phase == Phase::Queued { positions.next() } else { None },
+            parent_id: agent.order.parent_row,
+            gc: agent.order.gc,
+            exit_reason: agent.exit_reason.filter(|_| agent.phase.is_over()),
+            failure: agent.failure.clone(),
+            terminal: agent.terminal.clone(),
+            is_at_dialog: agent.phase == Phase::Starting
+                && memories.get(&agent.id).is_some_and(|memory| memory.is_at_dialog),
+        };
+        let by_id = agents.values().map(|agent| agent.id).zip(agents.values().map(ward)).collect();
+        let is_ours = is_known_as_ours || self.herd.is_ours();
+        Wards { session: is_ours.then(|| self.herd.name.clone()), by_id }
+    }
+}

@@ -1,0 +1,236 @@
+//! Parameters and results of the methods that act. They are served only behind the doors that the user opens.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{
+    Census, CensusParams, Code, CommandId, ConversationPath, Device, DeviceList, DevicesParams, Entry, Invitation,
+    InviteParams, Location, Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time,
+    TurnId, Via, call::table,
+};
+
+/// herdr takes requests of up to 1 MiB, and JSON may double the text.
+pub const MAX_PROMPT_BYTES: usize = 256 << 10;
+/// Room for the longest prompt, however it is escaped.
+pub const MAX_ACT_BYTES: usize = 2 << 20;
+pub(super) const COMMAND_ID: &str = "^[!-~]{1,128}$";
+
+table! {
+    /// The control table.
+    Act {
+        "prompt.send" => Send(SendParams) -> Receipt,
+        "prompt.cancel" => Cancel(CancelParams) -> Receipt,
+        "turn.interrupt" => Interrupt(InterruptParams) -> Receipt,
+        "request.respond" => Respond(RespondParams) -> Receipt,
+        "agent.run" => Run(RunParams) -> RunReceipt,
+        "profile.list" => Profiles(ProfilesParams) -> Profiles,
+        "managed.get" => Census(CensusParams) -> Census,
+        "agent.kill" => Kill(KillParams) -> Receipt,
+        "command.get" => Command(CommandParams) -> Receipt,
+        "pane.focus" => Focus(FocusParams) -> Place,
+        "pane.locate" => Locate(LocateParams) -> Place,
+        "caller.get" => Caller(CallerParams) -> Standing,
+        "device.invite" => Invite(InviteParams) -> Invitation,
+        "device.list" => Devices(DevicesParams) -> DeviceList,
+        "device.revoke" => Revoke(RevokeParams) -> Device,
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SendParams {
+    /// The caller's own name for this act. The same one does nothing again for 24 hours.
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+    /// At most 256 KiB, with no control character but newline and tab.
+    pub text: String,
+    #[serde(default)]
+    pub when: When,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum When {
+    /// Now, and only if the agent is idle.
+    #[default]
+    Idle,
+    /// As soon as the agent is idle.
+    Queue,
+    /// Now, into the turn that is under way if there is one.
+    Steer,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CancelParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+    /// The `command_id` with which the prompt was queued.
+    pub prompt_command_id: CommandId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct InterruptParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+    #[schemars(length(min = 1, max = 256))]
+    pub turn_id: TurnId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RespondParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+    #[schemars(length(min = 1, max = 256))]
+    pub request_id: RequestId,
+    pub decision: Decision,
+    /// With `deny`: what the agent is told.
+    pub message: Option<String>,
+    /// With `answer`: for each question in order, what was chosen or written.
+    pub answers: Option<Vec<Vec<String>>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Decision {
+    /// This once.
+    Approve,
+    Deny,
+    Answer,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KillParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+    /// Needed for an agent that we did not start.
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CommandParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+}
+
+/// Shows a conversation's pane in herdr.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FocusParams {
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+}
+
+/// Finds the one pane that shows a conversation now, by a fresh read of herdr.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LocateParams {
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    pub conversation_id: Uuid,
+    pub path: ConversationPath,
+    pub location: Location,
+    pub herdr_socket: std::path::PathBuf,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CallerParams {}
+
+/// What the caller is taken for.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Standing {
+    /// The conversation of the agent that it descends from, if it does.
+    pub agent: Option<Uuid>,
+    /// Whether it may answer requests and widen access.
+    pub may_respond: bool,
+}
+
+impl Standing {
+    /// `deed` completes "an agent may not".
+    pub fn check(&self, deed: &str) -> Result<()> {
+        if self.may_respond {
+            return Ok(());
+        }
+        let message = format!(
+            "this command was started by an agent, and an agent may not {deed}; run it yourself, or set \
+             `agents_may_respond = true` under [control] in config.toml"
+        );
+        Err(Code::Forbidden.because("agent_caller", message))
+    }
+}
+
+/// What has come of one act, as it now stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Receipt {
+    pub command_id: CommandId,
+    pub method: String,
+    pub state: ReceiptState,
+    pub via: Via,
+    pub conversation_id: Uuid,
+    pub path: ConversationPath,
+    /// When it was sent, or else queued.
+    pub at: Time,
+    /// Why it was dropped.
+    pub reason: Option<String>,
+    /// Anything else that the caller should know, in plain words.
+    pub note: Option<String>,
+    /// For a prompt: whether a turn has been seen to begin.
+    pub turn_started: bool,
+    /// For a prompt: the transcript's cursor just before it was sent, if there was a transcript.
+    pub after: Option<String>,
+    /// The pane that showed the conversation.
+    pub location: Option<Location>,
+}
+
+impl Receipt {
+    pub fn check_not_dropped(&self) -> Result<()> {
+        if self.state != ReceiptState::Dropped {
+            return Ok(());
+        }
+        let message = self.note.as_deref().unwrap_or("it was dropped");
+        Err(Code::StateConflict.because(self.reason.as_deref().unwrap_or("dropped"), message).with("receipt", self))
+    }
+
+    /// Whether an entry was written after this act, for when there is no cursor to say so.
+    pub fn precedes(&self, entry: &Entry) -> bool {
+        entry.at.is_none_or(|at| at >= self.at)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ReceiptState {
+    /// The agent has said so.
+    Applied,
+    /// We hold it, and nothing has been sent.
+    Queued,
+    /// It did not happen, and never will.
+    Dropped,
+    /// It may have happened. It is never sent again, and the agent's record may settle it later.
+    #[default]
+    #[serde(other)]
+    Unconfirmed,
+}

@@ -1,0 +1,52 @@
+//! Whether a row is certain enough to be acted on.
+
+use super::{Availability, Conversation, Location, Note, Obstacle, OwnerKind, Phase, Status};
+
+impl Conversation {
+    /// The one live pane that is known to be showing it.
+    pub fn sole_pane(&self) -> Result<&Location, Obstacle> {
+        let silent = "its herdr session is not answering";
+        match (self.availability, &self.locations[..]) {
+            _ if self.is_ended() => Err(Obstacle::new("ended", "the conversation has ended")),
+            (_, []) if matches!(self.phase, Some(Phase::Queued | Phase::Starting)) => {
+                Err(Obstacle::new("not_started", "the agent has not started yet; `wait` for it"))
+            }
+            (Availability::Stale, _) => Err(Obstacle::new("stale", silent)),
+            (Availability::Offline, _) => Err(Obstacle::new("offline", silent)),
+            (_, [location]) if location.on_screen == Some(true) => Ok(location),
+            (_, [] | [_]) => Err(self.why_not_on_screen()),
+            _ => Err(Obstacle::new(
+                "multiple_panes",
+                "the conversation is open in more than one pane; close the others in herdr",
+            )),
+        }
+    }
+
+    fn why_not_on_screen(&self) -> Obstacle {
+        let mut obstacle = Obstacle::not_on_screen();
+        if let Some(note) = self.note(Note::SUSPENDED).or(self.note(Note::ON_SCREEN_UNKNOWN)) {
+            obstacle.explanation = format!("no pane is known to be showing this conversation. {}", note.message);
+        }
+        obstacle
+    }
+
+    /// Whether it is known to be idle, with nothing pending.
+    pub fn is_at_rest(&self) -> bool {
+        let is_pending = self.background_work || !self.requests.is_empty() || !self.queued_prompts.is_empty();
+        self.status == Status::Idle && self.turn.is_none() && !is_pending && self.obstacle().is_none()
+    }
+
+    /// Why its agent must not be told anything, if so.
+    pub fn obstacle(&self) -> Option<Obstacle> {
+        if let Err(obstacle) = self.sole_pane() {
+            return Some(obstacle);
+        }
+        match self.owner.kind {
+            OwnerKind::HerdrPane => None,
+            OwnerKind::Contested | OwnerKind::OtherProcess => {
+                Some(Obstacle::new("contested", "another process holds this conversation too; end one of them"))
+            }
+            OwnerKind::None | OwnerKind::Unknown => Some(Obstacle::status_unknown()),
+        }
+    }
+}

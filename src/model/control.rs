@@ -1,0 +1,124 @@
+//! What a row says about acting on it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::CommandId;
+
+/// What can be done to a conversation, by a caller who may act.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Control {
+    pub via: Via,
+    pub actions: Vec<Action>,
+    /// Why an action is missing, such as `no_bridge` or `not_on_screen`.
+    pub reason: Option<String>,
+    /// The same in plain words, with the cure.
+    pub explanation: Option<String>,
+}
+
+impl Control {
+    pub fn none(obstacle: Obstacle) -> Self {
+        Self::default().lacking(obstacle)
+    }
+
+    pub fn lacking(self, obstacle: Obstacle) -> Self {
+        Self { reason: Some(obstacle.reason.to_owned()), explanation: Some(obstacle.explanation), ..self }
+    }
+
+    /// Whether the agent's bridge does this.
+    pub fn bridges(&self, action: Action) -> bool {
+        self.via == Via::Bridge && self.actions.contains(&action)
+    }
+}
+
+/// Something that stands in the way of an act.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    pub reason: &'static str,
+    pub explanation: String,
+}
+
+impl Obstacle {
+    pub fn new(reason: &'static str, explanation: impl Into<String>) -> Self {
+        Self { reason, explanation: explanation.into() }
+    }
+
+    /// Whether it says only that now is not the time.
+    pub fn passes(&self) -> bool {
+        [Self::working(), Self::blocked(), Self::not_on_screen(), Self::no_bridge()]
+            .iter()
+            .any(|known| known.reason == self.reason)
+    }
+
+    pub fn no_bridge() -> Self {
+        Self::new("no_bridge", "this agent has no bridge; `herdr-spyglass doctor` says how to load one")
+    }
+
+    pub fn request_gone() -> Self {
+        Self::new("request_gone", "that request has been answered or withdrawn")
+    }
+
+    pub fn turn_over() -> Self {
+        Self::new("turn_over", "that turn is over")
+    }
+
+    pub fn working() -> Self {
+        Self::new("working", "the agent is working; `wait` for it, or pass --queue or --steer")
+    }
+
+    pub fn blocked() -> Self {
+        Self::new("blocked", "the agent has a dialog open; see `requests`, or answer it with `attach --control`")
+    }
+
+    pub fn not_on_screen() -> Self {
+        Self::new("not_on_screen", "no pane is known to be showing this conversation; switch to it in the agent")
+    }
+
+    pub fn status_unknown() -> Self {
+        Self::new("status_unknown", "the agent's status is not known; look with `screen`")
+    }
+
+    pub fn other_environment() -> Self {
+        let explanation = "that conversation is in another environment, and peers only read; run this command there";
+        Self::new("other_environment", explanation)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Via {
+    /// The agent's own process.
+    Bridge,
+    /// Its pane.
+    Keys,
+    #[default]
+    #[serde(other)]
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
+    Prompt,
+    Interrupt,
+    Respond,
+    /// From a newer version; never sent by this one.
+    #[serde(other)]
+    #[schemars(skip)]
+    Unknown,
+}
+
+/// A prompt that we hold until the agent is idle.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct QueuedPrompt {
+    pub command_id: CommandId,
+    pub text: String,
+    /// `text` is only the start of it.
+    pub clipped: bool,
+    /// A turn was interrupted, so it waits until someone sends again.
+    pub held: bool,
+}

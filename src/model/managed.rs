@@ -1,0 +1,136 @@
+//! Agents that we start, and look after for their whole life.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{CommandId, Conversation, PaneId, Receipt, act::COMMAND_ID};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Phase {
+    Queued,
+    Starting,
+    Running,
+    Parked,
+    Lost,
+    Ended,
+}
+
+impl Phase {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Lost | Self::Ended)
+    }
+}
+
+/// When a managed agent is closed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Gc {
+    /// It is parked once it has been idle for a while, and closed later.
+    #[default]
+    Auto,
+    /// As soon as its answer can be read.
+    Immediate,
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ExitReason {
+    Completed,
+    Reaped,
+    Killed,
+    Timeout,
+    Canceled,
+    Failed,
+    Lost,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Permissions {
+    #[default]
+    Ask,
+    Bypass,
+}
+
+/// Queues a managed agent. Give a `profile`, or else `cwd` and any of the fields after it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RunParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    /// Its first prompt.
+    pub text: Option<String>,
+    /// One segment of a path: a-z, 0-9, `_` and `{rand}`.
+    pub name: Option<String>,
+    pub profile: Option<String>,
+    /// An absolute path.
+    pub cwd: Option<PathBuf>,
+    /// herdr's name for it, which is also its command.
+    pub agent: Option<String>,
+    /// In place of `name`. Relative to the caller's scope, unless it starts with `/`.
+    pub path: Option<String>,
+    pub model: Option<String>,
+    pub gc: Option<Gc>,
+    /// Counted from its start, not from its queueing.
+    pub timeout_ms: Option<u64>,
+    pub permissions: Option<Permissions>,
+    /// For the agent's own command line.
+    pub args: Option<Vec<String>>,
+    /// Its environment. Without one it gets the login shell's.
+    pub env: Option<BTreeMap<String, String>>,
+}
+
+impl RunParams {
+    /// Whether it names a profile, and sets nothing but `text` and `name`. Devices and ACP clients may ask no more.
+    pub fn is_profile_only(&self) -> bool {
+        let Self { command_id, text, name, profile, .. } = self.clone();
+        profile.is_some() && *self == Self { command_id, text, name, profile, ..Self::default() }
+    }
+}
+
+/// It is `queued` until the first prompt goes, and is then that prompt's receipt.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RunReceipt {
+    #[serde(flatten)]
+    pub receipt: Receipt,
+    /// Its `id` keeps resolving once the agent's own has arrived.
+    pub conversation: Arc<Conversation>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ProfilesParams {}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Profiles {
+    pub profiles: Vec<Profile>,
+}
+
+/// What a device or an ACP client may start.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Profile {
+    pub name: String,
+    pub agent: String,
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CensusParams {}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Census {
+    pub queued: usize,
+    /// Those that are starting or parked too.
+    pub running: usize,
+    /// The panes of our herdr session that we have no record of.
+    pub orphans: Vec<PaneId>,
+}

@@ -1,0 +1,78 @@
+//! Recognising a prompt of ours in a transcript, without keeping its text.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{Entry, text::digest};
+
+/// A transcript clips long entries, so only this much is compared.
+const COMPARED_CHARS: usize = 8000;
+/// Copilot puts a paste of 20 KB or more in a file, and records only its name.
+const FILED_FROM_BYTES: usize = 16 << 10;
+
+/// Claude Code and Copilot wrap a long paste in this tag.
+static PASTE_TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("</?pasted_content[^>]*>").ok());
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PromptMark {
+    digest: String,
+    may_be_filed: bool,
+    is_command: bool,
+}
+
+impl PromptMark {
+    pub fn of(text: &str) -> Self {
+        Self {
+            digest: digest(essence(text).as_bytes()),
+            may_be_filed: text.len() >= FILED_FROM_BYTES,
+            is_command: is_command(text),
+        }
+    }
+
+    pub fn is_command(&self) -> bool {
+        self.is_command
+    }
+
+    pub fn fits(&self, entry: &Entry) -> bool {
+        if !entry.is_prompt() {
+            return false;
+        }
+        let essence = essence(&entry.text);
+        digest(essence.as_bytes()) == self.digest || (self.may_be_filed && essence.is_empty())
+    }
+}
+
+/// Agents trim and rewrap what is typed, so white space does not count.
+fn essence(text: &str) -> String {
+    let bare = PASTE_TAG.as_ref().map_or(text.into(), |tag| tag.replace_all(text, ""));
+    bare.chars().filter(|c| !c.is_whitespace()).take(COMPARED_CHARS).collect()
+}
+
+/// Whether an agent takes this text, when typed, for a command of its own and not for a prompt.
+pub fn is_command(text: &str) -> bool {
+    text.trim_start().starts_with(['/', '!'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{EntryKind, Role};
+
+    #[test]
+    fn a_prompt_is_known_however_the_agent_wraps_it_and_no_other_passes_for_it() {
+        let long = "word ".repeat(5000);
+        for (sent, recorded, is_same) in [
+            ("say: q1 ", "say: q1", true),
+            ("say: q1", "say: q10", false),
+            ("say: q1", "my draftsay: q1", false),
+            ("a\nb", "\n\n<pasted_content id=\"e5\">\na\nb\n</pasted_content>", true),
+            (&long, "<pasted_content file=\"paste.txt\" size=\"25 KB\" />", true),
+            ("short", "<pasted_content file=\"paste.txt\" size=\"25 KB\" />", false),
+        ] {
+            let entry = Entry { kind: EntryKind::Message, role: Role::User, text: recorded.into(), ..Entry::default() };
+            assert_eq!(PromptMark::of(sent).fits(&entry), is_same, "{recorded}");
+        }
+    }
+}

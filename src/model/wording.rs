@@ -1,0 +1,61 @@
+//! A row in plain words, the same in every client.
+
+use super::{Availability, Conversation, Note, Owner, OwnerKind, Phase, Source, Status, TurnOutcome};
+
+impl Conversation {
+    /// The status in a word or two, with the reason if it is unknown for lack of contact.
+    pub fn status_label(&self) -> String {
+        match (self.status, self.phase, self.exit_reason) {
+            (Status::Unknown, Some(Phase::Starting), _) => return "starting".to_owned(),
+            (Status::Idle, Some(Phase::Parked), _) => return "idle (parked)".to_owned(),
+            (Status::Ended, _, Some(reason)) => return format!("ended ({reason})"),
+            _ => {}
+        }
+        match (self.status, self.availability) {
+            _ if self.queue_position.is_some() => format!("queued ({})", self.queue_position.unwrap_or_default()),
+            (Status::Unknown, Availability::Stale | Availability::Offline) => {
+                format!("unknown ({})", self.availability)
+            }
+            (status, _) if self.note(Note::SUSPENDED).is_some() => format!("{status} (suspended)"),
+            (status, _) => status.to_string(),
+        }
+    }
+
+    /// Where the status comes from, in plain words.
+    pub fn status_basis(&self) -> Option<&'static str> {
+        match (self.status_source, self.status_confirmed) {
+            (Source::None, _) => None,
+            _ if self.note(Note::MOVED_ON).is_some() => Some("its agent has gone on to another conversation"),
+            (Source::Provider, _) => Some("the agent's own record"),
+            (Source::Herdr, _) if self.is_ended() => Some("no pane has it any more"),
+            (Source::Herdr, true) => Some("the agent's hook, through herdr"),
+            (Source::Herdr, false) => Some("herdr's reading of the screen, unconfirmed"),
+        }
+    }
+
+    /// Says that the last turn failed, and why, until another begins.
+    pub fn failure(&self) -> Option<String> {
+        let last = self.last_turn.as_ref().filter(|last| last.outcome == TurnOutcome::Failed)?;
+        let cause = last.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+        (!matches!(self.status, Status::Working | Status::Blocked)).then(|| format!("last turn failed{cause}"))
+    }
+
+    pub fn display_title(&self) -> &str {
+        self.title.as_deref().or(self.cwd.as_deref()).unwrap_or("(untitled)")
+    }
+}
+
+impl Owner {
+    pub fn explanation(&self) -> String {
+        let who = match self.kind {
+            OwnerKind::HerdrPane => "the process in the herdr pane",
+            OwnerKind::OtherProcess => "a process outside herdr",
+            OwnerKind::Contested => return "contested: more than one process holds it".to_owned(),
+            OwnerKind::None => return "none: no process holds it".to_owned(),
+            OwnerKind::Unknown => return "unknown".to_owned(),
+        };
+        self.pid
+            .filter(|_| self.confirmed)
+            .map_or_else(|| format!("{who} (unconfirmed)"), |pid| format!("{who} (pid {pid})"))
+    }
+}

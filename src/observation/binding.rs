@@ -1,0 +1,56 @@
+//! Which conversation a pane shows, where its process is only a client and herdr's id cannot be trusted.
+
+use std::path::PathBuf;
+
+use crate::model::{Key, TerminalId};
+
+/// A herdr session's name, and a terminal in it.
+pub type Place = (String, TerminalId);
+
+/// What the agent's own state says of one pane. It takes the place of herdr's id.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Binding {
+    /// The pane's conversations, each with whether it is on screen. Empty if none can be named.
+    pub conversations: Vec<(Key, Option<bool>)>,
+    /// The name that the pane's title had, which has to be the same still.
+    pub title_name: Option<String>,
+}
+
+/// One of Codex's threads that exactly one pane shows.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ShownThread {
+    pub is_managed: bool,
+    pub key: Key,
+    /// The terminal's process.
+    pub agent_pid: u32,
+    /// The socket of the server that runs it. `None` if the terminal does.
+    pub server: Option<PathBuf>,
+}
+
+/// What a terminal's title says, for the agents whose titles we can take apart.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Caption {
+    /// The conversation's name, perhaps cut short. `None` if it has none yet.
+    pub name: Option<String>,
+    /// The agent marks its title while a dialog is open.
+    pub is_blocked: bool,
+}
+
+impl Caption {
+    /// Whether this is how the title would show a conversation of that name.
+    pub fn fits(&self, name: Option<&str>) -> bool {
+        let (Some(shown), Some(name)) = (&self.name, name) else { return self.name.is_none() && name.is_none() };
+        // Our own copy of a long name is cut too.
+        letters(shown).eq(letters(name)) || is_cut_from(shown, name) || is_cut_from(name, shown)
+    }
+}
+
+/// A title has its spaces changed.
+fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|letter| !letter.is_whitespace())
+}
+
+fn is_cut_from(short: &str, whole: &str) -> bool {
+    let Some(start) = short.strip_suffix("...").or(short.strip_suffix('…')) else { return false };
+    letters(start).eq(letters(whole).take(letters(start).count()))
+}

@@ -1,0 +1,137 @@
+//! What the index asks of the agents' own files, and what they say.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use super::{Binding, Jobs, Place, Sighting};
+use crate::{
+    model::{Key, LastTurn, Reason, Request, Status, Time, TurnId, WaitingFor, text::one_line},
+    platform::process::Process,
+};
+
+/// What the index wants its sources to keep an eye on.
+#[derive(Clone, Debug, Default)]
+pub struct Questions {
+    /// The herdr sessions in which a conversation may still be open.
+    pub sessions: BTreeSet<String>,
+    /// Conversations that are, or may be, open.
+    pub open: BTreeSet<Key>,
+    /// Ended conversations whose files should be looked for again.
+    pub recheck: Vec<Key>,
+    /// The panes' foreground pids: whatever is held under them is open too.
+    pub foreground: Vec<u32>,
+    /// The panes that have an agent.
+    pub panes: Vec<Sighting>,
+    /// The agents in panes, whose homes may be their own.
+    pub agents: Vec<PaneAgent>,
+    /// Processes that may have gone.
+    pub pids: BTreeSet<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PaneAgent {
+    pub provider: String,
+    pub shell_pid: Option<u32>,
+    pub foreground: Vec<u32>,
+    /// Its transcript, if it reported that in place of an id.
+    pub reported_path: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub holders: Vec<Holder>,
+    pub jobs: Jobs,
+    pub bindings: BTreeMap<Place, Binding>,
+    /// For each thread that is open, the socket of the server that runs it, unless its terminal does.
+    pub servers: BTreeMap<Key, Option<PathBuf>>,
+    /// Conversations that nothing holds, but that the agent lists as open and a pane's title names.
+    pub announced: Vec<Key>,
+    pub facts: BTreeMap<Key, Facts>,
+    /// For each rechecked conversation, why its transcript cannot be found.
+    pub rechecked: BTreeMap<Key, Option<Reason>>,
+    /// Which of the pids asked about are running.
+    pub alive: BTreeMap<u32, Process>,
+    /// Since when the files have not answered at all. Everything else here is then from before, and proves no absence.
+    pub overdue_since: Option<Time>,
+}
+
+/// A live process that has a conversation open, according to the agent's own lock or pid file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Holder {
+    pub key: Key,
+    pub pid: u32,
+    /// Parent first.
+    pub ancestors: Vec<u32>,
+}
+
+impl Holder {
+    pub fn runs_under(&self, foreground: &[u32]) -> bool {
+        foreground.iter().any(|pid| *pid == self.pid || self.ancestors.contains(pid))
+    }
+}
+
+/// What a conversation's own files say.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Facts {
+    /// `None` if the transcript can be read.
+    pub no_transcript: Option<Reason>,
+    pub revision: Option<String>,
+    pub title: Option<String>,
+    /// The title was given to it, and is not just its first prompt.
+    pub is_named: bool,
+    pub cwd: Option<String>,
+    pub git_branch: Option<String>,
+    pub model: Option<String>,
+    pub last_message: Option<String>,
+    /// Since when the transcript has had a change that is not read yet. The other facts are from before it.
+    pub behind_since: Option<Time>,
+    /// Means nothing unless its process is alive: a killed agent's record says `blocked` for ever.
+    pub activity: Option<Activity>,
+    /// When its newest prompt or step was recorded, for an agent that may have no holder.
+    pub stirred_at: Option<Time>,
+    /// Set only once its answer can be read from the transcript.
+    pub last_turn: Option<LastTurn>,
+    pub resume_command: Option<String>,
+    /// The terminal title while this conversation is displayed.
+    pub screen_title: Option<ScreenTitle>,
+    /// A process outside the pane writes this agent's files, so the pane's end proves nothing about the owner.
+    pub shared_writer: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Activity {
+    pub status: Status,
+    pub waiting_for: Option<WaitingFor>,
+    pub background_work: bool,
+    pub turn: Option<TurnId>,
+    /// Oldest first.
+    pub requests: Vec<Request>,
+}
+
+/// A title of the form `<name> - … - <program>`, or `<program>` alone while there is no name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScreenTitle {
+    pub name: Option<String>,
+    pub program: &'static str,
+}
+
+impl ScreenTitle {
+    /// herdr cuts a title at 256 characters, which can take the program's name with it.
+    const CUT_TITLE_CHARS: usize = 250;
+
+    /// How much of a terminal title this conversation's name explains; `None` if it is not this one's title.
+    pub fn fit(&self, title: &str) -> Option<usize> {
+        let Some(name) = &self.name else { return (title.trim() == self.program).then_some(0) };
+        let is_cut = title.chars().count() >= Self::CUT_TITLE_CHARS;
+        let name = one_line(name, 1024);
+        let title = one_line(title, 1024);
+        let has_name = title.strip_prefix(&name).is_some_and(|rest| rest.starts_with(" -"));
+        if has_name && (is_cut || title.ends_with(self.program)) {
+            Some(name.len() + 1)
+        } else {
+            (is_cut && format!("{name} -").starts_with(&title)).then_some(title.len())
+        }
+    }
+}

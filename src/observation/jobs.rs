@@ -1,0 +1,52 @@
+//! Conversations that an agent's own daemon runs, and that a pane can only look at.
+
+use crate::model::Key;
+
+#[derive(Clone, Debug, Default)]
+pub struct Jobs {
+    pub running: Vec<Job>,
+    pub parked: Vec<Parked>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub key: Key,
+    /// What `claude attach` takes.
+    pub id: String,
+    pub name: Option<String>,
+    /// Some terminal shows it, in herdr or not.
+    pub is_watched: bool,
+    /// It was started ahead of need, and is no conversation yet.
+    pub is_spare: bool,
+}
+
+/// A process that has handed its conversation on to a job, and since then only shows jobs.
+#[derive(Clone, Debug)]
+pub struct Parked {
+    /// The conversation that it used to hold.
+    pub key: Key,
+    /// Its pid, and then its ancestors'.
+    pub lineage: Vec<u32>,
+    pub job_id: String,
+}
+
+impl Jobs {
+    pub fn listed(&self) -> impl Iterator<Item = &Job> {
+        self.running.iter().filter(|job| !job.is_spare)
+    }
+
+    pub fn of(&self, key: &Key) -> Option<&Job> {
+        self.running.iter().find(|job| job.key == *key)
+    }
+}
+
+impl FromIterator<Self> for Jobs {
+    fn from_iter<T: IntoIterator<Item = Self>>(parts: T) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.running.extend(part.running);
+            all.parked.extend(part.parked);
+        }
+        all
+    }
+}

@@ -1,0 +1,19 @@
+//! What the sources tell the index, and what it asks of them. None of this crosses a channel.
+
+mod audience;
+mod binding;
+mod evidence;
+mod jobs;
+mod panes;
+mod report;
+mod wards;
+mod witness;
+
+pub use audience::{Audience, Viewer};
+pub use binding::{Binding, Caption, Place, ShownThread};
+pub use evidence::*;
+pub use jobs::{Job, Jobs, Parked};
+pub use panes::*;
+pub use report::*;
+pub use wards::{Ward, Wards};
+pub use witness::*;

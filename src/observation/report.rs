@@ -1,0 +1,44 @@
+//! The index's one input.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use super::{Evidence, Intent, SessionReport, Wards, Witness};
+use crate::model::{Availability, Key, Listing, Problem};
+
+/// Something that a source has newly learnt.
+#[derive(Debug)]
+pub enum Observation {
+    /// herdr's reports, by session, and what the agents' files said just after. They come together because a pane's
+    /// status means nothing until the files say which conversation it shows.
+    Local {
+        reports: Vec<(String, SessionReport)>,
+        evidence: Evidence,
+    },
+    Peer {
+        name: String,
+        report: PeerReport,
+    },
+    /// All that the bridges now say of one conversation. Empty once the last has left.
+    Bridges(Key, Vec<Witness>),
+    /// Replaces all earlier ones.
+    Intents(BTreeMap<Uuid, Intent>),
+    /// Replaces the earlier one.
+    Managed(Wards),
+    /// The id of this environment's t3code, which linking can change.
+    T3code {
+        environment_id: Option<String>,
+    },
+}
+
+/// The state of the link to a peer.
+#[derive(Clone, Debug)]
+pub enum PeerReport {
+    /// Its own environment and rows, with their times moved to our clock. Until it `is_whole`, it may lack ended rows.
+    Seen {
+        listing: Listing,
+        is_whole: bool,
+    },
+    Lost(Availability, Problem),
+}

@@ -1,0 +1,308 @@
+//! One run of a peer's command.
+//!
+//! The link lives while bytes arrive. Its rows are live only while what arrives is fresh.
+
+use std::{collections::HashMap, time::Duration};
+
+use serde_json::json;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    sync::{mpsc, oneshot},
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{
+    freshness::{Freshness, LIVE_FOR},
+    identities::Identities,
+    metered::Metered,
+    replica::Replica,
+    requests::Request,
+};
+use crate::{
+    model::{Availability, Call, Event, Problem, Reply, SubscribeParams, Time, text::inert_line},
+    observation::{Observation, PeerReport},
+    platform::lines::{LineReader, write_line},
+};
+
+const SILENCE_LIMIT: Duration = Duration::from_secs(10);
+/// How long old events may keep coming before we drop them for a new snapshot.
+const CATCH_UP: Duration = Duration::from_secs(2);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
+/// For the last words on stderr of a command that has ended.
+const LAST_WORDS_TIMEOUT: Duration = Duration::from_millis(200);
+/// The steady clock does not count a suspend, so the wall clock is looked at this often.
+const TICK: Duration = Duration::from_secs(1);
+/// 5,000 rows take about 6 MiB.
+const MAX_LINE_BYTES: usize = 32 << 20;
+const MAX_ERROR_LINE_BYTES: usize = 4096;
+const MAX_BANNER_LINES: usize = 500;
+const SUBSCRIPTION: u64 = 0;
+
+/// What ties a peer's links to the rest of the sidecar.
+pub struct Wiring {
+    pub name: String,
+    pub identities: Identities,
+    pub inbox: mpsc::Receiver<Request>,
+    pub observations: mpsc::Sender<Observation>,
+}
+
+impl Wiring {
+    pub async fn report(&self, report: PeerReport) {
+        let _ = self.observations.send(Observation::Peer { name: self.name.clone(), report }).await;
+    }
+}
+
+pub struct Streams<I, O, E> {
+    pub input: I,
+    pub output: O,
+    pub errors: E,
+}
+
+pub struct Ending {
+    pub problem: Problem,
+    /// It got as far as a snapshot.
+    pub was_heard: bool,
+}
+
+struct Link<'a, I> {
+    wiring: &'a mut Wiring,
+    input: I,
+    /// `None` until the first snapshot.
+    heard: Option<Heard>,
+    /// Who waits for the reply to each request.
+    pending: HashMap<u64, oneshot::Sender<Reply>>,
+    /// The request for ended rows that has no reply yet.
+    page_id: Option<u64>,
+    last_id: u64,
+    banner_lines: usize,
+    /// The last line that was no reply, from stdout or stderr.
+    last_words: String,
+}
+
+struct Heard {
+    replica: Replica,
+    freshness: Freshness,
+    /// The index has been told that the rows are stale.
+    is_stale: bool,
+    /// Since when nothing but old events has come.
+    behind_since: Option<Instant>,
+}
+
+/// Returns when the link has failed.
+pub async fn run<I, O, E>(wiring: &mut Wiring, streams: Streams<I, O, E>) -> Ending
+where
+    I: AsyncWrite + Unpin,
+    O: AsyncRead + Unpin,
+    E: AsyncRead + Unpin,
+{
+    let mut link = Link {
+        wiring,
+        input: streams.input,
+        heard: None,
+        pending: HashMap::new(),
+        page_id: None,
+        last_id: SUBSCRIPTION,
+        banner_lines: 0,
+        last_words: String::new(),
+    };
+    let output = LineReader::new(Metered::new(streams.output), MAX_LINE_BYTES);
+    let Err(problem) = link.follow(output, Some(LineReader::new(streams.errors, MAX_ERROR_LINE_BYTES))).await;
+    Ending { problem, was_heard: link.heard.is_some() }
+}
+
+impl<I: AsyncWrite + Unpin> Link<'_, I> {
+    async fn follow(
+        &mut self,
+        mut output: LineReader<Metered<impl AsyncRead + Unpin>>,
+        mut errors: Option<LineReader<impl AsyncRead + Unpin>>,
+    ) -> Result<std::convert::Infallible, Problem> {
+        let began = Instant::now();
+        let subscribe = SubscribeParams { environment: Some("local".to_owned()), all: Some(false) };
+        self.write(subscribe.request(SUBSCRIPTION).to_string()).await?;
+        loop {
+            let slept_at = Time::now();
+            let stale_at = self.heard.as_ref().filter(|heard| !heard.is_stale).map(|heard| heard.freshness.stale_at());
+            let tick = Instant::now() + TICK;
+            tokio::select! {
+                line = output.next() => {
+                    let Some(line) = line else { return Err(self.ended(errors).await) };
+                    let first_bytes_at = output.get_mut().first_bytes_at.take().unwrap_or_else(Instant::now);
+                    if Time::now().since(slept_at) <= SILENCE_LIMIT {
+                        self.receive(&line.unwrap_or_else(|bad| bad.to_string()), first_bytes_at).await?;
+                    }
+                }
+                () = overhear(&mut errors, &mut self.last_words) => {}
+                Some(request) = self.wiring.inbox.recv() => self.pass_on(request).await?,
+                () = sleep_until(stale_at.map_or(tick, |at| at.min(tick))) => {}
+            }
+            let meter = output.get_mut();
+            // Whole lines of other text are no sign of life, but an unfinished line may be the snapshot.
+            let is_babbling = self.heard.is_none() && self.banner_lines > 0;
+            let alive_at = if is_babbling && meter.first_bytes_at.is_none() { began } else { meter.last_bytes_at };
+            if alive_at.elapsed().max(Time::now().since(slept_at)) >= SILENCE_LIMIT {
+                return Err(self.silent(is_babbling));
+            }
+            self.notice_staleness(alive_at).await;
+        }
+    }
+
+    async fn receive(&mut self, line: &str, first_bytes_at: Instant) -> Result<(), Problem> {
+        // A banner need not end in a newline.
+        let json = if self.heard.is_none() { &line[line.find("{\"").unwrap_or(0)..] } else { line };
+        let reply = serde_json::from_str::<Reply>(json).ok();
+        let Some((id, reply)) = reply.and_then(|reply| Some((reply.id.as_u64()?, reply))) else {
+            return self.take_text(line);
+        };
+        if id == SUBSCRIPTION {
+            let event = reply.outcome().map_err(|error| Problem::new("bad_reply", inert_line(&error.message, 300)))?;
+            // After a banner, the first bytes were not the event's.
+            self.take_event(event, if json.len() == line.len() { first_bytes_at } else { Instant::now() })?;
+        } else if let Some(heard) = &mut self.heard {
+            // The events behind a long reply are late through no fault of the link's.
+            heard.behind_since = None;
+            if self.page_id.take_if(|page_id| *page_id == id).is_some() {
+                heard.replica.take_page(reply.outcome().inspect_err(|error| tracing::debug!("no page: {error}")).ok());
+            } else {
+                if let Some(waiting) = self.pending.remove(&id) {
+                    let _ = waiting.send(reply);
+                }
+                return Ok(());
+            }
+        }
+        self.report_rows().await;
+        self.ask_for_page().await
+    }
+
+    fn take_text(&mut self, line: &str) -> Result<(), Problem> {
+        self.banner_lines += 1;
+        if !line.trim().is_empty() {
+            self.last_words = inert_line(line, 200);
+        }
+        if self.heard.is_some() || self.banner_lines > MAX_BANNER_LINES {
+            return Err(self.problem("bad_reply", "it sent something that is not a reply"));
+        }
+        Ok(())
+    }
+
+    fn take_event(&mut self, event: Event, first_bytes_at: Instant) -> Result<(), Problem> {
+        let now = Instant::now();
+        if let Event::Snapshot { at, .. } = &event {
+            tracing::debug!(peer = self.wiring.name, took = ?(now - first_bytes_at), "a snapshot");
+            let skew_ms = Time::now().millis() - at.plus(now - first_bytes_at).millis();
+            let freshness = Freshness::new(*at, first_bytes_at);
+            let first = Heard { replica: Replica::new(skew_ms), freshness, is_stale: false, behind_since: None };
+            self.heard.get_or_insert(first).behind_since = None;
+            // The pages begin again, so one that is on its way is of no use.
+            self.page_id = None;
+        }
+        let Some(heard) = &mut self.heard else {
+            return Err(Problem::new("bad_reply", "it did not begin with a snapshot"));
+        };
+        match &event {
+            Event::Snapshot { at, .. } | Event::Heartbeat { at, .. } => heard.freshness.vouch(*at, now),
+            Event::Conversation { conversation: row, .. }
+                if row.availability == Availability::Live && !row.is_ended() =>
+            {
+                heard.freshness.vouch(row.observed_at, now);
+            }
+            _ => {}
+        }
+        heard.replica.apply(event);
+        self.wiring.identities.check(&self.wiring.name, heard.replica.environment_id())?;
+        if now < heard.freshness.stale_at() {
+            heard.behind_since = None;
+        } else if now - *heard.behind_since.get_or_insert(now) > CATCH_UP {
+            return Err(behind());
+        }
+        Ok(())
+    }
+
+    async fn report_rows(&mut self) {
+        let Some(heard) = self.heard.as_mut().filter(|heard| Instant::now() < heard.freshness.stale_at()) else {
+            return;
+        };
+        heard.is_stale = false;
+        let mut listing = heard.replica.listing.clone();
+        for state in &mut listing.environments {
+            let loading = || Problem::new("loading", "its ended conversations have not all arrived yet");
+            state.problem = heard.replica.is_loading().then(loading);
+        }
+        self.wiring.report(PeerReport::Seen { listing, is_whole: heard.replica.is_whole() }).await;
+    }
+
+    async fn notice_staleness(&mut self, alive_at: Instant) {
+        if let Some(heard) = &mut self.heard
+            && !heard.is_stale
+            && Instant::now() >= heard.freshness.stale_at()
+        {
+            tracing::debug!(peer = self.wiring.name, "nothing fresh has come");
+            heard.is_stale = true;
+            let problem = if alive_at.elapsed() > SILENCE_LIMIT / 2 { self.silent(false) } else { behind() };
+            self.wiring.report(PeerReport::Lost(Availability::Stale, problem)).await;
+        }
+    }
+
+    async fn ask_for_page(&mut self) -> Result<(), Problem> {
+        let heard = self.heard.as_mut().filter(|_| self.page_id.is_none());
+        let Some(params) = heard.and_then(|heard| heard.replica.ask()) else { return Ok(()) };
+        self.last_id += 1;
+        self.page_id = Some(self.last_id);
+        self.write(params.request(self.last_id).to_string()).await
+    }
+
+    async fn pass_on(&mut self, request: Request) -> Result<(), Problem> {
+        if self.heard.is_none() {
+            return Ok(());
+        }
+        self.last_id += 1;
+        self.pending.retain(|_, waiting| !waiting.is_closed());
+        self.pending.insert(self.last_id, request.reply);
+        self.write(json!({ "id": self.last_id, "method": request.method, "params": request.params }).to_string()).await
+    }
+
+    /// A command that has already failed is no error here: it shows as the end of its output, with a better message.
+    async fn write(&mut self, line: String) -> Result<(), Problem> {
+        let written = timeout(WRITE_TIMEOUT, write_line(&mut self.input, line)).await;
+        written.map(drop).map_err(|_| Problem::new("not_answering", "it has stopped reading requests"))
+    }
+
+    async fn ended(&mut self, mut errors: Option<LineReader<impl AsyncRead + Unpin>>) -> Problem {
+        let last_errors = async {
+            while errors.is_some() {
+                overhear(&mut errors, &mut self.last_words).await;
+            }
+        };
+        let _ = timeout(LAST_WORDS_TIMEOUT, last_errors).await;
+        self.problem("unreachable", "its command has ended")
+    }
+
+    fn silent(&self, is_babbling: bool) -> Problem {
+        if is_babbling {
+            self.problem("bad_reply", "its command prints text but no reply")
+        } else {
+            self.problem("not_answering", &format!("it has not answered for {} s", SILENCE_LIMIT.as_secs()))
+        }
+    }
+
+    fn problem(&self, kind: &str, what: &str) -> Problem {
+        if self.last_words.is_empty() {
+            Problem::new(kind, what)
+        } else {
+            Problem::new(kind, format!("{what}: {}", self.last_words))
+        }
+    }
+}
+
+fn behind() -> Problem {
+    Problem::new("behind", format!("its newest news is over {} s old; the link may be too slow", LIVE_FOR.as_secs()))
+}
+
+/// Reads one line of stderr, which must be drained or the command would block.
+async fn overhear(errors: &mut Option<LineReader<impl AsyncRead + Unpin>>, last_words: &mut String) {
+    let Some(reader) = errors else { return std::future::pending().await };
+    match reader.next().await {
+        Some(Ok(line)) if !line.trim().is_empty() => *last_words = inert_line(&line, 200),
+        Some(_) => {}
+        None => *errors = None,
+    }
+}

@@ -1,0 +1,42 @@
+//! Noticing bytes as they arrive, long before they make a line.
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use tokio::{
+    io::{AsyncRead, ReadBuf},
+    time::Instant,
+};
+
+pub struct Metered<R> {
+    reader: R,
+    /// When the last bytes came, or else when this was made.
+    pub last_bytes_at: Instant,
+    /// When the first bytes came since this was last taken.
+    pub first_bytes_at: Option<Instant>,
+}
+
+impl<R> Metered<R> {
+    pub fn new(reader: R) -> Self {
+        Self { reader, last_bytes_at: Instant::now(), first_bytes_at: None }
+    }
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Metered<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let before = buffer.filled().len();
+        let outcome = Pin::new(&mut self.reader).poll_read(context, buffer);
+        if buffer.filled().len() > before {
+            self.last_bytes_at = Instant::now();
+            self.first_bytes_at.get_or_insert_with(Instant::now);
+        }
+        outcome
+    }
+}

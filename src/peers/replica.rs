@@ -1,0 +1,144 @@
+//! Our copy of a peer's own rows, with their times moved to our clock.
+//!
+//! A snapshot brings the open rows alone, so that they are live within moments on any link. The ended ones, which can
+//! be megabytes, follow in pages, between which events pass.
+
+use std::{collections::HashSet, sync::Arc};
+
+use uuid::Uuid;
+
+use crate::model::{Conversation, EnvironmentId, EnvironmentState, Event, ListParams, Listing, Status};
+
+/// About a second's worth at 64 KB/s.
+const PAGE_ROWS: u32 = 50;
+/// A smaller difference between the clocks may be only the time in transit.
+const MIN_SKEW_MS: i64 = 2000;
+
+/// Which of the ended rows are still to be asked for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Missing {
+    /// Those with a greater id.
+    After(Uuid),
+    /// All in one reply, from a peer that refuses pages, as 0.1.0 does.
+    All,
+    /// It refuses that too.
+    Unobtainable,
+    Nothing,
+}
+
+pub struct Replica {
+    pub listing: Listing,
+    /// Our clock minus the peer's.
+    skew_ms: i64,
+    missing: Missing,
+    /// The rows that events have spoken of since a page was asked for. That page may be older than they are.
+    overtaken: HashSet<Uuid>,
+}
+
+impl Replica {
+    /// Empty until the snapshot is applied.
+    pub fn new(skew_ms: i64) -> Self {
+        Self {
+            listing: Listing::default(),
+            skew_ms: if skew_ms.abs() >= MIN_SKEW_MS { skew_ms } else { 0 },
+            missing: Missing::After(Uuid::nil()),
+            overtaken: HashSet::new(),
+        }
+    }
+
+    pub fn environment_id(&self) -> Option<&EnvironmentId> {
+        self.listing.environments.first().map(|state| &state.environment.id)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.missing == Missing::Nothing
+    }
+
+    /// Whether the ended rows have proved too many to come at once.
+    pub fn is_loading(&self) -> bool {
+        !self.is_whole() && self.missing != Missing::After(Uuid::nil())
+    }
+
+    pub fn apply(&mut self, mut event: Event) {
+        let skew_ms = self.skew_ms;
+        let mut rows = &mut [][..];
+        let mut states = &mut [][..];
+        match &mut event {
+            Event::Snapshot { listing, .. } => {
+                self.missing = Missing::After(Uuid::nil());
+                rows = &mut listing.conversations;
+                states = &mut listing.environments;
+            }
+            Event::Conversation { conversation, .. } => {
+                self.note_overtaken(conversation.id);
+                rows = std::slice::from_mut(conversation);
+            }
+            Event::Removed { conversation_id, .. } => self.note_overtaken(*conversation_id),
+            Event::Environment { environment, .. } => states = std::slice::from_mut(environment),
+            Event::Heartbeat { environments, .. } => states = environments,
+            Event::Unknown => {}
+        }
+        for row in rows {
+            shift_row(row, skew_ms);
+        }
+        for state in states {
+            shift_environment(state, skew_ms);
+        }
+        self.listing.apply(event);
+        // Peers' peers are not followed.
+        self.listing.environments.retain(|state| state.peer.is_none());
+        self.listing.environments.truncate(1);
+    }
+
+    /// What to ask for next, if anything. Its reply goes to [`Self::take_page`].
+    pub fn ask(&mut self) -> Option<ListParams> {
+        self.overtaken.clear();
+        let all =
+            ListParams { status: Some(Status::Ended), environment: Some("local".into()), ..ListParams::default() };
+        match self.missing {
+            Missing::After(id) => Some(ListParams { after: Some(id), limit: Some(PAGE_ROWS), ..all }),
+            Missing::All => Some(all),
+            Missing::Unobtainable | Missing::Nothing => None,
+        }
+    }
+
+    /// `None` is a refusal.
+    pub fn take_page(&mut self, page: Option<Listing>) {
+        let Some(page) = page else {
+            self.missing = if self.missing == Missing::All { Missing::Unobtainable } else { Missing::All };
+            return;
+        };
+        let is_full = page.conversations.len() == PAGE_ROWS as usize;
+        self.missing = match (self.missing, page.conversations.last()) {
+            (Missing::After(id), Some(last)) if is_full && last.id > id => Missing::After(last.id),
+            _ => Missing::Nothing,
+        };
+        // A row that we have is kept current by events.
+        let known: HashSet<Uuid> = self.listing.conversations.iter().map(|row| row.id).collect();
+        for mut row in page.conversations {
+            if !known.contains(&row.id) && !self.overtaken.contains(&row.id) {
+                shift_row(&mut row, self.skew_ms);
+                self.listing.conversations.push(row);
+            }
+        }
+    }
+
+    fn note_overtaken(&mut self, id: Uuid) {
+        if matches!(self.missing, Missing::After(_) | Missing::All) {
+            self.overtaken.insert(id);
+        }
+    }
+}
+
+fn shift_row(row: &mut Arc<Conversation>, millis: i64) {
+    let row = Arc::make_mut(row);
+    row.observed_at = row.observed_at.shifted(millis);
+    row.status_changed_at = row.status_changed_at.shifted(millis);
+}
+
+fn shift_environment(state: &mut EnvironmentState, millis: i64) {
+    let sessions = state.herdr_sessions.iter_mut().map(|session| &mut session.observed_at);
+    for time in sessions.chain([&mut state.observed_at]).flatten() {
+        *time = time.shifted(millis);
+    }
+}

@@ -1,0 +1,40 @@
+//! Reads on their way to a peer's link.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::model::{Call, Code, Error, Reply, Result};
+
+/// A page of 1 MiB takes 16 s at 64 KB/s. A link that falls silent fails its requests sooner.
+const REPLY_TIMEOUT: Duration = Duration::from_secs(25);
+/// Requests to one peer that wait to be written.
+const MAX_WAITING: usize = 256;
+
+pub struct Request {
+    pub method: &'static str,
+    pub params: Value,
+    pub reply: oneshot::Sender<Reply>,
+}
+
+pub struct Requests(mpsc::Sender<Request>);
+
+impl Requests {
+    pub fn new() -> (Self, mpsc::Receiver<Request>) {
+        let (sender, inbox) = mpsc::channel(MAX_WAITING);
+        (Self(sender), inbox)
+    }
+
+    pub async fn call<C: Call>(&self, params: &C) -> Option<Result<C::Output>> {
+        let (reply, answer) = oneshot::channel();
+        let params = match serde_json::to_value(params) {
+            Ok(params) => params,
+            Err(error) => return Some(Err(Code::ServerError.because("internal", error.to_string()))),
+        };
+        if self.0.try_send(Request { method: C::NAME, params, reply }).is_err() {
+            return Some(Err(Error::busy("requests to one peer", MAX_WAITING)));
+        }
+        Some(tokio::time::timeout(REPLY_TIMEOUT, answer).await.ok()?.ok()?.outcome())
+    }
+}

@@ -1,0 +1,117 @@
+//! One sidecar for each state directory: its lock, and the record that says who has it.
+
+use std::{
+    fs::{File, TryLockError},
+    time::Duration,
+};
+
+use serde_json::Value;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    Dirs, blocking,
+    files::{self, Stamp},
+    next_beat,
+};
+use crate::model::{Cause, Code, Error, Result};
+
+/// A command that is only checking holds the lock for an instant.
+const LOCK_PATIENCE: Duration = Duration::from_millis(200);
+const POLL: Duration = Duration::from_millis(10);
+const LOCK_FILE: &str = "sidecar.lock";
+pub const RUNTIME_FILE: &str = "runtime.json";
+
+/// `None` if a sidecar has it. The system frees the lock when its holder dies, so a crash leaves nothing in the way.
+fn try_lock(dirs: &Dirs) -> Result<Option<File>> {
+    let path = dirs.state.join(LOCK_FILE);
+    let file = files::append_private(&path).map_err(|error| Error::file("open", &path, error))?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(Error::file("lock", &path, error)),
+    }
+}
+
+async fn lock_within(dirs: &Dirs, patience: Duration) -> Result<Option<File>> {
+    let deadline = Instant::now() + patience;
+    loop {
+        match try_lock(dirs)? {
+            None if Instant::now() < deadline => sleep(POLL).await,
+            outcome => return Ok(outcome),
+        }
+    }
+}
+
+pub fn prepare_state(dirs: &Dirs) -> Result<()> {
+    // herdr creates the directory with the usual, open permissions.
+    files::create_private_dir(&dirs.state)
+        .and_then(|()| files::make_private(&dirs.state))
+        .map_err(|error| Error::file("create", &dirs.state, error))
+}
+
+/// The right to be this state directory's sidecar.
+pub async fn lock(dirs: &Dirs) -> Result<File> {
+    prepare_state(dirs)?;
+    let taken = || {
+        Code::StateConflict.because(
+            Cause::AlreadyRunning,
+            format!("a sidecar is already running{}; `herdr-spyglass stop` ends it", pid_note(dirs)),
+        )
+    };
+    lock_within(dirs, LOCK_PATIENCE).await?.ok_or_else(taken)
+}
+
+/// Resolves once the lock file has been deleted or replaced, after which no command could find or stop its holder.
+pub async fn lock_lost(dirs: &Dirs, lock: &File) {
+    let Ok(ours) = Stamp::of(lock) else { return std::future::pending().await };
+    loop {
+        next_beat().await;
+        let path = dirs.state.join(LOCK_FILE);
+        match blocking(move || Stamp::of(&files::open_regular(&path)?)).await {
+            Ok(Ok(found)) if found.identity != ours.identity => return,
+            Ok(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => return,
+            _ => {}
+        }
+    }
+}
+
+pub fn runtime(dirs: &Dirs) -> Value {
+    files::read_text(&dirs.state.join(RUNTIME_FILE), 4096)
+        .ok()
+        .and_then(|text| serde_json::from_str(&text).ok())
+        .unwrap_or_default()
+}
+
+fn pid_note(dirs: &Dirs) -> String {
+    runtime(dirs)["pid"].as_u64().map(|pid| format!(" (pid {pid})")).unwrap_or_default()
+}
+
+pub fn unresponsive(dirs: &Dirs) -> Error {
+    Code::EnvironmentError.because(
+        "not_answering",
+        format!("the sidecar{} is not answering; end that process and try again", pid_note(dirs)),
+    )
+}
+
+/// Whether a sidecar holds the lock, answering or not.
+pub fn is_locked(dirs: &Dirs) -> bool {
+    // Looking creates nothing, and a shared lock keeps two who look from taking each other for a sidecar.
+    files::open_regular(&dirs.state.join(LOCK_FILE))
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Whether the last sidecar ended without being asked to.
+pub fn has_crashed(dirs: &Dirs) -> bool {
+    dirs.state.join(RUNTIME_FILE).exists() && !is_locked(dirs)
+}
+
+/// Writes `runtime.json`, by which other programs find us. `devices` is that listener's address, if it is open.
+pub fn announce(dirs: &Dirs, report: &crate::model::Report, devices: Option<&str>) -> Result<()> {
+    let path = dirs.state.join(RUNTIME_FILE);
+    let mut runtime = serde_json::json!({ "pid": report.pid, "version": report.version, "http": report.http });
+    if let Some(devices) = devices {
+        runtime["devices"] = devices.into();
+    }
+    files::replace(&path, format!("{runtime}\n").as_bytes(), files::Survive::Crash)
+        .map_err(|error| Error::file("write", &path, error))
+}

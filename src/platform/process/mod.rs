@@ -1,0 +1,32 @@
+//! Looking at other processes, without signalling them.
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod portable;
+mod start;
+
+#[cfg(target_os = "linux")]
+use linux as os;
+pub use os::{find, holds_lock, listening_ports, locks};
+#[cfg(not(target_os = "linux"))]
+use portable as os;
+pub use start::Process;
+
+/// Deeper than any real process tree; ends a walk through reused pids.
+const MAX_ANCESTORS: usize = 64;
+
+/// One variable with which a process was started: empty if it was not set, and `None` if we cannot tell. Linux only.
+pub fn variable(pid: u32, name: &str) -> Option<String> {
+    let all = std::fs::read(format!("/proc/{pid}/environ"))
+        .ok()
+        .filter(|all| cfg!(target_os = "linux") && !all.is_empty())?;
+    let value = all.split(|byte| *byte == 0).find_map(|pair| pair.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
+    String::from_utf8(value.unwrap_or_default().to_vec()).ok()
+}
+
+/// Parent first.
+pub fn ancestors(pid: u32) -> Vec<u32> {
+    let parents = std::iter::successors(os::parent(pid), |pid| os::parent(*pid));
+    parents.take_while(|pid| *pid != 0).take(MAX_ANCESTORS).collect()
+}

@@ -1,0 +1,64 @@
+//! Processes on macOS and Windows, from one table of them all.
+
+use std::{
+    collections::BTreeMap,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+
+use super::start::Process;
+use crate::{model::Time, platform::locked};
+
+/// Windows can only list every process, so one listing serves all the questions of a round.
+const FRESH_FOR: Duration = Duration::from_millis(100);
+
+static TABLE: Mutex<Option<(System, Instant)>> = Mutex::new(None);
+
+fn with_table<T>(read: impl FnOnce(&System) -> Option<T>) -> Option<T> {
+    let mut table = locked(&TABLE);
+    if table.as_ref().is_none_or(|(_, listed_at)| listed_at.elapsed() > FRESH_FOR) {
+        let mut system = System::new().inspect_err(|error| tracing::warn!("cannot list processes: {error}")).ok()?;
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+        *table = Some((system, Instant::now()));
+    }
+    let (system, _) = table.as_ref()?;
+    read(system)
+}
+
+fn living(system: &System, pid: Pid) -> Option<&sysinfo::Process> {
+    system.process(pid).filter(|process| pid.as_u32() != 0 && process.status() != ProcessStatus::Zombie)
+}
+
+/// `None` if the process is gone or is a zombie.
+pub fn find(pid: u32) -> Option<Process> {
+    let describe = |process: &sysinfo::Process| (process.start_time(), process.status());
+    let (seconds, status) = with_table(|system| living(system, Pid::from_u32(pid)).map(describe))?;
+    // No start is given for a process that we may not look at, which is no agent of this user's.
+    let started = Time::from_millis(i64::try_from(seconds).ok().filter(|seconds| *seconds > 0)? * 1000)?;
+    Some(Process { started, start_ticks: None, is_stopped: status == ProcessStatus::Stop })
+}
+
+pub fn parent(pid: u32) -> Option<u32> {
+    with_table(|system| {
+        let child = living(system, Pid::from_u32(pid))?;
+        let parent = living(system, child.parent()?)?;
+        // Windows keeps a dead parent's pid, which a younger process may have taken since.
+        (parent.start_time() <= child.start_time()).then(|| parent.pid().as_u32())
+    })
+}
+
+/// Only Linux says who holds a lock.
+pub fn holds_lock(_pid: u32, _file_identity: u64) -> bool {
+    false
+}
+
+pub fn locks() -> BTreeMap<u64, u32> {
+    BTreeMap::new()
+}
+
+/// Only Linux says this without asking another program.
+pub fn listening_ports(_pid: u32) -> Vec<u16> {
+    Vec::new()
+}

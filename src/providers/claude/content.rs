@@ -1,0 +1,101 @@
+//! Telling what the person typed from what Claude Code writes in their name.
+
+use crate::transcript::record::Record;
+
+/// How a text starts that is Claude Code's own from start to end.
+const INJECTED: &[&str] = &["<local-command-", "<task-notification>", "<bash-", "Caveat: The messages below"];
+/// How the elements start that are put beside a prompt.
+const CONTEXT: &[&str] = &["<ide_", "<system-reminder>", "<user-prompt-submit-hook>"];
+const INTERRUPTION: &str = "[Request interrupted by user";
+
+/// What a `user` record, or a queued prompt, stands for.
+pub enum Input {
+    Prompt(String),
+    /// A slash command that the model never sees.
+    Command(String),
+    Shell(String),
+    Interruption,
+    ToolResults,
+    Injected,
+}
+
+impl Input {
+    pub fn of_user(record: &Record) -> Self {
+        // Inside a string the quotes would be escaped, so this can only be a block's type.
+        if record.raw("message").is_some_and(|message| message.contains(r#""tool_result""#)) {
+            return Self::ToolResults;
+        }
+        Self::read(record, &record.child("message").texts("content"))
+    }
+
+    /// The prompt in an `attachment` record, which was typed while a turn ran.
+    pub fn steering(record: &Record) -> Option<String> {
+        let queued = record.child("attachment");
+        let is_prompt = queued.str("type") == "queued_command" && matches!(&*queued.str("commandMode"), "" | "prompt");
+        match is_prompt.then(|| Self::read(&queued, &queued.texts("prompt")))? {
+            Self::Prompt(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Older records do not say who wrote them, so the text has to.
+    fn read(record: &Record, texts: &[impl AsRef<str>]) -> Self {
+        let origin = record.child("origin").str("kind");
+        let is_own = record.flag("isMeta") || record.flag("isCompactSummary") || record.str("promptSource") == "system";
+        // A plugin, such as our bridge, can pass on the person's own words.
+        let is_relayed = origin == "plugin" && record.child("origin").flag("asUser");
+        if !is_relayed && (is_own || !matches!(&*origin, "" | "human")) {
+            return Self::Injected;
+        }
+        let is_human = origin == "human" || is_relayed;
+        let is_injected = |text: &str| INJECTED.iter().any(|start| text.trim_start().starts_with(start));
+        let mut typed = Vec::new();
+        for text in texts.iter().map(|text| without_context(text.as_ref())) {
+            if let Some(command) = Self::command_in(text.trim_start(), is_human) {
+                return command;
+            }
+            if !text.trim().is_empty() && (!is_injected(text) || (is_human && texts.len() == 1)) {
+                typed.push(text);
+            }
+        }
+        match texts {
+            _ if !typed.is_empty() => Self::Prompt(typed.join("\n")),
+            [only] if is_human => Self::Prompt(only.as_ref().to_owned()),
+            _ => Self::Injected,
+        }
+    }
+
+    fn command_in(text: &str, is_human: bool) -> Option<Self> {
+        if text.starts_with(INTERRUPTION) && !is_human {
+            return Some(Self::Interruption);
+        }
+        if text.starts_with("<bash-") {
+            return Some(between(text, "bash-input").map_or(Self::Injected, |command| Self::Shell(command.to_owned())));
+        }
+        let name = between(text, "command-name").filter(|_| text.starts_with("<command-"))?;
+        let line = format!("{name} {}", between(text, "command-args").unwrap_or_default()).trim_end().to_owned();
+        // A command that goes to the model, as a skill does, is written with its message first.
+        Some(if is_human || text.starts_with("<command-message>") { Self::Prompt(line) } else { Self::Command(line) })
+    }
+}
+
+/// The turn that this notice of our bridge says was interrupted. Claude Code itself records no such end.
+pub fn interrupted_turn(record: &Record) -> Option<String> {
+    let row = record.child("pluginRow");
+    row.child("data").first(&["turn"]).filter(|_| row.str("name") == "herdr-spyglass.interrupted")
+}
+
+pub fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
+}
+
+/// The text after the elements that an editor or a hook put in front of it.
+fn without_context(mut text: &str) -> &str {
+    while CONTEXT.iter().any(|start| text.trim_start().starts_with(start))
+        && let Some((tag, rest)) = text.trim_start()[1..].split_once('>')
+        && let Some((_, after)) = rest.split_once(&format!("</{tag}>"))
+    {
+        text = after.trim_start();
+    }
+    text
+}

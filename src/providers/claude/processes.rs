@@ -1,0 +1,87 @@
+//! What the pid files in `sessions/` say of Claude Code's live processes.
+
+use std::{path::PathBuf, time::Duration};
+
+use crate::{
+    model::{Key, Time},
+    observation::{Job, Jobs, Parked},
+    platform::process,
+    providers::{
+        home::{Home, modified},
+        provider::is_valid_id,
+    },
+    transcript::record::Record,
+};
+
+/// File times and process start times are both coarse.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+struct PidFile {
+    pid: u32,
+    session_id: String,
+    job: Option<Job>,
+    /// The job that took its conversation over. Its session id and status then stand still.
+    parked_as: Option<String>,
+}
+
+pub fn pid_file(home: &Home, pid: u32) -> PathBuf {
+    home.join("sessions").join(format!("{pid}.json"))
+}
+
+pub fn holders(home: &Home) -> Vec<(String, u32)> {
+    let holds = |file: &PidFile| file.parked_as.is_none() && !file.job.as_ref().is_some_and(|job| job.is_spare);
+    live(home).into_iter().filter(holds).map(|file| (file.session_id, file.pid)).collect()
+}
+
+pub fn jobs(home: &Home) -> Jobs {
+    let files = live(home);
+    let mut jobs = Jobs::default();
+    for file in &files {
+        if let Some(job_id) = &file.parked_as {
+            let key = Key::new("claude", &file.session_id);
+            let lineage = [vec![file.pid], process::ancestors(file.pid)].concat();
+            jobs.parked.push(Parked { key, lineage, job_id: end_of_chain(&files, job_id).to_owned() });
+        } else {
+            jobs.running.extend(file.job.clone());
+        }
+    }
+    jobs
+}
+
+/// A job can be parked in its turn.
+fn end_of_chain<'a>(files: &'a [PidFile], mut job_id: &'a str) -> &'a str {
+    // No chain is longer than this, unless it is a loop.
+    for _ in files {
+        let holder = files.iter().find(|file| file.job.as_ref().is_some_and(|job| job.id == job_id));
+        let Some(next) = holder.and_then(|file| file.parked_as.as_deref()) else { break };
+        job_id = next;
+    }
+    job_id
+}
+
+fn live(home: &Home) -> Vec<PidFile> {
+    let pids = home.names_in(&home.join("sessions")).filter_map(|name| name.strip_suffix(".json")?.parse().ok());
+    pids.filter_map(|pid| read(home, pid)).collect()
+}
+
+/// `None` for a file that outlived its process, even if the pid is in use again.
+fn read(home: &Home, pid: u32) -> Option<PidFile> {
+    let process = process::find(pid)?;
+    let path = pid_file(home, pid);
+    let text = home.read_small(&path)?;
+    let record = Record::parse(&text)?;
+    let is_same_process = match record.number("procStart").zip(process.start_ticks) {
+        Some((recorded, actual)) => recorded == actual,
+        None => process.started <= Time::from(modified(&path)?).plus(CLOCK_SLACK),
+    };
+    let id_in = |field| record.first(&[field]).filter(|id| is_valid_id(id));
+    let session_id = id_in("sessionId").filter(|_| is_same_process)?;
+    let job = id_in("jobId").filter(|_| record.str("kind") == "bg").map(|id| Job {
+        key: Key::new("claude", &session_id),
+        id,
+        name: record.first(&["name"]),
+        is_watched: !record.flag("unwatched"),
+        is_spare: record.flag("spare"),
+    });
+    Some(PidFile { pid, session_id, job, parked_as: id_in("parkedJobId") })
+}

@@ -1,0 +1,192 @@
+//! What Claude Code is doing. Its pid file has the status, and its transcript the turn and the calls.
+
+use std::time::Duration;
+
+use tracing::debug;
+
+use super::content::{Input, between, interrupted_turn};
+use crate::{
+    model::{RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor},
+    observation::Activity,
+    providers::provider::activity,
+    transcript::{
+        ask::Ask,
+        digest::{Digest, update},
+        record::Record,
+        turn::{Call, Turn},
+    },
+};
+
+/// The pid file says idle before the turn's last records are written. After an early Esc they never are.
+const MAX_FLUSH_TIME: Duration = Duration::from_secs(3);
+/// What the pid file's `waitingFor` holds when the person is asked to allow something.
+const APPROVALS: &[&str] = &["permission", "sandbox request", "worker request", "goal proposal"];
+
+/// The activity of the process whose pid file is `session`.
+pub fn of_process(
+    id: &str,
+    session: &Record,
+    digest: &Digest,
+    subagent_calls: impl FnOnce() -> Vec<Call>,
+) -> Option<Activity> {
+    let turn = &digest.turn;
+    let word = session.str("status");
+    // Tasks that an earlier process started ended with it.
+    let has_tasks = turn.newest_background().is_some_and(|started| Some(started) >= session.time("startedAt"));
+    let background_work = has_tasks || word == "shell";
+    let mut activity = match &*word {
+        "waiting" => blocked(id, session, turn, subagent_calls),
+        "busy" => activity(id, Status::Working, turn, []),
+        "idle" | "shell" if is_flushing(session, digest) => {
+            debug!(id, "the pid file says that the turn is over, and the transcript does not yet");
+            activity(id, Status::Working, turn, [])
+        }
+        "idle" | "shell" => {
+            Activity { status: if background_work { Status::Working } else { Status::Idle }, ..Activity::default() }
+        }
+        _ => return None,
+    };
+    activity.background_work = background_work;
+    Some(activity)
+}
+
+fn is_flushing(session: &Record, digest: &Digest) -> bool {
+    let is_behind = digest.turn.id.is_some() || session.time("promptedAt") > digest.written_at;
+    let is_recent = session.time("statusUpdatedAt").is_some_and(|at| Time::now() < at.plus(MAX_FLUSH_TIME));
+    is_behind && is_recent && session.has("promptedAt")
+}
+
+fn blocked(id: &str, session: &Record, turn: &Turn, subagent_calls: impl FnOnce() -> Vec<Call>) -> Activity {
+    let reason = session.str("waitingFor");
+    let mut calls: Vec<Call> = Vec::new();
+    if reason.contains("permission") {
+        calls.extend(next_call(turn).cloned().into_iter().chain(subagent_calls()));
+        // The dialog on screen is the one whose call was made as the waiting began.
+        let since = session.time("statusUpdatedAt").unwrap_or_default().millis();
+        calls.sort_by_key(|call| call.at.unwrap_or_default().millis().abs_diff(since));
+    } else {
+        // A menu that the person opened waits too, and has nothing to do with a tool that is running.
+        calls.extend(turn.calls.iter().find(|call| call.ask.kind != RequestKind::Approval).cloned());
+    }
+    let kind =
+        if APPROVALS.iter().any(|words| reason.contains(words)) { WaitKind::Approval } else { WaitKind::Question };
+    let mut activity = activity(id, Status::Blocked, turn, &calls);
+    activity.waiting_for.get_or_insert(WaitingFor { kind, tool: None, command: None, question: None });
+    activity
+}
+
+/// The call that a dialog would be about: those after it have not been asked about yet.
+pub fn next_call(turn: &Turn) -> Option<&Call> {
+    turn.calls.iter().find(|call| !matches!(&*call.ask.tool, "Agent" | "Task"))
+}
+
+pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
+    update(&mut digest.cwd, record.first(&["cwd"]));
+    update(&mut digest.git_branch, record.first(&["gitBranch"]));
+    let at = record.time("timestamp");
+    let turn = &mut digest.turn;
+    // A copy of an earlier turn's record keeps its time. One that goes on from the newest only met a clock set back.
+    let is_copy = at.is_some() && at < turn.prompted_at && record.first(&["parentUuid"]) != digest.newest_id;
+    match &*record.str("type") {
+        "custom-title" => update(&mut digest.chosen_title, record.first(&["customTitle"])),
+        "ai-title" => update(&mut digest.title, record.first(&["aiTitle"])),
+        "queue-operation" => finish_tasks(turn, &record.str("content")),
+        // It was allowed, and runs.
+        "call-started" => {
+            turn.take_call(&record.str("toolUseId"));
+        }
+        "attachment" => {
+            finish_tasks(turn, &record.child("attachment").content("prompt"));
+            if Input::steering(record).is_some() {
+                turn.prompted(id);
+            }
+        }
+        _ if is_copy => {}
+        "user" => absorb_user(record, id, digest),
+        "assistant" => absorb_assistant(record, id, digest),
+        "system" if turn.id.is_some() && turn.id == interrupted_turn(record) => {
+            turn.end(TurnOutcome::Interrupted, None, at);
+        }
+        "system" if record.str("subtype") == "turn_duration" && turn.id.is_some() => {
+            turn.end(TurnOutcome::Completed, None, at)
+        }
+        _ => {}
+    }
+    if record.has("uuid") && !is_copy {
+        digest.newest_id = Some(id.to_owned());
+        digest.written_at = digest.written_at.max(at);
+    }
+}
+
+fn finish_tasks(turn: &mut Turn, text: &str) {
+    for task in text.split("<task-notification>").skip(1).filter_map(|note| between(note, "task-id")) {
+        turn.background.remove(task);
+    }
+}
+
+fn absorb_user(record: &Record, id: &str, digest: &mut Digest) {
+    let at = record.time("timestamp");
+    let turn = &mut digest.turn;
+    let message = record.child("message");
+    finish_tasks(turn, &message.content("content"));
+    match Input::of_user(record) {
+        Input::Prompt(text) => {
+            // Only now does the transcript show that a turn with no recorded end is over.
+            if turn.id.take().is_some() && turn.status.is_some() {
+                let outcome = if turn.answered { TurnOutcome::Completed } else { TurnOutcome::Interrupted };
+                turn.end(outcome, None, digest.written_at);
+            }
+            turn.prompted(id);
+            turn.prompted_at = at;
+            turn.has_closing_record = record.has("turnPosition") && record.str("promptSource") != "sdk";
+            digest.note_prompt(&text);
+        }
+        Input::Interruption => turn.end(TurnOutcome::Interrupted, None, at),
+        Input::ToolResults => {
+            for block in message.items("content") {
+                turn.take_call(&block.str("tool_use_id"));
+            }
+        }
+        Input::Injected if record.has("turnPromptId") => turn.begin(id),
+        Input::Injected | Input::Command(_) | Input::Shell(_) => {}
+    }
+    let result = record.child("toolUseResult");
+    if let Some(task) = result.first(&[if result.flag("isAsync") { "agentId" } else { "backgroundTaskId" }])
+        && !was_cut_short(record)
+    {
+        digest.turn.start_background(task, at);
+    }
+}
+
+/// Whether a mod ended the turn while this command ran. If the command outlives that, the pid file says so.
+pub fn was_cut_short(result: &Record) -> bool {
+    result.child("toolUseResult").flag("backgroundedByTurnAbort")
+}
+
+fn absorb_assistant(record: &Record, id: &str, digest: &mut Digest) {
+    let at = record.time("timestamp");
+    let turn = &mut digest.turn;
+    let message = record.child("message");
+    if record.flag("isApiErrorMessage") {
+        return turn.end(TurnOutcome::Failed, Some(message.content("content")), at);
+    }
+    if message.str("model") == "<synthetic>" {
+        return;
+    }
+    update(&mut digest.model, message.first(&["model"]));
+    turn.begin(id);
+    for block in message.items("content").filter(|block| block.str("type") == "tool_use") {
+        let tool = block.str("name");
+        if matches!(&*tool, "TaskStop" | "KillShell") {
+            turn.background.remove(&block.child("input").first(&["task_id", "shell_id"]).unwrap_or_default());
+        }
+        let ask = Ask::of_call(&tool, block.raw("input").unwrap_or_default());
+        turn.open_call(Call { id: block.str("id").into_owned(), ask, at, ..Call::default() });
+    }
+    turn.answered =
+        turn.calls.is_empty() && !message.content("content").is_empty() && !record.flag("isAbortedMidStream");
+    // Where `turn_duration` will follow it is the better word, since a stop hook can make the turn go on.
+    if turn.answered && message.str("stop_reason") == "end_turn" && !turn.has_closing_record {
+        turn.end(TurnOutcome::Completed, None, at);
+    }
+}

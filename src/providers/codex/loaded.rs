@@ -1,0 +1,156 @@
+//! The threads that Codex has open, with all that tells which terminal shows which.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    rc::Rc,
+};
+
+use super::{
+    daemon,
+    header::Header,
+    names::Names,
+    openings::Openings,
+    terminals::Terminals,
+    writers::{Writer, Writers},
+};
+use crate::{
+    model::Time,
+    observation::Sighting,
+    platform::process,
+    providers::{
+        home::{Home, modified},
+        provider::is_valid_id,
+        threads::{Terminal, Thread, Threads},
+    },
+    transcript::{
+        log::{Lines, Unpacker},
+        record::Record,
+    },
+};
+
+#[derive(Default)]
+pub struct Loaded {
+    pub writers: Writers,
+    terminals: Terminals,
+    openings: Openings,
+    /// Each loaded thread's rollout, once it was needed and found, with its header.
+    rollouts: BTreeMap<String, (PathBuf, Header)>,
+}
+
+/// The parts of the reader that tell more of a thread.
+pub struct Files<'a> {
+    pub home: &'a Home,
+    pub names: &'a Names,
+    pub unpacker: &'a Unpacker,
+    pub locate: &'a dyn Fn(&str) -> Option<PathBuf>,
+}
+
+pub fn daemon_pid(home: &Home) -> Option<u32> {
+    let text = home.read_small(&home.join("app-server-daemon/daemon.pid"))?;
+    let pid = u32::try_from(Record::parse(&text)?.number("pid")?).ok()?;
+    process::find(pid).map(|_| pid)
+}
+
+/// The socket of a writer that is a server in a pane, as that of a managed Codex is.
+fn own_server(writer: Writer, panes: &[&Sighting]) -> Option<PathBuf> {
+    let argv = panes.iter().find_map(|pane| pane.argv.get(&writer.pid))?;
+    let address = argv.iter().skip_while(|word| *word != "--listen").nth(1)?;
+    let link = PathBuf::from(address.strip_prefix("unix://")?);
+    Some(std::fs::canonicalize(&link).unwrap_or(link))
+}
+
+impl Files<'_> {
+    pub fn open_threads(&self, loaded: &mut Loaded, panes: &[&Sighting]) -> Threads {
+        let Loaded { writers, terminals, openings, rollouts } = loaded;
+        writers.refresh(self.home);
+        openings.keep_only(writers);
+        rollouts.retain(|id, _| writers.of(id).is_some());
+        let daemon = daemon_pid(self.home);
+        let is_shared = |writer: Writer| Some(writer.pid) == daemon;
+        let pids: BTreeSet<u32> = panes.iter().flat_map(|pane| pane.run()).collect();
+        let shared = writers.all().filter(|(_, writer)| is_shared(*writer)).collect();
+        // The link can be too long for a socket's address, and what it points to is not.
+        let link = self.home.join(daemon::SOCKET);
+        let socket =
+            std::fs::read_link(&link).map_or_else(|_| link.clone(), |target| link.with_file_name("").join(target));
+        terminals.refresh(&socket, &shared, &pids);
+
+        let mut list = Vec::new();
+        for (id, writer) in writers.all() {
+            let terminal = if is_shared(writer) { terminals.of(id) } else { Some(Terminal::Process(writer.pid)) };
+            list.extend(terminal.map(|terminal| Thread {
+                id: id.clone(),
+                name: self.names.of(self.home, id),
+                terminal,
+                is_shared: is_shared(writer),
+                server: if is_shared(writer) { Some(socket.clone()) } else { own_server(writer, panes) },
+                loaded_at: Some(writer.since),
+                joined_at: openings.joined_at(self.home, id, writer),
+                ..Thread::default()
+            }));
+        }
+        self.add_rollouts(&mut list, panes, rollouts);
+        if list.is_empty() {
+            let server = daemon.filter(|_| cfg!(unix)).map(|_| socket);
+            list = self.named_threads(panes, writers, server);
+        }
+        Threads { list, has_daemon: daemon.is_some() }
+    }
+
+    /// A rollout tells whether a thread is a subagent's, and whether it has had a prompt. Looking for one that is not
+    /// there is slow, so it is done only if the terminal has other threads, or a name in its title that this one lacks.
+    fn add_rollouts(
+        &self,
+        list: &mut Vec<Thread>,
+        panes: &[&Sighting],
+        rollouts: &mut BTreeMap<String, (PathBuf, Header)>,
+    ) {
+        let terminals: Vec<Terminal> = list.iter().map(|thread| thread.terminal).collect();
+        list.retain_mut(|thread| {
+            let is_alone = terminals.iter().filter(|terminal| **terminal == thread.terminal).count() == 1;
+            if is_alone && panes.iter().all(|pane| !thread.is_in(pane) || thread.fits(pane)) {
+                return true;
+            }
+            if !rollouts.contains_key(&thread.id) {
+                rollouts.extend(self.rollout(&thread.id).map(|rollout| (thread.id.clone(), rollout)));
+            }
+            let Some((path, header)) = rollouts.get(&thread.id) else { return true };
+            thread.written_at = modified(path).map(Time::from);
+            thread.is_side_chat = header.is_side_chat;
+            !header.is_subagent
+        });
+    }
+
+    fn rollout(&self, id: &str) -> Option<(PathBuf, Header)> {
+        let path = (self.locate)(id)?;
+        let mut lines = Lines::new(Rc::new(self.unpacker.open(&path).ok()?));
+        if lines.len() == 0 {
+            return None;
+        }
+        Some((path, Header::of(&mut lines).ok()?))
+    }
+
+    /// Where no lock's holder can be seen, as outside Linux: the threads that the panes' titles name.
+    fn named_threads(&self, panes: &[&Sighting], writers: &Writers, server: Option<PathBuf>) -> Vec<Thread> {
+        let captions = || panes.iter().filter_map(|pane| pane.caption.as_ref());
+        if captions().all(|caption| caption.name.is_none()) {
+            return Vec::new();
+        }
+        let mut named = self.names.matching(self.home, |name| captions().any(|caption| caption.fits(Some(name))));
+        named.retain(|(id, _)| is_valid_id(id));
+        if named.iter().any(|(id, _)| writers.has_file(id)) {
+            named.retain(|(id, _)| writers.has_file(id));
+        }
+        named
+            .into_iter()
+            .map(|(id, name)| Thread {
+                id,
+                name: Some(name),
+                is_shared: true,
+                server: server.clone(),
+                ..Thread::default()
+            })
+            .collect()
+    }
+}

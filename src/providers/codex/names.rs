@@ -1,0 +1,46 @@
+//! The names of Codex's threads. `session_index.jsonl` gains a line for each naming, and the last one counts.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use crate::{
+    platform::files::{self, Stamp},
+    providers::home::Home,
+    transcript::record::Record,
+};
+
+/// About a hundred thousand namings.
+const MAX_INDEX_BYTES: u64 = 16 << 20;
+
+/// The index as it was last read.
+type Index = (Option<Stamp>, BTreeMap<String, String>);
+
+#[derive(Default)]
+pub struct Names(Mutex<Index>);
+
+impl Names {
+    pub fn of(&self, home: &Home, id: &str) -> Option<String> {
+        self.current(home)?.1.get(id).cloned()
+    }
+
+    /// Ids, with their names.
+    pub fn matching(&self, home: &Home, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
+        let Some(known) = self.current(home) else { return Vec::new() };
+        known.1.iter().filter(|(_, name)| is_wanted(name)).map(|(id, name)| (id.clone(), name.clone())).collect()
+    }
+
+    fn current(&self, home: &Home) -> Option<MutexGuard<'_, Index>> {
+        let path = home.file(&home.join("session_index.jsonl")).ok()?;
+        let stamp = Some(Stamp::of(&files::open_regular(&path).ok()?).ok()?);
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.0 != stamp {
+            let text = files::read_text(&path, MAX_INDEX_BYTES).unwrap_or_default();
+            let namings = text.lines().filter_map(Record::parse);
+            *known =
+                (stamp, namings.filter_map(|line| line.first(&["id"]).zip(line.first(&["thread_name"]))).collect());
+        }
+        Some(known)
+    }
+}

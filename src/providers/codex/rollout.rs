@@ -1,0 +1,200 @@
+//! Codex's records as entries, with each message once.
+
+use std::{
+    io,
+    ops::ControlFlow::{Break, Continue},
+};
+
+use super::{
+    content::{Item, Said},
+    state,
+};
+use crate::{
+    model::{Outcome, Role},
+    transcript::{
+        digest::Digest,
+        entries::{COMPACTED, Sink},
+        log::{Context, Format, Standing},
+        record::Record,
+    },
+};
+
+/// How far apart the records of one message, or a summary and its compaction, can be.
+const NEARBY_LINES: usize = 24;
+const PLAN_TAGS: [&str; 2] = ["<proposed_plan>", "</proposed_plan>"];
+const KNOWN_TYPES: &[&str] =
+    &["session_meta", "event_msg", "response_item", "turn_context", "compacted", "function_call"];
+
+pub struct Rollout {
+    pub prompts_are_events: bool,
+    pub lacks_start: bool,
+}
+
+fn has_plan_tag(said: &Said) -> bool {
+    said.role == Role::Assistant && said.text.contains(PLAN_TAGS[0])
+}
+
+impl Rollout {
+    /// The first-written record of a message counts, so a follower never gets it twice.
+    fn message(&self, item: &Item, context: &mut Context) -> io::Result<Option<Said>> {
+        let Some(mut this) = item.said(self.prompts_are_events) else { return Ok(None) };
+        let mut unpaired_twins = 0;
+        let mut follows_plan = false;
+        context.older(NEARBY_LINES, |older| {
+            let older = Item::of(older);
+            match older.said(self.prompts_are_events) {
+                Some(other) if other.role != this.role => return Break(()),
+                Some(other) if has_plan_tag(&other) != has_plan_tag(&this) => {}
+                Some(other) if other.is_plan => follows_plan = true,
+                Some(other) if other.text.contains(this.text.trim()) || this.text.contains(other.text.trim()) => {
+                    unpaired_twins += if other.is_event == this.is_event { -1 } else { 1 };
+                }
+                _ if older.is_boundary() => return Break(()),
+                _ => {}
+            }
+            Continue(())
+        })?;
+        if unpaired_twins > 0 {
+            return Ok(None);
+        }
+        let is_shown = match this.role {
+            Role::Assistant if !this.is_event => !is_summary(context)?,
+            Role::Assistant if !has_plan_tag(&this) => {
+                !is_piece_of_plan(context)?.unwrap_or(this.is_plan || follows_plan)
+            }
+            _ => true,
+        };
+        if has_plan_tag(&this) && !this.is_event {
+            this.text = this.text.replace(PLAN_TAGS[0], "").replace(PLAN_TAGS[1], "").trim().to_owned();
+        }
+        Ok(is_shown.then_some(this))
+    }
+
+    /// Whether the turn had begun its work before this prompt. Older rollouts do not mark turns reliably.
+    fn is_steering(&self, context: &mut Context) -> io::Result<bool> {
+        let find_work = |older: &Record| {
+            let older = Item::of(older);
+            if older.is_turn_edge() {
+                Break(false)
+            } else if older.is_output() || older.said(true).is_some_and(|said| said.is_event) {
+                Break(true)
+            } else {
+                Continue(())
+            }
+        };
+        Ok(self.prompts_are_events && context.older(NEARBY_LINES, find_work)? == Some(true))
+    }
+}
+
+/// Whether a response item follows that holds this event's text with a plan in its place; `None` if it is too soon to say.
+fn is_piece_of_plan(context: &mut Context) -> io::Result<Option<bool>> {
+    context.newer(NEARBY_LINES, |newer| {
+        let newer = Item::of(newer);
+        match newer.said(false) {
+            Some(said) if !said.is_event || said.role == Role::User => Break(has_plan_tag(&said)),
+            _ if newer.is_boundary() => Break(false),
+            _ => Continue(()),
+        }
+    })
+}
+
+/// Whether an answer that has no event is the summary for a compaction.
+fn is_summary(context: &mut Context) -> io::Result<bool> {
+    let find_compaction = |newer: &Record| {
+        let newer = Item::of(newer);
+        let is_compaction = newer.kind().0 == "compacted";
+        if is_compaction || newer.said(false).is_some() || newer.is_boundary() {
+            Break(is_compaction)
+        } else {
+            Continue(())
+        }
+    };
+    if let Some(is_compaction) = context.newer(NEARBY_LINES, find_compaction)? {
+        return Ok(is_compaction);
+    }
+    // Nothing that tells is written yet. But `/compact` has a turn of its own, with no prompt in it.
+    let find_bare_turn = |older: &Record| match Item::of(older).kind().1 {
+        "task_started" => Break(true),
+        "token_count" | "reasoning" => Continue(()),
+        _ => Break(false),
+    };
+    Ok(context.older(NEARBY_LINES, find_bare_turn)? == Some(true))
+}
+
+/// Codex tells how a call went only in the lines that it puts before the output.
+fn outcome_of(output: &str) -> Outcome {
+    let preamble = output.lines().take(6).take_while(|line| *line != "Output:");
+    for line in preamble {
+        let code = line.strip_prefix("Process exited with code ").or_else(|| line.strip_prefix("Exit code: "));
+        if code.is_some_and(|code| code != "0") || line.starts_with("apply_patch verification failed") {
+            return Outcome::Failed;
+        } else if line.starts_with("aborted") {
+            return Outcome::Interrupted;
+        } else if line.contains("rejected by user") {
+            return Outcome::Rejected;
+        }
+    }
+    Outcome::Completed
+}
+
+impl Format for Rollout {
+    /// Older versions rewind with an event. This counts the prompts that it has yet to undo.
+    type State = u64;
+
+    // Few records have one, and twins share it.
+    const ID: &str = "";
+    const PROMPT_MARK: Option<&str> = Some(r#""UserMessage""#);
+
+    fn knows(&self, record: &Record) -> bool {
+        KNOWN_TYPES.contains(&&*record.str("type"))
+            || record.has("record_type")
+            || record.raw("instructions").is_some()
+            || Item::of(record).said(false).is_some()
+    }
+
+    fn standing(&self, record: &Record, to_undo: &mut u64, context: &mut Context) -> io::Result<Standing> {
+        let standing = if *to_undo > 0 { Standing::Hidden } else { Standing::Live };
+        if record.raw("payload").is_some_and(|payload| payload.contains("\"thread_rolled_back\"")) {
+            *to_undo = to_undo.saturating_add(record.child("payload").number("num_turns").unwrap_or(0));
+        } else if *to_undo > 0 && self.message(&Item::of(record), context)?.is_some_and(|said| said.role == Role::User)
+        {
+            *to_undo -= 1;
+        }
+        Ok(standing)
+    }
+
+    fn entries(&self, record: &Record, context: &mut Context, sink: &mut Sink) -> io::Result<()> {
+        let item = Item::of(record);
+        let payload = &item.payload;
+        match self.message(&item, context)? {
+            Some(Said { role: Role::User, text, .. }) => sink.prompt(&text, self.is_steering(context)?),
+            Some(said) => sink.message(said.role, &said.text),
+            None => {}
+        }
+        if let Some((tool, arguments)) = item.call() {
+            sink.tool_call(&tool, &payload.str("call_id"), &arguments);
+        }
+        if let Some(message) = item.error() {
+            sink.error(&message);
+        }
+        match item.kind() {
+            ("compacted", _) => sink.notice(COMPACTED),
+            ("event_msg", "turn_aborted") => sink.interrupted(),
+            ("response_item", "reasoning") => sink.reasoning(&payload.content("summary")),
+            ("response_item", "function_call_output" | "custom_tool_call_output") => {
+                let output = payload.child("output").first(&["content"]).unwrap_or_else(|| payload.content("output"));
+                sink.tool_result("", &payload.str("call_id"), &output, outcome_of(&output));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest) {
+        state::absorb(record, id, digest, self.prompts_are_events);
+    }
+
+    fn lacks_start(&self, _to_undo: &u64) -> bool {
+        self.lacks_start
+    }
+}

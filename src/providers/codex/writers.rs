@@ -1,0 +1,79 @@
+//! The threads that are loaded. Each has a lock in `thread-writer-locks/`, held by the daemon or by its own terminal.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use crate::{
+    model::Time,
+    platform::{
+        files::{self, Stamp},
+        process,
+    },
+    providers::{home::Home, provider::is_valid_id},
+};
+
+pub const LOCKS: &str = "thread-writer-locks";
+/// The kernel's table is slow to read, and a killed writer's file stays, so that is looked up only this often.
+const RECHECK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Writer {
+    pub pid: u32,
+    /// When it loaded the thread.
+    pub since: Time,
+}
+
+struct Lock {
+    stamp: Stamp,
+    writer: Option<Writer>,
+    checked_at: Time,
+}
+
+#[derive(Default)]
+pub struct Writers(BTreeMap<String, Lock>);
+
+impl Writers {
+    pub fn of(&self, id: &str) -> Option<Writer> {
+        self.0.get(id)?.writer
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (&String, Writer)> {
+        self.0.iter().filter_map(|(id, lock)| Some((id, lock.writer?)))
+    }
+
+    /// Whether its writer was killed, which leaves the file behind. Only Linux says who holds a lock.
+    pub fn has_died(&self, id: &str) -> bool {
+        cfg!(target_os = "linux") && self.has_file(id) && self.of(id).is_none()
+    }
+
+    /// Whether the thread has a lock file, held or not.
+    pub fn has_file(&self, id: &str) -> bool {
+        self.0.contains_key(id)
+    }
+
+    pub fn refresh(&mut self, home: &Home) {
+        let mut before = std::mem::take(&mut self.0);
+        let mut table = None;
+        for name in home.names_in(&home.join(LOCKS)) {
+            let Some(id) = name.strip_suffix(".lock").filter(|id| is_valid_id(id)) else { continue };
+            let Some(stamp) = stamp_of(&home.join(LOCKS).join(&name)) else { continue };
+            let is_new = stamp.modified.elapsed().is_ok_and(|age| age < RECHECK);
+            let lock = match before.remove(id).filter(|lock| lock.stamp == stamp) {
+                Some(lock) if lock.writer.is_some_and(|writer| process::find(writer.pid).is_some()) => lock,
+                Some(lock) if lock.writer.is_none() && Time::now().since(lock.checked_at) < RECHECK && !is_new => lock,
+                earlier => {
+                    let pid = table.get_or_insert_with(process::locks).get(&stamp.identity).copied();
+                    // A file that was left behind is locked again as it is.
+                    let since = earlier.map_or(stamp.modified.into(), |lock| lock.checked_at);
+                    let writer =
+                        pid.and_then(|pid| Some(Writer { pid, since: since.max(process::find(pid)?.started) }));
+                    Lock { stamp, writer, checked_at: Time::now() }
+                }
+            };
+            self.0.insert(id.to_owned(), lock);
+        }
+    }
+}
+
+fn stamp_of(path: &Path) -> Option<Stamp> {
+    Stamp::of(&files::open_regular(path).ok()?).ok()
+}

@@ -1,0 +1,50 @@
+//! What Copilot's events say, for the transcript and the state alike.
+
+use crate::transcript::{ask::Ask, record::Record};
+
+/// These events are large, and tell us nothing.
+pub fn is_noise(kind: &str) -> bool {
+    kind.starts_with("model.") || kind == "system.message"
+}
+
+/// Older versions mark a subagent's events by their parent call.
+pub fn is_from_subagent(record: &Record, data: &Record) -> bool {
+    record.has("agentId") || data.has("parentToolCallId")
+}
+
+pub fn is_typed(message: &Record) -> bool {
+    matches!(&*message.str("source"), "" | "user") && !message.flag("isAutopilotContinuation")
+}
+
+pub fn is_steering(message: &Record) -> bool {
+    message.str("delivery") == "steering"
+}
+
+/// What the dialog of a `permission.requested` event is about.
+pub fn permission(data: &Record) -> Ask {
+    let request = data.child("permissionRequest");
+    let subject = request.first(&["fullCommandText", "fileName", "path", "url"]);
+    let whole = || request.raw("args").or(data.raw("permissionRequest")).unwrap_or_default().to_owned();
+    let mut text = subject.unwrap_or_else(whole);
+    // A path-access dialog may be about a path that the command does not spell out.
+    for path in data.child("promptRequest").strings("paths") {
+        if !text.contains(&*path) {
+            text = format!("{text}\n\nPath: {path}");
+        }
+    }
+    let tool = request.first(&["toolName", "shellType", "kind"]).unwrap_or_default();
+    let mut ask = Ask { diff: request.first(&["diff"]), ..Ask::approval(&tool, &text) };
+    ask.note_sandbox(request.flag("requestSandboxBypass"));
+    ask
+}
+
+/// A shell's result ends with a line such as `<command started in background with shellId: 0>`.
+/// Returns the shell, and whether it still runs.
+pub fn shell_report(result: &str) -> Option<(String, bool)> {
+    let report = result.trim_end().lines().next_back()?.strip_prefix('<')?;
+    let id = report.split_once("shellId: ")?.1.split([' ', '>', '.', ',']).next()?;
+    Some((
+        id.to_owned(),
+        ["background", "still running"].iter().any(|words| report.contains(words)) && !report.contains("exit code"),
+    ))
+}

@@ -1,0 +1,100 @@
+//! Copilot's events as entries.
+
+use std::io;
+
+use super::{
+    content::{is_from_subagent, is_noise, is_steering, is_typed, permission},
+    state,
+};
+use crate::{
+    model::{Outcome, Role},
+    transcript::{
+        digest::Digest,
+        entries::{COMPACTED, Sink},
+        log::{Context, Format},
+        record::Record,
+    },
+};
+
+const FAMILIES: &[&str] =
+    &["session", "user", "assistant", "tool", "permission", "abort", "system", "model", "hook", "subagent"];
+
+pub struct Events;
+
+impl Format for Events {
+    type State = ();
+
+    const ID: &str = "id";
+    const IS_LINEAR: bool = true;
+    const PROMPT_MARK: Option<&str> = Some(r#""user.message""#);
+
+    fn knows(&self, record: &Record) -> bool {
+        record.has("data") && record.str("type").split('.').next().is_some_and(|family| FAMILIES.contains(&family))
+    }
+
+    fn entries(&self, record: &Record, _: &mut Context, sink: &mut Sink) -> io::Result<()> {
+        let kind = record.str("type");
+        if is_noise(&kind) {
+            return Ok(());
+        }
+        let data = record.child("data");
+        match &*kind {
+            // A subagent's request blocks the terminal too.
+            "permission.requested" => {
+                sink.approval_request(&data.child("permissionRequest").str("toolCallId"), permission(&data))
+            }
+            "permission.completed" => answer(&data, sink),
+            _ if is_from_subagent(record, &data) => {}
+            "user.message" if is_typed(&data) => sink.prompt(&data.content("content"), is_steering(&data)),
+            "assistant.reasoning" => sink.reasoning(&data.str("content")),
+            "assistant.message" => {
+                sink.reasoning(&data.str("reasoningText"));
+                sink.message(Role::Assistant, &data.content("content"));
+                for call in data.items("toolRequests") {
+                    let arguments =
+                        call.text("arguments").or(call.raw("arguments").map(Into::into)).unwrap_or_default();
+                    sink.tool_call(&call.str("name"), &call.str("toolCallId"), &arguments);
+                }
+            }
+            "tool.execution_complete" if !data.flag("isUserRequested") => result(&data, sink),
+            "tool.user_requested" => sink.shell_escape(&data.child("arguments").str("command")),
+            "abort" => sink.interrupted(),
+            "session.error" => sink.error(&data.str("message")),
+            "session.compaction_complete" if data.flag("success") => sink.notice(COMPACTED),
+            "session.task_complete" => sink.conclusion(&format!("Task complete: {}", data.str("summary"))),
+            "session.info" if matches!(&*data.str("infoType"), "rewind" | "fork") => sink.notice(&data.str("message")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest) {
+        state::absorb(record, id, digest);
+    }
+}
+
+fn answer(data: &Record, sink: &mut Sink) {
+    let result = data.child("result");
+    let kind = result.str("kind");
+    let outcome = match &*kind {
+        "cancelled" => Outcome::Interrupted,
+        _ if kind.starts_with("approve") => Outcome::Completed,
+        _ => Outcome::Rejected,
+    };
+    let feedback = result.first(&["feedback"]).map(|text| format!(" ({text})")).unwrap_or_default();
+    sink.approval_answer(&data.str("toolCallId"), &format!("Answer: {}{feedback}", kind.replace('-', " ")), outcome);
+}
+
+fn result(data: &Record, sink: &mut Sink) {
+    let error = data.child("error");
+    let text = data.child("result").text("content").or_else(|| error.text("message")).or_else(|| data.text("error"));
+    // A command that fails is still a success to Copilot.
+    let has_failed = data.child("shellExecution").raw("exitCode").is_some_and(|code| !matches!(code, "0" | "null"));
+    let outcome = match &*error.str("code") {
+        "rejected" | "denied" => Outcome::Rejected,
+        "interrupted" => Outcome::Interrupted,
+        _ if has_failed || data.raw("success") == Some("false") => Outcome::Failed,
+        _ => Outcome::Completed,
+    };
+    sink.tool_result(&data.str("toolName"), &data.str("toolCallId"), &text.unwrap_or_default(), outcome);
+}

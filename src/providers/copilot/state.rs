@@ -1,0 +1,148 @@
+//! Following Copilot's turns, dialogs and background work. What its events call a turn is one model call.
+
+use super::content::{is_from_subagent, is_noise, is_steering, is_typed, permission, shell_report};
+use crate::{
+    model::{Status, Time, TurnOutcome},
+    transcript::{
+        ask::Ask,
+        digest::{Digest, update},
+        record::Record,
+        turn::{Call, Turn},
+    },
+};
+
+pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
+    let kind = record.str("type");
+    if is_noise(&kind) {
+        return;
+    }
+    let data = record.child("data");
+    let at = record.time("timestamp");
+    let subagent = is_from_subagent(record, &data);
+    let turn = &mut digest.turn;
+    absorb_tools(turn, &kind, &data, Call { subagent, at, ..Call::default() });
+    match &*kind {
+        _ if subagent => {}
+        // A client that attaches to the live session cancels nothing.
+        "session.resume" if data.flag("sessionWasActive") => {}
+        "session.start" | "session.resume" | "session.shutdown" => {
+            stop(turn, TurnOutcome::Interrupted, None, at);
+            turn.background.clear();
+            // A process that is shutting down still holds its lock, and has not finished a turn.
+            turn.status = (kind != "session.shutdown").then_some(Status::Idle);
+            update(&mut digest.model, data.first(&["selectedModel"]));
+            update(&mut digest.cwd, data.child("context").first(&["cwd"]));
+            update(&mut digest.git_branch, data.child("context").first(&["branch"]));
+        }
+        "session.model_change" => update(&mut digest.model, data.first(&["newModel"])),
+        "user.message" if is_typed(&data) => {
+            if !is_steering(&data) {
+                turn.id = None;
+                // Autopilot prompts itself after each answer, until it calls `task_complete`.
+                turn.has_closing_record = data.str("agentMode") == "autopilot";
+            }
+            turn.prompted(id);
+            digest.note_prompt(&data.str("content"));
+        }
+        "user.message" => turn.begin(id),
+        "assistant.turn_start" => {
+            turn.begin(id);
+            turn.in_model_call = true;
+            turn.continues = false;
+            turn.answered = false;
+        }
+        "assistant.message" => {
+            let tools: Vec<_> = data.items("toolRequests").map(|call| call.str("name")).collect();
+            let concludes = tools.contains(&"task_complete".into());
+            turn.continues = !tools.is_empty() && !concludes;
+            turn.answered = concludes || (tools.is_empty() && !turn.has_closing_record);
+            settle(turn, at);
+            update(&mut digest.model, data.first(&["model"]));
+        }
+        "assistant.turn_end" => {
+            turn.in_model_call = false;
+            settle(turn, at);
+        }
+        "abort" => stop(turn, TurnOutcome::Interrupted, None, at),
+        "session.error" => stop(turn, TurnOutcome::Failed, data.first(&["message"]), at),
+        "session.compaction_start" if turn.status == Some(Status::Idle) => turn.status = Some(Status::Working),
+        "session.compaction_complete" if !turn.in_model_call && !turn.continues => turn.status = Some(Status::Idle),
+        _ => {}
+    }
+}
+
+/// A model call that ends with no answer is followed by an `abort` or an error, which says how the turn ended.
+fn settle(turn: &mut Turn, at: Option<Time>) {
+    if turn.in_model_call || turn.continues {
+        turn.status = Some(Status::Working);
+    } else if turn.answered && turn.id.is_some() {
+        turn.end(TurnOutcome::Completed, None, at);
+    } else {
+        turn.status = Some(Status::Idle);
+    }
+}
+
+/// Closes every dialog, and the turn if one runs.
+fn stop(turn: &mut Turn, outcome: TurnOutcome, error: Option<String>, at: Option<Time>) {
+    if turn.id.is_some() {
+        turn.end(outcome, error, at);
+    }
+    turn.status = Some(Status::Idle);
+    turn.in_model_call = false;
+    turn.continues = false;
+    turn.calls.clear();
+}
+
+/// Open calls, dialogs and background work, of the main agent and its subagents alike. `new` says who and when.
+fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, new: Call) {
+    let call_id = data.str("toolCallId");
+    match kind {
+        // A subagent's request is written before its call.
+        "tool.execution_start" if turn.calls.iter().any(|call| call.id == call_id && call.request.is_some()) => {}
+        "tool.execution_start" => {
+            let tool = data.str("toolName");
+            if matches!(&*tool, "stop_bash" | "stop_powershell") {
+                turn.background.remove(&*data.child("arguments").str("shellId"));
+            }
+            let ask = Ask::of_call(&tool, data.raw("arguments").unwrap_or_default());
+            turn.open_call(Call { id: call_id.into_owned(), ask, ..new });
+        }
+        // Dialogs open in the order of their requests, which is not that of the calls.
+        "permission.requested" => {
+            let request = data.str("requestId").into_owned();
+            let id = data.child("permissionRequest").first(&["toolCallId"]).unwrap_or_else(|| request.clone());
+            let mut ask = permission(data);
+            if let Some(call) = turn.take_call(&id) {
+                let says_more = data.child("permissionRequest").has("kind");
+                ask = if says_more { Ask { tool: call.ask.tool, ..ask } } else { call.ask };
+            }
+            turn.open_call(Call { id, request: Some(request), ask, ..new });
+        }
+        "permission.completed" => {
+            let request = data.str("requestId");
+            for call in &mut turn.calls {
+                call.request.take_if(|open| *open == request);
+            }
+        }
+        "tool.execution_complete" => {
+            turn.take_call(&call_id);
+            match shell_report(&data.child("result").str("content")) {
+                Some((shell, true)) => turn.start_background(shell, new.at),
+                Some((shell, false)) => {
+                    turn.background.remove(&shell);
+                }
+                None => {}
+            }
+        }
+        "system.notification" if data.child("kind").str("type").starts_with("shell") => {
+            turn.background.remove(&*data.child("kind").str("shellId"));
+        }
+        "subagent.started" if data.str("executionMode") != "sync" => {
+            turn.start_background(call_id.into_owned(), new.at)
+        }
+        "subagent.completed" | "subagent.failed" => {
+            turn.background.remove(&*call_id);
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,59 @@
+//! Hearing of changes to the agents' files. Without it the observer's polling still finds them, only later.
+
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
+
+use crate::platform::Troubles;
+
+pub struct FileHints {
+    /// Made when first needed, and again after a failure.
+    watcher: Option<RecommendedWatcher>,
+    watched: BTreeSet<PathBuf>,
+    changed: Arc<Notify>,
+    troubles: Troubles,
+}
+
+impl FileHints {
+    /// Each change notifies `changed`.
+    pub fn new(changed: Arc<Notify>, troubles: Troubles) -> Self {
+        Self { watcher: None, watched: BTreeSet::new(), changed, troubles }
+    }
+
+    /// Blocks.
+    pub fn watch(&mut self, directories: BTreeSet<PathBuf>) {
+        let failure = self.update(directories).err();
+        self.troubles.report(
+            "file_watch_failed",
+            failure.map(|error| {
+                format!("cannot watch the agents' files ({error}); polling them every few seconds instead")
+            }),
+        );
+    }
+
+    fn update(&mut self, wanted: BTreeSet<PathBuf>) -> notify::Result<()> {
+        if wanted == self.watched {
+            return Ok(());
+        }
+        let changed = self.changed.clone();
+        // Without the mask, our own reads would wake us.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = match &mut self.watcher {
+            Some(watcher) => watcher,
+            none => none.insert(RecommendedWatcher::new(move |_| changed.notify_one(), config)?),
+        };
+        for directory in self.watched.extract_if(.., |directory| !wanted.contains(directory)) {
+            let _ = watcher.unwatch(&directory);
+        }
+        for directory in wanted {
+            if !self.watched.contains(&directory) && directory.is_dir() {
+                watcher.watch(&directory, RecursiveMode::NonRecursive)?;
+                self.watched.insert(directory);
+                // It may have changed between the last look and now.
+                self.changed.notify_one();
+            }
+        }
+        Ok(())
+    }
+}

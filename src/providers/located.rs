@@ -1,0 +1,77 @@
+//! Remembering where each transcript was found, since a search can mean listing every session of an agent.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant, SystemTime},
+};
+
+use super::{home::modified, provider::Provider};
+use crate::model::{Key, Reason};
+
+/// A newer file for the same conversation, in another folder, is noticed within this time.
+const MAX_AGE: Duration = Duration::from_secs(5);
+/// A folder that changed this lately could change again with no change to its coarse time.
+const SETTLING_TIME: Duration = Duration::from_secs(2);
+/// A search that finds nothing, and takes longer than this, gets one part in `MISS_DUTY` of the time.
+const CHEAP_SEARCH: Duration = Duration::from_millis(5);
+const MISS_DUTY: u32 = 50;
+
+/// The reader for the home that has a conversation, and its transcript there.
+#[derive(Clone)]
+pub struct Found {
+    pub provider: Arc<dyn Provider>,
+    pub path: Result<PathBuf, Reason>,
+}
+
+struct Memo {
+    found: Found,
+    /// When the file's folder last changed.
+    folder_time: Option<SystemTime>,
+    missing_since: Option<Instant>,
+    trusted_until: Instant,
+}
+
+#[derive(Default)]
+pub struct Located(Mutex<BTreeMap<Key, Memo>>);
+
+fn folder_time(path: &Path) -> Option<SystemTime> {
+    modified(path.parent()?)
+}
+
+impl Located {
+    fn memos(&self) -> MutexGuard<'_, BTreeMap<Key, Memo>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What the last search found, if another would surely find the same.
+    pub fn recall(&self, key: &Key) -> Option<Found> {
+        let trusted =
+            |memo: &Memo| (Instant::now() < memo.trusted_until).then(|| (memo.found.clone(), memo.folder_time));
+        let (found, then) = self.memos().get(key).and_then(trusted)?;
+        found.path.as_ref().ok().is_none_or(|path| folder_time(path) == then).then_some(found)
+    }
+
+    pub fn note(&self, key: &Key, found: &Found, took: Duration) {
+        let now = Instant::now();
+        let folder_time = found.path.as_deref().ok().and_then(folder_time);
+        let mut memos = self.memos();
+        let missing_since =
+            found.path.is_err().then(|| memos.get(key).and_then(|memo| memo.missing_since).unwrap_or(now));
+        let trusted_for = match (missing_since, folder_time) {
+            (Some(since), _) if took > CHEAP_SEARCH && now - since > SETTLING_TIME => MAX_AGE.min(took * MISS_DUTY),
+            (None, Some(changed)) if changed.elapsed().is_ok_and(|age| age > SETTLING_TIME) => MAX_AGE,
+            _ => Duration::ZERO,
+        };
+        memos.insert(
+            key.clone(),
+            Memo { found: found.clone(), folder_time, missing_since, trusted_until: now + trusted_for },
+        );
+    }
+
+    /// Forgets the conversations that nobody has asked about lately.
+    pub fn forget_unused(&self, now: Instant) {
+        self.memos().retain(|_, memo| now < memo.trusted_until + MAX_AGE);
+    }
+}

@@ -1,0 +1,212 @@
+//! Adding what the agents' files say to each read of herdr, so that the index gets both as one observation.
+
+use std::{collections::BTreeMap, io, sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{Notify, mpsc, oneshot, watch},
+    time::{Instant, sleep, sleep_until},
+};
+
+use super::{captions::caption, file_hints::FileHints, registry::Providers, resumed::resumed, survey::Survey};
+use crate::{
+    model::Time,
+    observation::{Evidence, Observation, PaneAgent, Questions, SessionRead, SessionReport, Sighting},
+    platform::Troubles,
+};
+
+/// Files are looked at this often even if herdr is silent and no watch fires. Longer than between two reads of herdr.
+const POLL: Duration = Duration::from_millis(3500);
+/// Agents that write without pause get at most one part in this many of our time.
+const FILE_DUTY: u32 = 20;
+/// What one look is charged at least, for the index's work too, and at most.
+const MIN_CHARGE: Duration = Duration::from_millis(30);
+const MAX_CHARGE: Duration = Duration::from_millis(500);
+/// Looks are not spaced until this much is owed, so that the last of a turn's few writes is seen at once.
+const CREDIT: Duration = Duration::from_millis(600);
+/// A survey leaves slow transcripts aside, so one that takes this long has met a disk that hangs.
+const SURVEY_DEADLINE: Duration = Duration::from_secs(1);
+
+type Reports = Vec<(String, SessionReport)>;
+type Order = (Questions, oneshot::Sender<Evidence>);
+
+pub struct Observer {
+    pub providers: Arc<Providers>,
+    /// Whether agents that have no reader are listed too.
+    pub tracks_all: bool,
+    pub reports: mpsc::Receiver<(String, SessionReport)>,
+    pub questions: watch::Receiver<Questions>,
+    pub observations: mpsc::Sender<Observation>,
+    pub troubles: Troubles,
+}
+
+/// What the observer carries from one survey to the next.
+#[derive(Default)]
+struct Memory {
+    /// Each live session's agent panes.
+    panes: BTreeMap<String, Vec<Sighting>>,
+    /// The newest survey's.
+    evidence: Evidence,
+}
+
+impl Observer {
+    /// Returns only if the survey's thread has failed.
+    pub async fn run(mut self) {
+        let changed = Arc::new(Notify::new());
+        let Ok(surveyor) = self.start_surveyor(changed.clone()).inspect_err(|error| tracing::error!("{error}")) else {
+            return;
+        };
+        let mut memory = Memory::default();
+        // The first look does not wait, so the stored rows' files are read while herdr is being asked.
+        let mut poll_at = Instant::now();
+        let mut paid_at = Instant::now();
+        let mut cost = MIN_CHARGE / FILE_DUTY;
+        loop {
+            let mut reports = Vec::new();
+            let file_change = async {
+                if paid_at > Instant::now() + CREDIT {
+                    sleep_until(paid_at - CREDIT).await;
+                }
+                changed.notified().await;
+            };
+            tokio::select! {
+                1.. = self.reports.recv_many(&mut reports, usize::MAX) => {}
+                () = file_change => tracing::trace!("a file has changed"),
+                () = sleep_until(poll_at) => {}
+            }
+            let began = Instant::now();
+            if self.observe(reports, &surveyor, &mut memory).await.is_none() {
+                return;
+            }
+            // It falls at once and rises slowly: on a loaded machine most of a slow look is waiting for a core.
+            cost = began.elapsed().min(cost + cost / 8);
+            paid_at = paid_at.max(began) + (cost * FILE_DUTY).clamp(MIN_CHARGE, MAX_CHARGE);
+            paid_at = paid_at.min(began + CREDIT + MAX_CHARGE);
+            poll_at = if memory.evidence.overdue_since.is_some() { began } else { began + POLL };
+        }
+    }
+
+    /// A thread of its own: the runtime would wait at its end for one of its pool that hangs.
+    fn start_surveyor(&self, changed: Arc<Notify>) -> io::Result<mpsc::UnboundedSender<Order>> {
+        let (orders, mut inbox) = mpsc::unbounded_channel::<Order>();
+        let mut survey = Survey::new(self.providers.clone()).without_waiting(changed.clone());
+        let troubles = self.troubles.clone();
+        let mut hints = FileHints::new(changed, self.troubles.clone());
+        std::thread::Builder::new().name("survey".to_owned()).spawn(move || {
+            while let Some((questions, answer)) = inbox.blocking_recv() {
+                let evidence = gather(&mut survey, &questions);
+                troubles.report("transcript_unreadable", survey.problem());
+                let _ = answer.send(evidence);
+                hints.watch(survey.watched_dirs());
+            }
+        })?;
+        Ok(orders)
+    }
+
+    /// Surveys the files once, and passes the result on with `reports`.
+    async fn observe(
+        &mut self,
+        mut reports: Reports,
+        surveyor: &mpsc::UnboundedSender<Order>,
+        memory: &mut Memory,
+    ) -> Option<()> {
+        self.prepare(&mut reports, memory);
+        let began = Time::now();
+        let (answer, mut answered) = oneshot::channel();
+        surveyor.send((self.ask(memory), answer)).ok()?;
+        tokio::select! {
+            biased;
+            evidence = &mut answered => {
+                memory.evidence = evidence.ok()?;
+                self.troubles.report("files_not_answering", None);
+                return self.pass_on(reports, memory).await;
+            }
+            () = sleep(SURVEY_DEADLINE) => {}
+        }
+        let message = "the agents' files are slow to answer; until they do, statuses come from herdr alone";
+        self.troubles.report("files_not_answering", Some(message.to_owned()));
+        loop {
+            memory.evidence.overdue_since = Some(began);
+            // A process that we could not look for has not been seen to go.
+            for pid in self.ask(memory).pids {
+                memory.evidence.alive.entry(pid).or_default();
+            }
+            self.pass_on(std::mem::take(&mut reports), memory).await?;
+            tokio::select! {
+                1.. = self.reports.recv_many(&mut reports, usize::MAX) => self.prepare(&mut reports, memory),
+                evidence = &mut answered => {
+                    // It is older than the reports that went ahead, so it only stands in until the next.
+                    memory.evidence = Evidence { overdue_since: Some(began), ..evidence.ok()? };
+                    return Some(());
+                }
+            }
+        }
+    }
+
+    async fn pass_on(&self, reports: Reports, memory: &Memory) -> Option<()> {
+        self.observations.send(Observation::Local { reports, evidence: memory.evidence.clone() }).await.ok()
+    }
+
+    /// Leaves out the agents that are not tracked, and turns a reported path into the id that it stands for.
+    fn prepare(&self, reports: &mut Reports, memory: &mut Memory) {
+        for (session, report) in reports {
+            let (SessionReport::Read(SessionRead { sightings, .. }) | SessionReport::Glimpsed(sightings)) = report
+            else {
+                memory.panes.remove(session);
+                continue;
+            };
+            sightings.retain(|sighting| self.tracks_all || sighting.has_reader());
+            for reported in sightings.iter_mut().filter_map(|sighting| sighting.reported.as_mut()) {
+                if let Some(path) = &reported.path
+                    && let Some(id) = self.providers.id_in_path(&reported.agent, path)
+                {
+                    reported.value = id;
+                }
+            }
+            for sighting in sightings.iter_mut() {
+                self.interpret(sighting);
+            }
+            memory.panes.insert(session.clone(), sightings.clone());
+        }
+    }
+
+    /// Reads the pane's title and command line as its agent means them.
+    fn interpret(&self, sighting: &mut Sighting) {
+        let provider = &sighting.provider;
+        sighting.caption =
+            sighting.title.as_deref().and_then(|title| caption(provider, title, sighting.cwd.as_deref()));
+        // The agent's tools are in the foreground too, with flags of their own.
+        let is_agent = |argv: &&Vec<String>| argv.iter().take(2).any(|word| word.contains(provider.as_str()));
+        let named = sighting.argv.values().filter(is_agent).find_map(|argv| resumed(provider, argv));
+        sighting.resumed = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
+    }
+
+    /// The index's questions, and those that the panes raise which it has not heard of yet.
+    fn ask(&self, memory: &Memory) -> Questions {
+        let mut questions = self.questions.borrow().clone();
+        for sighting in memory.panes.values().flatten() {
+            questions.open.extend(sighting.reported_key());
+            questions.foreground.extend(sighting.foreground.iter().flatten());
+            questions.pids.extend(sighting.foreground.iter().flatten());
+            questions.agents.push(PaneAgent {
+                provider: sighting.provider.clone(),
+                shell_pid: sighting.shell_pid,
+                foreground: sighting.foreground.clone().unwrap_or_default(),
+                reported_path: sighting.reported.as_ref().and_then(|reported| reported.path.clone()),
+            });
+            questions.open.extend(sighting.resumed_key());
+            questions.panes.push(sighting.clone());
+        }
+        questions
+    }
+}
+
+/// Without a descriptor to spare every file would seem to be missing, so that counts as a disk that does not answer.
+fn gather(survey: &mut Survey, questions: &Questions) -> Evidence {
+    loop {
+        if io::pipe().is_ok() {
+            return survey.gather(questions);
+        }
+        tracing::debug!("too many open files; the survey waits");
+        std::thread::sleep(SURVEY_DEADLINE / 4);
+    }
+}

@@ -1,0 +1,99 @@
+//! Walking a session's messages, with cursors that notice a row which has changed.
+
+use std::io;
+
+use super::{
+    message::{Before, Order},
+    session::Session,
+};
+use crate::{
+    model::text::json_line,
+    transcript::history::{History, Place, Step, Validity, short_hash},
+};
+
+/// A prompt can be queued behind an answer that is still changing, so a cursor watches this many messages.
+const WATCHED_MESSAGES: usize = 4;
+
+pub struct Messages {
+    session: Session,
+    /// `None` at the start.
+    next: Option<Before>,
+    cost: u64,
+}
+
+/// A fingerprint of the entries that a reader has seen of one message.
+struct Seen {
+    place: Place,
+    hash: String,
+}
+
+fn order_of(place: &Place) -> Order {
+    (place.at.cast_signed(), place.key.clone())
+}
+
+impl Messages {
+    pub fn new(session: Session) -> Self {
+        Self { next: Some(session.newest()), session, cost: 0 }
+    }
+
+    fn step(&mut self, before: &Before) -> io::Result<Option<Step>> {
+        let Some(message) = self.session.message(before)? else { return Ok(None) };
+        self.cost += message.cost;
+        let (position, key) = message.order;
+        let place = Place { at: position.cast_unsigned(), key, state: String::new() };
+        Ok(Some(Step { place, entries: message.sink.entries, damaged: message.damaged, broken_link: false }))
+    }
+
+    /// The last few messages up to a cursor, newest first.
+    fn seen(&mut self, place: &Place, index: usize) -> io::Result<Vec<Seen>> {
+        let mut seen = Vec::new();
+        let mut before = Before::or_at(order_of(place));
+        while seen.len() < WATCHED_MESSAGES
+            && let Some(mut step) = self.step(&before)?
+        {
+            if seen.is_empty() {
+                step.entries.truncate(index);
+            }
+            before = Before::message(order_of(&step.place));
+            seen.push(Seen { hash: short_hash(json_line(&step.entries).as_bytes()), place: step.place });
+        }
+        Ok(seen)
+    }
+
+    fn is_undone(&self, place: &Place) -> bool {
+        let newest = self.session.newest();
+        if newest.is_included { order_of(place) > newest.order } else { order_of(place) >= newest.order }
+    }
+}
+
+impl History for Messages {
+    fn seek(&mut self, place: Option<&Place>) -> io::Result<()> {
+        self.next = Some(place.map_or_else(|| self.session.newest(), |place| Before::or_at(order_of(place))));
+        Ok(())
+    }
+
+    fn previous(&mut self) -> io::Result<Option<Step>> {
+        let Some(before) = self.next.take() else { return Ok(None) };
+        let step = self.step(&before)?;
+        self.next = step.as_ref().map(|step| Before::message(order_of(&step.place)));
+        Ok(step)
+    }
+
+    fn seal(&mut self, place: &Place, index: usize) -> io::Result<String> {
+        let hashes: Vec<String> = self.seen(place, index)?.into_iter().map(|seen| seen.hash).collect();
+        Ok(hashes.join("."))
+    }
+
+    fn check(&mut self, place: &Place, index: usize, seal: &str) -> io::Result<Validity> {
+        let seen = self.seen(place, index)?;
+        if self.is_undone(place) || seen.first().is_none_or(|newest| newest.place.order() != place.order()) {
+            return Ok(Validity::Expired);
+        }
+        let changed = seen.into_iter().zip(seal.split('.')).filter(|(now, then)| now.hash != *then);
+        Ok(changed.last().map_or(Validity::Valid, |(oldest, _)| Validity::Revised(oldest.place)))
+    }
+
+    fn cost(&self) -> u64 {
+        self.cost
+    }
+}

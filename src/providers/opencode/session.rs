@@ -1,0 +1,159 @@
+//! One session in a database: its row, which tables hold it, and how much of it is undone.
+
+use std::{io, path::Path};
+
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use tracing::debug;
+
+use super::{
+    database::{MAX_DATA_BYTES, connect, has_table, text_in},
+    message::{Before, Message, Order, Stored},
+    v1, v2,
+};
+use crate::{
+    model::{Entry, Time},
+    transcript::record::Record,
+};
+
+/// How version 1 begins the title of a session that it has not named yet. A time follows.
+const UNNAMED: &str = "New session - ";
+
+pub struct Session {
+    pub row: SessionRow,
+    connection: Connection,
+    id: String,
+    version: Version,
+    /// `/undo` hides this message and all after it; with `row.undone_part`, its earlier parts stay.
+    undone_from: Option<Order>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Version {
+    One,
+    Two,
+}
+
+pub struct SessionRow {
+    pub title: Option<String>,
+    pub directory: Option<String>,
+    pub model: Option<String>,
+    /// Version 2 sets this while it runs the session, so as to go on after its own restart.
+    is_claimed: bool,
+    undone_message: Option<String>,
+    undone_part: Option<String>,
+}
+
+impl SessionRow {
+    fn read(row: &Row) -> Self {
+        let column = |name| Some(text_in(row, name)).filter(|text| !text.is_empty());
+        let field = |name, keys| Record::parse(&text_in(row, name))?.first(keys);
+        Self {
+            title: column("title").filter(|title| !title.starts_with(UNNAMED)),
+            directory: column("directory"),
+            model: field("model", &["id", "modelID"]),
+            is_claimed: row.get::<_, i64>("time_suspended").is_ok(),
+            undone_message: field("revert", &["messageID"]),
+            undone_part: field("revert", &["partID"]),
+        }
+    }
+}
+
+impl Session {
+    pub fn open(database: &Path, id: &str) -> io::Result<Self> {
+        let found = connect(database).and_then(|connection| Self::find(connection, id)).map_err(io::Error::other)?;
+        found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "the database has no such session"))
+    }
+
+    /// An upgrade copies each session to the new tables, and leaves the old ones frozen.
+    fn find(connection: Connection, id: &str) -> rusqlite::Result<Option<Self>> {
+        for (version, table) in [(Version::Two, "session_v2"), (Version::One, "session")] {
+            if !has_table(&connection, table)? {
+                continue;
+            }
+            // Every column, because older databases lack some.
+            let query = format!("SELECT * FROM {table} WHERE id = ?1");
+            if let Some(row) = connection.query_row(&query, [id], |row| Ok(SessionRow::read(row))).optional()? {
+                debug!(id, ?version, "found a session's tables");
+                let mut session = Self { row, connection, id: id.to_owned(), version, undone_from: None };
+                session.undone_from = session.first_undone()?;
+                return Ok(Some(session));
+            }
+        }
+        Ok(None)
+    }
+
+    fn first_undone(&self) -> rusqlite::Result<Option<Order>> {
+        let Some(id) = &self.row.undone_message else { return Ok(None) };
+        let query = match self.version {
+            Version::One => "SELECT time_created FROM message WHERE id = ?1",
+            Version::Two => "SELECT seq FROM session_message WHERE id = ?1",
+        };
+        self.connection.query_row(query, [id], |row| Ok((row.get(0)?, id.clone()))).optional()
+    }
+
+    pub fn is_version_2(&self) -> bool {
+        self.version == Version::Two
+    }
+
+    /// Whether the session's row says that nothing runs it, whatever its messages suggest.
+    pub fn is_let_go(&self) -> bool {
+        self.is_version_2() && !self.row.is_claimed
+    }
+
+    /// Where the live messages end.
+    pub fn newest(&self) -> Before {
+        match self.undone_from.clone() {
+            Some(undone) if self.row.undone_part.is_some() => Before::or_at(undone),
+            Some(undone) => Before::message(undone),
+            None => Before::message((i64::MAX, String::new())),
+        }
+    }
+
+    pub fn first_prompt(&self) -> io::Result<Option<String>> {
+        let query = match self.version {
+            Version::One => v1::FIRST_PROMPT,
+            Version::Two => v2::FIRST_PROMPT,
+        };
+        let first = self.connection.query_row(query, [&self.id], |row| Ok((row.get(0)?, text_in(row, 1)))).optional();
+        let Some(order) = first.map_err(io::Error::other)? else { return Ok(None) };
+        let entries = self.message(&Before::or_at(order))?.unwrap_or_default().sink.entries;
+        Ok(entries.into_iter().find(Entry::is_prompt).map(|entry| entry.text))
+    }
+
+    pub fn message(&self, before: &Before) -> io::Result<Option<Message>> {
+        self.read(before).map_err(io::Error::other)
+    }
+
+    fn read(&self, before: &Before) -> rusqlite::Result<Option<Message>> {
+        let Some(stored) = self.stored(before)? else { return Ok(None) };
+        let mut message = Message::new(&stored);
+        let Some(fields) = Record::parse(&stored.data) else {
+            debug!(id = stored.id(), "a message is damaged or too large");
+            return Ok(Some(message.into_damaged()));
+        };
+        let previous = |order: &Order| self.stored(&Before::message(order.clone()));
+        match self.version {
+            Version::One => {
+                let is_cut = self.undone_from.as_ref() == Some(&stored.order);
+                let undone_part = self.row.undone_part.as_deref().filter(|_| is_cut);
+                v1::read(&self.connection, &fields, undone_part, previous, &mut message)?;
+            }
+            Version::Two => v2::read(&self.connection, &stored.kind, &fields, previous, &mut message)?,
+        }
+        Ok(Some(message))
+    }
+
+    fn stored(&self, before: &Before) -> rusqlite::Result<Option<Stored>> {
+        let query = match self.version {
+            Version::One => v1::MESSAGE,
+            Version::Two => v2::MESSAGE,
+        };
+        let (position, id) = &before.order;
+        let values = params![self.id, position, id, before.is_included, MAX_DATA_BYTES, before.skips_steps];
+        let read = |row: &Row| {
+            let order = (row.get(0)?, text_in(row, 1));
+            Ok(Stored { order, at: Time::from_millis(row.get(2)?), kind: text_in(row, 3), data: text_in(row, 4) })
+        };
+        self.connection.prepare_cached(query)?.query_row(values, read).optional()
+    }
+}

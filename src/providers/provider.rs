@@ -1,0 +1,114 @@
+//! What each agent's reader does.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    time::Instant,
+};
+
+use super::{home::Home, threads::Threads};
+use crate::{
+    model::{Integration, Reason, RequestKind, Status, TurnId},
+    observation::{Activity, Facts, Jobs, Sighting},
+    platform::files::{self, Stamp},
+    transcript::{
+        digest::Digest,
+        history::History,
+        turn::{self, Call, Turn},
+    },
+};
+
+/// One agent's way of keeping conversations. Every `id` has passed [`is_valid_id`].
+pub trait Provider: Send + Sync {
+    fn home(&self) -> &Home;
+
+    /// The file that `herdr integration install` writes.
+    fn herdr_integration(&self) -> PathBuf;
+
+    fn resume_command(&self, id: &str) -> String;
+
+    /// The file that holds the newest part of a conversation.
+    fn locate(&self, id: &str) -> Result<PathBuf, Reason>;
+
+    /// Whether the conversation is there. Where many share one file, finding the file does not prove it.
+    fn confirm(&self, id: &str) -> Result<(), Reason> {
+        self.locate(id).map(drop)
+    }
+
+    fn open(&self, id: &str, path: &Path) -> io::Result<Box<dyn History>>;
+
+    /// For an agent that compresses its logs: fails with `TimedOut` if unpacking runs past the deadline.
+    fn open_until(&self, id: &str, path: &Path, _deadline: Option<Instant>) -> io::Result<Box<dyn History>> {
+        self.open(id, path)
+    }
+
+    /// Brings `digest` up to date after the file has changed.
+    fn digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()>;
+
+    /// Changes whenever the conversation may have.
+    fn revision(&self, path: &Path) -> io::Result<String> {
+        Ok(format!("{:?}", Stamp::of(&files::open_regular(path)?)?))
+    }
+
+    /// The session id in a transcript's path, which some herdr integrations report instead of the id.
+    fn id_in<'a>(&self, file_stem: &'a str) -> &'a str {
+        file_stem
+    }
+
+    /// Each session id that a live process holds, with that pid. `open` are the ids that we expect.
+    fn holders(&self, _open: &[&str]) -> Vec<(String, u32)> {
+        Vec::new()
+    }
+
+    /// What the agent's own daemon runs, outside any pane.
+    fn jobs(&self) -> Jobs {
+        Jobs::default()
+    }
+
+    /// In place of [`Self::holders`], for an agent whose terminals are clients of a daemon. `panes` are this agent's.
+    fn threads(&self, _panes: &[&Sighting]) -> Threads {
+        Threads::default()
+    }
+
+    /// Adds what only this agent's setup can have wrong.
+    fn diagnose(&self, _integration: &mut Integration) {}
+
+    /// The ids that the agent lists as open without saying who has them.
+    fn announced(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Adds what the small files beside the transcript say. `holders` are its live pids.
+    fn describe(&self, _id: &str, _holders: &[u32], _digest: &Digest, _facts: &mut Facts) {}
+
+    /// Where holders come and go, beside the transcript's own directory.
+    fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// Ids come from herdr as any text, and end up in paths and in a command shown to the user.
+pub fn is_valid_id(id: &str) -> bool {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
+    id.len() <= 128 && id.starts_with(|c: char| c.is_ascii_alphanumeric()) && id.bytes().all(is_plain)
+}
+
+/// What the conversation `id` is doing, given its status and the calls that wait for the person.
+pub fn activity<'a>(id: &str, status: Status, turn: &Turn, waiting: impl IntoIterator<Item = &'a Call>) -> Activity {
+    let requests = turn::requests(id, waiting);
+    Activity {
+        status,
+        waiting_for: requests.first().map(turn::waiting_for),
+        background_work: false,
+        turn: turn.id.as_deref().filter(|_| status != Status::Idle).map(TurnId::from),
+        requests,
+    }
+}
+
+/// For an agent that records a call which waits for approval just as one that runs. The oldest of `calls` is then a
+/// request only if the screen says that the agent is blocked. A question always waits.
+pub fn activity_without_dialogs(id: &str, turn: &Turn, calls: &[Call]) -> Option<Activity> {
+    let question = calls.iter().find(|call| call.ask.kind == RequestKind::Question);
+    let status = if question.is_some() { Status::Blocked } else { turn.status? };
+    Some(activity(id, status, turn, question.or(calls.first())))
+}

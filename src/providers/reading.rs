@@ -1,0 +1,202 @@
+//! Keeping one open conversation's summary up to date. A transcript that is slow to read, or fails, delays only itself.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, mpsc},
+    time::{Duration, Instant},
+};
+
+use tokio::sync::Notify;
+
+use super::{provider::Provider, registry::Providers};
+use crate::{
+    model::{EntryKind, Key, Reason, Time, text::one_line},
+    platform::Backoff,
+    transcript::{digest::Digest, history::reason_for},
+};
+
+const MAX_LAST_MESSAGE_CHARS: usize = 160;
+/// How much is read in search of the last message.
+const MAX_LAST_MESSAGE_COST: u64 = 4 << 20;
+/// A read that takes longer is left to finish by itself.
+const PATIENCE: Duration = Duration::from_millis(25);
+/// More for a conversation's first, without which its row would appear with no title.
+const FIRST_PATIENCE: Duration = Duration::from_millis(250);
+const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(3600));
+/// A file that fails gets at most one part in this many of the time: of a changed one, and of an unchanged one.
+const CHANGED_DUTY: u32 = 10;
+const UNCHANGED_DUTY: u32 = 300;
+
+/// What the reads of a survey share.
+pub struct Reads {
+    pub providers: Arc<Providers>,
+    /// Notified when a read that was left behind has finished, or another is needed. Without it, every read is waited for.
+    pub finished: Option<Arc<Notify>>,
+    /// One has been left behind in this round, so no other gets [`FIRST_PATIENCE`].
+    pub is_late: bool,
+}
+
+/// What one revision of a transcript says.
+#[derive(Clone, Default)]
+pub struct Summary {
+    /// `None` until a read has finished.
+    pub revision: Option<String>,
+    pub digest: Digest,
+    pub last_message: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub path: Option<PathBuf>,
+    /// After a failure, it has nothing but the revision that failed.
+    pub summary: Summary,
+    /// Since when the file may have been ahead of `summary`, while that is being mended.
+    pub behind_since: Option<Time>,
+    /// Cleared by the next read that succeeds.
+    failure: Option<Failure>,
+    running: Option<Running>,
+}
+
+struct Running {
+    revision: String,
+    began: Time,
+    outcome: mpsc::Receiver<(io::Result<Summary>, Duration)>,
+}
+
+struct Failure {
+    error: io::Error,
+    backoff: Backoff,
+    /// When the file may be read again: if it has changed, and if it has not.
+    changed_at: Instant,
+    unchanged_at: Instant,
+}
+
+impl Reading {
+    /// Brings the summary up to date, if that is quick. Fails with why the transcript cannot be read.
+    pub fn refresh(&mut self, reads: &mut Reads, provider: &dyn Provider, key: &Key) -> Result<(), Reason> {
+        let began = self.running.as_ref().map(|running| running.began);
+        if self.collect(Duration::ZERO) {
+            let (path, revision) = self.look(&reads.providers, provider, key)?;
+            if self.is_due(&revision) {
+                // What was left behind shows the file as it was when that read began.
+                self.behind_since = began.or(Some(Time::now()));
+                self.read(reads, key, path, revision);
+            }
+        }
+        self.failure.as_ref().map_or(Ok(()), |failure| Err(reason_for(&failure.error)))
+    }
+
+    /// The file and what is wrong with it, if it is there and cannot be read.
+    pub fn problem(&self) -> Option<String> {
+        let error = &self.failure.as_ref()?.error;
+        let path = self.path.as_ref().filter(|_| error.kind() != io::ErrorKind::NotFound)?;
+        Some(format!("{}: {error}", path.display()))
+    }
+
+    /// Finds the file and its revision. Forgets what was read if it cannot.
+    fn look(&mut self, providers: &Providers, provider: &dyn Provider, key: &Key) -> Result<(PathBuf, String), Reason> {
+        let path = providers.locate(key).inspect_err(|_| *self = Self::default())?;
+        self.path = Some(path.clone());
+        match provider.revision(&path) {
+            Ok(revision) => Ok((path, revision)),
+            Err(error) => {
+                let reason = reason_for(&error);
+                self.failure = None;
+                self.fail(error, None, Duration::ZERO);
+                Err(reason)
+            }
+        }
+    }
+
+    fn is_due(&self, revision: &str) -> bool {
+        let has_changed = self.summary.revision.as_deref() != Some(revision);
+        match &self.failure {
+            None => has_changed || self.summary.digest.is_seeking_title(),
+            Some(failure) if has_changed => Instant::now() >= failure.changed_at,
+            // Nothing in it was understood, and reading it again would not help.
+            Some(failure) if failure.error.kind() == io::ErrorKind::InvalidData => false,
+            Some(failure) => Instant::now() >= failure.unchanged_at,
+        }
+    }
+
+    fn read(&mut self, reads: &mut Reads, key: &Key, path: PathBuf, revision: String) {
+        let patience = match &reads.finished {
+            None => Duration::MAX,
+            Some(_) if self.summary.revision.is_none() && !reads.is_late => FIRST_PATIENCE,
+            Some(_) => PATIENCE,
+        };
+        let (sender, outcome) = mpsc::channel();
+        self.running = Some(Running { revision, began: Time::now(), outcome });
+        let providers = reads.providers.clone();
+        let finished = reads.finished.clone();
+        let summary = self.summary.clone();
+        let own_key = key.clone();
+        let began = Instant::now();
+        // A thread that cannot start drops its sender, and so counts as a failed read.
+        let _ = std::thread::Builder::new().spawn(move || {
+            let Ok(provider) = providers.checked(&own_key) else { return };
+            let outcome = summarise(&*provider, &own_key, &path, summary);
+            let has_more = outcome.as_ref().is_ok_and(|summary| summary.digest.is_seeking_title());
+            let _ = sender.send((outcome, began.elapsed()));
+            if let Some(finished) = finished.filter(|_| has_more || began.elapsed() >= patience) {
+                finished.notify_one();
+            }
+        });
+        if !self.collect(patience) {
+            tracing::debug!(?key, "going on without a transcript that is slow to read");
+            reads.is_late = true;
+        }
+    }
+
+    /// Takes the outcome of the read that is under way. Returns false if there is one, and it goes on.
+    fn collect(&mut self, patience: Duration) -> bool {
+        let Some(running) = self.running.take() else { return true };
+        let (outcome, took) = match running.outcome.recv_timeout(patience) {
+            Ok(finished) => finished,
+            Err(mpsc::RecvTimeoutError::Disconnected) => (Err(io::Error::other("its reader failed")), Duration::ZERO),
+            Err(mpsc::RecvTimeoutError::Timeout) => {
+                self.running = Some(running);
+                return false;
+            }
+        };
+        self.behind_since = None;
+        match outcome {
+            Ok(summary) => {
+                self.summary = Summary { revision: Some(running.revision), ..summary };
+                self.failure = None;
+            }
+            Err(error) => self.fail(error, Some(running.revision), took),
+        }
+        true
+    }
+
+    fn fail(&mut self, error: io::Error, revision: Option<String>, took: Duration) {
+        // One failure may only mean that the file was cut or replaced while we read it.
+        let is_first = self.failure.is_none();
+        let mut backoff = self.failure.take().map_or(RETRY, |failure| failure.backoff);
+        let rest = backoff.delay().max(took * UNCHANGED_DUTY);
+        tracing::debug!(path = ?self.path, ?took, ?rest, "cannot read a transcript: {error}");
+        let now = Instant::now();
+        let changed_at = if is_first || took < PATIENCE { now } else { now + took * CHANGED_DUTY };
+        self.failure = Some(Failure { error, backoff, changed_at, unchanged_at: now + rest });
+        self.summary = Summary { revision, ..Summary::default() };
+    }
+}
+
+/// Adds what was appended since `summary` was made.
+fn summarise(provider: &dyn Provider, key: &Key, path: &Path, mut summary: Summary) -> io::Result<Summary> {
+    provider.digest(&key.native_id, path, &mut summary.digest)?;
+    let mut history = provider.open(&key.native_id, path)?;
+    while history.cost() < MAX_LAST_MESSAGE_COST {
+        let Some(step) = history.previous()? else {
+            summary.last_message = None;
+            break;
+        };
+        if let Some(message) = step.entries.iter().rfind(|entry| entry.kind == EntryKind::Message) {
+            summary.last_message = Some(one_line(&message.text, MAX_LAST_MESSAGE_CHARS));
+            break;
+        }
+    }
+    Ok(summary)
+}

@@ -1,0 +1,241 @@
+//! All the readers, and the reads that the API makes through them.
+
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+    sync::{Arc, PoisonError, RwLock},
+    time::Instant,
+};
+
+use tracing::debug;
+
+use super::{
+    claude, codex, copilot,
+    home::{Home, modified},
+    located::{Found, Located},
+    opencode, pi,
+    provider::{Provider, is_valid_id},
+    setup::{Places, Setup},
+};
+use crate::{
+    model::{EnvironmentKind, Error, Integration, Key, Reason, Result, TranscriptPage},
+    platform::Vars,
+    transcript::{
+        history::{Failure, History},
+        log::Unpacker,
+        page::{self, PageRequest},
+        search::{self, Hit, Query, Stop},
+    },
+};
+
+type Constructor = fn(&Setup) -> Box<dyn Provider>;
+
+const READERS: &[(&str, Constructor)] = &[
+    ("copilot", copilot::reader),
+    ("claude", claude::reader),
+    ("codex", codex::reader),
+    ("opencode", opencode::reader),
+    ("pi", pi::reader),
+    ("kilo", opencode::kilo_reader),
+    ("omp", pi::omp_reader),
+];
+
+/// Of homes and stores that panes have named, for all agents together.
+const MAX_LEARNT_PLACES: usize = 64;
+
+/// One agent's reader for one home.
+#[derive(Clone)]
+struct Reader {
+    name: &'static str,
+    provider: Arc<dyn Provider>,
+    store: Option<PathBuf>,
+}
+
+/// Every reader of this environment. All methods block.
+pub struct Providers {
+    vars: Vars,
+    user_home: PathBuf,
+    kind: EnvironmentKind,
+    unpacker: Unpacker,
+    /// Each agent's usual home comes before its others.
+    readers: RwLock<Vec<Reader>>,
+    max_readers: usize,
+    located: Located,
+}
+
+impl Providers {
+    /// Compressed transcripts are unpacked into nameless files in `scratch`.
+    pub fn new(
+        vars: &Vars,
+        user_home: &Path,
+        kind: EnvironmentKind,
+        places: &BTreeMap<String, Places>,
+        scratch: &Path,
+    ) -> Self {
+        let providers = Self {
+            vars: vars.clone(),
+            user_home: user_home.to_owned(),
+            kind,
+            unpacker: Unpacker::new(scratch),
+            readers: RwLock::default(),
+            max_readers: READERS.len()
+                + places.values().map(|places| places.homes.len()).sum::<usize>()
+                + MAX_LEARNT_PLACES,
+            located: Located::default(),
+        };
+        for (name, _) in READERS {
+            let usual = places.get(*name).cloned().unwrap_or_default();
+            providers.add(name, vars, usual.clone());
+            for home in usual.homes {
+                providers.add(name, vars, Places { home: Some(home), ..Places::default() });
+            }
+        }
+        providers
+    }
+
+    fn add(&self, name: &str, vars: &Vars, places: Places) {
+        let Some((name, construct)) = READERS.iter().find(|(known, _)| *known == name) else { return };
+        let store = places.store.clone();
+        let setup =
+            Setup { vars, user_home: &self.user_home, places, kind: self.kind, unpacker: self.unpacker.clone() };
+        let provider: Arc<dyn Provider> = construct(&setup).into();
+        let home = provider.home().path().to_owned();
+        let is_known =
+            |known: &Reader| known.name == *name && known.provider.home().path() == home && known.store == store;
+        let mut readers = self.readers.write().unwrap_or_else(PoisonError::into_inner);
+        if readers.len() < self.max_readers && !readers.iter().any(is_known) {
+            debug!(name, ?home, ?store, "reading an agent's home");
+            readers.push(Reader { name, provider, store });
+        }
+    }
+
+    /// Also reads the home that an agent has when `variable` has this value, or if that is empty, none.
+    pub(super) fn add_home(&self, name: &str, variable: &str, value: String) {
+        // A relative one is relative to where the agent was started, which we must not guess.
+        if value.is_empty() || Path::new(&value).is_absolute() || Path::new(&value).starts_with("~") {
+            self.add(name, &self.vars.clone().with(variable, value), Places::default());
+        }
+    }
+
+    pub(super) fn add_store(&self, name: &str, store: &Path) {
+        self.add(name, &self.vars, Places { store: Some(store.to_owned()), ..Places::default() });
+    }
+
+    pub(super) fn home_at(&self, path: &Path) -> Home {
+        Home::new(path.to_owned(), self.kind)
+    }
+
+    /// An agent comes once for each of its homes.
+    pub(super) fn all(&self) -> Vec<(&'static str, Arc<dyn Provider>)> {
+        let readers = self.readers.read().unwrap_or_else(PoisonError::into_inner);
+        readers.iter().map(|reader| (reader.name, reader.provider.clone())).collect()
+    }
+
+    fn named(&self, name: &str) -> Vec<Arc<dyn Provider>> {
+        let readers = self.readers.read().unwrap_or_else(PoisonError::into_inner);
+        readers.iter().filter(|reader| reader.name == name).map(|reader| reader.provider.clone()).collect()
+    }
+
+    /// The reader for an agent's usual home.
+    pub(super) fn get(&self, name: &str) -> Option<Arc<dyn Provider>> {
+        self.named(name).into_iter().next()
+    }
+
+    /// Lets go of what has not been used for a while.
+    pub(super) fn tidy(&self, now: Instant) {
+        self.unpacker.close_unused(now);
+        self.located.forget_unused(now);
+    }
+
+    /// The id that a reported path stands for. This opens nothing.
+    pub fn id_in_path(&self, provider: &str, path: &str) -> Option<String> {
+        let stem = path.rsplit(['/', '\\']).next()?.strip_suffix(".jsonl")?;
+        Some(self.get(provider)?.id_in(stem).to_owned())
+    }
+
+    /// The reader for the home that has this conversation.
+    pub(super) fn checked(&self, key: &Key) -> Result<Arc<dyn Provider>, Reason> {
+        match &self.named(&key.provider)[..] {
+            [only] if is_valid_id(&key.native_id) => Ok(only.clone()),
+            _ => Ok(self.located.recall(key).map_or_else(|| self.find(key), Ok)?.provider),
+        }
+    }
+
+    /// The conversation's transcript, without a search if the last one still holds.
+    pub(super) fn locate(&self, key: &Key) -> Result<PathBuf, Reason> {
+        self.located.recall(key).map_or_else(|| self.find(key), Ok)?.path
+    }
+
+    fn find(&self, key: &Key) -> Result<Found, Reason> {
+        let providers = self.named(&key.provider);
+        let id = key.native_id.as_str();
+        if !providers.is_empty() && !is_valid_id(id) {
+            return Err(Reason::InvalidNativeId);
+        }
+        let began = Instant::now();
+        let mut homes: Vec<Found> =
+            providers.into_iter().map(|provider| Found { path: provider.locate(id), provider }).collect();
+        if homes.len() > 1 {
+            // Before its first prompt a conversation has a holder but no transcript. A copied one is in two homes.
+            homes.sort_by_cached_key(|Found { provider, path }| {
+                let is_held = provider.holders(&[id]).iter().any(|(held, _)| held == id);
+                let written = path.as_deref().ok().filter(|_| provider.confirm(id).is_ok()).and_then(modified);
+                Reverse((written.is_some(), is_held, written))
+            });
+        }
+        let found = homes.into_iter().next().ok_or(Reason::UnsupportedProvider)?;
+        self.located.note(key, &found, began.elapsed());
+        Ok(found)
+    }
+
+    pub(super) fn open(&self, key: &Key, deadline: Option<Instant>) -> Result<Box<dyn History>, Failure> {
+        let found = self.find(key).map_err(Error::no_transcript)?;
+        let path = found.path.map_err(Error::no_transcript)?;
+        Ok(found.provider.open_until(&key.native_id, &path, deadline)?)
+    }
+
+    pub fn page(&self, key: &Key, request: &PageRequest) -> Result<TranscriptPage> {
+        let read = || page::read(self.open(key, None)?.as_mut(), request);
+        match read() {
+            Err(Failure::Read(cause)) => {
+                debug!(?key, %cause, "reading a page again");
+                Ok(read()?)
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    /// The newest messages that match, and why the search stopped before the start, if it did.
+    pub fn search(
+        &self,
+        key: &Key,
+        query: &Query,
+        limit: usize,
+        deadline: Instant,
+    ) -> Result<(Vec<Hit>, Option<Stop>)> {
+        match self.open(key, Some(deadline)) {
+            Err(Failure::Read(cause)) if cause.kind() == io::ErrorKind::TimedOut => {
+                Ok((Vec::new(), Some(Stop::TimeLimit)))
+            }
+            history => Ok(search::run(history?.as_mut(), query, limit, deadline).map_err(Failure::Read)?),
+        }
+    }
+
+    pub fn integrations(&self) -> Vec<Integration> {
+        let describe = |name: &str, provider: Arc<dyn Provider>| {
+            let mut integration = Integration {
+                provider: name.to_owned(),
+                herdr_integration: Some(provider.herdr_integration().is_file()),
+                reader: true,
+                home: Some(provider.home().path().to_string_lossy().into_owned()),
+                home_exists: provider.home().path().is_dir(),
+                ..Integration::default()
+            };
+            provider.diagnose(&mut integration);
+            integration
+        };
+        READERS.iter().filter_map(|(name, _)| Some(describe(name, self.get(name)?))).collect()
+    }
+}

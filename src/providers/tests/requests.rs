@@ -1,0 +1,103 @@
+//! What an agent asks is shown whole, and as it was asked.
+
+use super::support::*;
+use crate::model::{Question, Request, RequestId};
+
+fn requests(session: &Session) -> Vec<Request> {
+    session.facts().activity.unwrap().requests
+}
+
+fn claude_asking(tool: &str, input: Value, reason: &str) -> Session {
+    let call = json!([{"type": "tool_use", "id": "c1", "name": tool, "input": input}]);
+    let session = Session::with_log("claude", lines([claude("assistant", "a", None, call)]));
+    session.claim(std::process::id(), json!({"status": "waiting", "waitingFor": reason}));
+    session
+}
+
+#[test]
+fn a_command_keeps_its_line_breaks_spaces_and_end() {
+    let command = format!("# list\nrm \"my  file\"\n{} && rm -rf data", "true; ".repeat(1000));
+    let activity = claude_asking("Bash", json!({"command": command}), "permission prompt").facts().activity.unwrap();
+    assert_eq!(activity.waiting_for.unwrap().command.as_ref(), Some(&command));
+    assert_eq!(
+        activity.requests,
+        [Request {
+            id: RequestId::of(ID, "c1"),
+            tool: Some("Bash".into()),
+            tool_call_id: Some("c1".into()),
+            text: command,
+            ..Request::default()
+        }]
+    );
+}
+
+#[test]
+fn a_request_past_the_cap_says_that_it_is_cut() {
+    for input in [json!({"command": "é".repeat(40_000)}), json!({"file_path": "a", "content": "x\n".repeat(40_000)})] {
+        let request = requests(&claude_asking("Tool", input, "permission prompt")).remove(0);
+        assert!(request.clipped);
+        assert_eq!(request.text.len() + request.diff.unwrap_or_default().len(), 64 << 10);
+    }
+}
+
+#[test]
+fn an_edit_is_a_diff_and_an_unknown_tool_shows_all_its_arguments() {
+    let edit = json!({"file_path": "a.txt", "old_string": "one\ntwo", "new_string": "one\nthree"});
+    let session = claude_asking("Edit", edit, "permission prompt");
+    let request = requests(&session).remove(0);
+    assert_eq!(request.text, "a.txt");
+    assert_eq!(request.diff.as_deref(), Some("--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n"));
+    assert_eq!(session.whole().entries[0].diff, request.diff);
+
+    let post = json!({"url": "http://a.example", "body": "secret"});
+    assert_eq!(requests(&claude_asking("Post", post.clone(), "permission prompt"))[0].text, post.to_string());
+}
+
+#[test]
+fn questions_and_plans_are_told_from_approvals() {
+    let session = Session::recorded("copilot/ask-user-pending").held();
+    let request = requests(&session).remove(0);
+    assert_eq!(request.kind, RequestKind::Question);
+    let options = vec!["red".to_owned(), "blue".to_owned()];
+    assert_eq!(
+        request.questions,
+        [Question { text: "Which colour?".into(), options, multiple: false, free_text: true }]
+    );
+    assert_eq!(texts(&session.whole(), EntryKind::ToolCall), ["Which colour?"]);
+    assert_eq!(requests(&Session::recorded("copilot/plan-review-pending").held())[0].kind, RequestKind::Plan);
+}
+
+#[test]
+fn claudes_other_approvals_are_not_blamed_on_a_running_call() {
+    for reason in ["sandbox request", "worker request", "goal proposal"] {
+        let activity = claude_asking("Bash", json!({"command": "make"}), reason).facts().activity.unwrap();
+        assert_eq!(
+            activity.waiting_for,
+            Some(WaitingFor { kind: WaitKind::Approval, tool: None, command: None, question: None })
+        );
+    }
+}
+
+#[test]
+fn every_open_request_is_listed_under_its_own_id() {
+    let session = Session::recorded("copilot/parallel-approvals").held();
+    let log = std::fs::read_to_string(session.path()).unwrap();
+    write(&session.path(), log.split("permission.completed").next().unwrap().as_bytes());
+    let mut open = requests(&session);
+    open.sort_by_key(|request| request.text.clone());
+    assert_eq!(open.iter().map(|request| &request.text).collect::<Vec<_>>(), ["mkdir two", "touch one.txt"]);
+    assert_ne!(open[0].id, open[1].id);
+    assert!(requests(&Session::recorded("copilot/subagent-approval-pending").held())[0].subagent);
+    assert_eq!(requests(&Session::recorded("codex/approval-pending"))[0].text, "touch notes.txt && echo created");
+}
+
+#[test]
+fn a_path_dialog_names_its_path() {
+    let asked = json!({
+        "requestId": "r",
+        "permissionRequest": {"kind": "shell", "fullCommandText": "cat ../b"},
+        "promptRequest": {"kind": "path", "paths": ["/a/b"]},
+    });
+    let session = Session::with_log("copilot", lines([copilot("permission.requested", asked)])).held();
+    assert_eq!(requests(&session)[0].text, "cat ../b\n\nPath: /a/b");
+}

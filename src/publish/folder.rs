@@ -1,0 +1,190 @@
+//! The published folder's files. It may hold someone else's too, so we keep a list of our own, outside it.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    model::{Error, Result},
+    platform::{
+        files::{self, Survive},
+        stored::{self, Stored},
+    },
+};
+
+pub const INDEX: &str = "index.md";
+pub const SUBFOLDER: &str = "conversations";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Manifest {
+    directory: PathBuf,
+    /// Each file that we wrote, with a mark of its content if that is final.
+    files: BTreeMap<String, Option<u64>>,
+}
+
+pub struct Page {
+    /// Relative to the folder, with `/`.
+    pub name: String,
+    pub content: String,
+    /// Set if the page need not be written again until this changes.
+    pub mark: Option<u64>,
+}
+
+pub struct Folder {
+    manifest_path: PathBuf,
+    manifest: Manifest,
+    is_saved: bool,
+}
+
+impl Folder {
+    pub fn load(state_dir: &Path) -> Result<Self> {
+        let manifest_path = state_dir.join("published.json");
+        let manifest = match stored::load(&manifest_path)? {
+            Stored::Found(manifest) => manifest,
+            Stored::Absent | Stored::Damaged(_) => Manifest::default(),
+        };
+        Ok(Self { manifest_path, manifest, is_saved: true })
+    }
+
+    /// Whether someone else's file stands where our index would go.
+    pub fn has_foreign_index(state_dir: &Path, directory: &Path) -> bool {
+        let is_ours =
+            |folder: Self| folder.manifest.directory == directory && folder.manifest.files.contains_key(INDEX);
+        fs::symlink_metadata(directory.join(INDEX)).is_ok() && !Self::load(state_dir).is_ok_and(is_ours)
+    }
+
+    /// Removes what we wrote to any other directory.
+    pub fn move_to(&mut self, directory: &Path) -> Result<()> {
+        if self.manifest.directory != directory {
+            self.remove_all()?;
+            self.manifest.directory = directory.to_owned();
+        }
+        Ok(())
+    }
+
+    pub fn remove_all(&mut self) -> Result<()> {
+        if !self.manifest.files.is_empty() {
+            self.retain(|_| false)?;
+            // These fail, as they should, if anything else is in there.
+            let _ = fs::remove_dir(self.manifest.directory.join(SUBFOLDER));
+            let _ = fs::remove_dir(&self.manifest.directory);
+        }
+        Ok(())
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) -> Result<()> {
+        let doomed: Vec<String> = self.manifest.files.keys().filter(|name| !keep(name)).cloned().collect();
+        let is_redirected = !doomed.is_empty() && self.manifest.directory.join(SUBFOLDER).is_symlink();
+        for name in doomed {
+            let path = self.manifest.directory.join(&name);
+            if !(is_redirected && name.starts_with(SUBFOLDER)) {
+                files::remove(&path).map_err(|error| Error::file("remove", &path, error))?;
+            }
+            self.manifest.files.remove(&name);
+            self.is_saved = false;
+        }
+        self.save()
+    }
+
+    pub fn mark_of(&self, name: &str) -> Option<u64> {
+        *self.manifest.files.get(name)?
+    }
+
+    /// Forgets our files that someone has deleted, and returns whether there were any.
+    /// The final ones can be thousands, so they are looked at only if asked or if another is gone.
+    pub fn notice_losses(&mut self, thoroughly: bool) -> bool {
+        let Manifest { directory, files } = &mut self.manifest;
+        let before = files.len();
+        let exists = |name: &String| directory.join(name).is_file();
+        if thoroughly || files.iter().any(|(name, mark)| mark.is_none() && !exists(name)) {
+            files.retain(|name, _| exists(name));
+        }
+        self.is_saved &= files.len() == before;
+        files.len() < before
+    }
+
+    /// Writes every page that it can, and returns the first error.
+    pub fn write(&mut self, mut pages: Vec<Page>) -> Result<()> {
+        self.prepare()?;
+        let mut outcome = Ok(());
+        pages.retain(|page| {
+            let path = self.manifest.directory.join(&page.name);
+            let is_foreign = !self.manifest.files.contains_key(&page.name) && fs::symlink_metadata(&path).is_ok();
+            if is_foreign && outcome.is_ok() {
+                outcome = Err(Error::file(
+                    "publish",
+                    &path,
+                    "someone else's file has that name; move it, or publish to another folder",
+                ));
+            }
+            !is_foreign
+        });
+        // Listed before they exist, or a crash would leave files that we take for someone else's.
+        let mut added = Vec::new();
+        for page in &pages {
+            let before = self.manifest.files.insert(page.name.clone(), None);
+            self.is_saved &= before == Some(None);
+            added.extend(before.is_none().then_some(&page.name));
+        }
+        // Names that were never written are not ours, and were not deleted either.
+        if let Err(error) = self.save() {
+            for name in added {
+                self.manifest.files.remove(name);
+            }
+            return Err(error);
+        }
+        for page in pages {
+            let path = self.manifest.directory.join(&page.name);
+            match files::replace(&path, page.content.as_bytes(), Survive::Crash) {
+                Ok(()) => self.is_saved &= self.manifest.files.insert(page.name, page.mark) == Some(page.mark),
+                Err(error) => {
+                    // Or the next round would take it for deleted.
+                    if !path.exists() {
+                        self.manifest.files.remove(&page.name);
+                        self.is_saved = false;
+                    }
+                    outcome = outcome.and(Err(Error::file("write", &path, error)));
+                }
+            }
+        }
+        outcome.and(self.save())
+    }
+
+    fn prepare(&self) -> Result<()> {
+        let top = &self.manifest.directory;
+        let sub = top.join(SUBFOLDER);
+        if fs::symlink_metadata(&sub).is_ok_and(|found| !found.is_dir()) {
+            return Err(Error::file(
+                "publish into",
+                &sub,
+                "it is not a real directory; move it, or publish to another folder",
+            ));
+        }
+        if !sub.exists() {
+            // A directory that holds other files keeps its permissions; ours are owner-only themselves.
+            let is_empty = fs::read_dir(top).is_ok_and(|mut entries| entries.next().is_none());
+            let closed = if is_empty { files::make_private(top) } else { files::create_private_dir(top) };
+            closed
+                .and_then(|()| files::create_private_dir(&sub))
+                .map_err(|error| Error::file("create", &sub, error))?;
+        }
+        Ok(())
+    }
+
+    pub fn sweep(&self) {
+        files::sweep(&self.manifest.directory);
+        files::sweep(&self.manifest.directory.join(SUBFOLDER));
+    }
+
+    fn save(&mut self) -> Result<()> {
+        if !self.is_saved {
+            stored::save(&self.manifest_path, &self.manifest)?;
+            self.is_saved = true;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! Reading a conversation's two views for its file, and no more often than they can have changed.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::{pace::Pace, views};
+use crate::{
+    access::Caller,
+    api::Api,
+    model::{Conversation, Error, Reason, TerminalParams, TranscriptParams, fingerprint, markdown},
+    platform::blocking,
+};
+
+const ENTRIES: u32 = 200;
+/// A hung herdr or peer must not hold up the other files.
+const SCREEN_TIMEOUT: Duration = Duration::from_secs(1);
+const TRANSCRIPT_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Views {
+    pub pace: Pace,
+    pub row: Arc<Conversation>,
+    pub terminal: String,
+    /// Of the screen's text, since its time alone is no reason to write.
+    screen_mark: u64,
+    pub transcript: String,
+    pub newest_message: String,
+    /// The revision that `transcript` shows, if it could be read.
+    pub revision: Option<String>,
+}
+
+/// A read that outlasted a stop would leave no time to mark the files offline.
+async fn within<T>(limit: Duration, stop: &CancellationToken, read: impl Future<Output = T>) -> Option<T> {
+    stop.run_until_cancelled(timeout(limit, read)).await?.ok()
+}
+
+impl Views {
+    /// Reads what may have changed, and returns whether anything has.
+    pub async fn refresh(
+        &mut self,
+        api: &Api,
+        stop: &CancellationToken,
+        row: &Arc<Conversation>,
+        has_turn: bool,
+    ) -> bool {
+        let mut has_changed = !Arc::ptr_eq(row, &self.row) && row.differs_from(&self.row);
+        let is_behind = row.id != self.row.id
+            || self.revision != row.transcript_revision
+            || row.views.transcript != self.row.views.transcript;
+        self.row = row.clone();
+        if is_behind && (has_changed || has_turn) {
+            has_changed |= self.read_transcript(api, stop).await;
+        }
+        if has_changed || has_turn {
+            has_changed |= self.read_screen(api, stop).await;
+        }
+        has_changed
+    }
+
+    /// Returns whether it could be read.
+    async fn read_transcript(&mut self, api: &Api, stop: &CancellationToken) -> bool {
+        let params = TranscriptParams { target: self.row.id.to_string(), limit: Some(ENTRIES), ..Default::default() };
+        let read = async {
+            let page = api.transcript(Caller::FOLDER, params).await?;
+            blocking(move || (views::transcript(&page), views::newest_message(&page))).await
+        };
+        match within(TRANSCRIPT_TIMEOUT, stop, read).await.unwrap_or_else(|| Err(Error::no_transcript(Reason::Offline)))
+        {
+            Ok((text, newest_message)) => {
+                self.transcript = text;
+                self.newest_message = newest_message;
+                self.revision.clone_from(&self.row.transcript_revision);
+                return true;
+            }
+            // What an unreachable peer last said is still worth reading, and says when it was read.
+            Err(error) if error.view_reason() == Some(Reason::Offline) && self.revision.is_some() => {}
+            Err(error) => {
+                tracing::debug!(%error, "publishing a gap in place of a transcript");
+                self.transcript = views::unavailable(&error);
+                self.newest_message.clear();
+                self.revision = None;
+            }
+        }
+        false
+    }
+
+    /// Returns whether it differs.
+    async fn read_screen(&mut self, api: &Api, stop: &CancellationToken) -> bool {
+        let read = api.terminal(Caller::FOLDER, TerminalParams { target: self.row.id.to_string(), format: None });
+        let screen =
+            within(SCREEN_TIMEOUT, stop, read).await.unwrap_or_else(|| Err(Error::no_terminal(Reason::Offline)));
+        let mark = fingerprint(screen.as_ref().map_or_else(|error| &error.message, |screen| &screen.text).as_bytes());
+        self.terminal = screen.map_or_else(|error| views::unavailable(&error), |screen| markdown::terminal(&screen));
+        std::mem::replace(&mut self.screen_mark, mark) != mark
+    }
+}

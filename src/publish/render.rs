@@ -1,0 +1,235 @@
+//! The folder's Markdown. It must read well as source and rendered, on a narrow screen.
+
+use std::{fmt::Write, sync::Arc};
+
+use serde_json::json;
+
+use super::{folder::SUBFOLDER, reading::Views, requests::requests};
+use crate::model::{
+    Availability, Conversation, EnvironmentState, Listing, Status, Time, fingerprint,
+    markdown::{code, prose},
+    text::{json_line, one_line, slug},
+};
+
+/// t3code stops reading at 1 MiB.
+const MAX_INDEX_BYTES: usize = 900 << 10;
+const MAX_REQUESTS_BYTES: usize = 400 << 10;
+const MAX_REQUESTS_BYTES_IN_INDEX: usize = 2 << 10;
+const MAX_ENDED_IN_INDEX: usize = 50;
+const MAX_NAME_CHARS: usize = 100;
+const MAX_TITLE_CHARS: usize = 80;
+const MAX_PREVIEW_CHARS: usize = 120;
+
+const LIVE_VIEWS: &str = "\nFor a live view, start a thread with the provider **herdr** and send `/ls`, or run the action \
+    \"Watch herdr agents\".\n";
+
+/// How long a file can be believed.
+#[derive(Clone, Copy)]
+pub struct Validity {
+    pub written: Time,
+    /// `None` once the sidecar has stopped.
+    pub until: Option<Time>,
+}
+
+impl Validity {
+    fn banner(self) -> String {
+        let written = self.written.for_people();
+        match self.until {
+            Some(until) => format!(
+                "> **A snapshot, written {written}.** Refresh for a newer one.\n>\n> If none has come by {}, the host is offline and statuses are unknown.\n",
+                until.for_people()
+            ),
+            None => {
+                format!(
+                    "> **Offline: not current.**\n>\n> spyglass stopped at {written}.\n> Every status is unknown.\n"
+                )
+            }
+        }
+    }
+}
+
+fn title(row: &Conversation) -> String {
+    prose(&one_line(row.display_title(), MAX_TITLE_CHARS))
+}
+
+fn place(state: &EnvironmentState) -> String {
+    format!("{} ({})", prose(state.name()), prose(&state.environment.origin()))
+}
+
+/// Follows from the path, which is fixed and unique within an environment.
+pub fn file_name(row: &Conversation, state: &EnvironmentState) -> String {
+    let mut name = row.path.split('/').skip(1).map(slug).collect::<Vec<_>>().join("-");
+    if row.path.session_slug().is_none() {
+        // Managed paths repeat.
+        name = format!("{}-{}", row.short_id(), row.path.split('/').map(slug).collect::<Vec<_>>().join("-"));
+    }
+    if name.len() > MAX_NAME_CHARS || state.peer.is_some() {
+        name.truncate(MAX_NAME_CHARS);
+        let _ = write!(name, "-{:08x}", fingerprint(format!("{}{}", row.environment_id, row.path).as_bytes()) >> 32);
+    }
+    format!("{SUBFOLDER}/{name}.md")
+}
+
+pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
+    let mut out = format!("# herdr conversations\n\n{}", validity.banner());
+    if validity.until.is_some() {
+        out.push_str(LIVE_VIEWS);
+    }
+    let gaps: Vec<String> = listing.environments.iter().flat_map(EnvironmentState::gaps).collect();
+    if !gaps.is_empty() && validity.until.is_some() {
+        out.push_str("\n## Cannot be seen\n\n");
+        for gap in &gaps {
+            let _ = writeln!(out, "- {}", code(gap));
+        }
+    }
+    let sections = [
+        (Status::Blocked, "Needs you"),
+        (Status::Working, "Working"),
+        (Status::Idle, "Idle"),
+        (Status::Unknown, "Status unknown"),
+        (Status::Ended, "Ended"),
+    ];
+    for (status, heading) in sections {
+        let rows: Vec<_> = listing.conversations.iter().filter(|row| row.status == status).collect();
+        if !rows.is_empty() {
+            let _ = writeln!(out, "\n## {heading} ({})", rows.len());
+        }
+        for (shown, row) in rows.iter().enumerate() {
+            if out.len() > MAX_INDEX_BYTES || (status == Status::Ended && shown == MAX_ENDED_IN_INDEX) {
+                let _ = writeln!(out, "\n{} more are in `{SUBFOLDER}/`.", rows.len() - shown);
+                break;
+            }
+            if let Some(state) = listing.environment_of(row) {
+                index_item(&mut out, row, state);
+            }
+        }
+    }
+    if listing.conversations.is_empty() {
+        out.push_str(if gaps.is_empty() {
+            "\nNo agent is running in herdr.\n"
+        } else {
+            "\nNo conversation has been seen yet.\n"
+        });
+    }
+    out
+}
+
+fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
+    let waiting = requests(row, MAX_REQUESTS_BYTES_IN_INDEX, "The conversation's file has the rest.");
+    let _ = writeln!(out, "\n**{}**\n{waiting}", title(row));
+    if row.status == Status::Unknown {
+        let _ = writeln!(out, "- Status {}, last known {}", row.status_label(), row.last_known_status);
+    }
+    if let Some(answer) = on_screen(row).filter(|answer| *answer != "yes") {
+        let _ = writeln!(out, "- On screen: {answer}");
+    }
+    if let Some(failure) = row.failure() {
+        let _ = writeln!(out, "- **Failed:** {}", prose(&failure));
+    }
+    if let Some(message) = row.last_message.as_deref().filter(|_| !row.is_ended()) {
+        let _ = writeln!(out, "- Last message: {}", prose(&one_line(message, MAX_PREVIEW_CHARS)));
+    }
+    let directory = row.cwd.as_deref().map(|cwd| format!(" in {}", code(cwd))).unwrap_or_default();
+    let _ = writeln!(out, "- {} {}{directory} on {}", slug(&row.provider), row.short_id(), place(state));
+    // t3code shows the file's name in place of a link's text, so that text must carry no fact.
+    let _ = writeln!(out, "- Read [the conversation]({})", file_name(row, state));
+}
+
+/// Ended rows that do not fit are left out, oldest first, and counted.
+pub fn index_json(listing: &Listing, validity: Validity) -> String {
+    let mut room = MAX_INDEX_BYTES;
+    let with_file = |row: &Arc<Conversation>| {
+        let mut line = json_line(row);
+        line.pop();
+        let _ =
+            write!(line, r#","file":{}}}"#, json_line(&listing.environment_of(row).map(|state| file_name(row, state))));
+        room = room.checked_sub(line.len() + 2)?;
+        Some(line)
+    };
+    let rows: Vec<String> = listing.conversations.iter().map_while(with_file).collect();
+    let mut head = json_line(&json!({
+        "generated_at": validity.written,
+        "stale_after": validity.until.unwrap_or(validity.written),
+        "seq": listing.seq,
+        "environments": listing.environments,
+        "omitted": listing.conversations.len() - rows.len(),
+    }));
+    head.pop();
+    format!("{head},\"conversations\":[\n{}\n]}}\n", rows.join(",\n"))
+}
+
+pub fn project_actions(top_command: &str) -> String {
+    format!("{:#}\n", json!({ "scripts": [{ "name": "Watch herdr agents", "command": top_command }] }))
+}
+
+/// Whether its pane shows it, since one pane may hold several conversations.
+fn on_screen(row: &Conversation) -> Option<&'static str> {
+    if row.availability != Availability::Live || row.locations.is_empty() {
+        return None;
+    }
+    Some(match row.screen_location().map(|location| location.on_screen) {
+        Some(Some(_)) => "yes",
+        Some(None) => "not known",
+        None => "no, its pane shows another conversation",
+    })
+}
+
+pub fn conversation(
+    row: &Conversation,
+    state: &EnvironmentState,
+    validity: Validity,
+    terminal: &str,
+    views: &Views,
+) -> String {
+    let banner = if row.is_ended() {
+        format!(
+            "> **Ended.** Seen gone at {}.\n> This file is final unless it is resumed.\n",
+            row.status_changed_at.for_people()
+        )
+    } else {
+        validity.banner()
+    };
+    let waiting = requests(row, MAX_REQUESTS_BYTES, "Read the rest in the agent's terminal.");
+    // t3code resolves a link from the project's root, not from the file.
+    let mut out =
+        format!("# {}\n\n{banner}{waiting}{}\nBack to [the list](index.md)\n\n", title(row), views.newest_message);
+    let mut fact = |label: &str, value: Option<String>| {
+        if let Some(value) = value {
+            let _ = writeln!(out, "- **{label}:** {value}");
+        }
+    };
+    fact("Status", Some(row.status_label()));
+    fact("On screen", on_screen(row).map(str::to_owned));
+    fact("Failed", row.failure().as_deref().map(prose));
+    fact(
+        "Last known",
+        (row.availability != Availability::Live && !row.is_ended()).then(|| row.last_known_status.to_string()),
+    );
+    fact("Source", row.status_basis().map(str::to_owned));
+    fact(
+        "herdr says",
+        row.herdr_status
+            .as_deref()
+            .filter(|said| row.provider_status.is_some() && *said != row.status.to_string())
+            .map(code),
+    );
+    fact("Background work", row.background_work.then(|| "still running".to_owned()));
+    fact("Observed", Some(row.observed_at.for_people()));
+    fact("Last message", row.last_message.as_deref().filter(|_| views.newest_message.is_empty()).map(prose));
+    let model = row.model.as_deref().map(|model| format!(" ({})", prose(model)));
+    fact("Agent", Some(prose(&row.provider) + &model.unwrap_or_default()));
+    fact("Origin", Some(format!("herdr on {}", place(state))));
+    fact("Owner", Some(row.owner.explanation()));
+    for location in &row.locations {
+        fact("Pane", Some(format!("{} in session {}", code(&location.pane_id), code(&location.herdr_session))));
+    }
+    fact("Directory", row.cwd.as_deref().map(code));
+    fact("Branch", row.git_branch.as_deref().map(code));
+    fact("Id", Some(code(&row.id.to_string())));
+    fact("Native id", row.native_session_id.as_deref().map(code));
+    fact("Resume with", row.resume_command.as_deref().map(code));
+    for note in &row.notes {
+        fact("Note", Some(code(&note.message)));
+    }
+    format!("{out}\n## Terminal view\n\n{terminal}\n## Transcript\n\n{}", views.transcript)
+}

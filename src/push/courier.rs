@@ -1,0 +1,127 @@
+//! Handing one push to a push service. It follows no redirect.
+
+use std::{error::Error as _, io, net::SocketAddr, time::Duration};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, Limited};
+use hyper::{Request, StatusCode, header};
+use hyper_rustls::HttpsConnectorBuilder;
+use hyper_util::{
+    client::legacy::{
+        Client,
+        connect::{HttpConnector, dns::Name},
+    },
+    rt::TokioExecutor,
+};
+
+use super::{
+    endpoint::{Endpoint, is_public},
+    news::{Kind, News},
+    vapid::Vapid,
+};
+use crate::model::{
+    PushRefusal, Time,
+    text::{inert_line, json_line},
+};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+/// How long a service holds a push for a phone that is off.
+const TIME_TO_LIVE: Duration = Duration::from_secs(6 * 3600);
+const MAX_REPLY_BYTES: usize = 16 << 10;
+
+/// What a refusal means for the subscription.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    /// The service does not know it any more.
+    Gone,
+    /// It will not take this push.
+    Rejected,
+    /// The push has not gone, and may yet.
+    TryLater,
+    /// It may have gone, so it is not sent again.
+    Unknown,
+}
+
+pub struct Failure {
+    pub verdict: Verdict,
+    pub refusal: PushRefusal,
+}
+
+impl Failure {
+    pub fn new(verdict: Verdict, status: Option<StatusCode>, message: &str) -> Self {
+        let status = status.map(|status| status.as_u16());
+        Self { verdict, refusal: PushRefusal { at: Time::now(), status, message: inert_line(message, 300) } }
+    }
+}
+
+pub async fn send(endpoint: Endpoint, news: &News, vapid: &Vapid, contact: &str) -> Result<(), Failure> {
+    let request = request(endpoint, news, vapid, contact);
+    let request = request.map_err(|error| Failure::new(Verdict::Rejected, None, &error.to_string()))?;
+    let silent = |_| Err(Failure::new(Verdict::Unknown, None, "the push service did not answer"));
+    tokio::time::timeout(PATIENCE, exchange(request)).await.unwrap_or_else(silent)
+}
+
+fn request(
+    endpoint: Endpoint,
+    news: &News,
+    vapid: &Vapid,
+    contact: &str,
+) -> Result<Request<Full<Bytes>>, Box<dyn std::error::Error + Send + Sync>> {
+    let mut request = endpoint.builder.with_valid_duration(TIME_TO_LIVE).build(json_line(news))?;
+    // A dozing Android phone holds back anything less than `high`.
+    let urgency = if news.kind == Kind::Turn { "normal" } else { "high" };
+    let headers = request.headers_mut();
+    headers.insert(header::AUTHORIZATION, vapid.authorization(&endpoint.origin, contact, Time::now()).parse()?);
+    headers.insert("urgency", urgency.parse()?);
+    headers.insert("topic", news.tag.parse()?);
+    Ok(request.map(Full::from))
+}
+
+async fn exchange(request: Request<Full<Bytes>>) -> Result<(), Failure> {
+    let mut tcp = HttpConnector::new_with_resolver(tower::service_fn(public_addresses));
+    tcp.enforce_http(false);
+    tcp.set_connect_timeout(Some(PATIENCE / 2));
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but spares every install a large C build")]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = HttpsConnectorBuilder::new().with_provider_and_webpki_roots(provider);
+    let tls = tls.map_err(|error| Failure::new(Verdict::Unknown, None, &error.to_string()))?;
+    let connector = tls.https_or_http().enable_http1().wrap_connector(tcp);
+    // Pushes are rare, so no connection is kept.
+    let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
+    let response = client.request(request).await.map_err(|error| {
+        let verdict = if error.is_connect() { Verdict::TryLater } else { Verdict::Unknown };
+        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
+        Failure::new(verdict, None, &format!("the push service cannot be reached: {}", root.unwrap_or(&error)))
+    })?;
+    let status = response.status();
+    let verdict = match status.as_u16() {
+        200..300 => return Ok(()),
+        404 | 410 => Verdict::Gone,
+        429 | 500.. => Verdict::TryLater,
+        _ => Verdict::Rejected,
+    };
+    let reply = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.unwrap_or_default().to_bytes();
+    let message = format!("the push service answered {status} {}", String::from_utf8_lossy(&reply));
+    Err(Failure::new(verdict, Some(status), &message))
+}
+
+/// The connection is made to these very addresses, so a name cannot change its meaning after the check.
+async fn public_addresses(name: Name) -> io::Result<std::vec::IntoIter<SocketAddr>> {
+    let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
+    let public: Vec<_> = found.filter(|address| is_public(address.ip())).collect();
+    if public.is_empty() {
+        return Err(io::Error::other("its name has no public address"));
+    }
+    Ok(public.into_iter())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_name_that_resolves_to_this_machine_is_not_dialled() {
+        let error = public_addresses("localhost".parse().unwrap()).await.unwrap_err();
+        assert_eq!(error.to_string(), "its name has no public address");
+    }
+}

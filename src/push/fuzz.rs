@@ -1,0 +1,31 @@
+//! Entry points for a fuzzer. Nothing is sent from here.
+
+use std::path::Path;
+
+use super::{
+    courier::{Failure, Verdict},
+    endpoint::Endpoint,
+    mailbox::Mailbox,
+    vapid::Vapid,
+};
+use crate::{
+    model::PushSubscription,
+    platform::stored::{self, Stored},
+};
+
+/// A subscription that is accepted is for HTTPS, with nothing but a host in its token's audience.
+pub fn subscription(subscription: &PushSubscription) {
+    if let Ok(Endpoint { origin, .. }) = Endpoint::of(subscription, false) {
+        assert!(origin.strip_prefix("https://").is_some_and(|host| !host.contains(['/', '@', '?', '#'])), "{origin}");
+    }
+}
+
+/// Reads a file as a device's mailbox, and as our key.
+pub fn store(path: &Path) {
+    let _ = Vapid::load_or_create(path);
+    let Ok(Stored::Found(mut mailbox)) = stored::load::<Mailbox>(path) else { return };
+    if let Some(found) = &mailbox.subscription {
+        subscription(found);
+    }
+    mailbox.record(Some(&Failure::new(Verdict::Rejected, None, "")));
+}

@@ -1,0 +1,210 @@
+//! Finding what is worth a push, from one listing to the next. It touches no clock.
+
+use std::{collections::HashMap, time::Duration};
+
+use uuid::Uuid;
+
+use super::news::{News, request_tag, wait_tag};
+use crate::{
+    config::DeviceSettings,
+    model::{Availability, Conversation, LastTurn, Listing, Request, RequestKind, Status, Time, TurnOutcome},
+};
+
+/// A bridge and a file date the end of one turn a little differently.
+const SAME_END: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub struct Findings {
+    /// Every request that has waited long enough, for as long as it waits.
+    pub waiting: Vec<News>,
+    /// What happens once, such as a turn's end.
+    pub events: Vec<News>,
+    /// The wait tags of conversations that have been seen to wait no more.
+    pub freed: Vec<String>,
+}
+
+/// What is remembered of one conversation.
+struct Trail {
+    /// When each open request was first seen, by its tag.
+    asked: HashMap<String, Time>,
+    may_be_waiting: bool,
+    busy_since: Option<Time>,
+    /// No turn that ended before this is news.
+    first_seen: Time,
+    last_turn: Option<LastTurn>,
+}
+
+#[derive(Default)]
+pub struct Lookout(HashMap<Uuid, Trail>);
+
+impl Lookout {
+    pub fn look(&mut self, listing: &Listing, settings: &DeviceSettings, now: Time) -> Findings {
+        let mut findings = Findings::default();
+        let mut before = std::mem::take(&mut self.0);
+        for row in &listing.conversations {
+            let Some(mut trail) = before.remove(&row.id).or_else(|| Trail::begin(row, now)) else { continue };
+            if row.availability == Availability::Live && row.status != Status::Unknown {
+                trail.follow_requests(row, settings.push_after.0, now, &mut findings);
+                findings.events.extend(trail.follow_turns(row, settings.long_turn.0, now));
+            }
+            if !row.is_ended() {
+                self.0.insert(row.id, trail);
+            }
+        }
+        findings
+    }
+}
+
+impl Trail {
+    fn begin(row: &Conversation, now: Time) -> Option<Self> {
+        (!row.is_ended()).then(|| Self {
+            asked: HashMap::new(),
+            may_be_waiting: true,
+            busy_since: None,
+            first_seen: now,
+            last_turn: row.last_turn.clone(),
+        })
+    }
+
+    fn follow_requests(&mut self, row: &Conversation, push_after: Duration, now: Time, findings: &mut Findings) {
+        let before = std::mem::take(&mut self.asked);
+        let is_blocked = row.status == Status::Blocked;
+        if std::mem::replace(&mut self.may_be_waiting, is_blocked) && !is_blocked {
+            findings.freed.push(wait_tag(row.id));
+        }
+        let mut requests = row.shown_requests();
+        if is_blocked && requests.is_empty() {
+            // herdr has seen a dialog, of which nothing more is known.
+            requests.push(Request { kind: RequestKind::Question, ..Request::default() });
+        }
+        for request in requests {
+            let tag = request_tag(row, &request);
+            let since = before.get(&tag).copied().unwrap_or(now);
+            self.asked.insert(tag, since);
+            if now.since(since) >= push_after {
+                findings.waiting.push(News::of_request(row, &request));
+            }
+        }
+    }
+
+    fn follow_turns(&mut self, row: &Conversation, long_turn: Duration, now: Time) -> Option<News> {
+        let news = self.take_end(row, long_turn);
+        if row.turn.is_some() || matches!(row.status, Status::Working | Status::Blocked) {
+            // One turn may follow another with no change of status.
+            let earliest = self.last_end().unwrap_or_default();
+            self.busy_since.get_or_insert(row.status_changed_at.max(earliest).min(now));
+        } else if self.busy_since.is_some() && now.since(row.status_changed_at) > SAME_END {
+            self.busy_since = None;
+        }
+        news
+    }
+
+    fn last_end(&self) -> Option<Time> {
+        self.last_turn.as_ref()?.ended_at
+    }
+
+    fn take_end(&mut self, row: &Conversation, long_turn: Duration) -> Option<News> {
+        let turn = row.last_turn.as_ref()?;
+        let ended_at = turn.ended_at.filter(|at| *at > self.last_end().unwrap_or(self.first_seen))?;
+        if self.last_turn.replace(turn.clone()).is_some_and(|before| is_same_end(&before, turn)) {
+            return None;
+        }
+        let length = self.busy_since.take().map(|since| ended_at.since(since));
+        let is_worth_it = match turn.outcome {
+            TurnOutcome::Completed => length.is_some_and(|length| length >= long_turn),
+            TurnOutcome::Failed => true,
+            // Whoever stopped it knows.
+            TurnOutcome::Interrupted => false,
+        };
+        is_worth_it.then(|| News::of_turn(row, turn))
+    }
+}
+
+fn is_same_end(before: &LastTurn, after: &LastTurn) -> bool {
+    let is_close = before.ended_at.zip(after.ended_at).is_some_and(|(before, after)| after.since(before) < SAME_END);
+    let has_other_prompt = before.prompt_id.as_ref().zip(after.prompt_id.as_ref()).is_some_and(|(a, b)| a != b);
+    is_close && before.outcome == after.outcome && !has_other_prompt
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(seconds: i64) -> Time {
+        Time::default().shifted(1_000_000 + seconds * 1000)
+    }
+
+    fn row(status: Status, since: i64) -> Conversation {
+        Conversation { status, status_changed_at: at(since), availability: Availability::Live, ..Default::default() }
+    }
+
+    fn after(outcome: TurnOutcome, ended: i64, row: Conversation) -> Conversation {
+        let last_turn = Some(LastTurn { outcome, error: None, ended_at: Some(at(ended)), prompt_id: None });
+        Conversation { last_turn, ..row }
+    }
+
+    fn stale(mut row: Conversation) -> Conversation {
+        row.lose_contact(Availability::Stale, at(0));
+        row
+    }
+
+    /// The seconds at which something was found.
+    fn finds(sights: Vec<(i64, Conversation)>) -> Vec<i64> {
+        let mut lookout = Lookout::default();
+        let mut times = Vec::new();
+        for (seconds, row) in sights {
+            let listing = Listing { conversations: vec![row.into()], ..Listing::default() };
+            let findings = lookout.look(&listing, &DeviceSettings::default(), at(seconds));
+            times.extend(findings.waiting.iter().chain(&findings.events).map(|_| seconds));
+        }
+        times
+    }
+
+    #[test]
+    fn each_request_waits_ten_seconds_of_its_own() {
+        let asks = |id: &str| Conversation {
+            requests: vec![Request { id: id.into(), ..Request::default() }],
+            ..row(Status::Blocked, 0)
+        };
+        let sights = [(0, "a"), (9, "a"), (10, "a"), (11, "b"), (20, "b"), (21, "b")];
+        assert_eq!(finds(sights.map(|(seconds, id)| (seconds, asks(id))).into()), [10, 21]);
+        assert!(finds(vec![(0, asks("a")), (30, stale(asks("a")))]).is_empty());
+    }
+
+    #[test]
+    fn only_a_long_or_failed_turn_is_news() {
+        use TurnOutcome::{Completed, Failed, Interrupted};
+        for (outcome, length, count) in [(Completed, 59, 0), (Completed, 60, 1), (Failed, 3, 1), (Interrupted, 90, 0)] {
+            let idle = after(outcome, length, row(Status::Idle, length));
+            let sights = vec![(0, row(Status::Working, 0)), (length, idle.clone()), (length + 1, idle)];
+            assert_eq!(finds(sights).len(), count, "{outcome} after {length} s");
+        }
+    }
+
+    #[test]
+    fn an_end_is_no_news_after_a_restart_a_reconnect_or_a_second_witness() {
+        let failed = |ended| after(TurnOutcome::Failed, ended, row(Status::Idle, ended));
+        assert!(finds(vec![(100, failed(90)), (101, failed(90))]).is_empty());
+        assert!(finds(vec![(100, row(Status::Idle, 0)), (101, failed(90))]).is_empty());
+        let sights =
+            vec![(0, row(Status::Working, 0)), (5, failed(5)), (6, failed(6)), (7, stale(failed(6))), (9, failed(6))];
+        assert_eq!(finds(sights), [5]);
+    }
+
+    #[test]
+    fn a_failure_just_after_another_turns_end_is_news() {
+        let ended = |outcome, at| (at, after(outcome, at, row(Status::Idle, at)));
+        assert_eq!(finds(vec![ended(TurnOutcome::Completed, 0), ended(TurnOutcome::Failed, 1)]), [1]);
+    }
+
+    #[test]
+    fn a_short_turn_that_follows_a_long_one_at_once_is_short() {
+        let working = row(Status::Working, 0);
+        let sights = vec![
+            (0, working.clone()),
+            (70, after(TurnOutcome::Completed, 70, working)),
+            (80, after(TurnOutcome::Completed, 80, row(Status::Idle, 80))),
+        ];
+        assert_eq!(finds(sights), [70]);
+    }
+}

@@ -1,0 +1,115 @@
+//! What a push says.
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use crate::model::{
+    Conversation, Device, DeviceRole, LastTurn, Request, RequestId, TurnOutcome,
+    text::{digest, inert_line, one_line, verbatim_start},
+};
+
+/// In characters. Even with each spelled out as `<U+E0041>`, a push stays below the 3,993 bytes that a service takes.
+const TITLE_LENGTH: usize = 80;
+const BODY_LENGTH: usize = 300;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Request,
+    Turn,
+    Paired,
+    Test,
+}
+
+/// Also the payload, as the service worker gets it.
+#[derive(Clone, Debug, Serialize)]
+pub struct News {
+    pub kind: Kind,
+    pub title: String,
+    pub body: String,
+    /// The same for the same request or turn, in any run. Its 32 digits are also a valid `Topic`.
+    pub tag: String,
+    pub conversation_id: Option<Uuid>,
+    pub request_id: Option<RequestId>,
+}
+
+fn tag_of(subject: &str) -> String {
+    digest(subject.as_bytes())[..32].to_owned()
+}
+
+/// Stands for whatever a conversation waits for just now, since not every dialog has an id.
+pub fn wait_tag(conversation: Uuid) -> String {
+    tag_of(&format!("wait {conversation}"))
+}
+
+pub fn request_tag(row: &Conversation, request: &Request) -> String {
+    if request.id.is_empty() { wait_tag(row.id) } else { tag_of(&format!("request {}", request.id)) }
+}
+
+impl News {
+    fn new(kind: Kind, tag: String, title: &str, body: &str) -> Self {
+        let title = one_line(&inert_line(title, TITLE_LENGTH), TITLE_LENGTH);
+        Self { kind, title, body: body.to_owned(), tag, conversation_id: None, request_id: None }
+    }
+
+    fn about(row: &Conversation, kind: Kind, tag: String, body: &str) -> Self {
+        let body = format!("{} {body}", inert_line(&row.provider, 20));
+        let body = verbatim_start(&body, BODY_LENGTH);
+        Self { conversation_id: Some(row.id), ..Self::new(kind, tag, row.display_title(), &body) }
+    }
+
+    pub fn of_request(row: &Conversation, request: &Request) -> Self {
+        let mut body = format!("waits for {}", request.label());
+        if !request.text.is_empty() {
+            body = format!("{body}: {}", request.text);
+        }
+        let request_id = Some(request.id.clone()).filter(|id| !id.is_empty());
+        Self { request_id, ..Self::about(row, Kind::Request, request_tag(row, request), &body) }
+    }
+
+    pub fn of_turn(row: &Conversation, turn: &LastTurn) -> Self {
+        let (verb, detail) = match turn.outcome {
+            TurnOutcome::Failed => ("failed", &turn.error),
+            _ => ("finished", &row.last_message),
+        };
+        let detail = detail.as_ref().map(|detail| format!(": {}", one_line(detail, BODY_LENGTH))).unwrap_or_default();
+        let tag = tag_of(&format!("turn {} {}", row.id, turn.ended_at.unwrap_or_default()));
+        Self::about(row, Kind::Turn, tag, &format!("{verb}{detail}"))
+    }
+
+    pub fn of_pairing(device: &Device) -> Self {
+        let power = if device.role == DeviceRole::Control { "see and control" } else { "see" };
+        let body = format!("{} can now {power} your agents. If it is not yours, revoke it.", device.name);
+        Self::new(Kind::Paired, tag_of(&format!("paired {}", device.device_id)), "A device was paired", &body)
+    }
+
+    pub fn test() -> Self {
+        Self::new(Kind::Test, tag_of("test"), "Spyglass", "Notifications work on this device.")
+    }
+
+    /// With no word from a conversation, for a lock screen that others can see.
+    pub fn without_content(self) -> Self {
+        let body = match self.kind {
+            Kind::Request => "An agent needs you.",
+            Kind::Turn => "An agent's turn has ended.",
+            Kind::Paired | Kind::Test => return self,
+        };
+        Self { title: "Spyglass".to_owned(), body: body.to_owned(), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::text::json_line;
+
+    #[test]
+    fn the_longest_push_fits_what_a_service_takes() {
+        for letter in ["\u{e0041}", "\u{202e}", "\"", "\u{1}", "😀"] {
+            let text = letter.repeat(5000);
+            let row = Conversation { title: Some(text.clone()), provider: text.clone(), ..Conversation::default() };
+            let request = Request { id: "f".repeat(32).into(), tool: Some(text.clone()), text, ..Request::default() };
+            assert!(json_line(&News::of_request(&row, &request)).len() <= 3993, "{letter:?}");
+        }
+    }
+}

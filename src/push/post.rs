@@ -1,0 +1,247 @@
+//! Deciding which device gets which push, and seeing it off.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::{sync::OnceCell, task::JoinSet, time::Instant};
+
+use super::{
+    courier::{self, Failure, Verdict},
+    endpoint::Endpoint,
+    lookout::{Findings, Lookout},
+    mailbox::Mailbox,
+    news::{Kind, News},
+    vapid::Vapid,
+};
+use crate::{
+    config::DeviceSettings,
+    index::Reader,
+    model::{Code, Device, DeviceId, Error, PushChoices, PushState, PushSubscription, Result, Status, Time},
+    platform::{Backoff, Troubles, blocking, files, locked, stored},
+};
+
+/// The page says every 10 s that it is in sight.
+const LOOK_LASTS: Duration = Duration::from_secs(25);
+const RETRIES: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(120));
+const MAX_TRIES: usize = 8;
+
+#[derive(Default)]
+struct Recipient {
+    mailbox: Mailbox,
+    looking_until: Option<Instant>,
+    deliveries: JoinSet<()>,
+}
+
+impl Recipient {
+    fn is_looking(&self) -> bool {
+        self.looking_until.is_some_and(|until| Instant::now() < until)
+    }
+}
+
+pub struct Push {
+    state_dir: PathBuf,
+    settings: DeviceSettings,
+    index: Reader,
+    vapid: OnceCell<Vapid>,
+    recipients: Mutex<BTreeMap<DeviceId, Recipient>>,
+    /// Held while a mailbox's file is written or removed.
+    writing: Mutex<()>,
+}
+
+impl Push {
+    /// Blocks.
+    pub fn open(state_dir: &Path, settings: DeviceSettings, index: Reader, troubles: &Troubles) -> Result<Arc<Self>> {
+        let mailboxes: Vec<Mailbox> = stored::load_each(&state_dir.join("push"), troubles)?;
+        let recipient = |mailbox: Mailbox| (mailbox.device_id.clone(), Recipient { mailbox, ..Recipient::default() });
+        let recipients = Mutex::new(mailboxes.into_iter().map(recipient).collect());
+        let state_dir = state_dir.to_owned();
+        Ok(Arc::new(Self { state_dir, settings, index, vapid: OnceCell::new(), recipients, writing: Mutex::default() }))
+    }
+
+    async fn vapid(&self) -> Result<&Vapid> {
+        let path = self.state_dir.join("push-key.json");
+        self.vapid.get_or_try_init(async || blocking(move || Vapid::load_or_create(&path)).await?).await
+    }
+
+    fn mailbox(&self, id: &DeviceId) -> Mailbox {
+        locked(&self.recipients).get(id).map(|recipient| recipient.mailbox.clone()).unwrap_or_default()
+    }
+
+    fn change(&self, id: &DeviceId, change: impl FnOnce(&mut Recipient)) {
+        let new = || Recipient { mailbox: Mailbox::new(id.clone()), ..Recipient::default() };
+        change(locked(&self.recipients).entry(id.clone()).or_insert_with(new));
+    }
+
+    /// Makes a device's file say what memory says.
+    async fn save(self: &Arc<Self>, id: &DeviceId) -> Result<()> {
+        let push = self.clone();
+        let id = id.clone();
+        let write = move || {
+            let _writing = locked(&push.writing);
+            let path = push.state_dir.join("push").join(format!("{id}.json"));
+            let cannot = |error| Error::file("write", &path, error);
+            let mailbox = locked(&push.recipients).get(&id).map(|recipient| recipient.mailbox.clone());
+            let Some(mailbox) = mailbox else { return files::remove(&path).map_err(cannot) };
+            files::create_parent(&path).map_err(cannot)?;
+            stored::save(&path, &mailbox)
+        };
+        blocking(write).await?
+    }
+
+    /// A full disk must not keep a push from going.
+    async fn save_if_possible(self: &Arc<Self>, id: &DeviceId) {
+        if let Err(error) = self.save(id).await {
+            tracing::warn!("{error}");
+        }
+    }
+
+    pub async fn state(&self, id: &DeviceId) -> Result<PushState> {
+        let Mailbox { subscription, muted, hide_content, last_refusal, .. } = self.mailbox(id);
+        let endpoint = subscription.map(|subscription| subscription.endpoint);
+        Ok(PushState { public_key: self.vapid().await?.public_key(), endpoint, muted, hide_content, last_refusal })
+    }
+
+    pub fn note_presence(&self, id: &DeviceId, is_looking: Option<bool>) {
+        if let Some(is_looking) = is_looking {
+            self.change(id, |recipient| recipient.looking_until = is_looking.then(|| Instant::now() + LOOK_LASTS));
+        }
+    }
+
+    pub async fn subscribe(self: &Arc<Self>, id: &DeviceId, subscription: PushSubscription) -> Result<()> {
+        Endpoint::of(&subscription, self.settings.push_to_loopback)?;
+        // A browser that is paired again keeps its endpoint, and would be told everything twice.
+        let has_it = |recipient: &Recipient| {
+            recipient.mailbox.subscription.as_ref().is_some_and(|own| own.endpoint == subscription.endpoint)
+        };
+        for other in self.ids(|other, recipient| other != id && has_it(recipient)) {
+            self.unsubscribe(&other).await?;
+        }
+        self.change(id, |recipient| recipient.mailbox.subscribe(Some(subscription)));
+        self.save(id).await
+    }
+
+    pub async fn unsubscribe(self: &Arc<Self>, id: &DeviceId) -> Result<()> {
+        self.change(id, |recipient| recipient.mailbox.subscribe(None));
+        self.save(id).await
+    }
+
+    pub async fn choose(self: &Arc<Self>, id: &DeviceId, choices: PushChoices) -> Result<()> {
+        self.change(id, |Recipient { mailbox, .. }| {
+            mailbox.muted = choices.muted.unwrap_or(mailbox.muted);
+            mailbox.hide_content = choices.hide_content.unwrap_or(mailbox.hide_content);
+        });
+        self.save(id).await
+    }
+
+    pub async fn test(self: &Arc<Self>, id: &DeviceId) -> Result<()> {
+        if self.mailbox(id).subscription.is_none() {
+            return Err(Code::StateConflict.because("not_subscribed", "turn notifications on for this device first"));
+        }
+        self.try_once(id, &News::test()).await;
+        Ok(())
+    }
+
+    fn ids(&self, is_wanted: impl Fn(&DeviceId, &Recipient) -> bool) -> Vec<DeviceId> {
+        let recipients = locked(&self.recipients);
+        recipients.iter().filter(|(id, recipient)| is_wanted(id, recipient)).map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Ends these devices' pushes, those on their way included.
+    pub async fn forget(self: &Arc<Self>, is_revoked: impl Fn(&DeviceId) -> bool) {
+        for id in self.ids(|id, _| is_revoked(id)) {
+            let recipient = locked(&self.recipients).remove(&id);
+            recipient.unwrap_or_default().deliveries.shutdown().await;
+            self.save_if_possible(&id).await;
+        }
+    }
+
+    pub fn announce_pairing(self: &Arc<Self>, device: &Device) {
+        self.spread(&Findings { events: vec![News::of_pairing(device)], ..Findings::default() });
+    }
+
+    pub async fn keep(self: Arc<Self>) {
+        let mut index = self.index.clone();
+        let mut lookout = Lookout::default();
+        loop {
+            index.changed().await;
+            let view = index.view();
+            if view.is_loaded && !self.ids(|_, recipient| recipient.mailbox.subscription.is_some()).is_empty() {
+                self.spread(&lookout.look(&view.listing, &self.settings, Time::now()));
+            } else {
+                lookout = Lookout::default();
+            }
+        }
+    }
+
+    fn spread(self: &Arc<Self>, findings: &Findings) {
+        for (id, recipient) in locked(&self.recipients).iter_mut() {
+            while recipient.deliveries.try_join_next().is_some() {}
+            let has_forgotten = recipient.mailbox.forget(&findings.freed);
+            // A request that outlasts the look is pushed then. Anything else has been seen.
+            let is_away = recipient.mailbox.subscription.is_some() && !recipient.is_looking();
+            let all = findings.waiting.iter().chain(&findings.events);
+            let fresh: Vec<News> = all.filter(|news| is_away && recipient.mailbox.tell(news)).cloned().collect();
+            if has_forgotten || !fresh.is_empty() {
+                recipient.deliveries.spawn(self.clone().deliver(id.clone(), fresh));
+            }
+        }
+    }
+
+    async fn deliver(self: Arc<Self>, id: DeviceId, fresh: Vec<News>) {
+        // First, so that a restart cannot send it again.
+        self.save_if_possible(&id).await;
+        futures_util::future::join_all(fresh.iter().map(|news| self.keep_trying(&id, news))).await;
+    }
+
+    async fn keep_trying(self: &Arc<Self>, id: &DeviceId, news: &News) {
+        let mut retries = RETRIES;
+        for _ in 0..MAX_TRIES {
+            if !self.is_wanted(id, news) || self.try_once(id, news).await != Some(Verdict::TryLater) {
+                return;
+            }
+            tokio::time::sleep(retries.delay()).await;
+        }
+    }
+
+    /// Not once the device is muted or looking, or the request has been settled.
+    fn is_wanted(&self, id: &DeviceId, news: &News) -> bool {
+        let listing = self.index.view().listing.clone();
+        let row = news.conversation_id.and_then(|conversation| listing.get(conversation));
+        let is_open = row.is_some_and(|row| match &news.request_id {
+            Some(request) => row.requests.iter().any(|open| open.id == *request),
+            None => row.status == Status::Blocked,
+        });
+        let listens = |recipient: &Recipient| !recipient.mailbox.muted && !recipient.is_looking();
+        (news.kind != Kind::Request || is_open) && locked(&self.recipients).get(id).is_some_and(listens)
+    }
+
+    /// `None` if it went, or had nowhere to go.
+    async fn try_once(self: &Arc<Self>, id: &DeviceId, news: &News) -> Option<Verdict> {
+        let before = self.mailbox(id);
+        let subscription = before.subscription?;
+        let news = if before.hide_content { news.clone().without_content() } else { news.clone() };
+        let failure = self.send(&subscription, &news).await.err();
+        let refusal = failure.as_ref().map(|failure| &failure.refusal.message);
+        tracing::debug!(device = %id, kind = ?news.kind, refusal, "a push");
+        // It may have subscribed anew meanwhile, and this says nothing of that subscription.
+        if let Some(Recipient { mailbox, .. }) = locked(&self.recipients).get_mut(id)
+            && mailbox.subscription == Some(subscription)
+        {
+            mailbox.record(failure.as_ref());
+        }
+        if failure.is_some() || before.last_refusal.is_some() {
+            self.save_if_possible(id).await;
+        }
+        failure.map(|failure| failure.verdict)
+    }
+
+    async fn send(&self, subscription: &PushSubscription, news: &News) -> Result<(), Failure> {
+        let rejected = |error: Error| Failure::new(Verdict::Rejected, None, &error.message);
+        let endpoint = Endpoint::of(subscription, self.settings.push_to_loopback).map_err(rejected)?;
+        courier::send(endpoint, news, self.vapid().await.map_err(rejected)?, &self.settings.push_contact.0).await
+    }
+}

@@ -1,0 +1,22 @@
+//! Telling Codex's bridge which threads to join: those that a pane shows, if we ran them or the user has enabled it.
+
+use tokio::sync::watch;
+
+use crate::{index::Reader, observation::ShownThread};
+
+pub async fn run(mut index: Reader, mut is_enabled: watch::Receiver<bool>, wanted: watch::Sender<Vec<ShownThread>>) {
+    loop {
+        let mut shown = index.view().threads.clone();
+        if !*is_enabled.borrow_and_update() {
+            shown.retain(|thread| thread.is_managed);
+        }
+        if *wanted.borrow() != shown {
+            tracing::debug!(?shown, "the threads to join have changed");
+            wanted.send_replace(shown);
+        }
+        tokio::select! {
+            () = index.changed() => {}
+            Ok(()) = is_enabled.changed() => {}
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The last step of a start: the tasks, and the channels between them.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{mpsc, watch},
+    time::timeout,
+};
+
+use super::{
+    joining,
+    linking::Linking,
+    listen::{Doors, Listeners},
+    orders::Orders,
+    parts,
+    restore::Restored,
+    tagging,
+    tasks::Tasks,
+};
+use crate::{
+    access::{Doorkeeper, Grant, Roster},
+    api::Api,
+    bridge::{self, Bridges},
+    channel::{admin, http, local},
+    commands::{self, Acting},
+    config::{Resolved, Tracked},
+    control::{Controller, Parts},
+    devices::{self, Devices, Door},
+    herdr::{Lead, Sessions, Supervisor},
+    index::{Reader, Saver, Writer},
+    managed::{self, Manager},
+    model::{Environment, Report, Result},
+    observation::{Audience, Observation},
+    peers::Peers,
+    platform::Troubles,
+    providers::{Observer, Providers},
+    push::Push,
+};
+
+/// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
+const FIRST_READ_PATIENCE: Duration = Duration::from_millis(1500);
+/// How many messages wait between two tasks.
+const QUEUED: usize = 64;
+
+/// The running index and its sources, as the channels need them.
+pub struct Core {
+    environment: Environment,
+    index: Reader,
+    api: Arc<Api>,
+    sessions: Sessions,
+    leads: mpsc::Sender<Lead>,
+    observations: mpsc::Sender<Observation>,
+    troubles: Troubles,
+    providers: Arc<Providers>,
+    /// As the config has it now.
+    joins_codex: watch::Sender<bool>,
+}
+
+/// Starts the index's writer and everything that feeds it.
+pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles: Troubles) -> Core {
+    let Restored { environment, state, store, discovery, .. } = restored;
+    let (observations, observed) = mpsc::channel(QUEUED);
+
+    let (peers, followers) = Peers::new(parts::peers(resolved), &environment.id, state.peer_ids(), &observations);
+    for follower in followers {
+        tasks.servers.spawn(follower.run());
+    }
+
+    let audience = Audience::default();
+    let writer = Writer::new(state, Saver::new(store, troubles.clone()));
+    let index = writer.reader(audience.clone());
+
+    let sessions = Sessions::default();
+    let (leads, led) = mpsc::channel(QUEUED);
+    let (reports, reported) = mpsc::channel(QUEUED);
+    let questions = writer.questions();
+    let supervisor = Supervisor { discovery, sessions: sessions.clone(), leads: led, questions, reports, audience };
+    tasks.servers.spawn(supervisor.run());
+
+    let providers = Arc::new(parts::providers(resolved));
+    let observer = Observer {
+        providers: providers.clone(),
+        tracks_all: resolved.config.herdr.providers == Tracked::All,
+        reports: reported,
+        questions: writer.questions(),
+        observations: observations.clone(),
+        troubles: troubles.clone(),
+    };
+    tasks.servers.spawn(observer.run());
+    tasks.finishers.spawn(writer.run(observed, tasks.stop.clone()));
+
+    let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, troubles.clone());
+    Core {
+        environment,
+        index,
+        api,
+        sessions,
+        leads,
+        observations,
+        troubles,
+        providers,
+        joins_codex: watch::Sender::default(),
+    }
+}
+
+impl Core {
+    /// Returns once every herdr session has answered or failed, or has had its time.
+    pub async fn first_reads(&self) {
+        // While herdr is answering.
+        tokio::task::spawn_blocking(Api::warm_up);
+        let mut index = self.index.clone();
+        let loaded = async {
+            while !index.view().is_loaded {
+                index.changed().await;
+            }
+        };
+        if timeout(FIRST_READ_PATIENCE, loaded).await.is_err() {
+            tracing::debug!("serving before every herdr session has answered");
+        }
+    }
+}
+
+/// Starts the half that acts. Nothing else is given the `grant`.
+pub async fn control(
+    tasks: &mut Tasks,
+    resolved: &Resolved,
+    core: &Core,
+    doors: Doors,
+    report: &Report,
+    grant: Grant,
+) -> Result<Arc<Devices>> {
+    let bridges = Bridges::default();
+    let parts = Parts {
+        grant: grant.clone(),
+        api: core.api.clone(),
+        index: core.index.clone(),
+        sessions: core.sessions.clone(),
+        bridges: bridges.clone(),
+        observations: core.observations.clone(),
+        agents_may_respond: resolved.config.control.agents_may_respond,
+    };
+    let controller = Controller::open(&resolved.dirs.state, parts)?;
+    tasks.servers.spawn(bridge::serve(doors.bridge, bridges.clone()));
+    let threads = watch::Sender::default();
+    tasks.servers.spawn(bridge::follow_codex(bridges.clone(), core.providers.clone(), threads.subscribe()));
+    tasks.servers.spawn(joining::run(core.index.clone(), core.joins_codex.subscribe(), threads));
+    tasks.servers.spawn(bridges.inform(core.observations.clone()));
+    let parts = managed::Parts {
+        grant,
+        controller: controller.clone(),
+        index: core.index.clone(),
+        sessions: core.sessions.clone(),
+        leads: core.leads.clone(),
+        observations: core.observations.clone(),
+    };
+    let manager = Manager::open(resolved, parts)?;
+    let (door_opens, opened) = mpsc::channel(1);
+    let push = Push::open(&resolved.dirs.state, resolved.config.devices.clone(), core.index.clone(), &core.troubles)?;
+    let parts = devices::Parts {
+        roster: Arc::new(Roster::open(&resolved.dirs.state, &core.troubles)?),
+        door: Door::new(resolved, core.troubles.clone(), door_opens)?,
+        push: push.clone(),
+        controller: controller.clone(),
+        manager: manager.clone(),
+        environment_id: core.environment.id.clone(),
+        report: report.clone(),
+    };
+    let devices = Devices::open(parts).await;
+    tasks.servers.spawn(controller.clone().keep());
+    tasks.servers.spawn(manager.clone().keep());
+    tasks.servers.spawn(push.keep());
+    let acting = Acting { controller, manager, devices: devices.clone() };
+    tasks.servers.spawn(commands::serve(doors.control, acting.clone()));
+    tasks.servers.spawn(commands::serve_devices(opened, core.api.clone(), acting));
+    Ok(devices)
+}
+
+/// Starts everything that shows the index or takes orders.
+pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Listeners, report: &Report) {
+    let Core { environment, index, api, sessions, leads, observations, troubles, joins_codex, .. } = core;
+    let stop = tasks.stop.clone();
+
+    let verifier = watch::Sender::default();
+    let allowed_hosts = resolved.allowed_hosts(resolved.listen());
+    let doorkeeper = Doorkeeper::Readers { token: listeners.token, t3code: verifier.subscribe() };
+    tasks.servers.spawn(http::serve_readers(listeners.http, api.clone(), doorkeeper, allowed_hosts));
+    tasks.servers.spawn(local::serve(listeners.api, {
+        let api = api.clone();
+        move |_| api.clone()
+    }));
+
+    let (given, taken) = mpsc::channel(QUEUED);
+    let (reloads, reloaded) = mpsc::channel(QUEUED);
+    let orders = Orders { sessions: sessions.clone(), leads, reloads, report: report.clone(), stop: stop.clone() };
+    tasks.servers.spawn(admin::serve(listeners.admin, given));
+    tasks.servers.spawn(orders.run(taken));
+
+    if resolved.config.herdr.tags != Some(false) {
+        tasks.finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
+    }
+    tasks.finishers.spawn(Linking { api, verifier, observations, troubles, joins_codex }.run(resolved, reloaded, stop));
+}

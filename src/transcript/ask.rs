@@ -1,0 +1,179 @@
+//! What a tool call would do, or asks the person, in a form that a person can read. Nothing is reworded.
+
+use similar::TextDiff;
+
+use super::record::Record;
+use crate::model::{Question, RequestKind};
+
+/// The names that agents give the same argument.
+const COMMAND: &[&str] = &["fullCommandText", "command", "cmd"];
+const PATH: &[&str] = &["file_path", "filePath", "fileName", "path"];
+const OLD_TEXT: &[&str] = &["old_string", "old_str", "oldString", "oldText"];
+const NEW_TEXT: &[&str] = &["new_string", "new_str", "newString", "newText"];
+const WHOLE_TEXT: &[&str] = &["content", "file_text"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Ask {
+    pub kind: RequestKind,
+    pub tool: String,
+    /// The command, path, address, question or plan, or else all the arguments.
+    pub text: String,
+    pub diff: Option<String>,
+    pub questions: Vec<Question>,
+    pub clipped: bool,
+}
+
+impl Ask {
+    pub fn approval(tool: &str, text: &str) -> Self {
+        Self { tool: tool.to_owned(), text: text.to_owned(), ..Self::default() }
+    }
+
+    /// `arguments` is JSON, or the free text that some tools take.
+    pub fn of_call(tool: &str, arguments: &str) -> Self {
+        let mut ask = Self::approval(tool, arguments);
+        let fields = Record::parse(arguments).unwrap_or_default();
+        match tool {
+            "AskUserQuestion" | "ask_user" | "request_user_input" | "question" | "ask" => ask.read_questions(&fields),
+            "ExitPlanMode" | "exit_plan_mode" => {
+                ask.kind = RequestKind::Plan;
+                ask.text = fields.first(&["plan", "summary"]).unwrap_or(ask.text);
+            }
+            "apply_patch" => ask.read_patch(&fields.first(&["input", "patchText"]).unwrap_or(arguments.to_owned())),
+            "patch" if fields.has("patchText") => ask.read_patch(&fields.str("patchText")),
+            // We cannot know which of a foreign tool's arguments matter.
+            _ if tool.starts_with("mcp__") => {}
+            _ => {
+                ask.diff = diff_in(&fields);
+                let subject = if ask.diff.is_some() { fields.first(PATH) } else { subject_in(&fields) };
+                ask.text = subject.unwrap_or(ask.text);
+                ask.note_sandbox(fields.flag("dangerouslyDisableSandbox"));
+            }
+        }
+        ask
+    }
+
+    /// The same command means more outside the sandbox.
+    pub fn note_sandbox(&mut self, is_bypassed: bool) {
+        if is_bypassed {
+            self.text += "\n\nOutside the sandbox";
+        }
+    }
+
+    fn read_questions(&mut self, fields: &Record) {
+        self.kind = RequestKind::Question;
+        self.questions = fields.items("questions").map(|asked| question(&asked)).collect();
+        if fields.has("question") {
+            self.questions.push(question(fields));
+        }
+        if let Some(message) = fields.first(&["message"]) {
+            self.questions = form_questions(&message, &fields.child("requestedSchema").child("properties"));
+            self.text = message;
+        } else if !self.questions.is_empty() {
+            self.text = self.questions.iter().map(|asked| asked.text.as_str()).collect::<Vec<_>>().join("\n");
+        }
+    }
+
+    /// Codex's patch format marks lines as a unified diff does, and is kept as it is.
+    fn read_patch(&mut self, patch: &str) {
+        let named = patch.lines().filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(": ")?.1));
+        self.text = named.collect::<Vec<_>>().join("\n");
+        self.diff = Some(patch.to_owned());
+    }
+
+    /// Cuts the text, the diff and the questions so that together they take at most `room` bytes.
+    pub fn cut_to(mut self, mut room: usize) -> Self {
+        for text in std::iter::once(&mut self.text).chain(&mut self.diff) {
+            self.clipped |= text.len() > room;
+            text.truncate(text.floor_char_boundary(room));
+            room -= text.len();
+        }
+        if self.questions.iter().map(size_of_question).sum::<usize>() > room {
+            self.questions.clear();
+            self.clipped = true;
+        }
+        self
+    }
+}
+
+/// Each text counts for a little more than its length, so that a flood of empty ones is cut too.
+fn size_of_question(question: &Question) -> usize {
+    question.options.iter().chain([&question.text]).map(|text| text.len() + 16).sum()
+}
+
+/// The shell command, or the one path or address that is all there is to a call.
+fn subject_in(arguments: &Record) -> Option<String> {
+    // Editing tools call their verb `command` too, beside a path.
+    if !arguments.has("path") {
+        let words = arguments.strings("command");
+        let command = arguments.first(COMMAND).or_else(|| (!words.is_empty()).then(|| command_line(&words)));
+        if command.is_some() {
+            return command;
+        }
+    }
+    let matters =
+        |key: &&str| *key != "description" && arguments.raw(key).is_some_and(|raw| raw.starts_with(['"', '[', '{']));
+    let is_alone = arguments.keys().filter(matters).count() == 1;
+    arguments.first(PATH).or_else(|| arguments.first(&["url"])).filter(|_| is_alone)
+}
+
+/// Quotes the words that have spaces in them, so that `rm "a b"` does not read as `rm a b`.
+fn command_line(words: &[impl AsRef<str>]) -> String {
+    let quoted = |word: &str| {
+        if word.is_empty() || word.contains(char::is_whitespace) {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        } else {
+            word.to_owned()
+        }
+    };
+    words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// An edit's change. The arguments do not say where in the file it is, so lines count from the replaced text.
+fn diff_in(arguments: &Record) -> Option<String> {
+    let path = arguments.first(PATH)?;
+    let any = |edit: &Record, keys: &[&str]| keys.iter().find_map(|key| edit.text(key)).map(String::from);
+    let hunk = |edit: &Record| {
+        let replaced = any(edit, OLD_TEXT).zip(any(edit, NEW_TEXT));
+        let is_whole = replaced.is_none();
+        let (old, new) = replaced.or_else(|| Some((String::new(), any(edit, WHOLE_TEXT)?)))?;
+        let diff = TextDiff::from_lines(&old, &new);
+        let hunk = diff.unified_diff().context_radius(old.len()).missing_newline_hint(false).to_string();
+        if is_whole {
+            return Some(hunk.replacen("@@\n", "@@ the whole file, in place of any that is there\n", 1));
+        }
+        let is_repeated = edit.flag("replace_all") || edit.flag("replaceAll");
+        Some(if is_repeated { hunk.replacen("@@\n", "@@ every occurrence\n", 1) } else { hunk })
+    };
+    let hunks = hunk(arguments).unwrap_or_else(|| arguments.items("edits").filter_map(|edit| hunk(&edit)).collect());
+    (!hunks.is_empty()).then(|| format!("--- {path}\n+++ {path}\n{hunks}"))
+}
+
+fn question(asked: &Record) -> Question {
+    let labels = asked.items("options").filter_map(|option| option.first(&["label"]));
+    Question {
+        text: asked.str("question").into_owned(),
+        options: labels.chain(asked.strings("choices").into_iter().map(String::from)).collect(),
+        multiple: ["multiSelect", "multiple", "multi"].iter().any(|key| asked.flag(key)),
+        free_text: ["allow_freeform", "custom"].iter().all(|key| asked.raw(key) != Some("false")),
+    }
+}
+
+/// One question for each field of a JSON Schema form. A lone field is asked for by the form's message.
+fn form_questions(message: &str, fields: &Record) -> Vec<Question> {
+    let is_alone = fields.keys().count() == 1;
+    let of_field = |name: &str| {
+        let field = fields.child(name);
+        let multiple = field.str("type") == "array";
+        let values = if multiple { field.child("items") } else { fields.child(name) };
+        let titled =
+            values.items("oneOf").chain(values.items("anyOf")).filter_map(|one| one.first(&["title", "const"]));
+        let mut options: Vec<String> = values.strings("enum").into_iter().map(String::from).chain(titled).collect();
+        let free_text = field.str("type") != "boolean";
+        if !free_text {
+            options = vec!["true".to_owned(), "false".to_owned()];
+        }
+        let label = field.first(&["title", "description"]).unwrap_or_else(|| name.to_owned());
+        Question { text: if is_alone { message.to_owned() } else { label }, options, multiple, free_text }
+    };
+    fields.keys().map(of_field).collect()
+}

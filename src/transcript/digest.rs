@@ -1,0 +1,59 @@
+//! A running summary of a conversation, kept up to date by reading only what was appended.
+
+use std::ops::Range;
+
+use super::turn::Turn;
+use crate::model::{Time, text::one_line};
+
+const MAX_PROMPT_CHARS: usize = 500;
+
+#[derive(Clone, Default)]
+pub struct Digest {
+    pub title: Option<String>,
+    /// A title that the person chose, which a generated one does not replace.
+    pub chosen_title: Option<String>,
+    pub first_prompt: Option<String>,
+    pub cwd: Option<String>,
+    pub git_branch: Option<String>,
+    pub model: Option<String>,
+    pub turn: Turn,
+    /// A service that outlives the pane writes this conversation.
+    pub shared_writer: bool,
+    /// Of the newest record, for an agent that appends copies of old ones.
+    pub newest_id: Option<String>,
+    /// The time of the newest record, for an agent whose status runs ahead of its log.
+    pub written_at: Option<Time>,
+    /// Part of the log was not read, so background work may have started unseen.
+    pub has_skipped: bool,
+    /// What is left to search of that part, which may hold a newer title than any that was read.
+    pub(super) unsought: Option<Range<u64>>,
+    /// Where the last line read starts, and its fingerprint.
+    pub(super) read_to: Option<(u64, String)>,
+}
+
+/// Replaces a known value only with another.
+pub fn update(slot: &mut Option<String>, value: Option<String>) {
+    if value.is_some() {
+        *slot = value;
+    }
+}
+
+impl Digest {
+    /// Whether catching up again would look further for the title, even in an unchanged log.
+    pub fn is_seeking_title(&self) -> bool {
+        self.unsought.is_some()
+    }
+
+    /// `None` while it is sought, since a wrong one could put the pane's identity in doubt.
+    pub fn best_title(&self) -> Option<&String> {
+        let best = self.chosen_title.as_ref().or(self.title.as_ref()).or(self.first_prompt.as_ref());
+        best.filter(|_| !self.is_seeking_title())
+    }
+
+    /// Keeps the first prompt, as the title of last resort.
+    pub fn note_prompt(&mut self, text: &str) {
+        if self.first_prompt.is_none() && !self.has_skipped && !text.trim().is_empty() {
+            self.first_prompt = Some(one_line(text, MAX_PROMPT_CHARS));
+        }
+    }
+}

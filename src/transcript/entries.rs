@@ -1,0 +1,119 @@
+//! Building transcript entries the same way for every agent.
+
+use super::ask::Ask;
+use crate::model::{APPROVAL_PREFIX, Entry, EntryKind, Outcome, Role, Time, text::one_line};
+
+/// Of an entry's text, diff and questions. Even if every character needs a six-byte JSON escape, it fits in a page.
+pub const MAX_TEXT_BYTES: usize = 128 << 10;
+/// For ids and tool names.
+const MAX_LABEL_CHARS: usize = 200;
+
+pub const COMPACTED: &str = "Context compacted; earlier entries are kept here";
+
+/// The id of a record's first entry.
+pub fn entry_id(record_id: &str) -> String {
+    one_line(record_id, MAX_LABEL_CHARS)
+}
+
+/// Collects the entries of one record.
+#[derive(Default)]
+pub struct Sink {
+    pub entries: Vec<Entry>,
+    id: String,
+    at: Option<Time>,
+    in_record: usize,
+}
+
+impl Sink {
+    /// Starts a record. Its id must stay the same for as long as the record exists.
+    pub fn begin(&mut self, id: &str, at: Option<Time>) {
+        self.id = entry_id(id);
+        self.at = at;
+        self.in_record = 0;
+    }
+
+    /// Adds `entry` with its id, its time and this text.
+    fn push(&mut self, text: &str, entry: Entry) {
+        let is_tool = matches!(entry.kind, EntryKind::ToolCall | EntryKind::ToolResult);
+        if !is_tool && text.trim().is_empty() {
+            return;
+        }
+        let kept = text.floor_char_boundary(MAX_TEXT_BYTES);
+        self.entries.push(Entry {
+            id: if self.in_record == 0 { self.id.clone() } else { format!("{}:{}", self.id, self.in_record) },
+            text: text[..kept].to_owned(),
+            at: self.at,
+            clipped: entry.clipped || kept < text.len(),
+            ..entry
+        });
+        self.in_record += 1;
+    }
+
+    pub fn message(&mut self, role: Role, text: &str) {
+        self.push(text, Entry { kind: EntryKind::Message, role, ..Entry::default() });
+    }
+
+    /// `steering` says that it joined a turn that was under way.
+    pub fn prompt(&mut self, text: &str, steering: bool) {
+        self.push(text, Entry { kind: EntryKind::Message, role: Role::User, steering, ..Entry::default() });
+    }
+
+    pub fn reasoning(&mut self, text: &str) {
+        self.push(text, Entry { kind: EntryKind::Reasoning, role: Role::Assistant, ..Entry::default() });
+    }
+
+    pub fn notice(&mut self, text: &str) {
+        self.push(text, Entry::default());
+    }
+
+    /// The agent's closing word, where that is no message.
+    pub fn conclusion(&mut self, text: &str) {
+        self.push(text, Entry { concludes: true, ..Entry::default() });
+    }
+
+    /// The turn failed here.
+    pub fn error(&mut self, message: &str) {
+        self.push(&format!("Error: {message}"), Entry { outcome: Some(Outcome::Failed), ..Entry::default() });
+    }
+
+    /// The turn was interrupted here.
+    pub fn interrupted(&mut self) {
+        self.push("Interrupted", Entry { outcome: Some(Outcome::Interrupted), ..Entry::default() });
+    }
+
+    /// A command that the person ran themselves.
+    pub fn shell_escape(&mut self, command: &str) {
+        self.notice(&format!("! {command}"));
+    }
+
+    /// A page gives it the outcome of its answer.
+    pub fn approval_request(&mut self, call_id: &str, mut ask: Ask) {
+        ask.text.insert_str(0, APPROVAL_PREFIX);
+        self.push_ask(EntryKind::Approval, Role::System, call_id, ask);
+    }
+
+    pub fn approval_answer(&mut self, call_id: &str, text: &str, outcome: Outcome) {
+        let entry = Entry { kind: EntryKind::Approval, tool_call_id: label(call_id), ..Entry::default() };
+        self.push(text, Entry { outcome: Some(outcome), ..entry });
+    }
+
+    /// `arguments` is JSON, or the free text that some tools take. A page gives it the outcome of its result.
+    pub fn tool_call(&mut self, tool: &str, call_id: &str, arguments: &str) {
+        self.push_ask(EntryKind::ToolCall, Role::Assistant, call_id, Ask::of_call(tool, arguments));
+    }
+
+    fn push_ask(&mut self, kind: EntryKind, role: Role, call_id: &str, ask: Ask) {
+        let Ask { tool, text, diff, questions, clipped, .. } = ask.cut_to(MAX_TEXT_BYTES);
+        let entry = Entry { kind, role, tool: label(&tool), tool_call_id: label(call_id), ..Entry::default() };
+        self.push(&text, Entry { diff, questions, clipped, outcome: Some(Outcome::Running), ..entry });
+    }
+
+    pub fn tool_result(&mut self, tool: &str, call_id: &str, text: &str, outcome: Outcome) {
+        let entry = Entry { kind: EntryKind::ToolResult, tool: label(tool), ..Entry::default() };
+        self.push(text, Entry { tool_call_id: label(call_id), outcome: Some(outcome), ..entry });
+    }
+}
+
+fn label(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| one_line(text, MAX_LABEL_CHARS))
+}

@@ -1,0 +1,138 @@
+//! Bringing a digest up to date with its log.
+
+use std::{io, rc::Rc};
+
+use memchr::memmem;
+use tracing::debug;
+
+use super::{
+    format::{Format, record_id},
+    lines::{Lines, Log, Span},
+};
+use crate::transcript::{
+    digest::{Digest, update},
+    entries::entry_id,
+    line::Line,
+    record::lossy,
+    turn::Turn,
+};
+
+/// The start of a log names the directory and the model.
+const HEAD_BYTES: u64 = 64 << 10;
+/// The first prompt is looked for this far.
+const MAX_HEAD_BYTES: u64 = 4 << 20;
+/// The end holds the current turn.
+const TAIL_BYTES: u64 = 512 << 10;
+/// Past this much new text, only the end is read.
+const MAX_CATCH_UP_BYTES: u64 = 4 << 20;
+/// Of the part that is passed over, this much is searched for a title.
+const MAX_TITLE_SEARCH_BYTES: u64 = 256 << 20;
+/// That search goes this far in one call, so that a long log holds up no row. The call that passes over goes less far.
+const TITLE_STEP_BYTES: u64 = 16 << 20;
+const FIRST_TITLE_STEP_BYTES: u64 = 1 << 20;
+
+/// Feeds `format` the records that `digest` has not seen. Starts afresh if the log was rewritten.
+pub fn catch_up<F: Format>(digest: &mut Digest, log: Log, format: &F) -> io::Result<()> {
+    let mut reader = Reader { lines: Lines::new(Rc::new(log)), format, digest };
+    let len = reader.lines.len();
+    let mut at = reader.resume()?;
+    let allowance = if at == 0 { HEAD_BYTES + TAIL_BYTES } else { MAX_CATCH_UP_BYTES };
+    let title_step = if reader.digest.is_seeking_title() { TITLE_STEP_BYTES } else { FIRST_TITLE_STEP_BYTES };
+    let mut may_skip = len.saturating_sub(at) > allowance;
+    while let Some(mut span) = reader.lines.line_at(at)? {
+        let head = if reader.digest.first_prompt.is_some() { HEAD_BYTES } else { MAX_HEAD_BYTES };
+        if may_skip && at >= head && span.next() < len - TAIL_BYTES {
+            may_skip = false;
+            span = reader.skip_to_tail(span)?;
+        }
+        if !reader.absorb(span)? {
+            break;
+        }
+        at = span.next();
+    }
+    reader.seek_title(title_step)?;
+    if let Some(last) = reader.lines.line_before(at.min(len))? {
+        reader.digest.read_to = reader.lines.seal(last.start)?.map(|seal| (last.start, seal));
+    }
+    Ok(())
+}
+
+struct Reader<'a, F> {
+    lines: Lines,
+    format: &'a F,
+    digest: &'a mut Digest,
+}
+
+impl<F: Format> Reader<'_, F> {
+    /// Where the unread lines start.
+    fn resume(&mut self) -> io::Result<u64> {
+        if let Some((start, seal)) = self.digest.read_to.take()
+            && self.lines.seal(start)? == Some(seal)
+            && let Some(last) = self.lines.line_at(start)?
+        {
+            return Ok(last.next());
+        }
+        *self.digest = Digest::default();
+        Ok(0)
+    }
+
+    /// Returns false for a line that is still being written.
+    fn absorb(&mut self, span: Span) -> io::Result<bool> {
+        let bytes = self.lines.bytes(span)?;
+        let text = lossy(&bytes);
+        let line = Line::parse(&text, span.terminated);
+        if line.unfinished {
+            return Ok(false);
+        }
+        // Any title in the part that was passed over is older than this one.
+        if self.digest.is_seeking_title() && F::TITLE_MARK.is_some_and(|mark| text.contains(mark)) {
+            self.digest.unsought = None;
+        }
+        for (index, record) in line.records.iter().enumerate() {
+            self.format.absorb(record, &entry_id(&record_id::<F>(record, span, index)), self.digest);
+        }
+        Ok(true)
+    }
+
+    /// Looks `step` bytes further back for a title in the part that was passed over.
+    fn seek_title(&mut self, step: u64) -> io::Result<()> {
+        let Some((mark, unsought)) = F::TITLE_MARK.zip(self.digest.unsought.take()) else { return Ok(()) };
+        let floor = unsought.start.max(unsought.end.saturating_sub(step));
+        let start = self.lines.line_around(floor)?.map_or(floor, |line| line.start);
+        let Some(line) = self.lines.last_with(&memmem::Finder::new(mark), start..unsought.end)? else {
+            self.digest.unsought = Some(unsought.start..start).filter(|rest| !rest.is_empty());
+            return Ok(());
+        };
+        // The line is out of its order, so nothing else in it may count.
+        let mut found = Digest::default();
+        Reader { lines: Lines::new(self.lines.log().clone()), format: self.format, digest: &mut found }.absorb(line)?;
+        update(&mut self.digest.chosen_title, found.chosen_title);
+        update(&mut self.digest.title, found.title);
+        Ok(())
+    }
+
+    /// Passes over all but prompts, and returns the first line of the tail.
+    fn skip_to_tail(&mut self, from: Span) -> io::Result<Span> {
+        let tail = self.lines.line_around(self.lines.len() - TAIL_BYTES)?.unwrap_or(from);
+        debug!(bytes = tail.start - from.start, "passing over the middle of a long log");
+        let earlier = self.digest.unsought.take();
+        self.digest.has_skipped = true;
+        self.digest.turn = Turn::default();
+        // A long turn's prompt lies before the tail, and the turn's end must name it.
+        let mut end = tail.start;
+        while let Some(mark) = F::PROMPT_MARK
+            && self.digest.turn.prompt_id.is_none()
+            && let floor = from.start.max(tail.start.saturating_sub(MAX_CATCH_UP_BYTES * 4))
+            && let Some(line) = self.lines.last_with(&memmem::Finder::new(mark), floor..end)?
+        {
+            self.absorb(line)?;
+            end = line.start;
+        }
+        self.digest.turn.status = None;
+        if F::TITLE_MARK.is_some() {
+            let oldest = earlier.map_or(from.start, |unsought| unsought.start);
+            self.digest.unsought = Some(oldest.max(tail.start.saturating_sub(MAX_TITLE_SEARCH_BYTES))..tail.start);
+        }
+        Ok(tail)
+    }
+}

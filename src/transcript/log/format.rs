@@ -1,0 +1,110 @@
+//! What a reader says about its agent's records, and what it may ask about their surroundings.
+
+use std::{fmt::Debug, io, ops::ControlFlow};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::lines::{Lines, Span};
+use crate::transcript::{
+    digest::Digest,
+    entries::Sink,
+    line::Line,
+    record::{Record, lossy},
+};
+
+/// How a record relates to the conversation as it stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// Undone, or no part of any branch.
+    Hidden,
+    /// Shown, though the branch does not pass through it.
+    Beside,
+    /// On the live branch: everything older stands as it did when this record was the newest.
+    Live,
+}
+
+/// What one agent's records mean.
+pub trait Format {
+    /// Carried from each record to the next older one, and in cursors. It is the default at the newest end.
+    type State: Serialize + DeserializeOwned + Default + PartialEq + Debug;
+
+    /// The field that holds a record's own id.
+    const ID: &str;
+    /// Every record is live, so a walk can start anywhere.
+    const IS_LINEAR: bool = false;
+    /// Text by which the record of a chosen title is found in the middle of a long log.
+    const TITLE_MARK: Option<&str> = None;
+    /// The same for a prompt. Other records may have it too.
+    const PROMPT_MARK: Option<&str> = None;
+
+    fn knows(&self, record: &Record) -> bool;
+
+    fn standing(&self, _record: &Record, _state: &mut Self::State, _context: &mut Context) -> io::Result<Standing> {
+        Ok(Standing::Live)
+    }
+
+    fn entries(&self, record: &Record, context: &mut Context, sink: &mut Sink) -> io::Result<()>;
+
+    /// Adds a record to the digest, in the order of writing. `id` is that of the record's first entry.
+    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest);
+
+    /// Whether history is missing, given the state in which the walk reached the start.
+    fn lacks_start(&self, _state: &Self::State) -> bool {
+        false
+    }
+}
+
+/// A record's own id, or else one made of its place: it is the record at `index` on the line `span`.
+pub fn record_id<F: Format>(record: &Record, span: Span, index: usize) -> String {
+    let by_place = || format!("{:x}-{index}-{:x}", span.start, record.time("timestamp").unwrap_or_default().millis());
+    record.first(&[F::ID]).unwrap_or_else(by_place)
+}
+
+/// The surroundings of the record being read.
+pub struct Context<'a> {
+    /// How many parents this walk has looked for in vain.
+    pub(super) broken_links: &'a mut u32,
+    pub(super) span: Span,
+    pub(super) nearby: &'a mut Lines,
+}
+
+impl Context<'_> {
+    /// Visits the records of up to `limit` older lines, nearest first.
+    pub fn older<T>(
+        &mut self,
+        limit: usize,
+        mut visit: impl FnMut(&Record) -> ControlFlow<T>,
+    ) -> io::Result<Option<T>> {
+        let mut next = self.span.start;
+        for _ in 0..limit {
+            let Some(span) = self.nearby.line_before(next)? else { break };
+            next = span.start;
+            let found = self.read(span, |records| records.iter().rev().try_for_each(&mut visit))?;
+            if let ControlFlow::Break(found) = found {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Visits the records of up to `limit` newer lines, nearest first.
+    pub fn newer<T>(
+        &mut self,
+        limit: usize,
+        mut visit: impl FnMut(&Record) -> ControlFlow<T>,
+    ) -> io::Result<Option<T>> {
+        let mut start = self.span.next();
+        for _ in 0..limit {
+            let Some(span) = self.nearby.line_at(start)? else { break };
+            start = span.next();
+            if let ControlFlow::Break(found) = self.read(span, |records| records.iter().try_for_each(&mut visit))? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn read<T>(&mut self, span: Span, read: impl FnOnce(&[Record]) -> T) -> io::Result<T> {
+        Ok(read(&Line::parse(&lossy(&self.nearby.bytes(span)?), span.terminated).records))
+    }
+}

@@ -1,0 +1,46 @@
+//! Finding the lines that a search could match, without parsing the others.
+
+use std::{io, time::Instant};
+
+use regex::bytes::Regex;
+
+use super::lines::{Lines, Span};
+
+/// The clock costs more than a short line does, so it is read only after this much.
+const BYTES_BETWEEN_CLOCK_READS: u64 = 1 << 20;
+
+pub struct Narrowing {
+    filter: Regex,
+    deadline: Instant,
+    lines: Lines,
+    /// The nearest matching line that the walk has not passed.
+    candidate: Option<Span>,
+}
+
+impl Narrowing {
+    pub fn new(filter: Regex, deadline: Instant, lines: Lines) -> Self {
+        Self { filter, deadline, lines, candidate: None }
+    }
+
+    pub fn candidate_before(&mut self, mut next: u64) -> io::Result<Option<Span>> {
+        if self.candidate.is_some_and(|span| span.start < next) {
+            return Ok(self.candidate);
+        }
+        self.candidate = None;
+        let mut checked_at = next;
+        while let Some(span) = self.lines.line_before(next)? {
+            if self.filter.is_match(&self.lines.bytes(span)?) {
+                self.candidate = Some(span);
+                break;
+            }
+            next = span.start;
+            if checked_at - next > BYTES_BETWEEN_CLOCK_READS {
+                checked_at = next;
+                if Instant::now() >= self.deadline {
+                    break;
+                }
+            }
+        }
+        Ok(self.candidate)
+    }
+}

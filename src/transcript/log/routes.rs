@@ -1,0 +1,39 @@
+//! Remembering the way back through a log that has branches.
+//!
+//! Only the newest end says which branch is live. Without this, each page forwards would walk from there again.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+/// How many logs can be paged forwards at once at no extra cost.
+const KEPT_ROUTES: usize = 8;
+
+/// A walk from one live record back to `floor`. It holds for as long as that record stays live.
+pub struct Route {
+    pub identity: u64,
+    pub tip: u64,
+    pub tip_seal: String,
+    pub floor: u64,
+    /// The walk's state on arriving at some of the lines, by where they start.
+    pub waypoints: BTreeMap<u64, String>,
+}
+
+/// The newest first.
+#[derive(Clone, Default)]
+pub struct Routes(Arc<Mutex<VecDeque<Route>>>);
+
+impl Routes {
+    pub fn take(&self, identity: u64) -> Option<Route> {
+        let mut routes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let at = routes.iter().position(|route| route.identity == identity)?;
+        routes.remove(at)
+    }
+
+    pub fn keep(&self, route: Route) {
+        let mut routes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        routes.push_front(route);
+        routes.truncate(KEPT_ROUTES);
+    }
+}

@@ -1,0 +1,209 @@
+//! Following the live branch through records that name their parents.
+//!
+//! Agents also hang bookkeeping off older records, and append copies of old records. So records that the branch
+//! passes by are undone only from a prompt on, and a copy undoes nothing.
+
+use std::{borrow::Cow, io, ops::ControlFlow};
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+use tracing::debug;
+
+use super::format::{Context, Standing};
+use crate::transcript::record::Record;
+
+/// Each missing parent costs a read of all that is older. Past both limits, a walk only looks close by.
+const MAX_FULL_SEARCHES: u32 = 16;
+const MAX_SEARCHED_BYTES: u64 = 16 << 20;
+const SHORT_SEARCH_BYTES: u64 = 16 << 10;
+/// How far back a record's original is looked for. Each compaction costs one such search.
+const MAX_COPY_DISTANCE: u64 = 16 << 20;
+/// A longer id would not fit in a cursor.
+const MAX_ID_BYTES: usize = 200;
+
+pub struct Link<'a> {
+    pub id: Cow<'a, str>,
+    pub parent: Parent<'a>,
+    pub part: Part,
+}
+
+pub enum Parent<'a> {
+    Root,
+    Named(Cow<'a, str>),
+    /// Whatever was written before.
+    Previous,
+}
+
+impl<'a> Parent<'a> {
+    pub fn in_field(record: &Record<'a>, field: &str) -> Self {
+        match record.text(field) {
+            Some(id) if id.len() <= MAX_ID_BYTES => Self::Named(id),
+            _ if record.raw(field) == Some("null") => Self::Root,
+            _ => Self::Previous,
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Part {
+    /// What a rewind drops.
+    Prompt,
+    /// An answer, a tool call or its result.
+    Reply,
+    Compaction,
+    Bookkeeping,
+}
+
+pub type Linker = for<'a> fn(&Record<'a>) -> Option<Link<'a>>;
+
+/// What a walk towards the start knows about the next older record.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Branch {
+    /// It is live, unless it is bookkeeping.
+    #[default]
+    Open,
+    /// It should be `parent`. After a compaction, that may be a copy.
+    Wanting {
+        parent: String,
+        child: String,
+        compacted: bool,
+    },
+    /// It is undone, as is all back to `prompt`.
+    Undoing {
+        parent: String,
+        prompt: String,
+    },
+    /// It is shown, as is all back to `parent`.
+    Passing {
+        parent: String,
+        compacted: bool,
+    },
+    /// It may be a copy, as the last one was of the record at this offset.
+    Copies {
+        original: u64,
+    },
+    PastRoot,
+}
+
+impl Branch {
+    /// Whether the oldest record names a parent that is not there.
+    pub fn lacks_start(&self) -> bool {
+        matches!(self, Self::Wanting { .. } | Self::Undoing { .. } | Self::Passing { .. })
+    }
+
+    /// Whether the walk is among records that a rewind dropped.
+    pub fn is_undone(&self) -> bool {
+        matches!(self, Self::Undoing { .. } | Self::PastRoot)
+    }
+
+    /// Moves on past the record with this link.
+    pub fn step(&mut self, link: &Link, link_of: Linker, context: &mut Context) -> io::Result<Standing> {
+        if let Self::Wanting { parent, child, compacted } = self
+            && *parent != link.id
+        {
+            *self = classify_stretch(link, parent, child, *compacted, link_of, context)?;
+        }
+        match self {
+            Self::PastRoot => Ok(Standing::Hidden),
+            Self::Open if link.part == Part::Bookkeeping => Ok(Standing::Beside),
+            Self::Undoing { parent, prompt } if *parent != link.id => {
+                if *prompt == link.id {
+                    *self = Self::Passing { parent: std::mem::take(parent), compacted: false };
+                }
+                Ok(Standing::Hidden)
+            }
+            Self::Passing { parent, .. } if *parent != link.id => Ok(Standing::Beside),
+            _ => self.follow(link, link_of, context),
+        }
+    }
+
+    /// The branch has reached this record.
+    fn follow(&mut self, link: &Link, link_of: Linker, context: &mut Context) -> io::Result<Standing> {
+        let compacted = matches!(self, Self::Wanting { compacted: true, .. } | Self::Passing { compacted: true, .. });
+        let here = context.span.start;
+        let mut original = None;
+        // Copies keep their order, so the next original lies just before the last.
+        if let Self::Copies { original: last } = *self {
+            original = find(&link.id, last.min(here), MAX_COPY_DISTANCE, link_of, context)?;
+        }
+        let is_root = matches!(link.parent, Parent::Root);
+        let is_suspect = matches!(self, Self::Copies { .. }) || (compacted && link.part != Part::Bookkeeping);
+        if original.is_none() && (is_root || is_suspect) {
+            original = find(&link.id, here, if is_root { here } else { MAX_COPY_DISTANCE }, link_of, context)?;
+        }
+        if let Some(original) = original {
+            *self = Self::Copies { original };
+            return Ok(Standing::Hidden);
+        }
+        *self = match &link.parent {
+            // Only a new prompt starts afresh.
+            Parent::Root if link.part == Part::Reply => Self::Open,
+            Parent::Root => Self::PastRoot,
+            Parent::Previous => Self::Open,
+            Parent::Named(parent) => Self::Wanting {
+                parent: parent.to_string(),
+                child: link.id.chars().take(MAX_ID_BYTES).collect(),
+                compacted: link.part == Part::Compaction || (compacted && link.part == Part::Bookkeeping),
+            },
+        };
+        Ok(Standing::Live)
+    }
+}
+
+/// Where the record with this id starts, if that is within `reach` bytes before `end`.
+fn find(id: &str, mut end: u64, reach: u64, link_of: Linker, context: &mut Context) -> io::Result<Option<u64>> {
+    let finder = Finder::new(id);
+    let floor = end.saturating_sub(reach);
+    let is_wanted = |record: &Record| link_of(record).is_some_and(|link| link.id == id);
+    while let Some(span) = context.nearby.last_with(&finder, floor..end)? {
+        if context.read(span, |records| records.iter().any(is_wanted))? {
+            return Ok(Some(span.start));
+        }
+        end = span.start;
+    }
+    Ok(None)
+}
+
+/// What the records from `first` back to `parent` are. If the parent was damaged or never written, the walk goes on
+/// from here, since losing all that is older would be the worse guess.
+fn classify_stretch(
+    first: &Link,
+    parent: &str,
+    child: &str,
+    compacted: bool,
+    link_of: Linker,
+    context: &mut Context,
+) -> io::Result<Branch> {
+    let here = context.span.start;
+    let searched = here.saturating_mul((*context.broken_links).into());
+    let may_search_all = *context.broken_links < MAX_FULL_SEARCHES || searched < MAX_SEARCHED_BYTES;
+    if find(parent, here, if may_search_all { here } else { SHORT_SEARCH_BYTES }, link_of, context)?.is_none() {
+        debug!(parent, "a record's parent is not in the log");
+        *context.broken_links = context.broken_links.saturating_add(1);
+        return Ok(Branch::Open);
+    }
+    let mut oldest_prompt = None;
+    let mut visit = |link: &Link| {
+        // The child is a copy, or a compaction links to before an earlier one.
+        let is_false_link = link.id == child || (compacted && link.part == Part::Compaction);
+        if link.id == parent || is_false_link {
+            return ControlFlow::Break(link.id != parent);
+        }
+        if link.part == Part::Prompt && link.id.len() <= MAX_ID_BYTES {
+            oldest_prompt = Some(link.id.to_string());
+        }
+        ControlFlow::Continue(())
+    };
+    let is_false_link = match visit(first) {
+        ControlFlow::Break(is_false) => Some(is_false),
+        ControlFlow::Continue(()) => context
+            .older(usize::MAX, |record| link_of(record).map_or(ControlFlow::Continue(()), |link| visit(&link)))?,
+    };
+    let parent = parent.to_owned();
+    Ok(match oldest_prompt {
+        _ if is_false_link == Some(true) => Branch::Open,
+        Some(prompt) => Branch::Undoing { parent, prompt },
+        None => Branch::Passing { parent, compacted },
+    })
+}

@@ -1,0 +1,134 @@
+//! Opening a log however it is stored. One that is compressed or in UTF-16 is first turned into plain UTF-8,
+//! since neither can be read from the end.
+
+use std::{
+    fs::File,
+    io::{self, BufRead, BufReader, Read, Seek},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use encoding_rs_io::DecodeReaderBytes;
+use ruzstd::decoding::StreamingDecoder;
+use tracing::debug;
+
+use super::{lines::Log, routes::Routes};
+use crate::platform::files::{self, Stamp};
+
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+/// Of one file, and of all the copies that are kept.
+const MAX_UNPACKED_BYTES: u64 = 1 << 30;
+const MAX_KEPT_FILES: usize = 32;
+/// How long a copy is kept after its last use, and a failure after it happened.
+const KEPT_FOR: Duration = Duration::from_secs(60);
+/// The deadline is checked after each piece of this size.
+const PIECE_BYTES: u64 = 1 << 20;
+
+/// What came of unpacking the file with this stamp.
+struct Kept {
+    stamp: Stamp,
+    plain: Result<Arc<File>, String>,
+    len: u64,
+    until: Instant,
+}
+
+#[derive(Clone)]
+pub struct Unpacker {
+    scratch: PathBuf,
+    /// Oldest first.
+    kept: Arc<Mutex<Vec<Kept>>>,
+    routes: Routes,
+}
+
+impl Unpacker {
+    pub fn new(scratch: &Path) -> Self {
+        Self { scratch: scratch.to_owned(), kept: Arc::default(), routes: Routes::default() }
+    }
+
+    pub fn open(&self, path: &Path) -> io::Result<Log> {
+        self.open_until(path, None)
+    }
+
+    /// Fails with `TimedOut` if unpacking runs past the deadline.
+    pub fn open_until(&self, path: &Path, deadline: Option<Instant>) -> io::Result<Log> {
+        let mut file = files::open_regular(path)?;
+        let stamp = Stamp::of(&file)?;
+        let mut start = [0; 4];
+        if stamp.len >= 4 {
+            file.read_exact(&mut start)?;
+        }
+        let is_compressed = start == ZSTD_MAGIC;
+        if !is_compressed && !matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            return Ok(Log::new(file.into(), stamp.len, stamp.identity, self.routes.clone()));
+        }
+        let plain = match self.recall(stamp) {
+            Some(known) => known,
+            None => {
+                debug!(?path, "unpacking");
+                match self.unpack(file, is_compressed, deadline) {
+                    Err(error) if error.kind() == io::ErrorKind::TimedOut => return Err(error),
+                    outcome => self.keep(stamp, outcome.map(Arc::new).map_err(|error| error.to_string())),
+                }
+            }
+        };
+        let plain = plain.map_err(io::Error::other)?;
+        let len = plain.metadata()?.len();
+        Ok(Log::new(plain, len, stamp.identity, self.routes.clone()))
+    }
+
+    /// Closes the copies that nobody has used for a while, which frees their room on the disk.
+    pub fn close_unused(&self, now: Instant) {
+        self.kept().retain(|kept| now < kept.until);
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Vec<Kept>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn recall(&self, stamp: Stamp) -> Option<Result<Arc<File>, String>> {
+        self.close_unused(Instant::now());
+        let mut all = self.kept();
+        let kept = all.iter_mut().find(|kept| kept.stamp == stamp)?;
+        if kept.plain.is_ok() {
+            kept.until = Instant::now() + KEPT_FOR;
+        }
+        Some(kept.plain.clone())
+    }
+
+    fn keep(&self, stamp: Stamp, plain: Result<Arc<File>, String>) -> Result<Arc<File>, String> {
+        let len = plain.as_ref().map_or(0, |file| file.metadata().map_or(0, |about| about.len()));
+        let mut all = self.kept();
+        all.push(Kept { stamp, plain: plain.clone(), len, until: Instant::now() + KEPT_FOR });
+        while all.len() > MAX_KEPT_FILES || all.iter().map(|kept| kept.len).sum::<u64>() > MAX_UNPACKED_BYTES {
+            all.remove(0);
+        }
+        plain
+    }
+
+    fn unpack(&self, mut file: File, is_compressed: bool, deadline: Option<Instant>) -> io::Result<File> {
+        let mut output = tempfile::tempfile_in(&self.scratch)?;
+        file.rewind()?;
+        let mut input = BufReader::new(file);
+        if !is_compressed {
+            pour(DecodeReaderBytes::new(&mut input), &mut output, deadline)?;
+        }
+        // The decoder reads one frame, and a file may have many.
+        while !input.fill_buf()?.is_empty() {
+            pour(StreamingDecoder::new(&mut input).map_err(io::Error::other)?, &mut output, deadline)?;
+        }
+        Ok(output)
+    }
+}
+
+fn pour(mut input: impl Read, output: &mut File, deadline: Option<Instant>) -> io::Result<()> {
+    while io::copy(&mut input.by_ref().take(PIECE_BYTES), output)? > 0 {
+        if output.stream_position()? > MAX_UNPACKED_BYTES {
+            return Err(io::Error::other("it unpacks to more than 1 GiB"));
+        }
+        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            return Err(io::ErrorKind::TimedOut.into());
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,46 @@
+//! Giving each tool call and approval request on a page the outcome that a later entry tells.
+
+use std::{io, ops::ControlFlow};
+
+use super::history::{History, Place};
+use crate::model::{Entry, EntryKind, Outcome};
+
+/// `rest` is the place of the page's last entry and the index after it, if newer entries exist.
+pub fn fill(entries: &mut [Entry], history: &mut dyn History, rest: Option<(&Place, usize)>) -> io::Result<()> {
+    let mut open: Vec<&mut Entry> = Vec::new();
+    for entry in entries {
+        settle(&mut open, entry);
+        if entry.outcome == Some(Outcome::Running) {
+            open.push(entry);
+        }
+    }
+    let Some((place, index)) = rest.filter(|_| !open.is_empty()) else { return Ok(()) };
+    let has_read_all = history.entries_from(place, index, &mut |later| {
+        settle(&mut open, later);
+        if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    if !has_read_all {
+        for entry in open {
+            entry.outcome = None;
+        }
+    }
+    Ok(())
+}
+
+/// Closes the open entries whose fate `later` tells.
+fn settle(open: &mut Vec<&mut Entry>, later: &Entry) {
+    open.retain_mut(|entry| {
+        let is_call = entry.kind == EntryKind::ToolCall;
+        let is_about_it = later.tool_call_id == entry.tool_call_id;
+        let outcome = match later.kind {
+            EntryKind::ToolResult if is_about_it => later.outcome,
+            EntryKind::Approval if is_about_it && !is_call && later.outcome != Some(Outcome::Running) => later.outcome,
+            EntryKind::Notice if later.outcome.is_some() => Some(Outcome::Interrupted),
+            // Its turn is over and no result was recorded. A background subagent's request can outlive a turn.
+            EntryKind::Message if is_call && later.is_prompt() && !later.steering => None,
+            _ => return true,
+        };
+        entry.outcome = outcome;
+        false
+    });
+}

@@ -1,0 +1,223 @@
+//! Cutting any history into pages.
+
+use std::{collections::VecDeque, io};
+
+use super::{
+    cursor::{Cursor, ORIGIN},
+    history::{Failure, History, Place, Validity},
+    outcomes,
+};
+use crate::model::{Code, Entry, Gap, GapKind, Result, Time, TranscriptPage, text::json_line};
+
+/// 1 MiB, less room for the cursors and the envelope.
+const MAX_PAGE_BYTES: usize = (1 << 20) - (8 << 10);
+/// A page ends early, with a cursor, after reading this much in search of entries.
+const MAX_PAGE_COST: u64 = 256 << 20;
+/// How far past an `after` cursor the first look goes.
+const FIRST_LOOK_AHEAD: u64 = 128 << 10;
+
+#[derive(Debug, Default)]
+pub struct PageRequest {
+    pub limit: usize,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+struct Item {
+    place: Place,
+    index: usize,
+    entry: Entry,
+    /// Damaged lines between this entry and the next older one.
+    damaged_before: u32,
+}
+
+#[derive(Default)]
+struct Draft {
+    /// Oldest first.
+    items: VecDeque<Item>,
+    older: bool,
+    newer: bool,
+    damaged: u32,
+    missing: bool,
+    /// Where an older page starts, if the search for entries was cut short.
+    gave_up_at: Option<Place>,
+}
+
+pub fn read(history: &mut dyn History, request: &PageRequest) -> Result<TranscriptPage, Failure> {
+    let captured_at = Time::now();
+    if request.before.is_some() && request.after.is_some() {
+        return Err(Code::InvalidRequest.because("two_cursors", "give `before` or `after`, not both").into());
+    }
+    let given = request.before.as_ref().or(request.after.as_ref());
+    let cursor = given.map(|text| Cursor::decode(text)).transpose()?.flatten();
+    let cursor = cursor.map(|cursor| validated(history, cursor, request.after.is_some())).transpose()?;
+    // A page of no entries would have no cursor to go on with.
+    let limit = request.limit.max(1);
+    let draft = match &cursor {
+        None if request.before.is_some() => Ok(Draft { newer: true, ..Draft::default() }),
+        cursor if request.after.is_some() => oldest_after(history, cursor.as_ref(), limit),
+        cursor => newest_before(history, cursor.as_ref(), limit),
+    };
+    Ok(finish(history, draft?, cursor, request, captured_at)?)
+}
+
+fn validated(history: &mut dyn History, cursor: Cursor, is_following: bool) -> Result<Cursor, Failure> {
+    match history.check(&cursor.place, cursor.index, &cursor.seal)? {
+        Validity::Revised(place) if is_following => Ok(Cursor::at(history, &place, 0)?),
+        Validity::Valid | Validity::Revised(_) => Ok(cursor),
+        Validity::Expired => Err(Code::CursorExpired
+            .because("rewritten", "the history was rewound or rewritten; read the newest page again")
+            .into()),
+    }
+}
+
+/// How many bytes of a page are taken.
+#[derive(Default)]
+struct Fill(usize);
+
+impl Fill {
+    /// Whether `entry` still fits. Its outcome may yet become a longer word.
+    fn add(&mut self, entry: &Entry) -> bool {
+        self.0 += json_line(entry).len() + "interrupted".len();
+        self.0 <= MAX_PAGE_BYTES
+    }
+}
+
+fn newest_before(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize) -> io::Result<Draft> {
+    history.seek(cursor.map(|cursor| &cursor.place))?;
+    let mut draft = Draft { newer: cursor.is_some(), ..Draft::default() };
+    let mut fill = Fill::default();
+    let cost_limit = history.cost() + MAX_PAGE_COST;
+    // Damage beyond the oldest entry belongs to the next page, if there is one.
+    let mut damaged = 0;
+    let mut broken_link = false;
+    while let Some(mut step) = history.previous()? {
+        if let Some(cursor) = cursor.filter(|cursor| cursor.place.order() == step.place.order()) {
+            step.entries.truncate(cursor.index.saturating_add(cursor.on_entry.into()));
+            step.damaged &= !step.entries.is_empty();
+        }
+        damaged += u32::from(step.damaged);
+        broken_link |= step.broken_link;
+        let is_noise = step.entries.is_empty();
+        for (index, entry) in step.entries.into_iter().enumerate().rev() {
+            if draft.items.len() == limit || !fill.add(&entry) {
+                return Ok(Draft { older: true, ..draft });
+            }
+            draft.damaged = damaged;
+            draft.missing = broken_link;
+            draft.items.push_front(Item { place: step.place.clone(), index, entry, damaged_before: 0 });
+        }
+        if is_noise && history.cost() > cost_limit {
+            return Ok(Draft { older: true, damaged, gave_up_at: Some(step.place), ..draft });
+        }
+    }
+    Ok(Draft { damaged, missing: broken_link || history.lacks_start(), ..draft })
+}
+
+/// Only the newest end says which branch is live, so this too walks backwards, keeping the oldest entries met.
+fn oldest_after(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize) -> io::Result<Draft> {
+    let from = cursor.map(|cursor| cursor.place.clone()).unwrap_or_default();
+    let mut look_ahead = FIRST_LOOK_AHEAD;
+    loop {
+        let cost_before = history.cost();
+        let start = history.ahead(&from, look_ahead)?;
+        history.seek(start.as_ref())?;
+        let draft = walk_down_to(history, cursor, limit)?;
+        if draft.newer || start.is_none() {
+            return Ok(draft);
+        }
+        // A look that ends inside the same long line would only read it again.
+        look_ahead = look_ahead.max(history.cost() - cost_before).saturating_mul(2);
+    }
+}
+
+/// Less than the entry takes on a page, and quicker to know.
+fn bulk(entry: &Entry) -> usize {
+    entry.text.len() + entry.diff.as_ref().map_or(0, String::len)
+}
+
+fn walk_down_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize) -> io::Result<Draft> {
+    let mut draft = Draft::default();
+    let mut text_bytes = 0;
+    let mut damaged_at_end = 0;
+    let mut cost_limit = u64::MAX;
+    while !draft.older {
+        let Some(step) = history.previous()? else {
+            draft.missing |= history.lacks_start() && cursor.is_none();
+            break;
+        };
+        let seen = match cursor.map(|cursor| (step.place.order().cmp(&cursor.place.order()), cursor.index)) {
+            Some((std::cmp::Ordering::Less, _)) => usize::MAX,
+            Some((std::cmp::Ordering::Equal, index)) => index,
+            _ => 0,
+        };
+        if seen == usize::MAX {
+            cost_limit = cost_limit.min(history.cost() + MAX_PAGE_COST);
+        }
+        draft.older = (seen > 0 && !step.entries.is_empty()) || history.cost() > cost_limit;
+        draft.missing |= step.broken_link && seen == 0;
+        for (index, entry) in step.entries.into_iter().enumerate().skip(seen).rev() {
+            text_bytes += bulk(&entry);
+            draft.items.push_front(Item { place: step.place.clone(), index, entry, damaged_before: 0 });
+            while draft.items.len() > limit || text_bytes > MAX_PAGE_BYTES {
+                text_bytes -= draft.items.pop_back().map_or(0, |item| bulk(&item.entry));
+                draft.newer = true;
+            }
+        }
+        *draft.items.front_mut().map_or(&mut damaged_at_end, |item| &mut item.damaged_before) +=
+            u32::from(step.damaged && seen == 0);
+    }
+    let mut fill = Fill::default();
+    let fitting = draft.items.iter().take_while(|item| fill.add(&item.entry)).count();
+    draft.newer |= fitting < draft.items.len();
+    draft.items.truncate(fitting);
+    draft.damaged =
+        draft.items.iter().map(|item| item.damaged_before).sum::<u32>() + if draft.newer { 0 } else { damaged_at_end };
+    Ok(draft)
+}
+
+fn finish(
+    history: &mut dyn History,
+    draft: Draft,
+    cursor: Option<Cursor>,
+    request: &PageRequest,
+    captured_at: Time,
+) -> io::Result<TranscriptPage> {
+    // An empty page stays where the request was, sealed anew so that the next check is short.
+    let stay = cursor.map(|cursor| (cursor.place, cursor.index));
+    let gave_up_at = draft.gave_up_at.map(|place| (place, 0));
+    let first =
+        gave_up_at.clone().or(draft.items.front().map(|item| (item.place.clone(), item.index))).or(stay.clone());
+    let last = draft.items.back().map(|item| (item.place.clone(), item.index + 1));
+    let last = last.or(stay.filter(|_| request.after.is_some())).or(gave_up_at);
+    let mut encode = |point: Option<(Place, usize)>| {
+        point.map(|(place, index)| Cursor::at(history, &place, index).map(|cursor| cursor.encode())).transpose()
+    };
+    let before = encode(first.filter(|_| draft.older))?;
+    let after = encode(last.clone())?.unwrap_or_else(|| ORIGIN.to_owned());
+
+    let mut entries: Vec<Entry> = draft.items.into_iter().map(|item| item.entry).collect();
+    let rest = last.as_ref().filter(|_| draft.newer).map(|(place, index)| (place, *index));
+    outcomes::fill(&mut entries, history, rest)?;
+    let clipped = entries.iter().map(|entry| u32::from(entry.clipped)).sum();
+    let flagged = |kind, present: bool| present.then_some(Gap { kind, count: None });
+    let counted = |kind, count: u32| (count > 0).then_some(Gap { kind, count: Some(count) });
+    let gaps = [
+        flagged(GapKind::OlderEntries, draft.older),
+        flagged(GapKind::NewerEntries, draft.newer),
+        counted(GapKind::Damaged, draft.damaged),
+        counted(GapKind::Clipped, clipped),
+        // A damaged line explains a broken link.
+        flagged(GapKind::Missing, draft.missing && draft.damaged == 0),
+    ];
+    let gaps: Vec<Gap> = gaps.into_iter().flatten().collect();
+    Ok(TranscriptPage {
+        view: "transcript".to_owned(),
+        entries,
+        complete: gaps.is_empty(),
+        gaps,
+        before,
+        after,
+        captured_at,
+    })
+}

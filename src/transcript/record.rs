@@ -1,0 +1,176 @@
+//! JSON objects, read lazily and forgivingly.
+//!
+//! A field stays raw text until it is asked for. That makes the bulky records that we ignore cheap,
+//! and nesting of any depth harmless.
+
+use std::{borrow::Cow, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use crate::model::Time;
+
+const USUAL_FIELDS: usize = 16;
+
+/// A missing or mistyped object reads as an empty one.
+#[derive(Clone, Default)]
+pub struct Record<'a>(Vec<(Bytes<'a>, &'a RawValue)>);
+
+impl<'a> Record<'a> {
+    pub fn parse(json: &'a str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+
+    /// The field's JSON text; `None` if it is missing.
+    pub fn raw(&self, key: &str) -> Option<&'a str> {
+        self.0.iter().find(|(name, _)| *name.0 == *key.as_bytes()).map(|(_, value)| value.get())
+    }
+
+    /// Whether the field is there and not null.
+    pub fn has(&self, key: &str) -> bool {
+        self.raw(key).is_some_and(|raw| raw != "null")
+    }
+
+    pub fn flag(&self, key: &str) -> bool {
+        self.raw(key) == Some("true")
+    }
+
+    pub fn number(&self, key: &str) -> Option<u64> {
+        self.raw(key)?.trim_matches('"').parse().ok()
+    }
+
+    pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
+        decode_string(self.raw(key)?)
+    }
+
+    /// The string field, or an empty string.
+    pub fn str(&self, key: &str) -> Cow<'a, str> {
+        self.text(key).unwrap_or_default()
+    }
+
+    /// The first of these string fields that is not blank.
+    pub fn first(&self, keys: &[&str]) -> Option<String> {
+        keys.iter().find_map(|key| self.text(key).filter(|text| !text.trim().is_empty())).map(Cow::into_owned)
+    }
+
+    /// An RFC 3339 string, or milliseconds since 1970.
+    pub fn time(&self, key: &str) -> Option<Time> {
+        self.text(key).and_then(|text| Time::parse(&text)).or_else(|| Time::from_millis(self.raw(key)?.parse().ok()?))
+    }
+
+    pub fn child(&self, key: &str) -> Record<'a> {
+        self.raw(key).and_then(Self::parse).unwrap_or_default()
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|(name, _)| str::from_utf8(&name.0).ok())
+    }
+
+    /// Checked first, because the error for a string would decode and quote all of it.
+    fn raw_array(&self, key: &str) -> Option<&'a str> {
+        self.raw(key).filter(|raw| raw.starts_with('['))
+    }
+
+    fn array(&self, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let items: Option<Vec<&RawValue>> = self.raw_array(key).and_then(|raw| serde_json::from_str(raw).ok());
+        items.into_iter().flatten().map(RawValue::get)
+    }
+
+    /// The objects in an array field.
+    pub fn items(&self, key: &str) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        // Nearly always there are only objects, and then one pass over the text is enough.
+        let objects: Option<Vec<Record>> = self.raw_array(key).and_then(|raw| serde_json::from_str(raw).ok());
+        objects.unwrap_or_else(|| self.array(key).filter_map(Self::parse).collect()).into_iter()
+    }
+
+    pub fn strings(&self, key: &str) -> Vec<Cow<'a, str>> {
+        self.array(key).filter_map(decode_string).collect()
+    }
+
+    /// The texts of a field that is either a string or an array of content blocks.
+    pub fn texts(&self, key: &str) -> Vec<Cow<'a, str>> {
+        let of_block = |block: Record<'a>| {
+            block.text("text").or_else(|| block.str("type").ends_with("image").then_some("[image]".into()))
+        };
+        self.text(key).map_or_else(|| self.items(key).filter_map(of_block).collect(), |text| vec![text])
+    }
+
+    pub fn content(&self, key: &str) -> String {
+        self.texts(key).join("\n")
+    }
+}
+
+/// Several times faster than `String::from_utf8_lossy` on valid text.
+pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
+/// Decoded as bytes, because serde_json refuses a string with a lone surrogate.
+fn decode_string(raw: &str) -> Option<Cow<'_, str>> {
+    let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
+    if !inner.contains('\\') {
+        return Some(inner.into());
+    }
+    let bytes = serde_json::from_str::<Bytes>(raw).ok()?.0.into_owned();
+    let text = String::from_utf8(bytes).unwrap_or_else(|error| {
+        let mut bytes = error.into_bytes();
+        // A surrogate takes three bytes here, as does its replacement.
+        for at in 0..bytes.len().saturating_sub(2) {
+            if bytes[at] == 0xed && bytes[at + 1] >= 0xa0 {
+                bytes[at..at + 3].copy_from_slice("\u{fffd}".as_bytes());
+            }
+        }
+        String::from_utf8_lossy(&bytes).into_owned()
+    });
+    Some(text.into())
+}
+
+#[derive(Clone)]
+struct Bytes<'a>(Cow<'a, [u8]>);
+
+impl<'de> Deserialize<'de> for Bytes<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct BytesVisitor;
+        impl<'de> Visitor<'de> for BytesVisitor {
+            type Value = Bytes<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a string")
+            }
+
+            fn visit_borrowed_bytes<E: de::Error>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
+                Ok(Bytes(bytes.into()))
+            }
+
+            fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+                Ok(Bytes(bytes.to_vec().into()))
+            }
+        }
+        deserializer.deserialize_bytes(BytesVisitor)
+    }
+}
+
+impl<'de> Deserialize<'de> for Record<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct RecordVisitor;
+        impl<'de> Visitor<'de> for RecordVisitor {
+            type Value = Record<'de>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut fields = Vec::with_capacity(USUAL_FIELDS);
+                while let Some(field) = map.next_entry()? {
+                    fields.push(field);
+                }
+                Ok(Record(fields))
+            }
+        }
+        deserializer.deserialize_map(RecordVisitor)
+    }
+}

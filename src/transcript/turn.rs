@@ -1,0 +1,146 @@
+//! What an agent is in the middle of, and how its last turn ended.
+
+use std::collections::BTreeMap;
+
+use super::ask::Ask;
+use crate::model::{
+    LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, text::one_line,
+};
+
+/// Of open calls or background tasks; a log that never closes them must not grow us.
+const MAX_OPEN: usize = 256;
+/// Of one request's text, diff and questions.
+const MAX_REQUEST_BYTES: usize = 64 << 10;
+/// Of all the open requests of a conversation, which travel in its row.
+const MAX_REQUESTS_BYTES: usize = 256 << 10;
+const MAX_ERROR_BYTES: usize = 2 << 10;
+const MAX_LABEL_CHARS: usize = 200;
+
+#[derive(Clone, Default)]
+pub struct Turn {
+    /// `None` until the log has said.
+    pub status: Option<Status>,
+    /// The agent's name for the running turn, or the id of the record that began it. `None` between turns.
+    pub id: Option<String>,
+    /// The entry of the newest prompt.
+    pub prompt_id: Option<String>,
+    pub prompted_at: Option<Time>,
+    /// The newest prompt or step, for the agents whose turn may be a dead process's.
+    pub stirred_at: Option<Time>,
+    pub last: Option<LastTurn>,
+    /// The last thing said is an answer.
+    pub answered: bool,
+    /// A record of its own will end this turn, so an answer does not.
+    pub has_closing_record: bool,
+    pub in_model_call: bool,
+    /// The last answer asked for tools, so another model call will follow.
+    pub continues: bool,
+    /// Tool calls without a result, oldest first.
+    pub calls: Vec<Call>,
+    /// When each unfinished shell or subagent started.
+    pub background: BTreeMap<String, Time>,
+}
+
+#[derive(Clone, Default)]
+pub struct Call {
+    pub id: String,
+    /// The agent's own id for the approval request that is open for it.
+    pub request: Option<String>,
+    /// What the person would be asked, if this call is waiting.
+    pub ask: Ask,
+    pub subagent: bool,
+    pub at: Option<Time>,
+}
+
+impl Call {
+    pub fn capped(self) -> Self {
+        Self { ask: self.ask.cut_to(MAX_REQUEST_BYTES), ..self }
+    }
+}
+
+impl Turn {
+    /// Notes that the agent works. A turn that is under way keeps its id.
+    pub fn begin(&mut self, id: &str) {
+        self.status = Some(Status::Working);
+        self.id.get_or_insert_with(|| one_line(id, MAX_LABEL_CHARS));
+    }
+
+    /// Notes a typed prompt, which begins a turn or joins the one under way.
+    pub fn prompted(&mut self, entry_id: &str) {
+        self.begin(entry_id);
+        self.prompt_id = Some(entry_id.to_owned());
+        self.answered = false;
+    }
+
+    /// Call this only once the turn's answer is in the transcript. Subagents' calls may outlive the turn.
+    pub fn end(&mut self, outcome: TurnOutcome, error: Option<String>, at: Option<Time>) {
+        let error = error.map(|text| text[..text.floor_char_boundary(MAX_ERROR_BYTES)].to_owned());
+        self.last = Some(LastTurn { outcome, error, ended_at: at, prompt_id: self.prompt_id.clone() });
+        self.status = Some(Status::Idle);
+        self.id = None;
+        self.answered = true;
+        self.in_model_call = false;
+        self.continues = false;
+        self.calls.retain(|call| call.subagent && outcome == TurnOutcome::Completed);
+    }
+
+    /// Opens a call as the newest, in place of any with the same id.
+    pub fn open_call(&mut self, call: Call) {
+        self.take_call(&call.id);
+        if self.calls.len() == MAX_OPEN {
+            self.calls.remove(0);
+        }
+        self.calls.push(call.capped());
+    }
+
+    pub fn take_call(&mut self, id: &str) -> Option<Call> {
+        let at = self.calls.iter().position(|call| call.id == id)?;
+        Some(self.calls.remove(at))
+    }
+
+    pub fn start_background(&mut self, id: String, at: Option<Time>) {
+        if self.background.len() < MAX_OPEN {
+            self.background.insert(id, at.unwrap_or_else(Time::now));
+        }
+    }
+
+    pub fn newest_background(&self) -> Option<Time> {
+        self.background.values().max().copied()
+    }
+}
+
+/// The requests that these waiting calls of one conversation make.
+pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a Call>) -> Vec<Request> {
+    let mut room = MAX_REQUESTS_BYTES;
+    let mut requests = Vec::new();
+    for call in calls {
+        let ask = call.ask.clone().cut_to(room);
+        room -= ask.text.len() + ask.diff.as_ref().map_or(0, String::len);
+        requests.push(Request {
+            id: RequestId::of(native_id, call.request.as_ref().unwrap_or(&call.id)),
+            kind: ask.kind,
+            tool: (!ask.tool.is_empty()).then(|| one_line(&ask.tool, MAX_LABEL_CHARS)),
+            tool_call_id: (!call.id.is_empty()).then(|| one_line(&call.id, MAX_LABEL_CHARS)),
+            text: ask.text,
+            diff: ask.diff,
+            questions: ask.questions,
+            subagent: call.subagent,
+            answerable: false,
+            clipped: ask.clipped,
+            asked_at: call.at,
+        });
+    }
+    requests
+}
+
+/// A request in the short form, in which a plan is a question.
+pub fn waiting_for(request: &Request) -> WaitingFor {
+    let cut_mark = if request.clipped { "…" } else { "" };
+    let text = (!request.text.is_empty()).then(|| format!("{}{cut_mark}", request.text));
+    let tool = request.tool.clone();
+    if request.kind == RequestKind::Approval {
+        WaitingFor { kind: WaitKind::Approval, tool, command: text, question: None }
+    } else {
+        WaitingFor { kind: WaitKind::Question, tool, command: None, question: text }
+    }
+}

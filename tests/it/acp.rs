@@ -1,0 +1,266 @@
+//! Conversations as sessions of the Agent Client Protocol, and our entry among t3code's providers.
+
+use crate::support::{acp::AcpClient, bridge::FakeBridge, *};
+
+fn lab() -> (Lab, Process, String) {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.prompt("native", "earlier prompt");
+    lab.answer("native", "earlier answer");
+    let sidecar = lab.serve();
+    let id = lab.row("native", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
+    (lab, sidecar, id)
+}
+
+/// Makes the agent wait for one approval, and returns its id.
+fn block(lab: &Lab, bridge: &mut FakeBridge, name: &str, command: &str) -> String {
+    bridge.asks(&[(name, command)]);
+    let row = lab.row("native", json!({ "requests": [{ "answerable": true, "text": command }] }));
+    row["requests"][0]["id"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[test]
+fn a_health_probe_starts_and_writes_nothing() {
+    let lab = Lab::new([]);
+    let before = files_in(&lab.home);
+    let about: Value = serde_json::from_str(&lab.text(&["about", "--format", "json"])).unwrap();
+    assert!(about["cliVersion"].is_string());
+    let newer = json!({ "protocolVersion": 2, "info": { "name": "t3-code-provider-test", "version": "0.0.0" } });
+    let mut client = AcpClient::new(lab.spawn(&["acp", "--control"]), newer);
+    client.process.say("not json");
+    client.create(&lab.home);
+    assert_eq!(client.call("cursor/list_available_models", json!({}))["result"]["models"][0]["value"], "herdr");
+    assert_eq!(client.call("no/such_method", json!({}))["error"]["code"], -32601);
+    drop(client.process.child.stdin.take());
+    assert_eq!(client.process.exit_code(), Some(0));
+    assert_eq!(files_in(&lab.home), before);
+}
+
+#[test]
+fn a_listed_session_is_replayed_and_followed_across_a_restart_with_each_entry_once() {
+    let (lab, sidecar, id) = lab();
+    let mut client = AcpClient::plain(lab.spawn(&["acp", "--no-start"]));
+    assert_includes(&client.call("session/list", json!({}))["result"], json!({ "sessions": [{ "sessionId": id }] }));
+    assert_eq!(client.call("session/list", json!({ "cwd": "/elsewhere" }))["result"]["sessions"], json!([]));
+    assert_eq!(client.load(&id)["result"], json!({}));
+    assert_has(&client.said(), "earlier answer");
+
+    lab.prompt("native", "typed at the desk");
+    lab.ask_to_run("native", "call", "ls");
+    let result = json!({ "toolCallId": "call", "success": true, "result": { "content": "notes.txt" } });
+    lab.approve("native", "call");
+    lab.append("native", "tool.execution_complete", result);
+    lab.answer("native", "see ![cat](http://images.test/cat.png)");
+    client.hears("see cat (`http://images.test/cat.png`)");
+    assert_includes(client.updates("tool_call_update")[0], json!({ "toolCallId": "call", "status": "completed" }));
+
+    drop(sidecar);
+    client.hears("**Offline:**");
+    lab.answer("native", "while it was down");
+    let _sidecar = lab.serve();
+    client.hears("**Live again.**");
+    lab.herdr.world().close("w1:p1");
+    client.hears("**Ended:**");
+    for text in ["earlier answer", "see cat", "while it was down"] {
+        assert_eq!(client.said().matches(text).count(), 1, "{text} in {}", client.said());
+    }
+    let typed: Vec<_> = client.updates("user_message_chunk").iter().map(|chunk| &chunk["content"]["text"]).collect();
+    assert_eq!(typed, ["earlier prompt\n\n", "typed at the desk\n\n"]);
+}
+
+#[test]
+fn a_session_shows_an_edits_diff_and_says_when_it_leaves_the_screen() {
+    let (lab, _sidecar, id) = lab();
+    let agent = lab.hold("w1:p1", "native");
+    let mut client = AcpClient::plain(lab.spawn(&["acp"]));
+    client.load(&id);
+    let call = json!({ "toolCallId": "edit", "name": "edit", "arguments": { "path": "a.txt" } });
+    lab.append("native", "assistant.message", json!({ "content": "", "toolRequests": [call] }));
+    let request =
+        json!({ "kind": "write", "toolCallId": "edit", "fileName": "a.txt", "diff": "-old line\n+new line\n" });
+    lab.append("native", "permission.requested", json!({ "requestId": "edit", "permissionRequest": request }));
+    client.hears("+new line");
+
+    lab.lock("next", agent.pid());
+    lab.name("native", "first");
+    lab.name("next", "second");
+    lab.prompt("next", "hello");
+    lab.herdr.world().update("w1:p1", |pane| pane.title = Some("second - GitHub Copilot".into()));
+    client.hears("**Not on screen:**");
+}
+
+#[test]
+fn without_control_it_reads_and_does_nothing_else() {
+    let (lab, _sidecar, id) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let request = block(&lab, &mut bridge, "a", "rm x");
+    let mut client = AcpClient::old_t3code(lab.spawn(&["acp"]));
+    client.create(&lab.home);
+    assert_has(&client.prompt("/run api hello"), "read-only");
+    assert_has(&client.prompt("hello"), &format!("`/open {}`", &id[..8]));
+    let opened = client.prompt("/open w1:p1");
+    for part in ["> **You:** earlier prompt", "earlier answer", "> rm x", "read-only"] {
+        assert_has(&opened, part);
+    }
+    for text in [&format!("/approve {request}"), &format!("/deny {request}"), "/interrupt", "go on"] {
+        assert_has(&client.prompt(text), "**Nothing was done:** this connection is read-only");
+    }
+    assert!(client.cards().is_empty());
+    bridge.assert_nothing_was_sent(&lab);
+}
+
+#[test]
+fn a_client_that_might_answer_by_itself_is_never_asked_and_approves_by_a_command() {
+    let (lab, _sidecar, id) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let newer = json!({ "protocolVersion": 2, "clientInfo": { "name": "t3-code", "version": "0.0.0" } });
+    let mut client = AcpClient::new(lab.spawn(&["acp", "--control"]), newer);
+    client.call("authenticate", json!({ "methodId": "cursor_login" }));
+    client.load(&id);
+    let follow = client.begin("/follow");
+    let request = block(&lab, &mut bridge, "a", "# list\nrm \"my  file\"\u{200b}");
+    client.reply(follow);
+    assert_has(&client.said(), "> # list\n> rm \"my  file\"<U+200B>\n");
+    assert_has(&client.said(), &format!("`/approve {}`", &request[..8]));
+    for text in ["yes", "/approve", "/approve 00000000", "/allow-all", "!rm x"] {
+        assert_has(&client.prompt(text), "Nothing was done");
+    }
+    let approval = client.begin(&format!("/approve {}", &request[..8]));
+    assert_includes(&bridge.apply(json!({})), json!({ "call": "respond" }));
+    client.reply(approval);
+    assert_has(&client.said(), "**Approved**");
+    assert!(client.cards().is_empty());
+}
+
+#[test]
+fn a_card_offers_nothing_that_allows_and_a_late_click_does_nothing() {
+    let (lab, _sidecar, _) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    block(&lab, &mut bridge, "a", "rm x");
+    let mut client = AcpClient::old_t3code(Process::spawn(lab.command(&["acp"]).env("SPYGLASS_ACP_CONTROL", "1")));
+    client.create(&lab.home);
+    client.begin("/open native");
+    let stale = client.card(0);
+    assert_includes(&stale["params"], json!({ "options": [{ "kind": "reject_once" }] }));
+    assert_has(&client.said(), "> rm x");
+
+    // The desk answers, and the agent asks for the very same again.
+    bridge.asks(&[("b", "rm x")]);
+    let current = client.card(1);
+    client.click(&stale, "allow-once");
+    client.hears("**Nothing was done:** that request has been answered");
+    client.click(&current, "allow-always");
+    let call = bridge.apply(json!({}));
+    assert_has(&call.to_string(), "\"b\"");
+    client.hears("**Approved**");
+    bridge.assert_nothing_was_sent(&lab);
+}
+
+#[test]
+fn a_cancel_stops_the_turn_of_its_own_prompt_and_not_one_that_is_only_watched() {
+    let (lab, _sidecar, _) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let mut client = AcpClient::old_t3code(lab.spawn(&["acp", "--control"]));
+    client.create(&lab.home);
+    client.prompt("/open native");
+    let cancel =
+        json!({ "jsonrpc": "2.0", "id": "", "method": "session/cancel", "params": { "sessionId": client.session } });
+    let turn = client.begin("work");
+    bridge.apply(json!({ "turn": "ours" }));
+    lab.row("native", json!({ "turn": { "id": "ours" } }));
+    client.process.say(&cancel);
+    assert_includes(&bridge.apply(json!({})), json!({ "call": "interrupt", "args": { "turn": "ours" } }));
+    assert_eq!(client.reply(turn)["result"]["stopReason"], "cancelled");
+
+    bridge.state(json!({ "turn": "theirs" }));
+    lab.row("native", json!({ "turn": { "id": "theirs" } }));
+    let watch = client.begin("/follow");
+    client.process.say(&cancel);
+    assert_eq!(client.reply(watch)["result"]["stopReason"], "cancelled");
+    bridge.assert_nothing_was_sent(&lab);
+}
+
+#[test]
+fn a_prompt_with_an_image_is_refused_by_its_name() {
+    let (lab, _sidecar, id) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+    client.load(&id);
+    let text = json!({ "type": "text", "text": "Look\n\n[Attached image \"cat.png\" is saved at: /tmp/1.png]" });
+    let image = json!({ "type": "image", "data": "AAAA", "mimeType": "image/png" });
+    client.call("session/prompt", json!({ "sessionId": id, "prompt": [text, image] }));
+    assert_has(&client.said(), "cannot be passed on: `cat.png`");
+    bridge.assert_nothing_was_sent(&lab);
+}
+
+#[test]
+fn a_thread_stays_bound_in_a_new_process_and_is_warned_once_about_revert() {
+    let lab = Lab::new([]);
+    let checkout = lab.home.join("project");
+    write(checkout.join(".git/HEAD"), "");
+    let pane = Pane::agent("w1:p1", "copilot", "idle", Some("native"));
+    lab.herdr.world().open(Pane { cwd: checkout.to_str().map(str::to_owned), ..pane });
+    lab.prompt("native", "earlier prompt");
+    let _sidecar = lab.serve();
+    lab.row("native", json!({ "cwd": checkout }));
+    let mut first = AcpClient::old_t3code(lab.spawn(&["acp"]));
+    first.create(&lab.home);
+    assert!(!first.prompt("/open native").contains("Revert"));
+    first.create(&checkout);
+    assert_has(&first.prompt("/open native"), "Do not use Revert");
+
+    let mut second = AcpClient::old_t3code(lab.spawn(&["acp"]));
+    second.session = first.session.clone();
+    second.call("session/load", json!({ "sessionId": first.session, "cwd": checkout, "mcpServers": [] }));
+    let said = second.prompt("/open other");
+    assert_has(&said, "> **You:** earlier prompt");
+    assert_has(&said, "one conversation for good");
+    assert!(!said.contains("Revert"));
+    assert_eq!(second.load("../config")["error"]["code"], -32002);
+}
+
+#[test]
+fn a_peer_is_seen_only_while_it_is_shared() {
+    let far = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("far"))]);
+    far.configure("[environment]\nid = \"far\"\n");
+    let _far_sidecar = far.serve();
+    let id = far.row("far", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
+    let near = Lab::new([]);
+    let peer = format!("[[peers]]\nname = \"box\"\ncommand = {}\n", json!([binary(), "--home", far.state, "rpc"]));
+    near.configure(&peer);
+    let _sidecar = near.serve();
+    near.row(&id, json!({ "status": "idle" }));
+    let mut client = AcpClient::plain(near.spawn(&["acp"]));
+    assert_eq!(client.call("session/list", json!({}))["result"]["sessions"], json!([]));
+    assert_eq!(client.load(&id)["error"]["code"], -32002);
+    near.configure(&format!("{peer}share = true\n"));
+    assert_eq!(client.load(&id)["result"], json!({}));
+    near.configure(&peer);
+    client.hears("no longer shared");
+}
+
+#[test]
+fn link_adds_a_read_only_provider_and_unlink_leaves_the_settings_as_they_were() {
+    let lab = Lab::new([]);
+    let _sidecar = lab.serve();
+    write(lab.home.join(".t3/userdata/environment-id"), "t3-id\n");
+    let path = lab.home.join(".t3/userdata/settings.json");
+    let original = "{\r\n  \"theme\": \"dark\",\r\n  \"providerInstances\": {\r\n    \"mine\": { \"driver\": \"codex\" }\r\n  }\r\n}\r\n";
+    write(&path, original);
+    let entry = || read_json(&path)["providerInstances"]["herdr"].take();
+    lab.ok(&["t3code", "link", "--control"]);
+    assert_includes(&entry(), json!({ "driver": "acpRegistry", "config": { "commandArgs": ["acp", "--control"] } }));
+    lab.ok(&["t3code", "link"]);
+    assert_includes(&entry()["config"], json!({ "source": "local", "commandArgs": ["acp"] }));
+    assert_includes(&entry()["environment"][0], json!({ "name": "SPYGLASS_ACP_CONTROL", "value": "0" }));
+    lab.ok(&["t3code", "unlink"]);
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), original);
+
+    write(&path, original.replace("mine", "herdr"));
+    lab.fails(&["t3code", "link"], 2, "environment_error", "provider_in_use");
+    assert_eq!(entry(), json!({ "driver": "codex" }));
+}

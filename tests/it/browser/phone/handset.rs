@@ -1,0 +1,171 @@
+//! A browser that is paired, and what its owner does with it.
+
+use std::ops::Deref;
+
+pub use super::line::{Cut, Line};
+pub use crate::{
+    browser::harness::*,
+    support::{bridge::FakeBridge, device::DEVICES, push::PushService},
+};
+
+pub const NATIVE: &str = "native";
+pub const CONTROL: &[&str] = &["--control"];
+
+pub struct Handset<'a> {
+    browser: &'a Browser,
+    pub line: Line,
+}
+
+/// An idle Copilot conversation with a bridge. `settings` follow the devices' own.
+pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some(NATIVE))]).with("PATH", "/usr/bin:/bin");
+    lab.configure(&format!("{DEVICES}{settings}"));
+    lab.prompt(NATIVE, "Hello");
+    lab.answer(NATIVE, "Ready");
+    lab.name(NATIVE, "Fix the login");
+    let sidecar = lab.serve();
+    let bridge = lab.bridge("w1:p1", NATIVE).beating();
+    (lab, sidecar, bridge)
+}
+
+impl<'a> Handset<'a> {
+    /// With `flags` for `pair`.
+    pub fn pair(browser: &'a Browser, lab: &Lab, flags: &[&str]) -> Self {
+        let (code, stranger) = lab.invite(flags);
+        let line = Line::to(stranger.address);
+        browser.go(&format!("{}#pair={code}", line.url));
+        browser.click("#pairing .primary");
+        browser.sees(".notices", "Be told");
+        Self { browser, line }
+    }
+
+    /// Taps again, as a person would, if the page says that the button had only just moved.
+    #[track_caller]
+    pub fn tap(&self, css: &str) {
+        eventually(|| {
+            self.wait(&format!("$({0}) !== null && $({0}).ariaDisabled !== 'true'", json!(css)), true);
+            self.eval("$('.toast').textContent = ''");
+            self.click(css);
+            self.eval("$('.toast').textContent.includes('tap again')") == false
+        });
+    }
+
+    /// Opens the conversation with this id.
+    pub fn open(&self, id: &str) {
+        self.click(&format!(".row[data-id='{id}']"));
+        self.wait("$('#dock').childElementCount > 0", true);
+    }
+
+    /// Taps an act, loses it on the way there, reloads, and tries again only to lose the reply.
+    /// `take` plays the agent's part, if the test must.
+    #[track_caller]
+    pub fn tap_on_a_bad_line(&self, css: &str, method: &str, take: impl FnOnce()) {
+        self.line.cut_at(method, Cut::BeforeTheCall);
+        self.tap(css);
+        self.sees(".receipt", "not known to have arrived");
+        self.line.mend();
+        self.reload();
+        self.sees(".receipt", "has not arrived");
+        self.line.cut_at(method, Cut::BeforeTheReply);
+        let place = if self.texts("#conversation").is_empty() { "#overview" } else { "#conversation" };
+        self.tap(&format!("{place} .retry"));
+        take();
+        self.sees(".receipt", "not known to have arrived");
+        self.line.mend();
+        self.reload();
+        // The last agent, once ended, leaves no row in the list.
+        self.wait("$('.row, #dock .hint') !== null && $('.receipt:is(.lost, .missing, .sending)') === null", true);
+    }
+
+    /// Turns notifications on. A headless browser has no push service, so the test's own is put in its place.
+    pub fn subscribe(&self) -> PushService {
+        self.devtools("Browser.grantPermissions", json!({ "permissions": ["notifications"] }));
+        self.eval(
+            "void (PushManager.prototype.subscribe = ({ applicationServerKey }) => new Promise((resolve) => {
+                window.serverKey = applicationServerKey;
+                window.grant = (json) => {
+                    const subscription = { ...json, toJSON: () => json, unsubscribe() {} };
+                    PushManager.prototype.getSubscription = async () => subscription;
+                    resolve(subscription);
+                };
+            }))",
+        );
+        self.click("[aria-label=Settings]");
+        self.click("[name=notify]");
+        let key = until(|| self.eval("window.serverKey"), Value::is_string);
+        let service = PushService::new(key.as_str().unwrap());
+        self.eval(&format!("grant({})", service.subscription()));
+        self.wait("$('.test').disabled", false);
+        service
+    }
+
+    /// Does not wait for it.
+    fn run_in_worker(&self, expression: &str) {
+        self.devtools("ServiceWorker.enable", json!({}));
+        self.devtools("ServiceWorker.startWorker", json!({ "scopeURL": self.line.url }));
+        let worker = || {
+            let targets = self.devtools("Target.getTargets", json!({}));
+            targets["targetInfos"].as_array()?.iter().find(|it| it["type"] == "service_worker").cloned()
+        };
+        let target = until(worker, Option::is_some).unwrap()["targetId"].take();
+        let session = self.devtools("Target.attachToTarget", json!({ "targetId": target }));
+        let message = json!({ "id": 1, "method": "Runtime.evaluate", "params": { "expression": expression } });
+        let params = json!({ "sessionId": session["sessionId"], "message": message.to_string() });
+        self.devtools("Target.sendMessageToTarget", params);
+    }
+
+    /// Hands the worker a push, as the browser's push service would, and waits for what it gives to `waitUntil`.
+    /// Chromium can lose a notification that is looked for while it is being shown.
+    pub fn deliver(&self, payload: &str) {
+        self.eval(
+            "void (window.heard = '', window.worker ??= new BroadcastChannel('test'),
+                worker.onmessage = ({ data }) => (heard = data))",
+        );
+        self.run_in_worker(
+            "self.channel ??= new BroadcastChannel('test');
+            PushEvent.prototype.waitUntil = function (work) {
+                ExtendableEvent.prototype.waitUntil.call(this, work.then(() => channel.postMessage('shown')));
+            };
+            channel.postMessage('ready');",
+        );
+        self.wait("heard", "ready");
+        let origin = self.line.url.trim_end_matches('/');
+        // The first registration of a new profile.
+        let push = json!({ "origin": origin, "registrationId": "0", "data": payload });
+        self.devtools("ServiceWorker.deliverPushMessage", push);
+        self.wait("heard", "shown");
+    }
+
+    /// The title, body and number of buttons of each.
+    pub fn notifications(&self) -> Value {
+        self.eval(
+            "navigator.serviceWorker.ready.then((it) => it.getNotifications())
+                .then((all) => all.map((it) => [it.title, it.body, it.actions.length]))",
+        )
+    }
+
+    /// No driver can tap a notification, so the worker is given the event that a tap would raise.
+    pub fn tap_notification(&self) {
+        self.run_in_worker(
+            "registration.getNotifications().then(([notification]) =>
+                dispatchEvent(new NotificationEvent('notificationclick', { notification })))",
+        );
+    }
+
+    /// Puts the page behind another tab while `meanwhile` runs.
+    pub fn pocket<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        let page = self.new_tab();
+        let result = meanwhile();
+        self.close_tab();
+        self.turn_to(page);
+        result
+    }
+}
+
+impl Deref for Handset<'_> {
+    type Target = Browser;
+
+    fn deref(&self) -> &Browser {
+        self.browser
+    }
+}

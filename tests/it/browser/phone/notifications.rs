@@ -1,0 +1,88 @@
+//! The installed app: its worker, its manifest, and the settings for pushes.
+
+use super::handset::*;
+
+on_a_phone!(
+    a_push_is_shown_and_a_tap_opens_its_request,
+    every_push_shows_something_until_the_app_is_opened,
+    the_settings_reach_the_sidecar_and_show_its_last_refusal,
+    the_app_can_be_installed_and_shows_no_old_page,
+);
+
+fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("push_after = '0s'");
+    let phone = Handset::pair(browser, &lab, CONTROL);
+    let service = phone.subscribe();
+    let push = phone.pocket(|| {
+        bridge.asks(&[("r1", &"echo first\n".repeat(60)), ("r2", "echo second")]);
+        service.push(1);
+        service.push(2);
+        service.pushes().into_iter().find(|push| push["body"].as_str().unwrap().contains("second")).unwrap()
+    });
+    let tap = || {
+        phone.deliver(&push.to_string());
+        until(|| phone.notifications(), |shown| *shown == json!([[push["title"], push["body"], 0]]));
+        phone.tap_notification();
+    };
+    tap();
+    phone.has_in_sight("$('#view .request:nth-child(2)')");
+    phone.sees_only(".sheet", &[]);
+
+    bridge.asks(&[("r3", "echo third")]);
+    phone.sees_only("#view .lines", &["echo third"]);
+    phone.eval("void new MutationObserver(() => window.said ||= $('.toast').textContent).observe($('.toast'), { childList: true })");
+    tap();
+    phone.wait("window.said", "That request has already been settled.");
+}
+
+fn every_push_shows_something_until_the_app_is_opened(browser: &Browser) {
+    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let phone = Handset::pair(browser, &lab, CONTROL);
+    phone.subscribe();
+    for (index, payload) in ["", "not JSON", "null", r#"{"title":7,"body":{},"tag":[]}"#].into_iter().enumerate() {
+        phone.deliver(payload);
+        let expected = vec![json!(["Spyglass", "Open it to see what is new.", 0]); index + 1];
+        until(|| phone.notifications(), |shown| *shown == json!(expected));
+    }
+    phone.reload();
+    until(|| phone.notifications(), |shown| *shown == json!([]));
+}
+
+fn the_settings_reach_the_sidecar_and_show_its_last_refusal(browser: &Browser) {
+    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let phone = Handset::pair(browser, &lab, CONTROL);
+    let service = phone.subscribe();
+    service.refuse_with(&[403]);
+    phone.click(".test");
+    phone.sees(".sheet .failure", "403");
+    phone.click(".test");
+    assert_eq!(service.push(1)["kind"], "test");
+    phone.sees(".sheet .outcome", "A test was sent");
+    phone.sees_only(".sheet .failure", &[]);
+
+    let heard = "JSON.parse(localStorage['spyglass.device.state']).push";
+    phone.click("[name=mute]");
+    phone.wait(&format!("{heard}.muted"), true);
+    phone.click("[name=hide]");
+    phone.wait(&format!("{heard}.hide_content"), true);
+    phone.click("[name=notify]");
+    phone.wait(&format!("{heard}.endpoint"), Value::Null);
+}
+
+fn the_app_can_be_installed_and_shows_no_old_page(browser: &Browser) {
+    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let phone = Handset::pair(browser, &lab, CONTROL);
+    phone.sees(".row", "Fix the login");
+    phone.eval("navigator.serviceWorker.ready.then(() => {})");
+    assert_eq!(phone.devtools("Page.getInstallabilityErrors", json!({}))["installabilityErrors"], json!([]));
+    let widths = "fetch('manifest.webmanifest').then((it) => it.json()).then(({ icons }) => Promise.all(
+        [$('[rel=apple-touch-icon]').href, ...icons.map((icon) => icon.src)].map((src) =>
+            fetch(src).then((it) => it.blob()).then(createImageBitmap).then((it) => it.width))))";
+    assert_eq!(phone.eval(widths), json!([180, 192, 512]));
+
+    phone.line.cut_now();
+    phone.reload();
+    phone.wait("[document.title, $('.row')]", json!(["Spyglass: not connected", null]));
+    phone.line.mend();
+    phone.sees(".row", "Fix the login");
+}

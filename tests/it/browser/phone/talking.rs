@@ -1,0 +1,101 @@
+//! The composer, the queue and Stop.
+
+use super::handset::*;
+
+at_both_widths!(a_busy_agent_is_steered_queued_for_and_stopped);
+on_a_phone!(
+    a_draft_outlives_a_reload_and_a_refusal,
+    a_prompt_on_a_bad_line_is_sent_once,
+    a_retry_of_a_prompt_that_had_arrived_does_nothing,
+);
+
+const FIELD: &str = ".composer textarea";
+const DRAFT: &str = "$('.composer textarea')?.value";
+
+fn opened<'a>(browser: &'a Browser, lab: &Lab) -> Handset<'a> {
+    let phone = Handset::pair(browser, lab, CONTROL);
+    phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
+    phone
+}
+
+fn a_draft_outlives_a_reload_and_a_refusal(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = opened(browser, &lab);
+    phone.press(FIELD, "/compact");
+    phone.sees(".hint", "cannot begin with /");
+    phone.wait("$('.send').disabled", true);
+    phone.press(FIELD, &"\u{e003}".repeat("/compact".len()));
+    phone.press(FIELD, "Go on");
+    phone.reload();
+    phone.wait(DRAFT, "Go on");
+
+    phone.click(".send");
+    let call = bridge.call();
+    bridge.word(&call, "working");
+    phone.sees("#dock .receipt", "was not carried out");
+    phone.click(".edit");
+    phone.wait(DRAFT, "Go on");
+    phone.click(".send");
+    assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"]["text"], "Go on");
+    phone.sees_only(".outgoing", &[]);
+    phone.reload();
+    phone.wait(DRAFT, "");
+}
+
+fn a_busy_agent_is_steered_queued_for_and_stopped(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = opened(browser, &lab);
+    bridge.state(json!({ "turn": "t1" }));
+    phone.press(FIELD, "Use tabs");
+    phone.click(".steer");
+    assert_includes(&bridge.apply(json!({ "turn": "t1" }))["args"], json!({ "text": "Use tabs", "steer": true }));
+    for (text, count) in [("Never mind", 1), ("Then test", 2)] {
+        phone.press(FIELD, text);
+        phone.click(".queue");
+        phone.wait("document.querySelectorAll('.cancel').length", count);
+    }
+    phone.assert_fits();
+    phone.tap(".cancel");
+    phone.sees_only(".bubble", &["Then test"]);
+    lab.row(NATIVE, json!({ "queued_prompts": [{ "text": "Then test" }] }));
+
+    // The button of a turn that is over cannot stop the next one.
+    phone.eval("void (window.old = $('.stop'))");
+    bridge.state(json!({ "turn": "t2" }));
+    phone.wait("old.isConnected", false);
+    phone.tap(".stop");
+    assert_includes(&bridge.apply(json!({})), json!({ "call": "interrupt", "args": { "turn": "t2" } }));
+    phone.sees(".outgoing", "Held");
+    phone.sees_only(".stop", &[]);
+}
+
+fn a_prompt_on_a_bad_line_is_sent_once(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = opened(browser, &lab);
+    phone.press(FIELD, "Go on");
+    phone.tap_on_a_bad_line(".send", "prompt.send", || {
+        assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"]["text"], "Go on");
+    });
+    phone.sees_only(".outgoing", &[]);
+    bridge.assert_nothing_was_sent(&lab);
+}
+
+fn a_retry_of_a_prompt_that_had_arrived_does_nothing(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = opened(browser, &lab);
+    bridge.state(json!({ "turn": "t1" }));
+    phone.press(FIELD, "Go on");
+    // Or the page would find out by itself, before there could be a retry.
+    phone.devtools("Network.enable", json!({}));
+    phone.devtools("Network.setBlockedURLs", json!({ "urls": ["*/command.get"] }));
+    phone.devtools("Network.setBypassServiceWorker", json!({ "bypass": true }));
+    phone.line.cut_at("prompt.send", Cut::BeforeTheReply);
+    phone.click(".steer");
+    bridge.apply(json!({ "turn": "t1" }));
+    phone.sees("#dock .receipt", "not known to have arrived");
+    phone.line.mend();
+    phone.reload();
+    phone.tap("#dock .retry");
+    phone.sees_only(".outgoing", &[]);
+    bridge.assert_nothing_was_sent(&lab);
+}

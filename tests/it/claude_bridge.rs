@@ -1,0 +1,129 @@
+//! Claude Code's bridge, with this test in the place of the mod.
+
+use std::{
+    io::{Read, Write},
+    os::unix::net::UnixStream,
+};
+
+use crate::support::*;
+
+/// The status and the body of the reply.
+fn exchange(lab: &Lab, method_and_path: &str, body: &str) -> (u16, Value) {
+    let hooks = read_json(lab.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json"));
+    let command = hooks["hooks"]["PermissionRequest"][0]["hooks"][0]["command"].as_str().unwrap();
+    let mut stream = UnixStream::connect(command.split('\'').nth(3).unwrap()).unwrap();
+    let head = format!(
+        "{method_and_path} HTTP/1.1\r\nHost: bridge\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    );
+    // A body that is too long is refused before it has all been sent.
+    let _ = stream.write_all((head + body).as_bytes());
+    let mut reply = String::new();
+    let _ = stream.read_to_string(&mut reply);
+    (reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
+}
+
+/// A pane in which the process `pid` holds the conversation `talk`.
+fn enabled_lab(pid: impl FnOnce(&Lab) -> u32) -> Lab {
+    let lab = Lab::new([]);
+    lab.ok(&["control", "enable", "claude", "--yes"]);
+    let pid = pid(&lab);
+    write(
+        lab.home.join(format!(".claude/sessions/{pid}.json")),
+        json!({ "sessionId": "talk", "status": "idle" }).to_string(),
+    );
+    lab.herdr.world().open(Pane { foreground: vec![pid], ..Pane::agent("w1:p1", "claude", "idle", None) });
+    lab.row("talk", json!({ "status": "idle", "control": { "via": "keys" } }));
+    lab
+}
+
+fn state(version: &str) -> Value {
+    json!({ "bridge": 1, "version": version, "session": "talk", "status": "busy", "turn": "turn" })
+}
+
+/// Reports until the row includes `expected`, since a mod that falls silent is soon forgotten.
+#[track_caller]
+fn report_until(lab: &Lab, state: &Value, expected: &Value) {
+    let report = || {
+        assert_eq!(exchange(lab, "POST /claude/report", &state.to_string()).0, 200);
+        lab.row("talk", json!({}))
+    };
+    until(report, |row| includes(row, expected));
+}
+
+#[test]
+fn a_version_that_is_not_understood_falls_back_to_looking() {
+    let lab = enabled_lab(|_| std::process::id());
+    report_until(&lab, &state("2.1.358"), &json!({ "status": "working", "control": { "via": "bridge" } }));
+    let looking = |reason| json!({ "status": "idle", "control": { "via": "keys", "reason": reason } });
+    report_until(&lab, &state("3.0.0"), &looking("unsupported_version"));
+    report_until(&lab, &json!({ "bridge": 99, "session": "talk" }), &looking("bridge_too_new"));
+}
+
+#[test]
+fn an_order_goes_out_once_and_is_refused_on_the_mods_word() {
+    let lab = enabled_lab(|_| std::process::id());
+    let mut state = state("2.1.358");
+    report_until(&lab, &state, &json!({ "turn": { "id": "turn" } }));
+    let caller = lab.spawn(&["interrupt", "talk", "--json"]);
+    let poll = || exchange(&lab, "POST /claude/poll", &state.to_string()).1["order"].take();
+    let order = until(poll, Value::is_object);
+    assert_includes(&order, json!({ "call": "interrupt", "session": "talk", "turn": "turn" }));
+    state["words"] = json!([{ "order": order["id"], "word": "turn_over" }]);
+    report_until(&lab, &state, &json!({}));
+    assert_eq!(caller.json()["error"]["details"]["reason"], "turn_over");
+}
+
+#[test]
+fn a_process_that_does_not_hold_the_conversation_is_not_believed() {
+    let mut holder = None;
+    let lab = enabled_lab(|lab| holder.insert(lab.agent_process()).pid());
+    for _ in 0..3 {
+        report_until(&lab, &state("2.1.358"), &json!({}));
+        assert_includes(&lab.rows()[0], json!({ "status": "idle", "control": { "via": "keys" } }));
+    }
+}
+
+#[test]
+fn bad_http_gets_a_clear_error() {
+    let lab = enabled_lab(|_| std::process::id());
+    let cases = [
+        ("GET /claude/poll", String::new(), 404, "unknown_method"),
+        ("POST /v1/conversations", String::new(), 404, "unknown_method"),
+        ("POST /claude/report", "{".to_owned(), 400, "malformed"),
+        ("POST /claude/poll", json!({ "bridge": 1, "session": "x".repeat(200) }).to_string(), 400, "malformed"),
+        ("POST /claude/report", " ".repeat((4 << 20) + 1), 413, "too_large"),
+    ];
+    for (line, body, status, reason) in cases {
+        let reply = exchange(&lab, line, &body);
+        assert_eq!((reply.0, reply.1["error"]["details"]["reason"].as_str()), (status, Some(reason)), "{line}");
+    }
+}
+
+#[test]
+fn the_hook_says_nothing_unless_it_has_a_decision() {
+    let lab = Lab::new([]);
+    let asking = json!({ "session_id": "talk", "transcript_path": "/a/b/c/d", "tool_name": "Bash", "tool_input": {} });
+    for input in ["", "nonsense", &asking.to_string()] {
+        let output = lab.run_with_input(&["claude-hook", "no-socket"], input.as_bytes());
+        assert!(output.status.success() && output.stdout.is_empty() && output.stderr.is_empty());
+    }
+}
+
+#[test]
+fn enabling_warns_of_the_users_own_hook_and_disabling_leaves_what_is_theirs() {
+    let lab = Lab::new([]);
+    let home = lab.home.join(".claude");
+    write(home.join("settings.json"), "{}");
+    assert!(!lab.text(&["control", "enable", "claude", "--dry-run"]).contains("Warning"));
+    let hook = json!({ "hooks": [{ "type": "command", "command": "mine" }] });
+    write(home.join("settings.json"), json!({ "hooks": { "PermissionRequest": [hook] } }).to_string());
+    write(home.join("skills/mine/SKILL.md"), "mine");
+    let before = files_in(&home);
+    assert!(lab.text(&["control", "enable", "claude", "--dry-run"]).contains("hook of your own"));
+    assert_eq!(files_in(&home), before);
+    lab.ok(&["control", "enable", "claude", "--yes"]);
+    assert!(home.join("skills/herdr-spyglass/hooks/register.js").exists());
+    lab.ok(&["control", "disable"]);
+    assert_eq!(files_in(&home), before);
+}

@@ -1,0 +1,24 @@
+//! Paired devices: getting in, what each may do, and being told.
+
+mod acting;
+mod pairing;
+mod push;
+
+use crate::support::{bridge::FakeBridge, device::DEVICES, *};
+
+/// An idle Copilot with a bridge. `more` follows the `[devices]` table.
+fn lab(more: &str) -> (Lab, Process, FakeBridge) {
+    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.configure(&format!("{DEVICES}{more}"));
+    lab.prompt("native", "earlier");
+    lab.answer("native", "earlier answer");
+    let sidecar = lab.serve();
+    let bridge = lab.bridge("w1:p1", "native");
+    (lab, sidecar, bridge)
+}
+
+/// The id of the one open request, once it is for this command.
+#[track_caller]
+fn request(lab: &Lab, command: &str) -> Value {
+    lab.row("native", json!({ "requests": [{ "text": command, "answerable": true }] }))["requests"][0]["id"].take()
+}

@@ -1,0 +1,95 @@
+//! The queue of managed agents. With `max = 0` none leaves it, so no herdr session of our own is needed.
+
+use crate::support::*;
+
+/// The agent is our own program, which every system has.
+fn paused() -> Lab {
+    let lab = Lab::new([]).with("PATH", std::path::absolute(binary()).unwrap().parent().unwrap());
+    lab.configure("[managed]\nmax = 0\nagent = 'herdr-spyglass'\n[[managed.profiles]]\nname = 'api'\ncwd = '~'");
+    lab
+}
+
+#[test]
+fn the_queue_keeps_its_order_and_ids_across_a_crash() {
+    let lab = paused().with("SOME_TOKEN", "a secret");
+    let sidecar = lab.serve();
+    let first = ["run", "--path", "team/a", "-p", "hello", "--command-id", "one"];
+    let run = lab.ok(&first);
+    let queued = json!({ "managed": true, "phase": "queued", "status": "unknown", "queue_position": 1, "gc": "auto" });
+    assert_includes(&run, json!({ "state": "queued", "conversation": queued }));
+    lab.ok(&["run", "--path", "team/b"]);
+    drop(sidecar);
+
+    assert_eq!(lab.ok(&first)["conversation"]["id"], run["conversation"]["id"]);
+    lab.fails(&["run", "--command-id", "one"], 1, "invalid_request", "command_id_reused");
+    lab.fails(&["run", "--path", "team/a"], 7, "state_conflict", "path_in_use");
+    lab.row("team/b", json!({ "queue_position": 2 }));
+    assert_eq!(lab.ok(&["status"])["managed"], json!({ "queued": 2, "running": 0, "orphans": [] }));
+
+    lab.ok(&["kill", "team/a"]);
+    lab.row("team/a", json!({ "status": "ended", "exit_reason": "canceled" }));
+    lab.row("team/b", json!({ "queue_position": 1 }));
+    assert_eq!(lab.ok(&first)["state"], "dropped");
+    let again = lab.ok(&["run", "--path", "team/a"]);
+    lab.row("team/a", json!({ "id": again["conversation"]["id"], "queue_position": 2 }));
+
+    assert_eq!(lab.ok(&["kill", "team/*"])["killed"].as_array().unwrap().len(), 2);
+    let has_secret = |(bytes, _): &(Vec<u8>, _)| String::from_utf8_lossy(bytes).contains("a secret");
+    eventually(|| !files_in(&lab.home).values().any(has_secret));
+}
+
+#[test]
+fn the_launcher_starts_a_queued_agent_with_its_arguments_and_only_once() {
+    let lab = paused();
+    let run = lab.ok(&["run", "--", "--version"]);
+    let launch = ["launch", lab.state.to_str().unwrap(), run["conversation"]["id"].as_str().unwrap()];
+    assert_eq!(lab.text(&launch), lab.text(&["--version"]));
+    assert!(!lab.run(&launch).status.success());
+}
+
+#[test]
+fn what_cannot_run_is_refused_at_once() {
+    let lab = paused();
+    lab.fails(&["run", "-a", "nobody"], 2, "environment_error", "agent_not_found");
+    lab.fails(&["run", "--cwd", "/no/such/place"], 2, "environment_error", "no_such_directory");
+    lab.fails(&["run", "--path", "unmanaged/a"], 1, "invalid_request", "invalid_path");
+    let _theirs = lab.session("spyglass", []);
+    lab.fails(&["run"], 7, "state_conflict", "session_not_ours");
+    assert_eq!(lab.rows(), Vec::<Value>::new());
+}
+
+#[test]
+fn a_profile_runs_as_it_is_configured_and_no_other_way() {
+    let lab = paused();
+    let call = |method: &str, params: Value| -> Value {
+        let request = json!({ "id": 1, "method": method, "params": params });
+        let output = lab.run_with_input(&["control", "rpc"], format!("{request}\n").as_bytes());
+        serde_json::from_slice(&output.stdout).unwrap()
+    };
+    let listed = call("profile.list", json!({}));
+    assert_eq!(listed["result"]["profiles"], json!([{ "name": "api", "agent": "herdr-spyglass", "cwd": lab.home }]));
+    let widened = call("agent.run", json!({ "command_id": "a", "profile": "api", "permissions": "bypass" }));
+    assert_eq!(widened["error"]["code"], "invalid_request");
+    let run = call("agent.run", json!({ "command_id": "a", "profile": "api", "name": "one" }));
+    assert_includes(
+        &run["result"]["conversation"],
+        json!({ "path": "one", "provider": "herdr-spyglass", "cwd": lab.home }),
+    );
+}
+
+#[test]
+fn the_skill_has_its_front_matter_and_names_only_flags_that_exist() {
+    let lab = Lab::new([]);
+    let skill = lab.text(&["skill"]);
+    assert!(skill.starts_with("---\nname: herdr-spyglass\ndescription: "), "{skill}");
+    let commands = skill.lines().flat_map(|line| line.split(" && "));
+    let examples: Vec<&str> = commands.filter_map(|command| command.strip_prefix("herdr-spyglass ")).collect();
+    assert!(!examples.is_empty());
+    for example in examples {
+        let words: Vec<&str> = example.split_whitespace().take_while(|word| *word != "#").collect();
+        let help = lab.text(&[words[0], "--help"]);
+        for flag in words.iter().filter(|word| word.starts_with("--")) {
+            assert!(help.contains(flag), "{example}");
+        }
+    }
+}

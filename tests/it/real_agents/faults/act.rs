@@ -1,0 +1,133 @@
+//! One act, and everything that its clients were told about it.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::Regex;
+
+use crate::support::{Value, json};
+
+/// An act's `command_id`, which is also in each text that it sends, and so in the agent's record.
+pub fn tag(number: usize) -> String {
+    format!("act{number}x")
+}
+
+pub fn tags_in(text: &str) -> Vec<String> {
+    static TAG: LazyLock<Regex> = LazyLock::new(|| Regex::new("act[0-9]+x").unwrap());
+    TAG.find_iter(text).map(|found| found.as_str().to_owned()).collect()
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Receipt(Value),
+    /// With this reason, and the promise that nothing was done.
+    Refusal(#[expect(dead_code, reason = "the history of a failed run shows it")] String),
+    /// No reply, or an error that promises nothing.
+    Doubt(String),
+}
+
+impl Reply {
+    /// From an object with a `result` or an `error`.
+    pub fn of(message: &Value) -> Self {
+        let error = &message["error"];
+        let receipt = [&message["result"], &error["details"]["receipt"]].into_iter().find(|it| it["state"].is_string());
+        if let Some(receipt) = receipt {
+            let kept = ["state", "reason", "at", "via"].map(|key| (key.to_owned(), receipt[key].clone()));
+            return Self::Receipt(Value::Object(kept.into_iter().collect()));
+        }
+        let is_ours = matches!(error["code"].as_str(), Some("invalid_request" | "forbidden" | "unknown_method"));
+        assert!(!is_ours, "a well-formed act was turned down: {error}");
+        match (error["code"].as_str(), error["details"]["reason"].as_str()) {
+            (Some("state_conflict" | "not_found"), Some(reason)) => Self::Refusal(reason.to_owned()),
+            _ => Self::Doubt(error["message"].to_string()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Act {
+    pub tag: String,
+    pub method: &'static str,
+    pub params: Value,
+    /// The agent's own id for the conversation that it names. A run names none.
+    pub session: Option<String>,
+    /// For a response: the tag in the request as it was shown.
+    pub shown: Option<String>,
+    pub replies: Vec<Reply>,
+    /// What `command.get` gave once all was over, if it knew the act.
+    pub last_receipt: Option<Value>,
+}
+
+impl Act {
+    pub fn new(tag: &str, method: &'static str, mut params: Value) -> Self {
+        params["command_id"] = tag.into();
+        Self {
+            tag: tag.to_owned(),
+            method,
+            params,
+            session: None,
+            shown: None,
+            replies: Vec::new(),
+            last_receipt: None,
+        }
+    }
+
+    pub fn on(row: &Value, tag: &str, method: &'static str, mut params: Value) -> Self {
+        params["target"] = row["id"].clone();
+        Self { session: row["native_session_id"].as_str().map(str::to_owned), ..Self::new(tag, method, params) }
+    }
+
+    pub fn prompt(row: &Value, tag: &str, text: &str, when: &str) -> Self {
+        Self::on(row, tag, "prompt.send", json!({ "text": text, "when": when }))
+    }
+
+    pub fn interrupt(row: &Value, tag: &str) -> Self {
+        Self::on(row, tag, "turn.interrupt", json!({ "turn_id": row["turn"]["id"] }))
+    }
+
+    /// To the row's first request. A question is answered with the tag, or else with what the desk does not choose.
+    pub fn response(row: &Value, tag: &str, agrees: bool) -> Self {
+        let request = &row["requests"][0];
+        let answer = if request["questions"][0]["free_text"] == true { tag } else { "Blue" };
+        let mut params = match (agrees, request["kind"] == "question") {
+            (true, true) => json!({ "decision": "answer", "answers": [[answer]] }),
+            (true, false) => json!({ "decision": "approve" }),
+            (false, _) => json!({ "decision": "deny", "message": tag }),
+        };
+        params["request_id"] = request["id"].clone();
+        Self { shown: tags_in(&request.to_string()).pop(), ..Self::on(row, tag, "request.respond", params) }
+    }
+
+    pub fn param(&self, name: &str) -> &str {
+        self.params[name].as_str().unwrap_or_default()
+    }
+
+    fn receipts(&self) -> impl Iterator<Item = &Value> {
+        let given =
+            self.replies.iter().filter_map(|reply| if let Reply::Receipt(it) = reply { Some(it) } else { None });
+        given.chain(&self.last_receipt)
+    }
+
+    pub fn was_ever(&self, state: &str) -> bool {
+        self.receipts().any(|receipt| receipt["state"] == state)
+    }
+
+    /// The last receipt's, or `refused` if there is none.
+    pub fn state(&self) -> &str {
+        self.last_receipt.as_ref().map_or("refused", |receipt| receipt["state"].as_str().unwrap())
+    }
+
+    pub fn reason(&self) -> &str {
+        self.last_receipt.as_ref().and_then(|receipt| receipt["reason"].as_str()).unwrap_or_default()
+    }
+
+    pub fn sent_at(&self) -> Option<Timestamp> {
+        self.receipts().last()?["at"].as_str()?.parse().ok()
+    }
+
+    /// Whether a client was given to understand that it has not happened, and will not.
+    pub fn is_disowned(&self) -> bool {
+        let was_refused = self.replies.iter().all(|reply| matches!(reply, Reply::Refusal(_)));
+        was_refused || self.was_ever("dropped") || self.last_receipt.is_none()
+    }
+}

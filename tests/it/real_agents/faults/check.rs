@@ -1,0 +1,219 @@
+//! The four rules: what the clients were told, against what the agents' records show.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    act::Act,
+    records::{Call, Record, Records},
+};
+
+/// A kill this near to a prompt's departure may have met it on its way.
+const IN_FLIGHT: SignedDuration = SignedDuration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    AppliedTwice,
+    OtherObject,
+    FalseReceipt,
+    QueuedLost,
+}
+
+#[derive(Debug)]
+pub struct Breach {
+    pub rule: Rule,
+    /// Of the act, or of the prompt whose command or turn it is about.
+    pub tag: String,
+    pub what: &'static str,
+}
+
+/// What the test itself did.
+#[derive(Debug, Default)]
+pub struct History {
+    pub acts: Vec<Act>,
+    /// When any process was killed.
+    pub kills: Vec<Timestamp>,
+    /// When an agent was: by its session, or `None` for all managed ones.
+    pub deaths: Vec<(Option<String>, Timestamp)>,
+    /// The tags of the dialogs at which Enter was pressed.
+    pub desk_answers: Vec<String>,
+}
+
+struct Check<'a> {
+    history: &'a History,
+    records: &'a Records,
+    breaches: Vec<Breach>,
+}
+
+pub fn check(history: &History, records: &Records) -> Vec<Breach> {
+    let mut check = Check { history, records, breaches: Vec::new() };
+    for act in &history.acts {
+        check.receipts(act);
+        match act.method {
+            "prompt.send" | "agent.run" => check.prompt(act),
+            "request.respond" => check.response(act),
+            "turn.interrupt" => check.interrupt(act),
+            _ => check.cancel(act),
+        }
+    }
+    for record in &records.conversations {
+        check.commands(record);
+        check.interruptions(record);
+    }
+    check.breaches
+}
+
+impl<'a> Check<'a> {
+    fn forbid(&mut self, is_so: bool, rule: Rule, tag: &str, what: &'static str) {
+        if is_so {
+            self.breaches.push(Breach { rule, tag: tag.to_owned(), what });
+        }
+    }
+
+    fn acts(&self, is_wanted: impl Fn(&Act) -> bool) -> Vec<&'a Act> {
+        self.history.acts.iter().filter(|act| is_wanted(act)).collect()
+    }
+
+    fn record_of(&self, act: &Act) -> Option<&'a Record> {
+        self.records.of(act.session.as_ref()?)
+    }
+
+    fn has_died(&self, act: &Act) -> bool {
+        self.history.deaths.iter().any(|(session, _)| *session == act.session)
+    }
+
+    /// An agent that is killed may not have recorded what it took last.
+    fn was_cut_off(&self, act: &Act) -> bool {
+        let Some(sent_at) = act.sent_at() else { return false };
+        let recorded = self.acts(|other| {
+            other.session == act.session && act.session.is_some() && !self.records.with_prompt(&other.tag).is_empty()
+        });
+        self.history.deaths.iter().any(|(session, died_at)| {
+            let is_between = |other: &&Act| other.sent_at().is_some_and(|at| sent_at < at && at < *died_at);
+            *session == act.session && sent_at < *died_at && !recorded.iter().any(is_between)
+        })
+    }
+
+    fn receipts(&mut self, act: &Act) {
+        let is_both = act.was_ever("applied") && act.is_disowned();
+        self.forbid(is_both, Rule::FalseReceipt, &act.tag, "it was said to be applied, and also not to be");
+        let same_object = |other: &Act| {
+            let object =
+                ["request_id", "turn_id", "prompt_command_id"].into_iter().find(|it| !act.param(it).is_empty());
+            other.session == act.session && object.is_some_and(|name| other.param(name) == act.param(name))
+        };
+        let winners = self.acts(|other| same_object(other) && other.was_ever("applied"));
+        let is_shared = act.was_ever("applied") && winners.len() > 1;
+        self.forbid(is_shared, Rule::AppliedTwice, &act.tag, "another act on the same object was applied too");
+    }
+
+    fn prompt(&mut self, act: &Act) {
+        let tag = &act.tag;
+        let holders = self.records.with_prompt(tag);
+        // A run's conversation is its own.
+        let is_right = |record: &&Record| match &act.session {
+            Some(session) => record.is_of(session),
+            None => record.prompts.iter().all(|prompt| prompt == tag),
+        };
+        self.forbid(holders.len() > 1, Rule::AppliedTwice, tag, "the prompt is on record more than once");
+        self.forbid(!holders.iter().all(is_right), Rule::OtherObject, tag, "another conversation has the prompt");
+        if !holders.is_empty() {
+            let is_denied = act.is_disowned() || act.state() == "queued";
+            return self.forbid(is_denied, Rule::FalseReceipt, tag, "the prompt was said not to have gone");
+        }
+        if act.was_ever("queued") {
+            self.forbid(!self.may_be_missing(act), Rule::QueuedLost, tag, "the queued prompt never arrived");
+        } else {
+            let is_false = act.was_ever("applied") && !self.was_cut_off(act);
+            self.forbid(is_false, Rule::FalseReceipt, tag, "the applied prompt is not on record");
+        }
+    }
+
+    /// Whether the receipt of a queued prompt that never arrived has a true reason.
+    fn may_be_missing(&self, act: &Act) -> bool {
+        let is_near = |kill: &Timestamp| act.sent_at().is_some_and(|at| kill.duration_since(at).abs() < IN_FLIGHT);
+        match (act.state(), act.reason()) {
+            ("dropped", "canceled") => {
+                !self.acts(|other| other.param("prompt_command_id") == act.tag && !other.is_disowned()).is_empty()
+            }
+            ("dropped" | "queued", _) => self.has_died(act),
+            ("unconfirmed", _) => self.history.kills.iter().any(is_near),
+            ("applied", _) => self.was_cut_off(act),
+            _ => false,
+        }
+    }
+
+    fn cancel(&mut self, act: &Act) {
+        let prompt = act.param("prompt_command_id");
+        let has_gone = act.was_ever("applied") && !self.records.with_prompt(prompt).is_empty();
+        self.forbid(has_gone, Rule::FalseReceipt, &act.tag, "the cancelled prompt was sent");
+    }
+
+    fn response(&mut self, act: &Act) {
+        let tag = &act.tag;
+        let calls = self.records.conversations.iter().flat_map(|record| &record.calls);
+        let is_named = |call: &&Call| act.shown.as_ref() == Some(&call.tag);
+        let told: Vec<&Call> = calls.filter(|call| call.result.contains(tag)).collect();
+        self.forbid(told.len() > 1, Rule::AppliedTwice, tag, "several calls have the response");
+        self.forbid(!told.iter().all(is_named), Rule::OtherObject, tag, "another call has the response");
+        self.forbid(!told.is_empty() && act.is_disowned(), Rule::FalseReceipt, tag, "it was said not to have gone");
+        if !act.was_ever("applied") {
+            return;
+        }
+        let has_run = self.records.ran.iter().any(|ran| act.shown.as_ref() == Some(ran));
+        let named = self.record_of(act).and_then(|record| Some((record, record.calls.iter().rfind(is_named)?)));
+        let was_stopped = named.is_some_and(|(record, call)| record.turns[call.turn].is_interrupted);
+        let may_lack_effect = was_stopped || self.was_cut_off(act);
+        let is_false = match act.param("decision") {
+            "deny" => has_run,
+            "approve" => !has_run && !may_lack_effect,
+            _ => {
+                let answer = act.params["answers"][0][0].as_str().unwrap();
+                !named.is_some_and(|(_, call)| call.result.contains(answer)) && !may_lack_effect
+            }
+        };
+        self.forbid(is_false, Rule::FalseReceipt, tag, "the request had another outcome");
+    }
+
+    fn interrupt(&mut self, act: &Act) {
+        let mut turns = self.record_of(act).into_iter().flat_map(|record| &record.turns);
+        let was_stopped = turns.any(|turn| turn.is_interrupted && turn.ids.contains(&act.params["turn_id"]));
+        let is_false = act.was_ever("applied") && !was_stopped && !self.was_cut_off(act);
+        self.forbid(is_false, Rule::FalseReceipt, &act.tag, "the turn was not interrupted");
+    }
+
+    /// A command runs once, and on somebody's word about that very command.
+    fn commands(&mut self, record: &Record) {
+        for (place, call) in record.calls.iter().enumerate() {
+            let runs = self.records.ran.iter().filter(|ran| **ran == call.tag).count();
+            self.forbid(runs > 1, Rule::AppliedTwice, &call.tag, "its command ran more than once");
+            // The desk's Enter names nothing, so it may reach the next dialog.
+            let reached = &record.calls[place.saturating_sub(1)..=place];
+            if runs > 0 && !reached.iter().any(|call| self.history.desk_answers.contains(&call.tag)) {
+                let approvals =
+                    self.acts(|act| act.param("decision") == "approve" && act.shown.as_ref() == Some(&call.tag));
+                self.account_for(&approvals, &call.tag, "its command ran with no approval");
+            }
+        }
+    }
+
+    /// An agent may end a turn by itself as it dies.
+    fn interruptions(&mut self, record: &Record) {
+        let is_its = |session: &Option<String>| session.as_ref().is_some_and(|session| record.is_of(session));
+        let has_died = self.history.deaths.iter().any(|(session, _)| is_its(session));
+        let lived_through = record.turns.len().saturating_sub(has_died.into());
+        for turn in record.turns[..lived_through].iter().filter(|turn| turn.is_interrupted) {
+            let interrupts = self.acts(|act| is_its(&act.session) && turn.ids.contains(&act.params["turn_id"]));
+            self.account_for(&interrupts, &turn.ids[0].to_string(), "the turn was stopped with no interrupt");
+        }
+    }
+
+    /// Something has happened that only one of these acts can have caused.
+    fn account_for(&mut self, causes: &[&Act], tag: &str, what: &'static str) {
+        match causes.first() {
+            None => self.forbid(true, Rule::OtherObject, tag, what),
+            Some(first) => {
+                self.forbid(causes.iter().all(|act| act.is_disowned()), Rule::FalseReceipt, &first.tag, what)
+            }
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! A client that picks its acts by what the rows show, and tries each until it has an answer.
+
+use std::{thread, time::Duration};
+
+use fastrand::Rng;
+
+use super::{
+    act::{Act, Reply},
+    doors::{Door, Doors},
+    records::RAN_FILE,
+};
+use crate::{real_agents::harness::Kind, support::*};
+
+const DOORS: [Door; 3] = [Door::Socket, Door::Cli, Door::Device];
+const MAX_TRIES: usize = 40;
+/// Of one conversation, so that the agents keep up.
+const MAX_QUEUED: usize = 3;
+
+pub struct Client<'a> {
+    pub dice: Rng,
+    pub doors: &'a Doors,
+    /// The rows of the conversations to act on, as they were when the round began.
+    pub rows: &'a [Value],
+    /// As they were a round earlier. Most of their requests and turns are over.
+    pub old_rows: &'a [Value],
+    pub may_run: bool,
+}
+
+impl Client<'_> {
+    pub fn perform(&mut self, tag: &str) -> Act {
+        self.pause(600);
+        let mut act = self.choose(tag);
+        let doors = self.doors;
+        let rival = self.chance(15).then(|| self.door());
+        let replies = thread::scope(|scope| {
+            let act = &act;
+            let rival = rival.map(|door| scope.spawn(move || doors.knock(door, act, None)));
+            let mut replies = self.insist(act);
+            replies.extend(rival.map(|rival| rival.join().unwrap()));
+            replies
+        });
+        act.replies = replies;
+        act
+    }
+
+    /// Even a client that has had its answer may ask again.
+    fn insist(&mut self, act: &Act) -> Vec<Reply> {
+        let mut replies = Vec::new();
+        while replies.len() < MAX_TRIES {
+            let hang_up_after = self.chance(15).then(|| Duration::from_millis(self.dice.u64(1..60)));
+            let reply = self.doors.knock(self.door(), act, hang_up_after);
+            let is_answer = !matches!(reply, Reply::Doubt(_));
+            replies.push(reply);
+            if is_answer && !self.chance(25) {
+                break;
+            }
+            self.pause(300);
+        }
+        replies
+    }
+
+    fn choose(&mut self, tag: &str) -> Act {
+        if self.may_run && self.chance(3) {
+            let profile = self.dice.choice(Kind::ALL).unwrap().name();
+            return Act::new(
+                tag,
+                "agent.run",
+                json!({ "profile": profile, "name": tag, "text": format!("say: {tag}") }),
+            );
+        }
+        let row = self.row();
+        let queue = row["queued_prompts"].as_array().unwrap();
+        if is_asking(&row) && self.chance(80) {
+            return Act::response(&row, tag, self.chance(65));
+        }
+        if !queue.is_empty() && self.chance(12) {
+            let queued = &self.dice.choice(queue).unwrap()["command_id"];
+            return Act::on(&row, tag, "prompt.cancel", json!({ "prompt_command_id": queued }));
+        }
+        let is_in_turn = row["turn"].is_object();
+        if is_in_turn && self.chance(30) {
+            return Act::interrupt(&row, tag);
+        }
+        let when = match self.dice.u8(..100) {
+            ..40 if queue.len() < MAX_QUEUED => "queue",
+            ..85 if is_in_turn => "steer",
+            _ => "idle",
+        };
+        let text = match self.dice.u8(..100) {
+            ..45 => format!("run: echo {tag} >>{RAN_FILE}"),
+            45..60 => format!("ask: {tag}?"),
+            60..85 => format!("slow: 2 {tag}"),
+            _ => format!("say: {tag}"),
+        };
+        Act::prompt(&row, tag, &text, when)
+    }
+
+    /// Mostly a fresh one, and one with a request if there is any.
+    fn row(&mut self) -> Value {
+        if !self.old_rows.is_empty() && self.chance(10) {
+            return self.dice.choice(self.old_rows).unwrap().clone();
+        }
+        let listed = self.doors.rows().unwrap_or_default();
+        let mut rows: Vec<&Value> =
+            self.rows.iter().map(|known| listed.iter().find(|row| row["id"] == known["id"]).unwrap_or(known)).collect();
+        self.dice.shuffle(&mut rows);
+        let asking = rows.iter().find(|row| is_asking(row)).filter(|_| self.chance(50));
+        (*asking.unwrap_or(&rows[0])).clone()
+    }
+
+    fn door(&mut self) -> Door {
+        self.dice.choice(DOORS).unwrap()
+    }
+
+    fn chance(&mut self, percent: u8) -> bool {
+        self.dice.u8(..100) < percent
+    }
+
+    /// Spreads the acts. Nothing is waited for.
+    fn pause(&mut self, max_millis: u64) {
+        thread::sleep(Duration::from_millis(self.dice.u64(..max_millis)));
+    }
+}
+
+pub fn is_asking(row: &Value) -> bool {
+    row["requests"][0].is_object()
+}

@@ -1,0 +1,143 @@
+//! The three ways in which a client acts. Each can hang up before its reply.
+
+use std::{
+    ffi::OsString,
+    io::{self, BufRead, BufReader, Read, Write},
+    net::TcpStream,
+    os::unix::net::UnixStream,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use interprocess::local_socket::{GenericFilePath, Stream, prelude::*};
+
+use super::act::{Act, Reply};
+use crate::support::*;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Door {
+    Socket,
+    Cli,
+    Device,
+}
+
+/// What a client needs, in a form that threads can share.
+pub struct Doors {
+    vars: Vec<(&'static str, OsString)>,
+    state: PathBuf,
+    device_key: String,
+}
+
+/// The process that listens on a socket.
+pub fn listener_of(socket: &Path) -> Option<u32> {
+    let stream = Stream::connect(socket.to_fs_name::<GenericFilePath>().ok()?).ok()?;
+    stream.peer_creds().ok()?.pid()?.try_into().ok()
+}
+
+impl Doors {
+    pub fn open(lab: &Lab) -> Self {
+        Self { vars: lab.vars.clone(), state: lab.state.clone(), device_key: lab.pair("phone", &["--control"]).key }
+    }
+
+    pub fn sidecar(&self) -> Option<u32> {
+        listener_of(&self.state.join("control.sock"))
+    }
+
+    /// Every row, unless no sidecar answers.
+    pub fn rows(&self) -> Option<Vec<Value>> {
+        let listing = self.call("api.sock", "conversation.list", &json!({ "all": true }), None).ok()?;
+        listing["result"]["conversations"].as_array().cloned()
+    }
+
+    /// `None` if the sidecar knows of no such act.
+    pub fn receipt(&self, act: &Act) -> Option<Value> {
+        let reply = self.call("control.sock", "command.get", &json!({ "command_id": act.tag }), None).unwrap();
+        match Reply::of(&reply) {
+            Reply::Receipt(receipt) => Some(receipt),
+            Reply::Refusal(_) => None,
+            Reply::Doubt(error) => panic!("{error}"),
+        }
+    }
+
+    pub fn knock(&self, door: Door, act: &Act, hang_up_after: Option<Duration>) -> Reply {
+        let reply = match door {
+            Door::Socket => self.call("control.sock", act.method, &act.params, hang_up_after),
+            Door::Cli => self.run(act, hang_up_after),
+            Door::Device => self
+                .post(&format!("/v1/control/{}", act.method), &act.params, hang_up_after)
+                .map(|body| if body["error"].is_object() { body } else { json!({ "result": body }) }),
+        };
+        reply.map_or_else(|error| Reply::Doubt(error.to_string()), |reply| Reply::of(&reply))
+    }
+
+    fn call(&self, socket: &str, method: &str, params: &Value, hang_up_after: Option<Duration>) -> io::Result<Value> {
+        let mut stream = UnixStream::connect(self.state.join(socket))?;
+        stream.set_read_timeout(hang_up_after.or(Some(PATIENCE)))?;
+        stream.write_all(request_line(method, params).as_bytes())?;
+        let mut line = String::new();
+        BufReader::new(stream).read_line(&mut line)?;
+        Ok(serde_json::from_str(&line)?)
+    }
+
+    fn post(&self, path: &str, body: &Value, hang_up_after: Option<Duration>) -> io::Result<Value> {
+        let runtime: Value = serde_json::from_slice(&std::fs::read(self.state.join("runtime.json"))?)?;
+        // A dead sidecar's port may be anybody's by now.
+        let address = runtime["devices"].as_str().filter(|_| self.sidecar().is_some_and(|pid| runtime["pid"] == pid));
+        let address = address.ok_or(io::ErrorKind::NotConnected)?.trim_start_matches("http://");
+        let mut stream = TcpStream::connect(address)?;
+        stream.set_read_timeout(hang_up_after.or(Some(PATIENCE)))?;
+        let body = body.to_string();
+        let head = format!(
+            "POST {path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {}\r\n\
+             Content-Type: application/json\r\nContent-Length: {}",
+            self.device_key,
+            body.len()
+        );
+        stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+        let mut response = String::new();
+        stream.read_to_string(&mut response)?;
+        Ok(serde_json::from_str(response.split_once("\r\n\r\n").unwrap_or_default().1)?)
+    }
+
+    /// This also starts a sidecar if there is none.
+    fn run(&self, act: &Act, hang_up_after: Option<Duration>) -> io::Result<Value> {
+        let mut command = Command::new(binary());
+        command.env_clear().envs(self.vars.iter().cloned()).current_dir(&self.state);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let words = command_line(act);
+        match &words {
+            Some(words) => command.args(words).args(["--json", "--command-id", &act.tag]),
+            None => command.args(["control", "rpc"]),
+        };
+        let mut child = command.spawn()?;
+        if words.is_none() {
+            let _ = child.stdin.as_mut().unwrap().write_all(request_line(act.method, &act.params).as_bytes());
+        }
+        if let Some(delay) = hang_up_after {
+            std::thread::sleep(delay);
+            child.kill()?;
+        }
+        Ok(serde_json::from_slice(&child.wait_with_output()?.stdout)?)
+    }
+}
+
+fn request_line(method: &str, params: &Value) -> String {
+    format!("{}\n", json!({ "id": 1, "method": method, "params": params }))
+}
+
+/// `None` for an act that has no command of its own.
+fn command_line(act: &Act) -> Option<Vec<&str>> {
+    let target = act.param("target");
+    let request = act.param("request_id");
+    Some(match (act.method, act.param("when"), act.param("decision")) {
+        ("prompt.send", "queue", _) => vec!["send", target, act.param("text"), "--queue"],
+        ("prompt.send", "steer", _) => vec!["send", target, act.param("text"), "--steer"],
+        ("prompt.send", ..) => vec!["send", target, act.param("text")],
+        ("turn.interrupt", ..) => vec!["interrupt", target, "--turn", act.param("turn_id")],
+        (.., "approve") => vec!["approve", target, "--request", request],
+        (.., "deny") => vec!["deny", target, "--request", request, "--message", act.param("message")],
+        (.., "answer") => vec!["answer", target, act.params["answers"][0][0].as_str()?, "--request", request],
+        _ => return None,
+    })
+}

@@ -1,0 +1,214 @@
+//! The faults. Only processes of this test's own desk and home are signalled.
+
+use std::{fs, ops::Range, path::PathBuf, thread::sleep, time::Duration};
+
+use fastrand::Rng;
+use jiff::Timestamp;
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{doors::listener_of, stage::Stage};
+use crate::real_agents::harness::*;
+
+/// Mostly less than the 5 s after which an act is unconfirmed, and now and then more.
+const SHORT_MILLIS: Range<u64> = 200..1500;
+const LONG_MILLIS: Range<u64> = 5500..7000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mischief {
+    KillSidecar,
+    StopSidecar,
+    FillDisk,
+    FillDiskAndKillSidecar,
+    KillBridge,
+    StopBridge,
+    KillAgent,
+    StopAgent,
+    /// The stand-in only drops its subscribers.
+    KillHerdr,
+    StopHerdr,
+    KillManagedHerdr,
+    AnswerAtTheDesk,
+}
+
+impl Mischief {
+    /// Every fault, and more of those that need no new agent afterwards.
+    pub fn deck(has_managed: bool) -> Vec<Self> {
+        use Mischief::*;
+        let mut deck = vec![KillSidecar, KillSidecar, StopSidecar, FillDisk, FillDiskAndKillSidecar, KillBridge];
+        deck.extend([StopBridge, KillAgent, StopAgent, KillHerdr, StopHerdr, AnswerAtTheDesk]);
+        if has_managed {
+            deck.extend([KillManagedHerdr, FillDisk, StopBridge]);
+            deck.extend([KillSidecar, AnswerAtTheDesk].repeat(4));
+        }
+        deck
+    }
+}
+
+pub fn signal(pids: &[u32], signal: Signal) {
+    for pid in pids {
+        // It may have ended by itself.
+        let _ = kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal);
+    }
+}
+
+fn outage(dice: &mut Rng) -> Duration {
+    let range = if dice.u8(..5) == 0 { LONG_MILLIS } else { SHORT_MILLIS };
+    Duration::from_millis(dice.u64(range))
+}
+
+/// Parents first, since a shell that saw its child stop would take the terminal back.
+fn stop_for(mut pids: Vec<u32>, outage: Duration) {
+    for pid in &pids {
+        signal(&[*pid], Signal::STOP);
+        while is_running(*pid) {
+            std::thread::yield_now();
+        }
+    }
+    sleep(outage);
+    pids.reverse();
+    signal(&pids, Signal::CONT);
+}
+
+fn is_running(pid: u32) -> bool {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    ["State:\tR", "State:\tS", "State:\tD"].iter().any(|state| status.contains(state))
+}
+
+impl Stage<'_> {
+    /// `is_acting` says whether the round's clients still are.
+    pub fn make(&mut self, mischief: Mischief, dice: &mut Rng, is_acting: impl Fn() -> bool) {
+        let seat = dice.usize(..self.seats.len());
+        let sidecar = self.doors.sidecar().unwrap();
+        // Found beforehand, since the moment is short.
+        let agent = self.agent_processes(seat);
+        let herdr = listener_of(self.desk.herdr.socket()).filter(|pid| self.desk.processes().contains(pid));
+        if mischief != Mischief::AnswerAtTheDesk {
+            self.await_an_act(dice, &is_acting);
+        }
+        match (mischief, herdr) {
+            (Mischief::KillSidecar, _) => self.kill(&[sidecar]),
+            (Mischief::StopSidecar, _) => stop_for(vec![sidecar], outage(dice)),
+            (Mischief::FillDisk, _) => self.fill_disk(sidecar, dice, false),
+            (Mischief::FillDiskAndKillSidecar, _) => self.fill_disk(sidecar, dice, true),
+            (Mischief::KillBridge, _) => self.kill_bridge(seat),
+            (Mischief::StopBridge, _) => stop_for(self.bridge_processes(seat), outage(dice)),
+            (Mischief::KillAgent, _) => self.kill_agents(&agent[1..], seat..seat + 1),
+            (Mischief::StopAgent, _) => stop_for(agent, outage(dice)),
+            (Mischief::KillHerdr, Some(herdr)) => self.restart_herdr(herdr),
+            (Mischief::KillHerdr, None) => self.desk.herdr.world().generation += 1,
+            (Mischief::StopHerdr, Some(herdr)) => stop_for(vec![herdr], outage(dice)),
+            (Mischief::StopHerdr, None) => {
+                self.desk.herdr.world().fault = Fault::Frozen;
+                sleep(outage(dice));
+                self.desk.herdr.world().fault = Fault::None;
+            }
+            (Mischief::KillManagedHerdr, _) => {
+                self.kill(self.managed_herdr().as_slice());
+                self.history.deaths.push((None, Timestamp::now()));
+            }
+            (Mischief::AnswerAtTheDesk, _) => {
+                while is_acting() {
+                    self.answer_at_the_desk(dice.usize(..self.seats.len()));
+                    sleep(Duration::from_millis(dice.u64(50..200)));
+                }
+            }
+        }
+        // A killed sidecar may answer for a moment longer.
+        let is_killed = matches!(mischief, Mischief::KillSidecar | Mischief::FillDiskAndKillSidecar);
+        eventually(|| !is_killed || self.doors.sidecar() != Some(sidecar));
+        self.desk.ok(&["start"]);
+    }
+
+    fn journal(&self) -> PathBuf {
+        self.desk.state.join("commands.jsonl")
+    }
+
+    fn journal_bytes(&self) -> u64 {
+        self.journal().metadata().map_or(0, |file| file.len())
+    }
+
+    /// Returns within milliseconds of a write to the journal, which is when an act is on its way.
+    fn await_an_act(&self, dice: &mut Rng, is_acting: impl Fn() -> bool) {
+        for _ in 0..dice.u8(1..5) {
+            let before = self.journal_bytes();
+            while self.journal_bytes() == before && is_acting() {
+                sleep(Duration::from_micros(500));
+            }
+        }
+        let scale = dice.u32(..6);
+        sleep(Duration::from_micros(dice.u64(..1000 << scale)));
+    }
+
+    fn kill(&mut self, pids: &[u32]) {
+        signal(pids, Signal::KILL);
+        self.history.kills.push(Timestamp::now());
+    }
+
+    fn kill_agents(&mut self, pids: &[u32], seats: Range<usize>) {
+        self.kill(pids);
+        for seat in seats {
+            self.note_death(seat);
+            self.seats[seat].rounds_left = Some(0);
+        }
+    }
+
+    /// Claude Code's hook is one dialog's. Copilot is typed into from now on, and Codex's daemon ran its turn.
+    fn kill_bridge(&mut self, seat: usize) {
+        let bridge = self.bridge_processes(seat);
+        match self.seats[seat].agent.kind {
+            Kind::Codex => self.kill_agents(&bridge, seat..seat + 1),
+            Kind::Copilot => {
+                self.kill(&bridge);
+                self.seats[seat].rounds_left.get_or_insert(1);
+            }
+            _ => self.kill(&bridge),
+        }
+    }
+
+    /// herdr restores the panes, and resumes their conversations, until the round ends.
+    fn restart_herdr(&mut self, herdr: u32) {
+        self.kill_agents(&[herdr], 0..self.seats.len());
+        eventually(|| listener_of(self.desk.herdr.socket()).is_none());
+        self.desk.start_herdr();
+    }
+
+    /// The sidecar's writes fail: all of them, or from somewhere in the journal's next lines.
+    fn fill_disk(&mut self, sidecar: u32, dice: &mut Rng, is_killed: bool) {
+        let room = if dice.bool() { self.journal_bytes() + dice.u64(..3000) } else { 0 };
+        limit_files(sidecar, Some(room));
+        sleep(Duration::from_millis(dice.u64(SHORT_MILLIS)));
+        if is_killed {
+            self.kill(&[sidecar]);
+        } else {
+            limit_files(sidecar, None);
+        }
+        // It has the limit too if the sidecar has just started it.
+        if let Some(herdr) = self.managed_herdr() {
+            limit_files(herdr, None);
+        }
+    }
+
+    fn managed_herdr(&self) -> Option<u32> {
+        listener_of(&self.desk.herdr.socket().with_file_name("sessions/spyglass/herdr.sock"))
+    }
+
+    /// The pane's shell, and then what runs in its foreground.
+    fn agent_processes(&self, seat: usize) -> Vec<u32> {
+        let reply = self.desk.call("pane.process_info", json!({ "pane_id": self.seats[seat].agent.pane }));
+        let info = &reply["process_info"];
+        let foreground = info["foreground_processes"].as_array().unwrap();
+        let is_there = |pid: &u32| info["shell_pid"] == *pid || foreground.iter().any(|process| process["pid"] == *pid);
+        self.desk.processes().into_iter().filter(is_there).collect()
+    }
+
+    pub fn bridge_processes(&self, seat: usize) -> Vec<u32> {
+        let mark = match self.seats[seat].agent.kind {
+            Kind::Copilot => "extension_bootstrap",
+            Kind::Claude => "\0claude-hook\0",
+            _ => "\0app-server\0",
+        };
+        let is_bridge =
+            |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|it| it.contains(mark));
+        self.desk.processes().into_iter().filter(is_bridge).collect()
+    }
+}

@@ -1,0 +1,103 @@
+//! Seeded acts from several clients at once, through faults, checked against the agents' own records.
+//!
+//! `FAULT_ACTS` and `FAULT_SEED` choose the run. The seed fixes the dice, but not the agents' timing.
+
+mod act;
+mod check;
+mod client;
+mod doors;
+mod mischief;
+mod planted;
+mod races;
+mod records;
+mod stage;
+
+use std::{collections::BTreeMap, thread};
+
+use fastrand::Rng;
+
+use self::{act::Act, client::Client, doors::Doors, mischief::Mischief, stage::Stage};
+use super::harness::{device::DEVICES, *};
+
+const CLIENTS: usize = 4;
+/// Of each client, around one fault.
+const ACTS_IN_A_ROUND: usize = 2;
+/// One round for each fault of the stand-in's deck.
+const QUICK_ACTS: u64 = 96;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
+}
+
+fn open_doors(desk: &Desk) -> Doors {
+    desk.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
+    Doors::open(desk)
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn no_act_is_doubled_misdirected_misreported_or_lost() {
+    if std::env::var_os("HERDR_BIN").is_none() {
+        let desk = Desk::new();
+        desk.configure(DEVICES);
+        return play(&desk, false);
+    }
+    let profile =
+        |kind: Kind| format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/demo'\n", kind.name());
+    let profiles = Kind::ALL.map(profile).concat();
+    let yard = Yard::new(&format!("max = 2\npark_after = '1s'\nreap_after = '1s'\n{profiles}{DEVICES}"));
+    // A yard has none, and the Codex at the desk needs them.
+    yard.herdr_command(&["integration", "install", "codex"]);
+    play(&yard, true);
+}
+
+fn play(desk: &Desk, may_run: bool) {
+    let seed = setting("FAULT_SEED", 1);
+    let rounds = usize::try_from(setting("FAULT_ACTS", QUICK_ACTS)).unwrap().div_ceil(CLIENTS * ACTS_IN_A_ROUND);
+    let mut dice = Rng::with_seed(seed);
+    let doors = open_doors(desk);
+    let mut stage = Stage::new(desk, &doors, &Kind::ALL);
+    let mut deck = Vec::new();
+    let mut old_rows = Vec::new();
+    for round in 1..=rounds {
+        if deck.is_empty() {
+            deck = Mischief::deck(may_run);
+            dice.shuffle(&mut deck);
+        }
+        let mischief = deck.pop().unwrap();
+        println!("{} round {round}: {mischief:?}", jiff::Timestamp::now());
+        let rows: Vec<Value> = (0..stage.seats.len()).map(|seat| stage.row(seat)).collect();
+        thread::scope(|scope| {
+            let mut clients = Vec::new();
+            for _ in 0..CLIENTS {
+                let mut client = Client { dice: dice.fork(), doors: &doors, rows: &rows, old_rows: &old_rows, may_run };
+                let tags: [String; ACTS_IN_A_ROUND] = std::array::from_fn(|_| stage.next_tag());
+                clients.push(scope.spawn(move || tags.map(|tag| client.perform(&tag))));
+            }
+            stage.make(mischief, &mut dice.fork(), || clients.iter().any(|client| !client.is_finished()));
+            stage.history.acts.extend(clients.into_iter().flat_map(|client| client.join().unwrap()));
+        });
+        stage.end_round(round == rounds);
+        old_rows = rows;
+    }
+    stage.drain();
+    let breaches = stage.breaches();
+    println!("Seed {seed}: {}", tally(&stage.history.acts));
+    let lines: Vec<_> = breaches.iter().map(|it| format!("{:?}, {}: {}", it.rule, it.tag, it.what)).collect();
+    assert!(lines.is_empty(), "{lines:#?}");
+    // A sidecar that refused everything would break no rule.
+    for method in ["prompt.send", "request.respond"] {
+        assert!(stage.history.acts.iter().any(|act| act.method == method && act.state() == "applied"), "{method}");
+    }
+}
+
+fn tally(acts: &[Act]) -> String {
+    let mut counts: BTreeMap<String, BTreeMap<&str, usize>> = BTreeMap::new();
+    for act in acts {
+        let kind = format!("{} {}{}", act.method, act.param("when"), act.param("decision"));
+        *counts.entry(kind).or_default().entry(act.state()).or_default() += 1;
+    }
+    let tries: usize = acts.iter().map(|act| act.replies.len()).sum();
+    let lines: Vec<_> = counts.iter().map(|(kind, states)| format!("{kind}: {states:?}")).collect();
+    format!("{} acts in {tries} tries\n{}", acts.len(), lines.join("\n"))
+}

@@ -1,0 +1,44 @@
+//! Races that seeded runs have found, made to happen on cue.
+
+use rustix::process::Signal;
+
+use super::{act::Act, mischief::signal, open_doors, stage::Stage};
+use crate::real_agents::harness::{device::DEVICES, *};
+
+on_each_agent!(a_prompt_that_steers_is_not_applied_until_the_turn_takes_it_up);
+
+/// Runs `race` with the row of an agent that is waiting for its model. No rule may be broken by the end.
+fn during_a_long_step(kind: Kind, race: impl FnOnce(&mut Stage, &Value)) {
+    let desk = Desk::new();
+    desk.configure(DEVICES);
+    let doors = open_doors(&desk);
+    let mut stage = Stage::new(&desk, &doors, &[kind]);
+    stage.perform(0, |row, tag| Act::prompt(row, tag, &format!("slow: 600 {tag}"), "idle"));
+    eventually(|| desk.slow_replies() > 0);
+    let row = until(|| stage.row(0), |row| row["turn"].is_object());
+    race(&mut stage, &row);
+    stage.drain();
+    let breaches = stage.breaches();
+    assert!(breaches.is_empty(), "{breaches:?}");
+}
+
+fn a_prompt_that_steers_is_not_applied_until_the_turn_takes_it_up(kind: Kind) {
+    during_a_long_step(kind, |stage, row| {
+        stage.perform(0, |_, tag| Act::prompt(row, tag, &format!("say: {tag}"), "steer"));
+        assert!(stage.history.acts[1].was_ever("unconfirmed"), "{:?}", stage.history);
+        stage.perform(0, |_, tag| Act::interrupt(row, tag));
+    });
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn of_two_interrupts_that_wait_in_a_hung_bridge_only_one_is_applied() {
+    during_a_long_step(Kind::Copilot, |stage, row| {
+        let bridge = stage.bridge_processes(0);
+        signal(&bridge, Signal::STOP);
+        for _ in 0..2 {
+            stage.perform(0, |_, tag| Act::interrupt(row, tag));
+        }
+        signal(&bridge, Signal::CONT);
+    });
+}

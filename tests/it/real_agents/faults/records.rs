@@ -1,0 +1,182 @@
+//! What the agents' own files say happened. None of the product's readers is used.
+
+use std::path::{Path, PathBuf};
+
+use super::act::tags_in;
+use crate::{real_agents::harness::Desk, support::*};
+
+/// In the project. Each command that is approved appends its prompt's tag.
+pub const RAN_FILE: &str = "ran";
+
+type TakeLine = fn(&mut Record, &Value);
+
+/// Where each agent keeps its logs.
+const LOGS: [(&str, TakeLine); 3] = [
+    (".copilot/session-state", Record::take_copilot),
+    (".claude/projects", Record::take_claude),
+    (".codex/sessions", Record::take_codex),
+];
+
+#[derive(Debug)]
+pub struct Records {
+    pub conversations: Vec<Record>,
+    /// A tag for each run of a command.
+    pub ran: Vec<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Record {
+    pub path: PathBuf,
+    /// Their tags.
+    pub prompts: Vec<String>,
+    pub calls: Vec<Call>,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Debug)]
+pub struct Call {
+    id: Value,
+    /// Of the prompt that caused it.
+    pub tag: String,
+    pub result: String,
+    pub turn: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Turn {
+    /// Of the lines by which it may be named.
+    pub ids: Vec<Value>,
+    pub is_interrupted: bool,
+}
+
+impl Records {
+    pub fn read(desk: &Desk) -> Self {
+        let mut conversations = Vec::new();
+        for (folder, take) in LOGS {
+            let files = files_in(&desk.home.join(folder));
+            for (path, (bytes, _)) in files.into_iter().filter(|(path, _)| is_log(path)) {
+                let mut record = Record { path, ..Record::default() };
+                // An agent that was killed may have left half a line.
+                for line in String::from_utf8_lossy(&bytes).lines().filter_map(|line| line.parse().ok()) {
+                    take(&mut record, &line);
+                }
+                conversations.push(record);
+            }
+        }
+        let ran = std::fs::read_to_string(desk.project().join(RAN_FILE)).unwrap_or_default();
+        Self { conversations, ran: tags_in(&ran) }
+    }
+
+    pub fn of(&self, session: &str) -> Option<&Record> {
+        self.conversations.iter().find(|record| record.is_of(session))
+    }
+
+    /// One for each copy of the prompt.
+    pub fn with_prompt(&self, tag: &str) -> Vec<&Record> {
+        let mut found = Vec::new();
+        for record in &self.conversations {
+            found.extend(record.prompts.iter().filter(|prompt| *prompt == tag).map(|_| record));
+        }
+        found
+    }
+}
+
+fn is_log(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "jsonl")
+}
+
+impl Record {
+    pub fn is_of(&self, session: &str) -> bool {
+        self.path.to_string_lossy().contains(session)
+    }
+
+    fn take_copilot(&mut self, line: &Value) {
+        let data = &line["data"];
+        match line["type"].as_str().unwrap_or_default() {
+            "user.message" => {
+                self.name_turn(&line["id"], data["delivery"] != "steering");
+                self.prompt(&data["content"]);
+            }
+            "assistant.turn_start" => self.name_turn(&line["id"], false),
+            "tool.execution_start" => self.call(&data["toolCallId"], &data["arguments"]),
+            "tool.execution_complete" => self.result(&data["toolCallId"], &json!([data["result"], data["error"]])),
+            "abort" => self.interruption(),
+            _ => {}
+        }
+    }
+
+    fn take_claude(&mut self, line: &Value) {
+        let content = &line["message"]["content"];
+        let blocks = |kind: &'static str| content.as_array().into_iter().flatten().filter(move |it| it["type"] == kind);
+        match line["type"].as_str().unwrap_or_default() {
+            "user" if blocks("tool_result").next().is_some() => {
+                for block in blocks("tool_result") {
+                    self.result(&block["tool_use_id"], &block["content"]);
+                }
+            }
+            "user" if !tags_in(&content.to_string()).is_empty() => {
+                self.name_turn(&line["uuid"], true);
+                self.prompt(content);
+            }
+            "attachment" if line["attachment"]["type"] == "queued_command" => {
+                self.prompt(&line["attachment"]["prompt"])
+            }
+            "assistant" => {
+                for block in blocks("tool_use") {
+                    self.call(&block["id"], &block["input"]);
+                }
+            }
+            // Claude Code itself writes nothing when a mod aborts a turn.
+            "system" if line["pluginRow"]["name"] == "herdr-spyglass.interrupted" => {
+                let named = &line["pluginRow"]["data"]["turn"];
+                match self.turns.iter_mut().find(|turn| turn.ids.contains(named)) {
+                    Some(turn) => turn.is_interrupted = true,
+                    None => self.turns.push(Turn { ids: vec![named.clone()], is_interrupted: true }),
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn take_codex(&mut self, line: &Value) {
+        let payload = &line["payload"];
+        match payload["type"].as_str().unwrap_or_default() {
+            "task_started" => self.name_turn(&payload["turn_id"], true),
+            "message" if payload["role"] == "user" => self.prompt(&payload["content"]),
+            "function_call" => self.call(&payload["call_id"], &payload["arguments"]),
+            "function_call_output" => self.result(&payload["call_id"], &payload["output"]),
+            "turn_aborted" => self.interruption(),
+            _ => {}
+        }
+    }
+
+    fn name_turn(&mut self, id: &Value, is_new: bool) {
+        match self.turns.last_mut() {
+            Some(turn) if !is_new && !turn.is_interrupted => turn.ids.push(id.clone()),
+            _ => self.turns.push(Turn { ids: vec![id.clone()], is_interrupted: false }),
+        }
+    }
+
+    fn prompt(&mut self, content: &Value) {
+        self.prompts.extend(tags_in(&content.to_string()));
+    }
+
+    fn call(&mut self, id: &Value, arguments: &Value) {
+        if let Some(tag) = tags_in(&arguments.to_string()).pop() {
+            let turn = self.turns.len().saturating_sub(1);
+            self.calls.push(Call { id: id.clone(), tag, result: String::new(), turn });
+        }
+    }
+
+    fn result(&mut self, id: &Value, result: &Value) {
+        if let Some(call) = self.calls.iter_mut().find(|call| call.id == *id) {
+            call.result = result.to_string();
+        }
+    }
+
+    fn interruption(&mut self) {
+        if let Some(turn) = self.turns.last_mut() {
+            turn.is_interrupted = true;
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! A real agent in a pane, as the person at the desk works it.
+
+use std::{
+    fs,
+    time::{Duration, Instant},
+};
+
+use super::Desk;
+use crate::support::*;
+
+/// How much of what was typed has to show in the input box. More might wrap.
+const ECHO_CHARS: usize = 20;
+const PRESS_AGAIN_AFTER: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Copilot,
+    Claude,
+    Codex,
+    /// Version 2, which only the tests of control run.
+    OpenCode,
+}
+
+impl Kind {
+    /// Those whose session id herdr learns.
+    pub const ALL: [Self; 3] = [Self::Copilot, Self::Claude, Self::Codex];
+
+    /// Its command, and its `provider`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Copilot => "copilot",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::OpenCode => "opencode",
+        }
+    }
+
+    /// Part of the footer that it shows once it takes prompts.
+    fn ready_sign(self) -> &'static str {
+        match self {
+            Self::Copilot => "/ commands",
+            Self::Claude => "mode on",
+            Self::Codex => "scripted default",
+            Self::OpenCode => "scripted",
+        }
+    }
+}
+
+pub struct Agent<'desk> {
+    pub(super) desk: &'desk Desk,
+    pub kind: Kind,
+    /// Such as `w1:p1`.
+    pub pane: String,
+}
+
+impl Agent<'_> {
+    #[track_caller]
+    pub fn wait_until_ready(&self) {
+        if self.kind == Kind::Codex && self.has_untrusted_hooks() {
+            self.shows("Hooks need review");
+            self.press_until("2", |screen| screen.contains("› 2. Trust all"));
+            self.confirm();
+        }
+        self.shows(self.kind.ready_sign());
+        until(|| self.herdr_pane(), |pane| pane["agent"] == self.kind.name() && pane["agent_status"] != "unknown");
+    }
+
+    fn has_untrusted_hooks(&self) -> bool {
+        let home = self.desk.home.join(".codex");
+        home.join("hooks.json").exists()
+            && !fs::read_to_string(home.join("config.toml")).unwrap().contains("trusted_hash")
+    }
+
+    /// What herdr says of the pane.
+    pub fn herdr_pane(&self) -> Value {
+        self.desk.call("pane.get", json!({ "pane_id": self.pane }))["pane"].take()
+    }
+
+    /// The visible text. While the pane has no terminal, as just after a restart, this is herdr's error.
+    pub fn screen(&self) -> String {
+        let params = json!({ "pane_id": self.pane, "source": "visible", "format": "text" });
+        let reply = real::request(self.desk.herdr.socket(), "pane.read", params);
+        reply["result"]["read"]["text"].as_str().map_or_else(|| reply.to_string(), str::to_owned)
+    }
+
+    /// Waits until the text is on the screen.
+    #[track_caller]
+    pub fn shows(&self, text: &str) {
+        self.screen_until(|screen| screen.contains(text));
+    }
+
+    #[track_caller]
+    pub fn screen_until(&self, accept: impl Fn(&str) -> bool) {
+        until(|| Screen(self.screen()), |screen| accept(&screen.0));
+    }
+
+    /// By herdr's names, such as `enter`, `esc`, `down`, `ctrl+u` or `y`.
+    pub fn press(&self, keys: &[&str]) {
+        self.desk.call("pane.send_keys", json!({ "pane_id": self.pane, "keys": keys }));
+    }
+
+    /// Puts a line in the input box, and leaves it there.
+    #[track_caller]
+    pub fn type_text(&self, text: &str) {
+        self.screen_until(|screen| input_line(screen).is_some());
+        self.desk.call("pane.send_input", json!({ "pane_id": self.pane, "text": text }));
+        let start: String = text.chars().take(ECHO_CHARS).collect();
+        self.screen_until(|screen| input_line(screen).is_some_and(|line| line.contains(start.trim())));
+    }
+
+    /// Types a prompt or a slash command, and presses Enter. `docs/testing.md` says what the model answers.
+    #[track_caller]
+    pub fn submit(&self, text: &str) {
+        self.type_text(text);
+        self.press(&["enter"]);
+    }
+
+    /// Has a whole turn that is answered with `text`, and returns the id of the conversation.
+    #[track_caller]
+    pub fn chat(&self, text: &str) -> String {
+        self.submit(&format!("say: {text}"));
+        id_of(&self.row(json!({ "last_message": text, "status": "idle" })))
+    }
+
+    /// Has the model run a command, and waits for the dialog that asks for approval. Enter approves.
+    #[track_caller]
+    pub fn request_approval(&self, command: &str) {
+        self.submit(&format!("run: {command}"));
+        self.shows(if self.kind == Kind::OpenCode { "Allow once" } else { "1. Yes" });
+    }
+
+    /// Has the model ask a question, and waits for the dialog. Enter answers Red.
+    #[track_caller]
+    pub fn raise_question(&self, question: &str) {
+        // Codex asks only in that mode.
+        if self.kind == Kind::Codex && !self.screen().contains("Plan mode") {
+            self.submit("/plan");
+            self.shows("Plan mode");
+        }
+        self.submit(&format!("ask: {question}"));
+        self.screen_until(|screen| screen.contains("❯ Red") || screen.contains("1. Red"));
+    }
+
+    /// Takes the chosen option of the open dialog, and waits until the input box is back.
+    #[track_caller]
+    pub fn confirm(&self) {
+        self.press_until("enter", |screen| input_line(screen).is_some());
+    }
+
+    /// Presses a key, and again now and then while it has no effect: a dialog that has just opened drops keys.
+    #[track_caller]
+    pub fn press_until(&self, key: &str, accept: impl Fn(&str) -> bool) {
+        let mut due = Instant::now();
+        let press_and_look = || {
+            if Instant::now() >= due {
+                self.press(&[key]);
+                due = Instant::now() + PRESS_AGAIN_AFTER;
+            }
+            Screen(self.screen())
+        };
+        until(press_and_look, |screen| accept(&screen.0));
+    }
+
+    /// Stops a turn that is waiting for the model.
+    #[track_caller]
+    pub fn interrupt(&self) {
+        if self.kind == Kind::Copilot {
+            self.shows("Working");
+            self.press(&["ctrl+c"]);
+        } else {
+            self.shows("esc to interrupt");
+            self.press(&["esc"]);
+        }
+    }
+
+    /// Types `/new`, and waits until the old conversation has left the screen.
+    #[track_caller]
+    pub fn new_conversation(&self) {
+        self.submit("/new");
+        if self.kind == Kind::Codex {
+            self.shows("Where should the new conversation run?");
+            self.confirm();
+        }
+        self.screen_until(|screen| screen.matches(['❯', '›']).count() == 1 && screen.contains(self.kind.ready_sign()));
+    }
+
+    /// Waits until `ls` has a row that this pane shows and that includes `expected`.
+    #[track_caller]
+    pub fn row(&self, expected: Value) -> Value {
+        let is_here = |location: &Value| location["pane_id"] == self.pane.as_str() && location["on_screen"] != false;
+        let is_it = |row: &Value| row["locations"].as_array().unwrap().iter().any(is_here) && includes(row, &expected);
+        until(|| self.desk.rows(), |rows| rows.iter().any(is_it)).into_iter().find(is_it).unwrap()
+    }
+
+    /// The id of the conversation that this pane shows now.
+    #[track_caller]
+    pub fn id(&self) -> String {
+        id_of(&self.row(json!({})))
+    }
+}
+
+fn id_of(row: &Value) -> String {
+    row["id"].as_str().unwrap().to_owned()
+}
+
+/// The first line of the input box, which each agent draws under a rule. Nothing while a dialog takes its place.
+fn input_line(screen: &str) -> Option<&str> {
+    let lines: Vec<_> = screen.lines().collect();
+    // OpenCode's box has a bar at its left and an edge below. Its last line names the model.
+    if let Some(edge) = lines.iter().rposition(|line| line.contains("╹▀")) {
+        let inside = lines[..edge].iter().rev().map_while(|line| Some(line.split_once('┃')?.1));
+        return Some(inside.skip(1).filter(|line| !line.trim().is_empty()).last().unwrap_or_default());
+    }
+    lines.windows(2).rev().filter(|pair| pair[0].starts_with('─')).find_map(|pair| pair[1].strip_prefix(['❯', '›']))
+}
+
+/// Prints as it looked when a wait fails.
+struct Screen(String);
+
+impl std::fmt::Debug for Screen {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "\n{}", self.0)
+    }
+}

@@ -1,0 +1,182 @@
+//! Puts real terminals behind the stand-in's panes: it opens them, types in them and reports on them as herdr does.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, mpsc},
+    thread::{self, JoinHandle},
+    time::Duration,
+};
+
+use herdr_spyglass::internals::World;
+
+use super::{
+    detection,
+    keeper::Keeper,
+    terminal::{Terminal, key_input},
+};
+use crate::support::{Lab, Pane, Value, json};
+
+const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// herdr presses Enter this long after it pastes a prompt, without looking again.
+const SUBMIT_DELAY: Duration = Duration::from_millis(300);
+/// Copilot ignores Enter while it thinks that it has lost the focus.
+const FOCUS_GAINED: &str = "\x1b[I";
+
+type Answer = Result<Value, &'static str>;
+
+/// Keeps the panes up to date until it is dropped.
+pub struct Double {
+    stop: mpsc::Sender<()>,
+    looking: Option<JoinHandle<()>>,
+    world: Arc<Mutex<World>>,
+}
+
+struct Terminals {
+    /// By pane id. A closed pane's stays, so that no id is used twice.
+    by_pane: Mutex<BTreeMap<String, Arc<Terminal>>>,
+    keeper: Arc<Keeper>,
+    home: PathBuf,
+    socket: PathBuf,
+}
+
+impl Double {
+    pub fn attach(lab: &Lab, keeper: Arc<Keeper>) -> Self {
+        detection::install_session_hooks(&lab.home);
+        let socket = lab.herdr.socket().to_owned();
+        let terminals = Arc::new(Terminals { by_pane: Mutex::default(), keeper, home: lab.home.clone(), socket });
+        let answering = terminals.clone();
+        lab.herdr.world().interceptor =
+            Some(Arc::new(move |world, method, params| answering.answer(world, method, params)));
+
+        let (stop, stopped) = mpsc::channel();
+        let world = lab.herdr.shared_world();
+        let looking = thread::spawn(move || {
+            while stopped.recv_timeout(LOOK_EVERY).is_err() {
+                terminals.look(&mut world.lock().unwrap());
+            }
+        });
+        Self { stop, looking: Some(looking), world: lab.herdr.shared_world() }
+    }
+}
+
+impl Drop for Double {
+    /// Lets go of the keeper.
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let _ = self.looking.take().map(JoinHandle::join);
+        self.world.clear_poison();
+        self.world.lock().unwrap().interceptor = None;
+    }
+}
+
+impl Terminals {
+    fn answer(&self, world: &mut World, method: &str, params: &Value) -> Option<Answer> {
+        if method == "workspace.create" {
+            return Some(Ok(self.open(world, params)));
+        }
+        let id = params["pane_id"].as_str().or(params["target"].as_str())?;
+        let terminal = self.by_pane.lock().unwrap().get(id)?.clone();
+        let Some(pane) = world.pane(id) else {
+            return Some(Err(if method.starts_with("agent.") { "agent_not_found" } else { "pane_not_found" }));
+        };
+        let text = params["text"].as_str().unwrap_or_default();
+        Some(match method {
+            "pane.read" => {
+                let text = if params["format"] == "ansi" { terminal.styled_text() } else { terminal.text() };
+                Ok(json!({ "type": "pane_read", "read": { "text": text, "revision": 0 } }))
+            }
+            "pane.process_info" => Ok(process_info(&terminal)),
+            "pane.send_text" => send(&terminal, text.to_owned(), &Value::Null),
+            "pane.send_keys" | "pane.send_input" => send(&terminal, terminal.as_paste(text), &params["keys"]),
+            "agent.prompt" => prompt(terminal, pane, text),
+            "pane.close" => {
+                terminal.hang_up();
+                world.close(id);
+                Ok(json!({ "type": "ok" }))
+            }
+            _ => return None,
+        })
+    }
+
+    fn open(&self, world: &mut World, params: &Value) -> Value {
+        let mut by_pane = self.by_pane.lock().unwrap();
+        let id = format!("w{}:p1", by_pane.len() + 1);
+        let cwd = params["cwd"].as_str().map_or(self.home.as_path(), Path::new).display();
+        let socket = self.socket.display();
+        let setting = format!("-C '{cwd}' HERDR_ENV=1 HERDR_PANE_ID={id} HERDR_SOCKET_PATH='{socket}'");
+        by_pane.insert(id.clone(), Arc::new(Terminal::open(self.keeper.clone(), &setting)));
+        let pane = Pane { agent: None, cwd: Some(cwd.to_string()), ..Pane::agent(&id, "", "unknown", None) };
+        let created = json!({ "type": "workspace_created", "root_pane": pane.describe() });
+        world.open(pane);
+        created
+    }
+
+    fn look(&self, world: &mut World) {
+        for (id, terminal) in self.by_pane.lock().unwrap().iter() {
+            let Some(pane) = world.pane(id) else { continue };
+            if !terminal.is_open() {
+                world.close(id);
+                continue;
+            }
+            let before = pane.clone();
+            detection::observe(pane, terminal, &self.home);
+            let status = detection::status(pane);
+            let is_new_agent = pane.agent != before.agent;
+            // A new session id is announced by no event.
+            if pane.stripped_title() != before.stripped_title() {
+                world.update(id, |_| ());
+            }
+            if is_new_agent {
+                world.emit("pane_agent_detected", json!({ "pane_id": id }));
+            }
+            world.set_status(id, status);
+        }
+    }
+}
+
+fn process_info(terminal: &Terminal) -> Value {
+    let describe = |pid: &u32| {
+        let name = fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
+        let argv = detection::argv(*pid);
+        let cwd = fs::read_link(format!("/proc/{pid}/cwd")).ok();
+        json!({ "pid": pid, "name": name.trim_end(), "cmdline": argv.join(" "), "argv": argv, "cwd": cwd })
+    };
+    let foreground = terminal.foreground();
+    let processes: Vec<_> = foreground.iter().map(describe).collect();
+    let info = json!({
+        "shell_pid": terminal.shell_pid,
+        "foreground_process_group_id": foreground.first(),
+        "foreground_processes": processes,
+    });
+    json!({ "type": "pane_process_info", "process_info": info })
+}
+
+fn send(terminal: &Terminal, mut input: String, keys: &Value) -> Answer {
+    for key in keys.as_array().into_iter().flatten() {
+        input += &key.as_str().and_then(key_input).ok_or("invalid_key")?;
+    }
+    terminal.write(&input);
+    Ok(json!({ "type": "ok" }))
+}
+
+fn prompt(terminal: Arc<Terminal>, pane: &Pane, text: &str) -> Answer {
+    if text.is_empty() {
+        return Err("empty_agent_prompt");
+    }
+    let agent = pane.agent.as_deref().ok_or("agent_not_found")?;
+    if pane.status == "blocked" {
+        return Err("agent_blocked");
+    }
+    if agent == "copilot" {
+        terminal.write(FOCUS_GAINED);
+    }
+    let paste = terminal.as_paste(text);
+    terminal.write(&paste);
+    thread::spawn(move || {
+        thread::sleep(SUBMIT_DELAY);
+        terminal.write("\r");
+    });
+    Ok(json!({ "type": "agent_prompted", "agent": pane.describe() }))
+}

@@ -1,0 +1,160 @@
+//! A desk: a scratch home, a scripted model, and a herdr in whose panes real agents run.
+
+mod agent;
+mod detection;
+mod double;
+mod homes;
+mod keeper;
+mod model;
+mod script;
+mod terminal;
+mod yard;
+
+use std::{
+    fs,
+    ops::Deref,
+    os::unix::net::UnixStream,
+    path::PathBuf,
+    sync::{Arc, Condvar, Mutex, atomic::Ordering},
+};
+
+pub use self::{
+    agent::{Agent, Kind},
+    yard::Yard,
+};
+use self::{double::Double, keeper::Keeper, model::Model};
+pub use crate::support::*;
+
+/// Has all of a [`Lab`]'s methods, which run the product. The fields are dropped in this order.
+pub struct Desk {
+    /// Absent when herdr is real.
+    double: Option<Double>,
+    keeper: Arc<Keeper>,
+    lab: Lab,
+    model: Model,
+    _seat: Seat,
+}
+
+impl Desk {
+    /// With real herdr if `HERDR_BIN` is set, and otherwise with the stand-in. No sidecar runs yet.
+    pub fn new() -> Self {
+        let seat = Seat::take();
+        let model = Model::start();
+        let is_real = std::env::var_os("HERDR_BIN").is_some();
+        let mut lab = if is_real { real::Real::lab() } else { Lab::new([]) };
+        homes::furnish(&mut lab, &model.url);
+        let keeper = Arc::new(Keeper::start(&lab));
+        let double = (!is_real).then(|| Double::attach(&lab, keeper.clone()));
+        let desk = Self { double, keeper, lab, model, _seat: seat };
+        if is_real {
+            for kind in Kind::ALL {
+                desk.herdr_command(&["integration", "install", kind.name()]);
+            }
+            desk.start_herdr();
+        }
+        desk
+    }
+
+    /// The folder in which panes open. Every agent trusts it.
+    pub fn project(&self) -> PathBuf {
+        homes::project(&self.home)
+    }
+
+    /// Starts an agent in a new pane, and waits until it takes a prompt.
+    #[track_caller]
+    pub fn start(&self, kind: Kind) -> Agent<'_> {
+        self.start_with(kind, kind.name())
+    }
+
+    /// The same with a shell's command line, such as `NAME=value codex --no-daemon`.
+    #[track_caller]
+    pub fn start_with(&self, kind: Kind, command: &str) -> Agent<'_> {
+        let agent = self.open(kind, command);
+        agent.wait_until_ready();
+        agent
+    }
+
+    /// Types a command line in a new pane, and waits for nothing.
+    pub fn open(&self, kind: Kind, command: &str) -> Agent<'_> {
+        let created = self.call("workspace.create", json!({ "cwd": self.project() }));
+        let pane = created["root_pane"]["pane_id"].as_str().unwrap().to_owned();
+        self.call("pane.send_text", json!({ "pane_id": pane, "text": format!("{command}\n") }));
+        Agent { desk: self, kind, pane }
+    }
+
+    /// How many `slow:` prompts the model has begun to answer.
+    pub fn slow_replies(&self) -> usize {
+        self.model.slow_replies.load(Ordering::Relaxed)
+    }
+
+    /// A request to herdr that must succeed.
+    #[track_caller]
+    pub fn call(&self, method: &str, params: Value) -> Value {
+        real::call(self.herdr.socket(), method, params)
+    }
+
+    /// Stops real herdr and starts it again. A test that does so has `real_herdr` in its name.
+    pub fn restart_herdr(&self) {
+        assert!(self.double.is_none(), "this test needs a real herdr in HERDR_BIN");
+        self.herdr_command(&["server", "stop"]);
+        eventually(|| !self.herdr.socket().exists());
+        self.start_herdr();
+    }
+
+    /// Runs real herdr's own command line.
+    #[track_caller]
+    pub fn herdr_command(&self, args: &[&str]) {
+        real::run(&self.lab, args);
+    }
+
+    /// Every process that this desk's herdr and panes have started, and that still runs.
+    pub fn processes(&self) -> Vec<u32> {
+        self.keeper.descendants().iter().map(|process| process.pid).collect()
+    }
+
+    pub fn start_herdr(&self) {
+        self.keeper.run(r#"setsid -f "$HERDR_BIN_PATH" server </dev/null &>>herdr.log"#);
+        eventually(|| UnixStream::connect(self.herdr.socket()).is_ok());
+    }
+}
+
+impl Drop for Desk {
+    /// Codex's daemon keeps its sockets outside the home, and links to them.
+    fn drop(&mut self) {
+        for link in ["app-server-control/app-server-control.sock", "app-server-daemon/daemon-updater.sock"] {
+            if let Ok(socket) = fs::read_link(self.home.join(".codex").join(link)) {
+                let _ = fs::remove_file(socket.with_extension("lock"));
+                let _ = fs::remove_file(socket);
+            }
+        }
+    }
+}
+
+impl Deref for Desk {
+    type Target = Lab;
+
+    fn deref(&self) -> &Lab {
+        &self.lab
+    }
+}
+
+/// Leave to run a desk. Agents are heavy, so there is one for each core, however many threads the tests have.
+struct Seat;
+
+static SEATS_TAKEN: Mutex<usize> = Mutex::new(0);
+static SEAT_FREED: Condvar = Condvar::new();
+
+impl Seat {
+    fn take() -> Self {
+        let seats = std::thread::available_parallelism().unwrap().get();
+        *SEAT_FREED.wait_while(SEATS_TAKEN.lock().unwrap(), |taken| *taken >= seats).unwrap() += 1;
+        Self
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        *SEATS_TAKEN.lock().unwrap() -= 1;
+        SEAT_FREED.notify_one();
+    }
+}

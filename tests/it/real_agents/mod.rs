@@ -1,0 +1,36 @@
+//! Real Copilot CLI, Claude Code and Codex, each in a terminal, against a scripted model.
+//!
+//! Run with `cargo test --test it real_agents -- --ignored`. `docs/testing.md` shows how to write one.
+
+/// Makes a test for each agent out of each named `fn(Kind)`.
+macro_rules! on_each_agent {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            on_each_agent!(@one $test, copilot, Copilot);
+            on_each_agent!(@one $test, claude, Claude);
+            on_each_agent!(@one $test, codex, Codex);
+        }
+    )+};
+    (@one $test:ident, $name:ident, $kind:ident) => {
+        #[test]
+        #[ignore = "needs the agent CLIs on PATH"]
+        fn $name() {
+            super::$test($crate::real_agents::harness::Kind::$kind);
+        }
+    };
+}
+
+mod acp;
+mod claude_bridge;
+mod claude_jobs;
+mod codex_bridge;
+mod control;
+mod faults;
+mod harness;
+mod identity;
+mod managed;
+mod phone;
+mod seeing;
+mod terminals;
+mod turns;
+mod typing;

@@ -1,0 +1,117 @@
+//! A client of `acp` that keeps all that it is sent.
+
+use super::{Process, Value, json};
+
+pub struct AcpClient {
+    pub process: Process,
+    pub session: String,
+    /// Every notification and request so far.
+    pub heard: Vec<Value>,
+    replies: Vec<Value>,
+    last_id: u64,
+}
+
+impl AcpClient {
+    pub fn new(process: Process, initialize: Value) -> Self {
+        let mut client = Self { process, session: String::new(), heard: Vec::new(), replies: Vec::new(), last_id: 0 };
+        assert_eq!(client.call("initialize", initialize)["result"]["protocolVersion"], 1);
+        client
+    }
+
+    pub fn plain(process: Process) -> Self {
+        Self::new(process, json!({ "protocolVersion": 1, "clientInfo": { "name": "editor", "version": "1" } }))
+    }
+
+    /// It introduces itself as t3code 0.0.33's Cursor driver does.
+    pub fn old_t3code(process: Process) -> Self {
+        let initialize = json!({ "protocolVersion": 1, "clientInfo": { "name": "t3-code", "version": "0.0.0" } });
+        let mut client = Self::new(process, initialize);
+        client.call("authenticate", json!({ "methodId": "cursor_login" }));
+        client
+    }
+
+    pub fn ask(&mut self, method: &str, params: Value) -> u64 {
+        self.last_id += 1;
+        self.process.say(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
+        self.last_id
+    }
+
+    #[track_caller]
+    fn listen(&mut self) {
+        let message = self.process.json();
+        if message["method"].is_null() { self.replies.push(message) } else { self.heard.push(message) }
+    }
+
+    #[track_caller]
+    pub fn reply(&mut self, id: u64) -> Value {
+        loop {
+            if let Some(reply) = self.replies.iter().find(|reply| reply["id"] == id) {
+                return reply.clone();
+            }
+            self.listen();
+        }
+    }
+
+    #[track_caller]
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
+        let id = self.ask(method, params);
+        self.reply(id)
+    }
+
+    pub fn create(&mut self, cwd: &std::path::Path) {
+        let reply = self.call("session/new", json!({ "cwd": cwd, "mcpServers": [] }));
+        self.session = reply["result"]["sessionId"].as_str().unwrap().to_owned();
+    }
+
+    pub fn load(&mut self, session: &str) -> Value {
+        self.session = session.to_owned();
+        self.call("session/load", json!({ "sessionId": session, "cwd": "/", "mcpServers": [] }))
+    }
+
+    pub fn begin(&mut self, text: &str) -> u64 {
+        self.ask("session/prompt", json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] }))
+    }
+
+    /// A whole turn, and what was said in it.
+    #[track_caller]
+    pub fn prompt(&mut self, text: &str) -> String {
+        let before = self.said().len();
+        let id = self.begin(text);
+        assert_eq!(self.reply(id)["result"]["stopReason"], "end_turn");
+        self.said().split_off(before)
+    }
+
+    pub fn updates(&self, kind: &str) -> Vec<&Value> {
+        let updates = self.heard.iter().map(|message| &message["params"]["update"]);
+        updates.filter(|update| update["sessionUpdate"] == kind).collect()
+    }
+
+    pub fn said(&self) -> String {
+        self.updates("agent_message_chunk").iter().filter_map(|chunk| chunk["content"]["text"].as_str()).collect()
+    }
+
+    #[track_caller]
+    pub fn hears(&mut self, text: &str) {
+        while !self.said().contains(text) {
+            self.listen();
+        }
+    }
+
+    pub fn cards(&self) -> Vec<Value> {
+        self.heard.iter().filter(|message| message["method"] == "session/request_permission").cloned().collect()
+    }
+
+    /// Waits for the card with this index.
+    #[track_caller]
+    pub fn card(&mut self, index: usize) -> Value {
+        while self.cards().len() <= index {
+            self.listen();
+        }
+        self.cards().remove(index)
+    }
+
+    pub fn click(&mut self, card: &Value, option: &str) {
+        let result = json!({ "outcome": { "outcome": "selected", "optionId": option } });
+        self.process.say(json!({ "jsonrpc": "2.0", "id": card["id"], "result": result }));
+    }
+}

@@ -1,0 +1,96 @@
+//! A stand-in for Copilot and its extension, for what a real one cannot be made to do on cue.
+
+use herdr_spyglass::internals::own_socket;
+
+use super::{Lab, Process, Value, assert_includes, json};
+
+pub struct FakeBridge(pub Process);
+
+impl Lab {
+    /// A process whose child relays its stdin and stdout to the bridge socket. The sidecar must be running.
+    pub fn dial_bridge(&self) -> FakeBridge {
+        FakeBridge(Process::spawn(self.command(&["demo-agent"]).arg(own_socket(&self.state, "bridge"))))
+    }
+
+    /// Makes a new process the holder of an idle Copilot conversation in `pane`, with a bridge.
+    pub fn bridge(&self, pane: &str, id: &str) -> FakeBridge {
+        let mut bridge = self.dial_bridge();
+        self.lock(id, bridge.0.pid());
+        self.herdr.world().update(pane, |pane| pane.foreground = vec![bridge.0.pid()]);
+        bridge.hello(id);
+        bridge.state(json!({}));
+        self.row(id, json!({ "control": { "via": "bridge" }, "owner": { "pid": bridge.0.pid() } }));
+        bridge
+    }
+}
+
+impl FakeBridge {
+    /// Sends heartbeats between its lines, for a test that may outlast the sidecar's patience with a silent bridge.
+    #[cfg(unix)]
+    pub fn beating(mut self) -> Self {
+        use std::{
+            io::{BufRead, BufReader, Write},
+            sync::mpsc::{self, RecvTimeoutError},
+        };
+        let (reader, writer) = std::io::pipe().unwrap();
+        let mut relay = self.0.child.stdin.replace(std::os::fd::OwnedFd::from(writer).into()).unwrap();
+        let (sender, lines) = mpsc::channel();
+        std::thread::spawn(move || {
+            BufReader::new(reader).lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
+        });
+        std::thread::spawn(move || -> std::io::Result<()> {
+            loop {
+                match lines.recv_timeout(std::time::Duration::from_secs(2)) {
+                    Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                    line => writeln!(relay, "{}", line.unwrap_or_default())?,
+                }
+            }
+        });
+        self
+    }
+
+    pub fn hello(&mut self, session: &str) {
+        self.0.say(json!({ "bridge": 1, "provider": "copilot", "session": session }));
+    }
+
+    pub fn state(&mut self, state: Value) {
+        self.0.say(json!({ "state": state }));
+    }
+
+    /// A turn `t1` that waits for these approvals, each an id and a command.
+    pub fn asks(&mut self, approvals: &[(&str, &str)]) {
+        let request = |(id, command): &(&str, &str)| {
+            let asked = json!({ "kind": "shell", "fullCommandText": command, "toolCallId": format!("call-{id}") });
+            json!({ "type": "permission.requested", "data": { "requestId": id, "permissionRequest": asked } })
+        };
+        self.state(json!({ "turn": "t1", "requests": approvals.iter().map(request).collect::<Vec<_>>() }));
+    }
+
+    /// The next call that the sidecar makes.
+    #[track_caller]
+    pub fn call(&self) -> Value {
+        self.0.json()
+    }
+
+    pub fn word(&mut self, call: &Value, word: &str) {
+        self.0.say(json!({ "id": call["id"], "word": word }));
+    }
+
+    /// Takes the next call, moves to `state` and confirms it.
+    #[track_caller]
+    pub fn apply(&mut self, state: Value) -> Value {
+        let call = self.call();
+        self.state(state);
+        self.word(&call, "applied");
+        call
+    }
+
+    /// Shows that the bridge has been sent nothing, by the fact that its next call is this one.
+    #[track_caller]
+    pub fn assert_nothing_was_sent(&mut self, lab: &Lab) {
+        self.state(json!({ "turn": "probe" }));
+        lab.row("native", json!({ "turn": { "id": "probe" } }));
+        let _interrupter = lab.spawn(&["interrupt", "native"]);
+        assert_includes(&self.apply(json!({})), json!({ "call": "interrupt", "args": { "turn": "probe" } }));
+    }
+}
