@@ -17,4 +17,5 @@ export default [
       ],
     },
   },
+  { files: ["src/bridge/{copilot,opencode}/*"], languageOptions: { globals: globals.node } },
 ];

@@ -32,9 +32,17 @@ jobs:
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo test --locked --no-fail-fast
 
+  agents:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: .ci/agents/run
+
   build:
     if: github.ref_type == 'tag'
-    needs: test
+    needs: [test, agents]
     strategy:
       matrix:
         include:
