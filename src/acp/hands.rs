@@ -6,7 +6,7 @@ use crate::{
     client::{Launcher, new_command_id},
     model::{
         Call, CancelParams, Code, CommandId, Conversation, Decision, InterruptParams, Obstacle, Receipt, Request,
-        RespondParams, Result, RunParams, SendParams, Status, TurnId, When,
+        RespondParams, Result, RunParams, SendParams, Status, TurnId, When, may_be_command,
     },
 };
 
@@ -96,7 +96,7 @@ impl Hands {
 
 /// An agent's own commands could turn its approvals off, or run a shell command without one.
 fn check_is_prompt(text: &str) -> Result<()> {
-    if !text.trim_start().starts_with(['/', '!']) {
+    if !may_be_command(text) {
         return Ok(());
     }
     let message = "that is no command of this thread, and a prompt that begins with / or ! is not passed on";

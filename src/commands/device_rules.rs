@@ -7,7 +7,8 @@ use crate::{
     control::{Actor, AuditLine},
     model::{
         Act, Call, CancelParams, CensusParams, Code, CommandParams, Device, DeviceRole, Error, InterruptParams,
-        KillParams, Obstacle, ProfilesParams, RespondParams, Result, RunParams, SendParams, Table, text::inert_line,
+        KillParams, Obstacle, ProfilesParams, RespondParams, Result, RunParams, SendParams, Table, may_be_command,
+        text::inert_line,
     },
 };
 
@@ -78,9 +79,7 @@ async fn allowed(acting: &Acting, device: &Device, method: &str, params: Value) 
 
 /// An agent runs these itself, without asking: `!` as a shell command, and `/` to change its own permissions.
 fn check_is_no_command(text: &str) -> Result<()> {
-    // An agent may trim more than Unicode calls white space, such as a byte order mark.
-    let is_blank = |c: char| c.is_whitespace() || unicode_width::UnicodeWidthChar::width(c).unwrap_or(0) == 0;
-    if text.trim_start_matches(is_blank).starts_with(['/', '!']) {
+    if may_be_command(text) {
         return Err(forbidden("command_prompt", "a device cannot send a prompt that begins with / or !"));
     }
     Ok(())

@@ -55,6 +55,12 @@ pub fn is_command(text: &str) -> bool {
     text.trim_start().starts_with(['/', '!'])
 }
 
+/// For refusing commands from afar. An agent may trim more than Unicode calls white space, such as a byte order mark.
+pub fn may_be_command(text: &str) -> bool {
+    let is_blank = |c: char| c.is_whitespace() || unicode_width::UnicodeWidthChar::width(c).unwrap_or(0) == 0;
+    is_command(text.trim_start_matches(is_blank))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

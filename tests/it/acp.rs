@@ -126,7 +126,7 @@ fn a_client_that_might_answer_by_itself_is_never_asked_and_approves_by_a_command
     client.reply(follow);
     assert_has(&client.said(), "> # list\n> rm \"my  file\"<U+200B>\n");
     assert_has(&client.said(), &format!("`/approve {}`", &request[..8]));
-    for text in ["yes", "/approve", "/approve 00000000", "/allow-all", "!rm x"] {
+    for text in ["yes", "/approve", "/approve 00000000"] {
         assert_has(&client.prompt(text), "Nothing was done");
     }
     let approval = client.begin(&format!("/approve {}", &request[..8]));
@@ -134,6 +134,21 @@ fn a_client_that_might_answer_by_itself_is_never_asked_and_approves_by_a_command
     client.reply(approval);
     assert_has(&client.said(), "**Approved**");
     assert!(client.cards().is_empty());
+}
+
+#[test]
+fn an_agents_own_command_is_not_passed_on_however_it_is_padded() {
+    let (lab, _sidecar, id) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+    client.load(&id);
+    let mut unbound = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+    unbound.create(&lab.home);
+    for text in ["/allow-all", "!rm x", " \n\t/new", "\u{feff}!rm x", "\u{200b}/new"] {
+        assert_has(&client.prompt(text), "is not passed on");
+        assert_has(&unbound.prompt(&format!("/run api {text}")), "is not passed on");
+    }
+    bridge.assert_nothing_was_sent(&lab);
 }
 
 #[test]
