@@ -59,6 +59,47 @@ fn what_cannot_run_is_refused_at_once() {
 }
 
 #[test]
+fn agents_nest_four_deep_and_no_deeper() {
+    let mut lab = paused();
+    let _sidecar = lab.serve();
+    let mut parent = Value::Null;
+    for _ in 0..4 {
+        let child = lab.ok(&["run"])["conversation"].take();
+        assert_eq!(child["parent_id"], parent);
+        parent = child["id"].clone();
+        lab = lab.with("SPYGLASS_ID", parent.as_str().unwrap());
+    }
+    lab.fails(&["run"], 7, "state_conflict", "too_deep");
+    assert_eq!(lab.rows().len(), 4);
+}
+
+#[test]
+fn a_full_queue_refuses_a_run_until_one_leaves_it() {
+    let lab = paused();
+    let sidecar = lab.serve();
+    let first = lab.ok(&["run", "--name", "first"])["conversation"]["id"].take();
+    drop(sidecar);
+    // Copies of its record, since each real `run` would wait for the disk.
+    let record_file = |id: &Value| lab.state.join("managed").join(format!("{}.json", id.as_str().unwrap()));
+    let mut record = read_json(record_file(&first));
+    for number in 1..1999 {
+        let id = json!(uuid::Uuid::new_v4());
+        let agent = &mut record["agent"];
+        agent["id"] = id.clone();
+        agent["number"] = json!(number);
+        agent["order"]["command_id"] = id.clone();
+        agent["order"]["path"] = json!(format!("copy_{number}"));
+        write(record_file(&id), record.to_string());
+    }
+
+    let _sidecar = lab.serve();
+    assert_eq!(lab.ok(&["run"])["conversation"]["queue_position"], 2000);
+    lab.fails(&["run"], 7, "state_conflict", "queue_full");
+    lab.ok(&["kill", "first"]);
+    assert_eq!(lab.ok(&["run"])["conversation"]["queue_position"], 2000);
+}
+
+#[test]
 fn a_profile_runs_as_it_is_configured_and_no_other_way() {
     let lab = paused();
     let call = |method: &str, params: Value| -> Value {
