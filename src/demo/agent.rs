@@ -13,6 +13,7 @@ use tokio::{
     process::{Child, ChildStdin, ChildStdout, Command},
     time::{Instant, timeout_at},
 };
+use tokio_util::task::TaskTracker;
 
 use super::{
     process::AGENT,
@@ -36,6 +37,8 @@ pub struct Stage {
     pub home: PathBuf,
     pub bridge: Address,
     pub world: Arc<Mutex<World>>,
+    /// The processes that are being created.
+    pub starts: TaskTracker,
 }
 
 /// An open request.
@@ -74,7 +77,7 @@ impl Agent {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(AGENT).arg(stage.bridge.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         // The sidecar shares this thread, and on Windows a start takes long.
-        let mut process = tokio::task::spawn_blocking(move || command.spawn()).await??;
+        let mut process = stage.starts.spawn_blocking(move || command.spawn()).await??;
         let (Some(pid), Some(words), Some(calls)) = (process.id(), process.stdin.take(), process.stdout.take()) else {
             return Err(io::Error::other("a made-up agent ended at once"));
         };

@@ -16,7 +16,7 @@ use std::{fs, path::Path, time::Duration};
 
 use tempfile::TempDir;
 use tokio::{sync::mpsc, task::JoinSet};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
     agent::Stage,
@@ -85,7 +85,7 @@ impl Demo {
         let (vars, near) = start_sidecar(&own, grant).await?;
         scene.let_time_pass();
         let bridge = Address::bridge(&Dirs::new(&vars)?);
-        let desk = Stage { home: own, bridge, world: scene.desk.shared_world() };
+        let desk = Stage { home: own, bridge, world: scene.desk.shared_world(), starts: TaskTracker::new() };
         let http = near.report.http.clone();
         Ok(Self { vars, http, sidecars: [near, far], desk, scene, _root: Root(root) })
     }
@@ -101,6 +101,9 @@ impl Demo {
         };
         let play = over.run_until_cancelled(play_all(&self.desk, &self.scene));
         let (near, far, _) = tokio::join!(lead, far.run_until(over.cancelled()), play);
+        // On Windows, a process whose parent exits while creating it stays suspended, and holds our stdout open.
+        self.desk.starts.close();
+        self.desk.starts.wait().await;
         near.and(far)
     }
 }
