@@ -193,7 +193,9 @@ fn an_agent_can_rename_replace_and_delete_a_file_that_we_follow() {
     // Renaming over an open file can fail whatever its sharing mode, so this shows that we keep it open only to read.
     until(|| fs::rename(file.with_extension("old"), &file), Result::is_ok).unwrap();
     assert_eq!(lab.messages(ID), ["こんにちは", "hello", "appended"]);
-    fs::remove_dir_all(lab.copilot_dir(ID)).unwrap();
+    fs::remove_file(&file).unwrap();
+    // Wine refuses to remove a folder at the moment in which we list its lock files.
+    until(|| fs::remove_dir_all(lab.copilot_dir(ID)), Result::is_ok).unwrap();
     lab.fails(&["logs", ID], 1, "transcript_unavailable", "not_found");
 }
 
