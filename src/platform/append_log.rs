@@ -1,7 +1,7 @@
 //! Owner-only files of JSON lines that grow at the end. A crash can tear only the last line.
 
 use std::{
-    io::{self, Read, Write},
+    io::{self, BufWriter, Read, Write},
     path::Path,
 };
 
@@ -55,13 +55,18 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Vec<T>> {
 
 /// Replaces the whole file, or leaves it as it was. Returns its new size.
 pub fn rewrite(path: &Path, records: &[impl Serialize]) -> io::Result<u64> {
-    let mut bytes = Vec::new();
-    for record in records {
-        serde_json::to_writer(&mut bytes, record)?;
-        bytes.push(b'\n');
-    }
-    files::replace(path, &bytes, Survive::PowerLoss)?;
-    Ok(bytes.len() as u64)
+    let mut size = 0;
+    // A buffer for the whole file would stay in the heap.
+    files::replace_with(path, Survive::PowerLoss, |file| {
+        let mut writer = BufWriter::new(file);
+        for record in records {
+            serde_json::to_writer(&mut writer, record)?;
+            writer.write_all(b"\n")?;
+        }
+        size = writer.into_inner()?.metadata()?.len();
+        Ok(())
+    })?;
+    Ok(size)
 }
 
 #[cfg(test)]
@@ -75,5 +80,14 @@ mod tests {
         std::fs::write(&path, "\u{feff}[1]\r\n\r\n[2").unwrap();
         append(&path, &[3], Survive::Crash).unwrap();
         assert_eq!(read::<[u8; 1]>(&path).unwrap(), [[1], [3]]);
+    }
+
+    #[test]
+    fn a_rewrite_replaces_every_line_and_gives_the_new_size() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        append(&path, &[1], Survive::Crash).unwrap();
+        assert_eq!(rewrite(&path, &[[2], [3]]).unwrap(), 8);
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "[2]\n[3]\n");
     }
 }
