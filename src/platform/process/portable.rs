@@ -41,6 +41,8 @@ pub fn find(pid: u32) -> Option<Process> {
 }
 
 pub fn parent(pid: u32) -> Option<u32> {
+    // A caller that has just dialled us may be younger than the listing, and we ask about it only once.
+    locked(&TABLE).take_if(|(system, _)| system.process(Pid::from_u32(pid)).is_none());
     with_table(|system| {
         let child = living(system, Pid::from_u32(pid))?;
         let parent = living(system, child.parent()?)?;
@@ -61,4 +63,24 @@ pub fn locks() -> BTreeMap<u64, u32> {
 /// Only Linux says this without asking another program.
 pub fn listening_ports(_pid: u32) -> Vec<u16> {
     Vec::new()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_process_younger_than_the_listing_has_its_parent() {
+        let own_pid = std::process::id();
+        find(own_pid).unwrap();
+        let reads_stdin = if cfg!(windows) { "cmd" } else { "cat" };
+        let mut child = Command::new(reads_stdin).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        // However long that start took, the listing counts as fresh.
+        locked(&TABLE).as_mut().unwrap().1 = Instant::now();
+        let found = parent(child.id());
+        child.wait().unwrap();
+        assert_eq!(found, Some(own_pid));
+    }
 }
