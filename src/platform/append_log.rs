@@ -56,7 +56,6 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> io::Result<Vec<T>> {
 /// Replaces the whole file, or leaves it as it was. Returns its new size.
 pub fn rewrite(path: &Path, records: &[impl Serialize]) -> io::Result<u64> {
     let mut size = 0;
-    // A buffer for the whole file would stay in the heap.
     files::replace_with(path, Survive::PowerLoss, |file| {
         let mut writer = BufWriter::new(file);
         for record in records {
