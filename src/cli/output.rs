@@ -112,7 +112,7 @@ impl Output {
                     .trim_end(),
             );
         }
-        error.code.exit_code()
+        error.exit_code()
     }
 
     /// Labelled lines, aligned. Those without a value are left out.

@@ -2,7 +2,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Reason;
+use super::{CommandId, Reason};
+
+/// The exit code of an act that may or may not have happened.
+pub const UNCONFIRMED_EXIT_CODE: u8 = 8;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -75,6 +78,24 @@ impl Error {
     pub fn with(mut self, key: &str, value: impl Serialize) -> Self {
         self.details.insert(key.to_owned(), serde_json::to_value(value).unwrap_or_default());
         self
+    }
+
+    /// Marks this as an error after which the act may have happened, so that nobody repeats it under a new id.
+    pub fn unconfirmed(self, command_id: &CommandId) -> Self {
+        if self.may_have_happened() {
+            return self;
+        }
+        let message =
+            format!("{self}. The act may have happened; repeating it with the command id {command_id} is safe");
+        Self { message, ..self }.with("unconfirmed", true).with("command_id", command_id)
+    }
+
+    pub fn may_have_happened(&self) -> bool {
+        self.details.get("unconfirmed") == Some(&Value::Bool(true))
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        if self.may_have_happened() { UNCONFIRMED_EXIT_CODE } else { self.code.exit_code() }
     }
 
     pub fn reason(&self) -> Option<&str> {
