@@ -3,6 +3,7 @@
 mod act;
 mod actable;
 mod admin;
+mod agent_command;
 mod call;
 mod control;
 mod conversation;
@@ -28,6 +29,7 @@ mod wording;
 
 pub use act::*;
 pub use admin::*;
+pub use agent_command::*;
 pub use call::*;
 pub use control::*;
 pub use conversation::*;
