@@ -3,10 +3,10 @@
 use uuid::Uuid;
 
 use crate::{
-    client::{Launcher, new_command_id},
+    client::{Client, Launcher, new_command_id},
     model::{
-        Call, CancelParams, Code, CommandId, Conversation, Decision, InterruptParams, Obstacle, Receipt, Request,
-        RespondParams, Result, RunParams, SendParams, Status, TurnId, When, may_be_command,
+        Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams, Obstacle, Receipt,
+        Request, RespondParams, Result, RunParams, SendParams, Status, TurnId, When, may_be_command,
     },
 };
 
@@ -77,8 +77,11 @@ impl Hands {
         self.act(params).await
     }
 
-    /// Returns the new agent's conversation.
-    pub async fn run(&self, profile: &str, text: &str) -> Result<Uuid> {
+    pub async fn receipt(&self, command_id: CommandId) -> Result<Receipt> {
+        Client::acting(&self.check()?.dirs).call(CommandParams { command_id }).await
+    }
+
+    pub async fn run(&self, profile: &str, text: &str) -> Result<Receipt> {
         self.check()?;
         if profile.is_empty() || text.is_empty() {
             return Err(Code::InvalidRequest.because("wrong_arguments", "write /run PROFILE TEXT"));
@@ -90,7 +93,7 @@ impl Hands {
             text: Some(text.to_owned()),
             ..RunParams::default()
         };
-        Ok(self.check()?.act(params).await?.receipt.conversation_id)
+        Ok(self.check()?.act(params).await?.receipt)
     }
 }
 

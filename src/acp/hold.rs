@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{requests::Requests, voice::Voice};
 use crate::{
     client::{Launcher, PromptWait},
-    model::{CommandId, Conversation, LastTurn, Receipt, Result, Status, TurnId},
+    model::{CommandId, Conversation, LastTurn, Receipt, ReceiptState, Result, Status, TurnId},
 };
 
 /// A row passes through rest between an answer and the work that follows it.
@@ -40,17 +40,37 @@ impl Until {
     }
 }
 
-/// What a cancel would stop. A turn that only watches has none.
+/// What a cancel may stop. A turn that only watches has none.
 #[derive(Default)]
 pub struct Stake {
     pub prompt: Option<CommandId>,
-    /// The first turn that was seen once that prompt had left the queue.
+    /// The turn that our answer let go on, or the first that the sidecar began once our prompt had left the queue.
     pub turn: Option<TurnId>,
 }
 
 impl Stake {
+    pub fn of_prompt(receipt: &Receipt) -> Self {
+        Self { prompt: Some(receipt.command_id.clone()), turn: None }
+    }
+
     pub fn queued_prompt(&self, row: &Conversation) -> Option<CommandId> {
         self.prompt.clone().filter(|id| row.queued_prompts.iter().any(|queued| queued.command_id == *id))
+    }
+
+    fn note_turn(&mut self, row: &Conversation) {
+        if self.queued_prompt(row).is_some() {
+            self.turn = None;
+        } else if self.prompt.is_some() && self.turn.is_none() {
+            self.turn = row.turn.as_ref().filter(|turn| !turn.external).map(|turn| turn.id.clone());
+        }
+    }
+
+    /// The running turn, if our prompt began it. A prompt also leaves the queue when it is dropped, so its receipt decides.
+    pub fn turn_begun_by(&self, receipt: &Receipt, row: &Conversation) -> Option<TurnId> {
+        let running = row.turn.as_ref().filter(|turn| !turn.external && Some(&turn.id) == self.turn.as_ref())?;
+        // Our turn may have begun and ended between two reads of the row.
+        let has_ended = row.last_turn.as_ref().and_then(|turn| turn.ended_at).is_some_and(|at| at > receipt.at);
+        (receipt.state == ReceiptState::Applied && !has_ended).then(|| running.id.clone())
     }
 }
 
@@ -86,10 +106,8 @@ impl Hold {
     }
 
     pub fn is_over(&mut self, row: &Conversation, requests: &Requests) -> bool {
-        if let Some(stake) =
-            self.stake.as_mut().filter(|stake| stake.turn.is_none() && stake.queued_prompt(row).is_none())
-        {
-            stake.turn = row.turn.as_ref().map(|turn| turn.id.clone());
+        if let Some(stake) = &mut self.stake {
+            stake.note_turn(row);
         }
         if requests.needs_command() || row.is_ended() {
             return true;

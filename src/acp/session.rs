@@ -203,9 +203,9 @@ impl Session {
                 Ok(if has_card { (Until::Rest, None) } else { DONE })
             }
             (Command::Run { profile, text }, None) => {
-                let id = self.hands.run(profile, text).await?;
-                self.bind(&id.to_string()).await?;
-                Ok((Until::TurnAfter(None), Some(Stake::default())))
+                let receipt = self.hands.run(profile, text).await?;
+                self.bind(&receipt.conversation_id.to_string()).await?;
+                Ok((Until::TurnAfter(None), Some(Stake::of_prompt(&receipt))))
             }
             (Command::List, _) | (_, None) => {
                 let limit = if self.hands.may_act() { "" } else { READ_ONLY };
@@ -229,7 +229,7 @@ impl Session {
         match respond(view, &self.hands, &self.voice, &click.request, decision, "").await {
             Ok(stake) => {
                 if let Some(hold) = &mut self.hold {
-                    hold.stake = Some(stake);
+                    hold.stake = stake.or(hold.stake.take());
                 }
             }
             Err(error) => self.refuse(&error),
@@ -243,20 +243,29 @@ impl Session {
         if let Some(view) = &self.view {
             hold.is_over(&view.row, &view.requests);
             let stake = hold.stake.take().unwrap_or_default();
-            let stopped = match (stake.queued_prompt(&view.row), stake.turn) {
-                (Some(prompt), _) => Some(self.hands.withdraw(view.id(), prompt).await),
-                (None, Some(turn)) => Some(self.hands.interrupt(view.id(), turn).await),
-                (None, None) => None,
-            };
-            match stopped {
-                Some(Ok(receipt)) => report(&self.voice, &receipt),
-                Some(Err(error)) => self.voice.complain("Not stopped", &error),
-                None if stake.prompt.is_some() => self.voice.say("**Not stopped:** no turn is known to be under way."),
-                None => {}
+            match stop(&view.row, &self.hands, &stake).await {
+                Ok(Some(receipt)) => report(&self.voice, &receipt),
+                Ok(None) if stake.prompt.is_some() => {
+                    self.voice.say("**Not stopped:** no turn that this prompt began is known to be under way.");
+                }
+                Ok(None) => {}
+                Err(error) => self.voice.complain("Not stopped", &error),
             }
         }
         hold.end(StopReason::Cancelled);
     }
+}
+
+/// `None` if there is nothing of ours to stop.
+async fn stop(row: &Conversation, hands: &Hands, stake: &Stake) -> Result<Option<Receipt>> {
+    if let Some(prompt) = stake.queued_prompt(row) {
+        return hands.withdraw(row.id, prompt).await.map(Some);
+    }
+    let turn = match &stake.prompt {
+        Some(prompt) => stake.turn_begun_by(&hands.receipt(prompt.clone()).await?, row),
+        None => stake.turn.clone(),
+    };
+    OptionFuture::from(turn.map(|turn| hands.interrupt(row.id, turn))).await.transpose()
 }
 
 /// Resolves when something may have happened, with the click if it was one. Safe to cancel.
@@ -291,13 +300,13 @@ async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<
         Command::Respond { decision, id, words } => {
             hands.check()?;
             let request = requests::named(&view.row, id)?.clone();
-            return Ok((Until::Rest, Some(respond(view, hands, voice, &request, decision, words).await?)));
+            return Ok((Until::Rest, respond(view, hands, voice, &request, decision, words).await?));
         }
         Command::Prompt(text) => {
             let receipt = hands.send(&view.row, text).await?;
             report(voice, &receipt);
             view.narrator.own_prompts.push(PromptMark::of(text));
-            let stake = Stake { prompt: Some(receipt.command_id.clone()), turn: None };
+            let stake = Stake::of_prompt(&receipt);
             return Ok((Until::answered(hands.check()?, receipt, text), Some(stake)));
         }
         Command::List | Command::Open(_) | Command::Run { .. } => {
@@ -308,6 +317,7 @@ async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<
     Ok(DONE)
 }
 
+/// Returns the turn that the answer let go on, unless someone else may have answered first.
 async fn respond(
     view: &mut View,
     hands: &Hands,
@@ -315,7 +325,7 @@ async fn respond(
     request: &Request,
     decision: Decision,
     words: &str,
-) -> Result<Stake> {
+) -> Result<Option<Stake>> {
     let receipt = hands.respond(view.id(), request, decision, words).await?;
     view.requests.mark_answered(&request.id);
     if receipt.state == ReceiptState::Applied {
@@ -327,7 +337,8 @@ async fn respond(
         voice.say(&format!("**{deed}** `{}`.", requests::short_id(&request.id)));
     }
     report(voice, &receipt);
-    Ok(Stake { prompt: None, turn: view.row.turn.as_ref().map(|turn| turn.id.clone()) })
+    let turn = view.row.turn.as_ref().map(|turn| turn.id.clone());
+    Ok((receipt.state == ReceiptState::Applied).then_some(Stake { prompt: None, turn }))
 }
 
 /// Says whatever is not plain success.

@@ -200,6 +200,37 @@ fn a_cancel_stops_the_turn_of_its_own_prompt_and_not_one_that_is_only_watched() 
 }
 
 #[test]
+fn a_cancel_spares_another_turn_after_its_prompt_was_taken_out_of_the_queue() {
+    for is_typed_in_the_terminal in [true, false] {
+        let (lab, _sidecar, id) = lab();
+        let mut bridge = lab.bridge("w1:p1", "native");
+        let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+        client.load(&id);
+        if is_typed_in_the_terminal {
+            bridge.state(json!({ "turn": "theirs" }));
+        } else {
+            let mut sender = lab.spawn(&["send", "native", "first"]);
+            bridge.apply(json!({ "turn": "theirs" }));
+            assert_eq!(sender.exit_code(), Some(0));
+        }
+        lab.row("native", json!({ "turn": { "id": "theirs", "external": is_typed_in_the_terminal } }));
+        let turn = client.begin("later");
+        let row = lab.row("native", json!({ "queued_prompts": [{ "text": "later" }] }));
+        let params =
+            json!({ "command_id": "c", "target": id, "prompt_command_id": row["queued_prompts"][0]["command_id"] });
+        let mut control = lab.spawn(&["control", "rpc"]);
+        control.say(json!({ "id": 1, "method": "prompt.cancel", "params": params }));
+        assert_eq!(control.json()["result"]["state"], "applied");
+        lab.row("native", json!({ "queued_prompts": [] }));
+
+        client.process.say(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": id } }));
+        assert_eq!(client.reply(turn)["result"]["stopReason"], "cancelled");
+        assert_has(&client.said(), "**Not stopped:** no turn that this prompt began");
+        bridge.assert_nothing_was_sent(&lab);
+    }
+}
+
+#[test]
 fn a_prompt_with_an_image_is_refused_by_its_name() {
     let (lab, _sidecar, id) = lab();
     let mut bridge = lab.bridge("w1:p1", "native");
