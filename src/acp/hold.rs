@@ -95,8 +95,14 @@ impl Hold {
     pub async fn ripened(&mut self, voice: &Voice) {
         match (&mut self.until, self.due) {
             (Until::Answered(wait), _) => {
-                if let Err(error) = wait.await {
-                    voice.complain("No answer", &error);
+                match wait.await {
+                    Ok(()) => {}
+                    // Only a dropped prompt is known not to have reached the agent.
+                    Err(error) if error.details.contains_key("receipt") => voice.complain("No answer", &error),
+                    Err(error) => {
+                        let done = "The prompt was taken, but its answer cannot be followed";
+                        voice.complain_after_act(done, &error, "Look with `/history` or `/screen`.");
+                    }
                 }
                 self.until = Until::Rest;
             }

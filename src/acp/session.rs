@@ -202,11 +202,7 @@ impl Session {
                 let has_card = self.view.as_ref().is_some_and(|view| view.requests.has_card());
                 Ok(if has_card { (Until::Rest, None) } else { DONE })
             }
-            (Command::Run { profile, text }, None) => {
-                let receipt = self.hands.run(profile, text).await?;
-                self.bind(&receipt.conversation_id.to_string()).await?;
-                Ok((Until::TurnAfter(None), Some(Stake::of_prompt(&receipt))))
-            }
+            (Command::Run { profile, text }, None) => self.start_agent(profile, text).await,
             (Command::List, _) | (_, None) => {
                 let limit = if self.hands.may_act() { "" } else { READ_ONLY };
                 self.voice.say(&format!("{}\n{limit}", catalog::overview(&self.launcher).await?));
@@ -214,6 +210,17 @@ impl Session {
             }
             (command, Some(view)) => direct(view, &self.hands, &self.voice, command).await,
         }
+    }
+
+    async fn start_agent(&mut self, profile: &str, text: &str) -> Result<Wait> {
+        let receipt = self.hands.run(profile, text).await?;
+        let id = receipt.conversation_id;
+        if let Err(error) = self.bind(&id.to_string()).await {
+            let done = "The agent was started, but this thread cannot show it";
+            self.voice.complain_after_act(done, &error, &format!("`/open {id}` shows it in a new thread."));
+            return Ok(DONE);
+        }
+        Ok((Until::TurnAfter(None), Some(Stake::of_prompt(&receipt))))
     }
 
     async fn bind(&mut self, target: &str) -> Result<()> {

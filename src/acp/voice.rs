@@ -43,6 +43,15 @@ fn chunk(markdown: &str) -> ContentChunk {
     ContentChunk::new(text_block(format!("{}\n\n", markdown.trim_end())))
 }
 
+fn complaint(heading: &str, error: &Error) -> String {
+    let message = prose::safe(error.message.trim_end_matches("; nothing was done"));
+    if !error.may_have_happened() {
+        return format!("**{heading}:** {message}");
+    }
+    let advice = "What you send from this thread gets a new id, so look with `/screen` or `/ls` before you repeat it.";
+    format!("**Unconfirmed:** {}\n\n{advice}", message.trim_end())
+}
+
 impl Voice {
     pub fn new(client: ConnectionTo<Client>, session_id: &str, manner: Manner) -> Self {
         Self { client, session_id: session_id.to_owned(), manner, has_unflushed_text: Arc::default() }
@@ -67,9 +76,15 @@ impl Voice {
         self.markdown(&lines.join("\n"));
     }
 
+    /// `heading` says that something did not happen, so it is not used for an act that may have.
     pub fn complain(&self, heading: &str, error: &Error) {
-        let message = error.message.trim_end_matches("; nothing was done");
-        self.say(&format!("**{heading}:** {}", prose::safe(message)));
+        self.say(&complaint(heading, error));
+    }
+
+    /// For a failure that follows an act, which must not lead the user to repeat that act.
+    pub fn complain_after_act(&self, done: &str, error: &Error, advice: &str) {
+        let cause = error.message.trim_end_matches("; try again shortly").trim_end_matches("; nothing was done");
+        self.say(&format!("**{done}:** {}. Do not send it again. {advice}", prose::safe(cause).trim_end()));
     }
 
     /// What a person typed, elsewhere or earlier.
@@ -99,5 +114,18 @@ impl Voice {
         let card = t3code_cursor::card(&self.session_id, request, short_id);
         let sent = UntypedMessage::new("session/request_permission", card).map(|card| self.client.send_request(card));
         async move { sent.ok()?.block_task().await.ok() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_act_that_may_have_happened_is_never_said_not_to_have() {
+        let refused = Code::EnvironmentError.because("connection_lost", "lost the connection");
+        assert!(complaint("Nothing was done", &refused).starts_with("**Nothing was done:** lost the connection"));
+        let said = complaint("Nothing was done", &refused.unconfirmed(&"c1".into()));
+        assert!(said.starts_with("**Unconfirmed:** lost the connection") && said.contains("c1"), "{said}");
     }
 }

@@ -230,6 +230,44 @@ fn a_cancel_spares_another_turn_after_its_prompt_was_taken_out_of_the_queue() {
     }
 }
 
+/// Its one profile, `api`, starts in `~/project`. With `max = 0` the agent stays queued, so no herdr is needed.
+fn lab_with_profile(more: &str) -> Lab {
+    let lab = Lab::new([]).with("PATH", std::path::absolute(binary()).unwrap().parent().unwrap());
+    let profile = "[[managed.profiles]]\nname = 'api'\ncwd = '~/project'\n";
+    lab.configure(&format!("{more}[managed]\nmax = 0\nagent = 'herdr-spyglass'\n{profile}"));
+    write(lab.home.join("project/.git/HEAD"), "");
+    lab
+}
+
+#[test]
+fn an_agent_that_started_is_said_to_have_though_its_thread_cannot_be_saved() {
+    let lab = lab_with_profile("");
+    let _sidecar = lab.serve();
+    write(lab.state.join("acp"), "a file in the place of the folder");
+    let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+    client.create(&lab.home);
+    let said = client.prompt("/run api hello");
+    assert_has(&said, "The agent was started");
+    assert_has(&said, &format!("`/open {}`", lab.rows()[0]["id"].as_str().unwrap()));
+    assert!(!said.contains("Nothing was done"), "{said}");
+}
+
+#[test]
+fn a_prompt_whose_answer_cannot_be_followed_is_not_to_be_tried_again() {
+    let (lab, _sidecar, id) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+    client.load(&id);
+    let http = lab.http();
+    let open = || Some(http.open("GET", "/v1/events")).filter(|(status, ..)| *status == 200);
+    let _every_subscription: Vec<_> = std::iter::from_fn(open).collect();
+    client.begin("work");
+    bridge.apply(json!({ "turn": "ours" }));
+    client.hears("too many subscribers");
+    assert_has(&client.said(), "Do not send it again");
+    assert!(!client.said().contains("try again"), "{}", client.said());
+}
+
 #[test]
 fn a_prompt_with_an_image_is_refused_by_its_name() {
     let (lab, _sidecar, id) = lab();
