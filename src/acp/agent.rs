@@ -45,7 +45,7 @@ fn parse<T: DeserializeOwned>(params: Value) -> Result<T> {
 
 impl Agent {
     pub fn new(launcher: Launcher, may_act: bool, client: ConnectionTo<Client>) -> Self {
-        let hands = Hands::new(may_act.then(|| launcher.clone()));
+        let hands = Hands::new(launcher.clone(), may_act);
         Self { launcher, hands, client, manner: Manner::default(), sessions: HashMap::new() }
     }
 
@@ -91,6 +91,7 @@ impl Agent {
     /// A client that prefers a newer version is answered with ours, as the protocol says.
     fn initialize(&mut self, params: &Value) -> Value {
         self.manner = Manner::of(params);
+        self.hands.is_t3code |= t3code_cursor::is_t3code(params);
         let capabilities = AgentCapabilities::new()
             .load_session(true)
             .prompt_capabilities(PromptCapabilities::new().embedded_context(true))

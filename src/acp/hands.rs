@@ -1,9 +1,10 @@
-//! The only way from here to the control table. Without `--control` there is none.
+//! The only way from here to the control table. It needs `--control`, and for t3code also `[t3code] control`.
 
 use uuid::Uuid;
 
 use crate::{
     client::{Client, Launcher, new_command_id},
+    config::Resolved,
     model::{
         Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams, Obstacle, Receipt,
         Request, RespondParams, Result, RunParams, SendParams, Status, TurnId, When, may_be_command,
@@ -11,21 +12,35 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Hands(Option<Launcher>);
+pub struct Hands {
+    launcher: Launcher,
+    /// `--control` or its variable was given.
+    has_control_flag: bool,
+    /// The client named itself as t3code in `initialize`, which no setting of t3code changes.
+    pub is_t3code: bool,
+}
 
 impl Hands {
-    pub fn new(launcher: Option<Launcher>) -> Self {
-        Self(launcher)
+    pub fn new(launcher: Launcher, has_control_flag: bool) -> Self {
+        Self { launcher, has_control_flag, is_t3code: false }
     }
 
     pub fn may_act(&self) -> bool {
-        self.0.is_some()
+        self.check().is_ok()
     }
 
+    /// The config is read each time, so that a running thread loses control as soon as it is taken away.
     pub fn check(&self) -> Result<&Launcher> {
-        let message =
-            "this connection is read-only; `herdr-spyglass t3code link --control`, or `acp --control`, lets it act";
-        self.0.as_ref().ok_or_else(|| Code::Forbidden.because("read_only", message))
+        let config_allows = || Resolved::load(self.launcher.vars.clone()).is_ok_and(|it| it.config.t3code.control);
+        if self.has_control_flag && (!self.is_t3code || config_allows()) {
+            return Ok(&self.launcher);
+        }
+        let fix = if self.is_t3code {
+            "to let t3code act, run `herdr-spyglass t3code link --control` where herdr runs, even if you have before"
+        } else {
+            "`herdr-spyglass acp --control` lets it act"
+        };
+        Err(Code::Forbidden.because("read_only", format!("this connection is read-only; {fix}")))
     }
 
     async fn act<C: Call<Output = Receipt> + Clone>(&self, params: C) -> Result<Receipt> {

@@ -20,10 +20,19 @@ pub struct Manner {
     wants_text_generated: bool,
 }
 
+fn client_info(initialize: &Value) -> &Value {
+    initialize.get("clientInfo").unwrap_or(&initialize["info"])
+}
+
+/// Whether any part of t3code is the client. Its probes and its text generation add a suffix to the name.
+pub fn is_t3code(initialize: &Value) -> bool {
+    client_info(initialize)["name"].as_str().is_some_and(|name| name.starts_with("t3-code"))
+}
+
 impl Manner {
     /// Every t3code gives its version as 0.0.0. From 0.1 on it asks for version 2 of the protocol.
     pub fn of(initialize: &Value) -> Self {
-        let client = initialize.get("clientInfo").unwrap_or(&initialize["info"]);
+        let client = client_info(initialize);
         let is_t3code = client["name"] == "t3-code";
         Self {
             is_t3code,

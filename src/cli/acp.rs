@@ -7,7 +7,7 @@ use crate::{acp, install::t3code_provider::CONTROL_VARIABLE, model::Result};
 #[derive(clap::Args)]
 #[command(after_help = "Give this command to the client as its agent. For t3code, `t3code link` does that.")]
 pub struct Args {
-    /// Let the client send prompts, interrupt and answer requests, like SPYGLASS_ACP_CONTROL=1
+    /// Let the client send prompts, interrupt and answer requests, like SPYGLASS_ACP_CONTROL=1. t3code also needs `t3code link --control`
     #[arg(long)]
     control: bool,
 }

@@ -38,6 +38,15 @@ impl Resolved {
             .unwrap_or_else(|| self.dirs.home.join(".t3"))
     }
 
+    /// What t3code's threads may do, for people. `None` if t3code is neither linked nor given control.
+    pub fn t3code_rights(&self) -> Option<&'static str> {
+        if self.config.t3code.control {
+            return Some("its threads have control");
+        }
+        let read_only = "its threads are read-only; `herdr-spyglass t3code link --control` gives them control";
+        self.config.t3code.home.as_ref().map(|_| read_only)
+    }
+
     pub fn publish(&self) -> Option<PathBuf> {
         self.path(&self.config.t3code.publish)
     }

@@ -82,6 +82,8 @@ pub struct T3codeSettings {
     pub publish: Option<UserPath>,
     pub home: Option<UserPath>,
     pub environment_id: Option<Name>,
+    /// Lets t3code's threads act. It is kept here because every client of t3code can edit t3code's own settings.
+    pub control: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -215,6 +215,14 @@ fn port(setting: &Resolved, report: Option<&Report>) -> Check {
 }
 
 async fn t3code(setting: &Resolved) -> Check {
+    let mut check = t3code_link(setting).await;
+    if let Some(rights) = setting.t3code_rights() {
+        check.detail += &format!("; {rights}");
+    }
+    check
+}
+
+async fn t3code_link(setting: &Resolved) -> Check {
     match (Installation::linked(setting), Installation::found(setting)) {
         (Some(linked), _) => match linked.server().await {
             Ok(_) => fine("t3code", format!("linked to {}, and running", linked.home.display())),

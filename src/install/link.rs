@@ -19,6 +19,7 @@ use crate::{
 
 const PROJECT_TITLE: &str = "herdr conversations";
 const KEYS: [&str; 3] = ["home", "environment_id", "publish"];
+const CONTROL_KEY: &str = "control";
 
 #[derive(Serialize)]
 pub struct Linked {
@@ -75,7 +76,7 @@ pub async fn link(
     let driver = known_driver.unwrap_or(Driver::LocalCommand);
     settings.add(launcher, driver, control)?;
     files::create_private_dir(folder.as_ref()).map_err(|error| Error::file("create", folder.as_ref(), error))?;
-    save_keys(&dirs.config_file(), [&home, &t3code.environment_id, &folder])?;
+    save_keys(&dirs.config_file(), [&home, &t3code.environment_id, &folder], control)?;
     // Only the linked t3code can be unlinked, so no other may keep a way in.
     if setting.config.t3code.home.is_some() && setting.t3code_home() != Path::new(&home) {
         remove_provider(&setting.t3code_home())?;
@@ -140,7 +141,7 @@ fn remove_provider(t3code_home: &Path) -> Result<bool> {
     settings.save()
 }
 
-fn save_keys(config_file: &Path, values: [&str; KEYS.len()]) -> Result<()> {
+fn save_keys(config_file: &Path, values: [&str; KEYS.len()], control: bool) -> Result<()> {
     let mut config = TomlFile::open(config_file)?;
     let table = config.table(&["t3code"])?;
     for (key, value) in KEYS.into_iter().zip(values) {
@@ -156,6 +157,11 @@ fn save_keys(config_file: &Path, values: [&str; KEYS.len()]) -> Result<()> {
                 table.insert(key, toml_edit::value(value));
             }
         }
+    }
+    if !control {
+        table.remove(CONTROL_KEY);
+    } else if table.get(CONTROL_KEY).and_then(toml_edit::Item::as_bool) != Some(true) {
+        table.insert(CONTROL_KEY, toml_edit::value(true));
     }
     config.save().map(drop)
 }
@@ -192,6 +198,7 @@ pub async fn unlink(launcher: &Launcher) -> Result<Unlinked> {
         for key in KEYS {
             table.remove(key);
         }
+        table.remove(CONTROL_KEY);
     }
     let unlinked = config.save()? || had_provider;
     if admin::ask(dirs, &Order::Relink).await.is_none() && instance::is_locked(dirs) {

@@ -2,8 +2,11 @@
 
 use crate::support::{acp::AcpClient, bridge::FakeBridge, *};
 
+const T3CODE_CONTROL: &str = "[t3code]\ncontrol = true\n";
+
 fn lab() -> (Lab, Process, String) {
     let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.configure(T3CODE_CONTROL);
     lab.prompt("native", "earlier prompt");
     lab.answer("native", "earlier answer");
     let sidecar = lab.serve();
@@ -347,4 +350,43 @@ fn link_adds_a_read_only_provider_and_unlink_leaves_the_settings_as_they_were() 
     write(&path, original.replace("mine", "herdr"));
     lab.fails(&["t3code", "link"], 2, "environment_error", "provider_in_use");
     assert_eq!(entry(), json!({ "driver": "codex" }));
+}
+
+#[test]
+fn t3code_cannot_give_itself_control_by_its_providers_variables_or_arguments() {
+    let (lab, _sidecar, id) = lab();
+    lab.configure("");
+    write(lab.home.join(".t3/userdata/environment-id"), "t3-id\n");
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let start = |initialize: Value| {
+        let process = Process::spawn(lab.command(&["acp", "--control"]).env("SPYGLASS_ACP_CONTROL", "1"));
+        let mut client = AcpClient::new(process, initialize);
+        client.load(&id);
+        client
+    };
+    let assert_reported = |has_control: bool| {
+        let words = if has_control { "its threads have control" } else { "its threads are read-only" };
+        assert_eq!(lab.ok(&["status"])["t3code"]["control"], has_control);
+        assert_has(&lab.text(&["status"]), words);
+        assert_has(&lab.ok(&["doctor"]).to_string(), words);
+    };
+    lab.ok(&["t3code", "link"]);
+    assert_reported(false);
+    let mut old = start(json!({ "protocolVersion": 1, "clientInfo": { "name": "t3-code", "version": "0.0.0" } }));
+    let mut new = start(json!({ "protocolVersion": 2, "info": { "name": "t3-code", "version": "0.0.0" } }));
+    for client in [&mut old, &mut new] {
+        assert_has(&client.prompt("go on"), "run `herdr-spyglass t3code link --control`");
+    }
+
+    // Only a client that has control gets as far as finding that there is no turn to stop.
+    let mut editor = start(json!({ "protocolVersion": 1, "clientInfo": { "name": "editor", "version": "1" } }));
+    assert_has(&editor.prompt("/interrupt"), "no turn is under way");
+    for take_away in ["link", "unlink"] {
+        lab.ok(&["t3code", "link", "--control"]);
+        assert_reported(true);
+        assert_has(&old.prompt("/interrupt"), "no turn is under way");
+        lab.ok(&["t3code", take_away]);
+        assert_has(&old.prompt("/interrupt"), "read-only");
+    }
+    bridge.assert_nothing_was_sent(&lab);
 }
