@@ -1,12 +1,12 @@
 //! Which conversation a session shows. It is kept on disk, since a client comes back to a thread in a new process.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    model::{Code, Conversation, Error, Result},
+    model::{Code, Error, Result},
     platform::{
         Dirs, files,
         stored::{self, Stored},
@@ -56,11 +56,4 @@ pub fn save(dirs: &Dirs, session_id: &str, conversation_id: Uuid) -> Result<()> 
     let file = file(dirs, uuid_in(session_id)?);
     files::create_parent(&file).map_err(|error| Error::file("write", &file, error))?;
     stored::save(&file, &Binding { conversation_id })
-}
-
-/// Whether a client that restores the checkout around `cwd` would also restore the agent's files.
-pub fn shares_checkout(cwd: &Path, row: &Conversation) -> bool {
-    let Some(agents) = row.cwd.as_deref().and_then(|cwd| Path::new(cwd).canonicalize().ok()) else { return false };
-    let Ok(cwd) = cwd.canonicalize() else { return false };
-    cwd.ancestors().find(|folder| folder.join(".git").exists()).is_some_and(|checkout| agents.starts_with(checkout))
 }

@@ -45,6 +45,11 @@ pub async fn find(launcher: &Launcher, target: &str) -> Result<Conversation> {
     if is_visible { Ok(row) } else { Err(not_found(target)) }
 }
 
+/// Whether the row's folder is one of this environment's, and not a peer's folder of the same name.
+pub async fn is_local(launcher: &Launcher, row: &Conversation) -> Result<bool> {
+    Ok(listing(launcher, false).await?.environment_of(row).is_some_and(|state| state.peer.is_none()))
+}
+
 /// Those in or below `cwd`. The published folder is our own project, and has them all.
 pub async fn sessions(launcher: &Launcher, request: ListSessionsRequest) -> Result<ListSessionsResponse> {
     let bad_cursor = |_| Code::InvalidRequest.because("bad_cursor", "that cursor is not one of ours");

@@ -6,8 +6,9 @@ use crate::{
     client::{Client, Launcher, new_command_id},
     config::Resolved,
     model::{
-        Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams, Obstacle, Receipt,
-        Request, RespondParams, Result, RunParams, SendParams, Status, TurnId, When, may_be_command,
+        Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams, Obstacle, Profile,
+        ProfilesParams, Receipt, Request, RespondParams, Result, RunParams, SendParams, Status, TurnId, When,
+        may_be_command,
     },
 };
 
@@ -94,6 +95,11 @@ impl Hands {
 
     pub async fn receipt(&self, command_id: CommandId) -> Result<Receipt> {
         Client::acting(&self.check()?.dirs).call(CommandParams { command_id }).await
+    }
+
+    pub async fn profile(&self, name: &str) -> Result<Option<Profile>> {
+        let listed = self.check()?.act(ProfilesParams {}).await?;
+        Ok(listed.profiles.into_iter().find(|profile| profile.name == name))
     }
 
     pub async fn run(&self, profile: &str, text: &str) -> Result<Receipt> {

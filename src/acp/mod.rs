@@ -3,6 +3,7 @@
 mod agent;
 mod binding;
 mod catalog;
+mod checkout;
 mod command;
 pub mod fuzz;
 mod hands;

@@ -1,6 +1,6 @@
 //! One session: unbound at first, and then a view of one conversation for good.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use agent_client_protocol::{
     Responder,
@@ -12,7 +12,7 @@ use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use super::{
-    binding, catalog,
+    binding, catalog, checkout,
     command::{self, Command},
     hands::Hands,
     hold::{Hold, Stake, Until},
@@ -27,8 +27,6 @@ use crate::{
 };
 
 const READ_ONLY: &str = "This connection is read-only.";
-const REVERT_WARNING: &str = "**Do not use Revert in this thread.** It is in the agent's own checkout, so reverting to a \
-    checkpoint would erase the agent's uncommitted work. Threads in the project \"herdr conversations\" are safe.";
 
 pub enum Order {
     Greet,
@@ -50,7 +48,6 @@ pub struct Session {
     bound_to: Option<Uuid>,
     view: Option<View>,
     hold: Option<Hold>,
-    owes_warning: bool,
     /// The client may have dropped what has been said so far, so what matters is said again with its first prompt.
     is_unheard: bool,
 }
@@ -62,17 +59,7 @@ const DONE: Wait = (Until::Now, None);
 impl Session {
     pub fn spawn(launcher: Launcher, hands: Hands, voice: Voice, cwd: PathBuf) -> Orders {
         let (orders, inbox) = mpsc::unbounded_channel();
-        let session = Self {
-            launcher,
-            hands,
-            voice,
-            cwd,
-            bound_to: None,
-            view: None,
-            hold: None,
-            owes_warning: false,
-            is_unheard: false,
-        };
+        let session = Self { launcher, hands, voice, cwd, bound_to: None, view: None, hold: None, is_unheard: false };
         tokio::spawn(session.run(inbox));
         orders
     }
@@ -138,40 +125,41 @@ impl Session {
             return Ok(());
         }
         let Some(id) = self.bound_to else { return Ok(()) };
-        let row = catalog::find(&self.launcher, &id.to_string()).await?;
+        let row = self.find(&id.to_string()).await?;
         if self.voice.manner.shows_only_agent_text() {
             return Ok(());
         }
         self.is_unheard = self.voice.manner.may_drop_replay();
-        self.show(row, !binding::is_thread(&self.voice.session_id)).await
+        self.show(row).await
     }
 
-    async fn show(&mut self, row: Conversation, is_first_time: bool) -> Result<()> {
+    /// Fails for a conversation that this session may not show.
+    async fn find(&mut self, target: &str) -> Result<Conversation> {
+        let row = catalog::find(&self.launcher, target).await?;
+        if self.hands.is_t3code
+            && let Some(folder) = &row.cwd
+            && catalog::is_local(&self.launcher, &row).await?
+        {
+            checkout::check_apart(&self.cwd, Path::new(folder))?;
+        }
+        Ok(row)
+    }
+
+    async fn show(&mut self, row: Conversation) -> Result<()> {
         let view = View::open(&self.launcher, row).await?;
         let limit = if self.hands.may_act() { "" } else { READ_ONLY };
         self.voice.say(&format!("`{}` {}\n\n{limit}", view.row.short_id(), catalog::summary(&view.row)));
-        self.owes_warning = is_first_time && binding::shares_checkout(&self.cwd, &view.row);
         self.view = Some(view);
-        if !self.is_unheard {
-            self.warn();
-        }
         self.refresh().await;
         Ok(())
     }
 
-    fn warn(&mut self) {
-        if std::mem::take(&mut self.owes_warning) {
-            self.voice.say(REVERT_WARNING);
-        }
-    }
-
     async fn prompt(&mut self, blocks: Vec<ContentBlock>, responder: Responder) {
         self.end_turn(StopReason::EndTurn);
-        if std::mem::take(&mut self.is_unheard) {
-            self.warn();
-            if let Some(view) = &mut self.view {
-                view.requests.forget_uncarded();
-            }
+        if std::mem::take(&mut self.is_unheard)
+            && let Some(view) = &mut self.view
+        {
+            view.requests.forget_uncarded();
         }
         let (until, stake) = self.obey(blocks).await.unwrap_or_else(|error| {
             tracing::debug!(reason = error.reason(), "a prompt was refused");
@@ -192,8 +180,8 @@ impl Session {
         let text = command::text_of(blocks)?;
         let command = Command::parse(&text);
         if let Some(id) = self.bound_to.filter(|_| self.view.is_none()) {
-            let row = catalog::find(&self.launcher, &id.to_string()).await?;
-            self.show(row, !binding::is_thread(&self.voice.session_id)).await?;
+            let row = self.find(&id.to_string()).await?;
+            self.show(row).await?;
         }
         self.refresh().await;
         match (command, &mut self.view) {
@@ -213,6 +201,12 @@ impl Session {
     }
 
     async fn start_agent(&mut self, profile: &str, text: &str) -> Result<Wait> {
+        // This is checked first, so that no agent is started for a thread that may not show it.
+        if self.hands.is_t3code
+            && let Some(profile) = self.hands.profile(profile).await?
+        {
+            checkout::check_apart(&self.cwd, &profile.cwd)?;
+        }
         let receipt = self.hands.run(profile, text).await?;
         let id = receipt.conversation_id;
         if let Err(error) = self.bind(&id.to_string()).await {
@@ -224,11 +218,11 @@ impl Session {
     }
 
     async fn bind(&mut self, target: &str) -> Result<()> {
-        let row = catalog::find(&self.launcher, target).await?;
+        let row = self.find(target).await?;
         binding::save(&self.launcher.dirs, &self.voice.session_id, row.id)?;
         self.bound_to = Some(row.id);
         self.offer_commands();
-        self.show(row, true).await
+        self.show(row).await
     }
 
     async fn take_click(&mut self, click: Click) {

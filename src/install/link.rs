@@ -119,8 +119,7 @@ pub async fn link(
 fn thread_notes(control: bool, is_version_known: bool) -> Vec<String> {
     let mut notes = vec![
         format!(
-            "For a live view, start a thread in that project with the provider \"{}\", and send /ls. Keep such threads \
-             out of an agent's own checkout, where t3code's Revert would erase its work.",
+            "For a live view, start a thread in that project with the provider \"{}\", and send /ls.",
             t3code_provider::NAME
         ),
         if control {

@@ -285,7 +285,7 @@ fn a_prompt_with_an_image_is_refused_by_its_name() {
 }
 
 #[test]
-fn a_thread_stays_bound_in_a_new_process_and_is_warned_once_about_revert() {
+fn a_thread_stays_bound_in_a_new_process_and_t3code_binds_none_in_the_agents_checkout() {
     let lab = Lab::new([]);
     let checkout = lab.home.join("project");
     write(checkout.join(".git/HEAD"), "");
@@ -293,21 +293,37 @@ fn a_thread_stays_bound_in_a_new_process_and_is_warned_once_about_revert() {
     lab.herdr.world().open(Pane { cwd: checkout.to_str().map(str::to_owned), ..pane });
     lab.prompt("native", "earlier prompt");
     let _sidecar = lab.serve();
-    lab.row("native", json!({ "cwd": checkout }));
+    let id = lab.row("native", json!({ "cwd": checkout }))["id"].take();
     let mut first = AcpClient::old_t3code(lab.spawn(&["acp"]));
-    first.create(&lab.home);
-    assert!(!first.prompt("/open native").contains("Revert"));
     first.create(&checkout);
-    assert_has(&first.prompt("/open native"), "Do not use Revert");
+    let refusal = first.prompt("/open native");
+    assert_has(&refusal, "start one in the project \"herdr conversations\"");
+    assert!(!refusal.contains("earlier prompt") && !lab.state.join("acp").exists(), "{refusal}");
+    first.create(&lab.home);
+    assert_has(&first.prompt("/open native"), "earlier prompt");
+
+    let import = json!({ "sessionId": id, "cwd": checkout, "mcpServers": [] });
+    let newer = json!({ "protocolVersion": 2, "info": { "name": "t3-code", "version": "0.0.0" } });
+    let refusal = AcpClient::new(lab.spawn(&["acp"]), newer).call("session/load", import.clone());
+    assert_has(&refusal["error"].to_string(), "own checkout");
+    assert_eq!(AcpClient::plain(lab.spawn(&["acp"])).call("session/load", import)["result"], json!({}));
 
     let mut second = AcpClient::old_t3code(lab.spawn(&["acp"]));
-    second.session = first.session.clone();
-    second.call("session/load", json!({ "sessionId": first.session, "cwd": checkout, "mcpServers": [] }));
+    second.load(&first.session);
     let said = second.prompt("/open other");
     assert_has(&said, "> **You:** earlier prompt");
     assert_has(&said, "one conversation for good");
-    assert!(!said.contains("Revert"));
     assert_eq!(second.load("../config")["error"]["code"], -32002);
+}
+
+#[test]
+fn t3code_starts_no_agent_in_the_threads_own_checkout() {
+    let lab = lab_with_profile(T3CODE_CONTROL);
+    let _sidecar = lab.serve();
+    let mut client = AcpClient::old_t3code(lab.spawn(&["acp", "--control"]));
+    client.create(&lab.home.join("project"));
+    assert_has(&client.prompt("/run api hello"), "**Nothing was done:** this thread is in the agent's own checkout");
+    assert_eq!(lab.rows().len(), 0);
 }
 
 #[test]
