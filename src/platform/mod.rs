@@ -18,6 +18,7 @@ mod troubles;
 mod unix;
 #[cfg(windows)]
 mod windows;
+mod windows_drives;
 
 pub use backoff::Backoff;
 pub use beat::next_beat;
@@ -58,15 +59,13 @@ fn linux_kind(kernel_release: &str, distro: Option<String>) -> (EnvironmentKind,
 
 /// Whether a path leads across the border between Windows and WSL.
 pub fn is_other_side(kind: EnvironmentKind, path: &std::path::Path) -> bool {
-    let path = path.to_string_lossy().to_lowercase().replace('\\', "/");
     match kind {
-        EnvironmentKind::Wsl => {
-            let drive = path.strip_prefix("/mnt/").and_then(|rest| rest.split('/').next());
-            drive.is_some_and(|drive| matches!(drive.as_bytes(), [b'a'..=b'z']))
+        EnvironmentKind::Wsl => windows_drives::is_on_one(path),
+        EnvironmentKind::Windows => {
+            let path = path.to_string_lossy().to_lowercase().replace('\\', "/");
+            let shares = ["//wsl$/", "//wsl.localhost/", "//?/unc/wsl$/", "//?/unc/wsl.localhost/"];
+            shares.iter().any(|share| path.starts_with(share))
         }
-        EnvironmentKind::Windows => ["//wsl$/", "//wsl.localhost/", "//?/unc/wsl$/", "//?/unc/wsl.localhost/"]
-            .iter()
-            .any(|share| path.starts_with(share)),
         EnvironmentKind::Linux | EnvironmentKind::Macos => false,
     }
 }
