@@ -14,11 +14,17 @@ use crate::{
 
 /// Marks any spyglass token, old ones and other environments' too, so that none is ever sent on to t3code.
 pub const PREFIX: &str = "spyglass_";
-const MIN_LEN: usize = 32;
+const SECRET_BYTES: usize = 32;
 
 pub(super) fn new_secret() -> Result<String> {
-    let digits: String = platform::random_bytes::<32>()?.iter().map(|byte| format!("{byte:02x}")).collect();
+    let digits: String = platform::random_bytes::<SECRET_BYTES>()?.iter().map(|byte| format!("{byte:02x}")).collect();
     Ok(format!("{PREFIX}{digits}"))
+}
+
+/// Anything else in the file is damage, and may be easy to guess.
+fn is_well_formed(token: &str) -> bool {
+    let is_secret = |digits: &str| digits.len() == SECRET_BYTES * 2 && digits.bytes().all(|it| it.is_ascii_hexdigit());
+    token.strip_prefix(PREFIX).is_some_and(is_secret)
 }
 
 #[derive(Clone)]
@@ -30,7 +36,7 @@ impl TokenFile {
     }
 
     fn read(&self) -> Option<String> {
-        files::read_text(&self.0, 4096).ok().map(|text| text.trim().to_owned()).filter(|token| token.len() >= MIN_LEN)
+        files::read_text(&self.0, 4096).ok().map(|text| text.trim().to_owned()).filter(|token| is_well_formed(token))
     }
 
     pub fn get_or_create(&self) -> Result<String> {
@@ -49,5 +55,25 @@ impl TokenFile {
         let file = self.clone();
         let token = platform::blocking(move || file.read()).await?;
         Ok(token.is_some_and(|token| token.as_bytes().ct_eq(offered.as_bytes()).into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_damaged_token_is_refused_and_replaced() {
+        let state = tempfile::tempdir().unwrap();
+        let file = TokenFile::new(state.path());
+        let good = file.get_or_create().unwrap();
+        assert_eq!(file.get_or_create().unwrap(), good);
+        let half_zeroed = format!("{}{}", &good[..40], "\0".repeat(33));
+        for junk in ["\0".repeat(74), "x".repeat(74), good[..40].to_owned(), half_zeroed] {
+            std::fs::write(&file.0, &junk).unwrap();
+            assert!(!file.accepts(&junk).await.unwrap());
+            let new = file.get_or_create().unwrap();
+            assert!(new != junk && file.accepts(&new).await.unwrap());
+        }
     }
 }
