@@ -28,6 +28,8 @@ use crate::{
 const LOOK_LASTS: Duration = Duration::from_secs(25);
 const RETRIES: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(120));
 const MAX_TRIES: usize = 8;
+const KEY_FILE: &str = "push-key.json";
+const KEY_PROBLEM: &str = "push_key";
 
 #[derive(Default)]
 struct Recipient {
@@ -46,6 +48,7 @@ pub struct Push {
     state_dir: PathBuf,
     settings: DeviceSettings,
     index: Reader,
+    troubles: Troubles,
     vapid: OnceCell<Vapid>,
     recipients: Mutex<BTreeMap<DeviceId, Recipient>>,
     /// Held while a mailbox's file is written or removed.
@@ -58,13 +61,27 @@ impl Push {
         let mailboxes: Vec<Mailbox> = stored::load_each(&state_dir.join("push"), troubles)?;
         let recipient = |mailbox: Mailbox| (mailbox.device_id.clone(), Recipient { mailbox, ..Recipient::default() });
         let recipients = Mutex::new(mailboxes.into_iter().map(recipient).collect());
-        let state_dir = state_dir.to_owned();
-        Ok(Arc::new(Self { state_dir, settings, index, vapid: OnceCell::new(), recipients, writing: Mutex::default() }))
+        // The key is made only once a device needs it, but damage to it is named from the start.
+        let key_file = state_dir.join(KEY_FILE);
+        let loaded = key_file.exists().then(|| Vapid::load_or_create(&key_file)).transpose();
+        troubles.report(KEY_PROBLEM, loaded.as_ref().err().map(Error::to_string));
+        Ok(Arc::new(Self {
+            state_dir: state_dir.to_owned(),
+            settings,
+            index,
+            troubles: troubles.clone(),
+            vapid: OnceCell::new_with(loaded.ok().flatten()),
+            recipients,
+            writing: Mutex::default(),
+        }))
     }
 
+    /// A key that could not be loaded is tried again each time, so that mending its file needs no restart.
     async fn vapid(&self) -> Result<&Vapid> {
-        let path = self.state_dir.join("push-key.json");
-        self.vapid.get_or_try_init(async || blocking(move || Vapid::load_or_create(&path)).await?).await
+        let path = self.state_dir.join(KEY_FILE);
+        let key = self.vapid.get_or_try_init(async || blocking(move || Vapid::load_or_create(&path)).await?).await;
+        self.troubles.report(KEY_PROBLEM, key.as_ref().err().map(Error::to_string));
+        key
     }
 
     fn mailbox(&self, id: &DeviceId) -> Mailbox {
@@ -102,7 +119,9 @@ impl Push {
     pub async fn state(&self, id: &DeviceId) -> Result<PushState> {
         let Mailbox { subscription, muted, hide_content, last_refusal, .. } = self.mailbox(id);
         let endpoint = subscription.map(|subscription| subscription.endpoint);
-        Ok(PushState { public_key: self.vapid().await?.public_key(), endpoint, muted, hide_content, last_refusal })
+        // A device needs its state for everything, and the key only to turn notifications on.
+        let public_key = self.vapid().await.map(Vapid::public_key).unwrap_or_default();
+        Ok(PushState { public_key, endpoint, muted, hide_content, last_refusal })
     }
 
     pub fn note_presence(&self, id: &DeviceId, is_looking: Option<bool>) {

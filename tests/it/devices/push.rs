@@ -172,3 +172,20 @@ fn a_service_on_this_machine_is_refused_without_the_switch() {
     subscription["keys"]["auth"] = json!("short");
     assert_refused(&phone.http.post("/v1/device/push.subscribe", &subscription), 400, "invalid_params");
 }
+
+#[test]
+fn a_damaged_key_is_named_and_stops_only_notifications() {
+    let (lab, sidecar, _bridge) = lab();
+    let phone = lab.pair("Phone", &[]);
+    drop(sidecar);
+    let key_file = lab.state.join("push-key.json");
+    write(&key_file, [0; 64]);
+    let _sidecar = lab.serve();
+    let problems = || lab.ok(&["status"])["problems"].to_string();
+    assert!(problems().contains("push-key.json: it is damaged"), "{}", problems());
+    assert_eq!(phone.call("device.get", json!({}))["push"]["public_key"], "");
+
+    std::fs::remove_file(key_file).unwrap();
+    assert_ne!(phone.call("device.get", json!({}))["push"]["public_key"], "");
+    assert_eq!(problems(), "[]");
+}

@@ -28,6 +28,8 @@ export const dropSubscription = () =>
 
 /** Must be called from a tap. */
 export async function subscribe() {
+  if (self.state?.push.public_key === "")
+    throw new Error("the key for notifications is unusable; run herdr-spyglass status");
   if ((await Notification.requestPermission()) !== "granted") throw new Error("notifications were not allowed");
   await navigator.serviceWorker.register("worker.js");
   const { pushManager } = await navigator.serviceWorker.ready;
