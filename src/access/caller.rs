@@ -1,5 +1,9 @@
 //! Who is reading, and how much they see. No caller can act: that takes a grant.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use crate::model::DeviceId;
+
 /// How a caller showed who they are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Principal {
@@ -9,8 +13,8 @@ pub enum Principal {
     Token,
     /// A client that is paired with the linked t3code.
     T3code,
-    /// A paired device, of either role.
-    Device,
+    /// A paired device, of either role, with a hash of its id.
+    Device(u64),
     /// The published folder, which every client of t3code reads.
     Folder,
 }
@@ -33,8 +37,23 @@ impl Caller {
     pub const LOCAL_USER: Self = Self { principal: Principal::LocalUser, sees: Sees::EveryPeer };
     pub const FOLDER: Self = Self { principal: Principal::Folder, sees: Sees::SharedPeers };
     pub(super) const TOKEN: Self = Self { principal: Principal::Token, sees: Sees::EveryPeer };
-    pub(super) const DEVICE: Self = Self { principal: Principal::Device, sees: Sees::EveryPeer };
     pub(super) const T3CODE: Self = Self { principal: Principal::T3code, sees: Sees::SharedPeers };
+
+    pub fn device(id: &DeviceId) -> Self {
+        let mut hasher = DefaultHasher::new();
+        id.hash(&mut hasher);
+        Self { principal: Principal::Device(hasher.finish()), sees: Sees::EveryPeer }
+    }
+
+    /// What tells this caller from the others that get only a share of each limit. `None` for one that may use all of it.
+    pub fn share_key(self) -> Option<u64> {
+        match self.principal {
+            Principal::Device(hash) => Some(hash),
+            // t3code's clients cannot be told apart, so together they count as one device.
+            Principal::T3code => Some(0),
+            Principal::LocalUser | Principal::Token | Principal::Folder => None,
+        }
+    }
 
     pub fn principal(self) -> Principal {
         self.principal

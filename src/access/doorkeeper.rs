@@ -33,7 +33,7 @@ impl Doorkeeper {
     pub async fn admit(&self, credential: Option<&Credential>) -> Result<Caller> {
         let (token, t3code) = match self {
             Self::Readers { token, t3code } => (token, t3code),
-            Self::Devices(roster) => return roster.admit(credential).map(|_| Caller::DEVICE),
+            Self::Devices(roster) => return roster.admit(credential).map(|paired| Caller::device(&paired.id)),
         };
         let credential = credential.ok_or_else(unauthorized)?;
         if let Credential::Bearer(bearer) = credential {

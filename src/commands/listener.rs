@@ -18,7 +18,7 @@ use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
 use super::{device_rules, table::Acting};
 use crate::{
-    access::{Doorkeeper, Paired},
+    access::{Caller, Doorkeeper, Paired},
     api::{Api, MAX_REQUEST_BYTES, Parser},
     channel::{Ticket, credential_in, http, page},
     model::{Call, Code, DeviceCall, Error, MAX_ACT_BYTES, PairParams, Pairing, Result, text::json_line},
@@ -91,8 +91,7 @@ async fn admit(
 ) -> Result<(Arc<Paired>, Value)> {
     let roster = &acting.devices.parts.roster;
     let credential = credential_in(headers);
-    roster.admit(credential.as_ref())?;
-    ticket.sign_in()?;
+    ticket.sign_in(Caller::device(&roster.admit(credential.as_ref())?.id))?;
     let params = params_in(body, limit).await?;
     Ok((roster.admit(credential.as_ref())?, params))
 }
