@@ -18,7 +18,7 @@ impl Api {
     pub async fn call(self: &Arc<Self>, caller: Caller, call: Read) -> Result<Answer> {
         self.index.note_request();
         let result = match call {
-            Read::Environment(NoParams {}) => json_line(&self.environment().await?),
+            Read::Environment(NoParams {}) => json_line(&self.environment(caller).await?),
             Read::List(params) => json_line(&self.list(caller, &params).await?),
             Read::Get(params) => json_line(&Found { conversation: self.find(caller, &params.target).await?.0 }),
             Read::Terminal(params) => json_line(&self.terminal(caller, params).await?),

@@ -2,6 +2,7 @@
 
 mod dispatch;
 mod markdown;
+mod quota;
 mod request;
 mod search;
 mod subscription;
@@ -11,6 +12,7 @@ mod views;
 use std::sync::{Arc, LazyLock};
 
 pub use dispatch::Answer;
+pub use quota::{Limits, Permit, Quota};
 pub use request::{MAX_REQUEST_BYTES, Parser};
 pub use subscription::Subscription;
 use tokio::sync::Semaphore;
@@ -21,7 +23,7 @@ use crate::{
     herdr::{Screens, Sessions},
     index::Reader,
     model::{
-        Code, Conversation, EnvironmentInfo, EnvironmentState, Error, Integration, ListParams, Listing, Obstacle, Read,
+        Code, Conversation, EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, Obstacle, Read,
         Result,
         text::{json_line, slug},
     },
@@ -33,8 +35,9 @@ use crate::{
 /// File reads that run at once, which bounds their memory.
 const RUNNING_READS: usize = 4;
 /// File and screen reads that run or wait.
-const MAX_READS: usize = 512;
-const MAX_SEARCHES: usize = 4;
+const READ_LIMITS: Limits = Limits { name: "reads", total: 512, per_device: 16, reserved: 2, shared: 64 };
+const SEARCH_LIMITS: Limits = Limits { name: "searches", total: 8, per_device: 4, reserved: 0, shared: 6 };
+const SUBSCRIBER_LIMITS: Limits = Limits { name: "subscribers", total: 256, per_device: 16, reserved: 2, shared: 64 };
 
 /// Reads requests for this table.
 pub static READS: LazyLock<Parser<Read>> = LazyLock::new(Parser::default);
@@ -47,8 +50,9 @@ pub struct Api {
     troubles: Troubles,
     screens: Screens,
     running_reads: Arc<Semaphore>,
-    reads: Semaphore,
-    searches: Arc<Semaphore>,
+    reads: Quota,
+    searches: Quota,
+    subscribers: Quota,
 }
 
 impl Api {
@@ -67,8 +71,9 @@ impl Api {
             troubles,
             screens: Screens::default(),
             running_reads: Arc::new(Semaphore::new(RUNNING_READS)),
-            reads: Semaphore::new(MAX_READS),
-            searches: Arc::new(Semaphore::new(MAX_SEARCHES)),
+            reads: Quota::new(READ_LIMITS),
+            searches: Quota::new(SEARCH_LIMITS),
+            subscribers: Quota::new(SUBSCRIBER_LIMITS),
         })
     }
 
@@ -154,7 +159,8 @@ impl Api {
         Ok(row)
     }
 
-    async fn environment(&self) -> Result<EnvironmentInfo> {
+    async fn environment(&self, caller: Caller) -> Result<EnvironmentInfo> {
+        let _permit = self.reads.acquire(caller)?;
         let mut integrations = self.read_files(|providers| Ok(providers.integrations())).await?;
         let listing = self.index.listing().await;
         let own = listing.environments.first().cloned().unwrap_or_default();
@@ -178,7 +184,6 @@ impl Api {
         &self,
         read: impl FnOnce(&Providers) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let _place = self.reads.try_acquire().map_err(|_| Error::busy("reads", MAX_READS))?;
         let permit = self.running_reads.clone().acquire_owned().await;
         let providers = self.providers.clone();
         blocking(move || {

@@ -7,10 +7,10 @@ use std::{
 
 use futures_util::future::join_all;
 
-use super::{Api, MAX_SEARCHES};
+use super::Api;
 use crate::{
     access::Caller,
-    model::{Code, Conversation, Error, Key, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
+    model::{Code, Conversation, Key, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
     platform::blocking,
     providers::{Providers, Query, Stop},
 };
@@ -32,7 +32,7 @@ impl Api {
             ..ListParams::default()
         };
         let listing = self.list(caller, &wanted).await?;
-        let permit = self.searches.clone().try_acquire_owned().map_err(|_| Error::busy("searches", MAX_SEARCHES))?;
+        let permit = self.searches.acquire(caller)?;
 
         let is_own = |row: &&Arc<Conversation>| listing.environment_of(row).is_some_and(|state| state.peer.is_none());
         let rows: Vec<_> = listing.conversations.iter().filter(is_own).cloned().collect();

@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::Api;
+use super::{Api, Permit, SUBSCRIBER_LIMITS};
 use crate::{
     access::Caller,
     model::{EnvironmentId, EnvironmentState, Error, Event, ListParams, Listing, Result, SubscribeParams, Time},
@@ -15,7 +15,6 @@ use crate::{
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(4);
-const MAX_SUBSCRIBERS: usize = 256;
 
 pub struct Subscription {
     api: Arc<Api>,
@@ -28,16 +27,20 @@ pub struct Subscription {
     seq: u64,
     heartbeat_at: Instant,
     _viewer: Viewer,
+    _permit: Permit,
 }
 
 impl Subscription {
     pub(super) async fn start(api: Arc<Api>, caller: Caller, params: SubscribeParams) -> Result<Self> {
-        let _viewer = api.index.viewer(MAX_SUBSCRIBERS).ok_or_else(|| Error::busy("subscribers", MAX_SUBSCRIBERS))?;
+        let _permit = api.subscribers.acquire(caller)?;
+        let limit = SUBSCRIBER_LIMITS.total;
+        let _viewer = api.index.viewer(limit).ok_or_else(|| Error::busy(SUBSCRIBER_LIMITS.name, limit))?;
         let filter =
             ListParams { all: params.all.or(Some(true)), environment: params.environment, ..ListParams::default() };
         let events = api.index.events();
         let pending = Some(api.list(caller, &filter).await?);
-        Ok(Self { api, caller, filter, events, pending, seq: 0, heartbeat_at: Instant::now() + HEARTBEAT, _viewer })
+        let heartbeat_at = Instant::now() + HEARTBEAT;
+        Ok(Self { api, caller, filter, events, pending, seq: 0, heartbeat_at, _viewer, _permit })
     }
 
     /// `None` if the stream cannot go on. Not safe to cancel and resume.

@@ -1,6 +1,6 @@
 //! The two views of a conversation: its pane's screen, and its transcript.
 
-use super::{Api, MAX_READS, markdown};
+use super::{Api, markdown};
 use crate::{
     access::Caller,
     herdr::Failure,
@@ -19,7 +19,7 @@ impl Api {
             Some(reason) => return Err(Error::no_terminal(reason)),
             None => row.screen_location().ok_or_else(|| Error::no_terminal(Reason::NotOnScreen))?,
         };
-        let _place = self.reads.try_acquire().map_err(|_| Error::busy("reads", MAX_READS))?;
+        let _permit = self.reads.acquire(caller)?;
         let format = params.format.unwrap_or_default();
         let offline = || Error::no_terminal(Reason::Offline);
         let mut screen: Screen = match peer {
@@ -54,6 +54,7 @@ impl Api {
 
     pub async fn transcript(&self, caller: Caller, params: TranscriptParams) -> Result<TranscriptPage> {
         let (row, peer) = self.find(caller, &params.target).await?;
+        let _permit = self.reads.acquire(caller)?;
         let wants_markdown = params.markdown == Some(true);
         let page: TranscriptPage = match (peer, &row.native_session_id) {
             (Some(peer), _) => {

@@ -1,30 +1,39 @@
 //! Counting HTTP connections, so that strangers cannot crowd out those who have signed in.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeMap,
     sync::{Arc, Mutex},
 };
 
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    model::{Error, Result},
+    access::Caller,
+    api::{Limits, Permit, Quota},
+    model::Result,
     platform::locked,
 };
 
 /// Past this, the oldest is closed: refusing the newest would let idle strangers lock everyone out.
 const MAX_STRANGERS: usize = 256;
-const MAX_SIGNED_IN: usize = 512;
+/// A browser opens up to six connections, so that many are kept for each device, and it can always send an approval.
+const SIGNED_IN: Limits = Limits { name: "connections", total: 512, per_device: 32, reserved: 6, shared: 128 };
 
 #[derive(Clone, Default)]
 pub struct Gate(Arc<Mutex<Connections>>);
 
-#[derive(Default)]
 struct Connections {
     last_number: u64,
     /// Oldest first.
     strangers: BTreeMap<u64, CancellationToken>,
-    signed_in: BTreeSet<u64>,
+    signed_in: BTreeMap<u64, Permit>,
+    quota: Quota,
+}
+
+impl Default for Connections {
+    fn default() -> Self {
+        Self { last_number: 0, strangers: BTreeMap::new(), signed_in: BTreeMap::new(), quota: Quota::new(SIGNED_IN) }
+    }
 }
 
 /// One connection's place.
@@ -53,13 +62,15 @@ impl Gate {
 }
 
 impl Ticket {
-    pub fn sign_in(&self) -> Result<()> {
+    /// A proxy may use one connection for several devices, so it counts for whichever used it last.
+    pub fn sign_in(&self, caller: Caller) -> Result<()> {
         let mut connections = locked(&self.gate.0);
-        if !connections.signed_in.contains(&self.number) && connections.signed_in.len() >= MAX_SIGNED_IN {
-            return Err(Error::busy("connections", MAX_SIGNED_IN));
+        if connections.signed_in.get(&self.number).is_some_and(|permit| permit.is_for(caller)) {
+            return Ok(());
         }
+        let permit = connections.quota.acquire(caller)?;
         connections.strangers.remove(&self.number);
-        connections.signed_in.insert(self.number);
+        connections.signed_in.insert(self.number, permit);
         Ok(())
     }
 }
@@ -69,5 +80,21 @@ impl Drop for Ticket {
         let mut connections = locked(&self.gate.0);
         connections.strangers.remove(&self.number);
         connections.signed_in.remove(&self.number);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_device_can_connect_however_many_connections_the_others_hold() {
+        let gate = Gate::default();
+        let connect_all = |number: usize| -> Vec<Ticket> {
+            let device = Caller::device(&number.to_string().into());
+            std::iter::repeat_with(|| gate.enter()).take_while(|ticket| ticket.sign_in(device).is_ok()).collect()
+        };
+        let held: Vec<_> = (0..64).map(connect_all).collect();
+        assert_eq!((held[0].len(), held[63].len()), (32, 6));
     }
 }

@@ -75,7 +75,7 @@ async fn sign_in(
 ) -> Result<Response> {
     let credential = credential_in(request.headers());
     let caller = app.doorkeeper.admit(credential.as_ref()).await?;
-    ticket.sign_in()?;
+    ticket.sign_in(caller)?;
     tracing::debug!(principal = ?caller.principal(), "admitting a request");
     request.extensions_mut().insert(Visit { caller, credential, ticket });
     Ok(next.run(request).await)

@@ -1,6 +1,7 @@
 //! Paired devices: getting in, what each may do, and being told.
 
 mod acting;
+mod limits;
 mod pairing;
 mod push;
 
