@@ -10,6 +10,7 @@ use tokio::{
 use super::{Api, Permit, SUBSCRIBER_LIMITS};
 use crate::{
     access::Caller,
+    index::for_subscribers,
     model::{EnvironmentId, EnvironmentState, Error, Event, ListParams, Listing, Result, SubscribeParams, Time},
     observation::Viewer,
 };
@@ -46,7 +47,8 @@ impl Subscription {
     /// `None` if the stream cannot go on. Not safe to cancel and resume.
     pub async fn next(&mut self) -> Option<Arc<Event>> {
         loop {
-            if let Some(listing) = self.pending.take() {
+            if let Some(mut listing) = self.pending.take() {
+                listing.conversations = listing.conversations.into_iter().map(for_subscribers).collect();
                 self.seq = listing.seq;
                 return Some(Arc::new(Event::Snapshot { listing, at: Time::now() }));
             }

@@ -1,6 +1,9 @@
 //! The rows of managed agents: born without a pane, and marked with what the manager says.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+};
 
 use uuid::Uuid;
 
@@ -14,6 +17,8 @@ use crate::{
 };
 
 const FAILED: &str = "failed";
+/// Subscribers are told only these first positions, or each step of a long queue would send them every queued row again.
+const ANNOUNCED_POSITIONS: usize = 20;
 
 #[derive(Debug, Default)]
 pub struct Managed {
@@ -74,6 +79,25 @@ pub fn shows(row: &Conversation, ward: &Ward) -> bool {
         || (row.phase == Some(ward.phase)
             && row.queue_position == ward.queue_position
             && row.exit_reason == ward.exit_reason)
+}
+
+fn is_far_back(row: &Conversation) -> bool {
+    row.queue_position.is_some_and(|position| position > ANNOUNCED_POSITIONS)
+}
+
+/// The row without a queue position that no event would keep up to date.
+pub fn for_subscribers(mut row: Arc<Conversation>) -> Arc<Conversation> {
+    if is_far_back(&row) {
+        Arc::make_mut(&mut row).queue_position = None;
+    }
+    row
+}
+
+/// Whether the two differ only in a queue position that subscribers are not told.
+pub fn is_same_to_subscribers(before: &Conversation, next: &Conversation) -> bool {
+    is_far_back(before)
+        && is_far_back(next)
+        && !before.differs_from(&Conversation { queue_position: before.queue_position, ..next.clone() })
 }
 
 /// Whether no pane has shown it yet, so that only the manager knows anything of it.

@@ -27,6 +27,7 @@ mod truth;
 mod update;
 mod writer;
 
+pub use managed::for_subscribers;
 pub use reader::Reader;
 pub use saver::Saver;
 pub use snapshot::Snapshot;

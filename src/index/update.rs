@@ -167,10 +167,11 @@ fn replace(row: &mut Row, next: Conversation, is_renamed: bool, changes: &mut Ch
         changes.has_ending |= next.is_ended();
     }
     let has_changed = is_renamed || next.differs_from(before);
+    let is_news = is_renamed || (has_changed && !managed::is_same_to_subscribers(before, &next));
     if has_changed || next.observed_at != before.observed_at {
         row.conversation = Arc::new(next);
     }
-    if has_changed {
-        changes.list.push(Change::Row(row.conversation.clone()));
+    if is_news {
+        changes.list.push(Change::Row(managed::for_subscribers(row.conversation.clone())));
     }
 }

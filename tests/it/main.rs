@@ -29,6 +29,7 @@ mod managed;
 mod mirror;
 mod peers;
 mod plugin;
+mod queue_events;
 mod reading;
 #[cfg(target_os = "linux")]
 mod real_agents;
