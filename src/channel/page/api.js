@@ -42,6 +42,18 @@ export const hasCode = (error, code) => error instanceof ApiError && error.code 
 export const causeOf = (error) => (error instanceof ApiError ? error.message : "the sidecar cannot be reached");
 
 /**
+ * The sidecar's own error in a failed response. Throws for any other, such as a proxy's, which says nothing of our key.
+ * @param {Response} response
+ * @returns {Promise<{ code: string, message: string, details: Record<string, any> }>}
+ */
+export async function errorIn(response) {
+  const error = (await response.json().catch(() => null))?.error;
+  const isOurs = [error?.code, error?.message, error?.details?.reason].every((field) => typeof field === "string");
+  if (!isOurs) throw new TypeError(`something other than the sidecar answered with ${response.status}`);
+  return error;
+}
+
+/**
  * @param {string} path
  * @param {Record<string, string>} params
  * @param {AbortSignal} signal
@@ -52,7 +64,8 @@ export async function request(path, params, signal) {
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
   const response = await fetch(`v1/${path}?${new URLSearchParams(params)}`, { headers, signal });
   if (response.ok) return response;
-  if (response.status === 401 && token) {
+  const error = await errorIn(response);
+  if (error.code === "unauthorized" && token) {
     // A bearer hides a t3code cookie, which may still be good. Another tab may have saved a newer token.
     if (load(slots.credential) === token) {
       save(slots.credential, tokens.spare);
@@ -61,7 +74,6 @@ export async function request(path, params, signal) {
     }
     return request(path, params, signal);
   }
-  const { error } = await response.json();
   throw new ApiError(error);
 }
 

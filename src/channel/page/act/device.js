@@ -1,6 +1,7 @@
 // This device: its calls to the sidecar, and what the sidecar says of it.
 
 /** @import { DeviceState } from "./types.js" */
+import { errorIn } from "../api.js";
 import { connect } from "../connection.js";
 import { load } from "../settings.js";
 import { changed } from "../store.js";
@@ -34,11 +35,11 @@ export async function post(path, params, key = load(KEY)) {
     // A page that is being closed must still say that it no longer looks.
     keepalive: document.hidden,
   });
-  const body = await response.json();
-  if (response.ok) return body;
+  if (response.ok) return response.json();
+  const error = await errorIn(response);
   // The stream finds out whether we are still paired.
-  if (response.status === 401 && key) connect();
-  throw new Refusal(body.error);
+  if (error.code === "unauthorized" && key) connect();
+  throw new Refusal(error);
 }
 
 /** As last heard, so that the page is right from its first drawing. */

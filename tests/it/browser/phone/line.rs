@@ -24,6 +24,8 @@ struct State {
     /// The start of the request at which to cut.
     plan: Option<(String, Cut)>,
     is_down: bool,
+    /// The start of the requests that the line answers by itself, as a proxy may, and its whole response.
+    interception: Option<(String, String)>,
     sockets: Vec<TcpStream>,
     /// The method and path of each request.
     requests: Vec<String>,
@@ -62,6 +64,16 @@ impl Line {
         self.state.lock().unwrap().plan = Some((format!("POST /v1/control/{method} "), cut));
     }
 
+    /// Answers each request that begins with `start`, such as `GET /v1/`, and does not pass it on.
+    pub fn intercept(&self, start: &str, status: u16, body: &str) {
+        let head = format!("HTTP/1.1 {status} Intercepted\r\nconnection: close\r\ncontent-length: {}", body.len());
+        self.state.lock().unwrap().interception = Some((start.to_owned(), format!("{head}\r\n\r\n{body}")));
+    }
+
+    pub fn stop_intercepting(&self) {
+        self.state.lock().unwrap().interception = None;
+    }
+
     pub fn cut_now(&self) {
         self.state.lock().unwrap().go_down();
     }
@@ -87,11 +99,16 @@ fn connect(phone: TcpStream, address: &str, state: &Arc<Mutex<State>>) -> std::i
     now.sockets.extend([phone.try_clone()?, sidecar.try_clone()?]);
     let loses_reply = Arc::new(AtomicBool::new(false));
     let (shared, losing) = (state.clone(), loses_reply.clone());
+    let (to_phone, to_sidecar) = (phone.try_clone()?, sidecar.try_clone()?);
     pump(phone.try_clone()?, sidecar.try_clone()?, move |bytes| {
         let text = String::from_utf8_lossy(bytes);
         let mut state = shared.lock().unwrap();
         if let Some((request, _)) = text.split_once(" HTTP/1.1\r\n") {
             state.requests.push(request.to_owned());
+        }
+        if let Some((_, response)) = state.interception.as_ref().filter(|(start, _)| text.starts_with(start.as_str())) {
+            let _ = (&to_phone).write_all(response.as_bytes());
+            let _ = to_sidecar.shutdown(Shutdown::Both);
         }
         match state.plan.take_if(|(start, _)| text.starts_with(start.as_str())) {
             Some((_, Cut::BeforeTheCall)) => state.go_down(),

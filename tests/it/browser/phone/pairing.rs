@@ -6,6 +6,7 @@ on_a_phone!(
     a_link_spends_nothing_until_a_tap_and_a_code_can_be_typed,
     a_view_device_reads_a_request_and_has_no_way_to_act,
     a_revoked_device_keeps_nothing,
+    a_proxys_401_does_not_unpair,
     a_device_hears_of_another_and_can_leave,
     pairing_again_replaces_the_old_key,
     the_first_load_is_small,
@@ -95,6 +96,19 @@ fn pairing_again_replaces_the_old_key(browser: &Browser) {
     phone.click("#pairing .primary");
     phone.wait("$('[aria-label=\"Start an agent\"]').checkVisibility()", true);
     until(|| devices(&lab), |devices| includes(devices, &json!([{ "role": "control" }])));
+}
+
+fn a_proxys_401_does_not_unpair(browser: &Browser) {
+    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let phone = Handset::pair(browser, &lab, CONTROL);
+    for body in ["<h1>Sign in</h1>", r#"{"error":{"code":"unauthorized","message":"Sign in"}}"#] {
+        phone.line.intercept("GET /v1/", 401, body);
+        phone.reload();
+        phone.sees("body", "cannot be reached");
+        phone.line.stop_intercepting();
+        phone.reload();
+        phone.sees(".row", "Fix the login");
+    }
 }
 
 fn the_first_load_is_small(browser: &Browser) {
