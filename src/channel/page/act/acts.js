@@ -14,7 +14,7 @@ export const NEWS_MS = 2500;
 const ASK_MS = 2000;
 /** An act that has not changed for a minute is asked about on every fifth round. */
 const EAGER_MS = 60_000;
-/** After these, nothing was done. */
+/** After these, nothing was done, unless the error is marked `unconfirmed`. */
 const REFUSALS = ["invalid_request", "forbidden", "state_conflict", "not_found", "ambiguous_target"];
 
 /** @param {Act} act */
@@ -55,6 +55,17 @@ function learn(id, news) {
 /** @param {Receipt} receipt */
 const newsIn = ({ state, reason, note, conversation_id: row }) => ({ state, reason, note, row });
 
+/** @param {Refusal} error */
+function newsInError({ code, message, details: { receipt, reason, unconfirmed } }) {
+  if (unconfirmed) {
+    // The rest of that message tells a script how to repeat the act.
+    const [note] = message.split(". The act may have happened");
+    return { ...(receipt && newsIn(receipt)), state: "unconfirmed", reason, note };
+  }
+  const state = REFUSALS.includes(code) ? "dropped" : "lost";
+  return { ...(receipt ? newsIn(receipt) : { state, reason }), note: message };
+}
+
 /** @param {Act} act */
 export async function send(act) {
   if (!isKept(act)) return forget(act);
@@ -64,11 +75,7 @@ export async function send(act) {
   try {
     learn(act.id, newsIn(await post(`control/${act.method}`, { ...act.params, command_id: act.id })));
   } catch (error) {
-    if (error instanceof Refusal) {
-      const { receipt, reason } = error.details;
-      const state = REFUSALS.includes(error.code) ? "dropped" : "lost";
-      learn(act.id, { ...(receipt ? newsIn(receipt) : { state, reason }), note: error.message });
-    }
+    if (error instanceof Refusal) learn(act.id, newsInError(error));
   }
   sending.delete(act.id);
   changed();

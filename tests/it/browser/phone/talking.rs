@@ -6,6 +6,7 @@ at_both_widths!(a_busy_agent_is_steered_queued_for_and_stopped);
 on_a_phone!(
     a_draft_outlives_a_reload_and_a_refusal,
     a_prompt_on_a_bad_line_is_sent_once,
+    a_prompt_that_may_have_gone_is_not_offered_again,
     a_retry_of_a_prompt_that_had_arrived_does_nothing,
 );
 
@@ -98,4 +99,16 @@ fn a_retry_of_a_prompt_that_had_arrived_does_nothing(browser: &Browser) {
     phone.tap("#dock .retry");
     phone.sees_only(".outgoing", &[]);
     bridge.assert_nothing_was_sent(&lab);
+}
+
+fn a_prompt_that_may_have_gone_is_not_offered_again(browser: &Browser) {
+    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let phone = opened(browser, &lab);
+    let details = json!({ "reason": "not_submitted", "unconfirmed": true });
+    let error = json!({ "error": { "code": "state_conflict", "message": "herdr did not answer", "details": details } });
+    phone.line.intercept("POST /v1/control/prompt.send ", 409, &error.to_string());
+    phone.press(FIELD, "Go on");
+    phone.click(".composer .send");
+    phone.sees("#dock .receipt", "has not confirmed");
+    phone.sees_only(".edit, .retry", &[]);
 }
