@@ -7,9 +7,10 @@ import { RequestCard } from "../request.js";
 import { linkTo } from "../route.js";
 import { changed } from "../store.js";
 import { forget, perform } from "./acts.js";
+import { answerDraftOf, keepAnswerDraft } from "./answer-drafts.js";
 import { mayAct } from "./device.js";
 import { obstacleTo } from "./obstacle.js";
-import { setWords, styledButton, textField } from "./parts.js";
+import { restoreField, setWords, styledButton, textField } from "./parts.js";
 import { QuestionForm } from "./questions.js";
 import { ReceiptLine } from "./receipt.js";
 import { steadyButton, unsettle } from "./steady.js";
@@ -28,6 +29,9 @@ export function isLong({ text, diff, questions }) {
 export class Card {
   #asked = new RequestCard();
   #drawn = "";
+  #requestId = "";
+  /** The draft that this card shows, as JSON. Another card for the same request may have stored a newer one. */
+  #shownDraft = "";
   #isLong = false;
   #isDenying = false;
   /** @type {?QuestionForm} */
@@ -50,9 +54,29 @@ export class Card {
   #receipt = new ReceiptLine();
   #foot = this.#asked.element.appendChild(h("footer"));
 
+  constructor() {
+    this.#foot.addEventListener("input", () => this.#keepDraft());
+  }
+
+  #keepDraft() {
+    const draft = { message: this.#message.value, isDenying: this.#isDenying, fields: this.#form?.draft() ?? [] };
+    this.#shownDraft = JSON.stringify(draft);
+    keepAnswerDraft(this.#requestId, draft);
+  }
+
+  #restoreDraft() {
+    const draft = answerDraftOf(this.#requestId);
+    if (!draft || JSON.stringify(draft) === this.#shownDraft) return;
+    this.#shownDraft = JSON.stringify(draft);
+    this.#isDenying = draft.isDenying;
+    restoreField(this.#message, draft.message);
+    this.#form?.restore(draft.fields);
+  }
+
   /** @param {boolean} isDenying */
   #setDenying(isDenying) {
     this.#isDenying = isDenying;
+    this.#keepDraft();
     changed();
     queueMicrotask(() => (isDenying ? this.#back : this.#toDeny).focus({ preventScroll: true }));
   }
@@ -69,6 +93,8 @@ export class Card {
     this.#isLong = isLong(request);
     if (!hasForm) this.#form = null;
     else if (!this.#form?.asks(request.questions)) this.#form = new QuestionForm(request.questions);
+    // The form may be new, and so be without its draft.
+    this.#shownDraft = "";
     this.#asked.draw(request, place, !hasForm);
     unsettle(this.#foot);
   }
@@ -90,7 +116,9 @@ export class Card {
   draw(row, wait, place, hasRoom) {
     const { request, goneAt } = wait;
     const act = answerTo(row, wait);
+    this.#requestId = request.id;
     this.#drawAsked(request, place);
+    this.#restoreDraft();
     this.#respond = (answer) => {
       if (act) forget(act);
       perform("request.respond", { target: row.id, request_id: request.id, ...answer });

@@ -69,7 +69,7 @@ function tidy(text) {
 
 function forgetDevice() {
   self.state = null;
-  for (const part of ["state", "drafts", "dismissed", "profile"]) save(`device.${part}`, null);
+  for (const part of ["state", "drafts", "answers", "dismissed", "profile"]) save(`device.${part}`, null);
   forgetActs();
   dropSubscription();
 }

@@ -90,6 +90,15 @@ export function fitField(field) {
 }
 
 /**
+ * @param {HTMLTextAreaElement} field It may not be on the page yet, so its height is set a frame later.
+ * @param {string} text
+ */
+export function restoreField(field, text) {
+  field.value = text;
+  requestAnimationFrame(() => field.offsetParent && fitField(field));
+}
+
+/**
  * @template T
  * @param {string} name
  * @param {T} fallback

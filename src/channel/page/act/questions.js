@@ -1,9 +1,10 @@
 // The form for a request's questions. It sends nothing itself.
 
 /** @import { Question } from "../types.js" */
+/** @import { FieldDraft } from "./answer-drafts.js" */
 import { h, verbatim } from "../dom.js";
 import { changed } from "../store.js";
-import { textField } from "./parts.js";
+import { restoreField, textField } from "./parts.js";
 
 let groups = 0;
 
@@ -23,7 +24,18 @@ function fieldFor({ text, options, multiple, free_text: isFree }) {
     isFree && h("div", "option own", ownBox, own),
   );
   const written = () => (ownBox.checked && own.value.trim() ? [own.value.trim()] : []);
-  return { element, answer: () => [...options.filter((_, index) => boxes[index].checked), ...written()] };
+  const chosen = () => options.filter((_, index) => boxes[index].checked);
+  return {
+    element,
+    answer: () => [...chosen(), ...written()],
+    draft: () => ({ chosen: chosen(), own: own.value, isOwnChosen: ownBox.checked }),
+    /** @param {FieldDraft} draft */
+    restore(draft) {
+      options.forEach((option, index) => (boxes[index].checked = draft.chosen.includes(option)));
+      ownBox.checked = draft.isOwnChosen;
+      restoreField(own, draft.own);
+    },
+  };
 }
 
 export class QuestionForm {
@@ -45,6 +57,15 @@ export class QuestionForm {
 
   answers() {
     return this.#fields.map((field) => field.answer());
+  }
+
+  draft() {
+    return this.#fields.map((field) => field.draft());
+  }
+
+  /** @param {FieldDraft[]} drafts */
+  restore(drafts) {
+    drafts.forEach((draft, index) => this.#fields[index]?.restore(draft));
   }
 
   isComplete() {

@@ -5,6 +5,7 @@
 import { changed, store } from "../store.js";
 import { requestsOf } from "../words.js";
 import { actsOf, forget, NEWS_MS, sending } from "./acts.js";
+import { keepAnswerDraft } from "./answer-drafts.js";
 
 /** @type {Map<string, Wait[]>} By row, in the order in which the rows began to wait. */
 const waits = new Map();
@@ -48,6 +49,7 @@ export function trackRequests() {
     const isOpen = (/** @type {Wait} */ wait) => open.some(({ id }) => id === wait.request.id);
     // A dialog without an id goes as soon as the agent says what it asks.
     const kept = waitsOf(row).filter((wait) => isOpen(wait) || (wait.request.id && lingers(row, wait)));
+    for (const gone of waitsOf(row).filter((wait) => !kept.includes(wait))) keepAnswerDraft(gone.request.id, null);
     for (const request of open) {
       const known = kept.find((wait) => wait.request.id === request.id);
       if (known) Object.assign(known, { request, goneAt: 0 });

@@ -38,11 +38,14 @@ fn a_request_is_approved_in_the_list_and_denied_in_the_conversation(browser: &Br
     phone.sees(".message", "Ready");
     phone.click("#dock .to-deny");
     phone.press("#dock .request textarea", "Not yet");
+    phone.reload();
+    phone.wait("$('#dock .request textarea')?.value", "Not yet");
     phone.assert_fits();
     phone.tap("#dock .deny");
     let denial = json!({ "request": "r2", "answer": { "kind": "reject", "feedback": "Not yet" } });
     assert_includes(&bridge.apply(json!({}))["args"], denial);
     phone.sees_only(".request", &[]);
+    phone.wait("localStorage['spyglass.device.answers']", "[]");
     bridge.assert_nothing_was_sent(&lab);
 }
 
@@ -66,6 +69,8 @@ fn a_form_sends_nothing_before_submit_and_then_what_was_chosen(browser: &Browser
     phone.click("#tab-transcript");
     phone.sees(".message", "Ready");
     phone.click("#tab-requests");
+    phone.reload();
+    phone.wait("$('#view .submit')?.disabled", false);
     assert!(!phone.line.take_requests().iter().any(|request| request.contains("/control/")));
     phone.tap("#view .submit");
     let content = bridge.apply(json!({}))["args"]["answer"]["content"].take();
