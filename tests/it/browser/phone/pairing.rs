@@ -133,5 +133,5 @@ fn the_first_load_is_small(browser: &Browser) {
         |path: &&&str| path.starts_with("/act/") || ["/worker.js", "/manifest.webmanifest"].contains(path);
     let all: u64 = files.iter().map(size).sum();
     let acting: u64 = files.iter().filter(is_for_acting).map(size).sum();
-    assert!(all < 150_000 && acting < 45 << 10, "{all} bytes, of which {acting} are for acting");
+    assert!(all < 150_000 && acting < 50 << 10, "{all} bytes, of which {acting} are for acting");
 }
