@@ -26,7 +26,7 @@ const CLAUDE: &str = "\
 /// The built-in commands and aliases of Codex 0.177.3.
 const CODEX: &str = "\
     agents approve archive btw cd clear compact config copy daemon debug-config delete diff exit experimental export \
-    feedback fork goal hooks ide import init keymap logout mcp memories mention model new permissions pet pets plan \
+    feedback fork goal hooks ide import init keymap logout mcp memories mention model new permissions pets plan \
     plugins presets ps pwd quit raw rc recap rename resume review rollout setup-default-sandbox side skills status \
     statusline stop subagents theme title tui vim voice warnings worktree";
 
@@ -41,8 +41,14 @@ const PI: &str = "\
     bug changelog clone compact copy debug export fork hotkeys import login logout model name new quit reload resume \
     scoped-models session settings share thinking tree trust";
 
-/// Typed alone, each of these makes some agents exit.
+/// Typed alone, each of these makes Claude Code or OpenCode exit. An agent that we do not know may do the same.
 const EXIT_WORDS: &[&str] = &["exit", "quit", ":q", ":q!", ":wq", ":wq!"];
+/// Typed alone, each of these makes Copilot exit, show its help or open a shell.
+const COPILOT_WORDS: &[&str] = &["exit", "quit", "exit print", "help", "?", "$"];
+
+/// A word joiner, which has no width. Claude Code takes a text that begins with `/` for a command, so its bridge puts
+/// this in front of such a prompt, and its reader takes it off again.
+pub const SLASH_ESCAPE: char = '\u{2060}';
 
 fn own_commands(provider: &str) -> &'static str {
     match provider {
@@ -66,8 +72,13 @@ pub fn is_own_command(provider: &str, text: &str) -> bool {
 pub fn would_run_if_typed(provider: &str, text: &str) -> bool {
     // An agent may trim more than Unicode calls white space, such as a byte order mark.
     let text = text.trim_matches(|c: char| c.is_whitespace() || c.width().unwrap_or(0) == 0);
-    let is_exit_word = EXIT_WORDS.iter().any(|word| text.eq_ignore_ascii_case(word));
-    text.starts_with(['/', '!']) || (is_exit_word && provider != "codex")
+    let (prefixes, words): (&[char], &[&str]) = match provider {
+        // After `&` Copilot hands the task to GitHub, as `/delegate` does.
+        "copilot" => (&['/', '!', '&'], COPILOT_WORDS),
+        "codex" => (&['/', '!'], &[]),
+        _ => (&['/', '!'], EXIT_WORDS),
+    };
+    text.starts_with(prefixes) || words.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]
@@ -89,6 +100,15 @@ mod tests {
         assert!(!is_own_command("codex", "/yolo"));
         assert!(!is_own_command("aider", "/compact"));
         assert!(!is_own_command("aider", "/"));
+    }
+
+    #[test]
+    fn each_agent_has_its_own_further_prefixes_and_words() {
+        for text in ["& fix the build", "Help", "?", "$", "exit print"] {
+            assert!(would_run_if_typed("copilot", text), "{text}");
+            assert!(!would_run_if_typed("claude", text), "{text}");
+        }
+        assert!(!would_run_if_typed("codex", "exit"));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, text::digest};
+use super::{Entry, SLASH_ESCAPE, text::digest};
 
 /// A transcript clips long entries, so only this much is compared.
 const COMPARED_CHARS: usize = 8000;
@@ -23,12 +23,18 @@ pub struct PromptMark {
 }
 
 impl PromptMark {
+    /// For a text that goes to the model, whatever it begins with.
     pub fn of(text: &str) -> Self {
         Self {
             digest: digest(essence(text).as_bytes()),
             may_be_filed: text.len() >= FILED_FROM_BYTES,
-            is_command: is_command(text),
+            is_command: false,
         }
+    }
+
+    /// For a text that is typed as a command, and so may leave no prompt in the transcript.
+    pub fn of_command(text: &str) -> Self {
+        Self { is_command: true, ..Self::of(text) }
     }
 
     pub fn is_command(&self) -> bool {
@@ -47,18 +53,7 @@ impl PromptMark {
 /// Agents trim and rewrap what is typed, so white space does not count.
 fn essence(text: &str) -> String {
     let bare = PASTE_TAG.as_ref().map_or(text.into(), |tag| tag.replace_all(text, ""));
-    bare.chars().filter(|c| !c.is_whitespace()).take(COMPARED_CHARS).collect()
-}
-
-/// Whether an agent takes this text, when typed, for a command of its own and not for a prompt.
-pub fn is_command(text: &str) -> bool {
-    text.trim_start().starts_with(['/', '!'])
-}
-
-/// For refusing commands from afar. An agent may trim more than Unicode calls white space, such as a byte order mark.
-pub fn may_be_command(text: &str) -> bool {
-    let is_blank = |c: char| c.is_whitespace() || unicode_width::UnicodeWidthChar::width(c).unwrap_or(0) == 0;
-    is_command(text.trim_start_matches(is_blank))
+    bare.chars().filter(|c| !c.is_whitespace() && *c != SLASH_ESCAPE).take(COMPARED_CHARS).collect()
 }
 
 #[cfg(test)]
@@ -67,10 +62,17 @@ mod tests {
     use crate::model::{EntryKind, Role};
 
     #[test]
+    fn a_mark_is_a_command_only_if_it_was_made_as_one() {
+        assert!(!PromptMark::of("/tmp is full").is_command());
+        assert!(PromptMark::of_command("exit").is_command());
+    }
+
+    #[test]
     fn a_prompt_is_known_however_the_agent_wraps_it_and_no_other_passes_for_it() {
         let long = "word ".repeat(5000);
         for (sent, recorded, is_same) in [
             ("say: q1 ", "say: q1", true),
+            ("\u{2060}/tmp is full", "/tmp is full", true),
             ("say: q1", "say: q10", false),
             ("say: q1", "my draftsay: q1", false),
             ("a\nb", "\n\n<pasted_content id=\"e5\">\na\nb\n</pasted_content>", true),

@@ -15,7 +15,7 @@ use tokio::{
 use super::wire::Snapshot;
 use crate::{
     bridge::hub::{Command, Word},
-    model::{NativeId, Obstacle},
+    model::{NativeId, Obstacle, SLASH_ESCAPE},
 };
 
 /// A mod that has had no poll open for this long is gone.
@@ -72,7 +72,7 @@ impl ModLink {
     pub fn send(&mut self, session: &NativeId, command: Command, reply: oneshot::Sender<Word>) {
         let mut order = match command {
             Command::Prompt { text, steer } if self.snapshot.is_some() => {
-                json!({ "call": "prompt", "text": text, "steer": steer })
+                json!({ "call": "prompt", "text": as_plain_text(text), "steer": steer })
             }
             Command::Interrupt { turn } if self.snapshot.is_some() => json!({ "call": "interrupt", "turn": turn }),
             _ => {
@@ -120,4 +120,10 @@ impl ModLink {
             self.sent.insert(id, reply);
         }
     }
+}
+
+/// Claude Code refuses a mod's prompt that begins with `/`, even after white space or a byte order mark.
+fn as_plain_text(text: String) -> String {
+    let looks_like_command = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with('/');
+    if looks_like_command { format!("{SLASH_ESCAPE}{text}") } else { text }
 }

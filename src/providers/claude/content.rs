@@ -1,6 +1,6 @@
 //! Telling what the person typed from what Claude Code writes in their name.
 
-use crate::transcript::record::Record;
+use crate::{model::SLASH_ESCAPE, transcript::record::Record};
 
 /// How a text starts that is Claude Code's own from start to end.
 const INJECTED: &[&str] = &["<local-command-", "<task-notification>", "<bash-", "Caveat: The messages below"];
@@ -51,9 +51,11 @@ impl Input {
         let is_injected = |text: &str| INJECTED.iter().any(|start| text.trim_start().starts_with(start));
         let mut typed = Vec::new();
         for text in texts.iter().map(|text| without_context(text.as_ref())) {
-            if let Some(command) = Self::command_in(text.trim_start(), is_human) {
+            // What a plugin passes on is never run, whatever it looks like.
+            if !is_relayed && let Some(command) = Self::command_in(text.trim_start(), is_human) {
                 return command;
             }
+            let text = text.strip_prefix(SLASH_ESCAPE).filter(|_| is_relayed).unwrap_or(text);
             if !text.trim().is_empty() && (!is_injected(text) || (is_human && texts.len() == 1)) {
                 typed.push(text);
             }
