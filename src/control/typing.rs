@@ -5,8 +5,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{
+    command_signs,
     input_box::{self, Typed},
     pane::{ConfirmedPane, herdr_error},
+    pasted_text,
     rules::refusal,
 };
 use crate::{
@@ -15,17 +17,28 @@ use crate::{
     model::{Code, Error, Obstacle, Result, ScreenFormat, Source, Status},
 };
 
-/// How long an agent may take to show what was pasted.
-const PASTE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long an agent may take to show what was typed.
+const SCREEN_PATIENCE: Duration = Duration::from_secs(5);
 const LOOK_AGAIN: Duration = Duration::from_millis(15);
-/// herdr's 300 ms, and some.
-const ENTER_DELAY: Duration = Duration::from_millis(400);
+/// Completions are drawn a moment after the text, and some agents take an Enter just after a paste for part of it.
+const PASTE_SETTLING: Duration = Duration::from_millis(200);
+/// An agent may reject a command this long after it has emptied its input box.
+const REJECTION_DELAY: Duration = Duration::from_millis(700);
 
 /// A pane that is ready for a prompt.
 pub struct Typist {
     pub pane: ConfirmedPane,
-    /// Its input box is in sight, and empty.
-    pub sees_box: bool,
+    /// The screen before anything was typed.
+    screen_before: String,
+}
+
+/// What the screen shows of a command after Enter.
+#[derive(Debug, PartialEq)]
+pub enum CommandOutcome {
+    Accepted,
+    /// With the agent's own words.
+    Rejected(String),
+    Unknown,
 }
 
 /// Why a prompt that we began to type may not have been submitted.
@@ -62,7 +75,8 @@ impl Typist {
         let typed = input_box::read(&pane.row.provider, &screen);
         let lacks_its_box = input_box::is_known(&pane.row.provider) && typed.is_none();
         let is_menu = (pane.row.status == Status::Idle || lacks_its_box) && input_box::shows_menu(&screen);
-        if is_menu || (lacks_its_box && input_box::shows_choice(&screen)) {
+        let is_choice = lacks_its_box && input_box::shows_choice(&screen);
+        if is_menu || is_choice || input_box::shows_overlay(&pane.row.provider, &screen) {
             let explanation = "the agent seems to have a menu open, in which Enter would choose; close it with \
                                `attach --control`";
             return Err(refusal(Obstacle::new("menu_open", explanation)));
@@ -72,42 +86,138 @@ impl Typist {
             return Err(refusal(Obstacle::new("draft_present", explanation)));
         }
         tracing::debug!(sees_box = typed.is_some(), "ready to type");
-        Ok(Self { pane, sees_box: typed.is_some() })
+        Ok(Self { pane, screen_before: screen })
     }
 
-    /// Returns once Enter has been pressed.
+    /// Returns once Enter has been pressed. The agent runs a text that it takes for a command, so the caller must
+    /// have ruled that out or allowed it.
     pub async fn submit(&self, grant: &Grant, text: &str) -> Result<(), Mishap> {
-        let client = &self.pane.client;
-        let pane_id = &self.pane.pane.pane_id;
-        if !self.sees_box {
-            act::prompt(grant, client, pane_id, text).await?;
-            // Returning before herdr's Enter would let a second prompt join this one.
-            sleep(ENTER_DELAY).await;
-            return Ok(());
+        // With white space around it, OpenCode would give a command to the model.
+        let is_command = text.trim_start().starts_with(['/', '!']);
+        let text = if is_command { text.trim() } else { text };
+        self.paste(grant, text).await.map_err(Mishap::NotSubmitted)?;
+        let offers_others = |screen: &str| command_signs::offers_only_others(self.provider(), screen, text);
+        let mut screen = self.screen_when(|screen| self.shows_alone(screen, text) || offers_others(screen)).await;
+        if screen.is_some() && (is_command || !self.saw_box()) {
+            sleep(PASTE_SETTLING).await;
+            screen = self.screen().await;
         }
-        act::paste(grant, client, pane_id, &ready_for_enter(text))
-            .await
-            .map_err(|failure| Mishap::NotSubmitted(herdr_error(&failure)))?;
-        let deadline = Instant::now() + PASTE_PATIENCE;
-        while !self.box_holds(text).await {
-            if Instant::now() > deadline {
-                return Err(Mishap::NotSubmitted(not_submitted(
-                    "the input box did not show it alone, so Enter was not pressed",
-                )));
+        if screen.as_deref().is_some_and(offers_others) {
+            self.erase(grant, text).await;
+            return Err(Mishap::NotSubmitted(unknown_command("it offers only commands with other names")));
+        }
+        if !screen.is_some_and(|screen| self.shows_alone(&screen, text)) {
+            let why = "the input box did not show it alone, so Enter was not pressed";
+            return Err(Mishap::NotSubmitted(not_submitted(why)));
+        }
+        Ok(act::press_enter(grant, &self.pane.client, &self.pane.pane.pane_id).await?)
+    }
+
+    /// False where we do not know the box: after Enter, the conversation shows a prompt much as the box did.
+    pub async fn box_holds(&self, text: &str) -> bool {
+        self.screen().await.and_then(|screen| self.typed(&screen)).is_some_and(|typed| typed.is(text))
+    }
+
+    /// Watches the screen after [`Self::submit`] has entered a command.
+    pub async fn command_outcome(&self, text: &str) -> CommandOutcome {
+        let earlier = command_signs::rejections(&self.screen_before);
+        let name = text.split_whitespace().next().unwrap_or_default();
+        let deadline = Instant::now() + SCREEN_PATIENCE;
+        let mut left_at = None;
+        while let Some(screen) = self.screen().await {
+            // A shell command's own output may hold the same words.
+            let rejections = if name.starts_with('/') { command_signs::rejections(&screen) } else { Vec::new() };
+            if let Some(newest) = rejections.get(earlier.len()..).and_then(<[String]>::last) {
+                return CommandOutcome::Rejected(newest.clone());
+            }
+            left_at = self.has_left_box(&screen, text).then(|| left_at.unwrap_or_else(Instant::now));
+            if left_at.is_some_and(|at| at.elapsed() >= REJECTION_DELAY) {
+                // A new rejection may have pushed an old one off the screen.
+                let is_in_doubt = rejections.last().is_some_and(|line| names(line, name));
+                return if is_in_doubt { CommandOutcome::Unknown } else { CommandOutcome::Accepted };
+            }
+            if left_at.is_none() && Instant::now() > deadline {
+                break;
             }
             sleep(LOOK_AGAIN).await;
         }
-        Ok(act::press_enter(grant, client, pane_id).await?)
+        CommandOutcome::Unknown
     }
 
-    pub async fn box_holds(&self, text: &str) -> bool {
-        self.typed().await.is_some_and(|typed| typed.is(text))
+    /// Takes a rejected command out of the input box, where it would count as a draft and block every later prompt.
+    pub async fn erase(&self, grant: &Grant, text: &str) {
+        let is_there = |screen: &str| self.typed(screen).is_some_and(|typed| typed.starts_with(text));
+        if self.screen().await.is_some_and(|screen| is_there(&screen))
+            && act::erase_line(grant, &self.pane.client, &self.pane.pane.pane_id).await.is_ok()
+        {
+            self.screen_when(|screen| !is_there(screen)).await;
+        }
     }
 
-    async fn typed(&self) -> Option<Typed> {
-        let screen = self.pane.client.screen(&self.pane.pane.pane_id, ScreenFormat::Ansi).await.ok()?;
-        input_box::read(&self.pane.row.provider, &screen)
+    async fn paste(&self, grant: &Grant, mut text: &str) -> Result<()> {
+        let client = &self.pane.client;
+        let pane_id = &self.pane.pane.pane_id;
+        if let Some(command) = text.strip_prefix('!').filter(|_| input_box::needs_shell_key(self.provider())) {
+            act::type_keys(grant, client, pane_id, "!").await.map_err(|failure| herdr_error(&failure))?;
+            let shell_mode = self.screen_when(|screen| self.shows_alone(screen, "!")).await;
+            shell_mode.ok_or_else(|| not_submitted("only its `!`, after which the agent offered no shell"))?;
+            text = command;
+        }
+        act::paste(grant, client, pane_id, &ready_for_enter(text)).await.map_err(|failure| herdr_error(&failure))
     }
+
+    fn shows_alone(&self, screen: &str, text: &str) -> bool {
+        match self.typed(screen) {
+            Some(typed) => typed.is(text),
+            // A box that has gone since the paste has made way for a dialog.
+            None => !self.saw_box() && pasted_text::has_appeared(&self.screen_before, screen, text),
+        }
+    }
+
+    fn has_left_box(&self, screen: &str, text: &str) -> bool {
+        match self.typed(screen) {
+            Some(typed) => !typed.is(text) && !typed.starts_with(text),
+            None => !self.shows_alone(screen, text),
+        }
+    }
+
+    fn provider(&self) -> &str {
+        &self.pane.row.provider
+    }
+
+    fn saw_box(&self) -> bool {
+        self.typed(&self.screen_before).is_some()
+    }
+
+    fn typed(&self, screen: &str) -> Option<Typed> {
+        input_box::read(self.provider(), screen)
+    }
+
+    async fn screen(&self) -> Option<String> {
+        self.pane.client.screen(&self.pane.pane.pane_id, ScreenFormat::Ansi).await.ok()
+    }
+
+    /// The first screen that is accepted, or `None` if none comes in time.
+    async fn screen_when(&self, accept: impl Fn(&str) -> bool) -> Option<String> {
+        let deadline = Instant::now() + SCREEN_PATIENCE;
+        loop {
+            let screen = self.screen().await.filter(|screen| accept(screen));
+            if screen.is_some() || Instant::now() > deadline {
+                return screen;
+            }
+            sleep(LOOK_AGAIN).await;
+        }
+    }
+}
+
+/// Whether a line has the command's name as a word.
+fn names(line: &str, name: &str) -> bool {
+    line.split([' ', '\'', '"']).any(|word| word.trim_end_matches('.') == name)
+}
+
+/// `why` may be the agent's own words.
+pub fn unknown_command(why: &str) -> Error {
+    Code::StateConflict.because("unknown_command", format!("the agent did not take that command: {why}"))
 }
 
 pub fn not_submitted(why: &str) -> Error {
@@ -117,6 +227,7 @@ pub fn not_submitted(why: &str) -> Error {
 /// After a last `\` Enter begins a new line, and after a last `@file` it picks a completion. A space prevents both.
 fn ready_for_enter(text: &str) -> String {
     let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-    let needs_space = last_word.ends_with('\\') || last_word.starts_with(['@', '#', '$', ':']);
+    let is_later_slash = last_word.starts_with('/') && last_word != text;
+    let needs_space = last_word.ends_with('\\') || last_word.starts_with(['@', '#', '$', ':']) || is_later_slash;
     if needs_space { format!("{text} ") } else { text.to_owned() }
 }

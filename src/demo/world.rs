@@ -26,6 +26,8 @@ pub struct Pane {
     /// The command line of each foreground process.
     pub argv: Vec<String>,
     pub screen: String,
+    /// What has been pasted since the last Enter. It is shown below `screen`, after a prompt mark.
+    pub input: String,
     pub tokens: BTreeMap<String, String>,
 }
 
@@ -79,6 +81,10 @@ impl Pane {
             "tokens": self.tokens,
             "revision": 0,
         })
+    }
+
+    fn shown(&self) -> String {
+        if self.input.is_empty() { self.screen.clone() } else { format!("{}\n> {}\n", self.screen, self.input) }
     }
 
     /// A null value clears its token.
@@ -258,15 +264,23 @@ impl World {
                 json!({ "plugins": plugin.as_slice() })
             }
             "pane.get" => json!({ "type": "pane_info", "pane": pane?.describe() }),
-            "pane.read" => json!({ "type": "pane_read", "read": { "text": pane?.screen, "revision": 0 } }),
+            "pane.read" => json!({ "type": "pane_read", "read": { "text": pane?.shown(), "revision": 0 } }),
             "pane.process_info" => {
                 let pane = pane?;
                 let processes: Vec<_> =
                     pane.foreground.iter().map(|pid| json!({ "pid": pid, "argv": pane.argv })).collect();
                 json!({ "process_info": { "foreground_processes": processes } })
             }
-            "agent.prompt" if pane.as_ref().is_ok_and(|pane| pane.status == "blocked") => return Err("agent_blocked"),
-            "agent.prompt" => json!({ "type": "agent_prompted", "agent": pane?.describe() }),
+            "pane.send_input" => {
+                let pane = self.pane(id).ok_or("pane_not_found")?;
+                pane.input.push_str(params["text"].as_str().unwrap_or_default());
+                json!({ "type": "ok" })
+            }
+            // The product presses only Enter, or the keys that erase a line.
+            "pane.send_keys" => {
+                self.pane(id).ok_or("pane_not_found")?.input.clear();
+                json!({ "type": "ok" })
+            }
             "pane.close" => {
                 self.close(&pane?.id);
                 json!({ "type": "ok" })

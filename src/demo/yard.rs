@@ -43,7 +43,7 @@ pub fn interceptor(launches: mpsc::UnboundedSender<Pane>) -> Interceptor {
 
 /// Nothing behind the demo's panes reads keys, and a prompt that vanished would look like a fault.
 pub fn refuse_keys(method: &str) -> Option<Answer> {
-    (method == "agent.prompt").then_some(Err("demo: nothing can be typed here; give a Copilot agent a plain prompt"))
+    (method == "pane.send_input").then_some(Err("demo: nothing can be typed here; give a Copilot agent a plain prompt"))
 }
 
 fn new_workspace(world: &mut World, label: &Value) -> String {

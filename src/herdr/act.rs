@@ -11,11 +11,6 @@ async fn write(_: &Grant, herdr: &Client, method: &str, params: Value) -> Result
     transport::call::<IgnoredAny>(herdr.socket(), method, params).await.map(drop)
 }
 
-/// herdr pastes the text, and sends Enter 300 ms later without looking again.
-pub async fn prompt(grant: &Grant, herdr: &Client, pane: &PaneId, text: &str) -> Result<(), Failure> {
-    write(grant, herdr, "agent.prompt", json!({ "target": pane, "text": text })).await
-}
-
 pub async fn close(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), Failure> {
     write(grant, herdr, "pane.close", json!({ "pane_id": pane })).await
 }
@@ -23,6 +18,16 @@ pub async fn close(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), F
 /// Pastes the text, and presses nothing.
 pub async fn paste(grant: &Grant, herdr: &Client, pane: &PaneId, text: &str) -> Result<(), Failure> {
     write(grant, herdr, "pane.send_input", json!({ "pane_id": pane, "text": text })).await
+}
+
+/// Sends the characters as if each had been pressed, and not as a paste.
+pub async fn type_keys(grant: &Grant, herdr: &Client, pane: &PaneId, text: &str) -> Result<(), Failure> {
+    write(grant, herdr, "pane.send_text", json!({ "pane_id": pane, "text": text })).await
+}
+
+/// Moves to the end of the input line, and deletes back to its start.
+pub async fn erase_line(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), Failure> {
+    write(grant, herdr, "pane.send_keys", json!({ "pane_id": pane, "keys": ["ctrl+e", "ctrl+u"] })).await
 }
 
 pub async fn press_enter(grant: &Grant, herdr: &Client, pane: &PaneId) -> Result<(), Failure> {
