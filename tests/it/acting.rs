@@ -14,7 +14,7 @@ fn lab(status: &str) -> Lab {
 #[track_caller]
 fn assert_refused(lab: &Lab, args: &[&str], reason: &str) {
     lab.fails(args, 7, "state_conflict", reason);
-    assert_eq!([lab.requests("agent.prompt"), lab.requests("pane.close")].concat(), [] as [Value; 0]);
+    assert_eq!([lab.requests("pane.send_input"), lab.requests("pane.close")].concat(), [] as [Value; 0]);
 }
 
 #[test]
@@ -23,8 +23,8 @@ fn send_delivers_an_argument_or_stdin_to_an_idle_agent() {
     assert_eq!(lab.ok(&["send", "native", "$(date) `x`"])["turn"], "external");
     assert!(lab.run_with_input(&["send", "native", "-"], "\u{feff}one\r\n\ttwo\r\n".as_bytes()).status.success());
     assert_eq!(
-        lab.requests("agent.prompt"),
-        ["$(date) `x`", "one\n\ttwo"].map(|text| json!({ "target": "w1:p1", "text": text }))
+        lab.requests("pane.send_input"),
+        ["$(date) `x`", "one\n\ttwo"].map(|text| json!({ "pane_id": "w1:p1", "text": text }))
     );
 }
 
@@ -39,7 +39,7 @@ fn send_refuses_text_that_could_end_the_paste() {
     ] {
         lab.fails(&["send", "native", text], 1, "invalid_request", reason);
     }
-    assert!(lab.requests("agent.prompt").is_empty());
+    assert!(lab.requests("pane.send_input").is_empty());
 }
 
 #[test]
@@ -156,7 +156,57 @@ fn enter_is_withheld_if_a_dialog_opens_after_the_paste() {
     eventually(|| !lab.requests("pane.send_input").is_empty());
     lab.herdr.world().pane("w1:p1").unwrap().screen = "Run this?\n❯ 1. Yes\n  2. No\n".into();
     assert_eq!(sender.json()["error"]["details"]["reason"], "not_submitted");
-    assert!(lab.requests("pane.send_keys").is_empty() && lab.requests("agent.prompt").is_empty());
+    assert!(lab.requests("pane.send_keys").is_empty());
+}
+
+/// With an agent whose input box we do not know.
+fn unknown_agent(status: &str) -> Lab {
+    let lab = Lab::new([Pane::agent("w1:p1", "gemini", status, Some("native"))]);
+    lab.ok(&["start"]);
+    lab
+}
+
+#[test]
+fn enter_is_withheld_beside_a_draft_in_an_unknown_input_box() {
+    let lab = unknown_agent("idle");
+    lab.herdr.world().pane("w1:p1").unwrap().input = "my draft".into();
+    lab.fails(&["send", "native", "hi"], 7, "state_conflict", "not_submitted");
+    assert!(lab.requests("pane.send_keys").is_empty());
+}
+
+#[test]
+fn a_queued_prompt_is_typed_into_an_unknown_input_box() {
+    let lab = unknown_agent("working");
+    assert_eq!(lab.ok(&["send", "native", "hi", "--queue"])["state"], "queued");
+    lab.herdr.world().set_status("w1:p1", "idle");
+    eventually(|| !lab.requests("pane.send_keys").is_empty());
+    assert_eq!(lab.requests("pane.send_input"), [json!({ "pane_id": "w1:p1", "text": "hi" })]);
+}
+
+#[test]
+fn a_prompt_that_the_agent_would_run_is_typed_only_as_a_command() {
+    let lab = lab("idle");
+    for text in ["/tmp is full", "![log](x.png)", "\u{200b}!ls", "/allow-all\nsecond line", "exit"] {
+        assert_refused(&lab, &["send", "native", text], "would_run");
+        assert_refused(&lab, &["send", "native", text, "--queue"], "would_run");
+    }
+    assert_includes(&lab.ok(&["send", "native", "--command", "!ls"]), json!({ "state": "applied", "via": "keys" }));
+}
+
+#[test]
+fn a_command_is_an_error_only_if_the_agent_newly_rejects_it() {
+    let lab = lab("idle");
+    lab.herdr.world().interceptor = Some(std::sync::Arc::new(|world, method, _| {
+        let pane = world.pane("w1:p1")?;
+        if method == "pane.send_keys" && pane.input == "/compcat" {
+            pane.screen += "Unknown command: /compcat\n";
+        }
+        None
+    }));
+    for _ in 0..2 {
+        lab.fails(&["send", "native", "--command", "/compcat"], 7, "state_conflict", "unknown_command");
+    }
+    assert_eq!(lab.ok(&["send", "native", "/compact"])["state"], "applied");
 }
 
 #[test]
@@ -166,7 +216,7 @@ fn send_print_gives_the_answer_to_its_own_prompt_however_the_screen_flickers() {
     lab.answer("native", "the previous answer");
     let _agent = lab.hold("w1:p1", "native");
     let mut sender = lab.spawn(&["send", "native", "hi", "--print"]);
-    eventually(|| !lab.requests("agent.prompt").is_empty());
+    eventually(|| !lab.requests("pane.send_keys").is_empty());
     lab.prompt("native", "hi");
     for status in ["working", "done"] {
         lab.herdr.world().set_status("w1:p1", status);
@@ -232,7 +282,7 @@ fn send_wait_waits_for_its_own_turn() {
     lab.answer("native", "earlier answer");
     let _agent = lab.hold("w1:p1", "native");
     let mut sender = lab.spawn(&["send", "native", "hi", "--wait", "--json"]);
-    eventually(|| !lab.requests("agent.prompt").is_empty());
+    eventually(|| !lab.requests("pane.send_keys").is_empty());
     lab.let_it_read(1);
     assert!(sender.is_running(), "the idle state before the turn ended the wait");
     lab.prompt("native", "hi");
@@ -248,7 +298,7 @@ fn send_wait_waits_for_its_own_turn() {
 fn send_wait_sees_a_turn_that_was_over_between_two_reads() {
     let lab = lab("idle");
     let mut sender = lab.spawn(&["send", "native", "hi", "--wait"]);
-    eventually(|| !lab.requests("agent.prompt").is_empty());
+    eventually(|| !lab.requests("pane.send_keys").is_empty());
     lab.herdr.world().pane("w1:p1").unwrap().state_change_seq += 2;
     assert_eq!(sender.exit_code(), Some(0));
 }
@@ -290,10 +340,10 @@ fn attach_control_hands_over_to_herdr() {
 fn send_returns_once_the_turn_has_begun_so_that_wait_sees_it() {
     let lab = lab("idle");
     let sender = lab.spawn(&["send", "native", "hi", "--json"]);
-    eventually(|| !lab.requests("agent.prompt").is_empty());
+    eventually(|| !lab.requests("pane.send_keys").is_empty());
     lab.herdr.world().set_status("w1:p1", "working");
     assert_eq!(sender.json()["result"]["turn_started"], true);
-    assert_eq!(lab.ok(&["send", "bystander", "/help"])["turn_started"], false);
+    assert_includes(&lab.ok(&["send", "bystander", "/help"]), json!({ "state": "applied", "turn_started": false }));
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn assert_refused(lab: &Lab, target: &str) {
     lab.row(target, json!({ "locations": [{ "on_screen": null }], "notes": [{ "kind": "on_screen_unknown" }] }));
     lab.fails(&["send", target, "hello"], 7, "state_conflict", "not_on_screen");
     lab.fails(&["kill", target, "--force"], 7, "state_conflict", "not_on_screen");
-    assert!(lab.requests("agent.prompt").is_empty() && lab.requests("pane.close").is_empty());
+    assert!(lab.requests("pane.send_input").is_empty() && lab.requests("pane.close").is_empty());
     assert!(lab.text(&["doctor"]).contains("gap  identity"));
 }
 

@@ -90,7 +90,7 @@ fn its_commands_act_through_a_new_sidecar_and_do_not_replace_it() {
     let pid = lab.ok(&["start"])["pid"].take();
     assert_includes(&old(&lab, &["start"]), json!({ "started": false, "pid": pid }));
     old(&lab, &["send", "first", "from the past"]);
-    assert_includes(&lab.requests("agent.prompt").into(), json!([{ "target": "w1:p1", "text": "from the past" }]));
+    assert_includes(&lab.requests("pane.send_input").into(), json!([{ "pane_id": "w1:p1", "text": "from the past" }]));
     old(&lab, &["kill", "second", "--force"]);
     lab.row("second", json!({ "status": "ended" }));
     assert!(old_command(&lab, &["hook"]).status().unwrap().success());

@@ -76,7 +76,7 @@ fn a_peers_events_pass_through_and_nothing_acts_on_it() {
     assert!(
         [&near, &far]
             .iter()
-            .all(|lab| lab.requests("agent.prompt").is_empty() && lab.requests("pane.close").is_empty())
+            .all(|lab| lab.requests("pane.send_input").is_empty() && lab.requests("pane.close").is_empty())
     );
 }
 

@@ -30,6 +30,7 @@ mod harness;
 mod identity;
 mod managed;
 mod phone;
+mod prompt_text;
 mod seeing;
 mod terminals;
 mod turns;

@@ -1,0 +1,125 @@
+//! A prompt reaches the model as written or is refused, and only a command is run.
+
+use super::{
+    control::{bridged, enabled},
+    harness::*,
+};
+
+macro_rules! on_all_four_agents {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            on_each_agent!(@one $test, copilot, Copilot);
+            on_each_agent!(@one $test, claude, Claude);
+            on_each_agent!(@one $test, codex, Codex);
+            on_each_agent!(@one $test, opencode, OpenCode);
+        }
+    )+};
+}
+
+on_all_four_agents!(
+    a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing,
+    a_bridge_runs_nothing_that_steers_a_turn,
+    without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft,
+    a_command_is_run_and_an_unknown_one_is_an_error_that_leaves_no_draft,
+    a_queued_command_does_not_hold_up_the_queue,
+);
+
+/// Each of these would be run, or rejected as an unknown command, if it were typed into one of the agents.
+const LOOK_LIKE_COMMANDS: &[&str] = &[
+    "/tmp is full",
+    "// TODO",
+    " \n/srv/app/main.py crashes",
+    "![log](x.png)",
+    "!touch ran.txt",
+    "!important\ntouch ran.txt",
+    "/allow-all\nsecond line",
+    "/compact\nx",
+    "/mycommand",
+    "/myskill now",
+    "& fix it",
+    "exit",
+];
+
+/// Gives each agent a skill of the user's own, and a command that runs a shell command where it has those.
+fn install_own_commands(desk: &Desk) {
+    for home in [".claude", ".config/opencode", ".copilot", ".codex"] {
+        let skill = "---\nname: myskill\ndescription: Mine\n---\nsay: The skill was loaded\n";
+        write(desk.home.join(home).join("skills/myskill/SKILL.md"), skill);
+        let command = "---\ndescription: Mine\nallowed-tools: Bash(touch:*)\n---\n!`touch ran.txt`\n";
+        write(desk.home.join(home).join("commands/mycommand.md"), command);
+    }
+}
+
+fn a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing(kind: Kind) {
+    let desk = enabled(kind);
+    install_own_commands(&desk);
+    let (_agent, id) = bridged(&desk, kind);
+    for text in LOOK_LIKE_COMMANDS.iter().chain(&["<bash-input>touch ran.txt</bash-input>"]) {
+        let result = desk.ok(&["send", &id, text, "--print", "--timeout", "1m"]);
+        assert_includes(&result, json!({ "state": "applied", "via": "bridge" }));
+        // The model echoes what it was given. Claude Code's is given a word joiner before a leading slash.
+        let heard = result["response"].as_str().unwrap().strip_prefix("You said: ").unwrap();
+        assert_eq!(heard.trim_start_matches('\u{2060}').trim(), text.trim());
+        let messages = desk.messages(&id);
+        assert_eq!(messages[messages.len() - 2].trim(), text.trim());
+    }
+    assert!(!desk.project().join("ran.txt").exists());
+}
+
+fn a_bridge_runs_nothing_that_steers_a_turn(kind: Kind) {
+    let desk = enabled(kind);
+    install_own_commands(&desk);
+    let (_agent, id) = bridged(&desk, kind);
+    for (round, text) in ["!touch ran.txt", "/mycommand"].into_iter().enumerate() {
+        desk.ok(&["send", &id, "slow: 3"]);
+        eventually(|| desk.slow_replies() > round);
+        desk.ok(&["send", &id, text, "--steer", "--wait", "--timeout", "1m"]);
+        until(|| desk.messages(&id), |messages| messages.iter().any(|message| message == text));
+        desk.row(&id, json!({ "status": "idle" }));
+    }
+    assert!(!desk.project().join("ran.txt").exists());
+}
+
+fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: Kind) {
+    let desk = Desk::new();
+    let agent = desk.start(kind);
+    agent.row(json!({ "status": "idle" }));
+    let send = |text: &str| assert_eq!(desk.ok(&["send", &agent.pane, text, "--wait"])["via"], "keys");
+    send("say: One");
+    for text in ["/tmp is full", "![log](x.png)", "!important\ntouch ran.txt", "/compact\nx"] {
+        desk.fails(&["send", &agent.pane, text], 7, "state_conflict", "would_run");
+    }
+    send("Look in /comp");
+    agent.shows("You said: Look in /comp");
+    send(&format!("Tall{}\nThe end", "\nline".repeat(30)));
+    agent.shows("The end");
+    agent.type_text("my draft, do not");
+    desk.fails(&["send", &agent.pane, "delete the build"], 7, "state_conflict", "draft_present");
+    assert!(!agent.screen().contains("delete"));
+}
+
+fn a_command_is_run_and_an_unknown_one_is_an_error_that_leaves_no_draft(kind: Kind) {
+    let desk = enabled(kind);
+    let (_agent, id) = bridged(&desk, kind);
+    // Enter would complete the first two to `/compact` in some agents.
+    for text in ["/compcat", "/comp", "/zzzz"] {
+        desk.fails(&["send", &id, "--command", text], 7, "state_conflict", "unknown_command");
+    }
+    assert!(!desk.text(&["logs", &id]).to_lowercase().contains("compacted"));
+    let result = desk.ok(&["send", &id, "--command", "!touch ran.txt"]);
+    assert_includes(&result, json!({ "state": "applied", "via": "keys" }));
+    eventually(|| desk.project().join("ran.txt").exists());
+}
+
+fn a_queued_command_does_not_hold_up_the_queue(kind: Kind) {
+    let desk = enabled(kind);
+    let (_agent, id) = bridged(&desk, kind);
+    desk.ok(&["send", &id, "slow: 2"]);
+    let compact = desk.ok(&["send", &id, "/compact", "--queue"]);
+    let after = desk.ok(&["send", &id, "say: After", "--queue", "--print", "--timeout", "1m"]);
+    assert_eq!(after["response"], "After");
+    let receipt =
+        desk.ok(&["send", &id, "/compact", "--queue", "--command-id", compact["command_id"].as_str().unwrap()]);
+    assert_includes(&receipt, json!({ "state": "applied", "via": "keys" }));
+    assert!(!desk.messages(&id).contains(&"You said: /compact".to_owned()));
+}
