@@ -28,7 +28,7 @@ struct Record {
 pub struct Paired {
     pub id: DeviceId,
     pub revoked: CancellationToken,
-    /// Its calls that are under way, for which a revocation waits.
+    /// Its calls about itself that are under way. A revocation waits for them, or one could leave a push subscription.
     pub calls: TaskTracker,
     path: PathBuf,
     key_digest: String,
@@ -133,7 +133,7 @@ impl Roster {
         let doomed = paired.clone();
         let remove_file = move || {
             let _writing = locked(&doomed.writing);
-            files::remove(&doomed.path).map_err(|error| Error::file("remove", &doomed.path, error))
+            files::remove_durably(&doomed.path).map_err(|error| Error::file("remove", &doomed.path, error))
         };
         blocking(remove_file).await??;
         locked(&self.devices).retain(|other| other.id != paired.id);

@@ -56,7 +56,9 @@ pub fn decode_text(bytes: &[u8]) -> Option<String> {
 
 /// Creates the directory that is to hold a file.
 pub fn create_parent(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), create_private_dir)
+    let Some(directory) = path.parent().filter(|directory| !directory.is_dir()) else { return Ok(()) };
+    create_private_dir(directory)?;
+    sync_parent(directory)
 }
 
 /// What a replaced file must survive.
@@ -83,7 +85,8 @@ pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File)
             file.sync_data()?;
         }
         drop(file);
-        fs::rename(&temporary, path)
+        fs::rename(&temporary, path)?;
+        if survive == Survive::PowerLoss { os::sync_directory(directory) } else { Ok(()) }
     };
     let outcome = finish();
     if outcome.is_err() {
@@ -118,4 +121,15 @@ pub fn append_private(path: &Path) -> io::Result<File> {
 /// Removes a file; one that is already gone is no error.
 pub fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// Removes a file so that a power cut cannot bring it back. One that is already gone is no error.
+pub fn remove_durably(path: &Path) -> io::Result<()> {
+    remove(path)?;
+    sync_parent(path)
+}
+
+/// Makes the creation, renaming or removal of `path` survive a power cut, which syncing the file itself does not.
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    std::path::absolute(path)?.parent().map_or(Ok(()), os::sync_directory)
 }

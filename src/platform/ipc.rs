@@ -26,9 +26,7 @@ pub async fn write_first(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
 
 /// The process at the other end, where the system says.
 pub fn peer_pid(stream: &Stream) -> Option<u32> {
-    use interprocess::local_socket::traits::StreamCommon;
-    // Signed on Unix, and not on Windows.
-    u32::try_from(i64::from(stream.peer_creds().ok()?.pid()?)).ok()
+    os::peer_pid(stream)
 }
 
 /// One of the sidecar's own sockets.
@@ -63,6 +61,11 @@ impl Address {
     /// For a bridge, which is told the path.
     pub fn at(path: &Path) -> Self {
         Self(path.to_owned())
+    }
+
+    /// Whether it has the name of some sidecar's bridge socket.
+    pub fn is_bridge(&self) -> bool {
+        self.0.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("bridge"))
     }
 
     pub fn path(&self) -> &Path {

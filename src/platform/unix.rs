@@ -64,6 +64,14 @@ pub fn make_private(path: &Path) -> io::Result<()> {
     if mode & 0o077 == 0 { Ok(()) } else { fs::set_permissions(path, Permissions::from_mode(mode & !0o077)) }
 }
 
+pub fn sync_directory(path: &Path) -> io::Result<()> {
+    match File::open(path)?.sync_all() {
+        // Some network and shared folders cannot sync a directory, and the change itself has been made.
+        Err(error) if matches!(error.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => Ok(()),
+        outcome => outcome,
+    }
+}
+
 pub fn make_executable(file: &File) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(0o700))
 }
@@ -131,6 +139,14 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
 
 pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
     stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(geteuid().as_raw()))
+}
+
+/// tokio's call is used because that of `interprocess` gives no pid on macOS.
+pub fn peer_pid(stream: &local_socket::tokio::Stream) -> Option<u32> {
+    let local_socket::tokio::Stream::UdSocket(socket) = stream;
+    let pid = socket.inner().peer_cred().ok()?.pid()?;
+    // Linux gives 0 for a process in a pid namespace that we cannot see.
+    u32::try_from(pid).ok().filter(|pid| *pid != 0)
 }
 
 pub fn admits(client: &local_socket::tokio::Stream) -> bool {

@@ -151,6 +151,11 @@ fn restrict(path: &Path, inheritance: &str) -> io::Result<()> {
     }
 }
 
+/// Windows has no call for this. NTFS logs a change to a directory before it makes it.
+pub fn sync_directory(_: &Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn make_executable(_: &File) -> io::Result<()> {
     Ok(())
 }
@@ -302,4 +307,8 @@ impl Drop for RawInput {
 
 pub fn short_temp_dir() -> PathBuf {
     std::env::temp_dir()
+}
+
+pub fn peer_pid(stream: &local_socket::tokio::Stream) -> Option<u32> {
+    local_socket::traits::StreamCommon::peer_creds(stream).ok()?.pid()
 }

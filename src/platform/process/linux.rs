@@ -39,6 +39,21 @@ pub fn find(pid: u32) -> Option<Process> {
     Some(Process { started: Time::now().shifted(started_ms - uptime_ms), start_ticks: Some(ticks), is_stopped })
 }
 
+fn nul_separated(pid: u32, file: &str) -> Vec<String> {
+    let bytes = std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// Empty if it cannot be read.
+pub fn command_line(pid: u32) -> Vec<String> {
+    nul_separated(pid, "cmdline")
+}
+
+/// The `NAME=value` pairs with which a process was started. Empty if they cannot be read.
+pub fn environment(pid: u32) -> Vec<String> {
+    nul_separated(pid, "environ")
+}
+
 /// Whether the kernel lists `pid` as holding a lock on a file. Reads the kernel's table; the lock itself is not touched.
 pub fn holds_lock(pid: u32, file_identity: u64) -> bool {
     let pid = pid.to_string();

@@ -8,7 +8,7 @@ mod start;
 
 #[cfg(target_os = "linux")]
 use linux as os;
-pub use os::{find, holds_lock, listening_ports, locks};
+pub use os::{command_line, environment, find, holds_lock, listening_ports, locks};
 #[cfg(not(target_os = "linux"))]
 use portable as os;
 pub use start::Process;

@@ -2,11 +2,12 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsString,
     sync::Mutex,
     time::{Duration, Instant},
 };
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::start::Process;
 use crate::{model::Time, platform::locked};
@@ -49,6 +50,25 @@ pub fn parent(pid: u32) -> Option<u32> {
         // Windows keeps a dead parent's pid, which a younger process may have taken since.
         (parent.start_time() <= child.start_time()).then(|| parent.pid().as_u32())
     })
+}
+
+/// The shared table leaves these out, since reading them for every process is slow.
+fn strings(pid: u32, wanted: ProcessRefreshKind, pick: fn(&sysinfo::Process) -> &[OsString]) -> Option<Vec<String>> {
+    let pid = Pid::from_u32(pid);
+    let mut system = System::new().ok()?;
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, wanted);
+    Some(pick(system.process(pid)?).iter().map(|text| text.to_string_lossy().into_owned()).collect())
+}
+
+/// Empty if it cannot be read.
+pub fn command_line(pid: u32) -> Vec<String> {
+    strings(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), sysinfo::Process::cmd).unwrap_or_default()
+}
+
+/// The `NAME=value` pairs with which a process was started. Empty if they cannot be read.
+pub fn environment(pid: u32) -> Vec<String> {
+    let wanted = ProcessRefreshKind::nothing().with_environ(UpdateKind::Always);
+    strings(pid, wanted, sysinfo::Process::environ).unwrap_or_default()
 }
 
 /// Only Linux says who holds a lock.
