@@ -21,8 +21,13 @@ pub fn agent(bridge_socket: Option<&OsString>) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// Joins stdin and stdout to a socket, until either side ends.
+/// Joins stdin and stdout to a bridge socket, until either side ends.
 pub fn relay(socket: &OsString) -> ExitCode {
+    // An agent that may run this program must not reach herdr's socket, or any other, through it.
+    let real_path = std::fs::canonicalize(socket).unwrap_or_else(|_| socket.into());
+    if !Address::at(&real_path).is_bridge() {
+        return ExitCode::FAILURE;
+    }
     let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else {
         return ExitCode::FAILURE;
     };
