@@ -1,0 +1,179 @@
+//! The one place that decides who may do what. It touches no clock, file or socket.
+
+use super::{
+    operation::{Operation, RunRequest},
+    principal::{AgentRights, Principal},
+};
+use crate::model::{Code, DeviceRole, Error, Result};
+
+/// A refusal is `forbidden`, and says who can do it instead.
+pub fn authorize(principal: &Principal, operation: &Operation) -> Result<()> {
+    match principal {
+        Principal::Person => Ok(()),
+        Principal::Agent(rights) => authorize_agent(*rights, operation),
+        Principal::Device(DeviceRole::Control) => authorize_remote(operation),
+        Principal::Device(DeviceRole::View) => {
+            Err(forbidden("view_only", "this device can only look; pair it with `herdr-spyglass pair --control`"))
+        }
+        Principal::RevokedDevice => Err(forbidden("device_revoked", "the device has been revoked")),
+        Principal::Acp { has_control: false, .. } => {
+            Err(forbidden("read_only", "t3code can only read; `herdr-spyglass t3code link --control` lets it act"))
+        }
+        Principal::Acp { process, has_control: true } => {
+            authorize(process, operation)?;
+            authorize_remote(operation)
+        }
+    }
+}
+
+fn forbidden(reason: &str, message: &str) -> Error {
+    Code::Forbidden.because(reason, format!("{message}; nothing was done"))
+}
+
+/// `what` completes "an agent may not".
+fn not_for_agents(what: &str) -> Result<()> {
+    let message = format!("this command was started by an agent, and an agent may not {what}; ask the user to do it");
+    Err(forbidden("agent_caller", &message))
+}
+
+fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
+    match operation {
+        Operation::ReadProgress | Operation::ReadLocal => Ok(()),
+        Operation::Prompt { target_skips_approvals: true } if !rights.skips_approvals => {
+            not_for_agents("prompt an agent that skips approvals")
+        }
+        Operation::Prompt { .. } => Ok(()),
+        Operation::TypeCommand => not_for_agents("type another agent's commands, or its own"),
+        Operation::Respond if rights.may_respond => Ok(()),
+        Operation::Respond => not_for_agents("answer a request, unless [control] has `agents_may_respond = true`"),
+        Operation::Interrupt { target_descends_from_caller: true }
+        | Operation::Kill { target_descends_from_caller: true, .. }
+        | Operation::Cancel { target_descends_from_caller: true, .. }
+        | Operation::Cancel { was_queued_by_caller: true, .. } => Ok(()),
+        Operation::Interrupt { .. } => not_for_agents("interrupt an agent that it did not start"),
+        Operation::Kill { .. } => not_for_agents("kill an agent that it did not start"),
+        Operation::Cancel { .. } => not_for_agents("cancel someone else's prompt"),
+        Operation::Run(request) => authorize_child(rights, request),
+        Operation::Administer(command) => not_for_agents(&format!("use `{command}`")),
+    }
+}
+
+/// A child gets no more permission than its parent has.
+fn authorize_child(rights: AgentRights, request: &RunRequest) -> Result<()> {
+    if request.types_command {
+        return authorize_agent(rights, &Operation::TypeCommand);
+    }
+    if rights.was_run_with_bypass {
+        return Ok(());
+    }
+    if request.bypasses_approvals {
+        return not_for_agents("give --permissions bypass");
+    }
+    if request.has_arguments {
+        return not_for_agents("give arguments after --");
+    }
+    if request.names_profile {
+        return not_for_agents("start a profile");
+    }
+    if !request.is_agent_that_asks {
+        return not_for_agents("start a program that may run commands without asking");
+    }
+    match &request.changed_variable {
+        Some(name) => not_for_agents(&format!("start an agent with another {name} than its own")),
+        None => Ok(()),
+    }
+}
+
+/// The rights of a control device, and of a client of `acp --control`.
+fn authorize_remote(operation: &Operation) -> Result<()> {
+    match operation {
+        Operation::TypeCommand | Operation::Run(RunRequest { types_command: true, .. }) => {
+            Err(forbidden("command_prompt", "an agent's own commands can be typed only on the machine itself"))
+        }
+        Operation::Run(request) if request.has_options || !request.names_profile => {
+            Err(forbidden("profile_only", "give a `profile`, and besides only `text` and `name`"))
+        }
+        Operation::Kill { target_is_managed: false, .. } => {
+            Err(forbidden("not_managed", "only agents that `run` started can be closed from here"))
+        }
+        Operation::ReadLocal | Operation::Administer(_) => {
+            Err(forbidden("not_for_devices", "that can be done only on the machine itself"))
+        }
+        Operation::ReadProgress
+        | Operation::Prompt { .. }
+        | Operation::Respond
+        | Operation::Interrupt { .. }
+        | Operation::Cancel { .. }
+        | Operation::Kill { .. }
+        | Operation::Run(_) => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn acp(process: Principal, has_control: bool) -> Principal {
+        Principal::Acp { process: Box::new(process), has_control }
+    }
+
+    /// The columns of the table below.
+    fn principals() -> [Principal; 11] {
+        let plain = AgentRights::default();
+        [
+            Principal::Person,
+            Principal::Agent(plain),
+            Principal::Agent(AgentRights { may_respond: true, ..plain }),
+            Principal::Agent(AgentRights { skips_approvals: true, ..plain }),
+            Principal::Agent(AgentRights { skips_approvals: true, was_run_with_bypass: true, ..plain }),
+            Principal::Device(DeviceRole::Control),
+            acp(Principal::Person, true),
+            acp(Principal::Agent(plain), true),
+            acp(Principal::Person, false),
+            Principal::Device(DeviceRole::View),
+            Principal::RevokedDevice,
+        ]
+    }
+
+    #[test]
+    fn each_principal_may_do_exactly_its_column() {
+        use Operation::{Cancel, Interrupt, Kill, Prompt, Run};
+        let plain = || RunRequest { is_agent_that_asks: true, has_options: true, ..RunRequest::default() };
+        let profile = || RunRequest { names_profile: true, has_options: false, ..plain() };
+        // The groups are a person, four kinds of agent, a control device, two ACP clients, and three that cannot act.
+        let table = [
+            ("Y YYYY Y YY ---", Operation::ReadProgress),
+            ("Y YYYY - -- ---", Operation::ReadLocal),
+            ("Y YYYY Y YY ---", Prompt { target_skips_approvals: false }),
+            ("Y --YY Y Y- ---", Prompt { target_skips_approvals: true }),
+            ("Y ---- - -- ---", Operation::TypeCommand),
+            ("Y -Y-- Y Y- ---", Operation::Respond),
+            ("Y ---- Y Y- ---", Interrupt { target_descends_from_caller: false }),
+            ("Y YYYY Y YY ---", Interrupt { target_descends_from_caller: true }),
+            ("Y ---- Y Y- ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: false }),
+            ("Y YYYY Y YY ---", Cancel { target_descends_from_caller: true, was_queued_by_caller: false }),
+            ("Y YYYY Y YY ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: true }),
+            ("Y ---- - -- ---", Kill { target_descends_from_caller: false, target_is_managed: false }),
+            ("Y ---- Y Y- ---", Kill { target_descends_from_caller: false, target_is_managed: true }),
+            ("Y YYYY Y YY ---", Kill { target_descends_from_caller: true, target_is_managed: true }),
+            ("Y YYYY - -- ---", Run(plain())),
+            ("Y ---Y - -- ---", Run(RunRequest { bypasses_approvals: true, ..plain() })),
+            ("Y ---Y - -- ---", Run(RunRequest { has_arguments: true, ..plain() })),
+            ("Y ---Y - -- ---", Run(RunRequest { is_agent_that_asks: false, ..plain() })),
+            ("Y ---Y - -- ---", Run(RunRequest { changed_variable: Some("PATH".to_owned()), ..plain() })),
+            ("Y ---- - -- ---", Run(RunRequest { types_command: true, ..plain() })),
+            ("Y ---Y Y Y- ---", Run(profile())),
+            ("Y ---Y - -- ---", Run(RunRequest { has_options: true, ..profile() })),
+            ("Y ---- - -- ---", Run(RunRequest { types_command: true, ..profile() })),
+            ("Y ---- - -- ---", Operation::Administer("token".to_owned())),
+        ];
+        for (expected, operation) in table {
+            let mark = |principal: &Principal| match authorize(principal, &operation) {
+                Ok(()) => 'Y',
+                Err(error) if error.code == Code::Forbidden => '-',
+                Err(_) => '?',
+            };
+            assert_eq!(principals().iter().map(mark).collect::<String>(), expected.replace(' ', ""), "{operation:?}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! What a caller wants to do, with every fact that decides whether it may.
+
+/// A fact about "the caller" is false unless the caller is an agent whose conversation is known.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operation {
+    /// Reads receipts, profiles or counts. Whoever may not do this may use no method of the control table.
+    ReadProgress,
+    /// Reads what concerns only this machine: the devices, the audit log, and who the caller is.
+    ReadLocal,
+    Prompt {
+        target_skips_approvals: bool,
+    },
+    /// Types one of the agent's own commands, which the agent runs without asking.
+    TypeCommand,
+    Respond,
+    Interrupt {
+        target_descends_from_caller: bool,
+    },
+    Cancel {
+        target_descends_from_caller: bool,
+        was_queued_by_caller: bool,
+    },
+    Kill {
+        target_descends_from_caller: bool,
+        target_is_managed: bool,
+    },
+    Run(RunRequest),
+    /// Anything else that is not a read. The text is the command or method.
+    Administer(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct RunRequest {
+    pub names_profile: bool,
+    /// It sets more than a profile, a name and a prompt.
+    pub has_options: bool,
+    /// The first prompt is one of the agent's own commands.
+    pub types_command: bool,
+    /// herdr knows the program as an agent, and that agent asks before it runs a command.
+    pub is_agent_that_asks: bool,
+    pub bypasses_approvals: bool,
+    pub has_arguments: bool,
+    /// A variable that would make the new agent load another program, other code or other settings than its parent.
+    pub changed_variable: Option<String>,
+}
