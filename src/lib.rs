@@ -28,6 +28,7 @@ mod providers;
 mod publish;
 mod push;
 mod sidecar;
+mod store;
 mod transcript;
 
 /// Runs the command that this process was given, and returns its exit code.
@@ -57,8 +58,8 @@ pub mod internals {
 
     /// Reads any bytes as each file in which the acting half keeps its state.
     pub fn fuzz_store(bytes: &[u8]) {
-        crate::control::fuzz::journal(bytes);
-        crate::managed::fuzz::journal(bytes);
+        crate::store::fuzz::files(bytes);
+        crate::managed::fuzz::records(bytes);
         crate::devices::fuzz::store(bytes);
     }
 

@@ -6,9 +6,9 @@ use crate::{
     client::{Client, Launcher, new_command_id},
     config::Resolved,
     model::{
-        Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams, Obstacle, Profile,
-        ProfilesParams, Receipt, Request, RespondParams, Result, RunParams, SendParams, Status, TurnId, When,
-        may_be_command,
+        AcpClient, Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams,
+        Obstacle, Profile, ProfilesParams, Receipt, Request, RespondParams, Result, RunParams, SendParams, Status,
+        TurnId, When,
     },
 };
 
@@ -44,8 +44,14 @@ impl Hands {
         Err(Code::Forbidden.because("read_only", format!("this connection is read-only; {fix}")))
     }
 
+    /// The sidecar is told who the client is, and decides what it may do.
+    async fn call<C: Call + Clone>(&self, params: C) -> Result<C::Output> {
+        let client = if self.is_t3code { AcpClient::T3code } else { AcpClient::Acp };
+        self.check()?.act_for(Some(client), params).await
+    }
+
     async fn act<C: Call<Output = Receipt> + Clone>(&self, params: C) -> Result<Receipt> {
-        let receipt = self.check()?.act(params).await?;
+        let receipt = self.call(params).await?;
         receipt.check_not_dropped()?;
         Ok(receipt)
     }
@@ -53,14 +59,13 @@ impl Hands {
     /// A prompt waits behind a turn, but not behind a dialog, which it may be a mistaken answer to.
     pub async fn send(&self, row: &Conversation, text: &str) -> Result<Receipt> {
         self.check()?;
-        check_is_prompt(text)?;
         if row.status == Status::Blocked {
             let message = "the agent is blocked; answer its request first, or look with /screen";
             return Err(Code::StateConflict.because(Obstacle::blocked().reason, message));
         }
         let when = if row.status == Status::Working { When::Queue } else { When::Idle };
-        self.act(SendParams { command_id: new_command_id(), target: row.id.to_string(), text: text.to_owned(), when })
-            .await
+        let target = row.id.to_string();
+        self.act(SendParams { command_id: new_command_id(), target, text: text.to_owned(), when, command: false }).await
     }
 
     pub async fn withdraw(&self, id: Uuid, prompt_command_id: CommandId) -> Result<Receipt> {
@@ -98,7 +103,7 @@ impl Hands {
     }
 
     pub async fn profile(&self, name: &str) -> Result<Option<Profile>> {
-        let listed = self.check()?.act(ProfilesParams {}).await?;
+        let listed = self.call(ProfilesParams {}).await?;
         Ok(listed.profiles.into_iter().find(|profile| profile.name == name))
     }
 
@@ -107,24 +112,14 @@ impl Hands {
         if profile.is_empty() || text.is_empty() {
             return Err(Code::InvalidRequest.because("wrong_arguments", "write /run PROFILE TEXT"));
         }
-        check_is_prompt(text)?;
         let params = RunParams {
             command_id: new_command_id(),
             profile: Some(profile.to_owned()),
             text: Some(text.to_owned()),
             ..RunParams::default()
         };
-        Ok(self.check()?.act(params).await?.receipt)
+        Ok(self.call(params).await?.receipt)
     }
-}
-
-/// An agent's own commands could turn its approvals off, or run a shell command without one.
-fn check_is_prompt(text: &str) -> Result<()> {
-    if !may_be_command(text) {
-        return Ok(());
-    }
-    let message = "that is no command of this thread, and a prompt that begins with / or ! is not passed on";
-    Err(Code::Forbidden.because("agent_command", message))
 }
 
 /// One question takes all the words. Several take one each, quoted as in a shell.

@@ -1,13 +1,8 @@
-use serde_json::json;
-
 use super::{
     context::Context,
     output::{DIM, PLAIN},
 };
-use crate::{
-    control::{Audit, AuditLine},
-    model::{Result, short_id, text::inert_line},
-};
+use crate::model::{AuditLine, AuditParams, Result, short_id, text::inert_line};
 
 /// Show who has tried which act, and what came of it
 #[derive(clap::Args)]
@@ -15,12 +10,12 @@ use crate::{
 pub struct Args {
     /// How many of the newest lines to print
     #[arg(short = 'n', long, value_name = "N", default_value_t = 100)]
-    tail: usize,
+    tail: u32,
 }
 
-pub fn run(context: &Context, args: &Args) -> Result<()> {
-    let lines = Audit::new(&context.dirs.state).read()?;
-    let lines = &lines[lines.len().saturating_sub(args.tail)..];
+pub async fn run(context: &Context, args: &Args) -> Result<()> {
+    let log = context.act(AuditParams { limit: args.tail }).await?;
+    let lines = &log.entries;
     if lines.is_empty() {
         context.output.remark("Nothing has been tried yet.");
     }
@@ -28,7 +23,7 @@ pub fn run(context: &Context, args: &Args) -> Result<()> {
         let time = context.output.paint(DIM, &line.at.for_people());
         format!("{time}  {}\n", context.output.paint(PLAIN, &inert_line(&describe(line), 400)))
     };
-    context.output.result(&json!({ "entries": lines }), || lines.iter().map(render).collect())
+    context.output.result(&log, || lines.iter().map(render).collect())
 }
 
 fn describe(line: &AuditLine) -> String {

@@ -8,7 +8,7 @@ use super::{
 use crate::{
     client::admin,
     install::bridges::{self, Bridge, BridgeLedger},
-    model::{CallerParams, Code, Order, Result},
+    model::{Code, Order, Result},
     sidecar::parts,
 };
 
@@ -80,7 +80,7 @@ pub async fn enable(context: &Context, args: EnableArgs) -> Result<()> {
     if args.dry_run {
         return output.result(&result, || format!("{plan}\nNothing was changed.\n"));
     }
-    context.act(CallerParams {}).await?.check("enable control")?;
+    context.require_person("control enable").await?;
     if !output.json {
         output.print(&format!("{plan}\n"))?;
     }
@@ -101,6 +101,7 @@ pub async fn enable(context: &Context, args: EnableArgs) -> Result<()> {
 }
 
 async fn disable(context: &Context, providers: &[String]) -> Result<()> {
+    context.require_person_and_restore("control disable").await?;
     let removed = BridgeLedger::open(&context.dirs)?.disable(providers)?;
     admin::ask(&context.dirs, &Order::Relink).await;
     context.output.result(&json!({ "removed": removed }), || {

@@ -19,7 +19,7 @@ pub struct Args {
     command: CommandIdArg,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &Context, args: Args) -> Result<u8> {
     let command_id = args.command.id();
     // A retry must not be aimed at whichever turn is under way now.
     if args.turn.is_none()

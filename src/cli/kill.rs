@@ -5,7 +5,7 @@ use super::{
     patterns::Patterns,
     receipt::{self, CommandIdArg},
 };
-use crate::model::{Code, KillParams, ListParams, Phase, Receipt, ReceiptState, Result, text::inert_line};
+use crate::model::{Code, Error, KillParams, ListParams, Phase, Receipt, ReceiptState, Result, text::inert_line};
 
 /// Close a conversation's pane on this machine, which ends its agent
 #[derive(clap::Args)]
@@ -21,18 +21,20 @@ pub struct Args {
     command: CommandIdArg,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &Context, args: Args) -> Result<u8> {
     if args.target.contains('*') {
         return kill_matching(context, &args).await;
     }
     let params = KillParams { command_id: args.command.id(), target: args.target, force: args.force };
     let receipt = context.act(params).await?;
     receipt.check_not_dropped()?;
-    context.output.result(&result_of(&receipt), || describe(context, &receipt))
+    Ok(context
+        .output
+        .result_with_code(receipt::exit_code(&receipt), &result_of(&receipt), || describe(context, &receipt)))
 }
 
 /// A pattern never reaches an agent that we did not start.
-async fn kill_matching(context: &Context, args: &Args) -> Result<()> {
+async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
     let patterns = Patterns::new(&[args.target.trim_start_matches('/').to_owned()])?;
     let own = ListParams { environment: Some("local".to_owned()), ..ListParams::default() };
     let mut rows = context.client().await?.call(own).await?.conversations;
@@ -52,11 +54,18 @@ async fn kill_matching(context: &Context, args: &Args) -> Result<()> {
             Ok(receipt) => receipts.push(receipt),
             // It has ended by itself meanwhile.
             Err(error) if error.reason() == Some("ended") => {}
-            Err(error) => return Err(error),
+            Err(error) if receipts.is_empty() => return Err(error),
+            Err(error) => {
+                let message = format!("{} were closed, but not {}: {error}", receipts.len(), row.path);
+                let message = message.trim_end_matches("; nothing was done").to_owned();
+                return Err(Error { message, ..error }.with("killed", receipts));
+            }
         }
     }
     let result = json!({ "killed": receipts.iter().map(result_of).collect::<Vec<_>>() });
-    context.output.result(&result, || receipts.iter().map(|receipt| describe(context, receipt)).collect())
+    let code = receipts.iter().map(receipt::exit_code).max().unwrap_or_default();
+    let for_people = || receipts.iter().map(|receipt| describe(context, receipt)).collect();
+    Ok(context.output.result_with_code(code, &result, for_people))
 }
 
 fn result_of(receipt: &Receipt) -> Value {

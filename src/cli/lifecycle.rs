@@ -50,6 +50,7 @@ pub async fn start(context: &Context) -> Result<()> {
 }
 
 pub async fn stop(context: &Context) -> Result<()> {
+    context.refuse_if_agent("stop").await?;
     let has_stopped = launch::stop(&context.dirs).await?;
     context.output.result(&json!({ "stopped": has_stopped }), || {
         format!("The sidecar {}.\n", if has_stopped { "has stopped" } else { "was not running" })

@@ -3,10 +3,7 @@
 use std::path::PathBuf;
 
 use super::{context::Context, output::PLAIN};
-use crate::{
-    install::link,
-    model::{CallerParams, Result},
-};
+use crate::{install::link, model::Result};
 
 /// Show conversations in t3code, or stop doing so
 #[derive(clap::Args)]
@@ -38,15 +35,14 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     let output = context.output;
     match args.action {
         Action::Link { publish, t3_home, control } => {
-            if control {
-                context.act(CallerParams {}).await?.check("give t3code control")?;
-            }
+            context.require_person_and_restore("t3code link").await?;
             output.remark("Linking. This runs `t3`, which can take some seconds.");
             let linked = link::link(context, publish, t3_home, control).await?;
             let text = format!("Linked to the t3code in {}.\n{}\n", linked.t3code_home, linked.notes.join("\n"));
             output.result(&linked, || output.paint(PLAIN, &text))
         }
         Action::Unlink => {
+            context.require_person_and_restore("t3code unlink").await?;
             let unlinked = link::unlink(context).await?;
             let text = match &unlinked.publish {
                 Some(folder) => {

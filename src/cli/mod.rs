@@ -24,6 +24,7 @@ mod output;
 mod pair;
 mod patterns;
 mod place;
+mod prompt_argument;
 mod qr;
 mod receipt;
 mod request;
@@ -42,7 +43,11 @@ mod token;
 mod top;
 mod wait;
 
-use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
@@ -145,7 +150,7 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
-    #[command(hide = true, name = managed::LAUNCH)]
+    #[command(hide = true, name = crate::control::LAUNCH)]
     Launch {
         state: PathBuf,
         id: uuid::Uuid,
@@ -213,7 +218,9 @@ fn usage_error(error: &clap::Error, json: bool) -> ExitCode {
 async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
     let mut vars = Vars::of_process();
     if let Some(home) = cli.home {
+        let usual = vars.clone();
         vars = vars.with("SPYGLASS_HOME", home);
+        refuse_other_home_to_agent(usual, &Dirs::new(&vars)?.state, output).await?;
     }
     let context = || Context::new(vars.clone(), output, !cli.no_start);
     match cli.command {
@@ -225,19 +232,23 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         Command::Wait(args) => wait::run(&context()?, args).await,
         Command::Top => top::run(&context()?).await,
         Command::Attach(args) => return attach::run(&context()?, &grant, args).await,
-        Command::Send(args) => send::run(&context()?, args).await,
+        Command::Send(args) => return send::run(&context()?, args).await,
         Command::Run(args) => run::run(&context()?, args).await,
         Command::Ask(args) => run::ask(&context()?, args).await,
         Command::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
-        Command::Launch { state, id } => managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await,
-        Command::Kill(args) => kill::run(&context()?, args).await,
+        Command::Launch { state, id } => {
+            // A launch file can name any program, and an agent may be able to write one.
+            context()?.refuse_if_agent("launch").await?;
+            managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await
+        }
+        Command::Kill(args) => return kill::run(&context()?, args).await,
         Command::Requests(args) => respond::list(&context()?, args).await,
-        Command::Approve(args) => respond::approve(&context()?, args).await,
-        Command::Deny(args) => respond::deny(&context()?, args).await,
-        Command::Answer(args) => respond::answer(&context()?, args).await,
-        Command::Interrupt(args) => interrupt::run(&context()?, args).await,
+        Command::Approve(args) => return respond::approve(&context()?, args).await,
+        Command::Deny(args) => return respond::deny(&context()?, args).await,
+        Command::Answer(args) => return respond::answer(&context()?, args).await,
+        Command::Interrupt(args) => return interrupt::run(&context()?, args).await,
         Command::Focus(args) => focus::run(&context()?, args).await,
-        Command::Audit(args) => audit::run(&context()?, &args),
+        Command::Audit(args) => audit::run(&context()?, &args).await,
         Command::Control(args) => control::run(&context()?, args).await,
         Command::Open(args) => open::run(&context()?, args).await,
         Command::Pair(args) => pair::run(&context()?, args).await,
@@ -249,7 +260,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         Command::Start => lifecycle::start(&context()?).await,
         Command::Stop => lifecycle::stop(&context()?).await,
         Command::Serve => lifecycle::serve(&context()?, grant).await,
-        Command::Token(args) => token::run(&context()?, args),
+        Command::Token(args) => token::run(&context()?, args).await,
         Command::Rpc => rpc::read(&context()?).await,
         Command::T3code(args) => link::run(&context()?, args).await,
         Command::Acp(args) => acp::run(&context()?, args).await,
@@ -263,6 +274,14 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         }
     }
     .map(|()| 0)
+}
+
+/// Another home has another config, which can name commands to run and can lift the rules for agents.
+async fn refuse_other_home_to_agent(usual: Vars, state: &Path, output: Output) -> Result<()> {
+    match Context::new(usual, output, false) {
+        Ok(usual) if usual.dirs.state != state => usual.refuse_if_agent("--home").await,
+        _ => Ok(()),
+    }
 }
 
 #[cfg(test)]

@@ -19,6 +19,7 @@ pub fn sign_in_link(base: &str, token: &str) -> String {
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let site = args.url.as_deref().map(Site::parse).transpose()?;
+    context.require_person("open").await?;
     let base = args.url.unwrap_or(context.sidecar().await?.0.http);
     let link = sign_in_link(&base, &TokenFile::new(&context.dirs.state).get_or_create()?);
     context.output.result(&json!({ "url": link }), || qr::with_code(context.output, &link))?;

@@ -55,13 +55,16 @@ impl Output {
         if self.colour { format!("{style}{}{style:#}", inert(text)) } else { inert(text).into_owned() }
     }
 
+    fn write(self, text: &str) -> io::Result<()> {
+        let colour = if self.colour { ColorChoice::Always } else { ColorChoice::AlwaysAnsi };
+        let mut stdout = AutoStream::new(io::stdout().lock(), colour);
+        stdout.write_all(text.as_bytes())?;
+        stdout.flush()
+    }
+
     /// Writes to stdout as it is. When nobody is reading any more, the command has done its job.
     pub fn print(self, text: &str) -> Result<()> {
-        let mut stdout = AutoStream::new(
-            io::stdout().lock(),
-            if self.colour { ColorChoice::Always } else { ColorChoice::AlwaysAnsi },
-        );
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match self.write(text) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
             outcome => outcome.map_err(|error| Error::file("write to", "stdout".as_ref(), error)),
         }
@@ -74,6 +77,12 @@ impl Output {
 
     pub fn result(self, result: &impl Serialize, for_people: impl FnOnce() -> String) -> Result<()> {
         self.print(&self.render(result, for_people))
+    }
+
+    /// Prints the result of an act that has been carried out. No failure to print, a closed pipe included, changes `code`.
+    pub fn result_with_code(self, code: u8, result: &impl Serialize, for_people: impl FnOnce() -> String) -> u8 {
+        let _ = self.write(&self.render(result, for_people));
+        code
     }
 
     /// For people only, and on stderr, so that a pipe gets the data alone.

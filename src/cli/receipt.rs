@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::{
     client::new_command_id,
-    model::{CommandId, Receipt, ReceiptState, Result, short_id, text::inert_line},
+    model::{CommandId, Receipt, ReceiptState, Result, UNCONFIRMED_EXIT_CODE, short_id, text::inert_line},
 };
 
 #[derive(clap::Args)]
@@ -27,18 +27,27 @@ pub fn describe(receipt: &Receipt, done: &str) -> String {
         ReceiptState::Applied => format!("{done} {conversation}."),
         ReceiptState::Queued => format!("Queued for {conversation} as {command_id}."),
         ReceiptState::Dropped => format!("Dropped for {conversation}."),
-        ReceiptState::Unconfirmed if receipt.turn_started => {
-            format!("Unconfirmed: {conversation} has begun a turn, but its record does not show this prompt.")
-        }
         ReceiptState::Unconfirmed => {
-            format!("Unconfirmed: {conversation} has given no word. It will not be repeated; look with `screen`.")
+            let sign = if receipt.turn_started {
+                "has begun a turn, but its record does not show this prompt"
+            } else {
+                "has not replied"
+            };
+            format!(
+                "Unconfirmed: {conversation} {sign}. The act {command_id} will not be repeated; look with `screen`."
+            )
         }
     };
     let note = receipt.note.as_deref().map(|note| format!(" Note: {}.", inert_line(note, 400))).unwrap_or_default();
     format!("{headline}{note}\n")
 }
 
-pub fn print(context: &Context, receipt: &Receipt, done: &str) -> Result<()> {
+pub fn exit_code(receipt: &Receipt) -> u8 {
+    if receipt.state == ReceiptState::Unconfirmed { UNCONFIRMED_EXIT_CODE } else { 0 }
+}
+
+/// Returns the exit code.
+pub fn print(context: &Context, receipt: &Receipt, done: &str) -> Result<u8> {
     receipt.check_not_dropped()?;
-    context.output.result(receipt, || describe(receipt, done))
+    Ok(context.output.result_with_code(exit_code(receipt), receipt, || describe(receipt, done)))
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     context::Context,
     output::{BOLD, DIM},
+    prompt_argument,
     receipt::{self, CommandIdArg},
     request,
 };
@@ -48,7 +49,7 @@ pub struct DenyArgs {
     #[command(flatten)]
     which: Which,
     /// What to tell the agent
-    #[arg(short, long, value_name = "TEXT")]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     message: Option<String>,
 }
 
@@ -103,17 +104,17 @@ fn render(context: &Context, row: &Conversation, request: &Request) -> String {
     format!("{}\n{}{}\n\n", output.paint(BOLD, &heading), request::render(output, request), output.paint(DIM, &footing))
 }
 
-pub async fn approve(context: &Context, args: ApproveArgs) -> Result<()> {
+pub async fn approve(context: &Context, args: ApproveArgs) -> Result<u8> {
     let params = prepare(context, args.which, Decision::Approve).await?;
     receipt::print(context, &context.act(params).await?, "Approved for")
 }
 
-pub async fn deny(context: &Context, args: DenyArgs) -> Result<()> {
+pub async fn deny(context: &Context, args: DenyArgs) -> Result<u8> {
     let params = RespondParams { message: args.message, ..prepare(context, args.which, Decision::Deny).await? };
     receipt::print(context, &context.act(params).await?, "Denied for")
 }
 
-pub async fn answer(context: &Context, args: AnswerArgs) -> Result<()> {
+pub async fn answer(context: &Context, args: AnswerArgs) -> Result<u8> {
     let answers = args.answers.into_iter().map(|answer| vec![answer]).collect();
     let params = RespondParams { answers: Some(answers), ..prepare(context, args.which, Decision::Answer).await? };
     receipt::print(context, &context.act(params).await?, "Answered")

@@ -6,27 +6,27 @@ use tokio::{io::AsyncWriteExt, sync::mpsc};
 
 use super::{context::Context, lifecycle::stop_signal};
 use crate::{
-    client::{MAX_REPLY_BYTES, lost},
+    client::{Client, MAX_REPLY_BYTES, lost},
     model::{Call, GetParams, Result},
-    platform::{RawInput, ipc::Address, lines::LineReader},
+    platform::{RawInput, lines::LineReader},
 };
 
 /// Without line mode a terminal passes Ctrl-D on as a byte.
 const END_OF_INPUT: u8 = 4;
 
 pub async fn read(context: &Context) -> Result<()> {
-    relay(context, &Address::api(&context.dirs)).await
+    relay(context, Client::reading(&context.dirs)).await
 }
 
 pub async fn control(context: &Context) -> Result<()> {
-    relay(context, &Address::control(&context.dirs)).await
+    relay(context, context.acting_client(None)).await
 }
 
-async fn relay(context: &Context, address: &Address) -> Result<()> {
+async fn relay(context: &Context, mut client: Client) -> Result<()> {
     let stop = stop_signal().ok();
     let _raw = RawInput::enable();
     context.sidecar().await?;
-    let (replies, mut requests) = tokio::io::split(address.connect().await.map_err(lost)?);
+    let (replies, mut requests) = tokio::io::split(client.take_connection().await?.into_inner());
     // Replies come in order, so the answer to one last request shows that all are done. A pipe cannot be half closed.
     let last_id = uuid::Uuid::new_v4().to_string();
     let forward = async {

@@ -4,7 +4,7 @@ use std::{io::IsTerminal, path::PathBuf, time::Duration};
 
 use tokio::time::timeout;
 
-use super::{context::Context, receipt::CommandIdArg, send, wait};
+use super::{context::Context, prompt_argument, receipt::CommandIdArg, send, wait};
 use crate::{
     client::{Feed, PromptWait},
     model::{
@@ -32,7 +32,7 @@ struct Options {
     /// The model, by the agent's own name for it
     #[arg(long)]
     model: Option<String>,
-    /// Close it this long after its start, such as 10m [default: never]
+    /// Close it after this long, such as 10m. Waiting for a person does not count [default: never]
     #[arg(long, value_name = "TIME", value_parser = wait::duration)]
     timeout: Option<Duration>,
     /// ask, or bypass to let it do anything unasked [default: ask]
@@ -47,7 +47,7 @@ struct Options {
 #[command(after_help = "Example:\n  herdr-spyglass run -a claude --path review/api -p 'Review src/api'")]
 pub struct RunArgs {
     /// Its first prompt, or - to read it from stdin
-    #[arg(short, long, value_name = "TEXT")]
+    #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     prompt: Option<String>,
     /// auto parks it when idle and closes it later; immediate closes it once it has answered; never [default: auto]
     #[arg(long, value_name = "MODE")]
@@ -64,6 +64,7 @@ pub struct RunArgs {
 #[command(after_help = "Example:\n  herdr-spyglass ask -a codex --timeout 10m 'What does src/api do?'")]
 pub struct AskArgs {
     /// The prompt, or - to read it from stdin
+    #[arg(allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     text: String,
     #[command(flatten)]
     options: Options,
@@ -95,19 +96,19 @@ impl Options {
 }
 
 pub async fn run(context: &Context, args: RunArgs) -> Result<()> {
-    let text = args.prompt.map(send::text_of).transpose()?;
+    let text = args.prompt.map(prompt_argument::text_of).transpose()?;
     let run = context.act(args.options.params(text, args.gc, args.args)?).await?;
     context.output.result(&run, || format!("{} {}\n", run.conversation.path, run.conversation.id))
 }
 
 pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
-    let text = send::text_of(args.text)?;
+    let text = prompt_argument::text_of(args.text)?;
     let run = context.act(args.options.params(Some(text.clone()), Some(Gc::Immediate), args.args)?).await?;
     let id = run.conversation.id;
-    let mut feed = Feed::open(context).await?;
     let mut progress = Progress { context, shown: String::new() };
     let answering = async {
-        let receipt = leave_queue(context, &mut feed, run.receipt, &mut progress).await?;
+        let mut feed = Feed::open(context).await?;
+        let receipt = leave_queue(context, &mut feed, run.receipt.clone(), &mut progress).await?;
         // The answer may be written only when work in the background has ended.
         let mut turn = PromptWait::new(receipt, &text);
         turn.finish(context).await?;
@@ -118,9 +119,14 @@ pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
         if turn.row.exit_reason == Some(ExitReason::Timeout) {
             return Err(timed_out());
         }
-        send::report_turn(context, &mut turn, None, true).await
+        send::TurnReport { limit: None, print: true, whose_turn: "own" }.wait_and_print(context, &mut turn).await
     };
-    answering.await.map_err(|error| error.with("conversation_id", id).with("path", &run.conversation.path))
+    let Err(mut error) = answering.await else { return Ok(()) };
+    // The agent has been started, whatever has gone wrong with waiting for it.
+    if matches!(error.code, Code::ServerError | Code::EnvironmentError) {
+        error = error.unconfirmed(&run.receipt.command_id);
+    }
+    Err(error.with("conversation_id", id).with("path", &run.conversation.path))
 }
 
 fn timed_out() -> Error {

@@ -1,24 +1,27 @@
-use std::{io::Read, time::Duration};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::{
     context::Context,
+    prompt_argument,
     receipt::{self, CommandIdArg},
     wait,
 };
 use crate::{
-    client::PromptWait,
-    model::{Code, Receipt, Result, SendParams, TurnOutcome, When, text::inert},
+    client::{Client, PromptWait},
+    model::{Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, When, text::inert},
 };
 
-const MAX_STDIN_BYTES: u64 = 1 << 20;
+/// The same as under `--print`, where such a turn has no answer.
+const BAD_TURN_EXIT_CODE: u8 = 1;
 
 /// Give a prompt to an agent on this machine
 #[derive(clap::Args)]
 #[command(
     group = clap::ArgGroup::new("waiting").args(["wait", "print"]).multiple(true),
-    after_help = "It goes through the agent's bridge if it has one, and is otherwise typed into its pane. So is a /command.
+    after_help = "It goes through the agent's bridge if it has one, and is otherwise typed into its pane. It reaches the model as written,
+unless it is one line that begins with a built-in command of that agent, such as /compact.
 
 Examples:
   herdr-spyglass send 1a2b3c4d 'Run the tests' --print
@@ -28,7 +31,11 @@ pub struct Args {
     /// An id, an id prefix, a path, a native session id, a pane id or a workspace's label
     target: String,
     /// The prompt, or - to read it from stdin
+    #[arg(allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     text: String,
+    /// Type the text as a command of the agent's own, such as !ls
+    #[arg(long = "command")]
+    is_command: bool,
     /// Hold it until the agent is idle
     #[arg(long, conflicts_with_all = ["steer", "force"])]
     queue: bool,
@@ -51,66 +58,102 @@ pub struct Args {
     command: CommandIdArg,
 }
 
-/// The argument, or stdin if it is `-`.
-pub fn text_of(argument: String) -> Result<String> {
-    if argument != "-" {
-        return Ok(argument);
-    }
-    let mut bytes = Vec::new();
-    let read = std::io::stdin().take(MAX_STDIN_BYTES).read_to_end(&mut bytes);
-    let text = read.ok().and_then(|_| crate::platform::files::decode_text(&bytes));
-    let text = text.ok_or_else(|| Code::InvalidRequest.because("not_text", "stdin is not UTF-8 text"))?;
-    Ok(text.trim_end_matches(['\r', '\n']).to_owned())
-}
-
-pub async fn run(context: &Context, args: Args) -> Result<()> {
-    let text = text_of(args.text)?;
+pub async fn run(context: &Context, args: Args) -> Result<u8> {
+    let text = prompt_argument::text_of(args.text)?;
     let when = match (args.queue, args.steer || args.force) {
         (true, _) => When::Queue,
         (false, true) => When::Steer,
         (false, false) => When::Idle,
     };
-    let params = SendParams { command_id: args.command.id(), target: args.target, text: text.clone(), when };
+    let params = SendParams {
+        command_id: args.command.id(),
+        target: args.target,
+        text: text.clone(),
+        when,
+        command: args.is_command,
+    };
     let receipt = context.act(params).await?;
     receipt.check_not_dropped()?;
+    let whose_turn = if when == When::Steer { whose_turn(context, &receipt).await } else { "own" };
     if !args.wait && !args.print {
-        return context.output.result(&result_of(&receipt), || receipt::describe(&receipt, "Sent to"));
+        let for_people = || receipt::describe(&receipt, "Sent to");
+        let result = result_of(&receipt, whose_turn);
+        return Ok(context.output.result_with_code(receipt::exit_code(&receipt), &result, for_people));
     }
     let mut turn = PromptWait::new(receipt, &text);
-    report_turn(context, &mut turn, args.timeout, args.print)
-        .await
-        .map_err(|error| error.with("turn", "external").with("receipt", &turn.receipt))
+    if args.is_command {
+        turn.expect_command();
+    }
+    let report = TurnReport { limit: args.timeout, print: args.print, whose_turn };
+    let outcome = report.wait_and_print(context, &mut turn).await;
+    outcome.map_err(|error| after_sending(error, &turn.receipt).with("turn", whose_turn))
 }
 
-fn result_of(receipt: &Receipt) -> serde_json::Value {
+/// A prompt that steers may have joined a turn that was typed at the terminal.
+async fn whose_turn(context: &Context, receipt: &Receipt) -> &'static str {
+    let row = Client::reading(&context.dirs).conversation(&receipt.conversation_id.to_string()).await;
+    if row.is_ok_and(|row| row.turn.is_some_and(|turn| turn.external)) { "external" } else { "own" }
+}
+
+/// An error of the wait for an answer must not read as if the prompt had not been taken.
+fn after_sending(error: Error, receipt: &Receipt) -> Error {
+    let is_own_failure = matches!(error.code, Code::ServerError | Code::EnvironmentError);
+    let is_in_doubt = match receipt.state {
+        ReceiptState::Unconfirmed => is_own_failure || error.code == Code::Timeout,
+        ReceiptState::Applied | ReceiptState::Queued => is_own_failure,
+        ReceiptState::Dropped => false,
+    };
+    let error = if is_in_doubt { error.unconfirmed(&receipt.command_id) } else { error };
+    error.with("receipt", receipt)
+}
+
+fn result_of(receipt: &Receipt, whose_turn: &str) -> serde_json::Value {
     let mut result = json!(receipt);
-    result["turn"] = "external".into();
+    result["turn"] = whose_turn.into();
     result
 }
 
-pub async fn report_turn(context: &Context, turn: &mut PromptWait, limit: Option<Duration>, print: bool) -> Result<()> {
-    let ending = wait::within(limit, turn.finish(context)).await.transpose()?;
-    let rows = [turn.row.clone()];
-    let outcome = ending.as_ref().and_then(|ending| ending.outcome());
-    let mut result = result_of(&turn.receipt);
-    result["turn_started"] = true.into();
-    result["outcome"] = json!(outcome);
-    result["targets"] = wait::describe(&rows).into();
-    // What the agent does after our turn is no part of its answer.
-    let status = if print && outcome.is_some() { Ok(()) } else { wait::conclude(&rows, None, ending.is_some()) };
-    let Some(ending) = ending.filter(|_| print && status.is_ok()) else {
-        match outcome {
-            Some(TurnOutcome::Failed) => context.output.remark("The turn failed; `logs` has the error."),
-            Some(TurnOutcome::Interrupted) => context.output.remark("The turn was interrupted."),
-            _ => {}
+/// How to wait for a prompt's turn, and what to print about it.
+pub struct TurnReport {
+    pub limit: Option<Duration>,
+    pub print: bool,
+    pub whose_turn: &'static str,
+}
+
+impl TurnReport {
+    /// Returns the exit code.
+    pub async fn wait_and_print(&self, context: &Context, turn: &mut PromptWait) -> Result<u8> {
+        let ending = wait::within(self.limit, turn.finish(context)).await.transpose()?;
+        let rows = [turn.row.clone()];
+        let outcome = ending.as_ref().and_then(|ending| ending.outcome());
+        let mut result = result_of(&turn.receipt, self.whose_turn);
+        result["turn_started"] = true.into();
+        result["outcome"] = json!(outcome);
+        result["targets"] = wait::describe(&rows).into();
+        // What the agent does after our turn is no part of its answer.
+        let has_answer = self.print && outcome.is_some();
+        let status = if has_answer { Ok(()) } else { wait::conclude(&rows, None, ending.is_some()) };
+        if let Some(ending) = ending.filter(|_| self.print && status.is_ok()) {
+            let response = turn.response(&ending)?;
+            if response.clipped {
+                context.output.remark("Gap: the answer was cut short");
+            }
+            result["response"] = response.text.as_str().into();
+            result["response_clipped"] = response.clipped.into();
+            return context.output.result(&result, || format!("{}\n", inert(response.text.trim_end()))).map(|()| 0);
         }
-        return if print { status } else { wait::report(context, &rows, status.map(|()| result)) };
-    };
-    let response = turn.response(&ending)?;
-    if response.clipped {
-        context.output.remark("Gap: the answer was cut short");
+        if let Err(error) = status {
+            return if self.print { Err(error) } else { wait::report(context, &rows, Err(error)).map(|()| 0) };
+        }
+        let (code, remark) = match outcome {
+            Some(TurnOutcome::Completed) => (0, String::new()),
+            Some(TurnOutcome::Failed) => (BAD_TURN_EXIT_CODE, "The turn failed; `logs` has the error.".to_owned()),
+            Some(TurnOutcome::Interrupted) => (BAD_TURN_EXIT_CODE, "The turn was interrupted.".to_owned()),
+            None => (receipt::exit_code(&turn.receipt), receipt::describe(&turn.receipt, "Sent to")),
+        };
+        if code != 0 {
+            context.output.remark(remark.trim_end());
+        }
+        Ok(context.output.result_with_code(code, &result, || wait::lines(context, &rows)))
     }
-    result["response"] = response.text.as_str().into();
-    result["response_clipped"] = response.clipped.into();
-    context.output.result(&result, || format!("{}\n", inert(response.text.trim_end())))
 }

@@ -28,6 +28,9 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let output = context.output;
+    if !args.dry_run {
+        context.require_person_and_restore("setup").await?;
+    }
     let may_edit = |path: &Path| args.yes || agrees(output, path);
     let setup = Setup { launcher: context, is_dry_run: args.dry_run, may_edit: &may_edit };
     let steps = setup.run().await?;

@@ -19,7 +19,8 @@ enum Action {
     Rotate,
 }
 
-pub fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &Context, args: Args) -> Result<()> {
+    context.require_person_and_restore("token").await?;
     let file = TokenFile::new(&context.dirs.state);
     let token = if args.action.is_some() { file.rotate()? } else { file.get_or_create()? };
     context.output.result(&json!({ "token": token }), || format!("{token}\n"))

@@ -127,12 +127,17 @@ pub fn conclude(rows: &[Arc<Conversation>], until: Option<Status>, has_finished:
     Err(error.with("targets", describe(rows)))
 }
 
-/// People get each target's line however the wait ended.
-pub fn report(context: &Context, rows: &[Arc<Conversation>], outcome: Result<serde_json::Value>) -> Result<()> {
+/// One line for each target.
+pub fn lines(context: &Context, rows: &[Arc<Conversation>]) -> String {
     let line = |row: &Arc<Conversation>| {
         context.output.paint(PLAIN, &format!("{}  {}  {}\n", row.short_id(), row.path, status_with_source(row)))
     };
-    let lines: String = rows.iter().map(line).collect();
+    rows.iter().map(line).collect()
+}
+
+/// People get each target's line however the wait ended.
+pub fn report(context: &Context, rows: &[Arc<Conversation>], outcome: Result<serde_json::Value>) -> Result<()> {
+    let lines = lines(context, rows);
     match outcome {
         Ok(result) => context.output.result(&result, || lines),
         Err(error) if context.output.json => Err(error),

@@ -1,29 +1,58 @@
 //! Calling the control table.
 
-use super::{binary::is_newer, connection::Client, launch::Launcher};
-use crate::model::{Call, Cause, Code, CommandId, Result, VERSION};
+use super::{
+    binary::is_newer,
+    connection::Client,
+    launch::{Launcher, SESSION_VARIABLES},
+};
+use crate::model::{AcpClient, Call, Cause, Code, CommandId, CommandParams, DeclareParams, Error, Result, VERSION};
 
 pub fn new_command_id() -> CommandId {
     uuid::Uuid::new_v4().to_string().into()
 }
 
 impl Launcher {
-    /// If the sidecar dies meanwhile, the next one is asked again. The `command_id` keeps that from acting twice.
-    pub async fn act<C: Call + Clone>(&self, params: C) -> Result<C::Output> {
-        let (sidecar, _) = self.sidecar().await?;
-        let mut client = Client::acting(&self.dirs);
-        match client.call(params.clone()).await {
-            // Only `--no-start` leaves one running, and 0.1.0 has no control socket.
-            Err(error) if error.cause() == Some(Cause::ConnectionLost) && is_newer(VERSION, &sidecar.version) => {
-                let message =
-                    format!("the sidecar is of version {}; `herdr-spyglass start` replaces it", sidecar.version);
-                Err(Code::EnvironmentError.because("older_sidecar", message))
-            }
-            Err(error) if error.cause() == Some(Cause::ConnectionLost) && self.may_start => {
-                self.sidecar().await.map_err(|_| error)?;
-                client.call(params).await
-            }
-            outcome => outcome,
-        }
+    /// A client that tells the sidecar on whose behalf it acts, and which agent's variables it has.
+    pub fn acting_client(&self, client: Option<AcpClient>) -> Client {
+        let started_by = SESSION_VARIABLES.iter().filter_map(|name| self.vars.text(name)).collect();
+        let declaration = Some(DeclareParams { client, started_by }).filter(|it| *it != DeclareParams::default());
+        Client::acting(&self.dirs).declaring(declaration)
     }
+
+    pub async fn act<C: Call + Clone>(&self, params: C) -> Result<C::Output> {
+        self.act_for(None, params).await
+    }
+
+    /// If the sidecar dies meanwhile, the next one is asked again. The `command_id` keeps that from acting twice.
+    pub async fn act_for<C: Call + Clone>(&self, acp_client: Option<AcpClient>, params: C) -> Result<C::Output> {
+        let (sidecar, _) = self.sidecar().await?;
+        // Only `--no-start` leaves one running. It would not apply this version's rules.
+        if is_newer(VERSION, &sidecar.version) {
+            let message = format!("the sidecar is of version {}; `herdr-spyglass start` replaces it", sidecar.version);
+            return Err(Code::EnvironmentError.because("older_sidecar", message));
+        }
+        let mut client = self.acting_client(acp_client);
+        let was_connected = client.connect().await.is_ok();
+        let lost = match client.call(params.clone()).await {
+            Err(error) if error.cause() == Some(Cause::ConnectionLost) => error,
+            outcome => return outcome,
+        };
+        let may_have_happened = |error: Error| match command_id_of(&params) {
+            Some(command_id) => error.unconfirmed(&command_id),
+            None => error,
+        };
+        if !self.may_start || self.sidecar().await.is_err() {
+            return Err(if was_connected { may_have_happened(lost) } else { lost });
+        }
+        // A refusal means that the new sidecar has looked for the first try, and not found it. A failure does not.
+        let is_failure = |error: &Error| matches!(error.code, Code::EnvironmentError | Code::ServerError);
+        let outcome = client.call(params.clone()).await;
+        outcome.map_err(|error| if is_failure(&error) { may_have_happened(error) } else { error })
+    }
+}
+
+/// `None` for a call that is no act.
+fn command_id_of<C: Call>(params: &C) -> Option<CommandId> {
+    let request = params.request(0);
+    request["params"]["command_id"].as_str().filter(|_| C::NAME != CommandParams::NAME).map(CommandId::from)
 }

@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{
     model::{
-        Call, Cause, Code, Conversation, Error, GetParams, Reply, Result, Screen, ScreenFormat, TerminalParams,
-        TranscriptPage, TranscriptParams,
+        Call, Cause, Code, Conversation, DeclareParams, Error, GetParams, Reply, Result, Screen, ScreenFormat,
+        TerminalParams, TranscriptPage, TranscriptParams,
     },
     platform::{
         Dirs,
@@ -23,6 +23,8 @@ pub const MAX_REPLY_BYTES: usize = 256 << 20;
 pub struct Client {
     address: Address,
     connection: Option<LineReader<Stream>>,
+    /// Sent first on each new connection.
+    declaration: Option<DeclareParams>,
 }
 
 pub fn lost(cause: impl std::fmt::Display) -> Error {
@@ -32,24 +34,40 @@ pub fn lost(cause: impl std::fmt::Display) -> Error {
 impl Client {
     /// Of the read channel.
     pub fn reading(dirs: &Dirs) -> Self {
-        Self { address: Address::api(dirs), connection: None }
+        Self { address: Address::api(dirs), connection: None, declaration: None }
     }
 
     /// Of the control table.
     pub fn acting(dirs: &Dirs) -> Self {
-        Self { address: Address::control(dirs), connection: None }
+        Self { address: Address::control(dirs), connection: None, declaration: None }
+    }
+
+    pub fn declaring(self, declaration: Option<DeclareParams>) -> Self {
+        Self { declaration, ..self }
+    }
+
+    /// Connects now and not with the next call, so that the caller can tell that nothing of that call was sent.
+    pub async fn connect(&mut self) -> Result<()> {
+        self.connection = Some(self.take_connection().await?);
+        Ok(())
+    }
+
+    pub async fn take_connection(&mut self) -> Result<LineReader<Stream>> {
+        if let Some(connection) = self.connection.take() {
+            return Ok(connection);
+        }
+        let mut connection = LineReader::new(self.address.connect().await.map_err(lost)?, MAX_REPLY_BYTES);
+        if let Some(declaration) = &self.declaration {
+            exchange(&mut connection, declaration.request(1)).await?.outcome::<IgnoredAny>()?;
+        }
+        Ok(connection)
     }
 
     /// Safe to cancel: the connection goes with the call, so no later one gets its reply.
     pub async fn call<C: Call>(&mut self, params: C) -> Result<C::Output> {
-        let mut connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => LineReader::new(self.address.connect().await.map_err(lost)?, MAX_REPLY_BYTES),
-        };
-        // A refusal may be waiting even though the write fails.
-        let _ = write_line(connection.get_mut(), params.request(1).to_string()).await;
-        let reply = tokio::time::timeout(REPLY_TIMEOUT, next_reply(&mut connection)).await;
-        let reply = reply.map_err(|_| lost("it did not answer"))??;
+        let request = params.request(1);
+        let mut connection = self.take_connection().await?;
+        let reply = exchange(&mut connection, request).await?;
         self.connection = Some(connection);
         reply.outcome()
     }
@@ -78,6 +96,12 @@ impl Client {
         let target = target.to_owned();
         self.call(TranscriptParams { target, after: Some(after.to_owned()), ..TranscriptParams::default() }).await
     }
+}
+
+async fn exchange(connection: &mut LineReader<Stream>, request: serde_json::Value) -> Result<Reply> {
+    // A refusal may be waiting even though the write fails.
+    let _ = write_line(connection.get_mut(), request.to_string()).await;
+    tokio::time::timeout(REPLY_TIMEOUT, next_reply(connection)).await.map_err(|_| lost("it did not answer"))?
 }
 
 async fn next_reply(connection: &mut LineReader<Stream>) -> Result<Reply> {

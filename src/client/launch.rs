@@ -19,6 +19,9 @@ use crate::{
     },
 };
 
+/// The variables in which we, Claude Code, Codex, Copilot and OpenCode name the conversation that runs a command.
+pub const SESSION_VARIABLES: [&str; 5] =
+    ["SPYGLASS_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "OPENCODE_SESSION_ID"];
 const PATIENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(10);
 
@@ -132,6 +135,10 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
     // `--home` is among these. A relative path would mean something else in the sidecar's directory.
     command.envs(vars.with_absolute_paths());
     withhold_secrets(&mut command, vars);
+    // An agent's command may be starting it, and what the sidecar starts later is not that agent's.
+    for name in SESSION_VARIABLES {
+        command.env_remove(name);
+    }
     let mut child = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
     // Its one line of output says whether it is ready. A thread of our own, since the runtime would wait for one of its pool.
     let (sender, first_line) = tokio::sync::oneshot::channel();

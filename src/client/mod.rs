@@ -8,6 +8,7 @@ mod feed;
 mod follow;
 mod history;
 pub mod launch;
+mod permission;
 mod settle;
 mod turn;
 

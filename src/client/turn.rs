@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind, LastTurn, Outcome,
-    PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, TurnOutcome,
+    PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, TurnOutcome, is_own_command,
 };
 
 /// A prompt that has begun no turn by now never will. A slash command begins none.
@@ -49,6 +49,8 @@ pub struct PromptWait {
     /// As last heard.
     pub row: Arc<Conversation>,
     mark: PromptMark,
+    text: String,
+    is_declared_command: bool,
     after: Option<String>,
     /// From our prompt on. Empty until the transcript shows it.
     entries: Vec<Entry>,
@@ -64,12 +66,19 @@ impl PromptWait {
             receipt,
             row: Arc::new(row),
             mark: PromptMark::of(text),
+            text: text.to_owned(),
+            is_declared_command: false,
             after: None,
             entries: Vec::new(),
             had_prompt: false,
             has_begun: false,
             idle_since: None,
         }
+    }
+
+    /// A command leaves no prompt in the transcript, so none is waited for.
+    pub fn expect_command(&mut self) {
+        self.is_declared_command = true;
     }
 
     pub async fn finish(&mut self, launcher: &Launcher) -> Result<Ending> {
@@ -106,8 +115,11 @@ impl PromptWait {
     }
 
     async fn read_receipt(&mut self, client: &mut Client) -> Result<()> {
-        if let Ok(receipt) = client.call(CommandParams { command_id: self.receipt.command_id.clone() }).await {
-            self.receipt = receipt;
+        match client.call(CommandParams { command_id: self.receipt.command_id.clone() }).await {
+            Ok(receipt) => self.receipt = receipt,
+            // The sidecar is being restarted, or is busy, and is asked again.
+            Err(error) if error.cause().is_some() => {}
+            Err(error) => return Err(error.unconfirmed(&self.receipt.command_id)),
         }
         self.receipt.check_not_dropped()
     }
@@ -214,7 +226,7 @@ impl PromptWait {
         let patience = match no_transcript {
             Some(Reason::UnsupportedProvider) => Duration::ZERO,
             Some(_) => RECORD_GRACE,
-            None if self.mark.is_command() => RECORD_GRACE,
+            None if self.is_declared_command || is_own_command(&self.row.provider, &self.text) => RECORD_GRACE,
             None if is_own_word => SILENT_END,
             None => START_LIMIT,
         };

@@ -16,7 +16,7 @@ use axum::{
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
-use super::{device_rules, table::Acting};
+use super::table::{self, Acting};
 use crate::{
     access::{Caller, Doorkeeper, Paired},
     api::{Api, MAX_REQUEST_BYTES, Parser},
@@ -60,11 +60,7 @@ async fn control(
     body: Body,
 ) -> Result<Response> {
     let (paired, params) = admit(&acting, &ticket, &headers, body, MAX_ACT_BYTES).await?;
-    let device = paired.describe();
-    // A task of its own, so that a revocation waits for it even if the device has hung up.
-    let act = paired.calls.spawn(async move { device_rules::call(&acting, &device, &method, params).await });
-    let failed = |error| Code::ServerError.because("internal", format!("an act failed: {error}"));
-    Ok(reply(act.await.map_err(failed)??))
+    Ok(reply(table::call_as_device(&acting, &paired.describe(), &method, params).await?))
 }
 
 async fn device(

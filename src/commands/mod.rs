@@ -1,6 +1,5 @@
 //! The second method table, which acts, and its two doors: its own socket, and the paired devices' listener.
 
-mod device_rules;
 pub mod fuzz;
 mod listener;
 mod socket;

@@ -1,20 +1,50 @@
 //! The control table on its owner-only socket.
 
+use std::sync::{Arc, OnceLock};
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use serde_json::Value;
 
 use super::table::{self, ACTS, Acting};
 use crate::{
     api::Answer,
     channel::local::{self, Service},
-    control::Actor,
-    model::{MAX_ACT_BYTES, Result},
-    platform::ipc::{self, Listener},
+    control::LocalCaller,
+    model::{Act, Code, DeclareParams, MAX_ACT_BYTES, Result, text::json_line},
+    platform::ipc::{self, Listener, Stream},
 };
 
 #[derive(Clone)]
 struct Connection {
     acting: Acting,
-    actor: Actor,
+    caller: Shared<BoxFuture<'static, Arc<LocalCaller>>>,
+    declared: Arc<OnceLock<DeclareParams>>,
+}
+
+impl Connection {
+    /// The process is looked at as soon as it connects, while its ancestors are still there.
+    fn new(acting: Acting, stream: &Stream) -> Self {
+        let pid = ipc::peer_pid(stream);
+        let inspecting = tokio::task::spawn_blocking(move || LocalCaller::inspect(pid));
+        let caller = inspecting.map(|caller| Arc::new(caller.unwrap_or_default())).boxed().shared();
+        Self { acting, caller, declared: Arc::default() }
+    }
+
+    async fn call(self, act: Act) -> Result<String> {
+        let caller = self.caller.await;
+        let authorizer = self.acting.controller.authorizer();
+        let Act::Declare(declared) = act else {
+            let actor = authorizer.identify(&caller, self.declared.get()).await;
+            return table::call_locally(&self.acting, actor, caller.pid, act).await;
+        };
+        // A second declaration could take back the first, and so raise the connection's rights.
+        let again = |_| Code::InvalidRequest.because("already_declared", "a connection declares its caller only once");
+        self.declared.set(declared).map_err(again)?;
+        Ok(json_line(&authorizer.describe(&authorizer.identify(&caller, self.declared.get()).await)))
+    }
 }
 
 impl Service for Connection {
@@ -24,7 +54,7 @@ impl Service for Connection {
 
     async fn answer(self, line: String) -> (Value, Result<Answer>) {
         match ACTS.line(&line) {
-            (id, Ok(act)) => (id, table::call(&self.acting, self.actor, act).await.map(Answer::Result)),
+            (id, Ok(act)) => (id, self.call(act).await.map(Answer::Result)),
             (id, Err(error)) => (id, Err(error)),
         }
     }
@@ -33,6 +63,5 @@ impl Service for Connection {
 pub async fn serve(listener: Listener, acting: Acting) {
     // So that the first answer to a request does not wait for it.
     tokio::task::spawn_blocking(|| std::sync::LazyLock::force(&ACTS));
-    local::serve(listener, |stream| Connection { acting: acting.clone(), actor: Actor::local(ipc::peer_pid(stream)) })
-        .await;
+    local::serve(listener, |stream| Connection::new(acting.clone(), stream)).await;
 }

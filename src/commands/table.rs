@@ -2,12 +2,21 @@
 
 use std::sync::{Arc, LazyLock};
 
+use serde_json::Value;
+
 use crate::{
+    access::Operation,
     api::Parser,
-    control::{Actor, Controller, Deed},
+    control::Controller,
     devices::Devices,
     managed::Manager,
-    model::{Act, CallerParams, CensusParams, DevicesParams, Error, ProfilesParams, Result, text::json_line},
+    model::{
+        Act, AuditLine, AuditLog, AuditParams, AuthorizeParams, Call, CallerParams, CancelParams, CensusParams, Code,
+        CommandParams, DeclareParams, Device, DevicesParams, Error, InterruptParams, KillParams, Obstacle,
+        ProfilesParams, RespondParams, Result, RunParams, SendParams, Table,
+        text::{inert_line, json_line},
+    },
+    store::Actor,
 };
 
 /// Reads requests for this table.
@@ -21,40 +30,80 @@ pub struct Acting {
     pub devices: Arc<Devices>,
 }
 
-/// The result, as one line of JSON.
-pub async fn call(acting: &Acting, actor: Actor, act: Act) -> Result<String> {
+/// What must be authorized to call a method at all. An act with a receipt is authorized again once its target is known.
+fn operation_of(method: &str) -> Operation {
+    match method {
+        SendParams::NAME
+        | CancelParams::NAME
+        | InterruptParams::NAME
+        | RespondParams::NAME
+        | RunParams::NAME
+        | KillParams::NAME
+        | CommandParams::NAME
+        | ProfilesParams::NAME
+        | CensusParams::NAME => Operation::ReadProgress,
+        CallerParams::NAME | DeclareParams::NAME | DevicesParams::NAME | AuditParams::NAME => Operation::ReadLocal,
+        // A method that is added to the table is only for a person until it is named above.
+        other => Operation::Administer(other.to_owned()),
+    }
+}
+
+/// For a process of this machine. Returns the result as one line of JSON.
+pub async fn call_locally(acting: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
+    let (name, operation) = match &act {
+        Act::Authorize(AuthorizeParams { command }) => (command.as_str(), Operation::Administer(command.clone())),
+        other => (other.method(), operation_of(other.method())),
+    };
+    acting.controller.authorizer().check_and_log(&actor, &operation, actor.audit_line(name)).await?;
+    dispatch(acting, actor, pid, act).await
+}
+
+/// A device is refused before its parameters are looked at. Returns the result as one line of JSON.
+pub async fn call_as_device(acting: &Acting, device: &Device, method: &str, params: Value) -> Result<String> {
+    let actor = Actor::device(device);
+    let is_known = Act::METHODS.iter().any(|(name, _)| *name == method);
+    let operation = if is_known { operation_of(method) } else { Operation::ReadProgress };
+    let command_id = inert_line(params["command_id"].as_str().unwrap_or_default(), 128).into();
+    let line = AuditLine { command_id, ..actor.audit_line(&inert_line(method, 80)) };
+    acting.controller.authorizer().check_and_log(&actor, &operation, line).await?;
+    dispatch(acting, actor, None, ACTS.call(method, params)?).await.map_err(forbid_other_environment)
+}
+
+async fn dispatch(acting: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
     let Acting { controller, manager, devices } = acting;
-    let deed = match act {
-        Act::Send(params) => Deed::Send(params),
-        Act::Cancel(params) => Deed::Cancel(params),
-        Act::Interrupt(params) => Deed::Interrupt(params),
-        Act::Respond(params) => Deed::Respond(params),
-        Act::Kill(params) => Deed::Kill(params),
-        Act::Run(params) => return Ok(json_line(&manager.run(actor, params).await?)),
-        Act::Profiles(ProfilesParams {}) => return Ok(json_line(&manager.profiles())),
-        Act::Census(CensusParams {}) => return Ok(json_line(&manager.census().await)),
-        Act::Command(params) => {
-            let of_run = manager.receipt(&params.command_id);
-            return Ok(json_line(&of_run.map_or_else(|| controller.receipt(&params.command_id), Ok)?));
-        }
-        Act::Focus(params) => return Ok(json_line(&controller.focus(&params.target).await?)),
+    Ok(match act {
+        Act::Send(params) => json_line(&controller.perform(actor, params).await?),
+        Act::Cancel(params) => json_line(&controller.perform(actor, params).await?),
+        Act::Interrupt(params) => json_line(&controller.perform(actor, params).await?),
+        Act::Respond(params) => json_line(&controller.perform(actor, params).await?),
+        Act::Kill(params) => json_line(&manager.kill(actor, params).await?),
+        Act::Run(params) => json_line(&manager.run(actor, params).await?),
+        Act::Profiles(_) => json_line(&manager.profiles()),
+        Act::Census(_) => json_line(&manager.census().await),
+        Act::Command(params) => json_line(&controller.receipt(&params.command_id).await?),
+        Act::Focus(params) => json_line(&controller.focus(&params.target).await?),
         Act::Locate(params) => {
             let place = controller.locate(&params.target).await?;
-            manager.note_viewer(&actor, place.conversation_id).await?;
-            return Ok(json_line(&place));
+            if let Some(pid) = pid {
+                manager.note_viewer(pid, place.conversation_id).await?;
+            }
+            json_line(&place)
         }
-        Act::Caller(CallerParams {}) => return Ok(json_line(&controller.standing(&actor))),
-        Act::Invite(params) => return Ok(json_line(&devices.invite(&actor, params).await?)),
-        Act::Devices(DevicesParams {}) => return Ok(json_line(&devices.list())),
-        Act::Revoke(params) => return Ok(json_line(&devices.revoke(actor, &params.device_id).await?)),
-    };
-    if manager.receipt(deed.command_id()).is_some() {
-        return Err(Error::command_id_reused());
+        Act::Caller(_) | Act::Declare(_) | Act::Authorize(_) => json_line(&controller.authorizer().describe(&actor)),
+        Act::Audit(AuditParams { limit }) => {
+            json_line(&AuditLog { entries: controller.store().transact(move |it| it.audit(limit)).await? })
+        }
+        Act::Invite(params) => json_line(&devices.invite(&actor, params).await?),
+        Act::Devices(_) => json_line(&devices.list()),
+        Act::Revoke(params) => json_line(&devices.revoke(actor, &params.device_id).await?),
+    })
+}
+
+fn forbid_other_environment(error: Error) -> Error {
+    let reason = Obstacle::other_environment().reason;
+    if error.reason() != Some(reason) {
+        return error;
     }
-    if let Deed::Kill(params) = &deed
-        && let Some(outcome) = manager.kill(&actor, params).await
-    {
-        return Ok(json_line(&outcome?));
-    }
-    Ok(json_line(&controller.perform(actor, deed).await?))
+    let message = "that conversation is in another environment; pair this device there; nothing was done";
+    Code::Forbidden.because(reason, message)
 }

@@ -1,89 +1,67 @@
 //! One caller's try at one act.
 
-use super::{
-    actor::Actor,
-    audit::AuditLine,
-    journal::{Object, Record},
-};
-use crate::model::{
-    Call, CancelParams, CommandId, Conversation, InterruptParams, KillParams, Receipt, RespondParams, SendParams, Time,
-    Via,
-    text::{digest, json_line},
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
 };
 
-/// The methods that take a `command_id`.
-#[derive(Clone, Debug)]
-pub enum Deed {
-    Send(SendParams),
-    Cancel(CancelParams),
-    Interrupt(InterruptParams),
-    Respond(RespondParams),
-    Kill(KillParams),
-}
+use tokio_util::sync::CancellationToken;
 
-impl Deed {
-    pub fn command_id(&self) -> &CommandId {
-        match self {
-            Self::Send(params) => &params.command_id,
-            Self::Cancel(params) => &params.command_id,
-            Self::Interrupt(params) => &params.command_id,
-            Self::Respond(params) => &params.command_id,
-            Self::Kill(params) => &params.command_id,
-        }
-    }
-}
+use crate::{
+    access::Operation,
+    model::{
+        AuditLine, Call, CommandId, Conversation, Receipt, Time, Via,
+        text::{digest, json_line},
+    },
+    store::{Actor, Object, Record, Uptime},
+};
 
 pub struct Attempt {
     pub actor: Actor,
-    pub target: String,
-    /// Of the method and its parameters.
+    /// The digest of the method and its parameters.
     pub digest: String,
     pub line: AuditLine,
+    /// What is authorized, at first and again just before anything is sent.
+    pub(super) operation: Operation,
+    /// For a prompt: cancelled if the conversation is interrupted while the prompt waits.
+    pub(super) interruption: Option<Arc<CancellationToken>>,
+    is_recorded: AtomicBool,
 }
 
 impl Attempt {
-    pub fn of(actor: Actor, deed: &Deed) -> Self {
-        match deed {
-            Deed::Send(params) => {
-                let mut attempt = Self::new(actor, params, &params.command_id, &params.target);
-                attempt.line.digest = Some(digest(params.text.as_bytes()));
-                attempt
-            }
-            Deed::Interrupt(params) => {
-                let mut attempt = Self::new(actor, params, &params.command_id, &params.target);
-                attempt.line.turn_id = Some(params.turn_id.clone());
-                attempt
-            }
-            Deed::Respond(params) => {
-                let mut attempt = Self::new(actor, params, &params.command_id, &params.target);
-                let said = params.message.clone().or_else(|| params.answers.as_ref().map(json_line));
-                attempt.line.digest = said.map(|said| digest(said.as_bytes()));
-                attempt.line.request_id = Some(params.request_id.clone());
-                attempt.line.decision = Some(params.decision);
-                attempt
-            }
-            Deed::Cancel(params) => Self::new(actor, params, &params.command_id, &params.target),
-            Deed::Kill(params) => Self::new(actor, params, &params.command_id, &params.target),
-        }
+    pub fn new<C: Call>(actor: Actor, params: &C, command_id: &CommandId) -> Self {
+        let line = AuditLine { command_id: command_id.clone(), ..actor.audit_line(C::NAME) };
+        Self::with(actor, digest(json_line(&params.request(0)).as_bytes()), line)
     }
 
-    pub fn new<C: Call>(actor: Actor, params: &C, command_id: &CommandId, target: &str) -> Self {
-        let line = AuditLine {
-            who: actor.who.clone(),
-            device_id: actor.device_id.clone(),
-            method: C::NAME.to_owned(),
-            command_id: command_id.clone(),
-            ..AuditLine::default()
-        };
-        Self { actor, target: target.to_owned(), digest: digest(json_line(&params.request(0)).as_bytes()), line }
+    /// The try at sending a queued prompt, in the name of whoever queued it.
+    pub(super) fn of_queued(record: &Record, operation: Operation) -> Self {
+        Self { operation, ..Self::with(record.actor.clone(), record.digest.clone(), record.line.clone()) }
+    }
+
+    fn with(actor: Actor, digest: String, line: AuditLine) -> Self {
+        Self { actor, digest, line, operation: Operation::ReadProgress, interruption: None, is_recorded: false.into() }
     }
 
     pub fn command_id(&self) -> &CommandId {
         &self.line.command_id
     }
 
+    /// Whether its intent is on disk. Until then nothing can have been sent.
+    pub(super) fn is_recorded(&self) -> bool {
+        self.is_recorded.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn mark_recorded(&self) {
+        self.is_recorded.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn was_interrupted(&self) -> bool {
+        self.interruption.as_ref().is_some_and(|token| token.is_cancelled())
+    }
+
     /// The record of this act just before it is sent, and so unconfirmed.
-    pub fn record(&self, row: &Conversation, via: Via, object: Object) -> Record {
+    pub fn record(&self, row: &Conversation, via: Via, object: Object, now: Uptime) -> Record {
         let receipt = Receipt {
             command_id: self.command_id().clone(),
             method: self.line.method.clone(),
@@ -95,6 +73,6 @@ impl Attempt {
             ..Receipt::default()
         };
         let line = AuditLine { conversation_id: Some(row.id), ..self.line.clone() };
-        Record { receipt, digest: self.digest.clone(), line, object }
+        Record { receipt, digest: self.digest.clone(), actor: self.actor.clone(), line, object, sent_at: now }
     }
 }

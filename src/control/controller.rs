@@ -1,43 +1,40 @@
-//! What every act goes through: the journal, the audit log, and the wait for the agent's word.
+//! What all acts share: the store, the locks, and the rows that they are aimed at.
 
 use std::{
     collections::{BTreeMap, HashSet},
-    path::Path,
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use tokio::{
     sync::mpsc,
-    time::{Instant, timeout, timeout_at},
+    time::{Instant, timeout_at},
 };
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::{
-    actor::Actor,
-    audit::{Audit, AuditLine},
-    journal::{Journal, Record},
-    locks::{Locks, RowLocks},
+    attempt::Attempt,
+    authorizer::Authorizer,
+    locks::{Locks, RowLocks, SharedByName},
     rules::refusal,
 };
 use crate::{
     access::Grant,
     api::Api,
-    bridge::{Bridges, Command, Word},
+    bridge::Bridges,
     herdr::Sessions,
     index::Reader,
-    model::{
-        Action, Code, CommandId, Conversation, Error, Key, Obstacle, Receipt, ReceiptState, Result, Standing, Time,
-        TurnId,
-    },
+    model::{CommandId, Conversation, Obstacle, Result},
     observation::{Intent, Observation},
-    platform::{blocking, locked},
+    platform::locked,
+    store::Store,
 };
 
-/// How long an act waits for the agent's word.
-pub const WORD_PATIENCE: Duration = Duration::from_secs(5);
-/// Bridges redial within this time of our start, so until then a missing one is waited for.
-const REDIAL_TIME: Duration = Duration::from_secs(3);
+/// How long an act waits for the agent's reply.
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an act waits for its row to show it, so that the caller's next look agrees with the receipt.
+pub const ROW_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What the controller is wired to.
 pub struct Parts {
@@ -47,52 +44,54 @@ pub struct Parts {
     pub sessions: Sessions,
     pub bridges: Bridges,
     pub observations: mpsc::Sender<Observation>,
-    pub agents_may_respond: bool,
+    pub store: Store,
+    pub authorizer: Authorizer,
 }
 
 pub struct Controller {
     pub(super) parts: Parts,
-    pub(super) journal: Arc<Journal>,
-    pub(super) audit: Arc<Audit>,
-    /// By `command_id`, so that a retry waits for the first try.
+    /// One lock for each `command_id`, so that a retry waits for the first try.
     pub(super) commands: Locks,
-    pub(super) rows: RowLocks,
-    /// The acts whose word may still come from a bridge.
+    /// Held while a prompt is sent. No other kind of act takes it, so none waits behind a prompt.
+    pub(super) prompting: RowLocks,
+    /// One lock for each conversation and each other kind of act, so that of two rivals the second sees the first's effect.
+    pub(super) rivals: Locks,
+    /// For each conversation, the token that its waiting prompts hold and an interrupt cancels.
+    pub(super) interruptions: SharedByName<CancellationToken>,
+    /// The acts whose reply may still come from a bridge.
     pub(super) awaited: Mutex<HashSet<CommandId>>,
     /// The idle conversations to which a prompt is on its way.
     pub(super) delivering: Mutex<HashSet<Uuid>>,
-    started: Instant,
-}
-
-/// The bridge that the index believes about a conversation.
-pub(super) struct Way {
-    pub key: Key,
-    pub agent_pid: u32,
+    pub(super) started: Instant,
 }
 
 impl Controller {
-    pub fn open(state_dir: &Path, parts: Parts) -> Result<Arc<Self>> {
-        Ok(Arc::new(Self {
+    pub fn new(parts: Parts) -> Arc<Self> {
+        Arc::new(Self {
             parts,
-            journal: Arc::new(Journal::open(state_dir)?),
-            audit: Arc::new(Audit::new(state_dir)),
             commands: Locks::default(),
-            rows: RowLocks::default(),
+            prompting: RowLocks::default(),
+            rivals: Locks::default(),
+            interruptions: SharedByName::default(),
             awaited: Mutex::default(),
             delivering: Mutex::default(),
             started: Instant::now(),
-        }))
+        })
     }
 
-    pub fn receipt(&self, id: &CommandId) -> Result<Receipt> {
-        let unknown = || Code::NotFound.because("no_such_command", "no act of the last 24 hours has that command_id");
-        Ok(self.journal.get(id).ok_or_else(unknown)?.receipt)
+    pub fn authorizer(&self) -> &Authorizer {
+        &self.parts.authorizer
     }
 
-    pub fn standing(&self, actor: &Actor) -> Standing {
-        let view = self.parts.index.view();
-        let agent = actor.lineage.iter().find_map(|pid| view.agents.get(pid)).copied();
-        Standing { agent, may_respond: agent.is_none() || self.parts.agents_may_respond }
+    pub fn store(&self) -> &Store {
+        &self.parts.store
+    }
+
+    /// The one conversation that a target means. The attempt's audit lines name it from now on.
+    pub async fn find(&self, attempt: &mut Attempt, target: &str) -> Result<Arc<Conversation>> {
+        let row = self.parts.api.find_to_act(target).await?;
+        attempt.line.conversation_id = Some(row.id);
+        Ok(row)
     }
 
     pub(super) async fn row(&self, id: Uuid) -> Result<Arc<Conversation>> {
@@ -101,7 +100,7 @@ impl Controller {
     }
 
     /// `None` if the row is not so by the deadline.
-    pub(super) async fn row_when(
+    pub async fn row_when(
         &self,
         id: Uuid,
         deadline: Instant,
@@ -116,145 +115,34 @@ impl Controller {
         }
     }
 
-    pub(super) fn way_to(&self, row: &Conversation, action: Action) -> Option<Way> {
-        let agent_pid = *self.parts.index.view().bridged.get(&row.id)?;
-        let key = row.key()?;
-        self.parts.bridges.does(&key, agent_pid, action).then_some(Way { key, agent_pid })
-    }
-
-    /// The row, once its bridge has had the chance to come back after our start.
-    pub(super) async fn after_redial(&self, row: Arc<Conversation>, action: Action) -> Arc<Conversation> {
-        let deadline = self.started + REDIAL_TIME;
-        let redialled = self.row_when(row.id, deadline, |row| row.control.bridges(action)).await;
-        redialled.or_else(|| self.parts.index.view().listing.get(row.id).cloned()).unwrap_or(row)
-    }
-
-    pub(super) async fn log(&self, line: AuditLine, event: &str) -> Result<()> {
-        tracing::debug!(method = line.method, command_id = %line.command_id, event, reason = line.reason);
-        let line = AuditLine { at: Time::now(), event: event.to_owned(), ..line };
-        let audit = self.audit.clone();
-        blocking(move || audit.write(&line)).await?
-    }
-
-    /// Logs something that is decided elsewhere, and stands whether or not it can be logged.
-    pub async fn note(&self, line: AuditLine, event: &str) {
-        if let Err(error) = self.log(line, event).await {
-            tracing::warn!("{error}");
-        }
-    }
-
-    /// Puts the intent in the audit log and on disk. Unless this succeeds, nothing may be sent.
-    pub(super) async fn promise(&self, record: Record) -> Result<()> {
-        let nothing_sent = |error: Error| Error { message: format!("{error}; nothing was sent"), ..error };
-        let event = if record.receipt.state == ReceiptState::Queued { "queued" } else { "attempt" };
-        self.log(record.line.clone(), event).await.map_err(nothing_sent)?;
-        let journal = self.journal.clone();
-        blocking(move || journal.promise(record)).await?.map_err(nothing_sent)
-    }
-
-    /// Records what has come of an act.
-    pub(super) async fn amend(
-        &self,
-        id: &CommandId,
-        change: impl FnOnce(&mut Record) + Send + 'static,
-    ) -> Result<Receipt> {
-        let journal = self.journal.clone();
-        let command_id = id.clone();
-        let Some((before, after)) = blocking(move || journal.amend(&command_id, change)).await? else {
-            return self.receipt(id);
-        };
-        if before.receipt.state != after.receipt.state {
-            self.log_outcome(&after).await;
-        }
-        Ok(after.receipt)
-    }
-
-    /// The act has happened, so a failure to log it cannot undo it.
-    pub(super) async fn log_outcome(&self, record: &Record) {
-        let line = AuditLine { reason: record.receipt.reason.clone(), ..record.line.clone() };
-        self.note(line, &record.receipt.state.to_string()).await;
-    }
-
-    /// Records that nothing came of a promised act, and says why.
-    pub(super) async fn refuse(&self, id: &CommandId, error: Error) -> Error {
-        let reason = error.reason().unwrap_or_default().to_owned();
-        let note = error.message.clone();
-        let _ = self.amend(id, move |record| record.drop_because(&reason, note)).await;
-        error
-    }
-
-    /// Promises `record`, sends the command, and waits for the agent's word. A word that comes late still counts.
-    pub(super) async fn command(self: &Arc<Self>, way: &Way, record: Record, command: Command) -> Result<Receipt> {
-        self.command_or_requeue(way, record, command, None).await
-    }
-
-    /// `queued` takes the record's place again if the agent is only not ready.
-    pub(super) async fn command_or_requeue(
-        self: &Arc<Self>,
-        way: &Way,
-        record: Record,
-        command: Command,
-        queued: Option<Record>,
-    ) -> Result<Receipt> {
-        let id = record.receipt.command_id.clone();
-        self.promise(record).await?;
-        let word = match self.parts.bridges.send(&self.parts.grant, &way.key, way.agent_pid, command) {
-            Ok(word) => word,
-            Err(obstacle) => return self.hear(&id, Some(Word::Refused(obstacle)), queued).await,
-        };
-        locked(&self.awaited).insert(id.clone());
-        let hearing = tokio::spawn({
-            let controller = self.clone();
-            let id = id.clone();
-            async move {
-                let outcome = controller.hear(&id, word.await.ok(), queued).await;
-                locked(&controller.awaited).remove(&id);
-                outcome
-            }
-        });
-        match timeout(WORD_PATIENCE, hearing).await {
-            Ok(Ok(outcome)) => outcome,
-            _ => self.receipt(&id),
-        }
-    }
-
-    async fn hear(&self, id: &CommandId, word: Option<Word>, queued: Option<Record>) -> Result<Receipt> {
-        match word {
-            Some(Word::Applied { note }) => self.amend(id, |record| record.apply(note)).await,
-            Some(Word::Refused(obstacle)) => {
-                let Some(queued) = queued.filter(|_| obstacle.passes()) else {
-                    return Err(self.refuse(id, refusal(obstacle)).await);
-                };
-                // Not a promise: it stays queued even if the disk is full.
-                self.amend(id, |record| *record = queued).await?;
-                self.publish_intents().await;
-                Err(refusal(obstacle))
-            }
-            None => self.receipt(id),
-        }
-    }
-
     /// Tells the index what is queued, and which turns are ours.
     pub(super) async fn publish_intents(&self) {
+        // The place in the channel is taken first, so that an older state cannot arrive after a newer one.
+        if let Ok(place) = self.parts.observations.reserve().await {
+            place.send(Observation::Intents(self.intents()));
+        }
+    }
+
+    fn intents(&self) -> BTreeMap<Uuid, Intent> {
         let listing = self.parts.index.view().listing.clone();
+        let row_id = |id: Uuid| listing.get(id).map_or(id, |row| row.id);
         let mut intents: BTreeMap<Uuid, Intent> = BTreeMap::new();
-        let mut prompts = self.journal.select(|record| record.waiting().is_some() || our_turn(record).is_some());
-        prompts.sort_by_key(|record| (record.waiting().map(|waiting| waiting.number), record.receipt.at));
-        for record in prompts {
-            let row = listing.get(record.receipt.conversation_id);
-            let intent = intents.entry(row.map_or(record.receipt.conversation_id, |row| row.id)).or_default();
-            match record.waiting() {
-                Some(waiting) => intent.queued_prompts.push(waiting.describe(&record.receipt.command_id)),
-                None => intent.our_turn = our_turn(&record).cloned(),
+        let mut summary = self.parts.store.summary();
+        summary.own_turns.retain(|id, _| listing.get(*id).is_some_and(|row| !row.is_ended()));
+        for (id, turn) in &summary.own_turns {
+            let own_turn = &mut intents.entry(row_id(*id)).or_default().our_turn;
+            // A turn under a provisional id is older than one under the row's own.
+            if own_turn.is_none() || row_id(*id) == *id {
+                *own_turn = Some(turn.clone());
             }
+        }
+        for record in summary.queue(|_| true) {
+            let shown = record.waiting().map(|waiting| waiting.describe(record.id()));
+            intents.entry(row_id(record.receipt.conversation_id)).or_default().queued_prompts.extend(shown);
         }
         for id in locked(&self.delivering).iter() {
             intents.entry(*id).or_default().is_delivering = true;
         }
-        let _ = self.parts.observations.send(Observation::Intents(intents)).await;
+        intents
     }
-}
-
-fn our_turn(record: &Record) -> Option<&TurnId> {
-    record.prompt()?.turn.as_ref()
 }

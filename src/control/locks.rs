@@ -10,29 +10,40 @@ use uuid::Uuid;
 
 use crate::{model::Conversation, platform::locked};
 
+/// One value for each name, which lives only while someone holds it.
 #[derive(Default)]
-pub struct Locks(Mutex<HashMap<String, Weak<AsyncMutex<()>>>>);
+pub struct SharedByName<T>(Mutex<HashMap<String, Weak<T>>>);
+
+impl<T: Default> SharedByName<T> {
+    pub fn get(&self, name: &str) -> Arc<T> {
+        let mut values = locked(&self.0);
+        values.retain(|_, value| value.strong_count() > 0);
+        let value = values.get(name).and_then(Weak::upgrade).unwrap_or_default();
+        values.insert(name.to_owned(), Arc::downgrade(&value));
+        value
+    }
+
+    /// The value that its present holders have. Whoever asks next gets a new one.
+    pub fn take(&self, name: &str) -> Option<Arc<T>> {
+        locked(&self.0).remove(name)?.upgrade()
+    }
+}
+
+#[derive(Default)]
+pub struct Locks(SharedByName<AsyncMutex<()>>);
 
 impl Locks {
     /// First come, first served.
     pub async fn lock(&self, name: &str) -> OwnedMutexGuard<()> {
-        self.named(name).lock_owned().await
+        self.0.get(name).lock_owned().await
     }
 
     fn try_lock(&self, name: &str) -> Option<OwnedMutexGuard<()>> {
-        self.named(name).try_lock_owned().ok()
-    }
-
-    fn named(&self, name: &str) -> Arc<AsyncMutex<()>> {
-        let mut locks = locked(&self.0);
-        locks.retain(|_, lock| lock.strong_count() > 0);
-        let lock = locks.get(name).and_then(Weak::upgrade).unwrap_or_default();
-        locks.insert(name.to_owned(), Arc::downgrade(&lock));
-        lock
+        self.0.get(name).try_lock_owned().ok()
     }
 }
 
-/// So that acts on one conversation, and typing in one pane, run one at a time.
+/// So that prompts to one conversation, and typing in one pane, run one at a time.
 ///
 /// Neither name would do alone: herdr restores a conversation in a new terminal, and a terminal's row may get a new id.
 #[derive(Default)]

@@ -1,30 +1,37 @@
 //! Acting on a conversation: through its bridge if it has one, and otherwise through its pane.
 
-mod actor;
+mod agent_process;
 mod attach;
 mod attempt;
-mod audit;
+mod authorizer;
+mod bridge_call;
+mod closing;
 mod command_signs;
 mod controller;
-mod deeds;
 pub mod fuzz;
 mod input_box;
-mod journal;
-mod keeper;
+mod interrupt;
+mod judge;
+mod local_caller;
 mod locks;
-mod managing;
 mod pane;
 mod pasted_text;
+mod pipeline;
 mod prompt;
 mod queue;
+mod recovery;
+mod respond;
 mod rules;
+mod typed_prompt;
 mod typing;
 
-pub use actor::Actor;
+pub use agent_process::LAUNCH;
 pub use attach::{attach, check_attach_exists};
-pub use attempt::Deed;
-pub use audit::{Audit, AuditLine};
+pub use attempt::Attempt;
+pub use authorizer::Authorizer;
 pub use controller::{Controller, Parts};
 pub use input_box::shows_menu;
+pub use local_caller::LocalCaller;
 pub use pane::herdr_error;
-pub use rules::check_prompt;
+pub use pipeline::Handler;
+pub use rules::{PromptText, check_typable};

@@ -40,11 +40,26 @@ pub fn herdr_error(failure: &Failure) -> Error {
 
 impl Controller {
     /// herdr has not said what came of an act, which stays unconfirmed.
-    pub(super) async fn doubt(&self, id: &CommandId, failure: &Failure, perhaps: &str) -> Error {
-        let message = format!("{failure}; {perhaps}");
+    pub(super) async fn leave_unconfirmed(&self, id: &CommandId, failure: &Failure, perhaps: &str) -> Error {
+        let message = format!("{failure}, so {perhaps}");
         let note = Some(message.clone());
-        let receipt = self.amend(id, |record| record.receipt.note = note).await;
-        Error { message, ..herdr_error(failure) }.with("receipt", receipt.ok())
+        let _ = self.settle(id, |record| record.receipt.note = note).await;
+        Error { message, ..herdr_error(failure) }
+    }
+
+    async fn confirm_target(&self, target: &str) -> Result<ConfirmedPane> {
+        let row = self.parts.api.find_to_act(target).await?;
+        self.confirm(&row).await
+    }
+
+    pub async fn locate(&self, target: &str) -> Result<Place> {
+        Ok(self.confirm_target(target).await?.place())
+    }
+
+    pub async fn focus(&self, target: &str) -> Result<Place> {
+        let pane = self.confirm_target(target).await?;
+        pane.focus(&self.parts.grant).await.map_err(|failure| herdr_error(&failure))?;
+        Ok(pane.place())
     }
 
     /// Has the index read herdr and the agent's files again, and then looks at the pane once more.

@@ -1,102 +1,100 @@
-//! Getting a prompt to an agent, and finding out whether it arrived.
+//! `prompt.send`: getting a prompt to an agent.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::{
     attempt::Attempt,
-    controller::{Controller, WORD_PATIENCE, Way},
-    journal::{Object, Prompt, Record},
-    rules::{self, refusal},
-    typing::{Mishap, Typist, not_submitted},
+    bridge_call::BridgeRoute,
+    controller::{Controller, REPLY_TIMEOUT},
+    pipeline::Handler,
+    rules::{self, PromptText, refusal},
 };
 use crate::{
-    access::Caller,
+    access::{Caller, Operation},
     bridge::Command,
     model::{
-        Action, Conversation, Entry, GapKind, MAX_PAGE_ENTRIES, Obstacle, PromptMark, Reason, Receipt, ReceiptState,
-        Result, SendParams, Status, Time, TranscriptParams, Via, When, is_command,
+        Action, Conversation, Obstacle, Receipt, ReceiptState, Result, SendParams, Time, TranscriptParams, Via, When,
+        text::digest,
     },
     platform::locked,
+    store::{Actor, Object, Prompt, Record, Transaction},
 };
 
-/// How long to stay for a sign of a turn, where the agent will give no word: it has no reader, or the text is a command.
-const SIGN_PATIENCE: Duration = Duration::from_secs(2);
-/// herdr announces no change of its count of states, so it is asked this often.
-const ASK_HERDR: Duration = Duration::from_millis(250);
+/// A prompt that is about to be sent.
+pub struct Delivery<'a> {
+    pub attempt: &'a Attempt,
+    pub prompt: PromptText,
+    pub steer: bool,
+    /// Its record in the queue, if it comes from there.
+    pub queued: Option<Record>,
+}
 
-/// How a prompt is to go.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Manner {
-    Idle,
-    Steer,
-    /// Nobody is watching, so Enter is pressed only with our text in sight.
-    FromQueue,
+impl Handler for SendParams {
+    type Target = (Arc<Conversation>, PromptText);
+
+    fn attempt(&self, actor: Actor) -> Attempt {
+        let mut attempt = Attempt::new(actor, self, &self.command_id);
+        attempt.line.digest = Some(digest(self.text.as_bytes()));
+        attempt
+    }
+
+    async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
+        let row = controller.find(attempt, &self.target).await?;
+        let prompt = PromptText::new(&row.provider, &self.text, self.command)?;
+        if self.when != When::Queue {
+            attempt.interruption = Some(controller.interruptions.get(&row.id.to_string()));
+        }
+        let operation = controller.authorizer().prompting(&attempt.actor, &row, prompt.is_command).await;
+        Ok(((row, prompt), operation))
+    }
+
+    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, target: Self::Target) -> Result<Receipt> {
+        let (row, prompt) = target;
+        if self.when == When::Queue {
+            return controller.enqueue(attempt, row, prompt).await;
+        }
+        let _only_prompt = controller.prompting.lock(&row).await;
+        controller.check_may_send(attempt)?;
+        // The prompt before this one may have changed it.
+        let row = controller.row(row.id).await?;
+        let delivery = Delivery { attempt, prompt, steer: self.when == When::Steer, queued: None };
+        let receipt = controller.deliver(delivery, row.clone()).await?;
+        if !attempt.was_interrupted() {
+            controller.hold_queue(&row, false).await;
+        }
+        Ok(receipt)
+    }
 }
 
 impl Controller {
-    pub(super) async fn send(
-        self: &Arc<Self>,
-        attempt: &Attempt,
-        row: Arc<Conversation>,
-        params: SendParams,
-    ) -> Result<Receipt> {
-        let text = rules::check_prompt(&params.text)?;
-        let prompt = Prompt { mark: PromptMark::of(&text), ..Prompt::default() };
-        let record = attempt.record(&row, Via::None, Object::Prompt(prompt));
-        let manner = match params.when {
-            When::Queue => return self.enqueue(record, &row, text).await,
-            When::Idle => Manner::Idle,
-            When::Steer => Manner::Steer,
-        };
-        let receipt = self.deliver(record, row.clone(), &text, manner).await?;
-        self.hold_queue(&row, false).await;
-        Ok(receipt)
+    /// The row, once a bridge that it had before our start has had the chance to come back.
+    pub(super) async fn with_earlier_bridge(&self, row: Arc<Conversation>) -> Arc<Conversation> {
+        let had_bridge = self.parts.store.summary().had_bridge.contains(&row.id);
+        if had_bridge { self.after_reconnect(row, Action::Prompt).await } else { row }
     }
 
-    /// The caller holds the row's lock.
-    pub(super) async fn deliver(
-        self: &Arc<Self>,
-        record: Record,
-        mut row: Arc<Conversation>,
-        text: &str,
-        manner: Manner,
-    ) -> Result<Receipt> {
-        let had_bridge =
-            |record: &Record| record.receipt.conversation_id == row.id && record.receipt.via == Via::Bridge;
-        if !row.control.bridges(Action::Prompt) && !self.journal.select(had_bridge).is_empty() {
-            row = self.after_redial(row, Action::Prompt).await;
-        }
-        let id = row.id;
+    /// The caller holds the row's `prompting` lock.
+    pub(super) async fn deliver(self: &Arc<Self>, delivery: Delivery<'_>, row: Arc<Conversation>) -> Result<Receipt> {
+        let row = self.with_earlier_bridge(row).await;
         // A bridge would pass a command on as plain text.
-        let outcome = match self.way_to(&row, Action::Prompt).filter(|_| !is_command(text)) {
-            Some(way) => self.deliver_by_bridge(&way, record, &row, text, manner).await,
-            None => self.deliver_by_keys(record, &row, text, manner).await,
+        let outcome = match self.route_to(&row, Action::Prompt).filter(|_| !delivery.prompt.is_command) {
+            Some(route) => self.deliver_by_bridge(delivery, &route, &row).await,
+            None => self.deliver_by_keys(delivery, &row).await,
         };
-        locked(&self.delivering).remove(&id);
+        locked(&self.delivering).remove(&row.id);
         self.publish_intents().await;
         outcome
     }
 
-    /// The record of a prompt that is about to go, and whose turn the index is told to expect.
-    async fn departing(&self, mut record: Record, row: &Conversation, via: Via) -> Record {
+    /// The record of a prompt that is about to go. The index is told to expect its turn.
+    pub(super) async fn prepare_send(&self, delivery: &Delivery<'_>, row: &Conversation, via: Via) -> Record {
         let newest = TranscriptParams { target: row.id.to_string(), limit: Some(1), ..TranscriptParams::default() };
         let page = self.parts.api.transcript(Caller::LOCAL_USER, newest).await;
-        record.receipt = Receipt {
-            command_id: record.receipt.command_id,
-            method: record.receipt.method,
-            via,
-            conversation_id: row.id,
-            path: row.path.clone(),
-            at: Time::now(),
-            after: page.ok().map(|page| page.after),
-            location: row.screen_location().cloned(),
-            ..Receipt::default()
-        };
-        if let Some(prompt) = record.prompt_mut() {
-            prompt.waiting = None;
-        }
+        let prompt = Prompt { mark: delivery.prompt.mark(), ..Prompt::default() };
+        let mut record = delivery.attempt.record(row, via, Object::Prompt(prompt), self.store().now());
+        record.receipt.after = page.ok().map(|page| page.after);
         if row.turn.is_none() {
             locked(&self.delivering).insert(row.id);
             self.publish_intents().await;
@@ -104,81 +102,50 @@ impl Controller {
         record
     }
 
+    /// A queued prompt leaves the queue in the same transaction, so a cancel either comes first or finds it gone.
+    pub(super) async fn record_send(&self, delivery: &Delivery<'_>, record: Record) -> Result<()> {
+        if delivery.queued.is_none() {
+            return self.record_new(delivery.attempt, record).await;
+        }
+        let leave_queue = move |transaction: &mut Transaction| {
+            let id = record.id().clone();
+            if transaction.get(&id)?.waiting().is_none_or(|waiting| waiting.is_held) {
+                return Err(refusal(Obstacle::new("prompt_gone", "the prompt has been cancelled or held")));
+            }
+            transaction.update(&id, |queued| *queued = record).map(drop)
+        };
+        self.record_intent(delivery.attempt, leave_queue).await
+    }
+
     async fn deliver_by_bridge(
         self: &Arc<Self>,
-        way: &Way,
-        record: Record,
+        delivery: Delivery<'_>,
+        route: &BridgeRoute,
         row: &Conversation,
-        text: &str,
-        manner: Manner,
     ) -> Result<Receipt> {
-        let steer = manner == Manner::Steer;
-        rules::may_send(row, steer)?;
-        let deadline = Instant::now() + WORD_PATIENCE;
-        let queued = record.waiting().is_some().then(|| record.clone());
-        let record = self.departing(record, row, Via::Bridge).await;
-        let command = Command::Prompt { text: text.to_owned(), steer };
-        let receipt = self.command_or_requeue(way, record, command, queued).await?;
+        rules::may_send(row, delivery.steer)?;
+        let deadline = Instant::now() + REPLY_TIMEOUT;
+        let record = self.prepare_send(&delivery, row, Via::Bridge).await;
+        self.record_send(&delivery, record).await?;
+        let command = Command::Prompt { text: delivery.prompt.text, steer: delivery.steer };
+        let receipt = self.call_bridge(delivery.attempt, route, command, delivery.queued).await?;
         if receipt.state != ReceiptState::Applied {
             return Ok(receipt);
         }
         // Until the row shows the turn, the next act would take the agent for idle.
-        match self.row_when(row.id, deadline, |now| now.turn.is_some() || has_ended_since(now, receipt.at)).await {
+        let shows_turn = |now: &Conversation| now.turn.is_some() || has_ended_turn(now, row, receipt.at);
+        match self.row_when(row.id, deadline, shows_turn).await {
             Some(now) => self.note_turn(&receipt, row, &now).await,
             None => Ok(receipt),
         }
     }
 
-    async fn deliver_by_keys(&self, record: Record, row: &Conversation, text: &str, manner: Manner) -> Result<Receipt> {
-        let pane = self.confirm(row).await?;
-        rules::may_send(&pane.row, manner == Manner::Steer)?;
-        let record = self.departing(record, &pane.row, Via::Keys).await;
-        let typist = Typist::prepare(pane, manner == Manner::Steer).await?;
-        if manner == Manner::FromQueue && !typist.sees_box {
-            return Err(refusal(Obstacle::new("no_input_box", "the agent's input box is not in sight")));
-        }
-        let id = record.receipt.command_id.clone();
-        self.promise(record.clone()).await?;
-        match typist.submit(&self.parts.grant, text).await {
-            Ok(()) => self.watch_typed(&record, &typist, text).await,
-            Err(Mishap::NotSubmitted(error)) => Err(self.refuse(&id, error).await),
-            Err(Mishap::Unknown(failure)) => Err(self.doubt(&id, &failure, "the prompt may have been sent").await),
-        }
-    }
-
-    /// Waits for the agent's record to show a typed prompt, or else for a sign that a turn has begun.
-    async fn watch_typed(&self, record: &Record, typist: &Typist, text: &str) -> Result<Receipt> {
-        let before = &typist.pane.row;
-        let id = &record.receipt.command_id;
-        let gives_word = !is_command(text) && before.views.transcript.reason != Some(Reason::UnsupportedProvider);
-        let deadline = Instant::now() + if gives_word { WORD_PATIENCE } else { SIGN_PATIENCE };
-        let mut index = self.parts.index.clone();
-        let mut receipt = record.receipt.clone();
-        while Instant::now() < deadline {
-            let row = self.row(before.id).await?;
-            if receipt.state != ReceiptState::Applied && self.copies_of(record).await.is_some_and(|copies| copies > 0) {
-                receipt = self.amend(id, |record| record.apply(None)).await?;
-            }
-            if !receipt.turn_started && has_begun(&row, receipt.at) {
-                receipt = self.note_turn(&receipt, before, &row).await?;
-            }
-            if receipt.turn_started && (receipt.state == ReceiptState::Applied || !gives_word) {
-                return Ok(receipt);
-            }
-            // A turn can be over between two of the index's reads. herdr's counter still shows it.
-            let is_quiet = timeout(ASK_HERDR, index.changed()).await.is_err();
-            if is_quiet && !receipt.turn_started && !row.status_confirmed && typist.pane.has_come_to_rest_again().await
-            {
-                receipt = self.note_turn(&receipt, before, &row).await?;
-            }
-        }
-        if receipt.state != ReceiptState::Applied && typist.sees_box && typist.box_holds(text).await {
-            return Err(not_submitted("it is still in the input box after Enter").with("receipt", receipt));
-        }
-        Ok(receipt)
-    }
-
-    async fn note_turn(&self, receipt: &Receipt, before: &Conversation, now: &Conversation) -> Result<Receipt> {
+    pub(super) async fn note_turn(
+        &self,
+        receipt: &Receipt,
+        before: &Conversation,
+        now: &Conversation,
+    ) -> Result<Receipt> {
         // A prompt that steers a turn does not make it ours.
         let turn = now.turn.as_ref().filter(|_| before.turn.is_none()).map(|turn| turn.id.clone());
         let change = |record: &mut Record| {
@@ -187,41 +154,12 @@ impl Controller {
                 prompt.turn = turn;
             }
         };
-        self.amend(&receipt.command_id, change).await
-    }
-
-    /// How often the transcript has this prompt since it was sent. `None` if it cannot be read.
-    pub(super) async fn copies_of(&self, record: &Record) -> Option<usize> {
-        let mark = &record.prompt()?.mark;
-        Some(self.entries_since(&record.receipt).await?.iter().filter(|entry| mark.fits(entry)).count())
-    }
-
-    /// At most a page: what settles an act follows it closely.
-    pub(super) async fn entries_since(&self, receipt: &Receipt) -> Option<Vec<Entry>> {
-        let read = |after| {
-            let target = receipt.conversation_id.to_string();
-            let params =
-                TranscriptParams { target, limit: Some(MAX_PAGE_ENTRIES), after, ..TranscriptParams::default() };
-            self.parts.api.transcript(Caller::LOCAL_USER, params)
-        };
-        if receipt.after.is_some()
-            && let Ok(page) = read(receipt.after.clone()).await
-        {
-            return Some(page.entries);
-        }
-        let page = read(None).await.ok()?;
-        let reaches_back =
-            !page.has_gap(GapKind::OlderEntries) || page.entries.iter().any(|entry| !receipt.precedes(entry));
-        reaches_back.then(|| page.entries.into_iter().filter(|entry| receipt.precedes(entry)).collect())
+        self.settle(&receipt.command_id, change).await
     }
 }
 
-/// Whether a turn is under way, or has been since `sent_at`.
-fn has_begun(row: &Conversation, sent_at: Time) -> bool {
-    let is_busy = matches!(row.status, Status::Working | Status::Blocked) && !row.background_work;
-    row.turn.is_some() || is_busy || has_ended_since(row, sent_at)
-}
-
-fn has_ended_since(row: &Conversation, sent_at: Time) -> bool {
-    row.last_turn.as_ref().and_then(|turn| turn.ended_at).is_some_and(|at| at >= sent_at)
+/// Whether a turn has ended since a prompt was sent. The time alone would mislead once the clock has been set back.
+pub fn has_ended_turn(now: &Conversation, before: &Conversation, sent_at: Time) -> bool {
+    let ended_at = now.last_turn.as_ref().and_then(|turn| turn.ended_at);
+    now.last_turn != before.last_turn && ended_at.is_some_and(|at| at >= sent_at)
 }

@@ -1,138 +1,232 @@
-//! Prompts that we hold until their agent is idle.
+//! Prompts that we hold until their agent is idle, and `prompt.cancel`.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use tokio::time::Instant;
+use uuid::Uuid;
 
 use super::{
     attempt::Attempt,
-    controller::Controller,
-    input_box,
-    journal::{Object, Record, Waiting},
-    prompt::Manner,
-    rules::{self, refusal},
+    controller::{Controller, ROW_TIMEOUT},
+    pipeline::Handler,
+    prompt::Delivery,
+    rules::{self, PromptText, refusal},
 };
-use crate::model::{
-    Action, CommandId, Conversation, DeviceId, Error, Obstacle, Receipt, ReceiptState, Result, Status, Time,
-    TurnOutcome, Via,
+use crate::{
+    access::Operation,
+    model::{
+        Action, CancelParams, CommandId, Conversation, Error, Obstacle, Receipt, ReceiptState, Result, Status, Time,
+        TurnOutcome, Via,
+    },
+    store::{Actor, Object, Prompt, Record, Transaction, Uptime, Waiting},
 };
 
 const MAX_QUEUED: usize = 20;
-/// How long a change of the queue waits for its row to show it.
-const ROW_PATIENCE: Duration = Duration::from_secs(1);
+
+impl Handler for CancelParams {
+    type Target = Arc<Conversation>;
+
+    fn attempt(&self, actor: Actor) -> Attempt {
+        Attempt::new(actor, self, &self.command_id)
+    }
+
+    async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
+        let row = controller.find(attempt, &self.target).await?;
+        let queued = controller.queue_of(&row).into_iter().find(|record| *record.id() == self.prompt_command_id);
+        let authorizer = controller.authorizer();
+        let operation = Operation::Cancel {
+            target_descends_from_caller: authorizer.has_started(&attempt.actor, &row),
+            was_queued_by_caller: authorizer.is_same_agent(&attempt.actor, &queued.ok_or_else(prompt_gone)?.actor),
+        };
+        Ok((row, operation))
+    }
+
+    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {
+        let prompt = self.prompt_command_id;
+        let record = attempt.record(&row, Via::None, Object::QueuedPrompt(prompt.clone()), controller.store().now());
+        let cancel = move |transaction: &mut Transaction| {
+            transaction.insert(record);
+            let change = |queued: &mut Record| queued.drop_because("canceled", "it was cancelled while it was queued");
+            transaction.update_queued(&prompt, change)?.ok_or_else(prompt_gone)?;
+            transaction.update(&self.command_id, |record| record.apply(None))
+        };
+        let record = controller.record_intent(attempt, cancel).await?;
+        controller.show_queue(&row).await;
+        Ok(record.receipt)
+    }
+}
+
+fn prompt_gone() -> Error {
+    refusal(Obstacle::new("prompt_gone", "that prompt is not in this conversation's queue"))
+}
 
 impl Controller {
-    pub(super) fn queue_of(&self, row: &Conversation) -> Vec<Record> {
-        self.journal.queue(|id| row.has_id(id))
+    fn queue_of(&self, row: &Conversation) -> Vec<Arc<Record>> {
+        self.parts.store.summary().queue(|id| row.has_id(id))
     }
 
     pub(super) async fn enqueue(
         self: &Arc<Self>,
-        mut record: Record,
-        row: &Arc<Conversation>,
-        text: String,
+        attempt: &Attempt,
+        row: Arc<Conversation>,
+        prompt: PromptText,
     ) -> Result<Receipt> {
-        rules::may_act(row)?;
-        if !row.control.bridges(Action::Prompt) && !input_box::is_known(&row.provider) {
-            let explanation = "a queued prompt needs a bridge or an input box that we know, and this agent has neither";
-            return Err(refusal(Obstacle::new("no_bridge", explanation)));
+        let row = self.with_earlier_bridge(row).await;
+        let queueing = self.rivals.lock(&format!("queue {}", row.id)).await;
+        let row = self.row(row.id).await?;
+        rules::may_act(&row)?;
+        if !row.control.bridges(Action::Prompt) {
+            rules::check_typable(&row.provider, &prompt)?;
         }
-        if self.queue_of(row).len() >= MAX_QUEUED {
+        if self.queue_of(&row).len() >= MAX_QUEUED {
             return Err(Error::busy("queued prompts for one conversation", MAX_QUEUED));
         }
-        let id = record.receipt.command_id.clone();
+        let mut record = attempt.record(&row, row.control.via, Object::Pane, self.store().now());
         record.receipt.state = ReceiptState::Queued;
-        record.receipt.via = row.control.via;
-        if let Some(prompt) = record.prompt_mut() {
-            let number = self.journal.next_queue_number();
-            prompt.waiting = Some(Waiting { text, number, is_held: false, released_at: Time::now() });
-        }
-        self.promise(record).await?;
-        self.hold_queue(row, false).await;
-        self.advance_queue(self.row(row.id).await?).await;
-        self.show_queue(row).await;
-        self.receipt(&id)
+        let insert = move |transaction: &mut Transaction| {
+            let mark = prompt.mark();
+            let waiting = Waiting::new(prompt.text, transaction.next_queue_number(), transaction.now);
+            record.object = Object::Prompt(Prompt { mark, waiting: Some(waiting), turn: None });
+            transaction.insert(record);
+            Ok(())
+        };
+        self.record_intent(attempt, insert).await?;
+        drop(queueing);
+        self.hold_queue(&row, false).await;
+        // A device may have been revoked while its prompt was being written.
+        self.drop_unauthorized_prompts().await;
+        self.send_next_if_idle(row.id).await;
+        self.show_queue(&row).await;
+        self.receipt(attempt.command_id()).await
     }
 
-    pub(super) async fn cancel(&self, attempt: &Attempt, row: &Conversation, prompt: &CommandId) -> Result<Receipt> {
-        let queued = self.queue_of(row).into_iter().find(|record| record.receipt.command_id == *prompt);
-        let gone = || refusal(Obstacle::new("prompt_gone", "that prompt is not in this conversation's queue"));
-        let mut queued = queued.ok_or_else(gone)?;
-        self.promise(attempt.record(row, Via::None, Object::QueuedPrompt(prompt.clone()))).await?;
-        // Durably, or a restart would send it after all.
-        queued.drop_because("canceled", "it was cancelled while it was queued");
-        let journal = self.journal.clone();
-        let dropped = queued.clone();
-        if let Err(error) = crate::platform::blocking(move || journal.promise(dropped)).await? {
-            return Err(self.refuse(attempt.command_id(), error).await);
-        }
-        self.log_outcome(&queued).await;
-        self.show_queue(row).await;
-        self.amend(attempt.command_id(), |record| record.apply(None)).await
-    }
-
-    /// Drops every prompt that a revoked device had queued.
-    pub async fn drop_queued_by(&self, is_revoked: impl Fn(&DeviceId) -> bool) {
-        let is_doomed =
-            |record: &Record| record.waiting().is_some() && record.line.device_id.as_ref().is_some_and(&is_revoked);
-        for record in self.journal.select(is_doomed) {
-            let row = self.parts.index.view().listing.get(record.receipt.conversation_id).cloned();
-            // It may be leaving the queue just now.
-            let _row = self.rows.lock(&row.clone().unwrap_or_default()).await;
+    /// Moves the first prompt of a `run` to the head of its new conversation's queue, and tries to send it.
+    pub async fn queue_first_prompt(self: &Arc<Self>, id: &CommandId, conversation: Uuid) -> Result<()> {
+        let id = id.clone();
+        let queue = move |transaction: &mut Transaction| {
             let change = |record: &mut Record| {
-                if record.waiting().is_some() {
-                    record.drop_because("device_revoked", "the device that queued it was revoked");
+                if let Object::NewAgent(Some(prompt)) = &record.object {
+                    record.object = Object::Prompt(prompt.clone());
+                    record.receipt.conversation_id = conversation;
                 }
             };
-            let _ = self.amend(&record.receipt.command_id, change).await;
-            if let Some(row) = row {
-                self.show_queue(&row).await;
+            transaction.update_queued(&id, change)
+        };
+        self.parts.store.transact(queue).await?;
+        self.publish_intents().await;
+        self.send_next_if_idle(conversation).await;
+        Ok(())
+    }
+
+    /// The background task would send it too, but only after the caller has been told that it is queued.
+    async fn send_next_if_idle(self: &Arc<Self>, id: Uuid) {
+        if let Some(row) = self.row(id).await.ok().filter(|row| row.status == Status::Idle) {
+            let _only_prompt = self.prompting.lock(&row).await;
+            self.advance_queue(id).await;
+        }
+    }
+
+    /// Drops the queued prompts of callers who may no longer act at all, such as a revoked device.
+    pub async fn drop_unauthorized_prompts(&self) {
+        let queued = self.parts.store.summary().queue(|_| true);
+        for record in queued {
+            if let Err(error) = self.parts.authorizer.check(&record.actor, &Operation::ReadProgress) {
+                self.change_queued(record.id(), move |record| record.drop_for(&error)).await;
+                if let Ok(row) = self.row(record.receipt.conversation_id).await {
+                    self.show_queue(&row).await;
+                }
             }
         }
+    }
+
+    /// Changes nothing if the prompt has left the queue meanwhile.
+    async fn change_queued(&self, id: &CommandId, change: impl FnOnce(&mut Record) + Send + 'static) {
+        let id = id.clone();
+        let _ = self.parts.store.record_outcome(move |transaction| transaction.update_queued(&id, change)).await;
+        self.publish_intents().await;
     }
 
     /// Returns once the row shows the queue as it is.
     async fn show_queue(&self, row: &Conversation) {
         self.publish_intents().await;
-        let count = self.queue_of(row).len();
-        self.row_when(row.id, Instant::now() + ROW_PATIENCE, |row| row.queued_prompts.len() == count).await;
+        let is_shown = |row: &Conversation| row.queued_prompts.len() == self.queue_of(row).len();
+        self.row_when(row.id, Instant::now() + ROW_TIMEOUT, is_shown).await;
     }
 
     /// Holds every queued prompt of a conversation, or releases them all.
     pub(super) async fn hold_queue(&self, row: &Conversation, is_held: bool) {
-        let queue = self.queue_of(row);
-        for record in &queue {
-            let change = move |record: &mut Record| {
-                if let Some(waiting) = record.prompt_mut().and_then(|prompt| prompt.waiting.as_mut()) {
-                    waiting.is_held = is_held;
-                    waiting.released_at = Time::now();
-                }
-            };
-            let _ = self.amend(&record.receipt.command_id, change).await;
+        // A prompt that is not held yet must be released too, or the last interrupt would hold it later.
+        let is_after_interrupt = !is_held && interrupted_at(row).is_some();
+        let mut queue = self.queue_of(row);
+        queue.retain(|record| is_after_interrupt || record.waiting().is_some_and(|it| it.is_held != is_held));
+        if queue.is_empty() {
+            return;
         }
-        if !queue.is_empty() {
-            self.publish_intents().await;
-        }
+        let change_all = move |transaction: &mut Transaction| {
+            let now = transaction.now;
+            for record in queue {
+                transaction.update_queued(record.id(), |record| set_held(record, is_held, now))?;
+            }
+            Ok(())
+        };
+        let _ = self.parts.store.record_outcome(change_all).await;
+        self.publish_intents().await;
     }
 
-    /// Sends the oldest queued prompt if its time has come. The caller holds the row's lock.
-    pub(super) async fn advance_queue(self: &Arc<Self>, row: Arc<Conversation>) {
+    /// Sends the oldest queued prompt if its time has come. The caller holds the row's `prompting` lock.
+    pub(super) async fn advance_queue(self: &Arc<Self>, id: Uuid) {
+        let Some(row) = self.row(id).await.ok().filter(|row| !row.is_ended()) else {
+            return self.drop_queue_of_ended(id).await;
+        };
         let Some(record) = self.queue_of(&row).into_iter().next() else { return };
-        let Some(waiting) = record.waiting().filter(|waiting| !waiting.is_held).cloned() else { return };
-        let interrupted = row.last_turn.as_ref().filter(|turn| turn.outcome == TurnOutcome::Interrupted);
-        if interrupted.and_then(|turn| turn.ended_at).is_some_and(|at| at > waiting.released_at) {
+        let Some(waiting) = record.waiting().filter(|waiting| !waiting.is_held) else { return };
+        if interrupted_at(&row).is_some_and(|at| at > earliest_release(waiting, self.store().now(), Time::now())) {
             return self.hold_queue(&row, true).await;
         }
         if row.status != Status::Idle || row.obstacle().is_some() {
             return;
         }
-        let id = record.receipt.command_id.clone();
-        let Err(error) = self.deliver(record, row, &waiting.text, Manner::FromQueue).await else { return };
-        tracing::debug!(command_id = %id, "a queued prompt did not go: {error}");
-        let is_news =
-            |receipt: Receipt| receipt.state == ReceiptState::Queued && receipt.note.as_ref() != Some(&error.message);
-        if self.receipt(&id).is_ok_and(is_news) {
-            let _ = self.amend(&id, |record| record.receipt.note = Some(error.message)).await;
+        let is_command = record.prompt().is_some_and(|prompt| prompt.mark.is_command());
+        let attempt = Attempt::of_queued(&record, self.authorizer().prompting(&record.actor, &row, is_command).await);
+        if let Err(error) = self.check_may_send(&attempt) {
+            return self.change_queued(record.id(), move |record| record.drop_for(&error)).await;
+        }
+        let prompt = PromptText { text: waiting.text.clone(), is_command };
+        let delivery = Delivery { attempt: &attempt, prompt, steer: false, queued: Some(Record::clone(&record)) };
+        let Err(error) = self.deliver(delivery, row).await else { return };
+        tracing::debug!(command_id = %record.id(), "a queued prompt did not go: {error}");
+        if record.receipt.note.as_ref() != Some(&error.message) {
+            self.change_queued(record.id(), |record| record.receipt.note = Some(error.message)).await;
         }
     }
+
+    async fn drop_queue_of_ended(&self, id: Uuid) {
+        let row = self.parts.index.view().listing.get(id).cloned();
+        let queue =
+            self.parts.store.summary().queue(|own| own == id || row.as_ref().is_some_and(|row| row.has_id(own)));
+        for record in queue {
+            let change =
+                |record: &mut Record| record.drop_because("ended", "the conversation ended while it was queued");
+            self.change_queued(record.id(), change).await;
+        }
+    }
+}
+
+fn set_held(record: &mut Record, is_held: bool, now: Uptime) {
+    if let Some(waiting) = record.waiting_mut() {
+        waiting.is_held = is_held;
+        waiting.released_at = Time::now();
+        waiting.released_uptime = Some(now);
+    }
+}
+
+fn interrupted_at(row: &Conversation) -> Option<Time> {
+    row.last_turn.as_ref().filter(|turn| turn.outcome == TurnOutcome::Interrupted)?.ended_at
+}
+
+/// When a prompt was released, by the clock as it was then or as it is now. The earlier of the two holds a prompt
+/// after every interrupt, even if the clock has been set back since.
+fn earliest_release(waiting: &Waiting, uptime: Uptime, now: Time) -> Time {
+    let age = waiting.released_uptime.map(|released| uptime.since(released)).unwrap_or_default();
+    waiting.released_at.min(now.shifted(-i64::try_from(age.as_millis()).unwrap_or_default()))
 }

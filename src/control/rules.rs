@@ -3,8 +3,8 @@
 use crate::{
     bridge::Response,
     model::{
-        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, Obstacle, Question, Request, RequestKind, RespondParams,
-        Result, Status, text::inert_line,
+        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, Obstacle, PromptMark, Question, Request, RequestKind,
+        RespondParams, Result, Status, is_own_command, text::inert_line, would_run_if_typed,
     },
 };
 
@@ -32,6 +32,33 @@ pub fn check_prompt(text: &str) -> Result<String> {
         return Err(invalid("too_large", message));
     }
     Ok(text)
+}
+
+/// A checked text, and whether it is to be typed as a command of the agent's own or given to the model.
+pub struct PromptText {
+    pub text: String,
+    pub is_command: bool,
+}
+
+impl PromptText {
+    pub fn new(provider: &str, text: &str, is_declared_command: bool) -> Result<Self> {
+        let text = check_prompt(text)?;
+        Ok(Self { is_command: is_declared_command || is_own_command(provider, &text), text })
+    }
+
+    pub fn mark(&self) -> PromptMark {
+        if self.is_command { PromptMark::of_command(&self.text) } else { PromptMark::of(&self.text) }
+    }
+}
+
+/// Refuses a prompt that the agent would run, or not give to the model as written, if it were typed.
+pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
+    if prompt.is_command || !would_run_if_typed(provider, &prompt.text) {
+        return Ok(());
+    }
+    let explanation = "this agent has no bridge, and would take that text for a command if it were typed; put a word \
+                       before it, or at the machine pass --command to run it";
+    Err(refusal(Obstacle::new("would_run", explanation)))
 }
 
 pub fn may_act(row: &Conversation) -> Result<()> {

@@ -4,10 +4,13 @@
 
 use std::fs;
 
-use super::{door::Site, invitations::Invitations};
+use super::{
+    door::Site,
+    invitations::{Invitations, Moment},
+};
 use crate::{
     access::{Credential, Roster},
-    model::{DeviceCall, DeviceRole, Time},
+    model::{DeviceCall, DeviceRole},
     platform::Troubles,
     push,
 };
@@ -15,8 +18,8 @@ use crate::{
 /// Reads the text as a code, which never pairs, and as the address of a tunnel.
 pub fn text(text: &str) {
     let mut invitations = Invitations::default();
-    invitations.add(DeviceRole::Control, Time::default()).expect("a code");
-    assert_eq!(invitations.spend(text, Time::default()), None);
+    invitations.add(DeviceRole::Control, Moment::now()).expect("a code");
+    assert_eq!(invitations.spend(text, Moment::now()), None);
     if let Ok(site) = Site::parse(text) {
         assert!(site.base.to_lowercase().contains(&site.host));
     }

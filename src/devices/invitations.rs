@@ -1,6 +1,6 @@
 //! The codes that are waiting for a device. They are kept only in memory.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use subtle::ConstantTimeEq;
 
@@ -16,10 +16,27 @@ const MAX_WRONG_TRIES: usize = 5;
 /// Past this, the oldest dies.
 const MAX_OPEN: usize = 8;
 
+/// A time by two clocks. One can be set back and the other may stop in sleep, so a code ends when either says so.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    wall: Time,
+    steady: Instant,
+}
+
+impl Moment {
+    pub fn now() -> Self {
+        Self { wall: Time::now(), steady: Instant::now() }
+    }
+
+    fn is_before(self, other: Self) -> bool {
+        self.wall < other.wall && self.steady < other.steady
+    }
+}
+
 struct Open {
     code: String,
     role: DeviceRole,
-    expires_at: Time,
+    expires_at: Moment,
     wrong_tries: usize,
 }
 
@@ -28,21 +45,21 @@ pub struct Invitations(Vec<Open>);
 
 impl Invitations {
     /// The code as it is shown, and when it expires.
-    pub fn add(&mut self, role: DeviceRole, now: Time) -> Result<(String, Time)> {
+    pub fn add(&mut self, role: DeviceRole, now: Moment) -> Result<(String, Time)> {
         let letter = |byte: u8| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]);
         let code: String = random_bytes::<8>()?.into_iter().map(letter).collect();
         let shown = format!("{}-{}", &code[..4], &code[4..]);
-        let expires_at = now.plus(LIFETIME);
+        let expires_at = Moment { wall: now.wall.plus(LIFETIME), steady: now.steady + LIFETIME };
         if self.0.len() >= MAX_OPEN {
             self.0.remove(0);
         }
         self.0.push(Open { code, role, expires_at, wrong_tries: 0 });
-        Ok((shown, expires_at))
+        Ok((shown, expires_at.wall))
     }
 
     /// A wrong try counts against every open code, since it could have been a guess at any.
-    pub fn spend(&mut self, typed: &str, now: Time) -> Option<DeviceRole> {
-        self.0.retain(|open| now < open.expires_at && open.wrong_tries < MAX_WRONG_TRIES);
+    pub fn spend(&mut self, typed: &str, now: Moment) -> Option<DeviceRole> {
+        self.0.retain(|open| now.is_before(open.expires_at) && open.wrong_tries < MAX_WRONG_TRIES);
         let typed = as_issued(typed);
         if let Some(at) = self.0.iter().position(|open| open.code.as_bytes().ct_eq(typed.as_bytes()).into()) {
             return Some(self.0.remove(at).role);
@@ -64,11 +81,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_code_lasts_ten_minutes() {
-        for (seconds, expected) in [(599, Some(DeviceRole::Control)), (600, None)] {
+    fn a_code_lasts_ten_minutes_by_either_clock() {
+        for (wall, steady, expected) in [(599, 599, Some(DeviceRole::Control)), (600, 0, None), (-3600, 600, None)] {
             let mut invitations = Invitations::default();
-            let (code, _) = invitations.add(DeviceRole::Control, Time::default()).unwrap();
-            assert_eq!(invitations.spend(&code, Time::default().shifted(seconds * 1000)), expected);
+            let start = Moment::now();
+            let (code, _) = invitations.add(DeviceRole::Control, start).unwrap();
+            let later =
+                Moment { wall: start.wall.shifted(wall * 1000), steady: start.steady + Duration::from_secs(steady) };
+            assert_eq!(invitations.spend(&code, later), expected);
         }
     }
 

@@ -4,18 +4,19 @@ use std::sync::{Arc, Mutex};
 
 use super::{
     door::{Door, Site},
-    invitations::Invitations,
+    invitations::{Invitations, Moment},
 };
 use crate::{
     access::{Paired, Roster},
-    control::{Actor, AuditLine, Controller},
+    control::Controller,
     managed::Manager,
     model::{
-        Call, Code, Device, DeviceCall, DeviceId, DeviceKey, DeviceList, DeviceState, EnvironmentId, Invitation,
-        InviteParams, PairParams, Report, Result, RevokeParams, Time, text::inert_line,
+        AuditLine, Call, Code, Device, DeviceCall, DeviceId, DeviceKey, DeviceList, DeviceRole, DeviceState,
+        EnvironmentId, Invitation, InviteParams, PairParams, Report, Result, RevokeParams, text::inert_line,
     },
     platform::locked,
     push::Push,
+    store::{Actor, Transaction},
 };
 
 const MAX_DEVICES: usize = 64;
@@ -34,12 +35,14 @@ pub struct Parts {
 pub struct Devices {
     pub parts: Parts,
     invitations: Mutex<Invitations>,
+    /// Held from counting the devices to adding one.
+    pairing: tokio::sync::Mutex<()>,
 }
 
 impl Devices {
     /// Before any queue moves, since a crash may have cut a revocation short.
     pub async fn open(parts: Parts) -> Arc<Self> {
-        let devices = Self { parts, invitations: Mutex::default() };
+        let devices = Self { parts, invitations: Mutex::default(), pairing: ().into() };
         if let Err(error) = devices.drop_what_the_revoked_left().await {
             tracing::warn!("{error}");
         }
@@ -58,31 +61,39 @@ impl Devices {
     }
 
     pub async fn invite(&self, actor: &Actor, params: InviteParams) -> Result<Invitation> {
-        self.parts.controller.standing(actor).check("pair a device")?;
-        if self.parts.roster.list().len() >= MAX_DEVICES {
-            let message = format!("{MAX_DEVICES} devices are paired; revoke one with `herdr-spyglass devices revoke`");
-            return Err(Code::StateConflict.because("too_many_devices", message));
-        }
+        self.check_room()?;
         let site = params.url.as_deref().map(Site::parse).transpose()?;
         let listen = self.parts.door.open_and_announce(site.as_ref(), self.parts.report.clone()).await?;
         let role = params.role;
-        let (code, expires_at) = locked(&self.invitations).add(role, Time::now())?;
-        self.log::<InviteParams>(actor, None, Some(role.to_string())).await;
+        // No code exists unless the audit log says who asked for it.
+        self.parts.controller.store().transact(log::<InviteParams>(actor.clone(), None, Some(role))).await?;
+        let (code, expires_at) = locked(&self.invitations).add(role, Moment::now())?;
         let base = site.map_or_else(|| listen.clone(), |site| site.base);
         Ok(Invitation { url: format!("{base}/#pair={code}"), code, expires_at, role, listen })
     }
 
+    fn check_room(&self) -> Result<()> {
+        if self.parts.roster.list().len() < MAX_DEVICES {
+            return Ok(());
+        }
+        let message = format!("{MAX_DEVICES} devices are paired; revoke one with `herdr-spyglass devices revoke`");
+        Err(Code::StateConflict.because("too_many_devices", message))
+    }
+
     pub async fn pair(&self, params: PairParams) -> Result<DeviceKey> {
+        let _only_pairing = self.pairing.lock().await;
         let message = "that code is wrong, used or too old; run `herdr-spyglass pair` for a new one";
-        let role = locked(&self.invitations).spend(&params.code, Time::now());
+        let role = locked(&self.invitations).spend(&params.code, Moment::now());
         let role = role.ok_or_else(|| Code::Unauthorized.because("wrong_code", message))?;
+        self.check_room()?;
         let (device, key) = self.parts.roster.add(inert_line(&params.name, 80), role).await?;
-        self.log::<PairParams>(&Actor::device(&device), Some(&device.device_id), Some(role.to_string())).await;
+        let line = log::<PairParams>(Actor::device(&device), Some(device.device_id.clone()), Some(role));
+        let _ = self.parts.controller.store().record_outcome(line).await;
         self.parts.push.announce_pairing(&device);
         Ok(key)
     }
 
-    /// When this returns, nothing of the device's is left running or waiting. It runs to its end even if the caller hangs up.
+    /// When this returns, no act of the device's that was queued or waiting can be sent. It runs to its end even if the caller hangs up.
     pub async fn revoke(self: &Arc<Self>, actor: Actor, id: &DeviceId) -> Result<Device> {
         let message = format!("no device has the id `{}`; see `herdr-spyglass devices`", inert_line(id, 80));
         let paired = self.parts.roster.get(id).ok_or_else(|| Code::NotFound.because("no_such_device", message))?;
@@ -92,7 +103,9 @@ impl Devices {
             paired.calls.close();
             paired.calls.wait().await;
             let clearing = devices.drop_what_the_revoked_left().await;
-            devices.log::<RevokeParams>(&actor, Some(&paired.id), None).await;
+            // The key is dead even if this cannot be logged.
+            let line = log::<RevokeParams>(actor, Some(paired.id.clone()), None);
+            let _ = devices.parts.controller.store().record_outcome(line).await;
             removal.and(clearing).map(|()| paired.describe())
         });
         revoking.await.map_err(|error| Code::ServerError.because("internal", format!("revoking failed: {error}")))?
@@ -101,8 +114,9 @@ impl Devices {
     async fn drop_what_the_revoked_left(&self) -> Result<()> {
         let is_revoked = |id: &DeviceId| self.parts.roster.get(id).is_none_or(|paired| paired.revoked.is_cancelled());
         self.parts.push.forget(is_revoked).await;
-        self.parts.controller.drop_queued_by(is_revoked).await;
-        self.parts.manager.cancel_queued_by(is_revoked).await
+        let cancelling = self.parts.manager.cancel_unauthorized().await;
+        self.parts.controller.drop_unauthorized_prompts().await;
+        cancelling
     }
 
     /// What a device asks about itself.
@@ -122,11 +136,17 @@ impl Devices {
         let environment_id = self.parts.environment_id.clone();
         Ok(DeviceState { device, others, environment_id, push: push.state(id).await? })
     }
+}
 
-    async fn log<C: Call>(&self, actor: &Actor, device_id: Option<&DeviceId>, reason: Option<String>) {
-        let who = actor.who.clone();
-        let method = C::NAME.to_owned();
-        let line = AuditLine { who, device_id: device_id.cloned(), method, reason, ..AuditLine::default() };
-        self.parts.controller.note(line, "applied").await;
+/// A transaction that logs a step in a device's life.
+fn log<C: Call>(
+    actor: Actor,
+    device_id: Option<DeviceId>,
+    role: Option<DeviceRole>,
+) -> impl FnOnce(&mut Transaction) -> Result<()> + Send + 'static {
+    let line = AuditLine { device_id, reason: role.map(|role| role.to_string()), ..actor.audit_line(C::NAME) };
+    move |transaction| {
+        transaction.log(&actor, line, "applied");
+        Ok(())
     }
 }

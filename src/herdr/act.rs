@@ -77,3 +77,10 @@ pub async fn move_pane(grant: &Grant, herdr: &Client, pane: &PaneId, to: Destina
     };
     write(grant, herdr, "pane.move", json!({ "pane_id": pane, "destination": destination })).await
 }
+
+/// Whether a client is attached to the session. herdr says so only in its reply to a change of the window's title, so
+/// this resets that title, and is for our own session alone.
+pub async fn has_client(_: &Grant, herdr: &Client) -> Result<bool, Failure> {
+    let reply: Value = transport::call(herdr.socket(), "client.window_title.clear", json!({})).await?;
+    Ok(reply["reason"] != "no_foreground_client")
+}

@@ -30,6 +30,7 @@ pub struct SnapshotReply {
 pub struct Snapshot {
     pub version: Option<String>,
     /// Required: a reply without it must not read as "no agents".
+    pub focused_tab_id: Option<String>,
     pub panes: Vec<Pane>,
     #[serde(default)]
     pub workspaces: Vec<Workspace>,

@@ -28,7 +28,7 @@ mod update;
 mod writer;
 
 pub use managed::for_subscribers;
-pub use reader::Reader;
+pub use reader::{Reader, View};
 pub use saver::Saver;
 pub use snapshot::Snapshot;
 pub use state::State;

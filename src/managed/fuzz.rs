@@ -1,34 +1,31 @@
-//! An entry point for a fuzzer: what must hold whatever is in `managed/`.
+//! An entry point for a fuzzer: what must hold whatever is on record of the managed agents.
 
-#![allow(clippy::expect_used, reason = "a panic is how a fuzz target reports")]
-
-use std::collections::HashSet;
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use super::{
-    journal::Journal,
     naming,
     plan::{Pane, Sight, State, plan},
     recipe::Recipe,
 };
-use crate::{config::ManagedSettings, model::Time};
+use crate::{config::ManagedSettings, store::Agent};
 
-/// Each line is one agent's record, launch file or path. Whatever loads is planned for, with one step at most.
-pub fn journal(bytes: &[u8]) {
-    let state = tempfile::tempdir().expect("a scratch directory");
-    let journal = Journal::new(state.path());
-    std::fs::create_dir(&journal.folder).expect("a scratch directory");
-    for (number, line) in String::from_utf8_lossy(bytes).lines().take(4).enumerate() {
-        std::fs::write(journal.folder.join(format!("{number}.json")), line).expect("a scratch file");
+/// Each line is one agent's record, launch file or path. Whatever is understood is planned for, with one step at most.
+pub fn records(bytes: &[u8]) {
+    let mut agents = BTreeMap::new();
+    for line in String::from_utf8_lossy(bytes).lines().take(4) {
         let _ = serde_json::from_str::<Recipe>(line);
         assert!(!naming::resolve(line, None, "abcde").is_ok_and(|path| path.contains(['.', '\\'])));
+        let file: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
+        if let Ok(agent) = serde_json::from_value::<Agent>(file["agent"].clone()) {
+            let _ = (agent.why_never_ready(), agent.label());
+            agents.insert(agent.number, agent);
+        }
     }
-    let Ok(agents) = journal.load() else { return };
-    let sight = Sight { pane: Pane::Present, rests_since: Some(Time::default()), ..Sight::default() };
-    let sights = agents.iter().map(|agent| (agent.id, sight.clone())).collect();
-    for agent in &agents {
-        let _ = (agent.receipt(), agent.label());
-    }
-    let agents = agents.into_iter().map(|agent| (agent.number, agent)).collect();
-    let steps = plan(&State { settings: &ManagedSettings::default(), agents: &agents, sights: &sights }, Time::now());
+    let sight = Sight { pane: Pane::Present, rested_for: Some(Duration::MAX), ..Sight::default() };
+    let sights = agents.values().map(|agent| (agent.id, sight.clone())).collect();
+    let steps = plan(&State { settings: &ManagedSettings::default(), agents: &agents, sights: &sights });
     assert_eq!(steps.iter().map(|(number, _)| number).collect::<HashSet<_>>().len(), steps.len());
 }

@@ -1,8 +1,9 @@
 //! The herdr session that we own: starting it, and placing panes in it.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
     time::Duration,
 };
 
@@ -11,11 +12,11 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{agent::Agent, launcher::LAUNCH, recipe::find_program};
+use super::recipe::find_program;
 use crate::{
     access::Grant,
     client::binary,
-    control::herdr_error,
+    control::{LAUNCH, herdr_error},
     herdr::{
         Client, Failure, Lead, act,
         program::herdr_command,
@@ -26,6 +27,7 @@ use crate::{
         self, Dirs, Vars, blocking,
         files::{self, Survive},
     },
+    store::Agent,
 };
 
 /// The labels of our two workspaces.
@@ -43,6 +45,8 @@ pub struct Herd {
     pub name: String,
     pub client: Client,
     folder: PathBuf,
+    /// Whether the folder had our mark when we last looked.
+    is_ours: AtomicBool,
     vars: Vars,
     dirs: Dirs,
     leads: mpsc::Sender<Lead>,
@@ -51,35 +55,24 @@ pub struct Herd {
 }
 
 impl Herd {
+    /// Blocks.
     pub fn new(name: &str, vars: Vars, dirs: Dirs, leads: mpsc::Sender<Lead>) -> Self {
         let folder = dirs.herdr_config.join("sessions").join(name);
         let client = Client::new(folder.join("herdr.sock"));
-        Self { name: name.to_owned(), client, folder, vars, dirs, leads, changing: Mutex::default() }
+        let is_ours = has_mark(&folder, &dirs.state).into();
+        Self { name: name.to_owned(), client, folder, is_ours, vars, dirs, leads, changing: Mutex::default() }
     }
 
     pub fn is_ours(&self) -> bool {
-        std::fs::read(self.folder.join(MARK)).is_ok_and(|mark| mark == self.mark())
+        self.is_ours.load(Ordering::Relaxed)
     }
 
-    fn mark(&self) -> &[u8] {
-        self.dirs.state.as_os_str().as_encoded_bytes()
-    }
-
-    pub fn claim(&self) -> Result<()> {
-        if self.is_ours() {
-            return Ok(());
-        }
-        if self.name == "default" || self.folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
-            let message = format!(
-                "herdr's session `{}` is not ours; set another `session` under [managed] in config.toml",
-                self.name
-            );
-            return Err(Code::StateConflict.because("session_not_ours", message));
-        }
-        let path = self.folder.join(MARK);
-        files::create_parent(&path)
-            .and_then(|()| files::replace(&path, self.mark(), Survive::PowerLoss))
-            .map_err(|error| Error::file("write", &path, error))
+    /// Marks the session as ours, unless it is someone else's.
+    pub async fn claim(&self) -> Result<()> {
+        let (name, folder, state) = (self.name.clone(), self.folder.clone(), self.dirs.state.clone());
+        let outcome = blocking(move || claim(&name, &folder, &state)).await?;
+        self.is_ours.store(outcome.is_ok(), Ordering::Relaxed);
+        outcome
     }
 
     /// Starts the session unless it runs.
@@ -100,15 +93,19 @@ impl Herd {
     }
 
     async fn start(&self) -> Result<Snapshot> {
-        self.claim()?;
+        self.claim().await?;
         tracing::debug!(session = self.name, "starting our herdr session");
         let cannot = |cause: String| {
             let message = format!("cannot start herdr's session `{}`: {cause}", self.name);
             Code::EnvironmentError.because("herdr_failed", message)
         };
-        let mut command = self.server_command();
-        command.current_dir(&self.dirs.home).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        let mut server = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
+        let (name, vars, home) = (self.name.clone(), self.vars.clone(), self.dirs.home.clone());
+        let spawn = move || {
+            let mut command = server_command(&name, &vars);
+            command.current_dir(home).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            platform::detach(&mut command)
+        };
+        let mut server = blocking(spawn).await?.map_err(|error| cannot(error.to_string()))?;
         let reaper = std::thread::spawn(move || server.wait());
         let deadline = Instant::now() + START_PATIENCE;
         loop {
@@ -121,23 +118,6 @@ impl Herd {
                 Err(_) => sleep(LOOK_AGAIN).await,
             }
         }
-    }
-
-    fn server_command(&self) -> Command {
-        let mut herdr = herdr_command(&self.vars);
-        if cfg!(windows) {
-            herdr.args(["--session", &self.name, "server"]).env_remove("HERDR_SOCKET_PATH");
-            return herdr;
-        }
-        // The login shell may set another PATH.
-        let named = herdr.get_program().to_string_lossy();
-        let found = find_program(&named, &self.vars.text("PATH").unwrap_or_default());
-        let program = platform::shell_quote(&found.map_or(named.to_string(), |path| path.display().to_string()));
-        let line = format!("exec {program} --session {} server", platform::shell_quote(&self.name));
-        let mut shell = Command::new(self.vars.text("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()));
-        let inherited = INHERITED.split_whitespace().filter_map(|name| Some((name, self.vars.text(name)?)));
-        shell.args(["-l", "-c", &line]).env_clear().envs(inherited);
-        shell
     }
 
     /// Opens a tab that runs our launcher, with no shell. herdr saves this command line, so it holds only names.
@@ -169,6 +149,16 @@ impl Herd {
         Ok(panes.into_iter().find(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref()))
     }
 
+    /// Whether a client of herdr shows the agent's pane now.
+    pub async fn is_in_view(&self, grant: &Grant, agent: &Agent) -> Result<bool, Failure> {
+        let snapshot = self.client.snapshot().await?;
+        let pane = snapshot.panes.iter().find(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref());
+        if pane.is_none_or(|pane| snapshot.focused_tab_id.as_ref() != Some(&pane.tab_id)) {
+            return Ok(false);
+        }
+        act::has_client(grant, &self.client).await
+    }
+
     pub async fn move_pane(&self, grant: &Grant, agent: &Agent, label: &str) -> Result<(), Failure> {
         let _changing = self.changing.lock().await;
         let Some(pane) = self.pane_of(agent).await? else { return Ok(()) };
@@ -181,4 +171,40 @@ impl Herd {
 fn workspace<'a>(snapshot: &'a Snapshot, label: &str) -> Option<&'a str> {
     let found = snapshot.workspaces.iter().find(|workspace| workspace.label.as_deref() == Some(label))?;
     Some(&found.workspace_id)
+}
+
+fn has_mark(folder: &Path, state_dir: &Path) -> bool {
+    std::fs::read(folder.join(MARK)).is_ok_and(|mark| mark == state_dir.as_os_str().as_encoded_bytes())
+}
+
+fn claim(name: &str, folder: &Path, state_dir: &Path) -> Result<()> {
+    if has_mark(folder, state_dir) {
+        return Ok(());
+    }
+    if name == "default" || folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        let message =
+            format!("herdr's session `{name}` is not ours; set another `session` under [managed] in config.toml");
+        return Err(Code::StateConflict.because("session_not_ours", message));
+    }
+    let path = folder.join(MARK);
+    files::create_parent(&path)
+        .and_then(|()| files::replace(&path, state_dir.as_os_str().as_encoded_bytes(), Survive::PowerLoss))
+        .map_err(|error| Error::file("write", &path, error))
+}
+
+fn server_command(name: &str, vars: &Vars) -> Command {
+    let mut herdr = herdr_command(vars);
+    if cfg!(windows) {
+        herdr.args(["--session", name, "server"]).env_remove("HERDR_SOCKET_PATH");
+        return herdr;
+    }
+    // The login shell may set another PATH.
+    let named = herdr.get_program().to_string_lossy();
+    let found = find_program(&named, &vars.text("PATH").unwrap_or_default());
+    let program = platform::shell_quote(&found.map_or(named.to_string(), |path| path.display().to_string()));
+    let line = format!("exec {program} --session {} server", platform::shell_quote(name));
+    let mut shell = Command::new(vars.text("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()));
+    let inherited = INHERITED.split_whitespace().filter_map(|name| Some((name, vars.text(name)?)));
+    shell.args(["-l", "-c", &line]).env_clear().envs(inherited);
+    shell
 }

@@ -1,28 +1,19 @@
-//! The files of `managed/` in the state directory: one record for each agent, and what its launcher needs. All blocks.
+//! The files of `managed/` in the state directory: what a launcher needs, and what it leaves. All of it blocks.
 
 use std::{
     fs,
     path::{Path, PathBuf},
 };
 
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::agent::Agent;
+use super::recipe::Recipe;
 use crate::{
-    model::{Code, Error, Result, short_id},
+    model::{Error, Result, short_id},
     platform::files::{self, Survive},
 };
 
-const FORMAT: u64 = 1;
 const LAUNCH: &str = "launch";
-const RECORD: &str = "json";
-
-#[derive(Serialize, Deserialize)]
-struct Marked<T> {
-    format: u64,
-    agent: T,
-}
 
 #[derive(Clone, Debug)]
 pub struct Journal {
@@ -36,11 +27,6 @@ impl Journal {
 
     fn file(&self, id: Uuid, extension: &str) -> PathBuf {
         self.folder.join(format!("{id}.{extension}"))
-    }
-
-    fn files(&self, extension: &str) -> impl Iterator<Item = PathBuf> {
-        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        paths.filter(move |path| path.extension().is_some_and(|own| own == extension))
     }
 
     /// Whoever removes it may start the agent, and so only one can.
@@ -58,50 +44,30 @@ impl Journal {
         self.folder.join(format!("{}.sock", short_id(id)))
     }
 
-    /// A damaged record is left where it is, so that its pane shows as an orphan.
-    pub fn load(&self) -> Result<Vec<Agent>> {
+    /// A crash in the middle of a `run` can leave an environment that no agent will take.
+    pub fn remove_unclaimed(&self, is_on_record: impl Fn(Uuid) -> bool) {
         files::sweep(&self.folder);
-        // A crash in the middle of a `run` can leave an environment that no agent will take.
-        for path in self.files(LAUNCH).filter(|path| !path.with_extension(RECORD).exists()) {
-            let _ = files::remove(&path);
-        }
-        let mut agents = Vec::new();
-        for path in self.files(RECORD) {
-            let bytes = fs::read(&path).map_err(|error| Error::file("read", &path, error))?;
-            let header = serde_json::from_slice::<Marked<serde::de::IgnoredAny>>(&bytes);
-            if header.is_ok_and(|header| header.format > FORMAT) {
-                let message = format!("{} has a newer format; upgrade herdr-spyglass", path.display());
-                return Err(Code::EnvironmentError.because("newer_format", message));
-            }
-            match serde_json::from_slice::<Marked<Agent>>(&bytes) {
-                Ok(record) => agents.push(record.agent),
-                Err(error) => tracing::warn!("{} is damaged: {error}", path.display()),
+        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == LAUNCH)) {
+            let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
+            if !id.is_some_and(&is_on_record) {
+                let _ = files::remove(&path);
             }
         }
-        Ok(agents)
     }
 
-    pub fn save(&self, agent: &Agent) -> Result<()> {
-        self.write(&self.file(agent.id, RECORD), &Marked { format: FORMAT, agent })
-    }
-
-    pub fn write(&self, path: &Path, content: &impl Serialize) -> Result<()> {
+    pub fn write_launch_file(&self, id: Uuid, recipe: &Recipe) -> Result<()> {
+        let path = self.launch_file(id);
         let write = || {
-            files::create_private_dir(&self.folder)?;
-            files::replace(path, &serde_json::to_vec(content)?, Survive::PowerLoss)
+            files::create_parent(&path)?;
+            files::replace(&path, &serde_json::to_vec(recipe)?, Survive::PowerLoss)
         };
-        write().map_err(|error| Error::file("write", path, error))
+        write().map_err(|error| Error::file("write", &path, error))
     }
 
-    /// Removes all of an agent's files but its record.
-    pub fn tidy(&self, id: Uuid) {
+    pub fn remove_all(&self, id: Uuid) {
         for path in [self.launch_file(id), self.exit_file(id), self.socket(id)] {
             let _ = files::remove(&path);
         }
-    }
-
-    pub fn forget(&self, id: Uuid) {
-        self.tidy(id);
-        let _ = files::remove(&self.file(id, RECORD));
     }
 }

@@ -6,11 +6,13 @@ use std::{
     time::Duration,
 };
 
-use tokio::{task::JoinSet, time::sleep};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
 use uuid::Uuid;
 
 use super::{
-    agent::Agent,
     manager::Manager,
     plan::{State, Step, plan},
     sight::Memory,
@@ -19,28 +21,35 @@ use crate::{
     model::{Phase, Time},
     observation::{Observation, Ward, Wards},
     platform::locked,
+    store::{Agent, Transaction},
 };
 
-/// As long as a `command_id` counts. The row outlives the record.
+/// For how long an ended agent keeps its record. Its row and its receipt do not depend on that.
 const KEEP_ENDED: Duration = Duration::from_hours(24);
 /// While an agent starts. Otherwise the index's own beat, once a second, is enough.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 /// While one waits for a person, which can take hours.
 const LOOK_AGAIN_AT_DIALOG: Duration = Duration::from_millis(200);
+/// Rounds are a second apart at most. After a longer gap the machine has slept, which no limit counts.
+const MAX_COUNTED_GAP: Duration = Duration::from_secs(3);
 
 impl Manager {
     pub async fn keep(self: Arc<Self>) {
+        if !self.has_records {
+            return std::future::pending().await;
+        }
         let mut index = self.parts.index.clone();
         let mut memories: HashMap<Uuid, Memory> = HashMap::new();
         let mut tasks: JoinSet<(u64, Uuid, bool)> = JoinSet::new();
         let mut busy: HashSet<u64> = HashSet::new();
         let mut told = Wards::default();
         let mut has_news = true;
-        self.forget_old();
+        let mut last_round = Instant::now();
+        self.forget_old().await;
         loop {
-            let sights = self.look(&busy, &mut memories).await;
-            let steps =
-                plan(&State { settings: &self.settings, agents: &locked(&self.agents), sights: &sights }, Time::now());
+            let elapsed = std::mem::replace(&mut last_round, Instant::now()).elapsed().min(MAX_COUNTED_GAP);
+            let sights = self.look(&busy, &mut memories, elapsed).await;
+            let steps = plan(&State { settings: &self.settings, agents: &locked(&self.agents), sights: &sights });
             for (number, step) in steps {
                 let Some(agent) = locked(&self.agents).get(&number).cloned() else { continue };
                 if agent.phase == Phase::Queued {
@@ -54,7 +63,7 @@ impl Manager {
             let is_starting = locked(&self.agents).values().any(|agent| agent.phase == Phase::Starting);
             // Only a starting agent's ward can change without its record.
             if has_news || is_starting {
-                let wards = self.wards(&memories, told.session.is_some());
+                let wards = self.wards(&memories);
                 if wards != told {
                     told = wards.clone();
                     let _ = self.parts.observations.send(Observation::Managed(wards)).await;
@@ -67,13 +76,13 @@ impl Manager {
                 () = index.changed() => has_news = false,
                 () = sleep(if is_at_dialog { LOOK_AGAIN_AT_DIALOG } else { LOOK_AGAIN }), if is_starting => {}
                 Some(done) = tasks.join_next() => {
-                    // The sidecar ends with this task, and its successor starts from the journal.
+                    // The sidecar ends with this task, and its successor starts from the store.
                     let Ok((number, id, has_worked)) = done else { return };
                     busy.remove(&number);
                     if !has_worked {
                         memories.entry(id).or_default().failed();
                     }
-                    self.forget_old();
+                    self.forget_old().await;
                 }
             }
         }
@@ -85,14 +94,23 @@ impl Manager {
         outcome.inspect_err(|error| tracing::debug!(path = %agent.order.path, "the step failed: {error}")).is_ok()
     }
 
-    fn forget_old(&self) {
+    async fn forget_old(&self) {
         let is_old = |agent: &Agent| agent.phase.is_over() && Time::now().since(agent.since) > KEEP_ENDED;
-        for (_, agent) in locked(&self.agents).extract_if(.., |_, agent| is_old(agent)) {
-            self.journal.forget(agent.id);
+        let old: Vec<Uuid> =
+            locked(&self.agents).extract_if(.., |_, agent| is_old(agent)).map(|(_, it)| it.id).collect();
+        if old.is_empty() {
+            return;
         }
+        let forget = |transaction: &mut Transaction| {
+            for id in old {
+                transaction.forget_agent(id);
+            }
+            Ok(())
+        };
+        let _ = self.store().record_outcome(forget).await;
     }
 
-    pub(super) fn wards(&self, memories: &HashMap<Uuid, Memory>, is_known_as_ours: bool) -> Wards {
+    pub(super) fn wards(&self, memories: &HashMap<Uuid, Memory>) -> Wards {
         let agents = locked(&self.agents);
         let mut positions = 1..;
         let ward = |agent: &Agent| Ward {
@@ -110,7 +128,6 @@ impl Manager {
                 && memories.get(&agent.id).is_some_and(|memory| memory.is_at_dialog),
         };
         let by_id = agents.values().map(|agent| agent.id).zip(agents.values().map(ward)).collect();
-        let is_ours = is_known_as_ours || self.herd.is_ours();
-        Wards { session: is_ours.then(|| self.herd.name.clone()), by_id }
+        Wards { session: self.herd.is_ours().then(|| self.herd.name.clone()), by_id }
     }
 }

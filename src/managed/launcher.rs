@@ -20,8 +20,6 @@ use crate::{
     },
 };
 
-/// The hidden subcommand.
-pub const LAUNCH: &str = "launch";
 /// How long the pane of an agent that has failed stays, so that the sidecar can read its last screen.
 const LINGER: Duration = Duration::from_secs(10);
 const LOOK_FOR_SOCKET: Duration = Duration::from_millis(10);
@@ -44,6 +42,8 @@ pub async fn launch(dirs: &Dirs, id: Uuid) -> Result<()> {
 fn take(path: &Path) -> io::Result<Recipe> {
     let bytes = std::fs::read(path)?;
     std::fs::remove_file(path)?;
+    // Or a power cut could bring the file back, and the agent would start a second time.
+    files::sync_parent(path)?;
     Ok(serde_json::from_slice(&bytes)?)
 }
 

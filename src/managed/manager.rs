@@ -1,22 +1,24 @@
 //! The records of the managed agents, which callers and the keeper share.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
 use tokio::sync::{Notify, mpsc};
+use uuid::Uuid;
 
-use super::{agent::Agent, herd::Herd, journal::Journal};
+use super::{herd::Herd, journal::Journal};
 use crate::{
-    access::Grant,
+    access::{Grant, Operation},
     config::{ManagedSettings, Resolved},
     control::Controller,
     herdr::{Lead, Sessions},
     index::Reader,
-    model::{Census, Phase, Profiles, Result},
+    model::{Census, Conversation, ExitReason, Phase, Profiles, Result},
     observation::Observation,
-    platform::{Dirs, blocking, locked},
+    platform::{Dirs, blocking, locked, process},
+    store::{Agent, Object, Record, Store, Transaction},
 };
 
 /// What the manager is wired to.
@@ -35,7 +37,9 @@ pub struct Manager {
     pub(super) dirs: Dirs,
     pub(super) herd: Herd,
     pub(super) journal: Journal,
-    /// By order of arrival. Each is as it is on disk.
+    /// False if the store could not be read. Nothing is then managed, and our panes are listed like any others.
+    pub(super) has_records: bool,
+    /// By order of arrival. Each is as the store has it.
     pub(super) agents: Mutex<BTreeMap<u64, Agent>>,
     /// Held from reading a record to storing its successor.
     pub(super) writing: tokio::sync::Mutex<()>,
@@ -43,18 +47,47 @@ pub struct Manager {
 }
 
 impl Manager {
-    pub fn open(resolved: &Resolved, parts: Parts) -> Result<Arc<Self>> {
+    /// Blocks. `stored` is `None` if the store cannot be read.
+    pub fn open(resolved: &Resolved, stored: Option<Vec<Agent>>, parts: Parts) -> Arc<Self> {
         let settings = resolved.config.managed.clone();
         let dirs = resolved.dirs.clone();
-        let journal = Journal::new(&dirs.state);
-        let agents = journal.load()?.into_iter().map(|agent| (agent.number, agent)).collect();
-        let herd = Herd::new(&settings.session.0, resolved.vars.clone(), dirs.clone(), parts.leads.clone());
-        let agents = Mutex::new(agents);
-        let manager = Self { parts, settings, dirs, herd, journal, agents, writing: ().into(), wake: Notify::new() };
-        // Before the index has read any pane, so that it never takes one of ours for the user's.
-        let wards = manager.wards(&HashMap::new(), manager.herd.is_ours());
-        let _ = manager.parts.observations.try_send(Observation::Managed(wards));
-        Ok(Arc::new(manager))
+        let manager = Self {
+            herd: Herd::new(&settings.session.0, resolved.vars.clone(), dirs.clone(), parts.leads.clone()),
+            journal: Journal::new(&dirs.state),
+            has_records: stored.is_some(),
+            agents: Mutex::new(stored.into_iter().flatten().map(|agent| (agent.number, agent)).collect()),
+            writing: ().into(),
+            wake: Notify::new(),
+            parts,
+            settings,
+            dirs,
+        };
+        if manager.has_records {
+            let open: HashSet<Uuid> = manager.select(|agent| !agent.phase.is_over()).iter().map(|it| it.id).collect();
+            manager.journal.remove_unclaimed(|id| open.contains(&id));
+            // Before the index has read any pane, so that it never takes one of ours for the user's.
+            let _ = manager.parts.observations.try_send(Observation::Managed(manager.wards(&HashMap::new())));
+        }
+        Arc::new(manager)
+    }
+
+    pub(super) fn store(&self) -> &Store {
+        self.parts.controller.store()
+    }
+
+    fn select(&self, fits: impl Fn(&Agent) -> bool) -> Vec<Agent> {
+        locked(&self.agents).values().filter(|agent| fits(agent)).cloned().collect()
+    }
+
+    /// The newest agent that fits and has not ended.
+    pub(super) fn find_open(&self, fits: impl Fn(&Agent) -> bool) -> Option<Agent> {
+        locked(&self.agents).values().rev().find(|agent| !agent.phase.is_over() && fits(agent)).cloned()
+    }
+
+    /// The agent whose conversation this is, unless it has ended.
+    pub(super) fn agent_of(&self, row: &Conversation) -> Option<Agent> {
+        let is_open = row.managed && !row.phase.is_some_and(Phase::is_over);
+        self.find_open(|agent| is_open && agent.order.path == row.path)
     }
 
     pub fn profiles(&self) -> Profiles {
@@ -62,7 +95,8 @@ impl Manager {
     }
 
     pub async fn census(&self) -> Census {
-        let snapshot = if self.herd.is_ours() { self.herd.client.snapshot().await.ok() } else { None };
+        let snapshot =
+            if self.has_records && self.herd.is_ours() { self.herd.client.snapshot().await.ok() } else { None };
         let agents = locked(&self.agents);
         let active = || agents.values().filter(|agent| agent.is_active());
         let mut panes = snapshot.unwrap_or_default().panes;
@@ -79,20 +113,78 @@ impl Manager {
         }
     }
 
+    /// The process is about to attach to this conversation's pane, which is then kept for as long as the process lives.
+    pub async fn note_viewer(&self, pid: u32, conversation: Uuid) -> Result<()> {
+        let row = self.parts.index.view().listing.get(conversation).cloned();
+        let Some(Agent { number, mut viewers, .. }) = row.and_then(|row| self.agent_of(&row)) else { return Ok(()) };
+        let gone = blocking(move || viewers.extract_if(.., |pid| process::find(*pid).is_none()).collect::<Vec<_>>());
+        let gone = gone.await?;
+        let change = |agent: &mut Agent| {
+            agent.viewers.retain(|pid| !gone.contains(pid));
+            agent.viewers.push(pid);
+        };
+        self.amend(number, change).await
+    }
+
+    /// Whether whoever ran the agent may still act. Once its `run` has left the queue, that no longer matters.
+    pub(super) fn is_still_authorized(&self, agent: &Agent) -> bool {
+        let run = self.store().summary().queued(&agent.order.command_id).cloned();
+        run.is_none_or(|run| self.parts.controller.authorizer().check(&run.actor, &Operation::ReadProgress).is_ok())
+    }
+
+    /// Cancels the agents that are still queued or starting, and whose caller may no longer act.
+    pub async fn cancel_unauthorized(&self) -> Result<()> {
+        for agent in self.select(Agent::is_unstarted) {
+            if !self.is_still_authorized(&agent) {
+                self.cancel(agent.number).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// This works on a full disk too. If a crash then undoes it, the agent is still refused at its next step.
+    pub(super) async fn cancel(&self, number: u64) -> Result<()> {
+        let _writing = self.writing.lock().await;
+        let Some(mut agent) = self.find_open(|agent| agent.number == number) else { return Ok(()) };
+        agent.exit_reason.get_or_insert(ExitReason::Canceled);
+        self.remember(self.store().record_outcome(|transaction| save(transaction, agent)).await?);
+        Ok(())
+    }
+
     /// Changes a record on disk, and only then in memory.
     pub(super) async fn amend(&self, number: u64, change: impl FnOnce(&mut Agent)) -> Result<()> {
         let _writing = self.writing.lock().await;
         let Some(mut agent) = locked(&self.agents).get(&number).cloned() else { return Ok(()) };
         change(&mut agent);
-        self.store(agent).await
-    }
-
-    /// The caller holds `writing`.
-    pub(super) async fn store(&self, agent: Agent) -> Result<()> {
-        let journal = self.journal.clone();
-        let agent = blocking(move || journal.save(&agent).map(|()| agent)).await??;
-        locked(&self.agents).insert(agent.number, agent);
-        self.wake.notify_one();
+        self.remember(self.store().transact(|transaction| save(transaction, agent)).await?);
         Ok(())
     }
+
+    /// The caller holds `writing`, and has saved the agent.
+    pub(super) fn remember(&self, agent: Agent) {
+        locked(&self.agents).insert(agent.number, agent);
+        self.wake.notify_one();
+    }
+
+    pub(super) async fn remove_files(&self, id: Uuid) {
+        let journal = self.journal.clone();
+        let _ = blocking(move || journal.remove_all(id)).await;
+    }
+}
+
+/// Saves an agent, and in the same transaction settles the receipt of its `run` if the agent's state decides that.
+pub fn save(transaction: &mut Transaction, agent: Agent) -> Result<Agent> {
+    let run = &agent.order.command_id;
+    if let Some(reason) = agent.exit_reason {
+        transaction.update_queued(run, |record| record.drop_because(&reason.to_string(), agent.why_never_ready()))?;
+    } else if !agent.is_unstarted() {
+        let apply_if_promptless = |record: &mut Record| {
+            if matches!(record.object, Object::NewAgent(None)) {
+                record.apply(None);
+            }
+        };
+        transaction.update_queued(run, apply_if_promptless)?;
+    }
+    transaction.save_agent(agent.clone());
+    Ok(agent)
 }

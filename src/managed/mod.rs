@@ -1,21 +1,22 @@
 //! Agents that we start in a herdr session of our own, and look after for their whole life.
 
-mod admission;
-mod agent;
 pub mod fuzz;
 mod herd;
+mod inheritance;
 mod journal;
 mod keeper;
+mod kill;
 mod launcher;
 mod manager;
 mod naming;
 mod plan;
 mod recipe;
+mod run;
 mod sight;
 mod steps;
 #[cfg(test)]
 mod tests;
 
 pub use herd::MARK as OWNER_MARK;
-pub use launcher::{LAUNCH, launch};
+pub use launcher::launch;
 pub use manager::{Manager, Parts};

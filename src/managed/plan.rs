@@ -1,14 +1,20 @@
 //! Every decision about managed agents. No clock, file or socket is touched here.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
+};
 
 use uuid::Uuid;
 
-use super::agent::Agent;
 use crate::{
     config::ManagedSettings,
     model::{ExitReason, Gc, Phase, TerminalId, Time},
+    store::Agent,
 };
+
+/// A crash gives an agent at most this much more time than its `timeout`.
+const SAVE_TIME_USED_AFTER: Duration = Duration::from_secs(30);
 
 pub struct State<'a> {
     pub settings: &'a ManagedSettings,
@@ -28,12 +34,14 @@ pub struct Sight {
     pub exit: Option<ExitReason>,
     /// It would take a prompt now.
     pub is_ready: bool,
-    /// The controller has its first prompt on record.
+    /// Its `run` is no longer queued: the first prompt has gone, or been dropped.
     pub is_prompted: bool,
-    /// When it last showed a dialog while it was starting. That wait is a person's, and has no deadline.
-    pub dialog_at: Option<Time>,
-    /// Since when it has been known to be idle, with nothing pending and nobody attached.
-    pub rests_since: Option<Time>,
+    /// For how long it has been starting since its last dialog. The wait at a dialog is a person's, and has no limit.
+    pub starting_for: Duration,
+    /// How much of its `timeout` it has used.
+    pub time_used: Duration,
+    /// For how long it has been known to be idle in this phase, with nothing pending and nobody attached.
+    pub rested_for: Option<Duration>,
     /// When its newest turn ended; or now, during one.
     pub worked_at: Option<Time>,
 }
@@ -56,8 +64,9 @@ pub enum Step {
     },
     Launch,
     Adopt(TerminalId),
+    /// Sends its first prompt, if it has one, and ends its start.
     Ready,
-    Deliver,
+    SaveTimeUsed(Duration),
     Park,
     Unpark,
     /// Closes its pane if one more look finds it at rest.
@@ -68,19 +77,19 @@ pub enum Step {
 }
 
 /// At most one step for each agent, by its number.
-pub fn plan(state: &State, now: Time) -> Vec<(u64, Step)> {
+pub fn plan(state: &State) -> Vec<(u64, Step)> {
     let mut steps = Vec::new();
     for agent in state.agents.values().filter(|agent| agent.is_active()) {
-        let step = state.sights.get(&agent.id).and_then(|sight| tend(agent, sight, state.settings, now));
+        let step = state.sights.get(&agent.id).and_then(|sight| tend(agent, sight, state.settings));
         steps.extend(step.map(|step| (agent.number, step)));
     }
     admit(state, &mut steps);
     steps
 }
 
-fn tend(agent: &Agent, sight: &Sight, settings: &ManagedSettings, now: Time) -> Option<Step> {
+fn tend(agent: &Agent, sight: &Sight, settings: &ManagedSettings) -> Option<Step> {
     let is_starting = agent.phase == Phase::Starting;
-    let is_stuck = is_starting && now.since(sight.dialog_at.unwrap_or(agent.since)) > settings.start_timeout.0;
+    let is_stuck = is_starting && sight.starting_for > settings.start_timeout.0;
     let ending = agent.exit_reason.or(sight.exit);
     let may_launch = is_starting && sight.is_unlaunched;
     match &sight.pane {
@@ -96,25 +105,27 @@ fn tend(agent: &Agent, sight: &Sight, settings: &ManagedSettings, now: Time) -> 
         let is_optional = matches!(reason, ExitReason::Completed | ExitReason::Reaped) && sight.exit.is_none();
         return Some(if is_optional { Step::Retire(reason) } else { Step::Close(reason) });
     }
-    if agent.order.timeout.zip(agent.started_at).is_some_and(|(limit, start)| now.since(start) > limit) {
+    if agent.order.timeout.is_some_and(|limit| sight.time_used > limit) {
         return Some(Step::Close(ExitReason::Timeout));
     }
     if is_starting {
-        let next = if agent.prompt.is_some() { Step::Deliver } else { Step::Ready };
         if is_stuck && !sight.is_prompted {
             return Some(Step::Close(ExitReason::Failed));
         }
-        return (sight.is_ready || sight.is_prompted).then_some(next);
+        return (sight.is_ready || sight.is_prompted).then_some(Step::Ready);
     }
-    collect(agent, sight, settings, now)
+    if agent.order.timeout.is_some() && sight.time_used.saturating_sub(agent.time_used) >= SAVE_TIME_USED_AFTER {
+        return Some(Step::SaveTimeUsed(sight.time_used));
+    }
+    collect(agent, sight, settings)
 }
 
-fn collect(agent: &Agent, sight: &Sight, settings: &ManagedSettings, now: Time) -> Option<Step> {
+fn collect(agent: &Agent, sight: &Sight, settings: &ManagedSettings) -> Option<Step> {
     let has_worked_since = |time: Time| sight.worked_at.is_some_and(|at| at >= time);
     if agent.phase == Phase::Parked && has_worked_since(agent.since) {
         return Some(Step::Unpark);
     }
-    let rest = now.since(sight.rests_since?.max(agent.since));
+    let rest = sight.rested_for?;
     match (agent.order.gc, agent.phase) {
         (Gc::Immediate, _) if has_worked_since(agent.prompted_at.unwrap_or(agent.since)) => {
             Some(Step::Retire(ExitReason::Completed))
@@ -125,34 +136,55 @@ fn collect(agent: &Agent, sight: &Sight, settings: &ManagedSettings, now: Time) 
     }
 }
 
+/// How many agents there are, in all and of each provider.
+#[derive(Default)]
+struct Load<'a> {
+    total: usize,
+    by_provider: HashMap<&'a str, usize>,
+}
+
+impl<'a> Load<'a> {
+    fn add(&mut self, agent: &'a Agent) {
+        self.total += 1;
+        *self.by_provider.entry(&agent.order.provider).or_default() += 1;
+    }
+
+    fn has_room_for(&self, agent: &Agent, settings: &ManagedSettings) -> bool {
+        let provider = agent.order.provider.as_str();
+        let own = self.by_provider.get(provider).copied().unwrap_or_default();
+        self.total < settings.max && settings.per_provider.get(provider).is_none_or(|cap| own < *cap)
+    }
+}
+
+/// A parent that is not at rest may be waiting for a child, so it lends its slot to one until that one ends. The loans
+/// at each depth are under the caps too. The deepest agents have no children to wait for, so all can finish.
 fn admit(state: &State, steps: &mut Vec<(u64, Step)>) {
     let active: Vec<&Agent> = state.agents.values().filter(|agent| agent.is_active()).collect();
     let ids: HashSet<Uuid> = active.iter().map(|agent| agent.id).collect();
-    let rests = |agent: &Agent| state.sights.get(&agent.id).is_some_and(|sight| sight.rests_since.is_some());
-    // A parent that is not at rest may be waiting for a child, so it lends its slot to one at a time.
+    let rests = |agent: &Agent| state.sights.get(&agent.id).is_some_and(|sight| sight.rested_for.is_some());
     let mut lenders: HashSet<Uuid> = active.iter().filter(|agent| !rests(agent)).map(|agent| agent.id).collect();
-    let mut load: HashMap<&str, usize> = HashMap::new();
-    for agent in &active {
-        let Some(lender) = agent.order.parent.filter(|parent| agent.borrows && ids.contains(parent)) else {
-            *load.entry(&agent.order.provider).or_default() += 1;
-            continue;
-        };
-        if !rests(agent) {
-            lenders.remove(&lender);
+    let mut slots = Load::default();
+    let mut loans_by_depth: HashMap<usize, Load> = HashMap::new();
+    for agent in active {
+        if agent.borrows {
+            loans_by_depth.entry(agent.order.depth).or_default().add(agent);
+        }
+        match agent.order.parent.filter(|parent| agent.borrows && ids.contains(parent)) {
+            Some(lender) => drop(lenders.remove(&lender)),
+            None => slots.add(agent),
         }
     }
-    let mut total: usize = load.values().sum();
     for agent in state.agents.values().filter(|agent| agent.phase == Phase::Queued) {
-        let own_load = load.entry(&agent.order.provider).or_default();
-        let cap = state.settings.per_provider.get(&agent.order.provider);
+        let loans = loans_by_depth.entry(agent.order.depth).or_default();
+        let lender = agent.order.parent.filter(|_| loans.has_room_for(agent, state.settings));
         if let Some(reason) = agent.exit_reason {
             steps.push((agent.number, Step::End(reason)));
-        } else if agent.order.parent.is_some_and(|parent| lenders.remove(&parent)) {
-            steps.push((agent.number, Step::Admit { borrows: true }));
-        } else if total < state.settings.max && cap.is_none_or(|cap| *own_load < *cap) {
-            total += 1;
-            *own_load += 1;
+        } else if slots.has_room_for(agent, state.settings) {
+            slots.add(agent);
             steps.push((agent.number, Step::Admit { borrows: false }));
+        } else if lender.is_some_and(|parent| lenders.remove(&parent)) {
+            loans.add(agent);
+            steps.push((agent.number, Step::Admit { borrows: true }));
         }
     }
 }

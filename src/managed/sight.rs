@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    agent::Agent,
     manager::Manager,
     plan::{Pane, Sight},
     recipe::is_bridged,
@@ -20,7 +20,8 @@ use crate::{
     model::{
         Action, Availability, Conversation, ExitReason, Listing, Phase, READERS, ScreenFormat, Status, TerminalId, Time,
     },
-    platform::{locked, process},
+    platform::{blocking, locked, process},
+    store::Agent,
 };
 
 /// How long after a failed step the next is tried.
@@ -28,31 +29,41 @@ const PAUSE: Duration = Duration::from_secs(1);
 /// Our plugin may not be there to announce what a starting agent does, so herdr is asked this often.
 const ASK_HERDR: Duration = Duration::from_millis(150);
 
-/// What need not survive a restart: without it we only wait longer.
+/// What need not survive a restart: without it we only wait longer. Its spans add up the time between rounds, so neither
+/// a change of the clock nor sleep moves them.
+#[derive(Default)]
 pub struct Memory {
     pub is_at_dialog: bool,
-    dialog_at: Option<Time>,
-    /// When it was last not known to be at rest.
-    busy_at: Time,
-    failed_at: Option<Time>,
-    asked_at: Time,
-}
-
-impl Default for Memory {
-    fn default() -> Self {
-        Self { is_at_dialog: false, dialog_at: None, busy_at: Time::now(), failed_at: None, asked_at: Time::default() }
-    }
+    starting_for: Duration,
+    time_used: Duration,
+    rested_for: Duration,
+    /// The phase and the time of the row's last change of status, to which `rested_for` belongs.
+    rest_of: Option<(Phase, Time)>,
+    failed_at: Option<Instant>,
+    asked_at: Option<Instant>,
 }
 
 impl Memory {
     /// A draft is found only by a step that fails, and it restarts the idle clock too.
     pub fn failed(&mut self) {
-        self.failed_at = Some(Time::now());
-        self.busy_at = Time::now();
+        self.failed_at = Some(Instant::now());
+        self.rested_for = Duration::ZERO;
     }
 
     pub fn may_try(&self) -> bool {
-        self.failed_at.is_none_or(|at| Time::now().since(at) >= PAUSE)
+        self.failed_at.is_none_or(|at| at.elapsed() >= PAUSE)
+    }
+
+    fn count_time(&mut self, agent: &Agent, row: &Conversation, rests: bool, elapsed: Duration) {
+        let is_at_dialog = agent.phase == Phase::Starting && self.is_at_dialog;
+        self.starting_for = if is_at_dialog { Duration::ZERO } else { self.starting_for + elapsed };
+        self.time_used = self.time_used.max(agent.time_used);
+        if !is_at_dialog && row.status != Status::Blocked {
+            self.time_used = self.time_used.saturating_add(elapsed);
+        }
+        let rest_of = rests.then_some((agent.phase, row.status_changed_at));
+        self.rested_for = if rests && rest_of == self.rest_of { self.rested_for + elapsed } else { Duration::ZERO };
+        self.rest_of = rest_of;
     }
 }
 
@@ -71,6 +82,7 @@ impl Manager {
         self: &Arc<Self>,
         busy: &HashSet<u64>,
         memories: &mut HashMap<Uuid, Memory>,
+        elapsed: Duration,
     ) -> HashMap<Uuid, Sight> {
         let active: Vec<Agent> = locked(&self.agents).values().filter(|agent| agent.is_active()).cloned().collect();
         memories.retain(|id, _| active.iter().any(|agent| agent.id == *id));
@@ -80,6 +92,8 @@ impl Manager {
         for agent in active.iter().filter(|agent| !busy.contains(&agent.number)) {
             let row = self.row_of(agent, &listing).unwrap_or_default();
             let memory = memories.entry(agent.id).or_default();
+            let rests = row.is_at_rest() && agent.phase != Phase::Starting && !is_attached(agent).await;
+            memory.count_time(agent, &row, rests, elapsed);
             let mut sight = sight_in_row(agent, &row, memory);
             let is_seen =
                 row.availability == Availability::Live && !matches!(row.status, Status::Ended | Status::Unknown);
@@ -115,15 +129,20 @@ impl Manager {
         memory: &mut Memory,
         sight: &mut Sight,
     ) {
-        sight.is_prompted = self.parts.controller.receipt(&agent.order.command_id).is_ok();
-        sight.is_unlaunched = self.journal.launch_file(agent.id).exists();
-        let exit = std::fs::metadata(self.journal.exit_file(agent.id)).ok();
+        sight.is_prompted = self.store().summary().queued(&agent.order.command_id).is_none();
+        let launch_file = self.journal.launch_file(agent.id);
+        let exit_file = self.journal.exit_file(agent.id);
+        let Ok((is_unlaunched, exit)) = blocking(move || (launch_file.exists(), exit_file.metadata().ok())).await
+        else {
+            return;
+        };
+        sight.is_unlaunched = is_unlaunched;
         sight.exit = exit.map(|file| if file.len() == 0 { ExitReason::Completed } else { ExitReason::Failed });
         let is_own = |terminal: &TerminalId| Some(terminal) == agent.terminal.as_ref();
         let pane = snapshot.and_then(|snapshot| snapshot.panes.iter().find(|pane| is_own(&pane.terminal_id)));
         let Some(pane) = pane.filter(|_| agent.phase == Phase::Starting && !sight.is_prompted) else { return };
-        if sight.is_ready || Time::now().since(memory.asked_at) >= ASK_HERDR {
-            memory.asked_at = Time::now();
+        if sight.is_ready || memory.asked_at.is_none_or(|at| at.elapsed() >= ASK_HERDR) {
+            memory.asked_at = Some(Instant::now());
             // herdr takes some trust dialogs for an idle agent.
             let screen = self.herd.client.screen(&pane.pane_id, ScreenFormat::Ansi).await.unwrap_or_default();
             memory.is_at_dialog = shows_menu(&screen) || pane.agent_status.as_deref() == Some("blocked");
@@ -131,21 +150,18 @@ impl Manager {
         if !sight.is_ready && pane.agent.is_some() && row.locations.is_empty() {
             self.parts.sessions.hint(Some(self.herd.client.socket()), Hint::Hook(None));
         }
-        if memory.is_at_dialog {
-            memory.dialog_at = Some(Time::now());
-            sight.is_ready = false;
-        }
-        sight.dialog_at = memory.dialog_at;
+        sight.is_ready &= !memory.is_at_dialog;
     }
 }
 
-fn sight_in_row(agent: &Agent, row: &Conversation, memory: &mut Memory) -> Sight {
+async fn is_attached(agent: &Agent) -> bool {
+    let viewers = agent.viewers.clone();
+    !viewers.is_empty()
+        && blocking(move || viewers.iter().any(|pid| process::find(*pid).is_some())).await.unwrap_or(true)
+}
+
+fn sight_in_row(agent: &Agent, row: &Conversation, memory: &Memory) -> Sight {
     let is_idle = row.status == Status::Idle && row.obstacle().is_none();
-    let is_attached = agent.viewers.iter().any(|pid| process::find(*pid).is_some());
-    let rests = row.is_at_rest() && !is_attached && agent.phase != Phase::Starting;
-    if !rests {
-        memory.busy_at = Time::now();
-    }
     // Without a reader there is only herdr's word that the agent has come to rest again.
     let unverified = (!READERS.contains(&row.provider.as_str())).then_some(row.status_changed_at);
     let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(unverified);
@@ -153,7 +169,9 @@ fn sight_in_row(agent: &Agent, row: &Conversation, memory: &mut Memory) -> Sight
     Sight {
         pane: Pane::Present,
         is_ready: is_idle && (row.control.bridges(Action::Prompt) || !is_bridged(&agent.order.provider)),
-        rests_since: rests.then(|| memory.busy_at.max(row.status_changed_at)),
+        starting_for: memory.starting_for,
+        time_used: memory.time_used,
+        rested_for: memory.rest_of.map(|_| memory.rested_for),
         worked_at: if is_in_turn { Some(Time::now()) } else { ended_at },
         ..Sight::default()
     }

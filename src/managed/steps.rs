@@ -1,15 +1,16 @@
 //! Carrying out what the plan says. Each step may be repeated after a crash.
 
 use super::{
-    agent::Agent,
     herd::{AT_WORK, PARKED},
     manager::Manager,
     plan::Step,
 };
 use crate::{
-    control::{Actor, Deed, herdr_error},
+    control::herdr_error,
     herdr::{Hint, act},
-    model::{Error, ExitReason, Phase, Result, ScreenFormat, SendParams, Time, When, text::inert},
+    model::{Code, Error, ExitReason, Phase, ReceiptState, Result, ScreenFormat, Time, text::inert},
+    platform::blocking,
+    store::{Agent, Object},
 };
 
 /// How much of the last screen a failure keeps.
@@ -20,15 +21,17 @@ impl Manager {
         let number = agent.number;
         let now = Time::now();
         match step {
+            Step::Admit { .. } | Step::Launch if !self.is_still_authorized(agent) => self.cancel(number).await,
             Step::Admit { borrows } => self.amend(number, |agent| agent.admit(borrows, now)).await,
             Step::Launch => match self.herd.open_pane(&self.parts.grant, agent).await {
                 Ok(()) => Ok(()),
                 Err(error) => self.fail(agent, error).await,
             },
             Step::Adopt(terminal) => self.amend(number, |agent| agent.terminal = Some(terminal)).await,
-            Step::Ready => self.amend(number, |agent| agent.enter(Phase::Running, now)).await,
-            Step::Deliver => self.deliver(agent).await,
+            Step::Ready => self.finish_start(agent).await,
+            Step::SaveTimeUsed(time_used) => self.amend(number, |agent| agent.time_used = time_used).await,
             Step::Park => {
+                self.check_not_in_view(agent).await?;
                 self.parts.controller.check_at_rest(self.conversation_of(agent)).await?;
                 self.relocate(agent, Phase::Parked, PARKED).await
             }
@@ -52,24 +55,29 @@ impl Manager {
         self.amend(agent.number, change).await
     }
 
-    /// The prompt goes under the `command_id` of the `run`, and the controller does that only once.
-    async fn deliver(&self, agent: &Agent) -> Result<()> {
-        let controller = &self.parts.controller;
-        let command_id = agent.order.command_id.clone();
-        if controller.receipt(&command_id).is_err() {
-            let target = self.conversation_of(agent).to_string();
-            let text = agent.prompt.clone().unwrap_or_default();
-            let params = SendParams { command_id: command_id.clone(), target, text, when: When::Idle };
-            let actor = Actor { who: format!("managed {}", agent.order.path), ..Actor::local(None) };
-            let outcome = controller.perform(actor, Deed::Send(params)).await;
-            // A refusal that left no record sent nothing, and may pass.
-            controller.receipt(&command_id).or(outcome)?;
+    /// The first prompt goes through the conversation's queue, which tries again if the agent is only not ready.
+    async fn finish_start(&self, agent: &Agent) -> Result<()> {
+        let id = agent.order.command_id.clone();
+        let queued = self.store().summary().queued(&id).cloned();
+        if queued.is_some_and(|run| matches!(run.object, Object::NewAgent(None))) {
+            return self.amend(agent.number, |agent| agent.enter(Phase::Running, Time::now())).await;
         }
-        let receipt = controller.receipt(&command_id)?;
+        self.parts.controller.queue_first_prompt(&id, self.conversation_of(agent)).await?;
+        let receipt = self.parts.controller.receipt(&id).await?;
+        if receipt.state == ReceiptState::Queued {
+            return Err(Code::StateConflict.because("not_started", receipt.note.unwrap_or_default()));
+        }
         if let Err(error) = receipt.check_not_dropped() {
             return self.fail(agent, error).await;
         }
         self.amend(agent.number, |agent| agent.prompted(receipt.at, Time::now())).await
+    }
+
+    async fn check_not_in_view(&self, agent: &Agent) -> Result<()> {
+        if self.herd.is_in_view(&self.parts.grant, agent).await.map_err(|failure| herdr_error(&failure))? {
+            return Err(Code::StateConflict.because("in_view", "someone is looking at its pane"));
+        }
+        Ok(())
     }
 
     async fn relocate(&self, agent: &Agent, phase: Phase, workspace: &str) -> Result<()> {
@@ -79,6 +87,9 @@ impl Manager {
 
     /// The reason is on disk first, or a crash would make a closed agent seem lost.
     async fn retire(&self, agent: &Agent, reason: ExitReason) -> Result<()> {
+        if reason == ExitReason::Reaped {
+            self.check_not_in_view(agent).await?;
+        }
         self.amend(agent.number, |agent| agent.exit_reason = agent.exit_reason.or(Some(reason))).await?;
         if let Err(error) = self.parts.controller.close_at_rest(self.conversation_of(agent)).await {
             // A kill that came meanwhile stands.
@@ -99,7 +110,7 @@ impl Manager {
             let screen = inert(&client.screen(&pane.pane_id, ScreenFormat::Text).await.unwrap_or_default()).to_string();
             let lines: Vec<&str> = screen.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
             let last = lines[lines.len().saturating_sub(SCREEN_LINES)..].join("\n");
-            failure = Some(format!("{}. Its last screen:\n{last}", self.cause_of_failure(agent)));
+            failure = Some(format!("{}. Its last screen:\n{last}", self.cause_of_failure(agent).await));
         }
         let change = |agent: &mut Agent| {
             agent.exit_reason = Some(reason);
@@ -113,20 +124,22 @@ impl Manager {
         self.end(agent, reason).await
     }
 
-    fn cause_of_failure(&self, agent: &Agent) -> String {
-        let limit = self.settings.start_timeout.0;
-        std::fs::read_to_string(self.journal.exit_file(agent.id))
-            .unwrap_or_else(|_| format!("{} was not ready within {limit:?}", agent.order.provider))
+    async fn cause_of_failure(&self, agent: &Agent) -> String {
+        let exit_file = self.journal.exit_file(agent.id);
+        match blocking(|| std::fs::read_to_string(exit_file)).await {
+            Ok(Ok(cause)) => cause,
+            _ => format!("{} was not ready within {:?}", agent.order.provider, self.settings.start_timeout.0),
+        }
     }
 
     async fn end(&self, agent: &Agent, reason: ExitReason) -> Result<()> {
-        let failure = (reason == ExitReason::Failed).then(|| self.cause_of_failure(agent));
+        let failure = if reason == ExitReason::Failed { Some(self.cause_of_failure(agent).await) } else { None };
         let change = |agent: &mut Agent| {
             agent.end(reason, Time::now());
             agent.failure = agent.failure.take().or(failure);
         };
         self.amend(agent.number, change).await?;
-        self.journal.tidy(agent.id);
+        self.remove_files(agent.id).await;
         self.parts.sessions.hint(Some(self.herd.client.socket()), Hint::Hook(None));
         Ok(())
     }

@@ -8,20 +8,21 @@ use std::{
 use proptest::{prelude::*, test_runner::RngSeed};
 use uuid::Uuid;
 
-use super::{
-    agent::{Agent, Order},
-    plan::{Pane, Sight, State, Step, plan},
-};
+use super::plan::{Pane, Sight, State, Step, plan};
 use crate::{
     config::ManagedSettings,
     model::{ExitReason, Gc, Phase, Time},
+    store::{Agent, Order},
 };
+
+const MAX_DEPTH: usize = 4;
 
 /// What has really happened to one agent.
 #[derive(Default)]
 struct Truth {
     starts: usize,
     has_pane: bool,
+    has_exited: bool,
     is_held: bool,
     prompted_at: Option<Time>,
 }
@@ -30,20 +31,31 @@ struct World {
     settings: ManagedSettings,
     agents: BTreeMap<u64, Agent>,
     truths: BTreeMap<u64, Truth>,
+    is_herdr_silent: bool,
     now: Time,
 }
 
 impl World {
     fn new(max: usize) -> Self {
         let settings = ManagedSettings { max, per_provider: [("claude".to_owned(), 1)].into(), ..Default::default() };
-        Self { settings, agents: BTreeMap::new(), truths: BTreeMap::new(), now: Time::default() }
+        Self {
+            settings,
+            agents: BTreeMap::new(),
+            truths: BTreeMap::new(),
+            is_herdr_silent: false,
+            now: Time::default(),
+        }
     }
 
     fn run(&mut self, provider: &str, gc: Gc, parent: Option<u64>) {
         let number = self.agents.len() as u64;
         let id = |number: u64| Uuid::from_u64_pair(1, number);
-        let order = Order { provider: provider.to_owned(), gc, parent: parent.map(id), ..Order::default() };
-        self.agents.insert(number, Agent::queued(id(number), number, order, Some("hello".to_owned())));
+        let depth = parent.map_or(1, |parent| self.agents[&parent].order.depth + 1);
+        if depth > MAX_DEPTH {
+            return;
+        }
+        let order = Order { provider: provider.to_owned(), gc, parent: parent.map(id), depth, ..Order::default() };
+        self.agents.insert(number, Agent::queued(id(number), number, order));
         self.truths.insert(number, Truth::default());
     }
 
@@ -56,19 +68,19 @@ impl World {
     fn sight(&self, agent: &Agent) -> Sight {
         let truth = &self.truths[&agent.number];
         let pane = match (truth.has_pane, &agent.terminal) {
+            _ if self.is_herdr_silent => Pane::Unknown,
             (false, _) => Pane::Absent,
             (true, None) => Pane::Found("terminal".into()),
             (true, Some(_)) => Pane::Present,
         };
-        let rests_since = truth.prompted_at.filter(|_| !self.is_busy(agent));
-        let is_unlaunched = truth.starts == 0;
-        let is_prompted = truth.prompted_at.is_some();
+        let rests = truth.prompted_at.is_some() && !self.is_busy(agent) && !self.is_herdr_silent;
         Sight {
             pane,
-            is_unlaunched,
-            is_prompted,
+            is_unlaunched: truth.starts == 0,
+            exit: truth.has_exited.then_some(ExitReason::Completed),
+            is_prompted: truth.prompted_at.is_some(),
             is_ready: true,
-            rests_since,
+            rested_for: rests.then(|| self.now.since(agent.since)),
             worked_at: truth.prompted_at,
             ..Sight::default()
         }
@@ -78,13 +90,18 @@ impl World {
     fn advance(&mut self, seconds: u64, crashes: bool) {
         self.now = self.now.plus(Duration::from_secs(seconds));
         let sights: HashMap<_, _> = self.agents.values().map(|agent| (agent.id, self.sight(agent))).collect();
-        let state = State { settings: &self.settings, agents: &self.agents, sights: &sights };
-        for (number, step) in plan(&state, self.now) {
+        for (number, step) in plan(&State { settings: &self.settings, agents: &self.agents, sights: &sights }) {
             self.take(number, step, crashes);
         }
-        let holders = || self.agents.values().filter(|agent| agent.is_active() && !agent.borrows);
-        assert!(holders().count() <= self.settings.max);
-        assert!(holders().filter(|agent| agent.order.provider == "claude").count() <= 1);
+        // Every agent counts against the caps: among those with a slot, or among the borrowers of its depth.
+        let mut groups: HashMap<Option<usize>, Vec<&Agent>> = HashMap::new();
+        for agent in self.agents.values().filter(|agent| agent.is_active()) {
+            groups.entry(agent.borrows.then_some(agent.order.depth)).or_default().push(agent);
+        }
+        for group in groups.values() {
+            assert!(group.len() <= self.settings.max);
+            assert!(group.iter().filter(|agent| agent.order.provider == "claude").count() <= 1);
+        }
         assert!(self.truths.values().all(|truth| truth.starts <= 1));
     }
 
@@ -99,11 +116,13 @@ impl World {
                 truth.has_pane = true;
             }
             Step::Adopt(terminal) => agent.terminal = Some(terminal),
-            Step::Ready | Step::Unpark => agent.enter(Phase::Running, self.now),
-            Step::Deliver => agent.prompted(*truth.prompted_at.get_or_insert(self.now), self.now),
+            Step::Unpark => agent.enter(Phase::Running, self.now),
+            Step::Ready => agent.prompted(*truth.prompted_at.get_or_insert(self.now), self.now),
+            Step::SaveTimeUsed(time_used) => agent.time_used = time_used,
             Step::Park => agent.enter(Phase::Parked, self.now),
             Step::Retire(reason) | Step::Close(reason) | Step::End(reason) => {
                 assert!(!(matches!(step, Step::Retire(_)) && is_busy), "a busy agent was closed");
+                assert!(!(matches!(step, Step::End(_)) && truth.has_pane), "a pane was left behind");
                 assert!(reason != ExitReason::Lost || (truth.starts == 1 && !truth.has_pane));
                 self.agents.get_mut(&number).unwrap().exit_reason = Some(reason);
                 truth.has_pane = false;
@@ -124,28 +143,38 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(13), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn every_agent_starts_once_within_the_caps_and_ends(max in 1..4usize, moves in prop::collection::vec((0..9u8, 0..8u64), 0..60)) {
+    fn every_agent_starts_at_most_once_within_the_caps_and_ends(max in 1..4usize, moves in prop::collection::vec((0..18u8, 0..8u64), 0..90)) {
         let mut world = World::new(max);
         for (kind, number) in moves {
-            let is_running = world.agents.get(&number).is_some_and(|agent| agent.phase == Phase::Running);
+            let phase = world.agents.get(&number).map(|agent| agent.phase);
+            let is_running = phase == Some(Phase::Running);
             match kind {
                 0 => world.run("claude", Gc::Immediate, None),
                 1 => world.run("codex", Gc::Auto, None),
                 2 if is_running => world.run("claude", Gc::Immediate, Some(number)),
-                3 if is_running => world.truths.get_mut(&number).unwrap().is_held ^= true,
-                4 if is_running => world.truths.get_mut(&number).unwrap().has_pane = false,
-                _ => world.advance(1, kind == 5),
+                3..=5 if is_running => world.run("codex", Gc::Auto, Some(number)),
+                6 if is_running => world.truths.get_mut(&number).unwrap().is_held ^= true,
+                7 if is_running => world.truths.get_mut(&number).unwrap().has_pane = false,
+                8 if is_running => world.truths.get_mut(&number).unwrap().has_exited = true,
+                9 if phase.is_some_and(|phase| !phase.is_over()) => {
+                    world.agents.get_mut(&number).unwrap().exit_reason = Some(ExitReason::Killed);
+                }
+                10 => world.is_herdr_silent ^= true,
+                _ => world.advance(1, kind == 11),
             }
         }
+        world.is_herdr_silent = false;
         for truth in world.truths.values_mut() {
             truth.is_held = false;
         }
-        for round in 0..400 {
+        for round in 0..600 {
             let is_starting = world.phases().contains(&Phase::Starting);
             world.advance(if is_starting { 1 } else { 600 }, round % 7 == 0);
         }
-        prop_assert!(world.agents.values().all(|agent| agent.phase.is_over()), "{:?}", world.phases());
-        prop_assert!(world.truths.values().all(|truth| truth.starts == 1 && !truth.has_pane));
+        for (agent, truth) in world.agents.values().zip(world.truths.values()) {
+            prop_assert!(agent.phase.is_over() && !truth.has_pane, "{:?}", world.phases());
+            prop_assert!(truth.starts == 1 || agent.exit_reason == Some(ExitReason::Killed));
+        }
     }
 }
 
@@ -160,16 +189,32 @@ fn a_capped_provider_holds_up_no_other_and_the_rest_is_in_order() {
 }
 
 #[test]
-fn a_timeout_counts_from_the_start() {
-    let mut world = World::new(0);
+fn children_that_have_finished_their_turn_still_count() {
+    let mut world = World::new(2);
+    world.run("codex", Gc::Never, None);
+    for _ in 0..12 {
+        world.run("codex", Gc::Never, Some(0));
+    }
+    for _ in 0..100 {
+        world.advance(1, false);
+    }
+    // The parent, one child in the other slot, and one in the parent's.
+    assert_eq!(world.agents.values().filter(|agent| agent.is_active()).count(), 3);
+}
+
+#[test]
+fn a_timeout_goes_by_the_time_used_which_is_saved_now_and_then() {
+    let mut world = World::new(1);
     world.run("codex", Gc::Never, None);
     world.agents.get_mut(&0).unwrap().order.timeout = Some(Duration::from_secs(60));
-    world.advance(1000, false);
-    world.settings.max = 1;
     for _ in 0..6 {
-        world.advance(10, false);
+        world.advance(1000, false);
     }
-    assert_eq!(world.phases(), [Phase::Running]);
-    world.advance(11, false);
-    assert_eq!(world.agents[&0].exit_reason, Some(ExitReason::Timeout));
+    let agent = &world.agents[&0];
+    let saving = Step::SaveTimeUsed(Duration::from_secs(40));
+    for (seconds, expected) in [(10, None), (40, Some(saving)), (61, Some(Step::Close(ExitReason::Timeout)))] {
+        let sights = [(agent.id, Sight { time_used: Duration::from_secs(seconds), ..world.sight(agent) })].into();
+        let steps = plan(&State { settings: &world.settings, agents: &world.agents, sights: &sights });
+        assert_eq!(steps.into_iter().next().map(|(_, step)| step), expected);
+    }
 }

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Census, CensusParams, Code, CommandId, ConversationPath, Device, DeviceList, DevicesParams, Entry, Invitation,
-    InviteParams, Location, Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time,
-    TurnId, Via, call::table,
+    AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Census, CensusParams, Code, CommandId,
+    ConversationPath, DeclareParams, Device, DeviceList, DevicesParams, Entry, Invitation, InviteParams, Location,
+    Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time, TurnId, Via, call::table,
 };
 
 /// herdr takes requests of up to 1 MiB, and JSON may double the text.
@@ -30,7 +30,10 @@ table! {
         "command.get" => Command(CommandParams) -> Receipt,
         "pane.focus" => Focus(FocusParams) -> Place,
         "pane.locate" => Locate(LocateParams) -> Place,
-        "caller.get" => Caller(CallerParams) -> Standing,
+        "caller.get" => Caller(CallerParams) -> CallerInfo,
+        "caller.declare" => Declare(DeclareParams) -> CallerInfo,
+        "caller.authorize" => Authorize(AuthorizeParams) -> CallerInfo,
+        "audit.list" => Audit(AuditParams) -> AuditLog,
         "device.invite" => Invite(InviteParams) -> Invitation,
         "device.list" => Devices(DevicesParams) -> DeviceList,
         "device.revoke" => Revoke(RevokeParams) -> Device,
@@ -49,6 +52,9 @@ pub struct SendParams {
     pub text: String,
     #[serde(default)]
     pub when: When,
+    /// Type the text as a command of the agent's own, such as `!ls`. Only a person at this machine may.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub command: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -154,33 +160,6 @@ pub struct Place {
     pub herdr_socket: std::path::PathBuf,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct CallerParams {}
-
-/// What the caller is taken for.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Standing {
-    /// The conversation of the agent that it descends from, if it does.
-    pub agent: Option<Uuid>,
-    /// Whether it may answer requests and widen access.
-    pub may_respond: bool,
-}
-
-impl Standing {
-    /// `deed` completes "an agent may not".
-    pub fn check(&self, deed: &str) -> Result<()> {
-        if self.may_respond {
-            return Ok(());
-        }
-        let message = format!(
-            "this command was started by an agent, and an agent may not {deed}; run it yourself, or set \
-             `agents_may_respond = true` under [control] in config.toml"
-        );
-        Err(Code::Forbidden.because("agent_caller", message))
-    }
-}
-
 /// What has come of one act, as it now stands.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
@@ -223,14 +202,20 @@ impl Receipt {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ReceiptState {
-    /// The agent has said so.
+    /// The agent has said so. This never changes.
     Applied,
     /// We hold it, and nothing has been sent.
     Queued,
-    /// It did not happen, and never will.
+    /// It did not happen, and never will. This never changes.
     Dropped,
     /// It may have happened. It is never sent again, and the agent's record may settle it later.
     #[default]
     #[serde(other)]
     Unconfirmed,
+}
+
+impl ReceiptState {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Applied | Self::Dropped)
+    }
 }

@@ -22,6 +22,8 @@ pub trait Table: Sized {
 
     fn parse(method: &str, params: Value) -> serde_json::Result<Self>;
 
+    fn method(&self) -> &'static str;
+
     /// The name and content of each file that the table has in `schemas/`.
     #[cfg(test)]
     fn schemas() -> Vec<(String, schemars::Schema)>;
@@ -49,6 +51,12 @@ macro_rules! table {
                 match method {
                     $($name => serde_json::from_value(params).map(Self::$variant),)*
                     _ => Err(serde::de::Error::custom("there is no such method")),
+                }
+            }
+
+            fn method(&self) -> &'static str {
+                match self {
+                    $(Self::$variant(_) => $name,)*
                 }
             }
 

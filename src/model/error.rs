@@ -85,8 +85,11 @@ impl Error {
         if self.may_have_happened() {
             return self;
         }
-        let message =
-            format!("{self}. The act may have happened; repeating it with the command id {command_id} is safe");
+        // What follows a semicolon is advice, such as "try again", which assumes that nothing has happened.
+        let cause = self.message.split(';').next().unwrap_or_default();
+        let message = format!(
+            "{cause}. The act may have happened; its command id is {command_id}, under which it never happens twice"
+        );
         Self { message, ..self }.with("unconfirmed", true).with("command_id", command_id)
     }
 

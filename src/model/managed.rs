@@ -79,12 +79,12 @@ pub struct RunParams {
     pub path: Option<String>,
     pub model: Option<String>,
     pub gc: Option<Gc>,
-    /// Counted from its start, not from its queueing.
+    /// Counted from its start. Time in which it waits for a person, or the machine sleeps, does not count.
     pub timeout_ms: Option<u64>,
     pub permissions: Option<Permissions>,
     /// For the agent's own command line.
     pub args: Option<Vec<String>>,
-    /// Its environment. Without one it gets the login shell's.
+    /// Its environment. Without one it gets the login shell's. An agent's child gets that agent's own.
     pub env: Option<BTreeMap<String, String>>,
 }
 

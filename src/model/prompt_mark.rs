@@ -37,6 +37,10 @@ impl PromptMark {
         Self { is_command: true, ..Self::of(text) }
     }
 
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
     pub fn is_command(&self) -> bool {
         self.is_command
     }

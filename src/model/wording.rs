@@ -6,6 +6,7 @@ impl Conversation {
     /// The status in a word or two, with the reason if it is unknown for lack of contact.
     pub fn status_label(&self) -> String {
         match (self.status, self.phase, self.exit_reason) {
+            (_, Some(Phase::Queued), _) if self.queue_position.is_none() => return "queued".to_owned(),
             (Status::Unknown, Some(Phase::Starting), _) => return "starting".to_owned(),
             (Status::Idle, Some(Phase::Parked), _) => return "idle (parked)".to_owned(),
             (Status::Ended, _, Some(reason)) => return format!("ended ({reason})"),

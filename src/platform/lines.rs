@@ -33,6 +33,11 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         self.0.read_buffer_mut().extend_from_slice(bytes);
     }
 
+    /// Whatever has been read beyond the last line is lost.
+    pub fn into_inner(self) -> R {
+        self.0.into_inner()
+    }
+
     pub fn get_mut(&mut self) -> &mut R {
         self.0.get_mut()
     }

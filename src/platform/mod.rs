@@ -1,6 +1,5 @@
 //! Everything that differs between operating systems.
 
-pub mod append_log;
 mod backoff;
 mod beat;
 mod blocking;

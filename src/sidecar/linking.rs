@@ -24,6 +24,7 @@ pub struct Linking {
     pub observations: mpsc::Sender<Observation>,
     pub troubles: Troubles,
     pub joins_codex: watch::Sender<bool>,
+    pub t3code_has_control: watch::Sender<bool>,
 }
 
 impl Linking {
@@ -37,6 +38,7 @@ impl Linking {
         let mut request = None;
         while !stop.is_cancelled() {
             self.joins_codex.send_replace(resolved.config.control.codex);
+            self.t3code_has_control.send_replace(resolved.config.t3code.control);
             self.verifier.send_replace(Installation::linked(&resolved).map(|t3code| Arc::new(Verifier::new(t3code))));
             // Unlinking deletes up to 5,000 files, which must not pause the clients.
             let prepare = move || (Installation::id(&resolved), prepare_folder(&resolved), resolved);

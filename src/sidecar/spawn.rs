@@ -24,7 +24,7 @@ use crate::{
     channel::{admin, http, local},
     commands::{self, Acting},
     config::{Resolved, Tracked},
-    control::{Controller, Parts},
+    control::{Authorizer, Controller, Parts},
     devices::{self, Devices, Door},
     herdr::{Lead, Sessions, Supervisor},
     index::{Reader, Saver, Writer},
@@ -35,6 +35,7 @@ use crate::{
     platform::Troubles,
     providers::{Observer, Providers},
     push::Push,
+    store::Store,
 };
 
 /// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
@@ -54,6 +55,8 @@ pub struct Core {
     providers: Arc<Providers>,
     /// As the config has it now.
     joins_codex: watch::Sender<bool>,
+    /// As the config has it now.
+    t3code_has_control: watch::Sender<bool>,
 }
 
 /// Starts the index's writer and everything that feeds it.
@@ -100,6 +103,7 @@ pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles
         troubles,
         providers,
         joins_codex: watch::Sender::default(),
+        t3code_has_control: watch::Sender::new(resolved.config.t3code.control),
     }
 }
 
@@ -130,6 +134,15 @@ pub async fn control(
     grant: Grant,
 ) -> Result<Arc<Devices>> {
     let bridges = Bridges::default();
+    let (store, agents) = Store::open(&resolved.dirs.state, &core.troubles);
+    let roster = Arc::new(Roster::open(&resolved.dirs.state, &core.troubles)?);
+    let authorizer = Authorizer {
+        index: core.index.clone(),
+        store: store.clone(),
+        roster: roster.clone(),
+        agents_may_respond: resolved.config.control.agents_may_respond,
+        t3code_has_control: core.t3code_has_control.subscribe(),
+    };
     let parts = Parts {
         grant: grant.clone(),
         api: core.api.clone(),
@@ -137,9 +150,15 @@ pub async fn control(
         sessions: core.sessions.clone(),
         bridges: bridges.clone(),
         observations: core.observations.clone(),
-        agents_may_respond: resolved.config.control.agents_may_respond,
+        store: store.clone(),
+        authorizer,
     };
-    let controller = Controller::open(&resolved.dirs.state, parts)?;
+    let controller = Controller::new(parts);
+    let stop = tasks.stop.clone();
+    tasks.finishers.spawn(async move {
+        stop.cancelled().await;
+        store.flush().await;
+    });
     tasks.servers.spawn(bridge::serve(doors.bridge, bridges.clone()));
     let threads = watch::Sender::default();
     tasks.servers.spawn(bridge::follow_codex(bridges.clone(), core.providers.clone(), threads.subscribe()));
@@ -153,11 +172,11 @@ pub async fn control(
         leads: core.leads.clone(),
         observations: core.observations.clone(),
     };
-    let manager = Manager::open(resolved, parts)?;
+    let manager = Manager::open(resolved, agents, parts);
     let (door_opens, opened) = mpsc::channel(1);
     let push = Push::open(&resolved.dirs.state, resolved.config.devices.clone(), core.index.clone(), &core.troubles)?;
     let parts = devices::Parts {
-        roster: Arc::new(Roster::open(&resolved.dirs.state, &core.troubles)?),
+        roster,
         door: Door::new(resolved, core.troubles.clone(), door_opens)?,
         push: push.clone(),
         controller: controller.clone(),
@@ -166,7 +185,7 @@ pub async fn control(
         report: report.clone(),
     };
     let devices = Devices::open(parts).await;
-    tasks.servers.spawn(controller.clone().keep());
+    tasks.servers.spawn(controller.clone().run_background());
     tasks.servers.spawn(manager.clone().keep());
     tasks.servers.spawn(push.keep());
     let acting = Acting { controller, manager, devices: devices.clone() };
@@ -177,7 +196,9 @@ pub async fn control(
 
 /// Starts everything that shows the index or takes orders.
 pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Listeners, report: &Report) {
-    let Core { environment, index, api, sessions, leads, observations, troubles, joins_codex, .. } = core;
+    let Core {
+        environment, index, api, sessions, leads, observations, troubles, joins_codex, t3code_has_control, ..
+    } = core;
     let stop = tasks.stop.clone();
 
     let verifier = watch::Sender::default();
@@ -198,5 +219,6 @@ pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Li
     if resolved.config.herdr.tags != Some(false) {
         tasks.finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
     }
-    tasks.finishers.spawn(Linking { api, verifier, observations, troubles, joins_codex }.run(resolved, reloaded, stop));
+    let linking = Linking { api, verifier, observations, troubles, joins_codex, t3code_has_control };
+    tasks.finishers.spawn(linking.run(resolved, reloaded, stop));
 }

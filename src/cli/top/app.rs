@@ -107,7 +107,7 @@ impl App {
                     && words.iter().all(|word| text().contains(word))
             };
             let mut rows: Vec<_> = listing.conversations.iter().filter(|row| matches(row)).collect();
-            rows.sort_by_key(|row| (row.urgency(), row.queue_position, &row.path));
+            rows.sort_by_key(|row| (row.urgency(), row.queue_position.unwrap_or(usize::MAX), &row.path));
             let mut folders: BTreeMap<&str, Vec<Item>> = BTreeMap::new();
             let mut folder = "";
             for (depth, row) in lineage::arrange(&rows) {

@@ -111,7 +111,13 @@ impl Dialog {
             (Subject::Prompt { steer }, KeyCode::Tab) => *steer ^= true,
             (Subject::Prompt { steer }, KeyCode::Enter) => {
                 let when = when(&self.row, *steer);
-                return Some(Deed::Send(SendParams { command_id, target, text: self.typed.clone(), when }));
+                return Some(Deed::Send(SendParams {
+                    command_id,
+                    target,
+                    text: self.typed.clone(),
+                    when,
+                    command: false,
+                }));
             }
             (Subject::Interrupt(turn), KeyCode::Char('y')) => {
                 return Some(Deed::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));

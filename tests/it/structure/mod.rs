@@ -22,18 +22,19 @@ const MAY_USE: &[(&str, &str)] = &[
     ("index", "observation"),
     ("api", "observation index herdr providers transcript peers access"),
     ("bridge", "observation access transcript providers"),
-    ("control", "index api bridge herdr observation access"),
+    ("store", ""),
+    ("control", "store index api bridge herdr observation access"),
     ("managed", "control index bridge herdr observation access config client"),
     ("publish", "api access"),
     ("channel", "api access"),
     ("push", "config index"),
-    ("devices", "managed control push channel access config"),
-    ("commands", "devices managed control channel api access"),
+    ("devices", "store managed control push channel access config"),
+    ("commands", "store devices managed control channel api access"),
     ("acp", "config client"),
     ("install", "config herdr providers bridge publish client access"),
     (
         "sidecar",
-        "managed config observation access providers herdr peers index api bridge control publish channel push devices commands",
+        "store managed config observation access providers herdr peers index api bridge control publish channel push devices commands",
     ),
     ("demo", "config access herdr managed sidecar"),
     ("cli", "acp devices managed config access bridge herdr client control install sidecar demo"),
@@ -115,7 +116,7 @@ fn circles(sources: &Sources) -> BTreeSet<String> {
 fn readers_that_can_act(sources: &Sources) -> BTreeSet<String> {
     let uses = uses(sources);
     let acts = |file: &&str| {
-        matches!(folder_of(file), "control" | "commands" | "bridge" | "devices")
+        matches!(folder_of(file), "control" | "commands" | "bridge" | "devices" | "store")
             || matches!(*file, "access/grant.rs" | "herdr/act.rs")
     };
     let readers = sources.keys().filter(|file| READ_SIDE.contains(&folder_of(file)));

@@ -5,9 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::model::{
-    CommandId, ConversationPath, DeviceId, ExitReason, Gc, Permissions, Phase, Receipt, ReceiptState, TerminalId, Time,
-};
+use crate::model::{CommandId, ConversationPath, ExitReason, Gc, Permissions, Phase, TerminalId, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agent {
@@ -19,12 +17,12 @@ pub struct Agent {
     pub phase: Phase,
     /// When that phase began.
     pub since: Time,
-    pub started_at: Option<Time>,
+    /// How much of its `timeout` it had used when that was last saved.
+    #[serde(default)]
+    pub time_used: Duration,
     /// It runs in its parent's slot.
     pub borrows: bool,
     pub terminal: Option<TerminalId>,
-    /// Its first prompt, until the controller has that on record.
-    pub prompt: Option<String>,
     pub prompted_at: Option<Time>,
     /// Why it is being closed, or was.
     pub exit_reason: Option<ExitReason>,
@@ -37,8 +35,6 @@ pub struct Agent {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Order {
     pub command_id: CommandId,
-    /// Of the parameters, to tell a repeat from a reuse.
-    pub digest: String,
     pub at: Time,
     pub path: ConversationPath,
     pub provider: String,
@@ -51,22 +47,19 @@ pub struct Order {
     /// The conversation from inside which it was run, managed or not.
     pub parent_row: Option<Uuid>,
     pub depth: usize,
-    /// The paired device that ran it.
-    pub device_id: Option<DeviceId>,
 }
 
 impl Agent {
-    pub fn queued(id: Uuid, number: u64, order: Order, prompt: Option<String>) -> Self {
+    pub fn queued(id: Uuid, number: u64, order: Order) -> Self {
         Self {
             id,
             number,
             phase: Phase::Queued,
             since: order.at,
             order,
-            started_at: None,
+            time_used: Duration::ZERO,
             borrows: false,
             terminal: None,
-            prompt,
             prompted_at: None,
             exit_reason: None,
             failure: None,
@@ -77,6 +70,11 @@ impl Agent {
     /// Whether it has left the queue, and has not ended.
     pub fn is_active(&self) -> bool {
         self.phase != Phase::Queued && !self.phase.is_over()
+    }
+
+    /// Whether it has yet to get its first prompt, or to become ready without one.
+    pub fn is_unstarted(&self) -> bool {
+        matches!(self.phase, Phase::Queued | Phase::Starting)
     }
 
     /// Its pane's label, by which the pane is found after a crash.
@@ -92,45 +90,22 @@ impl Agent {
 
     pub fn admit(&mut self, borrows: bool, now: Time) {
         self.enter(Phase::Starting, now);
-        self.started_at = Some(now);
         self.borrows = borrows;
     }
 
     pub fn prompted(&mut self, at: Time, now: Time) {
         self.enter(Phase::Running, now);
-        self.prompt = None;
         self.prompted_at = Some(at);
     }
 
     pub fn end(&mut self, reason: ExitReason, now: Time) {
         self.enter(if reason == ExitReason::Lost { Phase::Lost } else { Phase::Ended }, now);
         self.exit_reason = Some(reason);
-        // The receipt needs to know only that there was one.
-        if let Some(prompt) = &mut self.prompt {
-            prompt.clear();
-        }
     }
 
-    /// The receipt of its `run`, for as long as no prompt has gone.
-    pub fn receipt(&self) -> Receipt {
-        let has_run = self.prompt.is_none() && self.terminal.is_some() && self.failure.is_none();
-        let state = match self.phase {
-            Phase::Queued | Phase::Starting => ReceiptState::Queued,
-            _ if has_run => ReceiptState::Applied,
-            _ => ReceiptState::Dropped,
-        };
-        let reason = self.exit_reason.filter(|_| state == ReceiptState::Dropped);
-        let unstarted = reason.map(|reason| format!("the agent ended before it was ready ({reason})"));
-        Receipt {
-            command_id: self.order.command_id.clone(),
-            method: "agent.run".to_owned(),
-            state,
-            conversation_id: self.id,
-            path: self.order.path.clone(),
-            at: self.order.at,
-            reason: reason.map(|reason| reason.to_string()),
-            note: self.failure.clone().or(unstarted),
-            ..Receipt::default()
-        }
+    /// The note on the receipt of a `run` whose agent has ended before it took its prompt.
+    pub fn why_never_ready(&self) -> String {
+        let reason = self.exit_reason.unwrap_or(ExitReason::Lost);
+        self.failure.clone().unwrap_or_else(|| format!("the agent ended before it was ready ({reason})"))
     }
 }

@@ -1,0 +1,36 @@
+//! Asking the sidecar whether this process may carry out a command that is only for a person.
+
+use super::{
+    admin,
+    launch::{self, Launcher},
+};
+use crate::model::{AuthorizeParams, Code, Order, Result};
+
+impl Launcher {
+    /// Starts the sidecar if need be, since only it knows which processes are agents.
+    pub async fn require_person(&self, command: &str) -> Result<()> {
+        self.act(AuthorizeParams { command: command.to_owned() }).await.map(drop)
+    }
+
+    /// For a command that needs no sidecar otherwise. One that is started for the question is stopped again.
+    pub async fn require_person_and_restore(&self, command: &str) -> Result<()> {
+        let was_running = crate::platform::instance::is_locked(&self.dirs);
+        let (_, has_started) = self.sidecar().await?;
+        let verdict = self.require_person(command).await;
+        if has_started && !was_running {
+            launch::stop(&self.dirs).await?;
+        }
+        verdict
+    }
+
+    /// For a command that must work without a sidecar, or with one that is broken: only a refusal stops it.
+    pub async fn refuse_if_agent(&self, command: &str) -> Result<()> {
+        if admin::ask(&self.dirs, &Order::Report).await.is_none() {
+            return Ok(());
+        }
+        match self.acting_client(None).call(AuthorizeParams { command: command.to_owned() }).await {
+            Err(error) if error.code == Code::Forbidden => Err(error),
+            _ => Ok(()),
+        }
+    }
+}

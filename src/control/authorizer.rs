@@ -1,0 +1,142 @@
+//! Gathering the facts that `authorize` decides on: who the caller is now, and what it aims at.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::watch, time::timeout};
+
+use super::{agent_process, local_caller::LocalCaller};
+use crate::{
+    access::{AgentRights, Operation, Principal, Roster, authorize},
+    index::{Reader, View},
+    model::{AcpClient, AuditLine, CallerInfo, Conversation, DeclareParams, Result},
+    platform::{blocking, process},
+    store::{Actor, AgentCaller, Origin, Store},
+};
+
+/// Until herdr has answered or failed, we do not know which processes are agents. This is longer than that takes.
+const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(15);
+/// More than agents may nest. It also ends a circle of parents.
+const MAX_GENERATIONS: usize = 16;
+
+pub struct Authorizer {
+    pub index: Reader,
+    pub store: Store,
+    pub roster: Arc<Roster>,
+    pub agents_may_respond: bool,
+    /// `[t3code] control`, as the config has it now.
+    pub t3code_has_control: watch::Receiver<bool>,
+}
+
+impl Authorizer {
+    /// Decides with the rights that the actor has at this moment, so a revocation counts at once.
+    pub fn check(&self, actor: &Actor, operation: &Operation) -> Result<()> {
+        authorize(&self.principal(actor), operation)
+    }
+
+    /// Like [`Self::check`], and a refusal goes in the audit log as `line`.
+    pub async fn check_and_log(&self, actor: &Actor, operation: &Operation, line: AuditLine) -> Result<()> {
+        let Err(error) = self.check(actor, operation) else { return Ok(()) };
+        self.store.log_refusal(actor.clone(), line, &error).await;
+        Err(error)
+    }
+
+    fn principal(&self, actor: &Actor) -> Principal {
+        let process = match &actor.origin {
+            Origin::Person => Principal::Person,
+            Origin::Agent(agent) => Principal::Agent(AgentRights {
+                may_respond: self.agents_may_respond,
+                skips_approvals: agent.skips_approvals,
+                was_run_with_bypass: agent.was_run_with_bypass,
+            }),
+            Origin::Device(id) => match self.roster.get(id) {
+                Some(paired) if !paired.revoked.is_cancelled() => Principal::Device(paired.describe().role),
+                _ => Principal::RevokedDevice,
+            },
+        };
+        let has_control = match actor.client {
+            None => return process,
+            Some(AcpClient::Acp) => true,
+            Some(AcpClient::T3code) => *self.t3code_has_control.borrow(),
+        };
+        Principal::Acp { process: Box::new(process), has_control }
+    }
+
+    pub fn describe(&self, actor: &Actor) -> CallerInfo {
+        CallerInfo {
+            agent: actor.agent().and_then(|agent| agent.conversation),
+            is_agent: actor.agent().is_some(),
+            may_respond: self.check(actor, &Operation::Respond).is_ok(),
+        }
+    }
+
+    pub async fn identify(&self, caller: &LocalCaller, declared: Option<&DeclareParams>) -> Actor {
+        let client = declared.and_then(|declared| declared.client);
+        let started_by = declared.map_or(&[][..], |declared| &declared.started_by);
+        let mut who = caller.pid.map_or("local".to_owned(), |pid| format!("local pid {pid}"));
+        who.extend(client.map(|client| format!(" for {client}")));
+        let Some(parent) = caller.parent_agent(&*self.loaded_view().await, started_by) else {
+            return Actor { who, origin: Origin::Person, client };
+        };
+        let conversation = parent.conversation.as_ref().map(|row| row.id);
+        let mut agent = AgentCaller { conversation, pid: parent.pid, ..AgentCaller::default() };
+        // What a caller only declares must not raise its rights.
+        if let Some(row) = parent.conversation.as_ref().filter(|_| parent.is_verified) {
+            agent.skips_approvals = self.skips_approvals(row).await;
+            agent.was_run_with_bypass = self.was_run_with_bypass(row);
+        }
+        who += &parent.conversation.map_or(" (an agent)".to_owned(), |row| format!(" (agent {})", row.short_id()));
+        Actor { who, origin: Origin::Agent(agent), client }
+    }
+
+    async fn loaded_view(&self) -> Arc<View> {
+        let mut index = self.index.clone();
+        let loading = async {
+            while !index.view().is_loaded {
+                index.changed().await;
+            }
+        };
+        let _ = timeout(FIRST_READ_TIMEOUT, loading).await;
+        self.index.view()
+    }
+
+    fn was_run_with_bypass(&self, row: &Conversation) -> bool {
+        row.managed && self.store.summary().bypassing.contains(&row.path)
+    }
+
+    /// Whether we know that this conversation's agent runs commands without asking.
+    async fn skips_approvals(&self, row: &Conversation) -> bool {
+        if self.was_run_with_bypass(row) || agent_process::never_asks(&row.provider) {
+            return true;
+        }
+        let view = self.index.view();
+        let tracked = view.agents.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
+        let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
+        let has_flag = move || pids.iter().any(|pid| agent_process::skips_approvals(&process::command_line(*pid)));
+        blocking(has_flag).await.unwrap_or_default()
+    }
+
+    /// The operation of giving a text to a conversation.
+    pub async fn prompting(&self, actor: &Actor, row: &Conversation, is_command: bool) -> Operation {
+        if is_command {
+            return Operation::TypeCommand;
+        }
+        // Only an agent's rights depend on this, and finding out reads the target's processes.
+        let target_skips_approvals = actor.agent().is_some() && self.skips_approvals(row).await;
+        Operation::Prompt { target_skips_approvals }
+    }
+
+    /// Whether both actors are the same agent.
+    pub fn is_same_agent(&self, one: &Actor, other: &Actor) -> bool {
+        let view = self.index.view();
+        let id = |actor: &Actor| Some(view.listing.get(actor.agent()?.conversation?)?.id);
+        id(one).is_some() && id(one) == id(other)
+    }
+
+    /// Whether the actor is the agent that ran this one, or that ran one of its ancestors.
+    pub fn has_started(&self, actor: &Actor, row: &Conversation) -> bool {
+        let view = self.index.view();
+        let Some(own) = actor.agent().and_then(|agent| view.listing.get(agent.conversation?)) else { return false };
+        let parents = std::iter::successors(row.parent_id, |id| view.listing.get(*id)?.parent_id);
+        row.managed && parents.take(MAX_GENERATIONS).any(|id| own.has_id(id))
+    }
+}

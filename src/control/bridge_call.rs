@@ -1,0 +1,103 @@
+//! Sending a recorded act to a bridge, and recording the agent's reply.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::timeout;
+
+use super::{
+    attempt::Attempt,
+    controller::{Controller, REPLY_TIMEOUT},
+    rules::refusal,
+};
+use crate::{
+    access::Operation,
+    bridge::{Command, Word},
+    model::{Action, CommandId, Conversation, Key, Obstacle, Receipt, Result},
+    platform::locked,
+    store::Record,
+};
+
+/// Bridges connect again within this time of our start, so until then a missing one is waited for.
+const RECONNECT_TIME: Duration = Duration::from_secs(3);
+
+/// The bridge that the index believes about a conversation.
+pub struct BridgeRoute {
+    pub key: Key,
+    pub agent_pid: u32,
+}
+
+impl Controller {
+    pub(super) fn route_to(&self, row: &Conversation, action: Action) -> Option<BridgeRoute> {
+        let agent_pid = *self.parts.index.view().bridged.get(&row.id)?;
+        let key = row.key()?;
+        self.parts.bridges.does(&key, agent_pid, action).then_some(BridgeRoute { key, agent_pid })
+    }
+
+    /// For the acts that only a bridge can do.
+    pub(super) fn require_bridge(&self, row: &Conversation, action: Action) -> Result<BridgeRoute> {
+        let missing = || {
+            let mut obstacle = Obstacle::no_bridge();
+            obstacle.explanation = row.control.explanation.clone().unwrap_or(obstacle.explanation);
+            refusal(obstacle)
+        };
+        self.route_to(row, action).ok_or_else(missing)
+    }
+
+    /// The row, once its bridge has had the chance to come back after our start.
+    pub(super) async fn after_reconnect(&self, row: Arc<Conversation>, action: Action) -> Arc<Conversation> {
+        let deadline = self.started + RECONNECT_TIME;
+        let connected = self.row_when(row.id, deadline, |row| row.control.bridges(action)).await;
+        connected.or_else(|| self.parts.index.view().listing.get(row.id).cloned()).unwrap_or(row)
+    }
+
+    /// Sends the command of an act that is on record, and waits for the reply. A reply that comes late still counts.
+    /// If the agent is only not ready, `requeue` becomes the act's record again.
+    pub(super) async fn call_bridge(
+        self: &Arc<Self>,
+        attempt: &Attempt,
+        route: &BridgeRoute,
+        command: Command,
+        requeue: Option<Record>,
+    ) -> Result<Receipt> {
+        let id = attempt.command_id().clone();
+        // Nothing is awaited between this check and the sending, so a revocation cannot come between them.
+        if let Err(error) = self.check_may_send(attempt) {
+            return Err(self.settle_as_dropped(&id, error).await);
+        }
+        let reply = match self.parts.bridges.send(&self.parts.grant, &route.key, route.agent_pid, command) {
+            Ok(reply) => reply,
+            Err(obstacle) => return self.handle_reply(&id, Some(Word::Refused(obstacle)), requeue).await,
+        };
+        locked(&self.awaited).insert(id.clone());
+        let handling = tokio::spawn({
+            let controller = self.clone();
+            let id = id.clone();
+            async move {
+                let outcome = controller.handle_reply(&id, reply.await.ok(), requeue).await;
+                locked(&controller.awaited).remove(&id);
+                outcome
+            }
+        });
+        match timeout(REPLY_TIMEOUT, handling).await {
+            Ok(Ok(outcome)) => outcome,
+            _ => self.receipt(&id).await,
+        }
+    }
+
+    async fn handle_reply(&self, id: &CommandId, reply: Option<Word>, requeue: Option<Record>) -> Result<Receipt> {
+        let obstacle = match reply {
+            Some(Word::Applied { note }) => return self.settle(id, |record| record.apply(note)).await,
+            Some(Word::Refused(obstacle)) => obstacle,
+            None => return self.receipt(id).await,
+        };
+        let Some(queued) = requeue.filter(|_| obstacle.passes()) else {
+            return Err(self.settle_as_dropped(id, refusal(obstacle)).await);
+        };
+        if let Err(error) = self.parts.authorizer.check(&queued.actor, &Operation::ReadProgress) {
+            return Err(self.settle_as_dropped(id, error).await);
+        }
+        self.settle(id, |record| *record = queued).await?;
+        self.publish_intents().await;
+        Err(refusal(obstacle))
+    }
+}

@@ -1,0 +1,65 @@
+//! Closing a conversation's pane.
+
+use uuid::Uuid;
+
+use super::{
+    attempt::Attempt,
+    controller::Controller,
+    pane::{ConfirmedPane, herdr_error},
+    rules::{self, refusal},
+    typing::Typist,
+};
+use crate::{
+    herdr::Failure,
+    model::{Conversation, Obstacle, Receipt, Result, Via},
+    store::Object,
+};
+
+impl Controller {
+    /// Carries out `agent.kill` for a conversation that no managed agent has.
+    pub async fn close_pane(&self, attempt: &Attempt, row: &Conversation, force: bool) -> Result<Receipt> {
+        rules::may_kill(force || row.managed)?;
+        let _only_kill = self.rivals.lock(&format!("kill {}", row.id)).await;
+        let pane = self.confirm(row).await?;
+        pane.may_close()?;
+        self.record_new(attempt, attempt.record(&pane.row, Via::Keys, Object::Pane, self.store().now())).await?;
+        let has_interrupted = self.end_turn(&pane.row).await;
+        let id = attempt.command_id();
+        match pane.close(&self.parts.grant).await {
+            Ok(()) => self.settle(id, |record| record.apply(None)).await,
+            Err(failure @ (Failure::NoAnswer(_) | Failure::BadReply(_))) => {
+                Err(self.leave_unconfirmed(id, &failure, "the pane may have been closed").await)
+            }
+            Err(failure) => {
+                let mut error = herdr_error(&failure);
+                if has_interrupted {
+                    error.message += "; the pane is open, but the agent was told to stop its turn";
+                }
+                Err(self.settle_as_dropped(id, error).await)
+            }
+        }
+    }
+
+    /// Its pane, if a fresh look finds it idle, with nothing pending, no menu and no draft.
+    async fn resting_pane(&self, row: &Conversation) -> Result<ConfirmedPane> {
+        let pane = self.confirm(row).await?;
+        if !pane.row.is_at_rest() {
+            return Err(refusal(Obstacle::working()));
+        }
+        Ok(Typist::prepare(pane, false).await?.pane)
+    }
+
+    pub async fn check_at_rest(&self, id: Uuid) -> Result<()> {
+        self.resting_pane(&*self.row(id).await?).await.map(drop)
+    }
+
+    /// No prompt of ours can come between the look and the closing.
+    pub async fn close_at_rest(&self, id: Uuid) -> Result<()> {
+        let row = self.row(id).await?;
+        let _no_prompt = self.prompting.lock(&row).await;
+        let _no_queueing = self.rivals.lock(&format!("queue {}", row.id)).await;
+        let pane = self.resting_pane(&row).await?;
+        pane.may_close()?;
+        pane.close(&self.parts.grant).await.map_err(|failure| herdr_error(&failure))
+    }
+}

@@ -1,0 +1,91 @@
+//! Finding out whether the process at the other end of the control socket is a person's or an agent's.
+
+use std::sync::Arc;
+
+use super::agent_process;
+use crate::{index::View, model::Conversation, platform::process};
+
+#[derive(Clone, Debug, Default)]
+pub struct LocalCaller {
+    pub pid: Option<u32>,
+    /// Its own process and then that one's ancestors. It is empty if the process cannot be named.
+    lineage: Vec<Ancestor>,
+}
+
+#[derive(Clone, Debug)]
+struct Ancestor {
+    pid: u32,
+    command_line: Vec<String>,
+}
+
+/// The agent that has started a caller.
+#[derive(Default)]
+pub struct Parent {
+    /// The process that runs the agent's commands.
+    pub pid: Option<u32>,
+    pub conversation: Option<Arc<Conversation>>,
+    /// The conversation is known from the processes, and not only from what the caller has declared.
+    pub is_verified: bool,
+}
+
+impl LocalCaller {
+    /// Blocks.
+    pub fn inspect(pid: Option<u32>) -> Self {
+        let Some(pid) = pid else { return Self::default() };
+        // An agent's command may have started the sidecar, which does not make the sidecar's children that agent's.
+        let ancestors = process::ancestors(pid).into_iter().take_while(|pid| *pid != std::process::id());
+        let describe = |pid| Ancestor { pid, command_line: process::command_line(pid) };
+        let mut lineage: Vec<_> = std::iter::once(pid).chain(ancestors).map(describe).collect();
+        // A process that has gone meanwhile has no ancestors to judge it by.
+        if process::find(pid).is_none() {
+            lineage.clear();
+        }
+        Self { pid: Some(pid), lineage }
+    }
+
+    /// `None` for a person.
+    pub fn parent_agent(&self, view: &View, started_by: &[String]) -> Option<Parent> {
+        let by_process = self.parent_by_process(view);
+        if by_process.as_ref().is_some_and(|parent| parent.is_verified) {
+            return by_process;
+        }
+        // A command that was left in the background has lost its ancestors, but still has its agent's variables.
+        match declared_conversation(view, started_by) {
+            Some(row) => Some(Parent { conversation: Some(row), ..by_process.unwrap_or_default() }),
+            None => by_process,
+        }
+    }
+
+    fn parent_by_process(&self, view: &View) -> Option<Parent> {
+        if self.lineage.is_empty() || !view.is_loaded {
+            return Some(Parent::default());
+        }
+        let row = |id| view.listing.get(id).cloned();
+        let mut daemon = None;
+        for (at, process) in self.lineage.iter().enumerate() {
+            let pid = daemon.or(Some(process.pid));
+            if agent_process::is_daemon(&process.command_line) {
+                daemon = pid;
+            } else if let Some(id) = agent_process::launched_agent(&process.command_line).filter(|_| at > 0) {
+                // The launcher has only herdr's environment, so the agent is the process below it.
+                let pid = daemon.or(Some(self.lineage[at - 1].pid));
+                return Some(Parent { pid, conversation: row(id), is_verified: true });
+            } else if let Some(id) = view.agents.get(&process.pid) {
+                // A shared daemon serves every terminal, and not only the one that happened to start it.
+                let conversation = row(*id).filter(|_| daemon.is_none());
+                return Some(Parent { pid, is_verified: conversation.is_some(), conversation });
+            }
+        }
+        daemon.map(|pid| Parent { pid: Some(pid), ..Parent::default() })
+    }
+}
+
+fn declared_conversation(view: &View, started_by: &[String]) -> Option<Arc<Conversation>> {
+    let named = |id: &String| {
+        let is_it = |row: &Conversation| {
+            row.native_session_id.as_deref() == Some(id) || id.parse().is_ok_and(|id| row.has_id(id))
+        };
+        view.listing.conversations.iter().find(|row| !row.is_ended() && is_it(row)).cloned()
+    };
+    started_by.iter().find_map(named)
+}

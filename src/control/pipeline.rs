@@ -1,0 +1,149 @@
+//! The steps that every act goes through: authorize, deduplicate, record, execute and settle.
+
+use std::sync::Arc;
+
+use super::{attempt::Attempt, controller::Controller, rules::refusal};
+use crate::{
+    access::Operation,
+    model::{Code, CommandId, Error, Obstacle, Receipt, ReceiptState, Result},
+    store::{Actor, Record, Transaction},
+};
+
+/// What is particular to one kind of act.
+pub trait Handler: Send + Sync + 'static {
+    type Target: Send;
+
+    fn attempt(&self, actor: Actor) -> Attempt;
+
+    /// Finds what the act is aimed at, and says what must be authorized. It changes nothing.
+    fn resolve(
+        &self,
+        controller: &Controller,
+        attempt: &mut Attempt,
+    ) -> impl Future<Output = Result<(Self::Target, Operation)>> + Send;
+
+    /// Carries the act out. It must call [`Controller::record_intent`] before it sends anything.
+    fn execute(
+        self,
+        controller: &Arc<Controller>,
+        attempt: &Attempt,
+        target: Self::Target,
+    ) -> impl Future<Output = Result<Receipt>> + Send;
+}
+
+impl Controller {
+    /// Runs to its end even if the caller hangs up. An error means that nothing was done, unless it says otherwise.
+    pub async fn perform(self: &Arc<Self>, actor: Actor, handler: impl Handler) -> Result<Receipt> {
+        let mut attempt = handler.attempt(actor);
+        let id = attempt.command_id().clone();
+        let controller = self.clone();
+        let act = tokio::spawn(async move {
+            let _same_id = controller.commands.lock(attempt.command_id()).await;
+            let outcome = controller.perform_once(&mut attempt, handler).await;
+            controller.conclude(&attempt, outcome).await
+        });
+        let failed = |error| Code::ServerError.because("internal", format!("an act failed: {error}")).unconfirmed(&id);
+        act.await.map_err(failed)?
+    }
+
+    async fn perform_once(self: &Arc<Self>, attempt: &mut Attempt, handler: impl Handler) -> Result<Receipt> {
+        // A repeat only reads the receipt, and must get it even if its target has gone or changed.
+        self.parts.authorizer.check(&attempt.actor, &Operation::ReadProgress)?;
+        let id = attempt.command_id().clone();
+        match self.parts.store.transact(move |transaction| transaction.find(&id)).await? {
+            Some(earlier) if earlier.digest == attempt.digest => return Ok(earlier.receipt),
+            Some(_) => return Err(Error::command_id_reused()),
+            None => {}
+        }
+        let (target, operation) = handler.resolve(self, attempt).await?;
+        attempt.operation = operation;
+        self.check_may_send(attempt)?;
+        handler.execute(self, attempt, target).await
+    }
+
+    /// Makes the answer agree with the record, whichever step has failed.
+    async fn conclude(&self, attempt: &Attempt, outcome: Result<Receipt>) -> Result<Receipt> {
+        let store = &self.parts.store;
+        if !attempt.is_recorded() {
+            if let Err(error) = &outcome {
+                store.log_refusal(attempt.actor.clone(), attempt.line.clone(), error).await;
+            }
+            return outcome;
+        }
+        if outcome.as_ref().is_ok_and(|receipt| receipt.state != ReceiptState::Unconfirmed) {
+            return outcome;
+        }
+        let id = attempt.command_id().clone();
+        let log_if_unconfirmed = move |transaction: &mut Transaction| {
+            let record = transaction.get(&id)?;
+            if record.receipt.state == ReceiptState::Unconfirmed {
+                transaction.log(&record.actor, record.line, "unconfirmed");
+            }
+            Ok(record.receipt)
+        };
+        let receipt = store.record_outcome(log_if_unconfirmed).await.ok();
+        let error = match outcome {
+            Ok(earlier) => return Ok(receipt.unwrap_or(earlier)),
+            Err(error) => error,
+        };
+        match receipt {
+            Some(receipt) if receipt.state == ReceiptState::Dropped => Err(error),
+            Some(receipt) if receipt.state != ReceiptState::Unconfirmed => Ok(receipt),
+            receipt => Err(error.unconfirmed(attempt.command_id()).with("receipt", receipt)),
+        }
+    }
+
+    /// An act may have waited for long, and its caller may have been revoked or have pressed Stop meanwhile.
+    pub(super) fn check_may_send(&self, attempt: &Attempt) -> Result<()> {
+        self.parts.authorizer.check(&attempt.actor, &attempt.operation)?;
+        if attempt.was_interrupted() {
+            let explanation = "the agent was interrupted while this prompt waited behind another";
+            return Err(refusal(Obstacle::new("interrupted", explanation)));
+        }
+        Ok(())
+    }
+
+    /// Writes an act's record, its audit line and whatever else `write` adds in one transaction.
+    /// Unless this succeeds, nothing may be sent.
+    pub async fn record_intent<T: Send + 'static>(
+        &self,
+        attempt: &Attempt,
+        write: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.check_may_send(attempt)?;
+        let explain = |error: Error| match error.code {
+            Code::EnvironmentError => Error { message: format!("{error}; nothing was sent"), ..error },
+            _ => error,
+        };
+        let value = self.parts.store.transact(write).await.map_err(explain)?;
+        attempt.mark_recorded();
+        Ok(value)
+    }
+
+    /// For an act whose intent is only its own record.
+    pub(super) async fn record_new(&self, attempt: &Attempt, record: Record) -> Result<()> {
+        let insert = |transaction: &mut Transaction| {
+            transaction.insert(record);
+            Ok(())
+        };
+        self.record_intent(attempt, insert).await
+    }
+
+    /// Records what has come of an act.
+    pub async fn settle(&self, id: &CommandId, change: impl FnOnce(&mut Record) + Send + 'static) -> Result<Receipt> {
+        let id = id.clone();
+        Ok(self.parts.store.record_outcome(move |transaction| transaction.update(&id, change)).await?.receipt)
+    }
+
+    /// Records that nothing came of an act that is on record, and returns why.
+    pub(super) async fn settle_as_dropped(&self, id: &CommandId, error: Error) -> Error {
+        let cause = error.clone();
+        let _ = self.settle(id, move |record| record.drop_for(&cause)).await;
+        error
+    }
+
+    pub async fn receipt(&self, id: &CommandId) -> Result<Receipt> {
+        let id = id.clone();
+        Ok(self.parts.store.transact(move |transaction| transaction.get(&id)).await?.receipt)
+    }
+}

@@ -1,0 +1,199 @@
+//! What goes on between acts: sending queued prompts, and settling unconfirmed acts from the agents' records.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use tokio::{task::JoinSet, time::Instant};
+use uuid::Uuid;
+
+use super::{
+    controller::{Controller, REPLY_TIMEOUT},
+    judge::{Evidence, Verdict, judge},
+};
+use crate::{
+    access::Caller,
+    model::{Conversation, Entry, GapKind, Listing, MAX_PAGE_ENTRIES, Result, TranscriptPage, TranscriptParams},
+    platform::locked,
+    store::{Object, Record, Transaction},
+};
+
+/// A queue whose row has not changed is tried again this often, for a draft or a menu that has gone.
+const QUEUE_RETRY_INTERVAL: Duration = Duration::from_secs(2);
+/// An act that has been unconfirmed for this long probably stays so, and is looked into only this often.
+const OLD_AFTER: Duration = Duration::from_secs(60);
+const SETTLE_INTERVAL: Duration = Duration::from_secs(1);
+/// Only this many of a conversation's unconfirmed acts are looked into, since each costs a read of its transcript.
+const MAX_EXAMINED: u32 = 32;
+
+/// When a conversation was last dealt with, and its row at that time.
+struct Visit {
+    row: Option<Arc<Conversation>>,
+    at: Instant,
+}
+
+impl Visit {
+    fn now(row: Option<&Arc<Conversation>>) -> Self {
+        Self { row: row.cloned(), at: Instant::now() }
+    }
+
+    fn has_changed(&self, row: Option<&Arc<Conversation>>) -> bool {
+        match (&self.row, row) {
+            (Some(seen), Some(row)) => seen.differs_from(row),
+            (seen, row) => seen.is_some() != row.is_some(),
+        }
+    }
+}
+
+impl Controller {
+    /// Each conversation gets tasks of its own, so that a slow one delays only itself.
+    pub async fn run_background(self: Arc<Self>) {
+        self.publish_intents().await;
+        let mut index = self.parts.index.clone();
+        let mut queue_visits = HashMap::new();
+        let mut settle_visits = HashMap::new();
+        let mut sending = JoinSet::new();
+        let mut settling = JoinSet::new();
+        let mut being_settled = HashSet::new();
+        loop {
+            index.changed().await;
+            while sending.try_join_next().is_some() {}
+            while let Some(done) = settling.try_join_next() {
+                // The sidecar ends with this task, and its successor starts from the store.
+                let Ok(id) = done else { return };
+                being_settled.remove(&id);
+            }
+            let view = index.view();
+            if !view.is_loaded {
+                continue;
+            }
+            self.advance_queues(&view.listing, &mut queue_visits, &mut sending);
+            for (row, only_recent) in self.due_for_settling(&view.listing, &mut settle_visits) {
+                if being_settled.insert(row.id) {
+                    let controller = self.clone();
+                    settling.spawn(async move { controller.settle_unconfirmed(&row, only_recent).await });
+                }
+            }
+        }
+    }
+
+    fn advance_queues(self: &Arc<Self>, listing: &Listing, visits: &mut HashMap<Uuid, Visit>, tasks: &mut JoinSet<()>) {
+        let summary = self.parts.store.summary();
+        let ids: HashSet<Uuid> = summary.queued_prompts.values().map(|record| record.receipt.conversation_id).collect();
+        visits.retain(|id, _| ids.contains(id));
+        for id in ids {
+            let row = listing.get(id);
+            let can_wait = |visit: &Visit| !visit.has_changed(row) && visit.at.elapsed() < QUEUE_RETRY_INTERVAL;
+            if visits.get(&id).is_some_and(can_wait) {
+                continue;
+            }
+            let Some(only_prompt) = self.prompting.try_lock(id, row.map(Arc::as_ref)) else { continue };
+            visits.insert(id, Visit::now(row));
+            let controller = self.clone();
+            tasks.spawn(async move {
+                controller.advance_queue(id).await;
+                drop(only_prompt);
+            });
+        }
+    }
+
+    /// The rows whose unconfirmed acts should be looked into now, and for each whether only its recent acts should.
+    fn due_for_settling(&self, listing: &Listing, visits: &mut HashMap<Uuid, Visit>) -> Vec<(Arc<Conversation>, bool)> {
+        let now = self.store().now();
+        let summary = self.parts.store.summary();
+        visits.retain(|id, _| summary.unconfirmed.contains_key(id));
+        let mut due = Vec::new();
+        for (id, newest) in &summary.unconfirmed {
+            let is_recent = now.since(*newest) < OLD_AFTER;
+            let visit = visits.get(id);
+            if visit.is_some_and(|visit| visit.at.elapsed() < if is_recent { SETTLE_INTERVAL } else { OLD_AFTER }) {
+                continue;
+            }
+            let row = listing.get(*id);
+            if is_recent || visit.is_none_or(|visit| visit.has_changed(row)) {
+                due.extend(row.map(|row| (row.clone(), is_recent && visit.is_some())));
+            }
+            visits.insert(*id, Visit::now(row));
+        }
+        due
+    }
+
+    /// Returns the row's id.
+    async fn settle_unconfirmed(&self, row: &Conversation, only_recent: bool) -> Uuid {
+        let store = self.store();
+        let ids: Vec<Uuid> = store.summary().unconfirmed.keys().copied().filter(|id| row.has_id(*id)).collect();
+        for id in ids {
+            let records = store.transact(move |transaction| transaction.unconfirmed(id, MAX_EXAMINED)).await;
+            for record in records.unwrap_or_default() {
+                let age = store.now().since(record.sent_at);
+                // A younger act is still waiting for its own reply.
+                if age > REPLY_TIMEOUT && (age < OLD_AFTER || !only_recent) {
+                    let _ = self.examine(&record).await;
+                }
+            }
+        }
+        row.id
+    }
+
+    async fn examine(&self, record: &Record) -> Result<()> {
+        let is_awaited = locked(&self.awaited).contains(record.id());
+        // The row comes first, so that the transcript has all that the row speaks of.
+        let row = self.row(record.receipt.conversation_id).await?;
+        let entries = match &record.object {
+            Object::Prompt(prompt) if !prompt.mark.is_command() => self.entries_since(record).await,
+            Object::Request { .. } => self.page(row.id, None, None).await.map(|page| page.entries),
+            _ => None,
+        };
+        let rivals = self.rivals_of(record, row.id).await?;
+        let evidence = Evidence { row: &row, is_awaited, rivals: &rivals, entries: entries.as_deref() };
+        let Some(verdict) = judge(record, &evidence) else { return Ok(()) };
+        let sent_at = record.sent_at;
+        let change = move |record: &mut Record| match verdict {
+            // The prompt has gone back to the queue meanwhile, so the verdict is about an earlier try.
+            _ if record.sent_at != sent_at || record.is_queued() => {}
+            Verdict::Applied => record.apply(None),
+            Verdict::Dropped { reason, note } => record.drop_because(reason, note),
+        };
+        self.settle(record.id(), change).await.map(drop)
+    }
+
+    /// A later act may be on record under the id that the row has been given since.
+    async fn rivals_of(&self, record: &Record, row_id: Uuid) -> Result<Vec<Record>> {
+        let mut record = record.clone();
+        let read = move |transaction: &mut Transaction| {
+            let mut rivals = transaction.rivals(&record)?;
+            if record.receipt.conversation_id != row_id {
+                record.receipt.conversation_id = row_id;
+                rivals.extend(transaction.rivals(&record)?);
+            }
+            Ok(rivals)
+        };
+        self.store().transact(read).await
+    }
+
+    async fn page(&self, id: Uuid, limit: Option<u32>, after: Option<String>) -> Option<TranscriptPage> {
+        let params = TranscriptParams { target: id.to_string(), limit, after, ..TranscriptParams::default() };
+        self.parts.api.transcript(Caller::LOCAL_USER, params).await.ok()
+    }
+
+    /// What the transcript has had since a prompt was sent, or `None` if that cannot be told. It is at most a page.
+    pub(super) async fn entries_since(&self, record: &Record) -> Option<Vec<Entry>> {
+        let receipt = &record.receipt;
+        let read = |after| self.page(receipt.conversation_id, Some(MAX_PAGE_ENTRIES), after);
+        if receipt.after.is_some()
+            && let Some(page) = read(receipt.after.clone()).await
+        {
+            return Some(page.entries);
+        }
+        let page = read(None).await?;
+        let has_older = page.has_gap(GapKind::OlderEntries);
+        let (later, earlier): (Vec<_>, Vec<_>) = page.entries.into_iter().partition(|entry| receipt.precedes(entry));
+        // If the clock has been changed, a copy that seems to be earlier may be ours.
+        let has_copy =
+            |entries: &[Entry]| entries.iter().any(|it| record.prompt().is_some_and(|own| own.mark.fits(it)));
+        let is_certain = (!has_older || !earlier.is_empty()) && (has_copy(&later) || !has_copy(&earlier));
+        is_certain.then_some(later)
+    }
+}

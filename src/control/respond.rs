@@ -1,0 +1,81 @@
+//! `request.respond`.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{
+    attempt::Attempt,
+    controller::{Controller, ROW_TIMEOUT},
+    pipeline::Handler,
+    rules::{self, refusal},
+};
+use crate::{
+    access::Operation,
+    bridge::Command,
+    model::{
+        Action, Conversation, Obstacle, Receipt, ReceiptState, RequestId, RespondParams, Result, Status, Via,
+        text::{digest, json_line},
+    },
+    store::{Actor, Object},
+};
+
+/// A bridge may have several connections, and a request is back only with its own. All are within this time of our start.
+const REQUESTS_RETURN_TIME: Duration = Duration::from_secs(5);
+
+impl Handler for RespondParams {
+    type Target = Arc<Conversation>;
+
+    fn attempt(&self, actor: Actor) -> Attempt {
+        let mut attempt = Attempt::new(actor, self, &self.command_id);
+        let said = self.message.clone().or_else(|| self.answers.as_ref().map(json_line));
+        attempt.line.digest = said.map(|said| digest(said.as_bytes()));
+        attempt.line.request_id = Some(self.request_id.clone());
+        attempt.line.decision = Some(self.decision);
+        attempt
+    }
+
+    async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
+        Ok((controller.find(attempt, &self.target).await?, Operation::Respond))
+    }
+
+    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {
+        let id = self.request_id.clone();
+        let is_known = |row: &Conversation| {
+            let is_idle = row.status == Status::Idle && row.control.bridges(Action::Respond);
+            is_idle || row.is_ended() || row.requests.iter().any(|request| request.id == id && request.answerable)
+        };
+        controller.row_when(row.id, controller.started + REQUESTS_RETURN_TIME, is_known).await;
+        let _only_answer = controller.rivals.lock(&format!("respond {}", row.id)).await;
+        let row = controller.row(row.id).await?;
+        if row.is_ended() {
+            return Err(refusal(Obstacle::request_gone()));
+        }
+        rules::may_act(&row)?;
+        let route = controller.require_bridge(&row, Action::Respond)?;
+        let request = row.requests.iter().find(|request| request.id == id).ok_or_else(|| refusal(why_missing(&row)))?;
+        let object =
+            Object::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision: self.decision };
+        let response = rules::response(request, self)?;
+        controller.record_new(attempt, attempt.record(&row, Via::Bridge, object, controller.store().now())).await?;
+        let command = Command::Respond { request: id.clone(), response };
+        let receipt = controller.call_bridge(attempt, &route, command, None).await?;
+        if receipt.state == ReceiptState::Applied {
+            controller.row_when(row.id, Instant::now() + ROW_TIMEOUT, |row| !lists(row, &id)).await;
+        }
+        Ok(receipt)
+    }
+}
+
+fn lists(row: &Conversation, id: &RequestId) -> bool {
+    row.requests.iter().any(|request| request.id == *id)
+}
+
+/// A dialog that no bridge describes may be the very request that is meant, so that one is not known to be gone.
+fn why_missing(row: &Conversation) -> Obstacle {
+    let has_unknown_dialog = row.status == Status::Blocked && row.requests.iter().all(|request| !request.answerable);
+    if has_unknown_dialog || row.status == Status::Unknown {
+        return Obstacle::new("request_unknown", "it is not known whether that request is still open; see `screen`");
+    }
+    Obstacle::request_gone()
+}

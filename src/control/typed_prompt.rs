@@ -1,0 +1,108 @@
+//! Sending a prompt or a command through the pane, and finding out whether it arrived.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout};
+
+use super::{
+    controller::{Controller, REPLY_TIMEOUT},
+    prompt::{Delivery, has_ended_turn},
+    rules::{self, PromptText},
+    typing::{CommandOutcome, Mishap, Typist, not_submitted, unknown_command},
+};
+use crate::{
+    model::{Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
+    store::Record,
+};
+
+/// How long to wait for a turn where the transcript will show nothing: the agent has no reader, or the text is a command.
+const TURN_SIGN_TIMEOUT: Duration = Duration::from_secs(2);
+/// herdr announces no change of its count of states, so it is asked this often.
+const HERDR_POLL_INTERVAL: Duration = Duration::from_millis(250);
+
+impl Controller {
+    pub(super) async fn deliver_by_keys(&self, delivery: Delivery<'_>, row: &Conversation) -> Result<Receipt> {
+        rules::check_typable(&row.provider, &delivery.prompt)?;
+        let pane = self.confirm(row).await?;
+        rules::may_send(&pane.row, delivery.steer)?;
+        let record = self.prepare_send(&delivery, &pane.row, Via::Keys).await;
+        let typist = Typist::prepare(pane, delivery.steer).await?;
+        self.record_send(&delivery, record.clone()).await?;
+        let id = record.id();
+        if let Err(error) = self.check_may_send(delivery.attempt) {
+            return Err(self.settle_as_dropped(id, error).await);
+        }
+        match typist.submit(&self.parts.grant, &delivery.prompt.text).await {
+            Ok(()) => {}
+            Err(Mishap::NotSubmitted(error)) => return Err(self.settle_as_dropped(id, error).await),
+            Err(Mishap::Unknown(failure)) => {
+                return Err(self.leave_unconfirmed(id, &failure, "the prompt may have been sent").await);
+            }
+        }
+        let receipt = if delivery.prompt.is_command {
+            self.settle_command(&record, &typist, &delivery.prompt.text).await?
+        } else {
+            record.receipt.clone()
+        };
+        self.watch_typed(&record, receipt, &typist, &delivery.prompt).await
+    }
+
+    /// A command leaves nothing in the transcript, so only the screen can say what came of it.
+    async fn settle_command(&self, record: &Record, typist: &Typist, text: &str) -> Result<Receipt> {
+        match typist.command_outcome(text).await {
+            CommandOutcome::Accepted => self.settle(record.id(), |record| record.apply(None)).await,
+            CommandOutcome::Rejected(line) => {
+                typist.erase(&self.parts.grant, text).await;
+                Err(self.settle_as_dropped(record.id(), unknown_command(&line)).await)
+            }
+            CommandOutcome::Unknown => Ok(record.receipt.clone()),
+        }
+    }
+
+    /// Waits for the agent's record to show a typed prompt, or else for a sign that a turn has begun.
+    async fn watch_typed(
+        &self,
+        record: &Record,
+        mut receipt: Receipt,
+        typist: &Typist,
+        prompt: &PromptText,
+    ) -> Result<Receipt> {
+        let before = &typist.pane.row;
+        let is_recorded = !prompt.is_command && before.views.transcript.reason != Some(Reason::UnsupportedProvider);
+        let deadline = Instant::now() + if is_recorded { REPLY_TIMEOUT } else { TURN_SIGN_TIMEOUT };
+        let mut index = self.parts.index.clone();
+        while Instant::now() < deadline {
+            let row = self.row(before.id).await?;
+            if is_recorded && receipt.state != ReceiptState::Applied && self.is_in_transcript(record).await {
+                receipt = self.settle(record.id(), |record| record.apply(None)).await?;
+            }
+            if !receipt.turn_started && has_begun(&row, before, receipt.at) {
+                receipt = self.note_turn(&receipt, before, &row).await?;
+            }
+            if receipt.turn_started && (receipt.state == ReceiptState::Applied || !is_recorded) {
+                return Ok(receipt);
+            }
+            // A turn can be over between two of the index's reads. herdr's counter still shows it.
+            let is_quiet = timeout(HERDR_POLL_INTERVAL, index.changed()).await.is_err();
+            if is_quiet && !receipt.turn_started && !row.status_confirmed && typist.pane.has_come_to_rest_again().await
+            {
+                receipt = self.note_turn(&receipt, before, &row).await?;
+            }
+        }
+        if receipt.state != ReceiptState::Applied && typist.box_holds(&prompt.text).await {
+            return Err(not_submitted("it is still in the input box after Enter"));
+        }
+        Ok(receipt)
+    }
+
+    async fn is_in_transcript(&self, record: &Record) -> bool {
+        let entries = self.entries_since(record).await.unwrap_or_default();
+        record.prompt().is_some_and(|prompt| entries.iter().any(|entry| prompt.mark.fits(entry)))
+    }
+}
+
+/// Whether a turn is under way, or has been since `sent_at`.
+fn has_begun(row: &Conversation, before: &Conversation, sent_at: Time) -> bool {
+    let is_busy = matches!(row.status, Status::Working | Status::Blocked) && !row.background_work;
+    row.turn.is_some() || is_busy || has_ended_turn(row, before, sent_at)
+}

@@ -1,0 +1,41 @@
+//! What an agent passes on to an agent that it starts.
+//!
+//! No list could name every variable that makes some program run other code. So a child gets the variables of its
+//! parent's own process, which the parent's commands cannot change, and not those of the command that asks for it.
+
+use super::recipe::{Environment, find_program};
+use crate::platform::process;
+
+/// The agents that herdr knows, less those that run commands without asking unless they are set up otherwise.
+const AGENTS_THAT_ASK: &str =
+    "agy claude cline codex copilot cursor devin droid gemini grok hermes kimi kiro maki mastracode qodercli";
+
+/// A caller that sets one of these clearly wants other code or settings, so it is refused and not silently overruled.
+const LOADING_VARIABLES: &str = "BASH_ENV BUN_OPTIONS CLAUDE_CONFIG_DIR CODEX_HOME COPILOT_ALLOW_ALL COPILOT_HOME \
+    DYLD_INSERT_LIBRARIES HOME LD_AUDIT LD_PRELOAD NODE_OPTIONS NODE_PATH XDG_CONFIG_HOME";
+
+pub fn asks_for_approval(provider: &str) -> bool {
+    AGENTS_THAT_ASK.split(' ').any(|known| known == provider)
+}
+
+/// Blocks. `None` if the variables cannot be read, and the child then gets the login shell's.
+pub fn environment_of(parent_pid: u32) -> Option<Environment> {
+    let split = |pair: &String| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    let variables: Environment = process::environment(parent_pid).iter().filter_map(split).collect();
+    (!variables.is_empty()).then_some(variables)
+}
+
+pub fn search_path(env: &Environment) -> Option<&str> {
+    env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, path)| path.as_str())
+}
+
+/// Blocks. A variable by which the wanted environment would load another program, other code or other settings.
+pub fn changed_variable(provider: &str, parents: &Environment, wanted: &Environment) -> Option<String> {
+    let is_changed = |name: &&str| wanted.get(*name).is_some_and(|value| parents.get(*name) != Some(value));
+    if let Some(name) = LOADING_VARIABLES.split_whitespace().find(is_changed) {
+        return Some(name.to_owned());
+    }
+    // Agents add folders to the PATH of their commands, so only the program that it leads to counts.
+    let program = |env| find_program(provider, search_path(env)?);
+    (program(wanted).is_some() && program(wanted) != program(parents)).then(|| "PATH".to_owned())
+}

@@ -1,0 +1,247 @@
+//! `agent.run`: checking what is asked for, and putting a new agent in the queue.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{
+    inheritance,
+    manager::{Manager, save},
+    naming,
+    recipe::{Environment, Recipe, find_program, is_bridged},
+};
+use crate::{
+    access::{Operation, RunRequest},
+    control::{Attempt, Controller, Handler, PromptText, check_typable},
+    model::{
+        Code, Conversation, Error, Permissions, Phase, Profile, Receipt, ReceiptState, Result, RunParams, RunReceipt,
+        Time, Via,
+        text::{digest, inert_line, json_line},
+    },
+    platform::{blocking, locked},
+    store::{Actor, Agent, Object, Order, Prompt, Transaction, Waiting},
+};
+
+const MAX_DEPTH: usize = 4;
+const MAX_QUEUED: usize = 2000;
+/// How long a `run` waits for its agent to be listed.
+const ROW_TIMEOUT: Duration = Duration::from_secs(5);
+
+struct Run {
+    manager: Arc<Manager>,
+    params: RunParams,
+}
+
+/// What a `run` would start, as far as that can be told before it is authorized.
+struct Launch {
+    provider: String,
+    cwd: Option<PathBuf>,
+    prompt: Option<PromptText>,
+    env: Option<Environment>,
+}
+
+fn invalid(reason: &str, message: impl Into<String>) -> Error {
+    Code::InvalidRequest.because(reason, message)
+}
+
+impl Handler for Run {
+    type Target = Launch;
+
+    fn attempt(&self, actor: Actor) -> Attempt {
+        let mut attempt = Attempt::new(actor, &self.params, &self.params.command_id);
+        // The same command from another shell is the same act.
+        attempt.digest = digest(json_line(&RunParams { env: None, ..self.params.clone() }).as_bytes());
+        attempt.line.digest = self.params.text.as_ref().map(|text| digest(text.as_bytes()));
+        attempt
+    }
+
+    async fn resolve(&self, _: &Controller, attempt: &mut Attempt) -> Result<(Launch, Operation)> {
+        let params = &self.params;
+        let (provider, cwd) = match params.profile.as_deref().map(|name| self.manager.profile(name)).transpose()? {
+            Some(profile) => (profile.agent, Some(profile.cwd)),
+            None => (params.agent.as_ref().unwrap_or(&self.manager.settings.agent.0).clone(), params.cwd.clone()),
+        };
+        let prompt = params.text.as_deref().map(|text| PromptText::new(&provider, text, false)).transpose()?;
+        let mut request = RunRequest {
+            names_profile: params.profile.is_some(),
+            has_options: !params.is_profile_only(),
+            types_command: prompt.as_ref().is_some_and(|prompt| prompt.is_command),
+            is_agent_that_asks: inheritance::asks_for_approval(&provider),
+            bypasses_approvals: params.permissions == Some(Permissions::Bypass),
+            has_arguments: params.args.as_ref().is_some_and(|args| !args.is_empty()),
+            changed_variable: None,
+        };
+        let mut env = params.env.clone();
+        if let Some(parent) = attempt.actor.agent().filter(|parent| !parent.was_run_with_bypass) {
+            let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
+            let inherit = move || {
+                let own = pid.and_then(inheritance::environment_of);
+                let changed = own.as_ref().and_then(|own| inheritance::changed_variable(&provider, own, &wanted));
+                (own, changed)
+            };
+            (env, request.changed_variable) = blocking(inherit).await?;
+        }
+        Ok((Launch { provider, cwd, prompt, env }, Operation::Run(request)))
+    }
+
+    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, mut launch: Launch) -> Result<Receipt> {
+        let Self { manager, params } = self;
+        let prompt = launch.prompt.take();
+        let caller = attempt.actor.agent().and_then(|agent| agent.conversation);
+        let caller = caller.and_then(|id| manager.parts.index.view().listing.get(id).cloned());
+        let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
+        let recipe = manager.recipe(&params, launch, parent.as_ref())?;
+        if let Some(prompt) = prompt.as_ref().filter(|_| !is_bridged(&recipe.agent)) {
+            check_typable(&recipe.agent, prompt)?;
+        }
+        // The folder may be on a disk that hangs, so no lock is held yet.
+        let recipe = blocking(move || check_recipe(&recipe).map(|()| recipe)).await??;
+        let order = Order {
+            command_id: params.command_id,
+            at: Time::now(),
+            path: recipe.path.clone(),
+            provider: recipe.agent.clone(),
+            cwd: recipe.cwd.display().to_string(),
+            gc: params.gc.unwrap_or_default(),
+            permissions: recipe.permissions,
+            timeout: params.timeout_ms.map(Duration::from_millis),
+            parent: parent.as_ref().map(|parent| parent.id),
+            parent_row: caller.map(|row| row.id),
+            depth: parent.map_or(1, |parent| parent.order.depth + 1),
+        };
+        let receipt = manager.enqueue(attempt, order, recipe, prompt).await?;
+        // A device may have been revoked while its `run` was being written.
+        if controller.authorizer().check(&attempt.actor, &Operation::ReadProgress).is_err() {
+            manager.cancel_unauthorized().await?;
+        }
+        Ok(receipt)
+    }
+}
+
+impl Manager {
+    pub async fn run(self: &Arc<Self>, actor: Actor, params: RunParams) -> Result<RunReceipt> {
+        let controller = &self.parts.controller;
+        let receipt = controller.perform(actor, Run { manager: self.clone(), params }).await?;
+        let listed = controller.row_when(receipt.conversation_id, Instant::now() + ROW_TIMEOUT, |_| true).await;
+        let Some(conversation) = listed else {
+            let error = Code::ServerError.because("internal", "the agent is on record, but not listed");
+            return Err(error.unconfirmed(&receipt.command_id).with("receipt", receipt));
+        };
+        Ok(RunReceipt { receipt, conversation })
+    }
+
+    /// The agent, its receipt and its audit line are written in one transaction.
+    async fn enqueue(
+        &self,
+        attempt: &Attempt,
+        order: Order,
+        recipe: Recipe,
+        prompt: Option<PromptText>,
+    ) -> Result<Receipt> {
+        let _writing = self.writing.lock().await;
+        self.check_room(&order)?;
+        self.herd.claim().await?;
+        let id = Uuid::new_v4();
+        let journal = self.journal.clone();
+        blocking(move || journal.write_launch_file(id, &recipe)).await??;
+
+        let now = self.store().now();
+        let first_prompt = |prompt: PromptText| Prompt {
+            mark: prompt.mark(),
+            waiting: Some(Waiting::new(prompt.text, 0, now)),
+            turn: None,
+        };
+        let row = Conversation { id, path: order.path.clone(), ..Conversation::default() };
+        let mut record = attempt.record(&row, Via::None, Object::NewAgent(prompt.map(first_prompt)), now);
+        record.receipt.state = ReceiptState::Queued;
+        let receipt = record.receipt.clone();
+        let number = locked(&self.agents).last_key_value().map_or(0, |(last, _)| last + 1);
+        let write = move |transaction: &mut Transaction| {
+            transaction.insert(record);
+            save(transaction, Agent::queued(id, number, order))
+        };
+        match self.parts.controller.record_intent(attempt, write).await {
+            Ok(agent) => self.remember(agent),
+            Err(error) => {
+                self.remove_files(id).await;
+                return Err(error);
+            }
+        }
+        Ok(receipt)
+    }
+
+    fn profile(&self, name: &str) -> Result<Profile> {
+        let unknown = || {
+            let message = format!("config.toml has no [[managed.profiles]] called `{}`", inert_line(name, 80));
+            Code::NotFound.because("no_such_profile", message)
+        };
+        self.profiles().profiles.into_iter().find(|profile| profile.name == name).ok_or_else(unknown)
+    }
+
+    fn recipe(&self, params: &RunParams, launch: Launch, parent: Option<&Agent>) -> Result<Recipe> {
+        if params.profile.is_some() && !params.is_profile_only() {
+            return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
+        }
+        let random = &self.unused_random();
+        let made_up = format!("{}_{random}", launch.provider.replace('-', "_"));
+        let wanted = match (&params.name, &params.path) {
+            (Some(_), Some(_)) => return Err(invalid("invalid_params", "give a `name` or a `path`, not both")),
+            (Some(name), None) => naming::check_name(name)?,
+            (None, path) => path.as_ref().unwrap_or(&made_up),
+        };
+        Ok(Recipe {
+            cwd: launch.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
+            path: naming::resolve(wanted, parent.map(|parent| &parent.order.path), random)?,
+            agent: launch.provider,
+            model: params.model.clone(),
+            permissions: params.permissions.unwrap_or_default(),
+            args: params.args.clone().unwrap_or_default(),
+            env: launch.env,
+        })
+    }
+
+    /// Among a thousand agents, five hex digits would often repeat.
+    fn unused_random(&self) -> String {
+        loop {
+            let random = Uuid::new_v4().simple().to_string()[..5].to_owned();
+            if self.find_open(|agent| agent.order.path.contains(&random)).is_none() {
+                return random;
+            }
+        }
+    }
+
+    fn check_room(&self, order: &Order) -> Result<()> {
+        let conflict = |reason, message: String| Err(Code::StateConflict.because(reason, message));
+        if self.find_open(|agent| agent.order.path == order.path).is_some() {
+            return conflict("path_in_use", format!("an agent is at `{}`; kill it, or use {{rand}}", order.path));
+        }
+        if order.depth > MAX_DEPTH {
+            return conflict("too_deep", format!("agents may be nested only {MAX_DEPTH} deep; do this work yourself"));
+        }
+        if locked(&self.agents).values().filter(|agent| agent.phase == Phase::Queued).count() >= MAX_QUEUED {
+            return conflict("queue_full", format!("{MAX_QUEUED} agents are queued; wait for some, or kill them"));
+        }
+        Ok(())
+    }
+}
+
+/// Blocks.
+fn check_recipe(recipe: &Recipe) -> Result<()> {
+    let agent = inert_line(&recipe.agent, 80);
+    let missing = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
+    if agent.is_empty() || !recipe.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
+        return Err(invalid("invalid_params", format!("`{agent}` is no agent's name; give one such as copilot")));
+    }
+    if !recipe.cwd.is_absolute() || !recipe.cwd.is_dir() {
+        return missing("no_such_directory", format!("{} is not a directory", recipe.cwd.display()));
+    }
+    let search = recipe.env.as_ref().and_then(inheritance::search_path);
+    if search.is_some_and(|path| find_program(&recipe.agent, path).is_none()) {
+        return missing("agent_not_found", format!("`{agent}` is not on PATH; install it, or name another with -a"));
+    }
+    if recipe.permissions == Permissions::Bypass && !is_bridged(&recipe.agent) {
+        return Err(invalid("invalid_params", format!("we know no flag of {agent} for that; give it after --")));
+    }
+    Ok(())
+}

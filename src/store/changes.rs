@@ -1,0 +1,52 @@
+//! Changes that have yet to be written, and that are written together or not at all.
+
+use std::{collections::HashMap, sync::Arc};
+
+use uuid::Uuid;
+
+use super::{agent::Agent, record::Record};
+use crate::model::{AuditLine, CommandId};
+
+#[derive(Default)]
+pub struct Changes {
+    pub records: HashMap<CommandId, Arc<Record>>,
+    pub agents: Vec<Agent>,
+    pub forgotten_agents: Vec<Uuid>,
+    pub lines: Vec<SectionLine>,
+    /// The digests of the older files whose content is among these changes.
+    pub imported_files: Vec<String>,
+}
+
+/// A line of the audit log, and the section whose limit it counts against.
+pub struct SectionLine {
+    pub section: String,
+    pub limit: u32,
+    pub line: AuditLine,
+}
+
+impl Changes {
+    pub fn is_empty(&self) -> bool {
+        let Self { records, agents, forgotten_agents, lines, imported_files } = self;
+        records.is_empty()
+            && agents.is_empty()
+            && forgotten_agents.is_empty()
+            && lines.is_empty()
+            && imported_files.is_empty()
+    }
+
+    /// Adds later changes. A section's lines stay within its limit, so that a full disk cannot fill the memory too.
+    pub fn append(&mut self, later: Self) {
+        self.records.extend(later.records);
+        self.agents.extend(later.agents);
+        self.forgotten_agents.extend(later.forgotten_agents);
+        self.imported_files.extend(later.imported_files);
+        for added in later.lines {
+            let is_same_section = |line: &SectionLine| line.section == added.section;
+            let is_full = self.lines.iter().filter(|line| is_same_section(line)).count() >= added.limit as usize;
+            if is_full && let Some(oldest) = self.lines.iter().position(is_same_section) {
+                self.lines.remove(oldest);
+            }
+            self.lines.push(added);
+        }
+    }
+}

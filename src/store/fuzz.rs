@@ -1,0 +1,32 @@
+//! An entry point for a fuzzer: what must hold whatever is in the store's files.
+
+#![allow(clippy::expect_used, reason = "a panic is how a fuzz target reports")]
+
+use std::path::Path;
+
+use super::{clock::Uptime, database::Database, import::import, schema, summary::Summary};
+use crate::{model::Result, platform::Troubles};
+
+/// Reads the bytes as the database and as each file that is imported. What has opened once opens again, the same.
+pub fn files(bytes: &[u8]) {
+    let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let files =
+        [(schema::FILE, bytes), ("commands.jsonl", bytes), ("audit.jsonl", bytes), ("managed/a.json", first_line)];
+    for (name, content) in files {
+        let state = tempfile::tempdir().expect("a scratch directory");
+        std::fs::create_dir(state.path().join("managed")).expect("a scratch directory");
+        std::fs::write(state.path().join(name), content).expect("a scratch file");
+        if let Ok(counts) = open_and_count(state.path()) {
+            assert_eq!(open_and_count(state.path()).expect("a store that opened before"), counts);
+        }
+    }
+}
+
+fn open_and_count(state_dir: &Path) -> Result<[usize; 4]> {
+    let mut database = Database::open(state_dir)?;
+    import(&mut database, state_dir, Uptime::default(), &Troubles::default())?;
+    let agents = database.agents()?;
+    let summary = Summary::load(&database, &agents)?;
+    let shown = summary.queue(|_| true).iter().filter_map(|it| Some(it.waiting()?.describe(it.id()))).count();
+    Ok([agents.len(), shown, summary.queued_runs.len(), database.audit(u32::MAX)?.len()])
+}

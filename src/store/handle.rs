@@ -1,0 +1,108 @@
+//! The store as its users see it.
+
+use std::{
+    path::Path,
+    sync::{Arc, Mutex, MutexGuard, mpsc},
+};
+
+use tokio::sync::oneshot;
+
+use super::{
+    actor::Actor,
+    agent::Agent,
+    clock::{Clock, Uptime},
+    database::Database,
+    import,
+    summary::Summary,
+    transaction::Transaction,
+    worker::{Durability, Job, UNUSABLE, Worker},
+};
+use crate::{
+    model::{AuditLine, Code, Error, Result},
+    platform::{Troubles, locked},
+};
+
+#[derive(Clone)]
+pub struct Store {
+    /// An error if the database could not be opened. Every call then fails with it, and reading rows goes on.
+    jobs: Result<mpsc::Sender<Job>>,
+    summary: Arc<Mutex<Summary>>,
+    clock: Clock,
+}
+
+impl Store {
+    /// Blocks. Also returns the managed agents, or `None` if the database cannot be used.
+    pub fn open(state_dir: &Path, troubles: &Troubles) -> (Self, Option<Vec<Agent>>) {
+        match Self::try_open(state_dir, troubles) {
+            Ok((store, agents)) => (store, Some(agents)),
+            Err(mut error) => {
+                if error.reason() == Some("file_error") {
+                    error.message += "; acts are refused until you mend that and restart the sidecar";
+                }
+                troubles.report(UNUSABLE, Some(error.message.clone()));
+                (Self { jobs: Err(error), summary: Arc::default(), clock: Clock::resume(Uptime::default()) }, None)
+            }
+        }
+    }
+
+    fn try_open(state_dir: &Path, troubles: &Troubles) -> Result<(Self, Vec<Agent>)> {
+        let mut database = Database::open(state_dir)?;
+        let clock = Clock::resume(database.last_change()?);
+        import::import(&mut database, state_dir, clock.now(), troubles)?;
+        let agents = database.agents()?;
+        let summary = Arc::new(Mutex::new(Summary::load(&database, &agents)?));
+        let worker = Worker::new(database, clock, summary.clone(), troubles.clone());
+        let (jobs, inbox) = mpsc::channel();
+        let thread = std::thread::Builder::new().name("store".to_owned());
+        thread.spawn(move || worker.run(&inbox)).map_err(|error| Error::file("open", state_dir, error))?;
+        Ok((Self { jobs: Ok(jobs), summary, clock }, agents))
+    }
+
+    pub fn now(&self) -> Uptime {
+        self.clock.now()
+    }
+
+    /// It already shows every transaction that has returned.
+    pub fn summary(&self) -> MutexGuard<'_, Summary> {
+        locked(&self.summary)
+    }
+
+    /// Runs a transaction whose changes count only if they are on disk. One that only reads writes nothing.
+    pub async fn transact<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.on_thread(|worker| worker.transact(Durability::Required, work)).await?
+    }
+
+    /// Records what has already happened. If the disk fails, the changes count all the same, and are written later.
+    pub async fn record_outcome<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.on_thread(|worker| worker.transact(Durability::Eventual, work)).await?
+    }
+
+    /// The refusal stands whether or not it can be logged.
+    pub async fn log_refusal(&self, actor: Actor, line: AuditLine, error: &Error) {
+        let line = AuditLine { reason: error.reason().map(str::to_owned), ..line };
+        let log = move |transaction: &mut Transaction| {
+            transaction.log_refusal(&actor, line);
+            Ok(())
+        };
+        let _ = self.on_thread(|worker| worker.transact(Durability::Batched, log)).await;
+    }
+
+    /// Writes whatever has been put off, before the sidecar stops.
+    pub async fn flush(&self) {
+        let _ = self.on_thread(Worker::save_unsaved).await;
+    }
+
+    async fn on_thread<T: Send + 'static>(&self, work: impl FnOnce(&mut Worker) -> T + Send + 'static) -> Result<T> {
+        let gone = || Code::ServerError.because("internal", "the store has failed; restart the sidecar");
+        let (reply, result) = oneshot::channel();
+        let job = move |worker: &mut Worker| drop(reply.send(work(worker)));
+        self.jobs.as_ref().map_err(Error::clone)?.send(Box::new(job)).map_err(|_| gone())?;
+        result.await.map_err(|_| gone())
+    }
+}

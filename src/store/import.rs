@@ -1,0 +1,235 @@
+//! Moving the files of version 0.2 into the database.
+//!
+//! Their content and their digests are written in one transaction, and the files are removed only afterwards. So a
+//! crash at any point loses nothing, and a file that it leaves behind is not imported twice.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{
+    actor::{Actor, Origin},
+    agent::Agent,
+    changes::{Changes, SectionLine},
+    clock::Uptime,
+    database::Database,
+    record::{Object, Prompt, Record, Waiting},
+    schema,
+};
+use crate::{
+    model::{
+        AuditLine, Call, DeviceId, Error, PromptMark, Receipt, ReceiptState, Result, RunParams, is_own_command,
+        text::digest,
+    },
+    platform::{Troubles, files},
+};
+
+const COMMANDS: &str = "commands.jsonl";
+/// Oldest first.
+const AUDIT_FILES: [&str; 2] = ["audit.old.jsonl", "audit.jsonl"];
+const AGENTS: &str = "managed";
+const FORMAT: u64 = 1;
+
+struct OldFile {
+    path: PathBuf,
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: u64,
+}
+
+#[derive(Deserialize)]
+struct OldRecord {
+    receipt: Receipt,
+    digest: String,
+    line: AuditLine,
+    object: Object,
+}
+
+#[derive(Deserialize)]
+struct OldAgentFile<T> {
+    agent: T,
+}
+
+/// The fields of an old agent's record that now belong to the record of its `run`.
+#[derive(Deserialize)]
+struct OldRun {
+    order: OldOrder,
+    prompt: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct OldOrder {
+    digest: String,
+    device_id: Option<DeviceId>,
+}
+
+struct Import<'a> {
+    database: &'a Database,
+    troubles: &'a Troubles,
+    now: Uptime,
+    changes: Changes,
+    found: Vec<PathBuf>,
+}
+
+pub fn import(database: &mut Database, state_dir: &Path, now: Uptime, troubles: &Troubles) -> Result<()> {
+    let mut import = Import { database, troubles, now, changes: Changes::default(), found: Vec::new() };
+    import.commands(state_dir.join(COMMANDS))?;
+    import.agents(&state_dir.join(AGENTS))?;
+    for name in AUDIT_FILES {
+        import.audit(state_dir.join(name))?;
+    }
+    let Import { changes, found, .. } = import;
+    if !changes.is_empty() {
+        database.write(&[&changes], now)?;
+    }
+    for path in found {
+        files::remove(&path).map_err(|error| Error::file("remove", &path, error))?;
+    }
+    Ok(())
+}
+
+impl Import<'_> {
+    /// `None` if the file does not exist, or has been imported before.
+    fn read(&mut self, path: PathBuf) -> Result<Option<OldFile>> {
+        let bytes = match files::open_regular(&path).and_then(|_| fs::read(&path)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read.map_err(|error| Error::file("read", &path, error))?,
+        };
+        self.found.push(path.clone());
+        let digest = digest(&bytes);
+        if self.database.has_imported(&digest)? {
+            return Ok(None);
+        }
+        self.changes.imported_files.push(digest);
+        let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+        Ok(Some(OldFile { path, text }))
+    }
+
+    fn report_skipped_line(&self, file: &OldFile, number: usize) {
+        let message = format!("line {number} of {} was incomplete or damaged, and is left out", file.path.display());
+        self.troubles.recall("damaged_file", message);
+    }
+
+    fn commands(&mut self, path: PathBuf) -> Result<()> {
+        let Some(file) = self.read(path)? else { return Ok(()) };
+        for (number, line) in lines(&file) {
+            // A crash could cut a line short. Its act was not sent, since the whole line had to be on disk first.
+            if serde_json::from_str::<serde::de::IgnoredAny>(line).is_err_and(|error| error.is_eof()) {
+                self.report_skipped_line(&file, number);
+                continue;
+            }
+            let OldRecord { receipt, digest, line, object } = parse(&file, line)?;
+            let actor = actor(line.who.clone(), line.device_id.clone());
+            // A later line about an act replaces the earlier ones.
+            self.add_record(Record { receipt, digest, actor, line, object, sent_at: self.now })?;
+        }
+        Ok(())
+    }
+
+    /// After going back to 0.2 and upgrading again, the database may know the id already. Its record stands.
+    fn add_record(&mut self, record: Record) -> Result<()> {
+        if self.database.record(record.id(), self.now)?.is_none() {
+            self.changes.records.insert(record.id().clone(), Arc::new(record));
+        }
+        Ok(())
+    }
+
+    fn agents(&mut self, folder: &Path) -> Result<()> {
+        let entries = match fs::read_dir(folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
+        };
+        let entries = entries.map_err(|error| Error::file("read", folder, error))?;
+        let first_number = self.database.agents()?.iter().map(|agent| agent.number.saturating_add(1)).max();
+        for path in entries.iter().map(fs::DirEntry::path).filter(|path| path.extension() == Some("json".as_ref())) {
+            let Some(file) = self.read(path)? else { continue };
+            let OldAgentFile::<Agent> { mut agent } = parse(&file, &file.text)?;
+            let OldAgentFile { agent: run } = parse(&file, &file.text)?;
+            agent.number = agent.number.saturating_add(first_number.unwrap_or_default());
+            self.add_record(self.record_of_run(&agent, run))?;
+            self.changes.agents.push(agent);
+        }
+        Ok(())
+    }
+
+    /// A run had no record of its own, and its first prompt was a second act under the same id.
+    fn record_of_run(&self, agent: &Agent, run: OldRun) -> Record {
+        let order = &agent.order;
+        let who = run.order.device_id.as_ref().map_or("local".to_owned(), |id| format!("device {id}"));
+        let actor = actor(who, run.order.device_id.clone());
+        let command_id = order.command_id.clone();
+        let line = AuditLine { command_id, conversation_id: Some(agent.id), ..actor.audit_line(RunParams::NAME) };
+        let digest = run.order.digest.clone();
+        let (receipt, object) = match self.changes.records.get(&order.command_id) {
+            Some(prompt) => (prompt.receipt.clone(), prompt.object.clone()),
+            None => unprompted_run(agent, run),
+        };
+        let receipt = Receipt { method: RunParams::NAME.to_owned(), ..receipt };
+        Record { receipt, digest, actor, line, object, sent_at: self.now }
+    }
+
+    fn audit(&mut self, path: PathBuf) -> Result<()> {
+        let Some(file) = self.read(path)? else { return Ok(()) };
+        for (number, line) in lines(&file) {
+            match serde_json::from_str(line) {
+                Ok(line) => self.changes.lines.push(SectionLine { section: "imported".into(), limit: u32::MAX, line }),
+                Err(_) => self.report_skipped_line(&file, number),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The lines that are not blank, each with its number.
+fn lines(file: &OldFile) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(file.text.lines()).filter(|(_, line)| !line.trim().is_empty())
+}
+
+fn parse<T: DeserializeOwned>(file: &OldFile, json: &str) -> Result<T> {
+    let damaged = |error| schema::damaged(&file.path, crate::model::text::inert_line(&format!("{error}"), 200));
+    if serde_json::from_str::<Header>(json).map_err(damaged)?.format > FORMAT {
+        return Err(schema::newer_format(&file.path));
+    }
+    serde_json::from_str(json).map_err(damaged)
+}
+
+/// The old files do not say whether a local caller was an agent.
+fn actor(who: String, device_id: Option<DeviceId>) -> Actor {
+    Actor { who, origin: device_id.map_or(Origin::Person, Origin::Device), client: None }
+}
+
+fn unprompted_run(agent: &Agent, run: OldRun) -> (Receipt, Object) {
+    let order = &agent.order;
+    let mut receipt = Receipt {
+        command_id: order.command_id.clone(),
+        conversation_id: agent.id,
+        path: order.path.clone(),
+        at: order.at,
+        ..Receipt::default()
+    };
+    if agent.is_unstarted() {
+        receipt.state = ReceiptState::Queued;
+        let prompt = |text: String| {
+            let is_command = is_own_command(&order.provider, &text);
+            let mark = if is_command { PromptMark::of_command(&text) } else { PromptMark::of(&text) };
+            Prompt { mark, waiting: Some(Waiting { text, ..Waiting::default() }), turn: None }
+        };
+        return (receipt, Object::NewAgent(run.prompt.map(prompt)));
+    }
+    // The prompt was removed from the agent's record once it had gone.
+    if run.prompt.is_none() && agent.terminal.is_some() && agent.failure.is_none() {
+        receipt.state = ReceiptState::Applied;
+    } else {
+        receipt.state = ReceiptState::Dropped;
+        receipt.reason = agent.exit_reason.map(|reason| reason.to_string());
+        receipt.note = Some(agent.why_never_ready());
+    }
+    (receipt, Object::NewAgent(None))
+}

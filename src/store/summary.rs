@@ -1,0 +1,92 @@
+//! The little that is kept in memory too, because it is needed on every change of a row.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use uuid::Uuid;
+
+use super::{agent::Agent, changes::Changes, clock::Uptime, database::Database, record::Record};
+use crate::model::{CommandId, ConversationPath, Permissions, ReceiptState, Result, TurnId};
+
+#[derive(Default)]
+pub struct Summary {
+    /// The prompts in the conversations' queues.
+    pub queued_prompts: HashMap<CommandId, Arc<Record>>,
+    /// The runs whose agents are not ready yet.
+    pub queued_runs: HashMap<CommandId, Arc<Record>>,
+    /// The conversations that may have unconfirmed acts, with the time of the newest.
+    pub unconfirmed: HashMap<Uuid, Uptime>,
+    /// For each conversation, the newest turn that one of our prompts began.
+    pub own_turns: HashMap<Uuid, TurnId>,
+    /// The conversations that had a bridge before this start, and so should have one again in a moment.
+    pub had_bridge: HashSet<Uuid>,
+    /// The managed agents that were run with `--permissions bypass`, and have not ended.
+    pub bypassing: HashSet<ConversationPath>,
+}
+
+impl Summary {
+    pub fn load(database: &Database, agents: &[Agent]) -> Result<Self> {
+        let mut summary = Self::default();
+        for record in database.queued()? {
+            summary.note_record(&Arc::new(record));
+        }
+        for acts in database.conversations()? {
+            summary.unconfirmed.extend(acts.newest_unconfirmed.map(|at| (acts.id, at)));
+            summary.had_bridge.extend(acts.used_bridge.then_some(acts.id));
+        }
+        summary.own_turns.extend(database.own_turns()?);
+        for agent in agents.iter().filter(|agent| !agent.phase.is_over()) {
+            summary.note_agent(agent);
+        }
+        Ok(summary)
+    }
+
+    pub fn queued(&self, id: &CommandId) -> Option<&Arc<Record>> {
+        self.queued_prompts.get(id).or_else(|| self.queued_runs.get(id))
+    }
+
+    /// A conversation's queued prompts, oldest first.
+    pub fn queue(&self, is_its: impl Fn(Uuid) -> bool) -> Vec<Arc<Record>> {
+        let own = self.queued_prompts.values().filter(|record| is_its(record.receipt.conversation_id));
+        let mut queue: Vec<_> = own.cloned().collect();
+        queue.sort_by_key(|record| record.waiting().map(|waiting| waiting.number));
+        queue
+    }
+
+    pub(super) fn note(&mut self, changes: &Changes) {
+        for record in changes.records.values() {
+            self.note_record(record);
+        }
+        for agent in &changes.agents {
+            self.note_agent(agent);
+        }
+    }
+
+    fn note_record(&mut self, record: &Arc<Record>) {
+        let id = record.id();
+        let conversation = record.receipt.conversation_id;
+        self.queued_prompts.remove(id);
+        self.queued_runs.remove(id);
+        if record.is_queued() {
+            let queue = if record.waiting().is_some() { &mut self.queued_prompts } else { &mut self.queued_runs };
+            queue.insert(id.clone(), record.clone());
+        }
+        if record.receipt.state == ReceiptState::Unconfirmed {
+            let newest = self.unconfirmed.entry(conversation).or_default();
+            *newest = record.sent_at.max(*newest);
+        }
+        if let Some(turn) = record.prompt().and_then(|prompt| prompt.turn.clone()) {
+            self.own_turns.insert(conversation, turn);
+        }
+    }
+
+    fn note_agent(&mut self, agent: &Agent) {
+        if agent.order.permissions == Permissions::Bypass && !agent.phase.is_over() {
+            self.bypassing.insert(agent.order.path.clone());
+        } else {
+            self.bypassing.remove(&agent.order.path);
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Reading records and collecting changes to them, with no other reader or writer in between.
+
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
+
+use uuid::Uuid;
+
+use super::{
+    actor::Actor,
+    agent::Agent,
+    changes::{Changes, SectionLine},
+    clock::Uptime,
+    database::Database,
+    record::Record,
+    summary::Summary,
+};
+use crate::{
+    model::{AuditLine, Code, CommandId, ReceiptState, Result, Time},
+    platform::locked,
+};
+
+/// The audit log keeps this many lines for the user, for the agents, for ACP and for each device.
+const MAX_LINES: u32 = 50_000;
+/// Refusals are counted apart, so that a flood of them erases nothing that happened.
+const MAX_REFUSAL_LINES: u32 = 1000;
+
+pub struct Transaction<'a> {
+    pub(super) database: &'a Database,
+    pub(super) summary: &'a Mutex<Summary>,
+    /// Earlier changes that the disk has not taken yet.
+    pub(super) unsaved: &'a Changes,
+    /// The acts that were sent last. Their outcomes can be recorded even while the disk cannot be read.
+    pub(super) in_flight: &'a VecDeque<Arc<Record>>,
+    pub(super) changes: Changes,
+    pub now: Uptime,
+}
+
+impl Transaction<'_> {
+    pub fn find(&self, id: &CommandId) -> Result<Option<Record>> {
+        let summary = locked(self.summary);
+        let changed = self.changes.records.get(id).or_else(|| self.unsaved.records.get(id));
+        let in_flight = || self.in_flight.iter().find(|record| record.id() == id);
+        if let Some(record) = changed.or_else(|| summary.queued(id)).or_else(in_flight) {
+            return Ok(Some(Record::clone(record)));
+        }
+        drop(summary);
+        self.database.record(id, self.now)
+    }
+
+    pub fn get(&self, id: &CommandId) -> Result<Record> {
+        let unknown = || Code::NotFound.because("no_such_command", "no act of the last 24 hours has that command_id");
+        self.find(id)?.ok_or_else(unknown)
+    }
+
+    /// Adds the record of a new act, and its first line in the audit log.
+    pub fn insert(&mut self, record: Record) {
+        self.log_state(&record);
+        self.changes.records.insert(record.id().clone(), Arc::new(record));
+    }
+
+    /// Changes a record, logs a new state, and returns the record as it then is. A final state never changes.
+    pub fn update(&mut self, id: &CommandId, change: impl FnOnce(&mut Record)) -> Result<Record> {
+        let before = self.get(id)?;
+        let mut after = before.clone();
+        change(&mut after);
+        if after.receipt.state != before.receipt.state {
+            if before.receipt.state.is_final() {
+                return Ok(before);
+            }
+            self.log_state(&after);
+        }
+        self.changes.records.insert(id.clone(), Arc::new(after.clone()));
+        Ok(after)
+    }
+
+    /// Like [`Self::update`], but returns `None` and changes nothing unless the act is queued.
+    pub fn update_queued(&mut self, id: &CommandId, change: impl FnOnce(&mut Record)) -> Result<Option<Record>> {
+        if locked(self.summary).queued(id).is_none() {
+            return Ok(None);
+        }
+        self.update(id, change).map(Some)
+    }
+
+    /// The place at the end of the queued prompts.
+    pub fn next_queue_number(&self) -> u64 {
+        let summary = locked(self.summary);
+        let numbers = summary.queued_prompts.values().filter_map(|record| Some(record.waiting()?.number));
+        numbers.max().map_or(1, |last| last.saturating_add(1))
+    }
+
+    /// A conversation's newest unconfirmed acts.
+    pub fn unconfirmed(&self, conversation: Uuid, limit: u32) -> Result<Vec<Record>> {
+        let stored = self.database.unconfirmed(conversation, limit)?;
+        if stored.is_empty() {
+            locked(self.summary).unconfirmed.remove(&conversation);
+        }
+        let mut records = self.with_unsaved_changes(stored);
+        records.retain(|record| record.receipt.state == ReceiptState::Unconfirmed);
+        Ok(records)
+    }
+
+    /// The other acts on the same request or turn, or the later prompts with the same text.
+    pub fn rivals(&self, record: &Record) -> Result<Vec<Record>> {
+        let sent_from = if record.prompt().is_some() { record.sent_at } else { Uptime::default() };
+        Ok(self.with_unsaved_changes(self.database.rivals(record, sent_from)?))
+    }
+
+    fn with_unsaved_changes(&self, stored: Vec<Record>) -> Vec<Record> {
+        let newest = |record: Record| self.unsaved.records.get(record.id()).map_or(record, |it| Record::clone(it));
+        stored.into_iter().map(newest).collect()
+    }
+
+    pub fn save_agent(&mut self, agent: Agent) {
+        self.changes.agents.push(agent);
+    }
+
+    pub fn forget_agent(&mut self, id: Uuid) {
+        self.changes.forgotten_agents.push(id);
+    }
+
+    /// The newest lines of the audit log, oldest first.
+    pub fn audit(&self, limit: u32) -> Result<Vec<AuditLine>> {
+        let mut lines = self.database.audit(limit)?;
+        lines.extend(self.unsaved.lines.iter().map(|unsaved| unsaved.line.clone()));
+        Ok(lines.split_off(lines.len().saturating_sub(limit as usize)))
+    }
+
+    pub fn log(&mut self, actor: &Actor, line: AuditLine, event: &str) {
+        self.push_line(actor.audit_section(), MAX_LINES, line, event);
+    }
+
+    pub(super) fn log_refusal(&mut self, actor: &Actor, line: AuditLine) {
+        self.push_line(format!("{}, refused", actor.audit_section()), MAX_REFUSAL_LINES, line, "refused");
+    }
+
+    fn log_state(&mut self, record: &Record) {
+        let event = match record.receipt.state {
+            ReceiptState::Unconfirmed => "attempt".to_owned(),
+            state => state.to_string(),
+        };
+        let line = AuditLine { reason: record.receipt.reason.clone(), ..record.line.clone() };
+        self.log(&record.actor, line, &event);
+    }
+
+    fn push_line(&mut self, section: String, limit: u32, line: AuditLine, event: &str) {
+        tracing::debug!(method = line.method, command_id = %line.command_id, event, reason = line.reason);
+        let line = AuditLine { at: Time::now(), event: event.to_owned(), ..line };
+        self.changes.lines.push(SectionLine { section, limit, line });
+    }
+}
