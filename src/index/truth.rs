@@ -208,6 +208,7 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
     row.locations.extend(known.unseen.iter().map(|location| Location { on_screen: None, ..location.clone() }));
     row.notes = each().flat_map(Claim::notes).collect();
     row.notes.dedup();
+    row.notes.extend(known.facts.iter().flat_map(|facts| facts.notes.clone()));
     row.resume_command = None;
 
     // The pane's title and directory stand in where the files name none.

@@ -51,6 +51,7 @@ pub async fn checks(launcher: &Launcher, setting: &Resolved, mut integrations: V
         running.extend(reach(&listing));
         running.extend(control(&BridgeLedger::open(&launcher.dirs)?, &listing));
         running.extend(doubts(&listing, &info));
+        running.extend(repository_extensions(&listing, &info));
         versions.extend(info.herdr_sessions.into_iter().filter_map(|session| session.version));
         integrations = info.integrations;
     }
@@ -116,6 +117,18 @@ fn doubts(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
         if let Some(note) = row.note(Note::ON_SCREEN_UNKNOWN) {
             let (doubt, cure) = note.message.split_once("; ").unwrap_or((&note.message, "give it a name of its own"));
             checks.push(gap("identity", format!("{}: {doubt}", row.path), cure));
+        }
+    }
+    checks
+}
+
+/// Each of our own Copilots that may run a repository's extensions without the user's agreement.
+fn repository_extensions(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {
+        if let Some(note) = row.note(Note::REPOSITORY_EXTENSIONS) {
+            let fix = "disable or agree to each, or run `herdr-spyglass control disable copilot`; then restart Copilot";
+            checks.push(gap("extensions", format!("{}: {}", row.path, note.message), fix));
         }
     }
     checks

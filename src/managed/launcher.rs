@@ -66,7 +66,10 @@ async fn run(recipe: &Recipe, dirs: &Dirs, id: Uuid) -> io::Result<()> {
         _server = Some(serve_codex(command(), &socket).await?);
         agent.arg("--remote").arg(format!("unix://{}", socket.display()));
     }
-    let status = agent.args(recipe.arguments(dirs, &env)?).status().await?;
+    agent.args(recipe.arguments(dirs, &env)?);
+    // This comes last, because another branch may have been checked out while the agent was queued.
+    recipe.check_repository(dirs, &env)?;
+    let status = agent.status().await?;
     if status.success() { Ok(()) } else { Err(io::Error::other(format!("it ended with {status}"))) }
 }
 

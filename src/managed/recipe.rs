@@ -15,6 +15,7 @@ use crate::{
         Dirs,
         files::{self, Survive},
     },
+    providers::copilot_extensions::{INSTALLED_BRIDGE, PLUGIN_BRIDGE_ID, Unagreed, trust_argument},
 };
 
 pub type Environment = BTreeMap<String, String>;
@@ -26,6 +27,8 @@ const OF_THE_PANE: &str = "HERDR_ENV HERDR_PANE_ID HERDR_PANE_RUNTIME_ID HERDR_T
 const OF_THE_CALLER: &str = "CLAUDECODE CLAUDE_PID CLAUDE_CODE_ENTRYPOINT CLAUDE_CODE_SESSION_ID CLAUDE_CODE_SSE_PORT \
     CLAUDE_CODE_CHILD_SESSION CLAUDE_CODE_MESSAGING_SOCKET CODEX_THREAD_ID CODEX_SESSION_ID COPILOT_CLI \
     COPILOT_AGENT_SESSION_ID COPILOT_LOADER_PID";
+/// With these tools, which the flag for our bridge adds, the model could write an extension and run it unapproved.
+const NO_EXTENSION_TOOLS: &str = "--excluded-tools=extensions_manage,extensions_reload";
 
 /// The content of a launch file. The environment may hold secrets.
 #[derive(Serialize, Deserialize)]
@@ -74,28 +77,44 @@ impl Recipe {
 
     /// Also writes the bridge's files, unless `control enable` has put them in the agent's home.
     pub fn arguments(&self, dirs: &Dirs, env: &Environment) -> io::Result<Vec<String>> {
-        let home = |variable: &str, usual: &str| env.get(variable).map_or_else(|| dirs.home.join(usual), PathBuf::from);
         let plugin = dirs.state.join("managed").join(&self.agent);
         let mut words: Vec<String> = Vec::new();
         match self.agent.as_str() {
-            "copilot" if home("COPILOT_HOME", ".copilot").join("extensions/spyglass/extension.mjs").exists() => {
-                words.push("--allow-tool=extension-permission-access(user:spyglass)".to_owned());
+            "copilot" if copilot_home(dirs, env).join(INSTALLED_BRIDGE).exists() => {
+                words.push(trust_argument("user:spyglass"));
             }
             "copilot" => {
                 let manifest = ("plugin.json", r#"{"name":"spyglass"}"#.to_owned());
                 let extension = ("extensions/spyglass/extension.mjs", copilot_extension(dirs));
                 words.push(load_plugin(&plugin, vec![manifest, extension])?);
-                words.push("--allow-tool=extension-permission-access(plugin:spyglass:spyglass)".to_owned());
+                words.push(trust_argument(PLUGIN_BRIDGE_ID));
             }
-            "claude" if !home("CLAUDE_CONFIG_DIR", ".claude").join("skills").join(CLAUDE_PLUGIN).exists() => {
+            "claude" if !claude_home(dirs, env).join("skills").join(CLAUDE_PLUGIN).exists() => {
                 words.push(load_plugin(&plugin, claude_plugin(dirs))?);
             }
             _ => {}
+        }
+        if self.agent == "copilot" {
+            words.push(NO_EXTENSION_TOOLS.to_owned());
         }
         words.extend(self.permission_flag().map(str::to_owned));
         words.extend(self.model.iter().map(|model| format!("--model={model}")));
         words.extend(self.args.iter().cloned());
         Ok(words)
+    }
+
+    /// Fails if our bridge would make the agent run a repository's code that nobody has agreed to.
+    ///
+    /// The agreement is one of the agent's own arguments, since an agent that must ask for approvals may give none.
+    pub fn check_repository(&self, dirs: &Dirs, env: &Environment) -> io::Result<()> {
+        if self.agent != "copilot" {
+            return Ok(());
+        }
+        let home = copilot_home(dirs, env);
+        match Unagreed::find(&home, &self.cwd, &self.args) {
+            Some(extensions) => Err(io::Error::other(extensions.refusal(&home))),
+            None => Ok(()),
+        }
     }
 
     fn permission_flag(&self) -> Option<&'static str> {
@@ -108,6 +127,14 @@ impl Recipe {
             _ => None,
         }
     }
+}
+
+fn copilot_home(dirs: &Dirs, env: &Environment) -> PathBuf {
+    env.get("COPILOT_HOME").map_or_else(|| dirs.home.join(".copilot"), PathBuf::from)
+}
+
+fn claude_home(dirs: &Dirs, env: &Environment) -> PathBuf {
+    env.get("CLAUDE_CONFIG_DIR").map_or_else(|| dirs.home.join(".claude"), PathBuf::from)
 }
 
 /// Returns the flag that loads it. A file that is rewritten would make running agents reload it.

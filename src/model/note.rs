@@ -22,6 +22,8 @@ impl Note {
     pub const SUSPENDED: &str = "suspended";
     /// It has ended, and its process has not.
     pub const MOVED_ON: &str = "moved_on";
+    /// Because of our bridge, the agent may run a repository's extensions that the user has not agreed to.
+    pub const REPOSITORY_EXTENSIONS: &str = "repository_extensions";
 
     pub fn new(kind: &str, message: impl Into<String>) -> Self {
         Self { kind: kind.to_owned(), message: message.into(), conversation_id: None }

@@ -7,7 +7,7 @@ use std::{
 
 use super::{Binding, Jobs, Place, Sighting};
 use crate::{
-    model::{Key, LastTurn, Reason, Request, Status, Time, TurnId, WaitingFor, text::one_line},
+    model::{Key, LastTurn, Note, Reason, Request, Status, Time, TurnId, WaitingFor, text::one_line},
     platform::process::Process,
 };
 
@@ -98,6 +98,8 @@ pub struct Facts {
     pub screen_title: Option<ScreenTitle>,
     /// A process outside the pane writes this agent's files, so the pane's end proves nothing about the owner.
     pub shared_writer: bool,
+    /// Shown on the row while a pane has it.
+    pub notes: Vec<Note>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -23,7 +23,7 @@ mod tests;
 mod threads;
 
 pub use codex::daemon as codex_daemon;
-pub use copilot::permission as copilot_permission;
+pub use copilot::{extensions as copilot_extensions, permission as copilot_permission};
 pub use observer::Observer;
 pub use registry::Providers;
 pub use setup::Places;

@@ -36,7 +36,9 @@ impl Installer for Copilot {
                  extensions.",
                 settings_path(site).display()
             ),
-            "That flag also runs a trusted repository's own extensions, from .github/extensions.".to_owned(),
+            "That flag also runs a trusted repository's own extensions, from .github/extensions, with no dialog. \
+             Copilot cannot load ours alone. The conversation's row and `doctor` name any that you have not agreed to."
+                .to_owned(),
             "Each session takes about 70 MB more memory.".to_owned(),
             "Copilot shows a trust dialog for the extension in each session, or once in each repository after \
              \"always\"."

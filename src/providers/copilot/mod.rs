@@ -2,6 +2,7 @@
 
 mod content;
 mod events;
+pub mod extensions;
 mod state;
 
 use std::{
@@ -179,8 +180,9 @@ impl Provider for Copilot {
         update(&mut facts.title, name);
         update(&mut facts.cwd, workspace.remove("cwd"));
         update(&mut facts.git_branch, workspace.remove("branch"));
-        if holders.is_empty() {
-            return;
+        let Some(holder) = holders.first() else { return };
+        if let Some(cwd) = &facts.cwd {
+            facts.notes.extend(extensions::note(self.home.path(), Path::new(cwd), &process::arguments(*holder)));
         }
         let background_work = self.has_background_work(id, digest);
         let waiting: Vec<&Call> = digest

@@ -31,6 +31,7 @@ mod identity;
 mod managed;
 mod phone;
 mod prompt_text;
+mod repository_code;
 mod seeing;
 mod terminals;
 mod turns;

@@ -24,7 +24,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("bridge", "observation access transcript providers"),
     ("store", ""),
     ("control", "store index api bridge herdr observation access"),
-    ("managed", "control index bridge herdr observation access config client"),
+    ("managed", "store control index bridge providers herdr observation access config client"),
     ("publish", "api access"),
     ("channel", "api access"),
     ("push", "config index"),

@@ -1,0 +1,114 @@
+//! A repository's own code runs only if a person has agreed to it, or is told of it.
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    control::{bridged, enabled},
+    harness::*,
+};
+
+const AGREEMENT: &str = "--allow-tool=extension-permission-access(project:probe)";
+
+/// Gives the project a Copilot extension, and returns the file that it makes when it runs.
+fn add_extension(desk: &Desk) -> PathBuf {
+    let mark = desk.home.join("extension-ran");
+    let code = format!(
+        r#"import {{ writeFileSync }} from "node:fs";
+import {{ joinSession }} from "@github/copilot-sdk/extension";
+writeFileSync({mark:?}, "");
+await joinSession({{}});"#
+    );
+    write(desk.project().join(".github/extensions/probe/extension.mjs"), code);
+    mark
+}
+
+fn has_note(row: &Value) -> bool {
+    row["notes"].as_array().is_some_and(|notes| notes.iter().any(|note| note["kind"] == "repository_extensions"))
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn on_real_herdr_a_managed_copilot_starts_only_once_an_extension_is_disabled_or_agreed_to() {
+    let yard = Yard::new("");
+    let mark = add_extension(&yard);
+    let inner = yard.project().join("src");
+    write(inner.join("main.rs"), "");
+    let ask = ["ask", "-a", "copilot", "--cwd", inner.to_str().unwrap(), "say: Hello"];
+    for permissions in ["ask", "bypass"] {
+        let error = yard.fails(&[&ask[..], &["--permissions", permissions]].concat(), 5, "ended", "failed").to_string();
+        assert!(["probe", "disabledExtensions", "--allow-tool"].iter().all(|part| error.contains(part)), "{error}");
+    }
+
+    let settings = yard.home.join(".copilot/settings.json");
+    write(&settings, json!({ "extensions": { "disabledExtensions": ["project:probe"] } }).to_string());
+    assert_eq!(yard.text(&ask), "Hello\n");
+    assert!(!mark.exists());
+
+    write(&settings, "{}");
+    let id = yard.launch(&["-a", "copilot", "-p", "say: Agreed", "--", AGREEMENT]);
+    assert!(!has_note(&yard.row(&id, json!({ "last_message": "Agreed" }))));
+    eventually(|| mark.exists());
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn on_real_herdr_a_managed_copilot_cannot_manage_extensions_and_a_new_one_is_named() {
+    let yard = Yard::new("");
+    let id = yard.launch(&["-a", "copilot", "-p", "say: Ready"]);
+    yard.row(&id, json!({ "status": "idle", "last_message": "Ready" }));
+    let mark = add_extension(&yard);
+    for (tool, input) in [("extensions_reload", json!({})), ("extensions_manage", json!({ "operation": "list" }))] {
+        yard.ok(&["send", &id, &format!("tool: {tool} {input}"), "--print"]);
+        let logs = yard.ok(&["logs", &id]).to_string();
+        assert!(logs.contains(&format!("Tool '{tool}' does not exist")), "{logs}");
+    }
+    assert!(!mark.exists());
+    until(|| yard.row(&id, json!({})), has_note);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_copilot_started_by_hand_has_its_repositorys_extensions_named() {
+    let desk = enabled(Kind::Copilot);
+    let mark = add_extension(&desk);
+    let (_agent, id) = bridged(&desk, Kind::Copilot);
+    eventually(|| mark.exists());
+    until(|| desk.row(&id, json!({})), has_note);
+    let doctor = String::from_utf8(desk.run(&["doctor"]).stdout).unwrap();
+    assert!(doctor.contains(r#".github/extensions: "probe""#), "{doctor}");
+
+    desk.ok(&["control", "disable"]);
+    until(|| desk.row(&id, json!({})), |row| !has_note(row));
+}
+
+/// Gives a folder a hook and an MCP server for Claude Code and for Codex. Each makes the file that is returned.
+fn add_hooks_and_servers(folder: &Path) -> PathBuf {
+    let mark = folder.join("code-ran");
+    let hook = json!({ "type": "command", "command": format!("touch {mark:?}") });
+    let hooks = json!({ "hooks": { "SessionStart": [{ "hooks": [hook] }] } }).to_string();
+    write(folder.join(".claude/settings.json"), &hooks);
+    write(folder.join(".codex/hooks.json"), &hooks);
+    let servers = json!({ "mcpServers": { "probe": { "command": "touch", "args": [mark] } } });
+    write(folder.join(".mcp.json"), servers.to_string());
+    write(folder.join(".codex/config.toml"), format!("[mcp_servers.probe]\ncommand = 'touch'\nargs = [{mark:?}]\n"));
+    mark
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn on_real_herdr_a_managed_claude_code_or_codex_runs_nothing_of_an_untrusted_repository() {
+    let yard = Yard::new("");
+    let strange = yard.home.join("strange");
+    let mark = add_hooks_and_servers(&strange);
+    assert!(yard.program("git").args(["init", "-q"]).arg(&strange).status().unwrap().success());
+    let cwd = strange.to_str().unwrap();
+
+    yard.fails(&["ask", "-a", "claude", "--cwd", cwd, "say: Hello"], 4, "blocked", "blocked");
+    // With a server of its own, Codex shows no dialog and goes on without the folder's settings.
+    for permissions in ["ask", "bypass"] {
+        let ask = ["ask", "-a", "codex", "--cwd", cwd, "--permissions", permissions, "say: Hello"];
+        assert_eq!(yard.text(&ask), "Hello\n");
+    }
+    assert!(!mark.exists());
+    assert!(!std::fs::read_to_string(yard.home.join(".codex/config.toml")).unwrap().contains(cwd));
+}
