@@ -111,16 +111,14 @@ fn the_hook_says_nothing_unless_it_has_a_decision() {
 }
 
 #[test]
-fn enabling_warns_of_the_users_own_hook_and_disabling_leaves_what_is_theirs() {
+fn enabling_and_disabling_leave_what_is_the_users() {
     let lab = Lab::new([]);
     let home = lab.home.join(".claude");
-    write(home.join("settings.json"), "{}");
-    assert!(!lab.text(&["control", "enable", "claude", "--dry-run"]).contains("Warning"));
     let hook = json!({ "hooks": [{ "type": "command", "command": "mine" }] });
     write(home.join("settings.json"), json!({ "hooks": { "PermissionRequest": [hook] } }).to_string());
     write(home.join("skills/mine/SKILL.md"), "mine");
     let before = files_in(&home);
-    assert!(lab.text(&["control", "enable", "claude", "--dry-run"]).contains("hook of your own"));
+    assert!(!lab.text(&["control", "enable", "claude", "--dry-run"]).contains("Warning"));
     assert_eq!(files_in(&home), before);
     lab.ok(&["control", "enable", "claude", "--yes"]);
     assert!(home.join("skills/herdr-spyglass/hooks/register.js").exists());

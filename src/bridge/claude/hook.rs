@@ -18,6 +18,7 @@ use tokio::{
 
 use super::{
     calls::{CALL_REACH, Calls},
+    other_hooks,
     wire::{self, Asking, MAX_HOOK_DEPTH, ToHook},
 };
 use crate::{
@@ -69,7 +70,11 @@ fn decide(socket: &Path) -> Option<Value> {
     std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes).ok()?;
     // A subagent's dialog does not appear until its hooks have ended.
     let input = serde_json::from_slice::<Input>(&bytes).ok().filter(|input| input.agent_id.is_none())?;
-    let (agent_pid, pid_file) = find_agent(&input)?;
+    let home = input.transcript_path.ancestors().nth(3)?;
+    if other_hooks::would_wait(home, &input.tool_name) {
+        return None;
+    }
+    let (agent_pid, pid_file) = find_agent(home, &input)?;
     let asking = watch::Sender::new(Asking {
         agent_pid,
         transcript: input.transcript_path,
@@ -89,8 +94,8 @@ fn decide(socket: &Path) -> Option<Value> {
 }
 
 /// The Claude Code that runs us, and its pid file, if it has a terminal. A script's would wait for us for ever.
-fn find_agent(input: &Input) -> Option<(u32, PathBuf)> {
-    let sessions = input.transcript_path.ancestors().nth(3)?.join("sessions");
+fn find_agent(home: &Path, input: &Input) -> Option<(u32, PathBuf)> {
+    let sessions = home.join("sessions");
     let has_terminal = |file: PidFile| {
         file.session_id == input.session_id && file.entrypoint == "cli" && wire::understands(&file.version)
     };

@@ -8,6 +8,7 @@ mod dialogs;
 pub mod fuzz;
 pub mod hook;
 mod mod_link;
+mod other_hooks;
 pub mod plugin;
 mod verdict;
 mod wire;

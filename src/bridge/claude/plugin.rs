@@ -29,6 +29,7 @@ pub fn files(program: &Path, socket: &str) -> Vec<(&'static str, String)> {
         include_str!("plugin/register.js").replace("\"SPYGLASS_BRIDGE_SOCKET\"", &Value::from(socket).to_string());
     vec![
         ("hooks/state.js", include_str!("plugin/state.js").to_owned()),
+        ("hooks/other_hooks.js", include_str!("plugin/other_hooks.js").to_owned()),
         ("hooks/register.js", register),
         ("hooks/hooks.json", format!("{hooks:#}\n")),
         // Last, since it makes the folder a plugin.

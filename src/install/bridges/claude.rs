@@ -26,23 +26,13 @@ impl Installer for Claude {
             "Its mod runs inside each Claude Code. Its PermissionRequest hook waits beside each dialog, which still \
              works."
                 .to_owned(),
+            "Where that would hold up another PermissionRequest hook, as under an organization's policy, ours ends at \
+             once and only the terminal can answer."
+                .to_owned(),
         ];
         let path = site.home.join("settings.json");
         // We do not edit that file, so one that we cannot read is no obstacle.
         let setting = |keys: &[&str]| JsonFile::open(&path).ok()?.get(keys);
-        if setting(&["hooks", "PermissionRequest"])
-            .is_some_and(|hooks| hooks.as_array().is_some_and(|all| !all.is_empty()))
-        {
-            changes.push(format!(
-                "Warning: {} has a PermissionRequest hook of your own. Claude Code takes a hook's allow only once all \
-                 hooks have ended, so what yours allows would wait for a person.",
-                path.display()
-            ));
-        } else {
-            changes.push(
-                "It would hold up the allow of a project's or another plugin's PermissionRequest hook.".to_owned(),
-            );
-        }
         if setting(&["disableAllHooks"]) == Some(Value::Bool(true)) {
             changes.push(format!("Warning: disableAllHooks in {} keeps the plugin from running.", path.display()));
         }

@@ -22,6 +22,7 @@ macro_rules! on_each_agent {
 
 mod acp;
 mod claude_bridge;
+mod claude_hooks;
 mod claude_jobs;
 mod codex_bridge;
 mod control;

@@ -8,8 +8,17 @@ declare namespace Claude {
   type TurnComplete = TurnStart & { reason: string };
   type ToolCheck = { tool: string; input: unknown; tool_use_id?: string; agentId?: string };
   type Request = { method: string; socketPath: string; body: string; timeoutMs: number };
+  type HookGroup = { matcher?: string; hooks: { async?: boolean }[] };
+  type Settings = { hooks?: { PermissionRequest?: HookGroup[] } };
+  type Plugin = {
+    provenance: string;
+    uses: { events: string[] };
+    provides?: { hooks: { event: string; matcher?: string }[] };
+  };
 
   interface Engine {
+    env: { set(name: string, value: string): Promise<unknown> };
+    settings: { read(): Promise<Settings> };
     session: {
       id(): Promise<string>;
       info(): Promise<{ transcriptPath: string }>;
@@ -24,6 +33,8 @@ declare namespace Claude {
   }
 
   interface Events {
+    "engine.create": { plugins: string[] };
+    "plugin.register": Plugin;
     "session.start": { isInteractive: boolean };
     "session.state": { status: string };
     "session.end": unknown;

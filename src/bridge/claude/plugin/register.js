@@ -1,6 +1,7 @@
 // herdr-spyglass's mod for Claude Code. It tells the sidecar what happens, and carries out its orders.
 // No event waits for the sidecar, so Claude Code works the same with or without one.
 
+import { hooksThatWouldWait, modsListed, pluginLoaded } from "./other_hooks.js";
 import { conversationLeft, leaveAsked, pushBounded, rowAppended, state, turnCompleted, turnStarted } from "./state.js";
 
 const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
@@ -173,8 +174,24 @@ async function recordInterrupt($, turn) {
   await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
 }
 
+/**
+ * Our hook inherits the variable, so it knows this with or without a sidecar. Settings can change between dialogs.
+ * @param {Claude.Engine} $
+ */
+async function tellHookOfOthers($) {
+  await $.env.set("SPYGLASS_OTHER_HOOKS", JSON.stringify(hooksThatWouldWait(await $.settings.read())));
+}
+
 /** @param {Claude.On} on */
 export function register(on) {
+  on("engine.create", (_$, event, next) => {
+    modsListed(event.plugins);
+    return next(event);
+  });
+  on("plugin.register", (_$, event, next) => {
+    pluginLoaded(event);
+    return next(event);
+  });
   on("session.start", ($, event, next) => {
     // A script's Claude Code is in no pane, and must be free to exit.
     if (event.isInteractive) poll($).catch(() => {});
@@ -210,6 +227,7 @@ export function register(on) {
     if (verdict.decision === "ask") {
       leaveAsked(event);
       void report($);
+      await tellHookOfOthers($).catch(() => {});
     }
     return verdict;
   });

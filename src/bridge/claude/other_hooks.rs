@@ -1,0 +1,87 @@
+//! Whether our hook would hold up the decision of another `PermissionRequest` hook. `plugin/other_hooks.js` says when.
+
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::platform::files;
+
+/// The mod sets it before each dialog, to the hooks that would wait for ours.
+const FROM_THE_MOD: &str = "SPYGLASS_OTHER_HOOKS";
+const MAX_SETTINGS_BYTES: u64 = 1 << 20;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Group {
+    matcher: String,
+    hooks: Vec<Hook>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Hook {
+    /// Such a hook runs in the background, and decides nothing.
+    #[serde(rename = "async")]
+    is_async: bool,
+}
+
+impl Group {
+    fn may_decide(&self, tool: &str) -> bool {
+        self.matches(tool) && self.hooks.iter().any(|hook| !hook.is_async)
+    }
+
+    /// A matcher is a list of names, or else a regular expression. One that we cannot read may match.
+    fn matches(&self, tool: &str) -> bool {
+        let is_of_list = |letter: char| letter.is_ascii_alphanumeric() || "_-|, ".contains(letter);
+        match self.matcher.as_str() {
+            "" | "*" => true,
+            list if list.chars().all(is_of_list) => list.split(['|', ',']).any(|name| name.trim() == tool),
+            pattern => Regex::new(pattern).ok().is_none_or(|pattern| pattern.is_match(tool)),
+        }
+    }
+}
+
+/// Call it in the hook's process. `home` is Claude Code's.
+pub fn would_wait(home: &Path, tool: &str) -> bool {
+    let told = std::env::var(FROM_THE_MOD).ok().and_then(|text| serde_json::from_str(&text).ok());
+    let groups: Vec<Group> = told.unwrap_or_else(|| in_settings(home));
+    groups.iter().any(|group| group.may_decide(tool))
+}
+
+/// Without the mod nothing says whether Claude Code waits, and where a policy forbids mods it is likely to.
+fn in_settings(home: &Path) -> Vec<Group> {
+    let mut paths = vec![home.join("settings.json")];
+    if let Some(project) = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from) {
+        paths.extend(["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name)));
+    }
+    let groups_in = |path: &PathBuf| {
+        let settings: Value = serde_json::from_str(&files::read_text(path, MAX_SETTINGS_BYTES).ok()?).ok()?;
+        Vec::<Group>::deserialize(&settings["hooks"]["PermissionRequest"]).ok()
+    };
+    paths.iter().filter_map(groups_in).flatten().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_hook_that_matches_the_tool_and_is_waited_for_may_decide() {
+        for (group, expected) in [
+            (json!({ "hooks": [{}] }), true),
+            (json!({ "matcher": "*", "hooks": [{ "async": true }, {}] }), true),
+            (json!({ "matcher": "*", "hooks": [{ "async": true }] }), false),
+            (json!({ "matcher": "Edit|Bash", "hooks": [{}] }), true),
+            (json!({ "matcher": "Bas", "hooks": [{}] }), false),
+            (json!({ "matcher": "^Ba.*", "hooks": [{}] }), true),
+            (json!({ "matcher": "mcp__.*", "hooks": [{}] }), false),
+            (json!({ "matcher": "^(?!Edit)", "hooks": [{}] }), true),
+        ] {
+            assert_eq!(Group::deserialize(&group).unwrap().may_decide("Bash"), expected, "{group}");
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Our `PermissionRequest` hook beside another one.
+
+use std::fs;
+
+use super::{
+    control::{apply, enabled, request},
+    harness::*,
+};
+
+/// Settings with one hook, which allows a call if its input has the word `harmless`.
+fn allowing(matcher: &str) -> String {
+    let allow = json!({ "hookEventName": "PermissionRequest", "decision": { "behavior": "allow" } });
+    let command = format!("if grep -q harmless; then echo '{}'; fi", json!({ "hookSpecificOutput": allow }));
+    let group = json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] });
+    json!({ "hooks": { "PermissionRequest": [group] } }).to_string()
+}
+
+fn add_plugin(desk: &Desk, folder: &str, hooks: &str) {
+    let folder = desk.home.join(folder);
+    let name = folder.file_name().unwrap().to_str().unwrap();
+    write(folder.join(".claude-plugin/plugin.json"), json!({ "name": name }).to_string());
+    write(folder.join("hooks/hooks.json"), hooks);
+}
+
+/// It makes Claude Code wait for all hooks, as the mod for an organization's policy does.
+fn add_mod(desk: &Desk, folder: &str) {
+    add_plugin(desk, folder, &json!({ "modules": ["./mod.js"] }).to_string());
+    let code = r#"export function register(on) { on("classic.*", ($, event, next) => next(event)); }"#;
+    write(desk.home.join(folder).join("hooks/mod.js"), code);
+}
+
+#[track_caller]
+fn assert_the_other_hook_allows(desk: &Desk, agent: &Agent) {
+    agent.submit("run: touch harmless");
+    agent.shows("Allowed by PermissionRequest hook");
+    eventually(|| desk.project().join("harmless").exists());
+}
+
+#[track_caller]
+fn assert_we_can_approve(desk: &Desk, agent: &Agent) {
+    let id = agent.chat("Ready");
+    agent.request_approval("touch other");
+    apply(desk, &["approve", &id, "--request", &request(desk, &id, json!({}))]);
+    desk.row(&id, json!({ "status": "idle", "last_message": "Done." }));
+    assert!(desk.project().join("other").exists());
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn both_hooks_can_answer_where_claude_code_takes_the_first_decision() {
+    let desk = enabled(Kind::Claude);
+    write(desk.project().join(".claude/settings.json"), allowing("*"));
+    let agent = desk.start(Kind::Claude);
+    assert_we_can_approve(&desk, &agent);
+    assert_the_other_hook_allows(&desk, &agent);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_hook_in_settings_is_not_held_up_after_a_mod_that_waits_for_all() {
+    let desk = enabled(Kind::Claude);
+    add_mod(&desk, "first");
+    write(desk.home.join("more.json"), allowing("Bash"));
+    let agent = desk.start_with(Kind::Claude, "claude --plugin-dir ~/first --settings ~/more.json");
+    assert_the_other_hook_allows(&desk, &agent);
+
+    agent.row(json!({ "status": "idle", "last_message": "Done." }));
+    agent.request_approval("touch other");
+    agent.row(json!({ "status": "blocked", "requests": [{ "text": "touch other", "answerable": false }] }));
+    agent.confirm();
+    eventually(|| desk.project().join("other").exists());
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_plugins_hook_is_not_held_up_before_a_mod_that_waits_for_all() {
+    let desk = enabled(Kind::Claude);
+    fs::rename(desk.home.join(".claude/skills/herdr-spyglass"), desk.home.join("ours")).unwrap();
+    add_mod(&desk, ".claude/skills/later");
+    add_plugin(&desk, ".claude/skills/allowing", &allowing("*"));
+    assert_the_other_hook_allows(&desk, &desk.start_with(Kind::Claude, "claude --plugin-dir ~/ours"));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_projects_hook_is_not_held_up_without_our_mod() {
+    let desk = enabled(Kind::Claude);
+    let manifest = desk.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json");
+    write(&manifest, json!({ "hooks": read_json(&manifest)["hooks"] }).to_string());
+    add_mod(&desk, ".claude/skills/waiting");
+    write(desk.project().join(".claude/settings.json"), allowing("*"));
+    assert_the_other_hook_allows(&desk, &desk.start(Kind::Claude));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_hook_for_another_tool_leaves_the_request_to_us() {
+    let desk = enabled(Kind::Claude);
+    add_mod(&desk, "first");
+    write(desk.project().join(".claude/settings.json"), allowing("Edit|Write"));
+    assert_we_can_approve(&desk, &desk.start_with(Kind::Claude, "claude --plugin-dir ~/first"));
+}
