@@ -25,12 +25,6 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
     String::from_utf8(value.unwrap_or_default().to_vec()).ok()
 }
 
-/// The command line of a process. It is empty if we cannot tell, as on any system but Linux.
-pub fn arguments(pid: u32) -> Vec<String> {
-    let line = std::fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
-}
-
 /// Parent first.
 pub fn ancestors(pid: u32) -> Vec<u32> {
     let parents = std::iter::successors(os::parent(pid), |pid| os::parent(*pid));

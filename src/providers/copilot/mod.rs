@@ -182,7 +182,7 @@ impl Provider for Copilot {
         update(&mut facts.git_branch, workspace.remove("branch"));
         let Some(holder) = holders.first() else { return };
         if let Some(cwd) = &facts.cwd {
-            facts.notes.extend(extensions::note(self.home.path(), Path::new(cwd), &process::arguments(*holder)));
+            facts.notes.extend(extensions::note(self.home.path(), Path::new(cwd), &process::command_line(*holder)));
         }
         let background_work = self.has_background_work(id, digest);
         let waiting: Vec<&Call> = digest
