@@ -65,7 +65,7 @@ fn own_commands(provider: &str) -> &'static str {
 pub fn is_own_command(provider: &str, text: &str) -> bool {
     let line = text.trim();
     let name = line.split_whitespace().next().and_then(|word| word.strip_prefix('/'));
-    !line.contains('\n') && name.is_some_and(|name| own_commands(provider).split(' ').any(|own| own == name))
+    !line.contains('\n') && name.is_some_and(|name| own_commands(provider).split_whitespace().any(|own| own == name))
 }
 
 /// Whether the agent might run the text if it were typed, or otherwise not give it to the model as written.
