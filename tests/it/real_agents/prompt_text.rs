@@ -123,3 +123,23 @@ fn a_queued_command_does_not_hold_up_the_queue(kind: Kind) {
     assert_includes(&receipt, json!({ "state": "applied", "via": "keys" }));
     assert!(!desk.messages(&id).contains(&"You said: /compact".to_owned()));
 }
+
+/// Codex adds a skill's instructions wherever a prompt names it after `$`. The prompt itself is unchanged.
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_prompt_that_names_a_skill_of_codex_gets_its_answer() {
+    let desk = enabled(Kind::Codex);
+    install_own_commands(&desk);
+    let (_agent, id) = bridged(&desk, Kind::Codex);
+    let result = desk.ok(&["send", &id, "$myskill now", "--print", "--timeout", "1m"]);
+    assert_eq!(result["response"], "The skill was loaded");
+    assert_eq!(desk.messages(&id)[2], "$myskill now");
+}
+
+on_each_agent!(on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path);
+
+fn on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path(kind: Kind) {
+    let yard = Yard::new("");
+    let output = yard.ask(kind, "/tmp is full, so say: Noted").wait_with_output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "Noted\n", "{output:?}");
+}
