@@ -24,12 +24,12 @@ pub fn offers_only_others(provider: &str, ansi_screen: &str, command: &str) -> b
         return false;
     };
     let above = input_box::lines_above(provider, ansi_screen);
-    let mut upwards = above.iter().rev().map(|line| line.trim_matches([' ', '┃', '❯', '›'])).peekable();
-    // Copilot leaves a line free below its list.
-    upwards.next_if(|line| line.is_empty());
+    let upwards = above.iter().rev().map(|line| line.trim_matches([' ', '┃', '❯', '›']));
+    // Copilot fills a short list up with empty lines.
+    let rows = upwards.skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty());
     // A row has the name, perhaps an alias in brackets, and after a gap a description.
-    let rows = upwards.take_while(|line| !line.is_empty());
-    let offered: Vec<&str> = rows.filter_map(|row| Some(row.strip_prefix('/')?.split_once("  ")?.0)).collect();
+    let first_columns = rows.filter_map(|row| Some(row.strip_prefix('/')?.split_once("  ")?.0));
+    let offered: Vec<&str> = first_columns.filter(|names| !names.contains('/')).collect();
     let is_ours = |names: &&str| names.split([' ', '(', ')', ',']).any(|offered| offered == name);
     !offered.is_empty() && !offered.iter().any(is_ours)
 }
@@ -58,8 +58,13 @@ mod tests {
         assert!(!offers_others("  ❯ /clear (reset)   Start anew\n    /resume   Go on", "/reset"));
         assert!(!offers_others("   /yolo on  Approve all\n", "/yolo"));
         assert!(!offers_others(" ❯ /compact      08:22\n\n ~/demo", "/new"));
-        let opencode = include_str!("../../fixtures/screens/opencode-completions.ansi");
-        assert!(offers_only_others("opencode", opencode, "/comp"));
-        assert!(!offers_only_others("opencode", opencode, "/compact"));
+        assert!(!offers_others("  /usr/bin  12 GB\n", "/new"));
+        for (agent, screen) in [
+            ("copilot", include_str!("../../fixtures/screens/copilot-completions.ansi")),
+            ("opencode", include_str!("../../fixtures/screens/opencode-completions.ansi")),
+        ] {
+            assert!(offers_only_others(agent, screen, "/comp"), "{agent}");
+            assert!(!offers_only_others(agent, screen, "/compact"), "{agent}");
+        }
     }
 }
