@@ -34,7 +34,7 @@ fn a_suspended_agent_keeps_its_row(kind: Kind) {
     let desk = Desk::new();
     let agent = desk.start(kind);
     let id = agent.chat("One");
-    agent.press(&["ctrl+z"]);
+    agent.suspend();
     let row = desk.row(&id, json!({ "notes": [{ "kind": "suspended" }], "resume_command": null }));
     assert_ne!(row["status"], "ended");
     assert_eq!(desk.envelope(&["send", &id, "say: lost"]).0, 7);
@@ -133,9 +133,9 @@ fn codexs_side_chat_is_a_conversation_of_its_own_once_it_has_a_name() {
     desk.row(&main, json!({ "notes": [{ "kind": "on_screen_unknown" }] }));
     // In a wide terminal its input box is beside the main one.
     agent.shows("Ask a follow-up question");
-    desk.call("pane.send_input", json!({ "pane_id": agent.pane, "text": "say: Aside" }));
-    agent.shows("say: Aside");
-    agent.press(&["enter"]);
+    agent.paste_until("say: Aside", |screen| screen.contains("say: Aside"));
+    // The placeholder returns once the box is empty.
+    agent.press_until("enter", |screen| screen.contains("Ask a follow-up question"));
     let side = agent.row(json!({ "last_message": "Aside" }))["id"].as_str().unwrap().to_owned();
     assert_shown(&agent, &desk, &side);
     desk.row(&main, json!({ "locations": [{ "on_screen": false }] }));

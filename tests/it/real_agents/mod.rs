@@ -29,6 +29,7 @@ mod control;
 mod faults;
 mod harness;
 mod identity;
+mod key_presses;
 mod managed;
 mod phone;
 mod prompt_text;

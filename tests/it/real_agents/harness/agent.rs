@@ -1,16 +1,14 @@
 //! A real agent in a pane, as the person at the desk works it.
 
-use std::{
-    fs,
-    time::{Duration, Instant},
-};
+use std::fs;
 
 use super::Desk;
 use crate::support::*;
 
 /// How much of what was typed has to show in the input box. More might wrap.
 const ECHO_CHARS: usize = 20;
-const PRESS_AGAIN_AFTER: Duration = Duration::from_secs(2);
+/// The screen has one of these while a dialog of the tests is open.
+const DIALOG_SIGNS: [&str; 8] = ["❯ 1.", "❯ 2.", "› 1.", "› 2.", "1. Yes", "1. Red", "❯ Red", "Allow once"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -63,6 +61,10 @@ impl Agent<'_> {
         }
         self.shows(self.kind.ready_sign());
         until(|| self.herdr_pane(), |pane| pane["agent"] == self.kind.name() && pane["agent_status"] != "unknown");
+        // Codex draws its input box before it has finished starting, and herdr then sees it work for a moment.
+        if self.kind == Kind::Codex {
+            self.settle(|| self.herdr_pane()["agent_status"] != "working");
+        }
     }
 
     fn has_untrusted_hooks(&self) -> bool {
@@ -94,25 +96,19 @@ impl Agent<'_> {
         until(|| Screen(self.screen()), |screen| accept(&screen.0));
     }
 
-    /// By herdr's names, such as `enter`, `esc`, `down`, `ctrl+u` or `y`.
-    pub fn press(&self, keys: &[&str]) {
-        self.desk.call("pane.send_keys", json!({ "pane_id": self.pane, "keys": keys }));
-    }
-
     /// Puts a line in the input box, and leaves it there.
     #[track_caller]
     pub fn type_text(&self, text: &str) {
         self.screen_until(|screen| input_line(screen).is_some());
-        self.desk.call("pane.send_input", json!({ "pane_id": self.pane, "text": text }));
-        let start: String = text.chars().take(ECHO_CHARS).collect();
-        self.screen_until(|screen| input_line(screen).is_some_and(|line| line.contains(start.trim())));
+        self.paste_until(text, |screen| is_in_input_box(screen, text));
     }
 
     /// Types a prompt or a slash command, and presses Enter. `docs/testing.md` says what the model answers.
     #[track_caller]
     pub fn submit(&self, text: &str) {
         self.type_text(text);
-        self.press(&["enter"]);
+        // An agent that exits may leave its input box on the screen.
+        self.press_until("enter", |screen| !is_in_input_box(screen, text) || self.has_left_foreground());
     }
 
     /// Has a whole turn that is answered with `text`, and returns the id of the conversation.
@@ -144,33 +140,23 @@ impl Agent<'_> {
     /// Takes the chosen option of the open dialog, and waits until the input box is back.
     #[track_caller]
     pub fn confirm(&self) {
-        self.press_until("enter", |screen| input_line(screen).is_some());
-    }
-
-    /// Presses a key, and again now and then while it has no effect: a dialog that has just opened drops keys.
-    #[track_caller]
-    pub fn press_until(&self, key: &str, accept: impl Fn(&str) -> bool) {
-        let mut due = Instant::now();
-        let press_and_look = || {
-            if Instant::now() >= due {
-                self.press(&[key]);
-                due = Instant::now() + PRESS_AGAIN_AFTER;
-            }
-            Screen(self.screen())
-        };
-        until(press_and_look, |screen| accept(&screen.0));
+        let has_dialog = |screen: &str| DIALOG_SIGNS.iter().any(|sign| screen.contains(sign));
+        self.press_until("enter", |screen| input_line(screen).is_some() || !has_dialog(screen));
+        self.screen_until(|screen| input_line(screen).is_some());
     }
 
     /// Stops a turn that is waiting for the model.
     #[track_caller]
     pub fn interrupt(&self) {
-        if self.kind == Kind::Copilot {
-            self.shows("Working");
-            self.press(&["ctrl+c"]);
-        } else {
-            self.shows("esc to interrupt");
-            self.press(&["esc"]);
-        }
+        let (key, sign) = if self.kind == Kind::Copilot { ("ctrl+c", "Working") } else { ("esc", "esc to interrupt") };
+        self.shows(sign);
+        self.press_until(key, |screen| !screen.contains(sign));
+    }
+
+    /// Presses Ctrl-Z, and waits until the shell has the terminal.
+    #[track_caller]
+    pub fn suspend(&self) {
+        self.press_until("ctrl+z", |_| self.has_left_foreground());
     }
 
     /// Types `/new`, and waits until the old conversation has left the screen.
@@ -203,6 +189,11 @@ fn id_of(row: &Value) -> String {
     row["id"].as_str().unwrap().to_owned()
 }
 
+fn is_in_input_box(screen: &str, text: &str) -> bool {
+    let start: String = text.chars().take(ECHO_CHARS).collect();
+    input_line(screen).is_some_and(|line| line.contains(start.trim()))
+}
+
 /// The first line of the input box, which each agent draws under a rule. Nothing while a dialog takes its place.
 fn input_line(screen: &str) -> Option<&str> {
     let lines: Vec<_> = screen.lines().collect();
@@ -215,7 +206,7 @@ fn input_line(screen: &str) -> Option<&str> {
 }
 
 /// Prints as it looked when a wait fails.
-struct Screen(String);
+pub(super) struct Screen(pub String);
 
 impl std::fmt::Debug for Screen {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {

@@ -5,6 +5,7 @@ mod detection;
 mod double;
 mod homes;
 mod keeper;
+mod keyboard;
 mod model;
 mod script;
 mod terminal;
