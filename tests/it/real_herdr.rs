@@ -54,10 +54,10 @@ fn the_plugin_links_cleanly_starts_with_herdr_tags_and_stops_when_disabled() {
     let lab = Real::lab();
     lab.ok(&["setup", "--yes", "--no-start"]);
     let real = Real::start(lab);
-    assert_includes(
-        &real.call("plugin.list", json!({}))["plugins"],
-        json!([{ "plugin_id": "spyglass", "warnings": null }]),
-    );
+    let plugins = real.call("plugin.list", json!({}))["plugins"].take();
+    assert_includes(&plugins, json!([{ "plugin_id": "spyglass" }]));
+    // herdr leaves the key out when there is no warning.
+    assert_eq!(plugins[0].get("warnings"), None);
     let status = || real.lab.envelope(&["status"]).1["result"].take();
     eventually(|| status()["started_by_herdr"] == true);
     let pane = real.agent("native");
