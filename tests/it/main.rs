@@ -16,6 +16,7 @@ mod demo;
 #[cfg(unix)]
 mod devices;
 mod doubts;
+mod expectations;
 mod faults;
 mod first_release;
 mod folder;

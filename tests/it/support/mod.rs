@@ -70,9 +70,12 @@ pub fn eventually(condition: impl FnMut() -> bool) {
 }
 
 /// Whether `actual` has everything that `expected` has. Arrays must match item by item.
+/// A missing key is not null, so a misspelt or removed field fails.
 pub fn includes(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
-        (Value::Object(_), Value::Object(fields)) => fields.iter().all(|(key, value)| includes(&actual[key], value)),
+        (Value::Object(have), Value::Object(want)) => {
+            want.iter().all(|(key, value)| have.get(key).is_some_and(|found| includes(found, value)))
+        }
         (Value::Array(have), Value::Array(want)) => {
             have.len() == want.len() && have.iter().zip(want).all(|(a, b)| includes(a, b))
         }
