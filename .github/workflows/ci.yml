@@ -32,17 +32,42 @@ jobs:
       - run: cargo clippy --locked --all-targets -- -D warnings
       - run: cargo test --locked --no-fail-fast
 
-  agents:
+  page:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: ./.github/actions/browser
+      - run: .ci/page/run
+      - run: cargo fetch --locked
+      - run: .ci/isolated cargo test --test it browser:: -- --ignored --test-threads 2
+
+  agents:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    env:
+      HERDR_URL: https://github.com/herdrdev/herdr/releases/download/v0.8.2/herdr-linux-x86_64
+      HERDR_SHA256: 976150a14d490c94b243ea2e1a7eb2dfb67f12e36b182db90936f6728e6aecf4
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - uses: ./.github/actions/browser
+      - run: sudo apt-get update -qq && sudo apt-get install -y -qq faketime
+      - name: Install herdr's release
+        run: |
+          herdr="$RUNNER_TEMP/herdr"
+          curl --fail --location --silent --show-error --output "$herdr" "$HERDR_URL"
+          echo "$HERDR_SHA256  $herdr" | sha256sum --check
+          chmod +x "$herdr"
+          echo "HERDR_BIN=$herdr" >>"$GITHUB_ENV"
+      # Codex's sandbox needs user namespaces, which Ubuntu restricts.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/agents/run
 
   build:
     if: github.ref_type == 'tag'
-    needs: [test, agents]
+    needs: [test, page, agents]
     strategy:
       matrix:
         include:
