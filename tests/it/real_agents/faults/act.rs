@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::Regex;
 
+use super::{clock::true_time, doors::Door};
 use crate::support::{Value, json};
 
 /// An act's `command_id`, which is also in each text that it sends, and so in the agent's record.
@@ -27,15 +28,22 @@ pub enum Reply {
 }
 
 impl Reply {
-    /// From an object with a `result` or an `error`.
-    pub fn of(message: &Value) -> Self {
+    /// From an object with a `result` or an `error`. Only a caller that `is_revoked` may lack permission.
+    pub fn of(message: &Value, is_revoked: bool) -> Self {
         let error = &message["error"];
         let receipt = [&message["result"], &error["details"]["receipt"]].into_iter().find(|it| it["state"].is_string());
         if let Some(receipt) = receipt {
             let kept = ["state", "reason", "at", "via"].map(|key| (key.to_owned(), receipt[key].clone()));
             return Self::Receipt(Value::Object(kept.into_iter().collect()));
         }
-        let is_ours = matches!(error["code"].as_str(), Some("invalid_request" | "forbidden" | "unknown_method"));
+        if error["details"]["unconfirmed"] == true {
+            return Self::Doubt(error["message"].to_string());
+        }
+        let is_denied = matches!(error["code"].as_str(), Some("unauthorized" | "forbidden"));
+        if is_denied && is_revoked {
+            return Self::Refusal(error["details"]["reason"].to_string());
+        }
+        let is_ours = is_denied || matches!(error["code"].as_str(), Some("invalid_request" | "unknown_method"));
         assert!(!is_ours, "a well-formed act was turned down: {error}");
         match (error["code"].as_str(), error["details"]["reason"].as_str()) {
             (Some("state_conflict" | "not_found"), Some(reason)) => Self::Refusal(reason.to_owned()),
@@ -53,7 +61,9 @@ pub struct Act {
     pub session: Option<String>,
     /// For a response: the tag in the request as it was shown.
     pub shown: Option<String>,
-    pub replies: Vec<Reply>,
+    pub made_at: Timestamp,
+    /// One for each try, with the way that it took.
+    pub replies: Vec<(Door, Reply)>,
     /// What `command.get` gave once all was over, if it knew the act.
     pub last_receipt: Option<Value>,
 }
@@ -67,6 +77,7 @@ impl Act {
             params,
             session: None,
             shown: None,
+            made_at: Timestamp::now(),
             replies: Vec::new(),
             last_receipt: None,
         }
@@ -104,7 +115,7 @@ impl Act {
 
     fn receipts(&self) -> impl Iterator<Item = &Value> {
         let given =
-            self.replies.iter().filter_map(|reply| if let Reply::Receipt(it) = reply { Some(it) } else { None });
+            self.replies.iter().filter_map(|(_, reply)| if let Reply::Receipt(it) = reply { Some(it) } else { None });
         given.chain(&self.last_receipt)
     }
 
@@ -122,12 +133,22 @@ impl Act {
     }
 
     pub fn sent_at(&self) -> Option<Timestamp> {
-        self.receipts().last()?["at"].as_str()?.parse().ok()
+        let stated = self.receipts().last()?["at"].as_str()?.parse().ok()?;
+        Some(true_time(stated, self.made_at))
+    }
+
+    pub fn was_tried_through(&self, door: Door) -> bool {
+        self.replies.iter().any(|(taken, _)| *taken == door)
+    }
+
+    /// An act that several callers have tried belongs to whichever came first, which the clients cannot tell.
+    pub fn is_only_through(&self, door: Door) -> bool {
+        self.replies.iter().all(|(taken, _)| *taken == door)
     }
 
     /// Whether a client was given to understand that it has not happened, and will not.
     pub fn is_disowned(&self) -> bool {
-        let was_refused = self.replies.iter().all(|reply| matches!(reply, Reply::Refusal(_)));
+        let was_refused = self.replies.iter().all(|(_, reply)| matches!(reply, Reply::Refusal(_)));
         was_refused || self.was_ever("dropped") || self.last_receipt.is_none()
     }
 }

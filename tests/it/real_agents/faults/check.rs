@@ -1,10 +1,11 @@
-//! The four rules: what the clients were told, against what the agents' records show.
+//! The five rules: what the clients were told, against what the agents' records show.
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
     act::Act,
     records::{Call, Record, Records},
+    revocation::Revocation,
 };
 
 /// A kill this near to a prompt's departure may have met it on its way.
@@ -16,6 +17,7 @@ pub enum Rule {
     OtherObject,
     FalseReceipt,
     QueuedLost,
+    AfterRevocation,
 }
 
 #[derive(Debug)]
@@ -27,7 +29,7 @@ pub struct Breach {
 }
 
 /// What the test itself did.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct History {
     pub acts: Vec<Act>,
     /// When any process was killed.
@@ -36,6 +38,7 @@ pub struct History {
     pub deaths: Vec<(Option<String>, Timestamp)>,
     /// The tags of the dialogs at which Enter was pressed.
     pub desk_answers: Vec<String>,
+    pub revocations: Vec<Revocation>,
 }
 
 struct Check<'a> {
@@ -48,6 +51,9 @@ pub fn check(history: &History, records: &Records) -> Vec<Breach> {
     let mut check = Check { history, records, breaches: Vec::new() };
     for act in &history.acts {
         check.receipts(act);
+        for revocation in history.revocations.iter().filter(|revocation| act.is_only_through(revocation.device)) {
+            check.revoked(act, revocation);
+        }
         match act.method {
             "prompt.send" | "agent.run" => check.prompt(act),
             "request.respond" => check.response(act),
@@ -131,7 +137,11 @@ impl<'a> Check<'a> {
     /// Whether the receipt of a queued prompt that never arrived has a true reason.
     fn may_be_missing(&self, act: &Act) -> bool {
         let is_near = |kill: &Timestamp| act.sent_at().is_some_and(|at| kill.duration_since(at).abs() < IN_FLIGHT);
+        let is_revoked = self.history.revocations.iter().any(|revocation| act.was_tried_through(revocation.device));
         match (act.state(), act.reason()) {
+            ("dropped", "device_revoked") => is_revoked,
+            // Revoking a device cancels the agents that it has yet to start.
+            ("dropped", "canceled") if act.method == "agent.run" => is_revoked,
             ("dropped", "canceled") => {
                 !self.acts(|other| other.param("prompt_command_id") == act.tag && !other.is_disowned()).is_empty()
             }
@@ -140,6 +150,17 @@ impl<'a> Check<'a> {
             ("applied", _) => self.was_cut_off(act),
             _ => false,
         }
+    }
+
+    /// What a device had not sent by the time it was revoked is never sent.
+    fn revoked(&mut self, act: &Act, revocation: &Revocation) {
+        let tag = &act.tag;
+        let state = revocation.states.get(tag).map(String::as_str);
+        self.forbid(state == Some("queued"), Rule::AfterRevocation, tag, "it was left in the queue");
+        let had_gone =
+            matches!(state, Some("applied" | "unconfirmed")) && act.sent_at().is_some_and(|at| at <= revocation.at);
+        let has_arrived = act.was_ever("applied") || !self.records.with_prompt(tag).is_empty();
+        self.forbid(has_arrived && !had_gone, Rule::AfterRevocation, tag, "it reached the agent afterwards");
     }
 
     fn cancel(&mut self, act: &Act) {

@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{real_agents::harness::Kind, support::*};
 
-const DOORS: [Door; 3] = [Door::Socket, Door::Cli, Door::Device];
 const MAX_TRIES: usize = 40;
 /// Of one conversation, so that the agents keep up.
 const MAX_QUEUED: usize = 3;
@@ -24,6 +23,8 @@ pub struct Client<'a> {
     /// As they were a round earlier. Most of their requests and turns are over.
     pub old_rows: &'a [Value],
     pub may_run: bool,
+    /// So that the acts of a device that is about to be revoked are its alone.
+    pub uses_only_the_device: bool,
 }
 
 impl Client<'_> {
@@ -31,11 +32,12 @@ impl Client<'_> {
         self.pause(600);
         let mut act = self.choose(tag);
         let doors = self.doors;
-        let rival = self.chance(15).then(|| self.door());
+        let device = doors.device();
+        let rival = self.chance(15).then(|| self.door(device));
         let replies = thread::scope(|scope| {
             let act = &act;
             let rival = rival.map(|door| scope.spawn(move || doors.knock(door, act, None)));
-            let mut replies = self.insist(act);
+            let mut replies = self.insist(act, device);
             replies.extend(rival.map(|rival| rival.join().unwrap()));
             replies
         });
@@ -44,12 +46,12 @@ impl Client<'_> {
     }
 
     /// Even a client that has had its answer may ask again.
-    fn insist(&mut self, act: &Act) -> Vec<Reply> {
+    fn insist(&mut self, act: &Act, device: Door) -> Vec<(Door, Reply)> {
         let mut replies = Vec::new();
         while replies.len() < MAX_TRIES {
             let hang_up_after = self.chance(15).then(|| Duration::from_millis(self.dice.u64(1..60)));
-            let reply = self.doors.knock(self.door(), act, hang_up_after);
-            let is_answer = !matches!(reply, Reply::Doubt(_));
+            let reply = self.doors.knock(self.door(device), act, hang_up_after);
+            let is_answer = !matches!(reply, (_, Reply::Doubt(_)));
             replies.push(reply);
             if is_answer && !self.chance(25) {
                 break;
@@ -108,8 +110,11 @@ impl Client<'_> {
         (*asking.unwrap_or(&rows[0])).clone()
     }
 
-    fn door(&mut self) -> Door {
-        self.dice.choice(DOORS).unwrap()
+    fn door(&mut self, device: Door) -> Door {
+        if self.uses_only_the_device {
+            return device;
+        }
+        self.dice.choice([Door::Socket, Door::Cli, device]).unwrap()
     }
 
     fn chance(&mut self, percent: u8) -> bool {

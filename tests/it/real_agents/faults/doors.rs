@@ -7,6 +7,7 @@ use std::{
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Mutex,
     time::Duration,
 };
 
@@ -15,18 +16,27 @@ use interprocess::local_socket::{GenericFilePath, Stream, prelude::*};
 use super::act::{Act, Reply};
 use crate::support::*;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Door {
     Socket,
     Cli,
-    Device,
+    /// Devices are numbered in the order of their pairing.
+    Device(usize),
 }
 
 /// What a client needs, in a form that threads can share.
 pub struct Doors {
     vars: Vec<(&'static str, OsString)>,
     state: PathBuf,
-    device_key: String,
+    devices: Mutex<Vec<Device>>,
+}
+
+#[derive(Clone)]
+struct Device {
+    id: String,
+    key: String,
+    /// This is set just before `devices revoke` runs.
+    is_revoked: bool,
 }
 
 /// The process that listens on a socket.
@@ -37,7 +47,34 @@ pub fn listener_of(socket: &Path) -> Option<u32> {
 
 impl Doors {
     pub fn open(lab: &Lab) -> Self {
-        Self { vars: lab.vars.clone(), state: lab.state.clone(), device_key: lab.pair("phone", &["--control"]).key }
+        let doors = Self { vars: lab.vars.clone(), state: lab.state.clone(), devices: Mutex::default() };
+        doors.pair(lab);
+        doors
+    }
+
+    pub fn pair(&self, lab: &Lab) {
+        let phone = lab.pair("phone", &["--control"]);
+        self.devices.lock().unwrap().push(Device { id: phone.id, key: phone.key, is_revoked: false });
+    }
+
+    /// The device that was paired last.
+    pub fn device(&self) -> Door {
+        Door::Device(self.devices.lock().unwrap().len() - 1)
+    }
+
+    /// Revokes the device that was paired last.
+    pub fn revoke(&self, lab: &Lab) {
+        let mut devices = self.devices.lock().unwrap();
+        let device = devices.last_mut().unwrap();
+        device.is_revoked = true;
+        let id = device.id.clone();
+        // The clients must be able to act meanwhile.
+        drop(devices);
+        lab.ok(&["devices", "revoke", &id]);
+    }
+
+    fn device_numbered(&self, number: usize) -> Device {
+        self.devices.lock().unwrap()[number].clone()
     }
 
     pub fn sidecar(&self) -> Option<u32> {
@@ -51,24 +88,25 @@ impl Doors {
     }
 
     /// `None` if the sidecar knows of no such act.
-    pub fn receipt(&self, act: &Act) -> Option<Value> {
-        let reply = self.call("control.sock", "command.get", &json!({ "command_id": act.tag }), None).unwrap();
-        match Reply::of(&reply) {
+    pub fn receipt(&self, tag: &str) -> Option<Value> {
+        let reply = self.call("control.sock", "command.get", &json!({ "command_id": tag }), None).unwrap();
+        match Reply::of(&reply, false) {
             Reply::Receipt(receipt) => Some(receipt),
             Reply::Refusal(_) => None,
             Reply::Doubt(error) => panic!("{error}"),
         }
     }
 
-    pub fn knock(&self, door: Door, act: &Act, hang_up_after: Option<Duration>) -> Reply {
+    pub fn knock(&self, door: Door, act: &Act, hang_up_after: Option<Duration>) -> (Door, Reply) {
         let reply = match door {
             Door::Socket => self.call("control.sock", act.method, &act.params, hang_up_after),
             Door::Cli => self.run(act, hang_up_after),
-            Door::Device => self
-                .post(&format!("/v1/control/{}", act.method), &act.params, hang_up_after)
+            Door::Device(number) => self
+                .post(&self.device_numbered(number).key, act, hang_up_after)
                 .map(|body| if body["error"].is_object() { body } else { json!({ "result": body }) }),
         };
-        reply.map_or_else(|error| Reply::Doubt(error.to_string()), |reply| Reply::of(&reply))
+        let is_revoked = matches!(door, Door::Device(number) if self.device_numbered(number).is_revoked);
+        (door, reply.map_or_else(|error| Reply::Doubt(error.to_string()), |reply| Reply::of(&reply, is_revoked)))
     }
 
     fn call(&self, socket: &str, method: &str, params: &Value, hang_up_after: Option<Duration>) -> io::Result<Value> {
@@ -80,18 +118,18 @@ impl Doors {
         Ok(serde_json::from_str(&line)?)
     }
 
-    fn post(&self, path: &str, body: &Value, hang_up_after: Option<Duration>) -> io::Result<Value> {
+    fn post(&self, key: &str, act: &Act, hang_up_after: Option<Duration>) -> io::Result<Value> {
         let runtime: Value = serde_json::from_slice(&std::fs::read(self.state.join("runtime.json"))?)?;
         // A dead sidecar's port may be anybody's by now.
         let address = runtime["devices"].as_str().filter(|_| self.sidecar().is_some_and(|pid| runtime["pid"] == pid));
         let address = address.ok_or(io::ErrorKind::NotConnected)?.trim_start_matches("http://");
         let mut stream = TcpStream::connect(address)?;
         stream.set_read_timeout(hang_up_after.or(Some(PATIENCE)))?;
-        let body = body.to_string();
+        let body = act.params.to_string();
         let head = format!(
-            "POST {path} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {}\r\n\
+            "POST /v1/control/{} HTTP/1.0\r\nHost: {address}\r\nAuthorization: Bearer {key}\r\n\
              Content-Type: application/json\r\nContent-Length: {}",
-            self.device_key,
+            act.method,
             body.len()
         );
         stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
@@ -100,7 +138,7 @@ impl Doors {
         Ok(serde_json::from_str(response.split_once("\r\n\r\n").unwrap_or_default().1)?)
     }
 
-    /// This also starts a sidecar if there is none.
+    /// This also starts a sidecar if there is none. The exit code is not read, since it is 8 for an unconfirmed act.
     fn run(&self, act: &Act, hang_up_after: Option<Duration>) -> io::Result<Value> {
         let mut command = Command::new(binary());
         command.env_clear().envs(self.vars.iter().cloned()).current_dir(&self.state);

@@ -1,17 +1,25 @@
 //! The faults. Only processes of this test's own desk and home are signalled.
 
-use std::{fs, ops::Range, path::PathBuf, thread::sleep, time::Duration};
+use std::{fs, ops::Range, thread::sleep, time::Duration};
 
 use fastrand::Rng;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{doors::listener_of, stage::Stage};
+use super::{
+    act::Act,
+    clock::{self, FakedSidecar},
+    doors::listener_of,
+    stage::Stage,
+    store,
+};
 use crate::real_agents::harness::*;
 
 /// Mostly less than the 5 s after which an act is unconfirmed, and now and then more.
 const SHORT_MILLIS: Range<u64> = 200..1500;
 const LONG_MILLIS: Range<u64> = 5500..7000;
+/// A few acts write this much to the store.
+const FEW_ACTS_BYTES: u64 = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mischief {
@@ -28,6 +36,9 @@ pub enum Mischief {
     StopHerdr,
     KillManagedHerdr,
     AnswerAtTheDesk,
+    RevokeDevice,
+    ClockBack,
+    ClockForward,
 }
 
 impl Mischief {
@@ -36,6 +47,7 @@ impl Mischief {
         use Mischief::*;
         let mut deck = vec![KillSidecar, KillSidecar, StopSidecar, FillDisk, FillDiskAndKillSidecar, KillBridge];
         deck.extend([StopBridge, KillAgent, StopAgent, KillHerdr, StopHerdr, AnswerAtTheDesk]);
+        deck.extend([RevokeDevice, ClockBack, ClockForward]);
         if has_managed {
             deck.extend([KillManagedHerdr, FillDisk, StopBridge]);
             deck.extend([KillSidecar, AnswerAtTheDesk].repeat(4));
@@ -75,6 +87,28 @@ fn is_running(pid: u32) -> bool {
 }
 
 impl Stage<'_> {
+    /// Does what a fault needs before the round's clients start.
+    pub fn prepare(&mut self, mischief: Mischief, dice: &mut Rng) {
+        match mischief {
+            // The second prompt waits for the first, so the device has something queued.
+            Mischief::RevokeDevice => {
+                let seat = dice.usize(..self.seats.len());
+                for _ in 0..2 {
+                    let prompt = |row: &Value, tag: &str| Act::prompt(row, tag, &format!("slow: 2 {tag}"), "queue");
+                    self.perform_through(self.doors.device(), seat, prompt);
+                }
+            }
+            Mischief::ClockBack | Mischief::ClockForward
+                if self.faked_sidecar.as_ref().map(FakedSidecar::pid) != self.doors.sidecar() =>
+            {
+                // A queued prompt may be on its way when the old sidecar stops.
+                self.history.kills.push(Timestamp::now());
+                self.faked_sidecar = Some(FakedSidecar::start(self.desk));
+            }
+            _ => {}
+        }
+    }
+
     /// `is_acting` says whether the round's clients still are.
     pub fn make(&mut self, mischief: Mischief, dice: &mut Rng, is_acting: impl Fn() -> bool) {
         let seat = dice.usize(..self.seats.len());
@@ -106,6 +140,9 @@ impl Stage<'_> {
                 self.kill(self.managed_herdr().as_slice());
                 self.history.deaths.push((None, Timestamp::now()));
             }
+            (Mischief::RevokeDevice, _) => self.revoke_device(),
+            (Mischief::ClockBack, _) => self.move_clock_for(clock::BACK, outage(dice)),
+            (Mischief::ClockForward, _) => self.move_clock_for(clock::FORWARD, outage(dice)),
             (Mischief::AnswerAtTheDesk, _) => {
                 while is_acting() {
                     self.answer_at_the_desk(dice.usize(..self.seats.len()));
@@ -119,19 +156,18 @@ impl Stage<'_> {
         self.desk.ok(&["start"]);
     }
 
-    fn journal(&self) -> PathBuf {
-        self.desk.state.join("commands.jsonl")
+    fn move_clock_for(&self, offset: SignedDuration, duration: Duration) {
+        let sidecar = self.faked_sidecar.as_ref().unwrap();
+        sidecar.set_clock(self.desk, offset);
+        sleep(duration);
+        sidecar.set_clock(self.desk, SignedDuration::ZERO);
     }
 
-    fn journal_bytes(&self) -> u64 {
-        self.journal().metadata().map_or(0, |file| file.len())
-    }
-
-    /// Returns within milliseconds of a write to the journal, which is when an act is on its way.
+    /// Returns within milliseconds of a write to the store, which is when an act is on its way.
     fn await_an_act(&self, dice: &mut Rng, is_acting: impl Fn() -> bool) {
         for _ in 0..dice.u8(1..5) {
-            let before = self.journal_bytes();
-            while self.journal_bytes() == before && is_acting() {
+            let before = store::last_write(&self.desk.state);
+            while store::last_write(&self.desk.state) == before && is_acting() {
                 sleep(Duration::from_micros(500));
             }
         }
@@ -172,9 +208,10 @@ impl Stage<'_> {
         self.desk.start_herdr();
     }
 
-    /// The sidecar's writes fail: all of them, or from somewhere in the journal's next lines.
+    /// The sidecar's writes fail: all of them, or from somewhere in the next few acts.
     fn fill_disk(&mut self, sidecar: u32, dice: &mut Rng, is_killed: bool) {
-        let room = if dice.bool() { self.journal_bytes() + dice.u64(..3000) } else { 0 };
+        let written = store::last_write(&self.desk.state).map_or(0, |(bytes, _)| bytes);
+        let room = if dice.bool() { written + dice.u64(..FEW_ACTS_BYTES) } else { 0 };
         limit_files(sidecar, Some(room));
         sleep(Duration::from_millis(dice.u64(SHORT_MILLIS)));
         if is_killed {

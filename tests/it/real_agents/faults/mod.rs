@@ -1,16 +1,20 @@
 //! Seeded acts from several clients at once, through faults, checked against the agents' own records.
 //!
-//! `FAULT_ACTS` and `FAULT_SEED` choose the run. The seed fixes the dice, but not the agents' timing.
+//! `FAULT_ACTS` and `FAULT_SEED` choose the run, and `FAULT_ONLY` narrows it to the faults that it names.
+//! The seed fixes the dice, but not the agents' timing.
 
 mod act;
 mod check;
 mod client;
+mod clock;
 mod doors;
 mod mischief;
 mod planted;
 mod races;
 mod records;
+mod revocation;
 mod stage;
+mod store;
 
 use std::{collections::BTreeMap, thread};
 
@@ -22,11 +26,18 @@ use super::harness::{device::DEVICES, *};
 const CLIENTS: usize = 4;
 /// Of each client, around one fault.
 const ACTS_IN_A_ROUND: usize = 2;
-/// One round for each fault of the stand-in's deck.
-const QUICK_ACTS: u64 = 96;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
+}
+
+fn chosen_faults(may_run: bool) -> Vec<Mischief> {
+    let mut faults = Mischief::deck(may_run);
+    if let Ok(names) = std::env::var("FAULT_ONLY") {
+        faults.retain(|fault| names.split(',').any(|name| name == format!("{fault:?}")));
+        assert!(!faults.is_empty(), "FAULT_ONLY names no fault");
+    }
+    faults
 }
 
 fn open_doors(desk: &Desk) -> Doors {
@@ -35,7 +46,7 @@ fn open_doors(desk: &Desk) -> Doors {
 }
 
 #[test]
-#[ignore = "needs the agent CLIs on PATH"]
+#[ignore = "needs the agent CLIs on PATH, and libfaketime"]
 fn no_act_is_doubled_misdirected_misreported_or_lost() {
     if std::env::var_os("HERDR_BIN").is_none() {
         let desk = Desk::new();
@@ -53,7 +64,9 @@ fn no_act_is_doubled_misdirected_misreported_or_lost() {
 
 fn play(desk: &Desk, may_run: bool) {
     let seed = setting("FAULT_SEED", 1);
-    let rounds = usize::try_from(setting("FAULT_ACTS", QUICK_ACTS)).unwrap().div_ceil(CLIENTS * ACTS_IN_A_ROUND);
+    let faults = chosen_faults(may_run);
+    let round_size = (CLIENTS * ACTS_IN_A_ROUND) as u64;
+    let rounds = setting("FAULT_ACTS", faults.len() as u64 * round_size).div_ceil(round_size);
     let mut dice = Rng::with_seed(seed);
     let doors = open_doors(desk);
     let mut stage = Stage::new(desk, &doors, &Kind::ALL);
@@ -61,16 +74,25 @@ fn play(desk: &Desk, may_run: bool) {
     let mut old_rows = Vec::new();
     for round in 1..=rounds {
         if deck.is_empty() {
-            deck = Mischief::deck(may_run);
+            deck = faults.clone();
             dice.shuffle(&mut deck);
         }
         let mischief = deck.pop().unwrap();
         println!("{} round {round}: {mischief:?}", jiff::Timestamp::now());
+        stage.prepare(mischief, &mut dice.fork());
+        let uses_only_the_device = mischief == Mischief::RevokeDevice;
         let rows: Vec<Value> = (0..stage.seats.len()).map(|seat| stage.row(seat)).collect();
         thread::scope(|scope| {
             let mut clients = Vec::new();
             for _ in 0..CLIENTS {
-                let mut client = Client { dice: dice.fork(), doors: &doors, rows: &rows, old_rows: &old_rows, may_run };
+                let mut client = Client {
+                    dice: dice.fork(),
+                    doors: &doors,
+                    rows: &rows,
+                    old_rows: &old_rows,
+                    may_run,
+                    uses_only_the_device,
+                };
                 let tags: [String; ACTS_IN_A_ROUND] = std::array::from_fn(|_| stage.next_tag());
                 clients.push(scope.spawn(move || tags.map(|tag| client.perform(&tag))));
             }

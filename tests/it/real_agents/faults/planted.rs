@@ -4,17 +4,18 @@ use std::fs;
 
 use super::{
     act::Act,
-    check::Rule,
+    check::{History, Rule, check},
     doors::Door,
     records::{RAN_FILE, Records},
     stage::Stage,
+    store::Backup,
 };
 use crate::real_agents::{
     control::request,
     harness::{device::DEVICES, *},
 };
 
-on_each_agent!(the_check_finds_a_doctored_record_and_a_lost_journal);
+on_each_agent!(the_check_finds_a_doctored_record_and_a_forgotten_act);
 
 /// The tags of a few acts that went well.
 struct Tags {
@@ -24,10 +25,13 @@ struct Tags {
     queued: String,
 }
 
-fn the_check_finds_a_doctored_record_and_a_lost_journal(kind: Kind) {
+fn the_check_finds_a_doctored_record_and_a_forgotten_act(kind: Kind) {
     let desk = Desk::new();
     desk.configure(DEVICES);
     let doors = super::open_doors(&desk);
+    desk.ok(&["stop"]);
+    let before_any_act = Backup::take(&desk.state);
+    desk.ok(&["start"]);
     let mut stage = Stage::new(&desk, &doors, &[kind]);
     let Tags { approved, denied, denial, queued } = act_well(&mut stage);
     assert_eq!(found(&mut stage), []);
@@ -52,16 +56,57 @@ fn the_check_finds_a_doctored_record_and_a_lost_journal(kind: Kind) {
     ] {
         let original = fs::read(path).unwrap_or_default();
         write(path, content);
-        let breaches = super::check::check(&stage.history, &Records::read(&desk));
+        let breaches = check(&stage.history, &Records::read(&desk));
         assert!(breaches.iter().any(|it| it.rule == rule && it.tag == *tag), "{rule:?} of {tag}: {breaches:?}");
         write(path, original);
     }
 
-    fs::remove_file(desk.state.join("commands.jsonl")).unwrap();
+    before_any_act.restore();
     desk.row(&stage.seats[0].id, json!({ "status": "idle", "control": { "via": "bridge" } }));
     let retried = stage.history.acts.iter_mut().find(|act| act.tag == queued).unwrap();
     retried.replies.push(doors.knock(Door::Cli, retried, None));
     until(|| found(&mut stage), |found| found.contains(&(Rule::AppliedTwice, queued.clone())));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn the_check_finds_an_act_that_outlives_its_device() {
+    let desk = Desk::new();
+    desk.configure(DEVICES);
+    let doors = super::open_doors(&desk);
+    let mut stage = Stage::new(&desk, &doors, &[Kind::Claude]);
+    let device = doors.device();
+    let sent = stage.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("ask: {tag}?"), "idle"));
+    request(&desk, &stage.seats[0].id, json!({}));
+    let queued = stage.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
+    stage.revoke_device();
+    let late = stage.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
+    stage.drain();
+    assert_eq!(found(&mut stage), []);
+    assert_includes(&doors.receipt(&queued).unwrap(), json!({ "state": "dropped", "reason": "device_revoked" }));
+    assert_eq!(doors.receipt(&late), None);
+
+    let assert_found = |rule: Rule, tag: &str, plant: &dyn Fn(&mut History, &mut Records)| {
+        let mut history = stage.history.clone();
+        let mut records = Records::read(&desk);
+        plant(&mut history, &mut records);
+        let breaches = check(&history, &records);
+        assert!(breaches.iter().any(|it| it.rule == rule && it.tag == tag), "{rule:?} of {tag}: {breaches:?}");
+    };
+    // The agent has a prompt that was queued, or one that had no receipt yet.
+    for tag in [&queued, &late] {
+        assert_found(Rule::AfterRevocation, tag, &|_, records| records.conversations[0].prompts.push(tag.clone()));
+    }
+    // The prompt was still in the queue when `devices revoke` returned.
+    assert_found(Rule::AfterRevocation, &queued, &|history, _| {
+        history.revocations[0].states.insert(queued.clone(), "queued".to_owned());
+    });
+    // The prompt was sent after `devices revoke` returned.
+    assert_found(Rule::AfterRevocation, &sent, &|history, _| {
+        history.revocations[0].at = history.acts[0].made_at - jiff::SignedDuration::from_secs(1);
+    });
+    // The reason `device_revoked` excuses nothing if no device was revoked.
+    assert_found(Rule::QueuedLost, &queued, &|history, _| history.revocations.clear());
 }
 
 fn found(stage: &mut Stage) -> Vec<(Rule, String)> {

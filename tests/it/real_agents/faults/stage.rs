@@ -8,8 +8,10 @@ use super::{
     act::{self, Act, tags_in},
     check::{Breach, History, check},
     client::is_asking,
+    clock::FakedSidecar,
     doors::{Door, Doors},
     records::Records,
+    store,
 };
 use crate::real_agents::{control::bridged, harness::*};
 
@@ -26,6 +28,8 @@ pub struct Stage<'desk> {
     pub doors: &'desk Doors,
     pub seats: Vec<Seat<'desk>>,
     pub history: History,
+    /// The last one that was started, which a later fault may have killed.
+    pub faked_sidecar: Option<FakedSidecar>,
     tags_given: usize,
 }
 
@@ -46,12 +50,17 @@ impl<'desk> Seat<'desk> {
 impl<'desk> Stage<'desk> {
     pub fn new(desk: &'desk Desk, doors: &'desk Doors, kinds: &[Kind]) -> Self {
         let seats = kinds.iter().map(|kind| Seat::take(desk, *kind)).collect();
-        Self { desk, doors, seats, history: History::default(), tags_given: 0 }
+        Self { desk, doors, seats, history: History::default(), faked_sidecar: None, tags_given: 0 }
     }
 
     pub fn next_tag(&mut self) -> String {
         self.tags_given += 1;
         act::tag(self.tags_given)
+    }
+
+    /// The tags of the acts that clients are still trying, which the history does not have yet.
+    pub fn unfinished_tags(&self) -> impl Iterator<Item = String> + use<> {
+        (self.history.acts.len() + 1..=self.tags_given).map(act::tag)
     }
 
     pub fn row(&self, seat: usize) -> Value {
@@ -60,9 +69,13 @@ impl<'desk> Stage<'desk> {
 
     /// One try at an act on what the seat's row shows now.
     pub fn perform(&mut self, seat: usize, make: impl FnOnce(&Value, &str) -> Act) -> String {
+        self.perform_through(Door::Socket, seat, make)
+    }
+
+    pub fn perform_through(&mut self, door: Door, seat: usize, make: impl FnOnce(&Value, &str) -> Act) -> String {
         let tag = self.next_tag();
         let mut act = make(&self.row(seat), &tag);
-        act.replies.push(self.doors.knock(Door::Socket, &act, None));
+        act.replies.push(self.doors.knock(door, &act, None));
         self.history.acts.push(act);
         tag
     }
@@ -110,7 +123,7 @@ impl<'desk> Stage<'desk> {
             until(|| self.help_along(seat), |row| is_at_rest(row) && row["last_message"] == last.as_str());
         }
         for run in self.history.acts.iter().filter(|act| act.method == "agent.run") {
-            if self.doors.receipt(run).is_some() {
+            if self.doors.receipt(&run.tag).is_some() {
                 let is_over = |row: &Value| row["exit_reason"].is_string();
                 until(|| self.desk.row(&run.tag, json!({})), is_over);
             }
@@ -131,7 +144,7 @@ impl<'desk> Stage<'desk> {
 
     pub fn breaches(&mut self) -> Vec<Breach> {
         for act in &mut self.history.acts {
-            act.last_receipt = self.doors.receipt(act);
+            act.last_receipt = self.doors.receipt(&act.tag);
         }
         check(&self.history, &Records::read(self.desk))
     }
@@ -146,8 +159,10 @@ impl Drop for Stage<'_> {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(self.desk.home.file_name().unwrap());
         write(folder.join("history.txt"), format!("{:#?}", self.history));
         let logs = Records::read(self.desk).conversations.into_iter().map(|record| record.path);
-        let own = ["commands.jsonl", "audit.jsonl", "spyglass.log"].map(|name| self.desk.state.join(name));
-        for path in logs.chain(own) {
+        if let Ok(audit) = self.desk.command(&["--json", "audit", "-n", "100000"]).output() {
+            write(folder.join("audit.json"), audit.stdout);
+        }
+        for path in logs.chain(store::files(&self.desk.state)).chain([self.desk.state.join("spyglass.log")]) {
             let copy = folder.join(path.strip_prefix(&self.desk.home).unwrap());
             write(copy, std::fs::read(&path).unwrap_or_default());
         }
