@@ -6,19 +6,17 @@ use std::{
     time::SystemTime,
 };
 
-/// Each act is appended to one of these before it is sent.
-const LOGS: [&str; 2] = ["commands.jsonl", "state.db-wal"];
-const OTHER_FILES: [&str; 2] = ["state.db", "state.db-shm"];
+const DATABASE: &str = "state.db";
 
-/// Some of them may not exist.
+/// The second may not exist.
 pub fn files(state: &Path) -> Vec<PathBuf> {
-    LOGS.iter().chain(&OTHER_FILES).map(|name| state.join(name)).collect()
+    [DATABASE, "state.db-journal"].map(|name| state.join(name)).into()
 }
 
-/// The log's size and its time of change. The size alone would miss a write, because SQLite reuses its log.
+/// The database's size and its time of change. Each act is written to it before it is sent.
 pub fn last_write(state: &Path) -> Option<(u64, SystemTime)> {
-    let log = LOGS.iter().find_map(|name| state.join(name).metadata().ok())?;
-    Some((log.len(), log.modified().ok()?))
+    let database = state.join(DATABASE).metadata().ok()?;
+    Some((database.len(), database.modified().ok()?))
 }
 
 /// A copy of the files. Take it and restore it only while no sidecar runs.
