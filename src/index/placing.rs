@@ -88,8 +88,18 @@ pub fn place<'a>(
             }
         }
     }
+    for claims in placement.claims.values_mut() {
+        drop_agentless_panes(claims);
+    }
     changes.new_identity |= !placement.renamed.is_empty();
     placement
+}
+
+/// A daemon reports each session to the pane that started it, even once the agent there has exited.
+fn drop_agentless_panes(claims: &mut Vec<(Claim, &Session)>) {
+    if claims.iter().any(|(claim, _)| claim.source == Source::Provider && !claim.sighting.unobserved) {
+        claims.retain(|(claim, _)| claim.source != Source::Herdr || !claim.sighting.unobserved);
+    }
 }
 
 /// What one pane holds. The one on screen comes first, and so inherits the pane's provisional row.
