@@ -156,16 +156,19 @@ impl Controller {
     /// Holds every queued prompt of a conversation, or releases them all.
     pub(super) async fn hold_queue(&self, row: &Conversation, is_held: bool) {
         // A prompt that is not held yet must be released too, or the last interrupt would hold it later.
-        let is_after_interrupt = !is_held && interrupted_at(row).is_some();
+        let released_after = interrupted_at(row).filter(|_| !is_held);
         let mut queue = self.queue_of(row);
-        queue.retain(|record| is_after_interrupt || record.waiting().is_some_and(|it| it.is_held != is_held));
+        let must_change = |waiting: &Waiting| {
+            waiting.is_held != is_held || (released_after.is_some() && waiting.released_after != released_after)
+        };
+        queue.retain(|record| record.waiting().is_some_and(must_change));
         if queue.is_empty() {
             return;
         }
         let change_all = move |transaction: &mut Transaction| {
             let now = transaction.now;
             for record in queue {
-                transaction.update_queued(record.id(), |record| set_held(record, is_held, now))?;
+                transaction.update_queued(record.id(), |record| set_held(record, is_held, released_after, now))?;
             }
             Ok(())
         };
@@ -180,7 +183,8 @@ impl Controller {
         };
         let Some(record) = self.queue_of(&row).into_iter().next() else { return };
         let Some(waiting) = record.waiting().filter(|waiting| !waiting.is_held) else { return };
-        if interrupted_at(&row).is_some_and(|at| at > earliest_release(waiting, self.store().now(), Time::now())) {
+        let interrupt = interrupted_at(&row).filter(|at| waiting.released_after != Some(*at));
+        if interrupt.is_some_and(|at| at > earliest_release(waiting, self.store().now(), Time::now())) {
             return self.hold_queue(&row, true).await;
         }
         if row.status != Status::Idle || row.obstacle().is_some() {
@@ -212,11 +216,12 @@ impl Controller {
     }
 }
 
-fn set_held(record: &mut Record, is_held: bool, now: Uptime) {
+fn set_held(record: &mut Record, is_held: bool, released_after: Option<Time>, now: Uptime) {
     if let Some(waiting) = record.waiting_mut() {
         waiting.is_held = is_held;
         waiting.released_at = Time::now();
         waiting.released_uptime = Some(now);
+        waiting.released_after = released_after;
     }
 }
 

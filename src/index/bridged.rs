@@ -92,7 +92,7 @@ impl Bridged {
             self.believed.insert(row.id, witness.agent_pid);
             let herdr_lags = heard.and_then(|heard| heard.had_request_at).is_some_and(|at| now.steady < at + HERDR_LAG);
             place(row, witness);
-            outrank(row, witness, herdr_lags);
+            outrank(row, witness, herdr_lags, now.wall);
             row.status_changed_at = if row.status == before.status { before.status_changed_at } else { now.wall };
         }
         row.control = control(row, witness);
@@ -118,9 +118,9 @@ fn place(row: &mut Conversation, witness: &Witness) {
     }
 }
 
-fn outrank(row: &mut Conversation, witness: &Witness, herdr_lags: bool) {
+fn outrank(row: &mut Conversation, witness: &Witness, herdr_lags: bool, now: Time) {
     let activity = &witness.activity;
-    if let Some(told) = witness.last_turn.as_ref().filter(|told| is_news(told, row.last_turn.as_ref())) {
+    if let Some(told) = witness.last_turn.as_ref().filter(|told| is_news(told, row.last_turn.as_ref(), now)) {
         row.last_turn = Some(told.clone());
     }
     if activity.status != Status::Unknown {
@@ -153,11 +153,13 @@ fn outrank(row: &mut Conversation, witness: &Witness, herdr_lags: bool) {
 }
 
 /// The transcript's word is kept where it has one, since that names the prompt.
-fn is_news(told: &LastTurn, recorded: Option<&LastTurn>) -> bool {
+fn is_news(told: &LastTurn, recorded: Option<&LastTurn>, now: Time) -> bool {
     let Some(recorded) = recorded else { return true };
     let told_at = told.ended_at.unwrap_or_default();
     let recorded_at: Time = recorded.ended_at.unwrap_or_default();
-    let is_later_turn = recorded_at.since(told_at) > SAME_END;
+    // An end that lies in the future was recorded before the clock was set back.
+    let predates_clock_change = recorded_at > now && told_at <= now;
+    let is_later_turn = recorded_at.since(told_at) > SAME_END && !predates_clock_change;
     let is_same_end = recorded.outcome == told.outcome && told_at.since(recorded_at) <= SAME_END;
     !is_later_turn && !is_same_end
 }

@@ -59,11 +59,20 @@ pub struct Waiting {
     pub released_at: Time,
     /// The same moment on the clock that cannot be set. A prompt that was imported has none.
     pub released_uptime: Option<Uptime>,
+    /// The end of the interrupted turn after which it was released. That interrupt never holds it again.
+    pub released_after: Option<Time>,
 }
 
 impl Waiting {
     pub fn new(text: String, number: u64, now: Uptime) -> Self {
-        Self { text, number, is_held: false, released_at: Time::now(), released_uptime: Some(now) }
+        Self {
+            text,
+            number,
+            is_held: false,
+            released_at: Time::now(),
+            released_uptime: Some(now),
+            released_after: None,
+        }
     }
 
     pub fn describe(&self, command_id: &CommandId) -> QueuedPrompt {
