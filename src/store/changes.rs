@@ -13,8 +13,6 @@ pub struct Changes {
     pub agents: Vec<Agent>,
     pub forgotten_agents: Vec<Uuid>,
     pub lines: Vec<SectionLine>,
-    /// The digests of the older files whose content is among these changes.
-    pub imported_files: Vec<String>,
 }
 
 /// A line of the audit log, and the section whose limit it counts against.
@@ -25,13 +23,13 @@ pub struct SectionLine {
 }
 
 impl Changes {
+    pub fn of_record(record: Record) -> Self {
+        Self { records: [(record.id().clone(), Arc::new(record))].into(), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
-        let Self { records, agents, forgotten_agents, lines, imported_files } = self;
-        records.is_empty()
-            && agents.is_empty()
-            && forgotten_agents.is_empty()
-            && lines.is_empty()
-            && imported_files.is_empty()
+        let Self { records, agents, forgotten_agents, lines } = self;
+        records.is_empty() && agents.is_empty() && forgotten_agents.is_empty() && lines.is_empty()
     }
 
     /// Adds later changes. A section's lines stay within its limit, so that a full disk cannot fill the memory too.
@@ -39,7 +37,6 @@ impl Changes {
         self.records.extend(later.records);
         self.agents.extend(later.agents);
         self.forgotten_agents.extend(later.forgotten_agents);
-        self.imported_files.extend(later.imported_files);
         for added in later.lines {
             let is_same_section = |line: &SectionLine| line.section == added.section;
             let is_full = self.lines.iter().filter(|line| is_same_section(line)).count() >= added.limit as usize;

@@ -16,7 +16,7 @@ use super::{
     record::Record,
     schema,
 };
-use crate::model::{AuditLine, CommandId, Result, TurnId, Via, text::json_line};
+use crate::model::{AuditLine, CommandId, Error, Result, TurnId, Via, text::json_line};
 
 /// How long a receipt is kept after its last change. One that is queued is kept for as long as it is.
 const KEEP_FOR: Duration = Duration::from_hours(24);
@@ -48,7 +48,7 @@ impl Database {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         let rows = || self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>();
-        rows().map_err(|error| schema::failure(&self.path, &error))
+        rows().map_err(|error| self.failure(&error))
     }
 
     /// For a query whose one column holds JSON.
@@ -113,22 +113,37 @@ impl Database {
         self.query_json("SELECT line FROM (SELECT id, line FROM audit ORDER BY id DESC LIMIT ?1) ORDER BY id", [limit])
     }
 
-    pub fn has_imported(&self, digest: &str) -> Result<bool> {
-        Ok(!self.query("SELECT 1 FROM imported_files WHERE digest = ?1", [digest], |_| Ok(()))?.is_empty())
+    /// Notes that a file with this digest is being imported. Returns false if one has been before.
+    pub fn begin_import(&self, digest: &str) -> Result<bool> {
+        let added = self.connection.execute("INSERT OR IGNORE INTO imported_files VALUES (?1)", [digest]);
+        Ok(added.map_err(|error| self.failure(&error))? > 0)
+    }
+
+    /// Whatever `work` adds reaches the disk together, or not at all.
+    pub fn in_transaction(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let transaction = self.connection.unchecked_transaction().map_err(|error| self.failure(&error))?;
+        work()?;
+        transaction.commit().map_err(|error| self.failure(&error))
+    }
+
+    /// The caller has a transaction open.
+    pub fn add(&self, changes: &Changes, now: Uptime) -> Result<()> {
+        write_changes(&self.connection, changes, now).map_err(|error| self.failure(&error))
     }
 
     /// Writes all of the changes in one transaction, and removes the receipts that have expired.
-    pub fn write(&mut self, all: &[&Changes], now: Uptime) -> Result<()> {
-        let mut write = || {
-            let transaction = self.connection.transaction()?;
+    pub fn write(&self, all: &[&Changes], now: Uptime) -> Result<()> {
+        self.in_transaction(|| {
             for changes in all {
-                write_changes(&transaction, changes, now)?;
+                self.add(changes, now)?;
             }
             let expire = "DELETE FROM receipts WHERE changed_at < ?1 AND state != 'queued'";
-            execute(&transaction, expire, [now.minus(KEEP_FOR).0])?;
-            transaction.commit()
-        };
-        write().map_err(|error| schema::failure(&self.path, &error))
+            execute(&self.connection, expire, [now.minus(KEEP_FOR).0]).map_err(|error| self.failure(&error))
+        })
+    }
+
+    fn failure(&self, error: &rusqlite::Error) -> Error {
+        schema::failure(&self.path, error)
     }
 }
 
@@ -153,9 +168,6 @@ fn write_changes(connection: &Connection, changes: &Changes, now: Uptime) -> rus
     }
     for line in &changes.lines {
         write_line(connection, line)?;
-    }
-    for digest in &changes.imported_files {
-        execute(connection, "REPLACE INTO imported_files VALUES (?1)", [digest])?;
     }
     Ok(())
 }

@@ -23,8 +23,8 @@ pub fn files(bytes: &[u8]) {
 }
 
 fn open_and_count(state_dir: &Path) -> Result<[usize; 4]> {
-    let mut database = Database::open(state_dir)?;
-    import(&mut database, state_dir, Uptime::default(), &Troubles::default())?;
+    let database = Database::open(state_dir)?;
+    import(&database, state_dir, Uptime::default(), &Troubles::default())?;
     let agents = database.agents()?;
     let summary = Summary::load(&database, &agents)?;
     let shown = summary.queue(|_| true).iter().filter_map(|it| Some(it.waiting()?.describe(it.id()))).count();

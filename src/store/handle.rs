@@ -46,9 +46,9 @@ impl Store {
     }
 
     fn try_open(state_dir: &Path, troubles: &Troubles) -> Result<(Self, Vec<Agent>)> {
-        let mut database = Database::open(state_dir)?;
+        let database = Database::open(state_dir)?;
         let clock = Clock::resume(database.last_change()?);
-        import::import(&mut database, state_dir, clock.now(), troubles)?;
+        import::import(&database, state_dir, clock.now(), troubles)?;
         let agents = database.agents()?;
         let summary = Arc::new(Mutex::new(Summary::load(&database, &agents)?));
         let worker = Worker::new(database, clock, summary.clone(), troubles.clone());

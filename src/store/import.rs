@@ -6,7 +6,6 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
@@ -74,22 +73,18 @@ struct Import<'a> {
     database: &'a Database,
     troubles: &'a Troubles,
     now: Uptime,
-    changes: Changes,
     found: Vec<PathBuf>,
 }
 
-pub fn import(database: &mut Database, state_dir: &Path, now: Uptime, troubles: &Troubles) -> Result<()> {
-    let mut import = Import { database, troubles, now, changes: Changes::default(), found: Vec::new() };
-    import.commands(state_dir.join(COMMANDS))?;
-    import.agents(&state_dir.join(AGENTS))?;
-    for name in AUDIT_FILES {
-        import.audit(state_dir.join(name))?;
-    }
-    let Import { changes, found, .. } = import;
-    if !changes.is_empty() {
-        database.write(&[&changes], now)?;
-    }
-    for path in found {
+/// Each record is written as soon as it is read, since a day of them in memory would never be given back.
+pub fn import(database: &Database, state_dir: &Path, now: Uptime, troubles: &Troubles) -> Result<()> {
+    let mut import = Import { database, troubles, now, found: Vec::new() };
+    database.in_transaction(|| {
+        import.commands(state_dir.join(COMMANDS))?;
+        import.agents(&state_dir.join(AGENTS))?;
+        AUDIT_FILES.iter().try_for_each(|name| import.audit(state_dir.join(name)))
+    })?;
+    for path in import.found {
         files::remove(&path).map_err(|error| Error::file("remove", &path, error))?;
     }
     Ok(())
@@ -103,11 +98,9 @@ impl Import<'_> {
             read => read.map_err(|error| Error::file("read", &path, error))?,
         };
         self.found.push(path.clone());
-        let digest = digest(&bytes);
-        if self.database.has_imported(&digest)? {
+        if !self.database.begin_import(&digest(&bytes))? {
             return Ok(None);
         }
-        self.changes.imported_files.push(digest);
         let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
         Ok(Some(OldFile { path, text }))
     }
@@ -133,12 +126,8 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// After going back to 0.2 and upgrading again, the database may know the id already. Its record stands.
-    fn add_record(&mut self, record: Record) -> Result<()> {
-        if self.database.record(record.id(), self.now)?.is_none() {
-            self.changes.records.insert(record.id().clone(), Arc::new(record));
-        }
-        Ok(())
+    fn add_record(&self, record: Record) -> Result<()> {
+        self.database.add(&Changes::of_record(record), self.now)
     }
 
     fn agents(&mut self, folder: &Path) -> Result<()> {
@@ -147,41 +136,44 @@ impl Import<'_> {
             entries => entries.and_then(Iterator::collect::<io::Result<Vec<_>>>),
         };
         let entries = entries.map_err(|error| Error::file("read", folder, error))?;
+        // After going back to 0.2 and upgrading again, the database has agents of its own.
         let first_number = self.database.agents()?.iter().map(|agent| agent.number.saturating_add(1)).max();
         for path in entries.iter().map(fs::DirEntry::path).filter(|path| path.extension() == Some("json".as_ref())) {
             let Some(file) = self.read(path)? else { continue };
             let OldAgentFile::<Agent> { mut agent } = parse(&file, &file.text)?;
             let OldAgentFile { agent: run } = parse(&file, &file.text)?;
             agent.number = agent.number.saturating_add(first_number.unwrap_or_default());
-            self.add_record(self.record_of_run(&agent, run))?;
-            self.changes.agents.push(agent);
+            self.add_record(self.record_of_run(&agent, run)?)?;
+            self.database.add(&Changes { agents: vec![agent], ..Changes::default() }, self.now)?;
         }
         Ok(())
     }
 
     /// A run had no record of its own, and its first prompt was a second act under the same id.
-    fn record_of_run(&self, agent: &Agent, run: OldRun) -> Record {
+    fn record_of_run(&self, agent: &Agent, run: OldRun) -> Result<Record> {
         let order = &agent.order;
         let who = run.order.device_id.as_ref().map_or("local".to_owned(), |id| format!("device {id}"));
         let actor = actor(who, run.order.device_id.clone());
         let command_id = order.command_id.clone();
         let line = AuditLine { command_id, conversation_id: Some(agent.id), ..actor.audit_line(RunParams::NAME) };
         let digest = run.order.digest.clone();
-        let (receipt, object) = match self.changes.records.get(&order.command_id) {
-            Some(prompt) => (prompt.receipt.clone(), prompt.object.clone()),
+        let (receipt, object) = match self.database.record(&order.command_id, self.now)? {
+            Some(prompt) => (prompt.receipt, prompt.object),
             None => unprompted_run(agent, run),
         };
         let receipt = Receipt { method: RunParams::NAME.to_owned(), ..receipt };
-        Record { receipt, digest, actor, line, object, sent_at: self.now }
+        Ok(Record { receipt, digest, actor, line, object, sent_at: self.now })
     }
 
     fn audit(&mut self, path: PathBuf) -> Result<()> {
         let Some(file) = self.read(path)? else { return Ok(()) };
         for (number, line) in lines(&file) {
-            match serde_json::from_str(line) {
-                Ok(line) => self.changes.lines.push(SectionLine { section: "imported".into(), limit: u32::MAX, line }),
-                Err(_) => self.report_skipped_line(&file, number),
-            }
+            let Ok(line) = serde_json::from_str(line) else {
+                self.report_skipped_line(&file, number);
+                continue;
+            };
+            let lines = vec![SectionLine { section: "imported".to_owned(), limit: u32::MAX, line }];
+            self.database.add(&Changes { lines, ..Changes::default() }, self.now)?;
         }
         Ok(())
     }

@@ -99,18 +99,17 @@ async fn the_text_of_a_prompt_leaves_every_file_with_the_queue() {
 #[test]
 fn a_receipt_lasts_a_day_from_its_last_change_and_a_queued_one_for_as_long_as_it_is_queued() {
     let folder = tempfile::tempdir().unwrap();
-    let mut database = Database::open(folder.path()).unwrap();
+    let database = Database::open(folder.path()).unwrap();
     let hour = |hours: u64| Uptime(Duration::from_hours(hours).as_millis().try_into().unwrap());
-    let write = |database: &mut Database, record: Record, hours| {
-        let changes = Changes { records: [(record.id().clone(), record.into())].into(), ..Changes::default() };
-        database.write(&[&changes], hour(hours)).unwrap();
+    let write = |database: &Database, record: Record, hours| {
+        database.write(&[&Changes::of_record(record)], hour(hours)).unwrap();
     };
     let has = |database: &Database, id: &str, hours| database.record(&id.into(), hour(hours)).unwrap().is_some();
-    write(&mut database, queued("waits", "text"), 0);
-    write(&mut database, record("done", ReceiptState::Applied, Object::Pane), 0);
+    write(&database, queued("waits", "text"), 0);
+    write(&database, record("done", ReceiptState::Applied, Object::Pane), 0);
     assert!(has(&database, "done", 24) && !has(&database, "done", 25) && has(&database, "waits", 72));
 
-    write(&mut database, record("waits", ReceiptState::Dropped, Object::Pane), 72);
+    write(&database, record("waits", ReceiptState::Dropped, Object::Pane), 72);
     assert!(has(&database, "waits", 96) && !has(&database, "waits", 97));
     assert!(!has(&database, "done", 0), "an expired receipt is removed with the next write");
     assert_eq!(database.last_change().unwrap(), hour(72));
