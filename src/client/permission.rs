@@ -4,7 +4,10 @@ use super::{
     admin,
     launch::{self, Launcher},
 };
-use crate::model::{AuthorizeParams, Code, Order, Result};
+use crate::{
+    model::{AuthorizeParams, Code, Order, Result},
+    platform::instance,
+};
 
 impl Launcher {
     /// Starts the sidecar if need be, since only it knows which processes are agents.
@@ -12,12 +15,16 @@ impl Launcher {
         self.act(AuthorizeParams { command: command.to_owned() }).await.map(drop)
     }
 
-    /// For a command that needs no sidecar otherwise. One that is started for the question is stopped again.
+    /// For a command that needs no sidecar otherwise. One that is started for the question is stopped again, so this
+    /// is done with `--no-start` too.
     pub async fn require_person_and_restore(&self, command: &str) -> Result<()> {
-        let was_running = crate::platform::instance::is_locked(&self.dirs);
-        let (_, has_started) = self.sidecar().await?;
-        let verdict = self.require_person(command).await;
-        if has_started && !was_running {
+        if instance::is_locked(&self.dirs) {
+            return self.require_person(command).await;
+        }
+        let starter = Self { may_start: true, ..self.clone() };
+        let (_, has_started) = starter.sidecar().await?;
+        let verdict = starter.require_person(command).await;
+        if has_started {
             launch::stop(&self.dirs).await?;
         }
         verdict
