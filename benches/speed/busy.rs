@@ -42,7 +42,7 @@ fn count(lab: &Lab, query: &str) -> usize {
     lab.http().ok(&format!("/v1/conversations?{query}"))["conversations"].as_array().unwrap().len()
 }
 
-fn written_megabytes(sidecar: &Process) -> f64 {
+pub fn written_megabytes(sidecar: &Process) -> f64 {
     let counters = std::fs::read_to_string(format!("/proc/{}/io", sidecar.pid())).unwrap();
     counters.lines().find_map(|line| line.strip_prefix("write_bytes: ")).unwrap().parse::<f64>().unwrap() / 1e6
 }

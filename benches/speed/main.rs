@@ -1,6 +1,6 @@
 //! `cargo bench` prints the tables of docs/performance.md. docs/benchmark.md gives the method.
 //!
-//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `everything`, `managed`, `page` or `soak`.
+//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `everything`, `managed`, `page`, `store` or `soak`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
@@ -40,6 +40,8 @@ mod scale;
 #[cfg(target_os = "linux")]
 mod soak;
 #[cfg(target_os = "linux")]
+mod store;
+#[cfg(target_os = "linux")]
 mod viewer;
 
 #[cfg(target_os = "linux")]
@@ -53,6 +55,7 @@ fn main() {
         ("managed", false, managed::run),
         ("page", false, page::run),
         ("busy", false, busy::run),
+        ("store", false, store::run),
         ("soak", false, soak::run),
     ] {
         if parts.iter().any(|part| part == name) || (parts.is_empty() && is_default) {

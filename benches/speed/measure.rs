@@ -35,7 +35,7 @@ pub fn cpu<const N: usize>(pids: [u32; N]) -> [f64; N] {
 }
 
 /// With the children that it has reaped. `/proc` counts only whole ticks, so its own time is from its CPU clock.
-fn cpu_seconds(pid: u32) -> f64 {
+pub fn cpu_seconds(pid: u32) -> f64 {
     let mut clock = 0;
     let mut own = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: each call only writes to the value that it is given.

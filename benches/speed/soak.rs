@@ -157,7 +157,7 @@ fn footprint(lab: &Lab, pid: u32) -> String {
     let count = |what| std::fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count();
     let kilobytes = |sizes: &[u64]| sizes.iter().sum::<u64>() / 1000;
     let state = file_sizes(&lab.state);
-    let logs = ["commands.jsonl", "audit.jsonl", "audit.old.jsonl"].map(|name| file_sizes(&lab.state.join(name)));
+    let logs = ["state.db", "state.db-journal"].map(|name| file_sizes(&lab.state.join(name)));
     format!(
         "{:.1} | {} | {} | {} | {} | {} | {}",
         megabytes(pid, "RssAnon"),

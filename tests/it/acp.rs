@@ -141,15 +141,18 @@ fn a_client_that_might_answer_by_itself_is_never_asked_and_approves_by_a_command
 
 #[test]
 fn an_agents_own_command_is_not_passed_on_however_it_is_padded() {
-    let (lab, _sidecar, id) = lab();
+    let (lab, sidecar, id) = lab();
+    drop(sidecar);
+    lab.configure("[managed]\nmax = 0\n[[managed.profiles]]\nname = 'api'\ncwd = '~'");
+    let _sidecar = lab.serve();
     let mut bridge = lab.bridge("w1:p1", "native");
     let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
     client.load(&id);
     let mut unbound = AcpClient::plain(lab.spawn(&["acp", "--control"]));
     unbound.create(&lab.home);
     for text in ["/allow-all", " \n\t/new"] {
-        assert_has(&client.prompt(text), "is not passed on");
-        assert_has(&unbound.prompt(&format!("/run api {text}")), "is not passed on");
+        assert_has(&client.prompt(text), "can be typed only on the machine itself");
+        assert_has(&unbound.prompt(&format!("/run api {text}")), "can be typed only on the machine itself");
     }
     bridge.assert_nothing_was_sent(&lab);
 }

@@ -20,8 +20,10 @@ fn assert_refused(lab: &Lab, args: &[&str], reason: &str) {
 #[test]
 fn send_delivers_an_argument_or_stdin_to_an_idle_agent() {
     let lab = lab("idle");
-    assert_eq!(lab.ok(&["send", "native", "$(date) `x`"])["turn"], "external");
-    assert!(lab.run_with_input(&["send", "native", "-"], "\u{feff}one\r\n\ttwo\r\n".as_bytes()).status.success());
+    // No agent writes a transcript here, so nothing confirms these.
+    assert_eq!(lab.unconfirmed(&["send", "native", "$(date) `x`"])["turn"], "own");
+    let output = lab.run_with_input(&["send", "native", "-"], "\u{feff}one\r\n\ttwo\r\n".as_bytes());
+    assert_eq!(output.status.code(), Some(8));
     assert_eq!(
         lab.requests("pane.send_input"),
         ["$(date) `x`", "one\n\ttwo"].map(|text| json!({ "pane_id": "w1:p1", "text": text }))
@@ -53,7 +55,7 @@ fn send_judges_by_a_fresh_read_and_force_allows_working_alone() {
         lab.herdr.world().set_status("w1:p1", status);
         assert_refused(&lab, &[&["send", "native", "hi"], force].concat(), reason);
     }
-    lab.ok(&["send", "native", "hi", "--force"]);
+    lab.unconfirmed(&["send", "native", "hi", "--force"]);
 }
 
 #[test]
@@ -289,18 +291,19 @@ fn send_wait_waits_for_its_own_turn() {
     lab.answer("native", "hello");
     assert_includes(
         &sender.json()["result"],
-        json!({ "turn": "external", "targets": [{ "status": "idle", "status_source": "provider" }] }),
+        json!({ "turn": "own", "targets": [{ "status": "idle", "status_source": "provider" }] }),
     );
-    lab.fails(&["send", "native", "ignored", "--wait", "--timeout", "300ms"], 3, "timeout", "timeout");
+    // The transcript never shows this one, so it may or may not have arrived.
+    lab.fails(&["send", "native", "ignored", "--wait", "--timeout", "300ms"], 8, "timeout", "timeout");
 }
 
 #[test]
 fn send_wait_sees_a_turn_that_was_over_between_two_reads() {
     let lab = lab("idle");
-    let mut sender = lab.spawn(&["send", "native", "hi", "--wait"]);
+    let sender = lab.spawn(&["send", "native", "hi", "--wait", "--json"]);
     eventually(|| !lab.requests("pane.send_keys").is_empty());
     lab.herdr.world().pane("w1:p1").unwrap().state_change_seq += 2;
-    assert_eq!(sender.exit_code(), Some(0));
+    assert_includes(&sender.json(), json!({ "ok": true, "result": { "targets": [{ "status": "idle" }] } }));
 }
 
 #[test]
@@ -352,5 +355,5 @@ fn send_presses_no_enter_in_an_open_menu() {
     lab.herdr.world().pane("w1:p1").unwrap().screen = "> other session\n enter select · esc\n to cancel\n\n".into();
     assert_refused(&lab, &["send", "native", "hi"], "menu_open");
     lab.herdr.world().pane("w1:p1").unwrap().screen = "Press esc to cancel.\n---\n>\n---\n? help".into();
-    lab.ok(&["send", "native", "hi"]);
+    lab.unconfirmed(&["send", "native", "hi"]);
 }

@@ -62,14 +62,15 @@ fn what_cannot_run_is_refused_at_once() {
 fn agents_nest_four_deep_and_no_deeper() {
     let mut lab = paused();
     let _sidecar = lab.serve();
-    let mut parent = Value::Null;
-    for _ in 0..4 {
-        let child = lab.ok(&["run"])["conversation"].take();
+    let mut parent = lab.ok(&["run"])["conversation"]["id"].take();
+    lab = lab.with("SPYGLASS_ID", parent.as_str().unwrap());
+    for _ in 1..4 {
+        let child = lab.ok(&["run", "-a", "copilot"])["conversation"].take();
         assert_eq!(child["parent_id"], parent);
         parent = child["id"].clone();
         lab = lab.with("SPYGLASS_ID", parent.as_str().unwrap());
     }
-    lab.fails(&["run"], 7, "state_conflict", "too_deep");
+    lab.fails(&["run", "-a", "copilot"], 7, "state_conflict", "too_deep");
     assert_eq!(lab.rows().len(), 4);
 }
 
@@ -77,20 +78,23 @@ fn agents_nest_four_deep_and_no_deeper() {
 fn a_full_queue_refuses_a_run_until_one_leaves_it() {
     let lab = paused();
     let sidecar = lab.serve();
-    let first = lab.ok(&["run", "--name", "first"])["conversation"]["id"].take();
+    lab.ok(&["run", "--name", "first"]);
     drop(sidecar);
     // Copies of its record, since each real `run` would wait for the disk.
-    let record_file = |id: &Value| lab.state.join("managed").join(format!("{}.json", id.as_str().unwrap()));
-    let mut record = read_json(record_file(&first));
+    let mut database = rusqlite::Connection::open(lab.state.join("state.db")).unwrap();
+    let transaction = database.transaction().unwrap();
+    let first: String = transaction.query_row("SELECT record FROM agents", [], |row| row.get(0)).unwrap();
+    let mut agent: Value = serde_json::from_str(&first).unwrap();
     for number in 1..1999 {
-        let id = json!(uuid::Uuid::new_v4());
-        let agent = &mut record["agent"];
-        agent["id"] = id.clone();
+        let id = uuid::Uuid::new_v4().to_string();
+        agent["id"] = json!(id);
         agent["number"] = json!(number);
-        agent["order"]["command_id"] = id.clone();
+        agent["order"]["command_id"] = json!(id);
         agent["order"]["path"] = json!(format!("copy_{number}"));
-        write(record_file(&id), record.to_string());
+        transaction.execute("INSERT INTO agents VALUES (?1, ?2)", [id, agent.to_string()]).unwrap();
     }
+    transaction.commit().unwrap();
+    drop(database);
 
     let _sidecar = lab.serve();
     assert_eq!(lab.ok(&["run"])["conversation"]["queue_position"], 2000);

@@ -1,5 +1,12 @@
 //! The control table: an act names its object, happens at most once, and tells the truth about it.
 
+mod clock;
+mod exit_codes;
+mod ordering;
+mod permissions;
+mod storage;
+mod upgrade;
+
 use crate::support::{bridge::FakeBridge, *};
 
 fn lab() -> (Lab, Process, FakeBridge) {
@@ -112,7 +119,7 @@ fn a_command_id_acts_once_across_a_restart_and_is_not_reused() {
     let sender = lab.spawn(&[&send[..], &["--json"]].concat());
     assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"], json!({ "text": "a secret", "steer": false }));
     let receipt = sender.json()["result"].take();
-    assert_includes(&receipt, json!({ "command_id": "one", "state": "applied", "turn": "external" }));
+    assert_includes(&receipt, json!({ "command_id": "one", "state": "applied", "turn": "own" }));
     lab.row("native", json!({ "turn": { "id": "t1", "external": false } }));
 
     drop(sidecar);
@@ -126,17 +133,16 @@ fn a_command_id_acts_once_across_a_restart_and_is_not_reused() {
     let events =
         json!([{ "event": "attempt", "method": "prompt.send" }, { "event": "applied" }, { "event": "refused" }]);
     assert_includes(&json!(lab.ok(&["audit"])["entries"].as_array().unwrap()[..3]), events);
-    for file in ["audit.jsonl", "commands.jsonl"] {
-        assert!(!std::fs::read_to_string(lab.state.join(file)).unwrap().contains("secret"));
-    }
+    assert!(!files_in(&lab.state).values().any(|(bytes, _)| String::from_utf8_lossy(bytes).contains("a secret")));
 }
 
 #[test]
 fn a_slow_agent_gets_one_copy_and_its_late_word_still_counts() {
     let (lab, _sidecar, mut bridge) = lab();
     let send = ["send", "native", "hi", "--command-id", "slow"];
-    assert_eq!(lab.ok(&send)["state"], "unconfirmed");
-    assert!(lab.text(&send).starts_with("Unconfirmed"));
+    lab.unconfirmed(&send);
+    let said = String::from_utf8(lab.run(&send).stdout).unwrap();
+    assert!(said.starts_with("Unconfirmed") && said.contains(" slow "), "{said}");
     bridge.apply(json!({}));
     receipt_becomes(&lab, "slow", json!({ "state": "applied" }));
     bridge.assert_nothing_was_sent(&lab);
@@ -152,7 +158,7 @@ fn a_prompt_in_flight_at_a_crash_is_settled_from_the_transcript_and_never_sent_a
         drop(bridge);
         let _sidecar = lab.serve();
         let mut bridge = lab.bridge("w1:p1", "native");
-        assert_eq!(lab.ok(&["send", "native", "hi", "--command-id", "one"])["state"], "unconfirmed");
+        lab.unconfirmed(&["send", "native", "hi", "--command-id", "one"]);
         bridge.assert_nothing_was_sent(&lab);
         if has_arrived {
             lab.prompt("native", "hi");
@@ -208,19 +214,19 @@ fn an_answer_in_flight_at_a_crash_does_not_take_the_credit_for_a_later_one() {
 #[test]
 fn a_full_disk_loses_no_queued_prompt_and_queues_none_that_it_refused() {
     let (lab, sidecar, mut bridge) = lab();
-    let queue = |id| ["send", "native", "later", "--queue", "--json", "--command-id", id];
-    let sender = lab.spawn(&queue("one"));
+    let queue = |id| ["send", "native", "later", "--queue", "--command-id", id];
+    let sender = lab.spawn(&[&queue("one")[..], &["--json"]].concat());
     let call = bridge.call();
-    let journal = std::fs::read_to_string(lab.state.join("commands.jsonl")).unwrap();
-    // Room for a part of another line, which must not stay.
-    limit_files(sidecar.pid(), Some(journal.len() as u64 + 100));
+    // There is room for a part of a transaction, which must not stay.
+    limit_files(sidecar.pid(), Some(10_000));
     bridge.state(json!({ "turn": "the desk's" }));
     bridge.word(&call, "working");
     assert_eq!(sender.json()["result"]["state"], "queued");
-    assert_eq!(lab.spawn(&queue("two")).json()["error"]["details"]["reason"], "file_error");
-    assert_eq!(std::fs::read_to_string(lab.state.join("commands.jsonl")).unwrap(), journal);
+    let error = lab.fails(&queue("two")[..], 2, "environment_error", "file_error");
+    assert!(error["message"].as_str().unwrap().ends_with("nothing was sent"), "{error}");
 
     limit_files(sidecar.pid(), None);
+    assert_eq!(control(&lab, "command.get", json!({ "command_id": "two" }))["error"]["code"], "not_found");
     bridge.state(json!({}));
     assert_eq!(bridge.apply(json!({ "turn": "t2" }))["args"]["text"], "later");
 }
@@ -305,26 +311,14 @@ fn the_queue_is_held_after_an_interrupt_until_someone_sends_again() {
 }
 
 #[test]
-fn nothing_is_sent_unless_the_intent_and_the_audit_line_are_written() {
-    for file in ["audit.jsonl", "commands.jsonl"] {
-        let (lab, _sidecar, mut bridge) = lab();
-        std::fs::create_dir(lab.state.join(file)).unwrap();
-        let error = lab.fails(&["send", "native", "hi"], 2, "environment_error", "file_error");
-        assert!(error["message"].as_str().unwrap().contains(file), "{error}");
-        std::fs::remove_dir(lab.state.join(file)).unwrap();
-        bridge.assert_nothing_was_sent(&lab);
-    }
-}
-
-#[test]
 fn the_read_channel_serves_no_act() {
     let (lab, _sidecar, mut bridge) = lab();
     bridge.asks(&[("a", "ls")]);
     let request_id = &requests(&lab, 1)[0];
     let schemas = std::fs::read_dir(fixture("../schemas")).unwrap().map(|file| file.unwrap().file_name());
     let methods = schemas.filter_map(|name| Some(name.to_str()?.strip_suffix(".params.json")?.to_owned()));
-    let acts: Vec<_> =
-        methods.filter(|name| !fixture(&format!("format-1/schemas/{name}.params.json")).exists()).collect();
+    let is_served_to_act = |name: &String| control(&lab, name, json!([]))["error"]["code"] != "unknown_method";
+    let acts: Vec<_> = methods.filter(is_served_to_act).collect();
     assert!(acts.contains(&"request.respond".to_owned()));
 
     let near = Lab::new([]);
@@ -402,25 +396,6 @@ fn bad_input_on_either_socket_gets_a_clear_error() {
         assert_eq!(control(&lab, "prompt.send", params)["error"]["details"]["reason"], reason);
     }
     assert_eq!(control(&lab, "conversation.list", json!({}))["error"]["code"], "unknown_method");
-}
-
-#[test]
-fn an_agent_does_not_approve_itself_pair_or_enable_control_unless_allowed() {
-    for (config, reason) in [("", "agent_caller"), ("[control]\nagents_may_respond = true\n", "no_bridge")] {
-        let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
-        lab.configure(&format!("{}{config}", device::DEVICES));
-        let _sidecar = lab.serve();
-        let mut agent = Process::spawn(lab.program("/bin/sh").env("SG", binary()));
-        lab.lock("native", agent.pid());
-        lab.herdr.world().update("w1:p1", |pane| pane.foreground = vec![agent.pid()]);
-        lab.row("native", json!({ "owner": { "pid": agent.pid() } }));
-        agent.say("$SG approve native --request r --json");
-        assert_eq!(agent.json()["error"]["details"]["reason"], reason);
-        agent.say("$SG pair --json");
-        assert_eq!(agent.json()["ok"], !config.is_empty());
-        agent.say("$SG control enable copilot --yes --json");
-        assert_eq!(agent.json()["ok"], !config.is_empty());
-    }
 }
 
 #[test]

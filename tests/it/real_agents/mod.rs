@@ -31,6 +31,8 @@ mod harness;
 mod identity;
 mod key_presses;
 mod managed;
+mod managed_limits;
+mod permissions;
 mod phone;
 mod prompt_text;
 mod repository_code;

@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::support::*;
+use super::*;
 
 pub const BACK: SignedDuration = SignedDuration::from_mins(-10);
 /// This is longer than a receipt is kept.

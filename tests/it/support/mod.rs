@@ -4,6 +4,8 @@
 pub mod acp;
 pub mod agents;
 pub mod bridge;
+#[cfg(target_os = "linux")]
+pub mod clock;
 pub mod demo;
 pub mod device;
 pub mod http;
@@ -277,6 +279,15 @@ impl Lab {
     pub fn ok(&self, args: &[&str]) -> Value {
         let (code, mut envelope) = self.envelope(args);
         assert!(code == 0 && envelope["ok"] == true, "{args:?} gave {code}: {envelope:#}");
+        envelope["result"].take()
+    }
+
+    /// An act whose receipt is `unconfirmed`, and which therefore exits with 8. Returns the receipt.
+    #[track_caller]
+    pub fn unconfirmed(&self, args: &[&str]) -> Value {
+        let (code, mut envelope) = self.envelope(args);
+        assert_includes(&envelope, json!({ "ok": true, "result": { "state": "unconfirmed" } }));
+        assert_eq!(code, 8);
         envelope["result"].take()
     }
 

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::Regex;
 
-use super::{clock::true_time, doors::Door};
+use super::doors::Door;
+use crate::support::clock::true_time;
 use crate::support::{Value, json};
 
 /// An act's `command_id`, which is also in each text that it sends, and so in the agent's record.

@@ -6,14 +6,9 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{
-    act::Act,
-    clock::{self, FakedSidecar},
-    doors::listener_of,
-    stage::Stage,
-    store,
-};
+use super::{act::Act, doors::listener_of, stage::Stage, store};
 use crate::real_agents::harness::*;
+use crate::support::clock::{self, FakedSidecar};
 
 /// Mostly less than the 5 s after which an act is unconfirmed, and now and then more.
 const SHORT_MILLIS: Range<u64> = 200..1500;

@@ -6,7 +6,6 @@
 mod act;
 mod check;
 mod client;
-mod clock;
 mod doors;
 mod mischief;
 mod planted;

@@ -8,12 +8,12 @@ use super::{
     act::{self, Act, tags_in},
     check::{Breach, History, check},
     client::is_asking,
-    clock::FakedSidecar,
     doors::{Door, Doors},
     records::Records,
     store,
 };
 use crate::real_agents::{control::bridged, harness::*};
+use crate::support::clock::FakedSidecar;
 
 pub struct Seat<'desk> {
     pub agent: Agent<'desk>,

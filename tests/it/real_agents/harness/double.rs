@@ -19,10 +19,6 @@ use super::{
 use crate::support::{Lab, Pane, Value, json};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-/// herdr presses Enter this long after it pastes a prompt, without looking again.
-const SUBMIT_DELAY: Duration = Duration::from_millis(300);
-/// Copilot ignores Enter while it thinks that it has lost the focus.
-const FOCUS_GAINED: &str = "\x1b[I";
 
 type Answer = Result<Value, &'static str>;
 
@@ -78,9 +74,9 @@ impl Terminals {
         }
         let id = params["pane_id"].as_str().or(params["target"].as_str())?;
         let terminal = self.by_pane.lock().unwrap().get(id)?.clone();
-        let Some(pane) = world.pane(id) else {
+        if world.pane(id).is_none() {
             return Some(Err(if method.starts_with("agent.") { "agent_not_found" } else { "pane_not_found" }));
-        };
+        }
         let text = params["text"].as_str().unwrap_or_default();
         Some(match method {
             "pane.read" => {
@@ -90,7 +86,6 @@ impl Terminals {
             "pane.process_info" => Ok(process_info(&terminal)),
             "pane.send_text" => send(&terminal, text.to_owned(), &Value::Null),
             "pane.send_keys" | "pane.send_input" => send(&terminal, terminal.as_paste(text), &params["keys"]),
-            "agent.prompt" => prompt(terminal, pane, text),
             "pane.close" => {
                 terminal.hang_up();
                 world.close(id);
@@ -159,24 +154,4 @@ fn send(terminal: &Terminal, mut input: String, keys: &Value) -> Answer {
     }
     terminal.write(&input);
     Ok(json!({ "type": "ok" }))
-}
-
-fn prompt(terminal: Arc<Terminal>, pane: &Pane, text: &str) -> Answer {
-    if text.is_empty() {
-        return Err("empty_agent_prompt");
-    }
-    let agent = pane.agent.as_deref().ok_or("agent_not_found")?;
-    if pane.status == "blocked" {
-        return Err("agent_blocked");
-    }
-    if agent == "copilot" {
-        terminal.write(FOCUS_GAINED);
-    }
-    let paste = terminal.as_paste(text);
-    terminal.write(&paste);
-    thread::spawn(move || {
-        thread::sleep(SUBMIT_DELAY);
-        terminal.write("\r");
-    });
-    Ok(json!({ "type": "agent_prompted", "agent": pane.describe() }))
 }

@@ -57,7 +57,9 @@ trust_level = "trusted"
     });
     write(lab.home.join(".config/opencode/opencode.json"), opencode.to_string());
     // Its service has one fixed port otherwise, which another desk may have.
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    // The system hands out only higher ports, so nothing else takes this one before the service has started.
+    let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    let port = std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(is_free).unwrap();
     write(lab.home.join(".config/opencode/service.json"), json!({ "port": port }).to_string());
 }
 

@@ -1,0 +1,244 @@
+//! What a command may do when an agent has started it, however it is started and whichever command it is.
+
+use std::os::unix::fs::symlink;
+
+use super::{control, requests};
+use crate::support::{acp::AcpClient, bridge::FakeBridge, device::DEVICES, *};
+
+const QUEUE_ONLY: &str = "[managed]\nmax = 0\n[[managed.profiles]]\nname = 'api'\ncwd = '~'\n";
+
+/// A shell that the sidecar takes for an agent, and `native`, another agent that has a bridge.
+struct Scene {
+    shell: Process,
+    bridge: FakeBridge,
+    _sidecar: Process,
+    lab: Lab,
+}
+
+impl Scene {
+    fn new(config: &str) -> Self {
+        let panes = [("w1:p1", "native"), ("w1:p2", "own")];
+        let mut lab = Lab::new(panes.map(|(pane, id)| Pane::agent(pane, "copilot", "idle", Some(id))));
+        write(lab.home.join("bin/copilot"), "");
+        let path = lab.home.join("bin");
+        lab = lab.with("PATH", path).with("SG", binary());
+        lab.configure(&format!("{DEVICES}{QUEUE_ONLY}{config}"));
+        for (_, id) in panes {
+            lab.prompt(id, "earlier");
+            lab.answer(id, "earlier answer");
+        }
+        let sidecar = lab.serve();
+        let shell = Process::spawn(&mut lab.program("/bin/sh"));
+        lab.lock("own", shell.pid());
+        lab.herdr.world().update("w1:p2", |pane| pane.foreground = vec![shell.pid()]);
+        lab.row("own", json!({ "owner": { "pid": shell.pid() } }));
+        Self { shell, bridge: lab.bridge("w1:p1", "native").beating(), _sidecar: sidecar, lab }
+    }
+
+    /// Runs our program with these arguments as the agent.
+    fn run(&mut self, arguments: &str) -> Value {
+        self.shell.say(format!("$SG --json {arguments} </dev/null"));
+        self.shell.json()
+    }
+
+    #[track_caller]
+    fn assert_forbidden(&mut self, arguments: &str) {
+        assert_is_forbidden(&self.run(arguments));
+    }
+}
+
+#[track_caller]
+fn assert_is_forbidden(reply: &Value) {
+    assert_includes(reply, json!({ "error": { "code": "forbidden", "details": { "reason": "agent_caller" } } }));
+}
+
+#[test]
+fn an_agent_types_no_command_answers_nothing_and_changes_no_setup() {
+    let mut scene = Scene::new("");
+    let phone = scene.lab.pair("Phone", &["--control"]);
+    scene.bridge.asks(&[("a", "rm x")]);
+    let request = &requests(&scene.lab, 1)[0];
+    for arguments in [
+        "send native /allow-all --queue",
+        "send own '!touch x' --command",
+        "run -p /allow-all",
+        &format!("approve native --request {request}"),
+        &format!("deny native --request {request}"),
+        "interrupt native",
+        "kill native --force",
+        "kill own --force",
+        "focus native",
+        "attach native --control",
+        "pair",
+        &format!("devices revoke {}", phone.id),
+        "token",
+        "token rotate",
+        "open",
+        "setup --yes",
+        "control enable copilot --yes",
+        "control disable",
+        "t3code link",
+        "t3code unlink",
+        "stop",
+        "--home elsewhere ls",
+        "launch elsewhere 00000000-0000-0000-0000-000000000000",
+    ] {
+        scene.assert_forbidden(arguments);
+    }
+    for arguments in ["ls", "requests", "devices", "audit", "status"] {
+        assert_eq!(scene.run(arguments)["ok"], true, "{arguments}");
+    }
+    scene.bridge.assert_nothing_was_sent(&scene.lab);
+    let own = scene.lab.row("own", json!({}))["id"].as_str().unwrap()[..8].to_owned();
+    let audit = scene.lab.text(&["audit"]);
+    assert!(audit.contains("refused (agent_caller) token by") && audit.contains(&format!("(agent {own})")), "{audit}");
+}
+
+#[test]
+fn agents_may_respond_covers_only_answers() {
+    let mut scene = Scene::new("[control]\nagents_may_respond = true\n");
+    scene.assert_forbidden("pair");
+    scene.assert_forbidden("control enable copilot --yes");
+    scene.bridge.asks(&[("a", "ls")]);
+    scene.shell.say(format!("$SG --json approve native --request {}", requests(&scene.lab, 1)[0]));
+    scene.bridge.apply(json!({}));
+    assert_eq!(scene.shell.json()["result"]["state"], "applied");
+}
+
+#[test]
+fn an_agents_text_goes_to_the_model_or_nowhere() {
+    let mut scene = Scene::new("");
+    assert_eq!(scene.run("send own '!touch x' --queue")["error"]["details"]["reason"], "would_run");
+    scene.shell.say("$SG --json send native '!touch x'");
+    assert_includes(
+        &scene.bridge.apply(json!({ "turn": "t1" })),
+        json!({ "call": "prompt", "args": { "text": "!touch x" } }),
+    );
+    assert_eq!(scene.shell.json()["result"]["via"], "bridge");
+    assert_eq!(scene.lab.requests("pane.send_input"), [Value::Null; 0]);
+}
+
+#[test]
+fn an_agent_cannot_prompt_one_that_skips_approvals() {
+    let mut scene = Scene::new("");
+    let unchecked = Process::spawn(scene.lab.program("/bin/sh").args(["-s", "--", "--allow-all"]));
+    scene.lab.lock("unchecked", unchecked.pid());
+    let pane = Pane::agent("w1:p3", "copilot", "working", Some("unchecked"));
+    scene.lab.herdr.world().open(Pane { foreground: vec![unchecked.pid()], ..pane });
+    scene.lab.row("unchecked", json!({ "owner": { "pid": unchecked.pid() } }));
+    scene.assert_forbidden("send unchecked hello --queue");
+    assert_eq!(scene.lab.ok(&["send", "unchecked", "hello", "--queue"])["state"], "queued");
+}
+
+#[test]
+fn a_child_gets_its_parents_own_variables_and_no_more_permission() {
+    let mut scene = Scene::new("");
+    for arguments in ["run --permissions bypass", "run -- --allow-all", "run -a sh", "run -a pi"] {
+        scene.assert_forbidden(arguments);
+    }
+    write(scene.lab.home.join("other/copilot"), "");
+    for variable in ["NODE_OPTIONS=--require=./x.js", "COPILOT_HOME=/elsewhere", "PATH=$HOME/other:$PATH"] {
+        scene.shell.say(format!("{variable} $SG --json run"));
+        assert_is_forbidden(&scene.shell.json());
+    }
+    let profile = json!({ "id": 1, "method": "agent.run", "params": { "command_id": "a", "profile": "api" } });
+    scene.shell.say(format!("echo '{profile}' | $SG control rpc"));
+    assert_is_forbidden(&scene.shell.json());
+
+    scene.shell.say("GIT_SSH_COMMAND=unlisted $SG --json run");
+    let id = scene.shell.json()["result"]["conversation"]["id"].take();
+    let env = read_json(scene.lab.state.join(format!("managed/{}.launch", id.as_str().unwrap())))["env"].take();
+    assert_eq!((env.get("GIT_SSH_COMMAND"), &env["SG"]), (None, &json!(binary())));
+}
+
+#[test]
+fn an_agent_ends_only_its_own_children_and_cancels_only_its_own_prompts() {
+    let mut scene = Scene::new("");
+    scene.lab.ok(&["run", "--name", "theirs"]);
+    scene.assert_forbidden("kill theirs");
+    let child = scene.run("run --name child")["result"]["conversation"]["id"].take();
+    scene.lab.command(&["run", "--name", "grandchild"]).env("SPYGLASS_ID", child.as_str().unwrap()).output().unwrap();
+    assert_eq!(scene.run("kill grandchild")["result"]["state"], "applied");
+
+    scene.bridge.state(json!({ "turn": "t1" }));
+    scene.lab.row("native", json!({ "status": "working" }));
+    scene.lab.ok(&["send", "native", "a", "--queue", "--command-id", "theirs"]);
+    assert_eq!(scene.run("send native b --queue --command-id own")["result"]["state"], "queued");
+    let mut cancel = |prompt: &str| {
+        let params =
+            json!({ "command_id": format!("cancel-{prompt}"), "target": "native", "prompt_command_id": prompt });
+        scene.shell.say(format!(
+            "echo '{}' | $SG control rpc",
+            json!({ "id": 1, "method": "prompt.cancel", "params": params })
+        ));
+        scene.shell.json()
+    };
+    assert_is_forbidden(&cancel("theirs"));
+    assert_eq!(cancel("own")["result"]["state"], "applied");
+}
+
+#[test]
+fn a_command_of_an_agents_daemon_is_an_agents_even_through_acp() {
+    let mut scene = Scene::new("");
+    scene.bridge.asks(&[("a", "rm x")]);
+    let request = &requests(&scene.lab, 1)[0];
+    for (program, subcommand) in [("codex", "app-server"), ("opencode", "serve")] {
+        let daemon = scene.lab.home.join(program);
+        symlink("/bin/sh", &daemon).unwrap();
+        // The last word keeps the shell from giving its own process to the command.
+        let start =
+            |line: &str| Process::spawn(scene.lab.program(&daemon).args(["-c", &format!("{line}; :"), subcommand]));
+        assert_is_forbidden(&start("$SG --json pair --control").json());
+        assert_is_forbidden(&start(&format!("$SG --json approve native --request {request}")).json());
+        let mut client = AcpClient::plain(start("$SG acp --control"));
+        client.create(&scene.lab.home);
+        client.prompt("/open native");
+        let said = client.prompt(&format!("/approve {request}"));
+        assert!(said.contains("an agent may not answer"), "{said}");
+    }
+    scene.bridge.assert_nothing_was_sent(&scene.lab);
+}
+
+#[test]
+fn a_command_that_has_left_its_agent_is_known_by_the_agents_variable() {
+    let scene = Scene::new("");
+    for command in [&["--json", "pair"][..], &["--json", "stop"]] {
+        let output = scene.lab.command(command).env("COPILOT_AGENT_SESSION_ID", "own").output().unwrap();
+        assert_is_forbidden(&serde_json::from_slice(&output.stdout).unwrap());
+    }
+}
+
+#[test]
+fn what_a_connection_declares_only_lowers_its_rights() {
+    let scene = Scene::new("");
+    let mut connection = scene.lab.spawn(&["control", "rpc"]);
+    let mut call = |method: &str, params: Value| {
+        connection.say(json!({ "id": 1, "method": method, "params": params }));
+        connection.json()
+    };
+    assert_eq!(call("caller.declare", json!({ "client": "t3code" }))["result"]["may_respond"], false);
+    assert_eq!(call("caller.declare", json!({}))["error"]["details"]["reason"], "already_declared");
+    let send = json!({ "command_id": "a", "target": "native", "text": "hello" });
+    assert_eq!(call("prompt.send", send)["error"]["details"]["reason"], "read_only");
+    assert_includes(&control(&scene.lab, "caller.get", json!({})), json!({ "result": { "is_agent": false } }));
+}
+
+#[test]
+fn the_demos_relay_reaches_no_socket_but_a_bridges() {
+    let lab = Lab::new([]);
+    let link = lab.home.join("bridge.sock");
+    symlink(lab.herdr.socket(), &link).unwrap();
+    for socket in [lab.herdr.socket(), &link] {
+        let request = json!({ "id": "1", "method": "pane.send_input", "params": {} });
+        let output = lab.run_with_input(&["demo-relay", socket.to_str().unwrap()], format!("{request}\n").as_bytes());
+        assert!(!output.status.success());
+    }
+    assert_eq!(lab.requests("pane.send_input"), [Value::Null; 0]);
+}
+
+#[test]
+fn asking_for_the_token_leaves_no_sidecar_running() {
+    let lab = Lab::new([]);
+    lab.ok(&["token"]);
+    assert_eq!(lab.ok(&["status"])["running"], false);
+}
