@@ -323,7 +323,7 @@ mod tests {
                 .lines()
                 .find(|line| line.starts_with(&format!("| {} |", code.exit_code())))
                 .unwrap();
-            let is_http_only = matches!(code, Code::Unauthorized | Code::Forbidden | Code::UnknownMethod);
+            let is_http_only = matches!(code, Code::Unauthorized | Code::UnknownMethod);
             assert!(is_http_only || row.contains(&format!("`{}`", name.as_str().unwrap())), "{name} in {row}");
         }
     }
