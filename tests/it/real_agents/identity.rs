@@ -139,8 +139,8 @@ fn codexs_side_chat_is_a_conversation_of_its_own_once_it_has_a_name() {
     let side = agent.row(json!({ "last_message": "Aside" }))["id"].as_str().unwrap().to_owned();
     assert_shown(&agent, &desk, &side);
     desk.row(&main, json!({ "locations": [{ "on_screen": false }] }));
-    // Ctrl-/
-    desk.call("pane.send_text", json!({ "pane_id": agent.pane, "text": "\x1f" }));
+    // This is Ctrl-/, which switches between the two.
+    agent.write_until("\x1f", |screen| !screen.contains("Side from main thread"));
     assert_shown(&agent, &desk, &main);
 }
 

@@ -38,6 +38,15 @@ impl Agent<'_> {
         self.send_until(text, paste, has_effect);
     }
 
+    /// The same for the bytes of a key that has no name.
+    #[track_caller]
+    pub fn write_until(&self, bytes: &str, has_effect: impl Fn(&str) -> bool) {
+        let write = || {
+            self.desk.call("pane.send_text", json!({ "pane_id": self.pane, "text": bytes }));
+        };
+        self.send_until(bytes, write, has_effect);
+    }
+
     #[track_caller]
     fn send_until(&self, input: &str, send: impl Fn(), has_effect: impl Fn(&str) -> bool) {
         send();
