@@ -41,7 +41,7 @@ jobs:
       - uses: ./.github/actions/browser
       - run: .ci/page/run
       - run: cargo fetch --locked
-      - run: .ci/isolated cargo test --test it browser:: -- --ignored --test-threads 2
+      - run: ".ci/isolated cargo test --test it browser:: -- --ignored --test-threads 2"
 
   agents:
     runs-on: ubuntu-latest
