@@ -208,10 +208,10 @@ fn each_act_that_is_in_flight_when_the_sidecar_dies_happens_once() {
         let sidecar = own_sidecar(&desk);
         desk.row(&id, json!({ "control": { "via": "bridge", "reason": null } }));
         kill_process(pid, Signal::STOP).unwrap();
-        assert_eq!(desk.ok(&act)["state"], "unconfirmed");
+        assert_eq!(desk.receipt(&act)["state"], "unconfirmed");
         drop(sidecar);
         kill_process(pid, Signal::CONT).unwrap();
-        until(|| desk.ok(&act), |receipt| receipt["state"] == "applied");
+        until(|| desk.receipt(&act), |receipt| receipt["state"] == "applied");
     };
     crash_during(&["send", &id, "run: echo once >>ran"]);
     crash_during(&["approve", &id, "--request", &request(&desk, &id, json!({}))]);

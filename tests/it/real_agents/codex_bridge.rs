@@ -158,13 +158,13 @@ fn an_act_that_meets_a_stalled_daemon_is_unconfirmed_and_never_happens_twice() {
     let (agent, id) = bridged(&desk, Kind::Codex);
     let send = ["send", &id, "run: echo once >>ran", "--command-id", "late"];
     signal_daemon(&desk, Signal::STOP);
-    assert_eq!(desk.ok(&send)["state"], "unconfirmed");
+    assert_eq!(desk.receipt(&send)["state"], "unconfirmed");
     signal_daemon(&desk, Signal::CONT);
-    until(|| desk.ok(&send), |receipt| receipt["state"] == "applied");
+    until(|| desk.receipt(&send), |receipt| receipt["state"] == "applied");
 
     let approve = ["approve", &id, "--request", &request(&desk, &id, json!({})), "--command-id", "lost"];
     signal_daemon(&desk, Signal::STOP);
-    assert_eq!(desk.ok(&approve)["state"], "unconfirmed");
+    assert_eq!(desk.receipt(&approve)["state"], "unconfirmed");
     drop(sidecar);
     signal_daemon(&desk, Signal::CONT);
     until(|| desk.envelope(&approve).1, |reply| reply.to_string().contains("dropped"));

@@ -291,6 +291,15 @@ impl Lab {
         envelope["result"].take()
     }
 
+    /// The receipt of an act that may be `unconfirmed`, for which the command exits with 8.
+    #[track_caller]
+    pub fn receipt(&self, args: &[&str]) -> Value {
+        let (code, mut envelope) = self.envelope(args);
+        let expected = if envelope["result"]["state"] == "unconfirmed" { 8 } else { 0 };
+        assert!(code == expected && envelope["ok"] == true, "{args:?} gave {code}: {envelope:#}");
+        envelope["result"].take()
+    }
+
     /// Returns the error.
     #[track_caller]
     pub fn fails(&self, args: &[&str], exit: i32, code: &str, reason: &str) -> Value {
