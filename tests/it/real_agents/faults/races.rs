@@ -42,3 +42,31 @@ fn of_two_interrupts_that_wait_in_a_hung_bridge_only_one_is_applied() {
         signal(&bridge, Signal::CONT);
     });
 }
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn prompts_that_wait_behind_a_hung_bridge_never_go_once_their_device_is_revoked() {
+    during_a_long_step(Kind::Copilot, |stage, row| {
+        let doors = stage.doors;
+        let device = doors.device();
+        let bridge = stage.bridge_processes(0);
+        signal(&bridge, Signal::STOP);
+        let tags: [String; 4] = std::array::from_fn(|_| stage.next_tag());
+        let mut acts = tags.clone().map(|tag| Act::prompt(row, &tag, &format!("say: {tag}"), "steer"));
+        std::thread::scope(|scope| {
+            for act in &mut acts {
+                scope.spawn(move || {
+                    let reply = doors.knock(device, act, None);
+                    act.replies.push(reply);
+                });
+            }
+            eventually(|| tags.iter().any(|tag| doors.receipt(tag).is_some()));
+            stage.revoke_device();
+            signal(&bridge, Signal::CONT);
+        });
+        let went = acts.iter().filter(|act| act.was_ever("applied") || act.was_ever("unconfirmed")).count();
+        assert!(went < acts.len(), "revoking waited until every prompt had gone: {acts:?}");
+        stage.history.acts.extend(acts);
+        stage.perform(0, |_, tag| Act::interrupt(row, tag));
+    });
+}
