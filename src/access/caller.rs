@@ -6,7 +6,7 @@ use crate::model::DeviceId;
 
 /// How a caller showed who they are.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Principal {
+pub enum ReadIdentity {
     /// Whoever reached the owner-only socket: a command, or `rpc` for a peer or t3code's terminal.
     LocalUser,
     /// The bearer of our token.
@@ -26,37 +26,37 @@ pub enum Sees {
     SharedPeers,
 }
 
-/// Its fields are private, so that what each principal sees is decided here alone.
+/// Its fields are private, so that what each identity sees is decided here alone.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Caller {
-    principal: Principal,
+    identity: ReadIdentity,
     sees: Sees,
 }
 
 impl Caller {
-    pub const LOCAL_USER: Self = Self { principal: Principal::LocalUser, sees: Sees::EveryPeer };
-    pub const FOLDER: Self = Self { principal: Principal::Folder, sees: Sees::SharedPeers };
-    pub(super) const TOKEN: Self = Self { principal: Principal::Token, sees: Sees::EveryPeer };
-    pub(super) const T3CODE: Self = Self { principal: Principal::T3code, sees: Sees::SharedPeers };
+    pub const LOCAL_USER: Self = Self { identity: ReadIdentity::LocalUser, sees: Sees::EveryPeer };
+    pub const FOLDER: Self = Self { identity: ReadIdentity::Folder, sees: Sees::SharedPeers };
+    pub(super) const TOKEN: Self = Self { identity: ReadIdentity::Token, sees: Sees::EveryPeer };
+    pub(super) const T3CODE: Self = Self { identity: ReadIdentity::T3code, sees: Sees::SharedPeers };
 
     pub fn device(id: &DeviceId) -> Self {
         let mut hasher = DefaultHasher::new();
         id.hash(&mut hasher);
-        Self { principal: Principal::Device(hasher.finish()), sees: Sees::EveryPeer }
+        Self { identity: ReadIdentity::Device(hasher.finish()), sees: Sees::EveryPeer }
     }
 
     /// What tells this caller from the others that get only a share of each limit. `None` for one that may use all of it.
     pub fn share_key(self) -> Option<u64> {
-        match self.principal {
-            Principal::Device(hash) => Some(hash),
+        match self.identity {
+            ReadIdentity::Device(hash) => Some(hash),
             // t3code's clients cannot be told apart, so together they count as one device.
-            Principal::T3code => Some(0),
-            Principal::LocalUser | Principal::Token | Principal::Folder => None,
+            ReadIdentity::T3code => Some(0),
+            ReadIdentity::LocalUser | ReadIdentity::Token | ReadIdentity::Folder => None,
         }
     }
 
-    pub fn principal(self) -> Principal {
-        self.principal
+    pub fn identity(self) -> ReadIdentity {
+        self.identity
     }
 
     pub fn sees_every_peer(self) -> bool {

@@ -9,7 +9,7 @@ use tokio::{
 use uuid::Uuid;
 
 use super::{
-    journal::Journal,
+    launch_files::LaunchFiles,
     recipe::{Environment, Recipe, find_program, is_bridged},
 };
 use crate::{
@@ -25,11 +25,11 @@ const LINGER: Duration = Duration::from_secs(10);
 const LOOK_FOR_SOCKET: Duration = Duration::from_millis(10);
 
 pub async fn launch(dirs: &Dirs, id: Uuid) -> Result<()> {
-    let journal = Journal::new(&dirs.state);
-    let path = journal.launch_file(id);
+    let launch_files = LaunchFiles::new(&dirs.state);
+    let path = launch_files.launch_file(id);
     let recipe = take(&path).map_err(|error| Error::file("take", &path, error))?;
     let failure = run(&recipe, dirs, id).await.err().map(|error| format!("{}: {error}", recipe.agent));
-    let path = journal.exit_file(id);
+    let path = launch_files.exit_file(id);
     files::replace(&path, failure.as_deref().unwrap_or_default().as_bytes(), Survive::Crash)
         .map_err(|error| Error::file("write", &path, error))?;
     if failure.is_some() {
@@ -62,7 +62,7 @@ async fn run(recipe: &Recipe, dirs: &Dirs, id: Uuid) -> io::Result<()> {
     // It ends with the pane, whose processes herdr ends together.
     let mut _server = None;
     if recipe.agent == "codex" && is_bridged("codex") {
-        let socket = Journal::new(&dirs.state).socket(id);
+        let socket = LaunchFiles::new(&dirs.state).socket(id);
         _server = Some(serve_codex(command(), &socket).await?);
         agent.arg("--remote").arg(format!("unix://{}", socket.display()));
     }

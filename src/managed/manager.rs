@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::{Notify, mpsc};
 use uuid::Uuid;
 
-use super::{herd::Herd, journal::Journal};
+use super::{herd::Herd, launch_files::LaunchFiles};
 use crate::{
     access::{Grant, Operation},
     config::{ManagedSettings, Resolved},
@@ -36,7 +36,7 @@ pub struct Manager {
     pub(super) settings: ManagedSettings,
     pub(super) dirs: Dirs,
     pub(super) herd: Herd,
-    pub(super) journal: Journal,
+    pub(super) launch_files: LaunchFiles,
     /// False if the store could not be read. Nothing is then managed, and our panes are listed like any others.
     pub(super) has_records: bool,
     /// By order of arrival. Each is as the store has it.
@@ -53,7 +53,7 @@ impl Manager {
         let dirs = resolved.dirs.clone();
         let manager = Self {
             herd: Herd::new(&settings.session.0, resolved.vars.clone(), dirs.clone(), parts.leads.clone()),
-            journal: Journal::new(&dirs.state),
+            launch_files: LaunchFiles::new(&dirs.state),
             has_records: stored.is_some(),
             agents: Mutex::new(stored.into_iter().flatten().map(|agent| (agent.number, agent)).collect()),
             writing: ().into(),
@@ -64,7 +64,7 @@ impl Manager {
         };
         if manager.has_records {
             let open: HashSet<Uuid> = manager.select(|agent| !agent.phase.is_over()).iter().map(|it| it.id).collect();
-            manager.journal.remove_unclaimed(|id| open.contains(&id));
+            manager.launch_files.remove_unclaimed(|id| open.contains(&id));
             // Before the index has read any pane, so that it never takes one of ours for the user's.
             let _ = manager.parts.observations.try_send(Observation::Managed(manager.wards(&HashMap::new())));
         }
@@ -167,8 +167,8 @@ impl Manager {
     }
 
     pub(super) async fn remove_files(&self, id: Uuid) {
-        let journal = self.journal.clone();
-        let _ = blocking(move || journal.remove_all(id)).await;
+        let launch_files = self.launch_files.clone();
+        let _ = blocking(move || launch_files.remove_all(id)).await;
     }
 }
 

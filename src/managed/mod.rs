@@ -3,9 +3,9 @@
 pub mod fuzz;
 mod herd;
 mod inheritance;
-mod journal;
 mod keeper;
 mod kill;
+mod launch_files;
 mod launcher;
 mod manager;
 mod naming;

@@ -143,8 +143,8 @@ impl Manager {
         self.check_room(&order)?;
         self.herd.claim().await?;
         let id = Uuid::new_v4();
-        let journal = self.journal.clone();
-        blocking(move || journal.write_launch_file(id, &recipe)).await??;
+        let launch_files = self.launch_files.clone();
+        blocking(move || launch_files.write_launch_file(id, &recipe)).await??;
 
         let now = self.store().now();
         let first_prompt = |prompt: PromptText| Prompt {

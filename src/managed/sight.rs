@@ -130,8 +130,8 @@ impl Manager {
         sight: &mut Sight,
     ) {
         sight.is_prompted = self.store().summary().queued(&agent.order.command_id).is_none();
-        let launch_file = self.journal.launch_file(agent.id);
-        let exit_file = self.journal.exit_file(agent.id);
+        let launch_file = self.launch_files.launch_file(agent.id);
+        let exit_file = self.launch_files.exit_file(agent.id);
         let Ok((is_unlaunched, exit)) = blocking(move || (launch_file.exists(), exit_file.metadata().ok())).await
         else {
             return;

@@ -125,7 +125,7 @@ impl Manager {
     }
 
     async fn cause_of_failure(&self, agent: &Agent) -> String {
-        let exit_file = self.journal.exit_file(agent.id);
+        let exit_file = self.launch_files.exit_file(agent.id);
         match blocking(|| std::fs::read_to_string(exit_file)).await {
             Ok(Ok(cause)) => cause,
             _ => format!("{} was not ready within {:?}", agent.order.provider, self.settings.start_timeout.0),

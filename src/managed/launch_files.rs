@@ -16,11 +16,11 @@ use crate::{
 const LAUNCH: &str = "launch";
 
 #[derive(Clone, Debug)]
-pub struct Journal {
+pub struct LaunchFiles {
     pub folder: PathBuf,
 }
 
-impl Journal {
+impl LaunchFiles {
     pub fn new(state_dir: &Path) -> Self {
         Self { folder: state_dir.join("managed") }
     }
