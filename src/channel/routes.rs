@@ -76,7 +76,7 @@ async fn sign_in(
     let credential = credential_in(request.headers());
     let caller = app.doorkeeper.admit(credential.as_ref()).await?;
     ticket.sign_in(caller)?;
-    tracing::debug!(principal = ?caller.identity(), "admitting a request");
+    tracing::debug!(identity = ?caller.identity(), "admitting a request");
     request.extensions_mut().insert(Visit { caller, credential, ticket });
     Ok(next.run(request).await)
 }
@@ -161,7 +161,7 @@ fn event_stream(app: Arc<App>, visit: Visit, subscription: Box<Subscription>) ->
 
 async fn watch_credential(app: Arc<App>, visit: Visit, revoked: CancellationToken) {
     app.doorkeeper.until_refused(visit.credential.as_ref()).await;
-    tracing::debug!(principal = ?visit.caller.identity(), "ending a stream whose credential is no longer confirmed");
+    tracing::debug!(identity = ?visit.caller.identity(), "ending a stream whose credential is no longer confirmed");
     revoked.cancel();
     sleep(LAST_BYTES).await;
     visit.ticket.closed.cancel();

@@ -176,6 +176,28 @@ mod on_a_rigged_system {
     }
 
     #[test]
+    #[ignore = "needs unshare, user namespaces and /dev/fuse"]
+    fn a_run_in_a_mount_that_hangs_holds_up_no_other_act() {
+        let lab = lab();
+        lab.configure("[managed]\nmax = 0");
+        let hung = lab.home.join("hung");
+        std::fs::create_dir(&hung).unwrap();
+        // Nobody ever reads this descriptor, so every call into the mount waits.
+        let mount = "exec 3<>/dev/fuse && mount -i -t fuse -o fd=3,rootmode=40000,user_id=0,group_id=0 none hung";
+        let _sidecar = serve_after(&lab, mount);
+        let run = |id: &str, cwd: &std::path::Path| {
+            let mut connection = lab.spawn(&["control", "rpc"]);
+            connection.say(json!({ "id": 1, "method": "agent.run", "params": { "command_id": id, "cwd": cwd } }));
+            connection
+        };
+        let waiting = run("hung", &hung);
+        lab.let_it_read(2);
+        assert_eq!(run("other", &lab.home).json()["result"]["state"], "queued");
+        lab.ok(&["kill", "native", "--force"]);
+        assert_eq!(waiting.line_if_any(), None);
+    }
+
+    #[test]
     #[ignore = "needs unshare and user namespaces"]
     fn a_full_and_then_a_read_only_disk_are_reported_and_mend() {
         let lab = lab();

@@ -120,7 +120,6 @@ impl Process {
         self.lines.recv_timeout(PATIENCE).expect("a line of output")
     }
 
-    #[allow(dead_code, reason = "only the benchmark polls")]
     pub fn line_if_any(&self) -> Option<String> {
         self.lines.try_recv().ok()
     }
