@@ -13,8 +13,6 @@ use crate::support::clock::{self, FakedSidecar};
 /// Mostly less than the 5 s after which an act is unconfirmed, and now and then more.
 const SHORT_MILLIS: Range<u64> = 200..1500;
 const LONG_MILLIS: Range<u64> = 5500..7000;
-/// A few acts write this much to the store.
-const FEW_ACTS_BYTES: u64 = 60_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Mischief {
@@ -203,10 +201,10 @@ impl Stage<'_> {
         self.desk.start_herdr();
     }
 
-    /// The sidecar's writes fail: all of them, or from somewhere in the next few acts.
+    /// The sidecar's writes fail: all of them, or those past some place in the store, which is midway through a transaction.
     fn fill_disk(&mut self, sidecar: u32, dice: &mut Rng, is_killed: bool) {
-        let written = store::last_write(&self.desk.state).map_or(0, |(bytes, _)| bytes);
-        let room = if dice.bool() { written + dice.u64(..FEW_ACTS_BYTES) } else { 0 };
+        let size = store::last_write(&self.desk.state).map_or(0, |(bytes, _)| bytes);
+        let room = if dice.bool() { dice.u64(..=size) } else { 0 };
         limit_files(sidecar, Some(room));
         sleep(Duration::from_millis(dice.u64(SHORT_MILLIS)));
         if is_killed {
