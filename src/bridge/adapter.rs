@@ -13,6 +13,7 @@ use crate::{
     bridge::{
         hub::{Command, Order, Port, Response, Word},
         link::{Link, Peer},
+        steering::{self, OnInterrupt},
     },
     model::{Action, LastTurn, NativeId, Obstacle, RequestId, Status, Time, TurnId, TurnOutcome, text::inert_line},
     observation::{Activity, Witness},
@@ -214,6 +215,7 @@ impl Mishap {
 fn word_for(word: &str, note: Option<String>) -> Option<Word> {
     let obstacle = match word {
         "applied" => return Some(Word::Applied { note }),
+        "steering" => return Some(steering::accepted(OnInterrupt::MayDiscard)),
         "working" => Obstacle::working(),
         "blocked" => Obstacle::blocked(),
         "not_on_screen" => Obstacle::not_on_screen(),

@@ -11,6 +11,7 @@ mod hub;
 mod link;
 mod opencode;
 mod socket;
+mod steering;
 
 pub use claude::{hook::run as claude_hook, plugin::HOOK_SUBCOMMAND as CLAUDE_HOOK};
 pub use codex::follow_codex;

@@ -89,10 +89,7 @@ impl Adapter {
     fn hear(&mut self, event: Event) {
         match event {
             Event::Report(snapshot) => self.mod_link.hear(snapshot),
-            Event::Poll(snapshot, reply) => {
-                self.mod_link.hear(snapshot);
-                self.mod_link.hold(reply);
-            }
+            Event::Poll(snapshot, reply) => self.mod_link.hear_poll(snapshot, reply),
             Event::Hook(number, hook) => self.dialogs.hear(number, hook),
             Event::HookLeft(number) => self.dialogs.forget(number),
         }

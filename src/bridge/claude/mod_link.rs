@@ -9,13 +9,20 @@ use std::{
 use serde_json::{Value, json};
 use tokio::{
     sync::oneshot,
+    task::JoinSet,
     time::{Instant, sleep_until},
 };
 
-use super::wire::Snapshot;
+use super::{
+    verdict,
+    wire::{Snapshot, State},
+};
 use crate::{
-    bridge::hub::{Command, Word},
-    model::{NativeId, Obstacle, SLASH_ESCAPE},
+    bridge::{
+        hub::{Command, Word},
+        steering::{self, OnInterrupt},
+    },
+    model::{NativeId, Obstacle, SLASH_ESCAPE, Time},
 };
 
 /// A mod that has had no poll open for this long is gone.
@@ -27,16 +34,44 @@ struct Unsent {
     reply: oneshot::Sender<Word>,
 }
 
+/// Which load of the mod made a poll, and its place among that load's snapshots.
+#[derive(Clone, Default)]
+struct PollId {
+    instance: String,
+    sequence: u64,
+}
+
+struct Sent {
+    reply: oneshot::Sender<Word>,
+    /// The poll that it went out with.
+    poll: PollId,
+    is_received: bool,
+    /// The transcript has been or is being watched for this steering prompt.
+    is_watched: bool,
+}
+
+impl Sent {
+    /// The mod makes one poll at a time, and notes the order that one brings before it makes the next. So this holds
+    /// however long its process was stopped. A mod that has been loaded anew knows nothing of earlier orders.
+    fn is_lost(&self, polled: &State) -> bool {
+        let has_gone_on = polled.sequence > self.poll.sequence && polled.last_order.is_some();
+        polled.instance != self.poll.instance || (has_gone_on && !self.is_received)
+    }
+}
+
 #[derive(Default)]
 pub struct ModLink {
     /// `None` while there is no mod.
     snapshot: Option<Snapshot>,
     poll: Option<oneshot::Sender<Value>>,
+    poll_id: PollId,
     /// Set between polls.
     gone_at: Option<Instant>,
     unsent: VecDeque<Unsent>,
     /// The orders that have gone out, each once, and have had no word.
-    sent: HashMap<String, oneshot::Sender<Word>>,
+    sent: HashMap<String, Sent>,
+    /// Each gives the id of a steering prompt's order if the transcript shows that the prompt is queued.
+    watches: JoinSet<Option<String>>,
 }
 
 impl ModLink {
@@ -45,12 +80,44 @@ impl ModLink {
     }
 
     pub fn hear(&mut self, snapshot: Snapshot) {
-        for said in &snapshot.state.words {
-            if let Some((reply, word)) = self.sent.remove(&said.order).zip(said.word()) {
+        self.follow_orders(&snapshot.state);
+        self.keep(snapshot);
+    }
+
+    /// Keeps the poll open until there is an order.
+    pub fn hear_poll(&mut self, snapshot: Snapshot, poll: oneshot::Sender<Value>) {
+        let state = &snapshot.state;
+        self.follow_orders(state);
+        // Once its sender is dropped, an act is settled from the agent's record.
+        self.sent.retain(|_, sent| !sent.is_lost(state));
+        self.poll_id = PollId { instance: state.instance.clone(), sequence: state.sequence };
+        self.keep(snapshot);
+        self.poll = Some(poll);
+        self.gone_at = None;
+        self.flush();
+    }
+
+    fn follow_orders(&mut self, state: &State) {
+        for said in &state.words {
+            if let Some((sent, word)) = self.sent.remove(&said.order).zip(said.word()) {
                 tracing::debug!(?word, "Claude Code has answered");
-                let _ = reply.send(word);
+                let _ = sent.reply.send(word);
             }
         }
+        if let Some(sent) = state.last_order.as_ref().and_then(|id| self.sent.get_mut(id)) {
+            sent.is_received = true;
+        }
+        for submitted in &state.steering {
+            let unwatched = self.sent.get_mut(&submitted.order).filter(|sent| !sent.is_watched);
+            let Some((sent, at)) = unwatched.zip(Time::from_millis(submitted.at)) else { continue };
+            sent.is_watched = true;
+            let queued = verdict::prompt_queued(state.transcript.clone(), at);
+            let id = submitted.order.clone();
+            self.watches.spawn(async move { queued.await.then_some(id) });
+        }
+    }
+
+    fn keep(&mut self, snapshot: Snapshot) {
         let is_overtaken = |known: &Snapshot| {
             known.state.instance == snapshot.state.instance && known.state.sequence > snapshot.state.sequence
         };
@@ -60,13 +127,6 @@ impl ModLink {
         if self.poll.is_none() {
             self.gone_at = Some(Instant::now() + POLL_GAP);
         }
-    }
-
-    /// Keeps a poll open until there is an order.
-    pub fn hold(&mut self, poll: oneshot::Sender<Value>) {
-        self.poll = Some(poll);
-        self.gone_at = None;
-        self.flush();
     }
 
     pub fn send(&mut self, session: &NativeId, command: Command, reply: oneshot::Sender<Word>) {
@@ -88,19 +148,21 @@ impl ModLink {
         self.flush();
     }
 
-    /// Returns when the poll has closed, or the mod has gone. Safe to cancel.
+    /// Returns when the poll has closed, the mod has gone, or a watch has ended. Safe to cancel.
     pub async fn changed(&mut self) {
-        if let Some(poll) = &mut self.poll {
-            poll.closed().await;
-            self.take_poll();
-        } else if let Some(at) = self.gone_at {
-            sleep_until(at).await;
-            tracing::debug!("a mod has stopped polling");
-            for unsent in std::mem::take(self).unsent {
-                let _ = unsent.reply.send(Word::Refused(Obstacle::no_bridge()));
+        tokio::select! {
+            () = closed(&mut self.poll) => drop(self.take_poll()),
+            () = sleep_until(self.gone_at.unwrap_or_else(Instant::now)), if self.gone_at.is_some() => {
+                tracing::debug!("a mod has stopped polling");
+                for unsent in std::mem::take(self).unsent {
+                    let _ = unsent.reply.send(Word::Refused(Obstacle::no_bridge()));
+                }
             }
-        } else {
-            pending().await
+            Some(watch) = self.watches.join_next() => {
+                if let Some(sent) = watch.ok().flatten().and_then(|id| self.sent.remove(&id)) {
+                    let _ = sent.reply.send(steering::accepted(OnInterrupt::Keeps));
+                }
+            }
         }
     }
 
@@ -116,9 +178,16 @@ impl ModLink {
             && self.take_poll().is_some_and(|poll| poll.send(order).is_ok())
             && let Some(Unsent { id, reply, .. }) = self.unsent.pop_front()
         {
-            self.sent.retain(|_, reply| !reply.is_closed());
-            self.sent.insert(id, reply);
+            self.sent.retain(|_, sent| !sent.reply.is_closed());
+            self.sent.insert(id, Sent { reply, poll: self.poll_id.clone(), is_received: false, is_watched: false });
         }
+    }
+}
+
+async fn closed(poll: &mut Option<oneshot::Sender<Value>>) {
+    match poll {
+        Some(poll) => poll.closed().await,
+        None => pending().await,
     }
 }
 
@@ -126,4 +195,43 @@ impl ModLink {
 fn as_plain_text(text: String) -> String {
     let looks_like_command = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}').starts_with('/');
     if looks_like_command { format!("{SLASH_ESCAPE}{text}") } else { text }
+}
+
+#[cfg(test)]
+mod tests {
+    use oneshot::error::TryRecvError;
+
+    use super::*;
+
+    fn snapshot(instance: &str, sequence: u64, last_order: Option<&str>) -> Snapshot {
+        let last_order = last_order.map(str::to_owned);
+        let state = State { instance: instance.to_owned(), sequence, last_order, ..State::default() };
+        Snapshot { bridge: 1, session: "talk".into(), state }
+    }
+
+    /// Whether the reply is given up once `next` has been told the id of an order that went out with poll 5.
+    fn is_given_up(next: impl FnOnce(&mut ModLink, &str)) -> bool {
+        let mut link = ModLink::default();
+        let (poll, mut order) = oneshot::channel();
+        link.hear_poll(snapshot("first", 5, Some("")), poll);
+        let (reply, mut word) = oneshot::channel();
+        link.send(&"talk".into(), Command::Interrupt { turn: "turn".into() }, reply);
+        next(&mut link, order.try_recv().unwrap()["id"].as_str().unwrap());
+        word.try_recv().unwrap_err() == TryRecvError::Closed
+    }
+
+    #[test]
+    fn an_order_is_given_up_only_once_a_later_poll_shows_that_the_mod_does_not_have_it() {
+        let poll = |link: &mut ModLink, snapshot| link.hear_poll(snapshot, oneshot::channel().0);
+        assert!(is_given_up(|link, _| poll(link, snapshot("first", 6, Some("")))));
+        assert!(is_given_up(|link, _| poll(link, snapshot("reloaded", 1, Some("")))));
+        assert!(!is_given_up(|link, id| poll(link, snapshot("first", 6, Some(id)))));
+        assert!(!is_given_up(|link, _| poll(link, snapshot("first", 4, Some("")))), "that poll is older");
+        assert!(!is_given_up(|link, _| poll(link, snapshot("first", 6, None))), "that mod does not say");
+        assert!(!is_given_up(|link, _| link.hear(snapshot("first", 6, Some("")))), "the poll may yet bring it");
+        assert!(!is_given_up(|link, id| {
+            poll(link, snapshot("first", 6, Some(id)));
+            poll(link, snapshot("first", 7, Some("another")));
+        }));
+    }
 }

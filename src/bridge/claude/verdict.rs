@@ -9,6 +9,7 @@ use super::calls::{CALL_REACH, Calls, Fate, Tail};
 use crate::{
     bridge::hub::Word,
     model::{Obstacle, Time},
+    transcript::record::Record,
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
@@ -16,6 +17,8 @@ const LOOK_AGAIN: Duration = Duration::from_millis(10);
 const DECISION_PATIENCE: Duration = Duration::from_secs(5);
 /// A conversation that keeps no transcript shows no row, however long we wait.
 const ROW_PATIENCE: Duration = Duration::from_secs(3);
+/// Claude Code queues a prompt within milliseconds, so a record that is later than this is about another.
+const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A decision that has been handed to a hook.
 pub struct Handed {
@@ -59,6 +62,24 @@ pub async fn row_written(transcript: PathBuf, row: &str) {
     look_until(ROW_PATIENCE, move || tail.read().ok().filter(|text| text.contains(&mark)).map(drop)).await;
 }
 
+/// Whether the transcript comes to show that Claude Code has queued the prompt that the mod submitted at that time.
+pub async fn prompt_queued(transcript: PathBuf, submitted_at: Time) -> bool {
+    let mut tail = Tail::new(&transcript, CALL_REACH);
+    let look = move || tail.read().ok()?.lines().any(|line| is_queue_record(line, submitted_at)).then_some(());
+    look_until(QUEUE_PATIENCE, look).await.is_some()
+}
+
+/// The record of a mod's prompt has no text, unlike that of a typed prompt or of a task's notification.
+fn is_queue_record(line: &str, submitted_at: Time) -> bool {
+    let is_in_time = |at: Time| at >= submitted_at && at.since(submitted_at) <= QUEUE_PATIENCE;
+    Record::parse(line).is_some_and(|record| {
+        record.str("type") == "queue-operation"
+            && record.str("operation") == "enqueue"
+            && !record.has("content")
+            && record.time("timestamp").is_some_and(is_in_time)
+    })
+}
+
 async fn look_until<T: Send + 'static>(
     patience: Duration,
     mut look: impl FnMut() -> Option<T> + Send + 'static,
@@ -85,6 +106,21 @@ mod tests {
         let at = Time::from_millis(1000).unwrap();
         let handed = Handed { transcript: PathBuf::new(), call: String::new(), allows, is_plain_approval, at };
         handed.judge(fate).map(|word| matches!(word, Word::Applied { .. }))
+    }
+
+    #[test]
+    fn only_a_mods_prompt_that_was_queued_just_after_ours_was_submitted_counts() {
+        let submitted_at = Time::from_millis(10_000).unwrap();
+        for (fields, second, expected) in [
+            (r#""operation":"enqueue""#, 10, true),
+            (r#""operation":"enqueue""#, 9, false),
+            (r#""operation":"enqueue""#, 50, false),
+            (r#""operation":"enqueue","content":"typed""#, 10, false),
+            (r#""operation":"dequeue""#, 10, false),
+        ] {
+            let line = format!(r#"{{"type":"queue-operation",{fields},"timestamp":"1970-01-01T00:00:{second:02}Z"}}"#);
+            assert_eq!(is_queue_record(&line, submitted_at), expected, "{line}");
+        }
     }
 
     #[test]

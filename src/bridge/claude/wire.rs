@@ -48,6 +48,17 @@ pub struct State {
     pub asks: Vec<Asked>,
     /// For the last few orders.
     pub words: Vec<Said>,
+    /// The id of the newest order that a poll has brought it. An older mod does not say.
+    pub last_order: Option<String>,
+    /// The last few steering prompts that it has submitted.
+    pub steering: Vec<Submitted>,
+}
+
+#[derive(Deserialize)]
+pub struct Submitted {
+    pub order: String,
+    /// In milliseconds since 1970.
+    pub at: i64,
 }
 
 #[derive(Clone, Deserialize)]

@@ -14,7 +14,10 @@ use super::{
     wire::Fault,
 };
 use crate::{
-    bridge::hub::{Command, Order, Response, Word},
+    bridge::{
+        hub::{Command, Order, Response, Word},
+        steering::{self, OnInterrupt},
+    },
     model::{EntryKind, Key, Obstacle, RequestId, TurnId, text::inert_line},
     providers::PageRequest,
 };
@@ -28,6 +31,13 @@ const RECENT_ENTRIES: usize = 20;
 
 /// `None` if it cannot be told.
 type Heard = Lasting<Option<Word>>;
+
+/// What has come of a prompt so far.
+enum Sent {
+    /// The turn with this id has yet to record it.
+    BeganTurn(String),
+    Settled(Option<Word>),
+}
 
 fn refused(obstacle: Obstacle) -> Heard {
     Ok(Some(Word::Refused(obstacle)))
@@ -51,12 +61,12 @@ impl Session {
             Command::Prompt { text, steer } => {
                 let id = Uuid::new_v4().to_string();
                 match self.prompt(&id, &text, steer, is_active).await? {
-                    Ok(turn) => {
+                    Sent::BeganTurn(turn) => {
                         self.handed.push(Handed { id, turn, reply });
                         self.report();
                         return Ok(());
                     }
-                    Err(word) => word,
+                    Sent::Settled(word) => word,
                 }
             }
             Command::Interrupt { turn } => self.interrupt(&turn).await?,
@@ -80,20 +90,13 @@ impl Session {
         Ok(is_active)
     }
 
-    /// Gives the turn that has been handed the prompt. `turn/start` would steer one that is under way, so that has to
-    /// be ruled out here.
-    async fn prompt(
-        &mut self,
-        id: &str,
-        text: &str,
-        steer: bool,
-        is_active: bool,
-    ) -> Lasting<Result<String, Option<Word>>> {
+    /// `turn/start` would steer a turn that is under way, so that has to be ruled out here.
+    async fn prompt(&mut self, id: &str, text: &str, steer: bool, is_active: bool) -> Lasting<Sent> {
         if !self.state.dialogs.is_empty() {
-            return Ok(Err(Some(Word::Refused(Obstacle::blocked()))));
+            return Ok(Sent::Settled(Some(Word::Refused(Obstacle::blocked()))));
         }
         if is_active && !steer {
-            return Ok(Err(Some(Word::Refused(Obstacle::working()))));
+            return Ok(Sent::Settled(Some(Word::Refused(Obstacle::working()))));
         }
         let root = self.state.root.clone();
         let input = json!([{ "type": "text", "text": text }]);
@@ -101,20 +104,20 @@ impl Session {
         if let Some(turn) = self.state.thread().turn.clone().filter(|_| is_active) {
             params["expectedTurnId"] = turn.as_str().into();
             return match self.call("turn/steer", params).await? {
-                Ok(_) => Ok(Ok(turn)),
+                Ok(_) => Ok(Sent::Settled(Some(steering::accepted(OnInterrupt::Discards)))),
                 // The turn has just ended.
                 Err(fault) if fault.is_rejection() && !self.state.thread().is_active => {
                     Box::pin(self.prompt(id, text, false, false)).await
                 }
-                Err(fault) => Ok(Err(word_for(&fault))),
+                Err(fault) => Ok(Sent::Settled(word_for(&fault))),
             };
         }
         let turn = match self.call("turn/start", params).await? {
             Ok(mut reply) => reply["turn"].take(),
-            Err(fault) => return Ok(Err(word_for(&fault))),
+            Err(fault) => return Ok(Sent::Settled(word_for(&fault))),
         };
         self.state.member(&root).take_turn(&turn);
-        Ok(Ok(turn["id"].as_str().unwrap_or_default().to_owned()))
+        Ok(Sent::BeganTurn(turn["id"].as_str().unwrap_or_default().to_owned()))
     }
 
     async fn interrupt(&mut self, turn: &TurnId) -> Heard {

@@ -1,4 +1,4 @@
-//! A prompt that the daemon has accepted. Its turn takes it up at the next step, and an interrupt before then loses it.
+//! A prompt for which the daemon has begun a turn. An interrupt before the turn has recorded it loses it.
 
 use tokio::sync::oneshot;
 

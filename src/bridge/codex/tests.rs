@@ -75,7 +75,7 @@ fn what_cannot_be_shown_whole_is_left_to_the_desk() {
 struct Daemon {
     version: &'static str,
     status: &'static str,
-    /// What it says when it is given an answer, or is steered.
+    /// What it says when it is given an answer, or a prompt.
     after_answer: Vec<Value>,
 }
 
@@ -95,12 +95,12 @@ impl Daemon {
             Some("thread/resume") => {
                 vec![reply(json!({ "thread": thread, "initialTurnsPage": turns })), approval(0, "one", "ls")]
             }
-            Some("turn/steer") => {
+            Some("turn/steer" | "turn/start") => {
                 let mut news = self.after_answer.clone();
                 for item in news.iter_mut().filter_map(|told| told["params"].get_mut("item")) {
                     item["clientId"] = message["params"]["clientUserMessageId"].clone();
                 }
-                [news, vec![reply(json!({}))]].concat()
+                [news, vec![reply(json!({ "turn": { "id": "one", "status": "inProgress" } }))]].concat()
             }
             Some(_) => vec![reply(json!({ "thread": thread, "data": [] }))],
         }
@@ -185,7 +185,17 @@ async fn nothing_is_sent_for_a_prompt_during_a_turn_or_for_another_turns_interru
 }
 
 #[tokio::test]
-async fn a_prompt_that_steers_is_applied_only_once_the_turn_has_taken_it_up() {
+async fn a_steering_prompt_is_applied_once_the_daemon_has_accepted_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut session = Daemon::new().join(folder.path()).await.0.unwrap();
+    session.state.dialogs.clear();
+    let (reply, mut word) = oneshot::channel();
+    session.obey((Command::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
+    assert!(matches!(word.try_recv(), Ok(Word::Applied { note: Some(note) }) if note.contains("discards")));
+}
+
+#[tokio::test]
+async fn a_prompt_that_begins_a_turn_is_applied_only_once_the_turn_has_recorded_it() {
     let taken_up = told("item/started", json!({ "item": { "type": "userMessage" } }));
     let ended = |status| told("turn/completed", json!({ "turn": { "id": "one", "status": status } }));
     for (after_answer, expected) in [
@@ -194,8 +204,8 @@ async fn a_prompt_that_steers_is_applied_only_once_the_turn_has_taken_it_up() {
         (vec![ended("failed")], "unconfirmed"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let mut session = Daemon { after_answer, ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+        let mut session = Daemon { after_answer, status: "idle", ..Daemon::new() }.join(folder.path()).await.0.unwrap();
         session.state.dialogs.clear();
-        assert_eq!(word(&mut session, Command::Prompt { text: "go".to_owned(), steer: true }).await, expected);
+        assert_eq!(word(&mut session, Command::Prompt { text: "go".to_owned(), steer: false }).await, expected);
     }
 }

@@ -43,8 +43,6 @@ let reported = "";
 let stopping = null;
 /** The newest turn that was aborted. @type {string | null} */
 let aborted = null;
-/** Copilot's id for the newest prompt that a turn has taken up. */
-let takenUp = "";
 
 /** @param {string} line */
 function write(line) {
@@ -129,7 +127,6 @@ function hear(event) {
   } else if (type === "user.message" || type === "assistant.turn_start") {
     const beginsTurn = state.turn === null || (type === "user.message" && data.delivery !== "steering" && !data.source);
     if (beginsTurn) Object.assign(state, { turn: event.id, mishap: null });
-    if (type === "user.message") takenUp = data.messageId;
     report();
   } else if ((type === "abort" || type === "session.error") && state.turn !== null) {
     state.mishap = { error: type === "abort" ? null : String(data.message), at: event.timestamp };
@@ -173,7 +170,7 @@ async function comesTrue(isSo) {
 }
 
 /**
- * Each returns "applied", "unsure", or why it did nothing.
+ * Each returns "applied", "steering" for a prompt that waits to enter the turn, "unsure", or why it did nothing.
  * @type {Record<string, (args: any) => Promise<string>>}
  */
 const calls = {
@@ -187,9 +184,9 @@ const calls = {
       await rpc.send({ prompt: text });
       return "applied";
     }
-    // It enters at the turn's next step, and an interrupt before then may lose it.
+    // The id shows that Copilot has the prompt among those that wait for the turn's next step.
     const { messageId } = await rpc.send({ prompt: text, mode: "immediate" });
-    return (await comesTrue(() => takenUp === messageId)) ? "applied" : "unsure";
+    return messageId ? "steering" : "unsure";
   },
 
   async interrupt({ turn }) {

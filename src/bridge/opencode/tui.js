@@ -190,7 +190,7 @@ class Bridge {
       await client.session.prompt({ sessionID, text, delivery: "steer" });
       // Otherwise the session would seem idle just after it has taken the prompt.
       if (!isWorking) await begun;
-      return "applied";
+      return isWorking ? "steering" : "applied";
     },
 
     interrupt: async ({ turn }) => {

@@ -55,6 +55,8 @@ async function post($, path, timeoutMs) {
     has_agents: state.agents.size > 0,
     asks: state.asks,
     words: state.words,
+    last_order: state.lastOrder,
+    steering: state.steering,
   });
   const response = await $.http.fetch(`http://bridge${path}`, { method: "POST", socketPath: SOCKET, body, timeoutMs });
   if (!response.ok) throw new Error(response.text);
@@ -84,7 +86,10 @@ async function poll($) {
   for (;;) {
     try {
       const { order } = await post($, "/claude/poll", POLL_TIMEOUT_MS);
-      if (order) void obey($, order);
+      if (!order) continue;
+      // The sidecar takes an order for lost unless the very next poll names it.
+      state.lastOrder = order.id;
+      void obey($, order);
     } catch {
       await $.clock.sleep(REDIAL_MS);
     }
@@ -121,6 +126,12 @@ async function prompt($, order) {
   // Without a turn or an agent, it is busy with a command of its own, or with a turn that is older than this mod.
   const isWorking = state.turn !== null || starting > 0 || (state.status === "busy" && state.agents.size === 0);
   if (isWorking && !order.steer) return "working";
+  if (isWorking) {
+    // The call returns only once the prompt enters a turn, and no event tells of its being queued.
+    // So the sidecar looks for that in the transcript.
+    pushBounded(state.steering, { order: order.id, at: Date.now() });
+    void report($);
+  }
   starting += 1;
   try {
     const result = await $.prompt.submit({ text: order.text, asUser: true, wait: !isWorking });

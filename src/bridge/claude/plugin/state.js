@@ -29,6 +29,10 @@ export const state = {
   asks: [],
   /** @type {{ order: string, word: string }[]} */
   words: [],
+  /** The id of the newest order that a poll has brought. */
+  lastOrder: "",
+  /** @type {{ order: string, at: number }[]} The newest steering prompts, and when each was submitted. */
+  steering: [],
   /** The prompt row that will begin the next turn. */
   nextPrompt: "",
   lastRow: "",

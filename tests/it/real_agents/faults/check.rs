@@ -129,9 +129,29 @@ impl<'a> Check<'a> {
         if act.was_ever("queued") {
             self.forbid(!self.may_be_missing(act), Rule::QueuedLost, tag, "the queued prompt never arrived");
         } else {
-            let is_false = act.was_ever("applied") && !self.was_cut_off(act);
+            let is_false = act.was_ever("applied") && !self.was_cut_off(act) && !self.may_be_discarded(act);
             self.forbid(is_false, Rule::FalseReceipt, tag, "the applied prompt is not on record");
         }
+    }
+
+    /// A steering prompt waits in the agent for the turn's next step, and may be lost if that turn is stopped first.
+    fn may_be_discarded(&self, act: &Act) -> bool {
+        let Some(sent_at) = act.sent_at().filter(|_| act.param("when") == "steer") else { return false };
+        let Some(record) = self.record_of(act) else { return false };
+        // Once another prompt has begun a turn, an interrupt or a kill is no longer about this prompt's turn.
+        let has_gone_on_by = |end: Timestamp| {
+            let is_between = |other: &Act| other.sent_at().is_some_and(|at| sent_at < at && at < end);
+            let began_turn = |other: &Act| other.param("when") != "steer" && record.prompts.contains(&other.tag);
+            !self.acts(|other| is_between(other) && began_turn(other)).is_empty()
+        };
+        let has_stopped_turn = |other: &Act| {
+            record.turns.iter().any(|turn| turn.is_interrupted && turn.ids.contains(&other.params["turn_id"]))
+        };
+        // An interrupt that left just before the prompt may have taken effect after it.
+        let interrupts = self.acts(has_stopped_turn).into_iter().filter_map(Act::sent_at);
+        let interrupts = interrupts.filter(|at| sent_at.duration_since(*at) < IN_FLIGHT);
+        let deaths = self.history.deaths.iter().filter(|(session, at)| *session == act.session && sent_at < *at);
+        interrupts.chain(deaths.map(|(_, at)| *at)).any(|end| !has_gone_on_by(end))
     }
 
     /// Whether the receipt of a queued prompt that never arrived has a true reason.

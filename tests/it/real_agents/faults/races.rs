@@ -5,7 +5,7 @@ use rustix::process::Signal;
 use super::{act::Act, mischief::signal, open_doors, stage::Stage};
 use crate::real_agents::harness::{device::DEVICES, *};
 
-on_each_agent!(a_prompt_that_steers_is_not_applied_until_the_turn_takes_it_up);
+on_each_agent!(a_steering_prompt_is_applied_before_the_turn_takes_it_up);
 
 /// Runs `race` with the row of an agent that is waiting for its model. No rule may be broken by the end.
 fn during_a_long_step(kind: Kind, race: impl FnOnce(&mut Stage, &Value)) {
@@ -22,10 +22,10 @@ fn during_a_long_step(kind: Kind, race: impl FnOnce(&mut Stage, &Value)) {
     assert!(breaches.is_empty(), "{breaches:?}");
 }
 
-fn a_prompt_that_steers_is_not_applied_until_the_turn_takes_it_up(kind: Kind) {
+fn a_steering_prompt_is_applied_before_the_turn_takes_it_up(kind: Kind) {
     during_a_long_step(kind, |stage, row| {
         stage.perform(0, |_, tag| Act::prompt(row, tag, &format!("say: {tag}"), "steer"));
-        assert!(stage.history.acts[1].was_ever("unconfirmed"), "{:?}", stage.history);
+        assert!(stage.history.acts[1].was_ever("applied"), "{:?}", stage.history);
         stage.perform(0, |_, tag| Act::interrupt(row, tag));
     });
 }

@@ -1,0 +1,20 @@
+//! The reply for a steering prompt that the agent has accepted, and that its turn has yet to take up.
+
+use super::hub::Word;
+
+/// What an agent does with such a prompt if the turn is interrupted first.
+#[derive(Clone, Copy)]
+pub enum OnInterrupt {
+    Keeps,
+    Discards,
+    MayDiscard,
+}
+
+pub fn accepted(on_interrupt: OnInterrupt) -> Word {
+    let consequence = match on_interrupt {
+        OnInterrupt::Keeps => "after an interrupt before then, it begins a new turn",
+        OnInterrupt::Discards => "an interrupt before then discards it",
+        OnInterrupt::MayDiscard => "an interrupt before then may discard it",
+    };
+    Word::Applied { note: Some(format!("the prompt enters at the turn's next step; {consequence}")) }
+}
