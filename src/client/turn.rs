@@ -12,7 +12,7 @@ use super::{
 };
 use crate::model::{
     Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind, LastTurn, Outcome,
-    PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, TurnOutcome, is_own_command,
+    PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, Time, TurnOutcome, is_own_command,
 };
 
 /// A prompt that has begun no turn by now never will. A slash command begins none.
@@ -34,6 +34,14 @@ pub enum Ending {
 }
 
 impl Ending {
+    fn of(turn: &LastTurn) -> Self {
+        match turn.outcome {
+            TurnOutcome::Completed => Self::Completed,
+            TurnOutcome::Failed => Self::Failed(turn.error.clone()),
+            TurnOutcome::Interrupted => Self::Interrupted,
+        }
+    }
+
     pub fn outcome(&self) -> Option<TurnOutcome> {
         match self {
             Self::Completed => Some(TurnOutcome::Completed),
@@ -56,6 +64,8 @@ pub struct PromptWait {
     entries: Vec<Entry>,
     had_prompt: bool,
     has_begun: bool,
+    /// A turn has ended badly since our prompt was sent, which may have discarded it if it was waiting to enter.
+    bad_end: Option<LastTurn>,
     idle_since: Option<Instant>,
 }
 
@@ -72,6 +82,7 @@ impl PromptWait {
             entries: Vec::new(),
             had_prompt: false,
             has_begun: false,
+            bad_end: None,
             idle_since: None,
         }
     }
@@ -128,6 +139,9 @@ impl PromptWait {
         if let Some(row) = feed.listing.get(self.row.id) {
             self.row = row.clone();
         }
+        if self.bad_end.is_none() {
+            self.bad_end = self.row.last_turn.clone().filter(|last| is_bad_end_since(last, self.receipt.at));
+        }
         let is_busy = self.row.status == Status::Working && !self.row.background_work;
         self.has_begun |= is_busy || self.row.turn.is_some();
         let is_at_rest = self.row.status == Status::Idle || (self.row.background_work && self.row.turn.is_none());
@@ -182,8 +196,13 @@ impl PromptWait {
         let last = self.row.last_turn.as_ref()?;
         let is_ours = match &last.prompt_id {
             Some(prompt) => self.own_entries().iter().any(|entry| entry.id == *prompt),
+            // A steering prompt that the interrupted turn had not taken up may still begin the next.
+            None if last.outcome == TurnOutcome::Interrupted => {
+                let entered_at = self.entries.first().and_then(|prompt| prompt.at).unwrap_or(self.receipt.at);
+                self.had_prompt && is_bad_end_since(last, entered_at.max(self.receipt.at))
+            }
             // Only a bridge's word, for an end that leaves no record.
-            None => last.outcome != TurnOutcome::Completed && last.ended_at.is_some_and(|at| at >= self.receipt.at),
+            None => is_bad_end_since(last, self.receipt.at),
         };
         is_ours.then_some(last)
     }
@@ -192,11 +211,7 @@ impl PromptWait {
     fn judge(&self, unreadable: Option<Error>) -> Result<Option<Ending>> {
         let own_end = self.own_end().filter(|_| unreadable.is_none());
         if let Some(last) = own_end.filter(|_| self.row.status != Status::Working || self.idle_since.is_some()) {
-            return Ok(Some(match last.outcome {
-                TurnOutcome::Completed => Ending::Completed,
-                TurnOutcome::Failed => Ending::Failed(last.error.clone()),
-                TurnOutcome::Interrupted => Ending::Interrupted,
-            }));
+            return Ok(Some(Ending::of(last)));
         }
         if self.own_entries().len() < self.entries.len() {
             return Ok(Some(self.ending_in_entries()));
@@ -215,6 +230,10 @@ impl PromptWait {
             // Copilot takes a prompt out of its log when it is cancelled early.
             let is_withdrawn = self.entries.is_empty();
             return Ok((is_withdrawn || (is_own_word && idle_for > SILENT_END)).then(|| self.ending_in_entries()));
+        }
+        if let Some(last) = &self.bad_end {
+            // An agent that had kept our prompt would have begun a turn with it by then.
+            return Ok((idle_for > SILENT_END).then(|| Ending::of(last)));
         }
         if !self.has_begun {
             if idle_for < START_LIMIT {
@@ -259,4 +278,8 @@ impl PromptWait {
             }),
         }
     }
+}
+
+fn is_bad_end_since(turn: &LastTurn, since: Time) -> bool {
+    turn.outcome != TurnOutcome::Completed && turn.ended_at.is_some_and(|at| at >= since)
 }

@@ -37,6 +37,7 @@ mod phone;
 mod prompt_text;
 mod repository_code;
 mod seeing;
+mod steering;
 mod terminals;
 mod turns;
 mod typing;

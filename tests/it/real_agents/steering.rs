@@ -1,0 +1,80 @@
+//! Prompts that are sent into a turn while it is in a long step, and interrupts that come before they enter.
+
+use super::{
+    control::{apply, bridged, enabled},
+    harness::*,
+};
+
+on_each_agent!(a_wait_for_a_steering_prompt_ends_after_an_interrupt);
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_wait_for_a_steering_prompt_ends_after_an_interrupt_on_opencode() {
+    a_wait_for_a_steering_prompt_ends_after_an_interrupt(Kind::OpenCode);
+}
+
+fn begin_long_step(desk: &Desk, id: &str) {
+    apply(desk, &["send", id, "slow: 600"]);
+    eventually(|| desk.slow_replies() > 0);
+}
+
+/// Waits until the act has a receipt that is `applied`.
+fn applied_receipt(desk: &Desk, command_id: &str) -> Value {
+    let request = json!({ "id": 1, "method": "command.get", "params": { "command_id": command_id } }).to_string();
+    let read = || desk.run_with_input(&["control", "rpc"], request.as_bytes()).stdout;
+    let receipt = || serde_json::from_slice::<Value>(&read()).unwrap()["result"].take();
+    until(receipt, |receipt| receipt["state"] == "applied")
+}
+
+fn a_wait_for_a_steering_prompt_ends_after_an_interrupt(kind: Kind) {
+    let desk = enabled(kind);
+    let (_agent, id) = bridged(&desk, kind);
+    begin_long_step(&desk, &id);
+    let waiter = desk.spawn(&["send", &id, "say: Steered", "--steer", "--print", "--json", "--command-id", "steer"]);
+    let note = applied_receipt(&desk, "steer")["note"].as_str().unwrap().to_owned();
+    assert!(note.contains("next step"), "{note}");
+    apply(&desk, &["interrupt", &id]);
+
+    let reply = waiter.json();
+    let has_entered = desk.messages(&id).iter().any(|text| text == "say: Steered");
+    if has_entered {
+        assert_eq!(reply["result"]["response"], "Steered", "{reply}");
+        assert!(!note.contains("discards"), "{note}");
+    } else {
+        assert_eq!(reply["error"]["details"]["reason"], "turn_interrupted", "{reply}");
+        assert!(note.contains("discard"), "{note}");
+        desk.ok(&["send", &id, "say: Next", "--wait"]);
+        let messages = desk.messages(&id);
+        assert!(!messages.iter().any(|text| text == "say: Steered"), "it was not discarded: {messages:?}");
+    }
+    applied_receipt(&desk, "steer");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn an_interrupt_after_four_steering_prompts_is_applied_and_none_of_them_is_lost_in_silence() {
+    let desk = enabled(Kind::Claude);
+    let (_agent, id) = bridged(&desk, Kind::Claude);
+    begin_long_step(&desk, &id);
+    let turn = desk.row(&id, json!({}))["turn"]["id"].as_str().unwrap().to_owned();
+    let texts = ["say: One", "say: Two", "say: Three", "say: Four"];
+    let senders = texts.map(|text| desk.spawn(&["send", &id, text, "--steer", "--json", "--command-id", &text[5..]]));
+    // Otherwise the interrupt could come before all of them.
+    applied_receipt(&desk, "One");
+    apply(&desk, &["interrupt", &id, "--turn", &turn]);
+
+    let replies = senders.map(|sender| sender.json());
+    let copies = |text: &str| desk.messages(&id).iter().filter(|message| *message == text).count();
+    for (text, reply) in texts.iter().zip(&replies) {
+        if reply["result"]["state"] == "applied" {
+            eventually(|| copies(text) > 0);
+        } else {
+            let reason = reply["error"]["details"]["reason"].as_str();
+            assert!(matches!(reason, Some("interrupted" | "working" | "turn_over")), "{reply}");
+        }
+    }
+    desk.row(&id, json!({ "status": "idle" }));
+    for (text, reply) in texts.iter().zip(&replies) {
+        assert_eq!(copies(text), usize::from(reply["result"]["state"] == "applied"), "{text}: {reply}");
+    }
+}
