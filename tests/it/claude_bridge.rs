@@ -37,6 +37,16 @@ fn enabled_lab(pid: impl FnOnce(&Lab) -> u32) -> Lab {
     lab
 }
 
+/// This test's process plays the agent, so a command that plays the person must not be its descendant.
+fn spawn_as_person(lab: &Lab, args: &[&str]) -> Process {
+    let after_the_shell_has_exited = r#"exec 3<&0; (read line <&3; exec "$0" "$@") &"#;
+    let mut shell = lab.program("/bin/sh");
+    let mut process = Process::spawn(shell.args(["-c", after_the_shell_has_exited]).arg(binary()).args(args));
+    assert_eq!(process.exit_code(), Some(0));
+    process.say("");
+    process
+}
+
 fn state(version: &str) -> Value {
     json!({ "bridge": 1, "version": version, "session": "talk", "status": "busy", "turn": "turn" })
 }
@@ -65,13 +75,37 @@ fn an_order_goes_out_once_and_is_refused_on_the_mods_word() {
     let lab = enabled_lab(|_| std::process::id());
     let mut state = state("2.1.358");
     report_until(&lab, &state, &json!({ "turn": { "id": "turn" } }));
-    let caller = lab.spawn(&["interrupt", "talk", "--json"]);
+    let caller = spawn_as_person(&lab, &["interrupt", "talk", "--json"]);
     let poll = || exchange(&lab, "POST /claude/poll", &state.to_string()).1["order"].take();
     let order = until(poll, Value::is_object);
     assert_includes(&order, json!({ "call": "interrupt", "session": "talk", "turn": "turn" }));
     state["words"] = json!([{ "order": order["id"], "word": "turn_over" }]);
     report_until(&lab, &state, &json!({}));
     assert_eq!(caller.json()["error"]["details"]["reason"], "turn_over");
+}
+
+#[test]
+fn an_interrupt_that_the_mod_never_got_is_dropped_once_it_polls_on() {
+    let lab = enabled_lab(|_| std::process::id());
+    let mut state = state("2.1.358");
+    state["last_order"] = "".into();
+    report_until(&lab, &state, &json!({ "turn": { "id": "turn" } }));
+    let _caller = spawn_as_person(&lab, &["interrupt", "talk", "--command-id", "lost"]);
+    let mut sequence = 0;
+    let mut poll = || {
+        sequence += 1;
+        state["sequence"] = sequence.into();
+        exchange(&lab, "POST /claude/poll", &state.to_string()).1["order"].take()
+    };
+    until(&mut poll, Value::is_object);
+    poll();
+    let request = json!({ "id": 1, "method": "command.get", "params": { "command_id": "lost" } }).to_string();
+    let receipt = || {
+        assert_eq!(exchange(&lab, "POST /claude/report", &state.to_string()).0, 200);
+        let output = lab.run_with_input(&["control", "rpc"], request.as_bytes());
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["result"].take()
+    };
+    until(receipt, |receipt| includes(receipt, &json!({ "state": "dropped", "reason": "not_delivered" })));
 }
 
 #[test]
