@@ -45,7 +45,9 @@ impl Handed {
         let is_ours = match (fate.hook_allowed, fate.started_at) {
             (Some(allowed), _) => allowed == self.allows,
             _ if fate.settled_otherwise => false,
-            (None, Some(started)) if started < self.at || !self.allows => false,
+            (None, Some(_)) if !self.allows => false,
+            // Either the terminal was first or the clock has been changed. The call's result will say which.
+            (None, Some(started)) if started < self.at => return None,
             // The hook's decision is recorded only once the call has finished.
             (None, Some(_)) if self.is_plain_approval && !fate.has_result => true,
             (None, _) => return None,
@@ -130,7 +132,7 @@ mod tests {
         let by_desk = Fate { has_result: true, settled_otherwise: true, ..started(1001) };
         assert_eq!(judged(true, true, &Fate::default()), None);
         assert_eq!(judged(true, true, &started(1001)), Some(true));
-        assert_eq!(judged(true, true, &started(999)), Some(false));
+        assert_eq!(judged(true, true, &started(999)), None);
         assert_eq!(judged(true, true, &by_desk), Some(false));
         assert_eq!(judged(true, false, &started(1001)), None, "the desk may have given another answer");
         assert_eq!(judged(true, false, &by_hook(true)), Some(true));
