@@ -26,6 +26,7 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(12);
 /// An open dialog, in the form in which one agent's script reports it.
 pub trait Dialog: DeserializeOwned {
     const AGENT: &'static str;
+    const STEERING_ON_INTERRUPT: OnInterrupt;
 
     /// What our id for the request is made from.
     fn own_id(&self) -> String;
@@ -129,7 +130,7 @@ impl<D: Dialog> Adapter<D> {
         let line: Line<D> = serde_json::from_str(line)?;
         if let Some(pending) = line.id.and_then(|id| self.pending.remove(&id)) {
             tracing::debug!(agent = D::AGENT, word = line.word, error = line.error, "the agent has answered");
-            if let Some(word) = line.word.and_then(|word| word_for(&word, pending.note)) {
+            if let Some(word) = line.word.and_then(|word| word_for::<D>(&word, pending.note)) {
                 let _ = pending.reply.send(word);
             }
         }
@@ -212,10 +213,10 @@ impl Mishap {
     }
 }
 
-fn word_for(word: &str, note: Option<String>) -> Option<Word> {
+fn word_for<D: Dialog>(word: &str, note: Option<String>) -> Option<Word> {
     let obstacle = match word {
         "applied" => return Some(Word::Applied { note }),
-        "steering" => return Some(steering::accepted(OnInterrupt::MayDiscard)),
+        "steering" => return Some(steering::accepted(D::STEERING_ON_INTERRUPT)),
         "working" => Obstacle::working(),
         "blocked" => Obstacle::blocked(),
         "not_on_screen" => Obstacle::not_on_screen(),

@@ -5,14 +5,14 @@ use super::hub::Word;
 /// What an agent does with such a prompt if the turn is interrupted first.
 #[derive(Clone, Copy)]
 pub enum OnInterrupt {
-    Keeps,
+    WaitsForNextPrompt,
     Discards,
     MayDiscard,
 }
 
 pub fn accepted(on_interrupt: OnInterrupt) -> Word {
     let consequence = match on_interrupt {
-        OnInterrupt::Keeps => "after an interrupt before then, it begins a new turn",
+        OnInterrupt::WaitsForNextPrompt => "after an interrupt before then, it enters with the next prompt",
         OnInterrupt::Discards => "an interrupt before then discards it",
         OnInterrupt::MayDiscard => "an interrupt before then may discard it",
     };

@@ -160,7 +160,7 @@ impl ModLink {
             }
             Some(watch) = self.watches.join_next() => {
                 if let Some(sent) = watch.ok().flatten().and_then(|id| self.sent.remove(&id)) {
-                    let _ = sent.reply.send(steering::accepted(OnInterrupt::Keeps));
+                    let _ = sent.reply.send(steering::accepted(OnInterrupt::MayDiscard));
                 }
             }
         }

@@ -7,6 +7,7 @@ use crate::{
     bridge::{
         adapter::{self, Answer},
         hub::Response,
+        steering::OnInterrupt,
     },
     model::{Obstacle, RequestKind, Time},
     providers::copilot_permission,
@@ -44,6 +45,7 @@ impl Dialog {
 
 impl adapter::Dialog for Dialog {
     const AGENT: &'static str = "Copilot";
+    const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::MayDiscard;
 
     /// The log has a question only as its tool call, so that names it here too. An MCP tool may ask more than once.
     fn own_id(&self) -> String {

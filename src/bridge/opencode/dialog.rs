@@ -7,6 +7,7 @@ use crate::{
     bridge::{
         adapter::{self, Answer},
         hub::Response,
+        steering::OnInterrupt,
     },
     model::{Obstacle, Question, RequestKind},
     transcript::{ask::Ask, turn::Call},
@@ -81,6 +82,7 @@ impl Dialog {
 
 impl adapter::Dialog for Dialog {
     const AGENT: &'static str = "OpenCode";
+    const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::WaitsForNextPrompt;
 
     /// The database has a question only as its tool call, so that names it here too. A call may need several approvals.
     fn own_id(&self) -> String {

@@ -42,10 +42,10 @@ fn a_wait_for_a_steering_prompt_ends_after_an_interrupt(kind: Kind) {
         assert!(!note.contains("discards"), "{note}");
     } else {
         assert_eq!(reply["error"]["details"]["reason"], "turn_interrupted", "{reply}");
-        assert!(note.contains("discard"), "{note}");
         desk.ok(&["send", &id, "say: Next", "--wait"]);
         let messages = desk.messages(&id);
-        assert!(!messages.iter().any(|text| text == "say: Steered"), "it was not discarded: {messages:?}");
+        let was_kept = messages.iter().any(|text| text == "say: Steered");
+        assert!(note.contains(if was_kept { "with the next prompt" } else { "discard" }), "{note}: {messages:?}");
     }
     applied_receipt(&desk, "steer");
 }
