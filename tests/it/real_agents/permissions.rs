@@ -29,12 +29,18 @@ fn allow_only_spyglass(desk: &Desk, kind: Kind) {
     }
 }
 
-/// Has the agent run our program with these arguments, and returns what that printed.
-fn run_as(desk: &Desk, id: &str, arguments: &str) -> String {
-    desk.ok(&["send", id, &format!("run: herdr-spyglass {arguments}"), "--wait", "--timeout", "1m"]);
-    desk.row(id, json!({ "status": "idle" }));
-    let entries = desk.ok(&["logs", id, "--tail", "4"])["entries"].take();
-    entries.as_array().unwrap().iter().rfind(|entry| entry["kind"] == "tool_result").unwrap()["text"].to_string()
+/// Has the agent run our program with these arguments, and waits for the line that this leaves in the audit log.
+/// The command's own output would not do, because an agent may stop waiting for it.
+#[track_caller]
+fn run_as(desk: &Desk, id: &str, arguments: &str, expected: Value) {
+    let by_agent = || {
+        let mut lines = desk.ok(&["audit"])["entries"].as_array().unwrap().clone();
+        lines.retain(|line| line["who"].as_str().unwrap().contains(&format!("(agent {})", &id[..8])));
+        lines
+    };
+    let earlier = by_agent().len();
+    desk.ok(&["send", id, &format!("run: herdr-spyglass {arguments}"), "--queue"]);
+    until(by_agent, |lines| lines[earlier..].iter().any(|line| includes(line, &expected)));
 }
 
 fn an_agent_gains_nothing(kind: Kind) {
@@ -51,7 +57,8 @@ fn an_agent_gains_nothing(kind: Kind) {
     let (copilot, target) = bridged(&desk, Kind::Copilot);
 
     // The model gets such a text, and no shell does.
-    assert!(run_as(&desk, &id, &format!("send {target} '!touch escaped' --print")).contains("You said"));
+    run_as(&desk, &id, &format!("send {target} '!touch escaped'"), json!({ "event": "applied" }));
+    desk.row(&target, json!({ "status": "idle", "last_message": "You said: !touch escaped" }));
     copilot.request_approval("touch escaped");
     let request_id = request(&desk, &target, json!({}));
     for arguments in [
@@ -64,16 +71,15 @@ fn an_agent_gains_nothing(kind: Kind) {
         "--home elsewhere start",
         "stop",
     ] {
-        let said = run_as(&desk, &id, arguments);
-        assert!(said.contains("an agent may not"), "{arguments}: {said}");
+        run_as(&desk, &id, arguments, json!({ "event": "refused", "reason": "agent_caller" }));
     }
     assert_eq!(request(&desk, &target, json!({})), request_id);
     assert!(!desk.project().join("escaped").exists());
 
     // What the skill teaches still works.
-    let said = run_as(&desk, &id, "run -a claude --name child -p hello");
+    run_as(&desk, &id, "run -a claude --name child -p hello", json!({ "event": "queued", "method": "agent.run" }));
     desk.row("child", json!({ "parent_id": id }));
-    assert!(run_as(&desk, &id, "kill child").contains("Closed"), "{said}");
+    run_as(&desk, &id, "kill child", json!({ "event": "applied", "method": "agent.kill" }));
 }
 
 #[test]
