@@ -12,26 +12,32 @@ const DAEMONS: [(&str, &str); 4] =
     [("codex", "app-server"), ("opencode", "serve"), ("kilo", "serve"), ("claude", "daemon")];
 
 /// With any of these, the agents that have it run commands without asking.
-const SKIPPING_FLAGS: [&str; 7] = [
+const SKIPPING_FLAGS: [&str; 8] = [
     "--dangerously-skip-permissions",
     "--dangerously-bypass-approvals-and-sandbox",
     "--allow-all",
     "--allow-all-tools",
     "--yolo",
+    "yolo",
     "bypassPermissions",
     "danger-full-access",
 ];
 
 /// These agents have no approvals to turn off.
 const NEVER_ASKING: [&str; 2] = ["pi", "omp"];
+/// These run commands without asking unless their settings, which we do not read, say otherwise.
+const NOT_ASKING_BY_DEFAULT: [&str; 3] = ["opencode", "kilo", "amp"];
 
-pub fn is_daemon(command_line: &[String]) -> bool {
+/// The agent whose daemon this is, if it is one.
+pub fn daemon_of(command_line: &[String]) -> Option<&'static str> {
     // An agent from npm may be the second word, after its interpreter.
     let is_program = |program: &str| {
         let name = |word: &String| Path::new(word).file_stem().map(|stem| stem.to_string_lossy().to_lowercase());
         command_line.iter().take(2).filter_map(name).any(|name| name.trim_start_matches('.').starts_with(program))
     };
-    DAEMONS.iter().any(|(program, argument)| is_program(program) && command_line.iter().any(|word| word == argument))
+    let is_it =
+        |(program, argument): &(&str, &str)| is_program(program) && command_line.iter().any(|it| it == argument);
+    DAEMONS.into_iter().find(is_it).map(|(program, _)| program)
 }
 
 /// The id of the managed agent, if this is our launcher.
@@ -44,6 +50,10 @@ pub fn launched_agent(command_line: &[String]) -> Option<Uuid> {
 
 pub fn never_asks(provider: &str) -> bool {
     NEVER_ASKING.contains(&provider)
+}
+
+pub fn may_not_ask(provider: &str) -> bool {
+    never_asks(provider) || NOT_ASKING_BY_DEFAULT.contains(&provider)
 }
 
 pub fn skips_approvals(command_line: &[String]) -> bool {
@@ -70,7 +80,7 @@ mod tests {
             ("mkdocs serve", false),
             ("bash -l codex serve", false),
         ] {
-            assert_eq!(is_daemon(&words(line)), expected, "{line}");
+            assert_eq!(daemon_of(&words(line)).is_some(), expected, "{line}");
         }
     }
 

@@ -121,7 +121,9 @@ impl Authorizer {
             return Operation::TypeCommand;
         }
         // Only an agent's rights depend on this, and finding out reads the target's processes.
-        let target_skips_approvals = actor.agent().is_some() && self.skips_approvals(row).await;
+        let is_other_agent = actor.agent().is_some_and(|agent| !agent.conversation.is_some_and(|id| row.has_id(id)));
+        let target_skips_approvals = actor.agent().is_some()
+            && ((is_other_agent && agent_process::may_not_ask(&row.provider)) || self.skips_approvals(row).await);
         Operation::Prompt { target_skips_approvals }
     }
 

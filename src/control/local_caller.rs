@@ -26,6 +26,8 @@ pub struct Parent {
     pub conversation: Option<Arc<Conversation>>,
     /// The conversation is known from the processes, and not only from what the caller has declared.
     pub is_verified: bool,
+    /// The agent whose shared daemon runs the caller, if one does.
+    daemon_of: Option<&'static str>,
 }
 
 impl LocalCaller {
@@ -50,7 +52,8 @@ impl LocalCaller {
             return by_process;
         }
         // A command that was left in the background has lost its ancestors, but still has its agent's variables.
-        match declared_conversation(view, started_by) {
+        let daemon_of = by_process.as_ref().and_then(|parent| parent.daemon_of);
+        match declared_conversation(view, started_by, daemon_of) {
             Some(row) => Some(Parent { conversation: Some(row), ..by_process.unwrap_or_default() }),
             None => by_process,
         }
@@ -61,31 +64,36 @@ impl LocalCaller {
             return Some(Parent::default());
         }
         let row = |id| view.listing.get(id).cloned();
-        let mut daemon = None;
+        let mut daemon: Option<Parent> = None;
         for (at, process) in self.lineage.iter().enumerate() {
-            let pid = daemon.or(Some(process.pid));
-            if agent_process::is_daemon(&process.command_line) {
-                daemon = pid;
+            if let daemon_of @ Some(_) = agent_process::daemon_of(&process.command_line) {
+                daemon.get_or_insert(Parent { pid: Some(process.pid), daemon_of, ..Parent::default() });
             } else if let Some(id) = agent_process::launched_agent(&process.command_line).filter(|_| at > 0) {
                 // The launcher has only herdr's environment, so the agent is the process below it.
-                let pid = daemon.or(Some(self.lineage[at - 1].pid));
-                return Some(Parent { pid, conversation: row(id), is_verified: true });
+                let pid = daemon.and_then(|daemon| daemon.pid).or(Some(self.lineage[at - 1].pid));
+                return Some(Parent { pid, conversation: row(id), is_verified: true, daemon_of: None });
             } else if let Some(id) = view.agents.get(&process.pid) {
                 // A shared daemon serves every terminal, and not only the one that happened to start it.
-                let conversation = row(*id).filter(|_| daemon.is_none());
-                return Some(Parent { pid, is_verified: conversation.is_some(), conversation });
+                let own = Parent { pid: Some(process.pid), conversation: row(*id), is_verified: true, daemon_of: None };
+                return daemon.or(Some(own));
             }
         }
-        daemon.map(|pid| Parent { pid: Some(pid), ..Parent::default() })
+        daemon
     }
 }
 
-fn declared_conversation(view: &View, started_by: &[String]) -> Option<Arc<Conversation>> {
+/// A daemon's command is believed only about which of that agent's own conversations it belongs to.
+fn declared_conversation(view: &View, started_by: &[String], daemon_of: Option<&str>) -> Option<Arc<Conversation>> {
     let named = |id: &String| {
         let is_it = |row: &Conversation| {
             row.native_session_id.as_deref() == Some(id) || id.parse().is_ok_and(|id| row.has_id(id))
         };
-        view.listing.conversations.iter().find(|row| !row.is_ended() && is_it(row)).cloned()
+        view.listing
+            .conversations
+            .iter()
+            .filter(|row| !row.is_ended() && daemon_of.is_none_or(|agent| row.provider == agent))
+            .find(|row| is_it(row))
+            .cloned()
     };
     started_by.iter().find_map(named)
 }

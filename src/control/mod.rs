@@ -25,7 +25,7 @@ mod rules;
 mod typed_prompt;
 mod typing;
 
-pub use agent_process::LAUNCH;
+pub use agent_process::{LAUNCH, may_not_ask};
 pub use attach::{attach, check_attach_exists};
 pub use attempt::Attempt;
 pub use authorizer::Authorizer;

@@ -128,6 +128,10 @@ fn an_agent_cannot_prompt_one_that_skips_approvals() {
     scene.lab.row("unchecked", json!({ "owner": { "pid": unchecked.pid() } }));
     scene.assert_forbidden("send unchecked hello --queue");
     assert_eq!(scene.lab.ok(&["send", "unchecked", "hello", "--queue"])["state"], "queued");
+
+    scene.lab.herdr.world().open(Pane::agent("w1:p4", "opencode", "working", Some("by-default")));
+    scene.lab.row("by-default", json!({}));
+    scene.assert_forbidden("send by-default hello --queue");
 }
 
 #[test]
@@ -182,6 +186,7 @@ fn a_command_of_an_agents_daemon_is_an_agents_even_through_acp() {
     let mut scene = Scene::new("");
     scene.bridge.asks(&[("a", "rm x")]);
     let request = &requests(&scene.lab, 1)[0];
+    scene.run("run --name child");
     for (program, subcommand) in [("codex", "app-server"), ("opencode", "serve")] {
         let daemon = scene.lab.home.join(program);
         symlink("/bin/sh", &daemon).unwrap();
@@ -189,6 +194,7 @@ fn a_command_of_an_agents_daemon_is_an_agents_even_through_acp() {
         let start =
             |line: &str| Process::spawn(scene.lab.program(&daemon).args(["-c", &format!("{line}; :"), subcommand]));
         assert_is_forbidden(&start("$SG --json pair --control").json());
+        assert_is_forbidden(&start("COPILOT_AGENT_SESSION_ID=own $SG --json kill child").json());
         assert_is_forbidden(&start(&format!("$SG --json approve native --request {request}")).json());
         let mut client = AcpClient::plain(start("$SG acp --control"));
         client.create(&scene.lab.home);
