@@ -48,7 +48,10 @@ pub async fn act(context: &Context, action: Action) -> Result<()> {
             status::run(context).await?;
             let _ = plugin::open_pane(&context.vars, "status");
         }
-        Action::Open => plugin::open_pane(&context.vars, "open")?,
+        Action::Open => {
+            context.refuse_if_agent("open").await?;
+            plugin::open_pane(&context.vars, "open")?;
+        }
     }
     Ok(())
 }

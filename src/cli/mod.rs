@@ -239,6 +239,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         Command::Launch { state, id } => {
             // A launch file can name any program, and an agent may be able to write one.
             context()?.refuse_if_agent("launch").await?;
+            managed::check_launch_folder(&vars, &state)?;
             managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await
         }
         Command::Kill(args) => return kill::run(&context()?, args).await,

@@ -5,7 +5,7 @@ use super::{
     launch::{self, Launcher},
 };
 use crate::{
-    model::{AuthorizeParams, Code, Order, Result},
+    model::{AuthorizeParams, Cause, Code, Order, Result},
     platform::instance,
 };
 
@@ -30,14 +30,15 @@ impl Launcher {
         verdict
     }
 
-    /// For a command that must work without a sidecar, or with one that is broken: only a refusal stops it.
+    /// For a command that must work without a sidecar, or with one that does not answer.
     pub async fn refuse_if_agent(&self, command: &str) -> Result<()> {
         if admin::ask(&self.dirs, &Order::Report).await.is_none() {
             return Ok(());
         }
         match self.acting_client(None).call(AuthorizeParams { command: command.to_owned() }).await {
-            Err(error) if error.code == Code::Forbidden => Err(error),
-            _ => Ok(()),
+            // An older sidecar has no such method, and one that hangs must still be stopped.
+            Err(error) if error.code == Code::UnknownMethod || error.cause() == Some(Cause::ConnectionLost) => Ok(()),
+            outcome => outcome.map(drop),
         }
     }
 }

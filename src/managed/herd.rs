@@ -173,6 +173,16 @@ fn workspace<'a>(snapshot: &'a Snapshot, label: &str) -> Option<&'a str> {
     Some(&found.workspace_id)
 }
 
+/// Refuses a state directory that is neither this process's own, nor the one that owns the herdr session around it.
+pub fn check_launch_folder(vars: &Vars, state_dir: &Path) -> Result<()> {
+    let socket = vars.path("HERDR_SOCKET_PATH");
+    let owns_session = socket.as_deref().and_then(Path::parent).is_some_and(|folder| has_mark(folder, state_dir));
+    if owns_session || Dirs::new(vars)?.state == state_dir {
+        return Ok(());
+    }
+    Err(Code::Forbidden.because("not_our_launch", "only the sidecar starts this command; use `run`"))
+}
+
 fn has_mark(folder: &Path, state_dir: &Path) -> bool {
     std::fs::read(folder.join(MARK)).is_ok_and(|mark| mark == state_dir.as_os_str().as_encoded_bytes())
 }

@@ -43,6 +43,8 @@ fn the_launcher_starts_a_queued_agent_with_its_arguments_and_only_once() {
     let lab = paused();
     let run = lab.ok(&["run", "--", "--version"]);
     let launch = ["launch", lab.state.to_str().unwrap(), run["conversation"]["id"].as_str().unwrap()];
+    // A command of another home, such as an agent's in a folder that it has filled itself, starts nothing.
+    Lab::new([]).fails(&launch, 1, "forbidden", "not_our_launch");
     assert_eq!(lab.text(&launch), lab.text(&["--version"]));
     assert!(!lab.run(&launch).status.success());
 }

@@ -74,6 +74,7 @@ fn an_agent_types_no_command_answers_nothing_and_changes_no_setup() {
         "token",
         "token rotate",
         "open",
+        "action open",
         "setup --yes",
         "control enable copilot --yes",
         "control disable",
@@ -85,6 +86,8 @@ fn an_agent_types_no_command_answers_nothing_and_changes_no_setup() {
     ] {
         scene.assert_forbidden(arguments);
     }
+    scene.shell.say(format!("CODEX_THREAD_ID={} $SG --json stop", "x".repeat(600)));
+    assert_eq!(scene.shell.json()["ok"], false);
     for arguments in ["ls", "requests", "devices", "audit", "status"] {
         assert_eq!(scene.run(arguments)["ok"], true, "{arguments}");
     }
