@@ -233,7 +233,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         Command::Top => top::run(&context()?).await,
         Command::Attach(args) => return attach::run(&context()?, &grant, args).await,
         Command::Send(args) => return send::run(&context()?, args).await,
-        Command::Run(args) => run::run(&context()?, args).await,
+        Command::Run(args) => return run::run(&context()?, args).await,
         Command::Ask(args) => run::ask(&context()?, args).await,
         Command::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
         Command::Launch { state, id } => {

@@ -4,7 +4,12 @@ use std::{io::IsTerminal, path::PathBuf, time::Duration};
 
 use tokio::time::timeout;
 
-use super::{context::Context, prompt_argument, receipt::CommandIdArg, send, wait};
+use super::{
+    context::Context,
+    prompt_argument,
+    receipt::{self, CommandIdArg},
+    send, wait,
+};
 use crate::{
     client::{Feed, PromptWait},
     model::{
@@ -95,10 +100,11 @@ impl Options {
     }
 }
 
-pub async fn run(context: &Context, args: RunArgs) -> Result<()> {
+pub async fn run(context: &Context, args: RunArgs) -> Result<u8> {
     let text = args.prompt.map(prompt_argument::text_of).transpose()?;
     let run = context.act(args.options.params(text, args.gc, args.args)?).await?;
-    context.output.result(&run, || format!("{} {}\n", run.conversation.path, run.conversation.id))
+    let for_people = || format!("{} {}\n", run.conversation.path, run.conversation.id);
+    Ok(context.output.result_with_code(receipt::exit_code(&run.receipt), &run, for_people))
 }
 
 pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {

@@ -32,17 +32,20 @@ impl Launcher {
             return Err(Code::EnvironmentError.because("older_sidecar", message));
         }
         let mut client = self.acting_client(acp_client);
-        let was_connected = client.connect().await.is_ok();
-        let lost = match client.call(params.clone()).await {
-            Err(error) if error.cause() == Some(Cause::ConnectionLost) => error,
-            outcome => return outcome,
-        };
         let may_have_happened = |error: Error| match command_id_of(&params) {
             Some(command_id) => error.unconfirmed(&command_id),
             None => error,
         };
+        let lost = match client.connect().await {
+            Ok(()) => match client.call(params.clone()).await {
+                Err(error) if error.cause() == Some(Cause::ConnectionLost) => may_have_happened(error),
+                outcome => return outcome,
+            },
+            Err(error) if error.cause() == Some(Cause::ConnectionLost) => error,
+            Err(error) => return Err(error),
+        };
         if !self.may_start || self.sidecar().await.is_err() {
-            return Err(if was_connected { may_have_happened(lost) } else { lost });
+            return Err(lost);
         }
         // A refusal means that the new sidecar has looked for the first try, and not found it. A failure does not.
         let is_failure = |error: &Error| matches!(error.code, Code::EnvironmentError | Code::ServerError);
