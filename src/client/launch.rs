@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::{admin, binary, connection::Client};
 use crate::{
     config::Resolved,
-    model::{Cause, Code, Error, Order, Report, Result, VERSION},
+    model::{BRIEF_START_VARIABLE, Cause, Code, Error, Order, Report, Result, VERSION},
     platform::{
         self, Dirs, Vars,
         instance::{is_locked, prepare_state, runtime, unresponsive},
@@ -134,6 +134,7 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
         .stderr(Stdio::null());
     // `--home` is among these. A relative path would mean something else in the sidecar's directory.
     command.envs(vars.with_absolute_paths());
+    command.envs(vars.text(BRIEF_START_VARIABLE).map(|value| (BRIEF_START_VARIABLE, value)));
     withhold_secrets(&mut command, vars);
     // An agent's command may be starting it, and what the sidecar starts later is not that agent's.
     for name in SESSION_VARIABLES {

@@ -5,7 +5,7 @@ use super::{
     launch::{self, Launcher},
 };
 use crate::{
-    model::{AuthorizeParams, Cause, Code, Order, Result},
+    model::{AuthorizeParams, BRIEF_START_VARIABLE, Cause, Code, Order, Result},
     platform::instance,
 };
 
@@ -21,7 +21,8 @@ impl Launcher {
         if instance::is_locked(&self.dirs) {
             return self.require_person(command).await;
         }
-        let starter = Self { may_start: true, ..self.clone() };
+        let starter =
+            Self { may_start: true, vars: self.vars.clone().with(BRIEF_START_VARIABLE, "1"), dirs: self.dirs.clone() };
         let (_, has_started) = starter.sidecar().await?;
         let verdict = starter.require_person(command).await;
         if has_started {

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::PaneId;
 
+/// Set for a sidecar that a command starts only to ask it one thing, and then stops. It sends nothing that is queued.
+pub const BRIEF_START_VARIABLE: &str = "SPYGLASS_BRIEF_START";
 /// The longest line of an order or a report.
 pub const MAX_ORDER_BYTES: usize = 256 << 10;
 

@@ -29,7 +29,7 @@ use crate::{
     herdr::{Lead, Sessions, Supervisor},
     index::{Reader, Saver, Writer},
     managed::{self, Manager},
-    model::{Environment, Report, Result},
+    model::{BRIEF_START_VARIABLE, Environment, Report, Result},
     observation::{Audience, Observation},
     peers::Peers,
     platform::Troubles,
@@ -40,6 +40,8 @@ use crate::{
 
 /// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
 const FIRST_READ_PATIENCE: Duration = Duration::from_millis(1500);
+/// A stop could cut a queued prompt off halfway. If the stop never comes, the queues move after this time.
+const BRIEF_START_DELAY: Duration = Duration::from_secs(30);
 /// How many messages wait between two tasks.
 const QUEUED: usize = 64;
 
@@ -185,13 +187,21 @@ pub async fn control(
         report: report.clone(),
     };
     let devices = Devices::open(parts).await;
-    tasks.servers.spawn(controller.clone().run_background());
-    tasks.servers.spawn(manager.clone().keep());
+    let delay = resolved.vars.text(BRIEF_START_VARIABLE).map(|_| BRIEF_START_DELAY);
+    tasks.servers.spawn(after(delay, controller.clone().run_background()));
+    tasks.servers.spawn(after(delay, manager.clone().keep()));
     tasks.servers.spawn(push.keep());
     let acting = Acting { controller, manager, devices: devices.clone() };
     tasks.servers.spawn(commands::serve(doors.control, acting.clone()));
     tasks.servers.spawn(commands::serve_devices(opened, core.api.clone(), acting));
     Ok(devices)
+}
+
+async fn after(delay: Option<Duration>, task: impl Future<Output = ()>) {
+    if let Some(delay) = delay {
+        tokio::time::sleep(delay).await;
+    }
+    task.await;
 }
 
 /// Starts everything that shows the index or takes orders.

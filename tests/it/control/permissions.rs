@@ -246,8 +246,14 @@ fn the_demos_relay_reaches_no_socket_but_a_bridges() {
 }
 
 #[test]
-fn asking_for_the_token_leaves_no_sidecar_running() {
-    let lab = Lab::new([]);
+fn asking_for_the_token_leaves_no_sidecar_running_and_sends_nothing_that_is_queued() {
+    let lab = Lab::new([Pane::agent("w1:p1", "gemini", "working", Some("native"))]);
+    lab.ok(&["send", "native", "later", "--queue"]);
+    lab.ok(&["stop"]);
+    lab.herdr.world().set_status("w1:p1", "idle");
     lab.ok(&["token"]);
     assert_eq!(lab.ok(&["status"])["running"], false);
+    assert_eq!(lab.requests("pane.read"), [Value::Null; 0]);
+    lab.ok(&["start"]);
+    eventually(|| !lab.requests("pane.send_keys").is_empty());
 }
