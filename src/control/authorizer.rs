@@ -33,6 +33,11 @@ impl Authorizer {
         authorize(&self.principal(actor), operation)
     }
 
+    /// Whether the actor may use the control table at all, which a revoked device may not.
+    pub fn check_may_act(&self, actor: &Actor) -> Result<()> {
+        self.check(actor, &Operation::ReadProgress)
+    }
+
     /// Like [`Self::check`], and a refusal goes in the audit log as `line`.
     pub async fn check_and_log(&self, actor: &Actor, operation: &Operation, line: AuditLine) -> Result<()> {
         let Err(error) = self.check(actor, operation) else { return Ok(()) };

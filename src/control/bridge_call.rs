@@ -10,7 +10,6 @@ use super::{
     rules::refusal,
 };
 use crate::{
-    access::Operation,
     bridge::{Command, Word},
     model::{Action, CommandId, Conversation, Key, Obstacle, Receipt, Result},
     platform::locked,
@@ -93,7 +92,7 @@ impl Controller {
         let Some(queued) = requeue.filter(|_| obstacle.passes()) else {
             return Err(self.settle_as_dropped(id, refusal(obstacle)).await);
         };
-        if let Err(error) = self.parts.authorizer.check(&queued.actor, &Operation::ReadProgress) {
+        if let Err(error) = self.parts.authorizer.check_may_act(&queued.actor) {
             return Err(self.settle_as_dropped(id, error).await);
         }
         self.settle(id, |record| *record = queued).await?;

@@ -48,7 +48,7 @@ impl Controller {
 
     async fn perform_once(self: &Arc<Self>, attempt: &mut Attempt, handler: impl Handler) -> Result<Receipt> {
         // A repeat only reads the receipt, and must get it even if its target has gone or changed.
-        self.parts.authorizer.check(&attempt.actor, &Operation::ReadProgress)?;
+        self.parts.authorizer.check_may_act(&attempt.actor)?;
         let id = attempt.command_id().clone();
         match self.parts.store.transact(move |transaction| transaction.find(&id)).await? {
             Some(earlier) if earlier.digest == attempt.digest => return Ok(earlier.receipt),
@@ -97,7 +97,7 @@ impl Controller {
     pub(super) fn check_may_send(&self, attempt: &Attempt) -> Result<()> {
         self.parts.authorizer.check(&attempt.actor, &attempt.operation)?;
         if attempt.was_interrupted() {
-            let explanation = "the agent was interrupted while this prompt waited behind another";
+            let explanation = "someone asked to interrupt the agent while this prompt waited behind another";
             return Err(refusal(Obstacle::new("interrupted", explanation)));
         }
         Ok(())

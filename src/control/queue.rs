@@ -1,6 +1,6 @@
 //! Prompts that we hold until their agent is idle, and `prompt.cancel`.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -22,6 +22,8 @@ use crate::{
 };
 
 const MAX_QUEUED: usize = 20;
+/// How long a prompt that only a bridge can send waits for one to come back, before it makes way for the next.
+const BRIDGE_RETURN_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Handler for CancelParams {
     type Target = Arc<Conversation>;
@@ -81,7 +83,7 @@ impl Controller {
         if self.queue_of(&row).len() >= MAX_QUEUED {
             return Err(Error::busy("queued prompts for one conversation", MAX_QUEUED));
         }
-        let mut record = attempt.record(&row, row.control.via, Object::Pane, self.store().now());
+        let mut record = attempt.record(&row, row.control.via, Object::Prompt(Prompt::default()), self.store().now());
         record.receipt.state = ReceiptState::Queued;
         let insert = move |transaction: &mut Transaction| {
             let mark = prompt.mark();
@@ -130,7 +132,7 @@ impl Controller {
     pub async fn drop_unauthorized_prompts(&self) {
         let queued = self.parts.store.summary().queue(|_| true);
         for record in queued {
-            if let Err(error) = self.parts.authorizer.check(&record.actor, &Operation::ReadProgress) {
+            if let Err(error) = self.parts.authorizer.check_may_act(&record.actor) {
                 self.change_queued(record.id(), move |record| record.drop_for(&error)).await;
                 if let Ok(row) = self.row(record.receipt.conversation_id).await {
                     self.show_queue(&row).await;
@@ -199,9 +201,27 @@ impl Controller {
         let delivery = Delivery { attempt: &attempt, prompt, steer: false, queued: Some(Record::clone(&record)) };
         let Err(error) = self.deliver(delivery, row).await else { return };
         tracing::debug!(command_id = %record.id(), "a queued prompt did not go: {error}");
-        if record.receipt.note.as_ref() != Some(&error.message) {
-            self.change_queued(record.id(), |record| record.receipt.note = Some(error.message)).await;
+        self.note_delay(&record, error).await;
+    }
+
+    /// Records why a queued prompt did not go, or drops it if it would otherwise hold up its queue for good.
+    async fn note_delay(&self, record: &Record, error: Error) {
+        let now = self.store().now();
+        let earlier = record.waiting().and_then(|waiting| waiting.lacks_bridge_since);
+        let lacks_bridge_since = (error.reason() == Some(rules::WOULD_RUN)).then(|| earlier.unwrap_or(now));
+        if lacks_bridge_since.is_some_and(|since| now.since(since) > BRIDGE_RETURN_TIMEOUT) {
+            return self.change_queued(record.id(), move |record| record.drop_for(&error)).await;
         }
+        if record.receipt.note.as_ref() == Some(&error.message) {
+            return;
+        }
+        let change = move |record: &mut Record| {
+            record.receipt.note = Some(error.message);
+            if let Some(waiting) = record.waiting_mut() {
+                waiting.lacks_bridge_since = lacks_bridge_since;
+            }
+        };
+        self.change_queued(record.id(), change).await;
     }
 
     async fn drop_queue_of_ended(&self, id: Uuid) {

@@ -8,6 +8,8 @@ use crate::{
     },
 };
 
+pub const WOULD_RUN: &str = "would_run";
+
 pub fn refusal(obstacle: Obstacle) -> Error {
     Code::StateConflict.because(obstacle.reason, format!("{}; nothing was done", obstacle.explanation))
 }
@@ -58,7 +60,7 @@ pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
     }
     let explanation = "this agent has no bridge, and would take that text for a command if it were typed; put a word \
                        before it, or at the machine pass --command to run it";
-    Err(refusal(Obstacle::new("would_run", explanation)))
+    Err(refusal(Obstacle::new(WOULD_RUN, explanation)))
 }
 
 pub fn may_act(row: &Conversation) -> Result<()> {

@@ -32,7 +32,7 @@ impl Controller {
         if let Err(error) = self.check_may_send(delivery.attempt) {
             return Err(self.settle_as_dropped(id, error).await);
         }
-        match typist.submit(&self.parts.grant, &delivery.prompt.text).await {
+        match typist.submit(&self.parts.grant, &delivery.prompt.text, || self.check_may_send(delivery.attempt)).await {
             Ok(()) => {}
             Err(Mishap::NotSubmitted(error)) => return Err(self.settle_as_dropped(id, error).await),
             Err(Mishap::Unknown(failure)) => {

@@ -90,8 +90,8 @@ impl Typist {
     }
 
     /// Returns once Enter has been pressed. The agent runs a text that it takes for a command, so the caller must
-    /// have ruled that out or allowed it.
-    pub async fn submit(&self, grant: &Grant, text: &str) -> Result<(), Mishap> {
+    /// have ruled that out or allowed it. `check` is the last thing that is asked before Enter.
+    pub async fn submit(&self, grant: &Grant, text: &str, check: impl Fn() -> Result<()>) -> Result<(), Mishap> {
         // With white space around it, OpenCode would give a command to the model.
         let is_command = text.trim_start().starts_with(['/', '!']);
         let text = if is_command { text.trim() } else { text };
@@ -109,6 +109,10 @@ impl Typist {
         if !screen.is_some_and(|screen| self.shows_alone(&screen, text)) {
             let why = "the input box did not show it alone, so Enter was not pressed";
             return Err(Mishap::NotSubmitted(not_submitted(why)));
+        }
+        if let Err(error) = check() {
+            self.erase(grant, text).await;
+            return Err(Mishap::NotSubmitted(error));
         }
         Ok(act::press_enter(grant, &self.pane.client, &self.pane.pane.pane_id).await?)
     }
@@ -144,7 +148,7 @@ impl Typist {
         CommandOutcome::Unknown
     }
 
-    /// Takes a rejected command out of the input box, where it would count as a draft and block every later prompt.
+    /// Removes a text that will not be sent from the input box, where it would count as a draft and block every later prompt.
     pub async fn erase(&self, grant: &Grant, text: &str) {
         let is_there = |screen: &str| self.typed(screen).is_some_and(|typed| typed.starts_with(text));
         if self.screen().await.is_some_and(|screen| is_there(&screen))

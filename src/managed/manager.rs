@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::{herd::Herd, launch_files::LaunchFiles};
 use crate::{
-    access::{Grant, Operation},
+    access::Grant,
     config::{ManagedSettings, Resolved},
     control::Controller,
     herdr::{Lead, Sessions},
@@ -129,7 +129,7 @@ impl Manager {
     /// Whether whoever ran the agent may still act. Once its `run` has left the queue, that no longer matters.
     pub(super) fn is_still_authorized(&self, agent: &Agent) -> bool {
         let run = self.store().summary().queued(&agent.order.command_id).cloned();
-        run.is_none_or(|run| self.parts.controller.authorizer().check(&run.actor, &Operation::ReadProgress).is_ok())
+        run.is_none_or(|run| self.parts.controller.authorizer().check_may_act(&run.actor).is_ok())
     }
 
     /// Cancels the agents that are still queued or starting, and whose caller may no longer act.

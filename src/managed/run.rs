@@ -112,7 +112,7 @@ impl Handler for Run {
         };
         let receipt = manager.enqueue(attempt, order, recipe, prompt).await?;
         // A device may have been revoked while its `run` was being written.
-        if controller.authorizer().check(&attempt.actor, &Operation::ReadProgress).is_err() {
+        if controller.authorizer().check_may_act(&attempt.actor).is_err() {
             manager.cancel_unauthorized().await?;
         }
         Ok(receipt)

@@ -61,18 +61,13 @@ pub struct Waiting {
     pub released_uptime: Option<Uptime>,
     /// The end of the interrupted turn after which it was released. That interrupt never holds it again.
     pub released_after: Option<Time>,
+    /// Since when it could not go, because it cannot be typed and its agent has lost its bridge.
+    pub lacks_bridge_since: Option<Uptime>,
 }
 
 impl Waiting {
     pub fn new(text: String, number: u64, now: Uptime) -> Self {
-        Self {
-            text,
-            number,
-            is_held: false,
-            released_at: Time::now(),
-            released_uptime: Some(now),
-            released_after: None,
-        }
+        Self { text, number, released_at: Time::now(), released_uptime: Some(now), ..Self::default() }
     }
 
     pub fn describe(&self, command_id: &CommandId) -> QueuedPrompt {

@@ -136,3 +136,14 @@ fn codes_that_were_made_in_time_pair_no_more_than_64_devices() {
         |(code, http): (String, http::Http)| http.post("/v1/pair", json!({ "code": code, "name": "Late" })).status;
     assert_eq!(invitations.map(pair), [200, 409]);
 }
+
+#[test]
+fn a_queued_prompt_that_can_no_longer_be_sent_makes_way_for_the_next() {
+    let (lab, _sidecar, mut bridge) = working("");
+    lab.ok(&["send", "native", "/tmp is full", "--queue", "--command-id", "path"]);
+    lab.ok(&["send", "native", "plain", "--queue"]);
+    bridge.state(json!({ "unsupported": "no such call" }));
+    receipt_becomes(&lab, "path", json!({ "state": "dropped", "reason": "would_run" }));
+    let typed = until(|| lab.requests("pane.send_input"), |typed| !typed.is_empty());
+    assert_eq!(typed, [json!({ "pane_id": "w1:p1", "text": "plain" })]);
+}
