@@ -31,7 +31,7 @@ impl Scene {
         let shell = Process::spawn(&mut lab.program("/bin/sh"));
         lab.lock("own", shell.pid());
         lab.herdr.world().update("w1:p2", |pane| pane.foreground = vec![shell.pid()]);
-        lab.row("own", json!({ "owner": { "pid": shell.pid() } }));
+        lab.row("own", json!({ "owner": { "kind": "herdr_pane", "pid": shell.pid() } }));
         Self { shell, bridge: lab.bridge("w1:p1", "native").beating(), _sidecar: sidecar, lab }
     }
 
@@ -128,7 +128,7 @@ fn an_agent_cannot_prompt_one_that_skips_approvals() {
     scene.lab.lock("unchecked", unchecked.pid());
     let pane = Pane::agent("w1:p3", "copilot", "working", Some("unchecked"));
     scene.lab.herdr.world().open(Pane { foreground: vec![unchecked.pid()], ..pane });
-    scene.lab.row("unchecked", json!({ "owner": { "pid": unchecked.pid() } }));
+    scene.lab.row("unchecked", json!({ "owner": { "kind": "herdr_pane", "pid": unchecked.pid() } }));
     scene.assert_forbidden("send unchecked hello --queue");
     assert_eq!(scene.lab.ok(&["send", "unchecked", "hello", "--queue"])["state"], "queued");
 
