@@ -3,6 +3,7 @@
 use std::{io::IsTerminal, path::PathBuf, time::Duration};
 
 use tokio::time::timeout;
+use uuid::Uuid;
 
 use super::{
     context::Context,
@@ -14,11 +15,12 @@ use crate::{
     client::{Feed, PromptWait},
     model::{
         Code, CommandParams, Conversation, Error, ExitReason, Gc, Permissions, Receipt, ReceiptState, Result,
-        RunParams, Status,
+        RunParams, Status, TurnOutcome,
     },
 };
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 struct Options {
@@ -109,6 +111,7 @@ pub async fn run(context: &Context, args: RunArgs) -> Result<u8> {
 
 pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
     let text = prompt_argument::text_of(args.text)?;
+    let has_timeout = args.options.timeout.is_some();
     let run = context.act(args.options.params(Some(text.clone()), Some(Gc::Immediate), args.args)?).await?;
     let id = run.conversation.id;
     let mut progress = Progress { context, shown: String::new() };
@@ -117,12 +120,15 @@ pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
         let receipt = leave_queue(context, &mut feed, run.receipt.clone(), &mut progress).await?;
         // The answer may be written only when work in the background has ended.
         let mut turn = PromptWait::new(receipt, &text);
-        turn.finish(context).await?;
+        let mut ending = turn.finish(context).await?;
         while turn.row.background_work && turn.row.status != Status::Blocked {
             let _ = timeout(LOOK_AGAIN, feed.row_changed(id)).await;
-            turn.finish(context).await?;
+            ending = turn.finish(context).await?;
         }
-        if turn.row.exit_reason == Some(ExitReason::Timeout) {
+        let may_have_timed_out = has_timeout && ending.outcome() == Some(TurnOutcome::Interrupted);
+        let exit_reason =
+            if may_have_timed_out { coming_exit_reason(&mut feed, id).await } else { turn.row.exit_reason };
+        if exit_reason == Some(ExitReason::Timeout) {
             return Err(timed_out());
         }
         send::TurnReport { limit: None, print: true, whose_turn: "own" }.wait_and_print(context, &mut turn).await
@@ -133,6 +139,19 @@ pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
         error = error.unconfirmed(&run.receipt.command_id);
     }
     Err(error.with("conversation_id", id).with("path", &run.conversation.path))
+}
+
+/// A timeout interrupts the turn first, and closes the agent a moment later.
+async fn coming_exit_reason(feed: &mut Feed, id: Uuid) -> Option<ExitReason> {
+    let ending = async {
+        loop {
+            match feed.listing.get(id).and_then(|row| row.exit_reason) {
+                Some(reason) => return reason,
+                None => feed.row_changed(id).await,
+            }
+        }
+    };
+    timeout(CLOSING_TIMEOUT, ending).await.ok()
 }
 
 fn timed_out() -> Error {

@@ -64,3 +64,11 @@ fn on_real_herdr_a_pane_that_a_client_shows_is_neither_parked_nor_reaped() {
     assert_eq!(phase, "running");
     yard.row(&id, json!({ "exit_reason": "reaped" }));
 }
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn on_real_herdr_an_ask_that_times_out_during_its_turn_exits_with_3() {
+    let yard = Yard::new("agent = 'claude'");
+    let project = yard.project();
+    yard.fails(&["ask", "--cwd", project.to_str().unwrap(), "--timeout", "12s", "slow: 600"], 3, "timeout", "timeout");
+}
