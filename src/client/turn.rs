@@ -15,7 +15,7 @@ use crate::model::{
     PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, Time, TurnOutcome, is_own_command,
 };
 
-/// A prompt that has begun no turn by now never will. A slash command begins none.
+/// A prompt that has begun no turn by now never will.
 const START_LIMIT: Duration = Duration::from_secs(30);
 /// An agent that has said for this long that it is idle will write no end for our turn.
 const SILENT_END: Duration = Duration::from_secs(5);
@@ -235,7 +235,10 @@ impl PromptWait {
             // An agent that had kept our prompt would have begun a turn with it by then.
             return Ok((idle_for > SILENT_END).then(|| Ending::of(last)));
         }
-        if !self.has_begun {
+        let is_command = self.is_declared_command || is_own_command(&self.row.provider, &self.text);
+        // Most commands begin no turn, so one that the agent has taken is over once the agent stays idle.
+        let is_taken_command = is_command && self.receipt.state == ReceiptState::Applied;
+        if !self.has_begun && !is_taken_command {
             if idle_for < START_LIMIT {
                 return Ok(None);
             }
@@ -245,7 +248,7 @@ impl PromptWait {
         let patience = match no_transcript {
             Some(Reason::UnsupportedProvider) => Duration::ZERO,
             Some(_) => RECORD_GRACE,
-            None if self.is_declared_command || is_own_command(&self.row.provider, &self.text) => RECORD_GRACE,
+            None if is_command => RECORD_GRACE,
             None if is_own_word => SILENT_END,
             None => START_LIMIT,
         };

@@ -350,6 +350,12 @@ fn send_returns_once_the_turn_has_begun_so_that_wait_sees_it() {
 }
 
 #[test]
+fn a_wait_for_a_command_that_begins_no_turn_ends_well() {
+    let lab = lab("idle");
+    assert_includes(&lab.ok(&["send", "native", "/compact", "--wait"]), json!({ "state": "applied", "outcome": null }));
+}
+
+#[test]
 fn send_presses_no_enter_in_an_open_menu() {
     let lab = lab("idle");
     lab.herdr.world().pane("w1:p1").unwrap().screen = "> other session\n enter select · esc\n to cancel\n\n".into();
