@@ -109,6 +109,15 @@ fn an_interrupt_that_the_mod_never_got_is_dropped_once_it_polls_on() {
 }
 
 #[test]
+fn a_turn_that_ended_before_the_sidecar_started_does_not_count_as_work() {
+    let lab = enabled_lab(|_| std::process::id());
+    let ended = json!({ "prompt": "", "aborted": false, "at": 1000, "last_row": "not in any transcript" });
+    let state = json!({ "bridge": 1, "version": "2.1.358", "session": "talk", "status": "idle", "ended": ended });
+    report_until(&lab, &state, &json!({ "control": { "via": "bridge" } }));
+    assert_eq!(lab.row("talk", json!({ "control": { "via": "bridge" } }))["status"], "idle");
+}
+
+#[test]
 fn a_process_that_does_not_hold_the_conversation_is_not_believed() {
     let mut holder = None;
     let lab = enabled_lab(|lab| holder.insert(lab.agent_process()).pid());

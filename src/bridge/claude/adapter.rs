@@ -27,6 +27,8 @@ use crate::{
 
 /// A dialog's hook has dialled or redialled by now. Any other dialog is left to the agent's files to describe.
 const HOOK_GRACE: Duration = Duration::from_millis(700);
+/// Claude Code has written the last row of a turn by this time after the turn's end.
+const ROW_WRITTEN_AFTER: Duration = Duration::from_secs(1);
 
 pub enum Event {
     Report(Snapshot),
@@ -87,6 +89,7 @@ async fn next_order(port: &mut Option<(NativeId, Port)>) -> Option<Order> {
 
 impl Adapter {
     fn hear(&mut self, event: Event) {
+        let is_first_state = self.mod_link.snapshot().is_none();
         match event {
             Event::Report(snapshot) => self.mod_link.hear(snapshot),
             Event::Poll(snapshot, reply) => self.mod_link.hear_poll(snapshot, reply),
@@ -101,7 +104,10 @@ impl Adapter {
         let last_row = state.ended.as_ref().map(|ended| ended.last_row.clone());
         if last_row != self.closing_row {
             self.closing = JoinSet::new();
-            if let Some(row) = last_row.clone().filter(|row| !row.is_empty()) {
+            // A turn that ended well before our start has all its rows, and must not make the agent seem to work.
+            let ended_at = state.ended.as_ref().and_then(|ended| Time::from_millis(ended.at)).unwrap_or_default();
+            let is_long_over = is_first_state && Time::now().since(ended_at) > ROW_WRITTEN_AFTER;
+            if let Some(row) = last_row.clone().filter(|row| !row.is_empty() && !is_long_over) {
                 let transcript = state.transcript.clone();
                 self.closing.spawn(async move { verdict::row_written(transcript, &row).await });
             }
