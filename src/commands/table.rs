@@ -12,8 +12,9 @@ use crate::{
     managed::Manager,
     model::{
         Act, AuditLine, AuditLog, AuditParams, AuthorizeParams, Call, CallerParams, CancelParams, CensusParams, Code,
-        CommandParams, DeclareParams, Device, DevicesParams, Error, InterruptParams, KillParams, Obstacle,
-        ProfilesParams, RespondParams, Result, RunParams, SendParams, Table,
+        CommandParams, DeclareParams, Device, DevicesParams, Error, FocusParams, InterruptParams, InviteParams,
+        KillParams, LocateParams, Obstacle, ProfilesParams, RespondParams, Result, RevokeParams, RunParams, SendParams,
+        Table,
         text::{inert_line, json_line},
     },
     store::Actor,
@@ -43,6 +44,11 @@ fn operation_of(method: &str) -> Operation {
         | ProfilesParams::NAME
         | CensusParams::NAME => Operation::ReadProgress,
         CallerParams::NAME | DeclareParams::NAME | DevicesParams::NAME | AuditParams::NAME => Operation::ReadLocal,
+        // A refusal names the command that the caller is likely to have used.
+        InviteParams::NAME => Operation::Administer("pair".to_owned()),
+        RevokeParams::NAME => Operation::Administer("devices revoke".to_owned()),
+        FocusParams::NAME => Operation::Administer("focus".to_owned()),
+        LocateParams::NAME => Operation::Administer("attach --control".to_owned()),
         // A method that is added to the table is only for a person until it is named above.
         other => Operation::Administer(other.to_owned()),
     }

@@ -54,7 +54,10 @@ impl LocalCaller {
         // A command that was left in the background has lost its ancestors, but still has its agent's variables.
         let daemon_of = by_process.as_ref().and_then(|parent| parent.daemon_of);
         match declared_conversation(view, started_by, daemon_of) {
-            Some(row) => Some(Parent { conversation: Some(row), ..by_process.unwrap_or_default() }),
+            Some(row) => {
+                let pid = by_process.and_then(|parent| parent.pid).or(row.owner.pid);
+                Some(Parent { pid, conversation: Some(row), is_verified: false, daemon_of })
+            }
             None => by_process,
         }
     }

@@ -215,6 +215,10 @@ fn a_command_that_has_left_its_agent_is_known_by_the_agents_variable() {
         let output = scene.lab.command(command).env("COPILOT_AGENT_SESSION_ID", "own").output().unwrap();
         assert_is_forbidden(&serde_json::from_slice(&output.stdout).unwrap());
     }
+    let output = scene.lab.command(&["--json", "run"]).env("COPILOT_AGENT_SESSION_ID", "own").output().unwrap();
+    let id = serde_json::from_slice::<Value>(&output.stdout).unwrap()["result"]["conversation"]["id"].take();
+    let launch = read_json(scene.lab.state.join(format!("managed/{}.launch", id.as_str().unwrap())));
+    assert_eq!(launch["env"]["SG"], json!(binary()), "its child still gets the agent's variables");
 }
 
 #[test]
