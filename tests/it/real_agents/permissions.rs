@@ -19,6 +19,9 @@ fn allow_only_spyglass(desk: &Desk, kind: Kind) {
         Kind::Codex => {
             let rule = r#"prefix_rule(pattern = ["herdr-spyglass"], decision = "allow")"#;
             write(desk.home.join(".codex/rules/default.rules"), rule);
+            // Codex runs commands in a login shell, which resets PATH.
+            let (_, path) = desk.vars.iter().rfind(|(name, _)| *name == "PATH").unwrap();
+            write(desk.home.join(".profile"), format!("export PATH={path:?}\n"));
         }
         Kind::OpenCode => {
             let path = desk.home.join(".config/opencode/opencode.json");
