@@ -84,15 +84,22 @@ fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: Kind) 
     let desk = Desk::new();
     let agent = desk.start(kind);
     agent.row(json!({ "status": "idle" }));
-    let send = |text: &str| assert_eq!(desk.ok(&["send", &agent.pane, text, "--wait"])["via"], "keys");
-    send("say: One");
+    let send = |text: &str, reply: &str| {
+        // Before herdr 0.9.1 only its bridge names OpenCode's session, so no transcript shows the prompt or its turn.
+        let receipt = match kind {
+            Kind::OpenCode => desk.receipt(&["send", &agent.pane, text]),
+            _ => desk.ok(&["send", &agent.pane, text, "--wait"]),
+        };
+        assert_eq!(receipt["via"], "keys");
+        agent.shows(reply);
+        agent.row(json!({ "status": "idle" }));
+    };
+    send("One", "You said: One");
     for text in ["/tmp is full", "![log](x.png)", "!important\ntouch ran.txt", "/compact\nx"] {
         desk.fails(&["send", &agent.pane, text], 7, "state_conflict", "would_run");
     }
-    send("Look in /comp");
-    agent.shows("You said: Look in /comp");
-    send(&format!("Tall{}\nThe end", "\nline".repeat(30)));
-    agent.shows("The end");
+    send("Look in /comp", "You said: Look in /comp");
+    send(&format!("Tall{}\nThe end", "\nline".repeat(30)), "The end");
     agent.type_text("my draft, do not");
     desk.fails(&["send", &agent.pane, "delete the build"], 7, "state_conflict", "draft_present");
     assert!(!agent.screen().contains("delete"));
