@@ -41,7 +41,9 @@ fn a_child_is_listed_under_its_parent(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab(PAUSED);
     let parent = lab.ok(&["run", "--name", "lead"])["conversation"]["id"].as_str().unwrap().to_owned();
     lab.ok(&["run", "--name", "other"]);
-    assert!(lab.command(&["run", "--name", "worker"]).env("SPYGLASS_ID", &parent).output().unwrap().status.success());
+    let child =
+        lab.command(&["run", "-a", "copilot", "--name", "worker"]).env("SPYGLASS_ID", &parent).output().unwrap();
+    assert!(child.status.success(), "{child:?}");
     let phone = Handset::pair(browser, &lab, CONTROL);
     phone.sees_only(".row .title", &["Fix the login", "lead", "worker", "other"]);
     phone.sees_only(".child .title", &["worker"]);
