@@ -4,18 +4,6 @@ use rustix::process::Signal;
 
 use super::harness::*;
 
-/// Like `on_each_agent`, for the agents that have a bridge.
-macro_rules! on_each_bridged_agent {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            on_each_agent!(@one $test, copilot, Copilot);
-            on_each_agent!(@one $test, claude, Claude);
-            on_each_agent!(@one $test, codex, Codex);
-            on_each_agent!(@one $test, opencode, OpenCode);
-        }
-    )+};
-}
-
 on_each_bridged_agent!(
     two_agents_each_answer_their_own_prompts_and_a_draft_survives,
     an_approval_is_given_once_and_a_denial_runs_nothing,

@@ -20,6 +20,18 @@ macro_rules! on_each_agent {
     };
 }
 
+/// Like `on_each_agent`, for the agents that have a bridge.
+macro_rules! on_each_bridged_agent {
+    ($($test:ident),+ $(,)?) => {$(
+        mod $test {
+            on_each_agent!(@one $test, copilot, Copilot);
+            on_each_agent!(@one $test, claude, Claude);
+            on_each_agent!(@one $test, codex, Codex);
+            on_each_agent!(@one $test, opencode, OpenCode);
+        }
+    )+};
+}
+
 mod acp;
 mod claude_bridge;
 mod claude_hooks;

@@ -5,18 +5,7 @@ use super::{
     harness::*,
 };
 
-macro_rules! on_all_four_agents {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            on_each_agent!(@one $test, copilot, Copilot);
-            on_each_agent!(@one $test, claude, Claude);
-            on_each_agent!(@one $test, codex, Codex);
-            on_each_agent!(@one $test, opencode, OpenCode);
-        }
-    )+};
-}
-
-on_all_four_agents!(
+on_each_bridged_agent!(
     a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing,
     a_bridge_runs_nothing_that_steers_a_turn,
     without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft,
