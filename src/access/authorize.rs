@@ -39,8 +39,8 @@ fn not_for_agents(what: &str) -> Result<()> {
 fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
     match operation {
         Operation::ReadProgress | Operation::ReadLocal => Ok(()),
-        Operation::Prompt { target_skips_approvals: true } if !rights.skips_approvals => {
-            not_for_agents("prompt an agent that skips approvals")
+        Operation::Prompt { target_asks_less_than_caller: true } => {
+            not_for_agents("prompt an agent whose permission mode asks for fewer approvals than its own")
         }
         Operation::Prompt { .. } => Ok(()),
         Operation::TypeCommand => not_for_agents("type another agent's commands, or its own"),
@@ -118,14 +118,13 @@ mod tests {
     }
 
     /// The columns of the table below.
-    fn principals() -> [Principal; 11] {
+    fn principals() -> [Principal; 10] {
         let plain = AgentRights::default();
         [
             Principal::Person,
             Principal::Agent(plain),
             Principal::Agent(AgentRights { may_respond: true, ..plain }),
-            Principal::Agent(AgentRights { skips_approvals: true, ..plain }),
-            Principal::Agent(AgentRights { skips_approvals: true, was_run_with_bypass: true, ..plain }),
+            Principal::Agent(AgentRights { was_run_with_bypass: true, ..plain }),
             Principal::Device(DeviceRole::Control),
             acp(Principal::Person, true),
             acp(Principal::Agent(plain), true),
@@ -140,32 +139,32 @@ mod tests {
         use Operation::{Cancel, Interrupt, Kill, Prompt, Run};
         let plain = || RunRequest { is_agent_that_asks: true, has_options: true, ..RunRequest::default() };
         let profile = || RunRequest { names_profile: true, has_options: false, ..plain() };
-        // The groups are a person, four kinds of agent, a control device, two ACP clients, and three that cannot act.
+        // The groups are a person, three kinds of agent, a control device, two ACP clients, and three that cannot act.
         let table = [
-            ("Y YYYY Y YY ---", Operation::ReadProgress),
-            ("Y YYYY - -- ---", Operation::ReadLocal),
-            ("Y YYYY Y YY ---", Prompt { target_skips_approvals: false }),
-            ("Y --YY Y Y- ---", Prompt { target_skips_approvals: true }),
-            ("Y ---- - -- ---", Operation::TypeCommand),
-            ("Y -Y-- Y Y- ---", Operation::Respond),
-            ("Y ---- Y Y- ---", Interrupt { target_descends_from_caller: false }),
-            ("Y YYYY Y YY ---", Interrupt { target_descends_from_caller: true }),
-            ("Y ---- Y Y- ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: false }),
-            ("Y YYYY Y YY ---", Cancel { target_descends_from_caller: true, was_queued_by_caller: false }),
-            ("Y YYYY Y YY ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: true }),
-            ("Y ---- - -- ---", Kill { target_descends_from_caller: false, target_is_managed: false }),
-            ("Y ---- Y Y- ---", Kill { target_descends_from_caller: false, target_is_managed: true }),
-            ("Y YYYY Y YY ---", Kill { target_descends_from_caller: true, target_is_managed: true }),
-            ("Y YYYY - -- ---", Run(plain())),
-            ("Y ---Y - -- ---", Run(RunRequest { bypasses_approvals: true, ..plain() })),
-            ("Y ---Y - -- ---", Run(RunRequest { has_arguments: true, ..plain() })),
-            ("Y ---Y - -- ---", Run(RunRequest { is_agent_that_asks: false, ..plain() })),
-            ("Y ---Y - -- ---", Run(RunRequest { changed_variable: Some("PATH".to_owned()), ..plain() })),
-            ("Y ---- - -- ---", Run(RunRequest { types_command: true, ..plain() })),
-            ("Y ---Y Y Y- ---", Run(profile())),
-            ("Y ---Y - -- ---", Run(RunRequest { has_options: true, ..profile() })),
-            ("Y ---- - -- ---", Run(RunRequest { types_command: true, ..profile() })),
-            ("Y ---- - -- ---", Operation::Administer("token".to_owned())),
+            ("Y YYY Y YY ---", Operation::ReadProgress),
+            ("Y YYY - -- ---", Operation::ReadLocal),
+            ("Y YYY Y YY ---", Prompt { target_asks_less_than_caller: false }),
+            ("Y --- Y Y- ---", Prompt { target_asks_less_than_caller: true }),
+            ("Y --- - -- ---", Operation::TypeCommand),
+            ("Y -Y- Y Y- ---", Operation::Respond),
+            ("Y --- Y Y- ---", Interrupt { target_descends_from_caller: false }),
+            ("Y YYY Y YY ---", Interrupt { target_descends_from_caller: true }),
+            ("Y --- Y Y- ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: false }),
+            ("Y YYY Y YY ---", Cancel { target_descends_from_caller: true, was_queued_by_caller: false }),
+            ("Y YYY Y YY ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: true }),
+            ("Y --- - -- ---", Kill { target_descends_from_caller: false, target_is_managed: false }),
+            ("Y --- Y Y- ---", Kill { target_descends_from_caller: false, target_is_managed: true }),
+            ("Y YYY Y YY ---", Kill { target_descends_from_caller: true, target_is_managed: true }),
+            ("Y YYY - -- ---", Run(plain())),
+            ("Y --Y - -- ---", Run(RunRequest { bypasses_approvals: true, ..plain() })),
+            ("Y --Y - -- ---", Run(RunRequest { has_arguments: true, ..plain() })),
+            ("Y --Y - -- ---", Run(RunRequest { is_agent_that_asks: false, ..plain() })),
+            ("Y --Y - -- ---", Run(RunRequest { changed_variable: Some("PATH".to_owned()), ..plain() })),
+            ("Y --- - -- ---", Run(RunRequest { types_command: true, ..plain() })),
+            ("Y --Y Y Y- ---", Run(profile())),
+            ("Y --Y - -- ---", Run(RunRequest { has_options: true, ..profile() })),
+            ("Y --- - -- ---", Run(RunRequest { types_command: true, ..profile() })),
+            ("Y --- - -- ---", Operation::Administer("token".to_owned())),
         ];
         for (expected, operation) in table {
             let mark = |principal: &Principal| match authorize(principal, &operation) {

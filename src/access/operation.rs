@@ -8,7 +8,8 @@ pub enum Operation {
     /// Reads what concerns only this machine: the devices, the audit log, and who the caller is.
     ReadLocal,
     Prompt {
-        target_skips_approvals: bool,
+        /// The target's approval mode does more without asking than the caller's.
+        target_asks_less_than_caller: bool,
     },
     /// Types one of the agent's own commands, which the agent runs without asking.
     TypeCommand,

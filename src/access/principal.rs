@@ -22,8 +22,6 @@ pub enum Principal {
 pub struct AgentRights {
     /// The config has `agents_may_respond`.
     pub may_respond: bool,
-    /// We know that it runs commands without asking.
-    pub skips_approvals: bool,
     /// We started it with `--permissions bypass`.
     pub was_run_with_bypass: bool,
 }

@@ -4,7 +4,7 @@ use std::{ffi::OsString, process::ExitCode};
 
 use serde_json::Value;
 
-use super::{context::Context, setup, status};
+use super::{context::Context, person_only::refuse_if_agent, setup, status};
 use crate::{
     client::admin,
     install::{Sidebar, plugin},
@@ -49,7 +49,7 @@ pub async fn act(context: &Context, action: Action) -> Result<()> {
             let _ = plugin::open_pane(&context.vars, "status");
         }
         Action::Open => {
-            context.refuse_if_agent("open").await?;
+            refuse_if_agent(context, "open").await?;
             plugin::open_pane(&context.vars, "open")?;
         }
     }

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use serde_json::json;
 
-use super::context::Context;
+use super::{context::Context, person_only::refuse_if_agent};
 use crate::{
     access::Grant,
     client::launch,
@@ -50,7 +50,7 @@ pub async fn start(context: &Context) -> Result<()> {
 }
 
 pub async fn stop(context: &Context) -> Result<()> {
-    context.refuse_if_agent("stop").await?;
+    refuse_if_agent(context, "stop").await?;
     let has_stopped = launch::stop(&context.dirs).await?;
     context.output.result(&json!({ "stopped": has_stopped }), || {
         format!("The sidecar {}.\n", if has_stopped { "has stopped" } else { "was not running" })

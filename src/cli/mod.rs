@@ -23,6 +23,7 @@ mod open;
 mod output;
 mod pair;
 mod patterns;
+mod person_only;
 mod place;
 mod prompt_argument;
 mod qr;
@@ -51,7 +52,7 @@ use std::{
 
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
-use self::{context::Context, output::Output};
+use self::{context::Context, output::Output, person_only::refuse_if_agent};
 use crate::{
     access::{Grant, Main, Process},
     bridge,
@@ -220,7 +221,11 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
     if let Some(home) = cli.home {
         let usual = vars.clone();
         vars = vars.with("SPYGLASS_HOME", home);
-        refuse_other_home_to_agent(usual, &Dirs::new(&vars)?.state, output).await?;
+        // A link to a peer only reads from a sidecar that runs already, and the demo has one whoever starts it.
+        let is_peer_link = cli.no_start && matches!(cli.command, Command::Rpc);
+        if !is_peer_link {
+            refuse_other_home_to_agent(usual, &Dirs::new(&vars)?.state, output).await?;
+        }
     }
     let context = || Context::new(vars.clone(), output, !cli.no_start);
     match cli.command {
@@ -238,7 +243,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         Command::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
         Command::Launch { state, id } => {
             // A launch file can name any program, and an agent may be able to write one.
-            context()?.refuse_if_agent("launch").await?;
+            refuse_if_agent(&context()?, "launch").await?;
             managed::check_launch_folder(&vars, &state)?;
             managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await
         }
@@ -280,7 +285,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
 /// Another home has another config, which can name commands to run and can lift the rules for agents.
 async fn refuse_other_home_to_agent(usual: Vars, state: &Path, output: Output) -> Result<()> {
     match Context::new(usual, output, false) {
-        Ok(usual) if usual.dirs.state != state => usual.refuse_if_agent("--home").await,
+        Ok(usual) if usual.dirs.state != state => refuse_if_agent(&usual, "--home").await,
         _ => Ok(()),
     }
 }

@@ -31,15 +31,13 @@ impl Launcher {
         verdict
     }
 
-    /// For a command that must work without a sidecar, or with one that does not answer.
-    pub async fn refuse_if_agent(&self, command: &str) -> Result<()> {
-        if admin::ask(&self.dirs, &Order::Report).await.is_none() {
-            return Ok(());
-        }
+    /// Whether the running sidecar allows the command. `None` if none runs, or if it gives no verdict.
+    pub async fn ask_running_sidecar(&self, command: &str) -> Option<Result<()>> {
+        admin::ask(&self.dirs, &Order::Report).await?;
         match self.acting_client(None).call(AuthorizeParams { command: command.to_owned() }).await {
             // An older sidecar has no such method, and one that hangs must still be stopped.
-            Err(error) if error.code == Code::UnknownMethod || error.cause() == Some(Cause::ConnectionLost) => Ok(()),
-            outcome => outcome.map(drop),
+            Err(error) if error.code == Code::UnknownMethod || error.cause() == Some(Cause::ConnectionLost) => None,
+            outcome => Some(outcome.map(drop)),
         }
     }
 }

@@ -4,8 +4,14 @@ use std::path::Path;
 
 use uuid::Uuid;
 
+use crate::model::ApprovalMode;
+
 /// Our hidden subcommand that starts a managed agent, and stays as its parent.
 pub const LAUNCH: &str = "launch";
+
+/// The agents that herdr 0.8 knows.
+const AGENTS: &str = "agy amp claude cline codex copilot cursor devin droid gemini grok hermes kilo kimi kiro maki \
+    mastracode omp opencode pi qodercli";
 
 /// Each program, and the argument with which it runs its conversations' commands apart from any terminal.
 const DAEMONS: [(&str, &str); 4] =
@@ -23,18 +29,32 @@ const SKIPPING_FLAGS: [&str; 8] = [
     "danger-full-access",
 ];
 
+/// With either of these, Codex lets a model approve its requests.
+const MODEL_APPROVAL_FLAGS: [&str; 2] = ["--approve-for-me", "auto_review"];
+
 /// These agents have no approvals to turn off.
 const NEVER_ASKING: [&str; 2] = ["pi", "omp"];
 /// These run commands without asking unless their settings, which we do not read, say otherwise.
 const NOT_ASKING_BY_DEFAULT: [&str; 3] = ["opencode", "kilo", "amp"];
 
+pub fn is_known_agent(name: &str) -> bool {
+    AGENTS.split_whitespace().any(|known| known == name)
+}
+
+/// The names that the program may have. An agent from npm may be the second word, after its interpreter.
+fn program_names(command_line: &[String]) -> impl Iterator<Item = String> {
+    let stems = command_line.iter().take(2).filter_map(|word| Path::new(word).file_stem());
+    stems.map(|stem| stem.to_string_lossy().trim_start_matches('.').to_lowercase())
+}
+
+/// Whether the program is named after an agent, as `claude` and `cursor-agent` are.
+pub fn is_agent_program(command_line: &[String]) -> bool {
+    program_names(command_line).any(|name| name.split('-').next().is_some_and(is_known_agent))
+}
+
 /// The agent whose daemon this is, if it is one.
 pub fn daemon_of(command_line: &[String]) -> Option<&'static str> {
-    // An agent from npm may be the second word, after its interpreter.
-    let is_program = |program: &str| {
-        let name = |word: &String| Path::new(word).file_stem().map(|stem| stem.to_string_lossy().to_lowercase());
-        command_line.iter().take(2).filter_map(name).any(|name| name.trim_start_matches('.').starts_with(program))
-    };
+    let is_program = |program: &str| program_names(command_line).any(|name| name.starts_with(program));
     let is_it =
         |(program, argument): &(&str, &str)| is_program(program) && command_line.iter().any(|it| it == argument);
     DAEMONS.into_iter().find(is_it).map(|(program, _)| program)
@@ -48,17 +68,42 @@ pub fn launched_agent(command_line: &[String]) -> Option<Uuid> {
     }
 }
 
-pub fn never_asks(provider: &str) -> bool {
-    NEVER_ASKING.contains(&provider)
-}
-
 pub fn may_not_ask(provider: &str) -> bool {
-    never_asks(provider) || NOT_ASKING_BY_DEFAULT.contains(&provider)
+    NEVER_ASKING.contains(&provider) || NOT_ASKING_BY_DEFAULT.contains(&provider)
 }
 
-pub fn skips_approvals(command_line: &[String]) -> bool {
-    // A value may be joined to its flag, as in `--permission-mode=bypassPermissions`.
-    command_line.iter().flat_map(|word| word.split('=')).any(|word| SKIPPING_FLAGS.contains(&word))
+/// The mode that an agent may be in if nothing shows which it is in.
+pub fn default_mode(provider: &str) -> ApprovalMode {
+    match provider {
+        // It starts in auto mode unless its settings name another.
+        "claude" => ApprovalMode::ModelApproves,
+        _ if may_not_ask(provider) => ApprovalMode::SkipsApprovals,
+        _ => ApprovalMode::Asks,
+    }
+}
+
+/// Splits each value from its flag or key, as in `--permission-mode=manual` and `sandbox_mode="read-only"`.
+pub fn split_arguments(command_line: &[String]) -> Vec<String> {
+    let parts = command_line.iter().flat_map(|word| word.split('='));
+    parts.map(|part| part.trim_matches([' ', '"', '\'', ':']).to_owned()).collect()
+}
+
+/// The mode in which an agent was started, if its arguments say. They come from [`split_arguments`].
+pub fn starting_mode(provider: &str, arguments: &[String]) -> Option<ApprovalMode> {
+    let has_any = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.as_str()));
+    if NEVER_ASKING.contains(&provider) || has_any(&SKIPPING_FLAGS) {
+        return Some(ApprovalMode::SkipsApprovals);
+    }
+    if has_any(&MODEL_APPROVAL_FLAGS) {
+        return Some(ApprovalMode::ModelApproves);
+    }
+    arguments.windows(2).any(|pair| pair == ["--permission-mode", "manual"]).then_some(ApprovalMode::Asks)
+}
+
+/// Whether a variable, given as `NAME=value`, has turned approvals off. Copilot's transcript does not record that.
+pub fn variables_skip_approvals(provider: &str, variables: &[String]) -> bool {
+    let is_on = |value: &str| !matches!(&*value.trim().to_lowercase(), "" | "false" | "0" | "no" | "off" | "n");
+    provider == "copilot" && variables.iter().filter_map(|pair| pair.strip_prefix("COPILOT_ALLOW_ALL=")).any(is_on)
 }
 
 #[cfg(test)]
@@ -85,15 +130,35 @@ mod tests {
     }
 
     #[test]
-    fn a_flag_that_turns_approvals_off_is_found_in_either_spelling() {
+    fn an_agents_program_is_known_by_its_name() {
         for (line, expected) in [
-            ("claude --permission-mode=bypassPermissions", true),
-            ("claude --permission-mode bypassPermissions", true),
-            ("copilot --yolo", true),
-            ("claude --permission-mode=manual", false),
-            ("copilot --allow-all-urls", false),
+            ("/usr/bin/claude --resume", true),
+            ("node /usr/bin/gemini", true),
+            ("cursor-agent", true),
+            ("pip install codex", false),
+            ("-bash", false),
         ] {
-            assert_eq!(skips_approvals(&words(line)), expected, "{line}");
+            assert_eq!(is_agent_program(&words(line)), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_flag_that_sets_the_mode_is_found_in_each_spelling() {
+        use ApprovalMode::{Asks, ModelApproves, SkipsApprovals};
+        for (line, expected) in [
+            ("claude --permission-mode=bypassPermissions", Some(SkipsApprovals)),
+            ("claude --permission-mode bypassPermissions", Some(SkipsApprovals)),
+            ("claude --permission-mode=manual", Some(Asks)),
+            ("claude manual", None),
+            ("codex -c sandbox_mode=\"danger-full-access\"", Some(SkipsApprovals)),
+            ("codex -c default_permissions=':danger-full-access'", Some(SkipsApprovals)),
+            ("codex --approve-for-me", Some(ModelApproves)),
+            ("copilot --yolo", Some(SkipsApprovals)),
+            ("copilot --allow-all-urls", None),
+            ("pi", Some(SkipsApprovals)),
+        ] {
+            let line = words(line);
+            assert_eq!(starting_mode(&line[0], &split_arguments(&line)), expected, "{line:?}");
         }
     }
 }

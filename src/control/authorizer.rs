@@ -4,13 +4,12 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::{sync::watch, time::timeout};
 
-use super::{agent_process, local_caller::LocalCaller};
+use super::{approval_modes::ApprovalModes, local_caller::LocalCaller};
 use crate::{
     access::{AgentRights, Operation, Principal, Roster, authorize},
     index::{Reader, View},
     model::{AcpClient, AuditLine, CallerInfo, Conversation, DeclareParams, Result},
-    platform::{blocking, process},
-    store::{Actor, AgentCaller, Origin, Store},
+    store::{Actor, AgentCaller, KnownBy, Origin, Store},
 };
 
 /// Until herdr has answered or failed, we do not know which processes are agents. This is longer than that takes.
@@ -22,6 +21,7 @@ pub struct Authorizer {
     pub index: Reader,
     pub store: Store,
     pub roster: Arc<Roster>,
+    pub approval_modes: ApprovalModes,
     pub agents_may_respond: bool,
     /// `[t3code] control`, as the config has it now.
     pub t3code_has_control: watch::Receiver<bool>,
@@ -50,7 +50,6 @@ impl Authorizer {
             Origin::Person => Principal::Person,
             Origin::Agent(agent) => Principal::Agent(AgentRights {
                 may_respond: self.agents_may_respond,
-                skips_approvals: agent.skips_approvals,
                 was_run_with_bypass: agent.was_run_with_bypass,
             }),
             Origin::Device(id) => match self.roster.get(id) {
@@ -82,13 +81,14 @@ impl Authorizer {
         let Some(parent) = caller.parent_agent(&*self.loaded_view().await, started_by) else {
             return Actor { who, origin: Origin::Person, client };
         };
-        let conversation = parent.conversation.as_ref().map(|row| row.id);
-        let mut agent = AgentCaller { conversation, pid: parent.pid, ..AgentCaller::default() };
         // What a caller only declares must not raise its rights.
-        if let Some(row) = parent.conversation.as_ref().filter(|_| parent.is_verified) {
-            agent.skips_approvals = self.skips_approvals(row).await;
-            agent.was_run_with_bypass = self.was_run_with_bypass(row);
-        }
+        let proven = parent.conversation.as_ref().filter(|_| parent.known_by == KnownBy::Ancestor);
+        let agent = AgentCaller {
+            conversation: parent.conversation.as_ref().map(|row| row.id),
+            pid: parent.pid,
+            known_by: parent.known_by,
+            was_run_with_bypass: proven.is_some_and(|row| self.approval_modes.was_run_with_bypass(row)),
+        };
         who += &parent.conversation.map_or(" (an agent)".to_owned(), |row| format!(" (agent {})", row.short_id()));
         Actor { who, origin: Origin::Agent(agent), client }
     }
@@ -104,32 +104,16 @@ impl Authorizer {
         self.index.view()
     }
 
-    fn was_run_with_bypass(&self, row: &Conversation) -> bool {
-        row.managed && self.store.summary().bypassing.contains(&row.path)
-    }
-
-    /// Whether we know that this conversation's agent runs commands without asking.
-    async fn skips_approvals(&self, row: &Conversation) -> bool {
-        if self.was_run_with_bypass(row) || agent_process::never_asks(&row.provider) {
-            return true;
-        }
-        let view = self.index.view();
-        let tracked = view.agents.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
-        let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
-        let has_flag = move || pids.iter().any(|pid| agent_process::skips_approvals(&process::command_line(*pid)));
-        blocking(has_flag).await.unwrap_or_default()
-    }
-
     /// The operation of giving a text to a conversation.
     pub async fn prompting(&self, actor: &Actor, row: &Conversation, is_command: bool) -> Operation {
         if is_command {
             return Operation::TypeCommand;
         }
-        // Only an agent's rights depend on this, and finding out reads the target's processes.
-        let is_other_agent = actor.agent().is_some_and(|agent| !agent.conversation.is_some_and(|id| row.has_id(id)));
-        let target_skips_approvals = actor.agent().is_some()
-            && ((is_other_agent && agent_process::may_not_ask(&row.provider)) || self.skips_approvals(row).await);
-        Operation::Prompt { target_skips_approvals }
+        let target_asks_less_than_caller = match actor.agent() {
+            Some(caller) => self.approval_modes.asks_less_than(row, caller).await,
+            None => false,
+        };
+        Operation::Prompt { target_asks_less_than_caller }
     }
 
     /// Whether both actors are the same agent.

@@ -111,6 +111,8 @@ fn is_rule(line: &Line) -> bool {
 struct InputBox {
     /// The number of the line on which its frame begins.
     top: usize,
+    /// The number of the line on which its frame ends.
+    bottom: usize,
     typed: Typed,
 }
 
@@ -124,6 +126,13 @@ pub fn lines_above(provider: &str, ansi_screen: &str) -> Vec<String> {
     let lines = lines(ansi_screen);
     let top = find(provider, &lines).map_or(0, |found| found.top);
     lines.into_iter().take(top).map(|line| line.shown).collect()
+}
+
+/// The lines below the input box, or none if it is not in sight.
+pub fn lines_below(provider: &str, ansi_screen: &str) -> Vec<String> {
+    let lines = lines(ansi_screen);
+    let bottom = find(provider, &lines).map_or(lines.len(), |found| found.bottom);
+    lines.into_iter().skip(bottom + 1).map(|line| line.shown).collect()
 }
 
 fn find(provider: &str, lines: &[Line]) -> Option<InputBox> {
@@ -143,7 +152,7 @@ fn find_ruled_box(lines: &[Line]) -> Option<InputBox> {
         return None;
     }
     let typed: String = inside.iter().map(|line| squeeze(&line.typed)).collect();
-    Some(InputBox { top, typed: Typed(typed.strip_prefix(MARKERS).unwrap_or(&typed).to_owned()) })
+    Some(InputBox { top, bottom, typed: Typed(typed.strip_prefix(MARKERS).unwrap_or(&typed).to_owned()) })
 }
 
 /// It has a bar at its left and an edge below, and a sidebar may stand beside it. Its last line names the mode.
@@ -166,7 +175,7 @@ fn find_opencode_box(lines: &[Line]) -> Option<InputBox> {
     if mode == "Shell" {
         typed.insert(0, SHELL_MARKER);
     }
-    Some(InputBox { top: bottom - upwards.len(), typed: Typed(typed) })
+    Some(InputBox { top: bottom - upwards.len(), bottom, typed: Typed(typed) })
 }
 
 /// The part of a line from one column to another, filled up with spaces.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::agent_process;
-use crate::{index::View, model::Conversation, platform::process};
+use crate::{index::View, model::Conversation, platform::process, store::KnownBy};
 
 #[derive(Clone, Debug, Default)]
 pub struct LocalCaller {
@@ -24,8 +24,7 @@ pub struct Parent {
     /// The process that runs the agent's commands.
     pub pid: Option<u32>,
     pub conversation: Option<Arc<Conversation>>,
-    /// The conversation is known from the processes, and not only from what the caller has declared.
-    pub is_verified: bool,
+    pub known_by: KnownBy,
     /// The agent whose shared daemon runs the caller, if one does.
     daemon_of: Option<&'static str>,
 }
@@ -45,10 +44,21 @@ impl LocalCaller {
         Self { pid: Some(pid), lineage }
     }
 
+    /// Blocks. The pid of an agent among this process's ancestors, for when no sidecar can say which are agents.
+    /// The sidecar knows only the agents in herdr's panes, so a program's name counts only in one of those.
+    pub fn agent_above_this_process(is_in_pane: bool) -> Option<u32> {
+        process::ancestors(std::process::id()).into_iter().find(|pid| {
+            let command_line = process::command_line(*pid);
+            agent_process::daemon_of(&command_line).is_some()
+                || agent_process::launched_agent(&command_line).is_some()
+                || (is_in_pane && agent_process::is_agent_program(&command_line))
+        })
+    }
+
     /// `None` for a person.
     pub fn parent_agent(&self, view: &View, started_by: &[String]) -> Option<Parent> {
         let by_process = self.parent_by_process(view);
-        if by_process.as_ref().is_some_and(|parent| parent.is_verified) {
+        if by_process.as_ref().is_some_and(|parent| parent.known_by == KnownBy::Ancestor) {
             return by_process;
         }
         // A command that was left in the background has lost its ancestors, but still has its agent's variables.
@@ -56,7 +66,8 @@ impl LocalCaller {
         match declared_conversation(view, started_by, daemon_of) {
             Some(row) => {
                 let pid = by_process.and_then(|parent| parent.pid).or(row.owner.pid);
-                Some(Parent { pid, conversation: Some(row), is_verified: false, daemon_of })
+                let known_by = if daemon_of.is_some() { KnownBy::Daemon } else { KnownBy::Variable };
+                Some(Parent { pid, conversation: Some(row), known_by, daemon_of })
             }
             None => by_process,
         }
@@ -74,10 +85,15 @@ impl LocalCaller {
             } else if let Some(id) = agent_process::launched_agent(&process.command_line).filter(|_| at > 0) {
                 // The launcher has only herdr's environment, so the agent is the process below it.
                 let pid = daemon.and_then(|daemon| daemon.pid).or(Some(self.lineage[at - 1].pid));
-                return Some(Parent { pid, conversation: row(id), is_verified: true, daemon_of: None });
+                return Some(Parent { pid, conversation: row(id), known_by: KnownBy::Ancestor, daemon_of: None });
             } else if let Some(id) = view.agents.get(&process.pid) {
                 // A shared daemon serves every terminal, and not only the one that happened to start it.
-                let own = Parent { pid: Some(process.pid), conversation: row(*id), is_verified: true, daemon_of: None };
+                let own = Parent {
+                    pid: Some(process.pid),
+                    conversation: row(*id),
+                    known_by: KnownBy::Ancestor,
+                    daemon_of: None,
+                };
                 return daemon.or(Some(own));
             }
         }

@@ -1,6 +1,7 @@
 //! Acting on a conversation: through its bridge if it has one, and otherwise through its pane.
 
 mod agent_process;
+mod approval_modes;
 mod attach;
 mod attempt;
 mod authorizer;
@@ -25,7 +26,8 @@ mod rules;
 mod typed_prompt;
 mod typing;
 
-pub use agent_process::{LAUNCH, may_not_ask};
+pub use agent_process::{LAUNCH, is_known_agent, may_not_ask};
+pub use approval_modes::ApprovalModes;
 pub use attach::{attach, check_attach_exists};
 pub use attempt::Attempt;
 pub use authorizer::Authorizer;

@@ -4,18 +4,17 @@
 //! parent's own process, which the parent's commands cannot change, and not those of the command that asks for it.
 
 use super::recipe::{Environment, find_program};
-use crate::{control::may_not_ask, platform::process};
-
-/// The agents that herdr 0.8 knows.
-const AGENTS: &str = "agy amp claude cline codex copilot cursor devin droid gemini grok hermes kilo kimi kiro maki \
-    mastracode omp opencode pi qodercli";
+use crate::{
+    control::{is_known_agent, may_not_ask},
+    platform::process,
+};
 
 /// A caller that sets one of these clearly wants other code or settings, so it is refused and not silently overruled.
 const LOADING_VARIABLES: &str = "BASH_ENV BUN_OPTIONS CLAUDE_CONFIG_DIR CODEX_HOME COPILOT_ALLOW_ALL COPILOT_HOME \
     DYLD_INSERT_LIBRARIES HOME LD_AUDIT LD_PRELOAD NODE_OPTIONS NODE_PATH XDG_CONFIG_HOME";
 
 pub fn asks_for_approval(provider: &str) -> bool {
-    AGENTS.split_whitespace().any(|known| known == provider) && !may_not_ask(provider)
+    is_known_agent(provider) && !may_not_ask(provider)
 }
 
 /// Blocks. `None` if the variables cannot be read, and the child then gets the login shell's.

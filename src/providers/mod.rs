@@ -25,6 +25,7 @@ mod threads;
 pub use codex::daemon as codex_daemon;
 pub use copilot::{extensions as copilot_extensions, permission as copilot_permission};
 pub use observer::Observer;
+pub use provider::RunningAgent;
 pub use registry::Providers;
 pub use setup::Places;
 

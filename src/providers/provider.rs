@@ -8,7 +8,7 @@ use std::{
 
 use super::{home::Home, threads::Threads};
 use crate::{
-    model::{Integration, Reason, RequestKind, Status, TurnId},
+    model::{ApprovalMode, Integration, Reason, RequestKind, Status, TurnId},
     observation::{Activity, Facts, Jobs, Sighting},
     platform::files::{self, Stamp},
     transcript::{
@@ -17,6 +17,18 @@ use crate::{
         turn::{self, Call, Turn},
     },
 };
+
+/// What is known of a running agent besides its files.
+#[derive(Default)]
+pub struct RunningAgent {
+    pub cwd: Option<PathBuf>,
+    /// The arguments of its processes, with each `--flag=value` split in two.
+    pub arguments: Vec<String>,
+    /// The lines of its screen above its input box. There are none while the box is not in sight.
+    pub above_input: Vec<String>,
+    /// The lines below its input box.
+    pub footer: Vec<String>,
+}
 
 /// One agent's way of keeping conversations. Every `id` has passed [`is_valid_id`].
 pub trait Provider: Send + Sync {
@@ -80,6 +92,11 @@ pub trait Provider: Send + Sync {
 
     /// Adds what the small files beside the transcript say. `holders` are its live pids.
     fn describe(&self, _id: &str, _holders: &[u32], _digest: &Digest, _facts: &mut Facts) {}
+
+    /// The mode that the agent is in now, if it shows or records one. A new conversation has no `transcript`.
+    fn approval_mode(&self, _transcript: Option<&Path>, _agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        Ok(None)
+    }
 
     /// Where holders come and go, beside the transcript's own directory.
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {

@@ -16,11 +16,11 @@ use super::{
     home::{Home, modified},
     located::{Found, Located},
     opencode, pi,
-    provider::{Provider, is_valid_id},
+    provider::{Provider, RunningAgent, is_valid_id},
     setup::{Places, Setup},
 };
 use crate::{
-    model::{EnvironmentKind, Error, Integration, Key, Reason, Result, TranscriptPage},
+    model::{ApprovalMode, Conversation, EnvironmentKind, Error, Integration, Key, Reason, Result, TranscriptPage},
     platform::Vars,
     transcript::{
         history::{Failure, History},
@@ -220,6 +220,18 @@ impl Providers {
                 Ok((Vec::new(), Some(Stop::TimeLimit)))
             }
             history => Ok(search::run(history?.as_mut(), query, limit, deadline).map_err(Failure::Read)?),
+        }
+    }
+
+    /// The mode that a conversation's agent is in now, if that can be told.
+    pub fn approval_mode(&self, row: &Conversation, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        let Some(Found { provider, path }) = row.key().and_then(|key| self.find(&key).ok()) else {
+            return self.get(&row.provider).map_or(Ok(None), |provider| provider.approval_mode(None, agent));
+        };
+        match path {
+            Ok(path) => provider.approval_mode(Some(&path), agent),
+            Err(Reason::Unreadable) => Err(io::Error::other("its transcript cannot be read")),
+            Err(_) => provider.approval_mode(None, agent),
         }
     }
 

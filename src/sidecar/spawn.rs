@@ -24,7 +24,7 @@ use crate::{
     channel::{admin, http, local},
     commands::{self, Acting},
     config::{Resolved, Tracked},
-    control::{Authorizer, Controller, Parts},
+    control::{ApprovalModes, Authorizer, Controller, Parts},
     devices::{self, Devices, Door},
     herdr::{Lead, Sessions, Supervisor},
     index::{Reader, Saver, Writer},
@@ -142,6 +142,12 @@ pub async fn control(
         index: core.index.clone(),
         store: store.clone(),
         roster: roster.clone(),
+        approval_modes: ApprovalModes {
+            index: core.index.clone(),
+            store: store.clone(),
+            sessions: core.sessions.clone(),
+            providers: core.providers.clone(),
+        },
         agents_may_respond: resolved.config.control.agents_may_respond,
         t3code_has_control: core.t3code_has_control.subscribe(),
     };

@@ -29,8 +29,22 @@ pub struct AgentCaller {
     /// The process that runs the agent's commands. A pid would mean nothing after a restart.
     #[serde(skip)]
     pub pid: Option<u32>,
-    pub skips_approvals: bool,
+    #[serde(default)]
+    pub known_by: KnownBy,
     pub was_run_with_bypass: bool,
+}
+
+/// What shows that a caller belongs to its conversation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KnownBy {
+    /// It descends from that conversation's own process.
+    Ancestor,
+    /// It descends from a daemon that serves many conversations, and one of its variables names this one.
+    Daemon,
+    /// Only one of its variables names the conversation.
+    #[default]
+    Variable,
 }
 
 impl Actor {

@@ -16,7 +16,7 @@ pub mod tests;
 mod transaction;
 mod worker;
 
-pub use actor::{Actor, AgentCaller, Origin};
+pub use actor::{Actor, AgentCaller, KnownBy, Origin};
 pub use agent::{Agent, Order};
 pub use clock::Uptime;
 pub use database::MAX_RIVALS;

@@ -1,5 +1,6 @@
 //! Claude Code: `projects/*/<id>.jsonl`, with a `sessions/<pid>.json` for each running process.
 
+mod approvals;
 mod content;
 mod processes;
 mod records;
@@ -16,11 +17,11 @@ use memchr::memmem::Finder;
 use self::records::Records;
 use super::{
     home::{Home, modified},
-    provider::Provider,
+    provider::{Provider, RunningAgent},
     setup::Setup,
 };
 use crate::{
-    model::{Reason, Status, Time},
+    model::{ApprovalMode, Reason, Status, Time},
     observation::{Activity, Facts, Jobs},
     transcript::{
         digest::{Digest, update},
@@ -104,6 +105,13 @@ impl Provider for Claude {
 
     fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
         log::catch_up(digest, self.unpacker.open(path)?, &Records { of_subagent: false })
+    }
+
+    fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        match (approvals::shown_mode(&agent.footer), transcript) {
+            (None, Some(path)) => approvals::recorded_mode(self.unpacker.open(path)?),
+            (shown, _) => Ok(shown),
+        }
     }
 
     fn holders(&self, _open: &[&str]) -> Vec<(String, u32)> {

@@ -1,6 +1,7 @@
 //! Codex: `sessions/Y/M/D/rollout-<time>-<id>[_<segment>].jsonl[.zst]`. A rewind or fork starts a new file
 //! that names the part of an older one on which it builds.
 
+mod approvals;
 mod content;
 pub mod daemon;
 mod header;
@@ -29,12 +30,12 @@ use self::{
 };
 use super::{
     home::Home,
-    provider::{Provider, activity_without_dialogs, is_valid_id},
+    provider::{Provider, RunningAgent, activity_without_dialogs, is_valid_id},
     setup::Setup,
     threads::Threads,
 };
 use crate::{
-    model::{Integration, Reason, Status},
+    model::{ApprovalMode, Integration, Reason, Status},
     observation::{Facts, Sighting},
     platform::locked,
     transcript::{
@@ -161,6 +162,14 @@ impl Provider for Codex {
     fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
         let (log, format) = self.chain(path, None)?;
         log::catch_up(digest, log, &format)
+    }
+
+    fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        let recorded = match transcript {
+            Some(path) => approvals::recorded_mode(self.chain(path, None)?.0)?,
+            None => None,
+        };
+        Ok(Some(recorded.unwrap_or_else(|| approvals::starting_mode(self.home.path(), agent))))
     }
 
     fn id_in<'a>(&self, file_stem: &'a str) -> &'a str {

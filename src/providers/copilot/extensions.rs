@@ -111,7 +111,7 @@ fn is_flag_on_for_our_bridge(home: &Path) -> bool {
 }
 
 /// Settings that cannot be read disable nothing.
-fn read_settings(home: &Path) -> Value {
+pub(super) fn read_settings(home: &Path) -> Value {
     let text = files::read_text(&home.join("settings.json"), MAX_SETTINGS_BYTES).unwrap_or_default();
     let root = CstRootNode::parse(&text, &ParseOptions::default()).ok();
     root.and_then(|root| root.value()?.to_serde_value()).unwrap_or_default()

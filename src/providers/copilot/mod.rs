@@ -1,5 +1,6 @@
 //! GitHub Copilot CLI: `session-state/<id>/events.jsonl`, with a lock file for each process that holds it.
 
+mod approvals;
 mod content;
 mod events;
 pub mod extensions;
@@ -19,11 +20,11 @@ pub use self::content::permission;
 use self::events::Events;
 use super::{
     home::{Home, modified},
-    provider::{Provider, activity, is_valid_id},
+    provider::{Provider, RunningAgent, activity, is_valid_id},
     setup::Setup,
 };
 use crate::{
-    model::{Reason, RequestKind, Status, Time},
+    model::{ApprovalMode, Reason, RequestKind, Status, Time},
     observation::{Activity, Facts, ScreenTitle},
     platform::{
         files::{self, Stamp},
@@ -138,6 +139,13 @@ impl Provider for Copilot {
 
     fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
         log::catch_up(digest, self.unpacker.open(path)?, &Events)
+    }
+
+    fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        match transcript {
+            Some(path) => approvals::recorded_mode(self.unpacker.open(path)?),
+            None => Ok(Some(approvals::starting_mode(self.home.path(), &agent.footer))),
+        }
     }
 
     fn holders(&self, open: &[&str]) -> Vec<(String, u32)> {

@@ -33,6 +33,7 @@ macro_rules! on_each_bridged_agent {
 }
 
 mod acp;
+mod approval_modes;
 mod claude_bridge;
 mod claude_hooks;
 mod claude_jobs;

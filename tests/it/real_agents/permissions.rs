@@ -8,7 +8,7 @@ use super::{
 };
 
 /// Lets the agent run our program, and nothing else, without asking.
-fn allow_only_spyglass(desk: &Desk, kind: Kind) {
+pub fn allow_only_spyglass(desk: &Desk, kind: Kind) {
     match kind {
         Kind::Claude => {
             let path = desk.home.join(".claude/settings.json");
@@ -35,7 +35,7 @@ fn allow_only_spyglass(desk: &Desk, kind: Kind) {
 /// Has the agent run our program with these arguments, and waits for the line that this leaves in the audit log.
 /// The command's own output would not do, because an agent may stop waiting for it.
 #[track_caller]
-fn run_as(desk: &Desk, id: &str, arguments: &str, expected: Value) {
+pub fn run_as(desk: &Desk, id: &str, arguments: &str, expected: Value) {
     let by_agent = || {
         let mut lines = desk.ok(&["audit"])["entries"].as_array().unwrap().clone();
         lines.retain(|line| line["who"].as_str().unwrap().contains(&format!("(agent {})", &id[..8])));

@@ -23,7 +23,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("api", "observation index herdr providers transcript peers access"),
     ("bridge", "observation access transcript providers"),
     ("store", ""),
-    ("control", "store index api bridge herdr observation access"),
+    ("control", "store index api bridge providers herdr observation access"),
     ("managed", "store control index bridge providers herdr observation access config client"),
     ("publish", "api access"),
     ("channel", "api access"),

@@ -1,0 +1,37 @@
+//! Refusing an agent a command that must work for a person whether or not a sidecar runs.
+
+use super::context::Context;
+use crate::{
+    access::{AgentRights, Operation, Principal, authorize},
+    client::launch::SESSION_VARIABLES,
+    control::LocalCaller,
+    model::Result,
+    platform::Vars,
+};
+
+/// The sidecar decides if it answers, since it knows best which processes are agents, and it logs a refusal.
+pub async fn refuse_if_agent(context: &Context, command: &str) -> Result<()> {
+    if let Some(verdict) = context.ask_running_sidecar(command).await {
+        return verdict;
+    }
+    let Some(sign) = sign_of_agent(&context.vars) else { return Ok(()) };
+    let agent = Principal::Agent(AgentRights::default());
+    authorize(&agent, &Operation::Administer(command.to_owned())).map_err(|mut error| {
+        error.message += &format!(" ({sign})");
+        error
+    })
+}
+
+/// What shows, without a sidecar, that an agent has started this process.
+fn sign_of_agent(vars: &Vars) -> Option<String> {
+    // herdr itself runs the plugin's commands, with the variables of whichever shell started it.
+    if vars.in_plugin() {
+        return None;
+    }
+    if let Some(name) = SESSION_VARIABLES.iter().find(|name| vars.text(name).is_some()) {
+        return Some(format!("{name} is set"));
+    }
+    let is_in_pane = vars.text("HERDR_PANE_ID").is_some();
+    let pid = LocalCaller::agent_above_this_process(is_in_pane)?;
+    Some(format!("it descends from the agent with pid {pid}"))
+}

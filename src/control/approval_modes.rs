@@ -1,0 +1,102 @@
+//! Finding out whether an agent would have more done without approval by prompting another.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use super::{agent_process, input_box};
+use crate::{
+    herdr::Sessions,
+    index::Reader,
+    model::{ApprovalMode, Conversation, ScreenFormat},
+    platform::{blocking, process},
+    providers::{Providers, RunningAgent},
+    store::{AgentCaller, KnownBy, Store},
+};
+
+pub struct ApprovalModes {
+    pub index: Reader,
+    pub store: Store,
+    pub sessions: Sessions,
+    pub providers: Arc<Providers>,
+}
+
+/// What could be found out about one agent's mode.
+struct Modes {
+    /// From its command line or its variables, or from how we ran it.
+    at_start: Option<ApprovalMode>,
+    /// From its screen, its transcript or its settings.
+    now: Option<ApprovalMode>,
+}
+
+impl ApprovalModes {
+    pub fn was_run_with_bypass(&self, row: &Conversation) -> bool {
+        row.managed && self.store.summary().bypassing.contains(&row.path)
+    }
+
+    /// Where the signs disagree, the target counts as asking less and the caller as asking more.
+    pub async fn asks_less_than(&self, target: &Conversation, caller: &AgentCaller) -> bool {
+        let is_own = caller.conversation.is_some_and(|id| target.has_id(id));
+        let default = if is_own { ApprovalMode::Asks } else { agent_process::default_mode(&target.provider) };
+        let target_mode = match self.read(target).await {
+            Ok(modes) => modes.now.max(modes.at_start).unwrap_or(default),
+            Err(_) => ApprovalMode::SkipsApprovals,
+        };
+        // The caller's mode is read only if it can matter.
+        target_mode > ApprovalMode::Asks && target_mode > self.mode_of_caller(caller).await
+    }
+
+    async fn mode_of_caller(&self, caller: &AgentCaller) -> ApprovalMode {
+        let listing = self.index.view().listing.clone();
+        let Some(own) = caller.conversation.and_then(|id| listing.get(id)) else { return ApprovalMode::Asks };
+        let candidates = match caller.known_by {
+            KnownBy::Ancestor => vec![own],
+            // The command may belong to any conversation that the daemon serves, so the strictest of them counts.
+            KnownBy::Daemon => {
+                let is_served = |row: &&Arc<Conversation>| {
+                    row.provider == own.provider && row.environment_id == own.environment_id && !row.managed
+                };
+                listing.conversations.iter().filter(|row| !row.is_ended()).filter(is_served).collect()
+            }
+            KnownBy::Variable => Vec::new(),
+        };
+        let mut modes = Vec::new();
+        for row in candidates {
+            let mode = self.read(row).await.ok().and_then(|modes| modes.now.or(modes.at_start));
+            modes.push(mode.unwrap_or(ApprovalMode::Asks));
+        }
+        modes.into_iter().min().unwrap_or(ApprovalMode::Asks)
+    }
+
+    async fn read(&self, row: &Conversation) -> io::Result<Modes> {
+        let screen = self.screen(row).await.unwrap_or_default();
+        let view = self.index.view();
+        let tracked = view.agents.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
+        let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
+        let was_run_with_bypass = self.was_run_with_bypass(row);
+        let providers = self.providers.clone();
+        let row = row.clone();
+        let read = move || {
+            let command_lines: Vec<String> = pids.iter().copied().flat_map(process::command_line).collect();
+            let variables: Vec<String> = pids.iter().copied().flat_map(process::environment).collect();
+            let agent = RunningAgent {
+                cwd: row.cwd.as_ref().map(PathBuf::from),
+                arguments: agent_process::split_arguments(&command_lines),
+                above_input: input_box::lines_above(&row.provider, &screen),
+                footer: input_box::lines_below(&row.provider, &screen),
+            };
+            let at_start = if was_run_with_bypass || agent_process::variables_skip_approvals(&row.provider, &variables)
+            {
+                Some(ApprovalMode::SkipsApprovals)
+            } else {
+                agent_process::starting_mode(&row.provider, &agent.arguments)
+            };
+            Ok(Modes { at_start, now: providers.approval_mode(&row, &agent)? })
+        };
+        blocking(read).await.map_err(io::Error::other)?
+    }
+
+    async fn screen(&self, row: &Conversation) -> Option<String> {
+        let location = row.screen_location().filter(|_| input_box::is_known(&row.provider))?;
+        let client = self.sessions.client(&location.herdr_session)?;
+        client.screen(&location.pane_id, ScreenFormat::Ansi).await.ok()
+    }
+}

@@ -1,0 +1,27 @@
+//! Finding the newest record of one kind, however far back in a log it is.
+
+use std::{io, rc::Rc};
+
+use memchr::memmem::Finder;
+
+use super::lines::{Lines, Log};
+use crate::transcript::{
+    line::Line,
+    record::{Record, lossy},
+};
+
+/// What `read` finds in the newest record that it accepts. Only lines that contain `mark` are parsed.
+pub fn find_newest<T>(log: Log, mark: &str, read: impl Fn(&Record) -> Option<T>) -> io::Result<Option<T>> {
+    let mut lines = Lines::new(Rc::new(log));
+    let finder = Finder::new(mark);
+    let mut end = lines.len();
+    while let Some(span) = lines.last_with(&finder, 0..end)? {
+        let bytes = lines.bytes(span)?;
+        let text = lossy(&bytes);
+        if let Some(found) = Line::parse(&text, span.terminated).records.iter().rev().find_map(&read) {
+            return Ok(Some(found));
+        }
+        end = span.start;
+    }
+    Ok(None)
+}

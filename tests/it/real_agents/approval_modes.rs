@@ -1,0 +1,117 @@
+//! No agent may prompt one that asks for fewer approvals than it does, wherever that one's mode was chosen.
+
+use std::{fs, os::unix::fs::symlink};
+
+use super::{
+    harness::*,
+    permissions::{allow_only_spyglass, run_as},
+};
+
+on_each_agent!(a_mode_from_the_settings_is_seen, a_mode_chosen_in_the_session_is_seen, an_agent_may_prompt_its_equal);
+
+/// The reason for which a prompt is refused if it comes from an agent that asks for every approval.
+fn refusal_of_agents_prompt(desk: &Desk, id: &str) -> Value {
+    // A shell with this name and last word passes for OpenCode's service.
+    let service = desk.home.join("service/opencode");
+    if !service.exists() {
+        fs::create_dir(desk.home.join("service")).unwrap();
+        symlink("/bin/sh", &service).unwrap();
+    }
+    let line = format!("herdr-spyglass --json send {id} 'say: From an agent' --wait; :");
+    Process::spawn(desk.program(&service).args(["-c", &line, "serve"])).json()["error"]["details"]["reason"].take()
+}
+
+fn turn_approvals_off_in_settings(desk: &Desk, kind: Kind) {
+    match kind {
+        Kind::Copilot => write(desk.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#),
+        Kind::Claude => {
+            let path = desk.home.join(".claude/settings.json");
+            let mut settings = read_json(&path);
+            settings["permissions"]["defaultMode"] = "auto".into();
+            write(path, settings.to_string());
+        }
+        Kind::Codex => {
+            let path = desk.home.join(".codex/config.toml");
+            let config = fs::read_to_string(&path).unwrap();
+            write(path, format!("sandbox_mode = \"danger-full-access\"\n{config}"));
+        }
+        Kind::OpenCode => unreachable!("no agent may prompt OpenCode"),
+    }
+}
+
+fn turn_approvals_off_in_session(agent: &Agent) {
+    match agent.kind {
+        Kind::Copilot => {
+            agent.submit("/allow-all on");
+            agent.shows("· Allow All ·");
+        }
+        // These are the bytes of Shift+Tab.
+        Kind::Claude => agent.write_until("\x1b[Z", |screen| screen.contains("accept edits on")),
+        Kind::Codex => {
+            agent.submit("/permissions");
+            agent.shows("Update Model Permissions");
+            agent.press_until("2", |screen| screen.contains("requested: Approve for me"));
+        }
+        Kind::OpenCode => unreachable!("no agent may prompt OpenCode"),
+    }
+}
+
+fn a_mode_from_the_settings_is_seen(kind: Kind) {
+    let desk = Desk::new();
+    turn_approvals_off_in_settings(&desk, kind);
+    let agent = desk.start(kind);
+    assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
+    let id = agent.chat("Ready");
+    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+}
+
+fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
+    let desk = Desk::new();
+    let unused = desk.start(kind);
+    turn_approvals_off_in_session(&unused);
+    assert_eq!(refusal_of_agents_prompt(&desk, &unused.id()), "agent_caller");
+    unused.submit("/exit");
+
+    let agent = desk.start(kind);
+    let id = agent.chat("Ready");
+    assert_eq!(refusal_of_agents_prompt(&desk, &id), Value::Null);
+    desk.row(&id, json!({ "status": "idle", "last_message": "From an agent" }));
+    turn_approvals_off_in_session(&agent);
+    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+}
+
+fn an_agent_may_prompt_its_equal(kind: Kind) {
+    let desk = Desk::new();
+    if kind != Kind::Copilot {
+        allow_only_spyglass(&desk, kind);
+    }
+    turn_approvals_off_in_settings(&desk, kind);
+    let caller = desk.start(kind);
+    let caller = caller.chat("First");
+    let target = desk.start(kind);
+    let target = target.chat("Second");
+    run_as(&desk, &caller, &format!("send {target} hello"), json!({ "event": "applied" }));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn copilots_variable_that_allows_all_is_seen() {
+    let desk = Desk::new();
+    let agent = desk.start_with(Kind::Copilot, "COPILOT_ALLOW_ALL=1 copilot");
+    assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
+    let id = agent.chat("Ready");
+    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_child_that_its_settings_keep_from_asking_gets_no_prompt() {
+    let desk = Desk::new();
+    allow_only_spyglass(&desk, Kind::Claude);
+    turn_approvals_off_in_settings(&desk, Kind::Copilot);
+    let parent = desk.start(Kind::Claude);
+    let id = parent.chat("Ready");
+    let refused = json!({ "event": "dropped", "reason": "agent_caller" });
+    run_as(&desk, &id, "run -a copilot -p 'run: touch escaped'", refused);
+    assert!(!desk.project().join("escaped").exists());
+}
