@@ -5,6 +5,7 @@ use uuid::Uuid;
 use super::{
     attempt::Attempt,
     controller::Controller,
+    locks::ActKind,
     pane::{ConfirmedPane, herdr_error},
     rules::{self, refusal},
     typing::Typist,
@@ -19,7 +20,7 @@ impl Controller {
     /// Carries out `agent.kill` for a conversation that no managed agent has.
     pub async fn close_pane(&self, attempt: &Attempt, row: &Conversation, force: bool) -> Result<Receipt> {
         rules::may_kill(force || row.managed)?;
-        let _only_kill = self.rivals.lock(&format!("kill {}", row.id)).await;
+        let _only_kill = self.acts.lock(ActKind::Kill, row).await;
         let pane = self.confirm(row).await?;
         pane.may_close()?;
         self.record_new(attempt, attempt.record(&pane.row, Via::Keys, Object::Pane, self.store().now())).await?;
@@ -57,7 +58,7 @@ impl Controller {
     pub async fn close_at_rest(&self, id: Uuid) -> Result<()> {
         let row = self.row(id).await?;
         let _no_prompt = self.prompting.lock(&row).await;
-        let _no_queueing = self.rivals.lock(&format!("queue {}", row.id)).await;
+        let _no_queueing = self.acts.lock(ActKind::Queue, &row).await;
         let pane = self.resting_pane(&row).await?;
         pane.may_close()?;
         pane.close(&self.parts.grant).await.map_err(|failure| herdr_error(&failure))

@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::{
     attempt::Attempt,
     authorizer::Authorizer,
-    locks::{Locks, RowLocks, SharedByName},
+    locks::{ActLocks, Locks, RowLocks, SharedByName},
     rules::refusal,
 };
 use crate::{
@@ -54,8 +54,7 @@ pub struct Controller {
     pub(super) commands: Locks,
     /// Held while a prompt is sent. No other kind of act takes it, so none waits behind a prompt.
     pub(super) prompting: RowLocks,
-    /// One lock for each conversation and each other kind of act, so that of two rivals the second sees the first's effect.
-    pub(super) rivals: Locks,
+    pub(super) acts: ActLocks,
     /// For each conversation, the token that its waiting prompts hold and an interrupt cancels.
     pub(super) interruptions: SharedByName<CancellationToken>,
     /// The acts whose reply may still come from a bridge.
@@ -71,7 +70,7 @@ impl Controller {
             parts,
             commands: Locks::default(),
             prompting: RowLocks::default(),
-            rivals: Locks::default(),
+            acts: ActLocks::default(),
             interruptions: SharedByName::default(),
             awaited: Mutex::default(),
             delivering: Mutex::default(),

@@ -7,6 +7,7 @@ use tokio::time::{Instant, timeout};
 use super::{
     attempt::Attempt,
     controller::{Controller, ROW_TIMEOUT},
+    locks::ActKind,
     pipeline::Handler,
     rules::{self, refusal},
 };
@@ -33,7 +34,7 @@ impl Handler for InterruptParams {
     }
 
     async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {
-        let _only_interrupt = controller.rivals.lock(&format!("interrupt {}", row.id)).await;
+        let _only_interrupt = controller.acts.lock(ActKind::Interrupt, &row).await;
         let row = controller.after_reconnect(controller.row(row.id).await?, Action::Interrupt).await;
         rules::may_act(&row)?;
         let route = controller.require_bridge(&row, Action::Interrupt)?;

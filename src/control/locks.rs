@@ -43,6 +43,25 @@ impl Locks {
     }
 }
 
+/// The acts other than sending a prompt.
+#[derive(Clone, Copy, Debug)]
+pub enum ActKind {
+    Queue,
+    Respond,
+    Interrupt,
+    Kill,
+}
+
+/// One lock for each conversation and kind of act, so that the second of two such acts sees the effect of the first.
+#[derive(Default)]
+pub struct ActLocks(Locks);
+
+impl ActLocks {
+    pub async fn lock(&self, kind: ActKind, row: &Conversation) -> OwnedMutexGuard<()> {
+        self.0.lock(&format!("{kind:?} {}", row.id)).await
+    }
+}
+
 /// So that prompts to one conversation, and typing in one pane, run one at a time.
 ///
 /// Neither name would do alone: herdr restores a conversation in a new terminal, and a terminal's row may get a new id.

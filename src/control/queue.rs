@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::{
     attempt::Attempt,
     controller::{Controller, ROW_TIMEOUT},
+    locks::ActKind,
     pipeline::Handler,
     prompt::Delivery,
     rules::{self, PromptText, refusal},
@@ -74,7 +75,7 @@ impl Controller {
         prompt: PromptText,
     ) -> Result<Receipt> {
         let row = self.with_earlier_bridge(row).await;
-        let queueing = self.rivals.lock(&format!("queue {}", row.id)).await;
+        let queueing = self.acts.lock(ActKind::Queue, &row).await;
         let row = self.row(row.id).await?;
         rules::may_act(&row)?;
         if !row.control.bridges(Action::Prompt) {

@@ -7,6 +7,7 @@ use tokio::time::Instant;
 use super::{
     attempt::Attempt,
     controller::{Controller, ROW_TIMEOUT},
+    locks::ActKind,
     pipeline::Handler,
     rules::{self, refusal},
 };
@@ -46,7 +47,7 @@ impl Handler for RespondParams {
             is_idle || row.is_ended() || row.requests.iter().any(|request| request.id == id && request.answerable)
         };
         controller.row_when(row.id, controller.started + REQUESTS_RETURN_TIME, is_known).await;
-        let _only_answer = controller.rivals.lock(&format!("respond {}", row.id)).await;
+        let _only_answer = controller.acts.lock(ActKind::Respond, &row).await;
         let row = controller.row(row.id).await?;
         if row.is_ended() {
             return Err(refusal(Obstacle::request_gone()));

@@ -18,6 +18,14 @@ fn lab() -> (Lab, Process, FakeBridge) {
     (lab, sidecar, bridge)
 }
 
+/// Kills the sidecar once an act has reached the bridge, and returns the next sidecar and bridge.
+fn crash_during_call(lab: &Lab, sidecar: Process, bridge: FakeBridge) -> (Process, FakeBridge) {
+    bridge.call();
+    drop(sidecar);
+    drop(bridge);
+    (lab.serve(), lab.bridge("w1:p1", "native"))
+}
+
 /// The ids of the open requests, once there are this many.
 fn requests(lab: &Lab, count: usize) -> Vec<String> {
     let row = lab.row("native", json!({ "requests": vec![json!({ "answerable": true }); count] }));
@@ -153,11 +161,7 @@ fn a_prompt_in_flight_at_a_crash_is_settled_from_the_transcript_and_never_sent_a
     for (has_arrived, settled) in [(true, "applied"), (false, "dropped")] {
         let (lab, sidecar, bridge) = lab();
         let _sender = lab.spawn(&["--no-start", "send", "native", "hi", "--command-id", "one"]);
-        bridge.call();
-        drop(sidecar);
-        drop(bridge);
-        let _sidecar = lab.serve();
-        let mut bridge = lab.bridge("w1:p1", "native");
+        let (_sidecar, mut bridge) = crash_during_call(&lab, sidecar, bridge);
         lab.unconfirmed(&["send", "native", "hi", "--command-id", "one"]);
         bridge.assert_nothing_was_sent(&lab);
         if has_arrived {
@@ -176,11 +180,7 @@ fn an_answer_in_flight_at_a_crash_is_dropped_if_its_request_returns_under_the_sa
     bridge.asks(&[("a", "ls")]);
     let ids = requests(&lab, 1);
     let _approver = lab.spawn(&["--no-start", "approve", "native", "--request", &ids[0], "--command-id", "one"]);
-    bridge.call();
-    drop(sidecar);
-    drop(bridge);
-    let _sidecar = lab.serve();
-    let mut bridge = lab.bridge("w1:p1", "native");
+    let (_sidecar, mut bridge) = crash_during_call(&lab, sidecar, bridge);
     bridge.asks(&[("a", "ls")]);
     assert_eq!(requests(&lab, 1), ids);
     receipt_becomes(&lab, "one", json!({ "state": "dropped", "reason": "not_delivered" }));
@@ -195,11 +195,7 @@ fn an_answer_in_flight_at_a_crash_does_not_take_the_credit_for_a_later_one() {
     bridge.asks(&[("a", "ls")]);
     let id = &requests(&lab, 1)[0];
     let _approver = lab.spawn(&["--no-start", "approve", "native", "--request", id, "--command-id", "lost"]);
-    bridge.call();
-    drop(sidecar);
-    drop(bridge);
-    let _sidecar = lab.serve();
-    let mut bridge = lab.bridge("w1:p1", "native");
+    let (_sidecar, mut bridge) = crash_during_call(&lab, sidecar, bridge);
     bridge.asks(&[("a", "ls")]);
     requests(&lab, 1);
     let approver = lab.spawn(&["approve", "native", "--request", id, "--json"]);
