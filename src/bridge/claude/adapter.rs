@@ -151,7 +151,8 @@ impl Adapter {
 
     fn witness(&self, requests: Vec<Request>) -> Witness {
         let Some(snapshot) = self.mod_link.snapshot() else {
-            let explanation = "this Claude Code runs our hook but not our mod, which a policy may forbid";
+            let explanation =
+                "this Claude Code runs our hook but not our mod, which needs 2.1.333 and a policy that allows it";
             return Witness {
                 activity: with_requests(Activity::default(), requests),
                 misses_background: true,
