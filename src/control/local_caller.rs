@@ -34,7 +34,9 @@ impl LocalCaller {
     pub fn inspect(pid: Option<u32>) -> Self {
         let Some(pid) = pid else { return Self::default() };
         // An agent's command may have started the sidecar, which does not make the sidecar's children that agent's.
-        let ancestors = process::ancestors(pid).into_iter().take_while(|pid| *pid != std::process::id());
+        // The demo calls a sidecar that is in its own process, and may itself have been started by an agent.
+        let own_pid = std::process::id();
+        let ancestors = process::ancestors(pid).into_iter().take_while(|above| pid != own_pid && *above != own_pid);
         let describe = |pid| Ancestor { pid, command_line: process::command_line(pid) };
         let mut lineage: Vec<_> = std::iter::once(pid).chain(ancestors).map(describe).collect();
         // A process that has gone meanwhile has no ancestors to judge it by.
