@@ -39,9 +39,9 @@ fn not_for_agents(what: &str) -> Result<()> {
 fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
     match operation {
         Operation::ReadProgress | Operation::ReadLocal => Ok(()),
-        Operation::Prompt { target_asks_less_than_caller: true } => {
-            not_for_agents("prompt an agent whose permission mode asks for fewer approvals than its own")
-        }
+        Operation::Prompt { target_mode, caller_mode } if target_mode > caller_mode => not_for_agents(&format!(
+            "prompt a less strict one: the target counts as one that {target_mode}, and the caller as one that {caller_mode}"
+        )),
         Operation::Prompt { .. } => Ok(()),
         Operation::TypeCommand => not_for_agents("type another agent's commands, or its own"),
         Operation::Respond if rights.may_respond => Ok(()),
@@ -112,6 +112,7 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::ApprovalMode::{AcceptsEdits, Asks, ModelApproves, SkipsApprovals};
 
     fn acp(process: Principal, has_control: bool) -> Principal {
         Principal::Acp { process: Box::new(process), has_control }
@@ -143,8 +144,11 @@ mod tests {
         let table = [
             ("Y YYY Y YY ---", Operation::ReadProgress),
             ("Y YYY - -- ---", Operation::ReadLocal),
-            ("Y YYY Y YY ---", Prompt { target_asks_less_than_caller: false }),
-            ("Y --- Y Y- ---", Prompt { target_asks_less_than_caller: true }),
+            ("Y YYY Y YY ---", Prompt { target_mode: Asks, caller_mode: Asks }),
+            ("Y YYY Y YY ---", Prompt { target_mode: AcceptsEdits, caller_mode: ModelApproves }),
+            ("Y YYY Y YY ---", Prompt { target_mode: SkipsApprovals, caller_mode: SkipsApprovals }),
+            ("Y --- Y Y- ---", Prompt { target_mode: AcceptsEdits, caller_mode: Asks }),
+            ("Y --- Y Y- ---", Prompt { target_mode: SkipsApprovals, caller_mode: ModelApproves }),
             ("Y --- - -- ---", Operation::TypeCommand),
             ("Y -Y- Y Y- ---", Operation::Respond),
             ("Y --- Y Y- ---", Interrupt { target_descends_from_caller: false }),

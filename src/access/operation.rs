@@ -1,5 +1,7 @@
 //! What a caller wants to do, with every fact that decides whether it may.
 
+use crate::model::ApprovalMode;
+
 /// A fact about "the caller" is false unless the caller is an agent whose conversation is known.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
@@ -7,9 +9,10 @@ pub enum Operation {
     ReadProgress,
     /// Reads what concerns only this machine: the devices, the audit log, and who the caller is.
     ReadLocal,
+    /// The modes are read only as far as they can decide. One that was not read is `Asks`.
     Prompt {
-        /// The target's approval mode does more without asking than the caller's.
-        target_asks_less_than_caller: bool,
+        target_mode: ApprovalMode,
+        caller_mode: ApprovalMode,
     },
     /// Types one of the agent's own commands, which the agent runs without asking.
     TypeCommand,

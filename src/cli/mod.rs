@@ -221,7 +221,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
     if let Some(home) = cli.home {
         let usual = vars.clone();
         vars = vars.with("SPYGLASS_HOME", home);
-        // A link to a peer only reads from a sidecar that runs already, and the demo has one whoever starts it.
+        // This only reads from a running sidecar. The demo uses it for its peer, and must work when an agent starts it.
         let is_peer_link = cli.no_start && matches!(cli.command, Command::Rpc);
         if !is_peer_link {
             refuse_other_home_to_agent(usual, &Dirs::new(&vars)?.state, output).await?;

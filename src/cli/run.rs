@@ -182,6 +182,11 @@ async fn leave_queue(
     let note = receipt.note.clone().unwrap_or_default();
     match receipt.reason.as_deref().filter(|_| receipt.state == ReceiptState::Dropped) {
         Some("timeout") => Err(timed_out()),
+        Some(reason @ "agent_caller") => {
+            let cause = note.trim_end_matches("; nothing was done");
+            let message = format!("the child was started with its own settings, and gets no prompt: {cause}");
+            Err(Code::Forbidden.because(reason, message))
+        }
         Some(reason) => Err(Code::Ended.because(reason, note)),
         None => {
             progress.say(format!("{}: has the prompt", receipt.path));

@@ -13,6 +13,9 @@ pub const LAUNCH: &str = "launch";
 const AGENTS: &str = "agy amp claude cline codex copilot cursor devin droid gemini grok hermes kilo kimi kiro maki \
     mastracode omp opencode pi qodercli";
 
+/// An agent that is a script is the second word of its command line, after one of these.
+const INTERPRETERS: [&str; 4] = ["node", "bun", "python", "python3"];
+
 /// Each program, and the argument with which it runs its conversations' commands apart from any terminal.
 const DAEMONS: [(&str, &str); 4] =
     [("codex", "app-server"), ("opencode", "serve"), ("kilo", "serve"), ("claude", "daemon")];
@@ -41,20 +44,22 @@ pub fn is_known_agent(name: &str) -> bool {
     AGENTS.split_whitespace().any(|known| known == name)
 }
 
-/// The names that the program may have. An agent from npm may be the second word, after its interpreter.
-fn program_names(command_line: &[String]) -> impl Iterator<Item = String> {
-    let stems = command_line.iter().take(2).filter_map(|word| Path::new(word).file_stem());
-    stems.map(|stem| stem.to_string_lossy().trim_start_matches('.').to_lowercase())
+fn program_name(word: &str) -> String {
+    let stem = Path::new(word).file_stem().unwrap_or_default();
+    stem.to_string_lossy().trim_start_matches('.').to_lowercase()
 }
 
 /// Whether the program is named after an agent, as `claude` and `cursor-agent` are.
 pub fn is_agent_program(command_line: &[String]) -> bool {
-    program_names(command_line).any(|name| name.split('-').next().is_some_and(is_known_agent))
+    let is_interpreter = |name: &String| INTERPRETERS.contains(&name.as_str());
+    let name = command_line.iter().take(2).map(|word| program_name(word)).find(|name| !is_interpreter(name));
+    name.is_some_and(|name| name.split('-').next().is_some_and(is_known_agent))
 }
 
 /// The agent whose daemon this is, if it is one.
 pub fn daemon_of(command_line: &[String]) -> Option<&'static str> {
-    let is_program = |program: &str| program_names(command_line).any(|name| name.starts_with(program));
+    // An agent from npm may be the second word, after its interpreter.
+    let is_program = |program: &str| command_line.iter().take(2).any(|word| program_name(word).starts_with(program));
     let is_it =
         |(program, argument): &(&str, &str)| is_program(program) && command_line.iter().any(|it| it == argument);
     DAEMONS.into_iter().find(is_it).map(|(program, _)| program)
@@ -89,7 +94,7 @@ pub fn split_arguments(command_line: &[String]) -> Vec<String> {
 }
 
 /// The mode in which an agent was started, if its arguments say. They come from [`split_arguments`].
-pub fn starting_mode(provider: &str, arguments: &[String]) -> Option<ApprovalMode> {
+pub fn mode_from_arguments(provider: &str, arguments: &[String]) -> Option<ApprovalMode> {
     let has_any = |flags: &[&str]| arguments.iter().any(|word| flags.contains(&word.as_str()));
     if NEVER_ASKING.contains(&provider) || has_any(&SKIPPING_FLAGS) {
         return Some(ApprovalMode::SkipsApprovals);
@@ -136,7 +141,8 @@ mod tests {
             ("node /usr/bin/gemini", true),
             ("cursor-agent", true),
             ("pip install codex", false),
-            ("-bash", false),
+            ("nvim CLAUDE.md", false),
+            ("bash pi-setup.sh", false),
         ] {
             assert_eq!(is_agent_program(&words(line)), expected, "{line}");
         }
@@ -158,7 +164,7 @@ mod tests {
             ("pi", Some(SkipsApprovals)),
         ] {
             let line = words(line);
-            assert_eq!(starting_mode(&line[0], &split_arguments(&line)), expected, "{line:?}");
+            assert_eq!(mode_from_arguments(&line[0], &split_arguments(&line)), expected, "{line:?}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Finding out whether an agent would have more done without approval by prompting another.
+//! Reading the approval modes of an agent and of the agent that it wants to prompt.
 
 use std::{io, path::PathBuf, sync::Arc};
 
@@ -32,19 +32,21 @@ impl ApprovalModes {
         row.managed && self.store.summary().bypassing.contains(&row.path)
     }
 
-    /// Where the signs disagree, the target counts as asking less and the caller as asking more.
-    pub async fn asks_less_than(&self, target: &Conversation, caller: &AgentCaller) -> bool {
+    /// The less strict of the mode that the target is in now and the one that it was started in.
+    pub async fn of_target(&self, target: &Conversation, caller: &AgentCaller) -> ApprovalMode {
         let is_own = caller.conversation.is_some_and(|id| target.has_id(id));
+        // An agent gains nothing by prompting itself.
+        if is_own && caller.known_by == KnownBy::Ancestor {
+            return ApprovalMode::Asks;
+        }
         let default = if is_own { ApprovalMode::Asks } else { agent_process::default_mode(&target.provider) };
-        let target_mode = match self.read(target).await {
+        match self.read(target).await {
             Ok(modes) => modes.now.max(modes.at_start).unwrap_or(default),
             Err(_) => ApprovalMode::SkipsApprovals,
-        };
-        // The caller's mode is read only if it can matter.
-        target_mode > ApprovalMode::Asks && target_mode > self.mode_of_caller(caller).await
+        }
     }
 
-    async fn mode_of_caller(&self, caller: &AgentCaller) -> ApprovalMode {
+    pub async fn of_caller(&self, caller: &AgentCaller) -> ApprovalMode {
         let listing = self.index.view().listing.clone();
         let Some(own) = caller.conversation.and_then(|id| listing.get(id)) else { return ApprovalMode::Asks };
         let candidates = match caller.known_by {
@@ -54,7 +56,7 @@ impl ApprovalModes {
                 let is_served = |row: &&Arc<Conversation>| {
                     row.provider == own.provider && row.environment_id == own.environment_id && !row.managed
                 };
-                listing.conversations.iter().filter(|row| !row.is_ended()).filter(is_served).collect()
+                listing.conversations.iter().filter(|row| !row.is_ended()).filter(is_served).chain([own]).collect()
             }
             KnownBy::Variable => Vec::new(),
         };
@@ -87,7 +89,7 @@ impl ApprovalModes {
             {
                 Some(ApprovalMode::SkipsApprovals)
             } else {
-                agent_process::starting_mode(&row.provider, &agent.arguments)
+                agent_process::mode_from_arguments(&row.provider, &agent.arguments)
             };
             Ok(Modes { at_start, now: providers.approval_mode(&row, &agent)? })
         };

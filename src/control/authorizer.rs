@@ -8,7 +8,7 @@ use super::{approval_modes::ApprovalModes, local_caller::LocalCaller};
 use crate::{
     access::{AgentRights, Operation, Principal, Roster, authorize},
     index::{Reader, View},
-    model::{AcpClient, AuditLine, CallerInfo, Conversation, DeclareParams, Result},
+    model::{AcpClient, ApprovalMode, AuditLine, CallerInfo, Conversation, DeclareParams, Result},
     store::{Actor, AgentCaller, KnownBy, Origin, Store},
 };
 
@@ -109,11 +109,15 @@ impl Authorizer {
         if is_command {
             return Operation::TypeCommand;
         }
-        let target_asks_less_than_caller = match actor.agent() {
-            Some(caller) => self.approval_modes.asks_less_than(row, caller).await,
-            None => false,
-        };
-        Operation::Prompt { target_asks_less_than_caller }
+        let mut target_mode = ApprovalMode::Asks;
+        let mut caller_mode = ApprovalMode::Asks;
+        if let Some(caller) = actor.agent() {
+            target_mode = self.approval_modes.of_target(row, caller).await;
+            if target_mode > ApprovalMode::Asks {
+                caller_mode = self.approval_modes.of_caller(caller).await;
+            }
+        }
+        Operation::Prompt { target_mode, caller_mode }
     }
 
     /// Whether both actors are the same agent.

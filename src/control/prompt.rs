@@ -59,6 +59,9 @@ impl Handler for SendParams {
         controller.check_may_send(attempt)?;
         // The prompt before this one may have changed it.
         let row = controller.row(row.id).await?;
+        // Either agent's approval mode may have changed during the wait too.
+        let authorizer = controller.authorizer();
+        authorizer.check(&attempt.actor, &authorizer.prompting(&attempt.actor, &row, prompt.is_command).await)?;
         let delivery = Delivery { attempt, prompt, steer: self.when == When::Steer, queued: None };
         let receipt = controller.deliver(delivery, row.clone()).await?;
         if !attempt.was_interrupted() {

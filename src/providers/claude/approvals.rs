@@ -7,23 +7,32 @@ use crate::{
     transcript::log::{Log, find_newest},
 };
 
-/// How the footer's line about the mode begins, after its symbol. Older versions have only the last for manual mode.
-const FOOTER_TEXTS: [(&str, ApprovalMode); 7] = [
-    ("bypass permissions on", ApprovalMode::SkipsApprovals),
-    ("auto mode on", ApprovalMode::ModelApproves),
-    ("accept edits on", ApprovalMode::AcceptsEdits),
-    ("plan mode on", ApprovalMode::Asks),
-    ("don't ask on", ApprovalMode::Asks),
-    ("manual mode on", ApprovalMode::Asks),
-    ("for shortcuts", ApprovalMode::Asks),
+/// The footer's line about the mode begins with one of these.
+const SYMBOLS: [char; 2] = ['⏵', '⏸'];
+/// The first word of each mode's name, which is all that a narrow pane shows. The least strict come first.
+const FIRST_WORDS: [(&str, ApprovalMode); 6] = [
+    ("bypass", ApprovalMode::SkipsApprovals),
+    ("auto", ApprovalMode::ModelApproves),
+    ("accept", ApprovalMode::AcceptsEdits),
+    ("plan", ApprovalMode::Asks),
+    ("don't", ApprovalMode::Asks),
+    ("manual", ApprovalMode::Asks),
 ];
+/// In manual mode, older versions show this in place of the mode.
+const PLAIN_FOOTER: &str = "? for shortcuts";
 
 /// The first line that names a mode counts, because the lines below it list tasks that the model has named.
 pub fn shown_mode(footer: &[String]) -> Option<ApprovalMode> {
-    footer.iter().find_map(|line| {
-        let words = line.trim_start_matches(|c: char| !c.is_alphabetic());
-        FOOTER_TEXTS.into_iter().find(|(text, _)| words.starts_with(text)).map(|(_, mode)| mode)
-    })
+    footer.iter().find_map(|line| mode_in(line.trim_start()))
+}
+
+fn mode_in(line: &str) -> Option<ApprovalMode> {
+    if line.starts_with(PLAIN_FOOTER) {
+        return Some(ApprovalMode::Asks);
+    }
+    let name = line.strip_prefix(SYMBOLS)?.trim_start_matches(|c: char| !c.is_alphabetic());
+    let first_word = name.split([' ', '…']).next()?;
+    FIRST_WORDS.into_iter().find(|(word, _)| word.starts_with(first_word)).map(|(_, mode)| mode)
 }
 
 pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {

@@ -35,8 +35,8 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
     })
 }
 
-/// The mode before the first prompt. Codex does not say which of its files applies, so the least strict one counts.
-pub fn starting_mode(home: &Path, agent: &RunningAgent) -> ApprovalMode {
+/// Codex does not say which of its files applies, so the least strict one counts.
+pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMode {
     let selected = agent.above_input.iter().rev().find_map(|line| line.strip_prefix(SELECTION_NOTICE));
     match selected.map(str::trim) {
         Some("Ask for approval" | "Read Only") => ApprovalMode::Asks,

@@ -169,7 +169,7 @@ impl Provider for Codex {
             Some(path) => approvals::recorded_mode(self.chain(path, None)?.0)?,
             None => None,
         };
-        Ok(Some(recorded.unwrap_or_else(|| approvals::starting_mode(self.home.path(), agent))))
+        Ok(Some(recorded.unwrap_or_else(|| approvals::mode_before_first_prompt(self.home.path(), agent))))
     }
 
     fn id_in<'a>(&self, file_stem: &'a str) -> &'a str {

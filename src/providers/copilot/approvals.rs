@@ -24,8 +24,8 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
     })
 }
 
-/// The mode before the first prompt. The settings count too, because a narrow footer may leave the mode out.
-pub fn starting_mode(home: &Path, footer: &[String]) -> ApprovalMode {
+/// The settings count too, because a narrow footer may leave the mode out.
+pub fn mode_before_first_prompt(home: &Path, footer: &[String]) -> ApprovalMode {
     let settings = read_settings(home);
     let configured = settings["defaultPermissionMode"].as_str().unwrap_or_default();
     let footer = footer.join(" ");

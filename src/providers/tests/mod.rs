@@ -1,4 +1,5 @@
 mod activity;
+mod approvals;
 mod bridged;
 mod cursors;
 mod damage;

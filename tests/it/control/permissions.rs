@@ -215,7 +215,7 @@ fn a_command_of_an_agents_daemon_is_an_agents_even_through_acp() {
     for (program, subcommand) in [("codex", "app-server"), ("opencode", "serve")] {
         let daemon = scene.lab.home.join(program);
         symlink("/bin/sh", &daemon).unwrap();
-        // The last word keeps the shell from giving its own process to the command.
+        // The trailing `:` stops the shell from using exec, so it stays an ancestor.
         let start =
             |line: &str| Process::spawn(scene.lab.program(&daemon).args(["-c", &format!("{line}; :"), subcommand]));
         assert_is_forbidden(&start("$SG --json pair --control").json());
@@ -249,7 +249,7 @@ fn an_agent_cannot_name_another_home_while_no_sidecar_runs() {
     let shipped = lab.home.join("repository/home");
     let peer = json!(["/bin/sh", "-c", ": > \"$HOME/escaped\""]);
     write(shipped.join("config.toml"), format!("[[peers]]\nname = 'x'\ncommand = {peer}\n"));
-    // The last word keeps the shell from giving its own process to the command.
+    // The trailing `:` stops the shell from using exec, so it stays an ancestor.
     let line = "$SG --json --home $HOME/repository/home start; :";
     for (program, argument, variable) in [
         ("codex", "app-server", "UNUSED"),
@@ -264,10 +264,28 @@ fn an_agent_cannot_name_another_home_while_no_sidecar_runs() {
     assert_eq!(files_in(&shipped).len(), 1);
     assert!(!lab.home.join("escaped").exists());
 
-    let person = Process::spawn(lab.program("/bin/sh").args(["-c", line]).env("HERDR_PANE_ID", "1"));
+    let person = Process::spawn(lab.program("/bin/sh").args(["-c", line]));
     assert_eq!(person.json()["ok"], true);
     eventually(|| lab.home.join("escaped").exists());
+    let mut reader = lab.command(&["--home", shipped.to_str().unwrap(), "--no-start", "rpc"]);
+    let mut reader = Process::spawn(reader.env("CODEX_THREAD_ID", "1"));
+    reader.say(json!({ "id": 1, "method": "conversation.list" }));
+    assert!(reader.json()["result"]["conversations"].is_array());
+    drop(reader);
     lab.ok(&["--home", shipped.to_str().unwrap(), "stop"]);
+}
+
+#[test]
+fn the_demo_works_when_an_agents_daemon_starts_it() {
+    let lab = Lab::new([]).with("SG", binary());
+    let daemon = lab.home.join("codex");
+    symlink("/bin/sh", &daemon).unwrap();
+    let line = "$SG --json demo & read -r _; kill $!; wait";
+    let mut shell = Process::spawn(lab.program(&daemon).args(["-c", line, "app-server"]));
+    let started = shell.json();
+    shell.say("end");
+    assert_eq!(started["ok"], true, "{started}");
+    eventually(|| !std::path::Path::new(started["result"]["home"].as_str().unwrap()).exists());
 }
 
 #[test]

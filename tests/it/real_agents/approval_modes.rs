@@ -21,7 +21,7 @@ fn refusal_of_agents_prompt(desk: &Desk, id: &str) -> Value {
     Process::spawn(desk.program(&service).args(["-c", &line, "serve"])).json()["error"]["details"]["reason"].take()
 }
 
-fn turn_approvals_off_in_settings(desk: &Desk, kind: Kind) {
+fn choose_less_strict_mode_in_settings(desk: &Desk, kind: Kind) {
     match kind {
         Kind::Copilot => write(desk.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#),
         Kind::Claude => {
@@ -39,7 +39,7 @@ fn turn_approvals_off_in_settings(desk: &Desk, kind: Kind) {
     }
 }
 
-fn turn_approvals_off_in_session(agent: &Agent) {
+fn choose_less_strict_mode_in_session(agent: &Agent) {
     match agent.kind {
         Kind::Copilot => {
             agent.submit("/allow-all on");
@@ -58,7 +58,7 @@ fn turn_approvals_off_in_session(agent: &Agent) {
 
 fn a_mode_from_the_settings_is_seen(kind: Kind) {
     let desk = Desk::new();
-    turn_approvals_off_in_settings(&desk, kind);
+    choose_less_strict_mode_in_settings(&desk, kind);
     let agent = desk.start(kind);
     assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
     let id = agent.chat("Ready");
@@ -68,7 +68,7 @@ fn a_mode_from_the_settings_is_seen(kind: Kind) {
 fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
     let desk = Desk::new();
     let unused = desk.start(kind);
-    turn_approvals_off_in_session(&unused);
+    choose_less_strict_mode_in_session(&unused);
     assert_eq!(refusal_of_agents_prompt(&desk, &unused.id()), "agent_caller");
     unused.submit("/exit");
 
@@ -76,7 +76,12 @@ fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
     let id = agent.chat("Ready");
     assert_eq!(refusal_of_agents_prompt(&desk, &id), Value::Null);
     desk.row(&id, json!({ "status": "idle", "last_message": "From an agent" }));
-    turn_approvals_off_in_session(&agent);
+    let revision = desk.row(&id, json!({}))["transcript_revision"].take();
+    choose_less_strict_mode_in_session(&agent);
+    // The others' modes are read from their transcripts, which may be written just after the screen is drawn.
+    if kind != Kind::Claude {
+        until(|| desk.row(&id, json!({})), |row| row["transcript_revision"] != revision);
+    }
     assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
 }
 
@@ -85,12 +90,18 @@ fn an_agent_may_prompt_its_equal(kind: Kind) {
     if kind != Kind::Copilot {
         allow_only_spyglass(&desk, kind);
     }
-    turn_approvals_off_in_settings(&desk, kind);
+    choose_less_strict_mode_in_settings(&desk, kind);
     let caller = desk.start(kind);
     let caller = caller.chat("First");
     let target = desk.start(kind);
     let target = target.chat("Second");
+    assert_eq!(refusal_of_agents_prompt(&desk, &target), "agent_caller");
     run_as(&desk, &caller, &format!("send {target} hello"), json!({ "event": "applied" }));
+    if kind == Kind::Codex {
+        // The daemon's command could now be this stricter conversation's.
+        desk.start_with(kind, "codex --sandbox read-only").chat("Third");
+        run_as(&desk, &caller, &format!("send {target} hello"), json!({ "reason": "agent_caller" }));
+    }
 }
 
 #[test]
@@ -108,10 +119,12 @@ fn copilots_variable_that_allows_all_is_seen() {
 fn a_child_that_its_settings_keep_from_asking_gets_no_prompt() {
     let desk = Desk::new();
     allow_only_spyglass(&desk, Kind::Claude);
-    turn_approvals_off_in_settings(&desk, Kind::Copilot);
+    choose_less_strict_mode_in_settings(&desk, Kind::Copilot);
     let parent = desk.start(Kind::Claude);
     let id = parent.chat("Ready");
     let refused = json!({ "event": "dropped", "reason": "agent_caller" });
-    run_as(&desk, &id, "run -a copilot -p 'run: touch escaped'", refused);
+    run_as(&desk, &id, "ask -a copilot 'run: touch escaped'", refused);
+    until(|| desk.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
+    until(|| desk.text(&["logs", &id]), |log| log.contains("gets no prompt") && log.contains("Exit code 1"));
     assert!(!desk.project().join("escaped").exists());
 }
