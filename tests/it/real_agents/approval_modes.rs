@@ -115,9 +115,9 @@ fn copilots_variable_that_allows_all_is_seen() {
 }
 
 #[test]
-#[ignore = "needs the agent CLIs on PATH"]
-fn a_child_that_its_settings_keep_from_asking_gets_no_prompt() {
-    let desk = Desk::new();
+#[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
+fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
+    let desk = Yard::new("");
     allow_only_spyglass(&desk, Kind::Claude);
     choose_less_strict_mode_in_settings(&desk, Kind::Copilot);
     let parent = desk.start(Kind::Claude);
