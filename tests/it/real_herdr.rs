@@ -1,5 +1,7 @@
 //! Against a real herdr. Run with `HERDR_BIN=/path/to/herdr cargo test --test it real_herdr -- --ignored`.
 
+use std::collections::BTreeSet;
+
 use crate::support::{real::*, *};
 
 impl Real {
@@ -72,9 +74,10 @@ fn the_plugin_links_cleanly_starts_with_herdr_tags_and_stops_when_disabled() {
 #[ignore = "needs a real herdr in HERDR_BIN"]
 fn every_request_that_we_make_fits_herdrs_own_schema() {
     let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
-    for command in [&["screen", "native"][..], &["screen", "native", "--format", "ansi"], &["send", "native", "hi"]] {
-        lab.ok(command);
-    }
+    lab.ok(&["screen", "native"]);
+    lab.ok(&["screen", "native", "--format", "ansi"]);
+    // No agent is there to record the prompt.
+    lab.unconfirmed(&["send", "native", "hi"]);
     eventually(|| !lab.requests("agent.list").is_empty() && !lab.requests("pane.report_metadata").is_empty());
     eventually(|| {
         lab.hook("w1:p1");
@@ -90,10 +93,10 @@ fn every_request_that_we_make_fits_herdrs_own_schema() {
     let validator = jsonschema::validator_for(&schema).unwrap();
     assert!(!validator.is_valid(&json!({ "id": "x", "method": "pane.read", "params": {} })));
     let requests = lab.herdr.world().requests.clone();
-    assert_eq!(
-        requests.iter().map(|request| request["method"].to_string()).collect::<std::collections::BTreeSet<_>>().len(),
-        10
-    );
+    let methods: BTreeSet<&str> = requests.iter().map(|request| request["method"].as_str().unwrap()).collect();
+    let expected = "agent.get agent.list events.subscribe pane.close pane.process_info pane.read pane.report_metadata \
+        pane.send_input pane.send_keys plugin.list session.snapshot";
+    assert_eq!(methods, expected.split(' ').collect());
     for request in &requests {
         assert!(validator.is_valid(request), "{request}");
     }

@@ -115,7 +115,7 @@ fn copilots_variable_that_allows_all_is_seen() {
 }
 
 #[test]
-#[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
     let desk = Yard::new("");
     allow_only_spyglass(&desk, Kind::Claude);
