@@ -125,12 +125,21 @@ impl State {
         let member = self.member(id);
         member.is_subscribed = true;
         member.is_active = reply["thread"]["status"]["type"] == "active";
-        // A turn that an earlier daemon left unfinished is not running.
-        if let Some(turn) = turns.first().filter(|turn| member.is_active || turn["status"] != "inProgress") {
-            member.take_turn(turn);
-            for item in items(&turn["items"]) {
-                member.take_item(item, true);
+        let Some(turn) = turns.first() else { return Ok(()) };
+        // The daemon also calls a turn interrupted that has only just begun. A real end has a time.
+        let is_falsely_ended = turn["status"] == "interrupted" && turn["completedAt"].is_null();
+        if is_falsely_ended {
+            if member.turn.as_deref() != Some(text(&turn["id"])) {
+                return Ok(());
             }
+        } else if member.is_active || turn["status"] != "inProgress" {
+            member.take_turn(turn);
+        } else {
+            // A turn that an earlier daemon left unfinished is not running.
+            return Ok(());
+        }
+        for item in items(&turn["items"]) {
+            member.take_item(item, true);
         }
         Ok(())
     }

@@ -45,6 +45,20 @@ fn a_requests_id_is_its_own_and_does_not_depend_on_the_daemons_count() {
 }
 
 #[test]
+fn a_subscription_ends_a_turn_only_if_it_gives_the_time_of_the_end() {
+    for (status, completed_at, expected) in
+        [("active", None, Some("one")), ("idle", None, Some("one")), ("idle", Some(1), None)]
+    {
+        let mut state = State::new("t");
+        state.member("t").take_turn(&json!({ "id": "one", "status": "inProgress" }));
+        let turn = json!({ "id": "one", "status": "interrupted", "completedAt": completed_at });
+        let reply = json!({ "thread": { "status": { "type": status } }, "initialTurnsPage": { "data": [turn] } });
+        state.subscribed("t", &reply).unwrap();
+        assert_eq!(state.thread().turn.as_deref(), expected, "{reply}");
+    }
+}
+
+#[test]
 fn a_command_is_shown_as_it_will_run() {
     for (line, shown) in [
         (
