@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use super::{agent_process, input_box};
+use super::{input_box, starting_mode};
 use crate::{
     herdr::Sessions,
     index::Reader,
@@ -39,13 +39,14 @@ impl ApprovalModes {
         if is_own && caller.known_by == KnownBy::Ancestor {
             return ApprovalMode::Asks;
         }
-        let default = if is_own { ApprovalMode::Asks } else { agent_process::default_mode(&target.provider) };
+        let default = if is_own { ApprovalMode::Asks } else { starting_mode::default_mode(&target.provider) };
         match self.read(target).await {
             Ok(modes) => modes.now.max(modes.at_start).unwrap_or(default),
             Err(_) => ApprovalMode::SkipsApprovals,
         }
     }
 
+    /// The mode that the caller is in now. It is `Asks` where that cannot be told, so that doubt gives no rights.
     pub async fn of_caller(&self, caller: &AgentCaller) -> ApprovalMode {
         let listing = self.index.view().listing.clone();
         let Some(own) = caller.conversation.and_then(|id| listing.get(id)) else { return ApprovalMode::Asks };
@@ -56,7 +57,8 @@ impl ApprovalModes {
                 let is_served = |row: &&Arc<Conversation>| {
                     row.provider == own.provider && row.environment_id == own.environment_id && !row.managed
                 };
-                listing.conversations.iter().filter(|row| !row.is_ended()).filter(is_served).chain([own]).collect()
+                let others = listing.conversations.iter().filter(|row| row.id != own.id && !row.is_ended());
+                others.filter(is_served).chain([own]).collect()
             }
             KnownBy::Variable => Vec::new(),
         };
@@ -78,18 +80,16 @@ impl ApprovalModes {
         let row = row.clone();
         let read = move || {
             let command_lines: Vec<String> = pids.iter().copied().flat_map(process::command_line).collect();
-            let variables: Vec<String> = pids.iter().copied().flat_map(process::environment).collect();
             let agent = RunningAgent {
                 cwd: row.cwd.as_ref().map(PathBuf::from),
-                arguments: agent_process::split_arguments(&command_lines),
+                arguments: starting_mode::split_arguments(&command_lines),
                 above_input: input_box::lines_above(&row.provider, &screen),
                 footer: input_box::lines_below(&row.provider, &screen),
             };
-            let at_start = if was_run_with_bypass || agent_process::variables_skip_approvals(&row.provider, &variables)
-            {
+            let at_start = if was_run_with_bypass || starting_mode::variables_skip_approvals(&row.provider, &pids) {
                 Some(ApprovalMode::SkipsApprovals)
             } else {
-                agent_process::mode_from_arguments(&row.provider, &agent.arguments)
+                starting_mode::mode_from_arguments(&row.provider, &agent.arguments)
             };
             Ok(Modes { at_start, now: providers.approval_mode(&row, &agent)? })
         };

@@ -23,10 +23,11 @@ mod queue;
 mod recovery;
 mod respond;
 mod rules;
+mod starting_mode;
 mod typed_prompt;
 mod typing;
 
-pub use agent_process::{LAUNCH, is_known_agent, may_not_ask};
+pub use agent_process::{LAUNCH, is_known_agent};
 pub use approval_modes::ApprovalModes;
 pub use attach::{attach, check_attach_exists};
 pub use attempt::Attempt;
@@ -37,3 +38,4 @@ pub use local_caller::LocalCaller;
 pub use pane::herdr_error;
 pub use pipeline::Handler;
 pub use rules::{PromptText, check_typable};
+pub use starting_mode::may_not_ask;
