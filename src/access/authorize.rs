@@ -4,7 +4,7 @@ use super::{
     operation::{Operation, RunRequest},
     principal::{AgentRights, Principal},
 };
-use crate::model::{Code, DeviceRole, Error, Result};
+use crate::model::{Code, DeviceRole, Error, NOTHING_WAS_DONE, Result};
 
 /// A refusal is `forbidden`, and says who can do it instead.
 pub fn authorize(principal: &Principal, operation: &Operation) -> Result<()> {
@@ -27,7 +27,7 @@ pub fn authorize(principal: &Principal, operation: &Operation) -> Result<()> {
 }
 
 fn forbidden(reason: &str, message: &str) -> Error {
-    Code::Forbidden.because(reason, format!("{message}; nothing was done"))
+    Code::Forbidden.because(reason, format!("{message}{NOTHING_WAS_DONE}"))
 }
 
 /// `what` completes "an agent may not".

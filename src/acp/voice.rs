@@ -15,7 +15,7 @@ use super::{
     prose,
     t3code_cursor::{self, Manner},
 };
-use crate::model::{Code, Error, Request};
+use crate::model::{Code, Error, NOTHING_WAS_DONE, Request};
 
 #[derive(Clone)]
 pub struct Voice {
@@ -44,7 +44,7 @@ fn chunk(markdown: &str) -> ContentChunk {
 }
 
 fn complaint(heading: &str, error: &Error) -> String {
-    let message = prose::safe(error.message.trim_end_matches("; nothing was done"));
+    let message = prose::safe(error.message.trim_end_matches(NOTHING_WAS_DONE));
     if !error.may_have_happened() {
         return format!("**{heading}:** {message}");
     }
@@ -83,7 +83,7 @@ impl Voice {
 
     /// For a failure that follows an act, which must not lead the user to repeat that act.
     pub fn complain_after_act(&self, done: &str, error: &Error, advice: &str) {
-        let cause = error.message.trim_end_matches("; try again shortly").trim_end_matches("; nothing was done");
+        let cause = error.message.trim_end_matches("; try again shortly").trim_end_matches(NOTHING_WAS_DONE);
         self.say(&format!("**{done}:** {}. Do not send it again. {advice}", prose::safe(cause).trim_end()));
     }
 

@@ -5,7 +5,9 @@ use super::{
     patterns::Patterns,
     receipt::{self, CommandIdArg},
 };
-use crate::model::{Code, Error, KillParams, ListParams, Phase, Receipt, ReceiptState, Result, text::inert_line};
+use crate::model::{
+    Code, Error, KillParams, ListParams, NOTHING_WAS_DONE, Phase, Receipt, ReceiptState, Result, text::inert_line,
+};
 
 /// Close a conversation's pane on this machine, which ends its agent
 #[derive(clap::Args)]
@@ -57,7 +59,7 @@ async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
             Err(error) if receipts.is_empty() => return Err(error),
             Err(error) => {
                 let message = format!("{} were closed, but not {}: {error}", receipts.len(), row.path);
-                let message = message.trim_end_matches("; nothing was done").to_owned();
+                let message = message.trim_end_matches(NOTHING_WAS_DONE).to_owned();
                 return Err(Error { message, ..error }.with("killed", receipts));
             }
         }

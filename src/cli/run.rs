@@ -14,8 +14,8 @@ use super::{
 use crate::{
     client::{Feed, PromptWait},
     model::{
-        Code, CommandParams, Conversation, Error, ExitReason, Gc, Permissions, Receipt, ReceiptState, Result,
-        RunParams, Status, TurnOutcome,
+        Code, CommandParams, Conversation, Error, ExitReason, Gc, NOTHING_WAS_DONE, Permissions, Receipt, ReceiptState,
+        Result, RunParams, Status, TurnOutcome,
     },
 };
 
@@ -183,7 +183,7 @@ async fn leave_queue(
     match receipt.reason.as_deref().filter(|_| receipt.state == ReceiptState::Dropped) {
         Some("timeout") => Err(timed_out()),
         Some(reason @ "agent_caller") => {
-            let cause = note.trim_end_matches("; nothing was done");
+            let cause = note.trim_end_matches(NOTHING_WAS_DONE);
             let message = format!("the child was started with its own settings, and gets no prompt: {cause}");
             Err(Code::Forbidden.because(reason, message))
         }

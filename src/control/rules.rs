@@ -3,15 +3,15 @@
 use crate::{
     bridge::Response,
     model::{
-        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, Obstacle, PromptMark, Question, Request, RequestKind,
-        RespondParams, Result, Status, is_own_command, text::inert_line, would_run_if_typed,
+        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, Obstacle, PromptMark, Question,
+        Request, RequestKind, RespondParams, Result, Status, is_own_command, text::inert_line, would_run_if_typed,
     },
 };
 
 pub const WOULD_RUN: &str = "would_run";
 
 pub fn refusal(obstacle: Obstacle) -> Error {
-    Code::StateConflict.because(obstacle.reason, format!("{}; nothing was done", obstacle.explanation))
+    Code::StateConflict.because(obstacle.reason, format!("{}{NOTHING_WAS_DONE}", obstacle.explanation))
 }
 
 fn invalid(reason: &str, message: impl Into<String>) -> Error {

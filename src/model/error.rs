@@ -4,6 +4,9 @@ use serde_json::{Map, Value};
 
 use super::{CommandId, Reason};
 
+/// Ends the message of a refusal. A caller that puts the message in other words takes it off again.
+pub const NOTHING_WAS_DONE: &str = "; nothing was done";
+
 /// The exit code of an act that may or may not have happened.
 pub const UNCONFIRMED_EXIT_CODE: u8 = 8;
 
