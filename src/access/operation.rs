@@ -9,7 +9,7 @@ pub enum Operation {
     ReadProgress,
     /// Reads what concerns only this machine: the devices, the audit log, and who the caller is.
     ReadLocal,
-    /// The modes are read only as far as they can decide. One that was not read is `Asks`.
+    /// A mode that cannot change the decision is not read, and is given as `Asks`.
     Prompt {
         target_mode: ApprovalMode,
         caller_mode: ApprovalMode,

@@ -33,12 +33,15 @@ impl LocalCaller {
     /// Blocks.
     pub fn inspect(pid: Option<u32>) -> Self {
         let Some(pid) = pid else { return Self::default() };
+        let mut pids = vec![pid];
+        pids.extend(process::ancestors(pid));
         // An agent's command may have started the sidecar, which does not make the sidecar's children that agent's.
-        // The demo calls a sidecar that is in its own process, and may itself have been started by an agent.
-        let own_pid = std::process::id();
-        let ancestors = process::ancestors(pid).into_iter().take_while(|above| pid != own_pid && *above != own_pid);
+        // The caller itself always stays, since the demo calls a sidecar that is in its own process.
+        if let Some(sidecar) = pids.iter().position(|pid| *pid == std::process::id()) {
+            pids.truncate(sidecar.max(1));
+        }
         let describe = |pid| Ancestor { pid, command_line: process::command_line(pid) };
-        let mut lineage: Vec<_> = std::iter::once(pid).chain(ancestors).map(describe).collect();
+        let mut lineage: Vec<_> = pids.into_iter().map(describe).collect();
         // A process that has gone meanwhile has no ancestors to judge it by.
         if process::find(pid).is_none() {
             lineage.clear();

@@ -43,7 +43,7 @@ impl Locks {
     }
 }
 
-/// The acts other than sending a prompt.
+/// Each has its own lock, so that none waits behind another kind. Prompts have [`RowLocks`].
 #[derive(Clone, Copy, Debug)]
 pub enum ActKind {
     Queue,

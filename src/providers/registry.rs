@@ -225,6 +225,7 @@ impl Providers {
 
     /// The mode that a conversation's agent is in now, if that can be told.
     pub fn approval_mode(&self, row: &Conversation, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        // A remembered search may be seconds old, which is too old to decide what an agent may do.
         let Some(Found { provider, path }) = row.key().and_then(|key| self.find(&key).ok()) else {
             return self.get(&row.provider).map_or(Ok(None), |provider| provider.approval_mode(None, agent));
         };

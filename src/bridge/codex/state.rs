@@ -128,15 +128,14 @@ impl State {
         let Some(turn) = turns.first() else { return Ok(()) };
         // The daemon also calls a turn interrupted that has only just begun. A real end has a time.
         let is_falsely_ended = turn["status"] == "interrupted" && turn["completedAt"].is_null();
-        if is_falsely_ended {
-            if member.turn.as_deref() != Some(text(&turn["id"])) {
-                return Ok(());
-            }
-        } else if member.is_active || turn["status"] != "inProgress" {
-            member.take_turn(turn);
-        } else {
-            // A turn that an earlier daemon left unfinished is not running.
+        let is_known_to_run = member.turn.as_deref() == Some(text(&turn["id"]));
+        // A turn that an earlier daemon left unfinished is not running.
+        let is_left_unfinished = !member.is_active && turn["status"] == "inProgress";
+        if is_left_unfinished || (is_falsely_ended && !is_known_to_run) {
             return Ok(());
+        }
+        if !is_falsely_ended {
+            member.take_turn(turn);
         }
         for item in items(&turn["items"]) {
             member.take_item(item, true);

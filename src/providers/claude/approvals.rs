@@ -9,7 +9,8 @@ use crate::{
 
 /// The footer's line about the mode begins with one of these.
 const SYMBOLS: [char; 2] = ['⏵', '⏸'];
-/// The first word of each mode's name, which is all that a narrow pane shows. The least strict come first.
+/// The first word of each mode's name, which may be all that a narrow pane shows.
+/// The least strict come first, so that a word that is cut short counts as the least strict mode that it could be.
 const FIRST_WORDS: [(&str, ApprovalMode); 6] = [
     ("bypass", ApprovalMode::SkipsApprovals),
     ("auto", ApprovalMode::ModelApproves),
