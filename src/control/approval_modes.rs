@@ -76,6 +76,7 @@ impl ApprovalModes {
         let tracked = view.agents.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
         let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
         let was_run_with_bypass = self.was_run_with_bypass(row);
+        let was_run_read_only = row.managed && self.store.summary().read_only.contains(&row.path);
         let providers = self.providers.clone();
         let row = row.clone();
         let read = move || {
@@ -83,6 +84,7 @@ impl ApprovalModes {
             let agent = RunningAgent {
                 cwd: row.cwd.as_ref().map(PathBuf::from),
                 arguments: starting_mode::split_arguments(&command_lines),
+                was_run_read_only,
                 above_input: input_box::lines_above(&row.provider, &screen),
                 footer: input_box::lines_below(&row.provider, &screen),
             };

@@ -15,8 +15,8 @@ use crate::{
     access::{Operation, RunRequest},
     control::{Attempt, Controller, Handler, PromptText, check_typable},
     model::{
-        Code, Conversation, Error, Permissions, Phase, Profile, Receipt, ReceiptState, Result, RunParams, RunReceipt,
-        Time, Via,
+        ApprovalMode, Code, Conversation, Error, Permissions, Phase, Profile, Receipt, ReceiptState, Result, RunParams,
+        RunReceipt, Time, Via,
         text::{digest, inert_line, json_line},
     },
     platform::{blocking, locked},
@@ -27,6 +27,8 @@ const MAX_DEPTH: usize = 4;
 const MAX_QUEUED: usize = 2000;
 /// How long a `run` waits for its agent to be listed.
 const ROW_TIMEOUT: Duration = Duration::from_secs(5);
+/// Without it Codex changes the files of its folder unasked, whatever its approval policy is.
+const CODEX_READ_ONLY: &str = "--sandbox=read-only";
 
 struct Run {
     manager: Arc<Manager>,
@@ -43,6 +45,16 @@ struct Launch {
 
 fn invalid(reason: &str, message: impl Into<String>) -> Error {
     Code::InvalidRequest.because(reason, message)
+}
+
+/// Whether the caller is an agent that cannot change files unasked, so that its child must not either.
+async fn must_ask_before_writing(controller: &Controller, actor: &Actor) -> bool {
+    match actor.agent() {
+        Some(parent) if !parent.was_run_with_bypass => {
+            controller.authorizer().approval_modes.of_caller(parent).await == ApprovalMode::Asks
+        }
+        _ => false,
+    }
 }
 
 impl Handler for Run {
@@ -91,7 +103,11 @@ impl Handler for Run {
         let caller = attempt.actor.agent().and_then(|agent| agent.conversation);
         let caller = caller.and_then(|id| manager.parts.index.view().listing.get(id).cloned());
         let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
-        let recipe = manager.recipe(&params, launch, parent.as_ref())?;
+        let mut recipe = manager.recipe(&params, launch, parent.as_ref())?;
+        let is_read_only = recipe.agent == "codex" && must_ask_before_writing(controller, &attempt.actor).await;
+        if is_read_only {
+            recipe.args.push(CODEX_READ_ONLY.to_owned());
+        }
         if let Some(prompt) = prompt.as_ref().filter(|_| !is_bridged(&recipe.agent)) {
             check_typable(&recipe.agent, prompt)?;
         }
@@ -105,6 +121,7 @@ impl Handler for Run {
             cwd: recipe.cwd.display().to_string(),
             gc: params.gc.unwrap_or_default(),
             permissions: recipe.permissions,
+            is_read_only,
             timeout: params.timeout_ms.map(Duration::from_millis),
             parent: parent.as_ref().map(|parent| parent.id),
             parent_row: caller.map(|row| row.id),

@@ -24,6 +24,8 @@ pub struct RunningAgent {
     pub cwd: Option<PathBuf>,
     /// The arguments of its processes, with each `--flag=value` split in two.
     pub arguments: Vec<String>,
+    /// We started it with a read-only sandbox. The process that has that argument may not be known yet.
+    pub was_run_read_only: bool,
     /// The lines of its screen above its input box. There are none while the box is not in sight.
     pub above_input: Vec<String>,
     /// The lines below its input box.

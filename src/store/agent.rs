@@ -41,6 +41,9 @@ pub struct Order {
     pub cwd: String,
     pub gc: Gc,
     pub permissions: Permissions,
+    /// It is a Codex that we gave a read-only sandbox, because its parent has to ask before it writes.
+    #[serde(default)]
+    pub is_read_only: bool,
     pub timeout: Option<Duration>,
     /// The managed agent from inside which it was run.
     pub parent: Option<Uuid>,

@@ -24,6 +24,8 @@ pub struct Summary {
     pub had_bridge: HashSet<Uuid>,
     /// The managed agents that were run with `--permissions bypass`, and have not ended.
     pub bypassing: HashSet<ConversationPath>,
+    /// The managed agents that were run with a read-only sandbox, and have not ended.
+    pub read_only: HashSet<ConversationPath>,
 }
 
 impl Summary {
@@ -83,10 +85,17 @@ impl Summary {
     }
 
     fn note_agent(&mut self, agent: &Agent) {
-        if agent.order.permissions == Permissions::Bypass && !agent.phase.is_over() {
-            self.bypassing.insert(agent.order.path.clone());
-        } else {
-            self.bypassing.remove(&agent.order.path);
+        let path = &agent.order.path;
+        self.bypassing.remove(path);
+        self.read_only.remove(path);
+        if agent.phase.is_over() {
+            return;
+        }
+        if agent.order.permissions == Permissions::Bypass {
+            self.bypassing.insert(path.clone());
+        }
+        if agent.order.is_read_only {
+            self.read_only.insert(path.clone());
         }
     }
 }

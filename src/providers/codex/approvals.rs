@@ -11,7 +11,10 @@ use crate::{
     model::ApprovalMode,
     platform::files,
     providers::provider::RunningAgent,
-    transcript::log::{Log, find_newest},
+    transcript::{
+        log::{Log, find_newest},
+        record::Record,
+    },
 };
 
 const SYSTEM_CONFIG: &str = "/etc/codex/config.toml";
@@ -27,23 +30,57 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
             ("event_msg", "thread_settings_applied") => payload.child("thread_settings"),
             _ => return None,
         };
-        // Older versions have only the policy, and newer ones may have only the profile.
-        let has_no_sandbox = matches!(&*settings.child("permission_profile").str("type"), "disabled" | "external")
-            || matches!(&*settings.child("sandbox_policy").str("type"), "danger-full-access" | "external-sandbox");
-        let runs_anything = has_no_sandbox && settings.str("approval_policy") != "untrusted";
-        Some(mode(runs_anything, settings.text("approvals_reviewer").as_deref()))
+        // With this policy Codex asks before any command that it does not know to be harmless.
+        let asks_first = settings.str("approval_policy") == "untrusted";
+        let unasked = if asks_first { ApprovalMode::Asks } else { mode_of_sandbox(&settings) };
+        Some(unasked.max(mode_of_reviewer(settings.text("approvals_reviewer").as_deref())))
     })
 }
 
-/// Codex does not say which of its files applies, so the least strict one counts.
+/// Codex runs a command without asking wherever its sandbox allows that command.
+fn mode_of_sandbox(settings: &Record) -> ApprovalMode {
+    // Older versions have only the policy, and newer ones may have only the profile.
+    let policy = settings.child("sandbox_policy");
+    let profile = settings.child("permission_profile");
+    let file_system = profile.child("file_system");
+    let has_no_sandbox = matches!(&*profile.str("type"), "disabled" | "external")
+        || matches!(&*policy.str("type"), "danger-full-access" | "external-sandbox")
+        || file_system.str("type") == "unrestricted";
+    let may_write = policy.str("type") == "workspace-write"
+        || file_system.items("entries").any(|entry| entry.str("access") == "write");
+    if has_no_sandbox {
+        ApprovalMode::SkipsApprovals
+    } else if may_write {
+        ApprovalMode::AcceptsEdits
+    } else {
+        ApprovalMode::Asks
+    }
+}
+
+fn mode_of_reviewer(reviewer: Option<&str>) -> ApprovalMode {
+    match reviewer {
+        None | Some("user") => ApprovalMode::Asks,
+        Some(_) => ApprovalMode::ModelApproves,
+    }
+}
+
 pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMode {
     let selected = agent.above_input.iter().rev().find_map(|line| line.strip_prefix(SELECTION_NOTICE));
     match selected.map(str::trim) {
-        Some("Ask for approval" | "Read Only") => ApprovalMode::Asks,
+        Some("Read Only") => ApprovalMode::Asks,
+        Some("Ask for approval") => ApprovalMode::AcceptsEdits,
         Some("Approve for me") => ApprovalMode::ModelApproves,
         Some(_) => ApprovalMode::SkipsApprovals,
-        None => config_files(home, agent).iter().map(|path| configured_mode(path)).fold(ApprovalMode::Asks, Ord::max),
+        None => mode_at_start(home, agent),
     }
+}
+
+/// Codex does not say which of its files applies, so the least strict one counts. By default it may write.
+fn mode_at_start(home: &Path, agent: &RunningAgent) -> ApprovalMode {
+    let sets_read_only = |pair: &[String]| pair == ["--sandbox", "read-only"] || pair == ["-s", "read-only"];
+    let is_read_only = agent.was_run_read_only || agent.arguments.windows(2).any(sets_read_only);
+    let default = if is_read_only { ApprovalMode::Asks } else { ApprovalMode::AcceptsEdits };
+    config_files(home, agent).iter().map(|path| configured_mode(path)).fold(default, Ord::max)
 }
 
 fn config_files(home: &Path, agent: &RunningAgent) -> Vec<PathBuf> {
@@ -60,13 +97,5 @@ fn configured_mode(path: &Path) -> ApprovalMode {
     let config: Value = toml::from_str(&text).unwrap_or_default();
     let has_no_sandbox =
         config["sandbox_mode"] == "danger-full-access" || config["default_permissions"] == ":danger-full-access";
-    mode(has_no_sandbox, config["approvals_reviewer"].as_str())
-}
-
-fn mode(runs_anything: bool, reviewer: Option<&str>) -> ApprovalMode {
-    match reviewer {
-        _ if runs_anything => ApprovalMode::SkipsApprovals,
-        None | Some("user") => ApprovalMode::Asks,
-        Some(_) => ApprovalMode::ModelApproves,
-    }
+    if has_no_sandbox { ApprovalMode::SkipsApprovals } else { mode_of_reviewer(config["approvals_reviewer"].as_str()) }
 }

@@ -74,6 +74,20 @@ fn codexs_sandbox_and_reviewer_make_its_mode() {
 }
 
 #[test]
+fn a_codex_whose_sandbox_lets_it_write_changes_files_without_asking() {
+    let profile = |access| json!({ "type": "managed", "file_system": { "entries": [{ "access": access }] } });
+    for (mut settings, expected) in [
+        (json!({ "permission_profile": profile("read") }), Asks),
+        (json!({ "permission_profile": profile("write") }), AcceptsEdits),
+        (json!({ "sandbox_policy": { "type": "workspace-write" } }), AcceptsEdits),
+    ] {
+        settings["approval_policy"] = "on-request".into();
+        let turn = json!({ "type": "turn_context", "payload": settings });
+        assert_eq!(recorded_mode("codex", [turn]), Some(expected), "{settings}");
+    }
+}
+
+#[test]
 fn an_unused_codex_has_the_mode_of_its_profile_or_its_project() {
     let session = Session::without_files("codex");
     let project = session.user_home.path().join("project");
@@ -81,7 +95,9 @@ fn an_unused_codex_has_the_mode_of_its_profile_or_its_project() {
     write(&project.join(".codex/config.toml"), b"approvals_reviewer = 'auto_review'");
     let with_profile = RunningAgent { arguments: split("codex -p free", ' '), ..RunningAgent::default() };
     let in_project = RunningAgent { cwd: Some(project.join("src")), ..RunningAgent::default() };
-    assert_eq!(mode(&session, &RunningAgent::default()), Some(Asks));
+    let read_only = RunningAgent { arguments: split("codex --sandbox read-only", ' '), ..RunningAgent::default() };
+    assert_eq!(mode(&session, &RunningAgent::default()), Some(AcceptsEdits));
+    assert_eq!(mode(&session, &read_only), Some(Asks));
     assert_eq!(mode(&session, &with_profile), Some(SkipsApprovals));
     assert_eq!(mode(&session, &in_project), Some(ModelApproves));
 }

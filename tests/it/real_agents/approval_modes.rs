@@ -67,12 +67,13 @@ fn a_mode_from_the_settings_is_seen(kind: Kind) {
 
 fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
     let desk = Desk::new();
-    let unused = desk.start(kind);
+    let strict = if kind == Kind::Codex { "codex --sandbox read-only" } else { kind.name() };
+    let unused = desk.start_with(kind, strict);
     choose_less_strict_mode_in_session(&unused);
     assert_eq!(refusal_of_agents_prompt(&desk, &unused.id()), "agent_caller");
     unused.submit("/exit");
 
-    let agent = desk.start(kind);
+    let agent = desk.start_with(kind, strict);
     let id = agent.chat("Ready");
     assert_eq!(refusal_of_agents_prompt(&desk, &id), Value::Null);
     desk.row(&id, json!({ "status": "idle", "last_message": "From an agent" }));
@@ -127,4 +128,33 @@ fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
     until(|| desk.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
     until(|| desk.text(&["logs", &id]), |log| log.contains("gets no prompt") && log.contains("Exit code 1"));
     assert!(!desk.project().join("escaped").exists());
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_codex_that_may_write_in_its_sandbox_takes_no_prompt_from_an_agent_that_asks() {
+    let desk = Desk::new();
+    let agent = desk.start(Kind::Codex);
+    assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
+    let id = agent.chat("Ready");
+    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn a_codex_child_writes_unasked_only_if_its_parent_may_on_real_herdr() {
+    let desk = Yard::new("");
+    allow_only_spyglass(&desk, Kind::Claude);
+    for (mode, may_write) in [("manual", false), ("acceptEdits", true)] {
+        let parent = desk.start_with(Kind::Claude, "claude --permission-mode manual");
+        let id = parent.chat("Ready");
+        if may_write {
+            choose_less_strict_mode_in_session(&parent);
+        }
+        let call = format!("tool: exec_command {}", json!({ "cmd": format!("touch {mode}") }));
+        let name = mode.to_lowercase();
+        run_as(&desk, &id, &format!("run -a codex --name {name} -p '{call}'"), json!({ "event": "applied" }));
+        desk.row(&name, json!({ "status": "idle", "last_turn": { "outcome": "completed" } }));
+        assert_eq!(desk.project().join(mode).exists(), may_write, "{mode}");
+    }
 }
