@@ -21,6 +21,14 @@ fn refusal_of_agents_prompt(desk: &Desk, id: &str) -> Value {
     Process::spawn(desk.program(&service).args(["-c", &line, "serve"])).json()["error"]["details"]["reason"].take()
 }
 
+/// The mode may be read from another source once the agent has a transcript, so both states are checked.
+#[track_caller]
+fn assert_refused_before_and_after_first_prompt(desk: &Desk, agent: &Agent) {
+    assert_eq!(refusal_of_agents_prompt(desk, &agent.id()), "agent_caller");
+    let id = agent.chat("Ready");
+    assert_eq!(refusal_of_agents_prompt(desk, &id), "agent_caller");
+}
+
 fn choose_less_strict_mode_in_settings(desk: &Desk, kind: Kind) {
     match kind {
         Kind::Copilot => write(desk.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#),
@@ -60,9 +68,7 @@ fn a_mode_from_the_settings_is_seen(kind: Kind) {
     let desk = Desk::new();
     choose_less_strict_mode_in_settings(&desk, kind);
     let agent = desk.start(kind);
-    assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
-    let id = agent.chat("Ready");
-    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+    assert_refused_before_and_after_first_prompt(&desk, &agent);
 }
 
 fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
@@ -110,9 +116,7 @@ fn an_agent_may_prompt_its_equal(kind: Kind) {
 fn copilots_variable_that_allows_all_is_seen() {
     let desk = Desk::new();
     let agent = desk.start_with(Kind::Copilot, "COPILOT_ALLOW_ALL=1 copilot");
-    assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
-    let id = agent.chat("Ready");
-    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+    assert_refused_before_and_after_first_prompt(&desk, &agent);
 }
 
 #[test]
@@ -135,9 +139,7 @@ fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
 fn a_codex_that_may_write_in_its_sandbox_takes_no_prompt_from_an_agent_that_asks() {
     let desk = Desk::new();
     let agent = desk.start(Kind::Codex);
-    assert_eq!(refusal_of_agents_prompt(&desk, &agent.id()), "agent_caller");
-    let id = agent.chat("Ready");
-    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+    assert_refused_before_and_after_first_prompt(&desk, &agent);
 }
 
 #[test]
