@@ -12,7 +12,8 @@ use super::{
     request,
 };
 use crate::model::{
-    Code, Conversation, Decision, ListParams, Obstacle, Request, RequestId, RespondParams, Result, text::inert_line,
+    Code, Conversation, Decision, ListParams, NOTHING_WAS_DONE, Obstacle, Request, RequestId, RespondParams, Result,
+    text::inert_line,
 };
 
 /// List what agents wait for you to decide
@@ -145,7 +146,7 @@ async fn choose(context: &Context, target: &str, decision: Decision) -> Result<R
             return Ok(request.id.clone());
         }
     }
-    Err(Code::InvalidRequest.because("declined", "no request was chosen; nothing was done"))
+    Err(Code::InvalidRequest.because("declined", format!("no request was chosen{NOTHING_WAS_DONE}")))
 }
 
 fn verb(decision: Decision) -> &'static str {

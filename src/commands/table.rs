@@ -13,8 +13,8 @@ use crate::{
     model::{
         Act, AuditLine, AuditLog, AuditParams, AuthorizeParams, Call, CallerParams, CancelParams, CensusParams, Code,
         CommandParams, DeclareParams, Device, DevicesParams, Error, FocusParams, InterruptParams, InviteParams,
-        KillParams, LocateParams, Obstacle, ProfilesParams, RespondParams, Result, RevokeParams, RunParams, SendParams,
-        Table,
+        KillParams, LocateParams, NOTHING_WAS_DONE, Obstacle, ProfilesParams, RespondParams, Result, RevokeParams,
+        RunParams, SendParams, Table,
         text::{inert_line, json_line},
     },
     store::Actor,
@@ -110,6 +110,6 @@ fn forbid_other_environment(error: Error) -> Error {
     if error.reason() != Some(reason) {
         return error;
     }
-    let message = "that conversation is in another environment; pair this device there; nothing was done";
+    let message = format!("that conversation is in another environment; pair this device there{NOTHING_WAS_DONE}");
     Code::Forbidden.because(reason, message)
 }
