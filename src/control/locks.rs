@@ -43,7 +43,7 @@ impl Locks {
     }
 }
 
-/// Each has its own lock, so that none waits behind another kind. Prompts have [`RowLocks`].
+/// Each kind of act has its own lock, so that none waits behind another kind. Prompts have [`RowLocks`].
 #[derive(Clone, Copy, Debug)]
 pub enum ActKind {
     Queue,

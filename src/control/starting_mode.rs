@@ -2,7 +2,7 @@
 
 use crate::{model::ApprovalMode, platform::process};
 
-/// With any of these, the agents that have it run commands without asking.
+/// An agent that is started with any of these arguments runs commands without asking.
 const SKIPPING_FLAGS: [&str; 8] = [
     "--dangerously-skip-permissions",
     "--dangerously-bypass-approvals-and-sandbox",
