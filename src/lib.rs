@@ -8,10 +8,8 @@ mod access;
 mod acp;
 mod api;
 mod bridge;
-mod channel;
 mod cli;
 mod client;
-mod commands;
 mod config;
 mod control;
 mod demo;
@@ -27,6 +25,7 @@ mod platform;
 mod providers;
 mod publish;
 mod push;
+mod server;
 mod sidecar;
 mod store;
 mod transcript;
@@ -50,7 +49,7 @@ pub mod internals {
     /// Reads any bytes as each thing that a caller who acts can send, and as an agent's input box.
     pub fn fuzz_act(bytes: &[u8]) {
         let text = String::from_utf8_lossy(bytes);
-        crate::commands::fuzz::line(&text);
+        crate::server::control::fuzz::line(&text);
         crate::control::fuzz::text(&text);
         crate::acp::fuzz::line(&text);
         crate::devices::fuzz::text(&text);

@@ -12,13 +12,13 @@ use tokio::{
 };
 
 use crate::{
-    channel::{self, AllowedHosts},
     config::{DEFAULT_DEVICES_LISTEN, Resolved},
     model::{Code, Report, Result},
     platform::{
         Dirs, Troubles, blocking, instance,
         stored::{self, Stored},
     },
+    server::{self, AllowedHosts},
 };
 
 const FILE: &str = "devices.json";
@@ -126,7 +126,7 @@ impl Door {
     async fn listen(&self, remembered: &mut Remembered) -> Result<String> {
         let may_move = self.wanted == DEFAULT_DEVICES_LISTEN || self.wanted.port() == 0;
         let usual_port = may_move.then(|| remembered.port.unwrap_or(self.wanted.port()));
-        let bound = channel::bind(self.wanted, usual_port, "devices").await?;
+        let bound = server::bind(self.wanted, usual_port, "devices").await?;
         if may_move && let Some(before) = remembered.port.replace(bound.port).filter(|port| *port != bound.port) {
             let message = format!("port {before} is taken; point your devices' tunnel at {} instead", bound.url);
             self.troubles.report("devices_moved", Some(message));

@@ -4,13 +4,13 @@ use tokio::net::TcpListener;
 
 use crate::{
     access::token::TokenFile,
-    channel::{self, Bound},
     config::{DEFAULT_LISTEN, Resolved, pin::Pin},
     model::{Error, Result},
     platform::{
         Dirs,
         ipc::{Address, Listener},
     },
+    server::{self, Bound},
 };
 
 pub struct Listeners {
@@ -48,7 +48,7 @@ fn local(address: &Address) -> Result<Listener> {
 async fn bind(resolved: &Resolved, pin: &Pin) -> Result<Bound> {
     let wanted = resolved.listen();
     let usual_port = (wanted == DEFAULT_LISTEN).then(|| pin.port.unwrap_or(wanted.port()));
-    let bound = channel::bind(wanted, usual_port, "http").await?;
+    let bound = server::bind(wanted, usual_port, "http").await?;
     if usual_port.is_some_and(|usual| usual != bound.port) {
         tracing::debug!(port = bound.port, "the usual port is taken");
         Pin { port: Some(bound.port), ..pin.clone() }.save(&resolved.dirs)?;

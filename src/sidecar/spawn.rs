@@ -21,8 +21,6 @@ use crate::{
     access::{Doorkeeper, Grant, Roster},
     api::Api,
     bridge::{self, Bridges},
-    channel::{admin, http, local},
-    commands::{self, Acting},
     config::{Resolved, Tracked},
     control::{ApprovalModes, Authorizer, Controller, Parts},
     devices::{self, Devices, Door},
@@ -35,6 +33,7 @@ use crate::{
     platform::Troubles,
     providers::{Observer, Providers},
     push::Push,
+    server::{self, admin, control::Acting, local},
     store::Store,
 };
 
@@ -198,8 +197,8 @@ pub async fn control(
     tasks.servers.spawn(after(delay, manager.clone().keep()));
     tasks.servers.spawn(push.keep());
     let acting = Acting { controller, manager, devices: devices.clone() };
-    tasks.servers.spawn(commands::serve(doors.control, acting.clone()));
-    tasks.servers.spawn(commands::serve_devices(opened, core.api.clone(), acting));
+    tasks.servers.spawn(server::control::serve(doors.control, acting.clone()));
+    tasks.servers.spawn(server::control::serve_devices(opened, core.api.clone(), acting));
     Ok(devices)
 }
 
@@ -220,7 +219,7 @@ pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Li
     let verifier = watch::Sender::default();
     let allowed_hosts = resolved.allowed_hosts(resolved.listen());
     let doorkeeper = Doorkeeper::Readers { token: listeners.token, t3code: verifier.subscribe() };
-    tasks.servers.spawn(http::serve_readers(listeners.http, api.clone(), doorkeeper, allowed_hosts));
+    tasks.servers.spawn(server::read::serve_http(listeners.http, api.clone(), doorkeeper, allowed_hosts));
     tasks.servers.spawn(local::serve(listeners.api, {
         let api = api.clone();
         move |_| api.clone()

@@ -26,20 +26,21 @@ const MAY_USE: &[(&str, &str)] = &[
     ("control", "store index api bridge providers herdr observation access"),
     ("managed", "store control index bridge providers herdr observation access config client"),
     ("publish", "api access"),
-    ("channel", "api access"),
+    ("server", "api access"),
+    ("server/read", "server api access"),
     ("push", "config index"),
-    ("devices", "store managed control push channel access config"),
-    ("commands", "store devices managed control channel api access"),
+    ("devices", "store managed control push server access config"),
+    ("server/control", "store devices managed control server server/read api access"),
     ("acp", "config client"),
     ("install", "config herdr providers bridge publish client access"),
     (
         "sidecar",
-        "store managed config observation access providers herdr peers index api bridge control publish channel push devices commands",
+        "store managed config observation access providers herdr peers index api bridge control publish server server/read push devices server/control",
     ),
     ("demo", "config access herdr managed sidecar"),
     ("cli", "acp devices managed config access bridge herdr client control install sidecar demo"),
 ];
-const READ_SIDE: [&str; 5] = ["channel", "api", "peers", "publish", "push"];
+const READ_SIDE: [&str; 6] = ["server", "server/read", "api", "peers", "publish", "push"];
 
 type Sources = BTreeMap<String, String>;
 
@@ -56,8 +57,10 @@ fn product() -> Sources {
     sources
 }
 
+/// The deepest folder of `MAY_USE` that holds the file, or else the first part of its path.
 fn folder_of(file: &str) -> &str {
-    file.split('/').next().unwrap()
+    let holders = MAY_USE.iter().map(|(folder, _)| *folder).filter(|folder| file.starts_with(&format!("{folder}/")));
+    holders.max_by_key(|folder| folder.len()).unwrap_or_else(|| file.split('/').next().unwrap())
 }
 
 fn layer_faults(sources: &Sources) -> BTreeSet<String> {
@@ -116,7 +119,7 @@ fn circles(sources: &Sources) -> BTreeSet<String> {
 fn readers_that_can_act(sources: &Sources) -> BTreeSet<String> {
     let uses = uses(sources);
     let acts = |file: &&str| {
-        matches!(folder_of(file), "control" | "commands" | "bridge" | "devices" | "store")
+        matches!(folder_of(file), "control" | "server/control" | "bridge" | "devices" | "store")
             || matches!(*file, "access/grant.rs" | "herdr/act.rs")
     };
     let readers = sources.keys().filter(|file| READ_SIDE.contains(&folder_of(file)));
@@ -131,8 +134,8 @@ fn planted(file: &str, text: &str) -> Sources {
         ("access/caller.rs", "pub struct Caller;"),
         ("access/grant.rs", "pub struct Grant;"),
         ("api/mod.rs", "pub struct Api(crate::herdr::Client);"),
-        ("channel/mod.rs", ""),
-        ("channel/http.rs", "use crate::{access::Caller, api::Api};"),
+        ("server/mod.rs", ""),
+        ("server/http.rs", "use crate::{access::Caller, api::Api};"),
         ("control/mod.rs", "pub struct Pane;"),
         ("herdr/mod.rs", "pub struct Client;"),
         (file, text),
@@ -189,10 +192,10 @@ fn a_forbidden_use_is_found_however_it_is_written() {
         "macro_rules! m { () => { use $crate::{api::Api, control::Pane}; } }",
         "mod inner { pub use super::super::super::control::Pane; }",
     ] {
-        assert_found(layer_faults(&planted("channel/http.rs", text)), &["channel/http.rs uses control"]);
+        assert_found(layer_faults(&planted("server/http.rs", text)), &["server/http.rs uses control"]);
     }
     let for_tests = "#[cfg(test)] mod tests { use crate::control::Pane; }";
-    assert_found(layer_faults(&planted("channel/http.rs", for_tests)), &[]);
+    assert_found(layer_faults(&planted("server/http.rs", for_tests)), &[]);
 }
 
 #[test]
@@ -212,7 +215,7 @@ fn a_circle_is_found_through_re_exports() {
 fn a_grant_is_found_at_any_distance_from_the_read_side() {
     assert_found(readers_that_can_act(&planted("lib.rs", "")), &[]);
     let sources = planted("herdr/mod.rs", "pub struct Client(crate::access::Grant);");
-    assert_found(readers_that_can_act(&sources), &["api/mod.rs", "channel/http.rs"]);
+    assert_found(readers_that_can_act(&sources), &["api/mod.rs", "server/http.rs"]);
 }
 
 #[test]

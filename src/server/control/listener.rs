@@ -20,8 +20,8 @@ use super::table::{self, Acting};
 use crate::{
     access::{Caller, Doorkeeper, Paired},
     api::{Api, MAX_REQUEST_BYTES, Parser},
-    channel::{Ticket, credential_in, http, page},
     model::{Call, Code, DeviceCall, Error, MAX_ACT_BYTES, PairParams, Pairing, Result, text::json_line},
+    server::{Ticket, credential_in, http, page, read},
 };
 
 const BODY_PATIENCE: Duration = Duration::from_secs(30);
@@ -39,7 +39,7 @@ pub async fn serve(mut opened: mpsc::Receiver<TcpListener>, api: Arc<Api>, actin
         .route("/v1/device/{method}", post(device))
         .method_not_allowed_fallback(post_only)
         .with_state(acting.clone());
-    let reads = http::with_reads(page::for_devices(), api, Doorkeeper::Devices(parts.roster.clone()));
+    let reads = read::with_reads(page::for_devices(), api, Doorkeeper::Devices(parts.roster.clone()));
     http::serve(listener, reads.merge(posts), parts.door.hosts.clone()).await;
 }
 

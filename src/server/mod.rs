@@ -1,13 +1,14 @@
-//! The ways in: the local socket, HTTP, and the socket on which the sidecar itself is managed.
+//! The transports. `read` and `control` serve the two method tables, and the other files are what both share.
 
 pub mod admin;
 mod auth;
 mod bind;
+pub mod control;
 mod gate;
 pub mod http;
 pub mod local;
 pub mod page;
-mod routes;
+pub mod read;
 
 use std::{pin::Pin, time::Duration};
 

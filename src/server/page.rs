@@ -4,7 +4,7 @@ use axum::{Router, http::header, routing::get};
 use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 
-static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/channel/page");
+static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/web");
 /// The line of `index.html` that starts the page. A device gets `act/head.html` in its place.
 const START: &str = r#"<script type="module" src="main.js"></script>"#;
 

@@ -17,10 +17,9 @@ use hyper_util::{
 use serde_json::json;
 use tokio::{net::TcpListener, task::JoinSet, time::sleep};
 
-use super::{auth::AllowedHosts, gate::Gate, impatient, page, routes};
+use super::{auth::AllowedHosts, gate::Gate, impatient};
 use crate::{
-    access::Doorkeeper,
-    api::{Api, MAX_REQUEST_BYTES},
+    api::MAX_REQUEST_BYTES,
     model::{Cause, Code, Error, text::json_line},
 };
 
@@ -28,19 +27,6 @@ use crate::{
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
-
-/// The read channel's listener.
-pub async fn serve_readers(listener: TcpListener, api: Arc<Api>, doorkeeper: Doorkeeper, allowed_hosts: Vec<String>) {
-    let hosts = AllowedHosts::new(allowed_hosts, "add its name to `allowed_hosts` under [http] in config.toml");
-    serve(listener, with_reads(page::for_readers(), api, doorkeeper), hosts).await;
-}
-
-/// A page, and the routes that read.
-pub fn with_reads(page: Router, api: Arc<Api>, doorkeeper: Doorkeeper) -> Router {
-    page.method_not_allowed_fallback(routes::read_only)
-        .nest_service("/v1", routes::reads(api, doorkeeper))
-        .fallback(routes::unknown_route)
-}
 
 pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHosts>) {
     let service = TowerToHyperService::new(router.layer(middleware::from_fn_with_state(hosts, guard)));

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::table::{self, ACTS, Acting};
 use crate::{
     api::Answer,
-    channel::local::{self, Service},
     control::LocalCaller,
     model::{Act, Code, DeclareParams, MAX_ACT_BYTES, Result, text::json_line},
     platform::ipc::{self, Listener, Stream},
+    server::local::{self, Service},
 };
 
 #[derive(Clone)]

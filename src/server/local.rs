@@ -1,6 +1,6 @@
 //! A method table as JSON lines on an owner-only socket.
 
-use std::{future::ready, sync::Arc};
+use std::future::ready;
 
 use futures_util::{
     FutureExt, StreamExt,
@@ -11,8 +11,7 @@ use tokio::task::JoinSet;
 
 use super::impatient;
 use crate::{
-    access::Caller,
-    api::{Answer, Api, MAX_REQUEST_BYTES, READS, Subscription},
+    api::{Answer, Subscription},
     model::{Code, Error, Result, text::json_line},
     platform::{
         ipc::{Listener, Stream},
@@ -30,18 +29,6 @@ pub trait Service: Clone + Send + 'static {
 
     /// The request's id, and what came of it.
     fn answer(self, line: String) -> impl Future<Output = (Value, Result<Answer>)> + Send;
-}
-
-impl Service for Arc<Api> {
-    const MAX_REQUEST_BYTES: usize = MAX_REQUEST_BYTES;
-    const MAX_PIPELINED: usize = 16;
-
-    async fn answer(self, line: String) -> (Value, Result<Answer>) {
-        match READS.line(&line) {
-            (id, Ok(call)) => (id, self.call(Caller::LOCAL_USER, call).await),
-            (id, Err(error)) => (id, Err(error)),
-        }
-    }
 }
 
 pub async fn serve<S: Service>(listener: Listener, service_for: impl Fn(&Stream) -> S) {

@@ -14,7 +14,6 @@ use serde_json::{Map, Value};
 use tokio::time::sleep;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{auth::credential_in, gate::Ticket};
 use crate::{
     access::{Caller, Credential, Doorkeeper},
     api::{Answer, Api, READS, Subscription},
@@ -22,6 +21,7 @@ use crate::{
         Call, Code, Error, GetParams, ListParams, NoParams, Result, SearchParams, SubscribeParams, TerminalParams,
         TranscriptParams, text::json_line,
     },
+    server::{Ticket, credential_in},
 };
 
 /// A stream that has been ended gets this long to take its last bytes.
