@@ -46,6 +46,7 @@ pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sig
             title: pane.title().map(str::to_owned),
             caption: None,
             resumed: None,
+            quirks: Default::default(),
             cwd: pane.foreground_cwd.clone().or_else(|| pane.cwd.clone()),
             foreground: processes.map(|processes| processes.iter().map(|process| process.pid).collect()),
             argv: processes.into_iter().flatten().filter_map(|it| Some((it.pid, it.argv.clone()?))).collect(),

@@ -21,9 +21,6 @@ const HERDR_LAG: Duration = Duration::from_secs(3);
 /// A bridge and a transcript that time an end within this of each other speak of the same turn.
 const SAME_END: Duration = Duration::from_secs(1);
 
-/// Its files name no process, so only its bridge can say which conversation a pane has.
-const HELD_BY_BRIDGE: &str = "opencode";
-
 #[derive(Debug, Default)]
 pub struct Bridged {
     /// Removed when a conversation's last bridge leaves.
@@ -31,6 +28,8 @@ pub struct Bridged {
     pub intents: BTreeMap<Uuid, Intent>,
     /// For each row, the process whose bridge is believed. Made anew in each round.
     pub believed: HashMap<Uuid, u32>,
+    /// The holders that the last round added to the evidence, which may outlive that round.
+    added_holders: Vec<Holder>,
 }
 
 #[derive(Debug, Default)]
@@ -48,7 +47,7 @@ pub struct Holding<'a> {
 }
 
 impl Holding<'_> {
-    /// A resumed Copilot holds no lock until its first prompt, so without a holder the pane's process will do.
+    /// Some agents take no lock after a resume until the first prompt, so without a holder the pane's process will do.
     fn vouches_for(&self, witness: &Witness) -> bool {
         if self.holders.is_empty() {
             return self.run.contains(&witness.agent_pid);
@@ -70,17 +69,21 @@ impl Bridged {
         heard.witnesses = witnesses;
     }
 
-    /// Makes a holder of each such bridge that is in the foreground of one of its agent's panes.
-    pub fn renew_holders(&self, holders: &mut Vec<Holder>, panes: &[&Sighting]) {
-        holders.retain(|holder| holder.key.provider != HELD_BY_BRIDGE);
-        let is_in_pane = |witness: &&Witness| {
-            panes.iter().any(|pane| pane.provider == HELD_BY_BRIDGE && pane.run().contains(&witness.agent_pid))
-        };
-        for (key, heard) in self.heard.iter().filter(|(key, _)| key.provider == HELD_BY_BRIDGE) {
-            for witness in heard.witnesses.iter().filter(is_in_pane) {
-                holders.push(Holder { key: key.clone(), pid: witness.agent_pid, ancestors: witness.ancestors.clone() });
+    /// For agents whose files name no process, counts each bridge in the foreground of a pane as a holder.
+    pub fn renew_holders(&mut self, holders: &mut Vec<Holder>, panes: &[&Sighting]) {
+        holders.retain(|holder| !self.added_holders.contains(holder));
+        self.added_holders.clear();
+        for (key, heard) in &self.heard {
+            for Witness { agent_pid: pid, ancestors, .. } in &heard.witnesses {
+                let runs_bridge = |pane: &&Sighting| {
+                    pane.quirks.is_held_by_bridge && pane.provider == key.provider && pane.run().contains(pid)
+                };
+                if panes.iter().any(runs_bridge) {
+                    self.added_holders.push(Holder { key: key.clone(), pid: *pid, ancestors: ancestors.clone() });
+                }
             }
         }
+        holders.extend_from_slice(&self.added_holders);
     }
 
     /// `row` is what herdr and the files have just said, and `before` what was last published.

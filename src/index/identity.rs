@@ -2,7 +2,7 @@
 
 use crate::{
     model::{Key, Note, Source},
-    observation::{Evidence, Holder, Sighting},
+    observation::{Evidence, Holder, PaneQuirks, Sighting},
 };
 
 /// One conversation in one pane.
@@ -30,7 +30,7 @@ pub enum Doubt {
 }
 
 impl Doubt {
-    fn explanation(self) -> &'static str {
+    fn explanation(self, quirks: PaneQuirks) -> &'static str {
         match self {
             Self::Several => "The agent has several conversations open, and its title does not tell which one it shows",
             Self::NewProcess => {
@@ -39,10 +39,7 @@ impl Doubt {
             Self::OtherTitle => {
                 "The pane's title is not that of the conversation that herdr names; the next prompt typed there settles it"
             }
-            Self::SharedDaemon => {
-                "Codex's daemon does not tell herdr which thread a pane shows, and the pane's title fits none or several; \
-                 give the thread a name of its own with /rename, or start Codex with --no-daemon"
-            }
+            Self::SharedDaemon => quirks.unclear_binding_advice,
             Self::Unread => "The pane's title has changed, and the agent's files are slow to say why",
         }
     }
@@ -149,11 +146,14 @@ impl Claim<'_> {
             let usual = format!(
                 "It usually does with the first prompt; if not, run `herdr integration install {provider}` and restart the agent"
             );
-            let why = self.doubt.map_or(usual, |doubt| doubt.explanation().to_owned());
+            let why = self.doubt.map_or(usual, |doubt| doubt.explanation(self.sighting.quirks).to_owned());
             notes.push(Note::new("no_native_id", format!("The agent has not said which conversation this is. {why}")));
         }
         if self.on_screen.is_none() {
-            notes.push(Note::new(Note::ON_SCREEN_UNKNOWN, self.doubt.unwrap_or(Doubt::Several).explanation()));
+            notes.push(Note::new(
+                Note::ON_SCREEN_UNKNOWN,
+                self.doubt.unwrap_or(Doubt::Several).explanation(self.sighting.quirks),
+            ));
         }
         notes
     }

@@ -1,4 +1,4 @@
-//! Claude Code's background jobs: each has a row, and a pane has one only while it shows it.
+//! An agent's background jobs: each has a row, and a pane has one only while it shows it.
 
 use std::collections::BTreeMap;
 
@@ -12,11 +12,9 @@ use super::{
 };
 use crate::{
     model::{Conversation, ConversationPath, EnvironmentId, Note, OwnerKind, Source, Time, text::one_line},
-    observation::{Evidence, Job, Jobs, Sighting},
+    observation::{Evidence, Job, JobViewer, Jobs, Sighting},
 };
 
-/// How the terminal's title ends while it shows the list of jobs.
-const LIST_TITLE: &str = "claude agents";
 /// Both herdr and our readers cut a title.
 const COMPARED_CHARS: usize = 100;
 
@@ -40,16 +38,14 @@ pub fn admit(
 /// What a pane shows whose process only looks at jobs, which may be nothing. `None` for any other pane.
 pub fn by_viewer<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
     let jobs = &evidence.jobs;
-    if sighting.provider != "claude" {
-        return None;
-    }
+    let viewer = sighting.quirks.job_viewer?;
     let foreground = sighting.foreground.as_deref().unwrap_or_default();
     let is_parked = jobs.parked.iter().flat_map(|parked| &parked.lineage).any(|pid| foreground.contains(pid));
-    let attached = arguments_of(sighting, "attach");
-    if !is_parked && attached.is_none() && arguments_of(sighting, "agents").is_none() {
+    let attached = arguments_of(sighting, viewer.attach_subcommand);
+    if !is_parked && attached.is_none() && arguments_of(sighting, viewer.list_subcommand).is_none() {
         return None;
     }
-    let (shown, is_sure) = shown_among(evidence, sighting, attached.and_then(<[String]>::first));
+    let (shown, is_sure) = shown_among(evidence, sighting, viewer, attached.and_then(<[String]>::first));
     let on_screen = is_sure.then_some(true);
     let claim = |job: &Job| Claim {
         key: Some(job.key.clone()),
@@ -70,21 +66,26 @@ pub fn despite_herdr<'a>(sighting: &'a Sighting, jobs: &Jobs) -> Option<Vec<Clai
 /// What follows the subcommand, if the pane runs it.
 fn arguments_of<'a>(sighting: &'a Sighting, subcommand: &str) -> Option<&'a [String]> {
     sighting.argv.values().find_map(|argv| match argv.as_slice() {
-        [program, first, rest @ ..] if program.contains("claude") && first == subcommand => Some(rest),
+        [program, first, rest @ ..] if program.contains(&sighting.provider) && first == subcommand => Some(rest),
         _ => None,
     })
 }
 
 /// The jobs that the pane may be showing, and whether that is certain.
-fn shown_among<'a>(evidence: &'a Evidence, sighting: &Sighting, attached: Option<&String>) -> (Vec<&'a Job>, bool) {
+fn shown_among<'a>(
+    evidence: &'a Evidence,
+    sighting: &Sighting,
+    viewer: &JobViewer,
+    attached: Option<&String>,
+) -> (Vec<&'a Job>, bool) {
     let title = one_line(sighting.title.as_deref().unwrap_or_default(), COMPARED_CHARS);
-    if title.ends_with(LIST_TITLE) {
+    if title.ends_with(viewer.list_title) {
         return (Vec::new(), false);
     }
     let watched: Vec<&Job> = evidence.jobs.listed().filter(|job| job.is_watched).collect();
     let is_title = |name: Option<&String>| name.is_some_and(|name| one_line(name, COMPARED_CHARS) == title);
     let is_named = |job: &&Job| match attached {
-        // On leaving its job, `claude attach` becomes `claude agents`.
+        // The command line can be trusted, because a viewer that leaves its job restarts with the list subcommand.
         Some(id) => job.id == *id || job.key.native_id.starts_with(id.as_str()),
         None => {
             is_title(job.name.as_ref()) || is_title(evidence.facts.get(&job.key).and_then(|facts| facts.title.as_ref()))
@@ -95,8 +96,8 @@ fn shown_among<'a>(evidence: &'a Evidence, sighting: &Sighting, attached: Option
         let is_sure = named.len() == 1;
         return (named, is_sure);
     }
-    // These are the titles of a job with no name. Under any other, titles may be turned off, and this may be the list.
-    let is_sure = watched.len() == 1 && matches!(title.as_str(), "Claude Code" | "claude");
+    // With any other title, the user may have turned titles off, and the pane may be showing the list.
+    let is_sure = watched.len() == 1 && viewer.unnamed_job_titles.contains(&title.as_str());
     (watched, is_sure)
 }
 
@@ -112,8 +113,7 @@ pub fn mark(row: &mut Conversation, jobs: &Jobs) {
         if row.title.is_none() {
             row.title = job.name.as_deref().map(|name| one_line(name, COMPARED_CHARS));
         }
-        let message = format!("A background job: `claude attach {0}` shows it, and `claude stop {0}` ends it", job.id);
-        Note::new(Note::BACKGROUND_JOB, message)
+        Note::new(Note::BACKGROUND_JOB, format!("A background job: {}", job.usage_hint))
     } else if let Some(parked) = jobs.parked.iter().find(|parked| parked.key == key && row.is_ended()) {
         let message = format!("It goes on as the background job {}, which has a row of its own", parked.job_id);
         Note::new("moved_to_job", message)

@@ -16,7 +16,7 @@ pub struct Binding {
     pub title_name: Option<String>,
 }
 
-/// One of Codex's threads that exactly one pane shows.
+/// A thread (a conversation that an agent's server may run) that exactly one pane shows.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ShownThread {
     pub is_managed: bool,

@@ -11,8 +11,10 @@ pub struct Jobs {
 #[derive(Clone, Debug)]
 pub struct Job {
     pub key: Key,
-    /// What `claude attach` takes.
+    /// The id that the agent's own commands take.
     pub id: String,
+    /// Tells the user which commands show the job and end it.
+    pub usage_hint: String,
     pub name: Option<String>,
     /// Some terminal shows it, in herdr or not.
     pub is_watched: bool,

@@ -5,7 +5,7 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Caption, Place};
+use super::{Caption, PaneQuirks, Place};
 use crate::model::{Availability, Key, Location, Problem, READERS, TerminalId, Time};
 
 /// News of one herdr session.
@@ -50,6 +50,8 @@ pub struct Sighting {
     pub caption: Option<Caption>,
     /// The id that the command line resumes, likewise. There may be no such conversation.
     pub resumed: Option<String>,
+    /// The observer fills these in too.
+    pub quirks: PaneQuirks,
     pub cwd: Option<String>,
     /// The foreground pids; `None` if herdr could not say.
     pub foreground: Option<Vec<u32>>,

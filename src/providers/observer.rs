@@ -172,6 +172,7 @@ impl Observer {
     /// Reads the pane's title and command line as its agent means them.
     fn interpret(&self, sighting: &mut Sighting) {
         let provider = &sighting.provider;
+        sighting.quirks = self.providers.get(provider).map(|reader| reader.pane_quirks()).unwrap_or_default();
         sighting.caption =
             sighting.title.as_deref().and_then(|title| caption(provider, title, sighting.cwd.as_deref()));
         // The agent's tools are in the foreground too, with flags of their own.

@@ -9,7 +9,7 @@ use std::{
 use super::{home::Home, threads::Threads};
 use crate::{
     model::{ApprovalMode, Integration, Reason, RequestKind, Status, TurnId},
-    observation::{Activity, Facts, Jobs, Sighting},
+    observation::{Activity, Facts, Jobs, PaneQuirks, Sighting},
     platform::files::{self, Stamp},
     transcript::{
         digest::Digest,
@@ -72,6 +72,10 @@ pub trait Provider: Send + Sync {
     /// Each session id that a live process holds, with that pid. `open` are the ids that we expect.
     fn holders(&self, _open: &[&str]) -> Vec<(String, u32)> {
         Vec::new()
+    }
+
+    fn pane_quirks(&self) -> PaneQuirks {
+        PaneQuirks::default()
     }
 
     /// What the agent's own daemon runs, outside any pane.

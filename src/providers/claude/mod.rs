@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     model::{ApprovalMode, Reason, Status, Time},
-    observation::{Activity, Facts, Jobs},
+    observation::{Activity, Facts, JobViewer, Jobs, PaneQuirks},
     transcript::{
         digest::{Digest, update},
         history::History,
@@ -116,6 +116,16 @@ impl Provider for Claude {
 
     fn holders(&self, _open: &[&str]) -> Vec<(String, u32)> {
         processes::holders(&self.home)
+    }
+
+    fn pane_quirks(&self) -> PaneQuirks {
+        let viewer = &JobViewer {
+            attach_subcommand: "attach",
+            list_subcommand: "agents",
+            list_title: "claude agents",
+            unnamed_job_titles: &["Claude Code", "claude"],
+        };
+        PaneQuirks { job_viewer: Some(viewer), ..PaneQuirks::default() }
     }
 
     fn jobs(&self) -> Jobs {

@@ -78,6 +78,7 @@ fn read(home: &Home, pid: u32) -> Option<PidFile> {
     let session_id = id_in("sessionId").filter(|_| is_same_process)?;
     let job = id_in("jobId").filter(|_| record.str("kind") == "bg").map(|id| Job {
         key: Key::new("claude", &session_id),
+        usage_hint: format!("`claude attach {id}` shows it, and `claude stop {id}` ends it"),
         id,
         name: record.first(&["name"]),
         is_watched: !record.flag("unwatched"),

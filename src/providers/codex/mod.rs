@@ -36,7 +36,7 @@ use super::{
 };
 use crate::{
     model::{ApprovalMode, Integration, Reason, Status},
-    observation::{Facts, Sighting},
+    observation::{Facts, PaneQuirks, Sighting},
     platform::locked,
     transcript::{
         digest::{Digest, update},
@@ -134,6 +134,12 @@ impl Codex {
 impl Provider for Codex {
     fn home(&self) -> &Home {
         &self.home
+    }
+
+    fn pane_quirks(&self) -> PaneQuirks {
+        let advice = "Codex's daemon does not tell herdr which thread a pane shows, and the pane's title fits none or several; \
+                      give the thread a name of its own with /rename, or start Codex with --no-daemon";
+        PaneQuirks { unclear_binding_advice: advice, ..PaneQuirks::default() }
     }
 
     fn herdr_integration(&self) -> PathBuf {

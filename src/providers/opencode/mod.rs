@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     model::Reason,
-    observation::Facts,
+    observation::{Facts, PaneQuirks},
     transcript::{
         digest::Digest,
         history::{History, reason_for},
@@ -63,6 +63,10 @@ impl OpenCode {
 impl Provider for OpenCode {
     fn home(&self) -> &Home {
         &self.home
+    }
+
+    fn pane_quirks(&self) -> PaneQuirks {
+        PaneQuirks { is_held_by_bridge: true, ..PaneQuirks::default() }
     }
 
     fn herdr_integration(&self) -> PathBuf {
