@@ -17,12 +17,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{
-    changes::Changes,
-    snapshot::Snapshot,
-    state::State,
-    store::{Extent, Store},
-};
+use super::{changes::Changes, snapshot::Snapshot, state::State, store::Store};
 use crate::{
     model::Result,
     platform::{Troubles, locked},
@@ -80,7 +75,7 @@ impl Saver {
             self.unsaved = self.unsaved.max(Unsaved::Details);
         }
         if changes.new_identity {
-            self.save_now(state, Extent::Changes).await;
+            self.save_now(state).await;
         }
     }
 
@@ -90,18 +85,18 @@ impl Saver {
         tokio::time::sleep_until(self.began + self.spacing()).await;
     }
 
-    pub(super) fn start(&mut self, state: &State, extent: Extent) {
-        tracing::debug!(unsaved = ?self.unsaved, ?extent, "saving");
+    pub(super) fn start(&mut self, state: &State) {
+        tracing::debug!(unsaved = ?self.unsaved, "saving");
         let snapshot = Snapshot::of(state);
         let store = self.store.clone();
         self.unsaved = Unsaved::Times;
         self.began = Instant::now();
-        self.running = Some(tokio::task::spawn_blocking(move || locked(&store).save(snapshot, extent)));
+        self.running = Some(tokio::task::spawn_blocking(move || locked(&store).save(snapshot)));
     }
 
-    pub(super) async fn save_now(&mut self, state: &State, extent: Extent) {
+    pub(super) async fn save_now(&mut self, state: &State) {
         if timeout(LONGEST_WAIT, self.finish()).await.is_ok() {
-            self.start(state, extent);
+            self.start(state);
             let _ = timeout(LONGEST_WAIT, self.finish()).await;
         }
     }
@@ -160,7 +155,7 @@ mod tests {
             for number in 0..=ended {
                 rig.put(number, if number == 0 { Status::Idle } else { Status::Ended });
             }
-            rig.saver.save_now(&rig.state, Extent::Changes).await;
+            rig.saver.save_now(&rig.state).await;
             rig
         }
 
@@ -176,9 +171,15 @@ mod tests {
             let began = Instant::now();
             self.saver.note(&changes, &self.state).await;
             self.saver.due().await;
-            self.saver.start(&self.state, Extent::Changes);
+            self.saver.start(&self.state);
             self.saver.finish().await;
             began.elapsed().as_millis()
+        }
+
+        /// Makes the first save of a new sidecar, which is always whole.
+        async fn restart(&mut self) {
+            self.saver = Saver::new(Store::new(self.folder.path()), Troubles::default());
+            self.saver.save_now(&self.state).await;
         }
 
         /// What a start would find now.
@@ -236,13 +237,34 @@ mod tests {
             (&[(0, Status::Ended), (2, Status::Working), (3, Status::Ended)][..], 300)
         );
 
-        // As if the next whole save were cut short before it removes the other file.
+        // This is as if the next whole save had been cut short before it removed `recent.json`.
         let recent = std::fs::read(rig.folder.path().join("recent.json")).unwrap();
         rig.put(2, Status::Blocked);
-        rig.saver.save_now(&rig.state, Extent::Whole).await;
+        rig.restart().await;
         assert_eq!(rig.size("recent.json"), None);
         std::fs::write(rig.folder.path().join("recent.json"), recent).unwrap();
         assert_eq!(rig.stored()[1], (2, Status::Blocked));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_snapshot_without_a_generation_opens_alone_and_a_crash_after_the_upgrade_loses_nothing() {
+        let mut rig = Rig::new(20).await;
+        let leftover = rig.put(21, Status::Idle);
+        rig.save_after(leftover).await;
+        rig.state.rows.remove(&Uuid::from_u128(21));
+        let path = rig.folder.path().join("snapshot.json");
+        let mut whole: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        whole.as_object_mut().unwrap().remove("generation").unwrap();
+        std::fs::write(&path, whole.to_string()).unwrap();
+        assert!(rig.size("recent.json").is_some());
+        assert_eq!(rig.stored().len(), 21, "the leftover `recent.json` belongs to another save");
+
+        rig.restart().await;
+        rig.state.rows.remove(&Uuid::from_u128(1));
+        let changes = rig.put(0, Status::Blocked);
+        rig.save_after(changes).await;
+        let stored = rig.stored();
+        assert_eq!((&stored[..2], stored.len()), (&[(0, Status::Blocked), (2, Status::Ended)][..], 20));
     }
 
     #[tokio::test(start_paused = true)]

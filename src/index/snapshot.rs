@@ -24,6 +24,9 @@ pub struct Snapshot {
     /// Where each herdr session was, since `HERDR_SOCKET_PATH` can put one anywhere.
     pub(super) sockets: BTreeMap<String, PathBuf>,
     pub(super) peers: Vec<Peer>,
+    /// Identifies one whole save; a `recent.json` that names another is out of date. It is nil in a file of 0.1.0.
+    #[serde(default)]
+    pub(super) generation: Uuid,
 }
 
 /// What a row remembers beyond what it shows.
@@ -52,6 +55,7 @@ impl Snapshot {
             runs: state.rows.iter().map(|(id, row)| (*id, run(row))).collect(),
             sockets: sessions.map(|(name, session)| (name.clone(), session.socket.clone())).collect(),
             peers: state.peers.clone(),
+            generation: Uuid::nil(),
         }
     }
 

@@ -1,7 +1,7 @@
 //! The snapshot's files. Everything here blocks.
 //!
 //! `snapshot.json` has every row. Ended rows make it megabytes, so between whole saves `recent.json` holds only what
-//! differs from it. A clean stop leaves `snapshot.json` alone, which is all that an older version reads.
+//! differs from it.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -33,19 +33,9 @@ const MAX_RECENT_ENDED: usize = 100;
 struct Saved {
     #[serde(flatten)]
     snapshot: Snapshot,
-    /// Names one whole save. A `recent.json` that names another is out of date.
-    #[serde(default)]
-    generation: Uuid,
     /// In `recent.json`, the rows of the whole save that have gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     removed: Vec<Uuid>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Extent {
-    /// As little as will do.
-    Changes,
-    Whole,
 }
 
 pub struct Store {
@@ -62,17 +52,12 @@ impl Store {
 
     /// A damaged file is set aside, named in `troubles`, and reads as none.
     pub fn load(&self, troubles: &Troubles) -> Result<Option<Snapshot>> {
-        // Not as `Saved`, whose flattening would hold the whole file in memory once more.
-        #[derive(Deserialize)]
-        struct Generation {
-            generation: Option<Uuid>,
-        }
+        // Reading it as `Saved` would hold the whole file in memory once more, because of the flattening.
         let Some(mut snapshot) = self.read::<Snapshot>(WHOLE_FILE, troubles)? else { return Ok(None) };
         if let Some(recent) = self.read::<Saved>(RECENT_FILE, troubles)?
-            && let Some(whole) = self.read::<Generation>(WHOLE_FILE, troubles)?
-            && whole.generation == Some(recent.generation)
+            && recent.snapshot.generation == snapshot.generation
         {
-            tracing::debug!("the last run did not stop cleanly; adding its recent changes");
+            tracing::debug!("adding the last run's recent changes");
             snapshot = merge(snapshot, recent);
         }
         Ok(Some(snapshot))
@@ -89,18 +74,16 @@ impl Store {
     }
 
     /// Returns the bytes to charge it with. A run's first save has to be whole, and must not delay the next.
-    pub(super) fn save(&mut self, snapshot: Snapshot, extent: Extent) -> Result<u64> {
+    pub(super) fn save(&mut self, mut snapshot: Snapshot) -> Result<u64> {
         let is_small = rows(&snapshot).filter(|row| row.is_ended()).count() <= FEW_ENDED;
-        if !is_small
-            && extent == Extent::Changes
-            && let Some(recent) = self.changes_in(&snapshot)
-        {
+        if !is_small && let Some(recent) = self.changes_in(&snapshot) {
             return self.write(RECENT_FILE, &recent);
         }
-        let saved = Saved { snapshot, generation: Uuid::new_v4(), removed: Vec::new() };
+        snapshot.generation = Uuid::new_v4();
+        let saved = Saved { snapshot, removed: Vec::new() };
         let bytes = self.write(WHOLE_FILE, &saved)?;
         let is_first = self.whole.is_empty();
-        self.generation = saved.generation;
+        self.generation = saved.snapshot.generation;
         self.whole = rows(&saved.snapshot).map(|row| (row.id, row.clone())).collect();
         let _ = files::remove(&self.directory.join(RECENT_FILE));
         Ok(if is_first && !is_small { 0 } else { bytes })
@@ -113,7 +96,7 @@ impl Store {
         }
         let present: BTreeSet<Uuid> = rows(snapshot).map(|row| row.id).collect();
         let removed: Vec<Uuid> = self.whole.keys().filter(|id| !present.contains(id)).copied().collect();
-        let mut recent = snapshot.clone();
+        let mut recent = Snapshot { generation: self.generation, ..snapshot.clone() };
         recent.conversations.retain(|row| !self.has_as_ended(row));
         for peer in &mut recent.peers {
             peer.rows.retain(|row| !self.has_as_ended(row));
@@ -121,7 +104,7 @@ impl Store {
         let kept: BTreeSet<Uuid> = recent.conversations.iter().map(|row| row.id).collect();
         recent.runs.retain(|id, _| kept.contains(id));
         let settled = removed.len() + rows(&recent).filter(|row| row.is_ended()).count();
-        (settled <= MAX_RECENT_ENDED).then_some(Saved { snapshot: recent, generation: self.generation, removed })
+        (settled <= MAX_RECENT_ENDED).then_some(Saved { snapshot: recent, removed })
     }
 
     /// Whether `snapshot.json` has this ended row as it is. Availability does not count: every row comes back stale.

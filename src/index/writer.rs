@@ -16,7 +16,6 @@ use super::{
     saver::Saver,
     session::Session,
     state::State,
-    store::Extent,
 };
 use crate::{
     model::{EnvironmentState, Event, Listing, Time},
@@ -73,7 +72,7 @@ impl Writer {
             tokio::select! {
                 () = stop.cancelled() => break,
                 1.. = observations.recv_many(&mut news, usize::MAX) => {}
-                () = self.saver.due() => self.saver.start(&self.state, Extent::Changes),
+                () = self.saver.due() => self.saver.start(&self.state),
                 // Time alone changes rows: sessions go stale and graces end.
                 () = next_beat() => {}
             }
@@ -82,7 +81,7 @@ impl Writer {
             self.saver.note(&changes, &self.state).await;
             self.publish(changes, now.wall);
         }
-        self.saver.save_now(&self.state, Extent::Whole).await;
+        self.saver.save_now(&self.state).await;
     }
 
     /// The view goes first: a subscriber looks in it for what an event names.
