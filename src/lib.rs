@@ -6,6 +6,7 @@
 
 mod access;
 mod acp;
+mod agents;
 mod api;
 mod bridge;
 mod cli;
@@ -39,11 +40,11 @@ pub fn run() -> std::process::ExitCode {
 #[doc(hidden)]
 pub mod internals {
     pub use crate::{
+        agents::acting::fuzz::wire as fuzz_bridge,
+        agents::fuzz::{cursor as fuzz_cursor, transcript as fuzz_transcript},
         api::fuzz as fuzz_request,
-        bridge::fuzz::wire as fuzz_bridge,
         demo::stand_in::{Fault, Pane, StandIn, World},
         herdr::fuzz::line as fuzz_herdr_line,
-        providers::fuzz::{cursor as fuzz_cursor, transcript as fuzz_transcript},
     };
 
     /// Reads any bytes as each thing that a caller who acts can send, and as an agent's input box.

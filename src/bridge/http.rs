@@ -1,45 +1,45 @@
-//! The bridge socket's other language, for Claude Code's mod, which can only make HTTP requests.
+//! HTTP on the bridge socket, for a bridge that cannot keep a connection open.
 
 use std::time::Duration;
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     body::{Body, to_bytes},
-    extract::State,
     http::StatusCode,
     response::{IntoResponse, Response},
-    routing::post,
 };
+use bytes::Bytes;
 use hyper::server::conn::http1;
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{io::AsyncReadExt, time::timeout};
 
-use super::{
-    claude::{Agents, Snapshot},
-    link::MAX_SESSION_ID_BYTES,
-};
 use crate::{model::Code, platform::ipc::Stream};
 
-/// The mod's state is bounded, and far smaller.
+/// A bridge's state is bounded, and far smaller than this.
 const MAX_BODY_BYTES: usize = 4 << 20;
 const MAX_HEAD_BYTES: usize = 16 << 10;
-/// For a request's head, which is also how long a connection may be idle, and again for its body.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a request's head may take, and again its body. It is also how long a connection may be idle.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The process that has dialled, as the system names it. Every request has it as an extension.
 #[derive(Clone)]
-struct Caller {
-    /// As the system names it.
-    pid: Option<u32>,
-    agents: Agents,
+pub struct ClientPid(Option<u32>);
+
+impl ClientPid {
+    pub fn get(&self) -> Result<u32, HttpError> {
+        let message = "the system does not name the process that has dialled";
+        self.0.ok_or_else(|| HttpError(StatusCode::FORBIDDEN, "unknown_process", message.to_owned()))
+    }
 }
 
-struct Refusal(StatusCode, &'static str, String);
+/// A status, a reason and a message.
+pub struct HttpError(pub StatusCode, pub &'static str, pub String);
 
-impl IntoResponse for Refusal {
+impl IntoResponse for HttpError {
     fn into_response(self) -> Response {
         let Self(status, reason, message) = self;
         tracing::debug!(reason, message, "refusing a bridge");
@@ -48,53 +48,25 @@ impl IntoResponse for Refusal {
 }
 
 /// `first` is the byte that has been read from `stream` already.
-pub async fn serve(first: u8, stream: Stream, pid: Option<u32>, agents: Agents) {
-    let router = Router::new()
-        .route("/claude/report", post(report))
-        .route("/claude/poll", post(poll))
-        .fallback(unknown)
-        .method_not_allowed_fallback(unknown)
-        .with_state(Caller { pid, agents });
+pub async fn serve(first: u8, stream: Stream, pid: Option<u32>, routes: Router) {
+    let router = routes.fallback(unknown).method_not_allowed_fallback(unknown).layer(Extension(ClientPid(pid)));
     let (reader, writer) = tokio::io::split(stream);
     let whole = tokio::io::join(std::io::Cursor::new([first]).chain(reader), writer);
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(MAX_HEAD_BYTES);
+    builder.timer(TokioTimer::new()).header_read_timeout(READ_TIMEOUT).max_buf_size(MAX_HEAD_BYTES);
     let _ = builder.serve_connection(TokioIo::new(whole), TowerToHyperService::new(router)).await;
 }
 
-async fn report(State(caller): State<Caller>, body: Body) -> Result<Json<Value>, Refusal> {
-    caller.agents.report(caller.pid()?, read(body).await?).await;
-    Ok(Json(json!({})))
+async fn unknown() -> HttpError {
+    let message = "this socket is for the agents' bridges, and none of them makes that request";
+    HttpError(StatusCode::NOT_FOUND, "unknown_method", message.to_owned())
 }
 
-async fn poll(State(caller): State<Caller>, body: Body) -> Result<Json<Value>, Refusal> {
-    let order = caller.agents.poll(caller.pid()?, read(body).await?).await;
-    Ok(Json(json!({ "order": order })))
-}
-
-async fn unknown() -> Refusal {
-    let message = "this socket is for the agents' bridges, which POST to /claude/report and /claude/poll";
-    Refusal(StatusCode::NOT_FOUND, "unknown_method", message.to_owned())
-}
-
-impl Caller {
-    fn pid(&self) -> Result<u32, Refusal> {
-        let message = "the system does not name the process that has dialled";
-        self.pid.ok_or_else(|| Refusal(StatusCode::FORBIDDEN, "unknown_process", message.to_owned()))
-    }
-}
-
-async fn read(body: Body) -> Result<Snapshot, Refusal> {
-    let Ok(Ok(bytes)) = timeout(PATIENCE, to_bytes(body, MAX_BODY_BYTES)).await else {
+pub async fn read_body(body: Body) -> Result<Bytes, HttpError> {
+    let Ok(Ok(bytes)) = timeout(READ_TIMEOUT, to_bytes(body, MAX_BODY_BYTES)).await else {
         let message =
-            format!("a body must come within {} s, and have at most {MAX_BODY_BYTES} bytes", PATIENCE.as_secs());
-        return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
+            format!("a body must come within {} s, and have at most {MAX_BODY_BYTES} bytes", READ_TIMEOUT.as_secs());
+        return Err(HttpError(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message));
     };
-    let malformed =
-        |fault: String| Refusal(StatusCode::BAD_REQUEST, "malformed", format!("that is no mod's state: {fault}"));
-    let snapshot: Snapshot = serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
-    if snapshot.session.len() > MAX_SESSION_ID_BYTES {
-        return Err(malformed(format!("its session id is longer than {MAX_SESSION_ID_BYTES} bytes")));
-    }
-    Ok(snapshot)
+    Ok(bytes)
 }

@@ -90,7 +90,7 @@ pub struct Bridges {
 
 impl Bridges {
     /// The conversation has a bridge from the port's first report until it is dropped.
-    pub(super) fn attach(&self, key: Key) -> Port {
+    pub fn attach(&self, key: Key) -> Port {
         let (sender, orders) = mpsc::channel(WAITING_COMMANDS);
         let mut links = locked(&self.links);
         links.last_number += 1;

@@ -50,6 +50,10 @@ impl Link {
         tokio::time::timeout(WRITE_PATIENCE, write_line(self.0.get_mut(), json_line(message))).await?
     }
 
+    pub async fn refuse_provider(mut self) {
+        self.refuse("unsupported_provider", "no bridge of that agent speaks in lines").await;
+    }
+
     /// Says why the link is about to be closed.
     pub async fn refuse(&mut self, reason: &str, message: &str) {
         tracing::debug!(reason, message, "refusing a bridge");

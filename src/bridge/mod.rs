@@ -1,19 +1,13 @@
-//! The agents' own ways in. Each adapter tells the [`Bridges`] what its agent is doing, and carries commands to it.
+//! The engine for bridges. Each agent's adapter tells the [`Bridges`] what the agent is doing, and carries commands to it.
 
-mod adapter;
-mod claude;
-mod codex;
-mod copilot;
-pub mod files;
-pub mod fuzz;
-mod http;
-mod hub;
-mod link;
-mod opencode;
+mod agent_bridge;
+pub mod http;
+pub mod hub;
+pub mod link;
+pub mod script;
 mod socket;
-mod steering;
+pub mod steering;
 
-pub use claude::{hook::run as claude_hook, plugin::HOOK_SUBCOMMAND as CLAUDE_HOOK};
-pub use codex::follow_codex;
+pub use agent_bridge::{AgentBridge, Hello, NewBridge, ThreadSource};
 pub use hub::{Bridges, Command, Response, Word};
 pub use socket::serve;

@@ -55,7 +55,7 @@ use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 use self::{context::Context, output::Output, person_only::refuse_if_agent};
 use crate::{
     access::{Grant, Main, Process},
-    bridge,
+    agents::acting,
     demo::process as made_up,
     managed,
     model::{Code, Result},
@@ -173,10 +173,15 @@ fn run(grant: Grant) -> ExitCode {
     // Before any parsing: herdr runs the first on every status change.
     match words.get(1).and_then(|word| word.to_str()) {
         Some("hook") => return action::hook(&words[2..]),
-        Some(bridge::CLAUDE_HOOK) if words.len() == 3 => return bridge::claude_hook(words[2].as_ref()),
         Some(made_up::AGENT) => return made_up::agent(words.get(2)),
         Some(made_up::RELAY) if words.len() == 3 => return made_up::relay(&words[2]),
         _ => {}
+    }
+    let mut agent_hooks = acting::ALL.iter().filter_map(|agent| agent.hook.as_ref());
+    if let [_, name, socket] = &words[..]
+        && let Some(hook) = agent_hooks.find(|hook| name == hook.name)
+    {
+        return (hook.run)(socket.as_ref());
     }
     let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,

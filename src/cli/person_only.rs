@@ -3,7 +3,7 @@
 use super::context::Context;
 use crate::{
     access::{AgentRights, Operation, Principal, authorize},
-    client::launch::SESSION_VARIABLES,
+    agents,
     control::LocalCaller,
     model::Result,
     platform::Vars,
@@ -28,7 +28,7 @@ fn sign_of_agent(vars: &Vars) -> Option<String> {
     if vars.in_plugin() {
         return None;
     }
-    if let Some(name) = SESSION_VARIABLES.iter().find(|name| vars.text(name).is_some()) {
+    if let Some(name) = agents::session_variables().find(|name| vars.text(name).is_some()) {
         return Some(format!("{name} is set"));
     }
     let is_in_pane = vars.text("HERDR_PANE_ID").is_some();

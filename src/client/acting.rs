@@ -1,11 +1,10 @@
 //! Calling the control table.
 
-use super::{
-    binary::is_newer,
-    connection::Client,
-    launch::{Launcher, SESSION_VARIABLES},
+use super::{binary::is_newer, connection::Client, launch::Launcher};
+use crate::{
+    agents,
+    model::{AcpClient, Call, Cause, Code, CommandId, CommandParams, DeclareParams, Error, Result, VERSION},
 };
-use crate::model::{AcpClient, Call, Cause, Code, CommandId, CommandParams, DeclareParams, Error, Result, VERSION};
 
 pub fn new_command_id() -> CommandId {
     uuid::Uuid::new_v4().to_string().into()
@@ -14,7 +13,7 @@ pub fn new_command_id() -> CommandId {
 impl Launcher {
     /// A client that tells the sidecar on whose behalf it acts, and which agent's variables it has.
     pub fn acting_client(&self, client: Option<AcpClient>) -> Client {
-        let started_by = SESSION_VARIABLES.iter().filter_map(|name| self.vars.text(name)).collect();
+        let started_by = agents::session_variables().filter_map(|name| self.vars.text(name)).collect();
         let declaration = Some(DeclareParams { client, started_by }).filter(|it| *it != DeclareParams::default());
         Client::acting(&self.dirs).declaring(declaration)
     }

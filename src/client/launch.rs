@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{admin, binary, connection::Client};
 use crate::{
+    agents,
     config::Resolved,
     model::{BRIEF_START_VARIABLE, Cause, Code, Error, Order, Report, Result, VERSION},
     platform::{
@@ -19,9 +20,6 @@ use crate::{
     },
 };
 
-/// The variables in which we, Claude Code, Codex, Copilot and OpenCode name the conversation that runs a command.
-pub const SESSION_VARIABLES: [&str; 5] =
-    ["SPYGLASS_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "COPILOT_AGENT_SESSION_ID", "OPENCODE_SESSION_ID"];
 const PATIENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(10);
 
@@ -137,7 +135,7 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
     command.envs(vars.text(BRIEF_START_VARIABLE).map(|value| (BRIEF_START_VARIABLE, value)));
     withhold_secrets(&mut command, vars);
     // An agent's command may be starting it, and what the sidecar starts later is not that agent's.
-    for name in SESSION_VARIABLES {
+    for name in agents::session_variables() {
         command.env_remove(name);
     }
     let mut child = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;

@@ -10,9 +10,12 @@ use super::{
     history::{closing_answer, unsettled},
     launch::Launcher,
 };
-use crate::model::{
-    Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind, LastTurn, Outcome,
-    PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, Time, TurnOutcome, is_own_command,
+use crate::{
+    agents::is_own_command,
+    model::{
+        Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind, LastTurn, Outcome,
+        PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, Time, TurnOutcome,
+    },
 };
 
 /// A prompt that has begun no turn by now never will.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use serde::Deserialize;
 
 use super::values::{Name, SessionName, Span, UserPath};
-use crate::model::Profile;
+use crate::{agents, model::Profile};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -33,9 +33,11 @@ impl Default for ManagedSettings {
     fn default() -> Self {
         Self {
             session: SessionName("spyglass".to_owned()),
-            agent: Name("copilot".to_owned()),
+            agent: Name(agents::DEFAULT_AGENT.to_owned()),
             max: 25,
-            per_provider: [("claude".to_owned(), 10)].into(),
+            per_provider: agents::all()
+                .filter_map(|agent| Some((agent.name.to_owned(), agent.default_limit?)))
+                .collect(),
             start_timeout: Span(Duration::from_mins(2)),
             park_after: Span(Duration::from_mins(5)),
             reap_after: Span(Duration::from_mins(10)),

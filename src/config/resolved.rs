@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use super::{Config, DEFAULT_LISTEN, UserPath, pin::Pin};
 use crate::{
-    model::{EnvironmentKind, READERS, Result},
+    model::{EnvironmentKind, Result},
     platform::{self, Dirs, Vars},
 };
 
@@ -20,7 +20,7 @@ impl Resolved {
     pub fn load(vars: Vars) -> Result<Self> {
         let dirs = Dirs::new(&vars)?;
         let (kind, distro) = platform::detect_environment(&vars);
-        Ok(Self { config: Config::load(&dirs, READERS)?, vars, dirs, kind, distro })
+        Ok(Self { config: Config::load(&dirs)?, vars, dirs, kind, distro })
     }
 
     pub fn path(&self, setting: &Option<UserPath>) -> Option<PathBuf> {

@@ -17,6 +17,7 @@ use super::{
     values::{HostName, Listen, Name, SessionName, UserPath},
 };
 use crate::{
+    agents,
     model::{Code, Error, Result},
     platform::{Dirs, files},
 };
@@ -43,7 +44,8 @@ pub struct Config {
 pub struct ControlSettings {
     pub agents_may_respond: bool,
     /// Join the threads that panes show in Codex's daemon.
-    pub codex: bool,
+    #[serde(rename = "codex")]
+    pub joins_threads: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -107,19 +109,20 @@ pub struct PeerSettings {
 }
 
 impl Config {
-    /// A missing file gives the defaults. `readers` are the names allowed under `[providers]`.
-    pub fn load(dirs: &Dirs, readers: &[&str]) -> Result<Self> {
+    /// A missing file gives the defaults.
+    pub fn load(dirs: &Dirs) -> Result<Self> {
         let path = dirs.config_file();
         match files::read_text(&path, MAX_CONFIG_BYTES) {
-            Ok(text) => Self::parse(&text, readers).map_err(|(span, cause)| invalid(&path, &text, span, &cause)),
+            Ok(text) => Self::parse(&text).map_err(|(span, cause)| invalid(&path, &text, span, &cause)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(Error::file("read", &path, error)),
         }
     }
 
-    fn parse(text: &str, readers: &[&str]) -> Result<Self, (Range<usize>, String)> {
+    fn parse(text: &str) -> Result<Self, (Range<usize>, String)> {
         let config: Self =
             toml::from_str(text).map_err(|error| (error.span().unwrap_or_default(), error.message().to_owned()))?;
+        let readers: Vec<&str> = agents::readers().into_iter().map(|(name, _)| name).collect();
         if let Some(name) = config.providers.keys().find(|name| !readers.contains(&name.get_ref().as_str())) {
             return Err((
                 name.span(),
@@ -168,7 +171,7 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let dirs = Dirs::new(&Vars::default().with("SPYGLASS_HOME", home.path())).unwrap();
         std::fs::write(dirs.config_file(), bytes).unwrap();
-        Config::load(&dirs, &["copilot"])
+        Config::load(&dirs)
     }
 
     #[test]

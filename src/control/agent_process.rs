@@ -4,22 +4,16 @@ use std::path::Path;
 
 use uuid::Uuid;
 
+use crate::agents::{self, Agent};
+
 /// Our hidden subcommand that starts a managed agent, and stays as its parent.
 pub const LAUNCH: &str = "launch";
-
-/// The agents that herdr 0.8 knows.
-const AGENTS: &str = "agy amp claude cline codex copilot cursor devin droid gemini grok hermes kilo kimi kiro maki \
-    mastracode omp opencode pi qodercli";
 
 /// An agent that is a script is the second word of its command line, after one of these.
 const INTERPRETERS: [&str; 4] = ["node", "bun", "python", "python3"];
 
-/// Each program, and the argument with which it runs its conversations' commands apart from any terminal.
-const DAEMONS: [(&str, &str); 4] =
-    [("codex", "app-server"), ("opencode", "serve"), ("kilo", "serve"), ("claude", "daemon")];
-
 pub fn is_known_agent(name: &str) -> bool {
-    AGENTS.split_whitespace().any(|known| known == name)
+    agents::all().any(|agent| agent.name == name)
 }
 
 fn program_name(word: &str) -> String {
@@ -27,7 +21,7 @@ fn program_name(word: &str) -> String {
     stem.to_string_lossy().trim_start_matches('.').to_lowercase()
 }
 
-/// Whether the program is named after an agent, as `claude` and `cursor-agent` are.
+/// Whether the program is named after an agent, with or without a suffix such as `-agent`.
 pub fn is_agent_program(command_line: &[String]) -> bool {
     let is_interpreter = |name: &String| INTERPRETERS.contains(&name.as_str());
     let name = command_line.iter().take(2).map(|word| program_name(word)).find(|name| !is_interpreter(name));
@@ -38,9 +32,9 @@ pub fn is_agent_program(command_line: &[String]) -> bool {
 pub fn daemon_of(command_line: &[String]) -> Option<&'static str> {
     // An agent from npm may be the second word, after its interpreter.
     let is_program = |program: &str| command_line.iter().take(2).any(|word| program_name(word).starts_with(program));
-    let is_it =
-        |(program, argument): &(&str, &str)| is_program(program) && command_line.iter().any(|it| it == argument);
-    DAEMONS.into_iter().find(is_it).map(|(program, _)| program)
+    let has_argument = |argument: &str| command_line.iter().any(|word| word == argument);
+    let is_its_daemon = |agent: &&Agent| agent.daemon_subcommand.is_some_and(has_argument) && is_program(agent.name);
+    agents::all().find(is_its_daemon).map(|agent| agent.name)
 }
 
 /// The id of the managed agent, if this is our launcher.

@@ -4,6 +4,7 @@ use std::{io, path::PathBuf, sync::Arc};
 
 use super::{input_box, starting_mode};
 use crate::{
+    agents,
     herdr::Sessions,
     index::Reader,
     model::{ApprovalMode, Conversation, ScreenFormat},
@@ -39,7 +40,7 @@ impl ApprovalModes {
         if is_own && caller.known_by == KnownBy::Ancestor {
             return ApprovalMode::Asks;
         }
-        let default = if is_own { ApprovalMode::Asks } else { starting_mode::default_mode(&target.provider) };
+        let default = if is_own { ApprovalMode::Asks } else { agents::find(&target.provider).approvals.default_mode };
         match self.read(target).await {
             Ok(modes) => modes.now.max(modes.at_start).unwrap_or(default),
             Err(_) => ApprovalMode::SkipsApprovals,

@@ -25,7 +25,7 @@ pub fn offers_only_others(provider: &str, ansi_screen: &str, command: &str) -> b
     };
     let above = input_box::lines_above(provider, ansi_screen);
     let upwards = above.iter().rev().map(|line| line.trim_matches([' ', '┃', '❯', '›']));
-    // Copilot fills a short list up with empty lines.
+    // An agent may fill a short list up with empty lines.
     let rows = upwards.skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty());
     // A row has the name, perhaps an alias in brackets, and after a gap a description.
     let first_columns = rows.filter_map(|row| Some(row.strip_prefix('/')?.split_once("  ")?.0));

@@ -1,7 +1,7 @@
 //! Entry points for a fuzzer. Each panics if a promise is broken.
 
 use super::{input_box, rules::check_prompt};
-use crate::model::PromptMark;
+use crate::{agents, model::PromptMark};
 
 /// Reads the text as a prompt, and as a screen.
 pub fn text(text: &str) {
@@ -9,7 +9,7 @@ pub fn text(text: &str) {
         assert!(!prompt.contains(['\x1b', '\u{9b}', '\r']), "it could end a paste");
         assert_eq!(PromptMark::of(&prompt), PromptMark::of(text));
     }
-    if let Some(typed) = input_box::read("copilot", text) {
+    for typed in agents::all().filter_map(|agent| input_box::read(agent.name, text)) {
         assert!(!(typed.is_empty() && typed.is("a prompt")));
         let _ = typed.is(text);
     }

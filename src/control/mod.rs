@@ -38,4 +38,3 @@ pub use local_caller::LocalCaller;
 pub use pane::herdr_error;
 pub use pipeline::Handler;
 pub use rules::{PromptText, check_typable};
-pub use starting_mode::may_not_ask;

@@ -1,10 +1,11 @@
 //! When it is safe to act.
 
 use crate::{
+    agents::{is_own_command, would_run_if_typed},
     bridge::Response,
     model::{
         Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, Obstacle, PromptMark, Question,
-        Request, RequestKind, RespondParams, Result, Status, is_own_command, text::inert_line, would_run_if_typed,
+        Request, RequestKind, RespondParams, Result, Status, text::inert_line,
     },
 };
 

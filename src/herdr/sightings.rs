@@ -44,6 +44,7 @@ pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sig
             status,
             hook_reported: agent.is_some_and(|agent| agent.screen_detection_skipped),
             title: pane.title().map(str::to_owned),
+            has_reader: false,
             caption: None,
             resumed: None,
             quirks: Default::default(),

@@ -142,7 +142,7 @@ impl Claim<'_> {
             }
             _ => {}
         }
-        if self.key.is_none() && self.sighting.has_reader() {
+        if self.key.is_none() && self.sighting.has_reader {
             let usual = format!(
                 "It usually does with the first prompt; if not, run `herdr integration install {provider}` and restart the agent"
             );

@@ -133,6 +133,7 @@ impl Run {
                 ..Location::default()
             },
             provider: "copilot".into(),
+            has_reader: true,
             reported: agent.native.map(|native| Reported {
                 agent: "copilot".into(),
                 value: native.to_string(),

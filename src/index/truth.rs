@@ -221,7 +221,7 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
         }
         row.cwd = claim.sighting.cwd.clone().or(row.cwd);
         if claim.key.is_none() {
-            row.views.transcript = View::unavailable(if claim.sighting.has_reader() {
+            row.views.transcript = View::unavailable(if claim.sighting.has_reader {
                 Reason::NoNativeId
             } else {
                 Reason::UnsupportedProvider

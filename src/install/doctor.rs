@@ -122,12 +122,13 @@ fn doubts(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     checks
 }
 
-/// Each of our own Copilots that may run a repository's extensions without the user's agreement.
+/// Each agent of this environment that may run a repository's extensions without the user's agreement.
 fn repository_extensions(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     let mut checks = Vec::new();
     for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {
         if let Some(note) = row.note(Note::REPOSITORY_EXTENSIONS) {
-            let fix = "disable or agree to each, or run `herdr-spyglass control disable copilot`; then restart Copilot";
+            let disable = format!("herdr-spyglass control disable {}", row.provider);
+            let fix = &format!("disable or agree to each, or run `{disable}`; then restart the agent");
             checks.push(gap("extensions", format!("{}: {}", row.path, note.message), fix));
         }
     }

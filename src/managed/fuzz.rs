@@ -6,9 +6,9 @@ use std::{
 };
 
 use super::{
+    launch_spec::LaunchSpec,
     naming,
     plan::{Pane, Sight, State, plan},
-    recipe::Recipe,
 };
 use crate::{config::ManagedSettings, store::Agent};
 
@@ -16,7 +16,7 @@ use crate::{config::ManagedSettings, store::Agent};
 pub fn records(bytes: &[u8]) {
     let mut agents = BTreeMap::new();
     for line in String::from_utf8_lossy(bytes).lines().take(4) {
-        let _ = serde_json::from_str::<Recipe>(line);
+        let _ = serde_json::from_str::<LaunchSpec>(line);
         assert!(!naming::resolve(line, None, "abcde").is_ok_and(|path| path.contains(['.', '\\'])));
         let file: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
         if let Ok(agent) = serde_json::from_value::<Agent>(file["agent"].clone()) {

@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::recipe::find_program;
+use super::launch_spec::find_program;
 use crate::{
     access::Grant,
     client::binary,

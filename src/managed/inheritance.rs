@@ -3,35 +3,33 @@
 //! No list could name every variable that makes some program run other code. So a child gets the variables of its
 //! parent's own process, which the parent's commands cannot change, and not those of the command that asks for it.
 
-use super::recipe::{Environment, find_program};
+use super::launch_spec::{find_program, search_path};
 use crate::{
-    control::{is_known_agent, may_not_ask},
+    agents::{self, acting::launch::Variables},
+    control::is_known_agent,
     platform::process,
 };
 
 /// A caller that sets one of these clearly wants other code or settings, so it is refused and not silently overruled.
-const LOADING_VARIABLES: &str = "BASH_ENV BUN_OPTIONS CLAUDE_CONFIG_DIR CODEX_HOME COPILOT_ALLOW_ALL COPILOT_HOME \
-    DYLD_INSERT_LIBRARIES HOME LD_AUDIT LD_PRELOAD NODE_OPTIONS NODE_PATH XDG_CONFIG_HOME";
+const LOADING_VARIABLES: &str =
+    "BASH_ENV BUN_OPTIONS DYLD_INSERT_LIBRARIES HOME LD_AUDIT LD_PRELOAD NODE_OPTIONS NODE_PATH XDG_CONFIG_HOME";
 
 pub fn asks_for_approval(provider: &str) -> bool {
-    is_known_agent(provider) && !may_not_ask(provider)
+    is_known_agent(provider) && agents::find(provider).asks_by_default()
 }
 
-/// Blocks. `None` if the variables cannot be read, and the child then gets the login shell's.
-pub fn environment_of(parent_pid: u32) -> Option<Environment> {
+/// `None` if the variables cannot be read, and the child then gets the login shell's. This blocks.
+pub fn environment_of(parent_pid: u32) -> Option<Variables> {
     let split = |pair: &String| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let variables: Environment = process::environment(parent_pid).iter().filter_map(split).collect();
+    let variables: Variables = process::environment(parent_pid).iter().filter_map(split).collect();
     (!variables.is_empty()).then_some(variables)
 }
 
-pub fn search_path(env: &Environment) -> Option<&str> {
-    env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, path)| path.as_str())
-}
-
-/// Blocks. A variable by which the wanted environment would load another program, other code or other settings.
-pub fn changed_variable(provider: &str, parents: &Environment, wanted: &Environment) -> Option<String> {
+/// A variable by which the wanted environment would load another program, other code or other settings. This blocks.
+pub fn changed_variable(provider: &str, parents: &Variables, wanted: &Variables) -> Option<String> {
     let is_changed = |name: &&str| wanted.get(*name).is_some_and(|value| parents.get(*name) != Some(value));
-    if let Some(name) = LOADING_VARIABLES.split_whitespace().find(is_changed) {
+    let of_agents = agents::all().flat_map(|agent| agent.loading_variables).copied();
+    if let Some(name) = LOADING_VARIABLES.split_whitespace().chain(of_agents).find(is_changed) {
         return Some(name.to_owned());
     }
     // Agents add folders to the PATH of their commands, so only the program that it leads to counts.

@@ -7,7 +7,7 @@ use std::{
 
 use uuid::Uuid;
 
-use super::recipe::Recipe;
+use super::launch_spec::LaunchSpec;
 use crate::{
     model::{Error, Result, short_id},
     platform::files::{self, Survive},
@@ -56,7 +56,7 @@ impl LaunchFiles {
         }
     }
 
-    pub fn write_launch_file(&self, id: Uuid, recipe: &Recipe) -> Result<()> {
+    pub fn write_launch_file(&self, id: Uuid, recipe: &LaunchSpec) -> Result<()> {
         let path = self.launch_file(id);
         let write = || {
             files::create_parent(&path)?;

@@ -10,9 +10,10 @@ use uuid::Uuid;
 
 use super::{
     launch_files::LaunchFiles,
-    recipe::{Environment, Recipe, find_program, is_bridged},
+    launch_spec::{LaunchSpec, find_program, search_path},
 };
 use crate::{
+    agents::acting::{self, launch::LaunchContext},
     model::{Error, Result},
     platform::{
         Dirs,
@@ -21,25 +22,25 @@ use crate::{
 };
 
 /// How long the pane of an agent that has failed stays, so that the sidecar can read its last screen.
-const LINGER: Duration = Duration::from_secs(10);
-const LOOK_FOR_SOCKET: Duration = Duration::from_millis(10);
+const FAILED_PANE_DELAY: Duration = Duration::from_secs(10);
+const SOCKET_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub async fn launch(dirs: &Dirs, id: Uuid) -> Result<()> {
     let launch_files = LaunchFiles::new(&dirs.state);
     let path = launch_files.launch_file(id);
-    let recipe = take(&path).map_err(|error| Error::file("take", &path, error))?;
-    let failure = run(&recipe, dirs, id).await.err().map(|error| format!("{}: {error}", recipe.agent));
+    let spec = take(&path).map_err(|error| Error::file("take", &path, error))?;
+    let failure = run(&spec, dirs, id).await.err().map(|error| format!("{}: {error}", spec.agent));
     let path = launch_files.exit_file(id);
     files::replace(&path, failure.as_deref().unwrap_or_default().as_bytes(), Survive::Crash)
         .map_err(|error| Error::file("write", &path, error))?;
     if failure.is_some() {
-        sleep(LINGER).await;
+        sleep(FAILED_PANE_DELAY).await;
     }
     Ok(())
 }
 
 /// Of two launchers, only one can remove the file.
-fn take(path: &Path) -> io::Result<Recipe> {
+fn take(path: &Path) -> io::Result<LaunchSpec> {
     let bytes = std::fs::read(path)?;
     std::fs::remove_file(path)?;
     // Or a power cut could bring the file back, and the agent would start a second time.
@@ -47,41 +48,48 @@ fn take(path: &Path) -> io::Result<Recipe> {
     Ok(serde_json::from_slice(&bytes)?)
 }
 
-async fn run(recipe: &Recipe, dirs: &Dirs, id: Uuid) -> io::Result<()> {
+async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
     let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let mut env = recipe.environment(&own.collect::<Environment>());
-    env.insert("SPYGLASS_ID".to_owned(), id.to_string());
-    let search = env.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map_or("", |(_, path)| path);
-    let program = find_program(&recipe.agent, search).ok_or_else(|| io::Error::other("it is not on PATH"))?;
-    let command = || {
+    let mut variables = spec.variables(&own.collect());
+    variables.insert("SPYGLASS_ID".to_owned(), id.to_string());
+    let search = search_path(&variables).unwrap_or_default();
+    let program = find_program(&spec.agent, search).ok_or_else(|| io::Error::other("it is not on PATH"))?;
+    let command = |arguments: &[String]| {
         let mut command = Command::new(&program);
-        command.env_clear().envs(&env).current_dir(&recipe.cwd);
+        command.args(arguments).env_clear().envs(&variables).current_dir(&spec.cwd);
         command
     };
-    let mut agent = command();
-    // It ends with the pane, whose processes herdr ends together.
-    let mut _server = None;
-    if recipe.agent == "codex" && is_bridged("codex") {
-        let socket = LaunchFiles::new(&dirs.state).socket(id);
-        _server = Some(serve_codex(command(), &socket).await?);
-        agent.arg("--remote").arg(format!("unix://{}", socket.display()));
-    }
-    agent.args(recipe.arguments(dirs, &env)?);
+    let launch_files = LaunchFiles::new(&dirs.state);
+    let context = LaunchContext {
+        dirs,
+        variables: &variables,
+        cwd: &spec.cwd,
+        args: &spec.args,
+        bridge_folder: launch_files.folder.join(&spec.agent),
+        socket: launch_files.socket(id),
+    };
+    let rules = acting::launch_rules(&spec.agent);
+    // The server ends with the pane, because herdr ends a pane's processes together.
+    let _server = match rules.and_then(|rules| rules.server_arguments(&context)) {
+        Some(arguments) => Some(start_server(command(&arguments), &context.socket).await?),
+        None => None,
+    };
+    let mut agent = command(&spec.arguments(&context)?);
     // This comes last, because another branch may have been checked out while the agent was queued.
-    recipe.check_repository(dirs, &env)?;
+    if let Some(rules) = rules {
+        rules.check_repository(&context)?;
+    }
     let status = agent.status().await?;
     if status.success() { Ok(()) } else { Err(io::Error::other(format!("it ended with {status}"))) }
 }
 
-/// Codex's shared daemon would run commands in its first terminal's environment, and outlive the pane.
-async fn serve_codex(mut codex: Command, socket: &Path) -> io::Result<Child> {
-    codex.args(["app-server", "--listen"]).arg(format!("unix://{}", socket.display()));
-    let mut server = codex.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+async fn start_server(mut command: Command, socket: &Path) -> io::Result<Child> {
+    let mut server = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     while !socket.exists() {
         if let Some(status) = server.try_wait()? {
-            return Err(io::Error::other(format!("`codex app-server` ended with {status}")));
+            return Err(io::Error::other(format!("its server ended with {status}")));
         }
-        sleep(LOOK_FOR_SOCKET).await;
+        sleep(SOCKET_POLL_INTERVAL).await;
     }
     Ok(server)
 }

@@ -7,12 +7,19 @@ use uuid::Uuid;
 
 use super::{
     inheritance,
+    launch_spec::{LaunchSpec, find_program, search_path},
     manager::{Manager, save},
     naming,
-    recipe::{Environment, Recipe, find_program, is_bridged},
 };
 use crate::{
     access::{Operation, RunRequest},
+    agents::{
+        DEFAULT_AGENT,
+        acting::{
+            self,
+            launch::{LaunchRules, Variables},
+        },
+    },
     control::{Attempt, Controller, Handler, PromptText, check_typable},
     model::{
         ApprovalMode, Code, Conversation, Error, Permissions, Phase, Profile, Receipt, ReceiptState, Result, RunParams,
@@ -27,8 +34,6 @@ const MAX_DEPTH: usize = 4;
 const MAX_QUEUED: usize = 2000;
 /// How long a `run` waits for its agent to be listed.
 const ROW_TIMEOUT: Duration = Duration::from_secs(5);
-/// Without it Codex changes the files of its folder unasked, whatever its approval policy is.
-const CODEX_READ_ONLY: &str = "--sandbox=read-only";
 
 struct Run {
     manager: Arc<Manager>,
@@ -40,7 +45,7 @@ struct Launch {
     provider: String,
     cwd: Option<PathBuf>,
     prompt: Option<PromptText>,
-    env: Option<Environment>,
+    env: Option<Variables>,
 }
 
 fn invalid(reason: &str, message: impl Into<String>) -> Error {
@@ -104,11 +109,12 @@ impl Handler for Run {
         let caller = caller.and_then(|id| manager.parts.index.view().listing.get(id).cloned());
         let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
         let mut recipe = manager.recipe(&params, launch, parent.as_ref())?;
-        let is_read_only = recipe.agent == "codex" && must_ask_before_writing(controller, &attempt.actor).await;
+        let read_only_flag = acting::launch_rules(&recipe.agent).and_then(LaunchRules::read_only_flag);
+        let is_read_only = read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await;
         if is_read_only {
-            recipe.args.push(CODEX_READ_ONLY.to_owned());
+            recipe.args.extend(read_only_flag.map(str::to_owned));
         }
-        if let Some(prompt) = prompt.as_ref().filter(|_| !is_bridged(&recipe.agent)) {
+        if let Some(prompt) = prompt.as_ref().filter(|_| !acting::has_bridge_at_launch(&recipe.agent)) {
             check_typable(&recipe.agent, prompt)?;
         }
         // The folder may be on a disk that hangs, so no lock is held yet.
@@ -153,7 +159,7 @@ impl Manager {
         &self,
         attempt: &Attempt,
         order: Order,
-        recipe: Recipe,
+        recipe: LaunchSpec,
         prompt: Option<PromptText>,
     ) -> Result<Receipt> {
         let _writing = self.writing.lock().await;
@@ -196,7 +202,7 @@ impl Manager {
         self.profiles().profiles.into_iter().find(|profile| profile.name == name).ok_or_else(unknown)
     }
 
-    fn recipe(&self, params: &RunParams, launch: Launch, parent: Option<&Agent>) -> Result<Recipe> {
+    fn recipe(&self, params: &RunParams, launch: Launch, parent: Option<&Agent>) -> Result<LaunchSpec> {
         if params.profile.is_some() && !params.is_profile_only() {
             return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
         }
@@ -207,7 +213,7 @@ impl Manager {
             (Some(name), None) => naming::check_name(name)?,
             (None, path) => path.as_ref().unwrap_or(&made_up),
         };
-        Ok(Recipe {
+        Ok(LaunchSpec {
             cwd: launch.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
             path: naming::resolve(wanted, parent.map(|parent| &parent.order.path), random)?,
             agent: launch.provider,
@@ -244,20 +250,23 @@ impl Manager {
 }
 
 /// Blocks.
-fn check_recipe(recipe: &Recipe) -> Result<()> {
+fn check_recipe(recipe: &LaunchSpec) -> Result<()> {
     let agent = inert_line(&recipe.agent, 80);
     let missing = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
     if agent.is_empty() || !recipe.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
-        return Err(invalid("invalid_params", format!("`{agent}` is no agent's name; give one such as copilot")));
+        return Err(invalid(
+            "invalid_params",
+            format!("`{agent}` is no agent's name; give one such as {DEFAULT_AGENT}"),
+        ));
     }
     if !recipe.cwd.is_absolute() || !recipe.cwd.is_dir() {
         return missing("no_such_directory", format!("{} is not a directory", recipe.cwd.display()));
     }
-    let search = recipe.env.as_ref().and_then(inheritance::search_path);
+    let search = recipe.env.as_ref().and_then(search_path);
     if search.is_some_and(|path| find_program(&recipe.agent, path).is_none()) {
         return missing("agent_not_found", format!("`{agent}` is not on PATH; install it, or name another with -a"));
     }
-    if recipe.permissions == Permissions::Bypass && !is_bridged(&recipe.agent) {
+    if recipe.permissions == Permissions::Bypass && !acting::has_bridge_at_launch(&recipe.agent) {
         return Err(invalid("invalid_params", format!("we know no flag of {agent} for that; give it after --")));
     }
     Ok(())

@@ -12,14 +12,12 @@ use uuid::Uuid;
 use super::{
     manager::Manager,
     plan::{Pane, Sight},
-    recipe::is_bridged,
 };
 use crate::{
+    agents,
     control::shows_menu,
     herdr::{Hint, wire::Snapshot},
-    model::{
-        Action, Availability, Conversation, ExitReason, Listing, Phase, READERS, ScreenFormat, Status, TerminalId, Time,
-    },
+    model::{Action, Availability, Conversation, ExitReason, Listing, Phase, ScreenFormat, Status, TerminalId, Time},
     platform::{blocking, locked, process},
     store::Agent,
 };
@@ -163,12 +161,13 @@ async fn is_attached(agent: &Agent) -> bool {
 fn sight_in_row(agent: &Agent, row: &Conversation, memory: &Memory) -> Sight {
     let is_idle = row.status == Status::Idle && row.obstacle().is_none();
     // Without a reader there is only herdr's word that the agent has come to rest again.
-    let unverified = (!READERS.contains(&row.provider.as_str())).then_some(row.status_changed_at);
+    let unverified = agents::find(&row.provider).reader.is_none().then_some(row.status_changed_at);
     let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(unverified);
     let is_in_turn = matches!(row.status, Status::Working | Status::Blocked);
     Sight {
         pane: Pane::Present,
-        is_ready: is_idle && (row.control.bridges(Action::Prompt) || !is_bridged(&agent.order.provider)),
+        is_ready: is_idle
+            && (row.control.bridges(Action::Prompt) || !agents::acting::has_bridge_at_launch(&agent.order.provider)),
         starting_for: memory.starting_for,
         time_used: memory.time_used,
         rested_for: memory.rest_of.map(|_| memory.rested_for),

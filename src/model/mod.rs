@@ -3,7 +3,6 @@
 mod act;
 mod actable;
 mod admin;
-mod agent_command;
 mod approval_mode;
 mod audit;
 mod call;
@@ -32,7 +31,6 @@ mod wording;
 
 pub use act::*;
 pub use admin::*;
-pub use agent_command::*;
 pub use approval_mode::*;
 pub use audit::*;
 pub use call::*;
@@ -56,8 +54,6 @@ pub use view::*;
 
 /// This build's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The providers that have a reader, by herdr's names for them.
-pub const READERS: &[&str] = &["copilot", "claude", "codex", "opencode", "pi", "kilo", "omp"];
 /// Our id among herdr's plugins.
 pub const PLUGIN_ID: &str = "spyglass";
 

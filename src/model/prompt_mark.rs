@@ -5,14 +5,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, SLASH_ESCAPE, text::digest};
+use super::{Entry, text::digest};
 
+/// A word joiner, which has no width. Where an agent would take a prompt that begins with `/` for a command, its bridge
+/// puts this in front, and its reader takes it off again.
+pub const SLASH_ESCAPE: char = '\u{2060}';
 /// A transcript clips long entries, so only this much is compared.
 const COMPARED_CHARS: usize = 8000;
-/// Copilot puts a paste of 20 KB or more in a file, and records only its name.
+/// An agent may put a paste of 20 KB or more in a file, and record only the file's name.
 const FILED_FROM_BYTES: usize = 16 << 10;
 
-/// Claude Code and Copilot wrap a long paste in this tag.
+/// Some agents wrap a long paste in this tag.
 static PASTE_TAG: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new("</?pasted_content[^>]*>").ok());
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,7 +29,7 @@ impl PromptMark {
     /// For a text that goes to the model, whatever it begins with.
     pub fn of(text: &str) -> Self {
         Self {
-            digest: digest(essence(text).as_bytes()),
+            digest: digest(comparable_text(text).as_bytes()),
             may_be_filed: text.len() >= FILED_FROM_BYTES,
             is_command: false,
         }
@@ -49,13 +52,13 @@ impl PromptMark {
         if !entry.is_prompt() {
             return false;
         }
-        let essence = essence(&entry.text);
-        digest(essence.as_bytes()) == self.digest || (self.may_be_filed && essence.is_empty())
+        let comparable_text = comparable_text(&entry.text);
+        digest(comparable_text.as_bytes()) == self.digest || (self.may_be_filed && comparable_text.is_empty())
     }
 }
 
 /// Agents trim and rewrap what is typed, so white space does not count.
-fn essence(text: &str) -> String {
+fn comparable_text(text: &str) -> String {
     let bare = PASTE_TAG.as_ref().map_or(text.into(), |tag| tag.replace_all(text, ""));
     bare.chars().filter(|c| !c.is_whitespace() && *c != SLASH_ESCAPE).take(COMPARED_CHARS).collect()
 }

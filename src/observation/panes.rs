@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Caption, PaneQuirks, Place};
-use crate::model::{Availability, Key, Location, Problem, READERS, TerminalId, Time};
+use crate::model::{Availability, Key, Location, Problem, TerminalId, Time};
 
 /// News of one herdr session.
 #[derive(Clone, Debug)]
@@ -38,6 +38,8 @@ pub struct SessionRead {
 pub struct Sighting {
     pub location: Location,
     pub provider: String,
+    /// Whether we can read this agent's files. The observer sets it.
+    pub has_reader: bool,
     pub reported: Option<Reported>,
     /// herdr's own word.
     pub status: String,
@@ -72,11 +74,6 @@ impl Sighting {
 
     pub fn resumed_key(&self) -> Option<Key> {
         Some(Key::new(&self.provider, self.resumed.as_deref()?))
-    }
-
-    /// Whether we can read this agent's files.
-    pub fn has_reader(&self) -> bool {
-        READERS.contains(&self.provider.as_str())
     }
 
     /// The conversation that herdr names, unless that belongs to an earlier agent of this pane.

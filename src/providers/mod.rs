@@ -1,32 +1,21 @@
-//! Reading the agents' own files. A new agent is one file that implements `Provider`, and one line in `READERS`.
+//! The engine that reads the agents' own files. Each agent's reader implements [`provider::Provider`].
 
-mod captions;
-mod claude;
-mod codex;
-mod copilot;
 mod file_hints;
-pub mod fuzz;
-mod home;
+pub mod home;
 mod located;
 mod observer;
-mod opencode;
 mod pane_homes;
-mod pi;
-mod provider;
+pub mod provider;
 mod reading;
 mod registry;
-mod resumed;
-mod setup;
-mod survey;
-#[cfg(test)]
-mod tests;
-mod threads;
+pub mod resume_flags;
+pub mod setup;
+pub mod survey;
+pub mod threads;
 
-pub use codex::daemon as codex_daemon;
-pub use copilot::{extensions as copilot_extensions, permission as copilot_permission};
 pub use observer::Observer;
 pub use provider::RunningAgent;
-pub use registry::Providers;
+pub use registry::{NewReader, Providers};
 pub use setup::Places;
 
 pub use crate::transcript::{

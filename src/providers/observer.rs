@@ -7,7 +7,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{captions::caption, file_hints::FileHints, registry::Providers, resumed::resumed, survey::Survey};
+use super::{file_hints::FileHints, registry::Providers, resume_flags::arguments_of_resume, survey::Survey};
 use crate::{
     model::Time,
     observation::{Evidence, Observation, PaneAgent, Questions, SessionRead, SessionReport, Sighting},
@@ -154,7 +154,6 @@ impl Observer {
                 memory.panes.remove(session);
                 continue;
             };
-            sightings.retain(|sighting| self.tracks_all || sighting.has_reader());
             for reported in sightings.iter_mut().filter_map(|sighting| sighting.reported.as_mut()) {
                 if let Some(path) = &reported.path
                     && let Some(id) = self.providers.id_in_path(&reported.agent, path)
@@ -165,6 +164,7 @@ impl Observer {
             for sighting in sightings.iter_mut() {
                 self.interpret(sighting);
             }
+            sightings.retain(|sighting| self.tracks_all || sighting.has_reader);
             memory.panes.insert(session.clone(), sightings.clone());
         }
     }
@@ -172,12 +172,18 @@ impl Observer {
     /// Reads the pane's title and command line as its agent means them.
     fn interpret(&self, sighting: &mut Sighting) {
         let provider = &sighting.provider;
-        sighting.quirks = self.providers.get(provider).map(|reader| reader.pane_quirks()).unwrap_or_default();
+        let Some(reader) = self.providers.get(provider) else { return };
+        sighting.has_reader = true;
+        sighting.quirks = reader.pane_quirks();
         sighting.caption =
-            sighting.title.as_deref().and_then(|title| caption(provider, title, sighting.cwd.as_deref()));
+            sighting.title.as_deref().and_then(|title| reader.parse_title(title, sighting.cwd.as_deref()));
         // The agent's tools are in the foreground too, with flags of their own.
         let is_agent = |argv: &&Vec<String>| argv.iter().take(2).any(|word| word.contains(provider.as_str()));
-        let named = sighting.argv.values().filter(is_agent).find_map(|argv| resumed(provider, argv));
+        let named = sighting
+            .argv
+            .values()
+            .filter(is_agent)
+            .find_map(|argv| reader.resumed_session(&arguments_of_resume(argv)?));
         sighting.resumed = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
     }
 

@@ -9,7 +9,7 @@ use std::{
 use super::{home::Home, threads::Threads};
 use crate::{
     model::{ApprovalMode, Integration, Reason, RequestKind, Status, TurnId},
-    observation::{Activity, Facts, Jobs, PaneQuirks, Sighting},
+    observation::{Activity, Caption, Facts, Jobs, PaneQuirks, Sighting},
     platform::files::{self, Stamp},
     transcript::{
         digest::Digest,
@@ -36,10 +36,26 @@ pub struct RunningAgent {
 pub trait Provider: Send + Sync {
     fn home(&self) -> &Home;
 
+    /// The one variable that moves the agent's home.
+    fn home_variable(&self) -> &'static str;
+
     /// The file that `herdr integration install` writes.
     fn herdr_integration(&self) -> PathBuf;
 
     fn resume_command(&self, id: &str) -> String;
+
+    /// The conversation that these arguments resume. It counts only if a transcript has that id.
+    fn resumed_session<'a>(&self, arguments: &[&'a str]) -> Option<&'a str>;
+
+    /// Parses the title that the agent gives its terminal. `None` if the title is not in the agent's form.
+    fn parse_title(&self, _title: &str, _cwd: Option<&str>) -> Option<Caption> {
+        None
+    }
+
+    /// For an agent that can keep a session anywhere: whether the file says itself that it is the session `id`.
+    fn is_session_file(&self, _path: &Path, _id: &str) -> bool {
+        false
+    }
 
     /// The file that holds the newest part of a conversation.
     fn locate(&self, id: &str) -> Result<PathBuf, Reason>;
@@ -81,6 +97,11 @@ pub trait Provider: Send + Sync {
     /// What the agent's own daemon runs, outside any pane.
     fn jobs(&self) -> Jobs {
         Jobs::default()
+    }
+
+    /// Whether the agent's terminals are clients of a daemon.
+    fn has_threads(&self) -> bool {
+        false
     }
 
     /// In place of [`Self::holders`], for an agent whose terminals are clients of a daemon. `panes` are this agent's.

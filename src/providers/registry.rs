@@ -1,4 +1,4 @@
-//! All the readers, and the reads that the API makes through them.
+//! The readers of this environment, and the reads that the API makes through them.
 
 use std::{
     cmp::Reverse,
@@ -12,10 +12,8 @@ use std::{
 use tracing::debug;
 
 use super::{
-    claude, codex, copilot,
     home::{Home, modified},
     located::{Found, Located},
-    opencode, pi,
     provider::{Provider, RunningAgent, is_valid_id},
     setup::{Places, Setup},
 };
@@ -30,19 +28,9 @@ use crate::{
     },
 };
 
-type Constructor = fn(&Setup) -> Box<dyn Provider>;
+pub type NewReader = fn(&Setup) -> Box<dyn Provider>;
 
-const READERS: &[(&str, Constructor)] = &[
-    ("copilot", copilot::reader),
-    ("claude", claude::reader),
-    ("codex", codex::reader),
-    ("opencode", opencode::reader),
-    ("pi", pi::reader),
-    ("kilo", opencode::kilo_reader),
-    ("omp", pi::omp_reader),
-];
-
-/// Of homes and stores that panes have named, for all agents together.
+/// How many homes and stores that only panes have named are read, for all agents together.
 const MAX_LEARNT_PLACES: usize = 64;
 
 /// One agent's reader for one home.
@@ -55,6 +43,7 @@ struct Reader {
 
 /// Every reader of this environment. All methods block.
 pub struct Providers {
+    constructors: Vec<(&'static str, NewReader)>,
     vars: Vars,
     user_home: PathBuf,
     kind: EnvironmentKind,
@@ -68,6 +57,7 @@ pub struct Providers {
 impl Providers {
     /// Compressed transcripts are unpacked into nameless files in `scratch`.
     pub fn new(
+        constructors: Vec<(&'static str, NewReader)>,
         vars: &Vars,
         user_home: &Path,
         kind: EnvironmentKind,
@@ -80,12 +70,13 @@ impl Providers {
             kind,
             unpacker: Unpacker::new(scratch),
             readers: RwLock::default(),
-            max_readers: READERS.len()
+            max_readers: constructors.len()
                 + places.values().map(|places| places.homes.len()).sum::<usize>()
                 + MAX_LEARNT_PLACES,
             located: Located::default(),
+            constructors,
         };
-        for (name, _) in READERS {
+        for (name, _) in &providers.constructors {
             let usual = places.get(*name).cloned().unwrap_or_default();
             providers.add(name, vars, usual.clone());
             for home in usual.homes {
@@ -96,7 +87,7 @@ impl Providers {
     }
 
     fn add(&self, name: &str, vars: &Vars, places: Places) {
-        let Some((name, construct)) = READERS.iter().find(|(known, _)| *known == name) else { return };
+        let Some((name, construct)) = self.constructors.iter().find(|(known, _)| *known == name) else { return };
         let store = places.store.clone();
         let setup =
             Setup { vars, user_home: &self.user_home, places, kind: self.kind, unpacker: self.unpacker.clone() };
@@ -113,7 +104,7 @@ impl Providers {
 
     /// Also reads the home that an agent has when `variable` has this value, or if that is empty, none.
     pub(super) fn add_home(&self, name: &str, variable: &str, value: String) {
-        // A relative one is relative to where the agent was started, which we must not guess.
+        // A relative path is relative to where the agent was started, which we must not guess.
         if value.is_empty() || Path::new(&value).is_absolute() || Path::new(&value).starts_with("~") {
             self.add(name, &self.vars.clone().with(variable, value), Places::default());
         }
@@ -127,7 +118,7 @@ impl Providers {
         Home::new(path.to_owned(), self.kind)
     }
 
-    /// An agent comes once for each of its homes.
+    /// Lists an agent once for each of its homes.
     pub(super) fn all(&self) -> Vec<(&'static str, Arc<dyn Provider>)> {
         let readers = self.readers.read().unwrap_or_else(PoisonError::into_inner);
         readers.iter().map(|reader| (reader.name, reader.provider.clone())).collect()
@@ -139,12 +130,12 @@ impl Providers {
     }
 
     /// The reader for an agent's usual home.
-    pub(super) fn get(&self, name: &str) -> Option<Arc<dyn Provider>> {
+    pub fn get(&self, name: &str) -> Option<Arc<dyn Provider>> {
         self.named(name).into_iter().next()
     }
 
-    /// Lets go of what has not been used for a while.
-    pub(super) fn tidy(&self, now: Instant) {
+    /// Frees what has not been used for a while.
+    pub fn tidy(&self, now: Instant) {
         self.unpacker.close_unused(now);
         self.located.forget_unused(now);
     }
@@ -156,7 +147,7 @@ impl Providers {
     }
 
     /// The reader for the home that has this conversation.
-    pub(super) fn checked(&self, key: &Key) -> Result<Arc<dyn Provider>, Reason> {
+    pub fn checked(&self, key: &Key) -> Result<Arc<dyn Provider>, Reason> {
         match &self.named(&key.provider)[..] {
             [only] if is_valid_id(&key.native_id) => Ok(only.clone()),
             _ => Ok(self.located.recall(key).map_or_else(|| self.find(key), Ok)?.provider),
@@ -164,7 +155,7 @@ impl Providers {
     }
 
     /// The conversation's transcript, without a search if the last one still holds.
-    pub(super) fn locate(&self, key: &Key) -> Result<PathBuf, Reason> {
+    pub fn locate(&self, key: &Key) -> Result<PathBuf, Reason> {
         self.located.recall(key).map_or_else(|| self.find(key), Ok)?.path
     }
 
@@ -190,7 +181,7 @@ impl Providers {
         Ok(found)
     }
 
-    pub(super) fn open(&self, key: &Key, deadline: Option<Instant>) -> Result<Box<dyn History>, Failure> {
+    pub fn open(&self, key: &Key, deadline: Option<Instant>) -> Result<Box<dyn History>, Failure> {
         let found = self.find(key).map_err(Error::no_transcript)?;
         let path = found.path.map_err(Error::no_transcript)?;
         Ok(found.provider.open_until(&key.native_id, &path, deadline)?)
@@ -249,6 +240,6 @@ impl Providers {
             provider.diagnose(&mut integration);
             integration
         };
-        READERS.iter().filter_map(|(name, _)| Some(describe(name, self.get(name)?))).collect()
+        self.constructors.iter().filter_map(|(name, _)| Some(describe(name, self.get(name)?))).collect()
     }
 }

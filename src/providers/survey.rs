@@ -133,15 +133,16 @@ impl Survey {
         self.providers.all().iter().map(|(_, provider)| provider.jobs()).collect()
     }
 
-    /// Codex is the one agent with threads. While none of its conversations is open, they are not looked at.
+    /// Only one agent has threads. While none of its conversations is open, they are not looked at.
     fn bind(&self, questions: &Questions) -> Bound {
-        const AGENT: &str = "codex";
-        let panes: Vec<&Sighting> = questions.panes.iter().filter(|pane| pane.provider == AGENT).collect();
-        if panes.is_empty() && questions.open.iter().all(|key| key.provider != AGENT) {
+        let readers: Vec<_> = self.providers.all().into_iter().filter(|(_, reader)| reader.has_threads()).collect();
+        let Some(&(agent, _)) = readers.first() else { return Bound::default() };
+        let panes: Vec<&Sighting> = questions.panes.iter().filter(|pane| pane.provider == agent).collect();
+        if panes.is_empty() && questions.open.iter().all(|key| key.provider != agent) {
             return Bound::default();
         }
         let mut all = Threads::default();
-        for (_, provider) in self.providers.all().into_iter().filter(|(name, _)| *name == AGENT) {
+        for (_, provider) in readers {
             let threads = provider.threads(&panes);
             all.list.extend(threads.list);
             all.has_daemon |= threads.has_daemon;
@@ -149,7 +150,7 @@ impl Survey {
         // Two homes may be one folder.
         all.list.sort_by(|a, b| a.id.cmp(&b.id));
         all.list.dedup_by(|a, b| a.id == b.id);
-        threads::bind(AGENT, &panes, all)
+        threads::bind(agent, &panes, all)
     }
 
     fn holders(&self, questions: &Questions, bound: Vec<(Key, u32)>, jobs: &Jobs) -> Vec<Holder> {

@@ -1,4 +1,4 @@
-//! Telling Codex's bridge which threads to join: those that a pane shows, if we ran them or the user has enabled it.
+//! Choosing the daemon threads that a bridge joins: those that a pane shows, if we ran them or the user enabled it.
 
 use tokio::sync::watch;
 

@@ -23,7 +23,7 @@ pub struct Linking {
     pub verifier: watch::Sender<Option<Arc<Verifier>>>,
     pub observations: mpsc::Sender<Observation>,
     pub troubles: Troubles,
-    pub joins_codex: watch::Sender<bool>,
+    pub joins_threads: watch::Sender<bool>,
     pub t3code_has_control: watch::Sender<bool>,
 }
 
@@ -37,7 +37,7 @@ impl Linking {
     ) {
         let mut request = None;
         while !stop.is_cancelled() {
-            self.joins_codex.send_replace(resolved.config.control.codex);
+            self.joins_threads.send_replace(resolved.config.control.joins_threads);
             self.t3code_has_control.send_replace(resolved.config.t3code.control);
             self.verifier.send_replace(Installation::linked(&resolved).map(|t3code| Arc::new(Verifier::new(t3code))));
             // Unlinking deletes up to 5,000 files, which must not pause the clients.

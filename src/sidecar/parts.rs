@@ -2,6 +2,7 @@
 
 use crate::{
     access::Installation,
+    agents,
     config::{Resolved, pin::Pin},
     model::{Environment, EnvironmentId},
     peers::{Launch, PeerSetup},
@@ -42,7 +43,14 @@ pub fn providers(setting: &Resolved) -> Providers {
         let homes = given.homes.iter().map(|home| home.resolve(&setting.dirs.home)).collect();
         (name.get_ref().clone(), Places { home: setting.path(&given.home), homes, store: setting.path(&given.store) })
     });
-    Providers::new(&setting.vars, &setting.dirs.home, setting.kind, &places.collect(), &setting.dirs.state)
+    Providers::new(
+        agents::readers(),
+        &setting.vars,
+        &setting.dirs.home,
+        setting.kind,
+        &places.collect(),
+        &setting.dirs.state,
+    )
 }
 
 pub fn peers(setting: &Resolved) -> Vec<PeerSetup> {

@@ -2,10 +2,11 @@
 
 use super::parts;
 use crate::{
+    agents,
     config::{Resolved, Tracked, pin::Pin},
     herdr::Discovery,
     index::{Snapshot, State, store::Store},
-    model::{Environment, READERS, Result, Time},
+    model::{Environment, Result, Time},
     platform::{Troubles, files, instance::RUNTIME_FILE},
 };
 
@@ -39,7 +40,7 @@ pub fn restore(resolved: &Resolved, troubles: &Troubles) -> Result<Restored> {
     let mut snapshot = snapshot.unwrap_or_default();
     // Otherwise they would seem to have ended.
     if resolved.config.herdr.providers == Tracked::Supported {
-        snapshot.conversations.retain(|row| READERS.contains(&row.provider.as_str()));
+        snapshot.conversations.retain(|row| agents::find(&row.provider).reader.is_some());
     }
     tracing::debug!(rows = snapshot.conversations.len(), environment = %environment.id, "restoring");
 

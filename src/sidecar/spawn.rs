@@ -19,8 +19,9 @@ use super::{
 };
 use crate::{
     access::{Doorkeeper, Grant, Roster},
+    agents,
     api::Api,
-    bridge::{self, Bridges},
+    bridge::{self, Bridges, ThreadSource},
     config::{Resolved, Tracked},
     control::{ApprovalModes, Authorizer, Controller, Parts},
     devices::{self, Devices, Door},
@@ -55,7 +56,7 @@ pub struct Core {
     troubles: Troubles,
     providers: Arc<Providers>,
     /// As the config has it now.
-    joins_codex: watch::Sender<bool>,
+    joins_threads: watch::Sender<bool>,
     /// As the config has it now.
     t3code_has_control: watch::Sender<bool>,
 }
@@ -103,7 +104,7 @@ pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles
         observations,
         troubles,
         providers,
-        joins_codex: watch::Sender::default(),
+        joins_threads: watch::Sender::default(),
         t3code_has_control: watch::Sender::new(resolved.config.t3code.control),
     }
 }
@@ -166,10 +167,10 @@ pub async fn control(
         stop.cancelled().await;
         store.flush().await;
     });
-    tasks.servers.spawn(bridge::serve(doors.bridge, bridges.clone()));
     let threads = watch::Sender::default();
-    tasks.servers.spawn(bridge::follow_codex(bridges.clone(), core.providers.clone(), threads.subscribe()));
-    tasks.servers.spawn(joining::run(core.index.clone(), core.joins_codex.subscribe(), threads));
+    let source = ThreadSource { providers: core.providers.clone(), wanted: threads.subscribe() };
+    tasks.servers.spawn(bridge::serve(doors.bridge, bridges.clone(), agents::acting::bridges(), source));
+    tasks.servers.spawn(joining::run(core.index.clone(), core.joins_threads.subscribe(), threads));
     tasks.servers.spawn(bridges.inform(core.observations.clone()));
     let parts = managed::Parts {
         grant,
@@ -212,7 +213,16 @@ async fn after(delay: Option<Duration>, task: impl Future<Output = ()>) {
 /// Starts everything that shows the index or takes orders.
 pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Listeners, report: &Report) {
     let Core {
-        environment, index, api, sessions, leads, observations, troubles, joins_codex, t3code_has_control, ..
+        environment,
+        index,
+        api,
+        sessions,
+        leads,
+        observations,
+        troubles,
+        joins_threads,
+        t3code_has_control,
+        ..
     } = core;
     let stop = tasks.stop.clone();
 
@@ -234,6 +244,6 @@ pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Li
     if resolved.config.herdr.tags != Some(false) {
         tasks.finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
     }
-    let linking = Linking { api, verifier, observations, troubles, joins_codex, t3code_has_control };
+    let linking = Linking { api, verifier, observations, troubles, joins_threads, t3code_has_control };
     tasks.finishers.spawn(linking.run(resolved, reloaded, stop));
 }

@@ -20,10 +20,8 @@ use super::{
     schema,
 };
 use crate::{
-    model::{
-        AuditLine, Call, DeviceId, Error, PromptMark, Receipt, ReceiptState, Result, RunParams, is_own_command,
-        text::digest,
-    },
+    agents::is_own_command,
+    model::{AuditLine, Call, DeviceId, Error, PromptMark, Receipt, ReceiptState, Result, RunParams, text::digest},
     platform::{Troubles, files},
 };
 

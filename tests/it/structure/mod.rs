@@ -1,6 +1,7 @@
 //! The layers that keep the promises: above all, the read side cannot reach the code that acts.
 
 mod imports;
+mod names;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,20 +12,22 @@ use crate::support::*;
 const MAY_USE: &[(&str, &str)] = &[
     ("model", ""),
     ("platform", ""),
-    ("config", ""),
     ("observation", ""),
-    ("access", "config"),
     ("transcript", ""),
     ("providers", "transcript observation"),
+    ("agents", "providers transcript observation"),
+    ("config", "agents"),
+    ("access", "config"),
     ("herdr", "observation access"),
-    ("client", "config"),
+    ("client", "agents config"),
     ("peers", "client observation"),
     ("index", "observation"),
     ("api", "observation index herdr providers transcript peers access"),
     ("bridge", "observation access transcript providers"),
-    ("store", ""),
-    ("control", "store index api bridge providers herdr observation access"),
-    ("managed", "store control index bridge providers herdr observation access config client"),
+    ("agents/acting", "agents bridge client config observation providers transcript"),
+    ("store", "agents"),
+    ("control", "agents store index api bridge providers herdr observation access"),
+    ("managed", "agents agents/acting store control index herdr observation access config client"),
     ("publish", "api access"),
     ("server", "api access"),
     ("server/read", "server api access"),
@@ -32,15 +35,18 @@ const MAY_USE: &[(&str, &str)] = &[
     ("devices", "store managed control push server access config"),
     ("server/control", "store devices managed control server server/read api access"),
     ("acp", "config client"),
-    ("install", "config herdr providers bridge publish client access"),
+    ("install", "agents/acting config herdr providers publish client access"),
     (
         "sidecar",
-        "store managed config observation access providers herdr peers index api bridge control publish server server/read push devices server/control",
+        "agents agents/acting store managed config observation access providers herdr peers index api bridge control \
+         publish server server/read push devices server/control",
     ),
     ("demo", "config access herdr managed sidecar"),
-    ("cli", "acp devices managed config access bridge herdr client control install sidecar demo"),
+    ("cli", "agents agents/acting acp devices managed config access herdr client control install sidecar demo"),
 ];
-const READ_SIDE: [&str; 6] = ["server", "server/read", "api", "peers", "publish", "push"];
+/// The files and folders in an agent's own folder that belong to the layer `agents/acting`.
+const ACTING_PARTS: [&str; 4] = ["acting.rs", "bridge", "install.rs", "launch.rs"];
+const READ_SIDE: [&str; 7] = ["agents", "server", "server/read", "api", "peers", "publish", "push"];
 
 type Sources = BTreeMap<String, String>;
 
@@ -59,6 +65,9 @@ fn product() -> Sources {
 
 /// The deepest folder of `MAY_USE` that holds the file, or else the first part of its path.
 fn folder_of(file: &str) -> &str {
+    if file.starts_with("agents/") && file.split('/').any(|part| ACTING_PARTS.contains(&part)) {
+        return "agents/acting";
+    }
     let holders = MAY_USE.iter().map(|(folder, _)| *folder).filter(|folder| file.starts_with(&format!("{folder}/")));
     holders.max_by_key(|folder| folder.len()).unwrap_or_else(|| file.split('/').next().unwrap())
 }
@@ -71,7 +80,9 @@ fn layer_faults(sources: &Sources) -> BTreeSet<String> {
             faults.insert(format!("{} is not in MAY_USE", folder_of(file)));
         }
     }
-    for Use { from, defined_in, .. } in uses(sources) {
+    // A path through a module, such as `claude::acting`, uses only the item at its end.
+    let passes_through_agents = |used: &Use| used.item.is_empty() && used.defined_in.starts_with("agents/");
+    for Use { from, defined_in, .. } in uses(sources).into_iter().filter(|used| !passes_through_agents(used)) {
         let Some(list) = allowed(&from) else { continue };
         let used = folder_of(&defined_in);
         let is_common = folder_of(&from) != "model" && matches!(used, "model" | "platform");
@@ -119,7 +130,7 @@ fn circles(sources: &Sources) -> BTreeSet<String> {
 fn readers_that_can_act(sources: &Sources) -> BTreeSet<String> {
     let uses = uses(sources);
     let acts = |file: &&str| {
-        matches!(folder_of(file), "control" | "server/control" | "bridge" | "devices" | "store")
+        matches!(folder_of(file), "agents/acting" | "control" | "server/control" | "bridge" | "devices" | "store")
             || matches!(*file, "access/grant.rs" | "herdr/act.rs")
     };
     let readers = sources.keys().filter(|file| READ_SIDE.contains(&folder_of(file)));

@@ -1,0 +1,66 @@
+//! What it takes to give one agent its bridge.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{
+    model::{Error, Result},
+    platform::{
+        Dirs,
+        files::{self, Survive},
+    },
+};
+
+/// One home of one agent.
+pub struct InstallTarget<'a> {
+    pub dirs: &'a Dirs,
+    pub home: &'a Path,
+}
+
+pub trait Installer: Sync {
+    /// Whether the bridge works on this system. Most need a Unix socket.
+    fn is_supported(&self) -> bool {
+        cfg!(unix)
+    }
+
+    /// What enabling changes and what it costs, a sentence each.
+    fn changes(&self, target: &InstallTarget) -> Result<Vec<String>>;
+
+    /// The user's own values of the settings that `enable` sets, which `disable` is given back.
+    fn earlier_settings(&self, _target: &InstallTarget) -> Result<Value> {
+        Ok(Value::Null)
+    }
+
+    /// Writes our files as this version has them, and changes no setting.
+    fn write_files(&self, target: &InstallTarget) -> Result<()>;
+
+    /// Changes the settings that make the agent load them.
+    fn enable(&self, _target: &InstallTarget) -> Result<()> {
+        Ok(())
+    }
+
+    /// Removes only what is ours.
+    fn disable(&self, target: &InstallTarget, earlier_settings: &Value) -> Result<()>;
+
+    /// How an agent that is already running gets the bridge.
+    fn how_to_load(&self) -> &'static str;
+}
+
+/// Removes our file, and then its folder unless that holds anything else.
+pub fn remove_with_folder(folder: &Path, name: &str) -> Result<()> {
+    let path = folder.join(name);
+    files::remove(&path).map_err(|error| Error::file("remove", &path, error))?;
+    let _ = std::fs::remove_dir(folder);
+    Ok(())
+}
+
+/// Leaves a file that is already right untouched, since running agents reload one that is rewritten.
+pub fn write_if_changed(path: &Path, content: &str) -> Result<()> {
+    if std::fs::read(path).is_ok_and(|found| found == content.as_bytes()) {
+        return Ok(());
+    }
+    files::create_parent(path)
+        .and_then(|()| files::replace(path, content.as_bytes(), Survive::PowerLoss))
+        .map_err(|error| Error::file("write", path, error))
+}

@@ -1,0 +1,69 @@
+//! What it takes to start one agent with its bridge, with nothing installed in its home.
+
+use std::{
+    collections::BTreeMap,
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::install::write_if_changed;
+use crate::{model::Permissions, platform::Dirs};
+
+pub type Variables = BTreeMap<String, String>;
+
+/// One start of one agent.
+pub struct LaunchContext<'a> {
+    pub dirs: &'a Dirs,
+    pub variables: &'a Variables,
+    pub cwd: &'a Path,
+    /// The arguments that the caller of `run` gave.
+    pub args: &'a [String],
+    /// Where the bridge's files may be written. Every start of this agent shares the folder.
+    pub bridge_folder: PathBuf,
+    /// Where the agent's own server listens, if it has one.
+    pub socket: PathBuf,
+}
+
+pub trait LaunchRules: Sync {
+    /// Whether the agent gets its bridge on this system.
+    fn gives_bridge(&self) -> bool {
+        true
+    }
+
+    fn set_variables(&self, _variables: &mut Variables) {}
+
+    /// The arguments for a server that must listen on `context.socket` before the agent starts.
+    fn server_arguments(&self, _context: &LaunchContext) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The arguments that give the agent its bridge. This also writes any file that they name.
+    fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>>;
+
+    fn permission_flag(&self, permissions: Permissions) -> Option<&'static str>;
+
+    /// For an agent that changes the files of its folder unasked, the flag that makes it ask first.
+    fn read_only_flag(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Fails if our bridge would make the agent run a repository's code that nobody has agreed to.
+    fn check_repository(&self, _context: &LaunchContext) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl LaunchContext<'_> {
+    /// The agent's home, which is `default` below the user's home unless `variable` moves it.
+    pub fn agent_home(&self, variable: &str, default: &str) -> PathBuf {
+        self.variables.get(variable).map_or_else(|| self.dirs.home.join(default), PathBuf::from)
+    }
+
+    /// Writes the files into the bridge's folder, and returns the flag that loads the folder as a plugin.
+    pub fn write_plugin(&self, files: Vec<(&str, String)>) -> io::Result<String> {
+        for (name, text) in files {
+            write_if_changed(&self.bridge_folder.join(name), &text).map_err(io::Error::other)?;
+        }
+        Ok(format!("--plugin-dir={}", self.bridge_folder.display()))
+    }
+}

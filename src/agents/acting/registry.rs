@@ -1,0 +1,27 @@
+//! The registry for acting: every agent that has a bridge.
+
+use super::{descriptor::ActingAgent, launch::LaunchRules};
+use crate::{
+    agents::{claude, codex, copilot, opencode},
+    bridge::NewBridge,
+};
+
+pub const ALL: &[ActingAgent] =
+    &[copilot::acting::AGENT, claude::acting::AGENT, codex::acting::AGENT, opencode::acting::AGENT];
+
+pub fn find(name: &str) -> Option<&'static ActingAgent> {
+    ALL.iter().find(|agent| agent.name == name)
+}
+
+pub fn bridges() -> Vec<(&'static str, NewBridge)> {
+    ALL.iter().map(|agent| (agent.name, agent.bridge)).collect()
+}
+
+pub fn launch_rules(name: &str) -> Option<&'static dyn LaunchRules> {
+    find(name)?.launch
+}
+
+/// Whether we know the agent's flags, and `run` starts it with a bridge.
+pub fn has_bridge_at_launch(name: &str) -> bool {
+    launch_rules(name).is_some_and(LaunchRules::gives_bridge)
+}

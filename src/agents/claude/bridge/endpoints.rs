@@ -1,0 +1,53 @@
+//! Where Claude Code reaches the sidecar: the mod's two HTTP routes, and the hook's connection.
+
+use axum::{Extension, Json, Router, body::Body, extract::State, http::StatusCode, routing::post};
+use futures_util::{FutureExt, future::BoxFuture};
+use serde_json::{Value, json};
+
+use super::{agents::Agents, wire::Snapshot};
+use crate::bridge::{
+    AgentBridge, Bridges, Hello,
+    http::{ClientPid, HttpError, read_body},
+    link::{Link, MAX_SESSION_ID_BYTES, PROTOCOL},
+};
+
+pub fn new(bridges: Bridges) -> Box<dyn AgentBridge> {
+    Box::new(Agents::new(bridges))
+}
+
+impl AgentBridge for Agents {
+    fn serve_lines(&self, mut link: Link, hello: Hello) -> BoxFuture<'_, ()> {
+        let serve = async move {
+            if hello.bridge > PROTOCOL {
+                return link.refuse("bridge_too_new", "this hook is newer than the sidecar; upgrade").await;
+            }
+            self.hook(link, hello.pid.unwrap_or_default(), hello.session).await;
+        };
+        serve.boxed()
+    }
+
+    fn routes(&self) -> Router {
+        Router::new().route("/claude/report", post(report)).route("/claude/poll", post(poll)).with_state(self.clone())
+    }
+}
+
+async fn report(agents: State<Agents>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
+    agents.report(pid.get()?, read_state(body).await?).await;
+    Ok(Json(json!({})))
+}
+
+async fn poll(agents: State<Agents>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
+    let command = agents.poll(pid.get()?, read_state(body).await?).await;
+    Ok(Json(json!({ "order": command })))
+}
+
+async fn read_state(body: Body) -> Result<Snapshot, HttpError> {
+    let malformed =
+        |fault: String| HttpError(StatusCode::BAD_REQUEST, "malformed", format!("that is no mod's state: {fault}"));
+    let bytes = read_body(body).await?;
+    let state: Snapshot = serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
+    if state.session.len() > MAX_SESSION_ID_BYTES {
+        return Err(malformed(format!("its session id is longer than {MAX_SESSION_ID_BYTES} bytes")));
+    }
+    Ok(state)
+}

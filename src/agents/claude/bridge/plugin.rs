@@ -1,0 +1,45 @@
+//! The plugin's folder. Claude Code loads it from `skills/` in its home, or from `--plugin-dir`.
+
+use serde_json::json;
+
+use crate::{
+    bridge::script::with_socket,
+    platform::{Dirs, ipc::Address},
+};
+
+/// The mod names its transcript rows after it.
+pub const NAME: &str = "herdr-spyglass";
+pub const HOOK_SUBCOMMAND: &str = "claude-hook";
+/// Claude Code then ends the hook, and leaves the dialog to the desk.
+const HOOK_TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
+
+/// Each file's path in the folder, and its text. The hook runs our stable binary, which must be installed.
+pub fn files(dirs: &Dirs) -> Vec<(&'static str, String)> {
+    let program = dirs.stable_binary();
+    let socket = Address::bridge(dirs).dialled_as();
+    let manifest = json!({
+        "name": NAME,
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "Lets herdr-spyglass prompt, interrupt and answer. `herdr-spyglass control disable` removes it.",
+    });
+    // A binary that is missing or too old must change nothing: Claude Code shows a hook's failure, or takes it for a No.
+    let command =
+        format!("{} {HOOK_SUBCOMMAND} {} 2>/dev/null || true", quoted(&program.to_string_lossy()), quoted(&socket));
+    let hook = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECONDS });
+    let hooks = json!({
+        "modules": ["./register.js"],
+        "hooks": { "PermissionRequest": [{ "matcher": "*", "hooks": [hook] }] },
+    });
+    vec![
+        ("hooks/state.js", include_str!("plugin/state.js").to_owned()),
+        ("hooks/other_hooks.js", include_str!("plugin/other_hooks.js").to_owned()),
+        ("hooks/register.js", with_socket(include_str!("plugin/register.js"), dirs)),
+        ("hooks/hooks.json", format!("{hooks:#}\n")),
+        // Last, since it makes the folder a plugin.
+        (".claude-plugin/plugin.json", format!("{manifest:#}\n")),
+    ]
+}
+
+fn quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
+}

@@ -1,0 +1,159 @@
+//! Claude Code: `projects/*/<id>.jsonl`, with a `sessions/<pid>.json` for each running process.
+
+mod approvals;
+mod content;
+mod processes;
+mod records;
+mod state;
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use memchr::memmem::Finder;
+
+use self::records::Records;
+use crate::{
+    model::{ApprovalMode, Reason, Status, Time},
+    observation::{Activity, Facts, JobViewer, Jobs, PaneQuirks},
+    providers::{
+        home::{Home, modified},
+        provider::{Provider, RunningAgent},
+        resume_flags::flag_value,
+        setup::Setup,
+    },
+    transcript::{
+        digest::{Digest, update},
+        history::History,
+        log::{self, Lines, Unpacker},
+        record::Record,
+        turn::Call,
+    },
+};
+
+/// Only the subagents that wrote last are asked whether they wait for an approval.
+const MAX_SUBAGENTS: usize = 16;
+
+pub fn reader(setup: &Setup) -> Box<dyn Provider> {
+    Box::new(Claude {
+        home: setup.home(setup.vars.path("CLAUDE_CONFIG_DIR"), ".claude"),
+        unpacker: setup.unpacker.clone(),
+    })
+}
+
+struct Claude {
+    home: Home,
+    unpacker: Unpacker,
+}
+
+impl Claude {
+    /// Whether the file holds only bookkeeping, as the one does that appears in a worktree's folder.
+    fn is_stub(&self, path: &Path) -> bool {
+        let has_message = || {
+            let mut lines = Lines::new(Rc::new(self.unpacker.open(path)?));
+            let message = lines.last_with(&Finder::new(r#""role""#), 0..lines.len())?;
+            io::Result::Ok(message.is_some())
+        };
+        !has_message().unwrap_or(false)
+    }
+
+    /// For each subagent that has written since `started`, the call at which it stands.
+    fn subagent_calls(&self, id: &str, started: Option<Time>) -> Vec<Call> {
+        let Ok(transcript) = self.locate(id) else { return Vec::new() };
+        let files = self.home.paths_in(transcript.with_extension("").join("subagents"));
+        let mut logs: Vec<(Time, PathBuf)> = files
+            .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
+            .filter_map(|path| Some((modified(&path)?.into(), self.home.file(&path).ok()?)))
+            .filter(|(written, _)| Some(*written) >= started)
+            .collect();
+        logs.sort();
+        let next_call = |(_, path): &(Time, PathBuf)| {
+            let mut digest = Digest::default();
+            log::catch_up(&mut digest, self.unpacker.open(path).ok()?, &Records { of_subagent: true }).ok()?;
+            Some(Call { subagent: true, ..state::next_call(&digest.turn)?.clone() })
+        };
+        logs.iter().rev().take(MAX_SUBAGENTS).filter_map(next_call).collect()
+    }
+}
+
+impl Provider for Claude {
+    fn home(&self) -> &Home {
+        &self.home
+    }
+
+    fn home_variable(&self) -> &'static str {
+        "CLAUDE_CONFIG_DIR"
+    }
+
+    fn herdr_integration(&self) -> PathBuf {
+        self.home.join("hooks").join(crate::platform::HERDR_HOOK_SCRIPT)
+    }
+
+    fn resume_command(&self, id: &str) -> String {
+        format!("claude --resume {id}")
+    }
+
+    fn resumed_session<'a>(&self, arguments: &[&'a str]) -> Option<&'a str> {
+        flag_value(arguments, &["--resume", "-r", "--session-id"])
+    }
+
+    /// By id in every project, because the rule that names a project's folder has changed between versions.
+    fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
+        let name = format!("{id}.jsonl");
+        let places = self.home.paths_in(self.home.join("projects")).map(|project| project.join(&name));
+        let found: Vec<PathBuf> = places.filter(|path| self.home.file(path) != Err(Reason::NotFound)).collect();
+        let is_real = |path: &&PathBuf| found.len() == 1 || self.home.file(path).is_ok_and(|real| !self.is_stub(&real));
+        self.home.newest(found.iter().filter(is_real).cloned()).or_else(|_| self.home.newest(found.clone()))
+    }
+
+    fn open(&self, _id: &str, path: &Path) -> io::Result<Box<dyn History>> {
+        Ok(log::history(self.unpacker.open(path)?, Records { of_subagent: false }))
+    }
+
+    fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
+        log::catch_up(digest, self.unpacker.open(path)?, &Records { of_subagent: false })
+    }
+
+    fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        match (approvals::shown_mode(&agent.footer), transcript) {
+            (None, Some(path)) => approvals::recorded_mode(self.unpacker.open(path)?),
+            (shown, _) => Ok(shown),
+        }
+    }
+
+    fn holders(&self, _open: &[&str]) -> Vec<(String, u32)> {
+        processes::holders(&self.home)
+    }
+
+    fn pane_quirks(&self) -> PaneQuirks {
+        let viewer = &JobViewer {
+            attach_subcommand: "attach",
+            list_subcommand: "agents",
+            list_title: "claude agents",
+            unnamed_job_titles: &["Claude Code", "claude"],
+        };
+        PaneQuirks { job_viewer: Some(viewer), ..PaneQuirks::default() }
+    }
+
+    fn jobs(&self) -> Jobs {
+        processes::jobs(&self.home)
+    }
+
+    fn describe(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut Facts) {
+        let texts: Vec<String> =
+            holders.iter().filter_map(|pid| self.home.read_small(&processes::pid_file(&self.home, *pid))).collect();
+        let sessions: Vec<Record> = texts.iter().filter_map(|text| Record::parse(text)).collect();
+        update(&mut facts.cwd, sessions.first().and_then(|session| session.first(&["cwd"])));
+        let urgency = |activity: &Activity| (activity.status == Status::Blocked, activity.status == Status::Working);
+        let of_process = |session: &Record| {
+            state::of_process(id, session, digest, || self.subagent_calls(id, session.time("startedAt")))
+        };
+        facts.activity = sessions.iter().filter_map(of_process).max_by_key(urgency);
+    }
+
+    fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {
+        vec![self.home.join("sessions")]
+    }
+}

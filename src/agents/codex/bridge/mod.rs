@@ -1,0 +1,79 @@
+//! Codex's bridge: a second client of the daemon that its terminal already uses. Nothing is installed.
+//!
+//! Each thread that a pane shows gets a connection of its own, and closing that is how we let go of it.
+
+mod acts;
+mod dialog;
+pub mod fuzz;
+mod handed;
+mod session;
+mod state;
+#[cfg(all(test, unix))]
+mod tests;
+mod wire;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+
+use self::session::Session;
+use crate::{
+    bridge::{AgentBridge, Bridges, ThreadSource},
+    observation::{ShownThread, Witness},
+    platform::Backoff,
+    providers::Providers,
+};
+
+const REDIAL: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
+
+struct DaemonClient(Bridges);
+
+pub fn new(bridges: Bridges) -> Box<dyn AgentBridge> {
+    Box::new(DaemonClient(bridges))
+}
+
+impl AgentBridge for DaemonClient {
+    fn join_threads(&self, source: ThreadSource) -> BoxFuture<'_, ()> {
+        follow_all(self.0.clone(), source).boxed()
+    }
+}
+
+async fn follow_all(bridges: Bridges, ThreadSource { providers, mut wanted }: ThreadSource) {
+    let mut followed: BTreeMap<ShownThread, AbortOnDropHandle<()>> = BTreeMap::new();
+    loop {
+        let shown = wanted.borrow_and_update().clone();
+        followed.retain(|thread, _| shown.contains(thread));
+        for thread in shown {
+            followed.entry(thread.clone()).or_insert_with(|| {
+                AbortOnDropHandle::new(tokio::spawn(follow(bridges.clone(), providers.clone(), thread)))
+            });
+        }
+        if wanted.changed().await.is_err() {
+            return;
+        }
+    }
+}
+
+async fn follow(bridges: Bridges, providers: Arc<Providers>, thread: ShownThread) {
+    let mut redial = REDIAL;
+    let mut lacking = None;
+    loop {
+        let lack = match Session::open(&bridges, &providers, &thread).await {
+            Ok(session) => {
+                drop(lacking.take());
+                session.run(&mut redial).await
+            }
+            Err(lack) => lack,
+        };
+        tracing::debug!(key = ?thread.key, lack.reason, lack.explanation, "Codex's daemon cannot be followed");
+        // A port of its own, so that no order that was left over reaches the next connection.
+        let port = lacking.get_or_insert_with(|| bridges.attach(thread.key.clone()));
+        port.report(Witness { agent_pid: thread.agent_pid, lack: Some(lack), ..Witness::default() });
+        if thread.server.is_none() {
+            return std::future::pending().await;
+        }
+        sleep(redial.delay()).await;
+    }
+}

@@ -1,0 +1,232 @@
+//! The moments that a real daemon cannot be made to meet: lost races, odd requests and other versions.
+
+use std::{path::Path, sync::Mutex};
+
+use futures_util::{SinkExt, StreamExt};
+use serde_json::{Value, json};
+use tokio::sync::oneshot;
+use tokio_tungstenite::tungstenite;
+
+use super::{state::State, *};
+use crate::{
+    bridge::hub::{Command, Response, Word},
+    model::{EnvironmentKind, Key, Obstacle, Status},
+    platform::{Vars, ipc::Listener},
+};
+
+fn told(method: &str, mut params: Value) -> Value {
+    params["threadId"] = params.get("threadId").cloned().unwrap_or("t".into());
+    json!({ "method": method, "params": params })
+}
+
+fn approval(rpc_id: u32, turn: &str, command: &str) -> Value {
+    let params = json!({ "kind": "command", "turnId": turn, "itemId": "call", "command": command });
+    let mut request = told("item/commandExecution/requestApproval", params);
+    request["id"] = rpc_id.into();
+    request
+}
+
+fn hearing(messages: &[Value]) -> State {
+    let mut state = State::new("t");
+    for message in messages {
+        state.hear(&serde_json::from_value(message.clone()).unwrap()).unwrap();
+    }
+    state
+}
+
+#[test]
+fn a_requests_id_is_its_own_and_does_not_depend_on_the_daemons_count() {
+    let id_in = |messages: &[Value]| hearing(messages).requests().remove(0).id;
+    let first = id_in(&[approval(0, "one", "ls")]);
+    assert_eq!(first, id_in(&[approval(7, "one", "ls"), approval(7, "one", "ls")]));
+    assert_ne!(first, id_in(&[approval(0, "two", "ls")]), "a model may use a call's id again");
+    let resolved = told("serverRequest/resolved", json!({ "requestId": 0 }));
+    assert_ne!(first, id_in(&[approval(0, "one", "ls"), resolved, approval(1, "one", "ls")]));
+}
+
+#[test]
+fn a_subscription_ends_a_turn_only_if_it_gives_the_time_of_the_end() {
+    for (status, completed_at, expected) in
+        [("active", None, Some("one")), ("idle", None, Some("one")), ("idle", Some(1), None)]
+    {
+        let mut state = State::new("t");
+        state.member("t").take_turn(&json!({ "id": "one", "status": "inProgress" }));
+        let turn = json!({ "id": "one", "status": "interrupted", "completedAt": completed_at });
+        let reply = json!({ "thread": { "status": { "type": status } }, "initialTurnsPage": { "data": [turn] } });
+        state.subscribed("t", &reply).unwrap();
+        assert_eq!(state.thread().turn.as_deref(), expected, "{reply}");
+    }
+}
+
+#[test]
+fn a_command_is_shown_as_it_will_run() {
+    for (line, shown) in [
+        (
+            r#"/bin/bash -lc "echo \"a  b\" 'c'
+ls""#,
+            "echo \"a  b\" 'c'\nls",
+        ),
+        ("./tools/bash -lc ls", "./tools/bash -lc ls"),
+        ("/bin/bash -lc ls more", "/bin/bash -lc ls more"),
+    ] {
+        assert_eq!(hearing(&[approval(0, "one", line)]).requests()[0].text, shown);
+    }
+}
+
+#[test]
+fn what_cannot_be_shown_whole_is_left_to_the_desk() {
+    let mut wider = approval(0, "one", "ls");
+    wider["params"]["additionalPermissions"] = json!({ "network": true });
+    let edit =
+        json!({ "id": 1, "method": "item/fileChange/requestApproval", "params": { "threadId": "t", "itemId": "x" } });
+    let state = hearing(&[wider, edit]);
+    assert_eq!(state.activity().status, Status::Blocked);
+    assert_eq!(state.requests().iter().map(|request| request.answerable).collect::<Vec<_>>(), [false, false]);
+    assert!(state.requests()[0].text.contains("network"));
+}
+
+/// A daemon with one thread, in a turn that waits for an approval.
+struct Daemon {
+    version: &'static str,
+    status: &'static str,
+    /// What it says when it is given an answer, or a prompt.
+    after_answer: Vec<Value>,
+}
+
+impl Daemon {
+    fn new() -> Self {
+        Self { version: "0.177.3", status: "active", after_answer: Vec::new() }
+    }
+
+    fn replies_to(&self, message: &Value) -> Vec<Value> {
+        let thread = json!({ "status": { "type": self.status } });
+        let turns = json!({ "data": [{ "id": "one", "status": "inProgress" }] });
+        let reply = |result: Value| json!({ "id": message["id"], "result": result });
+        match message["method"].as_str() {
+            None => self.after_answer.clone(),
+            Some("initialized") => Vec::new(),
+            Some("initialize") => vec![reply(json!({ "userAgent": format!("codex-tui/{} (Linux)", self.version) }))],
+            Some("thread/resume") => {
+                vec![reply(json!({ "thread": thread, "initialTurnsPage": turns })), approval(0, "one", "ls")]
+            }
+            Some("turn/steer" | "turn/start") => {
+                let mut news = self.after_answer.clone();
+                for item in news.iter_mut().filter_map(|told| told["params"].get_mut("item")) {
+                    item["clientId"] = message["params"]["clientUserMessageId"].clone();
+                }
+                [news, vec![reply(json!({ "turn": { "id": "one", "status": "inProgress" } }))]].concat()
+            }
+            Some(_) => vec![reply(json!({ "thread": thread, "data": [] }))],
+        }
+    }
+
+    /// Gives the session, and the methods that it calls.
+    async fn join(self, folder: &Path) -> (Result<Session, Obstacle>, Arc<Mutex<Vec<Value>>>) {
+        let socket = folder.join("daemon.sock");
+        let listener = Listener::bind(&socket).unwrap();
+        let calls: Arc<Mutex<Vec<Value>>> = Arc::default();
+        let heard = calls.clone();
+        tokio::spawn(async move {
+            let mut stream = tokio_tungstenite::accept_async(listener.accept().await).await.unwrap();
+            while let Some(Ok(frame)) = stream.next().await {
+                let message: Value = serde_json::from_slice(&frame.into_data()).unwrap();
+                heard.lock().unwrap().push(message["method"].clone());
+                for reply in self.replies_to(&message) {
+                    stream.send(tungstenite::Message::text(reply.to_string())).await.unwrap();
+                }
+            }
+        });
+        let providers = Providers::new(
+            crate::agents::readers(),
+            &Vars::default(),
+            folder,
+            EnvironmentKind::Linux,
+            &BTreeMap::new(),
+            folder,
+        );
+        let thread = ShownThread { key: Key::new("codex", "t"), agent_pid: 1, server: Some(socket), is_managed: false };
+        (Session::open(&Bridges::default(), &Arc::new(providers), &thread).await, calls)
+    }
+}
+
+async fn word(session: &mut Session, command: Command) -> &'static str {
+    let (reply, word) = oneshot::channel();
+    session.obey((command, reply)).await.unwrap();
+    match word.await {
+        Ok(Word::Applied { .. }) => "applied",
+        Ok(Word::Refused(obstacle)) => obstacle.reason,
+        Err(_) => "unconfirmed",
+    }
+}
+
+#[tokio::test]
+async fn an_old_daemon_or_one_without_the_thread_is_never_asked_to_resume_it() {
+    for (daemon, reason) in [
+        (Daemon { version: "0.160.0", ..Daemon::new() }, "unsupported_version"),
+        (Daemon { status: "notLoaded", ..Daemon::new() }, "no_daemon"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let (session, calls) = daemon.join(folder.path()).await;
+        assert_eq!(session.err().unwrap().reason, reason);
+        assert!(!calls.lock().unwrap().contains(&json!("thread/resume")));
+    }
+}
+
+#[tokio::test]
+async fn an_answer_is_applied_only_if_codex_acted_on_that_one() {
+    let resolved = told("serverRequest/resolved", json!({ "requestId": 0 }));
+    let ended = |status| {
+        told("item/completed", json!({ "item": { "type": "commandExecution", "id": "call", "status": status } }))
+    };
+    let deny = || Response::Deny { message: None };
+    for (response, after_answer, expected) in [
+        (Response::Approve, vec![resolved.clone(), ended("failed")], "applied"),
+        (Response::Approve, vec![resolved.clone(), ended("declined")], "request_gone"),
+        (deny(), vec![resolved.clone(), ended("completed")], "request_gone"),
+        (deny(), vec![resolved.clone()], "unconfirmed"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut session = Daemon { after_answer, ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+        let request = session.state.requests().remove(0).id;
+        assert_eq!(word(&mut session, Command::Respond { request, response }).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_sent_for_a_prompt_during_a_turn_or_for_another_turns_interrupt() {
+    let folder = tempfile::tempdir().unwrap();
+    let (session, calls) = Daemon::new().join(folder.path()).await;
+    let mut session = session.unwrap();
+    let prompt = |steer| Command::Prompt { text: "go".to_owned(), steer };
+    assert_eq!(word(&mut session, prompt(true)).await, "blocked");
+    session.state.dialogs.clear();
+    assert_eq!(word(&mut session, prompt(false)).await, "working");
+    assert_eq!(word(&mut session, Command::Interrupt { turn: "zero".into() }).await, "turn_over");
+    assert!(calls.lock().unwrap().iter().all(|method| !method.to_string().contains("turn/")));
+}
+
+#[tokio::test]
+async fn a_steering_prompt_is_applied_once_the_daemon_has_accepted_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut session = Daemon::new().join(folder.path()).await.0.unwrap();
+    session.state.dialogs.clear();
+    let (reply, mut word) = oneshot::channel();
+    session.obey((Command::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
+    assert!(matches!(word.try_recv(), Ok(Word::Applied { note: Some(note) }) if note.contains("discards")));
+}
+
+#[tokio::test]
+async fn a_prompt_that_begins_a_turn_is_applied_only_once_the_turn_has_recorded_it() {
+    let taken_up = told("item/started", json!({ "item": { "type": "userMessage" } }));
+    let ended = |status| told("turn/completed", json!({ "turn": { "id": "one", "status": status } }));
+    for (after_answer, expected) in [
+        (vec![taken_up, ended("interrupted")], "applied"),
+        (vec![ended("interrupted")], "turn_over"),
+        (vec![ended("failed")], "unconfirmed"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut session = Daemon { after_answer, status: "idle", ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+        session.state.dialogs.clear();
+        assert_eq!(word(&mut session, Command::Prompt { text: "go".to_owned(), steer: false }).await, expected);
+    }
+}

@@ -1,0 +1,144 @@
+//! Copilot's dialogs: what each asks, and the form in which it takes its answer.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json, value::RawValue};
+
+use crate::{
+    agents::copilot::reader,
+    bridge::{
+        hub::Response,
+        script::{self, Answer},
+        steering::OnInterrupt,
+    },
+    model::{Obstacle, RequestKind, Time},
+    transcript::{ask::Ask, record::Record, turn::Call},
+};
+
+/// The event that opened a dialog.
+#[derive(Deserialize)]
+pub struct Dialog {
+    #[serde(rename = "type")]
+    kind: Kind,
+    timestamp: Option<Time>,
+    #[serde(rename = "agentId")]
+    subagent: Option<String>,
+    data: Box<RawValue>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+enum Kind {
+    #[serde(rename = "permission.requested")]
+    Permission,
+    #[serde(rename = "elicitation.requested")]
+    Form,
+    #[serde(rename = "user_input.requested")]
+    Question,
+    #[serde(rename = "exit_plan_mode.requested")]
+    Plan,
+}
+
+impl Dialog {
+    fn data(&self) -> Record<'_> {
+        Record::parse(self.data.get()).unwrap_or_default()
+    }
+}
+
+impl script::Dialog for Dialog {
+    const AGENT: &'static str = "Copilot";
+    const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::MayDiscard;
+    const IS_CHILD_PROCESS: bool = true;
+
+    /// The log has a question only as its tool call, so that names it here too. An MCP tool may ask more than once.
+    fn own_id(&self) -> String {
+        let data = self.data();
+        let is_ask_user = matches!(self.kind, Kind::Form | Kind::Question) && !data.has("elicitationSource");
+        data.first(&["toolCallId"]).filter(|_| is_ask_user).unwrap_or_else(|| data.str("requestId").into_owned())
+    }
+
+    fn call(&self) -> Call {
+        let data = self.data();
+        let ask = match self.kind {
+            Kind::Permission => reader::permission(&data),
+            Kind::Form | Kind::Question => Ask::of_call("ask_user", self.data.get()),
+            Kind::Plan => {
+                let parts: Vec<_> = ["summary", "planContent"].iter().filter_map(|key| data.first(&[key])).collect();
+                Ask { kind: RequestKind::Plan, ..Ask::approval("exit_plan_mode", &parts.join("\n\n")) }
+            }
+        };
+        let id = data.first(&["toolCallId"]).or_else(|| data.child("permissionRequest").first(&["toolCallId"]));
+        Call {
+            id: id.unwrap_or_default(),
+            request: Some(self.own_id()),
+            ask,
+            subagent: self.subagent.is_some(),
+            at: self.timestamp,
+        }
+        .capped()
+    }
+
+    /// A form that sends the person to a web page is finished there.
+    fn is_answerable(&self) -> bool {
+        self.data().str("mode") != "url"
+    }
+
+    fn answer(&self, response: Response) -> Result<Answer, Obstacle> {
+        let data = self.data();
+        let mut note = None;
+        let value = match (self.kind, response) {
+            (Kind::Permission, Response::Approve) => json!({ "kind": "approve-once" }),
+            (Kind::Permission, Response::Deny { message }) => with_feedback(json!({ "kind": "reject" }), message),
+            // The other choices would approve later edits too.
+            (Kind::Plan, Response::Approve) => json!({ "approved": true, "selectedAction": "interactive" }),
+            (Kind::Plan, Response::Deny { message }) => with_feedback(json!({ "approved": false }), message),
+            (Kind::Form, Response::Answer(answers)) => json!({ "action": "accept", "content": form(&data, answers)? }),
+            // Not `decline`, which tells the model to carry on by itself.
+            (Kind::Form, Response::Deny { message }) => {
+                note = message
+                    .map(|_| "Copilot takes no message with a refused question, so it was not passed on".to_owned());
+                json!({ "action": "cancel" })
+            }
+            (Kind::Question, Response::Answer(answers)) => {
+                let answer = answers.concat().join(", ");
+                json!({ "wasFreeform": !data.strings("choices").contains(&answer.as_str().into()), "answer": answer })
+            }
+            _ => return Err(Obstacle::new("not_answerable", "Copilot takes no such answer to this request")),
+        };
+        Ok(Answer { request: data.str("requestId").into_owned(), value, note })
+    }
+}
+
+fn with_feedback(mut denial: Value, message: Option<String>) -> Value {
+    if let Some(message) = message {
+        denial["feedback"] = message.into();
+    }
+    denial
+}
+
+/// The form's fields were shown as questions, in this order.
+fn form(data: &Record, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, Obstacle> {
+    let schema = data.child("requestedSchema");
+    let fields = schema.child("properties");
+    let mut content = Map::new();
+    for (name, answer) in fields.keys().zip(answers) {
+        let field = fields.child(name);
+        let text = answer.first().map_or("", String::as_str);
+        let value = match &*field.str("type") {
+            "array" => answer.iter().map(|label| value_of(&field.child("items"), label)).collect(),
+            "boolean" => (text == "true").into(),
+            "number" | "integer" => {
+                let not_a_number = |_| Obstacle::new("wrong_answers", format!("`{name}` takes a number"));
+                Value::Number(text.trim().parse().map_err(not_a_number)?)
+            }
+            _ => value_of(&field, text),
+        };
+        content.insert(name.to_owned(), value);
+    }
+    Ok(content)
+}
+
+/// An option may have a title that differs from its value.
+fn value_of(field: &Record, label: &str) -> Value {
+    let mut options = field.items("oneOf").chain(field.items("anyOf"));
+    let titled = options.find(|option| option.str("title") == label).and_then(|option| option.first(&["const"]));
+    titled.unwrap_or_else(|| label.to_owned()).into()
+}

@@ -1,0 +1,11 @@
+//! Copilot CLI's bridge: an extension, which is the terminal's own child and dials our socket.
+
+mod dialog;
+
+pub use dialog::Dialog;
+
+use crate::{bridge::script::with_socket, platform::Dirs};
+
+pub fn extension(dirs: &Dirs) -> String {
+    with_socket(include_str!("extension.mjs"), dirs)
+}

@@ -1,0 +1,248 @@
+//! GitHub Copilot CLI: `session-state/<id>/events.jsonl`, with a lock file for each process that holds it.
+
+mod approvals;
+mod content;
+mod events;
+pub mod extensions;
+mod state;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+    time::{Duration, Instant, SystemTime},
+};
+
+use yaml_rust2::parser::{Event, Parser};
+
+pub use self::content::permission;
+use self::events::Events;
+use crate::{
+    model::{ApprovalMode, Reason, RequestKind, Status, Time},
+    observation::{Activity, Facts, ScreenTitle},
+    platform::{
+        files::{self, Stamp},
+        process,
+    },
+    providers::{
+        home::{Home, modified},
+        provider::{Provider, RunningAgent, activity, is_valid_id},
+        resume_flags::flag_value,
+        setup::Setup,
+    },
+    transcript::{
+        digest::{Digest, update},
+        history::History,
+        log::{self, Unpacker},
+        record::Record,
+        turn::Call,
+    },
+};
+
+/// Up to this many sessions, every one is checked for locks each time.
+const FEW_SESSIONS: usize = 100;
+/// With more, only the likely ones are, and all of them this often.
+const FULL_SCAN_INTERVAL: Duration = Duration::from_secs(30);
+/// A directory this young may be about to get its lock.
+const YOUNG_SESSION: Duration = Duration::from_secs(60);
+/// File times and process start times are both coarse.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+pub fn reader(setup: &Setup) -> Box<dyn Provider> {
+    let home = setup.home(setup.vars.path("COPILOT_HOME"), ".copilot");
+    Box::new(Copilot {
+        sessions: home.join("session-state"),
+        home,
+        unpacker: setup.unpacker.clone(),
+        scan: Mutex::default(),
+    })
+}
+
+struct Copilot {
+    home: Home,
+    sessions: PathBuf,
+    unpacker: Unpacker,
+    scan: Mutex<Option<FullScan>>,
+}
+
+struct FullScan {
+    at: Instant,
+    listed: Option<SystemTime>,
+    /// The sessions that were held or young.
+    likely: Vec<String>,
+}
+
+impl Copilot {
+    fn open_sessions(&self) -> String {
+        self.home.read_small(&self.home.join("open-sessions-state.json")).unwrap_or_default()
+    }
+
+    fn live_locks(&self, id: &str) -> Vec<(String, u32)> {
+        let directory = self.sessions.join(id);
+        let pids = self
+            .home
+            .names_in(&directory)
+            .filter_map(|name| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok());
+        let is_holder = |pid: &u32| {
+            let Some(process) = process::find(*pid) else { return false };
+            let file = |kind| directory.join(format!("inuse.{pid}.{kind}"));
+            // A process younger than the lock has only inherited the pid, unless the clock has jumped since.
+            let is_older =
+                modified(&file("lock")).is_some_and(|at| process.started <= Time::from(at).plus(CLOCK_SLACK));
+            is_older
+                || files::open_regular(&file("hold"))
+                    .and_then(|hold| Stamp::of(&hold))
+                    .is_ok_and(|hold| process::holds_lock(*pid, hold.identity))
+        };
+        pids.filter(is_holder).map(|pid| (id.to_owned(), pid)).collect()
+    }
+
+    fn has_background_work(&self, id: &str, digest: &Digest) -> bool {
+        let started = digest.turn.newest_background();
+        if started.is_none() && !digest.has_skipped {
+            return false;
+        }
+        let text = self.open_sessions();
+        let state = Record::parse(&text).unwrap_or_default().child(id);
+        match started {
+            // The log misses some endings; a later word that nothing runs is believed.
+            Some(started) => state.raw("working") != Some("false") || state.time("refreshedAt") < Some(started),
+            None => state.flag("working") && digest.turn.status == Some(Status::Idle),
+        }
+    }
+}
+
+impl Provider for Copilot {
+    fn home(&self) -> &Home {
+        &self.home
+    }
+
+    fn home_variable(&self) -> &'static str {
+        "COPILOT_HOME"
+    }
+
+    fn herdr_integration(&self) -> PathBuf {
+        self.home.join("hooks").join(crate::platform::HERDR_HOOK_SCRIPT)
+    }
+
+    fn resume_command(&self, id: &str) -> String {
+        format!("copilot --resume={id}")
+    }
+
+    fn resumed_session<'a>(&self, arguments: &[&'a str]) -> Option<&'a str> {
+        flag_value(arguments, &["--resume", "-r", "--session-id"])
+    }
+
+    fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
+        match self.home.file(&self.sessions.join(id).join("events.jsonl")) {
+            // Older versions kept one flat file.
+            Err(Reason::NotFound) => self.home.file(&self.sessions.join(format!("{id}.jsonl"))),
+            outcome => outcome,
+        }
+    }
+
+    fn open(&self, _id: &str, path: &Path) -> io::Result<Box<dyn History>> {
+        Ok(log::history(self.unpacker.open(path)?, Events))
+    }
+
+    fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
+        log::catch_up(digest, self.unpacker.open(path)?, &Events)
+    }
+
+    fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
+        match transcript {
+            Some(path) => approvals::recorded_mode(self.unpacker.open(path)?),
+            None => Ok(Some(approvals::mode_before_first_prompt(self.home.path(), &agent.footer))),
+        }
+    }
+
+    fn holders(&self, open: &[&str]) -> Vec<(String, u32)> {
+        let mut scan = self.scan.lock().unwrap_or_else(PoisonError::into_inner);
+        let listed = modified(&self.sessions);
+        if let Some(recent) =
+            scan.as_ref().filter(|scan| scan.listed == listed && scan.at.elapsed() < FULL_SCAN_INTERVAL)
+        {
+            let announced = self.announced();
+            let likely = recent.likely.iter().map(String::as_str).chain(open.iter().copied());
+            let ids: BTreeSet<&str> = likely.chain(announced.iter().map(String::as_str)).collect();
+            return ids.into_iter().flat_map(|id| self.live_locks(id)).collect();
+        }
+        let all: Vec<String> = self.home.names_in(&self.sessions).collect();
+        let held: Vec<_> = all.iter().flat_map(|id| self.live_locks(id)).collect();
+        let is_young = |id: &String| {
+            modified(&self.sessions.join(id)).is_some_and(|at| at.elapsed().unwrap_or_default() < YOUNG_SESSION)
+        };
+        *scan = (all.len() > FEW_SESSIONS).then(|| {
+            let likely = all.into_iter().filter(is_young).chain(held.iter().map(|(id, _)| id.clone())).collect();
+            FullScan { at: Instant::now(), listed, likely }
+        });
+        held
+    }
+
+    fn announced(&self) -> Vec<String> {
+        let text = self.open_sessions();
+        let listed = Record::parse(&text).unwrap_or_default();
+        let mut ids: Vec<&str> = listed.keys().filter(|id| is_valid_id(id)).collect();
+        // A killed process leaves its entries there for good.
+        ids.sort_by_cached_key(|id| std::cmp::Reverse(listed.child(id).time("refreshedAt")));
+        ids.into_iter().take(FEW_SESSIONS).map(str::to_owned).collect()
+    }
+
+    fn describe(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut Facts) {
+        let yaml = self.home.read_small(&self.sessions.join(id).join("workspace.yaml"));
+        let mut workspace = top_level_scalars(&yaml.unwrap_or_default());
+        let name = workspace.remove("name").or(workspace.remove("summary"));
+        facts.screen_title = Some(ScreenTitle { name: name.clone(), program: "GitHub Copilot" });
+        update(&mut facts.title, name);
+        update(&mut facts.cwd, workspace.remove("cwd"));
+        update(&mut facts.git_branch, workspace.remove("branch"));
+        let Some(holder) = holders.first() else { return };
+        if let Some(cwd) = &facts.cwd {
+            facts.notes.extend(extensions::note(self.home.path(), Path::new(cwd), &process::command_line(*holder)));
+        }
+        let background_work = self.has_background_work(id, digest);
+        let waiting: Vec<&Call> = digest
+            .turn
+            .calls
+            .iter()
+            .filter(|call| call.request.is_some() || call.ask.kind != RequestKind::Approval)
+            .collect();
+        let status = waiting
+            .first()
+            .map(|_| Status::Blocked)
+            .or(background_work.then_some(Status::Working))
+            .or(digest.turn.status);
+        facts.activity =
+            status.map(|status| Activity { background_work, ..activity(id, status, &digest.turn, waiting) });
+    }
+
+    fn watched_dirs(&self, id: &str) -> Vec<PathBuf> {
+        vec![self.home.path().to_owned(), self.sessions.clone(), self.sessions.join(id)]
+    }
+}
+
+/// Read from the event stream, which does not expand aliases and keeps `name: 41` a string.
+fn top_level_scalars(yaml: &str) -> BTreeMap<String, String> {
+    let mut parser = Parser::new_from_str(yaml);
+    let mut scalars = BTreeMap::new();
+    let mut depth = 0;
+    let mut key = None;
+    while let Ok((event, _)) = parser.next_token() {
+        match event {
+            Event::StreamEnd => break,
+            Event::MappingStart(..) | Event::SequenceStart(..) => {
+                depth += 1;
+                key = None;
+            }
+            Event::MappingEnd | Event::SequenceEnd => depth -= 1,
+            Event::Scalar(text, ..) if depth == 1 => match key.take() {
+                None => key = Some(text),
+                Some(_) if matches!(text.trim(), "" | "~" | "null") => {}
+                Some(key) => drop(scalars.insert(key, text)),
+            },
+            _ => {}
+        }
+    }
+    scalars
+}

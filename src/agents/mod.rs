@@ -1,0 +1,23 @@
+//! All that is known about each agent, in a folder with herdr's name for it.
+//!
+//! There are two registries, so that code which only reads cannot reach code that acts: `registry` lists each agent's
+//! [`Agent`] descriptor, and `acting` lists its bridge, its installer and its launch flags.
+
+pub mod acting;
+mod claude;
+mod codex;
+mod commands;
+mod copilot;
+mod descriptor;
+pub mod fuzz;
+mod opencode;
+mod others;
+mod pi;
+mod registry;
+pub mod screen;
+#[cfg(test)]
+mod tests;
+
+pub use commands::{is_own_command, would_run_if_typed};
+pub use descriptor::Agent;
+pub use registry::{DEFAULT_AGENT, all, find, readers, session_variables};

@@ -1,0 +1,13 @@
+//! OpenCode's entry in the registry for acting.
+
+use super::{bridge::Dialog, install::OpenCodeInstaller};
+use crate::{agents::acting::ActingAgent, bridge::script};
+
+pub const AGENT: ActingAgent = ActingAgent {
+    name: super::AGENT.name,
+    bridge: script::bridge::<Dialog>,
+    fuzz: script::fuzz::<Dialog>,
+    installer: &OpenCodeInstaller,
+    launch: None,
+    hook: None,
+};

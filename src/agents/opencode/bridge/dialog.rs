@@ -1,0 +1,156 @@
+//! OpenCode's dialogs: what each asks, and the form in which it takes its answer.
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use crate::{
+    bridge::{
+        hub::Response,
+        script::{self, Answer},
+        steering::OnInterrupt,
+    },
+    model::{Obstacle, Question, RequestKind},
+    transcript::{ask::Ask, turn::Call},
+};
+
+/// A permission request or a form, as OpenCode lists it, and what the plugin has found out about it.
+#[derive(Deserialize)]
+pub struct Dialog {
+    id: String,
+    subagent: bool,
+    call: Option<ToolCall>,
+    /// Absent from a form.
+    action: Option<String>,
+    #[serde(default)]
+    resources: Vec<String>,
+    #[serde(default)]
+    metadata: Value,
+    #[serde(default)]
+    fields: Vec<Field>,
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    id: String,
+    name: Option<String>,
+    input: Option<Value>,
+}
+
+#[derive(Deserialize)]
+struct Field {
+    key: String,
+    #[serde(rename = "type")]
+    kind: String,
+    title: Option<String>,
+    description: Option<String>,
+    #[serde(default)]
+    options: Vec<Choice>,
+    #[serde(default)]
+    custom: bool,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    label: String,
+    value: String,
+}
+
+impl Dialog {
+    /// What the call itself would do, if that is what is asked. The resources of a command are only its parts.
+    fn whole_call(&self, action: &str) -> Option<Ask> {
+        let call = self.call.as_ref().filter(|call| call.name.as_deref() == Some(action))?;
+        Some(Ask::of_call(action, &call.input.as_ref()?.to_string()))
+    }
+
+    fn approval(&self, action: &str) -> Ask {
+        let by_resources = Ask::approval(action, &self.resources.join("\n"));
+        let files = self.metadata["files"].as_array().into_iter().flatten();
+        let diff: String = files.filter_map(|file| file["patch"].as_str()).collect();
+        if !diff.is_empty() {
+            return Ask { diff: Some(diff), ..by_resources };
+        }
+        self.whole_call(action).unwrap_or(by_resources)
+    }
+
+    fn questions(&self) -> Ask {
+        let questions: Vec<_> = self.fields.iter().map(Field::question).collect();
+        let texts: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
+        let ask = Ask::approval("question", &texts.join("\n"));
+        Ask { kind: RequestKind::Question, questions, ..ask }
+    }
+}
+
+impl script::Dialog for Dialog {
+    const AGENT: &'static str = "OpenCode";
+    const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::WaitsForNextPrompt;
+
+    /// The database has a question only as its tool call, so that names it here too. A call may need several approvals.
+    fn own_id(&self) -> String {
+        let question = self.call.as_ref().filter(|_| self.action.is_none() && self.metadata["kind"] == "question");
+        question.map_or(&self.id, |call| &call.id).clone()
+    }
+
+    fn call(&self) -> Call {
+        Call {
+            id: self.call.as_ref().map(|call| call.id.clone()).unwrap_or_default(),
+            request: Some(self.own_id()),
+            ask: self.action.as_deref().map_or_else(|| self.questions(), |action| self.approval(action)),
+            subagent: self.subagent,
+            at: None,
+        }
+        .capped()
+    }
+
+    fn is_answerable(&self) -> bool {
+        match self.action.as_deref() {
+            Some("shell") => self.whole_call("shell").is_some(),
+            Some(_) => true,
+            None => self.fields.iter().all(|field| matches!(field.kind.as_str(), "string" | "multiselect")),
+        }
+    }
+
+    fn answer(&self, response: Response) -> Result<Answer, Obstacle> {
+        let is_approval = self.action.is_some();
+        let value = match response {
+            Response::Approve if is_approval => json!({ "decision": "once" }),
+            Response::Deny { message } => {
+                let mut denial = if is_approval { json!({ "decision": "reject" }) } else { json!({}) };
+                if let Some(message) = message {
+                    denial["message"] = message.into();
+                }
+                denial
+            }
+            Response::Answer(answers) if !is_approval => {
+                let filled = self.fields.iter().zip(answers);
+                let form: Map<_, _> = filled.map(|(field, answer)| (field.key.clone(), field.value(&answer))).collect();
+                json!({ "answer": form })
+            }
+            _ => return Err(Obstacle::new("not_answerable", "OpenCode takes no such answer to this request")),
+        };
+        Ok(Answer { request: self.id.clone(), value, note: None })
+    }
+}
+
+impl Field {
+    fn is_multiple(&self) -> bool {
+        self.kind == "multiselect"
+    }
+
+    fn question(&self) -> Question {
+        Question {
+            text: self.description.as_ref().or(self.title.as_ref()).unwrap_or(&self.key).clone(),
+            options: self.options.iter().map(|choice| choice.label.clone()).collect(),
+            multiple: self.is_multiple(),
+            free_text: self.custom || self.options.is_empty(),
+        }
+    }
+
+    /// An option may have a label that differs from its value.
+    fn value(&self, labels: &[String]) -> Value {
+        let mut values = labels.iter().map(|label| {
+            let chosen = self.options.iter().find(|choice| choice.label == *label);
+            chosen.map_or(label, |choice| &choice.value).as_str()
+        });
+        if self.is_multiple() { values.collect() } else { values.next().unwrap_or_default().into() }
+    }
+}

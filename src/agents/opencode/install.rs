@@ -1,0 +1,39 @@
+//! OpenCode 2's bridge: one file among its plugins, which it loads with no setting.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::bridge;
+use crate::{
+    agents::acting::install::{InstallTarget, Installer, remove_with_folder, write_if_changed},
+    model::Result,
+};
+
+pub struct OpenCodeInstaller;
+
+/// OpenCode's home holds only its data, and its plugins are elsewhere.
+fn folder(target: &InstallTarget) -> PathBuf {
+    target.dirs.home.join(".config/opencode/plugins/herdr-spyglass")
+}
+
+impl Installer for OpenCodeInstaller {
+    fn changes(&self, target: &InstallTarget) -> Result<Vec<String>> {
+        Ok(vec![
+            format!("Adds a terminal plugin in {}. No setting changes.", folder(target).display()),
+            "It needs OpenCode 2. Version 1 gets no bridge, and its prompts are still typed.".to_owned(),
+        ])
+    }
+
+    fn write_files(&self, target: &InstallTarget) -> Result<()> {
+        write_if_changed(&folder(target).join("tui.js"), &bridge::plugin(target.dirs))
+    }
+
+    fn disable(&self, target: &InstallTarget, _earlier_settings: &Value) -> Result<()> {
+        remove_with_folder(&folder(target), "tui.js")
+    }
+
+    fn how_to_load(&self) -> &'static str {
+        "restart OpenCode 2 (`opencode --continue` keeps the session); version 1 gets no bridge"
+    }
+}

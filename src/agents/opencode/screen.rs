@@ -1,0 +1,59 @@
+//! What OpenCode's screen looks like.
+
+use unicode_width::UnicodeWidthChar;
+
+use crate::agents::screen::{InputBox, Line, SHELL_MARKER, ScreenRules, without_spaces};
+
+pub const RULES: ScreenRules = ScreenRules { find_input_box, shows_overlay, needs_shell_key: true };
+
+/// What OpenCode's empty box shows before a quoted example, without white space. It is grey, and not dimmed.
+const PLACEHOLDERS: &[&str] = &["Askanything…\"", "Askanything...\"", "Runacommand…\"", "Runacommand...\""];
+
+/// The box has a bar at its left and an edge below, and a sidebar may stand beside it. Its last line names the mode.
+fn find_input_box(lines: &[Line]) -> Option<InputBox> {
+    if shows_overlay(lines) {
+        return None;
+    }
+    let bottom = lines.iter().rposition(|line| line.shown.contains("╹▀"))?;
+    let (margin, edge) = lines[bottom].shown.split_once('╹')?;
+    let left = margin.chars().filter_map(UnicodeWidthChar::width).sum();
+    let right = left + edge.chars().take_while(|c| *c == '▀').count();
+    // The rows of a list of completions have the bar too, but only one space after it.
+    let inside = |line: &Line| columns(&line.shown, left, right).strip_prefix("┃  ").map(without_spaces);
+    let upwards: Vec<String> = lines[..bottom].iter().rev().map_while(inside).collect();
+    let (mode, text_lines) = upwards.split_first()?;
+    let mut typed: String = text_lines.iter().rev().map(String::as_str).collect();
+    if PLACEHOLDERS.iter().any(|start| typed.starts_with(start)) && typed.ends_with('"') {
+        typed.clear();
+    }
+    if mode == "Shell" {
+        typed.insert(0, SHELL_MARKER);
+    }
+    Some(InputBox { top: bottom - upwards.len(), bottom, typed })
+}
+
+/// The part of a line from one column to another, filled up with spaces.
+fn columns(line: &str, first: usize, last: usize) -> String {
+    let mut column = 0;
+    let mut part = String::new();
+    for c in line.chars().chain(std::iter::repeat(' ')) {
+        if column > last {
+            break;
+        }
+        if column >= first {
+            part.push(c);
+        }
+        column += c.width().unwrap_or(0);
+    }
+    part
+}
+
+/// OpenCode draws a menu over the screen, leaving its box in sight, with `esc` far to the right of the title.
+fn is_menu_title(line: &Line) -> bool {
+    let Some((title, rest)) = line.shown.split_once("          esc") else { return false };
+    title.contains(char::is_alphabetic) && rest.chars().take(2).all(char::is_whitespace)
+}
+
+fn shows_overlay(lines: &[Line]) -> bool {
+    lines.iter().any(is_menu_title)
+}

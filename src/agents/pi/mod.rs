@@ -1,0 +1,23 @@
+//! Pi, and its fork oh-my-pi.
+
+mod reader;
+
+use super::descriptor::{Agent, Approvals, Commands};
+
+const NO_APPROVALS: Approvals = Approvals { never_asks: true, ..Approvals::OFF_BY_DEFAULT };
+
+pub const AGENT: Agent = Agent {
+    name: "pi",
+    reader: Some(reader::reader),
+    commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
+    approvals: NO_APPROVALS,
+    ..Agent::UNKNOWN
+};
+
+pub const OMP: Agent =
+    Agent { name: "omp", reader: Some(reader::omp_reader), approvals: NO_APPROVALS, ..Agent::UNKNOWN };
+
+/// The built-in commands and aliases of Pi 1.11.0.
+const COMMANDS: &str = "\
+    bug changelog clone compact copy debug export fork hotkeys import login logout model name new quit reload resume \
+    scoped-models session settings share thinking tree trust";

@@ -1,0 +1,82 @@
+//! The command line and the environment with which an agent is started.
+
+use std::{io, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    agents::{
+        self,
+        acting::{
+            self,
+            launch::{LaunchContext, Variables},
+        },
+    },
+    model::{ConversationPath, Permissions},
+};
+
+/// These describe a terminal, so the agent gets its own pane's and not the caller's.
+const PANE_VARIABLES: &str = "HERDR_ENV HERDR_PANE_ID HERDR_PANE_RUNTIME_ID HERDR_TAB_ID HERDR_WORKSPACE_ID HERDR_SESSION \
+    HERDR_SOCKET_PATH HERDR_CLIENT_SOCKET_PATH TERM COLORTERM TERM_PROGRAM TMUX TMUX_PANE STY COLUMNS LINES PWD";
+
+/// The content of a launch file. The environment may hold secrets.
+#[derive(Serialize, Deserialize)]
+pub struct LaunchSpec {
+    pub path: ConversationPath,
+    pub agent: String,
+    pub cwd: PathBuf,
+    pub model: Option<String>,
+    pub permissions: Permissions,
+    pub args: Vec<String>,
+    /// `None` if the agent gets the pane's own variables.
+    pub env: Option<Variables>,
+}
+
+pub fn search_path(variables: &Variables) -> Option<&str> {
+    variables.iter().find(|(name, _)| name.eq_ignore_ascii_case("PATH")).map(|(_, path)| path.as_str())
+}
+
+/// The program that a command names, in the directories of a `PATH`.
+pub fn find_program(command: &str, path: &str) -> Option<PathBuf> {
+    let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".cmd"] } else { &[""] };
+    let named = |folder: PathBuf| suffixes.iter().map(move |suffix| folder.join(format!("{command}{suffix}")));
+    std::env::split_paths(path).flat_map(named).find(|file| file.is_absolute() && file.is_file())
+}
+
+impl LaunchSpec {
+    pub fn variables(&self, pane: &Variables) -> Variables {
+        let mut variables = self.env.as_ref().unwrap_or(pane).clone();
+        for name in PANE_VARIABLES.split_whitespace() {
+            variables.remove(name);
+            variables.extend(pane.get(name).map(|value| (name.to_owned(), value.clone())));
+        }
+        for agent in agents::all() {
+            // With these, the new agent would take itself for a part of the agent that called.
+            for name in agent.command_variables.iter().chain(&agent.session_variable) {
+                variables.remove(*name);
+            }
+            if let Some(name) = agent.approvals.skipping_variable
+                && self.permissions == Permissions::Ask
+            {
+                variables.remove(name);
+            }
+        }
+        if let Some(rules) = acting::launch_rules(&self.agent) {
+            rules.set_variables(&mut variables);
+        }
+        variables.insert("SPYGLASS_PATH".to_owned(), self.path.to_string());
+        variables
+    }
+
+    /// This also writes the bridge's files, unless `control enable` has put them in the agent's home.
+    pub fn arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
+        let mut words = Vec::new();
+        if let Some(rules) = acting::launch_rules(&self.agent) {
+            words.extend(rules.bridge_arguments(context)?);
+            words.extend(rules.permission_flag(self.permissions).map(str::to_owned));
+        }
+        words.extend(self.model.iter().map(|model| format!("--model={model}")));
+        words.extend(self.args.iter().cloned());
+        Ok(words)
+    }
+}

@@ -1,0 +1,167 @@
+//! Binding each of Codex's panes to its thread.
+//!
+//! One daemon runs every terminal's threads and reports them all to the pane that started it, so herdr's id says
+//! nothing. A terminal also keeps a thread for a minute after it has left it, and can join another terminal's.
+//! The title says which name is shown, and the threads' own times decide among equal names.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use crate::{
+    model::{Key, Time},
+    observation::{Binding, Place, Sighting},
+};
+
+/// What one of an agent's homes has open.
+#[derive(Debug, Default)]
+pub struct Threads {
+    pub list: Vec<Thread>,
+    pub has_daemon: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Thread {
+    pub id: String,
+    pub name: Option<String>,
+    pub terminal: Terminal,
+    /// Any terminal can show it, since it does not live in one.
+    pub is_shared: bool,
+    /// The socket of the server that has it, if one is known to.
+    pub server: Option<PathBuf>,
+    /// `None` if no writer is known, and only its name has brought it here.
+    pub loaded_at: Option<Time>,
+    /// When a terminal last opened it, if that was after it had been loaded.
+    pub joined_at: Option<Time>,
+    /// Known only where it decides something. `None` too before its first prompt.
+    pub written_at: Option<Time>,
+    /// Begun with `/side`. It has the main thread's name until its first prompt.
+    pub is_side_chat: bool,
+}
+
+/// The terminal that loaded a thread.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Terminal {
+    Process(u32),
+    /// It has gone, or is in no pane.
+    Elsewhere,
+    #[default]
+    Unknown,
+}
+
+#[derive(Debug, Default)]
+pub struct Bound {
+    pub bindings: BTreeMap<Place, Binding>,
+    /// Each thread that a terminal has, with that terminal's process.
+    pub holders: Vec<(Key, u32)>,
+    pub servers: BTreeMap<Key, Option<PathBuf>>,
+}
+
+impl Thread {
+    fn opened_at(&self) -> Option<Time> {
+        self.loaded_at.max(self.joined_at)
+    }
+
+    pub fn is_in(&self, pane: &Sighting) -> bool {
+        matches!(self.terminal, Terminal::Process(pid) if pane.run().contains(&pid))
+    }
+
+    /// A pane without a title rules nothing out.
+    pub fn fits(&self, pane: &Sighting) -> bool {
+        pane.caption.as_ref().is_none_or(|caption| caption.fits(self.name.as_deref()))
+    }
+}
+
+/// `panes` all run `provider`.
+pub fn bind(provider: &str, panes: &[&Sighting], mut threads: Threads) -> Bound {
+    if threads.list.iter().any(|thread| thread.loaded_at.is_some()) {
+        threads.list.retain(|thread| thread.loaded_at.is_some());
+    }
+    let observed = panes.iter().copied().filter(|pane| !pane.unobserved);
+    let verdicts: Vec<(&Sighting, Option<&Thread>)> = observed.map(|pane| (pane, shown(pane, &threads.list))).collect();
+    let shown_in = |thread: &Thread| {
+        let showing = verdicts.iter().filter(|(_, shown)| shown.is_some_and(|shown| shown.id == thread.id));
+        showing.map(|(pane, _)| *pane).max_by_key(|pane| thread.is_in(pane))
+    };
+    let servers = threads.list.iter().map(|thread| (Key::new(provider, &thread.id), thread.server.clone())).collect();
+    let mut bound = Bound { servers, ..Bound::default() };
+    let mut abandoned = Vec::new();
+    for (pane, shown) in &verdicts {
+        let mut conversations = Vec::from_iter(shown.map(|thread| (Key::new(provider, &thread.id), Some(true))));
+        for thread in threads.list.iter().filter(|thread| thread.is_in(pane) && shown_in(thread).is_none()) {
+            if shown.is_some() && thread.written_at.is_none() {
+                abandoned.push(&thread.id);
+            } else {
+                conversations.push((Key::new(provider, &thread.id), shown.map(|_| false)));
+            }
+        }
+        let is_herdr_usable = !threads.has_daemon || pane.argv.values().flatten().any(|word| word == "--no-daemon");
+        if !conversations.is_empty() || !is_herdr_usable {
+            tracing::trace!(pane = %pane.location.pane_id, ?conversations, "bound a pane");
+            let title_name = pane.caption.as_ref().and_then(|caption| caption.name.clone());
+            bound.bindings.insert(pane.place(), Binding { conversations, title_name });
+        }
+    }
+    for thread in threads.list.iter().filter(|thread| thread.loaded_at.is_some() && !abandoned.contains(&&thread.id)) {
+        let holder = match (shown_in(thread), thread.terminal) {
+            (Some(pane), _) if !thread.is_in(pane) => client_in(pane, provider),
+            (_, Terminal::Process(pid)) => Some(pid),
+            _ => None,
+        };
+        bound.holders.extend(holder.map(|pid| (Key::new(provider, &thread.id), pid)));
+    }
+    bound
+}
+
+/// The agent's own process, which a launcher may have started.
+fn client_in(pane: &Sighting, provider: &str) -> Option<u32> {
+    let is_agent =
+        |pid: &u32| pane.argv.get(pid).and_then(|argv| argv.first()).is_some_and(|name| name.ends_with(provider));
+    pane.run().into_iter().max_by_key(is_agent)
+}
+
+/// `None` in any doubt.
+fn shown<'a>(pane: &Sighting, threads: &'a [Thread]) -> Option<&'a Thread> {
+    let own: Vec<&Thread> = threads.iter().filter(|thread| thread.is_in(pane)).collect();
+    let others: Vec<&Thread> = threads.iter().filter(|thread| thread.is_shared && !thread.is_in(pane)).collect();
+    let fitting = |threads: &[&'a Thread]| Vec::from_iter(threads.iter().copied().filter(|thread| thread.fits(pane)));
+    // The title has a thread's name from its first prompt, and the index only once the model has chosen one.
+    let is_being_named = |thread: &&Thread| thread.name.is_none() && thread.written_at.is_some();
+    let possible = Vec::from_iter(own.iter().copied().filter(|thread| thread.fits(pane) || is_being_named(thread)));
+    let found = latest(&possible, &fitting(&others));
+    if found.is_some() || !fitting(&own).is_empty() {
+        return found;
+    }
+    let is_named = pane.caption.as_ref().is_some_and(|caption| caption.name.is_some());
+    if own.is_empty() || (is_named && !fitting(&others).is_empty()) {
+        return joined(pane, &fitting(&others), is_named);
+    }
+    // The title is a moment behind a renaming, or the user has set it to something else.
+    latest(&own, &others)
+}
+
+/// The one of a terminal's own threads that it opened last, unless it may have gone on to another since.
+fn latest<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
+    let latest = *own.iter().max_by_key(|thread| thread.opened_at())?;
+    // Switching to or from a side chat leaves no trace.
+    if own.len() > 1 && own.iter().any(|thread| thread.is_side_chat) {
+        return None;
+    }
+    // Nor does going back to a thread that is at work.
+    let is_at_work = |thread: &&Thread| thread.written_at > latest.opened_at().max(latest.written_at);
+    let may_be_later = |thread: &&Thread| {
+        let opened_at = if thread.terminal == Terminal::Unknown { thread.opened_at() } else { thread.joined_at };
+        opened_at > latest.opened_at()
+    };
+    (!own.iter().any(is_at_work) && !others.iter().any(may_be_later)).then_some(latest)
+}
+
+/// The thread of a pane that did not load it, or is not known to have.
+fn joined<'a>(pane: &Sighting, fitting: &[&'a Thread], is_named: bool) -> Option<&'a Thread> {
+    if let Some(resumed) = fitting.iter().find(|thread| pane.resumed.as_ref() == Some(&thread.id)) {
+        return Some(resumed);
+    }
+    // A title outlives its process, so the name alone does not do where more can be known.
+    let mut possible =
+        fitting.iter().filter(|thread| thread.terminal == Terminal::Unknown || thread.joined_at.is_some());
+    let first = possible.next()?;
+    (is_named && possible.next().is_none()).then_some(first)
+}
