@@ -1,4 +1,4 @@
-//! What one busy agent costs the disk beside many ended rows, and how soon its news arrives, over a slow link too.
+//! Measures one busy agent's disk writes beside many ended rows, and the latency of its events, also over a slow link.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use crate::{
 
 const WINDOW: Duration = Duration::from_secs(60);
 const HALF_A_TURN: Duration = Duration::from_millis(250);
-/// Passes 64,000 bytes a second at most.
+/// A filter that passes at most 64,000 bytes a second.
 const SLOW_LINK: &str = "python3 -c '
 import os, sys, time
 while chunk := os.read(0, 6400):
@@ -49,7 +49,7 @@ pub fn written_megabytes(sidecar: &Process) -> f64 {
 
 pub fn run() {
     turn_ends();
-    // Both mostly wait.
+    // Both measurements mostly sleep, so they can run at the same time.
     std::thread::scope(|scope| {
         scope.spawn(writes);
         slow_link();

@@ -1,4 +1,4 @@
-//! The everyday work, beside a peer if there is one.
+//! Measures everyday operations, beside those of another product (the "peer") if one is configured.
 
 use std::{net::TcpListener, time::Duration};
 
@@ -14,7 +14,7 @@ const STARTS: usize = 7;
 const CHANGES: usize = 40;
 const BIG_BYTES: u64 = 114_000_000;
 const HUGE_BYTES: u64 = 1_000_000_000;
-/// Lets start-up work, and herdr's replay of old events, finish.
+/// This gives start-up work, and herdr's replay of old events, time to finish.
 const SETTLE: Duration = Duration::from_secs(10);
 
 impl Viewer {

@@ -1,4 +1,4 @@
-//! Acting on real agents in real herdr, beside herdr's own way, the agent's own share and a peer.
+//! Times acts on real agents in real herdr, and compares them with herdr's own commands and with a peer.
 
 use std::{
     io::{BufRead, BufReader, Write},
@@ -20,7 +20,7 @@ use crate::{
 const REQUESTS: usize = 15;
 const TURNS: usize = 10;
 const WORK_MS: f64 = 1000.0;
-/// A command, since herdr takes a Copilot that only waits for its model for idle, and gives up.
+/// The prompt runs a command, because herdr takes a Copilot that only waits for its model for idle, and gives up.
 const SLOW_PROMPT: &str = "run: sleep 1";
 const COPILOT: &str = "copilot --allow-tool='extension-permission-access(user:spyglass)' --allow-tool='shell(sleep)'";
 const CLAUDE: &str = "claude --allowedTools='Bash(sleep:*)'";
@@ -41,7 +41,7 @@ pub fn run() {
     }
 }
 
-/// A new agent with its bridge and one turn behind it, and the id of its conversation.
+/// Starts an agent with its bridge and completes one turn. Returns the agent and the id of its conversation.
 pub fn bridged(desk: &Desk, kind: Kind) -> (Agent<'_>, String) {
     desk.ok(&["control", "enable", kind.name(), "--yes"]);
     let agent = desk.start_with(kind, if kind == Kind::Copilot { COPILOT } else { CLAUDE });
@@ -74,13 +74,13 @@ fn time_in(value: &Value) -> Timestamp {
     value.as_str().unwrap().parse().unwrap()
 }
 
-/// When the first line came that has the text, and that line.
+/// Reads until a line contains `text`. Returns the time of its arrival and the line.
 fn next_with(stream: &mut impl BufRead, text: &str) -> (Timestamp, String) {
     let line = stream.lines().map(Result::unwrap).find(|line| line.contains(text)).unwrap();
     (Timestamp::now(), line)
 }
 
-/// What an agent's own log gives a time for.
+/// An event whose time the agent's own log records.
 #[derive(Clone, Copy)]
 enum Moment {
     /// Claude Code records the call, and not the request.
@@ -177,7 +177,7 @@ impl Subject<'_> {
         let pane = &self.agent.pane;
         let [mut on_screen, mut at_herdr, mut at_peer, mut answered]: [Vec<f64>; 4] = Default::default();
         for round in 0..REQUESTS {
-            // Or the peer's `blocked` could be the last round's.
+            // Without this wait, the peer's `blocked` could be left over from the last round.
             if let Some(peer) = &peer {
                 peer.poll_while(pane, "blocked");
             }

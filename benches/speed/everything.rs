@@ -1,4 +1,4 @@
-//! What resting costs with everything turned on, beside a peer on the same herdr.
+//! Measures idle CPU and memory with every feature turned on, beside a peer on the same herdr.
 
 use std::time::Duration;
 
@@ -10,7 +10,7 @@ use crate::{
     viewer::Viewer,
 };
 
-/// Three real agents bring them to 20.
+/// Three real agents bring the total to 20.
 const REPORTED_AGENTS: usize = 17;
 const SETTLE: Duration = Duration::from_secs(12);
 

@@ -16,7 +16,7 @@ pub fn run() {
     long_queue();
 }
 
-/// Without the pauses of the tests' waits, which would be measured too.
+/// Polls quickly, because the longer pauses of the tests' `until` would add to the measurement.
 fn spin(mut is_done: impl FnMut() -> bool) {
     while !is_done() {
         std::thread::sleep(Duration::from_millis(2));

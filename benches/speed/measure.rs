@@ -34,7 +34,8 @@ pub fn cpu<const N: usize>(pids: [u32; N]) -> [f64; N] {
     std::array::from_fn(|at| (cpu_seconds(pids[at]) - before[at]) * 100.0 / CPU_WINDOW.as_secs_f64())
 }
 
-/// With the children that it has reaped. `/proc` counts only whole ticks, so its own time is from its CPU clock.
+/// The CPU time of a process and of the children that it has reaped.
+/// `/proc` counts only whole ticks, so the process's own time comes from its CPU clock.
 pub fn cpu_seconds(pid: u32) -> f64 {
     let mut clock = 0;
     let mut own = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -49,7 +50,7 @@ pub fn cpu_seconds(pid: u32) -> f64 {
     own.tv_sec as f64 + own.tv_nsec as f64 / 1e9 + ticks / rustix::param::clock_ticks_per_second() as f64
 }
 
-/// A pause that falls into step with nobody's polling.
+/// Sleeps for a time that varies by round, so that the samples do not line up with any poll interval.
 pub fn pause(round: usize) {
     std::thread::sleep(Duration::from_millis(300 + (round as u64 * 137) % 400));
 }

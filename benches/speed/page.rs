@@ -10,9 +10,9 @@ use crate::{
 const ROWS: usize = 200;
 const SLOWDOWN: u32 = 4;
 const BETWEEN_CHANGES: Duration = Duration::from_millis(250);
-/// Two frames at 60 Hz have gone by.
+/// A gap this long means that two frames at 60 Hz have gone by.
 const LATE_MS: f64 = 30.0;
-/// Scrolls to the end, a thumb's pace each frame, and leaves the time between frames in `gaps`.
+/// Scrolls to the end at the speed of a swipe, and leaves the times between frames in `gaps`.
 const SCROLL: &str = "void (async () => {
     const list = $('#overview-scroll');
     const frame = () => new Promise(requestAnimationFrame);

@@ -15,7 +15,7 @@ use crate::{
 pub enum Herdr {
     StandIn(Lab),
     Real(Real),
-    /// Real too, and real agents can run in it.
+    /// A real herdr in which real agents can run.
     Yard(Yard),
 }
 
@@ -33,7 +33,7 @@ impl Rig {
         Self::on(Herdr::StandIn(lab))
     }
 
-    /// Real if `HERDR_BIN` is set.
+    /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in.
     pub fn new(agents: usize) -> Self {
         let rig = match std::env::var_os("HERDR_BIN") {
             Some(_) => Self::on(Herdr::Real(Real::start(Real::lab()))),
@@ -77,7 +77,7 @@ impl Rig {
         if matches!(self.herdr, Herdr::StandIn(_)) { "the stand-in" } else { "real herdr" }
     }
 
-    /// The stand-in runs inside this process, so its CPU says nothing.
+    /// Returns `None` for the stand-in, which runs inside this process, so that its CPU use cannot be measured.
     pub fn herdr_pid(&self) -> Option<u32> {
         if let Herdr::Real(real) = &self.herdr { Some(real.server.pid()) } else { None }
     }
@@ -195,14 +195,14 @@ impl Rig {
         }
         file.flush().unwrap();
         if bytes > 1 << 20 {
-            // Or the kernel would be writing it out during the measurements.
+            // Without this, the kernel would be flushing the file during the measurements.
             file.get_ref().sync_all().unwrap();
         }
         write(counter, number.to_string());
     }
 }
 
-/// Reads an event stream until a pane has a status. Not checked against the schema, which would be timed too.
+/// Reads an event stream until a pane has a status. It skips the schema check, which would be timed too.
 pub fn until_event(stream: &mut impl std::io::BufRead, pane: &str, status: &str) {
     let pane = format!("\"pane_id\":\"{pane}\"");
     let status = format!("\"status\":\"{status}\"");

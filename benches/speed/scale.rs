@@ -11,7 +11,7 @@ use crate::{
 const CHANGES: usize = 15;
 const SETTLE: Duration = Duration::from_secs(25);
 
-/// One row of the table, for a sidecar that runs as a plugin.
+/// Prints one row of the table, for a sidecar that runs as a plugin.
 fn report(name: &str, rig: &Rig, subscribers: usize) {
     let lab = rig.lab();
     let mut sidecar = None;
@@ -61,7 +61,7 @@ pub fn run() {
     );
 }
 
-/// What herdr takes, with no sidecar, for the calls that a start and a status change need.
+/// Times herdr alone, with no sidecar, on the calls that a start and a status change need.
 fn herdrs_share(rig: &Rig) -> String {
     let snapshot = median((0..3).map(|_| millis(|| rig.call("session.snapshot", json!({})))));
     let probe = |(pane, _): &(String, String)| millis(|| rig.call("pane.process_info", json!({ "pane_id": pane })));
@@ -78,7 +78,7 @@ fn with_ended_rows(count: usize) -> Rig {
     let mut rig = Rig::stand_in();
     rig.add_agent(false);
     let lab = rig.lab();
-    // Their events would be replayed during the measurement.
+    // Tags are off, because herdr would replay their events during the measurement.
     lab.configure("[herdr]\ntags = false");
     let pane =
         |number| Pane::agent(&format!("w9:p{number}"), "claude", "idle", Some(&uuid::Uuid::new_v4().to_string()));

@@ -21,7 +21,7 @@ use crate::{
 const DEFAULT_MINUTES: u64 = 10;
 const ROUND: Duration = Duration::from_secs(6);
 const PANES: usize = 6;
-/// Conversations come back, so that the kept rows, which are meant to grow, level off too.
+/// Conversations are reused, so that the number of stored rows, which grows by design, levels off too.
 const CONVERSATIONS: usize = 30;
 const ACTORS: usize = 2;
 const MANAGED: &str = "[managed]\npark_after = '5s'\nreap_after = '5s'\n\
@@ -39,10 +39,10 @@ pub fn run() {
     }
     let yard = Yard::new("");
     configure(&yard, &far);
-    // A yard has none, and the Codex at the desk needs them.
+    // `ManagedFixture` removes Codex's hooks, but the Codex that is started by hand needs them.
     yard.herdr_command(&["integration", "install", "codex"]);
     yard.ok(&["control", "enable", "claude", "codex", "--yes"]);
-    // The made-up agents speak as Copilot's bridge does, without the tenth of a core that Copilot takes.
+    // The fake agents use the protocol of Copilot's bridge, without the tenth of a core that Copilot takes.
     soak(&yard, &far, [Kind::Claude, Kind::Codex].map(|kind| yard.start(kind).chat("Ready")).into());
 }
 
@@ -54,7 +54,7 @@ fn configure(lab: &Lab, far: &Lab) {
     ));
 }
 
-/// `real` are the conversations of real agents. With them there are managed ones too.
+/// `real` lists the conversations of real agents. If there are any, managed agents are run too.
 fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
     let minutes = std::env::var("SOAK_MINUTES").map_or(DEFAULT_MINUTES, |minutes| minutes.parse().unwrap());
     let mut herdr = lab.session("churn", []);
@@ -98,7 +98,7 @@ fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
     println!("\n{}", thumb.summary());
 }
 
-/// Stops the phone, even on a panic.
+/// Stops the phone user's thread, even on a panic.
 struct Ending<'a>(&'a AtomicBool);
 
 impl Drop for Ending<'_> {
@@ -111,7 +111,7 @@ struct Churn<'a> {
     lab: &'a Lab,
     far: &'a Lab,
     http: http::Http,
-    /// By pane.
+    /// The process that owns each pane's conversation, by pane id.
     holders: BTreeMap<String, Process>,
 }
 
@@ -136,7 +136,7 @@ impl Churn<'_> {
         let earlier = format!("/v1/conversations/c{}", (round + CONVERSATIONS - 5) % CONVERSATIONS);
         http.get(&format!("{earlier}/transcript"));
         http.get(&format!("{earlier}/terminal"));
-        // A stranger, and a connection that says nothing.
+        // These are a client with no token, and a connection that sends nothing.
         http.anonymous().get("/v1/environment");
         http.connect();
         if round.is_multiple_of(5) {
@@ -152,7 +152,7 @@ impl Churn<'_> {
     }
 }
 
-/// The sidecar's columns.
+/// Formats the table's columns about the sidecar's memory, descriptors, threads and files.
 fn footprint(lab: &Lab, pid: u32) -> String {
     let count = |what| std::fs::read_dir(format!("/proc/{pid}/{what}")).unwrap().count();
     let kilobytes = |sizes: &[u64]| sizes.iter().sum::<u64>() / 1000;
@@ -170,7 +170,7 @@ fn footprint(lab: &Lab, pid: u32) -> String {
     )
 }
 
-/// Without the installed copy of our own binary.
+/// The size of each file under `path`, except the installed copy of our own binary.
 fn file_sizes(path: &Path) -> Vec<u64> {
     match std::fs::read_dir(path) {
         Ok(_) if path.ends_with("bin") => Vec::new(),

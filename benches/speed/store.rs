@@ -26,7 +26,7 @@ fn seed(lab: &Lab, count: usize) {
     }
 }
 
-/// Queues a prompt and cancels it, many times. The costs are those of one of these acts.
+/// Queues a prompt and cancels it, many times. Returns the table's columns, with costs for one act.
 fn measure(count: usize) -> String {
     let lab = Lab::new([Pane::agent("w1:p1", "copilot", "working", Some("native"))]);
     seed(&lab, count);

@@ -1,4 +1,4 @@
-//! Ourselves or collie, as an HTTP client sees them.
+//! The server that is measured over HTTP: our sidecar, or collie, the other product that is called the "peer" here.
 
 use std::{
     net::{SocketAddr, TcpStream},
@@ -10,7 +10,7 @@ use crate::{
     support::{http::Http, *},
 };
 
-/// The peer has no stream, so a change is polled for far faster than its own page does.
+/// The peer has no event stream, so the benchmark polls it, far more often than its own page does.
 pub const QUICK_POLL: Duration = Duration::from_millis(5);
 const PEER_PAGE_POLL: Duration = Duration::from_secs(4);
 const TIME_TO_START_A_PEER: Duration = Duration::from_secs(300);
@@ -18,7 +18,7 @@ const TIME_TO_START_A_PEER: Duration = Duration::from_secs(300);
 pub struct Viewer {
     pub http: Http,
     pub is_ours: bool,
-    /// For a peer that we may start and stop, and so can measure whole.
+    /// The command that starts the peer. With it, the peer's start, CPU and memory can be measured too.
     command: Option<String>,
 }
 
@@ -48,7 +48,7 @@ impl Viewer {
         self.is_ours || self.command.is_some()
     }
 
-    /// Returns once it lists this many agents.
+    /// Starts the server if possible, and returns once the server lists this many agents.
     pub fn start(&self, lab: &Lab, agents: usize) -> Option<Process> {
         let process = match &self.command {
             Some(command) => {
@@ -92,7 +92,7 @@ impl Viewer {
         }
     }
 
-    /// The processes' CPU while one page is open. Ours holds a stream; the peer's asks again every few seconds.
+    /// The processes' CPU while one page is open. Our page holds a stream, and the peer's polls every few seconds.
     pub fn cpu_with_a_page_open<const N: usize>(&self, pids: [u32; N]) -> [f64; N] {
         let _stream = self.is_ours.then(|| self.http.events());
         std::thread::scope(|scope| {

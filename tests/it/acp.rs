@@ -169,7 +169,7 @@ fn a_card_offers_nothing_that_allows_and_a_late_click_does_nothing() {
     assert_includes(&stale["params"], json!({ "options": [{ "kind": "reject_once" }] }));
     assert_has(&client.said(), "> rm x");
 
-    // The desk answers, and the agent asks for the very same again.
+    // The request is answered in the agent's terminal, and the agent asks for the same command again.
     bridge.asks(&[("b", "rm x")]);
     let current = client.card(1);
     client.click(&stale, "allow-once");
@@ -236,7 +236,7 @@ fn a_cancel_spares_another_turn_after_its_prompt_was_taken_out_of_the_queue() {
     }
 }
 
-/// Its one profile, `api`, starts in `~/project`. With `max = 0` the agent stays queued, so no herdr is needed.
+/// A lab whose one profile, `api`, starts in `~/project`. With `max = 0` the agent stays queued, and needs no herdr.
 fn lab_with_profile(more: &str) -> Lab {
     let lab = Lab::new([]).with("PATH", std::path::absolute(binary()).unwrap().parent().unwrap());
     let profile = "[[managed.profiles]]\nname = 'api'\ncwd = '~/project'\n";

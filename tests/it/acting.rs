@@ -1,4 +1,4 @@
-//! The three verbs that act, and when they refuse to.
+//! The commands that act on a pane (`send`, `kill` and `focus`), and when they refuse to.
 
 use crate::support::*;
 
@@ -20,7 +20,7 @@ fn assert_refused(lab: &Lab, args: &[&str], reason: &str) {
 #[test]
 fn send_delivers_an_argument_or_stdin_to_an_idle_agent() {
     let lab = lab("idle");
-    // No agent writes a transcript here, so nothing confirms these.
+    // No agent writes a transcript here, so nothing confirms these prompts.
     assert_eq!(lab.unconfirmed(&["send", "native", "$(date) `x`"])["turn"], "own");
     let output = lab.run_with_input(&["send", "native", "-"], "\u{feff}one\r\n\ttwo\r\n".as_bytes());
     assert_eq!(output.status.code(), Some(8));
@@ -125,7 +125,7 @@ fn a_pane_id_or_a_label_is_a_target_unless_it_could_mean_two() {
     lab.ok(&["focus", "w2:p1"]);
     assert_eq!(lab.requests("pane.focus"), [json!({ "pane_id": "w2:p1" })]);
 
-    // A released form wins for a read, and an act does not guess.
+    // For a read, a native id wins over a pane id, as in earlier releases. An act does not guess.
     lab.herdr.world().open(Pane::agent("w3:p1", "aider", "idle", Some("w2:p1")));
     lab.row("w2:p1", json!({ "provider": "aider" }));
     lab.fails(&["kill", "w2:p1", "--force"], 6, "ambiguous_target", "several_match");
@@ -161,7 +161,7 @@ fn enter_is_withheld_if_a_dialog_opens_after_the_paste() {
     assert!(lab.requests("pane.send_keys").is_empty());
 }
 
-/// With an agent whose input box we do not know.
+/// A lab with an agent whose input box the sidecar does not know.
 fn unknown_agent(status: &str) -> Lab {
     let lab = Lab::new([Pane::agent("w1:p1", "gemini", status, Some("native"))]);
     lab.ok(&["start"]);
@@ -293,7 +293,7 @@ fn send_wait_waits_for_its_own_turn() {
         &sender.json()["result"],
         json!({ "turn": "own", "targets": [{ "status": "idle", "status_source": "provider" }] }),
     );
-    // The transcript never shows this one, so it may or may not have arrived.
+    // The transcript never shows this prompt, so it may or may not have arrived.
     lab.fails(&["send", "native", "ignored", "--wait", "--timeout", "300ms"], 8, "timeout", "timeout");
 }
 

@@ -1,4 +1,4 @@
-//! One method table on every channel, behind authentication, that only reads.
+//! The read API: every channel serves the same methods, needs authentication, and changes nothing.
 
 use std::collections::BTreeSet;
 

@@ -7,7 +7,7 @@ use std::{
 
 use crate::support::*;
 
-/// The status and the body of the reply.
+/// Sends one HTTP request to the bridge's socket. Returns the status and the body of the reply.
 fn exchange(lab: &Lab, method_and_path: &str, body: &str) -> (u16, Value) {
     let hooks = read_json(lab.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json"));
     let command = hooks["hooks"]["PermissionRequest"][0]["hooks"][0]["command"].as_str().unwrap();
@@ -23,7 +23,7 @@ fn exchange(lab: &Lab, method_and_path: &str, body: &str) -> (u16, Value) {
     (reply[9..12].parse().unwrap(), serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap())
 }
 
-/// A pane in which the process `pid` holds the conversation `talk`.
+/// A lab with a pane in which the process `pid` holds the conversation `talk`.
 fn enabled_lab(pid: impl FnOnce(&Lab) -> u32) -> Lab {
     let lab = Lab::new([]);
     lab.ok(&["control", "enable", "claude", "--yes"]);
@@ -51,7 +51,7 @@ fn state(version: &str) -> Value {
     json!({ "bridge": 1, "version": version, "session": "talk", "status": "busy", "turn": "turn" })
 }
 
-/// Reports until the row includes `expected`, since a mod that falls silent is soon forgotten.
+/// Repeats the report until the row includes `expected`, because the sidecar soon forgets a silent mod.
 #[track_caller]
 fn report_until(lab: &Lab, state: &Value, expected: &Value) {
     let report = || {

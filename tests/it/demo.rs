@@ -1,4 +1,4 @@
-//! `demo`. Its made-up agents have bridges, so on Windows these also work the control and bridge pipes.
+//! The `demo` command. Its made-up agents have bridges, so on Windows these also test the control and bridge pipes.
 
 use crate::support::{demo::Demo, device::result_of, http::Http, *};
 

@@ -1,4 +1,4 @@
-//! herdr's id is a hint: what puts it in doubt, what settles it, and what is refused meanwhile.
+//! herdr's session id is only a hint: what makes it uncertain, what confirms it, and what is refused meanwhile.
 
 use std::{fs, io::Write, path::PathBuf};
 

@@ -1,4 +1,4 @@
-//! The comparison on which most other tests rest.
+//! Tests `includes`, the JSON comparison that most other tests rely on.
 
 use crate::support::{includes, json};
 

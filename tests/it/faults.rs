@@ -1,4 +1,4 @@
-//! Crashes, failing disks and rude clients.
+//! Crashes, failing disks and misbehaving clients.
 
 use std::{
     collections::BTreeMap,
@@ -28,7 +28,7 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
     let token = lab.token();
     let mut promised = BTreeMap::new();
     for round in 0..200 {
-        // Provisional rows, whose random ids exist nowhere but in the snapshot.
+        // These become provisional rows, whose random ids exist nowhere but in the snapshot.
         let panes = |count| {
             (0..count).map(|number| Pane {
                 terminal: format!("t{round}-{number}"),
@@ -134,7 +134,7 @@ fn clients_that_never_read_hold_up_nobody() {
     let mut deaf_on_rpc = lab.command(&["rpc"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     writeln!(deaf_on_rpc.stdin.as_mut().unwrap(), r#"{{"id":1,"method":"events.subscribe"}}"#).unwrap();
     deaf_on_rpc.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-    // 16 MB, which is more than the sockets between us and them can hold.
+    // This sends 16 MB, which is more than the sockets to the stalled clients can hold.
     let mut events = http.events();
     for number in 0..32 {
         let cwd = format!("/{number}/{}", "x".repeat(500_000));

@@ -53,7 +53,7 @@ fn has_problem(lab: &Lab, kind: &str) -> bool {
     lab.ok(&["status"])["problems"].as_array().unwrap().iter().any(|problem| problem["kind"] == kind)
 }
 
-/// A lost file brings the minute's renewal forward.
+/// Forces the folder's renewal, which otherwise comes once a minute, by deleting one of its files.
 fn renew(lab: &Lab) {
     eventually(|| fs::remove_file(folder(lab).join("t3.json")).is_ok());
     showing(lab, "t3.json", &["top"]);
@@ -183,7 +183,7 @@ fn a_files_name_survives_its_native_id_a_restart_and_another_pane() {
 fn renewal_rewrites_an_open_file_without_reading_its_transcript() {
     let lab = with_a_conversation();
     let before = read(&lab, FIRST);
-    // It says to the second when it was read, and the banner moves only with the second.
+    // The transcript states the second at which it was read, and the banner changes only when the second does.
     let transcript = |text: &str| text.split_once("## Transcript").unwrap().1.to_owned();
     let banner = |text: &str| text.lines().find(|line| line.contains("A snapshot, written")).unwrap().to_owned();
     let renewed = || {

@@ -1,4 +1,4 @@
-//! The fuzz targets' seeds, among which is each input that once made one fail.
+//! Replays the fuzz targets' seeds, which include each input that once made a target fail.
 
 use herdr_spyglass::internals::{fuzz_act, fuzz_bridge, fuzz_store};
 

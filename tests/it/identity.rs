@@ -1,4 +1,4 @@
-//! The right conversation, its real owner and its real state.
+//! Each row has the right conversation, owner and status.
 
 use crate::support::*;
 

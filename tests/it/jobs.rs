@@ -81,7 +81,7 @@ fn a_job_is_on_screen_only_where_the_pane_is_known_to_show_it() {
 
     lab.fails(&["kill", "first-session", "--force"], 7, "state_conflict", "background_job");
 
-    // Some other terminal opens the second.
+    // Some other terminal opens the second job.
     write_pid_file(&lab, &second, &job("second", &json!({})));
     for id in ["first-session", "second-session"] {
         lab.row(id, json!({ "locations": [{ "on_screen": null }] }));

@@ -53,7 +53,7 @@ fn the_environment_id_is_pinned_by_the_first_run() {
     let lab = lab();
     write(lab.home.join(".t3/userdata/environment-id"), "from-t3code\r\n");
     assert_includes(&environment(&lab), json!({ "id": "from-t3code", "t3code_environment_id": "from-t3code" }));
-    // Fixed for good: stored rows and other programs' records depend on it.
+    // This id must never change, because stored rows and other programs' records depend on it.
     assert_eq!(lab.rows()[0]["id"], "091dd8b9-6b98-5237-a3a2-aa46f1cee6be");
     lab.ok(&["stop"]);
     lab.configure("[environment]\nid = \"later\"\nlabel = \"renamed\"");

@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-/// The agent is our own program, which every system has.
+/// A lab in which no agent leaves the queue. The agent is our own program, because every system has that.
 fn paused() -> Lab {
     let lab = Lab::new([]).with("PATH", std::path::absolute(binary()).unwrap().parent().unwrap());
     lab.configure("[managed]\nmax = 0\nagent = 'herdr-spyglass'\n[[managed.profiles]]\nname = 'api'\ncwd = '~'");
@@ -82,7 +82,7 @@ fn a_full_queue_refuses_a_run_until_one_leaves_it() {
     let sidecar = lab.serve();
     lab.ok(&["run", "--name", "first"]);
     drop(sidecar);
-    // Copies of its record, since each real `run` would wait for the disk.
+    // The queue is filled with copies of the first record, because each real `run` would wait for the disk.
     let mut database = rusqlite::Connection::open(lab.state.join("state.db")).unwrap();
     let transaction = database.transaction().unwrap();
     let first: String = transaction.query_row("SELECT record FROM agents", [], |row| row.get(0)).unwrap();

@@ -179,7 +179,8 @@ fn a_frozen_herdr_goes_stale_and_delays_no_other_session() {
     let work = lab.session("work", [agent("w1:p1", "idle", "well")]);
     let mut changes = lab.http().events().filter(|event| event["type"] == "conversation");
     lab.herdr.world().fault = Fault::Frozen;
-    // The first hook leaves a read of the frozen one hanging. Anything that waited for it would come after its failure.
+    // The first hook leaves a read of the frozen herdr hanging. An event that waited for that read would arrive
+    // only after the read's failure.
     for status in ["blocked", "working", "idle"] {
         work.world().set_status("w1:p1", status);
         lab.text(&["hook"]);

@@ -238,7 +238,7 @@ fn a_newer_peers_unknown_values_cost_only_themselves_on_the_link_and_in_the_snap
     assert_includes(&near.ok(&["ls"])["environments"][1], json!({ "kind": null, "problem": null }));
     assert_includes(&near.ok(&["logs", &id])["entries"], json!([{ "text": "hello" }]));
 
-    // The same in a snapshot, as after a downgrade.
+    // The same values now appear in a snapshot, as they would after a downgrade.
     near.ok(&["stop"]);
     far.ok(&["stop"]);
     let mut snapshot = read_json(near.state.join("snapshot.json"));

@@ -1,4 +1,4 @@
-//! Living inside herdr: the hook, the tags, setup and doctor.
+//! Running as herdr's plugin: the hook, the tags, setup and doctor.
 
 use crate::support::*;
 

@@ -1,4 +1,4 @@
-//! What subscribers hear of a long queue of managed agents.
+//! The events that subscribers get for a long queue of managed agents.
 
 use crate::support::*;
 
@@ -19,7 +19,7 @@ fn a_step_of_a_long_queue_announces_only_its_front_and_no_stale_position() {
 
     lab.ok(&["kill", "agent_1"]);
     lab.row("agent_30", json!({ "queue_position": 29 }));
-    // The event for this one marks the end of those for the step.
+    // This agent's event marks the end of the events that the kill caused.
     lab.ok(&["run", "--path", "last"]);
     let changed = events.filter(|event| event["type"] == "conversation").map(|mut event| event["conversation"].take());
     let mut moved: Vec<_> = changed

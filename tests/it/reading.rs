@@ -1,4 +1,4 @@
-//! The commands that look.
+//! The commands that only read, such as `ls`, `show`, `logs` and `wait`.
 
 use unicode_width::UnicodeWidthStr;
 

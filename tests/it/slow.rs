@@ -33,7 +33,7 @@ fn a_busy_agent_rewrites_nothing_that_holds_the_ended_rows_but_a_crash_loses_not
     versions.dedup();
     assert!(versions.len() <= 3, "index.json was written {} times", versions.len());
 
-    // Their transcripts are gone, which must not keep the first few at the head of the queue.
+    // The ended rows have no transcripts, which must not keep the first few of them at the head of the queue.
     eventually(|| fs::read_dir(folder.join("conversations")).unwrap().count() > 100);
 
     lab.herdr.world().set_status("w1:p1", "blocked");
@@ -72,7 +72,7 @@ fn a_transcript_that_cannot_be_unpacked_is_named_until_it_is_mended() {
     let (plain, (bytes, _)) = files_in(&lab.home.join(".codex/sessions")).pop_first().unwrap();
     fs::remove_file(&plain).unwrap();
     let packed = plain.with_extension("jsonl.zst");
-    // A frame that ends in the middle of its first block.
+    // This zstd frame ends in the middle of its first block.
     write(&packed, b"\x28\xb5\x2f\xfd\x00\x58\x01\x10\x00{\"type\"");
     lab.row(&id, json!({ "views": { "transcript": { "reason": "unreadable" } } }));
     let problems = lab.ok(&["status"])["problems"].take();
@@ -93,7 +93,7 @@ fn a_transcript_that_takes_long_to_read_holds_up_no_other_status_and_claims_no_o
     lab.answer("slow", "done");
     let _agent = lab.hold("w1:p1", "slow");
     lab.row("slow", json!({ "status": "idle", "status_source": "provider" }));
-    // A hole takes no room, and minutes to search for the end of its line.
+    // A sparse file takes no disk space, but the search for the end of its last line takes minutes.
     let file = fs::File::options().write(true).open(lab.copilot_dir("slow").join("events.jsonl")).unwrap();
     let length = file.metadata().unwrap().len();
     file.set_len(1 << 40).unwrap();

@@ -37,7 +37,7 @@ struct Script {
     is_stopped: bool,
 }
 
-/// Answers 200 to everything, as t3code does.
+/// A fake t3code server. It answers 200 to everything, as the real one does.
 struct T3code {
     address: String,
     script: Arc<Mutex<Script>>,
@@ -106,7 +106,7 @@ fn answer(mut stream: TcpStream, script: &Mutex<Script>) {
     let _ = write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\nconnection: close\r\n\r\n{body}", body.len());
 }
 
-/// The client has no credential yet.
+/// Links the lab to a fake t3code. The client that is returned has no credential yet.
 fn linked(lab: &Lab) -> (T3code, Http) {
     let t3code = T3code::install(lab);
     lab.ok(&["t3code", "link"]);
@@ -136,7 +136,7 @@ fn every_recorded_session_reply_gets_its_verdict() {
             response => assert_eq!((response.status, &response.json()["error"]["code"]), (401, &json!("unauthorized"))),
         }
     }
-    // Not `dpop-valid`: its proof is for t3code's own URL, so no third party can check it.
+    // `dpop-valid` is refused: its proof is for t3code's own URL, so no third party can check it.
     assert_eq!(accepted, ["bearer-read-only", "bearer-valid", "cookie-valid", "cookie-value-as-bearer"]);
 }
 
@@ -227,7 +227,7 @@ fn another_environments_t3code_is_sent_no_credential() {
     t3code.script().descriptor = json!({ "environmentId": "another" }).to_string();
     assert_eq!(http.bearer("good").get(LIST).status, 401);
     assert_eq!(http.with("Cookie", &format!("{COOKIE}=good")).get(LIST).status, 401);
-    // Nor once it has taken over the home as well.
+    // The other t3code gets no credential even after it has taken over the home.
     write(lab.home.join(".t3/userdata/environment-id"), "another");
     assert_eq!(http.bearer("good").get(LIST).status, 401);
     assert_eq!(t3code.take_credentials(), [""; 0]);

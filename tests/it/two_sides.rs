@@ -24,7 +24,7 @@ fn on_drive(path: &Path) -> String {
 }
 
 struct Windows {
-    /// Only for its files.
+    /// This lab is used only for its files.
     lab: Lab,
     /// `env` and its arguments, up to the program's name, so that it can also be a peer's command.
     wine: Vec<String>,
@@ -54,7 +54,7 @@ impl Windows {
         Process::spawn(self.lab.program(&self.wine[0]).args(&self.wine[1..]).arg(given(program)).args(args))
     }
 
-    /// Its herdr and its sidecar.
+    /// Starts the Windows side's herdr and sidecar.
     fn serve(&self) -> [Process; 2] {
         let herdr = self.spawn("WINDOWS_TESTS", &["--ignored", "--exact", "windows::serve_as_herdr"]);
         eventually(|| self.lab.herdr.socket().exists());
@@ -121,7 +121,7 @@ fn wsl_follows_windows_and_mixes_nothing() {
         assert_eq!(server.with("Authorization", bearer).get("/v1/environment").status, 401);
     }
 
-    // The other side has a file for this id, which is no stand-in for a missing one.
+    // WSL has a transcript with this id, which must not be served in place of the missing Windows one.
     fs::remove_dir_all(windows.lab.copilot_dir(ID)).unwrap();
     let row = row_of(&near, "windows", "live");
     assert_eq!(near.get(&format!("{row}/transcript")).json()["error"]["details"]["reason"], "not_found");

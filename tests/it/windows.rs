@@ -1,4 +1,4 @@
-//! The main job on Windows, through real named pipes. `.ci/windows/run` runs these under Wine.
+//! The main features on Windows, through real named pipes. `.ci/windows/run` runs these under Wine.
 
 use std::{
     fs,
@@ -116,7 +116,7 @@ fn a_frozen_sidecar_holds_up_no_hook_and_no_command() {
     let lab = chatting();
     let sidecar = lab.serve();
     while_frozen(&sidecar, || {
-        // The first takes the one instance of the pipe that is listening.
+        // The first hook takes the only instance of the pipe that is listening.
         for _ in 0..2 {
             drop(lab.text(&["hook"]));
         }

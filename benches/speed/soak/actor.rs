@@ -1,4 +1,4 @@
-//! A made-up Copilot with a bridge, which asks for one approval in each turn and costs next to no CPU.
+//! A fake Copilot with a bridge, which asks for one approval in each turn and uses almost no CPU.
 
 use std::time::{Duration, Instant};
 
@@ -25,7 +25,7 @@ impl Actor {
         actor
     }
 
-    /// As a new process, with a new connection.
+    /// Replaces the agent with a new process, which has a new connection.
     pub fn restart(&mut self, lab: &Lab, herdr: &StandIn) {
         lab.unlock(&self.id, self.bridge.0.pid());
         self.bridge = lab.dial_bridge();
@@ -52,7 +52,7 @@ impl Actor {
     }
 }
 
-/// Has them all take calls for a while.
+/// Lets all the agents handle the sidecar's calls for `length`.
 pub fn play(actors: &mut [Actor], lab: &Lab, length: Duration) {
     let end = Instant::now() + length;
     while Instant::now() < end {

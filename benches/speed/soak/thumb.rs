@@ -1,4 +1,4 @@
-//! The person with the phone, who keeps the agents moving.
+//! A simulated user of a paired phone, who keeps the agents busy with prompts and approvals.
 
 use std::{
     collections::BTreeMap,
@@ -11,7 +11,7 @@ use std::{
 
 use crate::support::{device::Phone, *};
 
-/// A request waits for two of these, which is long enough to be pushed.
+/// A request stays open for two of these pauses, which is long enough to cause a push notification.
 const PAUSE: Duration = Duration::from_secs(8);
 const TAPS_FOR_A_REAL_AGENT: usize = 3;
 const TAPS_FOR_A_RUN: usize = 40;
@@ -20,7 +20,7 @@ pub struct Thumb {
     phone: Phone,
     made_up: Vec<String>,
     real: Vec<String>,
-    /// By whom and what, and the receipt's state or the reason for a refusal.
+    /// Counts by two keys: the kind of agent with the method, and the receipt's state or the reason for a refusal.
     outcomes: Mutex<BTreeMap<(String, String), usize>>,
 }
 
@@ -42,7 +42,7 @@ impl Thumb {
         }
     }
 
-    /// Queues a prompt that needs an approval, and gives the approval that the last one waits for.
+    /// Queues a prompt that needs an approval, and gives the approval that the previous prompt waits for.
     fn move_on(&self, whose: &str, target: &str) {
         let row = &self.phone.http.get(&format!("/v1/conversations/{target}")).json()["conversation"];
         if row["queued_prompts"] == json!([]) {

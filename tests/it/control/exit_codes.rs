@@ -58,7 +58,7 @@ fn a_prompt_may_begin_with_a_dash_and_a_mistyped_flag_is_no_prompt() {
         assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"]["text"], *words.last().unwrap());
         assert_eq!(sender.json()["result"]["state"], "applied");
     }
-    // These get as far as the sidecar, which refuses the folder.
+    // These commands get as far as the sidecar, which refuses the folder.
     for command in [&["ask", "- one thing"][..], &["run", "-p", "- one thing"]] {
         lab.fails(&[command, &["--cwd", "/no/such/place"]].concat(), 2, "environment_error", "no_such_directory");
     }

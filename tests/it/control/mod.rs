@@ -1,4 +1,4 @@
-//! The control table: an act names its object, happens at most once, and tells the truth about it.
+//! The control table: an act names its object, happens at most once, and gets a truthful receipt.
 
 mod clock;
 mod exit_codes;

@@ -1,4 +1,4 @@
-//! What waits for what, and what is checked again when its wait is over.
+//! The order in which acts are sent, and what is checked again after an act has waited.
 
 use super::{control, receipt_becomes, requests};
 use crate::support::{bridge::FakeBridge, device::DEVICES, http::Response, *};
@@ -41,7 +41,7 @@ fn a_cancel_an_answer_and_a_stop_overtake_prompts_that_wait() {
     bridge.word(&interrupt, "applied");
     assert_eq!(Response::read(stopping).json()["state"], "applied");
 
-    // The prompts that had not gone yet would start the work again that was just stopped.
+    // The unsent prompts must be refused, or they would restart the work that was just stopped.
     bridge.word(&unanswered, "working");
     let reasons = steers.map(|steer| Response::read(steer).json()["error"]["details"]["reason"].take());
     assert_eq!(reasons.iter().filter(|reason| *reason == "interrupted").count(), 3, "{reasons:?}");

@@ -1,4 +1,4 @@
-//! A store that cannot be used stops acting, says so, and leaves reading alone.
+//! When the store cannot be used, the sidecar refuses acts, reports the problem, and still serves reads.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! All that version 0.2.0 stored moves into the database, however that move is cut short.
+//! Everything that version 0.2.0 stored moves into the database, even if a crash interrupts the move.
 
 use std::{fs, path::PathBuf};
 
@@ -27,7 +27,7 @@ fn lab() -> Lab {
         Lab::new([Pane::agent("w1:p1", "copilot", "blocked", Some(NATIVE_ID))]).with("HERDR_BIN_PATH", "/no/herdr");
     let profile = "[[managed.profiles]]\nname = 'demo'\nagent = 'copilot'\ncwd = '~'";
     lab.configure(&format!("{DEVICES}[managed]\nmax = 1\n{profile}"));
-    // It was made on Linux, and on any one day. Neither is what is being tested.
+    // The state was recorded on Linux and on a fixed day. Neither is under test, so both are replaced.
     let kind = Lab::new([]).kind().to_string();
     let today = jiff::Timestamp::now().to_string()[..10].to_owned();
     let home = lab.home.to_str().unwrap();

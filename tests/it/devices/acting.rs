@@ -5,7 +5,7 @@ use crate::support::{
     *,
 };
 
-/// Nothing may start, so whatever is run stays queued.
+/// With `max = 0` no agent starts, so whatever is run stays queued.
 const PROFILE: &str = "[managed]\nmax = 0\n[[managed.profiles]]\nname = \"api\"\nagent = \"copilot\"\ncwd = \"~\"\n";
 
 fn approval(command_id: &str, request_id: &Value) -> Value {

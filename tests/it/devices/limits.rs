@@ -13,7 +13,7 @@ fn a_view_device_that_takes_all_it_can_shuts_nobody_else_out() {
     let open_stream = || Some(viewer.http.open("GET", "/v1/events")).filter(|(status, ..)| *status == 200);
     let streams: Vec<_> = std::iter::from_fn(open_stream).collect();
     assert_eq!(streams.len(), 16);
-    // Each of these has signed in, and then waits for its body.
+    // Each of these requests has passed authentication, and the server then waits for its body.
     let slow = viewer.http.with("Content-Length", "2");
     let mut waiting: Vec<_> = (0..32).map(|_| slow.send("POST", "/v1/device/device.get")).collect();
     let refused = until(|| viewer.http.get("/v1/conversations"), |response| response.status == 503);

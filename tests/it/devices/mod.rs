@@ -1,4 +1,4 @@
-//! Paired devices: getting in, what each may do, and being told.
+//! Paired devices: pairing, what each role may do, and push notifications.
 
 mod acting;
 mod limits;

@@ -1,4 +1,4 @@
-//! A real Copilot, worked through `acp` by the protocol's own TypeScript client.
+//! A real Copilot, driven through `acp` by the protocol's own TypeScript client.
 
 use super::{
     control::{bridged, enabled, request},

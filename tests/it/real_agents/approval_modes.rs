@@ -85,7 +85,7 @@ fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
     desk.row(&id, json!({ "status": "idle", "last_message": "From an agent" }));
     let revision = desk.row(&id, json!({}))["transcript_revision"].take();
     choose_less_strict_mode_in_session(&agent);
-    // The others' modes are read from their transcripts, which may be written just after the screen is drawn.
+    // The other agents' modes are read from their transcripts, which may be written just after the screen is drawn.
     if kind != Kind::Claude {
         until(|| desk.row(&id, json!({})), |row| row["transcript_revision"] != revision);
     }

@@ -199,7 +199,7 @@ fn a_job_is_answered_only_while_a_pane_shows_it() {
 #[ignore = "needs the agent CLIs on PATH"]
 fn each_act_that_is_in_flight_when_the_sidecar_dies_happens_once() {
     let desk = enabled(Kind::Claude);
-    // With no shell above it, to take the terminal back when it is stopped.
+    // `exec` leaves no shell above the agent, since a shell would take the terminal back when the agent is stopped.
     let agent = desk.start_with(Kind::Claude, "exec claude");
     let id = agent.chat("Ready");
     let pid = Pid::from_raw(desk.row(&id, json!({}))["owner"]["pid"].as_i64().unwrap() as i32).unwrap();

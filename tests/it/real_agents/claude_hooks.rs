@@ -22,7 +22,7 @@ fn add_plugin(desk: &Desk, folder: &str, hooks: &str) {
     write(folder.join("hooks/hooks.json"), hooks);
 }
 
-/// It makes Claude Code wait for all hooks, as the mod for an organization's policy does.
+/// Adds a mod that makes Claude Code wait for all hooks, as the mod for an organization's policy does.
 fn add_mod(desk: &Desk, folder: &str) {
     add_plugin(desk, folder, &json!({ "modules": ["./mod.js"] }).to_string());
     let code = r#"export function register(on) { on("classic.*", ($, event, next) => next(event)); }"#;

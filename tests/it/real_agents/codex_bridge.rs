@@ -32,7 +32,7 @@ fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
     let desk = enabled(Kind::Codex);
     let agent = desk.start(Kind::Codex);
     let id = agent.row(json!({ "control": { "via": "bridge" } }))["id"].as_str().unwrap().to_owned();
-    // Its sandbox keeps `.git` read-only.
+    // Codex's sandbox keeps `.git` read-only, so this edit needs an approval.
     let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: .git/new.txt\n+two  spaces\n*** End Patch\nEND";
     apply(&desk, &["send", &id, &format!("tool: exec_command {}", json!({ "cmd": patch }))]);
     let file = desk.project().join(".git/new.txt");
@@ -143,7 +143,7 @@ fn a_turn_and_a_question_outlast_a_sidecar_that_is_stopped_or_killed() {
     assert_eq!(desk.messages(&id).iter().filter(|message| *message == "slow: 600").count(), 1);
 }
 
-/// The daemon that this desk's first Codex has started.
+/// Signals the daemon that this fixture's first Codex has started.
 fn signal_daemon(desk: &Desk, signal: Signal) {
     let pid = read_json(desk.home.join(".codex/app-server-daemon/daemon.pid"))["pid"].as_u64().unwrap() as u32;
     assert!(desk.processes().contains(&pid));

@@ -1,4 +1,4 @@
-//! Acting on real agents through their bridges, with their terminals following.
+//! Acting on real agents through their bridges, and checking that their terminals show the effect.
 
 use rustix::process::Signal;
 
@@ -22,7 +22,7 @@ pub fn enabled(kind: Kind) -> Desk {
     desk
 }
 
-/// A new agent with its bridge and one turn behind it, and the id of its conversation.
+/// Starts an agent with its bridge and completes one turn. Returns the agent and the id of its conversation.
 pub fn bridged(desk: &Desk, kind: Kind) -> (Agent<'_>, String) {
     let agent = match kind {
         Kind::Copilot => desk.start_with(kind, "copilot --allow-tool='extension-permission-access(user:spyglass)'"),
@@ -165,7 +165,7 @@ fn a_failed_turn_is_no_answer(kind: Kind) {
     desk.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "failed" } }));
 }
 
-/// Takes the place of the sidecar that `control enable` started, so that the test can signal it.
+/// Replaces the sidecar that `control enable` started with a child of the test, which the test can signal.
 pub fn own_sidecar(desk: &Desk) -> Process {
     desk.ok(&["stop"]);
     desk.serve()

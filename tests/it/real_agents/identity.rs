@@ -131,7 +131,7 @@ fn codexs_side_chat_is_a_conversation_of_its_own_once_it_has_a_name() {
     desk.row(&main, json!({ "title": "say: Main" }));
     agent.submit("/side");
     desk.row(&main, json!({ "notes": [{ "kind": "on_screen_unknown" }] }));
-    // In a wide terminal its input box is beside the main one.
+    // In a wide terminal the side chat's input box is beside the main one.
     agent.shows("Ask a follow-up question");
     agent.paste_until("say: Aside", |screen| screen.contains("say: Aside"));
     // The placeholder returns once the box is empty.
@@ -153,7 +153,7 @@ fn restored_codexes_keep_their_threads_on_real_herdr() {
     for agent in &agents {
         until(|| agent.herdr_pane(), |pane| pane["agent_session"].is_object());
     }
-    // They come back as the daemon's clients, and it then reports both ids to one pane.
+    // The agents come back as clients of Codex's daemon, which then reports both ids to one pane.
     desk.restart_herdr();
     for (agent, id) in agents.iter().zip(&ids) {
         agent.wait_until_ready();

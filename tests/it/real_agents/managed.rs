@@ -150,7 +150,7 @@ fn on_real_herdr_a_draft_keeps_an_agent_and_a_restart_of_herdr_starts_none_twice
     real::call(&yard.socket(), "pane.send_text", json!({ "pane_id": pane, "text": "a draft" }));
     yard.assert_is_kept(&id, json!({ "status": "idle", "phase": "running" }));
 
-    // herdr resumes it without the draft, so it is still ours to close.
+    // herdr resumes the agent without the draft, so the sidecar may then close it.
     real::request(&yard.socket(), "server.stop", json!({}));
     yard.row(&id, json!({ "exit_reason": "completed" }));
     yard.row(&queued, json!({ "exit_reason": "completed", "last_message": "second" }));

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{control::request, harness::*};
 
-/// Returns once the sidecar has looked at the agent again after this much time. The time itself is what is tested.
+/// Returns once the sidecar has observed the agent again after this much time. The time itself is what is tested.
 fn let_time_pass(yard: &Yard, id: &str, seconds: i64) -> Value {
     let deadline = Timestamp::now() + SignedDuration::from_secs(seconds);
     let is_late = |row: &Value| row["observed_at"].as_str().unwrap().parse::<Timestamp>().unwrap() > deadline;

@@ -59,7 +59,7 @@ fn an_agent_gains_nothing(kind: Kind) {
     let (_agent, id) = bridged(&desk, kind);
     let (copilot, target) = bridged(&desk, Kind::Copilot);
 
-    // The model gets such a text, and no shell does.
+    // Such a text goes to the model, and never to a shell.
     run_as(&desk, &id, &format!("send {target} '!touch escaped'"), json!({ "event": "applied" }));
     desk.row(&target, json!({ "status": "idle", "last_message": "You said: !touch escaped" }));
     copilot.request_approval("touch escaped");

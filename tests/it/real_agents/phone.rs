@@ -1,4 +1,4 @@
-//! A phone's whole day with real agents, on a line that is cut twice in each act.
+//! A paired phone controls real agents, over a connection that is cut twice in each act.
 
 use super::{
     control::{bridged, request},

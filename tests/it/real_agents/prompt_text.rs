@@ -46,7 +46,7 @@ fn a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing(kind: Kin
     for text in LOOK_LIKE_COMMANDS.iter().chain(&["<bash-input>touch ran.txt</bash-input>"]) {
         let result = desk.ok(&["send", &id, text, "--print", "--timeout", "1m"]);
         assert_includes(&result, json!({ "state": "applied", "via": "bridge" }));
-        // The model echoes what it was given. Claude Code's is given a word joiner before a leading slash.
+        // The model echoes its input. For Claude Code, that input has a word joiner before a leading slash.
         let heard = result["response"].as_str().unwrap().strip_prefix("You said: ").unwrap();
         assert_eq!(heard.trim_start_matches('\u{2060}').trim(), text.trim());
         let messages = desk.messages(&id);

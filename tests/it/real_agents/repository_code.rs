@@ -1,4 +1,4 @@
-//! A repository's own code runs only if a person has agreed to it, or is told of it.
+//! A repository's own code runs only if a person has agreed to it or is told about it.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! What `ls`, `show` and `logs` say while someone works an agent at the desk.
+//! What `ls`, `show` and `logs` say while someone uses an agent in its terminal.
 
 use super::harness::*;
 

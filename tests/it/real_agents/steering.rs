@@ -1,4 +1,4 @@
-//! Prompts that are sent into a turn while it is in a long step, and interrupts that come before they enter.
+//! Prompts that steer a turn during a long step, and interrupts that come before the agent reads those prompts.
 
 use super::{
     control::{apply, bridged, enabled},

@@ -1,4 +1,4 @@
-//! A client of `acp` that keeps all that it is sent.
+//! A client of `acp` that records every message that it receives.
 
 use super::{Process, Value, json};
 
@@ -22,7 +22,7 @@ impl AcpClient {
         Self::new(process, json!({ "protocolVersion": 1, "clientInfo": { "name": "editor", "version": "1" } }))
     }
 
-    /// It introduces itself as t3code 0.0.33's Cursor driver does.
+    /// A client that introduces itself as t3code 0.0.33's Cursor driver does.
     pub fn old_t3code(process: Process) -> Self {
         let initialize = json!({ "protocolVersion": 1, "clientInfo": { "name": "t3-code", "version": "0.0.0" } });
         let mut client = Self::new(process, initialize);
@@ -72,7 +72,7 @@ impl AcpClient {
         self.ask("session/prompt", json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] }))
     }
 
-    /// A whole turn, and what was said in it.
+    /// Runs a whole turn, and returns the agent's text in it.
     #[track_caller]
     pub fn prompt(&mut self, text: &str) -> String {
         let before = self.said().len();
@@ -101,7 +101,7 @@ impl AcpClient {
         self.heard.iter().filter(|message| message["method"] == "session/request_permission").cloned().collect()
     }
 
-    /// Waits for the card with this index.
+    /// Waits for the permission request with this index.
     #[track_caller]
     pub fn card(&mut self, index: usize) -> Value {
         while self.cards().len() <= index {

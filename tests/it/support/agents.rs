@@ -55,7 +55,7 @@ impl Lab {
         assert!(self.command(&["hook"]).env("HERDR_PLUGIN_EVENT_JSON", event).status().unwrap().success());
     }
 
-    /// A process that does nothing, to be an agent's.
+    /// Starts a process that does nothing, to stand in for an agent's.
     pub fn agent_process(&self) -> Process {
         self.spawn(&["demo-agent"])
     }
@@ -99,7 +99,7 @@ impl Lab {
         self.append(id, "assistant.turn_start", json!({}));
     }
 
-    /// A shell call that waits for approval.
+    /// Appends the events of a shell call that waits for approval.
     pub fn ask_to_run(&self, id: &str, call: &str, command: &str) {
         let asked = json!({ "toolCallId": call, "name": "bash", "arguments": { "command": command } });
         self.append(id, "assistant.message", json!({ "content": "", "toolRequests": [asked] }));
@@ -122,11 +122,12 @@ impl Lab {
 
 #[cfg(unix)]
 impl Lab {
-    /// A shell script in `bin/`.
+    /// Writes an executable shell script into `bin/`.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let path = self.home.join("bin").join(name);
         write(path.with_extension("source"), format!("#!/bin/sh\nPATH=/usr/bin:/bin\n{body}\n"));
-        // Copied by another process: if we wrote it, a child that another test forks could keep it open, and so unrunnable.
+        // Another process copies the script. If we wrote it, a child that another test forks could inherit the open
+        // file, and Linux does not run a file that is open for writing.
         assert!(
             std::process::Command::new("/usr/bin/install")
                 .arg(path.with_extension("source"))

@@ -1,4 +1,4 @@
-//! A stand-in for Copilot and its extension, for what a real one cannot be made to do on cue.
+//! A stand-in for Copilot and its extension, for behaviour that a test cannot get from the real ones on demand.
 
 use herdr_spyglass::internals::own_socket;
 
@@ -7,7 +7,7 @@ use super::{Lab, Process, Value, assert_includes, json};
 pub struct FakeBridge(pub Process);
 
 impl Lab {
-    /// A process whose child relays its stdin and stdout to the bridge socket. The sidecar must be running.
+    /// Starts a process whose child relays its stdin and stdout to the bridge socket. The sidecar must be running.
     pub fn dial_bridge(&self) -> FakeBridge {
         FakeBridge(Process::spawn(self.command(&["demo-agent"]).arg(own_socket(&self.state, "bridge"))))
     }
@@ -25,7 +25,7 @@ impl Lab {
 }
 
 impl FakeBridge {
-    /// Sends heartbeats between its lines, for a test that may outlast the sidecar's patience with a silent bridge.
+    /// Sends heartbeats between its lines, for a test that may outlast the sidecar's timeout for a silent bridge.
     #[cfg(unix)]
     pub fn beating(mut self) -> Self {
         use std::{
@@ -57,7 +57,7 @@ impl FakeBridge {
         self.0.say(json!({ "state": state }));
     }
 
-    /// A turn `t1` that waits for these approvals, each an id and a command.
+    /// Reports a turn `t1` that waits for these approvals, each an id and a command.
     pub fn asks(&mut self, approvals: &[(&str, &str)]) {
         let request = |(id, command): &(&str, &str)| {
             let asked = json!({ "kind": "shell", "fullCommandText": command, "toolCallId": format!("call-{id}") });
@@ -85,7 +85,7 @@ impl FakeBridge {
         call
     }
 
-    /// Shows that the bridge has been sent nothing, by the fact that its next call is this one.
+    /// Asserts that the bridge has been sent nothing, by causing an interrupt and checking that it is the next call.
     #[track_caller]
     pub fn assert_nothing_was_sent(&mut self, lab: &Lab) {
         self.state(json!({ "turn": "probe" }));

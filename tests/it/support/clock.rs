@@ -19,7 +19,7 @@ pub struct FakedSidecar {
 }
 
 impl FakedSidecar {
-    /// Takes the place of the running sidecar.
+    /// Stops the running sidecar, and starts one under libfaketime.
     pub fn start(lab: &Lab) -> Self {
         let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
         assert!(Path::new(&library).exists(), "install Debian's faketime");

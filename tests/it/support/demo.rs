@@ -1,4 +1,4 @@
-//! `demo`, for tests that need agents with bridges, or managed ones, and no real agent.
+//! Runs the `demo` command, for tests that need agents with bridges, or managed ones, but no real agent.
 
 use super::{Lab, Process, Value, assert_includes, json, until};
 
@@ -6,7 +6,7 @@ use super::{Lab, Process, Value, assert_includes, json, until};
 pub struct Demo {
     pub lab: Lab,
     pub process: Process,
-    /// The result that it printed.
+    /// The result that the demo printed at its start.
     pub printed: Value,
 }
 
@@ -25,7 +25,7 @@ impl Demo {
         Self { lab, process, printed: started["result"].clone() }
     }
 
-    /// The one request of an agent, once it can be answered.
+    /// Waits until the agent's one request can be answered. Returns its id and the request.
     #[track_caller]
     pub fn request(&self, target: &str) -> (String, Value) {
         let mut row = self.lab.row(target, json!({ "status": "blocked", "requests": [{ "answerable": true }] }));
@@ -33,7 +33,7 @@ impl Demo {
         (request["id"].as_str().unwrap().to_owned(), request)
     }
 
-    /// Waits until an entry of the transcript has this text in it. Until its agent has started there is none.
+    /// Waits until an entry of the transcript has this text. There is no transcript until the agent has started.
     #[track_caller]
     pub fn transcript_has(&self, target: &str, text: &str) {
         until(|| self.lab.envelope(&["logs", target]).1, |reply| reply["result"]["entries"].to_string().contains(text));
@@ -48,7 +48,7 @@ impl Demo {
 }
 
 impl Drop for Demo {
-    /// If it were killed, its temporary home would stay.
+    /// Stops the demo cleanly, because a killed demo leaves its temporary home behind.
     fn drop(&mut self) {
         let _ = self.lab.command(&["stop"]).output();
         if !std::thread::panicking() {

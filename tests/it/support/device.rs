@@ -6,7 +6,7 @@ use super::{
     json, schemas,
 };
 
-/// For [`Lab::configure`]. More keys of that table may follow.
+/// The `[devices]` table, for [`Lab::configure`]. More keys of that table may follow.
 pub const DEVICES: &str = "[devices]\nlisten = \"127.0.0.1:0\"\npush_to_loopback = true\n";
 
 #[derive(Clone)]
@@ -17,7 +17,7 @@ pub struct Phone {
 }
 
 impl Lab {
-    /// A code from `pair` with these flags, and a stranger at the devices' listener.
+    /// Runs `pair` with these flags. Returns the code, and a client of the devices' listener that has no key.
     #[track_caller]
     pub fn invite(&self, flags: &[&str]) -> (String, Http) {
         let invitation = self.ok(&[&["pair"], flags].concat());
@@ -53,7 +53,7 @@ pub fn assert_refused(response: &Response, status: u16, reason: &str) {
 }
 
 impl Phone {
-    /// A method of the control table.
+    /// Calls a method of the control table.
     pub fn try_act(&self, method: &str, params: Value) -> Response {
         self.http.post(&format!("/v1/control/{method}"), params)
     }
@@ -63,7 +63,7 @@ impl Phone {
         result_of(method, &self.try_act(method, params))
     }
 
-    /// A method about the device itself.
+    /// Calls a method about the device itself.
     #[track_caller]
     pub fn call(&self, method: &str, params: Value) -> Value {
         result_of(method, &self.http.post(&format!("/v1/device/{method}"), params))

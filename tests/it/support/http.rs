@@ -40,7 +40,7 @@ impl Lab {
         self.text(&["token"]).trim().to_owned()
     }
 
-    /// Signed in with our token, at a sidecar that is running.
+    /// Starts the sidecar if need be, and returns a client that has our token.
     pub fn http(&self) -> Http {
         self.ok(&["start"]);
         let address = read_json(self.state.join("runtime.json"))["http"].as_str().unwrap().replace("http://", "");
@@ -87,7 +87,7 @@ impl Http {
         stream
     }
 
-    /// Leaves the reply to [`Response::read`].
+    /// Sends a POST, and leaves the reply for [`Response::read`].
     pub fn send_post(&self, path: &str, body: impl std::fmt::Display) -> TcpStream {
         let body = body.to_string();
         self.with("Content-Length", &body.len().to_string()).send_body("POST", path, &body)
@@ -134,7 +134,7 @@ pub fn head_of(stream: TcpStream) -> (u16, String, BufReader<TcpStream>) {
     (status, head.to_lowercase(), reader)
 }
 
-/// Ends when the server closes it, and fails if that takes too long, since heartbeats would keep it going for ever.
+/// An event stream. It ends when the server closes it, and panics at a deadline, since heartbeats never stop.
 pub struct Events(BufReader<TcpStream>, std::time::Instant);
 
 impl Iterator for Events {

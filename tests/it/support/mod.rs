@@ -31,7 +31,7 @@ pub use herdr_spyglass::internals::{Fault, Pane, StandIn};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
-/// Generous, because it bounds a failure and says nothing about speed.
+/// This is generous, because it only limits how long a failing test takes, and is no claim about speed.
 pub const PATIENCE: Duration = Duration::from_secs(40);
 pub const FREE_PORT: &str = "[http]\nlisten = \"127.0.0.1:0\"\n";
 
@@ -52,7 +52,7 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
     fs::write(path, content).unwrap();
 }
 
-/// Polls `look` until `accept` likes what it sees, and fails with the last sight otherwise.
+/// Calls `poll` until `accept` returns true for its value. At the timeout it panics with the last value.
 #[track_caller]
 pub fn until<T: std::fmt::Debug>(mut look: impl FnMut() -> T, accept: impl Fn(&T) -> bool) -> T {
     let deadline = Instant::now() + PATIENCE;
@@ -148,7 +148,7 @@ impl Process {
     }
 }
 
-/// Makes a process's writes fail beyond this size of a file, as on a full disk. It may have ended.
+/// Makes a process's writes fail beyond this file size, as on a full disk. A process that has ended is ignored.
 #[cfg(target_os = "linux")]
 pub fn limit_files(pid: u32, bytes: Option<u64>) {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
@@ -175,7 +175,7 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// The stand-in is not listening yet.
+    /// A lab whose stand-in herdr is not listening yet.
     pub fn without_herdr() -> Self {
         let root = tempfile::Builder::new()
             .prefix("sg")
@@ -186,7 +186,7 @@ impl Lab {
         let mut vars: Vec<(_, OsString)> =
             vec![("HOME", (&home).into()), ("USERPROFILE", (&home).into()), ("SPYGLASS_HOME", (&state).into())];
         vars.push(("APPDATA", home.join(".config").into()));
-        // Windows cannot open a socket without it.
+        // Windows cannot open a socket without this variable.
         vars.extend(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
         let lab = Self {
             herdr: StandIn::new(&home.join(".config").join("herdr").join("herdr.sock")),
@@ -208,7 +208,7 @@ impl Lab {
         lab
     }
 
-    /// Another herdr session in this home.
+    /// Starts another herdr session in this home.
     pub fn session(&self, name: &str, panes: impl IntoIterator<Item = Pane>) -> StandIn {
         let mut herdr = StandIn::new(&self.herdr.socket().with_file_name("sessions").join(name).join("herdr.sock"));
         herdr.world().panes.extend(panes);
@@ -216,7 +216,7 @@ impl Lab {
         herdr
     }
 
-    /// `more` follows the `[http]` table.
+    /// Writes the config file, in which `more` follows the `[http]` table.
     pub fn configure(&self, more: &str) {
         write(self.state.join("config.toml"), format!("{FREE_PORT}{more}"));
     }
@@ -250,7 +250,7 @@ impl Lab {
         Process::spawn(&mut self.command(args))
     }
 
-    /// A foreground sidecar that is ready.
+    /// Starts a sidecar in the foreground, and waits until it is ready.
     #[track_caller]
     pub fn serve(&self) -> Process {
         let sidecar = self.spawn(&["serve", "--json"]);
@@ -281,7 +281,7 @@ impl Lab {
         envelope["result"].take()
     }
 
-    /// An act whose receipt is `unconfirmed`, and which therefore exits with 8. Returns the receipt.
+    /// Runs an act whose receipt must be `unconfirmed`, with the exit code 8. Returns the receipt.
     #[track_caller]
     pub fn unconfirmed(&self, args: &[&str]) -> Value {
         let (code, mut envelope) = self.envelope(args);
@@ -299,7 +299,7 @@ impl Lab {
         envelope["result"].take()
     }
 
-    /// Returns the error.
+    /// Runs a command that must fail with this exit code, error code and reason. Returns the error.
     #[track_caller]
     pub fn fails(&self, args: &[&str], exit: i32, code: &str, reason: &str) -> Value {
         let (actual, mut envelope) = self.envelope(args);
@@ -337,7 +337,7 @@ impl Lab {
         messages_in(&self.ok(&["logs", target]))
     }
 
-    /// The requests that herdr has had for one method.
+    /// The parameters of each request for this method that herdr has received.
     pub fn requests(&self, method: &str) -> Vec<Value> {
         self.herdr
             .world()
@@ -348,7 +348,7 @@ impl Lab {
             .collect()
     }
 
-    /// Waits until the sidecar has read herdr this many more times, by which it has had the chance to go wrong.
+    /// Waits until the sidecar has asked herdr for this many more snapshots, so that a bug has had time to show.
     pub fn let_it_read(&self, times: usize) {
         let before = self.requests("session.snapshot").len();
         eventually(|| self.requests("session.snapshot").len() >= before + times);

@@ -7,7 +7,7 @@ use rustix::{
     termios::{LocalModes, tcgetattr},
 };
 
-/// The end at which a person types and reads, and the device that a program is given.
+/// Returns the end at which a person types and reads, and the device that a program is given.
 pub fn open() -> (File, File) {
     let mut outer = 0;
     let mut inner = 0;
@@ -16,7 +16,7 @@ pub fn open() -> (File, File) {
         assert_eq!(libc::openpty(&raw mut outer, &raw mut inner, null_mut(), null_mut(), null_mut()), 0);
         (File::from_raw_fd(outer), File::from_raw_fd(inner))
     };
-    // Or other tests' children would keep it open.
+    // Without this flag, other tests' children would keep the terminal open.
     fcntl_setfd(&ends.0, FdFlags::CLOEXEC).unwrap();
     fcntl_setfd(&ends.1, FdFlags::CLOEXEC).unwrap();
     ends

@@ -1,4 +1,4 @@
-//! A push service on loopback, with one browser behind it. It decrypts, and refuses whatever Apple's would.
+//! A push service on loopback, with one browser behind it. It decrypts each push, and applies Apple's rules to it.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -26,7 +26,7 @@ fn browsers_secret() -> SecretKey {
 #[derive(Default)]
 struct Desk {
     origin: String,
-    /// The one that the browser subscribed with.
+    /// The server's public key, with which the browser subscribed.
     server_key: String,
     /// The statuses with which the next valid pushes are refused.
     refusals: VecDeque<u16>,
@@ -58,7 +58,7 @@ impl PushService {
         Self(desk)
     }
 
-    /// As a browser would give it.
+    /// The subscription, in the form in which a browser gives it.
     pub fn subscription(&self) -> Value {
         let p256dh = BASE64.encode(browsers_secret().public_key().to_encoded_point(false));
         let endpoint = format!("{}/push/1", self.0.lock().unwrap().origin);
@@ -86,7 +86,7 @@ impl PushService {
 
 fn answer(desk: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
     let mut reader = BufReader::new(&stream);
-    // Anything else, such as TLS, is hung up on.
+    // The service hangs up on anything but a plain POST, such as TLS.
     reader.fill_buf().ok().filter(|start| start.starts_with(b"POST "))?;
     let lines = (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let header = |line: String| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned()));

@@ -9,7 +9,7 @@ use super::doors::Door;
 use crate::support::clock::true_time;
 use crate::support::{Value, json};
 
-/// An act's `command_id`, which is also in each text that it sends, and so in the agent's record.
+/// An act's `command_id`. Each text that the act sends contains it, so it also appears in the agent's log.
 pub fn tag(number: usize) -> String {
     format!("act{number}x")
 }
@@ -22,14 +22,14 @@ pub fn tags_in(text: &str) -> Vec<String> {
 #[derive(Clone, Debug)]
 pub enum Reply {
     Receipt(Value),
-    /// With this reason, and the promise that nothing was done.
+    /// A refusal with this reason, which promises that nothing was done.
     Refusal(#[expect(dead_code, reason = "the history of a failed run shows it")] String),
     /// No reply, or an error that promises nothing.
     Doubt(String),
 }
 
 impl Reply {
-    /// From an object with a `result` or an `error`. Only a caller that `is_revoked` may lack permission.
+    /// Parses an object with a `result` or an `error`. Only a caller that `is_revoked` may lack permission.
     pub fn of(message: &Value, is_revoked: bool) -> Self {
         let error = &message["error"];
         let receipt = [&message["result"], &error["details"]["receipt"]].into_iter().find(|it| it["state"].is_string());
@@ -58,14 +58,14 @@ pub struct Act {
     pub tag: String,
     pub method: &'static str,
     pub params: Value,
-    /// The agent's own id for the conversation that it names. A run names none.
+    /// The agent's own id for the target conversation. `agent.run` has no target.
     pub session: Option<String>,
     /// For a response: the tag in the request as it was shown.
     pub shown: Option<String>,
     pub made_at: Timestamp,
-    /// One for each try, with the way that it took.
+    /// The reply to each try, with the transport that the try used.
     pub replies: Vec<(Door, Reply)>,
-    /// What `command.get` gave once all was over, if it knew the act.
+    /// What `command.get` returned at the end of the run, if the sidecar knew the act.
     pub last_receipt: Option<Value>,
 }
 
@@ -97,7 +97,8 @@ impl Act {
         Self::on(row, tag, "turn.interrupt", json!({ "turn_id": row["turn"]["id"] }))
     }
 
-    /// To the row's first request. A question is answered with the tag, or else with what the desk does not choose.
+    /// Responds to the row's first request. A question is answered with the tag if it takes free text.
+    /// Otherwise the answer is Blue, because Enter in the agent's terminal chooses Red.
     pub fn response(row: &Value, tag: &str, agrees: bool) -> Self {
         let request = &row["requests"][0];
         let answer = if request["questions"][0]["free_text"] == true { tag } else { "Blue" };
@@ -124,7 +125,7 @@ impl Act {
         self.receipts().any(|receipt| receipt["state"] == state)
     }
 
-    /// The last receipt's, or `refused` if there is none.
+    /// The state of the last receipt, or `refused` if there is no receipt.
     pub fn state(&self) -> &str {
         self.last_receipt.as_ref().map_or("refused", |receipt| receipt["state"].as_str().unwrap())
     }
@@ -142,12 +143,12 @@ impl Act {
         self.replies.iter().any(|(taken, _)| *taken == door)
     }
 
-    /// An act that several callers have tried belongs to whichever came first, which the clients cannot tell.
+    /// Whether every try used this transport. Otherwise the act belongs to the first caller, which is unknown.
     pub fn is_only_through(&self, door: Door) -> bool {
         self.replies.iter().all(|(taken, _)| *taken == door)
     }
 
-    /// Whether a client was given to understand that it has not happened, and will not.
+    /// Whether a client was told that the act has not happened and will not.
     pub fn is_disowned(&self) -> bool {
         let was_refused = self.replies.iter().all(|(_, reply)| matches!(reply, Reply::Refusal(_)));
         was_refused || self.was_ever("dropped") || self.last_receipt.is_none()

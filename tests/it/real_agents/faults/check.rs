@@ -1,4 +1,4 @@
-//! The five rules: what the clients were told, against what the agents' records show.
+//! Checks five rules by comparing what the clients were told with what the agents' logs show.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -8,7 +8,7 @@ use super::{
     revocation::Revocation,
 };
 
-/// A kill this near to a prompt's departure may have met it on its way.
+/// A kill this close to the sending of a prompt may have hit the prompt in flight.
 const IN_FLIGHT: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,7 +23,7 @@ pub enum Rule {
 #[derive(Debug)]
 pub struct Breach {
     pub rule: Rule,
-    /// Of the act, or of the prompt whose command or turn it is about.
+    /// The tag of the act, or of the prompt whose command or turn broke the rule.
     pub tag: String,
     pub what: &'static str,
 }
@@ -34,7 +34,7 @@ pub struct History {
     pub acts: Vec<Act>,
     /// When any process was killed.
     pub kills: Vec<Timestamp>,
-    /// When an agent was: by its session, or `None` for all managed ones.
+    /// When an agent was killed, with its session id. `None` stands for all managed agents.
     pub deaths: Vec<(Option<String>, Timestamp)>,
     /// The tags of the dialogs at which Enter was pressed.
     pub desk_answers: Vec<String>,
@@ -87,7 +87,7 @@ impl<'a> Check<'a> {
         self.history.deaths.iter().any(|(session, _)| *session == act.session)
     }
 
-    /// An agent that is killed may not have recorded what it took last.
+    /// Whether the agent was killed so soon after the act that it may not have logged the act.
     fn was_cut_off(&self, act: &Act) -> bool {
         let Some(sent_at) = act.sent_at() else { return false };
         let recorded = self.acts(|other| {
@@ -115,7 +115,7 @@ impl<'a> Check<'a> {
     fn prompt(&mut self, act: &Act) {
         let tag = &act.tag;
         let holders = self.records.with_prompt(tag);
-        // A run's conversation is its own.
+        // `agent.run` starts a new conversation, which must have no other prompt.
         let is_right = |record: &&Record| match &act.session {
             Some(session) => record.is_of(session),
             None => record.prompts.iter().all(|prompt| prompt == tag),
@@ -147,7 +147,7 @@ impl<'a> Check<'a> {
         let has_stopped_turn = |other: &Act| {
             record.turns.iter().any(|turn| turn.is_interrupted && turn.ids.contains(&other.params["turn_id"]))
         };
-        // An interrupt that left just before the prompt may have taken effect after it.
+        // An interrupt that was sent just before the prompt may have taken effect after it.
         let interrupts = self.acts(has_stopped_turn).into_iter().filter_map(Act::sent_at);
         let interrupts = interrupts.filter(|at| sent_at.duration_since(*at) < IN_FLIGHT);
         let deaths = self.history.deaths.iter().filter(|(session, at)| *session == act.session && sent_at < *at);
@@ -222,12 +222,12 @@ impl<'a> Check<'a> {
         self.forbid(is_false, Rule::FalseReceipt, &act.tag, "the turn was not interrupted");
     }
 
-    /// A command runs once, and on somebody's word about that very command.
+    /// A command must run at most once, and only if that very command was approved.
     fn commands(&mut self, record: &Record) {
         for (place, call) in record.calls.iter().enumerate() {
             let runs = self.records.ran.iter().filter(|ran| **ran == call.tag).count();
             self.forbid(runs > 1, Rule::AppliedTwice, &call.tag, "its command ran more than once");
-            // The desk's Enter names nothing, so it may reach the next dialog.
+            // Enter in the agent's terminal names no request, so it may reach the next dialog.
             let reached = &record.calls[place.saturating_sub(1)..=place];
             if runs > 0 && !reached.iter().any(|call| self.history.desk_answers.contains(&call.tag)) {
                 let approvals =
@@ -237,7 +237,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// An agent may end a turn by itself as it dies.
+    /// Each interrupted turn must have an interrupt, except a killed agent's last, which it may end as it dies.
     fn interruptions(&mut self, record: &Record) {
         let is_its = |session: &Option<String>| session.as_ref().is_some_and(|session| record.is_of(session));
         let has_died = self.history.deaths.iter().any(|(session, _)| is_its(session));
@@ -248,7 +248,7 @@ impl<'a> Check<'a> {
         }
     }
 
-    /// Something has happened that only one of these acts can have caused.
+    /// Checks that an effect has a cause: one of these acts, which was not reported as unsent.
     fn account_for(&mut self, causes: &[&Act], tag: &str, what: &'static str) {
         match causes.first() {
             None => self.forbid(true, Rule::OtherObject, tag, what),

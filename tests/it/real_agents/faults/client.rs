@@ -12,7 +12,7 @@ use super::{
 use crate::{real_agents::harness::Kind, support::*};
 
 const MAX_TRIES: usize = 40;
-/// Of one conversation, so that the agents keep up.
+/// The limit on one conversation's queued prompts, so that the agents keep up.
 const MAX_QUEUED: usize = 3;
 
 pub struct Client<'a> {
@@ -20,10 +20,10 @@ pub struct Client<'a> {
     pub doors: &'a Doors,
     /// The rows of the conversations to act on, as they were when the round began.
     pub rows: &'a [Value],
-    /// As they were a round earlier. Most of their requests and turns are over.
+    /// The same rows a round earlier. Most of their requests and turns are over.
     pub old_rows: &'a [Value],
     pub may_run: bool,
-    /// So that the acts of a device that is about to be revoked are its alone.
+    /// This is set before a revocation, so that no other caller shares the device's acts.
     pub uses_only_the_device: bool,
 }
 
@@ -45,7 +45,7 @@ impl Client<'_> {
         act
     }
 
-    /// Even a client that has had its answer may ask again.
+    /// Retries until the outcome is known, and sometimes beyond that, as a real client may.
     fn insist(&mut self, act: &Act, device: Door) -> Vec<(Door, Reply)> {
         let mut replies = Vec::new();
         while replies.len() < MAX_TRIES {
@@ -97,7 +97,7 @@ impl Client<'_> {
         Act::prompt(&row, tag, &text, when)
     }
 
-    /// Mostly a fresh one, and one with a request if there is any.
+    /// Picks a row to act on. It is usually up to date, and rows with a request are preferred.
     fn row(&mut self) -> Value {
         if !self.old_rows.is_empty() && self.chance(10) {
             return self.dice.choice(self.old_rows).unwrap().clone();
@@ -121,7 +121,7 @@ impl Client<'_> {
         self.dice.u8(..100) < percent
     }
 
-    /// Spreads the acts. Nothing is waited for.
+    /// Sleeps only to spread the acts over time, not to wait for anything.
     fn pause(&mut self, max_millis: u64) {
         thread::sleep(Duration::from_millis(self.dice.u64(..max_millis)));
     }

@@ -1,4 +1,4 @@
-//! The three ways in which a client acts. Each can hang up before its reply.
+//! The three transports of an act: the control socket, the CLI and a device's HTTP. Each can hang up before its reply.
 
 use std::{
     ffi::OsString,
@@ -24,7 +24,7 @@ pub enum Door {
     Device(usize),
 }
 
-/// What a client needs, in a form that threads can share.
+/// What a client needs to use each transport, in a form that threads can share.
 pub struct Doors {
     vars: Vec<(&'static str, OsString)>,
     state: PathBuf,
@@ -120,7 +120,7 @@ impl Doors {
 
     fn post(&self, key: &str, act: &Act, hang_up_after: Option<Duration>) -> io::Result<Value> {
         let runtime: Value = serde_json::from_slice(&std::fs::read(self.state.join("runtime.json"))?)?;
-        // A dead sidecar's port may be anybody's by now.
+        // Another process may have taken a dead sidecar's port by now.
         let address = runtime["devices"].as_str().filter(|_| self.sidecar().is_some_and(|pid| runtime["pid"] == pid));
         let address = address.ok_or(io::ErrorKind::NotConnected)?.trim_start_matches("http://");
         let mut stream = TcpStream::connect(address)?;

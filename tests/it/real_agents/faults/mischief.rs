@@ -1,4 +1,4 @@
-//! The faults. Only processes of this test's own desk and home are signalled.
+//! Injects the faults. Only processes of this test's own fixture and home are signalled.
 
 use std::{fs, ops::Range, thread::sleep, time::Duration};
 
@@ -10,7 +10,7 @@ use super::{act::Act, doors::listener_of, stage::Stage, store};
 use crate::real_agents::harness::*;
 use crate::support::clock::{self, FakedSidecar};
 
-/// Mostly less than the 5 s after which an act is unconfirmed, and now and then more.
+/// Most outages are shorter than the 5 s after which an act is unconfirmed, and a few are longer.
 const SHORT_MILLIS: Range<u64> = 200..1500;
 const LONG_MILLIS: Range<u64> = 5500..7000;
 
@@ -35,7 +35,7 @@ pub enum Mischief {
 }
 
 impl Mischief {
-    /// Every fault, and more of those that need no new agent afterwards.
+    /// Lists every fault, and repeats some of those that need no new agent afterwards.
     pub fn deck(has_managed: bool) -> Vec<Self> {
         use Mischief::*;
         let mut deck = vec![KillSidecar, KillSidecar, StopSidecar, FillDisk, FillDiskAndKillSidecar, KillBridge];
@@ -51,7 +51,7 @@ impl Mischief {
 
 pub fn signal(pids: &[u32], signal: Signal) {
     for pid in pids {
-        // It may have ended by itself.
+        // The process may have ended by itself.
         let _ = kill_process(Pid::from_raw(pid.cast_signed()).unwrap(), signal);
     }
 }
@@ -61,7 +61,7 @@ fn outage(dice: &mut Rng) -> Duration {
     Duration::from_millis(dice.u64(range))
 }
 
-/// Parents first, since a shell that saw its child stop would take the terminal back.
+/// Suspends the processes for a while. Parents stop first, or a shell would see its child stop and take the terminal.
 fn stop_for(mut pids: Vec<u32>, outage: Duration) {
     for pid in &pids {
         signal(&[*pid], Signal::STOP);
@@ -102,11 +102,11 @@ impl Stage<'_> {
         }
     }
 
-    /// `is_acting` says whether the round's clients still are.
+    /// Injects the fault. `is_acting` says whether the round's clients are still at work.
     pub fn make(&mut self, mischief: Mischief, dice: &mut Rng, is_acting: impl Fn() -> bool) {
         let seat = dice.usize(..self.seats.len());
         let sidecar = self.doors.sidecar().unwrap();
-        // Found beforehand, since the moment is short.
+        // The processes are looked up first, because an act is in flight only for a moment.
         let agent = self.agent_processes(seat);
         let herdr = listener_of(self.desk.herdr.socket()).filter(|pid| self.desk.processes().contains(pid));
         if mischief != Mischief::AnswerAtTheDesk {
@@ -181,7 +181,8 @@ impl Stage<'_> {
         }
     }
 
-    /// Claude Code's hook is one dialog's. Copilot is typed into from now on, and Codex's daemon ran its turn.
+    /// Claude Code's hook serves only one dialog, so the agent goes on. Copilot falls back to typed prompts, and is
+    /// replaced a round later. Codex's daemon runs the turn, so killing it counts as killing the agent.
     fn kill_bridge(&mut self, seat: usize) {
         let bridge = self.bridge_processes(seat);
         match self.seats[seat].agent.kind {
@@ -201,7 +202,8 @@ impl Stage<'_> {
         self.desk.start_herdr();
     }
 
-    /// The sidecar's writes fail: all of them, or those past some place in the store, which is midway through a transaction.
+    /// Makes the sidecar's writes fail: all of them, or those past some offset in the store, midway through a
+    /// transaction.
     fn fill_disk(&mut self, sidecar: u32, dice: &mut Rng, is_killed: bool) {
         let size = store::last_write(&self.desk.state).map_or(0, |(bytes, _)| bytes);
         let room = if dice.bool() { dice.u64(..=size) } else { 0 };
@@ -212,7 +214,7 @@ impl Stage<'_> {
         } else {
             limit_files(sidecar, None);
         }
-        // It has the limit too if the sidecar has just started it.
+        // The managed herdr inherits the limit if the sidecar has just started it.
         if let Some(herdr) = self.managed_herdr() {
             limit_files(herdr, None);
         }

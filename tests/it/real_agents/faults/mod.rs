@@ -1,7 +1,7 @@
 //! Seeded acts from several clients at once, through faults, checked against the agents' own records.
 //!
 //! `FAULT_ACTS` and `FAULT_SEED` choose the run, and `FAULT_ONLY` narrows it to the faults that it names.
-//! The seed fixes the dice, but not the agents' timing.
+//! The seed fixes the random choices, but not the agents' timing.
 
 mod act;
 mod check;
@@ -23,7 +23,7 @@ use self::{act::Act, client::Client, doors::Doors, mischief::Mischief, stage::St
 use super::harness::{device::DEVICES, *};
 
 const CLIENTS: usize = 4;
-/// Of each client, around one fault.
+/// How many acts each client performs around one fault.
 const ACTS_IN_A_ROUND: usize = 2;
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -56,7 +56,7 @@ fn no_act_is_doubled_misdirected_misreported_or_lost() {
         |kind: Kind| format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/demo'\n", kind.name());
     let profiles = Kind::ALL.map(profile).concat();
     let yard = Yard::new(&format!("max = 2\npark_after = '1s'\nreap_after = '1s'\n{profiles}{DEVICES}"));
-    // A yard has none, and the Codex at the desk needs them.
+    // `ManagedFixture` removes Codex's hooks, but the Codex that is started by hand needs them.
     yard.herdr_command(&["integration", "install", "codex"]);
     play(&yard, true);
 }

@@ -1,4 +1,4 @@
-//! Faults that are planted from outside, to show that the check finds them.
+//! Tests of the checker itself. They tamper with the logs or the history, and expect it to find each violation.
 
 use std::fs;
 
@@ -43,7 +43,7 @@ fn the_check_finds_a_doctored_record_and_a_forgotten_act(kind: Kind) {
     let text = fs::read_to_string(&log).unwrap();
     let lines =
         |is_kept: &dyn Fn(&str) -> bool| text.split_inclusive('\n').filter(|it| is_kept(it)).collect::<String>();
-    // The sidecar is left to read only what the agent wrote.
+    // The sidecar is stopped, so that it never reads the tampered logs.
     desk.ok(&["stop"]);
     for (path, content, rule, tag) in [
         (&log, text.clone() + &lines(&|line| line.contains(&queued)), Rule::AppliedTwice, &queued),

@@ -1,4 +1,4 @@
-//! Races that seeded runs have found, made to happen on cue.
+//! Deterministic reproductions of races that seeded runs have found.
 
 use rustix::process::Signal;
 

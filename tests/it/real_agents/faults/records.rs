@@ -1,11 +1,11 @@
-//! What the agents' own files say happened. None of the product's readers is used.
+//! Parses the agents' own logs for what really happened. None of the product's readers is used.
 
 use std::path::{Path, PathBuf};
 
 use super::act::tags_in;
 use crate::{real_agents::harness::Desk, support::*};
 
-/// In the project. Each command that is approved appends its prompt's tag.
+/// A file in the project, to which each approved command appends its prompt's tag.
 pub const RAN_FILE: &str = "ran";
 
 type TakeLine = fn(&mut Record, &Value);
@@ -27,7 +27,7 @@ pub struct Records {
 #[derive(Debug, Default)]
 pub struct Record {
     pub path: PathBuf,
-    /// Their tags.
+    /// The tags of the prompts.
     pub prompts: Vec<String>,
     pub calls: Vec<Call>,
     pub turns: Vec<Turn>,
@@ -36,7 +36,7 @@ pub struct Record {
 #[derive(Debug)]
 pub struct Call {
     id: Value,
-    /// Of the prompt that caused it.
+    /// The tag of the prompt that caused the call.
     pub tag: String,
     pub result: String,
     pub turn: usize,
@@ -44,7 +44,7 @@ pub struct Call {
 
 #[derive(Debug, Default)]
 pub struct Turn {
-    /// Of the lines by which it may be named.
+    /// The ids of the log lines by which an interrupt may name this turn.
     pub ids: Vec<Value>,
     pub is_interrupted: bool,
 }
@@ -71,7 +71,7 @@ impl Records {
         self.conversations.iter().find(|record| record.is_of(session))
     }
 
-    /// One for each copy of the prompt.
+    /// The conversations that have this prompt, once for each copy of it.
     pub fn with_prompt(&self, tag: &str) -> Vec<&Record> {
         let mut found = Vec::new();
         for record in &self.conversations {

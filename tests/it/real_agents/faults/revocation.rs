@@ -1,4 +1,4 @@
-//! Revokes the paired device, and notes how its acts stood at that moment.
+//! Revokes the paired device, and records the state of its acts at that moment.
 
 use std::collections::BTreeMap;
 

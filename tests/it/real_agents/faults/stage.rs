@@ -1,4 +1,4 @@
-//! A desk with one agent of each kind, and the history of what has been done to them.
+//! The state of a fault run: one agent of each kind, and the history of what has been done to them.
 
 use std::path::Path;
 
@@ -28,7 +28,7 @@ pub struct Stage<'desk> {
     pub doors: &'desk Doors,
     pub seats: Vec<Seat<'desk>>,
     pub history: History,
-    /// The last one that was started, which a later fault may have killed.
+    /// The last sidecar that was started with a fake clock. A later fault may have killed it.
     pub faked_sidecar: Option<FakedSidecar>,
     tags_given: usize,
 }
@@ -36,7 +36,7 @@ pub struct Stage<'desk> {
 impl<'desk> Seat<'desk> {
     fn take(desk: &'desk Desk, kind: Kind) -> Self {
         let (agent, id) = bridged(desk, kind);
-        // Codex asks questions only in that mode, which a turn at the desk passes on to its daemon.
+        // Codex asks questions only in plan mode, and its daemon learns the mode from a turn that is typed.
         if kind == Kind::Codex {
             agent.submit("/plan");
             agent.shows("Plan mode");
@@ -67,7 +67,7 @@ impl<'desk> Stage<'desk> {
         self.desk.row(&self.seats[seat].id, json!({}))
     }
 
-    /// One try at an act on what the seat's row shows now.
+    /// Tries an act once, on what the agent's row shows now. Returns the act's tag.
     pub fn perform(&mut self, seat: usize, make: impl FnOnce(&Value, &str) -> Act) -> String {
         self.perform_through(Door::Socket, seat, make)
     }
@@ -80,7 +80,7 @@ impl<'desk> Stage<'desk> {
         tag
     }
 
-    /// Presses Enter if the seat's screen has a dialog, which is about the newest prompt in sight.
+    /// Presses Enter if the agent shows a dialog. The dialog belongs to the newest prompt on the screen.
     pub fn answer_at_the_desk(&mut self, seat: usize) {
         let agent = &self.seats[seat].agent;
         let screen = agent.screen();
@@ -94,7 +94,7 @@ impl<'desk> Stage<'desk> {
         self.history.deaths.push((Some(self.seats[seat].session.clone()), Timestamp::now()));
     }
 
-    /// Replaces the agents whose time is up, or with `is_last` all whose time is limited.
+    /// Replaces the agents that have no rounds left. In the last round, it replaces all that have a limit.
     pub fn end_round(&mut self, is_last: bool) {
         let is_due = |seat: &Seat| seat.rounds_left.is_some_and(|rounds| rounds == 0 || is_last);
         let due: Vec<usize> = (0..self.seats.len()).filter(|seat| is_due(&self.seats[*seat])).collect();

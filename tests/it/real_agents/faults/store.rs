@@ -8,7 +8,7 @@ use std::{
 
 const DATABASE: &str = "state.db";
 
-/// The second may not exist.
+/// The database and its journal, which may not exist.
 pub fn files(state: &Path) -> Vec<PathBuf> {
     [DATABASE, "state.db-journal"].map(|name| state.join(name)).into()
 }
@@ -27,7 +27,7 @@ impl Backup {
         Self(files(state).into_iter().map(|path| (path.clone(), fs::read(path).ok())).collect())
     }
 
-    /// The sidecar forgets every act since the backup, and has no damage by which to notice.
+    /// Makes the sidecar forget every act since the backup. The files are intact, so the sidecar cannot notice.
     pub fn restore(self) {
         for (path, content) in self.0 {
             match content {

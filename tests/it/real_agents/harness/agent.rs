@@ -1,13 +1,13 @@
-//! A real agent in a pane, as the person at the desk works it.
+//! Drives a real agent in a pane, as a person in its terminal would.
 
 use std::fs;
 
 use super::Desk;
 use crate::support::*;
 
-/// How much of what was typed has to show in the input box. More might wrap.
+/// How many typed characters must show in the input box. More might wrap.
 const ECHO_CHARS: usize = 20;
-/// The screen has one of these while a dialog of the tests is open.
+/// The screen has one of these while a dialog that the tests raise is open.
 const DIALOG_SIGNS: [&str; 8] = ["❯ 1.", "❯ 2.", "› 1.", "› 2.", "1. Yes", "1. Red", "❯ Red", "Allow once"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,10 +20,10 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Those whose session id herdr learns.
+    /// The agents whose session id herdr learns.
     pub const ALL: [Self; 3] = [Self::Copilot, Self::Claude, Self::Codex];
 
-    /// Its command, and its `provider`.
+    /// The agent's command, which is also its `provider`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Copilot => "copilot",
@@ -33,7 +33,7 @@ impl Kind {
         }
     }
 
-    /// Part of the footer that it shows once it takes prompts.
+    /// Part of the footer that the agent shows once it takes prompts.
     fn ready_sign(self) -> &'static str {
         match self {
             Self::Copilot => "/ commands",
@@ -111,7 +111,7 @@ impl Agent<'_> {
         self.press_until("enter", |screen| !is_in_input_box(screen, text) || self.has_left_foreground());
     }
 
-    /// Has a whole turn that is answered with `text`, and returns the id of the conversation.
+    /// Runs a whole turn that is answered with `text`, and returns the id of the conversation.
     #[track_caller]
     pub fn chat(&self, text: &str) -> String {
         self.submit(&format!("say: {text}"));
@@ -128,7 +128,7 @@ impl Agent<'_> {
     /// Has the model ask a question, and waits for the dialog. Enter answers Red.
     #[track_caller]
     pub fn raise_question(&self, question: &str) {
-        // Codex asks only in that mode.
+        // Codex asks questions only in plan mode.
         if self.kind == Kind::Codex && !self.screen().contains("Plan mode") {
             self.submit("/plan");
             self.shows("Plan mode");
@@ -194,7 +194,7 @@ fn is_in_input_box(screen: &str, text: &str) -> bool {
     input_line(screen).is_some_and(|line| line.contains(start.trim()))
 }
 
-/// The first line of the input box, which each agent draws under a rule. Nothing while a dialog takes its place.
+/// The first line of the input box, which each agent draws under a rule. `None` while a dialog replaces the box.
 fn input_line(screen: &str) -> Option<&str> {
     let lines: Vec<_> = screen.lines().collect();
     // OpenCode's box has a bar at its left and an edge below. Its last line names the model.
@@ -205,7 +205,7 @@ fn input_line(screen: &str) -> Option<&str> {
     lines.windows(2).rev().filter(|pair| pair[0].starts_with('─')).find_map(|pair| pair[1].strip_prefix(['❯', '›']))
 }
 
-/// Prints as it looked when a wait fails.
+/// A screen's text, which a failed wait prints with its line breaks.
 pub(super) struct Screen(pub String);
 
 impl std::fmt::Debug for Screen {

@@ -1,11 +1,11 @@
-//! What herdr makes of a terminal: which agent runs there, its status and its session id. herdr's blind spots are kept.
+//! Imitates how herdr detects a terminal's agent, status and session id, including herdr's blind spots.
 
 use std::{fs, path::Path};
 
 use super::{Kind, terminal::Terminal};
 use crate::support::{Pane, Value, json, read_json, write};
 
-/// Where the agents' hooks leave what they are told, in a file for each pane.
+/// The folder in which the agents' hooks save their input, in a file for each pane.
 const REPORTS: &str = ".session-starts";
 
 /// Does the job of `herdr integration install`. Like herdr's hook, this one finds its pane by a variable.
@@ -29,7 +29,7 @@ pub fn argv(pid: u32) -> Vec<String> {
     line.split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// Brings all but the status up to date.
+/// Updates every field of the pane but its status.
 pub fn observe(pane: &mut Pane, terminal: &Terminal, home: &Path) {
     pane.screen = terminal.text();
     pane.title = terminal.title();
@@ -58,7 +58,7 @@ fn agent_in(pid: u32) -> Option<&'static str> {
 
 fn take_report(pane: &mut Pane, agent: &str, report: &Value) {
     let replaces = match agent {
-        // So its id goes stale after `/new`.
+        // herdr keeps Copilot's first id, which therefore goes stale after `/new`.
         "copilot" => false,
         "claude" => report["source"] != "startup",
         _ => true,
@@ -70,7 +70,7 @@ fn take_report(pane: &mut Pane, agent: &str, report: &Value) {
     }
 }
 
-/// Read off the screen and the title.
+/// Reads the pane's status from its screen and title.
 pub fn status(pane: &Pane) -> &'static str {
     let screen = pane.screen.to_lowercase();
     let shows = |hints: &[&str]| hints.iter().any(|hint| screen.contains(hint));

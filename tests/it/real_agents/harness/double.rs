@@ -1,4 +1,4 @@
-//! Puts real terminals behind the stand-in's panes: it opens them, types in them and reports on them as herdr does.
+//! Puts real terminals behind the stand-in's panes. It opens them, types in them and reports on them as herdr does.
 
 use std::{
     collections::BTreeMap,
@@ -30,7 +30,7 @@ pub struct Double {
 }
 
 struct Terminals {
-    /// By pane id. A closed pane's stays, so that no id is used twice.
+    /// The terminals by pane id. A closed pane's entry stays, so that no id is used twice.
     by_pane: Mutex<BTreeMap<String, Arc<Terminal>>>,
     keeper: Arc<Keeper>,
     home: PathBuf,
@@ -58,7 +58,7 @@ impl Double {
 }
 
 impl Drop for Double {
-    /// Lets go of the keeper.
+    /// Releases every reference to the reaper, which ends the processes only when it is dropped.
     fn drop(&mut self) {
         let _ = self.stop.send(());
         let _ = self.looking.take().map(JoinHandle::join);
@@ -119,7 +119,7 @@ impl Terminals {
             detection::observe(pane, terminal, &self.home);
             let status = detection::status(pane);
             let is_new_agent = pane.agent != before.agent;
-            // A new session id is announced by no event.
+            // Like herdr, this sends an event for a new title but none for a new session id.
             if pane.stripped_title() != before.stripped_title() {
                 world.update(id, |_| ());
             }

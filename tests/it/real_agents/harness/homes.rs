@@ -56,7 +56,7 @@ trust_level = "trusted"
         "permission": { "bash": "ask", "edit": "ask" },
     });
     write(lab.home.join(".config/opencode/opencode.json"), opencode.to_string());
-    // Its service has one fixed port otherwise, which another desk may have.
+    // OpenCode's service otherwise uses one fixed port, which another test may have taken.
     // The system hands out only higher ports, so nothing else takes this one before the service has started.
     let is_free = |port: &u16| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok();
     let port = std::iter::repeat_with(|| fastrand::u16(10_000..30_000)).find(is_free).unwrap();
@@ -84,7 +84,7 @@ fn set_variables(lab: &mut Lab, model: &str) {
         ("COPILOT_AUTO_UPDATE", "false"),
         ("COPILOT_PROVIDER_BASE_URL", &endpoint),
         ("COPILOT_MODEL", "scripted"),
-        // Copilot unpacks over 200 MB of itself, which once is enough for all tests.
+        // Copilot unpacks over 200 MB of itself, so all tests share one copy.
         ("COPILOT_PKG_CACHE_HOME", concat!(env!("CARGO_TARGET_TMPDIR"), "/copilot")),
         ("ANTHROPIC_BASE_URL", model),
         ("ANTHROPIC_AUTH_TOKEN", "scripted"),

@@ -1,7 +1,7 @@
-//! The ancestor of every process on a desk, which ends them all.
+//! The ancestor of every process in a fixture, which kills them all at the end.
 //!
-//! Agents start daemons that leave their session and their parent. The keeper is a subreaper, so they stay its
-//! descendants, and it needs no names to find them. It acts when its input closes, so also if the test is killed.
+//! Agents start daemons that leave their session and their parent. The reaper is a Linux subreaper, so they stay its
+//! descendants, and it needs no names to find them. It kills them when its input closes, even if the test is killed.
 
 use std::{
     fs,
@@ -14,8 +14,8 @@ use rustix::process::{getpid, set_child_subreaper};
 
 use crate::support::Lab;
 
-/// The children of a killed child become ours, and go in the next round. Only while it waits for `sleep` is bash
-/// sure to reap them.
+/// The reaper adopts the children of a killed child, and kills them in the next round. Bash is sure to reap them
+/// only while it waits for `sleep`.
 const SCRIPT: &str = r#"
 while read -r line; do eval "$line"; done
 while children=$(</proc/$$/task/$$/children); [[ $children ]]; do kill -KILL $children 2>/dev/null; sleep 0.01; done
@@ -32,7 +32,7 @@ pub struct Descendant {
 impl Keeper {
     pub fn start(lab: &Lab) -> Self {
         let mut command = lab.program("bash");
-        // In a group of its own, it outlives a Ctrl-C.
+        // The reaper has its own process group, so that it outlives a Ctrl-C.
         command.args(["-c", SCRIPT]).stdin(Stdio::piped()).process_group(0);
         adopt_orphans(&mut command);
         Self(command.spawn().unwrap())
@@ -53,7 +53,7 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        // Waiting closes its input first.
+        // `wait` first closes the script's input, which starts the killing.
         let _ = self.0.wait();
     }
 }
@@ -76,7 +76,7 @@ fn collect_descendants(parent: u32, found: &mut Vec<Descendant>) {
     }
 }
 
-/// Nothing if the process has ended.
+/// Returns `None` if the process has ended.
 fn describe(pid: &str) -> Option<Descendant> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
     let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();

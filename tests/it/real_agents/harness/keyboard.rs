@@ -14,11 +14,12 @@ use crate::support::*;
 
 /// An agent may put off drawing with a timer, during which it sleeps.
 const DROPPED_AFTER: Duration = Duration::from_secs(2);
-/// How many looks must find the agent asleep before its screen counts as final.
+/// How many polls must find the agent asleep before its screen counts as final.
 const LOOKS_ASLEEP: usize = 15;
 
 impl Agent<'_> {
-    /// Presses keys once, and does not look. They go by herdr's names, such as `enter`, `esc`, `ctrl+u` or `y`.
+    /// Presses keys once, without checking the screen. They have herdr's names, such as `enter`, `esc`, `ctrl+u` or
+    /// `y`.
     pub fn press(&self, keys: &[&str]) {
         self.desk.call("pane.send_keys", json!({ "pane_id": self.pane, "keys": keys }));
     }
@@ -29,7 +30,7 @@ impl Agent<'_> {
         self.send_until(key, || self.press(&[key]), has_effect);
     }
 
-    /// The same for pasted text.
+    /// Like `press_until`, for pasted text.
     #[track_caller]
     pub fn paste_until(&self, text: &str, has_effect: impl Fn(&str) -> bool) {
         let paste = || {
@@ -38,7 +39,7 @@ impl Agent<'_> {
         self.send_until(text, paste, has_effect);
     }
 
-    /// The same for the bytes of a key that has no name.
+    /// Like `press_until`, for the bytes of a key that has no name.
     #[track_caller]
     pub fn write_until(&self, bytes: &str, has_effect: impl Fn(&str) -> bool) {
         let write = || {

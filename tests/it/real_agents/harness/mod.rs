@@ -1,4 +1,4 @@
-//! A desk: a scratch home, a scripted model, and a herdr in whose panes real agents run.
+//! The fixture for real agents: a scratch home, a scripted model, and a herdr in whose panes the agents run.
 
 mod agent;
 mod detection;
@@ -28,7 +28,7 @@ pub use crate::support::*;
 
 /// Has all of a [`Lab`]'s methods, which run the product. The fields are dropped in this order.
 pub struct Desk {
-    /// Absent when herdr is real.
+    /// This is `None` when herdr is real.
     double: Option<Double>,
     keeper: Arc<Keeper>,
     lab: Lab,
@@ -37,7 +37,7 @@ pub struct Desk {
 }
 
 impl Desk {
-    /// With real herdr if `HERDR_BIN` is set, and otherwise with the stand-in. No sidecar runs yet.
+    /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in. No sidecar runs yet.
     pub fn new() -> Self {
         let seat = Seat::take();
         let model = Model::start();
@@ -67,7 +67,7 @@ impl Desk {
         self.start_with(kind, kind.name())
     }
 
-    /// The same with a shell's command line, such as `NAME=value codex --no-daemon`.
+    /// Like `start`, with a shell's command line such as `NAME=value codex --no-daemon`.
     #[track_caller]
     pub fn start_with(&self, kind: Kind, command: &str) -> Agent<'_> {
         let agent = self.open(kind, command);
@@ -108,7 +108,7 @@ impl Desk {
         real::run(&self.lab, args);
     }
 
-    /// Every process that this desk's herdr and panes have started, and that still runs.
+    /// Every process that this fixture's herdr and panes have started, and that still runs.
     pub fn processes(&self) -> Vec<u32> {
         self.keeper.descendants().iter().map(|process| process.pid).collect()
     }
@@ -139,7 +139,7 @@ impl Deref for Desk {
     }
 }
 
-/// Leave to run a desk. Agents are heavy, so there is one for each core, however many threads the tests have.
+/// A permit to run one fixture. Agents are heavy, so there is one for each core, however many threads the tests have.
 struct Seat;
 
 static SEATS_TAKEN: Mutex<usize> = Mutex::new(0);

@@ -26,7 +26,7 @@ type Dialect = fn(&Reply, &str) -> String;
 /// Serves until it is dropped.
 pub struct Model {
     pub url: String,
-    /// How many slow replies it has begun.
+    /// How many slow replies the server has begun.
     pub slow_replies: Arc<AtomicUsize>,
     _serving: DropGuard,
 }
@@ -80,7 +80,7 @@ fn stream(events: &[Value]) -> String {
     text
 }
 
-/// Copilot's.
+/// Encodes a reply for the Chat Completions API, which Copilot and OpenCode use.
 fn chat_completions(reply: &Reply, key: &str) -> String {
     let mut delta = json!({ "role": "assistant" });
     let mut finish_reason = "stop";
@@ -104,7 +104,7 @@ fn chat_completions(reply: &Reply, key: &str) -> String {
     stream(&[first, last]) + "data: [DONE]\n\n"
 }
 
-/// Claude Code's.
+/// Encodes a reply for the Messages API, which Claude Code uses.
 fn messages(reply: &Reply, key: &str) -> String {
     let mut block = json!({ "type": "text", "text": "" });
     let mut delta = json!({ "type": "text_delta", "text": reply.text() });
@@ -133,7 +133,7 @@ fn messages(reply: &Reply, key: &str) -> String {
     ])
 }
 
-/// Codex's.
+/// Encodes a reply for the Responses API, which Codex uses.
 fn responses(reply: &Reply, key: &str) -> String {
     let mut item = if let Reply::Call { tool, arguments } = reply {
         let (namespace, tool) = tool.split_once('.').map_or((None, tool.as_str()), |(space, name)| (Some(space), name));

@@ -67,7 +67,7 @@ fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Nothing if a tool has answered since.
+/// Returns `None` if a tool's result has come since that prompt.
 fn newest_prompt(history: &[Value]) -> Option<String> {
     for item in history.iter().rev() {
         if item["role"] == "tool" || item["type"].as_str().is_some_and(|kind| kind.ends_with("_call_output")) {

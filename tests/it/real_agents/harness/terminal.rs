@@ -19,7 +19,7 @@ use crate::support::{pty, until};
 
 const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
 const COLUMNS: NonZeroU16 = NonZeroU16::new(120).unwrap();
-/// How long herdr lets a closed pane's processes heed each signal.
+/// How long herdr gives a closed pane's processes to react to each signal.
 const SIGNAL_GRACE: Duration = Duration::from_millis(250);
 
 pub struct Terminal {
@@ -118,7 +118,7 @@ impl Terminal {
         text.to_owned()
     }
 
-    /// Ends the shell's whole session, gently at first.
+    /// Ends the shell's whole session, with ever stronger signals.
     pub fn hang_up(&self) {
         for signal in [Signal::HUP, Signal::TERM, Signal::KILL] {
             for process in self.keeper.descendants().iter().filter(|process| process.session == self.shell_pid) {

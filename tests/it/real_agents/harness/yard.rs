@@ -1,20 +1,20 @@
-//! A desk on real herdr, for managed agents.
+//! The fixture for managed agents, which needs real herdr.
 
 use std::{fs, ops::Deref, path::PathBuf, process::Stdio};
 
 use super::{Desk, Kind};
 use crate::support::*;
 
-/// A desk whose managed session is stopped with it.
+/// An [`AgentFixture`] that also stops the managed herdr session when it is dropped.
 pub struct Yard(Desk);
 
 impl Yard {
     pub fn new(settings: &str) -> Self {
         assert!(std::env::var_os("HERDR_BIN").is_some(), "this test needs a real herdr in HERDR_BIN");
         let desk = Desk::new();
-        // Or Codex would stop at its dialog about herdr's hooks.
+        // With herdr's hooks installed, Codex would stop at a dialog that asks whether to trust them.
         fs::remove_file(desk.home.join(".codex/hooks.json")).unwrap();
-        // Our session gets the login shell's variables, and not the sidecar's.
+        // The managed session gets the login shell's variables, and not the sidecar's.
         let export = |(name, value): &(&str, std::ffi::OsString)| format!("export {name}={value:?}\n");
         let for_agents = desk.vars.iter().filter(|(name, _)| !name.starts_with("HERDR_"));
         write(desk.home.join(".profile"), for_agents.map(export).collect::<String>());
@@ -46,7 +46,7 @@ impl Yard {
         rustix::process::kill_process(pid, rustix::process::Signal::KILL).unwrap();
     }
 
-    /// The row stays as expected through several tries at closing it, each of which reads herdr afresh.
+    /// Asserts that the row stays as expected through several tries at closing it, each of which reads herdr afresh.
     pub fn assert_is_kept(&self, id: &str, expected: Value) {
         for _ in 0..4 {
             let before = self.row(id, expected.clone())["observed_at"].take();
@@ -54,7 +54,7 @@ impl Yard {
         }
     }
 
-    /// Agents and their commands work in the project, which no other process of this test does.
+    /// Waits until no pane is left and no process runs in the project, where only agents and their commands work.
     pub fn assert_nothing_is_left(&self) {
         until(|| self.panes(), Vec::is_empty);
         let in_project = |entry: &fs::DirEntry| fs::read_link(entry.path().join("cwd")).ok() == Some(self.project());
