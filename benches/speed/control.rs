@@ -182,7 +182,7 @@ impl Subject<'_> {
                 peer.poll_while(pane, "blocked");
             }
             let mut statuses = self.herdrs_statuses();
-            let _send = self.provoke_request(&format!("desk{round}"));
+            let _send = self.provoke_request(&format!("terminal{round}"));
             let (shown_at, herdr_at, peer_at) = std::thread::scope(|scope| {
                 let herdr = scope.spawn(|| next_with(&mut statuses, r#""agent_status":"blocked""#).0);
                 let peer = scope.spawn(|| {

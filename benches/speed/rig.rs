@@ -58,7 +58,7 @@ impl Rig {
     }
 
     pub fn yard(&self) -> &Yard {
-        let Herdr::Yard(yard) = &self.herdr else { panic!("this rig is not in a yard") };
+        let Herdr::Yard(yard) = &self.herdr else { panic!("this testbed has no managed fixture") };
         yard
     }
 

@@ -87,7 +87,11 @@ impl Viewer {
     fn poll(&self, pane: &str, status: &str, is_wanted: bool) {
         let deadline = Instant::now() + PATIENCE;
         while self.statuses().contains(&(pane.into(), status.into())) != is_wanted {
-            assert!(Instant::now() < deadline, "{} keeps its word on whether {pane} is {status}", self.http.address);
+            assert!(
+                Instant::now() < deadline,
+                "{} has not changed its report of whether {pane} is {status}",
+                self.http.address
+            );
             std::thread::sleep(QUICK_POLL);
         }
     }

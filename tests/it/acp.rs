@@ -52,7 +52,7 @@ fn a_listed_session_is_replayed_and_followed_across_a_restart_with_each_entry_on
     assert_eq!(client.load(&id)["result"], json!({}));
     assert_has(&client.said(), "earlier answer");
 
-    lab.prompt("native", "typed at the desk");
+    lab.prompt("native", "typed in the terminal");
     lab.ask_to_run("native", "call", "ls");
     let result = json!({ "toolCallId": "call", "success": true, "result": { "content": "notes.txt" } });
     lab.approve("native", "call");
@@ -72,7 +72,7 @@ fn a_listed_session_is_replayed_and_followed_across_a_restart_with_each_entry_on
         assert_eq!(client.said().matches(text).count(), 1, "{text} in {}", client.said());
     }
     let typed: Vec<_> = client.updates("user_message_chunk").iter().map(|chunk| &chunk["content"]["text"]).collect();
-    assert_eq!(typed, ["earlier prompt\n\n", "typed at the desk\n\n"]);
+    assert_eq!(typed, ["earlier prompt\n\n", "typed in the terminal\n\n"]);
 }
 
 #[test]
@@ -158,7 +158,7 @@ fn an_agents_own_command_is_not_passed_on_however_it_is_padded() {
 }
 
 #[test]
-fn a_card_offers_nothing_that_allows_and_a_late_click_does_nothing() {
+fn a_permission_request_offers_no_allow_option_and_a_late_choice_does_nothing() {
     let (lab, _sidecar, _) = lab();
     let mut bridge = lab.bridge("w1:p1", "native");
     block(&lab, &mut bridge, "a", "rm x");
@@ -246,7 +246,7 @@ fn lab_with_profile(more: &str) -> Lab {
 }
 
 #[test]
-fn an_agent_that_started_is_said_to_have_though_its_thread_cannot_be_saved() {
+fn a_started_agent_is_reported_even_if_its_thread_cannot_be_saved() {
     let lab = lab_with_profile("");
     let _sidecar = lab.serve();
     write(lab.state.join("acp"), "a file in the place of the folder");

@@ -96,14 +96,14 @@ fn nothing_is_done_unless_exactly_one_live_pane_shows_the_conversation() {
 }
 
 #[test]
-fn a_pane_that_has_just_changed_hands_is_left_alone() {
+fn a_pane_that_has_just_changed_conversation_is_left_alone() {
     let lab = lab("idle");
     lab.herdr.world().panes[0] = Pane::agent("w1:p1", "copilot", "idle", Some("successor"));
     assert_refused(&lab, &["kill", "native", "--force"], "ended");
 }
 
 #[test]
-fn a_pane_that_changes_hands_after_the_index_has_read_it_is_left_alone() {
+fn a_pane_that_changes_conversation_after_the_index_has_read_it_is_left_alone() {
     let lab = lab("idle");
     // Each snapshot after the one that the index is asked for shows another conversation.
     let mut changed = lab.herdr.world().snapshot();
@@ -226,7 +226,7 @@ fn send_print_gives_the_answer_to_its_own_prompt_however_the_screen_flickers() {
     }
     assert!(sender.is_running());
     lab.answer("native", "ours");
-    lab.prompt("native", "the desk's");
+    lab.prompt("native", "typed in the terminal");
     lab.answer("native", "theirs");
     assert_eq!(sender.line(), "ours");
 }
@@ -350,7 +350,7 @@ fn send_returns_once_the_turn_has_begun_so_that_wait_sees_it() {
 }
 
 #[test]
-fn a_wait_for_a_command_that_begins_no_turn_ends_well() {
+fn a_wait_for_a_command_that_begins_no_turn_succeeds() {
     let lab = lab("idle");
     assert_includes(&lab.ok(&["send", "native", "/compact", "--wait"]), json!({ "state": "applied", "outcome": null }));
 }

@@ -62,7 +62,7 @@ fn report_until(lab: &Lab, state: &Value, expected: &Value) {
 }
 
 #[test]
-fn a_version_that_is_not_understood_falls_back_to_looking() {
+fn a_version_that_is_not_understood_falls_back_to_typing() {
     let lab = enabled_lab(|_| std::process::id());
     report_until(&lab, &state("2.1.358"), &json!({ "status": "working", "control": { "via": "bridge" } }));
     let looking = |reason| json!({ "status": "idle", "control": { "via": "keys", "reason": reason } });
@@ -71,7 +71,7 @@ fn a_version_that_is_not_understood_falls_back_to_looking() {
 }
 
 #[test]
-fn an_order_goes_out_once_and_is_refused_on_the_mods_word() {
+fn a_command_is_sent_once_and_is_refused_if_the_mod_refuses_it() {
     let lab = enabled_lab(|_| std::process::id());
     let mut state = state("2.1.358");
     report_until(&lab, &state, &json!({ "turn": { "id": "turn" } }));
@@ -85,7 +85,7 @@ fn an_order_goes_out_once_and_is_refused_on_the_mods_word() {
 }
 
 #[test]
-fn an_interrupt_that_the_mod_never_got_is_dropped_once_it_polls_on() {
+fn an_interrupt_that_the_mod_never_got_is_dropped_at_its_next_poll() {
     let lab = enabled_lab(|_| std::process::id());
     let mut state = state("2.1.358");
     state["last_order"] = "".into();
@@ -154,7 +154,7 @@ fn the_hook_says_nothing_unless_it_has_a_decision() {
 }
 
 #[test]
-fn enabling_and_disabling_leave_what_is_the_users() {
+fn enabling_and_disabling_leave_the_users_files_alone() {
     let lab = Lab::new([]);
     let home = lab.home.join(".claude");
     let hook = json!({ "hooks": [{ "type": "command", "command": "mine" }] });

@@ -72,7 +72,7 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
 
 #[cfg(target_os = "linux")]
 #[test]
-fn a_disk_that_takes_no_more_is_reported_and_the_rows_are_saved_once_it_does() {
+fn a_full_disk_is_reported_and_the_rows_are_saved_once_it_has_room() {
     let lab = lab();
     let sidecar = lab.serve();
     limit_files(sidecar.pid(), Some(10));
@@ -93,7 +93,7 @@ fn a_disk_that_takes_no_more_is_reported_and_the_rows_are_saved_once_it_does() {
 }
 
 #[test]
-fn strangers_that_stall_cannot_starve_those_who_have_signed_in() {
+fn stalled_anonymous_clients_cannot_starve_authenticated_ones() {
     let lab = lab();
     let http = lab.http();
     let mut events = http.events();
@@ -199,7 +199,7 @@ mod on_a_rigged_system {
 
     #[test]
     #[ignore = "needs unshare and user namespaces"]
-    fn a_full_and_then_a_read_only_disk_are_reported_and_mend() {
+    fn a_full_and_then_a_read_only_disk_are_reported_and_recovered_from() {
         let lab = lab();
         let folder = lab.home.join("disk");
         std::fs::create_dir(&folder).unwrap();

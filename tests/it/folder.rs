@@ -307,7 +307,7 @@ fn a_deleted_folder_is_reported_and_written_again() {
 }
 
 #[test]
-fn a_failed_write_is_reported_and_mends() {
+fn a_failed_write_is_reported_and_retried() {
     let lab = publishing();
     // Unlike permissions, a file in the way stops root too.
     write(folder(&lab), "in the way");

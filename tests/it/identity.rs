@@ -265,7 +265,7 @@ fn the_owner_follows_the_locks_and_a_killed_agent_is_not_blocked_for_ever() {
 }
 
 #[test]
-fn blocked_from_herdr_beats_the_agents_record_which_beats_the_rest() {
+fn the_agents_record_outranks_every_status_of_herdrs_but_blocked() {
     let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.prompt("native", "go");
     lab.row("native", json!({ "status": "idle", "status_source": "herdr", "status_confirmed": false }));

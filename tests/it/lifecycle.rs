@@ -92,7 +92,7 @@ fn a_damaged_snapshot_is_set_aside_and_the_identity_kept() {
 }
 
 #[test]
-fn a_lost_pin_is_recovered_from_the_snapshot() {
+fn a_lost_environment_id_is_recovered_from_the_snapshot() {
     let lab = lab();
     let id = environment(&lab)["id"].clone();
     lab.ok(&["stop"]);

@@ -42,7 +42,7 @@ fn expect_problem(lab: &Lab, name: &str, kind: &str) -> Value {
 }
 
 #[test]
-fn twins_in_two_environments_are_two_conversations_each_read_from_its_own_home() {
+fn one_native_id_in_two_environments_is_two_conversations_each_read_from_its_own_home() {
     let (near, far, [near_id, far_id]) = pair();
     far.prompt("same", "only far");
     near.fails(&["logs", &near_id], 1, "transcript_unavailable", "not_found");
@@ -205,7 +205,7 @@ fn wsl_tags_name_the_distro() {
 
 #[cfg(unix)]
 #[test]
-fn a_newer_peers_unknown_values_cost_only_themselves_on_the_link_and_in_the_snapshot() {
+fn a_newer_peers_unknown_values_spoil_no_other_field_on_the_link_or_in_the_snapshot() {
     let near = side("near");
     let far = side("far");
     far.prompt("same", "hello");

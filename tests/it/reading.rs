@@ -83,7 +83,7 @@ fn ls_says_why_it_waits_for_a_frozen_sidecar() {
 }
 
 #[test]
-fn every_request_is_verbatim_and_an_answer_stands_under_its_own() {
+fn every_request_is_verbatim_and_each_answer_is_shown_under_its_request() {
     let lab = Lab::new([copilot("w1:p1", "blocked", "native")]);
     let _agent = lab.hold("w1:p1", "native");
     let long = format!("{}echo {} && rm -rf data", "true\n".repeat(20), "x".repeat(3000));

@@ -26,7 +26,7 @@ impl Real {
 
 #[test]
 #[ignore = "needs a real herdr in HERDR_BIN"]
-fn looking_sends_the_agent_nothing_and_a_handoff_keeps_its_row() {
+fn reading_sends_the_agent_nothing_and_a_handoff_keeps_its_row() {
     let real = Real::start(Real::lab());
     let lab = &real.lab;
     let id = lab.install("copilot/chat-idle");

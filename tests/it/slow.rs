@@ -66,7 +66,7 @@ fn a_restart_of_herdr_announces_no_ended_row() {
 }
 
 #[test]
-fn a_transcript_that_cannot_be_unpacked_is_named_until_it_is_mended() {
+fn a_transcript_that_cannot_be_unpacked_is_reported_until_it_is_fixed() {
     let lab = lab();
     let id = lab.show("w1:p2", "codex/chat", "idle");
     let (plain, (bytes, _)) = files_in(&lab.home.join(".codex/sessions")).pop_first().unwrap();

@@ -104,7 +104,7 @@ fn a_marker_that_herdr_left_behind_is_offline_until_herdr_returns() {
 }
 
 #[test]
-fn a_hook_is_heard_even_if_it_has_exited_before_the_sidecar_looks() {
+fn a_hook_is_counted_even_if_it_exits_before_the_sidecar_reads_it() {
     let lab = chatting();
     let sidecar = lab.serve();
     while_frozen(&sidecar, || drop(lab.text(&["hook"])));
@@ -289,7 +289,7 @@ fn an_answer_goes_from_the_control_pipe_to_the_bridges_once_even_across_a_crash(
 }
 
 #[test]
-fn a_device_pairs_is_told_of_a_request_approves_it_and_is_revoked() {
+fn a_device_pairs_is_notified_of_a_request_approves_it_and_is_revoked() {
     let lab = chatting();
     lab.configure(&format!("{DEVICES}push_after = '0s'\n"));
     let _sidecar = lab.serve();

@@ -69,7 +69,7 @@ fn an_answer_changes_only_the_request_that_it_names_even_among_identical_ones() 
 }
 
 #[test]
-fn an_answer_that_the_desk_beat_is_refused() {
+fn an_answer_is_refused_if_the_agents_terminal_answered_first() {
     let (lab, _sidecar, mut bridge) = lab();
     bridge.asks(&[("a", "ls")]);
     let mut denier = lab.spawn(&["deny", "native", "--request", &requests(&lab, 1)[0], "-m", "no", "--json"]);
@@ -145,7 +145,7 @@ fn a_command_id_acts_once_across_a_restart_and_is_not_reused() {
 }
 
 #[test]
-fn a_slow_agent_gets_one_copy_and_its_late_word_still_counts() {
+fn a_slow_agent_gets_one_copy_and_its_late_reply_still_counts() {
     let (lab, _sidecar, mut bridge) = lab();
     let send = ["send", "native", "hi", "--command-id", "slow"];
     lab.unconfirmed(&send);
@@ -215,7 +215,7 @@ fn a_full_disk_loses_no_queued_prompt_and_queues_none_that_it_refused() {
     let call = bridge.call();
     // There is room for a part of a transaction, which must not stay.
     limit_files(sidecar.pid(), Some(10_000));
-    bridge.state(json!({ "turn": "the desk's" }));
+    bridge.state(json!({ "turn": "external" }));
     bridge.word(&call, "working");
     assert_eq!(sender.json()["result"]["state"], "queued");
     let error = lab.fails(&queue("two")[..], 2, "environment_error", "file_error");
@@ -239,7 +239,7 @@ fn acts_on_one_conversation_stay_one_at_a_time_when_it_moves_to_another_terminal
     bridge.apply(json!({ "turn": "t1" }));
     let sent_at = |sender: Process| sender.json()["result"]["at"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
     let wait = sent_at(second).duration_since(sent_at(first));
-    assert!(wait.as_secs() >= 4, "the second went while the first was waiting for its word: {wait:?}");
+    assert!(wait.as_secs() >= 4, "the second went while the first was waiting for its reply: {wait:?}");
 }
 
 #[test]
@@ -258,7 +258,7 @@ fn queued_prompts_survive_a_crash_go_in_order_and_can_be_cancelled() {
     assert_eq!(cancel("c2")["error"]["details"]["reason"], "prompt_gone");
     lab.row("native", json!({ "queued_prompts": [{ "text": "one" }, { "command_id": "three" }] }));
 
-    lab.prompt("native", "the desk's");
+    lab.prompt("native", "typed in the terminal");
     drop(sidecar);
     drop(bridge);
     let _sidecar = lab.serve();
@@ -271,11 +271,11 @@ fn queued_prompts_survive_a_crash_go_in_order_and_can_be_cancelled() {
 }
 
 #[test]
-fn a_queued_prompt_waits_on_if_the_desk_was_quicker_and_is_never_called_dropped() {
+fn a_queued_prompt_keeps_waiting_if_a_typed_one_came_first_and_is_never_called_dropped() {
     let (lab, _sidecar, mut bridge) = lab();
     let sender = lab.spawn(&["send", "native", "ours", "--queue", "--command-id", "one", "--json"]);
     let call = bridge.call();
-    bridge.state(json!({ "turn": "the desk's" }));
+    bridge.state(json!({ "turn": "external" }));
     bridge.word(&call, "working");
     assert_eq!(sender.json()["result"]["state"], "queued");
     bridge.state(json!({}));
@@ -363,7 +363,7 @@ fn a_bridge_is_believed_only_about_the_conversation_that_its_process_holds() {
 }
 
 #[test]
-fn a_bridge_that_is_not_understood_or_has_hung_falls_back_to_looking() {
+fn a_bridge_that_is_not_understood_or_has_hung_falls_back_to_typing() {
     let (lab, _sidecar, mut bridge) = lab();
     bridge.state(json!({ "unsupported": "no such call" }));
     let control = json!({ "via": "keys", "actions": ["prompt"], "reason": "unsupported_version" });

@@ -17,7 +17,7 @@ fn queued_prompt(command_id: &str) -> Value {
 }
 
 #[test]
-fn an_approval_whose_connection_is_cut_happens_once_and_is_the_devices() {
+fn an_approval_whose_connection_is_cut_happens_once_and_is_logged_as_the_devices() {
     let (lab, _sidecar, mut bridge) = lab("");
     let phone = lab.pair("Phone", &["--control"]);
     bridge.asks(&[("a", "rm x")]);
@@ -49,7 +49,7 @@ fn of_two_devices_that_answer_at_once_one_wins() {
 }
 
 #[test]
-fn a_view_device_is_refused_every_method_of_the_table() {
+fn a_view_device_is_refused_every_control_method() {
     let (lab, _sidecar, mut bridge) = lab(PROFILE);
     let phone = lab.pair("Phone", &[]);
     bridge.asks(&[("a", "rm x")]);
@@ -65,7 +65,7 @@ fn a_view_device_is_refused_every_method_of_the_table() {
 }
 
 #[test]
-fn a_control_device_gets_no_more_than_its_part_of_the_table() {
+fn a_control_device_may_call_only_the_methods_for_devices() {
     let (lab, _sidecar, mut bridge) = lab(PROFILE);
     let phone = lab.pair("Phone", &["--control"]);
     for text in ["/allow-all", " \n\t/new"] {

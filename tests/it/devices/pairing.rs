@@ -33,7 +33,7 @@ fn the_listener_is_shut_until_a_pair_and_again_after_the_last_device() {
 }
 
 #[test]
-fn a_code_works_once_as_it_is_typed_and_nothing_else_spends_it() {
+fn a_code_works_once_however_it_is_typed_and_a_bad_request_does_not_use_it_up() {
     let lab = lab();
     let (code, stranger) = lab.invite(&["--control"]);
     assert_eq!(stranger.get("/").status, 200);

@@ -72,7 +72,7 @@ fn a_turns_end_is_pushed() {
 }
 
 #[test]
-fn each_device_is_told_as_it_chose_and_not_while_it_looks() {
+fn each_device_is_notified_by_its_settings_and_not_while_its_page_is_in_view() {
     let (lab, _sidecar, mut bridge) = lab();
     let phones = ["Hidden", "Muted", "Looking", "Revoked"].map(|name| lab.pair(name, &[]));
     let [to_hidden, to_muted, to_looking, to_revoked] = phones.each_ref().map(PushService::for_phone);
@@ -150,7 +150,7 @@ fn a_subscription_belongs_to_one_device_and_a_device_has_one() {
 }
 
 #[test]
-fn https_is_never_spoken_in_the_clear() {
+fn an_https_endpoint_is_never_sent_plain_http() {
     let (lab, _sidecar, _bridge) = lab();
     let phone = lab.pair("Phone", &[]);
     let service = PushService::for_phone(&phone);

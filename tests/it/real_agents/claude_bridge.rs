@@ -56,7 +56,7 @@ fn several_questions_an_edit_and_a_plan_are_answered_with_a_draft_in_the_box() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
-fn a_subagents_dialog_is_left_to_the_desk() {
+fn a_subagents_dialog_can_be_answered_only_in_the_terminal() {
     let desk = enabled(Kind::Claude);
     let (agent, id) = bridged(&desk, Kind::Claude);
     let task = json!({ "description": "sub", "prompt": "run: touch sub", "subagent_type": "general-purpose" });
@@ -112,7 +112,7 @@ fn the_hook_alone_answers_under_the_readers_id() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
-fn a_yes_at_the_desk_ends_the_request_and_its_hook_while_the_command_runs() {
+fn a_yes_in_the_terminal_ends_the_request_and_its_hook_while_the_command_runs() {
     let desk = enabled(Kind::Claude);
     let sidecar = own_sidecar(&desk);
     let (agent, id) = bridged(&desk, Kind::Claude);

@@ -9,11 +9,11 @@ on_each_bridged_agent!(
     an_approval_is_given_once_and_a_denial_runs_nothing,
     a_question_is_answered,
     an_interrupt_ends_the_turn_its_dialog_and_its_command,
-    the_desk_answers_first,
+    an_answer_after_one_in_the_terminal_is_refused,
     a_queued_prompt_goes_after_the_turn,
     a_failed_turn_is_no_answer,
     a_request_returns_under_its_id_after_the_sidecar_is_killed,
-    dialogs_work_at_the_desk_while_the_sidecar_is_stopped,
+    dialogs_work_in_the_terminal_while_the_sidecar_is_stopped,
 );
 
 pub fn enabled(kind: Kind) -> Desk {
@@ -131,7 +131,7 @@ fn an_interrupt_ends_the_turn_its_dialog_and_its_command(kind: Kind) {
     assert!(!desk.project().join("never").exists());
 }
 
-fn the_desk_answers_first(kind: Kind) {
+fn an_answer_after_one_in_the_terminal_is_refused(kind: Kind) {
     let desk = enabled(kind);
     let (agent, id) = bridged(&desk, kind);
     agent.request_approval("echo once >>ran");
@@ -189,7 +189,7 @@ fn a_request_returns_under_its_id_after_the_sidecar_is_killed(kind: Kind) {
     assert_eq!(std::fs::read_to_string(desk.project().join("ran")).unwrap(), "once\n");
 }
 
-fn dialogs_work_at_the_desk_while_the_sidecar_is_stopped(kind: Kind) {
+fn dialogs_work_in_the_terminal_while_the_sidecar_is_stopped(kind: Kind) {
     let desk = enabled(kind);
     let sidecar = own_sidecar(&desk);
     let (agent, id) = bridged(&desk, kind);

@@ -7,7 +7,7 @@ fn is_answered(screen: &str) -> bool {
 }
 
 #[test]
-#[ignore = "needs git and bash, like every desk"]
+#[ignore = "needs git and bash, like every test of real agents"]
 fn a_dropped_key_is_pressed_again() {
     let desk = Desk::new();
     let script = desk.open(Kind::Claude, "echo ready-$?; read -sn1; read -sn1; echo got-$REPLY");
@@ -16,7 +16,7 @@ fn a_dropped_key_is_pressed_again() {
 }
 
 #[test]
-#[ignore = "needs git and bash, like every desk"]
+#[ignore = "needs git and bash, like every test of real agents"]
 fn a_key_that_a_busy_program_has_yet_to_read_is_not_pressed_again() {
     let desk = Desk::new();
     let busy = "stty -echo; echo ready-$?; SECONDS=0; while ((SECONDS < 6)); do :; done";

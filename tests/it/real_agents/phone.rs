@@ -15,7 +15,7 @@ fn times_applied(desk: &Desk, method: &str) -> usize {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, Chromium and chromedriver"]
-fn a_phone_is_told_approves_answers_and_stops() {
+fn a_phone_is_notified_approves_answers_and_interrupts() {
     let desk = Desk::new();
     desk.configure(DEVICES);
     desk.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);

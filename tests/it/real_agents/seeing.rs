@@ -4,8 +4,8 @@ use super::harness::*;
 
 on_each_agent!(
     a_prompt_and_its_answer_are_shown,
-    an_approval_blocks_until_the_desk_gives_it,
-    a_question_blocks_until_the_desk_answers,
+    an_approval_blocks_until_it_is_given_in_the_terminal,
+    a_question_blocks_until_it_is_answered_in_the_terminal,
     a_new_conversation_gets_a_row_of_its_own,
     an_interrupted_turn_leaves_it_idle,
     exit_ends_the_row_and_keeps_the_transcript,
@@ -21,7 +21,7 @@ fn a_prompt_and_its_answer_are_shown(kind: Kind) {
     assert!(desk.text(&["screen", &id]).contains("say: Hello there"));
 }
 
-fn an_approval_blocks_until_the_desk_gives_it(kind: Kind) {
+fn an_approval_blocks_until_it_is_given_in_the_terminal(kind: Kind) {
     let desk = Desk::new();
     let agent = desk.start(kind);
     agent.request_approval("touch approved");
@@ -37,7 +37,7 @@ fn an_approval_blocks_until_the_desk_gives_it(kind: Kind) {
     assert_includes(&logs["entries"][1], json!({ "kind": "tool_call", "text": "touch approved" }));
 }
 
-fn a_question_blocks_until_the_desk_answers(kind: Kind) {
+fn a_question_blocks_until_it_is_answered_in_the_terminal(kind: Kind) {
     let desk = Desk::new();
     let agent = desk.start(kind);
     agent.raise_question("Which colour?");

@@ -33,7 +33,7 @@ fn two_codexes_without_the_daemon_keep_their_own_transcripts() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
-fn a_desk_leaves_no_process_behind_not_even_codexs_daemon() {
+fn a_fixture_leaves_no_process_behind_not_even_codexs_daemon() {
     let desk = Desk::new();
     desk.start(Kind::Codex).chat("One");
     let daemon = read_json(desk.home.join(".codex/app-server-daemon/daemon.pid"));

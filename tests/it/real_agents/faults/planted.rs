@@ -15,7 +15,7 @@ use crate::real_agents::{
     harness::{device::DEVICES, *},
 };
 
-on_each_agent!(the_check_finds_a_doctored_record_and_a_forgotten_act);
+on_each_agent!(the_check_finds_a_tampered_log_and_a_forgotten_act);
 
 /// The tags of a few acts that went well.
 struct Tags {
@@ -25,7 +25,7 @@ struct Tags {
     queued: String,
 }
 
-fn the_check_finds_a_doctored_record_and_a_forgotten_act(kind: Kind) {
+fn the_check_finds_a_tampered_log_and_a_forgotten_act(kind: Kind) {
     let desk = Desk::new();
     desk.configure(DEVICES);
     let doors = super::open_doors(&desk);
