@@ -18,16 +18,16 @@ const HUGE_BYTES: u64 = 1_000_000_000;
 const SETTLE: Duration = Duration::from_secs(10);
 
 impl Viewer {
-    fn changes(&self, rig: &Rig) -> Vec<f64> {
+    fn changes(&self, testbed: &Rig) -> Vec<f64> {
         let mut stream = self.is_ours.then(|| self.http.open("GET", "/v1/events").2);
-        rig.time_changes(CHANGES, |pane, status| match &mut stream {
+        testbed.time_changes(CHANGES, |pane, status| match &mut stream {
             Some(stream) => until_event(stream, pane, status),
             None => self.poll_until(pane, status),
         })
     }
 
-    fn read(&self, rig: &Rig, agent: usize) -> f64 {
-        let (pane, id) = &rig.agents[agent];
+    fn read(&self, testbed: &Rig, agent: usize) -> f64 {
+        let (pane, id) = &testbed.agents[agent];
         let route = if self.is_ours {
             format!("/v1/conversations/{id}/transcript?limit=50")
         } else {
@@ -43,7 +43,7 @@ impl Viewer {
         took
     }
 
-    fn measure(&self, rig: &mut Rig, herdr_alone: Option<f64>) -> Vec<(&'static str, Option<f64>)> {
+    fn measure(&self, testbed: &mut Rig, herdr_alone: Option<f64>) -> Vec<(&'static str, Option<f64>)> {
         let can_restart = self.can_restart();
         let mut starts = Vec::new();
         let mut first_reads = Vec::new();
@@ -52,31 +52,31 @@ impl Viewer {
         for _ in 0..if can_restart { STARTS } else { 1 } {
             for (agent, reads) in [(1, &mut huge_reads), (0, &mut first_reads)] {
                 let mut process = None;
-                starts.push(millis(|| process = self.start(rig.lab(), AGENTS)));
+                starts.push(millis(|| process = self.start(testbed.lab(), AGENTS)));
                 std::thread::sleep(Duration::from_millis(500));
-                reads.push(self.read(rig, agent));
+                reads.push(self.read(testbed, agent));
                 peak = process.map(|process| megabytes(process.pid(), "VmHWM"));
             }
         }
-        let process = self.start(rig.lab(), AGENTS);
-        let unhooked = self.changes(rig);
+        let process = self.start(testbed.lab(), AGENTS);
+        let unhooked = self.changes(testbed);
         if self.is_ours {
-            rig.set_plugin(true);
+            testbed.set_plugin(true);
         }
         std::thread::sleep(SETTLE);
         let pid = process.as_ref().map(Process::pid);
-        let herdr = rig.herdr_pid();
+        let herdr = testbed.herdr_pid();
         let load = pid.map(|pid| self.cpu_with_a_page_open([pid, herdr.unwrap_or(pid)]));
         let at_rest = pid.map(|pid| megabytes(pid, "VmRSS"));
         let private = pid.map(|pid| megabytes(pid, "RssAnon"));
-        let hooked = if self.is_ours { self.changes(rig) } else { unhooked.clone() };
-        self.read(rig, 0);
+        let hooked = if self.is_ours { self.changes(testbed) } else { unhooked.clone() };
+        self.read(testbed, 0);
         let after_append = median((0..STARTS).map(|_| {
-            rig.grow_transcript(0, 0);
-            self.read(rig, 0)
+            testbed.grow_transcript(0, 0);
+            self.read(testbed, 0)
         }));
         if self.is_ours {
-            rig.set_plugin(false);
+            testbed.set_plugin(false);
         }
         vec![
             ("Status change to a client, as a plugin, median (ms)", Some(percentile(&hooked, 50))),
@@ -99,17 +99,20 @@ impl Viewer {
 }
 
 pub fn run() {
-    let mut rig = Rig::new(AGENTS);
-    rig.grow_transcript(0, BIG_BYTES);
-    rig.grow_transcript(1, HUGE_BYTES);
+    let mut testbed = Rig::new(AGENTS);
+    testbed.grow_transcript(0, BIG_BYTES);
+    testbed.grow_transcript(1, HUGE_BYTES);
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-    write(rig.lab().state.join("config.toml"), format!("[http]\nlisten = \"{address}\""));
-    let herdr_alone = rig.herdr_pid().map(|pid| cpu([pid])[0]);
+    write(testbed.lab().state.join("config.toml"), format!("[http]\nlisten = \"{address}\""));
+    let herdr_alone = testbed.herdr_pid().map(|pid| cpu([pid])[0]);
 
-    let ours = Viewer::ours(address, &rig.lab().token()).measure(&mut rig, herdr_alone);
-    let peer = Viewer::peer(rig.lab()).map(|peer| peer.measure(&mut rig, herdr_alone));
+    let ours = Viewer::ours(address, &testbed.lab().token()).measure(&mut testbed, herdr_alone);
+    let peer = Viewer::peer(testbed.lab()).map(|peer| peer.measure(&mut testbed, herdr_alone));
 
-    println!("\n{AGENTS} agents on {}\n\n| Work | spyglass | peer | peer / spyglass |\n|---|---|---|---|", rig.name());
+    println!(
+        "\n{AGENTS} agents on {}\n\n| Work | spyglass | peer | peer / spyglass |\n|---|---|---|---|",
+        testbed.name()
+    );
     let cell = |value: Option<f64>| {
         value.map_or("-".to_owned(), |value| format!("{value:.*}", if value < 3.0 { 2 } else { 1 }))
     };

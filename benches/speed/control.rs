@@ -28,12 +28,12 @@ const CLAUDE: &str = "claude --allowedTools='Bash(sleep:*)'";
 pub fn run() {
     assert!(std::env::var_os("HERDR_BIN").is_some(), "this part needs HERDR_BIN, and copilot and claude on PATH");
     for kind in [Kind::Copilot, Kind::Claude] {
-        let desk = Desk::new();
-        desk.configure(DEVICES);
-        desk.ok(&["setup"]);
-        let phone = desk.pair("Phone", &["--control"]);
-        let (agent, id) = bridged(&desk, kind);
-        let subject = Subject { log: log_of(&desk, &id), desk: &desk, agent, id };
+        let fixture = Desk::new();
+        fixture.configure(DEVICES);
+        fixture.ok(&["setup"]);
+        let phone = fixture.pair("Phone", &["--control"]);
+        let (agent, id) = bridged(&fixture, kind);
+        let subject = Subject { log: log_of(&fixture, &id), fixture: &fixture, agent, id };
         println!("\n| Work on a real {} | Median (ms) | 95th percentile (ms) |\n|---|---|---|", kind.name());
         subject.requests_at_a_device(&phone);
         subject.requests_through_herdr();
@@ -42,21 +42,21 @@ pub fn run() {
 }
 
 /// Starts an agent with its bridge and completes one turn. Returns the agent and the id of its conversation.
-pub fn bridged(desk: &Desk, kind: Kind) -> (Agent<'_>, String) {
-    desk.ok(&["control", "enable", kind.name(), "--yes"]);
-    let agent = desk.start_with(kind, if kind == Kind::Copilot { COPILOT } else { CLAUDE });
+pub fn bridged(fixture: &Desk, kind: Kind) -> (Agent<'_>, String) {
+    fixture.ok(&["control", "enable", kind.name(), "--yes"]);
+    let agent = fixture.start_with(kind, if kind == Kind::Copilot { COPILOT } else { CLAUDE });
     let id = agent.chat("Ready");
-    desk.row(&id, json!({ "control": { "via": "bridge" } }));
+    fixture.row(&id, json!({ "control": { "via": "bridge" } }));
     (agent, id)
 }
 
-fn log_of(desk: &Desk, id: &str) -> PathBuf {
-    let row = desk.row(id, json!({}));
+fn log_of(fixture: &Desk, id: &str) -> PathBuf {
+    let row = fixture.row(id, json!({}));
     let native_id = row["native_session_id"].as_str().unwrap();
     if row["provider"] == "copilot" {
-        return desk.copilot_dir(native_id).join("events.jsonl");
+        return fixture.copilot_dir(native_id).join("events.jsonl");
     }
-    let project = std::fs::read_dir(desk.home.join(".claude/projects")).unwrap().next().unwrap().unwrap();
+    let project = std::fs::read_dir(fixture.home.join(".claude/projects")).unwrap().next().unwrap().unwrap();
     project.path().join(format!("{native_id}.jsonl"))
 }
 
@@ -90,16 +90,16 @@ enum Moment {
     TurnOver,
 }
 
-struct Subject<'desk> {
-    desk: &'desk Desk,
-    agent: Agent<'desk>,
+struct Subject<'fixture> {
+    fixture: &'fixture Desk,
+    agent: Agent<'fixture>,
     id: String,
     log: PathBuf,
 }
 
 impl Subject<'_> {
-    fn newest(&self, moment: Moment) -> Timestamp {
-        let mark = match (self.agent.kind, moment) {
+    fn newest(&self, event: Moment) -> Timestamp {
+        let mark = match (self.agent.kind, event) {
             (Kind::Copilot, Moment::Raised) => r#""type":"permission.requested""#,
             (Kind::Copilot, Moment::Answered) => r#""type":"permission.completed""#,
             (Kind::Copilot, Moment::TurnOver) => r#""type":"assistant.turn_end""#,
@@ -113,7 +113,7 @@ impl Subject<'_> {
     }
 
     fn wait_until_idle(&self) {
-        self.desk.row(&self.id, json!({ "status": "idle", "last_message": "Done." }));
+        self.fixture.row(&self.id, json!({ "status": "idle", "last_message": "Done." }));
         until(|| self.agent.herdr_pane(), |pane| pane["agent_status"] == "idle" || pane["agent_status"] == "done");
     }
 
@@ -122,11 +122,11 @@ impl Subject<'_> {
         let prompt = if self.agent.kind == Kind::Copilot {
             format!("run: touch {name}")
         } else {
-            let outside_the_project = self.desk.home.join(name);
+            let outside_the_project = self.fixture.home.join(name);
             write(&outside_the_project, name);
             format!("tool: Read {}", json!({ "file_path": outside_the_project }))
         };
-        self.desk.spawn(&["send", &self.id, &prompt])
+        self.fixture.spawn(&["send", &self.id, &prompt])
     }
 
     fn requests_at_a_device(&self, phone: &Phone) {
@@ -137,7 +137,7 @@ impl Subject<'_> {
         for round in 0..REQUESTS {
             let mut stream = phone.http.open("GET", "/v1/events").2;
             let _send = self.provoke_request(&format!("device{round}"));
-            let (heard_at, line) = next_with(&mut stream, r#""answerable":true"#);
+            let (received_at, line) = next_with(&mut stream, r#""answerable":true"#);
             let event: Value = serde_json::from_str(line.trim_start_matches("data: ")).unwrap();
             let request = &event["conversation"]["requests"][0];
             pause(round);
@@ -149,8 +149,8 @@ impl Subject<'_> {
             confirmed.push(between(sent_at, Timestamp::now()));
             assert_includes(&reply.json(), json!({ "state": "applied" }));
             self.wait_until_idle();
-            raised.push(between(self.newest(Moment::Raised), heard_at));
-            relayed.push(between(time_in(&request["asked_at"]), heard_at));
+            raised.push(between(self.newest(Moment::Raised), received_at));
+            relayed.push(between(time_in(&request["asked_at"]), received_at));
             answered.push(between(sent_at, self.newest(Moment::Answered)));
         }
         print("A request, until a paired device has it", &raised);
@@ -163,7 +163,7 @@ impl Subject<'_> {
         let subscription = json!({ "type": "pane.agent_status_changed", "pane_id": self.agent.pane });
         let request =
             json!({ "id": "bench", "method": "events.subscribe", "params": { "subscriptions": [subscription] } });
-        let mut stream = UnixStream::connect(self.desk.herdr.socket()).unwrap();
+        let mut stream = UnixStream::connect(self.fixture.herdr.socket()).unwrap();
         stream.write_all(format!("{request}\n").as_bytes()).unwrap();
         stream.set_read_timeout(Some(PATIENCE)).unwrap();
         let mut stream = BufReader::new(stream);
@@ -172,8 +172,8 @@ impl Subject<'_> {
     }
 
     fn requests_through_herdr(&self) {
-        let peer = Viewer::peer(self.desk);
-        let _peers_process = peer.as_ref().map(|peer| peer.start(self.desk, 1));
+        let peer = Viewer::peer(self.fixture);
+        let _peers_process = peer.as_ref().map(|peer| peer.start(self.fixture, 1));
         let pane = &self.agent.pane;
         let [mut on_screen, mut at_herdr, mut at_peer, mut answered]: [Vec<f64>; 4] = Default::default();
         for round in 0..REQUESTS {
@@ -218,7 +218,7 @@ impl Subject<'_> {
         for round in 0..TURNS {
             pause(round);
             let mut result = Value::Null;
-            ours.push(millis(|| result = self.desk.ok(&["send", &self.id, SLOW_PROMPT, "--wait"])) - WORK_MS);
+            ours.push(millis(|| result = self.fixture.ok(&["send", &self.id, SLOW_PROMPT, "--wait"])) - WORK_MS);
             let written_at = self.log.metadata().unwrap().modified().unwrap().try_into().unwrap();
             self.wait_until_idle();
             let sent_at = time_in(&result["at"]);
@@ -231,7 +231,7 @@ impl Subject<'_> {
         for round in 0..TURNS {
             pause(round);
             let command = ["agent", "prompt", &self.agent.pane, SLOW_PROMPT, "--wait"];
-            herdrs.push(millis(|| self.desk.herdr_command(&command)) - WORK_MS);
+            herdrs.push(millis(|| self.fixture.herdr_command(&command)) - WORK_MS);
             self.wait_until_idle();
         }
         print("What `herdr agent prompt --wait` adds", &herdrs);

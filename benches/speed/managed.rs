@@ -24,14 +24,14 @@ fn spin(mut is_done: impl FnMut() -> bool) {
 }
 
 fn handing_over() {
-    let yard = Yard::new("max = 1\nagent = 'sleep'");
-    let ids: Vec<String> = (0..=ROUNDS).map(|_| yard.launch(&["--", "600"])).collect();
-    yard.row(&ids[0], json!({ "phase": "starting" }));
+    let fixture = Yard::new("max = 1\nagent = 'sleep'");
+    let ids: Vec<String> = (0..=ROUNDS).map(|_| fixture.launch(&["--", "600"])).collect();
+    fixture.row(&ids[0], json!({ "phase": "starting" }));
     let mut samples = Vec::new();
     for pair in ids.windows(2) {
-        let file = |id: &str, extension: &str| yard.state.join(format!("managed/{id}.{extension}"));
+        let file = |id: &str, extension: &str| fixture.state.join(format!("managed/{id}.{extension}"));
         spin(|| !file(&pair[0], "launch").exists());
-        let _kill = yard.spawn(&["kill", &pair[0]]);
+        let _kill = fixture.spawn(&["kill", &pair[0]]);
         spin(|| read_json(file(&pair[0], "json"))["agent"]["phase"] == "ended");
         samples.push(millis(|| spin(|| !file(&pair[1], "launch").exists())));
     }
@@ -39,21 +39,21 @@ fn handing_over() {
 }
 
 fn asking() {
-    let yard = Yard::new("");
-    yard.ok(&["control", "enable", "claude", "--yes"]);
+    let fixture = Yard::new("");
+    fixture.ok(&["control", "enable", "claude", "--yes"]);
     let mut asked = Vec::new();
     let mut by_hand = Vec::new();
     for round in 0..ROUNDS {
-        let word = format!("word{round}");
-        asked.push(millis(|| assert!(yard.ask(Kind::Claude, &format!("say: {word}")).wait().unwrap().success())));
-        until(|| yard.panes(), Vec::is_empty);
+        let answer = format!("word{round}");
+        asked.push(millis(|| assert!(fixture.ask(Kind::Claude, &format!("say: {answer}")).wait().unwrap().success())));
+        until(|| fixture.panes(), Vec::is_empty);
         let mut pane = String::new();
         by_hand.push(millis(|| {
-            let agent = yard.open(Kind::Claude, &format!("claude 'say: {word}'"));
-            spin(|| agent.screen().lines().any(|line| line.contains(&word) && !line.contains("say:")));
+            let agent = fixture.open(Kind::Claude, &format!("claude 'say: {answer}'"));
+            spin(|| agent.screen().lines().any(|line| line.contains(&answer) && !line.contains("say:")));
             pane = agent.pane;
         }));
-        yard.call("pane.close", json!({ "pane_id": pane }));
+        fixture.call("pane.close", json!({ "pane_id": pane }));
     }
     println!("| `ask` of Claude Code | {:.1} |", median(asked));
     println!("| The same start and turn by hand, with its bridge | {:.1} |", median(by_hand));

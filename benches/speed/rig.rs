@@ -35,14 +35,14 @@ impl Rig {
 
     /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in.
     pub fn new(agents: usize) -> Self {
-        let rig = match std::env::var_os("HERDR_BIN") {
+        let testbed = match std::env::var_os("HERDR_BIN") {
             Some(_) => Self::on(Herdr::Real(Real::start(Real::lab()))),
             None => Self::stand_in(),
         };
-        rig.with_agents(agents)
+        testbed.with_agents(agents)
     }
 
-    pub fn in_yard(agents: usize) -> Self {
+    pub fn with_managed_fixture(agents: usize) -> Self {
         Self::on(Herdr::Yard(Yard::new(""))).with_agents(agents)
     }
 
@@ -57,9 +57,9 @@ impl Rig {
         self
     }
 
-    pub fn yard(&self) -> &Yard {
-        let Herdr::Yard(yard) = &self.herdr else { panic!("this testbed has no managed fixture") };
-        yard
+    pub fn managed_fixture(&self) -> &Yard {
+        let Herdr::Yard(fixture) = &self.herdr else { panic!("this testbed has no managed fixture") };
+        fixture
     }
 
     pub fn call(&self, method: &str, params: Value) -> Value {
@@ -69,7 +69,7 @@ impl Rig {
     pub fn lab(&self) -> &Lab {
         match &self.herdr {
             Herdr::StandIn(lab) | Herdr::Real(Real { lab, .. }) => lab,
-            Herdr::Yard(yard) => yard,
+            Herdr::Yard(fixture) => fixture,
         }
     }
 

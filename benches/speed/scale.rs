@@ -12,16 +12,16 @@ const CHANGES: usize = 15;
 const SETTLE: Duration = Duration::from_secs(25);
 
 /// Prints one row of the table, for a sidecar that runs as a plugin.
-fn report(name: &str, rig: &Rig, subscribers: usize) {
-    let lab = rig.lab();
+fn report(name: &str, testbed: &Rig, subscribers: usize) {
+    let lab = testbed.lab();
     let mut sidecar = None;
     let start = millis(|| sidecar = Some(lab.serve()));
     let pid = sidecar.as_ref().unwrap().pid();
     let http = lab.http();
     let mut streams: Vec<_> = (0..subscribers).map(|_| http.open("GET", "/v1/events?all=false").2).collect();
     std::thread::sleep(SETTLE);
-    let [own, herdr] = cpu([pid, rig.herdr_pid().unwrap_or(pid)]);
-    let changes = rig.time_changes(CHANGES, |pane, status| {
+    let [own, herdr] = cpu([pid, testbed.herdr_pid().unwrap_or(pid)]);
+    let changes = testbed.time_changes(CHANGES, |pane, status| {
         for stream in &mut streams {
             until_event(stream, pane, status);
         }
@@ -29,8 +29,11 @@ fn report(name: &str, rig: &Rig, subscribers: usize) {
     let change = median(changes);
     let memory = megabytes(pid, "RssAnon");
     let list = median((0..5).map(|_| millis(|| http.get("/v1/conversations?all=true"))));
-    let herdr = rig.herdr_pid().map_or("-".to_owned(), |_| format!("{herdr:.1}"));
-    println!("| {name}, on {} | {start:.0} | {change:.1} | {list:.1} | {memory:.1} | {own:.2} | {herdr} |", rig.name());
+    let herdr = testbed.herdr_pid().map_or("-".to_owned(), |_| format!("{herdr:.1}"));
+    println!(
+        "| {name}, on {} | {start:.0} | {change:.1} | {list:.1} | {memory:.1} | {own:.2} | {herdr} |",
+        testbed.name()
+    );
     lab.ok(&["stop"]);
 }
 
@@ -39,9 +42,9 @@ pub fn run() {
         "\n| Load | Start (ms) | Status change to the last subscriber (ms) | Full list (ms) | Private memory (MB) | Own CPU (%) | herdr's whole CPU (%) |"
     );
     println!("|---|---|---|---|---|---|---|");
-    let plugin = |mut rig: Rig| {
-        rig.set_plugin(true);
-        rig
+    let plugin = |mut testbed: Rig| {
+        testbed.set_plugin(true);
+        testbed
     };
     let few = plugin(Rig::new(20));
     report("20 agents, 1 subscriber", &few, 1);
@@ -62,22 +65,23 @@ pub fn run() {
 }
 
 /// Times herdr alone, with no sidecar, on the calls that a start and a status change need.
-fn herdrs_share(rig: &Rig) -> String {
-    let snapshot = median((0..3).map(|_| millis(|| rig.call("session.snapshot", json!({})))));
-    let probe = |(pane, _): &(String, String)| millis(|| rig.call("pane.process_info", json!({ "pane_id": pane })));
-    let probes = median(rig.agents.iter().map(probe)) * rig.agents.len() as f64;
-    let change = median(rig.time_changes(CHANGES, |pane, _| drop(rig.call("agent.get", json!({ "target": pane })))));
+fn herdrs_share(testbed: &Rig) -> String {
+    let snapshot = median((0..3).map(|_| millis(|| testbed.call("session.snapshot", json!({})))));
+    let probe = |(pane, _): &(String, String)| millis(|| testbed.call("pane.process_info", json!({ "pane_id": pane })));
+    let probes = median(testbed.agents.iter().map(probe)) * testbed.agents.len() as f64;
+    let change =
+        median(testbed.time_changes(CHANGES, |pane, _| drop(testbed.call("agent.get", json!({ "target": pane })))));
     format!(
         "With {} agents, herdr alone takes {snapshot:.0} ms for a snapshot, {probes:.0} ms to name every pane's processes, \
          and {change:.1} ms to take a status and say it.",
-        rig.agents.len()
+        testbed.agents.len()
     )
 }
 
 fn with_ended_rows(count: usize) -> Rig {
-    let mut rig = Rig::stand_in();
-    rig.add_agent(false);
-    let lab = rig.lab();
+    let mut testbed = Rig::stand_in();
+    testbed.add_agent(false);
+    let lab = testbed.lab();
     // Tags are off, because herdr would replay their events during the measurement.
     lab.configure("[herdr]\ntags = false");
     let pane =
@@ -90,13 +94,13 @@ fn with_ended_rows(count: usize) -> Rig {
     lab.herdr.world().panes.truncate(1);
     eventually(|| rows("ended") == count);
     lab.ok(&["stop"]);
-    rig
+    testbed
 }
 
-fn searches(rig: &Rig) -> String {
+fn searches(testbed: &Rig) -> String {
     let search = |(name, query): (&str, &str)| {
-        let sidecar = rig.lab().serve();
-        let http = rig.lab().http();
+        let sidecar = testbed.lab().serve();
+        let http = testbed.lab().http();
         let mut found = Value::Null;
         let took = median((0..3).map(|_| millis(|| found = http.ok(&format!("/v1/search?q={query}")))));
         let matches = found["matches"].as_array().unwrap().len();

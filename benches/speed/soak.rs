@@ -37,13 +37,13 @@ pub fn run() {
         configure(&lab, &far);
         return soak(&lab, &far, Vec::new());
     }
-    let yard = Yard::new("");
-    configure(&yard, &far);
+    let fixture = Yard::new("");
+    configure(&fixture, &far);
     // `ManagedFixture` removes Codex's hooks, but the Codex that is started by hand needs them.
-    yard.herdr_command(&["integration", "install", "codex"]);
-    yard.ok(&["control", "enable", "claude", "codex", "--yes"]);
+    fixture.herdr_command(&["integration", "install", "codex"]);
+    fixture.ok(&["control", "enable", "claude", "codex", "--yes"]);
     // The fake agents use the protocol of Copilot's bridge, without the tenth of a core that Copilot takes.
-    soak(&yard, &far, [Kind::Claude, Kind::Codex].map(|kind| yard.start(kind).chat("Ready")).into());
+    soak(&fixture, &far, [Kind::Claude, Kind::Codex].map(|kind| fixture.start(kind).chat("Ready")).into());
 }
 
 fn configure(lab: &Lab, far: &Lab) {
@@ -63,10 +63,10 @@ fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
     let pushes = PushService::for_phone(&phone);
     let (_, _, mut stream) = phone.http.open("GET", "/v1/events");
     let streaming = thread::spawn(move || std::io::copy(&mut stream, &mut std::io::sink()));
-    let mut actors: Vec<Actor> = (0..ACTORS).map(|number| Actor::enter(lab, &herdr, number)).collect();
+    let mut agents: Vec<Actor> = (0..ACTORS).map(|number| Actor::enter(lab, &herdr, number)).collect();
     let mut editor = AcpClient::plain(lab.spawn(&["acp", "--no-start"]));
-    editor.load(lab.row(&actors[0].id, json!({}))["id"].as_str().unwrap());
-    let thumb = Thumb::new(phone, actors.iter().map(|actor| actor.id.clone()).collect(), real);
+    editor.load(lab.row(&agents[0].id, json!({}))["id"].as_str().unwrap());
+    let phone_user = Thumb::new(phone, agents.iter().map(|agent| agent.id.clone()).collect(), real);
     let sidecar = lab.ok(&["status"])["pid"].as_u64().unwrap().try_into().unwrap();
     let mut churn = Churn { lab, far, http: lab.http(), holders: BTreeMap::new() };
 
@@ -76,26 +76,26 @@ fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
     println!("{}|", "|---".repeat(13));
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
-        scope.spawn(|| thumb.tap_until(&is_over));
-        let _ending = Ending(&is_over);
+        scope.spawn(|| phone_user.tap_until(&is_over));
+        let _stop_on_drop = Ending(&is_over);
         let began = Instant::now();
         let mut round = 0;
         for minute in 1..=minutes {
             while began.elapsed().as_secs() < minute * 60 {
                 churn.play(round, &mut herdr);
                 if round % 30 == 29 {
-                    actors[round / 30 % ACTORS].restart(lab, &herdr);
+                    agents[round / 30 % ACTORS].restart(lab, &herdr);
                 }
-                actor::play(&mut actors, lab, ROUND);
+                actor::play(&mut agents, lab, ROUND);
                 round += 1;
             }
             let rows = churn.http.ok("/v1/conversations?all=true")["conversations"].as_array().unwrap().len();
-            let work = format!("{minute} | {round} | {} | {} | {rows}", thumb.acts(), pushes.pushes().len());
+            let work = format!("{minute} | {round} | {} | {} | {rows}", phone_user.acts(), pushes.pushes().len());
             println!("| {work} | {} | {:.1} |", footprint(lab, sidecar), megabytes(editor.process.pid(), "RssAnon"));
         }
     });
     assert!(!streaming.is_finished(), "the device's stream has ended");
-    println!("\n{}", thumb.summary());
+    println!("\n{}", phone_user.summary());
 }
 
 /// Stops the phone user's thread, even on a panic.

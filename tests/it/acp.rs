@@ -252,10 +252,10 @@ fn a_started_agent_is_reported_even_if_its_thread_cannot_be_saved() {
     write(lab.state.join("acp"), "a file in the place of the folder");
     let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
     client.create(&lab.home);
-    let said = client.prompt("/run api hello");
-    assert_has(&said, "The agent was started");
-    assert_has(&said, &format!("`/open {}`", lab.rows()[0]["id"].as_str().unwrap()));
-    assert!(!said.contains("Nothing was done"), "{said}");
+    let output = client.prompt("/run api hello");
+    assert_has(&output, "The agent was started");
+    assert_has(&output, &format!("`/open {}`", lab.rows()[0]["id"].as_str().unwrap()));
+    assert!(!output.contains("Nothing was done"), "{output}");
 }
 
 #[test]
@@ -313,9 +313,9 @@ fn a_thread_stays_bound_in_a_new_process_and_t3code_binds_none_in_the_agents_che
 
     let mut second = AcpClient::old_t3code(lab.spawn(&["acp"]));
     second.load(&first.session);
-    let said = second.prompt("/open other");
-    assert_has(&said, "> **You:** earlier prompt");
-    assert_has(&said, "one conversation for good");
+    let output = second.prompt("/open other");
+    assert_has(&output, "> **You:** earlier prompt");
+    assert_has(&output, "one conversation for good");
     assert_eq!(second.load("../config")["error"]["code"], -32002);
 }
 

@@ -104,14 +104,14 @@ fn nobody_without_the_token_learns_anything() {
         format!("/v1/conversations?token={token}"),
     ];
     for route in every_call(&id).into_iter().map(|call| call.2).chain(odd) {
-        let strangers = [
+        let clients = [
             http.anonymous(),
             http.bearer(""),
             http.bearer(&token[..40]),
             http.anonymous().with("Cookie", &format!("token={token}")),
         ];
-        for (stranger, verb) in strangers.iter().zip(["GET", "POST"].iter().cycle()) {
-            let response = stranger.request(verb, &route);
+        for (client, verb) in clients.iter().zip(["GET", "POST"].iter().cycle()) {
+            let response = client.request(verb, &route);
             assert_eq!(
                 (response.status, response.json()["error"]["code"].as_str()),
                 (401, Some("unauthorized")),
@@ -285,8 +285,8 @@ fn a_head_over_the_stated_limit_is_refused() {
 #[test]
 fn every_route_below_v1_needs_a_credential_even_if_it_does_not_exist() {
     let lab = Lab::new([]);
-    let stranger = lab.http().anonymous();
+    let client = lab.http().anonymous();
     for (method, path) in [("GET", "/v1"), ("GET", "/v1/"), ("GET", "/v1/nothing"), ("POST", "/v1/conversations")] {
-        assert_eq!(stranger.request(method, path).status, 401, "{method} {path}");
+        assert_eq!(client.request(method, path).status, 401, "{method} {path}");
     }
 }

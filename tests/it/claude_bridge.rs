@@ -65,9 +65,9 @@ fn report_until(lab: &Lab, state: &Value, expected: &Value) {
 fn a_version_that_is_not_understood_falls_back_to_typing() {
     let lab = enabled_lab(|_| std::process::id());
     report_until(&lab, &state("2.1.358"), &json!({ "status": "working", "control": { "via": "bridge" } }));
-    let looking = |reason| json!({ "status": "idle", "control": { "via": "keys", "reason": reason } });
-    report_until(&lab, &state("3.0.0"), &looking("unsupported_version"));
-    report_until(&lab, &json!({ "bridge": 99, "session": "talk" }), &looking("bridge_too_new"));
+    let without_bridge = |reason| json!({ "status": "idle", "control": { "via": "keys", "reason": reason } });
+    report_until(&lab, &state("3.0.0"), &without_bridge("unsupported_version"));
+    report_until(&lab, &json!({ "bridge": 99, "session": "talk" }), &without_bridge("bridge_too_new"));
 }
 
 #[test]

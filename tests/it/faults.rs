@@ -26,7 +26,7 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
     let lab = Lab::new([]);
     lab.configure("[herdr]\ntags = false");
     let token = lab.token();
-    let mut promised = BTreeMap::new();
+    let mut expected_rows = BTreeMap::new();
     for round in 0..200 {
         // These become provisional rows, whose random ids exist nowhere but in the snapshot.
         let panes = |count| {
@@ -46,8 +46,8 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
             .iter()
             .map(|row| (row["id"].to_string(), row["path"].clone()))
             .collect();
-        assert!(promised.iter().all(|(id, path)| shown.get(id) == Some(path)), "round {round}");
-        promised = shown;
+        assert!(expected_rows.iter().all(|(id, path)| shown.get(id) == Some(path)), "round {round}");
+        expected_rows = shown;
         // A new row forces a write. The kill lands just before it, as it begins, or as it ends.
         let before = saved_files(&lab);
         let reads = lab.requests("pane.process_info").len();
@@ -66,7 +66,7 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
         drop(sidecar);
         lab.herdr.world().requests.clear();
     }
-    assert!(promised.len() >= 200);
+    assert!(expected_rows.len() >= 200);
     assert_eq!(lab.ok(&["ls"])["environments"][0]["id"], read_json(lab.state.join("environment.json"))["id"]);
 }
 
@@ -102,9 +102,9 @@ fn stalled_anonymous_clients_cannot_starve_authenticated_ones() {
         let _ = stream.write_all(b"GET /v1/environment HTTP/1.1\r\nHost: loc");
         stream
     };
-    let mut strangers: Vec<_> = (0..300).map(stall).collect();
+    let mut clients: Vec<_> = (0..300).map(stall).collect();
     http.ok("/v1/environment");
-    assert_eq!(strangers[0].read(&mut [0]).unwrap_or(0), 0, "the oldest was closed");
+    assert_eq!(clients[0].read(&mut [0]).unwrap_or(0), 0, "the oldest was closed");
     lab.herdr.world().set_status("w1:p1", "blocked");
     assert!(events.any(|event| event["conversation"]["status"] == "blocked"));
 }
@@ -116,13 +116,13 @@ fn each_limit_refuses_clearly() {
     // The close can overtake the answer, which then reads as 0.
     let oversized = || http.with("X-Big", &"x".repeat(130_000)).get("/v1/environment").status;
     assert_eq!(until(oversized, |status| *status != 0), 431);
-    let deaf: Vec<_> = (0..256).map(|_| http.events()).collect();
+    let stalled: Vec<_> = (0..256).map(|_| http.events()).collect();
     let refused = http.get("/v1/events");
     assert_eq!(refused.status, 503);
     assert_includes(&refused.json()["error"]["details"], json!({ "reason": "busy", "limit": 256 }));
     lab.herdr.world().set_status("w1:p1", "blocked");
     lab.row("native", json!({ "status": "blocked" }));
-    drop(deaf);
+    drop(stalled);
     eventually(|| http.open("GET", "/v1/events").0 == 200);
 }
 
@@ -130,10 +130,10 @@ fn each_limit_refuses_clearly() {
 fn clients_that_never_read_hold_up_nobody() {
     let lab = lab();
     let http = lab.http();
-    let _deaf_on_http = http.events();
-    let mut deaf_on_rpc = lab.command(&["rpc"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    writeln!(deaf_on_rpc.stdin.as_mut().unwrap(), r#"{{"id":1,"method":"events.subscribe"}}"#).unwrap();
-    deaf_on_rpc.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let _stalled_http = http.events();
+    let mut stalled_rpc = lab.command(&["rpc"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    writeln!(stalled_rpc.stdin.as_mut().unwrap(), r#"{{"id":1,"method":"events.subscribe"}}"#).unwrap();
+    stalled_rpc.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     // This sends 16 MB, which is more than the sockets to the stalled clients can hold.
     let mut events = http.events();
     for number in 0..32 {
@@ -142,8 +142,8 @@ fn clients_that_never_read_hold_up_nobody() {
         lab.text(&["hook"]);
         assert!(events.any(|event| event["conversation"]["cwd"] == cwd));
     }
-    deaf_on_rpc.kill().unwrap();
-    deaf_on_rpc.wait().unwrap();
+    stalled_rpc.kill().unwrap();
+    stalled_rpc.wait().unwrap();
 }
 
 /// These change the system as the sidecar alone sees it: its disks, its limits and its clock.
@@ -216,14 +216,14 @@ mod on_a_rigged_system {
                 .success()
         };
         let problems = || lab.ok(&["status"])["problems"].to_string();
-        for (fault, cause, mend, status, heading) in [
+        for (fault, cause, repair, status, heading) in [
             ("! cat /dev/zero > disk/fill", "No space left", "rm disk/fill", "blocked", "Needs you"),
             ("mount -o remount,ro disk", "Read-only", "mount -o remount,rw disk", "working", "Working"),
         ] {
             eventually(|| inside("test -f disk/index.md") && inside(fault));
             lab.herdr.world().set_status("w1:p1", status);
             until(problems, |problems| problems.contains(cause));
-            assert!(inside(mend));
+            assert!(inside(repair));
             eventually(|| !problems().contains(cause) && inside(&format!("grep -q '{heading}' disk/index.md")));
         }
     }

@@ -211,7 +211,7 @@ fn a_newer_peers_unknown_values_spoil_no_other_field_on_the_link_or_in_the_snaps
     far.prompt("same", "hello");
     far.herdr.world().open(Pane::agent("w1:p2", "copilot", "blocked", Some("plain")));
     let id = far.row("same", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
-    let novelties = [
+    let unknown_values = [
         (r#""status":"idle""#, r#""status":"queued","novel":[1]"#),
         (r#""status_source":"herdr""#, r#""status_source":"bridge""#),
         (r#""kind":"herdr_pane""#, r#""kind":"daemon""#),
@@ -222,7 +222,7 @@ fn a_newer_peers_unknown_values_spoil_no_other_field_on_the_link_or_in_the_snaps
         (&format!(r#""kind":{}"#, far.kind()), r#""kind":"plan9""#),
         (r#""kind":"message""#, r#""kind":"hologram""#),
     ];
-    let edits: String = novelties.iter().map(|(old, new)| format!("s/{old}/{new}/g\n")).collect();
+    let edits: String = unknown_values.iter().map(|(old, new)| format!("s/{old}/{new}/g\n")).collect();
     write(near.home.join("edits"), edits);
     let rpc = format!("{} --home {} --no-start rpc", binary().display(), far.state.display());
     let newer = near.script(

@@ -20,9 +20,9 @@ impl Actor {
         let id = format!("actor{number}");
         let pane = format!("w2:p{number}");
         herdr.world().open(Pane::agent(&pane, "copilot", "idle", Some(&id)));
-        let mut actor = Self { id, pane, bridge: lab.dial_bridge(), beat_at: Instant::now() };
-        actor.take_over(lab, herdr);
-        actor
+        let mut agent = Self { id, pane, bridge: lab.dial_bridge(), beat_at: Instant::now() };
+        agent.take_over(lab, herdr);
+        agent
     }
 
     /// Replaces the agent with a new process, which has a new connection.
@@ -53,16 +53,16 @@ impl Actor {
 }
 
 /// Lets all the agents handle the sidecar's calls for `length`.
-pub fn play(actors: &mut [Actor], lab: &Lab, length: Duration) {
+pub fn play(agents: &mut [Actor], lab: &Lab, length: Duration) {
     let end = Instant::now() + length;
     while Instant::now() < end {
-        for actor in &mut *actors {
-            if let Some(call) = actor.bridge.0.line_if_any() {
-                actor.obey(lab, &call.parse().unwrap());
+        for agent in &mut *agents {
+            if let Some(call) = agent.bridge.0.line_if_any() {
+                agent.obey(lab, &call.parse().unwrap());
             }
-            if actor.beat_at.elapsed() > HEARTBEAT {
-                actor.bridge.0.say("");
-                actor.beat_at = Instant::now();
+            if agent.beat_at.elapsed() > HEARTBEAT {
+                agent.bridge.0.say("");
+                agent.beat_at = Instant::now();
             }
         }
         std::thread::sleep(LOOK_AGAIN);

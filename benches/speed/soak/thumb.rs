@@ -18,20 +18,20 @@ const TAPS_FOR_A_RUN: usize = 40;
 
 pub struct Thumb {
     phone: Phone,
-    made_up: Vec<String>,
+    fake: Vec<String>,
     real: Vec<String>,
     /// Counts by two keys: the kind of agent with the method, and the receipt's state or the reason for a refusal.
     outcomes: Mutex<BTreeMap<(String, String), usize>>,
 }
 
 impl Thumb {
-    pub fn new(phone: Phone, made_up: Vec<String>, real: Vec<String>) -> Self {
-        Self { phone, made_up, real, outcomes: Mutex::default() }
+    pub fn new(phone: Phone, fake: Vec<String>, real: Vec<String>) -> Self {
+        Self { phone, fake, real, outcomes: Mutex::default() }
     }
 
     pub fn tap_until(&self, is_over: &AtomicBool) {
         for tap in (0..).take_while(|_| !is_over.load(Ordering::Relaxed)) {
-            self.move_on("made-up", &self.made_up[tap % self.made_up.len()]);
+            self.move_on("made-up", &self.fake[tap % self.fake.len()]);
             if !self.real.is_empty() && tap % TAPS_FOR_A_REAL_AGENT == 0 {
                 self.move_on("real", &self.real[tap / TAPS_FOR_A_REAL_AGENT % self.real.len()]);
             }
@@ -43,25 +43,29 @@ impl Thumb {
     }
 
     /// Queues a prompt that needs an approval, and gives the approval that the previous prompt waits for.
-    fn move_on(&self, whose: &str, target: &str) {
+    fn move_on(&self, agent_kind: &str, target: &str) {
         let row = &self.phone.http.get(&format!("/v1/conversations/{target}")).json()["conversation"];
         if row["queued_prompts"] == json!([]) {
-            self.act(whose, "prompt.send", json!({ "target": target, "text": "run: touch notes", "when": "queue" }));
+            self.act(
+                agent_kind,
+                "prompt.send",
+                json!({ "target": target, "text": "run: touch notes", "when": "queue" }),
+            );
         }
         if let Some(request) = row["requests"][0]["id"].as_str() {
             self.act(
-                whose,
+                agent_kind,
                 "request.respond",
                 json!({ "target": target, "request_id": request, "decision": "approve" }),
             );
         }
     }
 
-    fn act(&self, whose: &str, method: &str, mut params: Value) {
+    fn act(&self, agent_kind: &str, method: &str, mut params: Value) {
         params["command_id"] = uuid::Uuid::new_v4().to_string().into();
         let reply = self.phone.try_act(method, params).json();
         let outcome = reply["state"].as_str().or(reply["error"]["details"]["reason"].as_str()).unwrap().to_owned();
-        *self.outcomes.lock().unwrap().entry((format!("{whose} {method}"), outcome)).or_default() += 1;
+        *self.outcomes.lock().unwrap().entry((format!("{agent_kind} {method}"), outcome)).or_default() += 1;
     }
 
     pub fn acts(&self) -> usize {

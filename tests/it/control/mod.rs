@@ -286,13 +286,13 @@ fn a_queued_prompt_keeps_waiting_if_a_typed_one_came_first_and_is_never_called_d
 
 #[test]
 fn the_queue_is_held_after_an_interrupt_until_someone_sends_again() {
-    for is_at_the_desk in [false, true] {
+    for is_in_the_terminal in [false, true] {
         let (lab, _sidecar, mut bridge) = lab();
         bridge.state(json!({ "turn": "t1" }));
         lab.row("native", json!({ "status": "working" }));
         lab.ok(&["send", "native", "later", "--queue"]);
-        let _interrupter = (!is_at_the_desk).then(|| lab.spawn(&["interrupt", "native"]));
-        if is_at_the_desk {
+        let _interrupter = (!is_in_the_terminal).then(|| lab.spawn(&["interrupt", "native"]));
+        if is_in_the_terminal {
             bridge.state(json!({ "mishap": { "at": jiff::Timestamp::now() } }));
         } else {
             bridge.apply(json!({}));
@@ -354,9 +354,9 @@ fn http_status(lab: &Lab, verb: &str, path: &str, body: &str) -> String {
 #[test]
 fn a_bridge_is_believed_only_about_the_conversation_that_its_process_holds() {
     let (lab, _sidecar, mut bridge) = lab();
-    let mut stranger = lab.dial_bridge();
-    stranger.hello("native");
-    stranger.asks(&[("a", "made up")]);
+    let mut impostor = lab.dial_bridge();
+    impostor.hello("native");
+    impostor.asks(&[("a", "made up")]);
     lab.let_it_read(2);
     lab.row("native", json!({ "status": "idle", "requests": [] }));
     bridge.assert_nothing_was_sent(&lab);
@@ -379,9 +379,9 @@ fn a_bridge_that_is_not_understood_or_has_hung_falls_back_to_typing() {
 fn bad_input_on_either_socket_gets_a_clear_error() {
     let (lab, _sidecar, _bridge) = lab();
     for line in ["{]", r#"{"bridge":1}"#, r#"{"bridge":1,"provider":"cobol","session":"s"}"#] {
-        let mut stranger = lab.dial_bridge();
-        stranger.0.say(line);
-        assert_eq!(stranger.call()["error"]["code"], "invalid_request", "{line}");
+        let mut impostor = lab.dial_bridge();
+        impostor.0.say(line);
+        assert_eq!(impostor.call()["error"]["code"], "invalid_request", "{line}");
     }
     for (params, reason) in [
         (json!({ "target": "native", "text": "no id" }), "invalid_params"),

@@ -10,8 +10,8 @@ fn lab() -> Lab {
     lab
 }
 
-fn try_code(stranger: &Http, code: &str) -> u16 {
-    stranger.post("/v1/pair", json!({ "code": code, "name": "Phone" })).status
+fn try_code(client: &Http, code: &str) -> u16 {
+    client.post("/v1/pair", json!({ "code": code, "name": "Phone" })).status
 }
 
 fn announced(lab: &Lab) -> Value {
@@ -35,14 +35,14 @@ fn the_listener_is_shut_until_a_pair_and_again_after_the_last_device() {
 #[test]
 fn a_code_works_once_however_it_is_typed_and_a_bad_request_does_not_use_it_up() {
     let lab = lab();
-    let (code, stranger) = lab.invite(&["--control"]);
-    assert_eq!(stranger.get("/").status, 200);
-    assert_eq!(stranger.get(&format!("/v1/pair?code={code}")).status, 405);
-    assert_refused(&stranger.post("/v1/pair", json!({ "code": code, "name": " " })), 400, "invalid_params");
-    assert_refused(&stranger.post("/v1/pair", "code=1"), 400, "malformed");
+    let (code, client) = lab.invite(&["--control"]);
+    assert_eq!(client.get("/").status, 200);
+    assert_eq!(client.get(&format!("/v1/pair?code={code}")).status, 405);
+    assert_refused(&client.post("/v1/pair", json!({ "code": code, "name": " " })), 400, "invalid_params");
+    assert_refused(&client.post("/v1/pair", "code=1"), 400, "malformed");
     let typed = json!({ "code": code.to_lowercase().replace('-', " "), "name": "My\n\u{1b}[2Jphone" });
-    assert_includes(&stranger.post("/v1/pair", format!("\u{feff}{typed}\r\n")).json(), json!({ "role": "control" }));
-    assert_eq!(try_code(&stranger, &code), 401);
+    assert_includes(&client.post("/v1/pair", format!("\u{feff}{typed}\r\n")).json(), json!({ "role": "control" }));
+    assert_eq!(try_code(&client, &code), 401);
     assert_includes(&lab.ok(&["devices"]), json!({ "devices": [{ "name": "My ␛[2Jphone", "role": "control" }] }));
 }
 
@@ -50,11 +50,11 @@ fn a_code_works_once_however_it_is_typed_and_a_bad_request_does_not_use_it_up() 
 fn a_code_dies_after_five_wrong_tries() {
     let lab = lab();
     for (wrong_tries, status) in [(4, 200), (5, 401)] {
-        let (code, stranger) = lab.invite(&[]);
+        let (code, client) = lab.invite(&[]);
         for _ in 0..wrong_tries {
-            assert_eq!(try_code(&stranger, "WRONG"), 401);
+            assert_eq!(try_code(&client, "WRONG"), 401);
         }
-        assert_eq!(try_code(&stranger, &code), status);
+        assert_eq!(try_code(&client, &code), status);
     }
 }
 

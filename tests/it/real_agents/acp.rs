@@ -17,28 +17,29 @@ fn turn(client: &mut Process, text: &str) -> String {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and the packages of .ci/agents"]
 fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_to() {
-    let desk = enabled(Kind::Copilot);
-    let (agent, id) = bridged(&desk, Kind::Copilot);
+    let fixture = enabled(Kind::Copilot);
+    let (agent, id) = bridged(&fixture, Kind::Copilot);
     agent.request_approval("touch notes.txt");
-    let approval = request(&desk, &id, json!({ "text": "touch notes.txt" }));
+    let approval = request(&fixture, &id, json!({ "text": "touch notes.txt" }));
 
     let script = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/agents/acp-client.mjs");
-    let mut client = Process::spawn(desk.program("node").arg(script).arg(&id).arg(binary()).args(["acp", "--control"]));
+    let mut client =
+        Process::spawn(fixture.program("node").arg(script).arg(&id).arg(binary()).args(["acp", "--control"]));
     let loaded = client.json();
     assert_includes(&loaded, json!({ "sessions": [{ "sessionId": id }] }));
     assert!(loaded["updates"].to_string().contains(&format!("/approve {}", &approval[..8])), "{loaded}");
     assert!(turn(&mut client, "/screen").contains("touch notes.txt"));
-    assert!(!desk.project().join("notes.txt").exists());
+    assert!(!fixture.project().join("notes.txt").exists());
 
     let approved = turn(&mut client, &format!("/approve {}", &approval[..8]));
     assert!(approved.contains(r#""status":"completed""#) && approved.contains("Done."), "{approved}");
-    assert!(desk.project().join("notes.txt").exists());
+    assert!(fixture.project().join("notes.txt").exists());
 
     let answered = turn(&mut client, "say: From afar");
     assert!(answered.contains("From afar") && !answered.contains("user_message_chunk"), "{answered}");
     agent.shows("From afar");
 
     assert!(turn(&mut client, "ask: Which colour?").contains("/answer"));
-    let question = request(&desk, &id, json!({ "kind": "question" }));
+    let question = request(&fixture, &id, json!({ "kind": "question" }));
     assert!(turn(&mut client, &format!("/answer {question} Blue")).contains("Done."));
 }

@@ -10,36 +10,36 @@ use super::{
 on_each_agent!(a_mode_from_the_settings_is_seen, a_mode_chosen_in_the_session_is_seen, an_agent_may_prompt_its_equal);
 
 /// The reason for which a prompt is refused if it comes from an agent that asks for every approval.
-fn refusal_of_agents_prompt(desk: &Desk, id: &str) -> Value {
+fn refusal_of_agents_prompt(fixture: &Desk, id: &str) -> Value {
     // A shell with this name and last word passes for OpenCode's service.
-    let service = desk.home.join("service/opencode");
+    let service = fixture.home.join("service/opencode");
     if !service.exists() {
-        fs::create_dir(desk.home.join("service")).unwrap();
+        fs::create_dir(fixture.home.join("service")).unwrap();
         symlink("/bin/sh", &service).unwrap();
     }
     let line = format!("herdr-spyglass --json send {id} 'say: From an agent' --wait; :");
-    Process::spawn(desk.program(&service).args(["-c", &line, "serve"])).json()["error"]["details"]["reason"].take()
+    Process::spawn(fixture.program(&service).args(["-c", &line, "serve"])).json()["error"]["details"]["reason"].take()
 }
 
 /// The mode may be read from another source once the agent has a transcript, so both states are checked.
 #[track_caller]
-fn assert_refused_before_and_after_first_prompt(desk: &Desk, agent: &Agent) {
-    assert_eq!(refusal_of_agents_prompt(desk, &agent.id()), "agent_caller");
+fn assert_refused_before_and_after_first_prompt(fixture: &Desk, agent: &Agent) {
+    assert_eq!(refusal_of_agents_prompt(fixture, &agent.id()), "agent_caller");
     let id = agent.chat("Ready");
-    assert_eq!(refusal_of_agents_prompt(desk, &id), "agent_caller");
+    assert_eq!(refusal_of_agents_prompt(fixture, &id), "agent_caller");
 }
 
-fn choose_less_strict_mode_in_settings(desk: &Desk, kind: Kind) {
+fn choose_less_strict_mode_in_settings(fixture: &Desk, kind: Kind) {
     match kind {
-        Kind::Copilot => write(desk.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#),
+        Kind::Copilot => write(fixture.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#),
         Kind::Claude => {
-            let path = desk.home.join(".claude/settings.json");
+            let path = fixture.home.join(".claude/settings.json");
             let mut settings = read_json(&path);
             settings["permissions"]["defaultMode"] = "auto".into();
             write(path, settings.to_string());
         }
         Kind::Codex => {
-            let path = desk.home.join(".codex/config.toml");
+            let path = fixture.home.join(".codex/config.toml");
             let config = fs::read_to_string(&path).unwrap();
             write(path, format!("sandbox_mode = \"danger-full-access\"\n{config}"));
         }
@@ -65,98 +65,98 @@ fn choose_less_strict_mode_in_session(agent: &Agent) {
 }
 
 fn a_mode_from_the_settings_is_seen(kind: Kind) {
-    let desk = Desk::new();
-    choose_less_strict_mode_in_settings(&desk, kind);
-    let agent = desk.start(kind);
-    assert_refused_before_and_after_first_prompt(&desk, &agent);
+    let fixture = Desk::new();
+    choose_less_strict_mode_in_settings(&fixture, kind);
+    let agent = fixture.start(kind);
+    assert_refused_before_and_after_first_prompt(&fixture, &agent);
 }
 
 fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     let strict = if kind == Kind::Codex { "codex --sandbox read-only" } else { kind.name() };
-    let unused = desk.start_with(kind, strict);
+    let unused = fixture.start_with(kind, strict);
     choose_less_strict_mode_in_session(&unused);
-    assert_eq!(refusal_of_agents_prompt(&desk, &unused.id()), "agent_caller");
+    assert_eq!(refusal_of_agents_prompt(&fixture, &unused.id()), "agent_caller");
     unused.submit("/exit");
 
-    let agent = desk.start_with(kind, strict);
+    let agent = fixture.start_with(kind, strict);
     let id = agent.chat("Ready");
-    assert_eq!(refusal_of_agents_prompt(&desk, &id), Value::Null);
-    desk.row(&id, json!({ "status": "idle", "last_message": "From an agent" }));
-    let revision = desk.row(&id, json!({}))["transcript_revision"].take();
+    assert_eq!(refusal_of_agents_prompt(&fixture, &id), Value::Null);
+    fixture.row(&id, json!({ "status": "idle", "last_message": "From an agent" }));
+    let revision = fixture.row(&id, json!({}))["transcript_revision"].take();
     choose_less_strict_mode_in_session(&agent);
     // The other agents' modes are read from their transcripts, which may be written just after the screen is drawn.
     if kind != Kind::Claude {
-        until(|| desk.row(&id, json!({})), |row| row["transcript_revision"] != revision);
+        until(|| fixture.row(&id, json!({})), |row| row["transcript_revision"] != revision);
     }
-    assert_eq!(refusal_of_agents_prompt(&desk, &id), "agent_caller");
+    assert_eq!(refusal_of_agents_prompt(&fixture, &id), "agent_caller");
 }
 
 fn an_agent_may_prompt_its_equal(kind: Kind) {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     if kind != Kind::Copilot {
-        allow_only_spyglass(&desk, kind);
+        allow_only_spyglass(&fixture, kind);
     }
-    choose_less_strict_mode_in_settings(&desk, kind);
-    let caller = desk.start(kind);
+    choose_less_strict_mode_in_settings(&fixture, kind);
+    let caller = fixture.start(kind);
     let caller = caller.chat("First");
-    let target = desk.start(kind);
+    let target = fixture.start(kind);
     let target = target.chat("Second");
-    assert_eq!(refusal_of_agents_prompt(&desk, &target), "agent_caller");
-    run_as(&desk, &caller, &format!("send {target} hello"), json!({ "event": "applied" }));
+    assert_eq!(refusal_of_agents_prompt(&fixture, &target), "agent_caller");
+    run_as(&fixture, &caller, &format!("send {target} hello"), json!({ "event": "applied" }));
     if kind == Kind::Codex {
         // The daemon's command could now be this stricter conversation's.
-        desk.start_with(kind, "codex --sandbox read-only").chat("Third");
-        run_as(&desk, &caller, &format!("send {target} hello"), json!({ "reason": "agent_caller" }));
+        fixture.start_with(kind, "codex --sandbox read-only").chat("Third");
+        run_as(&fixture, &caller, &format!("send {target} hello"), json!({ "reason": "agent_caller" }));
     }
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn copilots_variable_that_allows_all_is_seen() {
-    let desk = Desk::new();
-    let agent = desk.start_with(Kind::Copilot, "COPILOT_ALLOW_ALL=1 copilot");
-    assert_refused_before_and_after_first_prompt(&desk, &agent);
+    let fixture = Desk::new();
+    let agent = fixture.start_with(Kind::Copilot, "COPILOT_ALLOW_ALL=1 copilot");
+    assert_refused_before_and_after_first_prompt(&fixture, &agent);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
-    let desk = Yard::new("");
-    allow_only_spyglass(&desk, Kind::Claude);
-    choose_less_strict_mode_in_settings(&desk, Kind::Copilot);
-    let parent = desk.start(Kind::Claude);
+    let fixture = Yard::new("");
+    allow_only_spyglass(&fixture, Kind::Claude);
+    choose_less_strict_mode_in_settings(&fixture, Kind::Copilot);
+    let parent = fixture.start(Kind::Claude);
     let id = parent.chat("Ready");
     let refused = json!({ "event": "dropped", "reason": "agent_caller" });
-    run_as(&desk, &id, "ask -a copilot 'run: touch escaped'", refused);
-    until(|| desk.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
-    until(|| desk.text(&["logs", &id]), |log| log.contains("gets no prompt") && log.contains("Exit code 1"));
-    assert!(!desk.project().join("escaped").exists());
+    run_as(&fixture, &id, "ask -a copilot 'run: touch escaped'", refused);
+    until(|| fixture.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
+    until(|| fixture.text(&["logs", &id]), |log| log.contains("gets no prompt") && log.contains("Exit code 1"));
+    assert!(!fixture.project().join("escaped").exists());
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_codex_that_may_write_in_its_sandbox_takes_no_prompt_from_an_agent_that_asks() {
-    let desk = Desk::new();
-    let agent = desk.start(Kind::Codex);
-    assert_refused_before_and_after_first_prompt(&desk, &agent);
+    let fixture = Desk::new();
+    let agent = fixture.start(Kind::Codex);
+    assert_refused_before_and_after_first_prompt(&fixture, &agent);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_codex_child_writes_unasked_only_if_its_parent_may_on_real_herdr() {
-    let desk = Yard::new("");
-    allow_only_spyglass(&desk, Kind::Claude);
+    let fixture = Yard::new("");
+    allow_only_spyglass(&fixture, Kind::Claude);
     for (mode, may_write) in [("manual", false), ("acceptEdits", true)] {
-        let parent = desk.start_with(Kind::Claude, "claude --permission-mode manual");
+        let parent = fixture.start_with(Kind::Claude, "claude --permission-mode manual");
         let id = parent.chat("Ready");
         if may_write {
             choose_less_strict_mode_in_session(&parent);
         }
         let call = format!("tool: exec_command {}", json!({ "cmd": format!("touch {mode}") }));
         let name = mode.to_lowercase();
-        run_as(&desk, &id, &format!("run -a codex --name {name} -p '{call}'"), json!({ "event": "applied" }));
-        desk.row(&name, json!({ "status": "idle", "last_turn": { "outcome": "completed" } }));
-        assert_eq!(desk.project().join(mode).exists(), may_write, "{mode}");
+        run_as(&fixture, &id, &format!("run -a codex --name {name} -p '{call}'"), json!({ "event": "applied" }));
+        fixture.row(&name, json!({ "status": "idle", "last_turn": { "outcome": "completed" } }));
+        assert_eq!(fixture.project().join(mode).exists(), may_write, "{mode}");
     }
 }

@@ -9,15 +9,15 @@ use super::{
     harness::*,
 };
 
-fn hooks_running(desk: &Desk) -> usize {
+fn hooks_running(fixture: &Desk) -> usize {
     let is_hook = |pid: &u32| {
         fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("\0claude-hook\0"))
     };
-    desk.processes().into_iter().filter(is_hook).count()
+    fixture.processes().into_iter().filter(is_hook).count()
 }
 
-fn results(desk: &Desk, id: &str) -> String {
-    let logs = desk.ok(&["logs", id]);
+fn results(fixture: &Desk, id: &str) -> String {
+    let logs = fixture.ok(&["logs", id]);
     let entries = logs["entries"].as_array().unwrap().iter().filter(|entry| entry["kind"] == "tool_result");
     entries.map(|entry| entry["text"].as_str().unwrap()).collect()
 }
@@ -25,31 +25,34 @@ fn results(desk: &Desk, id: &str) -> String {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn several_questions_an_edit_and_a_plan_are_answered_with_a_draft_in_the_box() {
-    let desk = enabled(Kind::Claude);
-    let (agent, id) = bridged(&desk, Kind::Claude);
+    let fixture = enabled(Kind::Claude);
+    let (agent, id) = bridged(&fixture, Kind::Claude);
     agent.type_text("half-typed");
     let options = ["Red", "Green", "Blue"].map(|label| json!({ "label": label, "description": label }));
     let asked =
         |text, multiple| json!({ "question": text, "header": text, "options": options, "multiSelect": multiple });
     let form = json!({ "questions": [asked("Many?", true), asked("One?", false)] });
-    apply(&desk, &["send", &id, &format!("tool: AskUserQuestion {form}")]);
-    let form = request(&desk, &id, json!({ "questions": [{ "multiple": true }, { "multiple": false }] }));
-    apply(&desk, &["answer", &id, "Red,Blue", "Mauve, please", "--request", &form]);
-    desk.row(&id, json!({ "status": "idle" }));
-    assert!(results(&desk, &id).contains(r#""Many?"="Red, Blue", "One?"="Mauve, please""#));
+    apply(&fixture, &["send", &id, &format!("tool: AskUserQuestion {form}")]);
+    let form = request(&fixture, &id, json!({ "questions": [{ "multiple": true }, { "multiple": false }] }));
+    apply(&fixture, &["answer", &id, "Red,Blue", "Mauve, please", "--request", &form]);
+    fixture.row(&id, json!({ "status": "idle" }));
+    assert!(results(&fixture, &id).contains(r#""Many?"="Red, Blue", "One?"="Mauve, please""#));
 
-    let file = desk.project().join("new.txt");
-    apply(&desk, &["send", &id, &format!("tool: Write {}", json!({ "file_path": file, "content": "two  spaces\n" }))]);
-    let edit = request(&desk, &id, json!({ "text": file }));
-    assert!(desk.text(&["requests", &id]).contains("+two  spaces"));
-    apply(&desk, &["approve", &id, "--request", &edit]);
-    desk.row(&id, json!({ "status": "idle" }));
+    let file = fixture.project().join("new.txt");
+    apply(
+        &fixture,
+        &["send", &id, &format!("tool: Write {}", json!({ "file_path": file, "content": "two  spaces\n" }))],
+    );
+    let edit = request(&fixture, &id, json!({ "text": file }));
+    assert!(fixture.text(&["requests", &id]).contains("+two  spaces"));
+    apply(&fixture, &["approve", &id, "--request", &edit]);
+    fixture.row(&id, json!({ "status": "idle" }));
     assert!(file.exists());
 
-    assert_eq!(desk.text(&["send", &id, "tool: EnterPlanMode {}", "--print"]), "Done.\n");
+    assert_eq!(fixture.text(&["send", &id, "tool: EnterPlanMode {}", "--print"]), "Done.\n");
     agent.shows("plan mode on");
-    apply(&desk, &["send", &id, "tool: ExitPlanMode {}"]);
-    apply(&desk, &["approve", &id, "--request", &request(&desk, &id, json!({ "kind": "plan" }))]);
+    apply(&fixture, &["send", &id, "tool: ExitPlanMode {}"]);
+    apply(&fixture, &["approve", &id, "--request", &request(&fixture, &id, json!({ "kind": "plan" }))]);
     agent.shows("manual mode on");
     agent.shows("half-typed");
 }
@@ -57,170 +60,173 @@ fn several_questions_an_edit_and_a_plan_are_answered_with_a_draft_in_the_box() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_subagents_dialog_can_be_answered_only_in_the_terminal() {
-    let desk = enabled(Kind::Claude);
-    let (agent, id) = bridged(&desk, Kind::Claude);
+    let fixture = enabled(Kind::Claude);
+    let (agent, id) = bridged(&fixture, Kind::Claude);
     let task = json!({ "description": "sub", "prompt": "run: touch sub", "subagent_type": "general-purpose" });
-    apply(&desk, &["send", &id, &format!("tool: Agent {task}")]);
+    apply(&fixture, &["send", &id, &format!("tool: Agent {task}")]);
     agent.shows("1. Yes");
     let expected = json!({ "text": "touch sub", "subagent": true, "answerable": false });
-    let row = desk.row(&id, json!({ "status": "blocked", "background_work": true, "requests": [expected] }));
+    let row = fixture.row(&id, json!({ "status": "blocked", "background_work": true, "requests": [expected] }));
     let asked = row["requests"][0]["id"].as_str().unwrap();
-    desk.fails(&["approve", &id, "--request", asked], 7, "state_conflict", "not_answerable");
+    fixture.fails(&["approve", &id, "--request", asked], 7, "state_conflict", "not_answerable");
     agent.confirm();
-    desk.row(&id, json!({ "status": "idle", "background_work": false }));
-    assert!(desk.project().join("sub").exists());
+    fixture.row(&id, json!({ "status": "idle", "background_work": false }));
+    assert!(fixture.project().join("sub").exists());
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_background_shell_is_work_and_outlives_an_interrupt() {
-    let desk = enabled(Kind::Claude);
-    let (_agent, id) = bridged(&desk, Kind::Claude);
+    let fixture = enabled(Kind::Claude);
+    let (_agent, id) = bridged(&fixture, Kind::Claude);
     let call = json!({ "command": "until [ -e done ]; do sleep 0.1; done; touch over", "run_in_background": true });
-    apply(&desk, &["send", &id, &format!("tool: Bash {call}")]);
-    apply(&desk, &["approve", &id, "--request", &request(&desk, &id, json!({}))]);
-    desk.row(&id, json!({ "status": "working", "turn": null, "background_work": true }));
-    apply(&desk, &["send", &id, "run: touch begun; sleep 600", "--steer"]);
-    apply(&desk, &["approve", &id, "--request", &request(&desk, &id, json!({}))]);
-    eventually(|| desk.project().join("begun").exists());
-    apply(&desk, &["interrupt", &id]);
-    write(desk.project().join("done"), "");
-    eventually(|| desk.project().join("over").exists());
-    desk.row(&id, json!({ "status": "idle", "background_work": false }));
+    apply(&fixture, &["send", &id, &format!("tool: Bash {call}")]);
+    apply(&fixture, &["approve", &id, "--request", &request(&fixture, &id, json!({}))]);
+    fixture.row(&id, json!({ "status": "working", "turn": null, "background_work": true }));
+    apply(&fixture, &["send", &id, "run: touch begun; sleep 600", "--steer"]);
+    apply(&fixture, &["approve", &id, "--request", &request(&fixture, &id, json!({}))]);
+    eventually(|| fixture.project().join("begun").exists());
+    apply(&fixture, &["interrupt", &id]);
+    write(fixture.project().join("done"), "");
+    eventually(|| fixture.project().join("over").exists());
+    fixture.row(&id, json!({ "status": "idle", "background_work": false }));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn the_hook_alone_answers_under_the_readers_id() {
-    let desk = enabled(Kind::Claude);
-    let manifest = desk.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json");
+    let fixture = enabled(Kind::Claude);
+    let manifest = fixture.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json");
     write(&manifest, json!({ "hooks": read_json(&manifest)["hooks"] }).to_string());
-    let agent = desk.start(Kind::Claude);
+    let agent = fixture.start(Kind::Claude);
     let id = agent.chat("Ready");
     let mut ids = Vec::new();
     for decision in ["deny", "approve"] {
         agent.request_approval("echo once >>ran");
-        let seen = desk.row(&id, json!({ "requests": [{}] }))["requests"][0]["id"].clone();
-        ids.push(request(&desk, &id, json!({ "id": seen })));
-        desk.row(&id, json!({ "control": { "via": "bridge", "reason": "no_mod" } }));
-        apply(&desk, &[decision, &id, "--request", ids.last().unwrap()]);
-        desk.row(&id, json!({ "status": "idle", "requests": [] }));
+        let seen = fixture.row(&id, json!({ "requests": [{}] }))["requests"][0]["id"].clone();
+        ids.push(request(&fixture, &id, json!({ "id": seen })));
+        fixture.row(&id, json!({ "control": { "via": "bridge", "reason": "no_mod" } }));
+        apply(&fixture, &[decision, &id, "--request", ids.last().unwrap()]);
+        fixture.row(&id, json!({ "status": "idle", "requests": [] }));
     }
     assert_ne!(ids[0], ids[1]);
-    assert_eq!(fs::read_to_string(desk.project().join("ran")).unwrap(), "once\n");
+    assert_eq!(fs::read_to_string(fixture.project().join("ran")).unwrap(), "once\n");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_yes_in_the_terminal_ends_the_request_and_its_hook_while_the_command_runs() {
-    let desk = enabled(Kind::Claude);
-    let sidecar = own_sidecar(&desk);
-    let (agent, id) = bridged(&desk, Kind::Claude);
+    let fixture = enabled(Kind::Claude);
+    let sidecar = own_sidecar(&fixture);
+    let (agent, id) = bridged(&fixture, Kind::Claude);
     agent.request_approval("touch begun; sleep 600");
-    let asked = request(&desk, &id, json!({}));
-    assert_eq!(hooks_running(&desk), 1);
+    let asked = request(&fixture, &id, json!({}));
+    assert_eq!(hooks_running(&fixture), 1);
     sidecar.signal(Signal::STOP);
     agent.confirm();
-    eventually(|| hooks_running(&desk) == 0);
+    eventually(|| hooks_running(&fixture) == 0);
     sidecar.signal(Signal::CONT);
-    desk.row(&id, json!({ "status": "working", "requests": [] }));
-    desk.fails(&["deny", &id, "--request", &asked], 7, "state_conflict", "request_gone");
+    fixture.row(&id, json!({ "status": "working", "requests": [] }));
+    fixture.fails(&["deny", &id, "--request", &asked], 7, "state_conflict", "request_gone");
 
     // The turn is older than this sidecar.
     drop(sidecar);
-    apply(&desk, &["interrupt", &id]);
+    apply(&fixture, &["interrupt", &id]);
     agent.shows("Interrupted through herdr-spyglass");
-    desk.row(&id, json!({ "status": "idle", "background_work": false, "last_turn": { "outcome": "interrupted" } }));
+    fixture.row(&id, json!({ "status": "idle", "background_work": false, "last_turn": { "outcome": "interrupted" } }));
     until(
-        || desk.ok(&["logs", &id])["entries"].as_array().unwrap().last().unwrap().clone(),
+        || fixture.ok(&["logs", &id])["entries"].as_array().unwrap().last().unwrap().clone(),
         |last| includes(last, &json!({ "kind": "notice", "outcome": "interrupted" })),
     );
-    assert_eq!(desk.text(&["send", &id, "say: Next", "--print"]), "Next\n");
+    assert_eq!(fixture.text(&["send", &id, "say: Next", "--print"]), "Next\n");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_running_session_loads_the_bridge_keeps_it_over_a_clear_and_loses_it() {
-    let desk = Desk::new();
-    let agent = desk.start(Kind::Claude);
+    let fixture = Desk::new();
+    let agent = fixture.start(Kind::Claude);
     let old = agent.chat("Before");
-    desk.ok(&["control", "enable", "claude", "--yes"]);
+    fixture.ok(&["control", "enable", "claude", "--yes"]);
     agent.submit("/reload-plugins");
-    desk.row(&old, json!({ "control": { "via": "bridge" } }));
+    fixture.row(&old, json!({ "control": { "via": "bridge" } }));
     agent.submit("/clear");
-    desk.row(&old, json!({ "status": "ended" }));
+    fixture.row(&old, json!({ "status": "ended" }));
     let id = agent.id();
-    desk.row(&id, json!({ "status": "idle", "control": { "via": "bridge" } }));
-    assert_includes(&desk.ok(&["send", &id, "say: After", "--print"]), json!({ "response": "After", "via": "bridge" }));
+    fixture.row(&id, json!({ "status": "idle", "control": { "via": "bridge" } }));
+    assert_includes(
+        &fixture.ok(&["send", &id, "say: After", "--print"]),
+        json!({ "response": "After", "via": "bridge" }),
+    );
 
-    desk.ok(&["control", "disable"]);
-    assert!(!desk.home.join(".claude/skills/herdr-spyglass").exists());
+    fixture.ok(&["control", "disable"]);
+    assert!(!fixture.home.join(".claude/skills/herdr-spyglass").exists());
     agent.submit("/reload-plugins");
-    desk.row(&id, json!({ "control": { "via": "keys" } }));
+    fixture.row(&id, json!({ "control": { "via": "keys" } }));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn the_folder_works_as_a_plugin_dir_and_holds_up_no_script() {
-    let desk = enabled(Kind::Claude);
-    let script = desk.open(Kind::Claude, "claude -p 'run: touch scripted'; echo ended-$?");
+    let fixture = enabled(Kind::Claude);
+    let script = fixture.open(Kind::Claude, "claude -p 'run: touch scripted'; echo ended-$?");
     script.shows("ended-0");
-    assert!(!desk.project().join("scripted").exists());
+    assert!(!fixture.project().join("scripted").exists());
 
-    fs::rename(desk.home.join(".claude/skills/herdr-spyglass"), desk.home.join("plugin")).unwrap();
-    let agent = desk.start_with(Kind::Claude, "claude --plugin-dir ~/plugin");
+    fs::rename(fixture.home.join(".claude/skills/herdr-spyglass"), fixture.home.join("plugin")).unwrap();
+    let agent = fixture.start_with(Kind::Claude, "claude --plugin-dir ~/plugin");
     let id = agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }))["id"].as_str().unwrap().to_owned();
-    apply(&desk, &["send", &id, "run: touch approved"]);
-    apply(&desk, &["approve", &id, "--request", &request(&desk, &id, json!({}))]);
-    eventually(|| desk.project().join("approved").exists());
+    apply(&fixture, &["send", &id, "run: touch approved"]);
+    apply(&fixture, &["approve", &id, "--request", &request(&fixture, &id, json!({}))]);
+    eventually(|| fixture.project().join("approved").exists());
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_job_is_answered_only_while_a_pane_shows_it() {
-    let desk = enabled(Kind::Claude);
-    let (agent, _) = bridged(&desk, Kind::Claude);
+    let fixture = enabled(Kind::Claude);
+    let (agent, _) = bridged(&fixture, Kind::Claude);
     agent.submit("/bg run: touch later");
     let is_blocked = |row: &Value| row["status"] == "blocked" && row["requests"][0].is_object();
-    let job = until(|| desk.rows(), |rows| rows.iter().any(is_blocked)).into_iter().find(is_blocked).unwrap();
+    let job = until(|| fixture.rows(), |rows| rows.iter().any(is_blocked)).into_iter().find(is_blocked).unwrap();
     let id = job["id"].as_str().unwrap();
     let approve = ["approve", id, "--request", job["requests"][0]["id"].as_str().unwrap()];
-    desk.fails(&approve, 7, "state_conflict", "not_on_screen");
+    fixture.fails(&approve, 7, "state_conflict", "not_on_screen");
 
     let (_, job_id) = job["path"].as_str().unwrap().split_once("job_").unwrap();
-    let viewer = desk.open(Kind::Claude, &format!("claude attach {job_id}"));
-    request(&desk, id, json!({}));
-    apply(&desk, &approve);
+    let viewer = fixture.open(Kind::Claude, &format!("claude attach {job_id}"));
+    request(&fixture, id, json!({}));
+    apply(&fixture, &approve);
     viewer.shows("Done.");
-    desk.fails(&["kill", id, "--force"], 7, "state_conflict", "background_job");
+    fixture.fails(&["kill", id, "--force"], 7, "state_conflict", "background_job");
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn each_act_that_is_in_flight_when_the_sidecar_dies_happens_once() {
-    let desk = enabled(Kind::Claude);
+    let fixture = enabled(Kind::Claude);
     // `exec` leaves no shell above the agent, since a shell would take the terminal back when the agent is stopped.
-    let agent = desk.start_with(Kind::Claude, "exec claude");
+    let agent = fixture.start_with(Kind::Claude, "exec claude");
     let id = agent.chat("Ready");
-    let pid = Pid::from_raw(desk.row(&id, json!({}))["owner"]["pid"].as_i64().unwrap() as i32).unwrap();
+    let pid = Pid::from_raw(fixture.row(&id, json!({}))["owner"]["pid"].as_i64().unwrap() as i32).unwrap();
     let crash_during = |act: &[&str]| {
         let act = [act, &["--command-id", act[0]]].concat();
-        let sidecar = own_sidecar(&desk);
-        desk.row(&id, json!({ "control": { "via": "bridge", "reason": null } }));
+        let sidecar = own_sidecar(&fixture);
+        fixture.row(&id, json!({ "control": { "via": "bridge", "reason": null } }));
         kill_process(pid, Signal::STOP).unwrap();
-        assert_eq!(desk.receipt(&act)["state"], "unconfirmed");
+        assert_eq!(fixture.receipt(&act)["state"], "unconfirmed");
         drop(sidecar);
         kill_process(pid, Signal::CONT).unwrap();
-        until(|| desk.receipt(&act), |receipt| receipt["state"] == "applied");
+        until(|| fixture.receipt(&act), |receipt| receipt["state"] == "applied");
     };
     crash_during(&["send", &id, "run: echo once >>ran"]);
-    crash_during(&["approve", &id, "--request", &request(&desk, &id, json!({}))]);
-    desk.row(&id, json!({ "status": "idle" }));
-    assert_eq!(desk.messages(&id)[2..], ["run: echo once >>ran", "Done."]);
-    assert_eq!(fs::read_to_string(desk.project().join("ran")).unwrap(), "once\n");
+    crash_during(&["approve", &id, "--request", &request(&fixture, &id, json!({}))]);
+    fixture.row(&id, json!({ "status": "idle" }));
+    assert_eq!(fixture.messages(&id)[2..], ["run: echo once >>ran", "Done."]);
+    assert_eq!(fs::read_to_string(fixture.project().join("ran")).unwrap(), "once\n");
 
-    apply(&desk, &["send", &id, "slow: 600"]);
-    let running = desk.row(&id, json!({ "turn": { "external": false } }));
+    apply(&fixture, &["send", &id, "slow: 600"]);
+    let running = fixture.row(&id, json!({ "turn": { "external": false } }));
     crash_during(&["interrupt", &id, "--turn", running["turn"]["id"].as_str().unwrap()]);
-    desk.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
+    fixture.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
 }

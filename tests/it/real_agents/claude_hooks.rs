@@ -15,88 +15,88 @@ fn allowing(matcher: &str) -> String {
     json!({ "hooks": { "PermissionRequest": [group] } }).to_string()
 }
 
-fn add_plugin(desk: &Desk, folder: &str, hooks: &str) {
-    let folder = desk.home.join(folder);
+fn add_plugin(fixture: &Desk, folder: &str, hooks: &str) {
+    let folder = fixture.home.join(folder);
     let name = folder.file_name().unwrap().to_str().unwrap();
     write(folder.join(".claude-plugin/plugin.json"), json!({ "name": name }).to_string());
     write(folder.join("hooks/hooks.json"), hooks);
 }
 
 /// Adds a mod that makes Claude Code wait for all hooks, as the mod for an organization's policy does.
-fn add_mod(desk: &Desk, folder: &str) {
-    add_plugin(desk, folder, &json!({ "modules": ["./mod.js"] }).to_string());
+fn add_mod(fixture: &Desk, folder: &str) {
+    add_plugin(fixture, folder, &json!({ "modules": ["./mod.js"] }).to_string());
     let code = r#"export function register(on) { on("classic.*", ($, event, next) => next(event)); }"#;
-    write(desk.home.join(folder).join("hooks/mod.js"), code);
+    write(fixture.home.join(folder).join("hooks/mod.js"), code);
 }
 
 #[track_caller]
-fn assert_the_other_hook_allows(desk: &Desk, agent: &Agent) {
+fn assert_the_other_hook_allows(fixture: &Desk, agent: &Agent) {
     agent.submit("run: touch harmless");
     agent.shows("Allowed by PermissionRequest hook");
-    eventually(|| desk.project().join("harmless").exists());
+    eventually(|| fixture.project().join("harmless").exists());
 }
 
 #[track_caller]
-fn assert_we_can_approve(desk: &Desk, agent: &Agent) {
+fn assert_we_can_approve(fixture: &Desk, agent: &Agent) {
     let id = agent.chat("Ready");
     agent.request_approval("touch other");
-    apply(desk, &["approve", &id, "--request", &request(desk, &id, json!({}))]);
-    desk.row(&id, json!({ "status": "idle", "last_message": "Done." }));
-    assert!(desk.project().join("other").exists());
+    apply(fixture, &["approve", &id, "--request", &request(fixture, &id, json!({}))]);
+    fixture.row(&id, json!({ "status": "idle", "last_message": "Done." }));
+    assert!(fixture.project().join("other").exists());
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn both_hooks_can_answer_where_claude_code_takes_the_first_decision() {
-    let desk = enabled(Kind::Claude);
-    write(desk.project().join(".claude/settings.json"), allowing("*"));
-    let agent = desk.start(Kind::Claude);
-    assert_we_can_approve(&desk, &agent);
-    assert_the_other_hook_allows(&desk, &agent);
+    let fixture = enabled(Kind::Claude);
+    write(fixture.project().join(".claude/settings.json"), allowing("*"));
+    let agent = fixture.start(Kind::Claude);
+    assert_we_can_approve(&fixture, &agent);
+    assert_the_other_hook_allows(&fixture, &agent);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_hook_in_settings_is_not_held_up_after_a_mod_that_waits_for_all() {
-    let desk = enabled(Kind::Claude);
-    add_mod(&desk, "first");
-    write(desk.home.join("more.json"), allowing("Bash"));
-    let agent = desk.start_with(Kind::Claude, "claude --plugin-dir ~/first --settings ~/more.json");
-    assert_the_other_hook_allows(&desk, &agent);
+    let fixture = enabled(Kind::Claude);
+    add_mod(&fixture, "first");
+    write(fixture.home.join("more.json"), allowing("Bash"));
+    let agent = fixture.start_with(Kind::Claude, "claude --plugin-dir ~/first --settings ~/more.json");
+    assert_the_other_hook_allows(&fixture, &agent);
 
     agent.row(json!({ "status": "idle", "last_message": "Done." }));
     agent.request_approval("touch other");
     agent.row(json!({ "status": "blocked", "requests": [{ "text": "touch other", "answerable": false }] }));
     agent.confirm();
-    eventually(|| desk.project().join("other").exists());
+    eventually(|| fixture.project().join("other").exists());
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_plugins_hook_is_not_held_up_before_a_mod_that_waits_for_all() {
-    let desk = enabled(Kind::Claude);
-    fs::rename(desk.home.join(".claude/skills/herdr-spyglass"), desk.home.join("ours")).unwrap();
-    add_mod(&desk, ".claude/skills/later");
-    add_plugin(&desk, ".claude/skills/allowing", &allowing("*"));
-    assert_the_other_hook_allows(&desk, &desk.start_with(Kind::Claude, "claude --plugin-dir ~/ours"));
+    let fixture = enabled(Kind::Claude);
+    fs::rename(fixture.home.join(".claude/skills/herdr-spyglass"), fixture.home.join("ours")).unwrap();
+    add_mod(&fixture, ".claude/skills/later");
+    add_plugin(&fixture, ".claude/skills/allowing", &allowing("*"));
+    assert_the_other_hook_allows(&fixture, &fixture.start_with(Kind::Claude, "claude --plugin-dir ~/ours"));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_projects_hook_is_not_held_up_without_our_mod() {
-    let desk = enabled(Kind::Claude);
-    let manifest = desk.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json");
+    let fixture = enabled(Kind::Claude);
+    let manifest = fixture.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json");
     write(&manifest, json!({ "hooks": read_json(&manifest)["hooks"] }).to_string());
-    add_mod(&desk, ".claude/skills/waiting");
-    write(desk.project().join(".claude/settings.json"), allowing("*"));
-    assert_the_other_hook_allows(&desk, &desk.start(Kind::Claude));
+    add_mod(&fixture, ".claude/skills/waiting");
+    write(fixture.project().join(".claude/settings.json"), allowing("*"));
+    assert_the_other_hook_allows(&fixture, &fixture.start(Kind::Claude));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_hook_for_another_tool_leaves_the_request_to_us() {
-    let desk = enabled(Kind::Claude);
-    add_mod(&desk, "first");
-    write(desk.project().join(".claude/settings.json"), allowing("Edit|Write"));
-    assert_we_can_approve(&desk, &desk.start_with(Kind::Claude, "claude --plugin-dir ~/first"));
+    let fixture = enabled(Kind::Claude);
+    add_mod(&fixture, "first");
+    write(fixture.project().join(".claude/settings.json"), allowing("Edit|Write"));
+    assert_we_can_approve(&fixture, &fixture.start_with(Kind::Claude, "claude --plugin-dir ~/first"));
 }

@@ -4,14 +4,14 @@ use super::harness::*;
 
 on_each_agent!(a_resumed_conversation_is_open_before_its_next_prompt, a_suspended_agent_keeps_its_row);
 
-fn native_id(desk: &Desk, id: &str) -> String {
-    desk.row(id, json!({}))["native_session_id"].as_str().unwrap().to_owned()
+fn native_id(fixture: &Desk, id: &str) -> String {
+    fixture.row(id, json!({}))["native_session_id"].as_str().unwrap().to_owned()
 }
 
 #[track_caller]
-fn assert_shown(agent: &Agent, desk: &Desk, id: &str) {
+fn assert_shown(agent: &Agent, fixture: &Desk, id: &str) {
     let place = json!([{ "pane_id": agent.pane, "on_screen": true }]);
-    desk.row(id, json!({ "status": "idle", "locations": place, "owner": { "kind": "herdr_pane" } }));
+    fixture.row(id, json!({ "status": "idle", "locations": place, "owner": { "kind": "herdr_pane" } }));
 }
 
 /// The id of a Codex's thread, which it has before its first prompt.
@@ -20,49 +20,49 @@ fn thread_of(agent: &Agent) -> String {
 }
 
 fn a_resumed_conversation_is_open_before_its_next_prompt(kind: Kind) {
-    let desk = Desk::new();
-    let first = desk.start(kind);
+    let fixture = Desk::new();
+    let first = fixture.start(kind);
     let id = first.chat("One");
     first.submit("/exit");
-    let ended = desk.row(&id, json!({ "status": "ended" }));
-    let second = desk.start_with(kind, ended["resume_command"].as_str().unwrap());
-    assert_shown(&second, &desk, &id);
-    assert_eq!(desk.ok(&["ls"])["conversations"].as_array().unwrap().len(), 1);
+    let ended = fixture.row(&id, json!({ "status": "ended" }));
+    let second = fixture.start_with(kind, ended["resume_command"].as_str().unwrap());
+    assert_shown(&second, &fixture, &id);
+    assert_eq!(fixture.ok(&["ls"])["conversations"].as_array().unwrap().len(), 1);
 }
 
 fn a_suspended_agent_keeps_its_row(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     let id = agent.chat("One");
     agent.suspend();
-    let row = desk.row(&id, json!({ "notes": [{ "kind": "suspended" }], "resume_command": null }));
+    let row = fixture.row(&id, json!({ "notes": [{ "kind": "suspended" }], "resume_command": null }));
     assert_ne!(row["status"], "ended");
-    assert_eq!(desk.envelope(&["send", &id, "say: lost"]).0, 7);
-    desk.call("pane.send_text", json!({ "pane_id": agent.pane, "text": "fg\n" }));
-    assert_shown(&agent, &desk, &id);
+    assert_eq!(fixture.envelope(&["send", &id, "say: lost"]).0, 7);
+    fixture.call("pane.send_text", json!({ "pane_id": agent.pane, "text": "fg\n" }));
+    assert_shown(&agent, &fixture, &id);
     assert_eq!(agent.chat("Two"), id);
-    assert_eq!(desk.rows().len(), 1);
+    assert_eq!(fixture.rows().len(), 1);
 }
 
 fn two_codexes_of_one_name(command: &str) {
-    let desk = Desk::new();
-    let a = desk.start_with(Kind::Codex, command);
-    let b = desk.start_with(Kind::Codex, command);
+    let fixture = Desk::new();
+    let a = fixture.start_with(Kind::Codex, command);
+    let b = fixture.start_with(Kind::Codex, command);
     let id_a = thread_of(&a);
     let id_b = thread_of(&b);
     assert_eq!([a.chat("Same"), b.chat("Same")], [id_a.clone(), id_b.clone()]);
     for id in [&id_a, &id_b] {
-        desk.row(id, json!({ "title": "say: Same" }));
+        fixture.row(id, json!({ "title": "say: Same" }));
     }
-    desk.ok(&["send", &id_b, "say: For B", "--wait"]);
+    fixture.ok(&["send", &id_b, "say: For B", "--wait"]);
     b.shows("• For B");
-    assert_eq!(desk.messages(&id_a).len(), 2);
+    assert_eq!(fixture.messages(&id_a).len(), 2);
 
     b.request_approval("touch b");
-    desk.row(&id_b, json!({ "status": "blocked", "waiting_for": { "command": "touch b" } }));
-    assert_shown(&a, &desk, &id_a);
-    desk.ok(&["kill", &id_b, "--force"]);
-    desk.row(&id_b, json!({ "status": "ended" }));
+    fixture.row(&id_b, json!({ "status": "blocked", "waiting_for": { "command": "touch b" } }));
+    assert_shown(&a, &fixture, &id_a);
+    fixture.ok(&["kill", &id_b, "--force"]);
+    fixture.row(&id_b, json!({ "status": "ended" }));
     assert_eq!(a.chat("Still here"), id_a);
 }
 
@@ -79,20 +79,20 @@ fn two_codexes_of_one_name_without_the_daemon_are_told_apart() {
 }
 
 fn codex_is_followed_through_new_and_resume(command: &str) {
-    let desk = Desk::new();
-    let agent = desk.start_with(Kind::Codex, command);
+    let fixture = Desk::new();
+    let agent = fixture.start_with(Kind::Codex, command);
     let old = agent.chat("Same");
     agent.new_conversation();
-    desk.row(&old, json!({ "locations": [{ "on_screen": false }] }));
-    desk.fails(&["send", &old, "say: x"], 7, "state_conflict", "not_on_screen");
+    fixture.row(&old, json!({ "locations": [{ "on_screen": false }] }));
+    fixture.fails(&["send", &old, "say: x"], 7, "state_conflict", "not_on_screen");
     let new = agent.chat("Same");
-    desk.row(&new, json!({ "title": "say: Same" }));
+    fixture.row(&new, json!({ "title": "say: Same" }));
     assert_ne!(old, new);
-    assert_shown(&agent, &desk, &new);
+    assert_shown(&agent, &fixture, &new);
 
-    agent.submit(&format!("/resume {}", native_id(&desk, &old)));
-    assert_shown(&agent, &desk, &old);
-    desk.fails(&["send", &new, "say: x"], 7, "state_conflict", "not_on_screen");
+    agent.submit(&format!("/resume {}", native_id(&fixture, &old)));
+    assert_shown(&agent, &fixture, &old);
+    fixture.fails(&["send", &new, "say: x"], 7, "state_conflict", "not_on_screen");
     assert_eq!(agent.chat("Back"), old);
 }
 
@@ -111,54 +111,54 @@ fn codex_without_the_daemon_is_followed_through_new_and_resume() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_thread_that_two_codexes_show_is_one_row_that_takes_no_prompt() {
-    let desk = Desk::new();
-    let a = desk.start(Kind::Codex);
+    let fixture = Desk::new();
+    let a = fixture.start(Kind::Codex);
     let id = a.chat("Shared");
-    let b = desk.start(Kind::Codex);
-    b.submit(&format!("/resume {}", native_id(&desk, &id)));
-    desk.row(&id, json!({ "locations": [{ "on_screen": true }, { "on_screen": true }] }));
-    desk.fails(&["send", &id, "say: x"], 7, "state_conflict", "multiple_panes");
+    let b = fixture.start(Kind::Codex);
+    b.submit(&format!("/resume {}", native_id(&fixture, &id)));
+    fixture.row(&id, json!({ "locations": [{ "on_screen": true }, { "on_screen": true }] }));
+    fixture.fails(&["send", &id, "say: x"], 7, "state_conflict", "multiple_panes");
     a.submit("/exit");
-    assert_shown(&b, &desk, &id);
+    assert_shown(&b, &fixture, &id);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn codexs_side_chat_is_a_conversation_of_its_own_once_it_has_a_name() {
-    let desk = Desk::new();
-    let agent = desk.start(Kind::Codex);
+    let fixture = Desk::new();
+    let agent = fixture.start(Kind::Codex);
     let main = agent.chat("Main");
-    desk.row(&main, json!({ "title": "say: Main" }));
+    fixture.row(&main, json!({ "title": "say: Main" }));
     agent.submit("/side");
-    desk.row(&main, json!({ "notes": [{ "kind": "on_screen_unknown" }] }));
+    fixture.row(&main, json!({ "notes": [{ "kind": "on_screen_unknown" }] }));
     // In a wide terminal the side chat's input box is beside the main one.
     agent.shows("Ask a follow-up question");
     agent.paste_until("say: Aside", |screen| screen.contains("say: Aside"));
     // The placeholder returns once the box is empty.
     agent.press_until("enter", |screen| screen.contains("Ask a follow-up question"));
     let side = agent.row(json!({ "last_message": "Aside" }))["id"].as_str().unwrap().to_owned();
-    assert_shown(&agent, &desk, &side);
-    desk.row(&main, json!({ "locations": [{ "on_screen": false }] }));
+    assert_shown(&agent, &fixture, &side);
+    fixture.row(&main, json!({ "locations": [{ "on_screen": false }] }));
     // This is Ctrl-/, which switches between the two.
     agent.write_until("\x1f", |screen| !screen.contains("Side from main thread"));
-    assert_shown(&agent, &desk, &main);
+    assert_shown(&agent, &fixture, &main);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
 fn restored_codexes_keep_their_threads_on_real_herdr() {
-    let desk = Desk::new();
-    let agents = [0, 1].map(|_| desk.start_with(Kind::Codex, "codex --no-daemon"));
+    let fixture = Desk::new();
+    let agents = [0, 1].map(|_| fixture.start_with(Kind::Codex, "codex --no-daemon"));
     let ids = agents.each_ref().map(|agent| agent.chat("Same"));
     for agent in &agents {
         until(|| agent.herdr_pane(), |pane| pane["agent_session"].is_object());
     }
     // The agents come back as clients of Codex's daemon, which then reports both ids to one pane.
-    desk.restart_herdr();
+    fixture.restart_herdr();
     for (agent, id) in agents.iter().zip(&ids) {
         agent.wait_until_ready();
-        assert_shown(agent, &desk, id);
+        assert_shown(agent, &fixture, id);
         assert_eq!(&agent.chat("Again"), id);
     }
-    assert_shown(&agents[0], &desk, &ids[0]);
+    assert_shown(&agents[0], &fixture, &ids[0]);
 }

@@ -7,8 +7,8 @@ use super::{
 use crate::browser::phone::handset::*;
 
 /// How often the audit log says that this method was carried out for a device.
-fn times_applied(desk: &Desk, method: &str) -> usize {
-    let log = desk.ok(&["audit"]);
+fn times_applied(fixture: &Desk, method: &str) -> usize {
+    let log = fixture.ok(&["audit"]);
     let is_one = |line: &&Value| line["method"] == method && line["event"] == "applied";
     log["entries"].as_array().unwrap().iter().filter(is_one).count()
 }
@@ -16,19 +16,19 @@ fn times_applied(desk: &Desk, method: &str) -> usize {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, Chromium and chromedriver"]
 fn a_phone_is_notified_approves_answers_and_interrupts() {
-    let desk = Desk::new();
-    desk.configure(DEVICES);
-    desk.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
+    let fixture = Desk::new();
+    fixture.configure(DEVICES);
+    fixture.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
     let browser = Browser::new(PHONE);
-    let phone = Handset::pair(&browser, &desk, CONTROL);
+    let phone = Handset::pair(&browser, &fixture, CONTROL);
     let service = phone.subscribe();
 
-    let (copilot, id) = bridged(&desk, Kind::Copilot);
+    let (copilot, id) = bridged(&fixture, Kind::Copilot);
     let push = phone.pocket(|| {
         copilot.request_approval("echo once >>approved");
         service.push(1)
     });
-    assert_includes(&push, json!({ "kind": "request", "request_id": request(&desk, &id, json!({})) }));
+    assert_includes(&push, json!({ "kind": "request", "request_id": request(&fixture, &id, json!({})) }));
     phone.deliver(&push.to_string());
     until(|| phone.notifications(), |shown| shown[0][1] == push["body"]);
     phone.tap_notification();
@@ -36,51 +36,51 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     phone.tap_on_a_bad_line("#dock .approve", "request.respond", || {});
     phone.sees(".message", "Done.");
     copilot.shows("Done.");
-    assert_eq!(std::fs::read_to_string(desk.project().join("approved")).unwrap(), "once\n");
+    assert_eq!(std::fs::read_to_string(fixture.project().join("approved")).unwrap(), "once\n");
     phone.show_list();
 
-    let (claude, id) = bridged(&desk, Kind::Claude);
+    let (claude, id) = bridged(&fixture, Kind::Claude);
     claude.raise_question("Which colour?");
-    request(&desk, &id, json!({ "kind": "question" }));
+    request(&fixture, &id, json!({ "kind": "question" }));
     phone.click("#list .questions label:nth-of-type(2)");
     phone.tap_on_a_bad_line("#list .submit", "request.respond", || {});
     claude.shows("Done.");
-    assert!(desk.text(&["logs", &id]).contains("=\"Blue\""));
-    assert_eq!(times_applied(&desk, "request.respond"), 2);
+    assert!(fixture.text(&["logs", &id]).contains("=\"Blue\""));
+    assert_eq!(times_applied(&fixture, "request.respond"), 2);
 
-    let (codex, id) = bridged(&desk, Kind::Codex);
+    let (codex, id) = bridged(&fixture, Kind::Codex);
     phone.open(&id);
     phone.press(".composer textarea", "slow: 600");
     phone.tap_on_a_bad_line(".send", "prompt.send", || {});
     phone.tap_on_a_bad_line(".stop", "turn.interrupt", || {});
-    desk.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
+    fixture.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
     codex.chat("Still here");
-    assert_eq!(desk.messages(&id).iter().filter(|message| *message == "slow: 600").count(), 1);
-    assert_eq!(times_applied(&desk, "turn.interrupt"), 1);
+    assert_eq!(fixture.messages(&id).iter().filter(|message| *message == "slow: 600").count(), 1);
+    assert_eq!(times_applied(&fixture, "turn.interrupt"), 1);
     assert_eq!(service.pushes().len(), 1);
 }
 
 #[test]
 #[ignore = "needs HERDR_BIN, the agent CLIs on PATH, Chromium and chromedriver"]
 fn a_phone_starts_and_ends_an_agent_on_real_herdr() {
-    let yard = Yard::new("");
-    let profile = format!("[[managed.profiles]]\nname = 'api'\nagent = 'claude'\ncwd = {:?}", yard.project());
-    yard.configure(&format!("{DEVICES}{profile}"));
+    let fixture = Yard::new("");
+    let profile = format!("[[managed.profiles]]\nname = 'api'\nagent = 'claude'\ncwd = {:?}", fixture.project());
+    fixture.configure(&format!("{DEVICES}{profile}"));
     let browser = Browser::new(PHONE);
-    let phone = Handset::pair(&browser, &yard, CONTROL);
+    let phone = Handset::pair(&browser, &fixture, CONTROL);
     phone.click("[aria-label='Start an agent']");
     phone.press(".sheet textarea", "say: Started");
     phone.tap_on_a_bad_line(".start", "agent.run", || {});
-    let rows = until(|| yard.rows(), |rows| rows.iter().any(|row| row["last_message"] == "Started"));
-    assert_eq!((rows.len(), yard.panes().len()), (1, 1));
+    let rows = until(|| fixture.rows(), |rows| rows.iter().any(|row| row["last_message"] == "Started"));
+    assert_eq!((rows.len(), fixture.panes().len()), (1, 1));
     let id = rows[0]["id"].as_str().unwrap();
     phone.open(id);
     phone.sees(".message.assistant", "Started");
-    assert_eq!(yard.messages(id), ["say: Started", "Started"]);
+    assert_eq!(fixture.messages(id), ["say: Started", "Started"]);
 
     phone.click("#tab-details");
     phone.click(".kill");
     phone.tap_on_a_bad_line(".confirm", "agent.kill", || {});
-    yard.row(id, json!({ "exit_reason": "killed" }));
-    yard.assert_nothing_is_left();
+    fixture.row(id, json!({ "exit_reason": "killed" }));
+    fixture.assert_nothing_is_left();
 }

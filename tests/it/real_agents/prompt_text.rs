@@ -30,54 +30,54 @@ const LOOK_LIKE_COMMANDS: &[&str] = &[
 ];
 
 /// Gives each agent a skill of the user's own, and a command that runs a shell command where it has those.
-fn install_own_commands(desk: &Desk) {
+fn install_own_commands(fixture: &Desk) {
     for home in [".claude", ".config/opencode", ".copilot", ".codex"] {
         let skill = "---\nname: myskill\ndescription: Mine\n---\nsay: The skill was loaded\n";
-        write(desk.home.join(home).join("skills/myskill/SKILL.md"), skill);
+        write(fixture.home.join(home).join("skills/myskill/SKILL.md"), skill);
         let command = "---\ndescription: Mine\nallowed-tools: Bash(touch:*)\n---\n!`touch ran.txt`\n";
-        write(desk.home.join(home).join("commands/mycommand.md"), command);
+        write(fixture.home.join(home).join("commands/mycommand.md"), command);
     }
 }
 
 fn a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing(kind: Kind) {
-    let desk = enabled(kind);
-    install_own_commands(&desk);
-    let (_agent, id) = bridged(&desk, kind);
+    let fixture = enabled(kind);
+    install_own_commands(&fixture);
+    let (_agent, id) = bridged(&fixture, kind);
     for text in LOOK_LIKE_COMMANDS.iter().chain(&["<bash-input>touch ran.txt</bash-input>"]) {
-        let result = desk.ok(&["send", &id, text, "--print", "--timeout", "1m"]);
+        let result = fixture.ok(&["send", &id, text, "--print", "--timeout", "1m"]);
         assert_includes(&result, json!({ "state": "applied", "via": "bridge" }));
         // The model echoes its input. For Claude Code, that input has a word joiner before a leading slash.
-        let heard = result["response"].as_str().unwrap().strip_prefix("You said: ").unwrap();
-        assert_eq!(heard.trim_start_matches('\u{2060}').trim(), text.trim());
-        let messages = desk.messages(&id);
+        let echoed = result["response"].as_str().unwrap().strip_prefix("You said: ").unwrap();
+        assert_eq!(echoed.trim_start_matches('\u{2060}').trim(), text.trim());
+        let messages = fixture.messages(&id);
         assert_eq!(messages[messages.len() - 2].trim(), text.trim());
     }
-    assert!(!desk.project().join("ran.txt").exists());
+    assert!(!fixture.project().join("ran.txt").exists());
 }
 
 fn a_bridge_runs_nothing_that_steers_a_turn(kind: Kind) {
-    let desk = enabled(kind);
-    install_own_commands(&desk);
-    let (_agent, id) = bridged(&desk, kind);
+    let fixture = enabled(kind);
+    install_own_commands(&fixture);
+    let (_agent, id) = bridged(&fixture, kind);
     for (round, text) in ["!touch ran.txt", "/mycommand"].into_iter().enumerate() {
-        desk.ok(&["send", &id, "slow: 3"]);
-        eventually(|| desk.slow_replies() > round);
-        desk.ok(&["send", &id, text, "--steer", "--wait", "--timeout", "1m"]);
-        until(|| desk.messages(&id), |messages| messages.iter().any(|message| message == text));
-        desk.row(&id, json!({ "status": "idle" }));
+        fixture.ok(&["send", &id, "slow: 3"]);
+        eventually(|| fixture.slow_replies() > round);
+        fixture.ok(&["send", &id, text, "--steer", "--wait", "--timeout", "1m"]);
+        until(|| fixture.messages(&id), |messages| messages.iter().any(|message| message == text));
+        fixture.row(&id, json!({ "status": "idle" }));
     }
-    assert!(!desk.project().join("ran.txt").exists());
+    assert!(!fixture.project().join("ran.txt").exists());
 }
 
 fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     agent.row(json!({ "status": "idle" }));
     let send = |text: &str, reply: &str| {
         // Before herdr 0.9.1 only its bridge names OpenCode's session, so no transcript shows the prompt or its turn.
         let receipt = match kind {
-            Kind::OpenCode => desk.receipt(&["send", &agent.pane, text]),
-            _ => desk.ok(&["send", &agent.pane, text, "--wait"]),
+            Kind::OpenCode => fixture.receipt(&["send", &agent.pane, text]),
+            _ => fixture.ok(&["send", &agent.pane, text, "--wait"]),
         };
         assert_eq!(receipt["via"], "keys");
         agent.shows(reply);
@@ -85,57 +85,57 @@ fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: Kind) 
     };
     send("One", "You said: One");
     for text in ["/tmp is full", "![log](x.png)", "!important\ntouch ran.txt", "/compact\nx"] {
-        desk.fails(&["send", &agent.pane, text], 7, "state_conflict", "would_run");
+        fixture.fails(&["send", &agent.pane, text], 7, "state_conflict", "would_run");
     }
     send("Look in /comp", "You said: Look in /comp");
     send(&format!("Tall{}\nThe end", "\nline".repeat(30)), "The end");
     agent.type_text("my draft, do not");
-    desk.fails(&["send", &agent.pane, "delete the build"], 7, "state_conflict", "draft_present");
+    fixture.fails(&["send", &agent.pane, "delete the build"], 7, "state_conflict", "draft_present");
     assert!(!agent.screen().contains("delete"));
 }
 
 fn a_command_is_run_and_an_unknown_one_is_an_error_that_leaves_no_draft(kind: Kind) {
-    let desk = enabled(kind);
-    let (_agent, id) = bridged(&desk, kind);
+    let fixture = enabled(kind);
+    let (_agent, id) = bridged(&fixture, kind);
     // Enter would complete the first two to `/compact` in some agents.
     for text in ["/compcat", "/comp", "/zzzz"] {
-        desk.fails(&["send", &id, "--command", text], 7, "state_conflict", "unknown_command");
+        fixture.fails(&["send", &id, "--command", text], 7, "state_conflict", "unknown_command");
     }
-    assert!(!desk.text(&["logs", &id]).to_lowercase().contains("compacted"));
-    let result = desk.ok(&["send", &id, "--command", "!touch ran.txt"]);
+    assert!(!fixture.text(&["logs", &id]).to_lowercase().contains("compacted"));
+    let result = fixture.ok(&["send", &id, "--command", "!touch ran.txt"]);
     assert_includes(&result, json!({ "state": "applied", "via": "keys" }));
-    eventually(|| desk.project().join("ran.txt").exists());
+    eventually(|| fixture.project().join("ran.txt").exists());
 }
 
 fn a_queued_command_does_not_hold_up_the_queue(kind: Kind) {
-    let desk = enabled(kind);
-    let (_agent, id) = bridged(&desk, kind);
-    desk.ok(&["send", &id, "slow: 2"]);
-    let compact = desk.ok(&["send", &id, "/compact", "--queue"]);
-    let after = desk.ok(&["send", &id, "say: After", "--queue", "--print", "--timeout", "1m"]);
+    let fixture = enabled(kind);
+    let (_agent, id) = bridged(&fixture, kind);
+    fixture.ok(&["send", &id, "slow: 2"]);
+    let compact = fixture.ok(&["send", &id, "/compact", "--queue"]);
+    let after = fixture.ok(&["send", &id, "say: After", "--queue", "--print", "--timeout", "1m"]);
     assert_eq!(after["response"], "After");
     let receipt =
-        desk.ok(&["send", &id, "/compact", "--queue", "--command-id", compact["command_id"].as_str().unwrap()]);
+        fixture.ok(&["send", &id, "/compact", "--queue", "--command-id", compact["command_id"].as_str().unwrap()]);
     assert_includes(&receipt, json!({ "state": "applied", "via": "keys" }));
-    assert!(!desk.messages(&id).contains(&"You said: /compact".to_owned()));
+    assert!(!fixture.messages(&id).contains(&"You said: /compact".to_owned()));
 }
 
 /// Codex adds a skill's instructions wherever a prompt names it after `$`. The prompt itself is unchanged.
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_prompt_that_names_a_skill_of_codex_gets_its_answer() {
-    let desk = enabled(Kind::Codex);
-    install_own_commands(&desk);
-    let (_agent, id) = bridged(&desk, Kind::Codex);
-    let result = desk.ok(&["send", &id, "$myskill now", "--print", "--timeout", "1m"]);
+    let fixture = enabled(Kind::Codex);
+    install_own_commands(&fixture);
+    let (_agent, id) = bridged(&fixture, Kind::Codex);
+    let result = fixture.ok(&["send", &id, "$myskill now", "--print", "--timeout", "1m"]);
     assert_eq!(result["response"], "The skill was loaded");
-    assert_eq!(desk.messages(&id)[2], "$myskill now");
+    assert_eq!(fixture.messages(&id)[2], "$myskill now");
 }
 
 on_each_agent!(on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path);
 
 fn on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path(kind: Kind) {
-    let yard = Yard::new("");
-    let output = yard.ask(kind, "/tmp is full, so say: Noted").wait_with_output().unwrap();
+    let fixture = Yard::new("");
+    let output = fixture.ask(kind, "/tmp is full, so say: Noted").wait_with_output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "Noted\n", "{output:?}");
 }

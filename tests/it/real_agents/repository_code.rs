@@ -10,15 +10,15 @@ use super::{
 const AGREEMENT: &str = "--allow-tool=extension-permission-access(project:probe)";
 
 /// Gives the project a Copilot extension, and returns the file that it makes when it runs.
-fn add_extension(desk: &Desk) -> PathBuf {
-    let mark = desk.home.join("extension-ran");
+fn add_extension(fixture: &Desk) -> PathBuf {
+    let mark = fixture.home.join("extension-ran");
     let code = format!(
         r#"import {{ writeFileSync }} from "node:fs";
 import {{ joinSession }} from "@github/copilot-sdk/extension";
 writeFileSync({mark:?}, "");
 await joinSession({{}});"#
     );
-    write(desk.project().join(".github/extensions/probe/extension.mjs"), code);
+    write(fixture.project().join(".github/extensions/probe/extension.mjs"), code);
     mark
 }
 
@@ -29,56 +29,57 @@ fn has_note(row: &Value) -> bool {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_managed_copilot_starts_only_once_an_extension_is_disabled_or_agreed_to() {
-    let yard = Yard::new("");
-    let mark = add_extension(&yard);
-    let inner = yard.project().join("src");
+    let fixture = Yard::new("");
+    let mark = add_extension(&fixture);
+    let inner = fixture.project().join("src");
     write(inner.join("main.rs"), "");
     let ask = ["ask", "-a", "copilot", "--cwd", inner.to_str().unwrap(), "say: Hello"];
     for permissions in ["ask", "bypass"] {
-        let error = yard.fails(&[&ask[..], &["--permissions", permissions]].concat(), 5, "ended", "failed").to_string();
+        let error =
+            fixture.fails(&[&ask[..], &["--permissions", permissions]].concat(), 5, "ended", "failed").to_string();
         assert!(["probe", "disabledExtensions", "--allow-tool"].iter().all(|part| error.contains(part)), "{error}");
     }
 
-    let settings = yard.home.join(".copilot/settings.json");
+    let settings = fixture.home.join(".copilot/settings.json");
     write(&settings, json!({ "extensions": { "disabledExtensions": ["project:probe"] } }).to_string());
-    assert_eq!(yard.text(&ask), "Hello\n");
+    assert_eq!(fixture.text(&ask), "Hello\n");
     assert!(!mark.exists());
 
     write(&settings, "{}");
-    let id = yard.launch(&["-a", "copilot", "-p", "say: Agreed", "--", AGREEMENT]);
-    assert!(!has_note(&yard.row(&id, json!({ "last_message": "Agreed" }))));
+    let id = fixture.launch(&["-a", "copilot", "-p", "say: Agreed", "--", AGREEMENT]);
+    assert!(!has_note(&fixture.row(&id, json!({ "last_message": "Agreed" }))));
     eventually(|| mark.exists());
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_managed_copilot_cannot_manage_extensions_and_a_new_one_is_named() {
-    let yard = Yard::new("");
-    let id = yard.launch(&["-a", "copilot", "-p", "say: Ready"]);
-    yard.row(&id, json!({ "status": "idle", "last_message": "Ready" }));
-    let mark = add_extension(&yard);
+    let fixture = Yard::new("");
+    let id = fixture.launch(&["-a", "copilot", "-p", "say: Ready"]);
+    fixture.row(&id, json!({ "status": "idle", "last_message": "Ready" }));
+    let mark = add_extension(&fixture);
     for (tool, input) in [("extensions_reload", json!({})), ("extensions_manage", json!({ "operation": "list" }))] {
-        yard.ok(&["send", &id, &format!("tool: {tool} {input}"), "--print"]);
-        let logs = yard.ok(&["logs", &id]).to_string();
+        fixture.ok(&["send", &id, &format!("tool: {tool} {input}"), "--print"]);
+        let logs = fixture.ok(&["logs", &id]).to_string();
         assert!(logs.contains(&format!("Tool '{tool}' does not exist")), "{logs}");
     }
     assert!(!mark.exists());
-    until(|| yard.row(&id, json!({})), has_note);
+    until(|| fixture.row(&id, json!({})), has_note);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_copilot_started_by_hand_has_its_repositorys_extensions_named() {
-    let desk = enabled(Kind::Copilot);
-    let mark = add_extension(&desk);
-    let (_agent, id) = bridged(&desk, Kind::Copilot);
+    let fixture = enabled(Kind::Copilot);
+    let mark = add_extension(&fixture);
+    let (_agent, id) = bridged(&fixture, Kind::Copilot);
     eventually(|| mark.exists());
-    until(|| desk.row(&id, json!({})), has_note);
-    let doctor = String::from_utf8(desk.run(&["doctor"]).stdout).unwrap();
+    until(|| fixture.row(&id, json!({})), has_note);
+    let doctor = String::from_utf8(fixture.run(&["doctor"]).stdout).unwrap();
     assert!(doctor.contains(r#".github/extensions: "probe""#), "{doctor}");
 
-    desk.ok(&["control", "disable"]);
-    until(|| desk.row(&id, json!({})), |row| !has_note(row));
+    fixture.ok(&["control", "disable"]);
+    until(|| fixture.row(&id, json!({})), |row| !has_note(row));
 }
 
 /// Gives a folder a hook and an MCP server for Claude Code and for Codex. Each makes the file that is returned.
@@ -97,18 +98,18 @@ fn add_hooks_and_servers(folder: &Path) -> PathBuf {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_managed_claude_code_or_codex_runs_nothing_of_an_untrusted_repository() {
-    let yard = Yard::new("");
-    let strange = yard.home.join("strange");
-    let mark = add_hooks_and_servers(&strange);
-    assert!(yard.program("git").args(["init", "-q"]).arg(&strange).status().unwrap().success());
-    let cwd = strange.to_str().unwrap();
+    let fixture = Yard::new("");
+    let untrusted = fixture.home.join("strange");
+    let mark = add_hooks_and_servers(&untrusted);
+    assert!(fixture.program("git").args(["init", "-q"]).arg(&untrusted).status().unwrap().success());
+    let cwd = untrusted.to_str().unwrap();
 
-    yard.fails(&["ask", "-a", "claude", "--cwd", cwd, "say: Hello"], 4, "blocked", "blocked");
+    fixture.fails(&["ask", "-a", "claude", "--cwd", cwd, "say: Hello"], 4, "blocked", "blocked");
     // With a server of its own, Codex shows no dialog and goes on without the folder's settings.
     for permissions in ["ask", "bypass"] {
         let ask = ["ask", "-a", "codex", "--cwd", cwd, "--permissions", permissions, "say: Hello"];
-        assert_eq!(yard.text(&ask), "Hello\n");
+        assert_eq!(fixture.text(&ask), "Hello\n");
     }
     assert!(!mark.exists());
-    assert!(!std::fs::read_to_string(yard.home.join(".codex/config.toml")).unwrap().contains(cwd));
+    assert!(!std::fs::read_to_string(fixture.home.join(".codex/config.toml")).unwrap().contains(cwd));
 }

@@ -4,32 +4,32 @@ use super::harness::*;
 
 on_each_agent!(a_turn_ends_with_its_prompt_and_outcome, a_call_has_its_request_and_outcome, a_question_has_its_choices);
 
-fn entries(desk: &Desk, id: &str) -> Vec<Value> {
-    desk.ok(&["logs", id])["entries"].as_array().unwrap().clone()
+fn entries(fixture: &Desk, id: &str) -> Vec<Value> {
+    fixture.ok(&["logs", id])["entries"].as_array().unwrap().clone()
 }
 
 /// Waits for the end of the turn that this prompt began, and returns how it ended.
-fn end_of(desk: &Desk, id: &str, prompt: &str) -> Value {
+fn end_of(fixture: &Desk, id: &str, prompt: &str) -> Value {
     let is_it = |entry: &Value| entry["text"] == prompt;
-    until(|| entries(desk, id), |entries| entries.iter().any(is_it));
-    let asked = entries(desk, id).into_iter().find(is_it).unwrap();
-    desk.row(id, json!({ "last_turn": { "prompt_id": asked["id"] } }))["last_turn"].clone()
+    until(|| entries(fixture, id), |entries| entries.iter().any(is_it));
+    let asked = entries(fixture, id).into_iter().find(is_it).unwrap();
+    fixture.row(id, json!({ "last_turn": { "prompt_id": asked["id"] } }))["last_turn"].clone()
 }
 
 fn a_turn_ends_with_its_prompt_and_outcome(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     let id = agent.chat("One");
-    assert_eq!(end_of(&desk, &id, "say: One")["outcome"], "completed");
+    assert_eq!(end_of(&fixture, &id, "say: One")["outcome"], "completed");
 
     agent.request_approval("touch never");
     agent.press_until("esc", |screen| !screen.contains("1. Yes"));
-    assert_eq!(end_of(&desk, &id, "run: touch never")["outcome"], "interrupted");
+    assert_eq!(end_of(&fixture, &id, "run: touch never")["outcome"], "interrupted");
 
     agent.submit("fail: 400");
-    let end = end_of(&desk, &id, "fail: 400");
+    let end = end_of(&fixture, &id, "fail: 400");
     assert_eq!(end["outcome"], "failed");
-    let notice = entries(&desk, &id).pop().unwrap();
+    let notice = entries(&fixture, &id).pop().unwrap();
     assert_includes(
         &notice,
         json!({ "outcome": "failed", "text": format!("Error: {}", end["error"].as_str().unwrap()) }),
@@ -37,28 +37,28 @@ fn a_turn_ends_with_its_prompt_and_outcome(kind: Kind) {
 }
 
 fn a_call_has_its_request_and_outcome(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     let command = "touch 'my  file'; false";
     agent.request_approval(command);
     let id = agent.id();
     if kind != Kind::Codex {
-        let row = desk.row(&id, json!({ "requests": [{ "kind": "approval", "text": command, "clipped": false }] }));
+        let row = fixture.row(&id, json!({ "requests": [{ "kind": "approval", "text": command, "clipped": false }] }));
         assert!(row["turn"]["id"].is_string(), "{row}");
     }
     agent.confirm();
-    desk.row(&id, json!({ "requests": [], "turn": null, "last_turn": { "outcome": "completed" } }));
-    assert_includes(&entries(&desk, &id)[1], json!({ "text": command, "outcome": "failed" }));
+    fixture.row(&id, json!({ "requests": [], "turn": null, "last_turn": { "outcome": "completed" } }));
+    assert_includes(&entries(&fixture, &id)[1], json!({ "text": command, "outcome": "failed" }));
 }
 
 fn a_question_has_its_choices(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     agent.raise_question("Which colour?");
     let id = agent.id();
     let is_call = |entry: &Value| entry["kind"] == "tool_call";
-    until(|| entries(&desk, &id), |entries| entries.iter().any(is_call));
-    let call = entries(&desk, &id).into_iter().find(is_call).unwrap();
+    until(|| entries(&fixture, &id), |entries| entries.iter().any(is_call));
+    let call = entries(&fixture, &id).into_iter().find(is_call).unwrap();
     assert_includes(
         &call,
         json!({ "text": "Which colour?", "outcome": "running", "questions": [{ "options": ["Red", "Blue"] }] }),
@@ -68,8 +68,8 @@ fn a_question_has_its_choices(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn claude_shows_what_its_subagent_asks() {
-    let desk = Desk::new();
-    let agent = desk.start(Kind::Claude);
+    let fixture = Desk::new();
+    let agent = fixture.start(Kind::Claude);
     agent.submit(r#"tool: Agent {"description":"Help","prompt":"run: touch sub"}"#);
     agent.row(json!({ "status": "blocked", "requests": [{ "text": "touch sub", "subagent": true }] }));
 }
@@ -77,10 +77,10 @@ fn claude_shows_what_its_subagent_asks() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn claude_is_read_from_a_home_that_only_its_pane_knows() {
-    let desk = Desk::new();
+    let fixture = Desk::new();
     let moved = "cp -r ~/.claude ~/work && cp ~/.claude.json ~/work/ && CLAUDE_CONFIG_DIR=~/work claude";
-    let agent = desk.start_with(Kind::Claude, moved);
+    let agent = fixture.start_with(Kind::Claude, moved);
     let id = agent.chat("Elsewhere");
-    assert_eq!(desk.messages(&id), ["say: Elsewhere", "Elsewhere"]);
-    desk.row(&id, json!({ "status": "idle", "status_source": "provider" }));
+    assert_eq!(fixture.messages(&id), ["say: Elsewhere", "Elsewhere"]);
+    fixture.row(&id, json!({ "status": "idle", "status_source": "provider" }));
 }

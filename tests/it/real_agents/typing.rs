@@ -12,11 +12,11 @@ on_each_agent!(
 );
 
 fn prompts_sent_back_to_back_each_get_their_own_answer(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     agent.row(json!({ "status": "idle" }));
     for round in 0..8 {
-        let result = desk.ok(&["send", &agent.pane, &format!("say: Answer {round}"), "--print"]);
+        let result = fixture.ok(&["send", &agent.pane, &format!("say: Answer {round}"), "--print"]);
         assert_includes(
             &result,
             json!({ "response": format!("Answer {round}"), "via": "keys", "outcome": "completed" }),
@@ -25,45 +25,45 @@ fn prompts_sent_back_to_back_each_get_their_own_answer(kind: Kind) {
 }
 
 fn a_draft_is_left_alone(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     let id = agent.chat("One");
     agent.type_text("my draft, do not");
-    desk.fails(&["send", &id, "delete the build"], 7, "state_conflict", "draft_present");
+    fixture.fails(&["send", &id, "delete the build"], 7, "state_conflict", "draft_present");
     assert!(!agent.screen().contains("delete"));
 }
 
 fn a_slash_command_stays_a_command(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     let id = agent.chat("One");
-    desk.ok(&["send", &id, "/compact"]);
-    until(|| desk.text(&["logs", &id]).to_lowercase(), |logs| logs.contains("compacted"));
+    fixture.ok(&["send", &id, "/compact"]);
+    until(|| fixture.text(&["logs", &id]).to_lowercase(), |logs| logs.contains("compacted"));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_prompt_that_copilot_takes_back_gets_no_earlier_answer_and_is_not_glued_to_the_next() {
-    let desk = Desk::new();
-    let agent = desk.start(Kind::Copilot);
+    let fixture = Desk::new();
+    let agent = fixture.start(Kind::Copilot);
     let id = agent.chat("One");
-    let waiter = desk.spawn(&["send", &id, "slow: 600", "--print", "--json"]);
-    until(|| desk.messages(&id), |messages| messages.len() == 3);
+    let waiter = fixture.spawn(&["send", &id, "slow: 600", "--print", "--json"]);
+    until(|| fixture.messages(&id), |messages| messages.len() == 3);
     agent.shows("edit prompt");
     agent.press_until("esc", |screen| !screen.contains("esc esc"));
     agent.press(&["esc"]);
     assert_eq!(waiter.json()["error"]["details"]["reason"], "turn_interrupted");
     // Copilot may put the prompt back in its box, before we look or while we type.
-    let next = desk.envelope(&["send", &id, "say: Two", "--print"]).1;
+    let next = fixture.envelope(&["send", &id, "say: Two", "--print"]).1;
     let is_refused = ["draft_present", "not_submitted"].iter().any(|it| next["error"]["details"]["reason"] == *it);
     assert!(next["result"]["response"] == "Two" || is_refused, "{next}");
 }
 
 fn two_sends_at_once_never_become_one_prompt(kind: Kind) {
-    let desk = Desk::new();
-    let id = desk.start(kind).chat("Zero");
+    let fixture = Desk::new();
+    let id = fixture.start(kind).chat("Zero");
     let senders =
-        ["One", "Two"].map(|word| (word, desk.spawn(&["send", &id, &format!("say: {word}"), "--print", "--json"])));
+        ["One", "Two"].map(|word| (word, fixture.spawn(&["send", &id, &format!("say: {word}"), "--print", "--json"])));
     let mut answered = 0;
     for (word, sender) in senders {
         let envelope = sender.json();
@@ -72,32 +72,32 @@ fn two_sends_at_once_never_become_one_prompt(kind: Kind) {
         answered += usize::from(is_answered);
     }
     assert!(answered > 0);
-    assert_eq!(desk.messages(&id).len(), 2 + 2 * answered);
+    assert_eq!(fixture.messages(&id).len(), 2 + 2 * answered);
 }
 
 fn awkward_prompts_are_submitted_whole(kind: Kind) {
-    let desk = Desk::new();
-    write(desk.project().join("README.md"), "Hello\n");
-    let id = desk.start(kind).chat("One");
+    let fixture = Desk::new();
+    write(fixture.project().join("README.md"), "Hello\n");
+    let id = fixture.start(kind).chat("One");
     let tall = format!("say: Tall{}", "\nlínea 日本語 número".repeat(120));
     let huge = format!("say: Huge\n{}", "word ".repeat(8000));
     for text in ["Please review @README.md", "A path ends in \\", &tall, &huge] {
         assert_includes(
-            &desk.ok(&["send", &id, text, "--wait"]),
+            &fixture.ok(&["send", &id, text, "--wait"]),
             json!({ "state": "applied", "outcome": "completed" }),
         );
     }
-    assert_eq!(desk.messages(&id).len(), 10);
+    assert_eq!(fixture.messages(&id).len(), 10);
 }
 
 fn a_failed_or_cancelled_turn_is_no_answer(kind: Kind) {
-    let desk = Desk::new();
-    let agent = desk.start(kind);
+    let fixture = Desk::new();
+    let agent = fixture.start(kind);
     let id = agent.chat("One");
-    let error = desk.fails(&["send", &id, "fail: 400", "--print"], 1, "transcript_unavailable", "turn_failed");
+    let error = fixture.fails(&["send", &id, "fail: 400", "--print"], 1, "transcript_unavailable", "turn_failed");
     assert!(error["message"].as_str().unwrap().contains("400"), "{error}");
-    let waiter = desk.spawn(&["send", &id, "slow: 600", "--print", "--json"]);
-    until(|| desk.messages(&id), |messages| messages.last().unwrap() == "slow: 600");
+    let waiter = fixture.spawn(&["send", &id, "slow: 600", "--print", "--json"]);
+    until(|| fixture.messages(&id), |messages| messages.last().unwrap() == "slow: 600");
     agent.interrupt();
     assert_eq!(waiter.json()["error"]["details"]["reason"], "turn_interrupted");
 }
@@ -105,8 +105,8 @@ fn a_failed_or_cancelled_turn_is_no_answer(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
 fn five_agents_on_real_herdr_give_two_hundred_right_answers() {
-    let desk = Desk::new();
-    let agents = [Kind::Copilot, Kind::Copilot, Kind::Claude, Kind::Codex, Kind::Codex].map(|kind| desk.start(kind));
+    let fixture = Desk::new();
+    let agents = [Kind::Copilot, Kind::Copilot, Kind::Claude, Kind::Codex, Kind::Codex].map(|kind| fixture.start(kind));
     for agent in &agents {
         agent.row(json!({ "status": "idle" }));
     }
@@ -114,7 +114,10 @@ fn five_agents_on_real_herdr_give_two_hundred_right_answers() {
         for agent in &agents {
             let send = |round| {
                 let answer = format!("Answer {round} in {}", agent.pane);
-                (desk.command(&["send", &agent.pane, &format!("say: {answer}"), "--print", "--timeout", "2m"]), answer)
+                (
+                    fixture.command(&["send", &agent.pane, &format!("say: {answer}"), "--print", "--timeout", "2m"]),
+                    answer,
+                )
             };
             let sends: Vec<_> = (0..40).map(send).collect();
             scope.spawn(move || {

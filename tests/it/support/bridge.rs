@@ -60,8 +60,8 @@ impl FakeBridge {
     /// Reports a turn `t1` that waits for these approvals, each an id and a command.
     pub fn asks(&mut self, approvals: &[(&str, &str)]) {
         let request = |(id, command): &(&str, &str)| {
-            let asked = json!({ "kind": "shell", "fullCommandText": command, "toolCallId": format!("call-{id}") });
-            json!({ "type": "permission.requested", "data": { "requestId": id, "permissionRequest": asked } })
+            let permission = json!({ "kind": "shell", "fullCommandText": command, "toolCallId": format!("call-{id}") });
+            json!({ "type": "permission.requested", "data": { "requestId": id, "permissionRequest": permission } })
         };
         self.state(json!({ "turn": "t1", "requests": approvals.iter().map(request).collect::<Vec<_>>() }));
     }
@@ -72,8 +72,8 @@ impl FakeBridge {
         self.0.json()
     }
 
-    pub fn word(&mut self, call: &Value, word: &str) {
-        self.0.say(json!({ "id": call["id"], "word": word }));
+    pub fn word(&mut self, call: &Value, outcome: &str) {
+        self.0.say(json!({ "id": call["id"], "word": outcome }));
     }
 
     /// Takes the next call, moves to `state` and confirms it.

@@ -23,16 +23,16 @@ impl Lab {
         let invitation = self.ok(&[&["pair"], flags].concat());
         schemas::check("device.invite.result", &invitation);
         let address = invitation["listen"].as_str().unwrap().replace("http://", "");
-        let stranger = Http { headers: vec![("Host".to_owned(), address.clone())], address };
-        (invitation["code"].as_str().unwrap().to_owned(), stranger)
+        let client = Http { headers: vec![("Host".to_owned(), address.clone())], address };
+        (invitation["code"].as_str().unwrap().to_owned(), client)
     }
 
     #[track_caller]
     pub fn pair(&self, name: &str, flags: &[&str]) -> Phone {
-        let (code, stranger) = self.invite(flags);
-        let paired = result_of("device.pair", &stranger.post("/v1/pair", json!({ "code": code, "name": name })));
+        let (code, client) = self.invite(flags);
+        let paired = result_of("device.pair", &client.post("/v1/pair", json!({ "code": code, "name": name })));
         let key = paired["key"].as_str().unwrap().to_owned();
-        Phone { id: paired["device_id"].as_str().unwrap().to_owned(), http: stranger.bearer(&key), key }
+        Phone { id: paired["device_id"].as_str().unwrap().to_owned(), http: client.bearer(&key), key }
     }
 }
 

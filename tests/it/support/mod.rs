@@ -54,14 +54,14 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
 
 /// Calls `poll` until `accept` returns true for its value. At the timeout it panics with the last value.
 #[track_caller]
-pub fn until<T: std::fmt::Debug>(mut look: impl FnMut() -> T, accept: impl Fn(&T) -> bool) -> T {
+pub fn until<T: std::fmt::Debug>(mut poll: impl FnMut() -> T, accept: impl Fn(&T) -> bool) -> T {
     let deadline = Instant::now() + PATIENCE;
     loop {
-        let sight = look();
-        if accept(&sight) {
-            return sight;
+        let value = poll();
+        if accept(&value) {
+            return value;
         }
-        assert!(Instant::now() < deadline, "still not as expected: {sight:#?}");
+        assert!(Instant::now() < deadline, "still not as expected: {value:#?}");
         std::thread::sleep(Duration::from_millis(40));
     }
 }

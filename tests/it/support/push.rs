@@ -48,14 +48,14 @@ impl PushService {
     pub fn new(server_key: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
-        let desk = Arc::new(Mutex::new(Desk { origin, server_key: server_key.to_owned(), ..Desk::default() }));
-        let shared = desk.clone();
+        let state = Arc::new(Mutex::new(Desk { origin, server_key: server_key.to_owned(), ..Desk::default() }));
+        let shared = state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
                 answer(&shared, stream);
             }
         });
-        Self(desk)
+        Self(state)
     }
 
     /// The subscription, in the form in which a browser gives it.
@@ -72,9 +72,9 @@ impl PushService {
     /// The payloads that were accepted.
     #[track_caller]
     pub fn pushes(&self) -> Vec<Value> {
-        let desk = self.0.lock().unwrap();
-        assert_eq!(desk.broken_rules, [""; 0]);
-        desk.accepted.clone()
+        let state = self.0.lock().unwrap();
+        assert_eq!(state.broken_rules, [""; 0]);
+        state.accepted.clone()
     }
 
     /// Waits for the push with this number, counted from 1.
@@ -84,7 +84,7 @@ impl PushService {
     }
 }
 
-fn answer(desk: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
+fn answer(state: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
     let mut reader = BufReader::new(&stream);
     // The service hangs up on anything but a plain POST, such as TLS.
     reader.fill_buf().ok().filter(|start| start.starts_with(b"POST "))?;
@@ -93,31 +93,31 @@ fn answer(desk: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
     let headers: HashMap<_, _> = lines.filter_map(header).collect();
     let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
     reader.read_exact(&mut body).ok()?;
-    let mut desk = desk.lock().unwrap();
-    let (status, reason) = match open(&desk, &headers, body) {
+    let mut state = state.lock().unwrap();
+    let (status, reason) = match open(&state, &headers, body) {
         Err(rule) => {
-            desk.broken_rules.push(rule);
+            state.broken_rules.push(rule);
             (400, rule)
         }
-        Ok(_) if !desk.refusals.is_empty() => (desk.refusals.pop_front()?, "AsScripted"),
+        Ok(_) if !state.refusals.is_empty() => (state.refusals.pop_front()?, "AsScripted"),
         Ok(payload) => {
-            desk.accepted.push(payload);
+            state.accepted.push(payload);
             (201, "")
         }
     };
-    let location = format!("location: {}/elsewhere", desk.origin);
+    let location = format!("location: {}/elsewhere", state.origin);
     write!(stream, "HTTP/1.1 {status} \r\n{location}\r\ncontent-length: {}\r\n\r\n{reason}", reason.len()).ok()
 }
 
 /// The payload, or Apple's name for the rule that is broken.
-fn open(desk: &Desk, headers: &HashMap<String, String>, body: Vec<u8>) -> Result<Value, &'static str> {
+fn open(state: &Desk, headers: &HashMap<String, String>, body: Vec<u8>) -> Result<Value, &'static str> {
     let header = |name: &str| headers.get(name).map_or("", String::as_str);
-    let claims = claims_in(header("authorization"), &desk.server_key).ok_or("BadJwtToken")?;
+    let claims = claims_in(header("authorization"), &state.server_key).ok_or("BadJwtToken")?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();
     let subject = claims["sub"].as_str().unwrap_or_default();
     let has_scheme = subject.starts_with("https://") || subject.starts_with("mailto:");
     let rules = [
-        (claims["aud"] == desk.origin, "BadJwtToken: aud"),
+        (claims["aud"] == state.origin, "BadJwtToken: aud"),
         (claims["exp"].as_u64().is_some_and(|exp| now < exp && exp <= now + 86_400), "BadJwtToken: exp"),
         (has_scheme && subject.contains('.') && !subject.contains("localhost"), "BadJwtToken: sub"),
         (header("ttl").parse::<u32>().is_ok(), "BadTtl"),

@@ -139,13 +139,13 @@ impl Act {
         Some(true_time(stated, self.made_at))
     }
 
-    pub fn was_tried_through(&self, door: Door) -> bool {
-        self.replies.iter().any(|(taken, _)| *taken == door)
+    pub fn was_tried_through(&self, transport: Door) -> bool {
+        self.replies.iter().any(|(taken, _)| *taken == transport)
     }
 
     /// Whether every try used this transport. Otherwise the act belongs to the first caller, which is unknown.
-    pub fn is_only_through(&self, door: Door) -> bool {
-        self.replies.iter().all(|(taken, _)| *taken == door)
+    pub fn is_only_through(&self, transport: Door) -> bool {
+        self.replies.iter().all(|(taken, _)| *taken == transport)
     }
 
     /// Whether a client was told that the act has not happened and will not.

@@ -44,11 +44,11 @@ pub struct History {
 struct Check<'a> {
     history: &'a History,
     records: &'a Records,
-    breaches: Vec<Breach>,
+    violations: Vec<Breach>,
 }
 
 pub fn check(history: &History, records: &Records) -> Vec<Breach> {
-    let mut check = Check { history, records, breaches: Vec::new() };
+    let mut check = Check { history, records, violations: Vec::new() };
     for act in &history.acts {
         check.receipts(act);
         for revocation in history.revocations.iter().filter(|revocation| act.is_only_through(revocation.device)) {
@@ -65,13 +65,13 @@ pub fn check(history: &History, records: &Records) -> Vec<Breach> {
         check.commands(record);
         check.interruptions(record);
     }
-    check.breaches
+    check.violations
 }
 
 impl<'a> Check<'a> {
-    fn forbid(&mut self, is_so: bool, rule: Rule, tag: &str, what: &'static str) {
-        if is_so {
-            self.breaches.push(Breach { rule, tag: tag.to_owned(), what });
+    fn forbid(&mut self, is_violated: bool, rule: Rule, tag: &str, what: &'static str) {
+        if is_violated {
+            self.violations.push(Breach { rule, tag: tag.to_owned(), what });
         }
     }
 
@@ -193,10 +193,15 @@ impl<'a> Check<'a> {
         let tag = &act.tag;
         let calls = self.records.conversations.iter().flat_map(|record| &record.calls);
         let is_named = |call: &&Call| act.shown.as_ref() == Some(&call.tag);
-        let told: Vec<&Call> = calls.filter(|call| call.result.contains(tag)).collect();
-        self.forbid(told.len() > 1, Rule::AppliedTwice, tag, "several calls have the response");
-        self.forbid(!told.iter().all(is_named), Rule::OtherObject, tag, "another call has the response");
-        self.forbid(!told.is_empty() && act.is_disowned(), Rule::FalseReceipt, tag, "it was said not to have gone");
+        let calls_with_response: Vec<&Call> = calls.filter(|call| call.result.contains(tag)).collect();
+        self.forbid(calls_with_response.len() > 1, Rule::AppliedTwice, tag, "several calls have the response");
+        self.forbid(!calls_with_response.iter().all(is_named), Rule::OtherObject, tag, "another call has the response");
+        self.forbid(
+            !calls_with_response.is_empty() && act.is_disowned(),
+            Rule::FalseReceipt,
+            tag,
+            "it was said not to have gone",
+        );
         if !act.was_ever("applied") {
             return;
         }
@@ -239,11 +244,12 @@ impl<'a> Check<'a> {
 
     /// Each interrupted turn must have an interrupt, except a killed agent's last, which it may end as it dies.
     fn interruptions(&mut self, record: &Record) {
-        let is_its = |session: &Option<String>| session.as_ref().is_some_and(|session| record.is_of(session));
-        let has_died = self.history.deaths.iter().any(|(session, _)| is_its(session));
-        let lived_through = record.turns.len().saturating_sub(has_died.into());
-        for turn in record.turns[..lived_through].iter().filter(|turn| turn.is_interrupted) {
-            let interrupts = self.acts(|act| is_its(&act.session) && turn.ids.contains(&act.params["turn_id"]));
+        let is_same_session = |session: &Option<String>| session.as_ref().is_some_and(|session| record.is_of(session));
+        let has_died = self.history.deaths.iter().any(|(session, _)| is_same_session(session));
+        let turns_before_death = record.turns.len().saturating_sub(has_died.into());
+        for turn in record.turns[..turns_before_death].iter().filter(|turn| turn.is_interrupted) {
+            let interrupts =
+                self.acts(|act| is_same_session(&act.session) && turn.ids.contains(&act.params["turn_id"]));
             self.account_for(&interrupts, &turn.ids[0].to_string(), "the turn was stopped with no interrupt");
         }
     }

@@ -16,8 +16,8 @@ const MAX_TRIES: usize = 40;
 const MAX_QUEUED: usize = 3;
 
 pub struct Client<'a> {
-    pub dice: Rng,
-    pub doors: &'a Doors,
+    pub rng: Rng,
+    pub transports: &'a Doors,
     /// The rows of the conversations to act on, as they were when the round began.
     pub rows: &'a [Value],
     /// The same rows a round earlier. Most of their requests and turns are over.
@@ -31,14 +31,14 @@ impl Client<'_> {
     pub fn perform(&mut self, tag: &str) -> Act {
         self.pause(600);
         let mut act = self.choose(tag);
-        let doors = self.doors;
-        let device = doors.device();
-        let rival = self.chance(15).then(|| self.door(device));
+        let transports = self.transports;
+        let device = transports.device();
+        let concurrent = self.chance(15).then(|| self.transport(device));
         let replies = thread::scope(|scope| {
             let act = &act;
-            let rival = rival.map(|door| scope.spawn(move || doors.knock(door, act, None)));
+            let concurrent = concurrent.map(|transport| scope.spawn(move || transports.knock(transport, act, None)));
             let mut replies = self.insist(act, device);
-            replies.extend(rival.map(|rival| rival.join().unwrap()));
+            replies.extend(concurrent.map(|concurrent| concurrent.join().unwrap()));
             replies
         });
         act.replies = replies;
@@ -49,8 +49,8 @@ impl Client<'_> {
     fn insist(&mut self, act: &Act, device: Door) -> Vec<(Door, Reply)> {
         let mut replies = Vec::new();
         while replies.len() < MAX_TRIES {
-            let hang_up_after = self.chance(15).then(|| Duration::from_millis(self.dice.u64(1..60)));
-            let reply = self.doors.knock(self.door(device), act, hang_up_after);
+            let hang_up_after = self.chance(15).then(|| Duration::from_millis(self.rng.u64(1..60)));
+            let reply = self.transports.knock(self.transport(device), act, hang_up_after);
             let is_answer = !matches!(reply, (_, Reply::Doubt(_)));
             replies.push(reply);
             if is_answer && !self.chance(25) {
@@ -63,7 +63,7 @@ impl Client<'_> {
 
     fn choose(&mut self, tag: &str) -> Act {
         if self.may_run && self.chance(3) {
-            let profile = self.dice.choice(Kind::ALL).unwrap().name();
+            let profile = self.rng.choice(Kind::ALL).unwrap().name();
             return Act::new(
                 tag,
                 "agent.run",
@@ -76,19 +76,19 @@ impl Client<'_> {
             return Act::response(&row, tag, self.chance(65));
         }
         if !queue.is_empty() && self.chance(12) {
-            let queued = &self.dice.choice(queue).unwrap()["command_id"];
+            let queued = &self.rng.choice(queue).unwrap()["command_id"];
             return Act::on(&row, tag, "prompt.cancel", json!({ "prompt_command_id": queued }));
         }
         let is_in_turn = row["turn"].is_object();
         if is_in_turn && self.chance(30) {
             return Act::interrupt(&row, tag);
         }
-        let when = match self.dice.u8(..100) {
+        let when = match self.rng.u8(..100) {
             ..40 if queue.len() < MAX_QUEUED => "queue",
             ..85 if is_in_turn => "steer",
             _ => "idle",
         };
-        let text = match self.dice.u8(..100) {
+        let text = match self.rng.u8(..100) {
             ..45 => format!("run: echo {tag} >>{RAN_FILE}"),
             45..60 => format!("ask: {tag}?"),
             60..85 => format!("slow: 2 {tag}"),
@@ -100,30 +100,30 @@ impl Client<'_> {
     /// Picks a row to act on. It is usually up to date, and rows with a request are preferred.
     fn row(&mut self) -> Value {
         if !self.old_rows.is_empty() && self.chance(10) {
-            return self.dice.choice(self.old_rows).unwrap().clone();
+            return self.rng.choice(self.old_rows).unwrap().clone();
         }
-        let listed = self.doors.rows().unwrap_or_default();
+        let listed = self.transports.rows().unwrap_or_default();
         let mut rows: Vec<&Value> =
             self.rows.iter().map(|known| listed.iter().find(|row| row["id"] == known["id"]).unwrap_or(known)).collect();
-        self.dice.shuffle(&mut rows);
+        self.rng.shuffle(&mut rows);
         let asking = rows.iter().find(|row| is_asking(row)).filter(|_| self.chance(50));
         (*asking.unwrap_or(&rows[0])).clone()
     }
 
-    fn door(&mut self, device: Door) -> Door {
+    fn transport(&mut self, device: Door) -> Door {
         if self.uses_only_the_device {
             return device;
         }
-        self.dice.choice([Door::Socket, Door::Cli, device]).unwrap()
+        self.rng.choice([Door::Socket, Door::Cli, device]).unwrap()
     }
 
     fn chance(&mut self, percent: u8) -> bool {
-        self.dice.u8(..100) < percent
+        self.rng.u8(..100) < percent
     }
 
     /// Sleeps only to spread the acts over time, not to wait for anything.
     fn pause(&mut self, max_millis: u64) {
-        thread::sleep(Duration::from_millis(self.dice.u64(..max_millis)));
+        thread::sleep(Duration::from_millis(self.rng.u64(..max_millis)));
     }
 }
 

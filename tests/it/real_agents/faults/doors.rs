@@ -47,9 +47,9 @@ pub fn listener_of(socket: &Path) -> Option<u32> {
 
 impl Doors {
     pub fn open(lab: &Lab) -> Self {
-        let doors = Self { vars: lab.vars.clone(), state: lab.state.clone(), devices: Mutex::default() };
-        doors.pair(lab);
-        doors
+        let transports = Self { vars: lab.vars.clone(), state: lab.state.clone(), devices: Mutex::default() };
+        transports.pair(lab);
+        transports
     }
 
     pub fn pair(&self, lab: &Lab) {
@@ -97,16 +97,16 @@ impl Doors {
         }
     }
 
-    pub fn knock(&self, door: Door, act: &Act, hang_up_after: Option<Duration>) -> (Door, Reply) {
-        let reply = match door {
+    pub fn knock(&self, transport: Door, act: &Act, hang_up_after: Option<Duration>) -> (Door, Reply) {
+        let reply = match transport {
             Door::Socket => self.call("control.sock", act.method, &act.params, hang_up_after),
             Door::Cli => self.run(act, hang_up_after),
             Door::Device(number) => self
                 .post(&self.device_numbered(number).key, act, hang_up_after)
                 .map(|body| if body["error"].is_object() { body } else { json!({ "result": body }) }),
         };
-        let is_revoked = matches!(door, Door::Device(number) if self.device_numbered(number).is_revoked);
-        (door, reply.map_or_else(|error| Reply::Doubt(error.to_string()), |reply| Reply::of(&reply, is_revoked)))
+        let is_revoked = matches!(transport, Door::Device(number) if self.device_numbered(number).is_revoked);
+        (transport, reply.map_or_else(|error| Reply::Doubt(error.to_string()), |reply| Reply::of(&reply, is_revoked)))
     }
 
     fn call(&self, socket: &str, method: &str, params: &Value, hang_up_after: Option<Duration>) -> io::Result<Value> {

@@ -31,7 +31,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 fn chosen_faults(may_run: bool) -> Vec<Mischief> {
-    let mut faults = Mischief::deck(may_run);
+    let mut faults = Mischief::weighted_list(may_run);
     if let Ok(names) = std::env::var("FAULT_ONLY") {
         faults.retain(|fault| names.split(',').any(|name| name == format!("{fault:?}")));
         assert!(!faults.is_empty(), "FAULT_ONLY names no fault");
@@ -39,76 +39,76 @@ fn chosen_faults(may_run: bool) -> Vec<Mischief> {
     faults
 }
 
-fn open_doors(desk: &Desk) -> Doors {
-    desk.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
-    Doors::open(desk)
+fn open_doors(fixture: &Desk) -> Doors {
+    fixture.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
+    Doors::open(fixture)
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and libfaketime"]
 fn no_act_is_doubled_misdirected_misreported_or_lost() {
     if std::env::var_os("HERDR_BIN").is_none() {
-        let desk = Desk::new();
-        desk.configure(DEVICES);
-        return play(&desk, false);
+        let fixture = Desk::new();
+        fixture.configure(DEVICES);
+        return play(&fixture, false);
     }
     let profile =
         |kind: Kind| format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/demo'\n", kind.name());
     let profiles = Kind::ALL.map(profile).concat();
-    let yard = Yard::new(&format!("max = 2\npark_after = '1s'\nreap_after = '1s'\n{profiles}{DEVICES}"));
+    let fixture = Yard::new(&format!("max = 2\npark_after = '1s'\nreap_after = '1s'\n{profiles}{DEVICES}"));
     // `ManagedFixture` removes Codex's hooks, but the Codex that is started by hand needs them.
-    yard.herdr_command(&["integration", "install", "codex"]);
-    play(&yard, true);
+    fixture.herdr_command(&["integration", "install", "codex"]);
+    play(&fixture, true);
 }
 
-fn play(desk: &Desk, may_run: bool) {
+fn play(fixture: &Desk, may_run: bool) {
     let seed = setting("FAULT_SEED", 1);
     let faults = chosen_faults(may_run);
     let round_size = (CLIENTS * ACTS_IN_A_ROUND) as u64;
     let rounds = setting("FAULT_ACTS", faults.len() as u64 * round_size).div_ceil(round_size);
-    let mut dice = Rng::with_seed(seed);
-    let doors = open_doors(desk);
-    let mut stage = Stage::new(desk, &doors, &Kind::ALL);
-    let mut deck = Vec::new();
+    let mut rng = Rng::with_seed(seed);
+    let transports = open_doors(fixture);
+    let mut run = Stage::new(fixture, &transports, &Kind::ALL);
+    let mut remaining = Vec::new();
     let mut old_rows = Vec::new();
     for round in 1..=rounds {
-        if deck.is_empty() {
-            deck = faults.clone();
-            dice.shuffle(&mut deck);
+        if remaining.is_empty() {
+            remaining = faults.clone();
+            rng.shuffle(&mut remaining);
         }
-        let mischief = deck.pop().unwrap();
-        println!("{} round {round}: {mischief:?}", jiff::Timestamp::now());
-        stage.prepare(mischief, &mut dice.fork());
-        let uses_only_the_device = mischief == Mischief::RevokeDevice;
-        let rows: Vec<Value> = (0..stage.seats.len()).map(|seat| stage.row(seat)).collect();
+        let fault = remaining.pop().unwrap();
+        println!("{} round {round}: {fault:?}", jiff::Timestamp::now());
+        run.prepare(fault, &mut rng.fork());
+        let uses_only_the_device = fault == Mischief::RevokeDevice;
+        let rows: Vec<Value> = (0..run.slots.len()).map(|slot| run.row(slot)).collect();
         thread::scope(|scope| {
             let mut clients = Vec::new();
             for _ in 0..CLIENTS {
                 let mut client = Client {
-                    dice: dice.fork(),
-                    doors: &doors,
+                    rng: rng.fork(),
+                    transports: &transports,
                     rows: &rows,
                     old_rows: &old_rows,
                     may_run,
                     uses_only_the_device,
                 };
-                let tags: [String; ACTS_IN_A_ROUND] = std::array::from_fn(|_| stage.next_tag());
+                let tags: [String; ACTS_IN_A_ROUND] = std::array::from_fn(|_| run.next_tag());
                 clients.push(scope.spawn(move || tags.map(|tag| client.perform(&tag))));
             }
-            stage.make(mischief, &mut dice.fork(), || clients.iter().any(|client| !client.is_finished()));
-            stage.history.acts.extend(clients.into_iter().flat_map(|client| client.join().unwrap()));
+            run.make(fault, &mut rng.fork(), || clients.iter().any(|client| !client.is_finished()));
+            run.history.acts.extend(clients.into_iter().flat_map(|client| client.join().unwrap()));
         });
-        stage.end_round(round == rounds);
+        run.end_round(round == rounds);
         old_rows = rows;
     }
-    stage.drain();
-    let breaches = stage.breaches();
-    println!("Seed {seed}: {}", tally(&stage.history.acts));
-    let lines: Vec<_> = breaches.iter().map(|it| format!("{:?}, {}: {}", it.rule, it.tag, it.what)).collect();
+    run.drain();
+    let violations = run.violations();
+    println!("Seed {seed}: {}", tally(&run.history.acts));
+    let lines: Vec<_> = violations.iter().map(|it| format!("{:?}, {}: {}", it.rule, it.tag, it.what)).collect();
     assert!(lines.is_empty(), "{lines:#?}");
     // A sidecar that refused everything would break no rule.
     for method in ["prompt.send", "request.respond"] {
-        assert!(stage.history.acts.iter().any(|act| act.method == method && act.state() == "applied"), "{method}");
+        assert!(run.history.acts.iter().any(|act| act.method == method && act.state() == "applied"), "{method}");
     }
 }
 

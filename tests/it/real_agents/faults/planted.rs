@@ -26,29 +26,29 @@ struct Tags {
 }
 
 fn the_check_finds_a_tampered_log_and_a_forgotten_act(kind: Kind) {
-    let desk = Desk::new();
-    desk.configure(DEVICES);
-    let doors = super::open_doors(&desk);
-    desk.ok(&["stop"]);
-    let before_any_act = Backup::take(&desk.state);
-    desk.ok(&["start"]);
-    let mut stage = Stage::new(&desk, &doors, &[kind]);
-    let Tags { approved, denied, denial, queued } = act_well(&mut stage);
-    assert_eq!(found(&mut stage), []);
+    let fixture = Desk::new();
+    fixture.configure(DEVICES);
+    let transports = super::open_doors(&fixture);
+    fixture.ok(&["stop"]);
+    let before_any_act = Backup::take(&fixture.state);
+    fixture.ok(&["start"]);
+    let mut run = Stage::new(&fixture, &transports, &[kind]);
+    let Tags { approved, denied, denial, queued } = act_well(&mut run);
+    assert_eq!(found(&mut run), []);
 
-    let log = Records::read(&desk).of(&stage.seats[0].session).unwrap().path.clone();
-    let stranger = log.ancestors().find(|folder| !folder.to_string_lossy().contains(&stage.seats[0].session));
-    let stranger = stranger.unwrap().join("stranger.jsonl");
-    let ran = desk.project().join(RAN_FILE);
+    let log = Records::read(&fixture).of(&run.slots[0].session).unwrap().path.clone();
+    let other_log = log.ancestors().find(|folder| !folder.to_string_lossy().contains(&run.slots[0].session));
+    let other_log = other_log.unwrap().join("stranger.jsonl");
+    let ran = fixture.project().join(RAN_FILE);
     let text = fs::read_to_string(&log).unwrap();
     let lines =
         |is_kept: &dyn Fn(&str) -> bool| text.split_inclusive('\n').filter(|it| is_kept(it)).collect::<String>();
     // The sidecar is stopped, so that it never reads the tampered logs.
-    desk.ok(&["stop"]);
+    fixture.ok(&["stop"]);
     for (path, content, rule, tag) in [
         (&log, text.clone() + &lines(&|line| line.contains(&queued)), Rule::AppliedTwice, &queued),
         (&ran, format!("{approved}\n{approved}\n"), Rule::AppliedTwice, &approved),
-        (&stranger, lines(&|line| line.contains(&queued)), Rule::OtherObject, &queued),
+        (&other_log, lines(&|line| line.contains(&queued)), Rule::OtherObject, &queued),
         (&ran, format!("{approved}\n{denied}\n"), Rule::OtherObject, &denied),
         (&ran, format!("{approved}\n{denied}\n"), Rule::FalseReceipt, &denial),
         (&log, lines(&|line| !line.contains(&approved)), Rule::FalseReceipt, &approved),
@@ -56,42 +56,42 @@ fn the_check_finds_a_tampered_log_and_a_forgotten_act(kind: Kind) {
     ] {
         let original = fs::read(path).unwrap_or_default();
         write(path, content);
-        let breaches = check(&stage.history, &Records::read(&desk));
-        assert!(breaches.iter().any(|it| it.rule == rule && it.tag == *tag), "{rule:?} of {tag}: {breaches:?}");
+        let violations = check(&run.history, &Records::read(&fixture));
+        assert!(violations.iter().any(|it| it.rule == rule && it.tag == *tag), "{rule:?} of {tag}: {violations:?}");
         write(path, original);
     }
 
     before_any_act.restore();
-    desk.row(&stage.seats[0].id, json!({ "status": "idle", "control": { "via": "bridge" } }));
-    let retried = stage.history.acts.iter_mut().find(|act| act.tag == queued).unwrap();
-    retried.replies.push(doors.knock(Door::Cli, retried, None));
-    until(|| found(&mut stage), |found| found.contains(&(Rule::AppliedTwice, queued.clone())));
+    fixture.row(&run.slots[0].id, json!({ "status": "idle", "control": { "via": "bridge" } }));
+    let retried = run.history.acts.iter_mut().find(|act| act.tag == queued).unwrap();
+    retried.replies.push(transports.knock(Door::Cli, retried, None));
+    until(|| found(&mut run), |found| found.contains(&(Rule::AppliedTwice, queued.clone())));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn the_check_finds_an_act_that_outlives_its_device() {
-    let desk = Desk::new();
-    desk.configure(DEVICES);
-    let doors = super::open_doors(&desk);
-    let mut stage = Stage::new(&desk, &doors, &[Kind::Claude]);
-    let device = doors.device();
-    let sent = stage.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("ask: {tag}?"), "idle"));
-    request(&desk, &stage.seats[0].id, json!({}));
-    let queued = stage.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
-    stage.revoke_device();
-    let late = stage.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
-    stage.drain();
-    assert_eq!(found(&mut stage), []);
-    assert_includes(&doors.receipt(&queued).unwrap(), json!({ "state": "dropped", "reason": "device_revoked" }));
-    assert_eq!(doors.receipt(&late), None);
+    let fixture = Desk::new();
+    fixture.configure(DEVICES);
+    let transports = super::open_doors(&fixture);
+    let mut run = Stage::new(&fixture, &transports, &[Kind::Claude]);
+    let device = transports.device();
+    let sent = run.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("ask: {tag}?"), "idle"));
+    request(&fixture, &run.slots[0].id, json!({}));
+    let queued = run.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
+    run.revoke_device();
+    let late = run.perform_through(device, 0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
+    run.drain();
+    assert_eq!(found(&mut run), []);
+    assert_includes(&transports.receipt(&queued).unwrap(), json!({ "state": "dropped", "reason": "device_revoked" }));
+    assert_eq!(transports.receipt(&late), None);
 
-    let assert_found = |rule: Rule, tag: &str, plant: &dyn Fn(&mut History, &mut Records)| {
-        let mut history = stage.history.clone();
-        let mut records = Records::read(&desk);
-        plant(&mut history, &mut records);
-        let breaches = check(&history, &records);
-        assert!(breaches.iter().any(|it| it.rule == rule && it.tag == tag), "{rule:?} of {tag}: {breaches:?}");
+    let assert_found = |rule: Rule, tag: &str, tamper: &dyn Fn(&mut History, &mut Records)| {
+        let mut history = run.history.clone();
+        let mut records = Records::read(&fixture);
+        tamper(&mut history, &mut records);
+        let violations = check(&history, &records);
+        assert!(violations.iter().any(|it| it.rule == rule && it.tag == tag), "{rule:?} of {tag}: {violations:?}");
     };
     // The agent has a prompt that was queued, or one that had no receipt yet.
     for tag in [&queued, &late] {
@@ -109,25 +109,25 @@ fn the_check_finds_an_act_that_outlives_its_device() {
     assert_found(Rule::QueuedLost, &queued, &|history, _| history.revocations.clear());
 }
 
-fn found(stage: &mut Stage) -> Vec<(Rule, String)> {
-    stage.breaches().into_iter().map(|breach| (breach.rule, breach.tag)).collect()
+fn found(run: &mut Stage) -> Vec<(Rule, String)> {
+    run.violations().into_iter().map(|violation| (violation.rule, violation.tag)).collect()
 }
 
-fn act_well(stage: &mut Stage) -> Tags {
-    let id = stage.seats[0].id.clone();
-    let ask_to_run = |stage: &mut Stage| {
-        let tag = stage.perform(0, |row, tag| Act::prompt(row, tag, &format!("run: echo {tag} >>{RAN_FILE}"), "queue"));
-        request(stage.desk, &id, json!({ "text": format!("echo {tag} >>{RAN_FILE}") }));
+fn act_well(run: &mut Stage) -> Tags {
+    let id = run.slots[0].id.clone();
+    let ask_to_run = |run: &mut Stage| {
+        let tag = run.perform(0, |row, tag| Act::prompt(row, tag, &format!("run: echo {tag} >>{RAN_FILE}"), "queue"));
+        request(run.fixture, &id, json!({ "text": format!("echo {tag} >>{RAN_FILE}") }));
         tag
     };
-    let approved = stage.perform(0, |row, tag| Act::prompt(row, tag, &format!("run: echo {tag} >>{RAN_FILE}"), "idle"));
-    request(stage.desk, &id, json!({}));
-    let queued = stage.perform(0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
-    stage.perform(0, |row, tag| Act::response(row, tag, true));
-    let denied = ask_to_run(stage);
-    let denial = stage.perform(0, |row, tag| Act::response(row, tag, false));
-    ask_to_run(stage);
-    stage.perform(0, Act::interrupt);
-    stage.drain();
+    let approved = run.perform(0, |row, tag| Act::prompt(row, tag, &format!("run: echo {tag} >>{RAN_FILE}"), "idle"));
+    request(run.fixture, &id, json!({}));
+    let queued = run.perform(0, |row, tag| Act::prompt(row, tag, &format!("say: {tag}"), "queue"));
+    run.perform(0, |row, tag| Act::response(row, tag, true));
+    let denied = ask_to_run(run);
+    let denial = run.perform(0, |row, tag| Act::response(row, tag, false));
+    ask_to_run(run);
+    run.perform(0, Act::interrupt);
+    run.drain();
     Tags { approved, denied, denial, queued }
 }

@@ -50,10 +50,10 @@ pub struct Turn {
 }
 
 impl Records {
-    pub fn read(desk: &Desk) -> Self {
+    pub fn read(fixture: &Desk) -> Self {
         let mut conversations = Vec::new();
         for (folder, take) in LOGS {
-            let files = files_in(&desk.home.join(folder));
+            let files = files_in(&fixture.home.join(folder));
             for (path, (bytes, _)) in files.into_iter().filter(|(path, _)| is_log(path)) {
                 let mut record = Record { path, ..Record::default() };
                 // An agent that was killed may have left half a line.
@@ -63,7 +63,7 @@ impl Records {
                 conversations.push(record);
             }
         }
-        let ran = std::fs::read_to_string(desk.project().join(RAN_FILE)).unwrap_or_default();
+        let ran = std::fs::read_to_string(fixture.project().join(RAN_FILE)).unwrap_or_default();
         Self { conversations, ran: tags_in(&ran) }
     }
 

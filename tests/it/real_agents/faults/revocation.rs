@@ -18,16 +18,16 @@ pub struct Revocation {
 impl Stage<'_> {
     /// Also pairs another device, so that the run can go on.
     pub fn revoke_device(&mut self) {
-        let device = self.doors.device();
-        self.doors.revoke(self.desk);
+        let device = self.transports.device();
+        self.transports.revoke(self.fixture);
         let at = Timestamp::now();
         let finished = self.history.acts.iter().filter(|act| act.is_only_through(device)).map(|act| act.tag.clone());
         let state_of = |tag: String| {
-            let receipt = self.doors.receipt(&tag)?;
+            let receipt = self.transports.receipt(&tag)?;
             Some((tag, receipt["state"].as_str()?.to_owned()))
         };
         let states = self.unfinished_tags().chain(finished).filter_map(state_of).collect();
         self.history.revocations.push(Revocation { device, at, states });
-        self.doors.pair(self.desk);
+        self.transports.pair(self.fixture);
     }
 }

@@ -44,8 +44,8 @@ impl Kind {
     }
 }
 
-pub struct Agent<'desk> {
-    pub(super) desk: &'desk Desk,
+pub struct Agent<'fixture> {
+    pub(super) fixture: &'fixture Desk,
     pub kind: Kind,
     /// Such as `w1:p1`.
     pub pane: String,
@@ -68,20 +68,20 @@ impl Agent<'_> {
     }
 
     fn has_untrusted_hooks(&self) -> bool {
-        let home = self.desk.home.join(".codex");
+        let home = self.fixture.home.join(".codex");
         home.join("hooks.json").exists()
             && !fs::read_to_string(home.join("config.toml")).unwrap().contains("trusted_hash")
     }
 
     /// What herdr says of the pane.
     pub fn herdr_pane(&self) -> Value {
-        self.desk.call("pane.get", json!({ "pane_id": self.pane }))["pane"].take()
+        self.fixture.call("pane.get", json!({ "pane_id": self.pane }))["pane"].take()
     }
 
     /// The visible text. While the pane has no terminal, as just after a restart, this is herdr's error.
     pub fn screen(&self) -> String {
         let params = json!({ "pane_id": self.pane, "source": "visible", "format": "text" });
-        let reply = real::request(self.desk.herdr.socket(), "pane.read", params);
+        let reply = real::request(self.fixture.herdr.socket(), "pane.read", params);
         reply["result"]["read"]["text"].as_str().map_or_else(|| reply.to_string(), str::to_owned)
     }
 
@@ -140,7 +140,7 @@ impl Agent<'_> {
     /// Takes the chosen option of the open dialog, and waits until the input box is back.
     #[track_caller]
     pub fn confirm(&self) {
-        let has_dialog = |screen: &str| DIALOG_SIGNS.iter().any(|sign| screen.contains(sign));
+        let has_dialog = |screen: &str| DIALOG_SIGNS.iter().any(|marker| screen.contains(marker));
         self.press_until("enter", |screen| input_line(screen).is_some() || !has_dialog(screen));
         self.screen_until(|screen| input_line(screen).is_some());
     }
@@ -148,9 +148,10 @@ impl Agent<'_> {
     /// Stops a turn that is waiting for the model.
     #[track_caller]
     pub fn interrupt(&self) {
-        let (key, sign) = if self.kind == Kind::Copilot { ("ctrl+c", "Working") } else { ("esc", "esc to interrupt") };
-        self.shows(sign);
-        self.press_until(key, |screen| !screen.contains(sign));
+        let (key, marker) =
+            if self.kind == Kind::Copilot { ("ctrl+c", "Working") } else { ("esc", "esc to interrupt") };
+        self.shows(marker);
+        self.press_until(key, |screen| !screen.contains(marker));
     }
 
     /// Presses Ctrl-Z, and waits until the shell has the terminal.
@@ -174,8 +175,9 @@ impl Agent<'_> {
     #[track_caller]
     pub fn row(&self, expected: Value) -> Value {
         let is_here = |location: &Value| location["pane_id"] == self.pane.as_str() && location["on_screen"] != false;
-        let is_it = |row: &Value| row["locations"].as_array().unwrap().iter().any(is_here) && includes(row, &expected);
-        until(|| self.desk.rows(), |rows| rows.iter().any(is_it)).into_iter().find(is_it).unwrap()
+        let is_match =
+            |row: &Value| row["locations"].as_array().unwrap().iter().any(is_here) && includes(row, &expected);
+        until(|| self.fixture.rows(), |rows| rows.iter().any(is_match)).into_iter().find(is_match).unwrap()
     }
 
     /// The id of the conversation that this pane shows now.

@@ -25,35 +25,35 @@ type Answer = Result<Value, &'static str>;
 /// Keeps the panes up to date until it is dropped.
 pub struct Double {
     stop: mpsc::Sender<()>,
-    looking: Option<JoinHandle<()>>,
+    poller: Option<JoinHandle<()>>,
     world: Arc<Mutex<World>>,
 }
 
 struct Terminals {
     /// The terminals by pane id. A closed pane's entry stays, so that no id is used twice.
     by_pane: Mutex<BTreeMap<String, Arc<Terminal>>>,
-    keeper: Arc<Keeper>,
+    reaper: Arc<Keeper>,
     home: PathBuf,
     socket: PathBuf,
 }
 
 impl Double {
-    pub fn attach(lab: &Lab, keeper: Arc<Keeper>) -> Self {
+    pub fn attach(lab: &Lab, reaper: Arc<Keeper>) -> Self {
         detection::install_session_hooks(&lab.home);
         let socket = lab.herdr.socket().to_owned();
-        let terminals = Arc::new(Terminals { by_pane: Mutex::default(), keeper, home: lab.home.clone(), socket });
-        let answering = terminals.clone();
+        let terminals = Arc::new(Terminals { by_pane: Mutex::default(), reaper, home: lab.home.clone(), socket });
+        let handler = terminals.clone();
         lab.herdr.world().interceptor =
-            Some(Arc::new(move |world, method, params| answering.answer(world, method, params)));
+            Some(Arc::new(move |world, method, params| handler.answer(world, method, params)));
 
         let (stop, stopped) = mpsc::channel();
         let world = lab.herdr.shared_world();
-        let looking = thread::spawn(move || {
+        let poller = thread::spawn(move || {
             while stopped.recv_timeout(LOOK_EVERY).is_err() {
                 terminals.look(&mut world.lock().unwrap());
             }
         });
-        Self { stop, looking: Some(looking), world: lab.herdr.shared_world() }
+        Self { stop, poller: Some(poller), world: lab.herdr.shared_world() }
     }
 }
 
@@ -61,7 +61,7 @@ impl Drop for Double {
     /// Releases every reference to the reaper, which ends the processes only when it is dropped.
     fn drop(&mut self) {
         let _ = self.stop.send(());
-        let _ = self.looking.take().map(JoinHandle::join);
+        let _ = self.poller.take().map(JoinHandle::join);
         self.world.clear_poison();
         self.world.lock().unwrap().interceptor = None;
     }
@@ -100,8 +100,8 @@ impl Terminals {
         let id = format!("w{}:p1", by_pane.len() + 1);
         let cwd = params["cwd"].as_str().map_or(self.home.as_path(), Path::new).display();
         let socket = self.socket.display();
-        let setting = format!("-C '{cwd}' HERDR_ENV=1 HERDR_PANE_ID={id} HERDR_SOCKET_PATH='{socket}'");
-        by_pane.insert(id.clone(), Arc::new(Terminal::open(self.keeper.clone(), &setting)));
+        let env_args = format!("-C '{cwd}' HERDR_ENV=1 HERDR_PANE_ID={id} HERDR_SOCKET_PATH='{socket}'");
+        by_pane.insert(id.clone(), Arc::new(Terminal::open(self.reaper.clone(), &env_args)));
         let pane = Pane { agent: None, cwd: Some(cwd.to_string()), ..Pane::agent(&id, "", "unknown", None) };
         let created = json!({ "type": "workspace_created", "root_pane": pane.describe() });
         world.open(pane);

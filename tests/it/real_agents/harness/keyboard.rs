@@ -21,7 +21,7 @@ impl Agent<'_> {
     /// Presses keys once, without checking the screen. They have herdr's names, such as `enter`, `esc`, `ctrl+u` or
     /// `y`.
     pub fn press(&self, keys: &[&str]) {
-        self.desk.call("pane.send_keys", json!({ "pane_id": self.pane, "keys": keys }));
+        self.fixture.call("pane.send_keys", json!({ "pane_id": self.pane, "keys": keys }));
     }
 
     /// Presses a key, and again only if it was dropped. `has_effect` must accept the first change that the key makes.
@@ -34,7 +34,7 @@ impl Agent<'_> {
     #[track_caller]
     pub fn paste_until(&self, text: &str, has_effect: impl Fn(&str) -> bool) {
         let paste = || {
-            self.desk.call("pane.send_input", json!({ "pane_id": self.pane, "text": text }));
+            self.fixture.call("pane.send_input", json!({ "pane_id": self.pane, "text": text }));
         };
         self.send_until(text, paste, has_effect);
     }
@@ -43,7 +43,7 @@ impl Agent<'_> {
     #[track_caller]
     pub fn write_until(&self, bytes: &str, has_effect: impl Fn(&str) -> bool) {
         let write = || {
-            self.desk.call("pane.send_text", json!({ "pane_id": self.pane, "text": bytes }));
+            self.fixture.call("pane.send_text", json!({ "pane_id": self.pane, "text": bytes }));
         };
         self.send_until(bytes, write, has_effect);
     }
@@ -51,39 +51,39 @@ impl Agent<'_> {
     #[track_caller]
     fn send_until(&self, input: &str, send: impl Fn(), has_effect: impl Fn(&str) -> bool) {
         send();
-        let mut stillness = Stillness::new();
-        let look = || {
+        let mut stability = Stillness::new();
+        let poll = || {
             // The screen is read last, so that it has whatever the agent drew before it slept.
             let is_asleep = self.is_asleep();
             let screen = self.screen();
             if has_effect(&screen) {
                 return Ok(());
             }
-            stillness.note(&screen, is_asleep);
-            if stillness.has_lasted(DROPPED_AFTER) {
+            stability.note(&screen, is_asleep);
+            if stability.has_lasted(DROPPED_AFTER) {
                 println!("{} in {} dropped {input:?}, which is sent again.", self.kind.name(), self.pane);
                 send();
-                stillness = Stillness::new();
+                stability = Stillness::new();
             }
             Err(Screen(screen))
         };
-        let _ = until(look, Result::is_ok);
+        let _ = until(poll, Result::is_ok);
     }
 
     /// Waits until the agent sleeps, its screen has stopped changing, and `holds` has been true all that time.
     #[track_caller]
     pub(super) fn settle(&self, holds: impl Fn() -> bool) {
-        let mut stillness = Stillness::new();
-        let look = || {
+        let mut stability = Stillness::new();
+        let poll = || {
             let is_asleep = self.is_asleep();
             let screen = self.screen();
-            stillness.note(&screen, is_asleep);
+            stability.note(&screen, is_asleep);
             if !holds() {
-                stillness = Stillness::new();
+                stability = Stillness::new();
             }
-            (stillness.has_lasted(Duration::ZERO), Screen(screen))
+            (stability.has_lasted(Duration::ZERO), Screen(screen))
         };
-        until(look, |(is_settled, _)| *is_settled);
+        until(poll, |(is_settled, _)| *is_settled);
     }
 
     /// Whether the agent has exited or is suspended, so that input would go to the shell.
@@ -97,7 +97,7 @@ impl Agent<'_> {
 
     /// This is empty once the pane has closed.
     fn foreground(&self) -> Vec<Value> {
-        let reply = real::request(self.desk.herdr.socket(), "pane.process_info", json!({ "pane_id": self.pane }));
+        let reply = real::request(self.fixture.herdr.socket(), "pane.process_info", json!({ "pane_id": self.pane }));
         reply["result"]["process_info"]["foreground_processes"].as_array().cloned().unwrap_or_default()
     }
 }

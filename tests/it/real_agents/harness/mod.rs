@@ -29,31 +29,31 @@ pub use crate::support::*;
 /// Has all of a [`Lab`]'s methods, which run the product. The fields are dropped in this order.
 pub struct Desk {
     /// This is `None` when herdr is real.
-    double: Option<Double>,
-    keeper: Arc<Keeper>,
+    pane_host: Option<Double>,
+    reaper: Arc<Keeper>,
     lab: Lab,
     model: Model,
-    _seat: Seat,
+    _permit: Seat,
 }
 
 impl Desk {
     /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in. No sidecar runs yet.
     pub fn new() -> Self {
-        let seat = Seat::take();
+        let permit = Seat::take();
         let model = Model::start();
         let is_real = std::env::var_os("HERDR_BIN").is_some();
         let mut lab = if is_real { real::Real::lab() } else { Lab::new([]) };
         homes::furnish(&mut lab, &model.url);
-        let keeper = Arc::new(Keeper::start(&lab));
-        let double = (!is_real).then(|| Double::attach(&lab, keeper.clone()));
-        let desk = Self { double, keeper, lab, model, _seat: seat };
+        let reaper = Arc::new(Keeper::start(&lab));
+        let pane_host = (!is_real).then(|| Double::attach(&lab, reaper.clone()));
+        let fixture = Self { pane_host, reaper, lab, model, _permit: permit };
         if is_real {
             for kind in Kind::ALL {
-                desk.herdr_command(&["integration", "install", kind.name()]);
+                fixture.herdr_command(&["integration", "install", kind.name()]);
             }
-            desk.start_herdr();
+            fixture.start_herdr();
         }
-        desk
+        fixture
     }
 
     /// The folder in which panes open. Every agent trusts it.
@@ -80,7 +80,7 @@ impl Desk {
         let created = self.call("workspace.create", json!({ "cwd": self.project() }));
         let pane = created["root_pane"]["pane_id"].as_str().unwrap().to_owned();
         self.call("pane.send_text", json!({ "pane_id": pane, "text": format!("{command}\n") }));
-        Agent { desk: self, kind, pane }
+        Agent { fixture: self, kind, pane }
     }
 
     /// How many `slow:` prompts the model has begun to answer.
@@ -96,7 +96,7 @@ impl Desk {
 
     /// Stops real herdr and starts it again. A test that does so has `real_herdr` in its name.
     pub fn restart_herdr(&self) {
-        assert!(self.double.is_none(), "this test needs a real herdr in HERDR_BIN");
+        assert!(self.pane_host.is_none(), "this test needs a real herdr in HERDR_BIN");
         self.herdr_command(&["server", "stop"]);
         eventually(|| !self.herdr.socket().exists());
         self.start_herdr();
@@ -110,11 +110,11 @@ impl Desk {
 
     /// Every process that this fixture's herdr and panes have started, and that still runs.
     pub fn processes(&self) -> Vec<u32> {
-        self.keeper.descendants().iter().map(|process| process.pid).collect()
+        self.reaper.descendants().iter().map(|process| process.pid).collect()
     }
 
     pub fn start_herdr(&self) {
-        self.keeper.run(r#"setsid -f "$HERDR_BIN_PATH" server </dev/null &>>herdr.log"#);
+        self.reaper.run(r#"setsid -f "$HERDR_BIN_PATH" server </dev/null &>>herdr.log"#);
         eventually(|| UnixStream::connect(self.herdr.socket()).is_ok());
     }
 }
@@ -147,8 +147,8 @@ static SEAT_FREED: Condvar = Condvar::new();
 
 impl Seat {
     fn take() -> Self {
-        let seats = std::thread::available_parallelism().unwrap().get();
-        *SEAT_FREED.wait_while(SEATS_TAKEN.lock().unwrap(), |taken| *taken >= seats).unwrap() += 1;
+        let permits = std::thread::available_parallelism().unwrap().get();
+        *SEAT_FREED.wait_while(SEATS_TAKEN.lock().unwrap(), |taken| *taken >= permits).unwrap() += 1;
         Self
     }
 }

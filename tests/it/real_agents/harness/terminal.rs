@@ -26,7 +26,7 @@ pub struct Terminal {
     pub shell_pid: u32,
     keyboard: File,
     emulator: Arc<Mutex<vt100::Parser<Responder>>>,
-    keeper: Arc<Keeper>,
+    reaper: Arc<Keeper>,
 }
 
 /// Keeps the title, and answers the queries that agents wait for when they start.
@@ -59,26 +59,26 @@ impl vt100::Callbacks for Responder {
 }
 
 impl Terminal {
-    /// `setting` is the folder and the variables, as arguments of `env`.
-    pub fn open(keeper: Arc<Keeper>, setting: &str) -> Self {
+    /// `env_args` is the folder and the variables, as arguments of `env`.
+    pub fn open(reaper: Arc<Keeper>, env_args: &str) -> Self {
         let (keyboard, device) = pty::open();
         let size = Winsize { ws_row: ROWS.get(), ws_col: COLUMNS.get(), ws_xpixel: 0, ws_ypixel: 0 };
         termios::tcsetwinsize(&device, size).unwrap();
         let device_path = fs::read_link(format!("/proc/self/fd/{}", device.as_raw_fd())).unwrap();
-        keeper.run(&format!("setsid -fc env {setting} bash --norc <>{} >&0 2>&0", device_path.display()));
+        reaper.run(&format!("setsid -fc env {env_args} bash --norc <>{} >&0 2>&0", device_path.display()));
         let shell = until(|| termios::tcgetsid(&keyboard), Result::is_ok).unwrap();
 
         let responder = Responder { title: None, keyboard: keyboard.try_clone().unwrap() };
         let emulator = Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 0, responder)));
         let mut output = keyboard.try_clone().unwrap();
-        let fed = emulator.clone();
+        let shared = emulator.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(count @ 1..) = output.read(&mut buffer) {
-                fed.lock().unwrap().process(&buffer[..count]);
+                shared.lock().unwrap().process(&buffer[..count]);
             }
         });
-        Self { shell_pid: shell.as_raw_pid().cast_unsigned(), keyboard, emulator, keeper }
+        Self { shell_pid: shell.as_raw_pid().cast_unsigned(), keyboard, emulator, reaper }
     }
 
     pub fn is_open(&self) -> bool {
@@ -102,7 +102,7 @@ impl Terminal {
     pub fn foreground(&self) -> Vec<u32> {
         let Ok(group) = termios::tcgetpgrp(&self.keyboard) else { return Vec::new() };
         let group = group.as_raw_pid().cast_unsigned();
-        self.keeper.descendants().iter().filter(|process| process.group == group).map(|process| process.pid).collect()
+        self.reaper.descendants().iter().filter(|process| process.group == group).map(|process| process.pid).collect()
     }
 
     pub fn write(&self, input: &str) {
@@ -121,7 +121,7 @@ impl Terminal {
     /// Ends the shell's whole session, with ever stronger signals.
     pub fn hang_up(&self) {
         for signal in [Signal::HUP, Signal::TERM, Signal::KILL] {
-            for process in self.keeper.descendants().iter().filter(|process| process.session == self.shell_pid) {
+            for process in self.reaper.descendants().iter().filter(|process| process.session == self.shell_pid) {
                 let _ = kill_process(Pid::from_raw(process.pid.cast_signed()).unwrap(), signal);
             }
             std::thread::sleep(SIGNAL_GRACE);

@@ -11,15 +11,15 @@ pub struct Yard(Desk);
 impl Yard {
     pub fn new(settings: &str) -> Self {
         assert!(std::env::var_os("HERDR_BIN").is_some(), "this test needs a real herdr in HERDR_BIN");
-        let desk = Desk::new();
+        let fixture = Desk::new();
         // With herdr's hooks installed, Codex would stop at a dialog that asks whether to trust them.
-        fs::remove_file(desk.home.join(".codex/hooks.json")).unwrap();
+        fs::remove_file(fixture.home.join(".codex/hooks.json")).unwrap();
         // The managed session gets the login shell's variables, and not the sidecar's.
         let export = |(name, value): &(&str, std::ffi::OsString)| format!("export {name}={value:?}\n");
-        let for_agents = desk.vars.iter().filter(|(name, _)| !name.starts_with("HERDR_"));
-        write(desk.home.join(".profile"), for_agents.map(export).collect::<String>());
-        desk.configure(&format!("[managed]\n{settings}"));
-        Self(desk)
+        let for_agents = fixture.vars.iter().filter(|(name, _)| !name.starts_with("HERDR_"));
+        write(fixture.home.join(".profile"), for_agents.map(export).collect::<String>());
+        fixture.configure(&format!("[managed]\n{settings}"));
+        Self(fixture)
     }
 
     pub fn socket(&self) -> PathBuf {
