@@ -136,7 +136,10 @@ impl<'a> Check<'a> {
 
     /// A steering prompt waits in the agent for the turn's next step, and may be lost if that turn is stopped first.
     fn may_be_discarded(&self, act: &Act) -> bool {
-        let Some(sent_at) = act.sent_at().filter(|_| act.param("when") == "steer") else { return false };
+        if act.param("when") != "steer" {
+            return false;
+        }
+        let Some(sent_at) = act.sent_at() else { return false };
         let Some(record) = self.record_of(act) else { return false };
         // Once another prompt has begun a turn, an interrupt or a kill is no longer about this prompt's turn.
         let has_gone_on_by = |end: Timestamp| {

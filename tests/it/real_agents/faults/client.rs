@@ -106,8 +106,10 @@ impl Client<'_> {
         let mut rows: Vec<&Value> =
             self.rows.iter().map(|known| listed.iter().find(|row| row["id"] == known["id"]).unwrap_or(known)).collect();
         self.rng.shuffle(&mut rows);
-        let asking = rows.iter().find(|row| is_asking(row)).filter(|_| self.chance(50));
-        (*asking.unwrap_or(&rows[0])).clone()
+        match rows.iter().find(|row| is_asking(row)) {
+            Some(&asking) if self.chance(50) => asking.clone(),
+            _ => rows[0].clone(),
+        }
     }
 
     fn transport(&mut self, device: Door) -> Door {

@@ -121,8 +121,10 @@ impl Doors {
     fn post(&self, key: &str, act: &Act, hang_up_after: Option<Duration>) -> io::Result<Value> {
         let runtime: Value = serde_json::from_slice(&std::fs::read(self.state.join("runtime.json"))?)?;
         // Another process may have taken a dead sidecar's port by now.
-        let address = runtime["devices"].as_str().filter(|_| self.sidecar().is_some_and(|pid| runtime["pid"] == pid));
-        let address = address.ok_or(io::ErrorKind::NotConnected)?.trim_start_matches("http://");
+        if self.sidecar().is_none_or(|pid| runtime["pid"] != pid) {
+            return Err(io::ErrorKind::NotConnected.into());
+        }
+        let address = runtime["devices"].as_str().ok_or(io::ErrorKind::NotConnected)?.trim_start_matches("http://");
         let mut stream = TcpStream::connect(address)?;
         stream.set_read_timeout(hang_up_after.or(Some(PATIENCE)))?;
         let body = act.params.to_string();
