@@ -1,4 +1,4 @@
-//! Which conversations have a bridge now, and the way to each.
+//! The registry of connected bridges, by conversation.
 
 use std::{
     collections::HashMap,
@@ -14,12 +14,12 @@ use crate::{
     platform::locked,
 };
 
-/// Acts on one conversation run one at a time, so more wait here only if its bridge hangs.
+/// Acts on one conversation run one at a time, so the queue fills only if the bridge hangs.
 const WAITING_COMMANDS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub enum Command {
-    /// Without `steer`, an agent that has a turn under way must refuse.
+    /// Without `steer`, the agent must refuse this during a turn.
     Prompt {
         text: String,
         steer: bool,
@@ -44,10 +44,10 @@ impl Command {
     }
 }
 
-/// Already checked against the request's kind and its questions.
+/// A response that has already been checked against the request's kind and questions.
 #[derive(Clone, Debug)]
 pub enum Response {
-    /// This once.
+    /// Approves this request only.
     Approve,
     Deny {
         message: Option<String>,
@@ -56,12 +56,12 @@ pub enum Response {
     Answer(Vec<Vec<String>>),
 }
 
-/// What the agent said to a command. An adapter that cannot tell drops the sender, which leaves the act unconfirmed.
+/// The agent's reply to a command. An adapter that cannot tell drops the sender, which leaves the act unconfirmed.
 #[derive(Debug)]
 pub enum Word {
-    /// `note` names any part that the agent could not take.
+    /// `note` describes any part of the command that had no effect.
     Applied { note: Option<String> },
-    /// It certainly did nothing.
+    /// The agent certainly did nothing.
     Refused(Obstacle),
 }
 
@@ -75,10 +75,10 @@ struct Link {
 
 #[derive(Default)]
 struct Links {
-    /// More than one only if several processes claim a conversation. The index decides whom to believe.
+    /// A conversation has several bridges only if several processes claim it. The index decides which to believe.
     by_key: HashMap<Key, Vec<Link>>,
     last_number: u64,
-    /// The conversations whose witnesses the index has yet to hear.
+    /// The conversations whose latest reports have not been sent to the index yet.
     changed: Vec<Key>,
 }
 
@@ -89,7 +89,7 @@ pub struct Bridges {
 }
 
 impl Bridges {
-    /// The conversation has a bridge from the port's first report until it is dropped.
+    /// The conversation has a bridge from the handle's first report until the handle is dropped.
     pub fn attach(&self, key: Key) -> Port {
         let (sender, orders) = mpsc::channel(WAITING_COMMANDS);
         let mut links = locked(&self.links);
@@ -100,7 +100,7 @@ impl Bridges {
         Port { bridges: self.clone(), key, number, orders }
     }
 
-    /// Whether the bridge in the process `agent_pid` does this.
+    /// Whether the bridge in the process `agent_pid` supports `action`.
     pub fn does(&self, key: &Key, agent_pid: u32, action: Action) -> bool {
         self.way_to(key, agent_pid, action).is_some()
     }
@@ -126,7 +126,7 @@ impl Bridges {
         Some(link.orders.clone())
     }
 
-    /// Tells the index of each change. A burst of them becomes one.
+    /// Sends changed reports to the index. A burst of changes to one conversation is sent as one.
     pub async fn inform(self, observations: mpsc::Sender<Observation>) {
         loop {
             self.news.notified().await;
@@ -166,7 +166,7 @@ pub struct Port {
 }
 
 impl Port {
-    /// Replaces all that was said before.
+    /// Replaces the previous report.
     pub fn report(&self, witness: Witness) {
         self.bridges.change(&self.key, |links| {
             if let Some(link) = links.iter_mut().find(|link| link.number == self.number) {
@@ -180,7 +180,7 @@ impl Drop for Port {
     fn drop(&mut self) {
         tracing::debug!(key = ?self.key, "a bridge has left");
         self.bridges.change(&self.key, |links| links.retain(|link| link.number != self.number));
-        // These were never sent, so a queued prompt among them can wait for the next bridge.
+        // These commands never reached the agent, so a queued prompt among them can wait for the next bridge.
         self.orders.close();
         while let Ok((_, reply)) = self.orders.try_recv() {
             let _ = reply.send(Word::Refused(Obstacle::no_bridge()));

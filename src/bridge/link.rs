@@ -14,12 +14,12 @@ use crate::{
     },
 };
 
-/// The newest form of the lines that a bridge sends. Every earlier one must still be understood.
+/// The newest version of the bridge protocol. Every earlier version must stay supported.
 pub const PROTOCOL: u32 = 1;
 pub const MAX_SESSION_ID_BYTES: usize = 128;
-/// An edit's request holds the whole file.
+/// A request to approve an edit contains the whole file.
 const MAX_LINE_BYTES: usize = 16 << 20;
-/// A bridge that takes nothing for this long is let go, and redials when it wakes.
+/// A bridge that reads nothing for this long is disconnected. It reconnects when it wakes.
 const WRITE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Link(LineReader<Stream>);
@@ -29,13 +29,13 @@ impl Link {
         Self(LineReader::new(stream, MAX_LINE_BYTES))
     }
 
-    /// For a stream whose first byte has been read already.
+    /// Puts back the byte that was read from the stream before the connection was made.
     pub fn after(mut self, first: u8) -> Self {
         self.0.put_back(&[first]);
         self
     }
 
-    /// `None` once the link has ended. A bad line ends it, since what the bridge says next may depend on it.
+    /// Returns `None` once the connection has ended. A bad line ends it, since later lines may depend on that one.
     pub async fn next(&mut self) -> Option<String> {
         match self.0.next().await? {
             Ok(line) => Some(line),
@@ -54,7 +54,7 @@ impl Link {
         self.refuse("unsupported_provider", "no bridge of that agent speaks in lines").await;
     }
 
-    /// Says why the link is about to be closed.
+    /// Tells the bridge why the connection is about to be closed.
     pub async fn refuse(&mut self, reason: &str, message: &str) {
         tracing::debug!(reason, message, "refusing a bridge");
         let _ = self.write(&json!({ "error": Code::InvalidRequest.because(reason, message) })).await;
@@ -72,14 +72,14 @@ impl Peer {
         Self { agent_pid, ancestors: process::ancestors(agent_pid) }
     }
 
-    /// For a bridge that the agent starts as its child.
+    /// Finds the agent behind a bridge that runs as the agent's child process.
     pub fn parent_of(pid: u32) -> Option<Self> {
         let ancestors = process::ancestors(pid);
         let (agent_pid, ancestors) = ancestors.split_first()?;
         Some(Self { agent_pid: *agent_pid, ancestors: ancestors.to_vec() })
     }
 
-    /// One that says nothing, and can do nothing.
+    /// A report with no state and no supported actions.
     pub fn witness(&self) -> Witness {
         Witness { agent_pid: self.agent_pid, ancestors: self.ancestors.clone(), ..Witness::default() }
     }

@@ -1,4 +1,4 @@
-//! The engine for bridges. Each agent's adapter tells the [`Bridges`] what the agent is doing, and carries commands to it.
+//! The engine for bridges. Each agent's adapter reports the agent's state to [`Bridges`], and delivers commands.
 
 mod agent_bridge;
 pub mod http;

@@ -1,4 +1,4 @@
-//! The adapter for a bridge that is a script in the agent, which dials us and speaks in lines of JSON.
+//! The adapter for a bridge script that runs inside an agent and exchanges lines of JSON with the sidecar.
 
 use std::{collections::HashMap, marker::PhantomData, time::Duration};
 
@@ -25,7 +25,7 @@ use crate::{
     transcript::turn::{self, Call},
 };
 
-/// Two heartbeats. After it, what the extension last said may no longer be so.
+/// Two heartbeat intervals. After this much silence, the script's last state is no longer trusted.
 const SILENCE_LIMIT: Duration = Duration::from_secs(12);
 
 /// An open dialog, in the form in which one agent's script reports it.
@@ -35,7 +35,7 @@ pub trait Dialog: DeserializeOwned + Send + Sync + 'static {
     /// The agent starts the script as a child, and does not run it in its own process.
     const IS_CHILD_PROCESS: bool = false;
 
-    /// What our id for the request is made from.
+    /// The string from which our `RequestId` is derived.
     fn own_id(&self) -> String;
     fn call(&self) -> Call;
     fn is_answerable(&self) -> bool;
@@ -43,13 +43,12 @@ pub trait Dialog: DeserializeOwned + Send + Sync + 'static {
 }
 
 pub struct Answer {
-    /// The agent's id for the dialog.
     pub request: String,
     pub value: Value,
     pub note: Option<String>,
 }
 
-/// A line from the extension: its state, or its word on a call.
+/// A line from the script: its state, or the outcome of a call.
 #[derive(Deserialize)]
 struct Line<D> {
     state: Option<State<D>>,
@@ -83,7 +82,7 @@ struct Mishap {
     at: Time,
 }
 
-/// A call that has had no word yet, and what its receipt is to say if it is applied.
+/// A call that awaits its outcome. `note` goes on the receipt if the call is applied.
 struct Pending {
     reply: oneshot::Sender<Word>,
     note: Option<String>,
@@ -162,7 +161,7 @@ impl<D: Dialog> Adapter<D> {
         Self { session, peer, state: State::default(), pending: HashMap::new(), last_call: 0 }
     }
 
-    /// Returns whether the line was a new state. A blank one is a heartbeat.
+    /// Returns whether the line held a new state. A blank line is a heartbeat.
     fn hear(&mut self, line: &str) -> serde_json::Result<bool> {
         if line.trim().is_empty() {
             return Ok(false);
@@ -213,7 +212,7 @@ impl<D: Dialog> Adapter<D> {
         }
     }
 
-    /// The line to send, unless the order can be refused here.
+    /// Returns the line to send to the script, or `None` if the command has been refused here.
     fn call_for(&mut self, (command, reply): Order) -> Option<Value> {
         let mut note = None;
         let mut call = match command {
@@ -268,7 +267,7 @@ fn word_for<D: Dialog>(word: &str, note: Option<String>) -> Option<Word> {
     Some(Word::Refused(obstacle))
 }
 
-/// A response to a listed request is never told that the request is gone, and is either sent or refused.
+/// Checks that a response to a listed request is either sent or refused, and never refused as `request_gone`.
 pub fn fuzz<D: Dialog>(lines: &str, responses: &[Response]) {
     let mut adapter = Adapter::<D>::new("session".into(), Peer::of(0));
     for line in lines.lines() {

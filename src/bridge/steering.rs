@@ -1,4 +1,4 @@
-//! The reply for a steering prompt that the agent has accepted, and that its turn has yet to take up.
+//! The reply to a steering prompt that the agent has accepted, but that its turn has not read yet.
 
 use super::hub::Word;
 

@@ -15,11 +15,11 @@ pub const DEFAULT_DEVICES_LISTEN: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Ad
 #[serde(default, deny_unknown_fields)]
 pub struct DeviceSettings {
     pub listen: Listen,
-    /// How long a request waits before it is pushed, so that the desk has the first chance.
+    /// How long a request waits before it is pushed, so that a user at the terminal can answer first.
     pub push_after: Span,
-    /// The end of a shorter turn is not pushed.
+    /// The end of a turn is pushed only if the turn lasted at least this long.
     pub long_turn: Span,
-    /// Push services insist on an address at which to complain.
+    /// Push services require a contact address for the sender.
     pub push_contact: Contact,
     /// Lets a device name a push service on this machine, for tests.
     pub push_to_loopback: bool,

@@ -14,7 +14,7 @@ pub struct TomlFile {
 }
 
 impl TomlFile {
-    /// A missing file is an empty one.
+    /// A missing file is treated as empty.
     pub fn open(path: &Path) -> Result<Self> {
         let file = UserFile::open(path)?;
         let parsed = file.original.parse::<DocumentMut>();

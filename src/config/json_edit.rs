@@ -11,14 +11,14 @@ use serde_json::Value;
 use super::user_file::UserFile;
 use crate::model::{Error, Result};
 
-/// Everything that is not set or removed is saved as it was.
+/// A JSON file that is saved exactly as it was read, apart from the keys that are set or removed.
 pub struct JsonFile {
     file: UserFile,
     root: CstRootNode,
 }
 
 impl JsonFile {
-    /// A missing file is an empty one.
+    /// A missing file is treated as empty.
     pub fn open(path: &Path) -> Result<Self> {
         let file = UserFile::open(path)?;
         let root = CstRootNode::parse(&file.original, &ParseOptions::default())

@@ -16,7 +16,7 @@ pub struct ManagedSettings {
     pub per_provider: BTreeMap<String, usize>,
     pub start_timeout: Span,
     pub park_after: Span,
-    /// After parking.
+    /// This is counted from when the agent was parked.
     pub reap_after: Span,
     pub profiles: Vec<ProfileSettings>,
 }

@@ -15,7 +15,7 @@ pub struct Pin {
     pub id: String,
     pub kind: EnvironmentKind,
     pub distro: Option<String>,
-    /// The port taken instead of the default, kept so that links and tunnels stay valid.
+    /// The port that was chosen because the default was in use. It is kept so that links and tunnels stay valid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
 }
@@ -23,7 +23,7 @@ pub struct Pin {
 const FILE: &str = "environment.json";
 
 impl Pin {
-    /// The stored pin, refused if another kind of environment or another distro made it.
+    /// Loads the stored pin. Fails if another kind of environment or another distro created it.
     pub fn load(dirs: &Dirs, kind: EnvironmentKind, distro: Option<&str>) -> Result<Option<Self>> {
         let path = dirs.state.join(FILE);
         let pin: Self = match stored::load(&path)? {
@@ -35,7 +35,7 @@ impl Pin {
                     .because("damaged_state", format!("{} is damaged ({cause}); {fix}", path.display())));
             }
         };
-        // sshd and systemd do not name the distro, which is no mismatch.
+        // Sessions from sshd and systemd do not name the distro, so an unknown distro is not a mismatch.
         let is_other_distro =
             pin.distro.as_deref().zip(distro).is_some_and(|(pinned, here)| !pinned.eq_ignore_ascii_case(here));
         if pin.kind != kind || is_other_distro {

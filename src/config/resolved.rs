@@ -38,7 +38,7 @@ impl Resolved {
             .unwrap_or_else(|| self.dirs.home.join(".t3"))
     }
 
-    /// What t3code's threads may do, for people. `None` if t3code is neither linked nor given control.
+    /// Tells the user what t3code's threads may do. Returns `None` if t3code is neither linked nor given control.
     pub fn t3code_rights(&self) -> Option<&'static str> {
         if self.config.t3code.control {
             return Some("its threads have control");
@@ -55,7 +55,7 @@ impl Resolved {
         self.config.http.listen.as_ref().map_or(DEFAULT_LISTEN, |listen| listen.0)
     }
 
-    /// Includes the listener's own address, which no other site can be rebound to.
+    /// The listener's own IP address is allowed too, because DNS rebinding cannot give another site that host.
     pub fn allowed_hosts(&self, listen: SocketAddr) -> Vec<String> {
         let own = listen
             .to_string()
@@ -69,7 +69,7 @@ impl Resolved {
         Some(self.config.herdr.sessions.as_ref()?.iter().map(|name| name.0.clone()).collect())
     }
 
-    /// herdr sets the variable for every plugin command, which must not undo a list of sessions in the config.
+    /// herdr sets `HERDR_SOCKET_PATH` for every plugin command, which must not override the config's list of sessions.
     pub fn extra_socket(&self) -> Option<PathBuf> {
         self.vars.path("HERDR_SOCKET_PATH").filter(|_| !self.vars.in_plugin() || self.config.herdr.sessions.is_none())
     }

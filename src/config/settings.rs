@@ -43,7 +43,7 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 pub struct ControlSettings {
     pub agents_may_respond: bool,
-    /// Join the threads that panes show in Codex's daemon.
+    /// Whether to connect to an agent's shared daemon, and follow the threads that panes show.
     #[serde(rename = "codex")]
     pub joins_threads: bool,
 }
@@ -92,9 +92,9 @@ pub struct T3codeSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct ProviderSettings {
     pub home: Option<UserPath>,
-    /// More homes, which are read beside that one.
+    /// Further homes, which are read in addition to `home`.
     pub homes: Vec<UserPath>,
-    /// OpenCode's database or Pi's session directory, where they are not in the home.
+    /// The agent's database or session directory, for an agent that can keep it outside its home.
     pub store: Option<UserPath>,
 }
 

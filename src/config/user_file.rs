@@ -11,16 +11,16 @@ use crate::{
     platform::files::{self, Survive},
 };
 
-/// It is saved with its line ends and permissions, and through its link.
+/// Saving keeps the file's line ends and permissions, and writes through a symbolic link.
 pub struct UserFile {
     pub path: PathBuf,
     pub original: String,
 }
 
 impl UserFile {
-    /// A missing file is an empty one.
+    /// A missing file is treated as empty.
     pub fn open(path: &Path) -> Result<Self> {
-        // Dotfile managers link these files; replacing the link would cut it.
+        // Dotfile managers make these files symbolic links, which an atomic replacement would break.
         let path = if path.is_symlink() {
             path.canonicalize().map_err(|error| Error::file("follow", path, error))?
         } else {

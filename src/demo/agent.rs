@@ -1,4 +1,4 @@
-//! A made-up Copilot in a pane of the stand-in. It answers the sidecar's calls as the real one's extension does.
+//! A made-up Copilot in a pane of the fake herdr. It answers the sidecar's calls as the real extension does.
 
 use std::{
     io,
@@ -27,11 +27,11 @@ use crate::platform::{
     locked,
 };
 
-/// How often it tells the sidecar that it lives, and looks whether its pane is still there.
+/// How often the agent sends a heartbeat to the sidecar, and checks that its pane still exists.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 const MAX_CALL_BYTES: usize = 16 << 20;
 
-/// Where made-up agents live.
+/// The home, bridge socket and fake herdr that made-up agents run in.
 #[derive(Clone)]
 pub struct Stage {
     pub home: PathBuf,
@@ -41,14 +41,13 @@ pub struct Stage {
     pub starts: TaskTracker,
 }
 
-/// An open request.
 pub struct Dialog {
-    /// The event that opened it.
+    /// The event that opened the dialog.
     pub event: Value,
     pub subject: &'static str,
 }
 
-/// A call that was taken, and that changes what the agent does next.
+/// An accepted call from the sidecar that changes what the agent does next.
 pub enum Cue {
     Prompt(String),
     Answer(Value),
@@ -59,12 +58,12 @@ pub struct Agent {
     pub session: Session,
     pub screen: Screen,
     pub dialog: Option<Dialog>,
-    /// The prompts that have joined this turn, and have had no reply yet.
+    /// The steering prompts of this turn that the agent has not answered yet.
     pub steering: Vec<String>,
     turn: Option<Value>,
     mishap: Option<Value>,
     world: Arc<Mutex<World>>,
-    /// A pane's id changes when it is moved.
+    /// The agent finds its pane by terminal id, because a pane's id changes when it is moved.
     terminal: String,
     calls: LineReader<ChildStdout>,
     words: ChildStdin,
@@ -72,11 +71,11 @@ pub struct Agent {
 }
 
 impl Agent {
-    /// Starts one in a pane that is open.
+    /// Starts an agent in a pane that is already open.
     pub async fn start(stage: &Stage, pane: Pane) -> io::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg(AGENT).arg(stage.bridge.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // The sidecar shares this thread, and on Windows a start takes long.
+        // The sidecar shares this thread, and spawning a process is slow on Windows.
         let mut process = stage.starts.spawn_blocking(move || command.spawn()).await??;
         let (Some(pid), Some(words), Some(calls)) = (process.id(), process.stdin.take(), process.stdout.take()) else {
             return Err(io::Error::other("a made-up agent ended at once"));
@@ -119,7 +118,7 @@ impl Agent {
         self.steering.clear();
     }
 
-    /// Takes calls until one is a cue, or until `deadline`. An error means that the pane or the sidecar has gone.
+    /// Handles calls until one is an input, or until `deadline`. An error means that the pane or the sidecar has gone.
     pub async fn listen(&mut self, deadline: Option<Instant>) -> io::Result<Option<Cue>> {
         self.report().await?;
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
@@ -142,7 +141,7 @@ impl Agent {
         Ok(None)
     }
 
-    /// Returns "applied", or why it did nothing.
+    /// Returns "applied" or the reason for a refusal, and any input for the agent's main loop.
     fn obey(&mut self, call: &Value) -> io::Result<(&'static str, Option<Cue>)> {
         let args = &call["args"];
         let text = args["text"].as_str().unwrap_or_default();
@@ -184,7 +183,6 @@ impl Agent {
         write_line(&mut self.words, json!({ "state": state }).to_string()).await
     }
 
-    /// Brings its pane up to date.
     fn show(&self) -> io::Result<()> {
         let mut world = locked(&self.world);
         let pane = world.panes.iter_mut().find(|pane| pane.terminal == self.terminal).ok_or(io::ErrorKind::NotFound)?;

@@ -1,4 +1,4 @@
-//! Two real sidecars against stand-in herdrs, with made-up agents in a temporary home. Nothing of the user's is touched.
+//! Two real sidecars against fake herdrs, with made-up agents in a temporary home. Nothing of the user's is touched.
 
 mod agent;
 mod cast;
@@ -38,7 +38,7 @@ const REMOVAL_TRIES: usize = 40;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(50);
 
 pub struct Demo {
-    /// What a command needs in order to reach this demo.
+    /// The variables that a command needs in order to reach this demo.
     pub vars: Vars,
     pub http: String,
     sidecars: [Sidecar; 2],
@@ -47,12 +47,11 @@ pub struct Demo {
     _root: Root,
 }
 
-/// The temporary home.
 struct Root(TempDir);
 
 impl Drop for Root {
     fn drop(&mut self) {
-        // Windows keeps a folder while a file in it is open, and a `stop` that is watching the lock has one.
+        // Windows cannot remove a folder with an open file in it, and a waiting `stop` has the lock file open.
         for _ in 0..REMOVAL_TRIES {
             if fs::remove_dir_all(self.0.path()).is_ok() || !self.0.path().exists() {
                 return;
@@ -63,7 +62,7 @@ impl Drop for Root {
 }
 
 async fn start_sidecar(home: &Path, grant: Grant) -> Result<(Vars, Sidecar)> {
-    // Whatever happens to a stand-in, the user's own herdr is not started in its place.
+    // `HERDR_BIN_PATH` names no program, so that the user's own herdr never starts in place of a fake one.
     let vars = Vars::under(home).with("SPYGLASS_HOME", home.join(STATE)).with("HERDR_BIN_PATH", home.join("no-herdr"));
     let setting = Resolved::load(vars.clone())?;
     let lock = instance::lock(&setting.dirs).await?;
@@ -90,7 +89,7 @@ impl Demo {
         Ok(Self { vars, http, sidecars: [near, far], desk, scene, _root: Root(root) })
     }
 
-    /// Plays until `signal`, or until the demo's sidecar is stopped.
+    /// Runs until `signal`, or until the demo's sidecar is stopped.
     pub async fn play_until(self, signal: impl Future<Output = ()>) -> Result<()> {
         let [near, far] = self.sidecars;
         let over = CancellationToken::new();
@@ -108,7 +107,7 @@ impl Demo {
     }
 }
 
-/// Plays an agent for each errand, and one for each managed pane.
+/// Runs an agent for each opening task, and one for each managed pane.
 async fn play_all(desk: &Stage, scene: &Scene) {
     let mut agents = JoinSet::new();
     for (number, errand) in (1..).zip(&ERRANDS) {

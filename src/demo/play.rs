@@ -1,4 +1,4 @@
-//! A made-up agent's life: turn after turn, each from a script.
+//! A made-up agent's main loop, which plays each turn from a script.
 
 use std::{io, time::Duration};
 
@@ -14,14 +14,14 @@ use super::{
 };
 use crate::model::text::one_line;
 
-/// How long it takes to say something.
+/// The delay before each of the agent's messages.
 const THINKING: Duration = Duration::from_millis(600);
-/// How long a [`Tool::Check`] takes.
+/// How long a [`ScriptTool::Check`] takes.
 const CHECKING: Duration = Duration::from_secs(10);
-/// How long an agent with an errand is idle before it begins again.
+/// How long an agent with an opening task is idle before it repeats the task.
 const REST: Duration = Duration::from_secs(20);
 
-/// Why a turn did not come to its end.
+/// Why a turn ended early.
 enum Cut {
     Stopped,
     Gone(io::Error),
@@ -33,13 +33,12 @@ impl From<io::Error> for Cut {
     }
 }
 
-/// What came of a tool's call.
 enum Outcome {
     Done(String),
     Denied,
 }
 
-/// Plays an agent until its pane is closed.
+/// Runs an agent until its pane is closed.
 pub async fn live(stage: Stage, pane: Pane, errand: Option<&Errand>) -> io::Result<()> {
     let mut agent = Agent::start(&stage, pane).await?;
     let mut rest = Duration::ZERO;

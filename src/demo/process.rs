@@ -1,4 +1,4 @@
-//! The processes that stand for an agent and its bridge. Each ends when its stdin closes, however the demo ends.
+//! The processes that imitate an agent and its bridge. Each ends when its stdin closes, however the demo ends.
 
 use std::{
     ffi::OsString,
@@ -12,7 +12,7 @@ use crate::platform::ipc::Address;
 pub const AGENT: &str = "demo-agent";
 pub const RELAY: &str = "demo-relay";
 
-/// A process for lock files to name. Given a bridge socket, it has a child that dials it, as Copilot has its extension.
+/// Idles so that lock files have a live pid. Given a bridge socket, it starts a relay, as Copilot starts its extension.
 pub fn agent(bridge_socket: Option<&OsString>) -> ExitCode {
     if let Some(socket) = bridge_socket {
         let _ = std::env::current_exe().and_then(|program| Command::new(program).arg(RELAY).arg(socket).status());

@@ -1,4 +1,4 @@
-//! The demo's two homes as they are at its start: their settings, herdr sessions and recorded conversations.
+//! Sets up the demo's two homes: their settings, herdr sessions and recorded conversations.
 
 use std::{
     fs, io,
@@ -36,7 +36,6 @@ cwd = '~/shop'
 
 pub struct Scene {
     pub desk: StandIn,
-    /// The session of the managed agents.
     pub yard: StandIn,
     stuck: StandIn,
     vanishing: StandIn,
@@ -91,7 +90,7 @@ impl Scene {
         })
     }
 
-    /// For when each has been seen: one conversation ends, one session gets stuck, and one goes away.
+    /// Ends one conversation, makes one session hang and stops another. Call this once the sidecars have seen them.
     pub fn let_time_pass(&mut self) {
         self.desk.world().close(ENDING_PANE);
         let refusal = r#"{"error":{"code":"demo","message":"this session plays one that is stuck"}}"#;
@@ -121,7 +120,7 @@ fn configure(own: &Path, peer: &Path, devices_port: u16) -> io::Result<()> {
 }
 
 fn session(folder: &Path, panes: Vec<Pane>) -> io::Result<StandIn> {
-    // Spelled as the sidecar will spell it: on Windows the path is the pipe's name.
+    // The path must be spelled as the sidecar will spell it, because on Windows it is the pipe's name.
     let mut herdr = StandIn::new(&folder.join("herdr.sock").components().collect::<PathBuf>());
     herdr.world().forgets_requests = true;
     herdr.world().interceptor = Some(Arc::new(|_, method, _| yard::refuse_keys(method)));

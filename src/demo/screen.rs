@@ -8,7 +8,7 @@ const WIDTH: usize = 60;
 const KEPT_LINES: usize = 10;
 const HEADING: &str = "\x1b[2m(demo screen)\x1b[0m\n\n";
 
-/// For an agent that is only a recording.
+/// The fixed screen of a pane that has no running made-up agent.
 pub fn still(provider: &str, status: &str) -> String {
     format!("{HEADING} \x1b[1;35m{provider}\x1b[0m in ~/demo\n\n \x1b[34m●\x1b[0m {status}\n\n ❯ \n")
 }
@@ -24,7 +24,7 @@ impl Screen {
         self.lines.drain(..self.lines.len().saturating_sub(KEPT_LINES));
     }
 
-    /// `dialog` is what the agent waits for a word on.
+    /// `dialog` is the text of the open request, if there is one.
     pub fn draw(&self, is_working: bool, dialog: Option<&str>) -> String {
         let foot = match dialog {
             Some(subject) => boxed(&format!("{}\n\nWaiting for your answer", subject.trim_end())),

@@ -14,7 +14,7 @@ pub struct Step {
 }
 
 pub enum Tool {
-    /// Needs no approval, and takes a while.
+    /// A command that needs no approval, and takes a while.
     Check {
         command: &'static str,
         output: &'static str,
@@ -30,7 +30,7 @@ pub enum Tool {
     Questions,
 }
 
-/// An agent of the opening scene. It is given its prompt again whenever it has rested for a while.
+/// The task of an agent that runs from the demo's start. The agent repeats it after each idle period.
 pub struct Errand {
     pub project: &'static str,
     pub prompt: &'static str,
@@ -102,7 +102,7 @@ const SMALL_TALK: Script = Script {
 
 pub const AFTER_DENIAL: &str = "Understood. I have left it as it was.";
 
-/// The first word of a prompt that names a script picks it.
+/// Picks the script that is named by the first keyword in the prompt.
 pub fn for_prompt(prompt: &str) -> &'static Script {
     let named = |word: &str| match word.to_lowercase().as_str() {
         "run" => Some(&MIGRATION),
@@ -115,7 +115,7 @@ pub fn for_prompt(prompt: &str) -> &'static Script {
 }
 
 impl Tool {
-    /// Copilot's name for it.
+    /// Copilot's name for the tool.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Check { .. } | Self::Command { .. } => "bash",
@@ -140,7 +140,7 @@ impl Tool {
         }
     }
 
-    /// What the terminal shows of it.
+    /// The text that the terminal's dialog shows for this call.
     pub fn subject(&self) -> &'static str {
         match self {
             Self::Check { command, .. } | Self::Command { command, .. } => command,

@@ -1,4 +1,4 @@
-//! A stand-in for herdr on a real socket. It keeps herdr's quirks: one request on a connection, only the kinds of
+//! A fake herdr on a real socket. It keeps herdr's quirks: one request on a connection, only the kinds of
 //! event that were asked for, old events replayed to each new subscriber, excess events lost, and no event for a
 //! change of status.
 
@@ -28,14 +28,14 @@ const EVENT_PACE: Duration = Duration::from_millis(100);
 pub struct StandIn {
     socket: PathBuf,
     world: Arc<Mutex<World>>,
-    /// Outlives a stop: Windows frees a pipe only once a runtime has seen its cancelled reads end.
+    /// The runtime outlives `stop`, because Windows frees a pipe only once a runtime has seen its cancelled reads end.
     runtime: Option<(Handle, DropGuard)>,
-    /// Asks for a stop, and closes when that is done.
+    /// The token stops the server, and the channel closes once it has stopped.
     serving: Option<(CancellationToken, mpsc::Receiver<()>)>,
 }
 
 impl StandIn {
-    /// Not listening yet.
+    /// The server does not listen until `start` is called.
     pub fn new(socket: &Path) -> Self {
         Self { socket: socket.to_owned(), world: Arc::default(), runtime: None, serving: None }
     }
@@ -48,7 +48,7 @@ impl StandIn {
         locked(&self.world)
     }
 
-    /// For a thread that changes the world by itself.
+    /// Returns the state for use from another thread or task.
     pub fn shared_world(&self) -> Arc<Mutex<World>> {
         self.world.clone()
     }

@@ -1,4 +1,4 @@
-//! What the stand-in herdr holds, and how it answers.
+//! The fake herdr's state, and its replies to requests.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -44,7 +44,7 @@ impl Pane {
         }
     }
 
-    /// One in which no agent has started yet.
+    /// A pane in which no agent has started yet.
     pub fn shell(id: &str) -> Self {
         Self { agent: None, ..Self::agent(id, "", "unknown", None) }
     }
@@ -101,14 +101,14 @@ impl Pane {
 /// A result, or an error as `code` or `code: message`.
 pub type Answer = Result<Value, &'static str>;
 
-/// Sees each request's method and parameters first, and answers those that it wants to.
+/// A function that sees each request first, and may answer it in place of the default reply.
 pub type Interceptor = Arc<dyn Fn(&mut World, &str, &Value) -> Option<Answer> + Send + Sync>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Fault {
     #[default]
     None,
-    /// Accepts, and answers only once the fault is over.
+    /// Accepts connections, but answers only once the fault is cleared.
     Frozen,
     /// Answers every request with this line.
     Says(String),
@@ -126,11 +126,11 @@ pub struct World {
     pub panes: Vec<Pane>,
     /// Whole replies by method, which take the place of those made from `panes`.
     pub recorded: BTreeMap<String, Value>,
-    /// Each next snapshot in turn, in place of the true one where it is not `None`.
+    /// Overrides for the next snapshots, in order. `None` lets the true snapshot through.
     pub next_snapshots: VecDeque<Option<Value>>,
     /// By workspace id.
     pub worktrees: BTreeMap<String, Value>,
-    /// By workspace id. The others are called `demo`.
+    /// The labels by workspace id. A workspace without one is labelled `demo`.
     pub labels: BTreeMap<String, String>,
     /// Whether our plugin is enabled, if it is registered.
     pub plugin: Option<bool>,
@@ -138,12 +138,12 @@ pub struct World {
     /// Every request, unless `forgets_requests` is set.
     pub requests: Vec<Value>,
     pub forgets_requests: bool,
-    /// How tests put real terminals behind the panes.
+    /// Tests use this to put real terminals behind the panes.
     pub interceptor: Option<Interceptor>,
     events: VecDeque<Event>,
     /// The kinds of event that have gone out to a subscriber.
     pub delivered: BTreeSet<String>,
-    /// Raised to close every subscription.
+    /// Incrementing this closes every subscription.
     pub generation: u64,
 }
 
@@ -176,7 +176,7 @@ impl World {
         }
     }
 
-    /// Emits nothing, as in herdr.
+    /// Emits no event, because herdr emits none either.
     pub fn set_status(&mut self, id: &str, status: &str) {
         if let Some(pane) = self.pane(id).filter(|pane| pane.status != status) {
             status.clone_into(&mut pane.status);
@@ -226,7 +226,7 @@ impl World {
         }
     }
 
-    /// The oldest unsent event of each kind. `sent` has, for each kind that is wanted, the number of the last one sent.
+    /// Returns the oldest unsent event of each kind. `sent` maps each subscribed kind to the last event number sent.
     pub(super) fn next_events(&mut self, sent: &mut BTreeMap<String, u64>) -> Vec<String> {
         let mut lines = Vec::new();
         for (kind, last) in sent {

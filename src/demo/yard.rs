@@ -1,4 +1,4 @@
-//! The stand-in's part in managed agents. Whatever command a new pane is given, it gets a made-up agent.
+//! The fake herdr's session for managed agents. Each new pane gets a made-up agent, whatever its command.
 
 use std::sync::{
     Arc,
@@ -41,7 +41,7 @@ pub fn interceptor(launches: mpsc::UnboundedSender<Pane>) -> Interceptor {
     })
 }
 
-/// Nothing behind the demo's panes reads keys, and a prompt that vanished would look like a fault.
+/// Refuses typed input, because nothing in the demo's panes reads it and a lost prompt would look like a bug.
 pub fn refuse_keys(method: &str) -> Option<Answer> {
     (method == "pane.send_input").then_some(Err("demo: nothing can be typed here; give a Copilot agent a plain prompt"))
 }

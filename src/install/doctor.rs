@@ -37,7 +37,7 @@ fn gap(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
     Check { ok: false, fix: Some(fix.into()), ..fine(name, detail) }
 }
 
-/// `integrations` are as this command sees them, and count only while no sidecar runs.
+/// `integrations` is this process's own view, which is used only if no sidecar is running.
 pub async fn checks(launcher: &Launcher, setting: &Resolved, mut integrations: Vec<Integration>) -> Result<Vec<Check>> {
     setting.pin()?;
     let report = admin::ask(&launcher.dirs, &Order::Report).await;
@@ -80,7 +80,7 @@ fn reach(listing: &Listing) -> Vec<Check> {
     checks
 }
 
-/// Control that was never asked for is no gap.
+/// A missing bridge fails the check only if the user has enabled control of that agent.
 fn control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
     let mut checks = Vec::new();
     for provider in bridges::providers() {
@@ -110,7 +110,7 @@ fn control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
     checks
 }
 
-/// Each of our own conversations that its pane may not be showing, and so cannot be acted on.
+/// Fails for each local conversation that cannot be acted on because its pane may be showing another one.
 fn doubts(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     let mut checks = Vec::new();
     for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {
@@ -122,7 +122,7 @@ fn doubts(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     checks
 }
 
-/// Each agent of this environment that may run a repository's extensions without the user's agreement.
+/// Fails for each local agent that may run a repository's extensions without the user's agreement.
 fn repository_extensions(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     let mut checks = Vec::new();
     for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {

@@ -27,11 +27,11 @@ pub struct Linked {
     t3code_environment_id: String,
     publish: String,
     registered: bool,
-    /// What registers the folder by hand.
+    /// The shell command with which the user can register the folder.
     command: String,
     /// The kind of t3code provider that starts `acp`.
     driver: String,
-    /// Whether its threads may act.
+    /// Whether t3code's threads may act.
     control: bool,
     pub notes: Vec<String>,
 }
@@ -77,7 +77,7 @@ pub async fn link(
     settings.add(launcher, driver, control)?;
     files::create_private_dir(folder.as_ref()).map_err(|error| Error::file("create", folder.as_ref(), error))?;
     save_keys(&dirs.config_file(), [&home, &t3code.environment_id, &folder], control)?;
-    // Only the linked t3code can be unlinked, so no other may keep a way in.
+    // `unlink` only knows the linked t3code, so a previously linked one must lose its provider entry now.
     if setting.config.t3code.home.is_some() && setting.t3code_home() != Path::new(&home) {
         remove_provider(&setting.t3code_home())?;
     }
@@ -97,7 +97,7 @@ pub async fn link(
         },
     ];
     notes.extend(thread_notes(control, known_driver.is_some()));
-    // After `t3`, which deletes the record of a server that is slow to answer it.
+    // This check follows `t3`, because `t3` deletes the record of a server that is slow to answer.
     if let Err(why) = t3code.server().await {
         notes.push(format!("t3code's credentials are refused for now: {why}. Start or restart t3code."));
     }
@@ -146,7 +146,7 @@ fn save_keys(config_file: &Path, values: [&str; KEYS.len()], control: bool) -> R
     for (key, value) in KEYS.into_iter().zip(values) {
         match table.get_mut(key).and_then(|item| item.as_value_mut()) {
             Some(old) if old.as_str() == Some(value) => {}
-            // In place, which keeps the comments above and beside it.
+            // Replacing the value in place keeps the comments above and beside it.
             Some(old) => {
                 let decor = old.decor().clone();
                 *old = value.into();
@@ -189,7 +189,7 @@ pub async fn unlink(launcher: &Launcher) -> Result<Unlinked> {
     let dirs = &launcher.dirs;
     let setting = Resolved::load(launcher.vars.clone())?;
     let published = setting.publish();
-    // First, since the config is all that remembers where t3code is.
+    // The provider is removed first, since only the config records where t3code is.
     let had_provider = setting.config.t3code.home.is_some() && remove_provider(&setting.t3code_home())?;
     let mut config = TomlFile::open(&dirs.config_file())?;
     if config.document.contains_key("t3code") {

@@ -16,7 +16,7 @@ use crate::{
 pub const FILE: &str = "herdr-plugin.toml";
 const COMMITTED: &str = include_str!("../../herdr-plugin.toml");
 
-/// Where `setup` keeps it.
+/// The directory in which `setup` writes the manifest.
 pub fn root(dirs: &Dirs) -> PathBuf {
     dirs.state.join("plugin")
 }

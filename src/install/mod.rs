@@ -1,4 +1,4 @@
-//! Fitting into the user's herdr and t3code, and checking that we do.
+//! Installs our integrations into herdr, t3code and the agents, and checks them.
 
 pub mod bridges;
 pub mod doctor;

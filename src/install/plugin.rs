@@ -1,4 +1,4 @@
-//! Being one of herdr's plugins.
+//! Registers us as a herdr plugin, and opens the plugin's panes.
 
 use std::path::PathBuf;
 
@@ -21,7 +21,7 @@ pub struct Registration {
     pub warnings: Vec<String>,
 }
 
-/// How herdr has us registered, if it has.
+/// Returns our entry in herdr's list of plugins, if there is one.
 pub fn registration(vars: &Vars) -> Result<Option<Registration>> {
     let list: Value = serde_json::from_str(&program::run(vars, &["plugin", "list", "--json"])?).unwrap_or_default();
     let mut plugins = list["result"]["plugins"].as_array().into_iter().flatten();

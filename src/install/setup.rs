@@ -52,7 +52,7 @@ impl Setup<'_> {
         if let Some(link) = platform::command_link(&self.launcher.dirs.home) {
             steps.push(self.command(&link)?);
         }
-        // Without herdr there is still a sidecar to be a peer, or to wait for it.
+        // These steps may fail without herdr, and the sidecar is still useful: it can be a peer, or wait for herdr.
         steps.push(self.plugin().unwrap_or_else(|error| skipped("plugin", error.message)));
         steps.push(self.sidebar().unwrap_or_else(|error| skipped("sidebar", error.message)));
         if !self.is_dry_run && self.launcher.may_start {
@@ -118,7 +118,7 @@ impl Setup<'_> {
         self.step("plugin", is_done, from(&own_root), || plugin::register(self.launcher))
     }
 
-    /// Only an offer, and so none of the steps.
+    /// Only tells the user about control and changes nothing, so `run` does not include it.
     pub fn control(&self) -> Result<Step> {
         let ledger = BridgeLedger::open(&self.launcher.dirs)?;
         let enabled: Vec<_> = bridges::providers().into_iter().filter(|provider| ledger.has(provider)).collect();
@@ -139,7 +139,7 @@ impl Setup<'_> {
         let mut backup = None;
         let mut step = self.step("sidebar", has_tag, format!("a row for the tags in {path}"), || {
             backup = sidebar.add_tag(program::version(vars).as_deref())?;
-            // It fails if herdr is not running, which reads its config when it starts.
+            // This fails if herdr is not running, which is harmless: herdr reads its config when it starts.
             let _ = program::run(vars, &["server", "reload-config"]);
             Ok(())
         })?;

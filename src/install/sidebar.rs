@@ -12,7 +12,7 @@ use crate::{
 };
 
 const TABLE: [&str; 3] = ["ui", "sidebar", "agents"];
-/// An agent that is named here gets these rows in place of `rows`.
+/// herdr uses the rows under this key in place of `rows` for each agent that is named there.
 const BY_AGENT: &str = "rows_by_agent";
 
 pub struct Sidebar {
@@ -33,7 +33,7 @@ fn shows_tag(rows: &Item) -> bool {
     rows.as_value().is_some_and(mentions_tag)
 }
 
-/// Setting any rows replaces herdr's own, so they must be spelled out. Before 0.9 it does not know `machine`.
+/// Setting `rows` replaces herdr's default rows, so we must repeat them. herdr before 0.9 has no `machine`.
 fn default_rows(herdr_version: Option<&str>) -> Array {
     let mut first = Array::from_iter(["state_icon", "workspace", "tab"]);
     if herdr_version.is_some_and(|version| is_newer(version, "0.9.0-0")) {
@@ -64,7 +64,7 @@ impl Sidebar {
         agents.iter().filter(|(_, rows)| !shows_tag(rows)).map(|(agent, _)| agent.to_owned()).collect()
     }
 
-    /// Returns where the old config was copied to, if there was one.
+    /// Returns the path of the backup, if there was a config to back up.
     pub fn add_tag(mut self, herdr_version: Option<&str>) -> Result<Option<PathBuf>> {
         let table = self.file.table(&TABLE)?;
         let mut is_list = add_row(table.entry("rows").or_insert(toml_edit::value(default_rows(herdr_version))));
@@ -87,7 +87,7 @@ impl Sidebar {
     }
 }
 
-/// Returns false if `rows` is no list.
+/// Returns false if `rows` is not a list.
 fn add_row(rows: &mut Item) -> bool {
     let has_tag = shows_tag(rows);
     let Some(rows) = rows.as_array_mut() else { return false };

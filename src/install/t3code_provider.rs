@@ -1,4 +1,4 @@
-//! Our entry among t3code's providers, which makes conversations threads there.
+//! Our entry in t3code's list of providers, through which t3code shows conversations as threads.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +10,7 @@ use crate::{
     model::{Code, Result},
 };
 
-/// Set to 1, it does what `acp --control` does, for a client that passes no arguments. It also marks our entry.
+/// A value of 1 acts like `acp --control`, for a client that passes no arguments. The variable also marks our entry.
 pub const CONTROL_VARIABLE: &str = "SPYGLASS_ACP_CONTROL";
 pub const NAME: &str = "herdr";
 const ENTRY: [&str; 2] = ["providerInstances", NAME];
@@ -18,7 +18,7 @@ const ENTRY: [&str; 2] = ["providerInstances", NAME];
 /// The kind of provider that starts us.
 #[derive(Clone, Copy, PartialEq, strum::AsRefStr)]
 pub enum Driver {
-    /// From t3code 0.1 on.
+    /// This needs t3code 0.1 or later.
     #[strum(serialize = "acpRegistry")]
     LocalCommand,
     #[strum(serialize = "cursor")]
@@ -49,7 +49,7 @@ impl Settings {
         Some(if is_cursor { Driver::Cursor } else { Driver::LocalCommand })
     }
 
-    /// Nothing is written until [`Settings::save`]. What else the user has set on our entry stays.
+    /// Nothing is written until [`Self::save`]. The user's other settings on our entry are kept.
     pub fn add(&self, launcher: &Launcher, driver: Driver, control: bool) -> Result<()> {
         let old = self.own_entry();
         if old.is_none() && self.file.get(&ENTRY).is_some() {

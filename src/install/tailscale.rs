@@ -7,7 +7,7 @@ use tokio::{process::Command, time::timeout};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
-/// Where `tailscale serve` would serve. `None` unless Tailscale is installed and up.
+/// The URL that `tailscale serve` would use, or `None` unless Tailscale is installed and running.
 pub async fn url() -> Option<String> {
     let mut command = Command::new("tailscale");
     command.args(["status", "--json", "--peers=false"]).stdin(Stdio::null()).kill_on_drop(true);

@@ -1,4 +1,4 @@
-//! One beat a second for all the tasks that need one, so that an idle process wakes once for them all.
+//! A shared tick each second, so that an idle process wakes only once for all its periodic tasks.
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
 
-/// Resolves at the next beat, which is at most a second away.
+/// Resolves at the next tick, which is at most a second away.
 pub async fn next_beat() {
     let first = *FIRST;
     let now = Instant::now();

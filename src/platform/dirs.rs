@@ -71,7 +71,7 @@ impl Dirs {
     pub fn new(vars: &Vars) -> Result<Self> {
         let home_variable = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
         let own = vars.path("SPYGLASS_HOME");
-        // No fallback to the password database: a cleared environment must not lead to the real home.
+        // There is no fallback to the password database: a cleared environment must not lead to the real home.
         let home = vars.path(home_variable).or_else(|| own.clone()).ok_or_else(|| {
             Code::EnvironmentError
                 .because("no_home", format!("cannot tell where your files are; set {home_variable} or SPYGLASS_HOME"))

@@ -1,4 +1,4 @@
-//! Reading other programs' files without disturbing them, and writing our own so that only we can.
+//! Reads other programs' files without disturbing them, and writes our own files as owner-only.
 
 use std::{
     fs::{self, File},
@@ -13,7 +13,7 @@ pub use super::os::{create_private_dir, make_executable, make_private, read_at};
 /// Tells one state of a file from another without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Stamp {
-    /// Differs when the file was replaced, as against appended to.
+    /// This changes when the file is replaced, but not when it is appended to.
     pub identity: u64,
     pub len: u64,
     pub modified: SystemTime,
@@ -29,7 +29,7 @@ impl Stamp {
 /// Opens a regular file read-only. A FIFO or device is refused without blocking, and its owner can still rename or delete it.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     let not_regular = || io::Error::other("not a regular file");
-    // Checked before as well as after: opening a FIFO would wake a writer that waits on it.
+    // The type is checked before opening as well as after, because opening a FIFO would wake a waiting writer.
     if !fs::metadata(path)?.is_file() {
         return Err(not_regular());
     }
@@ -48,7 +48,7 @@ pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
     decode_text(&bytes).ok_or_else(not_text)
 }
 
-/// UTF-8, unless a BOM says otherwise.
+/// Decodes as UTF-8, unless a BOM names another encoding.
 pub fn decode_text(bytes: &[u8]) -> Option<String> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     (!is_malformed).then(|| text.into_owned())
@@ -64,12 +64,12 @@ pub fn create_parent(path: &Path) -> io::Result<()> {
 /// What a replaced file must survive.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Survive {
-    /// For output that is written again anyway.
+    /// This is enough for output that is written again anyway.
     Crash,
     PowerLoss,
 }
 
-/// Replaces a file with an owner-only one. Readers see the old or the new, never a part.
+/// Atomically replaces a file with an owner-only one, so readers never see partial content.
 pub fn replace(path: &Path, bytes: &[u8], survive: Survive) -> io::Result<()> {
     replace_with(path, survive, |file| file.write_all(bytes))
 }
@@ -100,7 +100,7 @@ const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";
 /// Removes what a crash in the middle of [`replace`] left behind.
 pub fn sweep(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        // A young one may belong to a command that is running now.
+        // A recent file may belong to a command that is still running.
         let is_old = || {
             entry
                 .metadata()
@@ -118,12 +118,12 @@ pub fn append_private(path: &Path) -> io::Result<File> {
     os::private_options().create(true).read(true).append(true).open(path)
 }
 
-/// Removes a file; one that is already gone is no error.
+/// Removes a file, and succeeds if it is already gone.
 pub fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
 }
 
-/// Removes a file so that a power cut cannot bring it back. One that is already gone is no error.
+/// Removes a file so that a power cut cannot bring it back, and succeeds if it is already gone.
 pub fn remove_durably(path: &Path) -> io::Result<()> {
     remove(path)?;
     sync_parent(path)

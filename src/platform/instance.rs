@@ -1,4 +1,4 @@
-//! One sidecar for each state directory: its lock, and the record that says who has it.
+//! Keeps to one sidecar for each state directory, with a lock and a file that names the lock's holder.
 
 use std::{
     fs::{File, TryLockError},
@@ -15,13 +15,13 @@ use super::{
 };
 use crate::model::{Cause, Code, Error, Result};
 
-/// A command that is only checking holds the lock for an instant.
+/// Locking is retried for this long, because a command that checks for a sidecar holds the lock for an instant.
 const LOCK_PATIENCE: Duration = Duration::from_millis(200);
 const POLL: Duration = Duration::from_millis(10);
 const LOCK_FILE: &str = "sidecar.lock";
 pub const RUNTIME_FILE: &str = "runtime.json";
 
-/// `None` if a sidecar has it. The system frees the lock when its holder dies, so a crash leaves nothing in the way.
+/// Returns `None` if the lock is held. The system frees it when its holder dies, so a crash leaves no stale lock.
 fn try_lock(dirs: &Dirs) -> Result<Option<File>> {
     let path = dirs.state.join(LOCK_FILE);
     let file = files::append_private(&path).map_err(|error| Error::file("open", &path, error))?;
@@ -49,7 +49,7 @@ pub fn prepare_state(dirs: &Dirs) -> Result<()> {
         .map_err(|error| Error::file("create", &dirs.state, error))
 }
 
-/// The right to be this state directory's sidecar.
+/// Takes the lock that makes this process the state directory's only sidecar.
 pub async fn lock(dirs: &Dirs) -> Result<File> {
     prepare_state(dirs)?;
     let taken = || {
@@ -95,7 +95,7 @@ pub fn unresponsive(dirs: &Dirs) -> Error {
 
 /// Whether a sidecar holds the lock, answering or not.
 pub fn is_locked(dirs: &Dirs) -> bool {
-    // Looking creates nothing, and a shared lock keeps two who look from taking each other for a sidecar.
+    // This creates no file, and the lock is shared so that two checks do not mistake each other for a sidecar.
     files::open_regular(&dirs.state.join(LOCK_FILE))
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

@@ -17,7 +17,7 @@ pub async fn connect(path: &Path) -> io::Result<Stream> {
     os::connect(path).await
 }
 
-/// The first write on a new connection, which would otherwise wait for a turn of every other task.
+/// Makes the first write on a new connection at once. An async write would first yield to every other task.
 pub async fn write_first(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
     let written = os::write_at_once(stream, bytes);
     stream.write_all(&bytes[written..]).await?;
@@ -44,12 +44,12 @@ impl Address {
         Self::new(&dirs.state, "control")
     }
 
-    /// Where the agents' bridges dial.
+    /// Where the agents' bridges connect.
     pub fn bridge(dirs: &Dirs) -> Self {
         Self::new(&dirs.state, "bridge")
     }
 
-    /// Where the sidecar takes orders.
+    /// Where the sidecar takes admin commands.
     pub fn admin(dirs: &Dirs) -> Self {
         Self::new(&dirs.state, "admin")
     }
@@ -58,12 +58,12 @@ impl Address {
         Self(os::own_socket_path(state, name))
     }
 
-    /// For a bridge, which is told the path.
+    /// A bridge uses this, because it is given the socket's path and not the state directory.
     pub fn at(path: &Path) -> Self {
         Self(path.to_owned())
     }
 
-    /// Whether it has the name of some sidecar's bridge socket.
+    /// Whether the path is named like the bridge socket of any sidecar.
     pub fn is_bridge(&self) -> bool {
         self.0.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("bridge"))
     }
@@ -72,7 +72,7 @@ impl Address {
         &self.0
     }
 
-    /// The name by which another program, such as Node, dials it.
+    /// The path that another program, such as Node, must connect to.
     pub fn dialled_as(&self) -> String {
         let prefix = if cfg!(windows) { r"\\.\pipe\" } else { "" };
         format!("{prefix}{}", self.0.display())
@@ -87,13 +87,13 @@ impl Address {
         }
     }
 
-    /// For the event hook, which cannot afford to start a runtime.
+    /// The event hook uses this, because starting an async runtime would take too long.
     pub fn connect_blocking(&self) -> io::Result<local_socket::Stream> {
         // A frozen sidecar must not make hooks pile up: herdr runs only 32 at once, for all plugins together.
         os::connect_blocking(&self.0, std::time::Duration::from_millis(200))
     }
 
-    /// Takes over from a crashed sidecar, so the caller must hold the sidecar's lock.
+    /// Replaces any socket that a crashed sidecar left behind, so the caller must hold the sidecar's lock.
     pub fn listen(&self) -> io::Result<Listener> {
         Listener::bind(&self.0)
     }
@@ -112,7 +112,7 @@ impl Listener {
             match self.0.accept().await {
                 Ok(stream) if os::admits(&stream) => return stream,
                 Ok(_) => tracing::warn!("refused a local connection from another user"),
-                // Usually a lack of descriptors, which a busy loop would not mend.
+                // The usual cause is a lack of file descriptors, which a busy loop would not fix.
                 Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
             }
         }

@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_util::codec::{Decoder, FramedRead, LinesCodec, LinesCodecError};
 
-/// A line that cannot be used. It costs that line alone: the stream goes on.
+/// A line that cannot be used. Only that line is lost, and the stream continues.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum BadLine {
     #[error("a line is longer than {0} bytes")]
@@ -23,12 +23,12 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
         Self(FramedRead::new(reader, Forgiving(LinesCodec::new_with_max_length(max_bytes))))
     }
 
-    /// `None` once the stream has ended or failed. Safe to cancel.
+    /// Returns `None` once the stream has ended or failed. It is safe to cancel.
     pub async fn next(&mut self) -> Option<Result<String, BadLine>> {
         self.0.next().await?.ok()
     }
 
-    /// For bytes that were read from the stream before this was made.
+    /// Puts back bytes that were read from the stream before this reader was created.
     pub fn put_back(&mut self, bytes: &[u8]) {
         self.0.read_buffer_mut().extend_from_slice(bytes);
     }

@@ -56,7 +56,7 @@ fn linux_kind(kernel_release: &str, distro: Option<String>) -> (EnvironmentKind,
     (if is_wsl { EnvironmentKind::Wsl } else { EnvironmentKind::Linux }, distro)
 }
 
-/// Whether a path leads across the border between Windows and WSL.
+/// Whether the path is on a Windows drive as seen from WSL, or in a WSL distro as seen from Windows.
 pub fn is_other_side(kind: EnvironmentKind, path: &std::path::Path) -> bool {
     match kind {
         EnvironmentKind::Wsl => windows_drives::is_on_one(path),

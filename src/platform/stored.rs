@@ -48,7 +48,7 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Stored<T>> {
     Ok(parsed.map_or_else(|error| Stored::Damaged(error.to_string()), Stored::Found))
 }
 
-/// Every file of a directory that holds one for each thing. A damaged one is left out, and reported.
+/// Loads every JSON file in a directory. A damaged file is skipped and reported.
 pub fn load_each<T: DeserializeOwned>(directory: &Path, troubles: &Troubles) -> Result<Vec<T>> {
     let entries = match std::fs::read_dir(directory) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),

@@ -9,10 +9,9 @@ use std::{
 use super::locked;
 use crate::model::Problem;
 
-/// How long something that has already mended is still reported.
 const RECALLED_FOR: Duration = Duration::from_secs(600);
 
-/// What is wrong with this machine's disk or watches. Each trouble is logged once, not on every retry.
+/// Current problems with this machine's disk or file watches. Each is logged once, not on every retry.
 #[derive(Clone, Default)]
 pub struct Troubles(Arc<Mutex<BTreeMap<&'static str, Trouble>>>);
 
@@ -22,7 +21,7 @@ struct Trouble {
 }
 
 impl Troubles {
-    /// `None` says that this kind of trouble is over.
+    /// Sets the problem of this kind, or clears it if `message` is `None`.
     pub fn report(&self, kind: &'static str, message: Option<String>) {
         match message {
             Some(message) => self.add(kind, Trouble { message, until: None }),
@@ -31,7 +30,7 @@ impl Troubles {
         }
     }
 
-    /// For something that went wrong and has been dealt with, but that the user should hear of.
+    /// Lists, for a limited time, a problem that has already been handled but that the user should know about.
     pub fn recall(&self, kind: &'static str, message: String) {
         self.add(kind, Trouble { message, until: Some(Instant::now() + RECALLED_FOR) });
     }

@@ -25,9 +25,9 @@ use crate::model::fingerprint;
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = true;
-/// What a command from npm may end in.
+/// The suffixes that a command installed by npm may have.
 pub const SCRIPT_SUFFIXES: &[&str] = &[""];
-/// The manifest declares each pane once for each family of systems.
+/// The plugin's manifest declares each pane twice, for Unix and for Windows, with this suffix on its id.
 pub const PANE_ID_SUFFIX: &str = "";
 /// What a shell needs before a quoted program name.
 pub const SHELL_CALL_PREFIX: &str = "";
@@ -49,7 +49,7 @@ pub fn private_options() -> OpenOptions {
     options
 }
 
-/// [`private_options`] has done it.
+/// [`private_options`] has already set the mode.
 pub fn make_new_file_private(_: &Path) -> io::Result<()> {
     Ok(())
 }
@@ -102,7 +102,7 @@ pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_soc
     ConnectOptions::new().name(socket_name(path)?).wait_mode(ConnectWaitMode::Timeout(patience)).connect_sync()
 }
 
-/// Not `TMPDIR`: a shell, sshd and herdr must all arrive at the same place.
+/// This ignores `TMPDIR`, because a shell, sshd and herdr must all find the same directory.
 fn short_socket_dir() -> PathBuf {
     format!("/tmp/herdr-spyglass-{}", geteuid().as_raw()).into()
 }
@@ -129,10 +129,10 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
         }
         make_private(&shared)?;
     }
-    // If this fails for any reason but its absence, so does listening.
+    // The error can be ignored: if the old socket is still there, listening fails too.
     let _ = fs::remove_file(path);
     let listener = options.create_tokio()?;
-    // Until this runs, the directory's mode and the peer check keep others out. macOS cannot set it before binding.
+    // Until this runs, the directory's mode and the peer check keep others out. macOS cannot set a mode before binding.
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
     Ok(listener)
 }
@@ -165,7 +165,7 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// Resolves when the process is asked to end. Listens from the call on, not from the first poll.
+/// Resolves when the process is asked to end. The handlers are installed by this call, not by the first poll.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
@@ -175,7 +175,7 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Tunes the process for a long life.
+/// Adjusts resource limits, signals and the allocator for a long-running server.
 pub fn prepare_to_serve() {
     // The usual 1,024 (256 on macOS) is below the sum of our stated connection limits.
     let mut files = getrlimit(Resource::Nofile);
@@ -193,7 +193,7 @@ pub fn prepare_to_serve() {
     }
 }
 
-/// Where shells and ssh find the command.
+/// The path of the link through which shells and ssh find our command.
 pub fn command_link(home: &Path) -> Option<PathBuf> {
     Some(home.join(".local/bin/herdr-spyglass"))
 }

@@ -44,16 +44,16 @@ use crate::model::fingerprint;
 
 /// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = false;
-/// What a command from npm may end in.
+/// The suffixes that a command installed by npm may have.
 pub const SCRIPT_SUFFIXES: &[&str] = &["", ".cmd"];
-/// The manifest declares each pane once for each family of systems.
+/// The plugin's manifest declares each pane twice, for Unix and for Windows, with this suffix on its id.
 pub const PANE_ID_SUFFIX: &str = "-windows";
 /// What a shell needs before a quoted program name.
 pub const SHELL_CALL_PREFIX: &str = "& ";
 pub const SOCKETS_ARE_FILES: bool = false;
 pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.ps1";
-/// How long to wait for a server to listen again after its last client. A thread waits, and exit waits for that thread.
+/// How long to wait for a busy pipe to accept again. The wait blocks a thread, which delays the process's exit.
 const BUSY_PIPE_PATIENCE: Duration = Duration::from_secs(4);
 
 fn check(succeeded: i32) -> io::Result<()> {
@@ -184,7 +184,7 @@ pub fn socket_name(path: &Path) -> io::Result<Name<'_>> {
     path.as_os_str().to_ns_name::<GenericNamespaced>()
 }
 
-/// For interprocess's pipe types. Its local sockets ignore a time limit here, and would wait for ever on a frozen server.
+/// We use interprocess's pipe types, as its local sockets ignore timeouts and would hang on a frozen server.
 fn pipe_path(path: &Path) -> OsString {
     OsString::from_iter([r"\\.\pipe\".as_ref(), path.as_os_str()])
 }
@@ -195,7 +195,7 @@ pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
     Ok(named_pipe::local_socket::tokio::Stream::from(pipe).into())
 }
 
-/// A pipe that the runtime holds can only be written through it.
+/// Writes nothing, because a pipe that the runtime owns can only be written through the runtime.
 pub fn write_at_once(_: &local_socket::tokio::Stream, _: &[u8]) -> usize {
     0
 }
@@ -214,7 +214,7 @@ pub fn own_socket_path(state: &Path, name: &str) -> PathBuf {
 /// interprocess refuses remote clients unless told otherwise.
 pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_socket::tokio::Listener> {
     let listener = options.security_descriptor(SecurityDescriptor::deserialize(&owner_only("")?)?).create_tokio()?;
-    // A pipe named after a file, as the stand-in herdr's is, is announced by a marker in that file.
+    // A pipe that is named after a file, as the fake herdr's is, is announced by a marker in that file.
     if path.is_absolute() {
         fs::write(path, format!("{}:0", std::process::id()))?;
     }
@@ -227,20 +227,20 @@ pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
     peer.and_then(|pid| user_of(pid).ok()).is_some_and(|user| user_of(std::process::id()).is_ok_and(|me| me == user))
 }
 
-/// The pipe's access list has decided. A check by pid would refuse a hook that has written its line and exited.
+/// The pipe's access list has already checked the user. A check by pid would refuse a hook that has already exited.
 pub fn admits(_: &local_socket::tokio::Stream) -> bool {
     true
 }
 
 /// Starts a process that outlives this one, its console and herdr.
 pub fn detach(command: &mut Command) -> io::Result<Child> {
-    // A child inherits these whatever its own streams are, and herdr waits until every copy is closed.
+    // A child inherits these handles even if its streams are redirected, and herdr waits until every copy is closed.
     for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
         // SAFETY: an invalid handle only makes the call fail.
         unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
     }
     let flags = DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP;
-    // Not every job lets its processes leave.
+    // A job object may forbid breaking away, so the spawn is retried without that flag.
     command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn().or_else(|_| command.creation_flags(flags).spawn())
 }
 
@@ -253,7 +253,7 @@ pub fn host_name() -> String {
     std::env::var("COMPUTERNAME").unwrap_or_else(|_| "windows".to_owned())
 }
 
-/// Resolves when the process is asked to end. Listens from the call on, not from the first poll.
+/// Resolves when the process is asked to end. The handlers are installed by this call, not by the first poll.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     let mut close = tokio::signal::windows::ctrl_close()?;

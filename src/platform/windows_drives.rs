@@ -8,7 +8,7 @@ use std::{
 
 use super::locked;
 
-/// Every file that is opened asks, and a drive may be mounted at any time.
+/// The table is cached because every file open checks it, but only briefly, as a drive may be mounted at any time.
 const FRESH_FOR: Duration = Duration::from_secs(5);
 
 static TABLE: Mutex<Option<(MountTable, Instant)>> = Mutex::new(None);
@@ -24,7 +24,7 @@ pub fn is_on_one(path: &Path) -> bool {
     table.is_on_windows(path)
 }
 
-/// In the order in which they were mounted.
+/// The mounts, in the order in which they were made.
 struct MountTable(Vec<Mount>);
 
 struct Mount {
@@ -38,7 +38,7 @@ impl MountTable {
     }
 
     fn is_on_windows(&self, path: &Path) -> bool {
-        // A table that names no drive may be missing or incomplete, so WSL's default places stay out of bounds.
+        // A table without a Windows drive may be missing or incomplete, so assume WSL's default mount points.
         if !self.0.iter().any(|mount| mount.is_windows) {
             let drive = path.strip_prefix("/mnt").ok().and_then(|rest| rest.iter().next());
             return drive.is_some_and(|drive| matches!(drive.as_encoded_bytes(), [b'a'..=b'z']));

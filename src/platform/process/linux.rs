@@ -1,4 +1,4 @@
-//! Processes through `/proc`, which has the start in ticks and the table of locks.
+//! Process information from `/proc`, which also gives start times in ticks and the table of file locks.
 
 use std::{collections::BTreeMap, io::Read};
 
@@ -14,7 +14,7 @@ struct Stat {
 fn stat(pid: u32) -> Option<Stat> {
     let mut buffer = [0; 1024];
     let len = std::fs::File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
-    // The name comes first and may hold anything, brackets too.
+    // The process's name comes first and may contain any character, including brackets.
     let after_name = memchr::memrchr(b')', &buffer[..len])? + 1;
     let mut fields = str::from_utf8(&buffer[after_name..len]).ok()?.split_whitespace();
     let state = fields.next()?;
@@ -44,7 +44,7 @@ fn nul_separated(pid: u32, file: &str) -> Vec<String> {
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// Empty if it cannot be read.
+/// Returns an empty list if the command line cannot be read.
 pub fn command_line(pid: u32) -> Vec<String> {
     nul_separated(pid, "cmdline")
 }
@@ -54,7 +54,7 @@ pub fn environment(pid: u32) -> Vec<String> {
     nul_separated(pid, "environ")
 }
 
-/// Whether the kernel lists `pid` as holding a lock on a file. Reads the kernel's table; the lock itself is not touched.
+/// Whether `pid` holds a lock on the file. This reads the kernel's table, and does not touch the lock itself.
 pub fn holds_lock(pid: u32, file_identity: u64) -> bool {
     let pid = pid.to_string();
     let inode = format!(":{file_identity}");
@@ -64,7 +64,7 @@ pub fn holds_lock(pid: u32, file_identity: u64) -> bool {
     })
 }
 
-/// The holder of each exclusive `flock`, by the file's identity.
+/// The pid that holds each exclusive `flock`, by the file's identity.
 pub fn locks() -> BTreeMap<u64, u32> {
     let holder = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, "FLOCK", _, "WRITE", pid, file, ..] => Some((file.rsplit(':').next()?.parse().ok()?, pid.parse().ok()?)),

@@ -13,7 +13,7 @@ pub use os::{command_line, environment, find, holds_lock, listening_ports, locks
 use portable as os;
 pub use start::Process;
 
-/// Deeper than any real process tree; ends a walk through reused pids.
+/// This is deeper than any real process tree. It ends a walk that loops because of reused pids.
 const MAX_ANCESTORS: usize = 64;
 
 /// One variable with which a process was started: empty if it was not set, and `None` if we cannot tell. Linux only.
@@ -25,7 +25,7 @@ pub fn variable(pid: u32, name: &str) -> Option<String> {
     String::from_utf8(value.unwrap_or_default().to_vec()).ok()
 }
 
-/// Parent first.
+/// Returns the process's ancestors, parent first.
 pub fn ancestors(pid: u32) -> Vec<u32> {
     let parents = std::iter::successors(os::parent(pid), |pid| os::parent(*pid));
     parents.take_while(|pid| *pid != 0).take(MAX_ANCESTORS).collect()

@@ -1,4 +1,4 @@
-//! Processes on macOS and Windows, from one table of them all.
+//! Process information on macOS and Windows, from a cached listing of all processes.
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +12,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System,
 use super::start::Process;
 use crate::{model::Time, platform::locked};
 
-/// Windows can only list every process, so one listing serves all the questions of a round.
+/// Windows can only list all processes at once, so one listing serves a whole burst of queries.
 const FRESH_FOR: Duration = Duration::from_millis(100);
 
 static TABLE: Mutex<Option<(System, Instant)>> = Mutex::new(None);
@@ -36,13 +36,13 @@ fn living(system: &System, pid: Pid) -> Option<&sysinfo::Process> {
 pub fn find(pid: u32) -> Option<Process> {
     let describe = |process: &sysinfo::Process| (process.start_time(), process.status());
     let (seconds, status) = with_table(|system| living(system, Pid::from_u32(pid)).map(describe))?;
-    // No start is given for a process that we may not look at, which is no agent of this user's.
+    // The start time is 0 for a process that we may not inspect. Such a process is not one of this user's agents.
     let started = Time::from_millis(i64::try_from(seconds).ok().filter(|seconds| *seconds > 0)? * 1000)?;
     Some(Process { started, start_ticks: None, is_stopped: status == ProcessStatus::Stop })
 }
 
 pub fn parent(pid: u32) -> Option<u32> {
-    // A caller that has just dialled us may be younger than the listing, and we ask about it only once.
+    // A caller that has just connected may be younger than the listing, and we ask about it only once.
     locked(&TABLE).take_if(|(system, _)| system.process(Pid::from_u32(pid)).is_none());
     with_table(|system| {
         let child = living(system, Pid::from_u32(pid))?;
@@ -52,7 +52,7 @@ pub fn parent(pid: u32) -> Option<u32> {
     })
 }
 
-/// The shared table leaves these out, since reading them for every process is slow.
+/// The cached listing leaves out command lines and environments, since reading them for every process is slow.
 fn strings(pid: u32, wanted: ProcessRefreshKind, pick: fn(&sysinfo::Process) -> &[OsString]) -> Option<Vec<String>> {
     let pid = Pid::from_u32(pid);
     let mut system = System::new().ok()?;
@@ -60,7 +60,7 @@ fn strings(pid: u32, wanted: ProcessRefreshKind, pick: fn(&sysinfo::Process) -> 
     Some(pick(system.process(pid)?).iter().map(|text| text.to_string_lossy().into_owned()).collect())
 }
 
-/// Empty if it cannot be read.
+/// Returns an empty list if the command line cannot be read.
 pub fn command_line(pid: u32) -> Vec<String> {
     strings(pid, ProcessRefreshKind::nothing().with_cmd(UpdateKind::Always), sysinfo::Process::cmd).unwrap_or_default()
 }
@@ -71,7 +71,7 @@ pub fn environment(pid: u32) -> Vec<String> {
     strings(pid, wanted, sysinfo::Process::environ).unwrap_or_default()
 }
 
-/// Only Linux says who holds a lock.
+/// Only Linux reports which process holds a lock.
 pub fn holds_lock(_pid: u32, _file_identity: u64) -> bool {
     false
 }
@@ -80,7 +80,7 @@ pub fn locks() -> BTreeMap<u64, u32> {
     BTreeMap::new()
 }
 
-/// Only Linux says this without asking another program.
+/// Only Linux reports a process's ports without the help of another program.
 pub fn listening_ports(_pid: u32) -> Vec<u16> {
     Vec::new()
 }

@@ -1,4 +1,4 @@
-//! One Claude Code process: its mod and its waiting hooks, as one witness that takes orders.
+//! The adapter for one Claude Code process. It presents the mod and the waiting hooks as one bridge.
 
 use std::{future::pending, time::Duration};
 
@@ -25,9 +25,9 @@ use crate::{
     transcript::turn,
 };
 
-/// A dialog's hook has dialled or redialled by now. Any other dialog is left to the agent's files to describe.
+/// A dialog's hook connects or reconnects within this time. A dialog without a hook is described from the transcript.
 const HOOK_GRACE: Duration = Duration::from_millis(700);
-/// Claude Code has written the last row of a turn by this time after the turn's end.
+/// Claude Code writes a turn's last row within this time of the turn's end.
 const ROW_WRITTEN_AFTER: Duration = Duration::from_secs(1);
 
 pub enum Event {
@@ -40,15 +40,15 @@ pub enum Event {
 struct Adapter {
     bridges: Bridges,
     peer: Peer,
-    /// For the conversation that the process holds now.
+    /// The conversation that the process holds now, and its bridge.
     port: Option<(NativeId, Port)>,
     mod_link: ModLink,
     dialogs: Dialogs,
-    /// While the mod says that a dialog is open and no hook has it: when to stop waiting for one.
+    /// When to stop waiting for a hook. It is set while the mod reports an open dialog that no hook has claimed.
     hook_due: Option<Instant>,
     /// The turn that was last seen to run. It counts as running until its last row can be read.
     last_turn: Option<TurnId>,
-    /// The last row of the last turn, while it is being waited for.
+    /// The id of the last turn's final row, which `row_watch` waits for.
     closing_row: Option<String>,
     closing: JoinSet<()>,
 }
@@ -131,7 +131,7 @@ impl Adapter {
         });
     }
 
-    /// Reports the witness. Returns false if there is nobody left to speak for.
+    /// Returns false, and reports nothing, if neither a mod nor a hook is connected.
     fn tell(&mut self) -> bool {
         let of_mod = self.mod_link.snapshot().map(|snapshot| &snapshot.session);
         let Some(session) = of_mod.or(self.dialogs.session()).cloned() else {
@@ -164,7 +164,7 @@ impl Adapter {
             return self.peer.lacking(obstacle);
         }
         let state = &snapshot.state;
-        // A hook is not told when the desk says Yes.
+        // A hook keeps running for a moment after an approval in the terminal, because Claude Code does not tell it.
         let requests = if state.status == "waiting" { requests } else { Vec::new() };
         Witness {
             activity: with_requests(self.activity(state), requests),
@@ -192,7 +192,7 @@ fn with_requests(activity: Activity, requests: Vec<Request>) -> Activity {
     Activity { waiting_for: requests.first().map(turn::waiting_for), requests, ..activity }
 }
 
-/// The transcript shows every other end.
+/// Only an interrupt is reported, because the transcript shows every other way in which a turn ends.
 fn interruption(state: &State) -> Option<LastTurn> {
     let ended = state.ended.as_ref().filter(|ended| ended.aborted)?;
     Some(LastTurn {

@@ -1,4 +1,4 @@
-//! Taking each connection of a mod or a hook to the adapter of its Claude Code.
+//! Routes each connection from a mod or a hook to the adapter of its Claude Code process.
 
 use std::{
     collections::HashMap,
@@ -26,14 +26,14 @@ use crate::{
     platform::{locked, process},
 };
 
-/// A poll is answered after this long, order or not, so that the mod shows that it is still there.
+/// A poll is answered after this long even without a command, so that the next poll proves that the mod is alive.
 const POLL_LENGTH: Duration = Duration::from_secs(10);
 const WAITING_EVENTS: usize = 64;
 
 #[derive(Clone)]
 pub struct Agents {
     bridges: Bridges,
-    /// By pid. An adapter ends once it has neither a mod nor a hook.
+    /// The adapters by pid. An adapter ends once it has neither a mod nor a hook.
     adapters: Arc<Mutex<HashMap<u32, mpsc::Sender<Event>>>>,
     hooks_seen: Arc<AtomicU64>,
 }
@@ -47,14 +47,14 @@ impl Agents {
         let _ = self.adapter(agent_pid).send(Event::Report(snapshot)).await;
     }
 
-    /// The next order for the mod, if one comes in time.
+    /// Returns the next command for the mod, if one comes in time.
     pub async fn poll(&self, agent_pid: u32, snapshot: Snapshot) -> Option<Value> {
         let (reply, order) = oneshot::channel();
         self.adapter(agent_pid).send(Event::Poll(snapshot, reply)).await.ok()?;
         timeout(POLL_LENGTH, order).await.ok()?.ok()
     }
 
-    /// Serves a hook that has said hello, until it or its adapter ends.
+    /// Serves a hook that has sent its hello, until the hook or its adapter ends.
     pub async fn hook(&self, mut link: Link, hook_pid: u32, session: NativeId) {
         let Some(mut asking) = next_asking(&mut link).await else { return };
         let lineage = [vec![hook_pid], process::ancestors(hook_pid)].concat();

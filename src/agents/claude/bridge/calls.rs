@@ -1,4 +1,4 @@
-//! Following the end of a transcript, for what became of the newest tool calls.
+//! Follows the end of a transcript to learn the outcome of the newest tool calls.
 
 use std::{
     collections::HashMap,
@@ -10,19 +10,19 @@ use serde_json::Value;
 
 use crate::{model::Time, platform::files, transcript::record::Record};
 
-/// How far back from the end a call is looked for. A call that writes a file holds all of it.
+/// How far from the transcript's end a call is looked for. A call that writes a file contains the whole file.
 pub const CALL_REACH: u64 = 4 << 20;
-/// Of one read, and so of one line.
+/// This limits one read, and therefore the length of a line.
 const MAX_READ_BYTES: u64 = 16 << 20;
 
-/// What the transcript has on one call.
+/// What the transcript records about one tool call.
 #[derive(Clone, Debug, Default)]
 pub struct Fate {
     pub started_at: Option<Time>,
     pub has_result: bool,
-    /// Whether a `PermissionRequest` hook allowed it, if one decided.
+    /// Whether a `PermissionRequest` hook allowed the call, if a hook decided.
     pub hook_allowed: Option<bool>,
-    /// The person at the desk decided, or the turn ended first.
+    /// The user decided in the terminal, or the turn ended first.
     pub settled_otherwise: bool,
 }
 
@@ -34,7 +34,7 @@ struct Call {
 
 pub struct Calls {
     tail: Tail,
-    /// The model's newest message. Only its calls can be waiting.
+    /// The id of the model's newest message. Only that message's calls can be waiting.
     message: String,
     made: Vec<Call>,
     fates: HashMap<String, Fate>,
@@ -60,7 +60,8 @@ impl Calls {
         self.fates.contains_key(call)
     }
 
-    /// The waiting call that a hook with this input is about. Claude Code may have tidied the input since.
+    /// Finds the waiting call that a hook is about. Claude Code may have normalized the hook's input, so if no input
+    /// matches, the tool's only waiting call is taken.
     pub fn waiting(&self, tool: &str, input: &Value) -> Option<&str> {
         let open: Vec<&Call> =
             self.made.iter().filter(|call| call.tool == tool && !self.is_settled(&call.id)).collect();
@@ -105,7 +106,7 @@ impl Calls {
     }
 }
 
-/// The whole lines that a file gains.
+/// Reads the complete lines that are appended to a file.
 pub struct Tail {
     path: PathBuf,
     /// How far before the end the first read begins.
@@ -118,7 +119,7 @@ impl Tail {
         Self { path: path.to_owned(), reach, offset: None }
     }
 
-    /// The first line of the first read may be the end of one.
+    /// The first read may begin in the middle of a line.
     pub fn read(&mut self) -> io::Result<String> {
         let mut file = files::open_regular(&self.path)?;
         let length = file.metadata()?.len();

@@ -1,4 +1,4 @@
-//! One of Claude Code's dialogs as a request of ours, and our response as a hook's decision.
+//! Converts a hook's request to a tool call, and our response to the hook's decision.
 
 use serde_json::{Map, Value, json};
 
@@ -9,7 +9,7 @@ use crate::{
     transcript::{ask::Ask, turn::Call},
 };
 
-/// The model is told nothing else about a denial.
+/// The message is all that the model learns about a denial.
 const PLAIN_DENIAL: &str = "The user denied this.";
 
 pub fn call(asking: &Asking) -> Call {
@@ -17,14 +17,14 @@ pub fn call(asking: &Asking) -> Call {
     Call { id: asking.call.clone().unwrap_or_default(), ask, at: Some(asking.asked_at), ..Call::default() }.capped()
 }
 
-/// A question or a plan ignores a bare allow.
+/// Claude Code ignores an `allow` without `updatedInput` for a question or a plan.
 pub fn decision(asking: &Asking, ask: &Ask, response: Response) -> Value {
     match response {
         Response::Deny { message } => {
             json!({ "behavior": "deny", "message": message.as_deref().unwrap_or(PLAIN_DENIAL) })
         }
         Response::Approve if ask.kind == RequestKind::Plan => {
-            // Of the dialog's choices, the one that goes on asking before each edit.
+            // This is the dialog's choice that keeps asking before each edit.
             let leave_plan_mode = json!({ "type": "setMode", "mode": "default", "destination": "session" });
             json!({ "behavior": "allow", "updatedInput": {}, "updatedPermissions": [leave_plan_mode] })
         }

@@ -1,4 +1,4 @@
-//! The hooks that wait in one Claude Code, and which call each is about.
+//! The permission hooks that are waiting in one Claude Code process, and the tool call that each is about.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -18,14 +18,14 @@ use crate::{
 
 pub struct Hook {
     session: NativeId,
-    /// The pid that Claude Code's child got.
+    /// The pid of the process that Claude Code spawned for this hook, usually a shell.
     started_as: u32,
     asking: Asking,
     call: Call,
     lines: mpsc::UnboundedSender<ToHook>,
-    /// The mod has listed its call.
+    /// The mod has listed the hook's call.
     was_asked: bool,
-    /// It has had our decision, or its call has a result.
+    /// The hook has been sent our decision, or its call has a result.
     is_over: bool,
 }
 
@@ -48,14 +48,14 @@ impl Hook {
 
 #[derive(Default)]
 pub struct Dialogs {
-    /// By the number of the connection.
+    /// The hooks by connection id.
     hooks: BTreeMap<u64, Hook>,
-    /// Those of the mod's calls that have had a hook. One that was allowed stays listed while it runs.
+    /// The mod's calls that have had a hook. The mod keeps listing an allowed call while it runs.
     claimed: BTreeSet<String>,
 }
 
 impl Dialogs {
-    /// A hook speaks again when it has found its call, and its word on that is final.
+    /// A hook sends its request again once it has found its call, and the call that it names is final.
     pub fn hear(&mut self, number: u64, hook: Hook) {
         if !self.hooks.get(&number).is_some_and(|known| known.is_over) {
             self.hooks.insert(number, hook);
@@ -71,19 +71,19 @@ impl Dialogs {
         self.hooks.values().next_back().map(|hook| &hook.session)
     }
 
-    /// Tells each hook that does not know its call which it is, and retires those whose call the mod has seen end.
+    /// Assigns one of the mod's calls to each hook that has none, and retires the hooks whose calls have ended.
     pub fn compare(&mut self, asks: &[Asked]) {
         self.claimed.extend(self.hooks.values().filter_map(|hook| hook.asking.call.clone()));
         self.claimed.retain(|id| asks.iter().any(|asked| asked.id == *id));
         let mut unnamed: Vec<&mut Hook> = self.hooks.values_mut().filter(|hook| hook.asking.call.is_none()).collect();
-        // Hooks are started in the order of their calls, but may dial in any.
+        // Hooks are started in the order of their calls, but may connect in any order.
         unnamed.sort_by_key(|hook| std::cmp::Reverse(hook.started_as));
         while let Some(hook) = unnamed.pop() {
             let twins = unnamed.iter().filter(|other| other.is_about(&hook.asking.tool, &hook.asking.input)).count();
             let is_free = |asked: &&Asked| !self.claimed.contains(&asked.id);
             let fitting: Vec<_> =
                 asks.iter().filter(is_free).filter(|asked| hook.is_about(&asked.tool, &asked.input)).collect();
-            // Of identical calls, none can be told from the others until each has its hook.
+            // Identical calls can be matched only by their order, so each must have its hook first.
             if let Some(asked) = fitting.first().filter(|_| fitting.len() == twins + 1) {
                 hook.name_call(&asked.id);
                 self.claimed.insert(asked.id.clone());
@@ -96,7 +96,7 @@ impl Dialogs {
         }
     }
 
-    /// Oldest first.
+    /// Returns the open requests, oldest first.
     pub fn requests(&self, session: &NativeId) -> Vec<Request> {
         let mut open: Vec<&Hook> = self.open(session).map(|(_, hook)| hook).collect();
         open.sort_by_key(|hook| hook.started_as);
@@ -107,7 +107,7 @@ impl Dialogs {
         requests
     }
 
-    /// Hands the decision to the request's hook. `None` if there is no such request.
+    /// Sends the decision to the request's hook. Returns `None` if there is no such request.
     pub fn respond(&mut self, session: &NativeId, request: &RequestId, response: Response) -> Option<Handed> {
         let (number, _) = self.open(session).find(|(_, hook)| RequestId::of(session, &hook.call.id) == *request)?;
         let hook = self.hooks.get_mut(&number)?;
@@ -123,7 +123,7 @@ impl Dialogs {
         Some(handed)
     }
 
-    /// Where two hooks claim one call, neither is known to be its own.
+    /// Two hooks that claim the same call are both left out, because we cannot tell which is right.
     fn open<'a>(&'a self, session: &'a NativeId) -> impl Iterator<Item = (u64, &'a Hook)> {
         let is_alone = |hook: &Hook| self.hooks.values().filter(|other| other.call.id == hook.call.id).count() == 1;
         let is_open = move |hook: &Hook| {

@@ -1,4 +1,4 @@
-//! What must hold whatever a mod and its hooks send.
+//! The fuzz target for the messages of the mod and its hooks.
 
 use tokio::sync::mpsc;
 
@@ -9,7 +9,7 @@ use super::{
 };
 use crate::bridge::hub::Response;
 
-/// Each line is a mod's body or a new hook's line. Every listed request takes one response, and no second.
+/// Each line is a mod's snapshot or a new hook's request. Every listed request must accept exactly one response.
 pub fn wire(lines: &str, responses: &[Response]) {
     let session = "session".into();
     let mut mod_link = ModLink::default();

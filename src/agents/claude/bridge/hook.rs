@@ -1,6 +1,6 @@
 //! The process that Claude Code runs beside each permission dialog. It prints our decision, or nothing.
 //!
-//! It lives only as long as its dialog, whatever becomes of the sidecar, and no failure of its own is ever an answer.
+//! It lives only as long as its dialog, whatever happens to the sidecar. Its own failures never count as an answer.
 
 use std::{
     io::{Read, Write},
@@ -29,13 +29,13 @@ use crate::{
 
 const REDIAL: Duration = Duration::from_millis(250);
 const LOOK_AGAIN: Duration = Duration::from_millis(100);
-/// Until then the transcript may still show an earlier, identical call as waiting.
+/// For this long, the transcript may still show an earlier, identical call as waiting.
 const TRANSCRIPT_LAG: Duration = Duration::from_millis(300);
-/// A dialog that has not shown for this long is closed, or is being held back by us.
+/// A dialog that has not been visible for this long has closed, or Claude Code is waiting for this hook to end.
 const NO_DIALOG: Duration = Duration::from_millis(1500);
-/// A dialog whose call cannot be found by now is left to the desk.
+/// If the dialog's tool call is not found in this time, the dialog is left to the terminal.
 const NO_CALL: Duration = Duration::from_secs(10);
-/// Half of what the sidecar takes in a line.
+/// This is half of the longest line that the sidecar accepts.
 const MAX_INPUT_BYTES: u64 = 8 << 20;
 const MAX_PID_FILE_BYTES: u64 = 1 << 20;
 
@@ -93,7 +93,7 @@ fn decide(socket: &Path) -> Option<Value> {
     })
 }
 
-/// The Claude Code that runs us, and its pid file, if it has a terminal. A script's would wait for us for ever.
+/// Finds the Claude Code that started us, and its pid file. One without a terminal is skipped: it would wait for ever.
 fn find_agent(home: &Path, input: &Input) -> Option<(u32, PathBuf)> {
     let sessions = home.join("sessions");
     let has_terminal = |file: PidFile| {
@@ -104,7 +104,7 @@ fn find_agent(home: &Path, input: &Input) -> Option<(u32, PathBuf)> {
     candidates.find(|(_, path)| read_pid_file(path).is_some_and(has_terminal))
 }
 
-/// Claude Code may be writing it just now, so one that makes no sense is read again.
+/// A file that does not parse is read once more, because Claude Code may have been writing it.
 fn read_pid_file(path: &Path) -> Option<PidFile> {
     let read = || files::read_text(path, MAX_PID_FILE_BYTES).ok();
     serde_json::from_str(&read()?).ok().or_else(|| {
@@ -142,14 +142,14 @@ async fn converse(address: &Address, session: &str, asking: &watch::Sender<Askin
     }
 }
 
-/// The first call named is kept for good, so the request has one id whichever sidecar hears of it.
+/// The first id is final, so that the request keeps its id when the sidecar restarts.
 fn settle_on(asking: &watch::Sender<Asking>, call: &str) {
     if asking.borrow().call.is_none() {
         asking.send_modify(|asking| asking.call = Some(call.to_owned()));
     }
 }
 
-/// Returns when there is no dialog to answer. A hook is not told when the desk says Yes.
+/// This has to poll, because Claude Code does not tell a hook when the user approves in the terminal.
 async fn outlive_dialog(agent_pid: u32, pid_file: &Path, asking: &watch::Sender<Asking>) {
     let began = Instant::now();
     let mut shown_at = began;

@@ -1,4 +1,4 @@
-//! Claude Code's bridge: a plugin with a mod, which polls over HTTP, and a hook, which dials once for each dialog.
+//! Claude Code's bridge: a plugin with a mod, which polls over HTTP, and a hook, which connects once for each dialog.
 
 mod adapter;
 mod agents;

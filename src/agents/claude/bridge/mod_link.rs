@@ -1,4 +1,4 @@
-//! Our end of one mod's long poll: what it last said, and the orders on their way to it.
+//! The sidecar's end of one mod's long poll: the mod's latest snapshot, and the commands on their way to it.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -34,7 +34,7 @@ struct Unsent {
     reply: oneshot::Sender<Word>,
 }
 
-/// Which load of the mod made a poll, and its place among that load's snapshots.
+/// Identifies a poll by the mod's instance and the sequence number of its snapshot.
 #[derive(Clone, Default)]
 struct PollId {
     instance: String,
@@ -43,7 +43,7 @@ struct PollId {
 
 struct Sent {
     reply: oneshot::Sender<Word>,
-    /// The poll that it went out with.
+    /// The poll whose response carried the command.
     poll: PollId,
     is_received: bool,
     /// The transcript has been or is being watched for this steering prompt.
@@ -51,8 +51,8 @@ struct Sent {
 }
 
 impl Sent {
-    /// The mod makes one poll at a time, and notes the order that one brings before it makes the next. So this holds
-    /// however long its process was stopped. A mod that has been loaded anew knows nothing of earlier orders.
+    /// The mod polls one at a time, and records each command before its next poll, so this test holds however long
+    /// the process was suspended. A reloaded mod knows nothing of earlier commands.
     fn is_lost(&self, polled: &State) -> bool {
         let has_gone_on = polled.sequence > self.poll.sequence && polled.last_order.is_some();
         polled.instance != self.poll.instance || (has_gone_on && !self.is_received)
@@ -65,12 +65,12 @@ pub struct ModLink {
     snapshot: Option<Snapshot>,
     poll: Option<oneshot::Sender<Value>>,
     poll_id: PollId,
-    /// Set between polls.
+    /// When the mod counts as gone. It is set only between polls.
     gone_at: Option<Instant>,
     unsent: VecDeque<Unsent>,
-    /// The orders that have gone out, each once, and have had no word.
+    /// The commands that await a reply, by id. None is ever sent twice.
     sent: HashMap<String, Sent>,
-    /// Each gives the id of a steering prompt's order if the transcript shows that the prompt is queued.
+    /// Each task returns a steering prompt's command id if the transcript shows that the prompt is queued.
     watches: JoinSet<Option<String>>,
 }
 
@@ -84,11 +84,11 @@ impl ModLink {
         self.keep(snapshot);
     }
 
-    /// Keeps the poll open until there is an order.
+    /// Keeps the poll open until there is a command.
     pub fn hear_poll(&mut self, snapshot: Snapshot, poll: oneshot::Sender<Value>) {
         let state = &snapshot.state;
         self.follow_orders(state);
-        // Once its sender is dropped, an act is settled from the agent's record.
+        // Dropping a command's reply sender makes the act settle from the transcript.
         self.sent.retain(|_, sent| !sent.is_lost(state));
         self.poll_id = PollId { instance: state.instance.clone(), sequence: state.sequence };
         self.keep(snapshot);
@@ -140,7 +140,7 @@ impl ModLink {
                 return;
             }
         };
-        // Not a count: the mod remembers its words across our restart.
+        // A counter would repeat ids after the sidecar restarts, while the mod still remembers its earlier replies.
         let id = uuid::Uuid::new_v4().to_string();
         order["id"] = json!(id);
         order["session"] = json!(session);
@@ -148,7 +148,7 @@ impl ModLink {
         self.flush();
     }
 
-    /// Returns when the poll has closed, the mod has gone, or a watch has ended. Safe to cancel.
+    /// Returns when the poll has closed, the mod has gone, or a watch has ended. It is safe to cancel.
     pub async fn changed(&mut self) {
         tokio::select! {
             () = closed(&mut self.poll) => drop(self.take_poll()),
@@ -209,7 +209,7 @@ mod tests {
         Snapshot { bridge: 1, session: "talk".into(), state }
     }
 
-    /// Whether the reply is given up once `next` has been told the id of an order that went out with poll 5.
+    /// Sends a command with poll 5, calls `next` with the command's id, and returns whether the reply was given up.
     fn is_given_up(next: impl FnOnce(&mut ModLink, &str)) -> bool {
         let mut link = ModLink::default();
         let (poll, mut order) = oneshot::channel();

@@ -1,4 +1,4 @@
-//! Whether our hook would hold up the decision of another `PermissionRequest` hook. `plugin/other_hooks.js` says when.
+//! Decides whether our hook would delay another `PermissionRequest` hook's decision. See `plugin/other_hooks.js`.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::platform::files;
 
-/// The mod sets it before each dialog, to the hooks that would wait for ours.
+/// Before each dialog, the mod sets this variable to the hooks that would wait for ours.
 const FROM_THE_MOD: &str = "SPYGLASS_OTHER_HOOKS";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
@@ -22,7 +22,7 @@ struct Group {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Hook {
-    /// Such a hook runs in the background, and decides nothing.
+    /// An async hook runs in the background, and decides nothing.
     #[serde(rename = "async")]
     is_async: bool,
 }
@@ -32,7 +32,7 @@ impl Group {
         self.matches(tool) && self.hooks.iter().any(|hook| !hook.is_async)
     }
 
-    /// A matcher is a list of names, or else a regular expression. One that we cannot read may match.
+    /// A matcher is a list of names, or else a regular expression. A pattern that we cannot parse counts as a match.
     fn matches(&self, tool: &str) -> bool {
         let is_of_list = |letter: char| letter.is_ascii_alphanumeric() || "_-|, ".contains(letter);
         match self.matcher.as_str() {
@@ -43,14 +43,15 @@ impl Group {
     }
 }
 
-/// Call it in the hook's process. `home` is Claude Code's.
+/// This must run in the hook's process, whose environment it reads. `home` is Claude Code's home directory.
 pub fn would_wait(home: &Path, tool: &str) -> bool {
     let told = std::env::var(FROM_THE_MOD).ok().and_then(|text| serde_json::from_str(&text).ok());
     let groups: Vec<Group> = told.unwrap_or_else(|| in_settings(home));
     groups.iter().any(|group| group.may_decide(tool))
 }
 
-/// Without the mod nothing says whether Claude Code waits, and where a policy forbids mods it is likely to.
+/// Without the mod we cannot tell whether Claude Code waits for all hooks. Under a policy that forbids mods it
+/// probably does, so every configured hook counts.
 fn in_settings(home: &Path) -> Vec<Group> {
     let mut paths = vec![home.join("settings.json")];
     if let Some(project) = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from) {

@@ -7,10 +7,10 @@ use crate::{
     platform::{Dirs, ipc::Address},
 };
 
-/// The mod names its transcript rows after it.
+/// Claude Code's transcript marks the mod's rows with this name.
 pub const NAME: &str = "herdr-spyglass";
 pub const HOOK_SUBCOMMAND: &str = "claude-hook";
-/// Claude Code then ends the hook, and leaves the dialog to the desk.
+/// After this time Claude Code ends the hook, and the dialog can only be answered in the terminal.
 const HOOK_TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
 
 /// Each file's path in the folder, and its text. The hook runs our stable binary, which must be installed.
@@ -22,7 +22,7 @@ pub fn files(dirs: &Dirs) -> Vec<(&'static str, String)> {
         "version": env!("CARGO_PKG_VERSION"),
         "description": "Lets herdr-spyglass prompt, interrupt and answer. `herdr-spyglass control disable` removes it.",
     });
-    // A binary that is missing or too old must change nothing: Claude Code shows a hook's failure, or takes it for a No.
+    // A missing or old binary must have no effect: Claude Code shows a hook's failure, or treats it as a denial.
     let command =
         format!("{} {HOOK_SUBCOMMAND} {} 2>/dev/null || true", quoted(&program.to_string_lossy()), quoted(&socket));
     let hook = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_SECONDS });
@@ -35,7 +35,7 @@ pub fn files(dirs: &Dirs) -> Vec<(&'static str, String)> {
         ("hooks/other_hooks.js", include_str!("plugin/other_hooks.js").to_owned()),
         ("hooks/register.js", with_socket(include_str!("plugin/register.js"), dirs)),
         ("hooks/hooks.json", format!("{hooks:#}\n")),
-        // Last, since it makes the folder a plugin.
+        // The manifest is written last, since it makes the folder a plugin.
         (".claude-plugin/plugin.json", format!("{manifest:#}\n")),
     ]
 }

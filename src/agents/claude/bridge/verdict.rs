@@ -1,4 +1,4 @@
-//! Waiting for Claude Code's transcript to show something. It is written a moment after the events.
+//! Confirms outcomes from Claude Code's transcript, which is written a moment after the events.
 
 use std::{
     path::PathBuf,
@@ -13,25 +13,25 @@ use crate::{
 };
 
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
-/// As long as an act waits for a word.
+/// This matches the time for which an act waits for the agent's reply.
 const DECISION_PATIENCE: Duration = Duration::from_secs(5);
-/// A conversation that keeps no transcript shows no row, however long we wait.
+/// The wait needs a limit, because a conversation that keeps no transcript never shows the row.
 const ROW_PATIENCE: Duration = Duration::from_secs(3);
-/// Claude Code queues a prompt within milliseconds, so a record that is later than this is about another.
+/// Claude Code queues a prompt within milliseconds, so a later record than this belongs to another prompt.
 const QUEUE_PATIENCE: Duration = Duration::from_secs(5);
 
-/// A decision that has been handed to a hook.
+/// A decision that has been sent to a hook, but that the transcript has not confirmed yet.
 pub struct Handed {
     pub transcript: PathBuf,
     pub call: String,
     pub allows: bool,
-    /// It carries nothing but a Yes, so the call's start is all of its effect.
+    /// The decision carries no answers and no change of mode, so the call's start is its whole effect.
     pub is_plain_approval: bool,
     pub at: Time,
 }
 
 impl Handed {
-    /// Claude Code ignores a hook's answer, and says nothing, if the desk was first.
+    /// Claude Code silently ignores a hook's decision if the user answered in the terminal first.
     pub async fn word(self) -> Option<Word> {
         let mut calls = Calls::new(&self.transcript, CALL_REACH);
         look_until(DECISION_PATIENCE, move || {
@@ -57,14 +57,14 @@ impl Handed {
     }
 }
 
-/// Returns once the row with this id can be read, or never will.
+/// Returns once the row with this id can be read, or after a timeout.
 pub async fn row_written(transcript: PathBuf, row: &str) {
     let mut tail = Tail::new(&transcript, CALL_REACH);
     let mark = format!(r#""uuid":"{row}""#);
     look_until(ROW_PATIENCE, move || tail.read().ok().filter(|text| text.contains(&mark)).map(drop)).await;
 }
 
-/// Whether the transcript comes to show that Claude Code has queued the prompt that the mod submitted at that time.
+/// Returns whether the transcript shows, within the timeout, that the mod's prompt has been queued.
 pub async fn prompt_queued(transcript: PathBuf, submitted_at: Time) -> bool {
     let mut tail = Tail::new(&transcript, CALL_REACH);
     let look = move || tail.read().ok()?.lines().any(|line| is_queue_record(line, submitted_at)).then_some(());
@@ -96,7 +96,7 @@ async fn look_until<T: Send + 'static>(
             std::thread::sleep(LOOK_AGAIN);
         }
     });
-    // The disk may hang.
+    // The second timeout covers a read that hangs.
     tokio::time::timeout(patience * 2, looking).await.ok()?.ok()?
 }
 

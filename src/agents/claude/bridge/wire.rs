@@ -1,4 +1,4 @@
-//! What the mod and the hook say to the sidecar. Later versions may only add to it.
+//! The messages that the mod and the hook exchange with the sidecar. Later versions may only add to them.
 
 use std::path::PathBuf;
 
@@ -12,10 +12,9 @@ use crate::{
 
 /// Claude Code starts a hook through a shell, and perhaps a wrapper of the user's.
 pub const MAX_HOOK_DEPTH: usize = 4;
-/// From the first with mods.
+/// The range begins with the first version that has mods.
 const UNDERSTOOD_VERSIONS: &str = ">=2.1.287, <3";
 
-/// Whether this version of Claude Code is one whose events and answers we know.
 pub fn understands(version: &str) -> bool {
     let release = version.split('-').next().unwrap_or_default();
     let wanted = semver::VersionReq::parse(UNDERSTOOD_VERSIONS);
@@ -36,7 +35,7 @@ pub struct Snapshot {
 pub struct State {
     pub version: String,
     pub transcript: PathBuf,
-    /// New each time the mod is loaded. `sequence` orders the snapshots of one.
+    /// This changes each time the mod is loaded. `sequence` orders the snapshots of one instance.
     pub instance: String,
     pub sequence: u64,
     pub status: String,
@@ -44,13 +43,13 @@ pub struct State {
     /// The last turn, until the next begins.
     pub ended: Option<Ended>,
     pub has_agents: bool,
-    /// The main agent's calls that needed leave, and have no result yet. Oldest first.
+    /// The main agent's tool calls that needed permission and have no result yet, oldest first.
     pub asks: Vec<Asked>,
-    /// For the last few orders.
+    /// The replies to the last few commands.
     pub words: Vec<Said>,
-    /// The id of the newest order that a poll has brought it. An older mod does not say.
+    /// The id of the newest command that the mod has received. An older mod does not send it.
     pub last_order: Option<String>,
-    /// The last few steering prompts that it has submitted.
+    /// The last few steering prompts that the mod has submitted.
     pub steering: Vec<Submitted>,
 }
 
@@ -63,7 +62,7 @@ pub struct Submitted {
 
 #[derive(Clone, Deserialize)]
 pub struct Ended {
-    /// The transcript's ids of its newest prompt, and of its last row.
+    /// The transcript's ids for the turn's newest prompt and for its last row.
     pub prompt: String,
     pub last_row: String,
     pub aborted: bool,
@@ -85,7 +84,7 @@ pub struct Said {
 }
 
 impl Snapshot {
-    /// Why nothing that it says can be relied on, if so.
+    /// Returns why the snapshot cannot be trusted, if the mod or Claude Code is an unsupported version.
     pub fn obstacle(&self) -> Option<Obstacle> {
         if self.bridge > PROTOCOL {
             return Some(Obstacle::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade"));
@@ -97,7 +96,7 @@ impl Snapshot {
 }
 
 impl Said {
-    /// `None` if the mod was unsure.
+    /// Returns `None` if the mod did not know the outcome.
     pub fn word(&self) -> Option<Word> {
         let obstacle = match self.word.as_str() {
             "applied" => return Some(Word::Applied { note: None }),
@@ -118,10 +117,10 @@ impl Said {
     }
 }
 
-/// The hook's line after its hello. It says it again once it has found its call.
+/// The line that a hook sends after its hello. The hook sends it again once it has found its tool call.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Asking {
-    /// Believed only if the system names it among the hook's nearest ancestors.
+    /// The sidecar trusts this only if the process is among the hook's nearest ancestors.
     pub agent_pid: u32,
     pub transcript: PathBuf,
     pub tool: String,
@@ -135,8 +134,8 @@ pub struct Asking {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ToHook {
-    /// The mod has named its call.
+    /// The id of the hook's tool call, as the mod has reported it.
     Call(String),
-    /// In Claude Code's own form.
+    /// The decision, in Claude Code's own format.
     Decision(Value),
 }

@@ -1,4 +1,4 @@
-//! Carrying an order to the daemon, and finding Codex's own word for what came of it.
+//! Sends commands to the daemon, and finds out from Codex what effect each had.
 
 use std::time::Duration;
 
@@ -22,19 +22,18 @@ use crate::{
     providers::PageRequest,
 };
 
-/// How long to look for what came of an act. The agent's record settles it after that.
+/// How long to wait for a command's outcome. After that, the act is settled from the transcript.
 const PATIENCE: Duration = Duration::from_secs(4);
-/// Neither a command's start nor a question's result is announced, so they are looked for this often.
+/// The daemon announces neither a shell command's start nor a question's result, so both are polled for.
 const LOOK_AGAIN: Duration = Duration::from_millis(25);
-/// A result follows its question closely.
+/// How many transcript entries are searched for a question's result, which follows the question closely.
 const RECENT_ENTRIES: usize = 20;
 
-/// `None` if it cannot be told.
+/// Holds `None` if the outcome is unknown.
 type Heard = Lasting<Option<Word>>;
 
-/// What has come of a prompt so far.
 enum Sent {
-    /// The turn with this id has yet to record it.
+    /// The turn with this id has begun, but has not recorded the prompt yet.
     BeganTurn(String),
     Settled(Option<Word>),
 }
@@ -80,7 +79,7 @@ impl Session {
         Ok(())
     }
 
-    /// Whether the thread has a turn under way. This also takes in all that the daemon had said before.
+    /// Asks whether the thread has a turn under way. Waiting for the reply also applies all earlier notifications.
     async fn look_afresh(&mut self) -> Lasting<bool> {
         let root = self.state.root.clone();
         let is_active = self.read(&root).await?["status"]["type"] == "active";
@@ -90,7 +89,7 @@ impl Session {
         Ok(is_active)
     }
 
-    /// `turn/start` would steer a turn that is under way, so that has to be ruled out here.
+    /// `turn/start` would steer a turn that is under way, so a prompt without `steer` has to be refused here.
     async fn prompt(&mut self, id: &str, text: &str, steer: bool, is_active: bool) -> Lasting<Sent> {
         if !self.state.dialogs.is_empty() {
             return Ok(Sent::Settled(Some(Word::Refused(Obstacle::blocked()))));
@@ -138,7 +137,7 @@ impl Session {
             Some(_) => return refused(Obstacle::turn_over()),
             None => return Ok(None),
         }
-        // Codex would leave it running.
+        // Codex would leave the turn's foreground command running.
         let mut note = None;
         for terminal in self.terminals(&root).await?.iter().filter(|it| foreground.contains(text(&it["itemId"]))) {
             let params = json!({ "threadId": root, "processId": terminal["processId"] });
@@ -150,7 +149,7 @@ impl Session {
         Ok(Some(Word::Applied { note }))
     }
 
-    /// The first answer wins, and the daemon does not say whose that was. So ours counts only once its effect shows.
+    /// The first answer wins, and the daemon does not say who gave it. So ours counts only once its effect is seen.
     async fn respond(&mut self, request: &RequestId, response: &Response) -> Heard {
         let place = self.state.requests().iter().position(|open| open.id == *request && open.answerable);
         let Some(dialog) = place.map(|place| self.state.dialogs[place].clone()) else {
@@ -173,7 +172,7 @@ impl Session {
         Ok(None)
     }
 
-    /// The answer that Codex has acted on, if that shows yet.
+    /// Returns the answer that Codex has acted on, or `None` if that cannot be seen yet.
     async fn taken_result(&mut self, dialog: &Dialog) -> Lasting<Option<Value>> {
         if dialog.form == Form::Questions {
             return Ok(self.recorded_result(dialog).await);
@@ -189,7 +188,7 @@ impl Session {
         Ok(decision.map(|decision| json!({ "decision": decision })))
     }
 
-    /// Only the rollout has a question's answer. After an interrupt it has some words in its place.
+    /// Only the rollout file has a question's answer. After an interrupt it holds plain text instead, which gives null.
     async fn recorded_result(&self, dialog: &Dialog) -> Option<Value> {
         let providers = self.providers.clone();
         let key = Key::new("codex", &dialog.thread);
@@ -201,13 +200,13 @@ impl Session {
     }
 }
 
-/// How the command or edit has ended.
+/// The final status of the dialog's command or edit, once it has ended.
 fn item_status<'a>(state: &'a State, dialog: &Dialog) -> Option<&'a str> {
     let item = state.members.get(&dialog.thread)?.items.get(&dialog.call.id)?;
     Some(item.status.as_str()).filter(|status| *status != "inProgress")
 }
 
-/// What Codex does not do with an answer that it has taken.
+/// The receipt's note on the parts of an accepted response that have no effect in Codex.
 fn note_on(dialog: &Dialog, response: &Response) -> Option<String> {
     let mut notes = Vec::new();
     if matches!(response, Response::Deny { message: Some(_) }) {

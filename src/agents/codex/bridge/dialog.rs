@@ -1,4 +1,4 @@
-//! What the daemon asks of a person, as we show it and as we answer it.
+//! Converts the daemon's dialogs to requests, and responses to the results that the daemon expects.
 
 use serde_json::{Map, Value, json};
 
@@ -8,7 +8,7 @@ use crate::{
     transcript::{ask::Ask, turn::Call},
 };
 
-/// Where a shell has to be for its name to be left out. The model may name any program as the shell.
+/// A command is shown without its shell only if the shell is in one of these, as the model may name any program.
 const SHELL_FOLDERS: &[&str] = &["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,13 +16,13 @@ pub enum Form {
     Command,
     Edit,
     Questions,
-    /// Only its terminal can answer it, since we could not show it whole or could not learn who answered.
+    /// Only the terminal can answer, because we could not show the whole request or could not learn who answered.
     Other,
 }
 
 #[derive(Clone)]
 pub struct Dialog {
-    /// The daemon's id, which it starts again from 0.
+    /// The daemon's id for the request. A restarted daemon counts from 0 again.
     pub rpc_id: Value,
     pub thread: String,
     pub form: Form,
@@ -39,7 +39,7 @@ pub fn items(value: &Value) -> &[Value] {
 }
 
 impl Dialog {
-    /// `None` for a request that is not for a person. `changes` are those of the item that it is about.
+    /// Returns `None` for a request that is not meant for the user. `changes` come from the item that it is about.
     pub fn new(rpc_id: Value, method: &str, params: &Value, changes: &Value) -> Option<Self> {
         let (form, ask) = match method {
             "item/commandExecution/requestApproval" => command(params),
@@ -63,7 +63,7 @@ impl Dialog {
         Some(Self { rpc_id, thread: text(&params["threadId"]).to_owned(), form, call, question_ids })
     }
 
-    /// A denial lets the turn go on. To deny a question is to leave it unanswered.
+    /// A denial lets the turn continue. Denying a question leaves it unanswered.
     pub fn result_for(&self, response: &Response) -> Value {
         match (response, self.form) {
             (Response::Answer(answers), _) => {
@@ -84,7 +84,7 @@ fn command(params: &Value) -> (Form, Ask) {
     let extras = ["networkApprovalContext", "additionalPermissions"].iter().filter(|key| !params[**key].is_null());
     let mut lines = vec![script];
     lines.extend(extras.map(|key| format!("{key}: {}", params[*key])));
-    // With an id of its own it is about one part of a command that is already running.
+    // A request with an `approvalId` is about one part of a command that is already running.
     let is_plain =
         lines.len() == 1 && !line.is_empty() && params["kind"] == "command" && params["approvalId"].is_null();
     (
@@ -93,7 +93,7 @@ fn command(params: &Value) -> (Form, Ask) {
     )
 }
 
-/// What the model wrote, from `/bin/bash -lc '…'`.
+/// Extracts the script that the model wrote from `/bin/bash -lc '…'`.
 fn script_in(line: &str) -> Option<String> {
     let [shell, flag, script] = <[String; 3]>::try_from(shlex::split(line)?).ok()?;
     let (folder, name) = shell.rsplit_once('/')?;
@@ -107,7 +107,7 @@ fn edit(changes: &[Value]) -> (Form, Ask) {
     for change in changes {
         let path = text(&change["path"]);
         let body = text(&change["diff"]);
-        // For a whole file it gives the content, and no diff.
+        // For an added or deleted file, the daemon gives the content instead of a diff.
         let marked = |mark: char| body.split_inclusive('\n').map(|line| format!("{mark}{line}")).collect::<String>();
         diff += &match text(&change["kind"]["type"]) {
             "add" => format!("--- /dev/null\n+++ {path}\n{}", marked('+')),

@@ -1,4 +1,4 @@
-//! What must hold whatever the daemon sends.
+//! The fuzz target for the daemon's messages.
 
 use std::collections::HashSet;
 

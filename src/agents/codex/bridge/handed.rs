@@ -1,4 +1,4 @@
-//! A prompt for which the daemon has begun a turn. An interrupt before the turn has recorded it loses it.
+//! A prompt for which the daemon has begun a turn. The prompt is lost if an interrupt comes before the turn records it.
 
 use tokio::sync::oneshot;
 
@@ -6,7 +6,7 @@ use super::state::Member;
 use crate::{bridge::hub::Word, model::Obstacle};
 
 pub struct Handed {
-    /// Ours, which the prompt's item repeats.
+    /// The id that we gave the prompt. The daemon repeats it in the prompt's item.
     pub id: String,
     pub turn: String,
     pub reply: oneshot::Sender<Word>,
@@ -17,7 +17,7 @@ impl Handed {
         thread.prompts.contains(&self.id) || thread.turn.as_ref() != Some(&self.turn)
     }
 
-    /// After any other end of its turn, only the rollout can say.
+    /// Sends nothing if the turn ended in another way, because then only the rollout file shows what happened.
     pub fn give_word(self, thread: &Member) {
         let is_interrupted = |(turn, status): &(String, String)| *turn == self.turn && status == "interrupted";
         if thread.prompts.contains(&self.id) {

@@ -1,6 +1,6 @@
 //! Codex's bridge: a second client of the daemon that its terminal already uses. Nothing is installed.
 //!
-//! Each thread that a pane shows gets a connection of its own, and closing that is how we let go of it.
+//! Each thread that a pane shows gets its own connection, and closing the connection unsubscribes from the thread.
 
 mod acts;
 mod dialog;
@@ -68,7 +68,7 @@ async fn follow(bridges: Bridges, providers: Arc<Providers>, thread: ShownThread
             Err(lack) => lack,
         };
         tracing::debug!(key = ?thread.key, lack.reason, lack.explanation, "Codex's daemon cannot be followed");
-        // A port of its own, so that no order that was left over reaches the next connection.
+        // The failure is reported on a separate handle, so that no leftover command reaches the next connection.
         let port = lacking.get_or_insert_with(|| bridges.attach(thread.key.clone()));
         port.report(Witness { agent_pid: thread.agent_pid, lack: Some(lack), ..Witness::default() });
         if thread.server.is_none() {

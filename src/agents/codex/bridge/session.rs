@@ -1,4 +1,4 @@
-//! One connection to the daemon, for one thread: joining it, and keeping up with it.
+//! One connection to the daemon, which subscribes to one thread and keeps that thread's state current.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,12 +20,12 @@ use crate::{
     providers::Providers,
 };
 
-/// The protocol is experimental, and nothing older was tried.
+/// The protocol is experimental, and no older version was tested.
 const OLDEST: semver::Version = semver::Version::new(0, 177, 0);
 const REPLY_PATIENCE: Duration = Duration::from_secs(30);
-/// A thread's rollout is written a moment after its first turn begins.
+/// Subscribing needs the thread's rollout file, which is written a moment after the first turn begins.
 const RESUBSCRIBE: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
-/// What we do not use, and would otherwise be sent for every token.
+/// We do not use these notifications, and the daemon would send them for every token.
 const UNWANTED: &[&str] = &[
     "item/agentMessage/delta",
     "item/plan/delta",
@@ -38,14 +38,13 @@ const UNWANTED: &[&str] = &[
     "turn/diff/updated",
 ];
 
-/// An error means that the connection is of no more use.
+/// An error means that the connection can no longer be used.
 pub type Lasting<T> = Result<T, Obstacle>;
 
 pub struct Session {
     pub state: State,
     pub wire: Wire,
     pub providers: Arc<Providers>,
-    /// The prompts that have yet to be taken up.
     pub handed: Vec<Handed>,
     port: Port,
     agent_pid: u32,
@@ -75,7 +74,7 @@ impl Session {
         session.subscribe(&thread.key.native_id).await?;
         session.find_subagents().await?;
         session.catch_up().await?;
-        // The last of these calls was answered after the open requests had been repeated.
+        // The daemon repeated the open requests before it answered the last of these calls, so the state is complete.
         session.reported = Some(Witness::default());
         session.report();
         Ok(session)
@@ -91,7 +90,7 @@ impl Session {
         self.wire.send(&json!({ "method": "initialized" })).await
     }
 
-    /// Returns why it could not go on. `redial` is reset if the connection had lasted.
+    /// Runs until the connection fails, and returns why. Resets `backoff` if the connection lasted a while.
     pub async fn run(mut self, redial: &mut Backoff) -> Obstacle {
         let began = Instant::now();
         loop {
@@ -107,7 +106,7 @@ impl Session {
     async fn step(&mut self) -> Lasting<()> {
         let is_waiting = !self.unsubscribed().is_empty();
         let order: Option<Order> = tokio::select! {
-            // What the daemon has said goes first, so that an order meets the newest state.
+            // The daemon's messages go first, so that a command is checked against the newest state.
             biased;
             message = self.wire.next() => {
                 self.state.hear(&message?)?;
@@ -162,7 +161,7 @@ impl Session {
         waiting.map(|(id, _)| id.clone()).collect()
     }
 
-    /// The daemon calls this resuming. It would also load a thread that is not loaded, which we must never do.
+    /// The daemon's `thread/resume` would also load a thread that is not loaded. We must never cause that.
     pub async fn subscribe(&mut self, id: &str) -> Lasting<()> {
         let thread = self.read(id).await?;
         if !matches!(text(&thread["status"]["type"]), "idle" | "active" | "systemError") {
@@ -202,7 +201,7 @@ impl Session {
         Ok(())
     }
 
-    /// Whether this is the thread of one of our subagents.
+    /// Starts to follow the thread if it belongs to one of our subagents, and returns whether it does.
     async fn adopt(&mut self, id: &str) -> Lasting<bool> {
         let thread = self.read(id).await?;
         let is_ours = self.state.members.contains_key(text(&thread["parentThreadId"])) && thread["ephemeral"] != true;
@@ -212,23 +211,22 @@ impl Session {
         Ok(is_ours)
     }
 
-    /// Null if the daemon does not know it.
+    /// Returns null if the daemon does not know the thread.
     pub async fn read(&mut self, id: &str) -> Lasting<Value> {
         Ok(self.call("thread/read", json!({ "threadId": id })).await?.unwrap_or_default()["thread"].take())
     }
 
-    /// The thread's commands that are running.
     pub async fn terminals(&mut self, id: &str) -> Lasting<Vec<Value>> {
         let listed = self.call("thread/backgroundTerminals/list", json!({ "threadId": id })).await?;
         Ok(items(&listed.unwrap_or_default()["data"]).to_vec())
     }
 
-    /// A call that any daemon which we understand answers.
+    /// Makes a call that every supported daemon answers, so an error means an unsupported version.
     async fn demand(&mut self, method: &str, params: Value) -> Lasting<Value> {
         self.call(method, params).await?.map_err(|fault| unsupported(fault.message))
     }
 
-    /// Goes on hearing, and reporting, while it waits.
+    /// Keeps applying and reporting the daemon's other messages while it waits for the reply.
     pub async fn call(&mut self, method: &str, params: Value) -> Lasting<Result<Value, Fault>> {
         self.last_call += 1;
         self.wire.send(&json!({ "id": self.last_call, "method": method, "params": params })).await?;
@@ -244,7 +242,7 @@ impl Session {
         }
     }
 
-    /// Hears the daemon until `is_so`. Returns false if that is not within `patience`.
+    /// Applies the daemon's messages until `condition` holds. Returns false on a timeout.
     pub async fn hear_until(&mut self, patience: Duration, is_so: impl Fn(&State) -> bool) -> Lasting<bool> {
         let deadline = Instant::now() + patience;
         while !is_so(&self.state) {

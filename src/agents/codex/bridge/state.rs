@@ -1,4 +1,4 @@
-//! What the daemon has said of one thread and its subagents. Nothing is sent from here.
+//! The state of one thread and its subagents, built from the daemon's messages. This module does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,24 +15,24 @@ use crate::{
     transcript::turn,
 };
 
-/// A request that comes this long after its item began is not the first about it, as when a sandboxed run has failed.
+/// A request that comes later than this after its item began is a repeat, as after a sandboxed run has failed.
 const FIRST_REQUEST_MS: i64 = 1000;
 
-/// The thread itself, or a subagent's.
+/// The root thread, or a subagent's thread.
 #[derive(Default)]
 pub struct Member {
     pub is_subscribed: bool,
     pub is_active: bool,
-    /// It has had a turn, and so has the rollout without which it cannot be subscribed to.
+    /// Whether the thread has had a turn. Until then it has no rollout file, and cannot be subscribed to.
     pub has_begun: bool,
     pub turn: Option<String>,
-    /// The newest turn that is over, and its status.
+    /// The id and status of the newest turn that has ended.
     pub ended: Option<(String, String)>,
-    /// The commands and edits of its newest turn.
+    /// The commands and edits of the newest turn.
     pub items: BTreeMap<String, Item>,
-    /// The ids that clients gave to the prompts of its newest turn.
+    /// The ids that clients gave to the prompts of the newest turn.
     pub prompts: BTreeSet<String>,
-    /// The commands after which the model has not gone on. Codex itself keeps them all running in the background.
+    /// The commands that the model is still waiting for. Codex itself runs every command in the background.
     pub foreground: BTreeSet<String>,
 }
 
@@ -48,9 +48,9 @@ pub struct State {
     pub members: BTreeMap<String, Member>,
     /// Oldest first.
     pub dialogs: Vec<Dialog>,
-    /// The daemon subscribes every client to every new subagent. These may be ours, or have to be let go.
+    /// The daemon subscribes every client to every new subagent. Each of these must be adopted or unsubscribed from.
     pub strangers: BTreeSet<String>,
-    /// The thread's commands that outlive their turn.
+    /// Whether the root thread has commands that have outlived their turn.
     pub has_terminals: bool,
     pub are_terminals_stale: bool,
     /// The name of each request of the running turns, with the daemon's id for it.
@@ -68,7 +68,7 @@ impl Member {
         self.has_begun = true;
     }
 
-    /// Takes a turn as a reply gives it, which may be older than a notification that came first.
+    /// Applies a turn from a notification or a reply. A reply may be older than a notification that arrived before it.
     pub fn take_turn(&mut self, turn: &Value) {
         let id = text(&turn["id"]);
         if turn["status"] != "inProgress" {
@@ -119,14 +119,14 @@ impl State {
         self.members.entry(id.to_owned()).or_default()
     }
 
-    /// Takes the reply to a subscription. The open requests follow it.
+    /// Applies the reply to a subscription. The daemon sends the open requests after it.
     pub fn subscribed(&mut self, id: &str, reply: &Value) -> Result<(), Obstacle> {
         let turns = reply["initialTurnsPage"]["data"].as_array().ok_or_else(|| unsupported("it lists no turns"))?;
         let member = self.member(id);
         member.is_subscribed = true;
         member.is_active = reply["thread"]["status"]["type"] == "active";
         let Some(turn) = turns.first() else { return Ok(()) };
-        // The daemon also calls a turn interrupted that has only just begun. A real end has a time.
+        // The daemon also reports a turn that has only just begun as interrupted. A real end has `completedAt`.
         let is_falsely_ended = turn["status"] == "interrupted" && turn["completedAt"].is_null();
         let is_known_to_run = member.turn.as_deref() == Some(text(&turn["id"]));
         // A turn that an earlier daemon left unfinished is not running.
@@ -143,7 +143,7 @@ impl State {
         Ok(())
     }
 
-    /// Takes a notification or a request. Fails if the thread can no longer be followed.
+    /// Applies a notification or a request. Fails if the root thread can no longer be followed.
     pub fn hear(&mut self, message: &Message) -> Result<(), Obstacle> {
         let method = message.method.as_deref().unwrap_or_default();
         let params = &message.params;
@@ -196,7 +196,7 @@ impl State {
     fn end_turn(&mut self, id: &str, turn: &str) {
         self.dialogs.retain(|dialog| dialog.thread != id);
         self.names.retain(|name, _| !name.starts_with(turn));
-        // Until the daemon has been asked, so that it is not idle for a moment.
+        // Assume that the command still runs until the daemon has been asked, so that the row does not flash idle.
         if id == self.root && self.thread().items.values().any(|item| item.status == "inProgress") {
             self.has_terminals = true;
             self.are_terminals_stale = true;
@@ -232,14 +232,14 @@ impl State {
         dialog.call.request = Some(name);
         dialog.call.subagent = dialog.thread != self.root;
         tracing::debug!(method, request = dialog.call.request, form = ?dialog.form, "Codex asks");
-        // A subscription repeats the open ones.
+        // The daemon repeats the open requests after each subscription.
         match self.dialogs.iter_mut().find(|known| known.rpc_id == *rpc_id) {
             Some(known) => *known = dialog,
             None => self.dialogs.push(dialog),
         }
     }
 
-    /// One for each of `dialogs`.
+    /// Returns one request for each of `dialogs`, in the same order.
     pub fn requests(&self) -> Vec<Request> {
         let mut requests = turn::requests(&self.root, self.dialogs.iter().map(|dialog| &dialog.call));
         for (request, dialog) in requests.iter_mut().zip(&self.dialogs) {

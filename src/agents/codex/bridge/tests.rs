@@ -1,4 +1,4 @@
-//! The moments that a real daemon cannot be made to meet: lost races, odd requests and other versions.
+//! Cases that a real daemon cannot be made to produce: lost races, odd requests and other versions.
 
 use std::{path::Path, sync::Mutex};
 
@@ -89,7 +89,7 @@ fn what_cannot_be_shown_whole_is_left_to_the_desk() {
 struct Daemon {
     version: &'static str,
     status: &'static str,
-    /// What it says when it is given an answer, or a prompt.
+    /// The messages that the daemon sends when it gets an answer or a prompt.
     after_answer: Vec<Value>,
 }
 
@@ -120,7 +120,7 @@ impl Daemon {
         }
     }
 
-    /// Gives the session, and the methods that it calls.
+    /// Returns the connection, and a log of the methods that it calls.
     async fn join(self, folder: &Path) -> (Result<Session, Obstacle>, Arc<Mutex<Vec<Value>>>) {
         let socket = folder.join("daemon.sock");
         let listener = Listener::bind(&socket).unwrap();

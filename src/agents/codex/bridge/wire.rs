@@ -16,12 +16,12 @@ use crate::{
     platform::ipc,
 };
 
-/// After this much silence the daemon is pinged, and after as much again what it last said may no longer be so.
+/// After this much silence the daemon is pinged, and after as much again the connection counts as lost.
 const HEARTBEAT: Duration = Duration::from_secs(6);
-/// A turn comes whole, with its commands' output.
+/// One message may hold a whole turn, with its commands' output.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
-/// A reply, a notification, or a request of the daemon's.
+/// A reply, a notification or a request from the daemon.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Message {
@@ -40,7 +40,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// After any other, such as an internal error, the call may have had its effect.
+    /// Whether the call certainly had no effect. After any other error, such as an internal one, it may have had.
     pub fn is_rejection(&self) -> bool {
         const OVERLOADED: i64 = -32001;
         matches!(self.code, -32602..=-32600 | OVERLOADED)
@@ -81,7 +81,7 @@ impl Wire {
         timeout(HEARTBEAT, self.stream.send(frame)).await.map_err(silent)?.map_err(silent)
     }
 
-    /// Safe to cancel.
+    /// This method is safe to cancel.
     pub async fn next(&mut self) -> Result<Message, Obstacle> {
         loop {
             let Ok(frame) = timeout_at(self.quiet_until, self.stream.next()).await else {

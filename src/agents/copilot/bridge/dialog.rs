@@ -1,4 +1,4 @@
-//! Copilot's dialogs: what each asks, and the form in which it takes its answer.
+//! Converts Copilot's dialogs to requests, and responses to the answers that Copilot expects.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
@@ -48,7 +48,8 @@ impl script::Dialog for Dialog {
     const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::MayDiscard;
     const IS_CHILD_PROCESS: bool = true;
 
-    /// The log has a question only as its tool call, so that names it here too. An MCP tool may ask more than once.
+    /// The transcript knows a question only by its tool call's id, so that id is used here too. MCP forms are
+    /// the exception, because one MCP tool call may ask more than once.
     fn own_id(&self) -> String {
         let data = self.data();
         let is_ask_user = matches!(self.kind, Kind::Form | Kind::Question) && !data.has("elicitationSource");
@@ -76,7 +77,7 @@ impl script::Dialog for Dialog {
         .capped()
     }
 
-    /// A form that sends the person to a web page is finished there.
+    /// A form that sends the user to a web page can only be completed on that page.
     fn is_answerable(&self) -> bool {
         self.data().str("mode") != "url"
     }
@@ -91,7 +92,7 @@ impl script::Dialog for Dialog {
             (Kind::Plan, Response::Approve) => json!({ "approved": true, "selectedAction": "interactive" }),
             (Kind::Plan, Response::Deny { message }) => with_feedback(json!({ "approved": false }), message),
             (Kind::Form, Response::Answer(answers)) => json!({ "action": "accept", "content": form(&data, answers)? }),
-            // Not `decline`, which tells the model to carry on by itself.
+            // `decline` would tell the model to carry on by itself.
             (Kind::Form, Response::Deny { message }) => {
                 note = message
                     .map(|_| "Copilot takes no message with a refused question, so it was not passed on".to_owned());
@@ -114,7 +115,7 @@ fn with_feedback(mut denial: Value, message: Option<String>) -> Value {
     denial
 }
 
-/// The form's fields were shown as questions, in this order.
+/// Pairs the answers with the form's fields, which were shown as questions in the same order.
 fn form(data: &Record, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, Obstacle> {
     let schema = data.child("requestedSchema");
     let fields = schema.child("properties");

@@ -1,4 +1,4 @@
-//! Copilot CLI's bridge: an extension, which is the terminal's own child and dials our socket.
+//! Copilot CLI's bridge: an extension that runs as a child of Copilot's process and connects to our socket.
 
 mod dialog;
 

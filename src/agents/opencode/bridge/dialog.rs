@@ -1,4 +1,4 @@
-//! OpenCode's dialogs: what each asks, and the form in which it takes its answer.
+//! Converts OpenCode's dialogs to requests, and responses to the answers that OpenCode expects.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -19,7 +19,7 @@ pub struct Dialog {
     id: String,
     subagent: bool,
     call: Option<ToolCall>,
-    /// Absent from a form.
+    /// The permission that is requested. A form has none.
     action: Option<String>,
     #[serde(default)]
     resources: Vec<String>,
@@ -56,7 +56,7 @@ struct Choice {
 }
 
 impl Dialog {
-    /// What the call itself would do, if that is what is asked. The resources of a command are only its parts.
+    /// Describes the whole tool call if `action` is that tool. `resources` would list only the parts of a command.
     fn whole_call(&self, action: &str) -> Option<Ask> {
         let call = self.call.as_ref().filter(|call| call.name.as_deref() == Some(action))?;
         Some(Ask::of_call(action, &call.input.as_ref()?.to_string()))
@@ -84,7 +84,8 @@ impl script::Dialog for Dialog {
     const AGENT: &'static str = "OpenCode";
     const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::WaitsForNextPrompt;
 
-    /// The database has a question only as its tool call, so that names it here too. A call may need several approvals.
+    /// The database knows a question only by its tool call's id, so that id is used here too. An approval keeps
+    /// its own id, because one call may need several.
     fn own_id(&self) -> String {
         let question = self.call.as_ref().filter(|_| self.action.is_none() && self.metadata["kind"] == "question");
         question.map_or(&self.id, |call| &call.id).clone()

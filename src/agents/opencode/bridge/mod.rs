@@ -1,4 +1,4 @@
-//! OpenCode 2's bridge: a plugin, which runs in the terminal's own process and dials our socket.
+//! OpenCode 2's bridge: a plugin that runs inside its terminal UI's process and connects to our socket.
 
 mod dialog;
 
