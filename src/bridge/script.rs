@@ -206,7 +206,7 @@ impl<D: Dialog> Adapter<D> {
         Witness {
             on_screen: state.foreground,
             activity,
-            last_turn: state.mishap.as_ref().filter(|_| state.turn.is_none()).map(Mishap::last_turn),
+            last_turn: if state.turn.is_none() { state.mishap.as_ref().map(Mishap::last_turn) } else { None },
             actions: vec![Action::Prompt, Action::Interrupt, Action::Respond],
             ..self.peer.witness()
         }

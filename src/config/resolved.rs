@@ -44,7 +44,7 @@ impl Resolved {
             return Some("its threads have control");
         }
         let read_only = "its threads are read-only; `herdr-spyglass t3code link --control` gives them control";
-        self.config.t3code.home.as_ref().map(|_| read_only)
+        self.config.t3code.home.is_some().then_some(read_only)
     }
 
     pub fn publish(&self) -> Option<PathBuf> {
@@ -57,12 +57,11 @@ impl Resolved {
 
     /// The listener's own IP address is allowed too, because DNS rebinding cannot give another site that host.
     pub fn allowed_hosts(&self, listen: SocketAddr) -> Vec<String> {
-        let own = listen
-            .to_string()
-            .rsplit_once(':')
-            .map(|(host, _)| host.to_owned())
-            .filter(|_| !listen.ip().is_unspecified());
-        self.config.http.allowed_hosts.iter().map(|host| host.0.clone()).chain(own).collect()
+        let mut hosts: Vec<_> = self.config.http.allowed_hosts.iter().map(|host| host.0.clone()).collect();
+        if !listen.ip().is_unspecified() {
+            hosts.extend(listen.to_string().rsplit_once(':').map(|(host, _)| host.to_owned()));
+        }
+        hosts
     }
 
     pub fn session_names(&self) -> Option<Vec<String>> {
@@ -71,19 +70,17 @@ impl Resolved {
 
     /// herdr sets `HERDR_SOCKET_PATH` for every plugin command, which must not override the config's list of sessions.
     pub fn extra_socket(&self) -> Option<PathBuf> {
-        self.vars.path("HERDR_SOCKET_PATH").filter(|_| !self.vars.in_plugin() || self.config.herdr.sessions.is_none())
+        let is_ignored = self.vars.in_plugin() && self.config.herdr.sessions.is_some();
+        if is_ignored { None } else { self.vars.path("HERDR_SOCKET_PATH") }
     }
 
     /// A shell command that reaches this sidecar from a terminal that has none of our variables.
     pub fn command_line(&self, subcommand: &str) -> String {
         let quote = |path: PathBuf| platform::shell_quote(&path.to_string_lossy());
-        let program =
-            Some(self.dirs.stable_binary()).filter(|stable| stable.exists()).or_else(|| std::env::current_exe().ok());
+        let stable = self.dirs.stable_binary();
+        let program = if stable.exists() { Some(stable) } else { std::env::current_exe().ok() };
+        let program = program.map_or_else(|| "herdr-spyglass".to_owned(), quote);
         let home = self.vars.path("SPYGLASS_HOME").map(|home| format!(" --home {}", quote(home))).unwrap_or_default();
-        format!(
-            "{}{}{home} {subcommand}",
-            platform::SHELL_CALL_PREFIX,
-            program.map_or_else(|| "herdr-spyglass".to_owned(), quote)
-        )
+        format!("{}{program}{home} {subcommand}", platform::SHELL_CALL_PREFIX)
     }
 }

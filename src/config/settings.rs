@@ -124,15 +124,17 @@ impl Config {
             toml::from_str(text).map_err(|error| (error.span().unwrap_or_default(), error.message().to_owned()))?;
         let readers: Vec<&str> = agents::readers().into_iter().map(|(name, _)| name).collect();
         if let Some(name) = config.providers.keys().find(|name| !readers.contains(&name.get_ref().as_str())) {
-            return Err((
-                name.span(),
-                format!("no reader is called `{}`; expected one of {}", name.get_ref(), readers.join(", ")),
-            ));
+            let message = format!("no reader is called `{}`; expected one of {}", name.get_ref(), readers.join(", "));
+            return Err((name.span(), message));
         }
         for (index, entry) in config.peers.iter().enumerate() {
             let peer = entry.get_ref();
             let name = &peer.name.0;
-            if peer.command.as_ref().map_or(peer.wsl.is_none(), Vec::is_empty) {
+            let has_command = match &peer.command {
+                Some(command) => !command.is_empty(),
+                None => peer.wsl.is_some(),
+            };
+            if !has_command {
                 return Err((entry.span(), format!("peer `{name}` needs a `command`, or `wsl` with a distro's name")));
             }
             if name == "local" || config.peers[..index].iter().any(|earlier| earlier.get_ref().name.0 == *name) {

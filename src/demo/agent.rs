@@ -122,9 +122,9 @@ impl Agent {
     pub async fn listen(&mut self, deadline: Option<Instant>) -> io::Result<Option<Cue>> {
         self.report().await?;
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
-            let beat = Instant::now() + HEARTBEAT;
-            let Ok(line) = timeout_at(deadline.map_or(beat, |deadline| deadline.min(beat)), self.calls.next()).await
-            else {
+            let heartbeat_at = Instant::now() + HEARTBEAT;
+            let wake_at = deadline.map_or(heartbeat_at, |deadline| deadline.min(heartbeat_at));
+            let Ok(line) = timeout_at(wake_at, self.calls.next()).await else {
                 self.show()?;
                 write_line(&mut self.words, String::new()).await?;
                 continue;

@@ -89,7 +89,9 @@ async fn say(agent: &mut Agent, text: &str, tools: &[Value]) -> Result<(), Cut> 
     pause(agent, THINKING).await?;
     let noted = |prompt: String| format!("Noted: “{}”", one_line(&prompt, 200));
     let mut paragraphs: Vec<String> = agent.steering.drain(..).map(noted).collect();
-    paragraphs.extend((!text.is_empty()).then(|| text.to_owned()));
+    if !text.is_empty() {
+        paragraphs.push(text.to_owned());
+    }
     for paragraph in &paragraphs {
         agent.screen.add('●', paragraph);
     }

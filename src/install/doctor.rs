@@ -94,7 +94,9 @@ fn control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
                 "no bridge in {provider} {}; `herdr-spyglass control enable {provider}` installs it",
                 running.join(", ")
             );
-            checks.extend((!running.is_empty()).then(|| fine("control", detail)));
+            if !running.is_empty() {
+                checks.push(fine("control", detail));
+            }
             continue;
         }
         checks.push(fine("control", format!("enabled for {provider}")));

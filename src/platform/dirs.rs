@@ -90,7 +90,7 @@ impl Dirs {
         let herdr_state = herdr_base("XDG_STATE_HOME", ("LOCALAPPDATA", r"AppData\Local"), ".local/state");
         // A shell in another plugin's pane carries that plugin's directories.
         let is_ours = vars.in_plugin() || vars.text("HERDR_PLUGIN_ID").is_none();
-        let given = |name| own.clone().or_else(|| vars.path(name).filter(|_| is_ours));
+        let given = |name| if own.is_none() && is_ours { vars.path(name) } else { own.clone() };
         Ok(Self {
             config: given("HERDR_PLUGIN_CONFIG_DIR")
                 .unwrap_or_else(|| herdr_config.join("plugins").join("config").join(PLUGIN_ID)),

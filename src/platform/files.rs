@@ -101,13 +101,9 @@ const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";
 pub fn sweep(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         // A recent file may belong to a command that is still running.
-        let is_old = || {
-            entry
-                .metadata()
-                .and_then(|metadata| metadata.modified())
-                .is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() >= 2))
-        };
-        if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) && is_old() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let is_temporary = entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX);
+        if is_temporary && age().is_some_and(|age| age.as_secs() >= 2) {
             let _ = fs::remove_file(entry.path());
         }
     }

@@ -52,13 +52,10 @@ pub fn prepare_state(dirs: &Dirs) -> Result<()> {
 /// Takes the lock that makes this process the state directory's only sidecar.
 pub async fn lock(dirs: &Dirs) -> Result<File> {
     prepare_state(dirs)?;
-    let taken = || {
-        Code::StateConflict.because(
-            Cause::AlreadyRunning,
-            format!("a sidecar is already running{}; `herdr-spyglass stop` ends it", pid_note(dirs)),
-        )
-    };
-    lock_within(dirs, LOCK_PATIENCE).await?.ok_or_else(taken)
+    lock_within(dirs, LOCK_PATIENCE).await?.ok_or_else(|| {
+        let message = format!("a sidecar is already running{}; `herdr-spyglass stop` ends it", pid_note(dirs));
+        Code::StateConflict.because(Cause::AlreadyRunning, message)
+    })
 }
 
 /// Resolves once the lock file has been deleted or replaced, after which no command could find or stop its holder.
@@ -76,10 +73,8 @@ pub async fn lock_lost(dirs: &Dirs, lock: &File) {
 }
 
 pub fn runtime(dirs: &Dirs) -> Value {
-    files::read_text(&dirs.state.join(RUNTIME_FILE), 4096)
-        .ok()
-        .and_then(|text| serde_json::from_str(&text).ok())
-        .unwrap_or_default()
+    let text = files::read_text(&dirs.state.join(RUNTIME_FILE), 4096).unwrap_or_default();
+    serde_json::from_str(&text).unwrap_or_default()
 }
 
 fn pid_note(dirs: &Dirs) -> String {
@@ -87,10 +82,8 @@ fn pid_note(dirs: &Dirs) -> String {
 }
 
 pub fn unresponsive(dirs: &Dirs) -> Error {
-    Code::EnvironmentError.because(
-        "not_answering",
-        format!("the sidecar{} is not answering; end that process and try again", pid_note(dirs)),
-    )
+    let message = format!("the sidecar{} is not answering; end that process and try again", pid_note(dirs));
+    Code::EnvironmentError.because("not_answering", message)
 }
 
 /// Whether a sidecar holds the lock, answering or not.

@@ -55,9 +55,8 @@ pub fn load_each<T: DeserializeOwned>(directory: &Path, troubles: &Troubles) -> 
         other => other.map_err(|error| Error::file("read", directory, error))?,
     };
     let mut found = Vec::new();
-    for path in
-        entries.flatten().map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|it| it == "json"))
-    {
+    let paths = entries.flatten().map(|entry| entry.path());
+    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "json")) {
         match load(&path)? {
             Stored::Found(content) => found.push(content),
             Stored::Damaged(cause) => {

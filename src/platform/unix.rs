@@ -234,7 +234,6 @@ impl Drop for RawInput {
 
 /// A temporary directory that leaves room for a socket's path below it. macOS's own does not.
 pub fn short_temp_dir() -> PathBuf {
-    Some(std::env::temp_dir())
-        .filter(|usual| usual.as_os_str().len() < MAX_SOCKET_PATH / 3)
-        .unwrap_or_else(|| "/tmp".into())
+    let usual = std::env::temp_dir();
+    if usual.as_os_str().len() < MAX_SOCKET_PATH / 3 { usual } else { "/tmp".into() }
 }

@@ -18,9 +18,10 @@ const MAX_ANCESTORS: usize = 64;
 
 /// One variable with which a process was started: empty if it was not set, and `None` if we cannot tell. Linux only.
 pub fn variable(pid: u32, name: &str) -> Option<String> {
-    let all = std::fs::read(format!("/proc/{pid}/environ"))
-        .ok()
-        .filter(|all| cfg!(target_os = "linux") && !all.is_empty())?;
+    let all = std::fs::read(format!("/proc/{pid}/environ")).ok()?;
+    if all.is_empty() || !cfg!(target_os = "linux") {
+        return None;
+    }
     let value = all.split(|byte| *byte == 0).find_map(|pair| pair.strip_prefix(name.as_bytes())?.strip_prefix(b"="));
     String::from_utf8(value.unwrap_or_default().to_vec()).ok()
 }

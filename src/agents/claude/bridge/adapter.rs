@@ -107,7 +107,7 @@ impl Adapter {
             // A turn that ended well before our start has all its rows, and must not make the agent seem to work.
             let ended_at = state.ended.as_ref().and_then(|ended| Time::from_millis(ended.at)).unwrap_or_default();
             let is_long_over = is_first_state && Time::now().since(ended_at) > ROW_WRITTEN_AFTER;
-            if let Some(row) = last_row.clone().filter(|row| !row.is_empty() && !is_long_over) {
+            if !is_long_over && let Some(row) = last_row.clone().filter(|row| !row.is_empty()) {
                 let transcript = state.transcript.clone();
                 self.closing.spawn(async move { verdict::row_written(transcript, &row).await });
             }
@@ -140,8 +140,11 @@ impl Adapter {
         };
         let requests = self.dialogs.requests(&session);
         let is_waiting = self.mod_link.snapshot().is_some_and(|snapshot| snapshot.state.status == "waiting");
-        let lacks_hook = is_waiting && requests.is_empty();
-        self.hook_due = lacks_hook.then(|| self.hook_due.unwrap_or_else(|| Instant::now() + HOOK_GRACE));
+        if is_waiting && requests.is_empty() {
+            self.hook_due.get_or_insert_with(|| Instant::now() + HOOK_GRACE);
+        } else {
+            self.hook_due = None;
+        }
         let witness = self.witness(requests);
         self.port.take_if(|(held, _)| *held != session);
         let attach = || (session.clone(), self.bridges.attach(Key::new("claude", &session)));
@@ -177,7 +180,7 @@ impl Adapter {
 
     fn activity(&self, state: &State) -> Activity {
         let is_closing = !self.closing.is_empty();
-        let turn = state.turn.clone().or_else(|| self.last_turn.clone().filter(|_| is_closing));
+        let turn = if state.turn.is_none() && is_closing { self.last_turn.clone() } else { state.turn.clone() };
         let status = match state.status.as_str() {
             "waiting" if self.hook_due.is_some_and(|due| due <= Instant::now()) => Status::Unknown,
             "idle" if turn.is_none() && !is_closing && !state.has_agents => Status::Idle,

@@ -65,8 +65,10 @@ impl Calls {
     pub fn waiting(&self, tool: &str, input: &Value) -> Option<&str> {
         let open: Vec<&Call> =
             self.made.iter().filter(|call| call.tool == tool && !self.is_settled(&call.id)).collect();
-        let only = open.first().filter(|_| open.len() == 1);
-        Some(&open.iter().find(|call| call.input == *input).or(only)?.id)
+        match open[..] {
+            [only] => Some(&only.id),
+            _ => Some(&open.iter().find(|call| call.input == *input)?.id),
+        }
     }
 
     fn absorb(&mut self, record: &Record) {
@@ -127,8 +129,11 @@ impl Tail {
         file.seek(SeekFrom::Start(start))?;
         let mut bytes = Vec::new();
         let read = file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
-        let too_long = if read as u64 == MAX_READ_BYTES { read } else { 0 };
-        let whole = memchr::memrchr(b'\n', &bytes).map_or(too_long, |at| at + 1);
+        let whole = match memchr::memrchr(b'\n', &bytes) {
+            Some(at) => at + 1,
+            None if read as u64 == MAX_READ_BYTES => read,
+            None => 0,
+        };
         self.offset = Some(start + whole as u64);
         Ok(String::from_utf8_lossy(&bytes[..whole]).into_owned())
     }

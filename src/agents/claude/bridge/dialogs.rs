@@ -84,9 +84,9 @@ impl Dialogs {
             let fitting: Vec<_> =
                 asks.iter().filter(is_free).filter(|asked| hook.is_about(&asked.tool, &asked.input)).collect();
             // Identical calls can be matched only by their order, so each must have its hook first.
-            if let Some(asked) = fitting.first().filter(|_| fitting.len() == twins + 1) {
-                hook.name_call(&asked.id);
-                self.claimed.insert(asked.id.clone());
+            if fitting.len() == twins + 1 {
+                hook.name_call(&fitting[0].id);
+                self.claimed.insert(fitting[0].id.clone());
             }
         }
         for hook in self.hooks.values_mut() {

@@ -164,7 +164,10 @@ async fn outlive_dialog(agent_pid: u32, pid_file: &Path, asking: &watch::Sender<
         if let Some(call) = found {
             settle_on(asking, call);
         }
-        let is_over = asking.borrow().call.as_ref().map_or(began.elapsed() > NO_CALL, |call| calls.is_settled(call));
+        let is_over = match &asking.borrow().call {
+            Some(call) => calls.is_settled(call),
+            None => began.elapsed() > NO_CALL,
+        };
         if is_over || shown_at.elapsed() > NO_DIALOG {
             return;
         }

@@ -100,7 +100,7 @@ impl Session {
         let root = self.state.root.clone();
         let input = json!([{ "type": "text", "text": text }]);
         let mut params = json!({ "threadId": root, "clientUserMessageId": id, "input": input });
-        if let Some(turn) = self.state.thread().turn.clone().filter(|_| is_active) {
+        if is_active && let Some(turn) = self.state.thread().turn.clone() {
             params["expectedTurnId"] = turn.as_str().into();
             return match self.call("turn/steer", params).await? {
                 Ok(_) => Ok(Sent::Settled(Some(steering::accepted(OnInterrupt::Discards)))),
@@ -194,16 +194,15 @@ impl Session {
         let key = Key::new("codex", &dialog.thread);
         let read = move || providers.page(&key, &PageRequest { limit: RECENT_ENTRIES, ..PageRequest::default() });
         let entries = tokio::task::spawn_blocking(read).await.ok()?.ok()?.entries;
-        let asked = entries.iter().rposition(|entry| entry.tool_call_id.as_ref() == Some(&dialog.call.id))?;
-        let result = Some(&entries[asked]).filter(|entry| entry.kind == EntryKind::ToolResult)?;
-        Some(serde_json::from_str(&result.text).unwrap_or_default())
+        let newest = entries.iter().rfind(|entry| entry.tool_call_id.as_ref() == Some(&dialog.call.id))?;
+        (newest.kind == EntryKind::ToolResult).then(|| serde_json::from_str(&newest.text).unwrap_or_default())
     }
 }
 
 /// The final status of the dialog's command or edit, once it has ended.
 fn item_status<'a>(state: &'a State, dialog: &Dialog) -> Option<&'a str> {
     let item = state.members.get(&dialog.thread)?.items.get(&dialog.call.id)?;
-    Some(item.status.as_str()).filter(|status| *status != "inProgress")
+    (item.status != "inProgress").then_some(item.status.as_str())
 }
 
 /// The receipt's note on the parts of an accepted response that have no effect in Codex.

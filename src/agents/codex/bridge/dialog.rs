@@ -87,10 +87,8 @@ fn command(params: &Value) -> (Form, Ask) {
     // A request with an `approvalId` is about one part of a command that is already running.
     let is_plain =
         lines.len() == 1 && !line.is_empty() && params["kind"] == "command" && params["approvalId"].is_null();
-    (
-        if is_plain { Form::Command } else { Form::Other },
-        Ask::approval("exec_command", lines.join("\n").trim_start_matches('\n')),
-    )
+    let form = if is_plain { Form::Command } else { Form::Other };
+    (form, Ask::approval("exec_command", lines.join("\n").trim_start_matches('\n')))
 }
 
 /// Extracts the script that the model wrote from `/bin/bash -lc '…'`.

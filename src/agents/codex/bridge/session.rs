@@ -168,10 +168,8 @@ impl Session {
             return self.state.unloaded(id);
         }
         let page = json!({ "limit": 1, "itemsView": "full" });
-        match self
-            .call("thread/resume", json!({ "threadId": id, "excludeTurns": true, "initialTurnsPage": page }))
-            .await?
-        {
+        let params = json!({ "threadId": id, "excludeTurns": true, "initialTurnsPage": page });
+        match self.call("thread/resume", params).await? {
             Ok(reply) => {
                 tracing::debug!(id, "subscribed to a thread");
                 self.resubscribe.reset();

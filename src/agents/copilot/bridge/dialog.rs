@@ -53,7 +53,10 @@ impl script::Dialog for Dialog {
     fn own_id(&self) -> String {
         let data = self.data();
         let is_ask_user = matches!(self.kind, Kind::Form | Kind::Question) && !data.has("elicitationSource");
-        data.first(&["toolCallId"]).filter(|_| is_ask_user).unwrap_or_else(|| data.str("requestId").into_owned())
+        match data.first(&["toolCallId"]) {
+            Some(call_id) if is_ask_user => call_id,
+            _ => data.str("requestId").into_owned(),
+        }
     }
 
     fn call(&self) -> Call {

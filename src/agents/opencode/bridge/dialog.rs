@@ -87,8 +87,10 @@ impl script::Dialog for Dialog {
     /// The database knows a question only by its tool call's id, so that id is used here too. An approval keeps
     /// its own id, because one call may need several.
     fn own_id(&self) -> String {
-        let question = self.call.as_ref().filter(|_| self.action.is_none() && self.metadata["kind"] == "question");
-        question.map_or(&self.id, |call| &call.id).clone()
+        match &self.call {
+            Some(call) if self.action.is_none() && self.metadata["kind"] == "question" => call.id.clone(),
+            _ => self.id.clone(),
+        }
     }
 
     fn call(&self) -> Call {
