@@ -117,8 +117,8 @@ fn doubts(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     let mut checks = Vec::new();
     for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {
         if let Some(note) = row.note(Note::ON_SCREEN_UNKNOWN) {
-            let (doubt, cure) = note.message.split_once("; ").unwrap_or((&note.message, "give it a name of its own"));
-            checks.push(gap("identity", format!("{}: {doubt}", row.path), cure));
+            let (problem, fix) = note.message.split_once("; ").unwrap_or((&note.message, "give it a name of its own"));
+            checks.push(gap("identity", format!("{}: {problem}", row.path), fix));
         }
     }
     checks

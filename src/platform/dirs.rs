@@ -6,6 +6,8 @@ use std::{
 
 use crate::model::{Code, PLUGIN_ID, Result};
 
+const HOME_VARIABLE: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+
 /// Environment variables, passed as a value so that `demo` can run a sidecar that sees none of the user's.
 #[derive(Clone, Debug, Default)]
 pub struct Vars(BTreeMap<String, OsString>);
@@ -35,7 +37,7 @@ impl Vars {
     /// A leading `~` is the user's home, as it is to herdr.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
         let value = Path::new(self.0.get(name)?);
-        let home = self.0.get(if cfg!(windows) { "USERPROFILE" } else { "HOME" });
+        let home = self.0.get(HOME_VARIABLE);
         let in_home = value.strip_prefix("~").ok().zip(home).map(|(rest, home)| Path::new(home).join(rest));
         std::path::absolute(in_home.as_deref().unwrap_or(value)).ok()
     }
@@ -69,12 +71,11 @@ pub struct Dirs {
 
 impl Dirs {
     pub fn new(vars: &Vars) -> Result<Self> {
-        let home_variable = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
         let own = vars.path("SPYGLASS_HOME");
         // There is no fallback to the password database: a cleared environment must not lead to the real home.
-        let home = vars.path(home_variable).or_else(|| own.clone()).ok_or_else(|| {
+        let home = vars.path(HOME_VARIABLE).or_else(|| own.clone()).ok_or_else(|| {
             Code::EnvironmentError
-                .because("no_home", format!("cannot tell where your files are; set {home_variable} or SPYGLASS_HOME"))
+                .because("no_home", format!("cannot tell where your files are; set {HOME_VARIABLE} or SPYGLASS_HOME"))
         })?;
         let herdr_base = |xdg, (windows, windows_default), unix_default: &str| {
             let default = || {

@@ -8,25 +8,16 @@ use std::{
 use interprocess::local_socket::{self, ListenerOptions, traits::tokio::Listener as _};
 use tokio::io::AsyncWriteExt;
 
+pub use super::os::{connect, peer_pid};
 use super::{Dirs, os};
 
 pub type Stream = local_socket::tokio::Stream;
-
-/// Connects to a socket such as herdr's. On Windows the path is also the pipe's name.
-pub async fn connect(path: &Path) -> io::Result<Stream> {
-    os::connect(path).await
-}
 
 /// Makes the first write on a new connection at once. An async write would first yield to every other task.
 pub async fn write_first(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
     let written = os::write_at_once(stream, bytes);
     stream.write_all(&bytes[written..]).await?;
     stream.flush().await
-}
-
-/// The process at the other end, where the system says.
-pub fn peer_pid(stream: &Stream) -> Option<u32> {
-    os::peer_pid(stream)
 }
 
 /// One of the sidecar's own sockets.

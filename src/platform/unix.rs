@@ -141,7 +141,7 @@ pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
     stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(geteuid().as_raw()))
 }
 
-/// tokio's call is used because that of `interprocess` gives no pid on macOS.
+/// The process at the other end. This uses tokio's call, because `interprocess` gives no pid on macOS.
 pub fn peer_pid(stream: &local_socket::tokio::Stream) -> Option<u32> {
     let local_socket::tokio::Stream::UdSocket(socket) = stream;
     let pid = socket.inner().peer_cred().ok()?.pid()?;

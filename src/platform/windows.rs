@@ -189,6 +189,7 @@ fn pipe_path(path: &Path) -> OsString {
     OsString::from_iter([r"\\.\pipe\".as_ref(), path.as_os_str()])
 }
 
+/// The socket's path is also the pipe's name.
 pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
     let wait = ConnectWaitMode::Timeout(BUSY_PIPE_PATIENCE);
     let pipe = named_pipe::tokio::DuplexPipeStream::connect_by_path_with_wait_mode(&*pipe_path(path), wait).await?;
@@ -223,7 +224,7 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
 
 /// Pipe names are shared by all users, so a client must check who is serving.
 pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
-    let peer = stream.peer_creds().ok().and_then(|peer| peer.pid());
+    let peer = peer_pid(stream);
     peer.and_then(|pid| user_of(pid).ok()).is_some_and(|user| user_of(std::process::id()).is_ok_and(|me| me == user))
 }
 
@@ -310,5 +311,5 @@ pub fn short_temp_dir() -> PathBuf {
 }
 
 pub fn peer_pid(stream: &local_socket::tokio::Stream) -> Option<u32> {
-    local_socket::traits::StreamCommon::peer_creds(stream).ok()?.pid()
+    stream.peer_creds().ok()?.pid()
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io::Read};
 
-use super::start::Process;
+use super::Process;
 use crate::model::Time;
 
 struct Stat {
