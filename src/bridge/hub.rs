@@ -91,13 +91,13 @@ pub struct Bridges {
 impl Bridges {
     /// The conversation has a bridge from the handle's first report until the handle is dropped.
     pub fn attach(&self, key: Key) -> Port {
-        let (sender, orders) = mpsc::channel(WAITING_COMMANDS);
-        let mut links = locked(&self.links);
-        links.last_number += 1;
-        let number = links.last_number;
+        let (sender, commands) = mpsc::channel(WAITING_COMMANDS);
+        let mut table = locked(&self.links);
+        table.last_number += 1;
+        let id = table.last_number;
         tracing::debug!(?key, "a bridge has joined");
-        links.by_key.entry(key.clone()).or_default().push(Link { number, orders: sender, witness: None });
-        Port { bridges: self.clone(), key, number, orders }
+        table.by_key.entry(key.clone()).or_default().push(Link { number: id, orders: sender, witness: None });
+        Port { bridges: self.clone(), key, number: id, orders: commands }
     }
 
     /// Whether the bridge in the process `agent_pid` supports `action`.
@@ -113,17 +113,17 @@ impl Bridges {
         agent_pid: u32,
         command: Command,
     ) -> Result<oneshot::Receiver<Word>, Obstacle> {
-        let orders = self.way_to(key, agent_pid, command.action()).ok_or_else(Obstacle::no_bridge)?;
-        let (reply, word) = oneshot::channel();
-        orders.try_send((command, reply)).map_err(|_| Obstacle::no_bridge())?;
-        Ok(word)
+        let commands = self.way_to(key, agent_pid, command.action()).ok_or_else(Obstacle::no_bridge)?;
+        let (reply, receiver) = oneshot::channel();
+        commands.try_send((command, reply)).map_err(|_| Obstacle::no_bridge())?;
+        Ok(receiver)
     }
 
     fn way_to(&self, key: &Key, agent_pid: u32, action: Action) -> Option<mpsc::Sender<Order>> {
-        let links = locked(&self.links);
-        let is_it = |witness: &Witness| witness.agent_pid == agent_pid && witness.actions.contains(&action);
-        let link = links.by_key.get(key)?.iter().find(|link| link.witness.as_ref().is_some_and(is_it))?;
-        Some(link.orders.clone())
+        let table = locked(&self.links);
+        let can_act = |report: &Witness| report.agent_pid == agent_pid && report.actions.contains(&action);
+        let bridge = table.by_key.get(key)?.iter().find(|bridge| bridge.witness.as_ref().is_some_and(can_act))?;
+        Some(bridge.orders.clone())
     }
 
     /// Sends changed reports to the index. A burst of changes to one conversation is sent as one.
@@ -132,26 +132,26 @@ impl Bridges {
             self.news.notified().await;
             let changed = std::mem::take(&mut locked(&self.links).changed);
             for key in changed {
-                let witnesses = self.witnesses(&key);
-                let _ = observations.send(Observation::Bridges(key, witnesses)).await;
+                let reports = self.witnesses(&key);
+                let _ = observations.send(Observation::Bridges(key, reports)).await;
             }
         }
     }
 
     fn witnesses(&self, key: &Key) -> Vec<Witness> {
-        let links = locked(&self.links);
-        links.by_key.get(key).into_iter().flatten().filter_map(|link| link.witness.clone()).collect()
+        let table = locked(&self.links);
+        table.by_key.get(key).into_iter().flatten().filter_map(|bridge| bridge.witness.clone()).collect()
     }
 
-    fn change(&self, key: &Key, change: impl FnOnce(&mut Vec<Link>)) {
-        let mut links = locked(&self.links);
-        let known = links.by_key.entry(key.clone()).or_default();
-        change(known);
+    fn change(&self, key: &Key, edit: impl FnOnce(&mut Vec<Link>)) {
+        let mut table = locked(&self.links);
+        let known = table.by_key.entry(key.clone()).or_default();
+        edit(known);
         if known.is_empty() {
-            links.by_key.remove(key);
+            table.by_key.remove(key);
         }
-        if !links.changed.contains(key) {
-            links.changed.push(key.clone());
+        if !table.changed.contains(key) {
+            table.changed.push(key.clone());
         }
         self.news.notify_one();
     }
@@ -167,10 +167,10 @@ pub struct Port {
 
 impl Port {
     /// Replaces the previous report.
-    pub fn report(&self, witness: Witness) {
-        self.bridges.change(&self.key, |links| {
-            if let Some(link) = links.iter_mut().find(|link| link.number == self.number) {
-                link.witness = Some(witness);
+    pub fn report(&self, report: Witness) {
+        self.bridges.change(&self.key, |all| {
+            if let Some(bridge) = all.iter_mut().find(|bridge| bridge.number == self.number) {
+                bridge.witness = Some(report);
             }
         });
     }
@@ -179,7 +179,7 @@ impl Port {
 impl Drop for Port {
     fn drop(&mut self) {
         tracing::debug!(key = ?self.key, "a bridge has left");
-        self.bridges.change(&self.key, |links| links.retain(|link| link.number != self.number));
+        self.bridges.change(&self.key, |all| all.retain(|bridge| bridge.number != self.number));
         // These commands never reached the agent, so a queued prompt among them can wait for the next bridge.
         self.orders.close();
         while let Ok((_, reply)) = self.orders.try_recv() {
@@ -196,12 +196,12 @@ mod tests {
     fn an_order_that_its_bridge_never_took_is_refused_and_not_left_in_doubt() {
         let bridges = Bridges::default();
         let key = Key::new("codex", "thread");
-        let port = bridges.attach(key.clone());
-        port.report(Witness { actions: vec![Action::Prompt], ..Witness::default() });
-        let (reply, mut word) = oneshot::channel();
+        let handle = bridges.attach(key.clone());
+        handle.report(Witness { actions: vec![Action::Prompt], ..Witness::default() });
+        let (reply, mut receiver) = oneshot::channel();
         let prompt = Command::Prompt { text: "go".to_owned(), steer: false };
         bridges.way_to(&key, 0, Action::Prompt).unwrap().try_send((prompt, reply)).unwrap();
-        drop(port);
-        assert!(matches!(word.try_recv(), Ok(Word::Refused(obstacle)) if obstacle.passes()));
+        drop(handle);
+        assert!(matches!(receiver.try_recv(), Ok(Word::Refused(obstacle)) if obstacle.passes()));
     }
 }

@@ -30,8 +30,8 @@ impl Link {
     }
 
     /// Puts back the byte that was read from the stream before the connection was made.
-    pub fn after(mut self, first: u8) -> Self {
-        self.0.put_back(&[first]);
+    pub fn after(mut self, first_byte: u8) -> Self {
+        self.0.put_back(&[first_byte]);
         self
     }
 

@@ -53,6 +53,7 @@ pub struct Answer {
 struct Line<D> {
     state: Option<State<D>>,
     id: Option<u64>,
+    #[serde(rename = "word")]
     word: Option<String>,
     error: Option<String>,
 }
@@ -60,6 +61,7 @@ struct Line<D> {
 #[derive(Deserialize)]
 struct State<D> {
     turn: Option<TurnId>,
+    #[serde(rename = "mishap")]
     mishap: Option<Mishap>,
     #[serde(default)]
     background: bool,
@@ -109,56 +111,56 @@ pub fn bridge<D: Dialog>(bridges: Bridges) -> Box<dyn AgentBridge> {
 }
 
 impl<D: Dialog> AgentBridge for ScriptBridge<D> {
-    fn serve_lines(&self, link: Link, hello: Hello) -> BoxFuture<'_, ()> {
-        accept::<D>(&self.0, link, hello).boxed()
+    fn serve_lines(&self, connection: Link, hello: Hello) -> BoxFuture<'_, ()> {
+        accept::<D>(&self.0, connection, hello).boxed()
     }
 }
 
-async fn accept<D: Dialog>(bridges: &Bridges, mut link: Link, hello: Hello) {
+async fn accept<D: Dialog>(bridges: &Bridges, mut connection: Link, hello: Hello) {
     let process = if D::IS_CHILD_PROCESS { hello.pid.and_then(Peer::parent_of) } else { hello.pid.map(Peer::of) };
     let Some(process) = process else {
-        return link.refuse("unknown_process", "the process that has dialled cannot be found").await;
+        return connection.refuse("unknown_process", "the process that has dialled cannot be found").await;
     };
     let handle = bridges.attach(Key::new(&hello.provider, &hello.session));
     if hello.bridge > PROTOCOL {
         let too_new = Obstacle::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade");
         handle.report(process.lacking(too_new));
-        while link.next().await.is_some() {}
+        while connection.next().await.is_some() {}
         return;
     }
-    run::<D>(link, handle, hello.session, process).await;
+    run::<D>(connection, handle, hello.session, process).await;
 }
 
-async fn run<D: Dialog>(mut link: Link, mut port: Port, session: NativeId, peer: Peer) {
-    let mut adapter = Adapter::<D>::new(session, peer);
-    let mut silent_at = Some(Instant::now() + SILENCE_LIMIT);
+async fn run<D: Dialog>(mut connection: Link, mut handle: Port, session: NativeId, process: Peer) {
+    let mut adapter = Adapter::<D>::new(session, process);
+    let mut silence_deadline = Some(Instant::now() + SILENCE_LIMIT);
     loop {
         tokio::select! {
-            line = link.next() => {
+            line = connection.next() => {
                 let Some(line) = line else { return };
-                let was_silent = silent_at.replace(Instant::now() + SILENCE_LIMIT).is_none();
+                let was_silent = silence_deadline.replace(Instant::now() + SILENCE_LIMIT).is_none();
                 match adapter.hear(&line) {
-                    Ok(has_changed) if has_changed || was_silent => port.report(adapter.witness()),
+                    Ok(has_changed) if has_changed || was_silent => handle.report(adapter.witness()),
                     Ok(_) => {}
-                    Err(error) => return link.refuse("malformed", &format!("that line cannot be understood: {error}")).await,
+                    Err(error) => return connection.refuse("malformed", &format!("that line cannot be understood: {error}")).await,
                 }
             }
-            Some(order) = port.orders.recv() => {
-                if let Some(call) = adapter.call_for(order) && link.write(&call).await.is_err() {
+            Some(command) = handle.orders.recv() => {
+                if let Some(call) = adapter.call_for(command) && connection.write(&call).await.is_err() {
                     return;
                 }
             }
-            () = sleep_until(silent_at.unwrap_or_else(Instant::now)), if silent_at.is_some() => {
-                silent_at = None;
-                port.report(adapter.peer.lacking(Obstacle::new("bridge_silent", "this agent's bridge is not answering")));
+            () = sleep_until(silence_deadline.unwrap_or_else(Instant::now)), if silence_deadline.is_some() => {
+                silence_deadline = None;
+                handle.report(adapter.peer.lacking(Obstacle::new("bridge_silent", "this agent's bridge is not answering")));
             }
         }
     }
 }
 
 impl<D: Dialog> Adapter<D> {
-    fn new(session: NativeId, peer: Peer) -> Self {
-        Self { session, peer, state: State::default(), pending: HashMap::new(), last_call: 0 }
+    fn new(session: NativeId, process: Peer) -> Self {
+        Self { session, peer: process, state: State::default(), pending: HashMap::new(), last_call: 0 }
     }
 
     /// Returns whether the line held a new state. A blank line is a heartbeat.
@@ -168,9 +170,9 @@ impl<D: Dialog> Adapter<D> {
         }
         let line: Line<D> = serde_json::from_str(line)?;
         if let Some(pending) = line.id.and_then(|id| self.pending.remove(&id)) {
-            tracing::debug!(agent = D::AGENT, word = line.word, error = line.error, "the agent has answered");
-            if let Some(word) = line.word.and_then(|word| word_for::<D>(&word, pending.note)) {
-                let _ = pending.reply.send(word);
+            tracing::debug!(agent = D::AGENT, outcome = line.word, error = line.error, "the agent has answered");
+            if let Some(reply) = line.word.and_then(|outcome| word_for::<D>(&outcome, pending.note)) {
+                let _ = pending.reply.send(reply);
             }
         }
         let Some(state) = line.state else { return Ok(false) };
@@ -252,8 +254,8 @@ impl Mishap {
     }
 }
 
-fn word_for<D: Dialog>(word: &str, note: Option<String>) -> Option<Word> {
-    let obstacle = match word {
+fn word_for<D: Dialog>(outcome: &str, note: Option<String>) -> Option<Word> {
+    let obstacle = match outcome {
         "applied" => return Some(Word::Applied { note }),
         "steering" => return Some(steering::accepted(D::STEERING_ON_INTERRUPT)),
         "working" => Obstacle::working(),
@@ -276,12 +278,12 @@ pub fn fuzz<D: Dialog>(lines: &str, responses: &[Response]) {
         }
         for request in adapter.witness().activity.requests {
             for response in responses {
-                let (reply, mut word) = oneshot::channel();
+                let (reply, mut receiver) = oneshot::channel();
                 let command = Command::Respond { request: request.id.clone(), response: response.clone() };
                 let call = adapter.call_for((command, reply));
-                match word.try_recv() {
+                match receiver.try_recv() {
                     Ok(Word::Refused(obstacle)) => assert!(call.is_none() && obstacle != Obstacle::request_gone()),
-                    word => assert!(call.is_some() && word.is_err()),
+                    other => assert!(call.is_some() && other.is_err()),
                 }
             }
         }

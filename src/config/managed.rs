@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use serde::Deserialize;
 
-use super::values::{Name, SessionName, Span, UserPath};
+use super::values::{Name, SessionName, TimeSpan, UserPath};
 use crate::{agents, model::Profile};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -14,10 +14,10 @@ pub struct ManagedSettings {
     pub agent: Name,
     pub max: usize,
     pub per_provider: BTreeMap<String, usize>,
-    pub start_timeout: Span,
-    pub park_after: Span,
+    pub start_timeout: TimeSpan,
+    pub park_after: TimeSpan,
     /// This is counted from when the agent was parked.
-    pub reap_after: Span,
+    pub reap_after: TimeSpan,
     pub profiles: Vec<ProfileSettings>,
 }
 
@@ -38,9 +38,9 @@ impl Default for ManagedSettings {
             per_provider: agents::all()
                 .filter_map(|agent| Some((agent.name.to_owned(), agent.default_limit?)))
                 .collect(),
-            start_timeout: Span(Duration::from_mins(2)),
-            park_after: Span(Duration::from_mins(5)),
-            reap_after: Span(Duration::from_mins(10)),
+            start_timeout: TimeSpan(Duration::from_mins(2)),
+            park_after: TimeSpan(Duration::from_mins(5)),
+            reap_after: TimeSpan(Duration::from_mins(10)),
             profiles: Vec::new(),
         }
     }

@@ -14,7 +14,7 @@ use toml::Spanned;
 use super::{
     devices::DeviceSettings,
     managed::ManagedSettings,
-    values::{HostName, Listen, Name, SessionName, UserPath},
+    values::{HostName, ListenAddress, Name, SessionName, UserPath},
 };
 use crate::{
     agents,
@@ -74,7 +74,7 @@ pub enum Tracked {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HttpSettings {
-    pub listen: Option<Listen>,
+    pub listen: Option<ListenAddress>,
     pub allowed_hosts: Vec<HostName>,
 }
 

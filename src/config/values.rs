@@ -29,10 +29,10 @@ checked!(Name(String), "a name of 1 to 200 bytes on one line", |text| is_name(te
 checked!(SessionName(String), "the name of a herdr session", |text| {
     (is_name(text) && !text.contains(['/', '\\']) && !matches!(text, "." | "..")).then(|| text.to_owned())
 });
-checked!(Span(std::time::Duration), "a time such as \"30s\" or \"5m\"", |text| {
+checked!(TimeSpan(std::time::Duration), "a time such as \"30s\" or \"5m\"", |text| {
     text.parse::<jiff::SignedDuration>().ok()?.try_into().ok()
 });
-checked!(Listen(SocketAddr), "an IP address and port such as \"127.0.0.1:4773\"", |text| text
+checked!(ListenAddress(SocketAddr), "an IP address and port such as \"127.0.0.1:4773\"", |text| text
     .replace("localhost:", "127.0.0.1:")
     .parse()
     .ok());

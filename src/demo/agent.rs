@@ -72,17 +72,17 @@ pub struct Agent {
 
 impl Agent {
     /// Starts an agent in a pane that is already open.
-    pub async fn start(stage: &Stage, pane: Pane) -> io::Result<Self> {
+    pub async fn start(host: &Stage, pane: Pane) -> io::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg(AGENT).arg(stage.bridge.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.arg(AGENT).arg(host.bridge.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         // The sidecar shares this thread, and spawning a process is slow on Windows.
-        let mut process = stage.starts.spawn_blocking(move || command.spawn()).await??;
-        let (Some(pid), Some(words), Some(calls)) = (process.id(), process.stdin.take(), process.stdout.take()) else {
+        let mut process = host.starts.spawn_blocking(move || command.spawn()).await??;
+        let (Some(pid), Some(stdin), Some(stdout)) = (process.id(), process.stdin.take(), process.stdout.take()) else {
             return Err(io::Error::other("a made-up agent ended at once"));
         };
-        let session = Session::start(&stage.home, pane.cwd.as_deref().unwrap_or_default(), pid)?;
+        let session = Session::start(&host.home, pane.cwd.as_deref().unwrap_or_default(), pid)?;
         let hello = json!({ "bridge": 1, "provider": "copilot", "session": session.id });
-        locked(&stage.world).update(&pane.id, |pane| {
+        locked(&host.world).update(&pane.id, |pane| {
             pane.agent = Some("copilot".to_owned());
             pane.session = Some(("copilot".to_owned(), session.id.clone()));
             pane.foreground = vec![pid];
@@ -94,10 +94,10 @@ impl Agent {
             steering: Vec::new(),
             turn: None,
             mishap: None,
-            world: stage.world.clone(),
+            world: host.world.clone(),
             terminal: pane.terminal,
-            calls: LineReader::new(calls, MAX_CALL_BYTES),
-            words,
+            calls: LineReader::new(stdout, MAX_CALL_BYTES),
+            words: stdin,
             _process: process,
         };
         write_line(&mut agent.words, hello.to_string()).await?;
@@ -131,11 +131,11 @@ impl Agent {
             };
             let line = line.ok_or(io::ErrorKind::UnexpectedEof)?.map_err(io::Error::other)?;
             let call: Value = serde_json::from_str(&line)?;
-            let (word, cue) = self.obey(&call)?;
+            let (outcome, input) = self.obey(&call)?;
             self.report().await?;
-            write_line(&mut self.words, json!({ "id": call["id"], "word": word }).to_string()).await?;
-            if cue.is_some() {
-                return Ok(cue);
+            write_line(&mut self.words, json!({ "id": call["id"], "word": outcome }).to_string()).await?;
+            if input.is_some() {
+                return Ok(input);
             }
         }
         Ok(None)
@@ -184,8 +184,8 @@ impl Agent {
     }
 
     fn show(&self) -> io::Result<()> {
-        let mut world = locked(&self.world);
-        let pane = world.panes.iter_mut().find(|pane| pane.terminal == self.terminal).ok_or(io::ErrorKind::NotFound)?;
+        let mut herdr = locked(&self.world);
+        let pane = herdr.panes.iter_mut().find(|pane| pane.terminal == self.terminal).ok_or(io::ErrorKind::NotFound)?;
         pane.screen = self.screen.draw(self.turn.is_some(), self.dialog.as_ref().map(|dialog| dialog.subject));
         let status = match (&self.dialog, &self.turn) {
             (Some(_), _) => "blocked",
@@ -193,7 +193,7 @@ impl Agent {
             (None, None) => "idle",
         };
         let id = pane.id.clone();
-        world.set_status(&id, status);
+        herdr.set_status(&id, status);
         Ok(())
     }
 }

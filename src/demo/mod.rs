@@ -64,64 +64,64 @@ impl Drop for Root {
 async fn start_sidecar(home: &Path, grant: Grant) -> Result<(Vars, Sidecar)> {
     // `HERDR_BIN_PATH` names no program, so that the user's own herdr never starts in place of a fake one.
     let vars = Vars::under(home).with("SPYGLASS_HOME", home.join(STATE)).with("HERDR_BIN_PATH", home.join("no-herdr"));
-    let setting = Resolved::load(vars.clone())?;
-    let lock = instance::lock(&setting.dirs).await?;
-    Ok((vars, Sidecar::start(setting, lock, grant).await?))
+    let resolved = Resolved::load(vars.clone())?;
+    let lock = instance::lock(&resolved.dirs).await?;
+    Ok((vars, Sidecar::start(resolved, lock, grant).await?))
 }
 
 impl Demo {
     /// `devices_port` is 0 for a free one.
     pub async fn start(grant: Grant, devices_port: u16) -> Result<Self> {
-        let cannot = |error| Error::file("set up the demo in", &std::env::temp_dir(), error);
+        let setup_error = |error| Error::file("set up the demo in", &std::env::temp_dir(), error);
         let root = tempfile::Builder::new()
             .prefix("spyglass-demo-")
             .tempdir_in(crate::platform::short_temp_dir())
-            .map_err(cannot)?;
+            .map_err(setup_error)?;
         let own = root.path().join("a");
         let peer = root.path().join("b");
-        let mut scene = Scene::set(&own, &peer, devices_port).map_err(cannot)?;
-        let (_, far) = start_sidecar(&peer, grant.clone()).await?;
-        let (vars, near) = start_sidecar(&own, grant).await?;
-        scene.let_time_pass();
+        let mut sessions = Scene::set(&own, &peer, devices_port).map_err(setup_error)?;
+        let (_, peer_sidecar) = start_sidecar(&peer, grant.clone()).await?;
+        let (vars, own_sidecar) = start_sidecar(&own, grant).await?;
+        sessions.let_time_pass();
         let bridge = Address::bridge(&Dirs::new(&vars)?);
-        let desk = Stage { home: own, bridge, world: scene.desk.shared_world(), starts: TaskTracker::new() };
-        let http = near.report.http.clone();
-        Ok(Self { vars, http, sidecars: [near, far], desk, scene, _root: Root(root) })
+        let host = Stage { home: own, bridge, world: sessions.desk.shared_world(), starts: TaskTracker::new() };
+        let http = own_sidecar.report.http.clone();
+        Ok(Self { vars, http, sidecars: [own_sidecar, peer_sidecar], desk: host, scene: sessions, _root: Root(root) })
     }
 
     /// Runs until `signal`, or until the demo's sidecar is stopped.
     pub async fn play_until(self, signal: impl Future<Output = ()>) -> Result<()> {
-        let [near, far] = self.sidecars;
-        let over = CancellationToken::new();
-        let lead = async {
-            let outcome = near.run_until(signal).await;
-            over.cancel();
+        let [own_sidecar, peer_sidecar] = self.sidecars;
+        let stopped = CancellationToken::new();
+        let run_own = async {
+            let outcome = own_sidecar.run_until(signal).await;
+            stopped.cancel();
             outcome
         };
-        let play = over.run_until_cancelled(play_all(&self.desk, &self.scene));
-        let (near, far, _) = tokio::join!(lead, far.run_until(over.cancelled()), play);
+        let agents = stopped.run_until_cancelled(play_all(&self.desk, &self.scene));
+        let (own_outcome, peer_outcome, _) = tokio::join!(run_own, peer_sidecar.run_until(stopped.cancelled()), agents);
         // On Windows, a process whose parent exits while creating it stays suspended, and holds our stdout open.
         self.desk.starts.close();
         self.desk.starts.wait().await;
-        near.and(far)
+        own_outcome.and(peer_outcome)
     }
 }
 
 /// Runs an agent for each opening task, and one for each managed pane.
-async fn play_all(desk: &Stage, scene: &Scene) {
+async fn play_all(host: &Stage, sessions: &Scene) {
     let mut agents = JoinSet::new();
-    for (number, errand) in (1..).zip(&ERRANDS) {
-        let cwd = Some(format!("/home/user/{}", errand.project));
+    for (number, task) in (1..).zip(&ERRANDS) {
+        let cwd = Some(format!("/home/user/{}", task.project));
         let pane = Pane { cwd, ..Pane::shell(&format!("w{number}:p1")) };
-        scene.desk.world().labels.insert(format!("w{number}"), errand.project.to_owned());
-        scene.desk.world().open(pane.clone());
-        agents.spawn(play::live(desk.clone(), pane, Some(errand)));
+        sessions.desk.world().labels.insert(format!("w{number}"), task.project.to_owned());
+        sessions.desk.world().open(pane.clone());
+        agents.spawn(play::live(host.clone(), pane, Some(task)));
     }
-    let yard = Stage { world: scene.yard.shared_world(), ..desk.clone() };
+    let managed_host = Stage { world: sessions.yard.shared_world(), ..host.clone() };
     let (launches, mut launched) = mpsc::unbounded_channel();
-    scene.yard.world().interceptor = Some(yard::interceptor(launches));
+    sessions.yard.world().interceptor = Some(yard::interceptor(launches));
     while let Some(pane) = launched.recv().await {
         while agents.try_join_next().is_some() {}
-        agents.spawn(play::live(yard.clone(), pane, None));
+        agents.spawn(play::live(managed_host.clone(), pane, None));
     }
 }

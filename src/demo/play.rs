@@ -39,16 +39,16 @@ enum Outcome {
 }
 
 /// Runs an agent until its pane is closed.
-pub async fn live(stage: Stage, pane: Pane, errand: Option<&Errand>) -> io::Result<()> {
-    let mut agent = Agent::start(&stage, pane).await?;
-    let mut rest = Duration::ZERO;
+pub async fn live(host: Stage, pane: Pane, task: Option<&Errand>) -> io::Result<()> {
+    let mut agent = Agent::start(&host, pane).await?;
+    let mut idle_time = Duration::ZERO;
     loop {
-        let cue = agent.listen(errand.map(|_| Instant::now() + rest)).await?;
-        let script = match (cue, errand) {
+        let input = agent.listen(task.map(|_| Instant::now() + idle_time)).await?;
+        let script = match (input, task) {
             (Some(Cue::Prompt(text)), _) => script::for_prompt(&text),
-            (None, Some(errand)) => {
-                agent.begin_turn(errand.prompt)?;
-                errand.script
+            (None, Some(task)) => {
+                agent.begin_turn(task.prompt)?;
+                task.script
             }
             _ => continue,
         };
@@ -56,7 +56,7 @@ pub async fn live(stage: Stage, pane: Pane, errand: Option<&Errand>) -> io::Resu
             return Err(error);
         }
         agent.end_turn();
-        rest = REST;
+        idle_time = REST;
     }
 }
 
@@ -99,8 +99,8 @@ async fn say(agent: &mut Agent, text: &str, tools: &[Value]) -> Result<(), Cut> 
     Ok(())
 }
 
-async fn pause(agent: &mut Agent, span: Duration) -> Result<(), Cut> {
-    match agent.listen(Some(Instant::now() + span)).await? {
+async fn pause(agent: &mut Agent, duration: Duration) -> Result<(), Cut> {
+    match agent.listen(Some(Instant::now() + duration)).await? {
         Some(Cue::Stop) => Err(Cut::Stopped),
         _ => Ok(()),
     }

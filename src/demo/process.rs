@@ -41,14 +41,14 @@ async fn copy_both_ways(address: Address) -> io::Result<()> {
     let (mut incoming, mut outgoing) = tokio::io::split(address.connect().await?);
     let mut stdin = tokio::io::stdin();
     let mut stdout = tokio::io::stdout();
-    let upward = async {
+    let send = async {
         // What the other side said before it hung up must still be passed on.
         if tokio::io::copy(&mut stdin, &mut outgoing).await.is_err() {
             std::future::pending::<()>().await;
         }
     };
     tokio::select! {
-        () = upward => Ok(()),
+        () = send => Ok(()),
         copied = tokio::io::copy(&mut incoming, &mut stdout) => copied.map(drop),
     }
 }

@@ -67,22 +67,22 @@ impl Scene {
     pub fn set(own: &Path, peer: &Path, devices_port: u16) -> io::Result<Self> {
         configure(own, peer, devices_port)?;
         let mut holders = Holders::default();
-        let mut stage = |home, pane_id, recording, status| stage(home, &mut holders, pane_id, recording, status);
+        let mut install = |home, pane_id, recording, status| stage(home, &mut holders, pane_id, recording, status);
         let own_panes = vec![
-            stage(own, "w5:p1", &cast::CLAUDE, "idle")?,
+            install(own, "w5:p1", &cast::CLAUDE, "idle")?,
             unread("w5:p2", "gemini", "working", "An agent that has no reader"),
             unread("w5:p3", "codex", "idle", "Just started, no id yet"),
-            stage(own, ENDING_PANE, &cast::PI, "idle")?,
+            install(own, ENDING_PANE, &cast::PI, "idle")?,
         ];
         let peer_panes =
-            vec![stage(peer, "w1:p1", &cast::QUESTION, "idle")?, stage(peer, "w1:p2", &cast::BACKGROUND, "idle")?];
-        let nightly_panes = vec![stage(own, "w1:p1", &cast::CODEX_COMPACTED, "working")?];
-        let review_panes = vec![stage(peer, "w1:p1", &cast::CODEX_CHAT, "idle")?];
-        let yard = own.join(".config/herdr/sessions/spyglass");
-        write(&yard.join(OWNER_MARK), own.join(STATE).as_os_str().as_encoded_bytes())?;
+            vec![install(peer, "w1:p1", &cast::QUESTION, "idle")?, install(peer, "w1:p2", &cast::BACKGROUND, "idle")?];
+        let nightly_panes = vec![install(own, "w1:p1", &cast::CODEX_COMPACTED, "working")?];
+        let review_panes = vec![install(peer, "w1:p1", &cast::CODEX_CHAT, "idle")?];
+        let managed = own.join(".config/herdr/sessions/spyglass");
+        write(&managed.join(OWNER_MARK), own.join(STATE).as_os_str().as_encoded_bytes())?;
         Ok(Self {
             desk: session(&own.join(".config/herdr"), own_panes)?,
-            yard: session(&yard, Vec::new())?,
+            yard: session(&managed, Vec::new())?,
             stuck: session(&own.join(".config/herdr/sessions/nightly"), nightly_panes)?,
             vanishing: session(&peer.join(".config/herdr/sessions/review"), review_panes)?,
             _far_desk: session(&peer.join(".config/herdr"), peer_panes)?,

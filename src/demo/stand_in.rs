@@ -65,13 +65,13 @@ impl StandIn {
         let _context = runtime.enter();
         let listener = Listener::bind(&self.socket)?;
         let stop = CancellationToken::new();
-        let world = self.world.clone();
+        let state = self.world.clone();
         let (done, stopped) = mpsc::channel();
         self.serving = Some((stop.clone(), stopped));
         runtime.spawn(async move {
             let mut connections = JoinSet::new();
             while let Some(stream) = stop.run_until_cancelled(listener.accept()).await {
-                connections.spawn(converse(stream, world.clone()));
+                connections.spawn(converse(stream, state.clone()));
                 while connections.try_join_next().is_some() {}
             }
             drop(listener);
@@ -106,15 +106,15 @@ impl Drop for StandIn {
     }
 }
 
-async fn converse(stream: Stream, world: Arc<Mutex<World>>) -> Option<()> {
+async fn converse(stream: Stream, state: Arc<Mutex<World>>) -> Option<()> {
     let mut connection = LineReader::new(stream, 1 << 20);
     let request: Value = serde_json::from_str(&connection.next().await?.ok()?).ok()?;
     let method = request["method"].as_str()?;
-    while locked(&world).fault == Fault::Frozen {
+    while locked(&state).fault == Fault::Frozen {
         sleep(EVENT_PACE).await;
     }
-    let generation = locked(&world).generation;
-    let reply = locked(&world).reply(&request);
+    let generation = locked(&state).generation;
+    let reply = locked(&state).reply(&request);
     write_line(connection.get_mut(), reply).await.ok()?;
     if method != "events.subscribe" {
         return Some(());
@@ -122,8 +122,8 @@ async fn converse(stream: Stream, world: Arc<Mutex<World>>) -> Option<()> {
     // A subscription to `pane.created` brings events named `pane_created`.
     let wanted = request["params"]["subscriptions"].as_array()?.iter().filter_map(|wanted| wanted["type"].as_str());
     let mut sent = wanted.map(|kind| (kind.replace('.', "_"), 0)).collect();
-    while locked(&world).generation == generation {
-        let lines = locked(&world).next_events(&mut sent);
+    while locked(&state).generation == generation {
+        let lines = locked(&state).next_events(&mut sent);
         for line in lines {
             write_line(connection.get_mut(), line).await.ok()?;
         }

@@ -13,12 +13,12 @@ use super::world::{Answer, Interceptor, Pane, World};
 /// Sends each new pane to `launches`, for its agent to take over.
 pub fn interceptor(launches: mpsc::UnboundedSender<Pane>) -> Interceptor {
     let last_pane = AtomicU64::new(0);
-    Arc::new(move |world, method, params| {
+    Arc::new(move |herdr, method, params| {
         let pane_in = |workspace: &str| format!("{workspace}:p{}", last_pane.fetch_add(1, Ordering::Relaxed) + 1);
         let text = |value: &Value| value.as_str().map(str::to_owned);
         let answer: Answer = match method {
             "workspace.create" => {
-                let workspace = new_workspace(world, &params["label"]);
+                let workspace = new_workspace(herdr, &params["label"]);
                 Ok(json!({ "root_pane": { "tab_id": format!("{workspace}:t1") } }))
             }
             "layout.apply" => {
@@ -26,13 +26,13 @@ pub fn interceptor(launches: mpsc::UnboundedSender<Pane>) -> Interceptor {
                 let root = &params["root"];
                 let pane =
                     Pane { label: text(&root["label"]), cwd: text(&root["cwd"]), ..Pane::shell(&pane_in(workspace)) };
-                world.open(pane.clone());
+                herdr.open(pane.clone());
                 launches.send(pane).map(|()| json!({ "type": "ok" })).map_err(|_| "shutting_down")
             }
             "pane.move" => {
                 let to = &params["destination"];
-                let workspace = text(&to["workspace_id"]).unwrap_or_else(|| new_workspace(world, &to["label"]));
-                world.update(params["pane_id"].as_str()?, |pane| pane.id = pane_in(&workspace));
+                let workspace = text(&to["workspace_id"]).unwrap_or_else(|| new_workspace(herdr, &to["label"]));
+                herdr.update(params["pane_id"].as_str()?, |pane| pane.id = pane_in(&workspace));
                 Ok(json!({ "type": "ok" }))
             }
             _ => return refuse_keys(method),
@@ -46,8 +46,8 @@ pub fn refuse_keys(method: &str) -> Option<Answer> {
     (method == "pane.send_input").then_some(Err("demo: nothing can be typed here; give a Copilot agent a plain prompt"))
 }
 
-fn new_workspace(world: &mut World, label: &Value) -> String {
-    let id = format!("w{}", world.labels.len() + 1);
-    world.labels.insert(id.clone(), label.as_str().unwrap_or_default().to_owned());
+fn new_workspace(herdr: &mut World, label: &Value) -> String {
+    let id = format!("w{}", herdr.labels.len() + 1);
+    herdr.labels.insert(id.clone(), label.as_str().unwrap_or_default().to_owned());
     id
 }

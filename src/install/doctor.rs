@@ -38,8 +38,12 @@ fn gap(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
 }
 
 /// `integrations` is this process's own view, which is used only if no sidecar is running.
-pub async fn checks(launcher: &Launcher, setting: &Resolved, mut integrations: Vec<Integration>) -> Result<Vec<Check>> {
-    setting.pin()?;
+pub async fn checks(
+    launcher: &Launcher,
+    resolved: &Resolved,
+    mut integrations: Vec<Integration>,
+) -> Result<Vec<Check>> {
+    resolved.pin()?;
     let report = admin::ask(&launcher.dirs, &Order::Report).await;
     let mut versions = Vec::from_iter(program::version(&launcher.vars));
     let mut running = vec![gap("sidecar", "not running", "herdr-spyglass start")];
@@ -55,11 +59,11 @@ pub async fn checks(launcher: &Launcher, setting: &Resolved, mut integrations: V
         versions.extend(info.herdr_sessions.into_iter().filter_map(|session| session.version));
         integrations = info.integrations;
     }
-    let mut checks = vec![herdr_version(&versions), hook(launcher, report.as_ref()), sidebar(launcher, setting)];
+    let mut checks = vec![herdr_version(&versions), hook(launcher, report.as_ref()), sidebar(launcher, resolved)];
     checks.extend(integrations.iter().map(provider));
     checks.extend(running);
-    checks.push(port(setting, report.as_ref()));
-    checks.push(t3code(setting).await);
+    checks.push(port(resolved, report.as_ref()));
+    checks.push(t3code(resolved).await);
     Ok(checks)
 }
 
@@ -75,7 +79,7 @@ fn reach(listing: &Listing) -> Vec<Check> {
     let mut checks = Vec::new();
     for state in &listing.environments {
         let fix = if state.peer.is_some() { "run the peer's command by hand to see why" } else { "start herdr" };
-        checks.extend(state.gaps().into_iter().map(|unseen| gap("reach", unseen, fix)));
+        checks.extend(state.gaps().into_iter().map(|detail| gap("reach", detail, fix)));
     }
     checks
 }
@@ -84,12 +88,12 @@ fn reach(listing: &Listing) -> Vec<Check> {
 fn control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
     let mut checks = Vec::new();
     for provider in bridges::providers() {
-        let is_lacking = |row: &&Arc<Conversation>| {
+        let lacks_bridge = |row: &&Arc<Conversation>| {
             row.provider == provider && row.control.via != Via::None && row.control.reason.is_some()
         };
-        let lacking: Vec<_> = listing.conversations.iter().filter(is_lacking).collect();
+        let unbridged: Vec<_> = listing.conversations.iter().filter(lacks_bridge).collect();
         if !ledger.has(provider) {
-            let running: Vec<_> = lacking.iter().map(|row| row.short_id()).collect();
+            let running: Vec<_> = unbridged.iter().map(|row| row.short_id()).collect();
             let detail = format!(
                 "no bridge in {provider} {}; `herdr-spyglass control enable {provider}` installs it",
                 running.join(", ")
@@ -100,7 +104,7 @@ fn control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
             continue;
         }
         checks.push(fine("control", format!("enabled for {provider}")));
-        for row in lacking {
+        for row in unbridged {
             let why = match (row.control.reason.as_deref(), &row.control.explanation) {
                 (Some("no_bridge"), _) | (_, None) => "it has not loaded its bridge",
                 (_, Some(explanation)) => explanation,
@@ -146,11 +150,11 @@ fn herdr_version(versions: &[String]) -> Check {
 }
 
 fn hook(launcher: &Launcher, report: Option<&Report>) -> Check {
-    let heard = report.map_or(0, |report| report.hooks_heard);
+    let hook_count = report.map_or(0, |report| report.hooks_heard);
     match plugin::registration(&launcher.vars) {
         Ok(Some(found)) if !found.enabled => gap("hook", "the plugin is disabled", "herdr plugin enable spyglass"),
         Ok(Some(found)) if !found.warnings.is_empty() => gap("hook", found.warnings.join("; "), "herdr-spyglass setup"),
-        Ok(Some(_)) => fine("hook", format!("the plugin is enabled; status changes heard through it: {heard}")),
+        Ok(Some(_)) => fine("hook", format!("the plugin is enabled; status changes heard through it: {hook_count}")),
         Ok(None) => gap(
             "hook",
             "the plugin is not registered, so status changes are found later, by polling",
@@ -160,9 +164,9 @@ fn hook(launcher: &Launcher, report: Option<&Report>) -> Check {
     }
 }
 
-fn sidebar(launcher: &Launcher, setting: &Resolved) -> Check {
+fn sidebar(launcher: &Launcher, resolved: &Resolved) -> Check {
     match Sidebar::open(launcher) {
-        _ if setting.config.herdr.tags == Some(false) => fine("sidebar", "tags are turned off"),
+        _ if resolved.config.herdr.tags == Some(false) => fine("sidebar", "tags are turned off"),
         Ok(sidebar) if sidebar.has_tag() => fine("sidebar", "herdr's config has a row for the tags"),
         Ok(sidebar) => {
             let mut detail = "herdr's config has no row for the tags".to_owned();
@@ -211,8 +215,8 @@ fn provider(integration: &Integration) -> Check {
     }
 }
 
-fn port(setting: &Resolved, report: Option<&Report>) -> Check {
-    let wanted = setting.listen();
+fn port(resolved: &Resolved, report: Option<&Report>) -> Check {
+    let wanted = resolved.listen();
     match report {
         Some(report) if wanted.ip().is_loopback() => fine("port", format!("listening at {}", report.http)),
         Some(_) => gap(
@@ -230,16 +234,16 @@ fn port(setting: &Resolved, report: Option<&Report>) -> Check {
     }
 }
 
-async fn t3code(setting: &Resolved) -> Check {
-    let mut check = t3code_link(setting).await;
-    if let Some(rights) = setting.t3code_rights() {
+async fn t3code(resolved: &Resolved) -> Check {
+    let mut check = t3code_link(resolved).await;
+    if let Some(rights) = resolved.t3code_rights() {
         check.detail += &format!("; {rights}");
     }
     check
 }
 
-async fn t3code_link(setting: &Resolved) -> Check {
-    match (Installation::linked(setting), Installation::found(setting)) {
+async fn t3code_link(resolved: &Resolved) -> Check {
+    match (Installation::linked(resolved), Installation::found(resolved)) {
         (Some(linked), _) => match linked.server().await {
             Ok(_) => fine("t3code", format!("linked to {}, and running", linked.home.display())),
             Err(why) => {
@@ -249,6 +253,6 @@ async fn t3code_link(setting: &Resolved) -> Check {
         (None, Some(found)) => {
             gap("t3code", format!("found in {}, and not linked", found.home.display()), "herdr-spyglass t3code link")
         }
-        (None, None) => fine("t3code", format!("not in use: none in {}", setting.t3code_home().display())),
+        (None, None) => fine("t3code", format!("not in use: none in {}", resolved.t3code_home().display())),
     }
 }

@@ -55,15 +55,15 @@ pub async fn link(
     control: bool,
 ) -> Result<Linked> {
     let dirs = &launcher.dirs;
-    let setting = Resolved::load(launcher.vars.clone())?;
-    let home = t3_home.or_else(|| launcher.vars.path("T3CODE_HOME")).unwrap_or_else(|| setting.t3code_home());
+    let resolved = Resolved::load(launcher.vars.clone())?;
+    let home = t3_home.or_else(|| launcher.vars.path("T3CODE_HOME")).unwrap_or_else(|| resolved.t3code_home());
     let home = absolute(&home)?;
-    let t3code = Installation::at(home.clone().into(), setting.kind).ok_or_else(|| {
+    let t3code = Installation::at(home.clone().into(), resolved.kind).ok_or_else(|| {
         let fix = "start t3code here once, or pass --t3-home";
         let message = format!("there is no t3code of this environment in {home}; {fix}");
         Code::EnvironmentError.because("t3code_not_found", message)
     })?;
-    let folder = absolute(&publish.or_else(|| setting.publish()).unwrap_or_else(|| dirs.state.join("published")))?;
+    let folder = absolute(&publish.or_else(|| resolved.publish()).unwrap_or_else(|| dirs.state.join("published")))?;
     if Folder::has_foreign_index(&dirs.state, folder.as_ref()) {
         let fix = "move it, or pass another folder to --publish";
         let message = format!("{folder} has an index.md that is not ours; {fix}");
@@ -78,8 +78,8 @@ pub async fn link(
     files::create_private_dir(folder.as_ref()).map_err(|error| Error::file("create", folder.as_ref(), error))?;
     save_keys(&dirs.config_file(), [&home, &t3code.environment_id, &folder], control)?;
     // `unlink` only knows the linked t3code, so a previously linked one must lose its provider entry now.
-    if setting.config.t3code.home.is_some() && setting.t3code_home() != Path::new(&home) {
-        remove_provider(&setting.t3code_home())?;
+    if resolved.config.t3code.home.is_some() && resolved.t3code_home() != Path::new(&home) {
+        remove_provider(&resolved.t3code_home())?;
     }
     settings.save()?;
     let was_running = admin::ask(dirs, &Order::Relink).await.is_some();
@@ -176,21 +176,21 @@ fn register(home: &str, folder: &str) -> Result<(), String> {
         command.env("T3CODE_HOME", home).stdin(Stdio::null()).output().ok()
     });
     let output = output.ok_or_else(|| format!("`t3` is not on PATH, nor in {}", own_directory.display()))?;
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
     // Adding a folder twice fails, which for us is success.
-    if output.status.success() || said.contains("project already exists") {
+    if output.status.success() || printed.contains("project already exists") {
         Ok(())
     } else {
-        Err(format!("`t3` said: {}", inert_line(&said, 200)))
+        Err(format!("`t3` said: {}", inert_line(&printed, 200)))
     }
 }
 
 pub async fn unlink(launcher: &Launcher) -> Result<Unlinked> {
     let dirs = &launcher.dirs;
-    let setting = Resolved::load(launcher.vars.clone())?;
-    let published = setting.publish();
+    let resolved = Resolved::load(launcher.vars.clone())?;
+    let published = resolved.publish();
     // The provider is removed first, since only the config records where t3code is.
-    let had_provider = setting.config.t3code.home.is_some() && remove_provider(&setting.t3code_home())?;
+    let had_provider = resolved.config.t3code.home.is_some() && remove_provider(&resolved.t3code_home())?;
     let mut config = TomlFile::open(&dirs.config_file())?;
     if config.document.contains_key("t3code") {
         let table = config.table(&["t3code"])?;

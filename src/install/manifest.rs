@@ -23,7 +23,7 @@ pub fn root(dirs: &Dirs) -> PathBuf {
 
 pub fn is_current(launcher: &Launcher) -> bool {
     let written = std::fs::read_to_string(root(&launcher.dirs).join(FILE));
-    written.is_ok_and(|written| wanted(launcher).is_ok_and(|wanted| wanted == written))
+    written.is_ok_and(|written| wanted(launcher).is_ok_and(|expected| expected == written))
 }
 
 pub fn write(launcher: &Launcher) -> Result<()> {

@@ -68,14 +68,14 @@ impl Setup<'_> {
         name: &'static str,
         is_done: bool,
         detail: String,
-        act: impl FnOnce() -> Result<()>,
+        apply: impl FnOnce() -> Result<()>,
     ) -> Result<Step> {
         let outcome = if is_done {
             Outcome::Unchanged
         } else if self.is_dry_run {
             Outcome::Planned
         } else {
-            act()?;
+            apply()?;
             Outcome::Done
         };
         Ok(Step { name, outcome, detail })

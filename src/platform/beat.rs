@@ -10,6 +10,6 @@ static FIRST: LazyLock<Instant> = LazyLock::new(Instant::now);
 pub async fn next_beat() {
     let first = *FIRST;
     let now = Instant::now();
-    let past_beat = Duration::new(0, now.duration_since(first).subsec_nanos());
-    sleep_until(now + Duration::from_secs(1) - past_beat).await;
+    let since_tick = Duration::new(0, now.duration_since(first).subsec_nanos());
+    sleep_until(now + Duration::from_secs(1) - since_tick).await;
 }

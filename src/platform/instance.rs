@@ -32,8 +32,8 @@ fn try_lock(dirs: &Dirs) -> Result<Option<File>> {
     }
 }
 
-async fn lock_within(dirs: &Dirs, patience: Duration) -> Result<Option<File>> {
-    let deadline = Instant::now() + patience;
+async fn lock_within(dirs: &Dirs, timeout: Duration) -> Result<Option<File>> {
+    let deadline = Instant::now() + timeout;
     loop {
         match try_lock(dirs)? {
             None if Instant::now() < deadline => sleep(POLL).await,

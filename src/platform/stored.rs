@@ -49,7 +49,7 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<Stored<T>> {
 }
 
 /// Loads every JSON file in a directory. A damaged file is skipped and reported.
-pub fn load_each<T: DeserializeOwned>(directory: &Path, troubles: &Troubles) -> Result<Vec<T>> {
+pub fn load_each<T: DeserializeOwned>(directory: &Path, health: &Troubles) -> Result<Vec<T>> {
     let entries = match std::fs::read_dir(directory) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
         other => other.map_err(|error| Error::file("read", directory, error))?,
@@ -60,7 +60,7 @@ pub fn load_each<T: DeserializeOwned>(directory: &Path, troubles: &Troubles) -> 
         match load(&path)? {
             Stored::Found(content) => found.push(content),
             Stored::Damaged(cause) => {
-                troubles.recall("damaged_file", format!("{} is damaged and is left out: {cause}", path.display()));
+                health.recall("damaged_file", format!("{} is damaged and is left out: {cause}", path.display()));
             }
             Stored::Absent => {}
         }

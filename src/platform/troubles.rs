@@ -35,17 +35,17 @@ impl Troubles {
         self.add(kind, Trouble { message, until: Some(Instant::now() + RECALLED_FOR) });
     }
 
-    fn add(&self, kind: &'static str, trouble: Trouble) {
-        let mut troubles = locked(&self.0);
-        if !troubles.contains_key(kind) {
-            tracing::warn!(kind, "{}", trouble.message);
+    fn add(&self, kind: &'static str, entry: Trouble) {
+        let mut entries = locked(&self.0);
+        if !entries.contains_key(kind) {
+            tracing::warn!(kind, "{}", entry.message);
         }
-        troubles.insert(kind, trouble);
+        entries.insert(kind, entry);
     }
 
     pub fn list(&self) -> Vec<Problem> {
-        let mut troubles = locked(&self.0);
-        troubles.retain(|_, trouble| trouble.until.is_none_or(|until| Instant::now() < until));
-        troubles.iter().map(|(kind, trouble)| Problem::new(kind, &trouble.message)).collect()
+        let mut entries = locked(&self.0);
+        entries.retain(|_, entry| entry.until.is_none_or(|expires_at| Instant::now() < expires_at));
+        entries.iter().map(|(kind, entry)| Problem::new(kind, &entry.message)).collect()
     }
 }

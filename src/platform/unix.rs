@@ -98,8 +98,8 @@ pub fn write_at_once(stream: &local_socket::tokio::Stream, bytes: &[u8]) -> usiz
     rustix::io::write(socket, bytes).unwrap_or(0)
 }
 
-pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_socket::Stream> {
-    ConnectOptions::new().name(socket_name(path)?).wait_mode(ConnectWaitMode::Timeout(patience)).connect_sync()
+pub fn connect_blocking(path: &Path, timeout: Duration) -> io::Result<local_socket::Stream> {
+    ConnectOptions::new().name(socket_name(path)?).wait_mode(ConnectWaitMode::Timeout(timeout)).connect_sync()
 }
 
 /// This ignores `TMPDIR`, because a shell, sshd and herdr must all find the same directory.

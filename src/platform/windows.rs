@@ -54,7 +54,7 @@ pub const SOCKETS_ARE_FILES: bool = false;
 pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
 pub const HERDR_HOOK_SCRIPT: &str = "herdr-agent-state.ps1";
 /// How long to wait for a busy pipe to accept again. The wait blocks a thread, which delays the process's exit.
-const BUSY_PIPE_PATIENCE: Duration = Duration::from_secs(4);
+const BUSY_PIPE_TIMEOUT: Duration = Duration::from_secs(4);
 
 fn check(succeeded: i32) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
@@ -62,7 +62,7 @@ fn check(succeeded: i32) -> io::Result<()> {
 
 /// # Safety
 /// `handle` must have just been returned by a call that opens one.
-unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
+unsafe fn own_handle(handle: HANDLE) -> io::Result<OwnedHandle> {
     check(i32::from(!handle.is_null() && handle != INVALID_HANDLE_VALUE))?;
     // SAFETY: it is valid, and the caller hands it over.
     Ok(unsafe { OwnedHandle::from_raw_handle(handle) })
@@ -70,11 +70,11 @@ unsafe fn own(handle: HANDLE) -> io::Result<OwnedHandle> {
 
 fn open_process(pid: u32) -> io::Result<OwnedHandle> {
     // SAFETY: the call takes no pointer.
-    unsafe { own(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }
+    unsafe { own_handle(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, pid)) }
 }
 
 /// The SID of the user that runs a process.
-fn user_of(pid: u32) -> io::Result<String> {
+fn user_sid(pid: u32) -> io::Result<String> {
     let process = open_process(pid)?;
     // Aligned for `TOKEN_USER`, with room for the longest SID.
     let mut buffer = [0u64; 32];
@@ -84,7 +84,7 @@ fn user_of(pid: u32) -> io::Result<String> {
         let mut len = 0;
         let mut text = null_mut();
         check(OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token))?;
-        let token = own(token)?;
+        let token = own_handle(token)?;
         check(GetTokenInformation(
             token.as_raw_handle(),
             TokenUser,
@@ -101,7 +101,7 @@ fn user_of(pid: u32) -> io::Result<String> {
 
 /// An access list that names this user alone and inherits nothing.
 fn owner_only(inheritance: &str) -> io::Result<U16CString> {
-    U16CString::from_str(format!("D:P(A;{inheritance};FA;;;{})", user_of(std::process::id())?))
+    U16CString::from_str(format!("D:P(A;{inheritance};FA;;;{})", user_sid(std::process::id())?))
         .map_err(io::Error::other)
 }
 
@@ -191,7 +191,7 @@ fn pipe_path(path: &Path) -> OsString {
 
 /// The socket's path is also the pipe's name.
 pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
-    let wait = ConnectWaitMode::Timeout(BUSY_PIPE_PATIENCE);
+    let wait = ConnectWaitMode::Timeout(BUSY_PIPE_TIMEOUT);
     let pipe = named_pipe::tokio::DuplexPipeStream::connect_by_path_with_wait_mode(&*pipe_path(path), wait).await?;
     Ok(named_pipe::local_socket::tokio::Stream::from(pipe).into())
 }
@@ -201,8 +201,8 @@ pub fn write_at_once(_: &local_socket::tokio::Stream, _: &[u8]) -> usize {
     0
 }
 
-pub fn connect_blocking(path: &Path, patience: Duration) -> io::Result<local_socket::Stream> {
-    let wait = ConnectWaitMode::Timeout(patience);
+pub fn connect_blocking(path: &Path, timeout: Duration) -> io::Result<local_socket::Stream> {
+    let wait = ConnectWaitMode::Timeout(timeout);
     let pipe = named_pipe::DuplexPipeStream::connect_by_path_with_wait_mode(&*pipe_path(path), wait)?;
     Ok(named_pipe::local_socket::Stream::from(pipe).into())
 }
@@ -225,7 +225,7 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
 /// Pipe names are shared by all users, so a client must check who is serving.
 pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
     let peer = peer_pid(stream);
-    peer.and_then(|pid| user_of(pid).ok()).is_some_and(|user| user_of(std::process::id()).is_ok_and(|me| me == user))
+    peer.and_then(|pid| user_sid(pid).ok()).is_some_and(|user| user_sid(std::process::id()).is_ok_and(|me| me == user))
 }
 
 /// The pipe's access list has already checked the user. A check by pid would refuse a hook that has already exited.

@@ -44,8 +44,8 @@ impl MountTable {
             return drive.is_some_and(|drive| matches!(drive.as_encoded_bytes(), [b'a'..=b'z']));
         }
         // The deepest mount holds the path. Of two at one place, `max_by_key` gives the later, which hides the other.
-        let around = self.0.iter().filter(|mount| path.starts_with(&mount.point));
-        around.max_by_key(|mount| mount.point.as_os_str().len()).is_some_and(|mount| mount.is_windows)
+        let containing = self.0.iter().filter(|mount| path.starts_with(&mount.point));
+        containing.max_by_key(|mount| mount.point.as_os_str().len()).is_some_and(|mount| mount.is_windows)
     }
 }
 

@@ -13,13 +13,13 @@ use super::Process;
 use crate::{model::Time, platform::locked};
 
 /// Windows can only list all processes at once, so one listing serves a whole burst of queries.
-const FRESH_FOR: Duration = Duration::from_millis(100);
+const CACHE_TTL: Duration = Duration::from_millis(100);
 
 static TABLE: Mutex<Option<(System, Instant)>> = Mutex::new(None);
 
 fn with_table<T>(read: impl FnOnce(&System) -> Option<T>) -> Option<T> {
     let mut table = locked(&TABLE);
-    if table.as_ref().is_none_or(|(_, listed_at)| listed_at.elapsed() > FRESH_FOR) {
+    if table.as_ref().is_none_or(|(_, listed_at)| listed_at.elapsed() > CACHE_TTL) {
         let mut system = System::new().inspect_err(|error| tracing::warn!("cannot list processes: {error}")).ok()?;
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
         *table = Some((system, Instant::now()));
@@ -28,14 +28,14 @@ fn with_table<T>(read: impl FnOnce(&System) -> Option<T>) -> Option<T> {
     read(system)
 }
 
-fn living(system: &System, pid: Pid) -> Option<&sysinfo::Process> {
+fn live_process(system: &System, pid: Pid) -> Option<&sysinfo::Process> {
     system.process(pid).filter(|process| pid.as_u32() != 0 && process.status() != ProcessStatus::Zombie)
 }
 
 /// `None` if the process is gone or is a zombie.
 pub fn find(pid: u32) -> Option<Process> {
     let describe = |process: &sysinfo::Process| (process.start_time(), process.status());
-    let (seconds, status) = with_table(|system| living(system, Pid::from_u32(pid)).map(describe))?;
+    let (seconds, status) = with_table(|system| live_process(system, Pid::from_u32(pid)).map(describe))?;
     // The start time is 0 for a process that we may not inspect. Such a process is not one of this user's agents.
     let started = Time::from_millis(i64::try_from(seconds).ok().filter(|seconds| *seconds > 0)? * 1000)?;
     Some(Process { started, start_ticks: None, is_stopped: status == ProcessStatus::Stop })
@@ -45,8 +45,8 @@ pub fn parent(pid: u32) -> Option<u32> {
     // A caller that has just connected may be younger than the listing, and we ask about it only once.
     locked(&TABLE).take_if(|(system, _)| system.process(Pid::from_u32(pid)).is_none());
     with_table(|system| {
-        let child = living(system, Pid::from_u32(pid))?;
-        let parent = living(system, child.parent()?)?;
+        let child = live_process(system, Pid::from_u32(pid))?;
+        let parent = live_process(system, child.parent()?)?;
         // Windows keeps a dead parent's pid, which a younger process may have taken since.
         (parent.start_time() <= child.start_time()).then(|| parent.pid().as_u32())
     })

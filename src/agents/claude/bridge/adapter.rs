@@ -66,13 +66,13 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ev
         closing: JoinSet::new(),
     };
     loop {
-        let hook_due = adapter.hook_due.filter(|due| *due > Instant::now());
+        let hook_deadline = adapter.hook_due.filter(|deadline| *deadline > Instant::now());
         tokio::select! {
             Some(event) = events.recv() => adapter.hear(event),
-            Some(order) = next_order(&mut adapter.port) => adapter.obey(order),
+            Some(command) = next_order(&mut adapter.port) => adapter.obey(command),
             () = adapter.mod_link.changed() => {}
             Some(_) = adapter.closing.join_next() => adapter.last_turn = None,
-            () = sleep_until(hook_due.unwrap_or_else(Instant::now)), if hook_due.is_some() => {}
+            () = sleep_until(hook_deadline.unwrap_or_else(Instant::now)), if hook_deadline.is_some() => {}
         }
         if !adapter.tell() && events.is_empty() {
             return;
@@ -80,9 +80,9 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ev
     }
 }
 
-async fn next_order(port: &mut Option<(NativeId, Port)>) -> Option<Order> {
-    match port {
-        Some((_, port)) => port.orders.recv().await,
+async fn next_order(handle: &mut Option<(NativeId, Port)>) -> Option<Order> {
+    match handle {
+        Some((_, handle)) => handle.orders.recv().await,
         None => pending().await,
     }
 }
@@ -93,8 +93,8 @@ impl Adapter {
         match event {
             Event::Report(snapshot) => self.mod_link.hear(snapshot),
             Event::Poll(snapshot, reply) => self.mod_link.hear_poll(snapshot, reply),
-            Event::Hook(number, hook) => self.dialogs.hear(number, hook),
-            Event::HookLeft(number) => self.dialogs.forget(number),
+            Event::Hook(id, hook) => self.dialogs.hear(id, hook),
+            Event::HookLeft(id) => self.dialogs.forget(id),
         }
         let Some(Snapshot { state, .. }) = self.mod_link.snapshot() else { return };
         self.dialogs.compare(&state.asks);
@@ -120,21 +120,21 @@ impl Adapter {
         let Command::Respond { request, response } = command else {
             return self.mod_link.send(session, command, reply);
         };
-        let Some(handed) = self.dialogs.respond(session, &request, response) else {
+        let Some(decision) = self.dialogs.respond(session, &request, response) else {
             let _ = reply.send(Word::Refused(Obstacle::request_gone()));
             return;
         };
         tokio::spawn(async move {
-            if let Some(word) = handed.word().await {
-                let _ = reply.send(word);
+            if let Some(outcome) = decision.word().await {
+                let _ = reply.send(outcome);
             }
         });
     }
 
     /// Returns false, and reports nothing, if neither a mod nor a hook is connected.
     fn tell(&mut self) -> bool {
-        let of_mod = self.mod_link.snapshot().map(|snapshot| &snapshot.session);
-        let Some(session) = of_mod.or(self.dialogs.session()).cloned() else {
+        let mod_session = self.mod_link.snapshot().map(|snapshot| &snapshot.session);
+        let Some(session) = mod_session.or(self.dialogs.session()).cloned() else {
             self.port = None;
             return false;
         };
@@ -145,10 +145,10 @@ impl Adapter {
         } else {
             self.hook_due = None;
         }
-        let witness = self.witness(requests);
+        let report = self.witness(requests);
         self.port.take_if(|(held, _)| *held != session);
-        let attach = || (session.clone(), self.bridges.attach(Key::new("claude", &session)));
-        self.port.get_or_insert_with(attach).1.report(witness);
+        let register = || (session.clone(), self.bridges.attach(Key::new("claude", &session)));
+        self.port.get_or_insert_with(register).1.report(report);
         true
     }
 
@@ -179,11 +179,11 @@ impl Adapter {
     }
 
     fn activity(&self, state: &State) -> Activity {
-        let is_closing = !self.closing.is_empty();
-        let turn = if state.turn.is_none() && is_closing { self.last_turn.clone() } else { state.turn.clone() };
+        let awaits_last_row = !self.closing.is_empty();
+        let turn = if state.turn.is_none() && awaits_last_row { self.last_turn.clone() } else { state.turn.clone() };
         let status = match state.status.as_str() {
-            "waiting" if self.hook_due.is_some_and(|due| due <= Instant::now()) => Status::Unknown,
-            "idle" if turn.is_none() && !is_closing && !state.has_agents => Status::Idle,
+            "waiting" if self.hook_due.is_some_and(|deadline| deadline <= Instant::now()) => Status::Unknown,
+            "idle" if turn.is_none() && !awaits_last_row && !state.has_agents => Status::Idle,
             "idle" | "busy" | "waiting" => Status::Working,
             _ => Status::Unknown,
         };

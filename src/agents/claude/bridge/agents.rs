@@ -49,43 +49,43 @@ impl Agents {
 
     /// Returns the next command for the mod, if one comes in time.
     pub async fn poll(&self, agent_pid: u32, snapshot: Snapshot) -> Option<Value> {
-        let (reply, order) = oneshot::channel();
+        let (reply, command) = oneshot::channel();
         self.adapter(agent_pid).send(Event::Poll(snapshot, reply)).await.ok()?;
-        timeout(POLL_LENGTH, order).await.ok()?.ok()
+        timeout(POLL_LENGTH, command).await.ok()?.ok()
     }
 
     /// Serves a hook that has sent its hello, until the hook or its adapter ends.
-    pub async fn hook(&self, mut link: Link, hook_pid: u32, session: NativeId) {
-        let Some(mut asking) = next_asking(&mut link).await else { return };
+    pub async fn hook(&self, mut connection: Link, hook_pid: u32, session: NativeId) {
+        let Some(mut request) = next_asking(&mut connection).await else { return };
         let lineage = [vec![hook_pid], process::ancestors(hook_pid)].concat();
-        let Some(&[started_as, _]) = lineage.windows(2).take(MAX_HOOK_DEPTH).find(|pair| pair[1] == asking.agent_pid)
+        let Some(&[spawned_pid, _]) = lineage.windows(2).take(MAX_HOOK_DEPTH).find(|pair| pair[1] == request.agent_pid)
         else {
-            return link.refuse("unknown_process", "that process did not start this hook").await;
+            return connection.refuse("unknown_process", "that process did not start this hook").await;
         };
-        let adapter = self.adapter(asking.agent_pid);
-        let number = self.hooks_seen.fetch_add(1, Ordering::Relaxed);
-        let (lines, mut to_hook) = mpsc::unbounded_channel();
-        'link: while adapter
-            .send(Event::Hook(number, Hook::new(session.clone(), started_as, asking, lines.clone())))
+        let adapter = self.adapter(request.agent_pid);
+        let id = self.hooks_seen.fetch_add(1, Ordering::Relaxed);
+        let (sender, mut to_hook) = mpsc::unbounded_channel();
+        'connection: while adapter
+            .send(Event::Hook(id, Hook::new(session.clone(), spawned_pid, request, sender.clone())))
             .await
             .is_ok()
         {
-            asking = loop {
+            request = loop {
                 tokio::select! {
-                    next = next_asking(&mut link) => match next {
+                    next = next_asking(&mut connection) => match next {
                         Some(next) => break next,
-                        None => break 'link,
+                        None => break 'connection,
                     },
                     Some(line) = to_hook.recv() => {
-                        if link.write(&json!(line)).await.is_err() {
-                            break 'link;
+                        if connection.write(&json!(line)).await.is_err() {
+                            break 'connection;
                         }
                     }
-                    () = adapter.closed() => break 'link,
+                    () = adapter.closed() => break 'connection,
                 }
             };
         }
-        let _ = adapter.send(Event::HookLeft(number)).await;
+        let _ = adapter.send(Event::HookLeft(id)).await;
     }
 
     fn adapter(&self, agent_pid: u32) -> mpsc::Sender<Event> {
@@ -100,11 +100,11 @@ impl Agents {
     }
 }
 
-async fn next_asking(link: &mut Link) -> Option<Asking> {
-    match serde_json::from_str(&link.next().await?) {
-        Ok(asking) => Some(asking),
+async fn next_asking(connection: &mut Link) -> Option<Asking> {
+    match serde_json::from_str(&connection.next().await?) {
+        Ok(request) => Some(request),
         Err(error) => {
-            link.refuse("malformed", &format!("that line cannot be understood: {error}")).await;
+            connection.refuse("malformed", &format!("that line cannot be understood: {error}")).await;
             None
         }
     }

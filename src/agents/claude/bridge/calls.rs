@@ -41,8 +41,8 @@ pub struct Calls {
 }
 
 impl Calls {
-    pub fn new(transcript: &Path, reach: u64) -> Self {
-        Self { tail: Tail::new(transcript, reach), message: String::new(), made: Vec::new(), fates: HashMap::new() }
+    pub fn new(transcript: &Path, lookback: u64) -> Self {
+        Self { tail: Tail::new(transcript, lookback), message: String::new(), made: Vec::new(), fates: HashMap::new() }
     }
 
     pub fn catch_up(&mut self) {
@@ -80,12 +80,12 @@ impl Calls {
                 self.fate_mut(&attachment.str("toolUseID")).hook_allowed = Some(attachment.str("decision") == "allow");
             }
             "user" => {
-                let by_person = record.child("permissionDecision").str("source").starts_with("user")
+                let by_user = record.child("permissionDecision").str("source").starts_with("user")
                     || matches!(&*record.str("toolDenialKind"), "user-rejected" | "interrupted");
                 for block in record.child("message").items("content").filter(|block| block.has("tool_use_id")) {
-                    let fate = self.fate_mut(&block.str("tool_use_id"));
-                    fate.has_result = true;
-                    fate.settled_otherwise = by_person;
+                    let outcome = self.fate_mut(&block.str("tool_use_id"));
+                    outcome.has_result = true;
+                    outcome.settled_otherwise = by_user;
                 }
             }
             _ => {}
@@ -117,8 +117,8 @@ pub struct Tail {
 }
 
 impl Tail {
-    pub fn new(path: &Path, reach: u64) -> Self {
-        Self { path: path.to_owned(), reach, offset: None }
+    pub fn new(path: &Path, lookback: u64) -> Self {
+        Self { path: path.to_owned(), reach: lookback, offset: None }
     }
 
     /// The first read may begin in the middle of a line.
@@ -129,12 +129,12 @@ impl Tail {
         file.seek(SeekFrom::Start(start))?;
         let mut bytes = Vec::new();
         let read = file.take(MAX_READ_BYTES).read_to_end(&mut bytes)?;
-        let whole = match memchr::memrchr(b'\n', &bytes) {
+        let complete_len = match memchr::memrchr(b'\n', &bytes) {
             Some(at) => at + 1,
             None if read as u64 == MAX_READ_BYTES => read,
             None => 0,
         };
-        self.offset = Some(start + whole as u64);
-        Ok(String::from_utf8_lossy(&bytes[..whole]).into_owned())
+        self.offset = Some(start + complete_len as u64);
+        Ok(String::from_utf8_lossy(&bytes[..complete_len]).into_owned())
     }
 }

@@ -12,13 +12,13 @@ use crate::{
 /// The message is all that the model learns about a denial.
 const PLAIN_DENIAL: &str = "The user denied this.";
 
-pub fn call(asking: &Asking) -> Call {
-    let ask = Ask::of_call(&asking.tool, &asking.input.to_string());
-    Call { id: asking.call.clone().unwrap_or_default(), ask, at: Some(asking.asked_at), ..Call::default() }.capped()
+pub fn call(request: &Asking) -> Call {
+    let ask = Ask::of_call(&request.tool, &request.input.to_string());
+    Call { id: request.call.clone().unwrap_or_default(), ask, at: Some(request.asked_at), ..Call::default() }.capped()
 }
 
 /// Claude Code ignores an `allow` without `updatedInput` for a question or a plan.
-pub fn decision(asking: &Asking, ask: &Ask, response: Response) -> Value {
+pub fn decision(request: &Asking, ask: &Ask, response: Response) -> Value {
     match response {
         Response::Deny { message } => {
             json!({ "behavior": "deny", "message": message.as_deref().unwrap_or(PLAIN_DENIAL) })
@@ -32,8 +32,8 @@ pub fn decision(asking: &Asking, ask: &Ask, response: Response) -> Value {
         Response::Answer(answers) => {
             let pairs = ask.questions.iter().zip(answers);
             let answers: Map<_, _> =
-                pairs.map(|(asked, chosen)| (asked.text.clone(), chosen.join(", ").into())).collect();
-            let mut input = asking.input.as_object().cloned().unwrap_or_default();
+                pairs.map(|(question, chosen)| (question.text.clone(), chosen.join(", ").into())).collect();
+            let mut input = request.input.as_object().cloned().unwrap_or_default();
             input.insert("answers".to_owned(), answers.into());
             json!({ "behavior": "allow", "updatedInput": input })
         }

@@ -30,8 +30,16 @@ pub struct Hook {
 }
 
 impl Hook {
-    pub fn new(session: NativeId, started_as: u32, asking: Asking, lines: mpsc::UnboundedSender<ToHook>) -> Self {
-        Self { session, started_as, call: dialog::call(&asking), asking, lines, was_asked: false, is_over: false }
+    pub fn new(session: NativeId, spawned_pid: u32, request: Asking, sender: mpsc::UnboundedSender<ToHook>) -> Self {
+        Self {
+            session,
+            started_as: spawned_pid,
+            call: dialog::call(&request),
+            asking: request,
+            lines: sender,
+            was_asked: false,
+            is_over: false,
+        }
     }
 
     fn is_about(&self, tool: &str, input: &Value) -> bool {
@@ -56,14 +64,14 @@ pub struct Dialogs {
 
 impl Dialogs {
     /// A hook sends its request again once it has found its call, and the call that it names is final.
-    pub fn hear(&mut self, number: u64, hook: Hook) {
-        if !self.hooks.get(&number).is_some_and(|known| known.is_over) {
-            self.hooks.insert(number, hook);
+    pub fn hear(&mut self, hook_id: u64, hook: Hook) {
+        if !self.hooks.get(&hook_id).is_some_and(|known| known.is_over) {
+            self.hooks.insert(hook_id, hook);
         }
     }
 
-    pub fn forget(&mut self, number: u64) {
-        self.hooks.remove(&number);
+    pub fn forget(&mut self, hook_id: u64) {
+        self.hooks.remove(&hook_id);
     }
 
     /// The conversation of the newest hook.
@@ -72,27 +80,28 @@ impl Dialogs {
     }
 
     /// Assigns one of the mod's calls to each hook that has none, and retires the hooks whose calls have ended.
-    pub fn compare(&mut self, asks: &[Asked]) {
+    pub fn compare(&mut self, calls: &[Asked]) {
         self.claimed.extend(self.hooks.values().filter_map(|hook| hook.asking.call.clone()));
-        self.claimed.retain(|id| asks.iter().any(|asked| asked.id == *id));
-        let mut unnamed: Vec<&mut Hook> = self.hooks.values_mut().filter(|hook| hook.asking.call.is_none()).collect();
+        self.claimed.retain(|id| calls.iter().any(|call| call.id == *id));
+        let mut unmatched: Vec<&mut Hook> = self.hooks.values_mut().filter(|hook| hook.asking.call.is_none()).collect();
         // Hooks are started in the order of their calls, but may connect in any order.
-        unnamed.sort_by_key(|hook| std::cmp::Reverse(hook.started_as));
-        while let Some(hook) = unnamed.pop() {
-            let twins = unnamed.iter().filter(|other| other.is_about(&hook.asking.tool, &hook.asking.input)).count();
-            let is_free = |asked: &&Asked| !self.claimed.contains(&asked.id);
-            let fitting: Vec<_> =
-                asks.iter().filter(is_free).filter(|asked| hook.is_about(&asked.tool, &asked.input)).collect();
+        unmatched.sort_by_key(|hook| std::cmp::Reverse(hook.started_as));
+        while let Some(hook) = unmatched.pop() {
+            let duplicates =
+                unmatched.iter().filter(|other| other.is_about(&hook.asking.tool, &hook.asking.input)).count();
+            let is_free = |call: &&Asked| !self.claimed.contains(&call.id);
+            let matching: Vec<_> =
+                calls.iter().filter(is_free).filter(|call| hook.is_about(&call.tool, &call.input)).collect();
             // Identical calls can be matched only by their order, so each must have its hook first.
-            if fitting.len() == twins + 1 {
-                hook.name_call(&fitting[0].id);
-                self.claimed.insert(fitting[0].id.clone());
+            if matching.len() == duplicates + 1 {
+                hook.name_call(&matching[0].id);
+                self.claimed.insert(matching[0].id.clone());
             }
         }
         for hook in self.hooks.values_mut() {
-            let is_asked = asks.iter().any(|asked| asked.id == hook.call.id);
-            hook.is_over |= hook.was_asked && !is_asked;
-            hook.was_asked |= is_asked;
+            let is_listed = calls.iter().any(|call| call.id == hook.call.id);
+            hook.is_over |= hook.was_asked && !is_listed;
+            hook.was_asked |= is_listed;
         }
     }
 
@@ -109,9 +118,9 @@ impl Dialogs {
 
     /// Sends the decision to the request's hook. Returns `None` if there is no such request.
     pub fn respond(&mut self, session: &NativeId, request: &RequestId, response: Response) -> Option<Handed> {
-        let (number, _) = self.open(session).find(|(_, hook)| RequestId::of(session, &hook.call.id) == *request)?;
-        let hook = self.hooks.get_mut(&number)?;
-        let handed = Handed {
+        let (hook_id, _) = self.open(session).find(|(_, hook)| RequestId::of(session, &hook.call.id) == *request)?;
+        let hook = self.hooks.get_mut(&hook_id)?;
+        let decision = Handed {
             transcript: hook.asking.transcript.clone(),
             call: hook.call.id.clone(),
             allows: !matches!(response, Response::Deny { .. }),
@@ -120,7 +129,7 @@ impl Dialogs {
         };
         hook.lines.send(ToHook::Decision(dialog::decision(&hook.asking, &hook.call.ask, response))).ok()?;
         hook.is_over = true;
-        Some(handed)
+        Some(decision)
     }
 
     /// Two hooks that claim the same call are both left out, because we cannot tell which is right.
@@ -129,7 +138,7 @@ impl Dialogs {
         let is_open = move |hook: &Hook| {
             hook.session == *session && hook.asking.call.is_some() && !hook.is_over && is_alone(hook)
         };
-        self.hooks.iter().filter(move |(_, hook)| is_open(hook)).map(|(number, hook)| (*number, hook))
+        self.hooks.iter().filter(move |(_, hook)| is_open(hook)).map(|(hook_id, hook)| (*hook_id, hook))
     }
 }
 
@@ -139,8 +148,8 @@ mod tests {
 
     use super::*;
 
-    fn join(dialogs: &mut Dialogs, pid: u32, call: Option<&str>) -> mpsc::UnboundedReceiver<ToHook> {
-        let asking = Asking {
+    fn join(hooks: &mut Dialogs, pid: u32, call: Option<&str>) -> mpsc::UnboundedReceiver<ToHook> {
+        let request = Asking {
             agent_pid: 1,
             transcript: "transcript".into(),
             tool: "Bash".to_owned(),
@@ -148,57 +157,57 @@ mod tests {
             asked_at: Time::now(),
             call: call.map(str::to_owned),
         };
-        let (lines, heard) = mpsc::unbounded_channel();
-        dialogs.hear(pid.into(), Hook::new("session".into(), pid, asking, lines));
-        heard
+        let (sender, receiver) = mpsc::unbounded_channel();
+        hooks.hear(pid.into(), Hook::new("session".into(), pid, request, sender));
+        receiver
     }
 
     fn asks(ids: &[&str]) -> Vec<Asked> {
-        let asked =
+        let call =
             |id: &&str| Asked { id: (*id).to_owned(), tool: "Bash".to_owned(), input: json!({ "command": "make" }) };
-        ids.iter().map(asked).collect()
+        ids.iter().map(call).collect()
     }
 
-    fn open_ids(dialogs: &Dialogs) -> Vec<RequestId> {
-        dialogs.requests(&"session".into()).into_iter().map(|request| request.id).collect()
+    fn open_ids(hooks: &Dialogs) -> Vec<RequestId> {
+        hooks.requests(&"session".into()).into_iter().map(|request| request.id).collect()
     }
 
     #[test]
     fn identical_requests_have_their_own_ids_and_an_answer_reaches_only_its_own() {
-        let mut dialogs = Dialogs::default();
-        let mut second = join(&mut dialogs, 2, None);
-        dialogs.compare(&asks(&["a", "b"]));
-        assert_eq!(open_ids(&dialogs), []);
-        let mut first = join(&mut dialogs, 1, None);
-        dialogs.compare(&asks(&["a", "b"]));
+        let mut hooks = Dialogs::default();
+        let mut second = join(&mut hooks, 2, None);
+        hooks.compare(&asks(&["a", "b"]));
+        assert_eq!(open_ids(&hooks), []);
+        let mut first = join(&mut hooks, 1, None);
+        hooks.compare(&asks(&["a", "b"]));
         let [a, b] = ["a", "b"].map(|call| RequestId::of("session", call));
-        assert_eq!(open_ids(&dialogs), [a.clone(), b.clone()]);
+        assert_eq!(open_ids(&hooks), [a.clone(), b.clone()]);
 
-        assert!(dialogs.respond(&"session".into(), &b, Response::Approve).is_some());
-        assert!(dialogs.respond(&"session".into(), &b, Response::Approve).is_none());
+        assert!(hooks.respond(&"session".into(), &b, Response::Approve).is_some());
+        assert!(hooks.respond(&"session".into(), &b, Response::Approve).is_none());
         assert_eq!((first.len(), second.len()), (1, 2));
         assert!(matches!(first.try_recv(), Ok(ToHook::Call(call)) if call == "a"));
         assert!(matches!(second.try_recv(), Ok(ToHook::Call(call)) if call == "b"));
-        assert_eq!(open_ids(&dialogs), [a]);
+        assert_eq!(open_ids(&hooks), [a]);
     }
 
     #[test]
     fn a_new_hook_does_not_take_the_call_of_one_that_the_desk_allowed() {
-        let mut dialogs = Dialogs::default();
-        let _first = join(&mut dialogs, 1, Some("a"));
-        dialogs.compare(&asks(&["a"]));
-        dialogs.forget(1);
-        let _second = join(&mut dialogs, 2, None);
-        dialogs.compare(&asks(&["a", "b"]));
-        assert_eq!(open_ids(&dialogs), [RequestId::of("session", "b")]);
-        dialogs.compare(&[]);
-        assert_eq!(open_ids(&dialogs), []);
+        let mut hooks = Dialogs::default();
+        let _first = join(&mut hooks, 1, Some("a"));
+        hooks.compare(&asks(&["a"]));
+        hooks.forget(1);
+        let _second = join(&mut hooks, 2, None);
+        hooks.compare(&asks(&["a", "b"]));
+        assert_eq!(open_ids(&hooks), [RequestId::of("session", "b")]);
+        hooks.compare(&[]);
+        assert_eq!(open_ids(&hooks), []);
     }
 
     #[test]
     fn a_call_that_two_hooks_claim_is_left_to_the_desk() {
-        let mut dialogs = Dialogs::default();
-        let _hooks = [join(&mut dialogs, 1, Some("a")), join(&mut dialogs, 2, Some("a"))];
-        assert_eq!(open_ids(&dialogs), []);
+        let mut hooks = Dialogs::default();
+        let _receivers = [join(&mut hooks, 1, Some("a")), join(&mut hooks, 2, Some("a"))];
+        assert_eq!(open_ids(&hooks), []);
     }
 }

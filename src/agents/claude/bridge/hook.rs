@@ -75,7 +75,7 @@ fn decide(socket: &Path) -> Option<Value> {
         return None;
     }
     let (agent_pid, pid_file) = find_agent(home, &input)?;
-    let asking = watch::Sender::new(Asking {
+    let request = watch::Sender::new(Asking {
         agent_pid,
         transcript: input.transcript_path,
         tool: input.tool_name,
@@ -87,8 +87,8 @@ fn decide(socket: &Path) -> Option<Value> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     runtime.block_on(async {
         tokio::select! {
-            decision = ask(&address, &input.session_id, &asking) => Some(decision),
-            () = outlive_dialog(agent_pid, &pid_file, &asking) => None,
+            decision = ask(&address, &input.session_id, &request) => Some(decision),
+            () = outlive_dialog(agent_pid, &pid_file, &request) => None,
         }
     })
 }
@@ -113,29 +113,29 @@ fn read_pid_file(path: &Path) -> Option<PidFile> {
     })
 }
 
-async fn ask(address: &Address, session: &str, asking: &watch::Sender<Asking>) -> Value {
+async fn ask(address: &Address, session: &str, request: &watch::Sender<Asking>) -> Value {
     loop {
-        if let Some(decision) = converse(address, session, asking).await {
+        if let Some(decision) = converse(address, session, request).await {
             return decision;
         }
         sleep(REDIAL).await;
     }
 }
 
-async fn converse(address: &Address, session: &str, asking: &watch::Sender<Asking>) -> Option<Value> {
-    let mut link = Link::new(address.connect().await.ok()?);
+async fn converse(address: &Address, session: &str, request: &watch::Sender<Asking>) -> Option<Value> {
+    let mut connection = Link::new(address.connect().await.ok()?);
     let hello = json!({ "bridge": PROTOCOL, "provider": "claude", "session": session, "pid": std::process::id() });
-    link.write(&hello).await.ok()?;
-    let mut news = asking.subscribe();
-    news.mark_changed();
+    connection.write(&hello).await.ok()?;
+    let mut changes = request.subscribe();
+    changes.mark_changed();
     loop {
         tokio::select! {
-            _ = news.changed() => {
-                let line = json!(*news.borrow_and_update());
-                link.write(&line).await.ok()?;
+            _ = changes.changed() => {
+                let line = json!(*changes.borrow_and_update());
+                connection.write(&line).await.ok()?;
             }
-            line = link.next() => match serde_json::from_str(&line?).ok()? {
-                ToHook::Call(call) => settle_on(asking, &call),
+            line = connection.next() => match serde_json::from_str(&line?).ok()? {
+                ToHook::Call(call) => settle_on(request, &call),
                 ToHook::Decision(decision) => return Some(decision),
             },
         }
@@ -143,28 +143,28 @@ async fn converse(address: &Address, session: &str, asking: &watch::Sender<Askin
 }
 
 /// The first id is final, so that the request keeps its id when the sidecar restarts.
-fn settle_on(asking: &watch::Sender<Asking>, call: &str) {
-    if asking.borrow().call.is_none() {
-        asking.send_modify(|asking| asking.call = Some(call.to_owned()));
+fn settle_on(request: &watch::Sender<Asking>, call: &str) {
+    if request.borrow().call.is_none() {
+        request.send_modify(|request| request.call = Some(call.to_owned()));
     }
 }
 
 /// This has to poll, because Claude Code does not tell a hook when the user approves in the terminal.
-async fn outlive_dialog(agent_pid: u32, pid_file: &Path, asking: &watch::Sender<Asking>) {
+async fn outlive_dialog(agent_pid: u32, pid_file: &Path, request: &watch::Sender<Asking>) {
     let began = Instant::now();
     let mut shown_at = began;
-    let mut calls = Calls::new(&asking.borrow().transcript, CALL_REACH);
+    let mut calls = Calls::new(&request.borrow().transcript, CALL_REACH);
     sleep(TRANSCRIPT_LAG).await;
     while process::find(agent_pid).is_some() {
         if read_pid_file(pid_file).is_some_and(|file| file.status == "waiting") {
             shown_at = Instant::now();
         }
         calls.catch_up();
-        let found = calls.waiting(&asking.borrow().tool, &asking.borrow().input);
+        let found = calls.waiting(&request.borrow().tool, &request.borrow().input);
         if let Some(call) = found {
-            settle_on(asking, call);
+            settle_on(request, call);
         }
-        let is_over = match &asking.borrow().call {
+        let is_over = match &request.borrow().call {
             Some(call) => calls.is_settled(call),
             None => began.elapsed() > NO_CALL,
         };

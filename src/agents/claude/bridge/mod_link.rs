@@ -54,8 +54,8 @@ impl Sent {
     /// The mod polls one at a time, and records each command before its next poll, so this test holds however long
     /// the process was suspended. A reloaded mod knows nothing of earlier commands.
     fn is_lost(&self, polled: &State) -> bool {
-        let has_gone_on = polled.sequence > self.poll.sequence && polled.last_order.is_some();
-        polled.instance != self.poll.instance || (has_gone_on && !self.is_received)
+        let has_polled_again = polled.sequence > self.poll.sequence && polled.last_order.is_some();
+        polled.instance != self.poll.instance || (has_polled_again && !self.is_received)
     }
 }
 
@@ -98,10 +98,10 @@ impl ModLink {
     }
 
     fn follow_orders(&mut self, state: &State) {
-        for said in &state.words {
-            if let Some((sent, word)) = self.sent.remove(&said.order).zip(said.word()) {
-                tracing::debug!(?word, "Claude Code has answered");
-                let _ = sent.reply.send(word);
+        for reply in &state.words {
+            if let Some((sent, outcome)) = self.sent.remove(&reply.order).zip(reply.word()) {
+                tracing::debug!(?outcome, "Claude Code has answered");
+                let _ = sent.reply.send(outcome);
             }
         }
         if let Some(sent) = state.last_order.as_ref().and_then(|id| self.sent.get_mut(id)) {
@@ -130,7 +130,7 @@ impl ModLink {
     }
 
     pub fn send(&mut self, session: &NativeId, command: Command, reply: oneshot::Sender<Word>) {
-        let mut order = match command {
+        let mut message = match command {
             Command::Prompt { text, steer } if self.snapshot.is_some() => {
                 json!({ "call": "prompt", "text": as_plain_text(text), "steer": steer })
             }
@@ -142,9 +142,9 @@ impl ModLink {
         };
         // A counter would repeat ids after the sidecar restarts, while the mod still remembers its earlier replies.
         let id = uuid::Uuid::new_v4().to_string();
-        order["id"] = json!(id);
-        order["session"] = json!(session);
-        self.unsent.push_back(Unsent { id, order, reply });
+        message["id"] = json!(id);
+        message["session"] = json!(session);
+        self.unsent.push_back(Unsent { id, order: message, reply });
         self.flush();
     }
 
@@ -174,8 +174,8 @@ impl ModLink {
 
     fn flush(&mut self) {
         if let Some(next) = self.unsent.front()
-            && let order = next.order.clone()
-            && self.take_poll().is_some_and(|poll| poll.send(order).is_ok())
+            && let message = next.order.clone()
+            && self.take_poll().is_some_and(|poll| poll.send(message).is_ok())
             && let Some(Unsent { id, reply, .. }) = self.unsent.pop_front()
         {
             self.sent.retain(|_, sent| !sent.reply.is_closed());
@@ -203,21 +203,21 @@ mod tests {
 
     use super::*;
 
-    fn snapshot(instance: &str, sequence: u64, last_order: Option<&str>) -> Snapshot {
-        let last_order = last_order.map(str::to_owned);
-        let state = State { instance: instance.to_owned(), sequence, last_order, ..State::default() };
+    fn snapshot(instance: &str, sequence: u64, last_command_id: Option<&str>) -> Snapshot {
+        let last_command_id = last_command_id.map(str::to_owned);
+        let state = State { instance: instance.to_owned(), sequence, last_order: last_command_id, ..State::default() };
         Snapshot { bridge: 1, session: "talk".into(), state }
     }
 
     /// Sends a command with poll 5, calls `next` with the command's id, and returns whether the reply was given up.
     fn is_given_up(next: impl FnOnce(&mut ModLink, &str)) -> bool {
         let mut link = ModLink::default();
-        let (poll, mut order) = oneshot::channel();
+        let (poll, mut message) = oneshot::channel();
         link.hear_poll(snapshot("first", 5, Some("")), poll);
-        let (reply, mut word) = oneshot::channel();
+        let (reply, mut receiver) = oneshot::channel();
         link.send(&"talk".into(), Command::Interrupt { turn: "turn".into() }, reply);
-        next(&mut link, order.try_recv().unwrap()["id"].as_str().unwrap());
-        word.try_recv().unwrap_err() == TryRecvError::Closed
+        next(&mut link, message.try_recv().unwrap()["id"].as_str().unwrap());
+        receiver.try_recv().unwrap_err() == TryRecvError::Closed
     }
 
     #[test]

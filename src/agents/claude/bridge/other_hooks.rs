@@ -34,10 +34,10 @@ impl Group {
 
     /// A matcher is a list of names, or else a regular expression. A pattern that we cannot parse counts as a match.
     fn matches(&self, tool: &str) -> bool {
-        let is_of_list = |letter: char| letter.is_ascii_alphanumeric() || "_-|, ".contains(letter);
+        let is_list_char = |letter: char| letter.is_ascii_alphanumeric() || "_-|, ".contains(letter);
         match self.matcher.as_str() {
             "" | "*" => true,
-            list if list.chars().all(is_of_list) => list.split(['|', ',']).any(|name| name.trim() == tool),
+            list if list.chars().all(is_list_char) => list.split(['|', ',']).any(|name| name.trim() == tool),
             pattern => Regex::new(pattern).ok().is_none_or(|pattern| pattern.is_match(tool)),
         }
     }
@@ -45,8 +45,8 @@ impl Group {
 
 /// This must run in the hook's process, whose environment it reads. `home` is Claude Code's home directory.
 pub fn would_wait(home: &Path, tool: &str) -> bool {
-    let told = std::env::var(FROM_THE_MOD).ok().and_then(|text| serde_json::from_str(&text).ok());
-    let groups: Vec<Group> = told.unwrap_or_else(|| in_settings(home));
+    let from_mod = std::env::var(FROM_THE_MOD).ok().and_then(|text| serde_json::from_str(&text).ok());
+    let groups: Vec<Group> = from_mod.unwrap_or_else(|| in_settings(home));
     groups.iter().any(|group| group.may_decide(tool))
 }
 

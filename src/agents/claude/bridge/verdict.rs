@@ -41,18 +41,18 @@ impl Handed {
         .await
     }
 
-    fn judge(&self, fate: &Fate) -> Option<Word> {
-        let is_ours = match (fate.hook_allowed, fate.started_at) {
+    fn judge(&self, outcome: &Fate) -> Option<Word> {
+        let is_ours = match (outcome.hook_allowed, outcome.started_at) {
             (Some(allowed), _) => allowed == self.allows,
-            _ if fate.settled_otherwise => false,
+            _ if outcome.settled_otherwise => false,
             (None, Some(_)) if !self.allows => false,
             // Either the terminal was first or the clock has been changed. The call's result will say which.
             (None, Some(started)) if started < self.at => return None,
             // The hook's decision is recorded only once the call has finished.
-            (None, Some(_)) if self.is_plain_approval && !fate.has_result => true,
+            (None, Some(_)) if self.is_plain_approval && !outcome.has_result => true,
             (None, _) => return None,
         };
-        tracing::debug!(call = self.call, is_ours, ?fate, "Claude Code has recorded a decision");
+        tracing::debug!(call = self.call, is_ours, ?outcome, "Claude Code has recorded a decision");
         Some(if is_ours { Word::Applied { note: None } } else { Word::Refused(Obstacle::request_gone()) })
     }
 }
@@ -67,8 +67,8 @@ pub async fn row_written(transcript: PathBuf, row: &str) {
 /// Returns whether the transcript shows, within the timeout, that the mod's prompt has been queued.
 pub async fn prompt_queued(transcript: PathBuf, submitted_at: Time) -> bool {
     let mut tail = Tail::new(&transcript, CALL_REACH);
-    let look = move || tail.read().ok()?.lines().any(|line| is_queue_record(line, submitted_at)).then_some(());
-    look_until(QUEUE_PATIENCE, look).await.is_some()
+    let check = move || tail.read().ok()?.lines().any(|line| is_queue_record(line, submitted_at)).then_some(());
+    look_until(QUEUE_PATIENCE, check).await.is_some()
 }
 
 /// The record of a mod's prompt has no text, unlike that of a typed prompt or of a task's notification.
@@ -83,13 +83,13 @@ fn is_queue_record(line: &str, submitted_at: Time) -> bool {
 }
 
 async fn look_until<T: Send + 'static>(
-    patience: Duration,
-    mut look: impl FnMut() -> Option<T> + Send + 'static,
+    timeout: Duration,
+    mut check: impl FnMut() -> Option<T> + Send + 'static,
 ) -> Option<T> {
-    let deadline = Instant::now() + patience;
-    let looking = tokio::task::spawn_blocking(move || {
+    let deadline = Instant::now() + timeout;
+    let polling = tokio::task::spawn_blocking(move || {
         loop {
-            let found = look();
+            let found = check();
             if found.is_some() || Instant::now() >= deadline {
                 return found;
             }
@@ -97,17 +97,17 @@ async fn look_until<T: Send + 'static>(
         }
     });
     // The second timeout covers a read that hangs.
-    tokio::time::timeout(patience * 2, looking).await.ok()?.ok()?
+    tokio::time::timeout(timeout * 2, polling).await.ok()?.ok()?
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn judged(allows: bool, is_plain_approval: bool, fate: &Fate) -> Option<bool> {
+    fn judged(allows: bool, is_plain_approval: bool, outcome: &Fate) -> Option<bool> {
         let at = Time::from_millis(1000).unwrap();
-        let handed = Handed { transcript: PathBuf::new(), call: String::new(), allows, is_plain_approval, at };
-        handed.judge(fate).map(|word| matches!(word, Word::Applied { .. }))
+        let decision = Handed { transcript: PathBuf::new(), call: String::new(), allows, is_plain_approval, at };
+        decision.judge(outcome).map(|reply| matches!(reply, Word::Applied { .. }))
     }
 
     #[test]
@@ -129,12 +129,12 @@ mod tests {
     fn a_decision_is_applied_only_where_the_record_shows_it() {
         let started = |millis| Fate { started_at: Time::from_millis(millis), ..Fate::default() };
         let by_hook = |allowed| Fate { hook_allowed: Some(allowed), ..Fate::default() };
-        let by_desk = Fate { has_result: true, settled_otherwise: true, ..started(1001) };
+        let in_terminal = Fate { has_result: true, settled_otherwise: true, ..started(1001) };
         assert_eq!(judged(true, true, &Fate::default()), None);
         assert_eq!(judged(true, true, &started(1001)), Some(true));
         assert_eq!(judged(true, true, &started(999)), None);
-        assert_eq!(judged(true, true, &by_desk), Some(false));
-        assert_eq!(judged(true, false, &started(1001)), None, "the desk may have given another answer");
+        assert_eq!(judged(true, true, &in_terminal), Some(false));
+        assert_eq!(judged(true, false, &started(1001)), None, "the terminal may have given another answer");
         assert_eq!(judged(true, false, &by_hook(true)), Some(true));
         assert_eq!(judged(false, false, &started(1001)), Some(false));
         assert_eq!(judged(false, false, &by_hook(false)), Some(true));

@@ -44,10 +44,13 @@ pub struct State {
     pub ended: Option<Ended>,
     pub has_agents: bool,
     /// The main agent's tool calls that needed permission and have no result yet, oldest first.
+    #[serde(rename = "asks")]
     pub asks: Vec<Asked>,
     /// The replies to the last few commands.
+    #[serde(rename = "words")]
     pub words: Vec<Said>,
     /// The id of the newest command that the mod has received. An older mod does not send it.
+    #[serde(rename = "last_order")]
     pub last_order: Option<String>,
     /// The last few steering prompts that the mod has submitted.
     pub steering: Vec<Submitted>,
@@ -55,6 +58,7 @@ pub struct State {
 
 #[derive(Deserialize)]
 pub struct Submitted {
+    #[serde(rename = "order")]
     pub order: String,
     /// In milliseconds since 1970.
     pub at: i64,
@@ -79,8 +83,10 @@ pub struct Asked {
 
 #[derive(Deserialize)]
 pub struct Said {
+    #[serde(rename = "order")]
     pub order: String,
-    word: String,
+    #[serde(rename = "word")]
+    outcome: String,
 }
 
 impl Snapshot {
@@ -98,7 +104,7 @@ impl Snapshot {
 impl Said {
     /// Returns `None` if the mod did not know the outcome.
     pub fn word(&self) -> Option<Word> {
-        let obstacle = match self.word.as_str() {
+        let obstacle = match self.outcome.as_str() {
             "applied" => return Some(Word::Applied { note: None }),
             "command_survives" => {
                 let note = "the turn has ended, but its command could not be stopped and runs in the background";

@@ -42,21 +42,21 @@ fn refused(obstacle: Obstacle) -> Heard {
     Ok(Some(Word::Refused(obstacle)))
 }
 
-fn word_for(fault: &Fault) -> Option<Word> {
-    let obstacle = Obstacle::new("agent_refused", format!("Codex refused: {}", inert_line(&fault.message, 300)));
-    fault.is_rejection().then_some(Word::Refused(obstacle))
+fn word_for(error: &Fault) -> Option<Word> {
+    let obstacle = Obstacle::new("agent_refused", format!("Codex refused: {}", inert_line(&error.message, 300)));
+    error.is_rejection().then_some(Word::Refused(obstacle))
 }
 
 impl Session {
     pub async fn obey(&mut self, (command, reply): Order) -> Lasting<()> {
         let is_active = match self.look_afresh().await {
             Ok(is_active) => is_active,
-            Err(lack) => {
+            Err(failure) => {
                 let _ = reply.send(Word::Refused(Obstacle::no_bridge()));
-                return Err(lack);
+                return Err(failure);
             }
         };
-        let word = match command {
+        let outcome = match command {
             Command::Prompt { text, steer } => {
                 let id = Uuid::new_v4().to_string();
                 match self.prompt(&id, &text, steer, is_active).await? {
@@ -65,16 +65,16 @@ impl Session {
                         self.report();
                         return Ok(());
                     }
-                    Sent::Settled(word) => word,
+                    Sent::Settled(outcome) => outcome,
                 }
             }
             Command::Interrupt { turn } => self.interrupt(&turn).await?,
             Command::Respond { request, response } => self.respond(&request, &response).await?,
         };
-        tracing::debug!(?word, "Codex's word");
+        tracing::debug!(?outcome, "Codex has answered");
         self.report();
-        if let Some(word) = word {
-            let _ = reply.send(word);
+        if let Some(outcome) = outcome {
+            let _ = reply.send(outcome);
         }
         Ok(())
     }
@@ -105,15 +105,15 @@ impl Session {
             return match self.call("turn/steer", params).await? {
                 Ok(_) => Ok(Sent::Settled(Some(steering::accepted(OnInterrupt::Discards)))),
                 // The turn has just ended.
-                Err(fault) if fault.is_rejection() && !self.state.thread().is_active => {
+                Err(error) if error.is_rejection() && !self.state.thread().is_active => {
                     Box::pin(self.prompt(id, text, false, false)).await
                 }
-                Err(fault) => Ok(Sent::Settled(word_for(&fault))),
+                Err(error) => Ok(Sent::Settled(word_for(&error))),
             };
         }
         let turn = match self.call("turn/start", params).await? {
             Ok(mut reply) => reply["turn"].take(),
-            Err(fault) => return Ok(Sent::Settled(word_for(&fault))),
+            Err(error) => return Ok(Sent::Settled(word_for(&error))),
         };
         self.state.member(&root).take_turn(&turn);
         Ok(Sent::BeganTurn(turn["id"].as_str().unwrap_or_default().to_owned()))
@@ -126,20 +126,20 @@ impl Session {
         }
         let foreground = self.state.thread().foreground.clone();
         match self.call("turn/interrupt", json!({ "threadId": root, "turnId": turn })).await? {
-            Err(fault) if fault.is_rejection() => return refused(Obstacle::turn_over()),
+            Err(error) if error.is_rejection() => return refused(Obstacle::turn_over()),
             Err(_) => return Ok(None),
             Ok(_) => {}
         }
-        let ending = |state: &State| state.thread().ended.clone().filter(|(ended, _)| ended == turn.as_str());
-        self.hear_until(PATIENCE, |state| ending(state).is_some()).await?;
-        match ending(&self.state) {
+        let turn_end = |state: &State| state.thread().ended.clone().filter(|(ended, _)| ended == turn.as_str());
+        self.hear_until(PATIENCE, |state| turn_end(state).is_some()).await?;
+        match turn_end(&self.state) {
             Some((_, status)) if status == "interrupted" => {}
             Some(_) => return refused(Obstacle::turn_over()),
             None => return Ok(None),
         }
         // Codex would leave the turn's foreground command running.
         let mut note = None;
-        for terminal in self.terminals(&root).await?.iter().filter(|it| foreground.contains(text(&it["itemId"]))) {
+        for terminal in self.terminals(&root).await?.iter().filter(|run| foreground.contains(text(&run["itemId"]))) {
             let params = json!({ "threadId": root, "processId": terminal["processId"] });
             if self.call("thread/backgroundTerminals/terminate", params).await?.is_err() {
                 note = Some("its command is still running in the background".to_owned());
@@ -151,8 +151,8 @@ impl Session {
 
     /// The first answer wins, and the daemon does not say who gave it. So ours counts only once its effect is seen.
     async fn respond(&mut self, request: &RequestId, response: &Response) -> Heard {
-        let place = self.state.requests().iter().position(|open| open.id == *request && open.answerable);
-        let Some(dialog) = place.map(|place| self.state.dialogs[place].clone()) else {
+        let index = self.state.requests().iter().position(|open| open.id == *request && open.answerable);
+        let Some(dialog) = index.map(|index| self.state.dialogs[index].clone()) else {
             return refused(Obstacle::request_gone());
         };
         let result = dialog.result_for(response);
@@ -164,7 +164,7 @@ impl Session {
         }
         while Instant::now() < deadline {
             match self.taken_result(&dialog).await? {
-                Some(taken) if taken == result => return Ok(Some(Word::Applied { note: note_on(&dialog, response) })),
+                Some(used) if used == result => return Ok(Some(Word::Applied { note: note_on(&dialog, response) })),
                 Some(_) => return refused(Obstacle::request_gone()),
                 None => self.hear_until(LOOK_AGAIN, |state| item_status(state, &dialog).is_some()).await?,
             };

@@ -41,7 +41,7 @@ pub fn items(value: &Value) -> &[Value] {
 impl Dialog {
     /// Returns `None` for a request that is not meant for the user. `changes` come from the item that it is about.
     pub fn new(rpc_id: Value, method: &str, params: &Value, changes: &Value) -> Option<Self> {
-        let (form, ask) = match method {
+        let (kind, ask) = match method {
             "item/commandExecution/requestApproval" => command(params),
             "item/fileChange/requestApproval" => edit(items(changes)),
             "item/tool/requestUserInput" => (Form::Questions, questions(items(&params["questions"]))),
@@ -60,15 +60,15 @@ impl Dialog {
             ..Call::default()
         };
         let question_ids = items(&params["questions"]).iter().map(|asked| text(&asked["id"]).to_owned()).collect();
-        Some(Self { rpc_id, thread: text(&params["threadId"]).to_owned(), form, call, question_ids })
+        Some(Self { rpc_id, thread: text(&params["threadId"]).to_owned(), form: kind, call, question_ids })
     }
 
     /// A denial lets the turn continue. Denying a question leaves it unanswered.
     pub fn result_for(&self, response: &Response) -> Value {
         match (response, self.form) {
             (Response::Answer(answers), _) => {
-                let each = self.question_ids.iter().zip(answers);
-                let answers: Map<_, _> = each.map(|(id, answer)| (id.clone(), json!({ "answers": answer }))).collect();
+                let pairs = self.question_ids.iter().zip(answers);
+                let answers: Map<_, _> = pairs.map(|(id, answer)| (id.clone(), json!({ "answers": answer }))).collect();
                 json!({ "answers": answers })
             }
             (_, Form::Questions) => json!({ "answers": {} }),
@@ -87,8 +87,8 @@ fn command(params: &Value) -> (Form, Ask) {
     // A request with an `approvalId` is about one part of a command that is already running.
     let is_plain =
         lines.len() == 1 && !line.is_empty() && params["kind"] == "command" && params["approvalId"].is_null();
-    let form = if is_plain { Form::Command } else { Form::Other };
-    (form, Ask::approval("exec_command", lines.join("\n").trim_start_matches('\n')))
+    let kind = if is_plain { Form::Command } else { Form::Other };
+    (kind, Ask::approval("exec_command", lines.join("\n").trim_start_matches('\n')))
 }
 
 /// Extracts the script that the model wrote from `/bin/bash -lc '…'`.
@@ -117,8 +117,8 @@ fn edit(changes: &[Value]) -> (Form, Ask) {
         }
         paths.push(path);
     }
-    let form = if changes.is_empty() { Form::Other } else { Form::Edit };
-    (form, Ask { diff: (!diff.is_empty()).then_some(diff), ..Ask::approval("apply_patch", &paths.join("\n")) })
+    let kind = if changes.is_empty() { Form::Other } else { Form::Edit };
+    (kind, Ask { diff: (!diff.is_empty()).then_some(diff), ..Ask::approval("apply_patch", &paths.join("\n")) })
 }
 
 fn questions(asked: &[Value]) -> Ask {

@@ -9,9 +9,9 @@ use crate::bridge::hub::Response;
 pub fn wire(lines: &str, responses: &[Response]) {
     let mut state = State::new("t");
     for message in lines.lines().filter_map(|line| serde_json::from_str::<Message>(line).ok()) {
-        let heard =
+        let outcome =
             if message.method.is_some() { state.hear(&message) } else { state.subscribed("t", &message.result) };
-        if heard.is_err() {
+        if outcome.is_err() {
             return;
         }
         let ids: HashSet<_> = state.activity().requests.into_iter().map(|request| request.id).collect();

@@ -57,23 +57,23 @@ async fn follow_all(bridges: Bridges, ThreadSource { providers, mut wanted }: Th
 }
 
 async fn follow(bridges: Bridges, providers: Arc<Providers>, thread: ShownThread) {
-    let mut redial = REDIAL;
-    let mut lacking = None;
+    let mut backoff = REDIAL;
+    let mut failure_handle = None;
     loop {
-        let lack = match Session::open(&bridges, &providers, &thread).await {
-            Ok(session) => {
-                drop(lacking.take());
-                session.run(&mut redial).await
+        let failure = match Session::open(&bridges, &providers, &thread).await {
+            Ok(connection) => {
+                drop(failure_handle.take());
+                connection.run(&mut backoff).await
             }
-            Err(lack) => lack,
+            Err(failure) => failure,
         };
-        tracing::debug!(key = ?thread.key, lack.reason, lack.explanation, "Codex's daemon cannot be followed");
+        tracing::debug!(key = ?thread.key, failure.reason, failure.explanation, "Codex's daemon cannot be followed");
         // The failure is reported on a separate handle, so that no leftover command reaches the next connection.
-        let port = lacking.get_or_insert_with(|| bridges.attach(thread.key.clone()));
-        port.report(Witness { agent_pid: thread.agent_pid, lack: Some(lack), ..Witness::default() });
+        let handle = failure_handle.get_or_insert_with(|| bridges.attach(thread.key.clone()));
+        handle.report(Witness { agent_pid: thread.agent_pid, lack: Some(failure), ..Witness::default() });
         if thread.server.is_none() {
             return std::future::pending().await;
         }
-        sleep(redial.delay()).await;
+        sleep(backoff.delay()).await;
     }
 }

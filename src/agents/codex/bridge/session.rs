@@ -57,10 +57,10 @@ pub struct Session {
 
 impl Session {
     pub async fn open(bridges: &Bridges, providers: &Arc<Providers>, thread: &ShownThread) -> Lasting<Self> {
-        let wire = Wire::connect(thread.server.as_deref().ok_or_else(not_loaded)?).await?;
-        let mut session = Self {
+        let socket = Wire::connect(thread.server.as_deref().ok_or_else(not_loaded)?).await?;
+        let mut connection = Self {
             state: State::new(&thread.key.native_id),
-            wire,
+            wire: socket,
             providers: providers.clone(),
             handed: Vec::new(),
             port: bridges.attach(thread.key.clone()),
@@ -70,14 +70,14 @@ impl Session {
             resubscribe: RESUBSCRIBE,
             resubscribe_at: Instant::now(),
         };
-        session.introduce().await?;
-        session.subscribe(&thread.key.native_id).await?;
-        session.find_subagents().await?;
-        session.catch_up().await?;
+        connection.introduce().await?;
+        connection.subscribe(&thread.key.native_id).await?;
+        connection.find_subagents().await?;
+        connection.catch_up().await?;
         // The daemon repeated the open requests before it answered the last of these calls, so the state is complete.
-        session.reported = Some(Witness::default());
-        session.report();
-        Ok(session)
+        connection.reported = Some(Witness::default());
+        connection.report();
+        Ok(connection)
     }
 
     async fn introduce(&mut self) -> Lasting<()> {
@@ -91,33 +91,33 @@ impl Session {
     }
 
     /// Runs until the connection fails, and returns why. Resets `backoff` if the connection lasted a while.
-    pub async fn run(mut self, redial: &mut Backoff) -> Obstacle {
+    pub async fn run(mut self, backoff: &mut Backoff) -> Obstacle {
         let began = Instant::now();
         loop {
-            if let Err(lack) = self.step().await {
+            if let Err(failure) = self.step().await {
                 if began.elapsed() > REPLY_PATIENCE {
-                    redial.reset();
+                    backoff.reset();
                 }
-                return lack;
+                return failure;
             }
         }
     }
 
     async fn step(&mut self) -> Lasting<()> {
         let is_waiting = !self.unsubscribed().is_empty();
-        let order: Option<Order> = tokio::select! {
+        let command: Option<Order> = tokio::select! {
             // The daemon's messages go first, so that a command is checked against the newest state.
             biased;
             message = self.wire.next() => {
                 self.state.hear(&message?)?;
                 None
             }
-            order = self.port.orders.recv() => order,
+            command = self.port.orders.recv() => command,
             () = sleep_until(self.resubscribe_at), if is_waiting => None,
         };
         self.report();
-        if let Some(order) = order {
-            self.obey(order).await?;
+        if let Some(command) = command {
+            self.obey(command).await?;
         }
         self.catch_up().await?;
         self.report();
@@ -126,11 +126,11 @@ impl Session {
 
     pub fn report(&mut self) {
         let actions = vec![Action::Prompt, Action::Interrupt, Action::Respond];
-        let witness =
+        let report =
             Witness { agent_pid: self.agent_pid, activity: self.state.activity(), actions, ..Witness::default() };
-        if self.reported.as_ref().is_some_and(|reported| *reported != witness) {
-            self.port.report(witness.clone());
-            self.reported = Some(witness);
+        if self.reported.as_ref().is_some_and(|reported| *reported != report) {
+            self.port.report(report.clone());
+            self.reported = Some(report);
         }
         let thread = self.state.thread();
         for prompt in self.handed.extract_if(.., |prompt| prompt.is_settled(thread)) {
@@ -157,7 +157,7 @@ impl Session {
     }
 
     fn unsubscribed(&self) -> Vec<String> {
-        let waiting = self.state.members.iter().filter(|(_, member)| member.has_begun && !member.is_subscribed);
+        let waiting = self.state.members.iter().filter(|(_, thread)| thread.has_begun && !thread.is_subscribed);
         waiting.map(|(id, _)| id.clone()).collect()
     }
 
@@ -175,11 +175,11 @@ impl Session {
                 self.resubscribe.reset();
                 self.state.subscribed(id, &reply)
             }
-            Err(fault) if id == self.state.root && !fault.message.contains("rollout") => {
-                Err(unsupported(fault.message))
+            Err(error) if id == self.state.root && !error.message.contains("rollout") => {
+                Err(unsupported(error.message))
             }
-            Err(fault) => {
-                tracing::debug!(id, fault.message, "a thread cannot be subscribed to yet");
+            Err(error) => {
+                tracing::debug!(id, error.message, "a thread cannot be subscribed to yet");
                 self.state.member(id).has_begun |= thread["status"]["type"] == "active";
                 self.resubscribe_at = Instant::now() + self.resubscribe.delay();
                 Ok(())
@@ -221,7 +221,7 @@ impl Session {
 
     /// Makes a call that every supported daemon answers, so an error means an unsupported version.
     async fn demand(&mut self, method: &str, params: Value) -> Lasting<Value> {
-        self.call(method, params).await?.map_err(|fault| unsupported(fault.message))
+        self.call(method, params).await?.map_err(|error| unsupported(error.message))
     }
 
     /// Keeps applying and reporting the daemon's other messages while it waits for the reply.
@@ -241,9 +241,9 @@ impl Session {
     }
 
     /// Applies the daemon's messages until `condition` holds. Returns false on a timeout.
-    pub async fn hear_until(&mut self, patience: Duration, is_so: impl Fn(&State) -> bool) -> Lasting<bool> {
-        let deadline = Instant::now() + patience;
-        while !is_so(&self.state) {
+    pub async fn hear_until(&mut self, timeout: Duration, condition: impl Fn(&State) -> bool) -> Lasting<bool> {
+        let deadline = Instant::now() + timeout;
+        while !condition(&self.state) {
             let Ok(message) = timeout_at(deadline, self.wire.next()).await else { return Ok(false) };
             self.state.hear(&message?)?;
             self.report();

@@ -122,23 +122,23 @@ impl State {
     /// Applies the reply to a subscription. The daemon sends the open requests after it.
     pub fn subscribed(&mut self, id: &str, reply: &Value) -> Result<(), Obstacle> {
         let turns = reply["initialTurnsPage"]["data"].as_array().ok_or_else(|| unsupported("it lists no turns"))?;
-        let member = self.member(id);
-        member.is_subscribed = true;
-        member.is_active = reply["thread"]["status"]["type"] == "active";
+        let thread = self.member(id);
+        thread.is_subscribed = true;
+        thread.is_active = reply["thread"]["status"]["type"] == "active";
         let Some(turn) = turns.first() else { return Ok(()) };
         // The daemon also reports a turn that has only just begun as interrupted. A real end has `completedAt`.
         let is_falsely_ended = turn["status"] == "interrupted" && turn["completedAt"].is_null();
-        let is_known_to_run = member.turn.as_deref() == Some(text(&turn["id"]));
+        let is_known_to_run = thread.turn.as_deref() == Some(text(&turn["id"]));
         // A turn that an earlier daemon left unfinished is not running.
-        let is_left_unfinished = !member.is_active && turn["status"] == "inProgress";
+        let is_left_unfinished = !thread.is_active && turn["status"] == "inProgress";
         if is_left_unfinished || (is_falsely_ended && !is_known_to_run) {
             return Ok(());
         }
         if !is_falsely_ended {
-            member.take_turn(turn);
+            thread.take_turn(turn);
         }
         for item in items(&turn["items"]) {
-            member.take_item(item, true);
+            thread.take_item(item, true);
         }
         Ok(())
     }
@@ -148,7 +148,7 @@ impl State {
         let method = message.method.as_deref().unwrap_or_default();
         let params = &message.params;
         let id = text(&params["threadId"]);
-        let Some(member) = self.members.get_mut(id) else {
+        let Some(thread) = self.members.get_mut(id) else {
             if !id.is_empty() && (method == "turn/started" || message.id.is_some()) {
                 self.strangers.insert(id.to_owned());
             }
@@ -157,26 +157,26 @@ impl State {
         match method {
             "thread/status/changed" if params["status"]["type"] == "notLoaded" => return self.unloaded(id),
             "thread/status/changed" => {
-                member.is_active = params["status"]["type"] == "active";
-                member.has_begun |= member.is_active;
+                thread.is_active = params["status"]["type"] == "active";
+                thread.has_begun |= thread.is_active;
             }
             "turn/started" | "turn/completed" if !params["turn"]["id"].is_string() => {
                 return Err(unsupported("a turn has no id"));
             }
-            "turn/started" => member.take_turn(&params["turn"]),
+            "turn/started" => thread.take_turn(&params["turn"]),
             "turn/completed" => {
-                member.take_turn(&params["turn"]);
+                thread.take_turn(&params["turn"]);
                 self.end_turn(id, text(&params["turn"]["id"]));
             }
             "item/started" | "item/completed" => {
-                member.take_item(&params["item"], method == "item/started");
+                thread.take_item(&params["item"], method == "item/started");
                 self.note_item(&params["item"]);
             }
             "item/fileChange/patchUpdated" => {
-                member.items.entry(text(&params["itemId"]).to_owned()).or_default().changes = params["changes"].clone();
+                thread.items.entry(text(&params["itemId"]).to_owned()).or_default().changes = params["changes"].clone();
             }
             "item/commandExecution/terminalInteraction" => {
-                member.foreground.insert(text(&params["itemId"]).to_owned());
+                thread.foreground.insert(text(&params["itemId"]).to_owned());
             }
             "serverRequest/resolved" => self.dialogs.retain(|dialog| dialog.rpc_id != params["requestId"]),
             _ => self.open_dialog(method, message),
@@ -216,7 +216,8 @@ impl State {
     fn open_dialog(&mut self, method: &str, message: &Message) {
         let Some(rpc_id) = &message.id else { return };
         let params = &message.params;
-        let item = self.members.get(text(&params["threadId"])).and_then(|it| it.items.get(text(&params["itemId"])));
+        let thread = self.members.get(text(&params["threadId"]));
+        let item = thread.and_then(|thread| thread.items.get(text(&params["itemId"])));
         let changes = item.map_or(&Value::Null, |item| &item.changes);
         let Some(mut dialog) = Dialog::new(rpc_id.clone(), method, params, changes) else { return };
 
@@ -251,7 +252,7 @@ impl State {
     pub fn activity(&self) -> Activity {
         let thread = self.thread();
         let requests = self.requests();
-        let has_subagent = self.members.iter().any(|(id, member)| *id != self.root && member.is_active);
+        let has_subagent = self.members.iter().any(|(id, thread)| *id != self.root && thread.is_active);
         let background_work = has_subagent || self.has_terminals;
         let status = if !requests.is_empty() {
             Status::Blocked

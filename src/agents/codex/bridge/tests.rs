@@ -110,11 +110,11 @@ impl Daemon {
                 vec![reply(json!({ "thread": thread, "initialTurnsPage": turns })), approval(0, "one", "ls")]
             }
             Some("turn/steer" | "turn/start") => {
-                let mut news = self.after_answer.clone();
-                for item in news.iter_mut().filter_map(|told| told["params"].get_mut("item")) {
+                let mut notifications = self.after_answer.clone();
+                for item in notifications.iter_mut().filter_map(|message| message["params"].get_mut("item")) {
                     item["clientId"] = message["params"]["clientUserMessageId"].clone();
                 }
-                [news, vec![reply(json!({ "turn": { "id": "one", "status": "inProgress" } }))]].concat()
+                [notifications, vec![reply(json!({ "turn": { "id": "one", "status": "inProgress" } }))]].concat()
             }
             Some(_) => vec![reply(json!({ "thread": thread, "data": [] }))],
         }
@@ -125,12 +125,12 @@ impl Daemon {
         let socket = folder.join("daemon.sock");
         let listener = Listener::bind(&socket).unwrap();
         let calls: Arc<Mutex<Vec<Value>>> = Arc::default();
-        let heard = calls.clone();
+        let log = calls.clone();
         tokio::spawn(async move {
             let mut stream = tokio_tungstenite::accept_async(listener.accept().await).await.unwrap();
             while let Some(Ok(frame)) = stream.next().await {
                 let message: Value = serde_json::from_slice(&frame.into_data()).unwrap();
-                heard.lock().unwrap().push(message["method"].clone());
+                log.lock().unwrap().push(message["method"].clone());
                 for reply in self.replies_to(&message) {
                     stream.send(tungstenite::Message::text(reply.to_string())).await.unwrap();
                 }
@@ -149,10 +149,10 @@ impl Daemon {
     }
 }
 
-async fn word(session: &mut Session, command: Command) -> &'static str {
-    let (reply, word) = oneshot::channel();
-    session.obey((command, reply)).await.unwrap();
-    match word.await {
+async fn word(connection: &mut Session, command: Command) -> &'static str {
+    let (reply, receiver) = oneshot::channel();
+    connection.obey((command, reply)).await.unwrap();
+    match receiver.await {
         Ok(Word::Applied { .. }) => "applied",
         Ok(Word::Refused(obstacle)) => obstacle.reason,
         Err(_) => "unconfirmed",
@@ -166,8 +166,8 @@ async fn an_old_daemon_or_one_without_the_thread_is_never_asked_to_resume_it() {
         (Daemon { status: "notLoaded", ..Daemon::new() }, "no_daemon"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let (session, calls) = daemon.join(folder.path()).await;
-        assert_eq!(session.err().unwrap().reason, reason);
+        let (connection, calls) = daemon.join(folder.path()).await;
+        assert_eq!(connection.err().unwrap().reason, reason);
         assert!(!calls.lock().unwrap().contains(&json!("thread/resume")));
     }
 }
@@ -186,33 +186,33 @@ async fn an_answer_is_applied_only_if_codex_acted_on_that_one() {
         (deny(), vec![resolved.clone()], "unconfirmed"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let mut session = Daemon { after_answer, ..Daemon::new() }.join(folder.path()).await.0.unwrap();
-        let request = session.state.requests().remove(0).id;
-        assert_eq!(word(&mut session, Command::Respond { request, response }).await, expected);
+        let mut connection = Daemon { after_answer, ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+        let request = connection.state.requests().remove(0).id;
+        assert_eq!(word(&mut connection, Command::Respond { request, response }).await, expected);
     }
 }
 
 #[tokio::test]
 async fn nothing_is_sent_for_a_prompt_during_a_turn_or_for_another_turns_interrupt() {
     let folder = tempfile::tempdir().unwrap();
-    let (session, calls) = Daemon::new().join(folder.path()).await;
-    let mut session = session.unwrap();
+    let (connection, calls) = Daemon::new().join(folder.path()).await;
+    let mut connection = connection.unwrap();
     let prompt = |steer| Command::Prompt { text: "go".to_owned(), steer };
-    assert_eq!(word(&mut session, prompt(true)).await, "blocked");
-    session.state.dialogs.clear();
-    assert_eq!(word(&mut session, prompt(false)).await, "working");
-    assert_eq!(word(&mut session, Command::Interrupt { turn: "zero".into() }).await, "turn_over");
+    assert_eq!(word(&mut connection, prompt(true)).await, "blocked");
+    connection.state.dialogs.clear();
+    assert_eq!(word(&mut connection, prompt(false)).await, "working");
+    assert_eq!(word(&mut connection, Command::Interrupt { turn: "zero".into() }).await, "turn_over");
     assert!(calls.lock().unwrap().iter().all(|method| !method.to_string().contains("turn/")));
 }
 
 #[tokio::test]
 async fn a_steering_prompt_is_applied_once_the_daemon_has_accepted_it() {
     let folder = tempfile::tempdir().unwrap();
-    let mut session = Daemon::new().join(folder.path()).await.0.unwrap();
-    session.state.dialogs.clear();
-    let (reply, mut word) = oneshot::channel();
-    session.obey((Command::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
-    assert!(matches!(word.try_recv(), Ok(Word::Applied { note: Some(note) }) if note.contains("discards")));
+    let mut connection = Daemon::new().join(folder.path()).await.0.unwrap();
+    connection.state.dialogs.clear();
+    let (reply, mut receiver) = oneshot::channel();
+    connection.obey((Command::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
+    assert!(matches!(receiver.try_recv(), Ok(Word::Applied { note: Some(note) }) if note.contains("discards")));
 }
 
 #[tokio::test]
@@ -225,8 +225,9 @@ async fn a_prompt_that_begins_a_turn_is_applied_only_once_the_turn_has_recorded_
         (vec![ended("failed")], "unconfirmed"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let mut session = Daemon { after_answer, status: "idle", ..Daemon::new() }.join(folder.path()).await.0.unwrap();
-        session.state.dialogs.clear();
-        assert_eq!(word(&mut session, Command::Prompt { text: "go".to_owned(), steer: false }).await, expected);
+        let mut connection =
+            Daemon { after_answer, status: "idle", ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+        connection.state.dialogs.clear();
+        assert_eq!(word(&mut connection, Command::Prompt { text: "go".to_owned(), steer: false }).await, expected);
     }
 }

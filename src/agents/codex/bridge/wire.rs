@@ -65,11 +65,11 @@ pub struct Wire {
 impl Wire {
     pub async fn connect(socket: &Path) -> Result<Self, Obstacle> {
         let config = WebSocketConfig::default().read_buffer_size(16 << 10).max_frame_size(Some(MAX_MESSAGE_BYTES));
-        let shake_hands = async {
+        let handshake = async {
             let stream = ipc::connect(socket).await.map_err(silent)?;
             client_async_with_config("ws://localhost/", stream, Some(config)).await.map_err(silent)
         };
-        let (stream, _) = timeout(HEARTBEAT, shake_hands).await.map_err(silent)??;
+        let (stream, _) = timeout(HEARTBEAT, handshake).await.map_err(silent)??;
         Ok(Self { stream, quiet_until: Instant::now() + HEARTBEAT, is_pinged: false })
     }
 
