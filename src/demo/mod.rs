@@ -73,10 +73,7 @@ impl Demo {
     /// `devices_port` is 0 for a free one.
     pub async fn start(grant: Grant, devices_port: u16) -> Result<Self> {
         let setup_error = |error| Error::file("set up the demo in", &std::env::temp_dir(), error);
-        let root = tempfile::Builder::new()
-            .prefix("spyglass-demo-")
-            .tempdir_in(crate::platform::short_temp_dir())
-            .map_err(setup_error)?;
+        let root = TempDir::with_prefix_in("spyglass-demo-", crate::platform::short_temp_dir()).map_err(setup_error)?;
         let own = root.path().join("a");
         let peer = root.path().join("b");
         let mut sessions = Scene::set(&own, &peer, devices_port).map_err(setup_error)?;

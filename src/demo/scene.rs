@@ -142,12 +142,11 @@ fn stage(home: &Path, holders: &mut Holders, pane_id: &str, recording: &Recordin
     if matches!(recording.provider, "copilot" | "claude") {
         let pid = holders.spawn()?;
         pane.foreground = vec![pid];
-        match recording.provider {
-            "copilot" => write(&file.with_file_name(format!("inuse.{pid}.lock")), "")?,
-            _ => write(
-                &home.join(format!(".claude/sessions/{pid}.json")),
-                json!({ "sessionId": recording.id, "status": status }).to_string(),
-            )?,
+        if recording.provider == "copilot" {
+            write(&file.with_file_name(format!("inuse.{pid}.lock")), "")?;
+        } else {
+            let pid_file = json!({ "sessionId": recording.id, "status": status });
+            write(&home.join(format!(".claude/sessions/{pid}.json")), pid_file.to_string())?;
         }
     }
     Ok(pane)

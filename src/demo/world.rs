@@ -253,7 +253,7 @@ impl World {
                 let snapshot = self.next_snapshots.pop_front().flatten().unwrap_or_else(|| self.snapshot());
                 json!({ "type": "session_snapshot", "snapshot": snapshot })
             }
-            "pane.focus" => json!({ "type": "pane_info", "pane": pane?.describe() }),
+            "pane.get" | "pane.focus" => json!({ "type": "pane_info", "pane": pane?.describe() }),
             "agent.list" => json!({ "type": "agent_list", "agents": self.agents() }),
             "agent.get" => {
                 let agent = self.agents().into_iter().find(|agent| agent["pane_id"] == id);
@@ -263,7 +263,6 @@ impl World {
                 let plugin = self.plugin.map(|enabled| json!({ "plugin_id": "spyglass", "enabled": enabled }));
                 json!({ "plugins": plugin.as_slice() })
             }
-            "pane.get" => json!({ "type": "pane_info", "pane": pane?.describe() }),
             "pane.read" => json!({ "type": "pane_read", "read": { "text": pane?.shown(), "revision": 0 } }),
             "pane.process_info" => {
                 let pane = pane?;

@@ -151,15 +151,12 @@ fn herdr_version(versions: &[String]) -> Check {
 
 fn hook(launcher: &Launcher, report: Option<&Report>) -> Check {
     let hook_count = report.map_or(0, |report| report.hooks_heard);
+    let setup = "herdr-spyglass setup";
     match plugin::registration(&launcher.vars) {
         Ok(Some(found)) if !found.enabled => gap("hook", "the plugin is disabled", "herdr plugin enable spyglass"),
-        Ok(Some(found)) if !found.warnings.is_empty() => gap("hook", found.warnings.join("; "), "herdr-spyglass setup"),
+        Ok(Some(found)) if !found.warnings.is_empty() => gap("hook", found.warnings.join("; "), setup),
         Ok(Some(_)) => fine("hook", format!("the plugin is enabled; status changes heard through it: {hook_count}")),
-        Ok(None) => gap(
-            "hook",
-            "the plugin is not registered, so status changes are found later, by polling",
-            "herdr-spyglass setup",
-        ),
+        Ok(None) => gap("hook", "the plugin is not registered, so status changes are found later, by polling", setup),
         Err(error) => gap("hook", error.message, "make `herdr` runnable, then run herdr-spyglass setup"),
     }
 }

@@ -78,14 +78,12 @@ impl Dirs {
                 .because("no_home", format!("cannot tell where your files are; set {HOME_VARIABLE} or SPYGLASS_HOME"))
         })?;
         let herdr_base = |xdg, (windows, windows_default), unix_default: &str| {
-            let default = || {
-                if cfg!(windows) {
-                    vars.path(windows).unwrap_or_else(|| home.join(windows_default))
-                } else {
-                    home.join(unix_default)
-                }
+            let default = if cfg!(windows) {
+                vars.path(windows).unwrap_or_else(|| home.join(windows_default))
+            } else {
+                home.join(unix_default)
             };
-            vars.path(xdg).unwrap_or_else(default).join("herdr")
+            vars.path(xdg).unwrap_or(default).join("herdr")
         };
         let herdr_config = herdr_base("XDG_CONFIG_HOME", ("APPDATA", r"AppData\Roaming"), ".config");
         let herdr_state = herdr_base("XDG_STATE_HOME", ("LOCALAPPDATA", r"AppData\Local"), ".local/state");

@@ -88,11 +88,7 @@ pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File)
         fs::rename(&temporary, path)?;
         if survive == Survive::PowerLoss { os::sync_directory(directory) } else { Ok(()) }
     };
-    let outcome = finish();
-    if outcome.is_err() {
-        let _ = fs::remove_file(&temporary);
-    }
-    outcome
+    finish().inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 
 const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";

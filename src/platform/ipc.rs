@@ -71,11 +71,10 @@ impl Address {
 
     pub async fn connect(&self) -> io::Result<Stream> {
         let stream = connect(&self.0).await?;
-        if os::is_same_user(&stream) {
-            Ok(stream)
-        } else {
-            Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"))
+        if !os::is_same_user(&stream) {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"));
         }
+        Ok(stream)
     }
 
     /// The event hook uses this, because starting an async runtime would take too long.

@@ -122,10 +122,8 @@ pub fn listen(path: &Path, options: ListenerOptions<'_>) -> io::Result<local_soc
         create_private_dir(&shared)?;
         let found = fs::symlink_metadata(&shared)?;
         if !found.is_dir() || found.uid() != geteuid().as_raw() {
-            return Err(io::Error::other(format!(
-                "{} belongs to another user; use a shorter SPYGLASS_HOME",
-                shared.display()
-            )));
+            let message = format!("{} belongs to another user; use a shorter SPYGLASS_HOME", shared.display());
+            return Err(io::Error::other(message));
         }
         make_private(&shared)?;
     }

@@ -1,3 +1,5 @@
+//! The Windows side of the platform layer. Items that `unix.rs` also has are documented there.
+
 use std::{
     ffi::OsString,
     fs::{self, File, OpenOptions},
@@ -42,13 +44,9 @@ use windows_sys::Win32::{
 
 use crate::model::fingerprint;
 
-/// Whether herdr has an interactive attach here.
 pub const CAN_ATTACH: bool = false;
-/// The suffixes that a command installed by npm may have.
 pub const SCRIPT_SUFFIXES: &[&str] = &["", ".cmd"];
-/// The plugin's manifest declares each pane twice, for Unix and for Windows, with this suffix on its id.
 pub const PANE_ID_SUFFIX: &str = "-windows";
-/// What a shell needs before a quoted program name.
 pub const SHELL_CALL_PREFIX: &str = "& ";
 pub const SOCKETS_ARE_FILES: bool = false;
 pub const UNLOCKED_SQLITE_VFS: &str = "win32-none";
@@ -254,7 +252,6 @@ pub fn host_name() -> String {
     std::env::var("COMPUTERNAME").unwrap_or_else(|_| "windows".to_owned())
 }
 
-/// Resolves when the process is asked to end. The handlers are installed by this call, not by the first poll.
 pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     let mut close = tokio::signal::windows::ctrl_close()?;
