@@ -17,5 +17,5 @@ export default [
       ],
     },
   },
-  { files: ["src/agents/*/bridge/*"], languageOptions: { globals: globals.node } },
+  { files: ["src/agents/*/bridge/*", "src/bridge/*"], languageOptions: { globals: globals.node } },
 ];

@@ -98,6 +98,14 @@ struct Adapter<D> {
     last_call: u64,
 }
 
+/// Makes one file of a script and the dialling code that it imports.
+pub fn bundle(script: &str, dirs: &Dirs) -> String {
+    // An agent may take each export of the file for a plugin.
+    let link = with_socket(include_str!("sidecar_link.js"), dirs).replace("\nexport ", "\n");
+    let imports_link = |line: &str| line.starts_with("import ") && line.contains("/sidecar_link.js");
+    script.split_inclusive('\n').map(|line| if imports_link(line) { &link } else { line }).collect()
+}
+
 /// Puts the address of this sidecar's bridge socket into a script.
 pub fn with_socket(script: &str, dirs: &Dirs) -> String {
     let socket = Value::from(Address::bridge(dirs).dialled_as());

@@ -2,24 +2,15 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
-import { connect } from "node:net";
-import { createInterface } from "node:readline";
-import { setTimeout as sleep } from "node:timers/promises";
 import { joinSession } from "@github/copilot-sdk/extension";
+import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any}} SessionEvent */
 
-const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
-const PROTOCOL = 1;
-const REDIAL_MS = 400;
-const HEARTBEAT_MS = 5000;
 const TASKS_DEBOUNCE_MS = 100;
-/** As long as an act waits for a word. The session's log settles it after that. */
-const EFFECT_PATIENCE_MS = 5000;
-const EFFECT_STEP_MS = 5;
 const DIALOGS = ["permission", "elicitation", "user_input", "exit_plan_mode"];
 
-// Declaring a handler earns the right to answer. "no-result" leaves each request open, for the desk too.
+// Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
 const { rpc, connection } = session;
 
@@ -36,27 +27,10 @@ const state = {
   /** Why this version of Copilot cannot be controlled. @type {string | null} */
   unsupported: null,
 };
-/** @type {import("node:net").Socket | null} */
-let sidecar = null;
-let reported = "";
 /** The turn that is being stopped. Copilot's call names none, so a second could stop the next. @type {string | null} */
 let stopping = null;
 /** The newest turn that was aborted. @type {string | null} */
 let aborted = null;
-
-/** @param {string} line */
-function write(line) {
-  sidecar?.write(`${line}\n`);
-}
-
-/** A sidecar that does not read is told the newest state once it does, so nothing piles up here. */
-function report() {
-  const line = JSON.stringify({ state: { ...state, requests: [...requests.values()] } });
-  if (sidecar && !sidecar.writableNeedDrain && line !== reported) {
-    reported = line;
-    write(line);
-  }
-}
 
 /** @param {SessionEvent} event */
 function trackDialog(event) {
@@ -80,7 +54,7 @@ async function readForeground() {
   state.foreground = sessionId === session.sessionId;
 }
 
-/** Not every way in which an approval ends is announced. */
+/** Copilot sends no event for some ways in which an approval ends. */
 async function dropSettledApprovals() {
   const asked = [...requests].filter(([, event]) => event.type === "permission.requested");
   if (asked.length === 0) return;
@@ -93,7 +67,7 @@ async function dropSettledApprovals() {
 /** @param {...() => Promise<void>} reads */
 async function refresh(...reads) {
   await Promise.allSettled(reads.map((read) => read()));
-  report();
+  link.report();
 }
 
 /** Copilot would hold the turn's last records back for 100 ms, and an answer is read from its log. */
@@ -106,17 +80,17 @@ async function endTurn() {
   const turn = state.turn;
   await Promise.allSettled([readTasks(), dropSettledApprovals()]);
   if (state.turn === turn) state.turn = null;
-  report();
+  link.report();
 }
 
 /** @type {NodeJS.Timeout | undefined} */
 let tasksTimer;
 
 /** @param {SessionEvent} event */
-function hear(event) {
+function handleEvent(event) {
   const { type, data } = event;
   if (trackDialog(event)) {
-    report();
+    link.report();
   } else if (type === "session.background_tasks_changed") {
     tasksTimer ??= setTimeout(() => {
       tasksTimer = undefined;
@@ -127,7 +101,7 @@ function hear(event) {
   } else if (type === "user.message" || type === "assistant.turn_start") {
     const beginsTurn = state.turn === null || (type === "user.message" && data.delivery !== "steering" && !data.source);
     if (beginsTurn) Object.assign(state, { turn: event.id, mishap: null });
-    report();
+    link.report();
   } else if ((type === "abort" || type === "session.error") && state.turn !== null) {
     state.mishap = { error: type === "abort" ? null : String(data.message), at: event.timestamp };
     if (type === "abort") aborted = state.turn;
@@ -159,23 +133,10 @@ const answerers = {
   "exit_plan_mode.requested": (requestId, response) => rpc.ui.handlePendingExitPlanMode({ requestId, response }),
 };
 
-/**
- * Copilot accepts some calls that then come to nothing, so their effect is waited for.
- * @param {() => boolean} isSo
- */
-async function comesTrue(isSo) {
-  const deadline = performance.now() + EFFECT_PATIENCE_MS;
-  while (!isSo() && performance.now() < deadline) await sleep(EFFECT_STEP_MS);
-  return isSo();
-}
-
-/**
- * Each returns "applied", "steering" for a prompt that waits to enter the turn, "unsure", or why it did nothing.
- * @type {Record<string, (args: any) => Promise<string>>}
- */
+/** @type {import("../../../bridge/sidecar_link.js").Calls} */
 const calls = {
   async prompt({ text, steer }) {
-    // A session that is out of sight would take the prompt, and deny its own approvals.
+    // A session that is not on screen would take the prompt, and deny its own approvals.
     await readForeground();
     if (!state.foreground) return "not_on_screen";
     if (requests.size > 0) return "blocked";
@@ -195,7 +156,7 @@ const calls = {
     let interrupted = false;
     stopping = turn;
     try {
-      // Unlike `abort`, this keeps the prompts that were queued at the desk.
+      // Unlike `abort`, this keeps the prompts that were queued in the terminal.
       ({ interrupted } = await rpc.interruptMainTurn({ flushQueued: true }));
     } finally {
       if (!interrupted) stopping = null;
@@ -203,8 +164,8 @@ const calls = {
     if (!interrupted) return "turn_over";
     // A question's dialog would stay on screen.
     await Promise.allSettled(questions.map(([id, event]) => answerers[event.type](id, { action: "cancel" })));
-    // A turn that was just ending is said to be interrupted too.
-    if (!(await comesTrue(() => aborted === turn || state.turn !== turn))) return "unsure";
+    // Copilot also reports an interrupt for a turn that was just ending.
+    if (!(await waitForEffect(() => aborted === turn || state.turn !== turn))) return "unsure";
     return aborted === turn ? "applied" : "turn_over";
   },
 
@@ -217,52 +178,20 @@ const calls = {
   },
 };
 
-/** @param {string} line */
-async function obey(line) {
-  const { id, call, args } = JSON.parse(line);
-  if (id === undefined) return;
-  try {
-    const word = Object.hasOwn(calls, call) ? await calls[call](args) : "unknown_call";
-    report();
-    write(JSON.stringify({ id, word }));
-  } catch (error) {
-    write(JSON.stringify({ id, error: String(error) }));
-  }
-}
-
-/** Calls in flight. A new sidecar is told nothing until they are done, since it settles them by what it is told. */
-let obeying = Promise.resolve();
-
-function dial() {
-  const socket = connect(SOCKET);
-  socket.on("connect", async () => {
-    await obeying;
-    if (socket.destroyed) return;
-    sidecar = socket;
-    reported = "";
-    write(JSON.stringify({ bridge: PROTOCOL, provider: "copilot", session: session.sessionId, pid: process.pid }));
-    report();
-  });
-  socket.on("drain", report);
-  socket.on("close", () => {
-    sidecar = null;
-    setTimeout(dial, REDIAL_MS);
-  });
-  createInterface({ input: socket })
-    .on("error", () => socket.destroy())
-    .on("line", (line) => {
-      const obeyed = obey(line).catch(() => void socket.destroy());
-      obeying = obeying.then(() => obeyed);
-    });
-}
+const link = new SidecarLink({
+  provider: "copilot",
+  session: session.sessionId,
+  state: () => ({ ...state, requests: [...requests.values()] }),
+  calls,
+});
 
 const needed = [rpc?.send, rpc?.interruptMainTurn, rpc?.permissions?.handlePendingPermissionRequest, rpc?.tasks?.list];
 if (needed.every((call) => typeof call === "function") && connection) {
-  session.on(hear);
+  session.on(handleEvent);
   connection.onNotification("session.lifecycle", () => refresh(readForeground));
   await refresh(readForeground, readTasks, catchUp);
 } else {
   state.unsupported = "its extension API lacks a call that the bridge needs";
 }
-setInterval(() => sidecar?.writableNeedDrain || write(""), HEARTBEAT_MS);
-dial();
+setInterval(() => link.sendHeartbeat(), HEARTBEAT_MS);
+link.dial();

@@ -4,8 +4,8 @@ mod dialog;
 
 pub use dialog::Dialog;
 
-use crate::{bridge::script::with_socket, platform::Dirs};
+use crate::{bridge::script::bundle, platform::Dirs};
 
 pub fn extension(dirs: &Dirs) -> String {
-    with_socket(include_str!("extension.mjs"), dirs)
+    bundle(include_str!("extension.mjs"), dirs)
 }

@@ -4,8 +4,8 @@ mod dialog;
 
 pub use dialog::Dialog;
 
-use crate::{bridge::script::with_socket, platform::Dirs};
+use crate::{bridge::script::bundle, platform::Dirs};
 
 pub fn plugin(dirs: &Dirs) -> String {
-    with_socket(include_str!("tui.js"), dirs)
+    bundle(include_str!("tui.js"), dirs)
 }

@@ -2,20 +2,15 @@
 //
 // It tells the sidecar which session the terminal shows and what that is doing, and makes the calls that the sidecar
 // asks for. It decides nothing, and with no sidecar it only redials.
-import { connect } from "node:net";
-import { createInterface } from "node:readline";
+import { HEARTBEAT_MS, SidecarLink } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, sessionID: string, action?: string}} Dialog */
 
-const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
-const PROTOCOL = 1;
-const REDIAL_MS = 400;
-const HEARTBEAT_MS = 5000;
 /** No event says that the terminal shows another session. */
 const ROUTE_POLL_MS = 100;
-const TURN_PATIENCE_MS = 2000;
-const NEWS = /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called))/;
-const GONE = ["PermissionNotFoundError", "FormAlreadySettledError", "FormNotFoundError"];
+const TURN_START_TIMEOUT_MS = 2000;
+const RELEVANT_EVENTS = /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called))/;
+const REQUEST_GONE_ERRORS = ["PermissionNotFoundError", "FormAlreadySettledError", "FormNotFoundError"];
 
 /** The bridge of one session, for as long as the terminal shows it. */
 class Bridge {
@@ -31,14 +26,8 @@ class Bridge {
     /** @type {Dialog[]} */
     requests: [],
   };
-  /** @type {import("node:net").Socket | null} */
-  sidecar = null;
-  reported = "";
-  isClosed = false;
   /** Reads run one at a time, so that an old one never replaces a newer. */
   reading = Promise.resolve();
-  /** Calls in flight. A new sidecar is told nothing until they are done, since it settles them by what it is told. */
-  obeying = Promise.resolve();
   onTurn = () => {};
   /** The turn that is being stopped. OpenCode's call names none, so a second could stop the next. @type {string | null} */
   stopping = null;
@@ -51,33 +40,25 @@ class Bridge {
     this.context = context;
     this.client = context.client;
     this.sessionID = sessionID;
-    this.stopListening = context.data.listen((/** @type {any} */ { details }) => this.hear(details));
+    this.link = new SidecarLink({
+      provider: "opencode",
+      session: sessionID,
+      state: () => this.state,
+      calls: this.calls,
+      refresh: () => this.refresh(false),
+    });
+    this.stopListening = context.data.listen((/** @type {any} */ { details }) => this.handleEvent(details));
     this.heartbeat = setInterval(async () => {
       // A service that does not answer makes the bridge silent, so that its last state is not believed.
-      if ((await this.refresh(true)) && !this.sidecar?.writableNeedDrain) this.write("");
+      if (await this.refresh(true)) this.link.sendHeartbeat();
     }, HEARTBEAT_MS);
-    this.refresh(true).then(() => this.dial());
+    this.refresh(true).then(() => this.link.dial());
   }
 
   close() {
-    this.isClosed = true;
     this.stopListening();
     clearInterval(this.heartbeat);
-    this.obeying.then(() => this.sidecar?.destroy());
-  }
-
-  /** @param {string} line */
-  write(line) {
-    this.sidecar?.write(`${line}\n`);
-  }
-
-  /** A sidecar that does not read is told the newest state once it does, so nothing piles up here. */
-  report() {
-    const line = JSON.stringify({ state: this.state });
-    if (this.sidecar && !this.sidecar.writableNeedDrain && line !== this.reported) {
-      this.reported = line;
-      this.write(line);
-    }
+    this.link.close();
   }
 
   /** The session and its subagents. @returns {string[]} */
@@ -85,9 +66,9 @@ class Bridge {
     return [...new Set([this.sessionID, ...this.context.data.session.family(this.sessionID)])];
   }
 
-  /** Every terminal hears of every session. @param {{type: string, data: any}} event */
-  hear({ type, data }) {
-    if (!NEWS.test(type)) return;
+  /** Every terminal gets every session's events. @param {{type: string, data: any}} event */
+  handleEvent({ type, data }) {
+    if (!RELEVANT_EVENTS.test(type)) return;
     const sessionID = data.sessionID ?? data.form?.sessionID;
     if (sessionID && !this.family().includes(sessionID)) return;
     if (sessionID === this.sessionID) this.followTurn(type, data);
@@ -103,7 +84,7 @@ class Bridge {
     if (type === "session.inbox.delivered" && state.turn === null) {
       state.turn = data.inboxID;
       state.mishap = null;
-      this.report();
+      this.link.report();
       this.onTurn();
     } else if (type === "session.execution.succeeded") {
       state.turn = null;
@@ -115,7 +96,7 @@ class Bridge {
 
   /**
    * Resolves to whether OpenCode answered.
-   * @param {boolean} mayHaveMissed Whether a turn may have begun or ended unheard.
+   * @param {boolean} mayHaveMissed Whether the events of a turn's start or end may have been missed.
    */
   refresh(mayHaveMissed) {
     const read = this.reading.then(() => this.read(mayHaveMissed));
@@ -126,7 +107,7 @@ class Bridge {
         return false;
       },
     );
-    this.reading = answered.then(() => this.report());
+    this.reading = answered.then(() => this.link.report());
     return answered;
   }
 
@@ -172,10 +153,7 @@ class Bridge {
     });
   }
 
-  /**
-   * Each returns "applied", or why it did nothing.
-   * @type {Record<string, (args: any) => Promise<string>>}
-   */
+  /** @type {import("../../../bridge/sidecar_link.js").Calls} */
   calls = {
     prompt: async ({ text, steer }) => {
       const { state, client, sessionID } = this;
@@ -185,7 +163,7 @@ class Bridge {
       if (isWorking && !steer) return "working";
       const begun = new Promise((resolve) => {
         this.onTurn = () => resolve(null);
-        setTimeout(resolve, TURN_PATIENCE_MS);
+        setTimeout(resolve, TURN_START_TIMEOUT_MS);
       });
       await client.session.prompt({ sessionID, text, delivery: "steer" });
       // Otherwise the session would seem idle just after it has taken the prompt.
@@ -220,56 +198,16 @@ class Bridge {
         else if (answer.answer) await session.form.reply({ ...reply, formID: request });
         else await session.form.cancel({ ...reply, formID: request });
       } catch (error) {
-        if (GONE.includes(/** @type {any} */ (error)?._tag)) return "request_gone";
+        if (REQUEST_GONE_ERRORS.includes(/** @type {any} */ (error)?._tag)) return "request_gone";
         throw error;
       }
       return "applied";
     },
   };
-
-  /** @param {string} line */
-  async obey(line) {
-    const { id, call, args } = JSON.parse(line);
-    if (id === undefined) return;
-    try {
-      const word = Object.hasOwn(this.calls, call) ? await this.calls[call](args) : "unknown_call";
-      await this.refresh(false);
-      this.report();
-      this.write(JSON.stringify({ id, word }));
-    } catch (error) {
-      this.write(JSON.stringify({ id, error: String(error) }));
-    }
-  }
-
-  dial() {
-    if (this.isClosed) return;
-    const socket = connect(SOCKET);
-    socket.on("connect", async () => {
-      await this.obeying;
-      if (this.isClosed) socket.destroy();
-      if (socket.destroyed) return;
-      this.sidecar = socket;
-      this.reported = "";
-      this.write(JSON.stringify({ bridge: PROTOCOL, provider: "opencode", session: this.sessionID, pid: process.pid }));
-      this.report();
-    });
-    socket.on("drain", () => this.report());
-    socket.on("error", () => socket.destroy());
-    socket.on("close", () => {
-      this.sidecar = null;
-      setTimeout(() => this.dial(), REDIAL_MS);
-    });
-    createInterface({ input: socket })
-      .on("error", () => socket.destroy())
-      .on("line", (line) => {
-        const obeyed = this.obey(line).catch(() => void socket.destroy());
-        this.obeying = this.obeying.then(() => obeyed);
-      });
-  }
 }
 
 /**
- * A look at a subagent is still a look at its session.
+ * While the terminal shows a subagent, this is the session that started the subagent.
  * @param {any} context
  * @returns {string | undefined}
  */
@@ -282,7 +220,7 @@ export default {
   id: "herdr-spyglass",
   /** @param {any} context */
   setup(context) {
-    // Without these there is no session to speak of.
+    // Without these calls, the bridge cannot tell which session is shown.
     if (!context.ui?.router?.current || !context.data?.session?.root || !context.data.listen) return undefined;
     /** @type {Bridge | undefined} */
     let bridge;
