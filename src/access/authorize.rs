@@ -6,7 +6,7 @@ use super::{
 };
 use crate::model::{Code, DeviceRole, Error, NOTHING_WAS_DONE, Result};
 
-/// A refusal is `forbidden`, and says who can do it instead.
+/// A refusal has the code `forbidden`, and its message says who can do the operation instead.
 pub fn authorize(principal: &Principal, operation: &Operation) -> Result<()> {
     match principal {
         Principal::Person => Ok(()),

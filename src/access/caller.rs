@@ -7,7 +7,7 @@ use crate::model::DeviceId;
 /// How a caller showed who they are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ReadIdentity {
-    /// Whoever reached the owner-only socket: a command, or `rpc` for a peer or t3code's terminal.
+    /// Whoever reached the owner-only socket: one of our commands, or `rpc` run by a peer or in t3code's terminal.
     LocalUser,
     /// The bearer of our token.
     Token,
@@ -45,7 +45,7 @@ impl Caller {
         Self { identity: ReadIdentity::Device(hasher.finish()), sees: Sees::EveryPeer }
     }
 
-    /// What tells this caller from the others that get only a share of each limit. `None` for one that may use all of it.
+    /// The key under which this caller's share of each limit is counted, or `None` if it may use the whole limit.
     pub fn share_key(self) -> Option<u64> {
         match self.identity {
             ReadIdentity::Device(hash) => Some(hash),

@@ -1,4 +1,4 @@
-//! From a credential to a caller.
+//! Checks an HTTP request's credential, and identifies its caller.
 
 use std::{sync::Arc, time::Duration};
 
@@ -10,14 +10,14 @@ use super::{
 };
 use crate::model::{Code, Error, Result};
 
-/// How often a credential that gives no notice of its end is checked again.
+/// How often an open stream's credential is checked again, since most kinds are revoked without notice.
 const RECHECK: Duration = Duration::from_secs(5);
 
-/// Each listener has its own, and takes no credential of the other's.
+/// Each of the two HTTP listeners has its own, and accepts none of the other's credentials.
 pub enum Doorkeeper {
     Readers {
         token: TokenFile,
-        /// Present once linked.
+        /// `None` until t3code is linked.
         t3code: watch::Receiver<Option<Arc<Verifier>>>,
     },
     Devices(Arc<Roster>),
@@ -49,7 +49,7 @@ impl Doorkeeper {
         if t3code.confirms(credential).await? { Ok(Caller::T3CODE) } else { Err(unauthorized()) }
     }
 
-    /// Returns once a credential that was admitted no longer would be.
+    /// Returns once a credential that was accepted is no longer accepted.
     pub async fn until_refused(&self, credential: Option<&Credential>) {
         if let Self::Devices(roster) = self {
             while let Ok(device) = roster.admit(credential) {

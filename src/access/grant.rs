@@ -1,17 +1,16 @@
-//! The right to act, which the compiler keeps from the read side.
+//! The right to act, as a value that the read side cannot obtain. The compiler enforces that.
 
 use std::process::ExitCode;
 
 /// Whatever writes to herdr or to an agent takes one of these.
 ///
-/// Only [`enter`] makes one, and hands it to [`Main`]. Any other code has it only if it was passed down from there.
+/// Only [`run_entry_point`] makes one, and hands it to [`EntryPoint`]. Other code has one only if it was passed down.
 #[derive(Clone, Debug)]
 pub struct Grant(());
 
-/// This process.
 pub struct Process;
 
-/// The program's entry point. The compiler allows one implementation for [`Process`], and `cli` has it.
+/// The compiler allows only one implementation of this for [`ThisProgram`], and `cli` has it.
 pub trait Main {
     fn main(grant: Grant) -> ExitCode;
 }

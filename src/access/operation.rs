@@ -5,11 +5,11 @@ use crate::model::ApprovalMode;
 /// A fact about "the caller" is false unless the caller is an agent whose conversation is known.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
-    /// Reads receipts, profiles or counts. Whoever may not do this may use no method of the control table.
+    /// Reads receipts, profiles or counts. A caller who may not do this may use no method of the control table.
     ReadProgress,
     /// Reads what concerns only this machine: the devices, the audit log, and who the caller is.
     ReadLocal,
-    /// A mode that cannot change the decision is not read, and is given as `Asks`.
+    /// A mode that cannot affect the decision is not looked up, and is given as `Asks`.
     Prompt {
         target_mode: ApprovalMode,
         caller_mode: ApprovalMode,
@@ -36,7 +36,7 @@ pub enum Operation {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunRequest {
     pub names_profile: bool,
-    /// It sets more than a profile, a name and a prompt.
+    /// The request sets more than a profile, a name and a prompt.
     pub has_options: bool,
     /// The first prompt is one of the agent's own commands.
     pub types_command: bool,
@@ -44,6 +44,6 @@ pub struct RunRequest {
     pub is_agent_that_asks: bool,
     pub bypasses_approvals: bool,
     pub has_arguments: bool,
-    /// A variable that would make the new agent load another program, other code or other settings than its parent.
+    /// An environment variable that would give the new agent a different program, code or settings from its parent.
     pub changed_variable: Option<String>,
 }

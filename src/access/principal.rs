@@ -6,7 +6,7 @@ use crate::model::DeviceRole;
 pub enum Principal {
     /// A person at this machine.
     Person,
-    /// A process that an agent has started, or one that we cannot name.
+    /// A process that an agent has started, or one that we cannot identify.
     Agent(AgentRights),
     Device(DeviceRole),
     RevokedDevice,

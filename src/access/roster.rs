@@ -15,7 +15,7 @@ use crate::{
     platform::{Troubles, blocking, files, locked, stored},
 };
 
-/// The last-seen time is exact in memory, and this coarse on disk.
+/// The last-seen time is exact in memory, but is saved at most this often.
 const SAVE_SIGHTING_AFTER: Duration = Duration::from_secs(300);
 
 #[derive(Serialize, Deserialize)]
@@ -28,13 +28,13 @@ struct Record {
 pub struct Paired {
     pub id: DeviceId,
     pub revoked: CancellationToken,
-    /// Its calls about itself that are under way. A revocation waits for them, or one could leave a push subscription.
+    /// The device's running calls about itself. A revocation waits for them, or one could leave a push subscription.
     pub calls: TaskTracker,
     path: PathBuf,
     key_digest: String,
     device: Mutex<Device>,
     saved_at: Mutex<Time>,
-    /// Held while its file is written or removed, so that a late save cannot bring it back.
+    /// Held while the device's file is written or removed, so that a late save cannot bring the file back.
     writing: Mutex<()>,
 }
 
@@ -102,7 +102,7 @@ impl Roster {
         locked(&self.devices).iter().find(|paired| paired.id == *id).cloned()
     }
 
-    /// Takes only a bearer: a browser would send a cookie for any site that asked.
+    /// Accepts only a bearer key, since a browser would attach a cookie to a request from any site.
     pub fn admit(&self, credential: Option<&Credential>) -> Result<Arc<Paired>> {
         let message = "this device is not paired, or has been revoked; run `herdr-spyglass pair` for a code";
         let unpaired = || Code::Unauthorized.because("unauthorized", message);
@@ -127,7 +127,7 @@ impl Roster {
         Ok((device, DeviceKey { device_id, key, role }))
     }
 
-    /// Its key fails at once. If its file cannot be removed it stays listed, so that it can be revoked again.
+    /// The key stops working at once. If the file cannot be removed the device stays listed, to be revoked again.
     pub async fn remove(&self, paired: &Arc<Paired>) -> Result<()> {
         paired.revoked.cancel();
         let doomed = paired.clone();

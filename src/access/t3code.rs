@@ -1,4 +1,4 @@
-//! Finding this environment's t3code, and asking it things.
+//! Finds this environment's t3code, and makes HTTP requests to it.
 
 use std::{
     path::{Path, PathBuf},
@@ -28,20 +28,19 @@ pub struct Installation {
     pub environment_id: String,
 }
 
-/// A running t3code that has shown itself to be this environment's.
+/// A running t3code that has reported the expected environment id.
 pub struct Server {
     authority: String,
-    /// From 0.1 on, reading a project's files takes a scope of its own.
+    /// From t3code 0.1 on, reading a project's files needs a scope of its own.
     pub has_file_scope: bool,
 }
 
-/// Why t3code gave no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Unasked {
-    /// It may answer later.
+    /// t3code did not answer, but may do so later.
     #[error("{0}")]
     Silent(&'static str),
-    /// It is not the one that was linked.
+    /// The t3code that was found is not the one that was linked.
     #[error("{0}")]
     Foreign(String),
 }
@@ -54,12 +53,12 @@ fn read(home: &Path, name: &str) -> Option<String> {
 }
 
 impl Installation {
-    /// The one that the config or the defaults lead to.
+    /// The installation that the config or the defaults lead to, linked or not.
     pub fn found(setting: &Resolved) -> Option<Self> {
         Self::at(setting.t3code_home(), setting.kind)
     }
 
-    /// The one whose credentials are accepted.
+    /// The installation whose credentials are accepted.
     pub fn linked(setting: &Resolved) -> Option<Self> {
         let home = setting.path(&setting.config.t3code.home)?;
         let environment_id = setting.config.t3code.environment_id.as_ref()?.0.clone();
@@ -71,7 +70,7 @@ impl Installation {
         Self::linked(setting).or_else(|| Self::found(setting)).map(|t3code| t3code.environment_id)
     }
 
-    /// WSL has a t3code of its own; the one under `/mnt/c` is Windows'.
+    /// Ignores a home on the other side of WSL: a distro has its own t3code, and the one under `/mnt/c` is Windows'.
     pub fn at(home: PathBuf, kind: EnvironmentKind) -> Option<Self> {
         if platform::is_other_side(kind, &home) || platform::is_other_side(kind, &home.canonicalize().ok()?) {
             return None;
@@ -80,7 +79,7 @@ impl Installation {
         is_name(&environment_id).then_some(Self { home, environment_id })
     }
 
-    /// The port may since have passed to another program or environment, which must not be sent a credential.
+    /// Checks who is listening, since another program or environment may have the port now, and must get no credential.
     pub async fn server(&self) -> Result<Server, Unasked> {
         let installation = self.clone();
         let authority = platform::blocking(move || installation.authority()).await.map_err(|_| NOT_RUNNING)??;
@@ -89,12 +88,12 @@ impl Installation {
         if descriptor["environmentId"] != self.environment_id {
             return Err(Unasked::Foreign(format!("the t3code at {} belongs to another environment", server.authority)));
         }
-        // 0.1 is known by its protocol's number.
+        // t3code 0.1 is recognized by its protocol version.
         server.has_file_scope = descriptor["orchestrationProtocolVersion"].as_u64().is_some_and(|number| number >= 2);
         Ok(server)
     }
 
-    /// Where its files say that it listens.
+    /// The host and port at which t3code's files say that it listens.
     fn authority(&self) -> Result<String, Unasked> {
         if read(&self.home, "environment-id").is_none_or(|id| id.trim() != self.environment_id) {
             return Err(Unasked::Foreign(format!("{} is no longer the t3code that was linked", self.home.display())));
@@ -119,7 +118,7 @@ struct Runtime {
 }
 
 impl Server {
-    /// Null unless the answer is 200 with JSON. Unknown paths answer 200 with HTML.
+    /// Returns null unless the response is 200 with JSON. t3code answers an unknown path with 200 and HTML.
     pub async fn get(&self, path: &str, credential: Option<(header::HeaderName, String)>) -> Result<Value, Unasked> {
         let mut request =
             Request::get(path).header(header::HOST, &self.authority).header(header::ACCEPT, "application/json");
@@ -130,7 +129,7 @@ impl Server {
         tokio::time::timeout(TIMEOUT, self.exchange(request)).await.ok().flatten().ok_or(NOT_ANSWERING)
     }
 
-    /// hyper's bare client, which follows no redirect and knows of no proxy, so a credential goes nowhere else.
+    /// Uses hyper's bare client, which follows no redirect and uses no proxy, so that a credential goes nowhere else.
     async fn exchange(&self, request: Request<Empty<Bytes>>) -> Option<Value> {
         let stream = TokioIo::new(TcpStream::connect(&self.authority).await.ok()?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.ok()?;

@@ -1,4 +1,4 @@
-//! Our bearer token. The file is the truth, so a rotation needs no restart.
+//! Our bearer token. Its file is read on every check, so a rotation needs no restart.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,7 @@ pub(super) fn new_secret() -> Result<String> {
     Ok(format!("{PREFIX}{digits}"))
 }
 
-/// Anything else in the file is damage, and may be easy to guess.
+/// A file with any other content is damaged, and that content may be easy to guess.
 fn is_well_formed(token: &str) -> bool {
     let is_secret = |digits: &str| digits.len() == SECRET_BYTES * 2 && digits.bytes().all(|it| it.is_ascii_hexdigit());
     token.strip_prefix(PREFIX).is_some_and(is_secret)

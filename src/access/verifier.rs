@@ -1,4 +1,4 @@
-//! Asking t3code whether a credential is good.
+//! Asks t3code whether a credential is valid.
 
 use std::{collections::HashMap, sync::Mutex, time::Duration};
 
@@ -15,12 +15,12 @@ use crate::{
 
 const SESSION: &str = "/api/auth/session";
 const READ_SCOPE: &str = "orchestration:read";
-/// What t3code asks of those who read the published folder, from 0.1 on.
+/// The scope that t3code requires for reading the published folder, from 0.1 on.
 const FILE_SCOPE: &str = "filesystem:read";
 const REMEMBER_FOR: Duration = Duration::from_secs(2);
-/// How long a credential that was confirmed keeps its own lane.
+/// For this long after a credential was confirmed, its checks count against `known_checks`.
 const FAMILIAR_FOR: Duration = Duration::from_secs(600);
-/// Checks at once, in each lane.
+/// This limit applies to known and to unknown credentials separately.
 const LANE_WIDTH: usize = 8;
 const LONGEST_QUEUEING: Duration = Duration::from_secs(5);
 
@@ -46,7 +46,7 @@ pub struct Verifier {
     installation: Installation,
     /// When each credential was last confirmed, by a hash of it.
     confirmed: Mutex<HashMap<[u8; 32], Instant>>,
-    /// A flood of guesses queues in one lane, and does not hold up those who have signed in.
+    /// Unknown credentials wait separately, so that a flood of guesses does not delay those who have signed in.
     strangers: Semaphore,
     familiar: Semaphore,
     /// Why t3code could not be asked last time, so that each cause is logged once.
@@ -64,7 +64,7 @@ impl Verifier {
         }
     }
 
-    /// An error if t3code could not be asked, which says nothing about the credential.
+    /// Fails if t3code could not be asked, which says nothing about the credential.
     pub async fn confirms(&self, credential: &Credential) -> Result<bool> {
         let hash = credential.hash();
         let age = locked(&self.confirmed).get(&hash).map(Instant::elapsed);
@@ -121,7 +121,7 @@ impl Verifier {
     }
 }
 
-/// t3code answers 200 whatever the credential. Newer servers add `permissions`, which outranks `scopes`.
+/// t3code answers 200 whatever the credential. Newer servers add `permissions`, which takes precedence over `scopes`.
 fn grants(session: &Value, wanted: &str) -> bool {
     let granted = session.get("permissions").filter(|list| !list.is_null()).unwrap_or(&session["scopes"]);
     session["authenticated"] == true && granted.as_array().is_some_and(|granted| granted.contains(&wanted.into()))

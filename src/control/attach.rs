@@ -1,4 +1,4 @@
-//! Handing a terminal to herdr's own attach.
+//! Runs `herdr terminal attach` in the user's terminal.
 
 use crate::{
     access::Grant,

@@ -1,4 +1,4 @@
-//! One caller's try at one act.
+//! The state of one act while it goes through the pipeline: who asked for it, and what has been recorded.
 
 use std::sync::{
     Arc,
@@ -21,7 +21,7 @@ pub struct Attempt {
     /// The digest of the method and its parameters.
     pub digest: String,
     pub line: AuditLine,
-    /// What is authorized, at first and again just before anything is sent.
+    /// The operation is authorized at the start, and again just before anything is sent.
     pub(super) operation: Operation,
     /// For a prompt: cancelled if the conversation is interrupted while the prompt waits.
     pub(super) interruption: Option<Arc<CancellationToken>>,
@@ -34,7 +34,7 @@ impl Attempt {
         Self::with(actor, digest(json_line(&params.request(0)).as_bytes()), line)
     }
 
-    /// The try at sending a queued prompt, in the name of whoever queued it.
+    /// An attempt to send a queued prompt, on behalf of whoever queued it.
     pub(super) fn of_queued(record: &Record, operation: Operation) -> Self {
         Self { operation, ..Self::with(record.actor.clone(), record.digest.clone(), record.line.clone()) }
     }
@@ -47,7 +47,7 @@ impl Attempt {
         &self.line.command_id
     }
 
-    /// Whether its intent is on disk. Until then nothing can have been sent.
+    /// Whether the act's intent is on disk. Until then nothing can have been sent.
     pub(super) fn is_recorded(&self) -> bool {
         self.is_recorded.load(Ordering::Relaxed)
     }
@@ -60,7 +60,7 @@ impl Attempt {
         self.interruption.as_ref().is_some_and(|token| token.is_cancelled())
     }
 
-    /// The record of this act just before it is sent, and so unconfirmed.
+    /// Builds the record that is stored just before the act is sent. Its state is `unconfirmed`.
     pub fn record(&self, row: &Conversation, via: Via, object: Object, now: Uptime) -> Record {
         let receipt = Receipt {
             command_id: self.command_id().clone(),

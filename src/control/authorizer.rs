@@ -1,4 +1,4 @@
-//! Gathering the facts that `authorize` decides on: who the caller is now, and what it aims at.
+//! Gathers the facts that `authorize` needs: the caller's current rights, and its relation to the target.
 
 use std::{sync::Arc, time::Duration};
 
@@ -12,9 +12,9 @@ use crate::{
     store::{Actor, AgentCaller, KnownBy, Origin, Store},
 };
 
-/// Until herdr has answered or failed, we do not know which processes are agents. This is longer than that takes.
+/// We cannot tell which processes are agents until the first read of herdr ends, which takes less time than this.
 const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(15);
-/// More than agents may nest. It also ends a circle of parents.
+/// This is deeper than agents may nest. The limit also ends the walk if the parents form a cycle.
 const MAX_GENERATIONS: usize = 16;
 
 pub struct Authorizer {
@@ -23,7 +23,7 @@ pub struct Authorizer {
     pub roster: Arc<Roster>,
     pub approval_modes: ApprovalModes,
     pub agents_may_respond: bool,
-    /// `[t3code] control`, as the config has it now.
+    /// The current value of `[t3code] control` in the config.
     pub t3code_has_control: watch::Receiver<bool>,
 }
 
@@ -38,7 +38,7 @@ impl Authorizer {
         self.check(actor, &Operation::ReadProgress)
     }
 
-    /// Like [`Self::check`], and a refusal goes in the audit log as `line`.
+    /// Like [`Self::check`], but also writes `line` to the audit log if the operation is refused.
     pub async fn check_and_log(&self, actor: &Actor, operation: &Operation, line: AuditLine) -> Result<()> {
         let Err(error) = self.check(actor, operation) else { return Ok(()) };
         self.store.log_refusal(actor.clone(), line, &error).await;
@@ -81,7 +81,7 @@ impl Authorizer {
         let Some(parent) = caller.parent_agent(&*self.loaded_view().await, started_by) else {
             return Actor { who, origin: Origin::Person, client };
         };
-        // What a caller only declares must not raise its rights.
+        // A parent that the caller merely declares must not raise the caller's rights.
         let proven = parent.conversation.as_ref().filter(|_| parent.known_by == KnownBy::Ancestor);
         let agent = AgentCaller {
             conversation: parent.conversation.as_ref().map(|row| row.id),
@@ -104,7 +104,7 @@ impl Authorizer {
         self.index.view()
     }
 
-    /// The operation of giving a text to a conversation.
+    /// The operation to authorize when `actor` sends a prompt or a command to `row`.
     pub async fn prompting(&self, actor: &Actor, row: &Conversation, is_command: bool) -> Operation {
         if is_command {
             return Operation::TypeCommand;
@@ -127,7 +127,7 @@ impl Authorizer {
         id(one).is_some() && id(one) == id(other)
     }
 
-    /// Whether the actor is the agent that ran this one, or that ran one of its ancestors.
+    /// Whether the actor is the agent that started the managed agent `row`, directly or through other agents.
     pub fn has_started(&self, actor: &Actor, row: &Conversation) -> bool {
         let view = self.index.view();
         let Some(own) = actor.agent().and_then(|agent| view.listing.get(agent.conversation?)) else { return false };

@@ -16,10 +16,10 @@ use crate::{
     store::Record,
 };
 
-/// Bridges connect again within this time of our start, so until then a missing one is waited for.
+/// Bridges reconnect within this time of the sidecar's start, so until then an act waits for a missing one.
 const RECONNECT_TIME: Duration = Duration::from_secs(3);
 
-/// The bridge that the index believes about a conversation.
+/// Identifies the bridge whose reports the index uses for a conversation.
 pub struct BridgeRoute {
     pub key: Key,
     pub agent_pid: u32,
@@ -32,7 +32,7 @@ impl Controller {
         self.parts.bridges.does(&key, agent_pid, action).then_some(BridgeRoute { key, agent_pid })
     }
 
-    /// For the acts that only a bridge can do.
+    /// Like [`Self::find_bridge`], but refuses the act if there is no bridge.
     pub(super) fn require_bridge(&self, row: &Conversation, action: Action) -> Result<BridgeRoute> {
         let missing = || {
             let mut obstacle = Obstacle::no_bridge();
@@ -42,15 +42,15 @@ impl Controller {
         self.route_to(row, action).ok_or_else(missing)
     }
 
-    /// The row, once its bridge has had the chance to come back after our start.
+    /// If the sidecar has just started, waits for the row's bridge to reconnect. Returns the current row.
     pub(super) async fn after_reconnect(&self, row: Arc<Conversation>, action: Action) -> Arc<Conversation> {
         let deadline = self.started + RECONNECT_TIME;
         let connected = self.row_when(row.id, deadline, |row| row.control.bridges(action)).await;
         connected.or_else(|| self.parts.index.view().listing.get(row.id).cloned()).unwrap_or(row)
     }
 
-    /// Sends the command of an act that is on record, and waits for the reply. A reply that comes late still counts.
-    /// If the agent is only not ready, `requeue` becomes the act's record again.
+    /// Sends a recorded act to its bridge, and waits for the reply. A reply after the timeout is still recorded.
+    /// If the agent refuses only because it is not ready, `requeue` is stored, which puts the prompt back in the queue.
     pub(super) async fn call_bridge(
         self: &Arc<Self>,
         attempt: &Attempt,

@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl Controller {
-    /// Carries out `agent.kill` for a conversation that no managed agent has.
+    /// Carries out `agent.kill` for a conversation that has no managed agent's record.
     pub async fn close_pane(&self, attempt: &Attempt, row: &Conversation, force: bool) -> Result<Receipt> {
         rules::may_kill(force || row.managed)?;
         let _only_kill = self.acts.lock(ActKind::Kill, row).await;
@@ -41,7 +41,7 @@ impl Controller {
         }
     }
 
-    /// Its pane, if a fresh look finds it idle, with nothing pending, no menu and no draft.
+    /// Returns the row's pane if a fresh read finds the agent idle, with nothing pending, no menu and no draft.
     async fn resting_pane(&self, row: &Conversation) -> Result<ConfirmedPane> {
         let pane = self.confirm(row).await?;
         if !pane.row.is_at_rest() {
@@ -54,7 +54,7 @@ impl Controller {
         self.resting_pane(&*self.row(id).await?).await.map(drop)
     }
 
-    /// No prompt of ours can come between the look and the closing.
+    /// The locks keep our own prompts from arriving between the check and the closing.
     pub async fn close_at_rest(&self, id: Uuid) -> Result<()> {
         let row = self.row(id).await?;
         let _no_prompt = self.prompting.lock(&row).await;

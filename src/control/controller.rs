@@ -1,4 +1,4 @@
-//! What all acts share: the store, the locks, and the rows that they are aimed at.
+//! The state that all acts share: the store, the locks, and access to the rows.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -33,10 +33,9 @@ use crate::{
 
 /// How long an act waits for the agent's reply.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
-/// How long an act waits for its row to show it, so that the caller's next look agrees with the receipt.
+/// How long an act waits for its effect to show in the row, so that the caller's next read agrees with the receipt.
 pub const ROW_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What the controller is wired to.
 pub struct Parts {
     pub grant: Grant,
     pub api: Arc<Api>,
@@ -50,7 +49,7 @@ pub struct Parts {
 
 pub struct Controller {
     pub(super) parts: Parts,
-    /// One lock for each `command_id`, so that a retry waits for the first try.
+    /// One lock for each `command_id`, so that a retry waits for the first attempt.
     pub(super) commands: Locks,
     /// Held while a prompt is sent. No other kind of act takes it, so none waits behind a prompt.
     pub(super) prompting: RowLocks,
@@ -59,7 +58,7 @@ pub struct Controller {
     pub(super) interruptions: SharedByName<CancellationToken>,
     /// The acts whose reply may still come from a bridge.
     pub(super) awaited: Mutex<HashSet<CommandId>>,
-    /// The idle conversations to which a prompt is on its way.
+    /// The idle conversations to which a prompt is being sent.
     pub(super) delivering: Mutex<HashSet<Uuid>>,
     pub(super) started: Instant,
 }
@@ -86,7 +85,7 @@ impl Controller {
         &self.parts.store
     }
 
-    /// The one conversation that a target means. The attempt's audit lines name it from now on.
+    /// Resolves a target to one conversation, and puts that conversation's id in the attempt's audit line.
     pub async fn find(&self, attempt: &mut Attempt, target: &str) -> Result<Arc<Conversation>> {
         let row = self.parts.api.find_to_act(target).await?;
         attempt.line.conversation_id = Some(row.id);
@@ -98,7 +97,7 @@ impl Controller {
         self.parts.index.listing().await.get(id).cloned().ok_or_else(gone)
     }
 
-    /// `None` if the row is not so by the deadline.
+    /// Waits until the row meets a condition. Returns `None` if the deadline passes first.
     pub async fn row_when(
         &self,
         id: Uuid,
@@ -114,9 +113,9 @@ impl Controller {
         }
     }
 
-    /// Tells the index what is queued, and which turns are ours.
+    /// Tells the index which prompts are queued, and which turns our prompts began.
     pub(super) async fn publish_intents(&self) {
-        // The place in the channel is taken first, so that an older state cannot arrive after a newer one.
+        // Room in the channel is reserved first, so that an older state cannot arrive after a newer one.
         if let Ok(place) = self.parts.observations.reserve().await {
             place.send(Observation::Intents(self.intents()));
         }
@@ -130,7 +129,7 @@ impl Controller {
         summary.own_turns.retain(|id, _| listing.get(*id).is_some_and(|row| !row.is_ended()));
         for (id, turn) in &summary.own_turns {
             let own_turn = &mut intents.entry(row_id(*id)).or_default().our_turn;
-            // A turn under a provisional id is older than one under the row's own.
+            // A turn stored under the row's current id is newer than one under its earlier, provisional id.
             if own_turn.is_none() || row_id(*id) == *id {
                 *own_turn = Some(turn.clone());
             }

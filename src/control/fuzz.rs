@@ -1,4 +1,4 @@
-//! Entry points for a fuzzer. Each panics if a promise is broken.
+//! Entry points for a fuzzer. Each panics if an invariant is broken.
 
 use super::{input_box, rules::check_prompt};
 use crate::{agents, model::PromptMark};

@@ -1,4 +1,4 @@
-//! `turn.interrupt`.
+//! `turn.interrupt`: stopping the turn that an agent is running.
 
 use std::sync::Arc;
 
@@ -45,7 +45,7 @@ impl Handler for InterruptParams {
         }
         let record = attempt.record(&row, Via::Bridge, Object::Turn(turn.clone()), controller.store().now());
         controller.record_new(attempt, record).await?;
-        // Both come before the turn ends, or the next prompt would begin another at once.
+        // Prompts are cancelled and held before the turn ends, or the next one would begin a new turn at once.
         if let Some(waiting_prompts) = controller.interruptions.take(&row.id.to_string()) {
             waiting_prompts.cancel();
         }
@@ -63,7 +63,7 @@ impl Handler for InterruptParams {
 }
 
 impl Controller {
-    /// A turn can outlive its terminal, as Codex's does in its daemon. Returns whether it was told to stop.
+    /// A turn that runs in a daemon can outlive its terminal. Returns whether the agent was told to stop.
     pub async fn end_turn(&self, row: &Conversation) -> bool {
         let Some((route, turn)) = self.route_to(row, Action::Interrupt).zip(row.turn.as_ref()) else { return false };
         let command = Command::Interrupt { turn: turn.id.clone() };

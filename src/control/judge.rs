@@ -1,4 +1,4 @@
-//! Deciding from the agent's own record what came of an unconfirmed act. It touches no clock, file or socket.
+//! Infers an unconfirmed act's outcome from the agent's row and transcript. It touches no clock, file or socket.
 
 use super::controller::REPLY_TIMEOUT;
 use crate::{
@@ -26,7 +26,7 @@ fn not_delivered(note: &'static str) -> Verdict {
     Verdict::Dropped { reason: "not_delivered", note }
 }
 
-/// `None` while the evidence does not say.
+/// Returns `None` while the evidence is inconclusive.
 pub fn judge(record: &Record, evidence: &Evidence) -> Option<Verdict> {
     if evidence.rivals.len() >= MAX_RIVALS {
         return None;
@@ -44,11 +44,11 @@ pub fn judge(record: &Record, evidence: &Evidence) -> Option<Verdict> {
         Object::Pane => evidence.row.is_ended().then_some(Verdict::Applied),
         Object::QueuedPrompt(_) | Object::NewAgent(_) => None,
     };
-    // `dropped` never changes, so it must not be said while the agent may yet reply that it has done it.
+    // `dropped` is final, so it must not be chosen while the agent may still reply that the act was applied.
     verdict.filter(|verdict| *verdict == Verdict::Applied || !evidence.is_awaited)
 }
 
-/// The agent's record shows an effect, but not which of several acts had it.
+/// The transcript shows an effect but not which act had it, so an act gets no credit if another may have caused it.
 fn among_rivals(verdict: Option<Verdict>, evidence: &Evidence) -> Option<Verdict> {
     let has_rival = |state| evidence.rivals.iter().any(|rival| rival.receipt.state == state);
     if has_rival(ReceiptState::Applied) {
@@ -81,7 +81,7 @@ fn judge_interrupt(turn: &TurnId, sent_at: Time, evidence: &Evidence) -> Option<
     (last.outcome == TurnOutcome::Interrupted).then_some(Verdict::Applied)
 }
 
-/// For a request that has gone.
+/// Infers the outcome from the tool call's result, once the request is no longer open.
 fn judge_answer(call: &str, decision: Decision, entries: &[Entry]) -> Option<Verdict> {
     let about_it = entries.iter().filter(|entry| entry.tool_call_id.as_deref() == Some(call));
     match (about_it.filter_map(|entry| entry.outcome).rfind(|outcome| *outcome != Outcome::Running)?, decision) {
@@ -89,7 +89,7 @@ fn judge_answer(call: &str, decision: Decision, entries: &[Entry]) -> Option<Ver
         (Outcome::Rejected, _) | (Outcome::Completed, Decision::Deny) => {
             Some(Verdict::Dropped { reason: "request_gone", note: "the request was answered otherwise" })
         }
-        // The record shows that a question was answered, but not by whom.
+        // The transcript shows that a question was answered, but not by whom.
         _ => None,
     }
 }

@@ -8,7 +8,7 @@ use crate::{index::View, model::Conversation, platform::process, store::KnownBy}
 #[derive(Clone, Debug, Default)]
 pub struct LocalCaller {
     pub pid: Option<u32>,
-    /// Its own process and then that one's ancestors. It is empty if the process cannot be named.
+    /// The caller's process, and then its ancestors. The list is empty if the process cannot be identified.
     lineage: Vec<Ancestor>,
 }
 
@@ -42,14 +42,14 @@ impl LocalCaller {
         }
         let describe = |pid| Ancestor { pid, command_line: process::command_line(pid) };
         let mut lineage: Vec<_> = pids.into_iter().map(describe).collect();
-        // A process that has gone meanwhile has no ancestors to judge it by.
+        // If the process has exited meanwhile, its ancestors cannot be trusted to identify it.
         if process::find(pid).is_none() {
             lineage.clear();
         }
         Self { pid: Some(pid), lineage }
     }
 
-    /// Blocks. The pid of an agent among this process's ancestors, for when no sidecar can say which are agents.
+    /// Blocks. Finds an agent among this process's ancestors, for use when there is no sidecar to ask.
     /// The sidecar knows only the agents in herdr's panes, so a program's name counts only in one of those.
     pub fn agent_above_this_process(is_in_pane: bool) -> Option<u32> {
         process::ancestors(std::process::id()).into_iter().find(|pid| {
@@ -106,7 +106,7 @@ impl LocalCaller {
     }
 }
 
-/// A daemon's command is believed only about which of that agent's own conversations it belongs to.
+/// Finds the conversation that a caller has declared. A caller under a daemon can name only that agent's conversations.
 fn declared_conversation(view: &View, started_by: &[String], daemon_of: Option<&str>) -> Option<Arc<Conversation>> {
     let named = |id: &String| {
         let is_it = |row: &Conversation| {

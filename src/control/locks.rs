@@ -1,4 +1,4 @@
-//! One lock for each name, kept only while someone holds it or waits.
+//! The locks that order acts. Each exists only while someone holds it or waits for it.
 
 use std::{
     collections::HashMap,
@@ -23,7 +23,7 @@ impl<T: Default> SharedByName<T> {
         value
     }
 
-    /// The value that its present holders have. Whoever asks next gets a new one.
+    /// Removes the value and returns it if it still has holders. The next `get` makes a new one.
     pub fn take(&self, name: &str) -> Option<Arc<T>> {
         locked(&self.0).remove(name)?.upgrade()
     }
@@ -33,7 +33,7 @@ impl<T: Default> SharedByName<T> {
 pub struct Locks(SharedByName<AsyncMutex<()>>);
 
 impl Locks {
-    /// First come, first served.
+    /// Waiters get the lock in the order in which they asked.
     pub async fn lock(&self, name: &str) -> OwnedMutexGuard<()> {
         self.0.get(name).lock_owned().await
     }
@@ -43,7 +43,7 @@ impl Locks {
     }
 }
 
-/// Each kind of act has its own lock, so that none waits behind another kind. Prompts have [`RowLocks`].
+/// Each kind of act has its own lock, so that none waits behind another kind. Prompts have [`PromptLocks`].
 #[derive(Clone, Copy, Debug)]
 pub enum ActKind {
     Queue,
@@ -62,9 +62,9 @@ impl ActLocks {
     }
 }
 
-/// So that prompts to one conversation, and typing in one pane, run one at a time.
+/// Locks both a conversation and its terminal, so that prompts to either are sent one at a time.
 ///
-/// Neither name would do alone: herdr restores a conversation in a new terminal, and a terminal's row may get a new id.
+/// One lock is not enough: herdr restores a conversation in a new terminal, and a terminal's row may get a new id.
 #[derive(Default)]
 pub struct RowLocks {
     conversations: Locks,
@@ -78,7 +78,7 @@ impl RowLocks {
         [self.conversations.lock(&row.id.to_string()).await, self.terminals.lock(&terminal_of(row)).await]
     }
 
-    /// `row` is that of `id`, if it still has one.
+    /// `row` is the row of conversation `id`, or `None` if it is no longer listed.
     pub fn try_lock(&self, id: Uuid, row: Option<&Conversation>) -> Option<RowGuard> {
         let conversation = self.conversations.try_lock(&row.map_or(id, |row| row.id).to_string())?;
         Some([conversation, self.terminals.try_lock(&row.map_or_else(|| id.to_string(), terminal_of))?])

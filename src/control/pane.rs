@@ -1,4 +1,4 @@
-//! Making sure, just before an act, that a pane holds the conversation that is meant.
+//! Checks, just before an act, that a pane still holds the intended conversation.
 
 use std::{sync::Arc, time::Duration};
 
@@ -20,7 +20,7 @@ use crate::{
 /// How long the sidecar may take to read herdr again.
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(8);
 
-/// A pane that a read has just shown to hold a conversation.
+/// A pane that a fresh read of herdr has shown to hold a conversation.
 pub struct ConfirmedPane {
     /// The conversation as that read found it.
     pub row: Arc<Conversation>,
@@ -39,7 +39,7 @@ pub fn herdr_error(failure: &Failure) -> Error {
 }
 
 impl Controller {
-    /// herdr has not said what came of an act, which stays unconfirmed.
+    /// Notes on the receipt that herdr did not report the outcome. The act stays unconfirmed.
     pub(super) async fn leave_unconfirmed(&self, id: &CommandId, failure: &Failure, perhaps: &str) -> Error {
         let message = format!("{failure}, so {perhaps}");
         let note = Some(message.clone());
@@ -62,7 +62,7 @@ impl Controller {
         Ok(pane.place())
     }
 
-    /// Has the index read herdr and the agent's files again, and then looks at the pane once more.
+    /// Makes the index read herdr and the agent's files again, and then checks the pane in a new snapshot.
     pub(super) async fn confirm(&self, row: &Conversation) -> Result<ConfirmedPane> {
         let asked_at = Time::now();
         let client = self.parts.sessions.client(row.herdr_session());
@@ -83,10 +83,10 @@ impl Controller {
     }
 }
 
-/// This closes the last gap between the index's read and our act.
+/// The pane may have changed since the index read it, so it is compared with the row once more.
 fn holds(pane: &Pane, row: &Conversation, location: &Location) -> bool {
     let is_same_session = match (&pane.agent_session, &row.native_session_id) {
-        // A path ends in the id. The agent's own files, if they gave the id, outrank herdr's record.
+        // A session's path contains its id. An id from the agent's own files takes precedence over herdr's.
         (Some(session), Some(id)) if row.identity_source == Source::Herdr => {
             session.value == id.as_str() || (session.kind == "path" && session.value.contains(id.as_str()))
         }
@@ -109,7 +109,7 @@ impl ConfirmedPane {
         }
     }
 
-    /// Whether herdr has seen the agent leave its state since this pane was confirmed, and be idle again.
+    /// Whether herdr has seen the agent's status change since this pane was confirmed, and the agent is idle now.
     pub async fn has_come_to_rest_again(&self) -> bool {
         let own = |agents: &[Agent]| {
             agents.iter().find(|agent| agent.terminal_id == self.pane.terminal_id).cloned().unwrap_or_default()

@@ -1,4 +1,4 @@
-//! Finding pasted text on the screen of an agent whose input box we do not know.
+//! Detects pasted text on the screen of an agent whose input box we cannot recognize.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use crate::model::text::clean_screen;
 /// What agents draw in front of their input. `!` and `$` are left out, since they stand for a shell.
 const PROMPT_MARKS: [char; 9] = ['>', '❯', '›', '»', '→', '➜', '▶', '▸', '*'];
 
-/// Whether `text` has newly appeared, with nothing but a prompt mark or a frame beside it, and no dialog has.
+/// Whether `text` has newly appeared with only a prompt mark or a frame beside it, and no dialog has opened.
 pub fn has_appeared(screen_before: &str, screen_now: &str, text: &str) -> bool {
     let before = Sighting::of(screen_before, text);
     let now = Sighting::of(screen_now, text);
@@ -17,9 +17,9 @@ pub fn has_appeared(screen_before: &str, screen_now: &str, text: &str) -> bool {
 }
 
 struct Sighting {
-    /// How often the text stands alone. The conversation above the input may hold it too.
+    /// How many times the text appears with nothing beside it. The conversation above the input may hold it too.
     copies: usize,
-    /// The other lines, since the text itself may read like a dialog.
+    /// Only these lines are searched for a dialog, since the text itself may read like one.
     rest: String,
 }
 
@@ -62,7 +62,7 @@ fn lines_holding(contents: &[String], mut wanted: &str) -> Option<usize> {
     None
 }
 
-/// A draft that ends with a line break stands above the pasted text, and not beside it.
+/// Whether no draft is above `line`. A draft that ends with a line break is above the pasted text, not beside it.
 fn is_first_line_of_input(above: &[&str], line: &str) -> bool {
     if line.trim_start_matches(|c: char| c.is_whitespace() || is_frame(c)).starts_with(PROMPT_MARKS) {
         return true;

@@ -9,13 +9,13 @@ use crate::{
     store::{Actor, Record, Transaction},
 };
 
-/// What is particular to one kind of act.
+/// The steps that differ between kinds of act.
 pub trait Handler: Send + Sync + 'static {
     type Target: Send;
 
     fn attempt(&self, actor: Actor) -> Attempt;
 
-    /// Finds what the act is aimed at, and says what must be authorized. It changes nothing.
+    /// Finds the act's target, and returns the operation that must be authorized. It changes nothing.
     fn resolve(
         &self,
         controller: &Controller,
@@ -32,7 +32,7 @@ pub trait Handler: Send + Sync + 'static {
 }
 
 impl Controller {
-    /// Runs to its end even if the caller hangs up. An error means that nothing was done, unless it says otherwise.
+    /// The act completes even if the caller hangs up. An error means that nothing was done, unless it says otherwise.
     pub async fn perform(self: &Arc<Self>, actor: Actor, handler: impl Handler) -> Result<Receipt> {
         let mut attempt = handler.attempt(actor);
         let id = attempt.command_id().clone();
@@ -61,7 +61,7 @@ impl Controller {
         handler.execute(self, attempt, target).await
     }
 
-    /// Makes the answer agree with the record, whichever step has failed.
+    /// Makes the caller's result agree with the stored record, whichever step has failed.
     async fn conclude(&self, attempt: &Attempt, outcome: Result<Receipt>) -> Result<Receipt> {
         let store = &self.parts.store;
         if !attempt.is_recorded() {
@@ -93,7 +93,7 @@ impl Controller {
         }
     }
 
-    /// An act may have waited for long, and its caller may have been revoked or have pressed Stop meanwhile.
+    /// An act may have waited a long time, during which its caller was revoked or someone interrupted the agent.
     pub(super) fn check_may_send(&self, attempt: &Attempt) -> Result<()> {
         self.parts.authorizer.check(&attempt.actor, &attempt.operation)?;
         if attempt.was_interrupted() {
@@ -120,7 +120,7 @@ impl Controller {
         Ok(value)
     }
 
-    /// For an act whose intent is only its own record.
+    /// Calls [`Self::record_intent`] for an act that writes nothing but its own record.
     pub(super) async fn record_new(&self, attempt: &Attempt, record: Record) -> Result<()> {
         let insert = |transaction: &mut Transaction| {
             transaction.insert(record);
@@ -129,13 +129,13 @@ impl Controller {
         self.record_intent(attempt, insert).await
     }
 
-    /// Records what has come of an act.
+    /// Records the outcome of an act.
     pub async fn settle(&self, id: &CommandId, change: impl FnOnce(&mut Record) + Send + 'static) -> Result<Receipt> {
         let id = id.clone();
         Ok(self.parts.store.record_outcome(move |transaction| transaction.update(&id, change)).await?.receipt)
     }
 
-    /// Records that nothing came of an act that is on record, and returns why.
+    /// Marks a recorded act as dropped because of `error`, and returns that error.
     pub(super) async fn settle_as_dropped(&self, id: &CommandId, error: Error) -> Error {
         let cause = error.clone();
         let _ = self.settle(id, move |record| record.drop_for(&cause)).await;

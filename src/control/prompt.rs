@@ -27,7 +27,7 @@ pub struct Delivery<'a> {
     pub attempt: &'a Attempt,
     pub prompt: PromptText,
     pub steer: bool,
-    /// Its record in the queue, if it comes from there.
+    /// The prompt's stored record, if it comes from the queue.
     pub queued: Option<Record>,
 }
 
@@ -57,7 +57,7 @@ impl Handler for SendParams {
         }
         let _only_prompt = controller.prompting.lock(&row).await;
         controller.check_may_send(attempt)?;
-        // The prompt before this one may have changed it.
+        // The previous prompt may have changed the row.
         let row = controller.row(row.id).await?;
         // Either agent's approval mode may have changed during the wait too.
         let authorizer = controller.authorizer();
@@ -72,13 +72,13 @@ impl Handler for SendParams {
 }
 
 impl Controller {
-    /// The row, once a bridge that it had before our start has had the chance to come back.
+    /// If the row had a bridge before the sidecar started, waits for that bridge to reconnect. Returns the row.
     pub(super) async fn with_earlier_bridge(&self, row: Arc<Conversation>) -> Arc<Conversation> {
         let had_bridge = self.parts.store.summary().had_bridge.contains(&row.id);
         if had_bridge { self.after_reconnect(row, Action::Prompt).await } else { row }
     }
 
-    /// The caller holds the row's `prompting` lock.
+    /// Sends a prompt by the bridge if possible, and otherwise types it. The caller holds the row's prompt lock.
     pub(super) async fn deliver(self: &Arc<Self>, delivery: Delivery<'_>, row: Arc<Conversation>) -> Result<Receipt> {
         let row = self.with_earlier_bridge(row).await;
         // A bridge would pass a command on as plain text.
@@ -91,7 +91,7 @@ impl Controller {
         outcome
     }
 
-    /// The record of a prompt that is about to go. The index is told to expect its turn.
+    /// Builds the record of a prompt that is about to be sent, and tells the index to expect its turn.
     pub(super) async fn prepare_send(&self, delivery: &Delivery<'_>, row: &Conversation, via: Via) -> Record {
         let newest = TranscriptParams { target: row.id.to_string(), limit: Some(1), ..TranscriptParams::default() };
         let page = self.parts.api.transcript(Caller::LOCAL_USER, newest).await;
@@ -149,7 +149,7 @@ impl Controller {
         before: &Conversation,
         now: &Conversation,
     ) -> Result<Receipt> {
-        // A prompt that steers a turn does not make it ours.
+        // A turn that was already running is not ours, even though our prompt steers it.
         let turn = now.turn.as_ref().filter(|_| before.turn.is_none()).map(|turn| turn.id.clone());
         let change = |record: &mut Record| {
             record.receipt.turn_started = true;

@@ -1,4 +1,4 @@
-//! Prompts that we hold until their agent is idle, and `prompt.cancel`.
+//! The queue of prompts that wait for their agent to be idle, and `prompt.cancel`.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ use crate::{
 };
 
 const MAX_QUEUED: usize = 20;
-/// How long a prompt that only a bridge can send waits for one to come back, before it makes way for the next.
+/// How long a prompt that cannot be typed waits for a lost bridge to reconnect. It is then dropped.
 const BRIDGE_RETURN_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Handler for CancelParams {
@@ -121,7 +121,7 @@ impl Controller {
         Ok(())
     }
 
-    /// The background task would send it too, but only after the caller has been told that it is queued.
+    /// The background loop would send the prompt too, but only after the caller had been told that it is queued.
     async fn send_next_if_idle(self: &Arc<Self>, id: Uuid) {
         if let Some(row) = self.row(id).await.ok().filter(|row| row.status == Status::Idle) {
             let _only_prompt = self.prompting.lock(&row).await;
@@ -149,7 +149,7 @@ impl Controller {
         self.publish_intents().await;
     }
 
-    /// Returns once the row shows the queue as it is.
+    /// Publishes the queue, and waits until the row shows it.
     async fn show_queue(&self, row: &Conversation) {
         self.publish_intents().await;
         let is_shown = |row: &Conversation| row.queued_prompts.len() == self.queue_of(row).len();
@@ -158,7 +158,7 @@ impl Controller {
 
     /// Holds every queued prompt of a conversation, or releases them all.
     pub(super) async fn hold_queue(&self, row: &Conversation, is_held: bool) {
-        // A prompt that is not held yet must be released too, or the last interrupt would hold it later.
+        // A release also marks prompts that are not held yet, or the last interrupt would hold them later.
         let released_after = interrupted_at(row).filter(|_| !is_held);
         let mut queue = self.queue_of(row);
         let must_change = |waiting: &Waiting| {
@@ -179,7 +179,7 @@ impl Controller {
         self.publish_intents().await;
     }
 
-    /// Sends the oldest queued prompt if its time has come. The caller holds the row's `prompting` lock.
+    /// Sends the oldest queued prompt if the agent is ready for it. The caller holds the row's prompt lock.
     pub(super) async fn advance_queue(self: &Arc<Self>, id: Uuid) {
         let Some(row) = self.row(id).await.ok().filter(|row| !row.is_ended()) else {
             return self.drop_queue_of_ended(id).await;
@@ -205,7 +205,7 @@ impl Controller {
         self.note_delay(&record, error).await;
     }
 
-    /// Records why a queued prompt did not go, or drops it if it would otherwise hold up its queue for good.
+    /// Records why a queued prompt was not sent, or drops it if it would otherwise block its queue for ever.
     async fn note_delay(&self, record: &Record, error: Error) {
         let now = self.store().now();
         let earlier = record.waiting().and_then(|waiting| waiting.lacks_bridge_since);
@@ -250,8 +250,8 @@ fn interrupted_at(row: &Conversation) -> Option<Time> {
     row.last_turn.as_ref().filter(|turn| turn.outcome == TurnOutcome::Interrupted)?.ended_at
 }
 
-/// When a prompt was released, by the clock as it was then or as it is now. The earlier of the two holds a prompt
-/// after every interrupt, even if the clock has been set back since.
+/// When a prompt was released: the stored time, or the current time less the prompt's age, whichever is earlier.
+/// So a later interrupt always holds the prompt, even if the clock has been set back since the release.
 fn earliest_release(waiting: &Waiting, uptime: Uptime, now: Time) -> Time {
     let age = waiting.released_uptime.map(|released| uptime.since(released)).unwrap_or_default();
     waiting.released_at.min(now.shifted(-i64::try_from(age.as_millis()).unwrap_or_default()))

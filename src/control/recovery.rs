@@ -1,4 +1,4 @@
-//! What goes on between acts: sending queued prompts, and settling unconfirmed acts from the agents' records.
+//! The background loop, which sends queued prompts and settles unconfirmed acts from the agents' transcripts.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -20,15 +20,15 @@ use crate::{
     store::{Object, Record, Transaction},
 };
 
-/// A queue whose row has not changed is tried again this often, for a draft or a menu that has gone.
+/// A queue is retried this often even if its row has not changed, since a draft or a menu may have gone.
 const QUEUE_RETRY_INTERVAL: Duration = Duration::from_secs(2);
-/// An act that has been unconfirmed for this long probably stays so, and is looked into only this often.
+/// An act that has been unconfirmed for this long probably stays so, and is then checked only this often.
 const OLD_AFTER: Duration = Duration::from_secs(60);
 const SETTLE_INTERVAL: Duration = Duration::from_secs(1);
-/// Only this many of a conversation's unconfirmed acts are looked into, since each costs a read of its transcript.
+/// Only this many of a conversation's unconfirmed acts are checked, since each costs a read of its transcript.
 const MAX_EXAMINED: u32 = 32;
 
-/// When a conversation was last dealt with, and its row at that time.
+/// When the loop last checked a conversation, and its row at that time.
 struct Visit {
     row: Option<Arc<Conversation>>,
     at: Instant,
@@ -61,7 +61,7 @@ impl Controller {
             index.changed().await;
             while sending.try_join_next().is_some() {}
             while let Some(done) = settling.try_join_next() {
-                // The sidecar ends with this task, and its successor starts from the store.
+                // A task has panicked. Returning stops the sidecar, and the next one recovers from the store.
                 let Ok(id) = done else { return };
                 being_settled.remove(&id);
             }
@@ -99,7 +99,7 @@ impl Controller {
         }
     }
 
-    /// The rows whose unconfirmed acts should be looked into now, and for each whether only its recent acts should.
+    /// The rows whose unconfirmed acts are due for a check, each with whether to check only its recent acts.
     fn due_for_settling(&self, listing: &Listing, visits: &mut HashMap<Uuid, Visit>) -> Vec<(Arc<Conversation>, bool)> {
         let now = self.store().now();
         let summary = self.parts.store.summary();
@@ -139,7 +139,7 @@ impl Controller {
 
     async fn examine(&self, record: &Record) -> Result<()> {
         let is_awaited = locked(&self.awaited).contains(record.id());
-        // The row comes first, so that the transcript has all that the row speaks of.
+        // The row is read first, so that the transcript is at least as new as the row.
         let row = self.row(record.receipt.conversation_id).await?;
         let entries = match &record.object {
             Object::Prompt(prompt) if !prompt.mark.is_command() => self.entries_since(record).await,
@@ -151,7 +151,7 @@ impl Controller {
         let Some(verdict) = judge(record, &evidence) else { return Ok(()) };
         let sent_at = record.sent_at;
         let change = move |record: &mut Record| match verdict {
-            // The prompt has gone back to the queue meanwhile, so the verdict is about an earlier try.
+            // The prompt has gone back to the queue meanwhile, so the outcome is that of an earlier attempt.
             _ if record.sent_at != sent_at || record.is_queued() => {}
             Verdict::Applied => record.apply(None),
             Verdict::Dropped { reason, note } => record.drop_because(reason, note),
@@ -159,7 +159,7 @@ impl Controller {
         self.settle(record.id(), change).await.map(drop)
     }
 
-    /// A later act may be on record under the id that the row has been given since.
+    /// The row's id may have changed since the act, so later acts are looked up under both ids.
     async fn rivals_of(&self, record: &Record, row_id: Uuid) -> Result<Vec<Record>> {
         let mut record = record.clone();
         let read = move |transaction: &mut Transaction| {
@@ -178,7 +178,7 @@ impl Controller {
         self.parts.api.transcript(Caller::LOCAL_USER, params).await.ok()
     }
 
-    /// What the transcript has had since a prompt was sent, or `None` if that cannot be told. It is at most a page.
+    /// Up to a page of the entries since a prompt was sent, or `None` if we cannot tell which those are.
     pub(super) async fn entries_since(&self, record: &Record) -> Option<Vec<Entry>> {
         let receipt = &record.receipt;
         let read = |after| self.page(receipt.conversation_id, Some(MAX_PAGE_ENTRIES), after);

@@ -1,4 +1,4 @@
-//! `request.respond`.
+//! `request.respond`: approving, denying or answering an agent's request.
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,7 +21,8 @@ use crate::{
     store::{Actor, Object},
 };
 
-/// A bridge may have several connections, and a request is back only with its own. All are within this time of our start.
+/// After the sidecar starts, a request is listed again only once the bridge connection that reported it is back.
+/// A bridge may have several connections, and all are back within this time.
 const REQUESTS_RETURN_TIME: Duration = Duration::from_secs(5);
 
 impl Handler for RespondParams {
@@ -72,7 +73,7 @@ fn lists(row: &Conversation, id: &RequestId) -> bool {
     row.requests.iter().any(|request| request.id == *id)
 }
 
-/// A dialog that no bridge describes may be the very request that is meant, so that one is not known to be gone.
+/// A dialog that no bridge describes may be the requested one, and then we cannot say that the request has gone.
 fn why_missing(row: &Conversation) -> Obstacle {
     let has_unknown_dialog = row.status == Status::Blocked && row.requests.iter().all(|request| !request.answerable);
     if has_unknown_dialog || row.status == Status::Unknown {

@@ -1,4 +1,4 @@
-//! When it is safe to act.
+//! The checks of an act's parameters and of its conversation's state, which run before anything is sent.
 
 use crate::{
     agents::{is_own_command, would_run_if_typed},
@@ -19,7 +19,8 @@ fn invalid(reason: &str, message: impl Into<String>) -> Error {
     Code::InvalidRequest.because(reason, message)
 }
 
-/// Returns the text with CRLF as LF. An escape could end herdr's paste, and turn the rest into keys.
+/// Returns the text with CRLF as LF. Control characters are refused, since an escape could end herdr's paste and
+/// turn the rest into key presses.
 pub fn check_prompt(text: &str) -> Result<String> {
     let text = text.replace("\r\n", "\n");
     if let Some(c) = text.chars().find(|c| c.is_control() && !matches!(c, '\n' | '\t')) {
@@ -37,7 +38,7 @@ pub fn check_prompt(text: &str) -> Result<String> {
     Ok(text)
 }
 
-/// A checked text, and whether it is to be typed as a command of the agent's own or given to the model.
+/// A validated text, and whether it is typed as one of the agent's own commands or given to the model.
 pub struct PromptText {
     pub text: String,
     pub is_command: bool,
@@ -94,7 +95,7 @@ pub fn may_kill(force: bool) -> Result<()> {
     Err(refusal(Obstacle::new("force_required", "spyglass did not start this agent; pass --force to close its pane")))
 }
 
-/// The decision, if it is one that this request can take.
+/// Builds the bridge's response, or fails if the decision does not fit the request.
 pub fn response(request: &Request, params: RespondParams) -> Result<Response> {
     if !request.answerable {
         let explanation = "only the agent's own terminal can answer this request; use `attach --control`";

@@ -15,9 +15,9 @@ use crate::{
     store::Record,
 };
 
-/// How long to wait for a turn where the transcript will show nothing: the agent has no reader, or the text is a command.
+/// How long to wait for a turn if the transcript cannot show the text: it is a command, or the agent has no reader.
 const TURN_SIGN_TIMEOUT: Duration = Duration::from_secs(2);
-/// herdr announces no change of its count of states, so it is asked this often.
+/// herdr sends no event when its count of status changes goes up, so the count is polled.
 const HERDR_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Controller {
@@ -47,7 +47,7 @@ impl Controller {
         self.watch_typed(&record, receipt, &typist, &delivery.prompt).await
     }
 
-    /// A command leaves nothing in the transcript, so only the screen can say what came of it.
+    /// A command leaves nothing in the transcript, so only the screen shows its outcome.
     async fn settle_command(&self, record: &Record, typist: &Typist, text: &str) -> Result<Receipt> {
         match typist.command_outcome(text).await {
             CommandOutcome::Accepted => self.settle(record.id(), |record| record.apply(None)).await,
@@ -59,7 +59,7 @@ impl Controller {
         }
     }
 
-    /// Waits for the agent's record to show a typed prompt, or else for a sign that a turn has begun.
+    /// Waits until a turn has begun and, where possible, until the transcript shows the typed prompt.
     async fn watch_typed(
         &self,
         record: &Record,

@@ -20,12 +20,13 @@ use crate::{
 /// How long an agent may take to show what was typed.
 const SCREEN_PATIENCE: Duration = Duration::from_secs(5);
 const LOOK_AGAIN: Duration = Duration::from_millis(15);
-/// Completions are drawn a moment after the text, and some agents take an Enter just after a paste for part of it.
+/// The wait between a paste and Enter. Completions are drawn a moment after the text, and some agents treat an
+/// immediate Enter as part of the paste.
 const PASTE_SETTLING: Duration = Duration::from_millis(200);
 /// An agent may reject a command this long after it has emptied its input box.
 const REJECTION_DELAY: Duration = Duration::from_millis(700);
 
-/// A pane that is ready for a prompt.
+/// Types into a pane that has been checked to be ready for a prompt.
 pub struct Typist {
     pub pane: ConfirmedPane,
     /// The screen before anything was typed.
@@ -36,16 +37,16 @@ pub struct Typist {
 #[derive(Debug, PartialEq)]
 pub enum CommandOutcome {
     Accepted,
-    /// With the agent's own words.
+    /// Holds the agent's error message.
     Rejected(String),
     Unknown,
 }
 
 /// Why a prompt that we began to type may not have been submitted.
 pub enum Mishap {
-    /// It certainly was not.
+    /// The prompt was certainly not submitted.
     NotSubmitted(Error),
-    /// herdr did not say.
+    /// herdr did not say whether it pressed Enter.
     Unknown(Failure),
 }
 
@@ -60,7 +61,7 @@ impl From<Failure> for Mishap {
 
 impl Typist {
     pub async fn prepare(pane: ConfirmedPane, steer: bool) -> Result<Self> {
-        // The screen goes on saying so for a moment after the agent's own record shows that the turn is over.
+        // herdr's status comes from the screen, which shows `working` for a moment after the transcript ends the turn.
         let herdr_knows_best = pane.row.status_source != Source::Provider;
         match pane.pane.agent_status.as_deref() {
             Some("blocked") => return Err(refusal(Obstacle::blocked())),
@@ -71,7 +72,7 @@ impl Typist {
             refusal(Obstacle::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
         })?;
         // Neither herdr nor the agent's files know of a menu that the person left open.
-        // An agent at work offers Esc too, so then it counts only where a dialog has taken the place of a known box.
+        // A working agent shows an Esc hint too, so then the hint means a menu only if the input box has gone.
         let typed = input_box::read(&pane.row.provider, &screen);
         let lacks_its_box = input_box::is_known(&pane.row.provider) && typed.is_none();
         let is_menu = (pane.row.status == Status::Idle || lacks_its_box) && input_box::shows_menu(&screen);
@@ -90,9 +91,9 @@ impl Typist {
     }
 
     /// Returns once Enter has been pressed. The agent runs a text that it takes for a command, so the caller must
-    /// have ruled that out or allowed it. `check` is the last thing that is asked before Enter.
+    /// have ruled that out or allowed it. `check` runs just before Enter, and an error from it erases the text.
     pub async fn submit(&self, grant: &Grant, text: &str, check: impl Fn() -> Result<()>) -> Result<(), Mishap> {
-        // With white space around it, OpenCode would give a command to the model.
+        // Some agents pass a command to the model if it has white space around it.
         let is_command = text.trim_start().starts_with(['/', '!']);
         let text = if is_command { text.trim() } else { text };
         self.paste(grant, text).await.map_err(Mishap::NotSubmitted)?;
@@ -117,7 +118,7 @@ impl Typist {
         Ok(act::press_enter(grant, &self.pane.client, &self.pane.pane.pane_id).await?)
     }
 
-    /// False where we do not know the box: after Enter, the conversation shows a prompt much as the box did.
+    /// Returns false if we cannot recognize the input box, since a submitted prompt looks much like a typed one.
     pub async fn box_holds(&self, text: &str) -> bool {
         self.screen().await.and_then(|screen| self.typed(&screen)).is_some_and(|typed| typed.is(text))
     }
@@ -148,7 +149,7 @@ impl Typist {
         CommandOutcome::Unknown
     }
 
-    /// Removes a text that will not be sent from the input box, where it would count as a draft and block every later prompt.
+    /// Erases an unsent text from the input box, where it would count as a draft and block every later prompt.
     pub async fn erase(&self, grant: &Grant, text: &str) {
         let is_there = |screen: &str| self.typed(screen).is_some_and(|typed| typed.starts_with(text));
         if self.screen().await.is_some_and(|screen| is_there(&screen))
@@ -173,7 +174,7 @@ impl Typist {
     fn shows_alone(&self, screen: &str, text: &str) -> bool {
         match self.typed(screen) {
             Some(typed) => typed.is(text),
-            // A box that has gone since the paste has made way for a dialog.
+            // If the input box has gone since the paste, a dialog has replaced it.
             None => !self.saw_box() && pasted_text::has_appeared(&self.screen_before, screen, text),
         }
     }
@@ -201,7 +202,7 @@ impl Typist {
         self.pane.client.screen(&self.pane.pane.pane_id, ScreenFormat::Ansi).await.ok()
     }
 
-    /// The first screen that is accepted, or `None` if none comes in time.
+    /// Polls until `accept` holds for the screen, and returns that screen. Returns `None` on a timeout.
     async fn screen_when(&self, accept: impl Fn(&str) -> bool) -> Option<String> {
         let deadline = Instant::now() + SCREEN_PATIENCE;
         loop {
@@ -219,7 +220,7 @@ fn names(line: &str, name: &str) -> bool {
     line.split([' ', '\'', '"']).any(|word| word.trim_end_matches('.') == name)
 }
 
-/// `why` may be the agent's own words.
+/// `why` may be the agent's error message.
 pub fn unknown_command(why: &str) -> Error {
     Code::StateConflict.because("unknown_command", format!("the agent did not take that command: {why}"))
 }
@@ -228,7 +229,8 @@ pub fn not_submitted(why: &str) -> Error {
     Code::StateConflict.because("not_submitted", format!("the text was typed, but {why}; look with `screen`"))
 }
 
-/// After a last `\` Enter begins a new line, and after a last `@file` it picks a completion. A space prevents both.
+/// After a trailing `\` Enter begins a new line, and after a trailing `@file` it picks a completion.
+/// A space prevents both.
 fn ready_for_enter(text: &str) -> String {
     let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
     let is_later_slash = last_word.starts_with('/') && last_word != text;

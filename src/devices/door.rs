@@ -1,4 +1,4 @@
-//! The devices' listener: shut until the first `pair`, and then kept at the same port and names.
+//! The devices' listener. It is closed until the first `pair`, and then keeps the same port and host names.
 
 use std::{
     net::SocketAddr,
@@ -26,9 +26,9 @@ const HOW_TO_ALLOW: &str = "run `herdr-spyglass pair --url` with the address at 
 
 /// An address at which a tunnel serves a listener.
 pub struct Site {
-    /// With no slash at its end.
+    /// The URL, with no trailing slash.
     pub base: String,
-    /// In lower case.
+    /// The host name, in lower case.
     pub host: String,
 }
 
@@ -48,7 +48,7 @@ impl Site {
     }
 }
 
-/// What a tunnel and an installed app rely on.
+/// The port and host names are saved across restarts, because tunnels and installed apps rely on them.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Remembered {
@@ -61,14 +61,14 @@ pub struct Door {
     wanted: SocketAddr,
     dirs: Dirs,
     troubles: Troubles,
-    /// Held while the door is being opened.
+    /// The lock is held while the listener is being opened.
     remembered: Mutex<Remembered>,
     address: OnceLock<String>,
     server: mpsc::Sender<TcpListener>,
 }
 
 impl Door {
-    /// Blocks. `server` is given the listener once there is one.
+    /// Blocks. The TCP listener is sent on `listener_sender` once it has been bound.
     pub fn new(resolved: &Resolved, troubles: Troubles, server: mpsc::Sender<TcpListener>) -> Result<Self> {
         let remembered = match stored::load(&resolved.dirs.state.join(FILE))? {
             Stored::Found(remembered) => remembered,
@@ -85,18 +85,18 @@ impl Door {
         Ok(Self { hosts, wanted, dirs, troubles, remembered: Mutex::new(remembered), address: OnceLock::new(), server })
     }
 
-    /// `None` while it is shut.
+    /// `None` while the listener is closed.
     pub fn address(&self) -> Option<String> {
         self.address.get().cloned()
     }
 
-    /// For devices that are already paired. If it fails, the rest of the sidecar is still of use.
+    /// Opens the listener for devices that are already paired. A failure is reported, and the sidecar runs on.
     pub async fn reopen(&self) {
         let problem = self.open(None).await.err();
         self.troubles.report("devices_shut", problem.map(|error| format!("paired devices cannot connect: {error}")));
     }
 
-    /// For a running sidecar, whose `runtime.json` must then say so.
+    /// Opens the listener while the sidecar is running, and writes its address to `runtime.json`.
     pub async fn open_and_announce(&self, site: Option<&Site>, report: Report) -> Result<String> {
         let address = self.open(site).await?;
         self.troubles.report("devices_shut", None);

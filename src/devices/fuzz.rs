@@ -1,4 +1,4 @@
-//! Entry points for a fuzzer. Each panics if a promise is broken.
+//! Entry points for a fuzzer. Each panics if an invariant is broken.
 
 #![allow(clippy::expect_used, reason = "a panic is how a fuzz target reports")]
 
@@ -15,7 +15,7 @@ use crate::{
     push,
 };
 
-/// Reads the text as a code, which never pairs, and as the address of a tunnel.
+/// Tries the text as a pairing code, which must fail, and parses it as a tunnel's address.
 pub fn text(text: &str) {
     let mut invitations = Invitations::default();
     invitations.add(DeviceRole::Control, Moment::now()).expect("a code");
@@ -31,7 +31,7 @@ pub fn call(call: &DeviceCall) {
     }
 }
 
-/// Reads any bytes as a device's files. None admits an empty key.
+/// Loads any bytes as a device's files. No such file may make an empty key valid.
 pub fn store(bytes: &[u8]) {
     let state = tempfile::tempdir().expect("a scratch directory");
     let path = state.path().join("devices/device.json");

@@ -1,4 +1,4 @@
-//! The codes that are waiting for a device. They are kept only in memory.
+//! The pairing codes that have been issued and not yet used. They are kept only in memory.
 
 use std::time::{Duration, Instant};
 
@@ -13,10 +13,10 @@ use crate::{
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const LIFETIME: Duration = Duration::from_secs(600);
 const MAX_WRONG_TRIES: usize = 5;
-/// Past this, the oldest dies.
+/// Beyond this many, the oldest code is discarded.
 const MAX_OPEN: usize = 8;
 
-/// A time by two clocks. One can be set back and the other may stop in sleep, so a code ends when either says so.
+/// The wall clock can be set back and the monotonic one may stop during sleep, so a code expires by either of them.
 #[derive(Clone, Copy)]
 pub struct Moment {
     wall: Time,
@@ -44,7 +44,7 @@ struct Open {
 pub struct Invitations(Vec<Open>);
 
 impl Invitations {
-    /// The code as it is shown, and when it expires.
+    /// Issues a code. Returns it formatted for display, with the time at which it expires.
     pub fn add(&mut self, role: DeviceRole, now: Moment) -> Result<(String, Time)> {
         let letter = |byte: u8| char::from(ALPHABET[usize::from(byte) % ALPHABET.len()]);
         let code: String = random_bytes::<8>()?.into_iter().map(letter).collect();

@@ -1,4 +1,4 @@
-//! A device's life: invited, paired, and revoked.
+//! Inviting, pairing and revoking devices, and the calls that a device makes about itself.
 
 use std::sync::{Arc, Mutex};
 
@@ -21,7 +21,6 @@ use crate::{
 
 const MAX_DEVICES: usize = 64;
 
-/// What pairing is wired to.
 pub struct Parts {
     pub roster: Arc<Roster>,
     pub door: Door,
@@ -35,12 +34,12 @@ pub struct Parts {
 pub struct Devices {
     pub parts: Parts,
     invitations: Mutex<Invitations>,
-    /// Held from counting the devices to adding one.
+    /// Held from counting the devices to adding one, so that two pairings cannot exceed the limit.
     pairing: tokio::sync::Mutex<()>,
 }
 
 impl Devices {
-    /// Before any queue moves, since a crash may have cut a revocation short.
+    /// Must run before any queued prompt is sent, since a crash may have left a revocation unfinished.
     pub async fn open(parts: Parts) -> Arc<Self> {
         let devices = Self { parts, invitations: Mutex::default(), pairing: ().into() };
         if let Err(error) = devices.drop_what_the_revoked_left().await {
@@ -93,7 +92,8 @@ impl Devices {
         Ok(key)
     }
 
-    /// When this returns, no act of the device's that was queued or waiting can be sent. It runs to its end even if the caller hangs up.
+    /// When this returns, none of the device's queued or waiting acts can be sent.
+    /// The revocation completes even if the caller hangs up.
     pub async fn revoke(self: &Arc<Self>, actor: Actor, id: &DeviceId) -> Result<Device> {
         let message = format!("no device has the id `{}`; see `herdr-spyglass devices`", inert_line(id, 80));
         let paired = self.parts.roster.get(id).ok_or_else(|| Code::NotFound.because("no_such_device", message))?;
@@ -103,7 +103,7 @@ impl Devices {
             paired.calls.close();
             paired.calls.wait().await;
             let clearing = devices.drop_what_the_revoked_left().await;
-            // The key is dead even if this cannot be logged.
+            // The key stays revoked even if this cannot be logged.
             let line = log::<RevokeParams>(actor, Some(paired.id.clone()), None);
             let _ = devices.parts.controller.store().record_outcome(line).await;
             removal.and(clearing).map(|()| paired.describe())
@@ -119,7 +119,7 @@ impl Devices {
         cancelling
     }
 
-    /// What a device asks about itself.
+    /// Handles a call that a device makes about itself.
     pub async fn call(self: &Arc<Self>, paired: &Paired, call: DeviceCall) -> Result<DeviceState> {
         let push = &self.parts.push;
         let id = &paired.id;
@@ -138,7 +138,7 @@ impl Devices {
     }
 }
 
-/// A transaction that logs a step in a device's life.
+/// A transaction that logs an invitation, a pairing or a revocation.
 fn log<C: Call>(
     actor: Actor,
     device_id: Option<DeviceId>,

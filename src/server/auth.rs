@@ -1,4 +1,4 @@
-//! What an HTTP request's headers say of who sent it, and from where.
+//! Parses an HTTP request's credential, and checks its `Host` and `Origin`.
 
 use std::{
     net::IpAddr,
@@ -25,7 +25,7 @@ pub fn credential_in(headers: &HeaderMap) -> Option<Credential> {
             return Some(Credential::Bearer(token.trim().to_owned()));
         }
     }
-    // Split as bytes, so that another program's non-ASCII cookie costs only itself.
+    // The header is split as bytes, so that another program's non-ASCII cookie does not invalidate the rest.
     let cookies: Vec<_> = headers
         .get_all(header::COOKIE)
         .into_iter()
@@ -38,9 +38,9 @@ pub fn credential_in(headers: &HeaderMap) -> Option<Credential> {
 }
 
 pub struct AllowedHosts {
-    /// Those beyond loopback, in lower case, with or without a port.
+    /// The allowed names besides loopback, in lower case, with or without a port.
     names: Mutex<Vec<String>>,
-    /// How to allow another.
+    /// The advice, in a refusal, on how to allow another name.
     fix: &'static str,
 }
 

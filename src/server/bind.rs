@@ -1,4 +1,4 @@
-//! Taking a TCP address.
+//! Binds a TCP listener.
 
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
@@ -9,11 +9,11 @@ use crate::model::{Code, Result};
 pub struct Bound {
     pub listener: TcpListener,
     pub port: u16,
-    /// Where a browser on this machine finds it.
+    /// The URL at which a browser on this machine reaches the listener.
     pub url: String,
 }
 
-/// With a `usual_port`, takes that one, or else any that is free. `table` is where the config sets `wanted`.
+/// Binds `preferred_port` or else any free port. Without one, binds exactly `wanted`, which `[table]` configures.
 pub async fn bind(wanted: SocketAddr, usual_port: Option<u16>, table: &str) -> Result<Bound> {
     let cannot = |cause| {
         let message = format!("cannot listen on {wanted}: {cause}; change `listen` under [{table}] in config.toml");

@@ -1,4 +1,4 @@
-//! Counting HTTP connections, so that strangers cannot crowd out those who have signed in.
+//! Limits HTTP connections, so that anonymous ones cannot crowd out those that have signed in.
 
 use std::{
     collections::BTreeMap,
@@ -14,9 +14,9 @@ use crate::{
     platform::locked,
 };
 
-/// Past this, the oldest is closed: refusing the newest would let idle strangers lock everyone out.
+/// Beyond this many, the oldest is closed. Refusing the newest would let idle connections lock everyone out.
 const MAX_STRANGERS: usize = 256;
-/// A browser opens up to six connections, so that many are kept for each device, and it can always send an approval.
+/// A browser opens up to six connections, so six are reserved for each device, which can then always send an approval.
 const SIGNED_IN: Limits = Limits { name: "connections", total: 512, per_device: 32, reserved: 6, shared: 128 };
 
 #[derive(Clone, Default)]
@@ -36,7 +36,7 @@ impl Default for Connections {
     }
 }
 
-/// One connection's place.
+/// Counts one connection against the limits until it is dropped.
 pub struct Ticket {
     gate: Gate,
     number: u64,

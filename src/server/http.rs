@@ -1,4 +1,4 @@
-//! An HTTP listener, and what holds for every request on one.
+//! The HTTP accept loop, and the checks and headers that apply to every request.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ use crate::{
     model::{Cause, Code, Error, text::json_line},
 };
 
-/// Also how long an idle connection is kept.
+/// This is also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -40,7 +40,7 @@ pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHost
             accepted = listener.accept() => accepted,
         };
         let Ok((stream, _)) = accepted else {
-            // Usually a lack of descriptors, which a busy loop would not mend.
+            // The usual cause is a lack of file descriptors, which retrying at once would not fix.
             sleep(Duration::from_millis(50)).await;
             continue;
         };
@@ -54,12 +54,12 @@ pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHost
         });
         let connection = builder.serve_connection(TokioIo::new(impatient(stream)), service);
         connections.spawn(closed.run_until_cancelled_owned(connection));
-        // Lets the new connection speak before a flood of others can push it out.
+        // Yielding lets the new connection send its request before a flood of others can evict it.
         tokio::task::yield_now().await;
     }
 }
 
-/// Runs before any route is looked at.
+/// Runs before routing.
 async fn guard(State(hosts): State<Arc<AllowedHosts>>, request: Request, next: Next) -> Response {
     let mut response = if head_bytes(&request) > MAX_REQUEST_BYTES {
         StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE.into_response()
@@ -80,7 +80,7 @@ async fn guard(State(hosts): State<Arc<AllowedHosts>>, request: Request, next: N
     response
 }
 
-/// hyper looks at its own limit only between reads, and so lets through a head of nearly twice that.
+/// hyper checks its own limit only between reads, and so accepts a request head of nearly twice that size.
 fn head_bytes(request: &Request) -> usize {
     let headers = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
     headers.sum::<usize>() + request.uri().path_and_query().map_or(0, |path| path.as_str().len())

@@ -1,4 +1,4 @@
-//! A method table as JSON lines on an owner-only socket.
+//! Serves a method table as JSON lines on an owner-only socket.
 
 use std::future::ready;
 
@@ -21,13 +21,13 @@ use crate::{
 
 const MAX_CONNECTIONS: usize = 512;
 
-/// One table, as one connection sees it.
+/// Answers one connection's requests from one method table.
 pub trait Service: Clone + Send + 'static {
     const MAX_REQUEST_BYTES: usize;
-    /// Requests of one connection that run together. More simply wait to be read.
+    /// How many of one connection's requests run at once. Further ones wait to be read.
     const MAX_PIPELINED: usize;
 
-    /// The request's id, and what came of it.
+    /// Returns the request's id and its result.
     fn answer(self, line: String) -> impl Future<Output = (Value, Result<Answer>)> + Send;
 }
 

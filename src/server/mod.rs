@@ -18,7 +18,7 @@ pub use gate::Ticket;
 use tokio::io::AsyncWrite;
 use tokio_io_timeout::TimeoutWriter;
 
-/// A client that takes nothing for this long is dropped, so that it does not hold its place for ever.
+/// A client that reads nothing for this long is disconnected, so that it does not hold a connection for ever.
 const STALLED_AFTER: Duration = Duration::from_secs(60);
 
 fn impatient<W: AsyncWrite>(writer: W) -> Pin<Box<TimeoutWriter<W>>> {

@@ -1,4 +1,4 @@
-//! Who asked for an act. It is stored with the act, so that a queued act can be authorized again when its turn comes.
+//! Who asked for an act. This is stored, so that a queued act can be authorized again just before it is sent.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -24,9 +24,9 @@ pub enum Origin {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentCaller {
-    /// `None` if we know only that some agent started it.
+    /// `None` if we know only that some agent started the caller.
     pub conversation: Option<Uuid>,
-    /// The process that runs the agent's commands. A pid would mean nothing after a restart.
+    /// The process that runs the agent's commands. It is not stored, since a pid would mean nothing after a restart.
     #[serde(skip)]
     pub pid: Option<u32>,
     #[serde(default)]
@@ -34,15 +34,15 @@ pub struct AgentCaller {
     pub was_run_with_bypass: bool,
 }
 
-/// What shows that a caller belongs to its conversation.
+/// How we know which conversation a caller belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KnownBy {
-    /// It descends from that conversation's own process.
+    /// The caller descends from that conversation's own process.
     Ancestor,
-    /// It descends from a daemon that serves many conversations, and one of its variables names this one.
+    /// The caller descends from a daemon that serves many conversations, and its environment names this one.
     Daemon,
-    /// Only one of its variables names the conversation.
+    /// Nothing but the caller's environment names the conversation.
     #[default]
     Variable,
 }
@@ -67,7 +67,7 @@ impl Actor {
         }
     }
 
-    /// The start of a line of the audit log about this actor.
+    /// An audit line with this actor and the method filled in.
     pub fn audit_line(&self, method: &str) -> AuditLine {
         AuditLine {
             who: self.who.clone(),

@@ -1,4 +1,4 @@
-//! What is on record of one managed agent.
+//! The stored record of one managed agent.
 
 use std::time::Duration;
 
@@ -9,22 +9,21 @@ use crate::model::{CommandId, ConversationPath, ExitReason, Gc, Permissions, Pha
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Agent {
-    /// Also its row's id, until the agent's own arrives.
+    /// This is also the row's id, until the agent reports its own session id.
     pub id: Uuid,
-    /// Its place in the order of arrival.
+    /// The agent's position in the order of arrival.
     pub number: u64,
     pub order: Order,
     pub phase: Phase,
-    /// When that phase began.
+    /// When the current phase began.
     pub since: Time,
-    /// How much of its `timeout` it had used when that was last saved.
+    /// How much of its `timeout` the agent had used at the last save.
     #[serde(default)]
     pub time_used: Duration,
-    /// It runs in its parent's slot.
     pub borrows: bool,
     pub terminal: Option<TerminalId>,
     pub prompted_at: Option<Time>,
-    /// Why it is being closed, or was.
+    /// Why the agent is being closed, or was closed.
     pub exit_reason: Option<ExitReason>,
     pub failure: Option<String>,
     /// The processes that have attached to its pane.
@@ -41,13 +40,13 @@ pub struct Order {
     pub cwd: String,
     pub gc: Gc,
     pub permissions: Permissions,
-    /// It is a Codex that we gave a read-only sandbox, because its parent has to ask before it writes.
+    /// We gave the agent a read-only sandbox, because its parent has to ask before it writes.
     #[serde(default)]
     pub is_read_only: bool,
     pub timeout: Option<Duration>,
-    /// The managed agent from inside which it was run.
+    /// The managed agent that called `run`.
     pub parent: Option<Uuid>,
-    /// The conversation from inside which it was run, managed or not.
+    /// The conversation that called `run`, managed or not.
     pub parent_row: Option<Uuid>,
     pub depth: usize,
 }
@@ -70,17 +69,17 @@ impl Agent {
         }
     }
 
-    /// Whether it has left the queue, and has not ended.
+    /// Whether the agent has left the queue, and has not ended.
     pub fn is_active(&self) -> bool {
         self.phase != Phase::Queued && !self.phase.is_over()
     }
 
-    /// Whether it has yet to get its first prompt, or to become ready without one.
+    /// Whether the agent has yet to get its first prompt, or to become ready without one.
     pub fn is_unstarted(&self) -> bool {
         matches!(self.phase, Phase::Queued | Phase::Starting)
     }
 
-    /// Its pane's label, by which the pane is found after a crash.
+    /// The pane is found by this label after a crash.
     pub fn label(&self) -> String {
         format!("{} {}", self.order.path, crate::model::short_id(self.id))
     }

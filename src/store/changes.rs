@@ -32,7 +32,7 @@ impl Changes {
         records.is_empty() && agents.is_empty() && forgotten_agents.is_empty() && lines.is_empty()
     }
 
-    /// Adds later changes. A section's lines stay within its limit, so that a full disk cannot fill the memory too.
+    /// Adds later changes. Each audit section stays within its limit, so that a full disk cannot fill the memory too.
     pub fn append(&mut self, later: Self) {
         self.records.extend(later.records);
         self.agents.extend(later.agents);

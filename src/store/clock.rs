@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-/// For how many milliseconds sidecars have run on this database, in all. It is never faster than real time.
+/// The total milliseconds for which sidecars have run on this database. It is never faster than real time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Uptime(pub(super) i64);
 

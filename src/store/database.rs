@@ -1,4 +1,4 @@
-//! Every query and write. All of it blocks, so it runs on the store's own thread.
+//! The SQL queries and writes. They all block, so they run on the store's own thread.
 
 use std::{
     path::{Path, PathBuf},
@@ -18,9 +18,9 @@ use super::{
 };
 use crate::model::{AuditLine, CommandId, Error, Result, TurnId, Via, text::json_line};
 
-/// How long a receipt is kept after its last change. One that is queued is kept for as long as it is.
+/// How long a receipt is kept after its last change. A queued act's receipt does not expire.
 const KEEP_FOR: Duration = Duration::from_hours(24);
-/// More acts on one subject than this are not read, and so leave an unconfirmed one unsettled.
+/// At most this many acts on one subject are read. An unconfirmed act with this many competitors stays unsettled.
 pub const MAX_RIVALS: usize = 64;
 
 pub struct Database {
@@ -113,7 +113,7 @@ impl Database {
         self.query_json("SELECT line FROM (SELECT id, line FROM audit ORDER BY id DESC LIMIT ?1) ORDER BY id", [limit])
     }
 
-    /// Notes that a file with this digest is being imported. Returns false if one has been before.
+    /// Records that a file with this digest is being imported. Returns false if it has been imported before.
     pub fn begin_import(&self, digest: &str) -> Result<bool> {
         let added = self.connection.execute("INSERT OR IGNORE INTO imported_files VALUES (?1)", [digest]);
         Ok(added.map_err(|error| self.failure(&error))? > 0)
@@ -126,7 +126,7 @@ impl Database {
         transaction.commit().map_err(|error| self.failure(&error))
     }
 
-    /// The caller has a transaction open.
+    /// The caller must have a transaction open.
     pub fn add(&self, changes: &Changes, now: Uptime) -> Result<()> {
         write_changes(&self.connection, changes, now).map_err(|error| self.failure(&error))
     }
@@ -189,7 +189,7 @@ fn write_record(connection: &Connection, record: &Record, now: Uptime) -> rusqli
     execute(connection, "REPLACE INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)", columns)
 }
 
-/// A line can push only older lines of its own section out, so nobody can erase what someone else has done.
+/// A new line evicts only older lines of its own section, so nobody can erase the log of what someone else did.
 fn write_line(connection: &Connection, SectionLine { section, limit, line }: &SectionLine) -> rusqlite::Result<()> {
     let next = "SELECT coalesce(max(number), 0) + 1 FROM audit WHERE section = ?1";
     let number: i64 = connection.prepare_cached(next)?.query_row([section], |row| row.get(0))?;

@@ -1,4 +1,4 @@
-//! An entry point for a fuzzer: what must hold whatever is in the store's files.
+//! An entry point for a fuzzer, which checks the store against arbitrary file contents.
 
 #![allow(clippy::expect_used, reason = "a panic is how a fuzz target reports")]
 
@@ -7,7 +7,7 @@ use std::path::Path;
 use super::{clock::Uptime, database::Database, import::import, schema, summary::Summary};
 use crate::{model::Result, platform::Troubles};
 
-/// Reads the bytes as the database and as each file that is imported. What has opened once opens again, the same.
+/// Loads the bytes as the database and as each imported file. A store that opens must reopen with the same contents.
 pub fn files(bytes: &[u8]) {
     let first_line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
     let files =

@@ -1,4 +1,4 @@
-//! The store as its users see it.
+//! The handle through which async code uses the store's thread.
 
 use std::{
     path::Path,
@@ -24,7 +24,7 @@ use crate::{
 
 #[derive(Clone)]
 pub struct Store {
-    /// An error if the database could not be opened. Every call then fails with it, and reading rows goes on.
+    /// An error if the database could not be opened. Every call then fails with it, but the read side still works.
     jobs: Result<mpsc::Sender<Job>>,
     summary: Arc<Mutex<Summary>>,
     clock: Clock,
@@ -62,12 +62,12 @@ impl Store {
         self.clock.now()
     }
 
-    /// It already shows every transaction that has returned.
+    /// The cache reflects every transaction that has returned.
     pub fn summary(&self) -> MutexGuard<'_, Summary> {
         locked(&self.summary)
     }
 
-    /// Runs a transaction whose changes count only if they are on disk. One that only reads writes nothing.
+    /// Runs a transaction whose changes take effect only if they reach the disk. One that only reads writes nothing.
     pub async fn transact<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
@@ -75,7 +75,7 @@ impl Store {
         self.on_thread(|worker| worker.transact(Durability::Required, work)).await?
     }
 
-    /// Records what has already happened. If the disk fails, the changes count all the same, and are written later.
+    /// Records what has already happened. If the write fails, the changes still take effect, and are written later.
     pub async fn record_outcome<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
@@ -93,7 +93,7 @@ impl Store {
         let _ = self.on_thread(|worker| worker.transact(Durability::Batched, log)).await;
     }
 
-    /// Writes whatever has been put off, before the sidecar stops.
+    /// Writes the unsaved changes, before the sidecar stops.
     pub async fn flush(&self) {
         let _ = self.on_thread(Worker::save_unsaved).await;
     }

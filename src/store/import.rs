@@ -74,7 +74,7 @@ struct Import<'a> {
     found: Vec<PathBuf>,
 }
 
-/// Each record is written as soon as it is read, since a day of them in memory would never be given back.
+/// Each record is written as soon as it is read, since memory that held a day of them would never be released.
 pub fn import(database: &Database, state_dir: &Path, now: Uptime, troubles: &Troubles) -> Result<()> {
     let mut import = Import { database, troubles, now, found: Vec::new() };
     database.in_transaction(|| {
@@ -147,7 +147,7 @@ impl Import<'_> {
         Ok(())
     }
 
-    /// A run had no record of its own, and its first prompt was a second act under the same id.
+    /// In 0.2 a run had no record of its own, and its first prompt was a second act under the same id.
     fn record_of_run(&self, agent: &Agent, run: OldRun) -> Result<Record> {
         let order = &agent.order;
         let who = run.order.device_id.as_ref().map_or("local".to_owned(), |id| format!("device {id}"));
@@ -213,7 +213,7 @@ fn unprompted_run(agent: &Agent, run: OldRun) -> (Receipt, Object) {
         };
         return (receipt, Object::NewAgent(run.prompt.map(prompt)));
     }
-    // The prompt was removed from the agent's record once it had gone.
+    // 0.2 removed the prompt from the agent's record once it had been sent.
     if run.prompt.is_none() && agent.terminal.is_some() && agent.failure.is_none() {
         receipt.state = ReceiptState::Applied;
     } else {

@@ -1,4 +1,4 @@
-//! The one database of everything that must outlive a crash: receipts, queued prompts, the audit log and managed agents.
+//! The database of all that must survive a crash: receipts, queued prompts, the audit log and managed agents.
 
 mod actor;
 mod agent;

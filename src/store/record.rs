@@ -19,11 +19,11 @@ pub struct Record {
     /// The fields that all of this act's lines in the audit log share.
     pub line: AuditLine,
     pub object: Object,
-    /// When it was sent, or else queued.
+    /// When the act was sent, or when it was queued if it has not been sent.
     pub sent_at: Uptime,
 }
 
-/// What an act is about: enough to settle it from the agent's record.
+/// What an act refers to, in enough detail to infer its outcome from the agent's row and transcript.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Object {
@@ -36,32 +36,32 @@ pub enum Object {
         decision: Decision,
     },
     Pane,
-    /// An agent that is not ready yet. Once it is, its first prompt becomes the object, and is queued like any other.
+    /// A `run` whose agent is not ready yet. Once it is, this becomes `Prompt`, and is queued like any other prompt.
     NewAgent(Option<Prompt>),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Prompt {
     pub mark: PromptMark,
-    /// It is set only while the prompt is queued, so that the text is kept no longer.
+    /// This is set only while the prompt is queued, so that its text is not kept any longer.
     pub waiting: Option<Waiting>,
-    /// The turn that it began.
+    /// The turn that the prompt began.
     pub turn: Option<TurnId>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Waiting {
     pub text: String,
-    /// Its place among all queued prompts.
+    /// The prompt's position among all queued prompts.
     pub number: u64,
     pub is_held: bool,
-    /// A turn that is interrupted after this time holds it.
+    /// The prompt is held if a turn is interrupted after this time.
     pub released_at: Time,
-    /// The same moment on the clock that cannot be set. A prompt that was imported has none.
+    /// `released_at` as an uptime, which a change of the date does not affect. An imported prompt has none.
     pub released_uptime: Option<Uptime>,
-    /// The end of the interrupted turn after which it was released. That interrupt never holds it again.
+    /// When the last interrupted turn before the release ended. That interrupt never holds the prompt again.
     pub released_after: Option<Time>,
-    /// Since when it could not go, because it cannot be typed and its agent has lost its bridge.
+    /// Since when the prompt has been stuck because it cannot be typed and its agent has lost its bridge.
     pub lacks_bridge_since: Option<Uptime>,
 }
 
@@ -129,7 +129,7 @@ impl Record {
         self.drop_because(error.reason().unwrap_or_default(), &error.message);
     }
 
-    /// Two acts on one conversation with the same subject leave the same traces, so the evidence could be either's.
+    /// Two acts on one conversation with the same subject have the same visible effect, so they compete for the credit.
     pub(super) fn subject(&self) -> Option<String> {
         match &self.object {
             Object::Prompt(prompt) => Some(format!("prompt {}", prompt.mark.digest())),

@@ -61,7 +61,7 @@ pub fn newer_format(path: &Path) -> Error {
     Code::EnvironmentError.because("newer_format", message)
 }
 
-/// Tells damage, which stays, from a failure such as a full disk, which may pass.
+/// Distinguishes permanent damage from a failure that may be temporary, such as a full disk.
 pub fn failure(path: &Path, error: &rusqlite::Error) -> Error {
     match error {
         rusqlite::Error::SqliteFailure(cause, _)

@@ -1,4 +1,4 @@
-//! The little that is kept in memory too, because it is needed on every change of a row.
+//! The part of the store that is also kept in memory, because it is needed on every change of a row.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -20,7 +20,7 @@ pub struct Summary {
     pub unconfirmed: HashMap<Uuid, Uptime>,
     /// For each conversation, the newest turn that one of our prompts began.
     pub own_turns: HashMap<Uuid, TurnId>,
-    /// The conversations that had a bridge before this start, and so should have one again in a moment.
+    /// The conversations that had a bridge before the sidecar started, whose bridges should soon reconnect.
     pub had_bridge: HashSet<Uuid>,
     /// The managed agents that were run with `--permissions bypass`, and have not ended.
     pub bypassing: HashSet<ConversationPath>,
@@ -49,7 +49,7 @@ impl Summary {
         self.queued_prompts.get(id).or_else(|| self.queued_runs.get(id))
     }
 
-    /// A conversation's queued prompts, oldest first.
+    /// The queued prompts of the conversations whose ids match, oldest first.
     pub fn queue(&self, is_its: impl Fn(Uuid) -> bool) -> Vec<Arc<Record>> {
         let own = self.queued_prompts.values().filter(|record| is_its(record.receipt.conversation_id));
         let mut queue: Vec<_> = own.cloned().collect();

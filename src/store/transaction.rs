@@ -23,13 +23,13 @@ use crate::{
 
 /// The audit log keeps this many lines for the user, for the agents, for ACP and for each device.
 const MAX_LINES: u32 = 50_000;
-/// Refusals are counted apart, so that a flood of them erases nothing that happened.
+/// Refusals have a separate limit, so that a flood of them cannot evict the lines of real acts.
 const MAX_REFUSAL_LINES: u32 = 1000;
 
 pub struct Transaction<'a> {
     pub(super) database: &'a Database,
     pub(super) summary: &'a Mutex<Summary>,
-    /// Earlier changes that the disk has not taken yet.
+    /// Earlier changes that have not been written to the disk yet.
     pub(super) unsaved: &'a Changes,
     /// The acts that were sent last. Their outcomes can be recorded even while the disk cannot be read.
     pub(super) in_flight: &'a VecDeque<Arc<Record>>,
@@ -60,7 +60,7 @@ impl Transaction<'_> {
         self.changes.records.insert(record.id().clone(), Arc::new(record));
     }
 
-    /// Changes a record, logs a new state, and returns the record as it then is. A final state never changes.
+    /// Changes a record, logs any change of state, and returns the updated record. A final state never changes.
     pub fn update(&mut self, id: &CommandId, change: impl FnOnce(&mut Record)) -> Result<Record> {
         let before = self.get(id)?;
         let mut after = before.clone();
@@ -83,7 +83,7 @@ impl Transaction<'_> {
         self.update(id, change).map(Some)
     }
 
-    /// The place at the end of the queued prompts.
+    /// The number that puts a prompt behind all those that are queued.
     pub fn next_queue_number(&self) -> u64 {
         let summary = locked(self.summary);
         let numbers = summary.queued_prompts.values().filter_map(|record| Some(record.waiting()?.number));

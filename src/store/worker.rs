@@ -21,17 +21,17 @@ use crate::{
 /// Changes that could not be written, or need not be at once, are written this often.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_IN_FLIGHT: usize = 32;
-/// The kind of problem under which `status` says that acting has stopped.
+/// The kind of problem that `status` reports when the store cannot be used, and so acts are refused.
 pub const UNUSABLE: &str = "store_unusable";
 const NOT_SAVED: &str = "store_not_saved";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
-    /// The changes count only if they reach the disk. This is for an intent.
+    /// The changes take effect only if they reach the disk. This is for an intent.
     Required,
-    /// The changes count even if the disk fails, and are written once it works. This is for what has already happened.
+    /// The changes take effect even if the write fails, and the write is retried. This is for an outcome.
     Eventual,
-    /// The same, but at most one write is made in each interval, so that a flood cannot slow other acts down.
+    /// Like `Eventual`, with at most one write in each interval, so that a flood cannot slow other acts down.
     Batched,
 }
 
@@ -78,7 +78,7 @@ impl Worker {
 
     pub fn save_unsaved(&mut self) {
         if !self.unsaved.is_empty() && self.damage.is_none() {
-            // A failure has been reported, and the changes stay for the next try.
+            // `save` reports a failure itself, and the changes stay for the next try.
             let _ = self.save(&Changes::default());
         }
     }

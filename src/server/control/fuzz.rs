@@ -1,4 +1,4 @@
-//! An entry point for a fuzzer: what must hold whatever a caller sends.
+//! An entry point for a fuzzer, which checks the control side's parsers against arbitrary input.
 
 use super::{
     listener::{DEVICE_CALLS, PAIRING},
@@ -9,7 +9,7 @@ use crate::{
     model::{Act, Call, Pairing, text::json_line},
 };
 
-/// Reads a line as a call of each table that is behind a door.
+/// Parses a line as a pairing call, as a device's call and as an act.
 pub fn line(line: &str) {
     if let Ok(Pairing::Pair(params)) = PAIRING.line(line).1 {
         devices::fuzz::text(&params.code);
@@ -20,7 +20,7 @@ pub fn line(line: &str) {
     act(line);
 }
 
-/// An act that is understood is understood again as it is written for its digest, and an error stays on one line.
+/// An act that parses must parse again in the form that is digested, and an error must stay on one line.
 fn act(line: &str) {
     let (id, act) = ACTS.line(line);
     let written = match act {

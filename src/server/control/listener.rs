@@ -1,4 +1,4 @@
-//! The devices' listener: the page that can act, the routes that read, and POST routes for the rest.
+//! The routes of the devices' listener: the page that can act, the routes that read, and POST routes for the rest.
 
 use std::{
     sync::{Arc, LazyLock},
@@ -29,7 +29,7 @@ const BODY_PATIENCE: Duration = Duration::from_secs(30);
 pub static PAIRING: LazyLock<Parser<Pairing>> = LazyLock::new(Parser::default);
 pub static DEVICE_CALLS: LazyLock<Parser<DeviceCall>> = LazyLock::new(Parser::default);
 
-/// Does nothing until the door is opened.
+/// Does nothing until the listener arrives on `opened`.
 pub async fn serve(mut opened: mpsc::Receiver<TcpListener>, api: Arc<Api>, acting: Acting) {
     let Some(listener) = opened.recv().await else { return };
     let parts = &acting.devices.parts;

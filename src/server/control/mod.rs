@@ -1,4 +1,4 @@
-//! The second method table, which acts, and its two doors: its own socket, and the paired devices' listener.
+//! Serves the control table, which acts, on its own socket and on the paired devices' listener.
 
 pub mod fuzz;
 mod listener;

@@ -25,7 +25,7 @@ struct Connection {
 }
 
 impl Connection {
-    /// The process is looked at as soon as it connects, while its ancestors are still there.
+    /// The caller's process is inspected as soon as it connects, while its ancestors still exist.
     fn new(acting: Acting, stream: &Stream) -> Self {
         let pid = ipc::peer_pid(stream);
         let inspecting = tokio::task::spawn_blocking(move || LocalCaller::inspect(pid));
@@ -61,7 +61,7 @@ impl Service for Connection {
 }
 
 pub async fn serve(listener: Listener, acting: Acting) {
-    // So that the first answer to a request does not wait for it.
+    // The parser is built now, so that the first request does not wait for it.
     tokio::task::spawn_blocking(|| std::sync::LazyLock::force(&ACTS));
     local::serve(listener, |stream| Connection::new(acting.clone(), stream)).await;
 }

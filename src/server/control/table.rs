@@ -1,4 +1,4 @@
-//! From a call of the control table to what carries it out.
+//! Authorizes a call of the control table, and dispatches it to the code that carries it out.
 
 use std::sync::{Arc, LazyLock};
 
@@ -20,10 +20,8 @@ use crate::{
     store::Actor,
 };
 
-/// Reads requests for this table.
 pub static ACTS: LazyLock<Parser<Act>> = LazyLock::new(Parser::default);
 
-/// Those that act.
 #[derive(Clone)]
 pub struct Acting {
     pub controller: Arc<Controller>,
@@ -31,7 +29,7 @@ pub struct Acting {
     pub devices: Arc<Devices>,
 }
 
-/// What must be authorized to call a method at all. An act with a receipt is authorized again once its target is known.
+/// What must be authorized to call a method at all. An act with a receipt is authorized again for its target.
 fn operation_of(method: &str) -> Operation {
     match method {
         SendParams::NAME
@@ -49,12 +47,12 @@ fn operation_of(method: &str) -> Operation {
         RevokeParams::NAME => Operation::Administer("devices revoke".to_owned()),
         FocusParams::NAME => Operation::Administer("focus".to_owned()),
         LocateParams::NAME => Operation::Administer("attach --control".to_owned()),
-        // A method that is added to the table is only for a person until it is named above.
+        // Only a person may call a new method, until it is listed above.
         other => Operation::Administer(other.to_owned()),
     }
 }
 
-/// For a process of this machine. Returns the result as one line of JSON.
+/// Handles a call from a process on this machine. Returns the result as one line of JSON.
 pub async fn call_locally(acting: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
     let (name, operation) = match &act {
         Act::Authorize(AuthorizeParams { command }) => (command.as_str(), Operation::Administer(command.clone())),
@@ -64,7 +62,7 @@ pub async fn call_locally(acting: &Acting, actor: Actor, pid: Option<u32>, act: 
     dispatch(acting, actor, pid, act).await
 }
 
-/// A device is refused before its parameters are looked at. Returns the result as one line of JSON.
+/// A device is authorized before its parameters are parsed. Returns the result as one line of JSON.
 pub async fn call_as_device(acting: &Acting, device: &Device, method: &str, params: Value) -> Result<String> {
     let actor = Actor::device(device);
     let is_known = Act::METHODS.iter().any(|(name, _)| *name == method);

@@ -24,7 +24,7 @@ use crate::{
     server::{Ticket, credential_in},
 };
 
-/// A stream that has been ended gets this long to take its last bytes.
+/// After a stream has been ended, its client has this long to read the last bytes before the connection closes.
 const LAST_BYTES: Duration = Duration::from_secs(5);
 
 struct App {
@@ -32,7 +32,7 @@ struct App {
     doorkeeper: Doorkeeper,
 }
 
-/// A request that has been let in. Never logged: it may hold a full t3code credential.
+/// This must never be logged, since it may hold a full t3code credential.
 #[derive(Clone)]
 struct Visit {
     caller: Caller,
@@ -40,7 +40,7 @@ struct Visit {
     ticket: Arc<Ticket>,
 }
 
-/// Everything in this router needs a credential, a route that does not exist included.
+/// Every request to this router needs a credential, even one for a route that does not exist.
 pub fn reads(api: Arc<Api>, doorkeeper: Doorkeeper) -> Router {
     let app = Arc::new(App { api, doorkeeper });
     let plain = |method| -> MethodRouter<Arc<App>> {
@@ -122,7 +122,7 @@ async fn call(app: Arc<App>, visit: Visit, method: &str, target: Option<&str>, u
     })
 }
 
-/// Not a typed `Query` for each route: an empty value counts as left out, `1` is true, and the schema names what is wrong.
+/// A typed `Query` would not do: an empty value counts as absent, `1` is true, and errors come from the schema.
 fn params_in(uri: &Uri) -> Result<Map<String, Value>> {
     let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri)
         .map_err(|rejection| Code::InvalidRequest.because("invalid_params", rejection.body_text()))?;
@@ -143,7 +143,7 @@ fn params_in(uri: &Uri) -> Result<Map<String, Value>> {
 struct OpenStream {
     subscription: Box<Subscription>,
     revoked: CancellationToken,
-    /// Its own task, because the stream is not polled while the client is not reading.
+    /// The credential is watched in a separate task, because the stream is not polled while the client is not reading.
     _watchdog: AbortOnDropHandle<()>,
 }
 
