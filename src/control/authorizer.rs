@@ -76,18 +76,19 @@ impl Authorizer {
     pub async fn identify(&self, caller: &LocalCaller, declared: Option<&DeclareParams>) -> Actor {
         let client = declared.and_then(|declared| declared.client);
         let started_by = declared.map_or(&[][..], |declared| &declared.started_by);
-        let mut who = caller.pid.map_or("local".to_owned(), |pid| format!("local pid {pid}"));
-        who.extend(client.map(|client| format!(" for {client}")));
+        let process = caller.pid.map_or("local".to_owned(), |pid| format!("local pid {pid}"));
+        let mut who = if let Some(client) = client { format!("{process} for {client}") } else { process };
         let Some(parent) = caller.parent_agent(&*self.loaded_view().await, started_by) else {
             return Actor { who, origin: Origin::Person, client };
         };
         // A parent that the caller merely declares must not raise the caller's rights.
-        let proven = parent.conversation.as_ref().filter(|_| parent.known_by == KnownBy::Ancestor);
+        let was_run_with_bypass = parent.known_by == KnownBy::Ancestor
+            && parent.conversation.as_ref().is_some_and(|row| self.approval_modes.was_run_with_bypass(row));
         let agent = AgentCaller {
             conversation: parent.conversation.as_ref().map(|row| row.id),
             pid: parent.pid,
             known_by: parent.known_by,
-            was_run_with_bypass: proven.is_some_and(|row| self.approval_modes.was_run_with_bypass(row)),
+            was_run_with_bypass,
         };
         who += &parent.conversation.map_or(" (an agent)".to_owned(), |row| format!(" (agent {})", row.short_id()));
         Actor { who, origin: Origin::Agent(agent), client }

@@ -89,8 +89,9 @@ impl Controller {
             Some(Word::Refused(obstacle)) => obstacle,
             None => return self.receipt(id).await,
         };
-        let Some(queued) = requeue.filter(|_| obstacle.passes()) else {
-            return Err(self.settle_as_dropped(id, refusal(obstacle)).await);
+        let queued = match requeue {
+            Some(queued) if obstacle.passes() => queued,
+            _ => return Err(self.settle_as_dropped(id, refusal(obstacle)).await),
         };
         if let Err(error) = self.parts.authorizer.check_may_act(&queued.actor) {
             return Err(self.settle_as_dropped(id, error).await);

@@ -45,7 +45,7 @@ pub fn judge(record: &Record, evidence: &Evidence) -> Option<Verdict> {
         Object::QueuedPrompt(_) | Object::NewAgent(_) => None,
     };
     // `dropped` is final, so it must not be chosen while the agent may still reply that the act was applied.
-    verdict.filter(|verdict| *verdict == Verdict::Applied || !evidence.is_awaited)
+    if evidence.is_awaited && verdict != Some(Verdict::Applied) { None } else { verdict }
 }
 
 /// The transcript shows an effect but not which act had it, so an act gets no credit if another may have caused it.
@@ -54,7 +54,7 @@ fn among_rivals(verdict: Option<Verdict>, evidence: &Evidence) -> Option<Verdict
     if has_rival(ReceiptState::Applied) {
         return Some(not_delivered("another act took effect in its place"));
     }
-    verdict.filter(|verdict| *verdict != Verdict::Applied || !has_rival(ReceiptState::Unconfirmed))
+    if verdict == Some(Verdict::Applied) && has_rival(ReceiptState::Unconfirmed) { None } else { verdict }
 }
 
 fn judge_prompt(mark: &PromptMark, evidence: &Evidence) -> Option<Verdict> {

@@ -87,7 +87,9 @@ impl LocalCaller {
         for (at, process) in self.lineage.iter().enumerate() {
             if let daemon_of @ Some(_) = agent_process::daemon_of(&process.command_line) {
                 daemon.get_or_insert(Parent { pid: Some(process.pid), daemon_of, ..Parent::default() });
-            } else if let Some(id) = agent_process::launched_agent(&process.command_line).filter(|_| at > 0) {
+            } else if at > 0
+                && let Some(id) = agent_process::launched_agent(&process.command_line)
+            {
                 // The launcher has only herdr's environment, so the agent is the process below it.
                 let pid = daemon.and_then(|daemon| daemon.pid).or(Some(self.lineage[at - 1].pid));
                 return Some(Parent { pid, conversation: row(id), known_by: KnownBy::Ancestor, daemon_of: None });

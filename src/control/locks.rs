@@ -80,8 +80,8 @@ impl RowLocks {
 
     /// `row` is the row of conversation `id`, or `None` if it is no longer listed.
     pub fn try_lock(&self, id: Uuid, row: Option<&Conversation>) -> Option<RowGuard> {
-        let conversation = self.conversations.try_lock(&row.map_or(id, |row| row.id).to_string())?;
-        Some([conversation, self.terminals.try_lock(&row.map_or_else(|| id.to_string(), terminal_of))?])
+        let (id, terminal) = if let Some(row) = row { (row.id, terminal_of(row)) } else { (id, id.to_string()) };
+        Some([self.conversations.try_lock(&id.to_string())?, self.terminals.try_lock(&terminal)?])
     }
 }
 

@@ -52,7 +52,9 @@ fn content(line: &str) -> String {
 
 /// How many of the first lines hold exactly `wanted`.
 fn lines_holding(contents: &[String], mut wanted: &str) -> Option<usize> {
-    contents.first().filter(|first| !first.is_empty())?;
+    if contents.first()?.is_empty() {
+        return None;
+    }
     for (index, content) in contents.iter().enumerate() {
         wanted = wanted.strip_prefix(content.as_str())?;
         if wanted.is_empty() {

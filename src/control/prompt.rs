@@ -82,9 +82,9 @@ impl Controller {
     pub(super) async fn deliver(self: &Arc<Self>, delivery: Delivery<'_>, row: Arc<Conversation>) -> Result<Receipt> {
         let row = self.with_earlier_bridge(row).await;
         // A bridge would pass a command on as plain text.
-        let outcome = match self.route_to(&row, Action::Prompt).filter(|_| !delivery.prompt.is_command) {
-            Some(route) => self.deliver_by_bridge(delivery, &route, &row).await,
-            None => self.deliver_by_keys(delivery, &row).await,
+        let outcome = match self.route_to(&row, Action::Prompt) {
+            Some(route) if !delivery.prompt.is_command => self.deliver_by_bridge(delivery, &route, &row).await,
+            _ => self.deliver_by_keys(delivery, &row).await,
         };
         locked(&self.delivering).remove(&row.id);
         self.publish_intents().await;
@@ -150,7 +150,7 @@ impl Controller {
         now: &Conversation,
     ) -> Result<Receipt> {
         // A turn that was already running is not ours, even though our prompt steers it.
-        let turn = now.turn.as_ref().filter(|_| before.turn.is_none()).map(|turn| turn.id.clone());
+        let turn = if before.turn.is_some() { None } else { now.turn.as_ref().map(|turn| turn.id.clone()) };
         let change = |record: &mut Record| {
             record.receipt.turn_started = true;
             if let Some(prompt) = record.prompt_mut() {

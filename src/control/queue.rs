@@ -159,7 +159,7 @@ impl Controller {
     /// Holds every queued prompt of a conversation, or releases them all.
     pub(super) async fn hold_queue(&self, row: &Conversation, is_held: bool) {
         // A release also marks prompts that are not held yet, or the last interrupt would hold them later.
-        let released_after = interrupted_at(row).filter(|_| !is_held);
+        let released_after = if is_held { None } else { interrupted_at(row) };
         let mut queue = self.queue_of(row);
         let must_change = |waiting: &Waiting| {
             waiting.is_held != is_held || (released_after.is_some() && waiting.released_after != released_after)

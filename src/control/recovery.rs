@@ -108,7 +108,8 @@ impl Controller {
         for (id, newest) in &summary.unconfirmed {
             let is_recent = now.since(*newest) < OLD_AFTER;
             let visit = visits.get(id);
-            if visit.is_some_and(|visit| visit.at.elapsed() < if is_recent { SETTLE_INTERVAL } else { OLD_AFTER }) {
+            let interval = if is_recent { SETTLE_INTERVAL } else { OLD_AFTER };
+            if visit.is_some_and(|visit| visit.at.elapsed() < interval) {
                 continue;
             }
             let row = listing.get(*id);

@@ -135,7 +135,7 @@ impl Typist {
             if let Some(newest) = rejections.get(earlier.len()..).and_then(<[String]>::last) {
                 return CommandOutcome::Rejected(newest.clone());
             }
-            left_at = self.has_left_box(&screen, text).then(|| left_at.unwrap_or_else(Instant::now));
+            left_at = if self.has_left_box(&screen, text) { left_at.or(Some(Instant::now())) } else { None };
             if left_at.is_some_and(|at| at.elapsed() >= REJECTION_DELAY) {
                 // A new rejection may have pushed an old one off the screen.
                 let is_in_doubt = rejections.last().is_some_and(|line| names(line, name));
@@ -162,7 +162,9 @@ impl Typist {
     async fn paste(&self, grant: &Grant, mut text: &str) -> Result<()> {
         let client = &self.pane.client;
         let pane_id = &self.pane.pane.pane_id;
-        if let Some(command) = text.strip_prefix('!').filter(|_| input_box::needs_shell_key(self.provider())) {
+        if let Some(command) = text.strip_prefix('!')
+            && input_box::needs_shell_key(self.provider())
+        {
             act::type_keys(grant, client, pane_id, "!").await.map_err(|failure| herdr_error(&failure))?;
             let shell_mode = self.screen_when(|screen| self.shows_alone(screen, "!")).await;
             shell_mode.ok_or_else(|| not_submitted("only its `!`, after which the agent offered no shell"))?;

@@ -19,7 +19,7 @@ pub async fn bind(wanted: SocketAddr, usual_port: Option<u16>, table: &str) -> R
         let message = format!("cannot listen on {wanted}: {cause}; change `listen` under [{table}] in config.toml");
         Code::EnvironmentError.because("listen_failed", message)
     };
-    let ports = usual_port.map_or_else(|| vec![wanted.port()], |usual| vec![usual, 0]);
+    let ports = if let Some(port) = usual_port { vec![port, 0] } else { vec![wanted.port()] };
     let choices: Vec<_> = ports.into_iter().map(|port| SocketAddr::new(wanted.ip(), port)).collect();
     let listener = TcpListener::bind(choices.as_slice()).await.map_err(cannot)?;
     let mut address = listener.local_addr().map_err(cannot)?;

@@ -105,11 +105,10 @@ impl Worker {
         if changes.is_empty() {
             return Ok(value);
         }
-        let can_wait = durability == Durability::Batched && Instant::now() < self.next_save;
-        let is_saved = match (!can_wait).then(|| self.save(&changes)) {
-            Some(Err(error)) if durability == Durability::Required => return Err(error),
-            Some(saving) => saving.is_ok(),
-            None => false,
+        let is_saved = match durability {
+            Durability::Required => self.save(&changes).map(|()| true)?,
+            Durability::Batched if Instant::now() < self.next_save => false,
+            Durability::Batched | Durability::Eventual => self.save(&changes).is_ok(),
         };
         self.remember(&changes);
         if !is_saved {

@@ -73,7 +73,7 @@ async fn device(
     let (paired, params) = admit(&acting, &ticket, &headers, body, MAX_REQUEST_BYTES).await?;
     let call = DEVICE_CALLS.call(&method, params)?;
     // Unpairing waits for the device's calls, so it cannot be one of them.
-    let _under_way = (!matches!(call, DeviceCall::Unpair(_))).then(|| paired.calls.token());
+    let _under_way = if matches!(call, DeviceCall::Unpair(_)) { None } else { Some(paired.calls.token()) };
     Ok(reply(json_line(&acting.devices.call(&paired, call).await?)))
 }
 
