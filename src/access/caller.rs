@@ -19,30 +19,22 @@ pub enum ReadIdentity {
     Folder,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sees {
-    EveryPeer,
-    /// Only peers with `share = true`, since a pairing with t3code is for one environment.
-    SharedPeers,
-}
-
-/// Its fields are private, so that what each identity sees is decided here alone.
+/// The field is private, so that only `access` can make a caller from a token or from t3code's credential.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Caller {
     identity: ReadIdentity,
-    sees: Sees,
 }
 
 impl Caller {
-    pub const LOCAL_USER: Self = Self { identity: ReadIdentity::LocalUser, sees: Sees::EveryPeer };
-    pub const FOLDER: Self = Self { identity: ReadIdentity::Folder, sees: Sees::SharedPeers };
-    pub(super) const TOKEN: Self = Self { identity: ReadIdentity::Token, sees: Sees::EveryPeer };
-    pub(super) const T3CODE: Self = Self { identity: ReadIdentity::T3code, sees: Sees::SharedPeers };
+    pub const LOCAL_USER: Self = Self { identity: ReadIdentity::LocalUser };
+    pub const FOLDER: Self = Self { identity: ReadIdentity::Folder };
+    pub(super) const TOKEN: Self = Self { identity: ReadIdentity::Token };
+    pub(super) const T3CODE: Self = Self { identity: ReadIdentity::T3code };
 
     pub fn device(id: &DeviceId) -> Self {
         let mut hasher = DefaultHasher::new();
         id.hash(&mut hasher);
-        Self { identity: ReadIdentity::Device(hasher.finish()), sees: Sees::EveryPeer }
+        Self { identity: ReadIdentity::Device(hasher.finish()) }
     }
 
     /// The key under which this caller's share of each limit is counted, or `None` if it may use the whole limit.
@@ -59,7 +51,8 @@ impl Caller {
         self.identity
     }
 
+    /// t3code's clients see only the peers with `share = true`, since a pairing with t3code is for one environment.
     pub fn sees_every_peer(self) -> bool {
-        self.sees == Sees::EveryPeer
+        matches!(self.identity, ReadIdentity::LocalUser | ReadIdentity::Token | ReadIdentity::Device(_))
     }
 }

@@ -7,7 +7,7 @@ use super::{
     controller::Controller,
     locks::ActKind,
     pane::{ConfirmedPane, herdr_error},
-    rules::{self, refusal},
+    rules::refusal,
     typing::Typist,
 };
 use crate::{
@@ -19,7 +19,10 @@ use crate::{
 impl Controller {
     /// Carries out `agent.kill` for a conversation that has no managed agent's record.
     pub async fn close_pane(&self, attempt: &Attempt, row: &Conversation, force: bool) -> Result<Receipt> {
-        rules::may_kill(force || row.managed)?;
+        if !force && !row.managed {
+            let explanation = "spyglass did not start this agent; pass --force to close its pane";
+            return Err(refusal(Obstacle::new("force_required", explanation)));
+        }
         let _only_kill = self.acts.lock(ActKind::Kill, row).await;
         let pane = self.confirm(row).await?;
         pane.may_close()?;

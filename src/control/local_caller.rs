@@ -111,15 +111,11 @@ impl LocalCaller {
 /// Finds the conversation that a caller has declared. A caller under a daemon can name only that agent's conversations.
 fn declared_conversation(view: &View, started_by: &[String], daemon_of: Option<&str>) -> Option<Arc<Conversation>> {
     let named = |id: &String| {
-        let is_it = |row: &Conversation| {
+        let has_id = |row: &Conversation| {
             row.native_session_id.as_deref() == Some(id) || id.parse().is_ok_and(|id| row.has_id(id))
         };
-        view.listing
-            .conversations
-            .iter()
-            .filter(|row| !row.is_ended() && daemon_of.is_none_or(|agent| row.provider == agent))
-            .find(|row| is_it(row))
-            .cloned()
+        let is_eligible = |row: &Conversation| !row.is_ended() && daemon_of.is_none_or(|agent| row.provider == agent);
+        view.listing.conversations.iter().find(|row| is_eligible(row) && has_id(row)).cloned()
     };
     started_by.iter().find_map(named)
 }

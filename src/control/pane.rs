@@ -58,7 +58,9 @@ impl Controller {
 
     pub async fn focus(&self, target: &str) -> Result<Place> {
         let pane = self.confirm_target(target).await?;
-        pane.focus(&self.parts.grant).await.map_err(|failure| herdr_error(&failure))?;
+        act::focus(&self.parts.grant, &pane.client, &pane.pane.pane_id)
+            .await
+            .map_err(|failure| herdr_error(&failure))?;
         Ok(pane.place())
     }
 
@@ -135,10 +137,6 @@ impl ConfirmedPane {
     pub async fn close(&self, grant: &Grant) -> Result<(), Failure> {
         act::close(grant, &self.client, &self.pane.pane_id).await
     }
-
-    pub async fn focus(&self, grant: &Grant) -> Result<(), Failure> {
-        act::focus(grant, &self.client, &self.pane.pane_id).await
-    }
 }
 
 /// Closing a workspace's last pane closes the workspace, and closing a worktree group's parent closes the group.
@@ -149,13 +147,7 @@ fn would_close_group(snapshot: &Snapshot, pane: &Pane) -> bool {
         .iter()
         .find(|workspace| workspace.workspace_id == pane.workspace_id)
         .and_then(|workspace| workspace.worktree.as_ref());
-    let members = |key: &str| {
-        snapshot
-            .workspaces
-            .iter()
-            .filter_map(|workspace| workspace.worktree.as_ref())
-            .filter(|worktree| worktree.repo_key == key)
-            .count()
-    };
-    is_last && own.is_some_and(|worktree| !worktree.is_linked_worktree && members(&worktree.repo_key) > 1)
+    let worktrees = || snapshot.workspaces.iter().filter_map(|workspace| workspace.worktree.as_ref());
+    let group_size = |key: &str| worktrees().filter(|worktree| worktree.repo_key == key).count();
+    is_last && own.is_some_and(|worktree| !worktree.is_linked_worktree && group_size(&worktree.repo_key) > 1)
 }

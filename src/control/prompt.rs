@@ -12,12 +12,9 @@ use super::{
     rules::{self, PromptText, refusal},
 };
 use crate::{
-    access::{Caller, Operation},
+    access::Operation,
     bridge::Command,
-    model::{
-        Action, Conversation, Obstacle, Receipt, ReceiptState, Result, SendParams, Time, TranscriptParams, Via, When,
-        text::digest,
-    },
+    model::{Action, Conversation, Obstacle, Receipt, ReceiptState, Result, SendParams, Time, Via, When, text::digest},
     platform::locked,
     store::{Actor, Object, Prompt, Record, Transaction},
 };
@@ -93,11 +90,10 @@ impl Controller {
 
     /// Builds the record of a prompt that is about to be sent, and tells the index to expect its turn.
     pub(super) async fn prepare_send(&self, delivery: &Delivery<'_>, row: &Conversation, via: Via) -> Record {
-        let newest = TranscriptParams { target: row.id.to_string(), limit: Some(1), ..TranscriptParams::default() };
-        let page = self.parts.api.transcript(Caller::LOCAL_USER, newest).await;
+        let page = self.page(row.id, Some(1), None).await;
         let prompt = Prompt { mark: delivery.prompt.mark(), ..Prompt::default() };
         let mut record = delivery.attempt.record(row, via, Object::Prompt(prompt), self.store().now());
-        record.receipt.after = page.ok().map(|page| page.after);
+        record.receipt.after = page.map(|page| page.after);
         if row.turn.is_none() {
             locked(&self.delivering).insert(row.id);
             self.publish_intents().await;

@@ -174,7 +174,7 @@ impl Controller {
         self.store().transact(read).await
     }
 
-    async fn page(&self, id: Uuid, limit: Option<u32>, after: Option<String>) -> Option<TranscriptPage> {
+    pub(super) async fn page(&self, id: Uuid, limit: Option<u32>, after: Option<String>) -> Option<TranscriptPage> {
         let params = TranscriptParams { target: id.to_string(), limit, after, ..TranscriptParams::default() };
         self.parts.api.transcript(Caller::LOCAL_USER, params).await.ok()
     }

@@ -88,13 +88,6 @@ pub fn may_send(row: &Conversation, steer: bool) -> Result<()> {
     Err(refusal(obstacle))
 }
 
-pub fn may_kill(force: bool) -> Result<()> {
-    if force {
-        return Ok(());
-    }
-    Err(refusal(Obstacle::new("force_required", "spyglass did not start this agent; pass --force to close its pane")))
-}
-
 /// Builds the bridge's response, or fails if the decision does not fit the request.
 pub fn response(request: &Request, params: RespondParams) -> Result<Response> {
     if !request.answerable {

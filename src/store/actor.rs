@@ -53,13 +53,6 @@ impl Actor {
         Self { who, origin: Origin::Device(device.device_id.clone()), client: None }
     }
 
-    pub fn device_id(&self) -> Option<&DeviceId> {
-        match &self.origin {
-            Origin::Device(id) => Some(id),
-            Origin::Person | Origin::Agent(_) => None,
-        }
-    }
-
     pub fn agent(&self) -> Option<&AgentCaller> {
         match &self.origin {
             Origin::Agent(agent) => Some(agent),
@@ -69,12 +62,8 @@ impl Actor {
 
     /// An audit line with this actor and the method filled in.
     pub fn audit_line(&self, method: &str) -> AuditLine {
-        AuditLine {
-            who: self.who.clone(),
-            device_id: self.device_id().cloned(),
-            method: method.to_owned(),
-            ..AuditLine::default()
-        }
+        let device_id = if let Origin::Device(id) = &self.origin { Some(id.clone()) } else { None };
+        AuditLine { who: self.who.clone(), device_id, method: method.to_owned(), ..AuditLine::default() }
     }
 
     /// The part of the audit log in which this actor's lines count against a limit.
