@@ -53,32 +53,32 @@ fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
         Operation::Interrupt { .. } => not_for_agents("interrupt an agent that it did not start"),
         Operation::Kill { .. } => not_for_agents("kill an agent that it did not start"),
         Operation::Cancel { .. } => not_for_agents("cancel someone else's prompt"),
-        Operation::Run(request) => authorize_child(rights, request),
+        Operation::Run(run) => authorize_child(rights, run),
         Operation::Administer(command) => not_for_agents(&format!("use `{command}`")),
     }
 }
 
 /// A child gets no more permission than its parent has.
-fn authorize_child(rights: AgentRights, request: &RunRequest) -> Result<()> {
-    if request.types_command {
+fn authorize_child(rights: AgentRights, run: &RunRequest) -> Result<()> {
+    if run.types_command {
         return authorize_agent(rights, &Operation::TypeCommand);
     }
     if rights.was_run_with_bypass {
         return Ok(());
     }
-    if request.bypasses_approvals {
+    if run.bypasses_approvals {
         return not_for_agents("give --permissions bypass");
     }
-    if request.has_arguments {
+    if run.has_arguments {
         return not_for_agents("give arguments after --");
     }
-    if request.names_profile {
+    if run.names_profile {
         return not_for_agents("start a profile");
     }
-    if !request.is_agent_that_asks {
+    if !run.is_agent_that_asks {
         return not_for_agents("start a program that may run commands without asking");
     }
-    match &request.changed_variable {
+    match &run.changed_variable {
         Some(name) => not_for_agents(&format!("start an agent with another {name} than its own")),
         None => Ok(()),
     }
@@ -90,7 +90,7 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         Operation::TypeCommand | Operation::Run(RunRequest { types_command: true, .. }) => {
             Err(forbidden("command_prompt", "an agent's own commands can be typed only on the machine itself"))
         }
-        Operation::Run(request) if request.has_options || !request.names_profile => {
+        Operation::Run(run) if run.has_options || !run.names_profile => {
             Err(forbidden("profile_only", "give a `profile`, and besides only `text` and `name`"))
         }
         Operation::Kill { target_is_managed: false, .. } => {

@@ -33,7 +33,7 @@ impl Doorkeeper {
     pub async fn admit(&self, credential: Option<&Credential>) -> Result<Caller> {
         let (token, t3code) = match self {
             Self::Readers { token, t3code } => (token, t3code),
-            Self::Devices(roster) => return roster.admit(credential).map(|paired| Caller::device(&paired.id)),
+            Self::Devices(devices) => return devices.admit(credential).map(|paired| Caller::device(&paired.id)),
         };
         let credential = credential.ok_or_else(unauthorized)?;
         if let Credential::Bearer(bearer) = credential {
@@ -51,8 +51,8 @@ impl Doorkeeper {
 
     /// Returns once a credential that was accepted is no longer accepted.
     pub async fn until_refused(&self, credential: Option<&Credential>) {
-        if let Self::Devices(roster) = self {
-            while let Ok(device) = roster.admit(credential) {
+        if let Self::Devices(devices) = self {
+            while let Ok(device) = devices.admit(credential) {
                 let _ = tokio::time::timeout(RECHECK, device.revoked.cancelled()).await;
             }
             return;

@@ -58,7 +58,7 @@ impl Paired {
 
     /// Blocks.
     fn save(&self) -> Result<()> {
-        let _writing = locked(&self.writing);
+        let _file_lock = locked(&self.writing);
         if self.revoked.is_cancelled() {
             return Ok(());
         }
@@ -88,9 +88,9 @@ impl Roster {
     /// Blocks.
     pub fn open(state_dir: &Path, troubles: &Troubles) -> Result<Self> {
         let directory = state_dir.join("devices");
-        let mut records: Vec<Record> = stored::load_each(&directory, troubles)?;
-        records.sort_by_key(|record| record.device.paired_at);
-        let devices = records.into_iter().map(|record| Paired::new(&directory, record)).collect();
+        let mut device_files: Vec<Record> = stored::load_each(&directory, troubles)?;
+        device_files.sort_by_key(|file| file.device.paired_at);
+        let devices = device_files.into_iter().map(|file| Paired::new(&directory, file)).collect();
         Ok(Self { directory, devices: Mutex::new(devices) })
     }
 
@@ -130,10 +130,10 @@ impl Roster {
     /// The key stops working at once. If the file cannot be removed the device stays listed, to be revoked again.
     pub async fn remove(&self, paired: &Arc<Paired>) -> Result<()> {
         paired.revoked.cancel();
-        let doomed = paired.clone();
+        let removed = paired.clone();
         let remove_file = move || {
-            let _writing = locked(&doomed.writing);
-            files::remove_durably(&doomed.path).map_err(|error| Error::file("remove", &doomed.path, error))
+            let _file_lock = locked(&removed.writing);
+            files::remove_durably(&removed.path).map_err(|error| Error::file("remove", &removed.path, error))
         };
         blocking(remove_file).await??;
         locked(&self.devices).retain(|other| other.id != paired.id);

@@ -54,20 +54,20 @@ fn read(home: &Path, name: &str) -> Option<String> {
 
 impl Installation {
     /// The installation that the config or the defaults lead to, linked or not.
-    pub fn found(setting: &Resolved) -> Option<Self> {
-        Self::at(setting.t3code_home(), setting.kind)
+    pub fn found(resolved: &Resolved) -> Option<Self> {
+        Self::at(resolved.t3code_home(), resolved.kind)
     }
 
     /// The installation whose credentials are accepted.
-    pub fn linked(setting: &Resolved) -> Option<Self> {
-        let home = setting.path(&setting.config.t3code.home)?;
-        let environment_id = setting.config.t3code.environment_id.as_ref()?.0.clone();
-        (!platform::is_other_side(setting.kind, &home)).then_some(Self { home, environment_id })
+    pub fn linked(resolved: &Resolved) -> Option<Self> {
+        let home = resolved.path(&resolved.config.t3code.home)?;
+        let environment_id = resolved.config.t3code.environment_id.as_ref()?.0.clone();
+        (!platform::is_other_side(resolved.kind, &home)).then_some(Self { home, environment_id })
     }
 
     /// The environment id of this environment's t3code, linked or not.
-    pub fn id(setting: &Resolved) -> Option<String> {
-        Self::linked(setting).or_else(|| Self::found(setting)).map(|t3code| t3code.environment_id)
+    pub fn id(resolved: &Resolved) -> Option<String> {
+        Self::linked(resolved).or_else(|| Self::found(resolved)).map(|t3code| t3code.environment_id)
     }
 
     /// Ignores a home on the other side of WSL: a distro has its own t3code, and the one under `/mnt/c` is Windows'.

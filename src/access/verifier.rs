@@ -71,31 +71,31 @@ impl Verifier {
         if age.is_some_and(|age| age < REMEMBER_FOR) {
             return Ok(true);
         }
-        let lane = if age.is_some() { &self.familiar } else { &self.strangers };
-        let turn = tokio::time::timeout(LONGEST_QUEUEING, lane.acquire()).await;
-        let _turn = turn.map_err(|_| Error::busy("checks with t3code", LANE_WIDTH))?;
+        let checks = if age.is_some() { &self.familiar } else { &self.strangers };
+        let permit = tokio::time::timeout(LONGEST_QUEUEING, checks.acquire()).await;
+        let _permit = permit.map_err(|_| Error::busy("checks with t3code", LANE_WIDTH))?;
         let asked_at = Instant::now();
         let answer = self.ask(credential).await;
         self.note_obstacle(answer.as_ref().err());
-        let is_good = match answer {
-            Ok(is_good) => is_good,
+        let is_valid = match answer {
+            Ok(is_valid) => is_valid,
             Err(Unasked::Foreign(_)) => false,
             Err(Unasked::Silent(why)) => {
                 let message = format!("the credential cannot be checked: {why}; try again, or use our token");
                 return Err(Code::ServerError.because(Cause::T3codeUnreachable, message));
             }
         };
-        tracing::debug!(is_good, "asked t3code about a credential");
+        tracing::debug!(is_good = is_valid, "asked t3code about a credential");
         let mut confirmed = locked(&self.confirmed);
         confirmed.retain(|known, at| *known != hash && at.elapsed() < FAMILIAR_FOR);
-        if is_good {
+        if is_valid {
             confirmed.insert(hash, asked_at);
         }
-        Ok(is_good)
+        Ok(is_valid)
     }
 
-    fn note_obstacle(&self, obstacle: Option<&Unasked>) {
-        let now = obstacle.map(Unasked::to_string);
+    fn note_obstacle(&self, error: Option<&Unasked>) {
+        let now = error.map(Unasked::to_string);
         let mut before = locked(&self.obstacle);
         if now != *before
             && let Some(why) = &now

@@ -30,8 +30,8 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new<C: Call>(actor: Actor, params: &C, command_id: &CommandId) -> Self {
-        let line = AuditLine { command_id: command_id.clone(), ..actor.audit_line(C::NAME) };
-        Self::with(actor, digest(json_line(&params.request(0)).as_bytes()), line)
+        let audit_line = AuditLine { command_id: command_id.clone(), ..actor.audit_line(C::NAME) };
+        Self::with(actor, digest(json_line(&params.request(0)).as_bytes()), audit_line)
     }
 
     /// An attempt to send a queued prompt, on behalf of whoever queued it.
@@ -39,8 +39,15 @@ impl Attempt {
         Self { operation, ..Self::with(record.actor.clone(), record.digest.clone(), record.line.clone()) }
     }
 
-    fn with(actor: Actor, digest: String, line: AuditLine) -> Self {
-        Self { actor, digest, line, operation: Operation::ReadProgress, interruption: None, is_recorded: false.into() }
+    fn with(actor: Actor, digest: String, audit_line: AuditLine) -> Self {
+        Self {
+            actor,
+            digest,
+            line: audit_line,
+            operation: Operation::ReadProgress,
+            interruption: None,
+            is_recorded: false.into(),
+        }
     }
 
     pub fn command_id(&self) -> &CommandId {
@@ -61,7 +68,7 @@ impl Attempt {
     }
 
     /// Builds the record that is stored just before the act is sent. Its state is `unconfirmed`.
-    pub fn record(&self, row: &Conversation, via: Via, object: Object, now: Uptime) -> Record {
+    pub fn record(&self, row: &Conversation, via: Via, details: Object, now: Uptime) -> Record {
         let receipt = Receipt {
             command_id: self.command_id().clone(),
             method: self.line.method.clone(),
@@ -72,7 +79,14 @@ impl Attempt {
             location: row.screen_location().cloned(),
             ..Receipt::default()
         };
-        let line = AuditLine { conversation_id: Some(row.id), ..self.line.clone() };
-        Record { receipt, digest: self.digest.clone(), actor: self.actor.clone(), line, object, sent_at: now }
+        let audit_line = AuditLine { conversation_id: Some(row.id), ..self.line.clone() };
+        Record {
+            receipt,
+            digest: self.digest.clone(),
+            actor: self.actor.clone(),
+            line: audit_line,
+            object: details,
+            sent_at: now,
+        }
     }
 }

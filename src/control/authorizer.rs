@@ -53,7 +53,7 @@ impl Authorizer {
                 was_run_with_bypass: agent.was_run_with_bypass,
             }),
             Origin::Device(id) => match self.roster.get(id) {
-                Some(paired) if !paired.revoked.is_cancelled() => Principal::Device(paired.describe().role),
+                Some(device) if !device.revoked.is_cancelled() => Principal::Device(device.describe().role),
                 _ => Principal::RevokedDevice,
             },
         };
@@ -131,8 +131,8 @@ impl Authorizer {
     /// Whether the actor is the agent that started the managed agent `row`, directly or through other agents.
     pub fn has_started(&self, actor: &Actor, row: &Conversation) -> bool {
         let view = self.index.view();
-        let Some(own) = actor.agent().and_then(|agent| view.listing.get(agent.conversation?)) else { return false };
+        let Some(caller) = actor.agent().and_then(|agent| view.listing.get(agent.conversation?)) else { return false };
         let parents = std::iter::successors(row.parent_id, |id| view.listing.get(*id)?.parent_id);
-        row.managed && parents.take(MAX_GENERATIONS).any(|id| own.has_id(id))
+        row.managed && parents.take(MAX_GENERATIONS).any(|id| caller.has_id(id))
     }
 }

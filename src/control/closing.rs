@@ -23,7 +23,7 @@ impl Controller {
             let explanation = "spyglass did not start this agent; pass --force to close its pane";
             return Err(refusal(Obstacle::new("force_required", explanation)));
         }
-        let _only_kill = self.acts.lock(ActKind::Kill, row).await;
+        let _kill_lock = self.acts.lock(ActKind::Kill, row).await;
         let pane = self.confirm(row).await?;
         pane.may_close()?;
         self.record_new(attempt, attempt.record(&pane.row, Via::Keys, Object::Pane, self.store().now())).await?;
@@ -60,8 +60,8 @@ impl Controller {
     /// The locks keep our own prompts from arriving between the check and the closing.
     pub async fn close_at_rest(&self, id: Uuid) -> Result<()> {
         let row = self.row(id).await?;
-        let _no_prompt = self.prompting.lock(&row).await;
-        let _no_queueing = self.acts.lock(ActKind::Queue, &row).await;
+        let _prompt_lock = self.prompting.lock(&row).await;
+        let _queue_lock = self.acts.lock(ActKind::Queue, &row).await;
         let pane = self.resting_pane(&row).await?;
         pane.may_close()?;
         pane.close(&self.parts.grant).await.map_err(|failure| herdr_error(&failure))

@@ -64,9 +64,9 @@ pub struct Controller {
 }
 
 impl Controller {
-    pub fn new(parts: Parts) -> Arc<Self> {
+    pub fn new(deps: Parts) -> Arc<Self> {
         Arc::new(Self {
-            parts,
+            parts: deps,
             commands: Locks::default(),
             prompting: RowLocks::default(),
             acts: ActLocks::default(),
@@ -102,11 +102,11 @@ impl Controller {
         &self,
         id: Uuid,
         deadline: Instant,
-        is_so: impl Fn(&Conversation) -> bool,
+        condition: impl Fn(&Conversation) -> bool,
     ) -> Option<Arc<Conversation>> {
         let mut index = self.parts.index.clone();
         loop {
-            if let Some(row) = index.view().listing.get(id).filter(|row| is_so(row)) {
+            if let Some(row) = index.view().listing.get(id).filter(|row| condition(row)) {
                 return Some(row.clone());
             }
             timeout_at(deadline, index.changed()).await.ok()?;
@@ -116,8 +116,8 @@ impl Controller {
     /// Tells the index which prompts are queued, and which turns our prompts began.
     pub(super) async fn publish_intents(&self) {
         // Room in the channel is reserved first, so that an older state cannot arrive after a newer one.
-        if let Ok(place) = self.parts.observations.reserve().await {
-            place.send(Observation::Intents(self.intents()));
+        if let Ok(permit) = self.parts.observations.reserve().await {
+            permit.send(Observation::Intents(self.intents()));
         }
     }
 
@@ -125,17 +125,17 @@ impl Controller {
         let listing = self.parts.index.view().listing.clone();
         let row_id = |id: Uuid| listing.get(id).map_or(id, |row| row.id);
         let mut intents: BTreeMap<Uuid, Intent> = BTreeMap::new();
-        let mut summary = self.parts.store.summary();
-        summary.own_turns.retain(|id, _| listing.get(*id).is_some_and(|row| !row.is_ended()));
-        for (id, turn) in &summary.own_turns {
+        let mut cache = self.parts.store.summary();
+        cache.own_turns.retain(|id, _| listing.get(*id).is_some_and(|row| !row.is_ended()));
+        for (id, turn) in &cache.own_turns {
             let own_turn = &mut intents.entry(row_id(*id)).or_default().our_turn;
             // A turn stored under the row's current id is newer than one under its earlier, provisional id.
             if own_turn.is_none() || row_id(*id) == *id {
                 *own_turn = Some(turn.clone());
             }
         }
-        for record in summary.queue(|_| true) {
-            let shown = record.waiting().map(|waiting| waiting.describe(record.id()));
+        for record in cache.queue(|_| true) {
+            let shown = record.waiting().map(|entry| entry.describe(record.id()));
             intents.entry(row_id(record.receipt.conversation_id)).or_default().queued_prompts.extend(shown);
         }
         for id in locked(&self.delivering).iter() {

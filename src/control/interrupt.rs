@@ -34,7 +34,7 @@ impl Handler for InterruptParams {
     }
 
     async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {
-        let _only_interrupt = controller.acts.lock(ActKind::Interrupt, &row).await;
+        let _interrupt_lock = controller.acts.lock(ActKind::Interrupt, &row).await;
         let row = controller.after_reconnect(controller.row(row.id).await?, Action::Interrupt).await;
         rules::may_act(&row)?;
         let route = controller.require_bridge(&row, Action::Interrupt)?;

@@ -41,12 +41,12 @@ impl LocalCaller {
             pids.truncate(sidecar.max(1));
         }
         let describe = |pid| Ancestor { pid, command_line: process::command_line(pid) };
-        let mut lineage: Vec<_> = pids.into_iter().map(describe).collect();
+        let mut process_chain: Vec<_> = pids.into_iter().map(describe).collect();
         // If the process has exited meanwhile, its ancestors cannot be trusted to identify it.
         if process::find(pid).is_none() {
-            lineage.clear();
+            process_chain.clear();
         }
-        Self { pid: Some(pid), lineage }
+        Self { pid: Some(pid), lineage: process_chain }
     }
 
     /// Blocks. Finds an agent among this process's ancestors, for use when there is no sidecar to ask.
@@ -84,24 +84,24 @@ impl LocalCaller {
         }
         let row = |id| view.listing.get(id).cloned();
         let mut daemon: Option<Parent> = None;
-        for (at, process) in self.lineage.iter().enumerate() {
+        for (index, process) in self.lineage.iter().enumerate() {
             if let daemon_of @ Some(_) = agent_process::daemon_of(&process.command_line) {
                 daemon.get_or_insert(Parent { pid: Some(process.pid), daemon_of, ..Parent::default() });
-            } else if at > 0
+            } else if index > 0
                 && let Some(id) = agent_process::launched_agent(&process.command_line)
             {
                 // The launcher has only herdr's environment, so the agent is the process below it.
-                let pid = daemon.and_then(|daemon| daemon.pid).or(Some(self.lineage[at - 1].pid));
+                let pid = daemon.and_then(|daemon| daemon.pid).or(Some(self.lineage[index - 1].pid));
                 return Some(Parent { pid, conversation: row(id), known_by: KnownBy::Ancestor, daemon_of: None });
             } else if let Some(id) = view.agents.get(&process.pid) {
                 // A shared daemon serves every terminal, and not only the one that happened to start it.
-                let own = Parent {
+                let parent = Parent {
                     pid: Some(process.pid),
                     conversation: row(*id),
                     known_by: KnownBy::Ancestor,
                     daemon_of: None,
                 };
-                return daemon.or(Some(own));
+                return daemon.or(Some(parent));
             }
         }
         daemon
@@ -110,12 +110,12 @@ impl LocalCaller {
 
 /// Finds the conversation that a caller has declared. A caller under a daemon can name only that agent's conversations.
 fn declared_conversation(view: &View, started_by: &[String], daemon_of: Option<&str>) -> Option<Arc<Conversation>> {
-    let named = |id: &String| {
+    let find_row = |id: &String| {
         let has_id = |row: &Conversation| {
             row.native_session_id.as_deref() == Some(id) || id.parse().is_ok_and(|id| row.has_id(id))
         };
         let is_eligible = |row: &Conversation| !row.is_ended() && daemon_of.is_none_or(|agent| row.provider == agent);
         view.listing.conversations.iter().find(|row| is_eligible(row) && has_id(row)).cloned()
     };
-    started_by.iter().find_map(named)
+    started_by.iter().find_map(find_row)
 }

@@ -40,8 +40,8 @@ pub fn herdr_error(failure: &Failure) -> Error {
 
 impl Controller {
     /// Notes on the receipt that herdr did not report the outcome. The act stays unconfirmed.
-    pub(super) async fn leave_unconfirmed(&self, id: &CommandId, failure: &Failure, perhaps: &str) -> Error {
-        let message = format!("{failure}, so {perhaps}");
+    pub(super) async fn leave_unconfirmed(&self, id: &CommandId, failure: &Failure, possible_outcome: &str) -> Error {
+        let message = format!("{failure}, so {possible_outcome}");
         let note = Some(message.clone());
         let _ = self.settle(id, |record| record.receipt.note = note).await;
         Error { message, ..herdr_error(failure) }
@@ -74,10 +74,10 @@ impl Controller {
         let is_fresh = |row: &Conversation| {
             row.observed_at >= asked_at || row.is_ended() || row.availability != Availability::Live
         };
-        let late = || refusal(Obstacle::new("stale", "herdr did not confirm the pane in time"));
-        let row = self.row_when(row.id, Instant::now() + CONFIRM_TIMEOUT, is_fresh).await.ok_or_else(late)?;
+        let timed_out = || refusal(Obstacle::new("stale", "herdr did not confirm the pane in time"));
+        let row = self.row_when(row.id, Instant::now() + CONFIRM_TIMEOUT, is_fresh).await.ok_or_else(timed_out)?;
         let location = row.sole_pane().map_err(refusal)?.clone();
-        let client = self.parts.sessions.client(&location.herdr_session).ok_or_else(late)?;
+        let client = self.parts.sessions.client(&location.herdr_session).ok_or_else(timed_out)?;
         let snapshot = client.snapshot().await.map_err(|failure| herdr_error(&failure))?;
         let changed = || refusal(Obstacle::new("pane_changed", "the pane no longer holds that conversation"));
         let pane = snapshot.panes.iter().find(|pane| holds(pane, &row, &location)).ok_or_else(changed)?.clone();
@@ -113,11 +113,11 @@ impl ConfirmedPane {
 
     /// Whether herdr has seen the agent's status change since this pane was confirmed, and the agent is idle now.
     pub async fn has_come_to_rest_again(&self) -> bool {
-        let own = |agents: &[Agent]| {
+        let find_agent = |agents: &[Agent]| {
             agents.iter().find(|agent| agent.terminal_id == self.pane.terminal_id).cloned().unwrap_or_default()
         };
-        let now = own(&self.client.agents().await.unwrap_or_default());
-        now.state_change_seq > own(&self.snapshot.agents).state_change_seq
+        let now = find_agent(&self.client.agents().await.unwrap_or_default());
+        now.state_change_seq > find_agent(&self.snapshot.agents).state_change_seq
             && matches!(now.agent_status.as_deref(), Some("idle" | "done"))
     }
 
@@ -142,12 +142,12 @@ impl ConfirmedPane {
 /// Closing a workspace's last pane closes the workspace, and closing a worktree group's parent closes the group.
 fn would_close_group(snapshot: &Snapshot, pane: &Pane) -> bool {
     let is_last = snapshot.panes.iter().filter(|other| other.workspace_id == pane.workspace_id).count() == 1;
-    let own = snapshot
+    let worktree = snapshot
         .workspaces
         .iter()
         .find(|workspace| workspace.workspace_id == pane.workspace_id)
         .and_then(|workspace| workspace.worktree.as_ref());
     let worktrees = || snapshot.workspaces.iter().filter_map(|workspace| workspace.worktree.as_ref());
     let group_size = |key: &str| worktrees().filter(|worktree| worktree.repo_key == key).count();
-    is_last && own.is_some_and(|worktree| !worktree.is_linked_worktree && group_size(&worktree.repo_key) > 1)
+    is_last && worktree.is_some_and(|worktree| !worktree.is_linked_worktree && group_size(&worktree.repo_key) > 1)
 }

@@ -29,15 +29,15 @@ impl Sighting {
         let lines: Vec<&str> = screen.lines().collect();
         let contents: Vec<String> = lines.iter().map(|line| content(line)).collect();
         let wanted = content(text);
-        let place_at = |start: usize| {
+        let match_at = |start: usize| {
             let is_label = is_tall(text) && is_paste_label(&contents[start]);
             let length = if is_label { 1 } else { lines_holding(&contents[start..], &wanted)? };
             is_first_line_of_input(&lines[..start], lines[start]).then_some(start..start + length)
         };
-        let places: Vec<Range<usize>> = (0..lines.len()).filter_map(place_at).collect();
-        let others = lines.iter().enumerate().filter(|(at, _)| !places.iter().any(|place| place.contains(at)));
-        let rest: Vec<&str> = others.map(|(_, line)| *line).collect();
-        Self { copies: places.len(), rest: rest.join("\n") }
+        let matches: Vec<Range<usize>> = (0..lines.len()).filter_map(match_at).collect();
+        let others = lines.iter().enumerate().filter(|(index, _)| !matches.iter().any(|range| range.contains(index)));
+        let other_lines: Vec<&str> = others.map(|(_, line)| *line).collect();
+        Self { copies: matches.len(), rest: other_lines.join("\n") }
     }
 }
 
@@ -55,8 +55,8 @@ fn lines_holding(contents: &[String], mut wanted: &str) -> Option<usize> {
     if contents.first()?.is_empty() {
         return None;
     }
-    for (index, content) in contents.iter().enumerate() {
-        wanted = wanted.strip_prefix(content.as_str())?;
+    for (index, line) in contents.iter().enumerate() {
+        wanted = wanted.strip_prefix(line.as_str())?;
         if wanted.is_empty() {
             return Some(index + 1);
         }

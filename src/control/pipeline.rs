@@ -37,13 +37,13 @@ impl Controller {
         let mut attempt = handler.attempt(actor);
         let id = attempt.command_id().clone();
         let controller = self.clone();
-        let act = tokio::spawn(async move {
-            let _same_id = controller.commands.lock(attempt.command_id()).await;
+        let task = tokio::spawn(async move {
+            let _command_lock = controller.commands.lock(attempt.command_id()).await;
             let outcome = controller.perform_once(&mut attempt, handler).await;
             controller.conclude(&attempt, outcome).await
         });
         let failed = |error| Code::ServerError.because("internal", format!("an act failed: {error}")).unconfirmed(&id);
-        act.await.map_err(failed)?
+        task.await.map_err(failed)?
     }
 
     async fn perform_once(self: &Arc<Self>, attempt: &mut Attempt, handler: impl Handler) -> Result<Receipt> {

@@ -52,7 +52,7 @@ impl Handler for SendParams {
         if self.when == When::Queue {
             return controller.enqueue(attempt, row, prompt).await;
         }
-        let _only_prompt = controller.prompting.lock(&row).await;
+        let _prompt_lock = controller.prompting.lock(&row).await;
         controller.check_may_send(attempt)?;
         // The previous prompt may have changed the row.
         let row = controller.row(row.id).await?;
@@ -108,7 +108,7 @@ impl Controller {
         }
         let leave_queue = move |transaction: &mut Transaction| {
             let id = record.id().clone();
-            if transaction.get(&id)?.waiting().is_none_or(|waiting| waiting.is_held) {
+            if transaction.get(&id)?.waiting().is_none_or(|entry| entry.is_held) {
                 return Err(refusal(Obstacle::new("prompt_gone", "the prompt has been cancelled or held")));
             }
             transaction.update(&id, |queued| *queued = record).map(drop)

@@ -75,7 +75,7 @@ impl Controller {
         prompt: PromptText,
     ) -> Result<Receipt> {
         let row = self.with_earlier_bridge(row).await;
-        let queueing = self.acts.lock(ActKind::Queue, &row).await;
+        let queue_lock = self.acts.lock(ActKind::Queue, &row).await;
         let row = self.row(row.id).await?;
         rules::may_act(&row)?;
         if !row.control.bridges(Action::Prompt) {
@@ -88,13 +88,13 @@ impl Controller {
         record.receipt.state = ReceiptState::Queued;
         let insert = move |transaction: &mut Transaction| {
             let mark = prompt.mark();
-            let waiting = Waiting::new(prompt.text, transaction.next_queue_number(), transaction.now);
-            record.object = Object::Prompt(Prompt { mark, waiting: Some(waiting), turn: None });
+            let entry = Waiting::new(prompt.text, transaction.next_queue_number(), transaction.now);
+            record.object = Object::Prompt(Prompt { mark, waiting: Some(entry), turn: None });
             transaction.insert(record);
             Ok(())
         };
         self.record_intent(attempt, insert).await?;
-        drop(queueing);
+        drop(queue_lock);
         self.hold_queue(&row, false).await;
         // A device may have been revoked while its prompt was being written.
         self.drop_unauthorized_prompts().await;
@@ -124,7 +124,7 @@ impl Controller {
     /// The background loop would send the prompt too, but only after the caller had been told that it is queued.
     async fn send_next_if_idle(self: &Arc<Self>, id: Uuid) {
         if let Some(row) = self.row(id).await.ok().filter(|row| row.status == Status::Idle) {
-            let _only_prompt = self.prompting.lock(&row).await;
+            let _prompt_lock = self.prompting.lock(&row).await;
             self.advance_queue(id).await;
         }
     }
@@ -161,8 +161,8 @@ impl Controller {
         // A release also marks prompts that are not held yet, or the last interrupt would hold them later.
         let released_after = if is_held { None } else { interrupted_at(row) };
         let mut queue = self.queue_of(row);
-        let must_change = |waiting: &Waiting| {
-            waiting.is_held != is_held || (released_after.is_some() && waiting.released_after != released_after)
+        let must_change = |entry: &Waiting| {
+            entry.is_held != is_held || (released_after.is_some() && entry.released_after != released_after)
         };
         queue.retain(|record| record.waiting().is_some_and(must_change));
         if queue.is_empty() {
@@ -185,9 +185,9 @@ impl Controller {
             return self.drop_queue_of_ended(id).await;
         };
         let Some(record) = self.queue_of(&row).into_iter().next() else { return };
-        let Some(waiting) = record.waiting().filter(|waiting| !waiting.is_held) else { return };
-        let interrupt = interrupted_at(&row).filter(|at| waiting.released_after != Some(*at));
-        if interrupt.is_some_and(|at| at > earliest_release(waiting, self.store().now(), Time::now())) {
+        let Some(entry) = record.waiting().filter(|entry| !entry.is_held) else { return };
+        let interrupt = interrupted_at(&row).filter(|at| entry.released_after != Some(*at));
+        if interrupt.is_some_and(|at| at > earliest_release(entry, self.store().now(), Time::now())) {
             return self.hold_queue(&row, true).await;
         }
         if row.status != Status::Idle || row.obstacle().is_some() {
@@ -198,7 +198,7 @@ impl Controller {
         if let Err(error) = self.check_may_send(&attempt) {
             return self.change_queued(record.id(), move |record| record.drop_for(&error)).await;
         }
-        let prompt = PromptText { text: waiting.text.clone(), is_command };
+        let prompt = PromptText { text: entry.text.clone(), is_command };
         let delivery = Delivery { attempt: &attempt, prompt, steer: false, queued: Some(Record::clone(&record)) };
         let Err(error) = self.deliver(delivery, row).await else { return };
         tracing::debug!(command_id = %record.id(), "a queued prompt did not go: {error}");
@@ -208,7 +208,7 @@ impl Controller {
     /// Records why a queued prompt was not sent, or drops it if it would otherwise block its queue for ever.
     async fn note_delay(&self, record: &Record, error: Error) {
         let now = self.store().now();
-        let earlier = record.waiting().and_then(|waiting| waiting.lacks_bridge_since);
+        let earlier = record.waiting().and_then(|entry| entry.lacks_bridge_since);
         let lacks_bridge_since = (error.reason() == Some(rules::WOULD_RUN)).then(|| earlier.unwrap_or(now));
         if lacks_bridge_since.is_some_and(|since| now.since(since) > BRIDGE_RETURN_TIMEOUT) {
             return self.change_queued(record.id(), move |record| record.drop_for(&error)).await;
@@ -218,8 +218,8 @@ impl Controller {
         }
         let change = move |record: &mut Record| {
             record.receipt.note = Some(error.message);
-            if let Some(waiting) = record.waiting_mut() {
-                waiting.lacks_bridge_since = lacks_bridge_since;
+            if let Some(entry) = record.waiting_mut() {
+                entry.lacks_bridge_since = lacks_bridge_since;
             }
         };
         self.change_queued(record.id(), change).await;
@@ -228,7 +228,7 @@ impl Controller {
     async fn drop_queue_of_ended(&self, id: Uuid) {
         let row = self.parts.index.view().listing.get(id).cloned();
         let queue =
-            self.parts.store.summary().queue(|own| own == id || row.as_ref().is_some_and(|row| row.has_id(own)));
+            self.parts.store.summary().queue(|other| other == id || row.as_ref().is_some_and(|row| row.has_id(other)));
         for record in queue {
             let change =
                 |record: &mut Record| record.drop_because("ended", "the conversation ended while it was queued");
@@ -238,11 +238,11 @@ impl Controller {
 }
 
 fn set_held(record: &mut Record, is_held: bool, released_after: Option<Time>, now: Uptime) {
-    if let Some(waiting) = record.waiting_mut() {
-        waiting.is_held = is_held;
-        waiting.released_at = Time::now();
-        waiting.released_uptime = Some(now);
-        waiting.released_after = released_after;
+    if let Some(entry) = record.waiting_mut() {
+        entry.is_held = is_held;
+        entry.released_at = Time::now();
+        entry.released_uptime = Some(now);
+        entry.released_after = released_after;
     }
 }
 
@@ -252,7 +252,7 @@ fn interrupted_at(row: &Conversation) -> Option<Time> {
 
 /// When a prompt was released: the stored time, or the current time less the prompt's age, whichever is earlier.
 /// So a later interrupt always holds the prompt, even if the clock has been set back since the release.
-fn earliest_release(waiting: &Waiting, uptime: Uptime, now: Time) -> Time {
-    let age = waiting.released_uptime.map(|released| uptime.since(released)).unwrap_or_default();
-    waiting.released_at.min(now.shifted(-i64::try_from(age.as_millis()).unwrap_or_default()))
+fn earliest_release(entry: &Waiting, uptime: Uptime, now: Time) -> Time {
+    let age = entry.released_uptime.map(|released| uptime.since(released)).unwrap_or_default();
+    entry.released_at.min(now.shifted(-i64::try_from(age.as_millis()).unwrap_or_default()))
 }

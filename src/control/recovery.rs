@@ -52,8 +52,8 @@ impl Controller {
     pub async fn run_background(self: Arc<Self>) {
         self.publish_intents().await;
         let mut index = self.parts.index.clone();
-        let mut queue_visits = HashMap::new();
-        let mut settle_visits = HashMap::new();
+        let mut queue_checks = HashMap::new();
+        let mut settle_checks = HashMap::new();
         let mut sending = JoinSet::new();
         let mut settling = JoinSet::new();
         let mut being_settled = HashSet::new();
@@ -69,8 +69,8 @@ impl Controller {
             if !view.is_loaded {
                 continue;
             }
-            self.advance_queues(&view.listing, &mut queue_visits, &mut sending);
-            for (row, only_recent) in self.due_for_settling(&view.listing, &mut settle_visits) {
+            self.advance_queues(&view.listing, &mut queue_checks, &mut sending);
+            for (row, only_recent) in self.due_for_settling(&view.listing, &mut settle_checks) {
                 if being_settled.insert(row.id) {
                     let controller = self.clone();
                     settling.spawn(async move { controller.settle_unconfirmed(&row, only_recent).await });
@@ -79,44 +79,44 @@ impl Controller {
         }
     }
 
-    fn advance_queues(self: &Arc<Self>, listing: &Listing, visits: &mut HashMap<Uuid, Visit>, tasks: &mut JoinSet<()>) {
-        let summary = self.parts.store.summary();
-        let ids: HashSet<Uuid> = summary.queued_prompts.values().map(|record| record.receipt.conversation_id).collect();
-        visits.retain(|id, _| ids.contains(id));
+    fn advance_queues(self: &Arc<Self>, listing: &Listing, checks: &mut HashMap<Uuid, Visit>, tasks: &mut JoinSet<()>) {
+        let cache = self.parts.store.summary();
+        let ids: HashSet<Uuid> = cache.queued_prompts.values().map(|record| record.receipt.conversation_id).collect();
+        checks.retain(|id, _| ids.contains(id));
         for id in ids {
             let row = listing.get(id);
-            let can_wait = |visit: &Visit| !visit.has_changed(row) && visit.at.elapsed() < QUEUE_RETRY_INTERVAL;
-            if visits.get(&id).is_some_and(can_wait) {
+            let can_wait = |last: &Visit| !last.has_changed(row) && last.at.elapsed() < QUEUE_RETRY_INTERVAL;
+            if checks.get(&id).is_some_and(can_wait) {
                 continue;
             }
-            let Some(only_prompt) = self.prompting.try_lock(id, row.map(Arc::as_ref)) else { continue };
-            visits.insert(id, Visit::now(row));
+            let Some(prompt_lock) = self.prompting.try_lock(id, row.map(Arc::as_ref)) else { continue };
+            checks.insert(id, Visit::now(row));
             let controller = self.clone();
             tasks.spawn(async move {
                 controller.advance_queue(id).await;
-                drop(only_prompt);
+                drop(prompt_lock);
             });
         }
     }
 
     /// The rows whose unconfirmed acts are due for a check, each with whether to check only its recent acts.
-    fn due_for_settling(&self, listing: &Listing, visits: &mut HashMap<Uuid, Visit>) -> Vec<(Arc<Conversation>, bool)> {
+    fn due_for_settling(&self, listing: &Listing, checks: &mut HashMap<Uuid, Visit>) -> Vec<(Arc<Conversation>, bool)> {
         let now = self.store().now();
-        let summary = self.parts.store.summary();
-        visits.retain(|id, _| summary.unconfirmed.contains_key(id));
+        let cache = self.parts.store.summary();
+        checks.retain(|id, _| cache.unconfirmed.contains_key(id));
         let mut due = Vec::new();
-        for (id, newest) in &summary.unconfirmed {
+        for (id, newest) in &cache.unconfirmed {
             let is_recent = now.since(*newest) < OLD_AFTER;
-            let visit = visits.get(id);
+            let last = checks.get(id);
             let interval = if is_recent { SETTLE_INTERVAL } else { OLD_AFTER };
-            if visit.is_some_and(|visit| visit.at.elapsed() < interval) {
+            if last.is_some_and(|last| last.at.elapsed() < interval) {
                 continue;
             }
             let row = listing.get(*id);
-            if is_recent || visit.is_none_or(|visit| visit.has_changed(row)) {
-                due.extend(row.map(|row| (row.clone(), is_recent && visit.is_some())));
+            if is_recent || last.is_none_or(|last| last.has_changed(row)) {
+                due.extend(row.map(|row| (row.clone(), is_recent && last.is_some())));
             }
-            visits.insert(*id, Visit::now(row));
+            checks.insert(*id, Visit::now(row));
         }
         due
     }
@@ -139,7 +139,7 @@ impl Controller {
     }
 
     async fn examine(&self, record: &Record) -> Result<()> {
-        let is_awaited = locked(&self.awaited).contains(record.id());
+        let may_get_reply = locked(&self.awaited).contains(record.id());
         // The row is read first, so that the transcript is at least as new as the row.
         let row = self.row(record.receipt.conversation_id).await?;
         let entries = match &record.object {
@@ -147,11 +147,12 @@ impl Controller {
             Object::Request { .. } => self.page(row.id, None, None).await.map(|page| page.entries),
             _ => None,
         };
-        let rivals = self.rivals_of(record, row.id).await?;
-        let evidence = Evidence { row: &row, is_awaited, rivals: &rivals, entries: entries.as_deref() };
-        let Some(verdict) = judge(record, &evidence) else { return Ok(()) };
+        let competing = self.rivals_of(record, row.id).await?;
+        let evidence =
+            Evidence { row: &row, is_awaited: may_get_reply, rivals: &competing, entries: entries.as_deref() };
+        let Some(outcome) = judge(record, &evidence) else { return Ok(()) };
         let sent_at = record.sent_at;
-        let change = move |record: &mut Record| match verdict {
+        let change = move |record: &mut Record| match outcome {
             // The prompt has gone back to the queue meanwhile, so the outcome is that of an earlier attempt.
             _ if record.sent_at != sent_at || record.is_queued() => {}
             Verdict::Applied => record.apply(None),
@@ -164,12 +165,12 @@ impl Controller {
     async fn rivals_of(&self, record: &Record, row_id: Uuid) -> Result<Vec<Record>> {
         let mut record = record.clone();
         let read = move |transaction: &mut Transaction| {
-            let mut rivals = transaction.rivals(&record)?;
+            let mut competing = transaction.rivals(&record)?;
             if record.receipt.conversation_id != row_id {
                 record.receipt.conversation_id = row_id;
-                rivals.extend(transaction.rivals(&record)?);
+                competing.extend(transaction.rivals(&record)?);
             }
-            Ok(rivals)
+            Ok(competing)
         };
         self.store().transact(read).await
     }
@@ -192,8 +193,9 @@ impl Controller {
         let has_older = page.has_gap(GapKind::OlderEntries);
         let (later, earlier): (Vec<_>, Vec<_>) = page.entries.into_iter().partition(|entry| receipt.precedes(entry));
         // If the clock has been changed, a copy that seems to be earlier may be ours.
-        let has_copy =
-            |entries: &[Entry]| entries.iter().any(|it| record.prompt().is_some_and(|own| own.mark.fits(it)));
+        let has_copy = |entries: &[Entry]| {
+            entries.iter().any(|entry| record.prompt().is_some_and(|prompt| prompt.mark.fits(entry)))
+        };
         let is_certain = (!has_older || !earlier.is_empty()) && (has_copy(&later) || !has_copy(&earlier));
         is_certain.then_some(later)
     }

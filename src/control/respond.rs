@@ -30,8 +30,8 @@ impl Handler for RespondParams {
 
     fn attempt(&self, actor: Actor) -> Attempt {
         let mut attempt = Attempt::new(actor, self, &self.command_id);
-        let said = self.message.clone().or_else(|| self.answers.as_ref().map(json_line));
-        attempt.line.digest = said.map(|said| digest(said.as_bytes()));
+        let reply_text = self.message.clone().or_else(|| self.answers.as_ref().map(json_line));
+        attempt.line.digest = reply_text.map(|reply_text| digest(reply_text.as_bytes()));
         attempt.line.request_id = Some(self.request_id.clone());
         attempt.line.decision = Some(self.decision);
         attempt
@@ -48,7 +48,7 @@ impl Handler for RespondParams {
             is_idle || row.is_ended() || row.requests.iter().any(|request| request.id == id && request.answerable)
         };
         controller.row_when(row.id, controller.started + REQUESTS_RETURN_TIME, is_known).await;
-        let _only_answer = controller.acts.lock(ActKind::Respond, &row).await;
+        let _respond_lock = controller.acts.lock(ActKind::Respond, &row).await;
         let row = controller.row(row.id).await?;
         if row.is_ended() {
             return Err(refusal(Obstacle::request_gone()));
@@ -56,10 +56,10 @@ impl Handler for RespondParams {
         rules::may_act(&row)?;
         let route = controller.require_bridge(&row, Action::Respond)?;
         let request = row.requests.iter().find(|request| request.id == id).ok_or_else(|| refusal(why_missing(&row)))?;
-        let object =
+        let details =
             Object::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision: self.decision };
         let response = rules::response(request, self)?;
-        controller.record_new(attempt, attempt.record(&row, Via::Bridge, object, controller.store().now())).await?;
+        controller.record_new(attempt, attempt.record(&row, Via::Bridge, details, controller.store().now())).await?;
         let command = Command::Respond { request: id.clone(), response };
         let receipt = controller.call_bridge(attempt, &route, command, None).await?;
         if receipt.state == ReceiptState::Applied {

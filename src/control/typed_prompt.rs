@@ -68,18 +68,18 @@ impl Controller {
         prompt: &PromptText,
     ) -> Result<Receipt> {
         let before = &typist.pane.row;
-        let is_recorded = !prompt.is_command && before.views.transcript.reason != Some(Reason::UnsupportedProvider);
-        let deadline = Instant::now() + if is_recorded { REPLY_TIMEOUT } else { TURN_SIGN_TIMEOUT };
+        let expects_entry = !prompt.is_command && before.views.transcript.reason != Some(Reason::UnsupportedProvider);
+        let deadline = Instant::now() + if expects_entry { REPLY_TIMEOUT } else { TURN_SIGN_TIMEOUT };
         let mut index = self.parts.index.clone();
         while Instant::now() < deadline {
             let row = self.row(before.id).await?;
-            if is_recorded && receipt.state != ReceiptState::Applied && self.is_in_transcript(record).await {
+            if expects_entry && receipt.state != ReceiptState::Applied && self.is_in_transcript(record).await {
                 receipt = self.settle(record.id(), |record| record.apply(None)).await?;
             }
             if !receipt.turn_started && has_begun(&row, before, receipt.at) {
                 receipt = self.note_turn(&receipt, before, &row).await?;
             }
-            if receipt.turn_started && (receipt.state == ReceiptState::Applied || !is_recorded) {
+            if receipt.turn_started && (receipt.state == ReceiptState::Applied || !expects_entry) {
                 return Ok(receipt);
             }
             // A turn can be over between two of the index's reads. herdr's counter still shows it.

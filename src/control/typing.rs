@@ -62,10 +62,10 @@ impl From<Failure> for Mishap {
 impl Typist {
     pub async fn prepare(pane: ConfirmedPane, steer: bool) -> Result<Self> {
         // herdr's status comes from the screen, which shows `working` for a moment after the transcript ends the turn.
-        let herdr_knows_best = pane.row.status_source != Source::Provider;
+        let trusts_herdr_status = pane.row.status_source != Source::Provider;
         match pane.pane.agent_status.as_deref() {
             Some("blocked") => return Err(refusal(Obstacle::blocked())),
-            Some("working") if !steer && herdr_knows_best => return Err(refusal(Obstacle::working())),
+            Some("working") if !steer && trusts_herdr_status => return Err(refusal(Obstacle::working())),
             _ => {}
         }
         let screen = pane.client.screen(&pane.pane.pane_id, ScreenFormat::Ansi).await.map_err(|failure| {
@@ -74,9 +74,9 @@ impl Typist {
         // Neither herdr nor the agent's files know of a menu that the person left open.
         // A working agent shows an Esc hint too, so then the hint means a menu only if the input box has gone.
         let typed = input_box::read(&pane.row.provider, &screen);
-        let lacks_its_box = input_box::is_known(&pane.row.provider) && typed.is_none();
-        let is_menu = (pane.row.status == Status::Idle || lacks_its_box) && input_box::shows_menu(&screen);
-        let is_choice = lacks_its_box && input_box::shows_choice(&screen);
+        let is_box_missing = input_box::is_known(&pane.row.provider) && typed.is_none();
+        let is_menu = (pane.row.status == Status::Idle || is_box_missing) && input_box::shows_menu(&screen);
+        let is_choice = is_box_missing && input_box::shows_choice(&screen);
         if is_menu || is_choice || input_box::shows_overlay(&pane.row.provider, &screen) {
             let explanation = "the agent seems to have a menu open, in which Enter would choose; close it with \
                                `attach --control`";
@@ -128,20 +128,20 @@ impl Typist {
         let earlier = command_signs::rejections(&self.screen_before);
         let name = text.split_whitespace().next().unwrap_or_default();
         let deadline = Instant::now() + SCREEN_PATIENCE;
-        let mut left_at = None;
+        let mut left_box_at = None;
         while let Some(screen) = self.screen().await {
             // A shell command's own output may hold the same words.
             let rejections = if name.starts_with('/') { command_signs::rejections(&screen) } else { Vec::new() };
             if let Some(newest) = rejections.get(earlier.len()..).and_then(<[String]>::last) {
                 return CommandOutcome::Rejected(newest.clone());
             }
-            left_at = if self.has_left_box(&screen, text) { left_at.or(Some(Instant::now())) } else { None };
-            if left_at.is_some_and(|at| at.elapsed() >= REJECTION_DELAY) {
+            left_box_at = if self.has_left_box(&screen, text) { left_box_at.or(Some(Instant::now())) } else { None };
+            if left_box_at.is_some_and(|at| at.elapsed() >= REJECTION_DELAY) {
                 // A new rejection may have pushed an old one off the screen.
-                let is_in_doubt = rejections.last().is_some_and(|line| names(line, name));
-                return if is_in_doubt { CommandOutcome::Unknown } else { CommandOutcome::Accepted };
+                let may_be_rejected = rejections.last().is_some_and(|line| names(line, name));
+                return if may_be_rejected { CommandOutcome::Unknown } else { CommandOutcome::Accepted };
             }
-            if left_at.is_none() && Instant::now() > deadline {
+            if left_box_at.is_none() && Instant::now() > deadline {
                 break;
             }
             sleep(LOOK_AGAIN).await;
@@ -151,11 +151,11 @@ impl Typist {
 
     /// Erases an unsent text from the input box, where it would count as a draft and block every later prompt.
     pub async fn erase(&self, grant: &Grant, text: &str) {
-        let is_there = |screen: &str| self.typed(screen).is_some_and(|typed| typed.starts_with(text));
-        if self.screen().await.is_some_and(|screen| is_there(&screen))
+        let is_in_box = |screen: &str| self.typed(screen).is_some_and(|typed| typed.starts_with(text));
+        if self.screen().await.is_some_and(|screen| is_in_box(&screen))
             && act::erase_line(grant, &self.pane.client, &self.pane.pane.pane_id).await.is_ok()
         {
-            self.screen_when(|screen| !is_there(screen)).await;
+            self.screen_when(|screen| !is_in_box(screen)).await;
         }
     }
 

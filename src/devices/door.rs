@@ -69,9 +69,9 @@ pub struct Door {
 
 impl Door {
     /// Blocks. The TCP listener is sent on `listener_sender` once it has been bound.
-    pub fn new(resolved: &Resolved, troubles: Troubles, server: mpsc::Sender<TcpListener>) -> Result<Self> {
-        let remembered = match stored::load(&resolved.dirs.state.join(FILE))? {
-            Stored::Found(remembered) => remembered,
+    pub fn new(resolved: &Resolved, troubles: Troubles, listener_sender: mpsc::Sender<TcpListener>) -> Result<Self> {
+        let saved = match stored::load(&resolved.dirs.state.join(FILE))? {
+            Stored::Found(saved) => saved,
             Stored::Absent => Remembered::default(),
             Stored::Damaged(cause) => {
                 troubles.recall("damaged_file", format!("{FILE} is damaged ({cause}); run `pair --url` again"));
@@ -79,10 +79,17 @@ impl Door {
             }
         };
         let wanted = resolved.config.devices.listen.0;
-        let hosts =
-            AllowedHosts::new([resolved.allowed_hosts(wanted), remembered.hosts.clone()].concat(), HOW_TO_ALLOW);
+        let hosts = AllowedHosts::new([resolved.allowed_hosts(wanted), saved.hosts.clone()].concat(), HOW_TO_ALLOW);
         let dirs = resolved.dirs.clone();
-        Ok(Self { hosts, wanted, dirs, troubles, remembered: Mutex::new(remembered), address: OnceLock::new(), server })
+        Ok(Self {
+            hosts,
+            wanted,
+            dirs,
+            troubles,
+            remembered: Mutex::new(saved),
+            address: OnceLock::new(),
+            server: listener_sender,
+        })
     }
 
     /// `None` while the listener is closed.
@@ -97,25 +104,25 @@ impl Door {
     }
 
     /// Opens the listener while the sidecar is running, and writes its address to `runtime.json`.
-    pub async fn open_and_announce(&self, site: Option<&Site>, report: Report) -> Result<String> {
-        let address = self.open(site).await?;
+    pub async fn open_and_announce(&self, tunnel: Option<&Site>, report: Report) -> Result<String> {
+        let address = self.open(tunnel).await?;
         self.troubles.report("devices_shut", None);
         let dirs = self.dirs.clone();
         blocking(move || instance::announce(&dirs, &report, Some(&address)).map(|()| address)).await?
     }
 
-    async fn open(&self, site: Option<&Site>) -> Result<String> {
-        let mut remembered = self.remembered.lock().await;
-        let mut next = remembered.clone();
+    async fn open(&self, tunnel: Option<&Site>) -> Result<String> {
+        let mut saved = self.remembered.lock().await;
+        let mut next = saved.clone();
         let address = match self.address() {
             Some(address) => address,
             None => self.listen(&mut next).await?,
         };
-        let new_host = site.map(|site| site.host.clone()).filter(|host| !next.hosts.contains(host));
+        let new_host = tunnel.map(|tunnel| tunnel.host.clone()).filter(|host| !next.hosts.contains(host));
         next.hosts.extend(new_host.clone());
-        if next != *remembered {
+        if next != *saved {
             let path = self.dirs.state.join(FILE);
-            *remembered = blocking(move || stored::save(&path, &next).map(|()| next)).await??;
+            *saved = blocking(move || stored::save(&path, &next).map(|()| next)).await??;
         }
         if let Some(host) = new_host {
             self.hosts.add(host);
@@ -123,11 +130,11 @@ impl Door {
         Ok(address)
     }
 
-    async fn listen(&self, remembered: &mut Remembered) -> Result<String> {
+    async fn listen(&self, saved: &mut Remembered) -> Result<String> {
         let may_move = self.wanted == DEFAULT_DEVICES_LISTEN || self.wanted.port() == 0;
-        let usual_port = may_move.then(|| remembered.port.unwrap_or(self.wanted.port()));
-        let bound = server::bind(self.wanted, usual_port, "devices").await?;
-        if may_move && let Some(before) = remembered.port.replace(bound.port).filter(|port| *port != bound.port) {
+        let preferred_port = may_move.then(|| saved.port.unwrap_or(self.wanted.port()));
+        let bound = server::bind(self.wanted, preferred_port, "devices").await?;
+        if may_move && let Some(before) = saved.port.replace(bound.port).filter(|port| *port != bound.port) {
             let message = format!("port {before} is taken; point your devices' tunnel at {} instead", bound.url);
             self.troubles.report("devices_moved", Some(message));
         }

@@ -17,11 +17,11 @@ use crate::{
 
 /// Tries the text as a pairing code, which must fail, and parses it as a tunnel's address.
 pub fn text(text: &str) {
-    let mut invitations = Invitations::default();
-    invitations.add(DeviceRole::Control, Moment::now()).expect("a code");
-    assert_eq!(invitations.spend(text, Moment::now()), None);
-    if let Ok(site) = Site::parse(text) {
-        assert!(site.base.to_lowercase().contains(&site.host));
+    let mut codes = Invitations::default();
+    codes.add(DeviceRole::Control, Moment::now()).expect("a code");
+    assert_eq!(codes.spend(text, Moment::now()), None);
+    if let Ok(tunnel) = Site::parse(text) {
+        assert!(tunnel.base.to_lowercase().contains(&tunnel.host));
     }
 }
 
@@ -36,8 +36,8 @@ pub fn store(bytes: &[u8]) {
     let state = tempfile::tempdir().expect("a scratch directory");
     let path = state.path().join("devices/device.json");
     fs::create_dir(state.path().join("devices")).and_then(|()| fs::write(&path, bytes)).expect("a scratch file");
-    if let Ok(roster) = Roster::open(state.path(), &Troubles::default()) {
-        assert!(roster.admit(Some(&Credential::Bearer(String::new()))).is_err());
+    if let Ok(devices) = Roster::open(state.path(), &Troubles::default()) {
+        assert!(devices.admit(Some(&Credential::Bearer(String::new()))).is_err());
     }
     push::fuzz::store(&path);
 }

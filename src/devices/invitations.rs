@@ -57,15 +57,15 @@ impl Invitations {
         Ok((shown, expires_at.wall))
     }
 
-    /// A wrong try counts against every open code, since it could have been a guess at any.
+    /// A wrong try counts against every pending code, since it could have been a guess at any.
     pub fn spend(&mut self, typed: &str, now: Moment) -> Option<DeviceRole> {
-        self.0.retain(|open| now.is_before(open.expires_at) && open.wrong_tries < MAX_WRONG_TRIES);
+        self.0.retain(|pending| now.is_before(pending.expires_at) && pending.wrong_tries < MAX_WRONG_TRIES);
         let typed = as_issued(typed);
-        if let Some(at) = self.0.iter().position(|open| open.code.as_bytes().ct_eq(typed.as_bytes()).into()) {
-            return Some(self.0.remove(at).role);
+        if let Some(index) = self.0.iter().position(|pending| pending.code.as_bytes().ct_eq(typed.as_bytes()).into()) {
+            return Some(self.0.remove(index).role);
         }
-        for open in &mut self.0 {
-            open.wrong_tries += 1;
+        for pending in &mut self.0 {
+            pending.wrong_tries += 1;
         }
         None
     }
@@ -83,12 +83,12 @@ mod tests {
     #[test]
     fn a_code_lasts_ten_minutes_by_either_clock() {
         for (wall, steady, expected) in [(599, 599, Some(DeviceRole::Control)), (600, 0, None), (-3600, 600, None)] {
-            let mut invitations = Invitations::default();
+            let mut codes = Invitations::default();
             let start = Moment::now();
-            let (code, _) = invitations.add(DeviceRole::Control, start).unwrap();
+            let (code, _) = codes.add(DeviceRole::Control, start).unwrap();
             let later =
                 Moment { wall: start.wall.shifted(wall * 1000), steady: start.steady + Duration::from_secs(steady) };
-            assert_eq!(invitations.spend(&code, later), expected);
+            assert_eq!(codes.spend(&code, later), expected);
         }
     }
 

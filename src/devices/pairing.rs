@@ -40,8 +40,8 @@ pub struct Devices {
 
 impl Devices {
     /// Must run before any queued prompt is sent, since a crash may have left a revocation unfinished.
-    pub async fn open(parts: Parts) -> Arc<Self> {
-        let devices = Self { parts, invitations: Mutex::default(), pairing: ().into() };
+    pub async fn open(deps: Parts) -> Arc<Self> {
+        let devices = Self { parts: deps, invitations: Mutex::default(), pairing: ().into() };
         if let Err(error) = devices.drop_what_the_revoked_left().await {
             tracing::warn!("{error}");
         }
@@ -61,13 +61,13 @@ impl Devices {
 
     pub async fn invite(&self, actor: &Actor, params: InviteParams) -> Result<Invitation> {
         self.check_room()?;
-        let site = params.url.as_deref().map(Site::parse).transpose()?;
-        let listen = self.parts.door.open_and_announce(site.as_ref(), self.parts.report.clone()).await?;
+        let tunnel = params.url.as_deref().map(Site::parse).transpose()?;
+        let listen = self.parts.door.open_and_announce(tunnel.as_ref(), self.parts.report.clone()).await?;
         let role = params.role;
         // No code exists unless the audit log says who asked for it.
         self.parts.controller.store().transact(log::<InviteParams>(actor.clone(), None, Some(role))).await?;
         let (code, expires_at) = locked(&self.invitations).add(role, Moment::now())?;
-        let base = site.map_or_else(|| listen.clone(), |site| site.base);
+        let base = tunnel.map_or_else(|| listen.clone(), |tunnel| tunnel.base);
         Ok(Invitation { url: format!("{base}/#pair={code}"), code, expires_at, role, listen })
     }
 
@@ -80,14 +80,14 @@ impl Devices {
     }
 
     pub async fn pair(&self, params: PairParams) -> Result<DeviceKey> {
-        let _only_pairing = self.pairing.lock().await;
+        let _pairing_lock = self.pairing.lock().await;
         let message = "that code is wrong, used or too old; run `herdr-spyglass pair` for a new one";
         let role = locked(&self.invitations).spend(&params.code, Moment::now());
         let role = role.ok_or_else(|| Code::Unauthorized.because("wrong_code", message))?;
         self.check_room()?;
         let (device, key) = self.parts.roster.add(inert_line(&params.name, 80), role).await?;
-        let line = log::<PairParams>(Actor::device(&device), Some(device.device_id.clone()), Some(role));
-        let _ = self.parts.controller.store().record_outcome(line).await;
+        let write_log = log::<PairParams>(Actor::device(&device), Some(device.device_id.clone()), Some(role));
+        let _ = self.parts.controller.store().record_outcome(write_log).await;
         self.parts.push.announce_pairing(&device);
         Ok(key)
     }
@@ -104,8 +104,8 @@ impl Devices {
             paired.calls.wait().await;
             let clearing = devices.drop_what_the_revoked_left().await;
             // The key stays revoked even if this cannot be logged.
-            let line = log::<RevokeParams>(actor, Some(paired.id.clone()), None);
-            let _ = devices.parts.controller.store().record_outcome(line).await;
+            let write_log = log::<RevokeParams>(actor, Some(paired.id.clone()), None);
+            let _ = devices.parts.controller.store().record_outcome(write_log).await;
             removal.and(clearing).map(|()| paired.describe())
         });
         revoking.await.map_err(|error| Code::ServerError.because("internal", format!("revoking failed: {error}")))?

@@ -20,19 +20,19 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub type Orders = mpsc::Sender<(Order, oneshot::Sender<Report>)>;
 
-pub async fn serve(listener: Listener, orders: Orders) {
+pub async fn serve(listener: Listener, commands: Orders) {
     let mut connections = JoinSet::new();
     loop {
         let stream = listener.accept().await;
         while connections.try_join_next().is_some() {}
-        connections.spawn(timeout(TIMEOUT, obey(stream, orders.clone())));
+        connections.spawn(timeout(TIMEOUT, obey(stream, commands.clone())));
     }
 }
 
-async fn obey(stream: Stream, orders: Orders) -> Option<()> {
+async fn obey(stream: Stream, commands: Orders) -> Option<()> {
     let mut connection = LineReader::new(stream, MAX_ORDER_BYTES);
-    let order = serde_json::from_str(&connection.next().await?.ok()?).ok()?;
+    let command = serde_json::from_str(&connection.next().await?.ok()?).ok()?;
     let (reply, report) = oneshot::channel();
-    orders.send((order, reply)).await.ok()?;
+    commands.send((command, reply)).await.ok()?;
     write_line(connection.get_mut(), serde_json::to_string(&report.await.ok()?).ok()?).await.ok()
 }

@@ -45,8 +45,8 @@ pub struct AllowedHosts {
 }
 
 impl AllowedHosts {
-    pub fn new(names: Vec<String>, fix: &'static str) -> Arc<Self> {
-        Arc::new(Self { names: Mutex::new(names), fix })
+    pub fn new(names: Vec<String>, hint: &'static str) -> Arc<Self> {
+        Arc::new(Self { names: Mutex::new(names), fix: hint })
     }
 
     pub fn add(&self, name: String) {

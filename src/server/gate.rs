@@ -89,10 +89,10 @@ mod tests {
 
     #[test]
     fn the_last_device_can_connect_however_many_connections_the_others_hold() {
-        let gate = Gate::default();
+        let tracker = Gate::default();
         let connect_all = |number: usize| -> Vec<Ticket> {
             let device = Caller::device(&number.to_string().into());
-            std::iter::repeat_with(|| gate.enter()).take_while(|ticket| ticket.sign_in(device).is_ok()).collect()
+            std::iter::repeat_with(|| tracker.enter()).take_while(|slot| slot.sign_in(device).is_ok()).collect()
         };
         let held: Vec<_> = (0..64).map(connect_all).collect();
         assert_eq!((held[0].len(), held[63].len()), (32, 6));

@@ -30,7 +30,7 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
 
 pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHosts>) {
     let service = TowerToHyperService::new(router.layer(middleware::from_fn_with_state(hosts, guard)));
-    let gate = Gate::default();
+    let tracker = Gate::default();
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_REQUEST_BYTES);
     let mut connections = JoinSet::new();
@@ -45,11 +45,11 @@ pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHost
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let ticket = Arc::new(gate.enter());
-        let closed = ticket.closed.clone();
+        let slot = Arc::new(tracker.enter());
+        let closed = slot.closed.clone();
         let service = service.clone();
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
-            request.extensions_mut().insert(ticket.clone());
+            request.extensions_mut().insert(slot.clone());
             service.call(request)
         });
         let connection = builder.serve_connection(TokioIo::new(impatient(stream)), service);

@@ -13,6 +13,7 @@ pub struct Agent {
     pub id: Uuid,
     /// The agent's position in the order of arrival.
     pub number: u64,
+    #[serde(rename = "order")]
     pub order: Order,
     pub phase: Phase,
     /// When the current phase began.
@@ -20,6 +21,7 @@ pub struct Agent {
     /// How much of its `timeout` the agent had used at the last save.
     #[serde(default)]
     pub time_used: Duration,
+    #[serde(rename = "borrows")]
     pub borrows: bool,
     pub terminal: Option<TerminalId>,
     pub prompted_at: Option<Time>,
@@ -52,13 +54,13 @@ pub struct Order {
 }
 
 impl Agent {
-    pub fn queued(id: Uuid, number: u64, order: Order) -> Self {
+    pub fn queued(id: Uuid, number: u64, request: Order) -> Self {
         Self {
             id,
             number,
             phase: Phase::Queued,
-            since: order.at,
-            order,
+            since: request.at,
+            order: request,
             time_used: Duration::ZERO,
             borrows: false,
             terminal: None,
@@ -90,9 +92,9 @@ impl Agent {
         self.since = now;
     }
 
-    pub fn admit(&mut self, borrows: bool, now: Time) {
+    pub fn admit(&mut self, uses_parent_slot: bool, now: Time) {
         self.enter(Phase::Starting, now);
-        self.borrows = borrows;
+        self.borrows = uses_parent_slot;
     }
 
     pub fn prompted(&mut self, at: Time, now: Time) {

@@ -28,8 +28,8 @@ impl Changes {
     }
 
     pub fn is_empty(&self) -> bool {
-        let Self { records, agents, forgotten_agents, lines } = self;
-        records.is_empty() && agents.is_empty() && forgotten_agents.is_empty() && lines.is_empty()
+        let Self { records, agents, forgotten_agents: deleted_agents, lines: audit_entries } = self;
+        records.is_empty() && agents.is_empty() && deleted_agents.is_empty() && audit_entries.is_empty()
     }
 
     /// Adds later changes. Each audit section stays within its limit, so that a full disk cannot fill the memory too.
@@ -38,8 +38,8 @@ impl Changes {
         self.agents.extend(later.agents);
         self.forgotten_agents.extend(later.forgotten_agents);
         for added in later.lines {
-            let is_same_section = |line: &SectionLine| line.section == added.section;
-            let is_full = self.lines.iter().filter(|line| is_same_section(line)).count() >= added.limit as usize;
+            let is_same_section = |entry: &SectionLine| entry.section == added.section;
+            let is_full = self.lines.iter().filter(|entry| is_same_section(entry)).count() >= added.limit as usize;
             if is_full && let Some(oldest) = self.lines.iter().position(is_same_section) {
                 self.lines.remove(oldest);
             }

@@ -166,8 +166,8 @@ fn write_changes(connection: &Connection, changes: &Changes, now: Uptime) -> rus
     for id in &changes.forgotten_agents {
         execute(connection, "DELETE FROM agents WHERE id = ?1", [id.to_string()])?;
     }
-    for line in &changes.lines {
-        write_line(connection, line)?;
+    for entry in &changes.lines {
+        write_line(connection, entry)?;
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ fn open_and_count(state_dir: &Path) -> Result<[usize; 4]> {
     let database = Database::open(state_dir)?;
     import(&database, state_dir, Uptime::default(), &Troubles::default())?;
     let agents = database.agents()?;
-    let summary = Summary::load(&database, &agents)?;
-    let shown = summary.queue(|_| true).iter().filter_map(|it| Some(it.waiting()?.describe(it.id()))).count();
-    Ok([agents.len(), shown, summary.queued_runs.len(), database.audit(u32::MAX)?.len()])
+    let cache = Summary::load(&database, &agents)?;
+    let shown = cache.queue(|_| true).iter().filter_map(|record| Some(record.waiting()?.describe(record.id()))).count();
+    Ok([agents.len(), shown, cache.queued_runs.len(), database.audit(u32::MAX)?.len()])
 }

@@ -50,12 +50,12 @@ impl Store {
         let clock = Clock::resume(database.last_change()?);
         import::import(&database, state_dir, clock.now(), troubles)?;
         let agents = database.agents()?;
-        let summary = Arc::new(Mutex::new(Summary::load(&database, &agents)?));
-        let worker = Worker::new(database, clock, summary.clone(), troubles.clone());
+        let cache = Arc::new(Mutex::new(Summary::load(&database, &agents)?));
+        let worker = Worker::new(database, clock, cache.clone(), troubles.clone());
         let (jobs, inbox) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".to_owned());
         thread.spawn(move || worker.run(&inbox)).map_err(|error| Error::file("open", state_dir, error))?;
-        Ok((Self { jobs: Ok(jobs), summary, clock }, agents))
+        Ok((Self { jobs: Ok(jobs), summary: cache, clock }, agents))
     }
 
     pub fn now(&self) -> Uptime {

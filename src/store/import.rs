@@ -76,13 +76,13 @@ struct Import<'a> {
 
 /// Each record is written as soon as it is read, since memory that held a day of them would never be released.
 pub fn import(database: &Database, state_dir: &Path, now: Uptime, troubles: &Troubles) -> Result<()> {
-    let mut import = Import { database, troubles, now, found: Vec::new() };
+    let mut importer = Import { database, troubles, now, found: Vec::new() };
     database.in_transaction(|| {
-        import.commands(state_dir.join(COMMANDS))?;
-        import.agents(&state_dir.join(AGENTS))?;
-        AUDIT_FILES.iter().try_for_each(|name| import.audit(state_dir.join(name)))
+        importer.commands(state_dir.join(COMMANDS))?;
+        importer.agents(&state_dir.join(AGENTS))?;
+        AUDIT_FILES.iter().try_for_each(|name| importer.audit(state_dir.join(name)))
     })?;
-    for path in import.found {
+    for path in importer.found {
         files::remove(&path).map_err(|error| Error::file("remove", &path, error))?;
     }
     Ok(())
@@ -149,18 +149,18 @@ impl Import<'_> {
 
     /// In 0.2 a run had no record of its own, and its first prompt was a second act under the same id.
     fn record_of_run(&self, agent: &Agent, run: OldRun) -> Result<Record> {
-        let order = &agent.order;
+        let request = &agent.order;
         let who = run.order.device_id.as_ref().map_or("local".to_owned(), |id| format!("device {id}"));
         let actor = actor(who, run.order.device_id.clone());
-        let command_id = order.command_id.clone();
+        let command_id = request.command_id.clone();
         let line = AuditLine { command_id, conversation_id: Some(agent.id), ..actor.audit_line(RunParams::NAME) };
         let digest = run.order.digest.clone();
-        let (receipt, object) = match self.database.record(&order.command_id, self.now)? {
+        let (receipt, details) = match self.database.record(&request.command_id, self.now)? {
             Some(prompt) => (prompt.receipt, prompt.object),
             None => unprompted_run(agent, run),
         };
         let receipt = Receipt { method: RunParams::NAME.to_owned(), ..receipt };
-        Ok(Record { receipt, digest, actor, line, object, sent_at: self.now })
+        Ok(Record { receipt, digest, actor, line, object: details, sent_at: self.now })
     }
 
     fn audit(&mut self, path: PathBuf) -> Result<()> {
@@ -196,18 +196,18 @@ fn actor(who: String, device_id: Option<DeviceId>) -> Actor {
 }
 
 fn unprompted_run(agent: &Agent, run: OldRun) -> (Receipt, Object) {
-    let order = &agent.order;
+    let request = &agent.order;
     let mut receipt = Receipt {
-        command_id: order.command_id.clone(),
+        command_id: request.command_id.clone(),
         conversation_id: agent.id,
-        path: order.path.clone(),
-        at: order.at,
+        path: request.path.clone(),
+        at: request.at,
         ..Receipt::default()
     };
     if agent.is_unstarted() {
         receipt.state = ReceiptState::Queued;
         let prompt = |text: String| {
-            let is_command = is_own_command(&order.provider, &text);
+            let is_command = is_own_command(&request.provider, &text);
             let mark = if is_command { PromptMark::of_command(&text) } else { PromptMark::of(&text) };
             Prompt { mark, waiting: Some(Waiting { text, ..Waiting::default() }), turn: None }
         };

@@ -17,7 +17,9 @@ pub struct Record {
     pub digest: String,
     pub actor: Actor,
     /// The fields that all of this act's lines in the audit log share.
+    #[serde(rename = "line")]
     pub line: AuditLine,
+    #[serde(rename = "object")]
     pub object: Object,
     /// When the act was sent, or when it was queued if it has not been sent.
     pub sent_at: Uptime,
@@ -44,6 +46,7 @@ pub enum Object {
 pub struct Prompt {
     pub mark: PromptMark,
     /// This is set only while the prompt is queued, so that its text is not kept any longer.
+    #[serde(rename = "waiting")]
     pub waiting: Option<Waiting>,
     /// The turn that the prompt began.
     pub turn: Option<TurnId>,

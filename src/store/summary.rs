@@ -30,19 +30,19 @@ pub struct Summary {
 
 impl Summary {
     pub fn load(database: &Database, agents: &[Agent]) -> Result<Self> {
-        let mut summary = Self::default();
+        let mut cache = Self::default();
         for record in database.queued()? {
-            summary.note_record(&Arc::new(record));
+            cache.note_record(&Arc::new(record));
         }
         for acts in database.conversations()? {
-            summary.unconfirmed.extend(acts.newest_unconfirmed.map(|at| (acts.id, at)));
-            summary.had_bridge.extend(acts.used_bridge.then_some(acts.id));
+            cache.unconfirmed.extend(acts.newest_unconfirmed.map(|at| (acts.id, at)));
+            cache.had_bridge.extend(acts.used_bridge.then_some(acts.id));
         }
-        summary.own_turns.extend(database.own_turns()?);
+        cache.own_turns.extend(database.own_turns()?);
         for agent in agents.iter().filter(|agent| !agent.phase.is_over()) {
-            summary.note_agent(agent);
+            cache.note_agent(agent);
         }
-        Ok(summary)
+        Ok(cache)
     }
 
     pub fn queued(&self, id: &CommandId) -> Option<&Arc<Record>> {
@@ -50,10 +50,10 @@ impl Summary {
     }
 
     /// The queued prompts of the conversations whose ids match, oldest first.
-    pub fn queue(&self, is_its: impl Fn(Uuid) -> bool) -> Vec<Arc<Record>> {
-        let own = self.queued_prompts.values().filter(|record| is_its(record.receipt.conversation_id));
-        let mut queue: Vec<_> = own.cloned().collect();
-        queue.sort_by_key(|record| record.waiting().map(|waiting| waiting.number));
+    pub fn queue(&self, matches_id: impl Fn(Uuid) -> bool) -> Vec<Arc<Record>> {
+        let matching = self.queued_prompts.values().filter(|record| matches_id(record.receipt.conversation_id));
+        let mut queue: Vec<_> = matching.cloned().collect();
+        queue.sort_by_key(|record| record.waiting().map(|entry| entry.number));
         queue
     }
 

@@ -12,20 +12,20 @@ fn actor(origin: Origin) -> Actor {
     Actor { who: "someone".to_owned(), origin, client: None }
 }
 
-pub fn record(id: &str, state: ReceiptState, object: Object) -> Record {
+pub fn record(id: &str, state: ReceiptState, details: Object) -> Record {
     Record {
         receipt: Receipt { command_id: id.into(), state, ..Receipt::default() },
         digest: String::new(),
         actor: actor(Origin::Person),
         line: AuditLine { command_id: id.into(), ..AuditLine::default() },
-        object,
+        object: details,
         sent_at: Uptime::default(),
     }
 }
 
 fn queued(id: &str, text: &str) -> Record {
-    let waiting = Waiting { text: text.to_owned(), ..Waiting::default() };
-    record(id, ReceiptState::Queued, Object::Prompt(Prompt { waiting: Some(waiting), ..Prompt::default() }))
+    let entry = Waiting { text: text.to_owned(), ..Waiting::default() };
+    record(id, ReceiptState::Queued, Object::Prompt(Prompt { waiting: Some(entry), ..Prompt::default() }))
 }
 
 fn open(folder: &Path) -> Store {

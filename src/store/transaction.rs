@@ -39,13 +39,13 @@ pub struct Transaction<'a> {
 
 impl Transaction<'_> {
     pub fn find(&self, id: &CommandId) -> Result<Option<Record>> {
-        let summary = locked(self.summary);
+        let cache = locked(self.summary);
         let changed = self.changes.records.get(id).or_else(|| self.unsaved.records.get(id));
         let in_flight = || self.in_flight.iter().find(|record| record.id() == id);
-        if let Some(record) = changed.or_else(|| summary.queued(id)).or_else(in_flight) {
+        if let Some(record) = changed.or_else(|| cache.queued(id)).or_else(in_flight) {
             return Ok(Some(Record::clone(record)));
         }
-        drop(summary);
+        drop(cache);
         self.database.record(id, self.now)
     }
 
@@ -85,8 +85,8 @@ impl Transaction<'_> {
 
     /// The number that puts a prompt behind all those that are queued.
     pub fn next_queue_number(&self) -> u64 {
-        let summary = locked(self.summary);
-        let numbers = summary.queued_prompts.values().filter_map(|record| Some(record.waiting()?.number));
+        let cache = locked(self.summary);
+        let numbers = cache.queued_prompts.values().filter_map(|record| Some(record.waiting()?.number));
         numbers.max().map_or(1, |last| last.saturating_add(1))
     }
 
@@ -108,7 +108,8 @@ impl Transaction<'_> {
     }
 
     fn with_unsaved_changes(&self, stored: Vec<Record>) -> Vec<Record> {
-        let newest = |record: Record| self.unsaved.records.get(record.id()).map_or(record, |it| Record::clone(it));
+        let newest =
+            |record: Record| self.unsaved.records.get(record.id()).map_or(record, |unsaved| Record::clone(unsaved));
         stored.into_iter().map(newest).collect()
     }
 

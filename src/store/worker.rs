@@ -50,11 +50,11 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(database: Database, clock: Clock, summary: Arc<Mutex<Summary>>, troubles: Troubles) -> Self {
+    pub fn new(database: Database, clock: Clock, cache: Arc<Mutex<Summary>>, troubles: Troubles) -> Self {
         Self {
             database,
             clock,
-            summary,
+            summary: cache,
             troubles,
             unsaved: Changes::default(),
             in_flight: VecDeque::new(),

@@ -30,66 +30,66 @@ pub static PAIRING: LazyLock<Parser<Pairing>> = LazyLock::new(Parser::default);
 pub static DEVICE_CALLS: LazyLock<Parser<DeviceCall>> = LazyLock::new(Parser::default);
 
 /// Does nothing until the listener arrives on `opened`.
-pub async fn serve(mut opened: mpsc::Receiver<TcpListener>, api: Arc<Api>, acting: Acting) {
+pub async fn serve(mut opened: mpsc::Receiver<TcpListener>, api: Arc<Api>, services: Acting) {
     let Some(listener) = opened.recv().await else { return };
-    let parts = &acting.devices.parts;
+    let deps = &services.devices.parts;
     let posts = Router::new()
         .route("/v1/pair", post(pair))
         .route("/v1/control/{method}", post(control))
         .route("/v1/device/{method}", post(device))
         .method_not_allowed_fallback(post_only)
-        .with_state(acting.clone());
-    let reads = read::with_reads(page::for_devices(), api, Doorkeeper::Devices(parts.roster.clone()));
-    http::serve(listener, reads.merge(posts), parts.door.hosts.clone()).await;
+        .with_state(services.clone());
+    let reads = read::with_reads(page::for_devices(), api, Doorkeeper::Devices(deps.roster.clone()));
+    http::serve(listener, reads.merge(posts), deps.door.hosts.clone()).await;
 }
 
 async fn post_only() -> (StatusCode, Error) {
     (StatusCode::METHOD_NOT_ALLOWED, Code::UnknownMethod.because("post_only", "this route takes only POST"))
 }
 
-async fn pair(State(acting): State<Acting>, body: Body) -> Result<Response> {
+async fn pair(State(services): State<Acting>, body: Body) -> Result<Response> {
     let Pairing::Pair(params) = PAIRING.call(PairParams::NAME, params_in(body, MAX_REQUEST_BYTES).await?)?;
-    Ok(reply(json_line(&acting.devices.pair(params).await?)))
+    Ok(reply(json_line(&services.devices.pair(params).await?)))
 }
 
 async fn control(
-    State(acting): State<Acting>,
-    Extension(ticket): Extension<Arc<Ticket>>,
+    State(services): State<Acting>,
+    Extension(slot): Extension<Arc<Ticket>>,
     Path(method): Path<String>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let (paired, params) = admit(&acting, &ticket, &headers, body, MAX_ACT_BYTES).await?;
-    Ok(reply(table::call_as_device(&acting, &paired.describe(), &method, params).await?))
+    let (paired, params) = admit(&services, &slot, &headers, body, MAX_ACT_BYTES).await?;
+    Ok(reply(table::call_as_device(&services, &paired.describe(), &method, params).await?))
 }
 
 async fn device(
-    State(acting): State<Acting>,
-    Extension(ticket): Extension<Arc<Ticket>>,
+    State(services): State<Acting>,
+    Extension(slot): Extension<Arc<Ticket>>,
     Path(method): Path<String>,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let (paired, params) = admit(&acting, &ticket, &headers, body, MAX_REQUEST_BYTES).await?;
+    let (paired, params) = admit(&services, &slot, &headers, body, MAX_REQUEST_BYTES).await?;
     let call = DEVICE_CALLS.call(&method, params)?;
     // Unpairing waits for the device's calls, so it cannot be one of them.
-    let _under_way = if matches!(call, DeviceCall::Unpair(_)) { None } else { Some(paired.calls.token()) };
-    Ok(reply(json_line(&acting.devices.call(&paired, call).await?)))
+    let _active_call = if matches!(call, DeviceCall::Unpair(_)) { None } else { Some(paired.calls.token()) };
+    Ok(reply(json_line(&services.devices.call(&paired, call).await?)))
 }
 
 /// The key is checked before the body is read, and again after it, since a slow body must not outlast a revocation.
 async fn admit(
-    acting: &Acting,
-    ticket: &Ticket,
+    services: &Acting,
+    slot: &Ticket,
     headers: &HeaderMap,
     body: Body,
     limit: usize,
 ) -> Result<(Arc<Paired>, Value)> {
-    let roster = &acting.devices.parts.roster;
+    let devices = &services.devices.parts.roster;
     let credential = credential_in(headers);
-    ticket.sign_in(Caller::device(&roster.admit(credential.as_ref())?.id))?;
+    slot.sign_in(Caller::device(&devices.admit(credential.as_ref())?.id))?;
     let params = params_in(body, limit).await?;
-    Ok((roster.admit(credential.as_ref())?, params))
+    Ok((devices.admit(credential.as_ref())?, params))
 }
 
 async fn params_in(body: Body, limit: usize) -> Result<Value> {

@@ -26,11 +26,11 @@ struct Connection {
 
 impl Connection {
     /// The caller's process is inspected as soon as it connects, while its ancestors still exist.
-    fn new(acting: Acting, stream: &Stream) -> Self {
+    fn new(services: Acting, stream: &Stream) -> Self {
         let pid = ipc::peer_pid(stream);
         let inspecting = tokio::task::spawn_blocking(move || LocalCaller::inspect(pid));
         let caller = inspecting.map(|caller| Arc::new(caller.unwrap_or_default())).boxed().shared();
-        Self { acting, caller, declared: Arc::default() }
+        Self { acting: services, caller, declared: Arc::default() }
     }
 
     async fn call(self, act: Act) -> Result<String> {
@@ -60,8 +60,8 @@ impl Service for Connection {
     }
 }
 
-pub async fn serve(listener: Listener, acting: Acting) {
+pub async fn serve(listener: Listener, services: Acting) {
     // The parser is built now, so that the first request does not wait for it.
     tokio::task::spawn_blocking(|| std::sync::LazyLock::force(&ACTS));
-    local::serve(listener, |stream| Connection::new(acting.clone(), stream)).await;
+    local::serve(listener, |stream| Connection::new(services.clone(), stream)).await;
 }

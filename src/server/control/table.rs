@@ -53,28 +53,28 @@ fn operation_of(method: &str) -> Operation {
 }
 
 /// Handles a call from a process on this machine. Returns the result as one line of JSON.
-pub async fn call_locally(acting: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
+pub async fn call_locally(services: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
     let (name, operation) = match &act {
         Act::Authorize(AuthorizeParams { command }) => (command.as_str(), Operation::Administer(command.clone())),
         other => (other.method(), operation_of(other.method())),
     };
-    acting.controller.authorizer().check_and_log(&actor, &operation, actor.audit_line(name)).await?;
-    dispatch(acting, actor, pid, act).await
+    services.controller.authorizer().check_and_log(&actor, &operation, actor.audit_line(name)).await?;
+    dispatch(services, actor, pid, act).await
 }
 
 /// A device is authorized before its parameters are parsed. Returns the result as one line of JSON.
-pub async fn call_as_device(acting: &Acting, device: &Device, method: &str, params: Value) -> Result<String> {
+pub async fn call_as_device(services: &Acting, device: &Device, method: &str, params: Value) -> Result<String> {
     let actor = Actor::device(device);
     let is_known = Act::METHODS.iter().any(|(name, _)| *name == method);
     let operation = if is_known { operation_of(method) } else { Operation::ReadProgress };
     let command_id = inert_line(params["command_id"].as_str().unwrap_or_default(), 128).into();
     let line = AuditLine { command_id, ..actor.audit_line(&inert_line(method, 80)) };
-    acting.controller.authorizer().check_and_log(&actor, &operation, line).await?;
-    dispatch(acting, actor, None, ACTS.call(method, params)?).await.map_err(forbid_other_environment)
+    services.controller.authorizer().check_and_log(&actor, &operation, line).await?;
+    dispatch(services, actor, None, ACTS.call(method, params)?).await.map_err(forbid_other_environment)
 }
 
-async fn dispatch(acting: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
-    let Acting { controller, manager, devices } = acting;
+async fn dispatch(services: &Acting, actor: Actor, pid: Option<u32>, act: Act) -> Result<String> {
+    let Acting { controller, manager, devices } = services;
     Ok(match act {
         Act::Send(params) => json_line(&controller.perform(actor, params).await?),
         Act::Cancel(params) => json_line(&controller.perform(actor, params).await?),

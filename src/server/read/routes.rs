@@ -41,10 +41,10 @@ struct Visit {
 }
 
 /// Every request to this router needs a credential, even one for a route that does not exist.
-pub fn reads(api: Arc<Api>, doorkeeper: Doorkeeper) -> Router {
-    let app = Arc::new(App { api, doorkeeper });
+pub fn reads(api: Arc<Api>, authenticator: Doorkeeper) -> Router {
+    let services = Arc::new(App { api, doorkeeper: authenticator });
     let plain = |method| -> MethodRouter<Arc<App>> {
-        get(move |State(app), Extension(visit), uri| call(app, visit, method, None, uri))
+        get(move |State(services), Extension(signed_in), uri| call(services, signed_in, method, None, uri))
     };
     Router::new()
         .route("/environment", plain(NoParams::NAME))
@@ -54,8 +54,8 @@ pub fn reads(api: Arc<Api>, doorkeeper: Doorkeeper) -> Router {
         .route("/events", plain(SubscribeParams::NAME))
         .fallback(unknown_route)
         .method_not_allowed_fallback(read_only)
-        .layer(middleware::from_fn_with_state(app.clone(), sign_in))
-        .with_state(app)
+        .layer(middleware::from_fn_with_state(services.clone(), sign_in))
+        .with_state(services)
 }
 
 pub async fn unknown_route() -> Error {
@@ -68,23 +68,23 @@ pub async fn read_only() -> (StatusCode, Error) {
 }
 
 async fn sign_in(
-    State(app): State<Arc<App>>,
-    Extension(ticket): Extension<Arc<Ticket>>,
+    State(services): State<Arc<App>>,
+    Extension(slot): Extension<Arc<Ticket>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
     let credential = credential_in(request.headers());
-    let caller = app.doorkeeper.admit(credential.as_ref()).await?;
-    ticket.sign_in(caller)?;
+    let caller = services.doorkeeper.admit(credential.as_ref()).await?;
+    slot.sign_in(caller)?;
     tracing::debug!(identity = ?caller.identity(), "admitting a request");
-    request.extensions_mut().insert(Visit { caller, credential, ticket });
+    request.extensions_mut().insert(Visit { caller, credential, ticket: slot });
     Ok(next.run(request).await)
 }
 
 /// A target may be a path, whose slashes need not be escaped.
 async fn on_conversation(
-    State(app): State<Arc<App>>,
-    Extension(visit): Extension<Visit>,
+    State(services): State<Arc<App>>,
+    Extension(signed_in): Extension<Visit>,
     rest: Result<Path<String>, PathRejection>,
     uri: Uri,
 ) -> Result<Response> {
@@ -99,7 +99,7 @@ async fn on_conversation(
         Some((start, _)) if !is_whole_target(start) => {
             // A managed path may have any number of segments.
             let message = "a conversation has only the views `terminal` and `transcript`";
-            return match call(app, visit, GetParams::NAME, Some(&rest), uri).await {
+            return match call(services, signed_in, GetParams::NAME, Some(&rest), uri).await {
                 Err(error) if error.code == Code::NotFound => {
                     Err(Code::UnknownMethod.because("unknown_route", message))
                 }
@@ -108,17 +108,17 @@ async fn on_conversation(
         }
         _ => (rest.as_str(), GetParams::NAME),
     };
-    call(app, visit, method, Some(target), uri).await
+    call(services, signed_in, method, Some(target), uri).await
 }
 
-async fn call(app: Arc<App>, visit: Visit, method: &str, target: Option<&str>, uri: Uri) -> Result<Response> {
+async fn call(services: Arc<App>, signed_in: Visit, method: &str, target: Option<&str>, uri: Uri) -> Result<Response> {
     let mut params = params_in(&uri)?;
     if let Some(target) = target {
         params.insert("target".to_owned(), target.into());
     }
-    Ok(match app.api.call(visit.caller, READS.call(method, params.into())?).await? {
+    Ok(match services.api.call(signed_in.caller, READS.call(method, params.into())?).await? {
         Answer::Result(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
-        Answer::Stream(subscription) => event_stream(app, visit, subscription),
+        Answer::Stream(subscription) => event_stream(services, signed_in, subscription),
     })
 }
 
@@ -147,9 +147,9 @@ struct OpenStream {
     _watchdog: AbortOnDropHandle<()>,
 }
 
-fn event_stream(app: Arc<App>, visit: Visit, subscription: Box<Subscription>) -> Response {
+fn event_stream(services: Arc<App>, signed_in: Visit, subscription: Box<Subscription>) -> Response {
     let revoked = CancellationToken::new();
-    let watchdog = tokio::spawn(watch_credential(app, visit, revoked.clone()));
+    let watchdog = tokio::spawn(watch_credential(services, signed_in, revoked.clone()));
     let stream = OpenStream { subscription, revoked, _watchdog: AbortOnDropHandle::new(watchdog) };
     let events = futures_util::stream::unfold(stream, async |mut stream| {
         let event = stream.revoked.run_until_cancelled(stream.subscription.next()).await??;
@@ -159,10 +159,10 @@ fn event_stream(app: Arc<App>, visit: Visit, subscription: Box<Subscription>) ->
     ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
-async fn watch_credential(app: Arc<App>, visit: Visit, revoked: CancellationToken) {
-    app.doorkeeper.until_refused(visit.credential.as_ref()).await;
-    tracing::debug!(identity = ?visit.caller.identity(), "ending a stream whose credential is no longer confirmed");
+async fn watch_credential(services: Arc<App>, signed_in: Visit, revoked: CancellationToken) {
+    services.doorkeeper.until_refused(signed_in.credential.as_ref()).await;
+    tracing::debug!(identity = ?signed_in.caller.identity(), "ending a stream whose credential is no longer confirmed");
     revoked.cancel();
     sleep(LAST_BYTES).await;
-    visit.ticket.closed.cancel();
+    signed_in.ticket.closed.cancel();
 }
