@@ -1,4 +1,4 @@
-//! Hearing of changes to the agents' files. Without it the observer's polling still finds them, only later.
+//! Watches the agents' files for changes. If watching fails, the observer's polling still finds them, only later.
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 use crate::platform::Troubles;
 
 pub struct FileHints {
-    /// Made when first needed, and again after a failure.
+    /// The watcher is created on first use. If that fails, the next call tries again.
     watcher: Option<RecommendedWatcher>,
     watched: BTreeSet<PathBuf>,
     changed: Arc<Notify>,
@@ -21,7 +21,7 @@ impl FileHints {
         Self { watcher: None, watched: BTreeSet::new(), changed, troubles }
     }
 
-    /// Blocks.
+    /// Replaces the set of watched directories. This call blocks.
     pub fn watch(&mut self, directories: BTreeSet<PathBuf>) {
         let failure = self.update(directories).err();
         self.troubles.report(
@@ -50,7 +50,7 @@ impl FileHints {
             if !self.watched.contains(&directory) && directory.is_dir() {
                 watcher.watch(&directory, RecursiveMode::NonRecursive)?;
                 self.watched.insert(directory);
-                // It may have changed between the last look and now.
+                // The directory may have changed between the last scan and the start of the watch.
                 self.changed.notify_one();
             }
         }

@@ -66,7 +66,7 @@ impl Home {
         files::read_text(&self.file(path).ok()?, MAX_SIDE_FILE_BYTES).ok()
     }
 
-    /// The names in a directory; none if it cannot be listed or lies across the WSL border.
+    /// The names in a directory. There are none if it cannot be listed or lies across the WSL boundary.
     pub fn names_in(&self, directory: &Path) -> impl Iterator<Item = String> + use<> {
         let listing = (!platform::is_other_side(self.kind, directory)).then(|| fs::read_dir(directory).ok()).flatten();
         listing.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok())

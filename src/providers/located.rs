@@ -12,9 +12,9 @@ use crate::model::{Key, Reason};
 
 /// A newer file for the same conversation, in another folder, is noticed within this time.
 const MAX_AGE: Duration = Duration::from_secs(5);
-/// A folder that changed this lately could change again with no change to its coarse time.
+/// Modification times are coarse, so a folder that changed this recently could change again and keep its time.
 const SETTLING_TIME: Duration = Duration::from_secs(2);
-/// A search that finds nothing, and takes longer than this, gets one part in `MISS_DUTY` of the time.
+/// A slower search that keeps finding nothing is not repeated for `MISS_BACKOFF_FACTOR` times its duration.
 const CHEAP_SEARCH: Duration = Duration::from_millis(5);
 const MISS_DUTY: u32 = 50;
 
@@ -45,7 +45,7 @@ impl Located {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What the last search found, if another would surely find the same.
+    /// The last search's result, unless it has expired or the transcript's folder has changed since.
     pub fn recall(&self, key: &Key) -> Option<Found> {
         let trusted =
             |memo: &Memo| (Instant::now() < memo.trusted_until).then(|| (memo.found.clone(), memo.folder_time));

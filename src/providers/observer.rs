@@ -14,16 +14,16 @@ use crate::{
     platform::Troubles,
 };
 
-/// Files are looked at this often even if herdr is silent and no watch fires. Longer than between two reads of herdr.
+/// Files are scanned this often even if herdr is silent and no watch fires. This exceeds herdr's poll interval.
 const POLL: Duration = Duration::from_millis(3500);
-/// Agents that write without pause get at most one part in this many of our time.
+/// Each scan is charged this multiple of its duration, so that agents that write nonstop cannot keep us busy.
 const FILE_DUTY: u32 = 20;
-/// What one look is charged at least, for the index's work too, and at most.
+/// The limits of one scan's charge. The minimum accounts for the work that each scan causes in the index.
 const MIN_CHARGE: Duration = Duration::from_millis(30);
 const MAX_CHARGE: Duration = Duration::from_millis(500);
-/// Looks are not spaced until this much is owed, so that the last of a turn's few writes is seen at once.
+/// Scans are delayed only once the unpaid charges exceed this, so that the last of a turn's few writes is seen at once.
 const CREDIT: Duration = Duration::from_millis(600);
-/// A survey leaves slow transcripts aside, so one that takes this long has met a disk that hangs.
+/// A scan does not wait for slow transcripts, so one that takes this long has met a disk that hangs.
 const SURVEY_DEADLINE: Duration = Duration::from_secs(1);
 
 type Reports = Vec<(String, SessionReport)>;
@@ -39,24 +39,24 @@ pub struct Observer {
     pub troubles: Troubles,
 }
 
-/// What the observer carries from one survey to the next.
+/// What the observer carries from one scan to the next.
 #[derive(Default)]
 struct Memory {
     /// Each live session's agent panes.
     panes: BTreeMap<String, Vec<Sighting>>,
-    /// The newest survey's.
+    /// The result of the newest scan.
     evidence: Evidence,
 }
 
 impl Observer {
-    /// Returns only if the survey's thread has failed.
+    /// Returns only if the scan thread has failed or the index has stopped.
     pub async fn run(mut self) {
         let changed = Arc::new(Notify::new());
         let Ok(surveyor) = self.start_surveyor(changed.clone()).inspect_err(|error| tracing::error!("{error}")) else {
             return;
         };
         let mut memory = Memory::default();
-        // The first look does not wait, so the stored rows' files are read while herdr is being asked.
+        // The first scan starts at once, so the stored rows' files are read while herdr is being asked.
         let mut poll_at = Instant::now();
         let mut paid_at = Instant::now();
         let mut cost = MIN_CHARGE / FILE_DUTY;
@@ -77,7 +77,7 @@ impl Observer {
             if self.observe(reports, &surveyor, &mut memory).await.is_none() {
                 return;
             }
-            // It falls at once and rises slowly: on a loaded machine most of a slow look is waiting for a core.
+            // The estimate falls at once and rises slowly, as a slow scan on a loaded machine mostly waits for a core.
             cost = began.elapsed().min(cost + cost / 8);
             paid_at = paid_at.max(began) + (cost * FILE_DUTY).clamp(MIN_CHARGE, MAX_CHARGE);
             paid_at = paid_at.min(began + CREDIT + MAX_CHARGE);
@@ -85,7 +85,7 @@ impl Observer {
         }
     }
 
-    /// A thread of its own: the runtime would wait at its end for one of its pool that hangs.
+    /// Scans get their own thread, because at shutdown the runtime would wait for a pool thread that hangs.
     fn start_surveyor(&self, changed: Arc<Notify>) -> io::Result<mpsc::UnboundedSender<Order>> {
         let (orders, mut inbox) = mpsc::unbounded_channel::<Order>();
         let mut survey = Survey::new(self.providers.clone()).without_waiting(changed.clone());
@@ -102,7 +102,7 @@ impl Observer {
         Ok(orders)
     }
 
-    /// Surveys the files once, and passes the result on with `reports`.
+    /// Scans the files once, and sends the result to the index together with `reports`.
     async fn observe(
         &mut self,
         mut reports: Reports,
@@ -126,7 +126,7 @@ impl Observer {
         self.troubles.report("files_not_answering", Some(message.to_owned()));
         loop {
             memory.evidence.overdue_since = Some(began);
-            // A process that we could not look for has not been seen to go.
+            // A process that could not be checked counts as alive.
             for pid in self.ask(memory).pids {
                 memory.evidence.alive.entry(pid).or_default();
             }
@@ -134,7 +134,7 @@ impl Observer {
             tokio::select! {
                 1.. = self.reports.recv_many(&mut reports, usize::MAX) => self.prepare(&mut reports, memory),
                 evidence = &mut answered => {
-                    // It is older than the reports that went ahead, so it only stands in until the next.
+                    // This result is older than the reports already sent, so it stays overdue until the next scan.
                     memory.evidence = Evidence { overdue_since: Some(began), ..evidence.ok()? };
                     return Some(());
                 }
@@ -169,7 +169,7 @@ impl Observer {
         }
     }
 
-    /// Reads the pane's title and command line as its agent means them.
+    /// Parses the pane's title and command line by its agent's conventions.
     fn interpret(&self, sighting: &mut Sighting) {
         let provider = &sighting.provider;
         let Some(reader) = self.providers.get(provider) else { return };
@@ -187,7 +187,7 @@ impl Observer {
         sighting.resumed = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
     }
 
-    /// The index's questions, and those that the panes raise which it has not heard of yet.
+    /// What the index wants scanned, plus what is needed for panes that the index has not heard of yet.
     fn ask(&self, memory: &Memory) -> Questions {
         let mut questions = self.questions.borrow().clone();
         for sighting in memory.panes.values().flatten() {
@@ -207,7 +207,7 @@ impl Observer {
     }
 }
 
-/// Without a descriptor to spare every file would seem to be missing, so that counts as a disk that does not answer.
+/// Waits for a free file descriptor, or every file would seem missing. The wait counts as a disk that does not answer.
 fn gather(survey: &mut Survey, questions: &Questions) -> Evidence {
     loop {
         if io::pipe().is_ok() {

@@ -24,7 +24,7 @@ pub struct RunningAgent {
     pub cwd: Option<PathBuf>,
     /// The arguments of its processes, with each `--flag=value` split in two.
     pub arguments: Vec<String>,
-    /// We started it with a read-only sandbox. The process that has that argument may not be known yet.
+    /// We started the agent with a read-only sandbox. The process that has that argument may not be known yet.
     pub was_run_read_only: bool,
     /// The lines of its screen above its input box. There are none while the box is not in sight.
     pub above_input: Vec<String>,
@@ -60,14 +60,14 @@ pub trait Provider: Send + Sync {
     /// The file that holds the newest part of a conversation.
     fn locate(&self, id: &str) -> Result<PathBuf, Reason>;
 
-    /// Whether the conversation is there. Where many share one file, finding the file does not prove it.
+    /// Checks that the conversation exists. Where many share one file, finding the file does not prove that.
     fn confirm(&self, id: &str) -> Result<(), Reason> {
         self.locate(id).map(drop)
     }
 
     fn open(&self, id: &str, path: &Path) -> io::Result<Box<dyn History>>;
 
-    /// For an agent that compresses its logs: fails with `TimedOut` if unpacking runs past the deadline.
+    /// Like `open`, but fails with `TimedOut` if unpacking a compressed log runs past the deadline.
     fn open_until(&self, id: &str, path: &Path, _deadline: Option<Instant>) -> io::Result<Box<dyn History>> {
         self.open(id, path)
     }
@@ -75,7 +75,7 @@ pub trait Provider: Send + Sync {
     /// Brings `digest` up to date after the file has changed.
     fn digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()>;
 
-    /// Changes whenever the conversation may have.
+    /// A value that changes whenever the conversation may have changed.
     fn revision(&self, path: &Path) -> io::Result<String> {
         Ok(format!("{:?}", Stamp::of(&files::open_regular(path)?)?))
     }
@@ -109,7 +109,7 @@ pub trait Provider: Send + Sync {
         Threads::default()
     }
 
-    /// Adds what only this agent's setup can have wrong.
+    /// Adds the checks of its setup that apply only to this agent.
     fn diagnose(&self, _integration: &mut Integration) {}
 
     /// The ids that the agent lists as open without saying who has them.
@@ -117,7 +117,7 @@ pub trait Provider: Send + Sync {
         Vec::new()
     }
 
-    /// Adds what the small files beside the transcript say. `holders` are its live pids.
+    /// Adds the facts from the small files beside the transcript. `holders` are the conversation's live pids.
     fn describe(&self, _id: &str, _holders: &[u32], _digest: &Digest, _facts: &mut Facts) {}
 
     /// The mode that the agent is in now, if it shows or records one. A new conversation has no `transcript`.
@@ -125,7 +125,7 @@ pub trait Provider: Send + Sync {
         Ok(None)
     }
 
-    /// Where holders come and go, beside the transcript's own directory.
+    /// The directories with lock or pid files, which are watched in addition to the transcript's own.
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {
         Vec::new()
     }
@@ -149,8 +149,8 @@ pub fn activity<'a>(id: &str, status: Status, turn: &Turn, waiting: impl IntoIte
     }
 }
 
-/// For an agent that records a call which waits for approval just as one that runs. The oldest of `calls` is then a
-/// request only if the screen says that the agent is blocked. A question always waits.
+/// Some agents record a call that waits for approval just like one that runs. The oldest of `calls` is then a request
+/// only if the screen says that the agent is blocked. A question always waits.
 pub fn activity_without_dialogs(id: &str, turn: &Turn, calls: &[Call]) -> Option<Activity> {
     let question = calls.iter().find(|call| call.ask.kind == RequestKind::Question);
     let status = if question.is_some() { Status::Blocked } else { turn.status? };

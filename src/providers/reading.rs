@@ -19,21 +19,21 @@ use crate::{
 const MAX_LAST_MESSAGE_CHARS: usize = 160;
 /// How much is read in search of the last message.
 const MAX_LAST_MESSAGE_COST: u64 = 4 << 20;
-/// A read that takes longer is left to finish by itself.
+/// A read that takes longer finishes in the background.
 const PATIENCE: Duration = Duration::from_millis(25);
-/// More for a conversation's first, without which its row would appear with no title.
+/// A conversation's first read gets longer, because its row would otherwise appear with no title.
 const FIRST_PATIENCE: Duration = Duration::from_millis(250);
 const RETRY: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(3600));
-/// A file that fails gets at most one part in this many of the time: of a changed one, and of an unchanged one.
+/// After a failed read, the retry waits this multiple of the read's duration, by whether the file has changed since.
 const CHANGED_DUTY: u32 = 10;
 const UNCHANGED_DUTY: u32 = 300;
 
-/// What the reads of a survey share.
+/// What all the reads of a scan share.
 pub struct Reads {
     pub providers: Arc<Providers>,
-    /// Notified when a read that was left behind has finished, or another is needed. Without it, every read is waited for.
+    /// Notified when a background read ends or another read is needed. If it is `None`, reads have no timeout.
     pub finished: Option<Arc<Notify>>,
-    /// One has been left behind in this round, so no other gets [`FIRST_PATIENCE`].
+    /// A read has timed out in this scan, so no other gets [`FIRST_READ_TIMEOUT`].
     pub is_late: bool,
 }
 
@@ -49,9 +49,9 @@ pub struct Summary {
 #[derive(Default)]
 pub struct Reading {
     pub path: Option<PathBuf>,
-    /// After a failure, it has nothing but the revision that failed.
+    /// After a failure, this holds only the revision that failed.
     pub summary: Summary,
-    /// Since when the file may have been ahead of `summary`, while that is being mended.
+    /// While a read is pending, the time since which the file may have been ahead of `summary`.
     pub behind_since: Option<Time>,
     /// Cleared by the next read that succeeds.
     failure: Option<Failure>,
@@ -67,7 +67,7 @@ struct Running {
 struct Failure {
     error: io::Error,
     backoff: Backoff,
-    /// When the file may be read again: if it has changed, and if it has not.
+    /// The earliest times for a retry, if the file has changed and if it has not.
     changed_at: Instant,
     unchanged_at: Instant,
 }
@@ -79,7 +79,7 @@ impl Reading {
         if self.collect(Duration::ZERO) {
             let (path, revision) = self.look(&reads.providers, provider, key)?;
             if self.is_due(&revision) {
-                // What was left behind shows the file as it was when that read began.
+                // A read that finished in the background shows the file as it was when that read began.
                 self.behind_since = began.or(Some(Time::now()));
                 self.read(reads, key, path, revision);
             }
@@ -114,7 +114,7 @@ impl Reading {
         match &self.failure {
             None => has_changed || self.summary.digest.is_seeking_title(),
             Some(failure) if has_changed => Instant::now() >= failure.changed_at,
-            // Nothing in it was understood, and reading it again would not help.
+            // No record in the file was recognized, so reading it again would not help.
             Some(failure) if failure.error.kind() == io::ErrorKind::InvalidData => false,
             Some(failure) => Instant::now() >= failure.unchanged_at,
         }
@@ -149,7 +149,7 @@ impl Reading {
         }
     }
 
-    /// Takes the outcome of the read that is under way. Returns false if there is one, and it goes on.
+    /// Waits for the pending read, if there is one, and stores its result. Returns false if it is still running.
     fn collect(&mut self, patience: Duration) -> bool {
         let Some(running) = self.running.take() else { return true };
         let (outcome, took) = match running.outcome.recv_timeout(patience) {

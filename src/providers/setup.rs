@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::home::Home;
 use crate::{model::EnvironmentKind, platform::Vars, transcript::log::Unpacker};
 
-/// A provider's places, as the config gives them.
+/// The paths that the config sets for one provider.
 #[derive(Clone, Debug, Default)]
 pub struct Places {
     pub home: Option<PathBuf>,

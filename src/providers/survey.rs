@@ -1,4 +1,4 @@
-//! Answering the index's questions from the agents' files.
+//! Scans the agents' files for what the index needs to know about conversations and their processes.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -40,13 +40,13 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Waits for every transcript, however slow.
+    /// Makes a scanner that waits for every transcript, however slow.
     pub fn new(providers: Arc<Providers>) -> Self {
         let reads = Reads { providers: providers.clone(), finished: None, is_late: false };
         Self { providers, reads, pane_homes: PaneHomes::default(), known: BTreeMap::new() }
     }
 
-    /// Goes on without a slow transcript, and notifies `finished` once it has been read.
+    /// Makes scans continue without a slow transcript, and notify `finished` once it has been read.
     pub fn without_waiting(mut self, finished: Arc<Notify>) -> Self {
         self.reads.finished = Some(finished);
         self
@@ -90,7 +90,7 @@ impl Survey {
         }
     }
 
-    /// The conversations that nothing holds, but that a title names which no held one explains.
+    /// Finds the conversations that no process holds but that a pane's title names, if that title matches no held one.
     fn announced(&self, questions: &Questions, holders: &[Holder], facts: &BTreeMap<Key, Facts>) -> Vec<Key> {
         let fits = |facts: &Facts, title: &str| facts.screen_title.as_ref().is_some_and(|own| own.fit(title).is_some());
         let held: Vec<(&Key, &Facts)> = holders.iter().filter_map(|holder| facts.get_key_value(&holder.key)).collect();
@@ -119,7 +119,7 @@ impl Survey {
         announced
     }
 
-    /// The directories in which a change could alter the last answer.
+    /// The directories in which a change could alter the last scan's result.
     pub fn watched_dirs(&self) -> BTreeSet<PathBuf> {
         let of = |(key, known): (&Key, &Reading)| {
             let shared =
@@ -154,7 +154,7 @@ impl Survey {
     }
 
     fn holders(&self, questions: &Questions, bound: Vec<(Key, u32)>, jobs: &Jobs) -> Vec<Holder> {
-        // A terminal's threads are tied to its pane by their binding, and not by descent.
+        // A thread is tied to its pane by a binding, so the ancestors of its process are left out.
         let mut holders =
             Vec::from_iter(bound.into_iter().map(|(key, pid)| Holder { key, pid, ancestors: Vec::new() }));
         for (name, provider) in self.providers.all() {
@@ -167,7 +167,7 @@ impl Survey {
                 ancestors: process::ancestors(pid),
             }));
         }
-        // A job descends from the pane that happened to start its daemon, which says nothing of where it is shown.
+        // A job's ancestors lead to the pane that happened to start its daemon, not to the one that shows it.
         for holder in holders.iter_mut().filter(|holder| jobs.of(&holder.key).is_some()) {
             holder.ancestors.clear();
         }
@@ -199,7 +199,7 @@ impl Survey {
             model: digest.model.clone(),
             last_message: known.last_message.clone(),
             last_turn: digest.turn.last.clone(),
-            // One that never had a prompt cannot be resumed.
+            // A conversation that never had a prompt cannot be resumed.
             resume_command: (no_transcript != Some(Reason::NotFound)).then(|| provider.resume_command(id)),
             ..Facts::default()
         };

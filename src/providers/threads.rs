@@ -1,4 +1,4 @@
-//! Binding each of Codex's panes to its thread.
+//! Works out which thread each pane shows, for an agent whose terminals are clients of a daemon.
 //!
 //! One daemon runs every terminal's threads and reports them all to the pane that started it, so herdr's id says
 //! nothing. A terminal also keeps a thread for a minute after it has left it, and can join another terminal's.
@@ -23,17 +23,17 @@ pub struct Thread {
     pub id: String,
     pub name: Option<String>,
     pub terminal: Terminal,
-    /// Any terminal can show it, since it does not live in one.
+    /// The thread runs in the daemon, so any terminal can show it.
     pub is_shared: bool,
-    /// The socket of the server that has it, if one is known to.
+    /// The socket of the server that runs the thread, if that is known.
     pub server: Option<PathBuf>,
-    /// `None` if no writer is known, and only its name has brought it here.
+    /// `None` if no writer is known, and the thread was found only by its name.
     pub loaded_at: Option<Time>,
-    /// When a terminal last opened it, if that was after it had been loaded.
+    /// When a terminal last opened the thread, if that was after it had been loaded.
     pub joined_at: Option<Time>,
-    /// Known only where it decides something. `None` too before its first prompt.
+    /// When its transcript last changed. This is looked up only when needed, and is `None` before the first prompt.
     pub written_at: Option<Time>,
-    /// Begun with `/side`. It has the main thread's name until its first prompt.
+    /// The thread was begun with `/side`. It has the main thread's name until its first prompt.
     pub is_side_chat: bool,
 }
 
@@ -41,7 +41,7 @@ pub struct Thread {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Terminal {
     Process(u32),
-    /// It has gone, or is in no pane.
+    /// The terminal has exited, or is in no pane.
     Elsewhere,
     #[default]
     Unknown,
@@ -118,12 +118,12 @@ fn client_in(pane: &Sighting, provider: &str) -> Option<u32> {
     pane.run().into_iter().max_by_key(is_agent)
 }
 
-/// `None` in any doubt.
+/// The thread that the pane shows, or `None` if that is uncertain.
 fn shown<'a>(pane: &Sighting, threads: &'a [Thread]) -> Option<&'a Thread> {
     let own: Vec<&Thread> = threads.iter().filter(|thread| thread.is_in(pane)).collect();
     let others: Vec<&Thread> = threads.iter().filter(|thread| thread.is_shared && !thread.is_in(pane)).collect();
     let fitting = |threads: &[&'a Thread]| Vec::from_iter(threads.iter().copied().filter(|thread| thread.fits(pane)));
-    // The title has a thread's name from its first prompt, and the index only once the model has chosen one.
+    // The title names a thread from its first prompt on, but the agent saves a name only once the model has chosen one.
     let is_being_named = |thread: &&Thread| thread.name.is_none() && thread.written_at.is_some();
     let possible = Vec::from_iter(own.iter().copied().filter(|thread| thread.fits(pane) || is_being_named(thread)));
     let found = latest(&possible, &fitting(&others));
@@ -145,7 +145,7 @@ fn latest<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
     if own.len() > 1 && own.iter().any(|thread| thread.is_side_chat) {
         return None;
     }
-    // Nor does going back to a thread that is at work.
+    // Going back to a thread that is still working leaves no trace either.
     let is_at_work = |thread: &&Thread| thread.written_at > latest.opened_at().max(latest.written_at);
     let may_be_later = |thread: &&Thread| {
         let opened_at = if thread.terminal == Terminal::Unknown { thread.opened_at() } else { thread.joined_at };
@@ -154,12 +154,12 @@ fn latest<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
     (!own.iter().any(is_at_work) && !others.iter().any(may_be_later)).then_some(latest)
 }
 
-/// The thread of a pane that did not load it, or is not known to have.
+/// The thread that a pane shows without being known to have loaded it.
 fn joined<'a>(pane: &Sighting, fitting: &[&'a Thread], is_named: bool) -> Option<&'a Thread> {
     if let Some(resumed) = fitting.iter().find(|thread| pane.resumed.as_ref() == Some(&thread.id)) {
         return Some(resumed);
     }
-    // A title outlives its process, so the name alone does not do where more can be known.
+    // A title outlives its process, so a name counts only if the thread was joined or its terminal is unknown.
     let mut possible =
         fitting.iter().filter(|thread| thread.terminal == Terminal::Unknown || thread.joined_at.is_some());
     let first = possible.next()?;

@@ -1,11 +1,11 @@
-//! What a tool call would do, or asks the person, in a form that a person can read. Nothing is reworded.
+//! Turns a tool call's arguments into text that a person can read, without rewording them.
 
 use similar::TextDiff;
 
 use super::record::Record;
 use crate::model::{Question, RequestKind};
 
-/// The names that agents give the same argument.
+/// Each list holds the names that different agents use for one argument.
 const COMMAND: &[&str] = &["fullCommandText", "command", "cmd"];
 const PATH: &[&str] = &["file_path", "filePath", "fileName", "path"];
 const OLD_TEXT: &[&str] = &["old_string", "old_str", "oldString", "oldText"];
@@ -40,7 +40,7 @@ impl Ask {
             }
             "apply_patch" => ask.read_patch(&fields.first(&["input", "patchText"]).unwrap_or(arguments.to_owned())),
             "patch" if fields.has("patchText") => ask.read_patch(&fields.str("patchText")),
-            // We cannot know which of a foreign tool's arguments matter.
+            // We cannot know which of an MCP tool's arguments matter, so all are shown.
             _ if tool.starts_with("mcp__") => {}
             _ => {
                 ask.diff = diff_in(&fields);
@@ -52,7 +52,7 @@ impl Ask {
         ask
     }
 
-    /// The same command means more outside the sandbox.
+    /// Adds a warning, because a command can do more harm outside the sandbox.
     pub fn note_sandbox(&mut self, is_bypassed: bool) {
         if is_bypassed {
             self.text += "\n\nOutside the sandbox";
@@ -73,14 +73,14 @@ impl Ask {
         }
     }
 
-    /// Codex's patch format marks lines as a unified diff does, and is kept as it is.
+    /// The `apply_patch` format marks lines as a unified diff does, so the patch itself serves as the diff.
     fn read_patch(&mut self, patch: &str) {
         let named = patch.lines().filter_map(|line| Some(line.strip_prefix("*** ")?.split_once(": ")?.1));
         self.text = named.collect::<Vec<_>>().join("\n");
         self.diff = Some(patch.to_owned());
     }
 
-    /// Cuts the text, the diff and the questions so that together they take at most `room` bytes.
+    /// Cuts the text, the diff and the questions so that together they take at most `budget` bytes.
     pub fn cut_to(mut self, mut room: usize) -> Self {
         for text in std::iter::once(&mut self.text).chain(&mut self.diff) {
             self.clipped |= text.len() > room;
@@ -100,9 +100,9 @@ fn size_of_question(question: &Question) -> usize {
     question.options.iter().chain([&question.text]).map(|text| text.len() + 16).sum()
 }
 
-/// The shell command, or the one path or address that is all there is to a call.
+/// The call's shell command, or else its path or URL if it has no other argument that matters.
 fn subject_in(arguments: &Record) -> Option<String> {
-    // Editing tools call their verb `command` too, beside a path.
+    // Editing tools also have a `command` argument, which names the operation. They differ in having a `path`.
     if !arguments.has("path") {
         let words = arguments.strings("command");
         let command = arguments.first(COMMAND).or_else(|| (!words.is_empty()).then(|| command_line(&words)));
@@ -128,7 +128,7 @@ fn command_line(words: &[impl AsRef<str>]) -> String {
     words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
-/// An edit's change. The arguments do not say where in the file it is, so lines count from the replaced text.
+/// The arguments do not say where in the file an edit is, so line numbers count from the replaced text.
 fn diff_in(arguments: &Record) -> Option<String> {
     let path = arguments.first(PATH)?;
     let any = |edit: &Record, keys: &[&str]| keys.iter().find_map(|key| edit.text(key)).map(String::from);

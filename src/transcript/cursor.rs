@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::history::{History, Place};
 use crate::model::{Code, Result};
 
-/// Lies before every entry, in any version of the history.
+/// The cursor that lies before every entry. It never expires.
 pub const ORIGIN: &str = "start";
 
 /// A point between two entries.
@@ -33,7 +33,7 @@ impl Cursor {
         URL_SAFE_NO_PAD.encode(serde_json::to_vec(self).unwrap_or_default())
     }
 
-    /// `None` for the origin.
+    /// Returns `None` for [`START_CURSOR`].
     pub fn decode(text: &str) -> Result<Option<Self>> {
         if text == ORIGIN {
             return Ok(None);

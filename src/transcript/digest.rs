@@ -19,19 +19,18 @@ pub struct Digest {
     pub turn: Turn,
     /// A service that outlives the pane writes this conversation.
     pub shared_writer: bool,
-    /// Of the newest record, for an agent that appends copies of old ones.
+    /// The id of the newest record, for an agent that appends copies of old ones.
     pub newest_id: Option<String>,
     /// The time of the newest record, for an agent whose status runs ahead of its log.
     pub written_at: Option<Time>,
     /// Part of the log was not read, so background work may have started unseen.
     pub has_skipped: bool,
-    /// What is left to search of that part, which may hold a newer title than any that was read.
+    /// The skipped bytes that have yet to be searched for a title, which may be newer than any that was read.
     pub(super) unsought: Option<Range<u64>>,
-    /// Where the last line read starts, and its fingerprint.
+    /// The start offset and the checksum of the last line that was read.
     pub(super) read_to: Option<(u64, String)>,
 }
 
-/// Replaces a known value only with another.
 pub fn update(slot: &mut Option<String>, value: Option<String>) {
     if value.is_some() {
         *slot = value;
@@ -44,7 +43,7 @@ impl Digest {
         self.unsought.is_some()
     }
 
-    /// `None` while it is sought, since a wrong one could put the pane's identity in doubt.
+    /// Returns `None` until the title search ends, since a wrong title could put the pane's identity in doubt.
     pub fn best_title(&self) -> Option<&String> {
         let best = self.chosen_title.as_ref().or(self.title.as_ref()).or(self.first_prompt.as_ref());
         best.filter(|_| !self.is_seeking_title())

@@ -3,9 +3,9 @@
 use super::ask::Ask;
 use crate::model::{APPROVAL_PREFIX, Entry, EntryKind, Outcome, Role, Time, text::one_line};
 
-/// Of an entry's text, diff and questions. Even if every character needs a six-byte JSON escape, it fits in a page.
+/// Limits an entry's text, diff and questions, so that it fits in a page even if each byte needs a six-byte escape.
 pub const MAX_TEXT_BYTES: usize = 128 << 10;
-/// For ids and tool names.
+/// The longest id or tool name.
 const MAX_LABEL_CHARS: usize = 200;
 
 pub const COMPACTED: &str = "Context compacted; earlier entries are kept here";
@@ -53,7 +53,7 @@ impl Sink {
         self.push(text, Entry { kind: EntryKind::Message, role, ..Entry::default() });
     }
 
-    /// `steering` says that it joined a turn that was under way.
+    /// `steering` means that the prompt joined a turn that was already running.
     pub fn prompt(&mut self, text: &str, steering: bool) {
         self.push(text, Entry { kind: EntryKind::Message, role: Role::User, steering, ..Entry::default() });
     }
@@ -66,7 +66,7 @@ impl Sink {
         self.push(text, Entry::default());
     }
 
-    /// The agent's closing word, where that is no message.
+    /// Adds the agent's final summary, for an agent that does not record it as a message.
     pub fn conclusion(&mut self, text: &str) {
         self.push(text, Entry { concludes: true, ..Entry::default() });
     }
@@ -86,7 +86,7 @@ impl Sink {
         self.notice(&format!("! {command}"));
     }
 
-    /// A page gives it the outcome of its answer.
+    /// The entry starts as running. Paging fills in its outcome from the answer.
     pub fn approval_request(&mut self, call_id: &str, mut ask: Ask) {
         ask.text.insert_str(0, APPROVAL_PREFIX);
         self.push_ask(EntryKind::Approval, Role::System, call_id, ask);
@@ -97,7 +97,7 @@ impl Sink {
         self.push(text, Entry { outcome: Some(outcome), ..entry });
     }
 
-    /// `arguments` is JSON, or the free text that some tools take. A page gives it the outcome of its result.
+    /// `arguments` is JSON, or the free text that some tools take. Paging fills in the outcome from the call's result.
     pub fn tool_call(&mut self, tool: &str, call_id: &str, arguments: &str) {
         self.push_ask(EntryKind::ToolCall, Role::Assistant, call_id, Ask::of_call(tool, arguments));
     }

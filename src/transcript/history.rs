@@ -15,7 +15,7 @@ pub struct Place {
     pub at: u64,
     #[serde(rename = "k", default, skip_serializing_if = "String::is_empty")]
     pub key: String,
-    /// What the walk knew on arriving, such as the branch that it follows.
+    /// The walk's serialized state when it reached this step, such as the branch that it follows.
     #[serde(rename = "s", default, skip_serializing_if = "String::is_empty")]
     pub state: String,
 }
@@ -39,7 +39,7 @@ pub struct Step {
 
 pub enum Validity {
     Valid,
-    /// Entries from this place on have changed in place since the cursor was made.
+    /// The entries from this position on have been edited since the cursor was made.
     Revised(Place),
     Expired,
 }
@@ -47,26 +47,26 @@ pub enum Validity {
 pub type Visit<'a> = dyn FnMut(&Entry) -> ControlFlow<()> + 'a;
 
 pub trait History {
-    /// Makes the next step the one at `place`, or the newest.
+    /// Makes the next step the one at `position`, or the newest if that is `None`.
     fn seek(&mut self, place: Option<&Place>) -> io::Result<()>;
 
-    /// The next older step. Fails at the start if nothing on the way was understood.
+    /// Returns the next older step. Fails on reaching the start if no record was recognized.
     fn previous(&mut self) -> io::Result<Option<Step>>;
 
-    /// A proof of what the history is like around a cursor, for [`History::check`].
+    /// A checksum of the history around a cursor, with which [`History::validate`] later detects changes.
     fn seal(&mut self, place: &Place, index: usize) -> io::Result<String>;
 
     fn check(&mut self, place: &Place, index: usize, seal: &str) -> io::Result<Validity>;
 
-    /// The bytes read so far, by which a page's cost is bounded.
+    /// Callers use this to limit how much one page may read.
     fn cost(&self) -> u64;
 
-    /// Once the walk has reached the start: whether older history used to exist.
+    /// Whether older history used to exist. This is known only once the walk has reached the start.
     fn lacks_start(&self) -> bool {
         false
     }
 
-    /// A place about `bytes` newer, if the walk can start there without coming from the newest end.
+    /// A position about `bytes` newer, if the walk can start there without coming from the newest end.
     fn ahead(&mut self, _place: &Place, _bytes: u64) -> io::Result<Option<Place>> {
         Ok(None)
     }
@@ -80,7 +80,7 @@ pub trait History {
         Ok(true)
     }
 
-    /// Allows the walk to pass over steps whose stored bytes do not match, until the deadline.
+    /// Lets the walk skip steps whose raw bytes do not match the filter. It may stop at the deadline.
     fn narrow(&mut self, _filter: &Regex, _deadline: Instant) {}
 }
 
@@ -88,10 +88,9 @@ pub fn reason_for(error: &io::Error) -> Reason {
     if error.kind() == io::ErrorKind::NotFound { Reason::NotFound } else { Reason::Unreadable }
 }
 
-/// Why a history gave no answer.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// The file may have been replaced or cut under us, so another try may work.
+    /// The file may have been replaced or truncated during the read, so a retry may work.
     #[error(transparent)]
     Read(#[from] io::Error),
     #[error(transparent)]
@@ -111,7 +110,7 @@ impl From<Failure> for Error {
     }
 }
 
-/// For seals and revisions.
+/// The hash in cursor checksums and revisions.
 pub fn short_hash(bytes: &[u8]) -> String {
     format!("{:010x}", fingerprint(bytes) >> 24)
 }

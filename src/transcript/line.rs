@@ -7,7 +7,7 @@ use super::record::Record;
 pub struct Line<'a> {
     pub records: Vec<Record<'a>>,
     pub damaged: bool,
-    /// It has no newline and ends in something other than a record, which is not damage yet.
+    /// The line has no newline and does not end in a whole record. It may still be being written, so it is not damaged.
     pub unfinished: bool,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Line<'a> {
                 Some(Ok(record)) => self.records.push(record),
                 failure => {
                     let mut whole = trailing_records(rest);
-                    // JSON that merely stops short may end in one of its own objects, which is no record.
+                    // Truncated JSON may end in one of its own nested objects, which must not be taken for a record.
                     if matches!(failure, Some(Err(error)) if error.is_eof()) {
                         whole.retain(|record| is_terminated && record.has("timestamp") && record.has("type"));
                     }

@@ -1,11 +1,11 @@
-//! Giving each tool call and approval request on a page the outcome that a later entry tells.
+//! Fills in the outcome of each tool call and approval request on a page, from the entries that follow it.
 
 use std::{io, ops::ControlFlow};
 
 use super::history::{History, Place};
 use crate::model::{Entry, EntryKind, Outcome};
 
-/// `rest` is the place of the page's last entry and the index after it, if newer entries exist.
+/// If newer entries exist, `rest` is the position of the page's last entry and the index after it.
 pub fn fill(entries: &mut [Entry], history: &mut dyn History, rest: Option<(&Place, usize)>) -> io::Result<()> {
     let mut open: Vec<&mut Entry> = Vec::new();
     for entry in entries {
@@ -27,7 +27,7 @@ pub fn fill(entries: &mut [Entry], history: &mut dyn History, rest: Option<(&Pla
     Ok(())
 }
 
-/// Closes the open entries whose fate `later` tells.
+/// Sets the outcome of each open entry that `later` finishes, and removes those entries from `open`.
 fn settle(open: &mut Vec<&mut Entry>, later: &Entry) {
     open.retain_mut(|entry| {
         let is_call = entry.kind == EntryKind::ToolCall;
@@ -36,7 +36,7 @@ fn settle(open: &mut Vec<&mut Entry>, later: &Entry) {
             EntryKind::ToolResult if is_about_it => later.outcome,
             EntryKind::Approval if is_about_it && !is_call && later.outcome != Some(Outcome::Running) => later.outcome,
             EntryKind::Notice if later.outcome.is_some() => Some(Outcome::Interrupted),
-            // Its turn is over and no result was recorded. A background subagent's request can outlive a turn.
+            // The call's turn ended without a result. Requests stay open, as a subagent's can outlive a turn.
             EntryKind::Message if is_call && later.is_prompt() && !later.steering => None,
             _ => return true,
         };

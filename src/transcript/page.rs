@@ -13,7 +13,7 @@ use crate::model::{Code, Entry, Gap, GapKind, Result, Time, TranscriptPage, text
 const MAX_PAGE_BYTES: usize = (1 << 20) - (8 << 10);
 /// A page ends early, with a cursor, after reading this much in search of entries.
 const MAX_PAGE_COST: u64 = 256 << 20;
-/// How far past an `after` cursor the first look goes.
+/// Forward paging first tries to start its walk this many bytes past the `after` cursor.
 const FIRST_LOOK_AHEAD: u64 = 128 << 10;
 
 #[derive(Debug, Default)]
@@ -76,7 +76,7 @@ fn validated(history: &mut dyn History, cursor: Cursor, is_following: bool) -> R
 struct Fill(usize);
 
 impl Fill {
-    /// Whether `entry` still fits. Its outcome may yet become a longer word.
+    /// Counts `entry` and returns whether it fits. Room is reserved for the longest outcome, which is filled in later.
     fn add(&mut self, entry: &Entry) -> bool {
         self.0 += json_line(entry).len() + "interrupted".len();
         self.0 <= MAX_PAGE_BYTES
@@ -126,12 +126,12 @@ fn oldest_after(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
         if draft.newer || start.is_none() {
             return Ok(draft);
         }
-        // A look that ends inside the same long line would only read it again.
+        // Grow by at least what was read, or the next attempt could start in the same long line and read it again.
         look_ahead = look_ahead.max(history.cost() - cost_before).saturating_mul(2);
     }
 }
 
-/// Less than the entry takes on a page, and quicker to know.
+/// A lower bound on the entry's size in a page, which is cheaper to compute than the real size.
 fn bulk(entry: &Entry) -> usize {
     entry.text.len() + entry.diff.as_ref().map_or(0, String::len)
 }
@@ -183,7 +183,7 @@ fn finish(
     request: &PageRequest,
     captured_at: Time,
 ) -> io::Result<TranscriptPage> {
-    // An empty page stays where the request was, sealed anew so that the next check is short.
+    // An empty page returns the request's position with a new checksum, so that the next validation reads little.
     let stay = cursor.map(|cursor| (cursor.place, cursor.index));
     let gave_up_at = draft.gave_up_at.map(|place| (place, 0));
     let first =

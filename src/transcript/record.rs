@@ -69,7 +69,7 @@ impl<'a> Record<'a> {
         self.0.iter().filter_map(|(name, _)| str::from_utf8(&name.0).ok())
     }
 
-    /// Checked first, because the error for a string would decode and quote all of it.
+    /// Checks for `[` before any parsing, because serde's error for a string would decode and quote all of it.
     fn raw_array(&self, key: &str) -> Option<&'a str> {
         self.raw(key).filter(|raw| raw.starts_with('['))
     }
@@ -103,12 +103,12 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Several times faster than `String::from_utf8_lossy` on valid text.
+/// This is several times faster than `String::from_utf8_lossy` on valid text.
 pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
-/// Decoded as bytes, because serde_json refuses a string with a lone surrogate.
+/// The string is decoded as bytes, because serde_json refuses a `String` with a lone surrogate.
 fn decode_string(raw: &str) -> Option<Cow<'_, str>> {
     let inner = raw.strip_prefix('"')?.strip_suffix('"')?;
     if !inner.contains('\\') {

@@ -45,7 +45,7 @@ impl Query {
         let phrase = words.split(' ').map(pattern).collect::<Vec<_>>().join(r"[ \t\r\n]+");
         let text =
             RegexBuilder::new(&phrase).case_insensitive(true).build().map_err(|error| invalid(&error.to_string()))?;
-        // JSON writers may escape anything but these. One word, since an entry can be put together from several fields.
+        // JSON writers may escape all but these. The prefilter uses one word, as an entry may join several fields.
         let is_verbatim = |c: char| c.is_ascii_alphanumeric() || "-_.,".contains(c);
         let longest = words.split(|c| !is_verbatim(c)).max_by_key(|run| run.len()).filter(|run| run.len() >= 2);
         let stored =
@@ -62,7 +62,7 @@ impl Query {
         Some(format!("{}{}{}", cut(start > 0), one_line(&text[start..end], SNIPPET_CHARS), cut(end < text.len())))
     }
 
-    /// An answer is searched as it reads, and then as it was written, which has its links' addresses.
+    /// An answer is searched first as rendered text, and then as Markdown source, which includes the URLs of links.
     fn snippet_of(&self, entry: &Entry) -> Option<String> {
         let as_read = entry.is_answer().then(|| without_marks(&entry.text));
         let asked =
@@ -78,7 +78,6 @@ fn amid_marks(word: &str) -> String {
     word.trim_matches(|c: char| c.is_ascii_punctuation()).chars().map(piece).collect()
 }
 
-/// The words of some Markdown.
 fn without_marks(markdown: &str) -> String {
     let mut words = String::with_capacity(markdown.len());
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
@@ -92,7 +91,7 @@ fn without_marks(markdown: &str) -> String {
     words
 }
 
-/// What was said, asked, run or reported as an error, but not the output of a tool that worked.
+/// Messages, questions, tool calls and errors are searched. The output of a tool that succeeded is not.
 fn is_searched(entry: &Entry) -> bool {
     let is_error = entry.outcome == Some(Outcome::Failed) && entry.kind != EntryKind::Approval;
     let is_said = entry.kind == EntryKind::Message || entry.concludes || !entry.questions.is_empty();

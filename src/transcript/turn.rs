@@ -7,30 +7,30 @@ use crate::model::{
     LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, text::one_line,
 };
 
-/// Of open calls or background tasks; a log that never closes them must not grow us.
+/// Limits open calls and background tasks, so that a log that never closes them cannot use up memory.
 const MAX_OPEN: usize = 256;
-/// Of one request's text, diff and questions.
+/// Limits one request's text, diff and questions together.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
-/// Of all the open requests of a conversation, which travel in its row.
+/// Limits all the open requests of a conversation together, because they are sent in its row.
 const MAX_REQUESTS_BYTES: usize = 256 << 10;
 const MAX_ERROR_BYTES: usize = 2 << 10;
 const MAX_LABEL_CHARS: usize = 200;
 
 #[derive(Clone, Default)]
 pub struct Turn {
-    /// `None` until the log has said.
+    /// `None` while the log does not show the status.
     pub status: Option<Status>,
     /// The agent's name for the running turn, or the id of the record that began it. `None` between turns.
     pub id: Option<String>,
-    /// The entry of the newest prompt.
+    /// The entry id of the newest prompt.
     pub prompt_id: Option<String>,
     pub prompted_at: Option<Time>,
-    /// The newest prompt or step, for the agents whose turn may be a dead process's.
+    /// The time of the newest prompt or model call. It tells whether an open turn was left by a process that has died.
     pub stirred_at: Option<Time>,
     pub last: Option<LastTurn>,
-    /// The last thing said is an answer.
+    /// The newest message is an answer from the agent.
     pub answered: bool,
-    /// A record of its own will end this turn, so an answer does not.
+    /// The agent will write a separate record to end this turn, so an answer does not end it.
     pub has_closing_record: bool,
     pub in_model_call: bool,
     /// The last answer asked for tools, so another model call will follow.
@@ -59,7 +59,7 @@ impl Call {
 }
 
 impl Turn {
-    /// Notes that the agent works. A turn that is under way keeps its id.
+    /// Marks the agent as working. A turn that is already running keeps its id.
     pub fn begin(&mut self, id: &str) {
         self.status = Some(Status::Working);
         self.id.get_or_insert_with(|| one_line(id, MAX_LABEL_CHARS));
@@ -109,7 +109,7 @@ impl Turn {
     }
 }
 
-/// The requests that these waiting calls of one conversation make.
+/// Builds a request for each of one conversation's waiting calls.
 pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a Call>) -> Vec<Request> {
     let mut room = MAX_REQUESTS_BYTES;
     let mut requests = Vec::new();
@@ -133,7 +133,7 @@ pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a Call>) 
     requests
 }
 
-/// A request in the short form, in which a plan is a question.
+/// Converts a request to its short form, which reports a plan as a question.
 pub fn waiting_for(request: &Request) -> WaitingFor {
     let cut_mark = if request.clipped { "…" } else { "" };
     let text = (!request.text.is_empty()).then(|| format!("{}{cut_mark}", request.text));

@@ -43,7 +43,7 @@ fn every_held_recording_shows_what_its_agent_was_doing() {
             "copilot/plan-review-pending" => question("exit_plan_mode", "Add one test."),
             "copilot/background-running" | "copilot/background-agent-running" | "copilot/steering" => in_background(),
             "copilot/working-streaming" | "copilot/working-tool-running" => plain(Status::Working),
-            // A process that holds a session which it has shut down is on its way out, not idle.
+            // A process that still holds a session after shutting it down is exiting, not idle.
             "copilot/chat-clean-exit" | "copilot/clear-old" => {
                 assert_eq!(outline(Session::recorded(&name).held().facts()), None, "{name}");
                 continue;

@@ -1,4 +1,4 @@
-//! When a cursor holds, and when it expires.
+//! When a cursor stays valid, and when it expires.
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 

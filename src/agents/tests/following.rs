@@ -2,7 +2,7 @@
 
 use super::support::*;
 
-/// A follower has a call before its outcome, which comes with the result.
+/// Clears the calls' outcomes, because a client that follows a log sees each call before its result.
 fn as_first_seen(mut entries: Vec<Entry>) -> Vec<Entry> {
     for entry in entries.iter_mut().filter(|entry| matches!(entry.kind, EntryKind::ToolCall | EntryKind::Approval)) {
         entry.outcome = None;

@@ -21,7 +21,7 @@ fn every_recording_shows_what_its_agent_was_doing() {
             // Nothing on disk tells the dialog from a command that runs.
             "approval-pending" => Some(Status::Working),
             "question-pending" => Some(Status::Blocked),
-            // It may yet try again.
+            // oh-my-pi may still retry the model call.
             "model-error" if name.starts_with("omp") => None,
             _ => Some(Status::Idle),
         };

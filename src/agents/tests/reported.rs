@@ -1,4 +1,4 @@
-//! Shapes from public reports, in which something that was said used to go missing.
+//! Log shapes from public bug reports, in which a message used to go missing.
 
 use super::support::*;
 
@@ -23,7 +23,7 @@ fn turn(n: u8, after: &str) -> Vec<Value> {
     vec![user(&format!("u{n}"), after, &format!("Q{n}")), answer(&format!("a{n}"), &format!("u{n}"), &format!("A{n}"))]
 }
 
-/// It ends in the record `sn`.
+/// A compaction whose last record has the id `sn`.
 fn compaction(n: u8, last: &str) -> Vec<Value> {
     let mut boundary = system(&format!("b{n}"), "-", "compact_boundary");
     boundary["logicalParentUuid"] = json!(last);

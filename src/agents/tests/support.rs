@@ -168,7 +168,7 @@ impl Session {
         path
     }
 
-    /// Makes this test the conversation's only holder.
+    /// Makes the test's own process the conversation's only holder.
     pub fn held(self) -> Self {
         self.claim(std::process::id(), self.release().filter(Value::is_object).unwrap_or(json!({})));
         self

@@ -3,7 +3,7 @@
 use super::support::*;
 use crate::model::Time;
 
-/// Regrows a recording line by line. Gives each turn's end with its prompt and what could be read last by then.
+/// Replays a recording line by line. Describes each turn's end by its prompt, the newest entry then, and its outcome.
 fn endings(name: &str) -> Vec<String> {
     let session = Session::recorded(name);
     let log = std::fs::read(session.path()).unwrap();

@@ -17,17 +17,17 @@ use crate::transcript::{
     turn::Turn,
 };
 
-/// The start of a log names the directory and the model.
+/// This much of a log's start is always read, because it names the directory and the model.
 const HEAD_BYTES: u64 = 64 << 10;
 /// The first prompt is looked for this far.
 const MAX_HEAD_BYTES: u64 = 4 << 20;
-/// The end holds the current turn.
+/// This much of a log's end is always read, because it holds the current turn.
 const TAIL_BYTES: u64 = 512 << 10;
 /// Past this much new text, only the end is read.
 const MAX_CATCH_UP_BYTES: u64 = 4 << 20;
-/// Of the part that is passed over, this much is searched for a title.
+/// At most this much of the skipped middle is searched for a title.
 const MAX_TITLE_SEARCH_BYTES: u64 = 256 << 20;
-/// That search goes this far in one call, so that a long log holds up no row. The call that passes over goes less far.
+/// One call searches this much for a title, so that a long log delays no row. The first call searches less.
 const TITLE_STEP_BYTES: u64 = 16 << 20;
 const FIRST_TITLE_STEP_BYTES: u64 = 1 << 20;
 
@@ -84,7 +84,7 @@ impl<F: Format> Reader<'_, F> {
         if line.unfinished {
             return Ok(false);
         }
-        // Any title in the part that was passed over is older than this one.
+        // Any title in the skipped middle is older than this one.
         if self.digest.is_seeking_title() && F::TITLE_MARK.is_some_and(|mark| text.contains(mark)) {
             self.digest.unsought = None;
         }
@@ -94,7 +94,7 @@ impl<F: Format> Reader<'_, F> {
         Ok(true)
     }
 
-    /// Looks `step` bytes further back for a title in the part that was passed over.
+    /// Searches `step` more bytes of the skipped middle for a title, going backwards.
     fn seek_title(&mut self, step: u64) -> io::Result<()> {
         let Some((mark, unsought)) = F::TITLE_MARK.zip(self.digest.unsought.take()) else { return Ok(()) };
         let floor = unsought.start.max(unsought.end.saturating_sub(step));
@@ -103,7 +103,7 @@ impl<F: Format> Reader<'_, F> {
             self.digest.unsought = Some(unsought.start..start).filter(|rest| !rest.is_empty());
             return Ok(());
         };
-        // The line is out of its order, so nothing else in it may count.
+        // The line is read out of order, so only its title may reach the real digest.
         let mut found = Digest::default();
         Reader { lines: Lines::new(self.lines.log().clone()), format: self.format, digest: &mut found }.absorb(line)?;
         update(&mut self.digest.chosen_title, found.chosen_title);
@@ -111,7 +111,7 @@ impl<F: Format> Reader<'_, F> {
         Ok(())
     }
 
-    /// Passes over all but prompts, and returns the first line of the tail.
+    /// Skips the middle of the log, except for its newest prompt, and returns the first line of the tail.
     fn skip_to_tail(&mut self, from: Span) -> io::Result<Span> {
         let tail = self.lines.line_around(self.lines.len() - TAIL_BYTES)?.unwrap_or(from);
         debug!(bytes = tail.start - from.start, "passing over the middle of a long log");

@@ -1,4 +1,4 @@
-//! What a reader says about its agent's records, and what it may ask about their surroundings.
+//! The trait that describes one agent's log records, and its access to the lines around a record.
 
 use std::{fmt::Debug, io, ops::ControlFlow};
 
@@ -15,26 +15,26 @@ use crate::transcript::{
 /// How a record relates to the conversation as it stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
-    /// Undone, or no part of any branch.
+    /// The record was undone, or is not part of any branch.
     Hidden,
-    /// Shown, though the branch does not pass through it.
+    /// The record is shown, though the live branch does not pass through it.
     Beside,
-    /// On the live branch: everything older stands as it did when this record was the newest.
+    /// The record is on the live branch, so everything older is as it was when this record was the newest.
     Live,
 }
 
 /// What one agent's records mean.
 pub trait Format {
-    /// Carried from each record to the next older one, and in cursors. It is the default at the newest end.
+    /// A walk carries this from each record to the next older one, starting from the default. Cursors store it.
     type State: Serialize + DeserializeOwned + Default + PartialEq + Debug;
 
     /// The field that holds a record's own id.
     const ID: &str;
     /// Every record is live, so a walk can start anywhere.
     const IS_LINEAR: bool = false;
-    /// Text by which the record of a chosen title is found in the middle of a long log.
+    /// A substring that finds the record of a user's title in the middle of a long log.
     const TITLE_MARK: Option<&str> = None;
-    /// The same for a prompt. Other records may have it too.
+    /// A substring that finds a prompt's record. Other records may contain it too.
     const PROMPT_MARK: Option<&str> = None;
 
     fn knows(&self, record: &Record) -> bool;
@@ -54,7 +54,7 @@ pub trait Format {
     }
 }
 
-/// A record's own id, or else one made of its place: it is the record at `index` on the line `span`.
+/// The record's own id, or else one made from its time and position: it is number `index` on the line `span`.
 pub fn record_id<F: Format>(record: &Record, span: Span, index: usize) -> String {
     let by_place = || format!("{:x}-{index}-{:x}", span.start, record.time("timestamp").unwrap_or_default().millis());
     record.first(&[F::ID]).unwrap_or_else(by_place)
@@ -62,7 +62,7 @@ pub fn record_id<F: Format>(record: &Record, span: Span, index: usize) -> String
 
 /// The surroundings of the record being read.
 pub struct Context<'a> {
-    /// How many parents this walk has looked for in vain.
+    /// How many parent records this walk has failed to find.
     pub(super) broken_links: &'a mut u32,
     pub(super) span: Span,
     pub(super) nearby: &'a mut Lines,

@@ -10,14 +10,14 @@ use crate::{platform::files, transcript::history::short_hash};
 const WINDOW_BYTES: u64 = 64 << 10;
 /// Longer lines have their strings cut as they are read.
 const MAX_WHOLE_LINE_BYTES: u64 = 1 << 20;
-/// How much of a line its seal covers: enough for a record's id or time.
+/// How much of a line its checksum covers. This is enough to include a record's id or time.
 const SEALED_BYTES: u64 = 4 << 10;
 
-/// The first bytes of one or more files, as they were when opened, read as one.
+/// One or more files read as one. Bytes that are appended after opening are ignored.
 pub struct Log {
-    /// Oldest first, each with the length that counts.
+    /// The files, oldest first, each with the number of its bytes that belong to the log.
     parts: Vec<(Arc<File>, u64)>,
-    /// Of the newest file.
+    /// The file identity of the newest file.
     pub(super) identity: u64,
     pub(super) routes: Routes,
     bytes_read: Cell<u64>,
@@ -101,7 +101,7 @@ impl Lines {
         self.log.read(start, end, &mut self.window).inspect_err(|_| self.window.clear())
     }
 
-    /// Some of the bytes just before `end`, which is not 0.
+    /// Returns at least one of the bytes just before `end`, which must not be 0.
     fn bytes_before(&mut self, end: u64) -> io::Result<&[u8]> {
         if end <= self.window_start || end > self.window_end() {
             self.load(end.saturating_sub(WINDOW_BYTES), end)?;
@@ -109,7 +109,7 @@ impl Lines {
         Ok(&self.window[..(end - self.window_start) as usize])
     }
 
-    /// Some of the bytes from `start` on, which is inside the log.
+    /// Returns at least one of the bytes from `start` on, which must be inside the log.
     fn bytes_from(&mut self, start: u64) -> io::Result<&[u8]> {
         if start < self.window_start || start >= self.window_end() {
             self.load(start, self.len.min(start + WINDOW_BYTES))?;
@@ -158,7 +158,7 @@ impl Lines {
         self.line_at(start)
     }
 
-    /// The newest line that starts within `range` and holds the text. The range ends where a line starts.
+    /// The newest line that starts within `range` and contains the text. The range must end at the start of a line.
     pub fn last_with(&mut self, text: &Finder, range: Range<u64>) -> io::Result<Option<Span>> {
         let mut next = range.end;
         while let Some(span) = self.line_before(next)?.filter(|span| span.start >= range.start) {
@@ -192,7 +192,7 @@ impl Lines {
         Ok(shrinker.finish().into())
     }
 
-    /// A fingerprint of the file and of the line that starts at `start`; `None` if no line does.
+    /// A hash of the file's identity and of the line that starts at `start`, or `None` if no line starts there.
     pub fn seal(&self, start: u64) -> io::Result<Option<String>> {
         if start >= self.len {
             return Ok(None);

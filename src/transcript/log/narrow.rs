@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::lines::{Lines, Span};
 
-/// The clock costs more than a short line does, so it is read only after this much.
+/// Reading the clock costs more than matching a short line, so the deadline is checked only after this many bytes.
 const BYTES_BETWEEN_CLOCK_READS: u64 = 1 << 20;
 
 pub struct Narrowing {

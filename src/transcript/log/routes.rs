@@ -1,6 +1,6 @@
-//! Remembering the way back through a log that has branches.
+//! A cache of the live branch's path through each log that has branches.
 //!
-//! Only the newest end says which branch is live. Without this, each page forwards would walk from there again.
+//! Only the newest end says which branch is live. Without this cache, each forward page would walk from there again.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -10,17 +10,17 @@ use std::{
 /// How many logs can be paged forwards at once at no extra cost.
 const KEPT_ROUTES: usize = 8;
 
-/// A walk from one live record back to `floor`. It holds for as long as that record stays live.
+/// The result of a walk from the live record at offset `tip` back to offset `floor`. It is valid while `tip` is live.
 pub struct Route {
     pub identity: u64,
     pub tip: u64,
     pub tip_seal: String,
     pub floor: u64,
-    /// The walk's state on arriving at some of the lines, by where they start.
+    /// The walk's serialized state on reaching some of the lines, by their start offsets.
     pub waypoints: BTreeMap<u64, String>,
 }
 
-/// The newest first.
+/// The most recently used path comes first.
 #[derive(Clone, Default)]
 pub struct Routes(Arc<Mutex<VecDeque<Route>>>);
 

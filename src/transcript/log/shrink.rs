@@ -10,7 +10,7 @@ const MAX_OUTPUT_BYTES: usize = 6 << 20;
 #[derive(Default)]
 pub struct Shrinker {
     output: Vec<u8>,
-    /// The length so far, inside a string.
+    /// The length so far of the string being read, or `None` outside a string.
     string_bytes: Option<usize>,
     after_backslash: bool,
     hex_digits_left: u8,
@@ -23,7 +23,7 @@ impl Shrinker {
         while let Some((&byte, rest)) = input.split_first() {
             input = rest;
             match (self.string_bytes, byte) {
-                // NUL padding can be any length, and one is enough to show it. It ends a torn string too.
+                // A run of NUL padding is reduced to one NUL. It also ends a string that a crash left open.
                 (_, 0) => {
                     input = &input[input.iter().position(|byte| *byte != 0).unwrap_or(input.len())..];
                     *self = Self { output: std::mem::take(&mut self.output), ..Self::default() };

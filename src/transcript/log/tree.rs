@@ -1,7 +1,7 @@
 //! Following the live branch through records that name their parents.
 //!
-//! Agents also hang bookkeeping off older records, and append copies of old records. So records that the branch
-//! passes by are undone only from a prompt on, and a copy undoes nothing.
+//! Agents also attach bookkeeping to older records, and append copies of old records. So the records that the branch
+//! bypasses count as undone only from a prompt onwards, and a copy undoes nothing.
 
 use std::{borrow::Cow, io, ops::ControlFlow};
 
@@ -12,7 +12,7 @@ use tracing::debug;
 use super::format::{Context, Standing};
 use crate::transcript::record::Record;
 
-/// Each missing parent costs a read of all that is older. Past both limits, a walk only looks close by.
+/// Each missing parent costs a read of all older lines. Once both limits are passed, a walk searches only nearby.
 const MAX_FULL_SEARCHES: u32 = 16;
 const MAX_SEARCHED_BYTES: u64 = 16 << 20;
 const SHORT_SEARCH_BYTES: u64 = 16 << 10;
@@ -30,7 +30,7 @@ pub struct Link<'a> {
 pub enum Parent<'a> {
     Root,
     Named(Cow<'a, str>),
-    /// Whatever was written before.
+    /// The parent is whichever record was written just before.
     Previous,
 }
 
@@ -46,7 +46,7 @@ impl<'a> Parent<'a> {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
-    /// What a rewind drops.
+    /// A rewind drops a prompt and everything after it.
     Prompt,
     /// An answer, a tool call or its result.
     Reply,
@@ -60,26 +60,26 @@ pub type Linker = for<'a> fn(&Record<'a>) -> Option<Link<'a>>;
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Branch {
-    /// It is live, unless it is bookkeeping.
+    /// The record is live, unless it is bookkeeping.
     #[default]
     Open,
-    /// It should be `parent`. After a compaction, that may be a copy.
+    /// The record should be `parent`. After a compaction, `parent` may be a copy.
     Wanting {
         parent: String,
         child: String,
         compacted: bool,
     },
-    /// It is undone, as is all back to `prompt`.
+    /// The record is undone, and so are the older ones back to and including `prompt`.
     Undoing {
         parent: String,
         prompt: String,
     },
-    /// It is shown, as is all back to `parent`.
+    /// The record is shown though it is off the branch, and so are the older ones until `parent`.
     Passing {
         parent: String,
         compacted: bool,
     },
-    /// It may be a copy, as the last one was of the record at this offset.
+    /// The record may be a copy, because the one just visited was a copy of the record at offset `original`.
     Copies {
         original: u64,
     },
@@ -97,7 +97,7 @@ impl Branch {
         matches!(self, Self::Undoing { .. } | Self::PastRoot)
     }
 
-    /// Moves on past the record with this link.
+    /// Moves past the record with this link, and returns that record's visibility.
     pub fn step(&mut self, link: &Link, link_of: Linker, context: &mut Context) -> io::Result<Standing> {
         if let Self::Wanting { parent, child, compacted } = self
             && *parent != link.id
@@ -118,7 +118,7 @@ impl Branch {
         }
     }
 
-    /// The branch has reached this record.
+    /// Handles a record that the live branch has reached, by moving on to its parent unless it is a copy.
     fn follow(&mut self, link: &Link, link_of: Linker, context: &mut Context) -> io::Result<Standing> {
         let compacted = matches!(self, Self::Wanting { compacted: true, .. } | Self::Passing { compacted: true, .. });
         let here = context.span.start;
@@ -137,7 +137,7 @@ impl Branch {
             return Ok(Standing::Hidden);
         }
         *self = match &link.parent {
-            // Only a new prompt starts afresh.
+            // A reply without a parent does not restart the conversation, as a prompt without one does.
             Parent::Root if link.part == Part::Reply => Self::Open,
             Parent::Root => Self::PastRoot,
             Parent::Previous => Self::Open,
@@ -165,8 +165,8 @@ fn find(id: &str, mut end: u64, reach: u64, link_of: Linker, context: &mut Conte
     Ok(None)
 }
 
-/// What the records from `first` back to `parent` are. If the parent was damaged or never written, the walk goes on
-/// from here, since losing all that is older would be the worse guess.
+/// Decides whether the bypassed records from `first` back to `parent` are undone or shown. If the parent was damaged or
+/// never written, the walk continues from here, since dropping all older history would be the worse guess.
 fn classify_stretch(
     first: &Link,
     parent: &str,
@@ -185,7 +185,7 @@ fn classify_stretch(
     }
     let mut oldest_prompt = None;
     let mut visit = |link: &Link| {
-        // The child is a copy, or a compaction links to before an earlier one.
+        // The link is false if the child is a copy, or if a compaction points to before an earlier compaction.
         let is_false_link = link.id == child || (compacted && link.part == Part::Compaction);
         if link.id == parent || is_false_link {
             return ControlFlow::Break(link.id != parent);

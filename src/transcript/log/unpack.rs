@@ -17,15 +17,15 @@ use super::{lines::Log, routes::Routes};
 use crate::platform::files::{self, Stamp};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
-/// Of one file, and of all the copies that are kept.
+/// Limits both one unpacked file and the total of all cached files.
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
 const MAX_KEPT_FILES: usize = 32;
 /// How long a copy is kept after its last use, and a failure after it happened.
 const KEPT_FOR: Duration = Duration::from_secs(60);
-/// The deadline is checked after each piece of this size.
+/// The deadline is checked after each chunk of this size.
 const PIECE_BYTES: u64 = 1 << 20;
 
-/// What came of unpacking the file with this stamp.
+/// The result of unpacking the file with this stamp.
 struct Kept {
     stamp: Stamp,
     plain: Result<Arc<File>, String>,

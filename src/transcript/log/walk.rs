@@ -1,4 +1,4 @@
-//! Walking a log backwards, whatever its records mean.
+//! The `History` of a log, which walks its lines backwards and leaves their meaning to a `LogFormat`.
 
 use std::{collections::BTreeMap, io, rc::Rc, time::Instant};
 
@@ -21,7 +21,7 @@ use crate::transcript::{
 /// A file in which this much has been read and nothing understood is not a transcript.
 const MAX_UNKNOWN_BYTES: u64 = 2 << 20;
 const MAX_UNKNOWN_LINES: u32 = 10_000;
-/// A route has a waypoint this often, or less often in a log so long that it would have too many.
+/// A branch path has a checkpoint this often, or less often in a log so long that it would have too many.
 const WAYPOINT_SPACING: u64 = 32 << 10;
 const MAX_WAYPOINTS: u64 = 4096;
 /// How far past a page the result of one of its calls is looked for.
@@ -37,7 +37,7 @@ pub fn history<F: Format + 'static>(log: Log, format: F) -> Box<dyn History> {
 struct Walk<F: Format> {
     format: F,
     lines: Lines,
-    /// For looking around without losing our own window.
+    /// A second reader for the lines around a record, so that `lines` keeps its buffered window.
     nearby: Lines,
     position: Position<F::State>,
     /// Where the newest live record starts, once known.
@@ -132,7 +132,7 @@ impl<F: Format> Walk<F> {
         Ok(None)
     }
 
-    /// Walks from the newest end back to `floor`, noting the way.
+    /// Walks from the newest end back to `floor`, recording checkpoints from which a later walk can start.
     fn explore(&mut self, floor: u64) -> io::Result<Route> {
         debug!(bytes = self.lines.len() - floor, "finding the live branch, to page forwards");
         let spacing = WAYPOINT_SPACING.max(self.lines.len() / MAX_WAYPOINTS);

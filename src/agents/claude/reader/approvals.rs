@@ -41,7 +41,7 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
         "default" | "manual" | "plan" | "dontAsk" => Some(ApprovalMode::Asks),
         "acceptEdits" => Some(ApprovalMode::AcceptsEdits),
         "bypassPermissions" => Some(ApprovalMode::SkipsApprovals),
-        // This is `auto`, or a mode that is newer than we are, which must not pass for one that asks.
+        // This is `auto` or an unknown mode, which must not be taken for one that asks.
         _ => Some(ApprovalMode::ModelApproves),
     })
 }

@@ -2,9 +2,9 @@
 
 use crate::{model::SLASH_ESCAPE, transcript::record::Record};
 
-/// How a text starts that is Claude Code's own from start to end.
+/// A text with one of these prefixes was written entirely by Claude Code.
 const INJECTED: &[&str] = &["<local-command-", "<task-notification>", "<bash-", "Caveat: The messages below"];
-/// How the elements start that are put beside a prompt.
+/// These prefixes open the elements that an editor or a hook puts in front of a prompt.
 const CONTEXT: &[&str] = &["<ide_", "<system-reminder>", "<user-prompt-submit-hook>"];
 const INTERRUPTION: &str = "[Request interrupted by user";
 
@@ -38,7 +38,7 @@ impl Input {
         }
     }
 
-    /// Older records do not say who wrote them, so the text has to.
+    /// Older records do not say who wrote them, so that is also inferred from the text.
     fn read(record: &Record, texts: &[impl AsRef<str>]) -> Self {
         let origin = record.child("origin").str("kind");
         let is_own = record.flag("isMeta") || record.flag("isCompactSummary") || record.str("promptSource") == "system";
@@ -81,7 +81,7 @@ impl Input {
     }
 }
 
-/// The turn that this notice of our bridge says was interrupted. Claude Code itself records no such end.
+/// The id of the interrupted turn, if this is our bridge's notice of one. Claude Code itself records no such end.
 pub fn interrupted_turn(record: &Record) -> Option<String> {
     let row = record.child("pluginRow");
     row.child("data").first(&["turn"]).filter(|_| row.str("name") == "herdr-spyglass.interrupted")

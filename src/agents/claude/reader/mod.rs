@@ -33,7 +33,7 @@ use crate::{
     },
 };
 
-/// Only the subagents that wrote last are asked whether they wait for an approval.
+/// Only this many of the most recently active subagents are checked for a pending approval.
 const MAX_SUBAGENTS: usize = 16;
 
 pub fn reader(setup: &Setup) -> Box<dyn Provider> {
@@ -49,7 +49,7 @@ struct Claude {
 }
 
 impl Claude {
-    /// Whether the file holds only bookkeeping, as the one does that appears in a worktree's folder.
+    /// Whether the file holds only bookkeeping, like the one that Claude Code creates in a worktree's folder.
     fn is_stub(&self, path: &Path) -> bool {
         let has_message = || {
             let mut lines = Lines::new(Rc::new(self.unpacker.open(path)?));
@@ -59,7 +59,7 @@ impl Claude {
         !has_message().unwrap_or(false)
     }
 
-    /// For each subagent that has written since `started`, the call at which it stands.
+    /// The next open call of each subagent that has written since `started`.
     fn subagent_calls(&self, id: &str, started: Option<Time>) -> Vec<Call> {
         let Ok(transcript) = self.locate(id) else { return Vec::new() };
         let files = self.home.paths_in(transcript.with_extension("").join("subagents"));
@@ -99,7 +99,7 @@ impl Provider for Claude {
         flag_value(arguments, &["--resume", "-r", "--session-id"])
     }
 
-    /// By id in every project, because the rule that names a project's folder has changed between versions.
+    /// Searches every project, because the rule that names a project's folder has changed between versions.
     fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
         let name = format!("{id}.jsonl");
         let places = self.home.paths_in(self.home.join("projects")).map(|project| project.join(&name));

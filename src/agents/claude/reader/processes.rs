@@ -20,7 +20,7 @@ struct PidFile {
     pid: u32,
     session_id: String,
     job: Option<Job>,
-    /// The job that took its conversation over. Its session id and status then stand still.
+    /// The job that took over the process's conversation. The file's session id and status then stop changing.
     parked_as: Option<String>,
 }
 
@@ -48,7 +48,7 @@ pub fn jobs(home: &Home) -> Jobs {
     jobs
 }
 
-/// A job can be parked in its turn.
+/// Follows the handovers from job to job, since a job can itself be parked.
 fn end_of_chain<'a>(files: &'a [PidFile], mut job_id: &'a str) -> &'a str {
     // No chain is longer than this, unless it is a loop.
     for _ in files {
@@ -64,7 +64,7 @@ fn live(home: &Home) -> Vec<PidFile> {
     pids.filter_map(|pid| read(home, pid)).collect()
 }
 
-/// `None` for a file that outlived its process, even if the pid is in use again.
+/// Returns `None` for a file that outlived its process, even if the pid is in use again.
 fn read(home: &Home, pid: u32) -> Option<PidFile> {
     let process = process::find(pid)?;
     let path = pid_file(home, pid);

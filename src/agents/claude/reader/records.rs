@@ -36,7 +36,7 @@ const KNOWN_TYPES: &[&str] = &[
 ];
 
 pub struct Records {
-    /// A subagent's own log, in which every record is a side chain's.
+    /// The log is a subagent's own, in which every record has `isSidechain` set.
     pub of_subagent: bool,
 }
 

@@ -22,7 +22,6 @@ const MAX_FLUSH_TIME: Duration = Duration::from_secs(3);
 /// What the pid file's `waitingFor` holds when the person is asked to allow something.
 const APPROVALS: &[&str] = &["permission", "sandbox request", "worker request", "goal proposal"];
 
-/// The activity of the process whose pid file is `session`.
 pub fn of_process(
     id: &str,
     session: &Record,
@@ -75,7 +74,7 @@ fn blocked(id: &str, session: &Record, turn: &Turn, subagent_calls: impl FnOnce(
     activity
 }
 
-/// The call that a dialog would be about: those after it have not been asked about yet.
+/// The call that a dialog would be about. Claude Code has not yet asked about the later ones.
 pub fn next_call(turn: &Turn) -> Option<&Call> {
     turn.calls.iter().find(|call| !matches!(&*call.ask.tool, "Agent" | "Task"))
 }
@@ -85,13 +84,13 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
     update(&mut digest.git_branch, record.first(&["gitBranch"]));
     let at = record.time("timestamp");
     let turn = &mut digest.turn;
-    // A copy of an earlier turn's record keeps its time. One that goes on from the newest only met a clock set back.
+    // A copy keeps its old time. An old time on a child of the newest record means that the clock was set back.
     let is_copy = at.is_some() && at < turn.prompted_at && record.first(&["parentUuid"]) != digest.newest_id;
     match &*record.str("type") {
         "custom-title" => update(&mut digest.chosen_title, record.first(&["customTitle"])),
         "ai-title" => update(&mut digest.title, record.first(&["aiTitle"])),
         "queue-operation" => finish_tasks(turn, &record.str("content")),
-        // It was allowed, and runs.
+        // The call was allowed and is running, so it no longer waits.
         "call-started" => {
             turn.take_call(&record.str("toolUseId"));
         }
@@ -185,7 +184,7 @@ fn absorb_assistant(record: &Record, id: &str, digest: &mut Digest) {
     }
     turn.answered =
         turn.calls.is_empty() && !message.content("content").is_empty() && !record.flag("isAbortedMidStream");
-    // Where `turn_duration` will follow it is the better word, since a stop hook can make the turn go on.
+    // If a `turn_duration` record will follow, it ends the turn instead, since a stop hook can make the turn go on.
     if turn.answered && message.str("stop_reason") == "end_turn" && !turn.has_closing_record {
         turn.end(TurnOutcome::Completed, None, at);
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::{model::Role, transcript::record::Record};
 
-/// What an editor's context ends in.
+/// An editor puts its context before this heading, and the user's prompt after it.
 const REQUEST_HEADING: &str = "## My request for Codex:";
 
 /// A record's payload and both its types. The oldest rollouts hold bare response items.
@@ -19,7 +19,7 @@ pub struct Said {
     pub role: Role,
     pub text: String,
     pub is_event: bool,
-    /// A plan's event. It is left out of its answer's event, though not out of the response item.
+    /// This is a plan's event. The answer's event omits the plan, while the answer's response item includes it.
     pub is_plan: bool,
 }
 
@@ -45,7 +45,7 @@ impl<'a> Item<'a> {
         self.inner.ends_with("call_output")
     }
 
-    /// No pair of records of one message lies across one of these.
+    /// The two records of one message never lie on opposite sides of a boundary.
     pub fn is_boundary(&self) -> bool {
         self.is_turn_edge() || self.is_output()
     }
@@ -75,7 +75,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// Where every typed prompt has an event, a user's response item is either its twin or injected.
+    /// If every typed prompt has an event, a user's response item is ignored: it is a duplicate or injected text.
     pub fn said(&self, prompts_are_events: bool) -> Option<Said> {
         let payload = &self.payload;
         let event = |role, text| Said { role, text, is_event: true, is_plan: false };

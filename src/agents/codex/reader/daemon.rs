@@ -4,20 +4,19 @@ use std::{io, path::Path};
 
 use serde_json::{Value, json};
 
-/// Within Codex's home.
+/// The path is relative to Codex's home.
 pub const SOCKET: &str = "app-server-control/app-server-control.sock";
 
 /// The daemon puts any other client's name in the User-Agent of everyone's requests, and the first one's in every
 /// new rollout. This is the name that it exempts, for probes.
 const PASSIVE_CLIENT: &str = "codex_app_server_daemon";
 
-/// The parameters of `initialize`.
 pub fn introduction(capabilities: &Value) -> Value {
     let client = json!({ "name": PASSIVE_CLIENT, "title": "herdr-spyglass", "version": env!("CARGO_PKG_VERSION") });
     json!({ "clientInfo": client, "capabilities": capabilities })
 }
 
-/// What a request is known by, to the reader and to the bridge. A model may use a call's id again in another turn.
+/// The key for a request that the reader and the bridge share. A model may reuse a call's id in another turn.
 pub fn request_name(turn_id: &str, call_id: &str) -> String {
     format!("{turn_id}/{call_id}")
 }
@@ -29,7 +28,7 @@ pub struct Origin {
     pub is_subagent: bool,
 }
 
-/// Blocks. Gives one answer for each of `ids`.
+/// Returns one origin for each of `ids`. This call blocks.
 #[cfg(unix)]
 pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<Origin>> {
     use tokio_tungstenite::tungstenite::{self, Message};

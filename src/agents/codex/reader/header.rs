@@ -8,7 +8,7 @@ use crate::transcript::{
     record::{Record, lossy},
 };
 
-/// How many blank or damaged lines may come before it.
+/// How many blank or damaged lines may come before the header.
 const MAX_LEADING_LINES: usize = 24;
 
 #[derive(Default)]

@@ -1,4 +1,4 @@
-//! The threads that Codex has open, with all that tells which terminal shows which.
+//! Lists the threads that Codex has open, with the facts that decide which terminal shows which.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -38,7 +38,7 @@ pub struct Loaded {
     rollouts: BTreeMap<String, (PathBuf, Header)>,
 }
 
-/// The parts of the reader that tell more of a thread.
+/// The parts of the reader from which a thread's details are looked up.
 pub struct Files<'a> {
     pub home: &'a Home,
     pub names: &'a Names,
@@ -52,7 +52,7 @@ pub fn daemon_pid(home: &Home) -> Option<u32> {
     process::find(pid).map(|_| pid)
 }
 
-/// The socket of a writer that is a server in a pane, as that of a managed Codex is.
+/// The writer's socket, if it is a server that runs in a pane, as a managed Codex's server does.
 fn own_server(writer: Writer, panes: &[&Sighting]) -> Option<PathBuf> {
     let argv = panes.iter().find_map(|pane| pane.argv.get(&writer.pid))?;
     let address = argv.iter().skip_while(|word| *word != "--listen").nth(1)?;
@@ -70,7 +70,7 @@ impl Files<'_> {
         let is_shared = |writer: Writer| Some(writer.pid) == daemon;
         let pids: BTreeSet<u32> = panes.iter().flat_map(|pane| pane.run()).collect();
         let shared = writers.all().filter(|(_, writer)| is_shared(*writer)).collect();
-        // The link can be too long for a socket's address, and what it points to is not.
+        // The symlink is resolved because its own path can be too long for a socket address, while its target is not.
         let link = self.home.join(daemon::SOCKET);
         let socket =
             std::fs::read_link(&link).map_or_else(|_| link.clone(), |target| link.with_file_name("").join(target));
@@ -131,7 +131,7 @@ impl Files<'_> {
         Some((path, Header::of(&mut lines).ok()?))
     }
 
-    /// Where no lock's holder can be seen, as outside Linux: the threads that the panes' titles name.
+    /// This is the fallback for when no lock's holder can be seen, as outside Linux.
     fn named_threads(&self, panes: &[&Sighting], writers: &Writers, server: Option<PathBuf>) -> Vec<Thread> {
         let captions = || panes.iter().filter_map(|pane| pane.caption.as_ref());
         if captions().all(|caption| caption.name.is_none()) {

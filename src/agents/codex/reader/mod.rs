@@ -45,7 +45,7 @@ use crate::{
     },
 };
 
-/// How many files one history may span. Also ends a cycle.
+/// How many files one history may span. The limit also ends a cycle.
 const MAX_FILES: usize = 200;
 /// Year, month and day.
 const FOLDER_DEPTH: u8 = 3;
@@ -103,7 +103,7 @@ impl Codex {
         deeper.or_else(|| here().map(|name| folder.join(name)))
     }
 
-    /// The whole history that ends in `path`.
+    /// Opens `path` together with all the older files on which it builds, as one log.
     fn chain(&self, path: &Path, deadline: Option<Instant>) -> io::Result<(Log, Rollout)> {
         let mut header = Header::of(&mut Lines::new(Rc::new(self.unpacker.open_until(path, deadline)?)))?;
         let mut log = self.unpacker.open(path)?;

@@ -11,7 +11,7 @@ use crate::{
     transcript::record::Record,
 };
 
-/// About a hundred thousand namings.
+/// This is enough for about a hundred thousand lines.
 const MAX_INDEX_BYTES: u64 = 16 << 20;
 
 /// The index as it was last read.
@@ -25,7 +25,7 @@ impl Names {
         self.current(home)?.1.get(id).cloned()
     }
 
-    /// Ids, with their names.
+    /// The id and name of each thread whose name is wanted.
     pub fn matching(&self, home: &Home, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
         let Some(known) = self.current(home) else { return Vec::new() };
         known.1.iter().filter(|(_, name)| is_wanted(name)).map(|(id, name)| (id.clone(), name.clone())).collect()

@@ -9,12 +9,12 @@ use crate::{
 };
 
 const FOLDER: &str = "tui-thread-reference-capabilities";
-/// The terminal that loads a thread touches the file within this time of that, before or after.
+/// The terminal that loads a thread touches the file within this time before or after the load.
 const LOADING: Duration = Duration::from_secs(3);
-/// Making the file and writing it are one touch.
+/// Changes this close together count as one touch, because the file is first created and then written.
 const ONE_TOUCH: Duration = Duration::from_millis(250);
 
-/// The touch of the terminal that loaded each thread, if we saw it.
+/// For each thread, when the terminal that loaded it touched the file, if we saw that.
 #[derive(Default)]
 pub struct Openings(BTreeMap<String, (Writer, Time)>);
 

@@ -35,7 +35,7 @@ fn has_plan_tag(said: &Said) -> bool {
 }
 
 impl Rollout {
-    /// The first-written record of a message counts, so a follower never gets it twice.
+    /// Only the first of a message's two records is shown, so that a client following the log never gets it twice.
     fn message(&self, item: &Item, context: &mut Context) -> io::Result<Option<Said>> {
         let Some(mut this) = item.said(self.prompts_are_events) else { return Ok(None) };
         let mut unpaired_twins = 0;
@@ -86,7 +86,7 @@ impl Rollout {
     }
 }
 
-/// Whether a response item follows that holds this event's text with a plan in its place; `None` if it is too soon to say.
+/// Whether a later response item repeats this event's text together with a plan, or `None` if it is too soon to say.
 fn is_piece_of_plan(context: &mut Context) -> io::Result<Option<bool>> {
     context.newer(NEARBY_LINES, |newer| {
         let newer = Item::of(newer);
@@ -112,7 +112,7 @@ fn is_summary(context: &mut Context) -> io::Result<bool> {
     if let Some(is_compaction) = context.newer(NEARBY_LINES, find_compaction)? {
         return Ok(is_compaction);
     }
-    // Nothing that tells is written yet. But `/compact` has a turn of its own, with no prompt in it.
+    // No later record decides it yet. But `/compact` has a turn of its own, with no prompt in it.
     let find_bare_turn = |older: &Record| match Item::of(older).kind().1 {
         "task_started" => Break(true),
         "token_count" | "reasoning" => Continue(()),
@@ -141,7 +141,7 @@ impl Format for Rollout {
     /// Older versions rewind with an event. This counts the prompts that it has yet to undo.
     type State = u64;
 
-    // Few records have one, and twins share it.
+    // Few records have an id, and a message's two records share theirs, so ids are made from positions instead.
     const ID: &str = "";
     const PROMPT_MARK: Option<&str> = Some(r#""UserMessage""#);
 

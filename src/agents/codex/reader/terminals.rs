@@ -1,4 +1,4 @@
-//! Which terminal loaded each of the daemon's threads. The daemon logs every call, so each is asked about once.
+//! Finds which terminal loaded each of the daemon's threads. The daemon logs every call, so its replies are cached.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -17,7 +17,7 @@ use crate::{
     providers::threads::Terminal,
 };
 
-/// A daemon that takes longer is left to answer by itself, so that it holds up no other agent's status.
+/// A slower query finishes in the background, so that it delays no other agent's status.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// A thread that is still starting has no terminal to name yet.
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(600));
@@ -45,7 +45,7 @@ pub struct Terminals {
 }
 
 impl Terminals {
-    /// `None` for a subagent's thread, which no terminal has.
+    /// Returns `None` for a subagent's thread, which belongs to no terminal.
     pub fn of(&self, id: &str) -> Option<Terminal> {
         self.entries.get(id).filter(|entry| !entry.origin.is_subagent).map(|entry| entry.terminal)
     }
@@ -82,7 +82,7 @@ impl Terminals {
         let ids: Vec<String> = threads.iter().map(|(id, _)| id.clone()).collect();
         let socket = socket.to_owned();
         let (sender, answer) = mpsc::channel();
-        // A thread that cannot start drops its sender, which counts as a failure.
+        // If the OS thread cannot start, its sender is dropped, which counts as a failure.
         let _ = std::thread::Builder::new().spawn(move || sender.send(daemon::origins(&socket, &ids)));
         self.open = Some(Question { threads, answer });
     }

@@ -12,13 +12,13 @@ use crate::{
 };
 
 pub const LOCKS: &str = "thread-writer-locks";
-/// The kernel's table is slow to read, and a killed writer's file stays, so that is looked up only this often.
+/// The file that a killed writer leaves is rechecked only this often, because the kernel's lock table is slow to read.
 const RECHECK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Writer {
     pub pid: u32,
-    /// When it loaded the thread.
+    /// When the process loaded the thread.
     pub since: Time,
 }
 
@@ -40,7 +40,7 @@ impl Writers {
         self.0.iter().filter_map(|(id, lock)| Some((id, lock.writer?)))
     }
 
-    /// Whether its writer was killed, which leaves the file behind. Only Linux says who holds a lock.
+    /// Whether the thread's writer was killed, which leaves the file behind. Only Linux says who holds a lock.
     pub fn has_died(&self, id: &str) -> bool {
         cfg!(target_os = "linux") && self.has_file(id) && self.of(id).is_none()
     }
@@ -62,7 +62,7 @@ impl Writers {
                 Some(lock) if lock.writer.is_none() && Time::now().since(lock.checked_at) < RECHECK && !is_new => lock,
                 earlier => {
                     let pid = table.get_or_insert_with(process::locks).get(&stamp.identity).copied();
-                    // A file that was left behind is locked again as it is.
+                    // A leftover file keeps its old time when it is locked again, so the last check's time is used.
                     let since = earlier.map_or(stamp.modified.into(), |lock| lock.checked_at);
                     let writer =
                         pid.and_then(|pid| Some(Writer { pid, since: since.max(process::find(pid)?.started) }));

@@ -1,6 +1,6 @@
 //! A repository's own extensions. Copilot runs them with no dialog once the flag that loads our bridge is on.
 //!
-//! It cannot load ours alone: its only filter is a list of exact ids in the user's settings.
+//! Copilot cannot load only our extension, because its only filter is a list of exact ids in the user's settings.
 
 use std::{
     fs,
@@ -17,7 +17,7 @@ pub const INSTALLED_BRIDGE: &str = "extensions/spyglass/extension.mjs";
 /// Copilot's id for our bridge where a managed agent loads it as a plugin.
 pub const PLUGIN_BRIDGE_ID: &str = "plugin:spyglass:spyglass";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
-/// A repository chooses how many there are, and so must not choose the length of a message.
+/// A repository can have any number of extensions, and must not be able to make a message arbitrarily long.
 const MAX_NAMES_SHOWN: usize = 5;
 
 /// Copilot's own argument for trusting one extension.
@@ -42,7 +42,7 @@ pub struct Unagreed {
 }
 
 impl Unagreed {
-    /// For a Copilot with this home, working directory and command line. `None` if there are none.
+    /// Finds them for a Copilot with this home, working directory and command line. Returns `None` if there are none.
     pub fn find(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Self> {
         let folder = repository_root(cwd).join(".github").join("extensions");
         let mut names = extension_names(&folder);
@@ -68,7 +68,7 @@ impl Unagreed {
         )
     }
 
-    /// Escaped, since the repository chose the names.
+    /// The names are escaped, since the repository chose them.
     fn listed(&self) -> String {
         let shown = self.names.iter().take(MAX_NAMES_SHOWN).map(|name| format!("\"{}\"", name.escape_debug()));
         let more = (self.names.len() > MAX_NAMES_SHOWN).then(|| "and more".to_owned());
@@ -89,7 +89,7 @@ pub fn note(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Note> {
     Some(Note::new(Note::REPOSITORY_EXTENSIONS, message))
 }
 
-/// `how_to_agree` has the word ARGUMENT in the place of Copilot's.
+/// The placeholder ARGUMENT in `how_to_agree` is replaced with Copilot's `--allow-tool` argument.
 fn remedy(home: &Path, how_to_agree: &str) -> String {
     let argument = format!("--allow-tool='{}'", permission("project:NAME"));
     format!(

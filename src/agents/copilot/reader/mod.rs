@@ -42,7 +42,7 @@ use crate::{
 
 /// Up to this many sessions, every one is checked for locks each time.
 const FEW_SESSIONS: usize = 100;
-/// With more, only the likely ones are, and all of them this often.
+/// With more sessions, only the likely ones are checked each time, and all of them this often.
 const FULL_SCAN_INTERVAL: Duration = Duration::from_secs(30);
 /// A directory this young may be about to get its lock.
 const YOUNG_SESSION: Duration = Duration::from_secs(60);
@@ -106,7 +106,7 @@ impl Copilot {
         let text = self.open_sessions();
         let state = Record::parse(&text).unwrap_or_default().child(id);
         match started {
-            // The log misses some endings; a later word that nothing runs is believed.
+            // The log misses some endings, so a newer state file that says that nothing runs is believed.
             Some(started) => state.raw("working") != Some("false") || state.time("refreshedAt") < Some(started),
             None => state.flag("working") && digest.turn.status == Some(Status::Idle),
         }
@@ -222,7 +222,7 @@ impl Provider for Copilot {
     }
 }
 
-/// Read from the event stream, which does not expand aliases and keeps `name: 41` a string.
+/// Uses the YAML event stream, which does not expand aliases and keeps `name: 41` a string.
 fn top_level_scalars(yaml: &str) -> BTreeMap<String, String> {
     let mut parser = Parser::new_from_str(yaml);
     let mut scalars = BTreeMap::new();

@@ -93,7 +93,7 @@ fn stop(turn: &mut Turn, outcome: TurnOutcome, error: Option<String>, at: Option
     turn.calls.clear();
 }
 
-/// Open calls, dialogs and background work, of the main agent and its subagents alike. `new` says who and when.
+/// Tracks the calls, dialogs and background work of all agents. `template` has the event's time and subagent flag.
 fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, new: Call) {
     let call_id = data.str("toolCallId");
     match kind {

@@ -27,7 +27,7 @@ pub fn is_safe_to_open(database: &Path) -> bool {
     fs::metadata(database).is_ok_and(|found| found.len() >= MIN_DATABASE_BYTES)
 }
 
-/// Without opening a file: closing any descriptor of the database would drop the locks of a read under way.
+/// This opens no file, because closing any descriptor of the database would drop the locks of a running read.
 pub fn revision(database: &Path) -> io::Result<String> {
     let stamp = |path: &Path| fs::metadata(path).and_then(|found| Ok((found.len(), found.modified()?)));
     Ok(format!("{:?}{:?}", stamp(database)?, stamp(&beside(database, "-wal")).ok()))
@@ -37,10 +37,10 @@ pub fn revision(database: &Path) -> io::Result<String> {
 pub fn connect(database: &Path) -> rusqlite::Result<Connection> {
     let is_file = |suffix| fs::symlink_metadata(beside(database, suffix)).is_ok_and(|found| found.is_file());
     let (options, is_private) = match (is_file("-wal"), is_file("-shm")) {
-        // Nobody has it open, and every row is in the main file.
+        // No process has the database open, and every row is in the main file.
         (false, _) => ("immutable=1".to_owned(), false),
         (true, true) => ("readonly_shm=1".to_owned(), false),
-        // Nobody has it open, but rows wait in the log: index them in our own memory.
+        // No process has the database open, but rows remain in the write-ahead log, so we index them in our own memory.
         (true, false) => (format!("vfs={}", platform::UNLOCKED_SQLITE_VFS), true),
     };
     let path = database.to_string_lossy();
@@ -53,7 +53,7 @@ pub fn connect(database: &Path) -> rusqlite::Result<Connection> {
     if is_private {
         connection.execute_batch("PRAGMA locking_mode = EXCLUSIVE")?;
     }
-    // One transaction, so that a page sees one state.
+    // All reads share one transaction, so that a page is consistent.
     connection.execute_batch("PRAGMA cache_size = -512; BEGIN")?;
     Ok(connection)
 }

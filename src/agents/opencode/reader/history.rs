@@ -16,12 +16,12 @@ const WATCHED_MESSAGES: usize = 4;
 
 pub struct Messages {
     session: Session,
-    /// `None` at the start.
+    /// `None` once the walk has passed the oldest message.
     next: Option<Before>,
     cost: u64,
 }
 
-/// A fingerprint of the entries that a reader has seen of one message.
+/// A hash of those entries of one message that a client has seen.
 struct Seen {
     place: Place,
     hash: String,
@@ -44,7 +44,7 @@ impl Messages {
         Ok(Some(Step { place, entries: message.sink.entries, damaged: message.damaged, broken_link: false }))
     }
 
-    /// The last few messages up to a cursor, newest first.
+    /// The hashes of the last few messages up to a cursor, newest first.
     fn seen(&mut self, place: &Place, index: usize) -> io::Result<Vec<Seen>> {
         let mut seen = Vec::new();
         let mut before = Before::or_at(order_of(place));

@@ -8,13 +8,13 @@ use crate::{
 /// Where a message sorts: its time or its sequence number, then its id.
 pub type Order = (i64, String);
 
-/// Which message to read next: the newest one that is older than `order`.
+/// Selects the message to read next: the newest one that is older than `key`.
 #[derive(Clone)]
 pub struct Before {
     pub order: Order,
-    /// The message at `order` itself counts.
+    /// The message at `key` itself counts.
     pub is_included: bool,
-    /// Passes over the model's steps, to where a turn began or ended.
+    /// The query skips the model's steps, to reach the start or end of a turn.
     pub skips_steps: bool,
 }
 
@@ -28,7 +28,7 @@ impl Before {
     }
 }
 
-/// A message's row, not yet understood.
+/// A message's row, before its JSON is parsed.
 pub struct Stored {
     pub order: Order,
     pub at: Option<Time>,
@@ -57,7 +57,6 @@ pub struct Message {
     /// The tool calls that run, or wait for the person.
     pub calls: Vec<Call>,
     pub damaged: bool,
-    /// The bytes that it took to read.
     pub cost: u64,
 }
 
@@ -74,7 +73,7 @@ impl Message {
         &self.order.1
     }
 
-    /// The entry of what the person typed here.
+    /// The entry id of the prompt in this message.
     pub fn prompt_id(&self) -> Option<&str> {
         self.sink.entries.iter().rfind(|entry| entry.is_prompt()).map(|entry| entry.id.as_str())
     }
@@ -91,7 +90,7 @@ impl Message {
 /// What a message says about the turn.
 #[derive(Debug, Default)]
 pub enum Mark {
-    /// Nothing.
+    /// The message does not affect the turn.
     #[default]
     Aside,
     /// The model has something to answer: a prompt, or text that the agent added.
@@ -99,7 +98,7 @@ pub enum Mark {
     /// A model call is under way, or another will follow this one.
     Step,
     End(Ending),
-    /// Work that was no turn, such as a compaction, is over.
+    /// Work outside any turn, such as a compaction, is over.
     Rest,
     Unclear,
 }

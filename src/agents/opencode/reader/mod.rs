@@ -42,7 +42,7 @@ struct OpenCode {
     /// The command, which also names its folders and its database.
     name: &'static str,
     home: Home,
-    /// The database's own, which need not be in the home.
+    /// The database need not be in the home.
     folder: Home,
     database: PathBuf,
     plugins: PathBuf,

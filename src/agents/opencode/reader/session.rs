@@ -37,7 +37,7 @@ pub struct SessionRow {
     pub title: Option<String>,
     pub directory: Option<String>,
     pub model: Option<String>,
-    /// Version 2 sets this while it runs the session, so as to go on after its own restart.
+    /// Version 2 sets this while it runs the session, so that it can resume after its own restart.
     is_claimed: bool,
     undone_message: Option<String>,
     undone_part: Option<String>,
@@ -70,7 +70,7 @@ impl Session {
             if !has_table(&connection, table)? {
                 continue;
             }
-            // Every column, because older databases lack some.
+            // The query names no columns, because older databases lack some.
             let query = format!("SELECT * FROM {table} WHERE id = ?1");
             if let Some(row) = connection.query_row(&query, [id], |row| Ok(SessionRow::read(row))).optional()? {
                 debug!(id, ?version, "found a session's tables");

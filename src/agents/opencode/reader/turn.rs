@@ -13,7 +13,7 @@ use crate::{
     transcript::turn::Turn,
 };
 
-/// The steps in the middle of a turn are passed over, and do not count.
+/// At most this many messages are read. The steps in the middle of a turn are skipped, and do not count.
 const MAX_MESSAGES: usize = 64;
 
 pub fn read(session: &Session) -> io::Result<Turn> {
@@ -62,9 +62,9 @@ fn follow(message: Message, turn: &mut Turn) {
 
 #[derive(Default)]
 struct Recent {
-    /// Of the newest turn that has ended.
+    /// The end of the newest finished turn.
     ending: Option<Ending>,
-    /// The entry of the newest prompt that it dealt with.
+    /// The entry id of the newest prompt that this turn dealt with.
     answered_prompt: Option<String>,
     /// What came after that turn or was queued behind it, newest first.
     unsettled: Vec<Message>,

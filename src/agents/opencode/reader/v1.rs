@@ -17,11 +17,11 @@ pub const MESSAGE: &str = r#"
         AND NOT (?6 AND octet_length(data) < ?5 AND instr(data, '"finish":"tool-calls"'))
     ORDER BY time_created DESC, id DESC LIMIT 1"#;
 pub const FIRST_PROMPT: &str = "SELECT time_created, id FROM message WHERE session_id = ?1 ORDER BY 1, 2 LIMIT 1";
-/// Not by id alone: ids hold a clock that wraps round.
+/// Parts are not sorted by id alone, because ids contain a clock that wraps round.
 const PARTS: &str =
     "SELECT id, iif(octet_length(data) < ?2, data, '') FROM part WHERE message_id = ?1 ORDER BY time_created, id";
 
-/// How a refused tool's error begins. Words from the person may follow, and then the model goes on.
+/// A refused tool's error begins with this. If the person's feedback follows, the model continues.
 const REJECTED: &str = "The user rejected permission to use this specific tool call";
 const DISMISSED: &str = "The user dismissed this question";
 const WANTS_TOOLS: &str = "tool-calls";
@@ -71,7 +71,7 @@ fn joins(prompt: &Message, step: &Record) -> bool {
 struct Parts {
     is_user: bool,
     steering: bool,
-    /// The person refused a call and said no more.
+    /// The person refused a call and gave no feedback.
     stops_turn: bool,
 }
 

@@ -20,7 +20,7 @@ pub const FIRST_PROMPT: &str =
 const PARTS: &str =
     "SELECT iif(octet_length(data) < ?2, data, '') FROM session_part WHERE message_id = ?1 ORDER BY ordinal";
 
-/// How many rows, such as changes of model, are passed over in search of the turn's previous one.
+/// How many rows, such as changes of model, may be skipped in search of the turn's previous prompt or step.
 const MAX_ASIDES: usize = 16;
 
 /// Fills `message` from the `fields` of a row whose type is `kind`.
@@ -54,7 +54,7 @@ pub fn read(
     Ok(())
 }
 
-/// The newest prompt or step before `order`, unless its turn had ended by then.
+/// The newest prompt or step before `key`, unless its turn had ended by then.
 fn open_row(
     order: &Order,
     previous: impl Fn(&Order) -> rusqlite::Result<Option<Stored>>,
@@ -154,7 +154,7 @@ fn add_ending(step: &Record, message: &mut Message) {
     message.mark = outcome.map_or(Mark::Step, |outcome| Mark::End(Ending { outcome, error: None, at, answers: None }));
 }
 
-/// `open` is the last row of the turn that this one ends.
+/// `open` is the last prompt or step of the turn that this `idle` row ends.
 fn add_idle(idle: &Record, open: Option<Stored>, message: &mut Message) {
     let Some(open) = open else {
         message.mark = Mark::Rest;
@@ -169,7 +169,7 @@ fn add_idle(idle: &Record, open: Option<Stored>, message: &mut Message) {
         }
         _ => {
             let words = words_of(&idle.child("error"));
-            // A failed step has told of it already.
+            // A step that failed has already added the error's entry.
             if !open.fields().has("error") {
                 message.sink.error(&words);
             }

@@ -1,4 +1,4 @@
-//! The live branch, and its entries.
+//! Pi's records as a tree of entries.
 
 use std::{io, ops::ControlFlow};
 
@@ -68,13 +68,13 @@ fn is_known(record: &Record) -> bool {
     matches!(&*record.str("type"), "session" | "message" | "model_change" | "thinking_level_change" | "compaction")
 }
 
-/// Pi keeps parallel calls on the branch, so whatever hangs off it was undone.
+/// Pi keeps parallel calls on the branch, so any record off it was undone. Every record therefore counts as a prompt.
 fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
     record.raw("parentId")?;
     Some(Link { id: record.text("id")?, parent: Parent::in_field(record, "parentId"), part: Part::Prompt })
 }
 
-/// oh-my-pi says so. In Pi, the prompt follows a tool's result that was written after it was typed.
+/// oh-my-pi marks a steering prompt. In Pi, one follows a tool result that was written after the prompt was typed.
 fn is_steering(prompt: &Record, context: &mut Context) -> io::Result<bool> {
     if prompt.flag("steering") {
         return Ok(true);
@@ -121,7 +121,7 @@ fn step_entries(message: &Record, sink: &mut Sink) {
     }
 }
 
-/// Only its words tell a refused or stopped call from one that failed.
+/// Only the result's text tells a refused or stopped call from one that failed.
 fn failure_in(text: &str) -> Outcome {
     if text.starts_with("Tool call denied by user") || text == "Ask tool was cancelled by the user" {
         Outcome::Rejected

@@ -51,7 +51,7 @@ fn folder_in_settings(setup: &Setup, home: &Home) -> Option<PathBuf> {
     let settings = home.read_small(&home.join("settings.json"))?;
     let written = PathBuf::from(Record::parse(&settings)?.first(&["sessionDir"])?);
     let folder = written.strip_prefix("~").map_or_else(|_| written.clone(), |rest| setup.user_home.join(rest));
-    // A relative one is relative to each project, which we must not guess.
+    // A relative path depends on each project's directory, which we must not guess.
     folder.is_absolute().then_some(folder)
 }
 
