@@ -25,6 +25,7 @@ pub struct Found {
     pub path: Result<PathBuf, Reason>,
 }
 
+#[derive(Clone)]
 struct Memo {
     found: Found,
     /// When the file's folder last changed.
@@ -47,10 +48,11 @@ impl Located {
 
     /// The last search's result, unless it has expired or the transcript's folder has changed since.
     pub fn recall(&self, key: &Key) -> Option<Found> {
-        let trusted =
-            |memo: &Memo| (Instant::now() < memo.trusted_until).then(|| (memo.found.clone(), memo.folder_time));
-        let (found, then) = self.memos().get(key).and_then(trusted)?;
-        found.path.as_ref().ok().is_none_or(|path| folder_time(path) == then).then_some(found)
+        let memo = self.memos().get(key).filter(|memo| Instant::now() < memo.trusted_until)?.clone();
+        match &memo.found.path {
+            Ok(path) if folder_time(path) != memo.folder_time => None,
+            _ => Some(memo.found),
+        }
     }
 
     pub fn note(&self, key: &Key, found: &Found, took: Duration) {

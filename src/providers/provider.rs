@@ -144,7 +144,7 @@ pub fn activity<'a>(id: &str, status: Status, turn: &Turn, waiting: impl IntoIte
         status,
         waiting_for: requests.first().map(turn::waiting_for),
         background_work: false,
-        turn: turn.id.as_deref().filter(|_| status != Status::Idle).map(TurnId::from),
+        turn: if status == Status::Idle { None } else { turn.id.as_deref().map(TurnId::from) },
         requests,
     }
 }

@@ -90,8 +90,8 @@ impl Reading {
     /// The file and what is wrong with it, if it is there and cannot be read.
     pub fn problem(&self) -> Option<String> {
         let error = &self.failure.as_ref()?.error;
-        let path = self.path.as_ref().filter(|_| error.kind() != io::ErrorKind::NotFound)?;
-        Some(format!("{}: {error}", path.display()))
+        let path = self.path.as_ref()?;
+        (error.kind() != io::ErrorKind::NotFound).then(|| format!("{}: {error}", path.display()))
     }
 
     /// Finds the file and its revision. Forgets what was read if it cannot.
@@ -139,7 +139,9 @@ impl Reading {
             let outcome = summarise(&*provider, &own_key, &path, summary);
             let has_more = outcome.as_ref().is_ok_and(|summary| summary.digest.is_seeking_title());
             let _ = sender.send((outcome, began.elapsed()));
-            if let Some(finished) = finished.filter(|_| has_more || began.elapsed() >= patience) {
+            if let Some(finished) = finished
+                && (has_more || began.elapsed() >= patience)
+            {
                 finished.notify_one();
             }
         });

@@ -189,7 +189,7 @@ impl Survey {
         let digest = &known.digest;
         let mut facts = Facts {
             no_transcript,
-            behind_since: reading.behind_since.filter(|_| no_transcript.is_none()),
+            behind_since: if no_transcript.is_none() { reading.behind_since } else { None },
             revision: known.revision.as_ref().map(|revision| short_hash(revision.as_bytes())),
             title: digest.best_title().cloned(),
             is_named: digest.chosen_title.is_some(),

@@ -104,16 +104,18 @@ fn size_of_question(question: &Question) -> usize {
 fn subject_in(arguments: &Record) -> Option<String> {
     // Editing tools also have a `command` argument, which names the operation. They differ in having a `path`.
     if !arguments.has("path") {
+        if let Some(command) = arguments.first(COMMAND) {
+            return Some(command);
+        }
         let words = arguments.strings("command");
-        let command = arguments.first(COMMAND).or_else(|| (!words.is_empty()).then(|| command_line(&words)));
-        if command.is_some() {
-            return command;
+        if !words.is_empty() {
+            return Some(command_line(&words));
         }
     }
     let matters =
         |key: &&str| *key != "description" && arguments.raw(key).is_some_and(|raw| raw.starts_with(['"', '[', '{']));
     let is_alone = arguments.keys().filter(matters).count() == 1;
-    arguments.first(PATH).or_else(|| arguments.first(&["url"])).filter(|_| is_alone)
+    if is_alone { arguments.first(PATH).or_else(|| arguments.first(&["url"])) } else { None }
 }
 
 /// Quotes the words that have spaces in them, so that `rm "a b"` does not read as `rm a b`.

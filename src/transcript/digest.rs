@@ -46,7 +46,7 @@ impl Digest {
     /// Returns `None` until the title search ends, since a wrong title could put the pane's identity in doubt.
     pub fn best_title(&self) -> Option<&String> {
         let best = self.chosen_title.as_ref().or(self.title.as_ref()).or(self.first_prompt.as_ref());
-        best.filter(|_| !self.is_seeking_title())
+        if self.is_seeking_title() { None } else { best }
     }
 
     /// Keeps the first prompt, as the title of last resort.

@@ -14,7 +14,10 @@ pub fn fill(entries: &mut [Entry], history: &mut dyn History, rest: Option<(&Pla
             open.push(entry);
         }
     }
-    let Some((place, index)) = rest.filter(|_| !open.is_empty()) else { return Ok(()) };
+    let (place, index) = match rest {
+        Some(rest) if !open.is_empty() => rest,
+        _ => return Ok(()),
+    };
     let has_read_all = history.entries_from(place, index, &mut |later| {
         settle(&mut open, later);
         if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -164,8 +164,12 @@ fn walk_down_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
                 draft.newer = true;
             }
         }
-        *draft.items.front_mut().map_or(&mut damaged_at_end, |item| &mut item.damaged_before) +=
-            u32::from(step.damaged && seen == 0);
+        if step.damaged && seen == 0 {
+            match draft.items.front_mut() {
+                Some(item) => item.damaged_before += 1,
+                None => damaged_at_end += 1,
+            }
+        }
     }
     let mut fill = Fill::default();
     let fitting = draft.items.iter().take_while(|item| fill.add(&item.entry)).count();
@@ -186,18 +190,21 @@ fn finish(
     // An empty page returns the request's position with a new checksum, so that the next validation reads little.
     let stay = cursor.map(|cursor| (cursor.place, cursor.index));
     let gave_up_at = draft.gave_up_at.map(|place| (place, 0));
-    let first =
-        gave_up_at.clone().or(draft.items.front().map(|item| (item.place.clone(), item.index))).or(stay.clone());
-    let last = draft.items.back().map(|item| (item.place.clone(), item.index + 1));
-    let last = last.or(stay.filter(|_| request.after.is_some())).or(gave_up_at);
+    let oldest = draft.items.front().map(|item| (item.place.clone(), item.index));
+    let first = gave_up_at.clone().or(oldest).or(stay.clone());
+    let last = match draft.items.back() {
+        Some(item) => Some((item.place.clone(), item.index + 1)),
+        None if request.after.is_some() => stay.or(gave_up_at),
+        None => gave_up_at,
+    };
     let mut encode = |point: Option<(Place, usize)>| {
         point.map(|(place, index)| Cursor::at(history, &place, index).map(|cursor| cursor.encode())).transpose()
     };
-    let before = encode(first.filter(|_| draft.older))?;
+    let before = if draft.older { encode(first)? } else { None };
     let after = encode(last.clone())?.unwrap_or_else(|| ORIGIN.to_owned());
 
     let mut entries: Vec<Entry> = draft.items.into_iter().map(|item| item.entry).collect();
-    let rest = last.as_ref().filter(|_| draft.newer).map(|(place, index)| (place, *index));
+    let rest = if draft.newer { last.as_ref().map(|(place, index)| (place, *index)) } else { None };
     outcomes::fill(&mut entries, history, rest)?;
     let clipped = entries.iter().map(|entry| u32::from(entry.clipped)).sum();
     let flagged = |kind, present: bool| present.then_some(Gap { kind, count: None });

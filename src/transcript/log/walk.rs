@@ -83,7 +83,10 @@ impl<F: Format> Walk<F> {
         let line = Line::parse(&text, is_final);
         let is_known = line.records.iter().any(|record| self.format.knows(record));
         let is_blank = !line.damaged && line.records.is_empty();
-        position.unknown_lines = position.unknown_lines.filter(|_| !is_known).map(|count| count + u32::from(!is_blank));
+        position.unknown_lines = match position.unknown_lines {
+            Some(count) if !is_known => Some(count + u32::from(!is_blank)),
+            _ => None,
+        };
 
         let broken_before = position.broken_links;
         let mut context = Context { broken_links: &mut position.broken_links, span, nearby: &mut self.nearby };

@@ -55,7 +55,7 @@ impl Input {
             if !is_relayed && let Some(command) = Self::command_in(text.trim_start(), is_human) {
                 return command;
             }
-            let text = text.strip_prefix(SLASH_ESCAPE).filter(|_| is_relayed).unwrap_or(text);
+            let text = if is_relayed { text.strip_prefix(SLASH_ESCAPE).unwrap_or(text) } else { text };
             if !text.trim().is_empty() && (!is_injected(text) || (is_human && texts.len() == 1)) {
                 typed.push(text);
             }
@@ -74,7 +74,10 @@ impl Input {
         if text.starts_with("<bash-") {
             return Some(between(text, "bash-input").map_or(Self::Injected, |command| Self::Shell(command.to_owned())));
         }
-        let name = between(text, "command-name").filter(|_| text.starts_with("<command-"))?;
+        if !text.starts_with("<command-") {
+            return None;
+        }
+        let name = between(text, "command-name")?;
         let line = format!("{name} {}", between(text, "command-args").unwrap_or_default()).trim_end().to_owned();
         // A command that goes to the model, as a skill does, is written with its message first.
         Some(if is_human || text.starts_with("<command-message>") { Self::Prompt(line) } else { Self::Command(line) })
@@ -84,7 +87,7 @@ impl Input {
 /// The id of the interrupted turn, if this is our bridge's notice of one. Claude Code itself records no such end.
 pub fn interrupted_turn(record: &Record) -> Option<String> {
     let row = record.child("pluginRow");
-    row.child("data").first(&["turn"]).filter(|_| row.str("name") == "herdr-spyglass.interrupted")
+    if row.str("name") == "herdr-spyglass.interrupted" { row.child("data").first(&["turn"]) } else { None }
 }
 
 pub fn between<'a>(text: &'a str, tag: &str) -> Option<&'a str> {

@@ -75,8 +75,9 @@ fn read(home: &Home, pid: u32) -> Option<PidFile> {
         None => process.started <= Time::from(modified(&path)?).plus(CLOCK_SLACK),
     };
     let id_in = |field| record.first(&[field]).filter(|id| is_valid_id(id));
-    let session_id = id_in("sessionId").filter(|_| is_same_process)?;
-    let job = id_in("jobId").filter(|_| record.str("kind") == "bg").map(|id| Job {
+    let session_id = if is_same_process { id_in("sessionId")? } else { return None };
+    let job_id = if record.str("kind") == "bg" { id_in("jobId") } else { None };
+    let job = job_id.map(|id| Job {
         key: Key::new("claude", &session_id),
         usage_hint: format!("`claude attach {id}` shows it, and `claude stop {id}` ends it"),
         id,

@@ -84,7 +84,7 @@ impl Format for Records {
 }
 
 fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
-    let id = record.text("uuid").filter(|_| !record.flag("isSidechain"))?;
+    let id = if record.flag("isSidechain") { return None } else { record.text("uuid")? };
     let part = match &*record.str("type") {
         "user" => match Input::of_user(record) {
             Input::Prompt(_) | Input::Command(_) | Input::Shell(_) => Part::Prompt,

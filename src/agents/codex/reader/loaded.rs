@@ -92,7 +92,7 @@ impl Files<'_> {
         }
         self.add_rollouts(&mut list, panes, rollouts);
         if list.is_empty() {
-            let server = daemon.filter(|_| cfg!(unix)).map(|_| socket);
+            let server = (cfg!(unix) && daemon.is_some()).then_some(socket);
             list = self.named_threads(panes, writers, server);
         }
         Threads { list, has_daemon: daemon.is_some() }

@@ -88,19 +88,15 @@ impl Codex {
         let (mut folders, files): (Vec<String>, Vec<String>) =
             self.home.names_in(folder).partition(|name| name.bytes().all(|byte| byte.is_ascii_digit()));
         folders.sort_unstable();
-        let deeper = folders
-            .iter()
-            .rev()
-            .filter(|_| depth > 0)
-            .find_map(|name| self.newest_in(&folder.join(name), depth - 1, is_wanted));
+        let search = |name: &String| self.newest_in(&folder.join(name), depth - 1, is_wanted);
+        if depth > 0
+            && let Some(found) = folders.iter().rev().find_map(search)
+        {
+            return Some(found);
+        }
         // While both exist, the plain file is the one that may still grow.
-        let here = || {
-            files
-                .iter()
-                .filter(|name| stem(name).is_some_and(is_wanted))
-                .max_by_key(|name| (stem(name), !name.ends_with(".zst")))
-        };
-        deeper.or_else(|| here().map(|name| folder.join(name)))
+        let wanted = files.iter().filter(|name| stem(name).is_some_and(is_wanted));
+        wanted.max_by_key(|name| (stem(name), !name.ends_with(".zst"))).map(|name| folder.join(name))
     }
 
     /// Opens `path` together with all the older files on which it builds, as one log.

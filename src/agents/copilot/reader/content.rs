@@ -43,8 +43,6 @@ pub fn permission(data: &Record) -> Ask {
 pub fn shell_report(result: &str) -> Option<(String, bool)> {
     let report = result.trim_end().lines().next_back()?.strip_prefix('<')?;
     let id = report.split_once("shellId: ")?.1.split([' ', '>', '.', ',']).next()?;
-    Some((
-        id.to_owned(),
-        ["background", "still running"].iter().any(|words| report.contains(words)) && !report.contains("exit code"),
-    ))
+    let says_running = report.contains("background") || report.contains("still running");
+    Some((id.to_owned(), says_running && !report.contains("exit code")))
 }

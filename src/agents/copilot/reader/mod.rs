@@ -80,20 +80,16 @@ impl Copilot {
 
     fn live_locks(&self, id: &str) -> Vec<(String, u32)> {
         let directory = self.sessions.join(id);
-        let pids = self
-            .home
-            .names_in(&directory)
-            .filter_map(|name| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok());
+        let names = self.home.names_in(&directory);
+        let pids = names.filter_map(|name| name.strip_prefix("inuse.")?.strip_suffix(".lock")?.parse().ok());
         let is_holder = |pid: &u32| {
             let Some(process) = process::find(*pid) else { return false };
             let file = |kind| directory.join(format!("inuse.{pid}.{kind}"));
             // A process younger than the lock has only inherited the pid, unless the clock has jumped since.
             let is_older =
                 modified(&file("lock")).is_some_and(|at| process.started <= Time::from(at).plus(CLOCK_SLACK));
-            is_older
-                || files::open_regular(&file("hold"))
-                    .and_then(|hold| Stamp::of(&hold))
-                    .is_ok_and(|hold| process::holds_lock(*pid, hold.identity))
+            let hold_stamp = || Stamp::of(&files::open_regular(&file("hold"))?);
+            is_older || hold_stamp().is_ok_and(|hold| process::holds_lock(*pid, hold.identity))
         };
         pids.filter(is_holder).map(|pid| (id.to_owned(), pid)).collect()
     }
@@ -202,17 +198,13 @@ impl Provider for Copilot {
             facts.notes.extend(extensions::note(self.home.path(), Path::new(cwd), &process::command_line(*holder)));
         }
         let background_work = self.has_background_work(id, digest);
-        let waiting: Vec<&Call> = digest
-            .turn
-            .calls
-            .iter()
-            .filter(|call| call.request.is_some() || call.ask.kind != RequestKind::Approval)
-            .collect();
-        let status = waiting
-            .first()
-            .map(|_| Status::Blocked)
-            .or(background_work.then_some(Status::Working))
-            .or(digest.turn.status);
+        let is_waiting = |call: &&Call| call.request.is_some() || call.ask.kind != RequestKind::Approval;
+        let waiting: Vec<&Call> = digest.turn.calls.iter().filter(is_waiting).collect();
+        let status = match waiting.first() {
+            Some(_) => Some(Status::Blocked),
+            None if background_work => Some(Status::Working),
+            None => digest.turn.status,
+        };
         facts.activity =
             status.map(|status| Activity { background_work, ..activity(id, status, &digest.turn, waiting) });
     }

@@ -52,7 +52,7 @@ impl OpenCode {
     fn new(setup: &Setup, name: &'static str, database_variable: &str, plugins: &str) -> Self {
         let moved = setup.vars.path("XDG_DATA_HOME").map(|data| data.join(name));
         let home = setup.home(moved, &format!(".local/share/{name}"));
-        let named = setup.vars.text(database_variable).filter(|_| setup.places.home.is_none());
+        let named = if setup.places.home.is_none() { setup.vars.text(database_variable) } else { None };
         let file_name = named.unwrap_or_else(|| format!("{name}.db"));
         let database = setup.places.store.clone().unwrap_or_else(|| home.join(file_name));
         let folder = Home::new(database.parent().unwrap_or(home.path()).to_owned(), setup.kind);

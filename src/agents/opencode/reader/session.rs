@@ -135,7 +135,7 @@ impl Session {
         match self.version {
             Version::One => {
                 let is_cut = self.undone_from.as_ref() == Some(&stored.order);
-                let undone_part = self.row.undone_part.as_deref().filter(|_| is_cut);
+                let undone_part = if is_cut { self.row.undone_part.as_deref() } else { None };
                 v1::read(&self.connection, &fields, undone_part, previous, &mut message)?;
             }
             Version::Two => v2::read(&self.connection, &stored.kind, &fields, previous, &mut message)?,
