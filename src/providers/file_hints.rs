@@ -24,12 +24,9 @@ impl FileHints {
     /// Replaces the set of watched directories. This call blocks.
     pub fn watch(&mut self, directories: BTreeSet<PathBuf>) {
         let failure = self.update(directories).err();
-        self.troubles.report(
-            "file_watch_failed",
-            failure.map(|error| {
-                format!("cannot watch the agents' files ({error}); polling them every few seconds instead")
-            }),
-        );
+        let message =
+            |error| format!("cannot watch the agents' files ({error}); polling them every few seconds instead");
+        self.troubles.report("file_watch_failed", failure.map(message));
     }
 
     fn update(&mut self, wanted: BTreeSet<PathBuf>) -> notify::Result<()> {

@@ -3,12 +3,15 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant, SystemTime},
 };
 
 use super::{home::modified, provider::Provider};
-use crate::model::{Key, Reason};
+use crate::{
+    model::{Key, Reason},
+    platform::locked,
+};
 
 /// A newer file for the same conversation, in another folder, is noticed within this time.
 const MAX_AGE: Duration = Duration::from_secs(5);
@@ -42,13 +45,9 @@ fn folder_time(path: &Path) -> Option<SystemTime> {
 }
 
 impl Located {
-    fn memos(&self) -> MutexGuard<'_, BTreeMap<Key, Memo>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The last search's result, unless it has expired or the transcript's folder has changed since.
     pub fn recall(&self, key: &Key) -> Option<Found> {
-        let memo = self.memos().get(key).filter(|memo| Instant::now() < memo.trusted_until)?.clone();
+        let memo = locked(&self.0).get(key).filter(|memo| Instant::now() < memo.trusted_until)?.clone();
         match &memo.found.path {
             Ok(path) if folder_time(path) != memo.folder_time => None,
             _ => Some(memo.found),
@@ -58,7 +57,7 @@ impl Located {
     pub fn note(&self, key: &Key, found: &Found, took: Duration) {
         let now = Instant::now();
         let folder_time = found.path.as_deref().ok().and_then(folder_time);
-        let mut memos = self.memos();
+        let mut memos = locked(&self.0);
         let missing_since =
             found.path.is_err().then(|| memos.get(key).and_then(|memo| memo.missing_since).unwrap_or(now));
         let trusted_for = match (missing_since, folder_time) {
@@ -66,14 +65,12 @@ impl Located {
             (None, Some(changed)) if changed.elapsed().is_ok_and(|age| age > SETTLING_TIME) => MAX_AGE,
             _ => Duration::ZERO,
         };
-        memos.insert(
-            key.clone(),
-            Memo { found: found.clone(), folder_time, missing_since, trusted_until: now + trusted_for },
-        );
+        let memo = Memo { found: found.clone(), folder_time, missing_since, trusted_until: now + trusted_for };
+        memos.insert(key.clone(), memo);
     }
 
     /// Forgets the conversations that nobody has asked about lately.
     pub fn forget_unused(&self, now: Instant) {
-        self.memos().retain(|_, memo| now < memo.trusted_until + MAX_AGE);
+        locked(&self.0).retain(|_, memo| now < memo.trusted_until + MAX_AGE);
     }
 }

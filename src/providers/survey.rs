@@ -112,9 +112,8 @@ impl Survey {
                 facts.title.is_some() && titles.iter().any(|title| fits(&facts, title))
             };
             let ids = provider.announced().into_iter().filter(|id| is_valid_id(id) && is_named(id));
-            announced.extend(
-                ids.map(|id| Key::new(name, &id)).filter(|key| !holders.iter().any(|holder| holder.key == *key)),
-            );
+            let keys = ids.map(|id| Key::new(name, &id));
+            announced.extend(keys.filter(|key| !holders.iter().any(|holder| holder.key == *key)));
         }
         announced
     }

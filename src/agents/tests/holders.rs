@@ -26,10 +26,8 @@ fn a_holder_under_a_pane_opens_its_conversation_before_the_first_prompt() {
         let pid = std::process::id();
         let foreground = process::ancestors(pid).first().map_or(vec![pid], |parent| vec![*parent]);
         let evidence = session.survey().gather(&Questions { foreground, ..Questions::default() });
-        assert_eq!(
-            evidence.holders.iter().map(|held| (&held.key, held.pid)).collect::<Vec<_>>(),
-            [(&session.key, pid)]
-        );
+        let held: Vec<_> = evidence.holders.iter().map(|holder| (&holder.key, holder.pid)).collect();
+        assert_eq!(held, [(&session.key, pid)]);
         assert_eq!(evidence.facts[&session.key].no_transcript, Some(Reason::NotFound));
         assert!(session.survey().gather(&Questions::default()).facts.is_empty());
     }

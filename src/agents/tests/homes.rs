@@ -52,10 +52,8 @@ fn a_store_outside_the_home_is_named_by_a_variable_or_the_config() {
         [(&opencode, "OPENCODE_DB", database), (&pi, "PI_CODING_AGENT_SESSION_DIR", folder.clone())]
     {
         assert!(is_found(session, &Vars::default().with(variable, &store), Places::default()), "{variable}");
-        assert!(
-            is_found(session, &Vars::default(), Places { home: None, store: Some(store), ..Places::default() }),
-            "{variable}"
-        );
+        let configured = Places { store: Some(store), ..Places::default() };
+        assert!(is_found(session, &Vars::default(), configured), "{variable}");
     }
     let home = pi.user_home.path().join("other");
     write(&home.join("settings.json"), json!({"sessionDir": folder}).to_string().as_bytes());

@@ -209,11 +209,8 @@ fn no_side_file_changes_or_appears_whichever_are_there() {
             fs::remove_file(session.path().with_extension(side)).unwrap();
         }
         session.assert_reading_changes_nothing();
-        assert_eq!(
-            session.newest(10).map_or(0, |page| texts(&page, EntryKind::Message).len()),
-            messages,
-            "{removed:?}"
-        );
+        let found = session.newest(10).map_or(0, |page| texts(&page, EntryKind::Message).len());
+        assert_eq!(found, messages, "{removed:?}");
     }
 }
 

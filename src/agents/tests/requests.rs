@@ -59,10 +59,8 @@ fn questions_and_plans_are_told_from_approvals() {
     let request = requests(&session).remove(0);
     assert_eq!(request.kind, RequestKind::Question);
     let options = vec!["red".to_owned(), "blue".to_owned()];
-    assert_eq!(
-        request.questions,
-        [Question { text: "Which colour?".into(), options, multiple: false, free_text: true }]
-    );
+    let wanted = Question { text: "Which colour?".into(), options, multiple: false, free_text: true };
+    assert_eq!(request.questions, [wanted]);
     assert_eq!(texts(&session.whole(), EntryKind::ToolCall), ["Which colour?"]);
     assert_eq!(requests(&Session::recorded("copilot/plan-review-pending").held())[0].kind, RequestKind::Plan);
 }
@@ -71,10 +69,8 @@ fn questions_and_plans_are_told_from_approvals() {
 fn claudes_other_approvals_are_not_blamed_on_a_running_call() {
     for reason in ["sandbox request", "worker request", "goal proposal"] {
         let activity = claude_asking("Bash", json!({"command": "make"}), reason).facts().activity.unwrap();
-        assert_eq!(
-            activity.waiting_for,
-            Some(WaitingFor { kind: WaitKind::Approval, tool: None, command: None, question: None })
-        );
+        let wanted = WaitingFor { kind: WaitKind::Approval, tool: None, command: None, question: None };
+        assert_eq!(activity.waiting_for, Some(wanted));
     }
 }
 

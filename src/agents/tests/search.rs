@@ -72,10 +72,8 @@ fn errors_questions_commands_and_broken_phrases_are_found() {
     ] {
         assert_eq!(Session::recorded(name).search(words, 10).0.len(), 1, "{name}");
     }
-    assert_eq!(
-        Session::with_log("claude", prompt("claude", 0, None, "it didn’t\nwork")).search("didn't work", 10).0.len(),
-        1
-    );
+    let session = Session::with_log("claude", prompt("claude", 0, None, "it didn’t\nwork"));
+    assert_eq!(session.search("didn't work", 10).0.len(), 1);
 }
 
 /// A Copilot transcript of one event.

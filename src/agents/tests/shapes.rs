@@ -46,10 +46,8 @@ fn claude_prompts_without_an_origin_are_told_from_injected_text() {
 fn two_replies_to_one_prompt_are_both_shown() {
     let reply = |id| claude("assistant", id, Some("r0"), json!([{"type": "text", "text": id}]));
     let rest = lines([reply("first"), reply("second"), claude("user", "u", Some("second"), json!("go on"))]);
-    assert_eq!(
-        Session::with_log("claude", prompt("claude", 0, None, "hi") + &rest).messages(),
-        ["hi", "first", "second", "go on"]
-    );
+    let session = Session::with_log("claude", prompt("claude", 0, None, "hi") + &rest);
+    assert_eq!(session.messages(), ["hi", "first", "second", "go on"]);
 }
 
 #[test]

@@ -177,10 +177,8 @@ impl Session {
     /// Every path in the user's home, with its bytes and the time of its last change.
     pub fn snapshot(&self) -> BTreeMap<PathBuf, (u64, SystemTime)> {
         let state = |path: &Path| {
-            (
-                crate::model::fingerprint(&fs::read(path).unwrap_or_default()),
-                path.metadata().unwrap().modified().unwrap(),
-            )
+            let hash = crate::model::fingerprint(&fs::read(path).unwrap_or_default());
+            (hash, path.metadata().unwrap().modified().unwrap())
         };
         paths_under(self.user_home.path()).into_iter().map(|path| (path.clone(), state(&path))).collect()
     }
@@ -191,12 +189,8 @@ impl Session {
         let before = self.snapshot();
         _ = fuzz::backwards(&self.providers, &self.key, 3);
         _ = fuzz::forwards(&self.providers, &self.key, 3);
-        _ = self.providers.search(
-            &self.key,
-            &Query::new("the").unwrap(),
-            5,
-            Instant::now() + Duration::from_secs(3600),
-        );
+        let deadline = Instant::now() + Duration::from_secs(3600);
+        _ = self.providers.search(&self.key, &Query::new("the").unwrap(), 5, deadline);
         self.facts();
         self.providers.integrations();
         assert_eq!(self.snapshot(), before, "{:?}", self.key);

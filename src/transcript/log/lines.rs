@@ -173,9 +173,8 @@ impl Lines {
     /// The line's bytes. Those of a very long line have their JSON strings cut.
     pub fn bytes(&self, span: Span) -> io::Result<Cow<'_, [u8]>> {
         if self.window_start <= span.start && span.end <= self.window_end() {
-            return Ok(
-                self.window[(span.start - self.window_start) as usize..(span.end - self.window_start) as usize].into()
-            );
+            let in_window = (span.start - self.window_start) as usize..(span.end - self.window_start) as usize;
+            return Ok(self.window[in_window].into());
         }
         let mut buffer = Vec::new();
         if span.end - span.start <= MAX_WHOLE_LINE_BYTES {

@@ -4,8 +4,10 @@
 
 use std::{
     collections::{BTreeMap, VecDeque},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
 };
+
+use crate::platform::locked;
 
 /// How many logs can be paged forwards at once at no extra cost.
 const KEPT_ROUTES: usize = 8;
@@ -26,13 +28,13 @@ pub struct Routes(Arc<Mutex<VecDeque<Route>>>);
 
 impl Routes {
     pub fn take(&self, identity: u64) -> Option<Route> {
-        let mut routes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut routes = locked(&self.0);
         let at = routes.iter().position(|route| route.identity == identity)?;
         routes.remove(at)
     }
 
     pub fn keep(&self, route: Route) {
-        let mut routes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut routes = locked(&self.0);
         routes.push_front(route);
         routes.truncate(KEPT_ROUTES);
     }

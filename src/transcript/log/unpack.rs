@@ -5,7 +5,7 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -14,7 +14,10 @@ use ruzstd::decoding::StreamingDecoder;
 use tracing::debug;
 
 use super::{lines::Log, routes::Routes};
-use crate::platform::files::{self, Stamp};
+use crate::platform::{
+    files::{self, Stamp},
+    locked,
+};
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// Limits both one unpacked file and the total of all cached files.
@@ -79,16 +82,12 @@ impl Unpacker {
 
     /// Closes the copies that nobody has used for a while, which frees their room on the disk.
     pub fn close_unused(&self, now: Instant) {
-        self.kept().retain(|kept| now < kept.until);
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Vec<Kept>> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.kept).retain(|kept| now < kept.until);
     }
 
     fn recall(&self, stamp: Stamp) -> Option<Result<Arc<File>, String>> {
         self.close_unused(Instant::now());
-        let mut all = self.kept();
+        let mut all = locked(&self.kept);
         let kept = all.iter_mut().find(|kept| kept.stamp == stamp)?;
         if kept.plain.is_ok() {
             kept.until = Instant::now() + KEPT_FOR;
@@ -98,7 +97,7 @@ impl Unpacker {
 
     fn keep(&self, stamp: Stamp, plain: Result<Arc<File>, String>) -> Result<Arc<File>, String> {
         let len = plain.as_ref().map_or(0, |file| file.metadata().map_or(0, |about| about.len()));
-        let mut all = self.kept();
+        let mut all = locked(&self.kept);
         all.push(Kept { stamp, plain: plain.clone(), len, until: Instant::now() + KEPT_FOR });
         while all.len() > MAX_KEPT_FILES || all.iter().map(|kept| kept.len).sum::<u64>() > MAX_UNPACKED_BYTES {
             all.remove(0);

@@ -29,10 +29,9 @@ pub struct Base {
 fn record_at<T>(lines: &mut Lines, start: u64, read: impl FnOnce(&Record) -> T) -> io::Result<Option<(T, u64)>> {
     let Some(span) = lines.line_at(start)? else { return Ok(None) };
     let bytes = lines.bytes(span)?;
-    Ok(Some((
-        read(Line::parse(&lossy(&bytes), span.terminated).records.first().unwrap_or(&Record::default())),
-        span.next(),
-    )))
+    let text = lossy(&bytes);
+    let first = Line::parse(&text, span.terminated).records.into_iter().next().unwrap_or_default();
+    Ok(Some((read(&first), span.next())))
 }
 
 impl Header {

@@ -142,15 +142,7 @@ impl Files<'_> {
         if named.iter().any(|(id, _)| writers.has_file(id)) {
             named.retain(|(id, _)| writers.has_file(id));
         }
-        named
-            .into_iter()
-            .map(|(id, name)| Thread {
-                id,
-                name: Some(name),
-                is_shared: true,
-                server: server.clone(),
-                ..Thread::default()
-            })
-            .collect()
+        let template = Thread { is_shared: true, server, ..Thread::default() };
+        named.into_iter().map(|(id, name)| Thread { id, name: Some(name), ..template.clone() }).collect()
     }
 }
