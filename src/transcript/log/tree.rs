@@ -64,6 +64,7 @@ pub enum Branch {
     #[default]
     Open,
     /// The record should be `parent`. After a compaction, `parent` may be a copy.
+    #[serde(rename = "wanting")]
     Wanting {
         parent: String,
         child: String,
@@ -75,6 +76,7 @@ pub enum Branch {
         prompt: String,
     },
     /// The record is shown though it is off the branch, and so are the older ones until `parent`.
+    #[serde(rename = "passing")]
     Passing {
         parent: String,
         compacted: bool,
