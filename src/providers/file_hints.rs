@@ -17,8 +17,8 @@ pub struct FileHints {
 
 impl FileHints {
     /// Each change notifies `changed`.
-    pub fn new(changed: Arc<Notify>, troubles: Troubles) -> Self {
-        Self { watcher: None, watched: BTreeSet::new(), changed, troubles }
+    pub fn new(changed: Arc<Notify>, health: Troubles) -> Self {
+        Self { watcher: None, watched: BTreeSet::new(), changed, troubles: health }
     }
 
     /// Replaces the set of watched directories. This call blocks.

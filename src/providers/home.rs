@@ -39,7 +39,7 @@ impl Home {
     /// The real path of a regular file that lies within this home.
     pub fn file(&self, path: &Path) -> Result<PathBuf, Reason> {
         // Most candidates do not exist, which one call can tell.
-        let is_file = fs::metadata(path).map_err(|error| match error.kind() {
+        let metadata = fs::metadata(path).map_err(|error| match error.kind() {
             std::io::ErrorKind::NotADirectory => Reason::NotFound,
             _ => reason_for(&error),
         })?;
@@ -47,7 +47,7 @@ impl Home {
             .canonicalize()
             .and_then(|real| Ok((real, self.path.canonicalize()?)))
             .map_err(|error| reason_for(&error))?;
-        if is_file.is_file() && real.starts_with(&root) && !platform::is_other_side(self.kind, &real) {
+        if metadata.is_file() && real.starts_with(&root) && !platform::is_other_side(self.kind, &real) {
             Ok(real)
         } else {
             Err(Reason::Unreadable)

@@ -47,30 +47,30 @@ fn folder_time(path: &Path) -> Option<SystemTime> {
 impl Located {
     /// The last search's result, unless it has expired or the transcript's folder has changed since.
     pub fn recall(&self, key: &Key) -> Option<Found> {
-        let memo = locked(&self.0).get(key).filter(|memo| Instant::now() < memo.trusted_until)?.clone();
-        match &memo.found.path {
-            Ok(path) if folder_time(path) != memo.folder_time => None,
-            _ => Some(memo.found),
+        let cached = locked(&self.0).get(key).filter(|cached| Instant::now() < cached.trusted_until)?.clone();
+        match &cached.found.path {
+            Ok(path) if folder_time(path) != cached.folder_time => None,
+            _ => Some(cached.found),
         }
     }
 
     pub fn note(&self, key: &Key, found: &Found, took: Duration) {
         let now = Instant::now();
         let folder_time = found.path.as_deref().ok().and_then(folder_time);
-        let mut memos = locked(&self.0);
+        let mut cache = locked(&self.0);
         let missing_since =
-            found.path.is_err().then(|| memos.get(key).and_then(|memo| memo.missing_since).unwrap_or(now));
-        let trusted_for = match (missing_since, folder_time) {
+            found.path.is_err().then(|| cache.get(key).and_then(|cached| cached.missing_since).unwrap_or(now));
+        let valid_for = match (missing_since, folder_time) {
             (Some(since), _) if took > CHEAP_SEARCH && now - since > SETTLING_TIME => MAX_AGE.min(took * MISS_DUTY),
             (None, Some(changed)) if changed.elapsed().is_ok_and(|age| age > SETTLING_TIME) => MAX_AGE,
             _ => Duration::ZERO,
         };
-        let memo = Memo { found: found.clone(), folder_time, missing_since, trusted_until: now + trusted_for };
-        memos.insert(key.clone(), memo);
+        let cached = Memo { found: found.clone(), folder_time, missing_since, trusted_until: now + valid_for };
+        cache.insert(key.clone(), cached);
     }
 
     /// Forgets the conversations that nobody has asked about lately.
     pub fn forget_unused(&self, now: Instant) {
-        locked(&self.0).retain(|_, memo| now < memo.trusted_until + MAX_AGE);
+        locked(&self.0).retain(|_, cached| now < cached.trusted_until + MAX_AGE);
     }
 }

@@ -52,19 +52,20 @@ impl Observer {
     /// Returns only if the scan thread has failed or the index has stopped.
     pub async fn run(mut self) {
         let changed = Arc::new(Notify::new());
-        let Ok(surveyor) = self.start_surveyor(changed.clone()).inspect_err(|error| tracing::error!("{error}")) else {
+        let Ok(scan_requests) = self.start_surveyor(changed.clone()).inspect_err(|error| tracing::error!("{error}"))
+        else {
             return;
         };
-        let mut memory = Memory::default();
+        let mut state = Memory::default();
         // The first scan starts at once, so the stored rows' files are read while herdr is being asked.
         let mut poll_at = Instant::now();
-        let mut paid_at = Instant::now();
+        let mut charged_until = Instant::now();
         let mut cost = MIN_CHARGE / FILE_DUTY;
         loop {
             let mut reports = Vec::new();
             let file_change = async {
-                if paid_at > Instant::now() + CREDIT {
-                    sleep_until(paid_at - CREDIT).await;
+                if charged_until > Instant::now() + CREDIT {
+                    sleep_until(charged_until - CREDIT).await;
                 }
                 changed.notified().await;
             };
@@ -74,144 +75,140 @@ impl Observer {
                 () = sleep_until(poll_at) => {}
             }
             let began = Instant::now();
-            if self.observe(reports, &surveyor, &mut memory).await.is_none() {
+            if self.observe(reports, &scan_requests, &mut state).await.is_none() {
                 return;
             }
             // The estimate falls at once and rises slowly, as a slow scan on a loaded machine mostly waits for a core.
             cost = began.elapsed().min(cost + cost / 8);
-            paid_at = paid_at.max(began) + (cost * FILE_DUTY).clamp(MIN_CHARGE, MAX_CHARGE);
-            paid_at = paid_at.min(began + CREDIT + MAX_CHARGE);
-            poll_at = if memory.evidence.overdue_since.is_some() { began } else { began + POLL };
+            charged_until = charged_until.max(began) + (cost * FILE_DUTY).clamp(MIN_CHARGE, MAX_CHARGE);
+            charged_until = charged_until.min(began + CREDIT + MAX_CHARGE);
+            poll_at = if state.evidence.overdue_since.is_some() { began } else { began + POLL };
         }
     }
 
     /// Scans get their own thread, because at shutdown the runtime would wait for a pool thread that hangs.
     fn start_surveyor(&self, changed: Arc<Notify>) -> io::Result<mpsc::UnboundedSender<Order>> {
-        let (orders, mut inbox) = mpsc::unbounded_channel::<Order>();
-        let mut survey = Survey::new(self.providers.clone()).without_waiting(changed.clone());
-        let troubles = self.troubles.clone();
-        let mut hints = FileHints::new(changed, self.troubles.clone());
+        let (requests, mut inbox) = mpsc::unbounded_channel::<Order>();
+        let mut scanner = Survey::new(self.providers.clone()).without_waiting(changed.clone());
+        let health = self.troubles.clone();
+        let mut watcher = FileHints::new(changed, self.troubles.clone());
         std::thread::Builder::new().name("survey".to_owned()).spawn(move || {
-            while let Some((questions, answer)) = inbox.blocking_recv() {
-                let evidence = gather(&mut survey, &questions);
-                troubles.report("transcript_unreadable", survey.problem());
-                let _ = answer.send(evidence);
-                hints.watch(survey.watched_dirs());
+            while let Some((watch_list, reply)) = inbox.blocking_recv() {
+                let evidence = gather(&mut scanner, &watch_list);
+                health.report("transcript_unreadable", scanner.problem());
+                let _ = reply.send(evidence);
+                watcher.watch(scanner.watched_dirs());
             }
         })?;
-        Ok(orders)
+        Ok(requests)
     }
 
     /// Scans the files once, and sends the result to the index together with `reports`.
     async fn observe(
         &mut self,
         mut reports: Reports,
-        surveyor: &mpsc::UnboundedSender<Order>,
-        memory: &mut Memory,
+        scan_requests: &mpsc::UnboundedSender<Order>,
+        state: &mut Memory,
     ) -> Option<()> {
-        self.prepare(&mut reports, memory);
+        self.prepare(&mut reports, state);
         let began = Time::now();
-        let (answer, mut answered) = oneshot::channel();
-        surveyor.send((self.ask(memory), answer)).ok()?;
+        let (reply, mut scanned) = oneshot::channel();
+        scan_requests.send((self.ask(state), reply)).ok()?;
         tokio::select! {
             biased;
-            evidence = &mut answered => {
-                memory.evidence = evidence.ok()?;
+            evidence = &mut scanned => {
+                state.evidence = evidence.ok()?;
                 self.troubles.report("files_not_answering", None);
-                return self.pass_on(reports, memory).await;
+                return self.pass_on(reports, state).await;
             }
             () = sleep(SURVEY_DEADLINE) => {}
         }
         let message = "the agents' files are slow to answer; until they do, statuses come from herdr alone";
         self.troubles.report("files_not_answering", Some(message.to_owned()));
         loop {
-            memory.evidence.overdue_since = Some(began);
+            state.evidence.overdue_since = Some(began);
             // A process that could not be checked counts as alive.
-            for pid in self.ask(memory).pids {
-                memory.evidence.alive.entry(pid).or_default();
+            for pid in self.ask(state).pids {
+                state.evidence.alive.entry(pid).or_default();
             }
-            self.pass_on(std::mem::take(&mut reports), memory).await?;
+            self.pass_on(std::mem::take(&mut reports), state).await?;
             tokio::select! {
-                1.. = self.reports.recv_many(&mut reports, usize::MAX) => self.prepare(&mut reports, memory),
-                evidence = &mut answered => {
+                1.. = self.reports.recv_many(&mut reports, usize::MAX) => self.prepare(&mut reports, state),
+                evidence = &mut scanned => {
                     // This result is older than the reports already sent, so it stays overdue until the next scan.
-                    memory.evidence = Evidence { overdue_since: Some(began), ..evidence.ok()? };
+                    state.evidence = Evidence { overdue_since: Some(began), ..evidence.ok()? };
                     return Some(());
                 }
             }
         }
     }
 
-    async fn pass_on(&self, reports: Reports, memory: &Memory) -> Option<()> {
-        self.observations.send(Observation::Local { reports, evidence: memory.evidence.clone() }).await.ok()
+    async fn pass_on(&self, reports: Reports, state: &Memory) -> Option<()> {
+        self.observations.send(Observation::Local { reports, evidence: state.evidence.clone() }).await.ok()
     }
 
     /// Leaves out the agents that are not tracked, and turns a reported path into the id that it stands for.
-    fn prepare(&self, reports: &mut Reports, memory: &mut Memory) {
+    fn prepare(&self, reports: &mut Reports, state: &mut Memory) {
         for (session, report) in reports {
             let (SessionReport::Read(SessionRead { sightings, .. }) | SessionReport::Glimpsed(sightings)) = report
             else {
-                memory.panes.remove(session);
+                state.panes.remove(session);
                 continue;
             };
-            for reported in sightings.iter_mut().filter_map(|sighting| sighting.reported.as_mut()) {
+            for reported in sightings.iter_mut().filter_map(|pane| pane.reported.as_mut()) {
                 if let Some(path) = &reported.path
                     && let Some(id) = self.providers.id_in_path(&reported.agent, path)
                 {
                     reported.value = id;
                 }
             }
-            for sighting in sightings.iter_mut() {
-                self.interpret(sighting);
+            for pane in sightings.iter_mut() {
+                self.interpret(pane);
             }
-            sightings.retain(|sighting| self.tracks_all || sighting.has_reader);
-            memory.panes.insert(session.clone(), sightings.clone());
+            sightings.retain(|pane| self.tracks_all || pane.has_reader);
+            state.panes.insert(session.clone(), sightings.clone());
         }
     }
 
     /// Parses the pane's title and command line by its agent's conventions.
-    fn interpret(&self, sighting: &mut Sighting) {
-        let provider = &sighting.provider;
+    fn interpret(&self, pane: &mut Sighting) {
+        let provider = &pane.provider;
         let Some(reader) = self.providers.get(provider) else { return };
-        sighting.has_reader = true;
-        sighting.quirks = reader.pane_quirks();
-        sighting.caption =
-            sighting.title.as_deref().and_then(|title| reader.parse_title(title, sighting.cwd.as_deref()));
+        pane.has_reader = true;
+        pane.quirks = reader.pane_quirks();
+        pane.caption = pane.title.as_deref().and_then(|title| reader.parse_title(title, pane.cwd.as_deref()));
         // The agent's tools are in the foreground too, with flags of their own.
         let is_agent = |argv: &&Vec<String>| argv.iter().take(2).any(|word| word.contains(provider.as_str()));
-        let named = sighting
-            .argv
-            .values()
-            .filter(is_agent)
-            .find_map(|argv| reader.resumed_session(&arguments_of_resume(argv)?));
-        sighting.resumed = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
+        let named =
+            pane.argv.values().filter(is_agent).find_map(|argv| reader.resumed_session(&arguments_of_resume(argv)?));
+        pane.resumed = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
     }
 
-    /// What the index wants scanned, plus what is needed for panes that the index has not heard of yet.
-    fn ask(&self, memory: &Memory) -> Questions {
-        let mut questions = self.questions.borrow().clone();
-        for sighting in memory.panes.values().flatten() {
-            questions.open.extend(sighting.reported_key());
-            questions.foreground.extend(sighting.foreground.iter().flatten());
-            questions.pids.extend(sighting.foreground.iter().flatten());
-            questions.agents.push(PaneAgent {
-                provider: sighting.provider.clone(),
-                shell_pid: sighting.shell_pid,
-                foreground: sighting.foreground.clone().unwrap_or_default(),
-                reported_path: sighting.reported.as_ref().and_then(|reported| reported.path.clone()),
+    /// The index's watch list, extended with the panes that the index has not heard of yet.
+    fn ask(&self, state: &Memory) -> Questions {
+        let mut watch_list = self.questions.borrow().clone();
+        for pane in state.panes.values().flatten() {
+            watch_list.open.extend(pane.reported_key());
+            watch_list.foreground.extend(pane.foreground.iter().flatten());
+            watch_list.pids.extend(pane.foreground.iter().flatten());
+            watch_list.agents.push(PaneAgent {
+                provider: pane.provider.clone(),
+                shell_pid: pane.shell_pid,
+                foreground: pane.foreground.clone().unwrap_or_default(),
+                reported_path: pane.reported.as_ref().and_then(|reported| reported.path.clone()),
             });
-            questions.open.extend(sighting.resumed_key());
-            questions.panes.push(sighting.clone());
+            watch_list.open.extend(pane.resumed_key());
+            watch_list.panes.push(pane.clone());
         }
-        questions
+        watch_list
     }
 }
 
 /// Waits for a free file descriptor, or every file would seem missing. The wait counts as a disk that does not answer.
-fn gather(survey: &mut Survey, questions: &Questions) -> Evidence {
+fn gather(scanner: &mut Survey, watch_list: &Questions) -> Evidence {
     loop {
         if io::pipe().is_ok() {
-            return survey.gather(questions);
+            return scanner.gather(watch_list);
         }
         tracing::debug!("too many open files; the survey waits");
         std::thread::sleep(SURVEY_DEADLINE / 4);

@@ -74,14 +74,14 @@ struct Failure {
 
 impl Reading {
     /// Brings the summary up to date, if that is quick. Fails with why the transcript cannot be read.
-    pub fn refresh(&mut self, reads: &mut Reads, provider: &dyn Provider, key: &Key) -> Result<(), Reason> {
-        let began = self.running.as_ref().map(|running| running.began);
+    pub fn refresh(&mut self, context: &mut Reads, provider: &dyn Provider, key: &Key) -> Result<(), Reason> {
+        let began = self.running.as_ref().map(|pending| pending.began);
         if self.collect(Duration::ZERO) {
-            let (path, revision) = self.look(&reads.providers, provider, key)?;
+            let (path, revision) = self.look(&context.providers, provider, key)?;
             if self.is_due(&revision) {
                 // A read that finished in the background shows the file as it was when that read began.
                 self.behind_since = began.or(Some(Time::now()));
-                self.read(reads, key, path, revision);
+                self.read(context, key, path, revision);
             }
         }
         self.failure.as_ref().map_or(Ok(()), |failure| Err(reason_for(&failure.error)))
@@ -120,16 +120,16 @@ impl Reading {
         }
     }
 
-    fn read(&mut self, reads: &mut Reads, key: &Key, path: PathBuf, revision: String) {
-        let patience = match &reads.finished {
+    fn read(&mut self, context: &mut Reads, key: &Key, path: PathBuf, revision: String) {
+        let timeout = match &context.finished {
             None => Duration::MAX,
-            Some(_) if self.summary.revision.is_none() && !reads.is_late => FIRST_PATIENCE,
+            Some(_) if self.summary.revision.is_none() && !context.is_late => FIRST_PATIENCE,
             Some(_) => PATIENCE,
         };
         let (sender, outcome) = mpsc::channel();
         self.running = Some(Running { revision, began: Time::now(), outcome });
-        let providers = reads.providers.clone();
-        let finished = reads.finished.clone();
+        let providers = context.providers.clone();
+        let finished = context.finished.clone();
         let summary = self.summary.clone();
         let own_key = key.clone();
         let began = Instant::now();
@@ -140,35 +140,35 @@ impl Reading {
             let has_more = outcome.as_ref().is_ok_and(|summary| summary.digest.is_seeking_title());
             let _ = sender.send((outcome, began.elapsed()));
             if let Some(finished) = finished
-                && (has_more || began.elapsed() >= patience)
+                && (has_more || began.elapsed() >= timeout)
             {
                 finished.notify_one();
             }
         });
-        if !self.collect(patience) {
+        if !self.collect(timeout) {
             tracing::debug!(?key, "going on without a transcript that is slow to read");
-            reads.is_late = true;
+            context.is_late = true;
         }
     }
 
     /// Waits for the pending read, if there is one, and stores its result. Returns false if it is still running.
-    fn collect(&mut self, patience: Duration) -> bool {
-        let Some(running) = self.running.take() else { return true };
-        let (outcome, took) = match running.outcome.recv_timeout(patience) {
+    fn collect(&mut self, timeout: Duration) -> bool {
+        let Some(pending) = self.running.take() else { return true };
+        let (outcome, took) = match pending.outcome.recv_timeout(timeout) {
             Ok(finished) => finished,
             Err(mpsc::RecvTimeoutError::Disconnected) => (Err(io::Error::other("its reader failed")), Duration::ZERO),
             Err(mpsc::RecvTimeoutError::Timeout) => {
-                self.running = Some(running);
+                self.running = Some(pending);
                 return false;
             }
         };
         self.behind_since = None;
         match outcome {
             Ok(summary) => {
-                self.summary = Summary { revision: Some(running.revision), ..summary };
+                self.summary = Summary { revision: Some(pending.revision), ..summary };
                 self.failure = None;
             }
-            Err(error) => self.fail(error, Some(running.revision), took),
+            Err(error) => self.fail(error, Some(pending.revision), took),
         }
         true
     }

@@ -42,8 +42,8 @@ pub struct Survey {
 impl Survey {
     /// Makes a scanner that waits for every transcript, however slow.
     pub fn new(providers: Arc<Providers>) -> Self {
-        let reads = Reads { providers: providers.clone(), finished: None, is_late: false };
-        Self { providers, reads, pane_homes: PaneHomes::default(), known: BTreeMap::new() }
+        let context = Reads { providers: providers.clone(), finished: None, is_late: false };
+        Self { providers, reads: context, pane_homes: PaneHomes::default(), known: BTreeMap::new() }
     }
 
     /// Makes scans continue without a slow transcript, and notify `finished` once it has been read.
@@ -58,22 +58,22 @@ impl Survey {
         (!named.is_empty()).then(|| inert_line(&format!("cannot read {}", named.join("; ")), 4 * MAX_PATH_CHARS))
     }
 
-    pub fn gather(&mut self, questions: &Questions) -> Evidence {
+    pub fn gather(&mut self, watch_list: &Questions) -> Evidence {
         self.reads.is_late = false;
         self.providers.tidy(Instant::now());
-        self.pane_homes.discover(&self.providers, &questions.agents);
+        self.pane_homes.discover(&self.providers, &watch_list.agents);
         let jobs = self.jobs();
-        let Bound { bindings, holders, servers } = self.bind(questions);
-        let holders = self.holders(questions, holders, &jobs);
+        let Bound { bindings, holders, servers } = self.bind(watch_list);
+        let holders = self.holders(watch_list, holders, &jobs);
         let bound = bindings.values().flat_map(|binding| &binding.conversations).map(|(key, _)| key);
         let in_panes =
-            holders.iter().filter(|holder| holder.runs_under(&questions.foreground)).map(|holder| &holder.key);
+            holders.iter().filter(|holder| holder.runs_under(&watch_list.foreground)).map(|holder| &holder.key);
         let open: BTreeSet<&Key> =
-            questions.open.iter().chain(in_panes).chain(bound).chain(jobs.listed().map(|job| &job.key)).collect();
+            watch_list.open.iter().chain(in_panes).chain(bound).chain(jobs.listed().map(|job| &job.key)).collect();
         self.known.retain(|key, _| open.contains(key));
         let mut facts: BTreeMap<Key, Facts> =
             open.into_iter().map(|key| (key.clone(), self.facts(key, &holders))).collect();
-        let announced = self.announced(questions, &holders, &facts);
+        let announced = self.announced(watch_list, &holders, &facts);
         facts.extend(announced.iter().map(|key| (key.clone(), self.facts(key, &holders))));
         let locate =
             |key: &Key| self.providers.checked(key).and_then(|provider| provider.confirm(&key.native_id)).err();
@@ -84,20 +84,21 @@ impl Survey {
             bindings,
             servers,
             announced,
-            rechecked: questions.recheck.iter().map(|key| (key.clone(), locate(key))).collect(),
-            alive: questions.pids.iter().filter_map(|pid| Some((*pid, process::find(*pid)?))).collect(),
+            rechecked: watch_list.recheck.iter().map(|key| (key.clone(), locate(key))).collect(),
+            alive: watch_list.pids.iter().filter_map(|pid| Some((*pid, process::find(*pid)?))).collect(),
             overdue_since: None,
         }
     }
 
     /// Finds the conversations that no process holds but that a pane's title names, if that title matches no held one.
-    fn announced(&self, questions: &Questions, holders: &[Holder], facts: &BTreeMap<Key, Facts>) -> Vec<Key> {
-        let fits = |facts: &Facts, title: &str| facts.screen_title.as_ref().is_some_and(|own| own.fit(title).is_some());
+    fn announced(&self, watch_list: &Questions, holders: &[Holder], facts: &BTreeMap<Key, Facts>) -> Vec<Key> {
+        let matches_title =
+            |facts: &Facts, title: &str| facts.screen_title.as_ref().is_some_and(|own| own.fit(title).is_some());
         let held: Vec<(&Key, &Facts)> = holders.iter().filter_map(|holder| facts.get_key_value(&holder.key)).collect();
-        let is_unexplained = |title: &&String| !held.iter().any(|(_, facts)| fits(facts, title));
+        let is_unmatched = |title: &&String| !held.iter().any(|(_, facts)| matches_title(facts, title));
         let titles: Vec<&String> =
-            questions.panes.iter().filter_map(|pane| pane.title.as_ref()).filter(is_unexplained).collect();
-        let mut announced = Vec::new();
+            watch_list.panes.iter().filter_map(|pane| pane.title.as_ref()).filter(is_unmatched).collect();
+        let mut matched = Vec::new();
         for (name, provider) in self.providers.all() {
             let mut programs = facts
                 .iter()
@@ -109,23 +110,23 @@ impl Survey {
             let is_named = |id: &String| {
                 let mut facts = Facts::default();
                 provider.describe(id, &[], &Digest::default(), &mut facts);
-                facts.title.is_some() && titles.iter().any(|title| fits(&facts, title))
+                facts.title.is_some() && titles.iter().any(|title| matches_title(&facts, title))
             };
             let ids = provider.announced().into_iter().filter(|id| is_valid_id(id) && is_named(id));
             let keys = ids.map(|id| Key::new(name, &id));
-            announced.extend(keys.filter(|key| !holders.iter().any(|holder| holder.key == *key)));
+            matched.extend(keys.filter(|key| !holders.iter().any(|holder| holder.key == *key)));
         }
-        announced
+        matched
     }
 
     /// The directories in which a change could alter the last scan's result.
     pub fn watched_dirs(&self) -> BTreeSet<PathBuf> {
-        let of = |(key, known): (&Key, &Reading)| {
+        let dirs_of = |(key, tracker): (&Key, &Reading)| {
             let shared =
                 self.providers.checked(key).map(|provider| provider.watched_dirs(&key.native_id)).unwrap_or_default();
-            shared.into_iter().chain(known.path.as_deref().and_then(Path::parent).map(Path::to_owned))
+            shared.into_iter().chain(tracker.path.as_deref().and_then(Path::parent).map(Path::to_owned))
         };
-        self.known.iter().flat_map(of).collect()
+        self.known.iter().flat_map(dirs_of).collect()
     }
 
     fn jobs(&self) -> Jobs {
@@ -133,11 +134,11 @@ impl Survey {
     }
 
     /// Only one agent has threads. While none of its conversations is open, they are not looked at.
-    fn bind(&self, questions: &Questions) -> Bound {
+    fn bind(&self, watch_list: &Questions) -> Bound {
         let readers: Vec<_> = self.providers.all().into_iter().filter(|(_, reader)| reader.has_threads()).collect();
         let Some(&(agent, _)) = readers.first() else { return Bound::default() };
-        let panes: Vec<&Sighting> = questions.panes.iter().filter(|pane| pane.provider == agent).collect();
-        if panes.is_empty() && questions.open.iter().all(|key| key.provider != agent) {
+        let panes: Vec<&Sighting> = watch_list.panes.iter().filter(|pane| pane.provider == agent).collect();
+        if panes.is_empty() && watch_list.open.iter().all(|key| key.provider != agent) {
             return Bound::default();
         }
         let mut all = Threads::default();
@@ -152,12 +153,12 @@ impl Survey {
         threads::bind(agent, &panes, all)
     }
 
-    fn holders(&self, questions: &Questions, bound: Vec<(Key, u32)>, jobs: &Jobs) -> Vec<Holder> {
+    fn holders(&self, watch_list: &Questions, bound: Vec<(Key, u32)>, jobs: &Jobs) -> Vec<Holder> {
         // A thread is tied to its pane by a binding, so the ancestors of its process are left out.
         let mut holders =
             Vec::from_iter(bound.into_iter().map(|(key, pid)| Holder { key, pid, ancestors: Vec::new() }));
         for (name, provider) in self.providers.all() {
-            let open = questions.open.iter().filter(|key| key.provider == name).map(|key| key.native_id.as_str());
+            let open = watch_list.open.iter().filter(|key| key.provider == name).map(|key| key.native_id.as_str());
             let held = provider.holders(&open.filter(|id| is_valid_id(id)).collect::<Vec<_>>());
             let valid = held.into_iter().filter(|(id, _)| is_valid_id(id));
             holders.extend(valid.map(|(id, pid)| Holder {
@@ -182,21 +183,21 @@ impl Survey {
             Err(reason) => return Facts { no_transcript: Some(reason), ..Facts::default() },
         };
         let id = &key.native_id;
-        let reading = self.known.entry(key.clone()).or_default();
-        let no_transcript = reading.refresh(&mut self.reads, &*provider, key).err();
-        let known = &reading.summary;
-        let digest = &known.digest;
+        let tracker = self.known.entry(key.clone()).or_default();
+        let no_transcript = tracker.refresh(&mut self.reads, &*provider, key).err();
+        let summary = &tracker.summary;
+        let digest = &summary.digest;
         let mut facts = Facts {
             no_transcript,
-            behind_since: if no_transcript.is_none() { reading.behind_since } else { None },
-            revision: known.revision.as_ref().map(|revision| short_hash(revision.as_bytes())),
+            behind_since: if no_transcript.is_none() { tracker.behind_since } else { None },
+            revision: summary.revision.as_ref().map(|revision| short_hash(revision.as_bytes())),
             title: digest.best_title().cloned(),
             is_named: digest.chosen_title.is_some(),
             stirred_at: digest.turn.stirred_at,
             cwd: digest.cwd.clone(),
             git_branch: digest.git_branch.clone(),
             model: digest.model.clone(),
-            last_message: known.last_message.clone(),
+            last_message: summary.last_message.clone(),
             last_turn: digest.turn.last.clone(),
             // A conversation that never had a prompt cannot be resumed.
             resume_command: (no_transcript != Some(Reason::NotFound)).then(|| provider.resume_command(id)),

@@ -76,15 +76,16 @@ pub fn bind(provider: &str, panes: &[&Sighting], mut threads: Threads) -> Bound 
         threads.list.retain(|thread| thread.loaded_at.is_some());
     }
     let observed = panes.iter().copied().filter(|pane| !pane.unobserved);
-    let verdicts: Vec<(&Sighting, Option<&Thread>)> = observed.map(|pane| (pane, shown(pane, &threads.list))).collect();
+    let shown_by_pane: Vec<(&Sighting, Option<&Thread>)> =
+        observed.map(|pane| (pane, shown(pane, &threads.list))).collect();
     let shown_in = |thread: &Thread| {
-        let showing = verdicts.iter().filter(|(_, shown)| shown.is_some_and(|shown| shown.id == thread.id));
+        let showing = shown_by_pane.iter().filter(|(_, shown)| shown.is_some_and(|shown| shown.id == thread.id));
         showing.map(|(pane, _)| *pane).max_by_key(|pane| thread.is_in(pane))
     };
     let servers = threads.list.iter().map(|thread| (Key::new(provider, &thread.id), thread.server.clone())).collect();
     let mut bound = Bound { servers, ..Bound::default() };
     let mut abandoned = Vec::new();
-    for (pane, shown) in &verdicts {
+    for (pane, shown) in &shown_by_pane {
         let mut conversations = Vec::from_iter(shown.map(|thread| (Key::new(provider, &thread.id), Some(true))));
         for thread in threads.list.iter().filter(|thread| thread.is_in(pane) && shown_in(thread).is_none()) {
             if shown.is_some() && thread.written_at.is_none() {
@@ -122,17 +123,17 @@ fn client_in(pane: &Sighting, provider: &str) -> Option<u32> {
 fn shown<'a>(pane: &Sighting, threads: &'a [Thread]) -> Option<&'a Thread> {
     let own: Vec<&Thread> = threads.iter().filter(|thread| thread.is_in(pane)).collect();
     let others: Vec<&Thread> = threads.iter().filter(|thread| thread.is_shared && !thread.is_in(pane)).collect();
-    let fitting = |threads: &[&'a Thread]| Vec::from_iter(threads.iter().copied().filter(|thread| thread.fits(pane)));
+    let matching = |threads: &[&'a Thread]| Vec::from_iter(threads.iter().copied().filter(|thread| thread.fits(pane)));
     // The title names a thread from its first prompt on, but the agent saves a name only once the model has chosen one.
     let is_being_named = |thread: &&Thread| thread.name.is_none() && thread.written_at.is_some();
     let possible = Vec::from_iter(own.iter().copied().filter(|thread| thread.fits(pane) || is_being_named(thread)));
-    let found = latest(&possible, &fitting(&others));
-    if found.is_some() || !fitting(&own).is_empty() {
+    let found = latest(&possible, &matching(&others));
+    if found.is_some() || !matching(&own).is_empty() {
         return found;
     }
     let is_named = pane.caption.as_ref().is_some_and(|caption| caption.name.is_some());
-    if own.is_empty() || (is_named && !fitting(&others).is_empty()) {
-        return joined(pane, &fitting(&others), is_named);
+    if own.is_empty() || (is_named && !matching(&others).is_empty()) {
+        return joined(pane, &matching(&others), is_named);
     }
     // The title is a moment behind a renaming, or the user has set it to something else.
     latest(&own, &others)
@@ -155,13 +156,13 @@ fn latest<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
 }
 
 /// The thread that a pane shows without being known to have loaded it.
-fn joined<'a>(pane: &Sighting, fitting: &[&'a Thread], is_named: bool) -> Option<&'a Thread> {
-    if let Some(resumed) = fitting.iter().find(|thread| pane.resumed.as_ref() == Some(&thread.id)) {
+fn joined<'a>(pane: &Sighting, matching: &[&'a Thread], is_named: bool) -> Option<&'a Thread> {
+    if let Some(resumed) = matching.iter().find(|thread| pane.resumed.as_ref() == Some(&thread.id)) {
         return Some(resumed);
     }
     // A title outlives its process, so a name counts only if the thread was joined or its terminal is unknown.
     let mut possible =
-        fitting.iter().filter(|thread| thread.terminal == Terminal::Unknown || thread.joined_at.is_some());
+        matching.iter().filter(|thread| thread.terminal == Terminal::Unknown || thread.joined_at.is_some());
     let first = possible.next()?;
     (is_named && possible.next().is_none()).then_some(first)
 }

@@ -30,26 +30,28 @@ impl Ask {
 
     /// `arguments` is JSON, or the free text that some tools take.
     pub fn of_call(tool: &str, arguments: &str) -> Self {
-        let mut ask = Self::approval(tool, arguments);
+        let mut details = Self::approval(tool, arguments);
         let fields = Record::parse(arguments).unwrap_or_default();
         match tool {
-            "AskUserQuestion" | "ask_user" | "request_user_input" | "question" | "ask" => ask.read_questions(&fields),
-            "ExitPlanMode" | "exit_plan_mode" => {
-                ask.kind = RequestKind::Plan;
-                ask.text = fields.first(&["plan", "summary"]).unwrap_or(ask.text);
+            "AskUserQuestion" | "ask_user" | "request_user_input" | "question" | "ask" => {
+                details.read_questions(&fields)
             }
-            "apply_patch" => ask.read_patch(&fields.first(&["input", "patchText"]).unwrap_or(arguments.to_owned())),
-            "patch" if fields.has("patchText") => ask.read_patch(&fields.str("patchText")),
+            "ExitPlanMode" | "exit_plan_mode" => {
+                details.kind = RequestKind::Plan;
+                details.text = fields.first(&["plan", "summary"]).unwrap_or(details.text);
+            }
+            "apply_patch" => details.read_patch(&fields.first(&["input", "patchText"]).unwrap_or(arguments.to_owned())),
+            "patch" if fields.has("patchText") => details.read_patch(&fields.str("patchText")),
             // We cannot know which of an MCP tool's arguments matter, so all are shown.
             _ if tool.starts_with("mcp__") => {}
             _ => {
-                ask.diff = diff_in(&fields);
-                let subject = if ask.diff.is_some() { fields.first(PATH) } else { subject_in(&fields) };
-                ask.text = subject.unwrap_or(ask.text);
-                ask.note_sandbox(fields.flag("dangerouslyDisableSandbox"));
+                details.diff = diff_in(&fields);
+                let subject = if details.diff.is_some() { fields.first(PATH) } else { subject_in(&fields) };
+                details.text = subject.unwrap_or(details.text);
+                details.note_sandbox(fields.flag("dangerouslyDisableSandbox"));
             }
         }
-        ask
+        details
     }
 
     /// Adds a warning, because a command can do more harm outside the sandbox.
@@ -61,7 +63,7 @@ impl Ask {
 
     fn read_questions(&mut self, fields: &Record) {
         self.kind = RequestKind::Question;
-        self.questions = fields.items("questions").map(|asked| question(&asked)).collect();
+        self.questions = fields.items("questions").map(|record| question(&record)).collect();
         if fields.has("question") {
             self.questions.push(question(fields));
         }
@@ -69,7 +71,7 @@ impl Ask {
             self.questions = form_questions(&message, &fields.child("requestedSchema").child("properties"));
             self.text = message;
         } else if !self.questions.is_empty() {
-            self.text = self.questions.iter().map(|asked| asked.text.as_str()).collect::<Vec<_>>().join("\n");
+            self.text = self.questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
         }
     }
 
@@ -81,13 +83,13 @@ impl Ask {
     }
 
     /// Cuts the text, the diff and the questions so that together they take at most `budget` bytes.
-    pub fn cut_to(mut self, mut room: usize) -> Self {
+    pub fn cut_to(mut self, mut budget: usize) -> Self {
         for text in std::iter::once(&mut self.text).chain(&mut self.diff) {
-            self.clipped |= text.len() > room;
-            text.truncate(text.floor_char_boundary(room));
-            room -= text.len();
+            self.clipped |= text.len() > budget;
+            text.truncate(text.floor_char_boundary(budget));
+            budget -= text.len();
         }
-        if self.questions.iter().map(size_of_question).sum::<usize>() > room {
+        if self.questions.iter().map(size_of_question).sum::<usize>() > budget {
             self.questions.clear();
             self.clipped = true;
         }
@@ -133,11 +135,11 @@ fn command_line(words: &[impl AsRef<str>]) -> String {
 /// The arguments do not say where in the file an edit is, so line numbers count from the replaced text.
 fn diff_in(arguments: &Record) -> Option<String> {
     let path = arguments.first(PATH)?;
-    let any = |edit: &Record, keys: &[&str]| keys.iter().find_map(|key| edit.text(key)).map(String::from);
+    let first_text = |edit: &Record, keys: &[&str]| keys.iter().find_map(|key| edit.text(key)).map(String::from);
     let hunk = |edit: &Record| {
-        let replaced = any(edit, OLD_TEXT).zip(any(edit, NEW_TEXT));
+        let replaced = first_text(edit, OLD_TEXT).zip(first_text(edit, NEW_TEXT));
         let is_whole = replaced.is_none();
-        let (old, new) = replaced.or_else(|| Some((String::new(), any(edit, WHOLE_TEXT)?)))?;
+        let (old, new) = replaced.or_else(|| Some((String::new(), first_text(edit, WHOLE_TEXT)?)))?;
         let diff = TextDiff::from_lines(&old, &new);
         let hunk = diff.unified_diff().context_radius(old.len()).missing_newline_hint(false).to_string();
         if is_whole {
@@ -150,13 +152,13 @@ fn diff_in(arguments: &Record) -> Option<String> {
     (!hunks.is_empty()).then(|| format!("--- {path}\n+++ {path}\n{hunks}"))
 }
 
-fn question(asked: &Record) -> Question {
-    let labels = asked.items("options").filter_map(|option| option.first(&["label"]));
+fn question(record: &Record) -> Question {
+    let labels = record.items("options").filter_map(|option| option.first(&["label"]));
     Question {
-        text: asked.str("question").into_owned(),
-        options: labels.chain(asked.strings("choices").into_iter().map(String::from)).collect(),
-        multiple: ["multiSelect", "multiple", "multi"].iter().any(|key| asked.flag(key)),
-        free_text: ["allow_freeform", "custom"].iter().all(|key| asked.raw(key) != Some("false")),
+        text: record.str("question").into_owned(),
+        options: labels.chain(record.strings("choices").into_iter().map(String::from)).collect(),
+        multiple: ["multiSelect", "multiple", "multi"].iter().any(|key| record.flag(key)),
+        free_text: ["allow_freeform", "custom"].iter().all(|key| record.raw(key) != Some("false")),
     }
 }
 

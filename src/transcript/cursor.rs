@@ -25,8 +25,8 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn at(history: &mut dyn History, place: &Place, index: usize) -> io::Result<Self> {
-        Ok(Self { place: place.clone(), index, on_entry: false, seal: history.seal(place, index)? })
+    pub fn at(history: &mut dyn History, position: &Place, index: usize) -> io::Result<Self> {
+        Ok(Self { place: position.clone(), index, on_entry: false, seal: history.seal(position, index)? })
     }
 
     pub fn encode(&self) -> String {

@@ -87,9 +87,9 @@ impl Sink {
     }
 
     /// The entry starts as running. Paging fills in its outcome from the answer.
-    pub fn approval_request(&mut self, call_id: &str, mut ask: Ask) {
-        ask.text.insert_str(0, APPROVAL_PREFIX);
-        self.push_ask(EntryKind::Approval, Role::System, call_id, ask);
+    pub fn approval_request(&mut self, call_id: &str, mut details: Ask) {
+        details.text.insert_str(0, APPROVAL_PREFIX);
+        self.push_ask(EntryKind::Approval, Role::System, call_id, details);
     }
 
     pub fn approval_answer(&mut self, call_id: &str, text: &str, outcome: Outcome) {
@@ -102,8 +102,8 @@ impl Sink {
         self.push_ask(EntryKind::ToolCall, Role::Assistant, call_id, Ask::of_call(tool, arguments));
     }
 
-    fn push_ask(&mut self, kind: EntryKind, role: Role, call_id: &str, ask: Ask) {
-        let Ask { tool, text, diff, questions, clipped, .. } = ask.cut_to(MAX_TEXT_BYTES);
+    fn push_ask(&mut self, kind: EntryKind, role: Role, call_id: &str, details: Ask) {
+        let Ask { tool, text, diff, questions, clipped, .. } = details.cut_to(MAX_TEXT_BYTES);
         let entry = Entry { kind, role, tool: label(&tool), tool_call_id: label(call_id), ..Entry::default() };
         self.push(&text, Entry { diff, questions, clipped, outcome: Some(Outcome::Running), ..entry });
     }

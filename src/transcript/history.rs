@@ -48,15 +48,15 @@ pub type Visit<'a> = dyn FnMut(&Entry) -> ControlFlow<()> + 'a;
 
 pub trait History {
     /// Makes the next step the one at `position`, or the newest if that is `None`.
-    fn seek(&mut self, place: Option<&Place>) -> io::Result<()>;
+    fn seek(&mut self, position: Option<&Place>) -> io::Result<()>;
 
     /// Returns the next older step. Fails on reaching the start if no record was recognized.
     fn previous(&mut self) -> io::Result<Option<Step>>;
 
     /// A checksum of the history around a cursor, with which [`History::validate`] later detects changes.
-    fn seal(&mut self, place: &Place, index: usize) -> io::Result<String>;
+    fn seal(&mut self, position: &Place, index: usize) -> io::Result<String>;
 
-    fn check(&mut self, place: &Place, index: usize, seal: &str) -> io::Result<Validity>;
+    fn check(&mut self, position: &Place, index: usize, checksum: &str) -> io::Result<Validity>;
 
     /// Callers use this to limit how much one page may read.
     fn cost(&self) -> u64;
@@ -67,14 +67,14 @@ pub trait History {
     }
 
     /// A position about `bytes` newer, if the walk can start there without coming from the newest end.
-    fn ahead(&mut self, _place: &Place, _bytes: u64) -> io::Result<Option<Place>> {
+    fn ahead(&mut self, _position: &Place, _bytes: u64) -> io::Result<Option<Place>> {
         Ok(None)
     }
 
     /// Visits the entries from this point on, oldest first, as far as a call's result is likely to lie.
     /// Returns false if it gave up before the end. By default a result lies in its call's own step.
-    fn entries_from(&mut self, place: &Place, index: usize, visit: &mut Visit) -> io::Result<bool> {
-        self.seek(Some(place))?;
+    fn entries_from(&mut self, position: &Place, index: usize, visit: &mut Visit) -> io::Result<bool> {
+        self.seek(Some(position))?;
         let entries = self.previous()?.unwrap_or_default().entries;
         _ = entries.iter().skip(index).try_for_each(visit);
         Ok(true)

@@ -16,11 +16,11 @@ impl<'a> Line<'a> {
     pub fn parse(text: &'a str, is_terminated: bool) -> Self {
         let mut line = Self::default();
         for (index, piece) in text.split('\0').enumerate() {
-            let known = line.records.len();
+            let count_before = line.records.len();
             line.unfinished |= index > 0;
-            let was_loose = line.unfinished;
+            let follows_junk = line.unfinished;
             line.read(piece.trim_start_matches('\u{feff}').trim(), is_terminated);
-            line.damaged |= was_loose && line.records.len() > known;
+            line.damaged |= follows_junk && line.records.len() > count_before;
         }
         line.damaged |= line.unfinished && is_terminated;
         line.unfinished &= !is_terminated;
@@ -33,14 +33,14 @@ impl<'a> Line<'a> {
             match stream.next() {
                 Some(Ok(record)) => self.records.push(record),
                 failure => {
-                    let mut whole = trailing_records(rest);
+                    let mut recovered = trailing_records(rest);
                     // Truncated JSON may end in one of its own nested objects, which must not be taken for a record.
                     if matches!(failure, Some(Err(error)) if error.is_eof()) {
-                        whole.retain(|record| is_terminated && record.has("timestamp") && record.has("type"));
+                        recovered.retain(|record| is_terminated && record.has("timestamp") && record.has("type"));
                     }
-                    self.damaged |= !whole.is_empty();
-                    self.unfinished = whole.is_empty();
-                    return self.records.extend(whole);
+                    self.damaged |= !recovered.is_empty();
+                    self.unfinished = recovered.is_empty();
+                    return self.records.extend(recovered);
                 }
             }
             self.unfinished = false;

@@ -14,11 +14,11 @@ pub fn fill(entries: &mut [Entry], history: &mut dyn History, rest: Option<(&Pla
             open.push(entry);
         }
     }
-    let (place, index) = match rest {
+    let (position, index) = match rest {
         Some(rest) if !open.is_empty() => rest,
         _ => return Ok(()),
     };
-    let has_read_all = history.entries_from(place, index, &mut |later| {
+    let has_read_all = history.entries_from(position, index, &mut |later| {
         settle(&mut open, later);
         if open.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
@@ -34,10 +34,10 @@ pub fn fill(entries: &mut [Entry], history: &mut dyn History, rest: Option<(&Pla
 fn settle(open: &mut Vec<&mut Entry>, later: &Entry) {
     open.retain_mut(|entry| {
         let is_call = entry.kind == EntryKind::ToolCall;
-        let is_about_it = later.tool_call_id == entry.tool_call_id;
+        let is_same_call = later.tool_call_id == entry.tool_call_id;
         let outcome = match later.kind {
-            EntryKind::ToolResult if is_about_it => later.outcome,
-            EntryKind::Approval if is_about_it && !is_call && later.outcome != Some(Outcome::Running) => later.outcome,
+            EntryKind::ToolResult if is_same_call => later.outcome,
+            EntryKind::Approval if is_same_call && !is_call && later.outcome != Some(Outcome::Running) => later.outcome,
             EntryKind::Notice if later.outcome.is_some() => Some(Outcome::Interrupted),
             // The call's turn ended without a result. Requests stay open, as a subagent's can outlive a turn.
             EntryKind::Message if is_call && later.is_prompt() && !later.steering => None,

@@ -63,7 +63,7 @@ pub fn read(history: &mut dyn History, request: &PageRequest) -> Result<Transcri
 
 fn validated(history: &mut dyn History, cursor: Cursor, is_following: bool) -> Result<Cursor, Failure> {
     match history.check(&cursor.place, cursor.index, &cursor.seal)? {
-        Validity::Revised(place) if is_following => Ok(Cursor::at(history, &place, 0)?),
+        Validity::Revised(position) if is_following => Ok(Cursor::at(history, &position, 0)?),
         Validity::Valid | Validity::Revised(_) => Ok(cursor),
         Validity::Expired => Err(Code::CursorExpired
             .because("rewritten", "the history was rewound or rewritten; read the newest page again")
@@ -86,8 +86,8 @@ impl Fill {
 fn newest_before(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize) -> io::Result<Draft> {
     history.seek(cursor.map(|cursor| &cursor.place))?;
     let mut draft = Draft { newer: cursor.is_some(), ..Draft::default() };
-    let mut fill = Fill::default();
-    let cost_limit = history.cost() + MAX_PAGE_COST;
+    let mut size = Fill::default();
+    let read_limit = history.cost() + MAX_PAGE_COST;
     // Damage beyond the oldest entry belongs to the next page, if there is one.
     let mut damaged = 0;
     let mut broken_link = false;
@@ -98,16 +98,16 @@ fn newest_before(history: &mut dyn History, cursor: Option<&Cursor>, limit: usiz
         }
         damaged += u32::from(step.damaged);
         broken_link |= step.broken_link;
-        let is_noise = step.entries.is_empty();
+        let has_no_entries = step.entries.is_empty();
         for (index, entry) in step.entries.into_iter().enumerate().rev() {
-            if draft.items.len() == limit || !fill.add(&entry) {
+            if draft.items.len() == limit || !size.add(&entry) {
                 return Ok(Draft { older: true, ..draft });
             }
             draft.damaged = damaged;
             draft.missing = broken_link;
             draft.items.push_front(Item { place: step.place.clone(), index, entry, damaged_before: 0 });
         }
-        if is_noise && history.cost() > cost_limit {
+        if has_no_entries && history.cost() > read_limit {
             return Ok(Draft { older: true, damaged, gave_up_at: Some(step.place), ..draft });
         }
     }
@@ -119,7 +119,7 @@ fn oldest_after(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
     let from = cursor.map(|cursor| cursor.place.clone()).unwrap_or_default();
     let mut look_ahead = FIRST_LOOK_AHEAD;
     loop {
-        let cost_before = history.cost();
+        let read_before = history.cost();
         let start = history.ahead(&from, look_ahead)?;
         history.seek(start.as_ref())?;
         let draft = walk_down_to(history, cursor, limit)?;
@@ -127,7 +127,7 @@ fn oldest_after(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
             return Ok(draft);
         }
         // Grow by at least what was read, or the next attempt could start in the same long line and read it again.
-        look_ahead = look_ahead.max(history.cost() - cost_before).saturating_mul(2);
+        look_ahead = look_ahead.max(history.cost() - read_before).saturating_mul(2);
     }
 }
 
@@ -140,7 +140,7 @@ fn walk_down_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
     let mut draft = Draft::default();
     let mut text_bytes = 0;
     let mut damaged_at_end = 0;
-    let mut cost_limit = u64::MAX;
+    let mut read_limit = u64::MAX;
     while !draft.older {
         let Some(step) = history.previous()? else {
             draft.missing |= history.lacks_start() && cursor.is_none();
@@ -152,9 +152,9 @@ fn walk_down_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
             _ => 0,
         };
         if seen == usize::MAX {
-            cost_limit = cost_limit.min(history.cost() + MAX_PAGE_COST);
+            read_limit = read_limit.min(history.cost() + MAX_PAGE_COST);
         }
-        draft.older = (seen > 0 && !step.entries.is_empty()) || history.cost() > cost_limit;
+        draft.older = (seen > 0 && !step.entries.is_empty()) || history.cost() > read_limit;
         draft.missing |= step.broken_link && seen == 0;
         for (index, entry) in step.entries.into_iter().enumerate().skip(seen).rev() {
             text_bytes += bulk(&entry);
@@ -171,8 +171,8 @@ fn walk_down_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
             }
         }
     }
-    let mut fill = Fill::default();
-    let fitting = draft.items.iter().take_while(|item| fill.add(&item.entry)).count();
+    let mut size = Fill::default();
+    let fitting = draft.items.iter().take_while(|item| size.add(&item.entry)).count();
     draft.newer |= fitting < draft.items.len();
     draft.items.truncate(fitting);
     draft.damaged =
@@ -188,23 +188,23 @@ fn finish(
     captured_at: Time,
 ) -> io::Result<TranscriptPage> {
     // An empty page returns the request's position with a new checksum, so that the next validation reads little.
-    let stay = cursor.map(|cursor| (cursor.place, cursor.index));
-    let gave_up_at = draft.gave_up_at.map(|place| (place, 0));
+    let requested = cursor.map(|cursor| (cursor.place, cursor.index));
+    let gave_up_at = draft.gave_up_at.map(|position| (position, 0));
     let oldest = draft.items.front().map(|item| (item.place.clone(), item.index));
-    let first = gave_up_at.clone().or(oldest).or(stay.clone());
+    let first = gave_up_at.clone().or(oldest).or(requested.clone());
     let last = match draft.items.back() {
         Some(item) => Some((item.place.clone(), item.index + 1)),
-        None if request.after.is_some() => stay.or(gave_up_at),
+        None if request.after.is_some() => requested.or(gave_up_at),
         None => gave_up_at,
     };
     let mut encode = |point: Option<(Place, usize)>| {
-        point.map(|(place, index)| Cursor::at(history, &place, index).map(|cursor| cursor.encode())).transpose()
+        point.map(|(position, index)| Cursor::at(history, &position, index).map(|cursor| cursor.encode())).transpose()
     };
     let before = if draft.older { encode(first)? } else { None };
     let after = encode(last.clone())?.unwrap_or_else(|| ORIGIN.to_owned());
 
     let mut entries: Vec<Entry> = draft.items.into_iter().map(|item| item.entry).collect();
-    let rest = if draft.newer { last.as_ref().map(|(place, index)| (place, *index)) } else { None };
+    let rest = if draft.newer { last.as_ref().map(|(position, index)| (position, *index)) } else { None };
     outcomes::fill(&mut entries, history, rest)?;
     let clipped = entries.iter().map(|entry| u32::from(entry.clipped)).sum();
     let flagged = |kind, present: bool| present.then_some(Gap { kind, count: None });

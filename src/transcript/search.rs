@@ -48,9 +48,9 @@ impl Query {
         // JSON writers may escape all but these. The prefilter uses one word, as an entry may join several fields.
         let is_verbatim = |c: char| c.is_ascii_alphanumeric() || "-_.,".contains(c);
         let longest = words.split(|c| !is_verbatim(c)).max_by_key(|run| run.len()).filter(|run| run.len() >= 2);
-        let stored =
+        let prefilter =
             longest.and_then(|run| bytes::RegexBuilder::new(&amid_marks(run)).case_insensitive(true).build().ok());
-        Ok(Self { text, stored })
+        Ok(Self { text, stored: prefilter })
     }
 
     /// The first match with the words around it.
@@ -64,10 +64,10 @@ impl Query {
 
     /// An answer is searched first as rendered text, and then as Markdown source, which includes the URLs of links.
     fn snippet_of(&self, entry: &Entry) -> Option<String> {
-        let as_read = entry.is_answer().then(|| without_marks(&entry.text));
-        let asked =
+        let rendered = entry.is_answer().then(|| without_marks(&entry.text));
+        let questions =
             entry.questions.iter().flat_map(|question| std::iter::once(&question.text).chain(&question.options));
-        as_read.iter().chain([&entry.text]).chain(asked).find_map(|text| self.snippet(text))
+        rendered.iter().chain([&entry.text]).chain(questions).find_map(|text| self.snippet(text))
     }
 }
 
@@ -94,8 +94,8 @@ fn without_marks(markdown: &str) -> String {
 /// Messages, questions, tool calls and errors are searched. The output of a tool that succeeded is not.
 fn is_searched(entry: &Entry) -> bool {
     let is_error = entry.outcome == Some(Outcome::Failed) && entry.kind != EntryKind::Approval;
-    let is_said = entry.kind == EntryKind::Message || entry.concludes || !entry.questions.is_empty();
-    is_said || is_error || entry.kind == EntryKind::ToolCall
+    let is_message = entry.kind == EntryKind::Message || entry.concludes || !entry.questions.is_empty();
+    is_message || is_error || entry.kind == EntryKind::ToolCall
 }
 
 pub fn run(

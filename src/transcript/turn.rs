@@ -111,22 +111,22 @@ impl Turn {
 
 /// Builds a request for each of one conversation's waiting calls.
 pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a Call>) -> Vec<Request> {
-    let mut room = MAX_REQUESTS_BYTES;
+    let mut budget = MAX_REQUESTS_BYTES;
     let mut requests = Vec::new();
     for call in calls {
-        let ask = call.ask.clone().cut_to(room);
-        room -= ask.text.len() + ask.diff.as_ref().map_or(0, String::len);
+        let details = call.ask.clone().cut_to(budget);
+        budget -= details.text.len() + details.diff.as_ref().map_or(0, String::len);
         requests.push(Request {
             id: RequestId::of(native_id, call.request.as_ref().unwrap_or(&call.id)),
-            kind: ask.kind,
-            tool: (!ask.tool.is_empty()).then(|| one_line(&ask.tool, MAX_LABEL_CHARS)),
+            kind: details.kind,
+            tool: (!details.tool.is_empty()).then(|| one_line(&details.tool, MAX_LABEL_CHARS)),
             tool_call_id: (!call.id.is_empty()).then(|| one_line(&call.id, MAX_LABEL_CHARS)),
-            text: ask.text,
-            diff: ask.diff,
-            questions: ask.questions,
+            text: details.text,
+            diff: details.diff,
+            questions: details.questions,
             subagent: call.subagent,
             answerable: false,
-            clipped: ask.clipped,
+            clipped: details.clipped,
             asked_at: call.at,
         });
     }

@@ -61,12 +61,12 @@ fn facts_kept_up_line_by_line_are_those_of_a_first_read() {
     for name in recordings(&["copilot/background", "copilot/resume", "copilot/parallel", "claude/sub", "claude/app"]) {
         let session = Session::recorded(&name).held();
         let log = std::fs::read(session.path()).unwrap();
-        let mut survey = session.survey();
+        let mut scanner = session.survey();
         write(&session.path(), b"");
         for line in log.split_inclusive(|byte| *byte == b'\n') {
             for half in line.chunks(line.len().div_ceil(2)) {
                 session.append(half);
-                assert_eq!(session.facts_from(&mut survey), session.facts(), "{name}");
+                assert_eq!(session.facts_from(&mut scanner), session.facts(), "{name}");
             }
         }
     }
@@ -75,10 +75,10 @@ fn facts_kept_up_line_by_line_are_those_of_a_first_read() {
 #[test]
 fn a_rewritten_log_leaves_nothing_of_the_old_one() {
     let session = Session::recorded("copilot/approval-pending").held();
-    let mut survey = session.survey();
-    let old = session.facts_from(&mut survey);
+    let mut scanner = session.survey();
+    let old = session.facts_from(&mut scanner);
     write(&session.path(), lines([copilot("session.start", json!({}))]).as_bytes());
-    let new = session.facts_from(&mut survey);
+    let new = session.facts_from(&mut scanner);
     assert_eq!((outline(new.clone()), new.last_message), (Some(plain(Status::Idle)), None));
     assert_ne!(new.revision, old.revision);
 }

@@ -125,12 +125,12 @@ fn unknown_records_are_skipped_but_a_file_of_nothing_else_is_unreadable() {
 #[test]
 fn an_unreadable_file_stays_so_until_it_changes() {
     let session = Session::with_log("copilot", "plain text\n");
-    let mut survey = session.survey();
+    let mut scanner = session.survey();
     for _ in 0..2 {
-        assert_eq!(session.facts_from(&mut survey).no_transcript, Some(Reason::Unreadable));
+        assert_eq!(session.facts_from(&mut scanner).no_transcript, Some(Reason::Unreadable));
     }
     session.append(prompt("copilot", 0, None, "a"));
-    assert_eq!(session.facts_from(&mut survey).no_transcript, None);
+    assert_eq!(session.facts_from(&mut scanner).no_transcript, None);
 }
 
 #[test]

@@ -91,8 +91,8 @@ fn among_many_sessions_a_new_lock_on_an_open_one_is_seen_at_once() {
     for old in 0..150 {
         std::fs::create_dir(session.home().join(format!("session-state/old{old}"))).unwrap();
     }
-    let mut survey = session.survey();
-    assert_eq!(survey.gather(&session.questions()).holders, []);
+    let mut scanner = session.survey();
+    assert_eq!(scanner.gather(&session.questions()).holders, []);
     session.claim(std::process::id(), Value::Null);
-    assert_eq!(survey.gather(&session.questions()).holders.len(), 1);
+    assert_eq!(scanner.gather(&session.questions()).holders.len(), 1);
 }

@@ -259,12 +259,12 @@ fn a_live_writer_is_read_up_to_its_last_commit_and_left_alone() {
         .spawn()
         .unwrap();
     let mut replies = BufReader::new(writer.stderr.take().unwrap()).lines();
-    let mut survey = session.survey();
+    let mut scanner = session.survey();
     for message in ["one", "two"] {
         writeln!(writer.stdin.as_ref().unwrap(), "{message}").unwrap();
         assert_eq!(replies.next().unwrap().unwrap(), "written");
         session.assert_reading_changes_nothing();
-        assert_eq!(session.facts_from(&mut survey).last_message.as_deref(), Some(message));
+        assert_eq!(session.facts_from(&mut scanner).last_message.as_deref(), Some(message));
     }
     assert!(writer.wait().unwrap().success());
 }

@@ -148,10 +148,10 @@ fn a_title_far_back_is_sought_in_steps_and_never_replaces_a_newer_one() {
     let log = [lines(turn(1, "-")), filler.repeat(10), named("Old"), filler.repeat(300)].concat();
     for (appended, title) in [(Default::default(), "Old"), (named("New"), "New")] {
         let session = Session::with_log("claude", &log);
-        let mut survey = session.survey();
-        assert_eq!(session.facts_from(&mut survey).title, None);
+        let mut scanner = session.survey();
+        assert_eq!(session.facts_from(&mut scanner).title, None);
         session.append(appended);
-        assert_eq!(session.facts_from(&mut survey).title.as_deref(), Some(title));
+        assert_eq!(session.facts_from(&mut scanner).title.as_deref(), Some(title));
     }
 }
 

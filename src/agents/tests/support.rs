@@ -131,8 +131,8 @@ impl Session {
         Questions { open: [self.key.clone()].into(), ..Questions::default() }
     }
 
-    pub fn facts_from(&self, survey: &mut Survey) -> Facts {
-        survey.gather(&self.questions()).facts.remove(&self.key).unwrap()
+    pub fn facts_from(&self, scanner: &mut Survey) -> Facts {
+        scanner.gather(&self.questions()).facts.remove(&self.key).unwrap()
     }
 
     pub fn facts(&self) -> Facts {

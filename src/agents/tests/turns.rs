@@ -7,13 +7,13 @@ use crate::model::Time;
 fn endings(name: &str) -> Vec<String> {
     let session = Session::recorded(name);
     let log = std::fs::read(session.path()).unwrap();
-    let mut survey = session.survey();
+    let mut scanner = session.survey();
     let mut seen = None;
     let mut endings = Vec::new();
     write(&session.path(), b"");
     for line in log.split_inclusive(|byte| *byte == b'\n') {
         session.append(line);
-        let Some(last) = session.facts_from(&mut survey).last_turn.filter(|last| Some(last) != seen.as_ref()) else {
+        let Some(last) = session.facts_from(&mut scanner).last_turn.filter(|last| Some(last) != seen.as_ref()) else {
             continue;
         };
         let entries = session.whole().entries;

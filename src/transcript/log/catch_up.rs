@@ -33,26 +33,26 @@ const FIRST_TITLE_STEP_BYTES: u64 = 1 << 20;
 
 /// Feeds `format` the records that `digest` has not seen. Starts afresh if the log was rewritten.
 pub fn catch_up<F: Format>(digest: &mut Digest, log: Log, format: &F) -> io::Result<()> {
-    let mut reader = Reader { lines: Lines::new(Rc::new(log)), format, digest };
-    let len = reader.lines.len();
-    let mut at = reader.resume()?;
-    let allowance = if at == 0 { HEAD_BYTES + TAIL_BYTES } else { MAX_CATCH_UP_BYTES };
-    let title_step = if reader.digest.is_seeking_title() { TITLE_STEP_BYTES } else { FIRST_TITLE_STEP_BYTES };
-    let mut may_skip = len.saturating_sub(at) > allowance;
-    while let Some(mut span) = reader.lines.line_at(at)? {
-        let head = if reader.digest.first_prompt.is_some() { HEAD_BYTES } else { MAX_HEAD_BYTES };
+    let mut updater = Reader { lines: Lines::new(Rc::new(log)), format, digest };
+    let len = updater.lines.len();
+    let mut at = updater.resume()?;
+    let max_unskipped = if at == 0 { HEAD_BYTES + TAIL_BYTES } else { MAX_CATCH_UP_BYTES };
+    let title_step = if updater.digest.is_seeking_title() { TITLE_STEP_BYTES } else { FIRST_TITLE_STEP_BYTES };
+    let mut may_skip = len.saturating_sub(at) > max_unskipped;
+    while let Some(mut span) = updater.lines.line_at(at)? {
+        let head = if updater.digest.first_prompt.is_some() { HEAD_BYTES } else { MAX_HEAD_BYTES };
         if may_skip && at >= head && span.next() < len - TAIL_BYTES {
             may_skip = false;
-            span = reader.skip_to_tail(span)?;
+            span = updater.skip_to_tail(span)?;
         }
-        if !reader.absorb(span)? {
+        if !updater.absorb(span)? {
             break;
         }
         at = span.next();
     }
-    reader.seek_title(title_step)?;
-    if let Some(last) = reader.lines.line_before(at.min(len))? {
-        reader.digest.read_to = reader.lines.seal(last.start)?.map(|seal| (last.start, seal));
+    updater.seek_title(title_step)?;
+    if let Some(last) = updater.lines.line_before(at.min(len))? {
+        updater.digest.read_to = updater.lines.seal(last.start)?.map(|checksum| (last.start, checksum));
     }
     Ok(())
 }
@@ -66,8 +66,8 @@ struct Reader<'a, F> {
 impl<F: Format> Reader<'_, F> {
     /// Where the unread lines start.
     fn resume(&mut self) -> io::Result<u64> {
-        if let Some((start, seal)) = self.digest.read_to.take()
-            && self.lines.seal(start)? == Some(seal)
+        if let Some((start, checksum)) = self.digest.read_to.take()
+            && self.lines.seal(start)? == Some(checksum)
             && let Some(last) = self.lines.line_at(start)?
         {
             return Ok(last.next());
@@ -85,7 +85,7 @@ impl<F: Format> Reader<'_, F> {
             return Ok(false);
         }
         // Any title in the skipped middle is older than this one.
-        if self.digest.is_seeking_title() && F::TITLE_MARK.is_some_and(|mark| text.contains(mark)) {
+        if self.digest.is_seeking_title() && F::TITLE_MARK.is_some_and(|marker| text.contains(marker)) {
             self.digest.unsought = None;
         }
         for (index, record) in line.records.iter().enumerate() {
@@ -96,11 +96,11 @@ impl<F: Format> Reader<'_, F> {
 
     /// Searches `step` more bytes of the skipped middle for a title, going backwards.
     fn seek_title(&mut self, step: u64) -> io::Result<()> {
-        let Some((mark, unsought)) = F::TITLE_MARK.zip(self.digest.unsought.take()) else { return Ok(()) };
-        let floor = unsought.start.max(unsought.end.saturating_sub(step));
+        let Some((marker, range)) = F::TITLE_MARK.zip(self.digest.unsought.take()) else { return Ok(()) };
+        let floor = range.start.max(range.end.saturating_sub(step));
         let start = self.lines.line_around(floor)?.map_or(floor, |line| line.start);
-        let Some(line) = self.lines.last_with(&memmem::Finder::new(mark), start..unsought.end)? else {
-            self.digest.unsought = Some(unsought.start..start).filter(|rest| !rest.is_empty());
+        let Some(line) = self.lines.last_with(&memmem::Finder::new(marker), start..range.end)? else {
+            self.digest.unsought = Some(range.start..start).filter(|rest| !rest.is_empty());
             return Ok(());
         };
         // The line is read out of order, so only its title may reach the real digest.
@@ -120,17 +120,17 @@ impl<F: Format> Reader<'_, F> {
         self.digest.turn = Turn::default();
         // A long turn's prompt lies before the tail, and the turn's end must name it.
         let mut end = tail.start;
-        while let Some(mark) = F::PROMPT_MARK
+        while let Some(marker) = F::PROMPT_MARK
             && self.digest.turn.prompt_id.is_none()
             && let floor = from.start.max(tail.start.saturating_sub(MAX_CATCH_UP_BYTES * 4))
-            && let Some(line) = self.lines.last_with(&memmem::Finder::new(mark), floor..end)?
+            && let Some(line) = self.lines.last_with(&memmem::Finder::new(marker), floor..end)?
         {
             self.absorb(line)?;
             end = line.start;
         }
         self.digest.turn.status = None;
         if F::TITLE_MARK.is_some() {
-            let oldest = earlier.map_or(from.start, |unsought| unsought.start);
+            let oldest = earlier.map_or(from.start, |range| range.start);
             self.digest.unsought = Some(oldest.max(tail.start.saturating_sub(MAX_TITLE_SEARCH_BYTES))..tail.start);
         }
         Ok(tail)

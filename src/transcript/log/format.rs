@@ -56,8 +56,9 @@ pub trait Format {
 
 /// The record's own id, or else one made from its time and position: it is number `index` on the line `span`.
 pub fn record_id<F: Format>(record: &Record, span: Span, index: usize) -> String {
-    let by_place = || format!("{:x}-{index}-{:x}", span.start, record.time("timestamp").unwrap_or_default().millis());
-    record.first(&[F::ID]).unwrap_or_else(by_place)
+    let by_position =
+        || format!("{:x}-{index}-{:x}", span.start, record.time("timestamp").unwrap_or_default().millis());
+    record.first(&[F::ID]).unwrap_or_else(by_position)
 }
 
 /// The surroundings of the record being read.

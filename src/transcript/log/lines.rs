@@ -24,13 +24,13 @@ pub struct Log {
 }
 
 impl Log {
-    pub(super) fn new(file: Arc<File>, len: u64, identity: u64, routes: Routes) -> Self {
-        Self { parts: vec![(file, len)], identity, routes, bytes_read: Cell::new(0) }
+    pub(super) fn new(file: Arc<File>, len: u64, identity: u64, branch_paths: Routes) -> Self {
+        Self { parts: vec![(file, len)], identity, routes: branch_paths, bytes_read: Cell::new(0) }
     }
 
     /// Puts the first `len` bytes of a one-file log in front.
     pub fn prepend(&mut self, older: &Log, len: u64) {
-        self.parts.splice(..0, older.parts.iter().take(1).map(|(file, whole)| (file.clone(), len.min(*whole))));
+        self.parts.splice(..0, older.parts.iter().take(1).map(|(file, part_len)| (file.clone(), len.min(*part_len))));
     }
 
     pub fn bytes_read(&self) -> u64 {

@@ -10,10 +10,10 @@ use crate::transcript::{
     record::{Record, lossy},
 };
 
-/// What `read` finds in the newest record that it accepts. Only lines that contain `mark` are parsed.
-pub fn find_newest<T>(log: Log, mark: &str, read: impl Fn(&Record) -> Option<T>) -> io::Result<Option<T>> {
+/// What `read` finds in the newest record that it accepts. Only lines that contain `marker` are parsed.
+pub fn find_newest<T>(log: Log, marker: &str, read: impl Fn(&Record) -> Option<T>) -> io::Result<Option<T>> {
     let mut lines = Lines::new(Rc::new(log));
-    let finder = Finder::new(mark);
+    let finder = Finder::new(marker);
     let mut end = lines.len();
     while let Some(span) = lines.last_with(&finder, 0..end)? {
         let bytes = lines.bytes(span)?;

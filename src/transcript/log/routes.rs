@@ -28,14 +28,14 @@ pub struct Routes(Arc<Mutex<VecDeque<Route>>>);
 
 impl Routes {
     pub fn take(&self, identity: u64) -> Option<Route> {
-        let mut routes = locked(&self.0);
-        let at = routes.iter().position(|route| route.identity == identity)?;
-        routes.remove(at)
+        let mut paths = locked(&self.0);
+        let at = paths.iter().position(|path| path.identity == identity)?;
+        paths.remove(at)
     }
 
-    pub fn keep(&self, route: Route) {
-        let mut routes = locked(&self.0);
-        routes.push_front(route);
-        routes.truncate(KEPT_ROUTES);
+    pub fn keep(&self, path: Route) {
+        let mut paths = locked(&self.0);
+        paths.push_front(path);
+        paths.truncate(KEPT_ROUTES);
     }
 }

@@ -100,11 +100,11 @@ impl Branch {
     }
 
     /// Moves past the record with this link, and returns that record's visibility.
-    pub fn step(&mut self, link: &Link, link_of: Linker, context: &mut Context) -> io::Result<Standing> {
+    pub fn step(&mut self, link: &Link, parse_link: Linker, context: &mut Context) -> io::Result<Standing> {
         if let Self::Wanting { parent, child, compacted } = self
             && *parent != link.id
         {
-            *self = classify_stretch(link, parent, child, *compacted, link_of, context)?;
+            *self = classify_stretch(link, parent, child, *compacted, parse_link, context)?;
         }
         match self {
             Self::PastRoot => Ok(Standing::Hidden),
@@ -116,23 +116,23 @@ impl Branch {
                 Ok(Standing::Hidden)
             }
             Self::Passing { parent, .. } if *parent != link.id => Ok(Standing::Beside),
-            _ => self.follow(link, link_of, context),
+            _ => self.follow(link, parse_link, context),
         }
     }
 
     /// Handles a record that the live branch has reached, by moving on to its parent unless it is a copy.
-    fn follow(&mut self, link: &Link, link_of: Linker, context: &mut Context) -> io::Result<Standing> {
+    fn follow(&mut self, link: &Link, parse_link: Linker, context: &mut Context) -> io::Result<Standing> {
         let compacted = matches!(self, Self::Wanting { compacted: true, .. } | Self::Passing { compacted: true, .. });
         let here = context.span.start;
         let mut original = None;
         // Copies keep their order, so the next original lies just before the last.
         if let Self::Copies { original: last } = *self {
-            original = find(&link.id, last.min(here), MAX_COPY_DISTANCE, link_of, context)?;
+            original = find(&link.id, last.min(here), MAX_COPY_DISTANCE, parse_link, context)?;
         }
         let is_root = matches!(link.parent, Parent::Root);
-        let is_suspect = matches!(self, Self::Copies { .. }) || (compacted && link.part != Part::Bookkeeping);
-        if original.is_none() && (is_root || is_suspect) {
-            original = find(&link.id, here, if is_root { here } else { MAX_COPY_DISTANCE }, link_of, context)?;
+        let may_be_copy = matches!(self, Self::Copies { .. }) || (compacted && link.part != Part::Bookkeeping);
+        if original.is_none() && (is_root || may_be_copy) {
+            original = find(&link.id, here, if is_root { here } else { MAX_COPY_DISTANCE }, parse_link, context)?;
         }
         if let Some(original) = original {
             *self = Self::Copies { original };
@@ -154,10 +154,10 @@ impl Branch {
 }
 
 /// Where the record with this id starts, if that is within `reach` bytes before `end`.
-fn find(id: &str, mut end: u64, reach: u64, link_of: Linker, context: &mut Context) -> io::Result<Option<u64>> {
+fn find(id: &str, mut end: u64, reach: u64, parse_link: Linker, context: &mut Context) -> io::Result<Option<u64>> {
     let finder = Finder::new(id);
     let floor = end.saturating_sub(reach);
-    let is_wanted = |record: &Record| link_of(record).is_some_and(|link| link.id == id);
+    let is_wanted = |record: &Record| parse_link(record).is_some_and(|link| link.id == id);
     while let Some(span) = context.nearby.last_with(&finder, floor..end)? {
         if context.read(span, |records| records.iter().any(is_wanted))? {
             return Ok(Some(span.start));
@@ -174,13 +174,13 @@ fn classify_stretch(
     parent: &str,
     child: &str,
     compacted: bool,
-    link_of: Linker,
+    parse_link: Linker,
     context: &mut Context,
 ) -> io::Result<Branch> {
     let here = context.span.start;
     let searched = here.saturating_mul((*context.broken_links).into());
     let may_search_all = *context.broken_links < MAX_FULL_SEARCHES || searched < MAX_SEARCHED_BYTES;
-    if find(parent, here, if may_search_all { here } else { SHORT_SEARCH_BYTES }, link_of, context)?.is_none() {
+    if find(parent, here, if may_search_all { here } else { SHORT_SEARCH_BYTES }, parse_link, context)?.is_none() {
         debug!(parent, "a record's parent is not in the log");
         *context.broken_links = context.broken_links.saturating_add(1);
         return Ok(Branch::Open);
@@ -200,7 +200,7 @@ fn classify_stretch(
     let is_false_link = match visit(first) {
         ControlFlow::Break(is_false) => Some(is_false),
         ControlFlow::Continue(()) => context
-            .older(usize::MAX, |record| link_of(record).map_or(ControlFlow::Continue(()), |link| visit(&link)))?,
+            .older(usize::MAX, |record| parse_link(record).map_or(ControlFlow::Continue(()), |link| visit(&link)))?,
     };
     let parent = parent.to_owned();
     Ok(match oldest_prompt {

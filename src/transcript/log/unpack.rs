@@ -66,7 +66,7 @@ impl Unpacker {
             return Ok(Log::new(file.into(), stamp.len, stamp.identity, self.routes.clone()));
         }
         let plain = match self.recall(stamp) {
-            Some(known) => known,
+            Some(cached) => cached,
             None => {
                 debug!(?path, "unpacking");
                 match self.unpack(file, is_compressed, deadline) {
@@ -82,25 +82,25 @@ impl Unpacker {
 
     /// Closes the copies that nobody has used for a while, which frees their room on the disk.
     pub fn close_unused(&self, now: Instant) {
-        locked(&self.kept).retain(|kept| now < kept.until);
+        locked(&self.kept).retain(|cached| now < cached.until);
     }
 
     fn recall(&self, stamp: Stamp) -> Option<Result<Arc<File>, String>> {
         self.close_unused(Instant::now());
-        let mut all = locked(&self.kept);
-        let kept = all.iter_mut().find(|kept| kept.stamp == stamp)?;
-        if kept.plain.is_ok() {
-            kept.until = Instant::now() + KEPT_FOR;
+        let mut cache = locked(&self.kept);
+        let cached = cache.iter_mut().find(|cached| cached.stamp == stamp)?;
+        if cached.plain.is_ok() {
+            cached.until = Instant::now() + KEPT_FOR;
         }
-        Some(kept.plain.clone())
+        Some(cached.plain.clone())
     }
 
     fn keep(&self, stamp: Stamp, plain: Result<Arc<File>, String>) -> Result<Arc<File>, String> {
-        let len = plain.as_ref().map_or(0, |file| file.metadata().map_or(0, |about| about.len()));
-        let mut all = locked(&self.kept);
-        all.push(Kept { stamp, plain: plain.clone(), len, until: Instant::now() + KEPT_FOR });
-        while all.len() > MAX_KEPT_FILES || all.iter().map(|kept| kept.len).sum::<u64>() > MAX_UNPACKED_BYTES {
-            all.remove(0);
+        let len = plain.as_ref().map_or(0, |file| file.metadata().map_or(0, |metadata| metadata.len()));
+        let mut cache = locked(&self.kept);
+        cache.push(Kept { stamp, plain: plain.clone(), len, until: Instant::now() + KEPT_FOR });
+        while cache.len() > MAX_KEPT_FILES || cache.iter().map(|cached| cached.len).sum::<u64>() > MAX_UNPACKED_BYTES {
+            cache.remove(0);
         }
         plain
     }

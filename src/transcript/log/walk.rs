@@ -30,8 +30,8 @@ const MAX_RESULT_DISTANCE: u64 = 8 << 20;
 pub fn history<F: Format + 'static>(log: Log, format: F) -> Box<dyn History> {
     let log = Rc::new(log);
     let lines = Lines::new(log.clone());
-    let position = Position::newest(&lines);
-    Box::new(Walk { format, lines, nearby: Lines::new(log), position, tip: None, narrowing: None })
+    let progress = Position::newest(&lines);
+    Box::new(Walk { format, lines, nearby: Lines::new(log), position: progress, tip: None, narrowing: None })
 }
 
 struct Walk<F: Format> {
@@ -65,16 +65,16 @@ impl<F: Format> Walk<F> {
     /// Reads the next older line. Its entries are built only if `decode` says so.
     fn step(
         &mut self,
-        position: &mut Position<F::State>,
+        progress: &mut Position<F::State>,
         decode: impl Fn(Span) -> bool,
     ) -> io::Result<Option<(Step, Standing)>> {
-        let span = self.lines.line_before(position.next)?;
-        self.refuse_foreign(position, span.is_none())?;
+        let span = self.lines.line_before(progress.next)?;
+        self.refuse_foreign(progress, span.is_none())?;
         let Some(span) = span else { return Ok(None) };
-        position.next = span.start;
-        let mut place = Place { at: span.start, ..Place::default() };
-        if position.state != F::State::default() {
-            place.state = serde_json::to_string(&position.state)?;
+        progress.next = span.start;
+        let mut position = Place { at: span.start, ..Place::default() };
+        if progress.state != F::State::default() {
+            position.state = serde_json::to_string(&progress.state)?;
         }
         let bytes = self.lines.bytes(span)?;
         let text = lossy(&bytes);
@@ -83,38 +83,38 @@ impl<F: Format> Walk<F> {
         let line = Line::parse(&text, is_final);
         let is_known = line.records.iter().any(|record| self.format.knows(record));
         let is_blank = !line.damaged && line.records.is_empty();
-        position.unknown_lines = match position.unknown_lines {
+        progress.unknown_lines = match progress.unknown_lines {
             Some(count) if !is_known => Some(count + u32::from(!is_blank)),
             _ => None,
         };
 
-        let broken_before = position.broken_links;
-        let mut context = Context { broken_links: &mut position.broken_links, span, nearby: &mut self.nearby };
+        let broken_before = progress.broken_links;
+        let mut context = Context { broken_links: &mut progress.broken_links, span, nearby: &mut self.nearby };
         let mut entries = Vec::new();
         let mut best = Standing::Hidden;
         for (index, record) in line.records.iter().enumerate().rev() {
-            let standing = self.format.standing(record, &mut position.state, &mut context)?;
-            best = best.max(standing);
-            if standing != Standing::Hidden && decode(span) {
+            let visibility = self.format.standing(record, &mut progress.state, &mut context)?;
+            best = best.max(visibility);
+            if visibility != Standing::Hidden && decode(span) {
                 let mut sink = Sink::default();
                 sink.begin(&record_id::<F>(record, span, index), record.time("timestamp"));
                 self.format.entries(record, &mut context, &mut sink)?;
                 entries.splice(..0, sink.entries);
             }
         }
-        let broken_link = position.broken_links > broken_before;
-        Ok(Some((Step { place, entries, damaged: line.damaged, broken_link }, best)))
+        let broken_link = progress.broken_links > broken_before;
+        Ok(Some((Step { place: position, entries, damaged: line.damaged, broken_link }, best)))
     }
 
     /// Fails if the whole log, or a great deal of it, has been read and nothing understood.
-    fn refuse_foreign(&mut self, position: &mut Position<F::State>, is_at_start: bool) -> io::Result<()> {
-        let Some(count) = position.unknown_lines.filter(|count| *count > 0) else { return Ok(()) };
-        let is_hopeless = count > MAX_UNKNOWN_LINES && self.lines.len() - position.next > MAX_UNKNOWN_BYTES;
-        if is_at_start || (is_hopeless && !self.starts_as_known()?) {
+    fn refuse_foreign(&mut self, progress: &mut Position<F::State>, is_at_start: bool) -> io::Result<()> {
+        let Some(count) = progress.unknown_lines.filter(|count| *count > 0) else { return Ok(()) };
+        let is_past_limits = count > MAX_UNKNOWN_LINES && self.lines.len() - progress.next > MAX_UNKNOWN_BYTES;
+        if is_at_start || (is_past_limits && !self.starts_as_known()?) {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "it holds no record that this reader knows"));
         }
-        if is_hopeless {
-            position.unknown_lines = None;
+        if is_past_limits {
+            progress.unknown_lines = None;
         }
         Ok(())
     }
@@ -126,9 +126,9 @@ impl<F: Format> Walk<F> {
 
     /// Walks from the newest end until `decide` answers.
     fn probe<T>(&mut self, mut decide: impl FnMut(&Place, Standing) -> Option<T>) -> io::Result<Option<T>> {
-        let mut position = Position { unknown_lines: None, ..Position::newest(&self.lines) };
-        while let Some((step, standing)) = self.step(&mut position, |_| false)? {
-            if let Some(answer) = decide(&step.place, standing) {
+        let mut progress = Position { unknown_lines: None, ..Position::newest(&self.lines) };
+        while let Some((step, visibility)) = self.step(&mut progress, |_| false)? {
+            if let Some(answer) = decide(&step.place, visibility) {
                 return Ok(Some(answer));
             }
         }
@@ -140,25 +140,25 @@ impl<F: Format> Walk<F> {
         debug!(bytes = self.lines.len() - floor, "finding the live branch, to page forwards");
         let spacing = WAYPOINT_SPACING.max(self.lines.len() / MAX_WAYPOINTS);
         let mut tip = None;
-        let mut waypoints = BTreeMap::new();
-        self.probe(|step, standing| {
+        let mut checkpoints = BTreeMap::new();
+        self.probe(|step, visibility| {
             if tip.is_none() {
-                tip = (standing == Standing::Live).then_some(step.at);
-            } else if waypoints.keys().next().is_none_or(|last| last - step.at >= spacing) {
-                waypoints.insert(step.at, step.state.clone());
+                tip = (visibility == Standing::Live).then_some(step.at);
+            } else if checkpoints.keys().next().is_none_or(|last| last - step.at >= spacing) {
+                checkpoints.insert(step.at, step.state.clone());
             }
             (step.at <= floor).then_some(())
         })?;
         let tip = tip.unwrap_or(floor);
-        let tip_seal = self.lines.seal(tip)?.unwrap_or_default();
-        Ok(Route { identity: self.lines.log().identity, tip, tip_seal, floor, waypoints })
+        let tip_checksum = self.lines.seal(tip)?.unwrap_or_default();
+        Ok(Route { identity: self.lines.log().identity, tip, tip_seal: tip_checksum, floor, waypoints: checkpoints })
     }
 
-    fn still_holds(&mut self, route: &Route) -> io::Result<bool> {
-        let is_live = |step: &Place, standing| {
-            (step.at <= route.tip).then_some(step.at == route.tip && standing == Standing::Live)
+    fn still_holds(&mut self, path: &Route) -> io::Result<bool> {
+        let is_live = |step: &Place, visibility| {
+            (step.at <= path.tip).then_some(step.at == path.tip && visibility == Standing::Live)
         };
-        Ok(self.lines.seal(route.tip)?.as_ref() == Some(&route.tip_seal) && self.probe(is_live)? == Some(true))
+        Ok(self.lines.seal(path.tip)?.as_ref() == Some(&path.tip_seal) && self.probe(is_live)? == Some(true))
     }
 
     fn seal_with_tip(&self, at: u64, tip: u64) -> io::Result<Option<String>> {
@@ -167,11 +167,15 @@ impl<F: Format> Walk<F> {
 }
 
 impl<F: Format> History for Walk<F> {
-    fn seek(&mut self, place: Option<&Place>) -> io::Result<()> {
-        self.position = match place {
-            Some(place) => {
-                let next = self.lines.line_at(place.at)?.map_or(self.lines.len(), Span::next);
-                Position { next, state: serde_json::from_str(&place.state).unwrap_or_default(), ..Position::default() }
+    fn seek(&mut self, position: Option<&Place>) -> io::Result<()> {
+        self.position = match position {
+            Some(position) => {
+                let next = self.lines.line_at(position.at)?.map_or(self.lines.len(), Span::next);
+                Position {
+                    next,
+                    state: serde_json::from_str(&position.state).unwrap_or_default(),
+                    ..Position::default()
+                }
             }
             None => Position::newest(&self.lines),
         };
@@ -180,41 +184,43 @@ impl<F: Format> History for Walk<F> {
 
     fn previous(&mut self) -> io::Result<Option<Step>> {
         let mut only = None;
-        if let Some(narrowing) = &mut self.narrowing {
-            let Some(candidate) = narrowing.candidate_before(self.position.next)? else { return Ok(None) };
+        if let Some(prefilter) = &mut self.narrowing {
+            let Some(candidate) = prefilter.candidate_before(self.position.next)? else { return Ok(None) };
             only = Some(candidate);
             self.position.unknown_lines = None;
             if F::IS_LINEAR {
                 self.position.next = candidate.next();
             }
         }
-        let mut position = std::mem::take(&mut self.position);
-        let step = self.step(&mut position, |span| only.is_none_or(|candidate| candidate == span));
-        self.position = position;
+        let mut progress = std::mem::take(&mut self.position);
+        let step = self.step(&mut progress, |span| only.is_none_or(|candidate| candidate == span));
+        self.position = progress;
         Ok(step?.map(|(step, _)| step))
     }
 
-    fn seal(&mut self, place: &Place, _index: usize) -> io::Result<String> {
+    fn seal(&mut self, position: &Place, _index: usize) -> io::Result<String> {
         let tip = match self.tip {
             // Without branches, nothing newer can undo a record.
-            _ if F::IS_LINEAR => place.at,
+            _ if F::IS_LINEAR => position.at,
             Some(tip) => tip,
-            None => self.probe(|step, standing| (standing == Standing::Live).then_some(step.at))?.unwrap_or(place.at),
+            None => {
+                self.probe(|step, visibility| (visibility == Standing::Live).then_some(step.at))?.unwrap_or(position.at)
+            }
         };
         self.tip = Some(tip);
-        self.seal_with_tip(place.at, tip)?.ok_or_else(|| io::Error::other("it changed while it was being read"))
+        self.seal_with_tip(position.at, tip)?.ok_or_else(|| io::Error::other("it changed while it was being read"))
     }
 
     /// If the cursor's tip is still live, nothing older has changed, so the check costs only what was appended since.
-    fn check(&mut self, place: &Place, _index: usize, seal: &str) -> io::Result<Validity> {
-        let tip = seal.split('.').next().and_then(|hex| u64::from_str_radix(hex, 16).ok()).unwrap_or(u64::MAX);
-        let decide = |step: &Place, standing| match step.at {
-            at if at == tip && standing == Standing::Live => Some(true),
-            at if at == place.at && standing != Standing::Hidden => Some(true),
-            at if at <= place.at.min(tip) => Some(false),
+    fn check(&mut self, position: &Place, _index: usize, checksum: &str) -> io::Result<Validity> {
+        let tip = checksum.split('.').next().and_then(|hex| u64::from_str_radix(hex, 16).ok()).unwrap_or(u64::MAX);
+        let decide = |step: &Place, visibility| match step.at {
+            at if at == tip && visibility == Standing::Live => Some(true),
+            at if at == position.at && visibility != Standing::Hidden => Some(true),
+            at if at <= position.at.min(tip) => Some(false),
             _ => None,
         };
-        let is_unchanged = self.seal_with_tip(place.at, tip)?.is_some_and(|now| now == seal);
+        let is_unchanged = self.seal_with_tip(position.at, tip)?.is_some_and(|now| now == checksum);
         let is_valid = is_unchanged && (F::IS_LINEAR || self.probe(decide)? == Some(true));
         Ok(if is_valid { Validity::Valid } else { Validity::Expired })
     }
@@ -227,8 +233,8 @@ impl<F: Format> History for Walk<F> {
         self.format.lacks_start(&self.position.state)
     }
 
-    fn ahead(&mut self, place: &Place, bytes: u64) -> io::Result<Option<Place>> {
-        let target = place.at.saturating_add(bytes);
+    fn ahead(&mut self, position: &Place, bytes: u64) -> io::Result<Option<Place>> {
+        let target = position.at.saturating_add(bytes);
         if F::IS_LINEAR {
             return Ok(self.lines.line_around(target)?.map(|span| Place { at: span.start, ..Place::default() }));
         }
@@ -236,20 +242,20 @@ impl<F: Format> History for Walk<F> {
             return Ok(None);
         }
         let log = self.lines.log().clone();
-        let route = match log.routes.take(log.identity) {
-            Some(known) if known.floor <= place.at && target < known.tip && self.still_holds(&known)? => known,
-            _ => self.explore(place.at)?,
+        let path = match log.routes.take(log.identity) {
+            Some(cached) if cached.floor <= position.at && target < cached.tip && self.still_holds(&cached)? => cached,
+            _ => self.explore(position.at)?,
         };
-        let waypoint = route.waypoints.range(target..).next();
-        let start = waypoint.map(|(at, state)| Place { at: *at, state: state.clone(), ..Place::default() });
-        log.routes.keep(route);
+        let checkpoint = path.waypoints.range(target..).next();
+        let start = checkpoint.map(|(at, state)| Place { at: *at, state: state.clone(), ..Place::default() });
+        log.routes.keep(path);
         Ok(start)
     }
 
-    fn entries_from(&mut self, place: &Place, mut index: usize, visit: &mut Visit) -> io::Result<bool> {
-        let mut start = place.at;
+    fn entries_from(&mut self, position: &Place, mut index: usize, visit: &mut Visit) -> io::Result<bool> {
+        let mut start = position.at;
         while let Some(span) = self.lines.line_at(start)? {
-            if start - place.at > MAX_RESULT_DISTANCE {
+            if start - position.at > MAX_RESULT_DISTANCE {
                 return Ok(false);
             }
             start = span.next();

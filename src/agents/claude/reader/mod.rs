@@ -102,8 +102,8 @@ impl Provider for Claude {
     /// Searches every project, because the rule that names a project's folder has changed between versions.
     fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
         let name = format!("{id}.jsonl");
-        let places = self.home.paths_in(self.home.join("projects")).map(|project| project.join(&name));
-        let found: Vec<PathBuf> = places.filter(|path| self.home.file(path) != Err(Reason::NotFound)).collect();
+        let candidates = self.home.paths_in(self.home.join("projects")).map(|project| project.join(&name));
+        let found: Vec<PathBuf> = candidates.filter(|path| self.home.file(path) != Err(Reason::NotFound)).collect();
         let is_real = |path: &&PathBuf| found.len() == 1 || self.home.file(path).is_ok_and(|real| !self.is_stub(&real));
         self.home.newest(found.iter().filter(is_real).cloned()).or_else(|_| self.home.newest(found.clone()))
     }
@@ -144,13 +144,13 @@ impl Provider for Claude {
     fn describe(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut Facts) {
         let texts: Vec<String> =
             holders.iter().filter_map(|pid| self.home.read_small(&processes::pid_file(&self.home, *pid))).collect();
-        let sessions: Vec<Record> = texts.iter().filter_map(|text| Record::parse(text)).collect();
-        update(&mut facts.cwd, sessions.first().and_then(|session| session.first(&["cwd"])));
+        let pid_files: Vec<Record> = texts.iter().filter_map(|text| Record::parse(text)).collect();
+        update(&mut facts.cwd, pid_files.first().and_then(|pid_file| pid_file.first(&["cwd"])));
         let urgency = |activity: &Activity| (activity.status == Status::Blocked, activity.status == Status::Working);
-        let of_process = |session: &Record| {
-            state::of_process(id, session, digest, || self.subagent_calls(id, session.time("startedAt")))
+        let of_process = |pid_file: &Record| {
+            state::of_process(id, pid_file, digest, || self.subagent_calls(id, pid_file.time("startedAt")))
         };
-        facts.activity = sessions.iter().filter_map(of_process).max_by_key(urgency);
+        facts.activity = pid_files.iter().filter_map(of_process).max_by_key(urgency);
     }
 
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {

@@ -85,7 +85,7 @@ impl Format for Records {
 
 fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
     let id = if record.flag("isSidechain") { return None } else { record.text("uuid")? };
-    let part = match &*record.str("type") {
+    let kind = match &*record.str("type") {
         "user" => match Input::of_user(record) {
             Input::Prompt(_) | Input::Command(_) | Input::Shell(_) => Part::Prompt,
             Input::ToolResults | Input::Interruption => Part::Reply,
@@ -97,10 +97,10 @@ fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
     };
     let parent = match Parent::in_field(record, "parentUuid") {
         Parent::Root if record.has("logicalParentUuid") => Parent::in_field(record, "logicalParentUuid"),
-        Parent::Root if part == Part::Compaction => Parent::Previous,
+        Parent::Root if kind == Part::Compaction => Parent::Previous,
         parent => parent,
     };
-    Some(Link { id, parent, part })
+    Some(Link { id, parent, part: kind })
 }
 
 fn user_entries(record: &Record, sink: &mut Sink) {

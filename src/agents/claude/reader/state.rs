@@ -24,19 +24,19 @@ const APPROVALS: &[&str] = &["permission", "sandbox request", "worker request", 
 
 pub fn of_process(
     id: &str,
-    session: &Record,
+    pid_file: &Record,
     digest: &Digest,
     subagent_calls: impl FnOnce() -> Vec<Call>,
 ) -> Option<Activity> {
     let turn = &digest.turn;
-    let word = session.str("status");
+    let status = pid_file.str("status");
     // Tasks that an earlier process started ended with it.
-    let has_tasks = turn.newest_background().is_some_and(|started| Some(started) >= session.time("startedAt"));
-    let background_work = has_tasks || word == "shell";
-    let mut activity = match &*word {
-        "waiting" => blocked(id, session, turn, subagent_calls),
+    let has_tasks = turn.newest_background().is_some_and(|started| Some(started) >= pid_file.time("startedAt"));
+    let background_work = has_tasks || status == "shell";
+    let mut activity = match &*status {
+        "waiting" => blocked(id, pid_file, turn, subagent_calls),
         "busy" => activity(id, Status::Working, turn, []),
-        "idle" | "shell" if is_flushing(session, digest) => {
+        "idle" | "shell" if is_flushing(pid_file, digest) => {
             debug!(id, "the pid file says that the turn is over, and the transcript does not yet");
             activity(id, Status::Working, turn, [])
         }
@@ -49,19 +49,19 @@ pub fn of_process(
     Some(activity)
 }
 
-fn is_flushing(session: &Record, digest: &Digest) -> bool {
-    let is_behind = digest.turn.id.is_some() || session.time("promptedAt") > digest.written_at;
-    let is_recent = session.time("statusUpdatedAt").is_some_and(|at| Time::now() < at.plus(MAX_FLUSH_TIME));
-    is_behind && is_recent && session.has("promptedAt")
+fn is_flushing(pid_file: &Record, digest: &Digest) -> bool {
+    let is_behind = digest.turn.id.is_some() || pid_file.time("promptedAt") > digest.written_at;
+    let is_recent = pid_file.time("statusUpdatedAt").is_some_and(|at| Time::now() < at.plus(MAX_FLUSH_TIME));
+    is_behind && is_recent && pid_file.has("promptedAt")
 }
 
-fn blocked(id: &str, session: &Record, turn: &Turn, subagent_calls: impl FnOnce() -> Vec<Call>) -> Activity {
-    let reason = session.str("waitingFor");
+fn blocked(id: &str, pid_file: &Record, turn: &Turn, subagent_calls: impl FnOnce() -> Vec<Call>) -> Activity {
+    let reason = pid_file.str("waitingFor");
     let mut calls: Vec<Call> = Vec::new();
     if reason.contains("permission") {
         calls.extend(next_call(turn).cloned().into_iter().chain(subagent_calls()));
         // The dialog on screen is the one whose call was made as the waiting began.
-        let since = session.time("statusUpdatedAt").unwrap_or_default().millis();
+        let since = pid_file.time("statusUpdatedAt").unwrap_or_default().millis();
         calls.sort_by_key(|call| call.at.unwrap_or_default().millis().abs_diff(since));
     } else {
         // A menu that the person opened waits too, and has nothing to do with a tool that is running.
@@ -179,8 +179,8 @@ fn absorb_assistant(record: &Record, id: &str, digest: &mut Digest) {
         if matches!(&*tool, "TaskStop" | "KillShell") {
             turn.background.remove(&block.child("input").first(&["task_id", "shell_id"]).unwrap_or_default());
         }
-        let ask = Ask::of_call(&tool, block.raw("input").unwrap_or_default());
-        turn.open_call(Call { id: block.str("id").into_owned(), ask, at, ..Call::default() });
+        let details = Ask::of_call(&tool, block.raw("input").unwrap_or_default());
+        turn.open_call(Call { id: block.str("id").into_owned(), ask: details, at, ..Call::default() });
     }
     turn.answered =
         turn.calls.is_empty() && !message.content("content").is_empty() && !record.flag("isAbortedMidStream");

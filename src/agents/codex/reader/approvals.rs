@@ -32,8 +32,8 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
         };
         // With this policy Codex asks before any command that it does not know to be harmless.
         let asks_first = settings.str("approval_policy") == "untrusted";
-        let unasked = if asks_first { ApprovalMode::Asks } else { mode_of_sandbox(&settings) };
-        Some(unasked.max(mode_of_reviewer(settings.text("approvals_reviewer").as_deref())))
+        let sandbox_mode = if asks_first { ApprovalMode::Asks } else { mode_of_sandbox(&settings) };
+        Some(sandbox_mode.max(mode_of_reviewer(settings.text("approvals_reviewer").as_deref())))
     })
 }
 

@@ -79,7 +79,7 @@ impl<'a> Item<'a> {
     pub fn said(&self, prompts_are_events: bool) -> Option<Said> {
         let payload = &self.payload;
         let event = |role, text| Said { role, text, is_event: true, is_plan: false };
-        let mut said = match self.kind() {
+        let mut message = match self.kind() {
             ("event_msg", "user_message") => event(Role::User, payload.content("message")),
             ("event_msg", "agent_message") => event(Role::Assistant, payload.content("message")),
             ("event_msg", "item_completed") => {
@@ -102,14 +102,14 @@ impl<'a> Item<'a> {
             },
             _ => return None,
         };
-        if said.role == Role::User
-            && said.text.trim_start().starts_with("# ")
-            && let Some((_context, request)) = said.text.split_once(REQUEST_HEADING)
+        if message.role == Role::User
+            && message.text.trim_start().starts_with("# ")
+            && let Some((_context, request)) = message.text.split_once(REQUEST_HEADING)
             && !request.trim().is_empty()
         {
-            said.text = request.trim_start().to_owned();
+            message.text = request.trim_start().to_owned();
         }
-        (!said.text.trim().is_empty()).then_some(said)
+        (!message.text.trim().is_empty()).then_some(message)
     }
 }
 

@@ -33,16 +33,16 @@ pub struct Origin {
 pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<Origin>> {
     use tokio_tungstenite::tungstenite::{self, Message};
 
-    const PATIENCE: Option<std::time::Duration> = Some(std::time::Duration::from_secs(10));
+    const IO_TIMEOUT: Option<std::time::Duration> = Some(std::time::Duration::from_secs(10));
     let stream = std::os::unix::net::UnixStream::connect(socket)?;
-    stream.set_read_timeout(PATIENCE)?;
-    stream.set_write_timeout(PATIENCE)?;
-    let (mut wire, _) = tungstenite::client("ws://localhost/", stream).map_err(io::Error::other)?;
+    stream.set_read_timeout(IO_TIMEOUT)?;
+    stream.set_write_timeout(IO_TIMEOUT)?;
+    let (mut connection, _) = tungstenite::client("ws://localhost/", stream).map_err(io::Error::other)?;
     let mut call = |method: &str, params: Value| -> io::Result<Value> {
         let request = json!({ "id": method, "method": method, "params": params });
-        wire.send(Message::text(request.to_string())).map_err(io::Error::other)?;
+        connection.send(Message::text(request.to_string())).map_err(io::Error::other)?;
         loop {
-            let message = wire.read().map_err(io::Error::other)?;
+            let message = connection.read().map_err(io::Error::other)?;
             let mut message: Value = serde_json::from_slice(&message.into_data()).unwrap_or_default();
             if message["id"] == method {
                 return Ok(message["result"].take());
@@ -60,7 +60,7 @@ pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<Origin>> {
         let port = own.and_then(|server| server["httpOrigin"].as_str()?.rsplit_once(':')?.1.parse().ok());
         origins.push(Origin { port, is_subagent: thread["thread"]["parentThreadId"].is_string() });
     }
-    let _ = wire.close(None);
+    let _ = connection.close(None);
     Ok(origins)
 }
 

@@ -133,11 +133,11 @@ impl Files<'_> {
 
     /// This is the fallback for when no lock's holder can be seen, as outside Linux.
     fn named_threads(&self, panes: &[&Sighting], writers: &Writers, server: Option<PathBuf>) -> Vec<Thread> {
-        let captions = || panes.iter().filter_map(|pane| pane.caption.as_ref());
-        if captions().all(|caption| caption.name.is_none()) {
+        let titles = || panes.iter().filter_map(|pane| pane.caption.as_ref());
+        if titles().all(|title| title.name.is_none()) {
             return Vec::new();
         }
-        let mut named = self.names.matching(self.home, |name| captions().any(|caption| caption.fits(Some(name))));
+        let mut named = self.names.matching(self.home, |name| titles().any(|title| title.fits(Some(name))));
         named.retain(|(id, _)| is_valid_id(id));
         if named.iter().any(|(id, _)| writers.has_file(id)) {
             named.retain(|(id, _)| writers.has_file(id));

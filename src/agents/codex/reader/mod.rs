@@ -203,8 +203,8 @@ impl Provider for Codex {
 
     fn threads(&self, panes: &[&Sighting]) -> Threads {
         let locate = |id: &str| self.locate(id).ok();
-        let files = Files { home: &self.home, names: &self.names, unpacker: &self.unpacker, locate: &locate };
-        files.open_threads(&mut locked(&self.loaded), panes)
+        let sources = Files { home: &self.home, names: &self.names, unpacker: &self.unpacker, locate: &locate };
+        sources.open_threads(&mut locked(&self.loaded), panes)
     }
 
     fn describe(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut Facts) {
@@ -218,8 +218,8 @@ impl Provider for Codex {
         let is_writers_turn =
             !writers.has_died(id) && digest.turn.stirred_at >= writers.of(id).map(|writer| writer.since);
         let is_current = |status: Status| status == Status::Idle || is_writers_turn;
-        facts.activity =
-            activity_without_dialogs(id, &digest.turn, &digest.turn.calls).filter(|it| is_current(it.status));
+        facts.activity = activity_without_dialogs(id, &digest.turn, &digest.turn.calls)
+            .filter(|activity| is_current(activity.status));
     }
 
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {

@@ -27,20 +27,20 @@ impl Names {
 
     /// The id and name of each thread whose name is wanted.
     pub fn matching(&self, home: &Home, is_wanted: impl Fn(&str) -> bool) -> Vec<(String, String)> {
-        let Some(known) = self.current(home) else { return Vec::new() };
-        known.1.iter().filter(|(_, name)| is_wanted(name)).map(|(id, name)| (id.clone(), name.clone())).collect()
+        let Some(index) = self.current(home) else { return Vec::new() };
+        index.1.iter().filter(|(_, name)| is_wanted(name)).map(|(id, name)| (id.clone(), name.clone())).collect()
     }
 
     fn current(&self, home: &Home) -> Option<MutexGuard<'_, Index>> {
         let path = home.file(&home.join("session_index.jsonl")).ok()?;
         let stamp = Some(Stamp::of(&files::open_regular(&path).ok()?).ok()?);
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if known.0 != stamp {
+        let mut index = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if index.0 != stamp {
             let text = files::read_text(&path, MAX_INDEX_BYTES).unwrap_or_default();
-            let namings = text.lines().filter_map(Record::parse);
-            *known =
-                (stamp, namings.filter_map(|line| line.first(&["id"]).zip(line.first(&["thread_name"]))).collect());
+            let records = text.lines().filter_map(Record::parse);
+            *index =
+                (stamp, records.filter_map(|line| line.first(&["id"]).zip(line.first(&["thread_name"]))).collect());
         }
-        Some(known)
+        Some(index)
     }
 }

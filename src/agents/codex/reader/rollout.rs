@@ -30,44 +30,44 @@ pub struct Rollout {
     pub lacks_start: bool,
 }
 
-fn has_plan_tag(said: &Said) -> bool {
-    said.role == Role::Assistant && said.text.contains(PLAN_TAGS[0])
+fn has_plan_tag(message: &Said) -> bool {
+    message.role == Role::Assistant && message.text.contains(PLAN_TAGS[0])
 }
 
 impl Rollout {
     /// Only the first of a message's two records is shown, so that a client following the log never gets it twice.
     fn message(&self, item: &Item, context: &mut Context) -> io::Result<Option<Said>> {
-        let Some(mut this) = item.said(self.prompts_are_events) else { return Ok(None) };
-        let mut unpaired_twins = 0;
+        let Some(mut current) = item.said(self.prompts_are_events) else { return Ok(None) };
+        let mut unpaired_copies = 0;
         let mut follows_plan = false;
         context.older(NEARBY_LINES, |older| {
             let older = Item::of(older);
             match older.said(self.prompts_are_events) {
-                Some(other) if other.role != this.role => return Break(()),
-                Some(other) if has_plan_tag(&other) != has_plan_tag(&this) => {}
+                Some(other) if other.role != current.role => return Break(()),
+                Some(other) if has_plan_tag(&other) != has_plan_tag(&current) => {}
                 Some(other) if other.is_plan => follows_plan = true,
-                Some(other) if other.text.contains(this.text.trim()) || this.text.contains(other.text.trim()) => {
-                    unpaired_twins += if other.is_event == this.is_event { -1 } else { 1 };
+                Some(other) if other.text.contains(current.text.trim()) || current.text.contains(other.text.trim()) => {
+                    unpaired_copies += if other.is_event == current.is_event { -1 } else { 1 };
                 }
                 _ if older.is_boundary() => return Break(()),
                 _ => {}
             }
             Continue(())
         })?;
-        if unpaired_twins > 0 {
+        if unpaired_copies > 0 {
             return Ok(None);
         }
-        let is_shown = match this.role {
-            Role::Assistant if !this.is_event => !is_summary(context)?,
-            Role::Assistant if !has_plan_tag(&this) => {
-                !is_piece_of_plan(context)?.unwrap_or(this.is_plan || follows_plan)
+        let is_shown = match current.role {
+            Role::Assistant if !current.is_event => !is_summary(context)?,
+            Role::Assistant if !has_plan_tag(&current) => {
+                !is_piece_of_plan(context)?.unwrap_or(current.is_plan || follows_plan)
             }
             _ => true,
         };
-        if has_plan_tag(&this) && !this.is_event {
-            this.text = this.text.replace(PLAN_TAGS[0], "").replace(PLAN_TAGS[1], "").trim().to_owned();
+        if has_plan_tag(&current) && !current.is_event {
+            current.text = current.text.replace(PLAN_TAGS[0], "").replace(PLAN_TAGS[1], "").trim().to_owned();
         }
-        Ok(is_shown.then_some(this))
+        Ok(is_shown.then_some(current))
     }
 
     /// Whether the turn had begun its work before this prompt. Older rollouts do not mark turns reliably.
@@ -76,7 +76,7 @@ impl Rollout {
             let older = Item::of(older);
             if older.is_turn_edge() {
                 Break(false)
-            } else if older.is_output() || older.said(true).is_some_and(|said| said.is_event) {
+            } else if older.is_output() || older.said(true).is_some_and(|message| message.is_event) {
                 Break(true)
             } else {
                 Continue(())
@@ -91,7 +91,7 @@ fn is_piece_of_plan(context: &mut Context) -> io::Result<Option<bool>> {
     context.newer(NEARBY_LINES, |newer| {
         let newer = Item::of(newer);
         match newer.said(false) {
-            Some(said) if !said.is_event || said.role == Role::User => Break(has_plan_tag(&said)),
+            Some(message) if !message.is_event || message.role == Role::User => Break(has_plan_tag(&message)),
             _ if newer.is_boundary() => Break(false),
             _ => Continue(()),
         }
@@ -153,14 +153,15 @@ impl Format for Rollout {
     }
 
     fn standing(&self, record: &Record, to_undo: &mut u64, context: &mut Context) -> io::Result<Standing> {
-        let standing = if *to_undo > 0 { Standing::Hidden } else { Standing::Live };
+        let visibility = if *to_undo > 0 { Standing::Hidden } else { Standing::Live };
         if record.raw("payload").is_some_and(|payload| payload.contains("\"thread_rolled_back\"")) {
             *to_undo = to_undo.saturating_add(record.child("payload").number("num_turns").unwrap_or(0));
-        } else if *to_undo > 0 && self.message(&Item::of(record), context)?.is_some_and(|said| said.role == Role::User)
+        } else if *to_undo > 0
+            && self.message(&Item::of(record), context)?.is_some_and(|message| message.role == Role::User)
         {
             *to_undo -= 1;
         }
-        Ok(standing)
+        Ok(visibility)
     }
 
     fn entries(&self, record: &Record, context: &mut Context, sink: &mut Sink) -> io::Result<()> {
@@ -168,7 +169,7 @@ impl Format for Rollout {
         let payload = &item.payload;
         match self.message(&item, context)? {
             Some(Said { role: Role::User, text, .. }) => sink.prompt(&text, self.is_steering(context)?),
-            Some(said) => sink.message(said.role, &said.text),
+            Some(message) => sink.message(message.role, &message.text),
             None => {}
         }
         if let Some((tool, arguments)) = item.call() {

@@ -53,13 +53,13 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest, prompts_are_events
         }
         _ => {}
     }
-    let Some(said) = item.said(prompts_are_events) else { return };
-    if said.role == Role::User {
+    let Some(message) = item.said(prompts_are_events) else { return };
+    if message.role == Role::User {
         // Of a prompt's two records, the first is its entry.
         if prompts_are_events || turn.answered || turn.prompt_id.is_none() {
             turn.prompt_id = Some(id.to_owned());
         }
-        digest.note_prompt(&said.text);
+        digest.note_prompt(&message.text);
     }
-    digest.turn.answered = said.role == Role::Assistant;
+    digest.turn.answered = message.role == Role::Assistant;
 }

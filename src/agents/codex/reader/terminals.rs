@@ -87,19 +87,19 @@ impl Terminals {
         self.open = Some(Question { threads, answer });
     }
 
-    fn collect(&mut self, patience: Duration) {
-        let Some(question) = self.open.take() else { return };
-        let answer = match question.answer.recv_timeout(patience) {
+    fn collect(&mut self, timeout: Duration) {
+        let Some(query) = self.open.take() else { return };
+        let answer = match query.answer.recv_timeout(timeout) {
             Ok(answer) => answer,
             Err(mpsc::RecvTimeoutError::Disconnected) => Ok(Vec::new()),
             Err(mpsc::RecvTimeoutError::Timeout) => {
-                self.open = Some(question);
+                self.open = Some(query);
                 return;
             }
         };
-        tracing::debug!(threads = ?question.threads, ?answer, "asked Codex's daemon for its threads' terminals");
+        tracing::debug!(threads = ?query.threads, ?answer, "asked Codex's daemon for its threads' terminals");
         let mut origins = answer.unwrap_or_default().into_iter();
-        for (id, writer) in question.threads {
+        for (id, writer) in query.threads {
             let origin = origins.next().unwrap_or_default();
             if let Some(entry) = self.entries.get_mut(&id).filter(|entry| entry.writer == writer) {
                 entry.origin = origin;

@@ -33,9 +33,9 @@ pub fn permission(data: &Record) -> Ask {
         }
     }
     let tool = request.first(&["toolName", "shellType", "kind"]).unwrap_or_default();
-    let mut ask = Ask { diff: request.first(&["diff"]), ..Ask::approval(&tool, &text) };
-    ask.note_sandbox(request.flag("requestSandboxBypass"));
-    ask
+    let mut details = Ask { diff: request.first(&["diff"]), ..Ask::approval(&tool, &text) };
+    details.note_sandbox(request.flag("requestSandboxBypass"));
+    details
 }
 
 /// A shell's result ends with a line such as `<command started in background with shellId: 0>`.

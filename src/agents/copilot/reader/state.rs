@@ -94,7 +94,7 @@ fn stop(turn: &mut Turn, outcome: TurnOutcome, error: Option<String>, at: Option
 }
 
 /// Tracks the calls, dialogs and background work of all agents. `template` has the event's time and subagent flag.
-fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, new: Call) {
+fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, template: Call) {
     let call_id = data.str("toolCallId");
     match kind {
         // A subagent's request is written before its call.
@@ -104,19 +104,19 @@ fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, new: Call) {
             if matches!(&*tool, "stop_bash" | "stop_powershell") {
                 turn.background.remove(&*data.child("arguments").str("shellId"));
             }
-            let ask = Ask::of_call(&tool, data.raw("arguments").unwrap_or_default());
-            turn.open_call(Call { id: call_id.into_owned(), ask, ..new });
+            let details = Ask::of_call(&tool, data.raw("arguments").unwrap_or_default());
+            turn.open_call(Call { id: call_id.into_owned(), ask: details, ..template });
         }
         // Dialogs open in the order of their requests, which is not that of the calls.
         "permission.requested" => {
             let request = data.str("requestId").into_owned();
             let id = data.child("permissionRequest").first(&["toolCallId"]).unwrap_or_else(|| request.clone());
-            let mut ask = permission(data);
+            let mut details = permission(data);
             if let Some(call) = turn.take_call(&id) {
                 let says_more = data.child("permissionRequest").has("kind");
-                ask = if says_more { Ask { tool: call.ask.tool, ..ask } } else { call.ask };
+                details = if says_more { Ask { tool: call.ask.tool, ..details } } else { call.ask };
             }
-            turn.open_call(Call { id, request: Some(request), ask, ..new });
+            turn.open_call(Call { id, request: Some(request), ask: details, ..template });
         }
         "permission.completed" => {
             let request = data.str("requestId");
@@ -127,7 +127,7 @@ fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, new: Call) {
         "tool.execution_complete" => {
             turn.take_call(&call_id);
             match shell_report(&data.child("result").str("content")) {
-                Some((shell, true)) => turn.start_background(shell, new.at),
+                Some((shell, true)) => turn.start_background(shell, template.at),
                 Some((shell, false)) => {
                     turn.background.remove(&shell);
                 }
@@ -138,7 +138,7 @@ fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, new: Call) {
             turn.background.remove(&*data.child("kind").str("shellId"));
         }
         "subagent.started" if data.str("executionMode") != "sync" => {
-            turn.start_background(call_id.into_owned(), new.at)
+            turn.start_background(call_id.into_owned(), template.at)
         }
         "subagent.completed" | "subagent.failed" => {
             turn.background.remove(&*call_id);

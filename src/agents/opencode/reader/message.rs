@@ -19,12 +19,12 @@ pub struct Before {
 }
 
 impl Before {
-    pub fn message(order: Order) -> Self {
-        Self { order, is_included: false, skips_steps: false }
+    pub fn message(key: Order) -> Self {
+        Self { order: key, is_included: false, skips_steps: false }
     }
 
-    pub fn or_at(order: Order) -> Self {
-        Self { is_included: true, ..Self::message(order) }
+    pub fn or_at(key: Order) -> Self {
+        Self { is_included: true, ..Self::message(key) }
     }
 }
 
@@ -61,8 +61,8 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn new(stored: &Stored) -> Self {
-        Self { order: stored.order.clone(), at: stored.at, cost: stored.data.len() as u64, ..Self::default() }
+    pub fn new(row: &Stored) -> Self {
+        Self { order: row.order.clone(), at: row.at, cost: row.data.len() as u64, ..Self::default() }
     }
 
     pub fn into_damaged(self) -> Self {

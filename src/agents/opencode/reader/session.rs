@@ -115,44 +115,44 @@ impl Session {
             Version::Two => v2::FIRST_PROMPT,
         };
         let first = self.connection.query_row(query, [&self.id], |row| Ok((row.get(0)?, text_in(row, 1)))).optional();
-        let Some(order) = first.map_err(io::Error::other)? else { return Ok(None) };
-        let entries = self.message(&Before::or_at(order))?.unwrap_or_default().sink.entries;
+        let Some(key) = first.map_err(io::Error::other)? else { return Ok(None) };
+        let entries = self.message(&Before::or_at(key))?.unwrap_or_default().sink.entries;
         Ok(entries.into_iter().find(Entry::is_prompt).map(|entry| entry.text))
     }
 
-    pub fn message(&self, before: &Before) -> io::Result<Option<Message>> {
-        self.read(before).map_err(io::Error::other)
+    pub fn message(&self, bound: &Before) -> io::Result<Option<Message>> {
+        self.read(bound).map_err(io::Error::other)
     }
 
-    fn read(&self, before: &Before) -> rusqlite::Result<Option<Message>> {
-        let Some(stored) = self.stored(before)? else { return Ok(None) };
-        let mut message = Message::new(&stored);
-        let Some(fields) = Record::parse(&stored.data) else {
-            debug!(id = stored.id(), "a message is damaged or too large");
+    fn read(&self, bound: &Before) -> rusqlite::Result<Option<Message>> {
+        let Some(row) = self.stored(bound)? else { return Ok(None) };
+        let mut message = Message::new(&row);
+        let Some(fields) = Record::parse(&row.data) else {
+            debug!(id = row.id(), "a message is damaged or too large");
             return Ok(Some(message.into_damaged()));
         };
-        let previous = |order: &Order| self.stored(&Before::message(order.clone()));
+        let previous = |key: &Order| self.stored(&Before::message(key.clone()));
         match self.version {
             Version::One => {
-                let is_cut = self.undone_from.as_ref() == Some(&stored.order);
+                let is_cut = self.undone_from.as_ref() == Some(&row.order);
                 let undone_part = if is_cut { self.row.undone_part.as_deref() } else { None };
                 v1::read(&self.connection, &fields, undone_part, previous, &mut message)?;
             }
-            Version::Two => v2::read(&self.connection, &stored.kind, &fields, previous, &mut message)?,
+            Version::Two => v2::read(&self.connection, &row.kind, &fields, previous, &mut message)?,
         }
         Ok(Some(message))
     }
 
-    fn stored(&self, before: &Before) -> rusqlite::Result<Option<Stored>> {
+    fn stored(&self, bound: &Before) -> rusqlite::Result<Option<Stored>> {
         let query = match self.version {
             Version::One => v1::MESSAGE,
             Version::Two => v2::MESSAGE,
         };
-        let (position, id) = &before.order;
-        let values = params![self.id, position, id, before.is_included, MAX_DATA_BYTES, before.skips_steps];
+        let (position, id) = &bound.order;
+        let values = params![self.id, position, id, bound.is_included, MAX_DATA_BYTES, bound.skips_steps];
         let read = |row: &Row| {
-            let order = (row.get(0)?, text_in(row, 1));
-            Ok(Stored { order, at: Time::from_millis(row.get(2)?), kind: text_in(row, 3), data: text_in(row, 4) })
+            let key = (row.get(0)?, text_in(row, 1));
+            Ok(Stored { order: key, at: Time::from_millis(row.get(2)?), kind: text_in(row, 3), data: text_in(row, 4) })
         };
         self.connection.prepare_cached(query)?.query_row(values, read).optional()
     }

@@ -19,11 +19,11 @@ const MAX_MESSAGES: usize = 64;
 pub fn read(session: &Session) -> io::Result<Turn> {
     let mut recent = Recent::read(session)?;
     let mut turn = Turn { status: Some(Status::Idle), prompt_id: recent.answered_prompt, ..Turn::default() };
-    if let Some(ending) = recent.ending {
-        turn.end(ending.outcome, ending.error, ending.at);
+    if let Some(end) = recent.ending {
+        turn.end(end.outcome, end.error, end.at);
         // A prompt that was queued behind a turn that went wrong may never be run.
         let count = recent.unsettled.len();
-        recent.unsettled.retain(|message| ending.outcome == TurnOutcome::Completed || message.at >= ending.at);
+        recent.unsettled.retain(|message| end.outcome == TurnOutcome::Completed || message.at >= end.at);
         if recent.unsettled.len() < count {
             turn.status = None;
         }
@@ -73,31 +73,31 @@ struct Recent {
 impl Recent {
     fn read(session: &Session) -> io::Result<Self> {
         let mut recent = Self::default();
-        let mut before = session.newest();
+        let mut bound = session.newest();
         for _ in 0..MAX_MESSAGES {
-            let Some(message) = session.message(&before)? else { break };
+            let Some(message) = session.message(&bound)? else { break };
             let is_step = matches!(message.mark, Mark::Step);
-            before = Before::message(message.order.clone());
+            bound = Before::message(message.order.clone());
             recent.add(message);
             if recent.answered_prompt.is_some() {
                 break;
             }
-            before.skips_steps = is_step || recent.ending.is_some();
+            bound.skips_steps = is_step || recent.ending.is_some();
         }
         Ok(recent)
     }
 
     /// Takes in the next older message.
     fn add(&mut self, message: Message) {
-        let Some(ending) = &mut self.ending else {
+        let Some(end) = &mut self.ending else {
             match message.mark {
-                Mark::End(ending) => self.ending = Some(ending),
+                Mark::End(end) => self.ending = Some(end),
                 _ => self.unsettled.push(message),
             }
             return;
         };
-        ending.answers.take_if(|answered| answered == message.id());
-        if ending.answers.is_some() {
+        end.answers.take_if(|answered| answered == message.id());
+        if end.answers.is_some() {
             self.unsettled.push(message);
         } else {
             self.answered_prompt = message.prompt_id().map(str::to_owned);

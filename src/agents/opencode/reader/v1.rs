@@ -126,13 +126,13 @@ fn close_step(fields: &Record, is_refused: bool, message: &mut Message) -> Mark 
     let error = fields.child("error");
     // Some models say `stop` though they call tools.
     let has_calls = message.sink.entries.iter().any(|entry| entry.kind == EntryKind::ToolCall);
-    let mark = if error.str("name") == "MessageAbortedError" || (is_refused && completed.is_some()) {
+    let effect = if error.str("name") == "MessageAbortedError" || (is_refused && completed.is_some()) {
         message.sink.interrupted();
         end(TurnOutcome::Interrupted, None)
     } else if let Some(name) = error.first(&["name"]) {
-        let words = error.child("data").first(&["message"]).unwrap_or(name);
-        message.sink.error(&words);
-        end(TurnOutcome::Failed, Some(words))
+        let text = error.child("data").first(&["message"]).unwrap_or(name);
+        message.sink.error(&text);
+        end(TurnOutcome::Failed, Some(text))
     } else {
         match &*fields.str("finish") {
             // No model was called: the person ran a shell command.
@@ -142,5 +142,5 @@ fn close_step(fields: &Record, is_refused: bool, message: &mut Message) -> Mark 
             _ => end(TurnOutcome::Completed, None),
         }
     };
-    if completed.is_some() { mark } else { Mark::Step }
+    if completed.is_some() { effect } else { Mark::Step }
 }

@@ -56,17 +56,17 @@ pub fn read(
 
 /// The newest prompt or step before `key`, unless its turn had ended by then.
 fn open_row(
-    order: &Order,
+    key: &Order,
     previous: impl Fn(&Order) -> rusqlite::Result<Option<Stored>>,
 ) -> rusqlite::Result<Option<Stored>> {
-    let mut order = order.clone();
+    let mut key = key.clone();
     for _ in 0..MAX_ASIDES {
-        let Some(row) = previous(&order)? else { break };
+        let Some(row) = previous(&key)? else { break };
         match row.kind.as_str() {
             "idle" => break,
             "assistant" if own_outcome(&row.fields()).is_some() => break,
             "assistant" | "user" => return Ok(Some(row)),
-            _ => order = row.order,
+            _ => key = row.order,
         }
     }
     Ok(None)
@@ -168,12 +168,12 @@ fn add_idle(idle: &Record, open: Option<Stored>, message: &mut Message) {
             TurnOutcome::Interrupted
         }
         _ => {
-            let words = words_of(&idle.child("error"));
+            let text = words_of(&idle.child("error"));
             // A step that failed has already added the error's entry.
             if !open.fields().has("error") {
-                message.sink.error(&words);
+                message.sink.error(&text);
             }
-            error = Some(words);
+            error = Some(text);
             TurnOutcome::Failed
         }
     };

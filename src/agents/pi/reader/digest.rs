@@ -52,8 +52,8 @@ fn chosen_model(change: &Record) -> Option<String> {
 fn absorb_step(message: &Record, id: &str, at: Option<Time>, turn: &mut Turn) {
     turn.calls.clear();
     for block in message.items("content").filter(|block| block.str("type") == "toolCall") {
-        let ask = Ask::of_call(&block.str("name"), block.raw("arguments").unwrap_or_default());
-        turn.open_call(Call { id: block.str("id").into_owned(), ask, at, ..Call::default() });
+        let details = Ask::of_call(&block.str("name"), block.raw("arguments").unwrap_or_default());
+        turn.open_call(Call { id: block.str("id").into_owned(), ask: details, at, ..Call::default() });
     }
     match &*message.str("stopReason") {
         "aborted" => turn.end(TurnOutcome::Interrupted, None, at),

@@ -80,14 +80,14 @@ fn is_steering(prompt: &Record, context: &mut Context) -> io::Result<bool> {
         return Ok(true);
     }
     let Some(typed_at) = prompt.time("timestamp") else { return Ok(false) };
-    let verdict = context.older(MAX_ASIDES, |record| {
+    let follows_result = context.older(MAX_ASIDES, |record| {
         if record.str("type") != "message" {
             return ControlFlow::Continue(());
         }
         let is_later = record.time("timestamp").is_some_and(|written_at| written_at >= typed_at);
         ControlFlow::Break(is_later && record.child("message").str("role") == "toolResult")
     })?;
-    Ok(verdict.unwrap_or_default())
+    Ok(follows_result.unwrap_or_default())
 }
 
 fn message_entries(message: &Record, sink: &mut Sink) {
