@@ -1,4 +1,4 @@
-//! The protocol's methods. Each session is a task of its own, which is given orders from here.
+//! The protocol's methods. Each session runs as its own task, and receives messages from here.
 
 use std::{collections::HashMap, path::PathBuf};
 
@@ -30,7 +30,7 @@ pub struct Agent {
     sessions: HashMap<String, Orders>,
 }
 
-/// All that is read of `session/new` and `session/load`. Their MCP servers, with the credentials, are not.
+/// The only fields read from `session/new` and `session/load`. Their MCP servers hold credentials, and are ignored.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Opening {
@@ -53,7 +53,7 @@ impl Agent {
         match message {
             Dispatch::Request(request, responder) => {
                 let (method, params) = request.into_parts();
-                // It fails only once the client has gone.
+                // Replying fails only once the client has gone.
                 let _ = self.answer(&method, params, responder).await;
             }
             Dispatch::Notification(notification) if notification.method() == "session/cancel" => {
@@ -144,7 +144,7 @@ impl Agent {
     }
 
     fn start(&mut self, id: &str, cwd: PathBuf, first: Order) {
-        // One that is loaded again starts afresh, and nothing may be said twice.
+        // A session that is loaded again starts afresh. Its old task is closed, so that no update is sent twice.
         self.tell(id, Order::Close);
         let voice = Voice::new(self.client.clone(), id, self.manner);
         let orders = Session::spawn(self.launcher.clone(), self.hands.clone(), voice, cwd);

@@ -1,4 +1,4 @@
-//! Which conversation a session shows. It is kept on disk, since a client comes back to a thread in a new process.
+//! Which conversation a session shows. This is saved, because a client may return to a thread in a new process.
 
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-/// Begins the id of a session that `session/new` made. Any other is a conversation's own id.
+/// The prefix of the ids that `session/new` creates. Any other session id is a conversation's own id.
 const PREFIX: &str = "thread-";
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,7 @@ fn file(dirs: &Dirs, thread: Uuid) -> PathBuf {
     dirs.state.join("acp").join(format!("{thread}.json"))
 }
 
-/// `None` for a session that has not been bound yet.
+/// Returns the id of the session's conversation, or `None` if the session is not bound yet.
 pub fn load(dirs: &Dirs, session_id: &str) -> Result<Option<Uuid>> {
     let id = uuid_in(session_id)?;
     if !is_thread(session_id) {

@@ -50,7 +50,7 @@ pub async fn is_local(launcher: &Launcher, row: &Conversation) -> Result<bool> {
     Ok(listing(launcher, false).await?.environment_of(row).is_some_and(|state| state.peer.is_none()))
 }
 
-/// Those in or below `cwd`. The published folder is our own project, and has them all.
+/// Lists the conversations in or below `cwd`. The published folder is our own project, so it lists all of them.
 pub async fn sessions(launcher: &Launcher, request: ListSessionsRequest) -> Result<ListSessionsResponse> {
     let bad_cursor = |_| Code::InvalidRequest.because("bad_cursor", "that cursor is not one of ours");
     let skipped: usize = request.cursor.as_deref().map_or(Ok(0), str::parse).map_err(bad_cursor)?;

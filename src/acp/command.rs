@@ -1,4 +1,4 @@
-//! What a prompt asks for: one of our slash commands, or to be passed on.
+//! Parsing a prompt into one of our slash commands, or into text for the agent.
 
 use agent_client_protocol::v1::schema::{
     AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, EmbeddedResourceResource,
@@ -20,7 +20,7 @@ pub enum Command<'a> {
     Prompt(&'a str),
 }
 
-/// A command's name, what follows it, what it does, and whether it acts.
+/// A command's name, its argument hint, its description, and whether it acts.
 type Offer = (&'static str, &'static str, &'static str, bool);
 
 const UNBOUND: &[Offer] = &[
@@ -75,7 +75,7 @@ impl<'a> Command<'a> {
     }
 }
 
-/// The whole prompt as text. One with anything else is refused, since without that it would ask something different.
+/// Returns the prompt as text. A prompt with other content is refused, because dropping that would change its meaning.
 pub fn text_of(blocks: Vec<ContentBlock>) -> Result<String> {
     let mut parts = Vec::new();
     let mut refused = Vec::new();

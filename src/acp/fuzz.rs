@@ -1,4 +1,4 @@
-//! An entry point for a fuzzer: what must hold whatever a client sends.
+//! A fuzzer's entry point, which checks what must hold for anything that a client sends.
 
 use super::{
     command::{self, Command},

@@ -1,4 +1,4 @@
-//! The only way from here to the control table. It needs `--control`, and for t3code also `[t3code] control`.
+//! ACP's only access to the sidecar's control methods. It needs `--control`, and for t3code also `[t3code] control`.
 
 use uuid::Uuid;
 
@@ -15,7 +15,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Hands {
     launcher: Launcher,
-    /// `--control` or its variable was given.
+    /// `--control` or its environment variable was given.
     has_control_flag: bool,
     /// The client named itself as t3code in `initialize`, which no setting of t3code changes.
     pub is_t3code: bool,
@@ -56,7 +56,7 @@ impl Hands {
         Ok(receipt)
     }
 
-    /// A prompt waits behind a turn, but not behind a dialog, which it may be a mistaken answer to.
+    /// A prompt is queued behind a turn. It is refused during a dialog, which it may be a mistaken answer to.
     pub async fn send(&self, row: &Conversation, text: &str) -> Result<Receipt> {
         self.check()?;
         if row.status == Status::Blocked {
@@ -76,7 +76,7 @@ impl Hands {
         self.act(InterruptParams { command_id: new_command_id(), target: id.to_string(), turn_id }).await
     }
 
-    /// `words` is the message of a denial, or the answers.
+    /// `words` holds the message of a denial, or the answers to a question.
     pub async fn respond(&self, id: Uuid, request: &Request, decision: Decision, words: &str) -> Result<Receipt> {
         let mut params = RespondParams {
             command_id: new_command_id(),
@@ -122,7 +122,7 @@ impl Hands {
     }
 }
 
-/// One question takes all the words. Several take one each, quoted as in a shell.
+/// A single question takes all of `words` as its answer. Several questions take one word each, quoted as in a shell.
 fn answers(request: &Request, words: &str) -> Result<Vec<Vec<String>>> {
     let each = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };
     let each = each.filter(|_| !words.is_empty()).ok_or_else(|| {

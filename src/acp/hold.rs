@@ -1,4 +1,4 @@
-//! A prompt that has not been answered yet, which the client shows as a turn under way, and when to end it.
+//! A `session/prompt` that has no reply yet, which the client shows as a running turn, and when to end that turn.
 
 use std::time::Duration;
 
@@ -16,18 +16,18 @@ use crate::{
     model::{CommandId, Conversation, LastTurn, Receipt, ReceiptState, Result, Status, TurnId},
 };
 
-/// A row passes through rest between an answer and the work that follows it.
+/// A row is briefly idle between an answer and the work that follows it, so the turn does not end at once.
 const SETTLE: Duration = Duration::from_millis(500);
-/// Long enough for the sidecar to be restarted.
+/// This is long enough for the sidecar to restart.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-/// What a turn waits for.
+/// When a pending turn ends.
 pub enum Until {
-    /// Nothing: it has been answered.
+    /// The prompt needs no more output.
     Now,
-    /// The end of the turn that our prompt began, by the agent's record.
+    /// The future resolves once the agent's record shows the end of the turn that our prompt began.
     Answered(BoxFuture<'static, Result<()>>),
-    /// A turn after this one, and then rest.
+    /// The agent must first start or finish a turn later than the given one, and then become idle.
     TurnAfter(Option<LastTurn>),
     Rest,
 }
@@ -40,11 +40,11 @@ impl Until {
     }
 }
 
-/// What a cancel may stop. A turn that only watches has none.
+/// What `session/cancel` may stop. A turn that only watches the agent has no target.
 #[derive(Default)]
 pub struct Stake {
     pub prompt: Option<CommandId>,
-    /// The turn that our answer let go on, or the first that the sidecar began once our prompt had left the queue.
+    /// The turn that our answer unblocked, or the first turn that the sidecar began after our prompt left the queue.
     pub turn: Option<TurnId>,
 }
 
@@ -65,7 +65,7 @@ impl Stake {
         }
     }
 
-    /// The running turn, if our prompt began it. A prompt also leaves the queue when it is dropped, so its receipt decides.
+    /// The running turn, if our prompt began it. The receipt decides, because a dropped prompt also leaves the queue.
     pub fn turn_begun_by(&self, receipt: &Receipt, row: &Conversation) -> Option<TurnId> {
         let running = row.turn.as_ref().filter(|turn| !turn.external && Some(&turn.id) == self.turn.as_ref())?;
         // Our turn may have begun and ended between two reads of the row.
@@ -78,7 +78,7 @@ pub struct Hold {
     responder: Responder,
     until: Until,
     pub stake: Option<Stake>,
-    /// When it ends, if the row stays as it is.
+    /// When the turn ends, provided that the row keeps this status.
     due: Option<(Status, Instant)>,
 }
 
@@ -91,7 +91,7 @@ impl Hold {
         let _ = self.responder.respond(json!(PromptResponse::new(reason)));
     }
 
-    /// Resolves when it is worth asking [`Hold::is_over`] again, though the row has not changed. Safe to cancel.
+    /// Resolves when [`PendingTurn::is_over`] may have changed although the row has not. This is cancel-safe.
     pub async fn ripened(&mut self, voice: &Voice) {
         match (&mut self.until, self.due) {
             (Until::Answered(wait), _) => {

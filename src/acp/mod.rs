@@ -1,4 +1,4 @@
-//! An Agent Client Protocol agent on stdio, whose sessions are views of conversations. A client of our two tables.
+//! An Agent Client Protocol agent on stdio, whose sessions show conversations. It is an ordinary client of the sidecar.
 
 mod agent;
 mod binding;

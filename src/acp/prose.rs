@@ -1,4 +1,4 @@
-//! A conversation's Markdown, written again so that it loads nothing: no image, link, HTML or block quote.
+//! Rewriting a conversation's Markdown so that it loads nothing, and has no image, link, HTML or block quote.
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
@@ -7,10 +7,10 @@ use crate::model::{
     text::inert,
 };
 
-/// Some clients draw these, and a drawing can name an image.
+/// Some clients render code blocks in these languages, and the result can load an image.
 const DRAWN_LANGUAGES: [&str; 3] = ["mermaid", "html", "svg"];
 
-/// Text that is not Markdown, to be shown as it is. It may follow a label of ours.
+/// Escapes plain text so that it is shown unchanged. The result may follow one of our labels on the same line.
 pub fn literal(text: &str) -> String {
     if text.trim().contains('\n') {
         return format!("\n{}", fenced(text, usize::MAX).0);
@@ -20,7 +20,7 @@ pub fn literal(text: &str) -> String {
     writer.out
 }
 
-/// Keeps paragraphs, headings, lists, emphasis and code. An address becomes code, and a table its source.
+/// Keeps paragraphs, headings, lists, emphasis and code. URLs, and the source of tables, are shown as code.
 pub fn safe(markdown: &str) -> String {
     let source = inert(markdown);
     let mut writer = Writer::default();
@@ -58,15 +58,15 @@ fn language<'a>(kind: &'a CodeBlockKind) -> &'a str {
 #[derive(Default)]
 struct Writer {
     out: String,
-    /// Plain text that is not written yet, since an address may come in pieces.
+    /// Plain text that is held back, because a URL may arrive in several events.
     text: String,
     /// The next number of each open list, if it is numbered.
     lists: Vec<Option<u64>>,
-    /// Of each open link or image.
+    /// The URL of each open link or image.
     addresses: Vec<String>,
     /// A line of the current item has been written, so the next paragraph needs a line of its own.
     is_in_line: bool,
-    /// A block has ended every list in the output. What remains of them is not indented, which would make it code.
+    /// A code block has closed every list in the output. Later items are not indented, or they would be read as code.
     is_flat: bool,
 }
 
@@ -128,7 +128,7 @@ impl Writer {
         self.is_in_line = false;
     }
 
-    /// At the margin, wherever it stood: no mistake of indentation can then let its text out.
+    /// Always writes at the left margin, so that no mistake in indentation can let the text escape from the block.
     fn block(&mut self, language: &str, text: &str) {
         self.mark(&format!("\n\n{}\n", fenced_as(language, text)));
         self.is_flat = true;
@@ -143,7 +143,7 @@ impl Writer {
     }
 
     fn code(&mut self, code: &str) {
-        // Two spans that touch would be read as one with other ends.
+        // Two adjacent code spans would be parsed as one span with different delimiters.
         if self.out.ends_with('`') {
             self.out.push(' ');
         }
@@ -155,7 +155,7 @@ impl Writer {
         let text = std::mem::take(&mut self.text);
         for piece in text.split_inclusive(char::is_whitespace) {
             let word = piece.trim_end();
-            // Some renderers make a link of a bare address, and fetch its icon.
+            // Some renderers turn a bare URL into a link, and fetch its icon.
             if word.contains("://") || word.contains('@') || word.to_lowercase().contains("www.") {
                 self.code(word);
             } else {

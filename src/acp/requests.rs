@@ -1,4 +1,5 @@
-//! Putting an agent's requests to the user. A client's permission dialog is used only where a person must answer it.
+//! Showing an agent's requests to the user. A card, which is the client's own permission dialog, is used only with a
+//! client that always leaves the answer to a person.
 
 use std::collections::HashMap;
 
@@ -12,7 +13,7 @@ use crate::model::{
 
 const SHORT_ID_CHARS: usize = 8;
 
-/// The button that was pressed on a card, unless it was only dismissed.
+/// The user's response to a card. `decision` is `None` if the card was only dismissed.
 pub struct Click {
     pub request: Request,
     pub decision: Option<Decision>,
@@ -20,9 +21,9 @@ pub struct Click {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    /// Shown, with no way to answer it from here.
+    /// The request has been shown, but this connection cannot answer it.
     Told,
-    /// It waits for one of our commands.
+    /// The request waits for one of our slash commands.
     Offered,
     OnCard,
     Answered,
@@ -59,7 +60,7 @@ pub fn named<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
 }
 
 impl Requests {
-    /// Shows what is new in the row, whole, before any way to approve it.
+    /// Shows each new request of the row in full, before it offers any way to approve the request.
     pub fn show(&mut self, voice: &Voice, row: &Conversation, may_act: bool) {
         let open = row.shown_requests();
         // While the row cannot be seen, its requests are not known to be gone.
@@ -101,7 +102,7 @@ impl Requests {
         });
     }
 
-    /// So that they are shown again, below whatever has been said since.
+    /// Makes the unanswered requests that have no card appear again, below whatever has been sent since.
     pub fn forget_uncarded(&mut self) {
         self.stages.retain(|_, stage| matches!(stage, Stage::OnCard | Stage::Answered));
     }
@@ -114,12 +115,12 @@ impl Requests {
         self.stages.values().any(|stage| *stage == Stage::OnCard)
     }
 
-    /// Whether one waits for the user to type, which most clients allow only between turns.
+    /// Whether a request waits for the user to type, which most clients allow only between turns.
     pub fn needs_command(&self) -> bool {
         self.stages.values().any(|stage| matches!(stage, Stage::Offered | Stage::Told))
     }
 
-    /// Safe to cancel.
+    /// This is cancel-safe.
     pub async fn click(&mut self) -> Click {
         let Some(click) = self.cards.next().await else { return std::future::pending().await };
         if let Some(stage @ Stage::OnCard) = self.stages.get_mut(&click.request.id) {

@@ -1,4 +1,4 @@
-//! One session: unbound at first, and then a view of one conversation for good.
+//! One ACP session. It starts unbound, and is then bound permanently to one conversation.
 
 use std::path::{Path, PathBuf};
 
@@ -33,7 +33,7 @@ pub enum Order {
     Load(Responder),
     Prompt(Vec<ContentBlock>, Responder),
     Cancel,
-    /// The client holds another prompt back until this turn is over.
+    /// The client has another prompt, which it holds back until the pending turn is over.
     MakeWay,
     Close,
 }
@@ -48,7 +48,7 @@ pub struct Session {
     bound_to: Option<Uuid>,
     view: Option<View>,
     hold: Option<Hold>,
-    /// The client may have dropped what has been said so far, so what matters is said again with its first prompt.
+    /// The client may have dropped the replayed updates, so the open requests are shown again at its first prompt.
     is_unheard: bool,
 }
 
@@ -120,7 +120,7 @@ impl Session {
 
     async fn replay(&mut self) -> Result<()> {
         self.bound_to = binding::load(&self.launcher.dirs, &self.voice.session_id)?;
-        // Such a client would drop the history now. It gets it with its next prompt.
+        // This client would drop the history if it came now, so it is sent with the next prompt.
         if self.voice.manner.shows_only_agent_text() && binding::is_thread(&self.voice.session_id) {
             return Ok(());
         }
@@ -133,7 +133,6 @@ impl Session {
         self.show(row).await
     }
 
-    /// Fails for a conversation that this session may not show.
     async fn find(&mut self, target: &str) -> Result<Conversation> {
         let row = catalog::find(&self.launcher, target).await?;
         if self.hands.is_t3code
@@ -237,7 +236,7 @@ impl Session {
         }
     }
 
-    /// Stops only what this turn began or let go on. A client also cancels when it merely closes a thread.
+    /// Stops only work that the pending turn began or unblocked, because a client also cancels when it closes a thread.
     async fn cancel(&mut self) {
         self.refresh().await;
         let Some(mut hold) = self.hold.take() else { return };
@@ -257,7 +256,7 @@ impl Session {
     }
 }
 
-/// `None` if there is nothing of ours to stop.
+/// Returns `None` if there is nothing of ours to stop.
 async fn stop(row: &Conversation, hands: &Hands, stake: &Stake) -> Result<Option<Receipt>> {
     if let Some(prompt) = stake.queued_prompt(row) {
         return hands.withdraw(row.id, prompt).await.map(Some);
@@ -269,7 +268,7 @@ async fn stop(row: &Conversation, hands: &Hands, stake: &Stake) -> Result<Option
     OptionFuture::from(turn.map(|turn| hands.interrupt(row.id, turn))).await.transpose()
 }
 
-/// Resolves when something may have happened, with the click if it was one. Safe to cancel.
+/// Resolves when the session needs a refresh, with the click if a card was the cause. This is cancel-safe.
 async fn stirring(view: Option<&mut View>, hold: Option<&mut Hold>, voice: &Voice) -> Option<Click> {
     let Some(view) = view else { return std::future::pending().await };
     tokio::select! {
@@ -279,7 +278,6 @@ async fn stirring(view: Option<&mut View>, hold: Option<&mut Hold>, voice: &Voic
     }
 }
 
-/// Carries out a bound session's command.
 async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<'_>) -> Result<Wait> {
     match command {
         Command::Screen => view.show_screen(voice).await?,
@@ -318,7 +316,7 @@ async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<
     Ok(DONE)
 }
 
-/// Returns the turn that the answer let go on, unless someone else may have answered first.
+/// Returns the turn that the answer unblocked, unless someone else may have answered first.
 async fn respond(
     view: &mut View,
     hands: &Hands,
@@ -342,7 +340,7 @@ async fn respond(
     Ok((receipt.state == ReceiptState::Applied).then_some(Stake { prompt: None, turn }))
 }
 
-/// Says whatever is not plain success.
+/// Tells the user if the act is queued or unconfirmed, and shows the receipt's note.
 fn report(voice: &Voice, receipt: &Receipt) {
     match receipt.state {
         ReceiptState::Queued => voice.say("**Queued** until the agent is idle."),

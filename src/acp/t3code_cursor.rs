@@ -1,4 +1,4 @@
-//! What is particular to t3code 0.0.33, which starts us as if we were Cursor's agent.
+//! Workarounds for t3code, mostly for 0.0.33, which starts us as if we were Cursor's agent.
 
 use agent_client_protocol::v1::schema::{
     PermissionOption, PermissionOptionKind, RequestPermissionRequest, SessionUpdate, ToolCallUpdate,
@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::model::{Decision, Request, VERSION, text::verbatim};
 
-/// What a card shows on a phone without scrolling.
+/// How much text a card (t3code's permission dialog) shows on a phone without scrolling.
 const CARD_CHARS: usize = 36;
 
-/// How a client must be spoken to. The default is the protocol as written.
+/// How a client departs from the protocol. The default is a client that follows it.
 #[derive(Clone, Copy, Default)]
 pub struct Manner {
     is_t3code: bool,
@@ -30,7 +30,7 @@ pub fn is_t3code(initialize: &Value) -> bool {
 }
 
 impl Manner {
-    /// Every t3code gives its version as 0.0.0. From 0.1 on it asks for version 2 of the protocol.
+    /// Every t3code reports its version as 0.0.0, but from 0.1 on it asks for version 2 of the protocol.
     pub fn of(initialize: &Value) -> Self {
         let client = client_info(initialize);
         let is_t3code = client["name"] == "t3-code";
@@ -51,34 +51,34 @@ impl Manner {
         self.is_cursor_driver = self.is_old_t3code && params["methodId"] == "cursor_login";
     }
 
-    /// It shows neither a replayed history nor the user's chunks, and holds text back until a [`flush`].
+    /// The client shows neither a replayed history nor the user's chunks, and buffers text until a [`flush_update`].
     pub fn shows_only_agent_text(self) -> bool {
         self.is_old_t3code
     }
 
-    /// It leaves a [`card`] to a person in every mode, and sets the model before each prompt.
+    /// The client leaves a [`permission_card`] to a person in every mode, and sets the model before each prompt.
     pub fn is_cursor_driver(self) -> bool {
         self.is_cursor_driver
     }
 
-    /// It would take whatever we say for a title or a commit message.
+    /// The client would use whatever we send as a title or a commit message.
     pub fn wants_text_generated(self) -> bool {
         self.wants_text_generated
     }
 }
 
-/// The answer to `about --format json`, its health probe.
+/// The reply to `about --format json`, which is t3code's health probe.
 pub fn about() -> Value {
     json!({ "cliVersion": VERSION })
 }
 
-/// It needs a model to offer. There is one for good, since a thread whose model is gone is given another.
+/// t3code needs a model to offer. Ours never changes, because t3code gives a thread another model if its own is gone.
 pub fn answer(method: &str) -> Option<Value> {
     (method == "cursor/list_available_models")
         .then(|| json!({ "models": [{ "value": "herdr", "name": "herdr conversations" }] }))
 }
 
-/// Its notifications have an empty id, which would make them requests.
+/// t3code's notifications have an empty id, which would make them parse as requests.
 pub fn mend(line: String) -> String {
     if !line.contains(r#""id":"#) || !line.contains("session/cancel") {
         return line;
@@ -92,12 +92,13 @@ pub fn mend(line: String) -> String {
     }
 }
 
-/// Shows the text so far, and nothing of its own.
+/// An invisible update that makes t3code show the text that it has buffered.
 pub fn flush() -> SessionUpdate {
     SessionUpdate::ToolCallUpdate(ToolCallUpdate::new("flush", ToolCallUpdateFields::new()))
 }
 
-/// Full access takes any option that allows, unseen. With none on offer the card is shown, with all its buttons.
+/// In full-access mode t3code picks any allowing option without asking. So we offer none, and t3code then shows the
+/// card with all its buttons.
 pub fn card(session_id: &str, request: &Request, short_id: &str) -> RequestPermissionRequest {
     let text = verbatim(&request.text);
     let is_whole = request.diff.is_none() && text.trim() == text && !text.contains('\n');
@@ -113,7 +114,7 @@ pub fn card(session_id: &str, request: &Request, short_id: &str) -> RequestPermi
     )
 }
 
-/// What the button that was pressed means. "Always" counts as once.
+/// The decision for the button that was pressed. "Always" approves only this once.
 pub fn decision(reply: &Value) -> Option<Decision> {
     match reply["outcome"]["optionId"].as_str()? {
         "allow-once" | "allow-always" => Some(Decision::Approve),
@@ -122,7 +123,7 @@ pub fn decision(reply: &Value) -> Option<Decision> {
     }
 }
 
-/// The names of a prompt's images, which it gives only in the text.
+/// The names of a prompt's images, which t3code gives only in the prompt's text.
 pub fn image_names(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter_map(|line| Some(line.strip_prefix("[Attached image \"")?.rsplit_once("\" is saved at: ")?.0))
 }

@@ -1,4 +1,4 @@
-//! A transcript's entries as session updates.
+//! Rendering a transcript's entries as session updates.
 
 use std::collections::HashMap;
 
@@ -25,9 +25,9 @@ const MAX_OPEN_CALLS: usize = 256;
 pub struct Narrator {
     /// Prompts from this session, which its client already shows.
     pub own_prompts: Vec<PromptMark>,
-    /// What each call without a result has shown, since an update replaces that.
+    /// The content sent for each call that has no result yet. An update replaces the content, so it must repeat this.
     open_calls: HashMap<String, String>,
-    /// Some agents write an answer in place, as it grows.
+    /// Some agents rewrite an answer's entry as it grows. This is kept so that only the added text is sent.
     last_answer: Option<Entry>,
 }
 
@@ -37,7 +37,7 @@ impl Narrator {
         if !voice.manner.shows_only_agent_text() {
             return self.entries(voice, &page.entries);
         }
-        // A real call would split the text, and all but the last piece would be folded away.
+        // Calls are sent as text: a real call would split the text, and this client collapses all but the last piece.
         for entry in &page.entries {
             match entry.kind {
                 EntryKind::ToolCall => {
@@ -72,7 +72,7 @@ impl Narrator {
             EntryKind::ToolResult => self.result(voice, entry),
             EntryKind::Reasoning => voice.thought(&entry.text),
             EntryKind::Notice => voice.say(&format!("**Notice:** {}", prose::literal(&entry.text))),
-            // An open one is shown from the row, with its id, and a denial is its call's outcome.
+            // An open approval is shown from the row, with its id. A denial is shown as the outcome of its call.
             EntryKind::Approval => {}
         }
         if entry.concludes && entry.kind != EntryKind::Message {
@@ -140,7 +140,7 @@ fn name_gaps(voice: &Voice, page: &TranscriptPage) {
     }
 }
 
-/// For a client that does not show a call's content.
+/// Sends the diff as text, for a client that does not show a call's content.
 fn show_diff(voice: &Voice, entry: &Entry) {
     if let Some(diff) = &entry.diff {
         let (body, is_cut) = asked("", Some(diff), &[], MAX_DETAIL_BYTES);

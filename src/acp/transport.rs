@@ -13,7 +13,7 @@ use crate::{
     platform::lines::{LineReader, write_line},
 };
 
-/// Room for a prompt with images, which must arrive to be refused by name.
+/// This leaves room for a prompt with images, which must be read so that the refusal can name them.
 const MAX_LINE_BYTES: usize = 128 << 20;
 
 /// Returns when the client closes its end.
@@ -22,7 +22,7 @@ pub async fn serve(launcher: Launcher, may_act: bool) -> Result<()> {
         write_line(&mut stdout, line).await.map(|()| stdout)
     });
     let incoming = stream::unfold(LineReader::new(tokio::io::stdin(), MAX_LINE_BYTES), |mut lines| async move {
-        // In place of a bad line goes what is wrong with it, which is answered as any line that is not JSON.
+        // An unreadable line is replaced by its error message, and so gets the usual reply to invalid JSON.
         let line = lines.next().await?.unwrap_or_else(|fault| fault.to_string());
         Some((io::Result::Ok(t3code_cursor::mend(line)), lines))
     });

@@ -1,4 +1,4 @@
-//! One conversation, followed for one session.
+//! Following one conversation for one session, and sending its changes to the client.
 
 use uuid::Uuid;
 
@@ -15,13 +15,13 @@ pub struct View {
     launcher: Launcher,
     client: Client,
     pub follower: Follower,
-    /// As of the last [`View::refresh`].
+    /// The row as of the last [`ConversationView::refresh`].
     pub row: Conversation,
     pub narrator: Narrator,
     pub requests: Requests,
-    /// False once its transcript is known never to be readable.
+    /// This becomes false once the transcript is known to be permanently unreadable.
     has_transcript: bool,
-    /// The reason of the last notice that still holds.
+    /// The reason of the obstacle that was last reported, while that obstacle lasts.
     trouble: Option<&'static str>,
     has_told_of_dialog: bool,
 }
@@ -45,9 +45,9 @@ impl View {
         self.row.id
     }
 
-    /// Says all that has happened since the last time.
+    /// Sends everything that has happened since the last refresh.
     pub async fn refresh(&mut self, voice: &Voice, may_act: bool) {
-        // The row first, so that the transcript has all that the row speaks of.
+        // The row is read first, so that the transcript includes everything that the row refers to.
         let trouble = self.read_row().await;
         if trouble.is_none() && !is_starting(&self.row) {
             self.read_transcript(voice).await;
@@ -62,7 +62,7 @@ impl View {
         self.has_told_of_dialog = is_unconfirmed;
     }
 
-    /// Returns why nothing can be read, if so. It asks afresh, since the feed may be behind an act of ours.
+    /// Returns the obstacle if the row cannot be read. This asks the sidecar, as the feed may lag behind our act.
     async fn read_row(&mut self) -> Option<Obstacle> {
         let feed = &self.follower.feed;
         let is_shared =

@@ -1,4 +1,4 @@
-//! What one session tells its client. Only our own words are ever in a block quote, so no agent can imitate them.
+//! Sending one session's updates to its client. Only our own notices are block quotes, so no agent can imitate them.
 
 use std::sync::{
     Arc,
@@ -38,7 +38,7 @@ pub fn protocol_error(error: &Error) -> agent_client_protocol::Error {
     agent_client_protocol::Error::new(code, error.message.clone())
 }
 
-/// Chunks are joined by the client, so each is whole blocks.
+/// The client concatenates chunks, so each one must consist of whole Markdown blocks.
 fn chunk(markdown: &str) -> ContentChunk {
     ContentChunk::new(text_block(format!("{}\n\n", markdown.trim_end())))
 }
@@ -57,37 +57,37 @@ impl Voice {
         Self { client, session_id: session_id.to_owned(), manner, has_unflushed_text: Arc::default() }
     }
 
-    /// It fails only once the client has gone, which ends this process.
+    /// Errors are ignored: sending fails only once the client has gone, which ends this process.
     pub fn update(&self, update: SessionUpdate) {
         let notification = SessionNotification::new(self.session_id.clone(), update);
         let _ = UntypedMessage::new("session/update", notification)
             .and_then(|message| self.client.send_notification(message));
     }
 
-    /// Markdown in which any outside text has been made safe.
+    /// Any untrusted text in `markdown` must already be sanitized.
     pub fn markdown(&self, markdown: &str) {
         self.has_unflushed_text.store(true, Ordering::Relaxed);
         self.update(SessionUpdate::AgentMessageChunk(chunk(markdown)));
     }
 
-    /// Our own words, as such Markdown.
+    /// Sends our own message as a block quote. Any untrusted text in it must already be sanitized.
     pub fn say(&self, markdown: &str) {
         let lines: Vec<String> = markdown.trim_end().split('\n').map(|line| format!("> {line}")).collect();
         self.markdown(&lines.join("\n"));
     }
 
-    /// `heading` says that something did not happen, so it is not used for an act that may have.
+    /// `heading` says that something did not happen, so it is replaced if the act may have happened.
     pub fn complain(&self, heading: &str, error: &Error) {
         self.say(&complaint(heading, error));
     }
 
-    /// For a failure that follows an act, which must not lead the user to repeat that act.
+    /// Reports a failure that follows a successful act, in words that keep the user from repeating the act.
     pub fn complain_after_act(&self, done: &str, error: &Error, advice: &str) {
         let cause = error.message.trim_end_matches("; try again shortly").trim_end_matches(NOTHING_WAS_DONE);
         self.say(&format!("**{done}:** {}. Do not send it again. {advice}", prose::safe(cause).trim_end()));
     }
 
-    /// What a person typed, elsewhere or earlier.
+    /// Sends a prompt that a person typed elsewhere or earlier.
     pub fn user(&self, text: &str) {
         if self.manner.shows_only_agent_text() {
             self.say(&format!("**You:** {}", prose::literal(text)));
@@ -108,7 +108,7 @@ impl Voice {
         }
     }
 
-    /// Puts a card up, below all that has been said. The future gives the client's reply.
+    /// Opens the client's permission dialog below everything sent so far. The future gives the client's reply.
     pub fn card(&self, request: &Request, short_id: &str) -> impl Future<Output = Option<Value>> + use<> {
         self.flush();
         let card = t3code_cursor::card(&self.session_id, request, short_id);

@@ -1,4 +1,4 @@
-//! Every write to herdr but the tags. Each needs a [`Grant`].
+//! Every write to herdr except the tags. Each needs a [`Grant`].
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -56,14 +56,14 @@ pub async fn open_tab(grant: &Grant, herdr: &Client, workspace_id: &str, tab: Ne
     write(grant, herdr, "layout.apply", tab.layout("workspace_id", &workspace_id.into())).await
 }
 
-/// A workspace comes with a shell's tab, which `tab` replaces.
+/// herdr creates a workspace with a shell in its first tab, which `tab` then replaces.
 pub async fn open_workspace(grant: &Grant, herdr: &Client, label: &str, tab: NewTab<'_>) -> Result<(), Failure> {
     let params = json!({ "label": label, "cwd": tab.cwd });
     let created: Value = transport::call(herdr.socket(), "workspace.create", params).await?;
     write(grant, herdr, "layout.apply", tab.layout("tab_id", &created["root_pane"]["tab_id"])).await
 }
 
-/// A new tab of a workspace, which is made with `label` if there is no `workspace_id`.
+/// A new tab in the workspace `workspace_id`, or else in a new workspace called `label`.
 pub struct Destination<'a> {
     pub workspace_id: Option<&'a str>,
     pub label: &'a str,
@@ -79,7 +79,7 @@ pub async fn move_pane(grant: &Grant, herdr: &Client, pane: &PaneId, to: Destina
 }
 
 /// Whether a client is attached to the session. herdr says so only in its reply to a change of the window's title, so
-/// this resets that title, and is for our own session alone.
+/// this resets that title, and must be used only on our own session.
 pub async fn has_client(_: &Grant, herdr: &Client) -> Result<bool, Failure> {
     let reply: Value = transport::call(herdr.socket(), "client.window_title.clear", json!({})).await?;
     Ok(reply["reason"] != "no_foreground_client")

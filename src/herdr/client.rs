@@ -1,3 +1,5 @@
+//! The read-only calls to one herdr session.
+
 use std::{
     path::{Path, PathBuf},
     time::Duration,
@@ -33,7 +35,7 @@ const LIFECYCLE_EVENTS: &[&str] = &[
 /// herdr sleeps for 100 ms if it accepts before our request has arrived, which on a busy machine is one call in ten.
 const SECOND_TRY_AFTER: Duration = Duration::from_millis(8);
 
-/// One herdr session. Every method here only reads, and it must stay so.
+/// Every method here only reads, and that must not change.
 #[derive(Clone, Debug)]
 pub struct Client {
     socket: PathBuf,
@@ -52,7 +54,7 @@ impl Client {
         Ok(call::<SnapshotReply>(&self.socket, "session.snapshot", json!({})).await?.snapshot)
     }
 
-    /// Half the cost of a snapshot.
+    /// This costs herdr half as much as a snapshot.
     pub async fn agents(&self) -> Result<Vec<Agent>, Failure> {
         Ok(call::<AgentsReply>(&self.socket, "agent.list", json!({})).await?.agents)
     }
@@ -66,11 +68,11 @@ impl Client {
 
     pub async fn processes(&self, pane_id: &PaneId) -> Result<ProcessInfo, Failure> {
         let ask = || call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id }));
-        // Several are asked at once, and herdr answers them in turn.
+        // The delay is longer because several panes are probed at once, and herdr answers them in turn.
         Ok(with_second_try(SECOND_TRY_AFTER * 2, ask).await?.process_info)
     }
 
-    /// Always the source `visible`: for the others herdr scrolls the agent by sending it input.
+    /// Always reads the source `visible`, because for the other sources herdr scrolls the agent by sending it input.
     pub async fn screen(&self, pane_id: &str, format: ScreenFormat) -> Result<String, Failure> {
         let params = json!({ "pane_id": pane_id, "source": "visible", "format": format });
         Ok(call::<ReadReply>(&self.socket, "pane.read", params).await?.read.text)
@@ -91,7 +93,7 @@ impl Client {
     }
 }
 
-/// Asks again if the first answer takes longer than `patience`. The second counts only if it is earlier and a success.
+/// Sends a second request if the first takes longer than `delay`. The second reply is used only if it succeeds first.
 async fn with_second_try<T, F>(patience: Duration, ask: impl Fn() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,

@@ -15,7 +15,7 @@ use crate::{
 
 const DEFAULT: &str = "default";
 const SOCKET: &str = "herdr.sock";
-/// An added socket that has gone, with no open conversation, is still looked for this long: its herdr may be restarting.
+/// An added socket that has gone and has no open conversation is watched this much longer, in case herdr is restarting.
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 pub struct Discovery {
@@ -25,11 +25,11 @@ pub struct Discovery {
     only: Option<Vec<String>>,
     /// Sockets from `HERDR_SOCKET_PATH`.
     added: BTreeMap<String, PathBuf>,
-    /// When each of those was last seen to exist or to be needed.
+    /// When each added socket was last seen to exist or to be needed.
     added_seen: BTreeMap<String, Instant>,
-    /// The sessions that have open conversations. Another socket under such a name would seem to end them.
+    /// The sessions that have open conversations. Giving such a name to another socket would seem to end them.
     remembered: BTreeMap<String, PathBuf>,
-    /// What was found last, or by the last run.
+    /// The result of the last refresh, or at first the sessions that the previous sidecar saved.
     last: BTreeMap<String, PathBuf>,
 }
 
@@ -63,7 +63,7 @@ impl Discovery {
         self.only.is_some()
     }
 
-    /// Watches a socket wherever it is, unless it lies across the WSL border.
+    /// Adds a socket at any path, unless it is on the other side of the boundary between Windows and WSL.
     pub fn add(&mut self, socket: &Path) {
         if platform::is_other_side(self.kind, socket) {
             return tracing::warn!(socket = %socket.display(), "ignoring a herdr socket on the other side of WSL");
@@ -83,7 +83,7 @@ impl Discovery {
         self.added.entry(name).or_insert_with(|| if is_same(&usual) { usual } else { socket.to_owned() });
     }
 
-    /// The sessions to watch now. `needed` are those in which a conversation was last seen.
+    /// Returns the sessions to watch now. `needed` names those in which a conversation was last seen.
     pub fn sessions(&mut self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
         let in_use = needed.iter().filter_map(|name| Some((name.clone(), self.last.get(name)?.clone())));
         self.remembered = in_use.collect();
@@ -92,8 +92,8 @@ impl Discovery {
         self.last.clone()
     }
 
-    /// A socket that has never existed stays, since the sidecar may start before herdr. So does one that might come
-    /// back where nothing would look for it.
+    /// A socket that has never existed is kept, because the sidecar may start before herdr. A socket is also kept if it
+    /// might reappear at a path that discovery does not search.
     fn forget_added(&mut self, needed: &BTreeSet<String>) {
         for (name, socket) in &self.added {
             let would_be_found = !self.is_restricted() && *socket == self.usual_socket(name);

@@ -1,4 +1,4 @@
-//! Why herdr gave no answer.
+//! The ways in which a call to herdr can fail.
 
 use std::{io, path::Path};
 
@@ -51,7 +51,7 @@ impl Failure {
 
     pub(super) fn of_connecting(socket: &Path, error: io::Error) -> Self {
         match error.kind() {
-            // On Windows that file is how it should be.
+            // On Windows a regular file at the socket's path is normal.
             _ if crate::platform::SOCKETS_ARE_FILES && socket.is_file() => {
                 Self::NotASocket(socket.display().to_string())
             }

@@ -1,4 +1,4 @@
-//! What must hold whatever herdr sends.
+//! A fuzzer's entry point, which checks what must hold for anything that herdr sends.
 
 use super::{
     probes::Probes,

@@ -1,4 +1,4 @@
-//! Mirroring herdr. Events are hints and reads are truth.
+//! Talking to herdr and mirroring its sessions. An event only triggers a read; all state comes from reads.
 
 pub mod act;
 mod client;

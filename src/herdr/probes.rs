@@ -1,4 +1,4 @@
-//! Each agent pane's foreground processes. Asking for all of them on every read would load herdr, so answers are kept.
+//! A cache of each agent pane's foreground processes. Asking for all of them on every read would load herdr.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -12,14 +12,14 @@ use super::{
 use crate::{model::TerminalId, platform::process};
 
 const AT_ONCE: usize = 4;
-/// Probes must not hold back the statuses that were just read for long.
+/// The statuses that were just read are reported only after the probes, so the probes must not take long.
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 
-/// How many panes to ask about beyond those that have visibly changed.
+/// Which panes to probe. Those that have visibly changed are always probed.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Depth {
     Changed,
-    /// Also the one that was asked about longest ago, so that nothing stays wrong for good.
+    /// This adds the pane that was probed longest ago, so that no entry stays wrong forever.
     ChangedAndOldest,
     All,
 }

@@ -1,8 +1,8 @@
-//! When a watcher asks herdr, and for how much. No clock or socket is touched here.
+//! Deciding when a watcher reads from herdr, and how much. This is pure: it touches no clock or socket.
 //!
 //! # Recovery
-//! A failed read is retried with backoff, or at once on a hint. A broken event stream is renewed with its own backoff;
-//! meanwhile the backstop keeps the reads coming.
+//! A failed read is retried with backoff, or at once on a hint. A broken event stream is renewed with its own backoff,
+//! and the fallback reads continue meanwhile.
 
 use std::time::Duration;
 
@@ -11,16 +11,16 @@ use tokio::time::Instant;
 use super::probes::Depth;
 use crate::platform::Backoff;
 
-/// No event announces a session id, and hooks get lost.
+/// The session is read this often even without a hint, because no event announces a session id and hooks get lost.
 const BACKSTOP: Duration = Duration::from_millis(1500);
 const LONGEST_BACKSTOP: Duration = Duration::from_secs(3);
-/// While the hook works, a large session's backstop stretches so as to take one part in this many of herdr's time.
+/// While the hook works, the fallback interval grows to this multiple of a read's duration, to spare a large session.
 const BACKSTOP_DUTY: u32 = 250;
-/// It also stretches once nothing has happened for this long: a new session id comes with a prompt or a new process.
+/// The interval also grows after this long without activity: a new session id comes with a prompt or a new process.
 const CALM_AFTER: Duration = Duration::from_secs(5);
-/// Only while someone is looking and no hook tells us of status changes.
+/// Statuses are polled only while someone is looking and no hook reports status changes.
 const QUICK_POLL: Duration = Duration::from_millis(150);
-/// With many agents a poll is slow, and gets at most one part in this many of herdr's time.
+/// With many agents a poll is slow, so the poll interval grows to this multiple of a poll's duration.
 const POLL_DUTY: u32 = 25;
 const PLUGIN_CHECK: Duration = Duration::from_secs(4);
 /// How long after or before a status change its hook may arrive and still count.
@@ -30,7 +30,7 @@ const FIRST_RETRY: Duration = Duration::from_millis(50);
 const LONGEST_READ_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_SUBSCRIBE_RETRY: Duration = Duration::from_secs(10);
 
-/// Something that has happened, and bears on when to ask next.
+/// Something that has happened and that affects the time of the next read.
 #[derive(Clone, Copy, Debug)]
 pub enum Input {
     /// A read of the whole session has succeeded.
@@ -43,7 +43,7 @@ pub enum Input {
     HookHeard,
     /// The hook named no pane, or reading that pane alone did not suffice.
     HookNeedsRead,
-    /// Someone is about to act on what we say.
+    /// A caller is about to act on the row, and needs a fresh read.
     Confirm,
     /// An event that could mean a change.
     Event,
@@ -79,14 +79,14 @@ pub struct Schedule {
     poll_at: Instant,
     /// When the last read ended, and what it cost herdr. `None` while reads fail.
     last_read: Option<(Instant, Duration)>,
-    /// When a hook, an event or a read last told of anything.
+    /// When a hook, an event or a read last showed any activity.
     stirred_at: Instant,
     read_retry: Backoff,
     subscribe_retry: Backoff,
     hook: Hook,
 }
 
-/// Whether status changes reach us without polling. Judged by results, since a hook can be registered and still not arrive.
+/// Whether status changes reach us without polling. This goes by results, because a registered hook may still not run.
 #[derive(Default)]
 struct Hook {
     is_registered: bool,
@@ -96,7 +96,7 @@ struct Hook {
 }
 
 impl Hook {
-    /// When it stops counting as working, which may be long ago. `None` while nothing speaks against it.
+    /// When the hook starts to count as broken: `long_ago` if there is no hook, and `None` if it has missed nothing.
     fn fails_at(&self, long_ago: Instant) -> Option<Instant> {
         if !self.is_registered && self.heard_at.is_none() {
             return Some(long_ago);
@@ -132,7 +132,7 @@ impl Schedule {
     }
 
     pub fn step(&mut self, input: Input, now: Instant) {
-        // herdr gets a rest in proportion to what the last read cost it.
+        // The pause before the next read is in proportion to what the last read cost herdr.
         let (rested, cost) = self.last_read.unwrap_or((now, Duration::ZERO));
         if input.stirs() {
             self.stirred_at = now;
@@ -167,7 +167,7 @@ impl Schedule {
                 self.step(Input::Event, now);
             }
             Input::PluginChecked { is_enabled } => {
-                // Changes from before it was enabled say nothing against it.
+                // Changes that were missed before the plugin was enabled do not count against its hook.
                 if is_enabled && !self.hook.is_registered {
                     self.hook.missed_at = None;
                 }
@@ -193,7 +193,7 @@ impl Schedule {
         self.read_retry.reset();
     }
 
-    /// A read that something asked for probes no more than it must, but a wish for everything stands.
+    /// The next read probes only as deeply as its trigger needs, but a pending request to probe all panes is kept.
     fn bring_forward(&mut self, at: Instant, depth: Depth) {
         self.read_at = self.read_at.min(at);
         if self.depth != Depth::All {
@@ -212,7 +212,7 @@ mod tests {
         Read { took: Duration::from_millis(millis), found_status_change: false }
     }
 
-    /// Gives each input at its time, in ms. Returns the schedule and the time zero.
+    /// Applies each input at its time, in ms. Returns the schedule and the start time.
     async fn after(inputs: &[(u64, Input)]) -> (Schedule, Instant) {
         let zero = Instant::now();
         let mut schedule = Schedule::new(zero);

@@ -27,7 +27,7 @@ type Slot = Arc<tokio::sync::Mutex<Option<(Instant, Capture)>>>;
 pub struct Screens(Mutex<HashMap<Subject, (Instant, Slot)>>);
 
 impl Screens {
-    /// Never older than the request. Those who ask while a read is due share it.
+    /// The capture is never older than this call. Callers that wait for the same read share its result.
     pub async fn read(&self, client: &Client, pane_id: &str, format: ScreenFormat) -> Capture {
         let asked_at = Instant::now();
         let slot = {

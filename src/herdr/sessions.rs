@@ -1,4 +1,4 @@
-//! One watcher for each session, so that a hung one delays no other.
+//! The running watchers. Each herdr session has its own, so that a hung session delays no other.
 
 use std::{
     collections::BTreeMap,
@@ -18,7 +18,7 @@ use crate::{
     platform::locked,
 };
 
-/// Hints that wait while a read is under way. More would say nothing new.
+/// How many hints can wait during a read. Further hints are dropped, because they would add nothing.
 const WAITING_HINTS: usize = 8;
 
 #[derive(Clone, Default)]
@@ -74,7 +74,7 @@ impl Sessions {
         locked(&self.0).iter().map(|(name, watched)| (name.clone(), watched.client.socket().to_owned())).collect()
     }
 
-    /// Hints the session on `socket`, or all if none is named. Returns whether there was one.
+    /// Sends the hint to the watcher of `socket`, or to all watchers if it is `None`. Returns whether any matched.
     pub fn hint(&self, socket: Option<&Path>, hint: Hint) -> bool {
         let mut is_known = false;
         for watched in locked(&self.0).values() {

@@ -1,4 +1,4 @@
-//! From herdr's words to ours.
+//! Converting a herdr snapshot into the agent panes that the index is told about.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::{
     observation::{Reported, Sighting},
 };
 
-/// Found from the panes, since one with a session and no detected agent is missing from `agents`.
+/// This goes by `panes`, because a pane that has a session but no detected agent is missing from `agents`.
 pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sighting> {
     let agents: HashMap<_, _> = snapshot.agents.iter().map(|agent| (&agent.terminal_id, agent)).collect();
     let labels: HashMap<_, _> =

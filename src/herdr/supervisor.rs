@@ -13,9 +13,9 @@ use crate::{
 /// A socket that may belong to a session which is not watched yet.
 pub struct Lead {
     pub socket: PathBuf,
-    /// The user named it, so it counts even where the config lists the sessions.
+    /// The user named the socket, so it is watched even if the config lists the sessions.
     pub is_explicit: bool,
-    /// Dropped once it is watched, if it is to be.
+    /// This is dropped once the socket is being watched, or has been ignored.
     pub done: oneshot::Sender<()>,
 }
 
@@ -29,7 +29,7 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    /// Returns only if looking has failed.
+    /// Returns only if the discovery task has failed.
     pub async fn run(mut self) {
         let mut lead: Option<Lead> = None;
         loop {

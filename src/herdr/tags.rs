@@ -1,4 +1,4 @@
-//! The origin tags in herdr's sidebar: the sidecar's only write to herdr.
+//! The origin tags in herdr's sidebar. They are the only write to herdr that needs no `Grant`.
 
 use std::{
     collections::{BTreeMap, btree_map::Entry},
@@ -13,7 +13,6 @@ use super::{client::Client, failure::Failure, transport};
 use crate::model::{Availability, EnvironmentId, Listing, PLUGIN_ID, PaneId, TerminalId};
 
 pub const ORIGIN_TOKEN: &str = "spyglass_origin";
-
 pub const ID_TOKEN: &str = "spyglass_id";
 /// How long the tags outlive a sidecar that dies.
 const LIFETIME: Duration = Duration::from_secs(120);
@@ -51,11 +50,11 @@ pub fn wanted(listing: &Listing, environment_id: &EnvironmentId, session: &str) 
     tags
 }
 
-/// Writes one session's tags, and only those that differ: every write comes back as an event.
+/// Writes one session's tags. Unchanged tags are skipped until they need renewal, because every write causes an event.
 pub struct Tagger {
     client: Client,
     origin: String,
-    /// By terminal, which a pane keeps when it moves and loses when herdr restarts.
+    /// This is keyed by terminal, because a pane keeps its terminal id when it moves and loses it when herdr restarts.
     written: BTreeMap<TerminalId, (Tag, Instant)>,
 }
 
@@ -77,7 +76,7 @@ impl Tagger {
 
     /// Stops at the first failure; what is left is written next time.
     pub async fn update(&mut self, wanted: &BTreeMap<TerminalId, Tag>) -> Result<(), Failure> {
-        // herdr keeps tokens after the agent has gone. Cleared first: after a restart a new terminal has the old pane id.
+        // herdr keeps tokens after the agent has gone. They are cleared first, because a restart reuses pane ids.
         let gone: Vec<_> = self
             .written
             .iter()
@@ -101,7 +100,7 @@ impl Tagger {
         Ok(())
     }
 
-    /// A refusal, usually of a pane that has just closed, is final: asking again would only load herdr.
+    /// A refusal usually means that the pane has just closed. It is not retried, because that would only load herdr.
     async fn write(&self, params: serde_json::Value) -> Result<(), Failure> {
         match transport::call::<IgnoredAny>(self.client.socket(), "pane.report_metadata", params).await {
             Ok(_) | Err(Failure::Refused(_)) => Ok(()),

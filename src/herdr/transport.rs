@@ -1,4 +1,4 @@
-//! One request on one connection, as herdr wants it.
+//! Calling herdr over its socket. herdr expects a new connection for each request.
 
 use std::{path::Path, time::Duration};
 
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{failure::Failure, wire};
 use crate::platform::{ipc, lines::LineReader};
 
-/// Short enough that a frozen herdr is reported before its rows are 10 s old.
+/// This is short enough that a frozen herdr is reported before its rows are 10 s old.
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// A snapshot takes about 1 KiB a pane.
 const MAX_LINE_BYTES: usize = 8 << 20;
@@ -17,7 +17,7 @@ pub type Connection = LineReader<ipc::Stream>;
 
 /// Sends a request and reads its reply. The connection is returned for the one method that streams.
 pub async fn open<T: DeserializeOwned>(socket: &Path, method: &str, params: Value) -> Result<(T, Connection), Failure> {
-    // Built first: herdr sleeps for 100 ms if the request is not there when it accepts.
+    // The request is built before connecting, because herdr sleeps for 100 ms if it accepts and finds no request.
     let request = json!({ "id": "spyglass", "method": method, "params": params }).to_string() + "\n";
     let exchange = async {
         let mut stream = ipc::connect(socket).await.map_err(|error| Failure::of_connecting(socket, error))?;

@@ -1,4 +1,4 @@
-//! Following one herdr session: asking when the [`Schedule`] says so, and reporting each answer or failure at once.
+//! Following one herdr session: reading when the [`ReadSchedule`] says so, and reporting each result at once.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -21,7 +21,7 @@ use crate::{
     observation::{Audience, SessionRead, SessionReport},
 };
 
-/// For a call that we can do without. Only a read of the whole session decides that herdr does not answer.
+/// The timeout of calls that we can do without. Only a failed read of the whole session marks herdr as not answering.
 const SIDE_CALL_LIMIT: Duration = Duration::from_millis(1500);
 
 /// A reason to read now.
@@ -29,11 +29,10 @@ const SIDE_CALL_LIMIT: Duration = Duration::from_millis(1500);
 pub enum Hint {
     /// Our plugin's hook ran, for this pane if it said which.
     Hook(Option<PaneId>),
-    /// Someone is about to act on what we say: take nothing from memory.
+    /// A caller is about to act on the row, so nothing may come from a cache.
     Confirm,
 }
 
-/// What ties a watcher to the rest of the sidecar.
 pub struct Wiring {
     pub name: String,
     pub client: Client,
@@ -68,7 +67,7 @@ pub async fn run(wiring: Wiring) {
     };
     watcher.report(SessionReport::Found(watcher.wiring.client.socket().to_owned())).await;
     loop {
-        // Not left to the timer, which would wait for the next millisecond even if it is due.
+        // A due read skips the timer, which would wait for the next millisecond.
         if watcher.schedule.read_at <= Instant::now() {
             watcher.read().await;
         } else {
@@ -105,7 +104,7 @@ impl Watcher {
             Ok(found_status_change) => {
                 self.report_panes().await;
                 self.step(Input::Read { took: began.elapsed(), found_status_change });
-                // Afterwards, or a change from before the plugin was enabled would count against its hook.
+                // This comes last, or a change from before the plugin was enabled would count against its hook.
                 self.check_plugin().await;
             }
             Err(failure) => {
@@ -178,7 +177,7 @@ impl Watcher {
         }
     }
 
-    /// Reads one pane, whose cost does not grow with the session. Returns false if more than its status may have changed.
+    /// Reads only one pane, which is cheap in any session. Returns false if more than its status may have changed.
     async fn patch_status(&mut self, pane_id: &PaneId) -> bool {
         if self.reconnected || self.schedule.is_failing() {
             return false;
@@ -212,7 +211,7 @@ impl Watcher {
     }
 }
 
-/// `None` at the end of the stream. An unusable line reads as an empty one, and is a hint like any other.
+/// Returns `None` at the end of the stream. An unusable line is returned as an empty one, which triggers a read.
 async fn next_event(events: &mut Option<Connection>) -> Option<String> {
     match events {
         Some(events) => events.next().await.map(Result::unwrap_or_default),
@@ -226,12 +225,11 @@ async fn poll_due(at: Option<Instant>, audience: &Audience) {
     sleep_until(at).await;
 }
 
-/// Whether an event could mean a change.
 fn is_news(event: &EventLine, snapshot: &Snapshot) -> bool {
     let Some(pane) = &event.data.pane else { return true };
     let Some(known) = snapshot.panes.iter().find(|known| known.terminal_id == pane.terminal_id) else { return true };
     match event.event.as_str() {
-        // Replayed from before we subscribed.
+        // The pane is already known, so herdr is replaying an event from before we subscribed.
         "pane_created" => false,
         // Our own tags, and a spinner in a title, come back as updates that change nothing we use.
         "pane_updated" => {

@@ -5,7 +5,6 @@ use serde::{Deserialize, de::DeserializeOwned};
 use super::failure::{Failure, Refusal};
 use crate::model::{PaneId, TerminalId};
 
-/// Reads one reply line.
 pub fn reply<T: DeserializeOwned>(line: &str) -> Result<T, Failure> {
     #[derive(Deserialize)]
     struct Reply<T> {
@@ -29,8 +28,8 @@ pub struct SnapshotReply {
 #[derive(Debug, Default, Deserialize)]
 pub struct Snapshot {
     pub version: Option<String>,
-    /// Required: a reply without it must not read as "no agents".
     pub focused_tab_id: Option<String>,
+    /// This has no default, because a reply without it must not read as "no agents".
     pub panes: Vec<Pane>,
     #[serde(default)]
     pub workspaces: Vec<Workspace>,
@@ -39,7 +38,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Takes one agent's newer status. Returns false, and changes nothing, unless it is the same agent in the same place.
+    /// Updates one agent's status. Returns false, and changes nothing, unless the same agent is in the same place.
     pub fn patch(&mut self, pane: Pane, agent: Agent) -> bool {
         let is_same = |known: &&mut Pane| {
             known.pane_id == pane.pane_id && known.terminal_id == pane.terminal_id && known.has_same_occupant(&pane)
@@ -120,7 +119,7 @@ pub struct Agent {
     pub terminal_id: TerminalId,
     pub agent_status: Option<String>,
     pub agent_session: Option<AgentSession>,
-    /// 0 for a pane that was restored and has not been observed since.
+    /// This is 0 for a pane that was restored and has not been observed since.
     pub state_change_seq: Option<u64>,
     pub screen_detection_skipped: bool,
 }

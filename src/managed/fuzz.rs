@@ -1,4 +1,4 @@
-//! An entry point for a fuzzer: what must hold whatever is on record of the managed agents.
+//! A fuzzer's entry point, which checks what must hold for any stored records of managed agents.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{config::ManagedSettings, store::Agent};
 
-/// Each line is one agent's record, launch file or path. Whatever is understood is planned for, with one step at most.
+/// Reads each line as an agent's record, a launch file and a path. The plan must give each agent at most one step.
 pub fn records(bytes: &[u8]) {
     let mut agents = BTreeMap::new();
     for line in String::from_utf8_lossy(bytes).lines().take(4) {

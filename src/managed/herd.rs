@@ -30,14 +30,14 @@ use crate::{
     store::Agent,
 };
 
-/// The labels of our two workspaces.
+/// The labels of the session's two workspaces.
 pub const AT_WORK: &str = "agents";
 pub const PARKED: &str = "idle";
-/// In the session's folder. It names the state directory of the sidecar that made the session.
+/// A file in the session's folder that holds the state directory of the sidecar which created the session.
 pub const MARK: &str = "spyglass-owner";
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
-/// All that the login shell gets from the sidecar, which may have been started by anyone.
+/// The only variables that the login shell inherits, because any process may have started the sidecar.
 const INHERITED: &str = "HOME USER LOGNAME SHELL PATH LANG TMPDIR XDG_CONFIG_HOME XDG_STATE_HOME XDG_DATA_HOME \
     XDG_RUNTIME_DIR HERDR_CONFIG_PATH SPYGLASS_HOME WSL_DISTRO_NAME";
 
@@ -45,12 +45,12 @@ pub struct Herd {
     pub name: String,
     pub client: Client,
     folder: PathBuf,
-    /// Whether the folder had our mark when we last looked.
+    /// Whether the folder had our owner mark at the last check.
     is_ours: AtomicBool,
     vars: Vars,
     dirs: Dirs,
     leads: mpsc::Sender<Lead>,
-    /// Held while the session is started or a workspace is chosen, so that neither is made twice.
+    /// This is held while the session is started or a workspace is chosen, so that neither is created twice.
     changing: Mutex<()>,
 }
 
@@ -75,7 +75,6 @@ impl Herd {
         outcome
     }
 
-    /// Starts the session unless it runs.
     pub async fn revive(&self) -> Result<()> {
         let _changing = self.changing.lock().await;
         self.running().await.map(drop)
@@ -120,13 +119,13 @@ impl Herd {
         }
     }
 
-    /// Opens a tab that runs our launcher, with no shell. herdr saves this command line, so it holds only names.
+    /// Opens a tab that runs our launcher, with no shell. herdr saves the command line, so it holds no secrets.
     pub async fn open_pane(&self, grant: &Grant, agent: &Agent) -> Result<()> {
         let _changing = self.changing.lock().await;
         let dirs = self.dirs.clone();
         let program = blocking(move || binary::install(&dirs)).await??;
         let snapshot = self.running().await?;
-        // A session that has just been started may have restored it.
+        // A session that has just been started may have restored the agent's pane.
         if snapshot.panes.iter().any(|pane| pane.label == Some(agent.label())) {
             return Ok(());
         }
@@ -138,7 +137,7 @@ impl Herd {
             None => act::open_workspace(grant, &self.client, AT_WORK, tab).await,
         };
         match opened {
-            // Its last pane has just closed. The next plan launches again.
+            // The workspace closed with its last pane just now. The next plan launches the agent again.
             Err(Failure::Refused(refusal)) if refusal.code == "workspace_not_found" => Ok(()),
             other => other.map_err(|failure| herdr_error(&failure)),
         }
@@ -173,7 +172,7 @@ fn workspace<'a>(snapshot: &'a Snapshot, label: &str) -> Option<&'a str> {
     Some(&found.workspace_id)
 }
 
-/// Refuses a state directory that is neither this process's own, nor the one that owns the herdr session around it.
+/// Fails unless `state_dir` is this process's own, or owns the herdr session in which this process runs.
 pub fn check_launch_folder(vars: &Vars, state_dir: &Path) -> Result<()> {
     let socket = vars.path("HERDR_SOCKET_PATH");
     let owns_session = socket.as_deref().and_then(Path::parent).is_some_and(|folder| has_mark(folder, state_dir));

@@ -1,4 +1,4 @@
-//! The task that looks, plans, carries out, and tells the index.
+//! The loop that observes the managed agents, plans, executes the steps, and reports to the index.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -24,13 +24,13 @@ use crate::{
     store::{Agent, Transaction},
 };
 
-/// For how long an ended agent keeps its record. Its row and its receipt do not depend on that.
+/// How long an ended agent's record is kept. Its row and its receipt do not depend on the record.
 const KEEP_ENDED: Duration = Duration::from_hours(24);
-/// While an agent starts. Otherwise the index's own beat, once a second, is enough.
+/// This applies while an agent starts. Otherwise the index's tick, once a second, wakes the loop often enough.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
-/// While one waits for a person, which can take hours.
+/// This applies while a starting agent shows a dialog, which a person may take hours to answer.
 const LOOK_AGAIN_AT_DIALOG: Duration = Duration::from_millis(200);
-/// Rounds are a second apart at most. After a longer gap the machine has slept, which no limit counts.
+/// Rounds are at most a second apart. A longer gap means that the machine slept, which counts towards no timeout.
 const MAX_COUNTED_GAP: Duration = Duration::from_secs(3);
 
 impl Manager {
@@ -53,7 +53,7 @@ impl Manager {
             for (number, step) in steps {
                 let Some(agent) = locked(&self.agents).get(&number).cloned() else { continue };
                 if agent.phase == Phase::Queued {
-                    // The next plan must count this one, so it is not left to a task.
+                    // The next plan must count this agent's slot, so the step is not left to a background task.
                     self.attempt(&agent, step).await;
                 } else if memories.get(&agent.id).is_none_or(Memory::may_try) && busy.insert(number) {
                     let manager = self.clone();
@@ -61,7 +61,7 @@ impl Manager {
                 }
             }
             let is_starting = locked(&self.agents).values().any(|agent| agent.phase == Phase::Starting);
-            // Only a starting agent's ward can change without its record.
+            // Only for a starting agent can the snapshot change while the agent's record stays the same.
             if has_news || is_starting {
                 let wards = self.wards(&memories);
                 if wards != told {
@@ -76,7 +76,7 @@ impl Manager {
                 () = index.changed() => has_news = false,
                 () = sleep(if is_at_dialog { LOOK_AGAIN_AT_DIALOG } else { LOOK_AGAIN }), if is_starting => {}
                 Some(done) = tasks.join_next() => {
-                    // The sidecar ends with this task, and its successor starts from the store.
+                    // A step has panicked. Returning ends the sidecar, and the next sidecar starts from the store.
                     let Ok((number, id, has_worked)) = done else { return };
                     busy.remove(&number);
                     if !has_worked {

@@ -1,4 +1,4 @@
-//! The files of `managed/` in the state directory: what a launcher needs, and what it leaves. All of it blocks.
+//! The files in the state directory's `managed/` that a launcher reads and writes. All file access here blocks.
 
 use std::{
     fs,
@@ -29,22 +29,22 @@ impl LaunchFiles {
         self.folder.join(format!("{id}.{extension}"))
     }
 
-    /// Whoever removes it may start the agent, and so only one can.
+    /// Only the process that removes this file may start the agent, so the agent starts at most once.
     pub fn launch_file(&self, id: Uuid) -> PathBuf {
         self.file(id, LAUNCH)
     }
 
-    /// Empty if the agent exited well, and otherwise says how it did not.
+    /// This file is empty if the agent exited successfully, and otherwise describes the failure.
     pub fn exit_file(&self, id: Uuid) -> PathBuf {
         self.file(id, "exit")
     }
 
-    /// Of a Codex's own server. Short, as a socket's path must be.
+    /// The socket for an agent that runs with a server of its own. The name is short because socket paths are limited.
     pub fn socket(&self, id: Uuid) -> PathBuf {
         self.folder.join(format!("{}.sock", short_id(id)))
     }
 
-    /// A crash in the middle of a `run` can leave an environment that no agent will take.
+    /// A crash during a `run` can leave a launch file that has no agent, with the caller's environment in it.
     pub fn remove_unclaimed(&self, is_on_record: impl Fn(Uuid) -> bool) {
         files::sweep(&self.folder);
         let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());

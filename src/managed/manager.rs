@@ -1,4 +1,4 @@
-//! The records of the managed agents, which callers and the keeper share.
+//! The records of the managed agents, which the request handlers and the supervisor share.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -21,7 +21,6 @@ use crate::{
     store::{Agent, Object, Record, Store, Transaction},
 };
 
-/// What the manager is wired to.
 pub struct Parts {
     pub grant: Grant,
     pub controller: Arc<Controller>,
@@ -37,11 +36,11 @@ pub struct Manager {
     pub(super) dirs: Dirs,
     pub(super) herd: Herd,
     pub(super) launch_files: LaunchFiles,
-    /// False if the store could not be read. Nothing is then managed, and our panes are listed like any others.
+    /// If this is false, nothing is managed, and our panes are listed like any others.
     pub(super) has_records: bool,
-    /// By order of arrival. Each is as the store has it.
+    /// A copy of the stored records, keyed by order of arrival.
     pub(super) agents: Mutex<BTreeMap<u64, Agent>>,
-    /// Held from reading a record to storing its successor.
+    /// This is held from reading a record until its new version is stored.
     pub(super) writing: tokio::sync::Mutex<()>,
     pub(super) wake: Notify,
 }
@@ -65,7 +64,7 @@ impl Manager {
         if manager.has_records {
             let open: HashSet<Uuid> = manager.select(|agent| !agent.phase.is_over()).iter().map(|it| it.id).collect();
             manager.launch_files.remove_unclaimed(|id| open.contains(&id));
-            // Before the index has read any pane, so that it never takes one of ours for the user's.
+            // This is sent before the index has read any pane, so that it never mistakes one of ours for the user's.
             let _ = manager.parts.observations.try_send(Observation::Managed(manager.wards(&HashMap::new())));
         }
         Arc::new(manager)
@@ -79,7 +78,7 @@ impl Manager {
         locked(&self.agents).values().filter(|agent| fits(agent)).cloned().collect()
     }
 
-    /// The newest agent that fits and has not ended.
+    /// The newest matching agent that has not ended.
     pub(super) fn find_open(&self, fits: impl Fn(&Agent) -> bool) -> Option<Agent> {
         locked(&self.agents).values().rev().find(|agent| !agent.phase.is_over() && fits(agent)).cloned()
     }
@@ -113,7 +112,7 @@ impl Manager {
         }
     }
 
-    /// The process is about to attach to this conversation's pane, which is then kept for as long as the process lives.
+    /// Records a process that is about to attach to the conversation's pane. The pane is kept while the process lives.
     pub async fn note_viewer(&self, pid: u32, conversation: Uuid) -> Result<()> {
         let row = self.parts.index.view().listing.get(conversation).cloned();
         let Some(Agent { number, mut viewers, .. }) = row.and_then(|row| self.agent_of(&row)) else { return Ok(()) };
@@ -126,7 +125,7 @@ impl Manager {
         self.amend(number, change).await
     }
 
-    /// Whether whoever ran the agent may still act. Once its `run` has left the queue, that no longer matters.
+    /// Whether the caller that ran the agent may still act. This is always true once the `run` has left the queue.
     pub(super) fn is_still_authorized(&self, agent: &Agent) -> bool {
         let run = self.store().summary().queued(&agent.order.command_id).cloned();
         run.is_none_or(|run| self.parts.controller.authorizer().check_may_act(&run.actor).is_ok())
@@ -142,7 +141,7 @@ impl Manager {
         Ok(())
     }
 
-    /// This works on a full disk too. If a crash then undoes it, the agent is still refused at its next step.
+    /// This works on a full disk too. If a crash then loses the cancellation, the agent's next step is still refused.
     pub(super) async fn cancel(&self, number: u64) -> Result<()> {
         let _writing = self.writing.lock().await;
         let Some(mut agent) = self.find_open(|agent| agent.number == number) else { return Ok(()) };
@@ -160,7 +159,7 @@ impl Manager {
         Ok(())
     }
 
-    /// The caller holds `writing`, and has saved the agent.
+    /// The caller must hold `write_lock`, and must have saved the agent.
     pub(super) fn remember(&self, agent: Agent) {
         locked(&self.agents).insert(agent.number, agent);
         self.wake.notify_one();

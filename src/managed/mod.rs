@@ -1,4 +1,4 @@
-//! Agents that we start in a herdr session of our own, and look after for their whole life.
+//! Agents that the sidecar starts in its own herdr session, and supervises until they end.
 
 pub mod fuzz;
 mod herd;

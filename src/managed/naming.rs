@@ -1,4 +1,4 @@
-//! The path of a new managed agent.
+//! Resolving and validating the path of a new managed agent.
 
 use crate::model::{Code, ConversationPath, Error, Result, text::inert_line};
 
@@ -17,7 +17,7 @@ pub fn check_name(name: &str) -> Result<&str> {
     if name.contains('/') { Err(invalid(name, "is a path; a name has no /")) } else { Ok(name) }
 }
 
-/// A relative path is taken in the caller's scope, which is the caller's own path less its name.
+/// Resolves a relative path against the caller's scope, which is the caller's own path without its last segment.
 pub fn resolve(wanted: &str, caller: Option<&ConversationPath>, random: &str) -> Result<ConversationPath> {
     let scope = caller.and_then(|path| path.rsplit_once('/')).map(|(scope, _)| scope);
     let whole = match (wanted.strip_prefix('/'), scope) {

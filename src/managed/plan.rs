@@ -1,4 +1,4 @@
-//! Every decision about managed agents. No clock, file or socket is touched here.
+//! Deciding the next step of each managed agent. This is pure: it touches no clock, file or socket.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -18,31 +18,31 @@ const SAVE_TIME_USED_AFTER: Duration = Duration::from_secs(30);
 
 pub struct State<'a> {
     pub settings: &'a ManagedSettings,
-    /// By order of arrival.
+    /// The agents, keyed by order of arrival.
     pub agents: &'a BTreeMap<u64, Agent>,
-    /// An agent without one is left alone for now.
+    /// An active agent that has no entry here gets no step in this round.
     pub sights: &'a HashMap<Uuid, Sight>,
 }
 
-/// What is seen of an agent that has left the queue.
+/// What has been observed of an agent that has left the queue.
 #[derive(Clone, Debug, Default)]
 pub struct Sight {
     pub pane: Pane,
-    /// No launcher has taken its launch file.
+    /// No launcher has taken the agent's launch file yet.
     pub is_unlaunched: bool,
-    /// Its launcher says that it has exited.
+    /// How the agent exited, if its launcher has reported that.
     pub exit: Option<ExitReason>,
-    /// It would take a prompt now.
+    /// The agent would accept a prompt now.
     pub is_ready: bool,
-    /// Its `run` is no longer queued: the first prompt has gone, or been dropped.
+    /// The agent's `run` is no longer queued: the first prompt has been sent or dropped.
     pub is_prompted: bool,
-    /// For how long it has been starting since its last dialog. The wait at a dialog is a person's, and has no limit.
+    /// How long the agent has been starting since its last dialog. A dialog waits for a person, so it has no timeout.
     pub starting_for: Duration,
-    /// How much of its `timeout` it has used.
+    /// How much of its `timeout` the agent has used.
     pub time_used: Duration,
-    /// For how long it has been known to be idle in this phase, with nothing pending and nobody attached.
+    /// How long the agent has been known to be idle in this phase, with nothing pending and nobody attached.
     pub rested_for: Option<Duration>,
-    /// When its newest turn ended; or now, during one.
+    /// When the agent's newest turn ended, or the current time during a turn.
     pub worked_at: Option<Time>,
 }
 
@@ -53,7 +53,7 @@ pub enum Pane {
     Unknown,
     Absent,
     Present,
-    /// It is in a terminal that is not on record: we crashed in its launch, or herdr has restored it.
+    /// The pane's terminal is not on record: the sidecar crashed during the launch, or herdr restored the pane.
     Found(TerminalId),
 }
 
@@ -64,19 +64,19 @@ pub enum Step {
     },
     Launch,
     Adopt(TerminalId),
-    /// Sends its first prompt, if it has one, and ends its start.
+    /// Sends the agent's first prompt, if it has one, and moves it to the running phase.
     Ready,
     SaveTimeUsed(Duration),
     Park,
     Unpark,
-    /// Closes its pane if one more look finds it at rest.
+    /// Closes the agent's pane if a fresh check still finds the agent idle.
     Retire(ExitReason),
     Close(ExitReason),
-    /// It has no pane.
+    /// Records the end of an agent that has no pane.
     End(ExitReason),
 }
 
-/// At most one step for each agent, by its number.
+/// Returns at most one step for each agent, paired with the agent's number.
 pub fn plan(state: &State) -> Vec<(u64, Step)> {
     let mut steps = Vec::new();
     for agent in state.agents.values().filter(|agent| agent.is_active()) {
@@ -156,8 +156,8 @@ impl<'a> Load<'a> {
     }
 }
 
-/// A parent that is not at rest may be waiting for a child, so it lends its slot to one until that one ends. The loans
-/// at each depth are under the caps too. The deepest agents have no children to wait for, so all can finish.
+/// A busy parent may be waiting for a child, so it lends its slot to one child until that child ends. The caps also
+/// limit the loans at each depth. The deepest agents have no children to wait for, so every agent can finish.
 fn admit(state: &State, steps: &mut Vec<(u64, Step)>) {
     let active: Vec<&Agent> = state.agents.values().filter(|agent| agent.is_active()).collect();
     let ids: HashSet<Uuid> = active.iter().map(|agent| agent.id).collect();

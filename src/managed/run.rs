@@ -1,4 +1,4 @@
-//! `agent.run`: checking what is asked for, and putting a new agent in the queue.
+//! `agent.run`: validating the request, and putting a new agent in the queue.
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -40,7 +40,7 @@ struct Run {
     params: RunParams,
 }
 
-/// What a `run` would start, as far as that can be told before it is authorized.
+/// What a `run` would start, as far as that is known before the `run` is authorized.
 struct Launch {
     provider: String,
     cwd: Option<PathBuf>,
@@ -52,7 +52,7 @@ fn invalid(reason: &str, message: impl Into<String>) -> Error {
     Code::InvalidRequest.because(reason, message)
 }
 
-/// Whether the caller is an agent that cannot change files unasked, so that its child must not either.
+/// Whether the caller is an agent that must ask before it changes files, in which case its child must ask too.
 async fn must_ask_before_writing(controller: &Controller, actor: &Actor) -> bool {
     match actor.agent() {
         Some(parent) if !parent.was_run_with_bypass => {
@@ -67,7 +67,7 @@ impl Handler for Run {
 
     fn attempt(&self, actor: Actor) -> Attempt {
         let mut attempt = Attempt::new(actor, &self.params, &self.params.command_id);
-        // The same command from another shell is the same act.
+        // The digest leaves out the environment, so that the same command from another shell counts as the same act.
         attempt.digest = digest(json_line(&RunParams { env: None, ..self.params.clone() }).as_bytes());
         attempt.line.digest = self.params.text.as_ref().map(|text| digest(text.as_bytes()));
         attempt
@@ -224,7 +224,7 @@ impl Manager {
         })
     }
 
-    /// Among a thousand agents, five hex digits would often repeat.
+    /// Returns five hex digits that are in no open agent's path. Among a thousand agents, they would often collide.
     fn unused_random(&self) -> String {
         loop {
             let random = Uuid::new_v4().simple().to_string()[..5].to_owned();

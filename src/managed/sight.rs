@@ -1,4 +1,4 @@
-//! Looking at the managed agents that have left the queue, for the plan.
+//! Observing the managed agents that have left the queue, as input for the plan.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -22,27 +22,27 @@ use crate::{
     store::Agent,
 };
 
-/// How long after a failed step the next is tried.
+/// The delay after a failed step before the agent's next step is tried.
 const PAUSE: Duration = Duration::from_secs(1);
-/// Our plugin may not be there to announce what a starting agent does, so herdr is asked this often.
+/// Our plugin may not be installed to announce what a starting agent does, so its screen is read this often.
 const ASK_HERDR: Duration = Duration::from_millis(150);
 
-/// What need not survive a restart: without it we only wait longer. Its spans add up the time between rounds, so neither
-/// a change of the clock nor sleep moves them.
+/// One agent's timers. They are not saved, because losing them in a restart only makes us wait longer. They add up the
+/// time between rounds, so neither a change of the clock nor a suspend advances them.
 #[derive(Default)]
 pub struct Memory {
     pub is_at_dialog: bool,
     starting_for: Duration,
     time_used: Duration,
     rested_for: Duration,
-    /// The phase and the time of the row's last change of status, to which `rested_for` belongs.
+    /// Identifies the idle period that `idle_for` measures, by the phase and the time of the last status change.
     rest_of: Option<(Phase, Time)>,
     failed_at: Option<Instant>,
     asked_at: Option<Instant>,
 }
 
 impl Memory {
-    /// A draft is found only by a step that fails, and it restarts the idle clock too.
+    /// Also restarts the idle timer, because a failed step is the only sign that someone has typed a draft.
     pub fn failed(&mut self) {
         self.failed_at = Some(Instant::now());
         self.rested_for = Duration::ZERO;
@@ -66,7 +66,7 @@ impl Memory {
 }
 
 impl Manager {
-    /// The conversation that its pane shows, or else the one that it began with.
+    /// The conversation that the agent's pane shows, or else the one that the agent began with.
     pub(super) fn row_of(&self, agent: &Agent, listing: &Listing) -> Option<Arc<Conversation>> {
         let is_shown = |row: &&Arc<Conversation>| {
             row.managed && row.screen_location().is_some_and(|at| Some(&at.terminal_id) == agent.terminal.as_ref())
@@ -75,7 +75,7 @@ impl Manager {
         own_rows.clone().find(is_shown).or_else(|| listing.get(agent.id)).cloned()
     }
 
-    /// Those that are `busy` are left out: herdr's answer could be older than what their step has done.
+    /// Skips the `busy` agents, whose step is still running: herdr's answer could predate the effect of that step.
     pub(super) async fn look(
         self: &Arc<Self>,
         busy: &HashSet<u64>,
@@ -108,7 +108,7 @@ impl Manager {
         sights
     }
 
-    /// A session that has stopped is started again, since only then does herdr say which panes it has restored.
+    /// Restarts the session if it has stopped, because only a running herdr can say which panes it has restored.
     async fn snapshot(self: &Arc<Self>, agent: &Agent, memory: &mut Memory) -> Option<Snapshot> {
         let snapshot = self.herd.client.snapshot().await.ok();
         if snapshot.is_none() && agent.terminal.is_some() && memory.may_try() {
@@ -141,7 +141,7 @@ impl Manager {
         let Some(pane) = pane.filter(|_| agent.phase == Phase::Starting && !sight.is_prompted) else { return };
         if sight.is_ready || memory.asked_at.is_none_or(|at| at.elapsed() >= ASK_HERDR) {
             memory.asked_at = Some(Instant::now());
-            // herdr takes some trust dialogs for an idle agent.
+            // The screen is checked too, because herdr mistakes some trust dialogs for an idle agent.
             let screen = self.herd.client.screen(&pane.pane_id, ScreenFormat::Ansi).await.unwrap_or_default();
             memory.is_at_dialog = shows_menu(&screen) || pane.agent_status.as_deref() == Some("blocked");
         }
@@ -160,7 +160,7 @@ async fn is_attached(agent: &Agent) -> bool {
 
 fn sight_in_row(agent: &Agent, row: &Conversation, memory: &Memory) -> Sight {
     let is_idle = row.status == Status::Idle && row.obstacle().is_none();
-    // Without a reader there is only herdr's word that the agent has come to rest again.
+    // For an agent without a reader, herdr's status change is the only sign that a turn has ended.
     let unverified = agents::find(&row.provider).reader.is_none().then_some(row.status_changed_at);
     let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(unverified);
     let is_in_turn = matches!(row.status, Status::Working | Status::Blocked);

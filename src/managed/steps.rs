@@ -1,4 +1,4 @@
-//! Carrying out what the plan says. Each step may be repeated after a crash.
+//! Executing the steps of the plan. Each step is safe to repeat after a crash.
 
 use super::{
     herd::{AT_WORK, PARKED},
@@ -13,7 +13,7 @@ use crate::{
     store::{Agent, Object},
 };
 
-/// How much of the last screen a failure keeps.
+/// How many lines of the agent's last screen go into its failure message.
 const SCREEN_LINES: usize = 20;
 
 impl Manager {
@@ -46,7 +46,7 @@ impl Manager {
         self.row_of(agent, &self.parts.index.view().listing).map_or(agent.id, |row| row.id)
     }
 
-    /// The next plan closes its pane, if it has one.
+    /// This only records the failure. The next plan closes the agent's pane, if it has one.
     async fn fail(&self, agent: &Agent, error: Error) -> Result<()> {
         let change = |agent: &mut Agent| {
             agent.exit_reason.get_or_insert(ExitReason::Failed);
@@ -55,7 +55,7 @@ impl Manager {
         self.amend(agent.number, change).await
     }
 
-    /// The first prompt goes through the conversation's queue, which tries again if the agent is only not ready.
+    /// The first prompt goes through the conversation's queue, which retries if the agent is merely not ready yet.
     async fn finish_start(&self, agent: &Agent) -> Result<()> {
         let id = agent.order.command_id.clone();
         let queued = self.store().summary().queued(&id).cloned();
@@ -85,14 +85,14 @@ impl Manager {
         self.herd.move_pane(&self.parts.grant, agent, workspace).await.map_err(|failure| herdr_error(&failure))
     }
 
-    /// The reason is on disk first, or a crash would make a closed agent seem lost.
+    /// The reason is saved before the pane is closed, or a crash would make a closed agent seem lost.
     async fn retire(&self, agent: &Agent, reason: ExitReason) -> Result<()> {
         if reason == ExitReason::Reaped {
             self.check_not_in_view(agent).await?;
         }
         self.amend(agent.number, |agent| agent.exit_reason = agent.exit_reason.or(Some(reason))).await?;
         if let Err(error) = self.parts.controller.close_at_rest(self.conversation_of(agent)).await {
-            // A kill that came meanwhile stands.
+            // Only our own reason is withdrawn, so that a kill which arrived meanwhile still takes effect.
             let withdraw = |agent: &mut Agent| agent.exit_reason = agent.exit_reason.filter(|given| *given != reason);
             self.amend(agent.number, withdraw).await?;
             return Err(error);

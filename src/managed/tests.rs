@@ -1,4 +1,4 @@
-//! The plan, against a model of herdr and of the agents, with crashes between any two writes.
+//! Tests of the plan against a model of herdr and of the agents, with crashes between any two writes.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -86,7 +86,7 @@ impl World {
         }
     }
 
-    /// With `crashes`, what a step does to the world happens, and its record of that is lost.
+    /// With `crashes`, each step takes effect, but the record of it is lost.
     fn advance(&mut self, seconds: u64, crashes: bool) {
         self.now = self.now.plus(Duration::from_secs(seconds));
         let sights: HashMap<_, _> = self.agents.values().map(|agent| (agent.id, self.sight(agent))).collect();

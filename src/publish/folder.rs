@@ -1,4 +1,4 @@
-//! The published folder's files. It may hold someone else's too, so we keep a list of our own, outside it.
+//! Writing the published folder. It may hold other people's files too, so a manifest outside it lists ours.
 
 use std::{
     collections::BTreeMap,
@@ -22,15 +22,15 @@ pub const SUBFOLDER: &str = "conversations";
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Manifest {
     directory: PathBuf,
-    /// Each file that we wrote, with a mark of its content if that is final.
+    /// Each file that we wrote, with a fingerprint if its content is final.
     files: BTreeMap<String, Option<u64>>,
 }
 
 pub struct Page {
-    /// Relative to the folder, with `/`.
+    /// The path relative to the folder, with `/` as its separator.
     pub name: String,
     pub content: String,
-    /// Set if the page need not be written again until this changes.
+    /// If this is set, the file need not be written again until the fingerprint changes.
     pub mark: Option<u64>,
 }
 
@@ -69,7 +69,7 @@ impl Folder {
     pub fn remove_all(&mut self) -> Result<()> {
         if !self.manifest.files.is_empty() {
             self.retain(|_| false)?;
-            // These fail, as they should, if anything else is in there.
+            // These calls fail, as they should, if the directories hold anything else.
             let _ = fs::remove_dir(self.manifest.directory.join(SUBFOLDER));
             let _ = fs::remove_dir(&self.manifest.directory);
         }
@@ -94,8 +94,8 @@ impl Folder {
         *self.manifest.files.get(name)?
     }
 
-    /// Forgets our files that someone has deleted, and returns whether there were any.
-    /// The final ones can be thousands, so they are looked at only if asked or if another is gone.
+    /// Drops deleted files from the manifest, and returns whether there were any. There can be thousands of final
+    /// files, so they are checked only with `thoroughly`, or if a file that is not final is missing.
     pub fn notice_losses(&mut self, thoroughly: bool) -> bool {
         let Manifest { directory, files } = &mut self.manifest;
         let before = files.len();
@@ -107,7 +107,7 @@ impl Folder {
         files.len() < before
     }
 
-    /// Writes every page that it can, and returns the first error.
+    /// Writes every file that it can, and returns the first error.
     pub fn write(&mut self, mut pages: Vec<Page>) -> Result<()> {
         self.prepare()?;
         let mut outcome = Ok(());
@@ -123,14 +123,14 @@ impl Folder {
             }
             !is_foreign
         });
-        // Listed before they exist, or a crash would leave files that we take for someone else's.
+        // Files are listed before they are written, or a crash would leave files that we mistake for someone else's.
         let mut added = Vec::new();
         for page in &pages {
             let before = self.manifest.files.insert(page.name.clone(), None);
             self.is_saved &= before == Some(None);
             added.extend(before.is_none().then_some(&page.name));
         }
-        // Names that were never written are not ours, and were not deleted either.
+        // Files that were never written leave the manifest, or they would count as ours and as deleted.
         if let Err(error) = self.save() {
             for name in added {
                 self.manifest.files.remove(name);
@@ -142,7 +142,7 @@ impl Folder {
             match files::replace(&path, page.content.as_bytes(), Survive::Crash) {
                 Ok(()) => self.is_saved &= self.manifest.files.insert(page.name, page.mark) == Some(page.mark),
                 Err(error) => {
-                    // Or the next round would take it for deleted.
+                    // The file leaves the manifest, or the next round would report it as deleted.
                     if !path.exists() {
                         self.manifest.files.remove(&page.name);
                         self.is_saved = false;
@@ -165,7 +165,7 @@ impl Folder {
             ));
         }
         if !sub.exists() {
-            // A directory that holds other files keeps its permissions; ours are owner-only themselves.
+            // A directory that holds other files keeps its permissions. Our own files are owner-only anyway.
             let is_empty = fs::read_dir(top).is_ok_and(|mut entries| entries.next().is_none());
             let closed = if is_empty { files::make_private(top) } else { files::create_private_dir(top) };
             closed

@@ -1,4 +1,4 @@
-//! How often a file is written again. A large one that keeps changing would otherwise cost the disk gigabytes an hour.
+//! Limiting how often a file is rewritten. A large file that keeps changing would cost the disk gigabytes an hour.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -9,15 +9,15 @@ use tokio::time::Instant;
 
 use crate::model::{Conversation, Listing, Status, text::json_line};
 
-/// Writes are not spaced until they have used this much of their allowance in advance.
+/// Writes are not delayed until they have used this much of their budget in advance.
 const CREDIT: Duration = Duration::from_secs(5);
-/// The disk takes whole blocks.
+/// The disk writes whole blocks.
 const BLOCK_BYTES: usize = 4096;
 
-/// One file's allowance. What is [`pressing`] is written whatever that says.
+/// One file's budget. A change of the [`urgent_hash`] is written regardless of it.
 #[derive(Default)]
 pub struct Pace {
-    /// When the writes so far will have been earned.
+    /// When the budget will have paid for the writes so far.
     paid_at: Option<Instant>,
 }
 
@@ -34,7 +34,7 @@ impl Pace {
     }
 }
 
-/// A mark of what cannot wait in a row: that it is there, needs someone, has ended, or cannot be seen.
+/// A hash of the facts that must be published at once: that the row exists, is blocked, has ended, or cannot be seen.
 pub fn pressing(row: &Conversation) -> u64 {
     let mut hasher = DefaultHasher::new();
     (row.id, row.availability as u8).hash(&mut hasher);
@@ -47,7 +47,7 @@ pub fn pressing(row: &Conversation) -> u64 {
     hasher.finish()
 }
 
-/// The same for all rows, in whatever order, and for what cannot be seen.
+/// Combines the [`urgent_hash`] of all rows, regardless of their order, with the state of each environment.
 pub fn pressing_in(listing: &Listing) -> u64 {
     let mut hasher = DefaultHasher::new();
     for state in &listing.environments {

@@ -33,16 +33,16 @@ const RENEW_AFTER: Duration = Duration::from_secs(55);
 /// One renewal may be late without the files calling themselves stale.
 const VALID_FOR: Duration = Duration::from_secs(120);
 const RETRY_AFTER: Duration = Duration::from_secs(2);
-/// Nothing announces that a screen has changed, so they take turns, at a rate that herdr does not feel.
+/// Nothing announces that a screen has changed, so screens are read in turn, at a rate that does not load herdr.
 const SCREENS_PER_ROUND: usize = 2;
 /// A backlog of ended conversations must not hold up the open ones.
 const ENDED_PER_ROUND: usize = 25;
 const TROUBLE: &str = "publish_failed";
 const INDEX_JSON: &str = "index.json";
 const ACTIONS: &str = "t3.json";
-/// What an open conversation's file may cost the disk in a minute.
+/// How many bytes may be written to an open conversation's file in a minute.
 const PAGE_ALLOWANCE: usize = 500_000;
-/// Each index's name, how it is made, and what it may cost the disk in a minute.
+/// Each index's file name, its renderer, and how many bytes may be written to it in a minute.
 const INDEXES: [(&str, Render, usize); 2] =
     [(INDEX_JSON, render::index_json, 1_000_000), (INDEX, render::index_markdown, 300_000)];
 
@@ -54,16 +54,16 @@ pub struct Publisher {
     top_command: String,
     troubles: Troubles,
     stop: CancellationToken,
-    /// The open conversations' views, by file name, so that renewing reads nothing again.
+    /// The open conversations' views, by file name. They are cached so that a renewal need not read them again.
     open: BTreeMap<String, Views>,
-    /// The rows as of the last round, and the mark of what was pressing in them.
+    /// The rows as of the last round. `urgent_hash` belongs to this listing.
     listing: Option<Arc<Listing>>,
     pressing: u64,
-    /// As in [`INDEXES`].
+    /// These are in the order of [`INDEXES`].
     indexes: [Index; 2],
     renew_at: Time,
     has_backlog: bool,
-    /// Since the last renewal.
+    /// A round has failed since the last renewal.
     has_failed: bool,
     round: usize,
 }
@@ -181,14 +181,14 @@ impl Publisher {
             names.map_or(Ok(()), |names| folder.retain(|name| names.contains(name))).and(written)
         })
         .await?;
-        // Only a round that wrote everything shows that all is well.
+        // Only a renewal writes every file, so only a renewal shows that the failure is over.
         if renews {
             self.troubles.report(TROUBLE, None);
         }
         Ok(())
     }
 
-    /// The rows as they are now. Unless asked for `afresh`, their observation times may be old.
+    /// Returns the current rows. Without `afresh`, their observation times may be old.
     async fn listing(&mut self, afresh: bool) -> Result<Arc<Listing>> {
         if let Some(listing) = self.listing.as_ref().filter(|listing| !afresh && listing.seq == self.api.seq()) {
             return Ok(listing.clone());
@@ -198,7 +198,7 @@ impl Publisher {
         Ok(self.listing.insert(Arc::new(listing)).clone())
     }
 
-    /// The indexes that have news and may be written, or that are about to call themselves stale.
+    /// Renders the indexes that have changed and are within their budget, or that would soon declare themselves stale.
     async fn index_pages(&mut self, validity: Validity, is_pressing: bool) -> Result<Vec<Page>> {
         let now = validity.written;
         let mut pages = Vec::new();
@@ -210,7 +210,7 @@ impl Publisher {
                 continue;
             }
             let seq = listing.seq;
-            // Off the runtime's thread: it can be most of a megabyte.
+            // Rendering runs on a blocking thread, because an index can be most of a megabyte.
             let content = self.on_disk(move |_| Ok(render(&listing, validity))).await?;
             let index = &mut self.indexes[at];
             if has_news {
@@ -270,14 +270,14 @@ impl Publisher {
             names.insert(name);
         }
         self.has_backlog = due.len() > ENDED_PER_ROUND;
-        // Last and no backlog, or transcripts that are gone would be tried in every round, and nothing else.
+        // Retries come last and do not count as backlog, or missing transcripts would fill every round.
         due.extend(retries);
         let api = &self.api;
         let stop = &self.stop;
         let pages = due.into_iter().take(ENDED_PER_ROUND).map(|(name, row, state, mark)| async move {
             let mut views = Views::default();
             views.refresh(api, stop, row, false).await;
-            // One that could not be read now gets another try at the next renewal.
+            // An unread transcript is recorded under the inverted fingerprint, which makes the next renewal retry it.
             let is_final = views.revision.is_some() || !row.views.transcript.available;
             Page {
                 name,
@@ -286,7 +286,7 @@ impl Publisher {
             }
         });
         let mut pages = join_all(pages).await;
-        // A try that failed again has nothing new to write.
+        // A retry that failed again has nothing new to write.
         pages.retain(|page| locked(&self.folder).mark_of(&page.name) != page.mark);
         (pages, names)
     }

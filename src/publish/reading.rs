@@ -1,4 +1,4 @@
-//! Reading a conversation's two views for its file, and no more often than they can have changed.
+//! A cache of a conversation's rendered transcript and terminal, which are read only when they may have changed.
 
 use std::{sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ pub struct Views {
     pub pace: Pace,
     pub row: Arc<Conversation>,
     pub terminal: String,
-    /// Of the screen's text, since its time alone is no reason to write.
+    /// This covers only the screen's text, because a newer capture time alone is no reason to write.
     screen_mark: u64,
     pub transcript: String,
     pub newest_message: String,
@@ -31,7 +31,7 @@ pub struct Views {
     pub revision: Option<String>,
 }
 
-/// A read that outlasted a stop would leave no time to mark the files offline.
+/// Also gives up when the sidecar stops, because a slow read would leave no time to mark the files offline.
 async fn within<T>(limit: Duration, stop: &CancellationToken, read: impl Future<Output = T>) -> Option<T> {
     stop.run_until_cancelled(timeout(limit, read)).await?.ok()
 }
@@ -59,7 +59,7 @@ impl Views {
         has_changed
     }
 
-    /// Returns whether it could be read.
+    /// Returns whether the transcript could be read.
     async fn read_transcript(&mut self, api: &Api, stop: &CancellationToken) -> bool {
         let params = TranscriptParams { target: self.row.id.to_string(), limit: Some(ENTRIES), ..Default::default() };
         let read = async {
@@ -74,7 +74,7 @@ impl Views {
                 self.revision.clone_from(&self.row.transcript_revision);
                 return true;
             }
-            // What an unreachable peer last said is still worth reading, and says when it was read.
+            // An unreachable peer's last transcript is kept. It is still useful, and it says when it was read.
             Err(error) if error.view_reason() == Some(Reason::Offline) && self.revision.is_some() => {}
             Err(error) => {
                 tracing::debug!(%error, "publishing a gap in place of a transcript");
@@ -86,7 +86,7 @@ impl Views {
         false
     }
 
-    /// Returns whether it differs.
+    /// Returns whether the screen has changed.
     async fn read_screen(&mut self, api: &Api, stop: &CancellationToken) -> bool {
         let read = api.terminal(Caller::FOLDER, TerminalParams { target: self.row.id.to_string(), format: None });
         let screen =

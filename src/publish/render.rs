@@ -23,7 +23,7 @@ const MAX_PREVIEW_CHARS: usize = 120;
 const LIVE_VIEWS: &str = "\nFor a live view, start a thread with the provider **herdr** and send `/ls`, or run the action \
     \"Watch herdr agents\".\n";
 
-/// How long a file can be believed.
+/// The period during which a file's content counts as current.
 #[derive(Clone, Copy)]
 pub struct Validity {
     pub written: Time,
@@ -56,11 +56,11 @@ fn place(state: &EnvironmentState) -> String {
     format!("{} ({})", prose(state.name()), prose(&state.environment.origin()))
 }
 
-/// Follows from the path, which is fixed and unique within an environment.
+/// The name is derived from the conversation's path, which is fixed and unique within an environment.
 pub fn file_name(row: &Conversation, state: &EnvironmentState) -> String {
     let mut name = row.path.split('/').skip(1).map(slug).collect::<Vec<_>>().join("-");
     if row.path.session_slug().is_none() {
-        // Managed paths repeat.
+        // A managed agent's path can be reused, so its name includes the id.
         name = format!("{}-{}", row.short_id(), row.path.split('/').map(slug).collect::<Vec<_>>().join("-"));
     }
     if name.len() > MAX_NAME_CHARS || state.peer.is_some() {
@@ -162,7 +162,7 @@ pub fn project_actions(top_command: &str) -> String {
     format!("{:#}\n", json!({ "scripts": [{ "name": "Watch herdr agents", "command": top_command }] }))
 }
 
-/// Whether its pane shows it, since one pane may hold several conversations.
+/// Whether the conversation's pane shows it now. One pane may hold several conversations.
 fn on_screen(row: &Conversation) -> Option<&'static str> {
     if row.availability != Availability::Live || row.locations.is_empty() {
         return None;

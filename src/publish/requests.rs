@@ -1,11 +1,11 @@
-//! What an agent asks, as Markdown.
+//! An agent's open requests, as Markdown.
 
 use crate::model::{
     Conversation,
     markdown::{asked, prose},
 };
 
-/// Every open request, in about `room` bytes. `rest` says where to read what does not fit.
+/// Renders every open request in about `max_bytes`. `overflow_hint` says where to read what does not fit.
 pub fn requests(row: &Conversation, room: usize, rest: &str) -> String {
     let requests = row.shown_requests();
     let mut out = String::new();

@@ -10,7 +10,7 @@ use crate::model::{
 
 /// t3code stops reading at 1 MiB.
 const MAX_TRANSCRIPT_BYTES: usize = 200 << 10;
-/// Also of a call or an approval.
+/// This also limits a tool call or an approval.
 const MAX_MESSAGE_BYTES: usize = 16 << 10;
 const MAX_ASIDE_BYTES: usize = 1200;
 const MAX_NEWEST_BYTES: usize = 4 << 10;
@@ -19,7 +19,7 @@ pub fn unavailable(error: &Error) -> String {
     format!("Gap ({}): {}\n", slug(error.reason().unwrap_or("error")), code(&error.message))
 }
 
-/// The newest entries that fit, oldest first, under every gap.
+/// Renders a list of the gaps, and then the newest entries that fit, oldest first.
 pub fn transcript(page: &TranscriptPage) -> String {
     let mut room = MAX_TRANSCRIPT_BYTES;
     let mut clipped = 0;
@@ -46,7 +46,7 @@ pub fn transcript(page: &TranscriptPage) -> String {
     out
 }
 
-/// The last thing that was said, for the top of the file.
+/// Renders the newest message, for the top of the file.
 pub fn newest_message(page: &TranscriptPage) -> String {
     let Some(entry) = page.entries.iter().rfind(|entry| entry.kind == EntryKind::Message) else { return String::new() };
     let speaker = if entry.is_prompt() { "you" } else { "the agent" };

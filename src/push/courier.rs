@@ -1,4 +1,4 @@
-//! Handing one push to a push service. It follows no redirect.
+//! Sending one notification to a push service over HTTP. Redirects are not followed.
 
 use std::{error::Error as _, io, net::SocketAddr, time::Duration};
 
@@ -29,16 +29,16 @@ const PATIENCE: Duration = Duration::from_secs(15);
 const TIME_TO_LIVE: Duration = Duration::from_secs(6 * 3600);
 const MAX_REPLY_BYTES: usize = 16 << 10;
 
-/// What a refusal means for the subscription.
+/// What a failure means for the subscription and for a retry.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Verdict {
-    /// The service does not know it any more.
+    /// The service no longer knows the subscription.
     Gone,
-    /// It will not take this push.
+    /// The service will not accept this push.
     Rejected,
-    /// The push has not gone, and may yet.
+    /// The push was not delivered, and a retry may succeed.
     TryLater,
-    /// It may have gone, so it is not sent again.
+    /// The push may have been delivered, so it is not sent again.
     Unknown,
 }
 
@@ -105,7 +105,7 @@ async fn exchange(request: Request<Full<Bytes>>) -> Result<(), Failure> {
     Err(Failure::new(verdict, Some(status), &message))
 }
 
-/// The connection is made to these very addresses, so a name cannot change its meaning after the check.
+/// The connection uses exactly these addresses, so the name cannot resolve to a private one after the check.
 async fn public_addresses(name: Name) -> io::Result<std::vec::IntoIter<SocketAddr>> {
     let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
     let public: Vec<_> = found.filter(|address| is_public(address.ip())).collect();

@@ -1,4 +1,4 @@
-//! Where a push may go. A device chooses the address, and must not reach this machine's network through it.
+//! Validating a subscription. A device chooses its endpoint, and must not reach this machine's network through it.
 
 use std::net::{IpAddr, Ipv4Addr};
 
@@ -36,7 +36,7 @@ fn keys_of(subscription: &PushSubscription) -> Option<(p256::PublicKey, Auth)> {
     Some((key, auth.into()))
 }
 
-/// A name is checked again by what it resolves to, at each push.
+/// A host name is checked again at each push, by the addresses that it resolves to.
 fn is_allowed(uri: &Uri, allows_loopback: bool) -> bool {
     let Some(authority) = uri.authority().filter(|authority| !authority.as_str().contains('@')) else { return false };
     let host = authority.host().trim_end_matches('.').to_lowercase();
@@ -68,7 +68,7 @@ pub fn is_public(ip: IpAddr) -> bool {
 }
 
 fn is_public_v4(ip: Ipv4Addr) -> bool {
-    // In turn: this network, carrier NAT (and so Tailscale), protocol assignments, benchmarks, multicast and reserved.
+    // These are "this network", carrier NAT (so Tailscale), protocol assignments, benchmarks, multicast and reserved.
     let is_special =
         matches!(ip.octets(), [0, ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..] | [224..=255, ..]);
     !(is_special || ip.is_private() || ip.is_loopback() || ip.is_link_local() || ip.is_documentation())

@@ -13,14 +13,14 @@ use crate::{
     platform::stored::{self, Stored},
 };
 
-/// A subscription that is accepted is for HTTPS, with nothing but a host in its token's audience.
+/// Checks that an accepted subscription uses HTTPS, and has nothing but a host in its token's audience.
 pub fn subscription(subscription: &PushSubscription) {
     if let Ok(Endpoint { origin, .. }) = Endpoint::of(subscription, false) {
         assert!(origin.strip_prefix("https://").is_some_and(|host| !host.contains(['/', '@', '?', '#'])), "{origin}");
     }
 }
 
-/// Reads a file as a device's mailbox, and as our key.
+/// Reads a file as a device's record, and as our key.
 pub fn store(path: &Path) {
     let _ = Vapid::load_or_create(path);
     let Ok(Stored::Found(mut mailbox)) = stored::load::<Mailbox>(path) else { return };

@@ -1,4 +1,4 @@
-//! Finding what is worth a push, from one listing to the next. It touches no clock.
+//! Detecting what deserves a notification, by comparing each listing with the last. This reads no clock.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -15,21 +15,20 @@ const SAME_END: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub struct Findings {
-    /// Every request that has waited long enough, for as long as it waits.
+    /// The requests that have waited long enough. Each is repeated in every result for as long as it waits.
     pub waiting: Vec<News>,
-    /// What happens once, such as a turn's end.
+    /// Events that are reported only once, such as a turn's end.
     pub events: Vec<News>,
-    /// The wait tags of conversations that have been seen to wait no more.
+    /// The wait tags of the conversations that are no longer blocked.
     pub freed: Vec<String>,
 }
 
-/// What is remembered of one conversation.
 struct Trail {
     /// When each open request was first seen, by its tag.
     asked: HashMap<String, Time>,
     may_be_waiting: bool,
     busy_since: Option<Time>,
-    /// No turn that ended before this is news.
+    /// A turn that ended before this time causes no notification.
     first_seen: Time,
     last_turn: Option<LastTurn>,
 }
@@ -113,7 +112,7 @@ impl Trail {
         let is_worth_it = match turn.outcome {
             TurnOutcome::Completed => length.is_some_and(|length| length >= long_turn),
             TurnOutcome::Failed => true,
-            // Whoever stopped it knows.
+            // Whoever interrupted the turn already knows that it has ended.
             TurnOutcome::Interrupted => false,
         };
         is_worth_it.then(|| News::of_turn(row, turn))
@@ -148,7 +147,7 @@ mod tests {
         row
     }
 
-    /// The seconds at which something was found.
+    /// The seconds at which a notification was detected.
     fn finds(sights: Vec<(i64, Conversation)>) -> Vec<i64> {
         let mut lookout = Lookout::default();
         let mut times = Vec::new();

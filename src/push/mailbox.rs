@@ -1,4 +1,4 @@
-//! What is kept for each device: its subscription, its choices, and what it has been told.
+//! What is stored for each device: its subscription, its choices, and the notifications that it has had.
 
 use std::collections::VecDeque;
 
@@ -10,9 +10,9 @@ use super::{
 };
 use crate::model::{DeviceId, PushRefusal, PushSubscription};
 
-/// Far more than can be open at once.
+/// This is far more than the number of requests that can be open at once.
 const MAX_TOLD: usize = 2048;
-/// A subscription that is rejected this often in a row is given up.
+/// A subscription that is rejected this many times in a row is dropped.
 const MAX_REJECTIONS: u32 = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -24,7 +24,7 @@ pub struct Mailbox {
     pub hide_content: bool,
     pub last_refusal: Option<PushRefusal>,
     rejections: u32,
-    /// Tags, oldest first.
+    /// The oldest tag comes first.
     told: VecDeque<String>,
 }
 
@@ -41,13 +41,13 @@ impl Mailbox {
         }
     }
 
-    /// Returns whether it had not been told before.
+    /// Returns whether the notification is new to this device.
     pub fn tell(&mut self, news: &News) -> bool {
         if self.told.contains(&news.tag) {
             return false;
         }
         self.told.push_back(news.tag.clone());
-        // If the request's id is lost with its bridge, the bare dialog that remains is no news.
+        // If the bridge is lost, the request remains as a dialog without an id, which must not notify again.
         let wait = news.conversation_id.filter(|_| news.kind == Kind::Request).map(wait_tag);
         let wait = wait.filter(|tag| !self.told.contains(tag));
         self.told.extend(wait);
@@ -55,7 +55,7 @@ impl Mailbox {
         true
     }
 
-    /// Returns whether that changed anything.
+    /// Returns whether any tag was removed.
     pub fn forget(&mut self, tags: &[String]) -> bool {
         let count = self.told.len();
         self.told.retain(|tag| !tags.contains(tag));

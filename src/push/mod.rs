@@ -1,4 +1,4 @@
-//! Web Push to paired devices. It only reads the index, and speaks only to the push service that a device names.
+//! Web Push to paired devices. This only reads the index, and connects only to the push service that a device names.
 
 mod courier;
 mod endpoint;

@@ -1,4 +1,4 @@
-//! What a push says.
+//! The content of a notification.
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -8,7 +8,7 @@ use crate::model::{
     text::{digest, inert_line, one_line, verbatim_start},
 };
 
-/// In characters. Even with each spelled out as `<U+E0041>`, a push stays below the 3,993 bytes that a service takes.
+/// Even if each character is spelled out as `<U+E0041>`, a push stays below the 3,993 bytes that a service accepts.
 const TITLE_LENGTH: usize = 80;
 const BODY_LENGTH: usize = 300;
 
@@ -21,13 +21,13 @@ pub enum Kind {
     Test,
 }
 
-/// Also the payload, as the service worker gets it.
+/// This is also the JSON payload that the service worker receives.
 #[derive(Clone, Debug, Serialize)]
 pub struct News {
     pub kind: Kind,
     pub title: String,
     pub body: String,
-    /// The same for the same request or turn, in any run. Its 32 digits are also a valid `Topic`.
+    /// A request or turn always has the same tag, even after a restart. Its 32 digits are also a valid `Topic` header.
     pub tag: String,
     pub conversation_id: Option<Uuid>,
     pub request_id: Option<RequestId>,
@@ -37,7 +37,7 @@ fn tag_of(subject: &str) -> String {
     digest(subject.as_bytes())[..32].to_owned()
 }
 
-/// Stands for whatever a conversation waits for just now, since not every dialog has an id.
+/// The tag for whatever a conversation is waiting for now, because not every dialog has an id.
 pub fn wait_tag(conversation: Uuid) -> String {
     tag_of(&format!("wait {conversation}"))
 }
@@ -87,7 +87,7 @@ impl News {
         Self::new(Kind::Test, tag_of("test"), "Spyglass", "Notifications work on this device.")
     }
 
-    /// With no word from a conversation, for a lock screen that others can see.
+    /// Removes all text that comes from a conversation, for a lock screen that others can see.
     pub fn without_content(self) -> Self {
         let body = match self.kind {
             Kind::Request => "An agent needs you.",

@@ -1,4 +1,4 @@
-//! Deciding which device gets which push, and seeing it off.
+//! Deciding which device gets which notification, and delivering it with retries.
 
 use std::{
     collections::BTreeMap,
@@ -24,7 +24,7 @@ use crate::{
     platform::{Backoff, Troubles, blocking, files, locked, stored},
 };
 
-/// The page says every 10 s that it is in sight.
+/// How long a device counts as present after its page reports that it is visible, which it does every 10 s.
 const LOOK_LASTS: Duration = Duration::from_secs(25);
 const RETRIES: Backoff = Backoff::new(Duration::from_secs(2), Duration::from_secs(120));
 const MAX_TRIES: usize = 8;
@@ -51,7 +51,7 @@ pub struct Push {
     troubles: Troubles,
     vapid: OnceCell<Vapid>,
     recipients: Mutex<BTreeMap<DeviceId, Recipient>>,
-    /// Held while a mailbox's file is written or removed.
+    /// This is held while a device's file is written or removed.
     writing: Mutex<()>,
 }
 
@@ -61,7 +61,7 @@ impl Push {
         let mailboxes: Vec<Mailbox> = stored::load_each(&state_dir.join("push"), troubles)?;
         let recipient = |mailbox: Mailbox| (mailbox.device_id.clone(), Recipient { mailbox, ..Recipient::default() });
         let recipients = Mutex::new(mailboxes.into_iter().map(recipient).collect());
-        // The key is made only once a device needs it, but damage to it is named from the start.
+        // The key is created only once a device needs it, but a damaged key file is reported from the start.
         let key_file = state_dir.join(KEY_FILE);
         let loaded = key_file.exists().then(|| Vapid::load_or_create(&key_file)).transpose();
         troubles.report(KEY_PROBLEM, loaded.as_ref().err().map(Error::to_string));
@@ -76,7 +76,7 @@ impl Push {
         }))
     }
 
-    /// A key that could not be loaded is tried again each time, so that mending its file needs no restart.
+    /// A key that could not be loaded is tried again each time, so that repairing its file needs no restart.
     async fn vapid(&self) -> Result<&Vapid> {
         let path = self.state_dir.join(KEY_FILE);
         let key = self.vapid.get_or_try_init(async || blocking(move || Vapid::load_or_create(&path)).await?).await;
@@ -93,7 +93,7 @@ impl Push {
         change(locked(&self.recipients).entry(id.clone()).or_insert_with(new));
     }
 
-    /// Makes a device's file say what memory says.
+    /// Writes a device's record to its file, or removes the file if the device has been removed.
     async fn save(self: &Arc<Self>, id: &DeviceId) -> Result<()> {
         let push = self.clone();
         let id = id.clone();
@@ -109,7 +109,7 @@ impl Push {
         blocking(write).await?
     }
 
-    /// A full disk must not keep a push from going.
+    /// A full disk must not prevent a push.
     async fn save_if_possible(self: &Arc<Self>, id: &DeviceId) {
         if let Err(error) = self.save(id).await {
             tracing::warn!("{error}");
@@ -119,7 +119,7 @@ impl Push {
     pub async fn state(&self, id: &DeviceId) -> Result<PushState> {
         let Mailbox { subscription, muted, hide_content, last_refusal, .. } = self.mailbox(id);
         let endpoint = subscription.map(|subscription| subscription.endpoint);
-        // A device needs its state for everything, and the key only to turn notifications on.
+        // A key error is ignored: a device always needs its state, but needs the key only to turn notifications on.
         let public_key = self.vapid().await.map(Vapid::public_key).unwrap_or_default();
         Ok(PushState { public_key, endpoint, muted, hide_content, last_refusal })
     }
@@ -132,7 +132,7 @@ impl Push {
 
     pub async fn subscribe(self: &Arc<Self>, id: &DeviceId, subscription: PushSubscription) -> Result<()> {
         Endpoint::of(&subscription, self.settings.push_to_loopback)?;
-        // A browser that is paired again keeps its endpoint, and would be told everything twice.
+        // A browser that is paired again keeps its endpoint, and would get every notification twice.
         let has_it = |recipient: &Recipient| {
             recipient.mailbox.subscription.as_ref().is_some_and(|own| own.endpoint == subscription.endpoint)
         };
@@ -169,7 +169,7 @@ impl Push {
         recipients.iter().filter(|(id, recipient)| is_wanted(id, recipient)).map(|(id, _)| id.clone()).collect()
     }
 
-    /// Ends these devices' pushes, those on their way included.
+    /// Stops all pushes to these devices, including deliveries in progress.
     pub async fn forget(self: &Arc<Self>, is_revoked: impl Fn(&DeviceId) -> bool) {
         for id in self.ids(|id, _| is_revoked(id)) {
             let recipient = locked(&self.recipients).remove(&id);
@@ -200,7 +200,7 @@ impl Push {
         for (id, recipient) in locked(&self.recipients).iter_mut() {
             while recipient.deliveries.try_join_next().is_some() {}
             let has_forgotten = recipient.mailbox.forget(&findings.freed);
-            // A request that outlasts the look is pushed then. Anything else has been seen.
+            // A device that is present sees events itself. A request that is still open when it leaves is pushed then.
             let is_away = recipient.mailbox.subscription.is_some() && !recipient.is_looking();
             let all = findings.waiting.iter().chain(&findings.events);
             let fresh: Vec<News> = all.filter(|news| is_away && recipient.mailbox.tell(news)).cloned().collect();
@@ -211,7 +211,7 @@ impl Push {
     }
 
     async fn deliver(self: Arc<Self>, id: DeviceId, fresh: Vec<News>) {
-        // First, so that a restart cannot send it again.
+        // The tags are saved first, so that a restart cannot send the notifications again.
         self.save_if_possible(&id).await;
         futures_util::future::join_all(fresh.iter().map(|news| self.keep_trying(&id, news))).await;
     }
@@ -226,7 +226,7 @@ impl Push {
         }
     }
 
-    /// Not once the device is muted or looking, or the request has been settled.
+    /// Returns false once the device is muted or present, or the request has been settled.
     fn is_wanted(&self, id: &DeviceId, news: &News) -> bool {
         let listing = self.index.view().listing.clone();
         let row = news.conversation_id.and_then(|conversation| listing.get(conversation));
@@ -238,7 +238,7 @@ impl Push {
         (news.kind != Kind::Request || is_open) && locked(&self.recipients).get(id).is_some_and(listens)
     }
 
-    /// `None` if it went, or had nowhere to go.
+    /// Returns `None` if the push was sent, or if the device has no subscription.
     async fn try_once(self: &Arc<Self>, id: &DeviceId, news: &News) -> Option<Verdict> {
         let before = self.mailbox(id);
         let subscription = before.subscription?;
@@ -246,7 +246,7 @@ impl Push {
         let failure = self.send(&subscription, &news).await.err();
         let refusal = failure.as_ref().map(|failure| &failure.refusal.message);
         tracing::debug!(device = %id, kind = ?news.kind, refusal, "a push");
-        // It may have subscribed anew meanwhile, and this says nothing of that subscription.
+        // The device may have subscribed again meanwhile, and this outcome says nothing about the new subscription.
         if let Some(Recipient { mailbox, .. }) = locked(&self.recipients).get_mut(id)
             && mailbox.subscription == Some(subscription)
         {

@@ -1,4 +1,4 @@
-//! The key by which push services know this sidecar (RFC 8292). A new one would orphan every subscription.
+//! The key that identifies this sidecar to push services (RFC 8292). A new key would invalidate every subscription.
 
 use std::path::Path;
 
@@ -45,7 +45,7 @@ impl Vapid {
         BASE64.encode(self.0.verifying_key().to_encoded_point(false))
     }
 
-    /// Apple wants one token for an hour or more. The signature is deterministic, so rounding the expiry gives that.
+    /// Apple wants a token to be reused for an hour or more. Signing is deterministic, so a rounded expiry does that.
     pub fn authorization(&self, origin: &str, contact: &str, now: Time) -> String {
         let expiry = (now.millis() / 1000 / HOUR + 12) * HOUR;
         let header = BASE64.encode(r#"{"typ":"JWT","alg":"ES256"}"#);
