@@ -125,8 +125,9 @@ impl Hands {
 /// A single question takes all of `words` as its answer. Several questions take one word each, quoted as in a shell.
 fn answers(request: &Request, words: &str) -> Result<Vec<Vec<String>>> {
     let each = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };
-    let each = each.filter(|_| !words.is_empty()).ok_or_else(|| {
-        Code::InvalidRequest.because("wrong_arguments", "give one answer for each question, and close every quote")
-    })?;
-    Ok(each.into_iter().map(|answer| vec![answer]).collect())
+    let message = "give one answer for each question, and close every quote";
+    match each {
+        Some(each) if !words.is_empty() => Ok(each.into_iter().map(|answer| vec![answer]).collect()),
+        _ => Err(Code::InvalidRequest.because("wrong_arguments", message)),
+    }
 }

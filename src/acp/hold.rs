@@ -133,8 +133,10 @@ impl Hold {
             return false;
         }
         let wait = if row.status == Status::Unknown { PATIENCE } else { SETTLE };
-        let due =
-            self.due.filter(|(status, _)| *status == row.status).map_or_else(|| Instant::now() + wait, |(_, due)| due);
+        let due = match self.due {
+            Some((status, due)) if status == row.status => due,
+            _ => Instant::now() + wait,
+        };
         self.due = Some((row.status, due));
         due <= Instant::now()
     }

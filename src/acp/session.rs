@@ -178,7 +178,7 @@ impl Session {
     async fn obey(&mut self, blocks: Vec<ContentBlock>) -> Result<Wait> {
         let text = command::text_of(blocks)?;
         let command = Command::parse(&text);
-        if let Some(id) = self.bound_to.filter(|_| self.view.is_none()) {
+        if let (Some(id), None) = (self.bound_to, &self.view) {
             let row = self.find(&id.to_string()).await?;
             self.show(row).await?;
         }

@@ -92,8 +92,10 @@ impl Narrator {
     }
 
     fn answer(&mut self, voice: &Voice, entry: &Entry) {
-        let earlier = self.last_answer.replace(entry.clone()).filter(|earlier| earlier.id == entry.id);
-        let added = earlier.and_then(|earlier| entry.text.strip_prefix(&earlier.text));
+        let added = match self.last_answer.replace(entry.clone()) {
+            Some(earlier) if earlier.id == entry.id => entry.text.strip_prefix(&earlier.text),
+            _ => None,
+        };
         voice.markdown(&prose::safe(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
     }
 

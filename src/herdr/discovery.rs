@@ -79,7 +79,11 @@ impl Discovery {
             self.added.iter().chain(&self.remembered).find(|(_, path)| is_same(path)).map(|(name, _)| name.clone());
         let is_taken = self.added.contains_key(&natural) || self.remembered.contains_key(&natural);
         let is_free = !is_taken && (is_same(&usual) || !usual.exists());
-        let name = known.unwrap_or_else(|| if is_free { natural } else { distinct(&natural, socket) });
+        let name = match known {
+            Some(name) => name,
+            None if is_free => natural,
+            None => distinct(&natural, socket),
+        };
         self.added.entry(name).or_insert_with(|| if is_same(&usual) { usual } else { socket.to_owned() });
     }
 
@@ -112,10 +116,8 @@ impl Discovery {
         let mut sessions = self.added.clone();
         let mut offer = |name: &str, socket: PathBuf| {
             if !sessions.values().any(|known| *known == socket) {
-                sessions.insert(
-                    if sessions.contains_key(name) { distinct(name, &socket) } else { name.to_owned() },
-                    socket,
-                );
+                let name = if sessions.contains_key(name) { distinct(name, &socket) } else { name.to_owned() };
+                sessions.insert(name, socket);
             }
         };
         if let Some(only) = &self.only {
@@ -128,9 +130,8 @@ impl Discovery {
             offer(name, socket.clone());
         }
         let folders = std::fs::read_dir(self.herdr_config.join("sessions")).into_iter().flatten().flatten();
-        for name in
-            std::iter::once(DEFAULT.to_owned()).chain(folders.filter_map(|entry| entry.file_name().into_string().ok()))
-        {
+        let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
+        for name in std::iter::once(DEFAULT.to_owned()).chain(names) {
             let socket = self.usual_socket(&name);
             if socket.exists() {
                 offer(&name, socket);

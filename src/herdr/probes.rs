@@ -42,10 +42,10 @@ impl Probes {
 
     pub async fn refresh(&mut self, client: &Client, panes: &[&Pane], depth: Depth) {
         self.0.retain(|terminal, _| panes.iter().any(|pane| pane.terminal_id == *terminal));
-        let oldest = self.0.values().map(|probe| probe.at).min().filter(|_| depth == Depth::ChangedAndOldest);
+        let oldest = self.0.values().map(|probe| probe.at).min();
         let is_current = |pane: &Pane| {
             self.0.get(&pane.terminal_id).is_some_and(|probe| {
-                Some(probe.at) != oldest
+                (depth != Depth::ChangedAndOldest || Some(probe.at) != oldest)
                     && probe.pane.has_same_occupant(pane)
                     && probe.running.iter().all(|pid| process::find(*pid).is_some())
             })

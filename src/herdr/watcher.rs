@@ -168,7 +168,8 @@ impl Watcher {
         let Hint::Hook(pane_id) = hint else { return self.step(Input::Confirm) };
         self.step(Input::HookHeard);
         // With more hints waiting, one read of everything is cheaper.
-        if let Some(pane_id) = pane_id.filter(|_| self.wiring.hints.is_empty())
+        if let Some(pane_id) = pane_id
+            && self.wiring.hints.is_empty()
             && self.patch_status(&pane_id).await
         {
             self.report_panes().await;

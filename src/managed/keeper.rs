@@ -47,7 +47,8 @@ impl Manager {
         let mut last_round = Instant::now();
         self.forget_old().await;
         loop {
-            let elapsed = std::mem::replace(&mut last_round, Instant::now()).elapsed().min(MAX_COUNTED_GAP);
+            let elapsed = last_round.elapsed().min(MAX_COUNTED_GAP);
+            last_round = Instant::now();
             let sights = self.look(&busy, &mut memories, elapsed).await;
             let steps = plan(&State { settings: &self.settings, agents: &locked(&self.agents), sights: &sights });
             for (number, step) in steps {
@@ -121,7 +122,7 @@ impl Manager {
             queue_position: if agent.phase == Phase::Queued { positions.next() } else { None },
             parent_id: agent.order.parent_row,
             gc: agent.order.gc,
-            exit_reason: agent.exit_reason.filter(|_| agent.phase.is_over()),
+            exit_reason: if agent.phase.is_over() { agent.exit_reason } else { None },
             failure: agent.failure.clone(),
             terminal: agent.terminal.clone(),
             is_at_dialog: agent.phase == Phase::Starting

@@ -95,7 +95,11 @@ fn tend(agent: &Agent, sight: &Sight, settings: &ManagedSettings) -> Option<Step
     match &sight.pane {
         Pane::Found(terminal) => return Some(Step::Adopt(terminal.clone())),
         Pane::Absent | Pane::Unknown if may_launch => {
-            return Some(ending.or(is_stuck.then_some(ExitReason::Failed)).map_or(Step::Launch, Step::End));
+            return Some(match ending {
+                Some(reason) => Step::End(reason),
+                None if is_stuck => Step::End(ExitReason::Failed),
+                None => Step::Launch,
+            });
         }
         Pane::Absent => return Some(Step::End(ending.unwrap_or(ExitReason::Lost))),
         Pane::Unknown => return None,
@@ -169,20 +173,20 @@ fn admit(state: &State, steps: &mut Vec<(u64, Step)>) {
         if agent.borrows {
             loans_by_depth.entry(agent.order.depth).or_default().add(agent);
         }
-        match agent.order.parent.filter(|parent| agent.borrows && ids.contains(parent)) {
-            Some(lender) => drop(lenders.remove(&lender)),
-            None => slots.add(agent),
+        match agent.order.parent {
+            Some(lender) if agent.borrows && ids.contains(&lender) => drop(lenders.remove(&lender)),
+            _ => slots.add(agent),
         }
     }
     for agent in state.agents.values().filter(|agent| agent.phase == Phase::Queued) {
         let loans = loans_by_depth.entry(agent.order.depth).or_default();
-        let lender = agent.order.parent.filter(|_| loans.has_room_for(agent, state.settings));
+        let may_borrow = loans.has_room_for(agent, state.settings);
         if let Some(reason) = agent.exit_reason {
             steps.push((agent.number, Step::End(reason)));
         } else if slots.has_room_for(agent, state.settings) {
             slots.add(agent);
             steps.push((agent.number, Step::Admit { borrows: false }));
-        } else if lender.is_some_and(|parent| lenders.remove(&parent)) {
+        } else if may_borrow && agent.order.parent.is_some_and(|parent| lenders.remove(&parent)) {
             loans.add(agent);
             steps.push((agent.number, Step::Admit { borrows: true }));
         }

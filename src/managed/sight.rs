@@ -138,7 +138,10 @@ impl Manager {
         sight.exit = exit.map(|file| if file.len() == 0 { ExitReason::Completed } else { ExitReason::Failed });
         let is_own = |terminal: &TerminalId| Some(terminal) == agent.terminal.as_ref();
         let pane = snapshot.and_then(|snapshot| snapshot.panes.iter().find(|pane| is_own(&pane.terminal_id)));
-        let Some(pane) = pane.filter(|_| agent.phase == Phase::Starting && !sight.is_prompted) else { return };
+        let Some(pane) = pane else { return };
+        if agent.phase != Phase::Starting || sight.is_prompted {
+            return;
+        }
         if sight.is_ready || memory.asked_at.is_none_or(|at| at.elapsed() >= ASK_HERDR) {
             memory.asked_at = Some(Instant::now());
             // The screen is checked too, because herdr mistakes some trust dialogs for an idle agent.

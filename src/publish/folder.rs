@@ -128,7 +128,9 @@ impl Folder {
         for page in &pages {
             let before = self.manifest.files.insert(page.name.clone(), None);
             self.is_saved &= before == Some(None);
-            added.extend(before.is_none().then_some(&page.name));
+            if before.is_none() {
+                added.push(&page.name);
+            }
         }
         // Files that were never written leave the manifest, or they would count as ours and as deleted.
         if let Err(error) = self.save() {

@@ -176,9 +176,14 @@ impl Publisher {
         }
         self.on_disk(move |folder| {
             let written = folder.write(pages);
-            // The user's own t3.json is better than ours.
-            let _ = actions.map(|page| folder.write(vec![page]));
-            names.map_or(Ok(()), |names| folder.retain(|name| names.contains(name))).and(written)
+            // The error is ignored, because the user's own t3.json takes precedence over ours.
+            if let Some(page) = actions {
+                let _ = folder.write(vec![page]);
+            }
+            if let Some(names) = names {
+                folder.retain(|name| names.contains(name))?;
+            }
+            written
         })
         .await?;
         // Only a renewal writes every file, so only a renewal shows that the failure is over.

@@ -126,7 +126,9 @@ fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
     if let Some(failure) = row.failure() {
         let _ = writeln!(out, "- **Failed:** {}", prose(&failure));
     }
-    if let Some(message) = row.last_message.as_deref().filter(|_| !row.is_ended()) {
+    if let Some(message) = &row.last_message
+        && !row.is_ended()
+    {
         let _ = writeln!(out, "- Last message: {}", prose(&one_line(message, MAX_PREVIEW_CHARS)));
     }
     let directory = row.cwd.as_deref().map(|cwd| format!(" in {}", code(cwd))).unwrap_or_default();
@@ -201,21 +203,18 @@ pub fn conversation(
     fact("Status", Some(row.status_label()));
     fact("On screen", on_screen(row).map(str::to_owned));
     fact("Failed", row.failure().as_deref().map(prose));
-    fact(
-        "Last known",
-        (row.availability != Availability::Live && !row.is_ended()).then(|| row.last_known_status.to_string()),
-    );
+    if row.availability != Availability::Live && !row.is_ended() {
+        fact("Last known", Some(row.last_known_status.to_string()));
+    }
     fact("Source", row.status_basis().map(str::to_owned));
-    fact(
-        "herdr says",
-        row.herdr_status
-            .as_deref()
-            .filter(|said| row.provider_status.is_some() && *said != row.status.to_string())
-            .map(code),
-    );
+    if row.provider_status.is_some() {
+        fact("herdr says", row.herdr_status.as_deref().filter(|status| *status != row.status.to_string()).map(code));
+    }
     fact("Background work", row.background_work.then(|| "still running".to_owned()));
     fact("Observed", Some(row.observed_at.for_people()));
-    fact("Last message", row.last_message.as_deref().filter(|_| views.newest_message.is_empty()).map(prose));
+    if views.newest_message.is_empty() {
+        fact("Last message", row.last_message.as_deref().map(prose));
+    }
     let model = row.model.as_deref().map(|model| format!(" ({})", prose(model)));
     fact("Agent", Some(prose(&row.provider) + &model.unwrap_or_default()));
     fact("Origin", Some(format!("herdr on {}", place(state))));

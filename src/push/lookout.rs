@@ -68,9 +68,10 @@ impl Trail {
     fn follow_requests(&mut self, row: &Conversation, push_after: Duration, now: Time, findings: &mut Findings) {
         let before = std::mem::take(&mut self.asked);
         let is_blocked = row.status == Status::Blocked;
-        if std::mem::replace(&mut self.may_be_waiting, is_blocked) && !is_blocked {
+        if self.may_be_waiting && !is_blocked {
             findings.freed.push(wait_tag(row.id));
         }
+        self.may_be_waiting = is_blocked;
         let mut requests = row.shown_requests();
         if is_blocked && requests.is_empty() {
             // herdr has seen a dialog, of which nothing more is known.

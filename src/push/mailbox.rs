@@ -48,9 +48,12 @@ impl Mailbox {
         }
         self.told.push_back(news.tag.clone());
         // If the bridge is lost, the request remains as a dialog without an id, which must not notify again.
-        let wait = news.conversation_id.filter(|_| news.kind == Kind::Request).map(wait_tag);
-        let wait = wait.filter(|tag| !self.told.contains(tag));
-        self.told.extend(wait);
+        if news.kind == Kind::Request
+            && let Some(tag) = news.conversation_id.map(wait_tag)
+            && !self.told.contains(&tag)
+        {
+            self.told.push_back(tag);
+        }
         self.told.drain(..self.told.len().saturating_sub(MAX_TOLD));
         true
     }
