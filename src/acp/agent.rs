@@ -78,7 +78,7 @@ impl Agent {
             "session/prompt" => return self.prompt(params, responder),
             "session/list" => self.list(params).await,
             "session/set_config_option" => {
-                if self.manner.is_cursor_driver() {
+                if self.manner.is_cursor_driver {
                     self.tell(params["sessionId"].as_str().unwrap_or_default(), Order::MakeWay);
                 }
                 Ok(json!({ "configOptions": [] }))
@@ -111,7 +111,7 @@ impl Agent {
             Ok(opening) => opening,
             Err(error) => return responder.respond_with_error(error),
         };
-        if self.manner.wants_text_generated() {
+        if self.manner.wants_text_generated {
             let refusal = "herdr has no model of its own; choose another provider for text generation";
             return responder.respond_with_error(Error::new(ErrorCode::INVALID_REQUEST, refusal));
         }

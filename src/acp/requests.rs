@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
-use super::{prose, t3code_cursor, voice::Voice};
+use super::{prose::safe, t3code_cursor, voice::Voice};
 use crate::model::{
     Code, Conversation, Decision, Obstacle, Request, RequestId, RequestKind, Result, Status,
     markdown::{asked, prose},
@@ -42,9 +42,8 @@ pub fn short_id(id: &RequestId) -> &str {
 /// The open request that `id` names, whole or in the short form that was shown.
 pub fn named<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
     if id.is_empty() {
-        return Err(
-            Code::InvalidRequest.because("request_required", "name the request by the id that it was shown with")
-        );
+        let message = "name the request by the id that it was shown with";
+        return Err(Code::InvalidRequest.because("request_required", message));
     }
     let mut fitting = row.requests.iter().filter(|request| request.id.as_str() == id || short_id(&request.id) == id);
     match (fitting.next(), fitting.next()) {
@@ -74,7 +73,7 @@ impl Requests {
                 continue;
             }
             let takes_card = request.kind != RequestKind::Question && !request.clipped;
-            let stage = match (can_answer, takes_card && voice.manner.is_cursor_driver()) {
+            let stage = match (can_answer, takes_card && voice.manner.is_cursor_driver) {
                 (true, true) => Stage::OnCard,
                 (true, false) => Stage::Offered,
                 (false, _) => Stage::Told,
@@ -143,7 +142,7 @@ fn describe(request: &Request, row: &Conversation, may_act: bool) -> String {
     let ways = match request.kind {
         _ if !may_act => "This connection is read-only. Answer at the desk.".to_owned(),
         _ if !request.answerable => {
-            let why = row.control.explanation.as_deref().map(prose::safe);
+            let why = row.control.explanation.as_deref().map(safe);
             format!("Answer at the desk{}.", why.map(|why| format!(": {why}")).unwrap_or_default())
         }
         _ if request.clipped => format!("`/deny {id}`"),

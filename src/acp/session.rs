@@ -16,7 +16,7 @@ use super::{
     command::{self, Command},
     hands::Hands,
     hold::{Hold, Stake, Until},
-    prose,
+    prose::safe,
     requests::{self, Click},
     view::View,
     voice::{Voice, protocol_error},
@@ -129,7 +129,7 @@ impl Session {
         if self.voice.manner.shows_only_agent_text() {
             return Ok(());
         }
-        self.is_unheard = self.voice.manner.may_drop_replay();
+        self.is_unheard = self.voice.manner.may_drop_replay;
         self.show(row).await
     }
 
@@ -348,6 +348,6 @@ fn report(voice: &Voice, receipt: &Receipt) {
         ReceiptState::Applied | ReceiptState::Dropped => {}
     }
     if let Some(note) = &receipt.note {
-        voice.say(&prose::safe(note));
+        voice.say(&safe(note));
     }
 }

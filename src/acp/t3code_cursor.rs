@@ -14,10 +14,13 @@ const CARD_CHARS: usize = 36;
 /// How a client departs from the protocol. The default is a client that follows it.
 #[derive(Clone, Copy, Default)]
 pub struct Manner {
-    is_t3code: bool,
+    /// No t3code is known to show what arrives during `session/load`.
+    pub may_drop_replay: bool,
     is_old_t3code: bool,
-    is_cursor_driver: bool,
-    wants_text_generated: bool,
+    /// The client leaves a [`permission_card`] to a person in every mode, and sets the model before each prompt.
+    pub is_cursor_driver: bool,
+    /// The client would use whatever we send as a title or a commit message.
+    pub wants_text_generated: bool,
 }
 
 fn client_info(initialize: &Value) -> &Value {
@@ -35,16 +38,11 @@ impl Manner {
         let client = client_info(initialize);
         let is_t3code = client["name"] == "t3-code";
         Self {
-            is_t3code,
+            may_drop_replay: is_t3code,
             is_old_t3code: is_t3code && client["version"] == "0.0.0" && initialize["protocolVersion"] == 1,
             is_cursor_driver: false,
             wants_text_generated: client["name"] == "t3-code-git-text",
         }
-    }
-
-    /// No t3code is known to show what arrives during `session/load`.
-    pub fn may_drop_replay(self) -> bool {
-        self.is_t3code
     }
 
     pub fn hear_authenticate(&mut self, params: &Value) {
@@ -54,16 +52,6 @@ impl Manner {
     /// The client shows neither a replayed history nor the user's chunks, and buffers text until a [`flush_update`].
     pub fn shows_only_agent_text(self) -> bool {
         self.is_old_t3code
-    }
-
-    /// The client leaves a [`permission_card`] to a person in every mode, and sets the model before each prompt.
-    pub fn is_cursor_driver(self) -> bool {
-        self.is_cursor_driver
-    }
-
-    /// The client would use whatever we send as a title or a commit message.
-    pub fn wants_text_generated(self) -> bool {
-        self.wants_text_generated
     }
 }
 
@@ -107,11 +95,8 @@ pub fn card(session_id: &str, request: &Request, short_id: &str) -> RequestPermi
     let kind = if request.diff.is_some() { ToolKind::Edit } else { ToolKind::Execute };
     let fields = ToolCallUpdateFields::new().kind(kind).title(request.label()).raw_input(json!({ "command": detail }));
     let reject = PermissionOption::new("reject-once", "Decline", PermissionOptionKind::RejectOnce);
-    RequestPermissionRequest::new(
-        session_id.to_owned(),
-        ToolCallUpdate::new(request.id.to_string(), fields),
-        vec![reject],
-    )
+    let call = ToolCallUpdate::new(request.id.to_string(), fields);
+    RequestPermissionRequest::new(session_id.to_owned(), call, vec![reject])
 }
 
 /// The decision for the button that was pressed. "Always" approves only this once.

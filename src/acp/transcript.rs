@@ -7,7 +7,7 @@ use agent_client_protocol::v1::schema::{
 };
 
 use super::{
-    prose,
+    prose::{literal, safe},
     voice::{Voice, text_block},
 };
 use crate::model::{
@@ -71,12 +71,12 @@ impl Narrator {
             EntryKind::ToolCall => self.call(voice, entry),
             EntryKind::ToolResult => self.result(voice, entry),
             EntryKind::Reasoning => voice.thought(&entry.text),
-            EntryKind::Notice => voice.say(&format!("**Notice:** {}", prose::literal(&entry.text))),
+            EntryKind::Notice => voice.say(&format!("**Notice:** {}", literal(&entry.text))),
             // An open approval is shown from the row, with its id. A denial is shown as the outcome of its call.
             EntryKind::Approval => {}
         }
         if entry.concludes && entry.kind != EntryKind::Message {
-            voice.markdown(&prose::safe(&entry.text));
+            voice.markdown(&safe(&entry.text));
         }
         if entry.clipped && entry.kind == EntryKind::Message {
             voice.say("**Gap:** that message was cut short.");
@@ -96,7 +96,7 @@ impl Narrator {
             Some(earlier) if earlier.id == entry.id => entry.text.strip_prefix(&earlier.text),
             _ => None,
         };
-        voice.markdown(&prose::safe(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
+        voice.markdown(&safe(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
     }
 
     fn call(&mut self, voice: &Voice, entry: &Entry) {

@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 
-use super::{catalog, prose, requests::Requests, transcript::Narrator, voice::Voice};
+use super::{catalog, prose::safe, requests::Requests, transcript::Narrator, voice::Voice};
 use crate::{
     client::{Client, Follower, Launcher, News},
     model::{Availability, Code, Conversation, Obstacle, Phase, Result, ScreenFormat, Status, Time, markdown},
@@ -122,7 +122,7 @@ impl View {
             "multiple_panes" => "In several panes",
             _ => "Offline",
         };
-        voice.say(&format!("**{heading}:** {}", prose::safe(&trouble.explanation)));
+        voice.say(&format!("**{heading}:** {}", safe(&trouble.explanation)));
     }
 
     pub async fn show_screen(&mut self, voice: &Voice) -> Result<()> {

@@ -12,7 +12,7 @@ use agent_client_protocol::{
 use serde_json::Value;
 
 use super::{
-    prose,
+    prose::{literal, safe},
     t3code_cursor::{self, Manner},
 };
 use crate::model::{Code, Error, NOTHING_WAS_DONE, Request};
@@ -44,7 +44,7 @@ fn chunk(markdown: &str) -> ContentChunk {
 }
 
 fn complaint(heading: &str, error: &Error) -> String {
-    let message = prose::safe(error.message.trim_end_matches(NOTHING_WAS_DONE));
+    let message = safe(error.message.trim_end_matches(NOTHING_WAS_DONE));
     if !error.may_have_happened() {
         return format!("**{heading}:** {message}");
     }
@@ -84,21 +84,21 @@ impl Voice {
     /// Reports a failure that follows a successful act, in words that keep the user from repeating the act.
     pub fn complain_after_act(&self, done: &str, error: &Error, advice: &str) {
         let cause = error.message.trim_end_matches("; try again shortly").trim_end_matches(NOTHING_WAS_DONE);
-        self.say(&format!("**{done}:** {}. Do not send it again. {advice}", prose::safe(cause).trim_end()));
+        self.say(&format!("**{done}:** {}. Do not send it again. {advice}", safe(cause).trim_end()));
     }
 
     /// Sends a prompt that a person typed elsewhere or earlier.
     pub fn user(&self, text: &str) {
         if self.manner.shows_only_agent_text() {
-            self.say(&format!("**You:** {}", prose::literal(text)));
+            self.say(&format!("**You:** {}", literal(text)));
         } else {
-            self.update(SessionUpdate::UserMessageChunk(chunk(&prose::literal(text))));
+            self.update(SessionUpdate::UserMessageChunk(chunk(&literal(text))));
         }
     }
 
     pub fn thought(&self, text: &str) {
         if !self.manner.shows_only_agent_text() {
-            self.update(SessionUpdate::AgentThoughtChunk(chunk(&prose::safe(text))));
+            self.update(SessionUpdate::AgentThoughtChunk(chunk(&safe(text))));
         }
     }
 

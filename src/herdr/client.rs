@@ -87,9 +87,9 @@ impl Client {
     /// The stream must not be written to again, or herdr closes it.
     pub async fn subscribe(&self) -> Result<Connection, Failure> {
         let subscriptions: Vec<_> = LIFECYCLE_EVENTS.iter().map(|kind| json!({ "type": kind })).collect();
-        Ok(transport::open::<IgnoredAny>(&self.socket, "events.subscribe", json!({ "subscriptions": subscriptions }))
-            .await?
-            .1)
+        let params = json!({ "subscriptions": subscriptions });
+        let (_, stream) = transport::open::<IgnoredAny>(&self.socket, "events.subscribe", params).await?;
+        Ok(stream)
     }
 }
 

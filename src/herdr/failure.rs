@@ -31,10 +31,9 @@ pub enum Failure {
 
 impl Failure {
     pub fn availability(&self) -> Availability {
-        if matches!(self, Self::NotListening | Self::NotASocket(_)) {
-            Availability::Offline
-        } else {
-            Availability::Stale
+        match self {
+            Self::NotListening | Self::NotASocket(_) => Availability::Offline,
+            _ => Availability::Stale,
         }
     }
 

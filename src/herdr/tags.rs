@@ -77,15 +77,12 @@ impl Tagger {
     /// Stops at the first failure; what is left is written next time.
     pub async fn update(&mut self, wanted: &BTreeMap<TerminalId, Tag>) -> Result<(), Failure> {
         // herdr keeps tokens after the agent has gone. They are cleared first, because a restart reuses pane ids.
-        let gone: Vec<_> = self
-            .written
-            .iter()
-            .filter(|(terminal, _)| !wanted.contains_key(*terminal))
-            .map(|(terminal, (tag, _))| (terminal.clone(), tag.pane_id.clone()))
-            .collect();
-        for (terminal, pane_id) in gone {
+        let gone: Vec<_> = self.written.keys().filter(|terminal| !wanted.contains_key(*terminal)).cloned().collect();
+        for terminal in gone {
+            let pane_id = self.written[&terminal].0.pane_id.clone();
             if !wanted.values().any(|tag| tag.pane_id == pane_id) {
-                self.write(json!({ "pane_id": pane_id, "source": PLUGIN_ID, "tokens": { ORIGIN_TOKEN: null, ID_TOKEN: null } })).await?;
+                let tokens = json!({ ORIGIN_TOKEN: null, ID_TOKEN: null });
+                self.write(json!({ "pane_id": pane_id, "source": PLUGIN_ID, "tokens": tokens })).await?;
             }
             self.written.remove(&terminal);
         }

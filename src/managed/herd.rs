@@ -34,7 +34,7 @@ use crate::{
 pub const AT_WORK: &str = "agents";
 pub const PARKED: &str = "idle";
 /// A file in the session's folder that holds the state directory of the sidecar which created the session.
-pub const MARK: &str = "spyglass-owner";
+pub const OWNER_MARK: &str = "spyglass-owner";
 const START_PATIENCE: Duration = Duration::from_secs(20);
 const LOOK_AGAIN: Duration = Duration::from_millis(10);
 /// The only variables that the login shell inherits, because any process may have started the sidecar.
@@ -144,15 +144,13 @@ impl Herd {
     }
 
     pub async fn pane_of(&self, agent: &Agent) -> Result<Option<Pane>, Failure> {
-        let panes = self.client.snapshot().await?.panes;
-        Ok(panes.into_iter().find(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref()))
+        Ok(agent_pane(&self.client.snapshot().await?, agent).cloned())
     }
 
     /// Whether a client of herdr shows the agent's pane now.
     pub async fn is_in_view(&self, grant: &Grant, agent: &Agent) -> Result<bool, Failure> {
         let snapshot = self.client.snapshot().await?;
-        let pane = snapshot.panes.iter().find(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref());
-        if pane.is_none_or(|pane| snapshot.focused_tab_id.as_ref() != Some(&pane.tab_id)) {
+        if agent_pane(&snapshot, agent).is_none_or(|pane| snapshot.focused_tab_id.as_ref() != Some(&pane.tab_id)) {
             return Ok(false);
         }
         act::has_client(grant, &self.client).await
@@ -165,6 +163,10 @@ impl Herd {
         let to = act::Destination { workspace_id: workspace(&snapshot, label), label, tab_label: &agent.label() };
         act::move_pane(grant, &self.client, &pane.pane_id, to).await
     }
+}
+
+pub fn agent_pane<'a>(snapshot: &'a Snapshot, agent: &Agent) -> Option<&'a Pane> {
+    snapshot.panes.iter().find(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref())
 }
 
 fn workspace<'a>(snapshot: &'a Snapshot, label: &str) -> Option<&'a str> {
@@ -183,7 +185,7 @@ pub fn check_launch_folder(vars: &Vars, state_dir: &Path) -> Result<()> {
 }
 
 fn has_mark(folder: &Path, state_dir: &Path) -> bool {
-    std::fs::read(folder.join(MARK)).is_ok_and(|mark| mark == state_dir.as_os_str().as_encoded_bytes())
+    std::fs::read(folder.join(OWNER_MARK)).is_ok_and(|mark| mark == state_dir.as_os_str().as_encoded_bytes())
 }
 
 fn claim(name: &str, folder: &Path, state_dir: &Path) -> Result<()> {
@@ -195,7 +197,7 @@ fn claim(name: &str, folder: &Path, state_dir: &Path) -> Result<()> {
             format!("herdr's session `{name}` is not ours; set another `session` under [managed] in config.toml");
         return Err(Code::StateConflict.because("session_not_ours", message));
     }
-    let path = folder.join(MARK);
+    let path = folder.join(OWNER_MARK);
     files::create_parent(&path)
         .and_then(|()| files::replace(&path, state_dir.as_os_str().as_encoded_bytes(), Survive::PowerLoss))
         .map_err(|error| Error::file("write", &path, error))

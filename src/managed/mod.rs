@@ -17,6 +17,6 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-pub use herd::{MARK as OWNER_MARK, check_launch_folder};
+pub use herd::{OWNER_MARK, check_launch_folder};
 pub use launcher::launch;
 pub use manager::{Manager, Parts};

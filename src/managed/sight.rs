@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
+    herd::agent_pane,
     manager::Manager,
     plan::{Pane, Sight},
 };
@@ -17,7 +18,7 @@ use crate::{
     agents,
     control::shows_menu,
     herdr::{Hint, wire::Snapshot},
-    model::{Action, Availability, Conversation, ExitReason, Listing, Phase, ScreenFormat, Status, TerminalId, Time},
+    model::{Action, Availability, Conversation, ExitReason, Listing, Phase, ScreenFormat, Status, Time},
     platform::{blocking, locked, process},
     store::Agent,
 };
@@ -136,9 +137,7 @@ impl Manager {
         };
         sight.is_unlaunched = is_unlaunched;
         sight.exit = exit.map(|file| if file.len() == 0 { ExitReason::Completed } else { ExitReason::Failed });
-        let is_own = |terminal: &TerminalId| Some(terminal) == agent.terminal.as_ref();
-        let pane = snapshot.and_then(|snapshot| snapshot.panes.iter().find(|pane| is_own(&pane.terminal_id)));
-        let Some(pane) = pane else { return };
+        let Some(pane) = snapshot.and_then(|snapshot| agent_pane(snapshot, agent)) else { return };
         if agent.phase != Phase::Starting || sight.is_prompted {
             return;
         }
@@ -180,7 +179,7 @@ fn sight_in_row(agent: &Agent, row: &Conversation, memory: &Memory) -> Sight {
 }
 
 fn find_pane(agent: &Agent, row: &Conversation, snapshot: &Snapshot) -> Pane {
-    if snapshot.panes.iter().any(|pane| Some(&pane.terminal_id) == agent.terminal.as_ref()) {
+    if agent_pane(snapshot, agent).is_some() {
         return Pane::Present;
     }
     let Some(pane) = snapshot.panes.iter().find(|pane| pane.label == Some(agent.label())) else { return Pane::Absent };

@@ -34,6 +34,13 @@ pub struct Page {
     pub mark: Option<u64>,
 }
 
+impl Page {
+    /// A file whose content is not final.
+    pub fn new(name: &str, content: String) -> Self {
+        Self { name: name.to_owned(), content, mark: None }
+    }
+}
+
 pub struct Folder {
     manifest_path: PathBuf,
     manifest: Manifest,
@@ -115,11 +122,8 @@ impl Folder {
             let path = self.manifest.directory.join(&page.name);
             let is_foreign = !self.manifest.files.contains_key(&page.name) && fs::symlink_metadata(&path).is_ok();
             if is_foreign && outcome.is_ok() {
-                outcome = Err(Error::file(
-                    "publish",
-                    &path,
-                    "someone else's file has that name; move it, or publish to another folder",
-                ));
+                let cause = "someone else's file has that name; move it, or publish to another folder";
+                outcome = Err(Error::file("publish", &path, cause));
             }
             !is_foreign
         });
@@ -160,11 +164,8 @@ impl Folder {
         let top = &self.manifest.directory;
         let sub = top.join(SUBFOLDER);
         if fs::symlink_metadata(&sub).is_ok_and(|found| !found.is_dir()) {
-            return Err(Error::file(
-                "publish into",
-                &sub,
-                "it is not a real directory; move it, or publish to another folder",
-            ));
+            let cause = "it is not a real directory; move it, or publish to another folder";
+            return Err(Error::file("publish into", &sub, cause));
         }
         if !sub.exists() {
             // A directory that holds other files keeps its permissions. Our own files are owner-only anyway.

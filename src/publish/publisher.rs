@@ -90,10 +90,9 @@ impl Publisher {
         troubles: Troubles,
         stop: CancellationToken,
     ) -> Self {
-        let folder = Arc::new(Mutex::new(folder));
         Self {
             api,
-            folder,
+            folder: Arc::new(Mutex::new(folder)),
             top_command,
             troubles,
             stop,
@@ -143,10 +142,8 @@ impl Publisher {
         let is_due = now >= self.renew_at || self.renew_at.since(now) > RENEW_AFTER;
         let is_damaged = self.on_disk(move |folder| Ok(folder.notice_losses(is_due))).await?;
         if is_damaged {
-            self.troubles.recall(
-                "publish_restored",
-                format!("published files were deleted, and written again at {}", now.for_people()),
-            );
+            let message = format!("published files were deleted, and written again at {}", now.for_people());
+            self.troubles.recall("publish_restored", message);
         }
         let renews = is_due || is_damaged;
         let pressing_before = self.pressing;
@@ -166,11 +163,7 @@ impl Publisher {
             names = Some(all_names);
         }
         pages.extend(self.index_pages(validity, is_pressing || must_mend).await?);
-        let actions = renews.then(|| Page {
-            name: ACTIONS.to_owned(),
-            content: render::project_actions(&self.top_command),
-            mark: None,
-        });
+        let actions = renews.then(|| Page::new(ACTIONS, render::project_actions(&self.top_command)));
         if pages.is_empty() && actions.is_none() {
             return Ok(());
         }
@@ -223,7 +216,7 @@ impl Publisher {
             }
             index.seq = seq;
             index.written = Some(now);
-            pages.push(Page { name: name.to_owned(), content, mark: None });
+            pages.push(Page::new(name, content));
         }
         Ok(pages)
     }
@@ -247,7 +240,7 @@ impl Publisher {
                 if has_changed {
                     views.pace.charge(content.len(), PAGE_ALLOWANCE);
                 }
-                pages.push(Page { name: name.clone(), content, mark: None });
+                pages.push(Page::new(name, content));
             }
             self.open.insert(name.clone(), views);
         }
@@ -302,17 +295,9 @@ impl Publisher {
         listing.lose_contact(Availability::Offline, validity.written);
         let terminal = views::unavailable(&Error::no_terminal(Reason::Offline));
         let page = |(name, row, state): (String, &Arc<Conversation>, _)| {
-            Some(Page {
-                content: render::conversation(row, state, validity, &terminal, self.open.get(&name)?),
-                name,
-                mark: None,
-            })
+            Some(Page::new(&name, render::conversation(row, state, validity, &terminal, self.open.get(&name)?)))
         };
-        let index = |(name, render, _): (&str, Render, _)| Page {
-            name: name.to_owned(),
-            content: render(&listing, validity),
-            mark: None,
-        };
+        let index = |(name, render, _): (&str, Render, _)| Page::new(name, render(&listing, validity));
         let pages: Vec<Page> = rows_of(&listing, false).filter_map(page).chain(INDEXES.map(index)).collect();
         self.on_disk(|folder| folder.write(pages)).await
     }

@@ -105,11 +105,9 @@ pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
         }
     }
     if listing.conversations.is_empty() {
-        out.push_str(if gaps.is_empty() {
-            "\nNo agent is running in herdr.\n"
-        } else {
-            "\nNo conversation has been seen yet.\n"
-        });
+        let notice =
+            if gaps.is_empty() { "No agent is running in herdr." } else { "No conversation has been seen yet." };
+        let _ = writeln!(out, "\n{notice}");
     }
     out
 }
@@ -184,10 +182,8 @@ pub fn conversation(
     views: &Views,
 ) -> String {
     let banner = if row.is_ended() {
-        format!(
-            "> **Ended.** Seen gone at {}.\n> This file is final unless it is resumed.\n",
-            row.status_changed_at.for_people()
-        )
+        let ended_at = row.status_changed_at.for_people();
+        format!("> **Ended.** Seen gone at {ended_at}.\n> This file is final unless it is resumed.\n")
     } else {
         validity.banner()
     };
