@@ -45,8 +45,8 @@ fn parse<T: DeserializeOwned>(params: Value) -> Result<T> {
 
 impl Agent {
     pub fn new(launcher: Launcher, may_act: bool, client: ConnectionTo<Client>) -> Self {
-        let hands = Hands::new(launcher.clone(), may_act);
-        Self { launcher, hands, client, manner: Manner::default(), sessions: HashMap::new() }
+        let control = Hands::new(launcher.clone(), may_act);
+        Self { launcher, hands: control, client, manner: Manner::default(), sessions: HashMap::new() }
     }
 
     pub async fn handle(&mut self, message: Dispatch) {
@@ -107,8 +107,8 @@ impl Agent {
     }
 
     fn create(&mut self, params: Value, responder: Responder) -> Result<()> {
-        let opening: Opening = match parse(params) {
-            Ok(opening) => opening,
+        let params: Opening = match parse(params) {
+            Ok(params) => params,
             Err(error) => return responder.respond_with_error(error),
         };
         if self.manner.wants_text_generated {
@@ -117,13 +117,13 @@ impl Agent {
         }
         let id = binding::new_session_id();
         responder.respond(json!(NewSessionResponse::new(id.clone())))?;
-        self.start(&id, opening.cwd, Order::Greet);
+        self.start(&id, params.cwd, Order::Greet);
         Ok(())
     }
 
     fn load(&mut self, params: Value, responder: Responder) -> Result<()> {
         match parse::<Opening>(params) {
-            Ok(opening) => self.start(&opening.session_id, opening.cwd, Order::Load(responder)),
+            Ok(params) => self.start(&params.session_id, params.cwd, Order::Load(responder)),
             Err(error) => responder.respond_with_error(error)?,
         }
         Ok(())
@@ -143,18 +143,18 @@ impl Agent {
         Ok(())
     }
 
-    fn start(&mut self, id: &str, cwd: PathBuf, first: Order) {
+    fn start(&mut self, id: &str, cwd: PathBuf, first_message: Order) {
         // A session that is loaded again starts afresh. Its old task is closed, so that no update is sent twice.
         self.tell(id, Order::Close);
-        let voice = Voice::new(self.client.clone(), id, self.manner);
-        let orders = Session::spawn(self.launcher.clone(), self.hands.clone(), voice, cwd);
-        self.sessions.insert(id.to_owned(), orders);
-        self.tell(id, first);
+        let updates = Voice::new(self.client.clone(), id, self.manner);
+        let session = Session::spawn(self.launcher.clone(), self.hands.clone(), updates, cwd);
+        self.sessions.insert(id.to_owned(), session);
+        self.tell(id, first_message);
     }
 
-    fn tell(&self, id: &str, order: Order) {
-        if let Some(orders) = self.sessions.get(id) {
-            let _ = orders.send(order);
+    fn tell(&self, id: &str, message: Order) {
+        if let Some(session) = self.sessions.get(id) {
+            let _ = session.send(message);
         }
     }
 }

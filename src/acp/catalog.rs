@@ -21,8 +21,8 @@ const MAX_TITLE_CHARS: usize = 80;
 /// The config is read each time, so that a peer is hidden as soon as it is no longer shared.
 pub fn is_shared(launcher: &Launcher, state: &EnvironmentState) -> bool {
     let Some(name) = &state.peer else { return true };
-    Resolved::load(launcher.vars.clone()).is_ok_and(|setting| {
-        setting.config.peers.iter().map(|peer| peer.get_ref()).any(|peer| peer.share && peer.name.0 == *name)
+    Resolved::load(launcher.vars.clone()).is_ok_and(|resolved| {
+        resolved.config.peers.iter().map(|peer| peer.get_ref()).any(|peer| peer.share && peer.name.0 == *name)
     })
 }
 
@@ -55,8 +55,9 @@ pub async fn sessions(launcher: &Launcher, request: ListSessionsRequest) -> Resu
     let bad_cursor = |_| Code::InvalidRequest.because("bad_cursor", "that cursor is not one of ours");
     let skipped: usize = request.cursor.as_deref().map_or(Ok(0), str::parse).map_err(bad_cursor)?;
     let published = Resolved::load(launcher.vars.clone())?.publish();
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let own_project = request.cwd.clone().filter(|cwd| published.is_some_and(|folder| real(&folder) == real(cwd)));
+    let canonical = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let own_project =
+        request.cwd.clone().filter(|cwd| published.is_some_and(|folder| canonical(&folder) == canonical(cwd)));
     let describe = |row: &Conversation| {
         let cwd = own_project.clone().or_else(|| row.cwd.as_ref().map(PathBuf::from));
         let title = inert_line(row.display_title(), MAX_TITLE_CHARS);
@@ -89,8 +90,8 @@ pub async fn overview(launcher: &Launcher) -> Result<String> {
     let mut out = String::from("**Conversations in herdr**\n\n");
     for row in listing.conversations.iter().take(MAX_LISTED) {
         let peer = listing.environment_of(row).and_then(|state| state.peer.as_deref());
-        let place = peer.map(|peer| format!(" · on {}", prose(peer))).unwrap_or_default();
-        out += &format!("- `/open {}` {}{place}\n", row.short_id(), summary(row));
+        let peer_label = peer.map(|peer| format!(" · on {}", prose(peer))).unwrap_or_default();
+        out += &format!("- `/open {}` {}{peer_label}\n", row.short_id(), summary(row));
     }
     match listing.conversations.len() {
         0 => out += "None is open.\n",

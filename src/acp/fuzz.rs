@@ -11,8 +11,8 @@ pub fn line(line: &str) {
         Manner::of(&message).hear_authenticate(&message);
         let _ = t3code_cursor::decision(&message);
     }
-    let of_blocks = serde_json::from_str(line).ok().and_then(|blocks| command::text_of(blocks).ok());
-    let text = of_blocks.as_deref().unwrap_or(line);
+    let block_text = serde_json::from_str(line).ok().and_then(|blocks| command::text_of(blocks).ok());
+    let text = block_text.as_deref().unwrap_or(line);
     match Command::parse(text) {
         Command::Prompt(prompt) => assert_eq!(prompt, text),
         Command::Respond { id, .. } => assert!(text.trim().starts_with('/') && !id.contains(char::is_whitespace)),

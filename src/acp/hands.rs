@@ -32,16 +32,17 @@ impl Hands {
 
     /// The config is read each time, so that a running thread loses control as soon as it is taken away.
     pub fn check(&self) -> Result<&Launcher> {
-        let config_allows = || Resolved::load(self.launcher.vars.clone()).is_ok_and(|it| it.config.t3code.control);
+        let config_allows =
+            || Resolved::load(self.launcher.vars.clone()).is_ok_and(|resolved| resolved.config.t3code.control);
         if self.has_control_flag && (!self.is_t3code || config_allows()) {
             return Ok(&self.launcher);
         }
-        let fix = if self.is_t3code {
+        let advice = if self.is_t3code {
             "to let t3code act, run `herdr-spyglass t3code link --control` where herdr runs, even if you have before"
         } else {
             "`herdr-spyglass acp --control` lets it act"
         };
-        Err(Code::Forbidden.because("read_only", format!("this connection is read-only; {fix}")))
+        Err(Code::Forbidden.because("read_only", format!("this connection is read-only; {advice}")))
     }
 
     /// The sidecar is told who the client is, and decides what it may do.
@@ -124,10 +125,10 @@ impl Hands {
 
 /// A single question takes all of `words` as its answer. Several questions take one word each, quoted as in a shell.
 fn answers(request: &Request, words: &str) -> Result<Vec<Vec<String>>> {
-    let each = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };
+    let answers = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };
     let message = "give one answer for each question, and close every quote";
-    match each {
-        Some(each) if !words.is_empty() => Ok(each.into_iter().map(|answer| vec![answer]).collect()),
+    match answers {
+        Some(answers) if !words.is_empty() => Ok(answers.into_iter().map(|answer| vec![answer]).collect()),
         _ => Err(Code::InvalidRequest.because("wrong_arguments", message)),
     }
 }

@@ -83,8 +83,8 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub fn new(responder: Responder, until: Until, stake: Option<Stake>) -> Self {
-        Self { responder, until, stake, due: None }
+    pub fn new(responder: Responder, until: Until, cancel_target: Option<Stake>) -> Self {
+        Self { responder, until, stake: cancel_target, due: None }
     }
 
     pub fn end(self, reason: StopReason) {
@@ -92,28 +92,28 @@ impl Hold {
     }
 
     /// Resolves when [`PendingTurn::is_over`] may have changed although the row has not. This is cancel-safe.
-    pub async fn ripened(&mut self, voice: &Voice) {
+    pub async fn ripened(&mut self, updates: &Voice) {
         match (&mut self.until, self.due) {
             (Until::Answered(wait), _) => {
                 match wait.await {
                     Ok(()) => {}
                     // Only a dropped prompt is known not to have reached the agent.
-                    Err(error) if error.details.contains_key("receipt") => voice.complain("No answer", &error),
+                    Err(error) if error.details.contains_key("receipt") => updates.complain("No answer", &error),
                     Err(error) => {
                         let done = "The prompt was taken, but its answer cannot be followed";
-                        voice.complain_after_act(done, &error, "Look with `/history` or `/screen`.");
+                        updates.complain_after_act(done, &error, "Look with `/history` or `/screen`.");
                     }
                 }
                 self.until = Until::Rest;
             }
-            (_, Some((_, due))) => sleep_until(due).await,
+            (_, Some((_, deadline))) => sleep_until(deadline).await,
             (_, None) => std::future::pending().await,
         }
     }
 
     pub fn is_over(&mut self, row: &Conversation, requests: &Requests) -> bool {
-        if let Some(stake) = &mut self.stake {
-            stake.note_turn(row);
+        if let Some(cancel_target) = &mut self.stake {
+            cancel_target.note_turn(row);
         }
         if requests.needs_command() || row.is_ended() {
             return true;
@@ -133,11 +133,11 @@ impl Hold {
             return false;
         }
         let wait = if row.status == Status::Unknown { PATIENCE } else { SETTLE };
-        let due = match self.due {
-            Some((status, due)) if status == row.status => due,
+        let deadline = match self.due {
+            Some((status, deadline)) if status == row.status => deadline,
             _ => Instant::now() + wait,
         };
-        self.due = Some((row.status, due));
-        due <= Instant::now()
+        self.due = Some((row.status, deadline));
+        deadline <= Instant::now()
     }
 }

@@ -135,10 +135,10 @@ impl Writer {
     }
 
     fn address(&mut self) {
-        let Some(address) = self.addresses.pop().filter(|address| !self.text.ends_with(address)) else { return };
+        let Some(url) = self.addresses.pop().filter(|url| !self.text.ends_with(url)) else { return };
         self.text += " (";
         self.write_text();
-        self.code(&address);
+        self.code(&url);
         self.text += ")";
     }
 

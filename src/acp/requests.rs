@@ -45,8 +45,8 @@ pub fn named<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
         let message = "name the request by the id that it was shown with";
         return Err(Code::InvalidRequest.because("request_required", message));
     }
-    let mut fitting = row.requests.iter().filter(|request| request.id.as_str() == id || short_id(&request.id) == id);
-    match (fitting.next(), fitting.next()) {
+    let mut matches = row.requests.iter().filter(|request| request.id.as_str() == id || short_id(&request.id) == id);
+    match (matches.next(), matches.next()) {
         (Some(request), None) => Ok(request),
         (Some(_), Some(_)) => {
             Err(Code::AmbiguousTarget.because("several_match", "two requests fit; answer at the desk"))
@@ -60,11 +60,11 @@ pub fn named<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
 
 impl Requests {
     /// Shows each new request of the row in full, before it offers any way to approve the request.
-    pub fn show(&mut self, voice: &Voice, row: &Conversation, may_act: bool) {
+    pub fn show(&mut self, updates: &Voice, row: &Conversation, may_act: bool) {
         let open = row.shown_requests();
         // While the row cannot be seen, its requests are not known to be gone.
         if row.status != Status::Unknown {
-            self.forget_all_but(voice, &open);
+            self.forget_all_but(updates, &open);
         }
         for request in open {
             let can_answer = may_act && request.answerable;
@@ -73,16 +73,16 @@ impl Requests {
                 continue;
             }
             let takes_card = request.kind != RequestKind::Question && !request.clipped;
-            let stage = match (can_answer, takes_card && voice.manner.is_cursor_driver) {
+            let stage = match (can_answer, takes_card && updates.manner.is_cursor_driver) {
                 (true, true) => Stage::OnCard,
                 (true, false) => Stage::Offered,
                 (false, _) => Stage::Told,
             };
             tracing::debug!(request = %request.id, can_answer, "showing a request");
-            voice.say(&describe(&request, row, may_act));
+            updates.say(&describe(&request, row, may_act));
             self.stages.insert(request.id.clone(), stage);
             if stage == Stage::OnCard {
-                let reply = voice.card(&request, short_id(&request.id));
+                let reply = updates.card(&request, short_id(&request.id));
                 let click =
                     |reply: Option<_>| Click { request, decision: reply.as_ref().and_then(t3code_cursor::decision) };
                 self.cards.push(reply.map(click).boxed());
@@ -90,12 +90,13 @@ impl Requests {
         }
     }
 
-    fn forget_all_but(&mut self, voice: &Voice, open: &[Request]) {
+    fn forget_all_but(&mut self, updates: &Voice, open: &[Request]) {
         self.stages.retain(|id, stage| {
             let is_open = open.iter().any(|request| request.id == *id);
             if !is_open && *stage == Stage::OnCard {
                 let short_id = short_id(id);
-                voice.say(&format!("Request `{short_id}` is no longer open. Its card does nothing; Cancel clears it."));
+                updates
+                    .say(&format!("Request `{short_id}` is no longer open. Its card does nothing; Cancel clears it."));
             }
             is_open
         });
@@ -139,7 +140,7 @@ fn describe(request: &Request, row: &Conversation, may_act: bool) -> String {
     if request.clipped {
         out += "**This is cut short,** so only the agent's terminal can approve it.\n\n";
     }
-    let ways = match request.kind {
+    let instructions = match request.kind {
         _ if !may_act => "This connection is read-only. Answer at the desk.".to_owned(),
         _ if !request.answerable => {
             let why = row.control.explanation.as_deref().map(safe);
@@ -152,5 +153,5 @@ fn describe(request: &Request, row: &Conversation, may_act: bool) -> String {
         RequestKind::Question => format!("`/answer {id} ANSWER` or `/deny {id}`"),
         RequestKind::Approval | RequestKind::Plan => format!("`/approve {id}` or `/deny {id}`"),
     };
-    out + &ways
+    out + &instructions
 }

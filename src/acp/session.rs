@@ -57,17 +57,26 @@ type Wait = (Until, Option<Stake>);
 const DONE: Wait = (Until::Now, None);
 
 impl Session {
-    pub fn spawn(launcher: Launcher, hands: Hands, voice: Voice, cwd: PathBuf) -> Orders {
-        let (orders, inbox) = mpsc::unbounded_channel();
-        let session = Self { launcher, hands, voice, cwd, bound_to: None, view: None, hold: None, is_unheard: false };
+    pub fn spawn(launcher: Launcher, control: Hands, updates: Voice, cwd: PathBuf) -> Orders {
+        let (handle, inbox) = mpsc::unbounded_channel();
+        let session = Self {
+            launcher,
+            hands: control,
+            voice: updates,
+            cwd,
+            bound_to: None,
+            view: None,
+            hold: None,
+            is_unheard: false,
+        };
         tokio::spawn(session.run(inbox));
-        orders
+        handle
     }
 
     async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
         loop {
             tokio::select! {
-                order = inbox.recv() => match order.unwrap_or(Order::Close) {
+                received = inbox.recv() => match received.unwrap_or(Order::Close) {
                     Order::Greet => self.offer_commands(),
                     Order::Load(responder) => if !self.load(responder).await { return },
                     Order::Prompt(blocks, responder) => self.prompt(blocks, responder).await,
@@ -81,7 +90,7 @@ impl Session {
             }
             self.refresh().await;
             let is_over = match (&mut self.hold, &self.view) {
-                (Some(hold), Some(view)) => hold.is_over(&view.row, &view.requests),
+                (Some(pending), Some(view)) => pending.is_over(&view.row, &view.requests),
                 _ => true,
             };
             self.voice.flush();
@@ -98,8 +107,8 @@ impl Session {
     }
 
     fn end_turn(&mut self, reason: StopReason) {
-        if let Some(hold) = self.hold.take() {
-            hold.end(reason);
+        if let Some(pending) = self.hold.take() {
+            pending.end(reason);
         }
     }
 
@@ -146,8 +155,8 @@ impl Session {
 
     async fn show(&mut self, row: Conversation) -> Result<()> {
         let view = View::open(&self.launcher, row).await?;
-        let limit = if self.hands.may_act() { "" } else { READ_ONLY };
-        self.voice.say(&format!("`{}` {}\n\n{limit}", view.row.short_id(), catalog::summary(&view.row)));
+        let read_only_notice = if self.hands.may_act() { "" } else { READ_ONLY };
+        self.voice.say(&format!("`{}` {}\n\n{read_only_notice}", view.row.short_id(), catalog::summary(&view.row)));
         self.view = Some(view);
         self.refresh().await;
         Ok(())
@@ -160,12 +169,12 @@ impl Session {
         {
             view.requests.forget_uncarded();
         }
-        let (until, stake) = self.obey(blocks).await.unwrap_or_else(|error| {
+        let (until, cancel_target) = self.obey(blocks).await.unwrap_or_else(|error| {
             tracing::debug!(reason = error.reason(), "a prompt was refused");
             self.refuse(&error);
             DONE
         });
-        self.hold = Some(Hold::new(responder, until, stake));
+        self.hold = Some(Hold::new(responder, until, cancel_target));
     }
 
     fn refuse(&mut self, error: &Error) {
@@ -191,8 +200,8 @@ impl Session {
             }
             (Command::Run { profile, text }, None) => self.start_agent(profile, text).await,
             (Command::List, _) | (_, None) => {
-                let limit = if self.hands.may_act() { "" } else { READ_ONLY };
-                self.voice.say(&format!("{}\n{limit}", catalog::overview(&self.launcher).await?));
+                let read_only_notice = if self.hands.may_act() { "" } else { READ_ONLY };
+                self.voice.say(&format!("{}\n{read_only_notice}", catalog::overview(&self.launcher).await?));
                 Ok(DONE)
             }
             (command, Some(view)) => direct(view, &self.hands, &self.voice, command).await,
@@ -227,9 +236,9 @@ impl Session {
     async fn take_click(&mut self, click: Click) {
         let (Some(view), Some(decision)) = (&mut self.view, click.decision) else { return };
         match respond(view, &self.hands, &self.voice, &click.request, decision, "").await {
-            Ok(stake) => {
-                if let Some(hold) = &mut self.hold {
-                    hold.stake = stake.or(hold.stake.take());
+            Ok(cancel_target) => {
+                if let Some(pending) = &mut self.hold {
+                    pending.stake = cancel_target.or(pending.stake.take());
                 }
             }
             Err(error) => self.refuse(&error),
@@ -239,50 +248,50 @@ impl Session {
     /// Stops only work that the pending turn began or unblocked, because a client also cancels when it closes a thread.
     async fn cancel(&mut self) {
         self.refresh().await;
-        let Some(mut hold) = self.hold.take() else { return };
+        let Some(mut pending) = self.hold.take() else { return };
         if let Some(view) = &self.view {
-            hold.is_over(&view.row, &view.requests);
-            let stake = hold.stake.take().unwrap_or_default();
-            match stop(&view.row, &self.hands, &stake).await {
+            pending.is_over(&view.row, &view.requests);
+            let cancel_target = pending.stake.take().unwrap_or_default();
+            match stop(&view.row, &self.hands, &cancel_target).await {
                 Ok(Some(receipt)) => report(&self.voice, &receipt),
-                Ok(None) if stake.prompt.is_some() => {
+                Ok(None) if cancel_target.prompt.is_some() => {
                     self.voice.say("**Not stopped:** no turn that this prompt began is known to be under way.");
                 }
                 Ok(None) => {}
                 Err(error) => self.voice.complain("Not stopped", &error),
             }
         }
-        hold.end(StopReason::Cancelled);
+        pending.end(StopReason::Cancelled);
     }
 }
 
 /// Returns `None` if there is nothing of ours to stop.
-async fn stop(row: &Conversation, hands: &Hands, stake: &Stake) -> Result<Option<Receipt>> {
-    if let Some(prompt) = stake.queued_prompt(row) {
-        return hands.withdraw(row.id, prompt).await.map(Some);
+async fn stop(row: &Conversation, control: &Hands, cancel_target: &Stake) -> Result<Option<Receipt>> {
+    if let Some(prompt) = cancel_target.queued_prompt(row) {
+        return control.withdraw(row.id, prompt).await.map(Some);
     }
-    let turn = match &stake.prompt {
-        Some(prompt) => stake.turn_begun_by(&hands.receipt(prompt.clone()).await?, row),
-        None => stake.turn.clone(),
+    let turn = match &cancel_target.prompt {
+        Some(prompt) => cancel_target.turn_begun_by(&control.receipt(prompt.clone()).await?, row),
+        None => cancel_target.turn.clone(),
     };
-    OptionFuture::from(turn.map(|turn| hands.interrupt(row.id, turn))).await.transpose()
+    OptionFuture::from(turn.map(|turn| control.interrupt(row.id, turn))).await.transpose()
 }
 
 /// Resolves when the session needs a refresh, with the click if a card was the cause. This is cancel-safe.
-async fn stirring(view: Option<&mut View>, hold: Option<&mut Hold>, voice: &Voice) -> Option<Click> {
+async fn stirring(view: Option<&mut View>, pending: Option<&mut Hold>, updates: &Voice) -> Option<Click> {
     let Some(view) = view else { return std::future::pending().await };
     tokio::select! {
         click = view.requests.click() => Some(click),
         () = view.follower.changed() => None,
-        Some(()) = OptionFuture::from(hold.map(|hold| hold.ripened(voice))) => None,
+        Some(()) = OptionFuture::from(pending.map(|pending| pending.ripened(updates))) => None,
     }
 }
 
-async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<'_>) -> Result<Wait> {
+async fn direct(view: &mut View, control: &Hands, updates: &Voice, command: Command<'_>) -> Result<Wait> {
     match command {
-        Command::Screen => view.show_screen(voice).await?,
+        Command::Screen => view.show_screen(updates).await?,
         Command::History => {
-            view.show_history(voice).await?;
+            view.show_history(updates).await?;
             view.requests.forget_uncarded();
         }
         Command::Follow => {
@@ -290,23 +299,23 @@ async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<
             return Ok((Until::TurnAfter(view.row.last_turn.clone()), None));
         }
         Command::Interrupt => {
-            hands.check()?;
+            control.check()?;
             let no_turn = || Code::StateConflict.because(Obstacle::turn_over().reason, "no turn is under way");
             let turn = view.row.turn.clone().ok_or_else(no_turn)?;
-            report(voice, &hands.interrupt(view.id(), turn.id).await?);
+            report(updates, &control.interrupt(view.id(), turn.id).await?);
             return Ok((Until::Rest, None));
         }
         Command::Respond { decision, id, words } => {
-            hands.check()?;
+            control.check()?;
             let request = requests::named(&view.row, id)?.clone();
-            return Ok((Until::Rest, respond(view, hands, voice, &request, decision, words).await?));
+            return Ok((Until::Rest, respond(view, control, updates, &request, decision, words).await?));
         }
         Command::Prompt(text) => {
-            let receipt = hands.send(&view.row, text).await?;
-            report(voice, &receipt);
+            let receipt = control.send(&view.row, text).await?;
+            report(updates, &receipt);
             view.narrator.own_prompts.push(PromptMark::of(text));
-            let stake = Stake::of_prompt(&receipt);
-            return Ok((Until::answered(hands.check()?, receipt, text), Some(stake)));
+            let cancel_target = Stake::of_prompt(&receipt);
+            return Ok((Until::answered(control.check()?, receipt, text), Some(cancel_target)));
         }
         Command::List | Command::Open(_) | Command::Run { .. } => {
             let message = "this thread shows one conversation for good; start a new thread for another";
@@ -319,35 +328,35 @@ async fn direct(view: &mut View, hands: &Hands, voice: &Voice, command: Command<
 /// Returns the turn that the answer unblocked, unless someone else may have answered first.
 async fn respond(
     view: &mut View,
-    hands: &Hands,
-    voice: &Voice,
+    control: &Hands,
+    updates: &Voice,
     request: &Request,
     decision: Decision,
     words: &str,
 ) -> Result<Option<Stake>> {
-    let receipt = hands.respond(view.id(), request, decision, words).await?;
+    let receipt = control.respond(view.id(), request, decision, words).await?;
     view.requests.mark_answered(&request.id);
     if receipt.state == ReceiptState::Applied {
-        let deed = match decision {
+        let verb = match decision {
             Decision::Approve => "Approved",
             Decision::Deny => "Denied",
             Decision::Answer => "Answered",
         };
-        voice.say(&format!("**{deed}** `{}`.", requests::short_id(&request.id)));
+        updates.say(&format!("**{verb}** `{}`.", requests::short_id(&request.id)));
     }
-    report(voice, &receipt);
+    report(updates, &receipt);
     let turn = view.row.turn.as_ref().map(|turn| turn.id.clone());
     Ok((receipt.state == ReceiptState::Applied).then_some(Stake { prompt: None, turn }))
 }
 
 /// Tells the user if the act is queued or unconfirmed, and shows the receipt's note.
-fn report(voice: &Voice, receipt: &Receipt) {
+fn report(updates: &Voice, receipt: &Receipt) {
     match receipt.state {
-        ReceiptState::Queued => voice.say("**Queued** until the agent is idle."),
-        ReceiptState::Unconfirmed => voice.say("**Unconfirmed:** it may have happened, and will not be sent again."),
+        ReceiptState::Queued => updates.say("**Queued** until the agent is idle."),
+        ReceiptState::Unconfirmed => updates.say("**Unconfirmed:** it may have happened, and will not be sent again."),
         ReceiptState::Applied | ReceiptState::Dropped => {}
     }
     if let Some(note) = &receipt.note {
-        voice.say(&safe(note));
+        updates.say(&safe(note));
     }
 }

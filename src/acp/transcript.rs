@@ -32,98 +32,98 @@ pub struct Narrator {
 }
 
 impl Narrator {
-    pub fn history(&mut self, voice: &Voice, page: &TranscriptPage) {
-        name_gaps(voice, page);
-        if !voice.manner.shows_only_agent_text() {
-            return self.entries(voice, &page.entries);
+    pub fn history(&mut self, updates: &Voice, page: &TranscriptPage) {
+        name_gaps(updates, page);
+        if !updates.manner.shows_only_agent_text() {
+            return self.entries(updates, &page.entries);
         }
         // Calls are sent as text: a real call would split the text, and this client collapses all but the last piece.
         for entry in &page.entries {
             match entry.kind {
                 EntryKind::ToolCall => {
                     let outcome = entry.outcome_label().map(|outcome| format!(" · {outcome}")).unwrap_or_default();
-                    voice.say(&format!("{}{outcome}", title(entry)));
-                    show_diff(voice, entry);
+                    updates.say(&format!("{}{outcome}", title(entry)));
+                    show_diff(updates, entry);
                 }
                 EntryKind::ToolResult if !entry.concludes => {}
-                _ => self.entry(voice, entry),
+                _ => self.entry(updates, entry),
             }
         }
     }
 
-    pub fn news(&mut self, voice: &Voice, page: &TranscriptPage) {
-        self.entries(voice, &page.entries);
+    pub fn news(&mut self, updates: &Voice, page: &TranscriptPage) {
+        self.entries(updates, &page.entries);
         if page.gaps.iter().any(|gap| matches!(gap.kind, GapKind::Damaged)) {
-            name_gaps(voice, page);
+            name_gaps(updates, page);
         }
     }
 
-    fn entries(&mut self, voice: &Voice, entries: &[Entry]) {
+    fn entries(&mut self, updates: &Voice, entries: &[Entry]) {
         for entry in entries {
-            self.entry(voice, entry);
+            self.entry(updates, entry);
         }
     }
 
-    fn entry(&mut self, voice: &Voice, entry: &Entry) {
+    fn entry(&mut self, updates: &Voice, entry: &Entry) {
         match entry.kind {
-            EntryKind::Message if entry.is_prompt() => self.prompt(voice, entry),
-            EntryKind::Message => self.answer(voice, entry),
-            EntryKind::ToolCall => self.call(voice, entry),
-            EntryKind::ToolResult => self.result(voice, entry),
-            EntryKind::Reasoning => voice.thought(&entry.text),
-            EntryKind::Notice => voice.say(&format!("**Notice:** {}", literal(&entry.text))),
+            EntryKind::Message if entry.is_prompt() => self.prompt(updates, entry),
+            EntryKind::Message => self.answer(updates, entry),
+            EntryKind::ToolCall => self.call(updates, entry),
+            EntryKind::ToolResult => self.result(updates, entry),
+            EntryKind::Reasoning => updates.thought(&entry.text),
+            EntryKind::Notice => updates.say(&format!("**Notice:** {}", literal(&entry.text))),
             // An open approval is shown from the row, with its id. A denial is shown as the outcome of its call.
             EntryKind::Approval => {}
         }
         if entry.concludes && entry.kind != EntryKind::Message {
-            voice.markdown(&safe(&entry.text));
+            updates.markdown(&safe(&entry.text));
         }
         if entry.clipped && entry.kind == EntryKind::Message {
-            voice.say("**Gap:** that message was cut short.");
+            updates.say("**Gap:** that message was cut short.");
         }
     }
 
-    fn prompt(&mut self, voice: &Voice, entry: &Entry) {
+    fn prompt(&mut self, updates: &Voice, entry: &Entry) {
         if let Some(own) = self.own_prompts.iter().position(|mark| mark.fits(entry)) {
             self.own_prompts.remove(own);
         } else {
-            voice.user(&entry.text);
+            updates.user(&entry.text);
         }
     }
 
-    fn answer(&mut self, voice: &Voice, entry: &Entry) {
+    fn answer(&mut self, updates: &Voice, entry: &Entry) {
         let added = match self.last_answer.replace(entry.clone()) {
             Some(earlier) if earlier.id == entry.id => entry.text.strip_prefix(&earlier.text),
             _ => None,
         };
-        voice.markdown(&safe(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
+        updates.markdown(&safe(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
     }
 
-    fn call(&mut self, voice: &Voice, entry: &Entry) {
+    fn call(&mut self, updates: &Voice, entry: &Entry) {
         let (mut detail, is_cut) = asked(&entry.text, entry.diff.as_deref(), &entry.questions, MAX_DETAIL_BYTES);
         if is_cut || entry.clipped {
             detail += "\nThis is cut short.\n";
         }
         let kind = if entry.diff.is_some() { ToolKind::Edit } else { ToolKind::Other };
         let call = ToolCall::new(call_id(entry), title(entry)).kind(kind).status(status(entry.outcome));
-        if voice.manner.shows_only_agent_text() {
-            show_diff(voice, entry);
+        if updates.manner.shows_only_agent_text() {
+            show_diff(updates, entry);
         }
-        voice.update(SessionUpdate::ToolCall(call.content(content(detail.clone()))));
+        updates.update(SessionUpdate::ToolCall(call.content(content(detail.clone()))));
         if self.open_calls.len() >= MAX_OPEN_CALLS {
             self.open_calls.clear();
         }
         self.open_calls.insert(call_id(entry), detail);
     }
 
-    fn result(&mut self, voice: &Voice, entry: &Entry) {
+    fn result(&mut self, updates: &Voice, entry: &Entry) {
         let outcome = entry.outcome.unwrap_or(Outcome::Completed);
         let (output, is_cut) = fenced(&entry.text, MAX_DETAIL_BYTES);
         let cut_mark = if is_cut || entry.clipped { ", cut short" } else { "" };
         let label = entry.outcome_label().unwrap_or_else(|| "result".to_owned());
         let ending = format!("\n{label}{cut_mark}:\n\n{output}");
         let status = status(Some(outcome));
-        voice.update(match self.open_calls.remove(&call_id(entry)) {
+        updates.update(match self.open_calls.remove(&call_id(entry)) {
             Some(detail) => {
                 let fields = ToolCallUpdateFields::new().status(status).content(content(detail + &ending));
                 SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id(entry), fields))
@@ -136,18 +136,18 @@ impl Narrator {
     }
 }
 
-fn name_gaps(voice: &Voice, page: &TranscriptPage) {
+fn name_gaps(updates: &Voice, page: &TranscriptPage) {
     for gap in page.gaps.iter().filter(|gap| gap.kind != GapKind::NewerEntries) {
-        voice.say(&format!("**Gap:** {}.", gap.explanation()));
+        updates.say(&format!("**Gap:** {}.", gap.explanation()));
     }
 }
 
 /// Sends the diff as text, for a client that does not show a call's content.
-fn show_diff(voice: &Voice, entry: &Entry) {
+fn show_diff(updates: &Voice, entry: &Entry) {
     if let Some(diff) = &entry.diff {
         let (body, is_cut) = asked("", Some(diff), &[], MAX_DETAIL_BYTES);
         let cut_mark = if is_cut || entry.clipped { ", cut short" } else { "" };
-        voice.say(&format!("**Edit{cut_mark}:** {}\n{body}", code(&entry.text)));
+        updates.say(&format!("**Edit{cut_mark}:** {}\n{body}", code(&entry.text)));
     }
 }
 

@@ -23,7 +23,7 @@ pub async fn serve(launcher: Launcher, may_act: bool) -> Result<()> {
     });
     let incoming = stream::unfold(LineReader::new(tokio::io::stdin(), MAX_LINE_BYTES), |mut lines| async move {
         // An unreadable line is replaced by its error message, and so gets the usual reply to invalid JSON.
-        let line = lines.next().await?.unwrap_or_else(|fault| fault.to_string());
+        let line = lines.next().await?.unwrap_or_else(|bad_line| bad_line.to_string());
         Some((io::Result::Ok(t3code_cursor::mend(line)), lines))
     });
     let (sender, mut inbox) = mpsc::unbounded_channel();
@@ -35,11 +35,11 @@ pub async fn serve(launcher: Launcher, may_act: bool) -> Result<()> {
         agent_client_protocol::on_receive_dispatch!(),
     );
     let served = connection.connect_with(Lines::new(Box::pin(outgoing), Box::pin(incoming)), async |client| {
-        let mut agent = Agent::new(launcher, may_act, client.clone());
+        let mut server = Agent::new(launcher, may_act, client.clone());
         loop {
             tokio::select! {
                 biased;
-                Some(message) = inbox.recv() => agent.handle(message).await,
+                Some(message) = inbox.recv() => server.handle(message).await,
                 () = client.incoming_closed() => return Ok(()),
             }
         }

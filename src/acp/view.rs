@@ -46,18 +46,18 @@ impl View {
     }
 
     /// Sends everything that has happened since the last refresh.
-    pub async fn refresh(&mut self, voice: &Voice, may_act: bool) {
+    pub async fn refresh(&mut self, updates: &Voice, may_act: bool) {
         // The row is read first, so that the transcript includes everything that the row refers to.
-        let trouble = self.read_row().await;
-        if trouble.is_none() && !is_starting(&self.row) {
-            self.read_transcript(voice).await;
+        let obstacle = self.read_row().await;
+        if obstacle.is_none() && !is_starting(&self.row) {
+            self.read_transcript(updates).await;
         }
-        self.tell_of(voice, trouble.or_else(|| trouble_of(&self.row)));
-        self.requests.show(voice, &self.row, may_act);
+        self.tell_of(updates, obstacle.or_else(|| trouble_of(&self.row)));
+        self.requests.show(updates, &self.row, may_act);
         let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
         let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;
         if is_unconfirmed && !self.has_told_of_dialog {
-            voice.say("The agent has a dialog open that only its terminal shows. Look with `/screen`.");
+            updates.say("The agent has a dialog open that only its terminal shows. Look with `/screen`.");
         }
         self.has_told_of_dialog = is_unconfirmed;
     }
@@ -67,9 +67,9 @@ impl View {
         let feed = &self.follower.feed;
         let is_shared =
             feed.listing.environment_of(&self.row).is_some_and(|state| catalog::is_shared(&self.launcher, state));
-        let silent = Obstacle::new("no_sidecar", "the spyglass sidecar is not answering, so the status is unknown");
-        let trouble = match (feed.is_connected(), is_shared) {
-            (false, _) => silent,
+        let no_sidecar = Obstacle::new("no_sidecar", "the spyglass sidecar is not answering, so the status is unknown");
+        let obstacle = match (feed.is_connected(), is_shared) {
+            (false, _) => no_sidecar,
             (true, false) => Obstacle::new("not_shared", "its environment is no longer shared"),
             (true, true) => match self.client.conversation(&self.row.id.to_string()).await {
                 Ok(row) => {
@@ -77,26 +77,26 @@ impl View {
                     return None;
                 }
                 Err(error) if error.code == Code::NotFound => Obstacle::new("forgotten", "it is no longer listed"),
-                Err(_) => silent,
+                Err(_) => no_sidecar,
             },
         };
         self.row.lose_contact(Availability::Offline, Time::now());
-        Some(trouble)
+        Some(obstacle)
     }
 
-    async fn read_transcript(&mut self, voice: &Voice) {
+    async fn read_transcript(&mut self, updates: &Voice) {
         while self.has_transcript {
             match self.follower.read_news().await {
-                Ok(Some(News::History(page))) => self.narrator.history(voice, &page),
-                Ok(Some(News::Entries(page))) => self.narrator.news(voice, &page),
+                Ok(Some(News::History(page))) => self.narrator.history(updates, &page),
+                Ok(Some(News::Entries(page))) => self.narrator.news(updates, &page),
                 Ok(Some(News::Rewound)) => {
-                    voice.say("**Gap:** the agent rewrote its history; some of the above may be undone.")
+                    updates.say("**Gap:** the agent rewrote its history; some of the above may be undone.")
                 }
                 // A lost sidecar has a notice of its own.
-                Ok(Some(News::Waiting(error))) if error.view_reason().is_some() => voice.complain("Gap", &error),
+                Ok(Some(News::Waiting(error))) if error.view_reason().is_some() => updates.complain("Gap", &error),
                 Ok(_) => {}
                 Err(error) => {
-                    voice.complain("Gap", &error);
+                    updates.complain("Gap", &error);
                     self.has_transcript = false;
                 }
             }
@@ -106,15 +106,15 @@ impl View {
         }
     }
 
-    fn tell_of(&mut self, voice: &Voice, trouble: Option<Obstacle>) {
-        let reason = trouble.as_ref().map(|trouble| trouble.reason);
+    fn tell_of(&mut self, updates: &Voice, obstacle: Option<Obstacle>) {
+        let reason = obstacle.as_ref().map(|obstacle| obstacle.reason);
         let before = std::mem::replace(&mut self.trouble, reason);
         if before == reason || (before == Some("starting") && reason.is_none()) {
             return;
         }
         tracing::debug!(?reason, "the conversation's standing has changed");
-        let Some(trouble) = trouble else { return voice.say("**Live again.**") };
-        let heading = match trouble.reason {
+        let Some(obstacle) = obstacle else { return updates.say("**Live again.**") };
+        let heading = match obstacle.reason {
             "ended" => "Ended",
             "starting" => "Starting",
             "stale" => "Stale",
@@ -122,20 +122,20 @@ impl View {
             "multiple_panes" => "In several panes",
             _ => "Offline",
         };
-        voice.say(&format!("**{heading}:** {}", safe(&trouble.explanation)));
+        updates.say(&format!("**{heading}:** {}", safe(&obstacle.explanation)));
     }
 
-    pub async fn show_screen(&mut self, voice: &Voice) -> Result<()> {
+    pub async fn show_screen(&mut self, updates: &Voice) -> Result<()> {
         let target = self.visible_target()?;
         let screen = self.client.screen(&target, ScreenFormat::Text).await?;
-        voice.say(&markdown::terminal(&screen));
+        updates.say(&markdown::terminal(&screen));
         Ok(())
     }
 
-    pub async fn show_history(&mut self, voice: &Voice) -> Result<()> {
+    pub async fn show_history(&mut self, updates: &Voice) -> Result<()> {
         let target = self.visible_target()?;
         let page = self.client.tail(&target, HISTORY_ENTRIES).await?;
-        Narrator::default().history(voice, &page);
+        Narrator::default().history(updates, &page);
         Ok(())
     }
 

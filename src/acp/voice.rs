@@ -53,8 +53,8 @@ fn complaint(heading: &str, error: &Error) -> String {
 }
 
 impl Voice {
-    pub fn new(client: ConnectionTo<Client>, session_id: &str, manner: Manner) -> Self {
-        Self { client, session_id: session_id.to_owned(), manner, has_unflushed_text: Arc::default() }
+    pub fn new(client: ConnectionTo<Client>, session_id: &str, quirks: Manner) -> Self {
+        Self { client, session_id: session_id.to_owned(), manner: quirks, has_unflushed_text: Arc::default() }
     }
 
     /// Errors are ignored: sending fails only once the client has gone, which ends this process.
@@ -125,7 +125,7 @@ mod tests {
     fn an_act_that_may_have_happened_is_never_said_not_to_have() {
         let refused = Code::EnvironmentError.because("connection_lost", "lost the connection");
         assert!(complaint("Nothing was done", &refused).starts_with("**Nothing was done:** lost the connection"));
-        let said = complaint("Nothing was done", &refused.unconfirmed(&"c1".into()));
-        assert!(said.starts_with("**Unconfirmed:** lost the connection") && said.contains("c1"), "{said}");
+        let notice = complaint("Nothing was done", &refused.unconfirmed(&"c1".into()));
+        assert!(notice.starts_with("**Unconfirmed:** lost the connection") && notice.contains("c1"), "{notice}");
     }
 }

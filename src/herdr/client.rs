@@ -60,16 +60,16 @@ impl Client {
     }
 
     pub async fn agent(&self, pane_id: &PaneId) -> Result<(Pane, Agent), Failure> {
-        let ask = || call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
-        let described = with_second_try(SECOND_TRY_AFTER, ask).await?.agent;
+        let request = || call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
+        let described = with_second_try(SECOND_TRY_AFTER, request).await?.agent;
         let bad_reply = |error: serde_json::Error| Failure::BadReply(error.to_string());
         Ok((Pane::deserialize(&described).map_err(bad_reply)?, Agent::deserialize(&described).map_err(bad_reply)?))
     }
 
     pub async fn processes(&self, pane_id: &PaneId) -> Result<ProcessInfo, Failure> {
-        let ask = || call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id }));
+        let request = || call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id }));
         // The delay is longer because several panes are probed at once, and herdr answers them in turn.
-        Ok(with_second_try(SECOND_TRY_AFTER * 2, ask).await?.process_info)
+        Ok(with_second_try(SECOND_TRY_AFTER * 2, request).await?.process_info)
     }
 
     /// Always reads the source `visible`, because for the other sources herdr scrolls the agent by sending it input.
@@ -94,17 +94,17 @@ impl Client {
 }
 
 /// Sends a second request if the first takes longer than `delay`. The second reply is used only if it succeeds first.
-async fn with_second_try<T, F>(patience: Duration, ask: impl Fn() -> F) -> Result<T, Failure>
+async fn with_second_try<T, F>(delay: Duration, request: impl Fn() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    let ask_again = async {
-        tokio::time::sleep(patience).await;
-        ask().await
+    let second_request = async {
+        tokio::time::sleep(delay).await;
+        request().await
     };
     tokio::select! {
         biased;
-        first = ask() => first,
-        Ok(second) = ask_again => Ok(second),
+        first = request() => first,
+        Ok(second) = second_request => Ok(second),
     }
 }

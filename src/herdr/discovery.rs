@@ -37,17 +37,17 @@ impl Discovery {
     pub fn new(
         herdr_config: &Path,
         kind: EnvironmentKind,
-        only: Option<Vec<String>>,
-        remembered: BTreeMap<String, PathBuf>,
+        configured: Option<Vec<String>>,
+        in_use: BTreeMap<String, PathBuf>,
     ) -> Self {
         Self {
             herdr_config: herdr_config.to_owned(),
             kind,
-            only,
+            only: configured,
             added: BTreeMap::new(),
             added_seen: BTreeMap::new(),
-            last: remembered.clone(),
-            remembered,
+            last: in_use.clone(),
+            remembered: in_use,
         }
     }
 
@@ -72,25 +72,25 @@ impl Discovery {
             other == socket || other.canonicalize().is_ok_and(|real| socket.canonicalize().is_ok_and(|own| own == real))
         };
         let folder = socket.parent().filter(|folder| folder.parent().is_some_and(|above| above.ends_with("sessions")));
-        let natural =
+        let base_name =
             folder.and_then(Path::file_name).map_or(DEFAULT.into(), |name| name.to_string_lossy()).into_owned();
-        let usual = self.usual_socket(&natural);
+        let default_path = self.usual_socket(&base_name);
         let known =
             self.added.iter().chain(&self.remembered).find(|(_, path)| is_same(path)).map(|(name, _)| name.clone());
-        let is_taken = self.added.contains_key(&natural) || self.remembered.contains_key(&natural);
-        let is_free = !is_taken && (is_same(&usual) || !usual.exists());
+        let is_taken = self.added.contains_key(&base_name) || self.remembered.contains_key(&base_name);
+        let is_free = !is_taken && (is_same(&default_path) || !default_path.exists());
         let name = match known {
             Some(name) => name,
-            None if is_free => natural,
-            None => distinct(&natural, socket),
+            None if is_free => base_name,
+            None => distinct(&base_name, socket),
         };
-        self.added.entry(name).or_insert_with(|| if is_same(&usual) { usual } else { socket.to_owned() });
+        self.added.entry(name).or_insert_with(|| if is_same(&default_path) { default_path } else { socket.to_owned() });
     }
 
     /// Returns the sessions to watch now. `needed` names those in which a conversation was last seen.
     pub fn sessions(&mut self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
-        let in_use = needed.iter().filter_map(|name| Some((name.clone(), self.last.get(name)?.clone())));
-        self.remembered = in_use.collect();
+        let still_needed = needed.iter().filter_map(|name| Some((name.clone(), self.last.get(name)?.clone())));
+        self.remembered = still_needed.collect();
         self.forget_added(needed);
         self.last = self.find();
         self.last.clone()
@@ -114,27 +114,27 @@ impl Discovery {
 
     fn find(&self) -> BTreeMap<String, PathBuf> {
         let mut sessions = self.added.clone();
-        let mut offer = |name: &str, socket: PathBuf| {
+        let mut include = |name: &str, socket: PathBuf| {
             if !sessions.values().any(|known| *known == socket) {
                 let name = if sessions.contains_key(name) { distinct(name, &socket) } else { name.to_owned() };
                 sessions.insert(name, socket);
             }
         };
-        if let Some(only) = &self.only {
-            for name in only {
-                offer(name, self.usual_socket(name));
+        if let Some(configured) = &self.only {
+            for name in configured {
+                include(name, self.usual_socket(name));
             }
             return sessions;
         }
         for (name, socket) in &self.remembered {
-            offer(name, socket.clone());
+            include(name, socket.clone());
         }
         let folders = std::fs::read_dir(self.herdr_config.join("sessions")).into_iter().flatten().flatten();
         let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
         for name in std::iter::once(DEFAULT.to_owned()).chain(names) {
             let socket = self.usual_socket(&name);
             if socket.exists() {
-                offer(&name, socket);
+                include(&name, socket);
             }
         }
         // No herdr at all must read as "offline", not as "no agents".
@@ -199,10 +199,10 @@ mod tests {
     #[test]
     fn a_name_with_open_conversations_keeps_its_socket() {
         let config = tempfile::tempdir().unwrap();
-        let usual = config.path().join(SOCKET);
+        let default_path = config.path().join(SOCKET);
         let other = config.path().join("other.sock");
-        std::fs::write(&usual, "").unwrap();
-        for (owner, newcomer) in [(&usual, &other), (&other, &usual)] {
+        std::fs::write(&default_path, "").unwrap();
+        for (owner, newcomer) in [(&default_path, &other), (&other, &default_path)] {
             let mut discovery =
                 Discovery::new(config.path(), EnvironmentKind::Linux, None, [(DEFAULT.into(), owner.clone())].into());
             discovery.add(newcomer);

@@ -22,8 +22,8 @@ pub fn run(vars: &Vars, arguments: &[&str]) -> Result<String> {
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let said = inert_line(&String::from_utf8_lossy(&[output.stderr, output.stdout].concat()), 300);
-    Err(Code::EnvironmentError.because("herdr_failed", format!("`herdr {}` failed: {said}", arguments.join(" "))))
+    let printed = inert_line(&String::from_utf8_lossy(&[output.stderr, output.stdout].concat()), 300);
+    Err(Code::EnvironmentError.because("herdr_failed", format!("`herdr {}` failed: {printed}", arguments.join(" "))))
 }
 
 pub fn version(vars: &Vars) -> Option<String> {

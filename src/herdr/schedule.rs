@@ -133,7 +133,7 @@ impl Schedule {
 
     pub fn step(&mut self, input: Input, now: Instant) {
         // The pause before the next read is in proportion to what the last read cost herdr.
-        let (rested, cost) = self.last_read.unwrap_or((now, Duration::ZERO));
+        let (last_read_end, cost) = self.last_read.unwrap_or((now, Duration::ZERO));
         if input.stirs() {
             self.stirred_at = now;
         }
@@ -150,9 +150,9 @@ impl Schedule {
                 self.hook.heard_at = Some(now);
                 self.hook.missed_at = None;
             }
-            Input::HookNeedsRead => self.bring_forward(rested + cost, Depth::Changed),
+            Input::HookNeedsRead => self.bring_forward(last_read_end + cost, Depth::Changed),
             Input::Confirm => self.bring_forward(now, Depth::All),
-            Input::Event => self.bring_forward(rested + MIN_EVENT_SPACING.max(cost * 4), Depth::Changed),
+            Input::Event => self.bring_forward(last_read_end + MIN_EVENT_SPACING.max(cost * 4), Depth::Changed),
             Input::Polled { took, found_change } => {
                 self.poll_at = now + (took * POLL_DUTY).clamp(QUICK_POLL, QUICK_POLL * 4).saturating_sub(took);
                 if found_change {
@@ -182,9 +182,9 @@ impl Schedule {
             self.hook.missed_at.get_or_insert(now);
         }
         let hook_works = self.hook.fails_at(now).is_none_or(|at| now < at);
-        let is_calm = now >= self.stirred_at + CALM_AFTER;
+        let is_quiet = now >= self.stirred_at + CALM_AFTER;
         let stretched =
-            if is_calm { LONGEST_BACKSTOP } else { (took * BACKSTOP_DUTY).clamp(BACKSTOP, LONGEST_BACKSTOP) };
+            if is_quiet { LONGEST_BACKSTOP } else { (took * BACKSTOP_DUTY).clamp(BACKSTOP, LONGEST_BACKSTOP) };
         self.read_at = now + if hook_works { stretched } else { BACKSTOP };
         self.depth = Depth::ChangedAndOldest;
         self.poll_at = now + QUICK_POLL;

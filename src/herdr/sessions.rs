@@ -42,8 +42,8 @@ impl Sessions {
     ) -> Vec<String> {
         let mut sessions = locked(&self.0);
         let dropped = sessions.keys().filter(|name| !wanted.contains_key(*name)).cloned().collect();
-        sessions.retain(|name, watched| {
-            !watched.task.is_finished() && wanted.get(name).is_some_and(|socket| socket == watched.client.socket())
+        sessions.retain(|name, watcher| {
+            !watcher.task.is_finished() && wanted.get(name).is_some_and(|socket| socket == watcher.client.socket())
         });
         for (name, socket) in wanted {
             if sessions.contains_key(&name) {
@@ -51,14 +51,14 @@ impl Sessions {
             }
             tracing::debug!(session = name, socket = %socket.display(), "watching");
             let client = Client::new(socket);
-            let (hints, hinted) = mpsc::channel(WAITING_HINTS);
-            let (plugin_news, plugin_enabled) = watch::channel(None);
+            let (hints, hint_receiver) = mpsc::channel(WAITING_HINTS);
+            let (plugin_sender, plugin_enabled) = watch::channel(None);
             let task = AbortOnDropHandle::new(tokio::spawn(watcher::run(Wiring {
                 name: name.clone(),
                 client: client.clone(),
-                hints: hinted,
+                hints: hint_receiver,
                 reports: reports.clone(),
-                plugin_enabled: plugin_news,
+                plugin_enabled: plugin_sender,
                 audience: audience.clone(),
             })));
             sessions.insert(name, Watched { client, hints, plugin_enabled, task });
@@ -67,19 +67,19 @@ impl Sessions {
     }
 
     pub fn client(&self, name: &str) -> Option<Client> {
-        locked(&self.0).get(name).map(|watched| watched.client.clone())
+        locked(&self.0).get(name).map(|watcher| watcher.client.clone())
     }
 
     pub fn sockets(&self) -> BTreeMap<String, PathBuf> {
-        locked(&self.0).iter().map(|(name, watched)| (name.clone(), watched.client.socket().to_owned())).collect()
+        locked(&self.0).iter().map(|(name, watcher)| (name.clone(), watcher.client.socket().to_owned())).collect()
     }
 
     /// Sends the hint to the watcher of `socket`, or to all watchers if it is `None`. Returns whether any matched.
     pub fn hint(&self, socket: Option<&Path>, hint: Hint) -> bool {
         let mut is_known = false;
-        for watched in locked(&self.0).values() {
-            if socket.is_none_or(|socket| socket == watched.client.socket()) {
-                let _ = watched.hints.try_send(hint.clone());
+        for watcher in locked(&self.0).values() {
+            if socket.is_none_or(|socket| socket == watcher.client.socket()) {
+                let _ = watcher.hints.try_send(hint.clone());
                 is_known = true;
             }
         }
@@ -88,6 +88,6 @@ impl Sessions {
 
     /// Whether our plugin is enabled; `None` while no session can say.
     pub fn plugin_enabled(&self) -> Option<bool> {
-        locked(&self.0).values().filter_map(|watched| *watched.plugin_enabled.borrow()).max()
+        locked(&self.0).values().filter_map(|watcher| *watcher.plugin_enabled.borrow()).max()
     }
 }

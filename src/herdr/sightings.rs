@@ -16,7 +16,7 @@ pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sig
     let agents: HashMap<_, _> = snapshot.agents.iter().map(|agent| (&agent.terminal_id, agent)).collect();
     let labels: HashMap<_, _> =
         snapshot.workspaces.iter().map(|workspace| (&workspace.workspace_id, &workspace.label)).collect();
-    let sighting = |pane: &Pane| {
+    let describe = |pane: &Pane| {
         let provider = pane.provider()?;
         let agent = agents.get(&pane.terminal_id);
         let info = probes.get(pane);
@@ -50,11 +50,15 @@ pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sig
             quirks: Default::default(),
             cwd: pane.foreground_cwd.clone().or_else(|| pane.cwd.clone()),
             foreground: processes.map(|processes| processes.iter().map(|process| process.pid).collect()),
-            argv: processes.into_iter().flatten().filter_map(|it| Some((it.pid, it.argv.clone()?))).collect(),
+            argv: processes
+                .into_iter()
+                .flatten()
+                .filter_map(|process| Some((process.pid, process.argv.clone()?)))
+                .collect(),
             shell_pid: info.and_then(|info| info.shell_pid),
         })
     };
-    snapshot.panes.iter().filter_map(sighting).collect()
+    snapshot.panes.iter().filter_map(describe).collect()
 }
 
 #[cfg(test)]

@@ -31,29 +31,29 @@ pub struct Supervisor {
 impl Supervisor {
     /// Returns only if the discovery task has failed.
     pub async fn run(mut self) {
-        let mut lead: Option<Lead> = None;
+        let mut hint: Option<Lead> = None;
         loop {
             let needed = self.questions.borrow().sessions.clone();
             let mut discovery = self.discovery;
-            let counts = |lead: &&Lead| lead.is_explicit || !discovery.is_restricted();
-            let socket = lead.as_ref().filter(counts).map(|lead| lead.socket.clone());
-            let look = tokio::task::spawn_blocking(move || {
+            let is_allowed = |hint: &&Lead| hint.is_explicit || !discovery.is_restricted();
+            let socket = hint.as_ref().filter(is_allowed).map(|hint| hint.socket.clone());
+            let discovering = tokio::task::spawn_blocking(move || {
                 if let Some(socket) = socket {
                     discovery.add(&socket);
                 }
                 (discovery.sessions(&needed), discovery)
             });
-            let Ok((wanted, discovery)) = look.await else { return };
+            let Ok((wanted, discovery)) = discovering.await else { return };
             self.discovery = discovery;
             for name in self.sessions.watch(wanted, &self.reports, &self.audience) {
                 tracing::debug!(session = name, "no longer watching");
                 let _ = self.reports.send((name, SessionReport::Forgotten)).await;
             }
-            if let Some(lead) = lead.take() {
-                drop(lead.done);
+            if let Some(hint) = hint.take() {
+                drop(hint.done);
             }
             tokio::select! {
-                Some(next) = self.leads.recv() => lead = Some(next),
+                Some(next) = self.leads.recv() => hint = Some(next),
                 () = next_beat() => {}
             }
         }

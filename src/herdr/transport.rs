@@ -26,7 +26,7 @@ pub async fn open<T: DeserializeOwned>(socket: &Path, method: &str, params: Valu
             .map_err(|error| Failure::NoAnswer(error.to_string()))?;
         let mut connection = LineReader::new(stream, MAX_LINE_BYTES);
         let line = connection.next().await.ok_or_else(|| Failure::NoAnswer("it hung up".to_owned()))?;
-        Ok((wire::reply(&line.map_err(|bad| Failure::BadReply(bad.to_string()))?)?, connection))
+        Ok((wire::reply(&line.map_err(|bad_line| Failure::BadReply(bad_line.to_string()))?)?, connection))
     };
     tokio::time::timeout(TIMEOUT, exchange)
         .await

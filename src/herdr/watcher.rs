@@ -55,9 +55,9 @@ struct Watcher {
     probes: Probes,
 }
 
-pub async fn run(wiring: Wiring) {
+pub async fn run(deps: Wiring) {
     let mut watcher = Watcher {
-        wiring,
+        wiring: deps,
         schedule: Schedule::new(Instant::now()),
         events: None,
         reconnected: false,
@@ -107,11 +107,11 @@ impl Watcher {
                 // This comes last, or a change from before the plugin was enabled would count against its hook.
                 self.check_plugin().await;
             }
-            Err(failure) => {
-                tracing::debug!(session = self.wiring.name, "{failure}");
+            Err(error) => {
+                tracing::debug!(session = self.wiring.name, "{error}");
                 self.events = None;
                 self.wiring.plugin_enabled.send_replace(None);
-                self.report(SessionReport::Failed(failure.availability(), failure.problem())).await;
+                self.report(SessionReport::Failed(error.availability(), error.problem())).await;
                 self.step(Input::ReadFailed);
             }
         }
@@ -123,10 +123,10 @@ impl Watcher {
             self.step(Input::TriedToSubscribe);
             match self.wiring.client.subscribe().await {
                 Ok(events) => self.events = Some(events),
-                Err(failure @ (Failure::Refused(_) | Failure::BadReply(_))) => {
-                    tracing::debug!(session = self.wiring.name, "going on without events: {failure}");
+                Err(error @ (Failure::Refused(_) | Failure::BadReply(_))) => {
+                    tracing::debug!(session = self.wiring.name, "going on without events: {error}");
                 }
-                Err(failure) => return Err(failure),
+                Err(error) => return Err(error),
             }
         }
         let began = Time::now();

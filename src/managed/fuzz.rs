@@ -24,8 +24,8 @@ pub fn records(bytes: &[u8]) {
             agents.insert(agent.number, agent);
         }
     }
-    let sight = Sight { pane: Pane::Present, rested_for: Some(Duration::MAX), ..Sight::default() };
-    let sights = agents.values().map(|agent| (agent.id, sight.clone())).collect();
-    let steps = plan(&State { settings: &ManagedSettings::default(), agents: &agents, sights: &sights });
+    let observation = Sight { pane: Pane::Present, rested_for: Some(Duration::MAX), ..Sight::default() };
+    let observed = agents.values().map(|agent| (agent.id, observation.clone())).collect();
+    let steps = plan(&State { settings: &ManagedSettings::default(), agents: &agents, sights: &observed });
     assert_eq!(steps.iter().map(|(number, _)| number).collect::<HashSet<_>>().len(), steps.len());
 }

@@ -56,11 +56,20 @@ pub struct Herd {
 
 impl Herd {
     /// Blocks.
-    pub fn new(name: &str, vars: Vars, dirs: Dirs, leads: mpsc::Sender<Lead>) -> Self {
+    pub fn new(name: &str, vars: Vars, dirs: Dirs, socket_hints: mpsc::Sender<Lead>) -> Self {
         let folder = dirs.herdr_config.join("sessions").join(name);
         let client = Client::new(folder.join("herdr.sock"));
         let is_ours = has_mark(&folder, &dirs.state).into();
-        Self { name: name.to_owned(), client, folder, is_ours, vars, dirs, leads, changing: Mutex::default() }
+        Self {
+            name: name.to_owned(),
+            client,
+            folder,
+            is_ours,
+            vars,
+            dirs,
+            leads: socket_hints,
+            changing: Mutex::default(),
+        }
     }
 
     pub fn is_ours(&self) -> bool {
@@ -76,7 +85,7 @@ impl Herd {
     }
 
     pub async fn revive(&self) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.changing.lock().await;
         self.running().await.map(drop)
     }
 
@@ -94,7 +103,7 @@ impl Herd {
     async fn start(&self) -> Result<Snapshot> {
         self.claim().await?;
         tracing::debug!(session = self.name, "starting our herdr session");
-        let cannot = |cause: String| {
+        let start_error = |cause: String| {
             let message = format!("cannot start herdr's session `{}`: {cause}", self.name);
             Code::EnvironmentError.because("herdr_failed", message)
         };
@@ -104,16 +113,16 @@ impl Herd {
             command.current_dir(home).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
             platform::detach(&mut command)
         };
-        let mut server = blocking(spawn).await?.map_err(|error| cannot(error.to_string()))?;
+        let mut server = blocking(spawn).await?.map_err(|error| start_error(error.to_string()))?;
         let reaper = std::thread::spawn(move || server.wait());
         let deadline = Instant::now() + START_PATIENCE;
         loop {
             match self.client.snapshot().await {
                 Ok(snapshot) => return Ok(snapshot),
                 Err(_) if reaper.is_finished() => {
-                    return Err(cannot("herdr exited; put it on PATH, or set HERDR_BIN_PATH".to_owned()));
+                    return Err(start_error("herdr exited; put it on PATH, or set HERDR_BIN_PATH".to_owned()));
                 }
-                Err(failure) if Instant::now() > deadline => return Err(cannot(failure.to_string())),
+                Err(failure) if Instant::now() > deadline => return Err(start_error(failure.to_string())),
                 Err(_) => sleep(LOOK_AGAIN).await,
             }
         }
@@ -121,7 +130,7 @@ impl Herd {
 
     /// Opens a tab that runs our launcher, with no shell. herdr saves the command line, so it holds no secrets.
     pub async fn open_pane(&self, grant: &Grant, agent: &Agent) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.changing.lock().await;
         let dirs = self.dirs.clone();
         let program = blocking(move || binary::install(&dirs)).await??;
         let snapshot = self.running().await?;
@@ -157,7 +166,7 @@ impl Herd {
     }
 
     pub async fn move_pane(&self, grant: &Grant, agent: &Agent, label: &str) -> Result<(), Failure> {
-        let _changing = self.changing.lock().await;
+        let _guard = self.changing.lock().await;
         let Some(pane) = self.pane_of(agent).await? else { return Ok(()) };
         let snapshot = self.client.snapshot().await?;
         let to = act::Destination { workspace_id: workspace(&snapshot, label), label, tab_label: &agent.label() };
@@ -210,9 +219,9 @@ fn server_command(name: &str, vars: &Vars) -> Command {
         return herdr;
     }
     // The login shell may set another PATH.
-    let named = herdr.get_program().to_string_lossy();
-    let found = find_program(&named, &vars.text("PATH").unwrap_or_default());
-    let program = platform::shell_quote(&found.map_or(named.to_string(), |path| path.display().to_string()));
+    let herdr_name = herdr.get_program().to_string_lossy();
+    let found = find_program(&herdr_name, &vars.text("PATH").unwrap_or_default());
+    let program = platform::shell_quote(&found.map_or(herdr_name.to_string(), |path| path.display().to_string()));
     let line = format!("exec {program} --session {} server", platform::shell_quote(name));
     let mut shell = Command::new(vars.text("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()));
     let inherited = INHERITED.split_whitespace().filter_map(|name| Some((name, vars.text(name)?)));

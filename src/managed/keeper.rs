@@ -39,49 +39,49 @@ impl Manager {
             return std::future::pending().await;
         }
         let mut index = self.parts.index.clone();
-        let mut memories: HashMap<Uuid, Memory> = HashMap::new();
+        let mut trackers: HashMap<Uuid, Memory> = HashMap::new();
         let mut tasks: JoinSet<(u64, Uuid, bool)> = JoinSet::new();
         let mut busy: HashSet<u64> = HashSet::new();
-        let mut told = Wards::default();
-        let mut has_news = true;
+        let mut last_sent = Wards::default();
+        let mut records_may_differ = true;
         let mut last_round = Instant::now();
         self.forget_old().await;
         loop {
             let elapsed = last_round.elapsed().min(MAX_COUNTED_GAP);
             last_round = Instant::now();
-            let sights = self.look(&busy, &mut memories, elapsed).await;
-            let steps = plan(&State { settings: &self.settings, agents: &locked(&self.agents), sights: &sights });
+            let observed = self.look(&busy, &mut trackers, elapsed).await;
+            let steps = plan(&State { settings: &self.settings, agents: &locked(&self.agents), sights: &observed });
             for (number, step) in steps {
                 let Some(agent) = locked(&self.agents).get(&number).cloned() else { continue };
                 if agent.phase == Phase::Queued {
                     // The next plan must count this agent's slot, so the step is not left to a background task.
                     self.attempt(&agent, step).await;
-                } else if memories.get(&agent.id).is_none_or(Memory::may_try) && busy.insert(number) {
+                } else if trackers.get(&agent.id).is_none_or(Memory::may_try) && busy.insert(number) {
                     let manager = self.clone();
                     tasks.spawn(async move { (number, agent.id, manager.attempt(&agent, step).await) });
                 }
             }
             let is_starting = locked(&self.agents).values().any(|agent| agent.phase == Phase::Starting);
             // Only for a starting agent can the snapshot change while the agent's record stays the same.
-            if has_news || is_starting {
-                let wards = self.wards(&memories);
-                if wards != told {
-                    told = wards.clone();
-                    let _ = self.parts.observations.send(Observation::Managed(wards)).await;
+            if records_may_differ || is_starting {
+                let snapshot = self.wards(&trackers);
+                if snapshot != last_sent {
+                    last_sent = snapshot.clone();
+                    let _ = self.parts.observations.send(Observation::Managed(snapshot)).await;
                 }
             }
-            has_news = true;
-            let is_at_dialog = memories.values().any(|memory| memory.is_at_dialog);
+            records_may_differ = true;
+            let is_at_dialog = trackers.values().any(|tracker| tracker.is_at_dialog);
             tokio::select! {
                 () = self.wake.notified() => {}
-                () = index.changed() => has_news = false,
+                () = index.changed() => records_may_differ = false,
                 () = sleep(if is_at_dialog { LOOK_AGAIN_AT_DIALOG } else { LOOK_AGAIN }), if is_starting => {}
                 Some(done) = tasks.join_next() => {
                     // A step has panicked. Returning ends the sidecar, and the next sidecar starts from the store.
-                    let Ok((number, id, has_worked)) = done else { return };
+                    let Ok((number, id, succeeded)) = done else { return };
                     busy.remove(&number);
-                    if !has_worked {
-                        memories.entry(id).or_default().failed();
+                    if !succeeded {
+                        trackers.entry(id).or_default().failed();
                     }
                     self.forget_old().await;
                 }
@@ -98,7 +98,7 @@ impl Manager {
     async fn forget_old(&self) {
         let is_old = |agent: &Agent| agent.phase.is_over() && Time::now().since(agent.since) > KEEP_ENDED;
         let old: Vec<Uuid> =
-            locked(&self.agents).extract_if(.., |_, agent| is_old(agent)).map(|(_, it)| it.id).collect();
+            locked(&self.agents).extract_if(.., |_, agent| is_old(agent)).map(|(_, agent)| agent.id).collect();
         if old.is_empty() {
             return;
         }
@@ -111,10 +111,10 @@ impl Manager {
         let _ = self.store().record_outcome(forget).await;
     }
 
-    pub(super) fn wards(&self, memories: &HashMap<Uuid, Memory>) -> Wards {
+    pub(super) fn wards(&self, trackers: &HashMap<Uuid, Memory>) -> Wards {
         let agents = locked(&self.agents);
         let mut positions = 1..;
-        let ward = |agent: &Agent| Ward {
+        let describe = |agent: &Agent| Ward {
             path: agent.order.path.clone(),
             provider: agent.order.provider.clone(),
             cwd: agent.order.cwd.clone(),
@@ -126,9 +126,9 @@ impl Manager {
             failure: agent.failure.clone(),
             terminal: agent.terminal.clone(),
             is_at_dialog: agent.phase == Phase::Starting
-                && memories.get(&agent.id).is_some_and(|memory| memory.is_at_dialog),
+                && trackers.get(&agent.id).is_some_and(|tracker| tracker.is_at_dialog),
         };
-        let by_id = agents.values().map(|agent| agent.id).zip(agents.values().map(ward)).collect();
+        let by_id = agents.values().map(|agent| agent.id).zip(agents.values().map(describe)).collect();
         Wards { session: self.herd.is_ours().then(|| self.herd.name.clone()), by_id }
     }
 }

@@ -43,9 +43,9 @@ impl Handler for Kill {
     }
 
     async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {
-        let writing = self.manager.writing.lock().await;
+        let guard = self.manager.writing.lock().await;
         let Some(mut agent) = self.manager.agent_of(&row) else {
-            drop(writing);
+            drop(guard);
             return controller.close_pane(attempt, &row, self.params.force).await;
         };
         agent.exit_reason = Some(if agent.phase == Phase::Queued { ExitReason::Canceled } else { ExitReason::Killed });
@@ -56,7 +56,7 @@ impl Handler for Kill {
             save(transaction, agent)
         };
         self.manager.remember(controller.record_intent(attempt, write).await?);
-        drop(writing);
+        drop(guard);
         let has_ended = |row: &Conversation| row.phase.is_some_and(Phase::is_over);
         match controller.row_when(row.id, Instant::now() + END_TIMEOUT, has_ended).await {
             Some(_) => controller.settle(attempt.command_id(), |record| record.apply(None)).await,

@@ -56,11 +56,11 @@ impl LaunchFiles {
         }
     }
 
-    pub fn write_launch_file(&self, id: Uuid, recipe: &LaunchSpec) -> Result<()> {
+    pub fn write_launch_file(&self, id: Uuid, spec: &LaunchSpec) -> Result<()> {
         let path = self.launch_file(id);
         let write = || {
             files::create_parent(&path)?;
-            files::replace(&path, &serde_json::to_vec(recipe)?, Survive::PowerLoss)
+            files::replace(&path, &serde_json::to_vec(spec)?, Survive::PowerLoss)
         };
         write().map_err(|error| Error::file("write", &path, error))
     }

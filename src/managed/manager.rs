@@ -47,22 +47,23 @@ pub struct Manager {
 
 impl Manager {
     /// Blocks. `stored` is `None` if the store cannot be read.
-    pub fn open(resolved: &Resolved, stored: Option<Vec<Agent>>, parts: Parts) -> Arc<Self> {
+    pub fn open(resolved: &Resolved, stored: Option<Vec<Agent>>, deps: Parts) -> Arc<Self> {
         let settings = resolved.config.managed.clone();
         let dirs = resolved.dirs.clone();
         let manager = Self {
-            herd: Herd::new(&settings.session.0, resolved.vars.clone(), dirs.clone(), parts.leads.clone()),
+            herd: Herd::new(&settings.session.0, resolved.vars.clone(), dirs.clone(), deps.leads.clone()),
             launch_files: LaunchFiles::new(&dirs.state),
             has_records: stored.is_some(),
             agents: Mutex::new(stored.into_iter().flatten().map(|agent| (agent.number, agent)).collect()),
             writing: ().into(),
             wake: Notify::new(),
-            parts,
+            parts: deps,
             settings,
             dirs,
         };
         if manager.has_records {
-            let open: HashSet<Uuid> = manager.select(|agent| !agent.phase.is_over()).iter().map(|it| it.id).collect();
+            let open: HashSet<Uuid> =
+                manager.select(|agent| !agent.phase.is_over()).iter().map(|agent| agent.id).collect();
             manager.launch_files.remove_unclaimed(|id| open.contains(&id));
             // This is sent before the index has read any pane, so that it never mistakes one of ours for the user's.
             let _ = manager.parts.observations.try_send(Observation::Managed(manager.wards(&HashMap::new())));
@@ -74,13 +75,13 @@ impl Manager {
         self.parts.controller.store()
     }
 
-    fn select(&self, fits: impl Fn(&Agent) -> bool) -> Vec<Agent> {
-        locked(&self.agents).values().filter(|agent| fits(agent)).cloned().collect()
+    fn select(&self, matches: impl Fn(&Agent) -> bool) -> Vec<Agent> {
+        locked(&self.agents).values().filter(|agent| matches(agent)).cloned().collect()
     }
 
     /// The newest matching agent that has not ended.
-    pub(super) fn find_open(&self, fits: impl Fn(&Agent) -> bool) -> Option<Agent> {
-        locked(&self.agents).values().rev().find(|agent| !agent.phase.is_over() && fits(agent)).cloned()
+    pub(super) fn find_open(&self, matches: impl Fn(&Agent) -> bool) -> Option<Agent> {
+        locked(&self.agents).values().rev().find(|agent| !agent.phase.is_over() && matches(agent)).cloned()
     }
 
     /// The agent whose conversation this is, unless it has ended.
@@ -143,7 +144,7 @@ impl Manager {
 
     /// This works on a full disk too. If a crash then loses the cancellation, the agent's next step is still refused.
     pub(super) async fn cancel(&self, number: u64) -> Result<()> {
-        let _writing = self.writing.lock().await;
+        let _guard = self.writing.lock().await;
         let Some(mut agent) = self.find_open(|agent| agent.number == number) else { return Ok(()) };
         agent.exit_reason.get_or_insert(ExitReason::Canceled);
         self.remember(self.store().record_outcome(|transaction| save(transaction, agent)).await?);
@@ -152,7 +153,7 @@ impl Manager {
 
     /// Changes a record on disk, and only then in memory.
     pub(super) async fn amend(&self, number: u64, change: impl FnOnce(&mut Agent)) -> Result<()> {
-        let _writing = self.writing.lock().await;
+        let _guard = self.writing.lock().await;
         let Some(mut agent) = locked(&self.agents).get(&number).cloned() else { return Ok(()) };
         change(&mut agent);
         self.remember(self.store().transact(|transaction| save(transaction, agent)).await?);

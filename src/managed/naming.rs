@@ -9,8 +9,8 @@ const RESERVED_ROOTS: [&str; 2] = ["unmanaged", "idle"];
 /// At the end of a URL these name a conversation's views.
 const RESERVED_NAMES: [&str; 2] = ["terminal", "transcript"];
 
-fn invalid(wanted: &str, fault: &str) -> Error {
-    Code::InvalidRequest.because("invalid_path", format!("`{}` {fault}", inert_line(wanted, 80)))
+fn invalid(wanted: &str, problem: &str) -> Error {
+    Code::InvalidRequest.because("invalid_path", format!("`{}` {problem}", inert_line(wanted, 80)))
 }
 
 pub fn check_name(name: &str) -> Result<&str> {
@@ -20,12 +20,12 @@ pub fn check_name(name: &str) -> Result<&str> {
 /// Resolves a relative path against the caller's scope, which is the caller's own path without its last segment.
 pub fn resolve(wanted: &str, caller: Option<&ConversationPath>, random: &str) -> Result<ConversationPath> {
     let scope = caller.and_then(|path| path.rsplit_once('/')).map(|(scope, _)| scope);
-    let whole = match (wanted.strip_prefix('/'), scope) {
+    let full_path = match (wanted.strip_prefix('/'), scope) {
         (Some(absolute), _) => absolute.to_owned(),
         (None, Some(scope)) => format!("{scope}/{wanted}"),
         (None, None) => wanted.to_owned(),
     };
-    let path = whole.replace("{rand}", random);
+    let path = full_path.replace("{rand}", random);
     let segments: Vec<&str> = path.split('/').collect();
     let is_valid = |segment: &&str| {
         (1..=MAX_SEGMENT_BYTES).contains(&segment.len())
@@ -53,8 +53,8 @@ mod tests {
         let resolved = |wanted| resolve(wanted, Some(&caller), "abcde").map(|path| path.to_string()).ok();
         assert_eq!(resolved("file_{rand}").as_deref(), Some("review/file_abcde"));
         assert_eq!(resolved("/other/a").as_deref(), Some("other/a"));
-        for wrong in ["", "A", "a//b", "../a", "/unmanaged/a", "terminal", "a/b/c/d/e/f/g/h"] {
-            assert_eq!(resolved(wrong), None, "{wrong}");
+        for bad_path in ["", "A", "a//b", "../a", "/unmanaged/a", "terminal", "a/b/c/d/e/f/g/h"] {
+            assert_eq!(resolved(bad_path), None, "{bad_path}");
         }
     }
 }

@@ -80,63 +80,63 @@ pub enum Step {
 pub fn plan(state: &State) -> Vec<(u64, Step)> {
     let mut steps = Vec::new();
     for agent in state.agents.values().filter(|agent| agent.is_active()) {
-        let step = state.sights.get(&agent.id).and_then(|sight| tend(agent, sight, state.settings));
+        let step = state.sights.get(&agent.id).and_then(|observed| tend(agent, observed, state.settings));
         steps.extend(step.map(|step| (agent.number, step)));
     }
     admit(state, &mut steps);
     steps
 }
 
-fn tend(agent: &Agent, sight: &Sight, settings: &ManagedSettings) -> Option<Step> {
+fn tend(agent: &Agent, observed: &Sight, settings: &ManagedSettings) -> Option<Step> {
     let is_starting = agent.phase == Phase::Starting;
-    let is_stuck = is_starting && sight.starting_for > settings.start_timeout.0;
-    let ending = agent.exit_reason.or(sight.exit);
-    let may_launch = is_starting && sight.is_unlaunched;
-    match &sight.pane {
+    let is_stuck = is_starting && observed.starting_for > settings.start_timeout.0;
+    let exit_reason = agent.exit_reason.or(observed.exit);
+    let may_launch = is_starting && observed.is_unlaunched;
+    match &observed.pane {
         Pane::Found(terminal) => return Some(Step::Adopt(terminal.clone())),
         Pane::Absent | Pane::Unknown if may_launch => {
-            return Some(match ending {
+            return Some(match exit_reason {
                 Some(reason) => Step::End(reason),
                 None if is_stuck => Step::End(ExitReason::Failed),
                 None => Step::Launch,
             });
         }
-        Pane::Absent => return Some(Step::End(ending.unwrap_or(ExitReason::Lost))),
+        Pane::Absent => return Some(Step::End(exit_reason.unwrap_or(ExitReason::Lost))),
         Pane::Unknown => return None,
         Pane::Present => {}
     }
-    if let Some(reason) = ending {
-        let is_optional = matches!(reason, ExitReason::Completed | ExitReason::Reaped) && sight.exit.is_none();
+    if let Some(reason) = exit_reason {
+        let is_optional = matches!(reason, ExitReason::Completed | ExitReason::Reaped) && observed.exit.is_none();
         return Some(if is_optional { Step::Retire(reason) } else { Step::Close(reason) });
     }
-    if agent.order.timeout.is_some_and(|limit| sight.time_used > limit) {
+    if agent.order.timeout.is_some_and(|limit| observed.time_used > limit) {
         return Some(Step::Close(ExitReason::Timeout));
     }
     if is_starting {
-        if is_stuck && !sight.is_prompted {
+        if is_stuck && !observed.is_prompted {
             return Some(Step::Close(ExitReason::Failed));
         }
-        return (sight.is_ready || sight.is_prompted).then_some(Step::Ready);
+        return (observed.is_ready || observed.is_prompted).then_some(Step::Ready);
     }
-    if agent.order.timeout.is_some() && sight.time_used.saturating_sub(agent.time_used) >= SAVE_TIME_USED_AFTER {
-        return Some(Step::SaveTimeUsed(sight.time_used));
+    if agent.order.timeout.is_some() && observed.time_used.saturating_sub(agent.time_used) >= SAVE_TIME_USED_AFTER {
+        return Some(Step::SaveTimeUsed(observed.time_used));
     }
-    collect(agent, sight, settings)
+    collect(agent, observed, settings)
 }
 
-fn collect(agent: &Agent, sight: &Sight, settings: &ManagedSettings) -> Option<Step> {
-    let has_worked_since = |time: Time| sight.worked_at.is_some_and(|at| at >= time);
+fn collect(agent: &Agent, observed: &Sight, settings: &ManagedSettings) -> Option<Step> {
+    let has_worked_since = |time: Time| observed.worked_at.is_some_and(|at| at >= time);
     if agent.phase == Phase::Parked && has_worked_since(agent.since) {
         return Some(Step::Unpark);
     }
-    let rest = sight.rested_for?;
+    let idle_for = observed.rested_for?;
     match (agent.order.gc, agent.phase) {
         (Gc::Immediate, _) if has_worked_since(agent.prompted_at.unwrap_or(agent.since)) => {
             Some(Step::Retire(ExitReason::Completed))
         }
         (Gc::Never, _) => None,
-        (_, Phase::Parked) => (rest >= settings.reap_after.0).then_some(Step::Retire(ExitReason::Reaped)),
-        _ => (rest >= settings.park_after.0).then_some(Step::Park),
+        (_, Phase::Parked) => (idle_for >= settings.reap_after.0).then_some(Step::Retire(ExitReason::Reaped)),
+        _ => (idle_for >= settings.park_after.0).then_some(Step::Park),
     }
 }
 
@@ -155,8 +155,8 @@ impl<'a> Load<'a> {
 
     fn has_room_for(&self, agent: &Agent, settings: &ManagedSettings) -> bool {
         let provider = agent.order.provider.as_str();
-        let own = self.by_provider.get(provider).copied().unwrap_or_default();
-        self.total < settings.max && settings.per_provider.get(provider).is_none_or(|cap| own < *cap)
+        let of_provider = self.by_provider.get(provider).copied().unwrap_or_default();
+        self.total < settings.max && settings.per_provider.get(provider).is_none_or(|cap| of_provider < *cap)
     }
 }
 
@@ -165,8 +165,8 @@ impl<'a> Load<'a> {
 fn admit(state: &State, steps: &mut Vec<(u64, Step)>) {
     let active: Vec<&Agent> = state.agents.values().filter(|agent| agent.is_active()).collect();
     let ids: HashSet<Uuid> = active.iter().map(|agent| agent.id).collect();
-    let rests = |agent: &Agent| state.sights.get(&agent.id).is_some_and(|sight| sight.rested_for.is_some());
-    let mut lenders: HashSet<Uuid> = active.iter().filter(|agent| !rests(agent)).map(|agent| agent.id).collect();
+    let is_idle = |agent: &Agent| state.sights.get(&agent.id).is_some_and(|observed| observed.rested_for.is_some());
+    let mut lenders: HashSet<Uuid> = active.iter().filter(|agent| !is_idle(agent)).map(|agent| agent.id).collect();
     let mut slots = Load::default();
     let mut loans_by_depth: HashMap<usize, Load> = HashMap::new();
     for agent in active {

@@ -93,47 +93,49 @@ impl Handler for Run {
         if let Some(parent) = attempt.actor.agent().filter(|parent| !parent.was_run_with_bypass) {
             let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
             let inherit = move || {
-                let own = pid.and_then(inheritance::environment_of);
-                let changed = own.as_ref().and_then(|own| inheritance::changed_variable(&provider, own, &wanted));
-                (own, changed)
+                let parent_env = pid.and_then(inheritance::environment_of);
+                let changed = parent_env
+                    .as_ref()
+                    .and_then(|parent_env| inheritance::changed_variable(&provider, parent_env, &wanted));
+                (parent_env, changed)
             };
             (env, request.changed_variable) = blocking(inherit).await?;
         }
         Ok((Launch { provider, cwd, prompt, env }, Operation::Run(request)))
     }
 
-    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, mut launch: Launch) -> Result<Receipt> {
+    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, mut resolved: Launch) -> Result<Receipt> {
         let Self { manager, params } = self;
-        let prompt = launch.prompt.take();
+        let prompt = resolved.prompt.take();
         let caller = attempt.actor.agent().and_then(|agent| agent.conversation);
         let caller = caller.and_then(|id| manager.parts.index.view().listing.get(id).cloned());
         let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
-        let mut recipe = manager.recipe(&params, launch, parent.as_ref())?;
-        let read_only_flag = acting::launch_rules(&recipe.agent).and_then(LaunchRules::read_only_flag);
+        let mut spec = manager.recipe(&params, resolved, parent.as_ref())?;
+        let read_only_flag = acting::launch_rules(&spec.agent).and_then(LaunchRules::read_only_flag);
         let is_read_only = read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await;
         if is_read_only {
-            recipe.args.extend(read_only_flag.map(str::to_owned));
+            spec.args.extend(read_only_flag.map(str::to_owned));
         }
-        if let Some(prompt) = prompt.as_ref().filter(|_| !acting::has_bridge_at_launch(&recipe.agent)) {
-            check_typable(&recipe.agent, prompt)?;
+        if let Some(prompt) = prompt.as_ref().filter(|_| !acting::has_bridge_at_launch(&spec.agent)) {
+            check_typable(&spec.agent, prompt)?;
         }
         // The folder may be on a disk that hangs, so no lock is held yet.
-        let recipe = blocking(move || check_recipe(&recipe).map(|()| recipe)).await??;
+        let spec = blocking(move || check_recipe(&spec).map(|()| spec)).await??;
         let order = Order {
             command_id: params.command_id,
             at: Time::now(),
-            path: recipe.path.clone(),
-            provider: recipe.agent.clone(),
-            cwd: recipe.cwd.display().to_string(),
+            path: spec.path.clone(),
+            provider: spec.agent.clone(),
+            cwd: spec.cwd.display().to_string(),
             gc: params.gc.unwrap_or_default(),
-            permissions: recipe.permissions,
+            permissions: spec.permissions,
             is_read_only,
             timeout: params.timeout_ms.map(Duration::from_millis),
             parent: parent.as_ref().map(|parent| parent.id),
             parent_row: caller.map(|row| row.id),
             depth: parent.map_or(1, |parent| parent.order.depth + 1),
         };
-        let receipt = manager.enqueue(attempt, order, recipe, prompt).await?;
+        let receipt = manager.enqueue(attempt, order, spec, prompt).await?;
         // A device may have been revoked while its `run` was being written.
         if controller.authorizer().check_may_act(&attempt.actor).is_err() {
             manager.cancel_unauthorized().await?;
@@ -159,15 +161,15 @@ impl Manager {
         &self,
         attempt: &Attempt,
         order: Order,
-        recipe: LaunchSpec,
+        spec: LaunchSpec,
         prompt: Option<PromptText>,
     ) -> Result<Receipt> {
-        let _writing = self.writing.lock().await;
+        let _guard = self.writing.lock().await;
         self.check_room(&order)?;
         self.herd.claim().await?;
         let id = Uuid::new_v4();
         let launch_files = self.launch_files.clone();
-        blocking(move || launch_files.write_launch_file(id, &recipe)).await??;
+        blocking(move || launch_files.write_launch_file(id, &spec)).await??;
 
         let now = self.store().now();
         let first_prompt = |prompt: PromptText| Prompt {
@@ -202,25 +204,25 @@ impl Manager {
         self.profiles().profiles.into_iter().find(|profile| profile.name == name).ok_or_else(unknown)
     }
 
-    fn recipe(&self, params: &RunParams, launch: Launch, parent: Option<&Agent>) -> Result<LaunchSpec> {
+    fn recipe(&self, params: &RunParams, resolved: Launch, parent: Option<&Agent>) -> Result<LaunchSpec> {
         if params.profile.is_some() && !params.is_profile_only() {
             return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
         }
         let random = &self.unused_random();
-        let made_up = format!("{}_{random}", launch.provider.replace('-', "_"));
+        let default_name = format!("{}_{random}", resolved.provider.replace('-', "_"));
         let wanted = match (&params.name, &params.path) {
             (Some(_), Some(_)) => return Err(invalid("invalid_params", "give a `name` or a `path`, not both")),
             (Some(name), None) => naming::check_name(name)?,
-            (None, path) => path.as_ref().unwrap_or(&made_up),
+            (None, path) => path.as_ref().unwrap_or(&default_name),
         };
         Ok(LaunchSpec {
-            cwd: launch.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
+            cwd: resolved.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
             path: naming::resolve(wanted, parent.map(|parent| &parent.order.path), random)?,
-            agent: launch.provider,
+            agent: resolved.provider,
             model: params.model.clone(),
             permissions: params.permissions.unwrap_or_default(),
             args: params.args.clone().unwrap_or_default(),
-            env: launch.env,
+            env: resolved.env,
         })
     }
 
@@ -250,23 +252,26 @@ impl Manager {
 }
 
 /// Blocks.
-fn check_recipe(recipe: &LaunchSpec) -> Result<()> {
-    let agent = inert_line(&recipe.agent, 80);
-    let missing = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
-    if agent.is_empty() || !recipe.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
+fn check_recipe(spec: &LaunchSpec) -> Result<()> {
+    let agent = inert_line(&spec.agent, 80);
+    let environment_error = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
+    if agent.is_empty() || !spec.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
         return Err(invalid(
             "invalid_params",
             format!("`{agent}` is no agent's name; give one such as {DEFAULT_AGENT}"),
         ));
     }
-    if !recipe.cwd.is_absolute() || !recipe.cwd.is_dir() {
-        return missing("no_such_directory", format!("{} is not a directory", recipe.cwd.display()));
+    if !spec.cwd.is_absolute() || !spec.cwd.is_dir() {
+        return environment_error("no_such_directory", format!("{} is not a directory", spec.cwd.display()));
     }
-    let search = recipe.env.as_ref().and_then(search_path);
-    if search.is_some_and(|path| find_program(&recipe.agent, path).is_none()) {
-        return missing("agent_not_found", format!("`{agent}` is not on PATH; install it, or name another with -a"));
+    let search = spec.env.as_ref().and_then(search_path);
+    if search.is_some_and(|path| find_program(&spec.agent, path).is_none()) {
+        return environment_error(
+            "agent_not_found",
+            format!("`{agent}` is not on PATH; install it, or name another with -a"),
+        );
     }
-    if recipe.permissions == Permissions::Bypass && !acting::has_bridge_at_launch(&recipe.agent) {
+    if spec.permissions == Permissions::Bypass && !acting::has_bridge_at_launch(&spec.agent) {
         return Err(invalid("invalid_params", format!("we know no flag of {agent} for that; give it after --")));
     }
     Ok(())

@@ -53,16 +53,17 @@ impl Memory {
         self.failed_at.is_none_or(|at| at.elapsed() >= PAUSE)
     }
 
-    fn count_time(&mut self, agent: &Agent, row: &Conversation, rests: bool, elapsed: Duration) {
+    fn count_time(&mut self, agent: &Agent, row: &Conversation, is_resting: bool, elapsed: Duration) {
         let is_at_dialog = agent.phase == Phase::Starting && self.is_at_dialog;
         self.starting_for = if is_at_dialog { Duration::ZERO } else { self.starting_for + elapsed };
         self.time_used = self.time_used.max(agent.time_used);
         if !is_at_dialog && row.status != Status::Blocked {
             self.time_used = self.time_used.saturating_add(elapsed);
         }
-        let rest_of = rests.then_some((agent.phase, row.status_changed_at));
-        self.rested_for = if rests && rest_of == self.rest_of { self.rested_for + elapsed } else { Duration::ZERO };
-        self.rest_of = rest_of;
+        let idle_period = is_resting.then_some((agent.phase, row.status_changed_at));
+        self.rested_for =
+            if is_resting && idle_period == self.rest_of { self.rested_for + elapsed } else { Duration::ZERO };
+        self.rest_of = idle_period;
     }
 }
 
@@ -80,40 +81,40 @@ impl Manager {
     pub(super) async fn look(
         self: &Arc<Self>,
         busy: &HashSet<u64>,
-        memories: &mut HashMap<Uuid, Memory>,
+        trackers: &mut HashMap<Uuid, Memory>,
         elapsed: Duration,
     ) -> HashMap<Uuid, Sight> {
         let active: Vec<Agent> = locked(&self.agents).values().filter(|agent| agent.is_active()).cloned().collect();
-        memories.retain(|id, _| active.iter().any(|agent| agent.id == *id));
+        trackers.retain(|id, _| active.iter().any(|agent| agent.id == *id));
         let listing = self.parts.index.view().listing.clone();
         let mut snapshot: Option<Option<Snapshot>> = None;
-        let mut sights = HashMap::new();
+        let mut by_agent = HashMap::new();
         for agent in active.iter().filter(|agent| !busy.contains(&agent.number)) {
             let row = self.row_of(agent, &listing).unwrap_or_default();
-            let memory = memories.entry(agent.id).or_default();
-            let rests = row.is_at_rest() && agent.phase != Phase::Starting && !is_attached(agent).await;
-            memory.count_time(agent, &row, rests, elapsed);
-            let mut sight = sight_in_row(agent, &row, memory);
-            let is_seen =
+            let tracker = trackers.entry(agent.id).or_default();
+            let is_resting = row.is_at_rest() && agent.phase != Phase::Starting && !is_attached(agent).await;
+            tracker.count_time(agent, &row, is_resting, elapsed);
+            let mut observed = sight_in_row(agent, &row, tracker);
+            let is_row_reliable =
                 row.availability == Availability::Live && !matches!(row.status, Status::Ended | Status::Unknown);
-            if !is_seen || agent.phase == Phase::Starting || agent.exit_reason.is_some() {
+            if !is_row_reliable || agent.phase == Phase::Starting || agent.exit_reason.is_some() {
                 if snapshot.is_none() {
-                    snapshot = Some(self.snapshot(agent, memory).await);
+                    snapshot = Some(self.snapshot(agent, tracker).await);
                 }
                 let snapshot = snapshot.as_ref().and_then(Option::as_ref);
-                sight.pane = snapshot.map_or(Pane::Unknown, |snapshot| find_pane(agent, &row, snapshot));
-                self.look_closer(agent, &row, snapshot, memory, &mut sight).await;
+                observed.pane = snapshot.map_or(Pane::Unknown, |snapshot| find_pane(agent, &row, snapshot));
+                self.look_closer(agent, &row, snapshot, tracker, &mut observed).await;
             }
-            sights.insert(agent.id, sight);
+            by_agent.insert(agent.id, observed);
         }
-        sights
+        by_agent
     }
 
     /// Restarts the session if it has stopped, because only a running herdr can say which panes it has restored.
-    async fn snapshot(self: &Arc<Self>, agent: &Agent, memory: &mut Memory) -> Option<Snapshot> {
+    async fn snapshot(self: &Arc<Self>, agent: &Agent, tracker: &mut Memory) -> Option<Snapshot> {
         let snapshot = self.herd.client.snapshot().await.ok();
-        if snapshot.is_none() && agent.terminal.is_some() && memory.may_try() {
-            memory.failed();
+        if snapshot.is_none() && agent.terminal.is_some() && tracker.may_try() {
+            tracker.failed();
             let manager = self.clone();
             tokio::spawn(async move { manager.herd.revive().await });
         }
@@ -125,32 +126,32 @@ impl Manager {
         agent: &Agent,
         row: &Conversation,
         snapshot: Option<&Snapshot>,
-        memory: &mut Memory,
-        sight: &mut Sight,
+        tracker: &mut Memory,
+        observed: &mut Sight,
     ) {
-        sight.is_prompted = self.store().summary().queued(&agent.order.command_id).is_none();
+        observed.is_prompted = self.store().summary().queued(&agent.order.command_id).is_none();
         let launch_file = self.launch_files.launch_file(agent.id);
         let exit_file = self.launch_files.exit_file(agent.id);
         let Ok((is_unlaunched, exit)) = blocking(move || (launch_file.exists(), exit_file.metadata().ok())).await
         else {
             return;
         };
-        sight.is_unlaunched = is_unlaunched;
-        sight.exit = exit.map(|file| if file.len() == 0 { ExitReason::Completed } else { ExitReason::Failed });
+        observed.is_unlaunched = is_unlaunched;
+        observed.exit = exit.map(|file| if file.len() == 0 { ExitReason::Completed } else { ExitReason::Failed });
         let Some(pane) = snapshot.and_then(|snapshot| agent_pane(snapshot, agent)) else { return };
-        if agent.phase != Phase::Starting || sight.is_prompted {
+        if agent.phase != Phase::Starting || observed.is_prompted {
             return;
         }
-        if sight.is_ready || memory.asked_at.is_none_or(|at| at.elapsed() >= ASK_HERDR) {
-            memory.asked_at = Some(Instant::now());
+        if observed.is_ready || tracker.asked_at.is_none_or(|at| at.elapsed() >= ASK_HERDR) {
+            tracker.asked_at = Some(Instant::now());
             // The screen is checked too, because herdr mistakes some trust dialogs for an idle agent.
             let screen = self.herd.client.screen(&pane.pane_id, ScreenFormat::Ansi).await.unwrap_or_default();
-            memory.is_at_dialog = shows_menu(&screen) || pane.agent_status.as_deref() == Some("blocked");
+            tracker.is_at_dialog = shows_menu(&screen) || pane.agent_status.as_deref() == Some("blocked");
         }
-        if !sight.is_ready && pane.agent.is_some() && row.locations.is_empty() {
+        if !observed.is_ready && pane.agent.is_some() && row.locations.is_empty() {
             self.parts.sessions.hint(Some(self.herd.client.socket()), Hint::Hook(None));
         }
-        sight.is_ready &= !memory.is_at_dialog;
+        observed.is_ready &= !tracker.is_at_dialog;
     }
 }
 
@@ -160,19 +161,19 @@ async fn is_attached(agent: &Agent) -> bool {
         && blocking(move || viewers.iter().any(|pid| process::find(*pid).is_some())).await.unwrap_or(true)
 }
 
-fn sight_in_row(agent: &Agent, row: &Conversation, memory: &Memory) -> Sight {
+fn sight_in_row(agent: &Agent, row: &Conversation, tracker: &Memory) -> Sight {
     let is_idle = row.status == Status::Idle && row.obstacle().is_none();
     // For an agent without a reader, herdr's status change is the only sign that a turn has ended.
-    let unverified = agents::find(&row.provider).reader.is_none().then_some(row.status_changed_at);
-    let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(unverified);
+    let herdr_ended_at = agents::find(&row.provider).reader.is_none().then_some(row.status_changed_at);
+    let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(herdr_ended_at);
     let is_in_turn = matches!(row.status, Status::Working | Status::Blocked);
     Sight {
         pane: Pane::Present,
         is_ready: is_idle
             && (row.control.bridges(Action::Prompt) || !agents::acting::has_bridge_at_launch(&agent.order.provider)),
-        starting_for: memory.starting_for,
-        time_used: memory.time_used,
-        rested_for: memory.rest_of.map(|_| memory.rested_for),
+        starting_for: tracker.starting_for,
+        time_used: tracker.time_used,
+        rested_for: tracker.rest_of.map(|_| tracker.rested_for),
         worked_at: if is_in_turn { Some(Time::now()) } else { ended_at },
         ..Sight::default()
     }

@@ -93,8 +93,9 @@ impl Manager {
         self.amend(agent.number, |agent| agent.exit_reason = agent.exit_reason.or(Some(reason))).await?;
         if let Err(error) = self.parts.controller.close_at_rest(self.conversation_of(agent)).await {
             // Only our own reason is withdrawn, so that a kill which arrived meanwhile still takes effect.
-            let withdraw = |agent: &mut Agent| agent.exit_reason = agent.exit_reason.filter(|given| *given != reason);
-            self.amend(agent.number, withdraw).await?;
+            let clear_reason =
+                |agent: &mut Agent| agent.exit_reason = agent.exit_reason.filter(|given| *given != reason);
+            self.amend(agent.number, clear_reason).await?;
             return Err(error);
         }
         self.end(agent, reason).await

@@ -66,22 +66,22 @@ impl World {
     }
 
     fn sight(&self, agent: &Agent) -> Sight {
-        let truth = &self.truths[&agent.number];
-        let pane = match (truth.has_pane, &agent.terminal) {
+        let simulated = &self.truths[&agent.number];
+        let pane = match (simulated.has_pane, &agent.terminal) {
             _ if self.is_herdr_silent => Pane::Unknown,
             (false, _) => Pane::Absent,
             (true, None) => Pane::Found("terminal".into()),
             (true, Some(_)) => Pane::Present,
         };
-        let rests = truth.prompted_at.is_some() && !self.is_busy(agent) && !self.is_herdr_silent;
+        let is_idle = simulated.prompted_at.is_some() && !self.is_busy(agent) && !self.is_herdr_silent;
         Sight {
             pane,
-            is_unlaunched: truth.starts == 0,
-            exit: truth.has_exited.then_some(ExitReason::Completed),
-            is_prompted: truth.prompted_at.is_some(),
+            is_unlaunched: simulated.starts == 0,
+            exit: simulated.has_exited.then_some(ExitReason::Completed),
+            is_prompted: simulated.prompted_at.is_some(),
             is_ready: true,
-            rested_for: rests.then(|| self.now.since(agent.since)),
-            worked_at: truth.prompted_at,
+            rested_for: is_idle.then(|| self.now.since(agent.since)),
+            worked_at: simulated.prompted_at,
             ..Sight::default()
         }
     }
@@ -89,8 +89,8 @@ impl World {
     /// With `crashes`, each step takes effect, but the record of it is lost.
     fn advance(&mut self, seconds: u64, crashes: bool) {
         self.now = self.now.plus(Duration::from_secs(seconds));
-        let sights: HashMap<_, _> = self.agents.values().map(|agent| (agent.id, self.sight(agent))).collect();
-        for (number, step) in plan(&State { settings: &self.settings, agents: &self.agents, sights: &sights }) {
+        let observed: HashMap<_, _> = self.agents.values().map(|agent| (agent.id, self.sight(agent))).collect();
+        for (number, step) in plan(&State { settings: &self.settings, agents: &self.agents, sights: &observed }) {
             self.take(number, step, crashes);
         }
         // Every agent counts against the caps: among those with a slot, or among the borrowers of its depth.
@@ -102,30 +102,30 @@ impl World {
             assert!(group.len() <= self.settings.max);
             assert!(group.iter().filter(|agent| agent.order.provider == "claude").count() <= 1);
         }
-        assert!(self.truths.values().all(|truth| truth.starts <= 1));
+        assert!(self.truths.values().all(|simulated| simulated.starts <= 1));
     }
 
     fn take(&mut self, number: u64, step: Step, crashes: bool) {
         let mut agent = self.agents[&number].clone();
         let is_busy = self.is_busy(&agent);
-        let truth = self.truths.get_mut(&number).unwrap();
+        let simulated = self.truths.get_mut(&number).unwrap();
         match step {
             Step::Admit { borrows } => agent.admit(borrows, self.now),
             Step::Launch => {
-                truth.starts += 1;
-                truth.has_pane = true;
+                simulated.starts += 1;
+                simulated.has_pane = true;
             }
             Step::Adopt(terminal) => agent.terminal = Some(terminal),
             Step::Unpark => agent.enter(Phase::Running, self.now),
-            Step::Ready => agent.prompted(*truth.prompted_at.get_or_insert(self.now), self.now),
+            Step::Ready => agent.prompted(*simulated.prompted_at.get_or_insert(self.now), self.now),
             Step::SaveTimeUsed(time_used) => agent.time_used = time_used,
             Step::Park => agent.enter(Phase::Parked, self.now),
             Step::Retire(reason) | Step::Close(reason) | Step::End(reason) => {
                 assert!(!(matches!(step, Step::Retire(_)) && is_busy), "a busy agent was closed");
-                assert!(!(matches!(step, Step::End(_)) && truth.has_pane), "a pane was left behind");
-                assert!(reason != ExitReason::Lost || (truth.starts == 1 && !truth.has_pane));
+                assert!(!(matches!(step, Step::End(_)) && simulated.has_pane), "a pane was left behind");
+                assert!(reason != ExitReason::Lost || (simulated.starts == 1 && !simulated.has_pane));
                 self.agents.get_mut(&number).unwrap().exit_reason = Some(reason);
-                truth.has_pane = false;
+                simulated.has_pane = false;
                 agent.end(reason, self.now);
             }
         }
@@ -144,77 +144,77 @@ proptest! {
 
     #[test]
     fn every_agent_starts_at_most_once_within_the_caps_and_ends(max in 1..4usize, moves in prop::collection::vec((0..18u8, 0..8u64), 0..90)) {
-        let mut world = World::new(max);
+        let mut sim = World::new(max);
         for (kind, number) in moves {
-            let phase = world.agents.get(&number).map(|agent| agent.phase);
+            let phase = sim.agents.get(&number).map(|agent| agent.phase);
             let is_running = phase == Some(Phase::Running);
             match kind {
-                0 => world.run("claude", Gc::Immediate, None),
-                1 => world.run("codex", Gc::Auto, None),
-                2 if is_running => world.run("claude", Gc::Immediate, Some(number)),
-                3..=5 if is_running => world.run("codex", Gc::Auto, Some(number)),
-                6 if is_running => world.truths.get_mut(&number).unwrap().is_held ^= true,
-                7 if is_running => world.truths.get_mut(&number).unwrap().has_pane = false,
-                8 if is_running => world.truths.get_mut(&number).unwrap().has_exited = true,
+                0 => sim.run("claude", Gc::Immediate, None),
+                1 => sim.run("codex", Gc::Auto, None),
+                2 if is_running => sim.run("claude", Gc::Immediate, Some(number)),
+                3..=5 if is_running => sim.run("codex", Gc::Auto, Some(number)),
+                6 if is_running => sim.truths.get_mut(&number).unwrap().is_held ^= true,
+                7 if is_running => sim.truths.get_mut(&number).unwrap().has_pane = false,
+                8 if is_running => sim.truths.get_mut(&number).unwrap().has_exited = true,
                 9 if phase.is_some_and(|phase| !phase.is_over()) => {
-                    world.agents.get_mut(&number).unwrap().exit_reason = Some(ExitReason::Killed);
+                    sim.agents.get_mut(&number).unwrap().exit_reason = Some(ExitReason::Killed);
                 }
-                10 => world.is_herdr_silent ^= true,
-                _ => world.advance(1, kind == 11),
+                10 => sim.is_herdr_silent ^= true,
+                _ => sim.advance(1, kind == 11),
             }
         }
-        world.is_herdr_silent = false;
-        for truth in world.truths.values_mut() {
-            truth.is_held = false;
+        sim.is_herdr_silent = false;
+        for simulated in sim.truths.values_mut() {
+            simulated.is_held = false;
         }
         for round in 0..600 {
-            let is_starting = world.phases().contains(&Phase::Starting);
-            world.advance(if is_starting { 1 } else { 600 }, round % 7 == 0);
+            let is_starting = sim.phases().contains(&Phase::Starting);
+            sim.advance(if is_starting { 1 } else { 600 }, round % 7 == 0);
         }
-        for (agent, truth) in world.agents.values().zip(world.truths.values()) {
-            prop_assert!(agent.phase.is_over() && !truth.has_pane, "{:?}", world.phases());
-            prop_assert!(truth.starts == 1 || agent.exit_reason == Some(ExitReason::Killed));
+        for (agent, simulated) in sim.agents.values().zip(sim.truths.values()) {
+            prop_assert!(agent.phase.is_over() && !simulated.has_pane, "{:?}", sim.phases());
+            prop_assert!(simulated.starts == 1 || agent.exit_reason == Some(ExitReason::Killed));
         }
     }
 }
 
 #[test]
 fn a_capped_provider_holds_up_no_other_and_the_rest_is_in_order() {
-    let mut world = World::new(2);
+    let mut sim = World::new(2);
     for provider in ["claude", "claude", "codex", "codex"] {
-        world.run(provider, Gc::Never, None);
+        sim.run(provider, Gc::Never, None);
     }
-    world.advance(1, false);
-    assert_eq!(world.phases(), [Phase::Starting, Phase::Queued, Phase::Starting, Phase::Queued]);
+    sim.advance(1, false);
+    assert_eq!(sim.phases(), [Phase::Starting, Phase::Queued, Phase::Starting, Phase::Queued]);
 }
 
 #[test]
 fn children_that_have_finished_their_turn_still_count() {
-    let mut world = World::new(2);
-    world.run("codex", Gc::Never, None);
+    let mut sim = World::new(2);
+    sim.run("codex", Gc::Never, None);
     for _ in 0..12 {
-        world.run("codex", Gc::Never, Some(0));
+        sim.run("codex", Gc::Never, Some(0));
     }
     for _ in 0..100 {
-        world.advance(1, false);
+        sim.advance(1, false);
     }
     // The parent, one child in the other slot, and one in the parent's.
-    assert_eq!(world.agents.values().filter(|agent| agent.is_active()).count(), 3);
+    assert_eq!(sim.agents.values().filter(|agent| agent.is_active()).count(), 3);
 }
 
 #[test]
 fn a_timeout_goes_by_the_time_used_which_is_saved_now_and_then() {
-    let mut world = World::new(1);
-    world.run("codex", Gc::Never, None);
-    world.agents.get_mut(&0).unwrap().order.timeout = Some(Duration::from_secs(60));
+    let mut sim = World::new(1);
+    sim.run("codex", Gc::Never, None);
+    sim.agents.get_mut(&0).unwrap().order.timeout = Some(Duration::from_secs(60));
     for _ in 0..6 {
-        world.advance(1000, false);
+        sim.advance(1000, false);
     }
-    let agent = &world.agents[&0];
+    let agent = &sim.agents[&0];
     let saving = Step::SaveTimeUsed(Duration::from_secs(40));
     for (seconds, expected) in [(10, None), (40, Some(saving)), (61, Some(Step::Close(ExitReason::Timeout)))] {
-        let sights = [(agent.id, Sight { time_used: Duration::from_secs(seconds), ..world.sight(agent) })].into();
-        let steps = plan(&State { settings: &world.settings, agents: &world.agents, sights: &sights });
+        let observed = [(agent.id, Sight { time_used: Duration::from_secs(seconds), ..sim.sight(agent) })].into();
+        let steps = plan(&State { settings: &sim.settings, agents: &sim.agents, sights: &observed });
         assert_eq!(steps.into_iter().next().map(|(_, step)| step), expected);
     }
 }

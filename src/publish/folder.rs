@@ -84,11 +84,11 @@ impl Folder {
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str) -> bool) -> Result<()> {
-        let doomed: Vec<String> = self.manifest.files.keys().filter(|name| !keep(name)).cloned().collect();
-        let is_redirected = !doomed.is_empty() && self.manifest.directory.join(SUBFOLDER).is_symlink();
-        for name in doomed {
+        let to_remove: Vec<String> = self.manifest.files.keys().filter(|name| !keep(name)).cloned().collect();
+        let is_symlinked = !to_remove.is_empty() && self.manifest.directory.join(SUBFOLDER).is_symlink();
+        for name in to_remove {
             let path = self.manifest.directory.join(&name);
-            if !(is_redirected && name.starts_with(SUBFOLDER)) {
+            if !(is_symlinked && name.starts_with(SUBFOLDER)) {
                 files::remove(&path).map_err(|error| Error::file("remove", &path, error))?;
             }
             self.manifest.files.remove(&name);
@@ -107,7 +107,7 @@ impl Folder {
         let Manifest { directory, files } = &mut self.manifest;
         let before = files.len();
         let exists = |name: &String| directory.join(name).is_file();
-        if thoroughly || files.iter().any(|(name, mark)| mark.is_none() && !exists(name)) {
+        if thoroughly || files.iter().any(|(name, fingerprint)| fingerprint.is_none() && !exists(name)) {
             files.retain(|name, _| exists(name));
         }
         self.is_saved &= files.len() == before;
@@ -115,12 +115,12 @@ impl Folder {
     }
 
     /// Writes every file that it can, and returns the first error.
-    pub fn write(&mut self, mut pages: Vec<Page>) -> Result<()> {
+    pub fn write(&mut self, mut outputs: Vec<Page>) -> Result<()> {
         self.prepare()?;
         let mut outcome = Ok(());
-        pages.retain(|page| {
-            let path = self.manifest.directory.join(&page.name);
-            let is_foreign = !self.manifest.files.contains_key(&page.name) && fs::symlink_metadata(&path).is_ok();
+        outputs.retain(|file| {
+            let path = self.manifest.directory.join(&file.name);
+            let is_foreign = !self.manifest.files.contains_key(&file.name) && fs::symlink_metadata(&path).is_ok();
             if is_foreign && outcome.is_ok() {
                 let cause = "someone else's file has that name; move it, or publish to another folder";
                 outcome = Err(Error::file("publish", &path, cause));
@@ -129,11 +129,11 @@ impl Folder {
         });
         // Files are listed before they are written, or a crash would leave files that we mistake for someone else's.
         let mut added = Vec::new();
-        for page in &pages {
-            let before = self.manifest.files.insert(page.name.clone(), None);
+        for file in &outputs {
+            let before = self.manifest.files.insert(file.name.clone(), None);
             self.is_saved &= before == Some(None);
             if before.is_none() {
-                added.push(&page.name);
+                added.push(&file.name);
             }
         }
         // Files that were never written leave the manifest, or they would count as ours and as deleted.
@@ -143,14 +143,14 @@ impl Folder {
             }
             return Err(error);
         }
-        for page in pages {
-            let path = self.manifest.directory.join(&page.name);
-            match files::replace(&path, page.content.as_bytes(), Survive::Crash) {
-                Ok(()) => self.is_saved &= self.manifest.files.insert(page.name, page.mark) == Some(page.mark),
+        for file in outputs {
+            let path = self.manifest.directory.join(&file.name);
+            match files::replace(&path, file.content.as_bytes(), Survive::Crash) {
+                Ok(()) => self.is_saved &= self.manifest.files.insert(file.name, file.mark) == Some(file.mark),
                 Err(error) => {
                     // The file leaves the manifest, or the next round would report it as deleted.
                     if !path.exists() {
-                        self.manifest.files.remove(&page.name);
+                        self.manifest.files.remove(&file.name);
                         self.is_saved = false;
                     }
                     outcome = outcome.and(Err(Error::file("write", &path, error)));
@@ -161,19 +161,19 @@ impl Folder {
     }
 
     fn prepare(&self) -> Result<()> {
-        let top = &self.manifest.directory;
-        let sub = top.join(SUBFOLDER);
-        if fs::symlink_metadata(&sub).is_ok_and(|found| !found.is_dir()) {
+        let root = &self.manifest.directory;
+        let subfolder = root.join(SUBFOLDER);
+        if fs::symlink_metadata(&subfolder).is_ok_and(|found| !found.is_dir()) {
             let cause = "it is not a real directory; move it, or publish to another folder";
-            return Err(Error::file("publish into", &sub, cause));
+            return Err(Error::file("publish into", &subfolder, cause));
         }
-        if !sub.exists() {
+        if !subfolder.exists() {
             // A directory that holds other files keeps its permissions. Our own files are owner-only anyway.
-            let is_empty = fs::read_dir(top).is_ok_and(|mut entries| entries.next().is_none());
-            let closed = if is_empty { files::make_private(top) } else { files::create_private_dir(top) };
-            closed
-                .and_then(|()| files::create_private_dir(&sub))
-                .map_err(|error| Error::file("create", &sub, error))?;
+            let is_empty = fs::read_dir(root).is_ok_and(|mut entries| entries.next().is_none());
+            let made_private = if is_empty { files::make_private(root) } else { files::create_private_dir(root) };
+            made_private
+                .and_then(|()| files::create_private_dir(&subfolder))
+                .map_err(|error| Error::file("create", &subfolder, error))?;
         }
         Ok(())
     }

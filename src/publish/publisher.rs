@@ -83,18 +83,12 @@ impl Index {
 }
 
 impl Publisher {
-    pub fn new(
-        api: Arc<Api>,
-        folder: Folder,
-        top_command: String,
-        troubles: Troubles,
-        stop: CancellationToken,
-    ) -> Self {
+    pub fn new(api: Arc<Api>, folder: Folder, top_command: String, health: Troubles, stop: CancellationToken) -> Self {
         Self {
             api,
             folder: Arc::new(Mutex::new(folder)),
             top_command,
-            troubles,
+            troubles: health,
             stop,
             open: BTreeMap::new(),
             listing: None,
@@ -146,32 +140,32 @@ impl Publisher {
             self.troubles.recall("publish_restored", message);
         }
         let renews = is_due || is_damaged;
-        let pressing_before = self.pressing;
+        let urgent_before = self.pressing;
         let index_is_old = self.indexes.iter().any(|index| index.is_old(now));
         let listing = self.listing(renews || index_is_old).await?;
-        let is_pressing = self.pressing != pressing_before;
-        let must_mend = is_damaged || (renews && std::mem::take(&mut self.has_failed));
+        let is_urgent = self.pressing != urgent_before;
+        let must_repair = is_damaged || (renews && std::mem::take(&mut self.has_failed));
         if renews {
             self.renew_at = now.plus(RENEW_AFTER);
         }
         let validity = Validity { written: now, until: Some(now.plus(VALID_FOR)) };
-        let mut pages = self.open_pages(&listing, validity, renews).await;
+        let mut files = self.open_pages(&listing, validity, renews).await;
         let mut names = None;
-        if renews || is_pressing || self.has_backlog {
+        if renews || is_urgent || self.has_backlog {
             let (ended, all_names) = self.ended_pages(&listing, validity).await;
-            pages.extend(ended);
+            files.extend(ended);
             names = Some(all_names);
         }
-        pages.extend(self.index_pages(validity, is_pressing || must_mend).await?);
+        files.extend(self.index_pages(validity, is_urgent || must_repair).await?);
         let actions = renews.then(|| Page::new(ACTIONS, render::project_actions(&self.top_command)));
-        if pages.is_empty() && actions.is_none() {
+        if files.is_empty() && actions.is_none() {
             return Ok(());
         }
         self.on_disk(move |folder| {
-            let written = folder.write(pages);
+            let written = folder.write(files);
             // The error is ignored, because the user's own t3.json takes precedence over ours.
-            if let Some(page) = actions {
-                let _ = folder.write(vec![page]);
+            if let Some(file) = actions {
+                let _ = folder.write(vec![file]);
             }
             if let Some(names) = names {
                 folder.retain(|name| names.contains(name))?;
@@ -197,54 +191,54 @@ impl Publisher {
     }
 
     /// Renders the indexes that have changed and are within their budget, or that would soon declare themselves stale.
-    async fn index_pages(&mut self, validity: Validity, is_pressing: bool) -> Result<Vec<Page>> {
+    async fn index_pages(&mut self, validity: Validity, is_urgent: bool) -> Result<Vec<Page>> {
         let now = validity.written;
-        let mut pages = Vec::new();
-        for (at, (name, render, allowance)) in INDEXES.into_iter().enumerate() {
+        let mut files = Vec::new();
+        for (position, (name, render, bytes_per_minute)) in INDEXES.into_iter().enumerate() {
             let Some(listing) = self.listing.clone() else { break };
-            let index = &self.indexes[at];
-            let has_news = index.seq != listing.seq && index.pace.is_due();
-            if !(is_pressing || has_news || index.is_old(now)) {
+            let index = &self.indexes[position];
+            let has_change = index.seq != listing.seq && index.pace.is_due();
+            if !(is_urgent || has_change || index.is_old(now)) {
                 continue;
             }
             let seq = listing.seq;
             // Rendering runs on a blocking thread, because an index can be most of a megabyte.
             let content = self.on_disk(move |_| Ok(render(&listing, validity))).await?;
-            let index = &mut self.indexes[at];
-            if has_news {
-                index.pace.charge(content.len(), allowance);
+            let index = &mut self.indexes[position];
+            if has_change {
+                index.pace.charge(content.len(), bytes_per_minute);
             }
             index.seq = seq;
             index.written = Some(now);
-            pages.push(Page::new(name, content));
+            files.push(Page::new(name, content));
         }
-        Ok(pages)
+        Ok(files)
     }
 
     async fn open_pages(&mut self, listing: &Listing, validity: Validity, renews: bool) -> Vec<Page> {
         let rows: Vec<_> = rows_of(listing, false).collect();
         let mut known = std::mem::take(&mut self.open);
-        let first_turn = self.round * SCREENS_PER_ROUND % rows.len().max(1);
+        let first_polled = self.round * SCREENS_PER_ROUND % rows.len().max(1);
         let api = &self.api;
         let stop = &self.stop;
         let refreshes = rows.iter().enumerate().map(|(index, (name, row, _))| {
             let mut views = known.remove(name).unwrap_or_default();
-            let has_turn = (index + rows.len() - first_turn) % rows.len() < SCREENS_PER_ROUND;
+            let is_polled = (index + rows.len() - first_polled) % rows.len() < SCREENS_PER_ROUND;
             let may_write = renews || views.pace.is_due() || pace::pressing(row) != pace::pressing(&views.row);
-            async move { (may_write && views.refresh(api, stop, row, has_turn).await, views) }
+            async move { (may_write && views.refresh(api, stop, row, is_polled).await, views) }
         });
-        let mut pages = Vec::new();
+        let mut files = Vec::new();
         for ((has_changed, mut views), (name, row, state)) in join_all(refreshes).await.into_iter().zip(&rows) {
             if has_changed || renews {
                 let content = render::conversation(row, state, validity, &views.terminal, &views);
                 if has_changed {
                     views.pace.charge(content.len(), PAGE_ALLOWANCE);
                 }
-                pages.push(Page::new(name, content));
+                files.push(Page::new(name, content));
             }
             self.open.insert(name.clone(), views);
         }
-        pages
+        files
     }
 
     /// The ended conversations whose files are not final yet, and the name of every file that should exist.
@@ -256,14 +250,14 @@ impl Publisher {
         for (name, row, state) in rows_of(listing, true) {
             let is_reachable =
                 state.peer.is_none() || (state.problem.is_none() && state.availability != Availability::Stale);
-            let mark = fingerprint(
+            let hash = fingerprint(
                 json_line(&(row.id, row.status_changed_at, &row.transcript_revision, row.owner.kind)).as_bytes(),
             );
             let written = locked(&self.folder).mark_of(&name);
-            if is_reachable && written == Some(!mark) {
-                retries.push((name.clone(), row, state, mark));
-            } else if written.is_none() || (is_reachable && written != Some(mark)) {
-                due.push((name.clone(), row, state, mark));
+            if is_reachable && written == Some(!hash) {
+                retries.push((name.clone(), row, state, hash));
+            } else if written.is_none() || (is_reachable && written != Some(hash)) {
+                due.push((name.clone(), row, state, hash));
             }
             names.insert(name);
         }
@@ -272,7 +266,7 @@ impl Publisher {
         due.extend(retries);
         let api = &self.api;
         let stop = &self.stop;
-        let pages = due.into_iter().take(ENDED_PER_ROUND).map(|(name, row, state, mark)| async move {
+        let files = due.into_iter().take(ENDED_PER_ROUND).map(|(name, row, state, hash)| async move {
             let mut views = Views::default();
             views.refresh(api, stop, row, false).await;
             // An unread transcript is recorded under the inverted fingerprint, which makes the next renewal retry it.
@@ -280,13 +274,13 @@ impl Publisher {
             Page {
                 name,
                 content: render::conversation(row, state, validity, &views.terminal, &views),
-                mark: Some(if is_final { mark } else { !mark }),
+                mark: Some(if is_final { hash } else { !hash }),
             }
         });
-        let mut pages = join_all(pages).await;
+        let mut files = join_all(files).await;
         // A retry that failed again has nothing new to write.
-        pages.retain(|page| locked(&self.folder).mark_of(&page.name) != page.mark);
-        (pages, names)
+        files.retain(|file| locked(&self.folder).mark_of(&file.name) != file.mark);
+        (files, names)
     }
 
     async fn mark_offline(&mut self) -> Result<()> {
@@ -294,12 +288,12 @@ impl Publisher {
         let validity = Validity { written: Time::now(), until: None };
         listing.lose_contact(Availability::Offline, validity.written);
         let terminal = views::unavailable(&Error::no_terminal(Reason::Offline));
-        let page = |(name, row, state): (String, &Arc<Conversation>, _)| {
+        let file = |(name, row, state): (String, &Arc<Conversation>, _)| {
             Some(Page::new(&name, render::conversation(row, state, validity, &terminal, self.open.get(&name)?)))
         };
         let index = |(name, render, _): (&str, Render, _)| Page::new(name, render(&listing, validity));
-        let pages: Vec<Page> = rows_of(&listing, false).filter_map(page).chain(INDEXES.map(index)).collect();
-        self.on_disk(|folder| folder.write(pages)).await
+        let files: Vec<Page> = rows_of(&listing, false).filter_map(file).chain(INDEXES.map(index)).collect();
+        self.on_disk(|folder| folder.write(files)).await
     }
 }
 

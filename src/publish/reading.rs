@@ -43,17 +43,17 @@ impl Views {
         api: &Api,
         stop: &CancellationToken,
         row: &Arc<Conversation>,
-        has_turn: bool,
+        is_polled: bool,
     ) -> bool {
         let mut has_changed = !Arc::ptr_eq(row, &self.row) && row.differs_from(&self.row);
         let is_behind = row.id != self.row.id
             || self.revision != row.transcript_revision
             || row.views.transcript != self.row.views.transcript;
         self.row = row.clone();
-        if is_behind && (has_changed || has_turn) {
+        if is_behind && (has_changed || is_polled) {
             has_changed |= self.read_transcript(api, stop).await;
         }
-        if has_changed || has_turn {
+        if has_changed || is_polled {
             has_changed |= self.read_screen(api, stop).await;
         }
         has_changed
@@ -91,8 +91,8 @@ impl Views {
         let read = api.terminal(Caller::FOLDER, TerminalParams { target: self.row.id.to_string(), format: None });
         let screen =
             within(SCREEN_TIMEOUT, stop, read).await.unwrap_or_else(|| Err(Error::no_terminal(Reason::Offline)));
-        let mark = fingerprint(screen.as_ref().map_or_else(|error| &error.message, |screen| &screen.text).as_bytes());
+        let hash = fingerprint(screen.as_ref().map_or_else(|error| &error.message, |screen| &screen.text).as_bytes());
         self.terminal = screen.map_or_else(|error| views::unavailable(&error), |screen| markdown::terminal(&screen));
-        std::mem::replace(&mut self.screen_mark, mark) != mark
+        std::mem::replace(&mut self.screen_mark, hash) != hash
     }
 }

@@ -137,13 +137,13 @@ fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
 
 /// Ended rows that do not fit are left out, oldest first, and counted.
 pub fn index_json(listing: &Listing, validity: Validity) -> String {
-    let mut room = MAX_INDEX_BYTES;
+    let mut bytes_left = MAX_INDEX_BYTES;
     let with_file = |row: &Arc<Conversation>| {
         let mut line = json_line(row);
         line.pop();
         let _ =
             write!(line, r#","file":{}}}"#, json_line(&listing.environment_of(row).map(|state| file_name(row, state))));
-        room = room.checked_sub(line.len() + 2)?;
+        bytes_left = bytes_left.checked_sub(line.len() + 2)?;
         Some(line)
     };
     let rows: Vec<String> = listing.conversations.iter().map_while(with_file).collect();

@@ -21,22 +21,26 @@ pub fn unavailable(error: &Error) -> String {
 
 /// Renders a list of the gaps, and then the newest entries that fit, oldest first.
 pub fn transcript(page: &TranscriptPage) -> String {
-    let mut room = MAX_TRANSCRIPT_BYTES;
+    let mut bytes_left = MAX_TRANSCRIPT_BYTES;
     let mut clipped = 0;
     let mut blocks = Vec::new();
     for entry in page.threads().concat().into_iter().rev() {
         let (text, is_cut) = transcript_entry(entry);
-        let Some(left) = room.checked_sub(text.len()) else { break };
-        room = left;
+        let Some(left) = bytes_left.checked_sub(text.len()) else { break };
+        bytes_left = left;
         clipped += u32::from(is_cut);
         blocks.push(text);
     }
-    let own = [
+    let own_gaps = [
         (blocks.len() < page.entries.len()).then_some(Gap { kind: GapKind::OlderEntries, count: None }),
         (clipped > 0).then_some(Gap { kind: GapKind::Clipped, count: Some(clipped) }),
     ];
-    let gaps: BTreeMap<String, String> =
-        page.gaps.iter().chain(own.iter().flatten()).map(|gap| (gap.kind.to_string(), gap.explanation())).collect();
+    let gaps: BTreeMap<String, String> = page
+        .gaps
+        .iter()
+        .chain(own_gaps.iter().flatten())
+        .map(|gap| (gap.kind.to_string(), gap.explanation()))
+        .collect();
     let mut out = format!("From the agent's own files, oldest first.\nRead {}.\n", page.captured_at.for_people());
     out.push_str(if gaps.is_empty() { "This is the whole history.\n" } else { "\n" });
     for (kind, explanation) in gaps {

@@ -48,32 +48,32 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub fn new(verdict: Verdict, status: Option<StatusCode>, message: &str) -> Self {
+    pub fn new(kind: Verdict, status: Option<StatusCode>, message: &str) -> Self {
         let status = status.map(|status| status.as_u16());
-        Self { verdict, refusal: PushRefusal { at: Time::now(), status, message: inert_line(message, 300) } }
+        Self { verdict: kind, refusal: PushRefusal { at: Time::now(), status, message: inert_line(message, 300) } }
     }
 }
 
-pub async fn send(endpoint: Endpoint, news: &News, vapid: &Vapid, contact: &str) -> Result<(), Failure> {
-    let request = request(endpoint, news, vapid, contact);
+pub async fn send(endpoint: Endpoint, notification: &News, vapid: &Vapid, contact: &str) -> Result<(), Failure> {
+    let request = request(endpoint, notification, vapid, contact);
     let request = request.map_err(|error| Failure::new(Verdict::Rejected, None, &error.to_string()))?;
-    let silent = |_| Err(Failure::new(Verdict::Unknown, None, "the push service did not answer"));
-    tokio::time::timeout(PATIENCE, exchange(request)).await.unwrap_or_else(silent)
+    let timed_out = |_| Err(Failure::new(Verdict::Unknown, None, "the push service did not answer"));
+    tokio::time::timeout(PATIENCE, exchange(request)).await.unwrap_or_else(timed_out)
 }
 
 fn request(
     endpoint: Endpoint,
-    news: &News,
+    notification: &News,
     vapid: &Vapid,
     contact: &str,
 ) -> Result<Request<Full<Bytes>>, Box<dyn std::error::Error + Send + Sync>> {
-    let mut request = endpoint.builder.with_valid_duration(TIME_TO_LIVE).build(json_line(news))?;
+    let mut request = endpoint.builder.with_valid_duration(TIME_TO_LIVE).build(json_line(notification))?;
     // A dozing Android phone holds back anything less than `high`.
-    let urgency = if news.kind == Kind::Turn { "normal" } else { "high" };
+    let urgency = if notification.kind == Kind::Turn { "normal" } else { "high" };
     let headers = request.headers_mut();
     headers.insert(header::AUTHORIZATION, vapid.authorization(&endpoint.origin, contact, Time::now()).parse()?);
     headers.insert("urgency", urgency.parse()?);
-    headers.insert("topic", news.tag.parse()?);
+    headers.insert("topic", notification.tag.parse()?);
     Ok(request.map(Full::from))
 }
 
@@ -89,12 +89,12 @@ async fn exchange(request: Request<Full<Bytes>>) -> Result<(), Failure> {
     // Pushes are rare, so no connection is kept.
     let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
     let response = client.request(request).await.map_err(|error| {
-        let verdict = if error.is_connect() { Verdict::TryLater } else { Verdict::Unknown };
+        let kind = if error.is_connect() { Verdict::TryLater } else { Verdict::Unknown };
         let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        Failure::new(verdict, None, &format!("the push service cannot be reached: {}", root.unwrap_or(&error)))
+        Failure::new(kind, None, &format!("the push service cannot be reached: {}", root.unwrap_or(&error)))
     })?;
     let status = response.status();
-    let verdict = match status.as_u16() {
+    let kind = match status.as_u16() {
         200..300 => return Ok(()),
         404 | 410 => Verdict::Gone,
         429 | 500.. => Verdict::TryLater,
@@ -102,7 +102,7 @@ async fn exchange(request: Request<Full<Bytes>>) -> Result<(), Failure> {
     };
     let reply = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.unwrap_or_default().to_bytes();
     let message = format!("the push service answered {status} {}", String::from_utf8_lossy(&reply));
-    Err(Failure::new(verdict, Some(status), &message))
+    Err(Failure::new(kind, Some(status), &message))
 }
 
 /// The connection uses exactly these addresses, so the name cannot resolve to a private one after the check.

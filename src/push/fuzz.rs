@@ -23,9 +23,9 @@ pub fn subscription(subscription: &PushSubscription) {
 /// Reads a file as a device's record, and as our key.
 pub fn store(path: &Path) {
     let _ = Vapid::load_or_create(path);
-    let Ok(Stored::Found(mut mailbox)) = stored::load::<Mailbox>(path) else { return };
-    if let Some(found) = &mailbox.subscription {
+    let Ok(Stored::Found(mut record)) = stored::load::<Mailbox>(path) else { return };
+    if let Some(found) = &record.subscription {
         subscription(found);
     }
-    mailbox.record(Some(&Failure::new(Verdict::Rejected, None, "")));
+    record.record(Some(&Failure::new(Verdict::Rejected, None, "")));
 }

@@ -38,19 +38,19 @@ pub struct Lookout(HashMap<Uuid, Trail>);
 
 impl Lookout {
     pub fn look(&mut self, listing: &Listing, settings: &DeviceSettings, now: Time) -> Findings {
-        let mut findings = Findings::default();
+        let mut detected = Findings::default();
         let mut before = std::mem::take(&mut self.0);
         for row in &listing.conversations {
-            let Some(mut trail) = before.remove(&row.id).or_else(|| Trail::begin(row, now)) else { continue };
+            let Some(mut tracker) = before.remove(&row.id).or_else(|| Trail::begin(row, now)) else { continue };
             if row.availability == Availability::Live && row.status != Status::Unknown {
-                trail.follow_requests(row, settings.push_after.0, now, &mut findings);
-                findings.events.extend(trail.follow_turns(row, settings.long_turn.0, now));
+                tracker.follow_requests(row, settings.push_after.0, now, &mut detected);
+                detected.events.extend(tracker.follow_turns(row, settings.long_turn.0, now));
             }
             if !row.is_ended() {
-                self.0.insert(row.id, trail);
+                self.0.insert(row.id, tracker);
             }
         }
-        findings
+        detected
     }
 }
 
@@ -65,11 +65,11 @@ impl Trail {
         })
     }
 
-    fn follow_requests(&mut self, row: &Conversation, push_after: Duration, now: Time, findings: &mut Findings) {
+    fn follow_requests(&mut self, row: &Conversation, push_after: Duration, now: Time, detected: &mut Findings) {
         let before = std::mem::take(&mut self.asked);
         let is_blocked = row.status == Status::Blocked;
         if self.may_be_waiting && !is_blocked {
-            findings.freed.push(wait_tag(row.id));
+            detected.freed.push(wait_tag(row.id));
         }
         self.may_be_waiting = is_blocked;
         let mut requests = row.shown_requests();
@@ -82,13 +82,13 @@ impl Trail {
             let since = before.get(&tag).copied().unwrap_or(now);
             self.asked.insert(tag, since);
             if now.since(since) >= push_after {
-                findings.waiting.push(News::of_request(row, &request));
+                detected.waiting.push(News::of_request(row, &request));
             }
         }
     }
 
     fn follow_turns(&mut self, row: &Conversation, long_turn: Duration, now: Time) -> Option<News> {
-        let news = self.take_end(row, long_turn);
+        let notification = self.take_end(row, long_turn);
         if row.turn.is_some() || matches!(row.status, Status::Working | Status::Blocked) {
             // One turn may follow another with no change of status.
             let earliest = self.last_end().unwrap_or_default();
@@ -96,7 +96,7 @@ impl Trail {
         } else if self.busy_since.is_some() && now.since(row.status_changed_at) > SAME_END {
             self.busy_since = None;
         }
-        news
+        notification
     }
 
     fn last_end(&self) -> Option<Time> {
@@ -110,13 +110,13 @@ impl Trail {
             return None;
         }
         let length = self.busy_since.take().map(|since| ended_at.since(since));
-        let is_worth_it = match turn.outcome {
+        let should_notify = match turn.outcome {
             TurnOutcome::Completed => length.is_some_and(|length| length >= long_turn),
             TurnOutcome::Failed => true,
             // Whoever interrupted the turn already knows that it has ended.
             TurnOutcome::Interrupted => false,
         };
-        is_worth_it.then(|| News::of_turn(row, turn))
+        should_notify.then(|| News::of_turn(row, turn))
     }
 }
 
@@ -149,13 +149,13 @@ mod tests {
     }
 
     /// The seconds at which a notification was detected.
-    fn finds(sights: Vec<(i64, Conversation)>) -> Vec<i64> {
-        let mut lookout = Lookout::default();
+    fn finds(timeline: Vec<(i64, Conversation)>) -> Vec<i64> {
+        let mut detector = Lookout::default();
         let mut times = Vec::new();
-        for (seconds, row) in sights {
+        for (seconds, row) in timeline {
             let listing = Listing { conversations: vec![row.into()], ..Listing::default() };
-            let findings = lookout.look(&listing, &DeviceSettings::default(), at(seconds));
-            times.extend(findings.waiting.iter().chain(&findings.events).map(|_| seconds));
+            let detected = detector.look(&listing, &DeviceSettings::default(), at(seconds));
+            times.extend(detected.waiting.iter().chain(&detected.events).map(|_| seconds));
         }
         times
     }
@@ -166,8 +166,8 @@ mod tests {
             requests: vec![Request { id: id.into(), ..Request::default() }],
             ..row(Status::Blocked, 0)
         };
-        let sights = [(0, "a"), (9, "a"), (10, "a"), (11, "b"), (20, "b"), (21, "b")];
-        assert_eq!(finds(sights.map(|(seconds, id)| (seconds, asks(id))).into()), [10, 21]);
+        let timeline = [(0, "a"), (9, "a"), (10, "a"), (11, "b"), (20, "b"), (21, "b")];
+        assert_eq!(finds(timeline.map(|(seconds, id)| (seconds, asks(id))).into()), [10, 21]);
         assert!(finds(vec![(0, asks("a")), (30, stale(asks("a")))]).is_empty());
     }
 
@@ -176,8 +176,8 @@ mod tests {
         use TurnOutcome::{Completed, Failed, Interrupted};
         for (outcome, length, count) in [(Completed, 59, 0), (Completed, 60, 1), (Failed, 3, 1), (Interrupted, 90, 0)] {
             let idle = after(outcome, length, row(Status::Idle, length));
-            let sights = vec![(0, row(Status::Working, 0)), (length, idle.clone()), (length + 1, idle)];
-            assert_eq!(finds(sights).len(), count, "{outcome} after {length} s");
+            let timeline = vec![(0, row(Status::Working, 0)), (length, idle.clone()), (length + 1, idle)];
+            assert_eq!(finds(timeline).len(), count, "{outcome} after {length} s");
         }
     }
 
@@ -186,9 +186,9 @@ mod tests {
         let failed = |ended| after(TurnOutcome::Failed, ended, row(Status::Idle, ended));
         assert!(finds(vec![(100, failed(90)), (101, failed(90))]).is_empty());
         assert!(finds(vec![(100, row(Status::Idle, 0)), (101, failed(90))]).is_empty());
-        let sights =
+        let timeline =
             vec![(0, row(Status::Working, 0)), (5, failed(5)), (6, failed(6)), (7, stale(failed(6))), (9, failed(6))];
-        assert_eq!(finds(sights), [5]);
+        assert_eq!(finds(timeline), [5]);
     }
 
     #[test]
@@ -200,11 +200,11 @@ mod tests {
     #[test]
     fn a_short_turn_that_follows_a_long_one_at_once_is_short() {
         let working = row(Status::Working, 0);
-        let sights = vec![
+        let timeline = vec![
             (0, working.clone()),
             (70, after(TurnOutcome::Completed, 70, working)),
             (80, after(TurnOutcome::Completed, 80, row(Status::Idle, 80))),
         ];
-        assert_eq!(finds(sights), [70]);
+        assert_eq!(finds(timeline), [70]);
     }
 }

@@ -42,14 +42,14 @@ impl Mailbox {
     }
 
     /// Returns whether the notification is new to this device.
-    pub fn tell(&mut self, news: &News) -> bool {
-        if self.told.contains(&news.tag) {
+    pub fn tell(&mut self, notification: &News) -> bool {
+        if self.told.contains(&notification.tag) {
             return false;
         }
-        self.told.push_back(news.tag.clone());
+        self.told.push_back(notification.tag.clone());
         // If the bridge is lost, the request remains as a dialog without an id, which must not notify again.
-        if news.kind == Kind::Request
-            && let Some(tag) = news.conversation_id.map(wait_tag)
+        if notification.kind == Kind::Request
+            && let Some(tag) = notification.conversation_id.map(wait_tag)
             && !self.told.contains(&tag)
         {
             self.told.push_back(tag);
@@ -67,13 +67,13 @@ impl Mailbox {
 
     pub fn record(&mut self, failure: Option<&Failure>) {
         self.last_refusal = failure.map(|failure| failure.refusal.clone());
-        let verdict = failure.map(|failure| failure.verdict);
-        match verdict {
+        let kind = failure.map(|failure| failure.verdict);
+        match kind {
             None => self.rejections = 0,
             Some(Verdict::Rejected) => self.rejections = self.rejections.saturating_add(1),
             Some(_) => {}
         }
-        if verdict == Some(Verdict::Gone) || self.rejections >= MAX_REJECTIONS {
+        if kind == Some(Verdict::Gone) || self.rejections >= MAX_REJECTIONS {
             self.subscription = None;
         }
     }

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::join_all;
 use tokio::{sync::OnceCell, task::JoinSet, time::Instant};
 
 use super::{
@@ -57,19 +58,20 @@ pub struct Push {
 
 impl Push {
     /// Blocks.
-    pub fn open(state_dir: &Path, settings: DeviceSettings, index: Reader, troubles: &Troubles) -> Result<Arc<Self>> {
-        let mailboxes: Vec<Mailbox> = stored::load_each(&state_dir.join("push"), troubles)?;
-        let recipient = |mailbox: Mailbox| (mailbox.device_id.clone(), Recipient { mailbox, ..Recipient::default() });
-        let recipients = Mutex::new(mailboxes.into_iter().map(recipient).collect());
+    pub fn open(state_dir: &Path, settings: DeviceSettings, index: Reader, health: &Troubles) -> Result<Arc<Self>> {
+        let records: Vec<Mailbox> = stored::load_each(&state_dir.join("push"), health)?;
+        let recipient =
+            |record: Mailbox| (record.device_id.clone(), Recipient { mailbox: record, ..Recipient::default() });
+        let recipients = Mutex::new(records.into_iter().map(recipient).collect());
         // The key is created only once a device needs it, but a damaged key file is reported from the start.
         let key_file = state_dir.join(KEY_FILE);
         let loaded = key_file.exists().then(|| Vapid::load_or_create(&key_file)).transpose();
-        troubles.report(KEY_PROBLEM, loaded.as_ref().err().map(Error::to_string));
+        health.report(KEY_PROBLEM, loaded.as_ref().err().map(Error::to_string));
         Ok(Arc::new(Self {
             state_dir: state_dir.to_owned(),
             settings,
             index,
-            troubles: troubles.clone(),
+            troubles: health.clone(),
             vapid: OnceCell::new_with(loaded.ok().flatten()),
             recipients,
             writing: Mutex::default(),
@@ -95,16 +97,16 @@ impl Push {
 
     /// Writes a device's record to its file, or removes the file if the device has been removed.
     async fn save(self: &Arc<Self>, id: &DeviceId) -> Result<()> {
-        let push = self.clone();
+        let dispatcher = self.clone();
         let id = id.clone();
         let write = move || {
-            let _writing = locked(&push.writing);
-            let path = push.state_dir.join("push").join(format!("{id}.json"));
-            let cannot = |error| Error::file("write", &path, error);
-            let mailbox = locked(&push.recipients).get(&id).map(|recipient| recipient.mailbox.clone());
-            let Some(mailbox) = mailbox else { return files::remove(&path).map_err(cannot) };
-            files::create_parent(&path).map_err(cannot)?;
-            stored::save(&path, &mailbox)
+            let _guard = locked(&dispatcher.writing);
+            let path = dispatcher.state_dir.join("push").join(format!("{id}.json"));
+            let write_error = |error| Error::file("write", &path, error);
+            let record = locked(&dispatcher.recipients).get(&id).map(|recipient| recipient.mailbox.clone());
+            let Some(record) = record else { return files::remove(&path).map_err(write_error) };
+            files::create_parent(&path).map_err(write_error)?;
+            stored::save(&path, &record)
         };
         blocking(write).await?
     }
@@ -124,19 +126,19 @@ impl Push {
         Ok(PushState { public_key, endpoint, muted, hide_content, last_refusal })
     }
 
-    pub fn note_presence(&self, id: &DeviceId, is_looking: Option<bool>) {
-        if let Some(is_looking) = is_looking {
-            self.change(id, |recipient| recipient.looking_until = is_looking.then(|| Instant::now() + LOOK_LASTS));
+    pub fn note_presence(&self, id: &DeviceId, is_present: Option<bool>) {
+        if let Some(is_present) = is_present {
+            self.change(id, |recipient| recipient.looking_until = is_present.then(|| Instant::now() + LOOK_LASTS));
         }
     }
 
     pub async fn subscribe(self: &Arc<Self>, id: &DeviceId, subscription: PushSubscription) -> Result<()> {
         Endpoint::of(&subscription, self.settings.push_to_loopback)?;
         // A browser that is paired again keeps its endpoint, and would get every notification twice.
-        let has_it = |recipient: &Recipient| {
+        let has_endpoint = |recipient: &Recipient| {
             recipient.mailbox.subscription.as_ref().is_some_and(|own| own.endpoint == subscription.endpoint)
         };
-        for other in self.ids(|other, recipient| other != id && has_it(recipient)) {
+        for other in self.ids(|other, recipient| other != id && has_endpoint(recipient)) {
             self.unsubscribe(&other).await?;
         }
         self.change(id, |recipient| recipient.mailbox.subscribe(Some(subscription)));
@@ -149,9 +151,9 @@ impl Push {
     }
 
     pub async fn choose(self: &Arc<Self>, id: &DeviceId, choices: PushChoices) -> Result<()> {
-        self.change(id, |Recipient { mailbox, .. }| {
-            mailbox.muted = choices.muted.unwrap_or(mailbox.muted);
-            mailbox.hide_content = choices.hide_content.unwrap_or(mailbox.hide_content);
+        self.change(id, |Recipient { mailbox: record, .. }| {
+            record.muted = choices.muted.unwrap_or(record.muted);
+            record.hide_content = choices.hide_content.unwrap_or(record.hide_content);
         });
         self.save(id).await
     }
@@ -184,27 +186,27 @@ impl Push {
 
     pub async fn keep(self: Arc<Self>) {
         let mut index = self.index.clone();
-        let mut lookout = Lookout::default();
+        let mut detector = Lookout::default();
         loop {
             index.changed().await;
             let view = index.view();
             if view.is_loaded && !self.ids(|_, recipient| recipient.mailbox.subscription.is_some()).is_empty() {
-                self.spread(&lookout.look(&view.listing, &self.settings, Time::now()));
+                self.spread(&detector.look(&view.listing, &self.settings, Time::now()));
             } else {
-                lookout = Lookout::default();
+                detector = Lookout::default();
             }
         }
     }
 
-    fn spread(self: &Arc<Self>, findings: &Findings) {
+    fn spread(self: &Arc<Self>, detected: &Findings) {
         for (id, recipient) in locked(&self.recipients).iter_mut() {
             while recipient.deliveries.try_join_next().is_some() {}
-            let has_forgotten = recipient.mailbox.forget(&findings.freed);
+            let has_cleared_tags = recipient.mailbox.forget(&detected.freed);
             // A device that is present sees events itself. A request that is still open when it leaves is pushed then.
             let is_away = recipient.mailbox.subscription.is_some() && !recipient.is_looking();
-            let all = findings.waiting.iter().chain(&findings.events);
-            let fresh: Vec<News> = all.filter(|news| is_away && recipient.mailbox.tell(news)).cloned().collect();
-            if has_forgotten || !fresh.is_empty() {
+            let all = detected.waiting.iter().chain(&detected.events);
+            let fresh: Vec<_> = all.filter(|each| is_away && recipient.mailbox.tell(each)).cloned().collect();
+            if has_cleared_tags || !fresh.is_empty() {
                 recipient.deliveries.spawn(self.clone().deliver(id.clone(), fresh));
             }
         }
@@ -213,13 +215,13 @@ impl Push {
     async fn deliver(self: Arc<Self>, id: DeviceId, fresh: Vec<News>) {
         // The tags are saved first, so that a restart cannot send the notifications again.
         self.save_if_possible(&id).await;
-        futures_util::future::join_all(fresh.iter().map(|news| self.keep_trying(&id, news))).await;
+        join_all(fresh.iter().map(|notification| self.keep_trying(&id, notification))).await;
     }
 
-    async fn keep_trying(self: &Arc<Self>, id: &DeviceId, news: &News) {
+    async fn keep_trying(self: &Arc<Self>, id: &DeviceId, notification: &News) {
         let mut retries = RETRIES;
         for _ in 0..MAX_TRIES {
-            if !self.is_wanted(id, news) || self.try_once(id, news).await != Some(Verdict::TryLater) {
+            if !self.is_wanted(id, notification) || self.try_once(id, notification).await != Some(Verdict::TryLater) {
                 return;
             }
             tokio::time::sleep(retries.delay()).await;
@@ -227,30 +229,31 @@ impl Push {
     }
 
     /// Returns false once the device is muted or present, or the request has been settled.
-    fn is_wanted(&self, id: &DeviceId, news: &News) -> bool {
+    fn is_wanted(&self, id: &DeviceId, notification: &News) -> bool {
         let listing = self.index.view().listing.clone();
-        let row = news.conversation_id.and_then(|conversation| listing.get(conversation));
-        let is_open = row.is_some_and(|row| match &news.request_id {
+        let row = notification.conversation_id.and_then(|conversation| listing.get(conversation));
+        let is_open = row.is_some_and(|row| match &notification.request_id {
             Some(request) => row.requests.iter().any(|open| open.id == *request),
             None => row.status == Status::Blocked,
         });
-        let listens = |recipient: &Recipient| !recipient.mailbox.muted && !recipient.is_looking();
-        (news.kind != Kind::Request || is_open) && locked(&self.recipients).get(id).is_some_and(listens)
+        let is_receptive = |recipient: &Recipient| !recipient.mailbox.muted && !recipient.is_looking();
+        (notification.kind != Kind::Request || is_open) && locked(&self.recipients).get(id).is_some_and(is_receptive)
     }
 
     /// Returns `None` if the push was sent, or if the device has no subscription.
-    async fn try_once(self: &Arc<Self>, id: &DeviceId, news: &News) -> Option<Verdict> {
+    async fn try_once(self: &Arc<Self>, id: &DeviceId, notification: &News) -> Option<Verdict> {
         let before = self.mailbox(id);
         let subscription = before.subscription?;
-        let news = if before.hide_content { news.clone().without_content() } else { news.clone() };
-        let failure = self.send(&subscription, &news).await.err();
+        let notification =
+            if before.hide_content { notification.clone().without_content() } else { notification.clone() };
+        let failure = self.send(&subscription, &notification).await.err();
         let refusal = failure.as_ref().map(|failure| &failure.refusal.message);
-        tracing::debug!(device = %id, kind = ?news.kind, refusal, "a push");
+        tracing::debug!(device = %id, kind = ?notification.kind, refusal, "a push");
         // The device may have subscribed again meanwhile, and this outcome says nothing about the new subscription.
-        if let Some(Recipient { mailbox, .. }) = locked(&self.recipients).get_mut(id)
-            && mailbox.subscription == Some(subscription)
+        if let Some(Recipient { mailbox: record, .. }) = locked(&self.recipients).get_mut(id)
+            && record.subscription == Some(subscription)
         {
-            mailbox.record(failure.as_ref());
+            record.record(failure.as_ref());
         }
         if failure.is_some() || before.last_refusal.is_some() {
             self.save_if_possible(id).await;
@@ -258,9 +261,10 @@ impl Push {
         failure.map(|failure| failure.verdict)
     }
 
-    async fn send(&self, subscription: &PushSubscription, news: &News) -> Result<(), Failure> {
+    async fn send(&self, subscription: &PushSubscription, notification: &News) -> Result<(), Failure> {
         let rejected = |error: Error| Failure::new(Verdict::Rejected, None, &error.message);
         let endpoint = Endpoint::of(subscription, self.settings.push_to_loopback).map_err(rejected)?;
-        courier::send(endpoint, news, self.vapid().await.map_err(rejected)?, &self.settings.push_contact.0).await
+        courier::send(endpoint, notification, self.vapid().await.map_err(rejected)?, &self.settings.push_contact.0)
+            .await
     }
 }
