@@ -25,6 +25,7 @@ pub struct Mailbox {
     pub last_refusal: Option<PushRefusal>,
     rejections: u32,
     /// The oldest tag comes first.
+    #[serde(rename = "told")]
     told: VecDeque<String>,
 }
 
