@@ -55,9 +55,9 @@ pub async fn sessions(launcher: &Launcher, request: ListSessionsRequest) -> Resu
     let bad_cursor = |_| Code::InvalidRequest.because("bad_cursor", "that cursor is not one of ours");
     let skipped: usize = request.cursor.as_deref().map_or(Ok(0), str::parse).map_err(bad_cursor)?;
     let published = Resolved::load(launcher.vars.clone())?.publish();
-    let canonical = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let resolve = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let own_project =
-        request.cwd.clone().filter(|cwd| published.is_some_and(|folder| canonical(&folder) == canonical(cwd)));
+        request.cwd.clone().filter(|cwd| published.is_some_and(|folder| resolve(&folder) == resolve(cwd)));
     let describe = |row: &Conversation| {
         let cwd = own_project.clone().or_else(|| row.cwd.as_ref().map(PathBuf::from));
         let title = inert_line(row.display_title(), MAX_TITLE_CHARS);

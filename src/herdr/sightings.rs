@@ -24,6 +24,7 @@ pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sig
         let status = pane.agent_status.clone().unwrap_or_else(|| "unknown".to_owned());
         let reported = pane.agent_session.as_ref().filter(|session| !session.value.is_empty());
         let is_restored = status == "idle" && agent.is_some_and(|agent| agent.state_change_seq == Some(0));
+        let argv = processes.into_iter().flatten().filter_map(|process| Some((process.pid, process.argv.clone()?)));
         Some(Sighting {
             location: Location {
                 herdr_session: session.to_owned(),
@@ -50,11 +51,7 @@ pub fn sightings(session: &str, snapshot: &Snapshot, probes: &Probes) -> Vec<Sig
             quirks: Default::default(),
             cwd: pane.foreground_cwd.clone().or_else(|| pane.cwd.clone()),
             foreground: processes.map(|processes| processes.iter().map(|process| process.pid).collect()),
-            argv: processes
-                .into_iter()
-                .flatten()
-                .filter_map(|process| Some((process.pid, process.argv.clone()?)))
-                .collect(),
+            argv: argv.collect(),
             shell_pid: info.and_then(|info| info.shell_pid),
         })
     };

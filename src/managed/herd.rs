@@ -60,16 +60,8 @@ impl Herd {
         let folder = dirs.herdr_config.join("sessions").join(name);
         let client = Client::new(folder.join("herdr.sock"));
         let is_ours = has_mark(&folder, &dirs.state).into();
-        Self {
-            name: name.to_owned(),
-            client,
-            folder,
-            is_ours,
-            vars,
-            dirs,
-            leads: socket_hints,
-            changing: Mutex::default(),
-        }
+        let name = name.to_owned();
+        Self { name, client, folder, is_ours, vars, dirs, leads: socket_hints, changing: Mutex::default() }
     }
 
     pub fn is_ours(&self) -> bool {

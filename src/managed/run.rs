@@ -94,9 +94,8 @@ impl Handler for Run {
             let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
             let inherit = move || {
                 let parent_env = pid.and_then(inheritance::environment_of);
-                let changed = parent_env
-                    .as_ref()
-                    .and_then(|parent_env| inheritance::changed_variable(&provider, parent_env, &wanted));
+                let changed =
+                    parent_env.as_ref().and_then(|env| inheritance::changed_variable(&provider, env, &wanted));
                 (parent_env, changed)
             };
             (env, request.changed_variable) = blocking(inherit).await?;
@@ -254,22 +253,17 @@ impl Manager {
 /// Blocks.
 fn check_recipe(spec: &LaunchSpec) -> Result<()> {
     let agent = inert_line(&spec.agent, 80);
-    let environment_error = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
+    let fail = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
     if agent.is_empty() || !spec.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
-        return Err(invalid(
-            "invalid_params",
-            format!("`{agent}` is no agent's name; give one such as {DEFAULT_AGENT}"),
-        ));
+        let message = format!("`{agent}` is no agent's name; give one such as {DEFAULT_AGENT}");
+        return Err(invalid("invalid_params", message));
     }
     if !spec.cwd.is_absolute() || !spec.cwd.is_dir() {
-        return environment_error("no_such_directory", format!("{} is not a directory", spec.cwd.display()));
+        return fail("no_such_directory", format!("{} is not a directory", spec.cwd.display()));
     }
     let search = spec.env.as_ref().and_then(search_path);
     if search.is_some_and(|path| find_program(&spec.agent, path).is_none()) {
-        return environment_error(
-            "agent_not_found",
-            format!("`{agent}` is not on PATH; install it, or name another with -a"),
-        );
+        return fail("agent_not_found", format!("`{agent}` is not on PATH; install it, or name another with -a"));
     }
     if spec.permissions == Permissions::Bypass && !acting::has_bridge_at_launch(&spec.agent) {
         return Err(invalid("invalid_params", format!("we know no flag of {agent} for that; give it after --")));

@@ -93,9 +93,8 @@ impl Manager {
         self.amend(agent.number, |agent| agent.exit_reason = agent.exit_reason.or(Some(reason))).await?;
         if let Err(error) = self.parts.controller.close_at_rest(self.conversation_of(agent)).await {
             // Only our own reason is withdrawn, so that a kill which arrived meanwhile still takes effect.
-            let clear_reason =
-                |agent: &mut Agent| agent.exit_reason = agent.exit_reason.filter(|given| *given != reason);
-            self.amend(agent.number, clear_reason).await?;
+            let withdraw = |agent: &mut Agent| agent.exit_reason = agent.exit_reason.filter(|given| *given != reason);
+            self.amend(agent.number, withdraw).await?;
             return Err(error);
         }
         self.end(agent, reason).await

@@ -35,12 +35,8 @@ pub fn transcript(page: &TranscriptPage) -> String {
         (blocks.len() < page.entries.len()).then_some(Gap { kind: GapKind::OlderEntries, count: None }),
         (clipped > 0).then_some(Gap { kind: GapKind::Clipped, count: Some(clipped) }),
     ];
-    let gaps: BTreeMap<String, String> = page
-        .gaps
-        .iter()
-        .chain(own_gaps.iter().flatten())
-        .map(|gap| (gap.kind.to_string(), gap.explanation()))
-        .collect();
+    let all_gaps = page.gaps.iter().chain(own_gaps.iter().flatten());
+    let gaps: BTreeMap<String, String> = all_gaps.map(|gap| (gap.kind.to_string(), gap.explanation())).collect();
     let mut out = format!("From the agent's own files, oldest first.\nRead {}.\n", page.captured_at.for_people());
     out.push_str(if gaps.is_empty() { "This is the whole history.\n" } else { "\n" });
     for (kind, explanation) in gaps {

@@ -264,7 +264,7 @@ impl Push {
     async fn send(&self, subscription: &PushSubscription, notification: &News) -> Result<(), Failure> {
         let rejected = |error: Error| Failure::new(Verdict::Rejected, None, &error.message);
         let endpoint = Endpoint::of(subscription, self.settings.push_to_loopback).map_err(rejected)?;
-        courier::send(endpoint, notification, self.vapid().await.map_err(rejected)?, &self.settings.push_contact.0)
-            .await
+        let key = self.vapid().await.map_err(rejected)?;
+        courier::send(endpoint, notification, key, &self.settings.push_contact.0).await
     }
 }
