@@ -22,7 +22,7 @@ pub fn request_name(turn_id: &str, call_id: &str) -> String {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Origin {
+pub struct ThreadOrigin {
     /// Each terminal serves the daemon some tools, on a loopback port of its own. We never connect to it.
     pub port: Option<u16>,
     pub is_subagent: bool,
@@ -30,7 +30,7 @@ pub struct Origin {
 
 /// Returns one origin for each of `ids`. This call blocks.
 #[cfg(unix)]
-pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<Origin>> {
+pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<ThreadOrigin>> {
     use tokio_tungstenite::tungstenite::{self, Message};
 
     const IO_TIMEOUT: Option<std::time::Duration> = Some(std::time::Duration::from_secs(10));
@@ -58,13 +58,13 @@ pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<Origin>> {
         let servers = call("mcpServerStatus/list", params)?;
         let own = servers["data"].as_array().into_iter().flatten().find(|server| server["name"] == "codex_tui");
         let port = own.and_then(|server| server["httpOrigin"].as_str()?.rsplit_once(':')?.1.parse().ok());
-        origins.push(Origin { port, is_subagent: thread["thread"]["parentThreadId"].is_string() });
+        origins.push(ThreadOrigin { port, is_subagent: thread["thread"]["parentThreadId"].is_string() });
     }
     let _ = connection.close(None);
     Ok(origins)
 }
 
 #[cfg(not(unix))]
-pub fn origins(_socket: &Path, _ids: &[String]) -> io::Result<Vec<Origin>> {
+pub fn origins(_socket: &Path, _ids: &[String]) -> io::Result<Vec<ThreadOrigin>> {
     Err(io::ErrorKind::Unsupported.into())
 }

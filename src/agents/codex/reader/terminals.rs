@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    daemon::{self, Origin},
+    daemon::{self, ThreadOrigin},
     writers::Writer,
 };
 use crate::{
@@ -25,7 +25,7 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 struct Entry {
     /// A thread that is loaded again may have another terminal.
     writer: Writer,
-    origin: Origin,
+    origin: ThreadOrigin,
     terminal: Terminal,
     /// The processes among which its port was last looked for.
     searched: BTreeSet<u32>,
@@ -35,7 +35,7 @@ struct Entry {
 
 struct Question {
     threads: Vec<(String, Writer)>,
-    answer: mpsc::Receiver<io::Result<Vec<Origin>>>,
+    answer: mpsc::Receiver<io::Result<Vec<ThreadOrigin>>>,
 }
 
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Terminals {
         for (id, writer) in threads {
             self.entries.entry((*id).clone()).or_insert_with(|| Entry {
                 writer: *writer,
-                origin: Origin::default(),
+                origin: ThreadOrigin::default(),
                 terminal: Terminal::Unknown,
                 searched: BTreeSet::new(),
                 backoff: RETRY,
