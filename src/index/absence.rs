@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::{placing::Placement, row::Row, session::Session};
 use crate::{
-    model::{Conversation, Location, Note, Owner, OwnerKind, Reason, Source, Status, Time, View},
+    model::{Conversation, Location, Note, Owner, OwnerKind, Reason, Source, View},
     observation::{Evidence, Sighting},
 };
 
@@ -44,7 +44,7 @@ pub fn absence(row: &Row, session: Option<&Session>, evidence: &Evidence, placem
 }
 
 /// Corrects `row`, which was made on the assumption that a conversation in no pane is over or outside herdr.
-pub fn explain(row: &mut Conversation, before: &Conversation, absence: Absence, now: Time) {
+pub fn explain(row: &mut Conversation, before: &Conversation, absence: Absence) {
     let note = match absence {
         Absence::MovedOn(conversation_id) if row.is_ended() => {
             let note = Note::new(Note::MOVED_ON, "Its agent has gone on to another conversation");
@@ -61,14 +61,5 @@ pub fn explain(row: &mut Conversation, before: &Conversation, absence: Absence, 
     row.resume_command = None;
     if row.owner.kind != OwnerKind::Contested {
         row.owner = Owner { kind: OwnerKind::HerdrPane, ..row.owner };
-    }
-    // What it was doing is frozen. Only that it waits for a person is still true.
-    if matches!(row.status, Status::Working | Status::Ended) {
-        row.status = Status::Unknown;
-        row.status_source = Source::None;
-        row.status_confirmed = false;
-        row.last_known_status = before.last_known_status;
-        row.status_changed_at = if before.status == Status::Unknown { before.status_changed_at } else { now };
-        row.forget_activity();
     }
 }

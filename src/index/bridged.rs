@@ -7,12 +7,9 @@ use std::{
 
 use uuid::Uuid;
 
-use super::moment::Moment;
+use super::{moment::Moment, status::StatusDecision};
 use crate::{
-    model::{
-        Action, Availability, Control, Conversation, Key, LastTurn, Obstacle, OwnerKind, Reason, Source, Status, Time,
-        Turn, Via, View,
-    },
+    model::{Action, Control, Conversation, Key, LastTurn, Obstacle, OwnerKind, Reason, Status, Time, Turn, Via, View},
     observation::{Holder, Intent, Sighting, Witness},
 };
 
@@ -86,17 +83,18 @@ impl Bridged {
         holders.extend_from_slice(&self.added_holders);
     }
 
-    /// `row` is what herdr and the files have just said, and `before` what was last published.
-    pub fn apply(&mut self, row: &mut Conversation, before: &Conversation, holding: &Holding, now: Moment) {
-        let is_open = row.availability == Availability::Live && !row.is_ended();
-        let heard = row.key().and_then(|key| self.heard.get(&key)).filter(|_| is_open);
-        let witness = heard.and_then(|heard| heard.witnesses.iter().find(|witness| holding.vouches_for(witness)));
+    /// Returns the report of the bridge that is believed about `row`, and whether herdr may lag behind that bridge.
+    pub fn believed_report(&self, row: &Conversation, holding: &Holding, now: Moment) -> Option<(&Witness, bool)> {
+        let heard = self.heard.get(&row.key()?)?;
+        let witness = heard.witnesses.iter().find(|witness| holding.vouches_for(witness))?;
+        Some((witness, heard.had_request_at.is_some_and(|at| now.steady < at + HERDR_LAG)))
+    }
+
+    /// Adds what the bridge and our own acts say to `row`, which has what herdr and the agent's files say.
+    pub fn apply(&self, row: &mut Conversation, witness: Option<&Witness>, decision: &StatusDecision, now: Time) {
         if let Some(witness) = witness {
-            self.believed.insert(row.id, witness.agent_pid);
-            let herdr_lags = heard.and_then(|heard| heard.had_request_at).is_some_and(|at| now.steady < at + HERDR_LAG);
             place(row, witness);
-            outrank(row, witness, herdr_lags, now.wall);
-            row.status_changed_at = if row.status == before.status { before.status_changed_at } else { now.wall };
+            apply_activity(row, witness, decision.bridge_status, now);
         }
         row.control = control(row, witness);
         for request in &mut row.requests {
@@ -121,38 +119,19 @@ fn place(row: &mut Conversation, witness: &Witness) {
     }
 }
 
-fn outrank(row: &mut Conversation, witness: &Witness, herdr_lags: bool, now: Time) {
+fn apply_activity(row: &mut Conversation, witness: &Witness, bridge_status: Option<Status>, now: Time) {
     let activity = &witness.activity;
     if let Some(told) = witness.last_turn.as_ref().filter(|told| is_news(told, row.last_turn.as_ref(), now)) {
         row.last_turn = Some(told.clone());
     }
+    let Some(status) = bridge_status else { return };
     if activity.status != Status::Unknown {
         row.turn = activity.turn.clone().map(|id| Turn { id, external: true });
-        row.background_work = activity.background_work || (witness.misses_background && row.background_work);
-    } else if activity.requests.is_empty() {
-        return;
     }
-    let status = match activity.status {
-        _ if !activity.requests.is_empty() => Status::Blocked,
-        Status::Idle if row.background_work => Status::Working,
-        status => status,
-    };
     row.provider_status = Some(status);
     row.requests.retain(|request| witness.misses_background && request.subagent && status == Status::Blocked);
     row.requests.splice(..0, activity.requests.iter().cloned());
     row.waiting_for.clone_from(&activity.waiting_for);
-    // An agent has dialogs that its bridge never hears of, such as a sign-in.
-    let herdr_sees_more = row.herdr_status.as_deref() == Some("blocked") && status != Status::Blocked && !herdr_lags;
-    if herdr_sees_more {
-        row.status = Status::Blocked;
-        row.status_source = Source::Herdr;
-        row.status_confirmed = false;
-    } else {
-        row.status = status;
-        row.status_source = Source::Provider;
-        row.status_confirmed = true;
-    }
-    row.last_known_status = row.status;
 }
 
 /// The transcript's word is kept where it has one, since that names the prompt.

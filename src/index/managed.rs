@@ -7,11 +7,17 @@ use std::{
 
 use uuid::Uuid;
 
-use super::{identity::Claim, naming, row::Row, session::Session};
+use super::{
+    identity::Claim,
+    naming,
+    row::Row,
+    session::Session,
+    status::{self, Presence, StatusSources},
+};
 use crate::{
     model::{
-        Availability, Control, Conversation, EnvironmentId, ExitReason, Note, Obstacle, Phase, Reason, Source, Status,
-        TerminalId, Time, View,
+        Availability, Control, Conversation, EnvironmentId, ExitReason, Note, Obstacle, Phase, Reason, TerminalId,
+        Time, View,
     },
     observation::{Sighting, Ward, Wards},
 };
@@ -106,16 +112,14 @@ pub fn is_unborn(row: &Conversation) -> bool {
 }
 
 pub fn unborn(row: &Conversation, ward: &Ward, now: Time) -> Conversation {
-    let mut next = Conversation { availability: Availability::Live, observed_at: now, ..row.clone() };
-    next.status = if ward.phase.is_over() { Status::Ended } else { Status::Unknown };
-    next.last_known_status = next.status;
-    next.status_source = Source::None;
+    let presence = if ward.phase.is_over() { Presence::NeverStarted } else { Presence::NotStarted };
+    let sources = StatusSources { presence, is_at_startup_dialog: ward.is_at_dialog, ..StatusSources::default() };
+    let mut next = status::decide(row, &sources, now).applied_to(row);
+    next.availability = Availability::Live;
+    next.observed_at = now;
     next.views.terminal = View::unavailable(if next.is_ended() { Reason::Ended } else { Reason::NotOnScreen });
     next.phase = Some(ward.phase);
     next.control = Control::none(next.obstacle().unwrap_or_else(Obstacle::not_on_screen));
-    if next.status != row.status && !ward.is_at_dialog {
-        next.status_changed_at = now;
-    }
     next
 }
 
@@ -140,11 +144,6 @@ pub fn mark(row: &mut Conversation, ward: Option<&Ward>, is_in_pane: bool) {
     if row.note(Note::MOVED_ON).is_some() {
         row.phase = Some(Phase::Ended);
         row.exit_reason = Some(ExitReason::Completed);
-    }
-    if ward.is_at_dialog && row.availability == Availability::Live && !row.is_ended() {
-        row.status = Status::Blocked;
-        row.status_source = Source::Herdr;
-        row.status_confirmed = false;
     }
     if let Some(failure) = ward.failure.as_ref().filter(|_| row.note(FAILED).is_none()) {
         row.notes.push(Note::new(FAILED, failure));

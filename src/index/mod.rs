@@ -20,6 +20,7 @@ mod saver;
 mod session;
 mod snapshot;
 mod state;
+mod status;
 pub mod store;
 #[cfg(test)]
 mod tests;

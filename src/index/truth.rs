@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{
-    absence::{self, Absence},
     identity::Claim,
     row::Row,
     session::Session,
+    status::{PaneStatus, Presence, StatusDecision, StatusSources},
 };
 use crate::{
     model::{
@@ -81,65 +81,55 @@ impl Known<'_> {
     }
 }
 
-/// herdr's verdict on the pane that shows a conversation.
-struct HerdrSays<'a> {
-    word: &'a str,
-    status: Status,
-    by_hook: bool,
+/// Says where a conversation is. `session` is the herdr session in which it was last seen.
+pub fn presence(row: &Row, claims: &[(Claim, &Session)], session: Option<&Session>, known: &Known) -> Presence {
+    if !claims.is_empty() {
+        Presence::InPane
+    } else if row.conversation.is_ended() && known.holders.is_empty() {
+        Presence::StillEnded
+    } else if known.overdue_since.is_some() || !session.is_some_and(|session| session.proves_absence(row.confirmed)) {
+        Presence::OutOfContact
+    } else if known.holders.is_empty() {
+        Presence::Gone
+    } else {
+        Presence::HeldOutsidePanes
+    }
 }
 
-fn herdr_says<'a>(claim: &Claim<'a>, session: &Session, before: &Conversation) -> HerdrSays<'a> {
-    let sighting = claim.sighting;
-    let was_busy = matches!(before.last_known_status, Status::Working | Status::Blocked);
-    let status = match sighting.status.as_str() {
-        _ if sighting.unobserved || claim.is_fading => Status::Unknown,
-        _ if sighting.caption.as_ref().is_some_and(|caption| caption.is_blocked) => Status::Blocked,
-        "working" => Status::Working,
-        "blocked" => Status::Blocked,
-        // A new server calls every agent idle at first, which must not read as a finished turn.
-        "idle" if was_busy && session.is_settling() => Status::Unknown,
-        "idle" | "done" => Status::Idle,
-        _ => Status::Unknown,
+/// Collects what herdr and the agent's files say of the status. The caller adds the other sources.
+pub fn status_sources<'a>(claims: &[(Claim<'a>, &Session)], known: &'a Known) -> StatusSources<'a> {
+    let shown = || claims.iter().filter(|(claim, _)| claim.on_screen == Some(true));
+    let pane = |(claim, session): &(Claim<'a>, &Session)| PaneStatus {
+        herdr_status: &claim.sighting.status,
+        is_from_hook: claim.sighting.hook_reported,
+        is_unreliable: claim.sighting.unobserved || claim.is_fading,
+        title_says_blocked: claim.sighting.caption.as_ref().is_some_and(|caption| caption.is_blocked),
+        has_herdr_just_restarted: session.is_settling(),
     };
-    HerdrSays { word: &sighting.status, status, by_hook: sighting.hook_reported }
+    StatusSources {
+        panes: shown().map(pane).collect(),
+        has_unreachable_pane: !known.unseen.is_empty(),
+        record: known.activity().or_else(|| shown().find_map(|(claim, _)| known.activity_in(claim))),
+        is_record_overdue: known.is_behind(),
+        has_holder: !known.holders.is_empty(),
+        ..StatusSources::default()
+    }
 }
 
-fn set_status(row: &mut Conversation, status: Status, source: Source, confirmed: bool, now: Time) {
-    if row.status != status {
-        row.status = status;
-        row.status_changed_at = now;
-    }
-    if status != Status::Unknown {
-        row.last_known_status = status;
-    }
-    row.status_source = source;
-    row.status_confirmed = confirmed;
-}
-
-/// `blocked` from either source wins; then the agent's own record; then herdr.
-fn weigh(row: &mut Conversation, own: Option<&Activity>, herdr: Option<HerdrSays>, now: Time) {
-    let from_herdr = herdr.as_ref().filter(|herdr| herdr.status != Status::Unknown);
-    match (own, from_herdr) {
-        (Some(own), herdr)
-            if own.status == Status::Blocked || herdr.is_none_or(|herdr| herdr.status != Status::Blocked) =>
-        {
-            set_status(row, own.status, Source::Provider, true, now);
-        }
-        (_, Some(herdr)) => set_status(row, herdr.status, Source::Herdr, herdr.by_hook, now),
-        (_, None) => set_status(row, Status::Unknown, Source::None, false, now),
-    }
-    row.herdr_status = herdr.map(|herdr| herdr.word.to_owned());
-    row.provider_status = own.map(|own| own.status);
-    // Some agents record a call that waits for approval just as one that runs.
-    let waiting = own.filter(|_| row.status == Status::Blocked);
-    row.waiting_for = waiting.and_then(|own| own.waiting_for.clone());
-    row.background_work = own.is_some_and(|own| own.background_work);
-    row.turn = own.and_then(|own| own.turn.clone()).map(|id| Turn { id, external: true });
-    row.requests = waiting.map(|own| own.requests.clone()).unwrap_or_default();
+/// Shows what herdr and the agent's record each say, and what the agent is doing.
+fn apply_activity(row: &mut Conversation, decision: &StatusDecision) {
+    let record = decision.record;
+    let waiting = record.filter(|_| decision.is_record_waiting);
+    row.herdr_status = decision.herdr_status.map(str::to_owned);
+    row.provider_status = record.map(|record| record.status);
+    row.background_work = decision.has_background_work;
+    row.turn = record.and_then(|record| record.turn.clone()).map(|id| Turn { id, external: true });
+    row.waiting_for = waiting.and_then(|record| record.waiting_for.clone());
+    row.requests = waiting.map(|record| record.requests.clone()).unwrap_or_default();
 }
 
 /// The files can be read whatever herdr's state is. What they no longer say is kept.
-pub fn apply_facts(row: &mut Conversation, facts: &Facts) {
+fn apply_facts(row: &mut Conversation, facts: &Facts) {
     row.views.transcript = facts.no_transcript.map_or(View::AVAILABLE, View::unavailable);
     row.transcript_revision.clone_from(&facts.revision);
     for (field, fact) in [
@@ -159,26 +149,11 @@ pub fn apply_facts(row: &mut Conversation, facts: &Facts) {
 }
 
 /// A conversation that a live herdr session has in one or more panes.
-pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> Conversation {
-    let mut row = Conversation::clone(&before.conversation);
-    let shown = || claims.iter().filter(|(claim, _)| claim.on_screen == Some(true));
-    let urgency = |says: &HerdrSays| {
-        [Status::Idle, Status::Working, Status::Blocked].iter().position(|status| *status == says.status)
-    };
-    let herdr = shown().map(|(claim, session)| herdr_says(claim, session, &row)).max_by_key(urgency);
-    // It may be blocked in the pane that we cannot see, or working by the record that we cannot read.
-    let may_be_busy = !known.unseen.is_empty() || (known.is_behind() && !known.holders.is_empty());
-    let herdr = herdr.map(|says| match says.status {
-        Status::Idle if may_be_busy => HerdrSays { status: Status::Unknown, ..says },
-        _ => says,
-    });
-    // Work that an agent without a holder does not record, such as a retry, is still reported by its hook.
-    let is_reported_busy = herdr.as_ref().is_some_and(|says| says.by_hook && says.status == Status::Working);
-    let unheld = shown().find_map(|(claim, _)| known.activity_in(claim));
-    let own = known.activity().or(unheld.filter(|own| own.status != Status::Idle || !is_reported_busy));
-    weigh(&mut row, own, herdr, known.now);
+pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDecision, known: &Known) -> Conversation {
+    let mut row = decision.applied_to(&before.conversation);
+    apply_activity(&mut row, decision);
 
-    let each = || claims.iter().map(|(claim, _)| *claim);
+    let each = || claims.iter().map(|(claim, _)| claim);
     let was_ours = before.conversation.owner.confirmed || before.conversation.owner.kind == OwnerKind::None;
     let has_died = was_ours
         && !before.pids.is_empty()
@@ -199,7 +174,7 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
     row.availability = Availability::Live;
     row.observed_at = claims.iter().filter_map(|(_, session)| session.observed_at).min().unwrap_or(known.now);
     // It is no fresher than the oldest evidence that it rests on.
-    if let Some(since) = known.behind_since().filter(|_| own.is_some()).or(known.overdue_since) {
+    if let Some(since) = known.behind_since().filter(|_| decision.record.is_some()).or(known.overdue_since) {
         row.observed_at = row.observed_at.min(since);
     }
     row.locations =
@@ -212,7 +187,7 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
     row.resume_command = None;
 
     // The pane's title and directory stand in where the files name none.
-    if let Some((claim, _)) = shown().next() {
+    if let Some(claim) = each().find(|claim| claim.on_screen == Some(true)) {
         if known.facts.is_none_or(|facts| facts.title.is_none()) && claim.source != Source::Provider {
             let sighting = claim.sighting;
             let title = sighting.caption.as_ref().map_or(sighting.title.as_deref(), |caption| caption.name.as_deref());
@@ -235,20 +210,15 @@ pub fn in_panes(before: &Row, claims: &[(&Claim, &Session)], known: &Known) -> C
 }
 
 /// A conversation that no live herdr session has in a pane.
-pub fn in_no_pane(before: &Row, session: Option<&Session>, absence: Option<Absence>, known: &Known) -> Conversation {
-    let mut row = out_of_panes(before, session, known);
-    if let Some(absence) = absence.filter(|_| row.availability == Availability::Live && !before.conversation.is_ended())
-    {
-        absence::explain(&mut row, &before.conversation, absence, known.now);
-    }
-    row
-}
-
-fn out_of_panes(before: &Row, session: Option<&Session>, known: &Known) -> Conversation {
-    let mut row = Conversation::clone(&before.conversation);
-    let availability = session.map_or(Availability::Offline, |session| session.availability);
-    let owner = known.holder_as_owner(true);
-    if row.is_ended() && owner.is_none() {
+pub fn in_no_pane(
+    before: &Row,
+    session: Option<&Session>,
+    presence: Presence,
+    decision: &StatusDecision,
+    known: &Known,
+) -> Conversation {
+    let mut row = decision.applied_to(&before.conversation);
+    if presence == Presence::StillEnded {
         row.availability = Session::availability_of_ended(session, row.availability);
         if !before.pids.is_empty() && !known.run_is_alive {
             row.owner.kind = OwnerKind::None;
@@ -259,27 +229,22 @@ fn out_of_panes(before: &Row, session: Option<&Session>, known: &Known) -> Conve
         apply_facts(&mut row, facts);
     }
     row.resume_command = None;
-    let Some(session) =
-        session.filter(|session| session.proves_absence(before.confirmed) && known.overdue_since.is_none())
-    else {
-        // An ended row that a process has taken up again is open, but nothing more can be said.
-        row.status = if row.is_ended() { Status::Unknown } else { row.status };
+    if presence == Presence::OutOfContact {
+        let availability = session.map_or(Availability::Offline, |session| session.availability);
+        // The status is `unknown` already. This withdraws the rest.
         row.lose_contact(availability.max(Availability::Stale), known.now);
         return row;
-    };
+    }
     row.availability = Availability::Live;
-    row.observed_at = session.observed_at.unwrap_or(known.now);
+    row.observed_at = session.and_then(|session| session.observed_at).unwrap_or(known.now);
     row.locations.clear();
     row.notes.clear();
-    if let Some(owner) = owner {
-        weigh(&mut row, known.activity(), None, known.now);
+    apply_activity(&mut row, decision);
+    if let Some(owner) = known.holder_as_owner(true) {
         row.owner = owner;
         row.views.terminal = View::unavailable(Reason::NotOnScreen);
         return row;
     }
-    row.herdr_status = None;
-    row.forget_activity();
-    set_status(&mut row, Status::Ended, Source::Herdr, false, known.now);
     // A holder that we saw let go is proof. Otherwise the run's processes must be gone: it may only be suspended.
     let has_let_go = before.held_at.is_some() && row.identity_source == Source::Provider;
     let is_gone = (has_let_go || (!before.pids.is_empty() && !known.run_is_alive))

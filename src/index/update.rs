@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use uuid::Uuid;
 
 use super::{
-    absence,
+    absence::{self, Absence},
     bridged::Holding,
     changes::{Change, Changes},
     identity::Claim,
@@ -15,6 +15,7 @@ use super::{
     row::{KnownSince, Row, id_of},
     session::Session,
     state::State,
+    status::{self, Presence, StatusSources},
     truth::{self, Known},
 };
 use crate::{
@@ -27,7 +28,7 @@ const WATCH_ENDED_RUN: Duration = Duration::from_secs(600);
 
 pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
     let State { environment, rows, sessions, evidence, reports, bridged, managed, .. } = state;
-    bridged.believed.clear();
+    let mut believed = HashMap::new();
     let panes: Vec<&Sighting> = sessions.values().flat_map(|session| &session.sightings).collect();
     bridged.renew_holders(&mut evidence.holders, &panes);
     reports.note(sessions, evidence);
@@ -71,23 +72,46 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             overdue_since: evidence.overdue_since,
             now: now.wall,
         };
-        let mut next = if claims.is_empty() {
-            truth::in_no_pane(row, session, absence::absence(row, session, evidence, &placement), &known)
-        } else {
-            let claims: Vec<_> = claims.iter().map(|(claim, session)| (claim, *session)).collect();
-            truth::in_panes(row, &claims, &known)
+        let presence = truth::presence(row, claims, session, &known);
+        let absence = match presence {
+            Presence::HeldOutsidePanes | Presence::Gone if !row.conversation.is_ended() => {
+                absence::absence(row, session, evidence, &placement)
+            }
+            _ => None,
         };
+        let run: Vec<u32> = claims.iter().flat_map(|(claim, _)| claim.run()).collect();
+        let (bridge, herdr_may_lag) = match presence {
+            Presence::OutOfContact => (None, None),
+            _ => bridged.believed_report(&row.conversation, &Holding { holders, run: &run }, now).unzip(),
+        };
+        let sources = StatusSources {
+            presence,
+            is_hidden: matches!(absence, Some(Absence::Suspended | Absence::OutOfSight)),
+            bridge,
+            herdr_may_lag: herdr_may_lag == Some(true),
+            is_at_startup_dialog: ward.is_some_and(|ward| ward.is_at_dialog),
+            ..truth::status_sources(claims, &known)
+        };
+        let decision = status::decide(&row.conversation, &sources, now.wall);
+        let mut next = match presence {
+            Presence::InPane => truth::in_panes(row, claims, &decision, &known),
+            _ => truth::in_no_pane(row, session, presence, &decision, &known),
+        };
+        if let Some(absence) = absence {
+            absence::explain(&mut next, &row.conversation, absence);
+        }
         if let Some((_, missing)) = recheck.filter(|_| next.is_ended() && known.facts.is_none()) {
             apply_recheck(&mut next, *missing);
         }
         jobs::mark(&mut next, &evidence.jobs);
-        let run: Vec<u32> = claims.iter().flat_map(|(claim, _)| claim.run()).collect();
-        bridged.apply(&mut next, &row.conversation, &Holding { holders, run: &run }, now);
+        bridged.apply(&mut next, bridge, &decision, now.wall);
+        believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed::mark(&mut next, ward, !claims.is_empty());
         keep_age(row, &mut next, now.wall);
         remember(row, &next, claims, &known, now);
         replace(row, next, placement.renamed.contains(id), changes);
     }
+    bridged.believed = believed;
 }
 
 fn is_at_rest(row: &Row, session: Option<&Session>) -> bool {
