@@ -1,4 +1,4 @@
-//! An agent that herdr has lost sight of although its process lives on, as after Ctrl-Z.
+//! Explains why a conversation is in no pane although its process is still alive, as after Ctrl-Z.
 
 use uuid::Uuid;
 
@@ -11,11 +11,11 @@ use crate::{
 /// What has become of the process of a row that no pane claims.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Absence {
-    /// It is stopped, in a terminal that is still there.
+    /// The process is stopped, in a terminal that still exists.
     Suspended,
-    /// It runs in that terminal, but not in the foreground.
+    /// The process runs in that terminal, but not in the foreground.
     OutOfSight,
-    /// It is in a pane, with another conversation: this one, if it is known which the pane shows.
+    /// The process is in a pane with another conversation, whose id is given if it is known.
     MovedOn(Option<Uuid>),
 }
 
@@ -39,11 +39,11 @@ pub fn absence(row: &Row, session: Option<&Session>, evidence: &Evidence, placem
     if session.sightings.iter().any(is_here) {
         return None;
     }
-    // A holder speaks for itself, and one that has let go is on its way out.
+    // An agent whose files name its holder needs no guess: once it has released the conversation, it is exiting.
     (row.conversation.identity_source != Source::Provider).then_some(Absence::OutOfSight)
 }
 
-/// Corrects `row`, which was made on the assumption that a conversation in no pane is over or outside herdr.
+/// Corrects `row`, whose fields were filled in as if a conversation in no pane had ended or were outside herdr.
 pub fn explain(row: &mut Conversation, before: &Conversation, absence: Absence) {
     let note = match absence {
         Absence::MovedOn(conversation_id) if row.is_ended() => {

@@ -15,15 +15,15 @@ use crate::{
 
 /// herdr reads a dialog off the screen, and goes on saying `blocked` for a moment after it has been answered.
 const HERDR_LAG: Duration = Duration::from_secs(3);
-/// A bridge and a transcript that time an end within this of each other speak of the same turn.
+/// If the bridge's and the transcript's times for a turn's end are this close, they mean the same turn.
 const SAME_END: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default)]
 pub struct Bridged {
-    /// Removed when a conversation's last bridge leaves.
+    /// An entry is removed when the conversation's last bridge disconnects.
     heard: HashMap<Key, Heard>,
     pub intents: BTreeMap<Uuid, Intent>,
-    /// For each row, the process whose bridge is believed. Made anew in each round.
+    /// For each row, the process whose bridge is believed. It is rebuilt in each round.
     pub believed: HashMap<Uuid, u32>,
     /// The holders that the last round added to the evidence, which may outlive that round.
     added_holders: Vec<Holder>,
@@ -32,14 +32,13 @@ pub struct Bridged {
 #[derive(Debug, Default)]
 struct Heard {
     witnesses: Vec<Witness>,
-    /// On the steady clock.
+    /// When the bridge last had a request open, on the steady clock.
     had_request_at: Option<Duration>,
 }
 
 /// The processes that are known to have a conversation.
 pub struct Holding<'a> {
     pub holders: &'a [&'a Holder],
-    /// Those of its panes.
     pub run: &'a [u32],
 }
 
@@ -134,7 +133,7 @@ fn apply_activity(row: &mut Conversation, witness: &Witness, bridge_status: Opti
     row.waiting_for.clone_from(&activity.waiting_for);
 }
 
-/// The transcript's word is kept where it has one, since that names the prompt.
+/// Where both describe the same turn, the transcript's account is kept, because it names the prompt.
 fn is_news(told: &LastTurn, recorded: Option<&LastTurn>, now: Time) -> bool {
     let Some(recorded) = recorded else { return true };
     let told_at = told.ended_at.unwrap_or_default();
@@ -150,7 +149,7 @@ fn control(row: &Conversation, witness: Option<&Witness>) -> Control {
     if let Some(obstacle) = row.obstacle() {
         return Control::none(obstacle);
     }
-    // Any agent can be typed to.
+    // Any agent can be prompted by typing into its pane.
     let mut control = Control { via: Via::Keys, actions: vec![Action::Prompt], ..Control::default() };
     for action in witness.iter().flat_map(|witness| &witness.actions) {
         control.via = Via::Bridge;

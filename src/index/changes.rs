@@ -17,6 +17,6 @@ pub struct Changes {
     pub list: Vec<Change>,
     /// An id or path was given out, and must be on disk before anyone sees it.
     pub new_identity: bool,
-    /// One of our own conversations has ended, which no later read could tell us again.
+    /// One of our own conversations has ended. This is saved soon, because no later read could show it again.
     pub has_ending: bool,
 }

@@ -1,4 +1,4 @@
-//! Which rows are given up: the old, and the oldest beyond the cap.
+//! Removes rows that are too old, and the oldest rows when there are too many.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::model::{Availability, Conversation};
 
 const KEEP_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
 pub const MAX_KEPT: usize = 5000;
-/// A step of the wall clock that is this much longer than the steady clock's may be a wrong clock.
+/// If the wall clock advances this much more than the steady clock, the wall clock may be wrong.
 const CLOCK_JUMP: Duration = Duration::from_secs(3600);
 
 pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
@@ -31,7 +31,7 @@ pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
         return;
     }
     tracing::debug!(old, excess, "expiring rows");
-    // In the order in which they go: the old, then the ended, then those that are only unseen.
+    // Old rows go first, then ended rows, and last the open rows that are only out of contact.
     let mut doomed: Vec<_> = closed().map(|row| (!is_old(row), !row.is_ended(), row.observed_at, row.id)).collect();
     doomed.select_nth_unstable(excess - 1);
     for (.., id) in doomed.into_iter().take(excess) {
@@ -40,7 +40,7 @@ pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
     }
 }
 
-/// An open row is not given up before its session has had the chance to confirm it.
+/// An open row does not expire before its herdr session has had the chance to confirm it.
 fn is_closed(state: &State, row: &Row) -> bool {
     row.conversation.is_ended()
         || (row.conversation.availability != Availability::Live

@@ -1,4 +1,5 @@
-//! The id of a pane whose agent's own files name none. It is a hint, which other evidence can put in doubt.
+//! Identifies a pane's conversation from herdr's session id, where the agent's own files name none.
+//! herdr's id is only a hint, which other evidence can put in doubt.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,8 @@ use crate::{
     observation::{Evidence, Facts, Place, Sighting},
 };
 
-/// herdr keeps an id when the agent that reported it is replaced, and says nothing if the new one reports the same.
+/// Tracks which processes each id came from, because herdr keeps an id when the agent that reported it is replaced,
+/// and says nothing if the new agent reports the same id.
 #[derive(Debug, Default)]
 pub struct Reports(BTreeMap<Place, Report>);
 
@@ -21,7 +23,7 @@ struct Report {
     key: Key,
     /// The processes that were running when herdr first had this id.
     run: Vec<u32>,
-    /// The transcript's, when another process was first seen. A change shows that the new one writes it.
+    /// The transcript's revision when another process was first seen. A later change shows that this process writes it.
     revision_at_change: Option<Option<String>>,
 }
 
@@ -59,7 +61,8 @@ impl Report {
     /// Whether a new process shows that it has the same conversation.
     fn is_taken_over(&mut self, sighting: &Sighting, facts: Option<&Facts>) -> bool {
         let revision = facts.and_then(|facts| facts.revision.clone());
-        // The last process may have written as it went, and a shared file changes for any conversation.
+        // The time of the last activity is better than the revision: the previous process may have written as it
+        // exited, and a shared file changes for any conversation.
         let said = facts.and_then(|facts| facts.stirred_at).map(|at| at.to_string()).or(revision);
         let has_written = *self.revision_at_change.get_or_insert_with(|| said.clone()) != said;
         has_written || sighting.resumed.as_deref() == Some(self.key.native_id.as_str())
@@ -95,7 +98,7 @@ pub fn claims<'a>(sighting: &'a Sighting, evidence: &Evidence, reports: &Reports
     vec![named(key)]
 }
 
-/// herdr forgets the id of an agent that was suspended, which is still the same process.
+/// Returns the id that the same process had before, because herdr forgets the id of an agent that was suspended.
 fn remembered(sighting: &Sighting, earlier: &[&Row]) -> Option<Key> {
     let run = sighting.run();
     let is_same_run = |row: &&&Row| {

@@ -13,7 +13,7 @@ pub struct Claim<'a> {
     pub key: Option<Key>,
     pub source: Source,
     pub on_screen: Option<bool>,
-    /// Its holder has just gone, and herdr has not noticed yet.
+    /// The conversation's holder has just exited, and herdr has not noticed yet.
     pub is_fading: bool,
     pub doubt: Option<Doubt>,
 }
@@ -45,7 +45,7 @@ impl Doubt {
     }
 }
 
-/// What a pane is bound to, if its agent has that notion.
+/// Returns `None` unless the agent's reader has bound this pane to its conversations.
 pub fn by_binding<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
     let binding = evidence.bindings.get(&sighting.place())?;
     if binding.conversations.is_empty() {
@@ -63,7 +63,8 @@ pub fn by_binding<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec
     Some(binding.conversations.iter().map(claim).collect())
 }
 
-/// The agent's own files outrank herdr's report, which is late and goes stale. Empty if they say nothing about this pane.
+/// Returns the conversations that the agent's own files tie to this pane, which may be none.
+/// The files outrank herdr's id, which comes late and goes stale.
 pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim<'a>> {
     let foreground = sighting.foreground.as_deref().unwrap_or_default();
     let in_pane: Vec<&Holder> = evidence
@@ -77,12 +78,12 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
         in_pane.iter().filter(|holder| Some(holder.ancestors.len()) == shallowest).map(|holder| &holder.key).collect();
     keys.dedup();
     let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(sighting.title.as_deref()?);
-    // A conversation that was resumed from inside the agent is on screen at once, but is not held until its first prompt.
+    // A conversation that is resumed from inside the agent is on screen at once, but is held only from its first prompt.
     let reported = sighting.reported_key().or(sighting.resumed_key()).filter(|_| keys.is_empty());
     if keys.iter().copied().chain(&reported).map(fit).max() == Some(None) {
         let named = evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some());
         keys.extend(named);
-        // The agent itself was resumed, and so holds nothing at all yet. What herdr names is still open in it.
+        // If the agent was started with a resume, it holds nothing yet, but the conversation that herdr names is open.
         keys.extend(reported.as_ref().filter(|_| !keys.is_empty()));
     }
     let source = |key: &Key| if reported.as_ref() == Some(key) { Source::Herdr } else { Source::Provider };
@@ -116,7 +117,7 @@ impl Claim<'_> {
         self.sighting.run()
     }
 
-    /// Unknown processes are given the benefit of the doubt.
+    /// Also true if the processes on either side are not known.
     pub fn may_continue(&self, earlier_run: &[u32]) -> bool {
         earlier_run.is_empty() || self.run().is_empty() || self.continues(earlier_run)
     }

@@ -1,4 +1,4 @@
-//! An agent's background jobs: each has a row, and a pane has one only while it shows it.
+//! Rows for an agent's background jobs. Each job has a row, which is in a pane only while that pane shows the job.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +15,7 @@ use crate::{
     observation::{Evidence, Job, JobViewer, Jobs, Sighting},
 };
 
-/// Both herdr and our readers cut a title.
+/// Only the start of a title is compared, because both herdr and our readers shorten titles.
 const COMPARED_CHARS: usize = 100;
 
 /// Gives each new job a row, and returns their ids.
@@ -35,7 +35,7 @@ pub fn admit(
     jobs.listed().filter_map(admit).collect()
 }
 
-/// What a pane shows whose process only looks at jobs, which may be nothing. `None` for any other pane.
+/// For a pane that only displays jobs, returns the jobs that it shows, if any. Returns `None` for any other pane.
 pub fn by_viewer<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
     let jobs = &evidence.jobs;
     let viewer = sighting.quirks.job_viewer?;
@@ -56,7 +56,8 @@ pub fn by_viewer<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<
     Some(shown.into_iter().map(claim).collect())
 }
 
-/// A job's hook reports to the pane that started the daemon, whatever that runs now. `None` if herdr names no job here.
+/// Returns `None` unless herdr's id for this pane is a job's. Such an id is ignored, because a job's hook reports to
+/// the pane that started the daemon, whatever that pane runs now.
 pub fn despite_herdr<'a>(sighting: &'a Sighting, jobs: &Jobs) -> Option<Vec<Claim<'a>>> {
     jobs.of(&sighting.reported_key()?)?;
     let nameless = Claim { key: None, source: Source::None, ..identity::by_herdr(sighting) };
@@ -101,15 +102,15 @@ fn shown_among<'a>(
     (watched, is_sure)
 }
 
-/// Says on a row that it is a job, or has become one.
+/// Adds a note to a row that is a job, or whose conversation has moved to a job.
 pub fn mark(row: &mut Conversation, jobs: &Jobs) {
     let Some(key) = row.key() else { return };
     let note = if let Some(job) = jobs.of(&key) {
-        // Its process is the daemon's, but the pane is the way to it.
+        // The job's process belongs to the daemon, but the pane is how the user reaches it.
         if row.owner.kind == OwnerKind::OtherProcess && !row.locations.is_empty() {
             row.owner.kind = OwnerKind::HerdrPane;
         }
-        // It has no transcript until its first turn as a job.
+        // A job has no transcript, and so no title, until its first turn.
         if row.title.is_none() {
             row.title = job.name.as_deref().map(|name| one_line(name, COMPARED_CHARS));
         }

@@ -1,4 +1,4 @@
-//! The rows of managed agents: born without a pane, and marked with what the manager says.
+//! The rows of managed agents, which are created before they have a pane and show what the manager reports.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -23,7 +23,7 @@ use crate::{
 };
 
 const FAILED: &str = "failed";
-/// Subscribers are told only these first positions, or each step of a long queue would send them every queued row again.
+/// Subscribers are told only the first positions. Otherwise each step of a long queue would resend every queued row.
 const ANNOUNCED_POSITIONS: usize = 20;
 
 #[derive(Debug, Default)]
@@ -33,7 +33,7 @@ pub struct Managed {
 }
 
 impl Managed {
-    /// Gives a row to each ward that has none.
+    /// Stores the manager's report, and creates a row for each managed agent that has none.
     pub fn hear(&mut self, wards: Wards, rows: &mut BTreeMap<Uuid, Row>, environment_id: &EnvironmentId, now: Time) {
         let mut listed = HashSet::new();
         for row in rows.values_mut().filter(|row| row.conversation.managed) {
@@ -70,7 +70,7 @@ impl Managed {
         self.is_in_our_session(sighting) && self.ward_at(sighting).is_none()
     }
 
-    /// Notes whose pane the row is in, if it is in any, and returns its ward.
+    /// Links the row to the managed agent whose pane it is in, if it is in any pane, and returns the linked agent.
     pub fn follow(&self, row: &mut Row, claims: &[(Claim, &Session)]) -> Option<&Ward> {
         if !claims.is_empty() {
             row.ward = claims.iter().find_map(|(claim, _)| self.ward_at(claim.sighting));
@@ -91,7 +91,7 @@ fn is_far_back(row: &Conversation) -> bool {
     row.queue_position.is_some_and(|position| position > ANNOUNCED_POSITIONS)
 }
 
-/// The row without a queue position that no event would keep up to date.
+/// Returns the row without its queue position if no event would keep that position up to date.
 pub fn for_subscribers(mut row: Arc<Conversation>) -> Arc<Conversation> {
     if is_far_back(&row) {
         Arc::make_mut(&mut row).queue_position = None;
@@ -106,7 +106,7 @@ pub fn is_same_to_subscribers(before: &Conversation, next: &Conversation) -> boo
         && !before.differs_from(&Conversation { queue_position: before.queue_position, ..next.clone() })
 }
 
-/// Whether no pane has shown it yet, so that only the manager knows anything of it.
+/// Whether no pane has shown the agent yet, so that only the manager knows about it.
 pub fn is_unborn(row: &Conversation) -> bool {
     row.native_session_id.is_none() && row.locations.is_empty() && !row.is_ended()
 }
@@ -123,7 +123,7 @@ pub fn unborn(row: &Conversation, ward: &Ward, now: Time) -> Conversation {
     next
 }
 
-/// `is_in_pane` with no ward means that someone has resumed it by hand.
+/// A managed row that is in a pane but has no `info` was resumed by hand, and so is no longer managed.
 pub fn mark(row: &mut Conversation, ward: Option<&Ward>, is_in_pane: bool) {
     let Some(ward) = ward else {
         if row.managed && is_in_pane {

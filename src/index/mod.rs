@@ -1,4 +1,4 @@
-//! The rows. A pure [`reconcile`](reconcile::reconcile), one task that writes, and cheap readers.
+//! The index of conversations: a pure [`reconcile`](reconcile::reconcile), one task that writes, and cheap readers.
 
 mod absence;
 mod bridged;

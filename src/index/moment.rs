@@ -1,3 +1,5 @@
+//! The current time, as it is passed to the pure steps.
+
 use std::time::Duration;
 
 use crate::model::Time;

@@ -1,4 +1,4 @@
-//! The path that a new row gets, and the names that keep resolving when its real id arrives.
+//! Gives each new row a path, and keeps its provisional id and path as aliases when its real id arrives.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::{identity::Claim, row::Row};
 use crate::model::{Conversation, ConversationPath, EnvironmentId, Reason, Time, View};
 
-/// Each resume that starts without an id adds up to two. The oldest go first.
+/// Each resume that starts without an id adds up to two aliases. The oldest are dropped first.
 pub const MAX_ALIASES: usize = 32;
 
 pub fn new_row(rows: &BTreeMap<Uuid, Row>, id: Uuid, environment_id: &EnvironmentId, claim: &Claim, now: Time) -> Row {
@@ -43,7 +43,7 @@ pub fn free_path(rows: &BTreeMap<Uuid, Row>, id: Uuid, plain: ConversationPath) 
     short.into_iter().find(|path| !is_taken(path)).unwrap_or_else(|| plain.with_suffix(&hex))
 }
 
-/// The native id has arrived. A row that the conversation already had keeps its path; the provisional names keep resolving.
+/// Moves a provisional row to its real id. If the conversation already had a row, that row keeps its path.
 pub fn absorb_provisional(rows: &mut BTreeMap<Uuid, Row>, old: Uuid, id: Uuid, claim: &Claim) {
     let Some(provisional) = rows.remove(&old) else { return };
     tracing::debug!(%old, %id, source = %claim.source, "a provisional row has its native id");

@@ -52,14 +52,14 @@ impl Peer {
 
     fn fail(&mut self, availability: Availability, problem: Problem, now: Time) {
         let has_live_part = self.state.availability < availability;
-        // Retries that fail alike must not touch thousands of rows each time.
+        // Repeated failures of the same kind must not rewrite thousands of rows each time.
         if has_live_part || self.rows.iter().any(|row| row.availability < availability) {
             self.lose_contact(availability, now);
         }
         self.state.problem = Some(problem);
     }
 
-    /// Notes how the rows differ from `before`. Unless they are whole, one that they lack may be yet to come, and stays.
+    /// Records how the rows differ from `before`. Unless the list is whole, a missing row may yet arrive, and is kept.
     fn announce(&mut self, before: Vec<Arc<Conversation>>, is_whole: bool, now: Time, changes: &mut Changes) {
         let mut before: HashMap<Uuid, Arc<Conversation>> = before.into_iter().map(|row| (row.id, row)).collect();
         let is_news = |row: &&Arc<Conversation>| {
@@ -67,7 +67,7 @@ impl Peer {
         };
         let mut news: Vec<_> = self.rows.iter().filter(is_news).cloned().collect();
         for (id, mut row) in before {
-            // A row that has ended gets no id any more.
+            // An ended row never gets a new id, so nothing can have replaced it.
             let is_heir = |heir: &&Arc<Conversation>| heir.aliases.contains(&id.to_string());
             let replaced_by = if row.is_ended() { None } else { news.iter().find(is_heir).map(|heir| heir.id) };
             if is_whole || replaced_by.is_some() {
@@ -84,7 +84,7 @@ impl Peer {
     }
 }
 
-/// What can be done there cannot be done from here.
+/// Removes a peer row's actions, because we cannot act on another environment.
 fn read_only(mut row: Arc<Conversation>) -> Arc<Conversation> {
     if row.control.via != Via::None {
         let row = Arc::make_mut(&mut row);

@@ -1,4 +1,4 @@
-//! Giving each conversation that a pane holds its row, which may be new or may have been provisional.
+//! Assigns a row to each conversation in a pane: its existing row, the pane's provisional row, or a new one.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -23,7 +23,8 @@ use crate::{
     observation::{Evidence, Place, Sighting},
 };
 
-/// An agent drops its locks a moment before herdr sees it go. Falling back to herdr's stale id then would show a ghost.
+/// An exiting agent drops its locks a moment before herdr sees it go. Falling back to herdr's stale id during this
+/// time would show a conversation that is not there.
 const FADE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
@@ -35,7 +36,7 @@ pub struct Placement<'a> {
 }
 
 impl Placement<'_> {
-    /// Whether a conversation is in a pane with one of these processes. The pane of a managed agent that has ended has none.
+    /// Whether a conversation is in a pane that runs one of these processes. An ended managed agent's pane has none.
     pub fn has_process(&self, pids: &[u32]) -> bool {
         self.claims.values().flatten().any(|(claim, _)| claim.continues(pids))
     }
@@ -102,7 +103,7 @@ fn drop_agentless_panes(claims: &mut Vec<(Claim, &Session)>) {
     }
 }
 
-/// What one pane holds. The one on screen comes first, and so inherits the pane's provisional row.
+/// Returns the conversations in one pane. The one on screen comes first, so that it inherits the provisional row.
 fn claims_of<'a>(
     sighting: &'a Sighting,
     evidence: &Evidence,
@@ -116,7 +117,7 @@ fn claims_of<'a>(
     }
     let mut claims =
         identity::by_binding(sighting, evidence).unwrap_or_else(|| identity::by_evidence(sighting, evidence));
-    // An agent that has let go on its way out is not a new one.
+    // An agent that has released its conversation while exiting must not be taken for a new agent.
     if claims.iter().all(|claim| claim.key.is_none()) {
         let fading = before.fading(rows, sighting, now);
         if !fading.is_empty() {
@@ -156,7 +157,7 @@ impl LastPlaces {
             row.conversation.provider == sighting.provider && row.held_at.is_some_and(|at| now.steady < at + FADE)
         };
         let claim = |row: &Row| {
-            // In two panes, the other one may be the holder's, and still have it.
+            // If the row was in two panes, the holder may be in the other pane and still be running.
             let [location] = row.conversation.locations.as_slice() else { return None };
             let on_screen = location.on_screen;
             Some(Claim { sighting, key: row.key(), source: Source::Provider, on_screen, is_fading: true, doubt: None })
@@ -164,7 +165,7 @@ impl LastPlaces {
         here.filter(is_fading).filter_map(claim).collect()
     }
 
-    /// The provisional row of this run of this agent. A live handoff renames the terminal but keeps the processes.
+    /// Takes the provisional row of this agent process. herdr's live handoff renames terminals but keeps processes.
     fn take_provisional(&mut self, rows: &BTreeMap<Uuid, Row>, claim: &Claim, session: &Session) -> Option<Uuid> {
         let is_provisional = |row: &Row| {
             row.conversation.native_session_id.is_none() && row.conversation.provider == claim.sighting.provider

@@ -14,7 +14,7 @@ use crate::{
     observation::{Audience, ShownThread, Viewer},
 };
 
-/// The writer publishes every second. An older view means that we were asleep, or that it is stuck.
+/// The writer publishes every second. An older view means that the machine was asleep, or that the writer is stuck.
 const VIEW_LIFETIME_MS: u64 = 3000;
 const WAIT_FOR_WRITER: Duration = Duration::from_secs(2);
 
@@ -24,11 +24,11 @@ pub struct View {
     /// In no particular order.
     pub listing: Arc<Listing>,
     pub at: Time,
-    /// Every herdr session known at the start has answered or failed.
+    /// Whether every herdr session that was known at the start has answered or failed.
     pub is_loaded: bool,
     /// For each conversation with a bridge that is believed, the agent's process.
     pub bridged: HashMap<Uuid, u32>,
-    /// The conversation of each process that is an agent's.
+    /// The conversation that each agent process belongs to.
     pub agents: BTreeMap<u32, Uuid>,
     pub threads: Vec<ShownThread>,
 }
@@ -52,7 +52,7 @@ impl Reader {
         }
     }
 
-    /// Rows that are true now: after a suspend this waits for the writer rather than show the past as live.
+    /// Returns current rows. After a suspend this waits for the writer, so that old rows are not shown as live.
     pub async fn listing(&self) -> Arc<Listing> {
         let is_current = |view: &Arc<View>| view.at.millis().abs_diff(Time::now().millis()) < VIEW_LIFETIME_MS;
         let mut view = self.view.clone();
@@ -69,7 +69,7 @@ impl Reader {
         self.events.subscribe()
     }
 
-    /// `None` if there are `limit` already.
+    /// Returns `None` if there are already `limit` viewers.
     pub fn viewer(&self, limit: usize) -> Option<Viewer> {
         self.audience.viewer(limit)
     }

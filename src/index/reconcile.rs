@@ -1,4 +1,4 @@
-//! From observations to rows. No clock, file or socket is touched here, nor in the steps that it calls.
+//! Turns observations into rows. Neither this nor the steps that it calls touch a clock, file or socket.
 
 use super::{changes::Changes, expiry, moment::Moment, state::State, update};
 use crate::observation::{Observation, SessionReport};

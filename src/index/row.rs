@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use crate::model::{Conversation, EnvironmentId, Key, Time};
 
-/// Fixed for good: every stored id derives from it.
+/// This must never change, because every stored id is derived from it.
 const ID_NAMESPACE: Uuid = uuid::uuid!("6f1c2d0e-5b7a-4c39-9d84-3e0a71b5c2f6");
 
 #[derive(Clone, Debug, Default)]
@@ -15,18 +15,18 @@ pub struct Row {
     pub conversation: Arc<Conversation>,
     /// The herdr session in which it was last seen.
     pub session: String,
-    /// The processes of the agent's run. Cleared once they are known to be gone.
+    /// The agent's processes. They are cleared once they are known to be gone.
     pub pids: Vec<u32>,
-    /// When the agent's own files last tied it to a pane, on the steady clock.
+    /// When the agent's own files last tied the conversation to a pane, on the steady clock.
     pub held_at: Option<Duration>,
     pub known_since: Option<KnownSince>,
-    /// False until a read of this run has found it.
+    /// False for a restored row until a read of herdr has found it.
     pub confirmed: bool,
-    /// The managed agent whose conversation it is.
+    /// The id of the managed agent that this conversation belongs to.
     pub ward: Option<Uuid>,
 }
 
-/// When `last_known_status` began, and the transcript's revision while it was last seen to hold.
+/// When `last_known_status` began, and the transcript's revision when that status was last observed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KnownSince {
     pub at: Time,

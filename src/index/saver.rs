@@ -1,4 +1,4 @@
-//! When the rows are saved. One save runs at a time, off the runtime's thread.
+//! Decides when the rows are saved. One save runs at a time, off the runtime's thread.
 //!
 //! | What has changed | It is saved |
 //! |---|---|
@@ -25,7 +25,7 @@ use crate::{
 
 const MIN_SPACING: Duration = Duration::from_millis(250);
 const MAX_SPACING: Duration = Duration::from_secs(60);
-/// What an agent that writes without pause may cost the disk: 1 MB a minute.
+/// The most that a constantly changing row may make us write: 1 MB a minute.
 const BYTES_PER_SECOND: f64 = 1e6 / 60.0;
 /// Even a small file takes a block, and its sync another.
 const MIN_BYTES: u64 = 8192;
@@ -33,7 +33,7 @@ const RETRY: Duration = Duration::from_secs(2);
 /// A disk that hangs must not freeze the rows.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
-/// How much of the state is not on disk, from least to most pressing.
+/// What kind of change is not on disk yet, from least to most urgent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Unsaved {
     Times,
@@ -46,12 +46,12 @@ enum Unsaved {
 pub struct Saver {
     store: Arc<Mutex<Store>>,
     troubles: Troubles,
-    /// The save that is under way. It yields the bytes that it is charged with.
+    /// The save that is under way. It returns the number of bytes that count against the write budget.
     running: Option<JoinHandle<Result<u64>>>,
-    /// Since the last save began.
+    /// What has changed since the last save began.
     unsaved: Unsaved,
     began: Instant,
-    /// How long the last save's bytes take to earn back.
+    /// How long to wait after the last save to stay within [`BYTES_PER_SECOND`].
     rest: Duration,
 }
 
@@ -147,7 +147,7 @@ mod tests {
     }
 
     impl Rig {
-        /// With one open row, number 0, and saved once.
+        /// Has one open row, number 0, and `ended` ended rows, and has saved them once.
         async fn new(ended: u128) -> Self {
             let folder = tempfile::tempdir().unwrap();
             let saver = Saver::new(Store::new(folder.path()), Troubles::default());
@@ -166,7 +166,7 @@ mod tests {
             Changes { list: vec![Change::Row(conversation)], ..Changes::default() }
         }
 
-        /// How many milliseconds the next save is in coming.
+        /// Returns how many milliseconds pass until the next save.
         async fn save_after(&mut self, changes: Changes) -> u128 {
             let began = Instant::now();
             self.saver.note(&changes, &self.state).await;

@@ -22,12 +22,12 @@ pub struct Session {
     version: Option<String>,
     problem: Option<Problem>,
     pub sightings: Vec<Sighting>,
-    /// Those of the last read that had any.
+    /// The terminals of the last read that had any.
     pub terminals: BTreeSet<TerminalId>,
     is_empty: bool,
-    /// herdr has been silent for less than [`LIVE_FOR`], if at all.
+    /// Whether herdr has answered within [`SILENCE_TIMEOUT`].
     has_answered_lately: bool,
-    /// The rest are on the steady clock.
+    /// This field and those below are on the steady clock.
     first_answer: Option<Duration>,
     last_answer: Duration,
     /// When the last read of all panes began. An answer about one pane repeats that read for the others.
@@ -86,7 +86,8 @@ impl Session {
         self.availability == Availability::Live
     }
 
-    /// What an ended row shows that showed `before`. It sits out a restart of herdr, or thousands would be announced twice.
+    /// Ended rows keep their availability through a short outage, so that a restart of herdr does not send thousands
+    /// of events.
     pub fn availability_of_ended(session: Option<&Self>, before: Availability) -> Availability {
         match session {
             Some(session) if session.has_answered_lately && before == Availability::Live => before,

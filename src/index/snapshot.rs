@@ -29,7 +29,7 @@ pub struct Snapshot {
     pub(super) generation: Uuid,
 }
 
-/// What a row remembers beyond what it shows.
+/// What is saved of a row besides its conversation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Run {
@@ -65,17 +65,17 @@ impl Snapshot {
         open.filter_map(|row| Some(self.runs.get(&row.id)?.session.clone())).collect()
     }
 
-    /// Where those sessions were.
+    /// The sockets of the sessions in [`Self::needed_sessions`].
     pub fn needed_sockets(&self) -> BTreeMap<String, PathBuf> {
         let needed = self.needed_sessions();
         self.sockets.clone().into_iter().filter(|(name, _)| needed.contains(name)).collect()
     }
 
-    /// Everything comes back stale: it was true once, and nobody has confirmed it since.
+    /// Every row is restored as stale, because nothing has confirmed it since it was saved.
     pub fn restore(mut self, state: &mut State, now: Time) {
         for mut conversation in self.conversations {
             let run = self.runs.remove(&conversation.id);
-            // It would seem offline for good.
+            // An open row whose session is not watched would seem offline forever.
             if !conversation.is_ended() && run.as_ref().is_some_and(|run| !state.sessions.contains_key(&run.session)) {
                 tracing::debug!(id = %conversation.id, "dropping an open row whose herdr session is no longer watched");
                 continue;

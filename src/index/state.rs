@@ -24,7 +24,7 @@ const RECHECKS_PER_ROUND: usize = 2;
 #[derive(Debug, Default)]
 pub struct State {
     pub(super) environment: Environment,
-    /// Our own conversations. One leaves when it expires, or was provisional and has got its real id.
+    /// Our own conversations. A row is removed when it expires, or when it was provisional and has got its real id.
     pub(super) rows: BTreeMap<Uuid, Row>,
     /// The herdr sessions that are watched, by name.
     pub(super) sessions: BTreeMap<String, Session>,
@@ -32,13 +32,12 @@ pub struct State {
     pub(super) evidence: Evidence,
     pub(super) bridged: Bridged,
     pub(super) managed: Managed,
-    /// Under which process herdr got each pane's id.
+    /// Which process was running when herdr got each pane's session id.
     pub(super) reports: Reports,
-    /// As in the config, for the sidecar's life.
+    /// One for each configured peer. The list does not change while the sidecar runs.
     pub(super) peers: Vec<Peer>,
-    /// When the last reconciliation was.
     pub(super) last: Option<Moment>,
-    /// On the steady clock. A clock that has just jumped must not age rows out.
+    /// No row expires by age until this steady time, because the wall clock has just jumped.
     pub(super) no_expiry_until: Duration,
 }
 
@@ -58,13 +57,13 @@ impl State {
         self.rows.values().map(|row| &row.conversation).chain(self.peers.iter().flat_map(|peer| &peer.rows))
     }
 
-    /// The conversation of each process that is an agent's.
+    /// Returns the conversation that each agent process belongs to.
     pub(super) fn agents(&self) -> BTreeMap<u32, Uuid> {
         let mut agents = BTreeMap::new();
         for holder in &self.evidence.holders {
             agents.insert(holder.pid, id_of(&self.environment.id, &holder.key));
         }
-        // Of a process that holds several conversations, the one on screen comes last and so counts.
+        // If a process holds several conversations, the one on screen is inserted last and so wins.
         let mut open: Vec<&Row> = self.rows.values().filter(|row| !row.conversation.is_ended()).collect();
         open.sort_by_key(|row| row.conversation.screen_location().is_some());
         for row in open {
@@ -88,7 +87,7 @@ impl State {
         self.evidence.servers.iter().filter_map(shown).collect()
     }
 
-    /// Our own first.
+    /// Our own environment comes first, and then the peers.
     pub(super) fn environments(&self) -> Vec<EnvironmentState> {
         let herdr_sessions: Vec<_> = self.sessions.iter().map(|(name, session)| session.describe(name)).collect();
         let availability =
@@ -114,7 +113,7 @@ impl State {
         known.map(|state| (state.name().to_owned(), state.environment.id.clone())).collect()
     }
 
-    /// What to ask the sources next. Ended rows take turns, by `round`.
+    /// Returns what the sources should look at next. Each `round` rechecks a few different ended rows.
     pub(super) fn questions(&self, round: usize) -> Questions {
         let (ended, open): (Vec<&Row>, Vec<&Row>) = self.rows.values().partition(|row| row.conversation.is_ended());
         let turn = ended

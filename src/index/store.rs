@@ -1,4 +1,4 @@
-//! The snapshot's files. Everything here blocks.
+//! Reads and writes the snapshot's files. Everything here blocks.
 //!
 //! `snapshot.json` has every row. Ended rows make it megabytes, so between whole saves `recent.json` holds only what
 //! differs from it.
@@ -23,7 +23,7 @@ use crate::{
 
 const WHOLE_FILE: &str = "snapshot.json";
 const RECENT_FILE: &str = "recent.json";
-/// With no more ended rows than this, a second file would save nothing.
+/// With this many ended rows or fewer, a second file would save nothing.
 const FEW_ENDED: usize = 16;
 /// When this many rows have ended or gone since the last whole save, the next is whole.
 const MAX_RECENT_ENDED: usize = 100;
@@ -63,7 +63,7 @@ impl Store {
         Ok(Some(snapshot))
     }
 
-    /// Puts away the rows of an environment that this one no longer is.
+    /// Sets the files aside because they belong to another environment id.
     pub fn disown(&self, owner: &EnvironmentId, troubles: &Troubles) -> Result<()> {
         let moved = self.set_aside(WHOLE_FILE, "other-environment")?;
         if self.directory.join(RECENT_FILE).exists() {
@@ -73,7 +73,8 @@ impl Store {
         Ok(())
     }
 
-    /// Returns the bytes to charge it with. A run's first save has to be whole, and must not delay the next.
+    /// Returns the bytes that count against the write budget. A large first save counts as none, because it has to be
+    /// whole and must not delay the next.
     pub(super) fn save(&mut self, mut snapshot: Snapshot) -> Result<u64> {
         let is_small = rows(&snapshot).filter(|row| row.is_ended()).count() <= FEW_ENDED;
         if !is_small && let Some(recent) = self.changes_in(&snapshot) {
@@ -89,7 +90,7 @@ impl Store {
         Ok(if is_first && !is_small { 0 } else { bytes })
     }
 
-    /// `None` if it is time for a whole save.
+    /// Returns the contents for `recent.json`, or `None` if it is time for a whole save.
     fn changes_in(&mut self, snapshot: &Snapshot) -> Option<Saved> {
         if self.whole.is_empty() || !self.directory.join(WHOLE_FILE).is_file() {
             return None;
@@ -107,13 +108,13 @@ impl Store {
         (settled <= MAX_RECENT_ENDED).then_some(Saved { snapshot: recent, removed })
     }
 
-    /// Whether `snapshot.json` has this ended row as it is. Availability does not count: every row comes back stale.
+    /// Whether `snapshot.json` has this ended row as it is. Availability is ignored, as every row is restored stale.
     fn has_as_ended(&mut self, row: &Arc<Conversation>) -> bool {
         let Some(saved) = self.whole.get_mut(&row.id).filter(|_| row.is_ended()) else { return false };
         let is_same =
             Arc::ptr_eq(saved, row) || **saved == Conversation { availability: saved.availability, ..(**row).clone() };
         if is_same {
-            // So that the next comparison is quick, and the older copy is freed.
+            // Sharing the row makes the next comparison quick, and frees the older copy.
             *saved = row.clone();
         }
         is_same
@@ -152,7 +153,7 @@ fn rows(snapshot: &Snapshot) -> impl Iterator<Item = &Arc<Conversation>> {
     snapshot.conversations.iter().chain(snapshot.peers.iter().flat_map(|peer| &peer.rows))
 }
 
-/// `recent`, and those rows of `whole` that it has neither replaced nor removed.
+/// Returns the rows of `recent`, and those rows of `whole` that `recent` has neither replaced nor removed.
 fn merge(whole: Snapshot, recent: Saved) -> Snapshot {
     let mut merged = recent.snapshot;
     let outdated: BTreeSet<Uuid> = rows(&merged).map(|row| row.id).chain(recent.removed).collect();

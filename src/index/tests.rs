@@ -554,7 +554,7 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
     run.take(Step::Read(0));
     run.settle();
 
-    // The manager's word arrives before herdr's next snapshot.
+    // The manager's report arrives before herdr's next snapshot.
     tell_of_ward(&mut run, Phase::Ended, Some(ExitReason::Killed));
     let row = run.only_row();
     assert_eq!((row.status, row.exit_reason), (Status::Ended, Some(ExitReason::Killed)));

@@ -1,4 +1,4 @@
-//! What may be said about one conversation, given what was observed.
+//! Fills in a row's owner, locations, title and activity from what herdr and the agent's files say.
 
 use std::{collections::BTreeMap, time::Duration};
 
@@ -18,7 +18,7 @@ use crate::{
 };
 
 const MAX_TITLE_CHARS: usize = 120;
-/// While a change to its transcript waits to be read, an agent's last own state stands for this long.
+/// While a change to a transcript waits to be read, the agent's previous record is believed for this long.
 const OWN_STATE_LASTS: Duration = Duration::from_millis(500);
 
 /// Everything known about one conversation in this round.
@@ -32,7 +32,7 @@ pub struct Known<'a> {
     /// Whether one of the row's recorded processes is still running.
     pub run_is_alive: bool,
     pub alive: &'a BTreeMap<u32, Process>,
-    /// Since when no agent's files have answered.
+    /// Since when the agents' files have not answered at all.
     pub overdue_since: Option<Time>,
     pub now: Time,
 }
@@ -47,7 +47,7 @@ impl Known<'_> {
         let facts = self.facts.filter(|_| !self.is_behind() && !claim.sighting.unobserved && !claim.is_fading)?;
         let stirred_at = facts.stirred_at?;
         let started = claim.run().iter().filter_map(|pid| self.alive.get(pid)).map(|process| process.started).min()?;
-        // A turn that has ended leaves nothing that could have died with its process.
+        // An idle record stays true even if an earlier process wrote it, because no work could have died with that one.
         facts.activity.as_ref().filter(|activity| stirred_at >= started || activity.status == Status::Idle)
     }
 
@@ -128,7 +128,7 @@ fn apply_activity(row: &mut Conversation, decision: &StatusDecision) {
     row.requests = waiting.map(|record| record.requests.clone()).unwrap_or_default();
 }
 
-/// The files can be read whatever herdr's state is. What they no longer say is kept.
+/// The agent's files can be read whatever herdr's state is. A field that they no longer have keeps its value.
 fn apply_facts(row: &mut Conversation, facts: &Facts) {
     row.views.transcript = facts.no_transcript.map_or(View::AVAILABLE, View::unavailable);
     row.transcript_revision.clone_from(&facts.revision);
@@ -148,7 +148,7 @@ fn apply_facts(row: &mut Conversation, facts: &Facts) {
     }
 }
 
-/// A conversation that a live herdr session has in one or more panes.
+/// Builds the row of a conversation that a live herdr session has in one or more panes.
 pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDecision, known: &Known) -> Conversation {
     let mut row = decision.applied_to(&before.conversation);
     apply_activity(&mut row, decision);
@@ -173,7 +173,7 @@ pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDec
         each().map(|claim| claim.source).min_by_key(|source| *source != Source::Provider).unwrap_or_default();
     row.availability = Availability::Live;
     row.observed_at = claims.iter().filter_map(|(_, session)| session.observed_at).min().unwrap_or(known.now);
-    // It is no fresher than the oldest evidence that it rests on.
+    // The row is no fresher than the oldest evidence that it rests on.
     if let Some(since) = known.behind_since().filter(|_| decision.record.is_some()).or(known.overdue_since) {
         row.observed_at = row.observed_at.min(since);
     }
@@ -209,7 +209,7 @@ pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDec
     row
 }
 
-/// A conversation that no live herdr session has in a pane.
+/// Builds the row of a conversation that no live herdr session has in a pane.
 pub fn in_no_pane(
     before: &Row,
     session: Option<&Session>,
@@ -245,7 +245,8 @@ pub fn in_no_pane(
         row.views.terminal = View::unavailable(Reason::NotOnScreen);
         return row;
     }
-    // A holder that we saw let go is proof. Otherwise the run's processes must be gone: it may only be suspended.
+    // A holder that we saw release the conversation proves that it has no owner. Otherwise the agent's processes must
+    // be gone, because the agent may only be suspended.
     let has_let_go = before.held_at.is_some() && row.identity_source == Source::Provider;
     let is_gone = (has_let_go || (!before.pids.is_empty() && !known.run_is_alive))
         && !known.facts.is_some_and(|facts| facts.shared_writer);

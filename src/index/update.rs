@@ -1,4 +1,4 @@
-//! Bringing each of our own rows up to date, and noting which have changed.
+//! Brings each of our own rows up to date, and records which have changed.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -58,7 +58,7 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             }
             continue;
         }
-        // Thousands of rows are like this, and must cost next to nothing.
+        // Thousands of rows have ended long ago, and must cost next to nothing.
         if is_at_rest(row, session) && shows_ward && claims.is_empty() && holders.is_empty() && recheck.is_none() {
             continue;
         }
@@ -144,7 +144,7 @@ fn keep_age(row: &mut Row, next: &mut Conversation, now: Time) {
     {
         next.status_changed_at = since.at;
     }
-    // A turn can begin and end between two looks.
+    // A turn can begin and end between two observations.
     let stays_idle = before.status == Status::Idle && next.status == Status::Idle;
     if stays_idle && next.last_turn.is_some() && next.last_turn != before.last_turn {
         next.status_changed_at = now;
@@ -153,7 +153,7 @@ fn keep_age(row: &mut Row, next: &mut Conversation, now: Time) {
     row.known_since = revision.map(|revision| KnownSince { at: next.status_changed_at, revision });
 }
 
-/// Keeps what later rounds need to recognise this run, and to tell when it is over.
+/// Keeps what later rounds need to recognize the agent's processes, and to tell when they have gone.
 fn remember(row: &mut Row, next: &Conversation, claims: &[(Claim, &Session)], known: &Known, now: Moment) {
     if let Some((claim, _)) = claims.first() {
         row.session.clone_from(&claim.sighting.location.herdr_session);
@@ -176,7 +176,7 @@ fn remember(row: &mut Row, next: &Conversation, claims: &[(Claim, &Session)], kn
     }
 }
 
-/// A newer observation time alone is kept, but not announced.
+/// If only the observation time has changed, the row is updated but no event is sent.
 fn replace(row: &mut Row, next: Conversation, is_renamed: bool, changes: &mut Changes) {
     let before = &row.conversation;
     if next.status != before.status {

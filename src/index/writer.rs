@@ -33,7 +33,7 @@ pub struct Writer {
     started: Instant,
     /// The number of the last event.
     seq: u64,
-    /// As last announced.
+    /// The environments as they were last sent to subscribers.
     environments: Vec<EnvironmentState>,
     view: watch::Sender<Arc<View>>,
     events: broadcast::Sender<(u64, Arc<Event>)>,
@@ -56,7 +56,7 @@ impl Writer {
         writer
     }
 
-    /// Whoever reads through it counts in `audience`.
+    /// Those who read through the returned reader are counted in `viewers`.
     pub fn reader(&self, audience: Audience) -> Reader {
         Reader { view: self.view.subscribe(), events: self.events.clone(), audience }
     }
@@ -84,7 +84,7 @@ impl Writer {
         self.saver.save_now(&self.state).await;
     }
 
-    /// The view goes first: a subscriber looks in it for what an event names.
+    /// The view is published before the events, because a subscriber looks up in the view what an event names.
     fn publish(&mut self, changes: Changes, at: Time) {
         let environments = self.state.environments();
         let events = self.events_for(&environments, changes);

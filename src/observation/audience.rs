@@ -20,7 +20,7 @@ struct Interest {
 pub struct Viewer(Audience);
 
 impl Audience {
-    /// `None` if there are `limit` already.
+    /// Returns `None` if there are already `limit` viewers.
     pub fn viewer(&self, limit: usize) -> Option<Viewer> {
         let is_admitted = self.0.send_if_modified(|interest| {
             let has_room = interest.viewers < limit;
@@ -34,7 +34,7 @@ impl Audience {
         self.0.send_modify(|interest| interest.last_request = Some(Instant::now()));
     }
 
-    /// Resolves as soon as someone is looking, which may be now.
+    /// Resolves as soon as someone is looking, which may be at once.
     pub async fn present(&self) {
         let is_present = |interest: &Interest| {
             interest.viewers > 0 || interest.last_request.is_some_and(|at| at.elapsed() < ATTENTION)

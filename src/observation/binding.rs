@@ -1,4 +1,4 @@
-//! Which conversation a pane shows, where its process is only a client and herdr's id cannot be trusted.
+//! Which conversation a pane shows, for agents whose pane process is only a client, so that herdr's id is unreliable.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,7 @@ pub type Place = (String, TerminalId);
 pub struct Binding {
     /// The pane's conversations, each with whether it is on screen. Empty if none can be named.
     pub conversations: Vec<(Key, Option<bool>)>,
-    /// The name that the pane's title had, which has to be the same still.
+    /// The name in the pane's title when the binding was made. The binding is out of date once the title has another.
     pub title_name: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl Caption {
     }
 }
 
-/// A title has its spaces changed.
+/// Spaces are ignored, because an agent may change them in its title.
 fn letters(text: &str) -> impl Iterator<Item = char> {
     text.chars().filter(|letter| !letter.is_whitespace())
 }

@@ -11,7 +11,7 @@ use crate::{
     platform::process::Process,
 };
 
-/// What the index wants its sources to keep an eye on.
+/// What the index wants its sources to watch.
 #[derive(Clone, Debug, Default)]
 pub struct Questions {
     /// The herdr sessions in which a conversation may still be open.
@@ -20,11 +20,11 @@ pub struct Questions {
     pub open: BTreeSet<Key>,
     /// Ended conversations whose files should be looked for again.
     pub recheck: Vec<Key>,
-    /// The panes' foreground pids: whatever is held under them is open too.
+    /// The panes' foreground pids. A conversation that one of them or a descendant holds is open too.
     pub foreground: Vec<u32>,
     /// The panes that have an agent.
     pub panes: Vec<Sighting>,
-    /// The agents in panes, whose homes may be their own.
+    /// The agents in panes, each of which may keep its files in a home directory of its own.
     pub agents: Vec<PaneAgent>,
     /// Processes that may have gone.
     pub pids: BTreeSet<u32>,
@@ -35,7 +35,7 @@ pub struct PaneAgent {
     pub provider: String,
     pub shell_pid: Option<u32>,
     pub foreground: Vec<u32>,
-    /// Its transcript, if it reported that in place of an id.
+    /// The path of the agent's transcript, if the agent reported that in place of an id.
     pub reported_path: Option<String>,
 }
 
@@ -53,7 +53,7 @@ pub struct Evidence {
     pub rechecked: BTreeMap<Key, Option<Reason>>,
     /// Which of the pids asked about are running.
     pub alive: BTreeMap<u32, Process>,
-    /// Since when the files have not answered at all. Everything else here is then from before, and proves no absence.
+    /// Since when the files have not answered at all. The other fields are then older, and cannot prove an absence.
     pub overdue_since: Option<Time>,
 }
 
@@ -79,7 +79,7 @@ pub struct Facts {
     pub no_transcript: Option<Reason>,
     pub revision: Option<String>,
     pub title: Option<String>,
-    /// The title was given to it, and is not just its first prompt.
+    /// The conversation was given its title; the title is not just its first prompt.
     pub is_named: bool,
     pub cwd: Option<String>,
     pub git_branch: Option<String>,
@@ -87,18 +87,18 @@ pub struct Facts {
     pub last_message: Option<String>,
     /// Since when the transcript has had a change that is not read yet. The other facts are from before it.
     pub behind_since: Option<Time>,
-    /// Means nothing unless its process is alive: a killed agent's record says `blocked` for ever.
+    /// This counts only while the agent's process is alive: a killed agent's record says `blocked` forever.
     pub activity: Option<Activity>,
     /// When its newest prompt or step was recorded, for an agent that may have no holder.
     pub stirred_at: Option<Time>,
-    /// Set only once its answer can be read from the transcript.
+    /// This is set only once the turn's answer can be read from the transcript.
     pub last_turn: Option<LastTurn>,
     pub resume_command: Option<String>,
     /// The terminal title while this conversation is displayed.
     pub screen_title: Option<ScreenTitle>,
     /// A process outside the pane writes this agent's files, so the pane's end proves nothing about the owner.
     pub shared_writer: bool,
-    /// Shown on the row while a pane has it.
+    /// Notes that the row shows while a pane has the conversation.
     pub notes: Vec<Note>,
 }
 

@@ -1,4 +1,4 @@
-//! Conversations that an agent's own daemon runs, and that a pane can only look at.
+//! Conversations that an agent's own daemon runs, and that a pane can only display.
 
 use crate::model::Key;
 
@@ -16,9 +16,9 @@ pub struct Job {
     /// Tells the user which commands show the job and end it.
     pub usage_hint: String,
     pub name: Option<String>,
-    /// Some terminal shows it, in herdr or not.
+    /// Some terminal shows the job, in herdr or not.
     pub is_watched: bool,
-    /// It was started ahead of need, and is no conversation yet.
+    /// The daemon started this process in advance, and it has no conversation yet.
     pub is_spare: bool,
 }
 
@@ -27,7 +27,7 @@ pub struct Job {
 pub struct Parked {
     /// The conversation that it used to hold.
     pub key: Key,
-    /// Its pid, and then its ancestors'.
+    /// The process's pid, followed by those of its ancestors.
     pub lineage: Vec<u32>,
     pub job_id: String,
 }

@@ -1,4 +1,4 @@
-//! What the sources tell the index, and what it asks of them. None of this crosses a channel.
+//! What the sources tell the index, and what the index asks of them. None of these types is sent over a socket.
 
 mod audience;
 mod binding;

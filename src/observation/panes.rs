@@ -13,7 +13,7 @@ use crate::model::{Availability, Key, Location, Problem, TerminalId, Time};
 pub enum SessionReport {
     /// A watcher has started on this socket.
     Found(PathBuf),
-    /// Its panes, before their processes have been asked for. Good only for reading their transcripts meanwhile.
+    /// The session's panes before their processes are known. They serve only to start reading the transcripts early.
     Glimpsed(Vec<Sighting>),
     Read(SessionRead),
     Failed(Availability, Problem),
@@ -41,16 +41,16 @@ pub struct Sighting {
     /// Whether we can read this agent's files. The observer sets it.
     pub has_reader: bool,
     pub reported: Option<Reported>,
-    /// herdr's own word.
+    /// The status exactly as herdr gave it.
     pub status: String,
     /// herdr has only a session on record here, restored or reported, and has not observed an agent.
     pub unobserved: bool,
     /// The status comes from the agent's hook, not from its screen.
     pub hook_reported: bool,
     pub title: Option<String>,
-    /// The title taken apart, once the observer has seen it.
+    /// The observer fills this in, if it can parse the title.
     pub caption: Option<Caption>,
-    /// The id that the command line resumes, likewise. There may be no such conversation.
+    /// The id that the command line resumes, which the observer fills in. There may be no such conversation.
     pub resumed: Option<String>,
     /// The observer fills these in too.
     pub quirks: PaneQuirks,
@@ -67,7 +67,7 @@ impl Sighting {
         (self.location.herdr_session.clone(), self.location.terminal_id.clone())
     }
 
-    /// The processes that make this one run of the agent. The shell is left out: it is there before and after.
+    /// The agent's foreground processes. The shell is left out, because it is there before and after the agent.
     pub fn run(&self) -> Vec<u32> {
         self.foreground.iter().flatten().copied().filter(|pid| Some(*pid) != self.shell_pid).collect()
     }
@@ -88,6 +88,6 @@ impl Sighting {
 pub struct Reported {
     pub agent: String,
     pub value: String,
-    /// The transcript, where that is what was reported. `value` then becomes the id in its name.
+    /// The transcript's path, if the agent reported a path. `value` then becomes the id in the file's name.
     pub path: Option<String>,
 }

@@ -22,9 +22,9 @@ pub enum Observation {
     },
     /// All that the bridges now say of one conversation. Empty once the last has left.
     Bridges(Key, Vec<Witness>),
-    /// Replaces all earlier ones.
+    /// The state of our own prompts for every conversation. It replaces the previous map.
     Intents(BTreeMap<Uuid, Intent>),
-    /// Replaces the earlier one.
+    /// Every managed agent. It replaces the previous snapshot.
     Managed(Wards),
     /// The id of this environment's t3code, which linking can change.
     T3code {
@@ -35,7 +35,7 @@ pub enum Observation {
 /// The state of the link to a peer.
 #[derive(Clone, Debug)]
 pub enum PeerReport {
-    /// Its own environment and rows, with their times moved to our clock. Until it `is_whole`, it may lack ended rows.
+    /// The peer's environment and rows, with times moved to our clock. Until `is_whole`, ended rows may be missing.
     Seen {
         listing: Listing,
         is_whole: bool,

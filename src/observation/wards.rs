@@ -1,4 +1,4 @@
-//! What the manager says of the agents that it looks after.
+//! What the manager reports of its agents.
 
 use std::collections::BTreeMap;
 
@@ -10,7 +10,7 @@ use crate::model::{ConversationPath, ExitReason, Gc, Phase, TerminalId};
 pub struct Wards {
     /// The herdr session that we own, once we do.
     pub session: Option<String>,
-    /// By the id that `run` returned.
+    /// The key is the id that `run` returned.
     pub by_id: BTreeMap<Uuid, Ward>,
 }
 
@@ -26,6 +26,6 @@ pub struct Ward {
     pub exit_reason: Option<ExitReason>,
     pub failure: Option<String>,
     pub terminal: Option<TerminalId>,
-    /// It is starting, and waits for a person to answer a dialog.
+    /// The agent is starting, and waits for a person to answer a dialog.
     pub is_at_dialog: bool,
 }
