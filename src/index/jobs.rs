@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::{
     identity::{self, Claim},
-    paneless::{self, Newcomer},
-    row::Row,
+    naming,
+    row::{Row, id_of},
     session::Session,
 };
 use crate::{
@@ -26,13 +26,26 @@ pub fn admit(
     environment_id: &EnvironmentId,
     now: Time,
 ) -> Vec<Uuid> {
+    // Until a pane shows the job, its row shares the availability of one live session, preferably the default one.
     let live = sessions.iter().filter(|(_, session)| session.is_live()).map(|(name, _)| name);
     let Some(session) = live.min_by_key(|name| *name != "default") else { return Vec::new() };
-    let admit = |job: &Job| {
-        let path = ConversationPath::unmanaged(session, &format!("job_{}", job.id).into());
-        paneless::admit(rows, environment_id, Newcomer { key: &job.key, path, session }, now)
-    };
-    jobs.listed().filter_map(admit).collect()
+    let mut added = Vec::new();
+    for job in jobs.listed() {
+        let id = id_of(environment_id, &job.key);
+        if rows.contains_key(&id) {
+            continue;
+        }
+        let path = naming::free_path(rows, id, ConversationPath::unmanaged(session, &format!("job_{}", job.id).into()));
+        let mut conversation = naming::blank(id, path, environment_id, now);
+        conversation.provider.clone_from(&job.key.provider);
+        conversation.native_session_id = Some(job.key.native_id.clone());
+        conversation.identity_source = Source::Provider;
+        tracing::debug!(%id, path = %conversation.path, "a new row without a pane");
+        let session = session.clone();
+        rows.insert(id, Row { conversation: conversation.into(), session, confirmed: true, ..Row::default() });
+        added.push(id);
+    }
+    added
 }
 
 /// For a pane that only displays jobs, returns the jobs that it shows, if any. Returns `None` for any other pane.

@@ -10,7 +10,6 @@ mod jobs;
 mod managed;
 mod moment;
 mod naming;
-mod paneless;
 mod peers;
 mod placing;
 mod reader;
