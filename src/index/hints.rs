@@ -109,7 +109,7 @@ fn remembered(sighting: &Sighting, earlier: &[&Row]) -> Option<Key> {
     };
     let mut rows = earlier.iter().filter(is_same_run);
     let only = rows.next()?;
-    only.key().filter(|_| rows.next().is_none())
+    if rows.next().is_none() { only.key() } else { None }
 }
 
 /// Whether the pane's title is one that this conversation cannot have.

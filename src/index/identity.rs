@@ -56,7 +56,7 @@ pub fn by_binding<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec
     let claim = |(key, on_screen): &(Key, Option<bool>)| Claim {
         key: Some(key.clone()),
         source: Source::Provider,
-        on_screen: on_screen.filter(|_| is_current),
+        on_screen: if is_current { *on_screen } else { None },
         doubt: Some(if is_current { Doubt::SharedDaemon } else { Doubt::Unread }),
         ..by_herdr(sighting)
     };
@@ -79,17 +79,24 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
     keys.dedup();
     let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(sighting.title.as_deref()?);
     // A conversation that is resumed from inside the agent is on screen at once, but is held only from its first prompt.
-    let reported = sighting.reported_key().or(sighting.resumed_key()).filter(|_| keys.is_empty());
-    if keys.iter().copied().chain(&reported).map(fit).max() == Some(None) {
+    let reported = if keys.is_empty() { sighting.reported_key().or(sighting.resumed_key()) } else { None };
+    let has_candidate = !keys.is_empty() || reported.is_some();
+    if has_candidate && keys.iter().copied().chain(&reported).all(|key| fit(key).is_none()) {
         let named = evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some());
         keys.extend(named);
         // If the agent was started with a resume, it holds nothing yet, but the conversation that herdr names is open.
-        keys.extend(reported.as_ref().filter(|_| !keys.is_empty()));
+        if !keys.is_empty() {
+            keys.extend(&reported);
+        }
     }
     let source = |key: &Key| if reported.as_ref() == Some(key) { Source::Herdr } else { Source::Provider };
     let best = keys.iter().filter_map(|key| fit(key)).max();
     let is_tied = keys.iter().filter(|key| fit(key) == best).count() > 1;
-    let on_screen = |key| if fit(key) != best { Some(false) } else { (!is_tied).then_some(true) };
+    let on_screen = |key| match fit(key) {
+        other if other != best => Some(false),
+        _ if is_tied => None,
+        _ => Some(true),
+    };
     keys.iter()
         .map(|key| Claim {
             key: Some((*key).clone()),

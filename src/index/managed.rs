@@ -63,7 +63,8 @@ impl Managed {
     }
 
     pub fn ward_at(&self, sighting: &Sighting) -> Option<Uuid> {
-        self.by_terminal.get(&sighting.location.terminal_id).copied().filter(|_| self.is_in_our_session(sighting))
+        let id = self.by_terminal.get(&sighting.location.terminal_id)?;
+        self.is_in_our_session(sighting).then_some(*id)
     }
 
     pub fn is_orphan(&self, sighting: &Sighting) -> bool {
@@ -145,7 +146,9 @@ pub fn mark(row: &mut Conversation, ward: Option<&Ward>, is_in_pane: bool) {
         row.phase = Some(Phase::Ended);
         row.exit_reason = Some(ExitReason::Completed);
     }
-    if let Some(failure) = ward.failure.as_ref().filter(|_| row.note(FAILED).is_none()) {
+    if let Some(failure) = &ward.failure
+        && row.note(FAILED).is_none()
+    {
         row.notes.push(Note::new(FAILED, failure));
     }
 }

@@ -102,7 +102,10 @@ impl Session {
 
     /// Whether the last read is late enough to prove that a conversation it lacks has ended.
     pub fn proves_absence(&self, was_seen_this_run: bool) -> bool {
-        let first_trusted = self.first_answer.filter(|_| !was_seen_this_run).map_or(Duration::ZERO, |at| at + GRACE);
+        let first_trusted = match self.first_answer {
+            Some(at) if !was_seen_this_run => at + GRACE,
+            _ => Duration::ZERO,
+        };
         self.is_live() && self.read_began >= self.grace_until.max(first_trusted)
     }
 

@@ -76,8 +76,8 @@ impl State {
     pub(super) fn shown_threads(&self) -> Vec<ShownThread> {
         let shown = |(key, server): (&Key, &Option<PathBuf>)| {
             let row = self.rows.get(&id_of(&self.environment.id, key))?;
-            let agent_pid = *row.pids.first().filter(|_| row.conversation.obstacle().is_none())?;
-            Some(ShownThread {
+            let agent_pid = *row.pids.first()?;
+            row.conversation.obstacle().is_none().then(|| ShownThread {
                 key: key.clone(),
                 agent_pid,
                 server: server.clone(),

@@ -110,7 +110,7 @@ impl Store {
 
     /// Whether `snapshot.json` has this ended row as it is. Availability is ignored, as every row is restored stale.
     fn has_as_ended(&mut self, row: &Arc<Conversation>) -> bool {
-        let Some(saved) = self.whole.get_mut(&row.id).filter(|_| row.is_ended()) else { return false };
+        let (true, Some(saved)) = (row.is_ended(), self.whole.get_mut(&row.id)) else { return false };
         let is_same =
             Arc::ptr_eq(saved, row) || **saved == Conversation { availability: saved.availability, ..(**row).clone() };
         if is_same {

@@ -39,12 +39,15 @@ pub struct Known<'a> {
 
 impl Known<'_> {
     fn activity(&self) -> Option<&Activity> {
-        self.facts?.activity.as_ref().filter(|_| !self.holders.is_empty() && !self.is_behind())
+        if self.holders.is_empty() || self.is_behind() { None } else { self.facts?.activity.as_ref() }
     }
 
     /// Without a holder, the record counts while the process in `claim`'s pane is the one that wrote it.
     fn activity_in(&self, claim: &Claim) -> Option<&Activity> {
-        let facts = self.facts.filter(|_| !self.is_behind() && !claim.sighting.unobserved && !claim.is_fading)?;
+        if self.is_behind() || claim.sighting.unobserved || claim.is_fading {
+            return None;
+        }
+        let facts = self.facts?;
         let stirred_at = facts.stirred_at?;
         let started = claim.run().iter().filter_map(|pid| self.alive.get(pid)).map(|process| process.started).min()?;
         // An idle record stays true even if an earlier process wrote it, because no work could have died with that one.
@@ -119,7 +122,7 @@ pub fn status_sources<'a>(claims: &[(Claim<'a>, &Session)], known: &'a Known) ->
 /// Shows what herdr and the agent's record each say, and what the agent is doing.
 fn apply_activity(row: &mut Conversation, decision: &StatusDecision) {
     let record = decision.record;
-    let waiting = record.filter(|_| decision.is_record_waiting);
+    let waiting = if decision.is_record_waiting { record } else { None };
     row.herdr_status = decision.herdr_status.map(str::to_owned);
     row.provider_status = record.map(|record| record.status);
     row.background_work = decision.has_background_work;
@@ -174,7 +177,8 @@ pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDec
     row.availability = Availability::Live;
     row.observed_at = claims.iter().filter_map(|(_, session)| session.observed_at).min().unwrap_or(known.now);
     // The row is no fresher than the oldest evidence that it rests on.
-    if let Some(since) = known.behind_since().filter(|_| decision.record.is_some()).or(known.overdue_since) {
+    let stale_since = if decision.record.is_some() { known.behind_since() } else { known.overdue_since };
+    if let Some(since) = stale_since {
         row.observed_at = row.observed_at.min(since);
     }
     row.locations =

@@ -50,7 +50,10 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
         let session = sessions.get(&row.session);
         let ward = managed.follow(row, claims);
         let shows_ward = ward.is_none_or(|ward| managed::shows(&row.conversation, ward));
-        if let Some(ward) = ward.filter(|_| claims.is_empty() && managed::is_unborn(&row.conversation)) {
+        if let Some(ward) = ward
+            && claims.is_empty()
+            && managed::is_unborn(&row.conversation)
+        {
             if !shows_ward || row.conversation.availability != Availability::Live || ward.queue_position.is_none() {
                 let mut next = managed::unborn(&row.conversation, ward, now.wall);
                 managed::mark(&mut next, Some(ward), false);
@@ -100,7 +103,10 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
         if let Some(absence) = absence {
             absence::explain(&mut next, &row.conversation, absence);
         }
-        if let Some((_, missing)) = recheck.filter(|_| next.is_ended() && known.facts.is_none()) {
+        if let Some((_, missing)) = recheck
+            && next.is_ended()
+            && known.facts.is_none()
+        {
             apply_recheck(&mut next, *missing);
         }
         jobs::mark(&mut next, &evidence.jobs);
@@ -149,7 +155,7 @@ fn keep_age(row: &mut Row, next: &mut Conversation, now: Time) {
     if stays_idle && next.last_turn.is_some() && next.last_turn != before.last_turn {
         next.status_changed_at = now;
     }
-    let revision = next.transcript_revision.clone().filter(|_| !next.is_ended());
+    let revision = if next.is_ended() { None } else { next.transcript_revision.clone() };
     row.known_since = revision.map(|revision| KnownSince { at: next.status_changed_at, revision });
 }
 
