@@ -35,7 +35,7 @@ pub fn absence(row: &Row, session: Option<&Session>, evidence: &Evidence, placem
         return Some(Absence::Suspended);
     }
     let is_here =
-        |seen: &Sighting| row.conversation.locations.iter().any(|it| it.terminal_id == seen.location.terminal_id);
+        |pane: &Sighting| row.conversation.locations.iter().any(|it| it.terminal_id == pane.location.terminal_id);
     if session.sightings.iter().any(is_here) {
         return None;
     }

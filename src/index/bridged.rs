@@ -31,7 +31,7 @@ pub struct Bridged {
 
 #[derive(Debug, Default)]
 struct Heard {
-    witnesses: Vec<Witness>,
+    reports: Vec<Witness>,
     /// When the bridge last had a request open, on the steady clock.
     had_request_at: Option<Duration>,
 }
@@ -44,33 +44,33 @@ pub struct Holding<'a> {
 
 impl Holding<'_> {
     /// Some agents take no lock after a resume until the first prompt, so without a holder the pane's process will do.
-    fn vouches_for(&self, witness: &Witness) -> bool {
+    fn vouches_for(&self, report: &Witness) -> bool {
         if self.holders.is_empty() {
-            return self.run.contains(&witness.agent_pid);
+            return self.run.contains(&report.agent_pid);
         }
-        self.holders.iter().any(|holder| holder.pid == witness.agent_pid)
+        self.holders.iter().any(|holder| holder.pid == report.agent_pid)
     }
 }
 
 impl Bridged {
-    pub fn hear(&mut self, key: Key, witnesses: Vec<Witness>, now: Moment) {
-        if witnesses.is_empty() {
+    pub fn hear(&mut self, key: Key, reports: Vec<Witness>, now: Moment) {
+        if reports.is_empty() {
             self.heard.remove(&key);
             return;
         }
-        let heard = self.heard.entry(key).or_default();
-        if heard.witnesses.iter().any(|witness| !witness.activity.requests.is_empty()) {
-            heard.had_request_at = Some(now.steady);
+        let entry = self.heard.entry(key).or_default();
+        if entry.reports.iter().any(|report| !report.activity.requests.is_empty()) {
+            entry.had_request_at = Some(now.steady);
         }
-        heard.witnesses = witnesses;
+        entry.reports = reports;
     }
 
     /// For agents whose files name no process, counts each bridge in the foreground of a pane as a holder.
     pub fn renew_holders(&mut self, holders: &mut Vec<Holder>, panes: &[&Sighting]) {
         holders.retain(|holder| !self.added_holders.contains(holder));
         self.added_holders.clear();
-        for (key, heard) in &self.heard {
-            for Witness { agent_pid: pid, ancestors, .. } in &heard.witnesses {
+        for (key, entry) in &self.heard {
+            for Witness { agent_pid: pid, ancestors, .. } in &entry.reports {
                 let runs_bridge = |pane: &&Sighting| {
                     pane.quirks.is_held_by_bridge && pane.provider == key.provider && pane.run().contains(pid)
                 };
@@ -84,32 +84,32 @@ impl Bridged {
 
     /// Returns the report of the bridge that is believed about `row`, and whether herdr may lag behind that bridge.
     pub fn believed_report(&self, row: &Conversation, holding: &Holding, now: Moment) -> Option<(&Witness, bool)> {
-        let heard = self.heard.get(&row.key()?)?;
-        let witness = heard.witnesses.iter().find(|witness| holding.vouches_for(witness))?;
-        Some((witness, heard.had_request_at.is_some_and(|at| now.steady < at + HERDR_LAG)))
+        let entry = self.heard.get(&row.key()?)?;
+        let report = entry.reports.iter().find(|report| holding.vouches_for(report))?;
+        Some((report, entry.had_request_at.is_some_and(|at| now.steady < at + HERDR_LAG)))
     }
 
     /// Adds what the bridge and our own acts say to `row`, which has what herdr and the agent's files say.
-    pub fn apply(&self, row: &mut Conversation, witness: Option<&Witness>, decision: &StatusDecision, now: Time) {
-        if let Some(witness) = witness {
-            place(row, witness);
-            apply_activity(row, witness, decision.bridge_status, now);
+    pub fn apply(&self, row: &mut Conversation, report: Option<&Witness>, decision: &StatusDecision, now: Time) {
+        if let Some(report) = report {
+            place(row, report);
+            apply_activity(row, report, decision.bridge_status, now);
         }
-        row.control = control(row, witness);
+        row.control = control(row, report);
         for request in &mut row.requests {
             request.answerable &= row.control.bridges(Action::Respond);
         }
-        let intent = self.intents.iter().find(|(id, _)| row.has_id(**id)).map(|(_, intent)| intent);
-        row.queued_prompts = intent.map(|intent| intent.queued_prompts.clone()).unwrap_or_default();
-        if let Some((turn, intent)) = row.turn.as_mut().zip(intent) {
-            turn.external = !intent.is_delivering && intent.our_turn.as_ref() != Some(&turn.id);
+        let prompts = self.intents.iter().find(|(id, _)| row.has_id(**id)).map(|(_, prompts)| prompts);
+        row.queued_prompts = prompts.map(|prompts| prompts.queued_prompts.clone()).unwrap_or_default();
+        if let Some((turn, prompts)) = row.turn.as_mut().zip(prompts) {
+            turn.external = !prompts.is_delivering && prompts.our_turn.as_ref() != Some(&turn.id);
         }
     }
 }
 
 /// A bridge knows better than a title which conversation its pane shows.
-fn place(row: &mut Conversation, witness: &Witness) {
-    let (Some(is_shown), [location]) = (witness.on_screen, &mut row.locations[..]) else { return };
+fn place(row: &mut Conversation, report: &Witness) {
+    let (Some(is_shown), [location]) = (report.on_screen, &mut row.locations[..]) else { return };
     location.on_screen = Some(is_shown);
     row.views.terminal = if is_shown { View::AVAILABLE } else { View::unavailable(Reason::NotOnScreen) };
     row.notes.retain(|note| note.kind != "on_screen_unknown");
@@ -118,40 +118,41 @@ fn place(row: &mut Conversation, witness: &Witness) {
     }
 }
 
-fn apply_activity(row: &mut Conversation, witness: &Witness, bridge_status: Option<Status>, now: Time) {
-    let activity = &witness.activity;
-    if let Some(told) = witness.last_turn.as_ref().filter(|told| is_news(told, row.last_turn.as_ref(), now)) {
-        row.last_turn = Some(told.clone());
+fn apply_activity(row: &mut Conversation, report: &Witness, bridge_status: Option<Status>, now: Time) {
+    let activity = &report.activity;
+    if let Some(reported) = report.last_turn.as_ref().filter(|reported| is_news(reported, row.last_turn.as_ref(), now))
+    {
+        row.last_turn = Some(reported.clone());
     }
     let Some(status) = bridge_status else { return };
     if activity.status != Status::Unknown {
         row.turn = activity.turn.clone().map(|id| Turn { id, external: true });
     }
     row.provider_status = Some(status);
-    row.requests.retain(|request| witness.misses_background && request.subagent && status == Status::Blocked);
+    row.requests.retain(|request| report.misses_background && request.subagent && status == Status::Blocked);
     row.requests.splice(..0, activity.requests.iter().cloned());
     row.waiting_for.clone_from(&activity.waiting_for);
 }
 
 /// Where both describe the same turn, the transcript's account is kept, because it names the prompt.
-fn is_news(told: &LastTurn, recorded: Option<&LastTurn>, now: Time) -> bool {
+fn is_news(reported: &LastTurn, recorded: Option<&LastTurn>, now: Time) -> bool {
     let Some(recorded) = recorded else { return true };
-    let told_at = told.ended_at.unwrap_or_default();
+    let reported_at = reported.ended_at.unwrap_or_default();
     let recorded_at: Time = recorded.ended_at.unwrap_or_default();
     // An end that lies in the future was recorded before the clock was set back.
-    let predates_clock_change = recorded_at > now && told_at <= now;
-    let is_later_turn = recorded_at.since(told_at) > SAME_END && !predates_clock_change;
-    let is_same_end = recorded.outcome == told.outcome && told_at.since(recorded_at) <= SAME_END;
+    let predates_clock_change = recorded_at > now && reported_at <= now;
+    let is_later_turn = recorded_at.since(reported_at) > SAME_END && !predates_clock_change;
+    let is_same_end = recorded.outcome == reported.outcome && reported_at.since(recorded_at) <= SAME_END;
     !is_later_turn && !is_same_end
 }
 
-fn control(row: &Conversation, witness: Option<&Witness>) -> Control {
+fn control(row: &Conversation, report: Option<&Witness>) -> Control {
     if let Some(obstacle) = row.obstacle() {
         return Control::none(obstacle);
     }
     // Any agent can be prompted by typing into its pane.
     let mut control = Control { via: Via::Keys, actions: vec![Action::Prompt], ..Control::default() };
-    for action in witness.iter().flat_map(|witness| &witness.actions) {
+    for action in report.iter().flat_map(|report| &report.actions) {
         control.via = Via::Bridge;
         if !control.actions.contains(action) {
             control.actions.push(*action);
@@ -160,5 +161,5 @@ fn control(row: &Conversation, witness: Option<&Witness>) -> Control {
     if [Action::Interrupt, Action::Respond].iter().all(|action| control.actions.contains(action)) {
         return control;
     }
-    control.lacking(witness.and_then(|witness| witness.lack.clone()).unwrap_or_else(Obstacle::no_bridge))
+    control.lacking(report.and_then(|report| report.lack.clone()).unwrap_or_else(Obstacle::no_bridge))
 }

@@ -32,9 +32,9 @@ pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
     }
     tracing::debug!(old, excess, "expiring rows");
     // Old rows go first, then ended rows, and last the open rows that are only out of contact.
-    let mut doomed: Vec<_> = closed().map(|row| (!is_old(row), !row.is_ended(), row.observed_at, row.id)).collect();
-    doomed.select_nth_unstable(excess - 1);
-    for (.., id) in doomed.into_iter().take(excess) {
+    let mut candidates: Vec<_> = closed().map(|row| (!is_old(row), !row.is_ended(), row.observed_at, row.id)).collect();
+    candidates.select_nth_unstable(excess - 1);
+    for (.., id) in candidates.into_iter().take(excess) {
         state.rows.remove(&id);
         changes.list.push(Change::Removed { id, environment_id: state.environment.id.clone(), replaced_by: None });
     }

@@ -8,7 +8,7 @@ use crate::{
 /// One conversation in one pane.
 #[derive(Debug)]
 pub struct Claim<'a> {
-    pub sighting: &'a Sighting,
+    pub pane: &'a Sighting,
     /// `None` for an agent whose session id is not known.
     pub key: Option<Key>,
     pub source: Source,
@@ -46,43 +46,43 @@ impl Doubt {
 }
 
 /// Returns `None` unless the agent's reader has bound this pane to its conversations.
-pub fn by_binding<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
-    let binding = evidence.bindings.get(&sighting.place())?;
+pub fn by_binding<'a>(pane: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
+    let binding = evidence.bindings.get(&pane.place())?;
     if binding.conversations.is_empty() {
         let doubt = Some(Doubt::SharedDaemon);
-        return Some(vec![Claim { key: None, source: Source::None, doubt, ..by_herdr(sighting) }]);
+        return Some(vec![Claim { key: None, source: Source::None, doubt, ..by_herdr(pane) }]);
     }
-    let is_current = binding.title_name.as_ref() == sighting.caption.as_ref().and_then(|caption| caption.name.as_ref());
+    let is_current = binding.title_name.as_ref() == pane.caption.as_ref().and_then(|caption| caption.name.as_ref());
     let claim = |(key, on_screen): &(Key, Option<bool>)| Claim {
         key: Some(key.clone()),
         source: Source::Provider,
         on_screen: if is_current { *on_screen } else { None },
         doubt: Some(if is_current { Doubt::SharedDaemon } else { Doubt::Unread }),
-        ..by_herdr(sighting)
+        ..by_herdr(pane)
     };
     Some(binding.conversations.iter().map(claim).collect())
 }
 
 /// Returns the conversations that the agent's own files tie to this pane, which may be none.
 /// The files outrank herdr's id, which comes late and goes stale.
-pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim<'a>> {
-    let foreground = sighting.foreground.as_deref().unwrap_or_default();
+pub fn by_evidence<'a>(pane: &'a Sighting, evidence: &Evidence) -> Vec<Claim<'a>> {
+    let foreground = pane.foreground.as_deref().unwrap_or_default();
     let in_pane: Vec<&Holder> = evidence
         .holders
         .iter()
-        .filter(|holder| holder.key.provider == sighting.provider && holder.runs_under(foreground))
+        .filter(|holder| holder.key.provider == pane.provider && holder.runs_under(foreground))
         .collect();
     // A deeper holder is a tool that the pane's agent runs.
     let shallowest = in_pane.iter().map(|holder| holder.ancestors.len()).min();
     let mut keys: Vec<&Key> =
         in_pane.iter().filter(|holder| Some(holder.ancestors.len()) == shallowest).map(|holder| &holder.key).collect();
     keys.dedup();
-    let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(sighting.title.as_deref()?);
-    // A conversation that is resumed from inside the agent is on screen at once, but is held only from its first prompt.
-    let reported = if keys.is_empty() { sighting.reported_key().or(sighting.resumed_key()) } else { None };
+    let fit = |key: &Key| evidence.facts.get(key)?.screen_title.as_ref()?.fit(pane.title.as_deref()?);
+    // A conversation resumed from inside the agent is on screen at once, but is held only from its first prompt.
+    let reported = if keys.is_empty() { pane.reported_key().or(pane.resumed_key()) } else { None };
     let has_candidate = !keys.is_empty() || reported.is_some();
     if has_candidate && keys.iter().copied().chain(&reported).all(|key| fit(key).is_none()) {
-        let named = evidence.announced.iter().filter(|key| key.provider == sighting.provider && fit(key).is_some());
+        let named = evidence.announced.iter().filter(|key| key.provider == pane.provider && fit(key).is_some());
         keys.extend(named);
         // If the agent was started with a resume, it holds nothing yet, but the conversation that herdr names is open.
         if !keys.is_empty() {
@@ -102,15 +102,15 @@ pub fn by_evidence<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Vec<Claim
             key: Some((*key).clone()),
             source: source(key),
             on_screen: on_screen(key),
-            ..by_herdr(sighting)
+            ..by_herdr(pane)
         })
         .collect()
 }
 
-pub fn by_herdr(sighting: &Sighting) -> Claim<'_> {
-    let key = sighting.reported_key();
+pub fn by_herdr(pane: &Sighting) -> Claim<'_> {
+    let key = pane.reported_key();
     Claim {
-        sighting,
+        pane,
         source: if key.is_some() { Source::Herdr } else { Source::None },
         key,
         on_screen: Some(true),
@@ -121,46 +121,44 @@ pub fn by_herdr(sighting: &Sighting) -> Claim<'_> {
 
 impl Claim<'_> {
     pub fn run(&self) -> Vec<u32> {
-        self.sighting.run()
+        self.pane.run()
     }
 
     /// Also true if the processes on either side are not known.
-    pub fn may_continue(&self, earlier_run: &[u32]) -> bool {
-        earlier_run.is_empty() || self.run().is_empty() || self.continues(earlier_run)
+    pub fn may_continue(&self, earlier_pids: &[u32]) -> bool {
+        earlier_pids.is_empty() || self.run().is_empty() || self.continues(earlier_pids)
     }
 
-    pub fn continues(&self, earlier_run: &[u32]) -> bool {
-        self.run().iter().any(|pid| earlier_run.contains(pid))
+    pub fn continues(&self, earlier_pids: &[u32]) -> bool {
+        self.run().iter().any(|pid| earlier_pids.contains(pid))
     }
 
     pub fn notes(&self) -> Vec<Note> {
-        let provider = &self.sighting.provider;
+        let provider = &self.pane.provider;
         let mut notes = Vec::new();
-        match &self.sighting.reported {
+        match &self.pane.reported {
             Some(other) if other.agent != *provider => {
                 let message =
                     format!("herdr has a {} session on record for this {provider} pane; it is ignored", other.agent);
                 notes.push(Note::new("session_mismatch", message));
             }
-            Some(_)
-                if self.on_screen == Some(true) && self.key.is_some() && self.sighting.reported_key() != self.key =>
-            {
+            Some(_) if self.on_screen == Some(true) && self.key.is_some() && self.pane.reported_key() != self.key => {
                 let message = "herdr names another conversation for this pane, but the agent itself shows this one";
                 notes.push(Note::new("herdr_id_stale", message));
             }
             _ => {}
         }
-        if self.key.is_none() && self.sighting.has_reader {
+        if self.key.is_none() && self.pane.has_reader {
             let usual = format!(
                 "It usually does with the first prompt; if not, run `herdr integration install {provider}` and restart the agent"
             );
-            let why = self.doubt.map_or(usual, |doubt| doubt.explanation(self.sighting.quirks).to_owned());
+            let why = self.doubt.map_or(usual, |doubt| doubt.explanation(self.pane.quirks).to_owned());
             notes.push(Note::new("no_native_id", format!("The agent has not said which conversation this is. {why}")));
         }
         if self.on_screen.is_none() {
             notes.push(Note::new(
                 Note::ON_SCREEN_UNKNOWN,
-                self.doubt.unwrap_or(Doubt::Several).explanation(self.sighting.quirks),
+                self.doubt.unwrap_or(Doubt::Several).explanation(self.pane.quirks),
             ));
         }
         notes

@@ -49,38 +49,38 @@ pub fn admit(
 }
 
 /// For a pane that only displays jobs, returns the jobs that it shows, if any. Returns `None` for any other pane.
-pub fn by_viewer<'a>(sighting: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
+pub fn by_viewer<'a>(pane: &'a Sighting, evidence: &Evidence) -> Option<Vec<Claim<'a>>> {
     let jobs = &evidence.jobs;
-    let viewer = sighting.quirks.job_viewer?;
-    let foreground = sighting.foreground.as_deref().unwrap_or_default();
+    let viewer = pane.quirks.job_viewer?;
+    let foreground = pane.foreground.as_deref().unwrap_or_default();
     let is_parked = jobs.parked.iter().flat_map(|parked| &parked.lineage).any(|pid| foreground.contains(pid));
-    let attached = arguments_of(sighting, viewer.attach_subcommand);
-    if !is_parked && attached.is_none() && arguments_of(sighting, viewer.list_subcommand).is_none() {
+    let attached = arguments_of(pane, viewer.attach_subcommand);
+    if !is_parked && attached.is_none() && arguments_of(pane, viewer.list_subcommand).is_none() {
         return None;
     }
-    let (shown, is_sure) = shown_among(evidence, sighting, viewer, attached.and_then(<[String]>::first));
+    let (shown, is_sure) = shown_among(evidence, pane, viewer, attached.and_then(<[String]>::first));
     let on_screen = is_sure.then_some(true);
     let claim = |job: &Job| Claim {
         key: Some(job.key.clone()),
         source: Source::Provider,
         on_screen,
-        ..identity::by_herdr(sighting)
+        ..identity::by_herdr(pane)
     };
     Some(shown.into_iter().map(claim).collect())
 }
 
 /// Returns `None` unless herdr's id for this pane is a job's. Such an id is ignored, because a job's hook reports to
 /// the pane that started the daemon, whatever that pane runs now.
-pub fn despite_herdr<'a>(sighting: &'a Sighting, jobs: &Jobs) -> Option<Vec<Claim<'a>>> {
-    jobs.of(&sighting.reported_key()?)?;
-    let nameless = Claim { key: None, source: Source::None, ..identity::by_herdr(sighting) };
-    Some(if sighting.unobserved { Vec::new() } else { vec![nameless] })
+pub fn despite_herdr<'a>(pane: &'a Sighting, jobs: &Jobs) -> Option<Vec<Claim<'a>>> {
+    jobs.of(&pane.reported_key()?)?;
+    let without_id = Claim { key: None, source: Source::None, ..identity::by_herdr(pane) };
+    Some(if pane.unobserved { Vec::new() } else { vec![without_id] })
 }
 
 /// What follows the subcommand, if the pane runs it.
-fn arguments_of<'a>(sighting: &'a Sighting, subcommand: &str) -> Option<&'a [String]> {
-    sighting.argv.values().find_map(|argv| match argv.as_slice() {
-        [program, first, rest @ ..] if program.contains(&sighting.provider) && first == subcommand => Some(rest),
+fn arguments_of<'a>(pane: &'a Sighting, subcommand: &str) -> Option<&'a [String]> {
+    pane.argv.values().find_map(|argv| match argv.as_slice() {
+        [program, first, rest @ ..] if program.contains(&pane.provider) && first == subcommand => Some(rest),
         _ => None,
     })
 }
@@ -88,11 +88,11 @@ fn arguments_of<'a>(sighting: &'a Sighting, subcommand: &str) -> Option<&'a [Str
 /// The jobs that the pane may be showing, and whether that is certain.
 fn shown_among<'a>(
     evidence: &'a Evidence,
-    sighting: &Sighting,
+    pane: &Sighting,
     viewer: &JobViewer,
     attached: Option<&String>,
 ) -> (Vec<&'a Job>, bool) {
-    let title = one_line(sighting.title.as_deref().unwrap_or_default(), COMPARED_CHARS);
+    let title = one_line(pane.title.as_deref().unwrap_or_default(), COMPARED_CHARS);
     if title.ends_with(viewer.list_title) {
         return (Vec::new(), false);
     }

@@ -34,58 +34,61 @@ pub struct Managed {
 
 impl Managed {
     /// Stores the manager's report, and creates a row for each managed agent that has none.
-    pub fn hear(&mut self, wards: Wards, rows: &mut BTreeMap<Uuid, Row>, environment_id: &EnvironmentId, now: Time) {
+    pub fn hear(&mut self, snapshot: Wards, rows: &mut BTreeMap<Uuid, Row>, environment_id: &EnvironmentId, now: Time) {
         let mut listed = HashSet::new();
         for row in rows.values_mut().filter(|row| row.conversation.managed) {
             let aliases = row.conversation.aliases.iter().filter_map(|alias| alias.parse().ok());
-            let own = aliases.chain([row.conversation.id]).find(|id| wards.by_id.contains_key(id));
-            row.ward = own.or(row.ward);
+            let own = aliases.chain([row.conversation.id]).find(|id| snapshot.by_id.contains_key(id));
+            row.managed_id = own.or(row.managed_id);
             listed.extend(own);
         }
-        for (id, ward) in &wards.by_id {
+        for (id, info) in &snapshot.by_id {
             if listed.contains(id) || self.wards.by_id.contains_key(id) {
                 continue;
             }
-            let mut conversation = naming::blank(*id, ward.path.clone(), environment_id, now);
+            let mut conversation = naming::blank(*id, info.path.clone(), environment_id, now);
             conversation.managed = true;
-            conversation.provider.clone_from(&ward.provider);
-            conversation.cwd = Some(ward.cwd.clone());
-            let session = wards.session.clone().unwrap_or_default();
-            rows.insert(*id, Row { conversation: conversation.into(), session, ward: Some(*id), ..Row::default() });
+            conversation.provider.clone_from(&info.provider);
+            conversation.cwd = Some(info.cwd.clone());
+            let session = snapshot.session.clone().unwrap_or_default();
+            rows.insert(
+                *id,
+                Row { conversation: conversation.into(), session, managed_id: Some(*id), ..Row::default() },
+            );
         }
-        let open = wards.by_id.iter().filter(|(_, ward)| !ward.phase.is_over());
-        self.by_terminal = open.filter_map(|(id, ward)| Some((ward.terminal.clone()?, *id))).collect();
-        self.wards = wards;
+        let open = snapshot.by_id.iter().filter(|(_, info)| !info.phase.is_over());
+        self.by_terminal = open.filter_map(|(id, info)| Some((info.terminal.clone()?, *id))).collect();
+        self.wards = snapshot;
     }
 
-    fn is_in_our_session(&self, sighting: &Sighting) -> bool {
-        self.wards.session.as_ref() == Some(&sighting.location.herdr_session)
+    fn is_in_our_session(&self, pane: &Sighting) -> bool {
+        self.wards.session.as_ref() == Some(&pane.location.herdr_session)
     }
 
-    pub fn ward_at(&self, sighting: &Sighting) -> Option<Uuid> {
-        let id = self.by_terminal.get(&sighting.location.terminal_id)?;
-        self.is_in_our_session(sighting).then_some(*id)
+    pub fn ward_at(&self, pane: &Sighting) -> Option<Uuid> {
+        let id = self.by_terminal.get(&pane.location.terminal_id)?;
+        self.is_in_our_session(pane).then_some(*id)
     }
 
-    pub fn is_orphan(&self, sighting: &Sighting) -> bool {
-        self.is_in_our_session(sighting) && self.ward_at(sighting).is_none()
+    pub fn is_orphan(&self, pane: &Sighting) -> bool {
+        self.is_in_our_session(pane) && self.ward_at(pane).is_none()
     }
 
     /// Links the row to the managed agent whose pane it is in, if it is in any pane, and returns the linked agent.
     pub fn follow(&self, row: &mut Row, claims: &[(Claim, &Session)]) -> Option<&Ward> {
         if !claims.is_empty() {
-            row.ward = claims.iter().find_map(|(claim, _)| self.ward_at(claim.sighting));
+            row.managed_id = claims.iter().find_map(|(claim, _)| self.ward_at(claim.pane));
         }
-        self.wards.by_id.get(&row.ward?)
+        self.wards.by_id.get(&row.managed_id?)
     }
 }
 
-pub fn shows(row: &Conversation, ward: &Ward) -> bool {
-    let has_left_its_agent = row.is_ended() && row.native_session_id.is_some() && !ward.phase.is_over();
+pub fn shows(row: &Conversation, info: &Ward) -> bool {
+    let has_left_its_agent = row.is_ended() && row.native_session_id.is_some() && !info.phase.is_over();
     has_left_its_agent
-        || (row.phase == Some(ward.phase)
-            && row.queue_position == ward.queue_position
-            && row.exit_reason == ward.exit_reason)
+        || (row.phase == Some(info.phase)
+            && row.queue_position == info.queue_position
+            && row.exit_reason == info.exit_reason)
 }
 
 fn is_far_back(row: &Conversation) -> bool {
@@ -112,21 +115,21 @@ pub fn is_unborn(row: &Conversation) -> bool {
     row.native_session_id.is_none() && row.locations.is_empty() && !row.is_ended()
 }
 
-pub fn unborn(row: &Conversation, ward: &Ward, now: Time) -> Conversation {
-    let presence = if ward.phase.is_over() { Presence::NeverStarted } else { Presence::NotStarted };
-    let sources = StatusSources { presence, is_at_startup_dialog: ward.is_at_dialog, ..StatusSources::default() };
+pub fn unborn(row: &Conversation, info: &Ward, now: Time) -> Conversation {
+    let presence = if info.phase.is_over() { Presence::NeverStarted } else { Presence::NotStarted };
+    let sources = StatusSources { presence, is_at_startup_dialog: info.is_at_dialog, ..StatusSources::default() };
     let mut next = status::decide(row, &sources, now).applied_to(row);
     next.availability = Availability::Live;
     next.observed_at = now;
     next.views.terminal = View::unavailable(if next.is_ended() { Reason::Ended } else { Reason::NotOnScreen });
-    next.phase = Some(ward.phase);
+    next.phase = Some(info.phase);
     next.control = Control::none(next.obstacle().unwrap_or_else(Obstacle::not_on_screen));
     next
 }
 
 /// A managed row that is in a pane but has no `info` was resumed by hand, and so is no longer managed.
-pub fn mark(row: &mut Conversation, ward: Option<&Ward>, is_in_pane: bool) {
-    let Some(ward) = ward else {
+pub fn mark(row: &mut Conversation, info: Option<&Ward>, is_in_pane: bool) {
+    let Some(info) = info else {
         if row.managed && is_in_pane {
             row.managed = false;
             row.phase = None;
@@ -136,17 +139,17 @@ pub fn mark(row: &mut Conversation, ward: Option<&Ward>, is_in_pane: bool) {
         return;
     };
     row.managed = true;
-    row.path = ward.path.clone();
-    row.phase = Some(ward.phase);
-    row.queue_position = ward.queue_position;
-    row.parent_id = ward.parent_id;
-    row.gc = Some(ward.gc);
-    row.exit_reason = ward.exit_reason;
+    row.path = info.path.clone();
+    row.phase = Some(info.phase);
+    row.queue_position = info.queue_position;
+    row.parent_id = info.parent_id;
+    row.gc = Some(info.gc);
+    row.exit_reason = info.exit_reason;
     if row.note(Note::MOVED_ON).is_some() {
         row.phase = Some(Phase::Ended);
         row.exit_reason = Some(ExitReason::Completed);
     }
-    if let Some(failure) = &ward.failure
+    if let Some(failure) = &info.failure
         && row.note(FAILED).is_none()
     {
         row.notes.push(Note::new(FAILED, failure));

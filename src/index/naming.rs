@@ -11,10 +11,10 @@ use crate::model::{Conversation, ConversationPath, EnvironmentId, Reason, Time, 
 pub const MAX_ALIASES: usize = 32;
 
 pub fn new_row(rows: &BTreeMap<Uuid, Row>, id: Uuid, environment_id: &EnvironmentId, claim: &Claim, now: Time) -> Row {
-    let location = &claim.sighting.location;
+    let location = &claim.pane.location;
     let path = free_path(rows, id, ConversationPath::unmanaged(&location.herdr_session, &location.pane_id));
     let mut conversation = blank(id, path, environment_id, now);
-    conversation.provider.clone_from(&claim.sighting.provider);
+    conversation.provider.clone_from(&claim.pane.provider);
     conversation.native_session_id = claim.key.as_ref().map(|key| key.native_id.clone());
     tracing::debug!(%id, path = %conversation.path, source = %claim.source, "a new row");
     Row { conversation: Arc::new(conversation), ..Row::default() }

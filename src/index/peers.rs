@@ -62,25 +62,26 @@ impl Peer {
     /// Records how the rows differ from `before`. Unless the list is whole, a missing row may yet arrive, and is kept.
     fn announce(&mut self, before: Vec<Arc<Conversation>>, is_whole: bool, now: Time, changes: &mut Changes) {
         let mut before: HashMap<Uuid, Arc<Conversation>> = before.into_iter().map(|row| (row.id, row)).collect();
-        let is_news = |row: &&Arc<Conversation>| {
+        let has_changed = |row: &&Arc<Conversation>| {
             before.remove(&row.id).is_none_or(|old| !Arc::ptr_eq(&old, row) && old.differs_from(row))
         };
-        let mut news: Vec<_> = self.rows.iter().filter(is_news).cloned().collect();
+        let mut changed: Vec<_> = self.rows.iter().filter(has_changed).cloned().collect();
         for (id, mut row) in before {
             // An ended row never gets a new id, so nothing can have replaced it.
-            let is_heir = |heir: &&Arc<Conversation>| heir.aliases.contains(&id.to_string());
-            let replaced_by = if row.is_ended() { None } else { news.iter().find(is_heir).map(|heir| heir.id) };
+            let is_successor = |successor: &&Arc<Conversation>| successor.aliases.contains(&id.to_string());
+            let replaced_by =
+                if row.is_ended() { None } else { changed.iter().find(is_successor).map(|successor| successor.id) };
             if is_whole || replaced_by.is_some() {
                 changes.list.push(Change::Removed { id, environment_id: row.environment_id.clone(), replaced_by });
                 continue;
             }
             if !row.is_ended() && row.availability == Availability::Live {
                 Arc::make_mut(&mut row).lose_contact(Availability::Stale, now);
-                news.push(row.clone());
+                changed.push(row.clone());
             }
             self.rows.push(row);
         }
-        changes.list.extend(news.into_iter().map(Change::Row));
+        changes.list.extend(changed.into_iter().map(Change::Row));
     }
 }
 

@@ -50,7 +50,7 @@ impl Placement<'_> {
 
 /// What the index remembers beside its rows.
 pub struct Known<'a> {
-    pub reports: &'a Reports,
+    pub herdr_ids: &'a Reports,
     pub managed: &'a Managed,
     pub environment_id: &'a EnvironmentId,
 }
@@ -59,7 +59,7 @@ pub fn place<'a>(
     rows: &mut BTreeMap<Uuid, Row>,
     sessions: &'a BTreeMap<String, Session>,
     evidence: &Evidence,
-    Known { reports, managed, environment_id }: Known,
+    Known { herdr_ids, managed, environment_id }: Known,
     now: Moment,
     changes: &mut Changes,
 ) -> Placement<'a> {
@@ -67,15 +67,15 @@ pub fn place<'a>(
     let mut placement = Placement::default();
     placement.renamed.extend(jobs::admit(rows, sessions, &evidence.jobs, environment_id, now.wall));
     for session in sessions.values() {
-        for sighting in session.sightings.iter().filter(|sighting| !managed.is_orphan(sighting)) {
-            for claim in claims_of(sighting, evidence, reports, &before, rows, now) {
+        for pane in session.sightings.iter().filter(|pane| !managed.is_orphan(pane)) {
+            for claim in claims_of(pane, evidence, herdr_ids, &before, rows, now) {
                 // A conversation that the pane may have left must not take the row of the one that it shows.
-                let is_suspect = claim.source == Source::Herdr && claim.on_screen.is_none();
-                let provisional = if is_suspect { None } else { before.take_provisional(rows, &claim, session) };
+                let is_in_doubt = claim.source == Source::Herdr && claim.on_screen.is_none();
+                let provisional = if is_in_doubt { None } else { before.take_provisional(rows, &claim, session) };
                 // The row that `run` made is the pane's until the agent's own id arrives.
-                let provisional = provisional.or(managed.ward_at(sighting).filter(|id| rows.contains_key(id)));
-                let lasting = claim.key.as_ref().map(|key| id_of(environment_id, key));
-                let id = lasting.or(provisional).unwrap_or_else(Uuid::new_v4);
+                let provisional = provisional.or(managed.ward_at(pane).filter(|id| rows.contains_key(id)));
+                let permanent = claim.key.as_ref().map(|key| id_of(environment_id, key));
+                let id = permanent.or(provisional).unwrap_or_else(Uuid::new_v4);
                 if let Some(old) = provisional.filter(|old| *old != id) {
                     naming::absorb_provisional(rows, old, id, &claim);
                     let environment_id = environment_id.clone();
@@ -98,35 +98,34 @@ pub fn place<'a>(
 
 /// A daemon reports each session to the pane that started it, even once the agent there has exited.
 fn drop_agentless_panes(claims: &mut Vec<(Claim, &Session)>) {
-    if claims.iter().any(|(claim, _)| claim.source == Source::Provider && !claim.sighting.unobserved) {
-        claims.retain(|(claim, _)| claim.source != Source::Herdr || !claim.sighting.unobserved);
+    if claims.iter().any(|(claim, _)| claim.source == Source::Provider && !claim.pane.unobserved) {
+        claims.retain(|(claim, _)| claim.source != Source::Herdr || !claim.pane.unobserved);
     }
 }
 
 /// Returns the conversations in one pane. The one on screen comes first, so that it inherits the provisional row.
 fn claims_of<'a>(
-    sighting: &'a Sighting,
+    pane: &'a Sighting,
     evidence: &Evidence,
-    reports: &Reports,
+    herdr_ids: &Reports,
     before: &LastPlaces,
     rows: &BTreeMap<Uuid, Row>,
     now: Moment,
 ) -> Vec<Claim<'a>> {
-    if let Some(claims) = jobs::by_viewer(sighting, evidence) {
+    if let Some(claims) = jobs::by_viewer(pane, evidence) {
         return claims;
     }
-    let mut claims =
-        identity::by_binding(sighting, evidence).unwrap_or_else(|| identity::by_evidence(sighting, evidence));
+    let mut claims = identity::by_binding(pane, evidence).unwrap_or_else(|| identity::by_evidence(pane, evidence));
     // An agent that has released its conversation while exiting must not be taken for a new agent.
     if claims.iter().all(|claim| claim.key.is_none()) {
-        let fading = before.fading(rows, sighting, now);
+        let fading = before.fading(rows, pane, now);
         if !fading.is_empty() {
             claims = fading;
         }
     }
     if claims.is_empty() {
-        let hinted = || hints::claims(sighting, evidence, reports, &before.rows_in(rows, sighting));
-        claims = jobs::despite_herdr(sighting, &evidence.jobs).unwrap_or_else(hinted);
+        let hinted = || hints::claims(pane, evidence, herdr_ids, &before.rows_in(rows, pane));
+        claims = jobs::despite_herdr(pane, &evidence.jobs).unwrap_or_else(hinted);
     }
     claims.sort_by_key(|claim| claim.on_screen != Some(true));
     claims
@@ -146,21 +145,21 @@ impl LastPlaces {
         Self(places)
     }
 
-    fn rows_in<'a>(&self, rows: &'a BTreeMap<Uuid, Row>, sighting: &Sighting) -> Vec<&'a Row> {
-        self.0.get(&sighting.place()).into_iter().flatten().filter_map(|id| rows.get(id)).collect()
+    fn rows_in<'a>(&self, rows: &'a BTreeMap<Uuid, Row>, pane: &Sighting) -> Vec<&'a Row> {
+        self.0.get(&pane.place()).into_iter().flatten().filter_map(|id| rows.get(id)).collect()
     }
 
     /// The conversations that the agent's own files tied to this pane until a moment ago.
-    fn fading<'a>(&self, rows: &BTreeMap<Uuid, Row>, sighting: &'a Sighting, now: Moment) -> Vec<Claim<'a>> {
-        let here = self.rows_in(rows, sighting).into_iter();
+    fn fading<'a>(&self, rows: &BTreeMap<Uuid, Row>, pane: &'a Sighting, now: Moment) -> Vec<Claim<'a>> {
+        let here = self.rows_in(rows, pane).into_iter();
         let is_fading = |row: &&Row| {
-            row.conversation.provider == sighting.provider && row.held_at.is_some_and(|at| now.steady < at + FADE)
+            row.conversation.provider == pane.provider && row.held_at.is_some_and(|at| now.steady < at + FADE)
         };
         let claim = |row: &Row| {
             // If the row was in two panes, the holder may be in the other pane and still be running.
             let [location] = row.conversation.locations.as_slice() else { return None };
             let on_screen = location.on_screen;
-            Some(Claim { sighting, key: row.key(), source: Source::Provider, on_screen, is_fading: true, doubt: None })
+            Some(Claim { pane, key: row.key(), source: Source::Provider, on_screen, is_fading: true, doubt: None })
         };
         here.filter(is_fading).filter_map(claim).collect()
     }
@@ -168,9 +167,9 @@ impl LastPlaces {
     /// Takes the provisional row of this agent process. herdr's live handoff renames terminals but keeps processes.
     fn take_provisional(&mut self, rows: &BTreeMap<Uuid, Row>, claim: &Claim, session: &Session) -> Option<Uuid> {
         let is_provisional = |row: &Row| {
-            row.conversation.native_session_id.is_none() && row.conversation.provider == claim.sighting.provider
+            row.conversation.native_session_id.is_none() && row.conversation.provider == claim.pane.provider
         };
-        let own = claim.sighting.place();
+        let own = claim.pane.place();
         let here = self.0.get_mut(&own);
         let found = here.and_then(|ids| take(ids, rows, |row| is_provisional(row) && claim.may_continue(&row.pids)));
         if found.is_some() || !session.is_settling() {

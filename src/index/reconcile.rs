@@ -30,9 +30,11 @@ fn take_in(state: &mut State, observation: Observation, now: Moment, changes: &m
                 peer.apply(report, |id| state.rows.contains_key(id), now.wall, changes);
             }
         }
-        Observation::Bridges(key, witnesses) => state.bridged.hear(key, witnesses, now),
-        Observation::Intents(intents) => state.bridged.intents = intents,
-        Observation::Managed(wards) => state.managed.hear(wards, &mut state.rows, &state.environment.id, now.wall),
+        Observation::Bridges(key, reports) => state.bridges.hear(key, reports, now),
+        Observation::Intents(intents) => state.bridges.intents = intents,
+        Observation::Managed(snapshot) => {
+            state.managed.hear(snapshot, &mut state.rows, &state.environment.id, now.wall)
+        }
         Observation::T3code { environment_id } => state.environment.t3code_environment_id = environment_id,
     }
 }

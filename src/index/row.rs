@@ -23,7 +23,7 @@ pub struct Row {
     /// False for a restored row until a read of herdr has found it.
     pub confirmed: bool,
     /// The id of the managed agent that this conversation belongs to.
-    pub ward: Option<Uuid>,
+    pub managed_id: Option<Uuid>,
 }
 
 /// When `last_known_status` began, and the transcript's revision when that status was last observed.

@@ -30,10 +30,10 @@ pub struct State {
     pub(super) sessions: BTreeMap<String, Session>,
     /// What the agents' files last said. Each survey replaces it whole.
     pub(super) evidence: Evidence,
-    pub(super) bridged: Bridged,
+    pub(super) bridges: Bridged,
     pub(super) managed: Managed,
     /// Which process was running when herdr got each pane's session id.
-    pub(super) reports: Reports,
+    pub(super) herdr_ids: Reports,
     /// One for each configured peer. The list does not change while the sidecar runs.
     pub(super) peers: Vec<Peer>,
     pub(super) last: Option<Moment>,
@@ -116,7 +116,7 @@ impl State {
     /// Returns what the sources should look at next. Each `round` rechecks a few different ended rows.
     pub(super) fn questions(&self, round: usize) -> Questions {
         let (ended, open): (Vec<&Row>, Vec<&Row>) = self.rows.values().partition(|row| row.conversation.is_ended());
-        let turn = ended
+        let to_recheck = ended
             .iter()
             .cycle()
             .skip(round.wrapping_mul(RECHECKS_PER_ROUND) % ended.len().max(1))
@@ -124,7 +124,7 @@ impl State {
         Questions {
             sessions: open.iter().map(|row| row.session.clone()).collect(),
             open: open.iter().filter_map(|row| row.key()).collect(),
-            recheck: turn.filter_map(|row| row.key()).collect(),
+            recheck: to_recheck.filter_map(|row| row.key()).collect(),
             pids: self.rows.values().flat_map(|row| row.pids.iter().copied()).collect(),
             ..Questions::default()
         }

@@ -104,13 +104,16 @@ impl Store {
         }
         let kept: BTreeSet<Uuid> = recent.conversations.iter().map(|row| row.id).collect();
         recent.runs.retain(|id, _| kept.contains(id));
-        let settled = removed.len() + rows(&recent).filter(|row| row.is_ended()).count();
-        (settled <= MAX_RECENT_ENDED).then_some(Saved { snapshot: recent, removed })
+        let ended_or_removed = removed.len() + rows(&recent).filter(|row| row.is_ended()).count();
+        (ended_or_removed <= MAX_RECENT_ENDED).then_some(Saved { snapshot: recent, removed })
     }
 
     /// Whether `snapshot.json` has this ended row as it is. Availability is ignored, as every row is restored stale.
     fn has_as_ended(&mut self, row: &Arc<Conversation>) -> bool {
-        let (true, Some(saved)) = (row.is_ended(), self.whole.get_mut(&row.id)) else { return false };
+        if !row.is_ended() {
+            return false;
+        }
+        let Some(saved) = self.whole.get_mut(&row.id) else { return false };
         let is_same =
             Arc::ptr_eq(saved, row) || **saved == Conversation { availability: saved.availability, ..(**row).clone() };
         if is_same {

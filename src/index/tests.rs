@@ -125,7 +125,7 @@ impl Run {
     }
 
     fn read(&self, session: usize) -> SessionRead {
-        let sighting = |agent: &Agent| Sighting {
+        let pane = |agent: &Agent| Sighting {
             location: Location {
                 herdr_session: SESSIONS[session].into(),
                 pane_id: format!("w1:p{}", agent.pane).into(),
@@ -144,7 +144,7 @@ impl Run {
             foreground: Some(vec![agent.pid]),
             ..Sighting::default()
         };
-        let sightings: Vec<_> = self.agents.iter().filter(|agent| agent.session == session).map(sighting).collect();
+        let sightings: Vec<_> = self.agents.iter().filter(|agent| agent.session == session).map(pane).collect();
         SessionRead {
             at: self.now.wall,
             terminals: sightings.iter().map(|seen| seen.location.terminal_id.clone()).collect(),
@@ -533,8 +533,8 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
     let mut run = Run::new();
     run.take(Step::Create(0, Some(1)));
     let terminal = run.read(0).sightings[0].location.terminal_id.clone();
-    let tell_of_ward = |run: &mut Run, phase, exit_reason| {
-        let ward = Ward {
+    let report_managed = |run: &mut Run, phase, exit_reason| {
+        let info = Ward {
             path: "team/one".into(),
             provider: "copilot".into(),
             cwd: "/work".into(),
@@ -547,15 +547,15 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
             terminal: Some(terminal.clone()),
             is_at_dialog: false,
         };
-        let wards = Wards { session: Some(SESSIONS[0].into()), by_id: [(Uuid::from_u128(1), ward)].into() };
-        reconcile(&mut run.state, Some(Observation::Managed(wards)), run.now);
+        let snapshot = Wards { session: Some(SESSIONS[0].into()), by_id: [(Uuid::from_u128(1), info)].into() };
+        reconcile(&mut run.state, Some(Observation::Managed(snapshot)), run.now);
     };
-    tell_of_ward(&mut run, Phase::Running, None);
+    report_managed(&mut run, Phase::Running, None);
     run.take(Step::Read(0));
     run.settle();
 
     // The manager's report arrives before herdr's next snapshot.
-    tell_of_ward(&mut run, Phase::Ended, Some(ExitReason::Killed));
+    report_managed(&mut run, Phase::Ended, Some(ExitReason::Killed));
     let row = run.only_row();
     assert_eq!((row.status, row.exit_reason), (Status::Ended, Some(ExitReason::Killed)));
     assert!(row.notes.is_empty(), "{:?}", row.notes);

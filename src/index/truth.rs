@@ -44,7 +44,7 @@ impl Known<'_> {
 
     /// Without a holder, the record counts while the process in `claim`'s pane is the one that wrote it.
     fn activity_in(&self, claim: &Claim) -> Option<&Activity> {
-        if self.is_behind() || claim.sighting.unobserved || claim.is_fading {
+        if self.is_behind() || claim.pane.unobserved || claim.is_fading {
             return None;
         }
         let facts = self.facts?;
@@ -103,10 +103,10 @@ pub fn presence(row: &Row, claims: &[(Claim, &Session)], session: Option<&Sessio
 pub fn status_sources<'a>(claims: &[(Claim<'a>, &Session)], known: &'a Known) -> StatusSources<'a> {
     let shown = || claims.iter().filter(|(claim, _)| claim.on_screen == Some(true));
     let pane = |(claim, session): &(Claim<'a>, &Session)| PaneStatus {
-        herdr_status: &claim.sighting.status,
-        is_from_hook: claim.sighting.hook_reported,
-        is_unreliable: claim.sighting.unobserved || claim.is_fading,
-        title_says_blocked: claim.sighting.caption.as_ref().is_some_and(|caption| caption.is_blocked),
+        herdr_status: &claim.pane.status,
+        is_from_hook: claim.pane.hook_reported,
+        is_unreliable: claim.pane.unobserved || claim.is_fading,
+        title_says_blocked: claim.pane.caption.as_ref().is_some_and(|caption| caption.is_blocked),
         has_herdr_just_restarted: session.is_settling(),
     };
     StatusSources {
@@ -157,20 +157,20 @@ pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDec
     apply_activity(&mut row, decision);
 
     let each = || claims.iter().map(|(claim, _)| claim);
-    let was_ours = before.conversation.owner.confirmed || before.conversation.owner.kind == OwnerKind::None;
-    let has_died = was_ours
+    let was_owner_known = before.conversation.owner.confirmed || before.conversation.owner.kind == OwnerKind::None;
+    let has_died = was_owner_known
         && !before.pids.is_empty()
         && !known.run_is_alive
         && each().all(|claim| claim.may_continue(&before.pids));
     let unconfirmed = if has_died && !before.conversation.is_ended() {
         OwnerKind::None
-    } else if each().all(|claim| claim.sighting.unobserved || claim.is_fading) {
+    } else if each().all(|claim| claim.pane.unobserved || claim.is_fading) {
         OwnerKind::Unknown
     } else {
         OwnerKind::HerdrPane
     };
     row.owner = known
-        .holder_as_owner(each().all(|claim| claim.sighting.foreground.is_some()))
+        .holder_as_owner(each().all(|claim| claim.pane.foreground.is_some()))
         .unwrap_or(Owner { kind: unconfirmed, ..Owner::default() });
     row.identity_source =
         each().map(|claim| claim.source).min_by_key(|source| *source != Source::Provider).unwrap_or_default();
@@ -182,7 +182,7 @@ pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDec
         row.observed_at = row.observed_at.min(since);
     }
     row.locations =
-        each().map(|claim| Location { on_screen: claim.on_screen, ..claim.sighting.location.clone() }).collect();
+        each().map(|claim| Location { on_screen: claim.on_screen, ..claim.pane.location.clone() }).collect();
     row.views.terminal = row.screen_location().map_or(View::unavailable(Reason::NotOnScreen), |_| View::AVAILABLE);
     row.locations.extend(known.unseen.iter().map(|location| Location { on_screen: None, ..location.clone() }));
     row.notes = each().flat_map(Claim::notes).collect();
@@ -193,18 +193,15 @@ pub fn in_panes(before: &Row, claims: &[(Claim, &Session)], decision: &StatusDec
     // The pane's title and directory stand in where the files name none.
     if let Some(claim) = each().find(|claim| claim.on_screen == Some(true)) {
         if known.facts.is_none_or(|facts| facts.title.is_none()) && claim.source != Source::Provider {
-            let sighting = claim.sighting;
-            let title = sighting.caption.as_ref().map_or(sighting.title.as_deref(), |caption| caption.name.as_deref());
+            let pane = claim.pane;
+            let title = pane.caption.as_ref().map_or(pane.title.as_deref(), |caption| caption.name.as_deref());
             row.title =
                 title.map(|title| one_line(title, MAX_TITLE_CHARS)).filter(|title| !title.is_empty()).or(row.title);
         }
-        row.cwd = claim.sighting.cwd.clone().or(row.cwd);
+        row.cwd = claim.pane.cwd.clone().or(row.cwd);
         if claim.key.is_none() {
-            row.views.transcript = View::unavailable(if claim.sighting.has_reader {
-                Reason::NoNativeId
-            } else {
-                Reason::UnsupportedProvider
-            });
+            row.views.transcript =
+                View::unavailable(if claim.pane.has_reader { Reason::NoNativeId } else { Reason::UnsupportedProvider });
         }
     }
     if let Some(facts) = known.facts {
@@ -251,8 +248,8 @@ pub fn in_no_pane(
     }
     // A holder that we saw release the conversation proves that it has no owner. Otherwise the agent's processes must
     // be gone, because the agent may only be suspended.
-    let has_let_go = before.held_at.is_some() && row.identity_source == Source::Provider;
-    let is_gone = (has_let_go || (!before.pids.is_empty() && !known.run_is_alive))
+    let was_released = before.held_at.is_some() && row.identity_source == Source::Provider;
+    let is_gone = (was_released || (!before.pids.is_empty() && !known.run_is_alive))
         && !known.facts.is_some_and(|facts| facts.shared_writer);
     row.owner = Owner { kind: if is_gone { OwnerKind::None } else { OwnerKind::Unknown }, ..Owner::default() };
     row.views.terminal = View::unavailable(Reason::Ended);

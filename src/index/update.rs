@@ -27,12 +27,12 @@ use crate::{
 const WATCH_ENDED_RUN: Duration = Duration::from_secs(600);
 
 pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
-    let State { environment, rows, sessions, evidence, reports, bridged, managed, .. } = state;
+    let State { environment, rows, sessions, evidence, herdr_ids, bridges, managed, .. } = state;
     let mut believed = HashMap::new();
     let panes: Vec<&Sighting> = sessions.values().flat_map(|session| &session.sightings).collect();
-    bridged.renew_holders(&mut evidence.holders, &panes);
-    reports.note(sessions, evidence);
-    let known = placing::Known { reports, managed, environment_id: &environment.id };
+    bridges.renew_holders(&mut evidence.holders, &panes);
+    herdr_ids.note(sessions, evidence);
+    let known = placing::Known { herdr_ids, managed, environment_id: &environment.id };
     let placement = placing::place(rows, sessions, evidence, known, now, changes);
     let mut holders: HashMap<Uuid, Vec<&Holder>> = HashMap::new();
     for holder in &evidence.holders {
@@ -40,7 +40,7 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
     }
     let rechecked: Vec<(Uuid, Option<Reason>)> =
         evidence.rechecked.iter().map(|(key, reason)| (id_of(&environment.id, key), *reason)).collect();
-    let is_unseen = |location: &&Location| {
+    let is_unreachable = |location: &&Location| {
         sessions.get(&location.herdr_session).is_some_and(|session| session.availability == Availability::Stale)
     };
     for (id, row) in rows.iter_mut() {
@@ -48,28 +48,28 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
         let holders = holders.get(id).map_or(&[][..], Vec::as_slice);
         let recheck = rechecked.iter().find(|(checked, _)| checked == id);
         let session = sessions.get(&row.session);
-        let ward = managed.follow(row, claims);
-        let shows_ward = ward.is_none_or(|ward| managed::shows(&row.conversation, ward));
-        if let Some(ward) = ward
+        let info = managed.follow(row, claims);
+        let is_info_shown = info.is_none_or(|info| managed::shows(&row.conversation, info));
+        if let Some(info) = info
             && claims.is_empty()
             && managed::is_unborn(&row.conversation)
         {
-            if !shows_ward || row.conversation.availability != Availability::Live || ward.queue_position.is_none() {
-                let mut next = managed::unborn(&row.conversation, ward, now.wall);
-                managed::mark(&mut next, Some(ward), false);
+            if !is_info_shown || row.conversation.availability != Availability::Live || info.queue_position.is_none() {
+                let mut next = managed::unborn(&row.conversation, info, now.wall);
+                managed::mark(&mut next, Some(info), false);
                 replace(row, next, false, changes);
             }
             continue;
         }
         // Thousands of rows have ended long ago, and must cost next to nothing.
-        if is_at_rest(row, session) && shows_ward && claims.is_empty() && holders.is_empty() && recheck.is_none() {
+        if is_at_rest(row, session) && is_info_shown && claims.is_empty() && holders.is_empty() && recheck.is_none() {
             continue;
         }
         let known = Known {
             facts: row.key().and_then(|key| evidence.facts.get(&key)),
             holders,
             panes: &panes,
-            unseen: row.conversation.locations.iter().filter(is_unseen).cloned().collect(),
+            unseen: row.conversation.locations.iter().filter(is_unreachable).cloned().collect(),
             run_is_alive: row.pids.iter().any(|pid| evidence.alive.contains_key(pid)),
             alive: &evidence.alive,
             overdue_since: evidence.overdue_since,
@@ -82,17 +82,17 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             }
             _ => None,
         };
-        let run: Vec<u32> = claims.iter().flat_map(|(claim, _)| claim.run()).collect();
+        let pane_pids: Vec<u32> = claims.iter().flat_map(|(claim, _)| claim.run()).collect();
         let (bridge, herdr_may_lag) = match presence {
             Presence::OutOfContact => (None, None),
-            _ => bridged.believed_report(&row.conversation, &Holding { holders, run: &run }, now).unzip(),
+            _ => bridges.believed_report(&row.conversation, &Holding { holders, run: &pane_pids }, now).unzip(),
         };
         let sources = StatusSources {
             presence,
             is_hidden: matches!(absence, Some(Absence::Suspended | Absence::OutOfSight)),
             bridge,
             herdr_may_lag: herdr_may_lag == Some(true),
-            is_at_startup_dialog: ward.is_some_and(|ward| ward.is_at_dialog),
+            is_at_startup_dialog: info.is_some_and(|info| info.is_at_dialog),
             ..truth::status_sources(claims, &known)
         };
         let decision = status::decide(&row.conversation, &sources, now.wall);
@@ -110,14 +110,14 @@ pub fn update_rows(state: &mut State, now: Moment, changes: &mut Changes) {
             apply_recheck(&mut next, *missing);
         }
         jobs::mark(&mut next, &evidence.jobs);
-        bridged.apply(&mut next, bridge, &decision, now.wall);
+        bridges.apply(&mut next, bridge, &decision, now.wall);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
-        managed::mark(&mut next, ward, !claims.is_empty());
+        managed::mark(&mut next, info, !claims.is_empty());
         keep_age(row, &mut next, now.wall);
         remember(row, &next, claims, &known, now);
         replace(row, next, placement.renamed.contains(id), changes);
     }
-    bridged.believed = believed;
+    bridges.believed = believed;
 }
 
 fn is_at_rest(row: &Row, session: Option<&Session>) -> bool {
@@ -162,7 +162,7 @@ fn keep_age(row: &mut Row, next: &mut Conversation, now: Time) {
 /// Keeps what later rounds need to recognize the agent's processes, and to tell when they have gone.
 fn remember(row: &mut Row, next: &Conversation, claims: &[(Claim, &Session)], known: &Known, now: Moment) {
     if let Some((claim, _)) = claims.first() {
-        row.session.clone_from(&claim.sighting.location.herdr_session);
+        row.session.clone_from(&claim.pane.location.herdr_session);
         row.confirmed = true;
         if claims.iter().any(|(claim, _)| claim.source == Source::Provider && !claim.is_fading) {
             row.held_at = Some(now.steady);
@@ -174,10 +174,10 @@ fn remember(row: &mut Row, next: &Conversation, claims: &[(Claim, &Session)], kn
     if let Some(pid) = next.owner.pid {
         row.pids = vec![pid];
     }
-    let has_nothing_to_tell = next.owner.kind == OwnerKind::None
+    let can_forget_pids = next.owner.kind == OwnerKind::None
         || known.facts.is_some_and(|facts| facts.shared_writer)
         || now.wall.since(next.observed_at) > WATCH_ENDED_RUN;
-    if next.is_ended() && has_nothing_to_tell {
+    if next.is_ended() && can_forget_pids {
         row.pids.clear();
     }
 }
@@ -197,11 +197,11 @@ fn replace(row: &mut Row, next: Conversation, is_renamed: bool, changes: &mut Ch
         changes.has_ending |= next.is_ended();
     }
     let has_changed = is_renamed || next.differs_from(before);
-    let is_news = is_renamed || (has_changed && !managed::is_same_to_subscribers(before, &next));
+    let is_announced = is_renamed || (has_changed && !managed::is_same_to_subscribers(before, &next));
     if has_changed || next.observed_at != before.observed_at {
         row.conversation = Arc::new(next);
     }
-    if is_news {
+    if is_announced {
         changes.list.push(Change::Row(managed::for_subscribers(row.conversation.clone())));
     }
 }

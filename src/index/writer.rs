@@ -57,8 +57,8 @@ impl Writer {
     }
 
     /// Those who read through the returned reader are counted in `viewers`.
-    pub fn reader(&self, audience: Audience) -> Reader {
-        Reader { view: self.view.subscribe(), events: self.events.clone(), audience }
+    pub fn reader(&self, viewers: Audience) -> Reader {
+        Reader { view: self.view.subscribe(), events: self.events.clone(), audience: viewers }
     }
 
     /// What the rows need from the sources, kept up to date.
@@ -68,16 +68,16 @@ impl Writer {
 
     pub async fn run(mut self, mut observations: mpsc::Receiver<Observation>, stop: CancellationToken) {
         loop {
-            let mut news = Vec::new();
+            let mut batch = Vec::new();
             tokio::select! {
                 () = stop.cancelled() => break,
-                1.. = observations.recv_many(&mut news, usize::MAX) => {}
+                1.. = observations.recv_many(&mut batch, usize::MAX) => {}
                 () = self.saver.due() => self.saver.start(&self.state),
                 // Time alone changes rows: sessions go stale and graces end.
                 () = next_beat() => {}
             }
             let now = Moment { wall: Time::now(), steady: self.started.elapsed() };
-            let changes = reconcile(&mut self.state, news, now);
+            let changes = reconcile(&mut self.state, batch, now);
             self.saver.note(&changes, &self.state).await;
             self.publish(changes, now.wall);
         }
@@ -94,7 +94,7 @@ impl Writer {
             listing: Arc::new(Listing { conversations, environments, seq: self.seq }),
             at,
             is_loaded: self.state.sessions.values().all(Session::has_reported),
-            bridged: self.state.bridged.believed.clone(),
+            bridged: self.state.bridges.believed.clone(),
             agents: self.state.agents(),
             threads: self.state.shown_threads(),
         }));
