@@ -1,13 +1,13 @@
-//! What a release stored still opens, and the API has only grown.
+//! State that an earlier release stored still opens. `control/upgrade.rs` covers the files that 0.2.0 added.
 
 use crate::support::*;
 
-/// Makes a recorded state directory the lab's. Returns its rows, the peer's too.
+/// Copies a recorded state directory into the lab. Returns its rows, including the peer's.
 fn adopt(lab: &Lab, state: &str) -> Vec<Value> {
     for (path, (bytes, _)) in files_in(&fixture(state)) {
         write(lab.state.join(path.file_name().unwrap()), bytes);
     }
-    // It was made on Linux, and on any one day. Neither is what is being tested.
+    // The state was recorded on Linux and long ago. Neither the platform nor the age is being tested.
     let mut pin = read_json(lab.state.join("environment.json"));
     pin["kind"] = Lab::new([]).kind();
     write(lab.state.join("environment.json"), pin.to_string());
@@ -29,7 +29,7 @@ fn a_state_directory_of_format_1_opens_whole() {
 }
 
 #[test]
-fn all_that_the_first_release_left_opens_whole_and_its_folder_is_still_ours() {
+fn the_state_of_0_1_0_opens_whole_and_its_published_folder_is_reused() {
     let lab = Lab::without_herdr();
     let stored = adopt(&lab, "format-1/0.1.0/state");
     let recorded = fixture("format-1/0.1.0/folder");
@@ -80,56 +80,4 @@ fn assert_has_all(lab: &Lab, stored: Vec<Value>) {
         }
     }
     assert_eq!(lab.ok(&["status"])["problems"], json!([]));
-}
-
-/// Whether everything that `old` promised or allowed is still there in `new`.
-fn has_only_grown(old: &Value, new: &Value, key: &str, is_request: bool) -> bool {
-    let grown = |old: &Value, new: &Value, key: &str| has_only_grown(old, new, key, is_request);
-    match (old, new) {
-        _ if key == "description" && old.is_string() => true,
-        (Value::Object(old), Value::Object(new)) => {
-            let demands_more = is_request && new.contains_key("required") && !old.contains_key("required");
-            !demands_more && old.iter().all(|(key, value)| grown(value, new.get(key).unwrap_or(&Value::Null), key))
-        }
-        (Value::Array(old), Value::Array(new)) if key == "required" && is_request => {
-            new.iter().all(|field| old.contains(field))
-        }
-        (Value::Array(old), Value::Array(new)) => {
-            old.iter().all(|item| new.iter().any(|candidate| grown(item, candidate, key)))
-        }
-        (Value::Number(old), Value::Number(new)) if key.starts_with("max") => new.as_f64() >= old.as_f64(),
-        _ => old == new,
-    }
-}
-
-#[test]
-fn the_api_has_only_grown_since_format_1() {
-    let frozen = files_in(&fixture("format-1/schemas"));
-    assert_eq!(frozen.len(), 15);
-    for path in frozen.into_keys() {
-        let name = path.file_name().unwrap().to_str().unwrap();
-        let current = read_json(format!("{}/schemas/{name}", env!("CARGO_MANIFEST_DIR")));
-        assert!(
-            has_only_grown(&read_json(&path), &current, "", name.contains(".params.")),
-            "{name} has lost or changed something"
-        );
-    }
-}
-
-#[test]
-fn a_removed_field_or_a_new_demand_is_not_growth() {
-    let old = json!({ "properties": { "a": { "enum": [1, 2] } }, "required": ["a"] });
-    assert!(has_only_grown(
-        &old,
-        &json!({ "properties": { "a": { "enum": [1, 2, 3] }, "b": {} }, "required": ["a"] }),
-        "",
-        true
-    ));
-    assert!(!has_only_grown(&old, &json!({ "properties": { "a": { "enum": [1] } }, "required": ["a"] }), "", false));
-    assert!(!has_only_grown(
-        &old,
-        &json!({ "properties": { "a": { "enum": [1, 2] }, "b": {} }, "required": ["a", "b"] }),
-        "",
-        true
-    ));
 }

@@ -18,7 +18,6 @@ mod devices;
 mod doubts;
 mod expectations;
 mod faults;
-mod first_release;
 mod folder;
 #[cfg(target_os = "linux")]
 mod full_screen;
