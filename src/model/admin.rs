@@ -26,10 +26,6 @@ pub enum Order {
     Watch {
         socket: PathBuf,
     },
-    /// Read this herdr session again, trusting nothing from memory.
-    Confirm {
-        session: String,
-    },
     /// Read `[t3code]` in the config again.
     Relink,
     Report,

@@ -58,11 +58,6 @@ impl Orders {
                 }
             }
             Order::Watch { socket } => self.follow_up(socket, true).await,
-            Order::Confirm { session } => {
-                if let Some(client) = self.sessions.client(&session) {
-                    self.sessions.hint(Some(client.socket()), Hint::Confirm);
-                }
-            }
             Order::Relink => {
                 let (request, done) = oneshot::channel();
                 let _ = self.reloads.send(request).await;
