@@ -10,7 +10,8 @@ use futures_util::future::join_all;
 use super::Api;
 use crate::{
     access::Caller,
-    model::{Code, Conversation, Key, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
+    model::{Conversation, EnvironmentState, Key, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
+    peers::INCOMPLETE,
     platform::blocking,
     providers::{Providers, Query, Stop},
 };
@@ -42,9 +43,8 @@ impl Api {
             search_rows(&providers, &rows, &query, limit)
         });
         let passed_on = SearchParams { environment: Some("local".to_owned()), ..params };
-        let ask = |peer| self.search_peer(peer, &passed_on);
-        let (own, peers) =
-            tokio::join!(own, join_all(listing.environments.iter().filter_map(|state| state.peer.as_deref()).map(ask)));
+        let peer_states = listing.environments.iter().filter(|state| state.peer.is_some());
+        let (own, peers) = tokio::join!(own, join_all(peer_states.map(|state| self.search_peer(state, &passed_on))));
 
         let mut all = own?;
         for found in peers {
@@ -59,16 +59,17 @@ impl Api {
         Ok(all)
     }
 
-    async fn search_peer(&self, peer: &str, params: &SearchParams) -> Matches {
-        let mut answer = self.peers.call(peer, params).await;
-        // 0.1.0 refuses the filters. Its matches are narrowed here, to the rows that we list.
-        if matches!(&answer, Some(Err(error)) if error.code == Code::InvalidRequest) {
-            answer = self.peers.call(peer, &SearchParams { provider: None, status: None, ..params.clone() }).await;
-        }
-        answer.and_then(Result::ok).unwrap_or_else(|| Matches {
-            gaps: vec![Problem::new("offline", format!("{peer} could not be searched"))],
-            ..Matches::default()
-        })
+    async fn search_peer(&self, state: &EnvironmentState, params: &SearchParams) -> Matches {
+        let peer = state.name();
+        let message = match &state.problem {
+            // Matches in the rows that we lack would be dropped silently.
+            Some(problem) if problem.kind == INCOMPLETE => format!("{peer} could not be searched: {}", problem.message),
+            _ => match self.peers.call(peer, params).await {
+                Some(Ok(matches)) => return matches,
+                _ => format!("{peer} could not be searched"),
+            },
+        };
+        Matches { gaps: vec![Problem::new("offline", message)], ..Matches::default() }
     }
 }
 

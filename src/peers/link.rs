@@ -161,7 +161,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
             // The events behind a long reply are late through no fault of the link's.
             heard.behind_since = None;
             if self.page_id.take_if(|page_id| *page_id == id).is_some() {
-                heard.replica.take_page(reply.outcome().inspect_err(|error| tracing::debug!("no page: {error}")).ok());
+                heard.replica.take_page(reply.outcome());
             } else {
                 if let Some(waiting) = self.pending.remove(&id) {
                     let _ = waiting.send(reply);
@@ -224,8 +224,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
         heard.is_stale = false;
         let mut listing = heard.replica.listing.clone();
         for state in &mut listing.environments {
-            let loading = || Problem::new("loading", "its ended conversations have not all arrived yet");
-            state.problem = heard.replica.is_loading().then(loading);
+            state.problem = heard.replica.problem();
         }
         self.wiring.report(PeerReport::Seen { listing, is_whole: heard.replica.is_whole() }).await;
     }

@@ -14,6 +14,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use launch::Launch;
+pub use replica::INCOMPLETE;
 use tokio::sync::mpsc;
 
 use self::{follower::Follower, identities::Identities, requests::Requests};

@@ -7,22 +7,25 @@ use std::{collections::HashSet, sync::Arc};
 
 use uuid::Uuid;
 
-use crate::model::{Conversation, EnvironmentId, EnvironmentState, Event, ListParams, Listing, Status};
+use crate::model::{
+    Conversation, EnvironmentId, EnvironmentState, Event, ListParams, Listing, Problem, Result, Status,
+    text::inert_line,
+};
 
+/// The kind of problem of a peer that refuses to list its ended rows.
+pub const INCOMPLETE: &str = "incomplete";
 /// About a second's worth at 64 KB/s.
 const PAGE_ROWS: u32 = 50;
 /// A smaller difference between the clocks may be only the time in transit.
 const MIN_SKEW_MS: i64 = 2000;
 
 /// Which of the ended rows are still to be asked for.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 enum Missing {
     /// Those with a greater id.
     After(Uuid),
-    /// All in one reply, from a peer that refuses pages, as 0.1.0 does.
-    All,
-    /// It refuses that too.
-    Unobtainable,
+    /// The peer refused a page, with this message. No more pages are requested until the next snapshot.
+    Refused(String),
     Nothing,
 }
 
@@ -54,9 +57,18 @@ impl Replica {
         self.missing == Missing::Nothing
     }
 
-    /// Whether the ended rows have proved too many to come at once.
-    pub fn is_loading(&self) -> bool {
-        !self.is_whole() && self.missing != Missing::After(Uuid::nil())
+    /// Why ended rows are missing. The wait for the first page is too short to count as a problem.
+    pub fn problem(&self) -> Option<Problem> {
+        match &self.missing {
+            Missing::After(id) if !id.is_nil() => {
+                Some(Problem::new("loading", "its ended conversations have not all arrived yet"))
+            }
+            Missing::Refused(cause) => {
+                let message = format!("it does not list its ended conversations ({cause}); upgrade it to this version");
+                Some(Problem::new(INCOMPLETE, message))
+            }
+            Missing::After(_) | Missing::Nothing => None,
+        }
     }
 
     pub fn apply(&mut self, mut event: Event) {
@@ -93,24 +105,27 @@ impl Replica {
     /// What to ask for next, if anything. Its reply goes to [`Self::take_page`].
     pub fn ask(&mut self) -> Option<ListParams> {
         self.overtaken.clear();
-        let all =
-            ListParams { status: Some(Status::Ended), environment: Some("local".into()), ..ListParams::default() };
-        match self.missing {
-            Missing::After(id) => Some(ListParams { after: Some(id), limit: Some(PAGE_ROWS), ..all }),
-            Missing::All => Some(all),
-            Missing::Unobtainable | Missing::Nothing => None,
-        }
+        let Missing::After(id) = self.missing else { return None };
+        Some(ListParams {
+            status: Some(Status::Ended),
+            environment: Some("local".into()),
+            after: Some(id),
+            limit: Some(PAGE_ROWS),
+            ..ListParams::default()
+        })
     }
 
-    /// `None` is a refusal.
-    pub fn take_page(&mut self, page: Option<Listing>) {
-        let Some(page) = page else {
-            self.missing = if self.missing == Missing::All { Missing::Unobtainable } else { Missing::All };
-            return;
+    pub fn take_page(&mut self, page: Result<Listing>) {
+        let page = match page {
+            Ok(page) => page,
+            Err(error) => {
+                self.missing = Missing::Refused(inert_line(&error.message, 200));
+                return;
+            }
         };
         let is_full = page.conversations.len() == PAGE_ROWS as usize;
-        self.missing = match (self.missing, page.conversations.last()) {
-            (Missing::After(id), Some(last)) if is_full && last.id > id => Missing::After(last.id),
+        self.missing = match (&self.missing, page.conversations.last()) {
+            (Missing::After(id), Some(last)) if is_full && last.id > *id => Missing::After(last.id),
             _ => Missing::Nothing,
         };
         // A row that we have is kept current by events.
@@ -124,7 +139,7 @@ impl Replica {
     }
 
     fn note_overtaken(&mut self, id: Uuid) {
-        if matches!(self.missing, Missing::After(_) | Missing::All) {
+        if matches!(self.missing, Missing::After(_)) {
             self.overtaken.insert(id);
         }
     }

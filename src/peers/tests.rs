@@ -78,7 +78,7 @@ async fn serve(script: Script, requests: DuplexStream, wire: mpsc::UnboundedSend
                 let open = (1..=script.open).map(|number| row(number, Status::Idle, now()));
                 ("result", json!(Event::Snapshot { listing: listing(open.collect()), at: now() }))
             }
-            "conversation.list" if script.refuses_pages && request["params"].get("limit").is_some() => {
+            "conversation.list" if script.refuses_pages => {
                 ("error", json!(Code::InvalidRequest.because("invalid_params", "no such field")))
             }
             "conversation.list" => {
@@ -137,7 +137,10 @@ impl Rig {
             while let Some(Observation::Peer { report, .. }) = self.observations.recv().await {
                 let summary = match report {
                     PeerReport::Seen { listing, is_whole: true } => format!("all {}", listing.conversations.len()),
-                    PeerReport::Seen { .. } => "some".to_owned(),
+                    PeerReport::Seen { listing, .. } => match &listing.environments[0].problem {
+                        Some(problem) if problem.kind == super::INCOMPLETE => problem.message.clone(),
+                        _ => "some".to_owned(),
+                    },
                     PeerReport::Lost(availability, problem) => format!("{availability} {}", problem.kind),
                 };
                 reports.push((self.began.elapsed().as_secs(), summary));
@@ -164,11 +167,10 @@ async fn five_thousand_rows_come_over_a_slow_link_with_the_open_ones_first_and_l
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_peer_that_knows_no_pages_is_stale_while_its_one_long_reply_comes() {
-    // Few rows on a slower wire: the link takes ten real seconds of work for a suspend.
-    let script = Script { ended: 250, bytes_per_second: 8000, refuses_pages: true, ..SLOW };
-    let reports = Rig::new(script).reports(60).await;
-    assert_eq!(summaries(&reports), ["some", "stale behind", "all 253"]);
+async fn a_peer_that_refuses_pages_stays_live_and_says_that_its_ended_rows_are_missing() {
+    let reports = Rig::new(Script { ended: 250, refuses_pages: true, ..SLOW }).reports(60).await;
+    let problem = "it does not list its ended conversations (no such field); upgrade it to this version";
+    assert_eq!(summaries(&reports), ["some", problem]);
 }
 
 #[tokio::test(start_paused = true)]
