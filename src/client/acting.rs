@@ -58,3 +58,28 @@ fn command_id_of<C: Call>(params: &C) -> Option<CommandId> {
     let request = params.request(0);
     request["params"]["command_id"].as_str().filter(|_| C::NAME != CommandParams::NAME).map(CommandId::from)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        model::DevicesParams,
+        platform::{Dirs, Vars, instance::prepare_state, ipc::Address, lines::write_line},
+    };
+
+    #[tokio::test]
+    async fn nothing_is_sent_to_a_sidecar_of_an_older_version() {
+        let home = tempfile::tempdir().unwrap();
+        let vars = Vars::under(home.path());
+        let launcher = Launcher { dirs: Dirs::new(&vars).unwrap(), vars, may_start: false };
+        prepare_state(&launcher.dirs).unwrap();
+        let admin = Address::admin(&launcher.dirs).listen().unwrap();
+        let old_sidecar = async {
+            let mut stream = admin.accept().await;
+            write_line(&mut stream, r#"{"version":"0.2.0"}"#.to_owned()).await.unwrap();
+            stream
+        };
+        let (_stream, outcome) = tokio::join!(old_sidecar, launcher.act(DevicesParams {}));
+        assert_eq!(outcome.unwrap_err().reason(), Some("older_sidecar"));
+    }
+}
