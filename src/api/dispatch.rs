@@ -1,4 +1,4 @@
-//! From a call to its answer.
+//! Dispatching a parsed read request to its method.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The method table, free of any transport. Every method only reads.
+//! The read methods, independent of any transport.
 
 mod dispatch;
 mod markdown;
@@ -39,7 +39,7 @@ const READ_LIMITS: Limits = Limits { name: "reads", total: 512, per_device: 16, 
 const SEARCH_LIMITS: Limits = Limits { name: "searches", total: 8, per_device: 4, reserved: 0, shared: 6 };
 const SUBSCRIBER_LIMITS: Limits = Limits { name: "subscribers", total: 256, per_device: 16, reserved: 2, shared: 64 };
 
-/// Reads requests for this table.
+/// Parses requests for the read methods.
 pub static READS: LazyLock<Parser<Read>> = LazyLock::new(Parser::default);
 
 pub struct Api {
@@ -82,7 +82,7 @@ impl Api {
         LazyLock::force(&READS);
     }
 
-    /// The number of the newest event: while it stays the same, so do the rows.
+    /// The number of the newest event. The rows do not change unless this number does.
     pub fn seq(&self) -> u64 {
         self.index.view().listing.seq
     }
@@ -179,7 +179,7 @@ impl Api {
         })
     }
 
-    /// Runs a blocking read. Its permit goes with it, since it runs on even if the caller hangs up.
+    /// Runs a blocking read. The closure holds the permit, since the read continues even if the caller disconnects.
     async fn read_files<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Providers) -> Result<T> + Send + 'static,

@@ -11,7 +11,7 @@ use crate::{
     platform::locked,
 };
 
-/// With `reserved` for each of the 64 devices that can be paired, and `shared`, the rest of `total` is left to local callers.
+/// Devices can use at most `shared`, plus `reserved` for each of 64 devices. The rest of `total` is for local callers.
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// What is counted, in the plural.

@@ -1,4 +1,4 @@
-//! From a line of JSON, or a route, to a call whose parameters fit the committed schema.
+//! Parsing a request, from a line of JSON or a route, and validating its parameters against the committed schema.
 
 use std::{collections::BTreeMap, marker::PhantomData};
 
@@ -7,10 +7,10 @@ use serde_json::{Map, Value};
 
 use crate::model::{Code, Error, Result, Table, text::inert_line};
 
-/// The longest real request to read is about 3 KiB.
+/// The longest real read request is about 3 KiB.
 pub const MAX_REQUEST_BYTES: usize = 64 << 10;
 
-/// Reads requests for the methods of one table, and knows of no other.
+/// Parses requests for the methods of one table. A method of any other table is unknown.
 pub struct Parser<T> {
     validators: BTreeMap<&'static str, Validator>,
     table: PhantomData<fn() -> T>,

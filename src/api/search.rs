@@ -18,7 +18,7 @@ use crate::{
 
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 const DEFAULT_MATCHES: usize = 100;
-/// One talkative conversation must not hide the others.
+/// One conversation with many matches must not hide the others.
 const MATCHES_PER_CONVERSATION: usize = 25;
 
 impl Api {
@@ -97,7 +97,7 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query,
         let now = Instant::now();
         let before = found.matches.len();
         let left = deadline.saturating_duration_since(now);
-        // A huge transcript leaves some time for those after it.
+        // A huge transcript must leave some time for the transcripts after it.
         let share = if index + 1 == rows.len() { left } else { left * 3 / 4 };
         match row.native_session_id.as_deref() {
             Some(_) if left.is_zero() => note(&mut found, Stop::TimeLimit),

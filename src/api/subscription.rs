@@ -54,7 +54,7 @@ impl Subscription {
             }
             let received = tokio::select! {
                 biased;
-                // Only once caught up: its times vouch for the rows as the subscriber has them.
+                // A heartbeat says that the subscriber's rows are current, so it waits until every event has been sent.
                 () = sleep_until(self.heartbeat_at), if self.events.is_empty() => None,
                 received = self.events.recv() => Some(received),
             };

@@ -1,4 +1,4 @@
-//! From what a person typed to one row.
+//! Resolving a target, as a person types it, to one row.
 
 use std::sync::Arc;
 
@@ -15,9 +15,9 @@ pub type Row<'a> = (&'a Arc<Conversation>, &'a EnvironmentState);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
-    /// A whole name wins over an id prefix, and that over a place.
+    /// An exact name wins over an id prefix, which wins over a pane id or a workspace's label.
     Read,
-    /// A target that could mean two is refused.
+    /// A target that names one row and the pane or workspace of another is refused as ambiguous.
     Act,
 }
 
@@ -48,7 +48,7 @@ pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<R
         found.extend(placed);
     }
     if found.is_empty() {
-        // As when its agent is suspended.
+        // The pane may hold a conversation without showing it, as when the agent is suspended.
         found = fitting(&|row| row.locations.iter().any(|location| is_at(location, target)));
     }
     match found[..] {
@@ -63,7 +63,7 @@ pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<R
     }
 }
 
-/// Managed paths repeat. One names the conversation that is there now, or else the one that ended last.
+/// Managed paths are reused. A path names the conversation that has it now, or else the one that ended last.
 fn keep_path_holder(found: &mut Vec<Row>) {
     let rank = |row: &Conversation| {
         let is_open = !row.is_ended() && row.phase.is_some_and(|phase| !phase.is_over());
@@ -75,7 +75,7 @@ fn keep_path_holder(found: &mut Vec<Row>) {
     found.retain(|(row, _)| row.id == best.id || row.path != best.path || row.environment_id != best.environment_id);
 }
 
-/// A pane's id or its workspace's label names what the pane shows, before what it holds out of sight.
+/// Whether `place` is the id or workspace label of this pane, and the pane may be showing the conversation.
 fn is_shown_at(location: &Location, place: &str) -> bool {
     location.on_screen != Some(false) && is_at(location, place)
 }

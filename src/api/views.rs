@@ -81,12 +81,12 @@ impl Api {
         if !wants_markdown {
             return Ok(with_markdown(page, false));
         }
-        // A page can hold a megabyte of it.
+        // A page can hold a megabyte of Markdown, which is too much to parse on the runtime's thread.
         blocking(move || with_markdown(page, true)).await
     }
 }
 
-/// A peer's own trees are never passed on.
+/// Replaces each entry's Markdown tree, so that a tree that a peer has sent is never passed on.
 fn with_markdown(mut page: TranscriptPage, is_wanted: bool) -> TranscriptPage {
     for entry in &mut page.entries {
         entry.markdown = (is_wanted && entry.is_answer()).then(|| markdown::parse(&entry.text));

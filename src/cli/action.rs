@@ -12,7 +12,7 @@ use crate::{
     platform::{Dirs, Vars},
 };
 
-/// Wakes the sidecar and exits. A sidecar that is not running stays so: the user may have stopped it.
+/// Wakes the sidecar and exits. Never starts one, since the user may have stopped it.
 pub fn hook(arguments: &[OsString]) -> ExitCode {
     let vars = match arguments {
         [flag, home] if flag == "--home" => Vars::of_process().with("SPYGLASS_HOME", home),
@@ -36,7 +36,7 @@ pub enum Action {
 
 /// An action has no terminal, and its output goes to herdr's log. So it opens a pane, and never prints the token.
 pub async fn act(context: &Context, action: Action) -> Result<()> {
-    // herdr may have no workspace to open a pane in, which matters only if the pane was all there was to do.
+    // herdr may have no workspace to open a pane in, which matters only for an action that does nothing else.
     match action {
         Action::Setup => {
             setup::run(context, setup::Args::default()).await?;

@@ -61,7 +61,7 @@ impl Watch<'_> {
         self.client.screen(&self.target, self.format).await
     }
 
-    /// Into a pipe, each screen that differs from the last.
+    /// Prints each screen that differs from the last, for when stdout is not a terminal.
     async fn print(&mut self) -> Result<()> {
         self.format = ScreenFormat::Text;
         let mut screen = Ok(self.read().await?);
@@ -94,7 +94,7 @@ impl Watch<'_> {
         loop {
             terminal.draw(|frame| {
                 let [pane, footer] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
-                // A screen that cannot be read is not left standing as if it were current.
+                // If the read fails, the error replaces the old screen, which would otherwise look current.
                 let lines = screen.as_ref().map_or_else(
                     |error: &Error| vec![Line::from(inert_line(&error.message, 300))],
                     |screen| styled::lines(&screen.text),
@@ -132,7 +132,7 @@ impl Watch<'_> {
     }
 }
 
-/// Any other failure may pass, so the watch goes on.
+/// Fails only if the conversation has ended. Any other error may be temporary, so watching continues.
 fn check_not_ended(screen: &Result<Screen>) -> Result<()> {
     if screen.as_ref().is_err_and(|error| error.code == Code::NotFound || error.reason() == Some("ended")) {
         Err(Code::Ended.because("ended", "the conversation has ended"))

@@ -17,7 +17,7 @@ use crate::{
     model::{Availability, DeviceRole, Invitation, InviteParams, Listing, Result},
 };
 
-/// How long the link waits for every state to appear.
+/// How long to wait for every demo state to appear before the link is printed.
 const WARM_UP: Duration = Duration::from_secs(8);
 
 /// Try it all on made-up agents in a temporary home, with no herdr needed
@@ -65,7 +65,7 @@ pub async fn run(output: Output, grant: Grant, args: Args) -> Result<()> {
 async fn invite(context: &Context, args: &Args) -> Result<Invitation> {
     let params = InviteParams { role: DeviceRole::Control, url: args.url.clone() };
     let mut outcome = Client::acting(&context.dirs).call(params).await;
-    // The sidecar's advice is to edit a config that goes with the demo.
+    // The sidecar's message advises editing the config, but the demo's config is temporary.
     if let (Err(error), Some(port)) = (&mut outcome, args.port)
         && error.reason() == Some("listen_failed")
     {
@@ -91,7 +91,7 @@ fn welcome(output: Output, invitation: &Invitation, pair_command: &str, tunnel: 
     format!("{link}\n{call}\nThey are made up, and nothing of yours is touched. Ctrl-C ends the demo.\n\n{more}\n")
 }
 
-/// The demo works without this wait, so nothing in it is an error.
+/// The demo works without this wait, so its failures are ignored.
 async fn warm_up(context: &Context) {
     let every_state = async {
         let Ok(mut feed) = Feed::open(context).await else { return };

@@ -9,7 +9,7 @@ use crate::model::{
     text::{inert, inert_line},
 };
 
-/// Of a result, a notice or reasoning. A message, and what an agent asks, are never cut.
+/// The limit for a result, a notice or reasoning. Messages, tool calls and approvals are never cut.
 const MAX_ASIDE_LINES: usize = 12;
 /// Enough of a call's id to tell parallel calls apart.
 const CALL_TAG_CHARS: usize = 4;
@@ -60,7 +60,7 @@ fn heading(output: Output, entry: &Entry, is_question: bool) -> String {
     line + "\n"
 }
 
-/// Indented, so that it cannot pass for a heading.
+/// The body is indented, so that it cannot be mistaken for a heading.
 fn body(output: Output, entry: &Entry) -> String {
     let clip_note = if entry.clipped { "  [clipped]\n" } else { "" };
     if entry.is_ask() {

@@ -24,7 +24,7 @@ pub struct FullScreen {
 
 pub enum Input {
     Key(KeyCode),
-    /// Apart from keys, so that a pasted line break or letter presses nothing.
+    /// A paste is separate from keys, so that a pasted line break or letter triggers no command.
     Paste(String),
     /// Only a redraw is due.
     Other,
@@ -43,7 +43,7 @@ impl FullScreen {
     pub fn enter() -> Result<Self> {
         let stop = Box::pin(stop_signal()?);
         let terminal = ratatui::try_init().inspect_err(|_| ratatui::restore()).map_err(failed)?;
-        // An old Windows console does not have it.
+        // An old Windows console does not support bracketed paste.
         let _ = execute!(io::stdout(), EnableBracketedPaste);
         Ok(Self { terminal, events: EventStream::new(), stop })
     }

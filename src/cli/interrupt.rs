@@ -40,7 +40,7 @@ pub async fn run(context: &Context, args: Args) -> Result<u8> {
     receipt::print(context, &receipt, "Interrupted")
 }
 
-/// With no turn under way, an id that names none: the sidecar then says what stands in the way.
+/// With no turn under way, returns an id that matches no turn, so that the sidecar gives the reason for refusing.
 async fn current_turn(context: &Context, target: &str) -> Result<TurnId> {
     let row = context.client().await?.conversation(target).await?;
     Ok(row.turn.map_or_else(|| "none".into(), |turn| turn.id))

@@ -41,7 +41,7 @@ async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
     let own = ListParams { environment: Some("local".to_owned()), ..ListParams::default() };
     let mut rows = context.client().await?.call(own).await?.conversations;
     rows.retain(|row| row.phase.is_some_and(|phase| !phase.is_over()) && patterns.matches(row));
-    // The queue first and from its end, or each kill would start the next.
+    // Queued agents are killed first, newest first. Otherwise each kill would free a slot and start the next agent.
     rows.sort_by_key(|row| (row.phase != Some(Phase::Queued), std::cmp::Reverse(row.queue_position), row.path.clone()));
     rows.dedup_by_key(|row| row.path.clone());
     if rows.is_empty() {
@@ -54,7 +54,7 @@ async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
         let command_id = format!("{base}/{}", row.short_id()).into();
         match context.act(KillParams { command_id, target: row.id.to_string(), force: false }).await {
             Ok(receipt) => receipts.push(receipt),
-            // It has ended by itself meanwhile.
+            // The agent has ended by itself meanwhile.
             Err(error) if error.reason() == Some("ended") => {}
             Err(error) if receipts.is_empty() => return Err(error),
             Err(error) => {

@@ -117,7 +117,7 @@ async fn connect(context: &Context) -> Result<Client> {
     connecting.await
 }
 
-/// An agent without a reader may have said anything, so it never counts.
+/// False for an agent without a reader, since we cannot know whether it had messages.
 fn ended_unused(row: &Conversation) -> bool {
     let has_no_record = matches!(row.views.transcript.reason, None | Some(Reason::NotFound | Reason::NoNativeId));
     row.is_ended() && !row.managed && has_no_record && row.last_message.is_none() && row.last_turn.is_none()

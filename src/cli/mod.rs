@@ -170,7 +170,7 @@ impl Main for Process {
 
 fn run(grant: Grant) -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
-    // Before any parsing: herdr runs the first on every status change.
+    // These skip argument parsing, because herdr runs `hook` on every status change.
     match words.get(1).and_then(|word| word.to_str()) {
         Some("hook") => return action::hook(&words[2..]),
         Some(made_up::AGENT) => return made_up::agent(words.get(2)),

@@ -50,7 +50,7 @@ impl Output {
         std::env::var("COLUMNS").ok()?.parse().ok()
     }
 
-    /// Outside text, made harmless and then styled.
+    /// Makes untrusted text inert, and then styles it.
     pub fn paint(self, style: Style, text: &str) -> String {
         if self.colour { format!("{style}{}{style:#}", inert(text)) } else { inert(text).into_owned() }
     }
@@ -70,7 +70,7 @@ impl Output {
         }
     }
 
-    /// `for_people` must have made outside text inert.
+    /// `for_people` must have made untrusted text inert.
     pub fn render(self, result: &impl Serialize, for_people: impl FnOnce() -> String) -> String {
         if self.json { format!("{{\"ok\":true,\"result\":{}}}\n", json_line(result)) } else { for_people() }
     }
@@ -85,7 +85,7 @@ impl Output {
         code
     }
 
-    /// For people only, and on stderr, so that a pipe gets the data alone.
+    /// Prints to stderr, so that a pipe gets only the data. Prints nothing with `--json`.
     pub fn remark(self, text: &str) {
         if !self.json {
             let _ = writeln!(io::stderr(), "{}", inert(text));
@@ -101,7 +101,7 @@ impl Output {
         io::stdin().lines().next()?.ok()
     }
 
-    /// No, if there is nobody to ask.
+    /// Asks a yes-or-no question. Returns false if there is nobody to ask.
     pub fn agrees(self, question: &str) -> bool {
         let answer = self.ask(&format!("{question} [y/N] ")).unwrap_or_default();
         matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")

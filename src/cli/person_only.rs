@@ -1,4 +1,4 @@
-//! Refusing an agent a command that must work for a person whether or not a sidecar runs.
+//! Refusing agents the commands that are only for a person and must also work without a sidecar.
 
 use super::context::Context;
 use crate::{
@@ -22,7 +22,7 @@ pub async fn refuse_if_agent(context: &Context, command: &str) -> Result<()> {
     })
 }
 
-/// What shows, without a sidecar, that an agent has started this process.
+/// Describes the evidence, found without a sidecar, that an agent has started this process.
 fn sign_of_agent(vars: &Vars) -> Option<String> {
     // herdr itself runs the plugin's commands, with the variables of whichever shell started it.
     if vars.in_plugin() {

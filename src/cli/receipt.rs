@@ -19,7 +19,7 @@ impl CommandIdArg {
     }
 }
 
-/// `done` is what is said, before the conversation's id, only once the agent has confirmed the act.
+/// `done` is a phrase such as "Sent to". It precedes the conversation's id if the agent has confirmed the act.
 pub fn describe(receipt: &Receipt, done: &str) -> String {
     let conversation = short_id(receipt.conversation_id);
     let command_id = &receipt.command_id;

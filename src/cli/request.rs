@@ -8,7 +8,7 @@ use crate::model::{
     text::{inert_line, verbatim, verbatim_start},
 };
 
-/// Begins each of the agent's lines, so that none can pass for one of ours, nor a wrapped line for two.
+/// Begins each of the agent's lines, so that it cannot be mistaken for our text, nor a wrapped line for a new one.
 pub const GUTTER: &str = "  │ ";
 
 /// One request, under a heading.

@@ -158,7 +158,7 @@ fn timed_out() -> Error {
     Code::Timeout.because("timeout", "the time ran out, and the agent was closed")
 }
 
-/// Returns the receipt of the prompt, once that has gone.
+/// Waits until the first prompt has been sent, and returns its receipt.
 async fn leave_queue(
     context: &Context,
     feed: &mut Feed,

@@ -13,7 +13,7 @@ use crate::{
     model::{Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, When, text::inert},
 };
 
-/// The same as under `--print`, where such a turn has no answer.
+/// A failed or interrupted turn has the same exit code with `--wait` as with `--print`, where it has no answer.
 const BAD_TURN_EXIT_CODE: u8 = 1;
 
 /// Give a prompt to an agent on this machine
@@ -95,7 +95,7 @@ async fn whose_turn(context: &Context, receipt: &Receipt) -> &'static str {
     if row.is_ok_and(|row| row.turn.is_some_and(|turn| turn.external)) { "external" } else { "own" }
 }
 
-/// An error of the wait for an answer must not read as if the prompt had not been taken.
+/// Adds the receipt to an error from waiting, which must not suggest that the prompt was never sent.
 fn after_sending(error: Error, receipt: &Receipt) -> Error {
     let is_own_failure = matches!(error.code, Code::ServerError | Code::EnvironmentError);
     let is_in_doubt = match receipt.state {

@@ -39,7 +39,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         let lines: String = steps.iter().chain([&offer]).map(|step| render(output, step)).collect();
         lines + "\n`herdr-spyglass doctor` checks the rest, and `pair --control` pairs a phone.\n"
     })?;
-    // Not with --yes, which speaks only of the sidebar: a bridge is installed only for someone who has read what it changes.
+    // --yes covers only the sidebar. A bridge is installed only after the user has read what it changes.
     let lacks_control = offer.outcome == Outcome::Skipped;
     if lacks_control
         && !args.yes

@@ -13,7 +13,7 @@ const MIN_LAST_WIDTH: usize = 20;
 
 pub struct Column {
     pub heading: &'static str,
-    /// On a narrow screen the highest goes first; 0 never does.
+    /// On a narrow screen the column with the highest value is dropped first. A column with 0 is never dropped.
     pub expendable: u8,
 }
 

@@ -88,7 +88,7 @@ impl Watched {
     }
 }
 
-/// `None` if the time ran out. What is ready at once counts even with no time at all.
+/// `None` if the time ran out. A future that is ready at once succeeds even with a zero timeout.
 pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
     tokio::time::timeout(limit.unwrap_or(Duration::MAX), work).await.ok()
 }
@@ -141,7 +141,7 @@ pub fn report(context: &Context, rows: &[Arc<Conversation>], outcome: Result<ser
     match outcome {
         Ok(result) => context.output.result(&result, || lines),
         Err(error) if context.output.json => Err(error),
-        // Not `print`, which takes a closed pipe for success and would lose the exit code.
+        // `print` would exit with 0 on a closed pipe, and so lose the exit code.
         Err(error) => {
             let _ = std::io::stdout().write_all(lines.as_bytes());
             Err(error)

@@ -22,10 +22,10 @@ impl Launcher {
         self.act_for(None, params).await
     }
 
-    /// If the sidecar dies meanwhile, the next one is asked again. The `command_id` keeps that from acting twice.
+    /// If the sidecar dies during the call, retries with a new sidecar. The `command_id` prevents acting twice.
     pub async fn act_for<C: Call + Clone>(&self, acp_client: Option<AcpClient>, params: C) -> Result<C::Output> {
         let (sidecar, _) = self.sidecar().await?;
-        // Only `--no-start` leaves one running. It would not apply this version's rules.
+        // An older sidecar, which only `--no-start` leaves running, would not apply this version's rules.
         if is_newer(VERSION, &sidecar.version) {
             let message = format!("the sidecar is of version {}; `herdr-spyglass start` replaces it", sidecar.version);
             return Err(Code::EnvironmentError.because("older_sidecar", message));
@@ -46,14 +46,14 @@ impl Launcher {
         if !self.may_start || self.sidecar().await.is_err() {
             return Err(lost);
         }
-        // A refusal means that the new sidecar has looked for the first try, and not found it. A failure does not.
+        // A refusal proves that the new sidecar has no record of the first try. An internal failure proves nothing.
         let is_failure = |error: &Error| matches!(error.code, Code::EnvironmentError | Code::ServerError);
         let outcome = client.call(params.clone()).await;
         outcome.map_err(|error| if is_failure(&error) { may_have_happened(error) } else { error })
     }
 }
 
-/// `None` for a call that is no act.
+/// Returns `None` for a call that is not an act.
 fn command_id_of<C: Call>(params: &C) -> Option<CommandId> {
     let request = params.request(0);
     request["params"]["command_id"].as_str().filter(|_| C::NAME != CommandParams::NAME).map(CommandId::from)

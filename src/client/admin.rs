@@ -1,4 +1,4 @@
-//! Giving the sidecar an order.
+//! The client of the sidecar's admin socket.
 
 use std::{io::Write, time::Duration};
 
@@ -25,7 +25,7 @@ pub async fn ask(dirs: &Dirs, order: &Order) -> Option<Report> {
     timeout(TIMEOUT, exchange).await.ok()?
 }
 
-/// Sends an order without a runtime and without waiting for the answer.
+/// Sends a request without a runtime and without waiting for the answer.
 pub fn tell(dirs: &Dirs, order: &Order) -> std::io::Result<()> {
     Address::admin(dirs).connect_blocking()?.write_all(format!("{}\n", serde_json::to_string(order)?).as_bytes())
 }

@@ -12,7 +12,7 @@ use crate::{
     },
 };
 
-/// Whether version `a` is newer than `b`. False if either is no version.
+/// Whether version `a` is newer than `b`. False if either cannot be parsed.
 pub fn is_newer(a: &str, b: &str) -> bool {
     match (Version::parse(a), Version::parse(b)) {
         (Ok(a), Ok(b)) => a.cmp_precedence(&b).is_gt(),
@@ -24,7 +24,7 @@ fn stamp_path(dirs: &Dirs) -> PathBuf {
     dirs.stable_binary().with_file_name("version")
 }
 
-/// This build's version, and what tells it from another build of the same version.
+/// This build's version, and the size and time that tell it from another build of the same version.
 fn own_stamp() -> io::Result<String> {
     let found = fs::metadata(std::env::current_exe()?)?;
     Ok(format!("{VERSION} {} {}", found.len(), crate::model::Time::from(found.modified()?)))

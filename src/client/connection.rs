@@ -1,4 +1,4 @@
-//! A typed client of one of the sidecar's sockets. After a loss it connects again with the next call.
+//! A typed client of one of the sidecar's sockets. If the connection is lost, the next call reconnects.
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,12 +32,10 @@ pub fn lost(cause: impl std::fmt::Display) -> Error {
 }
 
 impl Client {
-    /// Of the read channel.
     pub fn reading(dirs: &Dirs) -> Self {
         Self { address: Address::api(dirs), connection: None, declaration: None }
     }
 
-    /// Of the control table.
     pub fn acting(dirs: &Dirs) -> Self {
         Self { address: Address::control(dirs), connection: None, declaration: None }
     }
@@ -63,7 +61,7 @@ impl Client {
         Ok(connection)
     }
 
-    /// Safe to cancel: the connection goes with the call, so no later one gets its reply.
+    /// Safe to cancel: a cancelled call drops the connection, so a later call cannot receive its reply.
     pub async fn call<C: Call>(&mut self, params: C) -> Result<C::Output> {
         let request = params.request(1);
         let mut connection = self.take_connection().await?;

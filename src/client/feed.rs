@@ -18,9 +18,9 @@ const RETRY: Duration = Duration::from_millis(300);
 pub struct Feed {
     launcher: Launcher,
     client: Option<Client>,
-    /// When to give up on a silent sidecar, or to try a lost one again.
+    /// When to give up on a silent sidecar or, while disconnected, when to reconnect.
     deadline: Instant,
-    /// Every row is unknown while the sidecar cannot be heard.
+    /// Every row is unknown while the sidecar does not answer.
     pub listing: Listing,
 }
 
@@ -72,7 +72,7 @@ impl Feed {
         loop {
             sleep_until(self.deadline).await;
             self.deadline = Instant::now() + RETRY;
-            // One that crashed is started again; one that the user stopped is waited for.
+            // A sidecar that crashed is restarted. If the user stopped it, we only wait for it to return.
             if instance::has_crashed(&self.launcher.dirs) {
                 let _ = self.launcher.sidecar().await;
             }

@@ -12,19 +12,19 @@ use crate::model::{
     Code, DEFAULT_PAGE_ENTRIES, Entry, Error, GapKind, Reason, Result, Time, TranscriptPage, fingerprint,
 };
 
-/// Changes normally arrive as events. This is for an ended conversation, whose files are not watched.
+/// Changes normally arrive as events. Polling is for an ended conversation, whose files are not watched.
 const POLL: Duration = Duration::from_secs(1);
-/// How many entries are remembered. Those before them are known to be old by their time.
+/// How many entries are remembered. Earlier entries are recognised as old by their timestamps.
 const MAX_SEEN: usize = 4096;
 
 pub enum News {
-    /// What was there when we began.
+    /// The entries that existed when following began.
     History(TranscriptPage),
-    /// What is new, or has changed in place.
+    /// Entries that are new, or have changed in place.
     Entries(TranscriptPage),
-    /// Some of what was given may have been undone.
+    /// Some entries that were returned earlier may have been undone.
     Rewound,
-    /// The transcript cannot be read for now. Said once for each cause.
+    /// The transcript cannot be read for now. This is returned once for each cause.
     Waiting(Error),
 }
 
@@ -32,7 +32,7 @@ pub struct Follower {
     pub feed: Feed,
     client: Client,
     id: Uuid,
-    /// How many entries of history are wanted, until they have been given.
+    /// How many entries of history are wanted, until they have been returned.
     tail: Option<u32>,
     after: Option<String>,
     seen: Seen,
@@ -53,7 +53,7 @@ impl Seen {
         self.marks.contains_key(&entry.id) || entry.at.zip(first_at).is_some_and(|(at, first)| at < first)
     }
 
-    /// Returns whether it is new or has changed.
+    /// Returns whether the entry is new or has changed.
     fn add(&mut self, entry: &Entry) -> bool {
         let mark = fingerprint(entry.text.as_bytes());
         let before = self.marks.insert(entry.id.clone(), mark);
@@ -91,7 +91,7 @@ impl Follower {
         self.read_news().await
     }
 
-    /// Resolves when there may be news. Safe to cancel.
+    /// Resolves when the transcript may have changed. Safe to cancel.
     pub async fn changed(&mut self) {
         let _ = tokio::time::timeout(POLL, self.feed.row_changed(self.id)).await;
     }
@@ -101,7 +101,7 @@ impl Follower {
         self.is_caught_up
     }
 
-    /// [`Follower::next`] without the wait.
+    /// [`Self::next`] without the wait.
     pub async fn read_news(&mut self) -> Result<Option<News>> {
         self.is_caught_up = false;
         match self.read().await {
@@ -152,7 +152,7 @@ impl Follower {
 
     fn wait_out(&mut self, error: Error) -> Option<News> {
         self.is_caught_up = true;
-        // Whatever a transcript holds when it appears is new.
+        // The transcript does not exist yet, so all its entries will be new and none will be history.
         if matches!(error.view_reason(), Some(Reason::NotFound | Reason::NoNativeId)) {
             self.tail = None;
         }

@@ -86,14 +86,14 @@ pub fn closing_answer(entries: &[Entry]) -> Result<&Entry> {
     let no_answer = || unsettled("no_response", "the last prompt has no answer");
     let last_message = entries.iter().rposition(|entry| entry.kind == EntryKind::Message).ok_or_else(no_answer)?;
     let ending = &entries[last_message..];
-    // Words before a tool call announce work; they are not its outcome.
+    // A message that comes before a tool call only announces work, so it is not the answer.
     let cuts_it_short = |entry: &Entry| match entry.kind {
         EntryKind::ToolCall => true,
         EntryKind::Notice => matches!(entry.outcome, Some(Outcome::Failed | Outcome::Interrupted)),
         _ => false,
     };
     let conclusion = ending.iter().rfind(|entry| entry.concludes);
-    // An agent concludes by calling a tool, and that one call is no work.
+    // Some agents end a turn by calling a tool, and that one call does not count as further work.
     let is_whole = ending.iter().filter(|entry| cuts_it_short(entry)).count() <= usize::from(conclusion.is_some());
     match ending.first().filter(|message| message.is_answer()) {
         Some(answer) if is_whole => Ok(answer),

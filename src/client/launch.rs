@@ -32,14 +32,14 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// The running sidecar, started if need be and allowed, and whether it was.
+    /// Starts the sidecar if that is needed and allowed. Returns its status, and whether this call started it.
     pub async fn sidecar(&self) -> Result<(Report, bool)> {
         let (report, has_started) = if self.may_start {
             ensure_running(&self.vars, &self.dirs).await?
         } else {
             (admin::ask(&self.dirs, &Order::Report).await.ok_or_else(|| self.not_running())?, false)
         };
-        // A broken config is the next start's problem, and must not stop us reading from this one.
+        // A broken config is the next start's problem, and must not stop us reading from the running sidecar.
         let socket = self
             .vars
             .path("HERDR_SOCKET_PATH")
@@ -67,14 +67,14 @@ impl Launcher {
     }
 }
 
-/// Returns whether one was running, once it has gone.
+/// Stops the sidecar and waits for it to exit. Returns whether one was running.
 pub async fn stop(dirs: &Dirs) -> Result<bool> {
     let deadline = Instant::now() + PATIENCE / 2;
     let mut was_running = false;
     let mut was_told = false;
     while is_locked(dirs) {
         was_running = true;
-        // One that is still starting cannot be told yet.
+        // A sidecar that is still starting does not listen yet, so the request is repeated.
         was_told = was_told || admin::ask(dirs, &Order::Stop).await.is_some();
         if Instant::now() > deadline {
             return Err(unresponsive(dirs));
@@ -134,12 +134,12 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
     command.envs(vars.with_absolute_paths());
     command.envs(vars.text(BRIEF_START_VARIABLE).map(|value| (BRIEF_START_VARIABLE, value)));
     withhold_secrets(&mut command, vars);
-    // An agent's command may be starting it, and what the sidecar starts later is not that agent's.
+    // An agent's command may be starting the sidecar, whose later children must not be taken for that agent's.
     for name in agents::session_variables() {
         command.env_remove(name);
     }
     let mut child = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
-    // Its one line of output says whether it is ready. A thread of our own, since the runtime would wait for one of its pool.
+    // The sidecar prints one line when it is ready. A plain thread reads it, as the runtime would wait for a pool thread.
     let (sender, first_line) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
         let _ = sender.send(child.stdout.take().and_then(|output| BufReader::new(output).lines().next()?.ok()));

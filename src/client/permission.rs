@@ -15,8 +15,8 @@ impl Launcher {
         self.act(AuthorizeParams { command: command.to_owned() }).await.map(drop)
     }
 
-    /// For a command that needs no sidecar otherwise. One that is started for the question is stopped again, so this
-    /// is done with `--no-start` too.
+    /// For a command that otherwise needs no sidecar. If none runs, one is started for the check and stopped again,
+    /// even with `--no-start`.
     pub async fn require_person_and_restore(&self, command: &str) -> Result<()> {
         if instance::is_locked(&self.dirs) {
             return self.require_person(command).await;
@@ -31,7 +31,7 @@ impl Launcher {
         verdict
     }
 
-    /// Whether the running sidecar allows the command. `None` if none runs, or if it gives no verdict.
+    /// Whether the running sidecar allows the command. `None` if none runs, or if it cannot answer.
     pub async fn ask_running_sidecar(&self, command: &str) -> Option<Result<()>> {
         admin::ask(&self.dirs, &Order::Report).await?;
         match self.acting_client(None).call(AuthorizeParams { command: command.to_owned() }).await {

@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::feed::Feed;
 use crate::model::{Conversation, Phase, Status};
 
-/// A managed agent is idle for a moment before its first prompt goes.
+/// A managed agent is idle for a moment before its first prompt is sent.
 fn awaits_prompt(row: &Conversation) -> bool {
     row.status == Status::Idle && row.phase == Some(Phase::Starting)
 }
@@ -17,7 +17,7 @@ fn is_settled(row: &Conversation) -> bool {
 }
 
 impl Feed {
-    /// Until all are settled at once, or each has had the status `until`. Keeps `rows` up to date meanwhile.
+    /// Waits until all rows are settled at once, or each has had the status `until`. Keeps `rows` up to date meanwhile.
     pub async fn wait_for_all(&mut self, rows: &mut [Arc<Conversation>], until: Option<Status>) {
         let mut has_reached = vec![false; rows.len()];
         loop {
@@ -41,7 +41,7 @@ impl Feed {
         }
     }
 
-    /// Until one is blocked, or has become idle or ended. Conversations that begin meanwhile count too.
+    /// Waits until a row is blocked, or has become idle or ended. Conversations that begin meanwhile count too.
     pub async fn wait_for_any(&mut self, is_watched: impl Fn(&Conversation) -> bool) -> Vec<Arc<Conversation>> {
         let mut last_known: HashMap<Uuid, Arc<Conversation>> = HashMap::new();
         loop {
@@ -69,7 +69,7 @@ impl Feed {
 fn needs_a_person(row: &Conversation, before: Option<&Conversation>) -> bool {
     match (row.status, before) {
         (Status::Blocked, _) => true,
-        // A quick turn may show only as another last turn.
+        // A quick turn may never show as `working`, and then only `last_turn` changes.
         (Status::Idle, Some(before)) => {
             before.status == Status::Working || (row.last_turn.is_some() && row.last_turn != before.last_turn)
         }

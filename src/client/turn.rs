@@ -20,9 +20,9 @@ use crate::{
 
 /// A prompt that has begun no turn by now never will.
 const START_LIMIT: Duration = Duration::from_secs(30);
-/// An agent that has said for this long that it is idle will write no end for our turn.
+/// An agent that has reported being idle for this long will never record the end of our turn.
 const SILENT_END: Duration = Duration::from_secs(5);
-/// How long an agent that is idle again gets to show a transcript, or our prompt in it, where it may have none.
+/// How long to wait, once the agent is idle again, for a transcript or a prompt entry that may never be written.
 const RECORD_GRACE: Duration = Duration::from_secs(2);
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 
@@ -57,17 +57,17 @@ impl Ending {
 
 pub struct PromptWait {
     pub receipt: Receipt,
-    /// As last heard.
+    /// The latest copy of the conversation's row.
     pub row: Arc<Conversation>,
     mark: PromptMark,
     text: String,
     is_declared_command: bool,
     after: Option<String>,
-    /// From our prompt on. Empty until the transcript shows it.
+    /// The entries from our prompt on. Empty until the transcript shows that prompt.
     entries: Vec<Entry>,
     had_prompt: bool,
     has_begun: bool,
-    /// A turn has ended badly since our prompt was sent, which may have discarded it if it was waiting to enter.
+    /// A turn that failed or was interrupted after our prompt was sent. It may have discarded our pending prompt.
     bad_end: Option<LastTurn>,
     idle_since: Option<Instant>,
 }
@@ -102,7 +102,7 @@ impl PromptWait {
         let mut feed = Feed::open(launcher).await?;
         let mut client = Client::reading(&launcher.dirs);
         loop {
-            // The row first, so that the transcript has all that the row speaks of.
+            // The row is read first, so that the transcript is at least as new as the row.
             self.hear(&feed);
             let read = self.read(&mut client).await;
             if self.receipt.state != ReceiptState::Applied {
@@ -204,7 +204,7 @@ impl PromptWait {
                 let entered_at = self.entries.first().and_then(|prompt| prompt.at).unwrap_or(self.receipt.at);
                 self.had_prompt && is_bad_end_since(last, entered_at.max(self.receipt.at))
             }
-            // Only a bridge's word, for an end that leaves no record.
+            // Only a bridge has reported this end, which left no record in the transcript.
             None => is_bad_end_since(last, self.receipt.at),
         };
         is_ours.then_some(last)
@@ -226,11 +226,11 @@ impl PromptWait {
         self.judge_silence(idle_since.elapsed(), unreadable.and_then(|error| error.view_reason()))
     }
 
-    /// The agent is idle, and its record does not show the end of our turn.
+    /// Decides the outcome when the agent is idle and its record does not show the end of our turn.
     fn judge_silence(&self, idle_for: Duration, no_transcript: Option<Reason>) -> Result<Option<Ending>> {
         let is_own_word = self.row.status_source == Source::Provider;
         if self.had_prompt {
-            // Copilot takes a prompt out of its log when it is cancelled early.
+            // Some agents remove a prompt from their log when it is cancelled early.
             let is_withdrawn = self.entries.is_empty();
             return Ok((is_withdrawn || (is_own_word && idle_for > SILENT_END)).then(|| self.ending_in_entries()));
         }
@@ -258,7 +258,7 @@ impl PromptWait {
         Ok((idle_for >= patience).then_some(Ending::Unverified))
     }
 
-    /// For a turn that is over, and that the row does not describe.
+    /// Infers the outcome from the transcript, for a finished turn that the row does not describe.
     fn ending_in_entries(&self) -> Ending {
         let entries = self.own_entries();
         if closing_answer(entries).is_ok() {

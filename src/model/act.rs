@@ -1,4 +1,4 @@
-//! Parameters and results of the methods that act. They are served only behind the doors that the user opens.
+//! Parameters and results of the methods that act. Only the control socket and the devices' listener serve them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,7 @@ table! {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SendParams {
-    /// The caller's own name for this act. The same one does nothing again for 24 hours.
+    /// The caller's own id for this act. Repeating an id within 24 hours returns the receipt and does nothing else.
     #[schemars(regex(pattern = COMMAND_ID))]
     pub command_id: CommandId,
     #[schemars(length(min = 1, max = 1024))]
@@ -111,7 +111,7 @@ pub struct RespondParams {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Decision {
-    /// This once.
+    /// Approve this one request only.
     Approve,
     Deny,
     Answer,
@@ -160,7 +160,7 @@ pub struct Place {
     pub herdr_socket: std::path::PathBuf,
 }
 
-/// What has come of one act, as it now stands.
+/// The current state of one act.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Receipt {
     pub command_id: CommandId,
@@ -169,9 +169,9 @@ pub struct Receipt {
     pub via: Via,
     pub conversation_id: Uuid,
     pub path: ConversationPath,
-    /// When it was sent, or else queued.
+    /// When the act was sent, or else queued.
     pub at: Time,
-    /// Why it was dropped.
+    /// Why the act was dropped.
     pub reason: Option<String>,
     /// Anything else that the caller should know, in plain words.
     pub note: Option<String>,
@@ -202,13 +202,13 @@ impl Receipt {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum ReceiptState {
-    /// The agent has said so. This never changes.
+    /// The agent has confirmed the act. This state is final.
     Applied,
-    /// We hold it, and nothing has been sent.
+    /// The sidecar holds the act, and has sent nothing.
     Queued,
-    /// It did not happen, and never will. This never changes.
+    /// The act did not happen, and never will. This state is final.
     Dropped,
-    /// It may have happened. It is never sent again, and the agent's record may settle it later.
+    /// The act may have happened. It is never sent again, and the agent's record may settle it later.
     #[default]
     #[serde(other)]
     Unconfirmed,

@@ -1,9 +1,9 @@
-//! Whether a row is certain enough to be acted on.
+//! The conditions that a row must meet before anything acts on it.
 
 use super::{Availability, Conversation, Location, Note, Obstacle, OwnerKind, Phase, Status};
 
 impl Conversation {
-    /// The one live pane that is known to be showing it.
+    /// The one live pane that is known to be showing the conversation.
     pub fn sole_pane(&self) -> Result<&Location, Obstacle> {
         let silent = "its herdr session is not answering";
         match (self.availability, &self.locations[..]) {
@@ -30,13 +30,13 @@ impl Conversation {
         obstacle
     }
 
-    /// Whether it is known to be idle, with nothing pending.
+    /// Whether the agent is known to be idle, with nothing pending.
     pub fn is_at_rest(&self) -> bool {
         let is_pending = self.background_work || !self.requests.is_empty() || !self.queued_prompts.is_empty();
         self.status == Status::Idle && self.turn.is_none() && !is_pending && self.obstacle().is_none()
     }
 
-    /// Why its agent must not be told anything, if so.
+    /// Why nothing may be sent to the agent now. `None` if it can be acted on.
     pub fn obstacle(&self) -> Option<Obstacle> {
         if let Err(obstacle) = self.sole_pane() {
             return Some(obstacle);

@@ -1,7 +1,7 @@
-//! The orders by which our own commands wake, ask about and stop the sidecar.
+//! The admin requests with which our own commands wake, query and stop the sidecar.
 //!
-//! They are apart from the method table, so that `rpc`, peers and HTTP cannot give them. A newer version stops an older
-//! one with `stop`, which must therefore keep its form.
+//! They are separate from the method tables, so that `rpc`, peers and HTTP cannot send them. A newer version stops an
+//! older sidecar with `stop`, so the wire form must not change.
 
 use std::path::PathBuf;
 
@@ -9,9 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::PaneId;
 
-/// Set for a sidecar that a command starts only to ask it one thing, and then stops. It sends nothing that is queued.
+/// Marks a temporary sidecar, which a command starts for one check and then stops. Such a sidecar holds its queues.
 pub const BRIEF_START_VARIABLE: &str = "SPYGLASS_BRIEF_START";
-/// The longest line of an order or a report.
 pub const MAX_ORDER_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -26,20 +25,20 @@ pub enum Order {
     Watch {
         socket: PathBuf,
     },
-    /// Read `[t3code]` in the config again.
+    /// Reload `[t3code]` and `[control]` from the config.
     Relink,
     Report,
     Stop,
 }
 
-/// The answer to every order.
+/// The reply to every admin request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Report {
     pub pid: u32,
     pub version: String,
     pub http: String,
-    /// It stops when the plugin is disabled or removed.
+    /// If so, the sidecar stops when the plugin is disabled or removed.
     pub started_by_herdr: bool,
     pub hooks_heard: u64,
     pub sockets: std::collections::BTreeMap<String, PathBuf>,

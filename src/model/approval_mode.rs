@@ -3,7 +3,7 @@
 /// Each mode does more without asking than the one before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
 pub enum ApprovalMode {
-    /// It asks for whatever the user's own rules do not allow.
+    /// The agent asks for whatever the user's own rules do not allow.
     #[strum(to_string = "asks for approvals")]
     Asks,
     #[strum(to_string = "changes files without asking")]

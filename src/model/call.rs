@@ -1,4 +1,4 @@
-//! What ties a method's name to its parameters, its result and their schemas.
+//! The traits and the macro that tie a method's name to its parameters, its result and their schemas.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
@@ -63,7 +63,7 @@ macro_rules! table {
             #[cfg(test)]
             fn schemas() -> Vec<(String, schemars::Schema)> {
                 use schemars::generate::SchemaSettings;
-                // Inlined, so that a wrong value is answered with the right ones.
+                // Inlined, so that a wrong value gets an error that lists the valid values.
                 let params = || SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true).into_generator();
                 let result = || SchemaSettings::draft07().for_serialize().into_generator();
                 vec![$(

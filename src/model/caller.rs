@@ -1,4 +1,4 @@
-//! What a connection to the control socket says about itself, and what it is taken for.
+//! What a connection to the control socket says about itself, and how the sidecar classifies it.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -39,7 +39,7 @@ pub struct AuthorizeParams {
     pub command: String,
 }
 
-/// What the caller is taken for.
+/// How the sidecar classifies the caller.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct CallerInfo {
     /// The conversation of the agent that it descends from, if that is known.

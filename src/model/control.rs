@@ -13,7 +13,7 @@ pub struct Control {
     pub actions: Vec<Action>,
     /// Why an action is missing, such as `no_bridge` or `not_on_screen`.
     pub reason: Option<String>,
-    /// The same in plain words, with the cure.
+    /// The reason in plain words, with the fix.
     pub explanation: Option<String>,
 }
 
@@ -26,13 +26,13 @@ impl Control {
         Self { reason: Some(obstacle.reason.to_owned()), explanation: Some(obstacle.explanation), ..self }
     }
 
-    /// Whether the agent's bridge does this.
+    /// Whether the action goes through the agent's bridge.
     pub fn bridges(&self, action: Action) -> bool {
         self.via == Via::Bridge && self.actions.contains(&action)
     }
 }
 
-/// Something that stands in the way of an act.
+/// Why an act cannot be carried out.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Obstacle {
     pub reason: &'static str,
@@ -44,7 +44,7 @@ impl Obstacle {
         Self { reason, explanation: explanation.into() }
     }
 
-    /// Whether it says only that now is not the time.
+    /// Whether the cause is temporary, so that the same act may succeed later.
     pub fn passes(&self) -> bool {
         [Self::working(), Self::blocked(), Self::not_on_screen(), Self::no_bridge()]
             .iter()
@@ -89,9 +89,9 @@ impl Obstacle {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Via {
-    /// The agent's own process.
+    /// Through the bridge in the agent's own process.
     Bridge,
-    /// Its pane.
+    /// By typing into the agent's pane.
     Keys,
     #[default]
     #[serde(other)]
@@ -117,8 +117,8 @@ pub enum Action {
 pub struct QueuedPrompt {
     pub command_id: CommandId,
     pub text: String,
-    /// `text` is only the start of it.
+    /// `text` is only the start of the prompt.
     pub clipped: bool,
-    /// A turn was interrupted, so it waits until someone sends again.
+    /// A turn was interrupted, so the prompt waits until someone sends another.
     pub held: bool,
 }

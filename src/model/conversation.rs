@@ -21,7 +21,7 @@ pub struct Conversation {
     pub provider: String,
     pub native_session_id: Option<NativeId>,
     pub identity_source: Source,
-    /// Where it was found. Implies no ownership.
+    /// Where the conversation was found. This implies no ownership.
     pub origin: String,
     pub managed: bool,
     pub title: Option<String>,
@@ -35,7 +35,7 @@ pub struct Conversation {
     pub status_source: Source,
     /// True for the agent's own record or a hook's report; false for a reading of the screen.
     pub status_confirmed: bool,
-    /// herdr's own word, as last seen.
+    /// The status that herdr last reported.
     pub herdr_status: Option<String>,
     /// What the agent's own record says, while its owner is alive.
     pub provider_status: Option<Status>,
@@ -48,7 +48,7 @@ pub struct Conversation {
     pub observed_at: Time,
     pub status_changed_at: Time,
     pub owner: Owner,
-    /// Where it is, or was last seen if it is not live. Empty once it has left every pane.
+    /// The panes that hold the conversation, or that last held it if it is not live. Empty once it has left every pane.
     pub locations: Vec<Location>,
     pub views: Views,
     /// Opaque; changes whenever the transcript may have.
@@ -71,13 +71,13 @@ pub struct Conversation {
     /// Oldest first.
     #[serde(default)]
     pub queued_prompts: Vec<QueuedPrompt>,
-    /// This and the fields below are null unless it is `managed`.
+    /// This and the fields below are null unless the conversation is `managed`.
     #[serde(default, deserialize_with = "none_if_unknown")]
     pub phase: Option<Phase>,
-    /// 1 for the oldest that is queued.
+    /// The agent's place in the queue. The oldest queued agent has 1.
     #[serde(default)]
     pub queue_position: Option<usize>,
-    /// The conversation from inside which it was run.
+    /// The conversation whose agent ran this one.
     #[serde(default)]
     pub parent_id: Option<Uuid>,
     #[serde(default, deserialize_with = "none_if_unknown")]
@@ -122,7 +122,7 @@ impl Conversation {
         }
     }
 
-    /// Withdraws every claim that needs a current observation.
+    /// Resets every field that is only valid with a current observation.
     pub fn lose_contact(&mut self, availability: Availability, now: Time) {
         self.availability = availability;
         if self.is_ended() {
@@ -140,7 +140,7 @@ impl Conversation {
         self.control = self.obstacle().map(Control::none).unwrap_or_default();
     }
 
-    /// Withdraws what only a living agent's own record can say.
+    /// Clears the fields that only a running agent's own record can supply.
     pub fn forget_activity(&mut self) {
         self.provider_status = None;
         self.waiting_for = None;
@@ -157,7 +157,7 @@ impl Conversation {
         *other != Self { observed_at: other.observed_at, ..self.clone() }
     }
 
-    /// Sorts what needs the user first.
+    /// A sort key that is lowest for the rows that need the user most.
     pub fn urgency(&self) -> u8 {
         match (self.status, self.availability) {
             (Status::Blocked, _) => 0,
@@ -169,7 +169,7 @@ impl Conversation {
         }
     }
 
-    /// Its requests. An older peer, or a dialog that the agent's record does not describe, gives only `waiting_for`.
+    /// The open requests. A dialog that the agent's record does not describe has only `waiting_for`, which stands in.
     pub fn shown_requests(&self) -> Vec<Request> {
         let Some(waiting) = self.waiting_for.clone().filter(|_| self.requests.is_empty()) else {
             return self.requests.clone();
@@ -213,7 +213,7 @@ pub enum Status {
     Unknown,
 }
 
-/// Who said so: the agent's own files (`provider`), `herdr`, or nobody.
+/// The source of a fact: the agent's own files (`provider`), `herdr`, or nobody.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{DeviceId, EnvironmentId, Time, call::table};
 
 table! {
-    /// The one thing that a stranger may ask of the devices' listener.
+    /// The only method that the devices' listener serves without a key.
     Pairing {
         "device.pair" => Pair(PairParams) -> DeviceKey,
     }
@@ -56,7 +56,7 @@ pub struct InviteParams {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Invitation {
-    /// The page, with the code in its fragment. Opening it spends nothing.
+    /// The page, with the code in its fragment. Opening the page does not use up the code.
     pub url: String,
     pub code: String,
     pub expires_at: Time,
@@ -134,12 +134,12 @@ pub struct PushKeys {
 #[serde(deny_unknown_fields)]
 pub struct UnsubscribeParams {}
 
-/// What is left out stays as it is.
+/// A device's push settings. A field that is left out keeps its value.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PushChoices {
     pub muted: Option<bool>,
-    /// A push then says only that something wants a look.
+    /// A push then says only that something needs attention.
     pub hide_content: Option<bool>,
 }
 
@@ -152,7 +152,7 @@ pub struct PushTestParams {}
 pub struct DeviceState {
     pub device: Device,
     pub others: Vec<Device>,
-    /// The only environment in which it can act.
+    /// The only environment in which the device can act.
     pub environment_id: EnvironmentId,
     pub push: PushState,
 }
@@ -165,7 +165,7 @@ pub struct PushState {
     pub endpoint: Option<String>,
     pub muted: bool,
     pub hide_content: bool,
-    /// Why the newest push did not go. Null once one has been accepted.
+    /// Why the newest push was not delivered. Null once one has been accepted.
     pub last_refusal: Option<PushRefusal>,
 }
 

@@ -47,7 +47,7 @@ pub struct EnvironmentState {
     pub environment: Environment,
     /// Its name in `[[peers]]`; null for the sidecar's own environment.
     pub peer: Option<String>,
-    /// That of its best herdr session, or of the link to a peer if that is worse.
+    /// The availability of its best herdr session, or of the link to a peer if that is worse.
     pub availability: Availability,
     /// Every `live` row of this environment was observed at this time or later.
     pub observed_at: Option<Time>,
@@ -112,7 +112,7 @@ impl Problem {
     }
 }
 
-/// The two layers that a provider needs: herdr's integration reports its session id, and our reader reads its files.
+/// The support for one provider: herdr's integration reports its session id, and our reader reads its files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Integration {
     pub provider: String,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{CommandId, Reason};
 
-/// Ends the message of a refusal. A caller that puts the message in other words takes it off again.
+/// Ends the message of a refusal. A caller that embeds the message in another removes this suffix.
 pub const NOTHING_WAS_DONE: &str = "; nothing was done";
 
 /// The exit code of an act that may or may not have happened.

@@ -9,7 +9,7 @@ use super::{Availability, Conversation, EnvironmentId, EnvironmentState, Listing
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
-    /// Everything. Comes first, and again whenever the subscriber has fallen behind.
+    /// The whole listing. It comes first, and again whenever the subscriber has fallen behind.
     Snapshot {
         #[serde(flatten)]
         listing: Listing,
@@ -70,7 +70,7 @@ impl Listing {
         }
     }
 
-    /// Marks every row, for when the sidecar itself cannot be heard.
+    /// Marks every row and environment as stale or offline, for when the sidecar itself does not answer.
     pub fn lose_contact(&mut self, availability: Availability, now: Time) {
         for row in &mut self.conversations {
             let worse = availability.max(row.availability);

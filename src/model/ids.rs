@@ -1,4 +1,4 @@
-//! Names that must not be mixed up. On the wire each is a plain string.
+//! Newtypes for ids, so that they cannot be mixed up. On the wire each is a plain string.
 
 use std::{borrow::Borrow, fmt, ops::Deref};
 

@@ -10,9 +10,9 @@ use super::{Conversation, EnvironmentState};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Listing {
-    /// What needs the user comes first.
+    /// The conversations that need the user come first.
     pub conversations: Vec<Arc<Conversation>>,
-    /// The sidecar's own comes first.
+    /// The sidecar's own environment comes first.
     pub environments: Vec<EnvironmentState>,
     /// The number of the last event that this listing includes.
     pub seq: u64,

@@ -30,10 +30,10 @@ impl Phase {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Gc {
-    /// It is parked once it has been idle for a while, and closed later.
+    /// The agent is parked once it has been idle for a while, and closed later.
     #[default]
     Auto,
-    /// As soon as its answer can be read.
+    /// The agent is closed as soon as its answer can be read.
     Immediate,
     Never,
 }
@@ -73,18 +73,18 @@ pub struct RunParams {
     pub profile: Option<String>,
     /// An absolute path.
     pub cwd: Option<PathBuf>,
-    /// herdr's name for it, which is also its command.
+    /// herdr's name for the agent, which is also its command.
     pub agent: Option<String>,
     /// In place of `name`. Relative to the caller's scope, unless it starts with `/`.
     pub path: Option<String>,
     pub model: Option<String>,
     pub gc: Option<Gc>,
-    /// Counted from its start. Time in which it waits for a person, or the machine sleeps, does not count.
+    /// Counted from the agent's start. Time in which it waits for a person, or the machine sleeps, does not count.
     pub timeout_ms: Option<u64>,
     pub permissions: Option<Permissions>,
     /// For the agent's own command line.
     pub args: Option<Vec<String>>,
-    /// Its environment. Without one it gets the login shell's. An agent's child gets that agent's own.
+    /// The agent's environment variables. The default is the login shell's. An agent's child always gets its parent's.
     pub env: Option<BTreeMap<String, String>>,
 }
 
@@ -96,12 +96,12 @@ impl RunParams {
     }
 }
 
-/// It is `queued` until the first prompt goes, and is then that prompt's receipt.
+/// The receipt of `agent.run`. It is `queued` until the first prompt is sent, and is then that prompt's receipt.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RunReceipt {
     #[serde(flatten)]
     pub receipt: Receipt,
-    /// Its `id` keeps resolving once the agent's own has arrived.
+    /// Its `id` keeps resolving after the agent's native session id has replaced it.
     pub conversation: Arc<Conversation>,
 }
 
@@ -129,7 +129,7 @@ pub struct CensusParams {}
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Census {
     pub queued: usize,
-    /// Those that are starting or parked too.
+    /// This includes agents that are starting or parked.
     pub running: usize,
     /// The panes of our herdr session that we have no record of.
     pub orphans: Vec<PaneId>,

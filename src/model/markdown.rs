@@ -1,4 +1,4 @@
-//! Outside text in Markdown. Rendered Markdown fetches images and icons, so such text only ever goes through these.
+//! Quoting untrusted text in Markdown. A renderer fetches images and icons, so such text must go through this module.
 
 use super::{
     Question, Screen,
@@ -6,23 +6,23 @@ use super::{
 };
 
 const MAX_SCREEN_BYTES: usize = 64 << 10;
-/// Fits a phone.
+/// A horizontal rule that is short enough for a phone.
 const RULE: &str = "────────────────────";
 const LONGEST_PADDING: usize = 8;
 
-/// Outside text within a line. Brackets are safe here: a code span binds tighter than a link.
+/// Untrusted text as inline code. Brackets are safe here: a code span binds tighter than a link.
 pub fn code(text: &str) -> String {
     code_span(&inert_line(text, 200))
 }
 
-/// The same, whole, for one line that is already inert.
+/// Inline code that is never cut, for one line that is already inert.
 pub fn code_span(text: &str) -> String {
     let ticks = "`".repeat(longest_backtick_run(text) + 1);
     let pad = if text.contains('`') || text.is_empty() { " " } else { "" };
     format!("{ticks}{pad}{text}{pad}{ticks}")
 }
 
-/// Outside text after a label of ours: as it is if no Markdown dialect finds markup or an address in it, else as code.
+/// Untrusted text to follow a label of ours. It is quoted as code if any Markdown dialect could find markup or a link.
 pub fn prose(text: &str) -> String {
     let line = one_line(text, 200);
     let is_plain = |word: &str| {
@@ -32,17 +32,17 @@ pub fn prose(text: &str) -> String {
     if line.starts_with(char::is_alphanumeric) && line.split(' ').all(is_plain) { line } else { code(text) }
 }
 
-/// Outside text as a block, and whether it was cut.
+/// Untrusted text as a code block, and whether it was cut.
 pub fn fenced(text: &str, max_bytes: usize) -> (String, bool) {
     block("text", &inert(text.trim_end()), max_bytes)
 }
 
-/// The same, whole, as code in a language that we trust the name of.
+/// A code block that is never cut. `language` is not escaped, so it must be trusted.
 pub fn fenced_as(language: &str, text: &str) -> String {
     block(language, &inert(text.trim_end()), usize::MAX).0
 }
 
-/// A block of text that a person must judge.
+/// A block of text that a person must approve.
 fn fenced_verbatim(language: &str, text: &str, max_bytes: usize) -> (String, bool) {
     block(language, &verbatim(text), max_bytes)
 }

@@ -156,7 +156,7 @@ pub struct Matches {
     pub matches: Vec<Match>,
     /// False if the search stopped early or could not look everywhere.
     pub complete: bool,
-    /// Why not: `time_limit`, `match_limit`, `unreadable` or `offline`.
+    /// Why the search is incomplete: `time_limit`, `match_limit`, `unreadable` or `offline`.
     pub gaps: Vec<Problem>,
 }
 

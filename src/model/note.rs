@@ -17,10 +17,10 @@ pub struct Note {
 impl Note {
     /// A daemon runs the conversation, so it outlives any pane that shows it.
     pub const BACKGROUND_JOB: &str = "background_job";
-    /// Its pane may be showing another conversation.
+    /// The row's pane may be showing another conversation.
     pub const ON_SCREEN_UNKNOWN: &str = "on_screen_unknown";
     pub const SUSPENDED: &str = "suspended";
-    /// It has ended, and its process has not.
+    /// The conversation has ended, but its process has gone on to another.
     pub const MOVED_ON: &str = "moved_on";
     /// Because of our bridge, the agent may run a repository's extensions that the user has not agreed to.
     pub const REPOSITORY_EXTENSIONS: &str = "repository_extensions";

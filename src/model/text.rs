@@ -1,4 +1,4 @@
-//! Keeping outside text inert in terminals, files and line-based output.
+//! Making untrusted text inert, so that it cannot control a terminal or break a line-based format.
 
 use std::borrow::Cow;
 
@@ -18,7 +18,7 @@ fn is_active(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c) || is_line_separator(c)
 }
 
-/// Turns control characters into visible stand-ins. Newlines and tabs stay.
+/// Turns control characters into visible placeholders. Newlines and tabs stay.
 pub fn inert(text: &str) -> Cow<'_, str> {
     // Most text is plain ASCII, and a fold with no early exit checks many bytes at once.
     let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
@@ -43,7 +43,7 @@ fn push_stand_in(out: &mut String, c: char) {
     }
 }
 
-/// Whatever takes no room, or passes for a space or a line break: Unicode's default ignorables, and the like.
+/// Whether `c` has no width or looks like a space or a line break, as Unicode's default ignorables do.
 fn is_unseen(c: char) -> bool {
     let is_ignorable = matches!(
         u32::from(c),
@@ -54,7 +54,7 @@ fn is_unseen(c: char) -> bool {
     is_ignorable || ((c.is_control() || c.is_whitespace()) && !matches!(c, ' ' | '\n'))
 }
 
-/// For text that a person must judge. Unlike [`inert`], it changes no line break, and every character shows.
+/// Escapes text that a person must approve. Unlike [`inert`], it keeps line breaks, and makes every character visible.
 pub fn verbatim(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {

@@ -30,7 +30,7 @@ pub struct Entry {
     /// This prompt joined a turn that was under way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub steering: bool,
-    /// This entry is the agent's closing word, though it is no message.
+    /// This entry is the agent's final answer, although it is not a message.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub concludes: bool,
 }
@@ -39,18 +39,18 @@ pub struct Entry {
 pub const APPROVAL_PREFIX: &str = "Approval requested: ";
 
 impl Entry {
-    /// Its text without our own words, which would pass for the start of a command.
+    /// The text without our prefix, which a reader could mistake for the start of a command.
     pub fn asked_text(&self) -> &str {
         let without_prefix = self.text.strip_prefix(APPROVAL_PREFIX);
         without_prefix.filter(|_| self.kind == EntryKind::Approval).unwrap_or(&self.text)
     }
 
-    /// Its text is what an agent would do or asks, and so is shown verbatim and whole.
+    /// The text of such an entry says what the agent wants to do, so it is shown verbatim and is never cut.
     pub fn is_ask(&self) -> bool {
         matches!(self.kind, EntryKind::ToolCall | EntryKind::Approval)
     }
 
-    /// How it went, for people. A call without a result may be waiting, or its agent gone, so it is not called running.
+    /// The outcome in words. A call without a result is not called running, since it may be waiting or abandoned.
     pub fn outcome_label(&self) -> Option<String> {
         match (self.kind, self.outcome?) {
             (EntryKind::Approval, Outcome::Running) => Some("not answered".to_owned()),
@@ -176,7 +176,7 @@ pub struct TranscriptPage {
 }
 
 impl TranscriptPage {
-    /// Each entry with the approval and result that belong to it, which parallel calls would leave under another.
+    /// Groups each tool call with its approval and result. In transcript order, parallel calls would mix them up.
     pub fn threads(&self) -> Vec<Vec<&Entry>> {
         let mut threads: Vec<Vec<&Entry>> = Vec::new();
         let mut place_of_call = std::collections::HashMap::new();

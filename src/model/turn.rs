@@ -9,7 +9,7 @@ use super::{RequestId, Time, TurnId};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Turn {
     pub id: TurnId,
-    /// Its prompt did not come through an agent's bridge from us.
+    /// True unless we sent the turn's prompt through the agent's bridge.
     pub external: bool,
 }
 
@@ -58,12 +58,12 @@ pub struct Request {
 }
 
 impl Request {
-    /// The agent's record says that it waits, but not for what.
+    /// Whether the agent's record shows that the agent waits, but not for what.
     pub fn is_undescribed(&self) -> bool {
         self.text.is_empty() && self.diff.is_none() && self.questions.is_empty()
     }
 
-    /// What it waits for, after the words "waits for". The tool's name is outside text.
+    /// The words that follow "waits for". They include the tool's name, which is untrusted text.
     pub fn label(&self) -> String {
         let what = match (self.kind, &self.tool) {
             (RequestKind::Approval, Some(tool)) => format!("approval ({tool})"),
@@ -99,7 +99,7 @@ pub struct Question {
 }
 
 impl Question {
-    /// How it may be answered, if it has options.
+    /// Says how many options may be chosen, if the question has any.
     pub fn rule(&self) -> Option<String> {
         let count = if self.multiple { "any of these" } else { "one of these" };
         let other = if self.free_text { ", or your own words" } else { "" };

@@ -34,7 +34,7 @@ impl Conversation {
         }
     }
 
-    /// Says that the last turn failed, and why, until another begins.
+    /// A message that the last turn failed, and why. `None` once another turn has begun.
     pub fn failure(&self) -> Option<String> {
         let last = self.last_turn.as_ref().filter(|last| last.outcome == TurnOutcome::Failed)?;
         let cause = last.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Keeping a link to one peer.
 //!
 //! # Recovery
-//! Whatever goes wrong, the command is ended, the cause is reported, and it is started again with backoff.
+//! Whatever goes wrong, the command is ended, the cause is reported, and the command is restarted with backoff.
 
 use std::time::Duration;
 

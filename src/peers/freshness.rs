@@ -1,7 +1,7 @@
-//! How old the newest thing is that a peer has told us.
+//! Measuring how old our copy of a peer's rows is.
 //!
-//! That a line has just arrived proves nothing: on a slow link it may have waited in a queue. So each time that the
-//! peer wrote into a line is set against the quickest passage seen on this link, which needs no agreement of clocks.
+//! A line that has just arrived may have waited in a queue on a slow link. So the timestamp in each line is compared
+//! with the fastest delivery seen on this link, which works even if the two clocks disagree.
 
 use std::time::Duration;
 
@@ -13,19 +13,19 @@ use crate::model::Time;
 pub const LIVE_FOR: Duration = Duration::from_secs(10);
 
 pub struct Freshness {
-    /// A time on the peer's clock, and the moment on ours by which it had certainly come.
+    /// A time on the peer's clock, and the instant on our clock by which that time had certainly passed.
     anchor: (Time, Instant),
     /// The newest time on the peer's clock at which our copy was right.
     vouched: Time,
 }
 
 impl Freshness {
-    /// From a link's first snapshot: its time, and when its first bytes came.
+    /// Takes the timestamp of a link's first snapshot, and the instant at which its first bytes arrived.
     pub fn new(sent: Time, arrived: Instant) -> Self {
         Self { anchor: (sent, arrived), vouched: sent }
     }
 
-    /// A line has come that was sent at `sent` or later.
+    /// Records the arrival of a line that was sent at `sent` or later.
     pub fn vouch(&mut self, sent: Time, now: Instant) {
         self.vouched = self.vouched.max(sent);
         if self.ours(sent) > now {

@@ -21,7 +21,7 @@ impl Identities {
         Self { own, peers: Arc::new(Mutex::new(peers)) }
     }
 
-    /// Whether the peer called `name` may be the environment `id`. The first that it may be, it stays.
+    /// Checks that the peer called `name` may be the environment `id`. The first id that passes is kept for that name.
     pub fn check(&self, name: &str, id: Option<&EnvironmentId>) -> Result<(), Problem> {
         let Some(id) = id.filter(|id| !id.is_empty()) else {
             return Err(Problem::new("bad_reply", "it did not say which environment it is"));

@@ -12,7 +12,7 @@ const USUAL_COMMAND: [&str; 2] = [".local/bin/herdr-spyglass", "rpc"];
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Launch {
-    /// Run in the distro, if there is one.
+    /// The command runs inside `wsl_distro`, if that is set.
     pub command: Option<Vec<String>>,
     pub wsl_distro: Option<String>,
 }
@@ -58,7 +58,7 @@ async fn require_running(distro: &str) -> Result<(), Problem> {
         .await
         .map_err(|late| cannot_run(WSL, late))?
         .map_err(|error| cannot_run(WSL, error))?;
-    // What wsl.exe writes unless that variable is set.
+    // wsl.exe writes UTF-16 unless `WSL_UTF8` is set.
     let (names, ..) = encoding_rs::UTF_16LE.decode(&output.stdout);
     if names.lines().any(|line| line.trim().eq_ignore_ascii_case(distro)) {
         Ok(())

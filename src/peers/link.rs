@@ -1,6 +1,6 @@
-//! One run of a peer's command.
+//! The connection to a peer, for one run of its command.
 //!
-//! The link lives while bytes arrive. Its rows are live only while what arrives is fresh.
+//! The link stays up while bytes arrive. The peer's rows are live only while the events that arrive are recent.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -28,9 +28,9 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(10);
 /// How long old events may keep coming before we drop them for a new snapshot.
 const CATCH_UP: Duration = Duration::from_secs(2);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
-/// For the last words on stderr of a command that has ended.
+/// How long to wait for the rest of stderr after the command has ended.
 const LAST_WORDS_TIMEOUT: Duration = Duration::from_millis(200);
-/// The steady clock does not count a suspend, so the wall clock is looked at this often.
+/// The monotonic clock stops during a suspend, so the wall clock is checked this often.
 const TICK: Duration = Duration::from_secs(1);
 /// 5,000 rows take about 6 MiB.
 const MAX_LINE_BYTES: usize = 32 << 20;
@@ -38,7 +38,7 @@ const MAX_ERROR_LINE_BYTES: usize = 4096;
 const MAX_BANNER_LINES: usize = 500;
 const SUBSCRIPTION: u64 = 0;
 
-/// What ties a peer's links to the rest of the sidecar.
+/// A peer's name and its channels to the rest of the sidecar, which outlast each link.
 pub struct Wiring {
     pub name: String,
     pub identities: Identities,
@@ -60,7 +60,7 @@ pub struct Streams<I, O, E> {
 
 pub struct Ending {
     pub problem: Problem,
-    /// It got as far as a snapshot.
+    /// Whether a snapshot arrived before the link failed.
     pub was_heard: bool,
 }
 
@@ -69,7 +69,7 @@ struct Link<'a, I> {
     input: I,
     /// `None` until the first snapshot.
     heard: Option<Heard>,
-    /// Who waits for the reply to each request.
+    /// Where to send the reply to each forwarded request, by request id.
     pending: HashMap<u64, oneshot::Sender<Reply>>,
     /// The request for ended rows that has no reply yet.
     page_id: Option<u64>,
@@ -84,7 +84,7 @@ struct Heard {
     freshness: Freshness,
     /// The index has been told that the rows are stale.
     is_stale: bool,
-    /// Since when nothing but old events has come.
+    /// The instant since which only outdated events have arrived.
     behind_since: Option<Instant>,
 }
 
@@ -136,7 +136,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
                 () = sleep_until(stale_at.map_or(tick, |at| at.min(tick))) => {}
             }
             let meter = output.get_mut();
-            // Whole lines of other text are no sign of life, but an unfinished line may be the snapshot.
+            // Complete banner lines do not show that the peer is alive, but an unfinished line may be the snapshot.
             let is_babbling = self.heard.is_none() && self.banner_lines > 0;
             let alive_at = if is_babbling && meter.first_bytes_at.is_none() { began } else { meter.last_bytes_at };
             if alive_at.elapsed().max(Time::now().since(slept_at)) >= SILENCE_LIMIT {
@@ -158,7 +158,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
             // After a banner, the first bytes were not the event's.
             self.take_event(event, if json.len() == line.len() { first_bytes_at } else { Instant::now() })?;
         } else if let Some(heard) = &mut self.heard {
-            // The events behind a long reply are late through no fault of the link's.
+            // Events that were queued behind a long reply are late, but that does not mean that the link is too slow.
             heard.behind_since = None;
             if self.page_id.take_if(|page_id| *page_id == id).is_some() {
                 heard.replica.take_page(reply.outcome());
@@ -192,7 +192,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
             let freshness = Freshness::new(*at, first_bytes_at);
             let first = Heard { replica: Replica::new(skew_ms), freshness, is_stale: false, behind_since: None };
             self.heard.get_or_insert(first).behind_since = None;
-            // The pages begin again, so one that is on its way is of no use.
+            // Paging restarts after a snapshot, so a page that was already requested is ignored.
             self.page_id = None;
         }
         let Some(heard) = &mut self.heard else {
@@ -259,7 +259,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
         self.write(json!({ "id": self.last_id, "method": request.method, "params": request.params }).to_string()).await
     }
 
-    /// A command that has already failed is no error here: it shows as the end of its output, with a better message.
+    /// Only a timeout is an error. If the command has exited, the end of its output gives a better message.
     async fn write(&mut self, line: String) -> Result<(), Problem> {
         let written = timeout(WRITE_TIMEOUT, write_line(&mut self.input, line)).await;
         written.map(drop).map_err(|_| Problem::new("not_answering", "it has stopped reading requests"))

@@ -1,4 +1,4 @@
-//! Noticing bytes as they arrive, long before they make a line.
+//! A reader that records when bytes arrive, since a whole line can take a long time on a slow link.
 
 use std::{
     io,
@@ -13,9 +13,9 @@ use tokio::{
 
 pub struct Metered<R> {
     reader: R,
-    /// When the last bytes came, or else when this was made.
+    /// When the last bytes came, or else when the reader was created.
     pub last_bytes_at: Instant,
-    /// When the first bytes came since this was last taken.
+    /// When the first bytes came since this field was last cleared.
     pub first_bytes_at: Option<Instant>,
 }
 

@@ -26,7 +26,7 @@ use crate::{
 pub struct PeerSetup {
     pub name: String,
     pub launch: Launch,
-    /// Whether t3code's credentials and the published folder see it.
+    /// Whether t3code's credentials and the published folder give access to this peer.
     pub share: bool,
 }
 
@@ -39,7 +39,7 @@ struct Peer {
 pub struct Peers(BTreeMap<String, Peer>);
 
 impl Peers {
-    /// The peers, and the followers that the caller must run for them. `known_ids` are their earlier ids, by name.
+    /// Also returns one follower for each peer, which the caller must run. `known_ids` are the saved ids, by peer name.
     pub fn new(
         setups: Vec<PeerSetup>,
         own_id: &EnvironmentId,
@@ -63,7 +63,7 @@ impl Peers {
         self.0.get(name).is_some_and(|peer| peer.share)
     }
 
-    /// Passes a read through. `None` if the peer cannot be reached.
+    /// Forwards a read request. Returns `None` if the peer cannot be reached.
     pub async fn call<C: Call>(&self, name: &str, params: &C) -> Option<Result<C::Output>> {
         self.0.get(name)?.requests.call(params).await
     }

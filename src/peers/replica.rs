@@ -1,7 +1,7 @@
 //! Our copy of a peer's own rows, with their times moved to our clock.
 //!
-//! A snapshot brings the open rows alone, so that they are live within moments on any link. The ended ones, which can
-//! be megabytes, follow in pages, between which events pass.
+//! A snapshot has only the open rows, so that they are live within moments on any link. The ended rows can be
+//! megabytes, so they are fetched in pages, and events can arrive between the pages.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -14,15 +14,15 @@ use crate::model::{
 
 /// The kind of problem of a peer that refuses to list its ended rows.
 pub const INCOMPLETE: &str = "incomplete";
-/// About a second's worth at 64 KB/s.
+/// A page of this size takes about a second at 64 KB/s.
 const PAGE_ROWS: u32 = 50;
 /// A smaller difference between the clocks may be only the time in transit.
 const MIN_SKEW_MS: i64 = 2000;
 
-/// Which of the ended rows are still to be asked for.
+/// How far the fetching of ended rows has got.
 #[derive(Debug, PartialEq)]
 enum Missing {
-    /// Those with a greater id.
+    /// The rows with a greater id are still to be fetched.
     After(Uuid),
     /// The peer refused a page, with this message. No more pages are requested until the next snapshot.
     Refused(String),
@@ -34,7 +34,7 @@ pub struct Replica {
     /// Our clock minus the peer's.
     skew_ms: i64,
     missing: Missing,
-    /// The rows that events have spoken of since a page was asked for. That page may be older than they are.
+    /// The rows that events have changed since the last page was requested. That page may have outdated copies.
     overtaken: HashSet<Uuid>,
 }
 
@@ -102,7 +102,7 @@ impl Replica {
         self.listing.environments.truncate(1);
     }
 
-    /// What to ask for next, if anything. Its reply goes to [`Self::take_page`].
+    /// The request for the next page, if one is needed. Pass its reply to [`Self::apply_page`].
     pub fn ask(&mut self) -> Option<ListParams> {
         self.overtaken.clear();
         let Missing::After(id) = self.missing else { return None };

@@ -1,4 +1,4 @@
-//! Reads on their way to a peer's link.
+//! Queueing read requests for a peer's link, and waiting for their replies.
 
 use std::time::Duration;
 

@@ -47,7 +47,7 @@ fn row(number: u128, status: Status, observed_at: Time) -> Arc<Conversation> {
     })
 }
 
-/// The peer. Its clock is years from ours.
+/// Plays the peer, whose clock is years away from ours.
 async fn serve(script: Script, requests: DuplexStream, wire: mpsc::UnboundedSender<Value>) -> Option<()> {
     let began = Instant::now();
     let now = || Time::default().plus(began.elapsed());
@@ -93,7 +93,7 @@ async fn serve(script: Script, requests: DuplexStream, wire: mpsc::UnboundedSend
     }
 }
 
-/// A queue without a limit, and a slow way out of it.
+/// Writes the peer's lines from an unbounded queue at a limited speed.
 async fn carry(
     bytes_per_second: usize,
     mut wire: mpsc::UnboundedReceiver<Value>,

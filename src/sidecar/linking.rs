@@ -1,4 +1,4 @@
-//! The parts that `t3code link`, `control enable` and their opposites turn on and off while the sidecar runs.
+//! Reloading the settings that `t3code link`, `control enable` and their opposites change while the sidecar runs.
 
 use std::sync::Arc;
 
@@ -28,7 +28,7 @@ pub struct Linking {
 }
 
 impl Linking {
-    /// Each request to read the config again is answered, by dropping it, once the new settings hold.
+    /// Each sender from `reloads` is dropped once the new settings are in effect, which wakes the requester.
     pub async fn run(
         self,
         mut resolved: Resolved,

@@ -1,4 +1,4 @@
-//! The second step of a start: taking every address, so that a failure comes before any task runs.
+//! The second step of a start: binding every address, so that a failure comes before any task runs.
 
 use tokio::net::TcpListener;
 
@@ -22,7 +22,7 @@ pub struct Listeners {
     pub admin: Listener,
 }
 
-/// The sockets through which one acts, and agents are acted on.
+/// The socket that accepts acts, and the socket to which agents' bridges connect.
 pub struct Doors {
     pub control: Listener,
     pub bridge: Listener,

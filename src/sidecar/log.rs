@@ -23,7 +23,7 @@ const MAX_BYTES: u64 = 512 << 10;
 struct CappedLog {
     path: PathBuf,
     file: Option<File>,
-    /// In the foreground, the user sees it too.
+    /// Whether to copy the log to stderr, for a sidecar in the foreground.
     echo: bool,
 }
 

@@ -69,7 +69,7 @@ impl Sidecar {
                 let _ = files::remove(&self.dirs.state.join(RUNTIME_FILE));
                 Ok(())
             }
-            // It would show old rows as current. `runtime.json` stays, as after a crash, so that it is started again.
+            // Going on would show old rows as current. `runtime.json` stays, as after a crash, so clients restart us.
             Ending::Failed => {
                 let message = format!("a task of the sidecar failed; see {}", self.dirs.log_file().display());
                 Err(Code::ServerError.because("internal", message))

@@ -1,4 +1,4 @@
-//! Carrying out the orders of our own commands. Each runs by itself, so that a hook never waits behind a slow one.
+//! Handling requests from the admin socket. Each has its own task, so that a hook never waits behind a slow request.
 
 use std::path::PathBuf;
 
@@ -53,7 +53,7 @@ impl Orders {
                     && let Some(socket) = socket
                 {
                     self.follow_up(socket, false).await;
-                    // It may be one that we watch under another spelling of its path.
+                    // We may already watch this socket under another spelling of its path.
                     self.sessions.hint(None, Hint::Confirm);
                 }
             }
@@ -71,7 +71,7 @@ impl Orders {
 
     async fn follow_up(&self, socket: PathBuf, is_explicit: bool) {
         let (done, looked) = oneshot::channel();
-        // With the queue full, the disk hangs. The next hook or command names the socket again.
+        // The queue is full only if the disk hangs. The next hook or command names the socket again.
         if self.leads.try_send(Lead { socket, is_explicit, done }).is_ok() {
             let _ = looked.await;
         }

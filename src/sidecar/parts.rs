@@ -1,4 +1,4 @@
-//! From the settings to what each part is made with.
+//! Building the environment, the providers and the peers from the config.
 
 use crate::{
     access::Installation,

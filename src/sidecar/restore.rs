@@ -1,4 +1,4 @@
-//! The first step of a start: what the last run left, as far as it still holds.
+//! The first step of a start: loading the state that the last run saved, and dropping what no longer applies.
 
 use super::parts;
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub struct Restored {
-    /// Saved already.
+    /// The pin has already been saved.
     pub pin: Pin,
     pub environment: Environment,
     /// Every row is stale.
@@ -38,7 +38,7 @@ pub fn restore(resolved: &Resolved, troubles: &Troubles) -> Result<Restored> {
         store.disown(&foreign.environment_id, troubles)?;
     }
     let mut snapshot = snapshot.unwrap_or_default();
-    // Otherwise they would seem to have ended.
+    // Rows of agents that are no longer tracked would otherwise seem to have ended.
     if resolved.config.herdr.providers == Tracked::Supported {
         snapshot.conversations.retain(|row| agents::find(&row.provider).reader.is_some());
     }

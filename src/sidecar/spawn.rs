@@ -40,12 +40,11 @@ use crate::{
 
 /// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
 const FIRST_READ_PATIENCE: Duration = Duration::from_millis(1500);
-/// A stop could cut a queued prompt off halfway. If the stop never comes, the queues move after this time.
+/// A temporary sidecar holds its queues for this long, because its stop could cut a queued prompt off halfway.
 const BRIEF_START_DELAY: Duration = Duration::from_secs(30);
-/// How many messages wait between two tasks.
 const QUEUED: usize = 64;
 
-/// The running index and its sources, as the channels need them.
+/// The running index and its sources, as the servers need them.
 pub struct Core {
     environment: Environment,
     index: Reader,
@@ -55,9 +54,8 @@ pub struct Core {
     observations: mpsc::Sender<Observation>,
     troubles: Troubles,
     providers: Arc<Providers>,
-    /// As the config has it now.
+    /// This and the next field follow the config when it is reloaded.
     joins_threads: watch::Sender<bool>,
-    /// As the config has it now.
     t3code_has_control: watch::Sender<bool>,
 }
 
@@ -110,9 +108,9 @@ pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles
 }
 
 impl Core {
-    /// Returns once every herdr session has answered or failed, or has had its time.
+    /// Returns once every herdr session has answered or failed, or the timeout has passed.
     pub async fn first_reads(&self) {
-        // While herdr is answering.
+        // The warm-up uses the time in which we wait for herdr.
         tokio::task::spawn_blocking(Api::warm_up);
         let mut index = self.index.clone();
         let loaded = async {
@@ -126,7 +124,7 @@ impl Core {
     }
 }
 
-/// Starts the half that acts. Nothing else is given the `grant`.
+/// Starts everything that can act on agents. Nothing else is given the `grant`.
 pub async fn control(
     tasks: &mut Tasks,
     resolved: &Resolved,
@@ -210,7 +208,7 @@ async fn after(delay: Option<Duration>, task: impl Future<Output = ()>) {
     task.await;
 }
 
-/// Starts everything that shows the index or takes orders.
+/// Starts the read-only servers, the admin socket, the sidebar tags and the publisher.
 pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Listeners, report: &Report) {
     let Core {
         environment,

@@ -15,7 +15,7 @@ use crate::{
     model::{Availability, Environment},
 };
 
-/// Tags are for the eye, and should not compete with a status change for herdr's attention.
+/// Tags are only cosmetic, so they wait until herdr has answered the reads that a status change causes.
 const PAUSE: Duration = Duration::from_millis(200);
 /// A hung session must not keep the others' tags waiting. What is left over is written next time.
 const ROUND_LIMIT: Duration = Duration::from_secs(1);

@@ -5,16 +5,16 @@ use std::time::Duration;
 use tokio::{task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-/// For saving, marking the folder offline and clearing tags.
+/// The time that tasks get to save, mark the published folder offline and clear tags.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
 
 /// No task returns before `stop` is cancelled, unless it has failed.
 #[derive(Default)]
 pub struct Tasks {
     pub stop: CancellationToken,
-    /// These are simply dropped at the end.
+    /// Tasks that are aborted at shutdown.
     pub servers: JoinSet<()>,
-    /// These have last work to do once `stop` is cancelled.
+    /// Tasks that have cleanup to do once `stop` is cancelled.
     pub finishers: JoinSet<()>,
 }
 

@@ -32,9 +32,9 @@ pub enum Preview {
 
 pub enum Item {
     Environment(Box<EnvironmentState>),
-    /// A path less its name, such as `unmanaged/<session>`.
+    /// A path without its last segment, such as `unmanaged/<session>`.
     Folder(String),
-    /// With its depth below its parents.
+    /// A row, and how many listed ancestors it has.
     Row(Arc<Conversation>, usize),
 }
 
@@ -63,7 +63,7 @@ pub struct App {
     selected: Option<Uuid>,
     /// How the last act went. The next key clears it.
     pub remark: Option<String>,
-    /// While it is open, it has the keys.
+    /// While a dialog is open, it receives every key.
     pub dialog: Option<Dialog>,
     pub filter: String,
     pub is_typing: bool,
@@ -76,7 +76,7 @@ pub struct App {
     /// Lines up from the preview's end.
     pub scroll: usize,
     pub pan: u16,
-    /// As last laid out.
+    /// The extent from the last layout.
     extent: Extent,
     entries: u32,
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub struct Dialog {
-    /// Kept up to date, unlike the subject.
+    /// The row is kept up to date, but the subject stays as it was when the dialog opened.
     pub row: Arc<Conversation>,
     subject: Subject,
     typed: String,
@@ -57,13 +57,13 @@ impl Dialog {
         Self::new(row, Subject::Prompt { steer: false })
     }
 
-    /// An error says why not.
+    /// Fails, with a message for the user, if no turn is under way.
     pub fn interrupt(row: &Arc<Conversation>) -> Result<Self, String> {
         let turn = row.turn.as_ref().ok_or("No turn is known to be under way.")?;
         Ok(Self::new(row, Subject::Interrupt(turn.id.clone())))
     }
 
-    /// About the oldest request that we can answer. An error says why there is none.
+    /// Opens the oldest request that we can answer. Fails, with a message for the user, if there is none.
     pub fn respond(row: &Arc<Conversation>) -> Result<Self, String> {
         let Some(request) = row.requests.iter().find(|request| request.answerable) else {
             let why = row.control.explanation.as_ref().filter(|_| row.status == Status::Blocked);
@@ -163,7 +163,7 @@ impl Dialog {
         format!("{}\n{}", output.paint(BOLD, &title), about.trim_end())
     }
 
-    /// What stays at the foot: the keys, and what has been typed.
+    /// The part that does not scroll: the key hints, and the typed text.
     pub fn foot(&self, output: Output) -> String {
         let keys = match &self.subject {
             _ if self.is_waiting => "Waiting for the agent's word…".to_owned(),

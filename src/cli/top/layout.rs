@@ -23,7 +23,7 @@ use crate::{
     model::{Availability, Conversation, Phase, Status, Time, text::inert_line},
 };
 
-/// The same texts as the other commands print. Drawing takes the colours out again if it must.
+/// `top` reuses the coloured text of the other commands. `draw` removes the colours if they are turned off.
 const PAINT: Output = Output { json: false, colour: true };
 /// From this width on, the preview is beside the tree instead of below it.
 const SIDE_BY_SIDE: u16 = 110;
@@ -157,7 +157,7 @@ impl Laid {
         let width = usize::from(area.width);
         let remark = remark.map(|remark| PAINT.paint(BAD, &inert_line(remark, 400)) + "\n").unwrap_or_default();
         let mut foot = wrap(&(remark + &dialog.foot(PAINT)), width);
-        // Of a long text, the end is what is being typed.
+        // If the typed text is too long, keep its end, where the user is typing.
         foot.drain(..foot.len().saturating_sub(usize::from(area.height / 2)));
         let foot_height = u16::try_from(foot.len()).unwrap_or(u16::MAX).saturating_add(1);
         let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Length(foot_height)]).areas(area);
@@ -212,7 +212,7 @@ fn why_empty(app: &App) -> String {
     text
 }
 
-/// What stays above the part that scrolls.
+/// The status lines that stay above the scrolling part of the preview.
 fn facts(app: &App, row: &Conversation, width: usize, now: Time) -> Vec<Line<'static>> {
     let status = format!("{} · observed {} ago", show::status_with_source(row), age(now.since(row.observed_at)));
     let mut lines = vec![PAINT.paint(status_style(row), &status)];

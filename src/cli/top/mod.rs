@@ -28,7 +28,7 @@ use crate::{
     model::{Code, Error, FocusParams, Result, ScreenFormat, Time},
 };
 
-/// Ages count up, and nothing announces that a screen has changed.
+/// `top` also refreshes on a timer, because ages count up and no event announces a change of a pane's screen.
 const TICK: Duration = Duration::from_secs(1);
 
 pub async fn run(context: &Context) -> Result<()> {
@@ -97,7 +97,7 @@ async fn act(context: &Context, deed: Deed) -> Result<String> {
     Ok(receipt::describe(&receipt, done))
 }
 
-/// Reads whatever is wanted now, apart from the keys, so that a slow peer never blocks them.
+/// Fetches the requested preview. This is a task of its own, so that a slow peer never blocks the keyboard.
 async fn fetch(
     context: Context,
     mut requests: watch::Receiver<Option<Wanted>>,

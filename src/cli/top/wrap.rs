@@ -40,7 +40,7 @@ pub fn wrap(text: &str, width: usize) -> Vec<Line<'static>> {
     lines
 }
 
-/// Words, but single characters of those that are wider than `widest`.
+/// Splits text into words, and splits a word that is wider than `widest` into characters.
 fn pieces(text: &str, widest: usize) -> impl Iterator<Item = &str> {
     let split = move |word| if str::width(word) > widest { word.graphemes(true).collect() } else { vec![word] };
     text.split_inclusive(' ').flat_map(split)
