@@ -108,7 +108,11 @@ impl Api {
             was_in_it || row.locations.iter().any(|location| location.herdr_session == *wanted)
         };
         let is_wanted = |row: &&Arc<Conversation>| {
-            params.status.map_or(params.all == Some(true) || !row.is_ended(), |status| status == row.status)
+            let has_status = match params.status {
+                Some(status) => status == row.status,
+                None => params.all == Some(true) || !row.is_ended(),
+            };
+            has_status
                 && params.provider.as_ref().is_none_or(|provider| *provider == row.provider)
                 && params.herdr_session.as_ref().is_none_or(|session| is_in_session(row, session))
                 && environments.iter().any(|state| state.environment.id == row.environment_id)

@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 use super::Api;
 use crate::{
     access::Caller,
-    model::{Conversation, EnvironmentState, Key, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
+    model::{Conversation, EnvironmentState, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
     peers::INCOMPLETE,
     platform::blocking,
     providers::{Providers, Query, Stop},
@@ -99,14 +99,9 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query,
         let left = deadline.saturating_duration_since(now);
         // A huge transcript must leave some time for the transcripts after it.
         let share = if index + 1 == rows.len() { left } else { left * 3 / 4 };
-        match row.native_session_id.as_deref() {
+        match row.key() {
             Some(_) if left.is_zero() => note(&mut found, Stop::TimeLimit),
-            Some(native_id) => match providers.search(
-                &Key::new(&row.provider, native_id),
-                query,
-                MATCHES_PER_CONVERSATION,
-                now + share,
-            ) {
+            Some(key) => match providers.search(&key, query, MATCHES_PER_CONVERSATION, now + share) {
                 Ok((hits, stop)) => {
                     found.matches.extend(hits.into_iter().map(|hit| Match {
                         conversation_id: row.id,

@@ -97,13 +97,8 @@ impl Subscription {
 
     fn concerns_us(&self, event: &Event) -> bool {
         let shows_id = |id: &EnvironmentId| {
-            self.api
-                .index
-                .view()
-                .listing
-                .environments
-                .iter()
-                .any(|state| state.environment.id == *id && self.shows(state))
+            let view = self.api.index.view();
+            view.listing.environments.iter().any(|state| state.environment.id == *id && self.shows(state))
         };
         match event {
             Event::Conversation { conversation, .. } => shows_id(&conversation.environment_id),

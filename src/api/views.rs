@@ -23,11 +23,10 @@ impl Api {
         let format = params.format.unwrap_or_default();
         let offline = || Error::no_terminal(Reason::Offline);
         let mut screen: Screen = match peer {
-            Some(peer) => self
-                .peers
-                .call(&peer, &TerminalParams { target: row.id.to_string(), ..params })
-                .await
-                .ok_or_else(offline)??,
+            Some(peer) => {
+                let params = TerminalParams { target: row.id.to_string(), ..params };
+                self.peers.call(&peer, &params).await.ok_or_else(offline)??
+            }
             None => {
                 let client = self.sessions.client(&location.herdr_session).ok_or_else(offline)?;
                 let (text, captured_at) =

@@ -64,20 +64,21 @@ impl Watch<'_> {
     /// Prints each screen that differs from the last, for when stdout is not a terminal.
     async fn print(&mut self) -> Result<()> {
         self.format = ScreenFormat::Text;
-        let mut screen = Ok(self.read().await?);
+        let output = self.context.output;
+        let mut screen: Result<Screen> = Ok(self.read().await?);
         let mut last = None;
         loop {
-            let text = screen.as_ref().map_or_else(|error: &Error| &error.message, |screen| &screen.text);
+            let text = screen.as_ref().map_or_else(|error| &error.message, |screen| &screen.text);
             match &screen {
-                _ if last.replace(text.clone()).as_ref() == Some(text) => {}
-                Ok(screen) => self
-                    .context
-                    .output
-                    .result(screen, || format!("--- {}\n{}", screen::label(screen), screen::render(screen)))?,
+                _ if last.as_ref() == Some(text) => {}
+                Ok(screen) => {
+                    output.result(screen, || format!("--- {}\n{}", screen::label(screen), screen::render(screen)))?
+                }
                 Err(error) => {
-                    self.context.output.error(error);
+                    output.error(error);
                 }
             }
+            last = Some(text.clone());
             tokio::time::sleep(REFRESH).await;
             screen = self.read().await;
             check_not_ended(&screen)?;

@@ -35,7 +35,10 @@ pub struct Args {
 }
 
 pub async fn run(output: Output, grant: Grant, args: Args) -> Result<()> {
-    let is_remote = args.url.as_deref().map(Site::parse).transpose()?.is_some_and(|site| !site.is_loopback());
+    let tunnel = match args.url.as_deref() {
+        Some(url) if !Site::parse(url)?.is_loopback() => Some(url),
+        _ => None,
+    };
     let signal = stop_signal()?;
     let demo = Demo::start(grant, args.port.unwrap_or(0)).await?;
     let context = Context::new(demo.vars.clone(), output, false)?;
@@ -49,7 +52,7 @@ pub async fn run(output: Output, grant: Grant, args: Args) -> Result<()> {
         let link = sign_in_link(&http, &token);
         let result =
             json!({ "demo": true, "url": link, "http": http, "token": token, "home": home, "pair": invitation });
-        output.result(&result, || welcome(output, &invitation, &command, args.url.as_deref().filter(|_| is_remote)))
+        output.result(&result, || welcome(output, &invitation, &command, tunnel))
     };
     let mut introduced = Ok(());
     let until = async {

@@ -41,7 +41,9 @@ fn heading(output: Output, entry: &Entry, is_question: bool) -> String {
         EntryKind::Approval => (WARNING, kind),
         _ => (DIM, kind),
     };
-    if let Some(tool) = entry.tool.as_ref().filter(|_| entry.kind != EntryKind::Message) {
+    if let Some(tool) = &entry.tool
+        && entry.kind != EntryKind::Message
+    {
         name += &format!(" {tool}");
     }
     // While following, an answer arrives long after its request was printed.

@@ -6,7 +6,8 @@ use super::{
     receipt::{self, CommandIdArg},
 };
 use crate::model::{
-    Code, Error, KillParams, ListParams, NOTHING_WAS_DONE, Phase, Receipt, ReceiptState, Result, text::inert_line,
+    Code, Error, KillParams, ListParams, Location, NOTHING_WAS_DONE, Phase, Receipt, ReceiptState, Result,
+    text::inert_line,
 };
 
 /// Close a conversation's pane on this machine, which ends its agent
@@ -30,9 +31,8 @@ pub async fn run(context: &Context, args: Args) -> Result<u8> {
     let params = KillParams { command_id: args.command.id(), target: args.target, force: args.force };
     let receipt = context.act(params).await?;
     receipt.check_not_dropped()?;
-    Ok(context
-        .output
-        .result_with_code(receipt::exit_code(&receipt), &result_of(&receipt), || describe(context, &receipt)))
+    let code = receipt::exit_code(&receipt);
+    Ok(context.output.result_with_code(code, &result_of(&receipt), || describe(context, &receipt)))
 }
 
 /// A pattern never reaches an agent that we did not start.
@@ -70,14 +70,18 @@ async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
     Ok(context.output.result_with_code(code, &result, for_people))
 }
 
+fn closed_pane(receipt: &Receipt) -> Option<&Location> {
+    if receipt.state == ReceiptState::Applied { receipt.location.as_ref() } else { None }
+}
+
 fn result_of(receipt: &Receipt) -> Value {
     let mut result = json!(receipt);
-    result["closed"] = json!(receipt.location.as_ref().filter(|_| receipt.state == ReceiptState::Applied));
+    result["closed"] = json!(closed_pane(receipt));
     result
 }
 
 fn describe(context: &Context, receipt: &Receipt) -> String {
-    match receipt.location.as_ref().filter(|_| receipt.state == ReceiptState::Applied) {
+    match closed_pane(receipt) {
         Some(location) => {
             context.output.fields([("closed", Some(format!("pane {} of {}", location.pane_id, receipt.path)))])
         }

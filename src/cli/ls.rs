@@ -166,9 +166,10 @@ pub fn render(output: Output, listing: &Listing) -> String {
 
 /// A line under a row that needs the user, since no column would be wide enough.
 fn note(output: Output, row: &Conversation) -> String {
-    let failure = row.failure().map(|failure| (BAD, inert_line(&failure, 200)));
-    let Some((style, text)) = request::summary(row).map(|summary| (WARNING, summary)).or(failure) else {
-        return String::new();
+    let (style, text) = match (request::summary(row), row.failure()) {
+        (Some(summary), _) => (WARNING, summary),
+        (None, Some(failure)) => (BAD, inert_line(&failure, 200)),
+        (None, None) => return String::new(),
     };
     output.paint(style, &table::fit(&format!("  └ {text}"), output.width().unwrap_or(usize::MAX))) + "\n"
 }

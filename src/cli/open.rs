@@ -18,19 +18,18 @@ pub fn sign_in_link(base: &str, token: &str) -> String {
 }
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
+    let output = context.output;
     let site = args.url.as_deref().map(Site::parse).transpose()?;
     context.require_person("open").await?;
     let base = args.url.unwrap_or(context.sidecar().await?.0.http);
     let link = sign_in_link(&base, &TokenFile::new(&context.dirs.state).get_or_create()?);
-    context.output.result(&json!({ "url": link }), || qr::with_code(context.output, &link))?;
-    context
-        .output
-        .remark("Anyone with this link can read every conversation. `herdr-spyglass token rotate` revokes it.");
+    output.result(&json!({ "url": link }), || qr::with_code(output, &link))?;
+    output.remark("Anyone with this link can read every conversation. `herdr-spyglass token rotate` revokes it.");
     let allowed = context.setting()?.config.http.allowed_hosts;
     match site.filter(|site| !site.is_loopback()).map(|site| site.host) {
-        None => context.output.remark("It works on this machine. For a phone, run `herdr-spyglass pair`."),
+        None => output.remark("It works on this machine. For a phone, run `herdr-spyglass pair`."),
         Some(host) if allowed.iter().any(|name| name.0.starts_with(&host)) => {}
-        Some(host) => context.output.remark(&format!(
+        Some(host) => output.remark(&format!(
             "First add \"{host}\" to `allowed_hosts` under [http] in {}, and restart.",
             context.dirs.config_file().display()
         )),

@@ -180,7 +180,8 @@ async fn leave_queue(
         }
     }
     let note = receipt.note.clone().unwrap_or_default();
-    match receipt.reason.as_deref().filter(|_| receipt.state == ReceiptState::Dropped) {
+    let drop_reason = if receipt.state == ReceiptState::Dropped { receipt.reason.as_deref() } else { None };
+    match drop_reason {
         Some("timeout") => Err(timed_out()),
         Some(reason @ "agent_caller") => {
             let cause = note.trim_end_matches(NOTHING_WAS_DONE);

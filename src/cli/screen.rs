@@ -14,11 +14,8 @@ pub struct Args {
 
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let has_colour = args.format.map_or(context.output.colour, |format| format == "ansi");
-    let screen = context
-        .client()
-        .await?
-        .screen(&args.target, if has_colour { ScreenFormat::Ansi } else { ScreenFormat::Text })
-        .await?;
+    let format = if has_colour { ScreenFormat::Ansi } else { ScreenFormat::Text };
+    let screen = context.client().await?.screen(&args.target, format).await?;
     context.output.remark(&label(&screen));
     context.output.result(&screen, || render(&screen))
 }

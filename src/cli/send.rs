@@ -133,7 +133,10 @@ impl TurnReport {
         // What the agent does after our turn is no part of its answer.
         let has_answer = self.print && outcome.is_some();
         let status = if has_answer { Ok(()) } else { wait::conclude(&rows, None, ending.is_some()) };
-        if let Some(ending) = ending.filter(|_| self.print && status.is_ok()) {
+        if self.print
+            && status.is_ok()
+            && let Some(ending) = ending
+        {
             let response = turn.response(&ending)?;
             if response.clipped {
                 context.output.remark("Gap: the answer was cut short");

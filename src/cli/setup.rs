@@ -45,10 +45,9 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         && !args.yes
         && !args.dry_run
         && output.agrees("\nSee what it takes to answer agents from here too?")
+        && let Err(error) = control::enable(context, control::EnableArgs::default()).await
     {
-        let _ = control::enable(context, control::EnableArgs::default())
-            .await
-            .map_err(|error| output.remark(&error.message));
+        output.remark(&error.message);
     }
     Ok(())
 }

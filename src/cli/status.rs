@@ -72,21 +72,16 @@ pub async fn run(context: &Context) -> Result<()> {
         }
         fields.extend(info.herdr_sessions.iter().map(|session| {
             let version = session.version.as_ref().map(|version| format!(", herdr {version}")).unwrap_or_default();
-            let seen = session
-                .observed_at
-                .map(|at| format!(", observed {} ago", age(Time::now().since(at))))
-                .unwrap_or_default();
+            let observed = |at| format!(", observed {} ago", age(Time::now().since(at)));
+            let seen = session.observed_at.map(observed).unwrap_or_default();
             ("herdr", Some(format!("{}: {}{version}{seen}", session.name, session.availability)))
         }));
         let peers = listing.environments.iter().filter(|state| state.peer.is_some());
         fields.extend(peers.map(|state| {
             ("peer", Some(format!("{} ({}): {}", state.name(), state.environment.origin(), state.availability)))
         }));
-        let problems = listing
-            .environments
-            .iter()
-            .flat_map(EnvironmentState::gaps)
-            .chain(info.problems.iter().map(|problem| problem.message.clone()));
+        let gaps = listing.environments.iter().flat_map(EnvironmentState::gaps);
+        let problems = gaps.chain(info.problems.iter().map(|problem| problem.message.clone()));
         fields.extend(problems.map(|message| ("problem", Some(message))));
         format!("{}\n{}", output.fields(fields), layers(output, &info.integrations))
     })
@@ -102,15 +97,15 @@ fn layers(output: Output, integrations: &[Integration]) -> String {
             None => (DIM, "unknown"),
         };
         let reader = if integration.reader { (GOOD, "yes") } else { (WARNING, "none") };
-        let home = integration
-            .home
-            .as_ref()
-            .map(|home| if integration.home_exists { home.clone() } else { format!("{home} (absent)") });
+        let home = match &integration.home {
+            Some(home) if !integration.home_exists => format!("{home} (absent)"),
+            home => home.clone().unwrap_or_default(),
+        };
         vec![
             (PLAIN, integration.provider.clone()),
             (herdr.0, herdr.1.to_owned()),
             (reader.0, reader.1.to_owned()),
-            (DIM, home.unwrap_or_default()),
+            (DIM, home),
         ]
     };
     table::render(output, &columns, integrations.iter().map(cells).collect(), output.width())

@@ -66,12 +66,13 @@ fn narrow(shown: &mut Vec<Shown>, columns: &[Column], width: usize) {
     while let Some((last, others)) = shown.split_last_mut() {
         let room = width.saturating_sub(others.iter().map(|column| column.width + GAP.len()).sum());
         let rank = |place: &usize| columns[others[*place].at].expendable;
-        let victim = (0..others.len()).filter(|place| rank(place) > 0).max_by_key(rank);
-        let Some(victim) = victim.filter(|_| room < last.width.min(MIN_LAST_WIDTH)) else {
-            last.width = last.width.min(room);
-            return;
+        match (0..others.len()).filter(|place| rank(place) > 0).max_by_key(rank) {
+            Some(dropped) if room < last.width.min(MIN_LAST_WIDTH) => shown.remove(dropped),
+            _ => {
+                last.width = last.width.min(room);
+                return;
+            }
         };
-        shown.remove(victim);
     }
 }
 

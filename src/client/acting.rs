@@ -55,8 +55,10 @@ impl Launcher {
 
 /// Returns `None` for a call that is not an act.
 fn command_id_of<C: Call>(params: &C) -> Option<CommandId> {
-    let request = params.request(0);
-    request["params"]["command_id"].as_str().filter(|_| C::NAME != CommandParams::NAME).map(CommandId::from)
+    if C::NAME == CommandParams::NAME {
+        return None;
+    }
+    params.request(0)["params"]["command_id"].as_str().map(CommandId::from)
 }
 
 #[cfg(test)]

@@ -15,7 +15,9 @@ impl Client {
         enough: impl Fn(&[Entry]) -> bool,
     ) -> Result<TranscriptPage> {
         let step = |have: usize| {
-            wanted.checked_sub(have as u32).filter(|left| *left > 0).unwrap_or(wanted).clamp(1, MAX_PAGE_ENTRIES)
+            let left = wanted.saturating_sub(have as u32);
+            let limit = if left > 0 { left } else { wanted };
+            limit.clamp(1, MAX_PAGE_ENTRIES)
         };
         let mut page = self.page(target, step(0), None).await?;
         while !enough(&page.entries) && page.before.is_some() {

@@ -40,12 +40,10 @@ impl Launcher {
             (admin::ask(&self.dirs, &Order::Report).await.ok_or_else(|| self.not_running())?, false)
         };
         // A broken config is the next start's problem, and must not stop us reading from the running sidecar.
-        let socket = self
-            .vars
-            .path("HERDR_SOCKET_PATH")
-            .filter(|socket| socket.exists() && !report.sockets.values().any(|known| known == socket));
-        if let Some(socket) = socket
-            .filter(|_| Resolved::load(self.vars.clone()).is_ok_and(|setting| setting.config.herdr.sessions.is_none()))
+        if let Some(socket) = self.vars.path("HERDR_SOCKET_PATH")
+            && socket.exists()
+            && !report.sockets.values().any(|known| *known == socket)
+            && Resolved::load(self.vars.clone()).is_ok_and(|setting| setting.config.herdr.sessions.is_none())
         {
             admin::ask(&self.dirs, &Order::Watch { socket }).await;
         }
@@ -145,12 +143,8 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
         let _ = sender.send(child.stdout.take().and_then(|output| BufReader::new(output).lines().next()?.ok()));
         let _ = child.wait();
     });
-    let mut envelope: Value = first_line
-        .await
-        .ok()
-        .flatten()
-        .and_then(|line| serde_json::from_str(&line).ok())
-        .ok_or_else(|| cannot("it ended at once".to_owned()))?;
+    let line = first_line.await.ok().flatten().unwrap_or_default();
+    let mut envelope: Value = serde_json::from_str(&line).map_err(|_| cannot("it ended at once".to_owned()))?;
     match envelope.get_mut("error").map(|error| serde_json::from_value::<Error>(error.take())) {
         None => Ok(true),
         Some(Ok(error)) if error.cause() == Some(Cause::AlreadyRunning) => Ok(false),

@@ -28,9 +28,10 @@ impl Feed {
                 }
                 *has_reached = false;
                 if let Some(now) = self.listing.get(row.id) {
-                    *has_reached = until.map_or(is_settled(now), |wanted| {
-                        (now.status == wanted && !awaits_prompt(now)) || now.is_ended()
-                    });
+                    *has_reached = match until {
+                        Some(wanted) => (now.status == wanted && !awaits_prompt(now)) || now.is_ended(),
+                        None => is_settled(now),
+                    };
                     *row = now.clone();
                 }
             }

@@ -212,8 +212,11 @@ impl PromptWait {
 
     /// `unreadable` is why the transcript could not be read just now.
     fn judge(&self, unreadable: Option<Error>) -> Result<Option<Ending>> {
-        let own_end = self.own_end().filter(|_| unreadable.is_none());
-        if let Some(last) = own_end.filter(|_| self.row.status != Status::Working || self.idle_since.is_some()) {
+        let has_stopped = self.row.status != Status::Working || self.idle_since.is_some();
+        if has_stopped
+            && unreadable.is_none()
+            && let Some(last) = self.own_end()
+        {
             return Ok(Some(Ending::of(last)));
         }
         if self.own_entries().len() < self.entries.len() {

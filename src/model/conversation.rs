@@ -171,8 +171,9 @@ impl Conversation {
 
     /// The open requests. A dialog that the agent's record does not describe has only `waiting_for`, which stands in.
     pub fn shown_requests(&self) -> Vec<Request> {
-        let Some(waiting) = self.waiting_for.clone().filter(|_| self.requests.is_empty()) else {
-            return self.requests.clone();
+        let waiting = match &self.waiting_for {
+            Some(waiting) if self.requests.is_empty() => waiting.clone(),
+            _ => return self.requests.clone(),
         };
         let kind = if waiting.kind == WaitKind::Approval { RequestKind::Approval } else { RequestKind::Question };
         let text = waiting.command.or(waiting.question).unwrap_or_default();

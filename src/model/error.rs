@@ -114,8 +114,10 @@ impl Error {
 
     /// Why a view cannot be read, if that is what this error says.
     pub fn view_reason(&self) -> Option<Reason> {
-        let is_about_view = matches!(self.code, Code::TranscriptUnavailable | Code::TerminalUnavailable);
-        self.reason().filter(|_| is_about_view)?.parse().ok()
+        match self.code {
+            Code::TranscriptUnavailable | Code::TerminalUnavailable => self.reason()?.parse().ok(),
+            _ => None,
+        }
     }
 
     pub fn no_transcript(reason: Reason) -> Self {

@@ -53,13 +53,11 @@ impl Listing {
                 }
             }
             Event::Heartbeat { environments, .. } => {
-                for row in self
-                    .conversations
-                    .iter_mut()
-                    .filter(|row| row.availability == Availability::Live && !row.is_ended())
-                {
+                let is_live = |row: &Conversation| row.availability == Availability::Live && !row.is_ended();
+                for row in self.conversations.iter_mut().filter(|row| is_live(row)) {
                     let state = environments.iter().find(|state| state.environment.id == row.environment_id);
-                    if let Some(seen) = state.and_then(|state| state.observed_at).filter(|seen| *seen > row.observed_at)
+                    if let Some(seen) = state.and_then(|state| state.observed_at)
+                        && seen > row.observed_at
                     {
                         Arc::make_mut(row).observed_at = seen;
                     }

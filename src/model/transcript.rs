@@ -41,8 +41,10 @@ pub const APPROVAL_PREFIX: &str = "Approval requested: ";
 impl Entry {
     /// The text without our prefix, which a reader could mistake for the start of a command.
     pub fn asked_text(&self) -> &str {
-        let without_prefix = self.text.strip_prefix(APPROVAL_PREFIX);
-        without_prefix.filter(|_| self.kind == EntryKind::Approval).unwrap_or(&self.text)
+        match self.text.strip_prefix(APPROVAL_PREFIX) {
+            Some(text) if self.kind == EntryKind::Approval => text,
+            _ => &self.text,
+        }
     }
 
     /// The text of such an entry says what the agent wants to do, so it is shown verbatim and is never cut.
@@ -182,8 +184,10 @@ impl TranscriptPage {
         let mut place_of_call = std::collections::HashMap::new();
         for entry in &self.entries {
             let call = entry.tool_call_id.as_deref();
-            let known = call.and_then(|call| place_of_call.get(call)).filter(|_| entry.kind != EntryKind::ToolCall);
-            let place = known.copied().unwrap_or(threads.len());
+            let place = match call.and_then(|call| place_of_call.get(call)) {
+                Some(&place) if entry.kind != EntryKind::ToolCall => place,
+                _ => threads.len(),
+            };
             if place == threads.len() {
                 threads.push(Vec::new());
             }

@@ -5,20 +5,16 @@ use super::{Availability, Conversation, Note, Owner, OwnerKind, Phase, Source, S
 impl Conversation {
     /// The status in a word or two, with the reason if it is unknown for lack of contact.
     pub fn status_label(&self) -> String {
-        match (self.status, self.phase, self.exit_reason) {
-            (_, Some(Phase::Queued), _) if self.queue_position.is_none() => return "queued".to_owned(),
-            (Status::Unknown, Some(Phase::Starting), _) => return "starting".to_owned(),
-            (Status::Idle, Some(Phase::Parked), _) => return "idle (parked)".to_owned(),
-            (Status::Ended, _, Some(reason)) => return format!("ended ({reason})"),
-            _ => {}
-        }
-        match (self.status, self.availability) {
-            _ if self.queue_position.is_some() => format!("queued ({})", self.queue_position.unwrap_or_default()),
-            (Status::Unknown, Availability::Stale | Availability::Offline) => {
-                format!("unknown ({})", self.availability)
-            }
-            (status, _) if self.note(Note::SUSPENDED).is_some() => format!("{status} (suspended)"),
-            (status, _) => status.to_string(),
+        let is_unreachable = self.availability != Availability::Live;
+        match (self.status, self.phase, self.exit_reason, self.queue_position) {
+            (_, Some(Phase::Queued), _, None) => "queued".to_owned(),
+            (Status::Unknown, Some(Phase::Starting), ..) => "starting".to_owned(),
+            (Status::Idle, Some(Phase::Parked), ..) => "idle (parked)".to_owned(),
+            (Status::Ended, _, Some(reason), _) => format!("ended ({reason})"),
+            (.., Some(position)) => format!("queued ({position})"),
+            (Status::Unknown, ..) if is_unreachable => format!("unknown ({})", self.availability),
+            (status, ..) if self.note(Note::SUSPENDED).is_some() => format!("{status} (suspended)"),
+            (status, ..) => status.to_string(),
         }
     }
 
@@ -55,8 +51,9 @@ impl Owner {
             OwnerKind::None => return "none: no process holds it".to_owned(),
             OwnerKind::Unknown => return "unknown".to_owned(),
         };
-        self.pid
-            .filter(|_| self.confirmed)
-            .map_or_else(|| format!("{who} (unconfirmed)"), |pid| format!("{who} (pid {pid})"))
+        match self.pid {
+            Some(pid) if self.confirmed => format!("{who} (pid {pid})"),
+            _ => format!("{who} (unconfirmed)"),
+        }
     }
 }

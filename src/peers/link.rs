@@ -121,8 +121,11 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
         self.write(subscribe.request(SUBSCRIPTION).to_string()).await?;
         loop {
             let slept_at = Time::now();
-            let stale_at = self.heard.as_ref().filter(|heard| !heard.is_stale).map(|heard| heard.freshness.stale_at());
             let tick = Instant::now() + TICK;
+            let wake_at = match &self.heard {
+                Some(heard) if !heard.is_stale => tick.min(heard.freshness.stale_at()),
+                _ => tick,
+            };
             tokio::select! {
                 line = output.next() => {
                     let Some(line) = line else { return Err(self.ended(errors).await) };
@@ -133,7 +136,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
                 }
                 () = overhear(&mut errors, &mut self.last_words) => {}
                 Some(request) = self.wiring.inbox.recv() => self.pass_on(request).await?,
-                () = sleep_until(stale_at.map_or(tick, |at| at.min(tick))) => {}
+                () = sleep_until(wake_at) => {}
             }
             let meter = output.get_mut();
             // Complete banner lines do not show that the peer is alive, but an unfinished line may be the snapshot.
@@ -242,8 +245,10 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
     }
 
     async fn ask_for_page(&mut self) -> Result<(), Problem> {
-        let heard = self.heard.as_mut().filter(|_| self.page_id.is_none());
-        let Some(params) = heard.and_then(|heard| heard.replica.ask()) else { return Ok(()) };
+        if self.page_id.is_some() {
+            return Ok(());
+        }
+        let Some(params) = self.heard.as_mut().and_then(|heard| heard.replica.ask()) else { return Ok(()) };
         self.last_id += 1;
         self.page_id = Some(self.last_id);
         self.write(params.request(self.last_id).to_string()).await

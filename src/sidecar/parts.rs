@@ -13,11 +13,14 @@ use crate::{
 /// On the first run, chooses the id. `earlier_id` is the snapshot's, for when only the pin was lost.
 pub fn complete_pin(setting: &Resolved, stored: Option<Pin>, earlier_id: Option<&EnvironmentId>) -> Pin {
     let mut pin = stored.unwrap_or_else(|| {
-        let chosen =
-            setting.config.environment.id.as_ref().map(|id| id.0.clone()).or(earlier_id.map(ToString::to_string));
-        let id = chosen
-            .or_else(|| Some(Installation::found(setting)?.environment_id))
-            .unwrap_or_else(|| uuid::Uuid::new_v4().to_string());
+        let id = match (&setting.config.environment.id, earlier_id) {
+            (Some(configured), _) => configured.0.clone(),
+            (None, Some(earlier)) => earlier.to_string(),
+            (None, None) => match Installation::found(setting) {
+                Some(t3code) => t3code.environment_id,
+                None => uuid::Uuid::new_v4().to_string(),
+            },
+        };
         Pin { id, kind: setting.kind, distro: None, port: None }
     });
     pin.distro = pin.distro.or_else(|| setting.distro.clone());
@@ -25,14 +28,16 @@ pub fn complete_pin(setting: &Resolved, stored: Option<Pin>, earlier_id: Option<
 }
 
 pub fn environment(setting: &Resolved, pin: &Pin) -> Environment {
-    // WSL has Windows' host name.
-    let default_label = || {
-        pin.distro.as_ref().map_or_else(platform::host_name, |distro| format!("{} ({distro})", platform::host_name()))
+    let label = match (&setting.config.environment.label, &pin.distro) {
+        (Some(label), _) => label.0.clone(),
+        // WSL has Windows' host name, so the distro tells them apart.
+        (None, Some(distro)) => format!("{} ({distro})", platform::host_name()),
+        (None, None) => platform::host_name(),
     };
     Environment {
         id: pin.id.as_str().into(),
         kind: Some(pin.kind),
-        label: setting.config.environment.label.as_ref().map_or_else(default_label, |label| label.0.clone()),
+        label,
         distro: pin.distro.clone(),
         t3code_environment_id: Installation::id(setting),
     }

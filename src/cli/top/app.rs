@@ -124,12 +124,10 @@ impl App {
             }
         }
         // A provisional row keeps the selection when its native id arrives.
-        let same = self
-            .selected
-            .and_then(|id| listing.get(id))
-            .map(|row| row.id)
-            .filter(|id| self.rows().any(|row| row.id == *id));
-        self.select(same.or_else(|| self.rows().min_by_key(|row| row.urgency()).map(|row| row.id)));
+        let previous = self.selected.and_then(|id| listing.get(id)).map(|row| row.id);
+        let still_listed = self.rows().find(|row| Some(row.id) == previous);
+        let selected = still_listed.or_else(|| self.rows().min_by_key(|row| row.urgency()));
+        self.select(selected.map(|row| row.id));
     }
 
     fn rows(&self) -> impl Iterator<Item = &Arc<Conversation>> {
@@ -189,7 +187,11 @@ impl App {
 
     /// After a refusal the dialog stays, with what was typed in it.
     pub fn conclude(&mut self, outcome: Result<String, String>) {
-        self.dialog.take_if(|dialog| std::mem::take(&mut dialog.is_waiting) && outcome.is_ok());
+        match &mut self.dialog {
+            Some(dialog) if dialog.is_waiting && outcome.is_ok() => self.dialog = None,
+            Some(dialog) => dialog.is_waiting = false,
+            None => {}
+        }
         self.remark = Some(outcome.unwrap_or_else(|refusal| refusal));
     }
 

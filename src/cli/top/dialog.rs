@@ -66,8 +66,10 @@ impl Dialog {
     /// Opens the oldest request that we can answer. Fails, with a message for the user, if there is none.
     pub fn respond(row: &Arc<Conversation>) -> Result<Self, String> {
         let Some(request) = row.requests.iter().find(|request| request.answerable) else {
-            let why = row.control.explanation.as_ref().filter(|_| row.status == Status::Blocked);
-            return Err(why.cloned().unwrap_or_else(|| "It has no request that can be answered here.".to_owned()));
+            return Err(match &row.control.explanation {
+                Some(why) if row.status == Status::Blocked => why.clone(),
+                _ => "It has no request that can be answered here.".to_owned(),
+            });
         };
         let request = Box::new(request.clone());
         Ok(Self::new(row, Subject::Request { request, answers: Vec::new(), is_denying: false }))
@@ -111,13 +113,8 @@ impl Dialog {
             (Subject::Prompt { steer }, KeyCode::Tab) => *steer ^= true,
             (Subject::Prompt { steer }, KeyCode::Enter) => {
                 let when = when(&self.row, *steer);
-                return Some(Deed::Send(SendParams {
-                    command_id,
-                    target,
-                    text: self.typed.clone(),
-                    when,
-                    command: false,
-                }));
+                let text = self.typed.clone();
+                return Some(Deed::Send(SendParams { command_id, target, text, when, command: false }));
             }
             (Subject::Interrupt(turn), KeyCode::Char('y')) => {
                 return Some(Deed::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));
@@ -203,7 +200,10 @@ fn chosen(question: &Question, typed: &str) -> Vec<String> {
     let typed = typed.trim().to_owned();
     let option = |number: &str| question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
     let numbered: Option<Vec<String>> = typed.split([',', ' ']).filter(|part| !part.is_empty()).map(option).collect();
-    numbered.filter(|_| !question.options.contains(&typed)).unwrap_or_else(|| vec![typed])
+    match numbered {
+        Some(options) if !question.options.contains(&typed) => options,
+        _ => vec![typed],
+    }
 }
 
 #[cfg(test)]
