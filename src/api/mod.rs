@@ -157,8 +157,8 @@ impl Api {
     pub async fn find_to_act(&self, target: &str) -> Result<Arc<Conversation>> {
         let (row, peer) = self.find_for(Purpose::Act, Caller::LOCAL_USER, target).await?;
         if peer.is_some() {
-            let obstacle = Obstacle::other_environment();
-            return Err(Code::StateConflict.because(obstacle.reason, obstacle.explanation));
+            let refusal = Obstacle::other_environment();
+            return Err(Code::StateConflict.because(refusal.reason, refusal.explanation));
         }
         Ok(row)
     }

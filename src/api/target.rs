@@ -34,22 +34,22 @@ pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<R
         let is_alias = row.aliases.iter().any(|alias| !alias.contains('/') && alias.starts_with(&lower));
         is_alias || row.id.hyphenated().encode_lower(&mut [0; 36]).starts_with(&lower)
     };
-    let is_there = |row: &Conversation| row.locations.iter().any(|location| is_shown_at(location, target));
-    let fitting = |fits: &dyn Fn(&Conversation) -> bool| -> Vec<Row> {
-        rows.iter().copied().filter(|(row, _)| fits(row)).collect()
+    let is_shown_there = |row: &Conversation| row.locations.iter().any(|location| is_shown_at(location, target));
+    let matching = |predicate: &dyn Fn(&Conversation) -> bool| -> Vec<Row> {
+        rows.iter().copied().filter(|(row, _)| predicate(row)).collect()
     };
-    let mut found = fitting(&is_named);
+    let mut found = matching(&is_named);
     keep_path_holder(&mut found);
     if found.is_empty() {
-        found = fitting(&has_prefix);
+        found = matching(&has_prefix);
     }
     if found.is_empty() || purpose == Purpose::Act {
-        let placed = fitting(&|row| is_there(row) && found.iter().all(|(named, _)| named.id != row.id));
+        let placed = matching(&|row| is_shown_there(row) && found.iter().all(|(named, _)| named.id != row.id));
         found.extend(placed);
     }
     if found.is_empty() {
         // The pane may hold a conversation without showing it, as when the agent is suspended.
-        found = fitting(&|row| row.locations.iter().any(|location| is_at(location, target)));
+        found = matching(&|row| row.locations.iter().any(|location| is_at(location, target)));
     }
     match found[..] {
         [row] => Ok(row),

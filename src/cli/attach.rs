@@ -103,13 +103,13 @@ impl Watch<'_> {
                 let hidden = u16::try_from(lines.len()).unwrap_or(u16::MAX).saturating_sub(pane.height);
                 up = up.min(hidden);
                 frame.render_widget(Paragraph::new(lines).scroll((hidden - up, right)), pane);
-                let doubt = if screen.as_ref().is_ok_and(|screen| screen.on_screen.is_none()) {
+                let caveat = if screen.as_ref().is_ok_and(|screen| screen.on_screen.is_none()) {
                     "may show another conversation · "
                 } else {
                     ""
                 };
                 frame.render_widget(
-                    Line::from(format!(" read-only · q quits · arrows pan · {doubt}{title}")).reversed(),
+                    Line::from(format!(" read-only · q quits · arrows pan · {caveat}{title}")).reversed(),
                     footer,
                 );
             })?;

@@ -11,8 +11,8 @@ use crate::{
 };
 
 pub async fn run(context: &Context) -> Result<()> {
-    let setting = context.setting()?;
-    let checks = doctor::checks(context, &setting, parts::providers(&setting).integrations()).await?;
+    let resolved = context.setting()?;
+    let checks = doctor::checks(context, &resolved, parts::providers(&resolved).integrations()).await?;
     let result = json!({ "healthy": checks.iter().all(|check| check.ok), "checks": checks });
     context.output.result(&result, || checks.iter().map(|check| render(context.output, check)).collect())
 }

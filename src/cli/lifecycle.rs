@@ -27,13 +27,13 @@ fn announcement(context: &Context, report: &Report, has_started: bool) -> String
 
 pub async fn serve(context: &Context, grant: Grant) -> Result<()> {
     platform::prepare_to_serve();
-    let setting = context.setting()?;
-    let filter = log::filter(&setting.vars)?;
+    let resolved = context.setting()?;
+    let filter = log::filter(&resolved.vars)?;
     // A detached process on Windows has no console to take signals from.
     let signal = stop_signal().ok();
     let lock = instance::lock(&context.dirs).await?;
     log::init(context.dirs.log_file(), !context.output.json && io::stderr().is_terminal(), filter);
-    let sidecar = Sidecar::start(setting, lock, grant).await.inspect_err(|error| tracing::error!("{error}"))?;
+    let sidecar = Sidecar::start(resolved, lock, grant).await.inspect_err(|error| tracing::error!("{error}"))?;
     if let Err(error) = BridgeLedger::open(&context.dirs).and_then(|ledger| ledger.update()) {
         tracing::warn!("cannot update the bridges: {error}");
     }

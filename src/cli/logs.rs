@@ -38,14 +38,14 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         return output.result(&result, || format!("{}\n", inert(entry.text.trim_end())));
     }
     let tail = args.tail.unwrap_or(DEFAULT_PAGE_ENTRIES);
-    let is_start_unexpected = args.tail.is_none();
+    let uses_default_tail = args.tail.is_none();
     if !args.follow {
-        return print(output, &client.tail(&row.id.to_string(), tail).await?, is_start_unexpected);
+        return print(output, &client.tail(&row.id.to_string(), tail).await?, uses_default_tail);
     }
     let mut follower = Follower::open(context, row.id, tail).await?;
     loop {
         match follower.next().await? {
-            Some(News::History(page)) => print(output, &page, is_start_unexpected)?,
+            Some(News::History(page)) => print(output, &page, uses_default_tail)?,
             Some(News::Entries(page)) => print(output, &page, false)?,
             Some(News::Rewound) => output.remark("The conversation was rewound; some entries above may be undone."),
             Some(News::Waiting(error)) => output.remark(&format!("Waiting: {error}")),
@@ -54,14 +54,14 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     }
 }
 
-fn print(output: Output, page: &TranscriptPage, names_older_entries: bool) -> Result<()> {
+fn print(output: Output, page: &TranscriptPage, reports_older_entries: bool) -> Result<()> {
     for gap in &page.gaps {
-        let is_news = match gap.kind {
-            GapKind::OlderEntries => names_older_entries,
+        let is_reported = match gap.kind {
+            GapKind::OlderEntries => reports_older_entries,
             GapKind::NewerEntries => false,
             _ => true,
         };
-        if is_news {
+        if is_reported {
             output.remark(&format!("Gap: {}", gap.explanation()));
         }
     }

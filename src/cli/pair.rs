@@ -27,15 +27,16 @@ pub struct Args {
 pub async fn run(context: &Context, args: Args) -> Result<()> {
     let output = context.output;
     let role = if args.control { DeviceRole::Control } else { DeviceRole::View };
-    let offer = if args.url.is_none() { tailscale::url().await } else { None };
-    let is_taken = |url: &String| output.agrees(&format!("Tailscale calls this machine {url}. Pair at that address?"));
-    let url = args.url.or(offer.clone().filter(is_taken));
+    let tailscale_url = if args.url.is_none() { tailscale::url().await } else { None };
+    let is_accepted =
+        |url: &String| output.agrees(&format!("Tailscale calls this machine {url}. Pair at that address?"));
+    let url = args.url.or(tailscale_url.clone().filter(is_accepted));
     let site = url.as_deref().map(Site::parse).transpose()?;
     let invitation = context.act(InviteParams { role, url }).await?;
     let mut result = serde_json::json!(invitation);
-    result["tailscale_url"] = offer.clone().into();
+    result["tailscale_url"] = tailscale_url.clone().into();
     output.result(&result, || render(output, &invitation))?;
-    output.remark(&advice(&invitation, site.filter(|site| !site.is_loopback()), offer));
+    output.remark(&advice(&invitation, site.filter(|site| !site.is_loopback()), tailscale_url));
     let has_bridges = |ledger: BridgeLedger<'_>| bridges::providers().iter().any(|provider| ledger.has(provider));
     if args.control && !BridgeLedger::open(&context.dirs).is_ok_and(has_bridges) {
         output.remark("To answer agents that you start yourself, also run `herdr-spyglass control enable`.");
@@ -49,13 +50,13 @@ pub fn render(output: Output, invitation: &Invitation) -> String {
     format!("{link}\nScan or open that, or type {code} into the app. It pairs one device, within ten minutes.\n")
 }
 
-fn advice(invitation: &Invitation, site: Option<Site>, offer: Option<String>) -> String {
-    let (flag, power) = match invitation.role {
+fn advice(invitation: &Invitation, site: Option<Site>, tailscale_url: Option<String>) -> String {
+    let (flag, rights) = match invitation.role {
         DeviceRole::Control => (" --control", "That device can approve any command, which is as good as a shell here."),
         DeviceRole::View => ("", "That device can read every conversation. To let it answer too, pass --control."),
     };
     let listen = &invitation.listen;
-    let way_in = match (site, offer) {
+    let how_to_connect = match (site, tailscale_url) {
         (Some(site), _) if site.base.starts_with("http:") => {
             format!("Your tunnel must lead to {listen}. Without https a phone cannot install the app or get pushes.")
         }
@@ -68,5 +69,5 @@ fn advice(invitation: &Invitation, site: Option<Site>, offer: Option<String>) ->
             format!("This link works only here. For a phone, lead a tunnel to {listen} and pass its --url.")
         }
     };
-    format!("{power}\n{way_in}")
+    format!("{rights}\n{how_to_connect}")
 }

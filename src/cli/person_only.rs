@@ -11,13 +11,13 @@ use crate::{
 
 /// The sidecar decides if it answers, since it knows best which processes are agents, and it logs a refusal.
 pub async fn refuse_if_agent(context: &Context, command: &str) -> Result<()> {
-    if let Some(verdict) = context.ask_running_sidecar(command).await {
-        return verdict;
+    if let Some(outcome) = context.ask_running_sidecar(command).await {
+        return outcome;
     }
-    let Some(sign) = sign_of_agent(&context.vars) else { return Ok(()) };
+    let Some(evidence) = sign_of_agent(&context.vars) else { return Ok(()) };
     let agent = Principal::Agent(AgentRights::default());
     authorize(&agent, &Operation::Administer(command.to_owned())).map_err(|mut error| {
-        error.message += &format!(" ({sign})");
+        error.message += &format!(" ({evidence})");
         error
     })
 }

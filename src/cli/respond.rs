@@ -97,12 +97,12 @@ pub async fn list(context: &Context, args: ListArgs) -> Result<()> {
 fn render(context: &Context, row: &Conversation, request: &Request) -> String {
     let output = context.output;
     let heading = format!("{}  {}  {}", row.short_id(), row.provider, inert_line(row.display_title(), 60));
-    let footing = match (request.answerable, &row.control.explanation) {
+    let footer = match (request.answerable, &row.control.explanation) {
         (true, _) => format!("--request {}", request.id),
         (false, Some(why)) => format!("Answer it at the desk: {why}"),
         (false, None) => "Answer it at the desk.".to_owned(),
     };
-    format!("{}\n{}{}\n\n", output.paint(BOLD, &heading), request::render(output, request), output.paint(DIM, &footing))
+    format!("{}\n{}{}\n\n", output.paint(BOLD, &heading), request::render(output, request), output.paint(DIM, &footer))
 }
 
 pub async fn approve(context: &Context, args: ApproveArgs) -> Result<u8> {

@@ -22,14 +22,14 @@ pub async fn run(context: &Context) -> Result<()> {
         if !context.may_start || instance::is_locked(&context.dirs) {
             return Err(context.not_running());
         }
-        let setting = context.setting()?;
-        setting.pin()?;
-        let integrations = parts::providers(&setting).integrations();
+        let resolved = context.setting()?;
+        resolved.pin()?;
+        let integrations = parts::providers(&resolved).integrations();
         let head = output.fields([
             ("sidecar", Some("not running; `herdr-spyglass start` starts it".to_owned())),
-            ("t3code", setting.t3code_rights().map(str::to_owned)),
+            ("t3code", resolved.t3code_rights().map(str::to_owned)),
         ]);
-        let t3code = json!({ "control": setting.config.t3code.control });
+        let t3code = json!({ "control": resolved.config.t3code.control });
         return output.result(&json!({ "running": false, "integrations": integrations, "t3code": t3code }), || {
             format!("{head}\n{}", layers(output, &integrations))
         });
@@ -37,14 +37,14 @@ pub async fn run(context: &Context) -> Result<()> {
     let mut client = Client::reading(&context.dirs);
     let info: EnvironmentInfo = client.call(NoParams {}).await?;
     let listing: Listing = client.call(ListParams::default()).await?;
-    let setting = context.setting().ok();
-    let publish = setting.as_ref().and_then(|setting| setting.publish()).map(|path| path.display().to_string());
+    let resolved = context.setting().ok();
+    let publish = resolved.as_ref().and_then(|resolved| resolved.publish()).map(|path| path.display().to_string());
     let managed = Client::acting(&context.dirs).call(CensusParams {}).await.unwrap_or_default();
     let devices = Client::acting(&context.dirs).call(DevicesParams {}).await.unwrap_or_default();
     let result = json!({
         "devices": { "listen": devices.listen, "paired": devices.devices.len() },
         "managed": managed,
-        "t3code": { "control": setting.as_ref().is_some_and(|setting| setting.config.t3code.control) },
+        "t3code": { "control": resolved.as_ref().is_some_and(|resolved| resolved.config.t3code.control) },
         "running": true, "pid": report.pid, "version": report.version, "http": report.http, "started_by_herdr": report.started_by_herdr,
         "hooks_heard": report.hooks_heard, "state_dir": context.dirs.state.to_string_lossy(), "publish": publish,
         "environment": info.environment, "herdr_sessions": info.herdr_sessions, "integrations": info.integrations,
@@ -62,7 +62,7 @@ pub async fn run(context: &Context) -> Result<()> {
             ("state", Some(context.dirs.state.display().to_string())),
             ("devices", devices.listen.as_ref().map(|listen| format!("{listen}, {} paired", devices.devices.len()))),
             ("published", publish.clone()),
-            ("t3code", setting.as_ref().and_then(|setting| setting.t3code_rights()).map(str::to_owned)),
+            ("t3code", resolved.as_ref().and_then(|resolved| resolved.t3code_rights()).map(str::to_owned)),
             ("open", Some(format!("{} ({blocked} blocked)", listing.conversations.len()))),
         ];
         if managed.running + managed.queued + managed.orphans.len() > 0 {

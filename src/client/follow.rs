@@ -55,8 +55,8 @@ impl Seen {
 
     /// Returns whether the entry is new or has changed.
     fn add(&mut self, entry: &Entry) -> bool {
-        let mark = fingerprint(entry.text.as_bytes());
-        let before = self.marks.insert(entry.id.clone(), mark);
+        let hash = fingerprint(entry.text.as_bytes());
+        let before = self.marks.insert(entry.id.clone(), hash);
         if before.is_none() {
             self.oldest_first.push_back((entry.id.clone(), entry.at));
         }
@@ -65,7 +65,7 @@ impl Seen {
         {
             self.marks.remove(&forgotten);
         }
-        before != Some(mark)
+        before != Some(hash)
     }
 }
 

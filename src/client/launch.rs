@@ -43,7 +43,7 @@ impl Launcher {
         if let Some(socket) = self.vars.path("HERDR_SOCKET_PATH")
             && socket.exists()
             && !report.sockets.values().any(|known| *known == socket)
-            && Resolved::load(self.vars.clone()).is_ok_and(|setting| setting.config.herdr.sessions.is_none())
+            && Resolved::load(self.vars.clone()).is_ok_and(|resolved| resolved.config.herdr.sessions.is_none())
         {
             admin::ask(&self.dirs, &Order::Watch { socket }).await;
         }
@@ -104,7 +104,7 @@ pub async fn ensure_running(vars: &Vars, dirs: &Dirs) -> Result<(Report, bool)> 
 
 /// The sidecar outlives the shell that happened to start it. Only a peer's command could need that shell's secrets.
 fn withhold_secrets(command: &mut Command, vars: &Vars) {
-    let peers = Resolved::load(vars.clone()).map(|setting| setting.config.peers).unwrap_or_default();
+    let peers = Resolved::load(vars.clone()).map(|resolved| resolved.config.peers).unwrap_or_default();
     if peers.iter().any(|peer| peer.get_ref().command.is_some()) {
         return;
     }
@@ -116,7 +116,7 @@ fn withhold_secrets(command: &mut Command, vars: &Vars) {
 /// Returns false if another sidecar got there first.
 async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
     prepare_state(dirs)?;
-    let cannot = |cause: String| {
+    let start_failed = |cause: String| {
         Code::EnvironmentError
             .because("start_failed", format!("cannot start the sidecar: {cause}; see {}", dirs.log_file().display()))
     };
@@ -136,7 +136,7 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
     for name in agents::session_variables() {
         command.env_remove(name);
     }
-    let mut child = platform::detach(&mut command).map_err(|error| cannot(error.to_string()))?;
+    let mut child = platform::detach(&mut command).map_err(|error| start_failed(error.to_string()))?;
     // The sidecar prints one line when it is ready. A plain thread reads it, as the runtime would wait for a pool thread.
     let (sender, first_line) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
@@ -144,10 +144,10 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
         let _ = child.wait();
     });
     let line = first_line.await.ok().flatten().unwrap_or_default();
-    let mut envelope: Value = serde_json::from_str(&line).map_err(|_| cannot("it ended at once".to_owned()))?;
+    let mut envelope: Value = serde_json::from_str(&line).map_err(|_| start_failed("it ended at once".to_owned()))?;
     match envelope.get_mut("error").map(|error| serde_json::from_value::<Error>(error.take())) {
         None => Ok(true),
         Some(Ok(error)) if error.cause() == Some(Cause::AlreadyRunning) => Ok(false),
-        Some(error) => Err(error.unwrap_or_else(|error| cannot(error.to_string()))),
+        Some(error) => Err(error.unwrap_or_else(|error| start_failed(error.to_string()))),
     }
 }

@@ -24,11 +24,11 @@ impl Launcher {
         let starter =
             Self { may_start: true, vars: self.vars.clone().with(BRIEF_START_VARIABLE, "1"), dirs: self.dirs.clone() };
         let (_, has_started) = starter.sidecar().await?;
-        let verdict = starter.require_person(command).await;
+        let outcome = starter.require_person(command).await;
         if has_started {
             launch::stop(&self.dirs).await?;
         }
-        verdict
+        outcome
     }
 
     /// Whether the running sidecar allows the command. `None` if none runs, or if it cannot answer.

@@ -27,12 +27,12 @@ impl Feed {
                     continue;
                 }
                 *has_reached = false;
-                if let Some(now) = self.listing.get(row.id) {
+                if let Some(current) = self.listing.get(row.id) {
                     *has_reached = match until {
-                        Some(wanted) => (now.status == wanted && !awaits_prompt(now)) || now.is_ended(),
-                        None => is_settled(now),
+                        Some(wanted) => (current.status == wanted && !awaits_prompt(current)) || current.is_ended(),
+                        None => is_settled(current),
                     };
-                    *row = now.clone();
+                    *row = current.clone();
                 }
             }
             if has_reached.iter().all(|has_reached| *has_reached) {
@@ -46,7 +46,7 @@ impl Feed {
     pub async fn wait_for_any(&mut self, is_watched: impl Fn(&Conversation) -> bool) -> Vec<Arc<Conversation>> {
         let mut last_known: HashMap<Uuid, Arc<Conversation>> = HashMap::new();
         loop {
-            let mut needy = Vec::new();
+            let mut ready = Vec::new();
             for row in
                 self.listing.conversations.iter().filter(|row| row.status != Status::Unknown && !awaits_prompt(row))
             {
@@ -56,11 +56,11 @@ impl Feed {
                 }
                 let before = last_known.insert(row.id, row.clone());
                 if needs_a_person(row, before.as_deref()) {
-                    needy.push(row.clone());
+                    ready.push(row.clone());
                 }
             }
-            if !needy.is_empty() {
-                return needy;
+            if !ready.is_empty() {
+                return ready;
             }
             self.changed().await;
         }

@@ -231,11 +231,11 @@ impl PromptWait {
 
     /// Decides the outcome when the agent is idle and its record does not show the end of our turn.
     fn judge_silence(&self, idle_for: Duration, no_transcript: Option<Reason>) -> Result<Option<Ending>> {
-        let is_own_word = self.row.status_source == Source::Provider;
+        let is_from_agent = self.row.status_source == Source::Provider;
         if self.had_prompt {
             // Some agents remove a prompt from their log when it is cancelled early.
             let is_withdrawn = self.entries.is_empty();
-            return Ok((is_withdrawn || (is_own_word && idle_for > SILENT_END)).then(|| self.ending_in_entries()));
+            return Ok((is_withdrawn || (is_from_agent && idle_for > SILENT_END)).then(|| self.ending_in_entries()));
         }
         if let Some(last) = &self.bad_end {
             // An agent that had kept our prompt would have begun a turn with it by then.
@@ -251,14 +251,14 @@ impl PromptWait {
             let message = "the text was sent, but no turn began; look with `screen`";
             return Err(Code::Timeout.because("turn_not_started", message));
         }
-        let patience = match no_transcript {
+        let grace_period = match no_transcript {
             Some(Reason::UnsupportedProvider) => Duration::ZERO,
             Some(_) => RECORD_GRACE,
             None if is_command => RECORD_GRACE,
-            None if is_own_word => SILENT_END,
+            None if is_from_agent => SILENT_END,
             None => START_LIMIT,
         };
-        Ok((idle_for >= patience).then_some(Ending::Unverified))
+        Ok((idle_for >= grace_period).then_some(Ending::Unverified))
     }
 
     /// Infers the outcome from the transcript, for a finished turn that the row does not describe.

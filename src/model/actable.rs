@@ -23,11 +23,11 @@ impl Conversation {
     }
 
     fn why_not_on_screen(&self) -> Obstacle {
-        let mut obstacle = Obstacle::not_on_screen();
+        let mut refusal = Obstacle::not_on_screen();
         if let Some(note) = self.note(Note::SUSPENDED).or(self.note(Note::ON_SCREEN_UNKNOWN)) {
-            obstacle.explanation = format!("no pane is known to be showing this conversation. {}", note.message);
+            refusal.explanation = format!("no pane is known to be showing this conversation. {}", note.message);
         }
-        obstacle
+        refusal
     }
 
     /// Whether the agent is known to be idle, with nothing pending.
@@ -38,8 +38,8 @@ impl Conversation {
 
     /// Why nothing may be sent to the agent now. `None` if it can be acted on.
     pub fn obstacle(&self) -> Option<Obstacle> {
-        if let Err(obstacle) = self.sole_pane() {
-            return Some(obstacle);
+        if let Err(refusal) = self.sole_pane() {
+            return Some(refusal);
         }
         match self.owner.kind {
             OwnerKind::HerdrPane => None,

@@ -18,12 +18,12 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn none(obstacle: Obstacle) -> Self {
-        Self::default().lacking(obstacle)
+    pub fn none(refusal: Obstacle) -> Self {
+        Self::default().lacking(refusal)
     }
 
-    pub fn lacking(self, obstacle: Obstacle) -> Self {
-        Self { reason: Some(obstacle.reason.to_owned()), explanation: Some(obstacle.explanation), ..self }
+    pub fn lacking(self, refusal: Obstacle) -> Self {
+        Self { reason: Some(refusal.reason.to_owned()), explanation: Some(refusal.explanation), ..self }
     }
 
     /// Whether the action goes through the agent's bridge.

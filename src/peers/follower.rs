@@ -37,18 +37,18 @@ impl Follower {
         let mut retry = Backoff::new(first, LONGEST_RETRY);
         loop {
             let began = Instant::now();
-            let ending = match self.launch.spawn().await {
+            let failure = match self.launch.spawn().await {
                 Ok(child) => self.follow(child).await,
                 Err(problem) => Ending { problem, was_heard: false },
             };
-            if ending.was_heard && began.elapsed() > LONGEST_RETRY {
+            if failure.was_heard && began.elapsed() > LONGEST_RETRY {
                 retry.reset();
             }
             let delay = retry.delay();
-            tracing::debug!(peer = self.wiring.name, ?delay, problem = ?ending.problem, "the link has ended");
-            let may_be_there = ending.was_heard && matches!(ending.problem.kind.as_str(), "not_answering" | "behind");
-            let availability = if may_be_there { Availability::Stale } else { Availability::Offline };
-            self.wiring.report(PeerReport::Lost(availability, ending.problem)).await;
+            tracing::debug!(peer = self.wiring.name, ?delay, problem = ?failure.problem, "the link has ended");
+            let may_be_alive = failure.was_heard && matches!(failure.problem.kind.as_str(), "not_answering" | "behind");
+            let availability = if may_be_alive { Availability::Stale } else { Availability::Offline };
+            self.wiring.report(PeerReport::Lost(availability, failure.problem)).await;
             self.refuse_requests_for(delay).await;
         }
     }
@@ -62,8 +62,8 @@ impl Follower {
         link::run(&mut self.wiring, Streams { input, output, errors }).await
     }
 
-    async fn refuse_requests_for(&mut self, span: Duration) {
-        let mut end = std::pin::pin!(sleep(span));
+    async fn refuse_requests_for(&mut self, duration: Duration) {
+        let mut end = std::pin::pin!(sleep(duration));
         loop {
             tokio::select! {
                 () = &mut end => return,

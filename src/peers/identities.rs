@@ -31,8 +31,8 @@ impl Identities {
             return Err(Problem::new("same_environment", message));
         }
         let mut peers = locked(&self.peers);
-        if let Some((twin, _)) = peers.iter().find(|(other, known)| *known == id && *other != name) {
-            let message = format!("it is the same environment as the peer {twin}");
+        if let Some((duplicate, _)) = peers.iter().find(|(other, known)| *known == id && *other != name) {
+            let message = format!("it is the same environment as the peer {duplicate}");
             return Err(Problem::new("duplicate_environment", message));
         }
         let known = peers.entry(name.to_owned()).or_insert_with(|| id.clone());

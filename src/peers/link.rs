@@ -120,17 +120,17 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
         let subscribe = SubscribeParams { environment: Some("local".to_owned()), all: Some(false) };
         self.write(subscribe.request(SUBSCRIPTION).to_string()).await?;
         loop {
-            let slept_at = Time::now();
+            let wait_began_at = Time::now();
             let tick = Instant::now() + TICK;
             let wake_at = match &self.heard {
-                Some(heard) if !heard.is_stale => tick.min(heard.freshness.stale_at()),
+                Some(synced) if !synced.is_stale => tick.min(synced.freshness.stale_at()),
                 _ => tick,
             };
             tokio::select! {
                 line = output.next() => {
                     let Some(line) = line else { return Err(self.ended(errors).await) };
                     let first_bytes_at = output.get_mut().first_bytes_at.take().unwrap_or_else(Instant::now);
-                    if Time::now().since(slept_at) <= SILENCE_LIMIT {
+                    if Time::now().since(wait_began_at) <= SILENCE_LIMIT {
                         self.receive(&line.unwrap_or_else(|bad| bad.to_string()), first_bytes_at).await?;
                     }
                 }
@@ -138,12 +138,13 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
                 Some(request) = self.wiring.inbox.recv() => self.pass_on(request).await?,
                 () = sleep_until(wake_at) => {}
             }
-            let meter = output.get_mut();
+            let reader = output.get_mut();
             // Complete banner lines do not show that the peer is alive, but an unfinished line may be the snapshot.
-            let is_babbling = self.heard.is_none() && self.banner_lines > 0;
-            let alive_at = if is_babbling && meter.first_bytes_at.is_none() { began } else { meter.last_bytes_at };
-            if alive_at.elapsed().max(Time::now().since(slept_at)) >= SILENCE_LIMIT {
-                return Err(self.silent(is_babbling));
+            let has_only_banner = self.heard.is_none() && self.banner_lines > 0;
+            let alive_at =
+                if has_only_banner && reader.first_bytes_at.is_none() { began } else { reader.last_bytes_at };
+            if alive_at.elapsed().max(Time::now().since(wait_began_at)) >= SILENCE_LIMIT {
+                return Err(self.silent(has_only_banner));
             }
             self.notice_staleness(alive_at).await;
         }
@@ -160,11 +161,11 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
             let event = reply.outcome().map_err(|error| Problem::new("bad_reply", inert_line(&error.message, 300)))?;
             // After a banner, the first bytes were not the event's.
             self.take_event(event, if json.len() == line.len() { first_bytes_at } else { Instant::now() })?;
-        } else if let Some(heard) = &mut self.heard {
+        } else if let Some(synced) = &mut self.heard {
             // Events that were queued behind a long reply are late, but that does not mean that the link is too slow.
-            heard.behind_since = None;
+            synced.behind_since = None;
             if self.page_id.take_if(|page_id| *page_id == id).is_some() {
-                heard.replica.take_page(reply.outcome());
+                synced.replica.take_page(reply.outcome());
             } else {
                 if let Some(waiting) = self.pending.remove(&id) {
                     let _ = waiting.send(reply);
@@ -198,47 +199,47 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
             // Paging restarts after a snapshot, so a page that was already requested is ignored.
             self.page_id = None;
         }
-        let Some(heard) = &mut self.heard else {
+        let Some(synced) = &mut self.heard else {
             return Err(Problem::new("bad_reply", "it did not begin with a snapshot"));
         };
         match &event {
-            Event::Snapshot { at, .. } | Event::Heartbeat { at, .. } => heard.freshness.vouch(*at, now),
+            Event::Snapshot { at, .. } | Event::Heartbeat { at, .. } => synced.freshness.vouch(*at, now),
             Event::Conversation { conversation: row, .. }
                 if row.availability == Availability::Live && !row.is_ended() =>
             {
-                heard.freshness.vouch(row.observed_at, now);
+                synced.freshness.vouch(row.observed_at, now);
             }
             _ => {}
         }
-        heard.replica.apply(event);
-        self.wiring.identities.check(&self.wiring.name, heard.replica.environment_id())?;
-        if now < heard.freshness.stale_at() {
-            heard.behind_since = None;
-        } else if now - *heard.behind_since.get_or_insert(now) > CATCH_UP {
+        synced.replica.apply(event);
+        self.wiring.identities.check(&self.wiring.name, synced.replica.environment_id())?;
+        if now < synced.freshness.stale_at() {
+            synced.behind_since = None;
+        } else if now - *synced.behind_since.get_or_insert(now) > CATCH_UP {
             return Err(behind());
         }
         Ok(())
     }
 
     async fn report_rows(&mut self) {
-        let Some(heard) = self.heard.as_mut().filter(|heard| Instant::now() < heard.freshness.stale_at()) else {
+        let Some(synced) = self.heard.as_mut().filter(|synced| Instant::now() < synced.freshness.stale_at()) else {
             return;
         };
-        heard.is_stale = false;
-        let mut listing = heard.replica.listing.clone();
+        synced.is_stale = false;
+        let mut listing = synced.replica.listing.clone();
         for state in &mut listing.environments {
-            state.problem = heard.replica.problem();
+            state.problem = synced.replica.problem();
         }
-        self.wiring.report(PeerReport::Seen { listing, is_whole: heard.replica.is_whole() }).await;
+        self.wiring.report(PeerReport::Seen { listing, is_whole: synced.replica.is_whole() }).await;
     }
 
     async fn notice_staleness(&mut self, alive_at: Instant) {
-        if let Some(heard) = &mut self.heard
-            && !heard.is_stale
-            && Instant::now() >= heard.freshness.stale_at()
+        if let Some(synced) = &mut self.heard
+            && !synced.is_stale
+            && Instant::now() >= synced.freshness.stale_at()
         {
             tracing::debug!(peer = self.wiring.name, "nothing fresh has come");
-            heard.is_stale = true;
+            synced.is_stale = true;
             let problem = if alive_at.elapsed() > SILENCE_LIMIT / 2 { self.silent(false) } else { behind() };
             self.wiring.report(PeerReport::Lost(Availability::Stale, problem)).await;
         }
@@ -248,7 +249,7 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
         if self.page_id.is_some() {
             return Ok(());
         }
-        let Some(params) = self.heard.as_mut().and_then(|heard| heard.replica.ask()) else { return Ok(()) };
+        let Some(params) = self.heard.as_mut().and_then(|synced| synced.replica.ask()) else { return Ok(()) };
         self.last_id += 1;
         self.page_id = Some(self.last_id);
         self.write(params.request(self.last_id).to_string()).await
@@ -271,17 +272,17 @@ impl<I: AsyncWrite + Unpin> Link<'_, I> {
     }
 
     async fn ended(&mut self, mut errors: Option<LineReader<impl AsyncRead + Unpin>>) -> Problem {
-        let last_errors = async {
+        let drain_stderr = async {
             while errors.is_some() {
                 overhear(&mut errors, &mut self.last_words).await;
             }
         };
-        let _ = timeout(LAST_WORDS_TIMEOUT, last_errors).await;
+        let _ = timeout(LAST_WORDS_TIMEOUT, drain_stderr).await;
         self.problem("unreachable", "its command has ended")
     }
 
-    fn silent(&self, is_babbling: bool) -> Problem {
-        if is_babbling {
+    fn silent(&self, has_only_banner: bool) -> Problem {
+        if has_only_banner {
             self.problem("bad_reply", "its command prints text but no reply")
         } else {
             self.problem("not_answering", &format!("it has not answered for {} s", SILENCE_LIMIT.as_secs()))
@@ -302,10 +303,10 @@ fn behind() -> Problem {
 }
 
 /// Reads one line of stderr, which must be drained or the command would block.
-async fn overhear(errors: &mut Option<LineReader<impl AsyncRead + Unpin>>, last_words: &mut String) {
+async fn overhear(errors: &mut Option<LineReader<impl AsyncRead + Unpin>>, last_output: &mut String) {
     let Some(reader) = errors else { return std::future::pending().await };
     match reader.next().await {
-        Some(Ok(line)) if !line.trim().is_empty() => *last_words = inert_line(&line, 200),
+        Some(Ok(line)) if !line.trim().is_empty() => *last_output = inert_line(&line, 200),
         Some(_) => {}
         None => *errors = None,
     }

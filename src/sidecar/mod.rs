@@ -36,15 +36,15 @@ impl Sidecar {
     /// `lock` is from [`instance::lock`].
     pub async fn start(resolved: Resolved, lock: File, grant: Grant) -> Result<Self> {
         let dirs = resolved.dirs.clone();
-        let troubles = Troubles::default();
+        let health = Troubles::default();
         let mut tasks = Tasks::default();
 
-        let restored = restore::restore(&resolved, &troubles)?;
+        let restored = restore::restore(&resolved, &health)?;
         let listeners = listen::listen(&resolved, &restored.pin).await?;
-        let doors = listen::doors(&dirs)?;
+        let control_sockets = listen::doors(&dirs)?;
         let report = report(&resolved, &listeners.url);
-        let core = spawn::core(&mut tasks, &resolved, restored, troubles);
-        let devices = spawn::control(&mut tasks, &resolved, &core, doors, &report, grant).await?;
+        let core = spawn::core(&mut tasks, &resolved, restored, health);
+        let devices = spawn::control(&mut tasks, &resolved, &core, control_sockets, &report, grant).await?;
         core.first_reads().await;
         spawn::channels(&mut tasks, resolved, core, listeners, &report);
         instance::announce(&dirs, &report, devices.address().as_deref())?;

@@ -28,9 +28,9 @@ impl Orders {
         let mut running = JoinSet::new();
         loop {
             tokio::select! {
-                Some((order, reply)) = inbox.recv() => {
-                    self.report.hooks_heard += u64::from(matches!(order, Order::Hook { .. }));
-                    running.spawn(self.clone().obey(order, reply));
+                Some((request, reply)) = inbox.recv() => {
+                    self.report.hooks_heard += u64::from(matches!(request, Order::Hook { .. }));
+                    running.spawn(self.clone().obey(request, reply));
                 }
                 Some(_) = running.join_next() => {}
                 () = next_beat(), if self.report.started_by_herdr => self.stop_without_plugin(),
@@ -45,9 +45,9 @@ impl Orders {
         }
     }
 
-    async fn obey(self, order: Order, reply: oneshot::Sender<Report>) {
-        tracing::debug!(?order);
-        match order {
+    async fn obey(self, request: Order, reply: oneshot::Sender<Report>) {
+        tracing::debug!(?request);
+        match request {
             Order::Hook { socket, pane_id } => {
                 if !self.sessions.hint(socket.as_deref(), Hint::Hook(pane_id))
                     && let Some(socket) = socket
@@ -59,8 +59,8 @@ impl Orders {
             }
             Order::Watch { socket } => self.follow_up(socket, true).await,
             Order::Relink => {
-                let (request, done) = oneshot::channel();
-                let _ = self.reloads.send(request).await;
+                let (sender, done) = oneshot::channel();
+                let _ = self.reloads.send(sender).await;
                 let _ = done.await;
             }
             Order::Report => {}
@@ -70,10 +70,10 @@ impl Orders {
     }
 
     async fn follow_up(&self, socket: PathBuf, is_explicit: bool) {
-        let (done, looked) = oneshot::channel();
+        let (done, processed) = oneshot::channel();
         // The queue is full only if the disk hangs. The next hook or command names the socket again.
         if self.leads.try_send(Lead { socket, is_explicit, done }).is_ok() {
-            let _ = looked.await;
+            let _ = processed.await;
         }
     }
 }

@@ -11,24 +11,24 @@ use crate::{
 };
 
 /// On the first run, chooses the id. `earlier_id` is the snapshot's, for when only the pin was lost.
-pub fn complete_pin(setting: &Resolved, stored: Option<Pin>, earlier_id: Option<&EnvironmentId>) -> Pin {
+pub fn complete_pin(resolved: &Resolved, stored: Option<Pin>, earlier_id: Option<&EnvironmentId>) -> Pin {
     let mut pin = stored.unwrap_or_else(|| {
-        let id = match (&setting.config.environment.id, earlier_id) {
+        let id = match (&resolved.config.environment.id, earlier_id) {
             (Some(configured), _) => configured.0.clone(),
             (None, Some(earlier)) => earlier.to_string(),
-            (None, None) => match Installation::found(setting) {
+            (None, None) => match Installation::found(resolved) {
                 Some(t3code) => t3code.environment_id,
                 None => uuid::Uuid::new_v4().to_string(),
             },
         };
-        Pin { id, kind: setting.kind, distro: None, port: None }
+        Pin { id, kind: resolved.kind, distro: None, port: None }
     });
-    pin.distro = pin.distro.or_else(|| setting.distro.clone());
+    pin.distro = pin.distro.or_else(|| resolved.distro.clone());
     pin
 }
 
-pub fn environment(setting: &Resolved, pin: &Pin) -> Environment {
-    let label = match (&setting.config.environment.label, &pin.distro) {
+pub fn environment(resolved: &Resolved, pin: &Pin) -> Environment {
+    let label = match (&resolved.config.environment.label, &pin.distro) {
         (Some(label), _) => label.0.clone(),
         // WSL has Windows' host name, so the distro tells them apart.
         (None, Some(distro)) => format!("{} ({distro})", platform::host_name()),
@@ -39,27 +39,27 @@ pub fn environment(setting: &Resolved, pin: &Pin) -> Environment {
         kind: Some(pin.kind),
         label,
         distro: pin.distro.clone(),
-        t3code_environment_id: Installation::id(setting),
+        t3code_environment_id: Installation::id(resolved),
     }
 }
 
-pub fn providers(setting: &Resolved) -> Providers {
-    let places = setting.config.providers.iter().map(|(name, given)| {
-        let homes = given.homes.iter().map(|home| home.resolve(&setting.dirs.home)).collect();
-        (name.get_ref().clone(), Places { home: setting.path(&given.home), homes, store: setting.path(&given.store) })
+pub fn providers(resolved: &Resolved) -> Providers {
+    let places = resolved.config.providers.iter().map(|(name, given)| {
+        let homes = given.homes.iter().map(|home| home.resolve(&resolved.dirs.home)).collect();
+        (name.get_ref().clone(), Places { home: resolved.path(&given.home), homes, store: resolved.path(&given.store) })
     });
     Providers::new(
         agents::readers(),
-        &setting.vars,
-        &setting.dirs.home,
-        setting.kind,
+        &resolved.vars,
+        &resolved.dirs.home,
+        resolved.kind,
         &places.collect(),
-        &setting.dirs.state,
+        &resolved.dirs.state,
     )
 }
 
-pub fn peers(setting: &Resolved) -> Vec<PeerSetup> {
-    let peers = setting.config.peers.iter().map(|peer| peer.get_ref().clone());
+pub fn peers(resolved: &Resolved) -> Vec<PeerSetup> {
+    let peers = resolved.config.peers.iter().map(|peer| peer.get_ref().clone());
     peers
         .map(|peer| PeerSetup {
             name: peer.name.0,

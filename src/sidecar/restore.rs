@@ -20,14 +20,14 @@ pub struct Restored {
     pub discovery: Discovery,
 }
 
-pub fn restore(resolved: &Resolved, troubles: &Troubles) -> Result<Restored> {
+pub fn restore(resolved: &Resolved, health: &Troubles) -> Result<Restored> {
     let dirs = &resolved.dirs;
     let _ = files::remove(&dirs.state.join(RUNTIME_FILE));
     files::sweep(&dirs.state);
 
     let stored_pin = resolved.pin()?;
     let store = Store::new(&dirs.state);
-    let mut snapshot = store.load(troubles)?;
+    let mut snapshot = store.load(health)?;
     let earlier_id = snapshot.as_ref().map(|snapshot| &snapshot.environment_id);
     let pin = parts::complete_pin(resolved, stored_pin.clone(), earlier_id);
     if stored_pin.as_ref() != Some(&pin) {
@@ -35,7 +35,7 @@ pub fn restore(resolved: &Resolved, troubles: &Troubles) -> Result<Restored> {
     }
     let environment = parts::environment(resolved, &pin);
     if let Some(foreign) = snapshot.take_if(|snapshot| snapshot.environment_id != environment.id) {
-        store.disown(&foreign.environment_id, troubles)?;
+        store.disown(&foreign.environment_id, health)?;
     }
     let mut snapshot = snapshot.unwrap_or_default();
     // Rows of agents that are no longer tracked would otherwise seem to have ended.

@@ -62,7 +62,7 @@ pub struct Core {
 /// Starts the index's writer and everything that feeds it.
 pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles: Troubles) -> Core {
     let Restored { environment, state, store, discovery, .. } = restored;
-    let (observations, observed) = mpsc::channel(QUEUED);
+    let (observations, observation_receiver) = mpsc::channel(QUEUED);
 
     let (peers, followers) = Peers::new(parts::peers(resolved), &environment.id, state.peer_ids(), &observations);
     for follower in followers {
@@ -74,23 +74,24 @@ pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles
     let index = writer.reader(audience.clone());
 
     let sessions = Sessions::default();
-    let (leads, led) = mpsc::channel(QUEUED);
-    let (reports, reported) = mpsc::channel(QUEUED);
+    let (leads, hint_receiver) = mpsc::channel(QUEUED);
+    let (reports, report_receiver) = mpsc::channel(QUEUED);
     let questions = writer.questions();
-    let supervisor = Supervisor { discovery, sessions: sessions.clone(), leads: led, questions, reports, audience };
+    let supervisor =
+        Supervisor { discovery, sessions: sessions.clone(), leads: hint_receiver, questions, reports, audience };
     tasks.servers.spawn(supervisor.run());
 
     let providers = Arc::new(parts::providers(resolved));
     let observer = Observer {
         providers: providers.clone(),
         tracks_all: resolved.config.herdr.providers == Tracked::All,
-        reports: reported,
+        reports: report_receiver,
         questions: writer.questions(),
         observations: observations.clone(),
         troubles: troubles.clone(),
     };
     tasks.servers.spawn(observer.run());
-    tasks.finishers.spawn(writer.run(observed, tasks.stop.clone()));
+    tasks.finishers.spawn(writer.run(observation_receiver, tasks.stop.clone()));
 
     let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, troubles.clone());
     Core {
@@ -129,7 +130,7 @@ pub async fn control(
     tasks: &mut Tasks,
     resolved: &Resolved,
     core: &Core,
-    doors: Doors,
+    sockets: Doors,
     report: &Report,
     grant: Grant,
 ) -> Result<Arc<Devices>> {
@@ -167,7 +168,7 @@ pub async fn control(
     });
     let threads = watch::Sender::default();
     let source = ThreadSource { providers: core.providers.clone(), wanted: threads.subscribe() };
-    tasks.servers.spawn(bridge::serve(doors.bridge, bridges.clone(), agents::acting::bridges(), source));
+    tasks.servers.spawn(bridge::serve(sockets.bridge, bridges.clone(), agents::acting::bridges(), source));
     tasks.servers.spawn(joining::run(core.index.clone(), core.joins_threads.subscribe(), threads));
     tasks.servers.spawn(bridges.inform(core.observations.clone()));
     let parts = managed::Parts {
@@ -179,11 +180,11 @@ pub async fn control(
         observations: core.observations.clone(),
     };
     let manager = Manager::open(resolved, agents, parts);
-    let (door_opens, opened) = mpsc::channel(1);
+    let (listener_sender, listener_receiver) = mpsc::channel(1);
     let push = Push::open(&resolved.dirs.state, resolved.config.devices.clone(), core.index.clone(), &core.troubles)?;
     let parts = devices::Parts {
         roster,
-        door: Door::new(resolved, core.troubles.clone(), door_opens)?,
+        door: Door::new(resolved, core.troubles.clone(), listener_sender)?,
         push: push.clone(),
         controller: controller.clone(),
         manager: manager.clone(),
@@ -196,8 +197,8 @@ pub async fn control(
     tasks.servers.spawn(after(delay, manager.clone().keep()));
     tasks.servers.spawn(push.keep());
     let acting = Acting { controller, manager, devices: devices.clone() };
-    tasks.servers.spawn(server::control::serve(doors.control, acting.clone()));
-    tasks.servers.spawn(server::control::serve_devices(opened, core.api.clone(), acting));
+    tasks.servers.spawn(server::control::serve(sockets.control, acting.clone()));
+    tasks.servers.spawn(server::control::serve_devices(listener_receiver, core.api.clone(), acting));
     Ok(devices)
 }
 
@@ -226,22 +227,23 @@ pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Li
 
     let verifier = watch::Sender::default();
     let allowed_hosts = resolved.allowed_hosts(resolved.listen());
-    let doorkeeper = Doorkeeper::Readers { token: listeners.token, t3code: verifier.subscribe() };
-    tasks.servers.spawn(server::read::serve_http(listeners.http, api.clone(), doorkeeper, allowed_hosts));
+    let authenticator = Doorkeeper::Readers { token: listeners.token, t3code: verifier.subscribe() };
+    tasks.servers.spawn(server::read::serve_http(listeners.http, api.clone(), authenticator, allowed_hosts));
     tasks.servers.spawn(local::serve(listeners.api, {
         let api = api.clone();
         move |_| api.clone()
     }));
 
-    let (given, taken) = mpsc::channel(QUEUED);
-    let (reloads, reloaded) = mpsc::channel(QUEUED);
-    let orders = Orders { sessions: sessions.clone(), leads, reloads, report: report.clone(), stop: stop.clone() };
-    tasks.servers.spawn(admin::serve(listeners.admin, given));
-    tasks.servers.spawn(orders.run(taken));
+    let (admin_sender, admin_receiver) = mpsc::channel(QUEUED);
+    let (reloads, reload_receiver) = mpsc::channel(QUEUED);
+    let admin_handler =
+        Orders { sessions: sessions.clone(), leads, reloads, report: report.clone(), stop: stop.clone() };
+    tasks.servers.spawn(admin::serve(listeners.admin, admin_sender));
+    tasks.servers.spawn(admin_handler.run(admin_receiver));
 
     if resolved.config.herdr.tags != Some(false) {
         tasks.finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
     }
     let linking = Linking { api, verifier, observations, troubles, joins_threads, t3code_has_control };
-    tasks.finishers.spawn(linking.run(resolved, reloaded, stop));
+    tasks.finishers.spawn(linking.run(resolved, reload_receiver, stop));
 }

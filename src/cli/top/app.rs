@@ -209,9 +209,9 @@ impl App {
         match dialog.press(key) {
             Step::Stay => {}
             Step::Close => self.dialog = None,
-            Step::Act(deed) => {
+            Step::Act(act) => {
                 dialog.is_waiting = true;
-                return Flow::Act(deed);
+                return Flow::Act(act);
             }
         }
         Flow::Go

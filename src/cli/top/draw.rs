@@ -8,13 +8,13 @@ use ratatui::{
 
 use super::layout::Laid;
 
-pub fn draw(frame: &mut Frame, laid: Laid) {
-    for (area, text) in laid.texts {
+pub fn draw(frame: &mut Frame, layout: Laid) {
+    for (area, text) in layout.texts {
         frame.render_widget(text, area);
     }
-    let list = List::new(laid.tree).highlight_style(Style::new().reversed());
-    frame.render_stateful_widget(list, laid.tree_area, &mut ListState::default().with_selected(laid.selected));
-    if !laid.has_colour {
+    let list = List::new(layout.tree).highlight_style(Style::new().reversed());
+    frame.render_stateful_widget(list, layout.tree_area, &mut ListState::default().with_selected(layout.selected));
+    if !layout.has_colour {
         for cell in &mut frame.buffer_mut().content {
             cell.set_fg(Color::Reset).set_bg(Color::Reset);
         }

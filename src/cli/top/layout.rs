@@ -57,37 +57,37 @@ pub struct Laid {
 pub fn lay_out(app: &App, area: Rect, now: Time) -> Laid {
     let [head, body, foot] =
         Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
-    let mut laid = Laid { has_colour: app.has_colour, ..Laid::default() };
-    laid.texts.push((head, Paragraph::new(header(app)).bold().reversed()));
-    laid.texts.push((foot, Paragraph::new(footer(app)).dim()));
+    let mut layout = Laid { has_colour: app.has_colour, ..Laid::default() };
+    layout.texts.push((head, Paragraph::new(header(app)).bold().reversed()));
+    layout.texts.push((foot, Paragraph::new(footer(app)).dim()));
     if app.shows_help {
         let lines: Text = HELP.iter().map(|(keys, what)| format!(" {keys:<16}{what}")).collect();
-        laid.texts.push((body, Paragraph::new(lines)));
-        return laid;
+        layout.texts.push((body, Paragraph::new(lines)));
+        return layout;
     }
     if let Some(dialog) = &app.dialog {
-        laid.add_dialog(dialog, app.remark.as_deref(), body);
-        return laid;
+        layout.add_dialog(dialog, app.remark.as_deref(), body);
+        return layout;
     }
     let mut preview_area = body;
     if !app.is_zoomed {
         let is_wide = body.width >= SIDE_BY_SIDE;
         let tree_width = if is_wide { body.width / 9 * 4 } else { body.width };
-        laid.tree = app.tree.iter().map(|item| tree_item(item, tree_width.into(), now)).collect();
+        layout.tree = app.tree.iter().map(|item| tree_item(item, tree_width.into(), now)).collect();
         let split = if is_wide {
             Layout::horizontal([Constraint::Length(tree_width), Constraint::Fill(1)]).spacing(1)
         } else {
-            let wanted = u16::try_from(laid.tree.iter().map(Text::height).sum::<usize>()).unwrap_or(u16::MAX);
+            let wanted = u16::try_from(layout.tree.iter().map(Text::height).sum::<usize>()).unwrap_or(u16::MAX);
             Layout::vertical([Constraint::Length(wanted.max(2).min(body.height / 2)), Constraint::Fill(1)])
         };
         let areas = split.split(body);
-        laid.tree_area = areas[0];
+        layout.tree_area = areas[0];
         preview_area = areas[1];
         let chosen = app.selection().map(|row| row.id);
-        laid.selected = app.tree.iter().position(|item| matches!(item, Item::Row(row, _) if Some(row.id) == chosen));
+        layout.selected = app.tree.iter().position(|item| matches!(item, Item::Row(row, _) if Some(row.id) == chosen));
     }
-    laid.add_preview(app, preview_area, now);
-    laid
+    layout.add_preview(app, preview_area, now);
+    layout
 }
 
 fn header(app: &App) -> String {

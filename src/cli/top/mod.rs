@@ -77,7 +77,7 @@ pub async fn run(context: &Context) -> Result<()> {
         match flow {
             Flow::Go => {}
             Flow::Focus(id) => acts.push(focus(context, id).left_future()),
-            Flow::Act(deed) => acts.push(act(context, deed).right_future()),
+            Flow::Act(dialog_act) => acts.push(act(context, dialog_act).right_future()),
             Flow::Quit => return Ok(()),
         }
     }
@@ -88,8 +88,8 @@ async fn focus(context: &Context, id: uuid::Uuid) -> Result<String> {
     Ok(format!("herdr now shows pane {}", place.location.pane_id))
 }
 
-async fn act(context: &Context, deed: Deed) -> Result<String> {
-    let (receipt, done) = match deed {
+async fn act(context: &Context, dialog_act: Deed) -> Result<String> {
+    let (receipt, done) = match dialog_act {
         Deed::Send(params) => (context.act(params).await?, "Sent to"),
         Deed::Interrupt(params) => (context.act(params).await?, "Interrupted"),
         Deed::Respond(params) => (context.act(params).await?, "Answered"),

@@ -93,9 +93,9 @@ fn screen(size: (u16, u16), listing: &Listing, keys: &str, preview: Preview) -> 
     for key in keys.chars().map(|c| Some(if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) })).chain([None]) {
         app.update(listing, listing.environments[0].availability == Availability::Live);
         app.preview = app.wanted().map(|wanted| (wanted, preview.clone()));
-        let laid = lay_out(&app, terminal.get_frame().area(), now());
-        app.fit_to(laid.extent);
-        terminal.draw(|frame| draw(frame, laid)).unwrap();
+        let layout = lay_out(&app, terminal.get_frame().area(), now());
+        app.fit_to(layout.extent);
+        terminal.draw(|frame| draw(frame, layout)).unwrap();
         assert!(key.is_none_or(|key| matches!(app.press(key), Flow::Go)));
     }
     terminal.backend().to_string()
