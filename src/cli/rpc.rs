@@ -27,7 +27,7 @@ async fn relay(context: &Context, mut client: Client) -> Result<()> {
     let _raw = RawInput::enable();
     context.sidecar().await?;
     let (replies, mut requests) = tokio::io::split(client.take_connection().await?.into_inner());
-    // A named pipe cannot be half closed, so one last request marks the end. Replies come in order, so its reply is last.
+    // A named pipe cannot be half closed, so one last request marks the end. Its reply comes after all the others.
     let last_id = uuid::Uuid::new_v4().to_string();
     let forward = async {
         let mut chunks = stdin_chunks();

@@ -137,7 +137,7 @@ async fn spawn(vars: &Vars, dirs: &Dirs) -> Result<bool> {
         command.env_remove(name);
     }
     let mut child = platform::detach(&mut command).map_err(|error| start_failed(error.to_string()))?;
-    // The sidecar prints one line when it is ready. A plain thread reads it, as the runtime would wait for a pool thread.
+    // The sidecar prints one line when ready. A plain thread reads it, as the runtime would wait for a pool thread.
     let (sender, first_line) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || {
         let _ = sender.send(child.stdout.take().and_then(|output| BufReader::new(output).lines().next()?.ok()));
