@@ -27,6 +27,7 @@ pub enum Order {
     },
     /// Reload `[t3code]` and `[control]` from the config.
     Relink,
+    #[serde(rename = "report")]
     Report,
     Stop,
 }

@@ -42,7 +42,7 @@ impl Sidecar {
         let restored = restore::restore(&resolved, &health)?;
         let listeners = listen::listen(&resolved, &restored.pin).await?;
         let control_sockets = listen::doors(&dirs)?;
-        let report = report(&resolved, &listeners.url);
+        let report = initial_status(&resolved, &listeners.url);
         let core = spawn::core(&mut tasks, &resolved, restored, health);
         let devices = spawn::control(&mut tasks, &resolved, &core, control_sockets, &report, grant).await?;
         core.first_reads().await;
@@ -81,7 +81,7 @@ impl Sidecar {
     }
 }
 
-fn report(resolved: &Resolved, url: &str) -> Report {
+fn initial_status(resolved: &Resolved, url: &str) -> Report {
     Report {
         pid: std::process::id(),
         version: VERSION.to_owned(),
