@@ -33,7 +33,7 @@ mod transcript;
 
 /// Runs the command that this process was given, and returns its exit code.
 pub fn run() -> std::process::ExitCode {
-    access::enter()
+    access::run_entry_point()
 }
 
 /// For this crate's own tests, benchmark and fuzz targets. No part of the public interface: it changes without notice.
@@ -43,8 +43,8 @@ pub mod internals {
         agents::acting::fuzz::wire as fuzz_bridge,
         agents::fuzz::{cursor as fuzz_cursor, transcript as fuzz_transcript},
         api::fuzz as fuzz_request,
-        demo::stand_in::{Fault, Pane, StandIn, World},
-        herdr::fuzz::line as fuzz_herdr_line,
+        demo::fake_herdr::{FakeHerdr, FakeHerdrState, FakePane, InjectedFault},
+        herdr::fuzz::check_line as fuzz_herdr_line,
     };
 
     /// Reads any bytes as each thing that a caller who acts can send, and as an agent's input box.
@@ -52,14 +52,14 @@ pub mod internals {
         let text = String::from_utf8_lossy(bytes);
         crate::server::control::fuzz::line(&text);
         crate::control::fuzz::text(&text);
-        crate::acp::fuzz::line(&text);
+        crate::acp::fuzz::check_line(&text);
         crate::devices::fuzz::text(&text);
     }
 
     /// Reads any bytes as each file in which the acting half keeps its state.
     pub fn fuzz_store(bytes: &[u8]) {
         crate::store::fuzz::files(bytes);
-        crate::managed::fuzz::records(bytes);
+        crate::managed::fuzz::check_records(bytes);
         crate::devices::fuzz::store(bytes);
     }
 

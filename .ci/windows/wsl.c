@@ -1,4 +1,4 @@
-/* A stand-in wsl.exe for tests/it/two_sides.rs. In the directory STAND_IN_WSL it appends its arguments to `calls`,
+/* A stand-in wsl.exe for tests/it/windows_and_wsl.rs. In the directory STAND_IN_WSL it appends its arguments to `calls`,
  * and answers --list with `running`. Wine cannot give its pipes to a Linux program, so for any other call it
  * relays stdin and stdout to the loopback port in `port`, behind which the test runs the command. */
 #include <winsock2.h>

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use crate::{
     measure::{median, millis, pause, percentile},
-    rig::until_event,
     support::*,
+    testbed::until_event,
 };
 
 const WINDOW: Duration = Duration::from_secs(60);
@@ -20,11 +20,11 @@ while chunk := os.read(0, 6400):
 
 /// One Copilot conversation, its process, and this many ended rows. The sidecar is stopped.
 fn lab(ended: usize) -> (Lab, Process) {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("busy"))]);
-    lab.herdr.world().forgets_requests = true;
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("busy"))]);
+    lab.herdr.state().forgets_requests = true;
     lab.prompt("busy", "Run the tests and mend whatever fails, then say what you changed.");
     lab.answer("busy", &"The tests pass now. ".repeat(8));
-    let agent = lab.hold("w1:p1", "busy");
+    let agent = lab.spawn_owner("w1:p1", "busy");
     lab.add_ended_rows(ended);
     (lab, agent)
 }

@@ -4,9 +4,9 @@ use std::{net::TcpListener, time::Duration};
 
 use crate::{
     measure::{cpu, median, megabytes, millis, percentile},
-    rig::{Rig, until_event},
+    measured_server::MeasuredServer,
     support::*,
-    viewer::Viewer,
+    testbed::{Testbed, until_event},
 };
 
 const AGENTS: usize = 20;
@@ -15,10 +15,10 @@ const CHANGES: usize = 40;
 const BIG_BYTES: u64 = 114_000_000;
 const HUGE_BYTES: u64 = 1_000_000_000;
 /// This gives start-up work, and herdr's replay of old events, time to finish.
-const SETTLE: Duration = Duration::from_secs(10);
+const SETTLE_TIME: Duration = Duration::from_secs(10);
 
-impl Viewer {
-    fn changes(&self, testbed: &Rig) -> Vec<f64> {
+impl MeasuredServer {
+    fn changes(&self, testbed: &Testbed) -> Vec<f64> {
         let mut stream = self.is_ours.then(|| self.http.open("GET", "/v1/events").2);
         testbed.time_changes(CHANGES, |pane, status| match &mut stream {
             Some(stream) => until_event(stream, pane, status),
@@ -26,7 +26,7 @@ impl Viewer {
         })
     }
 
-    fn read(&self, testbed: &Rig, agent: usize) -> f64 {
+    fn read(&self, testbed: &Testbed, agent: usize) -> f64 {
         let (pane, id) = &testbed.agents[agent];
         let route = if self.is_ours {
             format!("/v1/conversations/{id}/transcript?limit=50")
@@ -43,7 +43,7 @@ impl Viewer {
         took
     }
 
-    fn measure(&self, testbed: &mut Rig, herdr_alone: Option<f64>) -> Vec<(&'static str, Option<f64>)> {
+    fn measure(&self, testbed: &mut Testbed, herdr_alone: Option<f64>) -> Vec<(&'static str, Option<f64>)> {
         let can_restart = self.can_restart();
         let mut starts = Vec::new();
         let mut first_reads = Vec::new();
@@ -63,7 +63,7 @@ impl Viewer {
         if self.is_ours {
             testbed.set_plugin(true);
         }
-        std::thread::sleep(SETTLE);
+        std::thread::sleep(SETTLE_TIME);
         let pid = process.as_ref().map(Process::pid);
         let herdr = testbed.herdr_pid();
         let load = pid.map(|pid| self.cpu_with_a_page_open([pid, herdr.unwrap_or(pid)]));
@@ -99,15 +99,15 @@ impl Viewer {
 }
 
 pub fn run() {
-    let mut testbed = Rig::new(AGENTS);
+    let mut testbed = Testbed::new(AGENTS);
     testbed.grow_transcript(0, BIG_BYTES);
     testbed.grow_transcript(1, HUGE_BYTES);
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
     write(testbed.lab().state.join("config.toml"), format!("[http]\nlisten = \"{address}\""));
     let herdr_alone = testbed.herdr_pid().map(|pid| cpu([pid])[0]);
 
-    let ours = Viewer::ours(address, &testbed.lab().token()).measure(&mut testbed, herdr_alone);
-    let peer = Viewer::peer(testbed.lab()).map(|peer| peer.measure(&mut testbed, herdr_alone));
+    let ours = MeasuredServer::ours(address, &testbed.lab().token()).measure(&mut testbed, herdr_alone);
+    let peer = MeasuredServer::peer(testbed.lab()).map(|peer| peer.measure(&mut testbed, herdr_alone));
 
     println!(
         "\n{AGENTS} agents on {}\n\n| Work | spyglass | peer | peer / spyglass |\n|---|---|---|---|",

@@ -10,11 +10,11 @@ use jiff::Timestamp;
 
 use crate::{
     harness::{
-        device::{DEVICES, Phone},
+        device::{DEVICES_CONFIG, Phone},
         *,
     },
     measure::{median, millis, pause, percentile},
-    viewer::{QUICK_POLL, Viewer},
+    measured_server::{MeasuredServer, STATUS_POLL_INTERVAL},
 };
 
 const REQUESTS: usize = 15;
@@ -27,13 +27,13 @@ const CLAUDE: &str = "claude --allowedTools='Bash(sleep:*)'";
 
 pub fn run() {
     assert!(std::env::var_os("HERDR_BIN").is_some(), "this part needs HERDR_BIN, and copilot and claude on PATH");
-    for kind in [Kind::Copilot, Kind::Claude] {
-        let fixture = Desk::new();
-        fixture.configure(DEVICES);
+    for kind in [AgentKind::Copilot, AgentKind::Claude] {
+        let fixture = AgentFixture::new();
+        fixture.configure(DEVICES_CONFIG);
         fixture.ok(&["setup"]);
         let phone = fixture.pair("Phone", &["--control"]);
-        let (agent, id) = bridged(&fixture, kind);
-        let subject = Subject { log: log_of(&fixture, &id), fixture: &fixture, agent, id };
+        let (agent, id) = start_bridged(&fixture, kind);
+        let subject = MeasuredAgent { log: log_of(&fixture, &id), fixture: &fixture, agent, id };
         println!("\n| Work on a real {} | Median (ms) | 95th percentile (ms) |\n|---|---|---|", kind.name());
         subject.requests_at_a_device(&phone);
         subject.requests_through_herdr();
@@ -42,15 +42,15 @@ pub fn run() {
 }
 
 /// Starts an agent with its bridge and completes one turn. Returns the agent and the id of its conversation.
-pub fn bridged(fixture: &Desk, kind: Kind) -> (Agent<'_>, String) {
+pub fn start_bridged(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
     fixture.ok(&["control", "enable", kind.name(), "--yes"]);
-    let agent = fixture.start_with(kind, if kind == Kind::Copilot { COPILOT } else { CLAUDE });
+    let agent = fixture.start_with(kind, if kind == AgentKind::Copilot { COPILOT } else { CLAUDE });
     let id = agent.chat("Ready");
     fixture.row(&id, json!({ "control": { "via": "bridge" } }));
     (agent, id)
 }
 
-fn log_of(fixture: &Desk, id: &str) -> PathBuf {
+fn log_of(fixture: &AgentFixture, id: &str) -> PathBuf {
     let row = fixture.row(id, json!({}));
     let native_id = row["native_session_id"].as_str().unwrap();
     if row["provider"] == "copilot" {
@@ -82,7 +82,7 @@ fn next_with(stream: &mut impl BufRead, text: &str) -> (Timestamp, String) {
 
 /// An event whose time the agent's own log records.
 #[derive(Clone, Copy)]
-enum Moment {
+enum LogEvent {
     /// Claude Code records the call, and not the request.
     Raised,
     /// Claude Code records the call's result, and not the answer.
@@ -90,22 +90,22 @@ enum Moment {
     TurnOver,
 }
 
-struct Subject<'fixture> {
-    fixture: &'fixture Desk,
+struct MeasuredAgent<'fixture> {
+    fixture: &'fixture AgentFixture,
     agent: Agent<'fixture>,
     id: String,
     log: PathBuf,
 }
 
-impl Subject<'_> {
-    fn newest(&self, event: Moment) -> Timestamp {
+impl MeasuredAgent<'_> {
+    fn newest(&self, event: LogEvent) -> Timestamp {
         let mark = match (self.agent.kind, event) {
-            (Kind::Copilot, Moment::Raised) => r#""type":"permission.requested""#,
-            (Kind::Copilot, Moment::Answered) => r#""type":"permission.completed""#,
-            (Kind::Copilot, Moment::TurnOver) => r#""type":"assistant.turn_end""#,
-            (_, Moment::Raised) => r#""type":"tool_use""#,
-            (_, Moment::Answered) => r#""type":"tool_result""#,
-            (_, Moment::TurnOver) => r#""subtype":"turn_duration""#,
+            (AgentKind::Copilot, LogEvent::Raised) => r#""type":"permission.requested""#,
+            (AgentKind::Copilot, LogEvent::Answered) => r#""type":"permission.completed""#,
+            (AgentKind::Copilot, LogEvent::TurnOver) => r#""type":"assistant.turn_end""#,
+            (_, LogEvent::Raised) => r#""type":"tool_use""#,
+            (_, LogEvent::Answered) => r#""type":"tool_result""#,
+            (_, LogEvent::TurnOver) => r#""subtype":"turn_duration""#,
         };
         let text = std::fs::read_to_string(&self.log).unwrap();
         let record: Value = serde_json::from_str(text.lines().rfind(|line| line.contains(mark)).unwrap()).unwrap();
@@ -119,7 +119,7 @@ impl Subject<'_> {
 
     /// Prompts for a quick tool that needs an approval, without waiting.
     fn provoke_request(&self, name: &str) -> Process {
-        let prompt = if self.agent.kind == Kind::Copilot {
+        let prompt = if self.agent.kind == AgentKind::Copilot {
             format!("run: touch {name}")
         } else {
             let outside_the_project = self.fixture.home.join(name);
@@ -149,9 +149,9 @@ impl Subject<'_> {
             confirmed.push(between(sent_at, Timestamp::now()));
             assert_includes(&reply.json(), json!({ "state": "applied" }));
             self.wait_until_idle();
-            raised.push(between(self.newest(Moment::Raised), received_at));
+            raised.push(between(self.newest(LogEvent::Raised), received_at));
             relayed.push(between(time_in(&request["asked_at"]), received_at));
-            answered.push(between(sent_at, self.newest(Moment::Answered)));
+            answered.push(between(sent_at, self.newest(LogEvent::Answered)));
         }
         print("A request, until a paired device has it", &raised);
         print("The same, from when its bridge is told", &relayed);
@@ -165,14 +165,14 @@ impl Subject<'_> {
             json!({ "id": "bench", "method": "events.subscribe", "params": { "subscriptions": [subscription] } });
         let mut stream = UnixStream::connect(self.fixture.herdr.socket()).unwrap();
         stream.write_all(format!("{request}\n").as_bytes()).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TEST_TIMEOUT)).unwrap();
         let mut stream = BufReader::new(stream);
         next_with(&mut stream, "subscription_started");
         stream
     }
 
     fn requests_through_herdr(&self) {
-        let peer = Viewer::peer(self.fixture);
+        let peer = MeasuredServer::peer(self.fixture);
         let _peers_process = peer.as_ref().map(|peer| peer.start(self.fixture, 1));
         let pane = &self.agent.pane;
         let [mut on_screen, mut at_herdr, mut at_peer, mut answered]: [Vec<f64>; 4] = Default::default();
@@ -190,7 +190,7 @@ impl Subject<'_> {
                     Some(Timestamp::now())
                 });
                 while !herdr.is_finished() && !self.agent.screen().contains("1. Yes") {
-                    std::thread::sleep(QUICK_POLL);
+                    std::thread::sleep(STATUS_POLL_INTERVAL);
                 }
                 (Timestamp::now(), herdr.join().unwrap(), peer.join().unwrap())
             });
@@ -198,11 +198,11 @@ impl Subject<'_> {
             let sent_at = Timestamp::now();
             self.agent.press(&["enter"]);
             self.wait_until_idle();
-            let raised_at = self.newest(Moment::Raised);
+            let raised_at = self.newest(LogEvent::Raised);
             on_screen.push(between(raised_at, shown_at));
             at_herdr.push(between(raised_at, herdr_at));
             at_peer.extend(peer_at.map(|at| between(raised_at, at)));
-            answered.push(between(sent_at, self.newest(Moment::Answered)));
+            answered.push(between(sent_at, self.newest(LogEvent::Answered)));
         }
         print("A request, until the agent's own screen shows it", &on_screen);
         print("A request, until herdr's status event says `blocked`", &at_herdr);
@@ -222,7 +222,7 @@ impl Subject<'_> {
             let written_at = self.log.metadata().unwrap().modified().unwrap().try_into().unwrap();
             self.wait_until_idle();
             let sent_at = time_in(&result["at"]);
-            own_share.push(between(sent_at, self.newest(Moment::TurnOver)) - WORK_MS);
+            own_share.push(between(sent_at, self.newest(LogEvent::TurnOver)) - WORK_MS);
             written.push(between(sent_at, written_at) - WORK_MS);
         }
         print("What `send --wait` adds to a turn", &ours);

@@ -3,26 +3,26 @@
 use std::time::Duration;
 
 use crate::{
-    control::bridged,
-    harness::{device::DEVICES, push::PushService, *},
+    control::start_bridged,
+    harness::{device::DEVICES_CONFIG, push::PushService, *},
     measure::{cpu, megabytes},
-    rig::Rig,
-    viewer::Viewer,
+    measured_server::MeasuredServer,
+    testbed::Testbed,
 };
 
 /// Three real agents bring the total to 20.
 const REPORTED_AGENTS: usize = 17;
-const SETTLE: Duration = Duration::from_secs(12);
+const SETTLE_TIME: Duration = Duration::from_secs(12);
 
 pub fn run() {
-    let testbed = Rig::with_managed_fixture(REPORTED_AGENTS);
+    let testbed = Testbed::with_managed_fixture(REPORTED_AGENTS);
     let fixture = testbed.managed_fixture();
-    fixture.configure(&format!("{DEVICES}[t3code]\npublish = {}", json!(fixture.home.join("published"))));
+    fixture.configure(&format!("{DEVICES_CONFIG}[t3code]\npublish = {}", json!(fixture.home.join("published"))));
     fixture.ok(&["setup"]);
     let phone = fixture.pair("Phone", &["--control"]);
     let pushes = PushService::for_phone(&phone);
-    for kind in [Kind::Copilot, Kind::Claude] {
-        let (_, id) = bridged(fixture, kind);
+    for kind in [AgentKind::Copilot, AgentKind::Claude] {
+        let (_, id) = start_bridged(fixture, kind);
         phone.act("prompt.send", json!({ "command_id": kind.name(), "target": id, "text": "say: Sent" }));
         fixture.row(&id, json!({ "status": "idle", "last_message": "Sent" }));
     }
@@ -31,9 +31,9 @@ pub fn run() {
     phone.call("push.test", json!({}));
     pushes.push(1);
     let _stream = phone.http.events();
-    let peer = Viewer::peer(fixture);
+    let peer = MeasuredServer::peer(fixture);
     let peers_process = peer.as_ref().and_then(|peer| peer.start(fixture, REPORTED_AGENTS));
-    std::thread::sleep(SETTLE);
+    std::thread::sleep(SETTLE_TIME);
 
     println!("\n| With everything on | Own CPU while idle (%) | Private memory (MB) | Resident memory (MB) |");
     println!("|---|---|---|---|");
@@ -51,9 +51,9 @@ pub fn run() {
     }
 
     fixture.ok(&["stop"]);
-    fixture.configure(DEVICES);
+    fixture.configure(DEVICES_CONFIG);
     let _stream = fixture.http().events();
     let ours = own_pid();
-    std::thread::sleep(SETTLE);
+    std::thread::sleep(SETTLE_TIME);
     print("spyglass, restarted without the folder", ours, cpu([ours])[0]);
 }

@@ -32,9 +32,9 @@ mod managed;
 #[cfg(target_os = "linux")]
 mod measure;
 #[cfg(target_os = "linux")]
-mod page;
+mod measured_server;
 #[cfg(target_os = "linux")]
-mod rig;
+mod page;
 #[cfg(target_os = "linux")]
 mod scale;
 #[cfg(target_os = "linux")]
@@ -42,7 +42,7 @@ mod soak;
 #[cfg(target_os = "linux")]
 mod store;
 #[cfg(target_os = "linux")]
-mod viewer;
+mod testbed;
 
 #[cfg(target_os = "linux")]
 fn main() {

@@ -11,9 +11,9 @@ const ROUNDS: usize = 5;
 
 pub fn run() {
     println!("\n| Managed agents | Median (ms) |\n|---|---|");
-    handing_over();
-    asking();
-    long_queue();
+    time_slot_handover();
+    time_ask();
+    time_long_queue();
 }
 
 /// Polls quickly, because the longer pauses of the tests' `until` would add to the measurement.
@@ -23,8 +23,8 @@ fn spin(mut is_done: impl FnMut() -> bool) {
     }
 }
 
-fn handing_over() {
-    let fixture = Yard::new("max = 1\nagent = 'sleep'");
+fn time_slot_handover() {
+    let fixture = ManagedFixture::new("max = 1\nagent = 'sleep'");
     let ids: Vec<String> = (0..=ROUNDS).map(|_| fixture.launch(&["--", "600"])).collect();
     fixture.row(&ids[0], json!({ "phase": "starting" }));
     let mut samples = Vec::new();
@@ -38,18 +38,20 @@ fn handing_over() {
     println!("| From a freed slot to the next agent's launch | {:.1} |", median(samples));
 }
 
-fn asking() {
-    let fixture = Yard::new("");
+fn time_ask() {
+    let fixture = ManagedFixture::new("");
     fixture.ok(&["control", "enable", "claude", "--yes"]);
     let mut asked = Vec::new();
     let mut by_hand = Vec::new();
     for round in 0..ROUNDS {
         let answer = format!("word{round}");
-        asked.push(millis(|| assert!(fixture.ask(Kind::Claude, &format!("say: {answer}")).wait().unwrap().success())));
+        asked.push(millis(|| {
+            assert!(fixture.ask(AgentKind::Claude, &format!("say: {answer}")).wait().unwrap().success())
+        }));
         until(|| fixture.panes(), Vec::is_empty);
         let mut pane = String::new();
         by_hand.push(millis(|| {
-            let agent = fixture.open(Kind::Claude, &format!("claude 'say: {answer}'"));
+            let agent = fixture.open(AgentKind::Claude, &format!("claude 'say: {answer}'"));
             spin(|| agent.screen().lines().any(|line| line.contains(&answer) && !line.contains("say:")));
             pane = agent.pane;
         }));
@@ -59,7 +61,7 @@ fn asking() {
     println!("| The same start and turn by hand, with its bridge | {:.1} |", median(by_hand));
 }
 
-fn long_queue() {
+fn time_long_queue() {
     let lab = Lab::new([]).with("PATH", "/usr/bin:/bin");
     lab.configure("[managed]\nmax = 0\nagent = 'sleep'");
     let sidecar = lab.serve();

@@ -9,7 +9,7 @@ use crate::{
 
 const ROWS: usize = 200;
 const SLOWDOWN: u32 = 4;
-const BETWEEN_CHANGES: Duration = Duration::from_millis(250);
+const CHANGE_INTERVAL: Duration = Duration::from_millis(250);
 /// A gap this long means that two frames at 60 Hz have gone by.
 const LATE_MS: f64 = 30.0;
 /// Scrolls to the end at the speed of a swipe, and leaves the times between frames in `gaps`.
@@ -28,8 +28,8 @@ pub fn run() {
     let ids: Vec<String> = (0..ROWS).map(|number| format!("c{number}")).collect();
     let conversations: Vec<(&str, &str)> = ids.iter().map(|id| (id.as_str(), "Fix the login test")).collect();
     let (lab, _agents) = lab_with(&conversations);
-    lab.herdr.world().forgets_requests = true;
-    lab.configure(device::DEVICES);
+    lab.herdr.state().forgets_requests = true;
+    lab.configure(device::DEVICES_CONFIG);
     let _sidecar = lab.serve();
     let (code, listener) = lab.invite(&["--control"]);
     let browser = Browser::new(PHONE);
@@ -48,7 +48,7 @@ pub fn run() {
     let gaps: Vec<f64> = loop {
         lab.prompt(&ids[changes % ROWS], "Go on");
         changes += 1;
-        std::thread::sleep(BETWEEN_CHANGES);
+        std::thread::sleep(CHANGE_INTERVAL);
         if let Ok(gaps) = serde_json::from_value(browser.eval("window.gaps")) {
             break gaps;
         }

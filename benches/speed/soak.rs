@@ -1,7 +1,7 @@
 //! `SOAK_MINUTES` of work with everything on, through which memory, descriptors, threads and files should level off.
 
-mod actor;
-mod thumb;
+mod fake_agent;
+mod phone_user;
 
 use std::{
     collections::BTreeMap,
@@ -11,11 +11,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use self::{actor::Actor, thumb::Thumb};
+use self::{fake_agent::FakeAgent, phone_user::PhoneUser};
 use crate::{
-    harness::{Kind, Yard},
+    harness::{AgentKind, ManagedFixture},
     measure::megabytes,
-    support::{acp::AcpClient, device::DEVICES, push::PushService, *},
+    support::{acp::AcpClient, device::DEVICES_CONFIG, push::PushService, *},
 };
 
 const DEFAULT_MINUTES: u64 = 10;
@@ -23,34 +23,34 @@ const ROUND: Duration = Duration::from_secs(6);
 const PANES: usize = 6;
 /// Conversations are reused, so that the number of stored rows, which grows by design, levels off too.
 const CONVERSATIONS: usize = 30;
-const ACTORS: usize = 2;
+const FAKE_AGENTS: usize = 2;
 const MANAGED: &str = "[managed]\npark_after = '5s'\nreap_after = '5s'\n\
                        [[managed.profiles]]\nname = 'demo'\nagent = 'claude'\ncwd = '~/demo'\n";
 
 pub fn run() {
-    let far = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("far"))]);
-    far.herdr.world().forgets_requests = true;
+    let far = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("far"))]);
+    far.herdr.state().forgets_requests = true;
     let _far_sidecar = far.serve();
     if std::env::var_os("HERDR_BIN").is_none() {
         let lab = Lab::new([]);
-        lab.herdr.world().forgets_requests = true;
+        lab.herdr.state().forgets_requests = true;
         configure(&lab, &far);
         return soak(&lab, &far, Vec::new());
     }
-    let fixture = Yard::new("");
+    let fixture = ManagedFixture::new("");
     configure(&fixture, &far);
     // `ManagedFixture` removes Codex's hooks, but the Codex that is started by hand needs them.
     fixture.herdr_command(&["integration", "install", "codex"]);
     fixture.ok(&["control", "enable", "claude", "codex", "--yes"]);
     // The fake agents use the protocol of Copilot's bridge, without the tenth of a core that Copilot takes.
-    soak(&fixture, &far, [Kind::Claude, Kind::Codex].map(|kind| fixture.start(kind).chat("Ready")).into());
+    soak(&fixture, &far, [AgentKind::Claude, AgentKind::Codex].map(|kind| fixture.start(kind).chat("Ready")).into());
 }
 
 fn configure(lab: &Lab, far: &Lab) {
     let folder = json!(lab.home.join("published"));
     let peer = json!([binary(), "--home", far.state, "--no-start", "rpc"]);
     lab.configure(&format!(
-        "{DEVICES}[t3code]\npublish = {folder}\n[[peers]]\nname = 'far'\ncommand = {peer}\n{MANAGED}"
+        "{DEVICES_CONFIG}[t3code]\npublish = {folder}\n[[peers]]\nname = 'far'\ncommand = {peer}\n{MANAGED}"
     ));
 }
 
@@ -58,15 +58,15 @@ fn configure(lab: &Lab, far: &Lab) {
 fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
     let minutes = std::env::var("SOAK_MINUTES").map_or(DEFAULT_MINUTES, |minutes| minutes.parse().unwrap());
     let mut herdr = lab.session("churn", []);
-    herdr.world().forgets_requests = true;
+    herdr.state().forgets_requests = true;
     let phone = lab.pair("phone", &["--control"]);
     let pushes = PushService::for_phone(&phone);
     let (_, _, mut stream) = phone.http.open("GET", "/v1/events");
     let streaming = thread::spawn(move || std::io::copy(&mut stream, &mut std::io::sink()));
-    let mut agents: Vec<Actor> = (0..ACTORS).map(|number| Actor::enter(lab, &herdr, number)).collect();
+    let mut agents: Vec<FakeAgent> = (0..FAKE_AGENTS).map(|number| FakeAgent::start(lab, &herdr, number)).collect();
     let mut editor = AcpClient::plain(lab.spawn(&["acp", "--no-start"]));
     editor.load(lab.row(&agents[0].id, json!({}))["id"].as_str().unwrap());
-    let phone_user = Thumb::new(phone, agents.iter().map(|agent| agent.id.clone()).collect(), real);
+    let phone_user = PhoneUser::new(phone, agents.iter().map(|agent| agent.id.clone()).collect(), real);
     let sidecar = lab.ok(&["status"])["pid"].as_u64().unwrap().try_into().unwrap();
     let mut churn = Churn { lab, far, http: lab.http(), holders: BTreeMap::new() };
 
@@ -77,16 +77,16 @@ fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         scope.spawn(|| phone_user.tap_until(&is_over));
-        let _stop_on_drop = Ending(&is_over);
+        let _stop_on_drop = StopOnDrop(&is_over);
         let began = Instant::now();
         let mut round = 0;
         for minute in 1..=minutes {
             while began.elapsed().as_secs() < minute * 60 {
-                churn.play(round, &mut herdr);
+                churn.run_round(round, &mut herdr);
                 if round % 30 == 29 {
-                    agents[round / 30 % ACTORS].restart(lab, &herdr);
+                    agents[round / 30 % FAKE_AGENTS].restart(lab, &herdr);
                 }
-                actor::play(&mut agents, lab, ROUND);
+                fake_agent::handle_calls_for(&mut agents, lab, ROUND);
                 round += 1;
             }
             let rows = churn.http.ok("/v1/conversations?all=true")["conversations"].as_array().unwrap().len();
@@ -99,9 +99,9 @@ fn soak(lab: &Lab, far: &Lab, real: Vec<String>) {
 }
 
 /// Stops the phone user's thread, even on a panic.
-struct Ending<'a>(&'a AtomicBool);
+struct StopOnDrop<'a>(&'a AtomicBool);
 
-impl Drop for Ending<'_> {
+impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
         self.0.store(true, Ordering::Relaxed);
     }
@@ -117,7 +117,7 @@ struct Churn<'a> {
 
 impl Churn<'_> {
     /// Replaces a pane, writes transcripts here and at the peer, and reads each view.
-    fn play(&mut self, round: usize, herdr: &mut StandIn) {
+    fn run_round(&mut self, round: usize, herdr: &mut FakeHerdr) {
         let Self { lab, far, http, holders } = self;
         let pane = format!("w1:p{}", round % PANES);
         let id = format!("c{}", round % CONVERSATIONS);
@@ -125,14 +125,16 @@ impl Churn<'_> {
         let holder = lab.agent_process();
         let _ = std::fs::remove_dir_all(lab.copilot_dir(&id));
         lab.lock(&id, holder.pid());
-        herdr.world().close(&pane);
-        herdr.world().open(Pane { foreground: vec![holder.pid()], ..Pane::agent(&pane, "copilot", status, Some(&id)) });
+        herdr.state().close(&pane);
+        herdr
+            .state()
+            .open(FakePane { foreground: vec![holder.pid()], ..FakePane::agent(&pane, "copilot", status, Some(&id)) });
         holders.insert(pane, holder);
         for (side, id) in [(*lab, id.as_str()), (*far, "far")] {
             side.prompt(id, "a question");
             side.answer(id, &"an answer ".repeat(200));
         }
-        far.herdr.world().set_status("w1:p1", status);
+        far.herdr.state().set_status("w1:p1", status);
         let earlier = format!("/v1/conversations/c{}", (round + CONVERSATIONS - 5) % CONVERSATIONS);
         http.get(&format!("{earlier}/transcript"));
         http.get(&format!("{earlier}/terminal"));

@@ -28,15 +28,15 @@ fn seed(lab: &Lab, count: usize) {
 
 /// Queues a prompt and cancels it, many times. Returns the table's columns, with costs for one act.
 fn measure(count: usize) -> String {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "working", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "working", Some("native"))]);
     seed(&lab, count);
     let sidecar = lab.serve();
-    let mut bridge = lab.bridge("w1:p1", "native").beating();
+    let mut bridge = lab.bridge("w1:p1", "native").with_heartbeats();
     bridge.state(json!({ "turn": "t1" }));
     let mut connection = lab.spawn(&["control", "rpc"]);
     let mut act = |method: &str, params: Value| {
         millis(|| {
-            connection.say(json!({ "id": 1, "method": method, "params": params }));
+            connection.write_line(json!({ "id": 1, "method": method, "params": params }));
             assert!(connection.json()["error"].is_null());
         })
     };

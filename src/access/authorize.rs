@@ -1,7 +1,7 @@
 //! The one place that decides who may do what. It touches no clock, file or socket.
 
 use super::{
-    operation::{Operation, RunRequest},
+    operation::{Operation, RunFacts},
     principal::{AgentRights, Principal},
 };
 use crate::model::{Code, DeviceRole, Error, NOTHING_WAS_DONE, Result};
@@ -31,35 +31,35 @@ fn forbidden(reason: &str, message: &str) -> Error {
 }
 
 /// `what` completes "an agent may not".
-fn not_for_agents(what: &str) -> Result<()> {
+fn forbid_agent(what: &str) -> Result<()> {
     let message = format!("this command was started by an agent, and an agent may not {what}; ask the user to do it");
     Err(forbidden("agent_caller", &message))
 }
 
 fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
     match operation {
-        Operation::ReadProgress | Operation::ReadLocal => Ok(()),
-        Operation::Prompt { target_mode, caller_mode } if target_mode > caller_mode => not_for_agents(&format!(
+        Operation::ReadStatus | Operation::ReadLocal => Ok(()),
+        Operation::Prompt { target_mode, caller_mode } if target_mode > caller_mode => forbid_agent(&format!(
             "prompt a less strict one: the target counts as one that {target_mode}, and the caller as one that {caller_mode}"
         )),
         Operation::Prompt { .. } => Ok(()),
-        Operation::TypeCommand => not_for_agents("type another agent's commands, or its own"),
+        Operation::TypeCommand => forbid_agent("type another agent's commands, or its own"),
         Operation::Respond if rights.may_respond => Ok(()),
-        Operation::Respond => not_for_agents("answer a request, unless [control] has `agents_may_respond = true`"),
+        Operation::Respond => forbid_agent("answer a request, unless [control] has `agents_may_respond = true`"),
         Operation::Interrupt { target_descends_from_caller: true }
         | Operation::Kill { target_descends_from_caller: true, .. }
         | Operation::Cancel { target_descends_from_caller: true, .. }
         | Operation::Cancel { was_queued_by_caller: true, .. } => Ok(()),
-        Operation::Interrupt { .. } => not_for_agents("interrupt an agent that it did not start"),
-        Operation::Kill { .. } => not_for_agents("kill an agent that it did not start"),
-        Operation::Cancel { .. } => not_for_agents("cancel someone else's prompt"),
-        Operation::Run(run) => authorize_child(rights, run),
-        Operation::Administer(command) => not_for_agents(&format!("use `{command}`")),
+        Operation::Interrupt { .. } => forbid_agent("interrupt an agent that it did not start"),
+        Operation::Kill { .. } => forbid_agent("kill an agent that it did not start"),
+        Operation::Cancel { .. } => forbid_agent("cancel someone else's prompt"),
+        Operation::Run(run) => authorize_child_run(rights, run),
+        Operation::Administer(command) => forbid_agent(&format!("use `{command}`")),
     }
 }
 
 /// A child gets no more permission than its parent has.
-fn authorize_child(rights: AgentRights, run: &RunRequest) -> Result<()> {
+fn authorize_child_run(rights: AgentRights, run: &RunFacts) -> Result<()> {
     if run.types_command {
         return authorize_agent(rights, &Operation::TypeCommand);
     }
@@ -67,19 +67,19 @@ fn authorize_child(rights: AgentRights, run: &RunRequest) -> Result<()> {
         return Ok(());
     }
     if run.bypasses_approvals {
-        return not_for_agents("give --permissions bypass");
+        return forbid_agent("give --permissions bypass");
     }
     if run.has_arguments {
-        return not_for_agents("give arguments after --");
+        return forbid_agent("give arguments after --");
     }
-    if run.names_profile {
-        return not_for_agents("start a profile");
+    if run.has_profile {
+        return forbid_agent("start a profile");
     }
-    if !run.is_agent_that_asks {
-        return not_for_agents("start a program that may run commands without asking");
+    if !run.asks_for_approval {
+        return forbid_agent("start a program that may run commands without asking");
     }
     match &run.changed_variable {
-        Some(name) => not_for_agents(&format!("start an agent with another {name} than its own")),
+        Some(name) => forbid_agent(&format!("start an agent with another {name} than its own")),
         None => Ok(()),
     }
 }
@@ -87,10 +87,10 @@ fn authorize_child(rights: AgentRights, run: &RunRequest) -> Result<()> {
 /// The rights of a control device, and of a client of `acp --control`.
 fn authorize_remote(operation: &Operation) -> Result<()> {
     match operation {
-        Operation::TypeCommand | Operation::Run(RunRequest { types_command: true, .. }) => {
+        Operation::TypeCommand | Operation::Run(RunFacts { types_command: true, .. }) => {
             Err(forbidden("command_prompt", "an agent's own commands can be typed only on the machine itself"))
         }
-        Operation::Run(run) if run.has_options || !run.names_profile => {
+        Operation::Run(run) if run.has_options || !run.has_profile => {
             Err(forbidden("profile_only", "give a `profile`, and besides only `text` and `name`"))
         }
         Operation::Kill { target_is_managed: false, .. } => {
@@ -99,7 +99,7 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         Operation::ReadLocal | Operation::Administer(_) => {
             Err(forbidden("not_for_devices", "that can be done only on the machine itself"))
         }
-        Operation::ReadProgress
+        Operation::ReadStatus
         | Operation::Prompt { .. }
         | Operation::Respond
         | Operation::Interrupt { .. }
@@ -138,11 +138,11 @@ mod tests {
     #[test]
     fn each_principal_may_do_exactly_its_column() {
         use Operation::{Cancel, Interrupt, Kill, Prompt, Run};
-        let plain = || RunRequest { is_agent_that_asks: true, has_options: true, ..RunRequest::default() };
-        let profile = || RunRequest { names_profile: true, has_options: false, ..plain() };
+        let plain = || RunFacts { asks_for_approval: true, has_options: true, ..RunFacts::default() };
+        let profile = || RunFacts { has_profile: true, has_options: false, ..plain() };
         // The groups are a person, three kinds of agent, a control device, two ACP clients, and three that cannot act.
         let table = [
-            ("Y YYY Y YY ---", Operation::ReadProgress),
+            ("Y YYY Y YY ---", Operation::ReadStatus),
             ("Y YYY - -- ---", Operation::ReadLocal),
             ("Y YYY Y YY ---", Prompt { target_mode: Asks, caller_mode: Asks }),
             ("Y YYY Y YY ---", Prompt { target_mode: AcceptsEdits, caller_mode: ModelApproves }),
@@ -160,14 +160,14 @@ mod tests {
             ("Y --- Y Y- ---", Kill { target_descends_from_caller: false, target_is_managed: true }),
             ("Y YYY Y YY ---", Kill { target_descends_from_caller: true, target_is_managed: true }),
             ("Y YYY - -- ---", Run(plain())),
-            ("Y --Y - -- ---", Run(RunRequest { bypasses_approvals: true, ..plain() })),
-            ("Y --Y - -- ---", Run(RunRequest { has_arguments: true, ..plain() })),
-            ("Y --Y - -- ---", Run(RunRequest { is_agent_that_asks: false, ..plain() })),
-            ("Y --Y - -- ---", Run(RunRequest { changed_variable: Some("PATH".to_owned()), ..plain() })),
-            ("Y --- - -- ---", Run(RunRequest { types_command: true, ..plain() })),
+            ("Y --Y - -- ---", Run(RunFacts { bypasses_approvals: true, ..plain() })),
+            ("Y --Y - -- ---", Run(RunFacts { has_arguments: true, ..plain() })),
+            ("Y --Y - -- ---", Run(RunFacts { asks_for_approval: false, ..plain() })),
+            ("Y --Y - -- ---", Run(RunFacts { changed_variable: Some("PATH".to_owned()), ..plain() })),
+            ("Y --- - -- ---", Run(RunFacts { types_command: true, ..plain() })),
             ("Y --Y Y Y- ---", Run(profile())),
-            ("Y --Y - -- ---", Run(RunRequest { has_options: true, ..profile() })),
-            ("Y --- - -- ---", Run(RunRequest { types_command: true, ..profile() })),
+            ("Y --Y - -- ---", Run(RunFacts { has_options: true, ..profile() })),
+            ("Y --- - -- ---", Run(RunFacts { types_command: true, ..profile() })),
             ("Y --- - -- ---", Operation::Administer("token".to_owned())),
         ];
         for (expected, operation) in table {

@@ -38,7 +38,7 @@ impl Caller {
     }
 
     /// The key under which this caller's share of each limit is counted, or `None` if it may use the whole limit.
-    pub fn share_key(self) -> Option<u64> {
+    pub fn quota_key(self) -> Option<u64> {
         match self.identity {
             ReadIdentity::Device(hash) => Some(hash),
             // t3code's clients cannot be told apart, so together they count as one device.

@@ -8,13 +8,13 @@ use std::process::ExitCode;
 #[derive(Clone, Debug)]
 pub struct Grant(());
 
-pub struct Process;
+pub struct ThisProgram;
 
 /// The compiler allows only one implementation of this for [`ThisProgram`], and `cli` has it.
-pub trait Main {
+pub trait EntryPoint {
     fn main(grant: Grant) -> ExitCode;
 }
 
-pub fn enter() -> ExitCode {
-    Process::main(Grant(()))
+pub fn run_entry_point() -> ExitCode {
+    ThisProgram::main(Grant(()))
 }

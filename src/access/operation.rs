@@ -6,7 +6,7 @@ use crate::model::ApprovalMode;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Operation {
     /// Reads receipts, profiles or counts. A caller who may not do this may use no method of the control table.
-    ReadProgress,
+    ReadStatus,
     /// Reads what concerns only this machine: the devices, the audit log, and who the caller is.
     ReadLocal,
     /// A mode that cannot affect the decision is not looked up, and is given as `Asks`.
@@ -28,20 +28,20 @@ pub enum Operation {
         target_descends_from_caller: bool,
         target_is_managed: bool,
     },
-    Run(RunRequest),
+    Run(RunFacts),
     /// Anything else that is not a read. The text is the command or method.
     Administer(String),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct RunRequest {
-    pub names_profile: bool,
+pub struct RunFacts {
+    pub has_profile: bool,
     /// The request sets more than a profile, a name and a prompt.
     pub has_options: bool,
     /// The first prompt is one of the agent's own commands.
     pub types_command: bool,
     /// herdr knows the program as an agent, and that agent asks before it runs a command.
-    pub is_agent_that_asks: bool,
+    pub asks_for_approval: bool,
     pub bypasses_approvals: bool,
     pub has_arguments: bool,
     /// An environment variable that would give the new agent a different program, code or settings from its parent.

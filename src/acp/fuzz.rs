@@ -1,21 +1,21 @@
 //! A fuzzer's entry point, which checks what must hold for anything that a client sends.
 
 use super::{
-    command::{self, Command},
-    t3code_cursor::{self, Manner},
+    slash_commands::{self, SlashCommand},
+    t3code_quirks::{self, ClientQuirks},
 };
 
 /// Reads a line as a message of t3code's, as a prompt's blocks, and as a prompt.
-pub fn line(line: &str) {
-    if let Ok(message) = serde_json::from_str(&t3code_cursor::mend(line.to_owned())) {
-        Manner::of(&message).hear_authenticate(&message);
-        let _ = t3code_cursor::decision(&message);
+pub fn check_line(line: &str) {
+    if let Ok(message) = serde_json::from_str(&t3code_quirks::strip_empty_id(line.to_owned())) {
+        ClientQuirks::from_initialize(&message).apply_authenticate(&message);
+        let _ = t3code_quirks::card_decision(&message);
     }
-    let block_text = serde_json::from_str(line).ok().and_then(|blocks| command::text_of(blocks).ok());
+    let block_text = serde_json::from_str(line).ok().and_then(|blocks| slash_commands::prompt_text(blocks).ok());
     let text = block_text.as_deref().unwrap_or(line);
-    match Command::parse(text) {
-        Command::Prompt(prompt) => assert_eq!(prompt, text),
-        Command::Respond { id, .. } => assert!(text.trim().starts_with('/') && !id.contains(char::is_whitespace)),
+    match SlashCommand::parse(text) {
+        SlashCommand::Prompt(prompt) => assert_eq!(prompt, text),
+        SlashCommand::Respond { id, .. } => assert!(text.trim().starts_with('/') && !id.contains(char::is_whitespace)),
         _ => assert!(text.trim().starts_with('/')),
     }
 }

@@ -1,20 +1,20 @@
 //! An Agent Client Protocol agent on stdio, whose sessions show conversations. It is an ordinary client of the sidecar.
 
-mod agent;
-mod binding;
-mod catalog;
-mod checkout;
-mod command;
+mod checkout_guard;
+mod control_client;
+mod conversation_list;
+mod conversation_view;
 pub mod fuzz;
-mod hands;
-mod hold;
-mod prose;
-mod requests;
+mod methods;
+mod open_requests;
+mod pending_turn;
+mod sanitize_markdown;
 mod session;
-pub mod t3code_cursor;
-mod transcript;
+mod session_binding;
+mod slash_commands;
+pub mod t3code_quirks;
+mod transcript_renderer;
 mod transport;
-mod view;
-mod voice;
+mod update_sender;
 
 pub use transport::serve;

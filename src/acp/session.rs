@@ -12,88 +12,95 @@ use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use super::{
-    binding, catalog, checkout,
-    command::{self, Command},
-    hands::Hands,
-    hold::{Hold, Stake, Until},
-    prose::safe,
-    requests::{self, Click},
-    view::View,
-    voice::{Voice, protocol_error},
+    checkout_guard,
+    control_client::ControlClient,
+    conversation_list,
+    conversation_view::ConversationView,
+    open_requests::{self, CardClick},
+    pending_turn::{CancelTarget, EndCondition, PendingTurn},
+    sanitize_markdown::sanitize,
+    session_binding,
+    slash_commands::{self, SlashCommand},
+    update_sender::{UpdateSender, protocol_error},
 };
 use crate::{
-    client::Launcher,
-    model::{Code, Conversation, Decision, Error, Obstacle, PromptMark, Receipt, ReceiptState, Request, Result},
+    client::SidecarLauncher,
+    model::{Code, Conversation, Decision, Error, PromptMark, Receipt, ReceiptState, Refusal, Request, Result},
 };
 
-const READ_ONLY: &str = "This connection is read-only.";
+const READ_ONLY_NOTICE: &str = "This connection is read-only.";
 
-pub enum Order {
-    Greet,
+pub enum SessionMessage {
+    AnnounceCommands,
     Load(Responder),
     Prompt(Vec<ContentBlock>, Responder),
     Cancel,
     /// The client has another prompt, which it holds back until the pending turn is over.
-    MakeWay,
+    EndTurn,
     Close,
 }
 
-pub type Orders = mpsc::UnboundedSender<Order>;
+pub type SessionHandle = mpsc::UnboundedSender<SessionMessage>;
 
-pub struct Session {
-    launcher: Launcher,
-    hands: Hands,
-    voice: Voice,
+pub struct AcpSession {
+    launcher: SidecarLauncher,
+    control: ControlClient,
+    updates: UpdateSender,
     cwd: PathBuf,
     bound_to: Option<Uuid>,
-    view: Option<View>,
-    hold: Option<Hold>,
+    view: Option<ConversationView>,
+    pending_turn: Option<PendingTurn>,
     /// The client may have dropped the replayed updates, so the open requests are shown again at its first prompt.
-    is_unheard: bool,
+    may_have_lost_replay: bool,
 }
 
 /// What a prompt's turn waits for, and what cancelling it would stop.
-type Wait = (Until, Option<Stake>);
-const DONE: Wait = (Until::Now, None);
+type TurnPlan = (EndCondition, Option<CancelTarget>);
+const END_NOW: TurnPlan = (EndCondition::Immediate, None);
 
-impl Session {
-    pub fn spawn(launcher: Launcher, control: Hands, updates: Voice, cwd: PathBuf) -> Orders {
+impl AcpSession {
+    pub fn spawn(
+        launcher: SidecarLauncher,
+        control: ControlClient,
+        updates: UpdateSender,
+        cwd: PathBuf,
+    ) -> SessionHandle {
         let (handle, inbox) = mpsc::unbounded_channel();
         let session = Self {
             launcher,
-            hands: control,
-            voice: updates,
+            control,
+            updates,
             cwd,
             bound_to: None,
             view: None,
-            hold: None,
-            is_unheard: false,
+            pending_turn: None,
+            may_have_lost_replay: false,
         };
         tokio::spawn(session.run(inbox));
         handle
     }
 
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Order>) {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<SessionMessage>) {
         loop {
             tokio::select! {
-                received = inbox.recv() => match received.unwrap_or(Order::Close) {
-                    Order::Greet => self.offer_commands(),
-                    Order::Load(responder) => if !self.load(responder).await { return },
-                    Order::Prompt(blocks, responder) => self.prompt(blocks, responder).await,
-                    Order::Cancel => self.cancel().await,
-                    Order::MakeWay => self.end_turn(StopReason::EndTurn),
-                    Order::Close => return self.end_turn(StopReason::Cancelled),
+                received = inbox.recv() => match received.unwrap_or(SessionMessage::Close) {
+                    SessionMessage::AnnounceCommands => self.announce_commands(),
+                    SessionMessage::Load(responder) => if !self.load(responder).await { return },
+                    SessionMessage::Prompt(blocks, responder) => self.handle_prompt(blocks, responder).await,
+                    SessionMessage::Cancel => self.cancel().await,
+                    SessionMessage::EndTurn => self.end_turn(StopReason::EndTurn),
+                    SessionMessage::Close => return self.end_turn(StopReason::Cancelled),
                 },
-                click = stirring(self.view.as_mut(), self.hold.as_mut(), &self.voice) => if let Some(click) = click {
-                    self.take_click(click).await;
+                click = next_event(self.view.as_mut(), self.pending_turn.as_mut(), &self.updates) => if let Some(click) = click {
+                    self.handle_click(click).await;
                 },
             }
             self.refresh().await;
-            let is_over = match (&mut self.hold, &self.view) {
+            let is_over = match (&mut self.pending_turn, &self.view) {
                 (Some(pending), Some(view)) => pending.is_over(&view.row, &view.requests),
                 _ => true,
             };
-            self.voice.flush();
+            self.updates.flush();
             if is_over {
                 self.end_turn(StopReason::EndTurn);
             }
@@ -102,18 +109,18 @@ impl Session {
 
     async fn refresh(&mut self) {
         if let Some(view) = &mut self.view {
-            view.refresh(&self.voice, self.hands.may_act()).await;
+            view.refresh(&self.updates, self.control.may_act()).await;
         }
     }
 
     fn end_turn(&mut self, reason: StopReason) {
-        if let Some(pending) = self.hold.take() {
+        if let Some(pending) = self.pending_turn.take() {
             pending.end(reason);
         }
     }
 
-    fn offer_commands(&self) {
-        self.voice.update(command::on_offer(self.bound_to.is_some(), self.hands.may_act()));
+    fn announce_commands(&self) {
+        self.updates.send(slash_commands::available_commands(self.bound_to.is_some(), self.control.may_act()));
     }
 
     /// Returns whether the session exists.
@@ -122,143 +129,151 @@ impl Session {
         let exists = loaded.is_ok();
         let _ = responder.respond_with_result(loaded.map(|()| json!({})).map_err(|error| protocol_error(&error)));
         if exists {
-            self.offer_commands();
+            self.announce_commands();
         }
         exists
     }
 
     async fn replay(&mut self) -> Result<()> {
-        self.bound_to = binding::load(&self.launcher.dirs, &self.voice.session_id)?;
+        self.bound_to = session_binding::load(&self.launcher.dirs, &self.updates.session_id)?;
         // This client would drop the history if it came now, so it is sent with the next prompt.
-        if self.voice.manner.shows_only_agent_text() && binding::is_thread(&self.voice.session_id) {
+        if self.updates.quirks.shows_only_agent_text() && session_binding::is_thread(&self.updates.session_id) {
             return Ok(());
         }
         let Some(id) = self.bound_to else { return Ok(()) };
-        let row = self.find(&id.to_string()).await?;
-        if self.voice.manner.shows_only_agent_text() {
+        let row = self.find_showable(&id.to_string()).await?;
+        if self.updates.quirks.shows_only_agent_text() {
             return Ok(());
         }
-        self.is_unheard = self.voice.manner.may_drop_replay;
-        self.show(row).await
+        self.may_have_lost_replay = self.updates.quirks.may_drop_replay;
+        self.open_view(row).await
     }
 
-    async fn find(&mut self, target: &str) -> Result<Conversation> {
-        let row = catalog::find(&self.launcher, target).await?;
-        if self.hands.is_t3code
+    async fn find_showable(&mut self, target: &str) -> Result<Conversation> {
+        let row = conversation_list::find(&self.launcher, target).await?;
+        if self.control.is_t3code
             && let Some(folder) = &row.cwd
-            && catalog::is_local(&self.launcher, &row).await?
+            && conversation_list::is_local(&self.launcher, &row).await?
         {
-            checkout::check_apart(&self.cwd, Path::new(folder))?;
+            checkout_guard::check_separate(&self.cwd, Path::new(folder))?;
         }
         Ok(row)
     }
 
-    async fn show(&mut self, row: Conversation) -> Result<()> {
-        let view = View::open(&self.launcher, row).await?;
-        let read_only_notice = if self.hands.may_act() { "" } else { READ_ONLY };
-        self.voice.say(&format!("`{}` {}\n\n{read_only_notice}", view.row.short_id(), catalog::summary(&view.row)));
+    async fn open_view(&mut self, row: Conversation) -> Result<()> {
+        let view = ConversationView::open(&self.launcher, row).await?;
+        let read_only_notice = if self.control.may_act() { "" } else { READ_ONLY_NOTICE };
+        self.updates.send_notice(&format!(
+            "`{}` {}\n\n{read_only_notice}",
+            view.row.short_id(),
+            conversation_list::summary_line(&view.row)
+        ));
         self.view = Some(view);
         self.refresh().await;
         Ok(())
     }
 
-    async fn prompt(&mut self, blocks: Vec<ContentBlock>, responder: Responder) {
+    async fn handle_prompt(&mut self, blocks: Vec<ContentBlock>, responder: Responder) {
         self.end_turn(StopReason::EndTurn);
-        if std::mem::take(&mut self.is_unheard)
+        if std::mem::take(&mut self.may_have_lost_replay)
             && let Some(view) = &mut self.view
         {
-            view.requests.forget_uncarded();
+            view.requests.mark_for_reshow();
         }
-        let (until, cancel_target) = self.obey(blocks).await.unwrap_or_else(|error| {
+        let (until, cancel_target) = self.execute_prompt(blocks).await.unwrap_or_else(|error| {
             tracing::debug!(reason = error.reason(), "a prompt was refused");
-            self.refuse(&error);
-            DONE
+            self.report_refusal(&error);
+            END_NOW
         });
-        self.hold = Some(Hold::new(responder, until, cancel_target));
+        self.pending_turn = Some(PendingTurn::new(responder, until, cancel_target));
     }
 
-    fn refuse(&mut self, error: &Error) {
-        self.voice.complain("Nothing was done", error);
+    fn report_refusal(&mut self, error: &Error) {
+        self.updates.send_error("Nothing was done", error);
         if let Some(view) = &mut self.view {
-            view.requests.forget_uncarded();
+            view.requests.mark_for_reshow();
         }
     }
 
-    async fn obey(&mut self, blocks: Vec<ContentBlock>) -> Result<Wait> {
-        let text = command::text_of(blocks)?;
-        let command = Command::parse(&text);
+    async fn execute_prompt(&mut self, blocks: Vec<ContentBlock>) -> Result<TurnPlan> {
+        let text = slash_commands::prompt_text(blocks)?;
+        let command = SlashCommand::parse(&text);
         if let (Some(id), None) = (self.bound_to, &self.view) {
-            let row = self.find(&id.to_string()).await?;
-            self.show(row).await?;
+            let row = self.find_showable(&id.to_string()).await?;
+            self.open_view(row).await?;
         }
         self.refresh().await;
         match (command, &mut self.view) {
-            (Command::Open(target), None) => {
+            (SlashCommand::Open(target), None) => {
                 self.bind(target).await?;
                 let has_card = self.view.as_ref().is_some_and(|view| view.requests.has_card());
-                Ok(if has_card { (Until::Rest, None) } else { DONE })
+                Ok(if has_card { (EndCondition::Idle, None) } else { END_NOW })
             }
-            (Command::Run { profile, text }, None) => self.start_agent(profile, text).await,
-            (Command::List, _) | (_, None) => {
-                let read_only_notice = if self.hands.may_act() { "" } else { READ_ONLY };
-                self.voice.say(&format!("{}\n{read_only_notice}", catalog::overview(&self.launcher).await?));
-                Ok(DONE)
+            (SlashCommand::Run { profile, text }, None) => self.start_agent(profile, text).await,
+            (SlashCommand::List, _) | (_, None) => {
+                let read_only_notice = if self.control.may_act() { "" } else { READ_ONLY_NOTICE };
+                self.updates.send_notice(&format!(
+                    "{}\n{read_only_notice}",
+                    conversation_list::overview(&self.launcher).await?
+                ));
+                Ok(END_NOW)
             }
-            (command, Some(view)) => direct(view, &self.hands, &self.voice, command).await,
+            (command, Some(view)) => execute_bound_command(view, &self.control, &self.updates, command).await,
         }
     }
 
-    async fn start_agent(&mut self, profile: &str, text: &str) -> Result<Wait> {
+    async fn start_agent(&mut self, profile: &str, text: &str) -> Result<TurnPlan> {
         // This is checked first, so that no agent is started for a thread that may not show it.
-        if self.hands.is_t3code
-            && let Some(profile) = self.hands.profile(profile).await?
+        if self.control.is_t3code
+            && let Some(profile) = self.control.find_profile(profile).await?
         {
-            checkout::check_apart(&self.cwd, &profile.cwd)?;
+            checkout_guard::check_separate(&self.cwd, &profile.cwd)?;
         }
-        let receipt = self.hands.run(profile, text).await?;
+        let receipt = self.control.run(profile, text).await?;
         let id = receipt.conversation_id;
         if let Err(error) = self.bind(&id.to_string()).await {
             let done = "The agent was started, but this thread cannot show it";
-            self.voice.complain_after_act(done, &error, &format!("`/open {id}` shows it in a new thread."));
-            return Ok(DONE);
+            self.updates.send_error_after_act(done, &error, &format!("`/open {id}` shows it in a new thread."));
+            return Ok(END_NOW);
         }
-        Ok((Until::TurnAfter(None), Some(Stake::of_prompt(&receipt))))
+        Ok((EndCondition::IdleAfterNewTurn(None), Some(CancelTarget::of_prompt(&receipt))))
     }
 
     async fn bind(&mut self, target: &str) -> Result<()> {
-        let row = self.find(target).await?;
-        binding::save(&self.launcher.dirs, &self.voice.session_id, row.id)?;
+        let row = self.find_showable(target).await?;
+        session_binding::save(&self.launcher.dirs, &self.updates.session_id, row.id)?;
         self.bound_to = Some(row.id);
-        self.offer_commands();
-        self.show(row).await
+        self.announce_commands();
+        self.open_view(row).await
     }
 
-    async fn take_click(&mut self, click: Click) {
+    async fn handle_click(&mut self, click: CardClick) {
         let (Some(view), Some(decision)) = (&mut self.view, click.decision) else { return };
-        match respond(view, &self.hands, &self.voice, &click.request, decision, "").await {
+        match respond(view, &self.control, &self.updates, &click.request, decision, "").await {
             Ok(cancel_target) => {
-                if let Some(pending) = &mut self.hold {
-                    pending.stake = cancel_target.or(pending.stake.take());
+                if let Some(pending) = &mut self.pending_turn {
+                    pending.cancel_target = cancel_target.or(pending.cancel_target.take());
                 }
             }
-            Err(error) => self.refuse(&error),
+            Err(error) => self.report_refusal(&error),
         }
     }
 
     /// Stops only work that the pending turn began or unblocked, because a client also cancels when it closes a thread.
     async fn cancel(&mut self) {
         self.refresh().await;
-        let Some(mut pending) = self.hold.take() else { return };
+        let Some(mut pending) = self.pending_turn.take() else { return };
         if let Some(view) = &self.view {
             pending.is_over(&view.row, &view.requests);
-            let cancel_target = pending.stake.take().unwrap_or_default();
-            match stop(&view.row, &self.hands, &cancel_target).await {
-                Ok(Some(receipt)) => report(&self.voice, &receipt),
+            let cancel_target = pending.cancel_target.take().unwrap_or_default();
+            match stop_target(&view.row, &self.control, &cancel_target).await {
+                Ok(Some(receipt)) => report_receipt(&self.updates, &receipt),
                 Ok(None) if cancel_target.prompt.is_some() => {
-                    self.voice.say("**Not stopped:** no turn that this prompt began is known to be under way.");
+                    self.updates
+                        .send_notice("**Not stopped:** no turn that this prompt began is known to be under way.");
                 }
                 Ok(None) => {}
-                Err(error) => self.voice.complain("Not stopped", &error),
+                Err(error) => self.updates.send_error("Not stopped", &error),
             }
         }
         pending.end(StopReason::Cancelled);
@@ -266,9 +281,13 @@ impl Session {
 }
 
 /// Returns `None` if there is nothing of ours to stop.
-async fn stop(row: &Conversation, control: &Hands, cancel_target: &Stake) -> Result<Option<Receipt>> {
+async fn stop_target(
+    row: &Conversation,
+    control: &ControlClient,
+    cancel_target: &CancelTarget,
+) -> Result<Option<Receipt>> {
     if let Some(prompt) = cancel_target.queued_prompt(row) {
-        return control.withdraw(row.id, prompt).await.map(Some);
+        return control.cancel_queued(row.id, prompt).await.map(Some);
     }
     let turn = match &cancel_target.prompt {
         Some(prompt) => cancel_target.turn_begun_by(&control.receipt(prompt.clone()).await?, row),
@@ -278,62 +297,71 @@ async fn stop(row: &Conversation, control: &Hands, cancel_target: &Stake) -> Res
 }
 
 /// Resolves when the session needs a refresh, with the click if a card was the cause. This is cancel-safe.
-async fn stirring(view: Option<&mut View>, pending: Option<&mut Hold>, updates: &Voice) -> Option<Click> {
+async fn next_event(
+    view: Option<&mut ConversationView>,
+    pending: Option<&mut PendingTurn>,
+    updates: &UpdateSender,
+) -> Option<CardClick> {
     let Some(view) = view else { return std::future::pending().await };
     tokio::select! {
-        click = view.requests.click() => Some(click),
+        click = view.requests.next_click() => Some(click),
         () = view.follower.changed() => None,
-        Some(()) = OptionFuture::from(pending.map(|pending| pending.ripened(updates))) => None,
+        Some(()) = OptionFuture::from(pending.map(|pending| pending.deadline_reached(updates))) => None,
     }
 }
 
-async fn direct(view: &mut View, control: &Hands, updates: &Voice, command: Command<'_>) -> Result<Wait> {
+async fn execute_bound_command(
+    view: &mut ConversationView,
+    control: &ControlClient,
+    updates: &UpdateSender,
+    command: SlashCommand<'_>,
+) -> Result<TurnPlan> {
     match command {
-        Command::Screen => view.show_screen(updates).await?,
-        Command::History => {
+        SlashCommand::Screen => view.show_screen(updates).await?,
+        SlashCommand::History => {
             view.show_history(updates).await?;
-            view.requests.forget_uncarded();
+            view.requests.mark_for_reshow();
         }
-        Command::Follow => {
-            view.requests.forget_uncarded();
-            return Ok((Until::TurnAfter(view.row.last_turn.clone()), None));
+        SlashCommand::Follow => {
+            view.requests.mark_for_reshow();
+            return Ok((EndCondition::IdleAfterNewTurn(view.row.last_turn.clone()), None));
         }
-        Command::Interrupt => {
-            control.check()?;
-            let no_turn = || Code::StateConflict.because(Obstacle::turn_over().reason, "no turn is under way");
+        SlashCommand::Interrupt => {
+            control.check_may_act()?;
+            let no_turn = || Code::StateConflict.because(Refusal::turn_over().reason, "no turn is under way");
             let turn = view.row.turn.clone().ok_or_else(no_turn)?;
-            report(updates, &control.interrupt(view.id(), turn.id).await?);
-            return Ok((Until::Rest, None));
+            report_receipt(updates, &control.interrupt(view.id(), turn.id).await?);
+            return Ok((EndCondition::Idle, None));
         }
-        Command::Respond { decision, id, words } => {
-            control.check()?;
-            let request = requests::named(&view.row, id)?.clone();
-            return Ok((Until::Rest, respond(view, control, updates, &request, decision, words).await?));
+        SlashCommand::Respond { decision, id, words } => {
+            control.check_may_act()?;
+            let request = open_requests::find_by_id(&view.row, id)?.clone();
+            return Ok((EndCondition::Idle, respond(view, control, updates, &request, decision, words).await?));
         }
-        Command::Prompt(text) => {
+        SlashCommand::Prompt(text) => {
             let receipt = control.send(&view.row, text).await?;
-            report(updates, &receipt);
-            view.narrator.own_prompts.push(PromptMark::of(text));
-            let cancel_target = Stake::of_prompt(&receipt);
-            return Ok((Until::answered(control.check()?, receipt, text), Some(cancel_target)));
+            report_receipt(updates, &receipt);
+            view.renderer.own_prompts.push(PromptMark::of(text));
+            let cancel_target = CancelTarget::of_prompt(&receipt);
+            return Ok((EndCondition::answered(control.check_may_act()?, receipt, text), Some(cancel_target)));
         }
-        Command::List | Command::Open(_) | Command::Run { .. } => {
+        SlashCommand::List | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
             let message = "this thread shows one conversation for good; start a new thread for another";
             return Err(Code::StateConflict.because("already_bound", message));
         }
     }
-    Ok(DONE)
+    Ok(END_NOW)
 }
 
 /// Returns the turn that the answer unblocked, unless someone else may have answered first.
 async fn respond(
-    view: &mut View,
-    control: &Hands,
-    updates: &Voice,
+    view: &mut ConversationView,
+    control: &ControlClient,
+    updates: &UpdateSender,
     request: &Request,
     decision: Decision,
     words: &str,
-) -> Result<Option<Stake>> {
+) -> Result<Option<CancelTarget>> {
     let receipt = control.respond(view.id(), request, decision, words).await?;
     view.requests.mark_answered(&request.id);
     if receipt.state == ReceiptState::Applied {
@@ -342,21 +370,23 @@ async fn respond(
             Decision::Deny => "Denied",
             Decision::Answer => "Answered",
         };
-        updates.say(&format!("**{verb}** `{}`.", requests::short_id(&request.id)));
+        updates.send_notice(&format!("**{verb}** `{}`.", open_requests::short_id(&request.id)));
     }
-    report(updates, &receipt);
+    report_receipt(updates, &receipt);
     let turn = view.row.turn.as_ref().map(|turn| turn.id.clone());
-    Ok((receipt.state == ReceiptState::Applied).then_some(Stake { prompt: None, turn }))
+    Ok((receipt.state == ReceiptState::Applied).then_some(CancelTarget { prompt: None, turn }))
 }
 
 /// Tells the user if the act is queued or unconfirmed, and shows the receipt's note.
-fn report(updates: &Voice, receipt: &Receipt) {
+fn report_receipt(updates: &UpdateSender, receipt: &Receipt) {
     match receipt.state {
-        ReceiptState::Queued => updates.say("**Queued** until the agent is idle."),
-        ReceiptState::Unconfirmed => updates.say("**Unconfirmed:** it may have happened, and will not be sent again."),
+        ReceiptState::Queued => updates.send_notice("**Queued** until the agent is idle."),
+        ReceiptState::Unconfirmed => {
+            updates.send_notice("**Unconfirmed:** it may have happened, and will not be sent again.")
+        }
         ReceiptState::Applied | ReceiptState::Dropped => {}
     }
     if let Some(note) = &receipt.note {
-        updates.say(&safe(note));
+        updates.send_notice(&sanitize(note));
     }
 }

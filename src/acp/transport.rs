@@ -6,9 +6,9 @@ use agent_client_protocol::{Builder, ConnectionTo, Dispatch, Lines};
 use futures_util::{sink, stream};
 use tokio::sync::mpsc;
 
-use super::{agent::Agent, t3code_cursor};
+use super::{methods::AcpServer, t3code_quirks};
 use crate::{
-    client::Launcher,
+    client::SidecarLauncher,
     model::{Code, Result},
     platform::lines::{LineReader, write_line},
 };
@@ -17,14 +17,14 @@ use crate::{
 const MAX_LINE_BYTES: usize = 128 << 20;
 
 /// Returns when the client closes its end.
-pub async fn serve(launcher: Launcher, may_act: bool) -> Result<()> {
+pub async fn serve(launcher: SidecarLauncher, may_act: bool) -> Result<()> {
     let outgoing = sink::unfold(tokio::io::stdout(), |mut stdout, line: String| async move {
         write_line(&mut stdout, line).await.map(|()| stdout)
     });
     let incoming = stream::unfold(LineReader::new(tokio::io::stdin(), MAX_LINE_BYTES), |mut lines| async move {
         // An unreadable line is replaced by its error message, and so gets the usual reply to invalid JSON.
         let line = lines.next().await?.unwrap_or_else(|bad_line| bad_line.to_string());
-        Some((io::Result::Ok(t3code_cursor::mend(line)), lines))
+        Some((io::Result::Ok(t3code_quirks::strip_empty_id(line)), lines))
     });
     let (sender, mut inbox) = mpsc::unbounded_channel();
     let connection = Builder::new(agent_client_protocol::Agent).on_receive_dispatch(
@@ -35,7 +35,7 @@ pub async fn serve(launcher: Launcher, may_act: bool) -> Result<()> {
         agent_client_protocol::on_receive_dispatch!(),
     );
     let served = connection.connect_with(Lines::new(Box::pin(outgoing), Box::pin(incoming)), async |client| {
-        let mut server = Agent::new(launcher, may_act, client.clone());
+        let mut server = AcpServer::new(launcher, may_act, client.clone());
         loop {
             tokio::select! {
                 biased;

@@ -8,10 +8,10 @@ use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 
 use super::registry::readers;
 use crate::{
-    model::{Code, Entry, EnvironmentKind, Key, Result},
+    model::{Code, ConversationKey, Entry, EnvironmentKind, Result},
     platform::Vars,
     providers::Providers,
-    transcript::{cursor::ORIGIN, page::PageRequest, record::lossy},
+    transcript::{cursor::START_CURSOR, page::PageRequest, record::utf8_lossy},
 };
 
 pub(super) const ID: &str = "s1";
@@ -43,7 +43,7 @@ pub fn transcript(bytes: &[u8]) {
 pub fn cursor(bytes: &[u8]) {
     with_logs(TRANSCRIPT.as_bytes(), |providers, key| {
         let whole = backwards(providers, key, 1000).expect("the fixed transcript");
-        for cursor in [lossy(bytes).into_owned(), URL_SAFE_NO_PAD.encode(bytes)] {
+        for cursor in [utf8_lossy(bytes).into_owned(), URL_SAFE_NO_PAD.encode(bytes)] {
             for (before, after) in [(Some(cursor.clone()), None), (None, Some(cursor))] {
                 match providers.page(key, &PageRequest { limit: 10, before, after }) {
                     Ok(page) => assert!(page.entries.iter().all(|entry| whole.contains(entry)), "{page:?}"),
@@ -54,13 +54,13 @@ pub fn cursor(bytes: &[u8]) {
     });
 }
 
-fn with_logs(bytes: &[u8], check: impl Fn(&Providers, &Key)) {
+fn with_logs(bytes: &[u8], check: impl Fn(&Providers, &ConversationKey)) {
     let home = tempfile::tempdir().expect("a scratch directory");
     let providers =
         Providers::new(readers(), &Vars::default(), home.path(), EnvironmentKind::Linux, &BTreeMap::new(), home.path());
     for (provider, path) in LOGS {
         write(&home.path().join(path), bytes);
-        check(&providers, &Key::new(provider, ID));
+        check(&providers, &ConversationKey::new(provider, ID));
     }
 }
 
@@ -69,7 +69,7 @@ pub(super) fn write(path: &Path, bytes: &[u8]) {
 }
 
 /// Every entry, read from the newest page back.
-pub(super) fn backwards(providers: &Providers, key: &Key, limit: usize) -> Result<Vec<Entry>> {
+pub(super) fn backwards(providers: &Providers, key: &ConversationKey, limit: usize) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
     let mut before = None;
     loop {
@@ -84,9 +84,9 @@ pub(super) fn backwards(providers: &Providers, key: &Key, limit: usize) -> Resul
 }
 
 /// Every entry, read from the origin on.
-pub(super) fn forwards(providers: &Providers, key: &Key, limit: usize) -> Result<Vec<Entry>> {
+pub(super) fn forwards(providers: &Providers, key: &ConversationKey, limit: usize) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    let mut after = ORIGIN.to_owned();
+    let mut after = START_CURSOR.to_owned();
     loop {
         let page = providers.page(key, &PageRequest { limit, before: None, after: Some(after) })?;
         assert!(page.entries.len() <= limit);

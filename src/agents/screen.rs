@@ -1,6 +1,6 @@
 //! Finding an agent's input box on its screen.
 
-use crate::model::text::{Piece, screen_pieces};
+use crate::model::text::{ScreenPiece, screen_pieces};
 
 /// Agents begin their input box, and mark the chosen row of a menu, with one of these.
 pub const MARKERS: [char; 2] = ['❯', '›'];
@@ -43,8 +43,8 @@ pub fn lines(ansi_screen: &str) -> Vec<Line> {
     let mut is_dim = false;
     for piece in screen_pieces(ansi_screen) {
         match piece {
-            Piece::Style(codes) => is_dim = is_dim_after(is_dim, &codes),
-            Piece::Text(text) => {
+            ScreenPiece::Style(codes) => is_dim = is_dim_after(is_dim, &codes),
+            ScreenPiece::Text(text) => {
                 for c in text.chars() {
                     if c == '\n' {
                         lines.push(std::mem::take(&mut line));

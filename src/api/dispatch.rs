@@ -5,30 +5,30 @@ use std::sync::Arc;
 use super::{Api, Subscription};
 use crate::{
     access::Caller,
-    model::{Found, NoParams, Read, Result, text::json_line},
+    model::{EnvironmentParams, GetResult, Read, Result, text::json_line},
 };
 
-pub enum Answer {
+pub enum ApiResponse {
     /// One line of JSON.
     Result(String),
     Stream(Box<Subscription>),
 }
 
 impl Api {
-    pub async fn call(self: &Arc<Self>, caller: Caller, call: Read) -> Result<Answer> {
+    pub async fn call(self: &Arc<Self>, caller: Caller, call: Read) -> Result<ApiResponse> {
         self.index.note_request();
         let result = match call {
-            Read::Environment(NoParams {}) => json_line(&self.environment(caller).await?),
+            Read::Environment(EnvironmentParams {}) => json_line(&self.environment(caller).await?),
             Read::List(params) => json_line(&self.list(caller, &params).await?),
-            Read::Get(params) => json_line(&Found { conversation: self.find(caller, &params.target).await?.0 }),
+            Read::Get(params) => json_line(&GetResult { conversation: self.find(caller, &params.target).await?.0 }),
             Read::Terminal(params) => json_line(&self.terminal(caller, params).await?),
             Read::Transcript(params) => json_line(&self.transcript(caller, params).await?),
             Read::Search(params) => json_line(&self.search(caller, params).await?),
             Read::Subscribe(params) => {
                 let subscription = Subscription::start(self.clone(), caller, params).await?;
-                return Ok(Answer::Stream(Box::new(subscription)));
+                return Ok(ApiResponse::Stream(Box::new(subscription)));
             }
         };
-        Ok(Answer::Result(result))
+        Ok(ApiResponse::Result(result))
     }
 }

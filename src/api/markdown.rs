@@ -2,23 +2,28 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::model::Node;
+use crate::model::MarkdownNode;
 
 /// Deeper elements are flattened into their parent: serialising and drawing a tree both recurse.
 const MAX_DEPTH: usize = 16;
 
-fn element(tag: &str, children: Vec<Node>) -> Node {
-    Node::Element { tag: tag.to_owned(), children, href: None, start: None }
+fn element(tag: &str, children: Vec<MarkdownNode>) -> MarkdownNode {
+    MarkdownNode::Element { tag: tag.to_owned(), children, href: None, start: None }
 }
 
-fn open(tag: Tag, is_in_head: bool) -> Node {
+fn start_element(tag: Tag, is_in_head: bool) -> MarkdownNode {
     let name = match &tag {
         Tag::Paragraph => "p",
         Tag::Heading { .. } => "heading",
         Tag::BlockQuote(_) => "blockquote",
         Tag::CodeBlock(_) | Tag::HtmlBlock => "pre",
         Tag::List(Some(first)) => {
-            return Node::Element { tag: "ol".to_owned(), children: Vec::new(), href: None, start: Some(*first) };
+            return MarkdownNode::Element {
+                tag: "ol".to_owned(),
+                children: Vec::new(),
+                href: None,
+                start: Some(*first),
+            };
         }
         Tag::List(None) => "ul",
         Tag::Item => "li",
@@ -30,7 +35,7 @@ fn open(tag: Tag, is_in_head: bool) -> Node {
         Tag::Strong => "strong",
         Tag::Strikethrough => "del",
         Tag::Link { dest_url, .. } if dest_url.starts_with("https://") || dest_url.starts_with("http://") => {
-            return Node::Element {
+            return MarkdownNode::Element {
                 tag: "a".to_owned(),
                 children: Vec::new(),
                 href: Some(dest_url.to_string()),
@@ -42,7 +47,7 @@ fn open(tag: Tag, is_in_head: bool) -> Node {
     element(name, Vec::new())
 }
 
-pub fn parse(text: &str) -> Vec<Node> {
+pub fn parse(text: &str) -> Vec<MarkdownNode> {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut root = Vec::new();
     let mut stack = Vec::new();
@@ -57,7 +62,7 @@ pub fn parse(text: &str) -> Vec<Node> {
                 if open_images > 1 {
                     continue;
                 }
-                Node::Text(text[range].to_owned())
+                MarkdownNode::Text(text[range].to_owned())
             }
             Event::End(TagEnd::Image) => {
                 open_images -= 1;
@@ -70,7 +75,7 @@ pub fn parse(text: &str) -> Vec<Node> {
             }
             Event::Start(tag) => {
                 is_in_head = tag == Tag::TableHead || (is_in_head && tag != Tag::TableRow);
-                stack.push(open(tag, is_in_head));
+                stack.push(start_element(tag, is_in_head));
                 continue;
             }
             Event::End(_) if flattened > 0 => {
@@ -81,15 +86,15 @@ pub fn parse(text: &str) -> Vec<Node> {
                 Some(node) => node,
                 None => continue,
             },
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => Node::Text(text.into_string()),
-            Event::Code(code) => element("code", vec![Node::Text(code.into_string())]),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => MarkdownNode::Text(text.into_string()),
+            Event::Code(code) => element("code", vec![MarkdownNode::Text(code.into_string())]),
             Event::SoftBreak | Event::HardBreak => element("br", Vec::new()),
             Event::Rule => element("hr", Vec::new()),
-            Event::TaskListMarker(is_done) => Node::Text(if is_done { "☑ " } else { "☐ " }.to_owned()),
-            _ => Node::Text(text[range].to_owned()),
+            Event::TaskListMarker(is_done) => MarkdownNode::Text(if is_done { "☑ " } else { "☐ " }.to_owned()),
+            _ => MarkdownNode::Text(text[range].to_owned()),
         };
         match stack.last_mut() {
-            Some(Node::Element { children, .. }) => children.push(node),
+            Some(MarkdownNode::Element { children, .. }) => children.push(node),
             _ => root.push(node),
         }
     }

@@ -2,8 +2,8 @@
 
 mod dispatch;
 mod markdown;
+mod parser;
 mod quota;
-mod request;
 mod search;
 mod subscription;
 mod target;
@@ -11,44 +11,44 @@ mod views;
 
 use std::sync::{Arc, LazyLock};
 
-pub use dispatch::Answer;
-pub use quota::{Limits, Permit, Quota};
-pub use request::{MAX_REQUEST_BYTES, Parser};
+pub use dispatch::ApiResponse;
+pub use parser::{MAX_REQUEST_BYTES, RequestParser};
+pub use quota::{Permit, Quota, QuotaLimits};
 pub use subscription::Subscription;
 use tokio::sync::Semaphore;
 
-use self::target::Purpose;
+use self::target::LookupPurpose;
 use crate::{
     access::Caller,
-    herdr::{Screens, Sessions},
-    index::Reader,
+    herdr::{ScreenReader, WatcherSet},
+    index::IndexReader,
     model::{
-        Code, Conversation, EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, Obstacle, Read,
-        Result,
+        Code, Conversation, EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, Read, Refusal, Result,
         text::{json_line, slug},
     },
     peers::Peers,
-    platform::{Troubles, blocking},
+    platform::{HealthRegistry, blocking},
     providers::Providers,
 };
 
 /// File reads that run at once, which bounds their memory.
-const RUNNING_READS: usize = 4;
+const MAX_RUNNING_READS: usize = 4;
 /// File and screen reads that run or wait.
-const READ_LIMITS: Limits = Limits { name: "reads", total: 512, per_device: 16, reserved: 2, shared: 64 };
-const SEARCH_LIMITS: Limits = Limits { name: "searches", total: 8, per_device: 4, reserved: 0, shared: 6 };
-const SUBSCRIBER_LIMITS: Limits = Limits { name: "subscribers", total: 256, per_device: 16, reserved: 2, shared: 64 };
+const READ_LIMITS: QuotaLimits = QuotaLimits { name: "reads", total: 512, per_device: 16, reserved: 2, shared: 64 };
+const SEARCH_LIMITS: QuotaLimits = QuotaLimits { name: "searches", total: 8, per_device: 4, reserved: 0, shared: 6 };
+const SUBSCRIBER_LIMITS: QuotaLimits =
+    QuotaLimits { name: "subscribers", total: 256, per_device: 16, reserved: 2, shared: 64 };
 
 /// Parses requests for the read methods.
-pub static READS: LazyLock<Parser<Read>> = LazyLock::new(Parser::default);
+pub static READ_PARSER: LazyLock<RequestParser<Read>> = LazyLock::new(RequestParser::default);
 
 pub struct Api {
-    index: Reader,
+    index: IndexReader,
     providers: Arc<Providers>,
-    sessions: Sessions,
+    sessions: WatcherSet,
     peers: Peers,
-    troubles: Troubles,
-    screens: Screens,
+    health: HealthRegistry,
+    screens: ScreenReader,
     running_reads: Arc<Semaphore>,
     reads: Quota,
     searches: Quota,
@@ -57,20 +57,20 @@ pub struct Api {
 
 impl Api {
     pub fn new(
-        index: Reader,
+        index: IndexReader,
         providers: Arc<Providers>,
-        sessions: Sessions,
+        sessions: WatcherSet,
         peers: Peers,
-        troubles: Troubles,
+        troubles: HealthRegistry,
     ) -> Arc<Self> {
         Arc::new(Self {
             index,
             providers,
             sessions,
             peers,
-            troubles,
-            screens: Screens::default(),
-            running_reads: Arc::new(Semaphore::new(RUNNING_READS)),
+            health: troubles,
+            screens: ScreenReader::default(),
+            running_reads: Arc::new(Semaphore::new(MAX_RUNNING_READS)),
             reads: Quota::new(READ_LIMITS),
             searches: Quota::new(SEARCH_LIMITS),
             subscribers: Quota::new(SUBSCRIBER_LIMITS),
@@ -79,7 +79,7 @@ impl Api {
 
     /// Does now what would otherwise slow the first call.
     pub fn warm_up() {
-        LazyLock::force(&READS);
+        LazyLock::force(&READ_PARSER);
     }
 
     /// The number of the newest event. The rows do not change unless this number does.
@@ -87,15 +87,16 @@ impl Api {
         self.index.view().listing.seq
     }
 
-    fn shows(&self, caller: Caller, state: &EnvironmentState, wanted: Option<&str>) -> bool {
+    fn is_visible(&self, caller: Caller, state: &EnvironmentState, wanted: Option<&str>) -> bool {
         let is_allowed =
             caller.sees_every_peer() || state.peer.as_deref().is_none_or(|name| self.peers.is_shared(name));
-        is_allowed && wanted.is_none_or(|wanted| state.answers_to(wanted))
+        is_allowed && wanted.is_none_or(|wanted| state.matches_name(wanted))
     }
 
     pub async fn list(&self, caller: Caller, params: &ListParams) -> Result<Listing> {
         let everything = self.index.listing().await;
-        let visible = |wanted| everything.environments.iter().filter(move |state| self.shows(caller, state, wanted));
+        let visible =
+            |wanted| everything.environments.iter().filter(move |state| self.is_visible(caller, state, wanted));
         let environments: Vec<_> = visible(params.environment.as_deref()).cloned().collect();
         if environments.is_empty() {
             let names: Vec<_> = visible(None).map(EnvironmentState::name).collect();
@@ -134,18 +135,18 @@ impl Api {
 
     /// The row, and the name of the peer that it comes from.
     async fn find(&self, caller: Caller, target: &str) -> Result<(Arc<Conversation>, Option<String>)> {
-        self.find_for(Purpose::Read, caller, target).await
+        self.find_for(LookupPurpose::Read, caller, target).await
     }
 
     async fn find_for(
         &self,
-        purpose: Purpose,
+        purpose: LookupPurpose,
         caller: Caller,
         target: &str,
     ) -> Result<(Arc<Conversation>, Option<String>)> {
         let everything = self.index.listing().await;
         let mut rows = Vec::new();
-        for state in everything.environments.iter().filter(|state| self.shows(caller, state, None)) {
+        for state in everything.environments.iter().filter(|state| self.is_visible(caller, state, None)) {
             let its_own = everything.conversations.iter().filter(|row| row.environment_id == state.environment.id);
             rows.extend(its_own.map(|row| (row, state)));
         }
@@ -155,9 +156,9 @@ impl Api {
 
     /// The one conversation of this environment that a target can mean.
     pub async fn find_to_act(&self, target: &str) -> Result<Arc<Conversation>> {
-        let (row, peer) = self.find_for(Purpose::Act, Caller::LOCAL_USER, target).await?;
+        let (row, peer) = self.find_for(LookupPurpose::Act, Caller::LOCAL_USER, target).await?;
         if peer.is_some() {
-            let refusal = Obstacle::other_environment();
+            let refusal = Refusal::other_environment();
             return Err(Code::StateConflict.because(refusal.reason, refusal.explanation));
         }
         Ok(row)
@@ -179,7 +180,7 @@ impl Api {
             environment: own.environment,
             herdr_sessions: own.herdr_sessions,
             integrations,
-            problems: self.troubles.list(),
+            problems: self.health.list(),
         })
     }
 
@@ -201,7 +202,7 @@ impl Api {
 /// Reads any bytes as a request, and as the Markdown of an answer.
 pub fn fuzz(bytes: &[u8]) {
     let line = String::from_utf8_lossy(bytes);
-    let (id, call) = READS.line(&line);
+    let (id, call) = READ_PARSER.parse_line(&line);
     let error = call.err();
     assert!(!json_line(&(id, error, markdown::parse(&line))).contains(['\n', '\u{2028}']));
 }

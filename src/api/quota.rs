@@ -13,7 +13,7 @@ use crate::{
 
 /// Devices can use at most `shared`, plus `reserved` for each of 64 devices. The rest of `total` is for local callers.
 #[derive(Clone, Copy)]
-pub struct Limits {
+pub struct QuotaLimits {
     /// What is counted, in the plural.
     pub name: &'static str,
     pub total: usize,
@@ -25,7 +25,7 @@ pub struct Limits {
 }
 
 pub struct Quota {
-    limits: Limits,
+    limits: QuotaLimits,
     usage: Arc<Mutex<Usage>>,
 }
 
@@ -42,17 +42,17 @@ pub struct Permit {
 }
 
 impl Quota {
-    pub fn new(limits: Limits) -> Self {
+    pub fn new(limits: QuotaLimits) -> Self {
         Self { limits, usage: Arc::default() }
     }
 
     pub fn acquire(&self, caller: Caller) -> Result<Permit> {
-        let Limits { name, total, per_device, reserved, shared } = self.limits;
+        let QuotaLimits { name, total, per_device, reserved, shared } = self.limits;
         let mut usage = locked(&self.usage);
         if usage.total >= total {
             return Err(Error::busy(name, total));
         }
-        let device = caller.share_key();
+        let device = caller.quota_key();
         if let Some(device) = device {
             let own = usage.by_device.get(&device).copied().unwrap_or_default();
             if own >= per_device {
@@ -71,7 +71,7 @@ impl Quota {
 
 impl Permit {
     pub fn is_for(&self, caller: Caller) -> bool {
-        self.device == caller.share_key()
+        self.device == caller.quota_key()
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
     model::{Conversation, EnvironmentState, ListParams, Match, Matches, Problem, Reason, Result, SearchParams},
     peers::INCOMPLETE,
     platform::blocking,
-    providers::{Providers, Query, Stop},
+    providers::{Providers, SearchQuery, StopReason},
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(2);
@@ -23,7 +23,7 @@ const MATCHES_PER_CONVERSATION: usize = 25;
 
 impl Api {
     pub async fn search(&self, caller: Caller, params: SearchParams) -> Result<Matches> {
-        let query = Query::new(&params.q)?;
+        let query = SearchQuery::new(&params.q)?;
         let limit = params.limit.map_or(DEFAULT_MATCHES, |limit| limit as usize);
         let wanted = ListParams {
             all: Some(true),
@@ -53,7 +53,7 @@ impl Api {
         }
         if all.matches.len() > limit {
             all.matches.truncate(limit);
-            note(&mut all, Stop::MatchLimit);
+            add_gap(&mut all, StopReason::MatchLimit);
         }
         all.complete = all.gaps.is_empty();
         Ok(all)
@@ -73,12 +73,12 @@ impl Api {
     }
 }
 
-fn note(found: &mut Matches, stop: Stop) {
+fn add_gap(found: &mut Matches, stop: StopReason) {
     let gap = match stop {
-        Stop::TimeLimit => {
+        StopReason::TimeLimit => {
             Problem::new("time_limit", format!("older messages were not searched within {} s", TIME_LIMIT.as_secs()))
         }
-        Stop::MatchLimit => Problem::new("match_limit", "there are more matches than are shown"),
+        StopReason::MatchLimit => Problem::new("match_limit", "there are more matches than are shown"),
     };
     if !found.gaps.contains(&gap) {
         found.gaps.push(gap);
@@ -86,7 +86,7 @@ fn note(found: &mut Matches, stop: Stop) {
 }
 
 /// Titles are always searched; transcripts for as long as there is time.
-fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query, limit: usize) -> Matches {
+fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &SearchQuery, limit: usize) -> Matches {
     let mut found = Matches::default();
     let deadline = Instant::now() + TIME_LIMIT;
     let mut unreadable = 0;
@@ -100,7 +100,7 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query,
         // A huge transcript must leave some time for the transcripts after it.
         let share = if index + 1 == rows.len() { left } else { left * 3 / 4 };
         match row.key() {
-            Some(_) if left.is_zero() => note(&mut found, Stop::TimeLimit),
+            Some(_) if left.is_zero() => add_gap(&mut found, StopReason::TimeLimit),
             Some(key) => match providers.search(&key, query, MATCHES_PER_CONVERSATION, now + share) {
                 Ok((hits, stop)) => {
                     found.matches.extend(hits.into_iter().map(|hit| Match {
@@ -112,7 +112,7 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Query,
                         at: hit.at,
                     }));
                     if let Some(stop) = stop {
-                        note(&mut found, stop);
+                        add_gap(&mut found, stop);
                     }
                 }
                 Err(error) => unreadable += usize::from(error.view_reason() == Some(Reason::Unreadable)),

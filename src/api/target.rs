@@ -6,22 +6,22 @@ use serde_json::{Value, json};
 
 use crate::model::{Code, Conversation, EnvironmentState, Error, Location, Result, text::inert_line};
 
-const MAX_AMBIGUOUS: usize = 20;
-const MAX_NEAREST: usize = 5;
+const MAX_AMBIGUOUS_CANDIDATES: usize = 20;
+const MAX_SUGGESTIONS: usize = 5;
 /// Comparing is quadratic, and no real name is longer.
 const MAX_COMPARED_CHARS: usize = 64;
 
-pub type Row<'a> = (&'a Arc<Conversation>, &'a EnvironmentState);
+pub type Candidate<'a> = (&'a Arc<Conversation>, &'a EnvironmentState);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum LookupPurpose {
     /// An exact name wins over an id prefix, which wins over a pane id or a workspace's label.
     Read,
     /// A target that names one row and the pane or workspace of another is refused as ambiguous.
     Act,
 }
 
-pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<Row<'a>> {
+pub fn resolve<'a>(target: &str, rows: &[Candidate<'a>], purpose: LookupPurpose) -> Result<Candidate<'a>> {
     let lower = target.to_lowercase();
     let id = lower.parse().ok();
     let is_named = |row: &Conversation| {
@@ -35,15 +35,15 @@ pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<R
         is_alias || row.id.hyphenated().encode_lower(&mut [0; 36]).starts_with(&lower)
     };
     let is_shown_there = |row: &Conversation| row.locations.iter().any(|location| is_shown_at(location, target));
-    let matching = |predicate: &dyn Fn(&Conversation) -> bool| -> Vec<Row> {
+    let matching = |predicate: &dyn Fn(&Conversation) -> bool| -> Vec<Candidate> {
         rows.iter().copied().filter(|(row, _)| predicate(row)).collect()
     };
     let mut found = matching(&is_named);
-    keep_path_holder(&mut found);
+    keep_current_path_owner(&mut found);
     if found.is_empty() {
         found = matching(&has_prefix);
     }
-    if found.is_empty() || purpose == Purpose::Act {
+    if found.is_empty() || purpose == LookupPurpose::Act {
         let placed = matching(&|row| is_shown_there(row) && found.iter().all(|(named, _)| named.id != row.id));
         found.extend(placed);
     }
@@ -55,7 +55,8 @@ pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<R
         [row] => Ok(row),
         [] => Err(not_found(target, rows)),
         _ => {
-            let candidates: Vec<_> = found.iter().copied().take(MAX_AMBIGUOUS).map(candidate).collect();
+            let candidates: Vec<_> =
+                found.iter().copied().take(MAX_AMBIGUOUS_CANDIDATES).map(describe_candidate).collect();
             let message =
                 format!("`{}` fits {} conversations; give the id of one", inert_line(target, 80), found.len());
             Err(Code::AmbiguousTarget.because("several_match", message).with("candidates", candidates))
@@ -64,7 +65,7 @@ pub fn resolve<'a>(target: &str, rows: &[Row<'a>], purpose: Purpose) -> Result<R
 }
 
 /// Managed paths are reused. A path names the conversation that has it now, or else the one that ended last.
-fn keep_path_holder(found: &mut Vec<Row>) {
+fn keep_current_path_owner(found: &mut Vec<Candidate>) {
     let rank = |row: &Conversation| {
         let is_open = !row.is_ended() && row.phase.is_some_and(|phase| !phase.is_over());
         (is_open, row.screen_location().is_some(), row.status_changed_at)
@@ -84,16 +85,17 @@ fn is_at(location: &Location, place: &str) -> bool {
     location.pane_id.as_str() == place || location.workspace_label.as_deref() == Some(place)
 }
 
-fn not_found(target: &str, rows: &[Row]) -> Error {
+fn not_found(target: &str, rows: &[Candidate]) -> Error {
     let compared: String = target.to_lowercase().chars().take(MAX_COMPARED_CHARS).collect();
-    let mut nearest: Vec<(f64, Row)> = rows.iter().map(|row| (likeness(&compared, row.0), *row)).collect();
+    let mut nearest: Vec<(f64, Candidate)> = rows.iter().map(|row| (similarity(&compared, row.0), *row)).collect();
     nearest.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let candidates: Vec<_> = nearest.into_iter().take(MAX_NEAREST).map(|(_, row)| candidate(row)).collect();
+    let candidates: Vec<_> =
+        nearest.into_iter().take(MAX_SUGGESTIONS).map(|(_, row)| describe_candidate(row)).collect();
     let message = format!("no conversation is called `{}`", inert_line(target, 80));
     Code::NotFound.because("no_such_conversation", message).with("candidates", candidates)
 }
 
-fn likeness(target: &str, row: &Conversation) -> f64 {
+fn similarity(target: &str, row: &Conversation) -> f64 {
     let start = |name: &str| name.chars().take(target.chars().count()).collect::<String>();
     let title = row.title.as_deref().unwrap_or_default().to_lowercase();
     if title.contains(target) || row.path.contains(target) {
@@ -104,7 +106,7 @@ fn likeness(target: &str, row: &Conversation) -> f64 {
     names.iter().map(|name| strsim::normalized_levenshtein(target, name)).fold(0.0, f64::max)
 }
 
-fn candidate((row, state): Row) -> Value {
+fn describe_candidate((row, state): Candidate) -> Value {
     json!({
         "id": row.id,
         "path": row.path,

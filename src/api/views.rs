@@ -3,10 +3,10 @@
 use super::{Api, markdown};
 use crate::{
     access::Caller,
-    herdr::Failure,
+    herdr::HerdrError,
     model::{
-        DEFAULT_PAGE_ENTRIES, Error, Key, Reason, Result, Screen, ScreenFormat, TerminalParams, TranscriptPage,
-        TranscriptParams, text::clean_screen,
+        ConversationKey, DEFAULT_PAGE_ENTRIES, Error, Reason, Result, Screen, ScreenFormat, TerminalParams,
+        TranscriptPage, TranscriptParams, text::clean_screen,
     },
     platform::blocking,
     providers::PageRequest,
@@ -32,7 +32,7 @@ impl Api {
                 let (text, captured_at) =
                     self.screens.read(&client, &location.pane_id, format).await.map_err(|failure| {
                         let has_left =
-                            matches!(&failure, Failure::Refused(refusal) if refusal.code == "pane_not_found");
+                            matches!(&failure, HerdrError::Refused(refusal) if refusal.code == "pane_not_found");
                         Error::no_terminal(if has_left { Reason::NotOnScreen } else { Reason::Offline })
                             .with("cause", failure.to_string())
                     })?;
@@ -66,7 +66,7 @@ impl Api {
                 return Err(Error { message: error.message + &notes, ..error });
             }
             (None, Some(native_id)) => {
-                let key = Key::new(&row.provider, native_id);
+                let key = ConversationKey::new(&row.provider, native_id);
                 let request = PageRequest {
                     limit: params.limit.unwrap_or(DEFAULT_PAGE_ENTRIES) as usize,
                     before: params.before,

@@ -7,7 +7,7 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde::Deserialize;
 use tokio::sync::watch;
 
-use super::{hub::Bridges, link::Link};
+use super::{connection::BridgeConnection, registry::Bridges};
 use crate::{model::NativeId, observation::ShownThread, providers::Providers};
 
 pub type NewBridge = fn(Bridges) -> Box<dyn AgentBridge>;
@@ -33,7 +33,7 @@ pub struct ThreadSource {
 
 pub trait AgentBridge: Send + Sync {
     /// Serves a connection that has named this agent in its first line.
-    fn serve_lines(&self, link: Link, _hello: Hello) -> BoxFuture<'_, ()> {
+    fn serve_lines(&self, link: BridgeConnection, _hello: Hello) -> BoxFuture<'_, ()> {
         link.refuse_provider().boxed()
     }
 

@@ -13,56 +13,57 @@ use tokio::{
 use crate::{
     bridge::{
         agent_bridge::{AgentBridge, Hello},
-        hub::{Bridges, Command, Order, Port, Response, Word},
-        link::{Link, PROTOCOL, Peer},
+        connection::{BridgeConnection, BridgedProcess, PROTOCOL_VERSION},
+        registry::{AgentReply, BridgeCommand, BridgeHandle, Bridges, PendingCommand, Response},
         steering::{self, OnInterrupt},
     },
     model::{
-        Action, Key, LastTurn, NativeId, Obstacle, RequestId, Status, Time, TurnId, TurnOutcome, text::inert_line,
+        Action, ConversationKey, LastTurn, NativeId, Refusal, RequestId, Status, Time, TurnId, TurnOutcome,
+        text::inert_line,
     },
-    observation::{Activity, Witness},
+    observation::{Activity, BridgeReport},
     platform::{Dirs, ipc::Address},
-    transcript::turn::{self, Call},
+    transcript::turn::{self, OpenCall},
 };
 
 /// Two heartbeat intervals. After this much silence, the script's last state is no longer trusted.
-const SILENCE_LIMIT: Duration = Duration::from_secs(12);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// An open dialog, in the form in which one agent's script reports it.
-pub trait Dialog: DeserializeOwned + Send + Sync + 'static {
+pub trait ScriptDialog: DeserializeOwned + Send + Sync + 'static {
     const AGENT: &'static str;
     const STEERING_ON_INTERRUPT: OnInterrupt;
     /// The agent starts the script as a child, and does not run it in its own process.
     const IS_CHILD_PROCESS: bool = false;
 
     /// The string from which our `RequestId` is derived.
-    fn own_id(&self) -> String;
-    fn call(&self) -> Call;
+    fn request_key(&self) -> String;
+    fn tool_call(&self) -> OpenCall;
     fn is_answerable(&self) -> bool;
-    fn answer(&self, response: Response) -> Result<Answer, Obstacle>;
+    fn answer(&self, response: Response) -> Result<DialogAnswer, Refusal>;
 }
 
-pub struct Answer {
-    pub request: String,
+pub struct DialogAnswer {
+    pub dialog_id: String,
     pub value: Value,
     pub note: Option<String>,
 }
 
 /// A line from the script: its state, or the outcome of a call.
 #[derive(Deserialize)]
-struct Line<D> {
-    state: Option<State<D>>,
+struct ScriptMessage<D> {
+    state: Option<ScriptState<D>>,
     id: Option<u64>,
     #[serde(rename = "word")]
-    word: Option<String>,
+    outcome: Option<String>,
     error: Option<String>,
 }
 
 #[derive(Deserialize)]
-struct State<D> {
+struct ScriptState<D> {
     turn: Option<TurnId>,
     #[serde(rename = "mishap")]
-    mishap: Option<Mishap>,
+    abnormal_end: Option<AbnormalTurnEnd>,
     #[serde(default)]
     background: bool,
     foreground: Option<bool>,
@@ -71,31 +72,38 @@ struct State<D> {
     requests: Vec<D>,
 }
 
-impl<D> Default for State<D> {
+impl<D> Default for ScriptState<D> {
     fn default() -> Self {
-        Self { turn: None, mishap: None, background: false, foreground: None, unsupported: None, requests: Vec::new() }
+        Self {
+            turn: None,
+            abnormal_end: None,
+            background: false,
+            foreground: None,
+            unsupported: None,
+            requests: Vec::new(),
+        }
     }
 }
 
 #[derive(Deserialize)]
-struct Mishap {
+struct AbnormalTurnEnd {
     /// `None` for an interrupt.
     error: Option<String>,
     at: Time,
 }
 
 /// A call that awaits its outcome. `note` goes on the receipt if the call is applied.
-struct Pending {
-    reply: oneshot::Sender<Word>,
+struct PendingCall {
+    reply: oneshot::Sender<AgentReply>,
     note: Option<String>,
 }
 
-struct Adapter<D> {
+struct ScriptAdapter<D> {
     session: NativeId,
-    peer: Peer,
-    state: State<D>,
-    pending: HashMap<u64, Pending>,
-    last_call: u64,
+    process: BridgedProcess,
+    state: ScriptState<D>,
+    pending: HashMap<u64, PendingCall>,
+    last_call_id: u64,
 }
 
 /// Makes one file of a script and the dialling code that it imports.
@@ -108,78 +116,87 @@ pub fn bundle(script: &str, dirs: &Dirs) -> String {
 
 /// Puts the address of this sidecar's bridge socket into a script.
 pub fn with_socket(script: &str, dirs: &Dirs) -> String {
-    let socket = Value::from(Address::bridge(dirs).dialled_as());
+    let socket = Value::from(Address::bridge(dirs).connect_path());
     script.replace("\"SPYGLASS_BRIDGE_SOCKET\"", &socket.to_string())
 }
 
 struct ScriptBridge<D>(Bridges, PhantomData<D>);
 
-pub fn bridge<D: Dialog>(bridges: Bridges) -> Box<dyn AgentBridge> {
+pub fn bridge<D: ScriptDialog>(bridges: Bridges) -> Box<dyn AgentBridge> {
     Box::new(ScriptBridge::<D>(bridges, PhantomData))
 }
 
-impl<D: Dialog> AgentBridge for ScriptBridge<D> {
-    fn serve_lines(&self, connection: Link, hello: Hello) -> BoxFuture<'_, ()> {
+impl<D: ScriptDialog> AgentBridge for ScriptBridge<D> {
+    fn serve_lines(&self, connection: BridgeConnection, hello: Hello) -> BoxFuture<'_, ()> {
         accept::<D>(&self.0, connection, hello).boxed()
     }
 }
 
-async fn accept<D: Dialog>(bridges: &Bridges, mut connection: Link, hello: Hello) {
-    let process = if D::IS_CHILD_PROCESS { hello.pid.and_then(Peer::parent_of) } else { hello.pid.map(Peer::of) };
+async fn accept<D: ScriptDialog>(bridges: &Bridges, mut connection: BridgeConnection, hello: Hello) {
+    let process = if D::IS_CHILD_PROCESS {
+        hello.pid.and_then(BridgedProcess::parent_of)
+    } else {
+        hello.pid.map(BridgedProcess::of)
+    };
     let Some(process) = process else {
         return connection.refuse("unknown_process", "the process that has dialled cannot be found").await;
     };
-    let handle = bridges.attach(Key::new(&hello.provider, &hello.session));
-    if hello.bridge > PROTOCOL {
-        let too_new = Obstacle::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade");
-        handle.report(process.lacking(too_new));
-        while connection.next().await.is_some() {}
+    let handle = bridges.register(ConversationKey::new(&hello.provider, &hello.session));
+    if hello.bridge > PROTOCOL_VERSION {
+        let too_new = Refusal::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade");
+        handle.report(process.unavailable_report(too_new));
+        while connection.next_line().await.is_some() {}
         return;
     }
     run::<D>(connection, handle, hello.session, process).await;
 }
 
-async fn run<D: Dialog>(mut connection: Link, mut handle: Port, session: NativeId, process: Peer) {
-    let mut adapter = Adapter::<D>::new(session, process);
-    let mut silence_deadline = Some(Instant::now() + SILENCE_LIMIT);
+async fn run<D: ScriptDialog>(
+    mut connection: BridgeConnection,
+    mut handle: BridgeHandle,
+    session: NativeId,
+    process: BridgedProcess,
+) {
+    let mut adapter = ScriptAdapter::<D>::new(session, process);
+    let mut silence_deadline = Some(Instant::now() + HEARTBEAT_TIMEOUT);
     loop {
         tokio::select! {
-            line = connection.next() => {
+            line = connection.next_line() => {
                 let Some(line) = line else { return };
-                let was_silent = silence_deadline.replace(Instant::now() + SILENCE_LIMIT).is_none();
-                match adapter.hear(&line) {
-                    Ok(has_changed) if has_changed || was_silent => handle.report(adapter.witness()),
+                let was_silent = silence_deadline.replace(Instant::now() + HEARTBEAT_TIMEOUT).is_none();
+                match adapter.handle_line(&line) {
+                    Ok(has_changed) if has_changed || was_silent => handle.report(adapter.build_report()),
                     Ok(_) => {}
                     Err(error) => return connection.refuse("malformed", &format!("that line cannot be understood: {error}")).await,
                 }
             }
-            Some(command) = handle.orders.recv() => {
-                if let Some(call) = adapter.call_for(command) && connection.write(&call).await.is_err() {
+            Some(command) = handle.commands.recv() => {
+                if let Some(call) = adapter.encode_command(command) && connection.write(&call).await.is_err() {
                     return;
                 }
             }
             () = sleep_until(silence_deadline.unwrap_or_else(Instant::now)), if silence_deadline.is_some() => {
                 silence_deadline = None;
-                handle.report(adapter.peer.lacking(Obstacle::new("bridge_silent", "this agent's bridge is not answering")));
+                handle.report(adapter.process.unavailable_report(Refusal::new("bridge_silent", "this agent's bridge is not answering")));
             }
         }
     }
 }
 
-impl<D: Dialog> Adapter<D> {
-    fn new(session: NativeId, process: Peer) -> Self {
-        Self { session, peer: process, state: State::default(), pending: HashMap::new(), last_call: 0 }
+impl<D: ScriptDialog> ScriptAdapter<D> {
+    fn new(session: NativeId, process: BridgedProcess) -> Self {
+        Self { session, process, state: ScriptState::default(), pending: HashMap::new(), last_call_id: 0 }
     }
 
     /// Returns whether the line held a new state. A blank line is a heartbeat.
-    fn hear(&mut self, line: &str) -> serde_json::Result<bool> {
+    fn handle_line(&mut self, line: &str) -> serde_json::Result<bool> {
         if line.trim().is_empty() {
             return Ok(false);
         }
-        let line: Line<D> = serde_json::from_str(line)?;
+        let line: ScriptMessage<D> = serde_json::from_str(line)?;
         if let Some(pending) = line.id.and_then(|id| self.pending.remove(&id)) {
-            tracing::debug!(agent = D::AGENT, outcome = line.word, error = line.error, "the agent has answered");
-            if let Some(reply) = line.word.and_then(|outcome| word_for::<D>(&outcome, pending.note)) {
+            tracing::debug!(agent = D::AGENT, outcome = line.outcome, error = line.error, "the agent has answered");
+            if let Some(reply) = line.outcome.and_then(|outcome| parse_reply::<D>(&outcome, pending.note)) {
                 let _ = pending.reply.send(reply);
             }
         }
@@ -188,13 +205,13 @@ impl<D: Dialog> Adapter<D> {
         Ok(true)
     }
 
-    fn witness(&self) -> Witness {
+    fn build_report(&self) -> BridgeReport {
         let state = &self.state;
         if let Some(why) = &state.unsupported {
             let explanation = format!("this version of {} cannot be controlled: {}", D::AGENT, inert_line(why, 200));
-            return self.peer.lacking(Obstacle::new("unsupported_version", explanation));
+            return self.process.unavailable_report(Refusal::new("unsupported_version", explanation));
         }
-        let calls: Vec<_> = state.requests.iter().map(Dialog::call).collect();
+        let calls: Vec<_> = state.requests.iter().map(ScriptDialog::tool_call).collect();
         let mut requests = turn::requests(&self.session, &calls);
         for (request, dialog) in requests.iter_mut().zip(&state.requests) {
             request.answerable = dialog.is_answerable();
@@ -213,45 +230,54 @@ impl<D: Dialog> Adapter<D> {
             turn: state.turn.clone(),
             requests,
         };
-        Witness {
+        BridgeReport {
             on_screen: state.foreground,
             activity,
-            last_turn: if state.turn.is_none() { state.mishap.as_ref().map(Mishap::last_turn) } else { None },
+            last_turn: if state.turn.is_none() {
+                state.abnormal_end.as_ref().map(AbnormalTurnEnd::last_turn)
+            } else {
+                None
+            },
             actions: vec![Action::Prompt, Action::Interrupt, Action::Respond],
-            ..self.peer.witness()
+            ..self.process.empty_report()
         }
     }
 
     /// Returns the line to send to the script, or `None` if the command has been refused here.
-    fn call_for(&mut self, (command, reply): Order) -> Option<Value> {
+    fn encode_command(&mut self, (command, reply): PendingCommand) -> Option<Value> {
         let mut note = None;
         let mut call = match command {
-            Command::Prompt { text, steer } => json!({ "call": "prompt", "args": { "text": text, "steer": steer } }),
-            Command::Interrupt { turn } => json!({ "call": "interrupt", "args": { "turn": turn } }),
-            Command::Respond { request, response } => {
-                let dialog =
-                    self.state.requests.iter().find(|dialog| RequestId::of(&self.session, &dialog.own_id()) == request);
-                let answer = dialog.ok_or_else(Obstacle::request_gone).and_then(|dialog| dialog.answer(response));
+            BridgeCommand::Prompt { text, steer } => {
+                json!({ "call": "prompt", "args": { "text": text, "steer": steer } })
+            }
+            BridgeCommand::Interrupt { turn } => json!({ "call": "interrupt", "args": { "turn": turn } }),
+            BridgeCommand::Respond { request, response } => {
+                let dialog = self
+                    .state
+                    .requests
+                    .iter()
+                    .find(|dialog| RequestId::of(&self.session, &dialog.request_key()) == request);
+                let answer = dialog.ok_or_else(Refusal::request_gone).and_then(|dialog| dialog.answer(response));
                 match answer {
                     Ok(answer) => {
                         note = answer.note;
-                        json!({ "call": "respond", "args": { "request": answer.request, "answer": answer.value } })
+                        json!({ "call": "respond", "args": { "request": answer.dialog_id, "answer": answer.value } })
                     }
                     Err(obstacle) => {
-                        let _ = reply.send(Word::Refused(obstacle));
+                        let _ = reply.send(AgentReply::Refused(obstacle));
                         return None;
                     }
                 }
             }
         };
-        self.last_call += 1;
-        call["id"] = self.last_call.into();
-        self.pending.insert(self.last_call, Pending { reply, note });
+        self.last_call_id += 1;
+        call["id"] = self.last_call_id.into();
+        self.pending.insert(self.last_call_id, PendingCall { reply, note });
         Some(call)
     }
 }
 
-impl Mishap {
+impl AbnormalTurnEnd {
     fn last_turn(&self) -> LastTurn {
         LastTurn {
             outcome: if self.error.is_some() { TurnOutcome::Failed } else { TurnOutcome::Interrupted },
@@ -262,35 +288,35 @@ impl Mishap {
     }
 }
 
-fn word_for<D: Dialog>(outcome: &str, note: Option<String>) -> Option<Word> {
+fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<AgentReply> {
     let obstacle = match outcome {
-        "applied" => return Some(Word::Applied { note }),
-        "steering" => return Some(steering::accepted(D::STEERING_ON_INTERRUPT)),
-        "working" => Obstacle::working(),
-        "blocked" => Obstacle::blocked(),
-        "not_on_screen" => Obstacle::not_on_screen(),
-        "turn_over" => Obstacle::turn_over(),
-        "request_gone" => Obstacle::request_gone(),
-        "unknown_call" => Obstacle::new("no_bridge", "this agent's bridge is too old for that; restart the agent"),
+        "applied" => return Some(AgentReply::Applied { note }),
+        "steering" => return Some(steering::accepted_reply(D::STEERING_ON_INTERRUPT)),
+        "working" => Refusal::working(),
+        "blocked" => Refusal::blocked(),
+        "not_on_screen" => Refusal::not_on_screen(),
+        "turn_over" => Refusal::turn_over(),
+        "request_gone" => Refusal::request_gone(),
+        "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; restart the agent"),
         _ => return None,
     };
-    Some(Word::Refused(obstacle))
+    Some(AgentReply::Refused(obstacle))
 }
 
 /// Checks that a response to a listed request is either sent or refused, and never refused as `request_gone`.
-pub fn fuzz<D: Dialog>(lines: &str, responses: &[Response]) {
-    let mut adapter = Adapter::<D>::new("session".into(), Peer::of(0));
+pub fn fuzz<D: ScriptDialog>(lines: &str, responses: &[Response]) {
+    let mut adapter = ScriptAdapter::<D>::new("session".into(), BridgedProcess::of(0));
     for line in lines.lines() {
-        if !adapter.hear(line).unwrap_or(false) {
+        if !adapter.handle_line(line).unwrap_or(false) {
             continue;
         }
-        for request in adapter.witness().activity.requests {
+        for request in adapter.build_report().activity.requests {
             for response in responses {
                 let (reply, mut receiver) = oneshot::channel();
-                let command = Command::Respond { request: request.id.clone(), response: response.clone() };
-                let call = adapter.call_for((command, reply));
+                let command = BridgeCommand::Respond { request: request.id.clone(), response: response.clone() };
+                let call = adapter.encode_command((command, reply));
                 match receiver.try_recv() {
-                    Ok(Word::Refused(obstacle)) => assert!(call.is_none() && obstacle != Obstacle::request_gone()),
+                    Ok(AgentReply::Refused(obstacle)) => assert!(call.is_none() && obstacle != Refusal::request_gone()),
                     other => assert!(call.is_some() && other.is_err()),
                 }
             }

@@ -8,9 +8,9 @@ use tokio::{io::AsyncReadExt, task::JoinSet, time::timeout};
 
 use super::{
     agent_bridge::{AgentBridge, Hello, NewBridge, ThreadSource},
+    connection::{BridgeConnection, MAX_SESSION_ID_BYTES},
     http,
-    hub::Bridges,
-    link::{Link, MAX_SESSION_ID_BYTES},
+    registry::Bridges,
 };
 use crate::platform::ipc::{self, Listener, Stream};
 
@@ -36,7 +36,7 @@ async fn accept(listener: Listener, agents: Arc<AgentBridges>) {
         if connections.len() < MAX_CONNECTIONS {
             connections.spawn(serve_connection(stream, agents.clone(), routes.clone()));
         } else {
-            Link::new(stream).refuse("busy", &format!("there are {MAX_CONNECTIONS} bridges already")).await;
+            BridgeConnection::new(stream).refuse("busy", &format!("there are {MAX_CONNECTIONS} bridges already")).await;
         }
     }
 }
@@ -48,8 +48,8 @@ async fn serve_connection(mut stream: Stream, agents: Arc<AgentBridges>, routes:
     if first.is_ascii_uppercase() {
         return http::serve(first, stream, pid, routes).await;
     }
-    let mut link = Link::new(stream).after(first);
-    let Ok(Some(line)) = timeout(HELLO_TIMEOUT, link.next()).await else { return };
+    let mut link = BridgeConnection::new(stream).with_first_byte(first);
+    let Ok(Some(line)) = timeout(HELLO_TIMEOUT, link.next_line()).await else { return };
     let hello = serde_json::from_str::<Hello>(&line).ok().filter(|hello| hello.session.len() <= MAX_SESSION_ID_BYTES);
     let Some(hello) = hello else {
         let message =

@@ -1,6 +1,6 @@
 //! `acp`, and the probe that t3code 0.0.33 runs before it.
 
-use super::context::Context;
+use super::context::CommandContext;
 use crate::{acp, install::t3code_provider::CONTROL_VARIABLE, model::Result};
 
 /// Show conversations as threads in an Agent Client Protocol client, on stdio
@@ -12,11 +12,11 @@ pub struct Args {
     control: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let may_act = args.control || context.vars.text(CONTROL_VARIABLE).is_some_and(|value| value == "1");
     acp::serve((**context).clone(), may_act).await
 }
 
-pub fn about(context: &Context) -> Result<()> {
-    context.output.print(&format!("{}\n", acp::t3code_cursor::about()))
+pub fn about(context: &CommandContext) -> Result<()> {
+    context.output.print(&format!("{}\n", acp::t3code_quirks::about_reply()))
 }

@@ -8,18 +8,19 @@ use ratatui::{
 };
 
 use super::{
-    context::Context,
-    full_screen::{FullScreen, Input},
-    screen, styled,
+    ansi,
+    context::CommandContext,
+    full_screen::{FullScreen, TerminalInput},
+    screen,
 };
 use crate::{
     access::Grant,
-    client::Client,
+    client::SidecarClient,
     control,
     model::{Code, Error, LocateParams, Result, Screen, ScreenFormat, text::inert_line},
 };
 
-const REFRESH: Duration = Duration::from_millis(300);
+const SCREEN_POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 /// Watch a conversation's pane live, sending no key and changing no size
 #[derive(clap::Args)]
@@ -32,16 +33,16 @@ pub struct Args {
     control: bool,
 }
 
-pub async fn run(context: &Context, grant: &Grant, args: Args) -> Result<u8> {
+pub async fn run(context: &CommandContext, grant: &Grant, args: Args) -> Result<u8> {
     if args.control {
-        control::check_attach_exists()?;
+        control::check_attach_supported()?;
         let place = context.act(LocateParams { target: args.target }).await?;
         return control::attach(grant, &context.vars, &place);
     }
     let mut client = context.client().await?;
     let row = client.conversation(&args.target).await?;
-    let mut watch = Watch { context, target: row.id.to_string(), client, format: ScreenFormat::Ansi };
-    if FullScreen::is_possible() && !context.output.json {
+    let mut watch = PaneViewer { context, target: row.id.to_string(), client, format: ScreenFormat::Ansi };
+    if FullScreen::is_available() && !context.output.json {
         watch.draw(&inert_line(row.display_title(), 60)).await
     } else {
         watch.print().await
@@ -49,14 +50,14 @@ pub async fn run(context: &Context, grant: &Grant, args: Args) -> Result<u8> {
     .map(|()| 0)
 }
 
-struct Watch<'a> {
-    context: &'a Context,
+struct PaneViewer<'a> {
+    context: &'a CommandContext,
     target: String,
-    client: Client,
+    client: SidecarClient,
     format: ScreenFormat,
 }
 
-impl Watch<'_> {
+impl PaneViewer<'_> {
     async fn read(&mut self) -> Result<Screen> {
         self.client.screen(&self.target, self.format).await
     }
@@ -79,7 +80,7 @@ impl Watch<'_> {
                 }
             }
             last = Some(text.clone());
-            tokio::time::sleep(REFRESH).await;
+            tokio::time::sleep(SCREEN_POLL_INTERVAL).await;
             screen = self.read().await;
             check_not_ended(&screen)?;
         }
@@ -98,7 +99,7 @@ impl Watch<'_> {
                 // If the read fails, the error replaces the old screen, which would otherwise look current.
                 let lines = screen.as_ref().map_or_else(
                     |error: &Error| vec![Line::from(inert_line(&error.message, 300))],
-                    |screen| styled::lines(&screen.text),
+                    |screen| ansi::to_lines(&screen.text),
                 );
                 let hidden = u16::try_from(lines.len()).unwrap_or(u16::MAX).saturating_sub(pane.height);
                 up = up.min(hidden);
@@ -114,17 +115,17 @@ impl Watch<'_> {
                 );
             })?;
             let next_screen = async {
-                tokio::time::sleep(REFRESH).await;
+                tokio::time::sleep(SCREEN_POLL_INTERVAL).await;
                 self.read().await
             };
             tokio::select! {
                 read = next_screen => screen = read,
                 input = terminal.input() => match input {
-                    Input::Quit | Input::Key(Char('q') | Esc) => return Ok(()),
-                    Input::Key(Up | Char('k')) => up = up.saturating_add(3),
-                    Input::Key(Down | Char('j')) => up = up.saturating_sub(3),
-                    Input::Key(Right | Char('l')) => right = right.saturating_add(10).min(1000),
-                    Input::Key(Left | Char('h')) => right = right.saturating_sub(10),
+                    TerminalInput::Quit | TerminalInput::Key(Char('q') | Esc) => return Ok(()),
+                    TerminalInput::Key(Up | Char('k')) => up = up.saturating_add(3),
+                    TerminalInput::Key(Down | Char('j')) => up = up.saturating_sub(3),
+                    TerminalInput::Key(Right | Char('l')) => right = right.saturating_add(10).min(1000),
+                    TerminalInput::Key(Left | Char('h')) => right = right.saturating_sub(10),
                     _ => {}
                 },
             }

@@ -1,5 +1,5 @@
 use super::{
-    context::Context,
+    context::CommandContext,
     output::{DIM, PLAIN},
 };
 use crate::model::{AuditLine, AuditParams, Result, short_id, text::inert_line};
@@ -13,14 +13,14 @@ pub struct Args {
     tail: u32,
 }
 
-pub async fn run(context: &Context, args: &Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: &Args) -> Result<()> {
     let log = context.act(AuditParams { limit: args.tail }).await?;
     let lines = &log.entries;
     if lines.is_empty() {
-        context.output.remark("Nothing has been tried yet.");
+        context.output.print_notice("Nothing has been tried yet.");
     }
     let render = |line: &AuditLine| {
-        let time = context.output.paint(DIM, &line.at.for_people());
+        let time = context.output.paint(DIM, &line.at.to_readable());
         format!("{time}  {}\n", context.output.paint(PLAIN, &inert_line(&describe(line), 400)))
     };
     context.output.result(&log, || lines.iter().map(render).collect())

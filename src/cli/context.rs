@@ -2,32 +2,32 @@
 
 use super::output::Output;
 use crate::{
-    client::Launcher,
-    config::Resolved,
+    client::SidecarLauncher,
+    config::ResolvedConfig,
     model::Result,
     platform::{Dirs, Vars},
 };
 
 #[derive(Clone)]
-pub struct Context {
-    launcher: Launcher,
+pub struct CommandContext {
+    launcher: SidecarLauncher,
     pub output: Output,
 }
 
-impl std::ops::Deref for Context {
-    type Target = Launcher;
+impl std::ops::Deref for CommandContext {
+    type Target = SidecarLauncher;
 
-    fn deref(&self) -> &Launcher {
+    fn deref(&self) -> &SidecarLauncher {
         &self.launcher
     }
 }
 
-impl Context {
+impl CommandContext {
     pub fn new(vars: Vars, output: Output, may_start: bool) -> Result<Self> {
-        Ok(Self { launcher: Launcher { dirs: Dirs::new(&vars)?, vars, may_start }, output })
+        Ok(Self { launcher: SidecarLauncher { dirs: Dirs::new(&vars)?, vars, may_start }, output })
     }
 
-    pub fn setting(&self) -> Result<Resolved> {
-        Resolved::load(self.vars.clone())
+    pub fn load_config(&self) -> Result<ResolvedConfig> {
+        ResolvedConfig::load(self.vars.clone())
     }
 }

@@ -1,26 +1,26 @@
 use serde_json::json;
 
 use super::{
-    context::Context,
+    context::CommandContext,
     output::{BOLD, PLAIN},
     rpc,
 };
 use crate::{
     client::admin,
     install::bridges::{self, Bridge, BridgeLedger},
-    model::{Code, Order, Result},
-    sidecar::parts,
+    model::{AdminRequest, Code, Result},
+    sidecar::from_config,
 };
 
 /// Install the bridges through which agents are answered, prompted and interrupted
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
-    action: Action,
+    action: ControlSubcommand,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum ControlSubcommand {
     /// Install bridges, after saying what changes
     #[command(
         after_help = "Examples:\n  herdr-spyglass control enable --dry-run\n  herdr-spyglass control enable copilot"
@@ -49,17 +49,17 @@ pub struct EnableArgs {
     dry_run: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     match args.action {
-        Action::Enable(args) => enable(context, args).await,
-        Action::Disable { providers } => disable(context, &providers).await,
-        Action::Rpc => rpc::control(context).await,
+        ControlSubcommand::Enable(args) => enable(context, args).await,
+        ControlSubcommand::Disable { providers } => disable(context, &providers).await,
+        ControlSubcommand::Rpc => rpc::control(context).await,
     }
 }
 
-pub async fn enable(context: &Context, args: EnableArgs) -> Result<()> {
+pub async fn enable(context: &CommandContext, args: EnableArgs) -> Result<()> {
     let output = context.output;
-    let wanted = Bridge::wanted(&args.providers, &parts::providers(&context.setting()?).integrations())?;
+    let wanted = Bridge::wanted(&args.providers, &from_config::providers(&context.load_config()?).integrations())?;
     if wanted.is_empty() {
         let message =
             format!("no agent with a bridge has been used here; name one of: {}", bridges::providers().join(", "));
@@ -84,7 +84,7 @@ pub async fn enable(context: &Context, args: EnableArgs) -> Result<()> {
     if !output.json {
         output.print(&format!("{plan}\n"))?;
     }
-    if !args.yes && !output.agrees("Go ahead?") {
+    if !args.yes && !output.confirm("Go ahead?") {
         let error = Code::InvalidRequest.because("not_confirmed", "nothing was changed; pass --yes to go ahead");
         return Err(error.with("bridges", listed));
     }
@@ -96,14 +96,14 @@ pub async fn enable(context: &Context, args: EnableArgs) -> Result<()> {
         let how = bridges::how_to_load(&bridge.provider).unwrap_or_default();
         advice += &format!("  For a {} that is already running: {how}.\n", bridge.provider);
     }
-    admin::ask(&context.dirs, &Order::Relink).await;
+    admin::request(&context.dirs, &AdminRequest::Relink).await;
     output.result(&result, || advice)
 }
 
-async fn disable(context: &Context, providers: &[String]) -> Result<()> {
-    context.require_person_and_restore("control disable").await?;
+async fn disable(context: &CommandContext, providers: &[String]) -> Result<()> {
+    context.require_person_via_temporary_sidecar("control disable").await?;
     let removed = BridgeLedger::open(&context.dirs)?.disable(providers)?;
-    admin::ask(&context.dirs, &Order::Relink).await;
+    admin::request(&context.dirs, &AdminRequest::Relink).await;
     context.output.result(&json!({ "removed": removed }), || {
         let names: Vec<_> = removed.iter().map(|bridge| bridge.provider.as_str()).collect();
         if names.is_empty() {

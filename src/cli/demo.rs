@@ -3,7 +3,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{
-    context::Context,
+    context::CommandContext,
     lifecycle::stop_signal,
     open::sign_in_link,
     output::{BOLD, Output},
@@ -11,14 +11,14 @@ use super::{
 };
 use crate::{
     access::{Grant, token::TokenFile},
-    client::{Client, Feed},
+    client::{LiveListing, SidecarClient},
     demo::{Demo, OPENING_REQUESTS},
-    devices::Site,
+    devices::TunnelUrl,
     model::{Availability, DeviceRole, Invitation, InviteParams, Listing, Result},
 };
 
 /// How long to wait for every demo state to appear before the link is printed.
-const WARM_UP: Duration = Duration::from_secs(8);
+const WARM_UP_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// Try it all on made-up agents in a temporary home, with no herdr needed
 #[derive(clap::Args)]
@@ -36,17 +36,17 @@ pub struct Args {
 
 pub async fn run(output: Output, grant: Grant, args: Args) -> Result<()> {
     let tunnel = match args.url.as_deref() {
-        Some(url) if !Site::parse(url)?.is_loopback() => Some(url),
+        Some(url) if !TunnelUrl::parse(url)?.is_loopback() => Some(url),
         _ => None,
     };
     let signal = stop_signal()?;
     let demo = Demo::start(grant, args.port.unwrap_or(0)).await?;
-    let context = Context::new(demo.vars.clone(), output, false)?;
+    let context = CommandContext::new(demo.vars.clone(), output, false)?;
     let http = demo.http.clone();
     let introduce = async {
         let token = TokenFile::new(&context.dirs.state).get_or_create()?;
         let invitation = invite(&context, &args).await?;
-        let command = context.setting()?.command_line("pair --control");
+        let command = context.load_config()?.command_line("pair --control");
         warm_up(&context).await;
         let home = context.dirs.state.to_string_lossy();
         let link = sign_in_link(&http, &token);
@@ -61,13 +61,13 @@ pub async fn run(output: Output, grant: Grant, args: Args) -> Result<()> {
             Err(error) = introduce => introduced = Err(error),
         }
     };
-    demo.play_until(until).await?;
+    demo.run_until(until).await?;
     introduced
 }
 
-async fn invite(context: &Context, args: &Args) -> Result<Invitation> {
+async fn invite(context: &CommandContext, args: &Args) -> Result<Invitation> {
     let params = InviteParams { role: DeviceRole::Control, url: args.url.clone() };
-    let mut outcome = Client::acting(&context.dirs).call(params).await;
+    let mut outcome = SidecarClient::for_control_socket(&context.dirs).call(params).await;
     // The sidecar's message advises editing the config, but the demo's config is temporary.
     if let (Err(error), Some(port)) = (&mut outcome, args.port)
         && error.reason() == Some("listen_failed")
@@ -79,7 +79,7 @@ async fn invite(context: &Context, args: &Args) -> Result<Invitation> {
 
 fn welcome(output: Output, invitation: &Invitation, pair_command: &str, tunnel: Option<&str>) -> String {
     let Invitation { url, code, listen, .. } = invitation;
-    let link = qr::with_code(output, url);
+    let link = qr::link_with_qr_code(output, url);
     let call = output.paint(BOLD, "Open that link: three agents are waiting for your answer.");
     let more = match tunnel {
         Some(tunnel) => format!(
@@ -95,14 +95,14 @@ fn welcome(output: Output, invitation: &Invitation, pair_command: &str, tunnel: 
 }
 
 /// The demo works without this wait, so its failures are ignored.
-async fn warm_up(context: &Context) {
+async fn warm_up(context: &CommandContext) {
     let every_state = async {
-        let Ok(mut feed) = Feed::open(context).await else { return };
+        let Ok(mut feed) = LiveListing::open(context).await else { return };
         while !shows_every_state(&feed.listing) {
             feed.changed().await;
         }
     };
-    let _ = tokio::time::timeout(WARM_UP, every_state).await;
+    let _ = tokio::time::timeout(WARM_UP_TIMEOUT, every_state).await;
 }
 
 fn shows_every_state(listing: &Listing) -> bool {

@@ -1,8 +1,8 @@
 use serde_json::json;
 
 use super::{
-    context::Context,
-    output::{DIM, Output, PLAIN, age},
+    context::CommandContext,
+    output::{DIM, Output, PLAIN, format_age},
     table::{self, Column},
 };
 use crate::model::{Device, DevicesParams, Result, RevokeParams, Time, text::inert_line};
@@ -12,24 +12,24 @@ use crate::model::{Device, DevicesParams, Result, RevokeParams, Time, text::iner
 #[command(after_help = "Example:\n  herdr-spyglass devices revoke 1a2b3c4d")]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<DevicesSubcommand>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum DevicesSubcommand {
     /// End a device's key, streams, queued prompts and pushes
     Revoke { id: String },
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let output = context.output;
-    if let Some(Action::Revoke { id }) = args.action {
+    if let Some(DevicesSubcommand::Revoke { id }) = args.action {
         let device = context.act(RevokeParams { device_id: id.into() }).await?;
         return output.result(&json!({ "revoked": device }), || format!("Revoked {}.\n", inert_line(&device.name, 80)));
     }
     let list = context.act(DevicesParams {}).await?;
     if list.devices.is_empty() {
-        output.remark("No device is paired. `herdr-spyglass pair` pairs one.");
+        output.print_notice("No device is paired. `herdr-spyglass pair` pairs one.");
     }
     output.result(&list, || render(output, &list.devices))
 }
@@ -39,8 +39,8 @@ fn render(output: Output, devices: &[Device]) -> String {
         return String::new();
     }
     let columns = [("ID", 0), ("ROLE", 0), ("PAIRED", 1), ("LAST SEEN", 0), ("NAME", 0)]
-        .map(|(heading, expendable)| Column { heading, expendable });
-    let ago = |at| format!("{} ago", age(Time::now().since(at)));
+        .map(|(heading, expendable)| Column { heading, drop_priority: expendable });
+    let ago = |at| format!("{} ago", format_age(Time::now().since(at)));
     let cells = |device: &Device| {
         vec![
             (PLAIN, device.device_id.to_string()),

@@ -1,18 +1,18 @@
 use serde_json::json;
 
 use super::{
-    context::Context,
+    context::CommandContext,
     output::{DIM, GOOD, Output, PLAIN, WARNING},
 };
 use crate::{
     install::doctor::{self, Check},
     model::Result,
-    sidecar::parts,
+    sidecar::from_config,
 };
 
-pub async fn run(context: &Context) -> Result<()> {
-    let resolved = context.setting()?;
-    let checks = doctor::checks(context, &resolved, parts::providers(&resolved).integrations()).await?;
+pub async fn run(context: &CommandContext) -> Result<()> {
+    let resolved = context.load_config()?;
+    let checks = doctor::run_checks(context, &resolved, from_config::providers(&resolved).integrations()).await?;
     let result = json!({ "healthy": checks.iter().all(|check| check.ok), "checks": checks });
     context.output.result(&result, || checks.iter().map(|check| render(context.output, check)).collect())
 }

@@ -10,19 +10,22 @@ use crate::model::{
 };
 
 /// The limit for a result, a notice or reasoning. Messages, tool calls and approvals are never cut.
-const MAX_ASIDE_LINES: usize = 12;
+const MAX_DETAIL_LINES: usize = 12;
 /// Enough of a call's id to tell parallel calls apart.
 const CALL_TAG_CHARS: usize = 4;
 
 /// The page's entries, with each approval and result under its call.
 pub fn render(output: Output, page: &TranscriptPage) -> String {
     let mut text = String::new();
-    for thread in page.threads() {
+    for thread in page.grouped_by_call() {
         let is_question = thread.iter().any(|entry| !entry.questions.is_empty());
         for (place, entry) in thread.iter().enumerate() {
             text += &heading(output, entry, is_question);
             let call = thread[0];
-            let is_repeat = place > 0 && entry.is_ask() && entry.asked_text() == call.text && entry.diff == call.diff;
+            let is_repeat = place > 0
+                && entry.is_call_or_approval()
+                && entry.request_text() == call.text
+                && entry.diff == call.diff;
             if !is_repeat {
                 text += &body(output, entry);
             }
@@ -57,7 +60,7 @@ fn heading(output: Output, entry: &Entry, is_question: bool) -> String {
         line += &output.paint(if is_bad { BAD } else { DIM }, &format!(" · {outcome}"));
     }
     if let Some(at) = entry.at {
-        line += &format!("  {}", output.paint(DIM, &at.for_people()));
+        line += &format!("  {}", output.paint(DIM, &at.to_readable()));
     }
     line + "\n"
 }
@@ -65,8 +68,8 @@ fn heading(output: Output, entry: &Entry, is_question: bool) -> String {
 /// The body is indented, so that it cannot be mistaken for a heading.
 fn body(output: Output, entry: &Entry) -> String {
     let clip_note = if entry.clipped { "  [clipped]\n" } else { "" };
-    if entry.is_ask() {
-        return request::asked(output, entry.asked_text(), entry.diff.as_deref(), &entry.questions) + clip_note;
+    if entry.is_call_or_approval() {
+        return request::render_body(output, entry.request_text(), entry.diff.as_deref(), &entry.questions) + clip_note;
     }
     let style = match entry.kind {
         EntryKind::Message => PLAIN,
@@ -74,8 +77,8 @@ fn body(output: Output, entry: &Entry) -> String {
         _ => DIM,
     };
     let mut lines: Vec<String> = inert(entry.text.trim_end()).lines().map(str::to_owned).collect();
-    if entry.kind != EntryKind::Message && lines.len() > MAX_ASIDE_LINES {
-        let more = lines.drain(MAX_ASIDE_LINES - 1..).count();
+    if entry.kind != EntryKind::Message && lines.len() > MAX_DETAIL_LINES {
+        let more = lines.drain(MAX_DETAIL_LINES - 1..).count();
         lines.push(format!("[{more} more lines; `logs --json` has them]"));
     }
     lines.iter().map(|line| format!("  {}\n", output.paint(style, line))).collect::<String>() + clip_note

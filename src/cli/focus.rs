@@ -1,4 +1,4 @@
-use super::context::Context;
+use super::context::CommandContext;
 use crate::model::{FocusParams, Result};
 
 /// Show a conversation's pane in herdr
@@ -9,7 +9,7 @@ pub struct Args {
     target: String,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let place = context.act(FocusParams { target: args.target }).await?;
     let pane = format!("pane {} in herdr session {}", place.location.pane_id, place.location.herdr_session);
     context.output.result(&place, || context.output.fields([("focused", Some(pane))]))

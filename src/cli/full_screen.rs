@@ -22,7 +22,7 @@ pub struct FullScreen {
     stop: Pin<Box<dyn Future<Output = ()>>>,
 }
 
-pub enum Input {
+pub enum TerminalInput {
     Key(KeyCode),
     /// A paste is separate from keys, so that a pasted line break or letter triggers no command.
     Paste(String),
@@ -31,41 +31,41 @@ pub enum Input {
     Quit,
 }
 
-fn failed(error: io::Error) -> Error {
+fn terminal_error(error: io::Error) -> Error {
     Code::EnvironmentError.because("terminal_failed", format!("cannot draw on this terminal: {error}"))
 }
 
 impl FullScreen {
-    pub fn is_possible() -> bool {
+    pub fn is_available() -> bool {
         io::stdout().is_terminal() && io::stdin().is_terminal()
     }
 
     pub fn enter() -> Result<Self> {
         let stop = Box::pin(stop_signal()?);
-        let terminal = ratatui::try_init().inspect_err(|_| ratatui::restore()).map_err(failed)?;
+        let terminal = ratatui::try_init().inspect_err(|_| ratatui::restore()).map_err(terminal_error)?;
         // An old Windows console does not support bracketed paste.
         let _ = execute!(io::stdout(), EnableBracketedPaste);
         Ok(Self { terminal, events: EventStream::new(), stop })
     }
 
     pub fn draw(&mut self, render: impl FnOnce(&mut Frame)) -> Result<()> {
-        self.terminal.draw(render).map(drop).map_err(failed)
+        self.terminal.draw(render).map(drop).map_err(terminal_error)
     }
 
     /// Safe to cancel.
-    pub async fn input(&mut self) -> Input {
+    pub async fn input(&mut self) -> TerminalInput {
         let event = tokio::select! {
-            () = &mut self.stop => return Input::Quit,
+            () = &mut self.stop => return TerminalInput::Quit,
             event = self.events.next() => event,
         };
         match event {
-            None | Some(Err(_)) => Input::Quit,
+            None | Some(Err(_)) => TerminalInput::Quit,
             Some(Ok(Event::Key(key))) if key.modifiers.contains(KeyModifiers::CONTROL) => {
-                if key.code == KeyCode::Char('c') { Input::Quit } else { Input::Other }
+                if key.code == KeyCode::Char('c') { TerminalInput::Quit } else { TerminalInput::Other }
             }
-            Some(Ok(Event::Key(key))) if key.kind != KeyEventKind::Release => Input::Key(key.code),
-            Some(Ok(Event::Paste(text))) => Input::Paste(text),
-            Some(Ok(_)) => Input::Other,
+            Some(Ok(Event::Key(key))) if key.kind != KeyEventKind::Release => TerminalInput::Key(key.code),
+            Some(Ok(Event::Paste(text))) => TerminalInput::Paste(text),
+            Some(Ok(_)) => TerminalInput::Other,
         }
     }
 }

@@ -1,5 +1,5 @@
 use super::{
-    context::Context,
+    context::CommandContext,
     receipt::{self, CommandIdArg},
 };
 use crate::model::{Call, CommandParams, Error, InterruptParams, Result, TurnId};
@@ -19,7 +19,7 @@ pub struct Args {
     command: CommandIdArg,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<u8> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
     let command_id = args.command.id();
     // A retry must not be aimed at whichever turn is under way now.
     if args.turn.is_none()
@@ -41,7 +41,7 @@ pub async fn run(context: &Context, args: Args) -> Result<u8> {
 }
 
 /// With no turn under way, returns an id that matches no turn, so that the sidecar gives the reason for refusing.
-async fn current_turn(context: &Context, target: &str) -> Result<TurnId> {
+async fn current_turn(context: &CommandContext, target: &str) -> Result<TurnId> {
     let row = context.client().await?.conversation(target).await?;
     Ok(row.turn.map_or_else(|| "none".into(), |turn| turn.id))
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    context::Context,
+    context::CommandContext,
     patterns::Patterns,
     receipt::{self, CommandIdArg},
 };
@@ -24,7 +24,7 @@ pub struct Args {
     command: CommandIdArg,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<u8> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
     if args.target.contains('*') {
         return kill_matching(context, &args).await;
     }
@@ -32,11 +32,11 @@ pub async fn run(context: &Context, args: Args) -> Result<u8> {
     let receipt = context.act(params).await?;
     receipt.check_not_dropped()?;
     let code = receipt::exit_code(&receipt);
-    Ok(context.output.result_with_code(code, &result_of(&receipt), || describe(context, &receipt)))
+    Ok(context.output.result_with_code(code, &to_json(&receipt), || describe(context, &receipt)))
 }
 
 /// A pattern never reaches an agent that we did not start.
-async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
+async fn kill_matching(context: &CommandContext, args: &Args) -> Result<u8> {
     let patterns = Patterns::new(&[args.target.trim_start_matches('/').to_owned()])?;
     let own = ListParams { environment: Some("local".to_owned()), ..ListParams::default() };
     let mut rows = context.client().await?.call(own).await?.conversations;
@@ -64,7 +64,7 @@ async fn kill_matching(context: &Context, args: &Args) -> Result<u8> {
             }
         }
     }
-    let result = json!({ "killed": receipts.iter().map(result_of).collect::<Vec<_>>() });
+    let result = json!({ "killed": receipts.iter().map(to_json).collect::<Vec<_>>() });
     let code = receipts.iter().map(receipt::exit_code).max().unwrap_or_default();
     let for_people = || receipts.iter().map(|receipt| describe(context, receipt)).collect();
     Ok(context.output.result_with_code(code, &result, for_people))
@@ -74,13 +74,13 @@ fn closed_pane(receipt: &Receipt) -> Option<&Location> {
     if receipt.state == ReceiptState::Applied { receipt.location.as_ref() } else { None }
 }
 
-fn result_of(receipt: &Receipt) -> Value {
+fn to_json(receipt: &Receipt) -> Value {
     let mut result = json!(receipt);
     result["closed"] = json!(closed_pane(receipt));
     result
 }
 
-fn describe(context: &Context, receipt: &Receipt) -> String {
+fn describe(context: &CommandContext, receipt: &Receipt) -> String {
     match closed_pane(receipt) {
         Some(location) => {
             context.output.fields([("closed", Some(format!("pane {} of {}", location.pane_id, receipt.path)))])

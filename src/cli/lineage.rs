@@ -10,20 +10,20 @@ use uuid::Uuid;
 use crate::model::Conversation;
 
 /// Each row with its depth, parents before their children, and otherwise in the order given.
-pub fn arrange<'a>(rows: &[&'a Arc<Conversation>]) -> Vec<(usize, &'a Arc<Conversation>)> {
+pub fn tree_order<'a>(rows: &[&'a Arc<Conversation>]) -> Vec<(usize, &'a Arc<Conversation>)> {
     let listed: HashSet<Uuid> = rows.iter().map(|row| row.id).collect();
     let mut children: HashMap<Option<Uuid>, Vec<&Arc<Conversation>>> = HashMap::new();
     for row in rows {
         children.entry(row.parent_id.filter(|parent| listed.contains(parent))).or_default().push(row);
     }
     let mut arranged = Vec::new();
-    descend(None, 0, &mut children, &mut arranged);
+    push_descendants(None, 0, &mut children, &mut arranged);
     // Only a damaged or hostile listing has a circle of parents.
     arranged.extend(children.into_values().flatten().map(|row| (0, row)));
     arranged
 }
 
-fn descend<'a>(
+fn push_descendants<'a>(
     parent: Option<Uuid>,
     depth: usize,
     children: &mut HashMap<Option<Uuid>, Vec<&'a Arc<Conversation>>>,
@@ -31,10 +31,10 @@ fn descend<'a>(
 ) {
     for row in children.remove(&parent).unwrap_or_default() {
         arranged.push((depth, row));
-        descend(Some(row.id), depth + 1, children, arranged);
+        push_descendants(Some(row.id), depth + 1, children, arranged);
     }
 }
 
-pub fn branch(depth: usize) -> String {
+pub fn branch_prefix(depth: usize) -> String {
     depth.checked_sub(1).map(|indent| format!("{}↳ ", "  ".repeat(indent))).unwrap_or_default()
 }

@@ -1,8 +1,8 @@
 use serde_json::json;
 
-use super::{context::Context, entries::render, output::Output};
+use super::{context::CommandContext, entries::render, output::Output};
 use crate::{
-    client::{Follower, News},
+    client::{TranscriptFollower, TranscriptUpdate},
     model::{DEFAULT_PAGE_ENTRIES, GapKind, Result, TranscriptPage, text::inert},
 };
 
@@ -25,14 +25,14 @@ pub struct Args {
     last_response: bool,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let output = context.output;
     let mut client = context.client().await?;
     let row = client.conversation(&args.target).await?;
     if args.last_response {
         let entry = client.last_response(&row).await?;
         if entry.clipped {
-            output.remark("Gap: the answer was cut short");
+            output.print_notice("Gap: the answer was cut short");
         }
         let result = json!({ "conversation_id": row.id, "text": entry.text, "entry": entry });
         return output.result(&result, || format!("{}\n", inert(entry.text.trim_end())));
@@ -42,13 +42,15 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     if !args.follow {
         return print(output, &client.tail(&row.id.to_string(), tail).await?, uses_default_tail);
     }
-    let mut follower = Follower::open(context, row.id, tail).await?;
+    let mut follower = TranscriptFollower::open(context, row.id, tail).await?;
     loop {
         match follower.next().await? {
-            Some(News::History(page)) => print(output, &page, uses_default_tail)?,
-            Some(News::Entries(page)) => print(output, &page, false)?,
-            Some(News::Rewound) => output.remark("The conversation was rewound; some entries above may be undone."),
-            Some(News::Waiting(error)) => output.remark(&format!("Waiting: {error}")),
+            Some(TranscriptUpdate::History(page)) => print(output, &page, uses_default_tail)?,
+            Some(TranscriptUpdate::Entries(page)) => print(output, &page, false)?,
+            Some(TranscriptUpdate::Rewound) => {
+                output.print_notice("The conversation was rewound; some entries above may be undone.")
+            }
+            Some(TranscriptUpdate::Waiting(error)) => output.print_notice(&format!("Waiting: {error}")),
             None => {}
         }
     }
@@ -62,7 +64,7 @@ fn print(output: Output, page: &TranscriptPage, reports_older_entries: bool) -> 
             _ => true,
         };
         if is_reported {
-            output.remark(&format!("Gap: {}", gap.explanation()));
+            output.print_notice(&format!("Gap: {}", gap.explanation()));
         }
     }
     output.result(page, || render(output, page))

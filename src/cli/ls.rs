@@ -3,22 +3,23 @@ use std::time::Duration;
 use strum::VariantNames;
 
 use super::{
-    context::Context,
-    lineage,
-    output::{BAD, DIM, Output, PLAIN, WARNING, age, status_style},
+    context::CommandContext,
+    lineage, location,
+    output::{BAD, DIM, Output, PLAIN, WARNING, format_age, status_style},
     patterns::Patterns,
-    place, request,
+    request,
     table::{self, Column},
 };
 use crate::{
-    client::Client,
+    client::SidecarClient,
     model::{
-        Conversation, EnvironmentState, ListParams, Listing, NoParams, Reason, Result, Status, Time, text::inert_line,
+        Conversation, EnvironmentParams, EnvironmentState, ListParams, Listing, Reason, Result, Status, Time,
+        text::inert_line,
     },
 };
 
 /// How long the sidecar may take before the user is told why nothing is printed.
-const SILENT_FOR: Duration = Duration::from_secs(2);
+const SLOW_CONNECT_NOTICE_DELAY: Duration = Duration::from_secs(2);
 
 /// List conversations, those that need you first
 #[derive(clap::Args)]
@@ -52,7 +53,7 @@ pub fn status_parser() -> impl clap::builder::TypedValueParser<Value = Status> {
     PossibleValuesParser::new(Status::VARIANTS).try_map(|word| word.parse::<Status>())
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let output = context.output;
     let patterns = Patterns::new(&args.patterns)?;
     let is_filtered = !args.patterns.is_empty()
@@ -76,7 +77,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
         return output.result(&listing, String::new);
     }
     let count = listing.conversations.len();
-    listing.conversations.retain(|row| !args.patterns.is_empty() || !ended_unused(row));
+    listing.conversations.retain(|row| !args.patterns.is_empty() || !ended_without_messages(row));
     let unused = count - listing.conversations.len();
     let gaps: Vec<String> = listing.environments.iter().flat_map(EnvironmentState::gaps).collect();
     if listing.conversations.is_empty() {
@@ -96,29 +97,29 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     } else {
         output.print(&render(output, &listing))?;
         for gap in &gaps {
-            output.remark(gap);
+            output.print_notice(gap);
         }
     }
     if unused > 0 {
-        output.remark(&format!("Left out: {unused} that ended with no message on record. `--json` has them."));
+        output.print_notice(&format!("Left out: {unused} that ended with no message on record. `--json` has them."));
     }
-    for problem in client.call(NoParams {}).await?.problems {
-        output.remark(&format!("The sidecar has a problem: {}", problem.message));
+    for problem in client.call(EnvironmentParams {}).await?.problems {
+        output.print_notice(&format!("The sidecar has a problem: {}", problem.message));
     }
     Ok(())
 }
 
-async fn connect(context: &Context) -> Result<Client> {
+async fn connect(context: &CommandContext) -> Result<SidecarClient> {
     let mut connecting = std::pin::pin!(context.client());
-    if let Ok(client) = tokio::time::timeout(SILENT_FOR, &mut connecting).await {
+    if let Ok(client) = tokio::time::timeout(SLOW_CONNECT_NOTICE_DELAY, &mut connecting).await {
         return client;
     }
-    context.output.remark("Waiting for the sidecar, which has not answered yet.");
+    context.output.print_notice("Waiting for the sidecar, which has not answered yet.");
     connecting.await
 }
 
 /// False for an agent without a reader, since we cannot know whether it had messages.
-fn ended_unused(row: &Conversation) -> bool {
+fn ended_without_messages(row: &Conversation) -> bool {
     let has_no_record = matches!(row.views.transcript.reason, None | Some(Reason::NotFound | Reason::NoNativeId));
     row.is_ended() && !row.managed && has_no_record && row.last_message.is_none() && row.last_turn.is_none()
 }
@@ -126,7 +127,7 @@ fn ended_unused(row: &Conversation) -> bool {
 pub fn render(output: Output, listing: &Listing) -> String {
     let now = Time::now();
     let has_peers = listing.environments.iter().any(|state| state.peer.is_some());
-    let column = |heading, expendable| Column { heading, expendable };
+    let column = |heading, expendable| Column { heading, drop_priority: expendable };
     let mut columns = vec![
         column("ID", 0),
         column("WHERE", 1),
@@ -141,16 +142,16 @@ pub fn render(output: Output, listing: &Listing) -> String {
     }
     let mut rows = Vec::new();
     let mut listed: Vec<_> = listing.conversations.iter().collect();
-    listed.sort_by_key(|row| (row.urgency(), row.queue_position));
-    let tree = lineage::arrange(&listed);
+    listed.sort_by_key(|row| (row.urgency_rank(), row.queue_position));
+    let tree = lineage::tree_order(&listed);
     for (depth, row) in &tree {
         let mut cells = vec![
             (DIM, row.short_id()),
-            (PLAIN, lineage::branch(*depth) + &place::name(row)),
+            (PLAIN, lineage::branch_prefix(*depth) + &location::name(row)),
             (PLAIN, row.provider.clone()),
             (status_style(row), row.status_label()),
-            (DIM, age(now.since(row.active_at()))),
-            (DIM, place::directory(row)),
+            (DIM, format_age(now.since(row.active_at()))),
+            (DIM, location::directory(row)),
             (PLAIN, row.title.clone().unwrap_or_else(|| "(untitled)".to_owned())),
         ];
         if has_peers {
@@ -160,16 +161,16 @@ pub fn render(output: Output, listing: &Listing) -> String {
         rows.push(cells);
     }
     let table = table::render(output, &columns, rows, output.width());
-    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| note(output, row)));
+    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| attention_line(output, row)));
     table.lines().zip(notes).map(|(line, note)| format!("{line}\n{note}")).collect()
 }
 
 /// A line under a row that needs the user, since no column would be wide enough.
-fn note(output: Output, row: &Conversation) -> String {
-    let (style, text) = match (request::summary(row), row.failure()) {
+fn attention_line(output: Output, row: &Conversation) -> String {
+    let (style, text) = match (request::summary(row), row.failure_label()) {
         (Some(summary), _) => (WARNING, summary),
         (None, Some(failure)) => (BAD, inert_line(&failure, 200)),
         (None, None) => return String::new(),
     };
-    output.paint(style, &table::fit(&format!("  └ {text}"), output.width().unwrap_or(usize::MAX))) + "\n"
+    output.paint(style, &table::truncate_to_width(&format!("  └ {text}"), output.width().unwrap_or(usize::MAX))) + "\n"
 }

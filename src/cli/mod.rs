@@ -1,7 +1,7 @@
 //! The command line.
 
 mod acp;
-mod action;
+mod ansi;
 mod attach;
 mod audit;
 mod context;
@@ -16,7 +16,7 @@ mod interrupt;
 mod kill;
 mod lifecycle;
 mod lineage;
-mod link;
+mod location;
 mod logs;
 mod ls;
 mod open;
@@ -24,7 +24,7 @@ mod output;
 mod pair;
 mod patterns;
 mod person_only;
-mod place;
+mod plugin;
 mod prompt_argument;
 mod qr;
 mod receipt;
@@ -38,7 +38,7 @@ mod send;
 mod setup;
 mod show;
 mod status;
-mod styled;
+mod t3code;
 mod table;
 mod token;
 mod top;
@@ -52,9 +52,9 @@ use std::{
 
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
-use self::{context::Context, output::Output, person_only::refuse_if_agent};
+use self::{context::CommandContext, output::Output, person_only::refuse_if_agent};
 use crate::{
-    access::{Grant, Main, Process},
+    access::{EntryPoint, Grant, ThisProgram},
     agents::acting,
     demo::process as made_up,
     managed,
@@ -90,11 +90,11 @@ struct Cli {
     #[arg(long, global = true, hide = true)]
     pause: bool,
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     Ls(ls::Args),
     Show(show::Args),
     Screen(screen::Args),
@@ -137,7 +137,7 @@ enum Command {
     /// Answer JSON requests from stdin, one a line
     #[command(after_help = "Example:\n  echo '{\"id\":1,\"method\":\"conversation.list\"}' | herdr-spyglass rpc")]
     Rpc,
-    T3code(link::Args),
+    T3code(t3code::Args),
     Acp(acp::Args),
     #[command(hide = true)]
     About {
@@ -158,11 +158,11 @@ enum Command {
     },
     #[command(hide = true)]
     Action {
-        name: action::Action,
+        name: plugin::PluginAction,
     },
 }
 
-impl Main for Process {
+impl EntryPoint for ThisProgram {
     fn main(grant: Grant) -> ExitCode {
         run(grant)
     }
@@ -172,9 +172,9 @@ fn run(grant: Grant) -> ExitCode {
     let words: Vec<OsString> = std::env::args_os().collect();
     // These skip argument parsing, because herdr runs `hook` on every status change.
     match words.get(1).and_then(|word| word.to_str()) {
-        Some("hook") => return action::hook(&words[2..]),
-        Some(made_up::AGENT) => return made_up::agent(words.get(2)),
-        Some(made_up::RELAY) if words.len() == 3 => return made_up::relay(&words[2]),
+        Some("hook") => return plugin::hook(&words[2..]),
+        Some(made_up::AGENT_SUBCOMMAND) => return made_up::agent(words.get(2)),
+        Some(made_up::RELAY_SUBCOMMAND) if words.len() == 3 => return made_up::relay(&words[2]),
         _ => {}
     }
     let mut agent_hooks = acting::ALL.iter().filter_map(|agent| agent.hook.as_ref());
@@ -202,7 +202,7 @@ fn run(grant: Grant) -> ExitCode {
         });
     let code = outcome.unwrap_or_else(|error| output.error(&error));
     if pause {
-        output.ask("\nPress Enter to close.");
+        output.read_answer("\nPress Enter to close.");
     }
     code.into()
 }
@@ -222,62 +222,62 @@ fn usage_error(error: &clap::Error, json: bool) -> ExitCode {
 }
 
 async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
-    let mut vars = Vars::of_process();
+    let mut vars = Vars::from_process();
     if let Some(home) = cli.home {
         let usual = vars.clone();
         vars = vars.with("SPYGLASS_HOME", home);
         // This only reads from a running sidecar. The demo uses it for its peer, and must work when an agent starts it.
-        let is_peer_link = cli.no_start && matches!(cli.command, Command::Rpc);
+        let is_peer_link = cli.no_start && matches!(cli.command, CliCommand::Rpc);
         if !is_peer_link {
             refuse_other_home_to_agent(usual, &Dirs::new(&vars)?.state, output).await?;
         }
     }
-    let context = || Context::new(vars.clone(), output, !cli.no_start);
+    let context = || CommandContext::new(vars.clone(), output, !cli.no_start);
     match cli.command {
-        Command::Ls(args) => ls::run(&context()?, args).await,
-        Command::Show(args) => show::run(&context()?, args).await,
-        Command::Screen(args) => screen::run(&context()?, args).await,
-        Command::Logs(args) => logs::run(&context()?, args).await,
-        Command::Search(args) => search::run(&context()?, args).await,
-        Command::Wait(args) => wait::run(&context()?, args).await,
-        Command::Top => top::run(&context()?).await,
-        Command::Attach(args) => return attach::run(&context()?, &grant, args).await,
-        Command::Send(args) => return send::run(&context()?, args).await,
-        Command::Run(args) => return run::run(&context()?, args).await,
-        Command::Ask(args) => run::ask(&context()?, args).await,
-        Command::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
-        Command::Launch { state, id } => {
+        CliCommand::Ls(args) => ls::run(&context()?, args).await,
+        CliCommand::Show(args) => show::run(&context()?, args).await,
+        CliCommand::Screen(args) => screen::run(&context()?, args).await,
+        CliCommand::Logs(args) => logs::run(&context()?, args).await,
+        CliCommand::Search(args) => search::run(&context()?, args).await,
+        CliCommand::Wait(args) => wait::run(&context()?, args).await,
+        CliCommand::Top => top::run(&context()?).await,
+        CliCommand::Attach(args) => return attach::run(&context()?, &grant, args).await,
+        CliCommand::Send(args) => return send::run(&context()?, args).await,
+        CliCommand::Run(args) => return run::run(&context()?, args).await,
+        CliCommand::Ask(args) => run::ask(&context()?, args).await,
+        CliCommand::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
+        CliCommand::Launch { state, id } => {
             // A launch file can name any program, and an agent may be able to write one.
             refuse_if_agent(&context()?, "launch").await?;
             managed::check_launch_folder(&vars, &state)?;
             managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await
         }
-        Command::Kill(args) => return kill::run(&context()?, args).await,
-        Command::Requests(args) => respond::list(&context()?, args).await,
-        Command::Approve(args) => return respond::approve(&context()?, args).await,
-        Command::Deny(args) => return respond::deny(&context()?, args).await,
-        Command::Answer(args) => return respond::answer(&context()?, args).await,
-        Command::Interrupt(args) => return interrupt::run(&context()?, args).await,
-        Command::Focus(args) => focus::run(&context()?, args).await,
-        Command::Audit(args) => audit::run(&context()?, &args).await,
-        Command::Control(args) => control::run(&context()?, args).await,
-        Command::Open(args) => open::run(&context()?, args).await,
-        Command::Pair(args) => pair::run(&context()?, args).await,
-        Command::Devices(args) => devices::run(&context()?, args).await,
-        Command::Demo(args) => demo::run(output, grant, args).await,
-        Command::Setup(args) => setup::run(&context()?, args).await,
-        Command::Doctor => doctor::run(&context()?).await,
-        Command::Status => status::run(&context()?).await,
-        Command::Start => lifecycle::start(&context()?).await,
-        Command::Stop => lifecycle::stop(&context()?).await,
-        Command::Serve => lifecycle::serve(&context()?, grant).await,
-        Command::Token(args) => token::run(&context()?, args).await,
-        Command::Rpc => rpc::read(&context()?).await,
-        Command::T3code(args) => link::run(&context()?, args).await,
-        Command::Acp(args) => acp::run(&context()?, args).await,
-        Command::About { .. } => acp::about(&context()?),
-        Command::Action { name } => action::act(&context()?, name).await,
-        Command::Completions { shell } => {
+        CliCommand::Kill(args) => return kill::run(&context()?, args).await,
+        CliCommand::Requests(args) => respond::list(&context()?, args).await,
+        CliCommand::Approve(args) => return respond::approve(&context()?, args).await,
+        CliCommand::Deny(args) => return respond::deny(&context()?, args).await,
+        CliCommand::Answer(args) => return respond::answer(&context()?, args).await,
+        CliCommand::Interrupt(args) => return interrupt::run(&context()?, args).await,
+        CliCommand::Focus(args) => focus::run(&context()?, args).await,
+        CliCommand::Audit(args) => audit::run(&context()?, &args).await,
+        CliCommand::Control(args) => control::run(&context()?, args).await,
+        CliCommand::Open(args) => open::run(&context()?, args).await,
+        CliCommand::Pair(args) => pair::run(&context()?, args).await,
+        CliCommand::Devices(args) => devices::run(&context()?, args).await,
+        CliCommand::Demo(args) => demo::run(output, grant, args).await,
+        CliCommand::Setup(args) => setup::run(&context()?, args).await,
+        CliCommand::Doctor => doctor::run(&context()?).await,
+        CliCommand::Status => status::run(&context()?).await,
+        CliCommand::Start => lifecycle::start(&context()?).await,
+        CliCommand::Stop => lifecycle::stop(&context()?).await,
+        CliCommand::Serve => lifecycle::serve(&context()?, grant).await,
+        CliCommand::Token(args) => token::run(&context()?, args).await,
+        CliCommand::Rpc => rpc::read(&context()?).await,
+        CliCommand::T3code(args) => t3code::run(&context()?, args).await,
+        CliCommand::Acp(args) => acp::run(&context()?, args).await,
+        CliCommand::About { .. } => acp::about(&context()?),
+        CliCommand::Action { name } => plugin::run_action(&context()?, name).await,
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "herdr-spyglass", &mut script);
             let script = String::from_utf8_lossy(&script);
@@ -289,7 +289,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
 
 /// Another home has another config, which can name commands to run and can lift the rules for agents.
 async fn refuse_other_home_to_agent(usual: Vars, state: &Path, output: Output) -> Result<()> {
-    match Context::new(usual, output, false) {
+    match CommandContext::new(usual, output, false) {
         Ok(usual) if usual.dirs.state != state => refuse_if_agent(&usual, "--home").await,
         _ => Ok(()),
     }

@@ -86,14 +86,14 @@ impl Output {
     }
 
     /// Prints to stderr, so that a pipe gets only the data. Prints nothing with `--json`.
-    pub fn remark(self, text: &str) {
+    pub fn print_notice(self, text: &str) {
         if !self.json {
             let _ = writeln!(io::stderr(), "{}", inert(text));
         }
     }
 
     /// `None` if there is nobody to ask.
-    pub fn ask(self, question: &str) -> Option<String> {
+    pub fn read_answer(self, question: &str) -> Option<String> {
         if self.json || !io::stdin().is_terminal() {
             return None;
         }
@@ -102,8 +102,8 @@ impl Output {
     }
 
     /// Asks a yes-or-no question. Returns false if there is nobody to ask.
-    pub fn agrees(self, question: &str) -> bool {
-        let answer = self.ask(&format!("{question} [y/N] ")).unwrap_or_default();
+    pub fn confirm(self, question: &str) -> bool {
+        let answer = self.read_answer(&format!("{question} [y/N] ")).unwrap_or_default();
         matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
     }
 
@@ -112,11 +112,11 @@ impl Output {
         if self.json {
             let _ = writeln!(io::stdout(), "{}", json_line(&json!({ "ok": false, "error": error })));
         }
-        self.remark(&format!("error: {}", error.message));
+        self.print_notice(&format!("error: {}", error.message));
         let candidates = error.details.get("candidates").and_then(|list| list.as_array()).into_iter().flatten();
         for candidate in candidates.filter(|candidate| candidate.is_object()) {
             let field = |name: &str| inert_line(candidate[name].as_str().unwrap_or_default(), 60);
-            self.remark(
+            self.print_notice(
                 format!("  {}  {}  {}  {}", field("id"), field("environment"), field("path"), field("title"))
                     .trim_end(),
             );
@@ -134,7 +134,7 @@ impl Output {
 }
 
 /// `12s`, `5m`, `3h`, `2d`.
-pub fn age(span: std::time::Duration) -> String {
+pub fn format_age(span: std::time::Duration) -> String {
     match span.as_secs() {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),

@@ -1,10 +1,10 @@
 use super::{
-    context::Context,
+    context::CommandContext,
     output::{BOLD, Output},
     qr,
 };
 use crate::{
-    devices::Site,
+    devices::TunnelUrl,
     install::{
         bridges::{self, BridgeLedger},
         tailscale,
@@ -24,33 +24,33 @@ pub struct Args {
     url: Option<String>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let output = context.output;
     let role = if args.control { DeviceRole::Control } else { DeviceRole::View };
     let tailscale_url = if args.url.is_none() { tailscale::url().await } else { None };
     let is_accepted =
-        |url: &String| output.agrees(&format!("Tailscale calls this machine {url}. Pair at that address?"));
+        |url: &String| output.confirm(&format!("Tailscale calls this machine {url}. Pair at that address?"));
     let url = args.url.or(tailscale_url.clone().filter(is_accepted));
-    let site = url.as_deref().map(Site::parse).transpose()?;
+    let site = url.as_deref().map(TunnelUrl::parse).transpose()?;
     let invitation = context.act(InviteParams { role, url }).await?;
     let mut result = serde_json::json!(invitation);
     result["tailscale_url"] = tailscale_url.clone().into();
     output.result(&result, || render(output, &invitation))?;
-    output.remark(&advice(&invitation, site.filter(|site| !site.is_loopback()), tailscale_url));
+    output.print_notice(&advice(&invitation, site.filter(|site| !site.is_loopback()), tailscale_url));
     let has_bridges = |ledger: BridgeLedger<'_>| bridges::providers().iter().any(|provider| ledger.has(provider));
     if args.control && !BridgeLedger::open(&context.dirs).is_ok_and(has_bridges) {
-        output.remark("To answer agents that you start yourself, also run `herdr-spyglass control enable`.");
+        output.print_notice("To answer agents that you start yourself, also run `herdr-spyglass control enable`.");
     }
     Ok(())
 }
 
 pub fn render(output: Output, invitation: &Invitation) -> String {
     let code = output.paint(BOLD, &invitation.code);
-    let link = qr::with_code(output, &invitation.url);
+    let link = qr::link_with_qr_code(output, &invitation.url);
     format!("{link}\nScan or open that, or type {code} into the app. It pairs one device, within ten minutes.\n")
 }
 
-fn advice(invitation: &Invitation, site: Option<Site>, tailscale_url: Option<String>) -> String {
+fn advice(invitation: &Invitation, site: Option<TunnelUrl>, tailscale_url: Option<String>) -> String {
     let (flag, rights) = match invitation.role {
         DeviceRole::Control => (" --control", "That device can approve any command, which is as good as a shell here."),
         DeviceRole::View => ("", "That device can read every conversation. To let it answer too, pass --control."),

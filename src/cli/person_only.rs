@@ -1,6 +1,6 @@
 //! Refusing agents the commands that are only for a person and must also work without a sidecar.
 
-use super::context::Context;
+use super::context::CommandContext;
 use crate::{
     access::{AgentRights, Operation, Principal, authorize},
     agents,
@@ -10,11 +10,11 @@ use crate::{
 };
 
 /// The sidecar decides if it answers, since it knows best which processes are agents, and it logs a refusal.
-pub async fn refuse_if_agent(context: &Context, command: &str) -> Result<()> {
-    if let Some(outcome) = context.ask_running_sidecar(command).await {
+pub async fn refuse_if_agent(context: &CommandContext, command: &str) -> Result<()> {
+    if let Some(outcome) = context.authorize_if_running(command).await {
         return outcome;
     }
-    let Some(evidence) = sign_of_agent(&context.vars) else { return Ok(()) };
+    let Some(evidence) = agent_evidence(&context.vars) else { return Ok(()) };
     let agent = Principal::Agent(AgentRights::default());
     authorize(&agent, &Operation::Administer(command.to_owned())).map_err(|mut error| {
         error.message += &format!(" ({evidence})");
@@ -23,7 +23,7 @@ pub async fn refuse_if_agent(context: &Context, command: &str) -> Result<()> {
 }
 
 /// Describes the evidence, found without a sidecar, that an agent has started this process.
-fn sign_of_agent(vars: &Vars) -> Option<String> {
+fn agent_evidence(vars: &Vars) -> Option<String> {
     // herdr itself runs the plugin's commands, with the variables of whichever shell started it.
     if vars.in_plugin() {
         return None;
@@ -32,6 +32,6 @@ fn sign_of_agent(vars: &Vars) -> Option<String> {
         return Some(format!("{name} is set"));
     }
     let is_in_pane = vars.text("HERDR_PANE_ID").is_some();
-    let pid = LocalCaller::agent_above_this_process(is_in_pane)?;
+    let pid = LocalCaller::find_ancestor_agent(is_in_pane)?;
     Some(format!("it descends from the agent with pid {pid}"))
 }

@@ -17,7 +17,7 @@ pub fn parse(word: &str) -> Result<String, String> {
 }
 
 /// The argument, or stdin if it is `-`.
-pub fn text_of(argument: String) -> Result<String> {
+pub fn read_text(argument: String) -> Result<String> {
     if argument != "-" {
         return Ok(argument);
     }

@@ -6,7 +6,7 @@ use qrcode::{EcLevel, QrCode, render::unicode::Dense1x2};
 
 use super::output::Output;
 
-pub fn with_code(output: Output, link: &str) -> String {
+pub fn link_with_qr_code(output: Output, link: &str) -> String {
     let code = qr_code(output, link);
     // A pipe gets the link first. A terminal gets it last, since the QR code could scroll it off a short screen.
     if std::io::stdout().is_terminal() { format!("{code}\n{link}\n") } else { format!("{link}\n\n{code}") }

@@ -1,6 +1,6 @@
 //! What the commands that act have in common.
 
-use super::context::Context;
+use super::context::CommandContext;
 use crate::{
     client::new_command_id,
     model::{CommandId, Receipt, ReceiptState, Result, UNCONFIRMED_EXIT_CODE, short_id, text::inert_line},
@@ -47,7 +47,7 @@ pub fn exit_code(receipt: &Receipt) -> u8 {
 }
 
 /// Returns the exit code.
-pub fn print(context: &Context, receipt: &Receipt, done: &str) -> Result<u8> {
+pub fn print(context: &CommandContext, receipt: &Receipt, done: &str) -> Result<u8> {
     receipt.check_not_dropped()?;
     Ok(context.output.result_with_code(exit_code(receipt), receipt, || describe(receipt, done)))
 }

@@ -5,7 +5,7 @@ use clap::builder::styling::Style;
 use super::output::{BAD, DIM, GOOD, Output, PLAIN, WARNING};
 use crate::model::{
     Conversation, Question, Request,
-    text::{inert_line, verbatim, verbatim_start},
+    text::{inert_line, verbatim, verbatim_preview},
 };
 
 /// Begins each of the agent's lines, so that it cannot be mistaken for our text, nor a wrapped line for a new one.
@@ -15,7 +15,7 @@ pub const GUTTER: &str = "  │ ";
 pub fn render(output: Output, request: &Request) -> String {
     let heading = format!("Waits for {}", inert_line(&request.label(), 200));
     let mut text = output.paint(WARNING.bold(), &heading) + "\n";
-    text += &asked(output, &request.text, request.diff.as_deref(), &request.questions);
+    text += &render_body(output, &request.text, request.diff.as_deref(), &request.questions);
     if request.is_undescribed() {
         text += "  The agent's record does not say what. Its terminal does.\n";
     }
@@ -46,19 +46,19 @@ pub fn summary(row: &Conversation) -> Option<String> {
         line += &format!(", 1 of {}", requests.len());
     }
     if !first.text.is_empty() {
-        line += &format!(": {}", verbatim_start(&first.text, 200));
+        line += &format!(": {}", verbatim_preview(&first.text, 200));
     }
     Some(line)
 }
 
 /// The body of a request, or of a transcript's entry.
-pub fn asked(output: Output, text: &str, diff: Option<&str>, questions: &[Question]) -> String {
+pub fn render_body(output: Output, text: &str, diff: Option<&str>, questions: &[Question]) -> String {
     let mut out = String::new();
-    if !Question::are_all_of(questions, text) {
+    if !Question::make_up_text(questions, text) {
         out += &quoted(output, text, |_| PLAIN);
     }
     if let Some(diff) = diff {
-        out += &quoted(output, diff.strip_suffix('\n').unwrap_or(diff), style_of_change);
+        out += &quoted(output, diff.strip_suffix('\n').unwrap_or(diff), diff_line_style);
     }
     for question in questions {
         out += &quoted(output, &question.text, |_| PLAIN);
@@ -66,14 +66,14 @@ pub fn asked(output: Output, text: &str, diff: Option<&str>, questions: &[Questi
             // Indented, so that a line break in one option cannot make another.
             out += &quoted(output, &format!("  {number}. {}", option.replace('\n', "\n     ")), |_| PLAIN);
         }
-        if let Some(rule) = question.rule() {
+        if let Some(rule) = question.answer_hint() {
             out += &format!("  {}\n", output.paint(DIM, &format!("({rule})")));
         }
     }
     out
 }
 
-fn style_of_change(line: &str) -> Style {
+fn diff_line_style(line: &str) -> Style {
     match line.chars().next() {
         Some('+') => GOOD,
         Some('-') => BAD,

@@ -5,14 +5,14 @@ use std::io::IsTerminal;
 use serde_json::json;
 
 use super::{
-    context::Context,
+    context::CommandContext,
     output::{BOLD, DIM},
     prompt_argument,
     receipt::{self, CommandIdArg},
     request,
 };
 use crate::model::{
-    Code, Conversation, Decision, ListParams, NOTHING_WAS_DONE, Obstacle, Request, RequestId, RespondParams, Result,
+    Code, Conversation, Decision, ListParams, NOTHING_WAS_DONE, Refusal, Request, RequestId, RespondParams, Result,
     text::inert_line,
 };
 
@@ -25,7 +25,7 @@ pub struct ListArgs {
 }
 
 #[derive(clap::Args)]
-pub struct Which {
+pub struct RequestSelector {
     /// An id, an id prefix, a path, a native session id, a pane id or a workspace's label
     target: String,
     /// The request's id, from `requests`. On a terminal, leave it out to be shown the request and asked
@@ -40,7 +40,7 @@ pub struct Which {
 #[command(after_help = "Example:\n  herdr-spyglass approve 1a2b3c4d")]
 pub struct ApproveArgs {
     #[command(flatten)]
-    which: Which,
+    selector: RequestSelector,
 }
 
 /// Deny one request
@@ -48,7 +48,7 @@ pub struct ApproveArgs {
 #[command(after_help = "Example:\n  herdr-spyglass deny 1a2b3c4d --message 'Use the staging database'")]
 pub struct DenyArgs {
     #[command(flatten)]
-    which: Which,
+    selector: RequestSelector,
     /// What to tell the agent
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     message: Option<String>,
@@ -63,12 +63,12 @@ Examples:
   herdr-spyglass answer 1a2b3c4d 'Red,Blue' 'By Friday' --request 5e6f7a8b9c0d1e2f")]
 pub struct AnswerArgs {
     #[command(flatten)]
-    which: Which,
+    selector: RequestSelector,
     #[arg(required = true, value_name = "ANSWER")]
     answers: Vec<String>,
 }
 
-pub async fn list(context: &Context, args: ListArgs) -> Result<()> {
+pub async fn list(context: &CommandContext, args: ListArgs) -> Result<()> {
     let mut client = context.client().await?;
     let rows = match &args.target {
         Some(target) => vec![client.conversation(target).await?.into()],
@@ -85,16 +85,18 @@ pub async fn list(context: &Context, args: ListArgs) -> Result<()> {
             text += &render(context, row, request);
         }
         if row.status == crate::model::Status::Blocked && row.requests.is_empty() {
-            context.output.remark(&format!("{} is blocked at a dialog that only `screen` shows.", row.short_id()));
+            context
+                .output
+                .print_notice(&format!("{} is blocked at a dialog that only `screen` shows.", row.short_id()));
         }
     }
     if listed.is_empty() {
-        context.output.remark("No request is open.");
+        context.output.print_notice("No request is open.");
     }
     context.output.result(&json!({ "requests": listed }), || text)
 }
 
-fn render(context: &Context, row: &Conversation, request: &Request) -> String {
+fn render(context: &CommandContext, row: &Conversation, request: &Request) -> String {
     let output = context.output;
     let heading = format!("{}  {}  {}", row.short_id(), row.provider, inert_line(row.display_title(), 60));
     let footer = match (request.answerable, &row.control.explanation) {
@@ -105,44 +107,49 @@ fn render(context: &Context, row: &Conversation, request: &Request) -> String {
     format!("{}\n{}{}\n\n", output.paint(BOLD, &heading), request::render(output, request), output.paint(DIM, &footer))
 }
 
-pub async fn approve(context: &Context, args: ApproveArgs) -> Result<u8> {
-    let params = prepare(context, args.which, Decision::Approve).await?;
+pub async fn approve(context: &CommandContext, args: ApproveArgs) -> Result<u8> {
+    let params = build_params(context, args.selector, Decision::Approve).await?;
     receipt::print(context, &context.act(params).await?, "Approved for")
 }
 
-pub async fn deny(context: &Context, args: DenyArgs) -> Result<u8> {
-    let params = RespondParams { message: args.message, ..prepare(context, args.which, Decision::Deny).await? };
+pub async fn deny(context: &CommandContext, args: DenyArgs) -> Result<u8> {
+    let params = RespondParams { message: args.message, ..build_params(context, args.selector, Decision::Deny).await? };
     receipt::print(context, &context.act(params).await?, "Denied for")
 }
 
-pub async fn answer(context: &Context, args: AnswerArgs) -> Result<u8> {
+pub async fn answer(context: &CommandContext, args: AnswerArgs) -> Result<u8> {
     let answers = args.answers.into_iter().map(|answer| vec![answer]).collect();
-    let params = RespondParams { answers: Some(answers), ..prepare(context, args.which, Decision::Answer).await? };
+    let params =
+        RespondParams { answers: Some(answers), ..build_params(context, args.selector, Decision::Answer).await? };
     receipt::print(context, &context.act(params).await?, "Answered")
 }
 
-async fn prepare(context: &Context, which: Which, decision: Decision) -> Result<RespondParams> {
-    let request_id = match &which.request {
+async fn build_params(
+    context: &CommandContext,
+    selector: RequestSelector,
+    decision: Decision,
+) -> Result<RespondParams> {
+    let request_id = match &selector.request {
         Some(request) => request.as_str().into(),
-        None => choose(context, &which.target, decision).await?,
+        None => choose_request(context, &selector.target, decision).await?,
     };
-    let command_id = which.command.id();
-    Ok(RespondParams { command_id, target: which.target, request_id, decision, message: None, answers: None })
+    let command_id = selector.command.id();
+    Ok(RespondParams { command_id, target: selector.target, request_id, decision, message: None, answers: None })
 }
 
 /// Shows each open request whole, until the person says that it is the one.
-async fn choose(context: &Context, target: &str, decision: Decision) -> Result<RequestId> {
+async fn choose_request(context: &CommandContext, target: &str, decision: Decision) -> Result<RequestId> {
     if context.output.json || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         let message = "name the request with --request ID; `herdr-spyglass requests` lists them";
         return Err(Code::InvalidRequest.because("request_required", message));
     }
     let row = context.client().await?.conversation(target).await?;
     if row.requests.is_empty() {
-        return Err(Code::StateConflict.because(Obstacle::request_gone().reason, "that agent has no open request"));
+        return Err(Code::StateConflict.because(Refusal::request_gone().reason, "that agent has no open request"));
     }
     for request in &row.requests {
         context.output.print(&render(context, &row, request))?;
-        if context.output.agrees(&format!("{} this?", verb(decision))) {
+        if context.output.confirm(&format!("{} this?", verb(decision))) {
             return Ok(request.id.clone());
         }
     }

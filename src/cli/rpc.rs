@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal, Read};
 
 use tokio::{io::AsyncWriteExt, sync::mpsc};
 
-use super::{context::Context, lifecycle::stop_signal};
+use super::{context::CommandContext, lifecycle::stop_signal};
 use crate::{
-    client::{Client, MAX_REPLY_BYTES, lost},
+    client::{MAX_REPLY_BYTES, SidecarClient, connection_lost},
     model::{Call, GetParams, Result},
     platform::{RawInput, lines::LineReader},
 };
@@ -14,15 +14,15 @@ use crate::{
 /// Without line mode a terminal passes Ctrl-D on as a byte.
 const END_OF_INPUT: u8 = 4;
 
-pub async fn read(context: &Context) -> Result<()> {
-    relay(context, Client::reading(&context.dirs)).await
+pub async fn read(context: &CommandContext) -> Result<()> {
+    relay(context, SidecarClient::for_read_socket(&context.dirs)).await
 }
 
-pub async fn control(context: &Context) -> Result<()> {
-    relay(context, context.acting_client(None)).await
+pub async fn control(context: &CommandContext) -> Result<()> {
+    relay(context, context.control_client(None)).await
 }
 
-async fn relay(context: &Context, mut client: Client) -> Result<()> {
+async fn relay(context: &CommandContext, mut client: SidecarClient) -> Result<()> {
     let stop = stop_signal().ok();
     let _raw = RawInput::enable();
     context.sidecar().await?;
@@ -41,7 +41,7 @@ async fn relay(context: &Context, mut client: Client) -> Result<()> {
     let relay = async {
         let mut replies = LineReader::new(replies, MAX_REPLY_BYTES);
         loop {
-            match replies.next().await.ok_or_else(|| lost("it has stopped"))?.map_err(lost)? {
+            match replies.next().await.ok_or_else(|| connection_lost("it has stopped"))?.map_err(connection_lost)? {
                 line if line.contains(&last_id) => return Ok(()),
                 line => context.output.print(&(line + "\n"))?,
             }

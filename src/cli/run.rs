@@ -6,24 +6,24 @@ use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{
-    context::Context,
+    context::CommandContext,
     prompt_argument,
     receipt::{self, CommandIdArg},
     send, wait,
 };
 use crate::{
-    client::{Feed, PromptWait},
+    client::{LiveListing, PromptWaiter},
     model::{
         Code, CommandParams, Conversation, Error, ExitReason, Gc, NOTHING_WAS_DONE, Permissions, Receipt, ReceiptState,
         Result, RunParams, Status, TurnOutcome,
     },
 };
 
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+const AGENT_POLL_INTERVAL: Duration = Duration::from_secs(1);
 const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
-struct Options {
+struct RunOptions {
     /// The agent, such as copilot, claude or codex [default: `agent` under [managed]]
     #[arg(short, long, value_name = "PROVIDER")]
     agent: Option<String>,
@@ -40,7 +40,7 @@ struct Options {
     #[arg(long)]
     model: Option<String>,
     /// Close it after this long, such as 10m. Waiting for a person does not count [default: never]
-    #[arg(long, value_name = "TIME", value_parser = wait::duration)]
+    #[arg(long, value_name = "TIME", value_parser = wait::parse_duration)]
     timeout: Option<Duration>,
     /// ask, or bypass to let it do anything unasked [default: ask]
     #[arg(long, value_name = "MODE")]
@@ -60,7 +60,7 @@ pub struct RunArgs {
     #[arg(long, value_name = "MODE")]
     gc: Option<Gc>,
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
     /// For the agent's own command line
     #[arg(last = true)]
     args: Vec<String>,
@@ -74,13 +74,13 @@ pub struct AskArgs {
     #[arg(allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     text: String,
     #[command(flatten)]
-    options: Options,
+    options: RunOptions,
     /// For the agent's own command line
     #[arg(last = true)]
     args: Vec<String>,
 }
 
-impl Options {
+impl RunOptions {
     fn params(self, text: Option<String>, gc: Option<Gc>, args: Vec<String>) -> Result<RunParams> {
         let cwd = self.cwd.unwrap_or_else(|| ".".into());
         let env = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -102,36 +102,36 @@ impl Options {
     }
 }
 
-pub async fn run(context: &Context, args: RunArgs) -> Result<u8> {
-    let text = args.prompt.map(prompt_argument::text_of).transpose()?;
+pub async fn run(context: &CommandContext, args: RunArgs) -> Result<u8> {
+    let text = args.prompt.map(prompt_argument::read_text).transpose()?;
     let run = context.act(args.options.params(text, args.gc, args.args)?).await?;
     let for_people = || format!("{} {}\n", run.conversation.path, run.conversation.id);
     Ok(context.output.result_with_code(receipt::exit_code(&run.receipt), &run, for_people))
 }
 
-pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
-    let text = prompt_argument::text_of(args.text)?;
+pub async fn ask(context: &CommandContext, args: AskArgs) -> Result<()> {
+    let text = prompt_argument::read_text(args.text)?;
     let has_timeout = args.options.timeout.is_some();
     let run = context.act(args.options.params(Some(text.clone()), Some(Gc::Immediate), args.args)?).await?;
     let id = run.conversation.id;
-    let mut progress = Progress { context, shown: String::new() };
+    let mut progress = ProgressPrinter { context, shown: String::new() };
     let answering = async {
-        let mut feed = Feed::open(context).await?;
-        let receipt = leave_queue(context, &mut feed, run.receipt.clone(), &mut progress).await?;
+        let mut feed = LiveListing::open(context).await?;
+        let receipt = wait_until_dequeued(context, &mut feed, run.receipt.clone(), &mut progress).await?;
         // The answer may be written only when work in the background has ended.
-        let mut turn = PromptWait::new(receipt, &text);
+        let mut turn = PromptWaiter::new(receipt, &text);
         let mut ending = turn.finish(context).await?;
         while turn.row.background_work && turn.row.status != Status::Blocked {
-            let _ = timeout(LOOK_AGAIN, feed.row_changed(id)).await;
+            let _ = timeout(AGENT_POLL_INTERVAL, feed.row_changed(id)).await;
             ending = turn.finish(context).await?;
         }
         let may_have_timed_out = has_timeout && ending.outcome() == Some(TurnOutcome::Interrupted);
         let exit_reason =
-            if may_have_timed_out { coming_exit_reason(&mut feed, id).await } else { turn.row.exit_reason };
+            if may_have_timed_out { wait_for_exit_reason(&mut feed, id).await } else { turn.row.exit_reason };
         if exit_reason == Some(ExitReason::Timeout) {
             return Err(timed_out());
         }
-        send::TurnReport { limit: None, print: true, whose_turn: "own" }.wait_and_print(context, &mut turn).await
+        send::TurnReport { timeout: None, print: true, whose_turn: "own" }.wait_and_print(context, &mut turn).await
     };
     let Err(mut error) = answering.await else { return Ok(()) };
     // The agent has been started, whatever has gone wrong with waiting for it.
@@ -142,7 +142,7 @@ pub async fn ask(context: &Context, args: AskArgs) -> Result<()> {
 }
 
 /// A timeout interrupts the turn first, and closes the agent a moment later.
-async fn coming_exit_reason(feed: &mut Feed, id: Uuid) -> Option<ExitReason> {
+async fn wait_for_exit_reason(feed: &mut LiveListing, id: Uuid) -> Option<ExitReason> {
     let ending = async {
         loop {
             match feed.listing.get(id).and_then(|row| row.exit_reason) {
@@ -159,11 +159,11 @@ fn timed_out() -> Error {
 }
 
 /// Waits until the first prompt has been sent, and returns its receipt.
-async fn leave_queue(
-    context: &Context,
-    feed: &mut Feed,
+async fn wait_until_dequeued(
+    context: &CommandContext,
+    feed: &mut LiveListing,
     mut receipt: Receipt,
-    progress: &mut Progress<'_>,
+    progress: &mut ProgressPrinter<'_>,
 ) -> Result<Receipt> {
     let id = receipt.conversation_id;
     while receipt.state == ReceiptState::Queued {
@@ -174,7 +174,7 @@ async fn leave_queue(
                 return Err(Code::Blocked.because("blocked", message));
             }
         }
-        let _ = timeout(LOOK_AGAIN, feed.row_changed(id)).await;
+        let _ = timeout(AGENT_POLL_INTERVAL, feed.row_changed(id)).await;
         if feed.is_connected() {
             receipt = context.act(CommandParams { command_id: receipt.command_id.clone() }).await.unwrap_or(receipt);
         }
@@ -197,19 +197,19 @@ async fn leave_queue(
 }
 
 /// Tells a person at a terminal what is being waited for.
-struct Progress<'a> {
-    context: &'a Context,
+struct ProgressPrinter<'a> {
+    context: &'a CommandContext,
     shown: String,
 }
 
-impl Progress<'_> {
+impl ProgressPrinter<'_> {
     fn show(&mut self, row: &Conversation) {
         self.say(format!("{}: {}", row.path, row.status_label()));
     }
 
     fn say(&mut self, line: String) {
         if line != self.shown && std::io::stderr().is_terminal() {
-            self.context.output.remark(&line);
+            self.context.output.print_notice(&line);
             self.shown = line;
         }
     }

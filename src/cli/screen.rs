@@ -1,4 +1,4 @@
-use super::context::Context;
+use super::context::CommandContext;
 use crate::model::{Result, Screen, ScreenFormat};
 
 /// Print what a conversation's pane shows now
@@ -12,16 +12,16 @@ pub struct Args {
     format: Option<String>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let has_colour = args.format.map_or(context.output.colour, |format| format == "ansi");
     let format = if has_colour { ScreenFormat::Ansi } else { ScreenFormat::Text };
     let screen = context.client().await?.screen(&args.target, format).await?;
-    context.output.remark(&label(&screen));
+    context.output.print_notice(&label(&screen));
     context.output.result(&screen, || render(&screen))
 }
 
 pub fn label(screen: &Screen) -> String {
-    format!("Terminal view at {}: {}", screen.captured_at.for_people(), screen.label())
+    format!("Terminal view at {}: {}", screen.captured_at.to_readable(), screen.label())
 }
 
 /// The sidecar has already removed every escape sequence but colours.

@@ -1,5 +1,5 @@
 use super::{
-    context::Context,
+    context::CommandContext,
     output::{DIM, PLAIN},
 };
 use crate::model::{Matches, Result, SearchParams, short_id, text::one_line};
@@ -19,7 +19,7 @@ pub struct Args {
     environment: Option<String>,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let params = SearchParams {
         q: args.words.join(" "),
         limit: args.limit,
@@ -34,10 +34,10 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
     });
     output.result(&found, || lines.collect())?;
     if found.matches.is_empty() {
-        output.remark("No title or message matches.");
+        output.print_notice("No title or message matches.");
     }
     for gap in &found.gaps {
-        output.remark(&format!("Incomplete: {}", gap.message));
+        output.print_notice(&format!("Incomplete: {}", gap.message));
     }
     Ok(())
 }

@@ -3,13 +3,13 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{
-    context::Context,
+    context::CommandContext,
     prompt_argument,
     receipt::{self, CommandIdArg},
     wait,
 };
 use crate::{
-    client::{Client, PromptWait},
+    client::{PromptWaiter, SidecarClient},
     model::{Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, When, text::inert},
 };
 
@@ -52,14 +52,14 @@ pub struct Args {
     #[arg(long)]
     print: bool,
     /// Give up waiting after this long, such as 10m [default: never]
-    #[arg(long, value_name = "TIME", value_parser = wait::duration, requires = "waiting")]
+    #[arg(long, value_name = "TIME", value_parser = wait::parse_duration, requires = "waiting")]
     timeout: Option<Duration>,
     #[command(flatten)]
     command: CommandIdArg,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<u8> {
-    let text = prompt_argument::text_of(args.text)?;
+pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
+    let text = prompt_argument::read_text(args.text)?;
     let when = match (args.queue, args.steer || args.force) {
         (true, _) => When::Queue,
         (false, true) => When::Steer,
@@ -77,26 +77,26 @@ pub async fn run(context: &Context, args: Args) -> Result<u8> {
     let whose_turn = if when == When::Steer { whose_turn(context, &receipt).await } else { "own" };
     if !args.wait && !args.print {
         let for_people = || receipt::describe(&receipt, "Sent to");
-        let result = result_of(&receipt, whose_turn);
+        let result = to_json(&receipt, whose_turn);
         return Ok(context.output.result_with_code(receipt::exit_code(&receipt), &result, for_people));
     }
-    let mut turn = PromptWait::new(receipt, &text);
+    let mut turn = PromptWaiter::new(receipt, &text);
     if args.is_command {
         turn.expect_command();
     }
-    let report = TurnReport { limit: args.timeout, print: args.print, whose_turn };
+    let report = TurnReport { timeout: args.timeout, print: args.print, whose_turn };
     let outcome = report.wait_and_print(context, &mut turn).await;
-    outcome.map_err(|error| after_sending(error, &turn.receipt).with("turn", whose_turn))
+    outcome.map_err(|error| annotate_wait_error(error, &turn.receipt).with("turn", whose_turn))
 }
 
 /// A prompt that steers may have joined a turn that was typed at the terminal.
-async fn whose_turn(context: &Context, receipt: &Receipt) -> &'static str {
-    let row = Client::reading(&context.dirs).conversation(&receipt.conversation_id.to_string()).await;
+async fn whose_turn(context: &CommandContext, receipt: &Receipt) -> &'static str {
+    let row = SidecarClient::for_read_socket(&context.dirs).conversation(&receipt.conversation_id.to_string()).await;
     if row.is_ok_and(|row| row.turn.is_some_and(|turn| turn.external)) { "external" } else { "own" }
 }
 
 /// Adds the receipt to an error from waiting, which must not suggest that the prompt was never sent.
-fn after_sending(error: Error, receipt: &Receipt) -> Error {
+fn annotate_wait_error(error: Error, receipt: &Receipt) -> Error {
     let is_own_failure = matches!(error.code, Code::ServerError | Code::EnvironmentError);
     let is_in_doubt = match receipt.state {
         ReceiptState::Unconfirmed => is_own_failure || error.code == Code::Timeout,
@@ -107,7 +107,7 @@ fn after_sending(error: Error, receipt: &Receipt) -> Error {
     error.with("receipt", receipt)
 }
 
-fn result_of(receipt: &Receipt, whose_turn: &str) -> serde_json::Value {
+fn to_json(receipt: &Receipt, whose_turn: &str) -> serde_json::Value {
     let mut result = json!(receipt);
     result["turn"] = whose_turn.into();
     result
@@ -115,38 +115,38 @@ fn result_of(receipt: &Receipt, whose_turn: &str) -> serde_json::Value {
 
 /// How to wait for a prompt's turn, and what to print about it.
 pub struct TurnReport {
-    pub limit: Option<Duration>,
+    pub timeout: Option<Duration>,
     pub print: bool,
     pub whose_turn: &'static str,
 }
 
 impl TurnReport {
     /// Returns the exit code.
-    pub async fn wait_and_print(&self, context: &Context, turn: &mut PromptWait) -> Result<u8> {
-        let ending = wait::within(self.limit, turn.finish(context)).await.transpose()?;
+    pub async fn wait_and_print(&self, context: &CommandContext, turn: &mut PromptWaiter) -> Result<u8> {
+        let ending = wait::with_timeout(self.timeout, turn.finish(context)).await.transpose()?;
         let rows = [turn.row.clone()];
         let outcome = ending.as_ref().and_then(|ending| ending.outcome());
-        let mut result = result_of(&turn.receipt, self.whose_turn);
+        let mut result = to_json(&turn.receipt, self.whose_turn);
         result["turn_started"] = true.into();
         result["outcome"] = json!(outcome);
-        result["targets"] = wait::describe(&rows).into();
+        result["targets"] = wait::targets_json(&rows).into();
         // What the agent does after our turn is no part of its answer.
         let has_answer = self.print && outcome.is_some();
-        let status = if has_answer { Ok(()) } else { wait::conclude(&rows, None, ending.is_some()) };
+        let status = if has_answer { Ok(()) } else { wait::check_outcome(&rows, None, ending.is_some()) };
         if self.print
             && status.is_ok()
             && let Some(ending) = ending
         {
             let response = turn.response(&ending)?;
             if response.clipped {
-                context.output.remark("Gap: the answer was cut short");
+                context.output.print_notice("Gap: the answer was cut short");
             }
             result["response"] = response.text.as_str().into();
             result["response_clipped"] = response.clipped.into();
             return context.output.result(&result, || format!("{}\n", inert(response.text.trim_end()))).map(|()| 0);
         }
         if let Err(error) = status {
-            return if self.print { Err(error) } else { wait::report(context, &rows, Err(error)).map(|()| 0) };
+            return if self.print { Err(error) } else { wait::print_outcome(context, &rows, Err(error)).map(|()| 0) };
         }
         let (code, remark) = match outcome {
             Some(TurnOutcome::Completed) => (0, String::new()),
@@ -155,8 +155,8 @@ impl TurnReport {
             None => (receipt::exit_code(&turn.receipt), receipt::describe(&turn.receipt, "Sent to")),
         };
         if code != 0 {
-            context.output.remark(remark.trim_end());
+            context.output.print_notice(remark.trim_end());
         }
-        Ok(context.output.result_with_code(code, &result, || wait::lines(context, &rows)))
+        Ok(context.output.result_with_code(code, &result, || wait::status_lines(context, &rows)))
     }
 }

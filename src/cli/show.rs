@@ -1,5 +1,5 @@
-use super::{context::Context, output::age, request};
-use crate::model::{Availability, Conversation, Found, GetParams, LastTurn, Location, Result, Status, Time, View};
+use super::{context::CommandContext, output::format_age, request};
+use crate::model::{Availability, Conversation, GetParams, GetResult, LastTurn, Location, Result, Status, Time, View};
 
 /// Show what is known of one conversation, and how it is known
 #[derive(clap::Args)]
@@ -9,8 +9,8 @@ pub struct Args {
     target: String,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
-    let found: Found = context.client().await?.call(GetParams { target: args.target }).await?;
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
+    let found: GetResult = context.client().await?.call(GetParams { target: args.target }).await?;
     context.output.result(&found, || {
         let row = &found.conversation;
         context.output.fields(fields(row)) + &request::render_all(context.output, row)
@@ -20,7 +20,7 @@ pub async fn run(context: &Context, args: Args) -> Result<()> {
 fn last_turn(last: &LastTurn) -> String {
     let mut text = last.outcome.to_string();
     if let Some(at) = last.ended_at {
-        text += &format!(" {} ago", age(Time::now().since(at)));
+        text += &format!(" {} ago", format_age(Time::now().since(at)));
     }
     if let Some(error) = &last.error {
         text += &format!(": {error}");
@@ -39,7 +39,7 @@ fn pane(location: &Location) -> String {
 }
 
 pub fn status_with_source(row: &Conversation) -> String {
-    match row.status_basis() {
+    match row.status_source_label() {
         Some(basis) => format!("{} ({basis})", row.status_label()),
         None if row.last_known_status != Status::Unknown => {
             format!("{}, last known {}", row.status_label(), row.last_known_status)
@@ -61,7 +61,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("background", row.background_work.then(|| "a subagent or shell is still running".to_owned())),
         (if is_live { "herdr says" } else { "herdr said" }, row.herdr_status.clone()),
         ("agent says", row.provider_status.map(|value| value.to_string())),
-        ("observed", Some(format!("{} ago ({})", age(Time::now().since(row.observed_at)), row.availability))),
+        ("observed", Some(format!("{} ago ({})", format_age(Time::now().since(row.observed_at)), row.availability))),
         ("last message", row.last_message.clone()),
         ("id", Some(row.id.to_string())),
         ("path", Some(row.path.to_string())),

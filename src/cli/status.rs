@@ -1,46 +1,47 @@
 use serde_json::json;
 
 use super::{
-    context::Context,
-    output::{DIM, GOOD, Output, PLAIN, WARNING, age},
+    context::CommandContext,
+    output::{DIM, GOOD, Output, PLAIN, WARNING, format_age},
     table::{self, Column},
 };
 use crate::{
-    client::{Client, admin},
+    client::{SidecarClient, admin},
     model::{
-        CensusParams, DevicesParams, EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, NoParams,
-        Order, Result, Status, Time,
+        AdminRequest, DevicesParams, EnvironmentInfo, EnvironmentParams, EnvironmentState, Integration, ListParams,
+        Listing, ManagedCountsParams, Result, Status, Time,
     },
     platform::instance,
-    sidecar::parts,
+    sidecar::from_config,
 };
 
 /// Never starts the sidecar: asking whether it runs must not change the answer.
-pub async fn run(context: &Context) -> Result<()> {
+pub async fn run(context: &CommandContext) -> Result<()> {
     let output = context.output;
-    let Some(report) = admin::ask(&context.dirs, &Order::Report).await else {
+    let Some(report) = admin::request(&context.dirs, &AdminRequest::SidecarStatus).await else {
         if !context.may_start || instance::is_locked(&context.dirs) {
             return Err(context.not_running());
         }
-        let resolved = context.setting()?;
-        resolved.pin()?;
-        let integrations = parts::providers(&resolved).integrations();
+        let resolved = context.load_config()?;
+        resolved.load_pin()?;
+        let integrations = from_config::providers(&resolved).integrations();
         let head = output.fields([
             ("sidecar", Some("not running; `herdr-spyglass start` starts it".to_owned())),
-            ("t3code", resolved.t3code_rights().map(str::to_owned)),
+            ("t3code", resolved.describe_t3code_control().map(str::to_owned)),
         ]);
         let t3code = json!({ "control": resolved.config.t3code.control });
         return output.result(&json!({ "running": false, "integrations": integrations, "t3code": t3code }), || {
-            format!("{head}\n{}", layers(output, &integrations))
+            format!("{head}\n{}", integrations_table(output, &integrations))
         });
     };
-    let mut client = Client::reading(&context.dirs);
-    let info: EnvironmentInfo = client.call(NoParams {}).await?;
+    let mut client = SidecarClient::for_read_socket(&context.dirs);
+    let info: EnvironmentInfo = client.call(EnvironmentParams {}).await?;
     let listing: Listing = client.call(ListParams::default()).await?;
-    let resolved = context.setting().ok();
-    let publish = resolved.as_ref().and_then(|resolved| resolved.publish()).map(|path| path.display().to_string());
-    let managed = Client::acting(&context.dirs).call(CensusParams {}).await.unwrap_or_default();
-    let devices = Client::acting(&context.dirs).call(DevicesParams {}).await.unwrap_or_default();
+    let resolved = context.load_config().ok();
+    let publish = resolved.as_ref().and_then(|resolved| resolved.publish_dir()).map(|path| path.display().to_string());
+    let managed =
+        SidecarClient::for_control_socket(&context.dirs).call(ManagedCountsParams {}).await.unwrap_or_default();
+    let devices = SidecarClient::for_control_socket(&context.dirs).call(DevicesParams {}).await.unwrap_or_default();
     let result = json!({
         "devices": { "listen": devices.listen, "paired": devices.devices.len() },
         "managed": managed,
@@ -62,7 +63,7 @@ pub async fn run(context: &Context) -> Result<()> {
             ("state", Some(context.dirs.state.display().to_string())),
             ("devices", devices.listen.as_ref().map(|listen| format!("{listen}, {} paired", devices.devices.len()))),
             ("published", publish.clone()),
-            ("t3code", resolved.as_ref().and_then(|resolved| resolved.t3code_rights()).map(str::to_owned)),
+            ("t3code", resolved.as_ref().and_then(|resolved| resolved.describe_t3code_control()).map(str::to_owned)),
             ("open", Some(format!("{} ({blocked} blocked)", listing.conversations.len()))),
         ];
         if managed.running + managed.queued + managed.orphans.len() > 0 {
@@ -72,7 +73,7 @@ pub async fn run(context: &Context) -> Result<()> {
         }
         fields.extend(info.herdr_sessions.iter().map(|session| {
             let version = session.version.as_ref().map(|version| format!(", herdr {version}")).unwrap_or_default();
-            let observed = |at| format!(", observed {} ago", age(Time::now().since(at)));
+            let observed = |at| format!(", observed {} ago", format_age(Time::now().since(at)));
             let seen = session.observed_at.map(observed).unwrap_or_default();
             ("herdr", Some(format!("{}: {}{version}{seen}", session.name, session.availability)))
         }));
@@ -83,13 +84,14 @@ pub async fn run(context: &Context) -> Result<()> {
         let gaps = listing.environments.iter().flat_map(EnvironmentState::gaps);
         let problems = gaps.chain(info.problems.iter().map(|problem| problem.message.clone()));
         fields.extend(problems.map(|message| ("problem", Some(message))));
-        format!("{}\n{}", output.fields(fields), layers(output, &info.integrations))
+        format!("{}\n{}", output.fields(fields), integrations_table(output, &info.integrations))
     })
 }
 
 /// herdr's integration reports a session's id; our reader reads its files.
-fn layers(output: Output, integrations: &[Integration]) -> String {
-    let columns = ["PROVIDER", "HERDR INTEGRATION", "READER", "HOME"].map(|heading| Column { heading, expendable: 0 });
+fn integrations_table(output: Output, integrations: &[Integration]) -> String {
+    let columns =
+        ["PROVIDER", "HERDR INTEGRATION", "READER", "HOME"].map(|heading| Column { heading, drop_priority: 0 });
     let cells = |integration: &Integration| {
         let herdr = match integration.herdr_integration {
             Some(true) => (GOOD, "installed"),

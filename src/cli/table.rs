@@ -14,11 +14,11 @@ const MIN_LAST_WIDTH: usize = 20;
 pub struct Column {
     pub heading: &'static str,
     /// On a narrow screen the column with the highest value is dropped first. A column with 0 is never dropped.
-    pub expendable: u8,
+    pub drop_priority: u8,
 }
 
 /// `text` in at most `width` cells, with an ellipsis if it was cut.
-pub fn fit(text: &str, width: usize) -> String {
+pub fn truncate_to_width(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.to_owned();
     }
@@ -36,16 +36,17 @@ pub fn render(output: Output, columns: &[Column], rows: Vec<Vec<(Style, String)>
         |row: Vec<(Style, String)>| row.into_iter().map(|(style, text)| (style, inert_line(&text, 400))).collect();
     let rows: Vec<Vec<(Style, String)>> = std::iter::once(headings).chain(rows).map(clean).collect();
     let widest = |at: usize| rows.iter().map(|row| row[at].1.width()).max().unwrap_or(0);
-    let mut shown: Vec<Shown> = (0..columns.len()).map(|at| Shown { at, width: widest(at) }).collect();
+    let mut shown: Vec<VisibleColumn> =
+        (0..columns.len()).map(|at| VisibleColumn { index: at, width: widest(at) }).collect();
     if let Some(width) = width {
-        narrow(&mut shown, columns, width);
+        fit_columns(&mut shown, columns, width);
     }
     let mut table = String::new();
     for row in &rows {
         let mut line = String::new();
-        for Shown { at, width } in &shown {
+        for VisibleColumn { index: at, width } in &shown {
             let (style, text) = &row[*at];
-            let text = fit(text, *width);
+            let text = truncate_to_width(text, *width);
             line += &output.paint(*style, &text);
             line += &" ".repeat(width.saturating_sub(text.width()));
             line += GAP;
@@ -57,15 +58,15 @@ pub fn render(output: Output, columns: &[Column], rows: Vec<Vec<(Style, String)>
 }
 
 /// A column that is printed.
-struct Shown {
-    at: usize,
+struct VisibleColumn {
+    index: usize,
     width: usize,
 }
 
-fn narrow(shown: &mut Vec<Shown>, columns: &[Column], width: usize) {
+fn fit_columns(shown: &mut Vec<VisibleColumn>, columns: &[Column], width: usize) {
     while let Some((last, others)) = shown.split_last_mut() {
         let room = width.saturating_sub(others.iter().map(|column| column.width + GAP.len()).sum());
-        let rank = |place: &usize| columns[others[*place].at].expendable;
+        let rank = |place: &usize| columns[others[*place].index].drop_priority;
         match (0..others.len()).filter(|place| rank(place) > 0).max_by_key(rank) {
             Some(dropped) if room < last.width.min(MIN_LAST_WIDTH) => shown.remove(dropped),
             _ => {
@@ -81,8 +82,8 @@ mod tests {
     use super::*;
 
     fn table(width: Option<usize>) -> String {
-        let columns =
-            [("ID", 0), ("PATH", 1), ("TITLE", 0)].map(|(heading, expendable)| Column { heading, expendable });
+        let columns = [("ID", 0), ("PATH", 1), ("TITLE", 0)]
+            .map(|(heading, expendable)| Column { heading, drop_priority: expendable });
         let rows = [["a", "世界", "日本語のとても長いタイトルです 👩‍👩‍👧"], ["bb", "path", "\x1b[2Jx\ny"]]
             .map(|row| row.map(|text| (DIM, text.to_owned())).into());
         render(Output { json: false, colour: false }, &columns, rows.into(), width)

@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::context::Context;
+use super::context::CommandContext;
 use crate::{access::token::TokenFile, model::Result};
 
 /// Print the bearer token for HTTP
@@ -10,17 +10,17 @@ use crate::{access::token::TokenFile, model::Result};
 )]
 pub struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<TokenSubcommand>,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum TokenSubcommand {
     /// Replace the token, which signs out every page and client that has it
     Rotate,
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
-    context.require_person_and_restore("token").await?;
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
+    context.require_person_via_temporary_sidecar("token").await?;
     let file = TokenFile::new(&context.dirs.state);
     let token = if args.action.is_some() { file.rotate()? } else { file.get_or_create()? };
     context.output.result(&json!({ "token": token }), || format!("{token}\n"))

@@ -2,14 +2,14 @@ use std::{io::Write, sync::Arc, time::Duration};
 
 use serde_json::json;
 
-use super::{context::Context, ls::status_parser, output::PLAIN, patterns::Patterns, show::status_with_source};
+use super::{context::CommandContext, ls::status_parser, output::PLAIN, patterns::Patterns, show::status_with_source};
 use crate::{
-    client::Feed,
+    client::LiveListing,
     model::{Code, Conversation, Result, Status},
 };
 
 /// Even `--timeout 0` gets this long to start the sidecar and find its targets.
-const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
+const MIN_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Wait until conversations are settled: idle, blocked or ended
 #[derive(clap::Args)]
@@ -28,52 +28,52 @@ pub struct Args {
     #[arg(long, conflicts_with = "until")]
     any: bool,
     /// Give up after this long, such as 30s, 10m or 1h [default: never]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
     /// Wait until each has had this status, or has ended
     #[arg(long, value_name = "STATUS", value_parser = status_parser())]
     until: Option<Status>,
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let seconds = text.parse::<f64>().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let spelled = || text.parse::<jiff::SignedDuration>().ok()?.try_into().ok();
     seconds.or_else(spelled).ok_or_else(|| "expected a time such as 500ms, 30s, 10m or 1h30m".to_owned())
 }
 
-pub async fn run(context: &Context, args: Args) -> Result<()> {
+pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     if args.until == Some(Status::Unknown) {
         return Err(Code::InvalidRequest
             .because("wrong_arguments", "`unknown` never ends a wait; --until takes working, idle, blocked or ended"));
     }
     let began = std::time::Instant::now();
     let unanswered = || Err(Code::Timeout.because("timeout", "the time ran out before the sidecar answered"));
-    let time_to_connect = args.timeout.map(|limit| limit.max(TIME_TO_CONNECT));
-    let Watched { mut rows, patterns, mut feed } =
-        within(time_to_connect, Watched::find(context, &args)).await.unwrap_or_else(unanswered)?;
+    let time_to_connect = args.timeout.map(|limit| limit.max(MIN_CONNECT_TIMEOUT));
+    let WaitTargets { mut rows, patterns, mut feed } =
+        with_timeout(time_to_connect, WaitTargets::find(context, &args)).await.unwrap_or_else(unanswered)?;
     let left = args.timeout.map(|limit| limit.saturating_sub(began.elapsed()));
     let has_finished = if args.any {
         let is_watched = |row: &Conversation| patterns.matches(row) || rows.iter().any(|named| row.has_id(named.id));
-        rows = within(left, feed.wait_for_any(is_watched)).await.unwrap_or_default();
+        rows = with_timeout(left, feed.wait_for_any(is_watched)).await.unwrap_or_default();
         !rows.is_empty()
     } else {
-        within(left, feed.wait_for_all(&mut rows, args.until)).await.is_some()
+        with_timeout(left, feed.wait_for_all(&mut rows, args.until)).await.is_some()
     };
-    let outcome = conclude(&rows, args.until, has_finished).map(|()| json!({ "targets": describe(&rows) }));
-    report(context, &rows, outcome)
+    let outcome = check_outcome(&rows, args.until, has_finished).map(|()| json!({ "targets": targets_json(&rows) }));
+    print_outcome(context, &rows, outcome)
 }
 
-struct Watched {
+struct WaitTargets {
     rows: Vec<Arc<Conversation>>,
     patterns: Patterns,
-    feed: Feed,
+    feed: LiveListing,
 }
 
-impl Watched {
-    async fn find(context: &Context, args: &Args) -> Result<Self> {
+impl WaitTargets {
+    async fn find(context: &CommandContext, args: &Args) -> Result<Self> {
         let patterns = Patterns::new(if args.any { &args.targets } else { &[] })?;
         let mut client = context.client().await?;
-        let feed = Feed::open(context).await?;
+        let feed = LiveListing::open(context).await?;
         let mut rows = Vec::new();
         for target in &args.targets {
             // A glob may match nothing yet, and a label several. A name that fits nothing is a mistake.
@@ -89,12 +89,12 @@ impl Watched {
 }
 
 /// `None` if the time ran out. A future that is ready at once succeeds even with a zero timeout.
-pub async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
+pub async fn with_timeout<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Option<T> {
     tokio::time::timeout(limit.unwrap_or(Duration::MAX), work).await.ok()
 }
 
 /// Each target's status and its source.
-pub fn describe(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
+pub fn targets_json(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
     let describe = |row: &Arc<Conversation>| {
         json!({
             "id": row.id,
@@ -113,7 +113,7 @@ pub fn describe(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
 }
 
 /// The error that gives a wait its exit code, if it did not end with all idle.
-pub fn conclude(rows: &[Arc<Conversation>], until: Option<Status>, has_finished: bool) -> Result<()> {
+pub fn check_outcome(rows: &[Arc<Conversation>], until: Option<Status>, has_finished: bool) -> Result<()> {
     let any_is = |status| until != Some(status) && rows.iter().any(|row| row.status == status);
     let error = if !has_finished {
         Code::Timeout.because("timeout", "the time ran out")
@@ -124,11 +124,11 @@ pub fn conclude(rows: &[Arc<Conversation>], until: Option<Status>, has_finished:
     } else {
         return Ok(());
     };
-    Err(error.with("targets", describe(rows)))
+    Err(error.with("targets", targets_json(rows)))
 }
 
 /// One line for each target.
-pub fn lines(context: &Context, rows: &[Arc<Conversation>]) -> String {
+pub fn status_lines(context: &CommandContext, rows: &[Arc<Conversation>]) -> String {
     let line = |row: &Arc<Conversation>| {
         context.output.paint(PLAIN, &format!("{}  {}  {}\n", row.short_id(), row.path, status_with_source(row)))
     };
@@ -136,8 +136,12 @@ pub fn lines(context: &Context, rows: &[Arc<Conversation>]) -> String {
 }
 
 /// People get each target's line however the wait ended.
-pub fn report(context: &Context, rows: &[Arc<Conversation>], outcome: Result<serde_json::Value>) -> Result<()> {
-    let lines = lines(context, rows);
+pub fn print_outcome(
+    context: &CommandContext,
+    rows: &[Arc<Conversation>],
+    outcome: Result<serde_json::Value>,
+) -> Result<()> {
+    let lines = status_lines(context, rows);
     match outcome {
         Ok(result) => context.output.result(&result, || lines),
         Err(error) if context.output.json => Err(error),

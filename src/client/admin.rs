@@ -5,7 +5,7 @@ use std::{io::Write, time::Duration};
 use tokio::time::timeout;
 
 use crate::{
-    model::{MAX_ORDER_BYTES, Order, Report},
+    model::{AdminRequest, MAX_ADMIN_LINE_BYTES, SidecarStatus},
     platform::{
         Dirs,
         ipc::Address,
@@ -16,9 +16,9 @@ use crate::{
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `None` if no sidecar answers.
-pub async fn ask(dirs: &Dirs, order: &Order) -> Option<Report> {
+pub async fn request(dirs: &Dirs, order: &AdminRequest) -> Option<SidecarStatus> {
     let exchange = async {
-        let mut connection = LineReader::new(Address::admin(dirs).connect().await.ok()?, MAX_ORDER_BYTES);
+        let mut connection = LineReader::new(Address::admin(dirs).connect().await.ok()?, MAX_ADMIN_LINE_BYTES);
         write_line(connection.get_mut(), serde_json::to_string(order).ok()?).await.ok()?;
         serde_json::from_str(&connection.next().await?.ok()?).ok()
     };
@@ -26,6 +26,6 @@ pub async fn ask(dirs: &Dirs, order: &Order) -> Option<Report> {
 }
 
 /// Sends a request without a runtime and without waiting for the answer.
-pub fn tell(dirs: &Dirs, order: &Order) -> std::io::Result<()> {
+pub fn notify(dirs: &Dirs, order: &AdminRequest) -> std::io::Result<()> {
     Address::admin(dirs).connect_blocking()?.write_all(format!("{}\n", serde_json::to_string(order)?).as_bytes())
 }

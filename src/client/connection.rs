@@ -6,7 +6,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{
     model::{
-        Call, Cause, Code, Conversation, DeclareParams, Error, GetParams, Reply, Result, Screen, ScreenFormat,
+        Call, Code, Conversation, DeclareParams, Error, ErrorCause, GetParams, Reply, Result, Screen, ScreenFormat,
         TerminalParams, TranscriptPage, TranscriptParams,
     },
     platform::{
@@ -20,27 +20,27 @@ use crate::{
 const REPLY_TIMEOUT: Duration = Duration::from_secs(40);
 pub const MAX_REPLY_BYTES: usize = 256 << 20;
 
-pub struct Client {
+pub struct SidecarClient {
     address: Address,
     connection: Option<LineReader<Stream>>,
     /// Sent first on each new connection.
     declaration: Option<DeclareParams>,
 }
 
-pub fn lost(cause: impl std::fmt::Display) -> Error {
-    Code::EnvironmentError.because(Cause::ConnectionLost, format!("lost the connection to the sidecar: {cause}"))
+pub fn connection_lost(cause: impl std::fmt::Display) -> Error {
+    Code::EnvironmentError.because(ErrorCause::ConnectionLost, format!("lost the connection to the sidecar: {cause}"))
 }
 
-impl Client {
-    pub fn reading(dirs: &Dirs) -> Self {
+impl SidecarClient {
+    pub fn for_read_socket(dirs: &Dirs) -> Self {
         Self { address: Address::api(dirs), connection: None, declaration: None }
     }
 
-    pub fn acting(dirs: &Dirs) -> Self {
+    pub fn for_control_socket(dirs: &Dirs) -> Self {
         Self { address: Address::control(dirs), connection: None, declaration: None }
     }
 
-    pub fn declaring(self, declaration: Option<DeclareParams>) -> Self {
+    pub fn with_declaration(self, declaration: Option<DeclareParams>) -> Self {
         Self { declaration, ..self }
     }
 
@@ -54,7 +54,7 @@ impl Client {
         if let Some(connection) = self.connection.take() {
             return Ok(connection);
         }
-        let mut connection = LineReader::new(self.address.connect().await.map_err(lost)?, MAX_REPLY_BYTES);
+        let mut connection = LineReader::new(self.address.connect().await.map_err(connection_lost)?, MAX_REPLY_BYTES);
         if let Some(declaration) = &self.declaration {
             exchange(&mut connection, declaration.request(1)).await?.outcome::<IgnoredAny>()?;
         }
@@ -72,7 +72,7 @@ impl Client {
 
     /// The next event of a subscription. Safe to cancel.
     pub async fn next<T: DeserializeOwned>(&mut self) -> Result<T> {
-        next_reply(self.connection.as_mut().ok_or_else(|| lost("it has stopped"))?).await?.outcome()
+        next_reply(self.connection.as_mut().ok_or_else(|| connection_lost("it has stopped"))?).await?.outcome()
     }
 
     pub async fn conversation(&mut self, target: &str) -> Result<Conversation> {
@@ -99,10 +99,12 @@ impl Client {
 async fn exchange(connection: &mut LineReader<Stream>, request: serde_json::Value) -> Result<Reply> {
     // A refusal may be waiting even though the write fails.
     let _ = write_line(connection.get_mut(), request.to_string()).await;
-    tokio::time::timeout(REPLY_TIMEOUT, next_reply(connection)).await.map_err(|_| lost("it did not answer"))?
+    tokio::time::timeout(REPLY_TIMEOUT, next_reply(connection))
+        .await
+        .map_err(|_| connection_lost("it did not answer"))?
 }
 
 async fn next_reply(connection: &mut LineReader<Stream>) -> Result<Reply> {
-    let line = connection.next().await.ok_or_else(|| lost("it has stopped"))?.map_err(lost)?;
-    serde_json::from_str(&line).map_err(lost)
+    let line = connection.next().await.ok_or_else(|| connection_lost("it has stopped"))?.map_err(connection_lost)?;
+    serde_json::from_str(&line).map_err(connection_lost)
 }

@@ -5,37 +5,37 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use uuid::Uuid;
 
-use super::{connection::Client, launch::Launcher};
+use super::{connection::SidecarClient, launch::SidecarLauncher};
 use crate::{
     model::{Availability, Conversation, Event, Listing, Result, SubscribeParams, Time},
     platform::instance,
 };
 
 /// Two heartbeats.
-const SILENCE_LIMIT: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_millis(300);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
+const RECONNECT_INTERVAL: Duration = Duration::from_millis(300);
 
-pub struct Feed {
-    launcher: Launcher,
-    client: Option<Client>,
+pub struct LiveListing {
+    launcher: SidecarLauncher,
+    client: Option<SidecarClient>,
     /// When to give up on a silent sidecar or, while disconnected, when to reconnect.
     deadline: Instant,
     /// Every row is unknown while the sidecar does not answer.
     pub listing: Listing,
 }
 
-impl Feed {
-    pub async fn open(launcher: &Launcher) -> Result<Self> {
+impl LiveListing {
+    pub async fn open(launcher: &SidecarLauncher) -> Result<Self> {
         let mut feed =
             Self { launcher: launcher.clone(), client: None, deadline: Instant::now(), listing: Listing::default() };
         feed.subscribe(launcher.client().await?).await?;
         Ok(feed)
     }
 
-    async fn subscribe(&mut self, mut client: Client) -> Result<()> {
+    async fn subscribe(&mut self, mut client: SidecarClient) -> Result<()> {
         self.listing.apply(client.call(SubscribeParams::default()).await?);
         self.client = Some(client);
-        self.deadline = Instant::now() + SILENCE_LIMIT;
+        self.deadline = Instant::now() + SILENCE_TIMEOUT;
         Ok(())
     }
 
@@ -49,7 +49,7 @@ impl Feed {
         let availability = match timeout_at(self.deadline, client.next::<Event>()).await {
             Ok(Ok(event)) => {
                 self.listing.apply(event);
-                self.deadline = Instant::now() + SILENCE_LIMIT;
+                self.deadline = Instant::now() + SILENCE_TIMEOUT;
                 return;
             }
             Ok(Err(_)) => Availability::Offline,
@@ -57,7 +57,7 @@ impl Feed {
         };
         self.listing.lose_contact(availability, Time::now());
         self.client = None;
-        self.deadline = Instant::now() + RETRY;
+        self.deadline = Instant::now() + RECONNECT_INTERVAL;
     }
 
     /// Resolves when one row has changed. Safe to cancel.
@@ -71,12 +71,12 @@ impl Feed {
     async fn reconnect(&mut self) {
         loop {
             sleep_until(self.deadline).await;
-            self.deadline = Instant::now() + RETRY;
+            self.deadline = Instant::now() + RECONNECT_INTERVAL;
             // A sidecar that crashed is restarted. If the user stopped it, we only wait for it to return.
             if instance::has_crashed(&self.launcher.dirs) {
                 let _ = self.launcher.sidecar().await;
             }
-            if self.subscribe(Client::reading(&self.launcher.dirs)).await.is_ok() {
+            if self.subscribe(SidecarClient::for_read_socket(&self.launcher.dirs)).await.is_ok() {
                 return;
             }
         }

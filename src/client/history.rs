@@ -1,12 +1,12 @@
 //! Reading back through a transcript, and finding the answer in it.
 
-use super::connection::Client;
+use super::connection::SidecarClient;
 use crate::model::{
     Code, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, Gap, GapKind, MAX_PAGE_ENTRIES, Outcome, Result,
     Status, TranscriptPage, TurnOutcome,
 };
 
-impl Client {
+impl SidecarClient {
     /// The newest entries as one page, going back `wanted` at a time until there are `enough`.
     pub async fn read_back(
         &mut self,
@@ -47,22 +47,22 @@ impl Client {
         let page = self.read_back(&row.id.to_string(), DEFAULT_PAGE_ENTRIES, has_message).await?;
         let has_only_background_work = row.background_work && row.turn.is_none();
         match row.status {
-            Status::Blocked => return Err(unsettled("not_settled", "the agent is blocked; see `requests`")),
+            Status::Blocked => return Err(no_answer_error("not_settled", "the agent is blocked; see `requests`")),
             Status::Working if !has_only_background_work => {
-                return Err(unsettled("not_settled", "the agent is working; `wait` for it"));
+                return Err(no_answer_error("not_settled", "the agent is working; `wait` for it"));
             }
             _ => {}
         }
         let Some(turn) = row.last_turn.as_ref().filter(|turn| turn.outcome != TurnOutcome::Completed) else {
-            return closing_answer(&page.entries).cloned();
+            return final_answer(&page.entries).cloned();
         };
-        let reason = closing_answer(&page.entries).err().and_then(|error| error.reason().map(str::to_owned));
+        let reason = final_answer(&page.entries).err().and_then(|error| error.reason().map(str::to_owned));
         let why = match (turn.outcome, &turn.error) {
             (TurnOutcome::Interrupted, _) => "the last turn was interrupted".to_owned(),
             (_, Some(error)) => format!("the last turn failed: {error}"),
             (_, None) => "the last turn failed".to_owned(),
         };
-        Err(unsettled(reason.as_deref().unwrap_or("no_response"), &why).with("last_turn", turn))
+        Err(no_answer_error(reason.as_deref().unwrap_or("no_response"), &why).with("last_turn", turn))
     }
 }
 
@@ -79,13 +79,13 @@ fn prepend(page: &mut TranscriptPage, older: TranscriptPage) {
     page.complete = page.gaps.is_empty();
 }
 
-pub fn unsettled(reason: &str, why: &str) -> Error {
+pub fn no_answer_error(reason: &str, why: &str) -> Error {
     Code::TranscriptUnavailable.because(reason, format!("no settled answer: {why}"))
 }
 
 /// The answer with which these entries end.
-pub fn closing_answer(entries: &[Entry]) -> Result<&Entry> {
-    let no_answer = || unsettled("no_response", "the last prompt has no answer");
+pub fn final_answer(entries: &[Entry]) -> Result<&Entry> {
+    let no_answer = || no_answer_error("no_response", "the last prompt has no answer");
     let last_message = entries.iter().rposition(|entry| entry.kind == EntryKind::Message).ok_or_else(no_answer)?;
     let ending = &entries[last_message..];
     // A message that comes before a tool call only announces work, so it is not the answer.
@@ -99,7 +99,7 @@ pub fn closing_answer(entries: &[Entry]) -> Result<&Entry> {
     let is_whole = ending.iter().filter(|entry| cuts_it_short(entry)).count() <= usize::from(conclusion.is_some());
     match ending.first().filter(|message| message.is_answer()) {
         Some(answer) if is_whole => Ok(answer),
-        Some(_) => conclusion.ok_or_else(|| unsettled("not_settled", "the last turn did not finish")),
+        Some(_) => conclusion.ok_or_else(|| no_answer_error("not_settled", "the last turn did not finish")),
         None => conclusion.ok_or_else(no_answer),
     }
 }

@@ -1,20 +1,20 @@
 //! Being a client of the sidecar: starting it, calling it, and following what it says.
 
-mod acting;
 pub mod admin;
-pub mod binary;
 mod connection;
+mod control_calls;
 mod feed;
 mod follow;
 mod history;
 pub mod launch;
 mod permission;
-mod settle;
-mod turn;
+pub mod stable_binary;
+mod wait_status;
+mod wait_turn;
 
-pub use acting::new_command_id;
-pub use connection::{Client, MAX_REPLY_BYTES, lost};
-pub use feed::Feed;
-pub use follow::{Follower, News};
-pub use launch::Launcher;
-pub use turn::PromptWait;
+pub use connection::{MAX_REPLY_BYTES, SidecarClient, connection_lost};
+pub use control_calls::new_command_id;
+pub use feed::LiveListing;
+pub use follow::{TranscriptFollower, TranscriptUpdate};
+pub use launch::SidecarLauncher;
+pub use wait_turn::PromptWaiter;

@@ -2,14 +2,14 @@
 
 use super::{
     admin,
-    launch::{self, Launcher},
+    launch::{self, SidecarLauncher},
 };
 use crate::{
-    model::{AuthorizeParams, BRIEF_START_VARIABLE, Cause, Code, Order, Result},
+    model::{AdminRequest, AuthorizeParams, BRIEF_START_VARIABLE, Code, ErrorCause, Result},
     platform::instance,
 };
 
-impl Launcher {
+impl SidecarLauncher {
     /// Starts the sidecar if need be, since only it knows which processes are agents.
     pub async fn require_person(&self, command: &str) -> Result<()> {
         self.act(AuthorizeParams { command: command.to_owned() }).await.map(drop)
@@ -17,7 +17,7 @@ impl Launcher {
 
     /// For a command that otherwise needs no sidecar. If none runs, one is started for the check and stopped again,
     /// even with `--no-start`.
-    pub async fn require_person_and_restore(&self, command: &str) -> Result<()> {
+    pub async fn require_person_via_temporary_sidecar(&self, command: &str) -> Result<()> {
         if instance::is_locked(&self.dirs) {
             return self.require_person(command).await;
         }
@@ -32,11 +32,13 @@ impl Launcher {
     }
 
     /// Whether the running sidecar allows the command. `None` if none runs, or if it cannot answer.
-    pub async fn ask_running_sidecar(&self, command: &str) -> Option<Result<()>> {
-        admin::ask(&self.dirs, &Order::Report).await?;
-        match self.acting_client(None).call(AuthorizeParams { command: command.to_owned() }).await {
+    pub async fn authorize_if_running(&self, command: &str) -> Option<Result<()>> {
+        admin::request(&self.dirs, &AdminRequest::SidecarStatus).await?;
+        match self.control_client(None).call(AuthorizeParams { command: command.to_owned() }).await {
             // An older sidecar has no such method, and one that hangs must still be stopped.
-            Err(error) if error.code == Code::UnknownMethod || error.cause() == Some(Cause::ConnectionLost) => None,
+            Err(error) if error.code == Code::UnknownMethod || error.cause() == Some(ErrorCause::ConnectionLost) => {
+                None
+            }
             outcome => Some(outcome.map(drop)),
         }
     }

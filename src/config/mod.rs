@@ -1,17 +1,17 @@
 //! Settings, and the pinned identity of this environment.
 
 mod devices;
-pub mod edit;
-pub mod json_edit;
+pub mod json_file;
 mod managed;
 pub mod pin;
 mod resolved;
 mod settings;
+pub mod toml_file;
 mod user_file;
 mod values;
 
 pub use devices::{DEFAULT_DEVICES_LISTEN, DeviceSettings};
 pub use managed::ManagedSettings;
-pub use resolved::Resolved;
+pub use resolved::ResolvedConfig;
 pub use settings::*;
 pub use values::*;

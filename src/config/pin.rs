@@ -6,12 +6,12 @@ use crate::{
     model::{Code, EnvironmentKind, Result},
     platform::{
         Dirs,
-        stored::{self, Stored},
+        state_file::{self, StateFile},
     },
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pin {
+pub struct EnvironmentPin {
     pub id: String,
     pub kind: EnvironmentKind,
     pub distro: Option<String>,
@@ -22,14 +22,14 @@ pub struct Pin {
 
 const FILE: &str = "environment.json";
 
-impl Pin {
+impl EnvironmentPin {
     /// Loads the stored pin. Fails if another kind of environment or another distro created it.
     pub fn load(dirs: &Dirs, kind: EnvironmentKind, distro: Option<&str>) -> Result<Option<Self>> {
         let path = dirs.state.join(FILE);
-        let pin: Self = match stored::load(&path)? {
-            Stored::Absent => return Ok(None),
-            Stored::Found(pin) => pin,
-            Stored::Damaged(cause) => {
+        let pin: Self = match state_file::load(&path)? {
+            StateFile::Absent => return Ok(None),
+            StateFile::Found(pin) => pin,
+            StateFile::Damaged(cause) => {
                 let fix = "restore it, or set [environment] id to the `environment_id` in snapshot.json and delete it";
                 return Err(Code::EnvironmentError
                     .because("damaged_state", format!("{} is damaged ({cause}); {fix}", path.display())));
@@ -54,7 +54,7 @@ impl Pin {
     }
 
     pub fn save(&self, dirs: &Dirs) -> Result<()> {
-        stored::save(&dirs.state.join(FILE), self)
+        state_file::save(&dirs.state.join(FILE), self)
     }
 }
 
@@ -67,9 +67,10 @@ mod tests {
     fn a_session_that_does_not_name_the_distro_is_no_mismatch() {
         let home = tempfile::tempdir().unwrap();
         let dirs = Dirs::new(&Vars::default().with("SPYGLASS_HOME", home.path())).unwrap();
-        let pin = Pin { id: "x".into(), kind: EnvironmentKind::Wsl, distro: Some("Ubuntu".into()), port: None };
+        let pin =
+            EnvironmentPin { id: "x".into(), kind: EnvironmentKind::Wsl, distro: Some("Ubuntu".into()), port: None };
         pin.save(&dirs).unwrap();
-        assert_eq!(Pin::load(&dirs, EnvironmentKind::Wsl, None).unwrap(), Some(pin));
-        assert!(Pin::load(&dirs, EnvironmentKind::Linux, None).is_err());
+        assert_eq!(EnvironmentPin::load(&dirs, EnvironmentKind::Wsl, None).unwrap(), Some(pin));
+        assert!(EnvironmentPin::load(&dirs, EnvironmentKind::Linux, None).is_err());
     }
 }

@@ -2,13 +2,13 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::{Config, DEFAULT_LISTEN, UserPath, pin::Pin};
+use super::{Config, DEFAULT_LISTEN, UserPath, pin::EnvironmentPin};
 use crate::{
     model::{EnvironmentKind, Result},
     platform::{self, Dirs, Vars},
 };
 
-pub struct Resolved {
+pub struct ResolvedConfig {
     pub vars: Vars,
     pub dirs: Dirs,
     pub config: Config,
@@ -16,30 +16,30 @@ pub struct Resolved {
     pub distro: Option<String>,
 }
 
-impl Resolved {
+impl ResolvedConfig {
     pub fn load(vars: Vars) -> Result<Self> {
         let dirs = Dirs::new(&vars)?;
         let (kind, distro) = platform::detect_environment(&vars);
         Ok(Self { config: Config::load(&dirs)?, vars, dirs, kind, distro })
     }
 
-    pub fn path(&self, setting: &Option<UserPath>) -> Option<PathBuf> {
+    pub fn resolve_path(&self, setting: &Option<UserPath>) -> Option<PathBuf> {
         setting.as_ref().map(|path| path.resolve(&self.dirs.home))
     }
 
-    pub fn pin(&self) -> Result<Option<Pin>> {
-        Pin::load(&self.dirs, self.kind, self.distro.as_deref())
+    pub fn load_pin(&self) -> Result<Option<EnvironmentPin>> {
+        EnvironmentPin::load(&self.dirs, self.kind, self.distro.as_deref())
     }
 
     /// t3code strips its variables from its own terminals, so the config remembers its home.
     pub fn t3code_home(&self) -> PathBuf {
-        self.path(&self.config.t3code.home)
+        self.resolve_path(&self.config.t3code.home)
             .or_else(|| self.vars.path("T3CODE_HOME"))
             .unwrap_or_else(|| self.dirs.home.join(".t3"))
     }
 
     /// Tells the user what t3code's threads may do. Returns `None` if t3code is neither linked nor given control.
-    pub fn t3code_rights(&self) -> Option<&'static str> {
+    pub fn describe_t3code_control(&self) -> Option<&'static str> {
         if self.config.t3code.control {
             return Some("its threads have control");
         }
@@ -47,11 +47,11 @@ impl Resolved {
         self.config.t3code.home.is_some().then_some(read_only)
     }
 
-    pub fn publish(&self) -> Option<PathBuf> {
-        self.path(&self.config.t3code.publish)
+    pub fn publish_dir(&self) -> Option<PathBuf> {
+        self.resolve_path(&self.config.t3code.publish)
     }
 
-    pub fn listen(&self) -> SocketAddr {
+    pub fn listen_address(&self) -> SocketAddr {
         self.config.http.listen.as_ref().map_or(DEFAULT_LISTEN, |listen| listen.0)
     }
 

@@ -59,13 +59,13 @@ pub struct EnvironmentSettings {
 #[serde(default, deny_unknown_fields)]
 pub struct HerdrSettings {
     pub sessions: Option<Vec<SessionName>>,
-    pub providers: Tracked,
+    pub providers: TrackedProviders,
     pub tags: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Tracked {
+pub enum TrackedProviders {
     #[default]
     All,
     Supported,
@@ -113,7 +113,7 @@ impl Config {
     pub fn load(dirs: &Dirs) -> Result<Self> {
         let path = dirs.config_file();
         match files::read_text(&path, MAX_CONFIG_BYTES) {
-            Ok(text) => Self::parse(&text).map_err(|(span, cause)| invalid(&path, &text, span, &cause)),
+            Ok(text) => Self::parse(&text).map_err(|(span, cause)| invalid_config_error(&path, &text, span, &cause)),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
             Err(error) => Err(Error::file("read", &path, error)),
         }
@@ -146,7 +146,7 @@ impl Config {
 }
 
 /// An error that names the file, the line and the key.
-pub fn invalid(path: &Path, text: &str, span: Range<usize>, cause: &str) -> Error {
+pub fn invalid_config_error(path: &Path, text: &str, span: Range<usize>, cause: &str) -> Error {
     let line = text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1;
     let lines: Vec<&str> = text.lines().take(line).collect();
     // A value may go on for several lines below its key.

@@ -2,21 +2,21 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use super::{input_box, starting_mode};
+use super::{initial_approval_mode, input_box};
 use crate::{
     agents,
-    herdr::Sessions,
-    index::Reader,
+    herdr::WatcherSet,
+    index::IndexReader,
     model::{ApprovalMode, Conversation, ScreenFormat},
     platform::{blocking, process},
     providers::{Providers, RunningAgent},
-    store::{AgentCaller, KnownBy, Store},
+    store::{AgentCaller, IdentifiedBy, Store},
 };
 
 pub struct ApprovalModes {
-    pub index: Reader,
+    pub index: IndexReader,
     pub store: Store,
-    pub sessions: Sessions,
+    pub sessions: WatcherSet,
     pub providers: Arc<Providers>,
 }
 
@@ -30,14 +30,14 @@ struct Modes {
 
 impl ApprovalModes {
     pub fn was_run_with_bypass(&self, row: &Conversation) -> bool {
-        row.managed && self.store.summary().bypassing.contains(&row.path)
+        row.managed && self.store.cache().bypass_agents.contains(&row.path)
     }
 
     /// The less strict of the mode that the target is in now and the one that it was started in.
     pub async fn of_target(&self, target: &Conversation, caller: &AgentCaller) -> ApprovalMode {
         let is_own = caller.conversation.is_some_and(|id| target.has_id(id));
         // An agent gains nothing by prompting itself.
-        if is_own && caller.known_by == KnownBy::Ancestor {
+        if is_own && caller.known_by == IdentifiedBy::Ancestor {
             return ApprovalMode::Asks;
         }
         let default = if is_own { ApprovalMode::Asks } else { agents::find(&target.provider).approvals.default_mode };
@@ -52,16 +52,16 @@ impl ApprovalModes {
         let listing = self.index.view().listing.clone();
         let Some(own) = caller.conversation.and_then(|id| listing.get(id)) else { return ApprovalMode::Asks };
         let candidates = match caller.known_by {
-            KnownBy::Ancestor => vec![own],
+            IdentifiedBy::Ancestor => vec![own],
             // The command may belong to any conversation that the daemon serves, so the strictest of them counts.
-            KnownBy::Daemon => {
+            IdentifiedBy::Daemon => {
                 let is_served = |row: &&Arc<Conversation>| {
                     row.provider == own.provider && row.environment_id == own.environment_id && !row.managed
                 };
                 let others = listing.conversations.iter().filter(|row| row.id != own.id && !row.is_ended());
                 others.filter(is_served).chain([own]).collect()
             }
-            KnownBy::Variable => Vec::new(),
+            IdentifiedBy::Variable => Vec::new(),
         };
         let mut modes = Vec::new();
         for row in candidates {
@@ -74,26 +74,27 @@ impl ApprovalModes {
     async fn read(&self, row: &Conversation) -> io::Result<Modes> {
         let screen = self.screen(row).await.unwrap_or_default();
         let view = self.index.view();
-        let tracked = view.agents.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
+        let tracked = view.rows_by_pid.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
         let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
         let was_run_with_bypass = self.was_run_with_bypass(row);
-        let was_run_read_only = row.managed && self.store.summary().read_only.contains(&row.path);
+        let was_run_read_only = row.managed && self.store.cache().read_only_agents.contains(&row.path);
         let providers = self.providers.clone();
         let row = row.clone();
         let read = move || {
             let command_lines: Vec<String> = pids.iter().copied().flat_map(process::command_line).collect();
             let agent = RunningAgent {
                 cwd: row.cwd.as_ref().map(PathBuf::from),
-                arguments: starting_mode::split_arguments(&command_lines),
+                arguments: initial_approval_mode::split_arguments(&command_lines),
                 was_run_read_only,
                 above_input: input_box::lines_above(&row.provider, &screen),
                 footer: input_box::lines_below(&row.provider, &screen),
             };
-            let at_start = if was_run_with_bypass || starting_mode::variables_skip_approvals(&row.provider, &pids) {
-                Some(ApprovalMode::SkipsApprovals)
-            } else {
-                starting_mode::mode_from_arguments(&row.provider, &agent.arguments)
-            };
+            let at_start =
+                if was_run_with_bypass || initial_approval_mode::variables_skip_approvals(&row.provider, &pids) {
+                    Some(ApprovalMode::SkipsApprovals)
+                } else {
+                    initial_approval_mode::mode_from_arguments(&row.provider, &agent.arguments)
+                };
             Ok(Modes { at_start, now: providers.approval_mode(&row, &agent)? })
         };
         blocking(read).await.map_err(io::Error::other)?

@@ -3,11 +3,11 @@
 use crate::{
     access::Grant,
     herdr::program::{cannot_run_herdr, herdr_command},
-    model::{Code, Place, Result},
+    model::{Code, PaneLocation, Result},
     platform::{self, Vars},
 };
 
-pub fn check_attach_exists() -> Result<()> {
+pub fn check_attach_supported() -> Result<()> {
     if platform::CAN_ATTACH {
         return Ok(());
     }
@@ -16,7 +16,7 @@ pub fn check_attach_exists() -> Result<()> {
 }
 
 /// Returns herdr's exit code.
-pub fn attach(_: &Grant, vars: &Vars, place: &Place) -> Result<u8> {
+pub fn attach(_: &Grant, vars: &Vars, place: &PaneLocation) -> Result<u8> {
     let status = herdr_command(vars)
         .args(["terminal", "attach", &place.location.terminal_id])
         .env("HERDR_SOCKET_PATH", &place.herdr_socket)

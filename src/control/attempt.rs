@@ -13,14 +13,14 @@ use crate::{
         AuditLine, Call, CommandId, Conversation, Receipt, Time, Via,
         text::{digest, json_line},
     },
-    store::{Actor, Object, Record, Uptime},
+    store::{ActDetails, ActRecord, Actor, Uptime},
 };
 
 pub struct Attempt {
     pub actor: Actor,
     /// The digest of the method and its parameters.
     pub digest: String,
-    pub line: AuditLine,
+    pub audit_line: AuditLine,
     /// The operation is authorized at the start, and again just before anything is sent.
     pub(super) operation: Operation,
     /// For a prompt: cancelled if the conversation is interrupted while the prompt waits.
@@ -31,27 +31,27 @@ pub struct Attempt {
 impl Attempt {
     pub fn new<C: Call>(actor: Actor, params: &C, command_id: &CommandId) -> Self {
         let audit_line = AuditLine { command_id: command_id.clone(), ..actor.audit_line(C::NAME) };
-        Self::with(actor, digest(json_line(&params.request(0)).as_bytes()), audit_line)
+        Self::from_parts(actor, digest(json_line(&params.request(0)).as_bytes()), audit_line)
     }
 
     /// An attempt to send a queued prompt, on behalf of whoever queued it.
-    pub(super) fn of_queued(record: &Record, operation: Operation) -> Self {
-        Self { operation, ..Self::with(record.actor.clone(), record.digest.clone(), record.line.clone()) }
+    pub(super) fn for_queued(record: &ActRecord, operation: Operation) -> Self {
+        Self { operation, ..Self::from_parts(record.actor.clone(), record.digest.clone(), record.audit_line.clone()) }
     }
 
-    fn with(actor: Actor, digest: String, audit_line: AuditLine) -> Self {
+    fn from_parts(actor: Actor, digest: String, audit_line: AuditLine) -> Self {
         Self {
             actor,
             digest,
-            line: audit_line,
-            operation: Operation::ReadProgress,
+            audit_line,
+            operation: Operation::ReadStatus,
             interruption: None,
             is_recorded: false.into(),
         }
     }
 
     pub fn command_id(&self) -> &CommandId {
-        &self.line.command_id
+        &self.audit_line.command_id
     }
 
     /// Whether the act's intent is on disk. Until then nothing can have been sent.
@@ -68,10 +68,10 @@ impl Attempt {
     }
 
     /// Builds the record that is stored just before the act is sent. Its state is `unconfirmed`.
-    pub fn record(&self, row: &Conversation, via: Via, details: Object, now: Uptime) -> Record {
+    pub fn new_record(&self, row: &Conversation, via: Via, details: ActDetails, now: Uptime) -> ActRecord {
         let receipt = Receipt {
             command_id: self.command_id().clone(),
-            method: self.line.method.clone(),
+            method: self.audit_line.method.clone(),
             via,
             conversation_id: row.id,
             path: row.path.clone(),
@@ -79,14 +79,7 @@ impl Attempt {
             location: row.screen_location().cloned(),
             ..Receipt::default()
         };
-        let audit_line = AuditLine { conversation_id: Some(row.id), ..self.line.clone() };
-        Record {
-            receipt,
-            digest: self.digest.clone(),
-            actor: self.actor.clone(),
-            line: audit_line,
-            object: details,
-            sent_at: now,
-        }
+        let audit_line = AuditLine { conversation_id: Some(row.id), ..self.audit_line.clone() };
+        ActRecord { receipt, digest: self.digest.clone(), actor: self.actor.clone(), audit_line, details, sent_at: now }
     }
 }

@@ -6,21 +6,21 @@ use tokio::{sync::watch, time::timeout};
 
 use super::{approval_modes::ApprovalModes, local_caller::LocalCaller};
 use crate::{
-    access::{AgentRights, Operation, Principal, Roster, authorize},
-    index::{Reader, View},
+    access::{AgentRights, DeviceStore, Operation, Principal, authorize},
+    index::{IndexReader, IndexView},
     model::{AcpClient, ApprovalMode, AuditLine, CallerInfo, Conversation, DeclareParams, Result},
-    store::{Actor, AgentCaller, KnownBy, Origin, Store},
+    store::{Actor, ActorOrigin, AgentCaller, IdentifiedBy, Store},
 };
 
 /// We cannot tell which processes are agents until the first read of herdr ends, which takes less time than this.
 const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(15);
 /// This is deeper than agents may nest. The limit also ends the walk if the parents form a cycle.
-const MAX_GENERATIONS: usize = 16;
+const MAX_ANCESTOR_DEPTH: usize = 16;
 
 pub struct Authorizer {
-    pub index: Reader,
+    pub index: IndexReader,
     pub store: Store,
-    pub roster: Arc<Roster>,
+    pub devices: Arc<DeviceStore>,
     pub approval_modes: ApprovalModes,
     pub agents_may_respond: bool,
     /// The current value of `[t3code] control` in the config.
@@ -35,7 +35,7 @@ impl Authorizer {
 
     /// Whether the actor may use the control table at all, which a revoked device may not.
     pub fn check_may_act(&self, actor: &Actor) -> Result<()> {
-        self.check(actor, &Operation::ReadProgress)
+        self.check(actor, &Operation::ReadStatus)
     }
 
     /// Like [`Self::check`], but also writes `line` to the audit log if the operation is refused.
@@ -47,12 +47,12 @@ impl Authorizer {
 
     fn principal(&self, actor: &Actor) -> Principal {
         let process = match &actor.origin {
-            Origin::Person => Principal::Person,
-            Origin::Agent(agent) => Principal::Agent(AgentRights {
+            ActorOrigin::Person => Principal::Person,
+            ActorOrigin::Agent(agent) => Principal::Agent(AgentRights {
                 may_respond: self.agents_may_respond,
                 was_run_with_bypass: agent.was_run_with_bypass,
             }),
-            Origin::Device(id) => match self.roster.get(id) {
+            ActorOrigin::Device(id) => match self.devices.get(id) {
                 Some(device) if !device.revoked.is_cancelled() => Principal::Device(device.describe().role),
                 _ => Principal::RevokedDevice,
             },
@@ -78,11 +78,11 @@ impl Authorizer {
         let started_by = declared.map_or(&[][..], |declared| &declared.started_by);
         let process = caller.pid.map_or("local".to_owned(), |pid| format!("local pid {pid}"));
         let mut who = if let Some(client) = client { format!("{process} for {client}") } else { process };
-        let Some(parent) = caller.parent_agent(&*self.loaded_view().await, started_by) else {
-            return Actor { who, origin: Origin::Person, client };
+        let Some(parent) = caller.parent_agent(&*self.wait_for_loaded_view().await, started_by) else {
+            return Actor { who, origin: ActorOrigin::Person, client };
         };
         // A parent that the caller merely declares must not raise the caller's rights.
-        let was_run_with_bypass = parent.known_by == KnownBy::Ancestor
+        let was_run_with_bypass = parent.known_by == IdentifiedBy::Ancestor
             && parent.conversation.as_ref().is_some_and(|row| self.approval_modes.was_run_with_bypass(row));
         let agent = AgentCaller {
             conversation: parent.conversation.as_ref().map(|row| row.id),
@@ -91,10 +91,10 @@ impl Authorizer {
             was_run_with_bypass,
         };
         who += &parent.conversation.map_or(" (an agent)".to_owned(), |row| format!(" (agent {})", row.short_id()));
-        Actor { who, origin: Origin::Agent(agent), client }
+        Actor { who, origin: ActorOrigin::Agent(agent), client }
     }
 
-    async fn loaded_view(&self) -> Arc<View> {
+    async fn wait_for_loaded_view(&self) -> Arc<IndexView> {
         let mut index = self.index.clone();
         let loading = async {
             while !index.view().is_loaded {
@@ -106,7 +106,7 @@ impl Authorizer {
     }
 
     /// The operation to authorize when `actor` sends a prompt or a command to `row`.
-    pub async fn prompting(&self, actor: &Actor, row: &Conversation, is_command: bool) -> Operation {
+    pub async fn prompt_operation(&self, actor: &Actor, row: &Conversation, is_command: bool) -> Operation {
         if is_command {
             return Operation::TypeCommand;
         }
@@ -129,10 +129,10 @@ impl Authorizer {
     }
 
     /// Whether the actor is the agent that started the managed agent `row`, directly or through other agents.
-    pub fn has_started(&self, actor: &Actor, row: &Conversation) -> bool {
+    pub fn is_ancestor_of(&self, actor: &Actor, row: &Conversation) -> bool {
         let view = self.index.view();
         let Some(caller) = actor.agent().and_then(|agent| view.listing.get(agent.conversation?)) else { return false };
         let parents = std::iter::successors(row.parent_id, |id| view.listing.get(*id)?.parent_id);
-        row.managed && parents.take(MAX_GENERATIONS).any(|id| caller.has_id(id))
+        row.managed && parents.take(MAX_ANCESTOR_DEPTH).any(|id| caller.has_id(id))
     }
 }

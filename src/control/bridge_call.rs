@@ -7,46 +7,46 @@ use tokio::time::timeout;
 use super::{
     attempt::Attempt,
     controller::{Controller, REPLY_TIMEOUT},
-    rules::refusal,
+    preconditions::refusal,
 };
 use crate::{
-    bridge::{Command, Word},
-    model::{Action, CommandId, Conversation, Key, Obstacle, Receipt, Result},
+    bridge::{AgentReply, BridgeCommand},
+    model::{Action, CommandId, Conversation, ConversationKey, Receipt, Refusal, Result},
     platform::locked,
-    store::Record,
+    store::ActRecord,
 };
 
 /// Bridges reconnect within this time of the sidecar's start, so until then an act waits for a missing one.
-const RECONNECT_TIME: Duration = Duration::from_secs(3);
+const RECONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Identifies the bridge whose reports the index uses for a conversation.
 pub struct BridgeRoute {
-    pub key: Key,
+    pub key: ConversationKey,
     pub agent_pid: u32,
 }
 
 impl Controller {
-    pub(super) fn route_to(&self, row: &Conversation, action: Action) -> Option<BridgeRoute> {
-        let agent_pid = *self.parts.index.view().bridged.get(&row.id)?;
+    pub(super) fn find_bridge(&self, row: &Conversation, action: Action) -> Option<BridgeRoute> {
+        let agent_pid = *self.deps.index.view().bridged_pids.get(&row.id)?;
         let key = row.key()?;
-        self.parts.bridges.does(&key, agent_pid, action).then_some(BridgeRoute { key, agent_pid })
+        self.deps.bridges.supports(&key, agent_pid, action).then_some(BridgeRoute { key, agent_pid })
     }
 
     /// Like [`Self::find_bridge`], but refuses the act if there is no bridge.
     pub(super) fn require_bridge(&self, row: &Conversation, action: Action) -> Result<BridgeRoute> {
         let missing = || {
-            let mut obstacle = Obstacle::no_bridge();
+            let mut obstacle = Refusal::no_bridge();
             obstacle.explanation = row.control.explanation.clone().unwrap_or(obstacle.explanation);
             refusal(obstacle)
         };
-        self.route_to(row, action).ok_or_else(missing)
+        self.find_bridge(row, action).ok_or_else(missing)
     }
 
     /// If the sidecar has just started, waits for the row's bridge to reconnect. Returns the current row.
-    pub(super) async fn after_reconnect(&self, row: Arc<Conversation>, action: Action) -> Arc<Conversation> {
-        let deadline = self.started + RECONNECT_TIME;
-        let connected = self.row_when(row.id, deadline, |row| row.control.bridges(action)).await;
-        connected.or_else(|| self.parts.index.view().listing.get(row.id).cloned()).unwrap_or(row)
+    pub(super) async fn wait_for_bridge(&self, row: Arc<Conversation>, action: Action) -> Arc<Conversation> {
+        let deadline = self.started_at + RECONNECT_TIMEOUT;
+        let connected = self.wait_for_row(row.id, deadline, |row| row.control.is_bridged(action)).await;
+        connected.or_else(|| self.deps.index.view().listing.get(row.id).cloned()).unwrap_or(row)
     }
 
     /// Sends a recorded act to its bridge, and waits for the reply. A reply after the timeout is still recorded.
@@ -55,25 +55,25 @@ impl Controller {
         self: &Arc<Self>,
         attempt: &Attempt,
         route: &BridgeRoute,
-        command: Command,
-        requeue: Option<Record>,
+        command: BridgeCommand,
+        requeue: Option<ActRecord>,
     ) -> Result<Receipt> {
         let id = attempt.command_id().clone();
         // Nothing is awaited between this check and the sending, so a revocation cannot come between them.
-        if let Err(error) = self.check_may_send(attempt) {
+        if let Err(error) = self.check_still_allowed(attempt) {
             return Err(self.settle_as_dropped(&id, error).await);
         }
-        let reply = match self.parts.bridges.send(&self.parts.grant, &route.key, route.agent_pid, command) {
+        let reply = match self.deps.bridges.send(&self.deps.grant, &route.key, route.agent_pid, command) {
             Ok(reply) => reply,
-            Err(obstacle) => return self.handle_reply(&id, Some(Word::Refused(obstacle)), requeue).await,
+            Err(obstacle) => return self.handle_reply(&id, Some(AgentReply::Refused(obstacle)), requeue).await,
         };
-        locked(&self.awaited).insert(id.clone());
+        locked(&self.awaiting_reply).insert(id.clone());
         let handling = tokio::spawn({
             let controller = self.clone();
             let id = id.clone();
             async move {
                 let outcome = controller.handle_reply(&id, reply.await.ok(), requeue).await;
-                locked(&controller.awaited).remove(&id);
+                locked(&controller.awaiting_reply).remove(&id);
                 outcome
             }
         });
@@ -83,17 +83,22 @@ impl Controller {
         }
     }
 
-    async fn handle_reply(&self, id: &CommandId, reply: Option<Word>, requeue: Option<Record>) -> Result<Receipt> {
+    async fn handle_reply(
+        &self,
+        id: &CommandId,
+        reply: Option<AgentReply>,
+        requeue: Option<ActRecord>,
+    ) -> Result<Receipt> {
         let obstacle = match reply {
-            Some(Word::Applied { note }) => return self.settle(id, |record| record.apply(note)).await,
-            Some(Word::Refused(obstacle)) => obstacle,
+            Some(AgentReply::Applied { note }) => return self.settle(id, |record| record.mark_applied(note)).await,
+            Some(AgentReply::Refused(obstacle)) => obstacle,
             None => return self.receipt(id).await,
         };
         let queued = match requeue {
-            Some(queued) if obstacle.passes() => queued,
+            Some(queued) if obstacle.is_retryable() => queued,
             _ => return Err(self.settle_as_dropped(id, refusal(obstacle)).await),
         };
-        if let Err(error) = self.parts.authorizer.check_may_act(&queued.actor) {
+        if let Err(error) = self.deps.authorizer.check_may_act(&queued.actor) {
             return Err(self.settle_as_dropped(id, error).await);
         }
         self.settle(id, |record| *record = queued).await?;

@@ -16,17 +16,17 @@ use uuid::Uuid;
 use super::{
     attempt::Attempt,
     authorizer::Authorizer,
-    locks::{ActLocks, Locks, RowLocks, SharedByName},
-    rules::refusal,
+    locks::{ActLocks, NamedLocks, PromptLocks, WeakMap},
+    preconditions::refusal,
 };
 use crate::{
     access::Grant,
     api::Api,
     bridge::Bridges,
-    herdr::Sessions,
-    index::Reader,
-    model::{CommandId, Conversation, Obstacle, Result},
-    observation::{Intent, Observation},
+    herdr::WatcherSet,
+    index::IndexReader,
+    model::{CommandId, Conversation, Refusal, Result},
+    observation::{Observation, OwnPrompts},
     platform::locked,
     store::Store,
 };
@@ -34,13 +34,13 @@ use crate::{
 /// How long an act waits for the agent's reply.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long an act waits for its effect to show in the row, so that the caller's next read agrees with the receipt.
-pub const ROW_TIMEOUT: Duration = Duration::from_secs(1);
+pub const ROW_UPDATE_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub struct Parts {
+pub struct ControllerDeps {
     pub grant: Grant,
     pub api: Arc<Api>,
-    pub index: Reader,
-    pub sessions: Sessions,
+    pub index: IndexReader,
+    pub sessions: WatcherSet,
     pub bridges: Bridges,
     pub observations: mpsc::Sender<Observation>,
     pub store: Store,
@@ -48,63 +48,63 @@ pub struct Parts {
 }
 
 pub struct Controller {
-    pub(super) parts: Parts,
+    pub(super) deps: ControllerDeps,
     /// One lock for each `command_id`, so that a retry waits for the first attempt.
-    pub(super) commands: Locks,
+    pub(super) command_locks: NamedLocks,
     /// Held while a prompt is sent. No other kind of act takes it, so none waits behind a prompt.
-    pub(super) prompting: RowLocks,
-    pub(super) acts: ActLocks,
+    pub(super) prompt_locks: PromptLocks,
+    pub(super) act_locks: ActLocks,
     /// For each conversation, the token that its waiting prompts hold and an interrupt cancels.
-    pub(super) interruptions: SharedByName<CancellationToken>,
+    pub(super) interrupt_tokens: WeakMap<CancellationToken>,
     /// The acts whose reply may still come from a bridge.
-    pub(super) awaited: Mutex<HashSet<CommandId>>,
+    pub(super) awaiting_reply: Mutex<HashSet<CommandId>>,
     /// The idle conversations to which a prompt is being sent.
     pub(super) delivering: Mutex<HashSet<Uuid>>,
-    pub(super) started: Instant,
+    pub(super) started_at: Instant,
 }
 
 impl Controller {
-    pub fn new(deps: Parts) -> Arc<Self> {
+    pub fn new(deps: ControllerDeps) -> Arc<Self> {
         Arc::new(Self {
-            parts: deps,
-            commands: Locks::default(),
-            prompting: RowLocks::default(),
-            acts: ActLocks::default(),
-            interruptions: SharedByName::default(),
-            awaited: Mutex::default(),
+            deps,
+            command_locks: NamedLocks::default(),
+            prompt_locks: PromptLocks::default(),
+            act_locks: ActLocks::default(),
+            interrupt_tokens: WeakMap::default(),
+            awaiting_reply: Mutex::default(),
             delivering: Mutex::default(),
-            started: Instant::now(),
+            started_at: Instant::now(),
         })
     }
 
     pub fn authorizer(&self) -> &Authorizer {
-        &self.parts.authorizer
+        &self.deps.authorizer
     }
 
     pub fn store(&self) -> &Store {
-        &self.parts.store
+        &self.deps.store
     }
 
     /// Resolves a target to one conversation, and puts that conversation's id in the attempt's audit line.
-    pub async fn find(&self, attempt: &mut Attempt, target: &str) -> Result<Arc<Conversation>> {
-        let row = self.parts.api.find_to_act(target).await?;
-        attempt.line.conversation_id = Some(row.id);
+    pub async fn find_target(&self, attempt: &mut Attempt, target: &str) -> Result<Arc<Conversation>> {
+        let row = self.deps.api.find_to_act(target).await?;
+        attempt.audit_line.conversation_id = Some(row.id);
         Ok(row)
     }
 
     pub(super) async fn row(&self, id: Uuid) -> Result<Arc<Conversation>> {
-        let gone = || refusal(Obstacle::new("ended", "the conversation has ended"));
-        self.parts.index.listing().await.get(id).cloned().ok_or_else(gone)
+        let gone = || refusal(Refusal::new("ended", "the conversation has ended"));
+        self.deps.index.listing().await.get(id).cloned().ok_or_else(gone)
     }
 
     /// Waits until the row meets a condition. Returns `None` if the deadline passes first.
-    pub async fn row_when(
+    pub async fn wait_for_row(
         &self,
         id: Uuid,
         deadline: Instant,
         condition: impl Fn(&Conversation) -> bool,
     ) -> Option<Arc<Conversation>> {
-        let mut index = self.parts.index.clone();
+        let mut index = self.deps.index.clone();
         loop {
             if let Some(row) = index.view().listing.get(id).filter(|row| condition(row)) {
                 return Some(row.clone());
@@ -116,16 +116,16 @@ impl Controller {
     /// Tells the index which prompts are queued, and which turns our prompts began.
     pub(super) async fn publish_intents(&self) {
         // Room in the channel is reserved first, so that an older state cannot arrive after a newer one.
-        if let Ok(permit) = self.parts.observations.reserve().await {
-            permit.send(Observation::Intents(self.intents()));
+        if let Ok(permit) = self.deps.observations.reserve().await {
+            permit.send(Observation::OwnPrompts(self.intents()));
         }
     }
 
-    fn intents(&self) -> BTreeMap<Uuid, Intent> {
-        let listing = self.parts.index.view().listing.clone();
+    fn intents(&self) -> BTreeMap<Uuid, OwnPrompts> {
+        let listing = self.deps.index.view().listing.clone();
         let row_id = |id: Uuid| listing.get(id).map_or(id, |row| row.id);
-        let mut intents: BTreeMap<Uuid, Intent> = BTreeMap::new();
-        let mut cache = self.parts.store.summary();
+        let mut intents: BTreeMap<Uuid, OwnPrompts> = BTreeMap::new();
+        let mut cache = self.deps.store.cache();
         cache.own_turns.retain(|id, _| listing.get(*id).is_some_and(|row| !row.is_ended()));
         for (id, turn) in &cache.own_turns {
             let own_turn = &mut intents.entry(row_id(*id)).or_default().our_turn;
@@ -135,7 +135,7 @@ impl Controller {
             }
         }
         for record in cache.queue(|_| true) {
-            let shown = record.waiting().map(|entry| entry.describe(record.id()));
+            let shown = record.queue_entry().map(|entry| entry.describe(record.id()));
             intents.entry(row_id(record.receipt.conversation_id)).or_default().queued_prompts.extend(shown);
         }
         for id in locked(&self.delivering).iter() {

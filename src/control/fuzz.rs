@@ -1,11 +1,11 @@
 //! Entry points for a fuzzer. Each panics if an invariant is broken.
 
-use super::{input_box, rules::check_prompt};
+use super::{input_box, preconditions::validate_prompt};
 use crate::{agents, model::PromptMark};
 
 /// Reads the text as a prompt, and as a screen.
 pub fn text(text: &str) {
-    if let Ok(prompt) = check_prompt(text) {
+    if let Ok(prompt) = validate_prompt(text) {
         assert!(!prompt.contains(['\x1b', '\u{9b}', '\r']), "it could end a paste");
         assert_eq!(PromptMark::of(&prompt), PromptMark::of(text));
     }

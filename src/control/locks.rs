@@ -12,9 +12,9 @@ use crate::{model::Conversation, platform::locked};
 
 /// One value for each name, which lives only while someone holds it.
 #[derive(Default)]
-pub struct SharedByName<T>(Mutex<HashMap<String, Weak<T>>>);
+pub struct WeakMap<T>(Mutex<HashMap<String, Weak<T>>>);
 
-impl<T: Default> SharedByName<T> {
+impl<T: Default> WeakMap<T> {
     pub fn get(&self, name: &str) -> Arc<T> {
         let mut values = locked(&self.0);
         values.retain(|_, value| value.strong_count() > 0);
@@ -30,9 +30,9 @@ impl<T: Default> SharedByName<T> {
 }
 
 #[derive(Default)]
-pub struct Locks(SharedByName<AsyncMutex<()>>);
+pub struct NamedLocks(WeakMap<AsyncMutex<()>>);
 
-impl Locks {
+impl NamedLocks {
     /// Waiters get the lock in the order in which they asked.
     pub async fn lock(&self, name: &str) -> OwnedMutexGuard<()> {
         self.0.get(name).lock_owned().await
@@ -54,7 +54,7 @@ pub enum ActKind {
 
 /// One lock for each conversation and kind of act, so that the second of two such acts sees the effect of the first.
 #[derive(Default)]
-pub struct ActLocks(Locks);
+pub struct ActLocks(NamedLocks);
 
 impl ActLocks {
     pub async fn lock(&self, kind: ActKind, row: &Conversation) -> OwnedMutexGuard<()> {
@@ -66,25 +66,25 @@ impl ActLocks {
 ///
 /// One lock is not enough: herdr restores a conversation in a new terminal, and a terminal's row may get a new id.
 #[derive(Default)]
-pub struct RowLocks {
-    conversations: Locks,
-    terminals: Locks,
+pub struct PromptLocks {
+    conversations: NamedLocks,
+    terminals: NamedLocks,
 }
 
-pub type RowGuard = [OwnedMutexGuard<()>; 2];
+pub type PromptGuard = [OwnedMutexGuard<()>; 2];
 
-impl RowLocks {
-    pub async fn lock(&self, row: &Conversation) -> RowGuard {
-        [self.conversations.lock(&row.id.to_string()).await, self.terminals.lock(&terminal_of(row)).await]
+impl PromptLocks {
+    pub async fn lock(&self, row: &Conversation) -> PromptGuard {
+        [self.conversations.lock(&row.id.to_string()).await, self.terminals.lock(&terminal_key(row)).await]
     }
 
     /// `row` is the row of conversation `id`, or `None` if it is no longer listed.
-    pub fn try_lock(&self, id: Uuid, row: Option<&Conversation>) -> Option<RowGuard> {
-        let (id, terminal) = if let Some(row) = row { (row.id, terminal_of(row)) } else { (id, id.to_string()) };
+    pub fn try_lock(&self, id: Uuid, row: Option<&Conversation>) -> Option<PromptGuard> {
+        let (id, terminal) = if let Some(row) = row { (row.id, terminal_key(row)) } else { (id, id.to_string()) };
         Some([self.conversations.try_lock(&id.to_string())?, self.terminals.try_lock(&terminal)?])
     }
 }
 
-fn terminal_of(row: &Conversation) -> String {
+fn terminal_key(row: &Conversation) -> String {
     row.locations.first().map_or_else(|| row.id.to_string(), |location| location.terminal_id.to_string())
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{attempt::Attempt, controller::Controller, rules::refusal};
+use super::{attempt::Attempt, controller::Controller, preconditions::refusal};
 use crate::{
     access::Operation,
-    model::{Code, CommandId, Error, Obstacle, Receipt, ReceiptState, Result},
-    store::{Actor, Record, Transaction},
+    model::{Code, CommandId, Error, Receipt, ReceiptState, Refusal, Result},
+    store::{ActRecord, Actor, Transaction},
 };
 
 /// The steps that differ between kinds of act.
-pub trait Handler: Send + Sync + 'static {
+pub trait ActHandler: Send + Sync + 'static {
     type Target: Send;
 
     fn attempt(&self, actor: Actor) -> Attempt;
@@ -33,40 +33,40 @@ pub trait Handler: Send + Sync + 'static {
 
 impl Controller {
     /// The act completes even if the caller hangs up. An error means that nothing was done, unless it says otherwise.
-    pub async fn perform(self: &Arc<Self>, actor: Actor, handler: impl Handler) -> Result<Receipt> {
+    pub async fn perform(self: &Arc<Self>, actor: Actor, handler: impl ActHandler) -> Result<Receipt> {
         let mut attempt = handler.attempt(actor);
         let id = attempt.command_id().clone();
         let controller = self.clone();
         let task = tokio::spawn(async move {
-            let _command_lock = controller.commands.lock(attempt.command_id()).await;
-            let outcome = controller.perform_once(&mut attempt, handler).await;
-            controller.conclude(&attempt, outcome).await
+            let _command_lock = controller.command_locks.lock(attempt.command_id()).await;
+            let outcome = controller.run_steps(&mut attempt, handler).await;
+            controller.reconcile_outcome(&attempt, outcome).await
         });
         let failed = |error| Code::ServerError.because("internal", format!("an act failed: {error}")).unconfirmed(&id);
         task.await.map_err(failed)?
     }
 
-    async fn perform_once(self: &Arc<Self>, attempt: &mut Attempt, handler: impl Handler) -> Result<Receipt> {
+    async fn run_steps(self: &Arc<Self>, attempt: &mut Attempt, handler: impl ActHandler) -> Result<Receipt> {
         // A repeat only reads the receipt, and must get it even if its target has gone or changed.
-        self.parts.authorizer.check_may_act(&attempt.actor)?;
+        self.deps.authorizer.check_may_act(&attempt.actor)?;
         let id = attempt.command_id().clone();
-        match self.parts.store.transact(move |transaction| transaction.find(&id)).await? {
+        match self.deps.store.transact(move |transaction| transaction.find(&id)).await? {
             Some(earlier) if earlier.digest == attempt.digest => return Ok(earlier.receipt),
             Some(_) => return Err(Error::command_id_reused()),
             None => {}
         }
         let (target, operation) = handler.resolve(self, attempt).await?;
         attempt.operation = operation;
-        self.check_may_send(attempt)?;
+        self.check_still_allowed(attempt)?;
         handler.execute(self, attempt, target).await
     }
 
     /// Makes the caller's result agree with the stored record, whichever step has failed.
-    async fn conclude(&self, attempt: &Attempt, outcome: Result<Receipt>) -> Result<Receipt> {
-        let store = &self.parts.store;
+    async fn reconcile_outcome(&self, attempt: &Attempt, outcome: Result<Receipt>) -> Result<Receipt> {
+        let store = &self.deps.store;
         if !attempt.is_recorded() {
             if let Err(error) = &outcome {
-                store.log_refusal(attempt.actor.clone(), attempt.line.clone(), error).await;
+                store.log_refusal(attempt.actor.clone(), attempt.audit_line.clone(), error).await;
             }
             return outcome;
         }
@@ -77,7 +77,7 @@ impl Controller {
         let log_if_unconfirmed = move |transaction: &mut Transaction| {
             let record = transaction.get(&id)?;
             if record.receipt.state == ReceiptState::Unconfirmed {
-                transaction.log(&record.actor, record.line, "unconfirmed");
+                transaction.log(&record.actor, record.audit_line, "unconfirmed");
             }
             Ok(record.receipt)
         };
@@ -94,11 +94,11 @@ impl Controller {
     }
 
     /// An act may have waited a long time, during which its caller was revoked or someone interrupted the agent.
-    pub(super) fn check_may_send(&self, attempt: &Attempt) -> Result<()> {
-        self.parts.authorizer.check(&attempt.actor, &attempt.operation)?;
+    pub(super) fn check_still_allowed(&self, attempt: &Attempt) -> Result<()> {
+        self.deps.authorizer.check(&attempt.actor, &attempt.operation)?;
         if attempt.was_interrupted() {
             let explanation = "someone asked to interrupt the agent while this prompt waited behind another";
-            return Err(refusal(Obstacle::new("interrupted", explanation)));
+            return Err(refusal(Refusal::new("interrupted", explanation)));
         }
         Ok(())
     }
@@ -110,18 +110,18 @@ impl Controller {
         attempt: &Attempt,
         write: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.check_may_send(attempt)?;
+        self.check_still_allowed(attempt)?;
         let explain = |error: Error| match error.code {
             Code::EnvironmentError => Error { message: format!("{error}; nothing was sent"), ..error },
             _ => error,
         };
-        let value = self.parts.store.transact(write).await.map_err(explain)?;
+        let value = self.deps.store.transact(write).await.map_err(explain)?;
         attempt.mark_recorded();
         Ok(value)
     }
 
     /// Calls [`Self::record_intent`] for an act that writes nothing but its own record.
-    pub(super) async fn record_new(&self, attempt: &Attempt, record: Record) -> Result<()> {
+    pub(super) async fn record_simple_intent(&self, attempt: &Attempt, record: ActRecord) -> Result<()> {
         let insert = |transaction: &mut Transaction| {
             transaction.insert(record);
             Ok(())
@@ -130,20 +130,24 @@ impl Controller {
     }
 
     /// Records the outcome of an act.
-    pub async fn settle(&self, id: &CommandId, change: impl FnOnce(&mut Record) + Send + 'static) -> Result<Receipt> {
+    pub async fn settle(
+        &self,
+        id: &CommandId,
+        change: impl FnOnce(&mut ActRecord) + Send + 'static,
+    ) -> Result<Receipt> {
         let id = id.clone();
-        Ok(self.parts.store.record_outcome(move |transaction| transaction.update(&id, change)).await?.receipt)
+        Ok(self.deps.store.record_outcome(move |transaction| transaction.update(&id, change)).await?.receipt)
     }
 
     /// Marks a recorded act as dropped because of `error`, and returns that error.
     pub(super) async fn settle_as_dropped(&self, id: &CommandId, error: Error) -> Error {
         let cause = error.clone();
-        let _ = self.settle(id, move |record| record.drop_for(&cause)).await;
+        let _ = self.settle(id, move |record| record.mark_dropped_for(&cause)).await;
         error
     }
 
     pub async fn receipt(&self, id: &CommandId) -> Result<Receipt> {
         let id = id.clone();
-        Ok(self.parts.store.transact(move |transaction| transaction.get(&id)).await?.receipt)
+        Ok(self.deps.store.transact(move |transaction| transaction.get(&id)).await?.receipt)
     }
 }

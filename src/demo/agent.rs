@@ -16,10 +16,10 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 
 use super::{
-    process::AGENT,
-    screen::Screen,
-    session::Session,
-    world::{Pane, World},
+    herdr_state::{FakeHerdrState, FakePane},
+    process::AGENT_SUBCOMMAND,
+    screen::DemoScreen,
+    session_files::SessionFiles,
 };
 use crate::platform::{
     ipc::Address,
@@ -28,79 +28,84 @@ use crate::platform::{
 };
 
 /// How often the agent sends a heartbeat to the sidecar, and checks that its pane still exists.
-const HEARTBEAT: Duration = Duration::from_secs(1);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_CALL_BYTES: usize = 16 << 20;
 
 /// The home, bridge socket and fake herdr that made-up agents run in.
 #[derive(Clone)]
-pub struct Stage {
+pub struct AgentHost {
     pub home: PathBuf,
     pub bridge: Address,
-    pub world: Arc<Mutex<World>>,
+    pub herdr: Arc<Mutex<FakeHerdrState>>,
     /// The processes that are being created.
-    pub starts: TaskTracker,
+    pub spawning: TaskTracker,
 }
 
-pub struct Dialog {
+pub struct OpenDialog {
     /// The event that opened the dialog.
     pub event: Value,
     pub subject: &'static str,
 }
 
 /// An accepted call from the sidecar that changes what the agent does next.
-pub enum Cue {
+pub enum AgentInput {
     Prompt(String),
     Answer(Value),
-    Stop,
+    Interrupt,
 }
 
-pub struct Agent {
-    pub session: Session,
-    pub screen: Screen,
-    pub dialog: Option<Dialog>,
+pub struct DemoAgent {
+    pub session: SessionFiles,
+    pub screen: DemoScreen,
+    pub dialog: Option<OpenDialog>,
     /// The steering prompts of this turn that the agent has not answered yet.
     pub steering: Vec<String>,
     turn: Option<Value>,
-    mishap: Option<Value>,
-    world: Arc<Mutex<World>>,
+    abnormal_end: Option<Value>,
+    herdr: Arc<Mutex<FakeHerdrState>>,
     /// The agent finds its pane by terminal id, because a pane's id changes when it is moved.
     terminal: String,
     calls: LineReader<ChildStdout>,
-    words: ChildStdin,
+    to_sidecar: ChildStdin,
     _process: Child,
 }
 
-impl Agent {
+impl DemoAgent {
     /// Starts an agent in a pane that is already open.
-    pub async fn start(host: &Stage, pane: Pane) -> io::Result<Self> {
+    pub async fn start(host: &AgentHost, pane: FakePane) -> io::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
-        command.arg(AGENT).arg(host.bridge.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .arg(AGENT_SUBCOMMAND)
+            .arg(host.bridge.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         // The sidecar shares this thread, and spawning a process is slow on Windows.
-        let mut process = host.starts.spawn_blocking(move || command.spawn()).await??;
+        let mut process = host.spawning.spawn_blocking(move || command.spawn()).await??;
         let (Some(pid), Some(stdin), Some(stdout)) = (process.id(), process.stdin.take(), process.stdout.take()) else {
             return Err(io::Error::other("a made-up agent ended at once"));
         };
-        let session = Session::start(&host.home, pane.cwd.as_deref().unwrap_or_default(), pid)?;
+        let session = SessionFiles::start(&host.home, pane.cwd.as_deref().unwrap_or_default(), pid)?;
         let hello = json!({ "bridge": 1, "provider": "copilot", "session": session.id });
-        locked(&host.world).update(&pane.id, |pane| {
+        locked(&host.herdr).update(&pane.id, |pane| {
             pane.agent = Some("copilot".to_owned());
             pane.session = Some(("copilot".to_owned(), session.id.clone()));
             pane.foreground = vec![pid];
         });
         let mut agent = Self {
             session,
-            screen: Screen::default(),
+            screen: DemoScreen::default(),
             dialog: None,
             steering: Vec::new(),
             turn: None,
-            mishap: None,
-            world: host.world.clone(),
+            abnormal_end: None,
+            herdr: host.herdr.clone(),
             terminal: pane.terminal,
             calls: LineReader::new(stdout, MAX_CALL_BYTES),
-            words: stdin,
+            to_sidecar: stdin,
             _process: process,
         };
-        write_line(&mut agent.words, hello.to_string()).await?;
+        write_line(&mut agent.to_sidecar, hello.to_string()).await?;
         Ok(agent)
     }
 
@@ -108,7 +113,7 @@ impl Agent {
         let mut event = self.session.log("user.message", json!({ "content": prompt }))?;
         self.screen.add('❯', prompt);
         self.turn = Some(event["id"].take());
-        self.mishap = None;
+        self.abnormal_end = None;
         Ok(())
     }
 
@@ -119,21 +124,21 @@ impl Agent {
     }
 
     /// Handles calls until one is an input, or until `deadline`. An error means that the pane or the sidecar has gone.
-    pub async fn listen(&mut self, deadline: Option<Instant>) -> io::Result<Option<Cue>> {
+    pub async fn next_input(&mut self, deadline: Option<Instant>) -> io::Result<Option<AgentInput>> {
         self.report().await?;
         while deadline.is_none_or(|deadline| Instant::now() < deadline) {
-            let heartbeat_at = Instant::now() + HEARTBEAT;
+            let heartbeat_at = Instant::now() + HEARTBEAT_INTERVAL;
             let wake_at = deadline.map_or(heartbeat_at, |deadline| deadline.min(heartbeat_at));
             let Ok(line) = timeout_at(wake_at, self.calls.next()).await else {
-                self.show()?;
-                write_line(&mut self.words, String::new()).await?;
+                self.update_pane()?;
+                write_line(&mut self.to_sidecar, String::new()).await?;
                 continue;
             };
             let line = line.ok_or(io::ErrorKind::UnexpectedEof)?.map_err(io::Error::other)?;
             let call: Value = serde_json::from_str(&line)?;
-            let (outcome, input) = self.obey(&call)?;
+            let (outcome, input) = self.handle_call(&call)?;
             self.report().await?;
-            write_line(&mut self.words, json!({ "id": call["id"], "word": outcome }).to_string()).await?;
+            write_line(&mut self.to_sidecar, json!({ "id": call["id"], "word": outcome }).to_string()).await?;
             if input.is_some() {
                 return Ok(input);
             }
@@ -142,15 +147,15 @@ impl Agent {
     }
 
     /// Returns "applied" or the reason for a refusal, and any input for the agent's main loop.
-    fn obey(&mut self, call: &Value) -> io::Result<(&'static str, Option<Cue>)> {
+    fn handle_call(&mut self, call: &Value) -> io::Result<(&'static str, Option<AgentInput>)> {
         let args = &call["args"];
         let text = args["text"].as_str().unwrap_or_default();
-        let is_open = |dialog: &Dialog| dialog.event["data"]["requestId"] == args["request"];
+        let is_open = |dialog: &OpenDialog| dialog.event["data"]["requestId"] == args["request"];
         Ok(match call["call"].as_str().unwrap_or_default() {
             "prompt" if self.dialog.is_some() => ("blocked", None),
             "prompt" if self.turn.is_none() => {
                 self.begin_turn(text)?;
-                ("applied", Some(Cue::Prompt(text.to_owned())))
+                ("applied", Some(AgentInput::Prompt(text.to_owned())))
             }
             "prompt" if args["steer"] == true => {
                 self.session.log("user.message", json!({ "content": text, "delivery": "steering" }))?;
@@ -162,14 +167,14 @@ impl Agent {
             "interrupt" if self.turn.as_ref() == Some(&args["turn"]) => {
                 let event = self.session.log("abort", json!({ "reason": "user_abort" }))?;
                 self.screen.add('■', "Stopped");
-                self.mishap = Some(json!({ "error": null, "at": event["timestamp"] }));
+                self.abnormal_end = Some(json!({ "error": null, "at": event["timestamp"] }));
                 self.end_turn();
-                ("applied", Some(Cue::Stop))
+                ("applied", Some(AgentInput::Interrupt))
             }
             "interrupt" => ("turn_over", None),
             "respond" if self.dialog.as_ref().is_some_and(is_open) => {
                 self.dialog = None;
-                ("applied", Some(Cue::Answer(args["answer"].clone())))
+                ("applied", Some(AgentInput::Answer(args["answer"].clone())))
             }
             "respond" => ("request_gone", None),
             _ => ("unknown_call", None),
@@ -177,14 +182,14 @@ impl Agent {
     }
 
     async fn report(&mut self) -> io::Result<()> {
-        self.show()?;
+        self.update_pane()?;
         let requests: Vec<&Value> = self.dialog.iter().map(|dialog| &dialog.event).collect();
-        let state = json!({ "turn": self.turn, "mishap": self.mishap, "foreground": true, "requests": requests });
-        write_line(&mut self.words, json!({ "state": state }).to_string()).await
+        let state = json!({ "turn": self.turn, "mishap": self.abnormal_end, "foreground": true, "requests": requests });
+        write_line(&mut self.to_sidecar, json!({ "state": state }).to_string()).await
     }
 
-    fn show(&self) -> io::Result<()> {
-        let mut herdr = locked(&self.world);
+    fn update_pane(&self) -> io::Result<()> {
+        let mut herdr = locked(&self.herdr);
         let pane = herdr.panes.iter_mut().find(|pane| pane.terminal == self.terminal).ok_or(io::ErrorKind::NotFound)?;
         pane.screen = self.screen.draw(self.turn.is_some(), self.dialog.as_ref().map(|dialog| dialog.subject));
         let status = match (&self.dialog, &self.turn) {

@@ -1,16 +1,16 @@
 //! Two real sidecars against fake herdrs, with made-up agents in a temporary home. Nothing of the user's is touched.
 
 mod agent;
-mod cast;
-mod play;
+mod agent_loop;
+pub mod fake_herdr;
+mod herdr_state;
+mod managed_session;
 pub mod process;
-mod scene;
+mod recordings;
 mod screen;
 mod script;
-mod session;
-pub mod stand_in;
-mod world;
-mod yard;
+mod session_files;
+mod setup;
 
 use std::{fs, path::Path, time::Duration};
 
@@ -19,14 +19,14 @@ use tokio::{sync::mpsc, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    agent::Stage,
-    scene::{STATE, Scene},
-    script::ERRANDS,
-    world::Pane,
+    agent::AgentHost,
+    herdr_state::FakePane,
+    script::OPENING_TASKS,
+    setup::{DemoSessions, STATE_DIR},
 };
 use crate::{
     access::Grant,
-    config::Resolved,
+    config::ResolvedConfig,
     model::{Error, Result},
     platform::{Dirs, Vars, instance, ipc::Address},
     sidecar::Sidecar,
@@ -35,36 +35,37 @@ use crate::{
 /// How many of the made-up agents begin by asking for something.
 pub const OPENING_REQUESTS: usize = 3;
 const REMOVAL_TRIES: usize = 40;
-const REMOVAL_PAUSE: Duration = Duration::from_millis(50);
+const REMOVAL_RETRY_DELAY: Duration = Duration::from_millis(50);
 
 pub struct Demo {
     /// The variables that a command needs in order to reach this demo.
     pub vars: Vars,
     pub http: String,
     sidecars: [Sidecar; 2],
-    desk: Stage,
-    scene: Scene,
-    _root: Root,
+    host: AgentHost,
+    sessions: DemoSessions,
+    _root: TempHome,
 }
 
-struct Root(TempDir);
+struct TempHome(TempDir);
 
-impl Drop for Root {
+impl Drop for TempHome {
     fn drop(&mut self) {
         // Windows cannot remove a folder with an open file in it, and a waiting `stop` has the lock file open.
         for _ in 0..REMOVAL_TRIES {
             if fs::remove_dir_all(self.0.path()).is_ok() || !self.0.path().exists() {
                 return;
             }
-            std::thread::sleep(REMOVAL_PAUSE);
+            std::thread::sleep(REMOVAL_RETRY_DELAY);
         }
     }
 }
 
 async fn start_sidecar(home: &Path, grant: Grant) -> Result<(Vars, Sidecar)> {
     // `HERDR_BIN_PATH` names no program, so that the user's own herdr never starts in place of a fake one.
-    let vars = Vars::under(home).with("SPYGLASS_HOME", home.join(STATE)).with("HERDR_BIN_PATH", home.join("no-herdr"));
-    let resolved = Resolved::load(vars.clone())?;
+    let vars =
+        Vars::for_home(home).with("SPYGLASS_HOME", home.join(STATE_DIR)).with("HERDR_BIN_PATH", home.join("no-herdr"));
+    let resolved = ResolvedConfig::load(vars.clone())?;
     let lock = instance::lock(&resolved.dirs).await?;
     Ok((vars, Sidecar::start(resolved, lock, grant).await?))
 }
@@ -76,18 +77,18 @@ impl Demo {
         let root = TempDir::with_prefix_in("spyglass-demo-", crate::platform::short_temp_dir()).map_err(setup_error)?;
         let own = root.path().join("a");
         let peer = root.path().join("b");
-        let mut sessions = Scene::set(&own, &peer, devices_port).map_err(setup_error)?;
+        let mut sessions = DemoSessions::create(&own, &peer, devices_port).map_err(setup_error)?;
         let (_, peer_sidecar) = start_sidecar(&peer, grant.clone()).await?;
         let (vars, own_sidecar) = start_sidecar(&own, grant).await?;
-        sessions.let_time_pass();
+        sessions.inject_faults();
         let bridge = Address::bridge(&Dirs::new(&vars)?);
-        let host = Stage { home: own, bridge, world: sessions.desk.shared_world(), starts: TaskTracker::new() };
+        let host = AgentHost { home: own, bridge, herdr: sessions.main.shared_state(), spawning: TaskTracker::new() };
         let http = own_sidecar.report.http.clone();
-        Ok(Self { vars, http, sidecars: [own_sidecar, peer_sidecar], desk: host, scene: sessions, _root: Root(root) })
+        Ok(Self { vars, http, sidecars: [own_sidecar, peer_sidecar], host, sessions, _root: TempHome(root) })
     }
 
     /// Runs until `signal`, or until the demo's sidecar is stopped.
-    pub async fn play_until(self, signal: impl Future<Output = ()>) -> Result<()> {
+    pub async fn run_until(self, signal: impl Future<Output = ()>) -> Result<()> {
         let [own_sidecar, peer_sidecar] = self.sidecars;
         let stopped = CancellationToken::new();
         let run_own = async {
@@ -95,30 +96,30 @@ impl Demo {
             stopped.cancel();
             outcome
         };
-        let agents = stopped.run_until_cancelled(play_all(&self.desk, &self.scene));
+        let agents = stopped.run_until_cancelled(run_agents(&self.host, &self.sessions));
         let (own_outcome, peer_outcome, _) = tokio::join!(run_own, peer_sidecar.run_until(stopped.cancelled()), agents);
         // On Windows, a process whose parent exits while creating it stays suspended, and holds our stdout open.
-        self.desk.starts.close();
-        self.desk.starts.wait().await;
+        self.host.spawning.close();
+        self.host.spawning.wait().await;
         own_outcome.and(peer_outcome)
     }
 }
 
 /// Runs an agent for each opening task, and one for each managed pane.
-async fn play_all(host: &Stage, sessions: &Scene) {
+async fn run_agents(host: &AgentHost, sessions: &DemoSessions) {
     let mut agents = JoinSet::new();
-    for (number, task) in (1..).zip(&ERRANDS) {
+    for (number, task) in (1..).zip(&OPENING_TASKS) {
         let cwd = Some(format!("/home/user/{}", task.project));
-        let pane = Pane { cwd, ..Pane::shell(&format!("w{number}:p1")) };
-        sessions.desk.world().labels.insert(format!("w{number}"), task.project.to_owned());
-        sessions.desk.world().open(pane.clone());
-        agents.spawn(play::live(host.clone(), pane, Some(task)));
+        let pane = FakePane { cwd, ..FakePane::shell(&format!("w{number}:p1")) };
+        sessions.main.state().labels.insert(format!("w{number}"), task.project.to_owned());
+        sessions.main.state().open(pane.clone());
+        agents.spawn(agent_loop::run(host.clone(), pane, Some(task)));
     }
-    let managed_host = Stage { world: sessions.yard.shared_world(), ..host.clone() };
+    let managed_host = AgentHost { herdr: sessions.managed.shared_state(), ..host.clone() };
     let (launches, mut launched) = mpsc::unbounded_channel();
-    sessions.yard.world().interceptor = Some(yard::interceptor(launches));
+    sessions.managed.state().interceptor = Some(managed_session::interceptor(launches));
     while let Some(pane) = launched.recv().await {
         while agents.try_join_next().is_some() {}
-        agents.spawn(play::live(managed_host.clone(), pane, None));
+        agents.spawn(agent_loop::run(managed_host.clone(), pane, None));
     }
 }

@@ -9,13 +9,14 @@ use std::{
 use crate::platform::ipc::Address;
 
 /// The hidden subcommands.
-pub const AGENT: &str = "demo-agent";
-pub const RELAY: &str = "demo-relay";
+pub const AGENT_SUBCOMMAND: &str = "demo-agent";
+pub const RELAY_SUBCOMMAND: &str = "demo-relay";
 
 /// Idles so that lock files have a live pid. Given a bridge socket, it starts a relay, as Copilot starts its extension.
 pub fn agent(bridge_socket: Option<&OsString>) -> ExitCode {
     if let Some(socket) = bridge_socket {
-        let _ = std::env::current_exe().and_then(|program| Command::new(program).arg(RELAY).arg(socket).status());
+        let _ = std::env::current_exe()
+            .and_then(|program| Command::new(program).arg(RELAY_SUBCOMMAND).arg(socket).status());
     }
     let _ = io::copy(&mut io::stdin(), &mut io::sink());
     ExitCode::SUCCESS
@@ -25,13 +26,13 @@ pub fn agent(bridge_socket: Option<&OsString>) -> ExitCode {
 pub fn relay(socket: &OsString) -> ExitCode {
     // An agent that may run this program must not reach herdr's socket, or any other, through it.
     let real_path = std::fs::canonicalize(socket).unwrap_or_else(|_| socket.into());
-    if !Address::at(&real_path).is_bridge() {
+    if !Address::from_path(&real_path).is_bridge() {
         return ExitCode::FAILURE;
     }
     let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else {
         return ExitCode::FAILURE;
     };
-    let outcome = runtime.block_on(copy_both_ways(Address::at(socket.as_ref())));
+    let outcome = runtime.block_on(copy_both_ways(Address::from_path(socket.as_ref())));
     // A read of stdin cannot be cancelled.
     runtime.shutdown_background();
     if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

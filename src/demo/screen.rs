@@ -9,16 +9,16 @@ const KEPT_LINES: usize = 10;
 const HEADING: &str = "\x1b[2m(demo screen)\x1b[0m\n\n";
 
 /// The fixed screen of a pane that has no running made-up agent.
-pub fn still(provider: &str, status: &str) -> String {
+pub fn for_recording(provider: &str, status: &str) -> String {
     format!("{HEADING} \x1b[1;35m{provider}\x1b[0m in ~/demo\n\n \x1b[34m●\x1b[0m {status}\n\n ❯ \n")
 }
 
 #[derive(Default)]
-pub struct Screen {
+pub struct DemoScreen {
     lines: VecDeque<String>,
 }
 
-impl Screen {
+impl DemoScreen {
     pub fn add(&mut self, marker: char, text: &str) {
         self.lines.push_back(format!(" \x1b[34m{marker}\x1b[0m {}\n", inert_line(text, WIDTH)));
         self.lines.drain(..self.lines.len().saturating_sub(KEPT_LINES));

@@ -3,17 +3,17 @@
 use serde_json::{Value, json};
 
 /// One turn: some calls of tools, and then an answer.
-pub struct Script {
-    pub steps: &'static [Step],
+pub struct TurnScript {
+    pub steps: &'static [ScriptStep],
     pub answer: &'static str,
 }
 
-pub struct Step {
+pub struct ScriptStep {
     pub says: &'static str,
-    pub tool: Tool,
+    pub tool: ScriptTool,
 }
 
-pub enum Tool {
+pub enum ScriptTool {
     /// A command that needs no approval, and takes a while.
     Check {
         command: &'static str,
@@ -31,23 +31,23 @@ pub enum Tool {
 }
 
 /// The task of an agent that runs from the demo's start. The agent repeats it after each idle period.
-pub struct Errand {
+pub struct OpeningTask {
     pub project: &'static str,
     pub prompt: &'static str,
-    pub script: &'static Script,
+    pub script: &'static TurnScript,
 }
 
-pub const ERRANDS: [Errand; 4] = [
-    Errand { project: "api", prompt: "Add an index to the orders table", script: &MIGRATION },
-    Errand { project: "shop", prompt: "Fix the rounding of the cart's total", script: &FIX },
-    Errand { project: "site", prompt: "Draft the release announcement", script: &ANNOUNCEMENT },
-    Errand { project: "engine", prompt: "Run the slow test suites", script: &SUITES },
+pub const OPENING_TASKS: [OpeningTask; 4] = [
+    OpeningTask { project: "api", prompt: "Add an index to the orders table", script: &MIGRATION },
+    OpeningTask { project: "shop", prompt: "Fix the rounding of the cart's total", script: &FIX },
+    OpeningTask { project: "site", prompt: "Draft the release announcement", script: &ANNOUNCEMENT },
+    OpeningTask { project: "engine", prompt: "Run the slow test suites", script: &SUITES },
 ];
 
-const MIGRATION: Script = Script {
-    steps: &[Step {
+const MIGRATION: TurnScript = TurnScript {
+    steps: &[ScriptStep {
         says: "Orders are looked up by `customer_id`, which has no index. I have written a migration, and will apply it.",
-        tool: Tool::Command {
+        tool: ScriptTool::Command {
             command: "npm run migrate -- --env staging &&\n  npm test -- orders",
             output: "applied 0042_index_orders_by_customer\n31 passing",
         },
@@ -56,10 +56,10 @@ const MIGRATION: Script = Script {
              | Orders of a customer | 840 ms | 3 ms |",
 };
 
-const FIX: Script = Script {
-    steps: &[Step {
+const FIX: TurnScript = TurnScript {
+    steps: &[ScriptStep {
         says: "Each line is rounded before the sum, so three items at 0.335 come to 1.02. It should round once.",
-        tool: Tool::Edit {
+        tool: ScriptTool::Edit {
             file: "src/cart.js",
             diff: "--- a/src/cart.js\n+++ b/src/cart.js\n@@ -12,4 +12,4 @@\n export function total(lines) {\n\
                    -  const costs = lines.map((line) => round(cost(line)));\n-  return sum(costs);\n\
@@ -69,18 +69,21 @@ const FIX: Script = Script {
     answer: "`total` now rounds **once**, after the sum.",
 };
 
-const ANNOUNCEMENT: Script = Script {
-    steps: &[Step { says: "I have read the changes. Two things are yours to decide.", tool: Tool::Questions }],
+const ANNOUNCEMENT: TurnScript = TurnScript {
+    steps: &[ScriptStep {
+        says: "I have read the changes. Two things are yours to decide.",
+        tool: ScriptTool::Questions,
+    }],
     answer: "Thank you. The draft is in `news/release.md`.",
 };
 
-const fn suite(command: &'static str, output: &'static str) -> Step {
-    Step { says: "", tool: Tool::Check { command, output } }
+const fn suite(command: &'static str, output: &'static str) -> ScriptStep {
+    ScriptStep { says: "", tool: ScriptTool::Check { command, output } }
 }
 
-const SUITES: Script = Script {
+const SUITES: TurnScript = TurnScript {
     steps: &[
-        Step {
+        ScriptStep {
             says: "This takes about a minute. Meanwhile you can steer me, queue a prompt, or stop me.",
             ..suite("make test-parser", "412 passed")
         },
@@ -93,7 +96,7 @@ const SUITES: Script = Script {
     answer: "All six suites pass: 1,369 tests, with 2 skipped.",
 };
 
-const SMALL_TALK: Script = Script {
+const SMALL_TALK: TurnScript = TurnScript {
     steps: &[],
     answer: "I have your prompt, but I am made up and can only pretend. Send one with one of these words:\n\n\
              - **run**, and I ask to run a command\n- **edit**, and I ask to change a file\n\
@@ -103,7 +106,7 @@ const SMALL_TALK: Script = Script {
 pub const AFTER_DENIAL: &str = "Understood. I have left it as it was.";
 
 /// Picks the script that is named by the first keyword in the prompt.
-pub fn for_prompt(prompt: &str) -> &'static Script {
+pub fn for_prompt(prompt: &str) -> &'static TurnScript {
     let named = |word: &str| match word.to_lowercase().as_str() {
         "run" => Some(&MIGRATION),
         "edit" => Some(&FIX),
@@ -114,7 +117,7 @@ pub fn for_prompt(prompt: &str) -> &'static Script {
     prompt.split(|c: char| !c.is_alphabetic()).find_map(named).unwrap_or(&SMALL_TALK)
 }
 
-impl Tool {
+impl ScriptTool {
     /// Copilot's name for the tool.
     pub fn name(&self) -> &'static str {
         match self {

@@ -5,29 +5,29 @@
 use std::fs;
 
 use super::{
-    door::Site,
-    invitations::{Invitations, Moment},
+    listener::TunnelUrl,
+    pairing_codes::{DualClockTime, PairingCodes},
 };
 use crate::{
-    access::{Credential, Roster},
+    access::{Credential, DeviceStore},
     model::{DeviceCall, DeviceRole},
-    platform::Troubles,
+    platform::HealthRegistry,
     push,
 };
 
 /// Tries the text as a pairing code, which must fail, and parses it as a tunnel's address.
 pub fn text(text: &str) {
-    let mut codes = Invitations::default();
-    codes.add(DeviceRole::Control, Moment::now()).expect("a code");
-    assert_eq!(codes.spend(text, Moment::now()), None);
-    if let Ok(tunnel) = Site::parse(text) {
+    let mut codes = PairingCodes::default();
+    codes.add(DeviceRole::Control, DualClockTime::now()).expect("a code");
+    assert_eq!(codes.redeem(text, DualClockTime::now()), None);
+    if let Ok(tunnel) = TunnelUrl::parse(text) {
         assert!(tunnel.base.to_lowercase().contains(&tunnel.host));
     }
 }
 
 pub fn call(call: &DeviceCall) {
     if let DeviceCall::Subscribe(subscription) = call {
-        push::fuzz::subscription(subscription);
+        push::fuzz::check_subscription(subscription);
     }
 }
 
@@ -36,8 +36,8 @@ pub fn store(bytes: &[u8]) {
     let state = tempfile::tempdir().expect("a scratch directory");
     let path = state.path().join("devices/device.json");
     fs::create_dir(state.path().join("devices")).and_then(|()| fs::write(&path, bytes)).expect("a scratch file");
-    if let Ok(devices) = Roster::open(state.path(), &Troubles::default()) {
-        assert!(devices.admit(Some(&Credential::Bearer(String::new()))).is_err());
+    if let Ok(devices) = DeviceStore::open(state.path(), &HealthRegistry::default()) {
+        assert!(devices.authenticate(Some(&Credential::Bearer(String::new()))).is_err());
     }
-    push::fuzz::store(&path);
+    push::fuzz::check_stored_file(&path);
 }

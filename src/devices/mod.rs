@@ -1,9 +1,9 @@
 //! Pairing phones and browsers, and revoking them.
 
-mod door;
 pub mod fuzz;
-mod invitations;
+mod listener;
 mod pairing;
+mod pairing_codes;
 
-pub use door::{Door, Site};
-pub use pairing::{Devices, Parts};
+pub use listener::{DeviceListener, TunnelUrl};
+pub use pairing::{Devices, DevicesDeps};

@@ -3,76 +3,80 @@
 use std::sync::{Arc, Mutex};
 
 use super::{
-    door::{Door, Site},
-    invitations::{Invitations, Moment},
+    listener::{DeviceListener, TunnelUrl},
+    pairing_codes::{DualClockTime, PairingCodes},
 };
 use crate::{
-    access::{Paired, Roster},
+    access::{DeviceStore, PairedDevice},
     control::Controller,
     managed::Manager,
     model::{
         AuditLine, Call, Code, Device, DeviceCall, DeviceId, DeviceKey, DeviceList, DeviceRole, DeviceState,
-        EnvironmentId, Invitation, InviteParams, PairParams, Report, Result, RevokeParams, text::inert_line,
+        EnvironmentId, Invitation, InviteParams, PairParams, Result, RevokeParams, SidecarStatus, text::inert_line,
     },
     platform::locked,
-    push::Push,
+    push::PushDispatcher,
     store::{Actor, Transaction},
 };
 
 const MAX_DEVICES: usize = 64;
 
-pub struct Parts {
-    pub roster: Arc<Roster>,
-    pub door: Door,
-    pub push: Arc<Push>,
+pub struct DevicesDeps {
+    pub store: Arc<DeviceStore>,
+    pub listener: DeviceListener,
+    pub push: Arc<PushDispatcher>,
     pub controller: Arc<Controller>,
     pub manager: Arc<Manager>,
     pub environment_id: EnvironmentId,
-    pub report: Report,
+    pub report: SidecarStatus,
 }
 
 pub struct Devices {
-    pub parts: Parts,
-    invitations: Mutex<Invitations>,
+    pub deps: DevicesDeps,
+    codes: Mutex<PairingCodes>,
     /// Held from counting the devices to adding one, so that two pairings cannot exceed the limit.
-    pairing: tokio::sync::Mutex<()>,
+    pairing_lock: tokio::sync::Mutex<()>,
 }
 
 impl Devices {
     /// Must run before any queued prompt is sent, since a crash may have left a revocation unfinished.
-    pub async fn open(deps: Parts) -> Arc<Self> {
-        let devices = Self { parts: deps, invitations: Mutex::default(), pairing: ().into() };
-        if let Err(error) = devices.drop_what_the_revoked_left().await {
+    pub async fn open(deps: DevicesDeps) -> Arc<Self> {
+        let devices = Self { deps, codes: Mutex::default(), pairing_lock: ().into() };
+        if let Err(error) = devices.clean_up_revoked().await {
             tracing::warn!("{error}");
         }
-        if !devices.parts.roster.list().is_empty() {
-            devices.parts.door.reopen().await;
+        if !devices.deps.store.list().is_empty() {
+            devices.deps.listener.reopen().await;
         }
         Arc::new(devices)
     }
 
     pub fn address(&self) -> Option<String> {
-        self.parts.door.address()
+        self.deps.listener.address()
     }
 
     pub fn list(&self) -> DeviceList {
-        DeviceList { devices: self.parts.roster.list(), listen: self.address() }
+        DeviceList { devices: self.deps.store.list(), listen: self.address() }
     }
 
     pub async fn invite(&self, actor: &Actor, params: InviteParams) -> Result<Invitation> {
-        self.check_room()?;
-        let tunnel = params.url.as_deref().map(Site::parse).transpose()?;
-        let listen = self.parts.door.open_and_announce(tunnel.as_ref(), self.parts.report.clone()).await?;
+        self.check_device_limit()?;
+        let tunnel = params.url.as_deref().map(TunnelUrl::parse).transpose()?;
+        let listen = self.deps.listener.open_and_announce(tunnel.as_ref(), self.deps.report.clone()).await?;
         let role = params.role;
         // No code exists unless the audit log says who asked for it.
-        self.parts.controller.store().transact(log::<InviteParams>(actor.clone(), None, Some(role))).await?;
-        let (code, expires_at) = locked(&self.invitations).add(role, Moment::now())?;
+        self.deps
+            .controller
+            .store()
+            .transact(audit_transaction::<InviteParams>(actor.clone(), None, Some(role)))
+            .await?;
+        let (code, expires_at) = locked(&self.codes).add(role, DualClockTime::now())?;
         let base = tunnel.map_or_else(|| listen.clone(), |tunnel| tunnel.base);
         Ok(Invitation { url: format!("{base}/#pair={code}"), code, expires_at, role, listen })
     }
 
-    fn check_room(&self) -> Result<()> {
-        if self.parts.roster.list().len() < MAX_DEVICES {
+    fn check_device_limit(&self) -> Result<()> {
+        if self.deps.store.list().len() < MAX_DEVICES {
             return Ok(());
         }
         let message = format!("{MAX_DEVICES} devices are paired; revoke one with `herdr-spyglass devices revoke`");
@@ -80,15 +84,16 @@ impl Devices {
     }
 
     pub async fn pair(&self, params: PairParams) -> Result<DeviceKey> {
-        let _pairing_lock = self.pairing.lock().await;
+        let _pairing_lock = self.pairing_lock.lock().await;
         let message = "that code is wrong, used or too old; run `herdr-spyglass pair` for a new one";
-        let role = locked(&self.invitations).spend(&params.code, Moment::now());
+        let role = locked(&self.codes).redeem(&params.code, DualClockTime::now());
         let role = role.ok_or_else(|| Code::Unauthorized.because("wrong_code", message))?;
-        self.check_room()?;
-        let (device, key) = self.parts.roster.add(inert_line(&params.name, 80), role).await?;
-        let write_log = log::<PairParams>(Actor::device(&device), Some(device.device_id.clone()), Some(role));
-        let _ = self.parts.controller.store().record_outcome(write_log).await;
-        self.parts.push.announce_pairing(&device);
+        self.check_device_limit()?;
+        let (device, key) = self.deps.store.add(inert_line(&params.name, 80), role).await?;
+        let write_log =
+            audit_transaction::<PairParams>(Actor::device(&device), Some(device.device_id.clone()), Some(role));
+        let _ = self.deps.controller.store().record_outcome(write_log).await;
+        self.deps.push.announce_pairing(&device);
         Ok(key)
     }
 
@@ -96,50 +101,50 @@ impl Devices {
     /// The revocation completes even if the caller hangs up.
     pub async fn revoke(self: &Arc<Self>, actor: Actor, id: &DeviceId) -> Result<Device> {
         let message = format!("no device has the id `{}`; see `herdr-spyglass devices`", inert_line(id, 80));
-        let paired = self.parts.roster.get(id).ok_or_else(|| Code::NotFound.because("no_such_device", message))?;
+        let paired = self.deps.store.get(id).ok_or_else(|| Code::NotFound.because("no_such_device", message))?;
         let devices = self.clone();
         let revoking = tokio::spawn(async move {
-            let removal = devices.parts.roster.remove(&paired).await;
-            paired.calls.close();
-            paired.calls.wait().await;
-            let clearing = devices.drop_what_the_revoked_left().await;
+            let removal = devices.deps.store.remove(&paired).await;
+            paired.active_calls.close();
+            paired.active_calls.wait().await;
+            let clearing = devices.clean_up_revoked().await;
             // The key stays revoked even if this cannot be logged.
-            let write_log = log::<RevokeParams>(actor, Some(paired.id.clone()), None);
-            let _ = devices.parts.controller.store().record_outcome(write_log).await;
+            let write_log = audit_transaction::<RevokeParams>(actor, Some(paired.id.clone()), None);
+            let _ = devices.deps.controller.store().record_outcome(write_log).await;
             removal.and(clearing).map(|()| paired.describe())
         });
         revoking.await.map_err(|error| Code::ServerError.because("internal", format!("revoking failed: {error}")))?
     }
 
-    async fn drop_what_the_revoked_left(&self) -> Result<()> {
-        let is_revoked = |id: &DeviceId| self.parts.roster.get(id).is_none_or(|paired| paired.revoked.is_cancelled());
-        self.parts.push.forget(is_revoked).await;
-        let cancelling = self.parts.manager.cancel_unauthorized().await;
-        self.parts.controller.drop_unauthorized_prompts().await;
+    async fn clean_up_revoked(&self) -> Result<()> {
+        let is_revoked = |id: &DeviceId| self.deps.store.get(id).is_none_or(|paired| paired.revoked.is_cancelled());
+        self.deps.push.remove_devices(is_revoked).await;
+        let cancelling = self.deps.manager.cancel_unauthorized().await;
+        self.deps.controller.drop_unauthorized_prompts().await;
         cancelling
     }
 
     /// Handles a call that a device makes about itself.
-    pub async fn call(self: &Arc<Self>, paired: &Paired, call: DeviceCall) -> Result<DeviceState> {
-        let push = &self.parts.push;
+    pub async fn call(self: &Arc<Self>, paired: &PairedDevice, call: DeviceCall) -> Result<DeviceState> {
+        let push = &self.deps.push;
         let id = &paired.id;
         let device = paired.describe();
         match call {
-            DeviceCall::Get(params) => push.note_presence(id, params.looking),
+            DeviceCall::Get(params) => push.set_presence(id, params.looking),
             DeviceCall::Unpair(_) => drop(self.revoke(Actor::device(&device), id).await?),
             DeviceCall::Subscribe(subscription) => push.subscribe(id, subscription).await?,
             DeviceCall::Unsubscribe(_) => push.unsubscribe(id).await?,
-            DeviceCall::Set(choices) => push.choose(id, choices).await?,
-            DeviceCall::Test(_) => push.test(id).await?,
+            DeviceCall::Set(choices) => push.set_choices(id, choices).await?,
+            DeviceCall::Test(_) => push.send_test(id).await?,
         }
-        let others = self.parts.roster.list().into_iter().filter(|other| other.device_id != *id).collect();
-        let environment_id = self.parts.environment_id.clone();
+        let others = self.deps.store.list().into_iter().filter(|other| other.device_id != *id).collect();
+        let environment_id = self.deps.environment_id.clone();
         Ok(DeviceState { device, others, environment_id, push: push.state(id).await? })
     }
 }
 
 /// A transaction that logs an invitation, a pairing or a revocation.
-fn log<C: Call>(
+fn audit_transaction<C: Call>(
     actor: Actor,
     device_id: Option<DeviceId>,
     role: Option<DeviceRole>,

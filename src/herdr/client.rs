@@ -9,11 +9,11 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 
 use super::{
-    failure::Failure,
-    transport::{self, Connection, call},
+    error::HerdrError,
+    transport::{self, HerdrConnection, call},
     wire::{
-        Agent, AgentReply, AgentsReply, Pane, PluginsReply, ProcessInfo, ProcessReply, ReadReply, Snapshot,
-        SnapshotReply,
+        AgentGetReply, AgentListReply, HerdrAgent, HerdrPane, HerdrSnapshot, PaneReadReply, PluginsReply, ProcessInfo,
+        ProcessReply, SnapshotReply,
     },
 };
 use crate::model::{PLUGIN_ID, PaneId, ScreenFormat};
@@ -33,15 +33,15 @@ const LIFECYCLE_EVENTS: &[&str] = &[
 ];
 
 /// herdr sleeps for 100 ms if it accepts before our request has arrived, which on a busy machine is one call in ten.
-const SECOND_TRY_AFTER: Duration = Duration::from_millis(8);
+const HEDGE_DELAY: Duration = Duration::from_millis(8);
 
 /// Every method here only reads, and that must not change.
 #[derive(Clone, Debug)]
-pub struct Client {
+pub struct HerdrClient {
     socket: PathBuf,
 }
 
-impl Client {
+impl HerdrClient {
     pub fn new(socket: PathBuf) -> Self {
         Self { socket }
     }
@@ -50,42 +50,45 @@ impl Client {
         &self.socket
     }
 
-    pub async fn snapshot(&self) -> Result<Snapshot, Failure> {
+    pub async fn snapshot(&self) -> Result<HerdrSnapshot, HerdrError> {
         Ok(call::<SnapshotReply>(&self.socket, "session.snapshot", json!({})).await?.snapshot)
     }
 
     /// This costs herdr half as much as a snapshot.
-    pub async fn agents(&self) -> Result<Vec<Agent>, Failure> {
-        Ok(call::<AgentsReply>(&self.socket, "agent.list", json!({})).await?.agents)
+    pub async fn agents(&self) -> Result<Vec<HerdrAgent>, HerdrError> {
+        Ok(call::<AgentListReply>(&self.socket, "agent.list", json!({})).await?.agents)
     }
 
-    pub async fn agent(&self, pane_id: &PaneId) -> Result<(Pane, Agent), Failure> {
-        let request = || call::<AgentReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
-        let described = with_second_try(SECOND_TRY_AFTER, request).await?.agent;
-        let bad_reply = |error: serde_json::Error| Failure::BadReply(error.to_string());
-        Ok((Pane::deserialize(&described).map_err(bad_reply)?, Agent::deserialize(&described).map_err(bad_reply)?))
+    pub async fn agent(&self, pane_id: &PaneId) -> Result<(HerdrPane, HerdrAgent), HerdrError> {
+        let request = || call::<AgentGetReply>(&self.socket, "agent.get", json!({ "target": pane_id }));
+        let described = hedged(HEDGE_DELAY, request).await?.agent;
+        let bad_reply = |error: serde_json::Error| HerdrError::BadReply(error.to_string());
+        Ok((
+            HerdrPane::deserialize(&described).map_err(bad_reply)?,
+            HerdrAgent::deserialize(&described).map_err(bad_reply)?,
+        ))
     }
 
-    pub async fn processes(&self, pane_id: &PaneId) -> Result<ProcessInfo, Failure> {
+    pub async fn processes(&self, pane_id: &PaneId) -> Result<ProcessInfo, HerdrError> {
         let request = || call::<ProcessReply>(&self.socket, "pane.process_info", json!({ "pane_id": pane_id }));
         // The delay is longer because several panes are probed at once, and herdr answers them in turn.
-        Ok(with_second_try(SECOND_TRY_AFTER * 2, request).await?.process_info)
+        Ok(hedged(HEDGE_DELAY * 2, request).await?.process_info)
     }
 
     /// Always reads the source `visible`, because for the other sources herdr scrolls the agent by sending it input.
-    pub async fn screen(&self, pane_id: &str, format: ScreenFormat) -> Result<String, Failure> {
+    pub async fn screen(&self, pane_id: &str, format: ScreenFormat) -> Result<String, HerdrError> {
         let params = json!({ "pane_id": pane_id, "source": "visible", "format": format });
-        Ok(call::<ReadReply>(&self.socket, "pane.read", params).await?.read.text)
+        Ok(call::<PaneReadReply>(&self.socket, "pane.read", params).await?.read.text)
     }
 
     /// `None` if our plugin is not registered, else whether it is enabled.
-    pub async fn plugin_enabled(&self) -> Result<Option<bool>, Failure> {
+    pub async fn plugin_enabled(&self) -> Result<Option<bool>, HerdrError> {
         let plugins = call::<PluginsReply>(&self.socket, "plugin.list", json!({})).await?.plugins;
         Ok(plugins.iter().find(|plugin| plugin.plugin_id == PLUGIN_ID).map(|plugin| plugin.enabled))
     }
 
     /// The stream must not be written to again, or herdr closes it.
-    pub async fn subscribe(&self) -> Result<Connection, Failure> {
+    pub async fn subscribe(&self) -> Result<HerdrConnection, HerdrError> {
         let subscriptions: Vec<_> = LIFECYCLE_EVENTS.iter().map(|kind| json!({ "type": kind })).collect();
         let params = json!({ "subscriptions": subscriptions });
         let (_, stream) = transport::open::<IgnoredAny>(&self.socket, "events.subscribe", params).await?;
@@ -94,9 +97,9 @@ impl Client {
 }
 
 /// Sends a second request if the first takes longer than `delay`. The second reply is used only if it succeeds first.
-async fn with_second_try<T, F>(delay: Duration, request: impl Fn() -> F) -> Result<T, Failure>
+async fn hedged<T, F>(delay: Duration, request: impl Fn() -> F) -> Result<T, HerdrError>
 where
-    F: Future<Output = Result<T, Failure>>,
+    F: Future<Output = Result<T, HerdrError>>,
 {
     let second_request = async {
         tokio::time::sleep(delay).await;

@@ -13,27 +13,27 @@ use crate::{
     platform,
 };
 
-const DEFAULT: &str = "default";
-const SOCKET: &str = "herdr.sock";
+const DEFAULT_SESSION: &str = "default";
+const SOCKET_FILE: &str = "herdr.sock";
 /// An added socket that has gone and has no open conversation is watched this much longer, in case herdr is restarting.
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
-pub struct Discovery {
+pub struct SessionDiscovery {
     herdr_config: PathBuf,
     kind: EnvironmentKind,
     /// The sessions that the config names, if it does.
-    only: Option<Vec<String>>,
+    configured: Option<Vec<String>>,
     /// Sockets from `HERDR_SOCKET_PATH`.
     added: BTreeMap<String, PathBuf>,
     /// When each added socket was last seen to exist or to be needed.
-    added_seen: BTreeMap<String, Instant>,
+    added_seen_at: BTreeMap<String, Instant>,
     /// The sessions that have open conversations. Giving such a name to another socket would seem to end them.
-    remembered: BTreeMap<String, PathBuf>,
+    in_use: BTreeMap<String, PathBuf>,
     /// The result of the last refresh, or at first the sessions that the previous sidecar saved.
-    last: BTreeMap<String, PathBuf>,
+    last_found: BTreeMap<String, PathBuf>,
 }
 
-impl Discovery {
+impl SessionDiscovery {
     pub fn new(
         herdr_config: &Path,
         kind: EnvironmentKind,
@@ -43,29 +43,29 @@ impl Discovery {
         Self {
             herdr_config: herdr_config.to_owned(),
             kind,
-            only: configured,
+            configured,
             added: BTreeMap::new(),
-            added_seen: BTreeMap::new(),
-            last: in_use.clone(),
-            remembered: in_use,
+            added_seen_at: BTreeMap::new(),
+            last_found: in_use.clone(),
+            in_use,
         }
     }
 
-    fn usual_socket(&self, name: &str) -> PathBuf {
-        if name == DEFAULT {
-            self.herdr_config.join(SOCKET)
+    fn default_socket(&self, name: &str) -> PathBuf {
+        if name == DEFAULT_SESSION {
+            self.herdr_config.join(SOCKET_FILE)
         } else {
-            self.herdr_config.join("sessions").join(name).join(SOCKET)
+            self.herdr_config.join("sessions").join(name).join(SOCKET_FILE)
         }
     }
 
     pub fn is_restricted(&self) -> bool {
-        self.only.is_some()
+        self.configured.is_some()
     }
 
     /// Adds a socket at any path, unless it is on the other side of the boundary between Windows and WSL.
     pub fn add(&mut self, socket: &Path) {
-        if platform::is_other_side(self.kind, socket) {
+        if platform::crosses_wsl_boundary(self.kind, socket) {
             return tracing::warn!(socket = %socket.display(), "ignoring a herdr socket on the other side of WSL");
         }
         let is_same = |other: &Path| {
@@ -73,40 +73,39 @@ impl Discovery {
         };
         let folder = socket.parent().filter(|folder| folder.parent().is_some_and(|above| above.ends_with("sessions")));
         let base_name =
-            folder.and_then(Path::file_name).map_or(DEFAULT.into(), |name| name.to_string_lossy()).into_owned();
-        let default_path = self.usual_socket(&base_name);
-        let known =
-            self.added.iter().chain(&self.remembered).find(|(_, path)| is_same(path)).map(|(name, _)| name.clone());
-        let is_taken = self.added.contains_key(&base_name) || self.remembered.contains_key(&base_name);
+            folder.and_then(Path::file_name).map_or(DEFAULT_SESSION.into(), |name| name.to_string_lossy()).into_owned();
+        let default_path = self.default_socket(&base_name);
+        let known = self.added.iter().chain(&self.in_use).find(|(_, path)| is_same(path)).map(|(name, _)| name.clone());
+        let is_taken = self.added.contains_key(&base_name) || self.in_use.contains_key(&base_name);
         let is_free = !is_taken && (is_same(&default_path) || !default_path.exists());
         let name = match known {
             Some(name) => name,
             None if is_free => base_name,
-            None => distinct(&base_name, socket),
+            None => unique_name(&base_name, socket),
         };
         self.added.entry(name).or_insert_with(|| if is_same(&default_path) { default_path } else { socket.to_owned() });
     }
 
     /// Returns the sessions to watch now. `needed` names those in which a conversation was last seen.
-    pub fn sessions(&mut self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
-        let still_needed = needed.iter().filter_map(|name| Some((name.clone(), self.last.get(name)?.clone())));
-        self.remembered = still_needed.collect();
-        self.forget_added(needed);
-        self.last = self.find();
-        self.last.clone()
+    pub fn refresh(&mut self, needed: &BTreeSet<String>) -> BTreeMap<String, PathBuf> {
+        let still_needed = needed.iter().filter_map(|name| Some((name.clone(), self.last_found.get(name)?.clone())));
+        self.in_use = still_needed.collect();
+        self.prune_added(needed);
+        self.last_found = self.find();
+        self.last_found.clone()
     }
 
     /// A socket that has never existed is kept, because the sidecar may start before herdr. A socket is also kept if it
     /// might reappear at a path that discovery does not search.
-    fn forget_added(&mut self, needed: &BTreeSet<String>) {
+    fn prune_added(&mut self, needed: &BTreeSet<String>) {
         for (name, socket) in &self.added {
-            let would_be_found = !self.is_restricted() && *socket == self.usual_socket(name);
+            let would_be_found = !self.is_restricted() && *socket == self.default_socket(name);
             let may_return = !would_be_found && socket.parent().is_some_and(Path::exists);
             if needed.contains(name) || socket.exists() || may_return {
-                self.added_seen.insert(name.clone(), Instant::now());
+                self.added_seen_at.insert(name.clone(), Instant::now());
             }
         }
-        for (name, _) in self.added_seen.extract_if(.., |_, seen| seen.elapsed() > FORGET_AFTER) {
+        for (name, _) in self.added_seen_at.extract_if(.., |_, seen| seen.elapsed() > FORGET_AFTER) {
             tracing::debug!(session = name, "its socket has gone");
             self.added.remove(&name);
         }
@@ -116,36 +115,36 @@ impl Discovery {
         let mut sessions = self.added.clone();
         let mut include = |name: &str, socket: PathBuf| {
             if !sessions.values().any(|known| *known == socket) {
-                let name = if sessions.contains_key(name) { distinct(name, &socket) } else { name.to_owned() };
+                let name = if sessions.contains_key(name) { unique_name(name, &socket) } else { name.to_owned() };
                 sessions.insert(name, socket);
             }
         };
-        if let Some(configured) = &self.only {
+        if let Some(configured) = &self.configured {
             for name in configured {
-                include(name, self.usual_socket(name));
+                include(name, self.default_socket(name));
             }
             return sessions;
         }
-        for (name, socket) in &self.remembered {
+        for (name, socket) in &self.in_use {
             include(name, socket.clone());
         }
         let folders = std::fs::read_dir(self.herdr_config.join("sessions")).into_iter().flatten().flatten();
         let names = folders.filter_map(|entry| entry.file_name().into_string().ok());
-        for name in std::iter::once(DEFAULT.to_owned()).chain(names) {
-            let socket = self.usual_socket(&name);
+        for name in std::iter::once(DEFAULT_SESSION.to_owned()).chain(names) {
+            let socket = self.default_socket(&name);
             if socket.exists() {
                 include(&name, socket);
             }
         }
         // No herdr at all must read as "offline", not as "no agents".
         if sessions.is_empty() {
-            sessions.insert(DEFAULT.to_owned(), self.usual_socket(DEFAULT));
+            sessions.insert(DEFAULT_SESSION.to_owned(), self.default_socket(DEFAULT_SESSION));
         }
         sessions
     }
 }
 
-fn distinct(name: &str, socket: &Path) -> String {
+fn unique_name(name: &str, socket: &Path) -> String {
     format!("{name}-{:04x}", fingerprint(socket.as_os_str().as_encoded_bytes()) >> 48)
 }
 
@@ -153,16 +152,16 @@ fn distinct(name: &str, socket: &Path) -> String {
 mod tests {
     use super::*;
 
-    fn names(discovery: &mut Discovery, needed: &[&str]) -> Vec<String> {
-        discovery.sessions(&needed.iter().map(|name| name.to_string()).collect()).into_keys().collect()
+    fn names(discovery: &mut SessionDiscovery, needed: &[&str]) -> Vec<String> {
+        discovery.refresh(&needed.iter().map(|name| name.to_string()).collect()).into_keys().collect()
     }
 
     #[test]
     fn sessions_are_found_as_they_appear_and_kept_while_needed() {
         let config = tempfile::tempdir().unwrap();
-        let mut discovery = Discovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
+        let mut discovery = SessionDiscovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
         assert_eq!(names(&mut discovery, &[]), ["default"]);
-        let work = discovery.usual_socket("work");
+        let work = discovery.default_socket("work");
         std::fs::create_dir_all(work.parent().unwrap()).unwrap();
         std::fs::write(&work, "").unwrap();
         assert_eq!(names(&mut discovery, &[]), ["work"]);
@@ -182,8 +181,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn an_added_session_that_was_deleted_is_forgotten_unless_it_is_needed() {
         let config = tempfile::tempdir().unwrap();
-        let mut discovery = Discovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
-        let socket = discovery.usual_socket("passing");
+        let mut discovery = SessionDiscovery::new(config.path(), EnvironmentKind::Linux, None, BTreeMap::new());
+        let socket = discovery.default_socket("passing");
         std::fs::create_dir_all(socket.parent().unwrap()).unwrap();
         std::fs::write(&socket, "").unwrap();
         discovery.add(&socket);
@@ -199,21 +198,26 @@ mod tests {
     #[test]
     fn a_name_with_open_conversations_keeps_its_socket() {
         let config = tempfile::tempdir().unwrap();
-        let default_path = config.path().join(SOCKET);
+        let default_path = config.path().join(SOCKET_FILE);
         let other = config.path().join("other.sock");
         std::fs::write(&default_path, "").unwrap();
         for (owner, newcomer) in [(&default_path, &other), (&other, &default_path)] {
-            let mut discovery =
-                Discovery::new(config.path(), EnvironmentKind::Linux, None, [(DEFAULT.into(), owner.clone())].into());
+            let mut discovery = SessionDiscovery::new(
+                config.path(),
+                EnvironmentKind::Linux,
+                None,
+                [(DEFAULT_SESSION.into(), owner.clone())].into(),
+            );
             discovery.add(newcomer);
-            let sessions = discovery.sessions(&[DEFAULT.into()].into());
-            assert_eq!((&sessions[DEFAULT], sessions.len()), (owner, 2));
+            let sessions = discovery.refresh(&[DEFAULT_SESSION.into()].into());
+            assert_eq!((&sessions[DEFAULT_SESSION], sessions.len()), (owner, 2));
         }
     }
 
     #[test]
     fn wsl_does_not_watch_a_socket_on_a_windows_drive() {
-        let mut discovery = Discovery::new("/none".as_ref(), EnvironmentKind::Wsl, Some(vec![]), BTreeMap::new());
+        let mut discovery =
+            SessionDiscovery::new("/none".as_ref(), EnvironmentKind::Wsl, Some(vec![]), BTreeMap::new());
         discovery.add("/mnt/c/Users/me/AppData/Roaming/herdr/herdr.sock".as_ref());
         assert!(names(&mut discovery, &[]).is_empty());
     }

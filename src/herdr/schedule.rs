@@ -8,31 +8,31 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::probes::Depth;
+use super::process_probes::ProbeDepth;
 use crate::platform::Backoff;
 
 /// The session is read this often even without a hint, because no event announces a session id and hooks get lost.
-const BACKSTOP: Duration = Duration::from_millis(1500);
-const LONGEST_BACKSTOP: Duration = Duration::from_secs(3);
+const FALLBACK_INTERVAL: Duration = Duration::from_millis(1500);
+const MAX_FALLBACK_INTERVAL: Duration = Duration::from_secs(3);
 /// While the hook works, the fallback interval grows to this multiple of a read's duration, to spare a large session.
-const BACKSTOP_DUTY: u32 = 250;
+const FALLBACK_COST_FACTOR: u32 = 250;
 /// The interval also grows after this long without activity: a new session id comes with a prompt or a new process.
-const CALM_AFTER: Duration = Duration::from_secs(5);
+const QUIET_AFTER: Duration = Duration::from_secs(5);
 /// Statuses are polled only while someone is looking and no hook reports status changes.
-const QUICK_POLL: Duration = Duration::from_millis(150);
+const STATUS_POLL_INTERVAL: Duration = Duration::from_millis(150);
 /// With many agents a poll is slow, so the poll interval grows to this multiple of a poll's duration.
-const POLL_DUTY: u32 = 25;
-const PLUGIN_CHECK: Duration = Duration::from_secs(4);
+const POLL_COST_FACTOR: u32 = 25;
+const PLUGIN_CHECK_INTERVAL: Duration = Duration::from_secs(4);
 /// How long after or before a status change its hook may arrive and still count.
 const HOOK_WINDOW: Duration = Duration::from_secs(1);
 const MIN_EVENT_SPACING: Duration = Duration::from_millis(20);
-const FIRST_RETRY: Duration = Duration::from_millis(50);
-const LONGEST_READ_RETRY: Duration = Duration::from_secs(1);
-const LONGEST_SUBSCRIBE_RETRY: Duration = Duration::from_secs(10);
+const FIRST_RETRY_DELAY: Duration = Duration::from_millis(50);
+const MAX_READ_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_SUBSCRIBE_RETRY_DELAY: Duration = Duration::from_secs(10);
 
 /// Something that has happened and that affects the time of the next read.
 #[derive(Clone, Copy, Debug)]
-pub enum Input {
+pub enum ScheduleInput {
     /// A read of the whole session has succeeded.
     Read {
         took: Duration,
@@ -40,7 +40,7 @@ pub enum Input {
     },
     ReadFailed,
     /// Our plugin's hook ran.
-    HookHeard,
+    HookRan,
     /// The hook named no pane, or reading that pane alone did not suffice.
     HookNeedsRead,
     /// A caller is about to act on the row, and needs a fresh read.
@@ -58,8 +58,8 @@ pub enum Input {
     },
 }
 
-impl Input {
-    fn stirs(self) -> bool {
+impl ScheduleInput {
+    fn is_activity(self) -> bool {
         match self {
             Self::Read { found_status_change, .. } => found_status_change,
             Self::Polled { found_change, .. } => found_change,
@@ -69,10 +69,10 @@ impl Input {
     }
 }
 
-pub struct Schedule {
+pub struct ReadSchedule {
     /// When to read the whole session, and how many panes to probe then.
     pub read_at: Instant,
-    pub depth: Depth,
+    pub depth: ProbeDepth,
     /// The earliest time to subscribe, if there is no stream.
     pub subscribe_at: Instant,
     pub plugin_check_at: Instant,
@@ -80,44 +80,44 @@ pub struct Schedule {
     /// When the last read ended, and what it cost herdr. `None` while reads fail.
     last_read: Option<(Instant, Duration)>,
     /// When a hook, an event or a read last showed any activity.
-    stirred_at: Instant,
+    last_activity_at: Instant,
     read_retry: Backoff,
     subscribe_retry: Backoff,
-    hook: Hook,
+    hook: HookHealth,
 }
 
 /// Whether status changes reach us without polling. This goes by results, because a registered hook may still not run.
 #[derive(Default)]
-struct Hook {
+struct HookHealth {
     is_registered: bool,
-    heard_at: Option<Instant>,
+    ran_at: Option<Instant>,
     /// When a read found a change that no hook had announced.
     missed_at: Option<Instant>,
 }
 
-impl Hook {
+impl HookHealth {
     /// When the hook starts to count as broken: `long_ago` if there is no hook, and `None` if it has missed nothing.
     fn fails_at(&self, long_ago: Instant) -> Option<Instant> {
-        if !self.is_registered && self.heard_at.is_none() {
+        if !self.is_registered && self.ran_at.is_none() {
             return Some(long_ago);
         }
         self.missed_at.map(|at| at + HOOK_WINDOW)
     }
 }
 
-impl Schedule {
+impl ReadSchedule {
     pub fn new(now: Instant) -> Self {
         Self {
             read_at: now,
-            depth: Depth::All,
+            depth: ProbeDepth::All,
             subscribe_at: now,
             plugin_check_at: now,
             poll_at: now,
             last_read: None,
-            stirred_at: now,
-            read_retry: Backoff::new(FIRST_RETRY, LONGEST_READ_RETRY),
-            subscribe_retry: Backoff::new(FIRST_RETRY, LONGEST_SUBSCRIBE_RETRY),
-            hook: Hook::default(),
+            last_activity_at: now,
+            read_retry: Backoff::new(FIRST_RETRY_DELAY, MAX_READ_RETRY_DELAY),
+            subscribe_retry: Backoff::new(FIRST_RETRY_DELAY, MAX_SUBSCRIBE_RETRY_DELAY),
+            hook: HookHealth::default(),
         }
     }
 
@@ -131,72 +131,80 @@ impl Schedule {
         self.last_read.is_none()
     }
 
-    pub fn step(&mut self, input: Input, now: Instant) {
+    pub fn apply(&mut self, input: ScheduleInput, now: Instant) {
         // The pause before the next read is in proportion to what the last read cost herdr.
         let (last_read_end, cost) = self.last_read.unwrap_or((now, Duration::ZERO));
-        if input.stirs() {
-            self.stirred_at = now;
+        if input.is_activity() {
+            self.last_activity_at = now;
         }
         match input {
-            Input::Read { took, found_status_change } => self.after_read(took, found_status_change, now),
-            Input::ReadFailed => {
+            ScheduleInput::Read { took, found_status_change } => self.after_read(took, found_status_change, now),
+            ScheduleInput::ReadFailed => {
                 self.last_read = None;
-                self.read_at = now + self.read_retry.delay();
-                self.depth = Depth::All;
+                self.read_at = now + self.read_retry.next_delay();
+                self.depth = ProbeDepth::All;
                 self.subscribe_at = now;
                 self.subscribe_retry.reset();
             }
-            Input::HookHeard => {
-                self.hook.heard_at = Some(now);
+            ScheduleInput::HookRan => {
+                self.hook.ran_at = Some(now);
                 self.hook.missed_at = None;
             }
-            Input::HookNeedsRead => self.bring_forward(last_read_end + cost, Depth::Changed),
-            Input::Confirm => self.bring_forward(now, Depth::All),
-            Input::Event => self.bring_forward(last_read_end + MIN_EVENT_SPACING.max(cost * 4), Depth::Changed),
-            Input::Polled { took, found_change } => {
-                self.poll_at = now + (took * POLL_DUTY).clamp(QUICK_POLL, QUICK_POLL * 4).saturating_sub(took);
+            ScheduleInput::HookNeedsRead => self.bring_forward(last_read_end + cost, ProbeDepth::Changed),
+            ScheduleInput::Confirm => self.bring_forward(now, ProbeDepth::All),
+            ScheduleInput::Event => {
+                self.bring_forward(last_read_end + MIN_EVENT_SPACING.max(cost * 4), ProbeDepth::Changed)
+            }
+            ScheduleInput::Polled { took, found_change } => {
+                self.poll_at = now
+                    + (took * POLL_COST_FACTOR)
+                        .clamp(STATUS_POLL_INTERVAL, STATUS_POLL_INTERVAL * 4)
+                        .saturating_sub(took);
                 if found_change {
-                    self.bring_forward(now, Depth::Changed);
+                    self.bring_forward(now, ProbeDepth::Changed);
                 }
             }
-            Input::TriedToSubscribe => self.subscribe_at = now + self.subscribe_retry.delay(),
-            Input::StreamEnded => {
-                if now > self.subscribe_at + LONGEST_SUBSCRIBE_RETRY {
+            ScheduleInput::TriedToSubscribe => self.subscribe_at = now + self.subscribe_retry.next_delay(),
+            ScheduleInput::StreamEnded => {
+                if now > self.subscribe_at + MAX_SUBSCRIBE_RETRY_DELAY {
                     self.subscribe_retry.reset();
                 }
-                self.step(Input::Event, now);
+                self.apply(ScheduleInput::Event, now);
             }
-            Input::PluginChecked { is_enabled } => {
+            ScheduleInput::PluginChecked { is_enabled } => {
                 // Changes that were missed before the plugin was enabled do not count against its hook.
                 if is_enabled && !self.hook.is_registered {
                     self.hook.missed_at = None;
                 }
                 self.hook.is_registered = is_enabled;
-                self.plugin_check_at = now + PLUGIN_CHECK;
+                self.plugin_check_at = now + PLUGIN_CHECK_INTERVAL;
             }
         }
     }
 
     fn after_read(&mut self, took: Duration, found_status_change: bool, now: Instant) {
-        if found_status_change && self.hook.heard_at.is_none_or(|at| now > at + HOOK_WINDOW) {
+        if found_status_change && self.hook.ran_at.is_none_or(|at| now > at + HOOK_WINDOW) {
             self.hook.missed_at.get_or_insert(now);
         }
         let hook_works = self.hook.fails_at(now).is_none_or(|at| now < at);
-        let is_quiet = now >= self.stirred_at + CALM_AFTER;
-        let stretched =
-            if is_quiet { LONGEST_BACKSTOP } else { (took * BACKSTOP_DUTY).clamp(BACKSTOP, LONGEST_BACKSTOP) };
-        self.read_at = now + if hook_works { stretched } else { BACKSTOP };
-        self.depth = Depth::ChangedAndOldest;
-        self.poll_at = now + QUICK_POLL;
+        let is_quiet = now >= self.last_activity_at + QUIET_AFTER;
+        let stretched = if is_quiet {
+            MAX_FALLBACK_INTERVAL
+        } else {
+            (took * FALLBACK_COST_FACTOR).clamp(FALLBACK_INTERVAL, MAX_FALLBACK_INTERVAL)
+        };
+        self.read_at = now + if hook_works { stretched } else { FALLBACK_INTERVAL };
+        self.depth = ProbeDepth::ChangedAndOldest;
+        self.poll_at = now + STATUS_POLL_INTERVAL;
         // A read that was slow because herdr slept is no reason to wait as long again.
         self.last_read = Some((now, took.min(MIN_EVENT_SPACING * 2)));
         self.read_retry.reset();
     }
 
     /// The next read probes only as deeply as its trigger needs, but a pending request to probe all panes is kept.
-    fn bring_forward(&mut self, at: Instant, depth: Depth) {
+    fn bring_forward(&mut self, at: Instant, depth: ProbeDepth) {
         self.read_at = self.read_at.min(at);
-        if self.depth != Depth::All {
+        if self.depth != ProbeDepth::All {
             self.depth = depth;
         }
     }
@@ -204,21 +212,21 @@ impl Schedule {
 
 #[cfg(test)]
 mod tests {
-    use super::{Depth::*, Input::*, *};
+    use super::{ProbeDepth::*, ScheduleInput::*, *};
 
-    const PLUGIN: Input = PluginChecked { is_enabled: true };
+    const PLUGIN: ScheduleInput = PluginChecked { is_enabled: true };
 
-    fn read(millis: u64) -> Input {
+    fn read(millis: u64) -> ScheduleInput {
         Read { took: Duration::from_millis(millis), found_status_change: false }
     }
 
     /// Applies each input at its time, in ms. Returns the schedule and the start time.
-    async fn after(inputs: &[(u64, Input)]) -> (Schedule, Instant) {
+    async fn after(inputs: &[(u64, ScheduleInput)]) -> (ReadSchedule, Instant) {
         let zero = Instant::now();
-        let mut schedule = Schedule::new(zero);
+        let mut schedule = ReadSchedule::new(zero);
         for (millis, input) in inputs {
             tokio::time::sleep_until(zero + Duration::from_millis(*millis)).await;
-            schedule.step(*input, Instant::now());
+            schedule.apply(*input, Instant::now());
         }
         (schedule, zero)
     }
@@ -227,16 +235,16 @@ mod tests {
     async fn the_next_read_follows_from_what_has_happened() {
         let changed = Polled { took: Duration::ZERO, found_change: true };
         let failed = (0, ReadFailed);
-        type Case<'a> = (&'a str, &'a [(u64, Input)], u128, Depth);
+        type Case<'a> = (&'a str, &'a [(u64, ScheduleInput)], u128, ProbeDepth);
         let cases: &[Case] = &[
             ("the first", &[], 0, All),
             ("the backstop", &[(0, read(8))], 1500, ChangedAndOldest),
             ("stretched under a hook", &[(0, PLUGIN), (0, read(8))], 2000, ChangedAndOldest),
             ("but only to double", &[(0, PLUGIN), (0, read(90))], 3000, ChangedAndOldest),
             ("and in a calm", &[(0, PLUGIN), (5000, read(1))], 8000, ChangedAndOldest),
-            ("which a hook ends", &[(0, PLUGIN), (4000, HookHeard), (5000, read(1))], 6500, ChangedAndOldest),
+            ("which a hook ends", &[(0, PLUGIN), (4000, HookRan), (5000, read(1))], 6500, ChangedAndOldest),
             ("and which needs one", &[(5000, read(1))], 6500, ChangedAndOldest),
-            ("a hook that one pane settled", &[(0, read(1)), (5, HookHeard)], 1500, ChangedAndOldest),
+            ("a hook that one pane settled", &[(0, read(1)), (5, HookRan)], 1500, ChangedAndOldest),
             ("one that it did not", &[(0, read(7)), (2, HookNeedsRead)], 7, Changed),
             ("events are spaced", &[(0, read(1)), (1, Event), (2, Event)], 20, Changed),
             ("more after a costly read", &[(0, read(30)), (1, Event)], 120, Changed),
@@ -259,15 +267,15 @@ mod tests {
     async fn statuses_are_polled_only_while_the_hook_does_not_work() {
         let change = Read { took: Duration::ZERO, found_status_change: true };
         let slow_poll = Polled { took: Duration::from_millis(10), found_change: false };
-        type Case<'a> = (&'a str, &'a [(u64, Input)], Option<u128>);
+        type Case<'a> = (&'a str, &'a [(u64, ScheduleInput)], Option<u128>);
         let cases: &[Case] = &[
             ("no plugin", &[(0, read(1))], Some(150)),
             ("a slow poll", &[(0, read(1)), (160, slow_poll)], Some(400)),
             ("herdr is down", &[(0, read(1)), (5, ReadFailed)], None),
             ("a plugin", &[(0, read(1)), (0, PLUGIN)], None),
-            ("an announced change", &[(0, HookHeard), (900, change)], None),
+            ("an announced change", &[(0, HookRan), (900, change)], None),
             ("a missed one", &[(0, PLUGIN), (900, change)], Some(1900)),
-            ("whose hook comes late", &[(0, PLUGIN), (900, change), (950, HookHeard)], None),
+            ("whose hook comes late", &[(0, PLUGIN), (900, change), (950, HookRan)], None),
             ("one from before the plugin", &[(0, change), (5, PLUGIN)], None),
         ];
         for (name, inputs, millis) in cases {
@@ -279,7 +287,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_stream_that_keeps_breaking_is_renewed_ever_more_slowly() {
         let tried = (0, TriedToSubscribe);
-        let cases: &[(&[(u64, Input)], u128)] = &[
+        let cases: &[(&[(u64, ScheduleInput)], u128)] = &[
             (&[tried, (0, StreamEnded), tried], 100),
             (&[tried; 12], 10_000),
             (&[tried, tried, (20_000, StreamEnded), (20_000, TriedToSubscribe)], 20_050),

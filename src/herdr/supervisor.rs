@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use tokio::sync::{mpsc, oneshot, watch};
 
-use super::{discovery::Discovery, sessions::Sessions};
+use super::{discovery::SessionDiscovery, watcher_set::WatcherSet};
 use crate::{
-    observation::{Audience, Questions, SessionReport},
-    platform::next_beat,
+    observation::{SessionReport, ViewerTracker, WatchList},
+    platform::next_tick,
 };
 
 /// A socket that may belong to a session which is not watched yet.
-pub struct Lead {
+pub struct SocketHint {
     pub socket: PathBuf,
     /// The user named the socket, so it is watched even if the config lists the sessions.
     pub is_explicit: bool,
@@ -19,33 +19,33 @@ pub struct Lead {
     pub done: oneshot::Sender<()>,
 }
 
-pub struct Supervisor {
-    pub discovery: Discovery,
-    pub sessions: Sessions,
-    pub leads: mpsc::Receiver<Lead>,
-    pub questions: watch::Receiver<Questions>,
+pub struct WatcherSupervisor {
+    pub discovery: SessionDiscovery,
+    pub sessions: WatcherSet,
+    pub socket_hints: mpsc::Receiver<SocketHint>,
+    pub questions: watch::Receiver<WatchList>,
     pub reports: mpsc::Sender<(String, SessionReport)>,
-    pub audience: Audience,
+    pub audience: ViewerTracker,
 }
 
-impl Supervisor {
+impl WatcherSupervisor {
     /// Returns only if the discovery task has failed.
     pub async fn run(mut self) {
-        let mut hint: Option<Lead> = None;
+        let mut hint: Option<SocketHint> = None;
         loop {
             let needed = self.questions.borrow().sessions.clone();
             let mut discovery = self.discovery;
-            let is_allowed = |hint: &&Lead| hint.is_explicit || !discovery.is_restricted();
+            let is_allowed = |hint: &&SocketHint| hint.is_explicit || !discovery.is_restricted();
             let socket = hint.as_ref().filter(is_allowed).map(|hint| hint.socket.clone());
             let discovering = tokio::task::spawn_blocking(move || {
                 if let Some(socket) = socket {
                     discovery.add(&socket);
                 }
-                (discovery.sessions(&needed), discovery)
+                (discovery.refresh(&needed), discovery)
             });
             let Ok((wanted, discovery)) = discovering.await else { return };
             self.discovery = discovery;
-            for name in self.sessions.watch(wanted, &self.reports, &self.audience) {
+            for name in self.sessions.reconcile(wanted, &self.reports, &self.audience) {
                 tracing::debug!(session = name, "no longer watching");
                 let _ = self.reports.send((name, SessionReport::Forgotten)).await;
             }
@@ -53,8 +53,8 @@ impl Supervisor {
                 drop(hint.done);
             }
             tokio::select! {
-                Some(next) = self.leads.recv() => hint = Some(next),
-                () = next_beat() => {}
+                Some(next) = self.socket_hints.recv() => hint = Some(next),
+                () = next_tick() => {}
             }
         }
     }

@@ -2,45 +2,45 @@
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::failure::{Failure, Refusal};
+use super::error::{HerdrError, HerdrRefusal};
 use crate::model::{PaneId, TerminalId};
 
-pub fn reply<T: DeserializeOwned>(line: &str) -> Result<T, Failure> {
+pub fn parse_reply<T: DeserializeOwned>(line: &str) -> Result<T, HerdrError> {
     #[derive(Deserialize)]
-    struct Reply<T> {
+    struct ReplyEnvelope<T> {
         result: Option<T>,
-        error: Option<Refusal>,
+        error: Option<HerdrRefusal>,
     }
-    match serde_json::from_str::<Reply<T>>(line) {
-        Ok(Reply { error: Some(refusal), .. }) => Err(Failure::Refused(refusal)),
-        Ok(Reply { result, .. }) => {
-            result.ok_or_else(|| Failure::BadReply("it has neither a result nor an error".to_owned()))
+    match serde_json::from_str::<ReplyEnvelope<T>>(line) {
+        Ok(ReplyEnvelope { error: Some(refusal), .. }) => Err(HerdrError::Refused(refusal)),
+        Ok(ReplyEnvelope { result, .. }) => {
+            result.ok_or_else(|| HerdrError::BadReply("it has neither a result nor an error".to_owned()))
         }
-        Err(error) => Err(Failure::BadReply(crate::model::text::inert_line(&error.to_string(), 200))),
+        Err(error) => Err(HerdrError::BadReply(crate::model::text::inert_line(&error.to_string(), 200))),
     }
 }
 
 #[derive(Debug, Deserialize)]
 pub struct SnapshotReply {
-    pub snapshot: Snapshot,
+    pub snapshot: HerdrSnapshot,
 }
 
 #[derive(Debug, Default, Deserialize)]
-pub struct Snapshot {
+pub struct HerdrSnapshot {
     pub version: Option<String>,
     pub focused_tab_id: Option<String>,
     /// This has no default, because a reply without it must not read as "no agents".
-    pub panes: Vec<Pane>,
+    pub panes: Vec<HerdrPane>,
     #[serde(default)]
     pub workspaces: Vec<Workspace>,
     #[serde(default)]
-    pub agents: Vec<Agent>,
+    pub agents: Vec<HerdrAgent>,
 }
 
-impl Snapshot {
+impl HerdrSnapshot {
     /// Updates one agent's status. Returns false, and changes nothing, unless the same agent is in the same place.
-    pub fn patch(&mut self, pane: Pane, agent: Agent) -> bool {
-        let is_same = |known: &&mut Pane| {
+    pub fn patch_status(&mut self, pane: HerdrPane, agent: HerdrAgent) -> bool {
+        let is_same = |known: &&mut HerdrPane| {
             known.pane_id == pane.pane_id && known.terminal_id == pane.terminal_id && known.has_same_occupant(&pane)
         };
         let known_agent = self.agents.iter_mut().find(|known| known.terminal_id == pane.terminal_id);
@@ -54,7 +54,7 @@ impl Snapshot {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Pane {
+pub struct HerdrPane {
     pub pane_id: PaneId,
     pub terminal_id: TerminalId,
     #[serde(default)]
@@ -72,7 +72,7 @@ pub struct Pane {
     terminal_title_stripped: Option<String>,
 }
 
-impl Pane {
+impl HerdrPane {
     /// A pane can have a session on record and no detected agent.
     pub fn provider(&self) -> Option<&str> {
         self.agent
@@ -115,7 +115,7 @@ pub struct Worktree {
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct Agent {
+pub struct HerdrAgent {
     pub terminal_id: TerminalId,
     pub agent_status: Option<String>,
     pub agent_session: Option<AgentSession>,
@@ -125,13 +125,13 @@ pub struct Agent {
 }
 
 #[derive(Debug, Deserialize)]
-pub struct AgentsReply {
-    pub agents: Vec<Agent>,
+pub struct AgentListReply {
+    pub agents: Vec<HerdrAgent>,
 }
 
 /// herdr describes an agent with its pane's fields and some more.
 #[derive(Debug, Deserialize)]
-pub struct AgentReply {
+pub struct AgentGetReply {
     pub agent: serde_json::Value,
 }
 
@@ -144,22 +144,22 @@ pub struct ProcessReply {
 #[serde(default)]
 pub struct ProcessInfo {
     pub shell_pid: Option<u32>,
-    pub foreground_processes: Vec<Process>,
+    pub foreground_processes: Vec<ForegroundProcess>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Process {
+pub struct ForegroundProcess {
     pub pid: u32,
     pub argv: Option<Vec<String>>,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct ReadReply {
-    pub read: Read,
+pub struct PaneReadReply {
+    pub read: PaneText,
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Read {
+pub struct PaneText {
     pub text: String,
 }
 
@@ -180,11 +180,11 @@ pub struct Plugin {
 pub struct EventLine {
     pub event: String,
     pub data: EventData,
-    pub error: Option<Refusal>,
+    pub error: Option<HerdrRefusal>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct EventData {
-    pub pane: Option<Pane>,
+    pub pane: Option<HerdrPane>,
 }

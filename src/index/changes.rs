@@ -7,16 +7,16 @@ use uuid::Uuid;
 use crate::model::{Conversation, EnvironmentId};
 
 #[derive(Debug)]
-pub enum Change {
+pub enum RowChange {
     Row(Arc<Conversation>),
     Removed { id: Uuid, environment_id: EnvironmentId, replaced_by: Option<Uuid> },
 }
 
 #[derive(Debug, Default)]
-pub struct Changes {
-    pub list: Vec<Change>,
+pub struct RowChanges {
+    pub list: Vec<RowChange>,
     /// An id or path was given out, and must be on disk before anyone sees it.
-    pub new_identity: bool,
+    pub has_new_identity: bool,
     /// One of our own conversations has ended. This is saved soon, because no later read could show it again.
     pub has_ending: bool,
 }

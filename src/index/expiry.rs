@@ -3,28 +3,28 @@
 use std::time::Duration;
 
 use super::{
-    changes::{Change, Changes},
-    moment::Moment,
-    row::Row,
-    session::Session,
-    state::State,
+    changes::{RowChange, RowChanges},
+    clock::ClockReading,
+    row::LocalRow,
+    state::IndexState,
+    watched_session::WatchedSession,
 };
 use crate::model::{Availability, Conversation};
 
-const KEEP_FOR: Duration = Duration::from_secs(30 * 24 * 3600);
+const MAX_AGE: Duration = Duration::from_secs(30 * 24 * 3600);
 pub const MAX_KEPT: usize = 5000;
 /// If the wall clock advances this much more than the steady clock, the wall clock may be wrong.
-const CLOCK_JUMP: Duration = Duration::from_secs(3600);
+const CLOCK_JUMP_THRESHOLD: Duration = Duration::from_secs(3600);
 
-pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
-    if let Some(last) = state.last.replace(now)
-        && now.wall.since(last.wall) > now.steady - last.steady + CLOCK_JUMP
+pub fn expire(state: &mut IndexState, now: ClockReading, changes: &mut RowChanges) {
+    if let Some(last) = state.last_reconciled.replace(now)
+        && now.wall.since(last.wall) > now.steady - last.steady + CLOCK_JUMP_THRESHOLD
     {
         tracing::debug!("the clock has jumped; no row expires by age for an hour");
-        state.no_expiry_until = now.steady + CLOCK_JUMP;
+        state.no_expiry_until = now.steady + CLOCK_JUMP_THRESHOLD;
     }
-    let is_old = |row: &Conversation| now.steady >= state.no_expiry_until && now.wall.since(row.observed_at) > KEEP_FOR;
-    let closed = || state.rows.values().filter(|row| is_closed(state, row)).map(|row| &row.conversation);
+    let is_old = |row: &Conversation| now.steady >= state.no_expiry_until && now.wall.since(row.observed_at) > MAX_AGE;
+    let closed = || state.rows.values().filter(|row| may_expire(state, row)).map(|row| &row.conversation);
     let old = closed().filter(|row| is_old(row)).count();
     let excess = old.max(closed().count().saturating_sub(MAX_KEPT));
     if excess == 0 {
@@ -36,13 +36,13 @@ pub fn expire(state: &mut State, now: Moment, changes: &mut Changes) {
     candidates.select_nth_unstable(excess - 1);
     for (.., id) in candidates.into_iter().take(excess) {
         state.rows.remove(&id);
-        changes.list.push(Change::Removed { id, environment_id: state.environment.id.clone(), replaced_by: None });
+        changes.list.push(RowChange::Removed { id, environment_id: state.environment.id.clone(), replaced_by: None });
     }
 }
 
 /// An open row does not expire before its herdr session has had the chance to confirm it.
-fn is_closed(state: &State, row: &Row) -> bool {
+fn may_expire(state: &IndexState, row: &LocalRow) -> bool {
     row.conversation.is_ended()
         || (row.conversation.availability != Availability::Live
-            && state.sessions.get(&row.session).is_none_or(Session::has_reported))
+            && state.sessions.get(&row.session).is_none_or(WatchedSession::has_reported))
 }

@@ -1,35 +1,35 @@
 //! The index of conversations: a pure [`reconcile`](reconcile::reconcile), one task that writes, and cheap readers.
 
-mod absence;
-mod bridged;
+mod absence_reasons;
+mod background_jobs;
+mod bridge_reports;
 mod changes;
+mod clock;
 mod expiry;
-mod hints;
-mod identity;
-mod jobs;
-mod managed;
-mod moment;
-mod naming;
-mod peers;
-mod placing;
+mod herdr_ids;
+mod managed_rows;
+mod pane_claims;
+mod paths_and_aliases;
+mod peer_rows;
 mod reader;
 mod reconcile;
 mod row;
-mod saver;
-mod session;
+mod row_assignment;
+mod row_fields;
+mod save_schedule;
 mod snapshot;
+pub mod snapshot_files;
 mod state;
 mod status;
-pub mod store;
 #[cfg(test)]
 mod tests;
-mod truth;
-mod update;
+mod update_rows;
+mod watched_session;
 mod writer;
 
-pub use managed::for_subscribers;
-pub use reader::{Reader, View};
-pub use saver::Saver;
-pub use snapshot::Snapshot;
-pub use state::State;
-pub use writer::Writer;
+pub use managed_rows::for_subscribers;
+pub use reader::{IndexReader, IndexView};
+pub use save_schedule::SaveScheduler;
+pub use snapshot::IndexSnapshot;
+pub use state::IndexState;
+pub use writer::IndexWriter;

@@ -11,37 +11,37 @@ use uuid::Uuid;
 
 use crate::{
     model::{Availability, Event, Listing, Time},
-    observation::{Audience, ShownThread, Viewer},
+    observation::{ShownThread, ViewerGuard, ViewerTracker},
 };
 
 /// The writer publishes every second. An older view means that the machine was asleep, or that the writer is stuck.
 const VIEW_LIFETIME_MS: u64 = 3000;
-const WAIT_FOR_WRITER: Duration = Duration::from_secs(2);
+const WRITER_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Everything that the writer last concluded.
 #[derive(Default)]
-pub struct View {
+pub struct IndexView {
     /// In no particular order.
     pub listing: Arc<Listing>,
     pub at: Time,
     /// Whether every herdr session that was known at the start has answered or failed.
     pub is_loaded: bool,
     /// For each conversation with a bridge that is believed, the agent's process.
-    pub bridged: HashMap<Uuid, u32>,
+    pub bridged_pids: HashMap<Uuid, u32>,
     /// The conversation that each agent process belongs to.
-    pub agents: BTreeMap<u32, Uuid>,
+    pub rows_by_pid: BTreeMap<u32, Uuid>,
     pub threads: Vec<ShownThread>,
 }
 
 #[derive(Clone)]
-pub struct Reader {
-    pub(super) view: watch::Receiver<Arc<View>>,
+pub struct IndexReader {
+    pub(super) view: watch::Receiver<Arc<IndexView>>,
     pub(super) events: broadcast::Sender<(u64, Arc<Event>)>,
-    pub(super) audience: Audience,
+    pub(super) viewers: ViewerTracker,
 }
 
-impl Reader {
-    pub fn view(&self) -> Arc<View> {
+impl IndexReader {
+    pub fn view(&self) -> Arc<IndexView> {
         self.view.borrow().clone()
     }
 
@@ -54,9 +54,9 @@ impl Reader {
 
     /// Returns current rows. After a suspend this waits for the writer, so that old rows are not shown as live.
     pub async fn listing(&self) -> Arc<Listing> {
-        let is_current = |view: &Arc<View>| view.at.millis().abs_diff(Time::now().millis()) < VIEW_LIFETIME_MS;
+        let is_current = |view: &Arc<IndexView>| view.at.millis().abs_diff(Time::now().millis()) < VIEW_LIFETIME_MS;
         let mut view = self.view.clone();
-        if let Ok(Ok(view)) = tokio::time::timeout(WAIT_FOR_WRITER, view.wait_for(is_current)).await {
+        if let Ok(Ok(view)) = tokio::time::timeout(WRITER_TIMEOUT, view.wait_for(is_current)).await {
             return view.listing.clone();
         }
         let mut listing = Listing::clone(&self.view().listing);
@@ -70,12 +70,12 @@ impl Reader {
     }
 
     /// Returns `None` if there are already `limit` viewers.
-    pub fn viewer(&self, limit: usize) -> Option<Viewer> {
-        self.audience.viewer(limit)
+    pub fn add_viewer(&self, limit: usize) -> Option<ViewerGuard> {
+        self.viewers.add_viewer(limit)
     }
 
     pub fn note_request(&self) {
-        self.audience.note_request();
+        self.viewers.note_request();
     }
 }
 
@@ -90,9 +90,12 @@ mod tests {
             let row =
                 Conversation { status: Status::Idle, availability: Availability::Live, ..Conversation::default() };
             let listing = Arc::new(Listing { conversations: vec![row.into()], ..Listing::default() });
-            let (_writer, view) =
-                watch::channel(Arc::new(View { listing, at: Time::now().shifted(-age_ms), ..View::default() }));
-            let reader = Reader { view, events: broadcast::Sender::new(1), audience: Audience::default() };
+            let (_writer, view) = watch::channel(Arc::new(IndexView {
+                listing,
+                at: Time::now().shifted(-age_ms),
+                ..IndexView::default()
+            }));
+            let reader = IndexReader { view, events: broadcast::Sender::new(1), viewers: ViewerTracker::default() };
             assert_eq!(reader.listing().await.conversations[0].status, status);
         }
     }

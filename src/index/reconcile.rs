@@ -1,27 +1,31 @@
 //! Turns observations into rows. Neither this nor the steps that it calls touch a clock, file or socket.
 
-use super::{changes::Changes, expiry, moment::Moment, state::State, update};
+use super::{changes::RowChanges, clock::ClockReading, expiry, state::IndexState, update_rows};
 use crate::observation::{Observation, SessionReport};
 
 /// `observations` is empty if only time has passed.
-pub fn reconcile(state: &mut State, observations: impl IntoIterator<Item = Observation>, now: Moment) -> Changes {
-    let mut changes = Changes::default();
+pub fn reconcile(
+    state: &mut IndexState,
+    observations: impl IntoIterator<Item = Observation>,
+    now: ClockReading,
+) -> RowChanges {
+    let mut changes = RowChanges::default();
     for observation in observations {
-        take_in(state, observation, now, &mut changes);
+        apply_observation(state, observation, now, &mut changes);
     }
     for session in state.sessions.values_mut() {
-        session.age(now);
+        session.check_silence(now);
     }
-    update::update_rows(state, now, &mut changes);
+    update_rows::update_rows(state, now, &mut changes);
     expiry::expire(state, now, &mut changes);
     changes
 }
 
-fn take_in(state: &mut State, observation: Observation, now: Moment, changes: &mut Changes) {
+fn apply_observation(state: &mut IndexState, observation: Observation, now: ClockReading, changes: &mut RowChanges) {
     match observation {
         Observation::Local { reports, evidence } => {
             for (name, report) in reports {
-                take_in_session(state, name, report, now);
+                apply_session_report(state, name, report, now);
             }
             state.evidence = evidence;
         }
@@ -30,22 +34,22 @@ fn take_in(state: &mut State, observation: Observation, now: Moment, changes: &m
                 peer.apply(report, |id| state.rows.contains_key(id), now.wall, changes);
             }
         }
-        Observation::Bridges(key, reports) => state.bridges.hear(key, reports, now),
-        Observation::Intents(intents) => state.bridges.intents = intents,
+        Observation::Bridges(key, reports) => state.bridges.record(key, reports, now),
+        Observation::OwnPrompts(intents) => state.bridges.own_prompts = intents,
         Observation::Managed(snapshot) => {
-            state.managed.hear(snapshot, &mut state.rows, &state.environment.id, now.wall)
+            state.managed.apply_snapshot(snapshot, &mut state.rows, &state.environment.id, now.wall)
         }
         Observation::T3code { environment_id } => state.environment.t3code_environment_id = environment_id,
     }
 }
 
-fn take_in_session(state: &mut State, name: String, report: SessionReport, now: Moment) {
+fn apply_session_report(state: &mut IndexState, name: String, report: SessionReport, now: ClockReading) {
     match report {
         SessionReport::Found(socket) => state.sessions.entry(name).or_default().socket = socket,
-        SessionReport::Glimpsed(_) => {}
-        SessionReport::Read(read) => state.sessions.entry(name).or_default().answered(read, now),
+        SessionReport::PartialRead(_) => {}
+        SessionReport::Read(read) => state.sessions.entry(name).or_default().apply_read(read, now),
         SessionReport::Failed(availability, problem) => {
-            state.sessions.entry(name).or_default().failed(availability, problem);
+            state.sessions.entry(name).or_default().apply_failure(availability, problem);
         }
         SessionReport::Forgotten => {
             state.sessions.remove(&name);

@@ -10,20 +10,20 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    peers::Peer,
-    row::{KnownSince, Row},
-    state::State,
+    peer_rows::PeerRows,
+    row::{LocalRow, StatusSince},
+    state::IndexState,
 };
 use crate::model::{Availability, Conversation, EnvironmentId, Time};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Snapshot {
+pub struct IndexSnapshot {
     pub environment_id: EnvironmentId,
     pub conversations: Vec<Arc<Conversation>>,
-    pub(super) runs: BTreeMap<Uuid, Run>,
+    pub(super) runs: BTreeMap<Uuid, SavedRowState>,
     /// Where each herdr session was, since `HERDR_SOCKET_PATH` can put one anywhere.
     pub(super) sockets: BTreeMap<String, PathBuf>,
-    pub(super) peers: Vec<Peer>,
+    pub(super) peers: Vec<PeerRows>,
     /// Identifies one whole save; a `recent.json` that names another is out of date. It is nil in a file of 0.1.0.
     #[serde(default)]
     pub(super) generation: Uuid,
@@ -32,20 +32,20 @@ pub struct Snapshot {
 /// What is saved of a row besides its conversation.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Run {
+pub(super) struct SavedRowState {
     session: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pids: Vec<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    known_since: Option<KnownSince>,
+    known_since: Option<StatusSince>,
 }
 
-impl Snapshot {
-    pub(super) fn of(state: &State) -> Self {
-        let run = |row: &Row| Run {
+impl IndexSnapshot {
+    pub(super) fn of(state: &IndexState) -> Self {
+        let run = |row: &LocalRow| SavedRowState {
             session: row.session.clone(),
             pids: row.pids.clone(),
-            known_since: row.known_since.clone(),
+            known_since: row.status_since.clone(),
         };
         // JSON cannot hold a path that is not text.
         let sessions = state.sessions.iter().filter(|(_, session)| session.socket.to_str().is_some());
@@ -72,7 +72,7 @@ impl Snapshot {
     }
 
     /// Every row is restored as stale, because nothing has confirmed it since it was saved.
-    pub fn restore(mut self, state: &mut State, now: Time) {
+    pub fn restore(mut self, state: &mut IndexState, now: Time) {
         for mut conversation in self.conversations {
             let run = self.runs.remove(&conversation.id);
             // An open row whose session is not watched would seem offline forever.
@@ -87,8 +87,11 @@ impl Snapshot {
                     session.observed_at = session.observed_at.max(Some(conversation.observed_at));
                 }
             }
-            let Run { session, pids, known_since } = run.unwrap_or_default();
-            state.rows.insert(conversation.id, Row { conversation, session, pids, known_since, ..Row::default() });
+            let SavedRowState { session, pids, known_since } = run.unwrap_or_default();
+            state.rows.insert(
+                conversation.id,
+                LocalRow { conversation, session, pids, status_since: known_since, ..LocalRow::default() },
+            );
         }
         for stored in self.peers {
             if let Some(peer) = state.peers.iter_mut().find(|peer| peer.state.peer == stored.state.peer) {

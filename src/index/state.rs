@@ -5,49 +5,49 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 use uuid::Uuid;
 
 use super::{
-    bridged::Bridged,
-    hints::Reports,
-    managed::Managed,
-    moment::Moment,
-    peers::Peer,
-    row::{Row, id_of},
-    session::Session,
+    bridge_reports::BridgeReports,
+    clock::ClockReading,
+    herdr_ids::HerdrIds,
+    managed_rows::ManagedAgents,
+    peer_rows::PeerRows,
+    row::{LocalRow, conversation_id},
+    watched_session::WatchedSession,
 };
 use crate::{
-    model::{Availability, Conversation, Environment, EnvironmentId, EnvironmentState, Key},
-    observation::{Evidence, Questions, ShownThread},
+    model::{Availability, Conversation, ConversationKey, Environment, EnvironmentId, EnvironmentState},
+    observation::{FileEvidence, ShownThread, WatchList},
 };
 
 /// How many ended conversations are looked for on disk in each round.
 const RECHECKS_PER_ROUND: usize = 2;
 
 #[derive(Debug, Default)]
-pub struct State {
+pub struct IndexState {
     pub(super) environment: Environment,
     /// Our own conversations. A row is removed when it expires, or when it was provisional and has got its real id.
-    pub(super) rows: BTreeMap<Uuid, Row>,
+    pub(super) rows: BTreeMap<Uuid, LocalRow>,
     /// The herdr sessions that are watched, by name.
-    pub(super) sessions: BTreeMap<String, Session>,
+    pub(super) sessions: BTreeMap<String, WatchedSession>,
     /// What the agents' files last said. Each survey replaces it whole.
-    pub(super) evidence: Evidence,
-    pub(super) bridges: Bridged,
-    pub(super) managed: Managed,
+    pub(super) evidence: FileEvidence,
+    pub(super) bridges: BridgeReports,
+    pub(super) managed: ManagedAgents,
     /// Which process was running when herdr got each pane's session id.
-    pub(super) herdr_ids: Reports,
+    pub(super) herdr_ids: HerdrIds,
     /// One for each configured peer. The list does not change while the sidecar runs.
-    pub(super) peers: Vec<Peer>,
-    pub(super) last: Option<Moment>,
+    pub(super) peers: Vec<PeerRows>,
+    pub(super) last_reconciled: Option<ClockReading>,
     /// No row expires by age until this steady time, because the wall clock has just jumped.
     pub(super) no_expiry_until: Duration,
 }
 
-impl State {
+impl IndexState {
     pub fn new(environment: Environment, peers: impl IntoIterator<Item = String>) -> Self {
-        Self { environment, peers: peers.into_iter().map(Peer::unheard).collect(), ..Self::default() }
+        Self { environment, peers: peers.into_iter().map(PeerRows::new).collect(), ..Self::default() }
     }
 
     /// Lists sessions as unconfirmed until their first report.
-    pub fn expect(&mut self, sockets: BTreeMap<String, PathBuf>) {
+    pub fn expect_sessions(&mut self, sockets: BTreeMap<String, PathBuf>) {
         for (name, socket) in sockets {
             self.sessions.entry(name).or_default().socket = socket;
         }
@@ -58,13 +58,13 @@ impl State {
     }
 
     /// Returns the conversation that each agent process belongs to.
-    pub(super) fn agents(&self) -> BTreeMap<u32, Uuid> {
+    pub(super) fn rows_by_pid(&self) -> BTreeMap<u32, Uuid> {
         let mut agents = BTreeMap::new();
         for holder in &self.evidence.holders {
-            agents.insert(holder.pid, id_of(&self.environment.id, &holder.key));
+            agents.insert(holder.pid, conversation_id(&self.environment.id, &holder.key));
         }
         // If a process holds several conversations, the one on screen is inserted last and so wins.
-        let mut open: Vec<&Row> = self.rows.values().filter(|row| !row.conversation.is_ended()).collect();
+        let mut open: Vec<&LocalRow> = self.rows.values().filter(|row| !row.conversation.is_ended()).collect();
         open.sort_by_key(|row| row.conversation.screen_location().is_some());
         for row in open {
             agents.extend(row.pids.iter().map(|pid| (*pid, row.conversation.id)));
@@ -74,10 +74,10 @@ impl State {
 
     /// The threads that may be acted on.
     pub(super) fn shown_threads(&self) -> Vec<ShownThread> {
-        let shown = |(key, server): (&Key, &Option<PathBuf>)| {
-            let row = self.rows.get(&id_of(&self.environment.id, key))?;
+        let shown = |(key, server): (&ConversationKey, &Option<PathBuf>)| {
+            let row = self.rows.get(&conversation_id(&self.environment.id, key))?;
             let agent_pid = *row.pids.first()?;
-            row.conversation.obstacle().is_none().then(|| ShownThread {
+            row.conversation.refusal().is_none().then(|| ShownThread {
                 key: key.clone(),
                 agent_pid,
                 server: server.clone(),
@@ -114,19 +114,20 @@ impl State {
     }
 
     /// Returns what the sources should look at next. Each `round` rechecks a few different ended rows.
-    pub(super) fn questions(&self, round: usize) -> Questions {
-        let (ended, open): (Vec<&Row>, Vec<&Row>) = self.rows.values().partition(|row| row.conversation.is_ended());
+    pub(super) fn watch_list(&self, round: usize) -> WatchList {
+        let (ended, open): (Vec<&LocalRow>, Vec<&LocalRow>) =
+            self.rows.values().partition(|row| row.conversation.is_ended());
         let to_recheck = ended
             .iter()
             .cycle()
             .skip(round.wrapping_mul(RECHECKS_PER_ROUND) % ended.len().max(1))
             .take(RECHECKS_PER_ROUND);
-        Questions {
+        WatchList {
             sessions: open.iter().map(|row| row.session.clone()).collect(),
             open: open.iter().filter_map(|row| row.key()).collect(),
             recheck: to_recheck.filter_map(|row| row.key()).collect(),
             pids: self.rows.values().flat_map(|row| row.pids.iter().copied()).collect(),
-            ..Questions::default()
+            ..WatchList::default()
         }
     }
 }

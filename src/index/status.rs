@@ -5,7 +5,7 @@
 
 use crate::{
     model::{Conversation, Source, Status, Time},
-    observation::{Activity, Witness},
+    observation::{Activity, BridgeReport},
 };
 
 /// Where a conversation is in this round.
@@ -52,7 +52,7 @@ pub struct StatusSources<'a> {
     /// The agent's files have a change that we have failed to read in time.
     pub is_record_overdue: bool,
     pub has_holder: bool,
-    pub bridge: Option<&'a Witness>,
+    pub bridge: Option<&'a BridgeReport>,
     /// The bridge had a request open a moment ago, so herdr may still be reporting that dialog.
     pub herdr_may_lag: bool,
     /// The manager has found the starting agent at a dialog.
@@ -176,7 +176,7 @@ fn believed_record<'a>(sources: &StatusSources<'a>, hook_says_working: bool) -> 
     }
 }
 
-fn has_background_work(bridge: Option<&Witness>, record: Option<&Activity>) -> bool {
+fn has_background_work(bridge: Option<&BridgeReport>, record: Option<&Activity>) -> bool {
     let is_recorded = record.is_some_and(|record| record.background_work);
     match bridge {
         Some(bridge) if bridge.activity.status != Status::Unknown => {
@@ -215,7 +215,7 @@ mod tests {
         let record = activity("record", has("recorded_shell"));
         let bridge = activity("bridge", has("bridged_shell")).map(|mut activity| {
             activity.requests.extend(has("request").then(Request::default));
-            Witness { activity, misses_background: has("misses_background"), ..Witness::default() }
+            BridgeReport { activity, misses_background: has("misses_background"), ..BridgeReport::default() }
         });
         let pane = |herdr_status| PaneStatus {
             herdr_status,

@@ -12,21 +12,21 @@ use proptest::{
 use uuid::Uuid;
 
 use super::{
-    changes::Change, expiry::MAX_KEPT, moment::Moment, naming::MAX_ALIASES, reconcile::reconcile, snapshot::Snapshot,
-    state::State,
+    changes::RowChange, clock::ClockReading, expiry::MAX_KEPT, paths_and_aliases::MAX_ALIASES, reconcile::reconcile,
+    snapshot::IndexSnapshot, state::IndexState,
 };
 use crate::{
     model::*,
     observation::{
-        Activity, Evidence, Facts, Holder, Observation, PeerReport, Reported, SessionRead, SessionReport, Sighting,
-        Ward, Wards,
+        Activity, AgentPane, FileEvidence, FileFacts, Holder, ManagedInfo, ManagedSnapshot, Observation, PeerReport,
+        ReportedSession, SessionRead, SessionReport,
     },
 };
 
 const SESSIONS: [&str; 2] = ["default", "work"];
 
 #[derive(Clone, Debug)]
-struct Agent {
+struct ModelAgent {
     /// One run of one agent.
     pid: u32,
     session: usize,
@@ -41,7 +41,7 @@ struct Agent {
 }
 
 #[derive(Clone, Debug)]
-enum Step {
+enum ModelStep {
     Create(usize, Option<u8>),
     Close(usize),
     Move(usize),
@@ -63,43 +63,43 @@ enum Step {
     Pass(u64),
 }
 
-fn step() -> impl Strategy<Value = Step> {
+fn step() -> impl Strategy<Value = ModelStep> {
     let session = 0..SESSIONS.len();
     let agent = 0..8usize;
     let native = 0..6u8;
     let own = || proptest::sample::select(vec![Status::Idle, Status::Working, Status::Blocked]);
     let peer_rows = proptest::collection::btree_map(0..4u8, prop_oneof![own(), Just(Status::Ended)], 0..4);
     prop_oneof![
-        3 => (agent.clone(), native.clone(), own()).prop_map(|(agent, native, status)| Step::Hold(agent, native, status)),
-        1 => any::<bool>().prop_map(Step::SlowFiles),
-        2 => (peer_rows, any::<bool>()).prop_map(|(rows, is_whole)| Step::PeerSeen(rows, is_whole)),
-        1 => proptest::sample::select(vec![Availability::Stale, Availability::Offline]).prop_map(Step::PeerLost),
-        3 => (session.clone(), proptest::option::of(native.clone())).prop_map(|(session, native)| Step::Create(session, native)),
-        1 => agent.clone().prop_map(Step::Close),
-        1 => agent.clone().prop_map(Step::Move),
-        2 => (agent.clone(), native).prop_map(|(agent, native)| Step::SetId(agent, native)),
-        2 => (agent, proptest::sample::select(vec!["idle", "done", "working", "blocked", "novel"])).prop_map(|(agent, status)| Step::SetStatus(agent, status)),
-        1 => session.clone().prop_map(Step::RestartHerdr),
-        1 => Just(Step::RestartSidecar),
-        8 => session.clone().prop_map(Step::Read),
-        2 => session.clone().prop_map(Step::SlowRead),
-        2 => (session, proptest::sample::select(vec![Availability::Stale, Availability::Offline])).prop_map(|(session, how)| Step::Fail(session, how)),
-        3 => (0..12_000u64).prop_map(Step::Pass),
+        3 => (agent.clone(), native.clone(), own()).prop_map(|(agent, native, status)| ModelStep::Hold(agent, native, status)),
+        1 => any::<bool>().prop_map(ModelStep::SlowFiles),
+        2 => (peer_rows, any::<bool>()).prop_map(|(rows, is_whole)| ModelStep::PeerSeen(rows, is_whole)),
+        1 => proptest::sample::select(vec![Availability::Stale, Availability::Offline]).prop_map(ModelStep::PeerLost),
+        3 => (session.clone(), proptest::option::of(native.clone())).prop_map(|(session, native)| ModelStep::Create(session, native)),
+        1 => agent.clone().prop_map(ModelStep::Close),
+        1 => agent.clone().prop_map(ModelStep::Move),
+        2 => (agent.clone(), native).prop_map(|(agent, native)| ModelStep::SetId(agent, native)),
+        2 => (agent, proptest::sample::select(vec!["idle", "done", "working", "blocked", "novel"])).prop_map(|(agent, status)| ModelStep::SetStatus(agent, status)),
+        1 => session.clone().prop_map(ModelStep::RestartHerdr),
+        1 => Just(ModelStep::RestartSidecar),
+        8 => session.clone().prop_map(ModelStep::Read),
+        2 => session.clone().prop_map(ModelStep::SlowRead),
+        2 => (session, proptest::sample::select(vec![Availability::Stale, Availability::Offline])).prop_map(|(session, how)| ModelStep::Fail(session, how)),
+        3 => (0..12_000u64).prop_map(ModelStep::Pass),
     ]
 }
 
 #[derive(Default)]
-struct Run {
-    agents: Vec<Agent>,
+struct IndexModel {
+    agents: Vec<ModelAgent>,
     counter: u32,
-    state: State,
-    now: Moment,
+    state: IndexState,
+    now: ClockReading,
     in_flight: BTreeMap<usize, SessionRead>,
     /// What the index was last told by each session, if that was a successful read.
     told: BTreeMap<usize, SessionRead>,
     slow_since: Option<Time>,
     /// What the index was last told of the files, and by the peer if that was its rows.
-    evidence: Evidence,
+    evidence: FileEvidence,
     peer_said: BTreeMap<Uuid, Status>,
     /// A subscriber's copy, made from the changes alone.
     copy: BTreeMap<Uuid, Conversation>,
@@ -107,15 +107,15 @@ struct Run {
     promised: BTreeMap<String, Option<NativeId>>,
 }
 
-impl Run {
+impl IndexModel {
     fn new() -> Self {
-        let now = Moment { wall: Time::from_millis(1_800_000_000_000).unwrap(), steady: Duration::ZERO };
+        let now = ClockReading { wall: Time::from_millis(1_800_000_000_000).unwrap(), steady: Duration::ZERO };
         Self { state: Self::fresh_state(), now, ..Self::default() }
     }
 
-    fn fresh_state() -> State {
-        let mut state = State::new(Environment { id: "env".into(), ..Environment::default() }, ["box".to_owned()]);
-        state.expect(SESSIONS.map(|name| (name.to_owned(), name.into())).into());
+    fn fresh_state() -> IndexState {
+        let mut state = IndexState::new(Environment { id: "env".into(), ..Environment::default() }, ["box".to_owned()]);
+        state.expect_sessions(SESSIONS.map(|name| (name.to_owned(), name.into())).into());
         state
     }
 
@@ -125,7 +125,7 @@ impl Run {
     }
 
     fn read(&self, session: usize) -> SessionRead {
-        let pane = |agent: &Agent| Sighting {
+        let pane = |agent: &ModelAgent| AgentPane {
             location: Location {
                 herdr_session: SESSIONS[session].into(),
                 pane_id: format!("w1:p{}", agent.pane).into(),
@@ -134,7 +134,7 @@ impl Run {
             },
             provider: "copilot".into(),
             has_reader: true,
-            reported: agent.native.map(|native| Reported {
+            reported: agent.native.map(|native| ReportedSession {
                 agent: "copilot".into(),
                 value: native.to_string(),
                 path: None,
@@ -142,29 +142,31 @@ impl Run {
             status: agent.status.into(),
             unobserved: agent.is_restored,
             foreground: Some(vec![agent.pid]),
-            ..Sighting::default()
+            ..AgentPane::default()
         };
         let sightings: Vec<_> = self.agents.iter().filter(|agent| agent.session == session).map(pane).collect();
         SessionRead {
             at: self.now.wall,
             terminals: sightings.iter().map(|seen| seen.location.terminal_id.clone()).collect(),
-            sightings,
+            panes: sightings,
             ..SessionRead::default()
         }
     }
 
-    fn survey(&self) -> Evidence {
-        let mut evidence = Evidence {
+    fn survey(&self) -> FileEvidence {
+        let mut evidence = FileEvidence {
             alive: self.agents.iter().map(|agent| (agent.pid, Default::default())).collect(),
-            ..Evidence::default()
+            ..FileEvidence::default()
         };
         for agent in &self.agents {
             let Some((native, status)) = agent.own else { continue };
-            let key = Key::new("copilot", &native.to_string());
+            let key = ConversationKey::new("copilot", &native.to_string());
             evidence.holders.push(Holder { key: key.clone(), pid: agent.pid, ancestors: Vec::new() });
             let activity = Some(Activity { status, ..Activity::default() });
             let revision = Some(status.to_string());
-            evidence.facts.insert(key, Facts { activity, revision, behind_since: self.slow_since, ..Facts::default() });
+            evidence
+                .facts
+                .insert(key, FileFacts { activity, revision, unread_since: self.slow_since, ..FileFacts::default() });
         }
         evidence
     }
@@ -202,7 +204,7 @@ impl Run {
     }
 
     fn pass(&mut self, span: Duration) {
-        self.now = Moment { wall: self.now.wall.plus(span), steady: self.now.steady + span };
+        self.now = ClockReading { wall: self.now.wall.plus(span), steady: self.now.steady + span };
         self.observe(None);
     }
 
@@ -210,16 +212,16 @@ impl Run {
         let before: BTreeSet<Uuid> = self.copy.values().filter(|row| row.is_ended()).map(|row| row.id).collect();
         for change in reconcile(&mut self.state, observation, self.now).list {
             match change {
-                Change::Row(row) => {
+                RowChange::Row(row) => {
                     self.copy.insert(row.id, Conversation::clone(&row));
                 }
-                Change::Removed { id, .. } => {
+                RowChange::Removed { id, .. } => {
                     self.copy.remove(&id);
                 }
             }
         }
         self.check_copy();
-        self.check_truth(&before);
+        self.check_statuses(&before);
     }
 
     /// Each change was announced, and a peer's row says what the peer last said, or nothing.
@@ -235,23 +237,23 @@ impl Run {
     }
 
     /// Nothing is idle or ended unless a recent, successful read says so, or the current record of a live agent.
-    fn check_truth(&mut self, ended_before: &BTreeSet<Uuid>) {
+    fn check_statuses(&mut self, ended_before: &BTreeSet<Uuid>) {
         let current = |session: &usize| {
             self.told.get(session).filter(|read| self.now.wall.since(read.at) <= Duration::from_secs(10))
         };
-        let seen: Vec<&Sighting> = [0, 1].iter().filter_map(current).flat_map(|read| &read.sightings).collect();
+        let seen: Vec<&AgentPane> = [0, 1].iter().filter_map(current).flat_map(|read| &read.panes).collect();
         for stored in self.state.rows.values() {
             let row = &stored.conversation;
             let holder =
-                |pane: &Sighting| self.evidence.holders.iter().find(|it| pane.foreground == Some(vec![it.pid]));
-            let is_it = |pane: &&&Sighting| match holder(pane).map(|it| it.key.clone()).or(pane.reported_key()) {
+                |pane: &AgentPane| self.evidence.holders.iter().find(|it| pane.foreground == Some(vec![it.pid]));
+            let is_it = |pane: &&&AgentPane| match holder(pane).map(|it| it.key.clone()).or(pane.reported_key()) {
                 Some(key) => Some(key) == row.key(),
                 None => row.key().is_none() && pane.foreground.as_ref() == Some(&stored.pids),
             };
             let mut panes = seen.iter().filter(is_it);
             let facts = row.key().and_then(|key| self.evidence.facts.get(&key));
             let is_behind =
-                facts.and_then(|facts| facts.behind_since).is_some_and(|at| self.now.wall.since(at).as_secs() > 0);
+                facts.and_then(|facts| facts.unread_since).is_some_and(|at| self.now.wall.since(at).as_secs() > 0);
             let own = facts.and_then(|facts| Some(facts.activity.as_ref()?.status));
             assert!(row.availability == Availability::Live || matches!(row.status, Status::Unknown | Status::Ended));
             match row.status {
@@ -276,10 +278,10 @@ impl Run {
         }
     }
 
-    fn take(&mut self, step: Step) {
+    fn take(&mut self, step: ModelStep) {
         let number = self.next();
         match step {
-            Step::Create(session, native) => self.agents.push(Agent {
+            ModelStep::Create(session, native) => self.agents.push(ModelAgent {
                 pid: number,
                 session,
                 pane: number % 5,
@@ -289,34 +291,36 @@ impl Run {
                 status: "idle",
                 is_restored: false,
             }),
-            Step::Close(at) if at < self.agents.len() => {
+            ModelStep::Close(at) if at < self.agents.len() => {
                 self.agents.remove(at);
             }
-            Step::Move(at) if at < self.agents.len() => self.agents[at].pane = number,
-            Step::SetId(at, native) if at < self.agents.len() => self.agents[at].native = Some(native),
-            Step::SetStatus(at, status) if at < self.agents.len() => {
+            ModelStep::Move(at) if at < self.agents.len() => self.agents[at].pane = number,
+            ModelStep::SetId(at, native) if at < self.agents.len() => self.agents[at].native = Some(native),
+            ModelStep::SetStatus(at, status) if at < self.agents.len() => {
                 self.agents[at].status = status;
                 self.agents[at].is_restored = false;
             }
-            Step::Hold(at, native, status) if at < self.agents.len() => self.agents[at].own = Some((native, status)),
-            Step::SlowFiles(are_slow) => self.slow_since = are_slow.then_some(self.now.wall),
-            Step::PeerSeen(rows, is_whole) => self.tell_of_peer(&rows, is_whole),
-            Step::PeerLost(how) => {
+            ModelStep::Hold(at, native, status) if at < self.agents.len() => {
+                self.agents[at].own = Some((native, status))
+            }
+            ModelStep::SlowFiles(are_slow) => self.slow_since = are_slow.then_some(self.now.wall),
+            ModelStep::PeerSeen(rows, is_whole) => self.tell_of_peer(&rows, is_whole),
+            ModelStep::PeerLost(how) => {
                 self.peer_said.clear();
                 let report = PeerReport::Lost(how, Problem::new("x", "x"));
                 self.observe(Some(Observation::Peer { name: "box".into(), report }));
             }
-            Step::RestartHerdr(session) => self.restart_herdr(session),
-            Step::RestartSidecar => self.restart_sidecar(),
-            Step::SlowRead(session) => {
+            ModelStep::RestartHerdr(session) => self.restart_herdr(session),
+            ModelStep::RestartSidecar => self.restart_sidecar(),
+            ModelStep::SlowRead(session) => {
                 self.in_flight.insert(session, self.read(session));
             }
-            Step::Read(session) => {
+            ModelStep::Read(session) => {
                 let read = self.in_flight.remove(&session).unwrap_or_else(|| self.read(session));
                 self.tell(session, SessionReport::Read(read));
             }
-            Step::Fail(session, how) => self.tell(session, SessionReport::Failed(how, Problem::new("x", "x"))),
-            Step::Pass(millis) => self.pass(Duration::from_millis(millis)),
+            ModelStep::Fail(session, how) => self.tell(session, SessionReport::Failed(how, Problem::new("x", "x"))),
+            ModelStep::Pass(millis) => self.pass(Duration::from_millis(millis)),
             _ => {}
         }
     }
@@ -326,24 +330,25 @@ impl Run {
         for agent in self.agents.iter_mut().filter(|agent| agent.session == session) {
             self.counter += 1;
             let number = self.counter;
-            *agent = Agent { pid: number, terminal: number, own: None, status: "idle", is_restored: true, ..*agent };
+            *agent =
+                ModelAgent { pid: number, terminal: number, own: None, status: "idle", is_restored: true, ..*agent };
         }
     }
 
     fn restart_sidecar(&mut self) {
-        let stored = serde_json::to_string(&Snapshot::of(&self.state)).unwrap();
+        let stored = serde_json::to_string(&IndexSnapshot::of(&self.state)).unwrap();
         self.state = Self::fresh_state();
         self.now.steady = Duration::ZERO;
         self.told.clear();
         self.in_flight.clear();
         self.peer_said.clear();
-        self.evidence = Evidence::default();
-        serde_json::from_str::<Snapshot>(&stored).unwrap().restore(&mut self.state, self.now.wall);
+        self.evidence = FileEvidence::default();
+        serde_json::from_str::<IndexSnapshot>(&stored).unwrap().restore(&mut self.state, self.now.wall);
         self.copy = self.state.conversations().map(|row| (row.id, Conversation::clone(row))).collect();
         self.observe(None);
     }
 
-    fn take_all(&mut self, steps: impl IntoIterator<Item = Step>) {
+    fn take_all(&mut self, steps: impl IntoIterator<Item = ModelStep>) {
         for step in steps {
             self.take(step);
         }
@@ -351,7 +356,7 @@ impl Run {
 
     fn settle(&mut self) {
         for _ in 0..5 {
-            self.take_all((0..SESSIONS.len()).map(Step::Read));
+            self.take_all((0..SESSIONS.len()).map(ModelStep::Read));
             self.pass(Duration::from_secs(2));
         }
     }
@@ -371,7 +376,7 @@ proptest! {
 
     #[test]
     fn each_real_conversation_ends_up_with_one_row_and_every_name_still_resolves(steps in proptest::collection::vec(step(), 1..80)) {
-        let mut run = Run::new();
+        let mut run = IndexModel::new();
         run.take_all(steps);
         run.settle();
         let real: BTreeSet<_> = run.agents.iter().map(|agent| agent.own.map(|own| own.0).or(agent.native).map(|native| NativeId::from(native.to_string())).ok_or(agent.pid)).collect();
@@ -387,24 +392,24 @@ proptest! {
 
 #[test]
 fn nothing_ends_for_five_seconds_after_a_reconnect() {
-    let mut run = Run::new();
+    let mut run = IndexModel::new();
     run.take_all([
-        Step::Create(0, Some(1)),
-        Step::Create(0, Some(2)),
-        Step::Read(0),
-        Step::Fail(0, Availability::Offline),
-        Step::Close(0),
+        ModelStep::Create(0, Some(1)),
+        ModelStep::Create(0, Some(2)),
+        ModelStep::Read(0),
+        ModelStep::Fail(0, Availability::Offline),
+        ModelStep::Close(0),
     ]);
     for (millis, ended) in [(0, 0), (4900, 0), (200, 1)] {
-        run.take_all([Step::Pass(millis), Step::Read(0)]);
+        run.take_all([ModelStep::Pass(millis), ModelStep::Read(0)]);
         assert_eq!(run.ended(), ended);
     }
 }
 
 #[test]
 fn an_agent_without_an_id_keeps_its_row_through_a_handoff_but_not_through_a_new_run() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, None), Step::Read(0)]);
+    let mut run = IndexModel::new();
+    run.take_all([ModelStep::Create(0, None), ModelStep::Read(0)]);
     run.agents[0].terminal = 99;
     run.settle();
     assert_eq!(run.state.rows.len(), 1);
@@ -415,8 +420,8 @@ fn an_agent_without_an_id_keeps_its_row_through_a_handoff_but_not_through_a_new_
 
 #[test]
 fn ended_rows_are_kept_for_thirty_days_and_up_to_the_cap() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Read(0), Step::Close(0)]);
+    let mut run = IndexModel::new();
+    run.take_all([ModelStep::Create(0, Some(1)), ModelStep::Read(0), ModelStep::Close(0)]);
     run.settle();
     let oldest = run.state.rows.values().next().unwrap().clone();
     for number in 1..=MAX_KEPT {
@@ -428,7 +433,7 @@ fn ended_rows_are_kept_for_thirty_days_and_up_to_the_cap() {
     }
     let mut kept_after = |days: u64| {
         let span = Duration::from_secs(days * 86_400);
-        run.now = Moment { wall: run.now.wall.plus(span), steady: run.now.steady + span };
+        run.now = ClockReading { wall: run.now.wall.plus(span), steady: run.now.steady + span };
         reconcile(&mut run.state, None, run.now);
         (run.state.rows.len(), run.state.rows.contains_key(&oldest.conversation.id))
     };
@@ -437,19 +442,24 @@ fn ended_rows_are_kept_for_thirty_days_and_up_to_the_cap() {
 
 #[test]
 fn a_read_from_within_the_grace_proves_no_end_when_it_is_repeated_after_it() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Create(0, Some(2)), Step::Read(0)]);
-    run.take_all([Step::Fail(0, Availability::Offline), Step::Close(0), Step::Read(0), Step::Pass(4000)]);
-    run.take_all([Step::SlowRead(0), Step::Pass(1200), Step::Read(0)]);
+    let mut run = IndexModel::new();
+    run.take_all([ModelStep::Create(0, Some(1)), ModelStep::Create(0, Some(2)), ModelStep::Read(0)]);
+    run.take_all([
+        ModelStep::Fail(0, Availability::Offline),
+        ModelStep::Close(0),
+        ModelStep::Read(0),
+        ModelStep::Pass(4000),
+    ]);
+    run.take_all([ModelStep::SlowRead(0), ModelStep::Pass(1200), ModelStep::Read(0)]);
     assert_eq!(run.ended(), 0);
-    run.take(Step::Read(0));
+    run.take(ModelStep::Read(0));
     assert_eq!(run.ended(), 1);
 }
 
 #[test]
 fn after_a_suspend_the_past_is_not_live() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Read(0)]);
+    let mut run = IndexModel::new();
+    run.take_all([ModelStep::Create(0, Some(1)), ModelStep::Read(0)]);
     let read_at = run.now.wall;
     // The steady clock stands still meanwhile.
     run.now.wall = read_at.plus(Duration::from_secs(11));
@@ -460,31 +470,47 @@ fn after_a_suspend_the_past_is_not_live() {
 
 #[test]
 fn an_own_state_that_cannot_be_read_is_withdrawn_and_only_herdrs_busy_states_stand_in() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Hold(0, 1, Status::Idle), Step::SlowFiles(true), Step::Read(0)]);
+    let mut run = IndexModel::new();
+    run.take_all([
+        ModelStep::Create(0, Some(1)),
+        ModelStep::Hold(0, 1, Status::Idle),
+        ModelStep::SlowFiles(true),
+        ModelStep::Read(0),
+    ]);
     assert_eq!(run.only_row().status, Status::Idle);
     for (herdr, shown) in [("idle", Status::Unknown), ("working", Status::Working), ("blocked", Status::Blocked)] {
-        run.take_all([Step::Pass(600), Step::SetStatus(0, herdr), Step::Read(0)]);
+        run.take_all([ModelStep::Pass(600), ModelStep::SetStatus(0, herdr), ModelStep::Read(0)]);
         assert_eq!((run.only_row().status, run.only_row().provider_status), (shown, None));
     }
 }
 
 #[test]
 fn nothing_ends_while_the_files_do_not_answer() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Read(0), Step::Close(0), Step::Read(0), Step::Pass(6000)]);
+    let mut run = IndexModel::new();
+    run.take_all([
+        ModelStep::Create(0, Some(1)),
+        ModelStep::Read(0),
+        ModelStep::Close(0),
+        ModelStep::Read(0),
+        ModelStep::Pass(6000),
+    ]);
     let reports = vec![(SESSIONS[0].into(), SessionReport::Read(run.read(0)))];
-    let evidence = Evidence { overdue_since: Some(run.now.wall), ..Evidence::default() };
+    let evidence = FileEvidence { overdue_since: Some(run.now.wall), ..FileEvidence::default() };
     run.observe(Some(Observation::Local { reports, evidence }));
     assert_eq!(run.only_row().status, Status::Unknown);
-    run.take(Step::Read(0));
+    run.take(ModelStep::Read(0));
     assert_eq!(run.only_row().status, Status::Ended);
 }
 
 #[test]
 fn a_turn_that_fell_between_two_looks_moves_the_age() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Hold(0, 1, Status::Idle), Step::Read(0), Step::Pass(5000)]);
+    let mut run = IndexModel::new();
+    run.take_all([
+        ModelStep::Create(0, Some(1)),
+        ModelStep::Hold(0, 1, Status::Idle),
+        ModelStep::Read(0),
+        ModelStep::Pass(5000),
+    ]);
     let turn_ended_at = run.now.wall;
     let mut evidence = run.survey();
     let ended_at = Some(turn_ended_at);
@@ -493,20 +519,20 @@ fn a_turn_that_fell_between_two_looks_moves_the_age() {
     }
     for _ in 0..2 {
         run.observe(Some(Observation::Local { reports: Vec::new(), evidence: evidence.clone() }));
-        run.take(Step::Pass(1000));
+        run.take(ModelStep::Pass(1000));
         assert_eq!(run.only_row().status_changed_at, turn_ended_at);
     }
 }
 
 #[test]
 fn ended_rows_sit_out_a_restart_of_herdr_but_not_a_long_absence() {
-    let mut run = Run::new();
-    run.take_all([Step::Create(0, Some(1)), Step::Read(0), Step::Close(0)]);
+    let mut run = IndexModel::new();
+    run.take_all([ModelStep::Create(0, Some(1)), ModelStep::Read(0), ModelStep::Close(0)]);
     run.settle();
     let steps = [
-        (Step::Fail(0, Availability::Offline), Availability::Live),
-        (Step::Pass(11_000), Availability::Offline),
-        (Step::Read(0), Availability::Live),
+        (ModelStep::Fail(0, Availability::Offline), Availability::Live),
+        (ModelStep::Pass(11_000), Availability::Offline),
+        (ModelStep::Read(0), Availability::Live),
     ];
     for (step, availability) in steps {
         run.take(step);
@@ -516,11 +542,11 @@ fn ended_rows_sit_out_a_restart_of_herdr_but_not_a_long_absence() {
 
 #[test]
 fn a_conversation_that_is_resumed_again_and_again_keeps_its_newest_aliases() {
-    let mut run = Run::new();
+    let mut run = IndexModel::new();
     for _ in 0..MAX_ALIASES {
-        run.take_all([Step::Create(0, None), Step::Read(0)]);
+        run.take_all([ModelStep::Create(0, None), ModelStep::Read(0)]);
         let provisional = run.state.conversations().find(|row| row.native_session_id.is_none()).unwrap().id;
-        run.take_all([Step::SetId(0, 1), Step::Read(0), Step::Close(0)]);
+        run.take_all([ModelStep::SetId(0, 1), ModelStep::Read(0), ModelStep::Close(0)]);
         // A path that was given up may be given out again.
         run.promised.clear();
         assert!(run.only_row().aliases.contains(&provisional.to_string()));
@@ -530,11 +556,11 @@ fn a_conversation_that_is_resumed_again_and_again_keeps_its_newest_aliases() {
 
 #[test]
 fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
-    let mut run = Run::new();
-    run.take(Step::Create(0, Some(1)));
-    let terminal = run.read(0).sightings[0].location.terminal_id.clone();
-    let report_managed = |run: &mut Run, phase, exit_reason| {
-        let info = Ward {
+    let mut run = IndexModel::new();
+    run.take(ModelStep::Create(0, Some(1)));
+    let terminal = run.read(0).panes[0].location.terminal_id.clone();
+    let report_managed = |run: &mut IndexModel, phase, exit_reason| {
+        let info = ManagedInfo {
             path: "team/one".into(),
             provider: "copilot".into(),
             cwd: "/work".into(),
@@ -547,11 +573,12 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
             terminal: Some(terminal.clone()),
             is_at_dialog: false,
         };
-        let snapshot = Wards { session: Some(SESSIONS[0].into()), by_id: [(Uuid::from_u128(1), info)].into() };
+        let snapshot =
+            ManagedSnapshot { session: Some(SESSIONS[0].into()), by_id: [(Uuid::from_u128(1), info)].into() };
         reconcile(&mut run.state, Some(Observation::Managed(snapshot)), run.now);
     };
     report_managed(&mut run, Phase::Running, None);
-    run.take(Step::Read(0));
+    run.take(ModelStep::Read(0));
     run.settle();
 
     // The manager's report arrives before herdr's next snapshot.

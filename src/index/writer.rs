@@ -9,39 +9,39 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    changes::{Change, Changes},
-    moment::Moment,
-    reader::{Reader, View},
+    changes::{RowChange, RowChanges},
+    clock::ClockReading,
+    reader::{IndexReader, IndexView},
     reconcile::reconcile,
-    saver::Saver,
-    session::Session,
-    state::State,
+    save_schedule::SaveScheduler,
+    state::IndexState,
+    watched_session::WatchedSession,
 };
 use crate::{
     model::{EnvironmentState, Event, Listing, Time},
-    observation::{Audience, Observation, Questions},
-    platform::next_beat,
+    observation::{Observation, ViewerTracker, WatchList},
+    platform::next_tick,
 };
 
 /// How far a subscriber may fall behind before it gets a fresh snapshot instead.
 const EVENT_BACKLOG: usize = 1024;
 
-pub struct Writer {
-    state: State,
-    saver: Saver,
+pub struct IndexWriter {
+    state: IndexState,
+    saver: SaveScheduler,
     /// The zero of the steady clock.
     started: Instant,
     /// The number of the last event.
     seq: u64,
     /// The environments as they were last sent to subscribers.
     environments: Vec<EnvironmentState>,
-    view: watch::Sender<Arc<View>>,
+    view: watch::Sender<Arc<IndexView>>,
     events: broadcast::Sender<(u64, Arc<Event>)>,
-    questions: watch::Sender<Questions>,
+    watch_list: watch::Sender<WatchList>,
 }
 
-impl Writer {
-    pub fn new(state: State, saver: Saver) -> Self {
+impl IndexWriter {
+    pub fn new(state: IndexState, saver: SaveScheduler) -> Self {
         let mut writer = Self {
             environments: state.environments(),
             state,
@@ -50,20 +50,20 @@ impl Writer {
             seq: 0,
             view: watch::Sender::default(),
             events: broadcast::Sender::new(EVENT_BACKLOG),
-            questions: watch::Sender::default(),
+            watch_list: watch::Sender::default(),
         };
-        writer.publish(Changes::default(), Time::now());
+        writer.publish(RowChanges::default(), Time::now());
         writer
     }
 
     /// Those who read through the returned reader are counted in `viewers`.
-    pub fn reader(&self, viewers: Audience) -> Reader {
-        Reader { view: self.view.subscribe(), events: self.events.clone(), audience: viewers }
+    pub fn reader(&self, viewers: ViewerTracker) -> IndexReader {
+        IndexReader { view: self.view.subscribe(), events: self.events.clone(), viewers }
     }
 
     /// What the rows need from the sources, kept up to date.
-    pub fn questions(&self) -> watch::Receiver<Questions> {
-        self.questions.subscribe()
+    pub fn watch_list(&self) -> watch::Receiver<WatchList> {
+        self.watch_list.subscribe()
     }
 
     pub async fn run(mut self, mut observations: mpsc::Receiver<Observation>, stop: CancellationToken) {
@@ -72,42 +72,42 @@ impl Writer {
             tokio::select! {
                 () = stop.cancelled() => break,
                 1.. = observations.recv_many(&mut batch, usize::MAX) => {}
-                () = self.saver.due() => self.saver.start(&self.state),
+                () = self.saver.wait_until_due() => self.saver.start(&self.state),
                 // Time alone changes rows: sessions go stale and graces end.
-                () = next_beat() => {}
+                () = next_tick() => {}
             }
-            let now = Moment { wall: Time::now(), steady: self.started.elapsed() };
+            let now = ClockReading { wall: Time::now(), steady: self.started.elapsed() };
             let changes = reconcile(&mut self.state, batch, now);
-            self.saver.note(&changes, &self.state).await;
+            self.saver.record_changes(&changes, &self.state).await;
             self.publish(changes, now.wall);
         }
         self.saver.save_now(&self.state).await;
     }
 
     /// The view is published before the events, because a subscriber looks up in the view what an event names.
-    fn publish(&mut self, changes: Changes, at: Time) {
+    fn publish(&mut self, changes: RowChanges, at: Time) {
         let environments = self.state.environments();
         let events = self.events_for(&environments, changes);
         self.environments.clone_from(&environments);
         let conversations = self.state.conversations().cloned().collect();
-        self.view.send_replace(Arc::new(View {
+        self.view.send_replace(Arc::new(IndexView {
             listing: Arc::new(Listing { conversations, environments, seq: self.seq }),
             at,
-            is_loaded: self.state.sessions.values().all(Session::has_reported),
-            bridged: self.state.bridges.believed.clone(),
-            agents: self.state.agents(),
+            is_loaded: self.state.sessions.values().all(WatchedSession::has_reported),
+            bridged_pids: self.state.bridges.believed_pids.clone(),
+            rows_by_pid: self.state.rows_by_pid(),
             threads: self.state.shown_threads(),
         }));
-        self.questions.send_replace(self.state.questions(self.started.elapsed().as_secs() as usize));
+        self.watch_list.send_replace(self.state.watch_list(self.started.elapsed().as_secs() as usize));
         for (seq, event) in events {
             let _ = self.events.send((seq, Arc::new(event)));
         }
     }
 
-    fn events_for(&mut self, environments: &[EnvironmentState], changes: Changes) -> Vec<(u64, Event)> {
+    fn events_for(&mut self, environments: &[EnvironmentState], changes: RowChanges) -> Vec<(u64, Event)> {
         let mut events = Vec::new();
         for (before, after) in self.environments.iter().zip(environments) {
-            if before.timeless() == after.timeless() {
+            if before.without_timestamps() == after.without_timestamps() {
                 continue;
             }
             if before.gaps() != after.gaps() {
@@ -120,8 +120,8 @@ impl Writer {
             self.seq += 1;
             let seq = self.seq;
             let event = match change {
-                Change::Row(conversation) => Event::Conversation { seq, conversation },
-                Change::Removed { id, environment_id, replaced_by } => {
+                RowChange::Row(conversation) => Event::Conversation { seq, conversation },
+                RowChange::Removed { id, environment_id, replaced_by } => {
                     Event::Removed { seq, conversation_id: id, environment_id, replaced_by }
                 }
             };

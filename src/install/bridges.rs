@@ -13,7 +13,7 @@ use crate::{
     model::{Code, Error, Integration, Result},
     platform::{
         Dirs, instance,
-        stored::{self, Stored},
+        state_file::{self, StateFile},
     },
 };
 
@@ -85,10 +85,10 @@ pub struct BridgeLedger<'a> {
 impl<'a> BridgeLedger<'a> {
     pub fn open(dirs: &'a Dirs) -> Result<Self> {
         let path = dirs.state.join(FILE);
-        let content = match stored::load(&path)? {
-            Stored::Found(content) => content,
-            Stored::Absent => Content::default(),
-            Stored::Damaged(why) => {
+        let content = match state_file::load(&path)? {
+            StateFile::Found(content) => content,
+            StateFile::Absent => Content::default(),
+            StateFile::Damaged(why) => {
                 return Err(Error::file("read", &path, format!("{why}; remove it and enable again")));
             }
         };
@@ -100,8 +100,8 @@ impl<'a> BridgeLedger<'a> {
     }
 
     fn save(&self) -> Result<()> {
-        instance::prepare_state(self.dirs)?;
-        stored::save(&self.dirs.state.join(FILE), &self.content)
+        instance::create_state_dir(self.dirs)?;
+        state_file::save(&self.dirs.state.join(FILE), &self.content)
     }
 
     /// This is safe to repeat. The user's earlier settings are saved before anything changes.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use toml_edit::{Array, DocumentMut};
 
 use crate::{
-    client::Launcher,
+    client::SidecarLauncher,
     model::{Error, Result},
     platform::{
         Dirs,
@@ -14,33 +14,34 @@ use crate::{
 };
 
 pub const FILE: &str = "herdr-plugin.toml";
-const COMMITTED: &str = include_str!("../../herdr-plugin.toml");
+const COMMITTED_MANIFEST: &str = include_str!("../../herdr-plugin.toml");
 
 /// The directory in which `setup` writes the manifest.
 pub fn root(dirs: &Dirs) -> PathBuf {
     dirs.state.join("plugin")
 }
 
-pub fn is_current(launcher: &Launcher) -> bool {
+pub fn is_current(launcher: &SidecarLauncher) -> bool {
     let written = std::fs::read_to_string(root(&launcher.dirs).join(FILE));
-    written.is_ok_and(|written| wanted(launcher).is_ok_and(|expected| expected == written))
+    written.is_ok_and(|written| expected_text(launcher).is_ok_and(|expected| expected == written))
 }
 
-pub fn write(launcher: &Launcher) -> Result<()> {
+pub fn write(launcher: &SidecarLauncher) -> Result<()> {
     let root = root(&launcher.dirs);
-    let manifest = wanted(launcher)?;
+    let manifest = expected_text(launcher)?;
     files::create_private_dir(&root)
         .and_then(|()| files::replace(&root.join(FILE), manifest.as_bytes(), Survive::PowerLoss))
         .map_err(|error| Error::file("write the plugin to", &root, error))
 }
 
-fn wanted(launcher: &Launcher) -> Result<String> {
-    running(&launcher.dirs.stable_binary(), launcher.vars.path("SPYGLASS_HOME").as_deref())
+fn expected_text(launcher: &SidecarLauncher) -> Result<String> {
+    rewrite_for(&launcher.dirs.stable_binary(), launcher.vars.path("SPYGLASS_HOME").as_deref())
 }
 
 /// The committed manifest, with nothing to build and every command run from `program`.
-fn running(program: &Path, home: Option<&Path>) -> Result<String> {
-    let mut manifest: DocumentMut = COMMITTED.parse().map_err(|error| Error::file("parse", FILE.as_ref(), error))?;
+fn rewrite_for(program: &Path, home: Option<&Path>) -> Result<String> {
+    let mut manifest: DocumentMut =
+        COMMITTED_MANIFEST.parse().map_err(|error| Error::file("parse", FILE.as_ref(), error))?;
     manifest.remove("build");
     let lists = manifest.iter_mut().filter_map(|(_, item)| item.as_array_of_tables_mut());
     for entry in lists.flat_map(|tables| tables.iter_mut()) {
@@ -60,7 +61,7 @@ fn running(program: &Path, home: Option<&Path>) -> Result<String> {
 mod tests {
     #[test]
     fn the_manifest_has_this_version_and_a_copy_runs_the_stable_binary_everywhere() {
-        let copy: toml::Table = super::running("/s/bin".as_ref(), None).unwrap().parse().unwrap();
+        let copy: toml::Table = super::rewrite_for("/s/bin".as_ref(), None).unwrap().parse().unwrap();
         assert_eq!(copy["version"].as_str(), Some(crate::model::VERSION));
         assert!(!copy.contains_key("build"));
         for entry in ["startup", "events", "actions", "panes"].iter().flat_map(|kind| copy[*kind].as_array().unwrap()) {

@@ -2,12 +2,12 @@
 
 pub mod bridges;
 pub mod doctor;
-pub mod link;
 mod manifest;
 pub mod plugin;
 pub mod setup;
 mod sidebar;
+pub mod t3code_link;
 pub mod t3code_provider;
 pub mod tailscale;
 
-pub use sidebar::Sidebar;
+pub use sidebar::SidebarConfig;

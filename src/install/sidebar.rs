@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use toml_edit::{Array, Item, Value};
 
 use crate::{
-    client::{Launcher, binary::is_newer},
-    config::edit::TomlFile,
+    client::{SidecarLauncher, stable_binary::is_newer},
+    config::toml_file::TomlFile,
     herdr::tags::{ID_TOKEN, ORIGIN_TOKEN},
     model::{Error, Result, Time},
 };
 
 const TABLE: [&str; 3] = ["ui", "sidebar", "agents"];
 /// herdr uses the rows under this key in place of `rows` for each agent that is named there.
-const BY_AGENT: &str = "rows_by_agent";
+const ROWS_BY_AGENT_KEY: &str = "rows_by_agent";
 
-pub struct Sidebar {
+pub struct SidebarConfig {
     pub path: PathBuf,
     file: TomlFile,
 }
@@ -42,8 +42,8 @@ fn default_rows(herdr_version: Option<&str>) -> Array {
     Array::from_iter([first, Array::from_iter(["agent"])])
 }
 
-impl Sidebar {
-    pub fn open(launcher: &Launcher) -> Result<Self> {
+impl SidebarConfig {
+    pub fn open(launcher: &SidecarLauncher) -> Result<Self> {
         let usual = || launcher.dirs.herdr_config.join("config.toml");
         let path = launcher.vars.path("HERDR_CONFIG_PATH").unwrap_or_else(usual);
         Ok(Self { file: TomlFile::open(&path)?, path })
@@ -60,7 +60,7 @@ impl Sidebar {
 
     /// The agents that have rows of their own, and no tag in them.
     pub fn agents_without_tag(&self) -> Vec<String> {
-        let Some(agents) = self.setting(BY_AGENT).and_then(Item::as_table_like) else { return Vec::new() };
+        let Some(agents) = self.setting(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like) else { return Vec::new() };
         agents.iter().filter(|(_, rows)| !shows_tag(rows)).map(|(agent, _)| agent.to_owned()).collect()
     }
 
@@ -68,7 +68,7 @@ impl Sidebar {
     pub fn add_tag(mut self, herdr_version: Option<&str>) -> Result<Option<PathBuf>> {
         let table = self.file.table(&TABLE)?;
         let mut is_list = add_row(table.entry("rows").or_insert(toml_edit::value(default_rows(herdr_version))));
-        if let Some(agents) = table.get_mut(BY_AGENT).and_then(Item::as_table_like_mut) {
+        if let Some(agents) = table.get_mut(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like_mut) {
             for (_, rows) in agents.iter_mut() {
                 is_list &= add_row(rows);
             }

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::{
-    client::{Launcher, binary},
-    config::json_edit::JsonFile,
+    client::{SidecarLauncher, stable_binary},
+    config::json_file::JsonFile,
     model::{Code, Result},
 };
 
 /// A value of 1 acts like `acp --control`, for a client that passes no arguments. The variable also marks our entry.
 pub const CONTROL_VARIABLE: &str = "SPYGLASS_ACP_CONTROL";
 pub const NAME: &str = "herdr";
-const ENTRY: [&str; 2] = ["providerInstances", NAME];
+const ENTRY_PATH: [&str; 2] = ["providerInstances", NAME];
 
 /// The kind of provider that starts us.
 #[derive(Clone, Copy, PartialEq, strum::AsRefStr)]
-pub enum Driver {
+pub enum T3codeDriver {
     /// This needs t3code 0.1 or later.
     #[strum(serialize = "acpRegistry")]
     LocalCommand,
@@ -25,12 +25,12 @@ pub enum Driver {
     Cursor,
 }
 
-pub struct Settings {
+pub struct T3codeSettingsFile {
     path: PathBuf,
     file: JsonFile,
 }
 
-impl Settings {
+impl T3codeSettingsFile {
     pub fn open(t3code_home: &Path) -> Result<Self> {
         let path = t3code_home.join("userdata").join("settings.json");
         Ok(Self { file: JsonFile::open(&path)?, path })
@@ -39,20 +39,20 @@ impl Settings {
     fn own_entry(&self) -> Option<Value> {
         let is_marked = |variable: &Value| variable["name"] == CONTROL_VARIABLE;
         self.file
-            .get(&ENTRY)
+            .get(&ENTRY_PATH)
             .filter(|entry| entry["environment"].as_array().is_some_and(|all| all.iter().any(is_marked)))
     }
 
     /// The driver that an earlier `link` chose.
-    pub fn driver(&self) -> Option<Driver> {
-        let is_cursor = self.own_entry()?["driver"] == Driver::Cursor.as_ref();
-        Some(if is_cursor { Driver::Cursor } else { Driver::LocalCommand })
+    pub fn driver(&self) -> Option<T3codeDriver> {
+        let is_cursor = self.own_entry()?["driver"] == T3codeDriver::Cursor.as_ref();
+        Some(if is_cursor { T3codeDriver::Cursor } else { T3codeDriver::LocalCommand })
     }
 
     /// Nothing is written until [`Self::save`]. The user's other settings on our entry are kept.
-    pub fn add(&self, launcher: &Launcher, driver: Driver, control: bool) -> Result<()> {
+    pub fn add(&self, launcher: &SidecarLauncher, driver: T3codeDriver, control: bool) -> Result<()> {
         let old = self.own_entry();
-        if old.is_none() && self.file.get(&ENTRY).is_some() {
+        if old.is_none() && self.file.get(&ENTRY_PATH).is_some() {
             let message =
                 format!("{} has a provider `{NAME}` that is not ours; remove it in t3code", self.path.display());
             return Err(Code::EnvironmentError.because("provider_in_use", message));
@@ -62,9 +62,9 @@ impl Settings {
             entry["driver"] = driver.as_ref().into();
             entry["config"] = json!({});
         }
-        let program = binary::for_sidecar(&launcher.dirs, launcher.vars.in_plugin())?;
+        let program = stable_binary::for_sidecar(&launcher.dirs, launcher.vars.in_plugin())?;
         let config = &mut entry["config"];
-        if driver == Driver::Cursor {
+        if driver == T3codeDriver::Cursor {
             config["binaryPath"] = program.to_string_lossy().into();
         } else {
             config["source"] = "local".into();
@@ -78,12 +78,12 @@ impl Settings {
         }
         entry["environment"] = variables.into();
         // t3code ends a provider's processes whenever its entry changes.
-        if old.as_ref() == Some(&entry) { Ok(()) } else { self.file.set(&ENTRY, &entry) }
+        if old.as_ref() == Some(&entry) { Ok(()) } else { self.file.set(&ENTRY_PATH, &entry) }
     }
 
     pub fn remove(&self) {
         if self.own_entry().is_some() {
-            self.file.remove(&ENTRY);
+            self.file.remove(&ENTRY_PATH);
         }
     }
 

@@ -6,26 +6,27 @@ use std::{
 };
 
 use super::{
+    agent_path,
     launch_spec::LaunchSpec,
-    naming,
-    plan::{Pane, Sight, State, plan},
+    plan::{ObservedState, PanePresence, PlanInput, plan},
 };
-use crate::{config::ManagedSettings, store::Agent};
+use crate::{config::ManagedSettings, store::AgentRecord};
 
 /// Reads each line as an agent's record, a launch file and a path. The plan must give each agent at most one step.
-pub fn records(bytes: &[u8]) {
+pub fn check_records(bytes: &[u8]) {
     let mut agents = BTreeMap::new();
     for line in String::from_utf8_lossy(bytes).lines().take(4) {
         let _ = serde_json::from_str::<LaunchSpec>(line);
-        assert!(!naming::resolve(line, None, "abcde").is_ok_and(|path| path.contains(['.', '\\'])));
+        assert!(!agent_path::resolve(line, None, "abcde").is_ok_and(|path| path.contains(['.', '\\'])));
         let file: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
-        if let Ok(agent) = serde_json::from_value::<Agent>(file["agent"].clone()) {
-            let _ = (agent.why_never_ready(), agent.label());
+        if let Ok(agent) = serde_json::from_value::<AgentRecord>(file["agent"].clone()) {
+            let _ = (agent.never_ready_note(), agent.pane_label());
             agents.insert(agent.number, agent);
         }
     }
-    let observation = Sight { pane: Pane::Present, rested_for: Some(Duration::MAX), ..Sight::default() };
+    let observation =
+        ObservedState { pane: PanePresence::Present, idle_for: Some(Duration::MAX), ..ObservedState::default() };
     let observed = agents.values().map(|agent| (agent.id, observation.clone())).collect();
-    let steps = plan(&State { settings: &ManagedSettings::default(), agents: &agents, sights: &observed });
+    let steps = plan(&PlanInput { settings: &ManagedSettings::default(), agents: &agents, observed: &observed });
     assert_eq!(steps.iter().map(|(number, _)| number).collect::<HashSet<_>>().len(), steps.len());
 }

@@ -13,7 +13,7 @@ use crate::{
     platform::files::{self, Survive},
 };
 
-const LAUNCH: &str = "launch";
+const LAUNCH_EXTENSION: &str = "launch";
 
 #[derive(Clone, Debug)]
 pub struct LaunchFiles {
@@ -31,7 +31,7 @@ impl LaunchFiles {
 
     /// Only the process that removes this file may start the agent, so the agent starts at most once.
     pub fn launch_file(&self, id: Uuid) -> PathBuf {
-        self.file(id, LAUNCH)
+        self.file(id, LAUNCH_EXTENSION)
     }
 
     /// This file is empty if the agent exited successfully, and otherwise describes the failure.
@@ -40,15 +40,15 @@ impl LaunchFiles {
     }
 
     /// The socket for an agent that runs with a server of its own. The name is short because socket paths are limited.
-    pub fn socket(&self, id: Uuid) -> PathBuf {
+    pub fn server_socket(&self, id: Uuid) -> PathBuf {
         self.folder.join(format!("{}.sock", short_id(id)))
     }
 
     /// A crash during a `run` can leave a launch file that has no agent, with the caller's environment in it.
     pub fn remove_unclaimed(&self, is_on_record: impl Fn(Uuid) -> bool) {
-        files::sweep(&self.folder);
+        files::remove_stale_temp_files(&self.folder);
         let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == LAUNCH)) {
+        for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == LAUNCH_EXTENSION)) {
             let id = path.file_stem().and_then(|stem| stem.to_str()?.parse().ok());
             if !id.is_some_and(&is_on_record) {
                 let _ = files::remove(&path);
@@ -66,7 +66,7 @@ impl LaunchFiles {
     }
 
     pub fn remove_all(&self, id: Uuid) {
-        for path in [self.launch_file(id), self.exit_file(id), self.socket(id)] {
+        for path in [self.launch_file(id), self.exit_file(id), self.server_socket(id)] {
             let _ = files::remove(&path);
         }
     }

@@ -66,7 +66,7 @@ async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
         cwd: &spec.cwd,
         args: &spec.args,
         bridge_folder: launch_files.folder.join(&spec.agent),
-        socket: launch_files.socket(id),
+        socket: launch_files.server_socket(id),
     };
     let rules = acting::launch_rules(&spec.agent);
     // The server ends with the pane, because herdr ends a pane's processes together.

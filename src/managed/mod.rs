@@ -1,22 +1,22 @@
 //! Agents that the sidecar starts in its own herdr session, and supervises until they end.
 
+mod agent_path;
+mod execute_step;
 pub mod fuzz;
-mod herd;
-mod inheritance;
-mod keeper;
+mod inherited_env;
 mod kill;
 mod launch_files;
 mod launch_spec;
 mod launcher;
 mod manager;
-mod naming;
+mod observe;
+mod owned_session;
 mod plan;
 mod run;
-mod sight;
-mod steps;
+mod supervisor;
 #[cfg(test)]
 mod tests;
 
-pub use herd::{OWNER_MARK, check_launch_folder};
 pub use launcher::launch;
-pub use manager::{Manager, Parts};
+pub use manager::{Manager, ManagerDeps};
+pub use owned_session::{OWNER_MARK, check_launch_folder};

@@ -10,26 +10,26 @@ use uuid::Uuid;
 use crate::{
     config::ManagedSettings,
     model::{ExitReason, Gc, Phase, TerminalId, Time},
-    store::Agent,
+    store::AgentRecord,
 };
 
 /// A crash gives an agent at most this much more time than its `timeout`.
-const SAVE_TIME_USED_AFTER: Duration = Duration::from_secs(30);
+const TIME_USED_SAVE_INTERVAL: Duration = Duration::from_secs(30);
 
-pub struct State<'a> {
+pub struct PlanInput<'a> {
     pub settings: &'a ManagedSettings,
     /// The agents, keyed by order of arrival.
-    pub agents: &'a BTreeMap<u64, Agent>,
+    pub agents: &'a BTreeMap<u64, AgentRecord>,
     /// An active agent that has no entry here gets no step in this round.
-    pub sights: &'a HashMap<Uuid, Sight>,
+    pub observed: &'a HashMap<Uuid, ObservedState>,
 }
 
 /// What has been observed of an agent that has left the queue.
 #[derive(Clone, Debug, Default)]
-pub struct Sight {
-    pub pane: Pane,
+pub struct ObservedState {
+    pub pane: PanePresence,
     /// No launcher has taken the agent's launch file yet.
-    pub is_unlaunched: bool,
+    pub has_launch_file: bool,
     /// How the agent exited, if its launcher has reported that.
     pub exit: Option<ExitReason>,
     /// The agent would accept a prompt now.
@@ -41,120 +41,123 @@ pub struct Sight {
     /// How much of its `timeout` the agent has used.
     pub time_used: Duration,
     /// How long the agent has been known to be idle in this phase, with nothing pending and nobody attached.
-    pub rested_for: Option<Duration>,
+    pub idle_for: Option<Duration>,
     /// When the agent's newest turn ended, or the current time during a turn.
     pub worked_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Pane {
+pub enum PanePresence {
     /// herdr does not answer.
     #[default]
     Unknown,
     Absent,
     Present,
     /// The pane's terminal is not on record: the sidecar crashed during the launch, or herdr restored the pane.
-    Found(TerminalId),
+    Unrecorded(TerminalId),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Step {
+pub enum LifecycleStep {
     Admit {
         borrows: bool,
     },
     Launch,
-    Adopt(TerminalId),
+    AdoptTerminal(TerminalId),
     /// Sends the agent's first prompt, if it has one, and moves it to the running phase.
-    Ready,
+    FinishStart,
     SaveTimeUsed(Duration),
     Park,
     Unpark,
     /// Closes the agent's pane if a fresh check still finds the agent idle.
-    Retire(ExitReason),
+    CloseIfIdle(ExitReason),
     Close(ExitReason),
     /// Records the end of an agent that has no pane.
-    End(ExitReason),
+    MarkEnded(ExitReason),
 }
 
 /// Returns at most one step for each agent, paired with the agent's number.
-pub fn plan(state: &State) -> Vec<(u64, Step)> {
+pub fn plan(state: &PlanInput) -> Vec<(u64, LifecycleStep)> {
     let mut steps = Vec::new();
     for agent in state.agents.values().filter(|agent| agent.is_active()) {
-        let step = state.sights.get(&agent.id).and_then(|observed| tend(agent, observed, state.settings));
+        let step = state.observed.get(&agent.id).and_then(|observed| next_step(agent, observed, state.settings));
         steps.extend(step.map(|step| (agent.number, step)));
     }
-    admit(state, &mut steps);
+    admit_queued(state, &mut steps);
     steps
 }
 
-fn tend(agent: &Agent, observed: &Sight, settings: &ManagedSettings) -> Option<Step> {
+fn next_step(agent: &AgentRecord, observed: &ObservedState, settings: &ManagedSettings) -> Option<LifecycleStep> {
     let is_starting = agent.phase == Phase::Starting;
     let is_stuck = is_starting && observed.starting_for > settings.start_timeout.0;
     let exit_reason = agent.exit_reason.or(observed.exit);
-    let may_launch = is_starting && observed.is_unlaunched;
+    let may_launch = is_starting && observed.has_launch_file;
     match &observed.pane {
-        Pane::Found(terminal) => return Some(Step::Adopt(terminal.clone())),
-        Pane::Absent | Pane::Unknown if may_launch => {
+        PanePresence::Unrecorded(terminal) => return Some(LifecycleStep::AdoptTerminal(terminal.clone())),
+        PanePresence::Absent | PanePresence::Unknown if may_launch => {
             return Some(match exit_reason {
-                Some(reason) => Step::End(reason),
-                None if is_stuck => Step::End(ExitReason::Failed),
-                None => Step::Launch,
+                Some(reason) => LifecycleStep::MarkEnded(reason),
+                None if is_stuck => LifecycleStep::MarkEnded(ExitReason::Failed),
+                None => LifecycleStep::Launch,
             });
         }
-        Pane::Absent => return Some(Step::End(exit_reason.unwrap_or(ExitReason::Lost))),
-        Pane::Unknown => return None,
-        Pane::Present => {}
+        PanePresence::Absent => return Some(LifecycleStep::MarkEnded(exit_reason.unwrap_or(ExitReason::Lost))),
+        PanePresence::Unknown => return None,
+        PanePresence::Present => {}
     }
     if let Some(reason) = exit_reason {
         let is_optional = matches!(reason, ExitReason::Completed | ExitReason::Reaped) && observed.exit.is_none();
-        return Some(if is_optional { Step::Retire(reason) } else { Step::Close(reason) });
+        return Some(if is_optional { LifecycleStep::CloseIfIdle(reason) } else { LifecycleStep::Close(reason) });
     }
-    if agent.order.timeout.is_some_and(|limit| observed.time_used > limit) {
-        return Some(Step::Close(ExitReason::Timeout));
+    if agent.request.timeout.is_some_and(|limit| observed.time_used > limit) {
+        return Some(LifecycleStep::Close(ExitReason::Timeout));
     }
     if is_starting {
         if is_stuck && !observed.is_prompted {
-            return Some(Step::Close(ExitReason::Failed));
+            return Some(LifecycleStep::Close(ExitReason::Failed));
         }
-        return (observed.is_ready || observed.is_prompted).then_some(Step::Ready);
+        return (observed.is_ready || observed.is_prompted).then_some(LifecycleStep::FinishStart);
     }
-    if agent.order.timeout.is_some() && observed.time_used.saturating_sub(agent.time_used) >= SAVE_TIME_USED_AFTER {
-        return Some(Step::SaveTimeUsed(observed.time_used));
+    if agent.request.timeout.is_some() && observed.time_used.saturating_sub(agent.time_used) >= TIME_USED_SAVE_INTERVAL
+    {
+        return Some(LifecycleStep::SaveTimeUsed(observed.time_used));
     }
-    collect(agent, observed, settings)
+    gc_step(agent, observed, settings)
 }
 
-fn collect(agent: &Agent, observed: &Sight, settings: &ManagedSettings) -> Option<Step> {
+fn gc_step(agent: &AgentRecord, observed: &ObservedState, settings: &ManagedSettings) -> Option<LifecycleStep> {
     let has_worked_since = |time: Time| observed.worked_at.is_some_and(|at| at >= time);
     if agent.phase == Phase::Parked && has_worked_since(agent.since) {
-        return Some(Step::Unpark);
+        return Some(LifecycleStep::Unpark);
     }
-    let idle_for = observed.rested_for?;
-    match (agent.order.gc, agent.phase) {
+    let idle_for = observed.idle_for?;
+    match (agent.request.gc, agent.phase) {
         (Gc::Immediate, _) if has_worked_since(agent.prompted_at.unwrap_or(agent.since)) => {
-            Some(Step::Retire(ExitReason::Completed))
+            Some(LifecycleStep::CloseIfIdle(ExitReason::Completed))
         }
         (Gc::Never, _) => None,
-        (_, Phase::Parked) => (idle_for >= settings.reap_after.0).then_some(Step::Retire(ExitReason::Reaped)),
-        _ => (idle_for >= settings.park_after.0).then_some(Step::Park),
+        (_, Phase::Parked) => {
+            (idle_for >= settings.reap_after.0).then_some(LifecycleStep::CloseIfIdle(ExitReason::Reaped))
+        }
+        _ => (idle_for >= settings.park_after.0).then_some(LifecycleStep::Park),
     }
 }
 
 /// How many agents there are, in all and of each provider.
 #[derive(Default)]
-struct Load<'a> {
+struct SlotUsage<'a> {
     total: usize,
     by_provider: HashMap<&'a str, usize>,
 }
 
-impl<'a> Load<'a> {
-    fn add(&mut self, agent: &'a Agent) {
+impl<'a> SlotUsage<'a> {
+    fn add(&mut self, agent: &'a AgentRecord) {
         self.total += 1;
-        *self.by_provider.entry(&agent.order.provider).or_default() += 1;
+        *self.by_provider.entry(&agent.request.provider).or_default() += 1;
     }
 
-    fn has_room_for(&self, agent: &Agent, settings: &ManagedSettings) -> bool {
-        let provider = agent.order.provider.as_str();
+    fn has_room_for(&self, agent: &AgentRecord, settings: &ManagedSettings) -> bool {
+        let provider = agent.request.provider.as_str();
         let of_provider = self.by_provider.get(provider).copied().unwrap_or_default();
         self.total < settings.max && settings.per_provider.get(provider).is_none_or(|cap| of_provider < *cap)
     }
@@ -162,33 +165,34 @@ impl<'a> Load<'a> {
 
 /// A busy parent may be waiting for a child, so it lends its slot to one child until that child ends. The caps also
 /// limit the loans at each depth. The deepest agents have no children to wait for, so every agent can finish.
-fn admit(state: &State, steps: &mut Vec<(u64, Step)>) {
-    let active: Vec<&Agent> = state.agents.values().filter(|agent| agent.is_active()).collect();
+fn admit_queued(state: &PlanInput, steps: &mut Vec<(u64, LifecycleStep)>) {
+    let active: Vec<&AgentRecord> = state.agents.values().filter(|agent| agent.is_active()).collect();
     let ids: HashSet<Uuid> = active.iter().map(|agent| agent.id).collect();
-    let is_idle = |agent: &Agent| state.sights.get(&agent.id).is_some_and(|observed| observed.rested_for.is_some());
+    let is_idle =
+        |agent: &AgentRecord| state.observed.get(&agent.id).is_some_and(|observed| observed.idle_for.is_some());
     let mut lenders: HashSet<Uuid> = active.iter().filter(|agent| !is_idle(agent)).map(|agent| agent.id).collect();
-    let mut slots = Load::default();
-    let mut loans_by_depth: HashMap<usize, Load> = HashMap::new();
+    let mut slots = SlotUsage::default();
+    let mut loans_by_depth: HashMap<usize, SlotUsage> = HashMap::new();
     for agent in active {
-        if agent.borrows {
-            loans_by_depth.entry(agent.order.depth).or_default().add(agent);
+        if agent.uses_parent_slot {
+            loans_by_depth.entry(agent.request.depth).or_default().add(agent);
         }
-        match agent.order.parent {
-            Some(lender) if agent.borrows && ids.contains(&lender) => drop(lenders.remove(&lender)),
+        match agent.request.parent {
+            Some(lender) if agent.uses_parent_slot && ids.contains(&lender) => drop(lenders.remove(&lender)),
             _ => slots.add(agent),
         }
     }
     for agent in state.agents.values().filter(|agent| agent.phase == Phase::Queued) {
-        let loans = loans_by_depth.entry(agent.order.depth).or_default();
+        let loans = loans_by_depth.entry(agent.request.depth).or_default();
         let may_borrow = loans.has_room_for(agent, state.settings);
         if let Some(reason) = agent.exit_reason {
-            steps.push((agent.number, Step::End(reason)));
+            steps.push((agent.number, LifecycleStep::MarkEnded(reason)));
         } else if slots.has_room_for(agent, state.settings) {
             slots.add(agent);
-            steps.push((agent.number, Step::Admit { borrows: false }));
-        } else if may_borrow && agent.order.parent.is_some_and(|parent| lenders.remove(&parent)) {
+            steps.push((agent.number, LifecycleStep::Admit { borrows: false }));
+        } else if may_borrow && agent.request.parent.is_some_and(|parent| lenders.remove(&parent)) {
             loans.add(agent);
-            steps.push((agent.number, Step::Admit { borrows: true }));
+            steps.push((agent.number, LifecycleStep::Admit { borrows: true }));
         }
     }
 }

@@ -6,13 +6,12 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    inheritance,
+    agent_path, inherited_env,
     launch_spec::{LaunchSpec, find_program, search_path},
-    manager::{Manager, save},
-    naming,
+    manager::{Manager, save_agent},
 };
 use crate::{
-    access::{Operation, RunRequest},
+    access::{Operation, RunFacts},
     agents::{
         DEFAULT_AGENT,
         acting::{
@@ -20,14 +19,14 @@ use crate::{
             launch::{LaunchRules, Variables},
         },
     },
-    control::{Attempt, Controller, Handler, PromptText, check_typable},
+    control::{ActHandler, Attempt, Controller, PromptText, check_typable},
     model::{
         ApprovalMode, Code, Conversation, Error, Permissions, Phase, Profile, Receipt, ReceiptState, Result, RunParams,
         RunReceipt, Time, Via,
         text::{digest, inert_line, json_line},
     },
     platform::{blocking, locked},
-    store::{Actor, Agent, Object, Order, Prompt, Transaction, Waiting},
+    store::{ActDetails, Actor, AgentRecord, QueueEntry, RunRequest, StoredPrompt, Transaction},
 };
 
 const MAX_DEPTH: usize = 4;
@@ -35,13 +34,13 @@ const MAX_QUEUED: usize = 2000;
 /// How long a `run` waits for its agent to be listed.
 const ROW_TIMEOUT: Duration = Duration::from_secs(5);
 
-struct Run {
+struct RunHandler {
     manager: Arc<Manager>,
     params: RunParams,
 }
 
 /// What a `run` would start, as far as that is known before the `run` is authorized.
-struct Launch {
+struct ResolvedRun {
     provider: String,
     cwd: Option<PathBuf>,
     prompt: Option<PromptText>,
@@ -62,29 +61,29 @@ async fn must_ask_before_writing(controller: &Controller, actor: &Actor) -> bool
     }
 }
 
-impl Handler for Run {
-    type Target = Launch;
+impl ActHandler for RunHandler {
+    type Target = ResolvedRun;
 
     fn attempt(&self, actor: Actor) -> Attempt {
         let mut attempt = Attempt::new(actor, &self.params, &self.params.command_id);
         // The digest leaves out the environment, so that the same command from another shell counts as the same act.
         attempt.digest = digest(json_line(&RunParams { env: None, ..self.params.clone() }).as_bytes());
-        attempt.line.digest = self.params.text.as_ref().map(|text| digest(text.as_bytes()));
+        attempt.audit_line.digest = self.params.text.as_ref().map(|text| digest(text.as_bytes()));
         attempt
     }
 
-    async fn resolve(&self, _: &Controller, attempt: &mut Attempt) -> Result<(Launch, Operation)> {
+    async fn resolve(&self, _: &Controller, attempt: &mut Attempt) -> Result<(ResolvedRun, Operation)> {
         let params = &self.params;
-        let (provider, cwd) = match params.profile.as_deref().map(|name| self.manager.profile(name)).transpose()? {
+        let (provider, cwd) = match params.profile.as_deref().map(|name| self.manager.find_profile(name)).transpose()? {
             Some(profile) => (profile.agent, Some(profile.cwd)),
             None => (params.agent.as_ref().unwrap_or(&self.manager.settings.agent.0).clone(), params.cwd.clone()),
         };
         let prompt = params.text.as_deref().map(|text| PromptText::new(&provider, text, false)).transpose()?;
-        let mut request = RunRequest {
-            names_profile: params.profile.is_some(),
+        let mut request = RunFacts {
+            has_profile: params.profile.is_some(),
             has_options: !params.is_profile_only(),
             types_command: prompt.as_ref().is_some_and(|prompt| prompt.is_command),
-            is_agent_that_asks: inheritance::asks_for_approval(&provider),
+            asks_for_approval: inherited_env::asks_for_approval(&provider),
             bypasses_approvals: params.permissions == Some(Permissions::Bypass),
             has_arguments: params.args.as_ref().is_some_and(|args| !args.is_empty()),
             changed_variable: None,
@@ -93,23 +92,28 @@ impl Handler for Run {
         if let Some(parent) = attempt.actor.agent().filter(|parent| !parent.was_run_with_bypass) {
             let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
             let inherit = move || {
-                let parent_env = pid.and_then(inheritance::environment_of);
+                let parent_env = pid.and_then(inherited_env::environment_of);
                 let changed =
-                    parent_env.as_ref().and_then(|env| inheritance::changed_variable(&provider, env, &wanted));
+                    parent_env.as_ref().and_then(|env| inherited_env::changed_variable(&provider, env, &wanted));
                 (parent_env, changed)
             };
             (env, request.changed_variable) = blocking(inherit).await?;
         }
-        Ok((Launch { provider, cwd, prompt, env }, Operation::Run(request)))
+        Ok((ResolvedRun { provider, cwd, prompt, env }, Operation::Run(request)))
     }
 
-    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, mut resolved: Launch) -> Result<Receipt> {
+    async fn execute(
+        self,
+        controller: &Arc<Controller>,
+        attempt: &Attempt,
+        mut resolved: ResolvedRun,
+    ) -> Result<Receipt> {
         let Self { manager, params } = self;
         let prompt = resolved.prompt.take();
         let caller = attempt.actor.agent().and_then(|agent| agent.conversation);
-        let caller = caller.and_then(|id| manager.parts.index.view().listing.get(id).cloned());
+        let caller = caller.and_then(|id| manager.deps.index.view().listing.get(id).cloned());
         let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
-        let mut spec = manager.recipe(&params, resolved, parent.as_ref())?;
+        let mut spec = manager.build_launch_spec(&params, resolved, parent.as_ref())?;
         let read_only_flag = acting::launch_rules(&spec.agent).and_then(LaunchRules::read_only_flag);
         let is_read_only = read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await;
         if is_read_only {
@@ -119,8 +123,8 @@ impl Handler for Run {
             check_typable(&spec.agent, prompt)?;
         }
         // The folder may be on a disk that hangs, so no lock is held yet.
-        let spec = blocking(move || check_recipe(&spec).map(|()| spec)).await??;
-        let order = Order {
+        let spec = blocking(move || check_launch_spec(&spec).map(|()| spec)).await??;
+        let order = RunRequest {
             command_id: params.command_id,
             at: Time::now(),
             path: spec.path.clone(),
@@ -132,7 +136,7 @@ impl Handler for Run {
             timeout: params.timeout_ms.map(Duration::from_millis),
             parent: parent.as_ref().map(|parent| parent.id),
             parent_row: caller.map(|row| row.id),
-            depth: parent.map_or(1, |parent| parent.order.depth + 1),
+            depth: parent.map_or(1, |parent| parent.request.depth + 1),
         };
         let receipt = manager.enqueue(attempt, order, spec, prompt).await?;
         // A device may have been revoked while its `run` was being written.
@@ -145,9 +149,9 @@ impl Handler for Run {
 
 impl Manager {
     pub async fn run(self: &Arc<Self>, actor: Actor, params: RunParams) -> Result<RunReceipt> {
-        let controller = &self.parts.controller;
-        let receipt = controller.perform(actor, Run { manager: self.clone(), params }).await?;
-        let listed = controller.row_when(receipt.conversation_id, Instant::now() + ROW_TIMEOUT, |_| true).await;
+        let controller = &self.deps.controller;
+        let receipt = controller.perform(actor, RunHandler { manager: self.clone(), params }).await?;
+        let listed = controller.wait_for_row(receipt.conversation_id, Instant::now() + ROW_TIMEOUT, |_| true).await;
         let Some(conversation) = listed else {
             let error = Code::ServerError.because("internal", "the agent is on record, but not listed");
             return Err(error.unconfirmed(&receipt.command_id).with("receipt", receipt));
@@ -159,34 +163,34 @@ impl Manager {
     async fn enqueue(
         &self,
         attempt: &Attempt,
-        order: Order,
+        order: RunRequest,
         spec: LaunchSpec,
         prompt: Option<PromptText>,
     ) -> Result<Receipt> {
-        let _guard = self.writing.lock().await;
-        self.check_room(&order)?;
-        self.herd.claim().await?;
+        let _guard = self.write_lock.lock().await;
+        self.check_can_enqueue(&order)?;
+        self.session.claim().await?;
         let id = Uuid::new_v4();
         let launch_files = self.launch_files.clone();
         blocking(move || launch_files.write_launch_file(id, &spec)).await??;
 
         let now = self.store().now();
-        let first_prompt = |prompt: PromptText| Prompt {
+        let first_prompt = |prompt: PromptText| StoredPrompt {
             mark: prompt.mark(),
-            waiting: Some(Waiting::new(prompt.text, 0, now)),
+            queue_entry: Some(QueueEntry::new(prompt.text, 0, now)),
             turn: None,
         };
         let row = Conversation { id, path: order.path.clone(), ..Conversation::default() };
-        let mut record = attempt.record(&row, Via::None, Object::NewAgent(prompt.map(first_prompt)), now);
+        let mut record = attempt.new_record(&row, Via::None, ActDetails::NewAgent(prompt.map(first_prompt)), now);
         record.receipt.state = ReceiptState::Queued;
         let receipt = record.receipt.clone();
         let number = locked(&self.agents).last_key_value().map_or(0, |(last, _)| last + 1);
         let write = move |transaction: &mut Transaction| {
             transaction.insert(record);
-            save(transaction, Agent::queued(id, number, order))
+            save_agent(transaction, AgentRecord::queued(id, number, order))
         };
-        match self.parts.controller.record_intent(attempt, write).await {
-            Ok(agent) => self.remember(agent),
+        match self.deps.controller.record_intent(attempt, write).await {
+            Ok(agent) => self.update_cache(agent),
             Err(error) => {
                 self.remove_files(id).await;
                 return Err(error);
@@ -195,7 +199,7 @@ impl Manager {
         Ok(receipt)
     }
 
-    fn profile(&self, name: &str) -> Result<Profile> {
+    fn find_profile(&self, name: &str) -> Result<Profile> {
         let unknown = || {
             let message = format!("config.toml has no [[managed.profiles]] called `{}`", inert_line(name, 80));
             Code::NotFound.because("no_such_profile", message)
@@ -203,20 +207,25 @@ impl Manager {
         self.profiles().profiles.into_iter().find(|profile| profile.name == name).ok_or_else(unknown)
     }
 
-    fn recipe(&self, params: &RunParams, resolved: Launch, parent: Option<&Agent>) -> Result<LaunchSpec> {
+    fn build_launch_spec(
+        &self,
+        params: &RunParams,
+        resolved: ResolvedRun,
+        parent: Option<&AgentRecord>,
+    ) -> Result<LaunchSpec> {
         if params.profile.is_some() && !params.is_profile_only() {
             return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
         }
-        let random = &self.unused_random();
+        let random = &self.unused_suffix();
         let default_name = format!("{}_{random}", resolved.provider.replace('-', "_"));
         let wanted = match (&params.name, &params.path) {
             (Some(_), Some(_)) => return Err(invalid("invalid_params", "give a `name` or a `path`, not both")),
-            (Some(name), None) => naming::check_name(name)?,
+            (Some(name), None) => agent_path::check_name(name)?,
             (None, path) => path.as_ref().unwrap_or(&default_name),
         };
         Ok(LaunchSpec {
             cwd: resolved.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
-            path: naming::resolve(wanted, parent.map(|parent| &parent.order.path), random)?,
+            path: agent_path::resolve(wanted, parent.map(|parent| &parent.request.path), random)?,
             agent: resolved.provider,
             model: params.model.clone(),
             permissions: params.permissions.unwrap_or_default(),
@@ -226,18 +235,18 @@ impl Manager {
     }
 
     /// Returns five hex digits that are in no open agent's path. Among a thousand agents, they would often collide.
-    fn unused_random(&self) -> String {
+    fn unused_suffix(&self) -> String {
         loop {
             let random = Uuid::new_v4().simple().to_string()[..5].to_owned();
-            if self.find_open(|agent| agent.order.path.contains(&random)).is_none() {
+            if self.find_open(|agent| agent.request.path.contains(&random)).is_none() {
                 return random;
             }
         }
     }
 
-    fn check_room(&self, order: &Order) -> Result<()> {
+    fn check_can_enqueue(&self, order: &RunRequest) -> Result<()> {
         let conflict = |reason, message: String| Err(Code::StateConflict.because(reason, message));
-        if self.find_open(|agent| agent.order.path == order.path).is_some() {
+        if self.find_open(|agent| agent.request.path == order.path).is_some() {
             return conflict("path_in_use", format!("an agent is at `{}`; kill it, or use {{rand}}", order.path));
         }
         if order.depth > MAX_DEPTH {
@@ -251,7 +260,7 @@ impl Manager {
 }
 
 /// Blocks.
-fn check_recipe(spec: &LaunchSpec) -> Result<()> {
+fn check_launch_spec(spec: &LaunchSpec) -> Result<()> {
     let agent = inert_line(&spec.agent, 80);
     let fail = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
     if agent.is_empty() || !spec.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {

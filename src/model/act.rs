@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Census, CensusParams, Code, CommandId,
-    ConversationPath, DeclareParams, Device, DeviceList, DevicesParams, Entry, Invitation, InviteParams, Location,
+    AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Code, CommandId, ConversationPath, DeclareParams,
+    Device, DeviceList, DevicesParams, Entry, Invitation, InviteParams, Location, ManagedCounts, ManagedCountsParams,
     Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time, TurnId, Via, call::table,
 };
 
@@ -25,11 +25,11 @@ table! {
         "request.respond" => Respond(RespondParams) -> Receipt,
         "agent.run" => Run(RunParams) -> RunReceipt,
         "profile.list" => Profiles(ProfilesParams) -> Profiles,
-        "managed.get" => Census(CensusParams) -> Census,
+        "managed.get" => ManagedCounts(ManagedCountsParams) -> ManagedCounts,
         "agent.kill" => Kill(KillParams) -> Receipt,
         "command.get" => Command(CommandParams) -> Receipt,
-        "pane.focus" => Focus(FocusParams) -> Place,
-        "pane.locate" => Locate(LocateParams) -> Place,
+        "pane.focus" => Focus(FocusParams) -> PaneLocation,
+        "pane.locate" => Locate(LocateParams) -> PaneLocation,
         "caller.get" => Caller(CallerParams) -> CallerInfo,
         "caller.declare" => Declare(DeclareParams) -> CallerInfo,
         "caller.authorize" => Authorize(AuthorizeParams) -> CallerInfo,
@@ -153,7 +153,7 @@ pub struct LocateParams {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Place {
+pub struct PaneLocation {
     pub conversation_id: Uuid,
     pub path: ConversationPath,
     pub location: Location,

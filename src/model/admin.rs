@@ -11,11 +11,11 @@ use super::PaneId;
 
 /// Marks a temporary sidecar, which a command starts for one check and then stops. Such a sidecar holds its queues.
 pub const BRIEF_START_VARIABLE: &str = "SPYGLASS_BRIEF_START";
-pub const MAX_ORDER_BYTES: usize = 256 << 10;
+pub const MAX_ADMIN_LINE_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "order", rename_all = "snake_case")]
-pub enum Order {
+pub enum AdminRequest {
     /// herdr has run our event hook.
     Hook {
         socket: Option<PathBuf>,
@@ -28,14 +28,14 @@ pub enum Order {
     /// Reload `[t3code]` and `[control]` from the config.
     Relink,
     #[serde(rename = "report")]
-    Report,
+    SidecarStatus,
     Stop,
 }
 
 /// The reply to every admin request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Report {
+pub struct SidecarStatus {
     pub pid: u32,
     pub version: String,
     pub http: String,

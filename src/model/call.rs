@@ -16,7 +16,7 @@ pub trait Call: Serialize {
 }
 
 /// An enum with one variant for each method of a table, holding its parameters.
-pub trait Table: Sized {
+pub trait MethodTable: Sized {
     /// Each method's name, and the committed schema of its parameters.
     const METHODS: &'static [(&'static str, &'static str)];
 
@@ -43,7 +43,7 @@ macro_rules! table {
             type Output = $output;
         })*
 
-        impl $crate::model::Table for $table {
+        impl $crate::model::MethodTable for $table {
             const METHODS: &'static [(&'static str, &'static str)] =
                 &[$(($name, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/schemas/", $name, ".params.json"))),)*];
 

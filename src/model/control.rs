@@ -18,34 +18,34 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn none(refusal: Obstacle) -> Self {
-        Self::default().lacking(refusal)
+    pub fn none(refusal: Refusal) -> Self {
+        Self::default().with_refusal(refusal)
     }
 
-    pub fn lacking(self, refusal: Obstacle) -> Self {
+    pub fn with_refusal(self, refusal: Refusal) -> Self {
         Self { reason: Some(refusal.reason.to_owned()), explanation: Some(refusal.explanation), ..self }
     }
 
     /// Whether the action goes through the agent's bridge.
-    pub fn bridges(&self, action: Action) -> bool {
+    pub fn is_bridged(&self, action: Action) -> bool {
         self.via == Via::Bridge && self.actions.contains(&action)
     }
 }
 
 /// Why an act cannot be carried out.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Obstacle {
+pub struct Refusal {
     pub reason: &'static str,
     pub explanation: String,
 }
 
-impl Obstacle {
+impl Refusal {
     pub fn new(reason: &'static str, explanation: impl Into<String>) -> Self {
         Self { reason, explanation: explanation.into() }
     }
 
     /// Whether the cause is temporary, so that the same act may succeed later.
-    pub fn passes(&self) -> bool {
+    pub fn is_retryable(&self) -> bool {
         [Self::working(), Self::blocked(), Self::not_on_screen(), Self::no_bridge()]
             .iter()
             .any(|known| known.reason == self.reason)

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Control, ConversationPath, EnvironmentId, ExitReason, Gc, Key, LastTurn, NativeId, Note, PaneId, Phase,
+    Control, ConversationKey, ConversationPath, EnvironmentId, ExitReason, Gc, LastTurn, NativeId, Note, PaneId, Phase,
     QueuedPrompt, Reason, Request, RequestKind, TerminalId, Time, Turn, View, Views, none_if_unknown, short_id,
 };
 
@@ -91,8 +91,8 @@ impl Conversation {
         short_id(self.id)
     }
 
-    pub fn key(&self) -> Option<Key> {
-        Some(Key::new(&self.provider, self.native_session_id.as_deref()?))
+    pub fn key(&self) -> Option<ConversationKey> {
+        Some(ConversationKey::new(&self.provider, self.native_session_id.as_deref()?))
     }
 
     /// Whether this is its id, or one that it had while it was provisional.
@@ -134,14 +134,14 @@ impl Conversation {
         }
         self.status_source = Source::None;
         self.status_confirmed = false;
-        self.forget_activity();
+        self.clear_activity();
         self.owner = Owner::default();
         self.views.terminal = View::unavailable(Reason::Offline);
-        self.control = self.obstacle().map(Control::none).unwrap_or_default();
+        self.control = self.refusal().map(Control::none).unwrap_or_default();
     }
 
     /// Clears the fields that only a running agent's own record can supply.
-    pub fn forget_activity(&mut self) {
+    pub fn clear_activity(&mut self) {
         self.provider_status = None;
         self.waiting_for = None;
         self.background_work = false;
@@ -158,7 +158,7 @@ impl Conversation {
     }
 
     /// A sort key that is lowest for the rows that need the user most.
-    pub fn urgency(&self) -> u8 {
+    pub fn urgency_rank(&self) -> u8 {
         match (self.status, self.availability) {
             (Status::Blocked, _) => 0,
             (Status::Working, _) => 1,

@@ -62,12 +62,12 @@ impl EnvironmentState {
     }
 
     /// Whether `wanted` is its id or name, or `local` for the sidecar's own. A peer's label may be the same as ours.
-    pub fn answers_to(&self, wanted: &str) -> bool {
+    pub fn matches_name(&self, wanted: &str) -> bool {
         wanted == self.name() || wanted == self.environment.id.as_str() || (wanted == "local" && self.peer.is_none())
     }
 
     /// A copy for comparing, since a newer observation time alone is no change.
-    pub fn timeless(&self) -> Self {
+    pub fn without_timestamps(&self) -> Self {
         let mut copy = Self { observed_at: None, ..self.clone() };
         for session in &mut copy.herdr_sessions {
             session.observed_at = None;

@@ -49,7 +49,7 @@ pub enum Code {
 /// The reasons that code branches on, beside a view's [`Reason`]. Every other reason is only ever shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::AsRefStr, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
-pub enum Cause {
+pub enum ErrorCause {
     /// A stated limit was reached. Trying again later will work.
     Busy,
     ConnectionLost,
@@ -108,7 +108,7 @@ impl Error {
         self.details.get("reason")?.as_str()
     }
 
-    pub fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Option<ErrorCause> {
         self.reason()?.parse().ok()
     }
 
@@ -134,7 +134,7 @@ impl Error {
 
     pub fn busy(what: &str, limit: usize) -> Self {
         Code::ServerError
-            .because(Cause::Busy, format!("too many {what} at once (the limit is {limit}); try again shortly"))
+            .because(ErrorCause::Busy, format!("too many {what} at once (the limit is {limit}); try again shortly"))
             .with("limit", limit)
     }
 

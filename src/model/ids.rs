@@ -134,12 +134,12 @@ impl ConversationPath {
 
 /// A conversation's identity within one environment.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key {
+pub struct ConversationKey {
     pub provider: String,
     pub native_id: NativeId,
 }
 
-impl Key {
+impl ConversationKey {
     pub fn new(provider: &str, native_id: &str) -> Self {
         Self { provider: provider.to_owned(), native_id: native_id.into() }
     }

@@ -31,7 +31,8 @@ impl Listing {
     pub fn sort(&mut self) {
         // Open rows keep their places, so that a list does not jump under the reader's finger.
         let recency = |row: &Conversation| row.is_ended().then_some(std::cmp::Reverse(row.status_changed_at));
-        self.conversations
-            .sort_by(|a, b| (a.urgency(), recency(a), &a.path, a.id).cmp(&(b.urgency(), recency(b), &b.path, b.id)));
+        self.conversations.sort_by(|a, b| {
+            (a.urgency_rank(), recency(a), &a.path, a.id).cmp(&(b.urgency_rank(), recency(b), &b.path, b.id))
+        });
     }
 }

@@ -124,10 +124,10 @@ pub struct Profile {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct CensusParams {}
+pub struct ManagedCountsParams {}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Census {
+pub struct ManagedCounts {
     pub queued: usize,
     /// This includes agents that are starting or parked.
     pub running: usize,

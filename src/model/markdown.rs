@@ -8,7 +8,7 @@ use super::{
 const MAX_SCREEN_BYTES: usize = 64 << 10;
 /// A horizontal rule that is short enough for a phone.
 const RULE: &str = "────────────────────";
-const LONGEST_PADDING: usize = 8;
+const MAX_PADDING: usize = 8;
 
 /// Untrusted text as inline code. Brackets are safe here: a code span binds tighter than a link.
 pub fn code(text: &str) -> String {
@@ -23,7 +23,7 @@ pub fn code_span(text: &str) -> String {
 }
 
 /// Untrusted text to follow a label of ours. It is quoted as code if any Markdown dialect could find markup or a link.
-pub fn prose(text: &str) -> String {
+pub fn text_or_code(text: &str) -> String {
     let line = one_line(text, 200);
     let is_plain = |word: &str| {
         let inner = word.trim_end_matches(['.', ':', ',', ';', '?', '!', ')', '"', '…']);
@@ -58,9 +58,9 @@ fn longest_backtick_run(text: &str) -> usize {
 }
 
 /// The body of a request or of a transcript's entry, and whether it was cut.
-pub fn asked(text: &str, diff: Option<&str>, questions: &[Question], room: usize) -> (String, bool) {
+pub fn request_body(text: &str, diff: Option<&str>, questions: &[Question], room: usize) -> (String, bool) {
     let mut blocks = Vec::new();
-    if !Question::are_all_of(questions, text) {
+    if !Question::make_up_text(questions, text) {
         blocks.push(("text", text.to_owned()));
     }
     if let Some(diff) = diff {
@@ -71,7 +71,7 @@ pub fn asked(text: &str, diff: Option<&str>, questions: &[Question], room: usize
         for (option, number) in question.options.iter().zip(1..) {
             text += &format!("\n  {number}. {}", option.replace('\n', "\n     "));
         }
-        text.extend(question.rule().map(|rule| format!("\n({rule})")));
+        text.extend(question.answer_hint().map(|rule| format!("\n({rule})")));
         blocks.push(("text", text));
     }
     let mut out = String::new();
@@ -95,7 +95,7 @@ fn without_frame(line: &str) -> String {
     }
     let mut out = " ".repeat(line.chars().count() - text.chars().count());
     for run in text.chars().collect::<Vec<_>>().chunk_by(char::eq) {
-        let is_padding = run.len() > LONGEST_PADDING && matches!(run, [' ' | '─' | '━', ..]);
+        let is_padding = run.len() > MAX_PADDING && matches!(run, [' ' | '─' | '━', ..]);
         out.extend(run.iter().take(if is_padding { 3 } else { run.len() }));
     }
     out
@@ -108,7 +108,7 @@ pub fn terminal(screen: &Screen) -> String {
     format!(
         "This is {}.\nFrames and padding are trimmed.\nCaptured {}{}.\n\n{block}",
         screen.label(),
-        screen.captured_at.for_people(),
+        screen.captured_at.to_readable(),
         if is_cut { "; cut short" } else { "" }
     )
 }
@@ -123,12 +123,12 @@ mod tests {
     #[test]
     fn a_sentence_stays_prose_and_an_address_becomes_code() {
         assert_eq!(
-            prose("Why (on Tuesdays) doesn't it\nwork? Fix: 世界."),
+            text_or_code("Why (on Tuesdays) doesn't it\nwork? Fix: 世界."),
             "Why (on Tuesdays) doesn't it work? Fix: 世界."
         );
         // Some renderers make links of bare addresses, which pulldown-cmark cannot show.
         for address in ["see www.example.org", "see (WWW.", "a@example.org", "http://host", "mailto:a", "example.org"] {
-            assert_eq!(prose(address), format!("`{address}`"));
+            assert_eq!(text_or_code(address), format!("`{address}`"));
         }
     }
 
@@ -143,7 +143,7 @@ mod tests {
     proptest! {
         #[test]
         fn no_line_of_outside_text_becomes_markup(text in "a?[-a1 .:!()\"*_`<>#&;|~$\\[\\]\\\\\n]{0,8}") {
-            let line = format!("x {}", prose(&text));
+            let line = format!("x {}", text_or_code(&text));
             let is_text = |event| matches!(
                 event,
                 Event::Text(_) | Event::Code(_) | Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph)

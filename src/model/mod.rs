@@ -1,7 +1,6 @@
 //! Plain data. The types that cross a channel generate `schemas/`, so their doc comments are public text.
 
 mod act;
-mod actable;
 mod admin;
 mod approval_mode;
 mod audit;
@@ -14,12 +13,14 @@ mod environment;
 mod error;
 mod event;
 mod ids;
+mod labels;
 mod listing;
 mod managed;
 pub mod markdown;
-mod method;
 mod note;
+mod preconditions;
 mod prompt_mark;
+mod read;
 #[cfg(test)]
 mod tests;
 pub mod text;
@@ -27,7 +28,6 @@ mod time;
 mod transcript;
 mod turn;
 mod view;
-mod wording;
 
 pub use act::*;
 pub use admin::*;
@@ -44,9 +44,9 @@ pub use event::*;
 pub use ids::*;
 pub use listing::*;
 pub use managed::*;
-pub use method::*;
 pub use note::*;
 pub use prompt_mark::*;
+pub use read::*;
 pub use time::*;
 pub use transcript::*;
 pub use turn::*;

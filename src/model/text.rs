@@ -14,7 +14,7 @@ fn is_line_separator(c: char) -> bool {
     matches!(c, '\u{2028}' | '\u{2029}')
 }
 
-fn is_active(c: char) -> bool {
+fn is_unsafe_control(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t') || is_bidi_control(c) || is_line_separator(c)
 }
 
@@ -22,21 +22,21 @@ fn is_active(c: char) -> bool {
 pub fn inert(text: &str) -> Cow<'_, str> {
     // Most text is plain ASCII, and a fold with no early exit checks many bytes at once.
     let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
-    if is_plain || !text.contains(is_active) {
+    if is_plain || !text.contains(is_unsafe_control) {
         return text.into();
     }
     let mut out = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
         match c {
             c if is_line_separator(c) => out.push('\n'),
-            c if !is_active(c) => out.push(c),
-            c => push_stand_in(&mut out, c),
+            c if !is_unsafe_control(c) => out.push(c),
+            c => push_placeholder(&mut out, c),
         }
     }
     out.into()
 }
 
-fn push_stand_in(out: &mut String, c: char) {
+fn push_placeholder(out: &mut String, c: char) {
     match c {
         '\0'..='\x1f' => out.extend(char::from_u32(0x2400 + u32::from(c))),
         c => out.push_str(&format!("<U+{:04X}>", u32::from(c))),
@@ -44,7 +44,7 @@ fn push_stand_in(out: &mut String, c: char) {
 }
 
 /// Whether `c` has no width or looks like a space or a line break, as Unicode's default ignorables do.
-fn is_unseen(c: char) -> bool {
+fn is_invisible(c: char) -> bool {
     let is_ignorable = matches!(
         u32::from(c),
         0xad | 0x34f | 0x61c | 0x115f | 0x1160 | 0x17b4 | 0x17b5 | 0x180b..=0x180f | 0x200b..=0x200f | 0x202a..=0x202e
@@ -58,13 +58,13 @@ fn is_unseen(c: char) -> bool {
 pub fn verbatim(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_unseen(c) { push_stand_in(&mut out, c) } else { out.push(c) }
+        if is_invisible(c) { push_placeholder(&mut out, c) } else { out.push(c) }
     }
     out
 }
 
 /// The start of [`verbatim`] text on one line, with its line breaks and its cut marked.
-pub fn verbatim_start(text: &str, limit: usize) -> String {
+pub fn verbatim_preview(text: &str, limit: usize) -> String {
     let start: String = text.chars().take(limit).collect();
     let cut_mark = if start.len() < text.len() { "…" } else { "" };
     verbatim(&start).replace('\n', "↵") + cut_mark
@@ -94,7 +94,7 @@ pub fn json_line(value: &impl Serialize) -> String {
     }
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {
-        if is_active(c) { escaped.push_str(&format!("\\u{:04x}", u32::from(c))) } else { escaped.push(c) }
+        if is_unsafe_control(c) { escaped.push_str(&format!("\\u{:04x}", u32::from(c))) } else { escaped.push(c) }
     }
     escaped
 }
@@ -107,21 +107,21 @@ pub fn digest(bytes: &[u8]) -> String {
 
 /// A piece of a terminal screen.
 #[derive(Debug, PartialEq)]
-pub enum Piece {
+pub enum ScreenPiece {
     Text(String),
     /// The parameters of one colour (SGR) sequence, each with its sub-parameters.
     Style(Vec<Vec<u16>>),
 }
 
 /// Splits a screen into text and colours, dropping every other escape sequence.
-pub fn screen_pieces(screen: &str) -> Vec<Piece> {
-    struct Collector(Vec<Piece>);
+pub fn screen_pieces(screen: &str) -> Vec<ScreenPiece> {
+    struct Collector(Vec<ScreenPiece>);
     impl Perform for Collector {
         fn print(&mut self, c: char) {
             match self.0.last_mut() {
-                _ if is_active(c) => {}
-                Some(Piece::Text(text)) => text.push(c),
-                _ => self.0.push(Piece::Text(c.to_string())),
+                _ if is_unsafe_control(c) => {}
+                Some(ScreenPiece::Text(text)) => text.push(c),
+                _ => self.0.push(ScreenPiece::Text(c.to_string())),
             }
         }
 
@@ -131,7 +131,7 @@ pub fn screen_pieces(screen: &str) -> Vec<Piece> {
 
         fn csi_dispatch(&mut self, params: &Params, intermediates: &[u8], ignore: bool, action: u8) {
             if action == b'm' && intermediates.is_empty() && !ignore {
-                self.0.push(Piece::Style(params.iter().map(<[u16]>::to_vec).collect()));
+                self.0.push(ScreenPiece::Style(params.iter().map(<[u16]>::to_vec).collect()));
             }
         }
     }
@@ -147,9 +147,11 @@ pub fn screen_pieces(screen: &str) -> Vec<Piece> {
 pub fn clean_screen(screen: &str, colours: bool) -> String {
     let join = |numbers: &Vec<u16>| numbers.iter().map(u16::to_string).collect::<Vec<_>>().join(":");
     let render = |piece| match piece {
-        Piece::Text(text) => text,
-        Piece::Style(params) if colours => format!("\x1b[{}m", params.iter().map(join).collect::<Vec<_>>().join(";")),
-        Piece::Style(_) => String::new(),
+        ScreenPiece::Text(text) => text,
+        ScreenPiece::Style(params) if colours => {
+            format!("\x1b[{}m", params.iter().map(join).collect::<Vec<_>>().join(";"))
+        }
+        ScreenPiece::Style(_) => String::new(),
     };
     screen_pieces(screen).into_iter().map(render).collect()
 }
@@ -173,7 +175,7 @@ mod tests {
     fn verbatim_text_keeps_every_break_and_space_and_hides_nothing() {
         let text = "# list\r\nrm  a\u{a0}b\u{200b}\u{2028}\u{e0041}\té\n";
         assert_eq!(verbatim(text), "# list␍\nrm  a<U+00A0>b<U+200B><U+2028><U+E0041>␉é\n");
-        assert_eq!(verbatim_start(text, 13), "# list␍↵rm  a…");
+        assert_eq!(verbatim_preview(text, 13), "# list␍↵rm  a…");
     }
 
     #[test]

@@ -43,7 +43,7 @@ impl Time {
     }
 
     /// `2026-12-25 03:09:09 UTC`
-    pub fn for_people(self) -> String {
+    pub fn to_readable(self) -> String {
         self.0.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()
     }
 }

@@ -17,7 +17,7 @@ pub struct Entry {
     pub clipped: bool,
     /// The text of an answer as a tree, if `markdown` was asked for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub markdown: Option<Vec<Node>>,
+    pub markdown: Option<Vec<MarkdownNode>>,
     /// How a tool call or an approval went. On a notice: that the turn failed or was interrupted here.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "none_if_unknown")]
     pub outcome: Option<Outcome>,
@@ -40,7 +40,7 @@ pub const APPROVAL_PREFIX: &str = "Approval requested: ";
 
 impl Entry {
     /// The text without our prefix, which a reader could mistake for the start of a command.
-    pub fn asked_text(&self) -> &str {
+    pub fn request_text(&self) -> &str {
         match self.text.strip_prefix(APPROVAL_PREFIX) {
             Some(text) if self.kind == EntryKind::Approval => text,
             _ => &self.text,
@@ -48,7 +48,7 @@ impl Entry {
     }
 
     /// The text of such an entry says what the agent wants to do, so it is shown verbatim and is never cut.
-    pub fn is_ask(&self) -> bool {
+    pub fn is_call_or_approval(&self) -> bool {
         matches!(self.kind, EntryKind::ToolCall | EntryKind::Approval)
     }
 
@@ -113,11 +113,11 @@ pub enum Role {
 /// Parsed Markdown. Raw HTML and images are plain text here.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
-pub enum Node {
+pub enum MarkdownNode {
     Text(String),
     Element {
         tag: String,
-        children: Vec<Node>,
+        children: Vec<MarkdownNode>,
         /// An `http` or `https` address, on a link.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         href: Option<String>,
@@ -179,7 +179,7 @@ pub struct TranscriptPage {
 
 impl TranscriptPage {
     /// Groups each tool call with its approval and result. In transcript order, parallel calls would mix them up.
-    pub fn threads(&self) -> Vec<Vec<&Entry>> {
+    pub fn grouped_by_call(&self) -> Vec<Vec<&Entry>> {
         let mut threads: Vec<Vec<&Entry>> = Vec::new();
         let mut place_of_call = std::collections::HashMap::new();
         for entry in &self.entries {

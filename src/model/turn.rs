@@ -100,14 +100,14 @@ pub struct Question {
 
 impl Question {
     /// Says how many options may be chosen, if the question has any.
-    pub fn rule(&self) -> Option<String> {
+    pub fn answer_hint(&self) -> Option<String> {
         let count = if self.multiple { "any of these" } else { "one of these" };
         let other = if self.free_text { ", or your own words" } else { "" };
         (!self.options.is_empty()).then(|| format!("{count}{other}"))
     }
 
     /// Whether `text` says nothing but these questions.
-    pub fn are_all_of(questions: &[Self], text: &str) -> bool {
+    pub fn make_up_text(questions: &[Self], text: &str) -> bool {
         questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n") == text
     }
 }

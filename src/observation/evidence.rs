@@ -5,33 +5,33 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Binding, Jobs, Place, Sighting};
+use super::{AgentPane, BackgroundJobs, PaneBinding, TerminalKey};
 use crate::{
-    model::{Key, LastTurn, Note, Reason, Request, Status, Time, TurnId, WaitingFor, text::one_line},
+    model::{ConversationKey, LastTurn, Note, Reason, Request, Status, Time, TurnId, WaitingFor, text::one_line},
     platform::process::Process,
 };
 
 /// What the index wants its sources to watch.
 #[derive(Clone, Debug, Default)]
-pub struct Questions {
+pub struct WatchList {
     /// The herdr sessions in which a conversation may still be open.
     pub sessions: BTreeSet<String>,
     /// Conversations that are, or may be, open.
-    pub open: BTreeSet<Key>,
+    pub open: BTreeSet<ConversationKey>,
     /// Ended conversations whose files should be looked for again.
-    pub recheck: Vec<Key>,
+    pub recheck: Vec<ConversationKey>,
     /// The panes' foreground pids. A conversation that one of them or a descendant holds is open too.
     pub foreground: Vec<u32>,
     /// The panes that have an agent.
-    pub panes: Vec<Sighting>,
+    pub panes: Vec<AgentPane>,
     /// The agents in panes, each of which may keep its files in a home directory of its own.
-    pub agents: Vec<PaneAgent>,
+    pub agents: Vec<PaneHomeHint>,
     /// Processes that may have gone.
     pub pids: BTreeSet<u32>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct PaneAgent {
+pub struct PaneHomeHint {
     pub provider: String,
     pub shell_pid: Option<u32>,
     pub foreground: Vec<u32>,
@@ -40,17 +40,17 @@ pub struct PaneAgent {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Evidence {
+pub struct FileEvidence {
     pub holders: Vec<Holder>,
-    pub jobs: Jobs,
-    pub bindings: BTreeMap<Place, Binding>,
+    pub jobs: BackgroundJobs,
+    pub bindings: BTreeMap<TerminalKey, PaneBinding>,
     /// For each thread that is open, the socket of the server that runs it, unless its terminal does.
-    pub servers: BTreeMap<Key, Option<PathBuf>>,
+    pub servers: BTreeMap<ConversationKey, Option<PathBuf>>,
     /// Conversations that nothing holds, but that the agent lists as open and a pane's title names.
-    pub announced: Vec<Key>,
-    pub facts: BTreeMap<Key, Facts>,
+    pub named_by_title: Vec<ConversationKey>,
+    pub facts: BTreeMap<ConversationKey, FileFacts>,
     /// For each rechecked conversation, why its transcript cannot be found.
-    pub rechecked: BTreeMap<Key, Option<Reason>>,
+    pub rechecked: BTreeMap<ConversationKey, Option<Reason>>,
     /// Which of the pids asked about are running.
     pub alive: BTreeMap<u32, Process>,
     /// Since when the files have not answered at all. The other fields are then older, and cannot prove an absence.
@@ -60,7 +60,7 @@ pub struct Evidence {
 /// A live process that has a conversation open, according to the agent's own lock or pid file.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Holder {
-    pub key: Key,
+    pub key: ConversationKey,
     pub pid: u32,
     /// Parent first.
     pub ancestors: Vec<u32>,
@@ -74,7 +74,7 @@ impl Holder {
 
 /// What a conversation's own files say.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Facts {
+pub struct FileFacts {
     /// `None` if the transcript can be read.
     pub no_transcript: Option<Reason>,
     pub revision: Option<String>,
@@ -86,18 +86,18 @@ pub struct Facts {
     pub model: Option<String>,
     pub last_message: Option<String>,
     /// Since when the transcript has had a change that is not read yet. The other facts are from before it.
-    pub behind_since: Option<Time>,
+    pub unread_since: Option<Time>,
     /// This counts only while the agent's process is alive: a killed agent's record says `blocked` forever.
     pub activity: Option<Activity>,
     /// When its newest prompt or step was recorded, for an agent that may have no holder.
-    pub stirred_at: Option<Time>,
+    pub last_activity_at: Option<Time>,
     /// This is set only once the turn's answer can be read from the transcript.
     pub last_turn: Option<LastTurn>,
     pub resume_command: Option<String>,
     /// The terminal title while this conversation is displayed.
-    pub screen_title: Option<ScreenTitle>,
+    pub expected_title: Option<ExpectedTitle>,
     /// A process outside the pane writes this agent's files, so the pane's end proves nothing about the owner.
-    pub shared_writer: bool,
+    pub has_shared_writer: bool,
     /// Notes that the row shows while a pane has the conversation.
     pub notes: Vec<Note>,
 }
@@ -114,17 +114,17 @@ pub struct Activity {
 
 /// A title of the form `<name> - … - <program>`, or `<program>` alone while there is no name.
 #[derive(Clone, Debug, PartialEq)]
-pub struct ScreenTitle {
+pub struct ExpectedTitle {
     pub name: Option<String>,
     pub program: &'static str,
 }
 
-impl ScreenTitle {
+impl ExpectedTitle {
     /// herdr cuts a title at 256 characters, which can take the program's name with it.
     const CUT_TITLE_CHARS: usize = 250;
 
     /// How much of a terminal title this conversation's name explains; `None` if it is not this one's title.
-    pub fn fit(&self, title: &str) -> Option<usize> {
+    pub fn match_length(&self, title: &str) -> Option<usize> {
         let Some(name) = &self.name else { return (title.trim() == self.program).then_some(0) };
         let is_cut = title.chars().count() >= Self::CUT_TITLE_CHARS;
         let name = one_line(name, 1024);

@@ -1,16 +1,16 @@
 //! Conversations that an agent's own daemon runs, and that a pane can only display.
 
-use crate::model::Key;
+use crate::model::ConversationKey;
 
 #[derive(Clone, Debug, Default)]
-pub struct Jobs {
-    pub running: Vec<Job>,
-    pub parked: Vec<Parked>,
+pub struct BackgroundJobs {
+    pub running: Vec<BackgroundJob>,
+    pub handoffs: Vec<JobHandoff>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Job {
-    pub key: Key,
+pub struct BackgroundJob {
+    pub key: ConversationKey,
     /// The id that the agent's own commands take.
     pub id: String,
     /// Tells the user which commands show the job and end it.
@@ -24,30 +24,30 @@ pub struct Job {
 
 /// A process that has handed its conversation on to a job, and since then only shows jobs.
 #[derive(Clone, Debug)]
-pub struct Parked {
+pub struct JobHandoff {
     /// The conversation that it used to hold.
-    pub key: Key,
+    pub key: ConversationKey,
     /// The process's pid, followed by those of its ancestors.
     pub lineage: Vec<u32>,
     pub job_id: String,
 }
 
-impl Jobs {
-    pub fn listed(&self) -> impl Iterator<Item = &Job> {
+impl BackgroundJobs {
+    pub fn listed(&self) -> impl Iterator<Item = &BackgroundJob> {
         self.running.iter().filter(|job| !job.is_spare)
     }
 
-    pub fn of(&self, key: &Key) -> Option<&Job> {
+    pub fn find(&self, key: &ConversationKey) -> Option<&BackgroundJob> {
         self.running.iter().find(|job| job.key == *key)
     }
 }
 
-impl FromIterator<Self> for Jobs {
+impl FromIterator<Self> for BackgroundJobs {
     fn from_iter<T: IntoIterator<Item = Self>>(parts: T) -> Self {
         let mut all = Self::default();
         for part in parts {
             all.running.extend(part.running);
-            all.parked.extend(part.parked);
+            all.handoffs.extend(part.handoffs);
         }
         all
     }

@@ -1,21 +1,21 @@
 //! What the sources tell the index, and what the index asks of them. None of these types is sent over a socket.
 
-mod audience;
 mod binding;
+mod bridge_report;
 mod evidence;
+mod input;
 mod jobs;
+mod managed_agents;
 mod panes;
 mod quirks;
-mod report;
-mod wards;
-mod witness;
+mod viewers;
 
-pub use audience::{Audience, Viewer};
-pub use binding::{Binding, Caption, Place, ShownThread};
+pub use binding::{PaneBinding, ParsedTitle, ShownThread, TerminalKey};
+pub use bridge_report::*;
 pub use evidence::*;
-pub use jobs::{Job, Jobs, Parked};
+pub use input::*;
+pub use jobs::{BackgroundJob, BackgroundJobs, JobHandoff};
+pub use managed_agents::{ManagedInfo, ManagedSnapshot};
 pub use panes::*;
 pub use quirks::{JobViewer, PaneQuirks};
-pub use report::*;
-pub use wards::{Ward, Wards};
-pub use witness::*;
+pub use viewers::{ViewerGuard, ViewerTracker};

@@ -5,8 +5,8 @@ use std::{
     path::PathBuf,
 };
 
-use super::{Caption, PaneQuirks, Place};
-use crate::model::{Availability, Key, Location, Problem, TerminalId, Time};
+use super::{PaneQuirks, ParsedTitle, TerminalKey};
+use crate::model::{Availability, ConversationKey, Location, Problem, TerminalId, Time};
 
 /// News of one herdr session.
 #[derive(Clone, Debug)]
@@ -14,7 +14,7 @@ pub enum SessionReport {
     /// A watcher has started on this socket.
     Found(PathBuf),
     /// The session's panes before their processes are known. They serve only to start reading the transcripts early.
-    Glimpsed(Vec<Sighting>),
+    PartialRead(Vec<AgentPane>),
     Read(SessionRead),
     Failed(Availability, Problem),
     /// The session no longer exists and no open row needs it.
@@ -30,17 +30,17 @@ pub struct SessionRead {
     pub reconnected: bool,
     /// Every terminal, with or without an agent. All are new after a restart.
     pub terminals: BTreeSet<TerminalId>,
-    pub sightings: Vec<Sighting>,
+    pub panes: Vec<AgentPane>,
 }
 
 /// A pane with an agent, as herdr reports it.
 #[derive(Clone, Debug, Default)]
-pub struct Sighting {
+pub struct AgentPane {
     pub location: Location,
     pub provider: String,
     /// Whether we can read this agent's files. The observer sets it.
     pub has_reader: bool,
-    pub reported: Option<Reported>,
+    pub reported: Option<ReportedSession>,
     /// The status exactly as herdr gave it.
     pub status: String,
     /// herdr has only a session on record here, restored or reported, and has not observed an agent.
@@ -49,9 +49,9 @@ pub struct Sighting {
     pub hook_reported: bool,
     pub title: Option<String>,
     /// The observer fills this in, if it can parse the title.
-    pub caption: Option<Caption>,
+    pub parsed_title: Option<ParsedTitle>,
     /// The id that the command line resumes, which the observer fills in. There may be no such conversation.
-    pub resumed: Option<String>,
+    pub resumed_id: Option<String>,
     /// The observer fills these in too.
     pub quirks: PaneQuirks,
     pub cwd: Option<String>,
@@ -62,30 +62,30 @@ pub struct Sighting {
     pub shell_pid: Option<u32>,
 }
 
-impl Sighting {
-    pub fn place(&self) -> Place {
+impl AgentPane {
+    pub fn terminal_key(&self) -> TerminalKey {
         (self.location.herdr_session.clone(), self.location.terminal_id.clone())
     }
 
     /// The agent's foreground processes. The shell is left out, because it is there before and after the agent.
-    pub fn run(&self) -> Vec<u32> {
+    pub fn agent_pids(&self) -> Vec<u32> {
         self.foreground.iter().flatten().copied().filter(|pid| Some(*pid) != self.shell_pid).collect()
     }
 
-    pub fn resumed_key(&self) -> Option<Key> {
-        Some(Key::new(&self.provider, self.resumed.as_deref()?))
+    pub fn resumed_key(&self) -> Option<ConversationKey> {
+        Some(ConversationKey::new(&self.provider, self.resumed_id.as_deref()?))
     }
 
     /// The conversation that herdr names, unless that belongs to an earlier agent of this pane.
-    pub fn reported_key(&self) -> Option<Key> {
+    pub fn reported_key(&self) -> Option<ConversationKey> {
         let reported = self.reported.as_ref().filter(|reported| reported.agent == self.provider)?;
-        Some(Key::new(&self.provider, &reported.value))
+        Some(ConversationKey::new(&self.provider, &reported.value))
     }
 }
 
 /// The session that herdr has on record for a pane. It may be late, stale, or another agent's.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Reported {
+pub struct ReportedSession {
     pub agent: String,
     pub value: String,
     /// The transcript's path, if the agent reported a path. `value` then becomes the id in the file's name.

@@ -11,8 +11,8 @@ use tokio::{
 };
 
 use super::{
-    launch::Launch,
-    link::{self, Ending, Streams, Wiring},
+    command::PeerCommand,
+    link::{self, CommandStreams, LinkFailure, PeerContext},
 };
 use crate::{
     model::{Availability, Problem},
@@ -20,46 +20,50 @@ use crate::{
     platform::Backoff,
 };
 
-const FIRST_RETRY: Duration = Duration::from_millis(500);
+const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(500);
 /// A distro that is shutting down is still listed as running, and must not be booted again.
-const FIRST_WSL_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_RETRY: Duration = Duration::from_secs(10);
+const INITIAL_WSL_RETRY_DELAY: Duration = Duration::from_secs(5);
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
 
-pub struct Follower {
-    pub(super) launch: Launch,
-    pub(super) wiring: Wiring,
+pub struct PeerFollower {
+    pub(super) command: PeerCommand,
+    pub(super) context: PeerContext,
 }
 
-impl Follower {
+impl PeerFollower {
     /// Never returns.
     pub async fn run(mut self) {
-        let first = if self.launch.wsl_distro.is_some() { FIRST_WSL_RETRY } else { FIRST_RETRY };
-        let mut retry = Backoff::new(first, LONGEST_RETRY);
+        let first = if self.command.wsl_distro.is_some() { INITIAL_WSL_RETRY_DELAY } else { INITIAL_RETRY_DELAY };
+        let mut retry = Backoff::new(first, MAX_RETRY_DELAY);
         loop {
             let began = Instant::now();
-            let failure = match self.launch.spawn().await {
+            let failure = match self.command.spawn().await {
                 Ok(child) => self.follow(child).await,
-                Err(problem) => Ending { problem, was_heard: false },
+                Err(problem) => LinkFailure { problem, had_snapshot: false },
             };
-            if failure.was_heard && began.elapsed() > LONGEST_RETRY {
+            if failure.had_snapshot && began.elapsed() > MAX_RETRY_DELAY {
                 retry.reset();
             }
-            let delay = retry.delay();
-            tracing::debug!(peer = self.wiring.name, ?delay, problem = ?failure.problem, "the link has ended");
-            let may_be_alive = failure.was_heard && matches!(failure.problem.kind.as_str(), "not_answering" | "behind");
+            let delay = retry.next_delay();
+            tracing::debug!(peer = self.context.name, ?delay, problem = ?failure.problem, "the link has ended");
+            let may_be_alive =
+                failure.had_snapshot && matches!(failure.problem.kind.as_str(), "not_answering" | "behind");
             let availability = if may_be_alive { Availability::Stale } else { Availability::Offline };
-            self.wiring.report(PeerReport::Lost(availability, failure.problem)).await;
+            self.context.report(PeerReport::Lost(availability, failure.problem)).await;
             self.refuse_requests_for(delay).await;
         }
     }
 
     /// The command is killed as `child` is dropped.
-    async fn follow(&mut self, mut child: Child) -> Ending {
+    async fn follow(&mut self, mut child: Child) -> LinkFailure {
         let (Some(input), Some(output), Some(errors)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
-            return Ending { problem: Problem::new("command_failed", "its command has no streams"), was_heard: false };
+            return LinkFailure {
+                problem: Problem::new("command_failed", "its command has no streams"),
+                had_snapshot: false,
+            };
         };
-        link::run(&mut self.wiring, Streams { input, output, errors }).await
+        link::run(&mut self.context, CommandStreams { input, output, errors }).await
     }
 
     async fn refuse_requests_for(&mut self, duration: Duration) {
@@ -67,7 +71,7 @@ impl Follower {
         loop {
             tokio::select! {
                 () = &mut end => return,
-                Some(request) = self.wiring.inbox.recv() => drop(request),
+                Some(request) = self.context.inbox.recv() => drop(request),
             }
         }
     }

@@ -10,34 +10,34 @@ use tokio::time::Instant;
 use crate::model::Time;
 
 /// Two heartbeats.
-pub const LIVE_FOR: Duration = Duration::from_secs(10);
+pub const MAX_LIVE_AGE: Duration = Duration::from_secs(10);
 
 pub struct Freshness {
     /// A time on the peer's clock, and the instant on our clock by which that time had certainly passed.
     anchor: (Time, Instant),
     /// The newest time on the peer's clock at which our copy was right.
-    vouched: Time,
+    confirmed_at: Time,
 }
 
 impl Freshness {
     /// Takes the timestamp of a link's first snapshot, and the instant at which its first bytes arrived.
     pub fn new(sent: Time, arrived: Instant) -> Self {
-        Self { anchor: (sent, arrived), vouched: sent }
+        Self { anchor: (sent, arrived), confirmed_at: sent }
     }
 
     /// Records the arrival of a line that was sent at `sent` or later.
-    pub fn vouch(&mut self, sent: Time, now: Instant) {
-        self.vouched = self.vouched.max(sent);
-        if self.ours(sent) > now {
+    pub fn confirm(&mut self, sent: Time, now: Instant) {
+        self.confirmed_at = self.confirmed_at.max(sent);
+        if self.to_local_instant(sent) > now {
             self.anchor = (sent, now);
         }
     }
 
     pub fn stale_at(&self) -> Instant {
-        self.ours(self.vouched) + LIVE_FOR
+        self.to_local_instant(self.confirmed_at) + MAX_LIVE_AGE
     }
 
-    fn ours(&self, theirs: Time) -> Instant {
+    fn to_local_instant(&self, theirs: Time) -> Instant {
         let (sent, arrived) = self.anchor;
         arrived + theirs.since(sent)
     }

@@ -11,18 +11,18 @@ use crate::{
 };
 
 #[derive(Clone)]
-pub struct Identities {
+pub struct PeerIdentities {
     own: EnvironmentId,
     peers: Arc<Mutex<BTreeMap<String, EnvironmentId>>>,
 }
 
-impl Identities {
+impl PeerIdentities {
     pub fn new(own: EnvironmentId, peers: BTreeMap<String, EnvironmentId>) -> Self {
         Self { own, peers: Arc::new(Mutex::new(peers)) }
     }
 
     /// Checks that the peer called `name` may be the environment `id`. The first id that passes is kept for that name.
-    pub fn check(&self, name: &str, id: Option<&EnvironmentId>) -> Result<(), Problem> {
+    pub fn verify_and_pin(&self, name: &str, id: Option<&EnvironmentId>) -> Result<(), Problem> {
         let Some(id) = id.filter(|id| !id.is_empty()) else {
             return Err(Problem::new("bad_reply", "it did not say which environment it is"));
         };

@@ -1,23 +1,23 @@
 //! Following other environments' sidecars through commands that reach their `rpc`.
 
+mod command;
 mod follower;
 mod freshness;
 mod identities;
-mod launch;
 mod link;
-mod metered;
 mod replica;
 mod requests;
 #[cfg(test)]
 mod tests;
+mod timestamped_reader;
 
 use std::collections::BTreeMap;
 
-pub use launch::Launch;
+pub use command::PeerCommand;
 pub use replica::INCOMPLETE;
 use tokio::sync::mpsc;
 
-use self::{follower::Follower, identities::Identities, requests::Requests};
+use self::{follower::PeerFollower, identities::PeerIdentities, requests::PeerRequestSender};
 use crate::{
     model::{Call, EnvironmentId, Result},
     observation::Observation,
@@ -25,18 +25,18 @@ use crate::{
 
 pub struct PeerSetup {
     pub name: String,
-    pub launch: Launch,
+    pub launch: PeerCommand,
     /// Whether t3code's credentials and the published folder give access to this peer.
     pub share: bool,
 }
 
-struct Peer {
-    requests: Requests,
+struct PeerHandle {
+    requests: PeerRequestSender,
     share: bool,
 }
 
 #[derive(Default)]
-pub struct Peers(BTreeMap<String, Peer>);
+pub struct Peers(BTreeMap<String, PeerHandle>);
 
 impl Peers {
     /// Also returns one follower for each peer, which the caller must run. `known_ids` are the saved ids, by peer name.
@@ -45,16 +45,16 @@ impl Peers {
         own_id: &EnvironmentId,
         known_ids: BTreeMap<String, EnvironmentId>,
         observations: &mpsc::Sender<Observation>,
-    ) -> (Self, Vec<Follower>) {
-        let identities = Identities::new(own_id.clone(), known_ids);
+    ) -> (Self, Vec<PeerFollower>) {
+        let identities = PeerIdentities::new(own_id.clone(), known_ids);
         let mut peers = BTreeMap::new();
         let mut followers = Vec::new();
         for PeerSetup { name, launch, share } in setups {
-            let (requests, inbox) = Requests::new();
-            peers.insert(name.clone(), Peer { requests, share });
+            let (requests, inbox) = PeerRequestSender::new();
+            peers.insert(name.clone(), PeerHandle { requests, share });
             let wiring =
-                link::Wiring { name, identities: identities.clone(), inbox, observations: observations.clone() };
-            followers.push(Follower { launch, wiring });
+                link::PeerContext { name, identities: identities.clone(), inbox, observations: observations.clone() };
+            followers.push(PeerFollower { command: launch, context: wiring });
         }
         (Self(peers), followers)
     }

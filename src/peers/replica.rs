@@ -21,21 +21,21 @@ const MIN_SKEW_MS: i64 = 2000;
 
 /// How far the fetching of ended rows has got.
 #[derive(Debug, PartialEq)]
-enum Missing {
+enum Backfill {
     /// The rows with a greater id are still to be fetched.
     After(Uuid),
     /// The peer refused a page, with this message. No more pages are requested until the next snapshot.
     Refused(String),
-    Nothing,
+    Complete,
 }
 
 pub struct Replica {
     pub listing: Listing,
     /// Our clock minus the peer's.
     skew_ms: i64,
-    missing: Missing,
+    backfill: Backfill,
     /// The rows that events have changed since the last page was requested. That page may have outdated copies.
-    overtaken: HashSet<Uuid>,
+    changed_since_request: HashSet<Uuid>,
 }
 
 impl Replica {
@@ -44,8 +44,8 @@ impl Replica {
         Self {
             listing: Listing::default(),
             skew_ms: if skew_ms.abs() >= MIN_SKEW_MS { skew_ms } else { 0 },
-            missing: Missing::After(Uuid::nil()),
-            overtaken: HashSet::new(),
+            backfill: Backfill::After(Uuid::nil()),
+            changed_since_request: HashSet::new(),
         }
     }
 
@@ -53,21 +53,21 @@ impl Replica {
         self.listing.environments.first().map(|state| &state.environment.id)
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.missing == Missing::Nothing
+    pub fn is_complete(&self) -> bool {
+        self.backfill == Backfill::Complete
     }
 
     /// Why ended rows are missing. The wait for the first page is too short to count as a problem.
     pub fn problem(&self) -> Option<Problem> {
-        match &self.missing {
-            Missing::After(id) if !id.is_nil() => {
+        match &self.backfill {
+            Backfill::After(id) if !id.is_nil() => {
                 Some(Problem::new("loading", "its ended conversations have not all arrived yet"))
             }
-            Missing::Refused(cause) => {
+            Backfill::Refused(cause) => {
                 let message = format!("it does not list its ended conversations ({cause}); upgrade it to this version");
                 Some(Problem::new(INCOMPLETE, message))
             }
-            Missing::After(_) | Missing::Nothing => None,
+            Backfill::After(_) | Backfill::Complete => None,
         }
     }
 
@@ -77,15 +77,15 @@ impl Replica {
         let mut states = &mut [][..];
         match &mut event {
             Event::Snapshot { listing, .. } => {
-                self.missing = Missing::After(Uuid::nil());
+                self.backfill = Backfill::After(Uuid::nil());
                 rows = &mut listing.conversations;
                 states = &mut listing.environments;
             }
             Event::Conversation { conversation, .. } => {
-                self.note_overtaken(conversation.id);
+                self.mark_changed(conversation.id);
                 rows = std::slice::from_mut(conversation);
             }
-            Event::Removed { conversation_id, .. } => self.note_overtaken(*conversation_id),
+            Event::Removed { conversation_id, .. } => self.mark_changed(*conversation_id),
             Event::Environment { environment, .. } => states = std::slice::from_mut(environment),
             Event::Heartbeat { environments, .. } => states = environments,
             Event::Unknown => {}
@@ -103,9 +103,9 @@ impl Replica {
     }
 
     /// The request for the next page, if one is needed. Pass its reply to [`Self::apply_page`].
-    pub fn ask(&mut self) -> Option<ListParams> {
-        self.overtaken.clear();
-        let Missing::After(id) = self.missing else { return None };
+    pub fn next_page_request(&mut self) -> Option<ListParams> {
+        self.changed_since_request.clear();
+        let Backfill::After(id) = self.backfill else { return None };
         Some(ListParams {
             status: Some(Status::Ended),
             environment: Some("local".into()),
@@ -115,32 +115,32 @@ impl Replica {
         })
     }
 
-    pub fn take_page(&mut self, page: Result<Listing>) {
+    pub fn apply_page(&mut self, page: Result<Listing>) {
         let page = match page {
             Ok(page) => page,
             Err(error) => {
-                self.missing = Missing::Refused(inert_line(&error.message, 200));
+                self.backfill = Backfill::Refused(inert_line(&error.message, 200));
                 return;
             }
         };
         let is_full = page.conversations.len() == PAGE_ROWS as usize;
-        self.missing = match (&self.missing, page.conversations.last()) {
-            (Missing::After(id), Some(last)) if is_full && last.id > *id => Missing::After(last.id),
-            _ => Missing::Nothing,
+        self.backfill = match (&self.backfill, page.conversations.last()) {
+            (Backfill::After(id), Some(last)) if is_full && last.id > *id => Backfill::After(last.id),
+            _ => Backfill::Complete,
         };
         // A row that we have is kept current by events.
         let known: HashSet<Uuid> = self.listing.conversations.iter().map(|row| row.id).collect();
         for mut row in page.conversations {
-            if !known.contains(&row.id) && !self.overtaken.contains(&row.id) {
+            if !known.contains(&row.id) && !self.changed_since_request.contains(&row.id) {
                 shift_row(&mut row, self.skew_ms);
                 self.listing.conversations.push(row);
             }
         }
     }
 
-    fn note_overtaken(&mut self, id: Uuid) {
-        if matches!(self.missing, Missing::After(_)) {
-            self.overtaken.insert(id);
+    fn mark_changed(&mut self, id: Uuid) {
+        if matches!(self.backfill, Backfill::After(_)) {
+            self.changed_since_request.insert(id);
         }
     }
 }

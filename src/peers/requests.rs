@@ -10,19 +10,19 @@ use crate::model::{Call, Code, Error, Reply, Result};
 /// A page of 1 MiB takes 16 s at 64 KB/s. A link that falls silent fails its requests sooner.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(25);
 /// Requests to one peer that wait to be written.
-const MAX_WAITING: usize = 256;
+const MAX_QUEUED_REQUESTS: usize = 256;
 
-pub struct Request {
+pub struct PeerRequest {
     pub method: &'static str,
     pub params: Value,
     pub reply: oneshot::Sender<Reply>,
 }
 
-pub struct Requests(mpsc::Sender<Request>);
+pub struct PeerRequestSender(mpsc::Sender<PeerRequest>);
 
-impl Requests {
-    pub fn new() -> (Self, mpsc::Receiver<Request>) {
-        let (sender, inbox) = mpsc::channel(MAX_WAITING);
+impl PeerRequestSender {
+    pub fn new() -> (Self, mpsc::Receiver<PeerRequest>) {
+        let (sender, inbox) = mpsc::channel(MAX_QUEUED_REQUESTS);
         (Self(sender), inbox)
     }
 
@@ -32,8 +32,8 @@ impl Requests {
             Ok(params) => params,
             Err(error) => return Some(Err(Code::ServerError.because("internal", error.to_string()))),
         };
-        if self.0.try_send(Request { method: C::NAME, params, reply }).is_err() {
-            return Some(Err(Error::busy("requests to one peer", MAX_WAITING)));
+        if self.0.try_send(PeerRequest { method: C::NAME, params, reply }).is_err() {
+            return Some(Err(Error::busy("requests to one peer", MAX_QUEUED_REQUESTS)));
         }
         Some(tokio::time::timeout(REPLY_TIMEOUT, answer).await.ok()?.ok()?.outcome())
     }

@@ -12,9 +12,9 @@ use tokio::{
 use uuid::Uuid;
 
 use super::{
-    identities::Identities,
-    link::{self, Ending, Streams, Wiring},
-    requests::Requests,
+    identities::PeerIdentities,
+    link::{self, CommandStreams, LinkFailure, PeerContext},
+    requests::PeerRequestSender,
 };
 use crate::{
     model::*,
@@ -22,7 +22,7 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Default)]
-struct Script {
+struct PeerScript {
     bytes_per_second: usize,
     open: u128,
     ended: u128,
@@ -48,7 +48,7 @@ fn row(number: u128, status: Status, observed_at: Time) -> Arc<Conversation> {
 }
 
 /// Plays the peer, whose clock is years away from ours.
-async fn serve(script: Script, requests: DuplexStream, wire: mpsc::UnboundedSender<Value>) -> Option<()> {
+async fn serve_peer(script: PeerScript, requests: DuplexStream, wire: mpsc::UnboundedSender<Value>) -> Option<()> {
     let began = Instant::now();
     let now = || Time::default().plus(began.elapsed());
     let environment = Environment { id: "far".into(), ..Environment::default() };
@@ -94,7 +94,7 @@ async fn serve(script: Script, requests: DuplexStream, wire: mpsc::UnboundedSend
 }
 
 /// Writes the peer's lines from an unbounded queue at a limited speed.
-async fn carry(
+async fn throttle(
     bytes_per_second: usize,
     mut wire: mpsc::UnboundedReceiver<Value>,
     mut output: DuplexStream,
@@ -107,25 +107,25 @@ async fn carry(
     }
 }
 
-struct Rig {
+struct LinkFixture {
     began: Instant,
-    requests: Requests,
+    requests: PeerRequestSender,
     observations: mpsc::Receiver<Observation>,
-    link: JoinHandle<Ending>,
+    link: JoinHandle<LinkFailure>,
 }
 
-impl Rig {
-    fn new(script: Script) -> Self {
+impl LinkFixture {
+    fn new(script: PeerScript) -> Self {
         let (input, their_input) = duplex(1 << 16);
         let (their_output, output) = duplex(1 << 16);
         let (queue, queued) = mpsc::unbounded_channel();
-        tokio::spawn(serve(script, their_input, queue));
-        tokio::spawn(carry(script.bytes_per_second, queued, their_output));
-        let (requests, inbox) = Requests::new();
+        tokio::spawn(serve_peer(script, their_input, queue));
+        tokio::spawn(throttle(script.bytes_per_second, queued, their_output));
+        let (requests, inbox) = PeerRequestSender::new();
         let (sender, observations) = mpsc::channel(1000);
-        let identities = Identities::new("near".into(), BTreeMap::new());
-        let mut wiring = Wiring { name: "box".into(), identities, inbox, observations: sender };
-        let streams = Streams { input, output, errors: tokio::io::empty() };
+        let identities = PeerIdentities::new("near".into(), BTreeMap::new());
+        let mut wiring = PeerContext { name: "box".into(), identities, inbox, observations: sender };
+        let streams = CommandStreams { input, output, errors: tokio::io::empty() };
         let link = tokio::spawn(async move { link::run(&mut wiring, streams).await });
         Self { began: Instant::now(), requests, observations, link }
     }
@@ -156,33 +156,33 @@ fn summaries(reports: &[(u64, String)]) -> Vec<&str> {
     reports.iter().map(|(_, summary)| summary.as_str()).collect()
 }
 
-const SLOW: Script =
-    Script { bytes_per_second: 64_000, open: 3, ended: 0, refuses_pages: false, changes: 0, hangs_after: None };
+const SLOW: PeerScript =
+    PeerScript { bytes_per_second: 64_000, open: 3, ended: 0, refuses_pages: false, changes: 0, hangs_after: None };
 
 #[tokio::test(start_paused = true)]
 async fn five_thousand_rows_come_over_a_slow_link_with_the_open_ones_first_and_live_throughout() {
-    let reports = Rig::new(Script { ended: 5000, changes: 2, ..SLOW }).reports(120).await;
+    let reports = LinkFixture::new(PeerScript { ended: 5000, changes: 2, ..SLOW }).reports(120).await;
     assert_eq!(summaries(&reports), ["some", "all 5003"]);
     assert!(reports[0].0 == 0 && reports[1].0 > 60, "{reports:?}");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_peer_that_refuses_pages_stays_live_and_says_that_its_ended_rows_are_missing() {
-    let reports = Rig::new(Script { ended: 250, refuses_pages: true, ..SLOW }).reports(60).await;
+    let reports = LinkFixture::new(PeerScript { ended: 250, refuses_pages: true, ..SLOW }).reports(60).await;
     let problem = "it does not list its ended conversations (no such field); upgrade it to this version";
     assert_eq!(summaries(&reports), ["some", problem]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_snapshot_that_is_old_by_the_time_it_has_come_is_not_live_until_the_news_behind_it_is() {
-    let reports = Rig::new(Script { open: 1000, ..SLOW }).reports(60).await;
+    let reports = LinkFixture::new(PeerScript { open: 1000, ..SLOW }).reports(60).await;
     assert_eq!(summaries(&reports), ["stale behind", "some", "all 1000"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_backlog_is_stale_and_is_dropped_for_a_new_snapshot() {
     // Each second's news takes about four to arrive, so the fourth second's is ten seconds late.
-    let mut rig = Rig::new(Script { bytes_per_second: 5000, changes: 17, ..SLOW });
+    let mut rig = LinkFixture::new(PeerScript { bytes_per_second: 5000, changes: 17, ..SLOW });
     let reports = rig.reports(60).await;
     let stale = reports.iter().find(|(_, summary)| summary == "stale behind").unwrap();
     assert!((11..=14).contains(&stale.0), "{reports:?}");
@@ -192,7 +192,7 @@ async fn a_backlog_is_stale_and_is_dropped_for_a_new_snapshot() {
 
 #[tokio::test(start_paused = true)]
 async fn a_long_reply_arrives_and_the_link_outlasts_it() {
-    let mut rig = Rig::new(SLOW);
+    let mut rig = LinkFixture::new(SLOW);
     rig.reports(1).await;
     assert!(rig.requests.call(&GetParams { target: "x".into() }).await.unwrap().is_ok());
     assert_eq!(summaries(&rig.reports(30).await), ["stale behind", "all 3"]);
@@ -201,9 +201,9 @@ async fn a_long_reply_arrives_and_the_link_outlasts_it() {
 
 #[tokio::test(start_paused = true)]
 async fn ten_seconds_of_silence_end_the_link() {
-    let mut rig = Rig::new(Script { hangs_after: Some(9), ..SLOW });
+    let mut rig = LinkFixture::new(PeerScript { hangs_after: Some(9), ..SLOW });
     rig.reports(60).await;
     assert!((18..=19).contains(&rig.began.elapsed().as_secs()));
     let ending = rig.link.await.unwrap();
-    assert_eq!((ending.problem.kind.as_str(), ending.was_heard), ("not_answering", true));
+    assert_eq!((ending.problem.kind.as_str(), ending.had_snapshot), ("not_answering", true));
 }

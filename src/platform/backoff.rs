@@ -16,7 +16,7 @@ impl Backoff {
     }
 
     /// How long to wait after this failure.
-    pub fn delay(&mut self) -> Duration {
+    pub fn next_delay(&mut self) -> Duration {
         let delay = self.next;
         self.next = self.longest.min(delay * 2);
         delay

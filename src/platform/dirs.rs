@@ -13,13 +13,13 @@ const HOME_VARIABLE: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 pub struct Vars(BTreeMap<String, OsString>);
 
 impl Vars {
-    pub fn of_process() -> Self {
+    pub fn from_process() -> Self {
         let named = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
         Self(named.map(|(name, value)| (if cfg!(windows) { name.to_uppercase() } else { name }, value)).collect())
     }
 
     /// Variables that put every directory under `home`, on any system.
-    pub fn under(home: &Path) -> Self {
+    pub fn for_home(home: &Path) -> Self {
         let vars = Self::default().with("HOME", home).with("USERPROFILE", home);
         vars.with("APPDATA", home.join(".config")).with("LOCALAPPDATA", home.join(".local").join("state"))
     }
@@ -43,14 +43,14 @@ impl Vars {
     }
 
     /// The variables that name a home, directory or socket, made absolute.
-    pub fn with_absolute_paths(&self) -> impl Iterator<Item = (&String, PathBuf)> {
+    pub fn path_variables(&self) -> impl Iterator<Item = (&String, PathBuf)> {
         let names =
             self.0.keys().filter(|name| ["_HOME", "_DIR", "_SOCKET_PATH"].iter().any(|suffix| name.ends_with(suffix)));
         names.filter_map(|name| Some((name, self.path(name)?)))
     }
 
     /// The names of the variables that, going by those names, hold a secret.
-    pub fn secrets(&self) -> impl Iterator<Item = &String> {
+    pub fn secret_names(&self) -> impl Iterator<Item = &String> {
         const WORDS: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "KEY", "APIKEY", "CREDENTIALS"];
         self.0.keys().filter(|name| name.to_uppercase().split('_').any(|word| WORDS.contains(&word)))
     }
@@ -120,10 +120,10 @@ mod tests {
     #[test]
     fn a_shell_and_herdr_find_the_same_directories_and_other_plugins_are_ignored() {
         let home = std::path::absolute("/h").unwrap();
-        let shell = Dirs::new(&Vars::under(&home)).unwrap();
+        let shell = Dirs::new(&Vars::for_home(&home)).unwrap();
         assert_eq!(shell.config, home.join(".config/herdr/plugins/config/spyglass"));
         assert_eq!(shell.state, home.join(".local/state/herdr/plugins/spyglass"));
-        let other = Vars::under(&home).with("HERDR_PLUGIN_ID", "other").with("HERDR_PLUGIN_STATE_DIR", "/x");
+        let other = Vars::for_home(&home).with("HERDR_PLUGIN_ID", "other").with("HERDR_PLUGIN_STATE_DIR", "/x");
         assert_eq!(Dirs::new(&other).unwrap().state, shell.state);
         assert_eq!(Dirs::new(&other.with("SPYGLASS_HOME", home.join("own"))).unwrap().state, home.join("own"));
     }

@@ -12,17 +12,17 @@ pub use super::os::{create_private_dir, make_executable, make_private, read_at};
 
 /// Tells one state of a file from another without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Stamp {
+pub struct FileStamp {
     /// This changes when the file is replaced, but not when it is appended to.
     pub identity: u64,
     pub len: u64,
     pub modified: SystemTime,
 }
 
-impl Stamp {
+impl FileStamp {
     pub fn of(file: &File) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        Ok(Self { identity: os::identity(file)?, len: metadata.len(), modified: metadata.modified()? })
+        Ok(Self { identity: os::file_identity(file)?, len: metadata.len(), modified: metadata.modified()? })
     }
 }
 
@@ -94,7 +94,7 @@ pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File)
 const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";
 
 /// Removes what a crash in the middle of [`replace`] left behind.
-pub fn sweep(directory: &Path) {
+pub fn remove_stale_temp_files(directory: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         // A recent file may belong to a command that is still running.
         let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();

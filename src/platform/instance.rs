@@ -10,14 +10,14 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     Dirs, blocking,
-    files::{self, Stamp},
-    next_beat,
+    files::{self, FileStamp},
+    next_tick,
 };
-use crate::model::{Cause, Code, Error, Result};
+use crate::model::{Code, Error, ErrorCause, Result};
 
 /// Locking is retried for this long, because a command that checks for a sidecar holds the lock for an instant.
-const LOCK_PATIENCE: Duration = Duration::from_millis(200);
-const POLL: Duration = Duration::from_millis(10);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
 const LOCK_FILE: &str = "sidecar.lock";
 pub const RUNTIME_FILE: &str = "runtime.json";
 
@@ -36,13 +36,13 @@ async fn lock_within(dirs: &Dirs, timeout: Duration) -> Result<Option<File>> {
     let deadline = Instant::now() + timeout;
     loop {
         match try_lock(dirs)? {
-            None if Instant::now() < deadline => sleep(POLL).await,
+            None if Instant::now() < deadline => sleep(LOCK_POLL_INTERVAL).await,
             outcome => return Ok(outcome),
         }
     }
 }
 
-pub fn prepare_state(dirs: &Dirs) -> Result<()> {
+pub fn create_state_dir(dirs: &Dirs) -> Result<()> {
     // herdr creates the directory with the usual, open permissions.
     files::create_private_dir(&dirs.state)
         .and_then(|()| files::make_private(&dirs.state))
@@ -51,20 +51,20 @@ pub fn prepare_state(dirs: &Dirs) -> Result<()> {
 
 /// Takes the lock that makes this process the state directory's only sidecar.
 pub async fn lock(dirs: &Dirs) -> Result<File> {
-    prepare_state(dirs)?;
-    lock_within(dirs, LOCK_PATIENCE).await?.ok_or_else(|| {
-        let message = format!("a sidecar is already running{}; `herdr-spyglass stop` ends it", pid_note(dirs));
-        Code::StateConflict.because(Cause::AlreadyRunning, message)
+    create_state_dir(dirs)?;
+    lock_within(dirs, LOCK_TIMEOUT).await?.ok_or_else(|| {
+        let message = format!("a sidecar is already running{}; `herdr-spyglass stop` ends it", pid_suffix(dirs));
+        Code::StateConflict.because(ErrorCause::AlreadyRunning, message)
     })
 }
 
 /// Resolves once the lock file has been deleted or replaced, after which no command could find or stop its holder.
-pub async fn lock_lost(dirs: &Dirs, lock: &File) {
-    let Ok(ours) = Stamp::of(lock) else { return std::future::pending().await };
+pub async fn wait_until_lock_lost(dirs: &Dirs, lock: &File) {
+    let Ok(ours) = FileStamp::of(lock) else { return std::future::pending().await };
     loop {
-        next_beat().await;
+        next_tick().await;
         let path = dirs.state.join(LOCK_FILE);
-        match blocking(move || Stamp::of(&files::open_regular(&path)?)).await {
+        match blocking(move || FileStamp::of(&files::open_regular(&path)?)).await {
             Ok(Ok(found)) if found.identity != ours.identity => return,
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::NotFound => return,
             _ => {}
@@ -72,17 +72,17 @@ pub async fn lock_lost(dirs: &Dirs, lock: &File) {
     }
 }
 
-pub fn runtime(dirs: &Dirs) -> Value {
+pub fn read_runtime_file(dirs: &Dirs) -> Value {
     let text = files::read_text(&dirs.state.join(RUNTIME_FILE), 4096).unwrap_or_default();
     serde_json::from_str(&text).unwrap_or_default()
 }
 
-fn pid_note(dirs: &Dirs) -> String {
-    runtime(dirs)["pid"].as_u64().map(|pid| format!(" (pid {pid})")).unwrap_or_default()
+fn pid_suffix(dirs: &Dirs) -> String {
+    read_runtime_file(dirs)["pid"].as_u64().map(|pid| format!(" (pid {pid})")).unwrap_or_default()
 }
 
-pub fn unresponsive(dirs: &Dirs) -> Error {
-    let message = format!("the sidecar{} is not answering; end that process and try again", pid_note(dirs));
+pub fn unresponsive_error(dirs: &Dirs) -> Error {
+    let message = format!("the sidecar{} is not answering; end that process and try again", pid_suffix(dirs));
     Code::EnvironmentError.because("not_answering", message)
 }
 
@@ -99,7 +99,7 @@ pub fn has_crashed(dirs: &Dirs) -> bool {
 }
 
 /// Writes `runtime.json`, by which other programs find us. `devices` is that listener's address, if it is open.
-pub fn announce(dirs: &Dirs, report: &crate::model::Report, devices: Option<&str>) -> Result<()> {
+pub fn write_runtime_file(dirs: &Dirs, report: &crate::model::SidecarStatus, devices: Option<&str>) -> Result<()> {
     let path = dirs.state.join(RUNTIME_FILE);
     let mut runtime = serde_json::json!({ "pid": report.pid, "version": report.version, "http": report.http });
     if let Some(devices) = devices {

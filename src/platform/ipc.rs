@@ -15,7 +15,7 @@ pub type Stream = local_socket::tokio::Stream;
 
 /// Makes the first write on a new connection at once. An async write would first yield to every other task.
 pub async fn write_first(stream: &mut Stream, bytes: &[u8]) -> io::Result<()> {
-    let written = os::write_at_once(stream, bytes);
+    let written = os::try_write(stream, bytes);
     stream.write_all(&bytes[written..]).await?;
     stream.flush().await
 }
@@ -50,7 +50,7 @@ impl Address {
     }
 
     /// A bridge uses this, because it is given the socket's path and not the state directory.
-    pub fn at(path: &Path) -> Self {
+    pub fn from_path(path: &Path) -> Self {
         Self(path.to_owned())
     }
 
@@ -64,7 +64,7 @@ impl Address {
     }
 
     /// The path that another program, such as Node, must connect to.
-    pub fn dialled_as(&self) -> String {
+    pub fn connect_path(&self) -> String {
         let prefix = if cfg!(windows) { r"\\.\pipe\" } else { "" };
         format!("{prefix}{}", self.0.display())
     }
@@ -100,7 +100,7 @@ impl Listener {
     pub async fn accept(&self) -> Stream {
         loop {
             match self.0.accept().await {
-                Ok(stream) if os::admits(&stream) => return stream,
+                Ok(stream) if os::admits_client(&stream) => return stream,
                 Ok(_) => tracing::warn!("refused a local connection from another user"),
                 // The usual cause is a lack of file descriptors, which a busy loop would not fix.
                 Err(_) => tokio::time::sleep(std::time::Duration::from_millis(50)).await,

@@ -16,11 +16,11 @@ pub enum BadLine {
     NotText,
 }
 
-pub struct LineReader<R>(FramedRead<R, Forgiving>);
+pub struct LineReader<R>(FramedRead<R, LenientCodec>);
 
 impl<R: AsyncRead + Unpin> LineReader<R> {
     pub fn new(reader: R, max_bytes: usize) -> Self {
-        Self(FramedRead::new(reader, Forgiving(LinesCodec::new_with_max_length(max_bytes))))
+        Self(FramedRead::new(reader, LenientCodec(LinesCodec::new_with_max_length(max_bytes))))
     }
 
     /// Returns `None` once the stream has ended or failed. It is safe to cancel.
@@ -50,10 +50,10 @@ pub async fn write_line(writer: &mut (impl AsyncWrite + Unpin), mut line: String
 }
 
 /// Turns the codec's errors into items, because an error would end the stream.
-struct Forgiving(LinesCodec);
+struct LenientCodec(LinesCodec);
 
-impl Forgiving {
-    fn forgive(&self, outcome: Result<Option<String>, LinesCodecError>) -> Option<Result<String, BadLine>> {
+impl LenientCodec {
+    fn error_to_item(&self, outcome: Result<Option<String>, LinesCodecError>) -> Option<Result<String, BadLine>> {
         outcome.transpose().map(|line| {
             line.map_err(|error| match error {
                 LinesCodecError::MaxLineLengthExceeded => BadLine::TooLong(self.0.max_length()),
@@ -63,17 +63,17 @@ impl Forgiving {
     }
 }
 
-impl Decoder for Forgiving {
+impl Decoder for LenientCodec {
     type Item = Result<String, BadLine>;
     type Error = io::Error;
 
     fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
         let outcome = self.0.decode(buffer);
-        Ok(self.forgive(outcome))
+        Ok(self.error_to_item(outcome))
     }
 
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Self::Item>> {
         let outcome = self.0.decode_eof(buffer);
-        Ok(self.forgive(outcome))
+        Ok(self.error_to_item(outcome))
     }
 }

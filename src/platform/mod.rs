@@ -1,18 +1,18 @@
 //! Everything that differs between operating systems.
 
 mod backoff;
-mod beat;
 mod blocking;
 mod dirs;
 pub mod files;
+mod health;
 pub mod instance;
 pub mod ipc;
 pub mod lines;
 mod locked;
 pub mod process;
 mod random;
-pub mod stored;
-mod troubles;
+pub mod state_file;
+mod tick;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -20,12 +20,12 @@ mod windows;
 mod windows_drives;
 
 pub use backoff::Backoff;
-pub use beat::next_beat;
 pub use blocking::blocking;
 pub use dirs::{Dirs, Vars};
+pub use health::HealthRegistry;
 pub use locked::locked;
 pub use random::random_bytes;
-pub use troubles::Troubles;
+pub use tick::next_tick;
 #[cfg(unix)]
 use unix as os;
 #[cfg(windows)]
@@ -33,8 +33,8 @@ use windows as os;
 
 pub use os::{
     CAN_ATTACH, HERDR_HOOK_SCRIPT, PANE_ID_SUFFIX, RawInput, SCRIPT_SUFFIXES, SHELL_CALL_PREFIX, SOCKETS_ARE_FILES,
-    UNLOCKED_SQLITE_VFS, command_link, detach, hide_window, host_name, link, prepare_to_serve, shell_quote,
-    short_temp_dir, stop_signal,
+    UNLOCKED_SQLITE_VFS, command_link_path, create_symlink, hide_window, host_name, shell_quote, short_temp_dir,
+    spawn_detached, stop_signal, tune_for_serving,
 };
 
 use crate::model::EnvironmentKind;
@@ -57,9 +57,9 @@ fn linux_kind(kernel_release: &str, distro: Option<String>) -> (EnvironmentKind,
 }
 
 /// Whether the path is on a Windows drive as seen from WSL, or in a WSL distro as seen from Windows.
-pub fn is_other_side(kind: EnvironmentKind, path: &std::path::Path) -> bool {
+pub fn crosses_wsl_boundary(kind: EnvironmentKind, path: &std::path::Path) -> bool {
     match kind {
-        EnvironmentKind::Wsl => windows_drives::is_on_one(path),
+        EnvironmentKind::Wsl => windows_drives::contains(path),
         EnvironmentKind::Windows => {
             let path = path.to_string_lossy().to_lowercase().replace('\\', "/");
             let shares = ["//wsl$/", "//wsl.localhost/", "//?/unc/wsl$/", "//?/unc/wsl.localhost/"];
@@ -83,7 +83,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_other_sides_drives_and_shares_are_foreign() {
+    fn only_windows_drives_in_wsl_and_wsl_shares_in_windows_cross_the_boundary() {
         for (kind, path, foreign) in [
             (Wsl, "/mnt/c/Users/me/.copilot", true),
             (Wsl, "/mnt/data/.copilot", false),
@@ -92,7 +92,7 @@ mod tests {
             (Windows, r"\\WSL$\Ubuntu\home", true),
             (Windows, r"C:\Users\me", false),
         ] {
-            assert_eq!(is_other_side(kind, path.as_ref()), foreign, "{path}");
+            assert_eq!(crosses_wsl_boundary(kind, path.as_ref()), foreign, "{path}");
         }
     }
 }

@@ -76,7 +76,7 @@ pub fn make_executable(file: &File) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(0o700))
 }
 
-pub fn identity(file: &File) -> io::Result<u64> {
+pub fn file_identity(file: &File) -> io::Result<u64> {
     Ok(file.metadata()?.ino())
 }
 
@@ -93,7 +93,7 @@ pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
 }
 
 /// Writes without waiting for the runtime, and returns how much went out. The next write reports any error.
-pub fn write_at_once(stream: &local_socket::tokio::Stream, bytes: &[u8]) -> usize {
+pub fn try_write(stream: &local_socket::tokio::Stream, bytes: &[u8]) -> usize {
     let local_socket::tokio::Stream::UdSocket(socket) = stream;
     rustix::io::write(socket, bytes).unwrap_or(0)
 }
@@ -147,12 +147,12 @@ pub fn peer_pid(stream: &local_socket::tokio::Stream) -> Option<u32> {
     u32::try_from(pid).ok().filter(|pid| *pid != 0)
 }
 
-pub fn admits(client: &local_socket::tokio::Stream) -> bool {
+pub fn admits_client(client: &local_socket::tokio::Stream) -> bool {
     is_same_user(client)
 }
 
 /// Starts a process that outlives this one, its terminal and herdr.
-pub fn detach(command: &mut Command) -> io::Result<Child> {
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     // SAFETY: `setsid` is async-signal-safe and the closure allocates nothing.
     unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) }.spawn()
 }
@@ -174,7 +174,7 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 }
 
 /// Adjusts resource limits, signals and the allocator for a long-running server.
-pub fn prepare_to_serve() {
+pub fn tune_for_serving() {
     // The usual 1,024 (256 on macOS) is below the sum of our stated connection limits.
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.current.max(Some(files.maximum.unwrap_or(u64::MAX).min(4096)));
@@ -192,11 +192,11 @@ pub fn prepare_to_serve() {
 }
 
 /// The path of the link through which shells and ssh find our command.
-pub fn command_link(home: &Path) -> Option<PathBuf> {
+pub fn command_link_path(home: &Path) -> Option<PathBuf> {
     Some(home.join(".local/bin/herdr-spyglass"))
 }
 
-pub fn link(target: &Path, link: &Path) -> io::Result<()> {
+pub fn create_symlink(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 

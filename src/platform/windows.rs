@@ -158,7 +158,7 @@ pub fn make_executable(_: &File) -> io::Result<()> {
     Ok(())
 }
 
-pub fn identity(file: &File) -> io::Result<u64> {
+pub fn file_identity(file: &File) -> io::Result<u64> {
     let mut info = BY_HANDLE_FILE_INFORMATION::default();
     // SAFETY: the handle is open and the out-pointer is valid.
     check(unsafe { GetFileInformationByHandle(file.as_raw_handle(), &mut info) })?;
@@ -195,7 +195,7 @@ pub async fn connect(path: &Path) -> io::Result<local_socket::tokio::Stream> {
 }
 
 /// Writes nothing, because a pipe that the runtime owns can only be written through the runtime.
-pub fn write_at_once(_: &local_socket::tokio::Stream, _: &[u8]) -> usize {
+pub fn try_write(_: &local_socket::tokio::Stream, _: &[u8]) -> usize {
     0
 }
 
@@ -227,12 +227,12 @@ pub fn is_same_user(stream: &local_socket::tokio::Stream) -> bool {
 }
 
 /// The pipe's access list has already checked the user. A check by pid would refuse a hook that has already exited.
-pub fn admits(_: &local_socket::tokio::Stream) -> bool {
+pub fn admits_client(_: &local_socket::tokio::Stream) -> bool {
     true
 }
 
 /// Starts a process that outlives this one, its console and herdr.
-pub fn detach(command: &mut Command) -> io::Result<Child> {
+pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     // A child inherits these handles even if its streams are redirected, and herdr waits until every copy is closed.
     for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
         // SAFETY: an invalid handle only makes the call fail.
@@ -260,14 +260,14 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-pub fn prepare_to_serve() {}
+pub fn tune_for_serving() {}
 
 /// Windows has no usual directory for a user's commands, and links need a privilege.
-pub fn command_link(_: &Path) -> Option<PathBuf> {
+pub fn command_link_path(_: &Path) -> Option<PathBuf> {
     None
 }
 
-pub fn link(_: &Path, _: &Path) -> io::Result<()> {
+pub fn create_symlink(_: &Path, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 

@@ -9,14 +9,14 @@ use std::{
 use super::locked;
 
 /// The table is cached because every file open checks it, but only briefly, as a drive may be mounted at any time.
-const FRESH_FOR: Duration = Duration::from_secs(5);
+const CACHE_TTL: Duration = Duration::from_secs(5);
 
 static TABLE: Mutex<Option<(MountTable, Instant)>> = Mutex::new(None);
 
 /// The kernel serves its table from memory, so this never waits for a disk or for a mount that hangs.
-pub fn is_on_one(path: &Path) -> bool {
+pub fn contains(path: &Path) -> bool {
     let mut cached = locked(&TABLE);
-    cached.take_if(|(_, read_at)| read_at.elapsed() > FRESH_FOR);
+    cached.take_if(|(_, read_at)| read_at.elapsed() > CACHE_TTL);
     let (table, _) = cached.get_or_insert_with(|| {
         let bytes = std::fs::read("/proc/self/mounts").unwrap_or_default();
         (MountTable::parse(&String::from_utf8_lossy(&bytes)), Instant::now())

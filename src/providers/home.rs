@@ -13,7 +13,7 @@ use crate::{
 /// Pid files and the like are a few hundred bytes.
 const MAX_SIDE_FILE_BYTES: u64 = 1 << 20;
 
-pub fn modified(path: &Path) -> Option<SystemTime> {
+pub fn modified_at(path: &Path) -> Option<SystemTime> {
     fs::metadata(path).ok()?.modified().ok()
 }
 
@@ -37,7 +37,7 @@ impl Home {
     }
 
     /// The real path of a regular file that lies within this home.
-    pub fn file(&self, path: &Path) -> Result<PathBuf, Reason> {
+    pub fn resolve_file(&self, path: &Path) -> Result<PathBuf, Reason> {
         // Most candidates do not exist, which one call can tell.
         let metadata = fs::metadata(path).map_err(|error| match error.kind() {
             std::io::ErrorKind::NotADirectory => Reason::NotFound,
@@ -47,7 +47,7 @@ impl Home {
             .canonicalize()
             .and_then(|real| Ok((real, self.path.canonicalize()?)))
             .map_err(|error| reason_for(&error))?;
-        if metadata.is_file() && real.starts_with(&root) && !platform::is_other_side(self.kind, &real) {
+        if metadata.is_file() && real.starts_with(&root) && !platform::crosses_wsl_boundary(self.kind, &real) {
             Ok(real)
         } else {
             Err(Reason::Unreadable)
@@ -55,20 +55,23 @@ impl Home {
     }
 
     /// The most recently written of the candidates.
-    pub fn newest(&self, candidates: impl IntoIterator<Item = PathBuf>) -> Result<PathBuf, Reason> {
-        let found =
-            candidates.into_iter().map(|path| self.file(&path)).filter(|outcome| *outcome != Err(Reason::NotFound));
-        let written = |outcome: &Result<PathBuf, Reason>| modified(outcome.as_ref().ok()?);
+    pub fn newest_file(&self, candidates: impl IntoIterator<Item = PathBuf>) -> Result<PathBuf, Reason> {
+        let found = candidates
+            .into_iter()
+            .map(|path| self.resolve_file(&path))
+            .filter(|outcome| *outcome != Err(Reason::NotFound));
+        let written = |outcome: &Result<PathBuf, Reason>| modified_at(outcome.as_ref().ok()?);
         found.max_by_key(written).unwrap_or(Err(Reason::NotFound))
     }
 
     pub fn read_small(&self, path: &Path) -> Option<String> {
-        files::read_text(&self.file(path).ok()?, MAX_SIDE_FILE_BYTES).ok()
+        files::read_text(&self.resolve_file(path).ok()?, MAX_SIDE_FILE_BYTES).ok()
     }
 
     /// The names in a directory. There are none if it cannot be listed or lies across the WSL boundary.
     pub fn names_in(&self, directory: &Path) -> impl Iterator<Item = String> + use<> {
-        let listing = (!platform::is_other_side(self.kind, directory)).then(|| fs::read_dir(directory).ok()).flatten();
+        let listing =
+            (!platform::crosses_wsl_boundary(self.kind, directory)).then(|| fs::read_dir(directory).ok()).flatten();
         listing.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok())
     }
 

@@ -1,24 +1,24 @@
 //! The engine that reads the agents' own files. Each agent's reader implements [`provider::Provider`].
 
-mod file_hints;
+mod file_watcher;
 pub mod home;
-mod located;
+mod location_cache;
 mod observer;
 mod pane_homes;
 pub mod provider;
-mod reading;
 mod registry;
 pub mod resume_flags;
+pub mod scanner;
 pub mod setup;
-pub mod survey;
 pub mod threads;
+mod transcript_tracker;
 
 pub use observer::Observer;
 pub use provider::RunningAgent;
 pub use registry::{NewReader, Providers};
-pub use setup::Places;
+pub use setup::ProviderPaths;
 
 pub use crate::transcript::{
     page::PageRequest,
-    search::{Query, Stop},
+    search::{SearchQuery, StopReason},
 };

@@ -7,65 +7,65 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{file_hints::FileHints, registry::Providers, resume_flags::arguments_of_resume, survey::Survey};
+use super::{file_watcher::FileWatcher, registry::Providers, resume_flags::arguments_of_resume, scanner::FileScanner};
 use crate::{
     model::Time,
-    observation::{Evidence, Observation, PaneAgent, Questions, SessionRead, SessionReport, Sighting},
-    platform::Troubles,
+    observation::{AgentPane, FileEvidence, Observation, PaneHomeHint, SessionRead, SessionReport, WatchList},
+    platform::HealthRegistry,
 };
 
 /// Files are scanned this often even if herdr is silent and no watch fires. This exceeds herdr's poll interval.
-const POLL: Duration = Duration::from_millis(3500);
+const FILE_POLL_INTERVAL: Duration = Duration::from_millis(3500);
 /// Each scan is charged this multiple of its duration, so that agents that write nonstop cannot keep us busy.
-const FILE_DUTY: u32 = 20;
+const SCAN_CHARGE_FACTOR: u32 = 20;
 /// The limits of one scan's charge. The minimum accounts for the work that each scan causes in the index.
 const MIN_CHARGE: Duration = Duration::from_millis(30);
 const MAX_CHARGE: Duration = Duration::from_millis(500);
 /// Scans are delayed only once the unpaid charges exceed this, so that the last of a turn's few writes is seen at once.
-const CREDIT: Duration = Duration::from_millis(600);
+const BURST_CREDIT: Duration = Duration::from_millis(600);
 /// A scan does not wait for slow transcripts, so one that takes this long has met a disk that hangs.
-const SURVEY_DEADLINE: Duration = Duration::from_secs(1);
+const SCAN_TIMEOUT: Duration = Duration::from_secs(1);
 
-type Reports = Vec<(String, SessionReport)>;
-type Order = (Questions, oneshot::Sender<Evidence>);
+type SessionReports = Vec<(String, SessionReport)>;
+type ScanRequest = (WatchList, oneshot::Sender<FileEvidence>);
 
 pub struct Observer {
     pub providers: Arc<Providers>,
     /// Whether agents that have no reader are listed too.
     pub tracks_all: bool,
     pub reports: mpsc::Receiver<(String, SessionReport)>,
-    pub questions: watch::Receiver<Questions>,
+    pub questions: watch::Receiver<WatchList>,
     pub observations: mpsc::Sender<Observation>,
-    pub troubles: Troubles,
+    pub health: HealthRegistry,
 }
 
 /// What the observer carries from one scan to the next.
 #[derive(Default)]
-struct Memory {
+struct ObserverState {
     /// Each live session's agent panes.
-    panes: BTreeMap<String, Vec<Sighting>>,
+    panes: BTreeMap<String, Vec<AgentPane>>,
     /// The result of the newest scan.
-    evidence: Evidence,
+    evidence: FileEvidence,
 }
 
 impl Observer {
     /// Returns only if the scan thread has failed or the index has stopped.
     pub async fn run(mut self) {
         let changed = Arc::new(Notify::new());
-        let Ok(scan_requests) = self.start_surveyor(changed.clone()).inspect_err(|error| tracing::error!("{error}"))
+        let Ok(scan_requests) = self.start_scan_thread(changed.clone()).inspect_err(|error| tracing::error!("{error}"))
         else {
             return;
         };
-        let mut state = Memory::default();
+        let mut state = ObserverState::default();
         // The first scan starts at once, so the stored rows' files are read while herdr is being asked.
         let mut poll_at = Instant::now();
         let mut charged_until = Instant::now();
-        let mut cost = MIN_CHARGE / FILE_DUTY;
+        let mut cost = MIN_CHARGE / SCAN_CHARGE_FACTOR;
         loop {
             let mut reports = Vec::new();
             let file_change = async {
-                if charged_until > Instant::now() + CREDIT {
-                    sleep_until(charged_until - CREDIT).await;
+                if charged_until > Instant::now() + BURST_CREDIT {
+                    sleep_until(charged_until - BURST_CREDIT).await;
                 }
                 changed.notified().await;
             };
@@ -80,21 +80,21 @@ impl Observer {
             }
             // The estimate falls at once and rises slowly, as a slow scan on a loaded machine mostly waits for a core.
             cost = began.elapsed().min(cost + cost / 8);
-            charged_until = charged_until.max(began) + (cost * FILE_DUTY).clamp(MIN_CHARGE, MAX_CHARGE);
-            charged_until = charged_until.min(began + CREDIT + MAX_CHARGE);
-            poll_at = if state.evidence.overdue_since.is_some() { began } else { began + POLL };
+            charged_until = charged_until.max(began) + (cost * SCAN_CHARGE_FACTOR).clamp(MIN_CHARGE, MAX_CHARGE);
+            charged_until = charged_until.min(began + BURST_CREDIT + MAX_CHARGE);
+            poll_at = if state.evidence.overdue_since.is_some() { began } else { began + FILE_POLL_INTERVAL };
         }
     }
 
     /// Scans get their own thread, because at shutdown the runtime would wait for a pool thread that hangs.
-    fn start_surveyor(&self, changed: Arc<Notify>) -> io::Result<mpsc::UnboundedSender<Order>> {
-        let (requests, mut inbox) = mpsc::unbounded_channel::<Order>();
-        let mut scanner = Survey::new(self.providers.clone()).without_waiting(changed.clone());
-        let health = self.troubles.clone();
-        let mut watcher = FileHints::new(changed, self.troubles.clone());
+    fn start_scan_thread(&self, changed: Arc<Notify>) -> io::Result<mpsc::UnboundedSender<ScanRequest>> {
+        let (requests, mut inbox) = mpsc::unbounded_channel::<ScanRequest>();
+        let mut scanner = FileScanner::new(self.providers.clone()).without_waiting(changed.clone());
+        let health = self.health.clone();
+        let mut watcher = FileWatcher::new(changed, self.health.clone());
         std::thread::Builder::new().name("survey".to_owned()).spawn(move || {
             while let Some((watch_list, reply)) = inbox.blocking_recv() {
-                let evidence = gather(&mut scanner, &watch_list);
+                let evidence = scan_when_possible(&mut scanner, &watch_list);
                 health.report("transcript_unreadable", scanner.problem());
                 let _ = reply.send(evidence);
                 watcher.watch(scanner.watched_dirs());
@@ -106,51 +106,52 @@ impl Observer {
     /// Scans the files once, and sends the result to the index together with `reports`.
     async fn observe(
         &mut self,
-        mut reports: Reports,
-        scan_requests: &mpsc::UnboundedSender<Order>,
-        state: &mut Memory,
+        mut reports: SessionReports,
+        scan_requests: &mpsc::UnboundedSender<ScanRequest>,
+        state: &mut ObserverState,
     ) -> Option<()> {
-        self.prepare(&mut reports, state);
+        self.normalize_reports(&mut reports, state);
         let began = Time::now();
         let (reply, mut scanned) = oneshot::channel();
-        scan_requests.send((self.ask(state), reply)).ok()?;
+        scan_requests.send((self.watch_list(state), reply)).ok()?;
         tokio::select! {
             biased;
             evidence = &mut scanned => {
                 state.evidence = evidence.ok()?;
-                self.troubles.report("files_not_answering", None);
-                return self.pass_on(reports, state).await;
+                self.health.report("files_not_answering", None);
+                return self.send_observation(reports, state).await;
             }
-            () = sleep(SURVEY_DEADLINE) => {}
+            () = sleep(SCAN_TIMEOUT) => {}
         }
         let message = "the agents' files are slow to answer; until they do, statuses come from herdr alone";
-        self.troubles.report("files_not_answering", Some(message.to_owned()));
+        self.health.report("files_not_answering", Some(message.to_owned()));
         loop {
             state.evidence.overdue_since = Some(began);
             // A process that could not be checked counts as alive.
-            for pid in self.ask(state).pids {
+            for pid in self.watch_list(state).pids {
                 state.evidence.alive.entry(pid).or_default();
             }
-            self.pass_on(std::mem::take(&mut reports), state).await?;
+            self.send_observation(std::mem::take(&mut reports), state).await?;
             tokio::select! {
-                1.. = self.reports.recv_many(&mut reports, usize::MAX) => self.prepare(&mut reports, state),
+                1.. = self.reports.recv_many(&mut reports, usize::MAX) => self.normalize_reports(&mut reports, state),
                 evidence = &mut scanned => {
                     // This result is older than the reports already sent, so it stays overdue until the next scan.
-                    state.evidence = Evidence { overdue_since: Some(began), ..evidence.ok()? };
+                    state.evidence = FileEvidence { overdue_since: Some(began), ..evidence.ok()? };
                     return Some(());
                 }
             }
         }
     }
 
-    async fn pass_on(&self, reports: Reports, state: &Memory) -> Option<()> {
+    async fn send_observation(&self, reports: SessionReports, state: &ObserverState) -> Option<()> {
         self.observations.send(Observation::Local { reports, evidence: state.evidence.clone() }).await.ok()
     }
 
     /// Leaves out the agents that are not tracked, and turns a reported path into the id that it stands for.
-    fn prepare(&self, reports: &mut Reports, state: &mut Memory) {
+    fn normalize_reports(&self, reports: &mut SessionReports, state: &mut ObserverState) {
         for (session, report) in reports {
-            let (SessionReport::Read(SessionRead { sightings, .. }) | SessionReport::Glimpsed(sightings)) = report
+            let (SessionReport::Read(SessionRead { panes: sightings, .. }) | SessionReport::PartialRead(sightings)) =
+                report
             else {
                 state.panes.remove(session);
                 continue;
@@ -163,7 +164,7 @@ impl Observer {
                 }
             }
             for pane in sightings.iter_mut() {
-                self.interpret(pane);
+                self.parse_title_and_args(pane);
             }
             sightings.retain(|pane| self.tracks_all || pane.has_reader);
             state.panes.insert(session.clone(), sightings.clone());
@@ -171,27 +172,27 @@ impl Observer {
     }
 
     /// Parses the pane's title and command line by its agent's conventions.
-    fn interpret(&self, pane: &mut Sighting) {
+    fn parse_title_and_args(&self, pane: &mut AgentPane) {
         let provider = &pane.provider;
         let Some(reader) = self.providers.get(provider) else { return };
         pane.has_reader = true;
         pane.quirks = reader.pane_quirks();
-        pane.caption = pane.title.as_deref().and_then(|title| reader.parse_title(title, pane.cwd.as_deref()));
+        pane.parsed_title = pane.title.as_deref().and_then(|title| reader.parse_title(title, pane.cwd.as_deref()));
         // The agent's tools are in the foreground too, with flags of their own.
         let is_agent = |argv: &&Vec<String>| argv.iter().take(2).any(|word| word.contains(provider.as_str()));
         let named =
             pane.argv.values().filter(is_agent).find_map(|argv| reader.resumed_session(&arguments_of_resume(argv)?));
-        pane.resumed = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
+        pane.resumed_id = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
     }
 
     /// The index's watch list, extended with the panes that the index has not heard of yet.
-    fn ask(&self, state: &Memory) -> Questions {
+    fn watch_list(&self, state: &ObserverState) -> WatchList {
         let mut watch_list = self.questions.borrow().clone();
         for pane in state.panes.values().flatten() {
             watch_list.open.extend(pane.reported_key());
             watch_list.foreground.extend(pane.foreground.iter().flatten());
             watch_list.pids.extend(pane.foreground.iter().flatten());
-            watch_list.agents.push(PaneAgent {
+            watch_list.agents.push(PaneHomeHint {
                 provider: pane.provider.clone(),
                 shell_pid: pane.shell_pid,
                 foreground: pane.foreground.clone().unwrap_or_default(),
@@ -205,12 +206,12 @@ impl Observer {
 }
 
 /// Waits for a free file descriptor, or every file would seem missing. The wait counts as a disk that does not answer.
-fn gather(scanner: &mut Survey, watch_list: &Questions) -> Evidence {
+fn scan_when_possible(scanner: &mut FileScanner, watch_list: &WatchList) -> FileEvidence {
     loop {
         if io::pipe().is_ok() {
-            return scanner.gather(watch_list);
+            return scanner.scan(watch_list);
         }
         tracing::debug!("too many open files; the survey waits");
-        std::thread::sleep(SURVEY_DEADLINE / 4);
+        std::thread::sleep(SCAN_TIMEOUT / 4);
     }
 }

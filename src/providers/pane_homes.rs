@@ -4,8 +4,8 @@ use std::{collections::BTreeSet, path::Path};
 
 use super::{provider::Provider, registry::Providers};
 use crate::{
-    model::{Key, Reason},
-    observation::PaneAgent,
+    model::{ConversationKey, Reason},
+    observation::PaneHomeHint,
     platform::process,
 };
 
@@ -14,7 +14,7 @@ use crate::{
 pub struct PaneHomes(BTreeSet<u32>);
 
 impl PaneHomes {
-    pub fn discover(&mut self, providers: &Providers, agents: &[PaneAgent]) {
+    pub fn discover(&mut self, providers: &Providers, agents: &[PaneHomeHint]) {
         let asked = std::mem::take(&mut self.0);
         for agent in agents {
             let Some(reader) = providers.get(&agent.provider) else { continue };
@@ -42,9 +42,9 @@ fn add_reported_folder(providers: &Providers, reader: &dyn Provider, provider: &
     let path = Path::new(reported);
     if path.is_absolute()
         && let Some(id) = providers.id_in_path(provider, reported)
-        && providers.locate(&Key::new(provider, &id)) == Err(Reason::NotFound)
+        && providers.locate(&ConversationKey::new(provider, &id)) == Err(Reason::NotFound)
         && let Some(folder) = path.parent()
-        && providers.home_at(folder).file(path).is_ok_and(|real| reader.is_session_file(&real, &id))
+        && providers.home_at(folder).resolve_file(path).is_ok_and(|real| reader.is_session_file(&real, &id))
     {
         providers.add_store(provider, folder);
     }

@@ -6,15 +6,15 @@ use std::{
     time::Instant,
 };
 
-use super::{home::Home, threads::Threads};
+use super::{home::Home, threads::OpenThreads};
 use crate::{
     model::{ApprovalMode, Integration, Reason, RequestKind, Status, TurnId},
-    observation::{Activity, Caption, Facts, Jobs, PaneQuirks, Sighting},
-    platform::files::{self, Stamp},
+    observation::{Activity, AgentPane, BackgroundJobs, FileFacts, PaneQuirks, ParsedTitle},
+    platform::files::{self, FileStamp},
     transcript::{
         digest::Digest,
         history::History,
-        turn::{self, Call, Turn},
+        turn::{self, OpenCall, TurnState},
     },
 };
 
@@ -40,7 +40,7 @@ pub trait Provider: Send + Sync {
     fn home_variable(&self) -> &'static str;
 
     /// The file that `herdr integration install` writes.
-    fn herdr_integration(&self) -> PathBuf;
+    fn herdr_integration_path(&self) -> PathBuf;
 
     fn resume_command(&self, id: &str) -> String;
 
@@ -48,7 +48,7 @@ pub trait Provider: Send + Sync {
     fn resumed_session<'a>(&self, arguments: &[&'a str]) -> Option<&'a str>;
 
     /// Parses the title that the agent gives its terminal. `None` if the title is not in the agent's form.
-    fn parse_title(&self, _title: &str, _cwd: Option<&str>) -> Option<Caption> {
+    fn parse_title(&self, _title: &str, _cwd: Option<&str>) -> Option<ParsedTitle> {
         None
     }
 
@@ -61,7 +61,7 @@ pub trait Provider: Send + Sync {
     fn locate(&self, id: &str) -> Result<PathBuf, Reason>;
 
     /// Checks that the conversation exists. Where many share one file, finding the file does not prove that.
-    fn confirm(&self, id: &str) -> Result<(), Reason> {
+    fn check_exists(&self, id: &str) -> Result<(), Reason> {
         self.locate(id).map(drop)
     }
 
@@ -73,15 +73,15 @@ pub trait Provider: Send + Sync {
     }
 
     /// Brings `digest` up to date after the file has changed.
-    fn digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()>;
+    fn update_digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()>;
 
     /// A value that changes whenever the conversation may have changed.
     fn revision(&self, path: &Path) -> io::Result<String> {
-        Ok(format!("{:?}", Stamp::of(&files::open_regular(path)?)?))
+        Ok(format!("{:?}", FileStamp::of(&files::open_regular(path)?)?))
     }
 
     /// The session id in a transcript's path, which some herdr integrations report instead of the id.
-    fn id_in<'a>(&self, file_stem: &'a str) -> &'a str {
+    fn id_in_file_stem<'a>(&self, file_stem: &'a str) -> &'a str {
         file_stem
     }
 
@@ -95,8 +95,8 @@ pub trait Provider: Send + Sync {
     }
 
     /// What the agent's own daemon runs, outside any pane.
-    fn jobs(&self) -> Jobs {
-        Jobs::default()
+    fn jobs(&self) -> BackgroundJobs {
+        BackgroundJobs::default()
     }
 
     /// Whether the agent's terminals are clients of a daemon.
@@ -105,20 +105,20 @@ pub trait Provider: Send + Sync {
     }
 
     /// In place of [`Self::holders`], for an agent whose terminals are clients of a daemon. `panes` are this agent's.
-    fn threads(&self, _panes: &[&Sighting]) -> Threads {
-        Threads::default()
+    fn threads(&self, _panes: &[&AgentPane]) -> OpenThreads {
+        OpenThreads::default()
     }
 
     /// Adds the checks of its setup that apply only to this agent.
     fn diagnose(&self, _integration: &mut Integration) {}
 
     /// The ids that the agent lists as open without saying who has them.
-    fn announced(&self) -> Vec<String> {
+    fn listed_open_ids(&self) -> Vec<String> {
         Vec::new()
     }
 
     /// Adds the facts from the small files beside the transcript. `holders` are the conversation's live pids.
-    fn describe(&self, _id: &str, _holders: &[u32], _digest: &Digest, _facts: &mut Facts) {}
+    fn add_facts(&self, _id: &str, _holders: &[u32], _digest: &Digest, _facts: &mut FileFacts) {}
 
     /// The mode that the agent is in now, if it shows or records one. A new conversation has no `transcript`.
     fn approval_mode(&self, _transcript: Option<&Path>, _agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
@@ -138,7 +138,12 @@ pub fn is_valid_id(id: &str) -> bool {
 }
 
 /// What the conversation `id` is doing, given its status and the calls that wait for the person.
-pub fn activity<'a>(id: &str, status: Status, turn: &Turn, waiting: impl IntoIterator<Item = &'a Call>) -> Activity {
+pub fn build_activity<'a>(
+    id: &str,
+    status: Status,
+    turn: &TurnState,
+    waiting: impl IntoIterator<Item = &'a OpenCall>,
+) -> Activity {
     let requests = turn::requests(id, waiting);
     Activity {
         status,
@@ -151,8 +156,8 @@ pub fn activity<'a>(id: &str, status: Status, turn: &Turn, waiting: impl IntoIte
 
 /// Some agents record a call that waits for approval just like one that runs. The oldest of `calls` is then a request
 /// only if the screen says that the agent is blocked. A question always waits.
-pub fn activity_without_dialogs(id: &str, turn: &Turn, calls: &[Call]) -> Option<Activity> {
-    let question = calls.iter().find(|call| call.ask.kind == RequestKind::Question);
+pub fn activity_from_open_calls(id: &str, turn: &TurnState, calls: &[OpenCall]) -> Option<Activity> {
+    let question = calls.iter().find(|call| call.details.kind == RequestKind::Question);
     let status = if question.is_some() { Status::Blocked } else { turn.status? };
-    Some(activity(id, status, turn, question.or(calls.first())))
+    Some(build_activity(id, status, turn, question.or(calls.first())))
 }

@@ -12,23 +12,26 @@ use std::{
 use tracing::debug;
 
 use super::{
-    home::{Home, modified},
-    located::{Found, Located},
+    home::{Home, modified_at},
+    location_cache::{FoundTranscript, LocationCache},
     provider::{Provider, RunningAgent, is_valid_id},
-    setup::{Places, Setup},
+    setup::{ProviderPaths, ReaderSetup},
 };
 use crate::{
-    model::{ApprovalMode, Conversation, EnvironmentKind, Error, Integration, Key, Reason, Result, TranscriptPage},
+    model::{
+        ApprovalMode, Conversation, ConversationKey, EnvironmentKind, Error, Integration, Reason, Result,
+        TranscriptPage,
+    },
     platform::Vars,
     transcript::{
-        history::{Failure, History},
+        history::{History, HistoryError},
         log::Unpacker,
         page::{self, PageRequest},
-        search::{self, Hit, Query, Stop},
+        search::{self, SearchHit, SearchQuery, StopReason},
     },
 };
 
-pub type NewReader = fn(&Setup) -> Box<dyn Provider>;
+pub type NewReader = fn(&ReaderSetup) -> Box<dyn Provider>;
 
 /// How many homes and stores that only panes have named are read, for all agents together.
 const MAX_LEARNT_PLACES: usize = 64;
@@ -51,7 +54,7 @@ pub struct Providers {
     /// Each agent's usual home comes before its others.
     readers: RwLock<Vec<Reader>>,
     max_readers: usize,
-    located: Located,
+    located: LocationCache,
 }
 
 impl Providers {
@@ -61,7 +64,7 @@ impl Providers {
         vars: &Vars,
         user_home: &Path,
         kind: EnvironmentKind,
-        places: &BTreeMap<String, Places>,
+        places: &BTreeMap<String, ProviderPaths>,
         scratch: &Path,
     ) -> Self {
         let providers = Self {
@@ -73,24 +76,29 @@ impl Providers {
             max_readers: constructors.len()
                 + places.values().map(|places| places.homes.len()).sum::<usize>()
                 + MAX_LEARNT_PLACES,
-            located: Located::default(),
+            located: LocationCache::default(),
             constructors,
         };
         for (name, _) in &providers.constructors {
             let usual = places.get(*name).cloned().unwrap_or_default();
             providers.add(name, vars, usual.clone());
             for home in usual.homes {
-                providers.add(name, vars, Places { home: Some(home), ..Places::default() });
+                providers.add(name, vars, ProviderPaths { home: Some(home), ..ProviderPaths::default() });
             }
         }
         providers
     }
 
-    fn add(&self, name: &str, vars: &Vars, places: Places) {
+    fn add(&self, name: &str, vars: &Vars, places: ProviderPaths) {
         let Some((name, construct)) = self.constructors.iter().find(|(known, _)| *known == name) else { return };
         let store = places.store.clone();
-        let setup =
-            Setup { vars, user_home: &self.user_home, places, kind: self.kind, unpacker: self.unpacker.clone() };
+        let setup = ReaderSetup {
+            vars,
+            user_home: &self.user_home,
+            paths: places,
+            kind: self.kind,
+            unpacker: self.unpacker.clone(),
+        };
         let provider: Arc<dyn Provider> = construct(&setup).into();
         let home = provider.home().path().to_owned();
         let is_known =
@@ -106,12 +114,12 @@ impl Providers {
     pub(super) fn add_home(&self, name: &str, variable: &str, value: String) {
         // A relative path is relative to where the agent was started, which we must not guess.
         if value.is_empty() || Path::new(&value).is_absolute() || Path::new(&value).starts_with("~") {
-            self.add(name, &self.vars.clone().with(variable, value), Places::default());
+            self.add(name, &self.vars.clone().with(variable, value), ProviderPaths::default());
         }
     }
 
     pub(super) fn add_store(&self, name: &str, store: &Path) {
-        self.add(name, &self.vars, Places { store: Some(store.to_owned()), ..Places::default() });
+        self.add(name, &self.vars, ProviderPaths { store: Some(store.to_owned()), ..ProviderPaths::default() });
     }
 
     pub(super) fn home_at(&self, path: &Path) -> Home {
@@ -137,60 +145,60 @@ impl Providers {
     /// Frees what has not been used for a while.
     pub fn tidy(&self, now: Instant) {
         self.unpacker.close_unused(now);
-        self.located.forget_unused(now);
+        self.located.evict_unused(now);
     }
 
     /// The id that a reported path stands for. This opens nothing.
     pub fn id_in_path(&self, provider: &str, path: &str) -> Option<String> {
         let stem = path.rsplit(['/', '\\']).next()?.strip_suffix(".jsonl")?;
-        Some(self.get(provider)?.id_in(stem).to_owned())
+        Some(self.get(provider)?.id_in_file_stem(stem).to_owned())
     }
 
     /// The reader for the home that has this conversation.
-    pub fn checked(&self, key: &Key) -> Result<Arc<dyn Provider>, Reason> {
+    pub fn checked(&self, key: &ConversationKey) -> Result<Arc<dyn Provider>, Reason> {
         match &self.named(&key.provider)[..] {
             [only] if is_valid_id(&key.native_id) => Ok(only.clone()),
-            _ => Ok(self.located.recall(key).map_or_else(|| self.find(key), Ok)?.provider),
+            _ => Ok(self.located.get(key).map_or_else(|| self.find(key), Ok)?.provider),
         }
     }
 
     /// The conversation's transcript, without a search if the last one still holds.
-    pub fn locate(&self, key: &Key) -> Result<PathBuf, Reason> {
-        self.located.recall(key).map_or_else(|| self.find(key), Ok)?.path
+    pub fn locate(&self, key: &ConversationKey) -> Result<PathBuf, Reason> {
+        self.located.get(key).map_or_else(|| self.find(key), Ok)?.path
     }
 
-    fn find(&self, key: &Key) -> Result<Found, Reason> {
+    fn find(&self, key: &ConversationKey) -> Result<FoundTranscript, Reason> {
         let providers = self.named(&key.provider);
         let id = key.native_id.as_str();
         if !providers.is_empty() && !is_valid_id(id) {
             return Err(Reason::InvalidNativeId);
         }
         let began = Instant::now();
-        let mut homes: Vec<Found> =
-            providers.into_iter().map(|provider| Found { path: provider.locate(id), provider }).collect();
+        let mut homes: Vec<FoundTranscript> =
+            providers.into_iter().map(|provider| FoundTranscript { path: provider.locate(id), provider }).collect();
         if homes.len() > 1 {
             // Before its first prompt a conversation has a holder but no transcript. A copied one is in two homes.
-            homes.sort_by_cached_key(|Found { provider, path }| {
+            homes.sort_by_cached_key(|FoundTranscript { provider, path }| {
                 let is_held = provider.holders(&[id]).iter().any(|(held, _)| held == id);
-                let written = path.as_deref().ok().filter(|_| provider.confirm(id).is_ok()).and_then(modified);
+                let written = path.as_deref().ok().filter(|_| provider.check_exists(id).is_ok()).and_then(modified_at);
                 Reverse((written.is_some(), is_held, written))
             });
         }
         let found = homes.into_iter().next().ok_or(Reason::UnsupportedProvider)?;
-        self.located.note(key, &found, began.elapsed());
+        self.located.insert(key, &found, began.elapsed());
         Ok(found)
     }
 
-    pub fn open(&self, key: &Key, deadline: Option<Instant>) -> Result<Box<dyn History>, Failure> {
+    pub fn open(&self, key: &ConversationKey, deadline: Option<Instant>) -> Result<Box<dyn History>, HistoryError> {
         let found = self.find(key).map_err(Error::no_transcript)?;
         let path = found.path.map_err(Error::no_transcript)?;
         Ok(found.provider.open_until(&key.native_id, &path, deadline)?)
     }
 
-    pub fn page(&self, key: &Key, request: &PageRequest) -> Result<TranscriptPage> {
+    pub fn page(&self, key: &ConversationKey, request: &PageRequest) -> Result<TranscriptPage> {
         let read = || page::read(self.open(key, None)?.as_mut(), request);
         match read() {
-            Err(Failure::Read(cause)) => {
+            Err(HistoryError::Read(cause)) => {
                 debug!(?key, %cause, "reading a page again");
                 Ok(read()?)
             }
@@ -201,23 +209,23 @@ impl Providers {
     /// The newest messages that match, and why the search stopped before the start, if it did.
     pub fn search(
         &self,
-        key: &Key,
-        query: &Query,
+        key: &ConversationKey,
+        query: &SearchQuery,
         limit: usize,
         deadline: Instant,
-    ) -> Result<(Vec<Hit>, Option<Stop>)> {
+    ) -> Result<(Vec<SearchHit>, Option<StopReason>)> {
         match self.open(key, Some(deadline)) {
-            Err(Failure::Read(cause)) if cause.kind() == io::ErrorKind::TimedOut => {
-                Ok((Vec::new(), Some(Stop::TimeLimit)))
+            Err(HistoryError::Read(cause)) if cause.kind() == io::ErrorKind::TimedOut => {
+                Ok((Vec::new(), Some(StopReason::TimeLimit)))
             }
-            history => Ok(search::run(history?.as_mut(), query, limit, deadline).map_err(Failure::Read)?),
+            history => Ok(search::run(history?.as_mut(), query, limit, deadline).map_err(HistoryError::Read)?),
         }
     }
 
     /// The mode that a conversation's agent is in now, if that can be told.
     pub fn approval_mode(&self, row: &Conversation, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
         // A remembered search may be seconds old, which is too old to decide what an agent may do.
-        let Some(Found { provider, path }) = row.key().and_then(|key| self.find(&key).ok()) else {
+        let Some(FoundTranscript { provider, path }) = row.key().and_then(|key| self.find(&key).ok()) else {
             return self.get(&row.provider).map_or(Ok(None), |provider| provider.approval_mode(None, agent));
         };
         match path {
@@ -231,7 +239,7 @@ impl Providers {
         let describe = |name: &str, provider: Arc<dyn Provider>| {
             let mut integration = Integration {
                 provider: name.to_owned(),
-                herdr_integration: Some(provider.herdr_integration().is_file()),
+                herdr_integration: Some(provider.herdr_integration_path().is_file()),
                 reader: true,
                 home: Some(provider.home().path().to_string_lossy().into_owned()),
                 home_exists: provider.home().path().is_dir(),

@@ -7,7 +7,7 @@ use crate::{model::EnvironmentKind, platform::Vars, transcript::log::Unpacker};
 
 /// The paths that the config sets for one provider.
 #[derive(Clone, Debug, Default)]
-pub struct Places {
+pub struct ProviderPaths {
     pub home: Option<PathBuf>,
     /// More homes, which are read beside the usual one.
     pub homes: Vec<PathBuf>,
@@ -15,18 +15,18 @@ pub struct Places {
 }
 
 /// What a reader needs in order to find its agent's files.
-pub struct Setup<'a> {
+pub struct ReaderSetup<'a> {
     pub vars: &'a Vars,
     pub user_home: &'a Path,
-    pub places: Places,
+    pub paths: ProviderPaths,
     pub kind: EnvironmentKind,
     pub unpacker: Unpacker,
 }
 
-impl Setup<'_> {
+impl ReaderSetup<'_> {
     /// The config wins over the agent's own variable.
     pub fn home(&self, from_variable: Option<PathBuf>, default: &str) -> Home {
         let default = || self.user_home.join(default).components().collect();
-        Home::new(self.places.home.clone().or(from_variable).unwrap_or_else(default), self.kind)
+        Home::new(self.paths.home.clone().or(from_variable).unwrap_or_else(default), self.kind)
     }
 }

@@ -7,13 +7,13 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use crate::{
-    model::{Key, Time},
-    observation::{Binding, Place, Sighting},
+    model::{ConversationKey, Time},
+    observation::{AgentPane, PaneBinding, TerminalKey},
 };
 
 /// What one of an agent's homes has open.
 #[derive(Debug, Default)]
-pub struct Threads {
+pub struct OpenThreads {
     pub list: Vec<Thread>,
     pub has_daemon: bool,
 }
@@ -22,7 +22,7 @@ pub struct Threads {
 pub struct Thread {
     pub id: String,
     pub name: Option<String>,
-    pub terminal: Terminal,
+    pub terminal: ThreadTerminal,
     /// The thread runs in the daemon, so any terminal can show it.
     pub is_shared: bool,
     /// The socket of the server that runs the thread, if that is known.
@@ -39,7 +39,7 @@ pub struct Thread {
 
 /// The terminal that loaded a thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Terminal {
+pub enum ThreadTerminal {
     Process(u32),
     /// The terminal has exited, or is in no pane.
     Elsewhere,
@@ -48,11 +48,11 @@ pub enum Terminal {
 }
 
 #[derive(Debug, Default)]
-pub struct Bound {
-    pub bindings: BTreeMap<Place, Binding>,
+pub struct ThreadBindings {
+    pub bindings: BTreeMap<TerminalKey, PaneBinding>,
     /// Each thread that a terminal has, with that terminal's process.
-    pub holders: Vec<(Key, u32)>,
-    pub servers: BTreeMap<Key, Option<PathBuf>>,
+    pub holders: Vec<(ConversationKey, u32)>,
+    pub servers: BTreeMap<ConversationKey, Option<PathBuf>>,
 }
 
 impl Thread {
@@ -60,87 +60,92 @@ impl Thread {
         self.loaded_at.max(self.joined_at)
     }
 
-    pub fn is_in(&self, pane: &Sighting) -> bool {
-        matches!(self.terminal, Terminal::Process(pid) if pane.run().contains(&pid))
+    pub fn was_loaded_by(&self, pane: &AgentPane) -> bool {
+        matches!(self.terminal, ThreadTerminal::Process(pid) if pane.agent_pids().contains(&pid))
     }
 
     /// A pane without a title rules nothing out.
-    pub fn fits(&self, pane: &Sighting) -> bool {
-        pane.caption.as_ref().is_none_or(|caption| caption.fits(self.name.as_deref()))
+    pub fn matches_title(&self, pane: &AgentPane) -> bool {
+        pane.parsed_title.as_ref().is_none_or(|caption| caption.matches_name(self.name.as_deref()))
     }
 }
 
 /// `panes` all run `provider`.
-pub fn bind(provider: &str, panes: &[&Sighting], mut threads: Threads) -> Bound {
+pub fn bind(provider: &str, panes: &[&AgentPane], mut threads: OpenThreads) -> ThreadBindings {
     if threads.list.iter().any(|thread| thread.loaded_at.is_some()) {
         threads.list.retain(|thread| thread.loaded_at.is_some());
     }
     let observed = panes.iter().copied().filter(|pane| !pane.unobserved);
-    let shown_by_pane: Vec<(&Sighting, Option<&Thread>)> =
-        observed.map(|pane| (pane, shown(pane, &threads.list))).collect();
+    let shown_by_pane: Vec<(&AgentPane, Option<&Thread>)> =
+        observed.map(|pane| (pane, shown_thread(pane, &threads.list))).collect();
     let shown_in = |thread: &Thread| {
         let showing = shown_by_pane.iter().filter(|(_, shown)| shown.is_some_and(|shown| shown.id == thread.id));
-        showing.map(|(pane, _)| *pane).max_by_key(|pane| thread.is_in(pane))
+        showing.map(|(pane, _)| *pane).max_by_key(|pane| thread.was_loaded_by(pane))
     };
-    let servers = threads.list.iter().map(|thread| (Key::new(provider, &thread.id), thread.server.clone())).collect();
-    let mut bound = Bound { servers, ..Bound::default() };
+    let servers =
+        threads.list.iter().map(|thread| (ConversationKey::new(provider, &thread.id), thread.server.clone())).collect();
+    let mut bound = ThreadBindings { servers, ..ThreadBindings::default() };
     let mut abandoned = Vec::new();
     for (pane, shown) in &shown_by_pane {
-        let mut conversations = Vec::from_iter(shown.map(|thread| (Key::new(provider, &thread.id), Some(true))));
-        for thread in threads.list.iter().filter(|thread| thread.is_in(pane) && shown_in(thread).is_none()) {
+        let mut conversations =
+            Vec::from_iter(shown.map(|thread| (ConversationKey::new(provider, &thread.id), Some(true))));
+        for thread in threads.list.iter().filter(|thread| thread.was_loaded_by(pane) && shown_in(thread).is_none()) {
             if shown.is_some() && thread.written_at.is_none() {
                 abandoned.push(&thread.id);
             } else {
-                conversations.push((Key::new(provider, &thread.id), shown.map(|_| false)));
+                conversations.push((ConversationKey::new(provider, &thread.id), shown.map(|_| false)));
             }
         }
         let is_herdr_usable = !threads.has_daemon || pane.argv.values().flatten().any(|word| word == "--no-daemon");
         if !conversations.is_empty() || !is_herdr_usable {
             tracing::trace!(pane = %pane.location.pane_id, ?conversations, "bound a pane");
-            let title_name = pane.caption.as_ref().and_then(|caption| caption.name.clone());
-            bound.bindings.insert(pane.place(), Binding { conversations, title_name });
+            let title_name = pane.parsed_title.as_ref().and_then(|caption| caption.name.clone());
+            bound.bindings.insert(pane.terminal_key(), PaneBinding { conversations, title_name });
         }
     }
     for thread in threads.list.iter().filter(|thread| thread.loaded_at.is_some() && !abandoned.contains(&&thread.id)) {
         let holder = match (shown_in(thread), thread.terminal) {
-            (Some(pane), _) if !thread.is_in(pane) => client_in(pane, provider),
-            (_, Terminal::Process(pid)) => Some(pid),
+            (Some(pane), _) if !thread.was_loaded_by(pane) => agent_pid(pane, provider),
+            (_, ThreadTerminal::Process(pid)) => Some(pid),
             _ => None,
         };
-        bound.holders.extend(holder.map(|pid| (Key::new(provider, &thread.id), pid)));
+        bound.holders.extend(holder.map(|pid| (ConversationKey::new(provider, &thread.id), pid)));
     }
     bound
 }
 
 /// The agent's own process, which a launcher may have started.
-fn client_in(pane: &Sighting, provider: &str) -> Option<u32> {
+fn agent_pid(pane: &AgentPane, provider: &str) -> Option<u32> {
     let is_agent =
         |pid: &u32| pane.argv.get(pid).and_then(|argv| argv.first()).is_some_and(|name| name.ends_with(provider));
-    pane.run().into_iter().max_by_key(is_agent)
+    pane.agent_pids().into_iter().max_by_key(is_agent)
 }
 
 /// The thread that the pane shows, or `None` if that is uncertain.
-fn shown<'a>(pane: &Sighting, threads: &'a [Thread]) -> Option<&'a Thread> {
-    let own: Vec<&Thread> = threads.iter().filter(|thread| thread.is_in(pane)).collect();
-    let others: Vec<&Thread> = threads.iter().filter(|thread| thread.is_shared && !thread.is_in(pane)).collect();
-    let matching = |threads: &[&'a Thread]| Vec::from_iter(threads.iter().copied().filter(|thread| thread.fits(pane)));
+fn shown_thread<'a>(pane: &AgentPane, threads: &'a [Thread]) -> Option<&'a Thread> {
+    let own: Vec<&Thread> = threads.iter().filter(|thread| thread.was_loaded_by(pane)).collect();
+    let others: Vec<&Thread> =
+        threads.iter().filter(|thread| thread.is_shared && !thread.was_loaded_by(pane)).collect();
+    let matching =
+        |threads: &[&'a Thread]| Vec::from_iter(threads.iter().copied().filter(|thread| thread.matches_title(pane)));
     // The title names a thread from its first prompt on, but the agent saves a name only once the model has chosen one.
     let is_being_named = |thread: &&Thread| thread.name.is_none() && thread.written_at.is_some();
-    let possible = Vec::from_iter(own.iter().copied().filter(|thread| thread.fits(pane) || is_being_named(thread)));
-    let found = latest(&possible, &matching(&others));
+    let possible =
+        Vec::from_iter(own.iter().copied().filter(|thread| thread.matches_title(pane) || is_being_named(thread)));
+    let found = last_opened(&possible, &matching(&others));
     if found.is_some() || !matching(&own).is_empty() {
         return found;
     }
-    let is_named = pane.caption.as_ref().is_some_and(|caption| caption.name.is_some());
+    let is_named = pane.parsed_title.as_ref().is_some_and(|caption| caption.name.is_some());
     if own.is_empty() || (is_named && !matching(&others).is_empty()) {
-        return joined(pane, &matching(&others), is_named);
+        return joined_thread(pane, &matching(&others), is_named);
     }
     // The title is a moment behind a renaming, or the user has set it to something else.
-    latest(&own, &others)
+    last_opened(&own, &others)
 }
 
 /// The one of a terminal's own threads that it opened last, unless it may have gone on to another since.
-fn latest<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
+fn last_opened<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
     let latest = *own.iter().max_by_key(|thread| thread.opened_at())?;
     // Switching to or from a side chat leaves no trace.
     if own.len() > 1 && own.iter().any(|thread| thread.is_side_chat) {
@@ -149,20 +154,20 @@ fn latest<'a>(own: &[&'a Thread], others: &[&Thread]) -> Option<&'a Thread> {
     // Going back to a thread that is still working leaves no trace either.
     let is_at_work = |thread: &&Thread| thread.written_at > latest.opened_at().max(latest.written_at);
     let may_be_later = |thread: &&Thread| {
-        let opened_at = if thread.terminal == Terminal::Unknown { thread.opened_at() } else { thread.joined_at };
+        let opened_at = if thread.terminal == ThreadTerminal::Unknown { thread.opened_at() } else { thread.joined_at };
         opened_at > latest.opened_at()
     };
     (!own.iter().any(is_at_work) && !others.iter().any(may_be_later)).then_some(latest)
 }
 
 /// The thread that a pane shows without being known to have loaded it.
-fn joined<'a>(pane: &Sighting, matching: &[&'a Thread], is_named: bool) -> Option<&'a Thread> {
-    if let Some(resumed) = matching.iter().find(|thread| pane.resumed.as_ref() == Some(&thread.id)) {
+fn joined_thread<'a>(pane: &AgentPane, matching: &[&'a Thread], is_named: bool) -> Option<&'a Thread> {
+    if let Some(resumed) = matching.iter().find(|thread| pane.resumed_id.as_ref() == Some(&thread.id)) {
         return Some(resumed);
     }
     // A title outlives its process, so a name counts only if the thread was joined or its terminal is unknown.
     let mut possible =
-        matching.iter().filter(|thread| thread.terminal == Terminal::Unknown || thread.joined_at.is_some());
+        matching.iter().filter(|thread| thread.terminal == ThreadTerminal::Unknown || thread.joined_at.is_some());
     let first = possible.next()?;
     (is_named && possible.next().is_none()).then_some(first)
 }

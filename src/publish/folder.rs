@@ -12,11 +12,11 @@ use crate::{
     model::{Error, Result},
     platform::{
         files::{self, Survive},
-        stored::{self, Stored},
+        state_file::{self, StateFile},
     },
 };
 
-pub const INDEX: &str = "index.md";
+pub const INDEX_MARKDOWN: &str = "index.md";
 pub const SUBFOLDER: &str = "conversations";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,33 +26,33 @@ struct Manifest {
     files: BTreeMap<String, Option<u64>>,
 }
 
-pub struct Page {
+pub struct OutputFile {
     /// The path relative to the folder, with `/` as its separator.
     pub name: String,
     pub content: String,
     /// If this is set, the file need not be written again until the fingerprint changes.
-    pub mark: Option<u64>,
+    pub fingerprint: Option<u64>,
 }
 
-impl Page {
+impl OutputFile {
     /// A file whose content is not final.
     pub fn new(name: &str, content: String) -> Self {
-        Self { name: name.to_owned(), content, mark: None }
+        Self { name: name.to_owned(), content, fingerprint: None }
     }
 }
 
-pub struct Folder {
+pub struct PublishedFolder {
     manifest_path: PathBuf,
     manifest: Manifest,
     is_saved: bool,
 }
 
-impl Folder {
+impl PublishedFolder {
     pub fn load(state_dir: &Path) -> Result<Self> {
         let manifest_path = state_dir.join("published.json");
-        let manifest = match stored::load(&manifest_path)? {
-            Stored::Found(manifest) => manifest,
-            Stored::Absent | Stored::Damaged(_) => Manifest::default(),
+        let manifest = match state_file::load(&manifest_path)? {
+            StateFile::Found(manifest) => manifest,
+            StateFile::Absent | StateFile::Damaged(_) => Manifest::default(),
         };
         Ok(Self { manifest_path, manifest, is_saved: true })
     }
@@ -60,8 +60,8 @@ impl Folder {
     /// Whether someone else's file stands where our index would go.
     pub fn has_foreign_index(state_dir: &Path, directory: &Path) -> bool {
         let is_ours =
-            |folder: Self| folder.manifest.directory == directory && folder.manifest.files.contains_key(INDEX);
-        fs::symlink_metadata(directory.join(INDEX)).is_ok() && !Self::load(state_dir).is_ok_and(is_ours)
+            |folder: Self| folder.manifest.directory == directory && folder.manifest.files.contains_key(INDEX_MARKDOWN);
+        fs::symlink_metadata(directory.join(INDEX_MARKDOWN)).is_ok() && !Self::load(state_dir).is_ok_and(is_ours)
     }
 
     /// Removes what we wrote to any other directory.
@@ -94,16 +94,16 @@ impl Folder {
             self.manifest.files.remove(&name);
             self.is_saved = false;
         }
-        self.save()
+        self.save_manifest()
     }
 
-    pub fn mark_of(&self, name: &str) -> Option<u64> {
+    pub fn fingerprint_of(&self, name: &str) -> Option<u64> {
         *self.manifest.files.get(name)?
     }
 
     /// Drops deleted files from the manifest, and returns whether there were any. There can be thousands of final
     /// files, so they are checked only with `thoroughly`, or if a file that is not final is missing.
-    pub fn notice_losses(&mut self, thoroughly: bool) -> bool {
+    pub fn forget_deleted(&mut self, thoroughly: bool) -> bool {
         let Manifest { directory, files } = &mut self.manifest;
         let before = files.len();
         let exists = |name: &String| directory.join(name).is_file();
@@ -115,8 +115,8 @@ impl Folder {
     }
 
     /// Writes every file that it can, and returns the first error.
-    pub fn write(&mut self, mut outputs: Vec<Page>) -> Result<()> {
-        self.prepare()?;
+    pub fn write(&mut self, mut outputs: Vec<OutputFile>) -> Result<()> {
+        self.create_directories()?;
         let mut outcome = Ok(());
         outputs.retain(|file| {
             let path = self.manifest.directory.join(&file.name);
@@ -137,7 +137,7 @@ impl Folder {
             }
         }
         // Files that were never written leave the manifest, or they would count as ours and as deleted.
-        if let Err(error) = self.save() {
+        if let Err(error) = self.save_manifest() {
             for name in added {
                 self.manifest.files.remove(name);
             }
@@ -146,7 +146,9 @@ impl Folder {
         for file in outputs {
             let path = self.manifest.directory.join(&file.name);
             match files::replace(&path, file.content.as_bytes(), Survive::Crash) {
-                Ok(()) => self.is_saved &= self.manifest.files.insert(file.name, file.mark) == Some(file.mark),
+                Ok(()) => {
+                    self.is_saved &= self.manifest.files.insert(file.name, file.fingerprint) == Some(file.fingerprint)
+                }
                 Err(error) => {
                     // The file leaves the manifest, or the next round would report it as deleted.
                     if !path.exists() {
@@ -157,10 +159,10 @@ impl Folder {
                 }
             }
         }
-        outcome.and(self.save())
+        outcome.and(self.save_manifest())
     }
 
-    fn prepare(&self) -> Result<()> {
+    fn create_directories(&self) -> Result<()> {
         let root = &self.manifest.directory;
         let subfolder = root.join(SUBFOLDER);
         if fs::symlink_metadata(&subfolder).is_ok_and(|found| !found.is_dir()) {
@@ -178,14 +180,14 @@ impl Folder {
         Ok(())
     }
 
-    pub fn sweep(&self) {
-        files::sweep(&self.manifest.directory);
-        files::sweep(&self.manifest.directory.join(SUBFOLDER));
+    pub fn remove_temporary_files(&self) {
+        files::remove_stale_temp_files(&self.manifest.directory);
+        files::remove_stale_temp_files(&self.manifest.directory.join(SUBFOLDER));
     }
 
-    fn save(&mut self) -> Result<()> {
+    fn save_manifest(&mut self) -> Result<()> {
         if !self.is_saved {
-            stored::save(&self.manifest_path, &self.manifest)?;
+            state_file::save(&self.manifest_path, &self.manifest)?;
             self.is_saved = true;
         }
         Ok(())

@@ -1,12 +1,12 @@
 //! Conversations as a folder of Markdown files, which an unmodified t3code can browse.
 
 mod folder;
-mod pace;
 mod publisher;
-mod reading;
 mod render;
-mod requests;
-mod views;
+mod render_requests;
+mod render_transcript;
+mod view_cache;
+mod write_budget;
 
-pub use folder::Folder;
+pub use folder::PublishedFolder;
 pub use publisher::Publisher;

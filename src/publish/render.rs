@@ -4,10 +4,10 @@ use std::{fmt::Write, sync::Arc};
 
 use serde_json::json;
 
-use super::{folder::SUBFOLDER, reading::Views, requests::requests};
+use super::{folder::SUBFOLDER, render_requests::render_requests, view_cache::ViewCache};
 use crate::model::{
     Availability, Conversation, EnvironmentState, Listing, Status, Time, fingerprint,
-    markdown::{code, prose},
+    markdown::{code, text_or_code},
     text::{json_line, one_line, slug},
 };
 
@@ -20,24 +20,24 @@ const MAX_NAME_CHARS: usize = 100;
 const MAX_TITLE_CHARS: usize = 80;
 const MAX_PREVIEW_CHARS: usize = 120;
 
-const LIVE_VIEWS: &str = "\nFor a live view, start a thread with the provider **herdr** and send `/ls`, or run the action \
+const LIVE_VIEW_HINT: &str = "\nFor a live view, start a thread with the provider **herdr** and send `/ls`, or run the action \
     \"Watch herdr agents\".\n";
 
 /// The period during which a file's content counts as current.
 #[derive(Clone, Copy)]
-pub struct Validity {
+pub struct ValidityPeriod {
     pub written: Time,
     /// `None` once the sidecar has stopped.
     pub until: Option<Time>,
 }
 
-impl Validity {
+impl ValidityPeriod {
     fn banner(self) -> String {
-        let written = self.written.for_people();
+        let written = self.written.to_readable();
         match self.until {
             Some(until) => format!(
                 "> **A snapshot, written {written}.** Refresh for a newer one.\n>\n> If none has come by {}, the host is offline and statuses are unknown.\n",
-                until.for_people()
+                until.to_readable()
             ),
             None => {
                 format!(
@@ -49,11 +49,11 @@ impl Validity {
 }
 
 fn title(row: &Conversation) -> String {
-    prose(&one_line(row.display_title(), MAX_TITLE_CHARS))
+    text_or_code(&one_line(row.display_title(), MAX_TITLE_CHARS))
 }
 
-fn place(state: &EnvironmentState) -> String {
-    format!("{} ({})", prose(state.name()), prose(&state.environment.origin()))
+fn environment_label(state: &EnvironmentState) -> String {
+    format!("{} ({})", text_or_code(state.name()), text_or_code(&state.environment.origin()))
 }
 
 /// The name is derived from the conversation's path, which is fixed and unique within an environment.
@@ -70,10 +70,10 @@ pub fn file_name(row: &Conversation, state: &EnvironmentState) -> String {
     format!("{SUBFOLDER}/{name}.md")
 }
 
-pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
+pub fn index_markdown(listing: &Listing, validity: ValidityPeriod) -> String {
     let mut out = format!("# herdr conversations\n\n{}", validity.banner());
     if validity.until.is_some() {
-        out.push_str(LIVE_VIEWS);
+        out.push_str(LIVE_VIEW_HINT);
     }
     let gaps: Vec<String> = listing.environments.iter().flat_map(EnvironmentState::gaps).collect();
     if !gaps.is_empty() && validity.until.is_some() {
@@ -100,7 +100,7 @@ pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
                 break;
             }
             if let Some(state) = listing.environment_of(row) {
-                index_item(&mut out, row, state);
+                write_index_item(&mut out, row, state);
             }
         }
     }
@@ -112,8 +112,8 @@ pub fn index_markdown(listing: &Listing, validity: Validity) -> String {
     out
 }
 
-fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
-    let waiting = requests(row, MAX_REQUESTS_BYTES_IN_INDEX, "The conversation's file has the rest.");
+fn write_index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
+    let waiting = render_requests(row, MAX_REQUESTS_BYTES_IN_INDEX, "The conversation's file has the rest.");
     let _ = writeln!(out, "\n**{}**\n{waiting}", title(row));
     if row.status == Status::Unknown {
         let _ = writeln!(out, "- Status {}, last known {}", row.status_label(), row.last_known_status);
@@ -121,22 +121,22 @@ fn index_item(out: &mut String, row: &Conversation, state: &EnvironmentState) {
     if let Some(answer) = on_screen(row).filter(|answer| *answer != "yes") {
         let _ = writeln!(out, "- On screen: {answer}");
     }
-    if let Some(failure) = row.failure() {
-        let _ = writeln!(out, "- **Failed:** {}", prose(&failure));
+    if let Some(failure) = row.failure_label() {
+        let _ = writeln!(out, "- **Failed:** {}", text_or_code(&failure));
     }
     if let Some(message) = &row.last_message
         && !row.is_ended()
     {
-        let _ = writeln!(out, "- Last message: {}", prose(&one_line(message, MAX_PREVIEW_CHARS)));
+        let _ = writeln!(out, "- Last message: {}", text_or_code(&one_line(message, MAX_PREVIEW_CHARS)));
     }
     let directory = row.cwd.as_deref().map(|cwd| format!(" in {}", code(cwd))).unwrap_or_default();
-    let _ = writeln!(out, "- {} {}{directory} on {}", slug(&row.provider), row.short_id(), place(state));
+    let _ = writeln!(out, "- {} {}{directory} on {}", slug(&row.provider), row.short_id(), environment_label(state));
     // t3code shows the file's name in place of a link's text, so that text must carry no fact.
     let _ = writeln!(out, "- Read [the conversation]({})", file_name(row, state));
 }
 
 /// Ended rows that do not fit are left out, oldest first, and counted.
-pub fn index_json(listing: &Listing, validity: Validity) -> String {
+pub fn index_json(listing: &Listing, validity: ValidityPeriod) -> String {
     let mut bytes_left = MAX_INDEX_BYTES;
     let with_file = |row: &Arc<Conversation>| {
         let mut line = json_line(row);
@@ -174,20 +174,20 @@ fn on_screen(row: &Conversation) -> Option<&'static str> {
     })
 }
 
-pub fn conversation(
+pub fn conversation_markdown(
     row: &Conversation,
     state: &EnvironmentState,
-    validity: Validity,
+    validity: ValidityPeriod,
     terminal: &str,
-    views: &Views,
+    views: &ViewCache,
 ) -> String {
     let banner = if row.is_ended() {
-        let ended_at = row.status_changed_at.for_people();
+        let ended_at = row.status_changed_at.to_readable();
         format!("> **Ended.** Seen gone at {ended_at}.\n> This file is final unless it is resumed.\n")
     } else {
         validity.banner()
     };
-    let waiting = requests(row, MAX_REQUESTS_BYTES, "Read the rest in the agent's terminal.");
+    let waiting = render_requests(row, MAX_REQUESTS_BYTES, "Read the rest in the agent's terminal.");
     // t3code resolves a link from the project's root, not from the file.
     let mut out =
         format!("# {}\n\n{banner}{waiting}{}\nBack to [the list](index.md)\n\n", title(row), views.newest_message);
@@ -198,22 +198,22 @@ pub fn conversation(
     };
     fact("Status", Some(row.status_label()));
     fact("On screen", on_screen(row).map(str::to_owned));
-    fact("Failed", row.failure().as_deref().map(prose));
+    fact("Failed", row.failure_label().as_deref().map(text_or_code));
     if row.availability != Availability::Live && !row.is_ended() {
         fact("Last known", Some(row.last_known_status.to_string()));
     }
-    fact("Source", row.status_basis().map(str::to_owned));
+    fact("Source", row.status_source_label().map(str::to_owned));
     if row.provider_status.is_some() {
         fact("herdr says", row.herdr_status.as_deref().filter(|status| *status != row.status.to_string()).map(code));
     }
     fact("Background work", row.background_work.then(|| "still running".to_owned()));
-    fact("Observed", Some(row.observed_at.for_people()));
+    fact("Observed", Some(row.observed_at.to_readable()));
     if views.newest_message.is_empty() {
-        fact("Last message", row.last_message.as_deref().map(prose));
+        fact("Last message", row.last_message.as_deref().map(text_or_code));
     }
-    let model = row.model.as_deref().map(|model| format!(" ({})", prose(model)));
-    fact("Agent", Some(prose(&row.provider) + &model.unwrap_or_default()));
-    fact("Origin", Some(format!("herdr on {}", place(state))));
+    let model = row.model.as_deref().map(|model| format!(" ({})", text_or_code(model)));
+    fact("Agent", Some(text_or_code(&row.provider) + &model.unwrap_or_default()));
+    fact("Origin", Some(format!("herdr on {}", environment_label(state))));
     fact("Owner", Some(row.owner.explanation()));
     for location in &row.locations {
         fact("Pane", Some(format!("{} in session {}", code(&location.pane_id), code(&location.herdr_session))));

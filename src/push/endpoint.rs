@@ -9,27 +9,27 @@ use web_push_native::{Auth, WebPushBuilder};
 use crate::model::{Code, PushSubscription, Result};
 
 /// A subscription that has been checked.
-pub struct Endpoint {
+pub struct PushEndpoint {
     /// The audience of the VAPID token.
     pub origin: String,
     pub builder: WebPushBuilder,
 }
 
-impl Endpoint {
-    pub fn of(subscription: &PushSubscription, allows_loopback: bool) -> Result<Self> {
+impl PushEndpoint {
+    pub fn validate(subscription: &PushSubscription, allows_loopback: bool) -> Result<Self> {
         let message = "`endpoint` must be a public https address, as the browser's push service gives it";
         let uri = subscription.endpoint.parse().ok().filter(|uri| is_allowed(uri, allows_loopback));
         let uri: Uri = uri.ok_or_else(|| Code::InvalidRequest.because("endpoint_not_public", message))?;
         let message = "`keys` must hold the browser's `p256dh` and `auth`, in base64url";
         let (key, auth) =
-            keys_of(subscription).ok_or_else(|| Code::InvalidRequest.because("invalid_params", message))?;
+            decode_keys(subscription).ok_or_else(|| Code::InvalidRequest.because("invalid_params", message))?;
         let authority = uri.authority().map_or("", |authority| authority.as_str());
         let origin = format!("{}://{}", uri.scheme_str().unwrap_or_default(), authority.trim_end_matches(":443"));
         Ok(Self { origin, builder: WebPushBuilder::new(uri, key, auth) })
     }
 }
 
-fn keys_of(subscription: &PushSubscription) -> Option<(p256::PublicKey, Auth)> {
+fn decode_keys(subscription: &PushSubscription) -> Option<(p256::PublicKey, Auth)> {
     let decode = |text: &str| BASE64_URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')).ok();
     let key = p256::PublicKey::from_sec1_bytes(&decode(&subscription.keys.p256dh)?).ok()?;
     let auth: [u8; 16] = decode(&subscription.keys.auth)?.try_into().ok()?;

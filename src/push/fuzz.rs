@@ -3,29 +3,29 @@
 use std::path::Path;
 
 use super::{
-    courier::{Failure, Verdict},
-    endpoint::Endpoint,
-    mailbox::Mailbox,
-    vapid::Vapid,
+    device_record::DevicePushRecord,
+    endpoint::PushEndpoint,
+    vapid_key::VapidKey,
+    web_push::{PushFailure, PushFailureKind},
 };
 use crate::{
     model::PushSubscription,
-    platform::stored::{self, Stored},
+    platform::state_file::{self, StateFile},
 };
 
 /// Checks that an accepted subscription uses HTTPS, and has nothing but a host in its token's audience.
-pub fn subscription(subscription: &PushSubscription) {
-    if let Ok(Endpoint { origin, .. }) = Endpoint::of(subscription, false) {
+pub fn check_subscription(subscription: &PushSubscription) {
+    if let Ok(PushEndpoint { origin, .. }) = PushEndpoint::validate(subscription, false) {
         assert!(origin.strip_prefix("https://").is_some_and(|host| !host.contains(['/', '@', '?', '#'])), "{origin}");
     }
 }
 
 /// Reads a file as a device's record, and as our key.
-pub fn store(path: &Path) {
-    let _ = Vapid::load_or_create(path);
-    let Ok(Stored::Found(mut record)) = stored::load::<Mailbox>(path) else { return };
+pub fn check_stored_file(path: &Path) {
+    let _ = VapidKey::load_or_create(path);
+    let Ok(StateFile::Found(mut record)) = state_file::load::<DevicePushRecord>(path) else { return };
     if let Some(found) = &record.subscription {
-        subscription(found);
+        check_subscription(found);
     }
-    record.record(Some(&Failure::new(Verdict::Rejected, None, "")));
+    record.record_outcome(Some(&PushFailure::new(PushFailureKind::Rejected, None, "")));
 }

@@ -1,12 +1,12 @@
 //! Web Push to paired devices. This only reads the index, and connects only to the push service that a device names.
 
-mod courier;
+mod detector;
+mod device_record;
+mod dispatcher;
 mod endpoint;
 pub mod fuzz;
-mod lookout;
-mod mailbox;
-mod news;
-mod post;
-mod vapid;
+mod notification;
+mod vapid_key;
+mod web_push;
 
-pub use post::Push;
+pub use dispatcher::PushDispatcher;

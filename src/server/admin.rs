@@ -9,28 +9,28 @@ use tokio::{
 };
 
 use crate::{
-    model::{MAX_ORDER_BYTES, Order, Report},
+    model::{AdminRequest, MAX_ADMIN_LINE_BYTES, SidecarStatus},
     platform::{
         ipc::{Listener, Stream},
         lines::{LineReader, write_line},
     },
 };
 
-const TIMEOUT: Duration = Duration::from_secs(5);
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub type Orders = mpsc::Sender<(Order, oneshot::Sender<Report>)>;
+pub type AdminSender = mpsc::Sender<(AdminRequest, oneshot::Sender<SidecarStatus>)>;
 
-pub async fn serve(listener: Listener, commands: Orders) {
+pub async fn serve(listener: Listener, commands: AdminSender) {
     let mut connections = JoinSet::new();
     loop {
         let stream = listener.accept().await;
         while connections.try_join_next().is_some() {}
-        connections.spawn(timeout(TIMEOUT, obey(stream, commands.clone())));
+        connections.spawn(timeout(CONNECTION_TIMEOUT, handle_connection(stream, commands.clone())));
     }
 }
 
-async fn obey(stream: Stream, commands: Orders) -> Option<()> {
-    let mut connection = LineReader::new(stream, MAX_ORDER_BYTES);
+async fn handle_connection(stream: Stream, commands: AdminSender) -> Option<()> {
+    let mut connection = LineReader::new(stream, MAX_ADMIN_LINE_BYTES);
     let command = serde_json::from_str(&connection.next().await?.ok()?).ok()?;
     let (reply, report) = oneshot::channel();
     commands.send((command, reply)).await.ok()?;

@@ -13,13 +13,13 @@ use crate::{
     platform::locked,
 };
 
-fn values(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+fn header_values(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers.get_all(name).into_iter().map(|value| value.to_str().unwrap_or_default())
 }
 
 /// If a bearer and cookies both come, only the bearer counts.
-pub fn credential_in(headers: &HeaderMap) -> Option<Credential> {
-    for value in values(headers, header::AUTHORIZATION) {
+pub fn parse_credential(headers: &HeaderMap) -> Option<Credential> {
+    for value in header_values(headers, header::AUTHORIZATION) {
         let (scheme, token) = value.split_once(' ').unwrap_or((value, ""));
         if scheme.eq_ignore_ascii_case("bearer") {
             return Some(Credential::Bearer(token.trim().to_owned()));
@@ -41,12 +41,12 @@ pub struct AllowedHosts {
     /// The allowed names besides loopback, in lower case, with or without a port.
     names: Mutex<Vec<String>>,
     /// The advice, in a refusal, on how to allow another name.
-    fix: &'static str,
+    hint: &'static str,
 }
 
 impl AllowedHosts {
     pub fn new(names: Vec<String>, hint: &'static str) -> Arc<Self> {
-        Arc::new(Self { names: Mutex::new(names), fix: hint })
+        Arc::new(Self { names: Mutex::new(names), hint })
     }
 
     pub fn add(&self, name: String) {
@@ -55,11 +55,11 @@ impl AllowedHosts {
 
     /// Stops other sites from reaching us through the user's browser, by DNS rebinding or with t3code's cookie.
     pub fn check(&self, headers: &HeaderMap) -> Result<()> {
-        let host = values(headers, header::HOST).next().unwrap_or_default();
+        let host = header_values(headers, header::HOST).next().unwrap_or_default();
         if !host.parse().is_ok_and(|authority| self.allows(&authority)) {
             return Err(self.refusal("Host", host));
         }
-        for origin in values(headers, header::ORIGIN) {
+        for origin in header_values(headers, header::ORIGIN) {
             let uri = origin.parse::<Uri>().ok().filter(|uri| uri.scheme().is_some());
             if !uri.as_ref().and_then(Uri::authority).is_some_and(|name| self.allows(name)) {
                 return Err(self.refusal("Origin", origin));
@@ -80,6 +80,6 @@ impl AllowedHosts {
     fn refusal(&self, header: &str, name: &str) -> Error {
         let name = inert_line(name, 100);
         tracing::debug!(header, name, "refusing a name that is not allowed");
-        Code::Forbidden.because("host_not_allowed", format!("the {header} `{name}` is not allowed; {}", self.fix))
+        Code::Forbidden.because("host_not_allowed", format!("the {header} `{name}` is not allowed; {}", self.hint))
     }
 }

@@ -6,7 +6,7 @@ use tokio::net::TcpListener;
 
 use crate::model::{Code, Result};
 
-pub struct Bound {
+pub struct BoundListener {
     pub listener: TcpListener,
     pub port: u16,
     /// The URL at which a browser on this machine reaches the listener.
@@ -14,7 +14,7 @@ pub struct Bound {
 }
 
 /// Binds `preferred_port` or else any free port. Without one, binds exactly `wanted`, which `[table]` configures.
-pub async fn bind(wanted: SocketAddr, preferred_port: Option<u16>, table: &str) -> Result<Bound> {
+pub async fn bind(wanted: SocketAddr, preferred_port: Option<u16>, table: &str) -> Result<BoundListener> {
     let listen_failed = |cause| {
         let message = format!("cannot listen on {wanted}: {cause}; change `listen` under [{table}] in config.toml");
         Code::EnvironmentError.because("listen_failed", message)
@@ -26,5 +26,5 @@ pub async fn bind(wanted: SocketAddr, preferred_port: Option<u16>, table: &str) 
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    Ok(Bound { listener, port: address.port(), url: format!("http://{address}") })
+    Ok(BoundListener { listener, port: address.port(), url: format!("http://{address}") })
 }

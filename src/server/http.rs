@@ -17,10 +17,10 @@ use hyper_util::{
 use serde_json::json;
 use tokio::{net::TcpListener, task::JoinSet, time::sleep};
 
-use super::{auth::AllowedHosts, gate::Gate, impatient};
+use super::{auth::AllowedHosts, connection_limits::ConnectionTracker, with_write_timeout};
 use crate::{
     api::MAX_REQUEST_BYTES,
-    model::{Cause, Code, Error, text::json_line},
+    model::{Code, Error, ErrorCause, text::json_line},
 };
 
 /// This is also how long an idle connection is kept.
@@ -29,8 +29,8 @@ const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; st
     manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHosts>) {
-    let service = TowerToHyperService::new(router.layer(middleware::from_fn_with_state(hosts, guard)));
-    let tracker = Gate::default();
+    let service = TowerToHyperService::new(router.layer(middleware::from_fn_with_state(hosts, check_request)));
+    let tracker = ConnectionTracker::default();
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(MAX_REQUEST_BYTES);
     let mut connections = JoinSet::new();
@@ -45,14 +45,14 @@ pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHost
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let slot = Arc::new(tracker.enter());
+        let slot = Arc::new(tracker.register());
         let closed = slot.closed.clone();
         let service = service.clone();
         let service = hyper::service::service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(slot.clone());
             service.call(request)
         });
-        let connection = builder.serve_connection(TokioIo::new(impatient(stream)), service);
+        let connection = builder.serve_connection(TokioIo::new(with_write_timeout(stream)), service);
         connections.spawn(closed.run_until_cancelled_owned(connection));
         // Yielding lets the new connection send its request before a flood of others can evict it.
         tokio::task::yield_now().await;
@@ -60,7 +60,7 @@ pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHost
 }
 
 /// Runs before routing.
-async fn guard(State(hosts): State<Arc<AllowedHosts>>, request: Request, next: Next) -> Response {
+async fn check_request(State(hosts): State<Arc<AllowedHosts>>, request: Request, next: Next) -> Response {
     let mut response = if head_bytes(&request) > MAX_REQUEST_BYTES {
         StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE.into_response()
     } else if let Err(error) = hosts.check(request.headers()) {
@@ -89,7 +89,7 @@ fn head_bytes(request: &Request) -> usize {
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match (self.code, self.cause()) {
-            (_, Some(Cause::Busy | Cause::T3codeUnreachable)) => StatusCode::SERVICE_UNAVAILABLE,
+            (_, Some(ErrorCause::Busy | ErrorCause::T3codeUnreachable)) => StatusCode::SERVICE_UNAVAILABLE,
             (Code::InvalidRequest, _) => StatusCode::BAD_REQUEST,
             (Code::Unauthorized, _) => StatusCode::UNAUTHORIZED,
             (Code::Forbidden, _) => StatusCode::FORBIDDEN,

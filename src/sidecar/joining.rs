@@ -2,9 +2,13 @@
 
 use tokio::sync::watch;
 
-use crate::{index::Reader, observation::ShownThread};
+use crate::{index::IndexReader, observation::ShownThread};
 
-pub async fn run(mut index: Reader, mut is_enabled: watch::Receiver<bool>, wanted: watch::Sender<Vec<ShownThread>>) {
+pub async fn run(
+    mut index: IndexReader,
+    mut is_enabled: watch::Receiver<bool>,
+    wanted: watch::Sender<Vec<ShownThread>>,
+) {
     loop {
         let mut shown = index.view().threads.clone();
         if !*is_enabled.borrow_and_update() {

@@ -4,13 +4,13 @@ use tokio::net::TcpListener;
 
 use crate::{
     access::token::TokenFile,
-    config::{DEFAULT_LISTEN, Resolved, pin::Pin},
+    config::{DEFAULT_LISTEN, ResolvedConfig, pin::EnvironmentPin},
     model::{Error, Result},
     platform::{
         Dirs,
         ipc::{Address, Listener},
     },
-    server::{self, Bound},
+    server::{self, BoundListener},
 };
 
 pub struct Listeners {
@@ -23,35 +23,35 @@ pub struct Listeners {
 }
 
 /// The socket that accepts acts, and the socket to which agents' bridges connect.
-pub struct Doors {
+pub struct ControlSockets {
     pub control: Listener,
     pub bridge: Listener,
 }
 
-pub fn doors(dirs: &Dirs) -> Result<Doors> {
-    Ok(Doors { control: local(&Address::control(dirs))?, bridge: local(&Address::bridge(dirs))? })
+pub fn bind_control_sockets(dirs: &Dirs) -> Result<ControlSockets> {
+    Ok(ControlSockets { control: bind_local(&Address::control(dirs))?, bridge: bind_local(&Address::bridge(dirs))? })
 }
 
-pub async fn listen(resolved: &Resolved, pin: &Pin) -> Result<Listeners> {
+pub async fn listen(resolved: &ResolvedConfig, pin: &EnvironmentPin) -> Result<Listeners> {
     let dirs = &resolved.dirs;
-    let Bound { listener: http, url, .. } = bind(resolved, pin).await?;
+    let BoundListener { listener: http, url, .. } = bind_http(resolved, pin).await?;
     let token = TokenFile::new(&dirs.state);
     token.get_or_create()?;
-    Ok(Listeners { http, url, token, api: local(&Address::api(dirs))?, admin: local(&Address::admin(dirs))? })
+    Ok(Listeners { http, url, token, api: bind_local(&Address::api(dirs))?, admin: bind_local(&Address::admin(dirs))? })
 }
 
-fn local(address: &Address) -> Result<Listener> {
+fn bind_local(address: &Address) -> Result<Listener> {
     address.listen().map_err(|error| Error::file("listen on", address.path(), error))
 }
 
 /// If the default port is taken, takes a free one and keeps it in the pin.
-async fn bind(resolved: &Resolved, pin: &Pin) -> Result<Bound> {
-    let wanted = resolved.listen();
+async fn bind_http(resolved: &ResolvedConfig, pin: &EnvironmentPin) -> Result<BoundListener> {
+    let wanted = resolved.listen_address();
     let usual_port = (wanted == DEFAULT_LISTEN).then(|| pin.port.unwrap_or(wanted.port()));
     let bound = server::bind(wanted, usual_port, "http").await?;
     if usual_port.is_some_and(|usual| usual != bound.port) {
         tracing::debug!(port = bound.port, "the usual port is taken");
-        Pin { port: Some(bound.port), ..pin.clone() }.save(&resolved.dirs)?;
+        EnvironmentPin { port: Some(bound.port), ..pin.clone() }.save(&resolved.dirs)?;
     }
     Ok(bound)
 }

@@ -1,11 +1,11 @@
 //! Starting, wiring and stopping the tasks that make up the sidecar.
 
+mod admin_handler;
+pub mod from_config;
 mod joining;
-mod linking;
 mod listen;
 pub mod log;
-mod orders;
-pub mod parts;
+mod reload;
 mod restore;
 mod spawn;
 mod tagging;
@@ -13,20 +13,20 @@ mod tasks;
 
 use std::fs::File;
 
-use self::tasks::{Ending, Tasks};
+use self::tasks::{StopCause, Tasks};
 use crate::{
     access::Grant,
-    config::Resolved,
-    model::{Code, Report, Result, VERSION},
+    config::ResolvedConfig,
+    model::{Code, Result, SidecarStatus, VERSION},
     platform::{
-        Dirs, Troubles, files,
+        Dirs, HealthRegistry, files,
         instance::{self, RUNTIME_FILE},
     },
 };
 
 /// A sidecar that is ready.
 pub struct Sidecar {
-    pub report: Report,
+    pub report: SidecarStatus,
     dirs: Dirs,
     tasks: Tasks,
     lock: File,
@@ -34,20 +34,20 @@ pub struct Sidecar {
 
 impl Sidecar {
     /// `lock` is from [`instance::lock`].
-    pub async fn start(resolved: Resolved, lock: File, grant: Grant) -> Result<Self> {
+    pub async fn start(resolved: ResolvedConfig, lock: File, grant: Grant) -> Result<Self> {
         let dirs = resolved.dirs.clone();
-        let health = Troubles::default();
+        let health = HealthRegistry::default();
         let mut tasks = Tasks::default();
 
         let restored = restore::restore(&resolved, &health)?;
         let listeners = listen::listen(&resolved, &restored.pin).await?;
-        let control_sockets = listen::doors(&dirs)?;
+        let control_sockets = listen::bind_control_sockets(&dirs)?;
         let report = initial_status(&resolved, &listeners.url);
-        let core = spawn::core(&mut tasks, &resolved, restored, health);
-        let devices = spawn::control(&mut tasks, &resolved, &core, control_sockets, &report, grant).await?;
-        core.first_reads().await;
-        spawn::channels(&mut tasks, resolved, core, listeners, &report);
-        instance::announce(&dirs, &report, devices.address().as_deref())?;
+        let core = spawn::start_core(&mut tasks, &resolved, restored, health);
+        let devices = spawn::start_control(&mut tasks, &resolved, &core, control_sockets, &report, grant).await?;
+        core.wait_for_first_reads().await;
+        spawn::start_servers(&mut tasks, resolved, core, listeners, &report);
+        instance::write_runtime_file(&dirs, &report, devices.address().as_deref())?;
         tracing::info!(version = VERSION, http = report.http, "ready");
         Ok(Self { report, dirs, tasks, lock })
     }
@@ -56,38 +56,38 @@ impl Sidecar {
     pub async fn run_until(mut self, signal: impl Future<Output = ()>) -> Result<()> {
         let ending = tokio::select! {
             biased;
-            () = signal => Ending::Asked,
+            () = signal => StopCause::Requested,
             // Saving now could overwrite the state of a sidecar that has taken our place.
-            () = instance::lock_lost(&self.dirs, &self.lock) => {
+            () = instance::wait_until_lock_lost(&self.dirs, &self.lock) => {
                 let message = format!("{} was deleted", self.dirs.state.display());
                 return Err(Code::EnvironmentError.because("state_deleted", message));
             }
-            ending = self.tasks.ending() => ending,
+            ending = self.tasks.wait_for_stop() => ending,
         };
         let outcome = match ending {
-            Ending::Asked => {
+            StopCause::Requested => {
                 let _ = files::remove(&self.dirs.state.join(RUNTIME_FILE));
                 Ok(())
             }
             // Going on would show old rows as current. `runtime.json` stays, as after a crash, so clients restart us.
-            Ending::Failed => {
+            StopCause::TaskFailed => {
                 let message = format!("a task of the sidecar failed; see {}", self.dirs.log_file().display());
                 Err(Code::ServerError.because("internal", message))
             }
         };
-        self.tasks.finish().await;
+        self.tasks.shut_down().await;
         tracing::info!("stopped");
         outcome
     }
 }
 
-fn initial_status(resolved: &Resolved, url: &str) -> Report {
-    Report {
+fn initial_status(resolved: &ResolvedConfig, url: &str) -> SidecarStatus {
+    SidecarStatus {
         pid: std::process::id(),
         version: VERSION.to_owned(),
         http: url.to_owned(),
         started_by_herdr: resolved.vars.in_plugin(),
-        ..Report::default()
+        ..SidecarStatus::default()
     }
 }
 
@@ -100,16 +100,16 @@ mod tests {
     async fn a_failed_task_counts_as_a_crash_and_a_stop_does_not() {
         for has_failed in [true, false] {
             let home = tempfile::tempdir().unwrap();
-            let dirs = Dirs::new(&Vars::under(home.path())).unwrap();
+            let dirs = Dirs::new(&Vars::for_home(home.path())).unwrap();
             let lock = instance::lock(&dirs).await.unwrap();
-            instance::announce(&dirs, &Report::default(), None).unwrap();
+            instance::write_runtime_file(&dirs, &SidecarStatus::default(), None).unwrap();
             let mut tasks = Tasks::default();
-            tasks.finishers.spawn(tasks.stop.clone().cancelled_owned());
-            tasks.servers.spawn(async {});
+            tasks.graceful.spawn(tasks.stop.clone().cancelled_owned());
+            tasks.background.spawn(async {});
             if !has_failed {
                 tasks.stop.cancel();
             }
-            let sidecar = Sidecar { report: Report::default(), dirs: dirs.clone(), tasks, lock };
+            let sidecar = Sidecar { report: SidecarStatus::default(), dirs: dirs.clone(), tasks, lock };
             assert_eq!(sidecar.run_until(std::future::pending()).await.is_err(), has_failed);
             assert_eq!(instance::has_crashed(&dirs), has_failed);
         }

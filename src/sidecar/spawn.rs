@@ -8,51 +8,50 @@ use tokio::{
 };
 
 use super::{
-    joining,
-    linking::Linking,
-    listen::{Doors, Listeners},
-    orders::Orders,
-    parts,
-    restore::Restored,
+    admin_handler::AdminHandler,
+    from_config, joining,
+    listen::{ControlSockets, Listeners},
+    reload::Reloader,
+    restore::RestoredState,
     tagging,
     tasks::Tasks,
 };
 use crate::{
-    access::{Doorkeeper, Grant, Roster},
+    access::{Authenticator, DeviceStore, Grant},
     agents,
     api::Api,
     bridge::{self, Bridges, ThreadSource},
-    config::{Resolved, Tracked},
-    control::{ApprovalModes, Authorizer, Controller, Parts},
-    devices::{self, Devices, Door},
-    herdr::{Lead, Sessions, Supervisor},
-    index::{Reader, Saver, Writer},
+    config::{ResolvedConfig, TrackedProviders},
+    control::{ApprovalModes, Authorizer, Controller, ControllerDeps},
+    devices::{self, DeviceListener, Devices},
+    herdr::{SocketHint, WatcherSet, WatcherSupervisor},
+    index::{IndexReader, IndexWriter, SaveScheduler},
     managed::{self, Manager},
-    model::{BRIEF_START_VARIABLE, Environment, Report, Result},
-    observation::{Audience, Observation},
+    model::{BRIEF_START_VARIABLE, Environment, Result, SidecarStatus},
+    observation::{Observation, ViewerTracker},
     peers::Peers,
-    platform::Troubles,
+    platform::HealthRegistry,
     providers::{Observer, Providers},
-    push::Push,
-    server::{self, admin, control::Acting, local},
+    push::PushDispatcher,
+    server::{self, admin, control::ControlServices, local_socket},
     store::Store,
 };
 
 /// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
-const FIRST_READ_PATIENCE: Duration = Duration::from_millis(1500);
+const FIRST_READ_TIMEOUT: Duration = Duration::from_millis(1500);
 /// A temporary sidecar holds its queues for this long, because its stop could cut a queued prompt off halfway.
 const BRIEF_START_DELAY: Duration = Duration::from_secs(30);
-const QUEUED: usize = 64;
+const CHANNEL_CAPACITY: usize = 64;
 
 /// The running index and its sources, as the servers need them.
 pub struct Core {
     environment: Environment,
-    index: Reader,
+    index: IndexReader,
     api: Arc<Api>,
-    sessions: Sessions,
-    leads: mpsc::Sender<Lead>,
+    sessions: WatcherSet,
+    socket_hints: mpsc::Sender<SocketHint>,
     observations: mpsc::Sender<Observation>,
-    troubles: Troubles,
+    health: HealthRegistry,
     providers: Arc<Providers>,
     /// This and the next field follow the config when it is reloaded.
     joins_threads: watch::Sender<bool>,
@@ -60,38 +59,49 @@ pub struct Core {
 }
 
 /// Starts the index's writer and everything that feeds it.
-pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles: Troubles) -> Core {
-    let Restored { environment, state, store, discovery, .. } = restored;
-    let (observations, observation_receiver) = mpsc::channel(QUEUED);
+pub fn start_core(
+    tasks: &mut Tasks,
+    resolved: &ResolvedConfig,
+    restored: RestoredState,
+    troubles: HealthRegistry,
+) -> Core {
+    let RestoredState { environment, state, store, discovery, .. } = restored;
+    let (observations, observation_receiver) = mpsc::channel(CHANNEL_CAPACITY);
 
-    let (peers, followers) = Peers::new(parts::peers(resolved), &environment.id, state.peer_ids(), &observations);
+    let (peers, followers) = Peers::new(from_config::peers(resolved), &environment.id, state.peer_ids(), &observations);
     for follower in followers {
-        tasks.servers.spawn(follower.run());
+        tasks.background.spawn(follower.run());
     }
 
-    let audience = Audience::default();
-    let writer = Writer::new(state, Saver::new(store, troubles.clone()));
+    let audience = ViewerTracker::default();
+    let writer = IndexWriter::new(state, SaveScheduler::new(store, troubles.clone()));
     let index = writer.reader(audience.clone());
 
-    let sessions = Sessions::default();
-    let (leads, hint_receiver) = mpsc::channel(QUEUED);
-    let (reports, report_receiver) = mpsc::channel(QUEUED);
-    let questions = writer.questions();
-    let supervisor =
-        Supervisor { discovery, sessions: sessions.clone(), leads: hint_receiver, questions, reports, audience };
-    tasks.servers.spawn(supervisor.run());
+    let sessions = WatcherSet::default();
+    let (leads, hint_receiver) = mpsc::channel(CHANNEL_CAPACITY);
+    let (reports, report_receiver) = mpsc::channel(CHANNEL_CAPACITY);
+    let questions = writer.watch_list();
+    let supervisor = WatcherSupervisor {
+        discovery,
+        sessions: sessions.clone(),
+        socket_hints: hint_receiver,
+        questions,
+        reports,
+        audience,
+    };
+    tasks.background.spawn(supervisor.run());
 
-    let providers = Arc::new(parts::providers(resolved));
+    let providers = Arc::new(from_config::providers(resolved));
     let observer = Observer {
         providers: providers.clone(),
-        tracks_all: resolved.config.herdr.providers == Tracked::All,
+        tracks_all: resolved.config.herdr.providers == TrackedProviders::All,
         reports: report_receiver,
-        questions: writer.questions(),
+        questions: writer.watch_list(),
         observations: observations.clone(),
-        troubles: troubles.clone(),
+        health: troubles.clone(),
     };
-    tasks.servers.spawn(observer.run());
-    tasks.finishers.spawn(writer.run(observation_receiver, tasks.stop.clone()));
+    tasks.background.spawn(observer.run());
+    tasks.graceful.spawn(writer.run(observation_receiver, tasks.stop.clone()));
 
     let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, troubles.clone());
     Core {
@@ -99,9 +109,9 @@ pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles
         index,
         api,
         sessions,
-        leads,
+        socket_hints: leads,
         observations,
-        troubles,
+        health: troubles,
         providers,
         joins_threads: watch::Sender::default(),
         t3code_has_control: watch::Sender::new(resolved.config.t3code.control),
@@ -110,7 +120,7 @@ pub fn core(tasks: &mut Tasks, resolved: &Resolved, restored: Restored, troubles
 
 impl Core {
     /// Returns once every herdr session has answered or failed, or the timeout has passed.
-    pub async fn first_reads(&self) {
+    pub async fn wait_for_first_reads(&self) {
         // The warm-up uses the time in which we wait for herdr.
         tokio::task::spawn_blocking(Api::warm_up);
         let mut index = self.index.clone();
@@ -119,28 +129,28 @@ impl Core {
                 index.changed().await;
             }
         };
-        if timeout(FIRST_READ_PATIENCE, loaded).await.is_err() {
+        if timeout(FIRST_READ_TIMEOUT, loaded).await.is_err() {
             tracing::debug!("serving before every herdr session has answered");
         }
     }
 }
 
 /// Starts everything that can act on agents. Nothing else is given the `grant`.
-pub async fn control(
+pub async fn start_control(
     tasks: &mut Tasks,
-    resolved: &Resolved,
+    resolved: &ResolvedConfig,
     core: &Core,
-    sockets: Doors,
-    report: &Report,
+    sockets: ControlSockets,
+    report: &SidecarStatus,
     grant: Grant,
 ) -> Result<Arc<Devices>> {
     let bridges = Bridges::default();
-    let (store, agents) = Store::open(&resolved.dirs.state, &core.troubles);
-    let roster = Arc::new(Roster::open(&resolved.dirs.state, &core.troubles)?);
+    let (store, agents) = Store::open(&resolved.dirs.state, &core.health);
+    let roster = Arc::new(DeviceStore::open(&resolved.dirs.state, &core.health)?);
     let authorizer = Authorizer {
         index: core.index.clone(),
         store: store.clone(),
-        roster: roster.clone(),
+        devices: roster.clone(),
         approval_modes: ApprovalModes {
             index: core.index.clone(),
             store: store.clone(),
@@ -150,7 +160,7 @@ pub async fn control(
         agents_may_respond: resolved.config.control.agents_may_respond,
         t3code_has_control: core.t3code_has_control.subscribe(),
     };
-    let parts = Parts {
+    let deps = ControllerDeps {
         grant: grant.clone(),
         api: core.api.clone(),
         index: core.index.clone(),
@@ -160,49 +170,50 @@ pub async fn control(
         store: store.clone(),
         authorizer,
     };
-    let controller = Controller::new(parts);
+    let controller = Controller::new(deps);
     let stop = tasks.stop.clone();
-    tasks.finishers.spawn(async move {
+    tasks.graceful.spawn(async move {
         stop.cancelled().await;
         store.flush().await;
     });
     let threads = watch::Sender::default();
     let source = ThreadSource { providers: core.providers.clone(), wanted: threads.subscribe() };
-    tasks.servers.spawn(bridge::serve(sockets.bridge, bridges.clone(), agents::acting::bridges(), source));
-    tasks.servers.spawn(joining::run(core.index.clone(), core.joins_threads.subscribe(), threads));
-    tasks.servers.spawn(bridges.inform(core.observations.clone()));
-    let parts = managed::Parts {
+    tasks.background.spawn(bridge::serve(sockets.bridge, bridges.clone(), agents::acting::bridges(), source));
+    tasks.background.spawn(joining::run(core.index.clone(), core.joins_threads.subscribe(), threads));
+    tasks.background.spawn(bridges.forward_reports(core.observations.clone()));
+    let deps = managed::ManagerDeps {
         grant,
         controller: controller.clone(),
         index: core.index.clone(),
         sessions: core.sessions.clone(),
-        leads: core.leads.clone(),
+        socket_hints: core.socket_hints.clone(),
         observations: core.observations.clone(),
     };
-    let manager = Manager::open(resolved, agents, parts);
+    let manager = Manager::open(resolved, agents, deps);
     let (listener_sender, listener_receiver) = mpsc::channel(1);
-    let push = Push::open(&resolved.dirs.state, resolved.config.devices.clone(), core.index.clone(), &core.troubles)?;
-    let parts = devices::Parts {
-        roster,
-        door: Door::new(resolved, core.troubles.clone(), listener_sender)?,
+    let push =
+        PushDispatcher::open(&resolved.dirs.state, resolved.config.devices.clone(), core.index.clone(), &core.health)?;
+    let deps = devices::DevicesDeps {
+        store: roster,
+        listener: DeviceListener::new(resolved, core.health.clone(), listener_sender)?,
         push: push.clone(),
         controller: controller.clone(),
         manager: manager.clone(),
         environment_id: core.environment.id.clone(),
         report: report.clone(),
     };
-    let devices = Devices::open(parts).await;
+    let devices = Devices::open(deps).await;
     let delay = resolved.vars.text(BRIEF_START_VARIABLE).map(|_| BRIEF_START_DELAY);
-    tasks.servers.spawn(after(delay, controller.clone().run_background()));
-    tasks.servers.spawn(after(delay, manager.clone().keep()));
-    tasks.servers.spawn(push.keep());
-    let acting = Acting { controller, manager, devices: devices.clone() };
-    tasks.servers.spawn(server::control::serve(sockets.control, acting.clone()));
-    tasks.servers.spawn(server::control::serve_devices(listener_receiver, core.api.clone(), acting));
+    tasks.background.spawn(run_after(delay, controller.clone().run_background_loop()));
+    tasks.background.spawn(run_after(delay, manager.clone().supervise()));
+    tasks.background.spawn(push.run());
+    let acting = ControlServices { controller, manager, devices: devices.clone() };
+    tasks.background.spawn(server::control::serve(sockets.control, acting.clone()));
+    tasks.background.spawn(server::control::serve_devices(listener_receiver, core.api.clone(), acting));
     Ok(devices)
 }
 
-async fn after(delay: Option<Duration>, task: impl Future<Output = ()>) {
+async fn run_after(delay: Option<Duration>, task: impl Future<Output = ()>) {
     if let Some(delay) = delay {
         tokio::time::sleep(delay).await;
     }
@@ -210,15 +221,21 @@ async fn after(delay: Option<Duration>, task: impl Future<Output = ()>) {
 }
 
 /// Starts the read-only servers, the admin socket, the sidebar tags and the publisher.
-pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Listeners, report: &Report) {
+pub fn start_servers(
+    tasks: &mut Tasks,
+    resolved: ResolvedConfig,
+    core: Core,
+    listeners: Listeners,
+    report: &SidecarStatus,
+) {
     let Core {
         environment,
         index,
         api,
         sessions,
-        leads,
+        socket_hints: leads,
         observations,
-        troubles,
+        health: troubles,
         joins_threads,
         t3code_has_control,
         ..
@@ -226,24 +243,29 @@ pub fn channels(tasks: &mut Tasks, resolved: Resolved, core: Core, listeners: Li
     let stop = tasks.stop.clone();
 
     let verifier = watch::Sender::default();
-    let allowed_hosts = resolved.allowed_hosts(resolved.listen());
-    let authenticator = Doorkeeper::Readers { token: listeners.token, t3code: verifier.subscribe() };
-    tasks.servers.spawn(server::read::serve_http(listeners.http, api.clone(), authenticator, allowed_hosts));
-    tasks.servers.spawn(local::serve(listeners.api, {
+    let allowed_hosts = resolved.allowed_hosts(resolved.listen_address());
+    let authenticator = Authenticator::Readers { token: listeners.token, t3code: verifier.subscribe() };
+    tasks.background.spawn(server::read::serve_http(listeners.http, api.clone(), authenticator, allowed_hosts));
+    tasks.background.spawn(local_socket::serve(listeners.api, {
         let api = api.clone();
         move |_| api.clone()
     }));
 
-    let (admin_sender, admin_receiver) = mpsc::channel(QUEUED);
-    let (reloads, reload_receiver) = mpsc::channel(QUEUED);
-    let admin_handler =
-        Orders { sessions: sessions.clone(), leads, reloads, report: report.clone(), stop: stop.clone() };
-    tasks.servers.spawn(admin::serve(listeners.admin, admin_sender));
-    tasks.servers.spawn(admin_handler.run(admin_receiver));
+    let (admin_sender, admin_receiver) = mpsc::channel(CHANNEL_CAPACITY);
+    let (reloads, reload_receiver) = mpsc::channel(CHANNEL_CAPACITY);
+    let admin_handler = AdminHandler {
+        sessions: sessions.clone(),
+        socket_hints: leads,
+        reloads,
+        report: report.clone(),
+        stop: stop.clone(),
+    };
+    tasks.background.spawn(admin::serve(listeners.admin, admin_sender));
+    tasks.background.spawn(admin_handler.run(admin_receiver));
 
     if resolved.config.herdr.tags != Some(false) {
-        tasks.finishers.spawn(tagging::run(index, sessions, environment, stop.clone()));
+        tasks.graceful.spawn(tagging::run(index, sessions, environment, stop.clone()));
     }
-    let linking = Linking { api, verifier, observations, troubles, joins_threads, t3code_has_control };
-    tasks.finishers.spawn(linking.run(resolved, reload_receiver, stop));
+    let linking = Reloader { api, verifier, observations, troubles, joins_threads, t3code_has_control };
+    tasks.graceful.spawn(linking.run(resolved, reload_receiver, stop));
 }

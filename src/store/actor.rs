@@ -9,14 +9,14 @@ use crate::model::{AcpClient, AuditLine, Device, DeviceId};
 pub struct Actor {
     /// The name in the audit log.
     pub who: String,
-    pub origin: Origin,
+    pub origin: ActorOrigin,
     /// The client on whose behalf the process acts, if it has declared one.
     pub client: Option<AcpClient>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Origin {
+pub enum ActorOrigin {
     Person,
     Agent(AgentCaller),
     Device(DeviceId),
@@ -30,14 +30,14 @@ pub struct AgentCaller {
     #[serde(skip)]
     pub pid: Option<u32>,
     #[serde(default)]
-    pub known_by: KnownBy,
+    pub known_by: IdentifiedBy,
     pub was_run_with_bypass: bool,
 }
 
 /// How we know which conversation a caller belongs to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum KnownBy {
+pub enum IdentifiedBy {
     /// The caller descends from that conversation's own process.
     Ancestor,
     /// The caller descends from a daemon that serves many conversations, and its environment names this one.
@@ -50,29 +50,29 @@ pub enum KnownBy {
 impl Actor {
     pub fn device(device: &Device) -> Self {
         let who = format!("device {} ({})", device.device_id, device.name);
-        Self { who, origin: Origin::Device(device.device_id.clone()), client: None }
+        Self { who, origin: ActorOrigin::Device(device.device_id.clone()), client: None }
     }
 
     pub fn agent(&self) -> Option<&AgentCaller> {
         match &self.origin {
-            Origin::Agent(agent) => Some(agent),
-            Origin::Person | Origin::Device(_) => None,
+            ActorOrigin::Agent(agent) => Some(agent),
+            ActorOrigin::Person | ActorOrigin::Device(_) => None,
         }
     }
 
     /// An audit line with this actor and the method filled in.
     pub fn audit_line(&self, method: &str) -> AuditLine {
-        let device_id = if let Origin::Device(id) = &self.origin { Some(id.clone()) } else { None };
+        let device_id = if let ActorOrigin::Device(id) = &self.origin { Some(id.clone()) } else { None };
         AuditLine { who: self.who.clone(), device_id, method: method.to_owned(), ..AuditLine::default() }
     }
 
     /// The part of the audit log in which this actor's lines count against a limit.
     pub(super) fn audit_section(&self) -> String {
         match (&self.origin, self.client) {
-            (Origin::Device(id), _) => format!("device {id}"),
-            (Origin::Agent(_), _) => "agents".to_owned(),
-            (Origin::Person, Some(_)) => "acp".to_owned(),
-            (Origin::Person, None) => "local".to_owned(),
+            (ActorOrigin::Device(id), _) => format!("device {id}"),
+            (ActorOrigin::Agent(_), _) => "agents".to_owned(),
+            (ActorOrigin::Person, Some(_)) => "acp".to_owned(),
+            (ActorOrigin::Person, None) => "local".to_owned(),
         }
     }
 }

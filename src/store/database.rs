@@ -10,18 +10,18 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::{
-    agent::Agent,
-    changes::{Changes, SectionLine},
-    clock::Uptime,
-    record::Record,
+    act_record::ActRecord,
+    agent_record::AgentRecord,
+    change_set::{AuditEntry, ChangeSet},
     schema,
+    uptime::Uptime,
 };
 use crate::model::{AuditLine, CommandId, Error, Result, TurnId, Via, text::json_line};
 
 /// How long a receipt is kept after its last change. A queued act's receipt does not expire.
-const KEEP_FOR: Duration = Duration::from_hours(24);
+const RECEIPT_RETENTION: Duration = Duration::from_hours(24);
 /// At most this many acts on one subject are read. An unconfirmed act with this many competitors stays unsettled.
-pub const MAX_RIVALS: usize = 64;
+pub const MAX_COMPETING_ACTS: usize = 64;
 
 pub struct Database {
     connection: Connection,
@@ -48,7 +48,7 @@ impl Database {
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
         let rows = || self.connection.prepare_cached(sql)?.query_map(params, read)?.collect::<rusqlite::Result<_>>();
-        rows().map_err(|error| self.failure(&error))
+        rows().map_err(|error| self.map_error(&error))
     }
 
     /// For a query whose one column holds JSON.
@@ -63,37 +63,37 @@ impl Database {
         Ok(Uptime(newest.first().copied().unwrap_or_default()))
     }
 
-    pub fn record(&self, id: &CommandId, now: Uptime) -> Result<Option<Record>> {
+    pub fn find_record(&self, id: &CommandId, now: Uptime) -> Result<Option<ActRecord>> {
         let sql = "SELECT record FROM receipts WHERE command_id = ?1 AND (changed_at >= ?2 OR state = 'queued')";
-        Ok(self.query_json(sql, params![id.as_str(), now.minus(KEEP_FOR).0])?.pop())
+        Ok(self.query_json(sql, params![id.as_str(), now.minus(RECEIPT_RETENTION).0])?.pop())
     }
 
-    pub fn queued(&self) -> Result<Vec<Record>> {
+    pub fn queued(&self) -> Result<Vec<ActRecord>> {
         self.query_json("SELECT record FROM receipts WHERE state = 'queued'", [])
     }
 
     /// Newest first.
-    pub fn unconfirmed(&self, conversation: Uuid, limit: u32) -> Result<Vec<Record>> {
+    pub fn unconfirmed(&self, conversation: Uuid, limit: u32) -> Result<Vec<ActRecord>> {
         let sql = "SELECT record FROM receipts WHERE state = 'unconfirmed' AND conversation_id = ?1 \
                    ORDER BY sent_at DESC LIMIT ?2";
         self.query_json(sql, params![conversation.to_string(), limit])
     }
 
     /// The other acts on the same subject, newest first.
-    pub fn rivals(&self, record: &Record, sent_from: Uptime) -> Result<Vec<Record>> {
+    pub fn competing_acts(&self, record: &ActRecord, sent_from: Uptime) -> Result<Vec<ActRecord>> {
         let sql = "SELECT record FROM receipts WHERE conversation_id = ?1 AND subject = ?2 AND sent_at >= ?3 \
                    AND command_id != ?4 ORDER BY sent_at DESC LIMIT ?5";
         let conversation = record.receipt.conversation_id.to_string();
-        let limit = MAX_RIVALS as u32;
+        let limit = MAX_COMPETING_ACTS as u32;
         self.query_json(sql, params![conversation, record.subject(), sent_from.0, record.id().as_str(), limit])
     }
 
-    pub fn conversations(&self) -> Result<Vec<ConversationActs>> {
+    pub fn acts_by_conversation(&self) -> Result<Vec<ConversationActs>> {
         let sql = "SELECT conversation_id, max(used_bridge), max(iif(state = 'unconfirmed', sent_at, NULL)) \
                    FROM receipts GROUP BY conversation_id";
         self.query(sql, [], |row| {
             let newest_unconfirmed = row.get::<_, Option<i64>>(2)?.map(Uptime);
-            Ok(ConversationActs { id: uuid_in(row)?, used_bridge: row.get(1)?, newest_unconfirmed })
+            Ok(ConversationActs { id: read_uuid(row)?, used_bridge: row.get(1)?, newest_unconfirmed })
         })
     }
 
@@ -101,53 +101,53 @@ impl Database {
     pub fn own_turns(&self) -> Result<Vec<(Uuid, TurnId)>> {
         let sql = "SELECT conversation_id, turn_id, max(sent_at) FROM receipts WHERE turn_id IS NOT NULL \
                    GROUP BY conversation_id";
-        self.query(sql, [], |row| Ok((uuid_in(row)?, row.get::<_, String>(1)?.into())))
+        self.query(sql, [], |row| Ok((read_uuid(row)?, row.get::<_, String>(1)?.into())))
     }
 
-    pub fn agents(&self) -> Result<Vec<Agent>> {
+    pub fn agents(&self) -> Result<Vec<AgentRecord>> {
         self.query_json("SELECT record FROM agents", [])
     }
 
     /// The newest lines, oldest first.
-    pub fn audit(&self, limit: u32) -> Result<Vec<AuditLine>> {
+    pub fn audit_lines(&self, limit: u32) -> Result<Vec<AuditLine>> {
         self.query_json("SELECT line FROM (SELECT id, line FROM audit ORDER BY id DESC LIMIT ?1) ORDER BY id", [limit])
     }
 
     /// Records that a file with this digest is being imported. Returns false if it has been imported before.
     pub fn begin_import(&self, digest: &str) -> Result<bool> {
         let added = self.connection.execute("INSERT OR IGNORE INTO imported_files VALUES (?1)", [digest]);
-        Ok(added.map_err(|error| self.failure(&error))? > 0)
+        Ok(added.map_err(|error| self.map_error(&error))? > 0)
     }
 
     /// Whatever `work` adds reaches the disk together, or not at all.
     pub fn in_transaction(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        let transaction = self.connection.unchecked_transaction().map_err(|error| self.failure(&error))?;
+        let transaction = self.connection.unchecked_transaction().map_err(|error| self.map_error(&error))?;
         work()?;
-        transaction.commit().map_err(|error| self.failure(&error))
+        transaction.commit().map_err(|error| self.map_error(&error))
     }
 
     /// The caller must have a transaction open.
-    pub fn add(&self, changes: &Changes, now: Uptime) -> Result<()> {
-        write_changes(&self.connection, changes, now).map_err(|error| self.failure(&error))
+    pub fn write_in_transaction(&self, changes: &ChangeSet, now: Uptime) -> Result<()> {
+        write_changes(&self.connection, changes, now).map_err(|error| self.map_error(&error))
     }
 
     /// Writes all of the changes in one transaction, and removes the receipts that have expired.
-    pub fn write(&self, all: &[&Changes], now: Uptime) -> Result<()> {
+    pub fn write(&self, all: &[&ChangeSet], now: Uptime) -> Result<()> {
         self.in_transaction(|| {
             for changes in all {
-                self.add(changes, now)?;
+                self.write_in_transaction(changes, now)?;
             }
             let expire = "DELETE FROM receipts WHERE changed_at < ?1 AND state != 'queued'";
-            execute(&self.connection, expire, [now.minus(KEEP_FOR).0]).map_err(|error| self.failure(&error))
+            execute(&self.connection, expire, [now.minus(RECEIPT_RETENTION).0]).map_err(|error| self.map_error(&error))
         })
     }
 
-    fn failure(&self, error: &rusqlite::Error) -> Error {
-        schema::failure(&self.path, error)
+    fn map_error(&self, error: &rusqlite::Error) -> Error {
+        schema::classify_error(&self.path, error)
     }
 }
 
-fn uuid_in(row: &Row) -> rusqlite::Result<Uuid> {
+fn read_uuid(row: &Row) -> rusqlite::Result<Uuid> {
     let not_uuid = |error| rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, Box::new(error));
     row.get::<_, String>(0)?.parse::<Uuid>().map_err(not_uuid)
 }
@@ -156,23 +156,23 @@ fn execute(connection: &Connection, sql: &str, params: impl Params) -> rusqlite:
     connection.prepare_cached(sql)?.execute(params).map(drop)
 }
 
-fn write_changes(connection: &Connection, changes: &Changes, now: Uptime) -> rusqlite::Result<()> {
+fn write_changes(connection: &Connection, changes: &ChangeSet, now: Uptime) -> rusqlite::Result<()> {
     for record in changes.records.values() {
         write_record(connection, record, now)?;
     }
     for agent in &changes.agents {
         execute(connection, "REPLACE INTO agents VALUES (?1, ?2)", [agent.id.to_string(), json_line(agent)])?;
     }
-    for id in &changes.forgotten_agents {
+    for id in &changes.deleted_agents {
         execute(connection, "DELETE FROM agents WHERE id = ?1", [id.to_string()])?;
     }
-    for entry in &changes.lines {
-        write_line(connection, entry)?;
+    for entry in &changes.audit_entries {
+        write_audit_entry(connection, entry)?;
     }
     Ok(())
 }
 
-fn write_record(connection: &Connection, record: &Record, now: Uptime) -> rusqlite::Result<()> {
+fn write_record(connection: &Connection, record: &ActRecord, now: Uptime) -> rusqlite::Result<()> {
     let receipt = &record.receipt;
     let turn_id = record.prompt().and_then(|prompt| prompt.turn.as_deref());
     let columns = params![
@@ -190,7 +190,10 @@ fn write_record(connection: &Connection, record: &Record, now: Uptime) -> rusqli
 }
 
 /// A new line evicts only older lines of its own section, so nobody can erase the log of what someone else did.
-fn write_line(connection: &Connection, SectionLine { section, limit, line }: &SectionLine) -> rusqlite::Result<()> {
+fn write_audit_entry(
+    connection: &Connection,
+    AuditEntry { section, limit, line }: &AuditEntry,
+) -> rusqlite::Result<()> {
     let next = "SELECT coalesce(max(number), 0) + 1 FROM audit WHERE section = ?1";
     let number: i64 = connection.prepare_cached(next)?.query_row([section], |row| row.get(0))?;
     let insert = "INSERT INTO audit (section, number, line) VALUES (?1, ?2, ?3)";

@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use super::{clock::Uptime, database::Database, import::import, schema, summary::Summary};
-use crate::{model::Result, platform::Troubles};
+use super::{cache::StoreCache, database::Database, import_old_files::import, schema, uptime::Uptime};
+use crate::{model::Result, platform::HealthRegistry};
 
 /// Loads the bytes as the database and as each imported file. A store that opens must reopen with the same contents.
 pub fn files(bytes: &[u8]) {
@@ -24,9 +24,10 @@ pub fn files(bytes: &[u8]) {
 
 fn open_and_count(state_dir: &Path) -> Result<[usize; 4]> {
     let database = Database::open(state_dir)?;
-    import(&database, state_dir, Uptime::default(), &Troubles::default())?;
+    import(&database, state_dir, Uptime::default(), &HealthRegistry::default())?;
     let agents = database.agents()?;
-    let cache = Summary::load(&database, &agents)?;
-    let shown = cache.queue(|_| true).iter().filter_map(|record| Some(record.waiting()?.describe(record.id()))).count();
-    Ok([agents.len(), shown, cache.queued_runs.len(), database.audit(u32::MAX)?.len()])
+    let cache = StoreCache::load(&database, &agents)?;
+    let shown =
+        cache.queue(|_| true).iter().filter_map(|record| Some(record.queue_entry()?.describe(record.id()))).count();
+    Ok([agents.len(), shown, cache.queued_runs.len(), database.audit_lines(u32::MAX)?.len()])
 }

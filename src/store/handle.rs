@@ -9,53 +9,53 @@ use tokio::sync::oneshot;
 
 use super::{
     actor::Actor,
-    agent::Agent,
-    clock::{Clock, Uptime},
+    agent_record::AgentRecord,
+    cache::StoreCache,
     database::Database,
-    import,
-    summary::Summary,
+    import_old_files,
     transaction::Transaction,
-    worker::{Durability, Job, UNUSABLE, Worker},
+    uptime::{Uptime, UptimeClock},
+    worker::{Durability, STORE_UNUSABLE, StoreJob, StoreWorker},
 };
 use crate::{
     model::{AuditLine, Code, Error, Result},
-    platform::{Troubles, locked},
+    platform::{HealthRegistry, locked},
 };
 
 #[derive(Clone)]
 pub struct Store {
     /// An error if the database could not be opened. Every call then fails with it, but the read side still works.
-    jobs: Result<mpsc::Sender<Job>>,
-    summary: Arc<Mutex<Summary>>,
-    clock: Clock,
+    jobs: Result<mpsc::Sender<StoreJob>>,
+    cache: Arc<Mutex<StoreCache>>,
+    clock: UptimeClock,
 }
 
 impl Store {
     /// Blocks. Also returns the managed agents, or `None` if the database cannot be used.
-    pub fn open(state_dir: &Path, troubles: &Troubles) -> (Self, Option<Vec<Agent>>) {
+    pub fn open(state_dir: &Path, troubles: &HealthRegistry) -> (Self, Option<Vec<AgentRecord>>) {
         match Self::try_open(state_dir, troubles) {
             Ok((store, agents)) => (store, Some(agents)),
             Err(mut error) => {
                 if error.reason() == Some("file_error") {
                     error.message += "; acts are refused until you mend that and restart the sidecar";
                 }
-                troubles.report(UNUSABLE, Some(error.message.clone()));
-                (Self { jobs: Err(error), summary: Arc::default(), clock: Clock::resume(Uptime::default()) }, None)
+                troubles.report(STORE_UNUSABLE, Some(error.message.clone()));
+                (Self { jobs: Err(error), cache: Arc::default(), clock: UptimeClock::resume(Uptime::default()) }, None)
             }
         }
     }
 
-    fn try_open(state_dir: &Path, troubles: &Troubles) -> Result<(Self, Vec<Agent>)> {
+    fn try_open(state_dir: &Path, troubles: &HealthRegistry) -> Result<(Self, Vec<AgentRecord>)> {
         let database = Database::open(state_dir)?;
-        let clock = Clock::resume(database.last_change()?);
-        import::import(&database, state_dir, clock.now(), troubles)?;
+        let clock = UptimeClock::resume(database.last_change()?);
+        import_old_files::import(&database, state_dir, clock.now(), troubles)?;
         let agents = database.agents()?;
-        let cache = Arc::new(Mutex::new(Summary::load(&database, &agents)?));
-        let worker = Worker::new(database, clock, cache.clone(), troubles.clone());
+        let cache = Arc::new(Mutex::new(StoreCache::load(&database, &agents)?));
+        let worker = StoreWorker::new(database, clock, cache.clone(), troubles.clone());
         let (jobs, inbox) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".to_owned());
         thread.spawn(move || worker.run(&inbox)).map_err(|error| Error::file("open", state_dir, error))?;
-        Ok((Self { jobs: Ok(jobs), summary: cache, clock }, agents))
+        Ok((Self { jobs: Ok(jobs), cache, clock }, agents))
     }
 
     pub fn now(&self) -> Uptime {
@@ -63,8 +63,8 @@ impl Store {
     }
 
     /// The cache reflects every transaction that has returned.
-    pub fn summary(&self) -> MutexGuard<'_, Summary> {
-        locked(&self.summary)
+    pub fn cache(&self) -> MutexGuard<'_, StoreCache> {
+        locked(&self.cache)
     }
 
     /// Runs a transaction whose changes take effect only if they reach the disk. One that only reads writes nothing.
@@ -72,7 +72,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.on_thread(|worker| worker.transact(Durability::Required, work)).await?
+        self.run_on_worker(|worker| worker.transact(Durability::Required, work)).await?
     }
 
     /// Records what has already happened. If the write fails, the changes still take effect, and are written later.
@@ -80,7 +80,7 @@ impl Store {
         &self,
         work: impl FnOnce(&mut Transaction) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.on_thread(|worker| worker.transact(Durability::Eventual, work)).await?
+        self.run_on_worker(|worker| worker.transact(Durability::Eventual, work)).await?
     }
 
     /// The refusal stands whether or not it can be logged.
@@ -90,18 +90,21 @@ impl Store {
             transaction.log_refusal(&actor, line);
             Ok(())
         };
-        let _ = self.on_thread(|worker| worker.transact(Durability::Batched, log)).await;
+        let _ = self.run_on_worker(|worker| worker.transact(Durability::Batched, log)).await;
     }
 
     /// Writes the unsaved changes, before the sidecar stops.
     pub async fn flush(&self) {
-        let _ = self.on_thread(Worker::save_unsaved).await;
+        let _ = self.run_on_worker(StoreWorker::save_unsaved).await;
     }
 
-    async fn on_thread<T: Send + 'static>(&self, work: impl FnOnce(&mut Worker) -> T + Send + 'static) -> Result<T> {
+    async fn run_on_worker<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&mut StoreWorker) -> T + Send + 'static,
+    ) -> Result<T> {
         let gone = || Code::ServerError.because("internal", "the store has failed; restart the sidecar");
         let (reply, result) = oneshot::channel();
-        let job = move |worker: &mut Worker| drop(reply.send(work(worker)));
+        let job = move |worker: &mut StoreWorker| drop(reply.send(work(worker)));
         self.jobs.as_ref().map_err(Error::clone)?.send(Box::new(job)).map_err(|_| gone())?;
         result.await.map_err(|_| gone())
     }

@@ -1,25 +1,25 @@
 //! The database of all that must survive a crash: receipts, queued prompts, the audit log and managed agents.
 
+mod act_record;
 mod actor;
-mod agent;
-mod changes;
-mod clock;
+mod agent_record;
+mod cache;
+mod change_set;
 mod database;
 pub mod fuzz;
 mod handle;
-mod import;
-mod record;
+mod import_old_files;
 mod schema;
-mod summary;
 #[cfg(test)]
 pub mod tests;
 mod transaction;
+mod uptime;
 mod worker;
 
-pub use actor::{Actor, AgentCaller, KnownBy, Origin};
-pub use agent::{Agent, Order};
-pub use clock::Uptime;
-pub use database::MAX_RIVALS;
+pub use act_record::{ActDetails, ActRecord, QueueEntry, StoredPrompt};
+pub use actor::{Actor, ActorOrigin, AgentCaller, IdentifiedBy};
+pub use agent_record::{AgentRecord, RunRequest};
+pub use database::MAX_COMPETING_ACTS;
 pub use handle::Store;
-pub use record::{Object, Prompt, Record, Waiting};
 pub use transaction::Transaction;
+pub use uptime::Uptime;

@@ -62,7 +62,7 @@ pub fn newer_format(path: &Path) -> Error {
 }
 
 /// Distinguishes permanent damage from a failure that may be temporary, such as a full disk.
-pub fn failure(path: &Path, error: &rusqlite::Error) -> Error {
+pub fn classify_error(path: &Path, error: &rusqlite::Error) -> Error {
     match error {
         rusqlite::Error::SqliteFailure(cause, _)
             if !matches!(cause.code, ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) =>
@@ -77,7 +77,7 @@ pub fn open(path: &Path) -> Result<Connection> {
     if !path.try_exists().map_err(|error| Error::file("read", path, error))? {
         create(path).map_err(|error| Error::file("create", path, error))?;
     }
-    let failed = |error| failure(path, &error);
+    let failed = |error| classify_error(path, &error);
     let mut connection = connect(path).map_err(failed)?;
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
     if version == 0 {

@@ -1,38 +1,43 @@
 use std::{fs, path::Path, time::Duration};
 
 use super::{
-    Actor, Object, Origin, Prompt, Record, Store, Transaction, Uptime, Waiting, changes::Changes, database::Database,
+    ActDetails, ActRecord, Actor, ActorOrigin, QueueEntry, Store, StoredPrompt, Transaction, Uptime,
+    change_set::ChangeSet, database::Database,
 };
 use crate::{
     model::{AuditLine, Code, Receipt, ReceiptState},
-    platform::Troubles,
+    platform::HealthRegistry,
 };
 
-fn actor(origin: Origin) -> Actor {
+fn actor(origin: ActorOrigin) -> Actor {
     Actor { who: "someone".to_owned(), origin, client: None }
 }
 
-pub fn record(id: &str, state: ReceiptState, details: Object) -> Record {
-    Record {
+pub fn record(id: &str, state: ReceiptState, details: ActDetails) -> ActRecord {
+    ActRecord {
         receipt: Receipt { command_id: id.into(), state, ..Receipt::default() },
         digest: String::new(),
-        actor: actor(Origin::Person),
-        line: AuditLine { command_id: id.into(), ..AuditLine::default() },
-        object: details,
+        actor: actor(ActorOrigin::Person),
+        audit_line: AuditLine { command_id: id.into(), ..AuditLine::default() },
+        details,
         sent_at: Uptime::default(),
     }
 }
 
-fn queued(id: &str, text: &str) -> Record {
-    let entry = Waiting { text: text.to_owned(), ..Waiting::default() };
-    record(id, ReceiptState::Queued, Object::Prompt(Prompt { waiting: Some(entry), ..Prompt::default() }))
+fn queued(id: &str, text: &str) -> ActRecord {
+    let entry = QueueEntry { text: text.to_owned(), ..QueueEntry::default() };
+    record(
+        id,
+        ReceiptState::Queued,
+        ActDetails::Prompt(StoredPrompt { queue_entry: Some(entry), ..StoredPrompt::default() }),
+    )
 }
 
 fn open(folder: &Path) -> Store {
-    Store::open(folder, &Troubles::default()).0
+    Store::open(folder, &HealthRegistry::default()).0
 }
 
-async fn insert(store: &Store, record: Record) {
+async fn insert(store: &Store, record: ActRecord) {
     let work = |transaction: &mut Transaction| {
         transaction.insert(record);
         Ok(())
@@ -40,12 +45,12 @@ async fn insert(store: &Store, record: Record) {
     store.transact(work).await.unwrap();
 }
 
-async fn change(store: &Store, id: &'static str, change: fn(&mut Record)) -> Receipt {
+async fn change(store: &Store, id: &'static str, change: fn(&mut ActRecord)) -> Receipt {
     store.record_outcome(move |transaction| transaction.update(&id.into(), change)).await.unwrap().receipt
 }
 
 async fn events(store: &Store) -> Vec<String> {
-    let lines = store.transact(|transaction| transaction.audit(u32::MAX)).await.unwrap();
+    let lines = store.transact(|transaction| transaction.audit_lines(u32::MAX)).await.unwrap();
     lines.into_iter().map(|line| format!("{} {}", line.command_id, line.event)).collect()
 }
 
@@ -54,13 +59,13 @@ async fn applied_and_dropped_never_change() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(folder.path());
     for id in ["a", "d"] {
-        insert(&store, record(id, ReceiptState::Unconfirmed, Object::Pane)).await;
+        insert(&store, record(id, ReceiptState::Unconfirmed, ActDetails::Pane)).await;
     }
-    let applied = change(&store, "a", |record| record.apply(None)).await;
-    let dropped = change(&store, "d", |record| record.drop_because("ended", "first")).await;
-    let later_changes: [fn(&mut Record); 3] = [
-        |record| record.apply(Some("late".to_owned())),
-        |record| record.drop_because("late", "late"),
+    let applied = change(&store, "a", |record| record.mark_applied(None)).await;
+    let dropped = change(&store, "d", |record| record.mark_dropped("ended", "first")).await;
+    let later_changes: [fn(&mut ActRecord); 3] = [
+        |record| record.mark_applied(Some("late".to_owned())),
+        |record| record.mark_dropped("late", "late"),
         |record| record.receipt.state = ReceiptState::Queued,
     ];
     for later in later_changes {
@@ -79,7 +84,7 @@ async fn a_transaction_that_fails_leaves_neither_a_record_nor_an_audit_line() {
         transaction.get(&"missing".into())
     };
     assert_eq!(store.transact(work).await.unwrap_err().code, Code::NotFound);
-    assert!(store.summary().queued_prompts.is_empty() && events(&store).await.is_empty());
+    assert!(store.cache().queued_prompts.is_empty() && events(&store).await.is_empty());
 }
 
 #[tokio::test]
@@ -92,7 +97,7 @@ async fn the_text_of_a_prompt_leaves_every_file_with_the_queue() {
     };
     insert(&store, queued("a", &"private words ".repeat(5000))).await;
     assert!(has_text());
-    change(&store, "a", |record| record.drop_because("canceled", "")).await;
+    change(&store, "a", |record| record.mark_dropped("canceled", "")).await;
     assert!(!has_text());
 }
 
@@ -101,15 +106,15 @@ fn a_receipt_lasts_a_day_from_its_last_change_and_a_queued_one_for_as_long_as_it
     let folder = tempfile::tempdir().unwrap();
     let database = Database::open(folder.path()).unwrap();
     let hour = |hours: u64| Uptime(Duration::from_hours(hours).as_millis().try_into().unwrap());
-    let write = |database: &Database, record: Record, hours| {
-        database.write(&[&Changes::of_record(record)], hour(hours)).unwrap();
+    let write = |database: &Database, record: ActRecord, hours| {
+        database.write(&[&ChangeSet::of_record(record)], hour(hours)).unwrap();
     };
-    let has = |database: &Database, id: &str, hours| database.record(&id.into(), hour(hours)).unwrap().is_some();
+    let has = |database: &Database, id: &str, hours| database.find_record(&id.into(), hour(hours)).unwrap().is_some();
     write(&database, queued("waits", "text"), 0);
-    write(&database, record("done", ReceiptState::Applied, Object::Pane), 0);
+    write(&database, record("done", ReceiptState::Applied, ActDetails::Pane), 0);
     assert!(has(&database, "done", 24) && !has(&database, "done", 25) && has(&database, "waits", 72));
 
-    write(&database, record("waits", ReceiptState::Dropped, Object::Pane), 72);
+    write(&database, record("waits", ReceiptState::Dropped, ActDetails::Pane), 72);
     assert!(has(&database, "waits", 96) && !has(&database, "waits", 97));
     assert!(!has(&database, "done", 0), "an expired receipt is removed with the next write");
     assert_eq!(database.last_change().unwrap(), hour(72));
@@ -121,9 +126,9 @@ async fn a_flood_of_refusals_pushes_out_only_that_callers_own_refusals() {
     let store = open(folder.path());
     let error = Code::Forbidden.because("view_only", "");
     let line = |id: &str| AuditLine { command_id: id.into(), ..AuditLine::default() };
-    let flooder = actor(Origin::Device("flooder".into()));
-    insert(&store, Record { actor: flooder.clone(), ..queued("own", "text") }).await;
-    store.log_refusal(actor(Origin::Device("other".into())), line("other"), &error).await;
+    let flooder = actor(ActorOrigin::Device("flooder".into()));
+    insert(&store, ActRecord { actor: flooder.clone(), ..queued("own", "text") }).await;
+    store.log_refusal(actor(ActorOrigin::Device("other".into())), line("other"), &error).await;
     for round in 0..3000 {
         store.log_refusal(flooder.clone(), line("flood"), &error).await;
         if round % 700 == 0 {
@@ -158,7 +163,7 @@ async fn every_kind_of_damage_is_named_and_the_file_is_left_alone() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("state.db");
         fs::write(&path, &bytes).unwrap();
-        let troubles = Troubles::default();
+        let troubles = HealthRegistry::default();
         let (store, agents) = Store::open(folder.path(), &troubles);
         let error = store.transact(|transaction| transaction.find(&"0".into())).await.unwrap_err();
         assert_eq!((error.reason(), agents.is_none()), (Some(reason), true), "{} bytes", bytes.len());

@@ -10,20 +10,20 @@ use std::{
 };
 
 use super::{
-    changes::Changes, clock::Clock, database::Database, record::Record, schema, summary::Summary,
-    transaction::Transaction,
+    act_record::ActRecord, cache::StoreCache, change_set::ChangeSet, database::Database, schema,
+    transaction::Transaction, uptime::UptimeClock,
 };
 use crate::{
     model::{Error, ReceiptState, Result},
-    platform::{Troubles, locked},
+    platform::{HealthRegistry, locked},
 };
 
 /// Changes that could not be written, or need not be at once, are written this often.
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_IN_FLIGHT: usize = 32;
 /// The kind of problem that `status` reports when the store cannot be used, and so acts are refused.
-pub const UNUSABLE: &str = "store_unusable";
-const NOT_SAVED: &str = "store_not_saved";
+pub const STORE_UNUSABLE: &str = "store_unusable";
+const STORE_NOT_SAVED: &str = "store_not_saved";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Durability {
@@ -35,35 +35,40 @@ pub enum Durability {
     Batched,
 }
 
-pub type Job = Box<dyn FnOnce(&mut Worker) + Send>;
+pub type StoreJob = Box<dyn FnOnce(&mut StoreWorker) + Send>;
 
-pub struct Worker {
+pub struct StoreWorker {
     database: Database,
-    clock: Clock,
-    summary: Arc<Mutex<Summary>>,
-    troubles: Troubles,
-    unsaved: Changes,
-    in_flight: VecDeque<Arc<Record>>,
+    clock: UptimeClock,
+    cache: Arc<Mutex<StoreCache>>,
+    troubles: HealthRegistry,
+    unsaved: ChangeSet,
+    in_flight: VecDeque<Arc<ActRecord>>,
     next_save: Instant,
     /// Once damage has been found, nothing more is read or written.
     damage: Option<Error>,
 }
 
-impl Worker {
-    pub fn new(database: Database, clock: Clock, cache: Arc<Mutex<Summary>>, troubles: Troubles) -> Self {
+impl StoreWorker {
+    pub fn new(
+        database: Database,
+        clock: UptimeClock,
+        cache: Arc<Mutex<StoreCache>>,
+        troubles: HealthRegistry,
+    ) -> Self {
         Self {
             database,
             clock,
-            summary: cache,
+            cache,
             troubles,
-            unsaved: Changes::default(),
+            unsaved: ChangeSet::default(),
             in_flight: VecDeque::new(),
             next_save: Instant::now(),
             damage: None,
         }
     }
 
-    pub fn run(mut self, jobs: &Receiver<Job>) {
+    pub fn run(mut self, jobs: &Receiver<StoreJob>) {
         loop {
             let has_unsaved = !self.unsaved.is_empty() && self.damage.is_none();
             let wait =
@@ -79,7 +84,7 @@ impl Worker {
     pub fn save_unsaved(&mut self) {
         if !self.unsaved.is_empty() && self.damage.is_none() {
             // `save` reports a failure itself, and the changes stay for the next try.
-            let _ = self.save(&Changes::default());
+            let _ = self.save(&ChangeSet::default());
         }
     }
 
@@ -93,15 +98,15 @@ impl Worker {
         }
         let mut transaction = Transaction {
             database: &self.database,
-            summary: &self.summary,
+            cache: &self.cache,
             unsaved: &self.unsaved,
             in_flight: &self.in_flight,
-            changes: Changes::default(),
+            changes: ChangeSet::default(),
             now: self.clock.now(),
         };
         let outcome = work(&mut transaction);
         let changes = transaction.changes;
-        let value = outcome.inspect_err(|error| self.note_damage(error))?;
+        let value = outcome.inspect_err(|error| self.stop_if_damaged(error))?;
         if changes.is_empty() {
             return Ok(value);
         }
@@ -110,29 +115,31 @@ impl Worker {
             Durability::Batched if Instant::now() < self.next_save => false,
             Durability::Batched | Durability::Eventual => self.save(&changes).is_ok(),
         };
-        self.remember(&changes);
+        self.update_cache(&changes);
         if !is_saved {
             self.unsaved.append(changes);
         }
         Ok(value)
     }
 
-    fn save(&mut self, changes: &Changes) -> Result<()> {
+    fn save(&mut self, changes: &ChangeSet) -> Result<()> {
         let outcome = self.database.write(&[&self.unsaved, changes], self.clock.now());
         self.next_save = Instant::now() + SAVE_INTERVAL;
         match &outcome {
             Ok(()) => {
-                self.unsaved = Changes::default();
-                self.troubles.report(NOT_SAVED, None);
+                self.unsaved = ChangeSet::default();
+                self.troubles.report(STORE_NOT_SAVED, None);
             }
-            Err(error) if schema::is_damage(error) => self.note_damage(error),
-            Err(error) => self.troubles.recall(NOT_SAVED, format!("{error}; acts are refused until that works")),
+            Err(error) if schema::is_damage(error) => self.stop_if_damaged(error),
+            Err(error) => {
+                self.troubles.report_transient(STORE_NOT_SAVED, format!("{error}; acts are refused until that works"))
+            }
         }
         outcome
     }
 
-    fn remember(&mut self, changes: &Changes) {
-        locked(&self.summary).note(changes);
+    fn update_cache(&mut self, changes: &ChangeSet) {
+        locked(&self.cache).apply(changes);
         self.in_flight.retain(|record| !changes.records.contains_key(record.id()));
         let sent = changes.records.values().filter(|record| record.receipt.state == ReceiptState::Unconfirmed);
         self.in_flight.extend(sent.cloned());
@@ -140,9 +147,9 @@ impl Worker {
         self.in_flight.drain(..excess);
     }
 
-    fn note_damage(&mut self, error: &Error) {
+    fn stop_if_damaged(&mut self, error: &Error) {
         if schema::is_damage(error) {
-            self.troubles.report(UNUSABLE, Some(error.message.clone()));
+            self.troubles.report(STORE_UNUSABLE, Some(error.message.clone()));
             self.damage = Some(error.clone());
         }
     }

@@ -3,17 +3,17 @@ use std::io;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 
-use super::history::{History, Place};
+use super::history::{History, StepPosition};
 use crate::model::{Code, Result};
 
 /// The cursor that lies before every entry. It never expires.
-pub const ORIGIN: &str = "start";
+pub const START_CURSOR: &str = "start";
 
 /// A point between two entries.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Cursor {
     #[serde(flatten)]
-    pub place: Place,
+    pub position: StepPosition,
     /// How many of the step's entries are older than the cursor.
     #[serde(rename = "i")]
     pub index: usize,
@@ -21,12 +21,12 @@ pub struct Cursor {
     #[serde(rename = "o", default, skip_serializing_if = "std::ops::Not::not")]
     pub on_entry: bool,
     #[serde(rename = "z")]
-    pub seal: String,
+    pub checksum: String,
 }
 
 impl Cursor {
-    pub fn at(history: &mut dyn History, position: &Place, index: usize) -> io::Result<Self> {
-        Ok(Self { place: position.clone(), index, on_entry: false, seal: history.seal(position, index)? })
+    pub fn at(history: &mut dyn History, position: &StepPosition, index: usize) -> io::Result<Self> {
+        Ok(Self { position: position.clone(), index, on_entry: false, checksum: history.checksum(position, index)? })
     }
 
     pub fn encode(&self) -> String {
@@ -35,7 +35,7 @@ impl Cursor {
 
     /// Returns `None` for [`START_CURSOR`].
     pub fn decode(text: &str) -> Result<Option<Self>> {
-        if text == ORIGIN {
+        if text == START_CURSOR {
             return Ok(None);
         }
         let cursor = URL_SAFE_NO_PAD.decode(text).ok().and_then(|json| serde_json::from_slice(&json).ok());

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::turn::Turn;
+use super::turn::TurnState;
 use crate::model::{Time, text::one_line};
 
 const MAX_PROMPT_CHARS: usize = 500;
@@ -16,9 +16,9 @@ pub struct Digest {
     pub cwd: Option<String>,
     pub git_branch: Option<String>,
     pub model: Option<String>,
-    pub turn: Turn,
+    pub turn: TurnState,
     /// A service that outlives the pane writes this conversation.
-    pub shared_writer: bool,
+    pub has_shared_writer: bool,
     /// The id of the newest record, for an agent that appends copies of old ones.
     pub newest_id: Option<String>,
     /// The time of the newest record, for an agent whose status runs ahead of its log.
@@ -26,12 +26,12 @@ pub struct Digest {
     /// Part of the log was not read, so background work may have started unseen.
     pub has_skipped: bool,
     /// The skipped bytes that have yet to be searched for a title, which may be newer than any that was read.
-    pub(super) unsought: Option<Range<u64>>,
+    pub(super) title_search_range: Option<Range<u64>>,
     /// The start offset and the checksum of the last line that was read.
-    pub(super) read_to: Option<(u64, String)>,
+    pub(super) last_line_read: Option<(u64, String)>,
 }
 
-pub fn update(slot: &mut Option<String>, value: Option<String>) {
+pub fn set_if_some(slot: &mut Option<String>, value: Option<String>) {
     if value.is_some() {
         *slot = value;
     }
@@ -39,14 +39,14 @@ pub fn update(slot: &mut Option<String>, value: Option<String>) {
 
 impl Digest {
     /// Whether catching up again would look further for the title, even in an unchanged log.
-    pub fn is_seeking_title(&self) -> bool {
-        self.unsought.is_some()
+    pub fn is_title_pending(&self) -> bool {
+        self.title_search_range.is_some()
     }
 
     /// Returns `None` until the title search ends, since a wrong title could put the pane's identity in doubt.
     pub fn best_title(&self) -> Option<&String> {
         let best = self.chosen_title.as_ref().or(self.title.as_ref()).or(self.first_prompt.as_ref());
-        if self.is_seeking_title() { None } else { best }
+        if self.is_title_pending() { None } else { best }
     }
 
     /// Keeps the first prompt, as the title of last resort.

@@ -1,6 +1,6 @@
 //! Building transcript entries the same way for every agent.
 
-use super::ask::Ask;
+use super::call_details::CallDetails;
 use crate::model::{APPROVAL_PREFIX, Entry, EntryKind, Outcome, Role, Time, text::one_line};
 
 /// Limits an entry's text, diff and questions, so that it fits in a page even if each byte needs a six-byte escape.
@@ -8,7 +8,7 @@ pub const MAX_TEXT_BYTES: usize = 128 << 10;
 /// The longest id or tool name.
 const MAX_LABEL_CHARS: usize = 200;
 
-pub const COMPACTED: &str = "Context compacted; earlier entries are kept here";
+pub const COMPACTED_NOTICE: &str = "Context compacted; earlier entries are kept here";
 
 /// The id of a record's first entry.
 pub fn entry_id(record_id: &str) -> String {
@@ -17,19 +17,19 @@ pub fn entry_id(record_id: &str) -> String {
 
 /// Collects the entries of one record.
 #[derive(Default)]
-pub struct Sink {
+pub struct EntrySink {
     pub entries: Vec<Entry>,
     id: String,
     at: Option<Time>,
-    in_record: usize,
+    index_in_record: usize,
 }
 
-impl Sink {
+impl EntrySink {
     /// Starts a record. Its id must stay the same for as long as the record exists.
-    pub fn begin(&mut self, id: &str, at: Option<Time>) {
+    pub fn begin_record(&mut self, id: &str, at: Option<Time>) {
         self.id = entry_id(id);
         self.at = at;
-        self.in_record = 0;
+        self.index_in_record = 0;
     }
 
     /// Adds `entry` with its id, its time and this text.
@@ -40,13 +40,17 @@ impl Sink {
         }
         let kept = text.floor_char_boundary(MAX_TEXT_BYTES);
         self.entries.push(Entry {
-            id: if self.in_record == 0 { self.id.clone() } else { format!("{}:{}", self.id, self.in_record) },
+            id: if self.index_in_record == 0 {
+                self.id.clone()
+            } else {
+                format!("{}:{}", self.id, self.index_in_record)
+            },
             text: text[..kept].to_owned(),
             at: self.at,
             clipped: entry.clipped || kept < text.len(),
             ..entry
         });
-        self.in_record += 1;
+        self.index_in_record += 1;
     }
 
     pub fn message(&mut self, role: Role, text: &str) {
@@ -87,9 +91,9 @@ impl Sink {
     }
 
     /// The entry starts as running. Paging fills in its outcome from the answer.
-    pub fn approval_request(&mut self, call_id: &str, mut details: Ask) {
+    pub fn approval_request(&mut self, call_id: &str, mut details: CallDetails) {
         details.text.insert_str(0, APPROVAL_PREFIX);
-        self.push_ask(EntryKind::Approval, Role::System, call_id, details);
+        self.push_details(EntryKind::Approval, Role::System, call_id, details);
     }
 
     pub fn approval_answer(&mut self, call_id: &str, text: &str, outcome: Outcome) {
@@ -99,11 +103,11 @@ impl Sink {
 
     /// `arguments` is JSON, or the free text that some tools take. Paging fills in the outcome from the call's result.
     pub fn tool_call(&mut self, tool: &str, call_id: &str, arguments: &str) {
-        self.push_ask(EntryKind::ToolCall, Role::Assistant, call_id, Ask::of_call(tool, arguments));
+        self.push_details(EntryKind::ToolCall, Role::Assistant, call_id, CallDetails::from_call(tool, arguments));
     }
 
-    fn push_ask(&mut self, kind: EntryKind, role: Role, call_id: &str, details: Ask) {
-        let Ask { tool, text, diff, questions, clipped, .. } = details.cut_to(MAX_TEXT_BYTES);
+    fn push_details(&mut self, kind: EntryKind, role: Role, call_id: &str, details: CallDetails) {
+        let CallDetails { tool, text, diff, questions, clipped, .. } = details.clip_to(MAX_TEXT_BYTES);
         let entry = Entry { kind, role, tool: label(&tool), tool_call_id: label(call_id), ..Entry::default() };
         self.push(&text, Entry { diff, questions, clipped, outcome: Some(Outcome::Running), ..entry });
     }

@@ -9,7 +9,7 @@ use crate::model::{Entry, Error, Reason, fingerprint};
 
 /// Where a step is, and what it takes to resume the walk there.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Place {
+pub struct StepPosition {
     /// A byte offset or a time. Older steps have a smaller `(at, key)`.
     #[serde(rename = "a")]
     pub at: u64,
@@ -20,16 +20,16 @@ pub struct Place {
     pub state: String,
 }
 
-impl Place {
-    pub fn order(&self) -> (u64, &str) {
+impl StepPosition {
+    pub fn sort_key(&self) -> (u64, &str) {
         (self.at, &self.key)
     }
 }
 
 /// One line of a log, or one message of a database.
 #[derive(Debug, Default)]
-pub struct Step {
-    pub place: Place,
+pub struct HistoryStep {
+    pub position: StepPosition,
     /// Oldest first.
     pub entries: Vec<Entry>,
     pub damaged: bool,
@@ -37,43 +37,48 @@ pub struct Step {
     pub broken_link: bool,
 }
 
-pub enum Validity {
+pub enum CursorValidity {
     Valid,
     /// The entries from this position on have been edited since the cursor was made.
-    Revised(Place),
+    Revised(StepPosition),
     Expired,
 }
 
-pub type Visit<'a> = dyn FnMut(&Entry) -> ControlFlow<()> + 'a;
+pub type EntryVisitor<'a> = dyn FnMut(&Entry) -> ControlFlow<()> + 'a;
 
 pub trait History {
     /// Makes the next step the one at `position`, or the newest if that is `None`.
-    fn seek(&mut self, position: Option<&Place>) -> io::Result<()>;
+    fn seek(&mut self, position: Option<&StepPosition>) -> io::Result<()>;
 
     /// Returns the next older step. Fails on reaching the start if no record was recognized.
-    fn previous(&mut self) -> io::Result<Option<Step>>;
+    fn previous(&mut self) -> io::Result<Option<HistoryStep>>;
 
     /// A checksum of the history around a cursor, with which [`History::validate`] later detects changes.
-    fn seal(&mut self, position: &Place, index: usize) -> io::Result<String>;
+    fn checksum(&mut self, position: &StepPosition, index: usize) -> io::Result<String>;
 
-    fn check(&mut self, position: &Place, index: usize, checksum: &str) -> io::Result<Validity>;
+    fn validate(&mut self, position: &StepPosition, index: usize, checksum: &str) -> io::Result<CursorValidity>;
 
     /// Callers use this to limit how much one page may read.
-    fn cost(&self) -> u64;
+    fn bytes_read(&self) -> u64;
 
     /// Whether older history used to exist. This is known only once the walk has reached the start.
-    fn lacks_start(&self) -> bool {
+    fn is_start_missing(&self) -> bool {
         false
     }
 
     /// A position about `bytes` newer, if the walk can start there without coming from the newest end.
-    fn ahead(&mut self, _position: &Place, _bytes: u64) -> io::Result<Option<Place>> {
+    fn position_ahead(&mut self, _position: &StepPosition, _bytes: u64) -> io::Result<Option<StepPosition>> {
         Ok(None)
     }
 
     /// Visits the entries from this point on, oldest first, as far as a call's result is likely to lie.
     /// Returns false if it gave up before the end. By default a result lies in its call's own step.
-    fn entries_from(&mut self, position: &Place, index: usize, visit: &mut Visit) -> io::Result<bool> {
+    fn visit_entries_from(
+        &mut self,
+        position: &StepPosition,
+        index: usize,
+        visit: &mut EntryVisitor,
+    ) -> io::Result<bool> {
         self.seek(Some(position))?;
         let entries = self.previous()?.unwrap_or_default().entries;
         _ = entries.iter().skip(index).try_for_each(visit);
@@ -81,7 +86,7 @@ pub trait History {
     }
 
     /// Lets the walk skip steps whose raw bytes do not match the filter. It may stop at the deadline.
-    fn narrow(&mut self, _filter: &Regex, _deadline: Instant) {}
+    fn set_prefilter(&mut self, _filter: &Regex, _deadline: Instant) {}
 }
 
 pub fn reason_for(error: &io::Error) -> Reason {
@@ -89,7 +94,7 @@ pub fn reason_for(error: &io::Error) -> Reason {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum Failure {
+pub enum HistoryError {
     /// The file may have been replaced or truncated during the read, so a retry may work.
     #[error(transparent)]
     Read(#[from] io::Error),
@@ -97,11 +102,11 @@ pub enum Failure {
     Refused(#[from] Error),
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<HistoryError> for Error {
+    fn from(failure: HistoryError) -> Self {
         match failure {
-            Failure::Refused(error) => error,
-            Failure::Read(cause) => {
+            HistoryError::Refused(error) => error,
+            HistoryError::Read(cause) => {
                 let mut error = Self::no_transcript(reason_for(&cause)).with("cause", cause.to_string());
                 error.message = format!("{} ({cause})", error.message);
                 error

@@ -13,13 +13,13 @@ use serde_json::value::RawValue;
 
 use crate::model::Time;
 
-const USUAL_FIELDS: usize = 16;
+const USUAL_FIELD_COUNT: usize = 16;
 
 /// A missing or mistyped object reads as an empty one.
 #[derive(Clone, Default)]
-pub struct Record<'a>(Vec<(Bytes<'a>, &'a RawValue)>);
+pub struct JsonRecord<'a>(Vec<(StringBytes<'a>, &'a RawValue)>);
 
-impl<'a> Record<'a> {
+impl<'a> JsonRecord<'a> {
     pub fn parse(json: &'a str) -> Option<Self> {
         serde_json::from_str(json).ok()
     }
@@ -52,7 +52,7 @@ impl<'a> Record<'a> {
     }
 
     /// The first of these string fields that is not blank.
-    pub fn first(&self, keys: &[&str]) -> Option<String> {
+    pub fn first_text(&self, keys: &[&str]) -> Option<String> {
         keys.iter().find_map(|key| self.text(key).filter(|text| !text.trim().is_empty())).map(Cow::into_owned)
     }
 
@@ -61,7 +61,7 @@ impl<'a> Record<'a> {
         self.text(key).and_then(|text| Time::parse(&text)).or_else(|| Time::from_millis(self.raw(key)?.parse().ok()?))
     }
 
-    pub fn child(&self, key: &str) -> Record<'a> {
+    pub fn child(&self, key: &str) -> JsonRecord<'a> {
         self.raw(key).and_then(Self::parse).unwrap_or_default()
     }
 
@@ -80,9 +80,9 @@ impl<'a> Record<'a> {
     }
 
     /// The objects in an array field.
-    pub fn items(&self, key: &str) -> impl Iterator<Item = Record<'a>> + use<'a> {
+    pub fn items(&self, key: &str) -> impl Iterator<Item = JsonRecord<'a>> + use<'a> {
         // Nearly always there are only objects, and then one pass over the text is enough.
-        let objects: Option<Vec<Record>> = self.raw_array(key).and_then(|raw| serde_json::from_str(raw).ok());
+        let objects: Option<Vec<JsonRecord>> = self.raw_array(key).and_then(|raw| serde_json::from_str(raw).ok());
         objects.unwrap_or_else(|| self.array(key).filter_map(Self::parse).collect()).into_iter()
     }
 
@@ -92,7 +92,7 @@ impl<'a> Record<'a> {
 
     /// The texts of a field that is either a string or an array of content blocks.
     pub fn texts(&self, key: &str) -> Vec<Cow<'a, str>> {
-        let of_block = |block: Record<'a>| {
+        let of_block = |block: JsonRecord<'a>| {
             block.text("text").or_else(|| block.str("type").ends_with("image").then_some("[image]".into()))
         };
         self.text(key).map_or_else(|| self.items(key).filter_map(of_block).collect(), |text| vec![text])
@@ -104,7 +104,7 @@ impl<'a> Record<'a> {
 }
 
 /// This is several times faster than `String::from_utf8_lossy` on valid text.
-pub fn lossy(bytes: &[u8]) -> Cow<'_, str> {
+pub fn utf8_lossy(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
 }
 
@@ -114,7 +114,7 @@ fn decode_string(raw: &str) -> Option<Cow<'_, str>> {
     if !inner.contains('\\') {
         return Some(inner.into());
     }
-    let bytes = serde_json::from_str::<Bytes>(raw).ok()?.0.into_owned();
+    let bytes = serde_json::from_str::<StringBytes>(raw).ok()?.0.into_owned();
     let text = String::from_utf8(bytes).unwrap_or_else(|error| {
         let mut bytes = error.into_bytes();
         // A surrogate takes three bytes here, as does its replacement.
@@ -129,46 +129,46 @@ fn decode_string(raw: &str) -> Option<Cow<'_, str>> {
 }
 
 #[derive(Clone)]
-struct Bytes<'a>(Cow<'a, [u8]>);
+struct StringBytes<'a>(Cow<'a, [u8]>);
 
-impl<'de> Deserialize<'de> for Bytes<'de> {
+impl<'de> Deserialize<'de> for StringBytes<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct BytesVisitor;
         impl<'de> Visitor<'de> for BytesVisitor {
-            type Value = Bytes<'de>;
+            type Value = StringBytes<'de>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("a string")
             }
 
             fn visit_borrowed_bytes<E: de::Error>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                Ok(Bytes(bytes.into()))
+                Ok(StringBytes(bytes.into()))
             }
 
             fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(Bytes(bytes.to_vec().into()))
+                Ok(StringBytes(bytes.to_vec().into()))
             }
         }
         deserializer.deserialize_bytes(BytesVisitor)
     }
 }
 
-impl<'de> Deserialize<'de> for Record<'de> {
+impl<'de> Deserialize<'de> for JsonRecord<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct RecordVisitor;
         impl<'de> Visitor<'de> for RecordVisitor {
-            type Value = Record<'de>;
+            type Value = JsonRecord<'de>;
 
             fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
                 f.write_str("an object")
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut fields = Vec::with_capacity(USUAL_FIELDS);
+                let mut fields = Vec::with_capacity(USUAL_FIELD_COUNT);
                 while let Some(field) = map.next_entry()? {
                     fields.push(field);
                 }
-                Ok(Record(fields))
+                Ok(JsonRecord(fields))
             }
         }
         deserializer.deserialize_map(RecordVisitor)

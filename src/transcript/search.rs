@@ -13,13 +13,13 @@ const BYTES_BEFORE_MATCH: usize = 50;
 const BYTES_AFTER_MATCH: usize = 100;
 
 #[derive(Clone)]
-pub struct Query {
+pub struct SearchQuery {
     text: Regex,
     /// Matches the stored JSON of every message that `text` matches, and little else.
-    stored: Option<bytes::Regex>,
+    prefilter: Option<bytes::Regex>,
 }
 
-pub struct Hit {
+pub struct SearchHit {
     pub snippet: String,
     pub cursor: String,
     pub kind: EntryKind,
@@ -28,12 +28,12 @@ pub struct Hit {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
+pub enum StopReason {
     TimeLimit,
     MatchLimit,
 }
 
-impl Query {
+impl SearchQuery {
     pub fn new(words: &str) -> Result<Self> {
         let invalid =
             |cause: &str| Code::InvalidRequest.because("invalid_query", format!("cannot search for that: {cause}"));
@@ -48,9 +48,10 @@ impl Query {
         // JSON writers may escape all but these. The prefilter uses one word, as an entry may join several fields.
         let is_verbatim = |c: char| c.is_ascii_alphanumeric() || "-_.,".contains(c);
         let longest = words.split(|c| !is_verbatim(c)).max_by_key(|run| run.len()).filter(|run| run.len() >= 2);
-        let prefilter =
-            longest.and_then(|run| bytes::RegexBuilder::new(&amid_marks(run)).case_insensitive(true).build().ok());
-        Ok(Self { text, stored: prefilter })
+        let prefilter = longest.and_then(|run| {
+            bytes::RegexBuilder::new(&markdown_tolerant_pattern(run)).case_insensitive(true).build().ok()
+        });
+        Ok(Self { text, prefilter })
     }
 
     /// The first match with the words around it.
@@ -63,8 +64,8 @@ impl Query {
     }
 
     /// An answer is searched first as rendered text, and then as Markdown source, which includes the URLs of links.
-    fn snippet_of(&self, entry: &Entry) -> Option<String> {
-        let rendered = entry.is_answer().then(|| without_marks(&entry.text));
+    fn entry_snippet(&self, entry: &Entry) -> Option<String> {
+        let rendered = entry.is_answer().then(|| strip_markdown(&entry.text));
         let questions =
             entry.questions.iter().flat_map(|question| std::iter::once(&question.text).chain(&question.options));
         rendered.iter().chain([&entry.text]).chain(questions).find_map(|text| self.snippet(text))
@@ -72,13 +73,13 @@ impl Query {
 }
 
 /// A pattern for `word` that lets emphasis, code or a link end or begin at its punctuation, as in `**done**.`
-fn amid_marks(word: &str) -> String {
+fn markdown_tolerant_pattern(word: &str) -> String {
     const MARKS: &str = r"(?:[*_`~\[\\]|\]\((?-u:[^)])*\))*";
     let piece = |c: char| if c.is_ascii_alphanumeric() { c.to_string() } else { format!("{MARKS}[{c}]{MARKS}") };
     word.trim_matches(|c: char| c.is_ascii_punctuation()).chars().map(piece).collect()
 }
 
-fn without_marks(markdown: &str) -> String {
+fn strip_markdown(markdown: &str) -> String {
     let mut words = String::with_capacity(markdown.len());
     for event in Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
         match event {
@@ -92,7 +93,7 @@ fn without_marks(markdown: &str) -> String {
 }
 
 /// Messages, questions, tool calls and errors are searched. The output of a tool that succeeded is not.
-fn is_searched(entry: &Entry) -> bool {
+fn is_searchable(entry: &Entry) -> bool {
     let is_error = entry.outcome == Some(Outcome::Failed) && entry.kind != EntryKind::Approval;
     let is_message = entry.kind == EntryKind::Message || entry.concludes || !entry.questions.is_empty();
     is_message || is_error || entry.kind == EntryKind::ToolCall
@@ -100,23 +101,23 @@ fn is_searched(entry: &Entry) -> bool {
 
 pub fn run(
     history: &mut dyn History,
-    query: &Query,
+    query: &SearchQuery,
     limit: usize,
     deadline: Instant,
-) -> io::Result<(Vec<Hit>, Option<Stop>)> {
-    if let Some(filter) = &query.stored {
-        history.narrow(filter, deadline);
+) -> io::Result<(Vec<SearchHit>, Option<StopReason>)> {
+    if let Some(filter) = &query.prefilter {
+        history.set_prefilter(filter, deadline);
     }
     let mut hits = Vec::new();
     while let Some(step) = history.previous()? {
-        for (index, entry) in step.entries.iter().enumerate().rev().filter(|(_, entry)| is_searched(entry)) {
-            let Some(snippet) = query.snippet_of(entry) else { continue };
+        for (index, entry) in step.entries.iter().enumerate().rev().filter(|(_, entry)| is_searchable(entry)) {
+            let Some(snippet) = query.entry_snippet(entry) else { continue };
             if hits.len() == limit {
-                return Ok((hits, Some(Stop::MatchLimit)));
+                return Ok((hits, Some(StopReason::MatchLimit)));
             }
-            hits.push(Hit {
+            hits.push(SearchHit {
                 snippet,
-                cursor: Cursor { on_entry: true, ..Cursor::at(history, &step.place, index)? }.encode(),
+                cursor: Cursor { on_entry: true, ..Cursor::at(history, &step.position, index)? }.encode(),
                 kind: entry.kind,
                 role: entry.role,
                 at: entry.at,
@@ -126,5 +127,5 @@ pub fn run(
             break;
         }
     }
-    Ok((hits, (Instant::now() >= deadline).then_some(Stop::TimeLimit)))
+    Ok((hits, (Instant::now() >= deadline).then_some(StopReason::TimeLimit)))
 }

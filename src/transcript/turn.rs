@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::ask::Ask;
+use super::call_details::CallDetails;
 use crate::model::{
     LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, text::one_line,
 };
@@ -17,7 +17,7 @@ const MAX_ERROR_BYTES: usize = 2 << 10;
 const MAX_LABEL_CHARS: usize = 200;
 
 #[derive(Clone, Default)]
-pub struct Turn {
+pub struct TurnState {
     /// `None` while the log does not show the status.
     pub status: Option<Status>,
     /// The agent's name for the running turn, or the id of the record that began it. `None` between turns.
@@ -26,7 +26,7 @@ pub struct Turn {
     pub prompt_id: Option<String>,
     pub prompted_at: Option<Time>,
     /// The time of the newest prompt or model call. It tells whether an open turn was left by a process that has died.
-    pub stirred_at: Option<Time>,
+    pub last_activity_at: Option<Time>,
     pub last: Option<LastTurn>,
     /// The newest message is an answer from the agent.
     pub answered: bool,
@@ -36,29 +36,29 @@ pub struct Turn {
     /// The last answer asked for tools, so another model call will follow.
     pub continues: bool,
     /// Tool calls without a result, oldest first.
-    pub calls: Vec<Call>,
+    pub calls: Vec<OpenCall>,
     /// When each unfinished shell or subagent started.
     pub background: BTreeMap<String, Time>,
 }
 
 #[derive(Clone, Default)]
-pub struct Call {
+pub struct OpenCall {
     pub id: String,
     /// The agent's own id for the approval request that is open for it.
-    pub request: Option<String>,
+    pub request_id: Option<String>,
     /// What the person would be asked, if this call is waiting.
-    pub ask: Ask,
+    pub details: CallDetails,
     pub subagent: bool,
     pub at: Option<Time>,
 }
 
-impl Call {
-    pub fn capped(self) -> Self {
-        Self { ask: self.ask.cut_to(MAX_REQUEST_BYTES), ..self }
+impl OpenCall {
+    pub fn clipped(self) -> Self {
+        Self { details: self.details.clip_to(MAX_REQUEST_BYTES), ..self }
     }
 }
 
-impl Turn {
+impl TurnState {
     /// Marks the agent as working. A turn that is already running keeps its id.
     pub fn begin(&mut self, id: &str) {
         self.status = Some(Status::Working);
@@ -66,7 +66,7 @@ impl Turn {
     }
 
     /// Notes a typed prompt, which begins a turn or joins the one under way.
-    pub fn prompted(&mut self, entry_id: &str) {
+    pub fn note_prompt(&mut self, entry_id: &str) {
         self.begin(entry_id);
         self.prompt_id = Some(entry_id.to_owned());
         self.answered = false;
@@ -85,15 +85,15 @@ impl Turn {
     }
 
     /// Opens a call as the newest, in place of any with the same id.
-    pub fn open_call(&mut self, call: Call) {
+    pub fn open_call(&mut self, call: OpenCall) {
         self.take_call(&call.id);
         if self.calls.len() == MAX_OPEN {
             self.calls.remove(0);
         }
-        self.calls.push(call.capped());
+        self.calls.push(call.clipped());
     }
 
-    pub fn take_call(&mut self, id: &str) -> Option<Call> {
+    pub fn take_call(&mut self, id: &str) -> Option<OpenCall> {
         let at = self.calls.iter().position(|call| call.id == id)?;
         Some(self.calls.remove(at))
     }
@@ -104,20 +104,20 @@ impl Turn {
         }
     }
 
-    pub fn newest_background(&self) -> Option<Time> {
+    pub fn newest_background_start(&self) -> Option<Time> {
         self.background.values().max().copied()
     }
 }
 
 /// Builds a request for each of one conversation's waiting calls.
-pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a Call>) -> Vec<Request> {
+pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a OpenCall>) -> Vec<Request> {
     let mut budget = MAX_REQUESTS_BYTES;
     let mut requests = Vec::new();
     for call in calls {
-        let details = call.ask.clone().cut_to(budget);
+        let details = call.details.clone().clip_to(budget);
         budget -= details.text.len() + details.diff.as_ref().map_or(0, String::len);
         requests.push(Request {
-            id: RequestId::of(native_id, call.request.as_ref().unwrap_or(&call.id)),
+            id: RequestId::of(native_id, call.request_id.as_ref().unwrap_or(&call.id)),
             kind: details.kind,
             tool: (!details.tool.is_empty()).then(|| one_line(&details.tool, MAX_LABEL_CHARS)),
             tool_call_id: (!call.id.is_empty()).then(|| one_line(&call.id, MAX_LABEL_CHARS)),

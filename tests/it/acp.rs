@@ -5,7 +5,7 @@ use crate::support::{acp::AcpClient, bridge::FakeBridge, *};
 const T3CODE_CONTROL: &str = "[t3code]\ncontrol = true\n";
 
 fn lab() -> (Lab, Process, String) {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.configure(T3CODE_CONTROL);
     lab.prompt("native", "earlier prompt");
     lab.answer("native", "earlier answer");
@@ -16,7 +16,7 @@ fn lab() -> (Lab, Process, String) {
 
 /// Makes the agent wait for one approval, and returns its id.
 fn block(lab: &Lab, bridge: &mut FakeBridge, name: &str, command: &str) -> String {
-    bridge.asks(&[(name, command)]);
+    bridge.report_approvals(&[(name, command)]);
     let row = lab.row("native", json!({ "requests": [{ "answerable": true, "text": command }] }));
     row["requests"][0]["id"].as_str().unwrap().to_owned()
 }
@@ -34,7 +34,7 @@ fn a_health_probe_starts_and_writes_nothing() {
     assert!(about["cliVersion"].is_string());
     let newer = json!({ "protocolVersion": 2, "info": { "name": "t3-code-provider-test", "version": "0.0.0" } });
     let mut client = AcpClient::new(lab.spawn(&["acp", "--control"]), newer);
-    client.process.say("not json");
+    client.process.write_line("not json");
     client.create(&lab.home);
     assert_eq!(client.call("cursor/list_available_models", json!({}))["result"]["models"][0]["value"], "herdr");
     assert_eq!(client.call("no/such_method", json!({}))["error"]["code"], -32601);
@@ -50,26 +50,26 @@ fn a_listed_session_is_replayed_and_followed_across_a_restart_with_each_entry_on
     assert_includes(&client.call("session/list", json!({}))["result"], json!({ "sessions": [{ "sessionId": id }] }));
     assert_eq!(client.call("session/list", json!({ "cwd": "/elsewhere" }))["result"]["sessions"], json!([]));
     assert_eq!(client.load(&id)["result"], json!({}));
-    assert_has(&client.said(), "earlier answer");
+    assert_has(&client.agent_text(), "earlier answer");
 
     lab.prompt("native", "typed in the terminal");
     lab.ask_to_run("native", "call", "ls");
     let result = json!({ "toolCallId": "call", "success": true, "result": { "content": "notes.txt" } });
     lab.approve("native", "call");
-    lab.append("native", "tool.execution_complete", result);
+    lab.append_event("native", "tool.execution_complete", result);
     lab.answer("native", "see ![cat](http://images.test/cat.png)");
-    client.hears("see cat (`http://images.test/cat.png`)");
+    client.wait_for_text("see cat (`http://images.test/cat.png`)");
     assert_includes(client.updates("tool_call_update")[0], json!({ "toolCallId": "call", "status": "completed" }));
 
     drop(sidecar);
-    client.hears("**Offline:**");
+    client.wait_for_text("**Offline:**");
     lab.answer("native", "while it was down");
     let _sidecar = lab.serve();
-    client.hears("**Live again.**");
-    lab.herdr.world().close("w1:p1");
-    client.hears("**Ended:**");
+    client.wait_for_text("**Live again.**");
+    lab.herdr.state().close("w1:p1");
+    client.wait_for_text("**Ended:**");
     for text in ["earlier answer", "see cat", "while it was down"] {
-        assert_eq!(client.said().matches(text).count(), 1, "{text} in {}", client.said());
+        assert_eq!(client.agent_text().matches(text).count(), 1, "{text} in {}", client.agent_text());
     }
     let typed: Vec<_> = client.updates("user_message_chunk").iter().map(|chunk| &chunk["content"]["text"]).collect();
     assert_eq!(typed, ["earlier prompt\n\n", "typed in the terminal\n\n"]);
@@ -78,22 +78,22 @@ fn a_listed_session_is_replayed_and_followed_across_a_restart_with_each_entry_on
 #[test]
 fn a_session_shows_an_edits_diff_and_says_when_it_leaves_the_screen() {
     let (lab, _sidecar, id) = lab();
-    let agent = lab.hold("w1:p1", "native");
+    let agent = lab.spawn_owner("w1:p1", "native");
     let mut client = AcpClient::plain(lab.spawn(&["acp"]));
     client.load(&id);
     let call = json!({ "toolCallId": "edit", "name": "edit", "arguments": { "path": "a.txt" } });
-    lab.append("native", "assistant.message", json!({ "content": "", "toolRequests": [call] }));
+    lab.append_event("native", "assistant.message", json!({ "content": "", "toolRequests": [call] }));
     let request =
         json!({ "kind": "write", "toolCallId": "edit", "fileName": "a.txt", "diff": "-old line\n+new line\n" });
-    lab.append("native", "permission.requested", json!({ "requestId": "edit", "permissionRequest": request }));
-    client.hears("+new line");
+    lab.append_event("native", "permission.requested", json!({ "requestId": "edit", "permissionRequest": request }));
+    client.wait_for_text("+new line");
 
     lab.lock("next", agent.pid());
-    lab.name("native", "first");
-    lab.name("next", "second");
+    lab.set_title("native", "first");
+    lab.set_title("next", "second");
     lab.prompt("next", "hello");
-    lab.herdr.world().update("w1:p1", |pane| pane.title = Some("second - GitHub Copilot".into()));
-    client.hears("**Not on screen:**");
+    lab.herdr.state().update("w1:p1", |pane| pane.title = Some("second - GitHub Copilot".into()));
+    client.wait_for_text("**Not on screen:**");
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn without_control_it_reads_and_does_nothing_else() {
     for text in [&format!("/approve {request}"), &format!("/deny {request}"), "/interrupt", "go on"] {
         assert_has(&client.prompt(text), "**Nothing was done:** this connection is read-only");
     }
-    assert!(client.cards().is_empty());
+    assert!(client.permission_requests().is_empty());
     bridge.assert_nothing_was_sent(&lab);
 }
 
@@ -124,19 +124,19 @@ fn a_client_that_might_answer_by_itself_is_never_asked_and_approves_by_a_command
     let mut client = AcpClient::new(lab.spawn(&["acp", "--control"]), newer);
     client.call("authenticate", json!({ "methodId": "cursor_login" }));
     client.load(&id);
-    let follow = client.begin("/follow");
+    let follow = client.start_prompt("/follow");
     let request = block(&lab, &mut bridge, "a", "# list\nrm \"my  file\"\u{200b}");
     client.reply(follow);
-    assert_has(&client.said(), "> # list\n> rm \"my  file\"<U+200B>\n");
-    assert_has(&client.said(), &format!("`/approve {}`", &request[..8]));
+    assert_has(&client.agent_text(), "> # list\n> rm \"my  file\"<U+200B>\n");
+    assert_has(&client.agent_text(), &format!("`/approve {}`", &request[..8]));
     for text in ["yes", "/approve", "/approve 00000000"] {
         assert_has(&client.prompt(text), "Nothing was done");
     }
-    let approval = client.begin(&format!("/approve {}", &request[..8]));
+    let approval = client.start_prompt(&format!("/approve {}", &request[..8]));
     assert_includes(&bridge.apply(json!({})), json!({ "call": "respond" }));
     client.reply(approval);
-    assert_has(&client.said(), "**Approved**");
-    assert!(client.cards().is_empty());
+    assert_has(&client.agent_text(), "**Approved**");
+    assert!(client.permission_requests().is_empty());
 }
 
 #[test]
@@ -164,20 +164,20 @@ fn a_permission_request_offers_no_allow_option_and_a_late_choice_does_nothing() 
     block(&lab, &mut bridge, "a", "rm x");
     let mut client = AcpClient::old_t3code(Process::spawn(lab.command(&["acp"]).env("SPYGLASS_ACP_CONTROL", "1")));
     client.create(&lab.home);
-    client.begin("/open native");
-    let stale = client.card(0);
+    client.start_prompt("/open native");
+    let stale = client.permission_request(0);
     assert_includes(&stale["params"], json!({ "options": [{ "kind": "reject_once" }] }));
-    assert_has(&client.said(), "> rm x");
+    assert_has(&client.agent_text(), "> rm x");
 
     // The request is answered in the agent's terminal, and the agent asks for the same command again.
-    bridge.asks(&[("b", "rm x")]);
-    let current = client.card(1);
-    client.click(&stale, "allow-once");
-    client.hears("**Nothing was done:** that request has been answered");
-    client.click(&current, "allow-always");
+    bridge.report_approvals(&[("b", "rm x")]);
+    let current = client.permission_request(1);
+    client.choose_option(&stale, "allow-once");
+    client.wait_for_text("**Nothing was done:** that request has been answered");
+    client.choose_option(&current, "allow-always");
     let call = bridge.apply(json!({}));
     assert_has(&call.to_string(), "\"b\"");
-    client.hears("**Approved**");
+    client.wait_for_text("**Approved**");
     bridge.assert_nothing_was_sent(&lab);
 }
 
@@ -190,17 +190,17 @@ fn a_cancel_stops_the_turn_of_its_own_prompt_and_not_one_that_is_only_watched() 
     client.prompt("/open native");
     let cancel =
         json!({ "jsonrpc": "2.0", "id": "", "method": "session/cancel", "params": { "sessionId": client.session } });
-    let turn = client.begin("work");
+    let turn = client.start_prompt("work");
     bridge.apply(json!({ "turn": "ours" }));
     lab.row("native", json!({ "turn": { "id": "ours" } }));
-    client.process.say(&cancel);
+    client.process.write_line(&cancel);
     assert_includes(&bridge.apply(json!({})), json!({ "call": "interrupt", "args": { "turn": "ours" } }));
     assert_eq!(client.reply(turn)["result"]["stopReason"], "cancelled");
 
     bridge.state(json!({ "turn": "theirs" }));
     lab.row("native", json!({ "turn": { "id": "theirs" } }));
-    let watch = client.begin("/follow");
-    client.process.say(&cancel);
+    let watch = client.start_prompt("/follow");
+    client.process.write_line(&cancel);
     assert_eq!(client.reply(watch)["result"]["stopReason"], "cancelled");
     bridge.assert_nothing_was_sent(&lab);
 }
@@ -220,18 +220,20 @@ fn a_cancel_spares_another_turn_after_its_prompt_was_taken_out_of_the_queue() {
             assert_eq!(sender.exit_code(), Some(0));
         }
         lab.row("native", json!({ "turn": { "id": "theirs", "external": is_typed_in_the_terminal } }));
-        let turn = client.begin("later");
+        let turn = client.start_prompt("later");
         let row = lab.row("native", json!({ "queued_prompts": [{ "text": "later" }] }));
         let params =
             json!({ "command_id": "c", "target": id, "prompt_command_id": row["queued_prompts"][0]["command_id"] });
         let mut control = lab.spawn(&["control", "rpc"]);
-        control.say(json!({ "id": 1, "method": "prompt.cancel", "params": params }));
+        control.write_line(json!({ "id": 1, "method": "prompt.cancel", "params": params }));
         assert_eq!(control.json()["result"]["state"], "applied");
         lab.row("native", json!({ "queued_prompts": [] }));
 
-        client.process.say(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": id } }));
+        client
+            .process
+            .write_line(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": { "sessionId": id } }));
         assert_eq!(client.reply(turn)["result"]["stopReason"], "cancelled");
-        assert_has(&client.said(), "**Not stopped:** no turn that this prompt began");
+        assert_has(&client.agent_text(), "**Not stopped:** no turn that this prompt began");
         bridge.assert_nothing_was_sent(&lab);
     }
 }
@@ -267,11 +269,11 @@ fn a_prompt_whose_answer_cannot_be_followed_is_not_to_be_tried_again() {
     let http = lab.http();
     let open = || Some(http.open("GET", "/v1/events")).filter(|(status, ..)| *status == 200);
     let _every_subscription: Vec<_> = std::iter::from_fn(open).collect();
-    client.begin("work");
+    client.start_prompt("work");
     bridge.apply(json!({ "turn": "ours" }));
-    client.hears("too many subscribers");
-    assert_has(&client.said(), "Do not send it again");
-    assert!(!client.said().contains("try again"), "{}", client.said());
+    client.wait_for_text("too many subscribers");
+    assert_has(&client.agent_text(), "Do not send it again");
+    assert!(!client.agent_text().contains("try again"), "{}", client.agent_text());
 }
 
 #[test]
@@ -283,7 +285,7 @@ fn a_prompt_with_an_image_is_refused_by_its_name() {
     let text = json!({ "type": "text", "text": "Look\n\n[Attached image \"cat.png\" is saved at: /tmp/1.png]" });
     let image = json!({ "type": "image", "data": "AAAA", "mimeType": "image/png" });
     client.call("session/prompt", json!({ "sessionId": id, "prompt": [text, image] }));
-    assert_has(&client.said(), "cannot be passed on: `cat.png`");
+    assert_has(&client.agent_text(), "cannot be passed on: `cat.png`");
     bridge.assert_nothing_was_sent(&lab);
 }
 
@@ -292,8 +294,8 @@ fn a_thread_stays_bound_in_a_new_process_and_t3code_binds_none_in_the_agents_che
     let lab = Lab::new([]);
     let checkout = lab.home.join("project");
     write(checkout.join(".git/HEAD"), "");
-    let pane = Pane::agent("w1:p1", "copilot", "idle", Some("native"));
-    lab.herdr.world().open(Pane { cwd: checkout.to_str().map(str::to_owned), ..pane });
+    let pane = FakePane::agent("w1:p1", "copilot", "idle", Some("native"));
+    lab.herdr.state().open(FakePane { cwd: checkout.to_str().map(str::to_owned), ..pane });
     lab.prompt("native", "earlier prompt");
     let _sidecar = lab.serve();
     let id = lab.row("native", json!({ "cwd": checkout }))["id"].take();
@@ -331,7 +333,7 @@ fn t3code_starts_no_agent_in_the_threads_own_checkout() {
 
 #[test]
 fn a_peer_is_seen_only_while_it_is_shared() {
-    let far = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("far"))]);
+    let far = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("far"))]);
     far.configure("[environment]\nid = \"far\"\n");
     let _far_sidecar = far.serve();
     let id = far.row("far", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
@@ -346,7 +348,7 @@ fn a_peer_is_seen_only_while_it_is_shared() {
     near.configure(&format!("{peer}share = true\n"));
     assert_eq!(client.load(&id)["result"], json!({}));
     near.configure(&peer);
-    client.hears("no longer shared");
+    client.wait_for_text("no longer shared");
 }
 
 #[test]

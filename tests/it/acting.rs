@@ -4,8 +4,8 @@ use crate::support::*;
 
 fn lab(status: &str) -> Lab {
     let lab = Lab::new([
-        Pane::agent("w1:p1", "copilot", status, Some("native")),
-        Pane::agent("w2:p1", "copilot", "idle", Some("bystander")),
+        FakePane::agent("w1:p1", "copilot", status, Some("native")),
+        FakePane::agent("w2:p1", "copilot", "idle", Some("bystander")),
     ]);
     lab.ok(&["start"]);
     lab
@@ -14,7 +14,7 @@ fn lab(status: &str) -> Lab {
 #[track_caller]
 fn assert_refused(lab: &Lab, args: &[&str], reason: &str) {
     lab.fails(args, 7, "state_conflict", reason);
-    assert_eq!([lab.requests("pane.send_input"), lab.requests("pane.close")].concat(), [] as [Value; 0]);
+    assert_eq!([lab.herdr_requests("pane.send_input"), lab.herdr_requests("pane.close")].concat(), [] as [Value; 0]);
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn send_delivers_an_argument_or_stdin_to_an_idle_agent() {
     let output = lab.run_with_input(&["send", "native", "-"], "\u{feff}one\r\n\ttwo\r\n".as_bytes());
     assert_eq!(output.status.code(), Some(8));
     assert_eq!(
-        lab.requests("pane.send_input"),
+        lab.herdr_requests("pane.send_input"),
         ["$(date) `x`", "one\n\ttwo"].map(|text| json!({ "pane_id": "w1:p1", "text": text }))
     );
 }
@@ -41,7 +41,7 @@ fn send_refuses_text_that_could_end_the_paste() {
     ] {
         lab.fails(&["send", "native", text], 1, "invalid_request", reason);
     }
-    assert!(lab.requests("pane.send_input").is_empty());
+    assert!(lab.herdr_requests("pane.send_input").is_empty());
 }
 
 #[test]
@@ -52,7 +52,7 @@ fn send_judges_by_a_fresh_read_and_force_allows_working_alone() {
         ("unknown", &["--force"], "status_unknown"),
         ("working", &[], "working"),
     ] {
-        lab.herdr.world().set_status("w1:p1", status);
+        lab.herdr.state().set_status("w1:p1", status);
         assert_refused(&lab, &[&["send", "native", "hi"], force].concat(), reason);
     }
     lab.unconfirmed(&["send", "native", "hi", "--force"]);
@@ -66,8 +66,8 @@ fn send_believes_the_agents_own_files_when_herdr_says_idle() {
         ("chat-idle", true, "contested"),
     ] {
         let lab = Lab::new([]);
-        let id = lab.show("w1:p1", &format!("copilot/{scenario}"), "idle");
-        let _agent = lab.hold("w1:p1", &id);
+        let id = lab.open_scenario("w1:p1", &format!("copilot/{scenario}"), "idle");
+        let _agent = lab.spawn_owner("w1:p1", &id);
         let other = lab.agent_process();
         if is_contested {
             lab.lock(&id, other.pid());
@@ -80,14 +80,14 @@ fn send_believes_the_agents_own_files_when_herdr_says_idle() {
 fn nothing_is_done_unless_exactly_one_live_pane_shows_the_conversation() {
     for verb in [&["send", "native", "hi"][..], &["kill", "native", "--force"]] {
         let mut lab = lab("idle");
-        lab.herdr.world().panes.push(Pane::agent("w1:p2", "copilot", "idle", Some("native")));
+        lab.herdr.state().panes.push(FakePane::agent("w1:p2", "copilot", "idle", Some("native")));
         assert_refused(&lab, verb, "multiple_panes");
-        lab.herdr.world().panes.pop();
+        lab.herdr.state().panes.pop();
 
-        let agent = lab.hold("w1:p1", "native");
+        let agent = lab.spawn_owner("w1:p1", "native");
         lab.lock("newer", agent.pid());
-        lab.name("newer", "newer");
-        lab.herdr.world().pane("w1:p1").unwrap().title = Some("newer - GitHub Copilot".into());
+        lab.set_title("newer", "newer");
+        lab.herdr.state().pane("w1:p1").unwrap().title = Some("newer - GitHub Copilot".into());
         assert_refused(&lab, verb, "not_on_screen");
         lab.herdr.stop();
         lab.row("native", json!({ "availability": "offline" }));
@@ -98,7 +98,7 @@ fn nothing_is_done_unless_exactly_one_live_pane_shows_the_conversation() {
 #[test]
 fn a_pane_that_has_just_changed_conversation_is_left_alone() {
     let lab = lab("idle");
-    lab.herdr.world().panes[0] = Pane::agent("w1:p1", "copilot", "idle", Some("successor"));
+    lab.herdr.state().panes[0] = FakePane::agent("w1:p1", "copilot", "idle", Some("successor"));
     assert_refused(&lab, &["kill", "native", "--force"], "ended");
 }
 
@@ -106,11 +106,11 @@ fn a_pane_that_has_just_changed_conversation_is_left_alone() {
 fn a_pane_that_changes_conversation_after_the_index_has_read_it_is_left_alone() {
     let lab = lab("idle");
     // Each snapshot after the one that the index is asked for shows another conversation.
-    let mut changed = lab.herdr.world().snapshot();
+    let mut changed = lab.herdr.state().snapshot();
     changed["panes"][0]["agent_session"]["value"] = "successor".into();
     until(
         || {
-            lab.herdr.world().next_snapshots = [None, Some(changed.clone())].into();
+            lab.herdr.state().next_snapshots = [None, Some(changed.clone())].into();
             lab.envelope(&["focus", "native"]).1
         },
         |envelope| envelope["error"]["details"]["reason"] == "pane_changed",
@@ -123,10 +123,10 @@ fn a_pane_id_or_a_label_is_a_target_unless_it_could_mean_two() {
     assert_eq!(lab.ok(&["show", "w2:p1"])["conversation"]["native_session_id"], "bystander");
     lab.fails(&["send", "demo", "hi"], 6, "ambiguous_target", "several_match");
     lab.ok(&["focus", "w2:p1"]);
-    assert_eq!(lab.requests("pane.focus"), [json!({ "pane_id": "w2:p1" })]);
+    assert_eq!(lab.herdr_requests("pane.focus"), [json!({ "pane_id": "w2:p1" })]);
 
     // For a read, a native id wins over a pane id, as in earlier releases. An act does not guess.
-    lab.herdr.world().open(Pane::agent("w3:p1", "aider", "idle", Some("w2:p1")));
+    lab.herdr.state().open(FakePane::agent("w3:p1", "aider", "idle", Some("w2:p1")));
     lab.row("w2:p1", json!({ "provider": "aider" }));
     lab.fails(&["kill", "w2:p1", "--force"], 6, "ambiguous_target", "several_match");
 }
@@ -134,36 +134,39 @@ fn a_pane_id_or_a_label_is_a_target_unless_it_could_mean_two() {
 #[test]
 fn send_refuses_a_draft_and_a_screen_that_cannot_be_read() {
     let lab = lab("idle");
-    lab.herdr.world().pane("w1:p1").unwrap().screen =
+    lab.herdr.state().pane("w1:p1").unwrap().screen =
         std::fs::read_to_string(fixture("screens/copilot-draft.ansi")).unwrap();
     assert_refused(&lab, &["send", "native", "hi"], "draft_present");
-    lab.herdr.world().recorded.insert("pane.read".into(), json!({ "error": { "code": "busy", "message": "busy" } }));
+    lab.herdr
+        .state()
+        .recorded_replies
+        .insert("pane.read".into(), json!({ "error": { "code": "busy", "message": "busy" } }));
     assert_refused(&lab, &["send", "native", "hi"], "screen_unreadable");
 }
 
 #[test]
 fn steering_types_nothing_into_a_dialog_that_herdr_has_not_seen_yet() {
     let lab = lab("working");
-    lab.herdr.world().pane("w1:p1").unwrap().screen = "│ Run this?\n│ ❯ 1. Yes\n│   2. No\n".into();
+    lab.herdr.state().pane("w1:p1").unwrap().screen = "│ Run this?\n│ ❯ 1. Yes\n│   2. No\n".into();
     assert_refused(&lab, &["send", "native", "hi", "--steer"], "menu_open");
 }
 
 #[test]
 fn enter_is_withheld_if_a_dialog_opens_after_the_paste() {
     let lab = lab("idle");
-    lab.herdr.world().pane("w1:p1").unwrap().screen =
+    lab.herdr.state().pane("w1:p1").unwrap().screen =
         std::fs::read_to_string(fixture("screens/copilot-empty.ansi")).unwrap();
-    lab.herdr.world().recorded.insert("pane.send_input".into(), json!({ "result": { "type": "ok" } }));
+    lab.herdr.state().recorded_replies.insert("pane.send_input".into(), json!({ "result": { "type": "ok" } }));
     let sender = lab.spawn(&["send", "native", "hi", "--json"]);
-    eventually(|| !lab.requests("pane.send_input").is_empty());
-    lab.herdr.world().pane("w1:p1").unwrap().screen = "Run this?\n❯ 1. Yes\n  2. No\n".into();
+    eventually(|| !lab.herdr_requests("pane.send_input").is_empty());
+    lab.herdr.state().pane("w1:p1").unwrap().screen = "Run this?\n❯ 1. Yes\n  2. No\n".into();
     assert_eq!(sender.json()["error"]["details"]["reason"], "not_submitted");
-    assert!(lab.requests("pane.send_keys").is_empty());
+    assert!(lab.herdr_requests("pane.send_keys").is_empty());
 }
 
 /// A lab with an agent whose input box the sidecar does not know.
 fn unknown_agent(status: &str) -> Lab {
-    let lab = Lab::new([Pane::agent("w1:p1", "gemini", status, Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "gemini", status, Some("native"))]);
     lab.ok(&["start"]);
     lab
 }
@@ -171,18 +174,18 @@ fn unknown_agent(status: &str) -> Lab {
 #[test]
 fn enter_is_withheld_beside_a_draft_in_an_unknown_input_box() {
     let lab = unknown_agent("idle");
-    lab.herdr.world().pane("w1:p1").unwrap().input = "my draft".into();
+    lab.herdr.state().pane("w1:p1").unwrap().input = "my draft".into();
     lab.fails(&["send", "native", "hi"], 7, "state_conflict", "not_submitted");
-    assert!(lab.requests("pane.send_keys").is_empty());
+    assert!(lab.herdr_requests("pane.send_keys").is_empty());
 }
 
 #[test]
 fn a_queued_prompt_is_typed_into_an_unknown_input_box() {
     let lab = unknown_agent("working");
     assert_eq!(lab.ok(&["send", "native", "hi", "--queue"])["state"], "queued");
-    lab.herdr.world().set_status("w1:p1", "idle");
-    eventually(|| !lab.requests("pane.send_keys").is_empty());
-    assert_eq!(lab.requests("pane.send_input"), [json!({ "pane_id": "w1:p1", "text": "hi" })]);
+    lab.herdr.state().set_status("w1:p1", "idle");
+    eventually(|| !lab.herdr_requests("pane.send_keys").is_empty());
+    assert_eq!(lab.herdr_requests("pane.send_input"), [json!({ "pane_id": "w1:p1", "text": "hi" })]);
 }
 
 #[test]
@@ -198,7 +201,7 @@ fn a_prompt_that_the_agent_would_run_is_typed_only_as_a_command() {
 #[test]
 fn a_command_is_an_error_only_if_the_agent_newly_rejects_it() {
     let lab = lab("idle");
-    lab.herdr.world().interceptor = Some(std::sync::Arc::new(|world, method, _| {
+    lab.herdr.state().interceptor = Some(std::sync::Arc::new(|world, method, _| {
         let pane = world.pane("w1:p1")?;
         if method == "pane.send_keys" && pane.input == "/compcat" {
             pane.screen += "Unknown command: /compcat\n";
@@ -216,12 +219,12 @@ fn send_print_gives_the_answer_to_its_own_prompt_however_the_screen_flickers() {
     let lab = lab("idle");
     lab.prompt("native", "hi");
     lab.answer("native", "the previous answer");
-    let _agent = lab.hold("w1:p1", "native");
+    let _agent = lab.spawn_owner("w1:p1", "native");
     let mut sender = lab.spawn(&["send", "native", "hi", "--print"]);
-    eventually(|| !lab.requests("pane.send_keys").is_empty());
+    eventually(|| !lab.herdr_requests("pane.send_keys").is_empty());
     lab.prompt("native", "hi");
     for status in ["working", "done"] {
-        lab.herdr.world().set_status("w1:p1", status);
+        lab.herdr.state().set_status("w1:p1", status);
         lab.row("native", json!({ "herdr_status": status }));
     }
     assert!(sender.is_running());
@@ -235,17 +238,17 @@ fn send_print_gives_the_answer_to_its_own_prompt_however_the_screen_flickers() {
 fn a_wait_follows_a_moved_pane_is_settled_by_done_and_fails_when_the_agent_exits() {
     let lab = lab("working");
     let mut waiter = lab.spawn(&["wait", "native", "--json"]);
-    lab.herdr.world().update("w1:p1", |pane| pane.id = "w3:p1".to_owned());
+    lab.herdr.state().update("w1:p1", |pane| pane.id = "w3:p1".to_owned());
     lab.row("native", json!({ "status": "working", "locations": [{ "pane_id": "w3:p1" }] }));
     assert!(waiter.is_running());
-    lab.herdr.world().set_status("w3:p1", "done");
+    lab.herdr.state().set_status("w3:p1", "done");
     assert_includes(&waiter.json()["result"]["targets"], json!([{ "status": "idle" }]));
 
-    lab.herdr.world().set_status("w3:p1", "working");
+    lab.herdr.state().set_status("w3:p1", "working");
     lab.row("native", json!({ "status": "working" }));
     let mut waiter = lab.spawn(&["wait", "native"]);
-    lab.let_it_read(1);
-    lab.herdr.world().close("w3:p1");
+    lab.wait_for_snapshots(1);
+    lab.herdr.state().close("w3:p1");
     assert_eq!(waiter.exit_code(), Some(5));
 }
 
@@ -255,12 +258,12 @@ fn wait_any_returns_whichever_newly_needs_the_user() {
     lab.fails(&["wait", "--any", "--timeout", "300ms"], 3, "timeout", "timeout");
     lab.fails(&["wait", "--any", "no-such"], 6, "not_found", "no_such_conversation");
     let mut waiter = lab.spawn(&["wait", "--any", "w1*", "--json"]);
-    lab.herdr.world().set_status("w2:p1", "blocked");
+    lab.herdr.state().set_status("w2:p1", "blocked");
     let error = lab.fails(&["wait", "--any"], 4, "blocked", "blocked");
     assert_includes(&error["details"]["targets"], json!([{ "path": "unmanaged/default/w2_p1" }]));
-    lab.let_it_read(1);
+    lab.wait_for_snapshots(1);
     assert!(waiter.is_running());
-    lab.herdr.world().set_status("w1:p1", "done");
+    lab.herdr.state().set_status("w1:p1", "done");
     assert_includes(
         &waiter.json()["result"]["targets"],
         json!([{ "path": "unmanaged/default/w1_p1", "status": "idle" }]),
@@ -270,9 +273,9 @@ fn wait_any_returns_whichever_newly_needs_the_user() {
 #[test]
 fn an_ended_row_is_found_under_a_session_name_that_is_no_slug() {
     let lab = Lab::new([]);
-    let herdr = lab.session("My-work", [Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    let herdr = lab.session("My-work", [FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.row("native", json!({ "status": "idle" }));
-    herdr.world().close("w1:p1");
+    herdr.state().close("w1:p1");
     lab.row("native", json!({ "status": "ended" }));
     assert_eq!(lab.ok(&["ls", "--all", "--session", "My-work"])["conversations"].as_array().unwrap().len(), 1);
 }
@@ -282,10 +285,10 @@ fn send_wait_waits_for_its_own_turn() {
     let lab = lab("idle");
     lab.prompt("native", "earlier");
     lab.answer("native", "earlier answer");
-    let _agent = lab.hold("w1:p1", "native");
+    let _agent = lab.spawn_owner("w1:p1", "native");
     let mut sender = lab.spawn(&["send", "native", "hi", "--wait", "--json"]);
-    eventually(|| !lab.requests("pane.send_keys").is_empty());
-    lab.let_it_read(1);
+    eventually(|| !lab.herdr_requests("pane.send_keys").is_empty());
+    lab.wait_for_snapshots(1);
     assert!(sender.is_running(), "the idle state before the turn ended the wait");
     lab.prompt("native", "hi");
     lab.answer("native", "hello");
@@ -301,8 +304,8 @@ fn send_wait_waits_for_its_own_turn() {
 fn send_wait_sees_a_turn_that_was_over_between_two_reads() {
     let lab = lab("idle");
     let sender = lab.spawn(&["send", "native", "hi", "--wait", "--json"]);
-    eventually(|| !lab.requests("pane.send_keys").is_empty());
-    lab.herdr.world().pane("w1:p1").unwrap().state_change_seq += 2;
+    eventually(|| !lab.herdr_requests("pane.send_keys").is_empty());
+    lab.herdr.state().pane("w1:p1").unwrap().state_change_seq += 2;
     assert_includes(&sender.json(), json!({ "ok": true, "result": { "targets": [{ "status": "idle" }] } }));
 }
 
@@ -311,7 +314,7 @@ fn kill_needs_force_and_then_closes_that_pane_alone() {
     let lab = lab("working");
     assert_refused(&lab, &["kill", "native"], "force_required");
     lab.ok(&["kill", "native", "--force"]);
-    assert_eq!(lab.requests("pane.close"), [json!({ "pane_id": "w1:p1" })]);
+    assert_eq!(lab.herdr_requests("pane.close"), [json!({ "pane_id": "w1:p1" })]);
     lab.row("native", json!({ "status": "ended" }));
 }
 
@@ -319,7 +322,7 @@ fn kill_needs_force_and_then_closes_that_pane_alone() {
 fn kill_refuses_to_take_a_worktree_group_with_it() {
     let lab = lab("idle");
     let worktree = |is_linked| json!({ "repo_key": "repo", "is_linked_worktree": is_linked });
-    lab.herdr.world().worktrees = [("w1".into(), worktree(false)), ("w2".into(), worktree(true))].into();
+    lab.herdr.state().worktrees = [("w1".into(), worktree(false)), ("w2".into(), worktree(true))].into();
     assert_refused(&lab, &["kill", "native", "--force"], "would_close_group");
     lab.ok(&["kill", "bystander", "--force"]);
 }
@@ -343,8 +346,8 @@ fn attach_control_hands_over_to_herdr() {
 fn send_returns_once_the_turn_has_begun_so_that_wait_sees_it() {
     let lab = lab("idle");
     let sender = lab.spawn(&["send", "native", "hi", "--json"]);
-    eventually(|| !lab.requests("pane.send_keys").is_empty());
-    lab.herdr.world().set_status("w1:p1", "working");
+    eventually(|| !lab.herdr_requests("pane.send_keys").is_empty());
+    lab.herdr.state().set_status("w1:p1", "working");
     assert_eq!(sender.json()["result"]["turn_started"], true);
     assert_includes(&lab.ok(&["send", "bystander", "/help"]), json!({ "state": "applied", "turn_started": false }));
 }
@@ -358,8 +361,8 @@ fn a_wait_for_a_command_that_begins_no_turn_succeeds() {
 #[test]
 fn send_presses_no_enter_in_an_open_menu() {
     let lab = lab("idle");
-    lab.herdr.world().pane("w1:p1").unwrap().screen = "> other session\n enter select · esc\n to cancel\n\n".into();
+    lab.herdr.state().pane("w1:p1").unwrap().screen = "> other session\n enter select · esc\n to cancel\n\n".into();
     assert_refused(&lab, &["send", "native", "hi"], "menu_open");
-    lab.herdr.world().pane("w1:p1").unwrap().screen = "Press esc to cancel.\n---\n>\n---\n? help".into();
+    lab.herdr.state().pane("w1:p1").unwrap().screen = "Press esc to cancel.\n---\n>\n---\n? help".into();
     lab.unconfirmed(&["send", "native", "hi"]);
 }

@@ -32,7 +32,7 @@ fn enabled_lab(pid: impl FnOnce(&Lab) -> u32) -> Lab {
         lab.home.join(format!(".claude/sessions/{pid}.json")),
         json!({ "sessionId": "talk", "status": "idle" }).to_string(),
     );
-    lab.herdr.world().open(Pane { foreground: vec![pid], ..Pane::agent("w1:p1", "claude", "idle", None) });
+    lab.herdr.state().open(FakePane { foreground: vec![pid], ..FakePane::agent("w1:p1", "claude", "idle", None) });
     lab.row("talk", json!({ "status": "idle", "control": { "via": "keys" } }));
     lab
 }
@@ -43,7 +43,7 @@ fn spawn_as_person(lab: &Lab, args: &[&str]) -> Process {
     let mut shell = lab.program("/bin/sh");
     let mut process = Process::spawn(shell.args(["-c", after_the_shell_has_exited]).arg(binary()).args(args));
     assert_eq!(process.exit_code(), Some(0));
-    process.say("");
+    process.write_line("");
     process
 }
 

@@ -3,13 +3,13 @@
 use crate::support::*;
 
 /// Copies a recorded state directory into the lab. Returns its rows, including the peer's.
-fn adopt(lab: &Lab, state: &str) -> Vec<Value> {
+fn install_recorded_state(lab: &Lab, state: &str) -> Vec<Value> {
     for (path, (bytes, _)) in files_in(&fixture(state)) {
         write(lab.state.join(path.file_name().unwrap()), bytes);
     }
     // The state was recorded on Linux and long ago. Neither the platform nor the age is being tested.
     let mut pin = read_json(lab.state.join("environment.json"));
-    pin["kind"] = Lab::new([]).kind();
+    pin["kind"] = Lab::new([]).environment_kind();
     write(lab.state.join("environment.json"), pin.to_string());
     let mut snapshot = read_json(lab.state.join("snapshot.json"));
     for row in snapshot["conversations"].as_array_mut().unwrap() {
@@ -23,7 +23,7 @@ fn adopt(lab: &Lab, state: &str) -> Vec<Value> {
 #[test]
 fn a_state_directory_of_format_1_opens_whole() {
     let lab = Lab::without_herdr();
-    let stored = adopt(&lab, "format-1/state");
+    let stored = install_recorded_state(&lab, "format-1/state");
     assert_eq!(stored.len(), 5);
     assert_has_all(&lab, stored);
 }
@@ -31,7 +31,7 @@ fn a_state_directory_of_format_1_opens_whole() {
 #[test]
 fn the_state_of_0_1_0_opens_whole_and_its_published_folder_is_reused() {
     let lab = Lab::without_herdr();
-    let stored = adopt(&lab, "format-1/0.1.0/state");
+    let stored = install_recorded_state(&lab, "format-1/0.1.0/state");
     let recorded = fixture("format-1/0.1.0/folder");
     let folder = lab.home.join("folder");
     for (path, (bytes, _)) in files_in(&recorded) {

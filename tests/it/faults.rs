@@ -9,7 +9,7 @@ use std::{
 use crate::support::*;
 
 fn lab() -> Lab {
-    Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))])
+    Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))])
 }
 
 /// The name and time of each file that a save touches.
@@ -30,12 +30,12 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
     for round in 0..200 {
         // These become provisional rows, whose random ids exist nowhere but in the snapshot.
         let panes = |count| {
-            (0..count).map(|number| Pane {
+            (0..count).map(|number| FakePane {
                 terminal: format!("t{round}-{number}"),
-                ..Pane::agent(&format!("w{round}:p{number}"), "gemini", "idle", None)
+                ..FakePane::agent(&format!("w{round}:p{number}"), "gemini", "idle", None)
             })
         };
-        lab.herdr.world().panes = panes(1).collect();
+        lab.herdr.state().panes = panes(1).collect();
         let sidecar = lab.spawn(&["serve", "--json"]);
         let address = sidecar.json()["result"]["http"].as_str().unwrap().replace("http://", "");
         let http = http::Http { address, headers: vec![("Host".into(), "localhost".into())] }.bearer(&token);
@@ -50,21 +50,21 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
         expected_rows = shown;
         // A new row forces a write. The kill lands just before it, as it begins, or as it ends.
         let before = saved_files(&lab);
-        let reads = lab.requests("pane.process_info").len();
-        lab.herdr.world().panes = panes(2).collect();
+        let reads = lab.herdr_requests("pane.process_info").len();
+        lab.herdr.state().panes = panes(2).collect();
         lab.text(&["hook"]);
         let is_time = || match round % 3 {
-            0 => lab.requests("pane.process_info").len() > reads,
+            0 => lab.herdr_requests("pane.process_info").len() > reads,
             1 => saved_files(&lab) != before,
             _ => saved_files(&lab).iter().any(|file| file.0.ends_with(".json") && !before.contains(file)),
         };
-        let deadline = std::time::Instant::now() + PATIENCE;
+        let deadline = std::time::Instant::now() + TEST_TIMEOUT;
         while !is_time() {
             assert!(std::time::Instant::now() < deadline, "round {round}");
             std::thread::yield_now();
         }
         drop(sidecar);
-        lab.herdr.world().requests.clear();
+        lab.herdr.state().requests.clear();
     }
     assert!(expected_rows.len() >= 200);
     assert_eq!(lab.ok(&["ls"])["environments"][0]["id"], read_json(lab.state.join("environment.json"))["id"]);
@@ -75,8 +75,8 @@ fn two_hundred_kills_during_writes_lose_no_row_or_identity() {
 fn a_full_disk_is_reported_and_the_rows_are_saved_once_it_has_room() {
     let lab = lab();
     let sidecar = lab.serve();
-    limit_files(sidecar.pid(), Some(10));
-    lab.herdr.world().open(Pane::agent("w1:p2", "copilot", "blocked", Some("newcomer")));
+    limit_file_size(sidecar.pid(), Some(10));
+    lab.herdr.state().open(FakePane::agent("w1:p2", "copilot", "blocked", Some("newcomer")));
     lab.row("newcomer", json!({ "status": "blocked" }));
     until(
         || lab.ok(&["status"])["problems"].take(),
@@ -87,7 +87,7 @@ fn a_full_disk_is_reported_and_the_rows_are_saved_once_it_has_room() {
         1,
         "the old file is whole"
     );
-    limit_files(sidecar.pid(), None);
+    limit_file_size(sidecar.pid(), None);
     until(|| lab.ok(&["status"])["problems"].take(), |problems| *problems == json!([]));
     assert_eq!(read_json(lab.state.join("snapshot.json"))["conversations"].as_array().unwrap().len(), 2);
 }
@@ -105,7 +105,7 @@ fn stalled_anonymous_clients_cannot_starve_authenticated_ones() {
     let mut clients: Vec<_> = (0..300).map(stall).collect();
     http.ok("/v1/environment");
     assert_eq!(clients[0].read(&mut [0]).unwrap_or(0), 0, "the oldest was closed");
-    lab.herdr.world().set_status("w1:p1", "blocked");
+    lab.herdr.state().set_status("w1:p1", "blocked");
     assert!(events.any(|event| event["conversation"]["status"] == "blocked"));
 }
 
@@ -120,7 +120,7 @@ fn each_limit_refuses_clearly() {
     let refused = http.get("/v1/events");
     assert_eq!(refused.status, 503);
     assert_includes(&refused.json()["error"]["details"], json!({ "reason": "busy", "limit": 256 }));
-    lab.herdr.world().set_status("w1:p1", "blocked");
+    lab.herdr.state().set_status("w1:p1", "blocked");
     lab.row("native", json!({ "status": "blocked" }));
     drop(stalled);
     eventually(|| http.open("GET", "/v1/events").0 == 200);
@@ -138,7 +138,7 @@ fn clients_that_never_read_hold_up_nobody() {
     let mut events = http.events();
     for number in 0..32 {
         let cwd = format!("/{number}/{}", "x".repeat(500_000));
-        lab.herdr.world().pane("w1:p1").unwrap().cwd = Some(cwd.clone());
+        lab.herdr.state().pane("w1:p1").unwrap().cwd = Some(cwd.clone());
         lab.text(&["hook"]);
         assert!(events.any(|event| event["conversation"]["cwd"] == cwd));
     }
@@ -165,7 +165,7 @@ mod on_a_rigged_system {
     fn without_file_watches_polling_still_finds_changes() {
         let lab = lab();
         lab.prompt("native", "go");
-        let _agent = lab.hold("w1:p1", "native");
+        let _agent = lab.spawn_owner("w1:p1", "native");
         let _sidecar = serve_after(&lab, "echo 0 > /proc/sys/user/max_inotify_watches");
         until(
             || lab.ok(&["status"])["problems"].take(),
@@ -187,14 +187,15 @@ mod on_a_rigged_system {
         let _sidecar = serve_after(&lab, mount);
         let run = |id: &str, cwd: &std::path::Path| {
             let mut connection = lab.spawn(&["control", "rpc"]);
-            connection.say(json!({ "id": 1, "method": "agent.run", "params": { "command_id": id, "cwd": cwd } }));
+            connection
+                .write_line(json!({ "id": 1, "method": "agent.run", "params": { "command_id": id, "cwd": cwd } }));
             connection
         };
         let waiting = run("hung", &hung);
-        lab.let_it_read(2);
+        lab.wait_for_snapshots(2);
         assert_eq!(run("other", &lab.home).json()["result"]["state"], "queued");
         lab.ok(&["kill", "native", "--force"]);
-        assert_eq!(waiting.line_if_any(), None);
+        assert_eq!(waiting.try_line(), None);
     }
 
     #[test]
@@ -221,7 +222,7 @@ mod on_a_rigged_system {
             ("mount -o remount,ro disk", "Read-only", "mount -o remount,rw disk", "working", "Working"),
         ] {
             eventually(|| inside("test -f disk/index.md") && inside(fault));
-            lab.herdr.world().set_status("w1:p1", status);
+            lab.herdr.state().set_status("w1:p1", status);
             until(problems, |problems| problems.contains(cause));
             assert!(inside(repair));
             eventually(|| !problems().contains(cause) && inside(&format!("grep -q '{heading}' disk/index.md")));
@@ -232,7 +233,7 @@ mod on_a_rigged_system {
     #[ignore = "needs libfaketime"]
     fn a_jump_of_the_clock_ends_nothing_and_loses_nothing() {
         let lab = lab();
-        lab.herdr.world().open(Pane::agent("w1:p2", "copilot", "idle", Some("old")));
+        lab.herdr.state().open(FakePane::agent("w1:p2", "copilot", "idle", Some("old")));
         let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
         assert!(std::path::Path::new(&library).exists(), "install Debian's faketime");
         let clock = lab.home.join("clock");
@@ -245,7 +246,7 @@ mod on_a_rigged_system {
             .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
         let sidecar = Process::spawn(&mut command);
         sidecar.json();
-        lab.herdr.world().close("w1:p2");
+        lab.herdr.state().close("w1:p2");
         let year =
             lab.row("old", json!({ "status": "ended" }))["observed_at"].as_str().unwrap()[..4].parse::<i32>().unwrap();
         for (jump, expected) in [("+2y", year + 1..year + 3), ("-2y", year - 3..year - 1)] {

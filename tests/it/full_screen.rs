@@ -18,14 +18,14 @@ const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 
-struct Terminal {
+struct FullScreenCommand {
     keyboard: File,
     device: File,
     output: Arc<Mutex<Vec<u8>>>,
     child: Child,
 }
 
-impl Terminal {
+impl FullScreenCommand {
     fn running(lab: &Lab, args: &[&str]) -> Self {
         let (keyboard, device) = pty::open();
         termios::tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 50, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
@@ -49,7 +49,7 @@ impl Terminal {
     }
 }
 
-impl Drop for Terminal {
+impl Drop for FullScreenCommand {
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
@@ -57,25 +57,25 @@ impl Drop for Terminal {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Ending {
+enum ExitCause {
     Key(u8),
     Signal(Signal),
 }
 
 #[test]
 fn top_and_attach_give_the_terminal_back_however_they_end() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("one"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("one"))]);
     lab.row("one", json!({ "status": "idle" }));
-    let keys = [b'q', 0x03].map(Ending::Key);
-    let signals = [Signal::TERM, Signal::INT, Signal::HUP].map(Ending::Signal);
+    let keys = [b'q', 0x03].map(ExitCause::Key);
+    let signals = [Signal::TERM, Signal::INT, Signal::HUP].map(ExitCause::Signal);
     for args in [&["top"][..], &["attach", "one"]] {
         for ending in keys.into_iter().chain(signals) {
-            let mut terminal = Terminal::running(&lab, args);
+            let mut terminal = FullScreenCommand::running(&lab, args);
             terminal.shows(ENTER_ALTERNATE_SCREEN);
             assert!(!pty::echoes_lines(&terminal.device));
             match ending {
-                Ending::Key(key) => terminal.keyboard.write_all(&[key]).unwrap(),
-                Ending::Signal(signal) => kill_process(Pid::from_child(&terminal.child), signal).unwrap(),
+                ExitCause::Key(key) => terminal.keyboard.write_all(&[key]).unwrap(),
+                ExitCause::Signal(signal) => kill_process(Pid::from_child(&terminal.child), signal).unwrap(),
             }
             let status = until(|| terminal.child.try_wait().unwrap(), Option::is_some).unwrap();
             assert!(status.success() && pty::echoes_lines(&terminal.device), "{args:?} after {ending:?}: {status}");
@@ -87,14 +87,14 @@ fn top_and_attach_give_the_terminal_back_however_they_end() {
 
 #[test]
 fn a_key_in_top_shows_the_selected_pane_in_herdr() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("one"))]);
-    let _agent = lab.hold("w1:p1", "one");
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("one"))]);
+    let _agent = lab.spawn_owner("w1:p1", "one");
     lab.row("one", json!({ "owner": { "confirmed": true } }));
-    let mut terminal = Terminal::running(&lab, &["top"]);
+    let mut terminal = FullScreenCommand::running(&lab, &["top"]);
     terminal.shows("w1:p1");
     terminal.keyboard.write_all(b"f").unwrap();
     let focuses = |request: &Value| {
         request["method"].as_str().unwrap().ends_with(".focus") && request["params"].to_string().contains("w1:p1")
     };
-    eventually(|| lab.herdr.world().requests.iter().any(focuses));
+    eventually(|| lab.herdr.state().requests.iter().any(focuses));
 }

@@ -16,7 +16,7 @@ fn every_recorded_scenario_reads_through_the_binary_and_no_file_changes() {
             .unwrap()
             .replace('\\', "/");
         let lab = Lab::new([]);
-        let id = lab.show("w1:p1", &scenario, "idle");
+        let id = lab.open_scenario("w1:p1", &scenario, "idle");
         let homes =
             || [".copilot", ".claude", ".codex", ".pi", ".omp", ".local"].map(|home| files_in(&lab.home.join(home)));
         let before = homes();
@@ -80,15 +80,15 @@ fn the_recorded_lifecycle_gives_the_right_rows_at_every_step() {
             lab.lock(id, agents[&lock.parse().unwrap()].pid());
         }
         match name {
-            "first-turn-done" => lab.name(A, "hello there"),
-            "after-new-first-turn" => lab.name(B, "second conversation"),
+            "first-turn-done" => lab.set_title(A, "hello there"),
+            "after-new-first-turn" => lab.set_title(B, "second conversation"),
             _ => {}
         }
-        lab.herdr.world().recorded =
+        lab.herdr.state().recorded_replies =
             [("session.snapshot".into(), step["session.snapshot"].clone()), ("pane.process_info".into(), processes)]
                 .into();
         for event in step["events"].as_array().unwrap() {
-            lab.herdr.world().emit(event["event"].as_str().unwrap(), event["data"].clone());
+            lab.herdr.state().emit(event["event"].as_str().unwrap(), event["data"].clone());
         }
         let sorted = || {
             let mut rows = lab.rows();
@@ -101,9 +101,9 @@ fn the_recorded_lifecycle_gives_the_right_rows_at_every_step() {
 
 #[test]
 fn an_agent_without_an_id_has_a_hint_and_a_screen_and_nothing_is_guessed() {
-    let lab = Lab::new([Pane { screen: "hello".into(), ..Pane::agent("w1:p1", "copilot", "idle", None) }]);
-    let id = lab.install("copilot/chat-idle");
-    let _other = lab.install("copilot/compact");
+    let lab = Lab::new([FakePane { screen: "hello".into(), ..FakePane::agent("w1:p1", "copilot", "idle", None) }]);
+    let id = lab.install_scenario("copilot/chat-idle");
+    let _other = lab.install_scenario("copilot/compact");
     let provisional = lab.row(
         "unmanaged/default/w1_p1",
         json!({ "native_session_id": null, "identity_source": "none", "notes": [{ "kind": "no_native_id" }] }),
@@ -114,7 +114,7 @@ fn an_agent_without_an_id_has_a_hint_and_a_screen_and_nothing_is_guessed() {
     assert_eq!(lab.ok(&["screen", target])["text"], "hello");
 
     let mut events = lab.http().events();
-    lab.herdr.world().pane("w1:p1").unwrap().session = Some(("copilot".into(), id.clone()));
+    lab.herdr.state().pane("w1:p1").unwrap().session = Some(("copilot".into(), id.clone()));
     let named = lab.row(target, json!({ "native_session_id": id, "path": provisional["path"], "notes": [] }));
     assert_includes(
         &events.find(|event| event["type"] == "removed").unwrap(),
@@ -126,13 +126,13 @@ fn an_agent_without_an_id_has_a_hint_and_a_screen_and_nothing_is_guessed() {
 #[test]
 fn a_late_id_of_a_known_conversation_keeps_its_path_and_both_names_resolve() {
     let lab = Lab::new([
-        Pane::agent("w1:p1", "copilot", "idle", Some("native")),
-        Pane::agent("w1:p2", "copilot", "idle", None),
+        FakePane::agent("w1:p1", "copilot", "idle", Some("native")),
+        FakePane::agent("w1:p2", "copilot", "idle", None),
     ]);
     let provisional = lab.row("unmanaged/default/w1_p2", json!({}));
-    lab.herdr.world().close("w1:p1");
+    lab.herdr.state().close("w1:p1");
     lab.row("native", json!({ "status": "ended" }));
-    lab.herdr.world().update("w1:p2", |pane| pane.session = Some(("copilot".into(), "native".into())));
+    lab.herdr.state().update("w1:p2", |pane| pane.session = Some(("copilot".into(), "native".into())));
     lab.row(
         "unmanaged/default/w1_p2",
         json!({ "native_session_id": "native", "path": "unmanaged/default/w1_p1", "status": "idle" }),
@@ -145,20 +145,20 @@ fn a_late_id_of_a_known_conversation_keeps_its_path_and_both_names_resolve() {
 #[test]
 fn another_agents_session_on_a_pane_is_stated_and_not_used() {
     let lab = Lab::new([]);
-    let codex = lab.install("codex/chat");
+    let codex = lab.install_scenario("codex/chat");
     lab.herdr
-        .world()
-        .open(Pane { session: Some(("codex".into(), codex)), ..Pane::agent("w1:p1", "claude", "idle", None) });
+        .state()
+        .open(FakePane { session: Some(("codex".into(), codex)), ..FakePane::agent("w1:p1", "claude", "idle", None) });
     let expected = json!([{ "provider": "claude", "native_session_id": null, "notes": [{ "kind": "session_mismatch" }, { "kind": "no_native_id" }] }]);
     assert_includes(&json!(lab.rows()), expected);
 }
 
 #[test]
 fn an_id_that_flips_and_returns_makes_exactly_two_conversations() {
-    let lab = Lab::new([Pane::agent("w1:p1", "claude", "idle", Some("first"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "claude", "idle", Some("first"))]);
     let first = lab.row("first", json!({}));
     for id in ["second", "first"] {
-        lab.herdr.world().update("w1:p1", |pane| pane.session = Some(("claude".into(), id.into())));
+        lab.herdr.state().update("w1:p1", |pane| pane.session = Some(("claude".into(), id.into())));
         lab.row(id, json!({ "status": "idle", "identity_source": "herdr", "owner": { "confirmed": false } }));
     }
     assert_includes(
@@ -169,15 +169,15 @@ fn an_id_that_flips_and_returns_makes_exactly_two_conversations() {
 
 #[test]
 fn after_new_each_conversation_has_its_own_row_and_the_title_says_which_is_shown() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "working", Some("old"))]);
-    let agent = lab.hold("w1:p1", "old");
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "working", Some("old"))]);
+    let agent = lab.spawn_owner("w1:p1", "old");
     for id in ["old", "new"] {
         lab.lock(id, agent.pid());
-        lab.name(id, &format!("{id} - one"));
+        lab.set_title(id, &format!("{id} - one"));
         lab.prompt(id, id);
         lab.answer(id, "done");
     }
-    let show = |title: &str| lab.herdr.world().update("w1:p1", |pane| pane.title = Some(title.into()));
+    let show = |title: &str| lab.herdr.state().update("w1:p1", |pane| pane.title = Some(title.into()));
     show("new - one - Thinking - GitHub Copilot");
     lab.row("new", json!({ "locations": [{ "on_screen": true }], "herdr_status": "working", "status": "idle", "notes": [{ "kind": "herdr_id_stale" }] }));
     lab.row("old", json!({ "locations": [{ "on_screen": false }], "herdr_status": null, "owner": { "pid": agent.pid(), "confirmed": true } }));
@@ -196,12 +196,12 @@ fn after_new_each_conversation_has_its_own_row_and_the_title_says_which_is_shown
 
 #[test]
 fn a_conversation_resumed_inside_the_agent_is_on_screen_before_it_is_locked() {
-    let lab = Lab::new([Pane {
+    let lab = Lab::new([FakePane {
         title: Some("What does this project do? - GitHub Copilot".into()),
-        ..Pane::agent("w1:p1", "copilot", "idle", None)
+        ..FakePane::agent("w1:p1", "copilot", "idle", None)
     }]);
-    let resumed = lab.install("copilot/chat-idle");
-    let _agent = lab.hold("w1:p1", "fresh");
+    let resumed = lab.install_scenario("copilot/chat-idle");
+    let _agent = lab.spawn_owner("w1:p1", "fresh");
     lab.row(&resumed, json!({ "locations": [{ "on_screen": true }], "owner": { "confirmed": false } }));
     lab.row("fresh", json!({ "locations": [{ "on_screen": false }] }));
 }
@@ -209,27 +209,27 @@ fn a_conversation_resumed_inside_the_agent_is_on_screen_before_it_is_locked() {
 #[test]
 fn a_resumed_agent_that_holds_nothing_yet_is_followed_to_another_conversation() {
     let title = Some("What does this project do? - GitHub Copilot".into());
-    let lab = Lab::new([Pane { title, ..Pane::agent("w1:p1", "copilot", "idle", Some("restored")) }]);
-    lab.name("restored", "The one that herdr resumed");
-    lab.row(&lab.install("copilot/chat-idle"), json!({ "locations": [{ "on_screen": true }] }));
+    let lab = Lab::new([FakePane { title, ..FakePane::agent("w1:p1", "copilot", "idle", Some("restored")) }]);
+    lab.set_title("restored", "The one that herdr resumed");
+    lab.row(&lab.install_scenario("copilot/chat-idle"), json!({ "locations": [{ "on_screen": true }] }));
     lab.row("restored", json!({ "locations": [{ "on_screen": false }], "identity_source": "herdr" }));
 }
 
 #[test]
 fn a_conversation_is_not_idle_while_its_other_pane_cannot_be_seen() {
-    let lab = Lab::new([Pane::agent("w1:p1", "codex", "idle", Some("native"))]);
-    let work = lab.session("work", [Pane::agent("w1:p1", "codex", "blocked", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "codex", "idle", Some("native"))]);
+    let work = lab.session("work", [FakePane::agent("w1:p1", "codex", "blocked", Some("native"))]);
     lab.row("native", json!({ "status": "blocked" }));
-    work.world().fault = Fault::Says("nonsense".into());
+    work.state().fault = InjectedFault::RepliesWith("nonsense".into());
     lab.row("native", json!({ "status": "unknown", "locations": [{ "on_screen": true }, { "herdr_session": "work", "on_screen": null }] }));
 }
 
 #[test]
 fn the_shallowest_holder_below_the_foreground_is_the_panes_agent() {
     // This process is the parent of the agents, as a launcher is.
-    let lab = Lab::new([Pane {
+    let lab = Lab::new([FakePane {
         foreground: vec![std::process::id()],
-        ..Pane::agent("w1:p1", "claude", "idle", Some("stale"))
+        ..FakePane::agent("w1:p1", "claude", "idle", Some("stale"))
     }]);
     let child = lab.agent_process();
     let announce = |pid: u32, id| {
@@ -248,16 +248,16 @@ fn the_shallowest_holder_below_the_foreground_is_the_panes_agent() {
 
 #[test]
 fn the_owner_follows_the_locks_and_a_killed_agent_is_not_blocked_for_ever() {
-    let lab = Lab::new([Pane::agent("w1:p9", "gemini", "idle", None)]);
-    let id = lab.show("w1:p1", "copilot/approval-pending", "idle");
-    let agent = lab.hold("w1:p1", &id);
+    let lab = Lab::new([FakePane::agent("w1:p9", "gemini", "idle", None)]);
+    let id = lab.open_scenario("w1:p1", "copilot/approval-pending", "idle");
+    let agent = lab.spawn_owner("w1:p1", &id);
     let outsider = lab.agent_process();
     let waiting = json!({ "kind": "approval", "tool": "bash", "command": "touch notes.txt && echo created" });
     lab.row(&id, json!({ "status": "blocked", "status_source": "provider", "status_confirmed": true, "herdr_status": "idle", "waiting_for": waiting }));
     lab.lock(&id, outsider.pid());
     lab.row(&id, json!({ "owner": { "kind": "contested", "confirmed": true } }));
     drop(agent);
-    lab.herdr.world().close("w1:p1");
+    lab.herdr.state().close("w1:p1");
     lab.row(&id, json!({ "owner": { "kind": "other_process", "pid": outsider.pid() }, "status": "blocked", "locations": [], "resume_command": null }));
     drop(outsider);
     lab.row(&id, json!({ "owner": { "kind": "none", "pid": null }, "status": "ended", "waiting_for": null }));
@@ -266,35 +266,37 @@ fn the_owner_follows_the_locks_and_a_killed_agent_is_not_blocked_for_ever() {
 
 #[test]
 fn the_agents_record_outranks_every_status_of_herdrs_but_blocked() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.prompt("native", "go");
     lab.row("native", json!({ "status": "idle", "status_source": "herdr", "status_confirmed": false }));
-    let _agent = lab.hold("w1:p1", "native");
+    let _agent = lab.spawn_owner("w1:p1", "native");
     lab.row("native", json!({ "status": "working", "status_source": "provider", "herdr_status": "idle" }));
-    lab.herdr.world().set_status("w1:p1", "blocked");
+    lab.herdr.state().set_status("w1:p1", "blocked");
     lab.row("native", json!({ "status": "blocked", "status_source": "herdr", "provider_status": "working" }));
 }
 
 #[test]
 fn background_work_is_not_simply_idle() {
     let lab = Lab::new([]);
-    let id = lab.show("w1:p1", "copilot/background-running", "idle");
-    let _agent = lab.hold("w1:p1", &id);
+    let id = lab.open_scenario("w1:p1", "copilot/background-running", "idle");
+    let _agent = lab.spawn_owner("w1:p1", &id);
     lab.row(&id, json!({ "status": "working", "background_work": true }));
-    lab.append(&id, "system.notification", json!({ "kind": { "type": "shell_completed", "shellId": "0" } }));
+    lab.append_event(&id, "system.notification", json!({ "kind": { "type": "shell_completed", "shellId": "0" } }));
     lab.row(&id, json!({ "status": "idle", "background_work": false }));
 }
 
 #[test]
 fn one_conversation_in_two_panes_is_one_row() {
-    let lab = Lab::new(["w1:p1", "w1:p2"].map(|pane| Pane::agent(pane, "codex", "idle", Some("native"))));
+    let lab = Lab::new(["w1:p1", "w1:p2"].map(|pane| FakePane::agent(pane, "codex", "idle", Some("native"))));
     assert_includes(&json!(lab.rows()), json!([{ "locations": [{ "pane_id": "w1:p1" }, { "pane_id": "w1:p2" }] }]));
 }
 
 #[test]
 fn an_agent_without_a_reader_is_listed_with_its_gap_unless_left_out() {
-    let lab =
-        Lab::new([Pane::agent("w1:p1", "gemini", "idle", Some("native")), Pane::agent("w1:p2", "amp", "idle", None)]);
+    let lab = Lab::new([
+        FakePane::agent("w1:p1", "gemini", "idle", Some("native")),
+        FakePane::agent("w1:p2", "amp", "idle", None),
+    ]);
     let gap =
         json!({ "views": { "terminal": { "available": true }, "transcript": { "reason": "unsupported_provider" } } });
     assert_includes(&json!(lab.rows()), json!([gap, gap]));
@@ -306,8 +308,8 @@ fn an_agent_without_a_reader_is_listed_with_its_gap_unless_left_out() {
 #[test]
 fn a_hostile_id_or_path_opens_nothing() {
     let lab = Lab::new([
-        Pane::agent("w1:p1", "copilot", "idle", Some("../../x")),
-        Pane::agent("w1:p2", "pi", "idle", Some("/tmp/1_secret.jsonl")),
+        FakePane::agent("w1:p1", "copilot", "idle", Some("../../x")),
+        FakePane::agent("w1:p2", "pi", "idle", Some("/tmp/1_secret.jsonl")),
     ]);
     lab.prompt("../../x", "secret");
     lab.fails(&["logs", "unmanaged/default/w1_p1"], 1, "transcript_unavailable", "invalid_native_id");
@@ -317,19 +319,22 @@ fn a_hostile_id_or_path_opens_nothing() {
 #[test]
 fn a_moved_home_and_a_reported_path_are_honoured() {
     let lab = Lab::new([]);
-    let id = lab.install("pi/branch");
+    let id = lab.install_scenario("pi/branch");
     std::fs::rename(lab.home.join(".pi/agent"), lab.home.join("moved")).unwrap();
     lab.configure("[providers.pi]\nhome = \"~/moved\"");
     let file = files_in(&lab.home.join("moved")).into_keys().next().unwrap();
-    lab.herdr.world().open(Pane::agent("w1:p1", "pi", "idle", file.to_str()));
+    lab.herdr.state().open(FakePane::agent("w1:p1", "pi", "idle", file.to_str()));
     assert_eq!(lab.messages(&id).len(), 4);
 }
 
 #[test]
 fn search_finds_messages_and_titles_and_its_cursor_opens_there() {
-    let lab = Lab::new([Pane { title: Some("Plums to sort".into()), ..Pane::agent("w1:p3", "gemini", "idle", None) }]);
-    let id = lab.show("w1:p1", "claude/rewind", "idle");
-    lab.show("w1:p2", "opencode/chat", "idle");
+    let lab = Lab::new([FakePane {
+        title: Some("Plums to sort".into()),
+        ..FakePane::agent("w1:p3", "gemini", "idle", None)
+    }]);
+    let id = lab.open_scenario("w1:p1", "claude/rewind", "idle");
+    lab.open_scenario("w1:p2", "opencode/chat", "idle");
     let http = lab.http();
     let found = lab.ok(&["search", "PLUMS"]);
     let snippets = ["Plums are fine.", "Replacement question about plums.", "Plums to sort"]

@@ -5,7 +5,7 @@ use std::{fs, net::TcpListener};
 use crate::support::*;
 
 fn lab() -> Lab {
-    Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))])
+    Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))])
 }
 
 fn environment(lab: &Lab) -> Value {
@@ -124,7 +124,7 @@ fn a_wrong_config_names_its_file_line_and_key() {
 fn a_state_directory_too_deep_for_a_socket_still_works() {
     let lab = lab();
     let deep = lab.home.join("d".repeat(90)).join("e".repeat(40));
-    write(deep.join("config.toml"), FREE_PORT);
+    write(deep.join("config.toml"), FREE_PORT_CONFIG);
     let lab = lab.with("SPYGLASS_HOME", deep);
     assert_eq!(lab.rows().len(), 1);
 }
@@ -164,7 +164,7 @@ fn the_demo_shows_every_state_in_two_environments_and_touches_nothing() {
     lab.ok(&["--home", &home, "stop"]);
     assert_eq!(demo.exit_code(), Some(0));
     assert!(
-        !std::path::Path::new(&home).exists() && files_in(&lab.home) == before && lab.herdr.world().requests.is_empty()
+        !std::path::Path::new(&home).exists() && files_in(&lab.home) == before && lab.herdr.state().requests.is_empty()
     );
 }
 
@@ -184,7 +184,7 @@ fn a_status_keeps_its_age_across_a_restart_unless_something_happened_meanwhile()
 #[test]
 fn rows_of_a_session_that_is_no_longer_watched_are_not_left_offline() {
     let lab = lab();
-    let _work = lab.session("work", [Pane::agent("w1:p1", "copilot", "idle", Some("other"))]);
+    let _work = lab.session("work", [FakePane::agent("w1:p1", "copilot", "idle", Some("other"))]);
     assert_eq!(lab.rows().len(), 2);
     lab.ok(&["stop"]);
     lab.configure("[herdr]\nsessions = [\"default\"]");

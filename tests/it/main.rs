@@ -6,43 +6,43 @@
 mod acp;
 mod acting;
 mod browser;
-mod channels;
 #[cfg(unix)]
 mod claude_bridge;
+mod claude_jobs;
 mod compatibility;
 #[cfg(unix)]
 mod control;
 mod demo;
 #[cfg(unix)]
 mod devices;
-mod doubts;
-mod expectations;
 mod faults;
-mod folder;
 #[cfg(target_os = "linux")]
 mod full_screen;
 mod fuzz_seeds;
+mod herdr_subscription;
+mod herdr_sync;
 mod identity;
-mod jobs;
+mod json_matching;
 mod lifecycle;
 mod managed;
-mod mirror;
+mod managed_queue_events;
 mod peers;
 mod plugin;
-mod queue_events;
-mod reading;
+mod published_folder;
+mod read_api;
+mod read_commands;
 #[cfg(target_os = "linux")]
 mod real_agents;
 #[cfg(unix)]
 mod real_herdr;
-mod slow;
+mod slow_io;
 mod structure;
-mod subscription;
+mod uncertain_identity;
 // Some helpers serve only tests that need Linux.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod support;
 mod t3code;
-#[cfg(target_os = "linux")]
-mod two_sides;
 #[cfg(windows)]
 mod windows;
+#[cfg(target_os = "linux")]
+mod windows_and_wsl;

@@ -3,7 +3,7 @@
 use crate::support::*;
 
 /// A lab in which no agent leaves the queue. The agent is our own program, because every system has that.
-fn paused() -> Lab {
+fn paused_lab() -> Lab {
     let lab = Lab::new([]).with("PATH", std::path::absolute(binary()).unwrap().parent().unwrap());
     lab.configure("[managed]\nmax = 0\nagent = 'herdr-spyglass'\n[[managed.profiles]]\nname = 'api'\ncwd = '~'");
     lab
@@ -11,7 +11,7 @@ fn paused() -> Lab {
 
 #[test]
 fn the_queue_keeps_its_order_and_ids_across_a_crash() {
-    let lab = paused().with("SOME_TOKEN", "a secret");
+    let lab = paused_lab().with("SOME_TOKEN", "a secret");
     let sidecar = lab.serve();
     let first = ["run", "--path", "team/a", "-p", "hello", "--command-id", "one"];
     let run = lab.ok(&first);
@@ -40,7 +40,7 @@ fn the_queue_keeps_its_order_and_ids_across_a_crash() {
 
 #[test]
 fn the_launcher_starts_a_queued_agent_with_its_arguments_and_only_once() {
-    let lab = paused();
+    let lab = paused_lab();
     let run = lab.ok(&["run", "--", "--version"]);
     let launch = ["launch", lab.state.to_str().unwrap(), run["conversation"]["id"].as_str().unwrap()];
     // A command of another home, such as an agent's in a folder that it has filled itself, starts nothing.
@@ -51,7 +51,7 @@ fn the_launcher_starts_a_queued_agent_with_its_arguments_and_only_once() {
 
 #[test]
 fn what_cannot_run_is_refused_at_once() {
-    let lab = paused();
+    let lab = paused_lab();
     lab.fails(&["run", "-a", "nobody"], 2, "environment_error", "agent_not_found");
     lab.fails(&["run", "--cwd", "/no/such/place"], 2, "environment_error", "no_such_directory");
     lab.fails(&["run", "--path", "unmanaged/a"], 1, "invalid_request", "invalid_path");
@@ -62,7 +62,7 @@ fn what_cannot_run_is_refused_at_once() {
 
 #[test]
 fn agents_nest_four_deep_and_no_deeper() {
-    let mut lab = paused();
+    let mut lab = paused_lab();
     let _sidecar = lab.serve();
     let mut parent = lab.ok(&["run"])["conversation"]["id"].take();
     lab = lab.with("SPYGLASS_ID", parent.as_str().unwrap());
@@ -78,7 +78,7 @@ fn agents_nest_four_deep_and_no_deeper() {
 
 #[test]
 fn a_full_queue_refuses_a_run_until_one_leaves_it() {
-    let lab = paused();
+    let lab = paused_lab();
     let sidecar = lab.serve();
     lab.ok(&["run", "--name", "first"]);
     drop(sidecar);
@@ -107,7 +107,7 @@ fn a_full_queue_refuses_a_run_until_one_leaves_it() {
 
 #[test]
 fn a_profile_runs_as_it_is_configured_and_no_other_way() {
-    let lab = paused();
+    let lab = paused_lab();
     let call = |method: &str, params: Value| -> Value {
         let request = json!({ "id": 1, "method": method, "params": params });
         let output = lab.run_with_input(&["control", "rpc"], format!("{request}\n").as_bytes());

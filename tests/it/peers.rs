@@ -2,9 +2,11 @@
 
 use crate::support::*;
 
-fn side(id: &str) -> Lab {
-    let lab =
-        Lab::new([Pane { screen: format!("{id} screen"), ..Pane::agent("w1:p1", "copilot", "idle", Some("same")) }]);
+fn lab_named(id: &str) -> Lab {
+    let lab = Lab::new([FakePane {
+        screen: format!("{id} screen"),
+        ..FakePane::agent("w1:p1", "copilot", "idle", Some("same"))
+    }]);
     lab.configure(&settings(id, ""));
     lab
 }
@@ -13,7 +15,7 @@ fn settings(id: &str, more: &str) -> String {
     format!("[environment]\nid = \"{id}\"\nlabel = \"same host\"\n{more}")
 }
 
-fn reach(far: &Lab) -> Value {
+fn rpc_command(far: &Lab) -> Value {
     json!([binary(), "--home", far.state, "--no-start", "rpc"])
 }
 
@@ -22,10 +24,10 @@ fn peer(name: &str, command: &Value) -> String {
 }
 
 /// Two running sidecars with the same label, path, pane and native id. Returns their rows' ids too.
-fn pair() -> (Lab, Lab, [String; 2]) {
-    let near = side("near");
-    let far = side("far");
-    near.configure(&settings("near", &peer("box", &reach(&far))));
+fn near_and_far() -> (Lab, Lab, [String; 2]) {
+    let near = lab_named("near");
+    let far = lab_named("far");
+    near.configure(&settings("near", &peer("box", &rpc_command(&far))));
     let ids = [&far, &near]
         .map(|lab| lab.ok(&["ls", "--environment", "local"])["conversations"][0]["id"].as_str().unwrap().to_owned());
     near.row(&ids[0], json!({ "environment_id": "far", "status": "idle" }));
@@ -43,7 +45,7 @@ fn expect_problem(lab: &Lab, name: &str, kind: &str) -> Value {
 
 #[test]
 fn one_native_id_in_two_environments_is_two_conversations_each_read_from_its_own_home() {
-    let (near, far, [near_id, far_id]) = pair();
+    let (near, far, [near_id, far_id]) = near_and_far();
     far.prompt("same", "only far");
     near.fails(&["logs", &near_id], 1, "transcript_unavailable", "not_found");
     near.prompt("same", "only near");
@@ -67,22 +69,22 @@ fn one_native_id_in_two_environments_is_two_conversations_each_read_from_its_own
 
 #[test]
 fn a_peers_events_pass_through_and_nothing_acts_on_it() {
-    let (near, far, [_, far_id]) = pair();
+    let (near, far, [_, far_id]) = near_and_far();
     let mut wait = near.spawn(&["wait", &far_id, "--until", "blocked"]);
     near.fails(&["send", &far_id, "hi"], 7, "state_conflict", "other_environment");
     near.fails(&["kill", &far_id, "--force"], 7, "state_conflict", "other_environment");
-    far.herdr.world().set_status("w1:p1", "blocked");
+    far.herdr.state().set_status("w1:p1", "blocked");
     assert_eq!(wait.exit_code(), Some(0));
     assert!(
         [&near, &far]
             .iter()
-            .all(|lab| lab.requests("pane.send_input").is_empty() && lab.requests("pane.close").is_empty())
+            .all(|lab| lab.herdr_requests("pane.send_input").is_empty() && lab.herdr_requests("pane.close").is_empty())
     );
 }
 
 #[test]
 fn a_stopped_peers_rows_stay_offline_across_our_restart_and_then_return() {
-    let (near, far, [near_id, far_id]) = pair();
+    let (near, far, [near_id, far_id]) = near_and_far();
     far.ok(&["stop"]);
     let offline = json!({ "availability": "offline", "status": "unknown", "last_known_status": "idle" });
     near.row(&far_id, offline.clone());
@@ -97,7 +99,7 @@ fn a_stopped_peers_rows_stay_offline_across_our_restart_and_then_return() {
 
 #[test]
 fn a_peer_that_has_become_another_environment_is_refused() {
-    let (near, far, [_, far_id]) = pair();
+    let (near, far, [_, far_id]) = near_and_far();
     far.ok(&["stop"]);
     std::fs::remove_dir_all(&far.state).unwrap();
     far.configure(&settings("other", ""));
@@ -111,9 +113,9 @@ fn a_peer_that_has_become_another_environment_is_refused() {
 
 #[test]
 fn peers_of_peers_are_not_followed() {
-    let (middle, _far, _) = pair();
-    let front = side("front");
-    front.configure(&settings("front", &peer("middle", &reach(&middle))));
+    let (middle, _far, _) = near_and_far();
+    let front = lab_named("front");
+    front.configure(&settings("front", &peer("middle", &rpc_command(&middle))));
     front.row(middle.rows()[0]["id"].as_str().unwrap(), json!({}));
     let mut environments: Vec<_> =
         until(|| front.rows(), |rows| rows.len() > 1).iter().map(|row| row["environment_id"].to_string()).collect();
@@ -124,8 +126,8 @@ fn peers_of_peers_are_not_followed() {
 #[cfg(unix)]
 #[test]
 fn each_kind_of_bad_peer_gets_a_named_state_and_harms_no_other_row() {
-    let near = side("near");
-    let far = side("far");
+    let near = lab_named("near");
+    let far = lab_named("far");
     far.ok(&["start"]);
     let shell = |script: &str| json!([near.script(&format!("s{}", script.len()), script)]);
     let rpc = format!("exec {} --home {} --no-start rpc", binary().display(), far.state.display());
@@ -134,7 +136,7 @@ fn each_kind_of_bad_peer_gets_a_named_state_and_harms_no_other_row() {
         ("babbles", shell("exec yes garbage"), "bad_reply"),
         ("refuses", shell("echo 'Permission denied' >&2; exit 255"), "unreachable"),
         ("absent", json!(["/no/such/program"]), "command_failed"),
-        ("mirror", reach(&near), "same_environment"),
+        ("mirror", rpc_command(&near), "same_environment"),
     ];
     let peers: String = bad.iter().map(|(name, command, _)| peer(name, command)).collect();
     near.configure(&settings(
@@ -153,10 +155,10 @@ fn each_kind_of_bad_peer_gets_a_named_state_and_harms_no_other_row() {
 #[cfg(unix)]
 #[test]
 fn a_frozen_peer_goes_stale_by_our_own_clock() {
-    let near = side("near");
-    let far = side("far");
+    let near = lab_named("near");
+    let far = lab_named("far");
     let sidecar = far.serve();
-    near.configure(&settings("near", &peer("box", &reach(&far))));
+    near.configure(&settings("near", &peer("box", &rpc_command(&far))));
     let far_id = far.rows()[0]["id"].as_str().unwrap().to_owned();
     near.row(&far_id, json!({ "status": "idle" }));
     sidecar.signal(rustix::process::Signal::STOP);
@@ -168,8 +170,8 @@ fn a_frozen_peer_goes_stale_by_our_own_clock() {
 #[cfg(unix)]
 #[test]
 fn a_stopped_distro_is_never_booted() {
-    let near = side("near");
-    let far = side("far");
+    let near = lab_named("near");
+    let far = lab_named("far");
     let boot = format!(
         "echo \"$*\" > $HOME/booted; exec {} --home {} --no-start rpc",
         binary().display(),
@@ -196,20 +198,20 @@ fn a_stopped_distro_is_never_booted() {
 #[cfg(target_os = "linux")]
 #[test]
 fn wsl_tags_name_the_distro() {
-    let lab = side("wsl").with("WSL_DISTRO_NAME", "Ubuntu");
+    let lab = lab_named("wsl").with("WSL_DISTRO_NAME", "Ubuntu");
     lab.ok(&["start"]);
     eventually(|| {
-        lab.herdr.world().panes[0].tokens.get("spyglass_origin").is_some_and(|origin| origin == "wsl:Ubuntu")
+        lab.herdr.state().panes[0].tokens.get("spyglass_origin").is_some_and(|origin| origin == "wsl:Ubuntu")
     });
 }
 
 #[cfg(unix)]
 #[test]
 fn a_newer_peers_unknown_values_spoil_no_other_field_on_the_link_or_in_the_snapshot() {
-    let near = side("near");
-    let far = side("far");
+    let near = lab_named("near");
+    let far = lab_named("far");
     far.prompt("same", "hello");
-    far.herdr.world().open(Pane::agent("w1:p2", "copilot", "blocked", Some("plain")));
+    far.herdr.state().open(FakePane::agent("w1:p2", "copilot", "blocked", Some("plain")));
     let id = far.row("same", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
     let unknown_values = [
         (r#""status":"idle""#, r#""status":"queued","novel":[1]"#),
@@ -219,7 +221,7 @@ fn a_newer_peers_unknown_values_spoil_no_other_field_on_the_link_or_in_the_snaps
             r#""transcript":{"available":false,"reason":"not_found""#,
             r#""transcript":{"available":false,"reason":"sealed""#,
         ),
-        (&format!(r#""kind":{}"#, far.kind()), r#""kind":"plan9""#),
+        (&format!(r#""kind":{}"#, far.environment_kind()), r#""kind":"plan9""#),
         (r#""kind":"message""#, r#""kind":"hologram""#),
     ];
     let edits: String = unknown_values.iter().map(|(old, new)| format!("s/{old}/{new}/g\n")).collect();
@@ -257,11 +259,11 @@ fn a_newer_peers_unknown_values_spoil_no_other_field_on_the_link_or_in_the_snaps
 
 #[test]
 fn a_peers_ended_rows_all_arrive_in_pages() {
-    let near = side("near");
-    let far = side("far");
+    let near = lab_named("near");
+    let far = lab_named("far");
     far.add_ended_rows(120);
     far.ok(&["start"]);
-    near.configure(&settings("near", &peer("box", &reach(&far))));
+    near.configure(&settings("near", &peer("box", &rpc_command(&far))));
     let ids = |lab: &Lab| {
         let rows = lab.rows().into_iter().filter(|row| row["environment_id"] == "far");
         rows.map(|row| row["id"].to_string()).collect::<std::collections::BTreeSet<_>>()

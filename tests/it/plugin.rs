@@ -3,32 +3,32 @@
 use crate::support::*;
 
 fn tokens(lab: &Lab, pane: &str) -> Value {
-    json!(lab.herdr.world().pane(pane).unwrap().tokens)
+    json!(lab.herdr.state().pane(pane).unwrap().tokens)
 }
 
 #[test]
 fn tags_follow_the_agents_and_cause_no_loop() {
     let mut lab = Lab::new([
-        Pane::agent("w1:p1", "copilot", "idle", Some("native")),
-        Pane::agent("w1:p2", "copilot", "idle", None),
+        FakePane::agent("w1:p1", "copilot", "idle", Some("native")),
+        FakePane::agent("w1:p2", "copilot", "idle", None),
     ]);
     let short_id = lab.row("native", json!({}))["id"].as_str().unwrap()[..8].to_owned();
-    let origin = lab.kind();
+    let origin = lab.environment_kind();
     let tagged = json!({ "spyglass_origin": origin, "spyglass_id": short_id });
     until(
         || json!([tokens(&lab, "w1:p1"), tokens(&lab, "w1:p2")]),
         |tokens| includes(tokens, &json!([tagged, { "spyglass_id": "no id" }])),
     );
-    lab.let_it_read(2);
+    lab.wait_for_snapshots(2);
     assert_includes(
-        &json!(lab.requests("pane.report_metadata")),
+        &json!(lab.herdr_requests("pane.report_metadata")),
         json!([{ "ttl_ms": 120_000 }, { "ttl_ms": 120_000 }]),
     );
 
-    lab.herdr.world().update("w1:p2", |pane| pane.agent = None);
+    lab.herdr.state().update("w1:p2", |pane| pane.agent = None);
     until(|| tokens(&lab, "w1:p2"), |tokens| *tokens == json!({}));
     lab.herdr.stop();
-    lab.herdr.world().panes = vec![Pane::agent("w1:p1", "copilot", "idle", Some("native"))];
+    lab.herdr.state().panes = vec![FakePane::agent("w1:p1", "copilot", "idle", Some("native"))];
     lab.herdr.start().unwrap();
     until(|| tokens(&lab, "w1:p1"), |tokens| *tokens == tagged);
     lab.ok(&["stop"]);
@@ -37,11 +37,11 @@ fn tags_follow_the_agents_and_cause_no_loop() {
 
 #[test]
 fn tags_can_be_turned_off() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", None)]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", None)]);
     lab.configure("[herdr]\ntags = false");
     lab.ok(&["start"]);
-    lab.let_it_read(1);
-    assert!(lab.requests("pane.report_metadata").is_empty());
+    lab.wait_for_snapshots(1);
+    assert!(lab.herdr_requests("pane.report_metadata").is_empty());
 }
 
 #[test]
@@ -58,20 +58,20 @@ fn the_hook_reaches_a_running_sidecar_and_starts_none() {
 
 #[test]
 fn a_hook_that_names_its_pane_needs_no_snapshot_unless_the_occupant_has_changed() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.ok(&["start"]);
     let mut events = lab.http().events();
     // Snapshots go on saying `idle`, so only a read of the one pane can say otherwise.
-    let idle = json!({ "result": { "snapshot": lab.herdr.world().snapshot() } });
-    lab.herdr.world().recorded.insert("session.snapshot".into(), idle);
-    lab.herdr.world().set_status("w1:p1", "blocked");
+    let idle = json!({ "result": { "snapshot": lab.herdr.state().snapshot() } });
+    lab.herdr.state().recorded_replies.insert("session.snapshot".into(), idle);
+    lab.herdr.state().set_status("w1:p1", "blocked");
     events.find(|event| {
         lab.hook("w1:p1");
         event["conversation"]["status"] == "blocked"
     });
 
-    lab.herdr.world().recorded.clear();
-    lab.herdr.world().panes[0] = Pane::agent("w1:p1", "copilot", "working", Some("successor"));
+    lab.herdr.state().recorded_replies.clear();
+    lab.herdr.state().panes[0] = FakePane::agent("w1:p1", "copilot", "working", Some("successor"));
     lab.hook("w1:p1");
     let working = events.find(|event| event["conversation"]["status"] == "working").unwrap();
     assert_eq!(working["conversation"]["native_session_id"], "successor");
@@ -79,32 +79,32 @@ fn a_hook_that_names_its_pane_needs_no_snapshot_unless_the_occupant_has_changed(
 
 #[test]
 fn quick_polling_needs_a_viewer_and_no_working_hook() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", None)]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", None)]);
     let _sidecar = lab.serve();
-    lab.let_it_read(1);
-    assert!(lab.requests("agent.list").is_empty(), "nobody is looking");
+    lab.wait_for_snapshots(1);
+    assert!(lab.herdr_requests("agent.list").is_empty(), "nobody is looking");
     let _viewer = lab.http().events();
-    eventually(|| !lab.requests("agent.list").is_empty());
+    eventually(|| !lab.herdr_requests("agent.list").is_empty());
     lab.text(&["hook"]);
-    lab.let_it_read(2);
-    lab.herdr.world().requests.clear();
-    lab.let_it_read(1);
-    assert!(lab.requests("agent.list").is_empty(), "the hook works");
-    lab.herdr.world().set_status("w1:p1", "working");
-    eventually(|| !lab.requests("agent.list").is_empty());
+    lab.wait_for_snapshots(2);
+    lab.herdr.state().requests.clear();
+    lab.wait_for_snapshots(1);
+    assert!(lab.herdr_requests("agent.list").is_empty(), "the hook works");
+    lab.herdr.state().set_status("w1:p1", "working");
+    eventually(|| !lab.herdr_requests("agent.list").is_empty());
 }
 
 #[test]
 fn a_sidecar_that_herdr_started_outlives_herdr_and_its_install_but_not_the_plugin() {
     let mut lab =
-        Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]).with("HERDR_PLUGIN_ID", "spyglass");
-    lab.herdr.world().plugin = Some(true);
+        Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]).with("HERDR_PLUGIN_ID", "spyglass");
+    lab.herdr.state().plugin = Some(true);
     lab.ok(&["start"]);
     #[cfg(target_os = "linux")]
     assert!(std::fs::read_link(format!("/proc/{}/exe", lab.ok(&["status"])["pid"])).unwrap().starts_with(&lab.state));
     lab.herdr.stop();
     lab.row("native", json!({ "availability": "offline" }));
-    lab.herdr.world().plugin = Some(false);
+    lab.herdr.state().plugin = Some(false);
     lab.herdr.start().unwrap();
     eventually(|| lab.envelope(&["status"]).1["result"]["running"] == false);
 }
@@ -207,7 +207,7 @@ mod setup {
     #[test]
     fn doctor_gives_a_fix_for_each_gap_and_status_shows_both_layers() {
         let lab = lab();
-        lab.install("copilot/chat-idle");
+        lab.install_scenario("copilot/chat-idle");
         let fixes = || {
             lab.ok(&["doctor"])["checks"]
                 .as_array()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::support::{real::*, *};
 
-impl Real {
+impl RealHerdr {
     /// A full-screen program with mouse reporting that logs its input and resizes, and that herdr takes for Copilot.
     fn agent(&self, id: &str) -> String {
         let script = r#"trap 'echo resized >> "$HOME/disturbed"' WINCH; stty raw -echo; seq 100
@@ -27,9 +27,9 @@ impl Real {
 #[test]
 #[ignore = "needs a real herdr in HERDR_BIN"]
 fn reading_sends_the_agent_nothing_and_a_handoff_keeps_its_row() {
-    let real = Real::start(Real::lab());
+    let real = RealHerdr::start(RealHerdr::lab());
     let lab = &real.lab;
-    let id = lab.install("copilot/chat-idle");
+    let id = lab.install_scenario("copilot/chat-idle");
     real.agent(&id);
     let before = lab.row(&id, json!({ "status": "idle", "availability": "live" }));
     for format in ["text", "ansi"] {
@@ -53,9 +53,9 @@ fn reading_sends_the_agent_nothing_and_a_handoff_keeps_its_row() {
 #[test]
 #[ignore = "needs a real herdr in HERDR_BIN"]
 fn the_plugin_links_cleanly_starts_with_herdr_tags_and_stops_when_disabled() {
-    let lab = Real::lab();
+    let lab = RealHerdr::lab();
     lab.ok(&["setup", "--yes", "--no-start"]);
-    let real = Real::start(lab);
+    let real = RealHerdr::start(lab);
     let plugins = real.call("plugin.list", json!({}))["plugins"].take();
     assert_includes(&plugins, json!([{ "plugin_id": "spyglass" }]));
     // herdr leaves the key out when there is no warning.
@@ -73,18 +73,20 @@ fn the_plugin_links_cleanly_starts_with_herdr_tags_and_stops_when_disabled() {
 #[test]
 #[ignore = "needs a real herdr in HERDR_BIN"]
 fn every_request_that_we_make_fits_herdrs_own_schema() {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.ok(&["screen", "native"]);
     lab.ok(&["screen", "native", "--format", "ansi"]);
     // No agent is there to record the prompt.
     lab.unconfirmed(&["send", "native", "hi"]);
-    eventually(|| !lab.requests("agent.list").is_empty() && !lab.requests("pane.report_metadata").is_empty());
+    eventually(|| {
+        !lab.herdr_requests("agent.list").is_empty() && !lab.herdr_requests("pane.report_metadata").is_empty()
+    });
     eventually(|| {
         lab.hook("w1:p1");
-        !lab.requests("agent.get").is_empty()
+        !lab.herdr_requests("agent.get").is_empty()
     });
     lab.ok(&["kill", "native", "--force"]);
-    eventually(|| lab.requests("pane.report_metadata").len() > 1);
+    eventually(|| lab.herdr_requests("pane.report_metadata").len() > 1);
 
     let mut schema: Value =
         serde_json::from_slice(&lab.program(herdr_bin()).args(["api", "schema", "--json"]).output().unwrap().stdout)
@@ -92,7 +94,7 @@ fn every_request_that_we_make_fits_herdrs_own_schema() {
     schema["$ref"] = "#/schemas/request".into();
     let validator = jsonschema::validator_for(&schema).unwrap();
     assert!(!validator.is_valid(&json!({ "id": "x", "method": "pane.read", "params": {} })));
-    let requests = lab.herdr.world().requests.clone();
+    let requests = lab.herdr.state().requests.clone();
     let methods: BTreeSet<&str> = requests.iter().map(|request| request["method"].as_str().unwrap()).collect();
     let expected = "agent.get agent.list events.subscribe pane.close pane.process_info pane.read pane.report_metadata \
         pane.send_input pane.send_keys plugin.list session.snapshot";

@@ -28,7 +28,7 @@ fn environment_id() -> String {
     body_of("descriptor")["environmentId"].as_str().unwrap().to_owned()
 }
 
-struct Script {
+struct ServerState {
     descriptor: String,
     /// The answer to any request that has a credential.
     session: String,
@@ -38,16 +38,16 @@ struct Script {
 }
 
 /// A fake t3code server. It answers 200 to everything, as the real one does.
-struct T3code {
+struct FakeT3code {
     address: String,
-    script: Arc<Mutex<Script>>,
+    state: Arc<Mutex<ServerState>>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl T3code {
+impl FakeT3code {
     fn install(lab: &Lab) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let script = Arc::new(Mutex::new(Script {
+        let script = Arc::new(Mutex::new(ServerState {
             descriptor: body_of("descriptor").to_string(),
             session: body_of("session-bearer-read-only").to_string(),
             credentials: Vec::new(),
@@ -61,7 +61,7 @@ impl T3code {
                 answer(stream, &shared);
             }
         };
-        let t3code = Self { address, script, thread: Some(std::thread::spawn(serve)) };
+        let t3code = Self { address, state: script, thread: Some(std::thread::spawn(serve)) };
         write(lab.home.join(".t3/userdata/environment-id"), environment_id() + "\n");
         t3code.announce(lab, std::process::id());
         t3code
@@ -74,24 +74,24 @@ impl T3code {
         write(lab.home.join(".t3/userdata/server-runtime.json"), runtime.to_string());
     }
 
-    fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap()
+    fn state(&self) -> MutexGuard<'_, ServerState> {
+        self.state.lock().unwrap()
     }
 
     fn take_credentials(&self) -> Vec<String> {
-        std::mem::take(&mut self.script().credentials)
+        std::mem::take(&mut self.state().credentials)
     }
 }
 
-impl Drop for T3code {
+impl Drop for FakeT3code {
     fn drop(&mut self) {
-        self.script().is_stopped = true;
+        self.state().is_stopped = true;
         let _ = TcpStream::connect(&self.address);
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-fn answer(mut stream: TcpStream, script: &Mutex<Script>) {
+fn answer(mut stream: TcpStream, script: &Mutex<ServerState>) {
     let head: Vec<_> = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|l| !l.is_empty()).collect();
     let is_credential = |line: &&String| line.starts_with("authorization:") || line.starts_with("cookie:");
     let credentials: Vec<_> = head.iter().filter(is_credential).cloned().collect();
@@ -107,8 +107,8 @@ fn answer(mut stream: TcpStream, script: &Mutex<Script>) {
 }
 
 /// Links the lab to a fake t3code. The client that is returned has no credential yet.
-fn linked(lab: &Lab) -> (T3code, Http) {
-    let t3code = T3code::install(lab);
+fn linked(lab: &Lab) -> (FakeT3code, Http) {
+    let t3code = FakeT3code::install(lab);
     lab.ok(&["t3code", "link"]);
     (t3code, lab.http().anonymous())
 }
@@ -125,7 +125,7 @@ fn every_recorded_session_reply_gets_its_verdict() {
     for path in files_in(&fixture("t3code")).into_keys() {
         let Some(name) = path.file_stem().unwrap().to_str().unwrap().strip_prefix("session-") else { continue };
         let recording = read_json(&path);
-        t3code.script().session = recording["response"]["body"].to_string();
+        t3code.state().session = recording["response"]["body"].to_string();
         let headers = recording["request"]["headers"].as_object().unwrap();
         // The recordings share placeholders, and a confirmed credential is remembered for a moment.
         let client = headers
@@ -156,7 +156,7 @@ fn reading_must_be_granted_and_permissions_outrank_scopes() {
         (json!([]), 401),
     ];
     for (number, (session, status)) in cases.into_iter().enumerate() {
-        t3code.script().session = session.to_string();
+        t3code.state().session = session.to_string();
         assert_eq!(http.bearer(&format!("token-{number}")).get(LIST).status, status, "{session}");
     }
 }
@@ -165,10 +165,10 @@ fn reading_must_be_granted_and_permissions_outrank_scopes() {
 fn a_t3code_that_has_a_scope_for_files_must_grant_it() {
     let lab = Lab::new([]);
     let (t3code, http) = linked(&lab);
-    t3code.script().descriptor =
+    t3code.state().descriptor =
         json!({ "environmentId": environment_id(), "orchestrationProtocolVersion": 2 }).to_string();
     assert_eq!(http.bearer("threads-only").get(LIST).status, 401);
-    t3code.script().session =
+    t3code.state().session =
         json!({ "authenticated": true, "permissions": ["orchestration:read", "filesystem:read"] }).to_string();
     http.bearer("files-too").ok(LIST);
 }
@@ -177,7 +177,7 @@ fn a_t3code_that_has_a_scope_for_files_must_grant_it() {
 #[test]
 fn link_finds_the_desktop_apps_own_command() {
     let lab = Lab::new([]).with("PATH", "/nonexistent");
-    let _t3code = T3code::install(&lab);
+    let _t3code = FakeT3code::install(&lab);
     assert_eq!(lab.ok(&["t3code", "link"])["registered"], false);
     lab.script("t3", "exit 0");
     fs::rename(lab.home.join("bin"), lab.home.join(".t3/bin")).unwrap();
@@ -188,9 +188,9 @@ fn link_finds_the_desktop_apps_own_command() {
 fn an_html_answer_means_refusal() {
     let lab = Lab::new([]);
     let (t3code, http) = linked(&lab);
-    t3code.script().session = "<!doctype html>".to_owned();
+    t3code.state().session = "<!doctype html>".to_owned();
     assert_eq!(http.bearer("first").get(LIST).status, 401);
-    t3code.script().descriptor = "<!doctype html>".to_owned();
+    t3code.state().descriptor = "<!doctype html>".to_owned();
     assert_eq!(http.bearer("second").get(LIST).status, 401);
     assert_eq!(t3code.take_credentials(), ["authorization: Bearer first"]);
 }
@@ -224,7 +224,7 @@ fn the_port_of_a_dead_t3code_is_sent_no_credential() {
 fn another_environments_t3code_is_sent_no_credential() {
     let lab = Lab::new([]);
     let (t3code, http) = linked(&lab);
-    t3code.script().descriptor = json!({ "environmentId": "another" }).to_string();
+    t3code.state().descriptor = json!({ "environmentId": "another" }).to_string();
     assert_eq!(http.bearer("good").get(LIST).status, 401);
     assert_eq!(http.with("Cookie", &format!("{COOKIE}=good")).get(LIST).status, 401);
     // The other t3code gets no credential even after it has taken over the home.
@@ -241,7 +241,7 @@ fn only_the_bearer_counts_when_a_cookie_comes_too() {
     with_cookie.ok(LIST);
     t3code.take_credentials();
     with_cookie.bearer("good").ok(LIST);
-    t3code.script().session = body_of("session-bearer-invalid").to_string();
+    t3code.state().session = body_of("session-bearer-invalid").to_string();
     assert_eq!(with_cookie.bearer("bad").get(LIST).status, 401);
     assert_eq!(t3code.take_credentials(), ["authorization: Bearer good", "authorization: Bearer bad"]);
 }
@@ -273,7 +273,7 @@ fn our_token_old_or_current_is_never_sent_to_t3code() {
 #[test]
 fn t3codes_credentials_count_only_while_linked() {
     let lab = Lab::new([]);
-    let t3code = T3code::install(&lab);
+    let t3code = FakeT3code::install(&lab);
     let client = lab.http().bearer("good");
     assert_eq!(client.get(LIST).status, 401);
     assert_eq!(t3code.take_credentials(), [""; 0]);
@@ -291,7 +291,7 @@ fn a_revoked_credentials_stream_closes() {
     let (t3code, http) = linked(&lab);
     let mut events = http.bearer("good").events();
     assert_includes(&events.next().unwrap(), json!({ "type": "snapshot" }));
-    t3code.script().session = body_of("session-bearer-revoked").to_string();
+    t3code.state().session = body_of("session-bearer-revoked").to_string();
     events.for_each(drop);
     assert_eq!(http.bearer("good").get(LIST).status, 401);
 }
@@ -306,7 +306,7 @@ fn t3code_and_the_folder_see_only_shared_peers() {
         [(&shared, "walrus", true), (&private, "narwhal", false)].map(|(peer, name, share)| {
             let id = uuid::Uuid::new_v4().to_string();
             peer.prompt(&id, &format!("hello {name}"));
-            peer.herdr.world().open(Pane::agent("w1:p1", "copilot", "working", Some(&id)));
+            peer.herdr.state().open(FakePane::agent("w1:p1", "copilot", "working", Some(&id)));
             peer.ok(&["start"]);
             let command = json!([binary(), "--home", peer.state, "--no-start", "rpc"]);
             peers += &format!("[[peers]]\nname = \"{name}\"\ncommand = {command}\nshare = {share}\n");
@@ -341,7 +341,7 @@ fn all_text(directory: &Path) -> String {
 #[test]
 fn no_credential_reaches_the_log_the_state_or_the_folder() {
     let lab = Lab::new([]);
-    lab.show("w1:p1", "copilot/chat-idle", "idle");
+    lab.open_scenario("w1:p1", "copilot/chat-idle", "idle");
     let (t3code, http) = linked(&lab);
     http.bearer("secret-bearer").ok(LIST);
     http.with("Cookie", &format!("{COOKIE}=secret-cookie")).ok(LIST);
@@ -362,7 +362,7 @@ fn linking_twice_keeps_comments_and_the_pinned_id() {
     lab.configure("# Mine.\n[t3code]\n# Above.\npublish = \"~/old\" # Beside.\n");
     let id = || lab.http().ok("/v1/environment")["environment"].take();
     let pinned = id()["id"].take();
-    let _t3code = T3code::install(&lab);
+    let _t3code = FakeT3code::install(&lab);
     let said = lab.text(&["t3code", "link", "--publish", "new"]);
     for promise in ["Transcripts and screens are copied", "t3 project add", "with the provider \"herdr\"", "read-only"]
     {
@@ -386,7 +386,7 @@ fn a_link_that_cannot_work_changes_nothing() {
     let lab = Lab::new([]);
     let before = config(&lab);
     lab.fails(&["t3code", "link"], 2, "environment_error", "t3code_not_found");
-    let _t3code = T3code::install(&lab);
+    let _t3code = FakeT3code::install(&lab);
     write(lab.home.join("notes/index.md"), "mine");
     lab.fails(&["t3code", "link", "--publish", "notes"], 2, "environment_error", "folder_in_use");
     assert_eq!((config(&lab), all_text(&lab.home.join("notes"))), (before, "mine".to_owned()));
@@ -398,7 +398,7 @@ fn link_registers_the_folder_or_says_how_to() {
     use std::os::unix::fs::PermissionsExt;
 
     let lab = Lab::new([]);
-    let _t3code = T3code::install(&lab);
+    let _t3code = FakeT3code::install(&lab);
     let bin = lab.home.join("bin");
     let lab = lab.with("PATH", &bin);
     let link_with = |script: &str| {
@@ -419,8 +419,8 @@ fn link_registers_the_folder_or_says_how_to() {
 fn unlink_removes_only_what_we_wrote() {
     for is_running in [true, false] {
         let lab = Lab::new([]);
-        lab.show("w1:p1", "copilot/chat-idle", "idle");
-        let _t3code = T3code::install(&lab);
+        lab.open_scenario("w1:p1", "copilot/chat-idle", "idle");
+        let _t3code = FakeT3code::install(&lab);
         let folder = lab.home.join("notes");
         for name in ["notes.md", "t3.json", "conversations/default-w9_p9.md"] {
             write(folder.join(name), "mine");
@@ -434,7 +434,7 @@ fn unlink_removes_only_what_we_wrote() {
         assert_eq!(lab.ok(&["t3code", "unlink"])["unlinked"], true);
         assert_eq!(lab.ok(&["t3code", "unlink"])["unlinked"], false);
         assert_eq!(files_in(&folder), theirs);
-        assert!(config(&lab).starts_with(FREE_PORT) && !config(&lab).contains("publish"));
+        assert!(config(&lab).starts_with(FREE_PORT_CONFIG) && !config(&lab).contains("publish"));
     }
 }
 
@@ -442,7 +442,7 @@ fn unlink_removes_only_what_we_wrote() {
 #[test]
 fn rpc_in_a_terminal_does_not_echo_and_passes_long_lines() {
     let lab = Lab::new([]);
-    lab.show("w1:p1", "copilot/approval-pending", "blocked");
+    lab.open_scenario("w1:p1", "copilot/approval-pending", "blocked");
     let (mut keyboard, terminal) = pty::open();
     let echoes = || pty::echoes_lines(&terminal);
     let copy = || terminal.try_clone().unwrap();
@@ -456,7 +456,7 @@ fn rpc_in_a_terminal_does_not_echo_and_passes_long_lines() {
         let request =
             format!(r#"{{"id":"{padding}",{}"method":"conversation.list","params":{{}}}}"#, " ".repeat(padding));
         write!(keyboard, "{request}\r").unwrap();
-        let reply = serde_json::from_str(&lines.recv_timeout(PATIENCE).unwrap()).unwrap();
+        let reply = serde_json::from_str(&lines.recv_timeout(TEST_TIMEOUT).unwrap()).unwrap();
         assert_includes(&reply, json!({ "id": padding.to_string(), "result": { "conversations": [{}] } }));
     }
     keyboard.write_all(b"\x04").unwrap();
@@ -469,7 +469,7 @@ fn run_example(lab: &Lab, token: &str, args: &[&str]) {
     let mut node = lab.program("node");
     node.env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("TOKEN", token).arg("--experimental-websocket");
     node.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/examples/client.mjs")).args(args);
-    let output = assert_cmd::Command::from_std(node).timeout(PATIENCE).output().unwrap();
+    let output = assert_cmd::Command::from_std(node).timeout(TEST_TIMEOUT).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout);
     assert!(
         output.status.success() && said.contains("blocked copilot") && said.contains("touch notes.txt"),
@@ -479,7 +479,7 @@ fn run_example(lab: &Lab, token: &str, args: &[&str]) {
 
 fn lab_for_the_example() -> Lab {
     let lab = Lab::new([]);
-    let id = lab.show("w1:p1", "copilot/approval-pending", "blocked");
+    let id = lab.open_scenario("w1:p1", "copilot/approval-pending", "blocked");
     lab.configure("[t3code]\npublish = \"~/published\"\n");
     lab.row(&id, json!({ "status": "blocked" }));
     let index = || fs::read_to_string(lab.home.join("published/index.md")).unwrap_or_default();

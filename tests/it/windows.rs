@@ -18,7 +18,7 @@ use windows_sys::Win32::{
     },
 };
 
-use crate::support::{device::DEVICES, push::PushService, *};
+use crate::support::{device::DEVICES_CONFIG, push::PushService, *};
 
 const ID: &str = "11111111-2222-4333-8444-555555555555";
 
@@ -42,8 +42,8 @@ fn open_pipe(name: &Path) -> fs::File {
 }
 
 /// One Copilot conversation in `w1:p1`.
-fn chatting() -> Lab {
-    let pane = Pane { screen: "on the screen".into(), ..Pane::agent("w1:p1", "copilot", "idle", Some(ID)) };
+fn lab_with_chat() -> Lab {
+    let pane = FakePane { screen: "on the screen".into(), ..FakePane::agent("w1:p1", "copilot", "idle", Some(ID)) };
     let lab = Lab::new([pane]);
     lab.prompt(ID, "こんにちは");
     lab.answer(ID, "hello");
@@ -52,7 +52,7 @@ fn chatting() -> Lab {
 
 #[test]
 fn a_detached_sidecar_shows_a_conversation_on_every_channel_and_stops() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     assert!(lab.herdr.socket().is_file(), "herdr leaves a marker file, which is no fault here");
     // This returns only once every copy of the command's output handles is closed, as herdr's startup hook does.
     assert_includes(&lab.ok(&["start"]), json!({ "started": true }));
@@ -80,11 +80,11 @@ fn a_detached_sidecar_shows_a_conversation_on_every_channel_and_stops() {
 
 #[test]
 fn the_directories_are_herdrs_under_appdata() {
-    let mut lab = chatting();
+    let mut lab = lab_with_chat();
     let local = lab.home.join("Lokale Daten ü");
     lab.vars.retain(|(name, _)| *name != "SPYGLASS_HOME");
     lab.vars.push(("LOCALAPPDATA", (&local).into()));
-    let config = format!("\u{feff}{FREE_PORT}[environment]\nlabel = \"from APPDATA\"\n").replace('\n', "\r\n");
+    let config = format!("\u{feff}{FREE_PORT_CONFIG}[environment]\nlabel = \"from APPDATA\"\n").replace('\n', "\r\n");
     write(lab.home.join(r".config\herdr\plugins\config\spyglass\config.toml"), config);
     lab.row(ID, json!({ "availability": "live" }));
     assert_eq!(lab.ok(&["status"])["environment"]["label"], "from APPDATA");
@@ -93,7 +93,7 @@ fn the_directories_are_herdrs_under_appdata() {
 
 #[test]
 fn a_marker_that_herdr_left_behind_is_offline_until_herdr_returns() {
-    let mut lab = chatting();
+    let mut lab = lab_with_chat();
     lab.row(ID, json!({ "availability": "live" }));
     lab.herdr.stop();
     write(lab.herdr.socket(), "4242:1");
@@ -105,7 +105,7 @@ fn a_marker_that_herdr_left_behind_is_offline_until_herdr_returns() {
 
 #[test]
 fn a_hook_is_counted_even_if_it_exits_before_the_sidecar_reads_it() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     let sidecar = lab.serve();
     while_frozen(&sidecar, || drop(lab.text(&["hook"])));
     until(|| lab.ok(&["status"]), |status| status["hooks_heard"] == 1);
@@ -113,7 +113,7 @@ fn a_hook_is_counted_even_if_it_exits_before_the_sidecar_reads_it() {
 
 #[test]
 fn a_frozen_sidecar_holds_up_no_hook_and_no_command() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     let sidecar = lab.serve();
     while_frozen(&sidecar, || {
         // The first hook takes the only instance of the pipe that is listening.
@@ -126,7 +126,7 @@ fn a_frozen_sidecar_holds_up_no_hook_and_no_command() {
 
 #[test]
 fn a_sidecar_starts_while_a_client_still_holds_the_last_ones_pipe() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     lab.ok(&["start"]);
     let mut idle_client = BufReader::new(open_pipe(&api_socket(&lab.state)));
     writeln!(idle_client.get_mut(), r#"{{"id":1,"method":"environment.get"}}"#).unwrap();
@@ -137,14 +137,14 @@ fn a_sidecar_starts_while_a_client_still_holds_the_last_ones_pipe() {
 
 #[test]
 fn a_killed_sidecar_leaves_nothing_in_the_way() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     drop(lab.serve());
     lab.row(ID, json!({ "availability": "live" }));
 }
 
 #[test]
 fn the_stable_copy_is_replaced_while_it_runs() {
-    let lab = chatting().with("HERDR_PLUGIN_ID", "spyglass");
+    let lab = lab_with_chat().with("HERDR_PLUGIN_ID", "spyglass");
     lab.ok(&["start"]);
     lab.ok(&["stop"]);
     let mut running = Process::spawn(lab.program(lab.state.join(r"bin\herdr-spyglass.exe")).arg("demo-agent"));
@@ -156,19 +156,21 @@ fn the_stable_copy_is_replaced_while_it_runs() {
 
 #[test]
 fn a_lock_counts_only_while_its_process_lives() {
-    let lab = chatting();
-    let mut agent = lab.hold("w1:p1", ID);
+    let lab = lab_with_chat();
+    let mut agent = lab.spawn_owner("w1:p1", ID);
     lab.row(ID, json!({ "owner": { "kind": "herdr_pane", "pid": agent.pid(), "confirmed": true } }));
     // We keep its handle, so Windows still knows the pid.
     agent.child.kill().unwrap();
-    lab.herdr.world().close("w1:p1");
+    lab.herdr.state().close("w1:p1");
     lab.row(ID, json!({ "status": "ended", "owner": { "kind": "none" } }));
 }
 
 #[test]
 fn a_holder_below_the_panes_topmost_process_is_in_the_pane() {
-    let lab =
-        Lab::new([Pane { foreground: vec![std::process::id()], ..Pane::agent("w1:p1", "copilot", "idle", None) }]);
+    let lab = Lab::new([FakePane {
+        foreground: vec![std::process::id()],
+        ..FakePane::agent("w1:p1", "copilot", "idle", None)
+    }]);
     let agent = lab.agent_process();
     lab.prompt(ID, "who holds this?");
     lab.lock(ID, agent.pid());
@@ -177,8 +179,8 @@ fn a_holder_below_the_panes_topmost_process_is_in_the_pane() {
 
 #[test]
 fn an_agent_can_rename_replace_and_delete_a_file_that_we_follow() {
-    let lab = chatting();
-    let _agent = lab.hold("w1:p1", ID);
+    let lab = lab_with_chat();
+    let _agent = lab.spawn_owner("w1:p1", ID);
     lab.row(ID, json!({ "owner": { "confirmed": true } }));
     let follower = lab.spawn(&["logs", ID, "--follow"]);
     let sees = |text| while !follower.line().contains(text) {};
@@ -203,7 +205,7 @@ fn an_agent_can_rename_replace_and_delete_a_file_that_we_follow() {
 fn an_opencode_database_is_read_and_left_as_it_was() {
     for (scenario, has_index) in [("chat", false), ("approval-pending", true), ("approval-pending", false)] {
         let lab = Lab::new([]);
-        let id = lab.show("w1:p1", &format!("opencode/{scenario}"), "idle");
+        let id = lab.open_scenario("w1:p1", &format!("opencode/{scenario}"), "idle");
         let home = lab.home.join(".local/share/opencode");
         if !has_index {
             let _ = fs::remove_file(home.join("opencode.db-shm"));
@@ -220,7 +222,7 @@ fn an_opencode_database_is_read_and_left_as_it_was() {
 #[test]
 fn an_opencode_database_is_read_while_its_owner_writes() {
     let lab = Lab::new([]);
-    let id = lab.show("w1:p1", "opencode/chat", "idle");
+    let id = lab.open_scenario("w1:p1", "opencode/chat", "idle");
     let owner = rusqlite::Connection::open(lab.home.join(".local/share/opencode/opencode.db")).unwrap();
     owner.execute_batch("PRAGMA journal_mode = WAL").unwrap();
     lab.row(&id, json!({ "availability": "live" }));
@@ -259,7 +261,7 @@ fn access_list(object: &impl AsRawHandle) -> String {
 
 #[test]
 fn each_pipe_admits_one_user_and_no_group() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     let _sidecar = lab.serve();
     // A local or domain account, an Entra ID account, or the built-in administrator.
     let is_account = |rule: &str| [";S-1-5-21-", ";S-1-12-1-", ";LA)"].iter().any(|form| rule.contains(form));
@@ -272,10 +274,10 @@ fn each_pipe_admits_one_user_and_no_group() {
 
 #[test]
 fn an_answer_goes_from_the_control_pipe_to_the_bridges_once_even_across_a_crash() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     let sidecar = lab.serve();
     let mut bridge = lab.bridge("w1:p1", ID);
-    bridge.asks(&[("a", r"del C:\notes.txt")]);
+    bridge.report_approvals(&[("a", r"del C:\notes.txt")]);
     let row = lab.row(ID, json!({ "requests": [{ "text": r"del C:\notes.txt", "answerable": true }] }));
     let approve = ["approve", ID, "--request", row["requests"][0]["id"].as_str().unwrap(), "--command-id", "once"];
     let mut approver = lab.spawn(&approve);
@@ -290,13 +292,13 @@ fn an_answer_goes_from_the_control_pipe_to_the_bridges_once_even_across_a_crash(
 
 #[test]
 fn a_device_pairs_is_notified_of_a_request_approves_it_and_is_revoked() {
-    let lab = chatting();
-    lab.configure(&format!("{DEVICES}push_after = '0s'\n"));
+    let lab = lab_with_chat();
+    lab.configure(&format!("{DEVICES_CONFIG}push_after = '0s'\n"));
     let _sidecar = lab.serve();
     let phone = lab.pair("Phone", &["--control"]);
     let service = PushService::for_phone(&phone);
     let mut bridge = lab.bridge("w1:p1", ID);
-    bridge.asks(&[("a", "dir")]);
+    bridge.report_approvals(&[("a", "dir")]);
     let request = service.push(1)["request_id"].take();
     let approval = json!({ "command_id": "a", "target": ID, "request_id": request, "decision": "approve" });
     let _waiting = phone.http.send_post("/v1/control/request.respond", &approval);
@@ -313,7 +315,7 @@ fn a_device_pairs_is_notified_of_a_request_approves_it_and_is_revoked() {
 
 #[test]
 fn enable_tells_a_bridge_the_name_of_its_pipe() {
-    let lab = chatting();
+    let lab = lab_with_chat();
     lab.ok(&["control", "enable", "copilot", "--yes"]);
     let extension = lab.home.join(r".copilot\extensions\spyglass\extension.mjs");
     let pipe = format!(r"\\.\pipe\{}", own_socket(&lab.state, "bridge").display());
@@ -342,13 +344,15 @@ fn the_demo_shows_both_of_its_environments_and_cleans_up() {
 }
 
 #[test]
-#[ignore = "no test: two_sides runs it under Wine as the Windows side's herdr"]
+#[ignore = "no test: windows_and_wsl runs it under Wine as the Windows side's herdr"]
 fn serve_as_herdr() {
     let (Some(socket), Ok(id)) = (std::env::var_os("HERDR_SOCKET_PATH"), std::env::var("STAND_IN_SESSION")) else {
         return;
     };
-    let mut herdr = StandIn::new(socket.as_ref());
-    herdr.world().open(Pane { screen: "Windows screen".into(), ..Pane::agent("w1:p1", "copilot", "idle", Some(&id)) });
+    let mut herdr = FakeHerdr::new(socket.as_ref());
+    herdr
+        .state()
+        .open(FakePane { screen: "Windows screen".into(), ..FakePane::agent("w1:p1", "copilot", "idle", Some(&id)) });
     herdr.start().unwrap();
     io::copy(&mut io::stdin(), &mut io::sink()).unwrap();
 }

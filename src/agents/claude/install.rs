@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::bridge::plugin;
 use crate::{
     agents::acting::install::{InstallTarget, Installer, write_if_changed},
-    client::binary,
-    config::json_edit::JsonFile,
+    client::stable_binary,
+    config::json_file::JsonFile,
     model::{Error, Result},
     platform::files,
 };
@@ -40,7 +40,7 @@ impl Installer for ClaudeInstaller {
     }
 
     fn write_files(&self, target: &InstallTarget) -> Result<()> {
-        binary::install(target.dirs)?;
+        stable_binary::install(target.dirs)?;
         for (name, text) in plugin::files(target.dirs) {
             write_if_changed(&folder(target).join(name), &text)?;
         }

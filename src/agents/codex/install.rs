@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::{
     agents::acting::install::{InstallTarget, Installer},
-    config::edit::TomlFile,
+    config::toml_file::TomlFile,
     model::Result,
 };
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::bridge;
 use crate::{
     agents::acting::install::{InstallTarget, Installer, remove_with_folder, write_if_changed},
-    config::json_edit::JsonFile,
+    config::json_file::JsonFile,
     model::Result,
 };
 

@@ -4,7 +4,7 @@ use std::{io, path::PathBuf};
 
 use super::{
     bridge,
-    reader::extensions::{INSTALLED_BRIDGE, PLUGIN_BRIDGE_ID, Unagreed, trust_argument},
+    reader::extensions::{INSTALLED_BRIDGE, PLUGIN_BRIDGE_ID, UntrustedExtensions, trust_argument},
 };
 use crate::{
     agents::acting::launch::{LaunchContext, LaunchRules, Variables},
@@ -42,7 +42,7 @@ impl LaunchRules for CopilotLaunch {
     /// The agreement is one of the agent's own arguments, since an agent that must ask for approvals may give none.
     fn check_repository(&self, context: &LaunchContext) -> io::Result<()> {
         let home = home(context);
-        match Unagreed::find(&home, context.cwd, context.args) {
+        match UntrustedExtensions::find(&home, context.cwd, context.args) {
             Some(extensions) => Err(io::Error::other(extensions.refusal(&home))),
             None => Ok(()),
         }

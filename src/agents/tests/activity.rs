@@ -3,7 +3,7 @@
 use super::support::*;
 
 /// The activity without its turn and requests.
-fn outline(facts: Facts) -> Option<Activity> {
+fn outline(facts: FileFacts) -> Option<Activity> {
     facts.activity.map(|activity| Activity { turn: None, requests: Vec::new(), ..activity })
 }
 
@@ -45,23 +45,23 @@ fn every_held_recording_shows_what_its_agent_was_doing() {
             "copilot/working-streaming" | "copilot/working-tool-running" => plain(Status::Working),
             // A process that still holds a session after shutting it down is exiting, not idle.
             "copilot/chat-clean-exit" | "copilot/clear-old" => {
-                assert_eq!(outline(Session::recorded(&name).held().facts()), None, "{name}");
+                assert_eq!(outline(TestSession::recorded(&name).held().facts()), None, "{name}");
                 continue;
             }
             _ => plain(Status::Idle),
         };
         let is_approval = wanted.waiting_for.as_ref().is_some_and(|asked| asked.kind == WaitKind::Approval);
         assert_eq!(is_approval, expected(&name)["pending_approval"], "{name}");
-        assert_eq!(outline(Session::recorded(&name).held().facts()), Some(wanted), "{name}");
+        assert_eq!(outline(TestSession::recorded(&name).held().facts()), Some(wanted), "{name}");
     }
 }
 
 #[test]
 fn facts_kept_up_line_by_line_are_those_of_a_first_read() {
     for name in recordings(&["copilot/background", "copilot/resume", "copilot/parallel", "claude/sub", "claude/app"]) {
-        let session = Session::recorded(&name).held();
+        let session = TestSession::recorded(&name).held();
         let log = std::fs::read(session.path()).unwrap();
-        let mut scanner = session.survey();
+        let mut scanner = session.scanner();
         write(&session.path(), b"");
         for line in log.split_inclusive(|byte| *byte == b'\n') {
             for half in line.chunks(line.len().div_ceil(2)) {
@@ -74,8 +74,8 @@ fn facts_kept_up_line_by_line_are_those_of_a_first_read() {
 
 #[test]
 fn a_rewritten_log_leaves_nothing_of_the_old_one() {
-    let session = Session::recorded("copilot/approval-pending").held();
-    let mut scanner = session.survey();
+    let session = TestSession::recorded("copilot/approval-pending").held();
+    let mut scanner = session.scanner();
     let old = session.facts_from(&mut scanner);
     write(&session.path(), lines([copilot("session.start", json!({}))]).as_bytes());
     let new = session.facts_from(&mut scanner);
@@ -111,7 +111,7 @@ fn copilot_follows_dialogs_and_shells_event_by_event() {
         (vec![started(), result("done\n<shellId: 7 completed with exit code 0>")], plain(Status::Idle)),
         (vec![started(), event("session.resume")], plain(Status::Idle)),
     ];
-    let session = Session::with_log("copilot", "").held();
+    let session = TestSession::with_log("copilot", "").held();
     for (index, (events, wanted)) in steps.into_iter().enumerate() {
         session.append(lines(events));
         assert_eq!(outline(session.facts()), Some(wanted), "step {index}");
@@ -120,17 +120,17 @@ fn copilot_follows_dialogs_and_shells_event_by_event() {
 
 #[test]
 fn copilots_own_flag_settles_background_work_that_the_log_cannot() {
-    let flag = |session: &Session, working| {
+    let flag = |session: &TestSession, working| {
         let state =
             json!({session.key.native_id.as_str(): {"working": working, "refreshedAt": "2099-01-01T00:00:00Z"}});
         write(&session.home().join("open-sessions-state.json"), state.to_string().as_bytes());
         outline(session.facts()).unwrap()
     };
-    assert_eq!(flag(&Session::recorded("copilot/background-running").held(), false), plain(Status::Idle));
+    assert_eq!(flag(&TestSession::recorded("copilot/background-running").held(), false), plain(Status::Idle));
 
     let noise =
         prompt("copilot", 0, None, "go") + &lines([copilot("model.note", json!("x".repeat(40_000)))]).repeat(30);
-    let long = Session::with_log("copilot", noise + &lines([copilot("assistant.turn_end", json!({}))])).held();
+    let long = TestSession::with_log("copilot", noise + &lines([copilot("assistant.turn_end", json!({}))])).held();
     assert_eq!((flag(&long, true), flag(&long, false)), (in_background(), plain(Status::Idle)));
 }
 
@@ -159,15 +159,15 @@ fn claude_is_doing_what_its_pid_file_says_with_details_from_its_log() {
         (idle_since(1000), vec![task(), done], Some(plain(Status::Idle))),
         (idle_since(1000), vec![task(), stop], Some(plain(Status::Idle))),
     ] {
-        let session = Session::with_log("claude", lines(log));
-        session.claim(std::process::id(), state.clone());
+        let session = TestSession::with_log("claude", lines(log));
+        session.write_holder_file(std::process::id(), state.clone());
         assert_eq!(outline(session.facts()), wanted, "{state}");
     }
 }
 
 #[test]
 fn a_chosen_title_outranks_a_generated_one_and_the_first_prompt() {
-    let session = Session::with_log("claude", prompt("claude", 0, None, "typed"));
+    let session = TestSession::with_log("claude", prompt("claude", 0, None, "typed"));
     for (record, title) in [
         (json!({"type": "ai-title", "aiTitle": "generated"}), "generated"),
         (json!({"type": "custom-title", "customTitle": "chosen"}), "chosen"),

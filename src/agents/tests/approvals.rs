@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::support::{Session, copilot, lines, write};
+use super::support::{TestSession, copilot, lines, write};
 use crate::{
     model::{
         ApprovalMode::{self, AcceptsEdits, Asks, ModelApproves, SkipsApprovals},
@@ -11,7 +11,7 @@ use crate::{
     providers::RunningAgent,
 };
 
-fn mode(session: &Session, agent: &RunningAgent) -> Option<ApprovalMode> {
+fn mode(session: &TestSession, agent: &RunningAgent) -> Option<ApprovalMode> {
     let row = Conversation {
         provider: session.key.provider.clone(),
         native_session_id: Some(session.key.native_id.clone()),
@@ -21,7 +21,7 @@ fn mode(session: &Session, agent: &RunningAgent) -> Option<ApprovalMode> {
 }
 
 fn recorded_mode(agent: &str, records: impl IntoIterator<Item = Value>) -> Option<ApprovalMode> {
-    mode(&Session::with_log(agent, lines(records)), &RunningAgent::default())
+    mode(&TestSession::with_log(agent, lines(records)), &RunningAgent::default())
 }
 
 fn split(text: &str, separator: char) -> Vec<String> {
@@ -31,7 +31,7 @@ fn split(text: &str, separator: char) -> Vec<String> {
 #[test]
 fn claudes_footer_outranks_its_transcript() {
     let record = |mode| json!({ "type": "permission-mode", "permissionMode": mode });
-    let session = Session::with_log("claude", lines([record("default"), record("acceptEdits")]));
+    let session = TestSession::with_log("claude", lines([record("default"), record("acceptEdits")]));
     for (footer, expected) in [
         ("  ⏸ manual mode on · esc to interrupt\n  ◯ bypass permissions on", Asks),
         ("  ? for shortcuts", Asks),
@@ -89,7 +89,7 @@ fn a_codex_whose_sandbox_lets_it_write_changes_files_without_asking() {
 
 #[test]
 fn an_unused_codex_has_the_mode_of_its_profile_or_its_project() {
-    let session = Session::without_files("codex");
+    let session = TestSession::without_files("codex");
     let project = session.user_home.path().join("project");
     write(&session.home().join("free.config.toml"), "\u{feff}sandbox_mode = 'danger-full-access'\r\n".as_bytes());
     write(&project.join(".codex/config.toml"), b"approvals_reviewer = 'auto_review'");

@@ -16,8 +16,8 @@ fn odd_text_stays_one_intact_message() {
         ] {
             let line = prompt(agent, 0, None, "@");
             let (start, end) = line.split_once('@').unwrap();
-            let session = Session::with_log(agent, [start.as_bytes(), stored, end.as_bytes()].concat());
-            assert_eq!((session.messages(), gaps(&session.whole())), (vec![shown.to_owned()], vec![]), "{agent}");
+            let session = TestSession::with_log(agent, [start.as_bytes(), stored, end.as_bytes()].concat());
+            assert_eq!((session.messages(), gaps(&session.whole_page())), (vec![shown.to_owned()], vec![]), "{agent}");
         }
     }
 }
@@ -25,9 +25,9 @@ fn odd_text_stays_one_intact_message() {
 #[test]
 fn a_record_split_by_raw_newlines_is_counted_and_its_neighbours_stay() {
     for agent in LOG_AGENTS {
-        let session = Session::with_log(agent, prompts(agent, ["a", "x@y@z", "c"]).concat().replace('@', "\n"));
+        let session = TestSession::with_log(agent, prompts(agent, ["a", "x@y@z", "c"]).concat().replace('@', "\n"));
         assert_eq!(session.messages(), ["a", "c"], "{agent}");
-        assert_eq!(gaps(&session.whole()), [(GapKind::Damaged, Some(3))], "{agent}");
+        assert_eq!(gaps(&session.whole_page()), [(GapKind::Damaged, Some(3))], "{agent}");
     }
 }
 
@@ -35,11 +35,11 @@ fn a_record_split_by_raw_newlines_is_counted_and_its_neighbours_stay() {
 fn a_whole_record_behind_a_torn_one_is_recovered_once_wherever_the_tear_is() {
     for agent in LOG_AGENTS {
         let [a, b, c] = prompts(agent, ["a", r#"b {"x": "}\"#, "c"]);
-        let session = Session::with_log(agent, "");
+        let session = TestSession::with_log(agent, "");
         for tear in 1..b.len() - 1 {
             write(&session.path(), [&a, &b[..tear], &b, &c].concat().as_bytes());
             assert_eq!(session.messages(), ["a", r#"b {"x": "}\"#, "c"], "{agent}: {}", &b[..tear]);
-            assert_eq!(gaps(&session.whole()), ONE_DAMAGED, "{agent}: {}", &b[..tear]);
+            assert_eq!(gaps(&session.whole_page()), ONE_DAMAGED, "{agent}: {}", &b[..tear]);
         }
     }
 }
@@ -50,9 +50,9 @@ fn joined_records_are_all_read() {
         let joined = prompts(agent, ["a", "b", "c"]).concat().replacen('\n', "", 2);
         let torn = format!("[{}", r#"{"k":1},"#.repeat(500));
         for (start, wanted) in [("", &[][..]), (&torn, &ONE_DAMAGED)] {
-            let session = Session::with_log(agent, [start, &joined].concat());
+            let session = TestSession::with_log(agent, [start, &joined].concat());
             assert_eq!(session.messages(), ["a", "b", "c"], "{agent}");
-            assert_eq!(gaps(&session.whole()), wanted, "{agent}");
+            assert_eq!(gaps(&session.whole_page()), wanted, "{agent}");
         }
     }
 }
@@ -61,12 +61,12 @@ fn joined_records_are_all_read() {
 fn nul_padding_hides_nothing_before_or_after_it() {
     for (agent, padding) in LOG_AGENTS.into_iter().flat_map(|agent| [(agent, 1728), (agent, 2 << 20)]) {
         let [a, b, c, d] = prompts(agent, ["a", "b", "c", "d"]);
-        let session = Session::with_log(agent, [a, b, c, "\0".repeat(padding)].concat());
-        let page = session.whole();
+        let session = TestSession::with_log(agent, [a, b, c, "\0".repeat(padding)].concat());
+        let page = session.whole_page();
         assert_eq!((page.entries.len(), page.complete), (3, true), "{agent}");
         session.append(d);
         assert_eq!(texts(&session.after(&page.after, 5).unwrap(), EntryKind::Message), ["d"], "{agent}");
-        assert_eq!(gaps(&session.whole()), ONE_DAMAGED, "{agent}");
+        assert_eq!(gaps(&session.whole_page()), ONE_DAMAGED, "{agent}");
     }
 }
 
@@ -74,12 +74,12 @@ fn nul_padding_hides_nothing_before_or_after_it() {
 fn a_half_written_last_line_is_damage_only_once_it_has_ended() {
     for agent in LOG_AGENTS {
         let [a, b] = prompts(agent, ["a", "b"]);
-        assert!(Session::with_log(agent, &a[..20]).whole().complete, "{agent}");
-        let session = Session::with_log(agent, a + &b[..20]);
-        assert!(session.whole().complete, "{agent}");
+        assert!(TestSession::with_log(agent, &a[..20]).whole_page().complete, "{agent}");
+        let session = TestSession::with_log(agent, a + &b[..20]);
+        assert!(session.whole_page().complete, "{agent}");
         session.append("\n");
         assert_eq!(session.messages(), ["a"], "{agent}");
-        assert_eq!(gaps(&session.whole()), ONE_DAMAGED, "{agent}");
+        assert_eq!(gaps(&session.whole_page()), ONE_DAMAGED, "{agent}");
     }
 }
 
@@ -89,9 +89,9 @@ fn deep_nesting_is_harmless() {
     let close = "]}".repeat(50_000);
     for agent in LOG_AGENTS {
         let [a, b] = prompts(agent, ["a", "b"]);
-        let session = Session::with_log(agent, format!("{a}{open}{{}}\n{{\"deep\":{open}{close},{}", &b[1..]));
+        let session = TestSession::with_log(agent, format!("{a}{open}{{}}\n{{\"deep\":{open}{close},{}", &b[1..]));
         assert_eq!(session.messages(), ["a", "b"], "{agent}");
-        assert_eq!(gaps(&session.whole()), ONE_DAMAGED, "{agent}");
+        assert_eq!(gaps(&session.whole_page()), ONE_DAMAGED, "{agent}");
     }
 }
 
@@ -100,9 +100,9 @@ fn a_parent_cycle_or_a_lost_parent_ends_as_missing_history() {
     for agent in TREE_AGENTS {
         for parents in [[Some(1), Some(0)], [Some(0), Some(1)], [None, Some(9)]] {
             let session =
-                Session::with_log(agent, prompt(agent, 0, parents[0], "a") + &prompt(agent, 1, parents[1], "b"));
+                TestSession::with_log(agent, prompt(agent, 0, parents[0], "a") + &prompt(agent, 1, parents[1], "b"));
             assert_eq!(session.messages(), ["a", "b"], "{agent} {parents:?}");
-            assert_eq!(gaps(&session.whole()), [(GapKind::Missing, None)], "{agent} {parents:?}");
+            assert_eq!(gaps(&session.whole_page()), [(GapKind::Missing, None)], "{agent} {parents:?}");
         }
     }
 }
@@ -111,21 +111,21 @@ fn a_parent_cycle_or_a_lost_parent_ends_as_missing_history() {
 fn unknown_records_are_skipped_but_a_file_of_nothing_else_is_unreadable() {
     let unknown = lines([json!({"type": "novel", "data": {}})]);
     for agent in LOG_AGENTS {
-        let session = Session::with_log(agent, prompts(agent, ["a", "b"]).join(&unknown) + &unknown);
-        assert_eq!((session.whole().entries.len(), session.whole().complete), (2, true), "{agent}");
-        assert!(Session::with_log(agent, "").whole().complete, "{agent}");
+        let session = TestSession::with_log(agent, prompts(agent, ["a", "b"]).join(&unknown) + &unknown);
+        assert_eq!((session.whole_page().entries.len(), session.whole_page().complete), (2, true), "{agent}");
+        assert!(TestSession::with_log(agent, "").whole_page().complete, "{agent}");
         for content in [unknown.as_bytes(), b"plain text", b"[1]\n", b"\x89PNG\r\n\x1a\n\0\0", b"\x28\xb5\x2f\xfdx"] {
-            let session = Session::with_log(agent, content);
+            let session = TestSession::with_log(agent, content);
             assert_eq!(session.refusal(), "unreadable", "{agent}");
-            assert_eq!(session.after(ORIGIN, 5).unwrap_err().reason(), Some("unreadable"), "{agent}");
+            assert_eq!(session.after(START_CURSOR, 5).unwrap_err().reason(), Some("unreadable"), "{agent}");
         }
     }
 }
 
 #[test]
 fn an_unreadable_file_stays_so_until_it_changes() {
-    let session = Session::with_log("copilot", "plain text\n");
-    let mut scanner = session.survey();
+    let session = TestSession::with_log("copilot", "plain text\n");
+    let mut scanner = session.scanner();
     for _ in 0..2 {
         assert_eq!(session.facts_from(&mut scanner).no_transcript, Some(Reason::Unreadable));
     }
@@ -137,7 +137,7 @@ fn an_unreadable_file_stays_so_until_it_changes() {
 fn a_file_replaced_in_mid_read_gives_the_old_one_and_one_cut_gives_an_error() {
     let request = PageRequest { limit: 5, ..PageRequest::default() };
     for agent in LOG_AGENTS {
-        let session = Session::with_log(agent, prompt(agent, 0, None, "old"));
+        let session = TestSession::with_log(agent, prompt(agent, 0, None, "old"));
         let mut history = session.providers.open(&session.key, None).unwrap();
         write(&session.home().join("next"), prompt(agent, 0, None, "new").as_bytes());
         std::fs::rename(session.home().join("next"), session.path()).unwrap();

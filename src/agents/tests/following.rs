@@ -12,12 +12,12 @@ fn as_first_seen(mut entries: Vec<Entry>) -> Vec<Entry> {
 
 /// Regrows the log in the pieces that `cut` makes of each line, reading what is new after each.
 fn follow(name: &str, cut: fn(&[u8]) -> Vec<&[u8]>) {
-    let session = Session::recorded(name);
+    let session = TestSession::recorded(name);
     let log = std::fs::read(session.path()).unwrap();
-    let whole = session.whole().entries;
+    let whole = session.whole_page().entries;
     let mut lines = log.split_inclusive(|byte| *byte == b'\n');
     write(&session.path(), lines.next().unwrap());
-    let TranscriptPage { mut entries, mut after, .. } = session.whole();
+    let TranscriptPage { mut entries, mut after, .. } = session.whole_page();
     for piece in lines.flat_map(cut) {
         session.append(piece);
         let page = session.after(&after, 1000).unwrap_or_else(|error| panic!("{name}: {error}"));
@@ -54,8 +54,8 @@ fn following_half_written_lines_loses_and_repeats_nothing() {
 fn parallel_results_in_any_order_keep_every_call() {
     let call = |id, parent| claude("assistant", id, Some(parent), json!([{"type": "tool_use", "name": id}]));
     let result = |id, parent| claude("user", id, Some(parent), json!([{"type": "tool_result", "content": id}]));
-    let session = Session::with_log("claude", prompt("claude", 0, None, "go"));
-    let TranscriptPage { mut entries, mut after, .. } = session.whole();
+    let session = TestSession::with_log("claude", prompt("claude", 0, None, "go"));
+    let TranscriptPage { mut entries, mut after, .. } = session.whole_page();
     for record in [
         call("a", "r0"),
         call("b", "a"),
@@ -71,7 +71,7 @@ fn parallel_results_in_any_order_keep_every_call() {
         let page = session.after(&after, 10).unwrap();
         entries.extend(page.entries);
         after = page.after;
-        assert_eq!(as_first_seen(entries.clone()), as_first_seen(session.whole().entries));
+        assert_eq!(as_first_seen(entries.clone()), as_first_seen(session.whole_page().entries));
     }
     assert_eq!(entries.len(), 8);
 }

@@ -10,8 +10,8 @@ use super::support::*;
 
 const BLOCKED: [&str; 2] = ["copilot/approval-pending", "claude/approval-pending"];
 
-fn holders(session: &Session) -> Vec<u32> {
-    session.survey().gather(&session.questions()).holders.iter().map(|holder| holder.pid).collect()
+fn holders(session: &TestSession) -> Vec<u32> {
+    session.scanner().scan(&session.questions()).holders.iter().map(|holder| holder.pid).collect()
 }
 
 /// A process that exits at once.
@@ -22,24 +22,24 @@ fn short_lived() -> Child {
 #[test]
 fn a_holder_under_a_pane_opens_its_conversation_before_the_first_prompt() {
     for agent in ["copilot", "claude"] {
-        let session = Session::without_files(agent).held();
+        let session = TestSession::without_files(agent).held();
         let pid = std::process::id();
         let foreground = process::ancestors(pid).first().map_or(vec![pid], |parent| vec![*parent]);
-        let evidence = session.survey().gather(&Questions { foreground, ..Questions::default() });
+        let evidence = session.scanner().scan(&WatchList { foreground, ..WatchList::default() });
         let held: Vec<_> = evidence.holders.iter().map(|holder| (&holder.key, holder.pid)).collect();
         assert_eq!(held, [(&session.key, pid)]);
         assert_eq!(evidence.facts[&session.key].no_transcript, Some(Reason::NotFound));
-        assert!(session.survey().gather(&Questions::default()).facts.is_empty());
+        assert!(session.scanner().scan(&WatchList::default()).facts.is_empty());
     }
 }
 
 #[test]
 fn dead_processes_hold_nothing_and_their_files_stay() {
     for name in BLOCKED {
-        let session = Session::recorded(name);
-        let fields = session.release().unwrap();
+        let session = TestSession::recorded(name);
+        let fields = session.remove_holder_files().unwrap();
         for mut child in [short_lived(), short_lived()] {
-            session.claim(child.id(), fields.clone());
+            session.write_holder_file(child.id(), fields.clone());
             child.wait().unwrap();
         }
         assert_eq!((holders(&session), session.facts().activity), (vec![], None), "{name}");
@@ -52,9 +52,9 @@ fn dead_processes_hold_nothing_and_their_files_stay() {
 fn a_zombie_holds_nothing() {
     use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
     for name in BLOCKED {
-        let session = Session::recorded(name);
+        let session = TestSession::recorded(name);
         let mut child = short_lived();
-        session.claim(child.id(), session.release().unwrap());
+        session.write_holder_file(child.id(), session.remove_holder_files().unwrap());
         waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
         assert_eq!((holders(&session), session.facts().activity), (vec![], None), "{name}");
         child.wait().unwrap();
@@ -64,9 +64,9 @@ fn a_zombie_holds_nothing() {
 #[test]
 fn a_process_that_only_inherited_the_pid_holds_nothing() {
     for name in BLOCKED {
-        let session = Session::recorded(name);
-        let earlier = session.release().unwrap();
-        let path = session.claim(std::process::id(), earlier.clone());
+        let session = TestSession::recorded(name);
+        let earlier = session.remove_holder_files().unwrap();
+        let path = session.write_holder_file(std::process::id(), earlier.clone());
         assert_eq!(holders(&session), [std::process::id()], "{name}");
         write(&path, earlier.to_string().as_bytes());
         File::options().write(true).open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
@@ -77,8 +77,8 @@ fn a_process_that_only_inherited_the_pid_holds_nothing() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_lock_that_the_kernel_lists_counts_after_a_jump_of_the_clock() {
-    let session = Session::without_files("copilot");
-    let lock = session.claim(std::process::id(), Value::Null);
+    let session = TestSession::without_files("copilot");
+    let lock = session.write_holder_file(std::process::id(), Value::Null);
     File::open(&lock).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
     let hold = File::create(lock.with_extension("hold")).unwrap();
     hold.lock().unwrap();
@@ -87,12 +87,12 @@ fn a_lock_that_the_kernel_lists_counts_after_a_jump_of_the_clock() {
 
 #[test]
 fn among_many_sessions_a_new_lock_on_an_open_one_is_seen_at_once() {
-    let session = Session::with_log("copilot", "");
+    let session = TestSession::with_log("copilot", "");
     for old in 0..150 {
         std::fs::create_dir(session.home().join(format!("session-state/old{old}"))).unwrap();
     }
-    let mut scanner = session.survey();
-    assert_eq!(scanner.gather(&session.questions()).holders, []);
-    session.claim(std::process::id(), Value::Null);
-    assert_eq!(scanner.gather(&session.questions()).holders.len(), 1);
+    let mut scanner = session.scanner();
+    assert_eq!(scanner.scan(&session.questions()).holders, []);
+    session.write_holder_file(std::process::id(), Value::Null);
+    assert_eq!(scanner.scan(&session.questions()).holders.len(), 1);
 }

@@ -35,9 +35,9 @@ fn tool(status: &str) -> String {
 
 #[test]
 fn rows_that_change_in_place_come_again() {
-    let session = Session::recorded("opencode/chat");
+    let session = TestSession::recorded("opencode/chat");
     let database = Connection::open(session.path()).unwrap();
-    let mut after = session.whole().after;
+    let mut after = session.whole_page().after;
     for (order, part, data, wanted) in [
         (1, "p1", text(""), &[][..]),
         (1, "p2", tool("running"), &["ls"]),
@@ -49,22 +49,22 @@ fn rows_that_change_in_place_come_again() {
         put(&database, &session.key.native_id, order, part, &data);
         let page = session.after(&after, 10).unwrap();
         assert_eq!(page.entries.iter().map(|entry| &entry.text).collect::<Vec<_>>(), wanted);
-        assert!(session.whole().entries.ends_with(&page.entries));
+        assert!(session.whole_page().entries.ends_with(&page.entries));
         after = page.after;
     }
 }
 
 #[test]
 fn a_cursor_expires_when_its_message_is_undone_and_when_it_is_deleted() {
-    let session = Session::recorded("opencode/chat");
+    let session = TestSession::recorded("opencode/chat");
     let database = Connection::open(session.path()).unwrap();
-    let earlier = session.whole();
+    let earlier = session.whole_page();
     put(&database, &session.key.native_id, 1, "p1", &text("undone"));
-    let cursor = session.whole().after;
+    let cursor = session.whole_page().after;
     for change in [r#"UPDATE session SET revert = '{"messageID":"msg_1"}'"#, "DELETE FROM message WHERE id = 'msg_1'"] {
         database.execute(change, []).unwrap();
         assert_eq!(session.after(&cursor, 5).unwrap_err().code, Code::CursorExpired);
-        assert_eq!(session.whole().entries, earlier.entries);
+        assert_eq!(session.whole_page().entries, earlier.entries);
         assert_eq!(session.after(&earlier.after, 5).unwrap().entries, []);
     }
 }
@@ -72,18 +72,18 @@ fn a_cursor_expires_when_its_message_is_undone_and_when_it_is_deleted() {
 #[test]
 fn a_damaged_or_huge_row_costs_that_row_alone() {
     for data in ["{torn".to_owned(), text(&"x".repeat(9 << 20))] {
-        let session = Session::recorded("opencode/chat");
+        let session = TestSession::recorded("opencode/chat");
         let database = Connection::open(session.path()).unwrap();
         put(&database, &session.key.native_id, 1, "p1", &data);
         put(&database, &session.key.native_id, 1, "p2", &text("kept"));
         assert_eq!(session.messages().last().unwrap(), "kept");
-        assert_eq!(gaps(&session.whole()), [(GapKind::Damaged, Some(1))]);
+        assert_eq!(gaps(&session.whole_page()), [(GapKind::Damaged, Some(1))]);
     }
 }
 
 #[test]
 fn parts_keep_their_order_when_ids_wrap_round() {
-    let session = Session::recorded("opencode/chat");
+    let session = TestSession::recorded("opencode/chat");
     let database = Connection::open(session.path()).unwrap();
     put(&database, &session.key.native_id, 1, "prt_ffff", &text("A1"));
     put(&database, &session.key.native_id, 1, "prt_0001", &text("A2"));
@@ -94,7 +94,7 @@ fn parts_keep_their_order_when_ids_wrap_round() {
 }
 
 /// Like [`put`], for a message with these fields and the one part `p<order>`.
-fn put_message(session: &Session, order: i64, fields: &Value) {
+fn put_message(session: &TestSession, order: i64, fields: &Value) {
     let database = Connection::open(session.path()).unwrap();
     database.execute_batch("PRAGMA synchronous = OFF").unwrap();
     put(&database, &session.key.native_id, order, &format!("p{order}"), &text("words"));
@@ -107,14 +107,14 @@ fn step(prompt: i64, finish: &str, completed: i64) -> Value {
     json!({"role": "assistant", "parentID": format!("msg_{prompt}"), "finish": finish, "time": time})
 }
 
-fn status_and_answered_prompt(session: &Session) -> (Option<Status>, String) {
+fn status_and_answered_prompt(session: &TestSession) -> (Option<Status>, String) {
     let facts = session.facts();
     (facts.activity.map(|activity| activity.status), facts.last_turn.unwrap().prompt_id.unwrap())
 }
 
 #[test]
 fn a_turn_that_ends_does_not_settle_the_prompts_queued_behind_it() {
-    let session = Session::recorded("kilo/steering");
+    let session = TestSession::recorded("kilo/steering");
     let user = json!({"role": "user"});
     put_message(&session, 1, &user);
     put_message(&session, 3, &user);
@@ -132,7 +132,7 @@ fn a_turn_that_ends_does_not_settle_the_prompts_queued_behind_it() {
 
 #[test]
 fn a_prompt_queued_behind_an_interrupted_turn_leaves_the_status_open() {
-    let session = Session::recorded("opencode/chat");
+    let session = TestSession::recorded("opencode/chat");
     let mut aborted = step(1, "", 4);
     aborted["error"] = json!({"name": "MessageAbortedError"});
     for (order, fields) in (1..).zip([json!({"role": "user"}), aborted, json!({"role": "user"})]) {
@@ -143,7 +143,7 @@ fn a_prompt_queued_behind_an_interrupted_turn_leaves_the_status_open() {
 
 #[test]
 fn a_long_turn_keeps_its_id_and_ends_on_the_prompt_that_steered_it() {
-    let session = Session::recorded("opencode/chat");
+    let session = TestSession::recorded("opencode/chat");
     let earlier = session.facts().last_turn;
     put_message(&session, 1, &json!({"role": "user"}));
     for order in 2..100 {
@@ -153,16 +153,16 @@ fn a_long_turn_keeps_its_id_and_ends_on_the_prompt_that_steered_it() {
     let facts = session.facts();
     assert_eq!(facts.activity.unwrap().turn, Some("msg_1".into()));
     assert_eq!(facts.last_turn, earlier);
-    assert!(session.whole().entries.last().unwrap().steering);
+    assert!(session.whole_page().entries.last().unwrap().steering);
     put_message(&session, 102, &step(100, "stop", 103));
     assert_eq!(status_and_answered_prompt(&session), (Some(Status::Idle), "p100".to_owned()));
 }
 
 #[test]
 fn version_2_is_followed_as_its_rows_change_and_its_parts_outrank_its_own_content() {
-    let session = Session::recorded("opencode/v2-approval-pending");
+    let session = TestSession::recorded("opencode/v2-approval-pending");
     let database = Connection::open(session.path()).unwrap();
-    let before = session.whole();
+    let before = session.whole_page();
     let state =
         json!({"status": "completed", "input": {"command": "ls"}, "content": [{"type": "text", "text": "out"}]});
     let block = json!({"type": "tool", "id": "c", "name": "shell", "state": state});
@@ -176,35 +176,35 @@ fn version_2_is_followed_as_its_rows_change_and_its_parts_outrank_its_own_conten
 
 #[test]
 fn a_session_that_was_only_copied_to_version_2_is_idle_and_has_a_shared_writer() {
-    let session = Session::recorded("opencode/v2-upgraded");
+    let session = TestSession::recorded("opencode/v2-upgraded");
     let database = Connection::open(session.path()).unwrap();
     database.execute("DELETE FROM session_message WHERE seq > 1", []).unwrap();
-    assert_eq!(status_and_answered_prompt(&session), (Some(Status::Idle), session.whole().entries[0].id.clone()));
-    assert!(session.facts().shared_writer);
+    assert_eq!(status_and_answered_prompt(&session), (Some(Status::Idle), session.whole_page().entries[0].id.clone()));
+    assert!(session.facts().has_shared_writer);
     database.execute("UPDATE session_v2 SET title = NULL", []).unwrap();
     assert_eq!(session.facts().title.as_ref(), session.messages().first());
     database.execute("DELETE FROM session_message WHERE seq > 0", []).unwrap();
     assert_eq!(session.facts().activity, None, "nothing runs the unanswered prompt");
     database.execute_batch("PRAGMA foreign_keys = OFF; DELETE FROM session_v2").unwrap();
     assert_eq!(session.messages().len(), 2, "the old tables are read for a session that only they have");
-    assert!(!session.facts().shared_writer);
+    assert!(!session.facts().has_shared_writer);
 }
 
 #[test]
 fn a_session_that_the_database_lacks_is_not_found() {
-    let mut session = Session::recorded("opencode/chat");
+    let mut session = TestSession::recorded("opencode/chat");
     session.key.native_id = "ses_other".into();
     assert_eq!(session.refusal(), "not_found");
     assert_eq!(session.facts().no_transcript, Some(Reason::NotFound));
-    let recheck = Questions { recheck: vec![session.key.clone()], ..Questions::default() };
-    assert_eq!(session.survey().gather(&recheck).rechecked[&session.key], Some(Reason::NotFound));
+    let recheck = WatchList { recheck: vec![session.key.clone()], ..WatchList::default() };
+    assert_eq!(session.scanner().scan(&recheck).rechecked[&session.key], Some(Reason::NotFound));
 }
 
 #[test]
 fn no_side_file_changes_or_appears_whichever_are_there() {
     // This recording's messages are only in the write-ahead log.
     for (removed, messages) in [(&[][..], 2), (&["db-shm"], 2), (&["db-wal"], 0), (&["db-wal", "db-shm"], 0)] {
-        let session = Session::recorded("opencode/approval-pending");
+        let session = TestSession::recorded("opencode/approval-pending");
         for side in removed {
             fs::remove_file(session.path().with_extension(side)).unwrap();
         }
@@ -217,7 +217,7 @@ fn no_side_file_changes_or_appears_whichever_are_there() {
 #[test]
 fn empty_side_files_stay_empty() {
     for sides in [&["db-wal"][..], &["db-wal", "db-shm"]] {
-        let session = Session::recorded("opencode/chat");
+        let session = TestSession::recorded("opencode/chat");
         let messages = session.messages();
         for side in sides {
             write(&session.path().with_extension(side), b"");
@@ -230,7 +230,7 @@ fn empty_side_files_stay_empty() {
 #[test]
 fn an_empty_or_foreign_database_is_unreadable_and_keeps_its_side_files() {
     for (name, content) in [("opencode/approval-pending", vec![]), ("opencode/chat", vec![b'x'; 5000])] {
-        let session = Session::recorded(name);
+        let session = TestSession::recorded(name);
         write(&session.path(), &content);
         session.assert_reading_changes_nothing();
         assert_eq!(session.refusal(), "unreadable");
@@ -248,7 +248,7 @@ fn a_live_writer_is_read_up_to_its_last_commit_and_left_alone() {
         }
         return;
     }
-    let session = Session::recorded("opencode/chat");
+    let session = TestSession::recorded("opencode/chat");
     let mut writer = Command::new(std::env::current_exe().unwrap())
         .args(["--nocapture", "a_live_writer_is_read_up_to_its_last_commit"])
         .env("WRITER_DATABASE", session.path())
@@ -259,7 +259,7 @@ fn a_live_writer_is_read_up_to_its_last_commit_and_left_alone() {
         .spawn()
         .unwrap();
     let mut replies = BufReader::new(writer.stderr.take().unwrap()).lines();
-    let mut scanner = session.survey();
+    let mut scanner = session.scanner();
     for message in ["one", "two"] {
         writeln!(writer.stdin.as_ref().unwrap(), "{message}").unwrap();
         assert_eq!(replies.next().unwrap().unwrap(), "written");

@@ -5,8 +5,8 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use super::support::*;
 
 #[track_caller]
-fn assert_pages_agree(session: &Session, sizes: &[usize]) {
-    let whole = session.whole();
+fn assert_pages_agree(session: &TestSession, sizes: &[usize]) {
+    let whole = session.whole_page();
     let mut sizes = sizes.iter().copied().cycle();
     let damage = |page: &TranscriptPage| {
         page.gaps.iter().filter(|gap| gap.kind == GapKind::Damaged).filter_map(|gap| gap.count).sum::<u32>()
@@ -17,7 +17,7 @@ fn assert_pages_agree(session: &Session, sizes: &[usize]) {
     }
     // Forwards from the origin, and from the end of the oldest page.
     let mut runs = vec![];
-    for first in [session.after(ORIGIN, sizes.next().unwrap()).unwrap(), pages[0].clone()] {
+    for first in [session.after(START_CURSOR, sizes.next().unwrap()).unwrap(), pages[0].clone()] {
         let mut run = vec![first];
         while let Some(last) = run.last().filter(|page| page.has_gap(GapKind::NewerEntries)) {
             run.push(session.after(&last.after, sizes.next().unwrap()).unwrap());
@@ -36,7 +36,7 @@ fn assert_pages_agree(session: &Session, sizes: &[usize]) {
 #[test]
 fn pages_of_every_recording_agree() {
     for name in recordings(&[""]) {
-        let session = Session::recorded(&name);
+        let session = TestSession::recorded(&name);
         assert_pages_agree(&session, &[1]);
         assert_pages_agree(&session, &[2, 5, 3]);
     }
@@ -45,7 +45,10 @@ fn pages_of_every_recording_agree() {
 #[test]
 fn pages_agree_across_many_read_windows() {
     for agent in LOG_AGENTS {
-        assert_pages_agree(&Session::with_log(agent, numbered_prompts(agent, 0..60, &"x".repeat(9000))), &[7, 31, 2]);
+        assert_pages_agree(
+            &TestSession::with_log(agent, numbered_prompts(agent, 0..60, &"x".repeat(9000))),
+            &[7, 31, 2],
+        );
     }
 }
 
@@ -98,7 +101,7 @@ proptest! {
         for agent in LOG_AGENTS {
             let line = |((kind, back, how), id): (&(u8, usize, u8), usize)| damaged(generated_line(agent, id, *kind, *back), *how);
             let log: String = records.iter().zip(1..).map(line).collect();
-            assert_pages_agree(&Session::with_log(agent, prompt(agent, 0, None, "first") + &log), &sizes);
+            assert_pages_agree(&TestSession::with_log(agent, prompt(agent, 0, None, "first") + &log), &sizes);
         }
     }
 

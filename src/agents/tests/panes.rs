@@ -1,14 +1,14 @@
 //! What a pane's title and command line say about its conversation.
 
 use super::support::*;
-use crate::{observation::Caption, providers::resume_flags::arguments_of_resume};
+use crate::{observation::ParsedTitle, providers::resume_flags::arguments_of_resume};
 
-pub fn caption(agent: &str, title: &str, cwd: Option<&str>) -> Option<Caption> {
-    Session::without_files(agent).providers.get(agent)?.parse_title(title, cwd)
+pub fn caption(agent: &str, title: &str, cwd: Option<&str>) -> Option<ParsedTitle> {
+    TestSession::without_files(agent).providers.get(agent)?.parse_title(title, cwd)
 }
 
 fn resumed<'a>(agent: &str, argv: &'a [String]) -> Option<&'a str> {
-    Session::without_files(agent).providers.get(agent)?.resumed_session(&arguments_of_resume(argv)?)
+    TestSession::without_files(agent).providers.get(agent)?.resumed_session(&arguments_of_resume(argv)?)
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn a_title_gives_the_name_without_its_decoration() {
         ("pi", "π - one - two - my - work", Some("one - two"), false),
         ("opencode", "OC | Plums", Some("Plums"), false),
     ] {
-        let expected = Caption { name: name.map(str::to_owned), is_blocked };
+        let expected = ParsedTitle { name: name.map(str::to_owned), is_blocked };
         assert_eq!(caption(provider, title, Some("/home/user/my - work")), Some(expected), "{title}");
     }
     assert_eq!(caption("pi", "vim notes.txt", None), None);
@@ -31,9 +31,9 @@ fn a_title_gives_the_name_without_its_decoration() {
 #[test]
 fn a_name_that_was_cut_or_respaced_still_fits() {
     let cut = caption("codex", "A long | name with two spaces 日本語 that ... | demo", None).unwrap();
-    assert!(cut.fits(Some("A long | name with  two spaces 日本語 that goes on")));
-    assert!(!cut.fits(Some("A long | name")) && !cut.fits(None));
-    assert!(!caption("codex", "one | demo", None).unwrap().fits(Some("one more")));
+    assert!(cut.matches_name(Some("A long | name with  two spaces 日本語 that goes on")));
+    assert!(!cut.matches_name(Some("A long | name")) && !cut.matches_name(None));
+    assert!(!caption("codex", "one | demo", None).unwrap().matches_name(Some("one more")));
 }
 
 #[test]

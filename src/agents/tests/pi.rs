@@ -29,8 +29,8 @@ fn result(bytes: usize) -> Value {
     message(json!({"role": "toolResult", "content": "x".repeat(bytes)}))
 }
 
-fn with_records(agent: &str, records: impl IntoIterator<Item = Value>) -> Session {
-    let session = Session::without_files(agent);
+fn with_records(agent: &str, records: impl IntoIterator<Item = Value>) -> TestSession {
+    let session = TestSession::without_files(agent);
     write(&session.home().join("sessions/-demo/2026_s1.jsonl"), chain(records).as_bytes());
     session
 }
@@ -75,7 +75,7 @@ fn a_first_prompt_far_into_the_log_is_the_title() {
 fn a_prompt_steers_only_if_it_was_typed_while_the_tool_ran() {
     for (typed_at, steering) in [(500, true), (1500, false)] {
         let late = message(json!({"role": "user", "content": "Q2", "timestamp": typed_at}));
-        let page = with_records("pi", [typed("Q1"), result(1), late]).whole();
+        let page = with_records("pi", [typed("Q1"), result(1), late]).whole_page();
         assert_eq!(page.entries.last().unwrap().steering, steering);
     }
 }

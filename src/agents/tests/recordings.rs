@@ -3,21 +3,25 @@
 use std::collections::BTreeSet;
 
 use super::support::*;
-use crate::{model::text::one_line, transcript::entries::COMPACTED};
+use crate::{model::text::one_line, transcript::entries::COMPACTED_NOTICE};
 
 #[test]
 fn every_recording_gives_its_messages_tool_calls_and_compaction() {
     let names = recordings(&[""]);
     assert!(names.len() >= 58);
     for name in names {
-        let page = Session::recorded(&name).whole();
+        let page = TestSession::recorded(&name).whole_page();
         let expected = expected(&name);
         let of_kind = |kind| page.entries.iter().filter(move |entry| entry.kind == kind);
         let messages = of_kind(EntryKind::Message).map(|entry| json!({"role": entry.role, "text": entry.text}));
         assert_eq!(messages.collect::<Value>(), expected["messages"], "{name}");
         let tools = of_kind(EntryKind::ToolCall).map(|entry| json!(entry.tool));
         assert_eq!(tools.collect::<Value>(), expected["tool_calls"], "{name}");
-        assert_eq!(of_kind(EntryKind::Notice).any(|entry| entry.text == COMPACTED), expected["compacted"], "{name}");
+        assert_eq!(
+            of_kind(EntryKind::Notice).any(|entry| entry.text == COMPACTED_NOTICE),
+            expected["compacted"],
+            "{name}"
+        );
         assert!(page.complete, "{name}: {:?}", page.gaps);
         let ids: BTreeSet<_> = page.entries.iter().map(|entry| &entry.id).collect();
         assert_eq!(ids.len(), page.entries.len(), "{name}");
@@ -31,7 +35,7 @@ fn every_recording_gives_its_messages_tool_calls_and_compaction() {
 #[test]
 fn every_recording_gives_its_title_place_model_and_last_message() {
     for name in recordings(&[""]) {
-        let session = Session::recorded(&name);
+        let session = TestSession::recorded(&name);
         let facts = session.facts();
         let messages = session.messages();
         let title = match &*name {
@@ -61,7 +65,7 @@ fn every_recording_gives_its_title_place_model_and_last_message() {
 #[test]
 fn reading_a_recording_changes_no_file() {
     for name in recordings(&[""]) {
-        Session::recorded(&name).assert_reading_changes_nothing();
+        TestSession::recorded(&name).assert_reading_changes_nothing();
     }
 }
 
@@ -81,7 +85,7 @@ fn a_recording_reads_the_same_however_an_editor_saves_it() {
     ];
     for name in ["copilot/unicode", "claude/rewind", "codex/rewind-twice", "codex/fork", "pi/branch"] {
         for (way, save) in ways {
-            let session = Session::recorded(name);
+            let session = TestSession::recorded(name);
             let messages = session.messages();
             let title = session.facts().title;
             for path in paths_under(&session.home()) {
@@ -90,7 +94,7 @@ fn a_recording_reads_the_same_however_an_editor_saves_it() {
                 }
             }
             assert_eq!((session.messages(), session.facts().title), (messages, title), "{name}, {way}");
-            assert_eq!(gaps(&session.whole()), [], "{name}, {way}");
+            assert_eq!(gaps(&session.whole_page()), [], "{name}, {way}");
         }
     }
 }

@@ -3,14 +3,14 @@
 use super::support::*;
 use crate::model::{Question, Request, RequestId};
 
-fn requests(session: &Session) -> Vec<Request> {
+fn requests(session: &TestSession) -> Vec<Request> {
     session.facts().activity.unwrap().requests
 }
 
-fn claude_asking(tool: &str, input: Value, reason: &str) -> Session {
+fn claude_asking(tool: &str, input: Value, reason: &str) -> TestSession {
     let call = json!([{"type": "tool_use", "id": "c1", "name": tool, "input": input}]);
-    let session = Session::with_log("claude", lines([claude("assistant", "a", None, call)]));
-    session.claim(std::process::id(), json!({"status": "waiting", "waitingFor": reason}));
+    let session = TestSession::with_log("claude", lines([claude("assistant", "a", None, call)]));
+    session.write_holder_file(std::process::id(), json!({"status": "waiting", "waitingFor": reason}));
     session
 }
 
@@ -47,7 +47,7 @@ fn an_edit_is_a_diff_and_an_unknown_tool_shows_all_its_arguments() {
     let request = requests(&session).remove(0);
     assert_eq!(request.text, "a.txt");
     assert_eq!(request.diff.as_deref(), Some("--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n"));
-    assert_eq!(session.whole().entries[0].diff, request.diff);
+    assert_eq!(session.whole_page().entries[0].diff, request.diff);
 
     let post = json!({"url": "http://a.example", "body": "secret"});
     assert_eq!(requests(&claude_asking("Post", post.clone(), "permission prompt"))[0].text, post.to_string());
@@ -55,14 +55,14 @@ fn an_edit_is_a_diff_and_an_unknown_tool_shows_all_its_arguments() {
 
 #[test]
 fn questions_and_plans_are_told_from_approvals() {
-    let session = Session::recorded("copilot/ask-user-pending").held();
+    let session = TestSession::recorded("copilot/ask-user-pending").held();
     let request = requests(&session).remove(0);
     assert_eq!(request.kind, RequestKind::Question);
     let options = vec!["red".to_owned(), "blue".to_owned()];
     let wanted = Question { text: "Which colour?".into(), options, multiple: false, free_text: true };
     assert_eq!(request.questions, [wanted]);
-    assert_eq!(texts(&session.whole(), EntryKind::ToolCall), ["Which colour?"]);
-    assert_eq!(requests(&Session::recorded("copilot/plan-review-pending").held())[0].kind, RequestKind::Plan);
+    assert_eq!(texts(&session.whole_page(), EntryKind::ToolCall), ["Which colour?"]);
+    assert_eq!(requests(&TestSession::recorded("copilot/plan-review-pending").held())[0].kind, RequestKind::Plan);
 }
 
 #[test]
@@ -76,15 +76,15 @@ fn claudes_other_approvals_are_not_blamed_on_a_running_call() {
 
 #[test]
 fn every_open_request_is_listed_under_its_own_id() {
-    let session = Session::recorded("copilot/parallel-approvals").held();
+    let session = TestSession::recorded("copilot/parallel-approvals").held();
     let log = std::fs::read_to_string(session.path()).unwrap();
     write(&session.path(), log.split("permission.completed").next().unwrap().as_bytes());
     let mut open = requests(&session);
     open.sort_by_key(|request| request.text.clone());
     assert_eq!(open.iter().map(|request| &request.text).collect::<Vec<_>>(), ["mkdir two", "touch one.txt"]);
     assert_ne!(open[0].id, open[1].id);
-    assert!(requests(&Session::recorded("copilot/subagent-approval-pending").held())[0].subagent);
-    assert_eq!(requests(&Session::recorded("codex/approval-pending"))[0].text, "touch notes.txt && echo created");
+    assert!(requests(&TestSession::recorded("copilot/subagent-approval-pending").held())[0].subagent);
+    assert_eq!(requests(&TestSession::recorded("codex/approval-pending"))[0].text, "touch notes.txt && echo created");
 }
 
 #[test]
@@ -94,6 +94,6 @@ fn a_path_dialog_names_its_path() {
         "permissionRequest": {"kind": "shell", "fullCommandText": "cat ../b"},
         "promptRequest": {"kind": "path", "paths": ["/a/b"]},
     });
-    let session = Session::with_log("copilot", lines([copilot("permission.requested", asked)])).held();
+    let session = TestSession::with_log("copilot", lines([copilot("permission.requested", asked)])).held();
     assert_eq!(requests(&session)[0].text, "cat ../b\n\nPath: /a/b");
 }

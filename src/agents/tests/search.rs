@@ -8,7 +8,7 @@ use super::support::*;
 fn words_match_in_any_case_however_they_are_stored() {
     for agent in LOG_AGENTS {
         let log = prompts(agent, ["Fix the Login test", "ÉCOLE Привет 世界", r#"say "a/b" c:\d (.*)"#, "@"]).concat();
-        let session = Session::with_log(agent, log.replace('@', r"caf\u00e9 x\/y"));
+        let session = TestSession::with_log(agent, log.replace('@', r"caf\u00e9 x\/y"));
         for words in ["LOGIN TEST", "école", "пРИВЕТ", "世界", r#""a/b" c:\"#, ".*", "CAFÉ", "x/y"] {
             assert_eq!(session.search(words, 10).0.len(), 1, "{agent}: {words}");
         }
@@ -16,22 +16,22 @@ fn words_match_in_any_case_however_they_are_stored() {
             assert_eq!(session.search(words, 10).0.len(), 0, "{agent}: {words}");
         }
     }
-    assert!(Query::new(" ").is_err());
+    assert!(SearchQuery::new(" ").is_err());
 }
 
 #[test]
 fn undone_turns_are_not_found() {
     for name in ["claude/rewind", "codex/rewind-twice", "opencode/compact-undo", "pi/branch"] {
-        assert_eq!(Session::recorded(name).search("pears", 10).0.len(), 0, "{name}");
+        assert_eq!(TestSession::recorded(name).search("pears", 10).0.len(), 0, "{name}");
     }
 }
 
 #[test]
 fn a_search_finds_each_matching_message_and_its_cursor_opens_there_in_both_directions() {
     for name in recordings(&[""]) {
-        let session = Session::recorded(&name);
+        let session = TestSession::recorded(&name);
         let is_match = |entry: &Entry| entry.kind == EntryKind::Message && entry.text.to_lowercase().contains("the");
-        let wanted: Vec<Entry> = session.whole().entries.into_iter().filter(is_match).rev().collect();
+        let wanted: Vec<Entry> = session.whole_page().entries.into_iter().filter(is_match).rev().collect();
         let (mut hits, stop) = session.search("THE", 100);
         hits.retain(|hit| hit.kind == EntryKind::Message);
         assert_eq!((hits.len(), stop), (wanted.len(), None), "{name}");
@@ -45,18 +45,18 @@ fn a_search_finds_each_matching_message_and_its_cursor_opens_there_in_both_direc
 #[test]
 fn a_search_says_which_limit_stopped_it() {
     for agent in LOG_AGENTS {
-        let session = Session::with_log(agent, numbered_prompts(agent, 0..3, " needle"));
+        let session = TestSession::with_log(agent, numbered_prompts(agent, 0..3, " needle"));
         let (hits, stop) = session.search("needle", 2);
         assert_eq!(hits.iter().map(|hit| &hit.snippet).collect::<Vec<_>>(), ["2 needle", "1 needle"]);
-        assert_eq!((stop, session.search("needle", 3).1), (Some(Stop::MatchLimit), None));
-        let late = session.providers.search(&session.key, &Query::new("needle").unwrap(), 10, Instant::now());
-        assert_eq!(late.unwrap().1, Some(Stop::TimeLimit));
+        assert_eq!((stop, session.search("needle", 3).1), (Some(StopReason::MatchLimit), None));
+        let late = session.providers.search(&session.key, &SearchQuery::new("needle").unwrap(), 10, Instant::now());
+        assert_eq!(late.unwrap().1, Some(StopReason::TimeLimit));
     }
 }
 
 #[test]
 fn a_snippet_is_one_line_around_the_match() {
-    let snippet = Query::new("needle").unwrap().snippet(&format!("{0}\nneedle\n{0}", "世".repeat(100))).unwrap();
+    let snippet = SearchQuery::new("needle").unwrap().snippet(&format!("{0}\nneedle\n{0}", "世".repeat(100))).unwrap();
     assert!(snippet.starts_with("…世") && snippet.contains("世 needle 世") && snippet.ends_with("世…"), "{snippet}");
 }
 
@@ -70,15 +70,15 @@ fn errors_questions_commands_and_broken_phrases_are_found() {
         ("copilot/ask-user-pending", "blue"),
         ("copilot/approval-pending", "touch notes.txt"),
     ] {
-        assert_eq!(Session::recorded(name).search(words, 10).0.len(), 1, "{name}");
+        assert_eq!(TestSession::recorded(name).search(words, 10).0.len(), 1, "{name}");
     }
-    let session = Session::with_log("claude", prompt("claude", 0, None, "it didn’t\nwork"));
+    let session = TestSession::with_log("claude", prompt("claude", 0, None, "it didn’t\nwork"));
     assert_eq!(session.search("didn't work", 10).0.len(), 1);
 }
 
 /// A Copilot transcript of one event.
-fn copilot_with(kind: &str, data: serde_json::Value) -> Session {
-    Session::with_log("copilot", format!("{}\n", serde_json::json!({ "type": kind, "id": "e1", "data": data })))
+fn copilot_with(kind: &str, data: serde_json::Value) -> TestSession {
+    TestSession::with_log("copilot", format!("{}\n", serde_json::json!({ "type": kind, "id": "e1", "data": data })))
 }
 
 #[test]

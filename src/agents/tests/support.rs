@@ -18,27 +18,27 @@ pub(super) use crate::{
         readers,
     },
     model::{
-        Code, Entry, EntryKind, EnvironmentKind, GapKind, Key, Outcome, Reason, RequestKind, Result, Status,
-        TranscriptPage, TurnOutcome, WaitKind, WaitingFor,
+        Code, ConversationKey, Entry, EntryKind, EnvironmentKind, GapKind, Outcome, Reason, RequestKind, Result,
+        Status, TranscriptPage, TurnOutcome, WaitKind, WaitingFor,
     },
-    observation::{Activity, Facts, PaneAgent, Questions},
+    observation::{Activity, FileFacts, PaneHomeHint, WatchList},
     platform::{Vars, process},
-    providers::{PageRequest, Places, Providers, Query, Stop, survey::Survey},
-    transcript::{cursor::ORIGIN, search::Hit},
+    providers::{PageRequest, ProviderPaths, Providers, SearchQuery, StopReason, scanner::FileScanner},
+    transcript::{cursor::START_CURSOR, search::SearchHit},
 };
 
 pub const LOG_AGENTS: [&str; 4] = ["copilot", "claude", "codex", "pi"];
 pub const TREE_AGENTS: [&str; 2] = ["claude", "pi"];
 
 /// One conversation in a scratch user's home.
-pub struct Session {
-    pub key: Key,
+pub struct TestSession {
+    pub key: ConversationKey,
     pub providers: Arc<Providers>,
     pub user_home: TempDir,
     _scratch: TempDir,
 }
 
-impl Session {
+impl TestSession {
     pub fn without_files(agent: &str) -> Self {
         let user_home = TempDir::new().unwrap();
         let scratch = TempDir::new().unwrap();
@@ -50,7 +50,7 @@ impl Session {
             &BTreeMap::new(),
             scratch.path(),
         );
-        Self { key: Key::new(agent, ID), providers: providers.into(), user_home, _scratch: scratch }
+        Self { key: ConversationKey::new(agent, ID), providers: providers.into(), user_home, _scratch: scratch }
     }
 
     pub fn with_log(agent: &str, bytes: impl AsRef<[u8]>) -> Self {
@@ -103,13 +103,13 @@ impl Session {
     }
 
     #[track_caller]
-    pub fn whole(&self) -> TranscriptPage {
+    pub fn whole_page(&self) -> TranscriptPage {
         self.newest(1000).unwrap()
     }
 
     #[track_caller]
     pub fn messages(&self) -> Vec<String> {
-        texts(&self.whole(), EntryKind::Message)
+        texts(&self.whole_page(), EntryKind::Message)
     }
 
     /// Why there is no transcript.
@@ -118,29 +118,29 @@ impl Session {
         self.newest(10).unwrap_err().reason().unwrap().to_owned()
     }
 
-    pub fn search(&self, words: &str, limit: usize) -> (Vec<Hit>, Option<Stop>) {
+    pub fn search(&self, words: &str, limit: usize) -> (Vec<SearchHit>, Option<StopReason>) {
         let deadline = Instant::now() + Duration::from_secs(3600);
-        self.providers.search(&self.key, &Query::new(words).unwrap(), limit, deadline).unwrap()
+        self.providers.search(&self.key, &SearchQuery::new(words).unwrap(), limit, deadline).unwrap()
     }
 
-    pub fn survey(&self) -> Survey {
-        Survey::new(self.providers.clone())
+    pub fn scanner(&self) -> FileScanner {
+        FileScanner::new(self.providers.clone())
     }
 
-    pub fn questions(&self) -> Questions {
-        Questions { open: [self.key.clone()].into(), ..Questions::default() }
+    pub fn questions(&self) -> WatchList {
+        WatchList { open: [self.key.clone()].into(), ..WatchList::default() }
     }
 
-    pub fn facts_from(&self, scanner: &mut Survey) -> Facts {
-        scanner.gather(&self.questions()).facts.remove(&self.key).unwrap()
+    pub fn facts_from(&self, scanner: &mut FileScanner) -> FileFacts {
+        scanner.scan(&self.questions()).facts.remove(&self.key).unwrap()
     }
 
-    pub fn facts(&self) -> Facts {
-        self.facts_from(&mut self.survey())
+    pub fn facts(&self) -> FileFacts {
+        self.facts_from(&mut self.scanner())
     }
 
     /// Removes a recording's lock or pid file, since any process here may have its pid. Returns what it held.
-    pub fn release(&self) -> Option<Value> {
+    pub fn remove_holder_files(&self) -> Option<Value> {
         let is_claim = |path: &PathBuf| {
             let name = path.file_name().unwrap().to_string_lossy();
             (name.starts_with("inuse.") && name.ends_with(".lock"))
@@ -155,7 +155,7 @@ impl Session {
     }
 
     /// Writes the lock or pid file with which `pid` would hold this conversation. `fields` are Claude's.
-    pub fn claim(&self, pid: u32, mut fields: Value) -> PathBuf {
+    pub fn write_holder_file(&self, pid: u32, mut fields: Value) -> PathBuf {
         let path = if self.key.provider == "claude" {
             fields["sessionId"] = json!(self.key.native_id);
             fields["procStart"] = json!(process::find(pid).and_then(|found| Some(found.start_ticks?.to_string())));
@@ -170,7 +170,10 @@ impl Session {
 
     /// Makes the test's own process the conversation's only holder.
     pub fn held(self) -> Self {
-        self.claim(std::process::id(), self.release().filter(Value::is_object).unwrap_or(json!({})));
+        self.write_holder_file(
+            std::process::id(),
+            self.remove_holder_files().filter(Value::is_object).unwrap_or(json!({})),
+        );
         self
     }
 
@@ -190,7 +193,7 @@ impl Session {
         _ = fuzz::backwards(&self.providers, &self.key, 3);
         _ = fuzz::forwards(&self.providers, &self.key, 3);
         let deadline = Instant::now() + Duration::from_secs(3600);
-        _ = self.providers.search(&self.key, &Query::new("the").unwrap(), 5, deadline);
+        _ = self.providers.search(&self.key, &SearchQuery::new("the").unwrap(), 5, deadline);
         self.facts();
         self.providers.integrations();
         assert_eq!(self.snapshot(), before, "{:?}", self.key);

@@ -1,7 +1,7 @@
 use super::panes::caption;
 use crate::{
-    model::{Key, Location, Time},
-    observation::Sighting,
+    model::{ConversationKey, Location, Time},
+    observation::AgentPane,
     providers::threads::*,
 };
 
@@ -14,7 +14,7 @@ fn thread(id: &str, name: Option<&str>, pid: u32, loaded: i64) -> Thread {
     Thread {
         id: id.to_owned(),
         name: name.map(str::to_owned),
-        terminal: Terminal::Process(pid),
+        terminal: ThreadTerminal::Process(pid),
         is_shared: true,
         loaded_at: at(loaded),
         written_at: name.and(at(loaded + 1)),
@@ -22,25 +22,25 @@ fn thread(id: &str, name: Option<&str>, pid: u32, loaded: i64) -> Thread {
     }
 }
 
-fn pane(pid: u32, title: &str) -> Sighting {
-    Sighting {
+fn pane(pid: u32, title: &str) -> AgentPane {
+    AgentPane {
         location: Location { terminal_id: pid.to_string().into(), ..Location::default() },
         foreground: Some(vec![pid]),
-        caption: caption("codex", title, None),
-        ..Sighting::default()
+        parsed_title: caption("codex", title, None),
+        ..AgentPane::default()
     }
 }
 
 /// Each pane's threads: `a` is on screen, `(a)` is not, and `a?` is in doubt.
-fn bound(panes: &[Sighting], list: &[Thread]) -> Vec<String> {
-    let panes: Vec<&Sighting> = panes.iter().collect();
-    let bound = bind("codex", &panes, Threads { list: list.to_vec(), has_daemon: true });
-    let word = |(key, on_screen): &(Key, Option<bool>)| match on_screen {
+fn bound(panes: &[AgentPane], list: &[Thread]) -> Vec<String> {
+    let panes: Vec<&AgentPane> = panes.iter().collect();
+    let bound = bind("codex", &panes, OpenThreads { list: list.to_vec(), has_daemon: true });
+    let word = |(key, on_screen): &(ConversationKey, Option<bool>)| match on_screen {
         Some(true) => key.native_id.to_string(),
         Some(false) => format!("({})", key.native_id),
         None => format!("{}?", key.native_id),
     };
-    let words = |pane: &&Sighting| Vec::from_iter(bound.bindings[&pane.place()].conversations.iter().map(word));
+    let words = |pane: &&AgentPane| Vec::from_iter(bound.bindings[&pane.terminal_key()].conversations.iter().map(word));
     panes.iter().map(|pane| words(pane).join(" ")).collect()
 }
 
@@ -91,14 +91,14 @@ fn a_joined_thread_is_followed_by_its_name_and_is_a_doubt_if_that_is_the_same() 
 
 #[test]
 fn a_title_that_a_dead_terminal_left_binds_nothing_unless_the_command_line_agrees() {
-    let orphan = [Thread { terminal: Terminal::Elsewhere, ..thread("a", Some("x"), 0, 10) }];
+    let orphan = [Thread { terminal: ThreadTerminal::Elsewhere, ..thread("a", Some("x"), 0, 10) }];
     assert_eq!(bound(&[pane(1, "x | demo")], &orphan), [""]);
-    assert_eq!(bound(&[Sighting { resumed: Some("a".to_owned()), ..pane(1, "x | demo") }], &orphan), ["a"]);
+    assert_eq!(bound(&[AgentPane { resumed_id: Some("a".to_owned()), ..pane(1, "x | demo") }], &orphan), ["a"]);
 }
 
 #[test]
 fn where_the_daemon_does_not_name_terminals_only_a_unique_name_binds() {
-    let unknown = |id, name| Thread { terminal: Terminal::Unknown, ..thread(id, name, 0, 10) };
+    let unknown = |id, name| Thread { terminal: ThreadTerminal::Unknown, ..thread(id, name, 0, 10) };
     let threads = [unknown("a", Some("x")), unknown("b", Some("y")), unknown("c", Some("y")), unknown("d", None)];
     assert_eq!(bound(&[pane(1, "x | demo"), pane(2, "y | demo"), pane(3, "demo")], &threads), ["a", "", ""]);
     let after_new = [thread("old", Some("x"), 1, 5), unknown("new", None)];

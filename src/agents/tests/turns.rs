@@ -5,9 +5,9 @@ use crate::model::Time;
 
 /// Replays a recording line by line. Describes each turn's end by its prompt, the newest entry then, and its outcome.
 fn endings(name: &str) -> Vec<String> {
-    let session = Session::recorded(name);
+    let session = TestSession::recorded(name);
     let log = std::fs::read(session.path()).unwrap();
-    let mut scanner = session.survey();
+    let mut scanner = session.scanner();
     let mut seen = None;
     let mut endings = Vec::new();
     write(&session.path(), b"");
@@ -16,7 +16,7 @@ fn endings(name: &str) -> Vec<String> {
         let Some(last) = session.facts_from(&mut scanner).last_turn.filter(|last| Some(last) != seen.as_ref()) else {
             continue;
         };
-        let entries = session.whole().entries;
+        let entries = session.whole_page().entries;
         let prompt = entries.iter().find(|entry| Some(&entry.id) == last.prompt_id.as_ref()).unwrap();
         assert_eq!(last.error.is_some(), last.outcome == TurnOutcome::Failed);
         let first_word = |entry: &Entry| entry.text.split(' ').next().unwrap().to_owned();
@@ -55,7 +55,7 @@ fn a_turn_ends_once_and_only_when_its_answer_can_be_read() {
 fn a_turn_too_long_to_read_whole_keeps_its_id_and_its_prompt() {
     let noise = lines([json!({"type": "model.note", "data": "x".repeat(10_000)})]).repeat(60);
     for name in ["copilot/tool-approved", "claude/tool-approved", "codex/tool-approved"] {
-        let session = Session::recorded(name).held();
+        let session = TestSession::recorded(name).held();
         let log = std::fs::read_to_string(session.path()).unwrap();
         let mut lines: Vec<&str> = log.split_inclusive('\n').collect();
         let call = lines.iter().position(|line| line.contains("touch notes.txt")).unwrap();
@@ -63,16 +63,19 @@ fn a_turn_too_long_to_read_whole_keeps_its_id_and_its_prompt() {
         lines.insert(call, &noise);
         lines.splice(1..1, [earlier.as_str(), &noise]);
         write(&session.path(), lines.concat().as_bytes());
-        let asked = session.whole().entries.into_iter().rfind(Entry::is_prompt).unwrap();
+        let asked = session.whole_page().entries.into_iter().rfind(Entry::is_prompt).unwrap();
         assert_eq!(session.facts().last_turn.unwrap().prompt_id, Some(asked.id), "{name}");
     }
 }
 
 #[test]
 fn claude_is_not_idle_while_its_turn_may_still_be_written() {
-    let session = Session::with_log("claude", prompt("claude", 0, None, "go"));
+    let session = TestSession::with_log("claude", prompt("claude", 0, None, "go"));
     let status = |idle_since: i64| {
-        session.claim(std::process::id(), json!({"status": "idle", "promptedAt": 1000, "statusUpdatedAt": idle_since}));
+        session.write_holder_file(
+            std::process::id(),
+            json!({"status": "idle", "promptedAt": 1000, "statusUpdatedAt": idle_since}),
+        );
         session.facts().activity.unwrap().status
     };
     let just_now = Time::now().millis() + 600_000;
@@ -97,7 +100,7 @@ fn a_call_has_the_outcome_of_its_result_on_any_page() {
         ("codex/tool-approved", &[Completed; 2]),
         ("codex/approval-pending", &[Running]),
     ] {
-        let session = Session::recorded(name);
+        let session = TestSession::recorded(name);
         let entries = fuzz::forwards(&session.providers, &session.key, 1).unwrap();
         let of_calls = entries.iter().filter(|entry| entry.tool_call_id.is_some());
         assert_eq!(of_calls.map(|entry| entry.outcome.unwrap()).collect::<Vec<_>>(), wanted, "{name}");
@@ -107,7 +110,7 @@ fn a_call_has_the_outcome_of_its_result_on_any_page() {
 #[test]
 fn steering_prompts_and_closing_words_are_marked() {
     let marked = |name, is_marked: fn(&Entry) -> bool| -> Vec<String> {
-        Session::recorded(name).whole().entries.into_iter().filter(is_marked).map(|entry| entry.text).collect()
+        TestSession::recorded(name).whole_page().entries.into_iter().filter(is_marked).map(|entry| entry.text).collect()
     };
     for name in ["copilot/steering", "claude/parallel-and-queued"] {
         assert_eq!(marked(name, |entry| entry.steering), ["Also tell me a joke."]);
@@ -119,8 +122,8 @@ fn steering_prompts_and_closing_words_are_marked() {
 #[test]
 fn a_copied_prompt_begins_no_turn_but_one_after_the_clock_went_back_does() {
     let at = |id, parent, time| prompt("claude", id, parent, "go").replace("03:04:05", time);
-    let session = Session::with_log("claude", at(0, None, "03:00:00") + &at(1, Some(0), "04:00:00"));
-    session.claim(std::process::id(), json!({"status": "busy"}));
+    let session = TestSession::with_log("claude", at(0, None, "03:00:00") + &at(1, Some(0), "04:00:00"));
+    session.write_holder_file(std::process::id(), json!({"status": "busy"}));
     for (line, turn) in [(at(0, None, "03:00:00"), "r1"), (at(2, Some(1), "02:00:00"), "r2")] {
         session.append(line);
         assert_eq!(session.facts().activity.unwrap().turn, Some(turn.into()));

@@ -5,10 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use crossterm::event::KeyCode;
 use uuid::Uuid;
 
-use super::dialog::{Deed, Dialog, Step};
+use super::dialog::{ActDialog, DialogAct, DialogOutcome};
 use crate::{
     cli::lineage,
-    cli::place,
+    cli::location,
     model::{
         Conversation, DEFAULT_PAGE_ENTRIES, EnvironmentState, Listing, MAX_PAGE_ENTRIES, Screen, Status, TranscriptPage,
     },
@@ -16,10 +16,10 @@ use crate::{
 
 /// The preview to fetch. It is fetched again whenever this changes.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wanted {
+pub struct PreviewRequest {
     pub id: Uuid,
     pub is_terminal: bool,
-    pub entries: u32,
+    pub entry_limit: u32,
     revision: Option<String>,
 }
 
@@ -30,7 +30,7 @@ pub enum Preview {
     Unavailable(String),
 }
 
-pub enum Item {
+pub enum TreeItem {
     Environment(Box<EnvironmentState>),
     /// A path without its last segment, such as `unmanaged/<session>`.
     Folder(String),
@@ -39,51 +39,51 @@ pub enum Item {
 }
 
 #[derive(Debug)]
-pub enum Flow {
-    Go,
+pub enum KeyOutcome {
+    Continue,
     /// Show this conversation's pane in herdr.
     Focus(Uuid),
-    Act(Deed),
+    Act(DialogAct),
     Quit,
 }
 
 /// How many of the preview's lines fit, and how many do not.
 #[derive(Clone, Copy, Default)]
-pub struct Extent {
+pub struct ScrollExtent {
     pub page: usize,
     pub hidden: usize,
 }
 
 #[derive(Default)]
-pub struct App {
+pub struct TopApp {
     pub has_colour: bool,
     pub is_connected: bool,
-    pub tree: Vec<Item>,
-    pub blocked: usize,
+    pub tree: Vec<TreeItem>,
+    pub blocked_count: usize,
     selected: Option<Uuid>,
     /// How the last act went. The next key clears it.
-    pub remark: Option<String>,
+    pub notice: Option<String>,
     /// While a dialog is open, it receives every key.
-    pub dialog: Option<Dialog>,
+    pub dialog: Option<ActDialog>,
     pub filter: String,
-    pub is_typing: bool,
+    pub is_editing_filter: bool,
     pub shows_ended: bool,
     pub shows_help: bool,
     pub shows_terminal: bool,
     /// The preview fills the screen.
     pub is_zoomed: bool,
-    pub preview: Option<(Wanted, Preview)>,
+    pub preview: Option<(PreviewRequest, Preview)>,
     /// Lines up from the preview's end.
     pub scroll: usize,
     pub pan: u16,
     /// The extent from the last layout.
-    extent: Extent,
-    entries: u32,
+    extent: ScrollExtent,
+    entry_limit: u32,
 }
 
-impl App {
+impl TopApp {
     pub fn new(has_colour: bool) -> Self {
-        Self { has_colour, entries: DEFAULT_PAGE_ENTRIES, ..Self::default() }
+        Self { has_colour, entry_limit: DEFAULT_PAGE_ENTRIES, ..Self::default() }
     }
 
     pub fn update(&mut self, listing: &Listing, is_connected: bool) {
@@ -93,13 +93,14 @@ impl App {
         {
             dialog.row = row.clone();
         }
-        self.blocked = listing.conversations.iter().filter(|row| row.status == Status::Blocked).count();
+        self.blocked_count = listing.conversations.iter().filter(|row| row.status == Status::Blocked).count();
         let words: Vec<String> = self.filter.to_lowercase().split_whitespace().map(str::to_owned).collect();
         self.tree.clear();
         for state in &listing.environments {
             let matches = |row: &Conversation| {
                 let text = || {
-                    let names = [place::name(row), place::directory(row), row.status_label(), row.short_id()].join(" ");
+                    let names =
+                        [location::name(row), location::directory(row), row.status_label(), row.short_id()].join(" ");
                     [row.display_title(), &row.path, &row.provider, &names, state.name()].join(" ").to_lowercase()
                 };
                 row.environment_id == state.environment.id
@@ -107,31 +108,31 @@ impl App {
                     && words.iter().all(|word| text().contains(word))
             };
             let mut rows: Vec<_> = listing.conversations.iter().filter(|row| matches(row)).collect();
-            rows.sort_by_key(|row| (row.urgency(), row.queue_position.unwrap_or(usize::MAX), &row.path));
-            let mut folders: BTreeMap<&str, Vec<Item>> = BTreeMap::new();
+            rows.sort_by_key(|row| (row.urgency_rank(), row.queue_position.unwrap_or(usize::MAX), &row.path));
+            let mut folders: BTreeMap<&str, Vec<TreeItem>> = BTreeMap::new();
             let mut folder = "";
-            for (depth, row) in lineage::arrange(&rows) {
+            for (depth, row) in lineage::tree_order(&rows) {
                 // A child is listed under its parent, whatever its own path.
                 if depth == 0 {
                     folder = row.path.rsplit_once('/').map_or("managed", |(folder, _)| folder);
                 }
-                folders.entry(folder).or_default().push(Item::Row(row.clone(), depth));
+                folders.entry(folder).or_default().push(TreeItem::Row(row.clone(), depth));
             }
-            self.tree.push(Item::Environment(Box::new(state.clone())));
+            self.tree.push(TreeItem::Environment(Box::new(state.clone())));
             for (folder, items) in folders {
-                self.tree.push(Item::Folder(folder.to_owned()));
+                self.tree.push(TreeItem::Folder(folder.to_owned()));
                 self.tree.extend(items);
             }
         }
         // A provisional row keeps the selection when its native id arrives.
         let previous = self.selected.and_then(|id| listing.get(id)).map(|row| row.id);
         let still_listed = self.rows().find(|row| Some(row.id) == previous);
-        let selected = still_listed.or_else(|| self.rows().min_by_key(|row| row.urgency()));
+        let selected = still_listed.or_else(|| self.rows().min_by_key(|row| row.urgency_rank()));
         self.select(selected.map(|row| row.id));
     }
 
     fn rows(&self) -> impl Iterator<Item = &Arc<Conversation>> {
-        self.tree.iter().filter_map(|item| if let Item::Row(row, _) = item { Some(row) } else { None })
+        self.tree.iter().filter_map(|item| if let TreeItem::Row(row, _) = item { Some(row) } else { None })
     }
 
     pub fn selection(&self) -> Option<&Arc<Conversation>> {
@@ -142,16 +143,16 @@ impl App {
         if std::mem::replace(&mut self.selected, id) != id {
             self.scroll = 0;
             self.pan = 0;
-            self.entries = DEFAULT_PAGE_ENTRIES;
+            self.entry_limit = DEFAULT_PAGE_ENTRIES;
         }
     }
 
-    pub fn wanted(&self) -> Option<Wanted> {
+    pub fn preview_request(&self) -> Option<PreviewRequest> {
         let row = self.selection()?;
-        Some(Wanted {
+        Some(PreviewRequest {
             id: row.id,
             is_terminal: self.shows_terminal,
-            entries: self.entries,
+            entry_limit: self.entry_limit,
             revision: row.transcript_revision.clone(),
         })
     }
@@ -162,7 +163,7 @@ impl App {
         (Some(fetched.id) == self.selected && fetched.is_terminal == self.shows_terminal).then_some(preview)
     }
 
-    fn step(&mut self, by: isize) {
+    fn move_selection(&mut self, by: isize) {
         let ids: Vec<Uuid> = self.rows().map(|row| row.id).collect();
         let at = ids.iter().position(|id| Some(*id) == self.selected).unwrap_or(0);
         self.select(ids.get(at.saturating_add_signed(by)).or(ids.last()).copied());
@@ -170,12 +171,12 @@ impl App {
 
     fn scroll_by(&mut self, up: isize) {
         if up > 0 && self.scroll >= self.extent.hidden {
-            self.entries = MAX_PAGE_ENTRIES.min(self.entries * 2);
+            self.entry_limit = MAX_PAGE_ENTRIES.min(self.entry_limit * 2);
         }
         self.scroll = self.scroll.saturating_add_signed(up);
     }
 
-    pub fn fit_to(&mut self, extent: Extent) {
+    pub fn set_extent(&mut self, extent: ScrollExtent) {
         self.extent = extent;
         let Some(dialog) = &mut self.dialog else {
             self.scroll = self.scroll.min(extent.hidden);
@@ -186,70 +187,70 @@ impl App {
     }
 
     /// After a refusal the dialog stays, with what was typed in it.
-    pub fn conclude(&mut self, outcome: Result<String, String>) {
+    pub fn handle_act_result(&mut self, outcome: Result<String, String>) {
         match &mut self.dialog {
             Some(dialog) if dialog.is_waiting && outcome.is_ok() => self.dialog = None,
             Some(dialog) => dialog.is_waiting = false,
             None => {}
         }
-        self.remark = Some(outcome.unwrap_or_else(|refusal| refusal));
+        self.notice = Some(outcome.unwrap_or_else(|refusal| refusal));
     }
 
-    fn open(&mut self, dialog: fn(&Arc<Conversation>) -> Result<Dialog, String>) {
+    fn open_dialog(&mut self, dialog: fn(&Arc<Conversation>) -> Result<ActDialog, String>) {
         match self.selection().map(dialog) {
             Some(Ok(dialog)) => self.dialog = Some(dialog),
-            Some(Err(why_not)) => self.remark = Some(why_not),
+            Some(Err(why_not)) => self.notice = Some(why_not),
             None => {}
         }
     }
 
-    pub fn press(&mut self, key: KeyCode) -> Flow {
-        self.remark = None;
-        let Some(dialog) = &mut self.dialog else { return self.browse(key) };
-        match dialog.press(key) {
-            Step::Stay => {}
-            Step::Close => self.dialog = None,
-            Step::Act(act) => {
+    pub fn handle_key(&mut self, key: KeyCode) -> KeyOutcome {
+        self.notice = None;
+        let Some(dialog) = &mut self.dialog else { return self.handle_list_key(key) };
+        match dialog.handle_key(key) {
+            DialogOutcome::Stay => {}
+            DialogOutcome::Close => self.dialog = None,
+            DialogOutcome::Act(act) => {
                 dialog.is_waiting = true;
-                return Flow::Act(act);
+                return KeyOutcome::Act(act);
             }
         }
-        Flow::Go
+        KeyOutcome::Continue
     }
 
     pub fn paste(&mut self, text: &str) {
         match &mut self.dialog {
             Some(dialog) => dialog.paste(text),
-            None if self.is_typing => self.filter += text,
+            None if self.is_editing_filter => self.filter += text,
             None => {}
         }
     }
 
-    fn browse(&mut self, key: KeyCode) -> Flow {
+    fn handle_list_key(&mut self, key: KeyCode) -> KeyOutcome {
         use KeyCode::{Backspace, Char, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Tab, Up};
         let page = self.extent.page.saturating_sub(1).max(1).cast_signed();
         match key {
-            Char(c) if self.is_typing => self.filter.push(c),
-            Backspace if self.is_typing => {
+            Char(c) if self.is_editing_filter => self.filter.push(c),
+            Backspace if self.is_editing_filter => {
                 self.filter.pop();
             }
-            Enter if self.is_typing => self.is_typing = false,
-            Char('q') => return Flow::Quit,
+            Enter if self.is_editing_filter => self.is_editing_filter = false,
+            Char('q') => return KeyOutcome::Quit,
             _ if self.shows_help => self.shows_help = false,
             Esc if self.is_zoomed => self.is_zoomed = false,
             Esc => {
-                self.is_typing = false;
+                self.is_editing_filter = false;
                 self.filter.clear();
             }
             Char('?') => self.shows_help = true,
             Char('/') => {
-                self.is_typing = true;
+                self.is_editing_filter = true;
                 self.is_zoomed = false;
             }
-            Char('f') => return self.selected.map_or(Flow::Go, Flow::Focus),
-            Char('r') => self.open(Dialog::respond),
-            Char('p') => self.open(|row| Ok(Dialog::prompt(row))),
-            Char('x') => self.open(Dialog::interrupt),
+            Char('f') => return self.selected.map_or(KeyOutcome::Continue, KeyOutcome::Focus),
+            Char('r') => self.open_dialog(ActDialog::respond),
+            Char('p') => self.open_dialog(|row| Ok(ActDialog::prompt(row))),
+            Char('x') => self.open_dialog(ActDialog::interrupt),
             Char('a') => self.shows_ended ^= true,
             Enter => self.is_zoomed ^= true,
             Tab | Char('t') => {
@@ -259,8 +260,8 @@ impl App {
             }
             Up | Char('k') if self.is_zoomed => self.scroll_by(1),
             Down | Char('j') if self.is_zoomed => self.scroll_by(-1),
-            Up | Char('k') => self.step(-1),
-            Down | Char('j') => self.step(1),
+            Up | Char('k') => self.move_selection(-1),
+            Down | Char('j') => self.move_selection(1),
             PageUp | Char('u') => self.scroll_by(page),
             PageDown | Char('d' | ' ') => self.scroll_by(-page),
             Home | Char('g') => self.scroll_by(isize::MAX),
@@ -269,6 +270,6 @@ impl App {
             Right | Char('l') if self.shows_terminal => self.pan = self.pan.saturating_add(10).min(1000),
             _ => {}
         }
-        Flow::Go
+        KeyOutcome::Continue
     }
 }

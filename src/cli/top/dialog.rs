@@ -16,10 +16,10 @@ use crate::{
     },
 };
 
-pub struct Dialog {
+pub struct ActDialog {
     /// The row is kept up to date, but the subject stays as it was when the dialog opened.
     pub row: Arc<Conversation>,
-    subject: Subject,
+    subject: DialogSubject,
     typed: String,
     /// Lines down from the top.
     pub scroll: usize,
@@ -29,38 +29,38 @@ pub struct Dialog {
     pub is_waiting: bool,
 }
 
-enum Subject {
+enum DialogSubject {
     Prompt { steer: bool },
     Interrupt(TurnId),
     Request { request: Box<Request>, answers: Vec<Vec<String>>, is_denying: bool },
 }
 
 #[derive(Debug)]
-pub enum Deed {
+pub enum DialogAct {
     Send(SendParams),
     Interrupt(InterruptParams),
     Respond(RespondParams),
 }
 
-pub enum Step {
+pub enum DialogOutcome {
     Stay,
     Close,
-    Act(Deed),
+    Act(DialogAct),
 }
 
-impl Dialog {
-    fn new(row: &Arc<Conversation>, subject: Subject) -> Self {
+impl ActDialog {
+    fn new(row: &Arc<Conversation>, subject: DialogSubject) -> Self {
         Self { row: row.clone(), subject, typed: String::new(), scroll: 0, has_shown_all: false, is_waiting: false }
     }
 
     pub fn prompt(row: &Arc<Conversation>) -> Self {
-        Self::new(row, Subject::Prompt { steer: false })
+        Self::new(row, DialogSubject::Prompt { steer: false })
     }
 
     /// Fails, with a message for the user, if no turn is under way.
     pub fn interrupt(row: &Arc<Conversation>) -> Result<Self, String> {
         let turn = row.turn.as_ref().ok_or("No turn is known to be under way.")?;
-        Ok(Self::new(row, Subject::Interrupt(turn.id.clone())))
+        Ok(Self::new(row, DialogSubject::Interrupt(turn.id.clone())))
     }
 
     /// Opens the oldest request that we can answer. Fails, with a message for the user, if there is none.
@@ -72,14 +72,14 @@ impl Dialog {
             });
         };
         let request = Box::new(request.clone());
-        Ok(Self::new(row, Subject::Request { request, answers: Vec::new(), is_denying: false }))
+        Ok(Self::new(row, DialogSubject::Request { request, answers: Vec::new(), is_denying: false }))
     }
 
     fn takes_text(&self) -> bool {
         match &self.subject {
-            Subject::Prompt { .. } => true,
-            Subject::Interrupt(_) => false,
-            Subject::Request { request, is_denying, .. } => *is_denying || request.kind == RequestKind::Question,
+            DialogSubject::Prompt { .. } => true,
+            DialogSubject::Interrupt(_) => false,
+            DialogSubject::Request { request, is_denying, .. } => *is_denying || request.kind == RequestKind::Question,
         }
     }
 
@@ -89,9 +89,9 @@ impl Dialog {
         }
     }
 
-    pub fn press(&mut self, key: KeyCode) -> Step {
+    pub fn handle_key(&mut self, key: KeyCode) -> DialogOutcome {
         match key {
-            KeyCode::Esc => return Step::Close,
+            KeyCode::Esc => return DialogOutcome::Close,
             _ if self.is_waiting => {}
             KeyCode::Up => self.scroll = self.scroll.saturating_sub(1),
             KeyCode::Down => self.scroll += 1,
@@ -101,26 +101,26 @@ impl Dialog {
             KeyCode::Backspace => {
                 self.typed.pop();
             }
-            _ => return self.decide(key).map_or(Step::Stay, Step::Act),
+            _ => return self.handle_command_key(key).map_or(DialogOutcome::Stay, DialogOutcome::Act),
         }
-        Step::Stay
+        DialogOutcome::Stay
     }
 
-    fn decide(&mut self, key: KeyCode) -> Option<Deed> {
+    fn handle_command_key(&mut self, key: KeyCode) -> Option<DialogAct> {
         let command_id = new_command_id();
         let target = self.row.id.to_string();
         match (&mut self.subject, key) {
-            (Subject::Prompt { steer }, KeyCode::Tab) => *steer ^= true,
-            (Subject::Prompt { steer }, KeyCode::Enter) => {
-                let when = when(&self.row, *steer);
+            (DialogSubject::Prompt { steer }, KeyCode::Tab) => *steer ^= true,
+            (DialogSubject::Prompt { steer }, KeyCode::Enter) => {
+                let when = send_mode(&self.row, *steer);
                 let text = self.typed.clone();
-                return Some(Deed::Send(SendParams { command_id, target, text, when, command: false }));
+                return Some(DialogAct::Send(SendParams { command_id, target, text, when, command: false }));
             }
-            (Subject::Interrupt(turn), KeyCode::Char('y')) => {
-                return Some(Deed::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));
+            (DialogSubject::Interrupt(turn), KeyCode::Char('y')) => {
+                return Some(DialogAct::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));
             }
-            (Subject::Request { is_denying, .. }, KeyCode::Tab | KeyCode::Char('n')) => *is_denying ^= true,
-            (Subject::Request { request, answers, is_denying }, _) => {
+            (DialogSubject::Request { is_denying, .. }, KeyCode::Tab | KeyCode::Char('n')) => *is_denying ^= true,
+            (DialogSubject::Request { request, answers, is_denying }, _) => {
                 let mut params = RespondParams {
                     command_id,
                     target,
@@ -132,16 +132,16 @@ impl Dialog {
                 if *is_denying {
                     params.decision = Decision::Deny;
                     params.message = Some(self.typed.clone());
-                    return (key == KeyCode::Enter).then_some(Deed::Respond(params));
+                    return (key == KeyCode::Enter).then_some(DialogAct::Respond(params));
                 }
                 if request.kind != RequestKind::Question {
-                    return (key == KeyCode::Char('y') && self.has_shown_all).then_some(Deed::Respond(params));
+                    return (key == KeyCode::Char('y') && self.has_shown_all).then_some(DialogAct::Respond(params));
                 }
                 if key == KeyCode::Enter && !self.typed.trim().is_empty() {
-                    answers.push(chosen(request.questions.get(answers.len())?, &std::mem::take(&mut self.typed)));
+                    answers.push(parse_answer(request.questions.get(answers.len())?, &std::mem::take(&mut self.typed)));
                     params.decision = Decision::Answer;
                     params.answers = (answers.len() == request.questions.len()).then(|| std::mem::take(answers));
-                    return params.answers.is_some().then_some(Deed::Respond(params));
+                    return params.answers.is_some().then_some(DialogAct::Respond(params));
                 }
             }
             _ => {}
@@ -153,41 +153,41 @@ impl Dialog {
     pub fn body(&self, output: Output) -> String {
         let title = format!("{}  {}", self.row.short_id(), inert_line(self.row.display_title(), 200));
         let about = match &self.subject {
-            Subject::Prompt { .. } => String::new(),
-            Subject::Interrupt(_) => "Stop this turn, its dialogs and its foreground command?".to_owned(),
-            Subject::Request { request, .. } => request::render(output, request),
+            DialogSubject::Prompt { .. } => String::new(),
+            DialogSubject::Interrupt(_) => "Stop this turn, its dialogs and its foreground command?".to_owned(),
+            DialogSubject::Request { request, .. } => request::render(output, request),
         };
         format!("{}\n{}", output.paint(BOLD, &title), about.trim_end())
     }
 
     /// The part that does not scroll: the key hints, and the typed text.
-    pub fn foot(&self, output: Output) -> String {
+    pub fn footer(&self, output: Output) -> String {
         let keys = match &self.subject {
             _ if self.is_waiting => "Waiting for the agent's word…".to_owned(),
-            Subject::Prompt { steer } => match when(&self.row, *steer) {
+            DialogSubject::Prompt { steer } => match send_mode(&self.row, *steer) {
                 When::Idle => "Enter sends".to_owned(),
                 When::Queue => "Enter queues · Tab steer instead".to_owned(),
                 When::Steer => "Enter steers the turn · Tab queue instead".to_owned(),
             },
-            Subject::Interrupt(_) => "y stops it".to_owned(),
-            Subject::Request { request, .. } if self.row.requests.iter().all(|open| open.id != request.id) => {
+            DialogSubject::Interrupt(_) => "y stops it".to_owned(),
+            DialogSubject::Request { request, .. } if self.row.requests.iter().all(|open| open.id != request.id) => {
                 "This has been settled elsewhere".to_owned()
             }
-            Subject::Request { is_denying: true, .. } => "Type a message if you wish · Enter denies".to_owned(),
-            Subject::Request { request, answers, .. } if request.kind == RequestKind::Question => {
+            DialogSubject::Request { is_denying: true, .. } => "Type a message if you wish · Enter denies".to_owned(),
+            DialogSubject::Request { request, answers, .. } if request.kind == RequestKind::Question => {
                 let place = format!("Answer {} of {}", answers.len() + 1, request.questions.len());
                 format!("{place}: numbers or words, then Enter · Tab deny")
             }
-            Subject::Request { request, .. } if request.clipped => "n deny".to_owned(),
-            Subject::Request { .. } if self.has_shown_all => "y approve once · n deny".to_owned(),
-            Subject::Request { .. } => "↓ read to the end to approve · n deny".to_owned(),
+            DialogSubject::Request { request, .. } if request.clipped => "n deny".to_owned(),
+            DialogSubject::Request { .. } if self.has_shown_all => "y approve once · n deny".to_owned(),
+            DialogSubject::Request { .. } => "↓ read to the end to approve · n deny".to_owned(),
         };
         let keys = output.paint(WARNING, &format!("{keys} · Esc closes"));
         if self.takes_text() { format!("{keys}\n> {}_", crate::model::text::inert(&self.typed)) } else { keys }
     }
 }
 
-fn when(row: &Conversation, steer: bool) -> When {
+fn send_mode(row: &Conversation, steer: bool) -> When {
     match row.status {
         Status::Working if steer => When::Steer,
         Status::Working | Status::Blocked => When::Queue,
@@ -196,7 +196,7 @@ fn when(row: &Conversation, steer: bool) -> When {
 }
 
 /// Numbers, such as `1, 3`, stand for options. Anything else, and an option's own text, is taken as it is.
-fn chosen(question: &Question, typed: &str) -> Vec<String> {
+fn parse_answer(question: &Question, typed: &str) -> Vec<String> {
     let typed = typed.trim().to_owned();
     let option = |number: &str| question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
     let numbered: Option<Vec<String>> = typed.split([',', ' ']).filter(|part| !part.is_empty()).map(option).collect();
@@ -210,18 +210,18 @@ fn chosen(question: &Question, typed: &str) -> Vec<String> {
 mod tests {
     use super::*;
 
-    fn dialog(request: Request) -> Dialog {
+    fn dialog(request: Request) -> ActDialog {
         let requests = vec![Request { id: "r1".into(), answerable: true, ..request }];
-        Dialog::respond(&Arc::new(Conversation { requests, ..Conversation::default() })).unwrap()
+        ActDialog::respond(&Arc::new(Conversation { requests, ..Conversation::default() })).unwrap()
     }
 
     /// What the last key sent. No earlier one may send anything.
-    fn typed(dialog: &mut Dialog, keys: &str) -> Option<RespondParams> {
+    fn typed(dialog: &mut ActDialog, keys: &str) -> Option<RespondParams> {
         let mut sent = None;
         for c in keys.chars() {
             assert!(sent.is_none());
-            if let Step::Act(Deed::Respond(params)) =
-                dialog.press(if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) })
+            if let DialogOutcome::Act(DialogAct::Respond(params)) =
+                dialog.handle_key(if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) })
             {
                 sent = Some(params);
             }

@@ -6,9 +6,9 @@ use ratatui::{
     widgets::{List, ListState},
 };
 
-use super::layout::Laid;
+use super::layout::FrameLayout;
 
-pub fn draw(frame: &mut Frame, layout: Laid) {
+pub fn draw(frame: &mut Frame, layout: FrameLayout) {
     for (area, text) in layout.texts {
         frame.render_widget(text, area);
     }

@@ -9,24 +9,24 @@ use ratatui::{
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    app::{App, Extent, Item, Preview},
-    dialog::Dialog,
+    app::{Preview, ScrollExtent, TopApp, TreeItem},
+    dialog::ActDialog,
     wrap::wrap,
 };
 use crate::{
     cli::{
-        entries, lineage,
-        output::{BAD, BOLD, DIM, Output, WARNING, age, status_style},
-        place, request, show, styled,
-        table::fit,
+        ansi, entries, lineage, location,
+        output::{BAD, BOLD, DIM, Output, WARNING, format_age, status_style},
+        request, show,
+        table::truncate_to_width,
     },
     model::{Availability, Conversation, Phase, Status, Time, text::inert_line},
 };
 
 /// `top` reuses the coloured text of the other commands. `draw` removes the colours if they are turned off.
-const PAINT: Output = Output { json: false, colour: true };
+const COLOUR_OUTPUT: Output = Output { json: false, colour: true };
 /// From this width on, the preview is beside the tree instead of below it.
-const SIDE_BY_SIDE: u16 = 110;
+const SIDE_BY_SIDE_MIN_WIDTH: u16 = 110;
 
 const HELP: &[(&str, &str)] = &[
     ("↑ ↓  k j", "select; scroll when zoomed"),
@@ -45,19 +45,19 @@ const HELP: &[(&str, &str)] = &[
 ];
 
 #[derive(Default)]
-pub struct Laid {
+pub struct FrameLayout {
     pub texts: Vec<(Rect, Paragraph<'static>)>,
     pub tree: Vec<Text<'static>>,
     pub tree_area: Rect,
     pub selected: Option<usize>,
-    pub extent: Extent,
+    pub extent: ScrollExtent,
     pub has_colour: bool,
 }
 
-pub fn lay_out(app: &App, area: Rect, now: Time) -> Laid {
+pub fn lay_out(app: &TopApp, area: Rect, now: Time) -> FrameLayout {
     let [head, body, foot] =
         Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(area);
-    let mut layout = Laid { has_colour: app.has_colour, ..Laid::default() };
+    let mut layout = FrameLayout { has_colour: app.has_colour, ..FrameLayout::default() };
     layout.texts.push((head, Paragraph::new(header(app)).bold().reversed()));
     layout.texts.push((foot, Paragraph::new(footer(app)).dim()));
     if app.shows_help {
@@ -66,12 +66,12 @@ pub fn lay_out(app: &App, area: Rect, now: Time) -> Laid {
         return layout;
     }
     if let Some(dialog) = &app.dialog {
-        layout.add_dialog(dialog, app.remark.as_deref(), body);
+        layout.add_dialog(dialog, app.notice.as_deref(), body);
         return layout;
     }
     let mut preview_area = body;
     if !app.is_zoomed {
-        let is_wide = body.width >= SIDE_BY_SIDE;
+        let is_wide = body.width >= SIDE_BY_SIDE_MIN_WIDTH;
         let tree_width = if is_wide { body.width / 9 * 4 } else { body.width };
         layout.tree = app.tree.iter().map(|item| tree_item(item, tree_width.into(), now)).collect();
         let split = if is_wide {
@@ -84,14 +84,15 @@ pub fn lay_out(app: &App, area: Rect, now: Time) -> Laid {
         layout.tree_area = areas[0];
         preview_area = areas[1];
         let chosen = app.selection().map(|row| row.id);
-        layout.selected = app.tree.iter().position(|item| matches!(item, Item::Row(row, _) if Some(row.id) == chosen));
+        layout.selected =
+            app.tree.iter().position(|item| matches!(item, TreeItem::Row(row, _) if Some(row.id) == chosen));
     }
     layout.add_preview(app, preview_area, now);
     layout
 }
 
-fn header(app: &App) -> String {
-    let summary = match app.blocked {
+fn header(app: &TopApp) -> String {
+    let summary = match app.blocked_count {
         _ if !app.is_connected => "NO SIDECAR: nothing is current".to_owned(),
         0 => "none is known to be blocked".to_owned(),
         count => format!("{count} blocked"),
@@ -99,31 +100,31 @@ fn header(app: &App) -> String {
     format!(" spyglass · {summary}")
 }
 
-fn footer(app: &App) -> String {
+fn footer(app: &TopApp) -> String {
     if app.dialog.is_some() {
         String::new()
-    } else if let Some(remark) = &app.remark {
+    } else if let Some(remark) = &app.notice {
         format!(" {}", inert_line(remark, 200))
-    } else if app.is_typing || !app.filter.is_empty() {
-        format!(" /{}{}", inert_line(&app.filter, 100), if app.is_typing { "_" } else { "   Esc clears" })
+    } else if app.is_editing_filter || !app.filter.is_empty() {
+        format!(" /{}{}", inert_line(&app.filter, 100), if app.is_editing_filter { "_" } else { "   Esc clears" })
     } else {
         " ? keys  r respond  p prompt  Tab view  q quit".to_owned()
     }
 }
 
-fn tree_item(item: &Item, width: usize, now: Time) -> Text<'static> {
+fn tree_item(item: &TreeItem, width: usize, now: Time) -> Text<'static> {
     let text = match item {
-        Item::Environment(state) => {
+        TreeItem::Environment(state) => {
             let mut name = format!("{} ({})", state.name(), state.environment.origin());
             if state.availability != Availability::Live {
                 name += &format!(" · {}", state.availability).to_uppercase();
             }
-            PAINT.paint(BOLD, &inert_line(&name, width))
+            COLOUR_OUTPUT.paint(BOLD, &inert_line(&name, width))
         }
-        Item::Folder(path) => format!(" {}", PAINT.paint(DIM, &inert_line(path, width))),
-        Item::Row(row, depth) => tree_row(row, *depth, width, now),
+        TreeItem::Folder(path) => format!(" {}", COLOUR_OUTPUT.paint(DIM, &inert_line(path, width))),
+        TreeItem::Row(row, depth) => tree_row(row, *depth, width, now),
     };
-    styled::lines(&text).into()
+    ansi::to_lines(&text).into()
 }
 
 /// Its status and title, where it is, and why it needs the user if it does.
@@ -135,35 +136,36 @@ fn tree_row(row: &Conversation, depth: usize, width: usize, now: Time) -> String
         | (Status::Idle, Some(phase @ Phase::Parked)) => phase.to_string(),
         (status, _) => status.to_string(),
     };
-    let status = format!("  {}{status:<7}", lineage::branch(depth));
-    let age = format!(" {:>3} ", age(now.since(row.active_at())));
-    let title = fit(&inert_line(row.display_title(), 200), width.saturating_sub(status.width() + age.width()));
-    let mut text = PAINT.paint(status_style(row), &status) + &PAINT.paint(DIM, &age) + &title;
+    let status = format!("  {}{status:<7}", lineage::branch_prefix(depth));
+    let age = format!(" {:>3} ", format_age(now.since(row.active_at())));
+    let title =
+        truncate_to_width(&inert_line(row.display_title(), 200), width.saturating_sub(status.width() + age.width()));
+    let mut text = COLOUR_OUTPUT.paint(status_style(row), &status) + &COLOUR_OUTPUT.paint(DIM, &age) + &title;
     let mut add_line = |style, line: &str| {
-        text += &format!("\n    {}", PAINT.paint(style, &fit(line, width.saturating_sub(4))));
+        text += &format!("\n    {}", COLOUR_OUTPUT.paint(style, &truncate_to_width(line, width.saturating_sub(4))));
     };
-    let facts = [row.short_id(), place::name(row), inert_line(&row.provider, 20), place::directory(row)];
+    let facts = [row.short_id(), location::name(row), inert_line(&row.provider, 20), location::directory(row)];
     add_line(DIM, facts.join(" · ").trim_end_matches(" · "));
     if let Some(summary) = request::summary(row) {
         add_line(WARNING, &summary);
-    } else if let Some(failure) = row.failure() {
+    } else if let Some(failure) = row.failure_label() {
         add_line(BAD, &inert_line(&failure, 200));
     }
     text
 }
 
-impl Laid {
-    fn add_dialog(&mut self, dialog: &Dialog, remark: Option<&str>, area: Rect) {
+impl FrameLayout {
+    fn add_dialog(&mut self, dialog: &ActDialog, remark: Option<&str>, area: Rect) {
         let width = usize::from(area.width);
-        let remark = remark.map(|remark| PAINT.paint(BAD, &inert_line(remark, 400)) + "\n").unwrap_or_default();
-        let mut foot = wrap(&(remark + &dialog.foot(PAINT)), width);
+        let remark = remark.map(|remark| COLOUR_OUTPUT.paint(BAD, &inert_line(remark, 400)) + "\n").unwrap_or_default();
+        let mut foot = wrap(&(remark + &dialog.footer(COLOUR_OUTPUT)), width);
         // If the typed text is too long, keep its end, where the user is typing.
         foot.drain(..foot.len().saturating_sub(usize::from(area.height / 2)));
         let foot_height = u16::try_from(foot.len()).unwrap_or(u16::MAX).saturating_add(1);
         let [top, bottom] = Layout::vertical([Constraint::Fill(1), Constraint::Length(foot_height)]).areas(area);
-        let lines = wrap(&dialog.body(PAINT), width);
+        let lines = wrap(&dialog.body(COLOUR_OUTPUT), width);
         let page = usize::from(top.height);
-        self.extent = Extent { page, hidden: lines.len().saturating_sub(page) };
+        self.extent = ScrollExtent { page, hidden: lines.len().saturating_sub(page) };
         let above = dialog.scroll.min(self.extent.hidden);
         let below = self.extent.hidden - above;
         let title = if below > 0 { format!(" {below} more ↓ ") } else { String::new() };
@@ -172,17 +174,17 @@ impl Laid {
         self.texts.push((bottom, Paragraph::new(foot).block(Block::new().borders(Borders::TOP).title(title))));
     }
 
-    fn add_preview(&mut self, app: &App, area: Rect, now: Time) {
+    fn add_preview(&mut self, app: &TopApp, area: Rect, now: Time) {
         let width = usize::from(area.width);
-        let facts = app.selection().map(|row| facts(app, row, width, now)).unwrap_or_default();
+        let facts = app.selection().map(|row| preview_header(app, row, width, now)).unwrap_or_default();
         let lines = match app.selection() {
-            Some(row) => content(app, row, width),
-            None => wrap(&why_empty(app), width),
+            Some(row) => preview_body(app, row, width),
+            None => wrap(&empty_message(app), width),
         };
         let facts_height = u16::try_from(facts.len()).unwrap_or(u16::MAX).saturating_add(1);
         let [head, rest] = Layout::vertical([Constraint::Length(facts_height), Constraint::Fill(1)]).areas(area);
         let page = usize::from(rest.height);
-        self.extent = Extent { page, hidden: lines.len().saturating_sub(page) };
+        self.extent = ScrollExtent { page, hidden: lines.len().saturating_sub(page) };
         let below = app.scroll.min(self.extent.hidden);
         let above = self.extent.hidden - below;
         let mut title =
@@ -198,14 +200,14 @@ impl Laid {
     }
 }
 
-fn why_empty(app: &App) -> String {
+fn empty_message(app: &TopApp) -> String {
     let mut text = if app.filter.is_empty() {
         "No open conversation is known. `a` shows ended ones.".to_owned()
     } else {
         "Nothing matches the filter.".to_owned()
     };
     for item in &app.tree {
-        if let Item::Environment(state) = item {
+        if let TreeItem::Environment(state) = item {
             text.extend(state.gaps().iter().map(|gap| format!("\n{}", inert_line(gap, 400))));
         }
     }
@@ -213,32 +215,33 @@ fn why_empty(app: &App) -> String {
 }
 
 /// The status lines that stay above the scrolling part of the preview.
-fn facts(app: &App, row: &Conversation, width: usize, now: Time) -> Vec<Line<'static>> {
-    let status = format!("{} · observed {} ago", show::status_with_source(row), age(now.since(row.observed_at)));
-    let mut lines = vec![PAINT.paint(status_style(row), &status)];
+fn preview_header(app: &TopApp, row: &Conversation, width: usize, now: Time) -> Vec<Line<'static>> {
+    let status = format!("{} · observed {} ago", show::status_with_source(row), format_age(now.since(row.observed_at)));
+    let mut lines = vec![COLOUR_OUTPUT.paint(status_style(row), &status)];
     let requests = row.shown_requests().len();
     if requests > 0 {
         let place = if app.shows_terminal { "Tab shows them whole" } else { "whole at the end" };
-        lines.push(PAINT.paint(WARNING, &format!("open requests: {requests}, {place}")));
+        lines.push(COLOUR_OUTPUT.paint(WARNING, &format!("open requests: {requests}, {place}")));
     }
-    if let Some(failure) = row.failure() {
-        lines.push(PAINT.paint(BAD, &inert_line(&failure, 200)));
+    if let Some(failure) = row.failure_label() {
+        lines.push(COLOUR_OUTPUT.paint(BAD, &inert_line(&failure, 200)));
     }
     if let Some(Preview::Terminal(screen)) = app.current_preview() {
-        lines.push(PAINT.paint(DIM, &fit(screen.label(), width)));
+        lines.push(COLOUR_OUTPUT.paint(DIM, &truncate_to_width(screen.label(), width)));
     }
     wrap(&lines.join("\n"), width)
 }
 
-fn content(app: &App, row: &Conversation, width: usize) -> Vec<Line<'static>> {
+fn preview_body(app: &TopApp, row: &Conversation, width: usize) -> Vec<Line<'static>> {
     let text = match app.current_preview() {
-        Some(Preview::Terminal(screen)) => return styled::lines(&screen.text),
-        None => PAINT.paint(DIM, "Reading…"),
-        Some(Preview::Unavailable(why)) => PAINT.paint(WARNING, &inert_line(why, 600)),
+        Some(Preview::Terminal(screen)) => return ansi::to_lines(&screen.text),
+        None => COLOUR_OUTPUT.paint(DIM, "Reading…"),
+        Some(Preview::Unavailable(why)) => COLOUR_OUTPUT.paint(WARNING, &inert_line(why, 600)),
         Some(Preview::Transcript(page)) => {
-            let gaps = page.gaps.iter().map(|gap| PAINT.paint(WARNING, &format!("Gap: {}", gap.explanation())) + "\n");
-            gaps.collect::<String>() + &entries::render(PAINT, page)
+            let gaps =
+                page.gaps.iter().map(|gap| COLOUR_OUTPUT.paint(WARNING, &format!("Gap: {}", gap.explanation())) + "\n");
+            gaps.collect::<String>() + &entries::render(COLOUR_OUTPUT, page)
         }
     };
-    wrap(&format!("{}\n{}", text.trim_end(), request::render_all(PAINT, row)), width)
+    wrap(&format!("{}\n{}", text.trim_end(), request::render_all(COLOUR_OUTPUT, row)), width)
 }

@@ -15,41 +15,41 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::{
-    app::{App, Flow, Preview, Wanted},
-    dialog::Deed,
+    app::{KeyOutcome, Preview, PreviewRequest, TopApp},
+    dialog::DialogAct,
 };
 use super::{
-    context::Context,
-    full_screen::{FullScreen, Input},
+    context::CommandContext,
+    full_screen::{FullScreen, TerminalInput},
     receipt,
 };
 use crate::{
-    client::{Client, Feed},
+    client::{LiveListing, SidecarClient},
     model::{Code, Error, FocusParams, Result, ScreenFormat, Time},
 };
 
 /// `top` also refreshes on a timer, because ages count up and no event announces a change of a pane's screen.
-const TICK: Duration = Duration::from_secs(1);
+const REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 
-pub async fn run(context: &Context) -> Result<()> {
-    if !FullScreen::is_possible() || context.output.json {
+pub async fn run(context: &CommandContext) -> Result<()> {
+    if !FullScreen::is_available() || context.output.json {
         return Err(Code::Unsupported
             .because("not_a_terminal", "top needs a terminal; use `ls`, or `rpc` with events.subscribe"));
     }
-    let mut feed = Feed::open(context).await?;
+    let mut feed = LiveListing::open(context).await?;
     let (wanted, requests) = watch::channel(None);
     let (previews, mut fetched) = watch::channel(None);
-    let _fetcher = AbortOnDropHandle::new(tokio::spawn(fetch(context.clone(), requests, previews)));
+    let _fetcher = AbortOnDropHandle::new(tokio::spawn(fetch_previews(context.clone(), requests, previews)));
     let mut terminal = FullScreen::enter()?;
-    let mut app = App::new(context.output.colour);
-    let mut clock = tokio::time::interval(TICK);
+    let mut app = TopApp::new(context.output.colour);
+    let mut clock = tokio::time::interval(REFRESH_INTERVAL);
     let mut acts = FuturesUnordered::new();
     loop {
         app.update(&feed.listing, feed.is_connected());
-        wanted.send_if_modified(|old| std::mem::replace(old, app.wanted()) != *old);
+        wanted.send_if_modified(|old| std::mem::replace(old, app.preview_request()) != *old);
         terminal.draw(|frame| {
             let layout = layout::lay_out(&app, frame.area(), Time::now());
-            app.fit_to(layout.extent);
+            app.set_extent(layout.extent);
             draw::draw(frame, layout);
         })?;
         let input = tokio::select! {
@@ -60,50 +60,50 @@ pub async fn run(context: &Context) -> Result<()> {
                 continue;
             }
             Some(outcome) = acts.next() => {
-                app.conclude(Result::map_err(outcome, |error: Error| error.message));
+                app.handle_act_result(Result::map_err(outcome, |error: Error| error.message));
                 continue;
             }
             _ = clock.tick() => continue,
         };
         let flow = match input {
-            Input::Key(key) => app.press(key),
-            Input::Paste(text) => {
+            TerminalInput::Key(key) => app.handle_key(key),
+            TerminalInput::Paste(text) => {
                 app.paste(&text);
-                Flow::Go
+                KeyOutcome::Continue
             }
-            Input::Other => Flow::Go,
-            Input::Quit => Flow::Quit,
+            TerminalInput::Other => KeyOutcome::Continue,
+            TerminalInput::Quit => KeyOutcome::Quit,
         };
         match flow {
-            Flow::Go => {}
-            Flow::Focus(id) => acts.push(focus(context, id).left_future()),
-            Flow::Act(dialog_act) => acts.push(act(context, dialog_act).right_future()),
-            Flow::Quit => return Ok(()),
+            KeyOutcome::Continue => {}
+            KeyOutcome::Focus(id) => acts.push(focus(context, id).left_future()),
+            KeyOutcome::Act(dialog_act) => acts.push(act(context, dialog_act).right_future()),
+            KeyOutcome::Quit => return Ok(()),
         }
     }
 }
 
-async fn focus(context: &Context, id: uuid::Uuid) -> Result<String> {
+async fn focus(context: &CommandContext, id: uuid::Uuid) -> Result<String> {
     let place = context.act(FocusParams { target: id.to_string() }).await?;
     Ok(format!("herdr now shows pane {}", place.location.pane_id))
 }
 
-async fn act(context: &Context, dialog_act: Deed) -> Result<String> {
+async fn act(context: &CommandContext, dialog_act: DialogAct) -> Result<String> {
     let (receipt, done) = match dialog_act {
-        Deed::Send(params) => (context.act(params).await?, "Sent to"),
-        Deed::Interrupt(params) => (context.act(params).await?, "Interrupted"),
-        Deed::Respond(params) => (context.act(params).await?, "Answered"),
+        DialogAct::Send(params) => (context.act(params).await?, "Sent to"),
+        DialogAct::Interrupt(params) => (context.act(params).await?, "Interrupted"),
+        DialogAct::Respond(params) => (context.act(params).await?, "Answered"),
     };
     Ok(receipt::describe(&receipt, done))
 }
 
 /// Fetches the requested preview. This is a task of its own, so that a slow peer never blocks the keyboard.
-async fn fetch(
-    context: Context,
-    mut requests: watch::Receiver<Option<Wanted>>,
-    previews: watch::Sender<Option<(Wanted, Preview)>>,
+async fn fetch_previews(
+    context: CommandContext,
+    mut requests: watch::Receiver<Option<PreviewRequest>>,
+    previews: watch::Sender<Option<(PreviewRequest, Preview)>>,
 ) {
-    let mut client = Client::reading(&context.dirs);
+    let mut client = SidecarClient::for_read_socket(&context.dirs);
     loop {
         let wanted = requests.borrow_and_update().clone();
         let mut has_failed = false;
@@ -113,13 +113,14 @@ async fn fetch(
                 let format = if context.output.colour { ScreenFormat::Ansi } else { ScreenFormat::Text };
                 client.screen(&target, format).await.map(Preview::Terminal)
             } else {
-                client.page(&target, wanted.entries, None).await.map(Preview::Transcript)
+                client.page(&target, wanted.entry_limit, None).await.map(Preview::Transcript)
             };
             has_failed = preview.is_err();
             let preview = preview.unwrap_or_else(|error| Preview::Unavailable(error.message));
             previews.send_replace(Some((wanted.clone(), preview)));
         }
         let is_settled = wanted.is_none_or(|wanted| !wanted.is_terminal) && !has_failed;
-        let _ = tokio::time::timeout(if is_settled { Duration::MAX } else { TICK }, requests.changed()).await;
+        let _ =
+            tokio::time::timeout(if is_settled { Duration::MAX } else { REFRESH_INTERVAL }, requests.changed()).await;
     }
 }

@@ -4,7 +4,7 @@ use ratatui::{Terminal, backend::TestBackend, crossterm::event::KeyCode};
 use uuid::Uuid;
 
 use super::{
-    app::{App, Flow, Preview},
+    app::{KeyOutcome, Preview, TopApp},
     draw::draw,
     layout::lay_out,
 };
@@ -88,15 +88,15 @@ fn transcript() -> Preview {
 
 /// The screen after some keys, with `preview` fetched for whatever is then selected.
 fn screen(size: (u16, u16), listing: &Listing, keys: &str, preview: Preview) -> String {
-    let mut app = App::new(true);
+    let mut app = TopApp::new(true);
     let mut terminal = Terminal::new(TestBackend::new(size.0, size.1)).unwrap();
     for key in keys.chars().map(|c| Some(if c == '\n' { KeyCode::Enter } else { KeyCode::Char(c) })).chain([None]) {
         app.update(listing, listing.environments[0].availability == Availability::Live);
-        app.preview = app.wanted().map(|wanted| (wanted, preview.clone()));
+        app.preview = app.preview_request().map(|wanted| (wanted, preview.clone()));
         let layout = lay_out(&app, terminal.get_frame().area(), now());
-        app.fit_to(layout.extent);
+        app.set_extent(layout.extent);
         terminal.draw(|frame| draw(frame, layout)).unwrap();
-        assert!(key.is_none_or(|key| matches!(app.press(key), Flow::Go)));
+        assert!(key.is_none_or(|key| matches!(app.handle_key(key), KeyOutcome::Continue)));
     }
     terminal.backend().to_string()
 }

@@ -39,19 +39,19 @@ pub fn find(pid: u32) -> Option<Process> {
     Some(Process { started: Time::now().shifted(started_ms - uptime_ms), start_ticks: Some(ticks), is_stopped })
 }
 
-fn nul_separated(pid: u32, file: &str) -> Vec<String> {
+fn read_nul_separated(pid: u32, file: &str) -> Vec<String> {
     let bytes = std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect()
 }
 
 /// Returns an empty list if the command line cannot be read.
 pub fn command_line(pid: u32) -> Vec<String> {
-    nul_separated(pid, "cmdline")
+    read_nul_separated(pid, "cmdline")
 }
 
 /// The `NAME=value` pairs with which a process was started. Empty if they cannot be read.
 pub fn environment(pid: u32) -> Vec<String> {
-    nul_separated(pid, "environ")
+    read_nul_separated(pid, "environ")
 }
 
 /// Whether `pid` holds a lock on the file. This reads the kernel's table, and does not touch the lock itself.
@@ -65,7 +65,7 @@ pub fn holds_lock(pid: u32, file_identity: u64) -> bool {
 }
 
 /// The pid that holds each exclusive `flock`, by the file's identity.
-pub fn locks() -> BTreeMap<u64, u32> {
+pub fn lock_holders() -> BTreeMap<u64, u32> {
     let holder = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, "FLOCK", _, "WRITE", pid, file, ..] => Some((file.rsplit(':').next()?.parse().ok()?, pid.parse().ok()?)),
         _ => None,

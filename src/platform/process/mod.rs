@@ -7,7 +7,7 @@ mod portable;
 
 #[cfg(target_os = "linux")]
 use linux as os;
-pub use os::{command_line, environment, find, holds_lock, listening_ports, locks};
+pub use os::{command_line, environment, find, holds_lock, listening_ports, lock_holders};
 #[cfg(not(target_os = "linux"))]
 use portable as os;
 

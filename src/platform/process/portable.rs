@@ -76,7 +76,7 @@ pub fn holds_lock(_pid: u32, _file_identity: u64) -> bool {
     false
 }
 
-pub fn locks() -> BTreeMap<u64, u32> {
+pub fn lock_holders() -> BTreeMap<u64, u32> {
     BTreeMap::new()
 }
 

@@ -1,8 +1,8 @@
 //! An entry point for a fuzzer, which checks the control side's parsers against arbitrary input.
 
 use super::{
-    listener::{DEVICE_CALLS, PAIRING},
-    table::ACTS,
+    device_routes::{DEVICE_CALL_PARSER, PAIRING_PARSER},
+    dispatch::ACT_PARSER,
 };
 use crate::{
     devices,
@@ -11,10 +11,10 @@ use crate::{
 
 /// Parses a line as a pairing call, as a device's call and as an act.
 pub fn line(line: &str) {
-    if let Ok(Pairing::Pair(params)) = PAIRING.line(line).1 {
+    if let Ok(Pairing::Pair(params)) = PAIRING_PARSER.parse_line(line).1 {
         devices::fuzz::text(&params.code);
     }
-    if let Ok(call) = DEVICE_CALLS.line(line).1 {
+    if let Ok(call) = DEVICE_CALL_PARSER.parse_line(line).1 {
         devices::fuzz::call(&call);
     }
     act(line);
@@ -22,7 +22,7 @@ pub fn line(line: &str) {
 
 /// An act that parses must parse again in the form that is digested, and an error must stay on one line.
 fn act(line: &str) {
-    let (id, act) = ACTS.line(line);
+    let (id, act) = ACT_PARSER.parse_line(line);
     let written = match act {
         Ok(Act::Send(params)) => json_line(&params.request(0)),
         Ok(Act::Cancel(params)) => json_line(&params.request(0)),
@@ -33,5 +33,5 @@ fn act(line: &str) {
         Ok(_) => return,
         Err(error) => return assert!(!json_line(&(id, error)).contains(['\n', '\u{2028}'])),
     };
-    assert!(ACTS.line(&written).1.is_ok(), "{written}");
+    assert!(ACT_PARSER.parse_line(&written).1.is_ok(), "{written}");
 }

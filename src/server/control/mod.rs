@@ -1,10 +1,10 @@
 //! Serves the control table, which acts, on its own socket and on the paired devices' listener.
 
+mod device_routes;
+mod dispatch;
 pub mod fuzz;
-mod listener;
 mod socket;
-mod table;
 
-pub use listener::serve as serve_devices;
+pub use device_routes::serve as serve_devices;
+pub use dispatch::ControlServices;
 pub use socket::serve;
-pub use table::Acting;

@@ -8,37 +8,37 @@ use futures_util::{
 };
 use serde_json::Value;
 
-use super::table::{self, ACTS, Acting};
+use super::dispatch::{self, ACT_PARSER, ControlServices};
 use crate::{
-    api::Answer,
+    api::ApiResponse,
     control::LocalCaller,
     model::{Act, Code, DeclareParams, MAX_ACT_BYTES, Result, text::json_line},
     platform::ipc::{self, Listener, Stream},
-    server::local::{self, Service},
+    server::local_socket::{self, LineService},
 };
 
 #[derive(Clone)]
-struct Connection {
-    acting: Acting,
+struct ControlConnection {
+    services: ControlServices,
     caller: Shared<BoxFuture<'static, Arc<LocalCaller>>>,
     declared: Arc<OnceLock<DeclareParams>>,
 }
 
-impl Connection {
+impl ControlConnection {
     /// The caller's process is inspected as soon as it connects, while its ancestors still exist.
-    fn new(services: Acting, stream: &Stream) -> Self {
+    fn new(services: ControlServices, stream: &Stream) -> Self {
         let pid = ipc::peer_pid(stream);
         let inspecting = tokio::task::spawn_blocking(move || LocalCaller::inspect(pid));
         let caller = inspecting.map(|caller| Arc::new(caller.unwrap_or_default())).boxed().shared();
-        Self { acting: services, caller, declared: Arc::default() }
+        Self { services, caller, declared: Arc::default() }
     }
 
     async fn call(self, act: Act) -> Result<String> {
         let caller = self.caller.await;
-        let authorizer = self.acting.controller.authorizer();
+        let authorizer = self.services.controller.authorizer();
         let Act::Declare(declared) = act else {
             let actor = authorizer.identify(&caller, self.declared.get()).await;
-            return table::call_locally(&self.acting, actor, caller.pid, act).await;
+            return dispatch::call_locally(&self.services, actor, caller.pid, act).await;
         };
         // A second declaration could take back the first, and so raise the connection's rights.
         let again = |_| Code::InvalidRequest.because("already_declared", "a connection declares its caller only once");
@@ -47,21 +47,21 @@ impl Connection {
     }
 }
 
-impl Service for Connection {
+impl LineService for ControlConnection {
     const MAX_REQUEST_BYTES: usize = MAX_ACT_BYTES;
     /// A script's acts happen in the order in which it wrote them.
     const MAX_PIPELINED: usize = 1;
 
-    async fn answer(self, line: String) -> (Value, Result<Answer>) {
-        match ACTS.line(&line) {
-            (id, Ok(act)) => (id, self.call(act).await.map(Answer::Result)),
+    async fn answer(self, line: String) -> (Value, Result<ApiResponse>) {
+        match ACT_PARSER.parse_line(&line) {
+            (id, Ok(act)) => (id, self.call(act).await.map(ApiResponse::Result)),
             (id, Err(error)) => (id, Err(error)),
         }
     }
 }
 
-pub async fn serve(listener: Listener, services: Acting) {
+pub async fn serve(listener: Listener, services: ControlServices) {
     // The parser is built now, so that the first request does not wait for it.
-    tokio::task::spawn_blocking(|| std::sync::LazyLock::force(&ACTS));
-    local::serve(listener, |stream| Connection::new(services.clone(), stream)).await;
+    tokio::task::spawn_blocking(|| std::sync::LazyLock::force(&ACT_PARSER));
+    local_socket::serve(listener, |stream| ControlConnection::new(services.clone(), stream)).await;
 }

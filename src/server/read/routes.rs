@@ -15,41 +15,41 @@ use tokio::time::sleep;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
-    access::{Caller, Credential, Doorkeeper},
-    api::{Answer, Api, READS, Subscription},
+    access::{Authenticator, Caller, Credential},
+    api::{Api, ApiResponse, READ_PARSER, Subscription},
     model::{
-        Call, Code, Error, GetParams, ListParams, NoParams, Result, SearchParams, SubscribeParams, TerminalParams,
-        TranscriptParams, text::json_line,
+        Call, Code, EnvironmentParams, Error, GetParams, ListParams, Result, SearchParams, SubscribeParams,
+        TerminalParams, TranscriptParams, text::json_line,
     },
-    server::{Ticket, credential_in},
+    server::{ConnectionSlot, parse_credential},
 };
 
 /// After a stream has been ended, its client has this long to read the last bytes before the connection closes.
-const LAST_BYTES: Duration = Duration::from_secs(5);
+const STREAM_CLOSE_DELAY: Duration = Duration::from_secs(5);
 
-struct App {
+struct ReadServices {
     api: Arc<Api>,
-    doorkeeper: Doorkeeper,
+    authenticator: Authenticator,
 }
 
 /// This must never be logged, since it may hold a full t3code credential.
 #[derive(Clone)]
-struct Visit {
+struct SignedInRequest {
     caller: Caller,
     credential: Option<Credential>,
-    ticket: Arc<Ticket>,
+    slot: Arc<ConnectionSlot>,
 }
 
 /// Every request to this router needs a credential, even one for a route that does not exist.
-pub fn reads(api: Arc<Api>, authenticator: Doorkeeper) -> Router {
-    let services = Arc::new(App { api, doorkeeper: authenticator });
-    let plain = |method| -> MethodRouter<Arc<App>> {
+pub fn router(api: Arc<Api>, authenticator: Authenticator) -> Router {
+    let services = Arc::new(ReadServices { api, authenticator });
+    let plain = |method| -> MethodRouter<Arc<ReadServices>> {
         get(move |State(services), Extension(signed_in), uri| call(services, signed_in, method, None, uri))
     };
     Router::new()
-        .route("/environment", plain(NoParams::NAME))
+        .route("/environment", plain(EnvironmentParams::NAME))
         .route("/conversations", plain(ListParams::NAME))
-        .route("/conversations/{*target}", get(on_conversation))
+        .route("/conversations/{*target}", get(handle_conversation))
         .route("/search", plain(SearchParams::NAME))
         .route("/events", plain(SubscribeParams::NAME))
         .fallback(unknown_route)
@@ -68,23 +68,23 @@ pub async fn read_only() -> (StatusCode, Error) {
 }
 
 async fn sign_in(
-    State(services): State<Arc<App>>,
-    Extension(slot): Extension<Arc<Ticket>>,
+    State(services): State<Arc<ReadServices>>,
+    Extension(slot): Extension<Arc<ConnectionSlot>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let credential = credential_in(request.headers());
-    let caller = services.doorkeeper.admit(credential.as_ref()).await?;
+    let credential = parse_credential(request.headers());
+    let caller = services.authenticator.authenticate(credential.as_ref()).await?;
     slot.sign_in(caller)?;
     tracing::debug!(identity = ?caller.identity(), "admitting a request");
-    request.extensions_mut().insert(Visit { caller, credential, ticket: slot });
+    request.extensions_mut().insert(SignedInRequest { caller, credential, slot });
     Ok(next.run(request).await)
 }
 
 /// A target may be a path, whose slashes need not be escaped.
-async fn on_conversation(
-    State(services): State<Arc<App>>,
-    Extension(signed_in): Extension<Visit>,
+async fn handle_conversation(
+    State(services): State<Arc<ReadServices>>,
+    Extension(signed_in): Extension<SignedInRequest>,
     rest: Result<Path<String>, PathRejection>,
     uri: Uri,
 ) -> Result<Response> {
@@ -111,19 +111,25 @@ async fn on_conversation(
     call(services, signed_in, method, Some(target), uri).await
 }
 
-async fn call(services: Arc<App>, signed_in: Visit, method: &str, target: Option<&str>, uri: Uri) -> Result<Response> {
-    let mut params = params_in(&uri)?;
+async fn call(
+    services: Arc<ReadServices>,
+    signed_in: SignedInRequest,
+    method: &str,
+    target: Option<&str>,
+    uri: Uri,
+) -> Result<Response> {
+    let mut params = parse_query(&uri)?;
     if let Some(target) = target {
         params.insert("target".to_owned(), target.into());
     }
-    Ok(match services.api.call(signed_in.caller, READS.call(method, params.into())?).await? {
-        Answer::Result(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
-        Answer::Stream(subscription) => event_stream(services, signed_in, subscription),
+    Ok(match services.api.call(signed_in.caller, READ_PARSER.parse_call(method, params.into())?).await? {
+        ApiResponse::Result(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
+        ApiResponse::Stream(subscription) => event_stream(services, signed_in, subscription),
     })
 }
 
 /// A typed `Query` would not do: an empty value counts as absent, `1` is true, and errors come from the schema.
-fn params_in(uri: &Uri) -> Result<Map<String, Value>> {
+fn parse_query(uri: &Uri) -> Result<Map<String, Value>> {
     let Query(pairs) = Query::<Vec<(String, String)>>::try_from_uri(uri)
         .map_err(|rejection| Code::InvalidRequest.because("invalid_params", rejection.body_text()))?;
     let mut params = Map::new();
@@ -147,7 +153,7 @@ struct OpenStream {
     _watchdog: AbortOnDropHandle<()>,
 }
 
-fn event_stream(services: Arc<App>, signed_in: Visit, subscription: Box<Subscription>) -> Response {
+fn event_stream(services: Arc<ReadServices>, signed_in: SignedInRequest, subscription: Box<Subscription>) -> Response {
     let revoked = CancellationToken::new();
     let watchdog = tokio::spawn(watch_credential(services, signed_in, revoked.clone()));
     let stream = OpenStream { subscription, revoked, _watchdog: AbortOnDropHandle::new(watchdog) };
@@ -159,10 +165,10 @@ fn event_stream(services: Arc<App>, signed_in: Visit, subscription: Box<Subscrip
     ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
-async fn watch_credential(services: Arc<App>, signed_in: Visit, revoked: CancellationToken) {
-    services.doorkeeper.until_refused(signed_in.credential.as_ref()).await;
+async fn watch_credential(services: Arc<ReadServices>, signed_in: SignedInRequest, revoked: CancellationToken) {
+    services.authenticator.wait_until_rejected(signed_in.credential.as_ref()).await;
     tracing::debug!(identity = ?signed_in.caller.identity(), "ending a stream whose credential is no longer confirmed");
     revoked.cancel();
-    sleep(LAST_BYTES).await;
-    signed_in.ticket.closed.cancel();
+    sleep(STREAM_CLOSE_DELAY).await;
+    signed_in.slot.closed.cancel();
 }

@@ -6,17 +6,17 @@ use serde_json::Value;
 
 use crate::{
     access::Caller,
-    api::{Answer, Api, MAX_REQUEST_BYTES, READS},
+    api::{Api, ApiResponse, MAX_REQUEST_BYTES, READ_PARSER},
     model::Result,
-    server::local::Service,
+    server::local_socket::LineService,
 };
 
-impl Service for Arc<Api> {
+impl LineService for Arc<Api> {
     const MAX_REQUEST_BYTES: usize = MAX_REQUEST_BYTES;
     const MAX_PIPELINED: usize = 16;
 
-    async fn answer(self, line: String) -> (Value, Result<Answer>) {
-        match READS.line(&line) {
+    async fn answer(self, line: String) -> (Value, Result<ApiResponse>) {
+        match READ_PARSER.parse_line(&line) {
             (id, Ok(call)) => (id, self.call(Caller::LOCAL_USER, call).await),
             (id, Err(error)) => (id, Err(error)),
         }

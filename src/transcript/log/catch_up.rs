@@ -6,15 +6,15 @@ use memchr::memmem;
 use tracing::debug;
 
 use super::{
-    format::{Format, record_id},
-    lines::{Lines, Log, Span},
+    format::{LogFormat, record_id},
+    lines::{LineSpan, Lines, Log},
 };
 use crate::transcript::{
-    digest::{Digest, update},
+    digest::{Digest, set_if_some},
     entries::entry_id,
-    line::Line,
-    record::lossy,
-    turn::Turn,
+    parsed_line::ParsedLine,
+    record::utf8_lossy,
+    turn::TurnState,
 };
 
 /// This much of a log's start is always read, because it names the directory and the model.
@@ -32,106 +32,108 @@ const TITLE_STEP_BYTES: u64 = 16 << 20;
 const FIRST_TITLE_STEP_BYTES: u64 = 1 << 20;
 
 /// Feeds `format` the records that `digest` has not seen. Starts afresh if the log was rewritten.
-pub fn catch_up<F: Format>(digest: &mut Digest, log: Log, format: &F) -> io::Result<()> {
-    let mut updater = Reader { lines: Lines::new(Rc::new(log)), format, digest };
+pub fn catch_up<F: LogFormat>(digest: &mut Digest, log: Log, format: &F) -> io::Result<()> {
+    let mut updater = DigestUpdater { lines: Lines::new(Rc::new(log)), format, digest };
     let len = updater.lines.len();
-    let mut at = updater.resume()?;
+    let mut at = updater.resume_offset()?;
     let max_unskipped = if at == 0 { HEAD_BYTES + TAIL_BYTES } else { MAX_CATCH_UP_BYTES };
-    let title_step = if updater.digest.is_seeking_title() { TITLE_STEP_BYTES } else { FIRST_TITLE_STEP_BYTES };
+    let title_step = if updater.digest.is_title_pending() { TITLE_STEP_BYTES } else { FIRST_TITLE_STEP_BYTES };
     let mut may_skip = len.saturating_sub(at) > max_unskipped;
     while let Some(mut span) = updater.lines.line_at(at)? {
         let head = if updater.digest.first_prompt.is_some() { HEAD_BYTES } else { MAX_HEAD_BYTES };
-        if may_skip && at >= head && span.next() < len - TAIL_BYTES {
+        if may_skip && at >= head && span.next_start() < len - TAIL_BYTES {
             may_skip = false;
             span = updater.skip_to_tail(span)?;
         }
-        if !updater.absorb(span)? {
+        if !updater.apply_line(span)? {
             break;
         }
-        at = span.next();
+        at = span.next_start();
     }
-    updater.seek_title(title_step)?;
+    updater.search_for_title(title_step)?;
     if let Some(last) = updater.lines.line_before(at.min(len))? {
-        updater.digest.read_to = updater.lines.seal(last.start)?.map(|checksum| (last.start, checksum));
+        updater.digest.last_line_read = updater.lines.checksum(last.start)?.map(|checksum| (last.start, checksum));
     }
     Ok(())
 }
 
-struct Reader<'a, F> {
+struct DigestUpdater<'a, F> {
     lines: Lines,
     format: &'a F,
     digest: &'a mut Digest,
 }
 
-impl<F: Format> Reader<'_, F> {
+impl<F: LogFormat> DigestUpdater<'_, F> {
     /// Where the unread lines start.
-    fn resume(&mut self) -> io::Result<u64> {
-        if let Some((start, checksum)) = self.digest.read_to.take()
-            && self.lines.seal(start)? == Some(checksum)
+    fn resume_offset(&mut self) -> io::Result<u64> {
+        if let Some((start, checksum)) = self.digest.last_line_read.take()
+            && self.lines.checksum(start)? == Some(checksum)
             && let Some(last) = self.lines.line_at(start)?
         {
-            return Ok(last.next());
+            return Ok(last.next_start());
         }
         *self.digest = Digest::default();
         Ok(0)
     }
 
     /// Returns false for a line that is still being written.
-    fn absorb(&mut self, span: Span) -> io::Result<bool> {
+    fn apply_line(&mut self, span: LineSpan) -> io::Result<bool> {
         let bytes = self.lines.bytes(span)?;
-        let text = lossy(&bytes);
-        let line = Line::parse(&text, span.terminated);
+        let text = utf8_lossy(&bytes);
+        let line = ParsedLine::parse(&text, span.terminated);
         if line.unfinished {
             return Ok(false);
         }
         // Any title in the skipped middle is older than this one.
-        if self.digest.is_seeking_title() && F::TITLE_MARK.is_some_and(|marker| text.contains(marker)) {
-            self.digest.unsought = None;
+        if self.digest.is_title_pending() && F::TITLE_MARKER.is_some_and(|marker| text.contains(marker)) {
+            self.digest.title_search_range = None;
         }
         for (index, record) in line.records.iter().enumerate() {
-            self.format.absorb(record, &entry_id(&record_id::<F>(record, span, index)), self.digest);
+            self.format.update_digest(record, &entry_id(&record_id::<F>(record, span, index)), self.digest);
         }
         Ok(true)
     }
 
     /// Searches `step` more bytes of the skipped middle for a title, going backwards.
-    fn seek_title(&mut self, step: u64) -> io::Result<()> {
-        let Some((marker, range)) = F::TITLE_MARK.zip(self.digest.unsought.take()) else { return Ok(()) };
+    fn search_for_title(&mut self, step: u64) -> io::Result<()> {
+        let Some((marker, range)) = F::TITLE_MARKER.zip(self.digest.title_search_range.take()) else { return Ok(()) };
         let floor = range.start.max(range.end.saturating_sub(step));
         let start = self.lines.line_around(floor)?.map_or(floor, |line| line.start);
-        let Some(line) = self.lines.last_with(&memmem::Finder::new(marker), start..range.end)? else {
-            self.digest.unsought = Some(range.start..start).filter(|rest| !rest.is_empty());
+        let Some(line) = self.lines.last_containing(&memmem::Finder::new(marker), start..range.end)? else {
+            self.digest.title_search_range = Some(range.start..start).filter(|rest| !rest.is_empty());
             return Ok(());
         };
         // The line is read out of order, so only its title may reach the real digest.
         let mut found = Digest::default();
-        Reader { lines: Lines::new(self.lines.log().clone()), format: self.format, digest: &mut found }.absorb(line)?;
-        update(&mut self.digest.chosen_title, found.chosen_title);
-        update(&mut self.digest.title, found.title);
+        DigestUpdater { lines: Lines::new(self.lines.log().clone()), format: self.format, digest: &mut found }
+            .apply_line(line)?;
+        set_if_some(&mut self.digest.chosen_title, found.chosen_title);
+        set_if_some(&mut self.digest.title, found.title);
         Ok(())
     }
 
     /// Skips the middle of the log, except for its newest prompt, and returns the first line of the tail.
-    fn skip_to_tail(&mut self, from: Span) -> io::Result<Span> {
+    fn skip_to_tail(&mut self, from: LineSpan) -> io::Result<LineSpan> {
         let tail = self.lines.line_around(self.lines.len() - TAIL_BYTES)?.unwrap_or(from);
         debug!(bytes = tail.start - from.start, "passing over the middle of a long log");
-        let earlier = self.digest.unsought.take();
+        let earlier = self.digest.title_search_range.take();
         self.digest.has_skipped = true;
-        self.digest.turn = Turn::default();
+        self.digest.turn = TurnState::default();
         // A long turn's prompt lies before the tail, and the turn's end must name it.
         let mut end = tail.start;
-        while let Some(marker) = F::PROMPT_MARK
+        while let Some(marker) = F::PROMPT_MARKER
             && self.digest.turn.prompt_id.is_none()
             && let floor = from.start.max(tail.start.saturating_sub(MAX_CATCH_UP_BYTES * 4))
-            && let Some(line) = self.lines.last_with(&memmem::Finder::new(marker), floor..end)?
+            && let Some(line) = self.lines.last_containing(&memmem::Finder::new(marker), floor..end)?
         {
-            self.absorb(line)?;
+            self.apply_line(line)?;
             end = line.start;
         }
         self.digest.turn.status = None;
-        if F::TITLE_MARK.is_some() {
+        if F::TITLE_MARKER.is_some() {
             let oldest = earlier.map_or(from.start, |range| range.start);
-            self.digest.unsought = Some(oldest.max(tail.start.saturating_sub(MAX_TITLE_SEARCH_BYTES))..tail.start);
+            self.digest.title_search_range =
+                Some(oldest.max(tail.start.saturating_sub(MAX_TITLE_SEARCH_BYTES))..tail.start);
         }
         Ok(tail)
     }

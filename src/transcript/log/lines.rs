@@ -4,14 +4,14 @@ use std::{borrow::Cow, cell::Cell, fs::File, io, ops::Range, rc::Rc, sync::Arc};
 
 use memchr::memmem::Finder;
 
-use super::{routes::Routes, shrink::Shrinker};
+use super::{branch_paths::BranchPathCache, line_shrinker::LineShrinker};
 use crate::{platform::files, transcript::history::short_hash};
 
 const WINDOW_BYTES: u64 = 64 << 10;
 /// Longer lines have their strings cut as they are read.
 const MAX_WHOLE_LINE_BYTES: u64 = 1 << 20;
 /// How much of a line its checksum covers. This is enough to include a record's id or time.
-const SEALED_BYTES: u64 = 4 << 10;
+const CHECKSUM_BYTES: u64 = 4 << 10;
 
 /// One or more files read as one. Bytes that are appended after opening are ignored.
 pub struct Log {
@@ -19,13 +19,13 @@ pub struct Log {
     parts: Vec<(Arc<File>, u64)>,
     /// The file identity of the newest file.
     pub(super) identity: u64,
-    pub(super) routes: Routes,
+    pub(super) branch_paths: BranchPathCache,
     bytes_read: Cell<u64>,
 }
 
 impl Log {
-    pub(super) fn new(file: Arc<File>, len: u64, identity: u64, branch_paths: Routes) -> Self {
-        Self { parts: vec![(file, len)], identity, routes: branch_paths, bytes_read: Cell::new(0) }
+    pub(super) fn new(file: Arc<File>, len: u64, identity: u64, branch_paths: BranchPathCache) -> Self {
+        Self { parts: vec![(file, len)], identity, branch_paths, bytes_read: Cell::new(0) }
     }
 
     /// Puts the first `len` bytes of a one-file log in front.
@@ -59,15 +59,15 @@ impl Log {
 
 /// One line, without its newline. Only byte 0x0A ends a line.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Span {
+pub struct LineSpan {
     pub start: u64,
     pub end: u64,
     /// False for a last line that may be half written.
     pub terminated: bool,
 }
 
-impl Span {
-    pub fn next(self) -> u64 {
+impl LineSpan {
+    pub fn next_start(self) -> u64 {
         self.end + u64::from(self.terminated)
     }
 }
@@ -129,28 +129,28 @@ impl Lines {
     }
 
     /// The line that ends just before `next`, which is the start of a line or the end of the log.
-    pub fn line_before(&mut self, next: u64) -> io::Result<Option<Span>> {
+    pub fn line_before(&mut self, next: u64) -> io::Result<Option<LineSpan>> {
         if next == 0 {
             return Ok(None);
         }
         let terminated = self.bytes_before(next)?.ends_with(b"\n");
         let end = next - u64::from(terminated);
-        Ok(Some(Span { start: self.start_of_line(end)?, end, terminated }))
+        Ok(Some(LineSpan { start: self.start_of_line(end)?, end, terminated }))
     }
 
-    pub fn line_at(&mut self, start: u64) -> io::Result<Option<Span>> {
+    pub fn line_at(&mut self, start: u64) -> io::Result<Option<LineSpan>> {
         let mut at = start;
         while at < self.len {
             let bytes = self.bytes_from(at)?;
             if let Some(newline) = memchr::memchr(b'\n', bytes) {
-                return Ok(Some(Span { start, end: at + newline as u64, terminated: true }));
+                return Ok(Some(LineSpan { start, end: at + newline as u64, terminated: true }));
             }
             at += bytes.len() as u64;
         }
-        Ok((start < at).then_some(Span { start, end: at, terminated: false }))
+        Ok((start < at).then_some(LineSpan { start, end: at, terminated: false }))
     }
 
-    pub fn line_around(&mut self, at: u64) -> io::Result<Option<Span>> {
+    pub fn line_around(&mut self, at: u64) -> io::Result<Option<LineSpan>> {
         if at >= self.len {
             return Ok(None);
         }
@@ -159,7 +159,7 @@ impl Lines {
     }
 
     /// The newest line that starts within `range` and contains the text. The range must end at the start of a line.
-    pub fn last_with(&mut self, text: &Finder, range: Range<u64>) -> io::Result<Option<Span>> {
+    pub fn last_containing(&mut self, text: &Finder, range: Range<u64>) -> io::Result<Option<LineSpan>> {
         let mut next = range.end;
         while let Some(span) = self.line_before(next)?.filter(|span| span.start >= range.start) {
             if text.find(&self.bytes(span)?).is_some() {
@@ -171,7 +171,7 @@ impl Lines {
     }
 
     /// The line's bytes. Those of a very long line have their JSON strings cut.
-    pub fn bytes(&self, span: Span) -> io::Result<Cow<'_, [u8]>> {
+    pub fn bytes(&self, span: LineSpan) -> io::Result<Cow<'_, [u8]>> {
         if self.window_start <= span.start && span.end <= self.window_end() {
             let in_window = (span.start - self.window_start) as usize..(span.end - self.window_start) as usize;
             return Ok(self.window[in_window].into());
@@ -181,7 +181,7 @@ impl Lines {
             self.log.read(span.start, span.end, &mut buffer)?;
             return Ok(buffer.into());
         }
-        let mut shrinker = Shrinker::default();
+        let mut shrinker = LineShrinker::default();
         for start in (span.start..span.end).step_by(WINDOW_BYTES as usize) {
             self.log.read(start, span.end.min(start + WINDOW_BYTES), &mut buffer)?;
             if !shrinker.feed(&buffer) {
@@ -192,12 +192,12 @@ impl Lines {
     }
 
     /// A hash of the file's identity and of the line that starts at `start`, or `None` if no line starts there.
-    pub fn seal(&self, start: u64) -> io::Result<Option<String>> {
+    pub fn checksum(&self, start: u64) -> io::Result<Option<String>> {
         if start >= self.len {
             return Ok(None);
         }
         let mut bytes = Vec::new();
-        self.log.read(start.saturating_sub(1), self.len.min(start + SEALED_BYTES), &mut bytes)?;
+        self.log.read(start.saturating_sub(1), self.len.min(start + CHECKSUM_BYTES), &mut bytes)?;
         let Some(from_start) = (if start == 0 { Some(&bytes[..]) } else { bytes.strip_prefix(b"\n") }) else {
             return Ok(None);
         };

@@ -1,18 +1,18 @@
 //! Histories kept as JSON lines.
 
+mod branch_paths;
 mod catch_up;
 mod format;
+mod line_shrinker;
 mod lines;
-mod narrow;
 mod newest;
-mod routes;
-mod shrink;
+mod prefilter;
 pub mod tree;
 mod unpack;
 mod walk;
 
 pub use catch_up::catch_up;
-pub use format::{Context, Format, Standing};
+pub use format::{LogFormat, RecordContext, Visibility};
 pub use lines::{Lines, Log};
 pub use newest::find_newest;
 pub use unpack::Unpacker;

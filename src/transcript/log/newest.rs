@@ -6,19 +6,19 @@ use memchr::memmem::Finder;
 
 use super::lines::{Lines, Log};
 use crate::transcript::{
-    line::Line,
-    record::{Record, lossy},
+    parsed_line::ParsedLine,
+    record::{JsonRecord, utf8_lossy},
 };
 
 /// What `read` finds in the newest record that it accepts. Only lines that contain `marker` are parsed.
-pub fn find_newest<T>(log: Log, marker: &str, read: impl Fn(&Record) -> Option<T>) -> io::Result<Option<T>> {
+pub fn find_newest<T>(log: Log, marker: &str, read: impl Fn(&JsonRecord) -> Option<T>) -> io::Result<Option<T>> {
     let mut lines = Lines::new(Rc::new(log));
     let finder = Finder::new(marker);
     let mut end = lines.len();
-    while let Some(span) = lines.last_with(&finder, 0..end)? {
+    while let Some(span) = lines.last_containing(&finder, 0..end)? {
         let bytes = lines.bytes(span)?;
-        let text = lossy(&bytes);
-        if let Some(found) = Line::parse(&text, span.terminated).records.iter().rev().find_map(&read) {
+        let text = utf8_lossy(&bytes);
+        if let Some(found) = ParsedLine::parse(&text, span.terminated).records.iter().rev().find_map(&read) {
             return Ok(Some(found));
         }
         end = span.start;

@@ -9,8 +9,8 @@ use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 
-use super::format::{Context, Standing};
-use crate::transcript::record::Record;
+use super::format::{RecordContext, Visibility};
+use crate::transcript::record::JsonRecord;
 
 /// Each missing parent costs a read of all older lines. Once both limits are passed, a walk searches only nearby.
 const MAX_FULL_SEARCHES: u32 = 16;
@@ -21,21 +21,21 @@ const MAX_COPY_DISTANCE: u64 = 16 << 20;
 /// A longer id would not fit in a cursor.
 const MAX_ID_BYTES: usize = 200;
 
-pub struct Link<'a> {
+pub struct TreeLink<'a> {
     pub id: Cow<'a, str>,
-    pub parent: Parent<'a>,
-    pub part: Part,
+    pub parent: ParentRef<'a>,
+    pub kind: RecordKind,
 }
 
-pub enum Parent<'a> {
+pub enum ParentRef<'a> {
     Root,
     Named(Cow<'a, str>),
     /// The parent is whichever record was written just before.
     Previous,
 }
 
-impl<'a> Parent<'a> {
-    pub fn in_field(record: &Record<'a>, field: &str) -> Self {
+impl<'a> ParentRef<'a> {
+    pub fn from_field(record: &JsonRecord<'a>, field: &str) -> Self {
         match record.text(field) {
             Some(id) if id.len() <= MAX_ID_BYTES => Self::Named(id),
             _ if record.raw(field) == Some("null") => Self::Root,
@@ -45,7 +45,7 @@ impl<'a> Parent<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+pub enum RecordKind {
     /// A rewind drops a prompt and everything after it.
     Prompt,
     /// An answer, a tool call or its result.
@@ -54,18 +54,18 @@ pub enum Part {
     Bookkeeping,
 }
 
-pub type Linker = for<'a> fn(&Record<'a>) -> Option<Link<'a>>;
+pub type LinkParser = for<'a> fn(&JsonRecord<'a>) -> Option<TreeLink<'a>>;
 
 /// What a walk towards the start knows about the next older record.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Branch {
+pub enum BranchState {
     /// The record is live, unless it is bookkeeping.
     #[default]
     Open,
     /// The record should be `parent`. After a compaction, `parent` may be a copy.
     #[serde(rename = "wanting")]
-    Wanting {
+    Expecting {
         parent: String,
         child: String,
         compacted: bool,
@@ -77,7 +77,7 @@ pub enum Branch {
     },
     /// The record is shown though it is off the branch, and so are the older ones until `parent`.
     #[serde(rename = "passing")]
-    Passing {
+    OffBranch {
         parent: String,
         compacted: bool,
     },
@@ -88,10 +88,10 @@ pub enum Branch {
     PastRoot,
 }
 
-impl Branch {
+impl BranchState {
     /// Whether the oldest record names a parent that is not there.
-    pub fn lacks_start(&self) -> bool {
-        matches!(self, Self::Wanting { .. } | Self::Undoing { .. } | Self::Passing { .. })
+    pub fn is_start_missing(&self) -> bool {
+        matches!(self, Self::Expecting { .. } | Self::Undoing { .. } | Self::OffBranch { .. })
     }
 
     /// Whether the walk is among records that a rewind dropped.
@@ -100,66 +100,84 @@ impl Branch {
     }
 
     /// Moves past the record with this link, and returns that record's visibility.
-    pub fn step(&mut self, link: &Link, parse_link: Linker, context: &mut Context) -> io::Result<Standing> {
-        if let Self::Wanting { parent, child, compacted } = self
+    pub fn advance(
+        &mut self,
+        link: &TreeLink,
+        parse_link: LinkParser,
+        context: &mut RecordContext,
+    ) -> io::Result<Visibility> {
+        if let Self::Expecting { parent, child, compacted } = self
             && *parent != link.id
         {
-            *self = classify_stretch(link, parent, child, *compacted, parse_link, context)?;
+            *self = classify_bypassed(link, parent, child, *compacted, parse_link, context)?;
         }
         match self {
-            Self::PastRoot => Ok(Standing::Hidden),
-            Self::Open if link.part == Part::Bookkeeping => Ok(Standing::Beside),
+            Self::PastRoot => Ok(Visibility::Hidden),
+            Self::Open if link.kind == RecordKind::Bookkeeping => Ok(Visibility::OffBranch),
             Self::Undoing { parent, prompt } if *parent != link.id => {
                 if *prompt == link.id {
-                    *self = Self::Passing { parent: std::mem::take(parent), compacted: false };
+                    *self = Self::OffBranch { parent: std::mem::take(parent), compacted: false };
                 }
-                Ok(Standing::Hidden)
+                Ok(Visibility::Hidden)
             }
-            Self::Passing { parent, .. } if *parent != link.id => Ok(Standing::Beside),
+            Self::OffBranch { parent, .. } if *parent != link.id => Ok(Visibility::OffBranch),
             _ => self.follow(link, parse_link, context),
         }
     }
 
     /// Handles a record that the live branch has reached, by moving on to its parent unless it is a copy.
-    fn follow(&mut self, link: &Link, parse_link: Linker, context: &mut Context) -> io::Result<Standing> {
-        let compacted = matches!(self, Self::Wanting { compacted: true, .. } | Self::Passing { compacted: true, .. });
+    fn follow(
+        &mut self,
+        link: &TreeLink,
+        parse_link: LinkParser,
+        context: &mut RecordContext,
+    ) -> io::Result<Visibility> {
+        let compacted =
+            matches!(self, Self::Expecting { compacted: true, .. } | Self::OffBranch { compacted: true, .. });
         let here = context.span.start;
         let mut original = None;
         // Copies keep their order, so the next original lies just before the last.
         if let Self::Copies { original: last } = *self {
-            original = find(&link.id, last.min(here), MAX_COPY_DISTANCE, parse_link, context)?;
+            original = find_record(&link.id, last.min(here), MAX_COPY_DISTANCE, parse_link, context)?;
         }
-        let is_root = matches!(link.parent, Parent::Root);
-        let may_be_copy = matches!(self, Self::Copies { .. }) || (compacted && link.part != Part::Bookkeeping);
+        let is_root = matches!(link.parent, ParentRef::Root);
+        let may_be_copy = matches!(self, Self::Copies { .. }) || (compacted && link.kind != RecordKind::Bookkeeping);
         if original.is_none() && (is_root || may_be_copy) {
-            original = find(&link.id, here, if is_root { here } else { MAX_COPY_DISTANCE }, parse_link, context)?;
+            original =
+                find_record(&link.id, here, if is_root { here } else { MAX_COPY_DISTANCE }, parse_link, context)?;
         }
         if let Some(original) = original {
             *self = Self::Copies { original };
-            return Ok(Standing::Hidden);
+            return Ok(Visibility::Hidden);
         }
         *self = match &link.parent {
             // A reply without a parent does not restart the conversation, as a prompt without one does.
-            Parent::Root if link.part == Part::Reply => Self::Open,
-            Parent::Root => Self::PastRoot,
-            Parent::Previous => Self::Open,
-            Parent::Named(parent) => Self::Wanting {
+            ParentRef::Root if link.kind == RecordKind::Reply => Self::Open,
+            ParentRef::Root => Self::PastRoot,
+            ParentRef::Previous => Self::Open,
+            ParentRef::Named(parent) => Self::Expecting {
                 parent: parent.to_string(),
                 child: link.id.chars().take(MAX_ID_BYTES).collect(),
-                compacted: link.part == Part::Compaction || (compacted && link.part == Part::Bookkeeping),
+                compacted: link.kind == RecordKind::Compaction || (compacted && link.kind == RecordKind::Bookkeeping),
             },
         };
-        Ok(Standing::Live)
+        Ok(Visibility::Live)
     }
 }
 
 /// Where the record with this id starts, if that is within `reach` bytes before `end`.
-fn find(id: &str, mut end: u64, reach: u64, parse_link: Linker, context: &mut Context) -> io::Result<Option<u64>> {
+fn find_record(
+    id: &str,
+    mut end: u64,
+    reach: u64,
+    parse_link: LinkParser,
+    context: &mut RecordContext,
+) -> io::Result<Option<u64>> {
     let finder = Finder::new(id);
     let floor = end.saturating_sub(reach);
-    let is_wanted = |record: &Record| parse_link(record).is_some_and(|link| link.id == id);
-    while let Some(span) = context.nearby.last_with(&finder, floor..end)? {
-        if context.read(span, |records| records.iter().any(is_wanted))? {
+    let is_wanted = |record: &JsonRecord| parse_link(record).is_some_and(|link| link.id == id);
+    while let Some(span) = context.nearby.last_containing(&finder, floor..end)? {
+        if context.with_records(span, |records| records.iter().any(is_wanted))? {
             return Ok(Some(span.start));
         }
         end = span.start;
@@ -169,43 +187,45 @@ fn find(id: &str, mut end: u64, reach: u64, parse_link: Linker, context: &mut Co
 
 /// Decides whether the bypassed records from `first` back to `parent` are undone or shown. If the parent was damaged or
 /// never written, the walk continues from here, since dropping all older history would be the worse guess.
-fn classify_stretch(
-    first: &Link,
+fn classify_bypassed(
+    first: &TreeLink,
     parent: &str,
     child: &str,
     compacted: bool,
-    parse_link: Linker,
-    context: &mut Context,
-) -> io::Result<Branch> {
+    parse_link: LinkParser,
+    context: &mut RecordContext,
+) -> io::Result<BranchState> {
     let here = context.span.start;
     let searched = here.saturating_mul((*context.broken_links).into());
     let may_search_all = *context.broken_links < MAX_FULL_SEARCHES || searched < MAX_SEARCHED_BYTES;
-    if find(parent, here, if may_search_all { here } else { SHORT_SEARCH_BYTES }, parse_link, context)?.is_none() {
+    if find_record(parent, here, if may_search_all { here } else { SHORT_SEARCH_BYTES }, parse_link, context)?.is_none()
+    {
         debug!(parent, "a record's parent is not in the log");
         *context.broken_links = context.broken_links.saturating_add(1);
-        return Ok(Branch::Open);
+        return Ok(BranchState::Open);
     }
     let mut oldest_prompt = None;
-    let mut visit = |link: &Link| {
+    let mut visit = |link: &TreeLink| {
         // The link is false if the child is a copy, or if a compaction points to before an earlier compaction.
-        let is_false_link = link.id == child || (compacted && link.part == Part::Compaction);
+        let is_false_link = link.id == child || (compacted && link.kind == RecordKind::Compaction);
         if link.id == parent || is_false_link {
             return ControlFlow::Break(link.id != parent);
         }
-        if link.part == Part::Prompt && link.id.len() <= MAX_ID_BYTES {
+        if link.kind == RecordKind::Prompt && link.id.len() <= MAX_ID_BYTES {
             oldest_prompt = Some(link.id.to_string());
         }
         ControlFlow::Continue(())
     };
     let is_false_link = match visit(first) {
         ControlFlow::Break(is_false) => Some(is_false),
-        ControlFlow::Continue(()) => context
-            .older(usize::MAX, |record| parse_link(record).map_or(ControlFlow::Continue(()), |link| visit(&link)))?,
+        ControlFlow::Continue(()) => context.scan_older(usize::MAX, |record| {
+            parse_link(record).map_or(ControlFlow::Continue(()), |link| visit(&link))
+        })?,
     };
     let parent = parent.to_owned();
     Ok(match oldest_prompt {
-        _ if is_false_link == Some(true) => Branch::Open,
-        Some(prompt) => Branch::Undoing { parent, prompt },
-        None => Branch::Passing { parent, compacted },
+        _ if is_false_link == Some(true) => BranchState::Open,
+        Some(prompt) => BranchState::Undoing { parent, prompt },
+        None => BranchState::OffBranch { parent, compacted },
     })
 }

@@ -13,40 +13,40 @@ use encoding_rs_io::DecodeReaderBytes;
 use ruzstd::decoding::StreamingDecoder;
 use tracing::debug;
 
-use super::{lines::Log, routes::Routes};
+use super::{branch_paths::BranchPathCache, lines::Log};
 use crate::platform::{
-    files::{self, Stamp},
+    files::{self, FileStamp},
     locked,
 };
 
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 /// Limits both one unpacked file and the total of all cached files.
 const MAX_UNPACKED_BYTES: u64 = 1 << 30;
-const MAX_KEPT_FILES: usize = 32;
+const MAX_CACHED_FILES: usize = 32;
 /// How long a copy is kept after its last use, and a failure after it happened.
-const KEPT_FOR: Duration = Duration::from_secs(60);
+const CACHE_TTL: Duration = Duration::from_secs(60);
 /// The deadline is checked after each chunk of this size.
-const PIECE_BYTES: u64 = 1 << 20;
+const CHUNK_BYTES: u64 = 1 << 20;
 
 /// The result of unpacking the file with this stamp.
-struct Kept {
-    stamp: Stamp,
+struct UnpackedFile {
+    stamp: FileStamp,
     plain: Result<Arc<File>, String>,
     len: u64,
-    until: Instant,
+    expires_at: Instant,
 }
 
 #[derive(Clone)]
 pub struct Unpacker {
     scratch: PathBuf,
     /// Oldest first.
-    kept: Arc<Mutex<Vec<Kept>>>,
-    routes: Routes,
+    cache: Arc<Mutex<Vec<UnpackedFile>>>,
+    branch_paths: BranchPathCache,
 }
 
 impl Unpacker {
     pub fn new(scratch: &Path) -> Self {
-        Self { scratch: scratch.to_owned(), kept: Arc::default(), routes: Routes::default() }
+        Self { scratch: scratch.to_owned(), cache: Arc::default(), branch_paths: BranchPathCache::default() }
     }
 
     pub fn open(&self, path: &Path) -> io::Result<Log> {
@@ -56,50 +56,51 @@ impl Unpacker {
     /// Fails with `TimedOut` if unpacking runs past the deadline.
     pub fn open_until(&self, path: &Path, deadline: Option<Instant>) -> io::Result<Log> {
         let mut file = files::open_regular(path)?;
-        let stamp = Stamp::of(&file)?;
+        let stamp = FileStamp::of(&file)?;
         let mut start = [0; 4];
         if stamp.len >= 4 {
             file.read_exact(&mut start)?;
         }
         let is_compressed = start == ZSTD_MAGIC;
         if !is_compressed && !matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-            return Ok(Log::new(file.into(), stamp.len, stamp.identity, self.routes.clone()));
+            return Ok(Log::new(file.into(), stamp.len, stamp.identity, self.branch_paths.clone()));
         }
-        let plain = match self.recall(stamp) {
+        let plain = match self.cached(stamp) {
             Some(cached) => cached,
             None => {
                 debug!(?path, "unpacking");
                 match self.unpack(file, is_compressed, deadline) {
                     Err(error) if error.kind() == io::ErrorKind::TimedOut => return Err(error),
-                    outcome => self.keep(stamp, outcome.map(Arc::new).map_err(|error| error.to_string())),
+                    outcome => self.add_to_cache(stamp, outcome.map(Arc::new).map_err(|error| error.to_string())),
                 }
             }
         };
         let plain = plain.map_err(io::Error::other)?;
         let len = plain.metadata()?.len();
-        Ok(Log::new(plain, len, stamp.identity, self.routes.clone()))
+        Ok(Log::new(plain, len, stamp.identity, self.branch_paths.clone()))
     }
 
     /// Closes the copies that nobody has used for a while, which frees their room on the disk.
     pub fn close_unused(&self, now: Instant) {
-        locked(&self.kept).retain(|cached| now < cached.until);
+        locked(&self.cache).retain(|cached| now < cached.expires_at);
     }
 
-    fn recall(&self, stamp: Stamp) -> Option<Result<Arc<File>, String>> {
+    fn cached(&self, stamp: FileStamp) -> Option<Result<Arc<File>, String>> {
         self.close_unused(Instant::now());
-        let mut cache = locked(&self.kept);
+        let mut cache = locked(&self.cache);
         let cached = cache.iter_mut().find(|cached| cached.stamp == stamp)?;
         if cached.plain.is_ok() {
-            cached.until = Instant::now() + KEPT_FOR;
+            cached.expires_at = Instant::now() + CACHE_TTL;
         }
         Some(cached.plain.clone())
     }
 
-    fn keep(&self, stamp: Stamp, plain: Result<Arc<File>, String>) -> Result<Arc<File>, String> {
+    fn add_to_cache(&self, stamp: FileStamp, plain: Result<Arc<File>, String>) -> Result<Arc<File>, String> {
         let len = plain.as_ref().map_or(0, |file| file.metadata().map_or(0, |metadata| metadata.len()));
-        let mut cache = locked(&self.kept);
-        cache.push(Kept { stamp, plain: plain.clone(), len, until: Instant::now() + KEPT_FOR });
-        while cache.len() > MAX_KEPT_FILES || cache.iter().map(|cached| cached.len).sum::<u64>() > MAX_UNPACKED_BYTES {
+        let mut cache = locked(&self.cache);
+        cache.push(UnpackedFile { stamp, plain: plain.clone(), len, expires_at: Instant::now() + CACHE_TTL });
+        while cache.len() > MAX_CACHED_FILES || cache.iter().map(|cached| cached.len).sum::<u64>() > MAX_UNPACKED_BYTES
+        {
             cache.remove(0);
         }
         plain
@@ -110,18 +111,18 @@ impl Unpacker {
         file.rewind()?;
         let mut input = BufReader::new(file);
         if !is_compressed {
-            pour(DecodeReaderBytes::new(&mut input), &mut output, deadline)?;
+            copy_limited(DecodeReaderBytes::new(&mut input), &mut output, deadline)?;
         }
         // The decoder reads one frame, and a file may have many.
         while !input.fill_buf()?.is_empty() {
-            pour(StreamingDecoder::new(&mut input).map_err(io::Error::other)?, &mut output, deadline)?;
+            copy_limited(StreamingDecoder::new(&mut input).map_err(io::Error::other)?, &mut output, deadline)?;
         }
         Ok(output)
     }
 }
 
-fn pour(mut input: impl Read, output: &mut File, deadline: Option<Instant>) -> io::Result<()> {
-    while io::copy(&mut input.by_ref().take(PIECE_BYTES), output)? > 0 {
+fn copy_limited(mut input: impl Read, output: &mut File, deadline: Option<Instant>) -> io::Result<()> {
+    while io::copy(&mut input.by_ref().take(CHUNK_BYTES), output)? > 0 {
         if output.stream_position()? > MAX_UNPACKED_BYTES {
             return Err(io::Error::other("it unpacks to more than 1 GiB"));
         }

@@ -49,7 +49,7 @@ fn lost_contact_is_never_idle(browser: &Browser) {
 
 fn a_blocked_row_keeps_its_place_when_contact_is_lost(browser: &Browser) {
     let (mut lab, _agents) = lab_with(&[(FIRST, "First"), (SECOND, "Second")]);
-    lab.herdr.world().set_status("w1:p2", "blocked");
+    lab.herdr.state().set_status("w1:p2", "blocked");
     let sidecar = lab.serve();
     browser.sign_in(&lab);
     browser.wait("document.title", "(1) Spyglass");

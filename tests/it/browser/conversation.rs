@@ -5,7 +5,7 @@ use super::harness::*;
 on_a_phone!(a_link_outlives_a_provisional_id_and_the_end, a_conversation_leads_to_the_one_that_took_its_pane);
 
 fn a_link_outlives_a_provisional_id_and_the_end(browser: &Browser) {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", None)]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", None)]);
     browser.sign_in(&lab);
     browser.click(".row");
     browser.click("#tab-transcript");
@@ -14,12 +14,12 @@ fn a_link_outlives_a_provisional_id_and_the_end(browser: &Browser) {
     let link = browser.eval("location.href");
 
     lab.prompt(FIRST, "Hello");
-    let agent = lab.hold("w1:p1", FIRST);
+    let agent = lab.spawn_owner("w1:p1", FIRST);
     browser.sees(".message", "Hello");
     assert_ne!(browser.eval("location.href"), link);
 
     drop(agent);
-    lab.herdr.world().close("w1:p1");
+    lab.herdr.state().close("w1:p1");
     browser.sees("#summary", "Ended");
     browser.go("about:blank");
     browser.go(link.as_str().unwrap());
@@ -44,9 +44,9 @@ fn a_conversation_leads_to_the_one_that_took_its_pane(browser: &Browser) {
 
     // Copilot goes on holding the old one, and its title says which it shows.
     lab.prompt(SECOND, "Again");
-    lab.name(SECOND, "New");
+    lab.set_title(SECOND, "New");
     lab.lock(SECOND, agents[0].pid());
-    lab.herdr.world().update("w1:p1", |pane| pane.title = Some("New - GitHub Copilot".to_owned()));
+    lab.herdr.state().update("w1:p1", |pane| pane.title = Some("New - GitHub Copilot".to_owned()));
     browser.sees(".successor", "moved on");
     browser.click(".successor");
     browser.sees("#title", "New");

@@ -214,9 +214,9 @@ pub fn lab_with(conversations: &[(&str, &str)]) -> (Lab, Vec<Process>) {
         let pane = format!("w1:p{}", index + 1);
         lab.prompt(id, "Hello");
         lab.answer(id, "Ready");
-        lab.name(id, title);
-        lab.herdr.world().open(Pane::agent(&pane, "copilot", "idle", Some(id)));
-        lab.hold(&pane, id)
+        lab.set_title(id, title);
+        lab.herdr.state().open(FakePane::agent(&pane, "copilot", "idle", Some(id)));
+        lab.spawn_owner(&pane, id)
     };
     let agents = conversations.iter().enumerate().map(start).collect();
     (lab, agents)

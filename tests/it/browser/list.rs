@@ -10,7 +10,7 @@ fn a_change_arrives_live(browser: &Browser) {
     browser.sign_in(&lab);
     browser.sees_only(".row.idle .title", &["First", "Second"]);
 
-    lab.herdr.world().set_status("w1:p2", "blocked");
+    lab.herdr.state().set_status("w1:p2", "blocked");
     browser.sees_only(".row .title", &["Second", "First"]);
     browser.sees(".group:first-child", "Needs you");
     browser.wait("[document.title, $('#announcer').textContent]", json!(["(1) Spyglass", "Needs you: Second"]));
@@ -23,7 +23,7 @@ fn a_change_arrives_live(browser: &Browser) {
 
     // The row keeps the focus as it moves back to its environment.
     browser.eval("$('.row.blocked').focus()");
-    lab.herdr.world().set_status("w1:p2", "idle");
+    lab.herdr.state().set_status("w1:p2", "idle");
     browser.wait("document.title", "Spyglass");
     browser.press(".row:focus", "\n");
     browser.sees("#title", "Second");
@@ -33,22 +33,22 @@ fn a_change_arrives_live(browser: &Browser) {
 
     lab.prompt(SECOND, "List the files");
     let call = json!({ "toolCallId": "c1", "name": "bash", "arguments": { "command": "ls" } });
-    lab.append(SECOND, "assistant.message", json!({ "content": "", "toolRequests": [call] }));
+    lab.append_event(SECOND, "assistant.message", json!({ "content": "", "toolRequests": [call] }));
     browser.sees("summary", "no result");
     browser.click("summary");
     let result = json!({ "toolCallId": "c1", "success": true, "result": { "content": "notes.txt" } });
-    lab.append(SECOND, "tool.execution_complete", result);
+    lab.append_event(SECOND, "tool.execution_complete", result);
     lab.answer(SECOND, "There is **one**.");
     browser.sees(".markdown strong", "one");
     browser.sees_only("details[open] pre", &["ls", "notes.txt"]);
 }
 
 fn what_needs_you_stays_in_sight(browser: &Browser) {
-    let lab = Lab::new((10..40).map(|number| Pane::agent(&format!("w1:p{number}"), "gemini", "idle", None)));
+    let lab = Lab::new((10..40).map(|number| FakePane::agent(&format!("w1:p{number}"), "gemini", "idle", None)));
     browser.sign_in(&lab);
     browser.sees(".row", "gemini");
     browser.eval("$('#overview-scroll').scrollTop = 800");
-    lab.herdr.world().set_status("w1:p39", "blocked");
+    lab.herdr.state().set_status("w1:p39", "blocked");
     browser.sees_only("#to-waiting", &["↑ 1 needs you"]);
     browser.click("#to-waiting");
     browser.has_in_sight("$('.row.blocked')");

@@ -41,7 +41,9 @@ fn a_search_is_filtered_first_and_outlasts_an_outage(browser: &Browser) {
             lab.answer(id, "needle");
         }
     }
-    lab.herdr.world().open(Pane { title: Some("A needle".into()), ..Pane::agent("w2:p1", "gemini", "idle", None) });
+    lab.herdr
+        .state()
+        .open(FakePane { title: Some("A needle".into()), ..FakePane::agent("w2:p1", "gemini", "idle", None) });
     let sidecar = serve_for_good(&lab);
     browser.sign_in(&lab);
     browser.sees(".row", "A needle");

@@ -23,12 +23,12 @@ fn tabs_share_one_stream(browser: &Browser) {
     }
     browser.click(".row");
     browser.sees(".message", "Ready");
-    lab.herdr.world().set_status("w1:p1", "blocked");
+    lab.herdr.state().set_status("w1:p1", "blocked");
     browser.wait("localStorage.title", "(1) Spyglass");
 
     browser.close_tab();
     browser.turn_to(tabs.pop().unwrap());
-    lab.herdr.world().set_status("w1:p1", "idle");
+    lab.herdr.state().set_status("w1:p1", "idle");
     browser.wait("[document.title, localStorage.title]", json!(["Spyglass", "Spyglass"]));
     browser.click(".row");
     browser.sees(".message", "Ready");

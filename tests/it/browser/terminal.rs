@@ -12,7 +12,7 @@ fn the_terminal_is_coloured_legible_and_opens_at_the_dialog(browser: &Browser) {
     let colours = "\x1b[31ma\x1b[38;5;21mb\x1b[38;2;1;2;3;1mc\x1b[38:2::4:5:6md\x1b[38:5:232me\x1b[0m";
     let dialog = format!("╭{}╮\n│ {:200}│\n│ {:200}│", "─".repeat(201), "Run this?", "1. Yes");
     let screen = format!("{colours}\n{}{dialog}{}", "output\n".repeat(60), "\n".repeat(60));
-    lab.herdr.world().update("w1:p1", |pane| pane.screen = screen);
+    lab.herdr.state().update("w1:p1", |pane| pane.screen = screen);
     browser.sign_in(&lab);
     browser.click(".row");
     browser.click("#tab-terminal");
@@ -39,7 +39,7 @@ fn the_terminal_is_coloured_legible_and_opens_at_the_dialog(browser: &Browser) {
     lab.herdr.start().unwrap();
     browser.wait(place, json!([200, 100]));
 
-    lab.herdr.world().update("w1:p1", |pane| pane.screen = "later".to_owned());
+    lab.herdr.state().update("w1:p1", |pane| pane.screen = "later".to_owned());
     browser.sees(".screen", "later");
     browser.reload();
     browser.sees(".terminal button", "Fit");

@@ -11,7 +11,7 @@ fn hostile_text_stays_text(browser: &Browser) {
     lab.prompt(FIRST, &format!("{html} \x1b[31mred\x07 {}", "long".repeat(200)));
     let markdown = "![pixel](/icon.svg) [bad](javascript:alert(3)) [good](https://example.com/) \u{2066}";
     lab.answer(FIRST, &format!("{html}\n\n{markdown}\n\n```\n</pre><b>{}\n```", "wide ".repeat(200)));
-    lab.herdr.world().update("w1:p1", |pane| pane.screen = format!("{html}\x1b]0;title\x07"));
+    lab.herdr.state().update("w1:p1", |pane| pane.screen = format!("{html}\x1b]0;title\x07"));
     let assert_inert = || {
         assert_eq!(browser.eval("$('#app :is(script, img:not([width]), [onerror], [href^=javascript])')"), Value::Null);
         assert_eq!(browser.eval(r"/[\x07\x1b\u202e\u2066]/.test(document.body.textContent)"), false);
@@ -52,7 +52,7 @@ fn requests_are_whole_and_calls_show_how_they_went(browser: &Browser) {
 
     lab.approve(FIRST, "one");
     let failure = json!({ "toolCallId": "one", "success": false, "error": { "message": "No such file" } });
-    lab.append(FIRST, "tool.execution_complete", failure);
+    lab.append_event(FIRST, "tool.execution_complete", failure);
     browser.sees("#tab-requests", "Requests (1)");
     browser.click("#tab-transcript");
     browser.sees_only("summary .outcome", &["failed", "not answered"]);

@@ -19,7 +19,7 @@ fn assert_may_have_happened(sender: &mut Process, command_id: &str) {
 fn a_connection_that_is_lost_after_the_act_was_handed_over_exits_with_8() {
     let (lab, sidecar, bridge) = lab();
     let mut sender = lab.spawn(&["--json", "--no-start", "send", "native", "hi", "--command-id", "mine"]);
-    bridge.call();
+    bridge.next_call();
     drop(sidecar);
     assert_may_have_happened(&mut sender, "mine");
 }

@@ -10,7 +10,7 @@ mod upgrade;
 use crate::support::{bridge::FakeBridge, *};
 
 fn lab() -> (Lab, Process, FakeBridge) {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
     lab.prompt("native", "earlier");
     lab.answer("native", "earlier answer");
     let sidecar = lab.serve();
@@ -20,7 +20,7 @@ fn lab() -> (Lab, Process, FakeBridge) {
 
 /// Kills the sidecar once an act has reached the bridge, and returns the next sidecar and bridge.
 fn crash_during_call(lab: &Lab, sidecar: Process, bridge: FakeBridge) -> (Process, FakeBridge) {
-    bridge.call();
+    bridge.next_call();
     drop(sidecar);
     drop(bridge);
     (lab.serve(), lab.bridge("w1:p1", "native"))
@@ -51,13 +51,13 @@ fn receipt_becomes(lab: &Lab, command_id: &str, expected: Value) {
 #[test]
 fn an_answer_changes_only_the_request_that_it_names_even_among_identical_ones() {
     let (lab, _sidecar, mut bridge) = lab();
-    bridge.asks(&[("a", "rm x"), ("b", "rm x")]);
+    bridge.report_approvals(&[("a", "rm x"), ("b", "rm x")]);
     let ids = requests(&lab, 2);
     let approver = lab.spawn(&["approve", "native", "--request", &ids[1], "--json"]);
-    let call = bridge.call();
+    let call = bridge.next_call();
     assert_eq!(call["args"], json!({ "request": "b", "answer": { "kind": "approve-once" } }));
-    bridge.asks(&[("a", "rm x")]);
-    bridge.word(&call, "applied");
+    bridge.report_approvals(&[("a", "rm x")]);
+    bridge.reply(&call, "applied");
     assert_includes(&approver.json()["result"], json!({ "state": "applied", "via": "bridge" }));
     assert_eq!(requests(&lab, 1), ids[..1]);
 
@@ -71,11 +71,11 @@ fn an_answer_changes_only_the_request_that_it_names_even_among_identical_ones() 
 #[test]
 fn an_answer_is_refused_if_the_agents_terminal_answered_first() {
     let (lab, _sidecar, mut bridge) = lab();
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     let mut denier = lab.spawn(&["deny", "native", "--request", &requests(&lab, 1)[0], "-m", "no", "--json"]);
-    let call = bridge.call();
+    let call = bridge.next_call();
     assert_eq!(call["args"]["answer"], json!({ "kind": "reject", "feedback": "no" }));
-    bridge.word(&call, "request_gone");
+    bridge.reply(&call, "request_gone");
     assert_eq!(denier.json()["error"]["details"]["reason"], "request_gone");
     assert_eq!(denier.exit_code(), Some(7));
 }
@@ -83,11 +83,11 @@ fn an_answer_is_refused_if_the_agents_terminal_answered_first() {
 #[test]
 fn a_clipped_request_can_only_be_denied() {
     let (lab, _sidecar, mut bridge) = lab();
-    bridge.asks(&[("a", &"x".repeat(100_000))]);
+    bridge.report_approvals(&[("a", &"x".repeat(100_000))]);
     let id = &requests(&lab, 1)[0];
     lab.fails(&["approve", "native", "--request", id], 7, "state_conflict", "request_clipped");
     let _denier = lab.spawn(&["deny", "native", "--request", id]);
-    assert_eq!(bridge.call()["args"]["answer"]["kind"], "reject");
+    assert_eq!(bridge.next_call()["args"]["answer"]["kind"], "reject");
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_form_takes_one_valid_answer_for_each_question() {
     lab.fails(&answer(&["Red", "perhaps", "Small", "3"]), 1, "invalid_request", "wrong_answers");
     let _answerer = lab.spawn(&answer(&["Red, Green", "true", "Small", "3"]));
     let content = json!({ "a": ["Red", "Green"], "b": true, "c": "s", "d": 3 });
-    assert_eq!(bridge.call()["args"]["answer"], json!({ "action": "accept", "content": content }));
+    assert_eq!(bridge.next_call()["args"]["answer"], json!({ "action": "accept", "content": content }));
 }
 
 #[test]
@@ -168,7 +168,7 @@ fn a_prompt_in_flight_at_a_crash_is_settled_from_the_transcript_and_never_sent_a
             lab.prompt("native", "hi");
         } else {
             drop(bridge);
-            lab.herdr.world().close("w1:p1");
+            lab.herdr.state().close("w1:p1");
         }
         receipt_becomes(&lab, "one", json!({ "state": settled }));
     }
@@ -177,11 +177,11 @@ fn a_prompt_in_flight_at_a_crash_is_settled_from_the_transcript_and_never_sent_a
 #[test]
 fn an_answer_in_flight_at_a_crash_is_dropped_if_its_request_returns_under_the_same_id() {
     let (lab, sidecar, mut bridge) = lab();
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     let ids = requests(&lab, 1);
     let _approver = lab.spawn(&["--no-start", "approve", "native", "--request", &ids[0], "--command-id", "one"]);
     let (_sidecar, mut bridge) = crash_during_call(&lab, sidecar, bridge);
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     assert_eq!(requests(&lab, 1), ids);
     receipt_becomes(&lab, "one", json!({ "state": "dropped", "reason": "not_delivered" }));
     bridge.assert_nothing_was_sent(&lab);
@@ -192,17 +192,17 @@ fn an_answer_in_flight_at_a_crash_does_not_take_the_credit_for_a_later_one() {
     let (lab, sidecar, mut bridge) = lab();
     lab.prompt("native", "go");
     lab.ask_to_run("native", "call-a", "ls");
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     let id = &requests(&lab, 1)[0];
     let _approver = lab.spawn(&["--no-start", "approve", "native", "--request", id, "--command-id", "lost"]);
     let (_sidecar, mut bridge) = crash_during_call(&lab, sidecar, bridge);
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     requests(&lab, 1);
     let approver = lab.spawn(&["approve", "native", "--request", id, "--json"]);
     bridge.apply(json!({}));
     assert_eq!(approver.json()["result"]["state"], "applied");
     lab.approve("native", "call-a");
-    lab.append("native", "tool.execution_complete", json!({ "toolCallId": "call-a", "success": true }));
+    lab.append_event("native", "tool.execution_complete", json!({ "toolCallId": "call-a", "success": true }));
     receipt_becomes(&lab, "lost", json!({ "state": "dropped", "reason": "not_delivered" }));
 }
 
@@ -212,16 +212,16 @@ fn a_full_disk_loses_no_queued_prompt_and_queues_none_that_it_refused() {
     let (lab, sidecar, mut bridge) = lab();
     let queue = |id| ["send", "native", "later", "--queue", "--command-id", id];
     let sender = lab.spawn(&[&queue("one")[..], &["--json"]].concat());
-    let call = bridge.call();
+    let call = bridge.next_call();
     // There is room for a part of a transaction, which must not stay.
-    limit_files(sidecar.pid(), Some(10_000));
+    limit_file_size(sidecar.pid(), Some(10_000));
     bridge.state(json!({ "turn": "external" }));
-    bridge.word(&call, "working");
+    bridge.reply(&call, "working");
     assert_eq!(sender.json()["result"]["state"], "queued");
     let error = lab.fails(&queue("two")[..], 2, "environment_error", "file_error");
     assert!(error["message"].as_str().unwrap().ends_with("nothing was sent"), "{error}");
 
-    limit_files(sidecar.pid(), None);
+    limit_file_size(sidecar.pid(), None);
     assert_eq!(control(&lab, "command.get", json!({ "command_id": "two" }))["error"]["code"], "not_found");
     bridge.state(json!({}));
     assert_eq!(bridge.apply(json!({ "turn": "t2" }))["args"]["text"], "later");
@@ -231,8 +231,8 @@ fn a_full_disk_loses_no_queued_prompt_and_queues_none_that_it_refused() {
 fn acts_on_one_conversation_stay_one_at_a_time_when_it_moves_to_another_terminal() {
     let (lab, _sidecar, mut bridge) = lab();
     let first = lab.spawn(&["send", "native", "one", "--json"]);
-    bridge.call();
-    lab.herdr.world().update("w1:p1", |pane| pane.terminal = "restored".to_owned());
+    bridge.next_call();
+    lab.herdr.state().update("w1:p1", |pane| pane.terminal = "restored".to_owned());
     lab.row("native", json!({ "locations": [{ "terminal_id": "restored" }] }));
     let second = lab.spawn(&["send", "native", "two", "--json"]);
     bridge.state(json!({}));
@@ -274,9 +274,9 @@ fn queued_prompts_survive_a_crash_go_in_order_and_can_be_cancelled() {
 fn a_queued_prompt_keeps_waiting_if_a_typed_one_came_first_and_is_never_called_dropped() {
     let (lab, _sidecar, mut bridge) = lab();
     let sender = lab.spawn(&["send", "native", "ours", "--queue", "--command-id", "one", "--json"]);
-    let call = bridge.call();
+    let call = bridge.next_call();
     bridge.state(json!({ "turn": "external" }));
-    bridge.word(&call, "working");
+    bridge.reply(&call, "working");
     assert_eq!(sender.json()["result"]["state"], "queued");
     bridge.state(json!({}));
     assert_eq!(bridge.apply(json!({ "turn": "t2" }))["args"]["text"], "ours");
@@ -302,14 +302,14 @@ fn the_queue_is_held_after_an_interrupt_until_someone_sends_again() {
         assert_eq!(bridge.apply(json!({ "turn": "t2" }))["args"]["text"], "first");
         lab.row("native", json!({ "queued_prompts": [{ "held": false }] }));
         bridge.state(json!({}));
-        assert_eq!(bridge.call()["args"]["text"], "later");
+        assert_eq!(bridge.next_call()["args"]["text"], "later");
     }
 }
 
 #[test]
 fn the_read_channel_serves_no_act() {
     let (lab, _sidecar, mut bridge) = lab();
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     let request_id = &requests(&lab, 1)[0];
     let schemas = std::fs::read_dir(fixture("../schemas")).unwrap().map(|file| file.unwrap().file_name());
     let methods = schemas.filter_map(|name| Some(name.to_str()?.strip_suffix(".params.json")?.to_owned()));
@@ -354,10 +354,10 @@ fn http_status(lab: &Lab, verb: &str, path: &str, body: &str) -> String {
 #[test]
 fn a_bridge_is_believed_only_about_the_conversation_that_its_process_holds() {
     let (lab, _sidecar, mut bridge) = lab();
-    let mut impostor = lab.dial_bridge();
+    let mut impostor = lab.connect_bridge();
     impostor.hello("native");
-    impostor.asks(&[("a", "made up")]);
-    lab.let_it_read(2);
+    impostor.report_approvals(&[("a", "made up")]);
+    lab.wait_for_snapshots(2);
     lab.row("native", json!({ "status": "idle", "requests": [] }));
     bridge.assert_nothing_was_sent(&lab);
 }
@@ -379,9 +379,9 @@ fn a_bridge_that_is_not_understood_or_has_hung_falls_back_to_typing() {
 fn bad_input_on_either_socket_gets_a_clear_error() {
     let (lab, _sidecar, _bridge) = lab();
     for line in ["{]", r#"{"bridge":1}"#, r#"{"bridge":1,"provider":"cobol","session":"s"}"#] {
-        let mut impostor = lab.dial_bridge();
-        impostor.0.say(line);
-        assert_eq!(impostor.call()["error"]["code"], "invalid_request", "{line}");
+        let mut impostor = lab.connect_bridge();
+        impostor.0.write_line(line);
+        assert_eq!(impostor.next_call()["error"]["code"], "invalid_request", "{line}");
     }
     for (params, reason) in [
         (json!({ "target": "native", "text": "no id" }), "invalid_params"),

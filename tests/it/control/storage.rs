@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::lab;
-use crate::support::{device::DEVICES, *};
+use crate::support::{device::DEVICES_CONFIG, *};
 
 #[track_caller]
 fn assert_only_reads(lab: &Lab, reason: &str, file: &str) {
@@ -18,13 +18,13 @@ fn assert_only_reads(lab: &Lab, reason: &str, file: &str) {
     {
         lab.fails(command, 2, "environment_error", reason);
     }
-    assert_eq!(bridge.0.line_if_any(), None);
+    assert_eq!(bridge.0.try_line(), None);
 }
 
 #[test]
 fn a_damaged_database_is_named_and_no_act_happens_twice() {
     let (lab, sidecar, mut bridge) = lab();
-    lab.configure(DEVICES);
+    lab.configure(DEVICES_CONFIG);
     let sender = lab.spawn(&["--json", "send", "native", "hi", "--command-id", "once"]);
     bridge.apply(json!({ "turn": "t1" }));
     sender.json();
@@ -50,7 +50,7 @@ fn a_damaged_file_of_the_last_release_is_named_and_kept() {
         ("managed/a.json", "", "store_damaged"),
     ] {
         let (lab, ..) = lab();
-        lab.configure(DEVICES);
+        lab.configure(DEVICES_CONFIG);
         lab.ok(&["stop"]);
         write(lab.state.join(file), content);
         assert_only_reads(&lab, reason, file);

@@ -3,7 +3,7 @@
 use std::{fs, path::PathBuf};
 
 use super::control;
-use crate::support::{device::DEVICES, *};
+use crate::support::{device::DEVICES_CONFIG, *};
 
 const NATIVE_ID: &str = "c22a20ed-3219-412c-996e-b08df00f59b6";
 
@@ -24,11 +24,11 @@ fn copy(lab: &Lab, prefixes: &[&str], change: impl Fn(String) -> String) {
 /// The recorded Copilot is at a dialog, and the managed agent that runs holds the only slot.
 fn lab() -> Lab {
     let lab =
-        Lab::new([Pane::agent("w1:p1", "copilot", "blocked", Some(NATIVE_ID))]).with("HERDR_BIN_PATH", "/no/herdr");
+        Lab::new([FakePane::agent("w1:p1", "copilot", "blocked", Some(NATIVE_ID))]).with("HERDR_BIN_PATH", "/no/herdr");
     let profile = "[[managed.profiles]]\nname = 'demo'\nagent = 'copilot'\ncwd = '~'";
-    lab.configure(&format!("{DEVICES}[managed]\nmax = 1\n{profile}"));
+    lab.configure(&format!("{DEVICES_CONFIG}[managed]\nmax = 1\n{profile}"));
     // The state was recorded on Linux and on a fixed day. Neither is under test, so both are replaced.
-    let kind = Lab::new([]).kind().to_string();
+    let kind = Lab::new([]).environment_kind().to_string();
     let today = jiff::Timestamp::now().to_string()[..10].to_owned();
     let home = lab.home.to_str().unwrap();
     copy(&lab, &[""], |text| {
@@ -38,7 +38,7 @@ fn lab() -> Lab {
 }
 
 #[track_caller]
-fn assert_is_whole(lab: &Lab) {
+fn assert_fully_migrated(lab: &Lab) {
     for (id, method, state) in [
         ("sent", "prompt.send", "applied"),
         ("unconfirmed", "prompt.send", "unconfirmed"),
@@ -72,7 +72,7 @@ fn assert_is_whole(lab: &Lab) {
 fn everything_opens_and_a_phone_that_was_paired_goes_on_acting() {
     let lab = lab();
     let _sidecar = lab.serve();
-    assert_is_whole(&lab);
+    assert_fully_migrated(&lab);
     assert_eq!(lab.ok(&["send", "w1:p1", "say: hello", "--command-id", "sent"])["state"], "applied");
 
     let address = read_json(lab.state.join("runtime.json"))["devices"].as_str().unwrap().replace("http://", "");
@@ -82,14 +82,14 @@ fn everything_opens_and_a_phone_that_was_paired_goes_on_acting() {
     assert_eq!(phone.post("/v1/control/agent.run", run).json()["conversation"]["queue_position"], 1);
 
     let mut bridge = lab.bridge("w1:p1", NATIVE_ID);
-    bridge.asks(&[("a", "touch two.txt")]);
+    bridge.report_approvals(&[("a", "touch two.txt")]);
     let request = lab.row(NATIVE_ID, json!({ "requests": [{ "answerable": true }] }))["requests"][0]["id"].take();
     let approval = json!({ "command_id": "new", "target": NATIVE_ID, "request_id": request, "decision": "approve" });
     let approving = phone.send_post("/v1/control/request.respond", approval);
-    lab.herdr.world().set_status("w1:p1", "idle");
+    lab.herdr.state().set_status("w1:p1", "idle");
     assert_eq!(bridge.apply(json!({}))["call"], "respond");
     assert_eq!(http::Response::read(approving).json()["state"], "applied");
-    assert_eq!(bridge.call()["args"]["text"], "say: queued by the phone");
+    assert_eq!(bridge.next_call()["args"]["text"], "say: queued by the phone");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_crash_at_any_step_of_the_move_loses_and_doubles_nothing() {
     // The database was being created.
     let lab_before = lab();
     write(lab_before.state.join("state.db.new"), "half a file");
-    assert_is_whole(&lab_before);
+    assert_fully_migrated(&lab_before);
 
     // The content was committed, and all or some of the old files were still there.
     let lab = lab();
@@ -111,7 +111,7 @@ fn a_crash_at_any_step_of_the_move_loses_and_doubles_nothing() {
                 write(path, bytes);
             }
         }
-        assert_is_whole(&lab);
+        assert_fully_migrated(&lab);
     }
 }
 
@@ -120,13 +120,13 @@ fn a_sidecar_that_is_killed_as_it_writes_the_database_loses_nothing() {
     for file in ["state.db.new", "state.db-journal"] {
         let lab = lab();
         let sidecar = lab.spawn(&["serve"]);
-        let deadline = std::time::Instant::now() + PATIENCE;
+        let deadline = std::time::Instant::now() + TEST_TIMEOUT;
         while !lab.state.join(file).exists() && !lab.state.join("runtime.json").exists() {
             assert!(std::time::Instant::now() < deadline);
             std::thread::yield_now();
         }
         drop(sidecar);
-        assert_is_whole(&lab);
+        assert_fully_migrated(&lab);
     }
 }
 
@@ -136,6 +136,6 @@ fn files_with_a_byte_order_mark_crlf_and_a_torn_line_read_like_clean_ones() {
     copy(&lab, &["commands", "audit"], |text| {
         format!("\u{feff}{}\r\n{{\"format\":1,\"rec", text.replace('\n', "\r\n"))
     });
-    assert_is_whole(&lab);
+    assert_fully_migrated(&lab);
     assert_includes(&lab.ok(&["status"])["problems"], json!([{ "kind": "damaged_file" }]));
 }

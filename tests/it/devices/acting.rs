@@ -20,13 +20,13 @@ fn queued_prompt(command_id: &str) -> Value {
 fn an_approval_whose_connection_is_cut_happens_once_and_is_logged_as_the_devices() {
     let (lab, _sidecar, mut bridge) = lab("");
     let phone = lab.pair("Phone", &["--control"]);
-    bridge.asks(&[("a", "rm x")]);
+    bridge.report_approvals(&[("a", "rm x")]);
     let params = approval("c1", &request(&lab, "rm x"));
     let cut = phone.http.send_post("/v1/control/request.respond", &params);
-    let call = bridge.call();
+    let call = bridge.next_call();
     drop(cut);
     bridge.state(json!({}));
-    bridge.word(&call, "applied");
+    bridge.reply(&call, "applied");
     assert_includes(&phone.act("request.respond", params), json!({ "state": "applied", "via": "bridge" }));
     assert_includes(&phone.act("command.get", json!({ "command_id": "c1" })), json!({ "state": "applied" }));
     bridge.assert_nothing_was_sent(&lab);
@@ -37,7 +37,7 @@ fn an_approval_whose_connection_is_cut_happens_once_and_is_logged_as_the_devices
 fn of_two_devices_that_answer_at_once_one_wins() {
     let (lab, _sidecar, mut bridge) = lab("");
     let phones = [lab.pair("One", &["--control"]), lab.pair("Two", &["--control"])];
-    bridge.asks(&[("a", "rm x")]);
+    bridge.report_approvals(&[("a", "rm x")]);
     let id = request(&lab, "rm x");
     let sent = phones.map(|phone| phone.http.send_post("/v1/control/request.respond", approval(&phone.id, &id)));
     bridge.apply(json!({}));
@@ -52,7 +52,7 @@ fn of_two_devices_that_answer_at_once_one_wins() {
 fn a_view_device_is_refused_every_control_method() {
     let (lab, _sidecar, mut bridge) = lab(PROFILE);
     let phone = lab.pair("Phone", &[]);
-    bridge.asks(&[("a", "rm x")]);
+    bridge.report_approvals(&[("a", "rm x")]);
     let params = approval("c1", &request(&lab, "rm x"));
     for method in
         "request.respond prompt.send prompt.cancel turn.interrupt agent.run agent.kill device.invite".split(' ')
@@ -85,13 +85,13 @@ fn a_control_device_may_call_only_the_methods_for_devices() {
         assert_refused(&phone.try_act(method, json!({})), 403, "not_for_devices");
     }
     assert_refused(&phone.try_act("prompt.send", json!([])), 400, "invalid_params");
-    assert_eq!(lab.requests("pane.close"), [Value::Null; 0]);
+    assert_eq!(lab.herdr_requests("pane.close"), [Value::Null; 0]);
     bridge.assert_nothing_was_sent(&lab);
 }
 
 #[test]
 fn a_device_sees_a_peer_and_cannot_act_there() {
-    let far = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("remote"))]);
+    let far = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("remote"))]);
     far.ok(&["start"]);
     let command = json!([binary(), "--home", far.state, "--no-start", "rpc"]);
     let (lab, _sidecar, _bridge) = lab(&format!("[[peers]]\nname = \"far\"\ncommand = {command}\n"));
@@ -99,7 +99,7 @@ fn a_device_sees_a_peer_and_cannot_act_there() {
     eventually(|| phone.http.get("/v1/conversations/remote").status == 200);
     let send = json!({ "command_id": "c", "target": "remote", "text": "hello" });
     assert_refused(&phone.try_act("prompt.send", send), 403, "other_environment");
-    assert_eq!(far.requests("pane.send_input"), [Value::Null; 0]);
+    assert_eq!(far.herdr_requests("pane.send_input"), [Value::Null; 0]);
 }
 
 #[test]
@@ -132,7 +132,7 @@ fn revoking_ends_a_devices_stream_and_what_it_queued_and_nobody_elses() {
     let receipt = kept.act("command.get", json!({ "command_id": "lost" }));
     assert_includes(&receipt, json!({ "state": "dropped", "reason": "device_revoked" }));
     assert_eq!(lost.try_act("prompt.send", queued_prompt("late")).status, 401);
-    bridge.asks(&[("a", "after the revocation")]);
+    bridge.report_approvals(&[("a", "after the revocation")]);
     request(&lab, "after the revocation");
     assert!(events.into_iter().all(|event| !event.to_string().contains("after the revocation")));
     lab.row("native", json!({ "queued_prompts": [{ "text": "kept" }] }));

@@ -21,7 +21,7 @@ fn a_view_device_that_takes_all_it_can_shuts_nobody_else_out() {
 
     assert_eq!(phone.http.events().next().unwrap()["type"], "snapshot");
     lab.ok(&["wait", "native"]);
-    bridge.asks(&[("a", "ls")]);
+    bridge.report_approvals(&[("a", "ls")]);
     let approval =
         json!({ "command_id": "c", "target": "native", "request_id": request(&lab, "ls"), "decision": "approve" });
     let reply = phone.http.send_post("/v1/control/request.respond", approval);

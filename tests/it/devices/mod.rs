@@ -5,12 +5,12 @@ mod limits;
 mod pairing;
 mod push;
 
-use crate::support::{bridge::FakeBridge, device::DEVICES, *};
+use crate::support::{bridge::FakeBridge, device::DEVICES_CONFIG, *};
 
 /// An idle Copilot with a bridge. `more` follows the `[devices]` table.
 fn lab(more: &str) -> (Lab, Process, FakeBridge) {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
-    lab.configure(&format!("{DEVICES}{more}"));
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.configure(&format!("{DEVICES_CONFIG}{more}"));
     lab.prompt("native", "earlier");
     lab.answer("native", "earlier answer");
     let sidecar = lab.serve();

@@ -1,12 +1,12 @@
 use crate::support::{
-    device::{DEVICES, assert_refused},
+    device::{DEVICES_CONFIG, assert_refused},
     http::Http,
     *,
 };
 
 fn lab() -> Lab {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some("native"))]);
-    lab.configure(DEVICES);
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    lab.configure(DEVICES_CONFIG);
     lab
 }
 
@@ -14,7 +14,7 @@ fn try_code(client: &Http, code: &str) -> u16 {
     client.post("/v1/pair", json!({ "code": code, "name": "Phone" })).status
 }
 
-fn announced(lab: &Lab) -> Value {
+fn listener_url(lab: &Lab) -> Value {
     read_json(lab.state.join("runtime.json"))["devices"].take()
 }
 
@@ -22,14 +22,14 @@ fn announced(lab: &Lab) -> Value {
 fn the_listener_is_shut_until_a_pair_and_again_after_the_last_device() {
     let lab = lab();
     lab.ok(&["start"]);
-    assert_eq!(announced(&lab), Value::Null);
+    assert_eq!(listener_url(&lab), Value::Null);
     let phone = lab.pair("Phone", &[]);
-    assert_eq!(announced(&lab), format!("http://{}", phone.http.address));
+    assert_eq!(listener_url(&lab), format!("http://{}", phone.http.address));
     lab.ok(&["devices", "revoke", &phone.id]);
     assert_eq!(phone.http.anonymous().get("/v1/conversations").status, 401);
     lab.ok(&["stop"]);
     lab.ok(&["start"]);
-    assert_eq!(announced(&lab), Value::Null);
+    assert_eq!(listener_url(&lab), Value::Null);
 }
 
 #[test]
@@ -92,7 +92,7 @@ fn a_url_is_allowed_at_once_and_for_good_but_only_for_devices() {
 
     lab.ok(&["stop"]);
     lab.ok(&["start"]);
-    phone.http.address = announced(&lab).as_str().unwrap().replace("http://", "");
+    phone.http.address = listener_url(&lab).as_str().unwrap().replace("http://", "");
     assert_eq!(by_name(&phone.http).get("/v1/conversations").status, 200);
 }
 

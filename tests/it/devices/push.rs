@@ -16,7 +16,7 @@ fn a_request_is_pushed_once_through_reconnects_and_restarts() {
     let (mut lab, sidecar, mut bridge) = lab();
     let phone = lab.pair("Phone", &[]);
     let service = PushService::for_phone(&phone);
-    bridge.asks(&[("a", "ls\nrm x")]);
+    bridge.report_approvals(&[("a", "ls\nrm x")]);
     let expected = json!({ "kind": "request", "request_id": request(&lab, "ls\nrm x"), "title": "earlier" });
     assert_includes(&service.push(1), expected);
 
@@ -32,10 +32,10 @@ fn a_request_is_pushed_once_through_reconnects_and_restarts() {
     drop(bridge);
     let _sidecar = lab.serve();
     let mut bridge = lab.bridge("w1:p1", "native");
-    bridge.asks(&[("a", "ls\nrm x")]);
+    bridge.report_approvals(&[("a", "ls\nrm x")]);
     request(&lab, "ls\nrm x");
-    lab.let_it_read(1);
-    bridge.asks(&[("b", "second")]);
+    lab.wait_for_snapshots(1);
+    bridge.report_approvals(&[("b", "second")]);
     service.push(2);
     assert_eq!(subjects(&service), ["ls↵rm x", "second"]);
 }
@@ -44,15 +44,15 @@ fn a_request_is_pushed_once_through_reconnects_and_restarts() {
 fn a_dialog_without_an_id_is_pushed_once_each_time_it_opens() {
     let (lab, sidecar, _bridge) = lab();
     let service = PushService::for_phone(&lab.pair("Phone", &[]));
-    lab.herdr.world().open(Pane::agent("w2:p1", "gemini", "blocked", Some("other")));
+    lab.herdr.state().open(FakePane::agent("w2:p1", "gemini", "blocked", Some("other")));
     assert_eq!(service.push(1)["body"], "gemini waits for an answer to a dialog");
     drop(sidecar);
     let _sidecar = lab.serve();
     lab.row("other", json!({ "status": "blocked" }));
-    lab.herdr.world().set_status("w2:p1", "working");
+    lab.herdr.state().set_status("w2:p1", "working");
     lab.row("other", json!({ "status": "working" }));
     assert_eq!(service.pushes().len(), 1);
-    lab.herdr.world().set_status("w2:p1", "blocked");
+    lab.herdr.state().set_status("w2:p1", "blocked");
     service.push(2);
 }
 
@@ -60,13 +60,13 @@ fn a_dialog_without_an_id_is_pushed_once_each_time_it_opens() {
 fn a_turns_end_is_pushed() {
     let (lab, _sidecar, bridge) = lab();
     drop(bridge);
-    let holder = lab.dial_bridge();
+    let holder = lab.connect_bridge();
     lab.lock("native", holder.0.pid());
-    lab.herdr.world().update("w1:p1", |pane| pane.foreground = vec![holder.0.pid()]);
+    lab.herdr.state().update("w1:p1", |pane| pane.foreground = vec![holder.0.pid()]);
     let service = PushService::for_phone(&lab.pair("Phone", &[]));
     lab.prompt("native", "go");
     lab.row("native", json!({ "status": "working" }));
-    lab.let_it_read(1);
+    lab.wait_for_snapshots(1);
     lab.answer("native", "All done.");
     assert_includes(&service.push(1), json!({ "kind": "turn", "body": "copilot finished: All done." }));
 }
@@ -81,9 +81,9 @@ fn each_device_is_notified_by_its_settings_and_not_while_its_page_is_in_view() {
     muted.call("push.set", json!({ "muted": true }));
     lab.ok(&["devices", "revoke", &revoked.id]);
     looking.call("device.get", json!({ "looking": true }));
-    bridge.asks(&[("a", "first")]);
+    bridge.report_approvals(&[("a", "first")]);
     assert_includes(&to_hidden.push(1), json!({ "title": "Spyglass", "body": "An agent needs you." }));
-    bridge.asks(&[("b", "second")]);
+    bridge.report_approvals(&[("b", "second")]);
     to_hidden.push(2);
 
     looking.call("device.get", json!({ "looking": false }));
@@ -104,9 +104,9 @@ fn a_busy_service_is_tried_again_unless_the_request_was_settled() {
     let service = PushService::for_phone(&phone);
     let status = || phone.call("device.get", json!({}))["push"]["last_refusal"]["status"].take();
     service.refuse_with(&[503, 429, 429]);
-    bridge.asks(&[("a", "settled")]);
+    bridge.report_approvals(&[("a", "settled")]);
     until(status, Value::is_number);
-    bridge.asks(&[("b", "open")]);
+    bridge.report_approvals(&[("b", "open")]);
     service.push(1);
     assert_eq!(subjects(&service), ["open"]);
     until(status, Value::is_null);

@@ -1,14 +1,14 @@
 //! A real Copilot, driven through `acp` by the protocol's own TypeScript client.
 
 use super::{
-    control::{bridged, enabled, request},
+    control::{fixture_with_control, start_bridged, wait_for_request},
     harness::*,
 };
 
 /// Sends a prompt, and returns all that arrived until its turn ended.
 #[track_caller]
 fn turn(client: &mut Process, text: &str) -> String {
-    client.say(text);
+    client.write_line(text);
     let report = client.json();
     assert_includes(&report, json!({ "stopReason": "end_turn", "permissionRequests": 0 }));
     report["updates"].to_string()
@@ -17,10 +17,10 @@ fn turn(client: &mut Process, text: &str) -> String {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and the packages of .ci/agents"]
 fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_to() {
-    let fixture = enabled(Kind::Copilot);
-    let (agent, id) = bridged(&fixture, Kind::Copilot);
+    let fixture = fixture_with_control(AgentKind::Copilot);
+    let (agent, id) = start_bridged(&fixture, AgentKind::Copilot);
     agent.request_approval("touch notes.txt");
-    let approval = request(&fixture, &id, json!({ "text": "touch notes.txt" }));
+    let approval = wait_for_request(&fixture, &id, json!({ "text": "touch notes.txt" }));
 
     let script = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/agents/acp-client.mjs");
     let mut client =
@@ -40,6 +40,6 @@ fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_t
     agent.shows("From afar");
 
     assert!(turn(&mut client, "ask: Which colour?").contains("/answer"));
-    let question = request(&fixture, &id, json!({ "kind": "question" }));
+    let question = wait_for_request(&fixture, &id, json!({ "kind": "question" }));
     assert!(turn(&mut client, &format!("/answer {question} Blue")).contains("Done."));
 }

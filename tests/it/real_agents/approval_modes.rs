@@ -10,7 +10,7 @@ use super::{
 on_each_agent!(a_mode_from_the_settings_is_seen, a_mode_chosen_in_the_session_is_seen, an_agent_may_prompt_its_equal);
 
 /// The reason for which a prompt is refused if it comes from an agent that asks for every approval.
-fn refusal_of_agents_prompt(fixture: &Desk, id: &str) -> Value {
+fn refusal_of_agents_prompt(fixture: &AgentFixture, id: &str) -> Value {
     // A shell with this name and last word passes for OpenCode's service.
     let service = fixture.home.join("service/opencode");
     if !service.exists() {
@@ -23,57 +23,59 @@ fn refusal_of_agents_prompt(fixture: &Desk, id: &str) -> Value {
 
 /// The mode may be read from another source once the agent has a transcript, so both states are checked.
 #[track_caller]
-fn assert_refused_before_and_after_first_prompt(fixture: &Desk, agent: &Agent) {
+fn assert_refused_before_and_after_first_prompt(fixture: &AgentFixture, agent: &Agent) {
     assert_eq!(refusal_of_agents_prompt(fixture, &agent.id()), "agent_caller");
     let id = agent.chat("Ready");
     assert_eq!(refusal_of_agents_prompt(fixture, &id), "agent_caller");
 }
 
-fn choose_less_strict_mode_in_settings(fixture: &Desk, kind: Kind) {
+fn choose_less_strict_mode_in_settings(fixture: &AgentFixture, kind: AgentKind) {
     match kind {
-        Kind::Copilot => write(fixture.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#),
-        Kind::Claude => {
+        AgentKind::Copilot => {
+            write(fixture.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#)
+        }
+        AgentKind::Claude => {
             let path = fixture.home.join(".claude/settings.json");
             let mut settings = read_json(&path);
             settings["permissions"]["defaultMode"] = "auto".into();
             write(path, settings.to_string());
         }
-        Kind::Codex => {
+        AgentKind::Codex => {
             let path = fixture.home.join(".codex/config.toml");
             let config = fs::read_to_string(&path).unwrap();
             write(path, format!("sandbox_mode = \"danger-full-access\"\n{config}"));
         }
-        Kind::OpenCode => unreachable!("no agent may prompt OpenCode"),
+        AgentKind::OpenCode => unreachable!("no agent may prompt OpenCode"),
     }
 }
 
 fn choose_less_strict_mode_in_session(agent: &Agent) {
     match agent.kind {
-        Kind::Copilot => {
+        AgentKind::Copilot => {
             agent.submit("/allow-all on");
             agent.shows("· Allow All ·");
         }
         // These are the bytes of Shift+Tab.
-        Kind::Claude => agent.write_until("\x1b[Z", |screen| screen.contains("accept edits on")),
-        Kind::Codex => {
+        AgentKind::Claude => agent.write_until("\x1b[Z", |screen| screen.contains("accept edits on")),
+        AgentKind::Codex => {
             agent.submit("/permissions");
             agent.shows("Update Model Permissions");
             agent.press_until("2", |screen| screen.contains("requested: Approve for me"));
         }
-        Kind::OpenCode => unreachable!("no agent may prompt OpenCode"),
+        AgentKind::OpenCode => unreachable!("no agent may prompt OpenCode"),
     }
 }
 
-fn a_mode_from_the_settings_is_seen(kind: Kind) {
-    let fixture = Desk::new();
+fn a_mode_from_the_settings_is_seen(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     choose_less_strict_mode_in_settings(&fixture, kind);
     let agent = fixture.start(kind);
     assert_refused_before_and_after_first_prompt(&fixture, &agent);
 }
 
-fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
-    let fixture = Desk::new();
-    let strict = if kind == Kind::Codex { "codex --sandbox read-only" } else { kind.name() };
+fn a_mode_chosen_in_the_session_is_seen(kind: AgentKind) {
+    let fixture = AgentFixture::new();
+    let strict = if kind == AgentKind::Codex { "codex --sandbox read-only" } else { kind.name() };
     let unused = fixture.start_with(kind, strict);
     choose_less_strict_mode_in_session(&unused);
     assert_eq!(refusal_of_agents_prompt(&fixture, &unused.id()), "agent_caller");
@@ -86,15 +88,15 @@ fn a_mode_chosen_in_the_session_is_seen(kind: Kind) {
     let revision = fixture.row(&id, json!({}))["transcript_revision"].take();
     choose_less_strict_mode_in_session(&agent);
     // The other agents' modes are read from their transcripts, which may be written just after the screen is drawn.
-    if kind != Kind::Claude {
+    if kind != AgentKind::Claude {
         until(|| fixture.row(&id, json!({})), |row| row["transcript_revision"] != revision);
     }
     assert_eq!(refusal_of_agents_prompt(&fixture, &id), "agent_caller");
 }
 
-fn an_agent_may_prompt_its_equal(kind: Kind) {
-    let fixture = Desk::new();
-    if kind != Kind::Copilot {
+fn an_agent_may_prompt_its_equal(kind: AgentKind) {
+    let fixture = AgentFixture::new();
+    if kind != AgentKind::Copilot {
         allow_only_spyglass(&fixture, kind);
     }
     choose_less_strict_mode_in_settings(&fixture, kind);
@@ -104,7 +106,7 @@ fn an_agent_may_prompt_its_equal(kind: Kind) {
     let target = target.chat("Second");
     assert_eq!(refusal_of_agents_prompt(&fixture, &target), "agent_caller");
     run_as(&fixture, &caller, &format!("send {target} hello"), json!({ "event": "applied" }));
-    if kind == Kind::Codex {
+    if kind == AgentKind::Codex {
         // The daemon's command could now be this stricter conversation's.
         fixture.start_with(kind, "codex --sandbox read-only").chat("Third");
         run_as(&fixture, &caller, &format!("send {target} hello"), json!({ "reason": "agent_caller" }));
@@ -114,18 +116,18 @@ fn an_agent_may_prompt_its_equal(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn copilots_variable_that_allows_all_is_seen() {
-    let fixture = Desk::new();
-    let agent = fixture.start_with(Kind::Copilot, "COPILOT_ALLOW_ALL=1 copilot");
+    let fixture = AgentFixture::new();
+    let agent = fixture.start_with(AgentKind::Copilot, "COPILOT_ALLOW_ALL=1 copilot");
     assert_refused_before_and_after_first_prompt(&fixture, &agent);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
-    let fixture = Yard::new("");
-    allow_only_spyglass(&fixture, Kind::Claude);
-    choose_less_strict_mode_in_settings(&fixture, Kind::Copilot);
-    let parent = fixture.start(Kind::Claude);
+    let fixture = ManagedFixture::new("");
+    allow_only_spyglass(&fixture, AgentKind::Claude);
+    choose_less_strict_mode_in_settings(&fixture, AgentKind::Copilot);
+    let parent = fixture.start(AgentKind::Claude);
     let id = parent.chat("Ready");
     let refused = json!({ "event": "dropped", "reason": "agent_caller" });
     run_as(&fixture, &id, "ask -a copilot 'run: touch escaped'", refused);
@@ -137,18 +139,18 @@ fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_codex_that_may_write_in_its_sandbox_takes_no_prompt_from_an_agent_that_asks() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Codex);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Codex);
     assert_refused_before_and_after_first_prompt(&fixture, &agent);
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_codex_child_writes_unasked_only_if_its_parent_may_on_real_herdr() {
-    let fixture = Yard::new("");
-    allow_only_spyglass(&fixture, Kind::Claude);
+    let fixture = ManagedFixture::new("");
+    allow_only_spyglass(&fixture, AgentKind::Claude);
     for (mode, may_write) in [("manual", false), ("acceptEdits", true)] {
-        let parent = fixture.start_with(Kind::Claude, "claude --permission-mode manual");
+        let parent = fixture.start_with(AgentKind::Claude, "claude --permission-mode manual");
         let id = parent.chat("Ready");
         if may_write {
             choose_less_strict_mode_in_session(&parent);

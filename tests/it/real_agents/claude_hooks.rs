@@ -3,19 +3,19 @@
 use std::fs;
 
 use super::{
-    control::{apply, enabled, request},
+    control::{apply, fixture_with_control, wait_for_request},
     harness::*,
 };
 
 /// Settings with one hook, which allows a call if its input has the word `harmless`.
-fn allowing(matcher: &str) -> String {
+fn allow_hook_settings(matcher: &str) -> String {
     let allow = json!({ "hookEventName": "PermissionRequest", "decision": { "behavior": "allow" } });
     let command = format!("if grep -q harmless; then echo '{}'; fi", json!({ "hookSpecificOutput": allow }));
     let group = json!({ "matcher": matcher, "hooks": [{ "type": "command", "command": command }] });
     json!({ "hooks": { "PermissionRequest": [group] } }).to_string()
 }
 
-fn add_plugin(fixture: &Desk, folder: &str, hooks: &str) {
+fn add_plugin(fixture: &AgentFixture, folder: &str, hooks: &str) {
     let folder = fixture.home.join(folder);
     let name = folder.file_name().unwrap().to_str().unwrap();
     write(folder.join(".claude-plugin/plugin.json"), json!({ "name": name }).to_string());
@@ -23,24 +23,24 @@ fn add_plugin(fixture: &Desk, folder: &str, hooks: &str) {
 }
 
 /// Adds a mod that makes Claude Code wait for all hooks, as the mod for an organization's policy does.
-fn add_mod(fixture: &Desk, folder: &str) {
+fn add_mod(fixture: &AgentFixture, folder: &str) {
     add_plugin(fixture, folder, &json!({ "modules": ["./mod.js"] }).to_string());
     let code = r#"export function register(on) { on("classic.*", ($, event, next) => next(event)); }"#;
     write(fixture.home.join(folder).join("hooks/mod.js"), code);
 }
 
 #[track_caller]
-fn assert_the_other_hook_allows(fixture: &Desk, agent: &Agent) {
+fn assert_the_other_hook_allows(fixture: &AgentFixture, agent: &Agent) {
     agent.submit("run: touch harmless");
     agent.shows("Allowed by PermissionRequest hook");
     eventually(|| fixture.project().join("harmless").exists());
 }
 
 #[track_caller]
-fn assert_we_can_approve(fixture: &Desk, agent: &Agent) {
+fn assert_we_can_approve(fixture: &AgentFixture, agent: &Agent) {
     let id = agent.chat("Ready");
     agent.request_approval("touch other");
-    apply(fixture, &["approve", &id, "--request", &request(fixture, &id, json!({}))]);
+    apply(fixture, &["approve", &id, "--request", &wait_for_request(fixture, &id, json!({}))]);
     fixture.row(&id, json!({ "status": "idle", "last_message": "Done." }));
     assert!(fixture.project().join("other").exists());
 }
@@ -48,9 +48,9 @@ fn assert_we_can_approve(fixture: &Desk, agent: &Agent) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn both_hooks_can_answer_where_claude_code_takes_the_first_decision() {
-    let fixture = enabled(Kind::Claude);
-    write(fixture.project().join(".claude/settings.json"), allowing("*"));
-    let agent = fixture.start(Kind::Claude);
+    let fixture = fixture_with_control(AgentKind::Claude);
+    write(fixture.project().join(".claude/settings.json"), allow_hook_settings("*"));
+    let agent = fixture.start(AgentKind::Claude);
     assert_we_can_approve(&fixture, &agent);
     assert_the_other_hook_allows(&fixture, &agent);
 }
@@ -58,10 +58,10 @@ fn both_hooks_can_answer_where_claude_code_takes_the_first_decision() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_hook_in_settings_is_not_held_up_after_a_mod_that_waits_for_all() {
-    let fixture = enabled(Kind::Claude);
+    let fixture = fixture_with_control(AgentKind::Claude);
     add_mod(&fixture, "first");
-    write(fixture.home.join("more.json"), allowing("Bash"));
-    let agent = fixture.start_with(Kind::Claude, "claude --plugin-dir ~/first --settings ~/more.json");
+    write(fixture.home.join("more.json"), allow_hook_settings("Bash"));
+    let agent = fixture.start_with(AgentKind::Claude, "claude --plugin-dir ~/first --settings ~/more.json");
     assert_the_other_hook_allows(&fixture, &agent);
 
     agent.row(json!({ "status": "idle", "last_message": "Done." }));
@@ -74,29 +74,29 @@ fn a_hook_in_settings_is_not_held_up_after_a_mod_that_waits_for_all() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_plugins_hook_is_not_held_up_before_a_mod_that_waits_for_all() {
-    let fixture = enabled(Kind::Claude);
+    let fixture = fixture_with_control(AgentKind::Claude);
     fs::rename(fixture.home.join(".claude/skills/herdr-spyglass"), fixture.home.join("ours")).unwrap();
     add_mod(&fixture, ".claude/skills/later");
-    add_plugin(&fixture, ".claude/skills/allowing", &allowing("*"));
-    assert_the_other_hook_allows(&fixture, &fixture.start_with(Kind::Claude, "claude --plugin-dir ~/ours"));
+    add_plugin(&fixture, ".claude/skills/allowing", &allow_hook_settings("*"));
+    assert_the_other_hook_allows(&fixture, &fixture.start_with(AgentKind::Claude, "claude --plugin-dir ~/ours"));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_projects_hook_is_not_held_up_without_our_mod() {
-    let fixture = enabled(Kind::Claude);
+    let fixture = fixture_with_control(AgentKind::Claude);
     let manifest = fixture.home.join(".claude/skills/herdr-spyglass/hooks/hooks.json");
     write(&manifest, json!({ "hooks": read_json(&manifest)["hooks"] }).to_string());
     add_mod(&fixture, ".claude/skills/waiting");
-    write(fixture.project().join(".claude/settings.json"), allowing("*"));
-    assert_the_other_hook_allows(&fixture, &fixture.start(Kind::Claude));
+    write(fixture.project().join(".claude/settings.json"), allow_hook_settings("*"));
+    assert_the_other_hook_allows(&fixture, &fixture.start(AgentKind::Claude));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_hook_for_another_tool_leaves_the_request_to_us() {
-    let fixture = enabled(Kind::Claude);
+    let fixture = fixture_with_control(AgentKind::Claude);
     add_mod(&fixture, "first");
-    write(fixture.project().join(".claude/settings.json"), allowing("Edit|Write"));
-    assert_we_can_approve(&fixture, &fixture.start_with(Kind::Claude, "claude --plugin-dir ~/first"));
+    write(fixture.project().join(".claude/settings.json"), allow_hook_settings("Edit|Write"));
+    assert_we_can_approve(&fixture, &fixture.start_with(AgentKind::Claude, "claude --plugin-dir ~/first"));
 }

@@ -3,7 +3,7 @@
 use super::harness::*;
 
 #[track_caller]
-fn row_with(fixture: &Desk, expected: &Value) -> Value {
+fn row_with(fixture: &AgentFixture, expected: &Value) -> Value {
     let rows = until(|| fixture.rows(), |rows| rows.iter().any(|row| includes(row, expected)));
     rows.into_iter().find(|row| includes(row, expected)).unwrap()
 }
@@ -15,8 +15,8 @@ fn blocked_job(command: &str) -> Value {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn the_left_arrow_moves_a_conversation_to_a_job_that_the_pane_can_open() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Claude);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Claude);
     let old = agent.chat("hello");
     agent.press_until("left", |screen| screen.contains("moved to the background"));
     fixture.row(&old, json!({ "status": "ended", "notes": [{ "kind": "moved_to_job" }] }));
@@ -40,15 +40,15 @@ fn the_left_arrow_moves_a_conversation_to_a_job_that_the_pane_can_open() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_job_from_bg_is_listed_while_blocked_and_is_on_screen_once_attached() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Claude);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Claude);
     let old = agent.chat("hello");
     agent.submit("/bg run: touch later.txt");
     let job = row_with(&fixture, &blocked_job("touch later.txt"));
     fixture.row(&old, json!({ "status": "ended" }));
 
     let (_, job_id) = job["path"].as_str().unwrap().split_once("job_").unwrap();
-    let viewer = fixture.open(Kind::Claude, &format!("claude attach {job_id}"));
+    let viewer = fixture.open(AgentKind::Claude, &format!("claude attach {job_id}"));
     viewer.shows("1. Yes");
     viewer.row(json!({ "id": job["id"], "locations": [{ "on_screen": true }], "owner": { "kind": "herdr_pane" } }));
     viewer.confirm();

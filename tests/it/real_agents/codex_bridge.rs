@@ -5,20 +5,20 @@ use std::fs;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::{
-    control::{apply, bridged, enabled, own_sidecar, request},
+    control::{apply, fixture_with_control, restart_sidecar_as_child, start_bridged, wait_for_request},
     harness::*,
 };
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn enabling_and_disabling_take_effect_at_once_and_a_request_keeps_its_id() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Codex);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Codex);
     agent.request_approval("touch approved");
     let seen = agent.row(json!({ "requests": [{ "answerable": false }], "control": { "reason": "no_bridge" } }));
     let id = seen["id"].as_str().unwrap();
     fixture.ok(&["control", "enable", "codex", "--yes"]);
-    let asked = request(&fixture, id, json!({ "id": seen["requests"][0]["id"], "text": "touch approved" }));
+    let asked = wait_for_request(&fixture, id, json!({ "id": seen["requests"][0]["id"], "text": "touch approved" }));
     fixture.row(id, json!({ "turn": seen["turn"] }));
     apply(&fixture, &["approve", id, "--request", &asked]);
     agent.shows("Done.");
@@ -29,25 +29,25 @@ fn enabling_and_disabling_take_effect_at_once_and_a_request_keeps_its_id() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
-    let fixture = enabled(Kind::Codex);
-    let agent = fixture.start(Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
+    let agent = fixture.start(AgentKind::Codex);
     let id = agent.row(json!({ "control": { "via": "bridge" } }))["id"].as_str().unwrap().to_owned();
     // Codex's sandbox keeps `.git` read-only, so this edit needs an approval.
     let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: .git/new.txt\n+two  spaces\n*** End Patch\nEND";
     apply(&fixture, &["send", &id, &format!("tool: exec_command {}", json!({ "cmd": patch }))]);
     let file = fixture.project().join(".git/new.txt");
     let diff = format!("--- /dev/null\n+++ {}\n+two  spaces\n", file.display());
-    let edit = request(&fixture, &id, json!({ "text": file, "diff": diff }));
+    let edit = wait_for_request(&fixture, &id, json!({ "text": file, "diff": diff }));
     fixture.ok(&["stop"]);
-    assert_eq!(request(&fixture, &id, json!({ "diff": diff })), edit);
+    assert_eq!(wait_for_request(&fixture, &id, json!({ "diff": diff })), edit);
     apply(&fixture, &["approve", &id, "--request", &edit]);
     fixture.row(&id, json!({ "status": "idle" }));
     assert_eq!(fs::read_to_string(file).unwrap(), "two  spaces\n");
 
     apply(&fixture, &["send", &id, r#"tool: multi_agent_v1.spawn_agent {"message":"run: echo once >>below"}"#]);
-    let asked = request(&fixture, &id, json!({ "text": "echo once >>below", "subagent": true }));
+    let asked = wait_for_request(&fixture, &id, json!({ "text": "echo once >>below", "subagent": true }));
     fixture.ok(&["stop"]);
-    assert_eq!(request(&fixture, &id, json!({ "subagent": true })), asked);
+    assert_eq!(wait_for_request(&fixture, &id, json!({ "subagent": true })), asked);
     let receipt = fixture.ok(&["approve", &id, "--request", &asked]);
     assert!(receipt["state"] == "applied" && receipt["note"].as_str().unwrap().contains("dialog open"));
     fixture.row(&id, json!({ "requests": [], "background_work": false }));
@@ -60,8 +60,8 @@ fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_command_that_outlives_its_turn_is_background_work_and_survives_an_interrupt() {
-    let fixture = enabled(Kind::Codex);
-    let (_agent, id) = bridged(&fixture, Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
+    let (_agent, id) = start_bridged(&fixture, AgentKind::Codex);
     let call = json!({ "cmd": "until [ -e enough ]; do sleep 0.1; done", "yield_time_ms": 250 });
     apply(&fixture, &["send", &id, &format!("tool: exec_command {call}")]);
     let busy = json!({ "status": "working", "turn": null, "background_work": true });
@@ -76,8 +76,8 @@ fn a_command_that_outlives_its_turn_is_background_work_and_survives_an_interrupt
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_thread_that_has_left_the_screen_is_let_go_and_one_without_the_daemon_says_so() {
-    let fixture = enabled(Kind::Codex);
-    let (agent, old) = bridged(&fixture, Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
+    let (agent, old) = start_bridged(&fixture, AgentKind::Codex);
     let native = fixture.row(&old, json!({}))["native_session_id"].as_str().unwrap().to_owned();
     let loaded_at = || {
         let lock = fixture.home.join(format!(".codex/thread-writer-locks/{native}.lock"));
@@ -92,7 +92,7 @@ fn a_thread_that_has_left_the_screen_is_let_go_and_one_without_the_daemon_says_s
     until(loaded_at, |at| *at > first_loaded_at);
     fixture.row(&old, json!({ "control": { "via": "bridge" } }));
 
-    let alone = fixture.start_with(Kind::Codex, "codex --no-daemon");
+    let alone = fixture.start_with(AgentKind::Codex, "codex --no-daemon");
     let row = alone.row(json!({ "status": "idle", "control": { "via": "keys", "reason": "no_daemon" } }));
     assert_eq!(fixture.text(&["send", row["id"].as_str().unwrap(), "say: Typed", "--print"]), "Typed\n");
 }
@@ -100,13 +100,13 @@ fn a_thread_that_has_left_the_screen_is_let_go_and_one_without_the_daemon_says_s
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn killing_a_codex_ends_its_turn_in_the_daemon_and_leaves_the_other() {
-    let fixture = enabled(Kind::Codex);
-    let (other, other_id) = bridged(&fixture, Kind::Codex);
-    let (_agent, id) = bridged(&fixture, Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
+    let (other, other_id) = start_bridged(&fixture, AgentKind::Codex);
+    let (_agent, id) = start_bridged(&fixture, AgentKind::Codex);
     apply(&fixture, &["send", &other_id, "run: touch same"]);
     apply(&fixture, &["send", &id, "run: touch same"]);
-    let others = request(&fixture, &other_id, json!({}));
-    request(&fixture, &id, json!({}));
+    let others = wait_for_request(&fixture, &other_id, json!({}));
+    wait_for_request(&fixture, &id, json!({}));
     fixture.fails(&["approve", &id, "--request", &others], 7, "state_conflict", "request_gone");
     fixture.ok(&["kill", &id, "--force"]);
     fixture.row(&id, json!({ "status": "ended", "last_turn": { "outcome": "interrupted" } }));
@@ -117,23 +117,23 @@ fn killing_a_codex_ends_its_turn_in_the_daemon_and_leaves_the_other() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_turn_and_a_question_outlast_a_sidecar_that_is_stopped_or_killed() {
-    let fixture = enabled(Kind::Codex);
-    let sidecar = own_sidecar(&fixture);
-    let (agent, id) = bridged(&fixture, Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
+    let sidecar = restart_sidecar_as_child(&fixture);
+    let (agent, id) = start_bridged(&fixture, AgentKind::Codex);
     agent.raise_question("First?");
-    let first = request(&fixture, &id, json!({ "text": "First?" }));
+    let first = wait_for_request(&fixture, &id, json!({ "text": "First?" }));
     sidecar.signal(Signal::STOP);
     agent.confirm();
     agent.shows("Done.");
     agent.raise_question("Second?");
     sidecar.signal(Signal::CONT);
     fixture.fails(&["answer", &id, "Blue", "--request", &first], 7, "state_conflict", "request_gone");
-    let second = request(&fixture, &id, json!({ "text": "Second?" }));
+    let second = wait_for_request(&fixture, &id, json!({ "text": "Second?" }));
     drop(sidecar);
     apply(&fixture, &["deny", &id, "--request", &second]);
     fixture.row(&id, json!({ "status": "idle" }));
 
-    let sidecar = own_sidecar(&fixture);
+    let sidecar = restart_sidecar_as_child(&fixture);
     fixture.row(&id, json!({ "control": { "via": "bridge" } }));
     apply(&fixture, &["send", &id, "slow: 600"]);
     let turn = fixture.row(&id, json!({ "status": "working" }))["turn"]["id"].take();
@@ -144,7 +144,7 @@ fn a_turn_and_a_question_outlast_a_sidecar_that_is_stopped_or_killed() {
 }
 
 /// Signals the daemon that this fixture's first Codex has started.
-fn signal_daemon(fixture: &Desk, signal: Signal) {
+fn signal_daemon(fixture: &AgentFixture, signal: Signal) {
     let pid = read_json(fixture.home.join(".codex/app-server-daemon/daemon.pid"))["pid"].as_u64().unwrap() as u32;
     assert!(fixture.processes().contains(&pid));
     kill_process(Pid::from_raw(pid as i32).unwrap(), signal).unwrap();
@@ -153,16 +153,16 @@ fn signal_daemon(fixture: &Desk, signal: Signal) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn an_act_that_meets_a_stalled_daemon_is_unconfirmed_and_never_happens_twice() {
-    let fixture = enabled(Kind::Codex);
-    let sidecar = own_sidecar(&fixture);
-    let (agent, id) = bridged(&fixture, Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
+    let sidecar = restart_sidecar_as_child(&fixture);
+    let (agent, id) = start_bridged(&fixture, AgentKind::Codex);
     let send = ["send", &id, "run: echo once >>ran", "--command-id", "late"];
     signal_daemon(&fixture, Signal::STOP);
     assert_eq!(fixture.receipt(&send)["state"], "unconfirmed");
     signal_daemon(&fixture, Signal::CONT);
     until(|| fixture.receipt(&send), |receipt| receipt["state"] == "applied");
 
-    let approve = ["approve", &id, "--request", &request(&fixture, &id, json!({})), "--command-id", "lost"];
+    let approve = ["approve", &id, "--request", &wait_for_request(&fixture, &id, json!({})), "--command-id", "lost"];
     signal_daemon(&fixture, Signal::STOP);
     assert_eq!(fixture.receipt(&approve)["state"], "unconfirmed");
     drop(sidecar);

@@ -16,16 +16,18 @@ on_each_bridged_agent!(
     dialogs_work_in_the_terminal_while_the_sidecar_is_stopped,
 );
 
-pub fn enabled(kind: Kind) -> Desk {
-    let fixture = Desk::new();
+pub fn fixture_with_control(kind: AgentKind) -> AgentFixture {
+    let fixture = AgentFixture::new();
     fixture.ok(&["control", "enable", kind.name(), "--yes"]);
     fixture
 }
 
 /// Starts an agent with its bridge and completes one turn. Returns the agent and the id of its conversation.
-pub fn bridged(fixture: &Desk, kind: Kind) -> (Agent<'_>, String) {
+pub fn start_bridged(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
     let agent = match kind {
-        Kind::Copilot => fixture.start_with(kind, "copilot --allow-tool='extension-permission-access(user:spyglass)'"),
+        AgentKind::Copilot => {
+            fixture.start_with(kind, "copilot --allow-tool='extension-permission-access(user:spyglass)'")
+        }
         _ => fixture.start(kind),
     };
     let id = agent.chat("Ready");
@@ -35,7 +37,7 @@ pub fn bridged(fixture: &Desk, kind: Kind) -> (Agent<'_>, String) {
 
 /// Waits for the conversation's one request, and returns its id.
 #[track_caller]
-pub fn request(fixture: &Desk, id: &str, mut expected: Value) -> String {
+pub fn wait_for_request(fixture: &AgentFixture, id: &str, mut expected: Value) -> String {
     expected["answerable"] = true.into();
     fixture.row(id, json!({ "status": "blocked", "requests": [expected] }))["requests"][0]["id"]
         .as_str()
@@ -44,13 +46,13 @@ pub fn request(fixture: &Desk, id: &str, mut expected: Value) -> String {
 }
 
 #[track_caller]
-pub fn apply(fixture: &Desk, args: &[&str]) {
+pub fn apply(fixture: &AgentFixture, args: &[&str]) {
     assert_includes(&fixture.ok(args), json!({ "state": "applied", "via": "bridge" }));
 }
 
-fn two_agents_each_answer_their_own_prompts_and_a_draft_survives(kind: Kind) {
-    let fixture = enabled(kind);
-    let agents = [bridged(&fixture, kind), bridged(&fixture, kind)];
+fn two_agents_each_answer_their_own_prompts_and_a_draft_survives(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let agents = [start_bridged(&fixture, kind), start_bridged(&fixture, kind)];
     agents[0].0.type_text("half-typed");
     for round in 0..4 {
         for (_, id) in &agents {
@@ -68,11 +70,11 @@ fn two_agents_each_answer_their_own_prompts_and_a_draft_survives(kind: Kind) {
     assert_eq!(fixture.messages(&agents[0].1).len(), 10);
 }
 
-fn an_approval_is_given_once_and_a_denial_runs_nothing(kind: Kind) {
-    let fixture = enabled(kind);
-    let (agent, id) = bridged(&fixture, kind);
+fn an_approval_is_given_once_and_a_denial_runs_nothing(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (agent, id) = start_bridged(&fixture, kind);
     fixture.fails(&["send", &id, "run: touch approved", "--print"], 4, "blocked", "blocked");
-    let first = request(&fixture, &id, json!({ "kind": "approval" }));
+    let first = wait_for_request(&fixture, &id, json!({ "kind": "approval" }));
     assert!(fixture.text(&["requests"]).contains("touch approved"));
     fixture.row(&id, json!({ "turn": { "external": false } }));
     apply(&fixture, &["approve", &id, "--request", &first]);
@@ -81,7 +83,7 @@ fn an_approval_is_given_once_and_a_denial_runs_nothing(kind: Kind) {
     std::fs::remove_file(fixture.project().join("approved")).unwrap();
 
     apply(&fixture, &["send", &id, "run: touch approved"]);
-    let second = request(&fixture, &id, json!({}));
+    let second = wait_for_request(&fixture, &id, json!({}));
     fixture.fails(&["approve", &id, "--request", &first], 7, "state_conflict", "request_gone");
     let receipt = fixture.ok(&["deny", &id, "--request", &second, "--message", "Not that file"]);
     assert_eq!(receipt["state"], "applied");
@@ -91,20 +93,21 @@ fn an_approval_is_given_once_and_a_denial_runs_nothing(kind: Kind) {
     eventually(|| receipt["note"].is_string() || fixture.text(&["logs", &id]).contains("Not that file"));
 }
 
-fn a_question_is_answered(kind: Kind) {
-    let fixture = enabled(kind);
-    let (agent, id) = bridged(&fixture, kind);
+fn a_question_is_answered(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (agent, id) = start_bridged(&fixture, kind);
     agent.raise_question("Which colour?");
-    let asked = request(&fixture, &id, json!({ "kind": "question", "questions": [{ "options": ["Red", "Blue"] }] }));
+    let asked =
+        wait_for_request(&fixture, &id, json!({ "kind": "question", "questions": [{ "options": ["Red", "Blue"] }] }));
     apply(&fixture, &["answer", &id, "Blue", "--request", &asked]);
     agent.shows("Done.");
     let is_result = |entry: &Value| entry["kind"] == "tool_result" && entry["text"].as_str().unwrap().contains("Blue");
     until(|| fixture.ok(&["logs", &id]), |logs| logs["entries"].as_array().unwrap().iter().any(is_result));
 }
 
-fn an_interrupt_ends_the_turn_its_dialog_and_its_command(kind: Kind) {
-    let fixture = enabled(kind);
-    let (agent, id) = bridged(&fixture, kind);
+fn an_interrupt_ends_the_turn_its_dialog_and_its_command(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (agent, id) = start_bridged(&fixture, kind);
     let interrupt = || {
         apply(&fixture, &["interrupt", &id]);
         fixture.row(&id, json!({ "status": "idle", "requests": [], "last_turn": { "outcome": "interrupted" } }));
@@ -116,29 +119,29 @@ fn an_interrupt_ends_the_turn_its_dialog_and_its_command(kind: Kind) {
     fixture.fails(&["interrupt", &id], 7, "state_conflict", "turn_over");
 
     apply(&fixture, &["send", &id, "run: touch never"]);
-    let withdrawn = request(&fixture, &id, json!({}));
+    let withdrawn = wait_for_request(&fixture, &id, json!({}));
     interrupt();
     fixture.fails(&["approve", &id, "--request", &withdrawn], 7, "state_conflict", "request_gone");
 
     apply(&fixture, &["send", &id, "run: touch begun; sh -c 'echo $$ >pid; exec sleep 600'"]);
-    apply(&fixture, &["approve", &id, "--request", &request(&fixture, &id, json!({}))]);
+    apply(&fixture, &["approve", &id, "--request", &wait_for_request(&fixture, &id, json!({}))]);
     let pid =
         until(|| std::fs::read_to_string(fixture.project().join("pid")).unwrap_or_default(), |pid| pid.ends_with('\n'));
     interrupt();
     eventually(|| !fixture.processes().contains(&pid.trim().parse().unwrap()));
 
     agent.raise_question("Which colour?");
-    request(&fixture, &id, json!({ "kind": "question" }));
+    wait_for_request(&fixture, &id, json!({ "kind": "question" }));
     interrupt();
     agent.chat("Still here");
     assert!(!fixture.project().join("never").exists());
 }
 
-fn an_answer_after_one_in_the_terminal_is_refused(kind: Kind) {
-    let fixture = enabled(kind);
-    let (agent, id) = bridged(&fixture, kind);
+fn an_answer_after_one_in_the_terminal_is_refused(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (agent, id) = start_bridged(&fixture, kind);
     agent.request_approval("echo once >>ran");
-    let asked = request(&fixture, &id, json!({}));
+    let asked = wait_for_request(&fixture, &id, json!({}));
     agent.confirm();
     fixture.row(&id, json!({ "requests": [] }));
     fixture.fails(&["deny", &id, "--request", &asked], 7, "state_conflict", "request_gone");
@@ -146,11 +149,11 @@ fn an_answer_after_one_in_the_terminal_is_refused(kind: Kind) {
     assert_eq!(std::fs::read_to_string(fixture.project().join("ran")).unwrap(), "once\n");
 }
 
-fn a_queued_prompt_goes_after_the_turn(kind: Kind) {
-    let fixture = enabled(kind);
-    let (_agent, id) = bridged(&fixture, kind);
+fn a_queued_prompt_goes_after_the_turn(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     apply(&fixture, &["send", &id, "run: touch first"]);
-    let asked = request(&fixture, &id, json!({}));
+    let asked = wait_for_request(&fixture, &id, json!({}));
     let waiter = fixture.spawn(&["send", &id, "say: Second", "--queue", "--print"]);
     fixture.row(&id, json!({ "queued_prompts": [{ "text": "say: Second" }] }));
     apply(&fixture, &["approve", &id, "--request", &asked]);
@@ -161,26 +164,26 @@ fn a_queued_prompt_goes_after_the_turn(kind: Kind) {
     assert_eq!(fixture.text(&["send", &id, "say: Steered", "--steer", "--print"]), "Steered\n");
 }
 
-fn a_failed_turn_is_no_answer(kind: Kind) {
-    let fixture = enabled(kind);
-    let (_agent, id) = bridged(&fixture, kind);
+fn a_failed_turn_is_no_answer(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     fixture.fails(&["send", &id, "fail: 400", "--print"], 1, "transcript_unavailable", "turn_failed");
     fixture.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "failed" } }));
 }
 
 /// Replaces the sidecar that `control enable` started with a child of the test, which the test can signal.
-pub fn own_sidecar(fixture: &Desk) -> Process {
+pub fn restart_sidecar_as_child(fixture: &AgentFixture) -> Process {
     fixture.ok(&["stop"]);
     fixture.serve()
 }
 
-fn a_request_returns_under_its_id_after_the_sidecar_is_killed(kind: Kind) {
-    let fixture = enabled(kind);
-    let sidecar = own_sidecar(&fixture);
-    let (agent, id) = bridged(&fixture, kind);
+fn a_request_returns_under_its_id_after_the_sidecar_is_killed(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let sidecar = restart_sidecar_as_child(&fixture);
+    let (agent, id) = start_bridged(&fixture, kind);
     let send = ["send", &id, "run: echo once >>ran", "--command-id", "prompt"];
     apply(&fixture, &send);
-    let asked = request(&fixture, &id, json!({}));
+    let asked = wait_for_request(&fixture, &id, json!({}));
     drop(sidecar);
     // This starts the next sidecar, which the bridge has yet to find.
     let approve = ["approve", &id, "--request", &asked, "--command-id", "answer"];
@@ -192,10 +195,10 @@ fn a_request_returns_under_its_id_after_the_sidecar_is_killed(kind: Kind) {
     assert_eq!(std::fs::read_to_string(fixture.project().join("ran")).unwrap(), "once\n");
 }
 
-fn dialogs_work_in_the_terminal_while_the_sidecar_is_stopped(kind: Kind) {
-    let fixture = enabled(kind);
-    let sidecar = own_sidecar(&fixture);
-    let (agent, id) = bridged(&fixture, kind);
+fn dialogs_work_in_the_terminal_while_the_sidecar_is_stopped(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let sidecar = restart_sidecar_as_child(&fixture);
+    let (agent, id) = start_bridged(&fixture, kind);
     for (signal, file) in [(Signal::STOP, "stopped"), (Signal::KILL, "killed")] {
         sidecar.signal(signal);
         agent.request_approval(&format!("touch {file}"));
@@ -209,11 +212,11 @@ fn dialogs_work_in_the_terminal_while_the_sidecar_is_stopped(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn copilots_plan_and_edit_are_shown_whole_and_approved_and_a_hidden_session_is_left_alone() {
-    let fixture = enabled(Kind::Copilot);
-    let (agent, id) = bridged(&fixture, Kind::Copilot);
+    let fixture = fixture_with_control(AgentKind::Copilot);
+    let (agent, id) = start_bridged(&fixture, AgentKind::Copilot);
     let file = fixture.project().join("new.txt");
     apply(&fixture, &["send", &id, &format!("tool: create {}", json!({ "path": file, "file_text": "two  spaces\n" }))]);
-    let edit = request(&fixture, &id, json!({ "text": file }));
+    let edit = wait_for_request(&fixture, &id, json!({ "text": file }));
     assert!(fixture.text(&["requests", &id]).contains("+two  spaces"));
     apply(&fixture, &["approve", &id, "--request", &edit]);
     fixture.row(&id, json!({ "status": "idle" }));
@@ -222,7 +225,7 @@ fn copilots_plan_and_edit_are_shown_whole_and_approved_and_a_hidden_session_is_l
     let plan =
         json!({ "summary": "Step one", "actions": ["interactive", "autopilot"], "recommendedAction": "autopilot" });
     agent.submit(&format!("/plan tool: exit_plan_mode {plan}"));
-    let asked = request(&fixture, &id, json!({ "kind": "plan", "text": "Step one" }));
+    let asked = wait_for_request(&fixture, &id, json!({ "kind": "plan", "text": "Step one" }));
     apply(&fixture, &["approve", &id, "--request", &asked]);
     fixture.row(&id, json!({ "status": "idle" }));
     agent.shows("Interactive");

@@ -4,12 +4,12 @@ use super::harness::*;
 
 on_each_agent!(a_resumed_conversation_is_open_before_its_next_prompt, a_suspended_agent_keeps_its_row);
 
-fn native_id(fixture: &Desk, id: &str) -> String {
+fn native_id(fixture: &AgentFixture, id: &str) -> String {
     fixture.row(id, json!({}))["native_session_id"].as_str().unwrap().to_owned()
 }
 
 #[track_caller]
-fn assert_shown(agent: &Agent, fixture: &Desk, id: &str) {
+fn assert_shown(agent: &Agent, fixture: &AgentFixture, id: &str) {
     let place = json!([{ "pane_id": agent.pane, "on_screen": true }]);
     fixture.row(id, json!({ "status": "idle", "locations": place, "owner": { "kind": "herdr_pane" } }));
 }
@@ -19,8 +19,8 @@ fn thread_of(agent: &Agent) -> String {
     agent.row(json!({ "identity_source": "provider" }))["id"].as_str().unwrap().to_owned()
 }
 
-fn a_resumed_conversation_is_open_before_its_next_prompt(kind: Kind) {
-    let fixture = Desk::new();
+fn a_resumed_conversation_is_open_before_its_next_prompt(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let first = fixture.start(kind);
     let id = first.chat("One");
     first.submit("/exit");
@@ -30,8 +30,8 @@ fn a_resumed_conversation_is_open_before_its_next_prompt(kind: Kind) {
     assert_eq!(fixture.ok(&["ls"])["conversations"].as_array().unwrap().len(), 1);
 }
 
-fn a_suspended_agent_keeps_its_row(kind: Kind) {
-    let fixture = Desk::new();
+fn a_suspended_agent_keeps_its_row(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let id = agent.chat("One");
     agent.suspend();
@@ -45,9 +45,9 @@ fn a_suspended_agent_keeps_its_row(kind: Kind) {
 }
 
 fn two_codexes_of_one_name(command: &str) {
-    let fixture = Desk::new();
-    let a = fixture.start_with(Kind::Codex, command);
-    let b = fixture.start_with(Kind::Codex, command);
+    let fixture = AgentFixture::new();
+    let a = fixture.start_with(AgentKind::Codex, command);
+    let b = fixture.start_with(AgentKind::Codex, command);
     let id_a = thread_of(&a);
     let id_b = thread_of(&b);
     assert_eq!([a.chat("Same"), b.chat("Same")], [id_a.clone(), id_b.clone()]);
@@ -79,8 +79,8 @@ fn two_codexes_of_one_name_without_the_daemon_are_told_apart() {
 }
 
 fn codex_is_followed_through_new_and_resume(command: &str) {
-    let fixture = Desk::new();
-    let agent = fixture.start_with(Kind::Codex, command);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start_with(AgentKind::Codex, command);
     let old = agent.chat("Same");
     agent.new_conversation();
     fixture.row(&old, json!({ "locations": [{ "on_screen": false }] }));
@@ -111,10 +111,10 @@ fn codex_without_the_daemon_is_followed_through_new_and_resume() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_thread_that_two_codexes_show_is_one_row_that_takes_no_prompt() {
-    let fixture = Desk::new();
-    let a = fixture.start(Kind::Codex);
+    let fixture = AgentFixture::new();
+    let a = fixture.start(AgentKind::Codex);
     let id = a.chat("Shared");
-    let b = fixture.start(Kind::Codex);
+    let b = fixture.start(AgentKind::Codex);
     b.submit(&format!("/resume {}", native_id(&fixture, &id)));
     fixture.row(&id, json!({ "locations": [{ "on_screen": true }, { "on_screen": true }] }));
     fixture.fails(&["send", &id, "say: x"], 7, "state_conflict", "multiple_panes");
@@ -125,8 +125,8 @@ fn a_thread_that_two_codexes_show_is_one_row_that_takes_no_prompt() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn codexs_side_chat_is_a_conversation_of_its_own_once_it_has_a_name() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Codex);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Codex);
     let main = agent.chat("Main");
     fixture.row(&main, json!({ "title": "say: Main" }));
     agent.submit("/side");
@@ -147,8 +147,8 @@ fn codexs_side_chat_is_a_conversation_of_its_own_once_it_has_a_name() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
 fn restored_codexes_keep_their_threads_on_real_herdr() {
-    let fixture = Desk::new();
-    let agents = [0, 1].map(|_| fixture.start_with(Kind::Codex, "codex --no-daemon"));
+    let fixture = AgentFixture::new();
+    let agents = [0, 1].map(|_| fixture.start_with(AgentKind::Codex, "codex --no-daemon"));
     let ids = agents.each_ref().map(|agent| agent.chat("Same"));
     for agent in &agents {
         until(|| agent.herdr_pane(), |pane| pane["agent_session"].is_object());

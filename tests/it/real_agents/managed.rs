@@ -11,8 +11,8 @@ fn answer_of(ask: std::process::Child) -> String {
 
 on_each_agent!(on_real_herdr_an_agent_is_run_prompted_and_killed);
 
-fn on_real_herdr_an_agent_is_run_prompted_and_killed(kind: Kind) {
-    let fixture = Yard::new("start_timeout = '25s'");
+fn on_real_herdr_an_agent_is_run_prompted_and_killed(kind: AgentKind) {
+    let fixture = ManagedFixture::new("start_timeout = '25s'");
     let id = fixture.launch(&["-a", kind.name(), "--path", "team/one", "-p", "say: private words"]);
     fixture.ok(&["wait", &id, "--timeout", "40s"]);
     assert_eq!(fixture.text(&["logs", &id, "--last-response"]), "private words\n");
@@ -33,10 +33,10 @@ fn on_real_herdr_an_agent_is_run_prompted_and_killed(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_thirty_asks_under_a_cap_survive_two_crashes() {
-    let fixture = Yard::new("max = 3");
+    let fixture = ManagedFixture::new("max = 3");
     fixture.ok(&["start"]);
     let children: Vec<_> =
-        (0..30).map(|number| fixture.ask(Kind::ALL[number % 3], &format!("say: answer {number}"))).collect();
+        (0..30).map(|number| fixture.ask(AgentKind::ALL[number % 3], &format!("say: answer {number}"))).collect();
     for ended in 1..=30 {
         let has_progressed = |rows: &Vec<Value>| {
             let count = |phases: &[&str]| rows.iter().filter(|row| phases.iter().any(|it| row["phase"] == *it)).count();
@@ -61,7 +61,7 @@ fn on_real_herdr_thirty_asks_under_a_cap_survive_two_crashes() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_parent_lends_its_only_slot_to_its_child() {
-    let fixture = Yard::new("max = 1");
+    let fixture = ManagedFixture::new("max = 1");
     let command = "run: herdr-spyglass ask -a claude --name child 'say: from the child' > child.txt";
     let id = fixture.launch(&["--path", "team/lead", "--permissions", "bypass", "--gc", "immediate", "-p", command]);
     let parent = fixture.row(&id, json!({ "exit_reason": "completed" }));
@@ -74,7 +74,7 @@ fn on_real_herdr_a_parent_lends_its_only_slot_to_its_child() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_an_idle_agent_is_parked_and_reaped_and_a_vanished_one_is_lost() {
-    let fixture = Yard::new("agent = 'claude'\npark_after = '1s'\nreap_after = '4s'");
+    let fixture = ManagedFixture::new("agent = 'claude'\npark_after = '1s'\nreap_after = '4s'");
     let id = fixture.launch(&["-p", "say: one"]);
     fixture.row(&id, json!({ "phase": "parked" }));
     until(|| fixture.ok(&["show", &id]).to_string(), |row| row.contains(r#""workspace_label":"idle""#));
@@ -94,7 +94,7 @@ fn on_real_herdr_an_idle_agent_is_parked_and_reaped_and_a_vanished_one_is_lost()
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_trust_dialog_blocks_and_a_stuck_start_fails() {
-    let fixture = Yard::new("start_timeout = '20s'");
+    let fixture = ManagedFixture::new("start_timeout = '20s'");
     let untrusted = fixture.home.join("strange");
     fs::create_dir(&untrusted).unwrap();
     let cwd = untrusted.to_str().unwrap();
@@ -111,7 +111,7 @@ fn on_real_herdr_a_trust_dialog_blocks_and_a_stuck_start_fails() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_the_fan_out_example_gathers_every_answer() {
-    let fixture = Yard::new("max = 2");
+    let fixture = ManagedFixture::new("max = 2");
     let mut example = fixture.program("sh");
     example.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/examples/fan-out.sh")).args(["a.rs", "b.rs", "c.rs"]);
     let output = example.current_dir(fixture.project()).output().unwrap();
@@ -121,8 +121,8 @@ fn on_real_herdr_the_fan_out_example_gathers_every_answer() {
 
 on_each_agent!(on_real_herdr_an_ask_that_needs_approval_stays_open_and_new_takes_over_a_path);
 
-fn on_real_herdr_an_ask_that_needs_approval_stays_open_and_new_takes_over_a_path(kind: Kind) {
-    let fixture = Yard::new("");
+fn on_real_herdr_an_ask_that_needs_approval_stays_open_and_new_takes_over_a_path(kind: AgentKind) {
+    let fixture = ManagedFixture::new("");
     fixture.ok(&["control", "enable", "--yes"]);
     let project = fixture.project();
     let ask = ["ask", "-a", kind.name(), "--name", "asker", "--cwd", project.to_str().unwrap(), "run: touch notes.txt"];
@@ -133,7 +133,7 @@ fn on_real_herdr_an_ask_that_needs_approval_stays_open_and_new_takes_over_a_path
 
     let id = fixture.launch(&["-a", kind.name(), "--name", "asker", "-p", "say: first"]);
     let first = fixture.row(&id, json!({ "status": "idle", "last_message": "first" }));
-    fixture.ok(&["send", "asker", if kind == Kind::Copilot { "/new" } else { "/clear" }]);
+    fixture.ok(&["send", "asker", if kind == AgentKind::Copilot { "/new" } else { "/clear" }]);
     let is_next = |row: &Value| row["id"] != first["id"] && row["phase"] == "running" && row["status"] == "idle";
     until(|| fixture.row("asker", json!({ "managed": true })), is_next);
     fixture.ok(&["kill", "asker"]);
@@ -143,7 +143,7 @@ fn on_real_herdr_an_ask_that_needs_approval_stays_open_and_new_takes_over_a_path
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_draft_keeps_an_agent_and_a_restart_of_herdr_starts_none_twice() {
-    let fixture = Yard::new("agent = 'claude'\nmax = 1");
+    let fixture = ManagedFixture::new("agent = 'claude'\nmax = 1");
     let id = fixture.launch(&["--gc", "immediate", "-p", "slow: 3"]);
     let queued = fixture.launch(&["--gc", "immediate", "-p", "say: second"]);
     let pane = fixture.row(&id, json!({ "status": "working" }))["locations"][0]["pane_id"].take();
@@ -160,7 +160,7 @@ fn on_real_herdr_a_draft_keeps_an_agent_and_a_restart_of_herdr_starts_none_twice
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_profile_gets_the_environment_of_a_slow_login_shell() {
-    let fixture = Yard::new("[[managed.profiles]]\nname = 'demo'\nagent = 'claude'\ncwd = '~/demo'");
+    let fixture = ManagedFixture::new("[[managed.profiles]]\nname = 'demo'\nagent = 'claude'\ncwd = '~/demo'");
     let profile = fixture.home.join(".profile");
     write(&profile, format!("sleep 3\n{}", fs::read_to_string(&profile).unwrap()));
     let params = json!({ "command_id": "a", "profile": "demo", "name": "one", "text": "say: signed in" });
@@ -173,7 +173,7 @@ fn on_real_herdr_a_profile_gets_the_environment_of_a_slow_login_shell() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_background_work_keeps_an_agent_until_it_is_over() {
-    let fixture = Yard::new("agent = 'claude'");
+    let fixture = ManagedFixture::new("agent = 'claude'");
     let call = json!({ "command": "until [ -e done ]; do sleep 0.1; done; touch over", "run_in_background": true });
     let id = fixture.launch(&["--gc", "immediate", "-p", &format!("tool: Bash {call}")]);
     let row = until(|| fixture.row(&id, json!({})), |row| row["requests"][0]["answerable"] == true);
@@ -187,7 +187,7 @@ fn on_real_herdr_background_work_keeps_an_agent_until_it_is_over() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_an_acp_client_runs_a_profile_and_sees_its_answer() {
-    let fixture = Yard::new("[[managed.profiles]]\nname = 'demo'\nagent = 'copilot'\ncwd = '~/demo'");
+    let fixture = ManagedFixture::new("[[managed.profiles]]\nname = 'demo'\nagent = 'copilot'\ncwd = '~/demo'");
     let mut client = acp::AcpClient::plain(fixture.spawn(&["acp", "--control"]));
     client.create(&fixture.home);
     assert!(client.prompt("/run other say: No").contains("Nothing was done"));

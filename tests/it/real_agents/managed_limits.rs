@@ -5,10 +5,10 @@ use std::{io::Read, process::Stdio};
 use jiff::{SignedDuration, Timestamp};
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{control::request, harness::*};
+use super::{control::wait_for_request, harness::*};
 
 /// Returns once the sidecar has observed the agent again after this much time. The time itself is what is tested.
-fn let_time_pass(fixture: &Yard, id: &str, seconds: i64) -> Value {
+fn let_time_pass(fixture: &ManagedFixture, id: &str, seconds: i64) -> Value {
     let deadline = Timestamp::now() + SignedDuration::from_secs(seconds);
     let is_late = |row: &Value| row["observed_at"].as_str().unwrap().parse::<Timestamp>().unwrap() > deadline;
     until(|| fixture.row(id, json!({})), |row| is_late(row) || row["status"] == "ended")
@@ -17,9 +17,9 @@ fn let_time_pass(fixture: &Yard, id: &str, seconds: i64) -> Value {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_timeout_runs_neither_at_a_dialog_nor_in_sleep() {
-    let fixture = Yard::new("agent = 'claude'");
+    let fixture = ManagedFixture::new("agent = 'claude'");
     let id = fixture.launch(&["--timeout", "25s", "--gc", "never", "-p", "run: touch notes.txt"]);
-    let request_id = request(&fixture, &id, json!({}));
+    let request_id = wait_for_request(&fixture, &id, json!({}));
     assert_eq!(let_time_pass(&fixture, &id, 27)["status"], "blocked");
     fixture.ok(&["approve", &id, "--request", &request_id]);
     fixture.row(&id, json!({ "status": "idle" }));
@@ -36,9 +36,9 @@ fn on_real_herdr_a_timeout_runs_neither_at_a_dialog_nor_in_sleep() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_pane_that_a_client_shows_is_neither_parked_nor_reaped() {
-    let fixture = Yard::new("agent = 'claude'\npark_after = '2s'\nreap_after = '2s'");
+    let fixture = ManagedFixture::new("agent = 'claude'\npark_after = '2s'\nreap_after = '2s'");
     let id = fixture.launch(&["-p", "run: touch notes.txt"]);
-    let request_id = request(&fixture, &id, json!({}));
+    let request_id = wait_for_request(&fixture, &id, json!({}));
     fixture.ok(&["focus", &id]);
 
     let (mut screen, terminal) = pty::open();
@@ -68,7 +68,7 @@ fn on_real_herdr_a_pane_that_a_client_shows_is_neither_parked_nor_reaped() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_an_ask_that_times_out_during_its_turn_exits_with_3() {
-    let fixture = Yard::new("agent = 'claude'");
+    let fixture = ManagedFixture::new("agent = 'claude'");
     let project = fixture.project();
     fixture.fails(
         &["ask", "--cwd", project.to_str().unwrap(), "--timeout", "12s", "slow: 600"],

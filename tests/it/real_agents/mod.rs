@@ -15,7 +15,7 @@ macro_rules! on_each_agent {
         #[test]
         #[ignore = "needs the agent CLIs on PATH"]
         fn $name() {
-            super::$test($crate::real_agents::harness::Kind::$kind);
+            super::$test($crate::real_agents::harness::AgentKind::$kind);
         }
     };
 }
@@ -45,11 +45,11 @@ mod identity;
 mod key_presses;
 mod managed;
 mod managed_limits;
+mod observing;
 mod permissions;
 mod phone;
 mod prompt_text;
 mod repository_code;
-mod seeing;
 mod steering;
 mod terminals;
 mod turns;

@@ -1,13 +1,13 @@
 //! A paired phone controls real agents, over a connection that is cut twice in each act.
 
 use super::{
-    control::{bridged, request},
-    harness::{Desk, Kind, Yard},
+    control::{start_bridged, wait_for_request},
+    harness::{AgentFixture, AgentKind, ManagedFixture},
 };
 use crate::browser::phone::handset::*;
 
 /// How often the audit log says that this method was carried out for a device.
-fn times_applied(fixture: &Desk, method: &str) -> usize {
+fn times_applied(fixture: &AgentFixture, method: &str) -> usize {
     let log = fixture.ok(&["audit"]);
     let is_one = |line: &&Value| line["method"] == method && line["event"] == "applied";
     log["entries"].as_array().unwrap().iter().filter(is_one).count()
@@ -16,19 +16,19 @@ fn times_applied(fixture: &Desk, method: &str) -> usize {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, Chromium and chromedriver"]
 fn a_phone_is_notified_approves_answers_and_interrupts() {
-    let fixture = Desk::new();
-    fixture.configure(DEVICES);
+    let fixture = AgentFixture::new();
+    fixture.configure(DEVICES_CONFIG);
     fixture.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
     let browser = Browser::new(PHONE);
     let phone = Handset::pair(&browser, &fixture, CONTROL);
     let service = phone.subscribe();
 
-    let (copilot, id) = bridged(&fixture, Kind::Copilot);
+    let (copilot, id) = start_bridged(&fixture, AgentKind::Copilot);
     let push = phone.pocket(|| {
         copilot.request_approval("echo once >>approved");
         service.push(1)
     });
-    assert_includes(&push, json!({ "kind": "request", "request_id": request(&fixture, &id, json!({})) }));
+    assert_includes(&push, json!({ "kind": "request", "request_id": wait_for_request(&fixture, &id, json!({})) }));
     phone.deliver(&push.to_string());
     until(|| phone.notifications(), |shown| shown[0][1] == push["body"]);
     phone.tap_notification();
@@ -39,16 +39,16 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     assert_eq!(std::fs::read_to_string(fixture.project().join("approved")).unwrap(), "once\n");
     phone.show_list();
 
-    let (claude, id) = bridged(&fixture, Kind::Claude);
+    let (claude, id) = start_bridged(&fixture, AgentKind::Claude);
     claude.raise_question("Which colour?");
-    request(&fixture, &id, json!({ "kind": "question" }));
+    wait_for_request(&fixture, &id, json!({ "kind": "question" }));
     phone.click("#list .questions label:nth-of-type(2)");
     phone.tap_on_a_bad_line("#list .submit", "request.respond", || {});
     claude.shows("Done.");
     assert!(fixture.text(&["logs", &id]).contains("=\"Blue\""));
     assert_eq!(times_applied(&fixture, "request.respond"), 2);
 
-    let (codex, id) = bridged(&fixture, Kind::Codex);
+    let (codex, id) = start_bridged(&fixture, AgentKind::Codex);
     phone.open(&id);
     phone.press(".composer textarea", "slow: 600");
     phone.tap_on_a_bad_line(".send", "prompt.send", || {});
@@ -63,9 +63,9 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
 #[test]
 #[ignore = "needs HERDR_BIN, the agent CLIs on PATH, Chromium and chromedriver"]
 fn a_phone_starts_and_ends_an_agent_on_real_herdr() {
-    let fixture = Yard::new("");
+    let fixture = ManagedFixture::new("");
     let profile = format!("[[managed.profiles]]\nname = 'api'\nagent = 'claude'\ncwd = {:?}", fixture.project());
-    fixture.configure(&format!("{DEVICES}{profile}"));
+    fixture.configure(&format!("{DEVICES_CONFIG}{profile}"));
     let browser = Browser::new(PHONE);
     let phone = Handset::pair(&browser, &fixture, CONTROL);
     phone.click("[aria-label='Start an agent']");

@@ -1,7 +1,7 @@
 //! A prompt reaches the model as written or is refused, and only a command is run.
 
 use super::{
-    control::{bridged, enabled},
+    control::{fixture_with_control, start_bridged},
     harness::*,
 };
 
@@ -30,7 +30,7 @@ const LOOK_LIKE_COMMANDS: &[&str] = &[
 ];
 
 /// Gives each agent a skill of the user's own, and a command that runs a shell command where it has those.
-fn install_own_commands(fixture: &Desk) {
+fn install_own_commands(fixture: &AgentFixture) {
     for home in [".claude", ".config/opencode", ".copilot", ".codex"] {
         let skill = "---\nname: myskill\ndescription: Mine\n---\nsay: The skill was loaded\n";
         write(fixture.home.join(home).join("skills/myskill/SKILL.md"), skill);
@@ -39,10 +39,10 @@ fn install_own_commands(fixture: &Desk) {
     }
 }
 
-fn a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing(kind: Kind) {
-    let fixture = enabled(kind);
+fn a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
     install_own_commands(&fixture);
-    let (_agent, id) = bridged(&fixture, kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     for text in LOOK_LIKE_COMMANDS.iter().chain(&["<bash-input>touch ran.txt</bash-input>"]) {
         let result = fixture.ok(&["send", &id, text, "--print", "--timeout", "1m"]);
         assert_includes(&result, json!({ "state": "applied", "via": "bridge" }));
@@ -55,10 +55,10 @@ fn a_bridge_gives_the_model_what_looks_like_a_command_and_runs_nothing(kind: Kin
     assert!(!fixture.project().join("ran.txt").exists());
 }
 
-fn a_bridge_runs_nothing_that_steers_a_turn(kind: Kind) {
-    let fixture = enabled(kind);
+fn a_bridge_runs_nothing_that_steers_a_turn(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
     install_own_commands(&fixture);
-    let (_agent, id) = bridged(&fixture, kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     for (round, text) in ["!touch ran.txt", "/mycommand"].into_iter().enumerate() {
         fixture.ok(&["send", &id, "slow: 3"]);
         eventually(|| fixture.slow_replies() > round);
@@ -69,14 +69,14 @@ fn a_bridge_runs_nothing_that_steers_a_turn(kind: Kind) {
     assert!(!fixture.project().join("ran.txt").exists());
 }
 
-fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: Kind) {
-    let fixture = Desk::new();
+fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     agent.row(json!({ "status": "idle" }));
     let send = |text: &str, reply: &str| {
         // Before herdr 0.9.1 only its bridge names OpenCode's session, so no transcript shows the prompt or its turn.
         let receipt = match kind {
-            Kind::OpenCode => fixture.receipt(&["send", &agent.pane, text]),
+            AgentKind::OpenCode => fixture.receipt(&["send", &agent.pane, text]),
             _ => fixture.ok(&["send", &agent.pane, text, "--wait"]),
         };
         assert_eq!(receipt["via"], "keys");
@@ -94,9 +94,9 @@ fn without_a_bridge_only_plain_text_is_typed_and_never_onto_a_draft(kind: Kind) 
     assert!(!agent.screen().contains("delete"));
 }
 
-fn a_command_is_run_and_an_unknown_one_is_an_error_that_leaves_no_draft(kind: Kind) {
-    let fixture = enabled(kind);
-    let (_agent, id) = bridged(&fixture, kind);
+fn a_command_is_run_and_an_unknown_one_is_an_error_that_leaves_no_draft(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     // Enter would complete the first two to `/compact` in some agents.
     for text in ["/compcat", "/comp", "/zzzz"] {
         fixture.fails(&["send", &id, "--command", text], 7, "state_conflict", "unknown_command");
@@ -107,9 +107,9 @@ fn a_command_is_run_and_an_unknown_one_is_an_error_that_leaves_no_draft(kind: Ki
     eventually(|| fixture.project().join("ran.txt").exists());
 }
 
-fn a_queued_command_does_not_hold_up_the_queue(kind: Kind) {
-    let fixture = enabled(kind);
-    let (_agent, id) = bridged(&fixture, kind);
+fn a_queued_command_does_not_hold_up_the_queue(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     fixture.ok(&["send", &id, "slow: 2"]);
     let compact = fixture.ok(&["send", &id, "/compact", "--queue"]);
     let after = fixture.ok(&["send", &id, "say: After", "--queue", "--print", "--timeout", "1m"]);
@@ -124,9 +124,9 @@ fn a_queued_command_does_not_hold_up_the_queue(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_prompt_that_names_a_skill_of_codex_gets_its_answer() {
-    let fixture = enabled(Kind::Codex);
+    let fixture = fixture_with_control(AgentKind::Codex);
     install_own_commands(&fixture);
-    let (_agent, id) = bridged(&fixture, Kind::Codex);
+    let (_agent, id) = start_bridged(&fixture, AgentKind::Codex);
     let result = fixture.ok(&["send", &id, "$myskill now", "--print", "--timeout", "1m"]);
     assert_eq!(result["response"], "The skill was loaded");
     assert_eq!(fixture.messages(&id)[2], "$myskill now");
@@ -134,8 +134,8 @@ fn a_prompt_that_names_a_skill_of_codex_gets_its_answer() {
 
 on_each_agent!(on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path);
 
-fn on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path(kind: Kind) {
-    let fixture = Yard::new("");
+fn on_real_herdr_ask_answers_a_prompt_that_begins_with_a_path(kind: AgentKind) {
+    let fixture = ManagedFixture::new("");
     let output = fixture.ask(kind, "/tmp is full, so say: Noted").wait_with_output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout), "Noted\n", "{output:?}");
 }

@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::{
-    control::{bridged, enabled},
+    control::{fixture_with_control, start_bridged},
     harness::*,
 };
 
 const AGREEMENT: &str = "--allow-tool=extension-permission-access(project:probe)";
 
 /// Gives the project a Copilot extension, and returns the file that it makes when it runs.
-fn add_extension(fixture: &Desk) -> PathBuf {
+fn add_extension(fixture: &AgentFixture) -> PathBuf {
     let mark = fixture.home.join("extension-ran");
     let code = format!(
         r#"import {{ writeFileSync }} from "node:fs";
@@ -29,7 +29,7 @@ fn has_note(row: &Value) -> bool {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_managed_copilot_starts_only_once_an_extension_is_disabled_or_agreed_to() {
-    let fixture = Yard::new("");
+    let fixture = ManagedFixture::new("");
     let mark = add_extension(&fixture);
     let inner = fixture.project().join("src");
     write(inner.join("main.rs"), "");
@@ -54,7 +54,7 @@ fn on_real_herdr_a_managed_copilot_starts_only_once_an_extension_is_disabled_or_
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_managed_copilot_cannot_manage_extensions_and_a_new_one_is_named() {
-    let fixture = Yard::new("");
+    let fixture = ManagedFixture::new("");
     let id = fixture.launch(&["-a", "copilot", "-p", "say: Ready"]);
     fixture.row(&id, json!({ "status": "idle", "last_message": "Ready" }));
     let mark = add_extension(&fixture);
@@ -70,9 +70,9 @@ fn on_real_herdr_a_managed_copilot_cannot_manage_extensions_and_a_new_one_is_nam
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_copilot_started_by_hand_has_its_repositorys_extensions_named() {
-    let fixture = enabled(Kind::Copilot);
+    let fixture = fixture_with_control(AgentKind::Copilot);
     let mark = add_extension(&fixture);
-    let (_agent, id) = bridged(&fixture, Kind::Copilot);
+    let (_agent, id) = start_bridged(&fixture, AgentKind::Copilot);
     eventually(|| mark.exists());
     until(|| fixture.row(&id, json!({})), has_note);
     let doctor = String::from_utf8(fixture.run(&["doctor"]).stdout).unwrap();
@@ -98,7 +98,7 @@ fn add_hooks_and_servers(folder: &Path) -> PathBuf {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_managed_claude_code_or_codex_runs_nothing_of_an_untrusted_repository() {
-    let fixture = Yard::new("");
+    let fixture = ManagedFixture::new("");
     let untrusted = fixture.home.join("strange");
     let mark = add_hooks_and_servers(&untrusted);
     assert!(fixture.program("git").args(["init", "-q"]).arg(&untrusted).status().unwrap().success());

@@ -1,7 +1,7 @@
 //! Prompts that steer a turn during a long step, and interrupts that come before the agent reads those prompts.
 
 use super::{
-    control::{apply, bridged, enabled},
+    control::{apply, fixture_with_control, start_bridged},
     harness::*,
 };
 
@@ -10,25 +10,25 @@ on_each_agent!(a_wait_for_a_steering_prompt_ends_after_an_interrupt);
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_wait_for_a_steering_prompt_ends_after_an_interrupt_on_opencode() {
-    a_wait_for_a_steering_prompt_ends_after_an_interrupt(Kind::OpenCode);
+    a_wait_for_a_steering_prompt_ends_after_an_interrupt(AgentKind::OpenCode);
 }
 
-fn begin_long_step(fixture: &Desk, id: &str) {
+fn begin_long_step(fixture: &AgentFixture, id: &str) {
     apply(fixture, &["send", id, "slow: 600"]);
     eventually(|| fixture.slow_replies() > 0);
 }
 
 /// Waits until the act has a receipt that is `applied`.
-fn applied_receipt(fixture: &Desk, command_id: &str) -> Value {
+fn applied_receipt(fixture: &AgentFixture, command_id: &str) -> Value {
     let request = json!({ "id": 1, "method": "command.get", "params": { "command_id": command_id } }).to_string();
     let read = || fixture.run_with_input(&["control", "rpc"], request.as_bytes()).stdout;
     let receipt = || serde_json::from_slice::<Value>(&read()).unwrap()["result"].take();
     until(receipt, |receipt| receipt["state"] == "applied")
 }
 
-fn a_wait_for_a_steering_prompt_ends_after_an_interrupt(kind: Kind) {
-    let fixture = enabled(kind);
-    let (_agent, id) = bridged(&fixture, kind);
+fn a_wait_for_a_steering_prompt_ends_after_an_interrupt(kind: AgentKind) {
+    let fixture = fixture_with_control(kind);
+    let (_agent, id) = start_bridged(&fixture, kind);
     begin_long_step(&fixture, &id);
     let waiter = fixture.spawn(&["send", &id, "say: Steered", "--steer", "--print", "--json", "--command-id", "steer"]);
     let note = applied_receipt(&fixture, "steer")["note"].as_str().unwrap().to_owned();
@@ -53,8 +53,8 @@ fn a_wait_for_a_steering_prompt_ends_after_an_interrupt(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn an_interrupt_after_four_steering_prompts_is_applied_and_none_of_them_is_lost_in_silence() {
-    let fixture = enabled(Kind::Claude);
-    let (_agent, id) = bridged(&fixture, Kind::Claude);
+    let fixture = fixture_with_control(AgentKind::Claude);
+    let (_agent, id) = start_bridged(&fixture, AgentKind::Claude);
     begin_long_step(&fixture, &id);
     let turn = fixture.row(&id, json!({}))["turn"]["id"].as_str().unwrap().to_owned();
     let texts = ["say: One", "say: Two", "say: Three", "say: Four"];

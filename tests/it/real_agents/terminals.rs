@@ -6,8 +6,8 @@ use super::harness::*;
 
 on_each_agent!(send_types_a_prompt_and_kill_ends_the_process);
 
-fn send_types_a_prompt_and_kill_ends_the_process(kind: Kind) {
-    let fixture = Desk::new();
+fn send_types_a_prompt_and_kill_ends_the_process(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let id = agent.chat("One");
     fixture.ok(&["send", &id, "say: Two"]);
@@ -24,9 +24,9 @@ fn send_types_a_prompt_and_kill_ends_the_process(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn two_codexes_without_the_daemon_keep_their_own_transcripts() {
-    let fixture = Desk::new();
-    let first = fixture.start_with(Kind::Codex, "codex --no-daemon");
-    let second = fixture.start_with(Kind::Codex, "codex --no-daemon");
+    let fixture = AgentFixture::new();
+    let first = fixture.start_with(AgentKind::Codex, "codex --no-daemon");
+    let second = fixture.start_with(AgentKind::Codex, "codex --no-daemon");
     let ids = [first.chat("One"), second.chat("Two")];
     assert_eq!(ids.map(|id| fixture.messages(&id)), [["say: One", "One"], ["say: Two", "Two"]]);
 }
@@ -34,8 +34,8 @@ fn two_codexes_without_the_daemon_keep_their_own_transcripts() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_fixture_leaves_no_process_behind_not_even_codexs_daemon() {
-    let fixture = Desk::new();
-    fixture.start(Kind::Codex).chat("One");
+    let fixture = AgentFixture::new();
+    fixture.start(AgentKind::Codex).chat("One");
     let daemon = read_json(fixture.home.join(".codex/app-server-daemon/daemon.pid"));
     let processes = fixture.processes();
     assert!(processes.iter().any(|pid| daemon["pid"] == *pid), "{daemon} is not among {processes:?}");
@@ -48,8 +48,8 @@ fn a_fixture_leaves_no_process_behind_not_even_codexs_daemon() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
 fn a_restart_of_real_herdr_keeps_the_row() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Claude);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Claude);
     let id = agent.chat("One");
     fixture.restart_herdr();
     agent.wait_until_ready();

@@ -4,20 +4,20 @@ use super::harness::*;
 
 on_each_agent!(a_turn_ends_with_its_prompt_and_outcome, a_call_has_its_request_and_outcome, a_question_has_its_choices);
 
-fn entries(fixture: &Desk, id: &str) -> Vec<Value> {
+fn entries(fixture: &AgentFixture, id: &str) -> Vec<Value> {
     fixture.ok(&["logs", id])["entries"].as_array().unwrap().clone()
 }
 
 /// Waits for the end of the turn that this prompt began, and returns how it ended.
-fn end_of(fixture: &Desk, id: &str, prompt: &str) -> Value {
+fn end_of(fixture: &AgentFixture, id: &str, prompt: &str) -> Value {
     let is_it = |entry: &Value| entry["text"] == prompt;
     until(|| entries(fixture, id), |entries| entries.iter().any(is_it));
     let asked = entries(fixture, id).into_iter().find(is_it).unwrap();
     fixture.row(id, json!({ "last_turn": { "prompt_id": asked["id"] } }))["last_turn"].clone()
 }
 
-fn a_turn_ends_with_its_prompt_and_outcome(kind: Kind) {
-    let fixture = Desk::new();
+fn a_turn_ends_with_its_prompt_and_outcome(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let id = agent.chat("One");
     assert_eq!(end_of(&fixture, &id, "say: One")["outcome"], "completed");
@@ -36,13 +36,13 @@ fn a_turn_ends_with_its_prompt_and_outcome(kind: Kind) {
     );
 }
 
-fn a_call_has_its_request_and_outcome(kind: Kind) {
-    let fixture = Desk::new();
+fn a_call_has_its_request_and_outcome(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let command = "touch 'my  file'; false";
     agent.request_approval(command);
     let id = agent.id();
-    if kind != Kind::Codex {
+    if kind != AgentKind::Codex {
         let row = fixture.row(&id, json!({ "requests": [{ "kind": "approval", "text": command, "clipped": false }] }));
         assert!(row["turn"]["id"].is_string(), "{row}");
     }
@@ -51,8 +51,8 @@ fn a_call_has_its_request_and_outcome(kind: Kind) {
     assert_includes(&entries(&fixture, &id)[1], json!({ "text": command, "outcome": "failed" }));
 }
 
-fn a_question_has_its_choices(kind: Kind) {
-    let fixture = Desk::new();
+fn a_question_has_its_choices(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     agent.raise_question("Which colour?");
     let id = agent.id();
@@ -68,8 +68,8 @@ fn a_question_has_its_choices(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn claude_shows_what_its_subagent_asks() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Claude);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Claude);
     agent.submit(r#"tool: Agent {"description":"Help","prompt":"run: touch sub"}"#);
     agent.row(json!({ "status": "blocked", "requests": [{ "text": "touch sub", "subagent": true }] }));
 }
@@ -77,9 +77,9 @@ fn claude_shows_what_its_subagent_asks() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn claude_is_read_from_a_home_that_only_its_pane_knows() {
-    let fixture = Desk::new();
+    let fixture = AgentFixture::new();
     let moved = "cp -r ~/.claude ~/work && cp ~/.claude.json ~/work/ && CLAUDE_CONFIG_DIR=~/work claude";
-    let agent = fixture.start_with(Kind::Claude, moved);
+    let agent = fixture.start_with(AgentKind::Claude, moved);
     let id = agent.chat("Elsewhere");
     assert_eq!(fixture.messages(&id), ["say: Elsewhere", "Elsewhere"]);
     fixture.row(&id, json!({ "status": "idle", "status_source": "provider" }));

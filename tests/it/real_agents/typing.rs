@@ -11,8 +11,8 @@ on_each_agent!(
     a_failed_or_cancelled_turn_is_no_answer,
 );
 
-fn prompts_sent_back_to_back_each_get_their_own_answer(kind: Kind) {
-    let fixture = Desk::new();
+fn prompts_sent_back_to_back_each_get_their_own_answer(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     agent.row(json!({ "status": "idle" }));
     for round in 0..8 {
@@ -24,8 +24,8 @@ fn prompts_sent_back_to_back_each_get_their_own_answer(kind: Kind) {
     }
 }
 
-fn a_draft_is_left_alone(kind: Kind) {
-    let fixture = Desk::new();
+fn a_draft_is_left_alone(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let id = agent.chat("One");
     agent.type_text("my draft, do not");
@@ -33,8 +33,8 @@ fn a_draft_is_left_alone(kind: Kind) {
     assert!(!agent.screen().contains("delete"));
 }
 
-fn a_slash_command_stays_a_command(kind: Kind) {
-    let fixture = Desk::new();
+fn a_slash_command_stays_a_command(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let id = agent.chat("One");
     fixture.ok(&["send", &id, "/compact"]);
@@ -44,8 +44,8 @@ fn a_slash_command_stays_a_command(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_prompt_that_copilot_takes_back_gets_no_earlier_answer_and_is_not_glued_to_the_next() {
-    let fixture = Desk::new();
-    let agent = fixture.start(Kind::Copilot);
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Copilot);
     let id = agent.chat("One");
     let waiter = fixture.spawn(&["send", &id, "slow: 600", "--print", "--json"]);
     until(|| fixture.messages(&id), |messages| messages.len() == 3);
@@ -59,8 +59,8 @@ fn a_prompt_that_copilot_takes_back_gets_no_earlier_answer_and_is_not_glued_to_t
     assert!(next["result"]["response"] == "Two" || is_refused, "{next}");
 }
 
-fn two_sends_at_once_never_become_one_prompt(kind: Kind) {
-    let fixture = Desk::new();
+fn two_sends_at_once_never_become_one_prompt(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let id = fixture.start(kind).chat("Zero");
     let senders =
         ["One", "Two"].map(|word| (word, fixture.spawn(&["send", &id, &format!("say: {word}"), "--print", "--json"])));
@@ -75,8 +75,8 @@ fn two_sends_at_once_never_become_one_prompt(kind: Kind) {
     assert_eq!(fixture.messages(&id).len(), 2 + 2 * answered);
 }
 
-fn awkward_prompts_are_submitted_whole(kind: Kind) {
-    let fixture = Desk::new();
+fn awkward_prompts_are_submitted_whole(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     write(fixture.project().join("README.md"), "Hello\n");
     let id = fixture.start(kind).chat("One");
     let tall = format!("say: Tall{}", "\nlínea 日本語 número".repeat(120));
@@ -90,8 +90,8 @@ fn awkward_prompts_are_submitted_whole(kind: Kind) {
     assert_eq!(fixture.messages(&id).len(), 10);
 }
 
-fn a_failed_or_cancelled_turn_is_no_answer(kind: Kind) {
-    let fixture = Desk::new();
+fn a_failed_or_cancelled_turn_is_no_answer(kind: AgentKind) {
+    let fixture = AgentFixture::new();
     let agent = fixture.start(kind);
     let id = agent.chat("One");
     let error = fixture.fails(&["send", &id, "fail: 400", "--print"], 1, "transcript_unavailable", "turn_failed");
@@ -105,8 +105,9 @@ fn a_failed_or_cancelled_turn_is_no_answer(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and a real herdr in HERDR_BIN"]
 fn five_agents_on_real_herdr_give_two_hundred_right_answers() {
-    let fixture = Desk::new();
-    let agents = [Kind::Copilot, Kind::Copilot, Kind::Claude, Kind::Codex, Kind::Codex].map(|kind| fixture.start(kind));
+    let fixture = AgentFixture::new();
+    let agents = [AgentKind::Copilot, AgentKind::Copilot, AgentKind::Claude, AgentKind::Codex, AgentKind::Codex]
+        .map(|kind| fixture.start(kind));
     for agent in &agents {
         agent.row(json!({ "status": "idle" }));
     }

@@ -6,14 +6,15 @@ pub struct AcpClient {
     pub process: Process,
     pub session: String,
     /// Every notification and request so far.
-    pub heard: Vec<Value>,
+    pub received: Vec<Value>,
     replies: Vec<Value>,
     last_id: u64,
 }
 
 impl AcpClient {
     pub fn new(process: Process, initialize: Value) -> Self {
-        let mut client = Self { process, session: String::new(), heard: Vec::new(), replies: Vec::new(), last_id: 0 };
+        let mut client =
+            Self { process, session: String::new(), received: Vec::new(), replies: Vec::new(), last_id: 0 };
         assert_eq!(client.call("initialize", initialize)["result"]["protocolVersion"], 1);
         client
     }
@@ -30,16 +31,16 @@ impl AcpClient {
         client
     }
 
-    pub fn ask(&mut self, method: &str, params: Value) -> u64 {
+    pub fn send_request(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.process.say(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
+        self.process.write_line(json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params }));
         self.last_id
     }
 
     #[track_caller]
-    fn listen(&mut self) {
+    fn read_message(&mut self) {
         let message = self.process.json();
-        if message["method"].is_null() { self.replies.push(message) } else { self.heard.push(message) }
+        if message["method"].is_null() { self.replies.push(message) } else { self.received.push(message) }
     }
 
     #[track_caller]
@@ -48,13 +49,13 @@ impl AcpClient {
             if let Some(reply) = self.replies.iter().find(|reply| reply["id"] == id) {
                 return reply.clone();
             }
-            self.listen();
+            self.read_message();
         }
     }
 
     #[track_caller]
     pub fn call(&mut self, method: &str, params: Value) -> Value {
-        let id = self.ask(method, params);
+        let id = self.send_request(method, params);
         self.reply(id)
     }
 
@@ -68,50 +69,53 @@ impl AcpClient {
         self.call("session/load", json!({ "sessionId": session, "cwd": "/", "mcpServers": [] }))
     }
 
-    pub fn begin(&mut self, text: &str) -> u64 {
-        self.ask("session/prompt", json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] }))
+    pub fn start_prompt(&mut self, text: &str) -> u64 {
+        self.send_request(
+            "session/prompt",
+            json!({ "sessionId": self.session, "prompt": [{ "type": "text", "text": text }] }),
+        )
     }
 
     /// Runs a whole turn, and returns the agent's text in it.
     #[track_caller]
     pub fn prompt(&mut self, text: &str) -> String {
-        let before = self.said().len();
-        let id = self.begin(text);
+        let before = self.agent_text().len();
+        let id = self.start_prompt(text);
         assert_eq!(self.reply(id)["result"]["stopReason"], "end_turn");
-        self.said().split_off(before)
+        self.agent_text().split_off(before)
     }
 
     pub fn updates(&self, kind: &str) -> Vec<&Value> {
-        let updates = self.heard.iter().map(|message| &message["params"]["update"]);
+        let updates = self.received.iter().map(|message| &message["params"]["update"]);
         updates.filter(|update| update["sessionUpdate"] == kind).collect()
     }
 
-    pub fn said(&self) -> String {
+    pub fn agent_text(&self) -> String {
         self.updates("agent_message_chunk").iter().filter_map(|chunk| chunk["content"]["text"].as_str()).collect()
     }
 
     #[track_caller]
-    pub fn hears(&mut self, text: &str) {
-        while !self.said().contains(text) {
-            self.listen();
+    pub fn wait_for_text(&mut self, text: &str) {
+        while !self.agent_text().contains(text) {
+            self.read_message();
         }
     }
 
-    pub fn cards(&self) -> Vec<Value> {
-        self.heard.iter().filter(|message| message["method"] == "session/request_permission").cloned().collect()
+    pub fn permission_requests(&self) -> Vec<Value> {
+        self.received.iter().filter(|message| message["method"] == "session/request_permission").cloned().collect()
     }
 
     /// Waits for the permission request with this index.
     #[track_caller]
-    pub fn card(&mut self, index: usize) -> Value {
-        while self.cards().len() <= index {
-            self.listen();
+    pub fn permission_request(&mut self, index: usize) -> Value {
+        while self.permission_requests().len() <= index {
+            self.read_message();
         }
-        self.cards().remove(index)
+        self.permission_requests().remove(index)
     }
 
-    pub fn click(&mut self, card: &Value, option: &str) {
+    pub fn choose_option(&mut self, card: &Value, option: &str) {
         let result = json!({ "outcome": { "outcome": "selected", "optionId": option } });
-        self.process.say(json!({ "jsonrpc": "2.0", "id": card["id"], "result": result }));
+        self.process.write_line(json!({ "jsonrpc": "2.0", "id": card["id"], "result": result }));
     }
 }

@@ -2,11 +2,11 @@
 
 use std::{fs, io::Write, path::PathBuf};
 
-use super::{Lab, Pane, Process, Value, files_in, fixture, json, read_json, write};
+use super::{FakePane, Lab, Process, Value, files_in, fixture, json, read_json, write};
 
 impl Lab {
     /// Copies a recorded scenario, such as `copilot/chat-idle`, into the agent's home. Returns its native id.
-    pub fn install(&self, scenario: &str) -> String {
+    pub fn install_scenario(&self, scenario: &str) -> String {
         let source = fixture("transcripts").join(scenario);
         let session = read_json(source.join("session.json"));
         let home = match session["provider"].as_str().unwrap() {
@@ -24,9 +24,9 @@ impl Lab {
     }
 
     /// Installs a scenario and opens a pane in which herdr reports it.
-    pub fn show(&self, pane: &str, scenario: &str, status: &str) -> String {
-        let id = self.install(scenario);
-        self.herdr.world().open(Pane::agent(pane, scenario.split('/').next().unwrap(), status, Some(&id)));
+    pub fn open_scenario(&self, pane: &str, scenario: &str, status: &str) -> String {
+        let id = self.install_scenario(scenario);
+        self.herdr.state().open(FakePane::agent(pane, scenario.split('/').next().unwrap(), status, Some(&id)));
         id
     }
 
@@ -73,19 +73,19 @@ impl Lab {
     }
 
     /// Makes a new process the pane's foreground and the holder of a Copilot conversation.
-    pub fn hold(&self, pane: &str, id: &str) -> Process {
+    pub fn spawn_owner(&self, pane: &str, id: &str) -> Process {
         let agent = self.agent_process();
         self.lock(id, agent.pid());
-        self.herdr.world().update(pane, |pane| pane.foreground = vec![agent.pid()]);
+        self.herdr.state().update(pane, |pane| pane.foreground = vec![agent.pid()]);
         agent
     }
 
-    pub fn name(&self, id: &str, name: &str) {
+    pub fn set_title(&self, id: &str, name: &str) {
         write(self.copilot_dir(id).join("workspace.yaml"), format!("id: {id}\nname: {}\n", json!(name)));
     }
 
     /// Appends one event to a Copilot transcript.
-    pub fn append(&self, id: &str, kind: &str, data: Value) {
+    pub fn append_event(&self, id: &str, kind: &str, data: Value) {
         fs::create_dir_all(self.copilot_dir(id)).unwrap();
         let event =
             json!({ "type": kind, "data": data, "id": uuid::Uuid::new_v4(), "timestamp": jiff::Timestamp::now() });
@@ -95,28 +95,28 @@ impl Lab {
     }
 
     pub fn prompt(&self, id: &str, text: &str) {
-        self.append(id, "user.message", json!({ "content": text }));
-        self.append(id, "assistant.turn_start", json!({}));
+        self.append_event(id, "user.message", json!({ "content": text }));
+        self.append_event(id, "assistant.turn_start", json!({}));
     }
 
     /// Appends the events of a shell call that waits for approval.
     pub fn ask_to_run(&self, id: &str, call: &str, command: &str) {
         let asked = json!({ "toolCallId": call, "name": "bash", "arguments": { "command": command } });
-        self.append(id, "assistant.message", json!({ "content": "", "toolRequests": [asked] }));
+        self.append_event(id, "assistant.message", json!({ "content": "", "toolRequests": [asked] }));
         let start = json!({ "toolCallId": call, "toolName": "bash", "arguments": { "command": command } });
-        self.append(id, "tool.execution_start", start);
+        self.append_event(id, "tool.execution_start", start);
         let request = json!({ "kind": "shell", "toolCallId": call, "fullCommandText": command });
-        self.append(id, "permission.requested", json!({ "requestId": call, "permissionRequest": request }));
+        self.append_event(id, "permission.requested", json!({ "requestId": call, "permissionRequest": request }));
     }
 
     pub fn approve(&self, id: &str, call: &str) {
         let answer = json!({ "requestId": call, "toolCallId": call, "result": { "kind": "approved" } });
-        self.append(id, "permission.completed", answer);
+        self.append_event(id, "permission.completed", answer);
     }
 
     pub fn answer(&self, id: &str, text: &str) {
-        self.append(id, "assistant.message", json!({ "content": text }));
-        self.append(id, "assistant.turn_end", json!({}));
+        self.append_event(id, "assistant.message", json!({ "content": text }));
+        self.append_event(id, "assistant.turn_end", json!({}));
     }
 }
 

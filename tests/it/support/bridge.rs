@@ -8,15 +8,15 @@ pub struct FakeBridge(pub Process);
 
 impl Lab {
     /// Starts a process whose child relays its stdin and stdout to the bridge socket. The sidecar must be running.
-    pub fn dial_bridge(&self) -> FakeBridge {
+    pub fn connect_bridge(&self) -> FakeBridge {
         FakeBridge(Process::spawn(self.command(&["demo-agent"]).arg(own_socket(&self.state, "bridge"))))
     }
 
     /// Makes a new process the holder of an idle Copilot conversation in `pane`, with a bridge.
     pub fn bridge(&self, pane: &str, id: &str) -> FakeBridge {
-        let mut bridge = self.dial_bridge();
+        let mut bridge = self.connect_bridge();
         self.lock(id, bridge.0.pid());
-        self.herdr.world().update(pane, |pane| pane.foreground = vec![bridge.0.pid()]);
+        self.herdr.state().update(pane, |pane| pane.foreground = vec![bridge.0.pid()]);
         bridge.hello(id);
         bridge.state(json!({}));
         self.row(id, json!({ "control": { "via": "bridge" }, "owner": { "pid": bridge.0.pid() } }));
@@ -27,7 +27,7 @@ impl Lab {
 impl FakeBridge {
     /// Sends heartbeats between its lines, for a test that may outlast the sidecar's timeout for a silent bridge.
     #[cfg(unix)]
-    pub fn beating(mut self) -> Self {
+    pub fn with_heartbeats(mut self) -> Self {
         use std::{
             io::{BufRead, BufReader, Write},
             sync::mpsc::{self, RecvTimeoutError},
@@ -50,15 +50,15 @@ impl FakeBridge {
     }
 
     pub fn hello(&mut self, session: &str) {
-        self.0.say(json!({ "bridge": 1, "provider": "copilot", "session": session }));
+        self.0.write_line(json!({ "bridge": 1, "provider": "copilot", "session": session }));
     }
 
     pub fn state(&mut self, state: Value) {
-        self.0.say(json!({ "state": state }));
+        self.0.write_line(json!({ "state": state }));
     }
 
     /// Reports a turn `t1` that waits for these approvals, each an id and a command.
-    pub fn asks(&mut self, approvals: &[(&str, &str)]) {
+    pub fn report_approvals(&mut self, approvals: &[(&str, &str)]) {
         let request = |(id, command): &(&str, &str)| {
             let permission = json!({ "kind": "shell", "fullCommandText": command, "toolCallId": format!("call-{id}") });
             json!({ "type": "permission.requested", "data": { "requestId": id, "permissionRequest": permission } })
@@ -68,20 +68,20 @@ impl FakeBridge {
 
     /// The next call that the sidecar makes.
     #[track_caller]
-    pub fn call(&self) -> Value {
+    pub fn next_call(&self) -> Value {
         self.0.json()
     }
 
-    pub fn word(&mut self, call: &Value, outcome: &str) {
-        self.0.say(json!({ "id": call["id"], "word": outcome }));
+    pub fn reply(&mut self, call: &Value, outcome: &str) {
+        self.0.write_line(json!({ "id": call["id"], "word": outcome }));
     }
 
     /// Takes the next call, moves to `state` and confirms it.
     #[track_caller]
     pub fn apply(&mut self, state: Value) -> Value {
-        let call = self.call();
+        let call = self.next_call();
         self.state(state);
-        self.word(&call, "applied");
+        self.reply(&call, "applied");
         call
     }
 

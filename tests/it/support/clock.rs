@@ -9,16 +9,16 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::*;
 
-pub const BACK: SignedDuration = SignedDuration::from_mins(-10);
+pub const JUMP_BACK: SignedDuration = SignedDuration::from_mins(-10);
 /// This is longer than a receipt is kept.
-pub const FORWARD: SignedDuration = SignedDuration::from_hours(25);
+pub const JUMP_FORWARD: SignedDuration = SignedDuration::from_hours(25);
 
-pub struct FakedSidecar {
+pub struct FakeClockSidecar {
     process: Process,
     offset_file: PathBuf,
 }
 
-impl FakedSidecar {
+impl FakeClockSidecar {
     /// Stops the running sidecar, and starts one under libfaketime.
     pub fn start(lab: &Lab) -> Self {
         let library = format!("/usr/lib/{}-linux-gnu/faketime/libfaketimeMT.so.1", std::env::consts::ARCH);
@@ -54,7 +54,7 @@ impl FakedSidecar {
     }
 }
 
-impl Drop for FakedSidecar {
+impl Drop for FakeClockSidecar {
     /// The library cannot remove its shared memory when its process is killed.
     fn drop(&mut self) {
         for name in ["faketime_shm", "sem.faketime_sem"] {
@@ -66,10 +66,10 @@ impl Drop for FakedSidecar {
 /// The true time of something that the sidecar dated `stated`, and that happened within minutes after `earliest`.
 pub fn true_time(stated: Timestamp, earliest: Timestamp) -> Timestamp {
     let delay = stated.duration_since(earliest);
-    if delay > FORWARD / 2 {
-        stated - FORWARD
+    if delay > JUMP_FORWARD / 2 {
+        stated - JUMP_FORWARD
     } else if delay < SignedDuration::from_secs(-1) {
-        stated - BACK
+        stated - JUMP_BACK
     } else {
         stated
     }

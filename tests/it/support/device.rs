@@ -7,7 +7,7 @@ use super::{
 };
 
 /// The `[devices]` table, for [`Lab::configure`]. More keys of that table may follow.
-pub const DEVICES: &str = "[devices]\nlisten = \"127.0.0.1:0\"\npush_to_loopback = true\n";
+pub const DEVICES_CONFIG: &str = "[devices]\nlisten = \"127.0.0.1:0\"\npush_to_loopback = true\n";
 
 #[derive(Clone)]
 pub struct Phone {

@@ -5,7 +5,7 @@ use std::{
     net::TcpStream,
 };
 
-use super::{Lab, PATIENCE, Value, read_json, schemas};
+use super::{Lab, TEST_TIMEOUT, Value, read_json, schemas};
 
 #[derive(Debug)]
 pub struct Response {
@@ -72,7 +72,7 @@ impl Http {
 
     pub fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(&self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TEST_TIMEOUT)).unwrap();
         stream
     }
 
@@ -121,7 +121,7 @@ impl Http {
     pub fn events(&self) -> Events {
         let (status, head, reader) = self.open("GET", "/v1/events");
         assert!(status == 200 && head.contains("text/event-stream"), "{head}");
-        Events(reader, std::time::Instant::now() + PATIENCE * 2)
+        Events(reader, std::time::Instant::now() + TEST_TIMEOUT * 2)
     }
 }
 

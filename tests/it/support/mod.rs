@@ -27,13 +27,13 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-pub use herdr_spyglass::internals::{Fault, Pane, StandIn};
+pub use herdr_spyglass::internals::{FakeHerdr, FakePane, InjectedFault};
 pub use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// This is generous, because it only limits how long a failing test takes, and is no claim about speed.
-pub const PATIENCE: Duration = Duration::from_secs(40);
-pub const FREE_PORT: &str = "[http]\nlisten = \"127.0.0.1:0\"\n";
+pub const TEST_TIMEOUT: Duration = Duration::from_secs(40);
+pub const FREE_PORT_CONFIG: &str = "[http]\nlisten = \"127.0.0.1:0\"\n";
 
 pub fn binary() -> PathBuf {
     assert_cmd::cargo::cargo_bin!("herdr-spyglass").into()
@@ -55,7 +55,7 @@ pub fn write(path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
 /// Calls `poll` until `accept` returns true for its value. At the timeout it panics with the last value.
 #[track_caller]
 pub fn until<T: std::fmt::Debug>(mut poll: impl FnMut() -> T, accept: impl Fn(&T) -> bool) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TEST_TIMEOUT;
     loop {
         let value = poll();
         if accept(&value) {
@@ -117,10 +117,10 @@ impl Process {
 
     #[track_caller]
     pub fn line(&self) -> String {
-        self.lines.recv_timeout(PATIENCE).expect("a line of output")
+        self.lines.recv_timeout(TEST_TIMEOUT).expect("a line of output")
     }
 
-    pub fn line_if_any(&self) -> Option<String> {
+    pub fn try_line(&self) -> Option<String> {
         self.lines.try_recv().ok()
     }
 
@@ -129,7 +129,7 @@ impl Process {
         serde_json::from_str(&self.line()).unwrap()
     }
 
-    pub fn say(&mut self, line: impl std::fmt::Display) {
+    pub fn write_line(&mut self, line: impl std::fmt::Display) {
         writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
     }
 
@@ -150,7 +150,7 @@ impl Process {
 
 /// Makes a process's writes fail beyond this file size, as on a full disk. A process that has ended is ignored.
 #[cfg(target_os = "linux")]
-pub fn limit_files(pid: u32, bytes: Option<u64>) {
+pub fn limit_file_size(pid: u32, bytes: Option<u64>) {
     use rustix::process::{Pid, Resource, Rlimit, prlimit};
     let _ = prlimit(
         Some(Pid::from_raw(pid.cast_signed()).unwrap()),
@@ -167,7 +167,7 @@ impl Drop for Process {
 }
 
 pub struct Lab {
-    pub herdr: StandIn,
+    pub herdr: FakeHerdr,
     pub vars: Vec<(&'static str, OsString)>,
     pub home: PathBuf,
     pub state: PathBuf,
@@ -189,7 +189,7 @@ impl Lab {
         // Windows cannot open a socket without this variable.
         vars.extend(std::env::var_os("SYSTEMROOT").map(|root| ("SYSTEMROOT", root)));
         let lab = Self {
-            herdr: StandIn::new(&home.join(".config").join("herdr").join("herdr.sock")),
+            herdr: FakeHerdr::new(&home.join(".config").join("herdr").join("herdr.sock")),
             vars,
             home,
             state,
@@ -199,26 +199,26 @@ impl Lab {
         lab
     }
 
-    pub fn new(panes: impl IntoIterator<Item = Pane>) -> Self {
+    pub fn new(panes: impl IntoIterator<Item = FakePane>) -> Self {
         let mut lab = Self::without_herdr();
         for pane in panes {
-            lab.herdr.world().open(pane);
+            lab.herdr.state().open(pane);
         }
         lab.herdr.start().unwrap();
         lab
     }
 
     /// Starts another herdr session in this home.
-    pub fn session(&self, name: &str, panes: impl IntoIterator<Item = Pane>) -> StandIn {
-        let mut herdr = StandIn::new(&self.herdr.socket().with_file_name("sessions").join(name).join("herdr.sock"));
-        herdr.world().panes.extend(panes);
+    pub fn session(&self, name: &str, panes: impl IntoIterator<Item = FakePane>) -> FakeHerdr {
+        let mut herdr = FakeHerdr::new(&self.herdr.socket().with_file_name("sessions").join(name).join("herdr.sock"));
+        herdr.state().panes.extend(panes);
         herdr.start().unwrap();
         herdr
     }
 
     /// Writes the config file, in which `more` follows the `[http]` table.
     pub fn configure(&self, more: &str) {
-        write(self.state.join("config.toml"), format!("{FREE_PORT}{more}"));
+        write(self.state.join("config.toml"), format!("{FREE_PORT_CONFIG}{more}"));
     }
 
     pub fn with(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
@@ -243,7 +243,7 @@ impl Lab {
     }
 
     pub fn run_with_input(&self, args: &[&str], input: &[u8]) -> Output {
-        assert_cmd::Command::from_std(self.command(args)).write_stdin(input).timeout(PATIENCE).output().unwrap()
+        assert_cmd::Command::from_std(self.command(args)).write_stdin(input).timeout(TEST_TIMEOUT).output().unwrap()
     }
 
     pub fn spawn(&self, args: &[&str]) -> Process {
@@ -327,7 +327,7 @@ impl Lab {
     }
 
     /// What kind of environment this machine is.
-    pub fn kind(&self) -> Value {
+    pub fn environment_kind(&self) -> Value {
         self.ok(&["ls"])["environments"][0]["kind"].take()
     }
 
@@ -338,9 +338,9 @@ impl Lab {
     }
 
     /// The parameters of each request for this method that herdr has received.
-    pub fn requests(&self, method: &str) -> Vec<Value> {
+    pub fn herdr_requests(&self, method: &str) -> Vec<Value> {
         self.herdr
-            .world()
+            .state()
             .requests
             .iter()
             .filter(|request| request["method"] == method)
@@ -349,9 +349,9 @@ impl Lab {
     }
 
     /// Waits until the sidecar has asked herdr for this many more snapshots, so that a bug has had time to show.
-    pub fn let_it_read(&self, times: usize) {
-        let before = self.requests("session.snapshot").len();
-        eventually(|| self.requests("session.snapshot").len() >= before + times);
+    pub fn wait_for_snapshots(&self, times: usize) {
+        let before = self.herdr_requests("session.snapshot").len();
+        eventually(|| self.herdr_requests("session.snapshot").len() >= before + times);
     }
 }
 

@@ -24,7 +24,7 @@ fn browsers_secret() -> SecretKey {
 }
 
 #[derive(Default)]
-struct Desk {
+struct PushState {
     origin: String,
     /// The server's public key, with which the browser subscribed.
     server_key: String,
@@ -34,7 +34,7 @@ struct Desk {
     broken_rules: Vec<&'static str>,
 }
 
-pub struct PushService(Arc<Mutex<Desk>>);
+pub struct PushService(Arc<Mutex<PushState>>);
 
 impl PushService {
     /// Subscribes the phone at a new service.
@@ -48,11 +48,12 @@ impl PushService {
     pub fn new(server_key: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let origin = format!("http://{}", listener.local_addr().unwrap());
-        let state = Arc::new(Mutex::new(Desk { origin, server_key: server_key.to_owned(), ..Desk::default() }));
+        let state =
+            Arc::new(Mutex::new(PushState { origin, server_key: server_key.to_owned(), ..PushState::default() }));
         let shared = state.clone();
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                answer(&shared, stream);
+                handle_request(&shared, stream);
             }
         });
         Self(state)
@@ -84,7 +85,7 @@ impl PushService {
     }
 }
 
-fn answer(state: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
+fn handle_request(state: &Mutex<PushState>, mut stream: TcpStream) -> Option<()> {
     let mut reader = BufReader::new(&stream);
     // The service hangs up on anything but a plain POST, such as TLS.
     reader.fill_buf().ok().filter(|start| start.starts_with(b"POST "))?;
@@ -94,7 +95,7 @@ fn answer(state: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
     let mut body = vec![0; headers.get("content-length")?.parse().ok()?];
     reader.read_exact(&mut body).ok()?;
     let mut state = state.lock().unwrap();
-    let (status, reason) = match open(&state, &headers, body) {
+    let (status, reason) = match validate_and_decrypt(&state, &headers, body) {
         Err(rule) => {
             state.broken_rules.push(rule);
             (400, rule)
@@ -110,7 +111,11 @@ fn answer(state: &Mutex<Desk>, mut stream: TcpStream) -> Option<()> {
 }
 
 /// The payload, or Apple's name for the rule that is broken.
-fn open(state: &Desk, headers: &HashMap<String, String>, body: Vec<u8>) -> Result<Value, &'static str> {
+fn validate_and_decrypt(
+    state: &PushState,
+    headers: &HashMap<String, String>,
+    body: Vec<u8>,
+) -> Result<Value, &'static str> {
     let header = |name: &str| headers.get(name).map_or("", String::as_str);
     let claims = claims_in(header("authorization"), &state.server_key).ok_or("BadJwtToken")?;
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap().as_secs();

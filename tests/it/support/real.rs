@@ -8,7 +8,7 @@ use std::{
 
 use super::*;
 
-const QUIET: &str = "onboarding = false\n[update]\nversion_check = false\nmanifest_check = false\n";
+const QUIET_CONFIG: &str = "onboarding = false\n[update]\nversion_check = false\nmanifest_check = false\n";
 
 pub fn herdr_bin() -> PathBuf {
     std::env::var_os("HERDR_BIN").expect("HERDR_BIN names a herdr binary").into()
@@ -19,7 +19,7 @@ pub fn request(socket: &Path, method: &str, params: Value) -> Value {
     let mut request = json!({ "id": "test", "method": method });
     request["params"] = params;
     let mut stream = UnixStream::connect(socket).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TEST_TIMEOUT)).unwrap();
     stream.write_all(format!("{request}\n").as_bytes()).unwrap();
     let line = BufReader::new(stream).lines().next().unwrap().unwrap();
     serde_json::from_str(&line).unwrap()
@@ -40,19 +40,19 @@ pub fn run(lab: &Lab, args: &[&str]) {
     assert!(output.status.success(), "{output:?}");
 }
 
-pub struct Real {
+pub struct RealHerdr {
     pub lab: Lab,
     #[allow(dead_code, reason = "only the benchmark looks at it")]
     pub server: Process,
 }
 
-impl Real {
+impl RealHerdr {
     pub fn lab() -> Lab {
         let lab = Lab::without_herdr()
             .with("PATH", "/usr/bin:/bin")
             .with("SHELL", "/bin/sh")
             .with("HERDR_BIN_PATH", herdr_bin());
-        write(lab.herdr.socket().with_file_name("config.toml"), QUIET);
+        write(lab.herdr.socket().with_file_name("config.toml"), QUIET_CONFIG);
         lab
     }
 
@@ -73,7 +73,7 @@ impl Real {
     }
 }
 
-impl Drop for Real {
+impl Drop for RealHerdr {
     fn drop(&mut self) {
         let _ = self.lab.program(herdr_bin()).args(["server", "stop"]).output();
     }

@@ -10,179 +10,179 @@ use tokio::{
 };
 
 use super::{
-    dialogs::{Dialogs, Hook},
-    mod_link::ModLink,
-    verdict,
-    wire::{Snapshot, State},
+    confirm,
+    mod_connection::ModConnection,
+    pending_hooks::{PendingHook, PendingHooks},
+    wire::{ModSnapshot, ModState},
 };
 use crate::{
     bridge::{
-        hub::{Bridges, Command, Order, Port, Word},
-        link::Peer,
+        connection::BridgedProcess,
+        registry::{AgentReply, BridgeCommand, BridgeHandle, Bridges, PendingCommand},
     },
-    model::{Action, Key, LastTurn, NativeId, Obstacle, Request, Status, Time, TurnId, TurnOutcome},
-    observation::{Activity, Witness},
+    model::{Action, ConversationKey, LastTurn, NativeId, Refusal, Request, Status, Time, TurnId, TurnOutcome},
+    observation::{Activity, BridgeReport},
     transcript::turn,
 };
 
 /// A dialog's hook connects or reconnects within this time. A dialog without a hook is described from the transcript.
-const HOOK_GRACE: Duration = Duration::from_millis(700);
+const HOOK_CONNECT_TIMEOUT: Duration = Duration::from_millis(700);
 /// Claude Code writes a turn's last row within this time of the turn's end.
-const ROW_WRITTEN_AFTER: Duration = Duration::from_secs(1);
+const LAST_ROW_WRITE_DELAY: Duration = Duration::from_secs(1);
 
-pub enum Event {
-    Report(Snapshot),
-    Poll(Snapshot, oneshot::Sender<Value>),
-    Hook(u64, Hook),
-    HookLeft(u64),
+pub enum AdapterEvent {
+    Report(ModSnapshot),
+    Poll(ModSnapshot, oneshot::Sender<Value>),
+    Hook(u64, PendingHook),
+    HookClosed(u64),
 }
 
-struct Adapter {
+struct ClaudeAdapter {
     bridges: Bridges,
-    peer: Peer,
+    process: BridgedProcess,
     /// The conversation that the process holds now, and its bridge.
-    port: Option<(NativeId, Port)>,
-    mod_link: ModLink,
-    dialogs: Dialogs,
+    handle: Option<(NativeId, BridgeHandle)>,
+    mod_connection: ModConnection,
+    hooks: PendingHooks,
     /// When to stop waiting for a hook. It is set while the mod reports an open dialog that no hook has claimed.
-    hook_due: Option<Instant>,
+    hook_deadline: Option<Instant>,
     /// The turn that was last seen to run. It counts as running until its last row can be read.
     last_turn: Option<TurnId>,
     /// The id of the last turn's final row, which `row_watch` waits for.
-    closing_row: Option<String>,
-    closing: JoinSet<()>,
+    awaited_row: Option<String>,
+    row_watch: JoinSet<()>,
 }
 
-pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Event>) {
-    let mut adapter = Adapter {
+pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<AdapterEvent>) {
+    let mut adapter = ClaudeAdapter {
         bridges,
-        peer: Peer::of(agent_pid),
-        port: None,
-        mod_link: ModLink::default(),
-        dialogs: Dialogs::default(),
-        hook_due: None,
+        process: BridgedProcess::of(agent_pid),
+        handle: None,
+        mod_connection: ModConnection::default(),
+        hooks: PendingHooks::default(),
+        hook_deadline: None,
         last_turn: None,
-        closing_row: None,
-        closing: JoinSet::new(),
+        awaited_row: None,
+        row_watch: JoinSet::new(),
     };
     loop {
-        let hook_deadline = adapter.hook_due.filter(|deadline| *deadline > Instant::now());
+        let hook_deadline = adapter.hook_deadline.filter(|deadline| *deadline > Instant::now());
         tokio::select! {
-            Some(event) = events.recv() => adapter.hear(event),
-            Some(command) = next_order(&mut adapter.port) => adapter.obey(command),
-            () = adapter.mod_link.changed() => {}
-            Some(_) = adapter.closing.join_next() => adapter.last_turn = None,
+            Some(event) = events.recv() => adapter.handle_event(event),
+            Some(command) = next_command(&mut adapter.handle) => adapter.execute(command),
+            () = adapter.mod_connection.changed() => {}
+            Some(_) = adapter.row_watch.join_next() => adapter.last_turn = None,
             () = sleep_until(hook_deadline.unwrap_or_else(Instant::now)), if hook_deadline.is_some() => {}
         }
-        if !adapter.tell() && events.is_empty() {
+        if !adapter.send_report() && events.is_empty() {
             return;
         }
     }
 }
 
-async fn next_order(handle: &mut Option<(NativeId, Port)>) -> Option<Order> {
+async fn next_command(handle: &mut Option<(NativeId, BridgeHandle)>) -> Option<PendingCommand> {
     match handle {
-        Some((_, handle)) => handle.orders.recv().await,
+        Some((_, handle)) => handle.commands.recv().await,
         None => pending().await,
     }
 }
 
-impl Adapter {
-    fn hear(&mut self, event: Event) {
-        let is_first_state = self.mod_link.snapshot().is_none();
+impl ClaudeAdapter {
+    fn handle_event(&mut self, event: AdapterEvent) {
+        let is_first_state = self.mod_connection.snapshot().is_none();
         match event {
-            Event::Report(snapshot) => self.mod_link.hear(snapshot),
-            Event::Poll(snapshot, reply) => self.mod_link.hear_poll(snapshot, reply),
-            Event::Hook(id, hook) => self.dialogs.hear(id, hook),
-            Event::HookLeft(id) => self.dialogs.forget(id),
+            AdapterEvent::Report(snapshot) => self.mod_connection.handle_report(snapshot),
+            AdapterEvent::Poll(snapshot, reply) => self.mod_connection.handle_poll(snapshot, reply),
+            AdapterEvent::Hook(id, hook) => self.hooks.insert(id, hook),
+            AdapterEvent::HookClosed(id) => self.hooks.remove(id),
         }
-        let Some(Snapshot { state, .. }) = self.mod_link.snapshot() else { return };
-        self.dialogs.compare(&state.asks);
+        let Some(ModSnapshot { state, .. }) = self.mod_connection.snapshot() else { return };
+        self.hooks.match_calls(&state.permission_calls);
         if state.turn.is_some() {
             self.last_turn.clone_from(&state.turn);
         }
         let last_row = state.ended.as_ref().map(|ended| ended.last_row.clone());
-        if last_row != self.closing_row {
-            self.closing = JoinSet::new();
+        if last_row != self.awaited_row {
+            self.row_watch = JoinSet::new();
             // A turn that ended well before our start has all its rows, and must not make the agent seem to work.
             let ended_at = state.ended.as_ref().and_then(|ended| Time::from_millis(ended.at)).unwrap_or_default();
-            let is_long_over = is_first_state && Time::now().since(ended_at) > ROW_WRITTEN_AFTER;
+            let is_long_over = is_first_state && Time::now().since(ended_at) > LAST_ROW_WRITE_DELAY;
             if !is_long_over && let Some(row) = last_row.clone().filter(|row| !row.is_empty()) {
                 let transcript = state.transcript.clone();
-                self.closing.spawn(async move { verdict::row_written(transcript, &row).await });
+                self.row_watch.spawn(async move { confirm::wait_for_row(transcript, &row).await });
             }
-            self.closing_row = last_row;
+            self.awaited_row = last_row;
         }
     }
 
-    fn obey(&mut self, (command, reply): Order) {
-        let Some((session, _)) = &self.port else { return };
-        let Command::Respond { request, response } = command else {
-            return self.mod_link.send(session, command, reply);
+    fn execute(&mut self, (command, reply): PendingCommand) {
+        let Some((session, _)) = &self.handle else { return };
+        let BridgeCommand::Respond { request, response } = command else {
+            return self.mod_connection.send(session, command, reply);
         };
-        let Some(decision) = self.dialogs.respond(session, &request, response) else {
-            let _ = reply.send(Word::Refused(Obstacle::request_gone()));
+        let Some(decision) = self.hooks.respond(session, &request, response) else {
+            let _ = reply.send(AgentReply::Refused(Refusal::request_gone()));
             return;
         };
         tokio::spawn(async move {
-            if let Some(outcome) = decision.word().await {
+            if let Some(outcome) = decision.confirm().await {
                 let _ = reply.send(outcome);
             }
         });
     }
 
     /// Returns false, and reports nothing, if neither a mod nor a hook is connected.
-    fn tell(&mut self) -> bool {
-        let mod_session = self.mod_link.snapshot().map(|snapshot| &snapshot.session);
-        let Some(session) = mod_session.or(self.dialogs.session()).cloned() else {
-            self.port = None;
+    fn send_report(&mut self) -> bool {
+        let mod_session = self.mod_connection.snapshot().map(|snapshot| &snapshot.session);
+        let Some(session) = mod_session.or(self.hooks.session()).cloned() else {
+            self.handle = None;
             return false;
         };
-        let requests = self.dialogs.requests(&session);
-        let is_waiting = self.mod_link.snapshot().is_some_and(|snapshot| snapshot.state.status == "waiting");
+        let requests = self.hooks.requests(&session);
+        let is_waiting = self.mod_connection.snapshot().is_some_and(|snapshot| snapshot.state.status == "waiting");
         if is_waiting && requests.is_empty() {
-            self.hook_due.get_or_insert_with(|| Instant::now() + HOOK_GRACE);
+            self.hook_deadline.get_or_insert_with(|| Instant::now() + HOOK_CONNECT_TIMEOUT);
         } else {
-            self.hook_due = None;
+            self.hook_deadline = None;
         }
-        let report = self.witness(requests);
-        self.port.take_if(|(held, _)| *held != session);
-        let register = || (session.clone(), self.bridges.attach(Key::new("claude", &session)));
-        self.port.get_or_insert_with(register).1.report(report);
+        let report = self.build_report(requests);
+        self.handle.take_if(|(held, _)| *held != session);
+        let register = || (session.clone(), self.bridges.register(ConversationKey::new("claude", &session)));
+        self.handle.get_or_insert_with(register).1.report(report);
         true
     }
 
-    fn witness(&self, requests: Vec<Request>) -> Witness {
-        let Some(snapshot) = self.mod_link.snapshot() else {
+    fn build_report(&self, requests: Vec<Request>) -> BridgeReport {
+        let Some(snapshot) = self.mod_connection.snapshot() else {
             let explanation =
                 "this Claude Code runs our hook but not our mod, which needs 2.1.333 and a policy that allows it";
-            return Witness {
+            return BridgeReport {
                 activity: with_requests(Activity::default(), requests),
                 misses_background: true,
                 actions: vec![Action::Respond],
-                ..self.peer.lacking(Obstacle::new("no_mod", explanation))
+                ..self.process.unavailable_report(Refusal::new("no_mod", explanation))
             };
         };
         if let Some(obstacle) = snapshot.obstacle() {
-            return self.peer.lacking(obstacle);
+            return self.process.unavailable_report(obstacle);
         }
         let state = &snapshot.state;
         // A hook keeps running for a moment after an approval in the terminal, because Claude Code does not tell it.
         let requests = if state.status == "waiting" { requests } else { Vec::new() };
-        Witness {
+        BridgeReport {
             activity: with_requests(self.activity(state), requests),
             misses_background: true,
-            last_turn: interruption(state),
+            last_turn: interrupted_turn(state),
             actions: vec![Action::Prompt, Action::Interrupt, Action::Respond],
-            ..self.peer.witness()
+            ..self.process.empty_report()
         }
     }
 
-    fn activity(&self, state: &State) -> Activity {
-        let awaits_last_row = !self.closing.is_empty();
+    fn activity(&self, state: &ModState) -> Activity {
+        let awaits_last_row = !self.row_watch.is_empty();
         let turn = if state.turn.is_none() && awaits_last_row { self.last_turn.clone() } else { state.turn.clone() };
         let status = match state.status.as_str() {
-            "waiting" if self.hook_due.is_some_and(|deadline| deadline <= Instant::now()) => Status::Unknown,
+            "waiting" if self.hook_deadline.is_some_and(|deadline| deadline <= Instant::now()) => Status::Unknown,
             "idle" if turn.is_none() && !awaits_last_row && !state.has_agents => Status::Idle,
             "idle" | "busy" | "waiting" => Status::Working,
             _ => Status::Unknown,
@@ -196,7 +196,7 @@ fn with_requests(activity: Activity, requests: Vec<Request>) -> Activity {
 }
 
 /// Only an interrupt is reported, because the transcript shows every other way in which a turn ends.
-fn interruption(state: &State) -> Option<LastTurn> {
+fn interrupted_turn(state: &ModState) -> Option<LastTurn> {
     let ended = state.ended.as_ref().filter(|ended| ended.aborted)?;
     Some(LastTurn {
         outcome: TurnOutcome::Interrupted,

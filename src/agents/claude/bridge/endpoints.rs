@@ -4,24 +4,24 @@ use axum::{Extension, Json, Router, body::Body, extract::State, http::StatusCode
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
-use super::{agents::Agents, wire::Snapshot};
+use super::{router::AdapterRouter, wire::ModSnapshot};
 use crate::bridge::{
     AgentBridge, Bridges, Hello,
+    connection::{BridgeConnection, MAX_SESSION_ID_BYTES, PROTOCOL_VERSION},
     http::{ClientPid, HttpError, read_body},
-    link::{Link, MAX_SESSION_ID_BYTES, PROTOCOL},
 };
 
 pub fn new(bridges: Bridges) -> Box<dyn AgentBridge> {
-    Box::new(Agents::new(bridges))
+    Box::new(AdapterRouter::new(bridges))
 }
 
-impl AgentBridge for Agents {
-    fn serve_lines(&self, mut link: Link, hello: Hello) -> BoxFuture<'_, ()> {
+impl AgentBridge for AdapterRouter {
+    fn serve_lines(&self, mut link: BridgeConnection, hello: Hello) -> BoxFuture<'_, ()> {
         let serve = async move {
-            if hello.bridge > PROTOCOL {
+            if hello.bridge > PROTOCOL_VERSION {
                 return link.refuse("bridge_too_new", "this hook is newer than the sidecar; upgrade").await;
             }
-            self.hook(link, hello.pid.unwrap_or_default(), hello.session).await;
+            self.serve_hook(link, hello.pid.unwrap_or_default(), hello.session).await;
         };
         serve.boxed()
     }
@@ -31,21 +31,21 @@ impl AgentBridge for Agents {
     }
 }
 
-async fn report(agents: State<Agents>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
+async fn report(agents: State<AdapterRouter>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
     agents.report(pid.get()?, read_state(body).await?).await;
     Ok(Json(json!({})))
 }
 
-async fn poll(agents: State<Agents>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
+async fn poll(agents: State<AdapterRouter>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
     let command = agents.poll(pid.get()?, read_state(body).await?).await;
     Ok(Json(json!({ "order": command })))
 }
 
-async fn read_state(body: Body) -> Result<Snapshot, HttpError> {
+async fn read_state(body: Body) -> Result<ModSnapshot, HttpError> {
     let malformed =
         |fault: String| HttpError(StatusCode::BAD_REQUEST, "malformed", format!("that is no mod's state: {fault}"));
     let bytes = read_body(body).await?;
-    let state: Snapshot = serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
+    let state: ModSnapshot = serde_json::from_slice(&bytes).map_err(|error| malformed(error.to_string()))?;
     if state.session.len() > MAX_SESSION_ID_BYTES {
         return Err(malformed(format!("its session id is longer than {MAX_SESSION_ID_BYTES} bytes")));
     }

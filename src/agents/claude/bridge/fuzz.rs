@@ -3,29 +3,29 @@
 use tokio::sync::mpsc;
 
 use super::{
-    dialogs::{Dialogs, Hook},
-    mod_link::ModLink,
-    wire::{Snapshot, ToHook},
+    mod_connection::ModConnection,
+    pending_hooks::{PendingHook, PendingHooks},
+    wire::{ModSnapshot, ToHook},
 };
-use crate::bridge::hub::Response;
+use crate::bridge::registry::Response;
 
 /// Each line is a mod's snapshot or a new hook's request. Every listed request must accept exactly one response.
 pub fn wire(lines: &str, responses: &[Response]) {
     let session = "session".into();
-    let mut mod_connection = ModLink::default();
-    let mut hooks = Dialogs::default();
+    let mut mod_connection = ModConnection::default();
+    let mut hooks = PendingHooks::default();
     let (to_hooks, _receiver) = mpsc::unbounded_channel();
     for (id, line) in (0..).zip(lines.lines()) {
         let _ = serde_json::from_str::<ToHook>(line);
-        if let Ok(snapshot) = serde_json::from_str::<Snapshot>(line) {
+        if let Ok(snapshot) = serde_json::from_str::<ModSnapshot>(line) {
             let _ = snapshot.obstacle();
-            mod_connection.hear(snapshot);
+            mod_connection.handle_report(snapshot);
         }
         if let Ok(request) = serde_json::from_str(line) {
-            hooks.hear(id.into(), Hook::new("session".into(), id, request, to_hooks.clone()));
+            hooks.insert(id.into(), PendingHook::new("session".into(), id, request, to_hooks.clone()));
         }
         if let Some(snapshot) = mod_connection.snapshot() {
-            hooks.compare(&snapshot.state.asks);
+            hooks.match_calls(&snapshot.state.permission_calls);
         }
     }
     for (request, response) in hooks.requests(&session).iter().zip(responses.iter().cycle()) {

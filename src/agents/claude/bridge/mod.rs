@@ -1,17 +1,17 @@
 //! Claude Code's bridge: a plugin with a mod, which polls over HTTP, and a hook, which connects once for each dialog.
 
 mod adapter;
-mod agents;
-mod calls;
-mod dialog;
-mod dialogs;
+mod confirm;
+mod decision;
 mod endpoints;
 pub mod fuzz;
 pub mod hook;
-mod mod_link;
+mod mod_connection;
 mod other_hooks;
+mod pending_hooks;
 pub mod plugin;
-mod verdict;
+mod router;
+mod tool_calls;
 mod wire;
 
 pub use endpoints::new;

@@ -9,25 +9,25 @@ use serde_json::Value;
 use crate::platform::files;
 
 /// Before each dialog, the mod sets this variable to the hooks that would wait for ours.
-const FROM_THE_MOD: &str = "SPYGLASS_OTHER_HOOKS";
+const OTHER_HOOKS_VARIABLE: &str = "SPYGLASS_OTHER_HOOKS";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Group {
+struct MatcherGroup {
     matcher: String,
-    hooks: Vec<Hook>,
+    hooks: Vec<ConfiguredHook>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Hook {
+struct ConfiguredHook {
     /// An async hook runs in the background, and decides nothing.
     #[serde(rename = "async")]
     is_async: bool,
 }
 
-impl Group {
+impl MatcherGroup {
     fn may_decide(&self, tool: &str) -> bool {
         self.matches(tool) && self.hooks.iter().any(|hook| !hook.is_async)
     }
@@ -45,21 +45,21 @@ impl Group {
 
 /// This must run in the hook's process, whose environment it reads. `home` is Claude Code's home directory.
 pub fn would_wait(home: &Path, tool: &str) -> bool {
-    let from_mod = std::env::var(FROM_THE_MOD).ok().and_then(|text| serde_json::from_str(&text).ok());
-    let groups: Vec<Group> = from_mod.unwrap_or_else(|| in_settings(home));
+    let from_mod = std::env::var(OTHER_HOOKS_VARIABLE).ok().and_then(|text| serde_json::from_str(&text).ok());
+    let groups: Vec<MatcherGroup> = from_mod.unwrap_or_else(|| groups_in_settings(home));
     groups.iter().any(|group| group.may_decide(tool))
 }
 
 /// Without the mod we cannot tell whether Claude Code waits for all hooks. Under a policy that forbids mods it
 /// probably does, so every configured hook counts.
-fn in_settings(home: &Path) -> Vec<Group> {
+fn groups_in_settings(home: &Path) -> Vec<MatcherGroup> {
     let mut paths = vec![home.join("settings.json")];
     if let Some(project) = std::env::var_os("CLAUDE_PROJECT_DIR").map(PathBuf::from) {
         paths.extend(["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name)));
     }
     let groups_in = |path: &PathBuf| {
         let settings: Value = serde_json::from_str(&files::read_text(path, MAX_SETTINGS_BYTES).ok()?).ok()?;
-        Vec::<Group>::deserialize(&settings["hooks"]["PermissionRequest"]).ok()
+        Vec::<MatcherGroup>::deserialize(&settings["hooks"]["PermissionRequest"]).ok()
     };
     paths.iter().filter_map(groups_in).flatten().collect()
 }
@@ -82,7 +82,7 @@ mod tests {
             (json!({ "matcher": "mcp__.*", "hooks": [{}] }), false),
             (json!({ "matcher": "^(?!Edit)", "hooks": [{}] }), true),
         ] {
-            assert_eq!(Group::deserialize(&group).unwrap().may_decide("Bash"), expected, "{group}");
+            assert_eq!(MatcherGroup::deserialize(&group).unwrap().may_decide("Bash"), expected, "{group}");
         }
     }
 }

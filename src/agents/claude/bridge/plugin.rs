@@ -16,7 +16,7 @@ const HOOK_TIMEOUT_SECONDS: u32 = 7 * 24 * 3600;
 /// Each file's path in the folder, and its text. The hook runs our stable binary, which must be installed.
 pub fn files(dirs: &Dirs) -> Vec<(&'static str, String)> {
     let program = dirs.stable_binary();
-    let socket = Address::bridge(dirs).dialled_as();
+    let socket = Address::bridge(dirs).connect_path();
     let manifest = json!({
         "name": NAME,
         "version": env!("CARGO_PKG_VERSION"),

@@ -6,33 +6,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    bridge::{hub::Word, link::PROTOCOL},
-    model::{NativeId, Obstacle, Time, TurnId, text::inert_line},
+    bridge::{connection::PROTOCOL_VERSION, registry::AgentReply},
+    model::{NativeId, Refusal, Time, TurnId, text::inert_line},
 };
 
 /// Claude Code starts a hook through a shell, and perhaps a wrapper of the user's.
 pub const MAX_HOOK_DEPTH: usize = 4;
 /// The range begins with the first version that has mods.
-const UNDERSTOOD_VERSIONS: &str = ">=2.1.287, <3";
+const SUPPORTED_VERSIONS: &str = ">=2.1.287, <3";
 
-pub fn understands(version: &str) -> bool {
+pub fn is_supported_version(version: &str) -> bool {
     let release = version.split('-').next().unwrap_or_default();
-    let wanted = semver::VersionReq::parse(UNDERSTOOD_VERSIONS);
+    let wanted = semver::VersionReq::parse(SUPPORTED_VERSIONS);
     semver::Version::parse(release).is_ok_and(|version| wanted.is_ok_and(|wanted| wanted.matches(&version)))
 }
 
 /// The mod's whole state.
 #[derive(Deserialize)]
-pub struct Snapshot {
+pub struct ModSnapshot {
     pub bridge: u32,
     pub session: NativeId,
     #[serde(flatten)]
-    pub state: State,
+    pub state: ModState,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct ModState {
     pub version: String,
     pub transcript: PathBuf,
     /// This changes each time the mod is loaded. `sequence` orders the snapshots of one instance.
@@ -41,31 +41,31 @@ pub struct State {
     pub status: String,
     pub turn: Option<TurnId>,
     /// The last turn, until the next begins.
-    pub ended: Option<Ended>,
+    pub ended: Option<EndedTurn>,
     pub has_agents: bool,
     /// The main agent's tool calls that needed permission and have no result yet, oldest first.
     #[serde(rename = "asks")]
-    pub asks: Vec<Asked>,
+    pub permission_calls: Vec<PermissionCall>,
     /// The replies to the last few commands.
     #[serde(rename = "words")]
-    pub words: Vec<Said>,
+    pub replies: Vec<ModReply>,
     /// The id of the newest command that the mod has received. An older mod does not send it.
     #[serde(rename = "last_order")]
-    pub last_order: Option<String>,
+    pub last_command_id: Option<String>,
     /// The last few steering prompts that the mod has submitted.
-    pub steering: Vec<Submitted>,
+    pub steering: Vec<SubmittedPrompt>,
 }
 
 #[derive(Deserialize)]
-pub struct Submitted {
+pub struct SubmittedPrompt {
     #[serde(rename = "order")]
-    pub order: String,
+    pub command_id: String,
     /// In milliseconds since 1970.
     pub at: i64,
 }
 
 #[derive(Clone, Deserialize)]
-pub struct Ended {
+pub struct EndedTurn {
     /// The transcript's ids for the turn's newest prompt and for its last row.
     pub prompt: String,
     pub last_row: String,
@@ -75,57 +75,57 @@ pub struct Ended {
 }
 
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct PermissionCall {
     pub id: String,
     pub tool: String,
     pub input: Value,
 }
 
 #[derive(Deserialize)]
-pub struct Said {
+pub struct ModReply {
     #[serde(rename = "order")]
-    pub order: String,
+    pub command_id: String,
     #[serde(rename = "word")]
     outcome: String,
 }
 
-impl Snapshot {
+impl ModSnapshot {
     /// Returns why the snapshot cannot be trusted, if the mod or Claude Code is an unsupported version.
-    pub fn obstacle(&self) -> Option<Obstacle> {
-        if self.bridge > PROTOCOL {
-            return Some(Obstacle::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade"));
+    pub fn obstacle(&self) -> Option<Refusal> {
+        if self.bridge > PROTOCOL_VERSION {
+            return Some(Refusal::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade"));
         }
         let version = inert_line(&self.state.version, 40);
-        let explanation = format!("Claude Code {version} cannot be controlled; the bridge knows {UNDERSTOOD_VERSIONS}");
-        (!understands(&self.state.version)).then(|| Obstacle::new("unsupported_version", explanation))
+        let explanation = format!("Claude Code {version} cannot be controlled; the bridge knows {SUPPORTED_VERSIONS}");
+        (!is_supported_version(&self.state.version)).then(|| Refusal::new("unsupported_version", explanation))
     }
 }
 
-impl Said {
+impl ModReply {
     /// Returns `None` if the mod did not know the outcome.
-    pub fn word(&self) -> Option<Word> {
+    pub fn to_reply(&self) -> Option<AgentReply> {
         let obstacle = match self.outcome.as_str() {
-            "applied" => return Some(Word::Applied { note: None }),
+            "applied" => return Some(AgentReply::Applied { note: None }),
             "command_survives" => {
                 let note = "the turn has ended, but its command could not be stopped and runs in the background";
-                return Some(Word::Applied { note: Some(note.to_owned()) });
+                return Some(AgentReply::Applied { note: Some(note.to_owned()) });
             }
-            "working" => Obstacle::working(),
-            "blocked" => Obstacle::blocked(),
-            "not_on_screen" => Obstacle::not_on_screen(),
-            "turn_over" => Obstacle::turn_over(),
-            "turn_unknown" => Obstacle::new("no_bridge", "this turn began before the bridge was loaded"),
-            "dropped" => Obstacle::new("prompt_refused", "a hook or a limit of Claude Code refused the prompt"),
-            "unknown_call" => Obstacle::new("no_bridge", "this agent's bridge is too old for that; /reload-plugins"),
+            "working" => Refusal::working(),
+            "blocked" => Refusal::blocked(),
+            "not_on_screen" => Refusal::not_on_screen(),
+            "turn_over" => Refusal::turn_over(),
+            "turn_unknown" => Refusal::new("no_bridge", "this turn began before the bridge was loaded"),
+            "dropped" => Refusal::new("prompt_refused", "a hook or a limit of Claude Code refused the prompt"),
+            "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; /reload-plugins"),
             _ => return None,
         };
-        Some(Word::Refused(obstacle))
+        Some(AgentReply::Refused(obstacle))
     }
 }
 
 /// The line that a hook sends after its hello. The hook sends it again once it has found its tool call.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Asking {
+pub struct HookRequest {
     /// The sidecar trusts this only if the process is among the hook's nearest ancestors.
     pub agent_pid: u32,
     pub transcript: PathBuf,

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// The footer's line about the mode begins with one of these.
-const SYMBOLS: [char; 2] = ['⏵', '⏸'];
+const MODE_SYMBOLS: [char; 2] = ['⏵', '⏸'];
 /// The first word of each mode's name, which may be all that a narrow pane shows.
 /// The least strict come first, so that a word that is cut short counts as the least strict mode that it could be.
 const FIRST_WORDS: [(&str, ApprovalMode); 6] = [
@@ -24,14 +24,14 @@ const PLAIN_FOOTER: &str = "? for shortcuts";
 
 /// The first line that names a mode counts, because the lines below it list tasks that the model has named.
 pub fn shown_mode(footer: &[String]) -> Option<ApprovalMode> {
-    footer.iter().find_map(|line| mode_in(line.trim_start()))
+    footer.iter().find_map(|line| parse_mode_line(line.trim_start()))
 }
 
-fn mode_in(line: &str) -> Option<ApprovalMode> {
+fn parse_mode_line(line: &str) -> Option<ApprovalMode> {
     if line.starts_with(PLAIN_FOOTER) {
         return Some(ApprovalMode::Asks);
     }
-    let name = line.strip_prefix(SYMBOLS)?.trim_start_matches(|c: char| !c.is_alphabetic());
+    let name = line.strip_prefix(MODE_SYMBOLS)?.trim_start_matches(|c: char| !c.is_alphabetic());
     let first_word = name.split([' ', '…']).next()?;
     FIRST_WORDS.into_iter().find(|(word, _)| word.starts_with(first_word)).map(|(_, mode)| mode)
 }

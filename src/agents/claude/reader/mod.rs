@@ -2,7 +2,7 @@
 
 mod approvals;
 mod content;
-mod processes;
+mod pid_files;
 mod records;
 mod state;
 
@@ -14,71 +14,71 @@ use std::{
 
 use memchr::memmem::Finder;
 
-use self::records::Records;
+use self::records::ClaudeFormat;
 use crate::{
     model::{ApprovalMode, Reason, Status, Time},
-    observation::{Activity, Facts, JobViewer, Jobs, PaneQuirks},
+    observation::{Activity, BackgroundJobs, FileFacts, JobViewer, PaneQuirks},
     providers::{
-        home::{Home, modified},
+        home::{Home, modified_at},
         provider::{Provider, RunningAgent},
         resume_flags::flag_value,
-        setup::Setup,
+        setup::ReaderSetup,
     },
     transcript::{
-        digest::{Digest, update},
+        digest::{Digest, set_if_some},
         history::History,
         log::{self, Lines, Unpacker},
-        record::Record,
-        turn::Call,
+        record::JsonRecord,
+        turn::OpenCall,
     },
 };
 
 /// Only this many of the most recently active subagents are checked for a pending approval.
 const MAX_SUBAGENTS: usize = 16;
 
-pub fn reader(setup: &Setup) -> Box<dyn Provider> {
-    Box::new(Claude {
+pub fn reader(setup: &ReaderSetup) -> Box<dyn Provider> {
+    Box::new(ClaudeReader {
         home: setup.home(setup.vars.path("CLAUDE_CONFIG_DIR"), ".claude"),
         unpacker: setup.unpacker.clone(),
     })
 }
 
-struct Claude {
+struct ClaudeReader {
     home: Home,
     unpacker: Unpacker,
 }
 
-impl Claude {
+impl ClaudeReader {
     /// Whether the file holds only bookkeeping, like the one that Claude Code creates in a worktree's folder.
     fn is_stub(&self, path: &Path) -> bool {
         let has_message = || {
             let mut lines = Lines::new(Rc::new(self.unpacker.open(path)?));
-            let message = lines.last_with(&Finder::new(r#""role""#), 0..lines.len())?;
+            let message = lines.last_containing(&Finder::new(r#""role""#), 0..lines.len())?;
             io::Result::Ok(message.is_some())
         };
         !has_message().unwrap_or(false)
     }
 
     /// The next open call of each subagent that has written since `started`.
-    fn subagent_calls(&self, id: &str, started: Option<Time>) -> Vec<Call> {
+    fn subagent_calls(&self, id: &str, started: Option<Time>) -> Vec<OpenCall> {
         let Ok(transcript) = self.locate(id) else { return Vec::new() };
         let files = self.home.paths_in(transcript.with_extension("").join("subagents"));
         let mut logs: Vec<(Time, PathBuf)> = files
             .filter(|path| path.extension().is_some_and(|extension| extension == "jsonl"))
-            .filter_map(|path| Some((modified(&path)?.into(), self.home.file(&path).ok()?)))
+            .filter_map(|path| Some((modified_at(&path)?.into(), self.home.resolve_file(&path).ok()?)))
             .filter(|(written, _)| Some(*written) >= started)
             .collect();
         logs.sort();
         let next_call = |(_, path): &(Time, PathBuf)| {
             let mut digest = Digest::default();
-            log::catch_up(&mut digest, self.unpacker.open(path).ok()?, &Records { of_subagent: true }).ok()?;
-            Some(Call { subagent: true, ..state::next_call(&digest.turn)?.clone() })
+            log::catch_up(&mut digest, self.unpacker.open(path).ok()?, &ClaudeFormat { is_subagent: true }).ok()?;
+            Some(OpenCall { subagent: true, ..state::next_call(&digest.turn)?.clone() })
         };
         logs.iter().rev().take(MAX_SUBAGENTS).filter_map(next_call).collect()
     }
 }
 
-impl Provider for Claude {
+impl Provider for ClaudeReader {
     fn home(&self) -> &Home {
         &self.home
     }
@@ -87,7 +87,7 @@ impl Provider for Claude {
         "CLAUDE_CONFIG_DIR"
     }
 
-    fn herdr_integration(&self) -> PathBuf {
+    fn herdr_integration_path(&self) -> PathBuf {
         self.home.join("hooks").join(crate::platform::HERDR_HOOK_SCRIPT)
     }
 
@@ -103,17 +103,19 @@ impl Provider for Claude {
     fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
         let name = format!("{id}.jsonl");
         let candidates = self.home.paths_in(self.home.join("projects")).map(|project| project.join(&name));
-        let found: Vec<PathBuf> = candidates.filter(|path| self.home.file(path) != Err(Reason::NotFound)).collect();
-        let is_real = |path: &&PathBuf| found.len() == 1 || self.home.file(path).is_ok_and(|real| !self.is_stub(&real));
-        self.home.newest(found.iter().filter(is_real).cloned()).or_else(|_| self.home.newest(found.clone()))
+        let found: Vec<PathBuf> =
+            candidates.filter(|path| self.home.resolve_file(path) != Err(Reason::NotFound)).collect();
+        let is_real =
+            |path: &&PathBuf| found.len() == 1 || self.home.resolve_file(path).is_ok_and(|real| !self.is_stub(&real));
+        self.home.newest_file(found.iter().filter(is_real).cloned()).or_else(|_| self.home.newest_file(found.clone()))
     }
 
     fn open(&self, _id: &str, path: &Path) -> io::Result<Box<dyn History>> {
-        Ok(log::history(self.unpacker.open(path)?, Records { of_subagent: false }))
+        Ok(log::history(self.unpacker.open(path)?, ClaudeFormat { is_subagent: false }))
     }
 
-    fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
-        log::catch_up(digest, self.unpacker.open(path)?, &Records { of_subagent: false })
+    fn update_digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
+        log::catch_up(digest, self.unpacker.open(path)?, &ClaudeFormat { is_subagent: false })
     }
 
     fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
@@ -124,7 +126,7 @@ impl Provider for Claude {
     }
 
     fn holders(&self, _open: &[&str]) -> Vec<(String, u32)> {
-        processes::holders(&self.home)
+        pid_files::holders(&self.home)
     }
 
     fn pane_quirks(&self) -> PaneQuirks {
@@ -137,18 +139,20 @@ impl Provider for Claude {
         PaneQuirks { job_viewer: Some(viewer), ..PaneQuirks::default() }
     }
 
-    fn jobs(&self) -> Jobs {
-        processes::jobs(&self.home)
+    fn jobs(&self) -> BackgroundJobs {
+        pid_files::jobs(&self.home)
     }
 
-    fn describe(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut Facts) {
-        let texts: Vec<String> =
-            holders.iter().filter_map(|pid| self.home.read_small(&processes::pid_file(&self.home, *pid))).collect();
-        let pid_files: Vec<Record> = texts.iter().filter_map(|text| Record::parse(text)).collect();
-        update(&mut facts.cwd, pid_files.first().and_then(|pid_file| pid_file.first(&["cwd"])));
+    fn add_facts(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
+        let texts: Vec<String> = holders
+            .iter()
+            .filter_map(|pid| self.home.read_small(&pid_files::pid_file_path(&self.home, *pid)))
+            .collect();
+        let pid_files: Vec<JsonRecord> = texts.iter().filter_map(|text| JsonRecord::parse(text)).collect();
+        set_if_some(&mut facts.cwd, pid_files.first().and_then(|pid_file| pid_file.first_text(&["cwd"])));
         let urgency = |activity: &Activity| (activity.status == Status::Blocked, activity.status == Status::Working);
-        let of_process = |pid_file: &Record| {
-            state::of_process(id, pid_file, digest, || self.subagent_calls(id, pid_file.time("startedAt")))
+        let of_process = |pid_file: &JsonRecord| {
+            state::process_activity(id, pid_file, digest, || self.subagent_calls(id, pid_file.time("startedAt")))
         };
         facts.activity = pid_files.iter().filter_map(of_process).max_by_key(urgency);
     }

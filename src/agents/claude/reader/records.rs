@@ -3,19 +3,19 @@
 use std::io;
 
 use super::{
-    content::{Input, interrupted_turn},
+    content::{UserInput, interrupted_turn},
     state,
 };
 use crate::{
     model::{Outcome, Role},
     transcript::{
         digest::Digest,
-        entries::{COMPACTED, Sink},
+        entries::{COMPACTED_NOTICE, EntrySink},
         log::{
-            Context, Format, Standing,
-            tree::{Branch, Link, Parent, Part},
+            LogFormat, RecordContext, Visibility,
+            tree::{BranchState, ParentRef, RecordKind, TreeLink},
         },
-        record::Record,
+        record::JsonRecord,
     },
 };
 
@@ -35,94 +35,99 @@ const KNOWN_TYPES: &[&str] = &[
     "last-prompt",
 ];
 
-pub struct Records {
+pub struct ClaudeFormat {
     /// The log is a subagent's own, in which every record has `isSidechain` set.
-    pub of_subagent: bool,
+    pub is_subagent: bool,
 }
 
-impl Format for Records {
-    type State = Branch;
+impl LogFormat for ClaudeFormat {
+    type State = BranchState;
 
-    const ID: &str = "uuid";
-    const TITLE_MARK: Option<&str> = Some(r#""customTitle""#);
-    const PROMPT_MARK: Option<&str> = Some(r#""human""#);
+    const ID_FIELD: &str = "uuid";
+    const TITLE_MARKER: Option<&str> = Some(r#""customTitle""#);
+    const PROMPT_MARKER: Option<&str> = Some(r#""human""#);
 
-    fn knows(&self, record: &Record) -> bool {
+    fn recognizes(&self, record: &JsonRecord) -> bool {
         let kind = record.str("type");
         KNOWN_TYPES.contains(&&*kind) || kind.starts_with("api-request")
     }
 
-    fn standing(&self, record: &Record, branch: &mut Branch, context: &mut Context) -> io::Result<Standing> {
-        match link(record) {
-            Some(found) => branch.step(&found, link, context),
-            None if record.flag("isSidechain") || branch.is_undone() => Ok(Standing::Hidden),
-            None => Ok(Standing::Beside),
+    fn visibility(
+        &self,
+        record: &JsonRecord,
+        branch: &mut BranchState,
+        context: &mut RecordContext,
+    ) -> io::Result<Visibility> {
+        match parse_link(record) {
+            Some(found) => branch.advance(&found, parse_link, context),
+            None if record.flag("isSidechain") || branch.is_undone() => Ok(Visibility::Hidden),
+            None => Ok(Visibility::OffBranch),
         }
     }
 
-    fn entries(&self, record: &Record, _: &mut Context, sink: &mut Sink) -> io::Result<()> {
+    fn add_entries(&self, record: &JsonRecord, _: &mut RecordContext, sink: &mut EntrySink) -> io::Result<()> {
         match &*record.str("type") {
             "user" => user_entries(record, sink),
             "assistant" => assistant_entries(record, sink),
-            "attachment" => sink.prompt(&Input::steering(record).unwrap_or_default(), true),
-            "system" if record.str("subtype") == "compact_boundary" => sink.notice(COMPACTED),
+            "attachment" => sink.prompt(&UserInput::steering_prompt(record).unwrap_or_default(), true),
+            "system" if record.str("subtype") == "compact_boundary" => sink.notice(COMPACTED_NOTICE),
             "system" if interrupted_turn(record).is_some() => sink.interrupted(),
             _ => {}
         }
         Ok(())
     }
 
-    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest) {
-        if self.of_subagent || !record.flag("isSidechain") {
-            state::absorb(record, id, digest);
+    fn update_digest(&self, record: &JsonRecord, id: &str, digest: &mut Digest) {
+        if self.is_subagent || !record.flag("isSidechain") {
+            state::update_digest(record, id, digest);
         }
     }
 
-    fn lacks_start(&self, branch: &Branch) -> bool {
-        branch.lacks_start()
+    fn is_start_missing(&self, branch: &BranchState) -> bool {
+        branch.is_start_missing()
     }
 }
 
-fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
+fn parse_link<'a>(record: &JsonRecord<'a>) -> Option<TreeLink<'a>> {
     let id = if record.flag("isSidechain") { return None } else { record.text("uuid")? };
     let kind = match &*record.str("type") {
-        "user" => match Input::of_user(record) {
-            Input::Prompt(_) | Input::Command(_) | Input::Shell(_) => Part::Prompt,
-            Input::ToolResults | Input::Interruption => Part::Reply,
-            Input::Injected => Part::Bookkeeping,
+        "user" => match UserInput::from_user_record(record) {
+            UserInput::Prompt(_) | UserInput::Command(_) | UserInput::Shell(_) => RecordKind::Prompt,
+            UserInput::ToolResults | UserInput::Interruption => RecordKind::Reply,
+            UserInput::Injected => RecordKind::Bookkeeping,
         },
-        "assistant" => Part::Reply,
-        "system" if record.str("subtype") == "compact_boundary" => Part::Compaction,
-        _ => Part::Bookkeeping,
+        "assistant" => RecordKind::Reply,
+        "system" if record.str("subtype") == "compact_boundary" => RecordKind::Compaction,
+        _ => RecordKind::Bookkeeping,
     };
-    let parent = match Parent::in_field(record, "parentUuid") {
-        Parent::Root if record.has("logicalParentUuid") => Parent::in_field(record, "logicalParentUuid"),
-        Parent::Root if kind == Part::Compaction => Parent::Previous,
+    let parent = match ParentRef::from_field(record, "parentUuid") {
+        ParentRef::Root if record.has("logicalParentUuid") => ParentRef::from_field(record, "logicalParentUuid"),
+        ParentRef::Root if kind == RecordKind::Compaction => ParentRef::Previous,
         parent => parent,
     };
-    Some(Link { id, parent, part: kind })
+    Some(TreeLink { id, parent, kind })
 }
 
-fn user_entries(record: &Record, sink: &mut Sink) {
-    match Input::of_user(record) {
-        Input::Prompt(text) => sink.prompt(&text, false),
-        Input::Command(line) => sink.notice(&line),
-        Input::Shell(command) => sink.shell_escape(&command),
-        Input::Interruption => sink.interrupted(),
-        Input::Injected => {}
+fn user_entries(record: &JsonRecord, sink: &mut EntrySink) {
+    match UserInput::from_user_record(record) {
+        UserInput::Prompt(text) => sink.prompt(&text, false),
+        UserInput::Command(line) => sink.notice(&line),
+        UserInput::Shell(command) => sink.shell_escape(&command),
+        UserInput::Interruption => sink.interrupted(),
+        UserInput::Injected => {}
         // Text beside a tool result is context that came with it.
-        Input::ToolResults => {
+        UserInput::ToolResults => {
             for result in record.child("message").items("content").filter(|block| block.str("type") == "tool_result") {
                 let text = result.content("content");
                 let is_unfinished = result.flag("is_error") || state::was_cut_short(record);
-                let outcome = if is_unfinished { why_unfinished(record, &text) } else { Outcome::Completed };
+                let outcome = if is_unfinished { unfinished_outcome(record, &text) } else { Outcome::Completed };
                 sink.tool_result("", &result.str("tool_use_id"), &text, outcome);
             }
         }
     }
 }
 
-fn why_unfinished(record: &Record, text: &str) -> Outcome {
+fn unfinished_outcome(record: &JsonRecord, text: &str) -> Outcome {
     let was_stopped =
         record.str("toolCallEnded") == "stopped_during_run" || record.str("toolDenialKind") == "interrupted";
     if was_stopped || state::was_cut_short(record) || text.starts_with("[Request interrupted") {
@@ -134,7 +139,7 @@ fn why_unfinished(record: &Record, text: &str) -> Outcome {
     }
 }
 
-fn assistant_entries(record: &Record, sink: &mut Sink) {
+fn assistant_entries(record: &JsonRecord, sink: &mut EntrySink) {
     let message = record.child("message");
     if record.flag("isApiErrorMessage") {
         return sink.error(&message.content("content"));

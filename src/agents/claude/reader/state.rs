@@ -4,41 +4,41 @@ use std::time::Duration;
 
 use tracing::debug;
 
-use super::content::{Input, between, interrupted_turn};
+use super::content::{UserInput, interrupted_turn, tag_content};
 use crate::{
     model::{RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor},
     observation::Activity,
-    providers::provider::activity,
+    providers::provider::build_activity,
     transcript::{
-        ask::Ask,
-        digest::{Digest, update},
-        record::Record,
-        turn::{Call, Turn},
+        call_details::CallDetails,
+        digest::{Digest, set_if_some},
+        record::JsonRecord,
+        turn::{OpenCall, TurnState},
     },
 };
 
 /// The pid file says idle before the turn's last records are written. After an early Esc they never are.
 const MAX_FLUSH_TIME: Duration = Duration::from_secs(3);
 /// What the pid file's `waitingFor` holds when the person is asked to allow something.
-const APPROVALS: &[&str] = &["permission", "sandbox request", "worker request", "goal proposal"];
+const APPROVAL_REASONS: &[&str] = &["permission", "sandbox request", "worker request", "goal proposal"];
 
-pub fn of_process(
+pub fn process_activity(
     id: &str,
-    pid_file: &Record,
+    pid_file: &JsonRecord,
     digest: &Digest,
-    subagent_calls: impl FnOnce() -> Vec<Call>,
+    subagent_calls: impl FnOnce() -> Vec<OpenCall>,
 ) -> Option<Activity> {
     let turn = &digest.turn;
     let status = pid_file.str("status");
     // Tasks that an earlier process started ended with it.
-    let has_tasks = turn.newest_background().is_some_and(|started| Some(started) >= pid_file.time("startedAt"));
+    let has_tasks = turn.newest_background_start().is_some_and(|started| Some(started) >= pid_file.time("startedAt"));
     let background_work = has_tasks || status == "shell";
     let mut activity = match &*status {
-        "waiting" => blocked(id, pid_file, turn, subagent_calls),
-        "busy" => activity(id, Status::Working, turn, []),
+        "waiting" => blocked_activity(id, pid_file, turn, subagent_calls),
+        "busy" => build_activity(id, Status::Working, turn, []),
         "idle" | "shell" if is_flushing(pid_file, digest) => {
             debug!(id, "the pid file says that the turn is over, and the transcript does not yet");
-            activity(id, Status::Working, turn, [])
+            build_activity(id, Status::Working, turn, [])
         }
         "idle" | "shell" => {
             Activity { status: if background_work { Status::Working } else { Status::Idle }, ..Activity::default() }
@@ -49,15 +49,20 @@ pub fn of_process(
     Some(activity)
 }
 
-fn is_flushing(pid_file: &Record, digest: &Digest) -> bool {
+fn is_flushing(pid_file: &JsonRecord, digest: &Digest) -> bool {
     let is_behind = digest.turn.id.is_some() || pid_file.time("promptedAt") > digest.written_at;
     let is_recent = pid_file.time("statusUpdatedAt").is_some_and(|at| Time::now() < at.plus(MAX_FLUSH_TIME));
     is_behind && is_recent && pid_file.has("promptedAt")
 }
 
-fn blocked(id: &str, pid_file: &Record, turn: &Turn, subagent_calls: impl FnOnce() -> Vec<Call>) -> Activity {
+fn blocked_activity(
+    id: &str,
+    pid_file: &JsonRecord,
+    turn: &TurnState,
+    subagent_calls: impl FnOnce() -> Vec<OpenCall>,
+) -> Activity {
     let reason = pid_file.str("waitingFor");
-    let mut calls: Vec<Call> = Vec::new();
+    let mut calls: Vec<OpenCall> = Vec::new();
     if reason.contains("permission") {
         calls.extend(next_call(turn).cloned().into_iter().chain(subagent_calls()));
         // The dialog on screen is the one whose call was made as the waiting began.
@@ -65,30 +70,33 @@ fn blocked(id: &str, pid_file: &Record, turn: &Turn, subagent_calls: impl FnOnce
         calls.sort_by_key(|call| call.at.unwrap_or_default().millis().abs_diff(since));
     } else {
         // A menu that the person opened waits too, and has nothing to do with a tool that is running.
-        calls.extend(turn.calls.iter().find(|call| call.ask.kind != RequestKind::Approval).cloned());
+        calls.extend(turn.calls.iter().find(|call| call.details.kind != RequestKind::Approval).cloned());
     }
-    let kind =
-        if APPROVALS.iter().any(|words| reason.contains(words)) { WaitKind::Approval } else { WaitKind::Question };
-    let mut activity = activity(id, Status::Blocked, turn, &calls);
+    let kind = if APPROVAL_REASONS.iter().any(|words| reason.contains(words)) {
+        WaitKind::Approval
+    } else {
+        WaitKind::Question
+    };
+    let mut activity = build_activity(id, Status::Blocked, turn, &calls);
     activity.waiting_for.get_or_insert(WaitingFor { kind, tool: None, command: None, question: None });
     activity
 }
 
 /// The call that a dialog would be about. Claude Code has not yet asked about the later ones.
-pub fn next_call(turn: &Turn) -> Option<&Call> {
-    turn.calls.iter().find(|call| !matches!(&*call.ask.tool, "Agent" | "Task"))
+pub fn next_call(turn: &TurnState) -> Option<&OpenCall> {
+    turn.calls.iter().find(|call| !matches!(&*call.details.tool, "Agent" | "Task"))
 }
 
-pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
-    update(&mut digest.cwd, record.first(&["cwd"]));
-    update(&mut digest.git_branch, record.first(&["gitBranch"]));
+pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
+    set_if_some(&mut digest.cwd, record.first_text(&["cwd"]));
+    set_if_some(&mut digest.git_branch, record.first_text(&["gitBranch"]));
     let at = record.time("timestamp");
     let turn = &mut digest.turn;
     // A copy keeps its old time. An old time on a child of the newest record means that the clock was set back.
-    let is_copy = at.is_some() && at < turn.prompted_at && record.first(&["parentUuid"]) != digest.newest_id;
+    let is_copy = at.is_some() && at < turn.prompted_at && record.first_text(&["parentUuid"]) != digest.newest_id;
     match &*record.str("type") {
-        "custom-title" => update(&mut digest.chosen_title, record.first(&["customTitle"])),
-        "ai-title" => update(&mut digest.title, record.first(&["aiTitle"])),
+        "custom-title" => set_if_some(&mut digest.chosen_title, record.first_text(&["customTitle"])),
+        "ai-title" => set_if_some(&mut digest.title, record.first_text(&["aiTitle"])),
         "queue-operation" => finish_tasks(turn, &record.str("content")),
         // The call was allowed and is running, so it no longer waits.
         "call-started" => {
@@ -96,13 +104,13 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
         }
         "attachment" => {
             finish_tasks(turn, &record.child("attachment").content("prompt"));
-            if Input::steering(record).is_some() {
-                turn.prompted(id);
+            if UserInput::steering_prompt(record).is_some() {
+                turn.note_prompt(id);
             }
         }
         _ if is_copy => {}
-        "user" => absorb_user(record, id, digest),
-        "assistant" => absorb_assistant(record, id, digest),
+        "user" => apply_user_record(record, id, digest),
+        "assistant" => apply_assistant_record(record, id, digest),
         "system" if turn.id.is_some() && turn.id == interrupted_turn(record) => {
             turn.end(TurnOutcome::Interrupted, None, at);
         }
@@ -117,40 +125,40 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
     }
 }
 
-fn finish_tasks(turn: &mut Turn, text: &str) {
-    for task in text.split("<task-notification>").skip(1).filter_map(|note| between(note, "task-id")) {
+fn finish_tasks(turn: &mut TurnState, text: &str) {
+    for task in text.split("<task-notification>").skip(1).filter_map(|note| tag_content(note, "task-id")) {
         turn.background.remove(task);
     }
 }
 
-fn absorb_user(record: &Record, id: &str, digest: &mut Digest) {
+fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
     let at = record.time("timestamp");
     let turn = &mut digest.turn;
     let message = record.child("message");
     finish_tasks(turn, &message.content("content"));
-    match Input::of_user(record) {
-        Input::Prompt(text) => {
+    match UserInput::from_user_record(record) {
+        UserInput::Prompt(text) => {
             // Only now does the transcript show that a turn with no recorded end is over.
             if turn.id.take().is_some() && turn.status.is_some() {
                 let outcome = if turn.answered { TurnOutcome::Completed } else { TurnOutcome::Interrupted };
                 turn.end(outcome, None, digest.written_at);
             }
-            turn.prompted(id);
+            turn.note_prompt(id);
             turn.prompted_at = at;
             turn.has_closing_record = record.has("turnPosition") && record.str("promptSource") != "sdk";
             digest.note_prompt(&text);
         }
-        Input::Interruption => turn.end(TurnOutcome::Interrupted, None, at),
-        Input::ToolResults => {
+        UserInput::Interruption => turn.end(TurnOutcome::Interrupted, None, at),
+        UserInput::ToolResults => {
             for block in message.items("content") {
                 turn.take_call(&block.str("tool_use_id"));
             }
         }
-        Input::Injected if record.has("turnPromptId") => turn.begin(id),
-        Input::Injected | Input::Command(_) | Input::Shell(_) => {}
+        UserInput::Injected if record.has("turnPromptId") => turn.begin(id),
+        UserInput::Injected | UserInput::Command(_) | UserInput::Shell(_) => {}
     }
     let result = record.child("toolUseResult");
-    if let Some(task) = result.first(&[if result.flag("isAsync") { "agentId" } else { "backgroundTaskId" }])
+    if let Some(task) = result.first_text(&[if result.flag("isAsync") { "agentId" } else { "backgroundTaskId" }])
         && !was_cut_short(record)
     {
         digest.turn.start_background(task, at);
@@ -158,11 +166,11 @@ fn absorb_user(record: &Record, id: &str, digest: &mut Digest) {
 }
 
 /// Whether a mod ended the turn while this command ran. If the command outlives that, the pid file says so.
-pub fn was_cut_short(result: &Record) -> bool {
+pub fn was_cut_short(result: &JsonRecord) -> bool {
     result.child("toolUseResult").flag("backgroundedByTurnAbort")
 }
 
-fn absorb_assistant(record: &Record, id: &str, digest: &mut Digest) {
+fn apply_assistant_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
     let at = record.time("timestamp");
     let turn = &mut digest.turn;
     let message = record.child("message");
@@ -172,15 +180,15 @@ fn absorb_assistant(record: &Record, id: &str, digest: &mut Digest) {
     if message.str("model") == "<synthetic>" {
         return;
     }
-    update(&mut digest.model, message.first(&["model"]));
+    set_if_some(&mut digest.model, message.first_text(&["model"]));
     turn.begin(id);
     for block in message.items("content").filter(|block| block.str("type") == "tool_use") {
         let tool = block.str("name");
         if matches!(&*tool, "TaskStop" | "KillShell") {
-            turn.background.remove(&block.child("input").first(&["task_id", "shell_id"]).unwrap_or_default());
+            turn.background.remove(&block.child("input").first_text(&["task_id", "shell_id"]).unwrap_or_default());
         }
-        let details = Ask::of_call(&tool, block.raw("input").unwrap_or_default());
-        turn.open_call(Call { id: block.str("id").into_owned(), ask: details, at, ..Call::default() });
+        let details = CallDetails::from_call(&tool, block.raw("input").unwrap_or_default());
+        turn.open_call(OpenCall { id: block.str("id").into_owned(), details, at, ..OpenCall::default() });
     }
     turn.answered =
         turn.calls.is_empty() && !message.content("content").is_empty() && !record.flag("isAbortedMidStream");

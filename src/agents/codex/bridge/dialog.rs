@@ -3,21 +3,21 @@
 use serde_json::{Map, Value, json};
 
 use crate::{
-    bridge::hub::Response,
+    bridge::registry::Response,
     model::{Question, RequestKind, Time},
-    transcript::{ask::Ask, turn::Call},
+    transcript::{call_details::CallDetails, turn::OpenCall},
 };
 
 /// A command is shown without its shell only if the shell is in one of these, as the model may name any program.
 const SHELL_FOLDERS: &[&str] = &["/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum DialogKind {
     Command,
     Edit,
     Questions,
     /// Only the terminal can answer, because we could not show the whole request or could not learn who answered.
-    Other,
+    TerminalOnly,
 }
 
 #[derive(Clone)]
@@ -25,8 +25,8 @@ pub struct Dialog {
     /// The daemon's id for the request. A restarted daemon counts from 0 again.
     pub rpc_id: Value,
     pub thread: String,
-    pub form: Form,
-    pub call: Call,
+    pub kind: DialogKind,
+    pub call: OpenCall,
     question_ids: Vec<String>,
 }
 
@@ -42,64 +42,65 @@ impl Dialog {
     /// Returns `None` for a request that is not meant for the user. `changes` come from the item that it is about.
     pub fn new(rpc_id: Value, method: &str, params: &Value, changes: &Value) -> Option<Self> {
         let (kind, ask) = match method {
-            "item/commandExecution/requestApproval" => command(params),
-            "item/fileChange/requestApproval" => edit(items(changes)),
-            "item/tool/requestUserInput" => (Form::Questions, questions(items(&params["questions"]))),
-            "item/permissions/requestApproval" => {
-                (Form::Other, Ask::approval("request_permissions", &params["permissions"].to_string()))
-            }
+            "item/commandExecution/requestApproval" => command_approval(params),
+            "item/fileChange/requestApproval" => edit_approval(items(changes)),
+            "item/tool/requestUserInput" => (DialogKind::Questions, questions(items(&params["questions"]))),
+            "item/permissions/requestApproval" => (
+                DialogKind::TerminalOnly,
+                CallDetails::approval("request_permissions", &params["permissions"].to_string()),
+            ),
             "mcpServer/elicitation/request" => {
-                (Form::Other, Ask::approval(text(&params["serverName"]), text(&params["message"])))
+                (DialogKind::TerminalOnly, CallDetails::approval(text(&params["serverName"]), text(&params["message"])))
             }
             _ => return None,
         };
-        let call = Call {
+        let call = OpenCall {
             id: text(&params["itemId"]).to_owned(),
-            ask,
+            details: ask,
             at: params["startedAtMs"].as_i64().and_then(Time::from_millis),
-            ..Call::default()
+            ..OpenCall::default()
         };
         let question_ids = items(&params["questions"]).iter().map(|asked| text(&asked["id"]).to_owned()).collect();
-        Some(Self { rpc_id, thread: text(&params["threadId"]).to_owned(), form: kind, call, question_ids })
+        Some(Self { rpc_id, thread: text(&params["threadId"]).to_owned(), kind, call, question_ids })
     }
 
     /// A denial lets the turn continue. Denying a question leaves it unanswered.
     pub fn result_for(&self, response: &Response) -> Value {
-        match (response, self.form) {
+        match (response, self.kind) {
             (Response::Answer(answers), _) => {
                 let pairs = self.question_ids.iter().zip(answers);
                 let answers: Map<_, _> = pairs.map(|(id, answer)| (id.clone(), json!({ "answers": answer }))).collect();
                 json!({ "answers": answers })
             }
-            (_, Form::Questions) => json!({ "answers": {} }),
+            (_, DialogKind::Questions) => json!({ "answers": {} }),
             (Response::Approve, _) => json!({ "decision": "accept" }),
             (Response::Deny { .. }, _) => json!({ "decision": "decline" }),
         }
     }
 }
 
-fn command(params: &Value) -> (Form, Ask) {
+fn command_approval(params: &Value) -> (DialogKind, CallDetails) {
     let line = text(&params["command"]);
-    let script = script_in(line).unwrap_or_else(|| line.to_owned());
+    let script = unwrap_shell_script(line).unwrap_or_else(|| line.to_owned());
     let extras = ["networkApprovalContext", "additionalPermissions"].iter().filter(|key| !params[**key].is_null());
     let mut lines = vec![script];
     lines.extend(extras.map(|key| format!("{key}: {}", params[*key])));
     // A request with an `approvalId` is about one part of a command that is already running.
     let is_plain =
         lines.len() == 1 && !line.is_empty() && params["kind"] == "command" && params["approvalId"].is_null();
-    let kind = if is_plain { Form::Command } else { Form::Other };
-    (kind, Ask::approval("exec_command", lines.join("\n").trim_start_matches('\n')))
+    let kind = if is_plain { DialogKind::Command } else { DialogKind::TerminalOnly };
+    (kind, CallDetails::approval("exec_command", lines.join("\n").trim_start_matches('\n')))
 }
 
 /// Extracts the script that the model wrote from `/bin/bash -lc '…'`.
-fn script_in(line: &str) -> Option<String> {
+fn unwrap_shell_script(line: &str) -> Option<String> {
     let [shell, flag, script] = <[String; 3]>::try_from(shlex::split(line)?).ok()?;
     let (folder, name) = shell.rsplit_once('/')?;
     let is_shell = SHELL_FOLDERS.contains(&folder) && matches!(name, "sh" | "bash" | "zsh");
     (is_shell && matches!(flag.as_str(), "-c" | "-lc")).then_some(script)
 }
 
-fn edit(changes: &[Value]) -> (Form, Ask) {
+fn edit_approval(changes: &[Value]) -> (DialogKind, CallDetails) {
     let mut paths = Vec::new();
     let mut diff = String::new();
     for change in changes {
@@ -117,11 +118,17 @@ fn edit(changes: &[Value]) -> (Form, Ask) {
         }
         paths.push(path);
     }
-    let kind = if changes.is_empty() { Form::Other } else { Form::Edit };
-    (kind, Ask { diff: (!diff.is_empty()).then_some(diff), ..Ask::approval("apply_patch", &paths.join("\n")) })
+    let kind = if changes.is_empty() { DialogKind::TerminalOnly } else { DialogKind::Edit };
+    (
+        kind,
+        CallDetails {
+            diff: (!diff.is_empty()).then_some(diff),
+            ..CallDetails::approval("apply_patch", &paths.join("\n"))
+        },
+    )
 }
 
-fn questions(asked: &[Value]) -> Ask {
+fn questions(asked: &[Value]) -> CallDetails {
     let question = |asked: &Value| {
         let options: Vec<String> =
             items(&asked["options"]).iter().map(|option| text(&option["label"]).into()).collect();
@@ -130,5 +137,5 @@ fn questions(asked: &[Value]) -> Ask {
     };
     let questions: Vec<Question> = asked.iter().map(question).collect();
     let all = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
-    Ask { kind: RequestKind::Question, questions, ..Ask::approval("request_user_input", &all) }
+    CallDetails { kind: RequestKind::Question, questions, ..CallDetails::approval("request_user_input", &all) }
 }

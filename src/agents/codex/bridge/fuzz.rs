@@ -2,15 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::{state::State, wire::Message};
-use crate::bridge::hub::Response;
+use super::{state::DaemonState, wire::DaemonMessage};
+use crate::bridge::registry::Response;
 
 /// Each line is a message about the thread `t`. No two open requests ever share an id.
 pub fn wire(lines: &str, responses: &[Response]) {
-    let mut state = State::new("t");
-    for message in lines.lines().filter_map(|line| serde_json::from_str::<Message>(line).ok()) {
-        let outcome =
-            if message.method.is_some() { state.hear(&message) } else { state.subscribed("t", &message.result) };
+    let mut state = DaemonState::new("t");
+    for message in lines.lines().filter_map(|line| serde_json::from_str::<DaemonMessage>(line).ok()) {
+        let outcome = if message.method.is_some() {
+            state.handle_message(&message)
+        } else {
+            state.apply_subscription("t", &message.result)
+        };
         if outcome.is_err() {
             return;
         }

@@ -2,10 +2,10 @@
 //!
 //! Each thread that a pane shows gets its own connection, and closing the connection unsubscribes from the thread.
 
-mod acts;
+mod commands;
 mod dialog;
 pub mod fuzz;
-mod handed;
+mod pending_prompt;
 mod session;
 mod state;
 #[cfg(all(test, unix))]
@@ -18,15 +18,15 @@ use futures_util::{FutureExt, future::BoxFuture};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use self::session::Session;
+use self::session::ThreadConnection;
 use crate::{
     bridge::{AgentBridge, Bridges, ThreadSource},
-    observation::{ShownThread, Witness},
+    observation::{BridgeReport, ShownThread},
     platform::Backoff,
     providers::Providers,
 };
 
-const REDIAL: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
+const RECONNECT_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
 
 struct DaemonClient(Bridges);
 
@@ -47,7 +47,7 @@ async fn follow_all(bridges: Bridges, ThreadSource { providers, mut wanted }: Th
         followed.retain(|thread, _| shown.contains(thread));
         for thread in shown {
             followed.entry(thread.clone()).or_insert_with(|| {
-                AbortOnDropHandle::new(tokio::spawn(follow(bridges.clone(), providers.clone(), thread)))
+                AbortOnDropHandle::new(tokio::spawn(follow_thread(bridges.clone(), providers.clone(), thread)))
             });
         }
         if wanted.changed().await.is_err() {
@@ -56,11 +56,11 @@ async fn follow_all(bridges: Bridges, ThreadSource { providers, mut wanted }: Th
     }
 }
 
-async fn follow(bridges: Bridges, providers: Arc<Providers>, thread: ShownThread) {
-    let mut backoff = REDIAL;
+async fn follow_thread(bridges: Bridges, providers: Arc<Providers>, thread: ShownThread) {
+    let mut backoff = RECONNECT_BACKOFF;
     let mut failure_handle = None;
     loop {
-        let failure = match Session::open(&bridges, &providers, &thread).await {
+        let failure = match ThreadConnection::open(&bridges, &providers, &thread).await {
             Ok(connection) => {
                 drop(failure_handle.take());
                 connection.run(&mut backoff).await
@@ -69,11 +69,15 @@ async fn follow(bridges: Bridges, providers: Arc<Providers>, thread: ShownThread
         };
         tracing::debug!(key = ?thread.key, failure.reason, failure.explanation, "Codex's daemon cannot be followed");
         // The failure is reported on a separate handle, so that no leftover command reaches the next connection.
-        let handle = failure_handle.get_or_insert_with(|| bridges.attach(thread.key.clone()));
-        handle.report(Witness { agent_pid: thread.agent_pid, lack: Some(failure), ..Witness::default() });
+        let handle = failure_handle.get_or_insert_with(|| bridges.register(thread.key.clone()));
+        handle.report(BridgeReport {
+            agent_pid: thread.agent_pid,
+            unavailable: Some(failure),
+            ..BridgeReport::default()
+        });
         if thread.server.is_none() {
             return std::future::pending().await;
         }
-        sleep(backoff.delay()).await;
+        sleep(backoff.next_delay()).await;
     }
 }

@@ -7,26 +7,26 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
     dialog::{items, text},
-    handed::Handed,
-    state::{State, not_loaded},
-    wire::{Fault, Wire, silent, unsupported},
+    pending_prompt::PendingPrompt,
+    state::{DaemonState, not_loaded},
+    wire::{DaemonError, DaemonSocket, not_answering, unsupported},
 };
 use crate::{
     agents::codex::reader::daemon,
-    bridge::hub::{Bridges, Order, Port},
-    model::{Action, Obstacle},
-    observation::{ShownThread, Witness},
+    bridge::registry::{BridgeHandle, Bridges, PendingCommand},
+    model::{Action, Refusal},
+    observation::{BridgeReport, ShownThread},
     platform::Backoff,
     providers::Providers,
 };
 
 /// The protocol is experimental, and no older version was tested.
-const OLDEST: semver::Version = semver::Version::new(0, 177, 0);
-const REPLY_PATIENCE: Duration = Duration::from_secs(30);
+const MIN_VERSION: semver::Version = semver::Version::new(0, 177, 0);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Subscribing needs the thread's rollout file, which is written a moment after the first turn begins.
-const RESUBSCRIBE: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
+const RESUBSCRIBE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
 /// We do not use these notifications, and the daemon would send them for every token.
-const UNWANTED: &[&str] = &[
+const UNWANTED_NOTIFICATIONS: &[&str] = &[
     "item/agentMessage/delta",
     "item/plan/delta",
     "item/reasoning/summaryTextDelta",
@@ -39,63 +39,63 @@ const UNWANTED: &[&str] = &[
 ];
 
 /// An error means that the connection can no longer be used.
-pub type Lasting<T> = Result<T, Obstacle>;
+pub type ConnectionResult<T> = Result<T, Refusal>;
 
-pub struct Session {
-    pub state: State,
-    pub wire: Wire,
+pub struct ThreadConnection {
+    pub state: DaemonState,
+    pub socket: DaemonSocket,
     pub providers: Arc<Providers>,
-    pub handed: Vec<Handed>,
-    port: Port,
+    pub pending_prompts: Vec<PendingPrompt>,
+    handle: BridgeHandle,
     agent_pid: u32,
     /// `None` until the thread has been joined.
-    reported: Option<Witness>,
-    last_call: u64,
-    resubscribe: Backoff,
+    last_report: Option<BridgeReport>,
+    last_call_id: u64,
+    resubscribe_backoff: Backoff,
     resubscribe_at: Instant,
 }
 
-impl Session {
-    pub async fn open(bridges: &Bridges, providers: &Arc<Providers>, thread: &ShownThread) -> Lasting<Self> {
-        let socket = Wire::connect(thread.server.as_deref().ok_or_else(not_loaded)?).await?;
+impl ThreadConnection {
+    pub async fn open(bridges: &Bridges, providers: &Arc<Providers>, thread: &ShownThread) -> ConnectionResult<Self> {
+        let socket = DaemonSocket::connect(thread.server.as_deref().ok_or_else(not_loaded)?).await?;
         let mut connection = Self {
-            state: State::new(&thread.key.native_id),
-            wire: socket,
+            state: DaemonState::new(&thread.key.native_id),
+            socket,
             providers: providers.clone(),
-            handed: Vec::new(),
-            port: bridges.attach(thread.key.clone()),
+            pending_prompts: Vec::new(),
+            handle: bridges.register(thread.key.clone()),
             agent_pid: thread.agent_pid,
-            reported: None,
-            last_call: 0,
-            resubscribe: RESUBSCRIBE,
+            last_report: None,
+            last_call_id: 0,
+            resubscribe_backoff: RESUBSCRIBE_BACKOFF,
             resubscribe_at: Instant::now(),
         };
-        connection.introduce().await?;
+        connection.initialize().await?;
         connection.subscribe(&thread.key.native_id).await?;
         connection.find_subagents().await?;
         connection.catch_up().await?;
         // The daemon repeated the open requests before it answered the last of these calls, so the state is complete.
-        connection.reported = Some(Witness::default());
+        connection.last_report = Some(BridgeReport::default());
         connection.report();
         Ok(connection)
     }
 
-    async fn introduce(&mut self) -> Lasting<()> {
-        let capabilities = json!({ "experimentalApi": true, "optOutNotificationMethods": UNWANTED });
-        let reply = self.demand("initialize", daemon::introduction(&capabilities)).await?;
+    async fn initialize(&mut self) -> ConnectionResult<()> {
+        let capabilities = json!({ "experimentalApi": true, "optOutNotificationMethods": UNWANTED_NOTIFICATIONS });
+        let reply = self.call_required("initialize", daemon::initialize_params(&capabilities)).await?;
         let version = text(&reply["userAgent"]).split(['/', ' ']).nth(1).unwrap_or_default();
-        if !semver::Version::parse(version).is_ok_and(|version| version >= OLDEST) {
-            return Err(unsupported(format!("its daemon is version `{version}`, and {OLDEST} is needed")));
+        if !semver::Version::parse(version).is_ok_and(|version| version >= MIN_VERSION) {
+            return Err(unsupported(format!("its daemon is version `{version}`, and {MIN_VERSION} is needed")));
         }
-        self.wire.send(&json!({ "method": "initialized" })).await
+        self.socket.send(&json!({ "method": "initialized" })).await
     }
 
     /// Runs until the connection fails, and returns why. Resets `backoff` if the connection lasted a while.
-    pub async fn run(mut self, backoff: &mut Backoff) -> Obstacle {
+    pub async fn run(mut self, backoff: &mut Backoff) -> Refusal {
         let began = Instant::now();
         loop {
             if let Err(failure) = self.step().await {
-                if began.elapsed() > REPLY_PATIENCE {
+                if began.elapsed() > REPLY_TIMEOUT {
                     backoff.reset();
                 }
                 return failure;
@@ -103,21 +103,21 @@ impl Session {
         }
     }
 
-    async fn step(&mut self) -> Lasting<()> {
-        let is_waiting = !self.unsubscribed().is_empty();
-        let command: Option<Order> = tokio::select! {
+    async fn step(&mut self) -> ConnectionResult<()> {
+        let is_waiting = !self.unsubscribed_threads().is_empty();
+        let command: Option<PendingCommand> = tokio::select! {
             // The daemon's messages go first, so that a command is checked against the newest state.
             biased;
-            message = self.wire.next() => {
-                self.state.hear(&message?)?;
+            message = self.socket.next() => {
+                self.state.handle_message(&message?)?;
                 None
             }
-            command = self.port.orders.recv() => command,
+            command = self.handle.commands.recv() => command,
             () = sleep_until(self.resubscribe_at), if is_waiting => None,
         };
         self.report();
         if let Some(command) = command {
-            self.obey(command).await?;
+            self.execute(command).await?;
         }
         self.catch_up().await?;
         self.report();
@@ -126,126 +126,135 @@ impl Session {
 
     pub fn report(&mut self) {
         let actions = vec![Action::Prompt, Action::Interrupt, Action::Respond];
-        let report =
-            Witness { agent_pid: self.agent_pid, activity: self.state.activity(), actions, ..Witness::default() };
-        if self.reported.as_ref().is_some_and(|reported| *reported != report) {
-            self.port.report(report.clone());
-            self.reported = Some(report);
+        let report = BridgeReport {
+            agent_pid: self.agent_pid,
+            activity: self.state.activity(),
+            actions,
+            ..BridgeReport::default()
+        };
+        if self.last_report.as_ref().is_some_and(|reported| *reported != report) {
+            self.handle.report(report.clone());
+            self.last_report = Some(report);
         }
-        let thread = self.state.thread();
-        for prompt in self.handed.extract_if(.., |prompt| prompt.is_settled(thread)) {
-            prompt.give_word(thread);
+        let thread = self.state.root_thread();
+        for prompt in self.pending_prompts.extract_if(.., |prompt| prompt.is_settled(thread)) {
+            prompt.send_reply(thread);
         }
     }
 
     /// Asks for whatever the notifications have shown to be missing.
-    async fn catch_up(&mut self) -> Lasting<()> {
-        while let Some(id) = self.state.strangers.pop_first() {
-            if !self.adopt(&id).await? {
+    async fn catch_up(&mut self) -> ConnectionResult<()> {
+        while let Some(id) = self.state.unknown_threads.pop_first() {
+            if !self.adopt_if_subagent(&id).await? {
                 let _ = self.call("thread/unsubscribe", json!({ "threadId": id })).await?;
             }
         }
         if Instant::now() >= self.resubscribe_at {
-            for id in self.unsubscribed() {
+            for id in self.unsubscribed_threads() {
                 self.subscribe(&id).await?;
             }
         }
         while std::mem::take(&mut self.state.are_terminals_stale) {
-            self.state.has_terminals = !self.terminals(&self.state.root.clone()).await?.is_empty();
+            self.state.has_terminals = !self.running_commands(&self.state.root.clone()).await?.is_empty();
         }
         Ok(())
     }
 
-    fn unsubscribed(&self) -> Vec<String> {
-        let waiting = self.state.members.iter().filter(|(_, thread)| thread.has_begun && !thread.is_subscribed);
+    fn unsubscribed_threads(&self) -> Vec<String> {
+        let waiting = self.state.threads.iter().filter(|(_, thread)| thread.has_begun && !thread.is_subscribed);
         waiting.map(|(id, _)| id.clone()).collect()
     }
 
     /// The daemon's `thread/resume` would also load a thread that is not loaded. We must never cause that.
-    pub async fn subscribe(&mut self, id: &str) -> Lasting<()> {
-        let thread = self.read(id).await?;
+    pub async fn subscribe(&mut self, id: &str) -> ConnectionResult<()> {
+        let thread = self.read_thread(id).await?;
         if !matches!(text(&thread["status"]["type"]), "idle" | "active" | "systemError") {
-            return self.state.unloaded(id);
+            return self.state.handle_unloaded(id);
         }
         let page = json!({ "limit": 1, "itemsView": "full" });
         let params = json!({ "threadId": id, "excludeTurns": true, "initialTurnsPage": page });
         match self.call("thread/resume", params).await? {
             Ok(reply) => {
                 tracing::debug!(id, "subscribed to a thread");
-                self.resubscribe.reset();
-                self.state.subscribed(id, &reply)
+                self.resubscribe_backoff.reset();
+                self.state.apply_subscription(id, &reply)
             }
             Err(error) if id == self.state.root && !error.message.contains("rollout") => {
                 Err(unsupported(error.message))
             }
             Err(error) => {
                 tracing::debug!(id, error.message, "a thread cannot be subscribed to yet");
-                self.state.member(id).has_begun |= thread["status"]["type"] == "active";
-                self.resubscribe_at = Instant::now() + self.resubscribe.delay();
+                self.state.thread_mut(id).has_begun |= thread["status"]["type"] == "active";
+                self.resubscribe_at = Instant::now() + self.resubscribe_backoff.next_delay();
                 Ok(())
             }
         }
     }
 
     /// Ids sort by age, so a parent comes before its children.
-    async fn find_subagents(&mut self) -> Lasting<()> {
-        let loaded = self.demand("thread/loaded/list", json!({})).await?;
+    async fn find_subagents(&mut self) -> ConnectionResult<()> {
+        let loaded = self.call_required("thread/loaded/list", json!({})).await?;
         let mut younger: Vec<&str> =
             items(&loaded["data"]).iter().map(text).filter(|id| *id > &*self.state.root).collect();
         younger.sort_unstable();
         for id in younger {
-            self.adopt(id).await?;
+            self.adopt_if_subagent(id).await?;
         }
         Ok(())
     }
 
     /// Starts to follow the thread if it belongs to one of our subagents, and returns whether it does.
-    async fn adopt(&mut self, id: &str) -> Lasting<bool> {
-        let thread = self.read(id).await?;
-        let is_ours = self.state.members.contains_key(text(&thread["parentThreadId"])) && thread["ephemeral"] != true;
+    async fn adopt_if_subagent(&mut self, id: &str) -> ConnectionResult<bool> {
+        let thread = self.read_thread(id).await?;
+        let is_ours = self.state.threads.contains_key(text(&thread["parentThreadId"])) && thread["ephemeral"] != true;
         if is_ours {
-            self.state.member(id).has_begun = true;
+            self.state.thread_mut(id).has_begun = true;
         }
         Ok(is_ours)
     }
 
     /// Returns null if the daemon does not know the thread.
-    pub async fn read(&mut self, id: &str) -> Lasting<Value> {
+    pub async fn read_thread(&mut self, id: &str) -> ConnectionResult<Value> {
         Ok(self.call("thread/read", json!({ "threadId": id })).await?.unwrap_or_default()["thread"].take())
     }
 
-    pub async fn terminals(&mut self, id: &str) -> Lasting<Vec<Value>> {
+    pub async fn running_commands(&mut self, id: &str) -> ConnectionResult<Vec<Value>> {
         let listed = self.call("thread/backgroundTerminals/list", json!({ "threadId": id })).await?;
         Ok(items(&listed.unwrap_or_default()["data"]).to_vec())
     }
 
     /// Makes a call that every supported daemon answers, so an error means an unsupported version.
-    async fn demand(&mut self, method: &str, params: Value) -> Lasting<Value> {
+    async fn call_required(&mut self, method: &str, params: Value) -> ConnectionResult<Value> {
         self.call(method, params).await?.map_err(|error| unsupported(error.message))
     }
 
     /// Keeps applying and reporting the daemon's other messages while it waits for the reply.
-    pub async fn call(&mut self, method: &str, params: Value) -> Lasting<Result<Value, Fault>> {
-        self.last_call += 1;
-        self.wire.send(&json!({ "id": self.last_call, "method": method, "params": params })).await?;
-        let deadline = Instant::now() + REPLY_PATIENCE;
+    pub async fn call(&mut self, method: &str, params: Value) -> ConnectionResult<Result<Value, DaemonError>> {
+        self.last_call_id += 1;
+        self.socket.send(&json!({ "id": self.last_call_id, "method": method, "params": params })).await?;
+        let deadline = Instant::now() + REPLY_TIMEOUT;
         loop {
-            let message =
-                timeout_at(deadline, self.wire.next()).await.map_err(|_| silent(format!("{method} hangs")))??;
-            if message.method.is_none() && message.id == Some(self.last_call.into()) {
+            let message = timeout_at(deadline, self.socket.next())
+                .await
+                .map_err(|_| not_answering(format!("{method} hangs")))??;
+            if message.method.is_none() && message.id == Some(self.last_call_id.into()) {
                 return Ok(message.error.map_or(Ok(message.result), Err));
             }
-            self.state.hear(&message)?;
+            self.state.handle_message(&message)?;
             self.report();
         }
     }
 
     /// Applies the daemon's messages until `condition` holds. Returns false on a timeout.
-    pub async fn hear_until(&mut self, timeout: Duration, condition: impl Fn(&State) -> bool) -> Lasting<bool> {
+    pub async fn wait_until(
+        &mut self,
+        timeout: Duration,
+        condition: impl Fn(&DaemonState) -> bool,
+    ) -> ConnectionResult<bool> {
         let deadline = Instant::now() + timeout;
         while !condition(&self.state) {
-            let Ok(message) = timeout_at(deadline, self.wire.next()).await else { return Ok(false) };
-            self.state.hear(&message?)?;
+            let Ok(message) = timeout_at(deadline, self.socket.next()).await else { return Ok(false) };
+            self.state.handle_message(&message?)?;
             self.report();
         }
         Ok(true)

@@ -7,40 +7,40 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use tokio_tungstenite::tungstenite;
 
-use super::{state::State, *};
+use super::{state::DaemonState, *};
 use crate::{
-    bridge::hub::{Command, Response, Word},
-    model::{EnvironmentKind, Key, Obstacle, Status},
+    bridge::registry::{AgentReply, BridgeCommand, Response},
+    model::{ConversationKey, EnvironmentKind, Refusal, Status},
     platform::{Vars, ipc::Listener},
 };
 
-fn told(method: &str, mut params: Value) -> Value {
+fn notification(method: &str, mut params: Value) -> Value {
     params["threadId"] = params.get("threadId").cloned().unwrap_or("t".into());
     json!({ "method": method, "params": params })
 }
 
 fn approval(rpc_id: u32, turn: &str, command: &str) -> Value {
     let params = json!({ "kind": "command", "turnId": turn, "itemId": "call", "command": command });
-    let mut request = told("item/commandExecution/requestApproval", params);
+    let mut request = notification("item/commandExecution/requestApproval", params);
     request["id"] = rpc_id.into();
     request
 }
 
-fn hearing(messages: &[Value]) -> State {
-    let mut state = State::new("t");
+fn state_after(messages: &[Value]) -> DaemonState {
+    let mut state = DaemonState::new("t");
     for message in messages {
-        state.hear(&serde_json::from_value(message.clone()).unwrap()).unwrap();
+        state.handle_message(&serde_json::from_value(message.clone()).unwrap()).unwrap();
     }
     state
 }
 
 #[test]
 fn a_requests_id_is_its_own_and_does_not_depend_on_the_daemons_count() {
-    let id_in = |messages: &[Value]| hearing(messages).requests().remove(0).id;
+    let id_in = |messages: &[Value]| state_after(messages).requests().remove(0).id;
     let first = id_in(&[approval(0, "one", "ls")]);
     assert_eq!(first, id_in(&[approval(7, "one", "ls"), approval(7, "one", "ls")]));
     assert_ne!(first, id_in(&[approval(0, "two", "ls")]), "a model may use a call's id again");
-    let resolved = told("serverRequest/resolved", json!({ "requestId": 0 }));
+    let resolved = notification("serverRequest/resolved", json!({ "requestId": 0 }));
     assert_ne!(first, id_in(&[approval(0, "one", "ls"), resolved, approval(1, "one", "ls")]));
 }
 
@@ -49,12 +49,12 @@ fn a_subscription_ends_a_turn_only_if_it_gives_the_time_of_the_end() {
     for (status, completed_at, expected) in
         [("active", None, Some("one")), ("idle", None, Some("one")), ("idle", Some(1), None)]
     {
-        let mut state = State::new("t");
-        state.member("t").take_turn(&json!({ "id": "one", "status": "inProgress" }));
+        let mut state = DaemonState::new("t");
+        state.thread_mut("t").apply_turn(&json!({ "id": "one", "status": "inProgress" }));
         let turn = json!({ "id": "one", "status": "interrupted", "completedAt": completed_at });
         let reply = json!({ "thread": { "status": { "type": status } }, "initialTurnsPage": { "data": [turn] } });
-        state.subscribed("t", &reply).unwrap();
-        assert_eq!(state.thread().turn.as_deref(), expected, "{reply}");
+        state.apply_subscription("t", &reply).unwrap();
+        assert_eq!(state.root_thread().turn.as_deref(), expected, "{reply}");
     }
 }
 
@@ -69,31 +69,31 @@ ls""#,
         ("./tools/bash -lc ls", "./tools/bash -lc ls"),
         ("/bin/bash -lc ls more", "/bin/bash -lc ls more"),
     ] {
-        assert_eq!(hearing(&[approval(0, "one", line)]).requests()[0].text, shown);
+        assert_eq!(state_after(&[approval(0, "one", line)]).requests()[0].text, shown);
     }
 }
 
 #[test]
-fn what_cannot_be_shown_whole_is_left_to_the_desk() {
+fn what_cannot_be_shown_whole_is_left_to_the_terminal() {
     let mut wider = approval(0, "one", "ls");
     wider["params"]["additionalPermissions"] = json!({ "network": true });
     let edit =
         json!({ "id": 1, "method": "item/fileChange/requestApproval", "params": { "threadId": "t", "itemId": "x" } });
-    let state = hearing(&[wider, edit]);
+    let state = state_after(&[wider, edit]);
     assert_eq!(state.activity().status, Status::Blocked);
     assert_eq!(state.requests().iter().map(|request| request.answerable).collect::<Vec<_>>(), [false, false]);
     assert!(state.requests()[0].text.contains("network"));
 }
 
 /// A daemon with one thread, in a turn that waits for an approval.
-struct Daemon {
+struct FakeDaemon {
     version: &'static str,
     status: &'static str,
     /// The messages that the daemon sends when it gets an answer or a prompt.
     after_answer: Vec<Value>,
 }
 
-impl Daemon {
+impl FakeDaemon {
     fn new() -> Self {
         Self { version: "0.177.3", status: "active", after_answer: Vec::new() }
     }
@@ -121,7 +121,7 @@ impl Daemon {
     }
 
     /// Returns the connection, and a log of the methods that it calls.
-    async fn join(self, folder: &Path) -> (Result<Session, Obstacle>, Arc<Mutex<Vec<Value>>>) {
+    async fn join(self, folder: &Path) -> (Result<ThreadConnection, Refusal>, Arc<Mutex<Vec<Value>>>) {
         let socket = folder.join("daemon.sock");
         let listener = Listener::bind(&socket).unwrap();
         let calls: Arc<Mutex<Vec<Value>>> = Arc::default();
@@ -144,17 +144,22 @@ impl Daemon {
             &BTreeMap::new(),
             folder,
         );
-        let thread = ShownThread { key: Key::new("codex", "t"), agent_pid: 1, server: Some(socket), is_managed: false };
-        (Session::open(&Bridges::default(), &Arc::new(providers), &thread).await, calls)
+        let thread = ShownThread {
+            key: ConversationKey::new("codex", "t"),
+            agent_pid: 1,
+            server: Some(socket),
+            is_managed: false,
+        };
+        (ThreadConnection::open(&Bridges::default(), &Arc::new(providers), &thread).await, calls)
     }
 }
 
-async fn word(connection: &mut Session, command: Command) -> &'static str {
+async fn outcome_of(connection: &mut ThreadConnection, command: BridgeCommand) -> &'static str {
     let (reply, receiver) = oneshot::channel();
-    connection.obey((command, reply)).await.unwrap();
+    connection.execute((command, reply)).await.unwrap();
     match receiver.await {
-        Ok(Word::Applied { .. }) => "applied",
-        Ok(Word::Refused(obstacle)) => obstacle.reason,
+        Ok(AgentReply::Applied { .. }) => "applied",
+        Ok(AgentReply::Refused(obstacle)) => obstacle.reason,
         Err(_) => "unconfirmed",
     }
 }
@@ -162,8 +167,8 @@ async fn word(connection: &mut Session, command: Command) -> &'static str {
 #[tokio::test]
 async fn an_old_daemon_or_one_without_the_thread_is_never_asked_to_resume_it() {
     for (daemon, reason) in [
-        (Daemon { version: "0.160.0", ..Daemon::new() }, "unsupported_version"),
-        (Daemon { status: "notLoaded", ..Daemon::new() }, "no_daemon"),
+        (FakeDaemon { version: "0.160.0", ..FakeDaemon::new() }, "unsupported_version"),
+        (FakeDaemon { status: "notLoaded", ..FakeDaemon::new() }, "no_daemon"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let (connection, calls) = daemon.join(folder.path()).await;
@@ -174,9 +179,12 @@ async fn an_old_daemon_or_one_without_the_thread_is_never_asked_to_resume_it() {
 
 #[tokio::test]
 async fn an_answer_is_applied_only_if_codex_acted_on_that_one() {
-    let resolved = told("serverRequest/resolved", json!({ "requestId": 0 }));
+    let resolved = notification("serverRequest/resolved", json!({ "requestId": 0 }));
     let ended = |status| {
-        told("item/completed", json!({ "item": { "type": "commandExecution", "id": "call", "status": status } }))
+        notification(
+            "item/completed",
+            json!({ "item": { "type": "commandExecution", "id": "call", "status": status } }),
+        )
     };
     let deny = || Response::Deny { message: None };
     for (response, after_answer, expected) in [
@@ -186,39 +194,39 @@ async fn an_answer_is_applied_only_if_codex_acted_on_that_one() {
         (deny(), vec![resolved.clone()], "unconfirmed"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let mut connection = Daemon { after_answer, ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+        let mut connection = FakeDaemon { after_answer, ..FakeDaemon::new() }.join(folder.path()).await.0.unwrap();
         let request = connection.state.requests().remove(0).id;
-        assert_eq!(word(&mut connection, Command::Respond { request, response }).await, expected);
+        assert_eq!(outcome_of(&mut connection, BridgeCommand::Respond { request, response }).await, expected);
     }
 }
 
 #[tokio::test]
 async fn nothing_is_sent_for_a_prompt_during_a_turn_or_for_another_turns_interrupt() {
     let folder = tempfile::tempdir().unwrap();
-    let (connection, calls) = Daemon::new().join(folder.path()).await;
+    let (connection, calls) = FakeDaemon::new().join(folder.path()).await;
     let mut connection = connection.unwrap();
-    let prompt = |steer| Command::Prompt { text: "go".to_owned(), steer };
-    assert_eq!(word(&mut connection, prompt(true)).await, "blocked");
+    let prompt = |steer| BridgeCommand::Prompt { text: "go".to_owned(), steer };
+    assert_eq!(outcome_of(&mut connection, prompt(true)).await, "blocked");
     connection.state.dialogs.clear();
-    assert_eq!(word(&mut connection, prompt(false)).await, "working");
-    assert_eq!(word(&mut connection, Command::Interrupt { turn: "zero".into() }).await, "turn_over");
+    assert_eq!(outcome_of(&mut connection, prompt(false)).await, "working");
+    assert_eq!(outcome_of(&mut connection, BridgeCommand::Interrupt { turn: "zero".into() }).await, "turn_over");
     assert!(calls.lock().unwrap().iter().all(|method| !method.to_string().contains("turn/")));
 }
 
 #[tokio::test]
 async fn a_steering_prompt_is_applied_once_the_daemon_has_accepted_it() {
     let folder = tempfile::tempdir().unwrap();
-    let mut connection = Daemon::new().join(folder.path()).await.0.unwrap();
+    let mut connection = FakeDaemon::new().join(folder.path()).await.0.unwrap();
     connection.state.dialogs.clear();
     let (reply, mut receiver) = oneshot::channel();
-    connection.obey((Command::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
-    assert!(matches!(receiver.try_recv(), Ok(Word::Applied { note: Some(note) }) if note.contains("discards")));
+    connection.execute((BridgeCommand::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
+    assert!(matches!(receiver.try_recv(), Ok(AgentReply::Applied { note: Some(note) }) if note.contains("discards")));
 }
 
 #[tokio::test]
 async fn a_prompt_that_begins_a_turn_is_applied_only_once_the_turn_has_recorded_it() {
-    let taken_up = told("item/started", json!({ "item": { "type": "userMessage" } }));
-    let ended = |status| told("turn/completed", json!({ "turn": { "id": "one", "status": status } }));
+    let taken_up = notification("item/started", json!({ "item": { "type": "userMessage" } }));
+    let ended = |status| notification("turn/completed", json!({ "turn": { "id": "one", "status": status } }));
     for (after_answer, expected) in [
         (vec![taken_up, ended("interrupted")], "applied"),
         (vec![ended("interrupted")], "turn_over"),
@@ -226,8 +234,11 @@ async fn a_prompt_that_begins_a_turn_is_applied_only_once_the_turn_has_recorded_
     ] {
         let folder = tempfile::tempdir().unwrap();
         let mut connection =
-            Daemon { after_answer, status: "idle", ..Daemon::new() }.join(folder.path()).await.0.unwrap();
+            FakeDaemon { after_answer, status: "idle", ..FakeDaemon::new() }.join(folder.path()).await.0.unwrap();
         connection.state.dialogs.clear();
-        assert_eq!(word(&mut connection, Command::Prompt { text: "go".to_owned(), steer: false }).await, expected);
+        assert_eq!(
+            outcome_of(&mut connection, BridgeCommand::Prompt { text: "go".to_owned(), steer: false }).await,
+            expected
+        );
     }
 }

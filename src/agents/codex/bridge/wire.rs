@@ -12,34 +12,34 @@ use tokio_tungstenite::{
 };
 
 use crate::{
-    model::{Obstacle, text::inert_line},
+    model::{Refusal, text::inert_line},
     platform::ipc,
 };
 
 /// After this much silence the daemon is pinged, and after as much again the connection counts as lost.
-const HEARTBEAT: Duration = Duration::from_secs(6);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(6);
 /// One message may hold a whole turn, with its commands' output.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 
 /// A reply, a notification or a request from the daemon.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Message {
+pub struct DaemonMessage {
     pub id: Option<Value>,
     pub method: Option<String>,
     pub params: Value,
     pub result: Value,
-    pub error: Option<Fault>,
+    pub error: Option<DaemonError>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Fault {
+pub struct DaemonError {
     pub code: i64,
     pub message: String,
 }
 
-impl Fault {
+impl DaemonError {
     /// Whether the call certainly had no effect. After any other error, such as an internal one, it may have had.
     pub fn is_rejection(&self) -> bool {
         const OVERLOADED: i64 = -32001;
@@ -47,55 +47,57 @@ impl Fault {
     }
 }
 
-pub fn silent(cause: impl Display) -> Obstacle {
-    Obstacle::new("bridge_silent", format!("Codex's daemon is not answering: {cause}"))
+pub fn not_answering(cause: impl Display) -> Refusal {
+    Refusal::new("bridge_silent", format!("Codex's daemon is not answering: {cause}"))
 }
 
-pub fn unsupported(why: impl Display) -> Obstacle {
+pub fn unsupported(why: impl Display) -> Refusal {
     let why = inert_line(&why.to_string(), 200);
-    Obstacle::new("unsupported_version", format!("this version of Codex cannot be controlled: {why}"))
+    Refusal::new("unsupported_version", format!("this version of Codex cannot be controlled: {why}"))
 }
 
-pub struct Wire {
+pub struct DaemonSocket {
     stream: WebSocketStream<ipc::Stream>,
-    quiet_until: Instant,
-    is_pinged: bool,
+    silence_deadline: Instant,
+    awaits_pong: bool,
 }
 
-impl Wire {
-    pub async fn connect(socket: &Path) -> Result<Self, Obstacle> {
+impl DaemonSocket {
+    pub async fn connect(socket: &Path) -> Result<Self, Refusal> {
         let config = WebSocketConfig::default().read_buffer_size(16 << 10).max_frame_size(Some(MAX_MESSAGE_BYTES));
         let handshake = async {
-            let stream = ipc::connect(socket).await.map_err(silent)?;
-            client_async_with_config("ws://localhost/", stream, Some(config)).await.map_err(silent)
+            let stream = ipc::connect(socket).await.map_err(not_answering)?;
+            client_async_with_config("ws://localhost/", stream, Some(config)).await.map_err(not_answering)
         };
-        let (stream, _) = timeout(HEARTBEAT, handshake).await.map_err(silent)??;
-        Ok(Self { stream, quiet_until: Instant::now() + HEARTBEAT, is_pinged: false })
+        let (stream, _) = timeout(HEARTBEAT_INTERVAL, handshake).await.map_err(not_answering)??;
+        Ok(Self { stream, silence_deadline: Instant::now() + HEARTBEAT_INTERVAL, awaits_pong: false })
     }
 
-    pub async fn send(&mut self, message: &Value) -> Result<(), Obstacle> {
+    pub async fn send(&mut self, message: &Value) -> Result<(), Refusal> {
         self.write(tungstenite::Message::text(message.to_string())).await
     }
 
-    async fn write(&mut self, frame: tungstenite::Message) -> Result<(), Obstacle> {
-        timeout(HEARTBEAT, self.stream.send(frame)).await.map_err(silent)?.map_err(silent)
+    async fn write(&mut self, frame: tungstenite::Message) -> Result<(), Refusal> {
+        timeout(HEARTBEAT_INTERVAL, self.stream.send(frame)).await.map_err(not_answering)?.map_err(not_answering)
     }
 
     /// This method is safe to cancel.
-    pub async fn next(&mut self) -> Result<Message, Obstacle> {
+    pub async fn next(&mut self) -> Result<DaemonMessage, Refusal> {
         loop {
-            let Ok(frame) = timeout_at(self.quiet_until, self.stream.next()).await else {
-                if self.is_pinged {
-                    return Err(silent("it is silent"));
+            let Ok(frame) = timeout_at(self.silence_deadline, self.stream.next()).await else {
+                if self.awaits_pong {
+                    return Err(not_answering("it is silent"));
                 }
-                self.is_pinged = true;
-                self.quiet_until = Instant::now() + HEARTBEAT;
+                self.awaits_pong = true;
+                self.silence_deadline = Instant::now() + HEARTBEAT_INTERVAL;
                 self.write(tungstenite::Message::Ping(Default::default())).await?;
                 continue;
             };
-            self.is_pinged = false;
-            self.quiet_until = Instant::now() + HEARTBEAT;
-            if let tungstenite::Message::Text(text) = frame.ok_or_else(|| silent("it has hung up"))?.map_err(silent)? {
+            self.awaits_pong = false;
+            self.silence_deadline = Instant::now() + HEARTBEAT_INTERVAL;
+            if let tungstenite::Message::Text(text) =
+                frame.ok_or_else(|| not_answering("it has hung up"))?.map_err(not_answering)?
+            {
                 return serde_json::from_str(&text).map_err(unsupported);
             }
         }

@@ -13,7 +13,7 @@ use crate::{
     providers::provider::RunningAgent,
     transcript::{
         log::{Log, find_newest},
-        record::Record,
+        record::JsonRecord,
     },
 };
 
@@ -38,7 +38,7 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
 }
 
 /// Codex runs a command without asking wherever its sandbox allows that command.
-fn mode_of_sandbox(settings: &Record) -> ApprovalMode {
+fn mode_of_sandbox(settings: &JsonRecord) -> ApprovalMode {
     // Older versions have only the policy, and newer ones may have only the profile.
     let policy = settings.child("sandbox_policy");
     let profile = settings.child("permission_profile");

@@ -2,20 +2,20 @@
 
 use std::borrow::Cow;
 
-use crate::{model::Role, transcript::record::Record};
+use crate::{model::Role, transcript::record::JsonRecord};
 
 /// An editor puts its context before this heading, and the user's prompt after it.
 const REQUEST_HEADING: &str = "## My request for Codex:";
 
 /// A record's payload and both its types. The oldest rollouts hold bare response items.
-pub struct Item<'a> {
-    outer: Cow<'a, str>,
-    inner: Cow<'a, str>,
-    pub payload: Record<'a>,
+pub struct RolloutItem<'a> {
+    record_type: Cow<'a, str>,
+    payload_type: Cow<'a, str>,
+    pub payload: JsonRecord<'a>,
 }
 
 /// A message as one record holds it. Most are recorded twice: as an event, and as a response item.
-pub struct Said {
+pub struct RolloutMessage {
     pub role: Role,
     pub text: String,
     pub is_event: bool,
@@ -23,43 +23,44 @@ pub struct Said {
     pub is_plan: bool,
 }
 
-impl<'a> Item<'a> {
-    pub fn of(record: &Record<'a>) -> Self {
+impl<'a> RolloutItem<'a> {
+    pub fn from_record(record: &JsonRecord<'a>) -> Self {
         if record.has("payload") {
             let payload = record.child("payload");
-            Self { outer: record.str("type"), inner: payload.str("type"), payload }
+            Self { record_type: record.str("type"), payload_type: payload.str("type"), payload }
         } else {
-            Self { outer: "response_item".into(), inner: record.str("type"), payload: record.clone() }
+            Self { record_type: "response_item".into(), payload_type: record.str("type"), payload: record.clone() }
         }
     }
 
     pub fn kind(&self) -> (&str, &str) {
-        (&self.outer, &self.inner)
+        (&self.record_type, &self.payload_type)
     }
 
-    pub fn is_turn_edge(&self) -> bool {
-        matches!(&*self.inner, "task_started" | "task_complete" | "turn_aborted")
+    pub fn is_turn_start_or_end(&self) -> bool {
+        matches!(&*self.payload_type, "task_started" | "task_complete" | "turn_aborted")
     }
 
-    pub fn is_output(&self) -> bool {
-        self.inner.ends_with("call_output")
+    pub fn is_tool_output(&self) -> bool {
+        self.payload_type.ends_with("call_output")
     }
 
     /// The two records of one message never lie on opposite sides of a boundary.
     pub fn is_boundary(&self) -> bool {
-        self.is_turn_edge() || self.is_output()
+        self.is_turn_start_or_end() || self.is_tool_output()
     }
 
     /// A tool call's name and arguments.
-    pub fn call(&self) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
+    pub fn tool_call(&self) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
         let payload = &self.payload;
         match self.kind() {
             ("response_item", "function_call" | "custom_tool_call") => {
                 Some((payload.str("name"), payload.text("arguments").unwrap_or_else(|| payload.str("input"))))
             }
-            ("response_item", "local_shell_call" | "web_search_call") => {
-                Some((self.inner.trim_end_matches("_call").into(), payload.raw("action").unwrap_or_default().into()))
-            }
+            ("response_item", "local_shell_call" | "web_search_call") => Some((
+                self.payload_type.trim_end_matches("_call").into(),
+                payload.raw("action").unwrap_or_default().into(),
+            )),
             _ => None,
         }
     }
@@ -76,9 +77,9 @@ impl<'a> Item<'a> {
     }
 
     /// If every typed prompt has an event, a user's response item is ignored: it is a duplicate or injected text.
-    pub fn said(&self, prompts_are_events: bool) -> Option<Said> {
+    pub fn message(&self, prompts_are_events: bool) -> Option<RolloutMessage> {
         let payload = &self.payload;
-        let event = |role, text| Said { role, text, is_event: true, is_plan: false };
+        let event = |role, text| RolloutMessage { role, text, is_event: true, is_plan: false };
         let mut message = match self.kind() {
             ("event_msg", "user_message") => event(Role::User, payload.content("message")),
             ("event_msg", "agent_message") => event(Role::Assistant, payload.content("message")),
@@ -87,16 +88,16 @@ impl<'a> Item<'a> {
                 match &*item.str("type") {
                     "UserMessage" => event(Role::User, item.content("content")),
                     "AgentMessage" => event(Role::Assistant, item.content("content")),
-                    "Plan" => Said { is_plan: true, ..event(Role::Assistant, item.content("text")) },
+                    "Plan" => RolloutMessage { is_plan: true, ..event(Role::Assistant, item.content("text")) },
                     _ => return None,
                 }
             }
             ("response_item", "message") => match &*payload.str("role") {
-                "assistant" => Said { is_event: false, ..event(Role::Assistant, payload.content("content")) },
+                "assistant" => RolloutMessage { is_event: false, ..event(Role::Assistant, payload.content("content")) },
                 "user" if !prompts_are_events => {
                     let mut texts = payload.texts("content");
                     texts.retain(|text| !is_injected(text));
-                    Said { is_event: false, ..event(Role::User, texts.join("\n")) }
+                    RolloutMessage { is_event: false, ..event(Role::User, texts.join("\n")) }
                 }
                 _ => return None,
             },

@@ -5,19 +5,20 @@ use std::{io, path::Path};
 use serde_json::{Value, json};
 
 /// The path is relative to Codex's home.
-pub const SOCKET: &str = "app-server-control/app-server-control.sock";
+pub const SOCKET_PATH: &str = "app-server-control/app-server-control.sock";
 
 /// The daemon puts any other client's name in the User-Agent of everyone's requests, and the first one's in every
 /// new rollout. This is the name that it exempts, for probes.
-const PASSIVE_CLIENT: &str = "codex_app_server_daemon";
+const PASSIVE_CLIENT_NAME: &str = "codex_app_server_daemon";
 
-pub fn introduction(capabilities: &Value) -> Value {
-    let client = json!({ "name": PASSIVE_CLIENT, "title": "herdr-spyglass", "version": env!("CARGO_PKG_VERSION") });
+pub fn initialize_params(capabilities: &Value) -> Value {
+    let client =
+        json!({ "name": PASSIVE_CLIENT_NAME, "title": "herdr-spyglass", "version": env!("CARGO_PKG_VERSION") });
     json!({ "clientInfo": client, "capabilities": capabilities })
 }
 
 /// The key for a request that the reader and the bridge share. A model may reuse a call's id in another turn.
-pub fn request_name(turn_id: &str, call_id: &str) -> String {
+pub fn request_key(turn_id: &str, call_id: &str) -> String {
     format!("{turn_id}/{call_id}")
 }
 
@@ -49,7 +50,7 @@ pub fn origins(socket: &Path, ids: &[String]) -> io::Result<Vec<ThreadOrigin>> {
             }
         }
     };
-    call("initialize", introduction(&Value::Null))?;
+    call("initialize", initialize_params(&Value::Null))?;
     let mut origins = Vec::new();
     for id in ids {
         let thread = call("thread/read", json!({ "threadId": id }))?;

@@ -3,44 +3,44 @@
 use std::io;
 
 use crate::transcript::{
-    line::Line,
     log::Lines,
-    record::{Record, lossy},
+    parsed_line::ParsedLine,
+    record::{JsonRecord, utf8_lossy},
 };
 
 /// How many blank or damaged lines may come before the header.
 const MAX_LEADING_LINES: usize = 24;
 
 #[derive(Default)]
-pub struct Header {
+pub struct RolloutHeader {
     pub is_paginated: bool,
     pub is_subagent: bool,
     pub is_side_chat: bool,
-    pub base: Option<Base>,
+    pub base: Option<HistoryBase>,
 }
 
-pub struct Base {
+pub struct HistoryBase {
     pub thread_id: String,
     pub end_offset: u64,
     end_ordinal: Option<u64>,
 }
 
 /// Applies `read` to the first record of the line at `start`, and says where the next line starts.
-fn record_at<T>(lines: &mut Lines, start: u64, read: impl FnOnce(&Record) -> T) -> io::Result<Option<(T, u64)>> {
+fn record_at<T>(lines: &mut Lines, start: u64, read: impl FnOnce(&JsonRecord) -> T) -> io::Result<Option<(T, u64)>> {
     let Some(span) = lines.line_at(start)? else { return Ok(None) };
     let bytes = lines.bytes(span)?;
-    let text = lossy(&bytes);
-    let first = Line::parse(&text, span.terminated).records.into_iter().next().unwrap_or_default();
-    Ok(Some((read(&first), span.next())))
+    let text = utf8_lossy(&bytes);
+    let first = ParsedLine::parse(&text, span.terminated).records.into_iter().next().unwrap_or_default();
+    Ok(Some((read(&first), span.next_start())))
 }
 
-impl Header {
-    pub fn of(lines: &mut Lines) -> io::Result<Self> {
-        let read = |record: &Record| {
+impl RolloutHeader {
+    pub fn read(lines: &mut Lines) -> io::Result<Self> {
+        let read = |record: &JsonRecord| {
             let meta = record.child("payload");
             let base = meta.child("history_base");
-            let named = base.first(&["thread_id"]).zip(base.number("end_byte_offset"));
-            let base = named.map(|(thread_id, end_offset)| Base {
+            let named = base.first_text(&["thread_id"]).zip(base.number("end_byte_offset"));
+            let base = named.map(|(thread_id, end_offset)| HistoryBase {
                 thread_id,
                 end_offset,
                 end_ordinal: base.number("end_ordinal_exclusive"),
@@ -65,7 +65,7 @@ impl Header {
     }
 }
 
-impl Base {
+impl HistoryBase {
     /// The recorded offset falls short in a file that was saved again with CRLF or blank lines; the ordinals do not.
     pub fn end_in(&self, lines: &mut Lines) -> io::Result<u64> {
         let mut end = lines.line_around(self.end_offset)?.map_or(lines.len(), |span| span.start);

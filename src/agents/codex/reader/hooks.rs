@@ -6,7 +6,7 @@ use crate::{platform::HERDR_HOOK_SCRIPT, providers::home::Home};
 
 /// The config has an entry for each hook that was reviewed, named after its place in `hooks.json`. Whether the hook has
 /// changed since is not checked.
-pub fn is_herdrs_trusted(home: &Home) -> bool {
+pub fn is_herdr_hook_trusted(home: &Home) -> bool {
     let read = |name: &str| home.read_small(&home.join(name)).unwrap_or_default();
     let hooks: Value = serde_json::from_str(&read("hooks.json")).unwrap_or_default();
     let config: Value = toml::from_str(&read("config.toml")).unwrap_or_default();

@@ -6,13 +6,13 @@ mod content;
 pub mod daemon;
 mod header;
 mod hooks;
-mod loaded;
-mod names;
-mod openings;
+mod loaded_threads;
 mod rollout;
 mod state;
-mod terminals;
-mod writers;
+mod thread_joins;
+mod thread_names;
+mod thread_terminals;
+mod writer_locks;
 
 use std::{
     io,
@@ -23,23 +23,23 @@ use std::{
 };
 
 use self::{
-    header::Header,
-    loaded::{Files, Loaded},
-    names::Names,
-    rollout::Rollout,
+    header::RolloutHeader,
+    loaded_threads::{LoadedThreads, ThreadSources},
+    rollout::CodexFormat,
+    thread_names::ThreadNames,
 };
 use crate::{
     model::{ApprovalMode, Integration, Reason, Status},
-    observation::{Caption, Facts, PaneQuirks, Sighting},
+    observation::{AgentPane, FileFacts, PaneQuirks, ParsedTitle},
     platform::locked,
     providers::{
         home::Home,
-        provider::{Provider, RunningAgent, activity_without_dialogs, is_valid_id},
-        setup::Setup,
-        threads::Threads,
+        provider::{Provider, RunningAgent, activity_from_open_calls, is_valid_id},
+        setup::ReaderSetup,
+        threads::OpenThreads,
     },
     transcript::{
-        digest::{Digest, update},
+        digest::{Digest, set_if_some},
         history::History,
         log::{self, Lines, Log, Unpacker},
     },
@@ -50,24 +50,24 @@ const MAX_FILES: usize = 200;
 /// Year, month and day.
 const FOLDER_DEPTH: u8 = 3;
 
-pub fn reader(setup: &Setup) -> Box<dyn Provider> {
-    Box::new(Codex {
+pub fn reader(setup: &ReaderSetup) -> Box<dyn Provider> {
+    Box::new(CodexReader {
         home: setup.home(setup.vars.path("CODEX_HOME"), ".codex"),
         unpacker: setup.unpacker.clone(),
-        names: Names::default(),
+        names: ThreadNames::default(),
         loaded: Mutex::default(),
     })
 }
 
-struct Codex {
+struct CodexReader {
     home: Home,
     unpacker: Unpacker,
-    names: Names,
-    loaded: Mutex<Loaded>,
+    names: ThreadNames,
+    loaded: Mutex<LoadedThreads>,
 }
 
 /// The part of a rollout's name between `rollout-` and the extension.
-fn stem(name: &str) -> Option<&str> {
+fn rollout_stem(name: &str) -> Option<&str> {
     name.strip_suffix(".zst").unwrap_or(name).strip_suffix(".jsonl")?.strip_prefix("rollout-")
 }
 
@@ -75,12 +75,12 @@ fn ends_with_id(text: &str, id: &str) -> bool {
     text.strip_suffix(id).is_some_and(|rest| rest.ends_with(['-', '_']))
 }
 
-impl Codex {
-    fn find(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<PathBuf, Reason> {
+impl CodexReader {
+    fn find_rollout(&self, is_wanted: &dyn Fn(&str) -> bool) -> Result<PathBuf, Reason> {
         let found = ["sessions", "archived_sessions"]
             .iter()
             .find_map(|root| self.newest_in(&self.home.join(root), FOLDER_DEPTH, is_wanted));
-        self.home.file(&found.ok_or(Reason::NotFound)?)
+        self.home.resolve_file(&found.ok_or(Reason::NotFound)?)
     }
 
     /// Names sort by time, so the search usually ends in today's folder.
@@ -95,39 +95,40 @@ impl Codex {
             return Some(found);
         }
         // While both exist, the plain file is the one that may still grow.
-        let wanted = files.iter().filter(|name| stem(name).is_some_and(is_wanted));
-        wanted.max_by_key(|name| (stem(name), !name.ends_with(".zst"))).map(|name| folder.join(name))
+        let wanted = files.iter().filter(|name| rollout_stem(name).is_some_and(is_wanted));
+        wanted.max_by_key(|name| (rollout_stem(name), !name.ends_with(".zst"))).map(|name| folder.join(name))
     }
 
     /// Opens `path` together with all the older files on which it builds, as one log.
-    fn chain(&self, path: &Path, deadline: Option<Instant>) -> io::Result<(Log, Rollout)> {
-        let mut header = Header::of(&mut Lines::new(Rc::new(self.unpacker.open_until(path, deadline)?)))?;
+    fn open_chain(&self, path: &Path, deadline: Option<Instant>) -> io::Result<(Log, CodexFormat)> {
+        let mut header = RolloutHeader::read(&mut Lines::new(Rc::new(self.unpacker.open_until(path, deadline)?)))?;
         let mut log = self.unpacker.open(path)?;
-        let mut format = Rollout { prompts_are_events: header.is_paginated, lacks_start: false };
+        let mut format = CodexFormat { prompts_are_events: header.is_paginated, is_start_missing: false };
         let mut seen = vec![path.to_owned()];
         while let Some(base) = header.base {
-            let found = self.find(&|stem| is_valid_id(&base.thread_id) && ends_with_id(stem, &base.thread_id)).ok();
+            let found =
+                self.find_rollout(&|stem| is_valid_id(&base.thread_id) && ends_with_id(stem, &base.thread_id)).ok();
             let older = found.filter(|path| !seen.contains(path) && seen.len() < MAX_FILES).and_then(|path| {
                 seen.push(path.clone());
                 self.unpacker.open_until(&path, deadline).ok()
             });
             let Some(older) = older else {
-                format.lacks_start = true;
+                format.is_start_missing = true;
                 break;
             };
             let mut lines = Lines::new(Rc::new(older));
             // An editor may have dropped the last newline.
-            format.lacks_start |= lines.len() + 1 < base.end_offset;
+            format.is_start_missing |= lines.len() + 1 < base.end_offset;
             let end = base.end_in(&mut lines)?;
             log.prepend(lines.log(), end);
-            header = Header::of(&mut lines)?;
+            header = RolloutHeader::read(&mut lines)?;
             format.prompts_are_events &= header.is_paginated;
         }
         Ok((log, format))
     }
 }
 
-impl Provider for Codex {
+impl Provider for CodexReader {
     fn home(&self) -> &Home {
         &self.home
     }
@@ -142,7 +143,7 @@ impl Provider for Codex {
         "CODEX_HOME"
     }
 
-    fn herdr_integration(&self) -> PathBuf {
+    fn herdr_integration_path(&self) -> PathBuf {
         self.home.join(crate::platform::HERDR_HOOK_SCRIPT)
     }
 
@@ -156,12 +157,15 @@ impl Provider for Codex {
     }
 
     /// The title is `[ ! ] Action Required | <name> | <project>`, in which only the project is always there.
-    fn parse_title(&self, title: &str, _cwd: Option<&str>) -> Option<Caption> {
+    fn parse_title(&self, title: &str, _cwd: Option<&str>) -> Option<ParsedTitle> {
         let title = title.trim_start_matches(|glyph| matches!(glyph, '⠀'..='⣿' | ' '));
         let unmarked =
             ["[ ! ]", "[ . ]"].iter().find_map(|mark| title.strip_prefix(mark)?.strip_prefix(" Action Required"));
         let rest = unmarked.map_or(title, |rest| rest.trim_start_matches(" | "));
-        Some(Caption { name: rest.rsplit_once(" | ").map(|(name, _)| name.to_owned()), is_blocked: unmarked.is_some() })
+        Some(ParsedTitle {
+            name: rest.rsplit_once(" | ").map(|(name, _)| name.to_owned()),
+            is_blocked: unmarked.is_some(),
+        })
     }
 
     fn has_threads(&self) -> bool {
@@ -169,7 +173,7 @@ impl Provider for Codex {
     }
 
     fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
-        self.find(&|stem| {
+        self.find_rollout(&|stem| {
             ends_with_id(stem, id) && !stem.contains('_')
                 || stem.rsplit_once('_').is_some_and(|(first, _)| ends_with_id(first, id))
         })
@@ -180,54 +184,55 @@ impl Provider for Codex {
     }
 
     fn open_until(&self, _id: &str, path: &Path, deadline: Option<Instant>) -> io::Result<Box<dyn History>> {
-        self.chain(path, deadline).map(|(log, format)| log::history(log, format))
+        self.open_chain(path, deadline).map(|(log, format)| log::history(log, format))
     }
 
-    fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
-        let (log, format) = self.chain(path, None)?;
+    fn update_digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
+        let (log, format) = self.open_chain(path, None)?;
         log::catch_up(digest, log, &format)
     }
 
     fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
         let recorded = match transcript {
-            Some(path) => approvals::recorded_mode(self.chain(path, None)?.0)?,
+            Some(path) => approvals::recorded_mode(self.open_chain(path, None)?.0)?,
             None => None,
         };
         Ok(Some(recorded.unwrap_or_else(|| approvals::mode_before_first_prompt(self.home.path(), agent))))
     }
 
-    fn id_in<'a>(&self, file_stem: &'a str) -> &'a str {
+    fn id_in_file_stem<'a>(&self, file_stem: &'a str) -> &'a str {
         let after_time = file_stem.get("rollout-2026-01-01T00-00-00-".len()..).unwrap_or(file_stem);
         after_time.split('_').next().unwrap_or(after_time)
     }
 
-    fn threads(&self, panes: &[&Sighting]) -> Threads {
+    fn threads(&self, panes: &[&AgentPane]) -> OpenThreads {
         let locate = |id: &str| self.locate(id).ok();
-        let sources = Files { home: &self.home, names: &self.names, unpacker: &self.unpacker, locate: &locate };
+        let sources = ThreadSources { home: &self.home, names: &self.names, unpacker: &self.unpacker, locate: &locate };
         sources.open_threads(&mut locked(&self.loaded), panes)
     }
 
-    fn describe(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut Facts) {
+    fn add_facts(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
         // The writer may be a daemon, which keeps a thread for a while after its terminal has gone.
-        facts.shared_writer = true;
-        let name = self.names.of(&self.home, id);
+        facts.has_shared_writer = true;
+        let name = self.names.name_of(&self.home, id);
         facts.is_named |= name.is_some();
-        update(&mut facts.title, name);
+        set_if_some(&mut facts.title, name);
         // A turn that was open when its writer died stays open in the rollout.
         let writers = &locked(&self.loaded).writers;
         let is_writers_turn =
-            !writers.has_died(id) && digest.turn.stirred_at >= writers.of(id).map(|writer| writer.since);
+            !writers.has_died(id) && digest.turn.last_activity_at >= writers.writer_of(id).map(|writer| writer.since);
         let is_current = |status: Status| status == Status::Idle || is_writers_turn;
-        facts.activity = activity_without_dialogs(id, &digest.turn, &digest.turn.calls)
+        facts.activity = activity_from_open_calls(id, &digest.turn, &digest.turn.calls)
             .filter(|activity| is_current(activity.status));
     }
 
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {
-        vec![self.home.join(writers::LOCKS)]
+        vec![self.home.join(writer_locks::LOCKS_FOLDER)]
     }
 
     fn diagnose(&self, integration: &mut Integration) {
-        integration.shared_daemon = loaded::daemon_pid(&self.home).is_some();
-        integration.hook_trusted = self.herdr_integration().is_file().then(|| hooks::is_herdrs_trusted(&self.home));
+        integration.shared_daemon = loaded_threads::daemon_pid(&self.home).is_some();
+        integration.hook_trusted =
+            self.herdr_integration_path().is_file().then(|| hooks::is_herdr_hook_trusted(&self.home));
     }
 }

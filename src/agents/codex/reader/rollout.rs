@@ -6,16 +6,16 @@ use std::{
 };
 
 use super::{
-    content::{Item, Said},
+    content::{RolloutItem, RolloutMessage},
     state,
 };
 use crate::{
     model::{Outcome, Role},
     transcript::{
         digest::Digest,
-        entries::{COMPACTED, Sink},
-        log::{Context, Format, Standing},
-        record::Record,
+        entries::{COMPACTED_NOTICE, EntrySink},
+        log::{LogFormat, RecordContext, Visibility},
+        record::JsonRecord,
     },
 };
 
@@ -25,24 +25,24 @@ const PLAN_TAGS: [&str; 2] = ["<proposed_plan>", "</proposed_plan>"];
 const KNOWN_TYPES: &[&str] =
     &["session_meta", "event_msg", "response_item", "turn_context", "compacted", "function_call"];
 
-pub struct Rollout {
+pub struct CodexFormat {
     pub prompts_are_events: bool,
-    pub lacks_start: bool,
+    pub is_start_missing: bool,
 }
 
-fn has_plan_tag(message: &Said) -> bool {
+fn has_plan_tag(message: &RolloutMessage) -> bool {
     message.role == Role::Assistant && message.text.contains(PLAN_TAGS[0])
 }
 
-impl Rollout {
+impl CodexFormat {
     /// Only the first of a message's two records is shown, so that a client following the log never gets it twice.
-    fn message(&self, item: &Item, context: &mut Context) -> io::Result<Option<Said>> {
-        let Some(mut current) = item.said(self.prompts_are_events) else { return Ok(None) };
+    fn shown_message(&self, item: &RolloutItem, context: &mut RecordContext) -> io::Result<Option<RolloutMessage>> {
+        let Some(mut current) = item.message(self.prompts_are_events) else { return Ok(None) };
         let mut unpaired_copies = 0;
         let mut follows_plan = false;
-        context.older(NEARBY_LINES, |older| {
-            let older = Item::of(older);
-            match older.said(self.prompts_are_events) {
+        context.scan_older(NEARBY_LINES, |older| {
+            let older = RolloutItem::from_record(older);
+            match older.message(self.prompts_are_events) {
                 Some(other) if other.role != current.role => return Break(()),
                 Some(other) if has_plan_tag(&other) != has_plan_tag(&current) => {}
                 Some(other) if other.is_plan => follows_plan = true,
@@ -58,7 +58,7 @@ impl Rollout {
             return Ok(None);
         }
         let is_shown = match current.role {
-            Role::Assistant if !current.is_event => !is_summary(context)?,
+            Role::Assistant if !current.is_event => !is_compaction_summary(context)?,
             Role::Assistant if !has_plan_tag(&current) => {
                 !is_piece_of_plan(context)?.unwrap_or(current.is_plan || follows_plan)
             }
@@ -71,26 +71,26 @@ impl Rollout {
     }
 
     /// Whether the turn had begun its work before this prompt. Older rollouts do not mark turns reliably.
-    fn is_steering(&self, context: &mut Context) -> io::Result<bool> {
-        let find_work = |older: &Record| {
-            let older = Item::of(older);
-            if older.is_turn_edge() {
+    fn is_steering(&self, context: &mut RecordContext) -> io::Result<bool> {
+        let find_work = |older: &JsonRecord| {
+            let older = RolloutItem::from_record(older);
+            if older.is_turn_start_or_end() {
                 Break(false)
-            } else if older.is_output() || older.said(true).is_some_and(|message| message.is_event) {
+            } else if older.is_tool_output() || older.message(true).is_some_and(|message| message.is_event) {
                 Break(true)
             } else {
                 Continue(())
             }
         };
-        Ok(self.prompts_are_events && context.older(NEARBY_LINES, find_work)? == Some(true))
+        Ok(self.prompts_are_events && context.scan_older(NEARBY_LINES, find_work)? == Some(true))
     }
 }
 
 /// Whether a later response item repeats this event's text together with a plan, or `None` if it is too soon to say.
-fn is_piece_of_plan(context: &mut Context) -> io::Result<Option<bool>> {
-    context.newer(NEARBY_LINES, |newer| {
-        let newer = Item::of(newer);
-        match newer.said(false) {
+fn is_piece_of_plan(context: &mut RecordContext) -> io::Result<Option<bool>> {
+    context.scan_newer(NEARBY_LINES, |newer| {
+        let newer = RolloutItem::from_record(newer);
+        match newer.message(false) {
             Some(message) if !message.is_event || message.role == Role::User => Break(has_plan_tag(&message)),
             _ if newer.is_boundary() => Break(false),
             _ => Continue(()),
@@ -99,26 +99,26 @@ fn is_piece_of_plan(context: &mut Context) -> io::Result<Option<bool>> {
 }
 
 /// Whether an answer that has no event is the summary for a compaction.
-fn is_summary(context: &mut Context) -> io::Result<bool> {
-    let find_compaction = |newer: &Record| {
-        let newer = Item::of(newer);
+fn is_compaction_summary(context: &mut RecordContext) -> io::Result<bool> {
+    let find_compaction = |newer: &JsonRecord| {
+        let newer = RolloutItem::from_record(newer);
         let is_compaction = newer.kind().0 == "compacted";
-        if is_compaction || newer.said(false).is_some() || newer.is_boundary() {
+        if is_compaction || newer.message(false).is_some() || newer.is_boundary() {
             Break(is_compaction)
         } else {
             Continue(())
         }
     };
-    if let Some(is_compaction) = context.newer(NEARBY_LINES, find_compaction)? {
+    if let Some(is_compaction) = context.scan_newer(NEARBY_LINES, find_compaction)? {
         return Ok(is_compaction);
     }
     // No later record decides it yet. But `/compact` has a turn of its own, with no prompt in it.
-    let find_bare_turn = |older: &Record| match Item::of(older).kind().1 {
+    let find_bare_turn = |older: &JsonRecord| match RolloutItem::from_record(older).kind().1 {
         "task_started" => Break(true),
         "token_count" | "reasoning" => Continue(()),
         _ => Break(false),
     };
-    Ok(context.older(NEARBY_LINES, find_bare_turn)? == Some(true))
+    Ok(context.scan_older(NEARBY_LINES, find_bare_turn)? == Some(true))
 }
 
 /// Codex tells how a call went only in the lines that it puts before the output.
@@ -137,53 +137,61 @@ fn outcome_of(output: &str) -> Outcome {
     Outcome::Completed
 }
 
-impl Format for Rollout {
+impl LogFormat for CodexFormat {
     /// Older versions rewind with an event. This counts the prompts that it has yet to undo.
     type State = u64;
 
     // Few records have an id, and a message's two records share theirs, so ids are made from positions instead.
-    const ID: &str = "";
-    const PROMPT_MARK: Option<&str> = Some(r#""UserMessage""#);
+    const ID_FIELD: &str = "";
+    const PROMPT_MARKER: Option<&str> = Some(r#""UserMessage""#);
 
-    fn knows(&self, record: &Record) -> bool {
+    fn recognizes(&self, record: &JsonRecord) -> bool {
         KNOWN_TYPES.contains(&&*record.str("type"))
             || record.has("record_type")
             || record.raw("instructions").is_some()
-            || Item::of(record).said(false).is_some()
+            || RolloutItem::from_record(record).message(false).is_some()
     }
 
-    fn standing(&self, record: &Record, to_undo: &mut u64, context: &mut Context) -> io::Result<Standing> {
-        let visibility = if *to_undo > 0 { Standing::Hidden } else { Standing::Live };
+    fn visibility(
+        &self,
+        record: &JsonRecord,
+        to_undo: &mut u64,
+        context: &mut RecordContext,
+    ) -> io::Result<Visibility> {
+        let visibility = if *to_undo > 0 { Visibility::Hidden } else { Visibility::Live };
         if record.raw("payload").is_some_and(|payload| payload.contains("\"thread_rolled_back\"")) {
             *to_undo = to_undo.saturating_add(record.child("payload").number("num_turns").unwrap_or(0));
         } else if *to_undo > 0
-            && self.message(&Item::of(record), context)?.is_some_and(|message| message.role == Role::User)
+            && self
+                .shown_message(&RolloutItem::from_record(record), context)?
+                .is_some_and(|message| message.role == Role::User)
         {
             *to_undo -= 1;
         }
         Ok(visibility)
     }
 
-    fn entries(&self, record: &Record, context: &mut Context, sink: &mut Sink) -> io::Result<()> {
-        let item = Item::of(record);
+    fn add_entries(&self, record: &JsonRecord, context: &mut RecordContext, sink: &mut EntrySink) -> io::Result<()> {
+        let item = RolloutItem::from_record(record);
         let payload = &item.payload;
-        match self.message(&item, context)? {
-            Some(Said { role: Role::User, text, .. }) => sink.prompt(&text, self.is_steering(context)?),
+        match self.shown_message(&item, context)? {
+            Some(RolloutMessage { role: Role::User, text, .. }) => sink.prompt(&text, self.is_steering(context)?),
             Some(message) => sink.message(message.role, &message.text),
             None => {}
         }
-        if let Some((tool, arguments)) = item.call() {
+        if let Some((tool, arguments)) = item.tool_call() {
             sink.tool_call(&tool, &payload.str("call_id"), &arguments);
         }
         if let Some(message) = item.error() {
             sink.error(&message);
         }
         match item.kind() {
-            ("compacted", _) => sink.notice(COMPACTED),
+            ("compacted", _) => sink.notice(COMPACTED_NOTICE),
             ("event_msg", "turn_aborted") => sink.interrupted(),
             ("response_item", "reasoning") => sink.reasoning(&payload.content("summary")),
             ("response_item", "function_call_output" | "custom_tool_call_output") => {
-                let output = payload.child("output").first(&["content"]).unwrap_or_else(|| payload.content("output"));
+                let output =
+                    payload.child("output").first_text(&["content"]).unwrap_or_else(|| payload.content("output"));
                 sink.tool_result("", &payload.str("call_id"), &output, outcome_of(&output));
             }
             _ => {}
@@ -191,11 +199,11 @@ impl Format for Rollout {
         Ok(())
     }
 
-    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest) {
-        state::absorb(record, id, digest, self.prompts_are_events);
+    fn update_digest(&self, record: &JsonRecord, id: &str, digest: &mut Digest) {
+        state::update_digest(record, id, digest, self.prompts_are_events);
     }
 
-    fn lacks_start(&self, _to_undo: &u64) -> bool {
-        self.lacks_start
+    fn is_start_missing(&self, _to_undo: &u64) -> bool {
+        self.is_start_missing
     }
 }

@@ -6,19 +6,19 @@ use serde_json::{Map, Value, json, value::RawValue};
 use crate::{
     agents::copilot::reader,
     bridge::{
-        hub::Response,
-        script::{self, Answer},
+        registry::Response,
+        script::{self, DialogAnswer},
         steering::OnInterrupt,
     },
-    model::{Obstacle, RequestKind, Time},
-    transcript::{ask::Ask, record::Record, turn::Call},
+    model::{Refusal, RequestKind, Time},
+    transcript::{call_details::CallDetails, record::JsonRecord, turn::OpenCall},
 };
 
 /// The event that opened a dialog.
 #[derive(Deserialize)]
 pub struct Dialog {
     #[serde(rename = "type")]
-    kind: Kind,
+    kind: DialogKind,
     timestamp: Option<Time>,
     #[serde(rename = "agentId")]
     subagent: Option<String>,
@@ -26,7 +26,7 @@ pub struct Dialog {
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
-enum Kind {
+enum DialogKind {
     #[serde(rename = "permission.requested")]
     Permission,
     #[serde(rename = "elicitation.requested")]
@@ -38,46 +38,49 @@ enum Kind {
 }
 
 impl Dialog {
-    fn data(&self) -> Record<'_> {
-        Record::parse(self.data.get()).unwrap_or_default()
+    fn data(&self) -> JsonRecord<'_> {
+        JsonRecord::parse(self.data.get()).unwrap_or_default()
     }
 }
 
-impl script::Dialog for Dialog {
+impl script::ScriptDialog for Dialog {
     const AGENT: &'static str = "Copilot";
     const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::MayDiscard;
     const IS_CHILD_PROCESS: bool = true;
 
     /// The transcript knows a question only by its tool call's id, so that id is used here too. MCP forms are
     /// the exception, because one MCP tool call may ask more than once.
-    fn own_id(&self) -> String {
+    fn request_key(&self) -> String {
         let data = self.data();
-        let is_ask_user = matches!(self.kind, Kind::Form | Kind::Question) && !data.has("elicitationSource");
-        match data.first(&["toolCallId"]) {
+        let is_ask_user =
+            matches!(self.kind, DialogKind::Form | DialogKind::Question) && !data.has("elicitationSource");
+        match data.first_text(&["toolCallId"]) {
             Some(call_id) if is_ask_user => call_id,
             _ => data.str("requestId").into_owned(),
         }
     }
 
-    fn call(&self) -> Call {
+    fn tool_call(&self) -> OpenCall {
         let data = self.data();
         let ask = match self.kind {
-            Kind::Permission => reader::permission(&data),
-            Kind::Form | Kind::Question => Ask::of_call("ask_user", self.data.get()),
-            Kind::Plan => {
-                let parts: Vec<_> = ["summary", "planContent"].iter().filter_map(|key| data.first(&[key])).collect();
-                Ask { kind: RequestKind::Plan, ..Ask::approval("exit_plan_mode", &parts.join("\n\n")) }
+            DialogKind::Permission => reader::permission_details(&data),
+            DialogKind::Form | DialogKind::Question => CallDetails::from_call("ask_user", self.data.get()),
+            DialogKind::Plan => {
+                let parts: Vec<_> =
+                    ["summary", "planContent"].iter().filter_map(|key| data.first_text(&[key])).collect();
+                CallDetails { kind: RequestKind::Plan, ..CallDetails::approval("exit_plan_mode", &parts.join("\n\n")) }
             }
         };
-        let id = data.first(&["toolCallId"]).or_else(|| data.child("permissionRequest").first(&["toolCallId"]));
-        Call {
+        let id =
+            data.first_text(&["toolCallId"]).or_else(|| data.child("permissionRequest").first_text(&["toolCallId"]));
+        OpenCall {
             id: id.unwrap_or_default(),
-            request: Some(self.own_id()),
-            ask,
+            request_id: Some(self.request_key()),
+            details: ask,
             subagent: self.subagent.is_some(),
             at: self.timestamp,
         }
-        .capped()
+        .clipped()
     }
 
     /// A form that sends the user to a web page can only be completed on that page.
@@ -85,29 +88,31 @@ impl script::Dialog for Dialog {
         self.data().str("mode") != "url"
     }
 
-    fn answer(&self, response: Response) -> Result<Answer, Obstacle> {
+    fn answer(&self, response: Response) -> Result<DialogAnswer, Refusal> {
         let data = self.data();
         let mut note = None;
         let value = match (self.kind, response) {
-            (Kind::Permission, Response::Approve) => json!({ "kind": "approve-once" }),
-            (Kind::Permission, Response::Deny { message }) => with_feedback(json!({ "kind": "reject" }), message),
+            (DialogKind::Permission, Response::Approve) => json!({ "kind": "approve-once" }),
+            (DialogKind::Permission, Response::Deny { message }) => with_feedback(json!({ "kind": "reject" }), message),
             // The other choices would approve later edits too.
-            (Kind::Plan, Response::Approve) => json!({ "approved": true, "selectedAction": "interactive" }),
-            (Kind::Plan, Response::Deny { message }) => with_feedback(json!({ "approved": false }), message),
-            (Kind::Form, Response::Answer(answers)) => json!({ "action": "accept", "content": form(&data, answers)? }),
+            (DialogKind::Plan, Response::Approve) => json!({ "approved": true, "selectedAction": "interactive" }),
+            (DialogKind::Plan, Response::Deny { message }) => with_feedback(json!({ "approved": false }), message),
+            (DialogKind::Form, Response::Answer(answers)) => {
+                json!({ "action": "accept", "content": form_content(&data, answers)? })
+            }
             // `decline` would tell the model to carry on by itself.
-            (Kind::Form, Response::Deny { message }) => {
+            (DialogKind::Form, Response::Deny { message }) => {
                 note = message
                     .map(|_| "Copilot takes no message with a refused question, so it was not passed on".to_owned());
                 json!({ "action": "cancel" })
             }
-            (Kind::Question, Response::Answer(answers)) => {
+            (DialogKind::Question, Response::Answer(answers)) => {
                 let answer = answers.concat().join(", ");
                 json!({ "wasFreeform": !data.strings("choices").contains(&answer.as_str().into()), "answer": answer })
             }
-            _ => return Err(Obstacle::new("not_answerable", "Copilot takes no such answer to this request")),
+            _ => return Err(Refusal::new("not_answerable", "Copilot takes no such answer to this request")),
         };
-        Ok(Answer { request: data.str("requestId").into_owned(), value, note })
+        Ok(DialogAnswer { dialog_id: data.str("requestId").into_owned(), value, note })
     }
 }
 
@@ -119,7 +124,7 @@ fn with_feedback(mut denial: Value, message: Option<String>) -> Value {
 }
 
 /// Pairs the answers with the form's fields, which were shown as questions in the same order.
-fn form(data: &Record, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, Obstacle> {
+fn form_content(data: &JsonRecord, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, Refusal> {
     let schema = data.child("requestedSchema");
     let fields = schema.child("properties");
     let mut content = Map::new();
@@ -127,13 +132,13 @@ fn form(data: &Record, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, 
         let field = fields.child(name);
         let text = answer.first().map_or("", String::as_str);
         let value = match &*field.str("type") {
-            "array" => answer.iter().map(|label| value_of(&field.child("items"), label)).collect(),
+            "array" => answer.iter().map(|label| option_value(&field.child("items"), label)).collect(),
             "boolean" => (text == "true").into(),
             "number" | "integer" => {
-                let not_a_number = |_| Obstacle::new("wrong_answers", format!("`{name}` takes a number"));
+                let not_a_number = |_| Refusal::new("wrong_answers", format!("`{name}` takes a number"));
                 Value::Number(text.trim().parse().map_err(not_a_number)?)
             }
-            _ => value_of(&field, text),
+            _ => option_value(&field, text),
         };
         content.insert(name.to_owned(), value);
     }
@@ -141,8 +146,8 @@ fn form(data: &Record, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, 
 }
 
 /// An option may have a title that differs from its value.
-fn value_of(field: &Record, label: &str) -> Value {
+fn option_value(field: &JsonRecord, label: &str) -> Value {
     let mut options = field.items("oneOf").chain(field.items("anyOf"));
-    let titled = options.find(|option| option.str("title") == label).and_then(|option| option.first(&["const"]));
+    let titled = options.find(|option| option.str("title") == label).and_then(|option| option.first_text(&["const"]));
     titled.unwrap_or_else(|| label.to_owned()).into()
 }

@@ -3,36 +3,37 @@
 use std::io;
 
 use super::{
-    content::{is_from_subagent, is_noise, is_steering, is_typed, permission},
+    content::{is_from_subagent, is_noise, is_steering, is_typed, permission_details},
     state,
 };
 use crate::{
     model::{Outcome, Role},
     transcript::{
         digest::Digest,
-        entries::{COMPACTED, Sink},
-        log::{Context, Format},
-        record::Record,
+        entries::{COMPACTED_NOTICE, EntrySink},
+        log::{LogFormat, RecordContext},
+        record::JsonRecord,
     },
 };
 
-const FAMILIES: &[&str] =
+const EVENT_FAMILIES: &[&str] =
     &["session", "user", "assistant", "tool", "permission", "abort", "system", "model", "hook", "subagent"];
 
-pub struct Events;
+pub struct CopilotFormat;
 
-impl Format for Events {
+impl LogFormat for CopilotFormat {
     type State = ();
 
-    const ID: &str = "id";
+    const ID_FIELD: &str = "id";
     const IS_LINEAR: bool = true;
-    const PROMPT_MARK: Option<&str> = Some(r#""user.message""#);
+    const PROMPT_MARKER: Option<&str> = Some(r#""user.message""#);
 
-    fn knows(&self, record: &Record) -> bool {
-        record.has("data") && record.str("type").split('.').next().is_some_and(|family| FAMILIES.contains(&family))
+    fn recognizes(&self, record: &JsonRecord) -> bool {
+        record.has("data")
+            && record.str("type").split('.').next().is_some_and(|family| EVENT_FAMILIES.contains(&family))
     }
 
-    fn entries(&self, record: &Record, _: &mut Context, sink: &mut Sink) -> io::Result<()> {
+    fn add_entries(&self, record: &JsonRecord, _: &mut RecordContext, sink: &mut EntrySink) -> io::Result<()> {
         let kind = record.str("type");
         if is_noise(&kind) {
             return Ok(());
@@ -41,9 +42,9 @@ impl Format for Events {
         match &*kind {
             // A subagent's request blocks the terminal too.
             "permission.requested" => {
-                sink.approval_request(&data.child("permissionRequest").str("toolCallId"), permission(&data))
+                sink.approval_request(&data.child("permissionRequest").str("toolCallId"), permission_details(&data))
             }
-            "permission.completed" => answer(&data, sink),
+            "permission.completed" => add_approval_answer(&data, sink),
             _ if is_from_subagent(record, &data) => {}
             "user.message" if is_typed(&data) => sink.prompt(&data.content("content"), is_steering(&data)),
             "assistant.reasoning" => sink.reasoning(&data.str("content")),
@@ -56,11 +57,11 @@ impl Format for Events {
                     sink.tool_call(&call.str("name"), &call.str("toolCallId"), &arguments);
                 }
             }
-            "tool.execution_complete" if !data.flag("isUserRequested") => result(&data, sink),
+            "tool.execution_complete" if !data.flag("isUserRequested") => add_tool_result(&data, sink),
             "tool.user_requested" => sink.shell_escape(&data.child("arguments").str("command")),
             "abort" => sink.interrupted(),
             "session.error" => sink.error(&data.str("message")),
-            "session.compaction_complete" if data.flag("success") => sink.notice(COMPACTED),
+            "session.compaction_complete" if data.flag("success") => sink.notice(COMPACTED_NOTICE),
             "session.task_complete" => sink.conclusion(&format!("Task complete: {}", data.str("summary"))),
             "session.info" if matches!(&*data.str("infoType"), "rewind" | "fork") => sink.notice(&data.str("message")),
             _ => {}
@@ -68,12 +69,12 @@ impl Format for Events {
         Ok(())
     }
 
-    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest) {
-        state::absorb(record, id, digest);
+    fn update_digest(&self, record: &JsonRecord, id: &str, digest: &mut Digest) {
+        state::update_digest(record, id, digest);
     }
 }
 
-fn answer(data: &Record, sink: &mut Sink) {
+fn add_approval_answer(data: &JsonRecord, sink: &mut EntrySink) {
     let result = data.child("result");
     let kind = result.str("kind");
     let outcome = match &*kind {
@@ -81,11 +82,11 @@ fn answer(data: &Record, sink: &mut Sink) {
         _ if kind.starts_with("approve") => Outcome::Completed,
         _ => Outcome::Rejected,
     };
-    let feedback = result.first(&["feedback"]).map(|text| format!(" ({text})")).unwrap_or_default();
+    let feedback = result.first_text(&["feedback"]).map(|text| format!(" ({text})")).unwrap_or_default();
     sink.approval_answer(&data.str("toolCallId"), &format!("Answer: {}{feedback}", kind.replace('-', " ")), outcome);
 }
 
-fn result(data: &Record, sink: &mut Sink) {
+fn add_tool_result(data: &JsonRecord, sink: &mut EntrySink) {
     let error = data.child("error");
     let text = data.child("result").text("content").or_else(|| error.text("message")).or_else(|| data.text("error"));
     // A command that fails is still a success to Copilot.

@@ -22,26 +22,26 @@ const MAX_NAMES_SHOWN: usize = 5;
 
 /// Copilot's own argument for trusting one extension.
 pub fn trust_argument(id: &str) -> String {
-    format!("--allow-tool={}", permission(id))
+    format!("--allow-tool={}", permission_name(id))
 }
 
-fn permission(id: &str) -> String {
+fn permission_name(id: &str) -> String {
     format!("extension-permission-access({id})")
 }
 
 fn trusts(arguments: &[String], id: &str) -> bool {
-    let permission = permission(id);
+    let permission = permission_name(id);
     let joined = trust_argument(id);
     arguments.contains(&joined) || arguments.windows(2).any(|pair| pair[0] == "--allow-tool" && pair[1] == permission)
 }
 
 /// The extensions of one repository that the user has neither agreed to nor disabled.
-pub struct Unagreed {
+pub struct UntrustedExtensions {
     folder: PathBuf,
     names: Vec<String>,
 }
 
-impl Unagreed {
+impl UntrustedExtensions {
     /// Finds them for a Copilot with this home, working directory and command line. Returns `None` if there are none.
     pub fn find(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Self> {
         let folder = repository_root(cwd).join(".github").join("extensions");
@@ -63,13 +63,13 @@ impl Unagreed {
     pub fn refusal(&self, home: &Path) -> String {
         format!(
             "not started, because it would run the repository's {}. {}",
-            self.listed(),
+            self.display_list(),
             remedy(home, "a person adds `-- ARGUMENT` to this command")
         )
     }
 
     /// The names are escaped, since the repository chose them.
-    fn listed(&self) -> String {
+    fn display_list(&self) -> String {
         let shown = self.names.iter().take(MAX_NAMES_SHOWN).map(|name| format!("\"{}\"", name.escape_debug()));
         let more = (self.names.len() > MAX_NAMES_SHOWN).then(|| "and more".to_owned());
         format!("extensions in {}: {}", self.folder.display(), shown.chain(more).collect::<Vec<_>>().join(", "))
@@ -77,13 +77,13 @@ impl Unagreed {
 }
 
 /// The note for a running Copilot that runs a repository's extensions because of our bridge.
-pub fn note(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Note> {
+pub fn warning_note(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Note> {
     if !trusts(arguments, PLUGIN_BRIDGE_ID) && !is_flag_on_for_our_bridge(home) {
         return None;
     }
     let message = format!(
         "The flag that loads our bridge also lets Copilot run the repository's {}. {}",
-        Unagreed::find(home, cwd, arguments)?.listed(),
+        UntrustedExtensions::find(home, cwd, arguments)?.display_list(),
         remedy(home, "start Copilot with `ARGUMENT`")
     );
     Some(Note::new(Note::REPOSITORY_EXTENSIONS, message))
@@ -91,7 +91,7 @@ pub fn note(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Note> {
 
 /// The placeholder ARGUMENT in `how_to_agree` is replaced with Copilot's `--allow-tool` argument.
 fn remedy(home: &Path, how_to_agree: &str) -> String {
-    let argument = format!("--allow-tool='{}'", permission("project:NAME"));
+    let argument = format!("--allow-tool='{}'", permission_name("project:NAME"));
     format!(
         "To keep one from running, add \"project:NAME\" to extensions.disabledExtensions in {}. To agree to one, {}",
         home.join("settings.json").display(),
@@ -144,7 +144,9 @@ mod tests {
     fn unagreed(root: &Path, cwd: &str, arguments: &[&str]) -> Vec<String> {
         let arguments: Vec<String> = arguments.iter().map(|word| (*word).to_owned()).collect();
         fs::create_dir_all(root.join(cwd)).unwrap();
-        Unagreed::find(&root.join("home"), &root.join(cwd), &arguments).map(|found| found.names).unwrap_or_default()
+        UntrustedExtensions::find(&root.join("home"), &root.join(cwd), &arguments)
+            .map(|found| found.names)
+            .unwrap_or_default()
     }
 
     #[test]

@@ -16,65 +16,65 @@ use std::{
 
 use yaml_rust2::parser::{Event, Parser};
 
-pub use self::content::permission;
-use self::events::Events;
+pub use self::content::permission_details;
+use self::events::CopilotFormat;
 use crate::{
     model::{ApprovalMode, Reason, RequestKind, Status, Time},
-    observation::{Activity, Facts, ScreenTitle},
+    observation::{Activity, ExpectedTitle, FileFacts},
     platform::{
-        files::{self, Stamp},
+        files::{self, FileStamp},
         process,
     },
     providers::{
-        home::{Home, modified},
-        provider::{Provider, RunningAgent, activity, is_valid_id},
+        home::{Home, modified_at},
+        provider::{Provider, RunningAgent, build_activity, is_valid_id},
         resume_flags::flag_value,
-        setup::Setup,
+        setup::ReaderSetup,
     },
     transcript::{
-        digest::{Digest, update},
+        digest::{Digest, set_if_some},
         history::History,
         log::{self, Unpacker},
-        record::Record,
-        turn::Call,
+        record::JsonRecord,
+        turn::OpenCall,
     },
 };
 
 /// Up to this many sessions, every one is checked for locks each time.
-const FEW_SESSIONS: usize = 100;
+const MAX_FULL_SCAN_SESSIONS: usize = 100;
 /// With more sessions, only the likely ones are checked each time, and all of them this often.
 const FULL_SCAN_INTERVAL: Duration = Duration::from_secs(30);
 /// A directory this young may be about to get its lock.
-const YOUNG_SESSION: Duration = Duration::from_secs(60);
+const NEW_SESSION_AGE: Duration = Duration::from_secs(60);
 /// File times and process start times are both coarse.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
-pub fn reader(setup: &Setup) -> Box<dyn Provider> {
+pub fn reader(setup: &ReaderSetup) -> Box<dyn Provider> {
     let home = setup.home(setup.vars.path("COPILOT_HOME"), ".copilot");
-    Box::new(Copilot {
+    Box::new(CopilotReader {
         sessions: home.join("session-state"),
         home,
         unpacker: setup.unpacker.clone(),
-        scan: Mutex::default(),
+        last_scan: Mutex::default(),
     })
 }
 
-struct Copilot {
+struct CopilotReader {
     home: Home,
     sessions: PathBuf,
     unpacker: Unpacker,
-    scan: Mutex<Option<FullScan>>,
+    last_scan: Mutex<Option<FullScan>>,
 }
 
 struct FullScan {
     at: Instant,
-    listed: Option<SystemTime>,
+    folder_modified_at: Option<SystemTime>,
     /// The sessions that were held or young.
-    likely: Vec<String>,
+    likely_ids: Vec<String>,
 }
 
-impl Copilot {
-    fn open_sessions(&self) -> String {
+impl CopilotReader {
+    fn read_open_sessions(&self) -> String {
         self.home.read_small(&self.home.join("open-sessions-state.json")).unwrap_or_default()
     }
 
@@ -87,20 +87,20 @@ impl Copilot {
             let file = |kind| directory.join(format!("inuse.{pid}.{kind}"));
             // A process younger than the lock has only inherited the pid, unless the clock has jumped since.
             let is_older =
-                modified(&file("lock")).is_some_and(|at| process.started <= Time::from(at).plus(CLOCK_SLACK));
-            let hold_stamp = || Stamp::of(&files::open_regular(&file("hold"))?);
+                modified_at(&file("lock")).is_some_and(|at| process.started <= Time::from(at).plus(CLOCK_SLACK));
+            let hold_stamp = || FileStamp::of(&files::open_regular(&file("hold"))?);
             is_older || hold_stamp().is_ok_and(|hold| process::holds_lock(*pid, hold.identity))
         };
         pids.filter(is_holder).map(|pid| (id.to_owned(), pid)).collect()
     }
 
     fn has_background_work(&self, id: &str, digest: &Digest) -> bool {
-        let started = digest.turn.newest_background();
+        let started = digest.turn.newest_background_start();
         if started.is_none() && !digest.has_skipped {
             return false;
         }
-        let text = self.open_sessions();
-        let state = Record::parse(&text).unwrap_or_default().child(id);
+        let text = self.read_open_sessions();
+        let state = JsonRecord::parse(&text).unwrap_or_default().child(id);
         match started {
             // The log misses some endings, so a newer state file that says that nothing runs is believed.
             Some(started) => state.raw("working") != Some("false") || state.time("refreshedAt") < Some(started),
@@ -109,7 +109,7 @@ impl Copilot {
     }
 }
 
-impl Provider for Copilot {
+impl Provider for CopilotReader {
     fn home(&self) -> &Home {
         &self.home
     }
@@ -118,7 +118,7 @@ impl Provider for Copilot {
         "COPILOT_HOME"
     }
 
-    fn herdr_integration(&self) -> PathBuf {
+    fn herdr_integration_path(&self) -> PathBuf {
         self.home.join("hooks").join(crate::platform::HERDR_HOOK_SCRIPT)
     }
 
@@ -131,19 +131,19 @@ impl Provider for Copilot {
     }
 
     fn locate(&self, id: &str) -> Result<PathBuf, Reason> {
-        match self.home.file(&self.sessions.join(id).join("events.jsonl")) {
+        match self.home.resolve_file(&self.sessions.join(id).join("events.jsonl")) {
             // Older versions kept one flat file.
-            Err(Reason::NotFound) => self.home.file(&self.sessions.join(format!("{id}.jsonl"))),
+            Err(Reason::NotFound) => self.home.resolve_file(&self.sessions.join(format!("{id}.jsonl"))),
             outcome => outcome,
         }
     }
 
     fn open(&self, _id: &str, path: &Path) -> io::Result<Box<dyn History>> {
-        Ok(log::history(self.unpacker.open(path)?, Events))
+        Ok(log::history(self.unpacker.open(path)?, CopilotFormat))
     }
 
-    fn digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
-        log::catch_up(digest, self.unpacker.open(path)?, &Events)
+    fn update_digest(&self, _id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
+        log::catch_up(digest, self.unpacker.open(path)?, &CopilotFormat)
     }
 
     fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
@@ -154,59 +154,63 @@ impl Provider for Copilot {
     }
 
     fn holders(&self, open: &[&str]) -> Vec<(String, u32)> {
-        let mut scan = self.scan.lock().unwrap_or_else(PoisonError::into_inner);
-        let listed = modified(&self.sessions);
+        let mut scan = self.last_scan.lock().unwrap_or_else(PoisonError::into_inner);
+        let listed = modified_at(&self.sessions);
         if let Some(recent) =
-            scan.as_ref().filter(|scan| scan.listed == listed && scan.at.elapsed() < FULL_SCAN_INTERVAL)
+            scan.as_ref().filter(|scan| scan.folder_modified_at == listed && scan.at.elapsed() < FULL_SCAN_INTERVAL)
         {
-            let announced = self.announced();
-            let likely = recent.likely.iter().map(String::as_str).chain(open.iter().copied());
+            let announced = self.listed_open_ids();
+            let likely = recent.likely_ids.iter().map(String::as_str).chain(open.iter().copied());
             let ids: BTreeSet<&str> = likely.chain(announced.iter().map(String::as_str)).collect();
             return ids.into_iter().flat_map(|id| self.live_locks(id)).collect();
         }
         let all: Vec<String> = self.home.names_in(&self.sessions).collect();
         let held: Vec<_> = all.iter().flat_map(|id| self.live_locks(id)).collect();
         let is_young = |id: &String| {
-            modified(&self.sessions.join(id)).is_some_and(|at| at.elapsed().unwrap_or_default() < YOUNG_SESSION)
+            modified_at(&self.sessions.join(id)).is_some_and(|at| at.elapsed().unwrap_or_default() < NEW_SESSION_AGE)
         };
-        *scan = (all.len() > FEW_SESSIONS).then(|| {
+        *scan = (all.len() > MAX_FULL_SCAN_SESSIONS).then(|| {
             let likely = all.into_iter().filter(is_young).chain(held.iter().map(|(id, _)| id.clone())).collect();
-            FullScan { at: Instant::now(), listed, likely }
+            FullScan { at: Instant::now(), folder_modified_at: listed, likely_ids: likely }
         });
         held
     }
 
-    fn announced(&self) -> Vec<String> {
-        let text = self.open_sessions();
-        let listed = Record::parse(&text).unwrap_or_default();
+    fn listed_open_ids(&self) -> Vec<String> {
+        let text = self.read_open_sessions();
+        let listed = JsonRecord::parse(&text).unwrap_or_default();
         let mut ids: Vec<&str> = listed.keys().filter(|id| is_valid_id(id)).collect();
         // A killed process leaves its entries there for good.
         ids.sort_by_cached_key(|id| std::cmp::Reverse(listed.child(id).time("refreshedAt")));
-        ids.into_iter().take(FEW_SESSIONS).map(str::to_owned).collect()
+        ids.into_iter().take(MAX_FULL_SCAN_SESSIONS).map(str::to_owned).collect()
     }
 
-    fn describe(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut Facts) {
+    fn add_facts(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
         let yaml = self.home.read_small(&self.sessions.join(id).join("workspace.yaml"));
         let mut workspace = top_level_scalars(&yaml.unwrap_or_default());
         let name = workspace.remove("name").or(workspace.remove("summary"));
-        facts.screen_title = Some(ScreenTitle { name: name.clone(), program: "GitHub Copilot" });
-        update(&mut facts.title, name);
-        update(&mut facts.cwd, workspace.remove("cwd"));
-        update(&mut facts.git_branch, workspace.remove("branch"));
+        facts.expected_title = Some(ExpectedTitle { name: name.clone(), program: "GitHub Copilot" });
+        set_if_some(&mut facts.title, name);
+        set_if_some(&mut facts.cwd, workspace.remove("cwd"));
+        set_if_some(&mut facts.git_branch, workspace.remove("branch"));
         let Some(holder) = holders.first() else { return };
         if let Some(cwd) = &facts.cwd {
-            facts.notes.extend(extensions::note(self.home.path(), Path::new(cwd), &process::command_line(*holder)));
+            facts.notes.extend(extensions::warning_note(
+                self.home.path(),
+                Path::new(cwd),
+                &process::command_line(*holder),
+            ));
         }
         let background_work = self.has_background_work(id, digest);
-        let is_waiting = |call: &&Call| call.request.is_some() || call.ask.kind != RequestKind::Approval;
-        let waiting: Vec<&Call> = digest.turn.calls.iter().filter(is_waiting).collect();
+        let is_waiting = |call: &&OpenCall| call.request_id.is_some() || call.details.kind != RequestKind::Approval;
+        let waiting: Vec<&OpenCall> = digest.turn.calls.iter().filter(is_waiting).collect();
         let status = match waiting.first() {
             Some(_) => Some(Status::Blocked),
             None if background_work => Some(Status::Working),
             None => digest.turn.status,
         };
         facts.activity =
-            status.map(|status| Activity { background_work, ..activity(id, status, &digest.turn, waiting) });
+            status.map(|status| Activity { background_work, ..build_activity(id, status, &digest.turn, waiting) });
     }
 
     fn watched_dirs(&self, id: &str) -> Vec<PathBuf> {

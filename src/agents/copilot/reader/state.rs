@@ -1,17 +1,17 @@
 //! Following Copilot's turns, dialogs and background work. What its events call a turn is one model call.
 
-use super::content::{is_from_subagent, is_noise, is_steering, is_typed, permission, shell_report};
+use super::content::{is_from_subagent, is_noise, is_steering, is_typed, parse_shell_status, permission_details};
 use crate::{
     model::{Status, Time, TurnOutcome},
     transcript::{
-        ask::Ask,
-        digest::{Digest, update},
-        record::Record,
-        turn::{Call, Turn},
+        call_details::CallDetails,
+        digest::{Digest, set_if_some},
+        record::JsonRecord,
+        turn::{OpenCall, TurnState},
     },
 };
 
-pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
+pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
     let kind = record.str("type");
     if is_noise(&kind) {
         return;
@@ -20,7 +20,7 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
     let at = record.time("timestamp");
     let subagent = is_from_subagent(record, &data);
     let turn = &mut digest.turn;
-    absorb_tools(turn, &kind, &data, Call { subagent, at, ..Call::default() });
+    apply_tool_event(turn, &kind, &data, OpenCall { subagent, at, ..OpenCall::default() });
     match &*kind {
         _ if subagent => {}
         // A client that attaches to the live session cancels nothing.
@@ -30,18 +30,18 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
             turn.background.clear();
             // A process that is shutting down still holds its lock, and has not finished a turn.
             turn.status = (kind != "session.shutdown").then_some(Status::Idle);
-            update(&mut digest.model, data.first(&["selectedModel"]));
-            update(&mut digest.cwd, data.child("context").first(&["cwd"]));
-            update(&mut digest.git_branch, data.child("context").first(&["branch"]));
+            set_if_some(&mut digest.model, data.first_text(&["selectedModel"]));
+            set_if_some(&mut digest.cwd, data.child("context").first_text(&["cwd"]));
+            set_if_some(&mut digest.git_branch, data.child("context").first_text(&["branch"]));
         }
-        "session.model_change" => update(&mut digest.model, data.first(&["newModel"])),
+        "session.model_change" => set_if_some(&mut digest.model, data.first_text(&["newModel"])),
         "user.message" if is_typed(&data) => {
             if !is_steering(&data) {
                 turn.id = None;
                 // Autopilot prompts itself after each answer, until it calls `task_complete`.
                 turn.has_closing_record = data.str("agentMode") == "autopilot";
             }
-            turn.prompted(id);
+            turn.note_prompt(id);
             digest.note_prompt(&data.str("content"));
         }
         "user.message" => turn.begin(id),
@@ -56,15 +56,15 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
             let concludes = tools.contains(&"task_complete".into());
             turn.continues = !tools.is_empty() && !concludes;
             turn.answered = concludes || (tools.is_empty() && !turn.has_closing_record);
-            settle(turn, at);
-            update(&mut digest.model, data.first(&["model"]));
+            update_status(turn, at);
+            set_if_some(&mut digest.model, data.first_text(&["model"]));
         }
         "assistant.turn_end" => {
             turn.in_model_call = false;
-            settle(turn, at);
+            update_status(turn, at);
         }
         "abort" => stop(turn, TurnOutcome::Interrupted, None, at),
-        "session.error" => stop(turn, TurnOutcome::Failed, data.first(&["message"]), at),
+        "session.error" => stop(turn, TurnOutcome::Failed, data.first_text(&["message"]), at),
         "session.compaction_start" if turn.status == Some(Status::Idle) => turn.status = Some(Status::Working),
         "session.compaction_complete" if !turn.in_model_call && !turn.continues => turn.status = Some(Status::Idle),
         _ => {}
@@ -72,7 +72,7 @@ pub fn absorb(record: &Record, id: &str, digest: &mut Digest) {
 }
 
 /// A model call that ends with no answer is followed by an `abort` or an error, which says how the turn ended.
-fn settle(turn: &mut Turn, at: Option<Time>) {
+fn update_status(turn: &mut TurnState, at: Option<Time>) {
     if turn.in_model_call || turn.continues {
         turn.status = Some(Status::Working);
     } else if turn.answered && turn.id.is_some() {
@@ -83,7 +83,7 @@ fn settle(turn: &mut Turn, at: Option<Time>) {
 }
 
 /// Closes every dialog, and the turn if one runs.
-fn stop(turn: &mut Turn, outcome: TurnOutcome, error: Option<String>, at: Option<Time>) {
+fn stop(turn: &mut TurnState, outcome: TurnOutcome, error: Option<String>, at: Option<Time>) {
     if turn.id.is_some() {
         turn.end(outcome, error, at);
     }
@@ -94,39 +94,39 @@ fn stop(turn: &mut Turn, outcome: TurnOutcome, error: Option<String>, at: Option
 }
 
 /// Tracks the calls, dialogs and background work of all agents. `template` has the event's time and subagent flag.
-fn absorb_tools(turn: &mut Turn, kind: &str, data: &Record, template: Call) {
+fn apply_tool_event(turn: &mut TurnState, kind: &str, data: &JsonRecord, template: OpenCall) {
     let call_id = data.str("toolCallId");
     match kind {
         // A subagent's request is written before its call.
-        "tool.execution_start" if turn.calls.iter().any(|call| call.id == call_id && call.request.is_some()) => {}
+        "tool.execution_start" if turn.calls.iter().any(|call| call.id == call_id && call.request_id.is_some()) => {}
         "tool.execution_start" => {
             let tool = data.str("toolName");
             if matches!(&*tool, "stop_bash" | "stop_powershell") {
                 turn.background.remove(&*data.child("arguments").str("shellId"));
             }
-            let details = Ask::of_call(&tool, data.raw("arguments").unwrap_or_default());
-            turn.open_call(Call { id: call_id.into_owned(), ask: details, ..template });
+            let details = CallDetails::from_call(&tool, data.raw("arguments").unwrap_or_default());
+            turn.open_call(OpenCall { id: call_id.into_owned(), details, ..template });
         }
         // Dialogs open in the order of their requests, which is not that of the calls.
         "permission.requested" => {
             let request = data.str("requestId").into_owned();
-            let id = data.child("permissionRequest").first(&["toolCallId"]).unwrap_or_else(|| request.clone());
-            let mut details = permission(data);
+            let id = data.child("permissionRequest").first_text(&["toolCallId"]).unwrap_or_else(|| request.clone());
+            let mut details = permission_details(data);
             if let Some(call) = turn.take_call(&id) {
                 let says_more = data.child("permissionRequest").has("kind");
-                details = if says_more { Ask { tool: call.ask.tool, ..details } } else { call.ask };
+                details = if says_more { CallDetails { tool: call.details.tool, ..details } } else { call.details };
             }
-            turn.open_call(Call { id, request: Some(request), ask: details, ..template });
+            turn.open_call(OpenCall { id, request_id: Some(request), details, ..template });
         }
         "permission.completed" => {
             let request = data.str("requestId");
             for call in &mut turn.calls {
-                call.request.take_if(|open| *open == request);
+                call.request_id.take_if(|open| *open == request);
             }
         }
         "tool.execution_complete" => {
             turn.take_call(&call_id);
-            match shell_report(&data.child("result").str("content")) {
+            match parse_shell_status(&data.child("result").str("content")) {
                 Some((shell, true)) => turn.start_background(shell, template.at),
                 Some((shell, false)) => {
                     turn.background.remove(&shell);

@@ -5,12 +5,12 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     bridge::{
-        hub::Response,
-        script::{self, Answer},
+        registry::Response,
+        script::{self, DialogAnswer},
         steering::OnInterrupt,
     },
-    model::{Obstacle, Question, RequestKind},
-    transcript::{ask::Ask, turn::Call},
+    model::{Question, Refusal, RequestKind},
+    transcript::{call_details::CallDetails, turn::OpenCall},
 };
 
 /// A permission request or a form, as OpenCode lists it, and what the plugin has found out about it.
@@ -26,7 +26,7 @@ pub struct Dialog {
     #[serde(default)]
     metadata: Value,
     #[serde(default)]
-    fields: Vec<Field>,
+    fields: Vec<FormField>,
 }
 
 #[derive(Deserialize)]
@@ -37,82 +37,82 @@ struct ToolCall {
 }
 
 #[derive(Deserialize)]
-struct Field {
+struct FormField {
     key: String,
     #[serde(rename = "type")]
     kind: String,
     title: Option<String>,
     description: Option<String>,
     #[serde(default)]
-    options: Vec<Choice>,
+    options: Vec<FieldOption>,
     #[serde(default)]
     custom: bool,
 }
 
 #[derive(Deserialize)]
-struct Choice {
+struct FieldOption {
     label: String,
     value: String,
 }
 
 impl Dialog {
     /// Describes the whole tool call if `action` is that tool. `resources` would list only the parts of a command.
-    fn whole_call(&self, action: &str) -> Option<Ask> {
+    fn ask_for_whole_call(&self, action: &str) -> Option<CallDetails> {
         let call = self.call.as_ref().filter(|call| call.name.as_deref() == Some(action))?;
-        Some(Ask::of_call(action, &call.input.as_ref()?.to_string()))
+        Some(CallDetails::from_call(action, &call.input.as_ref()?.to_string()))
     }
 
-    fn approval(&self, action: &str) -> Ask {
-        let by_resources = Ask::approval(action, &self.resources.join("\n"));
+    fn approval(&self, action: &str) -> CallDetails {
+        let by_resources = CallDetails::approval(action, &self.resources.join("\n"));
         let files = self.metadata["files"].as_array().into_iter().flatten();
         let diff: String = files.filter_map(|file| file["patch"].as_str()).collect();
         if !diff.is_empty() {
-            return Ask { diff: Some(diff), ..by_resources };
+            return CallDetails { diff: Some(diff), ..by_resources };
         }
-        self.whole_call(action).unwrap_or(by_resources)
+        self.ask_for_whole_call(action).unwrap_or(by_resources)
     }
 
-    fn questions(&self) -> Ask {
-        let questions: Vec<_> = self.fields.iter().map(Field::question).collect();
+    fn questions(&self) -> CallDetails {
+        let questions: Vec<_> = self.fields.iter().map(FormField::question).collect();
         let texts: Vec<_> = questions.iter().map(|question| question.text.as_str()).collect();
-        let ask = Ask::approval("question", &texts.join("\n"));
-        Ask { kind: RequestKind::Question, questions, ..ask }
+        let ask = CallDetails::approval("question", &texts.join("\n"));
+        CallDetails { kind: RequestKind::Question, questions, ..ask }
     }
 }
 
-impl script::Dialog for Dialog {
+impl script::ScriptDialog for Dialog {
     const AGENT: &'static str = "OpenCode";
     const STEERING_ON_INTERRUPT: OnInterrupt = OnInterrupt::WaitsForNextPrompt;
 
     /// The database knows a question only by its tool call's id, so that id is used here too. An approval keeps
     /// its own id, because one call may need several.
-    fn own_id(&self) -> String {
+    fn request_key(&self) -> String {
         match &self.call {
             Some(call) if self.action.is_none() && self.metadata["kind"] == "question" => call.id.clone(),
             _ => self.id.clone(),
         }
     }
 
-    fn call(&self) -> Call {
-        Call {
+    fn tool_call(&self) -> OpenCall {
+        OpenCall {
             id: self.call.as_ref().map(|call| call.id.clone()).unwrap_or_default(),
-            request: Some(self.own_id()),
-            ask: self.action.as_deref().map_or_else(|| self.questions(), |action| self.approval(action)),
+            request_id: Some(self.request_key()),
+            details: self.action.as_deref().map_or_else(|| self.questions(), |action| self.approval(action)),
             subagent: self.subagent,
             at: None,
         }
-        .capped()
+        .clipped()
     }
 
     fn is_answerable(&self) -> bool {
         match self.action.as_deref() {
-            Some("shell") => self.whole_call("shell").is_some(),
+            Some("shell") => self.ask_for_whole_call("shell").is_some(),
             Some(_) => true,
             None => self.fields.iter().all(|field| matches!(field.kind.as_str(), "string" | "multiselect")),
         }
     }
 
-    fn answer(&self, response: Response) -> Result<Answer, Obstacle> {
+    fn answer(&self, response: Response) -> Result<DialogAnswer, Refusal> {
         let is_approval = self.action.is_some();
         let value = match response {
             Response::Approve if is_approval => json!({ "decision": "once" }),
@@ -128,13 +128,13 @@ impl script::Dialog for Dialog {
                 let form: Map<_, _> = filled.map(|(field, answer)| (field.key.clone(), field.value(&answer))).collect();
                 json!({ "answer": form })
             }
-            _ => return Err(Obstacle::new("not_answerable", "OpenCode takes no such answer to this request")),
+            _ => return Err(Refusal::new("not_answerable", "OpenCode takes no such answer to this request")),
         };
-        Ok(Answer { request: self.id.clone(), value, note: None })
+        Ok(DialogAnswer { dialog_id: self.id.clone(), value, note: None })
     }
 }
 
-impl Field {
+impl FormField {
     fn is_multiple(&self) -> bool {
         self.kind == "multiselect"
     }

@@ -8,7 +8,7 @@ use std::{
 
 use rusqlite::{Connection, OpenFlags, Row, RowIndex, config::DbConfig, limits::Limit, types::ValueRef};
 
-use crate::{platform, transcript::record::lossy};
+use crate::{platform, transcript::record::utf8_lossy};
 
 /// Larger data is not loaded, and counts as damage.
 pub const MAX_DATA_BYTES: i32 = 4 << 20;
@@ -16,7 +16,7 @@ const MAX_ROW_BYTES: i32 = 2 * MAX_DATA_BYTES;
 /// SQLite's smallest page.
 const MIN_DATABASE_BYTES: u64 = 512;
 
-fn beside(database: &Path, suffix: &str) -> PathBuf {
+fn side_file(database: &Path, suffix: &str) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -30,12 +30,12 @@ pub fn is_safe_to_open(database: &Path) -> bool {
 /// This opens no file, because closing any descriptor of the database would drop the locks of a running read.
 pub fn revision(database: &Path) -> io::Result<String> {
     let stamp = |path: &Path| fs::metadata(path).and_then(|found| Ok((found.len(), found.modified()?)));
-    Ok(format!("{:?}{:?}", stamp(database)?, stamp(&beside(database, "-wal")).ok()))
+    Ok(format!("{:?}{:?}", stamp(database)?, stamp(&side_file(database, "-wal")).ok()))
 }
 
 /// Opens the database so that no file changes or appears. A plain read-only open would create or rewrite the side files.
 pub fn connect(database: &Path) -> rusqlite::Result<Connection> {
-    let is_file = |suffix| fs::symlink_metadata(beside(database, suffix)).is_ok_and(|found| found.is_file());
+    let is_file = |suffix| fs::symlink_metadata(side_file(database, suffix)).is_ok_and(|found| found.is_file());
     let (options, is_private) = match (is_file("-wal"), is_file("-shm")) {
         // No process has the database open, and every row is in the main file.
         (false, _) => ("immutable=1".to_owned(), false),
@@ -63,9 +63,9 @@ pub fn has_table(connection: &Connection, name: &str) -> rusqlite::Result<bool> 
 }
 
 /// Empty for a column that is null, or that an older database lacks.
-pub fn text_in(row: &Row, column: impl RowIndex) -> String {
+pub fn column_text(row: &Row, column: impl RowIndex) -> String {
     match row.get_ref(column) {
-        Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => lossy(bytes).into_owned(),
+        Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => utf8_lossy(bytes).into_owned(),
         _ => String::new(),
     }
 }

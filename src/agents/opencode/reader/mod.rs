@@ -14,15 +14,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use self::{history::Messages, session::Session};
+use self::{history::SessionHistory, session::DatabaseSession};
 use crate::{
     model::Reason,
-    observation::{Caption, Facts, PaneQuirks},
+    observation::{FileFacts, PaneQuirks, ParsedTitle},
     providers::{
         home::Home,
-        provider::{Provider, activity_without_dialogs},
+        provider::{Provider, activity_from_open_calls},
         resume_flags::flag_value,
-        setup::Setup,
+        setup::ReaderSetup,
     },
     transcript::{
         digest::Digest,
@@ -30,38 +30,38 @@ use crate::{
     },
 };
 
-pub fn reader(setup: &Setup) -> Box<dyn Provider> {
-    Box::new(OpenCode::new(setup, "opencode", "OPENCODE_DB", "plugins"))
+pub fn reader(setup: &ReaderSetup) -> Box<dyn Provider> {
+    Box::new(OpenCodeReader::new(setup, "opencode", "OPENCODE_DB", "plugins"))
 }
 
-pub fn kilo_reader(setup: &Setup) -> Box<dyn Provider> {
-    Box::new(OpenCode::new(setup, "kilo", "KILO_DB", "plugin"))
+pub fn kilo_reader(setup: &ReaderSetup) -> Box<dyn Provider> {
+    Box::new(OpenCodeReader::new(setup, "kilo", "KILO_DB", "plugin"))
 }
 
-struct OpenCode {
+struct OpenCodeReader {
     /// The command, which also names its folders and its database.
     name: &'static str,
     home: Home,
     /// The database need not be in the home.
-    folder: Home,
+    database_folder: Home,
     database: PathBuf,
     plugins: PathBuf,
 }
 
-impl OpenCode {
-    fn new(setup: &Setup, name: &'static str, database_variable: &str, plugins: &str) -> Self {
+impl OpenCodeReader {
+    fn new(setup: &ReaderSetup, name: &'static str, database_variable: &str, plugins: &str) -> Self {
         let moved = setup.vars.path("XDG_DATA_HOME").map(|data| data.join(name));
         let home = setup.home(moved, &format!(".local/share/{name}"));
-        let named = if setup.places.home.is_none() { setup.vars.text(database_variable) } else { None };
+        let named = if setup.paths.home.is_none() { setup.vars.text(database_variable) } else { None };
         let file_name = named.unwrap_or_else(|| format!("{name}.db"));
-        let database = setup.places.store.clone().unwrap_or_else(|| home.join(file_name));
+        let database = setup.paths.store.clone().unwrap_or_else(|| home.join(file_name));
         let folder = Home::new(database.parent().unwrap_or(home.path()).to_owned(), setup.kind);
         let plugins = setup.user_home.join(".config").join(name).join(plugins);
-        Self { name, home, folder, database, plugins }
+        Self { name, home, database_folder: folder, database, plugins }
     }
 }
 
-impl Provider for OpenCode {
+impl Provider for OpenCodeReader {
     fn home(&self) -> &Home {
         &self.home
     }
@@ -74,7 +74,7 @@ impl Provider for OpenCode {
         "XDG_DATA_HOME"
     }
 
-    fn herdr_integration(&self) -> PathBuf {
+    fn herdr_integration_path(&self) -> PathBuf {
         self.plugins.join("herdr-agent-state.js")
     }
 
@@ -86,30 +86,30 @@ impl Provider for OpenCode {
         flag_value(arguments, &["--session", "-s"])
     }
 
-    fn parse_title(&self, title: &str, _cwd: Option<&str>) -> Option<Caption> {
-        Some(Caption { name: Some(title.strip_prefix("OC | ")?.to_owned()), is_blocked: false })
+    fn parse_title(&self, title: &str, _cwd: Option<&str>) -> Option<ParsedTitle> {
+        Some(ParsedTitle { name: Some(title.strip_prefix("OC | ")?.to_owned()), is_blocked: false })
     }
 
     fn locate(&self, _id: &str) -> Result<PathBuf, Reason> {
-        let path = self.folder.file(&self.database)?;
+        let path = self.database_folder.resolve_file(&self.database)?;
         if database::is_safe_to_open(&path) { Ok(path) } else { Err(Reason::Unreadable) }
     }
 
-    fn confirm(&self, id: &str) -> Result<(), Reason> {
-        Session::open(&self.locate(id)?, id).map(drop).map_err(|error| reason_for(&error))
+    fn check_exists(&self, id: &str) -> Result<(), Reason> {
+        DatabaseSession::open(&self.locate(id)?, id).map(drop).map_err(|error| reason_for(&error))
     }
 
     fn open(&self, id: &str, path: &Path) -> io::Result<Box<dyn History>> {
-        Ok(Box::new(Messages::new(Session::open(path, id)?)))
+        Ok(Box::new(SessionHistory::new(DatabaseSession::open(path, id)?)))
     }
 
-    fn digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
-        let session = Session::open(path, id)?;
+    fn update_digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
+        let session = DatabaseSession::open(path, id)?;
         digest.turn = turn::read(&session)?;
         if session.row.title.is_none() {
             digest.note_prompt(&session.first_prompt()?.unwrap_or_default());
         }
-        digest.shared_writer = session.is_version_2();
+        digest.has_shared_writer = session.is_version_2();
         digest.title = session.row.title;
         digest.cwd = session.row.directory;
         digest.model = session.row.model;
@@ -120,8 +120,8 @@ impl Provider for OpenCode {
         database::revision(path)
     }
 
-    fn describe(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut Facts) {
-        facts.shared_writer = digest.shared_writer;
-        facts.activity = activity_without_dialogs(id, &digest.turn, &digest.turn.calls);
+    fn add_facts(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
+        facts.has_shared_writer = digest.has_shared_writer;
+        facts.activity = activity_from_open_calls(id, &digest.turn, &digest.turn.calls);
     }
 }

@@ -6,29 +6,29 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use tracing::debug;
 
 use super::{
-    database::{MAX_DATA_BYTES, connect, has_table, text_in},
-    message::{Before, Message, Order, Stored},
+    database::{MAX_DATA_BYTES, column_text, connect, has_table},
+    message::{MessageBound, MessageKey, MessageRow, ParsedMessage},
     v1, v2,
 };
 use crate::{
     model::{Entry, Time},
-    transcript::record::Record,
+    transcript::record::JsonRecord,
 };
 
 /// How version 1 begins the title of a session that it has not named yet. A time follows.
-const UNNAMED: &str = "New session - ";
+const UNNAMED_PREFIX: &str = "New session - ";
 
-pub struct Session {
+pub struct DatabaseSession {
     pub row: SessionRow,
     connection: Connection,
     id: String,
-    version: Version,
+    version: SchemaVersion,
     /// `/undo` hides this message and all after it; with `row.undone_part`, its earlier parts stay.
-    undone_from: Option<Order>,
+    undone_from: Option<MessageKey>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Version {
+enum SchemaVersion {
     One,
     Two,
 }
@@ -45,10 +45,10 @@ pub struct SessionRow {
 
 impl SessionRow {
     fn read(row: &Row) -> Self {
-        let column = |name| Some(text_in(row, name)).filter(|text| !text.is_empty());
-        let field = |name, keys| Record::parse(&text_in(row, name))?.first(keys);
+        let column = |name| Some(column_text(row, name)).filter(|text| !text.is_empty());
+        let field = |name, keys| JsonRecord::parse(&column_text(row, name))?.first_text(keys);
         Self {
-            title: column("title").filter(|title| !title.starts_with(UNNAMED)),
+            title: column("title").filter(|title| !title.starts_with(UNNAMED_PREFIX)),
             directory: column("directory"),
             model: field("model", &["id", "modelID"]),
             is_claimed: row.get::<_, i64>("time_suspended").is_ok(),
@@ -58,7 +58,7 @@ impl SessionRow {
     }
 }
 
-impl Session {
+impl DatabaseSession {
     pub fn open(database: &Path, id: &str) -> io::Result<Self> {
         let found = connect(database).and_then(|connection| Self::find(connection, id)).map_err(io::Error::other)?;
         found.ok_or_else(|| io::Error::new(io::ErrorKind::NotFound, "the database has no such session"))
@@ -66,7 +66,7 @@ impl Session {
 
     /// An upgrade copies each session to the new tables, and leaves the old ones frozen.
     fn find(connection: Connection, id: &str) -> rusqlite::Result<Option<Self>> {
-        for (version, table) in [(Version::Two, "session_v2"), (Version::One, "session")] {
+        for (version, table) in [(SchemaVersion::Two, "session_v2"), (SchemaVersion::One, "session")] {
             if !has_table(&connection, table)? {
                 continue;
             }
@@ -82,77 +82,83 @@ impl Session {
         Ok(None)
     }
 
-    fn first_undone(&self) -> rusqlite::Result<Option<Order>> {
+    fn first_undone(&self) -> rusqlite::Result<Option<MessageKey>> {
         let Some(id) = &self.row.undone_message else { return Ok(None) };
         let query = match self.version {
-            Version::One => "SELECT time_created FROM message WHERE id = ?1",
-            Version::Two => "SELECT seq FROM session_message WHERE id = ?1",
+            SchemaVersion::One => "SELECT time_created FROM message WHERE id = ?1",
+            SchemaVersion::Two => "SELECT seq FROM session_message WHERE id = ?1",
         };
         self.connection.query_row(query, [id], |row| Ok((row.get(0)?, id.clone()))).optional()
     }
 
     pub fn is_version_2(&self) -> bool {
-        self.version == Version::Two
+        self.version == SchemaVersion::Two
     }
 
     /// Whether the session's row says that nothing runs it, whatever its messages suggest.
-    pub fn is_let_go(&self) -> bool {
+    pub fn is_unclaimed(&self) -> bool {
         self.is_version_2() && !self.row.is_claimed
     }
 
     /// Where the live messages end.
-    pub fn newest(&self) -> Before {
+    pub fn newest_bound(&self) -> MessageBound {
         match self.undone_from.clone() {
-            Some(undone) if self.row.undone_part.is_some() => Before::or_at(undone),
-            Some(undone) => Before::message(undone),
-            None => Before::message((i64::MAX, String::new())),
+            Some(undone) if self.row.undone_part.is_some() => MessageBound::inclusive(undone),
+            Some(undone) => MessageBound::exclusive(undone),
+            None => MessageBound::exclusive((i64::MAX, String::new())),
         }
     }
 
     pub fn first_prompt(&self) -> io::Result<Option<String>> {
         let query = match self.version {
-            Version::One => v1::FIRST_PROMPT,
-            Version::Two => v2::FIRST_PROMPT,
+            SchemaVersion::One => v1::FIRST_PROMPT_SQL,
+            SchemaVersion::Two => v2::FIRST_PROMPT_SQL,
         };
-        let first = self.connection.query_row(query, [&self.id], |row| Ok((row.get(0)?, text_in(row, 1)))).optional();
+        let first =
+            self.connection.query_row(query, [&self.id], |row| Ok((row.get(0)?, column_text(row, 1)))).optional();
         let Some(key) = first.map_err(io::Error::other)? else { return Ok(None) };
-        let entries = self.message(&Before::or_at(key))?.unwrap_or_default().sink.entries;
+        let entries = self.message(&MessageBound::inclusive(key))?.unwrap_or_default().sink.entries;
         Ok(entries.into_iter().find(Entry::is_prompt).map(|entry| entry.text))
     }
 
-    pub fn message(&self, bound: &Before) -> io::Result<Option<Message>> {
-        self.read(bound).map_err(io::Error::other)
+    pub fn message(&self, bound: &MessageBound) -> io::Result<Option<ParsedMessage>> {
+        self.read_message(bound).map_err(io::Error::other)
     }
 
-    fn read(&self, bound: &Before) -> rusqlite::Result<Option<Message>> {
-        let Some(row) = self.stored(bound)? else { return Ok(None) };
-        let mut message = Message::new(&row);
-        let Some(fields) = Record::parse(&row.data) else {
+    fn read_message(&self, bound: &MessageBound) -> rusqlite::Result<Option<ParsedMessage>> {
+        let Some(row) = self.read_row(bound)? else { return Ok(None) };
+        let mut message = ParsedMessage::new(&row);
+        let Some(fields) = JsonRecord::parse(&row.data) else {
             debug!(id = row.id(), "a message is damaged or too large");
             return Ok(Some(message.into_damaged()));
         };
-        let previous = |key: &Order| self.stored(&Before::message(key.clone()));
+        let previous = |key: &MessageKey| self.read_row(&MessageBound::exclusive(key.clone()));
         match self.version {
-            Version::One => {
-                let is_cut = self.undone_from.as_ref() == Some(&row.order);
+            SchemaVersion::One => {
+                let is_cut = self.undone_from.as_ref() == Some(&row.key);
                 let undone_part = if is_cut { self.row.undone_part.as_deref() } else { None };
                 v1::read(&self.connection, &fields, undone_part, previous, &mut message)?;
             }
-            Version::Two => v2::read(&self.connection, &row.kind, &fields, previous, &mut message)?,
+            SchemaVersion::Two => v2::read(&self.connection, &row.kind, &fields, previous, &mut message)?,
         }
         Ok(Some(message))
     }
 
-    fn stored(&self, bound: &Before) -> rusqlite::Result<Option<Stored>> {
+    fn read_row(&self, bound: &MessageBound) -> rusqlite::Result<Option<MessageRow>> {
         let query = match self.version {
-            Version::One => v1::MESSAGE,
-            Version::Two => v2::MESSAGE,
+            SchemaVersion::One => v1::MESSAGE_SQL,
+            SchemaVersion::Two => v2::MESSAGE_SQL,
         };
-        let (position, id) = &bound.order;
+        let (position, id) = &bound.key;
         let values = params![self.id, position, id, bound.is_included, MAX_DATA_BYTES, bound.skips_steps];
         let read = |row: &Row| {
-            let key = (row.get(0)?, text_in(row, 1));
-            Ok(Stored { order: key, at: Time::from_millis(row.get(2)?), kind: text_in(row, 3), data: text_in(row, 4) })
+            let key = (row.get(0)?, column_text(row, 1));
+            Ok(MessageRow {
+                key,
+                at: Time::from_millis(row.get(2)?),
+                kind: column_text(row, 3),
+                data: column_text(row, 4),
+            })
         };
         self.connection.prepare_cached(query)?.query_row(values, read).optional()
     }

@@ -7,41 +7,46 @@ use crate::{
     model::{Outcome, Role},
     transcript::{
         digest::Digest,
-        entries::{COMPACTED, Sink},
+        entries::{COMPACTED_NOTICE, EntrySink},
         log::{
-            Context, Format, Standing,
-            tree::{Branch, Link, Parent, Part},
+            LogFormat, RecordContext, Visibility,
+            tree::{BranchState, ParentRef, RecordKind, TreeLink},
         },
-        record::Record,
+        record::JsonRecord,
     },
 };
 
 /// How many records, such as changes of title, may lie between two messages of a turn.
-const MAX_ASIDES: usize = 4;
+const MAX_SKIPPED_RECORDS: usize = 4;
 
-pub struct Entries<const IS_OMP: bool>;
+pub struct PiFormat<const IS_OMP: bool>;
 
-impl<const IS_OMP: bool> Format for Entries<IS_OMP> {
-    type State = Branch;
+impl<const IS_OMP: bool> LogFormat for PiFormat<IS_OMP> {
+    type State = BranchState;
 
-    const ID: &str = "id";
-    const TITLE_MARK: Option<&str> = Some(if IS_OMP { r#""title_change""# } else { r#""session_info""# });
-    const PROMPT_MARK: Option<&str> = Some(if IS_OMP { r#""attribution":"user""# } else { r#""role":"user""# });
+    const ID_FIELD: &str = "id";
+    const TITLE_MARKER: Option<&str> = Some(if IS_OMP { r#""title_change""# } else { r#""session_info""# });
+    const PROMPT_MARKER: Option<&str> = Some(if IS_OMP { r#""attribution":"user""# } else { r#""role":"user""# });
 
-    fn knows(&self, record: &Record) -> bool {
+    fn recognizes(&self, record: &JsonRecord) -> bool {
         is_known(record)
     }
 
-    fn standing(&self, record: &Record, branch: &mut Branch, context: &mut Context) -> io::Result<Standing> {
-        match link(record) {
-            Some(found) => branch.step(&found, link, context),
+    fn visibility(
+        &self,
+        record: &JsonRecord,
+        branch: &mut BranchState,
+        context: &mut RecordContext,
+    ) -> io::Result<Visibility> {
+        match parse_link(record) {
+            Some(found) => branch.advance(&found, parse_link, context),
             // The first format had no links.
-            None if is_known(record) && record.str("type") != "session" => Ok(Standing::Live),
-            None => Ok(Standing::Hidden),
+            None if is_known(record) && record.str("type") != "session" => Ok(Visibility::Live),
+            None => Ok(Visibility::Hidden),
         }
     }
 
-    fn entries(&self, record: &Record, context: &mut Context, sink: &mut Sink) -> io::Result<()> {
+    fn add_entries(&self, record: &JsonRecord, context: &mut RecordContext, sink: &mut EntrySink) -> io::Result<()> {
         let message = record.child("message");
         if let Some(text) = prompt::typed(record) {
             sink.prompt(&text, is_steering(&message, context)?);
@@ -49,38 +54,42 @@ impl<const IS_OMP: bool> Format for Entries<IS_OMP> {
         }
         match &*record.str("type") {
             "message" => message_entries(&message, sink),
-            "compaction" => sink.notice(COMPACTED),
+            "compaction" => sink.notice(COMPACTED_NOTICE),
             _ => {}
         }
         Ok(())
     }
 
-    fn absorb(&self, record: &Record, id: &str, digest: &mut Digest) {
-        digest::absorb(record, id, digest);
+    fn update_digest(&self, record: &JsonRecord, id: &str, digest: &mut Digest) {
+        digest::update_digest(record, id, digest);
     }
 
-    fn lacks_start(&self, branch: &Branch) -> bool {
-        branch.lacks_start()
+    fn is_start_missing(&self, branch: &BranchState) -> bool {
+        branch.is_start_missing()
     }
 }
 
-fn is_known(record: &Record) -> bool {
+fn is_known(record: &JsonRecord) -> bool {
     matches!(&*record.str("type"), "session" | "message" | "model_change" | "thinking_level_change" | "compaction")
 }
 
 /// Pi keeps parallel calls on the branch, so any record off it was undone. Every record therefore counts as a prompt.
-fn link<'a>(record: &Record<'a>) -> Option<Link<'a>> {
+fn parse_link<'a>(record: &JsonRecord<'a>) -> Option<TreeLink<'a>> {
     record.raw("parentId")?;
-    Some(Link { id: record.text("id")?, parent: Parent::in_field(record, "parentId"), part: Part::Prompt })
+    Some(TreeLink {
+        id: record.text("id")?,
+        parent: ParentRef::from_field(record, "parentId"),
+        kind: RecordKind::Prompt,
+    })
 }
 
 /// oh-my-pi marks a steering prompt. In Pi, one follows a tool result that was written after the prompt was typed.
-fn is_steering(prompt: &Record, context: &mut Context) -> io::Result<bool> {
+fn is_steering(prompt: &JsonRecord, context: &mut RecordContext) -> io::Result<bool> {
     if prompt.flag("steering") {
         return Ok(true);
     }
     let Some(typed_at) = prompt.time("timestamp") else { return Ok(false) };
-    let follows_result = context.older(MAX_ASIDES, |record| {
+    let follows_result = context.scan_older(MAX_SKIPPED_RECORDS, |record| {
         if record.str("type") != "message" {
             return ControlFlow::Continue(());
         }
@@ -90,12 +99,12 @@ fn is_steering(prompt: &Record, context: &mut Context) -> io::Result<bool> {
     Ok(follows_result.unwrap_or_default())
 }
 
-fn message_entries(message: &Record, sink: &mut Sink) {
+fn message_entries(message: &JsonRecord, sink: &mut EntrySink) {
     match &*message.str("role") {
-        "assistant" => step_entries(message, sink),
+        "assistant" => assistant_entries(message, sink),
         "toolResult" => {
             let text = message.content("content");
-            let outcome = if message.flag("isError") { failure_in(&text) } else { Outcome::Completed };
+            let outcome = if message.flag("isError") { error_outcome(&text) } else { Outcome::Completed };
             sink.tool_result(&message.str("toolName"), &message.str("toolCallId"), &text, outcome);
         }
         "bashExecution" => sink.shell_escape(&message.str("command")),
@@ -103,7 +112,7 @@ fn message_entries(message: &Record, sink: &mut Sink) {
     }
 }
 
-fn step_entries(message: &Record, sink: &mut Sink) {
+fn assistant_entries(message: &JsonRecord, sink: &mut EntrySink) {
     for block in message.items("content") {
         match &*block.str("type") {
             "text" => sink.message(Role::Assistant, &block.str("text")),
@@ -122,7 +131,7 @@ fn step_entries(message: &Record, sink: &mut Sink) {
 }
 
 /// Only the result's text tells a refused or stopped call from one that failed.
-fn failure_in(text: &str) -> Outcome {
+fn error_outcome(text: &str) -> Outcome {
     if text.starts_with("Tool call denied by user") || text == "Ask tool was cancelled by the user" {
         Outcome::Rejected
     } else if text.ends_with("Command aborted") || text == "Operation aborted" {

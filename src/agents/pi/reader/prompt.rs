@@ -1,9 +1,9 @@
 //! What the person typed, out of what was sent to the model.
 
-use crate::transcript::record::Record;
+use crate::transcript::record::JsonRecord;
 
 /// The prompt in a record, if it holds one.
-pub fn typed(record: &Record) -> Option<String> {
+pub fn typed(record: &JsonRecord) -> Option<String> {
     let text = match &*record.str("type") {
         "message" => typed_message(&record.child("message")),
         "custom_message" => typed_skill(record),
@@ -13,28 +13,28 @@ pub fn typed(record: &Record) -> Option<String> {
 }
 
 /// oh-my-pi sends reminders of its own in the user's role, and marks them.
-fn typed_message(message: &Record) -> Option<String> {
+fn typed_message(message: &JsonRecord) -> Option<String> {
     if message.str("role") != "user" || message.flag("synthetic") || message.str("attribution") == "agent" {
         return None;
     }
     let text = message.content("content");
-    Some(folded_skill(&text).unwrap_or(text))
+    Some(expanded_skill_command(&text).unwrap_or(text))
 }
 
 /// Pi stores a skill's whole text in place of the command that called it.
-fn folded_skill(text: &str) -> Option<String> {
+fn expanded_skill_command(text: &str) -> Option<String> {
     let (name, rest) = text.strip_prefix("<skill name=\"")?.split_once("\" location=\"")?;
     let (_body, arguments) = rest.split_once("\n</skill>")?;
     Some(skill_command(name, arguments))
 }
 
 /// oh-my-pi gives a skill a record of its own.
-fn typed_skill(record: &Record) -> Option<String> {
+fn typed_skill(record: &JsonRecord) -> Option<String> {
     if record.str("customType") != "skill-prompt" || record.str("attribution") != "user" {
         return None;
     }
     let details = record.child("details");
-    Some(details.first(&["prompt"]).unwrap_or_else(|| skill_command(&details.str("name"), &details.str("args"))))
+    Some(details.first_text(&["prompt"]).unwrap_or_else(|| skill_command(&details.str("name"), &details.str("args"))))
 }
 
 fn skill_command(name: &str, arguments: &str) -> String {

@@ -19,20 +19,20 @@ fn dialog(kind: &str, data: Value) -> Value {
 fn a_request_is_approved_in_the_list_and_denied_in_the_conversation(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, CONTROL);
-    bridge.asks(&[("r1", "# list\nls <b>build</b>\nrm -rf build")]);
+    bridge.report_approvals(&[("r1", "# list\nls <b>build</b>\nrm -rf build")]);
     phone.sees_only("#list .lines span", &["# list", "ls <b>build</b>", "rm -rf build"]);
     phone.assert_fits();
     phone.tap("#list .approve");
-    let call = bridge.call();
+    let call = bridge.next_call();
     assert_includes(&call["args"], json!({ "request": "r1", "answer": { "kind": "approve-once" } }));
-    bridge.word(&call, "applied");
+    bridge.reply(&call, "applied");
     // The row still lists the request, which must not be offered again.
     phone.sees("#list .receipt", "Approved");
     phone.reload();
     phone.sees("#list .receipt", "Approved");
     phone.sees_only(".approve", &[]);
 
-    bridge.asks(&[("r2", "git push")]);
+    bridge.report_approvals(&[("r2", "git push")]);
     phone.sees_only("#list .lines", &["git push"]);
     phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
     phone.sees(".message", "Ready");
@@ -91,7 +91,7 @@ fn a_long_plan_is_approved_only_where_it_is_whole_and_a_clipped_request_only_den
     assert_includes(&bridge.apply(json!({ "turn": "t1" }))["args"]["answer"], json!({ "approved": true }));
     phone.sees_only(".request", &[]);
 
-    bridge.asks(&[("r1", &"echo long; ".repeat(20_000))]);
+    bridge.report_approvals(&[("r1", &"echo long; ".repeat(20_000))]);
     phone.click("#dock .whole");
     phone.sees("#view .gap", "has been cut");
     phone.sees_only("#view .request button", &["Deny…"]);
@@ -113,7 +113,7 @@ fn a_card_that_appears_changes_or_moves_takes_no_tap(browser: &Browser) {
     };
     let is_steady = "[...document.querySelectorAll('#list .approve')].map((it) => it.ariaDisabled).join()";
     tap_once("$('#list .approve')");
-    bridge.asks(&[("r1", "ls"), ("r2", "rm -rf a")]);
+    bridge.report_approvals(&[("r1", "ls"), ("r2", "rm -rf a")]);
     phone.wait("tapped", true);
     phone.wait(is_steady, "false,false");
 
@@ -123,13 +123,13 @@ fn a_card_that_appears_changes_or_moves_takes_no_tap(browser: &Browser) {
         .observe($('#list'), { childList: true, subtree: true })",
     );
     tap_once("document.querySelectorAll('#list .request').length === 1");
-    bridge.asks(&[("r2", "rm -rf a")]);
+    bridge.report_approvals(&[("r2", "rm -rf a")]);
     phone.wait("[tapped, window.said]", json!([true, "Answered elsewhere, or withdrawn."]));
     phone.wait(is_steady, "false");
 
     // A finger that was already down does not count, however long it stays.
     phone.eval("$('#list .approve').dispatchEvent(new PointerEvent('pointerdown', { bubbles: true }))");
-    bridge.asks(&[("r3", "rm -rf b")]);
+    bridge.report_approvals(&[("r3", "rm -rf b")]);
     phone.sees_only("#list .lines", &["rm -rf b"]);
     phone.wait(is_steady, "false");
     phone.eval("$('#list .approve').click()");
@@ -142,12 +142,12 @@ fn a_card_that_appears_changes_or_moves_takes_no_tap(browser: &Browser) {
 fn an_unconfirmed_answer_says_so_until_the_agent_speaks(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, CONTROL);
-    bridge.asks(&[("r1", "ls")]);
+    bridge.report_approvals(&[("r1", "ls")]);
     phone.tap("#list .approve");
-    let call = bridge.call();
+    let call = bridge.next_call();
     phone.sees("#list .receipt", "has not confirmed");
     phone.sees_only(".approve, .retry", &[]);
-    bridge.word(&call, "applied");
+    bridge.reply(&call, "applied");
     phone.sees("#list .receipt", "Approved");
     bridge.assert_nothing_was_sent(&lab);
 }
@@ -155,10 +155,10 @@ fn an_unconfirmed_answer_says_so_until_the_agent_speaks(browser: &Browser) {
 fn an_approval_on_a_bad_line_is_given_once(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, CONTROL);
-    bridge.asks(&[("r1", "ls")]);
+    bridge.report_approvals(&[("r1", "ls")]);
     phone.tap_on_a_bad_line("#list .approve", "request.respond", || {
-        let call = bridge.call();
-        bridge.word(&call, "applied");
+        let call = bridge.next_call();
+        bridge.reply(&call, "applied");
     });
     phone.sees("#list .receipt", "Approved");
     bridge.assert_nothing_was_sent(&lab);
@@ -167,7 +167,7 @@ fn an_approval_on_a_bad_line_is_given_once(browser: &Browser) {
 fn a_card_out_of_contact_says_why_it_cannot_be_answered(browser: &Browser) {
     let (mut lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, CONTROL);
-    bridge.asks(&[("r1", "ls")]);
+    bridge.report_approvals(&[("r1", "ls")]);
     phone.sees(".approve", "Approve");
     lab.herdr.stop();
     phone.sees("#list .verdict", "herdr session is not answering");

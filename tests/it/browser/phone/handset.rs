@@ -5,7 +5,7 @@ use std::ops::Deref;
 pub use super::line::{Cut, Line};
 pub use crate::{
     browser::harness::*,
-    support::{bridge::FakeBridge, device::DEVICES, push::PushService},
+    support::{bridge::FakeBridge, device::DEVICES_CONFIG, push::PushService},
 };
 
 pub const NATIVE: &str = "native";
@@ -18,13 +18,13 @@ pub struct Handset<'a> {
 
 /// An idle Copilot conversation with a bridge. `settings` follow the devices' own.
 pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
-    let lab = Lab::new([Pane::agent("w1:p1", "copilot", "idle", Some(NATIVE))]).with("PATH", "/usr/bin:/bin");
-    lab.configure(&format!("{DEVICES}{settings}"));
+    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some(NATIVE))]).with("PATH", "/usr/bin:/bin");
+    lab.configure(&format!("{DEVICES_CONFIG}{settings}"));
     lab.prompt(NATIVE, "Hello");
     lab.answer(NATIVE, "Ready");
-    lab.name(NATIVE, "Fix the login");
+    lab.set_title(NATIVE, "Fix the login");
     let sidecar = lab.serve();
-    let bridge = lab.bridge("w1:p1", NATIVE).beating();
+    let bridge = lab.bridge("w1:p1", NATIVE).with_heartbeats();
     (lab, sidecar, bridge)
 }
 

@@ -14,7 +14,7 @@ fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
     let phone = Handset::pair(browser, &lab, CONTROL);
     let service = phone.subscribe();
     let push = phone.pocket(|| {
-        bridge.asks(&[("r1", &"echo first\n".repeat(60)), ("r2", "echo second")]);
+        bridge.report_approvals(&[("r1", &"echo first\n".repeat(60)), ("r2", "echo second")]);
         service.push(1);
         service.push(2);
         service.pushes().into_iter().find(|push| push["body"].as_str().unwrap().contains("second")).unwrap()
@@ -28,7 +28,7 @@ fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
     phone.has_in_sight("$('#view .request:nth-child(2)')");
     phone.sees_only(".sheet", &[]);
 
-    bridge.asks(&[("r3", "echo third")]);
+    bridge.report_approvals(&[("r3", "echo third")]);
     phone.sees_only("#view .lines", &["echo third"]);
     phone.eval("void new MutationObserver(() => window.said ||= $('.toast').textContent).observe($('.toast'), { childList: true })");
     tap();

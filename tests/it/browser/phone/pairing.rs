@@ -44,7 +44,7 @@ fn a_link_spends_nothing_until_a_tap_and_a_code_can_be_typed(browser: &Browser) 
 fn a_view_device_reads_a_request_and_has_no_way_to_act(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, &[]);
-    bridge.asks(&[("r1", "touch notes.txt")]);
+    bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.sees("#list .request", "touch notes.txt");
     phone.sees("#list .verdict", "only to view");
     phone.sees_only(".request button, [aria-label='Start an agent']", &[]);
@@ -56,7 +56,7 @@ fn a_view_device_reads_a_request_and_has_no_way_to_act(browser: &Browser) {
 fn a_revoked_device_keeps_nothing(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, CONTROL);
-    bridge.asks(&[("r1", "touch notes.txt")]);
+    bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.open(lab.row(NATIVE, json!({ "status": "blocked" }))["id"].as_str().unwrap());
     phone.press(".composer textarea", "half a thought");
 
@@ -114,7 +114,7 @@ fn a_proxys_401_does_not_unpair(browser: &Browser) {
 fn the_first_load_is_small(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = Handset::pair(browser, &lab, CONTROL);
-    bridge.asks(&[("r1", "touch notes.txt")]);
+    bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.go("about:blank");
     phone.line.take_requests();
     phone.go(&phone.line.url);

@@ -31,8 +31,8 @@ fn a_draft_outlives_a_reload_and_a_refusal(browser: &Browser) {
     phone.wait(DRAFT, "Go on");
 
     phone.click(".send");
-    let call = bridge.call();
-    bridge.word(&call, "working");
+    let call = bridge.next_call();
+    bridge.reply(&call, "working");
     phone.sees("#dock .receipt", "was not carried out");
     phone.click(".edit");
     phone.wait(DRAFT, "Go on");

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::Regex;
 
-use super::doors::Door;
+use super::transports::Transport;
 use crate::support::clock::true_time;
 use crate::support::{Value, json};
 
@@ -20,17 +20,17 @@ pub fn tags_in(text: &str) -> Vec<String> {
 }
 
 #[derive(Clone, Debug)]
-pub enum Reply {
+pub enum ActReply {
     Receipt(Value),
     /// A refusal with this reason, which promises that nothing was done.
     Refusal(#[expect(dead_code, reason = "the history of a failed run shows it")] String),
     /// No reply, or an error that promises nothing.
-    Doubt(String),
+    Unknown(String),
 }
 
-impl Reply {
+impl ActReply {
     /// Parses an object with a `result` or an `error`. Only a caller that `is_revoked` may lack permission.
-    pub fn of(message: &Value, is_revoked: bool) -> Self {
+    pub fn parse(message: &Value, is_revoked: bool) -> Self {
         let error = &message["error"];
         let receipt = [&message["result"], &error["details"]["receipt"]].into_iter().find(|it| it["state"].is_string());
         if let Some(receipt) = receipt {
@@ -38,7 +38,7 @@ impl Reply {
             return Self::Receipt(Value::Object(kept.into_iter().collect()));
         }
         if error["details"]["unconfirmed"] == true {
-            return Self::Doubt(error["message"].to_string());
+            return Self::Unknown(error["message"].to_string());
         }
         let is_denied = matches!(error["code"].as_str(), Some("unauthorized" | "forbidden"));
         if is_denied && is_revoked {
@@ -48,7 +48,7 @@ impl Reply {
         assert!(!is_ours, "a well-formed act was turned down: {error}");
         match (error["code"].as_str(), error["details"]["reason"].as_str()) {
             (Some("state_conflict" | "not_found"), Some(reason)) => Self::Refusal(reason.to_owned()),
-            _ => Self::Doubt(error["message"].to_string()),
+            _ => Self::Unknown(error["message"].to_string()),
         }
     }
 }
@@ -64,7 +64,7 @@ pub struct Act {
     pub shown: Option<String>,
     pub made_at: Timestamp,
     /// The reply to each try, with the transport that the try used.
-    pub replies: Vec<(Door, Reply)>,
+    pub replies: Vec<(Transport, ActReply)>,
     /// What `command.get` returned at the end of the run, if the sidecar knew the act.
     pub last_receipt: Option<Value>,
 }
@@ -116,8 +116,10 @@ impl Act {
     }
 
     fn receipts(&self) -> impl Iterator<Item = &Value> {
-        let given =
-            self.replies.iter().filter_map(|(_, reply)| if let Reply::Receipt(it) = reply { Some(it) } else { None });
+        let given = self
+            .replies
+            .iter()
+            .filter_map(|(_, reply)| if let ActReply::Receipt(it) = reply { Some(it) } else { None });
         given.chain(&self.last_receipt)
     }
 
@@ -139,18 +141,18 @@ impl Act {
         Some(true_time(stated, self.made_at))
     }
 
-    pub fn was_tried_through(&self, transport: Door) -> bool {
+    pub fn was_tried_through(&self, transport: Transport) -> bool {
         self.replies.iter().any(|(taken, _)| *taken == transport)
     }
 
     /// Whether every try used this transport. Otherwise the act belongs to the first caller, which is unknown.
-    pub fn is_only_through(&self, transport: Door) -> bool {
+    pub fn is_only_through(&self, transport: Transport) -> bool {
         self.replies.iter().all(|(taken, _)| *taken == transport)
     }
 
     /// Whether a client was told that the act has not happened and will not.
-    pub fn is_disowned(&self) -> bool {
-        let was_refused = self.replies.iter().all(|(_, reply)| matches!(reply, Reply::Refusal(_)));
+    pub fn was_reported_unsent(&self) -> bool {
+        let was_refused = self.replies.iter().all(|(_, reply)| matches!(reply, ActReply::Refusal(_)));
         was_refused || self.was_ever("dropped") || self.last_receipt.is_none()
     }
 }

@@ -4,12 +4,12 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{
     act::Act,
-    records::{Call, Record, Records},
+    agent_logs::{AgentLogs, Call, ConversationLog},
     revocation::Revocation,
 };
 
 /// A kill this close to the sending of a prompt may have hit the prompt in flight.
-const IN_FLIGHT: SignedDuration = SignedDuration::from_secs(5);
+const IN_FLIGHT_WINDOW: SignedDuration = SignedDuration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
@@ -21,7 +21,7 @@ pub enum Rule {
 }
 
 #[derive(Debug)]
-pub struct Breach {
+pub struct Violation {
     pub rule: Rule,
     /// The tag of the act, or of the prompt whose command or turn broke the rule.
     pub tag: String,
@@ -37,17 +37,17 @@ pub struct History {
     /// When an agent was killed, with its session id. `None` stands for all managed agents.
     pub deaths: Vec<(Option<String>, Timestamp)>,
     /// The tags of the dialogs at which Enter was pressed.
-    pub desk_answers: Vec<String>,
+    pub terminal_answers: Vec<String>,
     pub revocations: Vec<Revocation>,
 }
 
 struct Check<'a> {
     history: &'a History,
-    records: &'a Records,
-    violations: Vec<Breach>,
+    records: &'a AgentLogs,
+    violations: Vec<Violation>,
 }
 
-pub fn check(history: &History, records: &Records) -> Vec<Breach> {
+pub fn check(history: &History, records: &AgentLogs) -> Vec<Violation> {
     let mut check = Check { history, records, violations: Vec::new() };
     for act in &history.acts {
         check.receipts(act);
@@ -71,7 +71,7 @@ pub fn check(history: &History, records: &Records) -> Vec<Breach> {
 impl<'a> Check<'a> {
     fn forbid(&mut self, is_violated: bool, rule: Rule, tag: &str, what: &'static str) {
         if is_violated {
-            self.violations.push(Breach { rule, tag: tag.to_owned(), what });
+            self.violations.push(Violation { rule, tag: tag.to_owned(), what });
         }
     }
 
@@ -79,7 +79,7 @@ impl<'a> Check<'a> {
         self.history.acts.iter().filter(|act| is_wanted(act)).collect()
     }
 
-    fn record_of(&self, act: &Act) -> Option<&'a Record> {
+    fn record_of(&self, act: &Act) -> Option<&'a ConversationLog> {
         self.records.of(act.session.as_ref()?)
     }
 
@@ -100,7 +100,7 @@ impl<'a> Check<'a> {
     }
 
     fn receipts(&mut self, act: &Act) {
-        let is_both = act.was_ever("applied") && act.is_disowned();
+        let is_both = act.was_ever("applied") && act.was_reported_unsent();
         self.forbid(is_both, Rule::FalseReceipt, &act.tag, "it was said to be applied, and also not to be");
         let same_object = |other: &Act| {
             let object =
@@ -116,14 +116,14 @@ impl<'a> Check<'a> {
         let tag = &act.tag;
         let holders = self.records.with_prompt(tag);
         // `agent.run` starts a new conversation, which must have no other prompt.
-        let is_right = |record: &&Record| match &act.session {
+        let is_right = |record: &&ConversationLog| match &act.session {
             Some(session) => record.is_of(session),
             None => record.prompts.iter().all(|prompt| prompt == tag),
         };
         self.forbid(holders.len() > 1, Rule::AppliedTwice, tag, "the prompt is on record more than once");
         self.forbid(!holders.iter().all(is_right), Rule::OtherObject, tag, "another conversation has the prompt");
         if !holders.is_empty() {
-            let is_denied = act.is_disowned() || act.state() == "queued";
+            let is_denied = act.was_reported_unsent() || act.state() == "queued";
             return self.forbid(is_denied, Rule::FalseReceipt, tag, "the prompt was said not to have gone");
         }
         if act.was_ever("queued") {
@@ -152,22 +152,23 @@ impl<'a> Check<'a> {
         };
         // An interrupt that was sent just before the prompt may have taken effect after it.
         let interrupts = self.acts(has_stopped_turn).into_iter().filter_map(Act::sent_at);
-        let interrupts = interrupts.filter(|at| sent_at.duration_since(*at) < IN_FLIGHT);
+        let interrupts = interrupts.filter(|at| sent_at.duration_since(*at) < IN_FLIGHT_WINDOW);
         let deaths = self.history.deaths.iter().filter(|(session, at)| *session == act.session && sent_at < *at);
         interrupts.chain(deaths.map(|(_, at)| *at)).any(|end| !has_gone_on_by(end))
     }
 
     /// Whether the receipt of a queued prompt that never arrived has a true reason.
     fn may_be_missing(&self, act: &Act) -> bool {
-        let is_near = |kill: &Timestamp| act.sent_at().is_some_and(|at| kill.duration_since(at).abs() < IN_FLIGHT);
+        let is_near =
+            |kill: &Timestamp| act.sent_at().is_some_and(|at| kill.duration_since(at).abs() < IN_FLIGHT_WINDOW);
         let is_revoked = self.history.revocations.iter().any(|revocation| act.was_tried_through(revocation.device));
         match (act.state(), act.reason()) {
             ("dropped", "device_revoked") => is_revoked,
             // Revoking a device cancels the agents that it has yet to start.
             ("dropped", "canceled") if act.method == "agent.run" => is_revoked,
-            ("dropped", "canceled") => {
-                !self.acts(|other| other.param("prompt_command_id") == act.tag && !other.is_disowned()).is_empty()
-            }
+            ("dropped", "canceled") => !self
+                .acts(|other| other.param("prompt_command_id") == act.tag && !other.was_reported_unsent())
+                .is_empty(),
             ("dropped" | "queued", _) => self.has_died(act),
             ("unconfirmed", _) => self.history.kills.iter().any(is_near),
             ("applied", _) => self.was_cut_off(act),
@@ -200,7 +201,7 @@ impl<'a> Check<'a> {
         self.forbid(calls_with_response.len() > 1, Rule::AppliedTwice, tag, "several calls have the response");
         self.forbid(!calls_with_response.iter().all(is_named), Rule::OtherObject, tag, "another call has the response");
         self.forbid(
-            !calls_with_response.is_empty() && act.is_disowned(),
+            !calls_with_response.is_empty() && act.was_reported_unsent(),
             Rule::FalseReceipt,
             tag,
             "it was said not to have gone",
@@ -231,38 +232,38 @@ impl<'a> Check<'a> {
     }
 
     /// A command must run at most once, and only if that very command was approved.
-    fn commands(&mut self, record: &Record) {
+    fn commands(&mut self, record: &ConversationLog) {
         for (place, call) in record.calls.iter().enumerate() {
             let runs = self.records.ran.iter().filter(|ran| **ran == call.tag).count();
             self.forbid(runs > 1, Rule::AppliedTwice, &call.tag, "its command ran more than once");
             // Enter in the agent's terminal names no request, so it may reach the next dialog.
             let reached = &record.calls[place.saturating_sub(1)..=place];
-            if runs > 0 && !reached.iter().any(|call| self.history.desk_answers.contains(&call.tag)) {
+            if runs > 0 && !reached.iter().any(|call| self.history.terminal_answers.contains(&call.tag)) {
                 let approvals =
                     self.acts(|act| act.param("decision") == "approve" && act.shown.as_ref() == Some(&call.tag));
-                self.account_for(&approvals, &call.tag, "its command ran with no approval");
+                self.require_cause(&approvals, &call.tag, "its command ran with no approval");
             }
         }
     }
 
     /// Each interrupted turn must have an interrupt, except a killed agent's last, which it may end as it dies.
-    fn interruptions(&mut self, record: &Record) {
+    fn interruptions(&mut self, record: &ConversationLog) {
         let is_same_session = |session: &Option<String>| session.as_ref().is_some_and(|session| record.is_of(session));
         let has_died = self.history.deaths.iter().any(|(session, _)| is_same_session(session));
         let turns_before_death = record.turns.len().saturating_sub(has_died.into());
         for turn in record.turns[..turns_before_death].iter().filter(|turn| turn.is_interrupted) {
             let interrupts =
                 self.acts(|act| is_same_session(&act.session) && turn.ids.contains(&act.params["turn_id"]));
-            self.account_for(&interrupts, &turn.ids[0].to_string(), "the turn was stopped with no interrupt");
+            self.require_cause(&interrupts, &turn.ids[0].to_string(), "the turn was stopped with no interrupt");
         }
     }
 
     /// Checks that an effect has a cause: one of these acts, which was not reported as unsent.
-    fn account_for(&mut self, causes: &[&Act], tag: &str, what: &'static str) {
+    fn require_cause(&mut self, causes: &[&Act], tag: &str, what: &'static str) {
         match causes.first() {
             None => self.forbid(true, Rule::OtherObject, tag, what),
             Some(first) => {
-                self.forbid(causes.iter().all(|act| act.is_disowned()), Rule::FalseReceipt, &first.tag, what)
+                self.forbid(causes.iter().all(|act| act.was_reported_unsent()), Rule::FalseReceipt, &first.tag, what)
             }
         }
     }

@@ -5,11 +5,11 @@ use std::{thread, time::Duration};
 use fastrand::Rng;
 
 use super::{
-    act::{Act, Reply},
-    doors::{Door, Doors},
-    records::RAN_FILE,
+    act::{Act, ActReply},
+    agent_logs::RAN_FILE,
+    transports::{Transport, Transports},
 };
-use crate::{real_agents::harness::Kind, support::*};
+use crate::{real_agents::harness::AgentKind, support::*};
 
 const MAX_TRIES: usize = 40;
 /// The limit on one conversation's queued prompts, so that the agents keep up.
@@ -17,7 +17,7 @@ const MAX_QUEUED: usize = 3;
 
 pub struct Client<'a> {
     pub rng: Rng,
-    pub transports: &'a Doors,
+    pub transports: &'a Transports,
     /// The rows of the conversations to act on, as they were when the round began.
     pub rows: &'a [Value],
     /// The same rows a round earlier. Most of their requests and turns are over.
@@ -36,8 +36,8 @@ impl Client<'_> {
         let concurrent = self.chance(15).then(|| self.transport(device));
         let replies = thread::scope(|scope| {
             let act = &act;
-            let concurrent = concurrent.map(|transport| scope.spawn(move || transports.knock(transport, act, None)));
-            let mut replies = self.insist(act, device);
+            let concurrent = concurrent.map(|transport| scope.spawn(move || transports.send_act(transport, act, None)));
+            let mut replies = self.retry_until_answered(act, device);
             replies.extend(concurrent.map(|concurrent| concurrent.join().unwrap()));
             replies
         });
@@ -46,12 +46,12 @@ impl Client<'_> {
     }
 
     /// Retries until the outcome is known, and sometimes beyond that, as a real client may.
-    fn insist(&mut self, act: &Act, device: Door) -> Vec<(Door, Reply)> {
+    fn retry_until_answered(&mut self, act: &Act, device: Transport) -> Vec<(Transport, ActReply)> {
         let mut replies = Vec::new();
         while replies.len() < MAX_TRIES {
             let hang_up_after = self.chance(15).then(|| Duration::from_millis(self.rng.u64(1..60)));
-            let reply = self.transports.knock(self.transport(device), act, hang_up_after);
-            let is_answer = !matches!(reply, (_, Reply::Doubt(_)));
+            let reply = self.transports.send_act(self.transport(device), act, hang_up_after);
+            let is_answer = !matches!(reply, (_, ActReply::Unknown(_)));
             replies.push(reply);
             if is_answer && !self.chance(25) {
                 break;
@@ -63,7 +63,7 @@ impl Client<'_> {
 
     fn choose(&mut self, tag: &str) -> Act {
         if self.may_run && self.chance(3) {
-            let profile = self.rng.choice(Kind::ALL).unwrap().name();
+            let profile = self.rng.choice(AgentKind::ALL).unwrap().name();
             return Act::new(
                 tag,
                 "agent.run",
@@ -72,7 +72,7 @@ impl Client<'_> {
         }
         let row = self.row();
         let queue = row["queued_prompts"].as_array().unwrap();
-        if is_asking(&row) && self.chance(80) {
+        if has_request(&row) && self.chance(80) {
             return Act::response(&row, tag, self.chance(65));
         }
         if !queue.is_empty() && self.chance(12) {
@@ -106,17 +106,17 @@ impl Client<'_> {
         let mut rows: Vec<&Value> =
             self.rows.iter().map(|known| listed.iter().find(|row| row["id"] == known["id"]).unwrap_or(known)).collect();
         self.rng.shuffle(&mut rows);
-        match rows.iter().find(|row| is_asking(row)) {
+        match rows.iter().find(|row| has_request(row)) {
             Some(&asking) if self.chance(50) => asking.clone(),
             _ => rows[0].clone(),
         }
     }
 
-    fn transport(&mut self, device: Door) -> Door {
+    fn transport(&mut self, device: Transport) -> Transport {
         if self.uses_only_the_device {
             return device;
         }
-        self.rng.choice([Door::Socket, Door::Cli, device]).unwrap()
+        self.rng.choice([Transport::Socket, Transport::Cli, device]).unwrap()
     }
 
     fn chance(&mut self, percent: u8) -> bool {
@@ -129,6 +129,6 @@ impl Client<'_> {
     }
 }
 
-pub fn is_asking(row: &Value) -> bool {
+pub fn has_request(row: &Value) -> bool {
     row["requests"][0].is_object()
 }

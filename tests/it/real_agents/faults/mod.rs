@@ -4,34 +4,34 @@
 //! The seed fixes the random choices, but not the agents' timing.
 
 mod act;
+mod agent_logs;
 mod check;
+mod check_self_test;
 mod client;
-mod doors;
-mod mischief;
-mod planted;
+mod fault_run;
+mod injection;
 mod races;
-mod records;
 mod revocation;
-mod stage;
 mod store;
+mod transports;
 
 use std::{collections::BTreeMap, thread};
 
 use fastrand::Rng;
 
-use self::{act::Act, client::Client, doors::Doors, mischief::Mischief, stage::Stage};
-use super::harness::{device::DEVICES, *};
+use self::{act::Act, client::Client, fault_run::FaultRun, injection::FaultKind, transports::Transports};
+use super::harness::{device::DEVICES_CONFIG, *};
 
 const CLIENTS: usize = 4;
 /// How many acts each client performs around one fault.
 const ACTS_IN_A_ROUND: usize = 2;
 
-fn setting(name: &str, default: u64) -> u64 {
+fn number_from_env(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap_or_else(|_| panic!("{name} is no number")))
 }
 
-fn chosen_faults(may_run: bool) -> Vec<Mischief> {
-    let mut faults = Mischief::weighted_list(may_run);
+fn chosen_faults(may_run: bool) -> Vec<FaultKind> {
+    let mut faults = FaultKind::weighted_list(may_run);
     if let Ok(names) = std::env::var("FAULT_ONLY") {
         faults.retain(|fault| names.split(',').any(|name| name == format!("{fault:?}")));
         assert!(!faults.is_empty(), "FAULT_ONLY names no fault");
@@ -39,36 +39,37 @@ fn chosen_faults(may_run: bool) -> Vec<Mischief> {
     faults
 }
 
-fn open_doors(fixture: &Desk) -> Doors {
+fn enable_transports(fixture: &AgentFixture) -> Transports {
     fixture.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
-    Doors::open(fixture)
+    Transports::new(fixture)
 }
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and libfaketime"]
 fn no_act_is_doubled_misdirected_misreported_or_lost() {
     if std::env::var_os("HERDR_BIN").is_none() {
-        let fixture = Desk::new();
-        fixture.configure(DEVICES);
-        return play(&fixture, false);
+        let fixture = AgentFixture::new();
+        fixture.configure(DEVICES_CONFIG);
+        return run_rounds(&fixture, false);
     }
     let profile =
-        |kind: Kind| format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/demo'\n", kind.name());
-    let profiles = Kind::ALL.map(profile).concat();
-    let fixture = Yard::new(&format!("max = 2\npark_after = '1s'\nreap_after = '1s'\n{profiles}{DEVICES}"));
+        |kind: AgentKind| format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/demo'\n", kind.name());
+    let profiles = AgentKind::ALL.map(profile).concat();
+    let fixture =
+        ManagedFixture::new(&format!("max = 2\npark_after = '1s'\nreap_after = '1s'\n{profiles}{DEVICES_CONFIG}"));
     // `ManagedFixture` removes Codex's hooks, but the Codex that is started by hand needs them.
     fixture.herdr_command(&["integration", "install", "codex"]);
-    play(&fixture, true);
+    run_rounds(&fixture, true);
 }
 
-fn play(fixture: &Desk, may_run: bool) {
-    let seed = setting("FAULT_SEED", 1);
+fn run_rounds(fixture: &AgentFixture, may_run: bool) {
+    let seed = number_from_env("FAULT_SEED", 1);
     let faults = chosen_faults(may_run);
     let round_size = (CLIENTS * ACTS_IN_A_ROUND) as u64;
-    let rounds = setting("FAULT_ACTS", faults.len() as u64 * round_size).div_ceil(round_size);
+    let rounds = number_from_env("FAULT_ACTS", faults.len() as u64 * round_size).div_ceil(round_size);
     let mut rng = Rng::with_seed(seed);
-    let transports = open_doors(fixture);
-    let mut run = Stage::new(fixture, &transports, &Kind::ALL);
+    let transports = enable_transports(fixture);
+    let mut run = FaultRun::new(fixture, &transports, &AgentKind::ALL);
     let mut remaining = Vec::new();
     let mut old_rows = Vec::new();
     for round in 1..=rounds {
@@ -79,7 +80,7 @@ fn play(fixture: &Desk, may_run: bool) {
         let fault = remaining.pop().unwrap();
         println!("{} round {round}: {fault:?}", jiff::Timestamp::now());
         run.prepare(fault, &mut rng.fork());
-        let uses_only_the_device = fault == Mischief::RevokeDevice;
+        let uses_only_the_device = fault == FaultKind::RevokeDevice;
         let rows: Vec<Value> = (0..run.slots.len()).map(|slot| run.row(slot)).collect();
         thread::scope(|scope| {
             let mut clients = Vec::new();
@@ -95,7 +96,7 @@ fn play(fixture: &Desk, may_run: bool) {
                 let tags: [String; ACTS_IN_A_ROUND] = std::array::from_fn(|_| run.next_tag());
                 clients.push(scope.spawn(move || tags.map(|tag| client.perform(&tag))));
             }
-            run.make(fault, &mut rng.fork(), || clients.iter().any(|client| !client.is_finished()));
+            run.inject(fault, &mut rng.fork(), || clients.iter().any(|client| !client.is_finished()));
             run.history.acts.extend(clients.into_iter().flat_map(|client| client.join().unwrap()));
         });
         run.end_round(round == rounds);

@@ -2,17 +2,17 @@
 
 use rustix::process::Signal;
 
-use super::{act::Act, mischief::signal, open_doors, stage::Stage};
-use crate::real_agents::harness::{device::DEVICES, *};
+use super::{act::Act, enable_transports, fault_run::FaultRun, injection::signal};
+use crate::real_agents::harness::{device::DEVICES_CONFIG, *};
 
 on_each_agent!(a_steering_prompt_is_applied_before_the_turn_takes_it_up);
 
 /// Runs `race` with the row of an agent that is waiting for its model. No rule may be broken by the end.
-fn during_a_long_step(kind: Kind, race: impl FnOnce(&mut Stage, &Value)) {
-    let fixture = Desk::new();
-    fixture.configure(DEVICES);
-    let transports = open_doors(&fixture);
-    let mut run = Stage::new(&fixture, &transports, &[kind]);
+fn during_a_long_step(kind: AgentKind, race: impl FnOnce(&mut FaultRun, &Value)) {
+    let fixture = AgentFixture::new();
+    fixture.configure(DEVICES_CONFIG);
+    let transports = enable_transports(&fixture);
+    let mut run = FaultRun::new(&fixture, &transports, &[kind]);
     run.perform(0, |row, tag| Act::prompt(row, tag, &format!("slow: 600 {tag}"), "idle"));
     eventually(|| fixture.slow_replies() > 0);
     let row = until(|| run.row(0), |row| row["turn"].is_object());
@@ -22,7 +22,7 @@ fn during_a_long_step(kind: Kind, race: impl FnOnce(&mut Stage, &Value)) {
     assert!(violations.is_empty(), "{violations:?}");
 }
 
-fn a_steering_prompt_is_applied_before_the_turn_takes_it_up(kind: Kind) {
+fn a_steering_prompt_is_applied_before_the_turn_takes_it_up(kind: AgentKind) {
     during_a_long_step(kind, |run, row| {
         run.perform(0, |_, tag| Act::prompt(row, tag, &format!("say: {tag}"), "steer"));
         assert!(run.history.acts[1].was_ever("applied"), "{:?}", run.history);
@@ -33,7 +33,7 @@ fn a_steering_prompt_is_applied_before_the_turn_takes_it_up(kind: Kind) {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn of_two_interrupts_that_wait_in_a_hung_bridge_only_one_is_applied() {
-    during_a_long_step(Kind::Copilot, |run, row| {
+    during_a_long_step(AgentKind::Copilot, |run, row| {
         let bridge = run.bridge_processes(0);
         signal(&bridge, Signal::STOP);
         for _ in 0..2 {
@@ -46,7 +46,7 @@ fn of_two_interrupts_that_wait_in_a_hung_bridge_only_one_is_applied() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn prompts_that_wait_behind_a_hung_bridge_never_go_once_their_device_is_revoked() {
-    during_a_long_step(Kind::Copilot, |run, row| {
+    during_a_long_step(AgentKind::Copilot, |run, row| {
         let transports = run.transports;
         let device = transports.device();
         let bridge = run.bridge_processes(0);
@@ -56,7 +56,7 @@ fn prompts_that_wait_behind_a_hung_bridge_never_go_once_their_device_is_revoked(
         std::thread::scope(|scope| {
             for act in &mut acts {
                 scope.spawn(move || {
-                    let reply = transports.knock(device, act, None);
+                    let reply = transports.send_act(device, act, None);
                     act.replies.push(reply);
                 });
             }

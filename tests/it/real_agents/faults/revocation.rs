@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{doors::Door, stage::Stage};
+use super::{fault_run::FaultRun, transports::Transport};
 
 #[derive(Clone, Debug)]
 pub struct Revocation {
-    pub device: Door,
+    pub device: Transport,
     /// When `devices revoke` returned.
     pub at: Timestamp,
     /// The state of each receipt just afterwards, by its tag. An act that still waited may have had none.
     pub states: BTreeMap<String, String>,
 }
 
-impl Stage<'_> {
+impl FaultRun<'_> {
     /// Also pairs another device, so that the run can go on.
     pub fn revoke_device(&mut self) {
         let device = self.transports.device();

@@ -2,16 +2,16 @@
 
 use std::fs;
 
-use super::Desk;
+use super::AgentFixture;
 use crate::support::*;
 
 /// How many typed characters must show in the input box. More might wrap.
 const ECHO_CHARS: usize = 20;
 /// The screen has one of these while a dialog that the tests raise is open.
-const DIALOG_SIGNS: [&str; 8] = ["❯ 1.", "❯ 2.", "› 1.", "› 2.", "1. Yes", "1. Red", "❯ Red", "Allow once"];
+const DIALOG_MARKERS: [&str; 8] = ["❯ 1.", "❯ 2.", "› 1.", "› 2.", "1. Yes", "1. Red", "❯ Red", "Allow once"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum AgentKind {
     Copilot,
     Claude,
     Codex,
@@ -19,7 +19,7 @@ pub enum Kind {
     OpenCode,
 }
 
-impl Kind {
+impl AgentKind {
     /// The agents whose session id herdr learns.
     pub const ALL: [Self; 3] = [Self::Copilot, Self::Claude, Self::Codex];
 
@@ -34,7 +34,7 @@ impl Kind {
     }
 
     /// Part of the footer that the agent shows once it takes prompts.
-    fn ready_sign(self) -> &'static str {
+    fn ready_marker(self) -> &'static str {
         match self {
             Self::Copilot => "/ commands",
             Self::Claude => "mode on",
@@ -45,8 +45,8 @@ impl Kind {
 }
 
 pub struct Agent<'fixture> {
-    pub(super) fixture: &'fixture Desk,
-    pub kind: Kind,
+    pub(super) fixture: &'fixture AgentFixture,
+    pub kind: AgentKind,
     /// Such as `w1:p1`.
     pub pane: String,
 }
@@ -54,16 +54,16 @@ pub struct Agent<'fixture> {
 impl Agent<'_> {
     #[track_caller]
     pub fn wait_until_ready(&self) {
-        if self.kind == Kind::Codex && self.has_untrusted_hooks() {
+        if self.kind == AgentKind::Codex && self.has_untrusted_hooks() {
             self.shows("Hooks need review");
             self.press_until("2", |screen| screen.contains("› 2. Trust all"));
             self.confirm();
         }
-        self.shows(self.kind.ready_sign());
+        self.shows(self.kind.ready_marker());
         until(|| self.herdr_pane(), |pane| pane["agent"] == self.kind.name() && pane["agent_status"] != "unknown");
         // Codex draws its input box before it has finished starting, and herdr then sees it work for a moment.
-        if self.kind == Kind::Codex {
-            self.settle(|| self.herdr_pane()["agent_status"] != "working");
+        if self.kind == AgentKind::Codex {
+            self.wait_until_settled(|| self.herdr_pane()["agent_status"] != "working");
         }
     }
 
@@ -122,14 +122,14 @@ impl Agent<'_> {
     #[track_caller]
     pub fn request_approval(&self, command: &str) {
         self.submit(&format!("run: {command}"));
-        self.shows(if self.kind == Kind::OpenCode { "Allow once" } else { "1. Yes" });
+        self.shows(if self.kind == AgentKind::OpenCode { "Allow once" } else { "1. Yes" });
     }
 
     /// Has the model ask a question, and waits for the dialog. Enter answers Red.
     #[track_caller]
     pub fn raise_question(&self, question: &str) {
         // Codex asks questions only in plan mode.
-        if self.kind == Kind::Codex && !self.screen().contains("Plan mode") {
+        if self.kind == AgentKind::Codex && !self.screen().contains("Plan mode") {
             self.submit("/plan");
             self.shows("Plan mode");
         }
@@ -140,7 +140,7 @@ impl Agent<'_> {
     /// Takes the chosen option of the open dialog, and waits until the input box is back.
     #[track_caller]
     pub fn confirm(&self) {
-        let has_dialog = |screen: &str| DIALOG_SIGNS.iter().any(|marker| screen.contains(marker));
+        let has_dialog = |screen: &str| DIALOG_MARKERS.iter().any(|marker| screen.contains(marker));
         self.press_until("enter", |screen| input_line(screen).is_some() || !has_dialog(screen));
         self.screen_until(|screen| input_line(screen).is_some());
     }
@@ -149,7 +149,7 @@ impl Agent<'_> {
     #[track_caller]
     pub fn interrupt(&self) {
         let (key, marker) =
-            if self.kind == Kind::Copilot { ("ctrl+c", "Working") } else { ("esc", "esc to interrupt") };
+            if self.kind == AgentKind::Copilot { ("ctrl+c", "Working") } else { ("esc", "esc to interrupt") };
         self.shows(marker);
         self.press_until(key, |screen| !screen.contains(marker));
     }
@@ -164,11 +164,13 @@ impl Agent<'_> {
     #[track_caller]
     pub fn new_conversation(&self) {
         self.submit("/new");
-        if self.kind == Kind::Codex {
+        if self.kind == AgentKind::Codex {
             self.shows("Where should the new conversation run?");
             self.confirm();
         }
-        self.screen_until(|screen| screen.matches(['❯', '›']).count() == 1 && screen.contains(self.kind.ready_sign()));
+        self.screen_until(|screen| {
+            screen.matches(['❯', '›']).count() == 1 && screen.contains(self.kind.ready_marker())
+        });
     }
 
     /// Waits until `ls` has a row that this pane shows and that includes `expected`.

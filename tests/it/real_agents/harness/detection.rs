@@ -2,8 +2,8 @@
 
 use std::{fs, path::Path};
 
-use super::{Kind, terminal::Terminal};
-use crate::support::{Pane, Value, json, read_json, write};
+use super::{AgentKind, terminal::Terminal};
+use crate::support::{FakePane, Value, json, read_json, write};
 
 /// The folder in which the agents' hooks save their input, in a file for each pane.
 const REPORTS: &str = ".session-starts";
@@ -30,7 +30,7 @@ pub fn argv(pid: u32) -> Vec<String> {
 }
 
 /// Updates every field of the pane but its status.
-pub fn observe(pane: &mut Pane, terminal: &Terminal, home: &Path) {
+pub fn observe(pane: &mut FakePane, terminal: &Terminal, home: &Path) {
     pane.screen = terminal.text();
     pane.title = terminal.title();
     pane.foreground = terminal.foreground();
@@ -45,7 +45,7 @@ pub fn observe(pane: &mut Pane, terminal: &Terminal, home: &Path) {
     if fs::rename(&path, &taken).is_ok()
         && let Some(agent) = agent
     {
-        take_report(pane, agent, &read_json(taken));
+        apply_session_report(pane, agent, &read_json(taken));
     }
 }
 
@@ -53,10 +53,10 @@ pub fn observe(pane: &mut Pane, terminal: &Terminal, home: &Path) {
 fn agent_in(pid: u32) -> Option<&'static str> {
     let argv = argv(pid);
     let is_run = |name: &&str| argv.iter().take(2).any(|word| Path::new(word).ends_with(name));
-    Kind::ALL.into_iter().chain([Kind::OpenCode]).map(Kind::name).find(is_run)
+    AgentKind::ALL.into_iter().chain([AgentKind::OpenCode]).map(AgentKind::name).find(is_run)
 }
 
-fn take_report(pane: &mut Pane, agent: &str, report: &Value) {
+fn apply_session_report(pane: &mut FakePane, agent: &str, report: &Value) {
     let replaces = match agent {
         // herdr keeps Copilot's first id, which therefore goes stale after `/new`.
         "copilot" => false,
@@ -71,7 +71,7 @@ fn take_report(pane: &mut Pane, agent: &str, report: &Value) {
 }
 
 /// Reads the pane's status from its screen and title.
-pub fn status(pane: &Pane) -> &'static str {
+pub fn status(pane: &FakePane) -> &'static str {
     let screen = pane.screen.to_lowercase();
     let shows = |hints: &[&str]| hints.iter().any(|hint| screen.contains(hint));
     let title = pane.title.as_deref().unwrap_or_default();

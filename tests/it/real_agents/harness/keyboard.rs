@@ -15,7 +15,7 @@ use crate::support::*;
 /// An agent may put off drawing with a timer, during which it sleeps.
 const DROPPED_AFTER: Duration = Duration::from_secs(2);
 /// How many polls must find the agent asleep before its screen counts as final.
-const LOOKS_ASLEEP: usize = 15;
+const MIN_POLLS_ASLEEP: usize = 15;
 
 impl Agent<'_> {
     /// Presses keys once, without checking the screen. They have herdr's names, such as `enter`, `esc`, `ctrl+u` or
@@ -51,7 +51,7 @@ impl Agent<'_> {
     #[track_caller]
     fn send_until(&self, input: &str, send: impl Fn(), has_effect: impl Fn(&str) -> bool) {
         send();
-        let mut stability = Stillness::new();
+        let mut stability = ScreenStability::new();
         let poll = || {
             // The screen is read last, so that it has whatever the agent drew before it slept.
             let is_asleep = self.is_asleep();
@@ -59,11 +59,11 @@ impl Agent<'_> {
             if has_effect(&screen) {
                 return Ok(());
             }
-            stability.note(&screen, is_asleep);
+            stability.observe(&screen, is_asleep);
             if stability.has_lasted(DROPPED_AFTER) {
                 println!("{} in {} dropped {input:?}, which is sent again.", self.kind.name(), self.pane);
                 send();
-                stability = Stillness::new();
+                stability = ScreenStability::new();
             }
             Err(Screen(screen))
         };
@@ -72,14 +72,14 @@ impl Agent<'_> {
 
     /// Waits until the agent sleeps, its screen has stopped changing, and `holds` has been true all that time.
     #[track_caller]
-    pub(super) fn settle(&self, holds: impl Fn() -> bool) {
-        let mut stability = Stillness::new();
+    pub(super) fn wait_until_settled(&self, holds: impl Fn() -> bool) {
+        let mut stability = ScreenStability::new();
         let poll = || {
             let is_asleep = self.is_asleep();
             let screen = self.screen();
-            stability.note(&screen, is_asleep);
+            stability.observe(&screen, is_asleep);
             if !holds() {
-                stability = Stillness::new();
+                stability = ScreenStability::new();
             }
             (stability.has_lasted(Duration::ZERO), Screen(screen))
         };
@@ -110,27 +110,27 @@ fn is_asleep(pid: &Value) -> bool {
 }
 
 /// Measures how long a screen has stayed the same.
-struct Stillness {
+struct ScreenStability {
     /// Only the letters are compared, because spinners and timers never stop.
     letters: String,
     since: Instant,
-    looks_asleep: usize,
+    polls_asleep: usize,
 }
 
-impl Stillness {
+impl ScreenStability {
     fn new() -> Self {
-        Self { letters: String::new(), since: Instant::now(), looks_asleep: 0 }
+        Self { letters: String::new(), since: Instant::now(), polls_asleep: 0 }
     }
 
-    fn note(&mut self, screen: &str, is_asleep: bool) {
+    fn observe(&mut self, screen: &str, is_asleep: bool) {
         let letters: String = screen.chars().filter(char::is_ascii_alphabetic).collect();
         if letters != self.letters {
             *self = Self { letters, ..Self::new() };
         }
-        self.looks_asleep += usize::from(is_asleep);
+        self.polls_asleep += usize::from(is_asleep);
     }
 
     fn has_lasted(&self, duration: Duration) -> bool {
-        self.looks_asleep >= LOOKS_ASLEEP && self.since.elapsed() >= duration
+        self.polls_asleep >= MIN_POLLS_ASLEEP && self.since.elapsed() >= duration
     }
 }

@@ -1,15 +1,15 @@
 //! The fixture for real agents: a scratch home, a scripted model, and a herdr in whose panes the agents run.
 
 mod agent;
+mod agent_config;
 mod detection;
-mod double;
-mod homes;
-mod keeper;
 mod keyboard;
-mod model;
-mod script;
+mod managed_fixture;
+mod model_script;
+mod model_server;
+mod pane_host;
+mod reaper;
 mod terminal;
-mod yard;
 
 use std::{
     fs,
@@ -20,35 +20,35 @@ use std::{
 };
 
 pub use self::{
-    agent::{Agent, Kind},
-    yard::Yard,
+    agent::{Agent, AgentKind},
+    managed_fixture::ManagedFixture,
 };
-use self::{double::Double, keeper::Keeper, model::Model};
+use self::{model_server::ModelServer, pane_host::PaneHost, reaper::ProcessReaper};
 pub use crate::support::*;
 
 /// Has all of a [`Lab`]'s methods, which run the product. The fields are dropped in this order.
-pub struct Desk {
+pub struct AgentFixture {
     /// This is `None` when herdr is real.
-    pane_host: Option<Double>,
-    reaper: Arc<Keeper>,
+    pane_host: Option<PaneHost>,
+    reaper: Arc<ProcessReaper>,
     lab: Lab,
-    model: Model,
-    _permit: Seat,
+    model: ModelServer,
+    _permit: CorePermit,
 }
 
-impl Desk {
+impl AgentFixture {
     /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in. No sidecar runs yet.
     pub fn new() -> Self {
-        let permit = Seat::take();
-        let model = Model::start();
+        let permit = CorePermit::acquire();
+        let model = ModelServer::start();
         let is_real = std::env::var_os("HERDR_BIN").is_some();
-        let mut lab = if is_real { real::Real::lab() } else { Lab::new([]) };
-        homes::furnish(&mut lab, &model.url);
-        let reaper = Arc::new(Keeper::start(&lab));
-        let pane_host = (!is_real).then(|| Double::attach(&lab, reaper.clone()));
+        let mut lab = if is_real { real::RealHerdr::lab() } else { Lab::new([]) };
+        agent_config::configure_agents(&mut lab, &model.url);
+        let reaper = Arc::new(ProcessReaper::start(&lab));
+        let pane_host = (!is_real).then(|| PaneHost::attach(&lab, reaper.clone()));
         let fixture = Self { pane_host, reaper, lab, model, _permit: permit };
         if is_real {
-            for kind in Kind::ALL {
+            for kind in AgentKind::ALL {
                 fixture.herdr_command(&["integration", "install", kind.name()]);
             }
             fixture.start_herdr();
@@ -58,25 +58,25 @@ impl Desk {
 
     /// The folder in which panes open. Every agent trusts it.
     pub fn project(&self) -> PathBuf {
-        homes::project(&self.home)
+        agent_config::project(&self.home)
     }
 
     /// Starts an agent in a new pane, and waits until it takes a prompt.
     #[track_caller]
-    pub fn start(&self, kind: Kind) -> Agent<'_> {
+    pub fn start(&self, kind: AgentKind) -> Agent<'_> {
         self.start_with(kind, kind.name())
     }
 
     /// Like `start`, with a shell's command line such as `NAME=value codex --no-daemon`.
     #[track_caller]
-    pub fn start_with(&self, kind: Kind, command: &str) -> Agent<'_> {
+    pub fn start_with(&self, kind: AgentKind, command: &str) -> Agent<'_> {
         let agent = self.open(kind, command);
         agent.wait_until_ready();
         agent
     }
 
     /// Types a command line in a new pane, and waits for nothing.
-    pub fn open(&self, kind: Kind, command: &str) -> Agent<'_> {
+    pub fn open(&self, kind: AgentKind, command: &str) -> Agent<'_> {
         let created = self.call("workspace.create", json!({ "cwd": self.project() }));
         let pane = created["root_pane"]["pane_id"].as_str().unwrap().to_owned();
         self.call("pane.send_text", json!({ "pane_id": pane, "text": format!("{command}\n") }));
@@ -119,7 +119,7 @@ impl Desk {
     }
 }
 
-impl Drop for Desk {
+impl Drop for AgentFixture {
     /// Codex's daemon keeps its sockets outside the home, and links to them.
     fn drop(&mut self) {
         for link in ["app-server-control/app-server-control.sock", "app-server-daemon/daemon-updater.sock"] {
@@ -131,7 +131,7 @@ impl Drop for Desk {
     }
 }
 
-impl Deref for Desk {
+impl Deref for AgentFixture {
     type Target = Lab;
 
     fn deref(&self) -> &Lab {
@@ -140,22 +140,22 @@ impl Deref for Desk {
 }
 
 /// A permit to run one fixture. Agents are heavy, so there is one for each core, however many threads the tests have.
-struct Seat;
+struct CorePermit;
 
-static SEATS_TAKEN: Mutex<usize> = Mutex::new(0);
-static SEAT_FREED: Condvar = Condvar::new();
+static PERMITS_TAKEN: Mutex<usize> = Mutex::new(0);
+static PERMIT_FREED: Condvar = Condvar::new();
 
-impl Seat {
-    fn take() -> Self {
+impl CorePermit {
+    fn acquire() -> Self {
         let permits = std::thread::available_parallelism().unwrap().get();
-        *SEAT_FREED.wait_while(SEATS_TAKEN.lock().unwrap(), |taken| *taken >= permits).unwrap() += 1;
+        *PERMIT_FREED.wait_while(PERMITS_TAKEN.lock().unwrap(), |taken| *taken >= permits).unwrap() += 1;
         Self
     }
 }
 
-impl Drop for Seat {
+impl Drop for CorePermit {
     fn drop(&mut self) {
-        *SEATS_TAKEN.lock().unwrap() -= 1;
-        SEAT_FREED.notify_one();
+        *PERMITS_TAKEN.lock().unwrap() -= 1;
+        PERMIT_FREED.notify_one();
     }
 }

@@ -14,7 +14,7 @@ use rustix::{
     termios::{self, Winsize},
 };
 
-use super::keeper::Keeper;
+use super::reaper::ProcessReaper;
 use crate::support::{pty, until};
 
 const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
@@ -25,17 +25,17 @@ const SIGNAL_GRACE: Duration = Duration::from_millis(250);
 pub struct Terminal {
     pub shell_pid: u32,
     keyboard: File,
-    emulator: Arc<Mutex<vt100::Parser<Responder>>>,
-    reaper: Arc<Keeper>,
+    emulator: Arc<Mutex<vt100::Parser<TerminalCallbacks>>>,
+    reaper: Arc<ProcessReaper>,
 }
 
 /// Keeps the title, and answers the queries that agents wait for when they start.
-struct Responder {
+struct TerminalCallbacks {
     title: Option<String>,
     keyboard: File,
 }
 
-impl vt100::Callbacks for Responder {
+impl vt100::Callbacks for TerminalCallbacks {
     fn set_window_title(&mut self, _: &mut vt100::Screen, title: &[u8]) {
         self.title = (!title.is_empty()).then(|| String::from_utf8_lossy(title).into_owned());
     }
@@ -60,7 +60,7 @@ impl vt100::Callbacks for Responder {
 
 impl Terminal {
     /// `env_args` is the folder and the variables, as arguments of `env`.
-    pub fn open(reaper: Arc<Keeper>, env_args: &str) -> Self {
+    pub fn open(reaper: Arc<ProcessReaper>, env_args: &str) -> Self {
         let (keyboard, device) = pty::open();
         let size = Winsize { ws_row: ROWS.get(), ws_col: COLUMNS.get(), ws_xpixel: 0, ws_ypixel: 0 };
         termios::tcsetwinsize(&device, size).unwrap();
@@ -68,8 +68,8 @@ impl Terminal {
         reaper.run(&format!("setsid -fc env {env_args} bash --norc <>{} >&0 2>&0", device_path.display()));
         let shell = until(|| termios::tcgetsid(&keyboard), Result::is_ok).unwrap();
 
-        let responder = Responder { title: None, keyboard: keyboard.try_clone().unwrap() };
-        let emulator = Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 0, responder)));
+        let callbacks = TerminalCallbacks { title: None, keyboard: keyboard.try_clone().unwrap() };
+        let emulator = Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 0, callbacks)));
         let mut output = keyboard.try_clone().unwrap();
         let shared = emulator.clone();
         std::thread::spawn(move || {

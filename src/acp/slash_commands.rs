@@ -1,0 +1,108 @@
+//! Parsing a prompt into one of our slash commands, or into text for the agent.
+
+use agent_client_protocol::v1::schema::{
+    AvailableCommand, AvailableCommandInput, AvailableCommandsUpdate, ContentBlock, EmbeddedResourceResource,
+    SessionUpdate, UnstructuredCommandInput,
+};
+
+use super::t3code_quirks;
+use crate::model::{Code, Decision, Result, markdown::code};
+
+pub enum SlashCommand<'a> {
+    List,
+    Open(&'a str),
+    Run { profile: &'a str, text: &'a str },
+    Screen,
+    History,
+    Follow,
+    Interrupt,
+    Respond { decision: Decision, id: &'a str, words: &'a str },
+    Prompt(&'a str),
+}
+
+/// A command's name, its argument hint, its description, and whether it acts.
+type CommandSpec = (&'static str, &'static str, &'static str, bool);
+
+const UNBOUND_COMMANDS: &[CommandSpec] = &[
+    ("ls", "", "List the conversations in herdr", false),
+    ("open", "TARGET", "Make this thread show one conversation", false),
+    ("run", "PROFILE TEXT", "Start an agent from a profile", true),
+];
+const BOUND_COMMANDS: &[CommandSpec] = &[
+    ("screen", "", "Show the agent's terminal", false),
+    ("history", "", "Show the recent history again", false),
+    ("follow", "", "Watch until the agent's turn is over", false),
+    ("approve", "ID", "Approve one request, this once", true),
+    ("deny", "ID [MESSAGE]", "Deny one request", true),
+    ("answer", "ID ANSWER…", "Answer a question", true),
+    ("interrupt", "", "Stop the agent's turn", true),
+];
+
+pub fn available_commands(is_bound: bool, may_act: bool) -> SessionUpdate {
+    let mut commands = Vec::new();
+    for &(name, hint, description, acts) in if is_bound { BOUND_COMMANDS } else { UNBOUND_COMMANDS } {
+        if may_act || !acts {
+            let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint));
+            commands.push(AvailableCommand::new(name, description).input((!hint.is_empty()).then_some(input)));
+        }
+    }
+    SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands))
+}
+
+fn split_first_word(text: &str) -> (&str, &str) {
+    let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+    (word, rest.trim_start())
+}
+
+impl<'a> SlashCommand<'a> {
+    pub fn parse(text: &'a str) -> Self {
+        let (name, rest) = split_first_word(text.trim());
+        let (first, words) = split_first_word(rest);
+        match name {
+            "/ls" => Self::List,
+            "/open" if rest.is_empty() => Self::List,
+            "/open" => Self::Open(rest),
+            "/run" => Self::Run { profile: first, text: words },
+            "/screen" => Self::Screen,
+            "/history" => Self::History,
+            "/follow" => Self::Follow,
+            "/interrupt" => Self::Interrupt,
+            "/approve" => Self::Respond { decision: Decision::Approve, id: first, words },
+            "/deny" => Self::Respond { decision: Decision::Deny, id: first, words },
+            "/answer" => Self::Respond { decision: Decision::Answer, id: first, words },
+            _ => Self::Prompt(text),
+        }
+    }
+}
+
+/// Returns the prompt as text. A prompt with other content is refused, because dropping that would change its meaning.
+pub fn prompt_text(blocks: Vec<ContentBlock>) -> Result<String> {
+    let mut parts = Vec::new();
+    let mut refused = Vec::new();
+    for block in blocks {
+        match block {
+            ContentBlock::Text(content) => parts.push(content.text),
+            ContentBlock::ResourceLink(link) => parts.push(link.uri),
+            ContentBlock::Resource(embedded) => match embedded.resource {
+                EmbeddedResourceResource::TextResourceContents(file) => {
+                    parts.push(format!("{}:\n{}", file.uri, file.text.replace("\r\n", "\n")));
+                }
+                EmbeddedResourceResource::BlobResourceContents(file) => refused.push(file.uri),
+                _ => refused.push("a resource of an unknown kind".to_owned()),
+            },
+            ContentBlock::Image(image) => refused.push(image.uri.unwrap_or(image.mime_type)),
+            ContentBlock::Audio(audio) => refused.push(audio.mime_type),
+            _ => refused.push("content of an unknown kind".to_owned()),
+        }
+    }
+    let text = parts.join("\n");
+    if refused.is_empty() {
+        return Ok(text);
+    }
+    let mut names: Vec<String> = t3code_quirks::image_names(&text).map(code).collect();
+    if names.len() != refused.len() {
+        names = refused.iter().map(|name| code(name)).collect();
+    }
+    let message = format!("an attachment cannot be passed on: {}; send the prompt without it", names.join(", "));
+    Err(Code::Unsupported.because("attachment", message))
+}

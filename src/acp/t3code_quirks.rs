@@ -1,0 +1,114 @@
+//! Workarounds for t3code, mostly for 0.0.33, which starts us as if we were Cursor's agent.
+
+use agent_client_protocol::v1::schema::{
+    PermissionOption, PermissionOptionKind, RequestPermissionRequest, SessionUpdate, ToolCallUpdate,
+    ToolCallUpdateFields, ToolKind,
+};
+use serde_json::{Value, json};
+
+use crate::model::{Decision, Request, VERSION, text::verbatim};
+
+/// How much text a card (t3code's permission dialog) shows on a phone without scrolling.
+const MAX_CARD_CHARS: usize = 36;
+
+/// How a client departs from the protocol. The default is a client that follows it.
+#[derive(Clone, Copy, Default)]
+pub struct ClientQuirks {
+    /// No t3code is known to show what arrives during `session/load`.
+    pub may_drop_replay: bool,
+    is_old_t3code: bool,
+    /// The client leaves a [`permission_card`] to a person in every mode, and sets the model before each prompt.
+    pub is_cursor_driver: bool,
+    /// The client would use whatever we send as a title or a commit message.
+    pub wants_text_generated: bool,
+}
+
+fn client_info(initialize: &Value) -> &Value {
+    initialize.get("clientInfo").unwrap_or(&initialize["info"])
+}
+
+/// Whether any part of t3code is the client. Its probes and its text generation add a suffix to the name.
+pub fn is_t3code(initialize: &Value) -> bool {
+    client_info(initialize)["name"].as_str().is_some_and(|name| name.starts_with("t3-code"))
+}
+
+impl ClientQuirks {
+    /// Every t3code reports its version as 0.0.0, but from 0.1 on it asks for version 2 of the protocol.
+    pub fn from_initialize(initialize: &Value) -> Self {
+        let client = client_info(initialize);
+        let is_t3code = client["name"] == "t3-code";
+        Self {
+            may_drop_replay: is_t3code,
+            is_old_t3code: is_t3code && client["version"] == "0.0.0" && initialize["protocolVersion"] == 1,
+            is_cursor_driver: false,
+            wants_text_generated: client["name"] == "t3-code-git-text",
+        }
+    }
+
+    pub fn apply_authenticate(&mut self, params: &Value) {
+        self.is_cursor_driver = self.is_old_t3code && params["methodId"] == "cursor_login";
+    }
+
+    /// The client shows neither a replayed history nor the user's chunks, and buffers text until a [`flush_update`].
+    pub fn shows_only_agent_text(self) -> bool {
+        self.is_old_t3code
+    }
+}
+
+/// The reply to `about --format json`, which is t3code's health probe.
+pub fn about_reply() -> Value {
+    json!({ "cliVersion": VERSION })
+}
+
+/// t3code needs a model to offer. Ours never changes, because t3code gives a thread another model if its own is gone.
+pub fn extension_reply(method: &str) -> Option<Value> {
+    (method == "cursor/list_available_models")
+        .then(|| json!({ "models": [{ "value": "herdr", "name": "herdr conversations" }] }))
+}
+
+/// t3code's notifications have an empty id, which would make them parse as requests.
+pub fn strip_empty_id(line: String) -> String {
+    if !line.contains(r#""id":"#) || !line.contains("session/cancel") {
+        return line;
+    }
+    match serde_json::from_str(&line) {
+        Ok(Value::Object(mut message)) if message.get("id").is_some_and(|id| id == "") => {
+            message.remove("id");
+            Value::Object(message).to_string()
+        }
+        _ => line,
+    }
+}
+
+/// An invisible update that makes t3code show the text that it has buffered.
+pub fn flush_update() -> SessionUpdate {
+    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new("flush", ToolCallUpdateFields::new()))
+}
+
+/// In full-access mode t3code picks any allowing option without asking. So we offer none, and t3code then shows the
+/// card with all its buttons.
+pub fn permission_card(session_id: &str, request: &Request, short_id: &str) -> RequestPermissionRequest {
+    let text = verbatim(&request.text);
+    let is_whole = request.diff.is_none() && text.trim() == text && !text.contains('\n');
+    let fits = is_whole && !text.is_empty() && text.chars().count() <= MAX_CARD_CHARS;
+    let detail = if fits { text } else { format!("Request {short_id}: read it above") };
+    let kind = if request.diff.is_some() { ToolKind::Edit } else { ToolKind::Execute };
+    let fields = ToolCallUpdateFields::new().kind(kind).title(request.label()).raw_input(json!({ "command": detail }));
+    let reject = PermissionOption::new("reject-once", "Decline", PermissionOptionKind::RejectOnce);
+    let call = ToolCallUpdate::new(request.id.to_string(), fields);
+    RequestPermissionRequest::new(session_id.to_owned(), call, vec![reject])
+}
+
+/// The decision for the button that was pressed. "Always" approves only this once.
+pub fn card_decision(reply: &Value) -> Option<Decision> {
+    match reply["outcome"]["optionId"].as_str()? {
+        "allow-once" | "allow-always" => Some(Decision::Approve),
+        "reject-once" => Some(Decision::Deny),
+        _ => None,
+    }
+}
+
+/// The names of a prompt's images, which t3code gives only in the prompt's text.
+pub fn image_names(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter_map(|line| Some(line.strip_prefix("[Attached image \"")?.rsplit_once("\" is saved at: ")?.0))
+}

@@ -1,0 +1,212 @@
+//! The registry of connected bridges, by conversation.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use tokio::sync::{Notify, mpsc, oneshot};
+
+use crate::{
+    access::Grant,
+    model::{Action, ConversationKey, Refusal, RequestId, TurnId},
+    observation::{BridgeReport, Observation},
+    platform::locked,
+};
+
+/// Acts on one conversation run one at a time, so the queue fills only if the bridge hangs.
+const COMMAND_QUEUE_CAPACITY: usize = 8;
+
+#[derive(Clone, Debug)]
+pub enum BridgeCommand {
+    /// Without `steer`, the agent must refuse this during a turn.
+    Prompt {
+        text: String,
+        steer: bool,
+    },
+    /// Ends that turn, its dialogs and its foreground command, and no later turn.
+    Interrupt {
+        turn: TurnId,
+    },
+    Respond {
+        request: RequestId,
+        response: Response,
+    },
+}
+
+impl BridgeCommand {
+    fn action(&self) -> Action {
+        match self {
+            Self::Prompt { .. } => Action::Prompt,
+            Self::Interrupt { .. } => Action::Interrupt,
+            Self::Respond { .. } => Action::Respond,
+        }
+    }
+}
+
+/// A response that has already been checked against the request's kind and questions.
+#[derive(Clone, Debug)]
+pub enum Response {
+    /// Approves this request only.
+    Approve,
+    Deny {
+        message: Option<String>,
+    },
+    /// One list for each question.
+    Answer(Vec<Vec<String>>),
+}
+
+/// The agent's reply to a command. An adapter that cannot tell drops the sender, which leaves the act unconfirmed.
+#[derive(Debug)]
+pub enum AgentReply {
+    /// `note` describes any part of the command that had no effect.
+    Applied { note: Option<String> },
+    /// The agent certainly did nothing.
+    Refused(Refusal),
+}
+
+pub type PendingCommand = (BridgeCommand, oneshot::Sender<AgentReply>);
+
+struct RegisteredBridge {
+    id: u64,
+    commands: mpsc::Sender<PendingCommand>,
+    report: Option<BridgeReport>,
+}
+
+#[derive(Default)]
+struct BridgeTable {
+    /// A conversation has several bridges only if several processes claim it. The index decides which to believe.
+    by_key: HashMap<ConversationKey, Vec<RegisteredBridge>>,
+    last_id: u64,
+    /// The conversations whose latest reports have not been sent to the index yet.
+    changed: Vec<ConversationKey>,
+}
+
+#[derive(Clone, Default)]
+pub struct Bridges {
+    table: Arc<Mutex<BridgeTable>>,
+    on_change: Arc<Notify>,
+}
+
+impl Bridges {
+    /// The conversation has a bridge from the handle's first report until the handle is dropped.
+    pub fn register(&self, key: ConversationKey) -> BridgeHandle {
+        let (sender, commands) = mpsc::channel(COMMAND_QUEUE_CAPACITY);
+        let mut table = locked(&self.table);
+        table.last_id += 1;
+        let id = table.last_id;
+        tracing::debug!(?key, "a bridge has joined");
+        table.by_key.entry(key.clone()).or_default().push(RegisteredBridge { id, commands: sender, report: None });
+        BridgeHandle { bridges: self.clone(), key, id, commands }
+    }
+
+    /// Whether the bridge in the process `agent_pid` supports `action`.
+    pub fn supports(&self, key: &ConversationKey, agent_pid: u32, action: Action) -> bool {
+        self.sender_for(key, agent_pid, action).is_some()
+    }
+
+    /// An error means that nothing was sent.
+    pub fn send(
+        &self,
+        _: &Grant,
+        key: &ConversationKey,
+        agent_pid: u32,
+        command: BridgeCommand,
+    ) -> Result<oneshot::Receiver<AgentReply>, Refusal> {
+        let commands = self.sender_for(key, agent_pid, command.action()).ok_or_else(Refusal::no_bridge)?;
+        let (reply, receiver) = oneshot::channel();
+        commands.try_send((command, reply)).map_err(|_| Refusal::no_bridge())?;
+        Ok(receiver)
+    }
+
+    fn sender_for(
+        &self,
+        key: &ConversationKey,
+        agent_pid: u32,
+        action: Action,
+    ) -> Option<mpsc::Sender<PendingCommand>> {
+        let table = locked(&self.table);
+        let can_act = |report: &BridgeReport| report.agent_pid == agent_pid && report.actions.contains(&action);
+        let bridge = table.by_key.get(key)?.iter().find(|bridge| bridge.report.as_ref().is_some_and(can_act))?;
+        Some(bridge.commands.clone())
+    }
+
+    /// Sends changed reports to the index. A burst of changes to one conversation is sent as one.
+    pub async fn forward_reports(self, observations: mpsc::Sender<Observation>) {
+        loop {
+            self.on_change.notified().await;
+            let changed = std::mem::take(&mut locked(&self.table).changed);
+            for key in changed {
+                let reports = self.reports(&key);
+                let _ = observations.send(Observation::Bridges(key, reports)).await;
+            }
+        }
+    }
+
+    fn reports(&self, key: &ConversationKey) -> Vec<BridgeReport> {
+        let table = locked(&self.table);
+        table.by_key.get(key).into_iter().flatten().filter_map(|bridge| bridge.report.clone()).collect()
+    }
+
+    fn update(&self, key: &ConversationKey, edit: impl FnOnce(&mut Vec<RegisteredBridge>)) {
+        let mut table = locked(&self.table);
+        let known = table.by_key.entry(key.clone()).or_default();
+        edit(known);
+        if known.is_empty() {
+            table.by_key.remove(key);
+        }
+        if !table.changed.contains(key) {
+            table.changed.push(key.clone());
+        }
+        self.on_change.notify_one();
+    }
+}
+
+/// An adapter's end of one conversation's bridge.
+pub struct BridgeHandle {
+    bridges: Bridges,
+    key: ConversationKey,
+    id: u64,
+    pub commands: mpsc::Receiver<PendingCommand>,
+}
+
+impl BridgeHandle {
+    /// Replaces the previous report.
+    pub fn report(&self, report: BridgeReport) {
+        self.bridges.update(&self.key, |all| {
+            if let Some(bridge) = all.iter_mut().find(|bridge| bridge.id == self.id) {
+                bridge.report = Some(report);
+            }
+        });
+    }
+}
+
+impl Drop for BridgeHandle {
+    fn drop(&mut self) {
+        tracing::debug!(key = ?self.key, "a bridge has left");
+        self.bridges.update(&self.key, |all| all.retain(|bridge| bridge.id != self.id));
+        // These commands never reached the agent, so a queued prompt among them can wait for the next bridge.
+        self.commands.close();
+        while let Ok((_, reply)) = self.commands.try_recv() {
+            let _ = reply.send(AgentReply::Refused(Refusal::no_bridge()));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_that_its_bridge_never_took_is_refused_and_not_left_unconfirmed() {
+        let bridges = Bridges::default();
+        let key = ConversationKey::new("codex", "thread");
+        let handle = bridges.register(key.clone());
+        handle.report(BridgeReport { actions: vec![Action::Prompt], ..BridgeReport::default() });
+        let (reply, mut receiver) = oneshot::channel();
+        let prompt = BridgeCommand::Prompt { text: "go".to_owned(), steer: false };
+        bridges.sender_for(&key, 0, Action::Prompt).unwrap().try_send((prompt, reply)).unwrap();
+        drop(handle);
+        assert!(matches!(receiver.try_recv(), Ok(AgentReply::Refused(obstacle)) if obstacle.is_retryable()));
+    }
+}

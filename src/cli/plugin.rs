@@ -1,0 +1,57 @@
+//! The commands that herdr runs: the event hook, and the plugin's actions.
+
+use std::{ffi::OsString, process::ExitCode};
+
+use serde_json::Value;
+
+use super::{context::CommandContext, person_only::refuse_if_agent, setup, status};
+use crate::{
+    client::admin,
+    install::{SidebarConfig, plugin},
+    model::{AdminRequest, Result},
+    platform::{Dirs, Vars},
+};
+
+/// Wakes the sidecar and exits. Never starts one, since the user may have stopped it.
+pub fn hook(arguments: &[OsString]) -> ExitCode {
+    let vars = match arguments {
+        [flag, home] if flag == "--home" => Vars::from_process().with("SPYGLASS_HOME", home),
+        _ => Vars::from_process(),
+    };
+    if let Ok(dirs) = Dirs::new(&vars) {
+        let event: Value =
+            vars.text("HERDR_PLUGIN_EVENT_JSON").and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let pane_id = event["data"]["pane_id"].as_str().map(Into::into);
+        let _ = admin::notify(&dirs, &AdminRequest::Hook { socket: vars.path("HERDR_SOCKET_PATH"), pane_id });
+    }
+    ExitCode::SUCCESS
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum PluginAction {
+    Setup,
+    Status,
+    Open,
+}
+
+/// An action has no terminal, and its output goes to herdr's log. So it opens a pane, and never prints the token.
+pub async fn run_action(context: &CommandContext, action: PluginAction) -> Result<()> {
+    // herdr may have no workspace to open a pane in, which matters only for an action that does nothing else.
+    match action {
+        PluginAction::Setup => {
+            setup::run(context, setup::Args::default()).await?;
+            if SidebarConfig::open(context).is_ok_and(|sidebar| !sidebar.has_tag()) {
+                let _ = plugin::open_pane(&context.vars, "setup");
+            }
+        }
+        PluginAction::Status => {
+            status::run(context).await?;
+            let _ = plugin::open_pane(&context.vars, "status");
+        }
+        PluginAction::Open => {
+            refuse_if_agent(context, "open").await?;
+            plugin::open_pane(&context.vars, "open")?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,85 @@
+//! Waiting for conversations to reach a status.
+
+use std::{collections::HashMap, sync::Arc};
+
+use uuid::Uuid;
+
+use super::feed::LiveListing;
+use crate::model::{Conversation, Phase, Status};
+
+/// A managed agent is idle for a moment before its first prompt is sent.
+fn awaits_first_prompt(row: &Conversation) -> bool {
+    row.status == Status::Idle && row.phase == Some(Phase::Starting)
+}
+
+fn is_settled(row: &Conversation) -> bool {
+    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended) && !awaits_first_prompt(row)
+}
+
+impl LiveListing {
+    /// Waits until all rows are settled at once, or each has had the status `until`. Keeps `rows` up to date meanwhile.
+    pub async fn wait_for_all(&mut self, rows: &mut [Arc<Conversation>], until: Option<Status>) {
+        let mut has_reached = vec![false; rows.len()];
+        loop {
+            for (row, has_reached) in rows.iter_mut().zip(&mut has_reached) {
+                // A status that was asked for may be brief, so reaching it once is enough.
+                if until.is_some() && *has_reached {
+                    continue;
+                }
+                *has_reached = false;
+                if let Some(current) = self.listing.get(row.id) {
+                    *has_reached = match until {
+                        Some(wanted) => {
+                            (current.status == wanted && !awaits_first_prompt(current)) || current.is_ended()
+                        }
+                        None => is_settled(current),
+                    };
+                    *row = current.clone();
+                }
+            }
+            if has_reached.iter().all(|has_reached| *has_reached) {
+                return;
+            }
+            self.changed().await;
+        }
+    }
+
+    /// Waits until a row is blocked, or has become idle or ended. Conversations that begin meanwhile count too.
+    pub async fn wait_for_any(&mut self, is_watched: impl Fn(&Conversation) -> bool) -> Vec<Arc<Conversation>> {
+        let mut last_known: HashMap<Uuid, Arc<Conversation>> = HashMap::new();
+        loop {
+            let mut ready = Vec::new();
+            for row in self
+                .listing
+                .conversations
+                .iter()
+                .filter(|row| row.status != Status::Unknown && !awaits_first_prompt(row))
+            {
+                // An ended row has lost the pane by which it may have been chosen.
+                if !is_watched(row) && !last_known.contains_key(&row.id) {
+                    continue;
+                }
+                let before = last_known.insert(row.id, row.clone());
+                if needs_attention(row, before.as_deref()) {
+                    ready.push(row.clone());
+                }
+            }
+            if !ready.is_empty() {
+                return ready;
+            }
+            self.changed().await;
+        }
+    }
+}
+
+fn needs_attention(row: &Conversation, before: Option<&Conversation>) -> bool {
+    match (row.status, before) {
+        (Status::Blocked, _) => true,
+        // A quick turn may never show as `working`, and then only `last_turn` changes.
+        (Status::Idle, Some(before)) => {
+            before.status == Status::Working || (row.last_turn.is_some() && row.last_turn != before.last_turn)
+        }
+        (Status::Ended, Some(before)) => !before.is_ended(),
+        _ => false,
+    }
+}

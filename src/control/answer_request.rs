@@ -1,0 +1,89 @@
+//! `request.respond`: approving, denying or answering an agent's request.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{
+    attempt::Attempt,
+    controller::{Controller, ROW_UPDATE_TIMEOUT},
+    locks::ActKind,
+    pipeline::ActHandler,
+    preconditions::{self, refusal},
+};
+use crate::{
+    access::Operation,
+    bridge::BridgeCommand,
+    model::{
+        Action, Conversation, Receipt, ReceiptState, Refusal, RequestId, RespondParams, Result, Status, Via,
+        text::{digest, json_line},
+    },
+    store::{ActDetails, Actor},
+};
+
+/// After the sidecar starts, a request is listed again only once the bridge connection that reported it is back.
+/// A bridge may have several connections, and all are back within this time.
+const REQUESTS_RESTORE_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl ActHandler for RespondParams {
+    type Target = Arc<Conversation>;
+
+    fn attempt(&self, actor: Actor) -> Attempt {
+        let mut attempt = Attempt::new(actor, self, &self.command_id);
+        let reply_text = self.message.clone().or_else(|| self.answers.as_ref().map(json_line));
+        attempt.audit_line.digest = reply_text.map(|reply_text| digest(reply_text.as_bytes()));
+        attempt.audit_line.request_id = Some(self.request_id.clone());
+        attempt.audit_line.decision = Some(self.decision);
+        attempt
+    }
+
+    async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
+        Ok((controller.find_target(attempt, &self.target).await?, Operation::Respond))
+    }
+
+    async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {
+        let id = self.request_id.clone();
+        let is_known = |row: &Conversation| {
+            let is_idle = row.status == Status::Idle && row.control.is_bridged(Action::Respond);
+            is_idle || row.is_ended() || row.requests.iter().any(|request| request.id == id && request.answerable)
+        };
+        controller.wait_for_row(row.id, controller.started_at + REQUESTS_RESTORE_TIMEOUT, is_known).await;
+        let _respond_lock = controller.act_locks.lock(ActKind::Respond, &row).await;
+        let row = controller.row(row.id).await?;
+        if row.is_ended() {
+            return Err(refusal(Refusal::request_gone()));
+        }
+        preconditions::check_can_act(&row)?;
+        let route = controller.require_bridge(&row, Action::Respond)?;
+        let request = row
+            .requests
+            .iter()
+            .find(|request| request.id == id)
+            .ok_or_else(|| refusal(missing_request_reason(&row)))?;
+        let details =
+            ActDetails::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision: self.decision };
+        let response = preconditions::build_response(request, self)?;
+        controller
+            .record_simple_intent(attempt, attempt.new_record(&row, Via::Bridge, details, controller.store().now()))
+            .await?;
+        let command = BridgeCommand::Respond { request: id.clone(), response };
+        let receipt = controller.call_bridge(attempt, &route, command, None).await?;
+        if receipt.state == ReceiptState::Applied {
+            controller.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, |row| !has_request(row, &id)).await;
+        }
+        Ok(receipt)
+    }
+}
+
+fn has_request(row: &Conversation, id: &RequestId) -> bool {
+    row.requests.iter().any(|request| request.id == *id)
+}
+
+/// A dialog that no bridge describes may be the requested one, and then we cannot say that the request has gone.
+fn missing_request_reason(row: &Conversation) -> Refusal {
+    let has_unknown_dialog = row.status == Status::Blocked && row.requests.iter().all(|request| !request.answerable);
+    if has_unknown_dialog || row.status == Status::Unknown {
+        return Refusal::new("request_unknown", "it is not known whether that request is still open; see `screen`");
+    }
+    Refusal::request_gone()
+}

@@ -1,0 +1,242 @@
+//! Typing a prompt into a pane, for an agent without a bridge and for the agents' own commands.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{
+    command_feedback,
+    confirm_pane::{ConfirmedPane, herdr_error},
+    input_box::{self, Typed},
+    paste_detection,
+    preconditions::refusal,
+};
+use crate::{
+    access::Grant,
+    herdr::{HerdrError, act},
+    model::{Code, Error, Refusal, Result, ScreenFormat, Source, Status},
+};
+
+/// How long an agent may take to show what was typed.
+const SCREEN_TIMEOUT: Duration = Duration::from_secs(5);
+const SCREEN_POLL_INTERVAL: Duration = Duration::from_millis(15);
+/// The wait between a paste and Enter. Completions are drawn a moment after the text, and some agents treat an
+/// immediate Enter as part of the paste.
+const PASTE_DELAY: Duration = Duration::from_millis(200);
+/// An agent may reject a command this long after it has emptied its input box.
+const REJECTION_DELAY: Duration = Duration::from_millis(700);
+
+/// Types into a pane that has been checked to be ready for a prompt.
+pub struct PaneTypist {
+    pub pane: ConfirmedPane,
+    /// The screen before anything was typed.
+    screen_before: String,
+}
+
+/// What the screen shows of a command after Enter.
+#[derive(Debug, PartialEq)]
+pub enum CommandOutcome {
+    Accepted,
+    /// Holds the agent's error message.
+    Rejected(String),
+    Unknown,
+}
+
+/// Why a prompt that we began to type may not have been submitted.
+pub enum TypingError {
+    /// The prompt was certainly not submitted.
+    NotSubmitted(Error),
+    /// herdr did not say whether it pressed Enter.
+    Unknown(HerdrError),
+}
+
+impl From<HerdrError> for TypingError {
+    fn from(failure: HerdrError) -> Self {
+        match failure {
+            HerdrError::NoAnswer(_) | HerdrError::BadReply(_) => Self::Unknown(failure),
+            _ => Self::NotSubmitted(herdr_error(&failure)),
+        }
+    }
+}
+
+impl PaneTypist {
+    pub async fn prepare(pane: ConfirmedPane, steer: bool) -> Result<Self> {
+        // herdr's status comes from the screen, which shows `working` for a moment after the transcript ends the turn.
+        let trusts_herdr_status = pane.row.status_source != Source::Provider;
+        match pane.pane.agent_status.as_deref() {
+            Some("blocked") => return Err(refusal(Refusal::blocked())),
+            Some("working") if !steer && trusts_herdr_status => return Err(refusal(Refusal::working())),
+            _ => {}
+        }
+        let screen = pane.client.screen(&pane.pane.pane_id, ScreenFormat::Ansi).await.map_err(|failure| {
+            refusal(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
+        })?;
+        // Neither herdr nor the agent's files know of a menu that the person left open.
+        // A working agent shows an Esc hint too, so then the hint means a menu only if the input box has gone.
+        let typed = input_box::read(&pane.row.provider, &screen);
+        let is_box_missing = input_box::is_known(&pane.row.provider) && typed.is_none();
+        let is_menu = (pane.row.status == Status::Idle || is_box_missing) && input_box::shows_menu(&screen);
+        let is_choice = is_box_missing && input_box::shows_choice(&screen);
+        if is_menu || is_choice || input_box::shows_overlay(&pane.row.provider, &screen) {
+            let explanation = "the agent seems to have a menu open, in which Enter would choose; close it with \
+                               `attach --control`";
+            return Err(refusal(Refusal::new("menu_open", explanation)));
+        }
+        if typed.as_ref().is_some_and(|typed| !typed.is_empty()) {
+            let explanation = "the agent's input box holds text, which would be sent along; send or clear it first";
+            return Err(refusal(Refusal::new("draft_present", explanation)));
+        }
+        tracing::debug!(sees_box = typed.is_some(), "ready to type");
+        Ok(Self { pane, screen_before: screen })
+    }
+
+    /// Returns once Enter has been pressed. The agent runs a text that it takes for a command, so the caller must
+    /// have ruled that out or allowed it. `check` runs just before Enter, and an error from it erases the text.
+    pub async fn submit(&self, grant: &Grant, text: &str, check: impl Fn() -> Result<()>) -> Result<(), TypingError> {
+        // Some agents pass a command to the model if it has white space around it.
+        let is_command = text.trim_start().starts_with(['/', '!']);
+        let text = if is_command { text.trim() } else { text };
+        self.paste(grant, text).await.map_err(TypingError::NotSubmitted)?;
+        let offers_others = |screen: &str| command_feedback::offers_only_others(self.provider(), screen, text);
+        let mut screen = self.wait_for_screen(|screen| self.shows_only(screen, text) || offers_others(screen)).await;
+        if screen.is_some() && (is_command || !self.had_input_box()) {
+            sleep(PASTE_DELAY).await;
+            screen = self.read_screen().await;
+        }
+        if screen.as_deref().is_some_and(offers_others) {
+            self.erase(grant, text).await;
+            return Err(TypingError::NotSubmitted(unknown_command("it offers only commands with other names")));
+        }
+        if !screen.is_some_and(|screen| self.shows_only(&screen, text)) {
+            let why = "the input box did not show it alone, so Enter was not pressed";
+            return Err(TypingError::NotSubmitted(not_submitted(why)));
+        }
+        if let Err(error) = check() {
+            self.erase(grant, text).await;
+            return Err(TypingError::NotSubmitted(error));
+        }
+        Ok(act::press_enter(grant, &self.pane.client, &self.pane.pane.pane_id).await?)
+    }
+
+    /// Returns false if we cannot recognize the input box, since a submitted prompt looks much like a typed one.
+    pub async fn input_box_holds(&self, text: &str) -> bool {
+        self.read_screen().await.and_then(|screen| self.read_input_box(&screen)).is_some_and(|typed| typed.is(text))
+    }
+
+    /// Watches the screen after [`Self::submit`] has entered a command.
+    pub async fn command_outcome(&self, text: &str) -> CommandOutcome {
+        let earlier = command_feedback::rejections(&self.screen_before);
+        let name = text.split_whitespace().next().unwrap_or_default();
+        let deadline = Instant::now() + SCREEN_TIMEOUT;
+        let mut left_box_at = None;
+        while let Some(screen) = self.read_screen().await {
+            // A shell command's own output may hold the same words.
+            let rejections = if name.starts_with('/') { command_feedback::rejections(&screen) } else { Vec::new() };
+            if let Some(newest) = rejections.get(earlier.len()..).and_then(<[String]>::last) {
+                return CommandOutcome::Rejected(newest.clone());
+            }
+            left_box_at =
+                if self.has_left_input_box(&screen, text) { left_box_at.or(Some(Instant::now())) } else { None };
+            if left_box_at.is_some_and(|at| at.elapsed() >= REJECTION_DELAY) {
+                // A new rejection may have pushed an old one off the screen.
+                let may_be_rejected = rejections.last().is_some_and(|line| mentions_command(line, name));
+                return if may_be_rejected { CommandOutcome::Unknown } else { CommandOutcome::Accepted };
+            }
+            if left_box_at.is_none() && Instant::now() > deadline {
+                break;
+            }
+            sleep(SCREEN_POLL_INTERVAL).await;
+        }
+        CommandOutcome::Unknown
+    }
+
+    /// Erases an unsent text from the input box, where it would count as a draft and block every later prompt.
+    pub async fn erase(&self, grant: &Grant, text: &str) {
+        let is_in_box = |screen: &str| self.read_input_box(screen).is_some_and(|typed| typed.starts_with(text));
+        if self.read_screen().await.is_some_and(|screen| is_in_box(&screen))
+            && act::erase_line(grant, &self.pane.client, &self.pane.pane.pane_id).await.is_ok()
+        {
+            self.wait_for_screen(|screen| !is_in_box(screen)).await;
+        }
+    }
+
+    async fn paste(&self, grant: &Grant, mut text: &str) -> Result<()> {
+        let client = &self.pane.client;
+        let pane_id = &self.pane.pane.pane_id;
+        if let Some(command) = text.strip_prefix('!')
+            && input_box::needs_shell_key(self.provider())
+        {
+            act::type_keys(grant, client, pane_id, "!").await.map_err(|failure| herdr_error(&failure))?;
+            let shell_mode = self.wait_for_screen(|screen| self.shows_only(screen, "!")).await;
+            shell_mode.ok_or_else(|| not_submitted("only its `!`, after which the agent offered no shell"))?;
+            text = command;
+        }
+        act::paste(grant, client, pane_id, &pad_for_enter(text)).await.map_err(|failure| herdr_error(&failure))
+    }
+
+    fn shows_only(&self, screen: &str, text: &str) -> bool {
+        match self.read_input_box(screen) {
+            Some(typed) => typed.is(text),
+            // If the input box has gone since the paste, a dialog has replaced it.
+            None => !self.had_input_box() && paste_detection::has_appeared(&self.screen_before, screen, text),
+        }
+    }
+
+    fn has_left_input_box(&self, screen: &str, text: &str) -> bool {
+        match self.read_input_box(screen) {
+            Some(typed) => !typed.is(text) && !typed.starts_with(text),
+            None => !self.shows_only(screen, text),
+        }
+    }
+
+    fn provider(&self) -> &str {
+        &self.pane.row.provider
+    }
+
+    fn had_input_box(&self) -> bool {
+        self.read_input_box(&self.screen_before).is_some()
+    }
+
+    fn read_input_box(&self, screen: &str) -> Option<Typed> {
+        input_box::read(self.provider(), screen)
+    }
+
+    async fn read_screen(&self) -> Option<String> {
+        self.pane.client.screen(&self.pane.pane.pane_id, ScreenFormat::Ansi).await.ok()
+    }
+
+    /// Polls until `accept` holds for the screen, and returns that screen. Returns `None` on a timeout.
+    async fn wait_for_screen(&self, accept: impl Fn(&str) -> bool) -> Option<String> {
+        let deadline = Instant::now() + SCREEN_TIMEOUT;
+        loop {
+            let screen = self.read_screen().await.filter(|screen| accept(screen));
+            if screen.is_some() || Instant::now() > deadline {
+                return screen;
+            }
+            sleep(SCREEN_POLL_INTERVAL).await;
+        }
+    }
+}
+
+/// Whether a line has the command's name as a word.
+fn mentions_command(line: &str, name: &str) -> bool {
+    line.split([' ', '\'', '"']).any(|word| word.trim_end_matches('.') == name)
+}
+
+/// `why` may be the agent's error message.
+pub fn unknown_command(why: &str) -> Error {
+    Code::StateConflict.because("unknown_command", format!("the agent did not take that command: {why}"))
+}
+
+pub fn not_submitted(why: &str) -> Error {
+    Code::StateConflict.because("not_submitted", format!("the text was typed, but {why}; look with `screen`"))
+}
+
+/// After a trailing `\` Enter begins a new line, and after a trailing `@file` it picks a completion.
+/// A space prevents both.
+fn pad_for_enter(text: &str) -> String {
+    let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    let is_later_slash = last_word.starts_with('/') && last_word != text;
+    let needs_space = last_word.ends_with('\\') || last_word.starts_with(['@', '#', '$', ':']) || is_later_slash;
+    if needs_space { format!("{text} ") } else { text.to_owned() }
+}

@@ -1,0 +1,152 @@
+//! The checks of an act's parameters and of its conversation's state, which run before anything is sent.
+
+use crate::{
+    agents::{is_own_command, would_run_if_typed},
+    bridge::Response,
+    model::{
+        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Question, Refusal,
+        Request, RequestKind, RespondParams, Result, Status, text::inert_line,
+    },
+};
+
+pub const WOULD_RUN: &str = "would_run";
+
+pub fn refusal(obstacle: Refusal) -> Error {
+    Code::StateConflict.because(obstacle.reason, format!("{}{NOTHING_WAS_DONE}", obstacle.explanation))
+}
+
+fn invalid_request(reason: &str, message: impl Into<String>) -> Error {
+    Code::InvalidRequest.because(reason, message)
+}
+
+/// Returns the text with CRLF as LF. Control characters are refused, since an escape could end herdr's paste and
+/// turn the rest into key presses.
+pub fn validate_prompt(text: &str) -> Result<String> {
+    let text = text.replace("\r\n", "\n");
+    if let Some(c) = text.chars().find(|c| c.is_control() && !matches!(c, '\n' | '\t')) {
+        let message =
+            format!("the text holds the control character U+{:04X}; only newline and tab are allowed", u32::from(c));
+        return Err(invalid_request("control_character", message));
+    }
+    if text.trim().is_empty() {
+        return Err(invalid_request("empty_text", "the text is empty"));
+    }
+    if text.len() > MAX_PROMPT_BYTES {
+        let message = format!("the text is longer than {MAX_PROMPT_BYTES} bytes; put it in a file and name that");
+        return Err(invalid_request("too_large", message));
+    }
+    Ok(text)
+}
+
+/// A validated text, and whether it is typed as one of the agent's own commands or given to the model.
+pub struct PromptText {
+    pub text: String,
+    pub is_command: bool,
+}
+
+impl PromptText {
+    pub fn new(provider: &str, text: &str, is_declared_command: bool) -> Result<Self> {
+        let text = validate_prompt(text)?;
+        Ok(Self { is_command: is_declared_command || is_own_command(provider, &text), text })
+    }
+
+    pub fn mark(&self) -> PromptMark {
+        if self.is_command { PromptMark::of_command(&self.text) } else { PromptMark::of(&self.text) }
+    }
+}
+
+/// Refuses a prompt that the agent would run, or not give to the model as written, if it were typed.
+pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
+    if prompt.is_command || !would_run_if_typed(provider, &prompt.text) {
+        return Ok(());
+    }
+    let explanation = "this agent has no bridge, and would take that text for a command if it were typed; put a word \
+                       before it, or at the machine pass --command to run it";
+    Err(refusal(Refusal::new(WOULD_RUN, explanation)))
+}
+
+pub fn check_can_act(row: &Conversation) -> Result<()> {
+    row.refusal().map_or(Ok(()), |obstacle| Err(refusal(obstacle)))
+}
+
+pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
+    if row.status == Status::Blocked {
+        row.sole_pane().map_err(refusal)?;
+        return Err(refusal(Refusal::blocked()));
+    }
+    check_can_act(row)?;
+    let obstacle = match row.status {
+        Status::Unknown => Refusal::status_unknown(),
+        _ if steer => return Ok(()),
+        _ if row.background_work => Refusal::new(
+            "background_work",
+            "the agent has work running in the background; `wait` for it, or pass --queue or --steer",
+        ),
+        Status::Idle => return Ok(()),
+        _ => Refusal::working(),
+    };
+    Err(refusal(obstacle))
+}
+
+/// Builds the bridge's response, or fails if the decision does not fit the request.
+pub fn build_response(request: &Request, params: RespondParams) -> Result<Response> {
+    if !request.answerable {
+        let explanation = "only the agent's own terminal can answer this request; use `attach --control`";
+        return Err(refusal(Refusal::new("not_answerable", explanation)));
+    }
+    if params.message.is_some() && params.decision != Decision::Deny {
+        return Err(invalid_request("invalid_params", "a `message` goes only with `deny`"));
+    }
+    if params.answers.is_some() != (params.decision == Decision::Answer) {
+        return Err(invalid_request("invalid_params", "`answers` go with the decision `answer`, and with no other"));
+    }
+    match (params.decision, request.kind) {
+        (Decision::Deny, _) => {
+            let message = params.message.filter(|message| !message.trim().is_empty());
+            Ok(Response::Deny { message: message.as_deref().map(validate_prompt).transpose()? })
+        }
+        _ if request.clipped => {
+            let explanation = "this request is too long to be shown whole, so here it can only be denied";
+            Err(refusal(Refusal::new("request_clipped", explanation)))
+        }
+        (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
+        (Decision::Answer, RequestKind::Question) => {
+            let answers = validate_answers(&request.questions, params.answers.unwrap_or_default())?;
+            Ok(Response::Answer(answers))
+        }
+        (Decision::Approve, _) => Err(invalid_request("wrong_decision", "this is a question; use `answer` or `deny`")),
+        (Decision::Answer, _) => Err(invalid_request("wrong_decision", "this is no question; use `approve` or `deny`")),
+    }
+}
+
+fn validate_answers(questions: &[Question], mut answers: Vec<Vec<String>>) -> Result<Vec<Vec<String>>> {
+    if questions.len() != answers.len() {
+        let message = format!("give one answer for each question: it asks {}, not {}", questions.len(), answers.len());
+        return Err(invalid_request("wrong_answers", message));
+    }
+    for (question, answer) in questions.iter().zip(&mut answers) {
+        if let Some(options) = split_joined_options(question, answer) {
+            *answer = options;
+        }
+        let wrong =
+            |fault: String| invalid_request("wrong_answers", format!("`{}` {fault}", inert_line(&question.text, 80)));
+        if answer.is_empty() || (answer.len() > 1 && !question.multiple) {
+            return Err(wrong(format!("takes {} answer", if question.multiple { "at least one" } else { "one" })));
+        }
+        for choice in answer.iter().filter(|choice| !question.options.contains(choice)) {
+            if !question.free_text {
+                return Err(wrong(format!("takes only: {}", inert_line(&question.options.join(", "), 400))));
+            }
+            validate_prompt(choice)?;
+        }
+    }
+    Ok(answers)
+}
+
+/// A person who types an answer joins several options with commas.
+fn split_joined_options(question: &Question, answer: &[String]) -> Option<Vec<String>> {
+    let [text] = answer else { return None };
+    let parts: Vec<String> = text.split(',').map(|part| part.trim().to_owned()).collect();
+    let is_option = |text: &String| question.options.contains(text);
+    (question.multiple && !is_option(text) && parts.iter().all(is_option)).then_some(parts)
+}

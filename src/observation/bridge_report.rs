@@ -1,0 +1,34 @@
+//! What the bridges and the controller tell the index.
+
+use super::evidence::Activity;
+use crate::model::{Action, LastTurn, QueuedPrompt, Refusal, TurnId};
+
+/// What a bridge says of one conversation. It outranks the agent's files and herdr.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BridgeReport {
+    /// The agent's process, as the system names it. A bridge is believed only about a conversation that it holds.
+    pub agent_pid: u32,
+    /// That process's ancestors, parent first.
+    pub ancestors: Vec<u32>,
+    /// `None` where the bridge cannot tell.
+    pub on_screen: Option<bool>,
+    /// If its status is `Unknown`, only its requests count, and the agent's files supply the rest.
+    pub activity: Activity,
+    /// The bridge cannot see background shells or subagents' requests, so those in the agent's files are kept.
+    pub misses_background: bool,
+    /// The end of a turn that the agent's files may not show, or not yet.
+    pub last_turn: Option<LastTurn>,
+    pub actions: Vec<Action>,
+    /// Why an action is missing.
+    pub unavailable: Option<Refusal>,
+}
+
+/// The prompts that we have queued for, or delivered to, one conversation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct OwnPrompts {
+    pub queued_prompts: Vec<QueuedPrompt>,
+    /// A prompt of ours is on its way to an idle agent, so a turn that begins now is ours.
+    pub is_delivering: bool,
+    /// The newest turn that a prompt of ours began.
+    pub our_turn: Option<TurnId>,
+}

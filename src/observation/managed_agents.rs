@@ -1,0 +1,31 @@
+//! What the manager reports of its agents.
+
+use std::collections::BTreeMap;
+
+use uuid::Uuid;
+
+use crate::model::{ConversationPath, ExitReason, Gc, Phase, TerminalId};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ManagedSnapshot {
+    /// The herdr session that we own, once we do.
+    pub session: Option<String>,
+    /// The key is the id that `run` returned.
+    pub by_id: BTreeMap<Uuid, ManagedInfo>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ManagedInfo {
+    pub path: ConversationPath,
+    pub provider: String,
+    pub cwd: String,
+    pub phase: Phase,
+    pub queue_position: Option<usize>,
+    pub parent_id: Option<Uuid>,
+    pub gc: Gc,
+    pub exit_reason: Option<ExitReason>,
+    pub failure: Option<String>,
+    pub terminal: Option<TerminalId>,
+    /// The agent is starting, and waits for a person to answer a dialog.
+    pub is_at_dialog: bool,
+}

@@ -1,0 +1,144 @@
+//! The stored record of one act, which is what makes a repeated `command_id` do nothing.
+
+use serde::{Deserialize, Serialize};
+
+use super::{actor::Actor, uptime::Uptime};
+use crate::model::{
+    AuditLine, CommandId, Decision, Error, PromptMark, QueuedPrompt, Receipt, ReceiptState, RequestId, Time, TurnId,
+};
+
+/// How much of a queued prompt its row shows, since every event about the row repeats it.
+const MAX_SHOWN_BYTES: usize = 4 << 10;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ActRecord {
+    pub receipt: Receipt,
+    /// The digest of the method and its parameters, which tells a repeat from a reuse of the id.
+    pub digest: String,
+    pub actor: Actor,
+    /// The fields that all of this act's lines in the audit log share.
+    #[serde(rename = "line")]
+    pub audit_line: AuditLine,
+    #[serde(rename = "object")]
+    pub details: ActDetails,
+    /// When the act was sent, or when it was queued if it has not been sent.
+    pub sent_at: Uptime,
+}
+
+/// What an act refers to, in enough detail to infer its outcome from the agent's row and transcript.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ActDetails {
+    Prompt(StoredPrompt),
+    QueuedPrompt(CommandId),
+    Turn(TurnId),
+    Request {
+        id: RequestId,
+        tool_call_id: Option<String>,
+        decision: Decision,
+    },
+    Pane,
+    /// A `run` whose agent is not ready yet. Once it is, this becomes `Prompt`, and is queued like any other prompt.
+    NewAgent(Option<StoredPrompt>),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StoredPrompt {
+    pub mark: PromptMark,
+    /// This is set only while the prompt is queued, so that its text is not kept any longer.
+    #[serde(rename = "waiting")]
+    pub queue_entry: Option<QueueEntry>,
+    /// The turn that the prompt began.
+    pub turn: Option<TurnId>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct QueueEntry {
+    pub text: String,
+    /// The prompt's position among all queued prompts.
+    pub number: u64,
+    pub is_held: bool,
+    /// The prompt is held if a turn is interrupted after this time.
+    pub released_at: Time,
+    /// `released_at` as an uptime, which a change of the date does not affect. An imported prompt has none.
+    pub released_uptime: Option<Uptime>,
+    /// When the last interrupted turn before the release ended. That interrupt never holds the prompt again.
+    pub released_after: Option<Time>,
+    /// Since when the prompt has been stuck because it cannot be typed and its agent has lost its bridge.
+    pub lacks_bridge_since: Option<Uptime>,
+}
+
+impl QueueEntry {
+    pub fn new(text: String, number: u64, now: Uptime) -> Self {
+        Self { text, number, released_at: Time::now(), released_uptime: Some(now), ..Self::default() }
+    }
+
+    pub fn describe(&self, command_id: &CommandId) -> QueuedPrompt {
+        let shown = self.text.floor_char_boundary(MAX_SHOWN_BYTES);
+        QueuedPrompt {
+            command_id: command_id.clone(),
+            text: self.text[..shown].to_owned(),
+            clipped: shown < self.text.len(),
+            held: self.is_held,
+        }
+    }
+}
+
+impl ActRecord {
+    pub fn id(&self) -> &CommandId {
+        &self.receipt.command_id
+    }
+
+    pub fn is_queued(&self) -> bool {
+        self.receipt.state == ReceiptState::Queued
+    }
+
+    pub fn prompt(&self) -> Option<&StoredPrompt> {
+        if let ActDetails::Prompt(prompt) = &self.details { Some(prompt) } else { None }
+    }
+
+    pub fn prompt_mut(&mut self) -> Option<&mut StoredPrompt> {
+        if let ActDetails::Prompt(prompt) = &mut self.details { Some(prompt) } else { None }
+    }
+
+    pub fn queue_entry(&self) -> Option<&QueueEntry> {
+        self.prompt()?.queue_entry.as_ref()
+    }
+
+    pub fn queue_entry_mut(&mut self) -> Option<&mut QueueEntry> {
+        self.prompt_mut()?.queue_entry.as_mut()
+    }
+
+    pub fn mark_applied(&mut self, note: Option<String>) {
+        if !self.receipt.state.is_final() {
+            self.receipt.state = ReceiptState::Applied;
+            self.receipt.note = note;
+        }
+    }
+
+    pub fn mark_dropped(&mut self, reason: &str, note: impl Into<String>) {
+        if self.receipt.state.is_final() {
+            return;
+        }
+        self.receipt.state = ReceiptState::Dropped;
+        self.receipt.reason = Some(reason.to_owned());
+        self.receipt.note = Some(note.into());
+        if let ActDetails::Prompt(prompt) | ActDetails::NewAgent(Some(prompt)) = &mut self.details {
+            prompt.queue_entry = None;
+        }
+    }
+
+    pub fn mark_dropped_for(&mut self, error: &Error) {
+        self.mark_dropped(error.reason().unwrap_or_default(), &error.message);
+    }
+
+    /// Two acts on one conversation with the same subject have the same visible effect, so they compete for the credit.
+    pub(super) fn subject(&self) -> Option<String> {
+        match &self.details {
+            ActDetails::Prompt(prompt) => Some(format!("prompt {}", prompt.mark.digest())),
+            ActDetails::Turn(id) => Some(format!("turn {id}")),
+            ActDetails::Request { id, .. } => Some(format!("request {id}")),
+            ActDetails::QueuedPrompt(_) | ActDetails::Pane | ActDetails::NewAgent(_) => None,
+        }
+    }
+}
