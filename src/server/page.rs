@@ -5,29 +5,34 @@ use bytes::Bytes;
 use include_dir::{Dir, include_dir};
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/web");
-/// The line of `index.html` that starts the page. A device gets `act/head.html` in its place.
+/// The line of `index.html` that starts the page. A device gets `device/head.html` in its place.
 const START: &str = r#"<script type="module" src="main.js"></script>"#;
 
-/// Without `act/`, so that this page holds no code that acts.
+/// Without `device/`, so that this page holds no code that acts.
 pub fn for_readers() -> Router {
-    FILES.files().fold(Router::new(), |router, file| serve(router, &name_of(file), file.contents().into()))
+    let files = files_in(&FILES).into_iter().filter(|file| !file.path().starts_with("device"));
+    files.fold(Router::new(), |router, file| serve(router, &name_of(file), file.contents().into()))
 }
 
 pub fn for_devices() -> Router {
     let text = |name| FILES.get_file(name).and_then(include_dir::File::contents_utf8);
-    let index = text("index.html").unwrap_or_default().replace(START, text("act/head.html").unwrap_or(START));
+    let index = text("index.html").unwrap_or_default().replace(START, text("device/head.html").unwrap_or(START));
     let mut router = serve(Router::new(), "index.html", index.into());
-    for file in FILES.files().chain(FILES.dirs().flat_map(Dir::files)) {
+    for file in files_in(&FILES) {
         let name = name_of(file);
         let name = match name.as_str() {
-            "index.html" | "worker.js" | "act/head.html" => continue,
+            "index.html" | "worker.js" | "device/head.html" => continue,
             // Their scope is the folder that they are served from.
-            "act/worker.js" | "act/manifest.webmanifest" => name.trim_start_matches("act/"),
+            "device/worker.js" | "device/manifest.webmanifest" => name.trim_start_matches("device/"),
             other => other,
         };
         router = serve(router, name, file.contents().into());
     }
     router
+}
+
+fn files_in(dir: &'static Dir<'_>) -> Vec<&'static include_dir::File<'static>> {
+    dir.files().chain(dir.dirs().flat_map(files_in)).collect()
 }
 
 fn name_of(file: &include_dir::File<'_>) -> String {

@@ -1,17 +1,17 @@
 // Starts the page, and draws it whenever the store or the address changes.
 
-import { drawAttention } from "./attention.js";
-import { refreshAges } from "./clock.js";
-import { checkSilence, connect, wake, wantEnded } from "./connection.js";
-import { closeConversation, drawConversation } from "./conversation.js";
-import { byId, setText } from "./dom.js";
-import { drawFilters, showsEnded } from "./filters.js";
-import { drawList } from "./list.js";
-import { route } from "./route.js";
-import { drawSearch } from "./search.js";
-import { drawSignIn, takeTokenFromLink } from "./sign-in.js";
+import { drawAttention } from "./list/attention.js";
+import { refreshAges } from "./core/clock.js";
+import { checkSilence, connect, wake, wantEnded } from "./core/connection.js";
+import { closeConversation, drawConversation } from "./conversation/conversation.js";
+import { byId, setText } from "./ui/dom.js";
+import { drawFilters, showsEnded } from "./list/filters.js";
+import { drawList } from "./list/list.js";
+import { route } from "./core/route.js";
+import { drawSearch } from "./search/search.js";
+import { drawSignIn, takeTokenFromLink } from "./sign-in/sign-in.js";
 import { slots } from "./slots.js";
-import { changed, onChange, store } from "./store.js";
+import { changed, onChange, store } from "./core/store.js";
 
 const signIn = slots.signIn ?? { takeLink: takeTokenFromLink, draw: drawSignIn };
 

@@ -2,7 +2,7 @@
 
 import { addStyles } from "./styles.js";
 
-export { TerminalView } from "./terminal.js";
-export { TranscriptView } from "./transcript.js";
+export { TerminalView } from "./terminal/terminal.js";
+export { TranscriptView } from "./transcript/transcript.js";
 
-await addStyles("readers.css");
+await addStyles("transcript/transcript.css");

@@ -1,6 +1,6 @@
 // The styles of a part that is loaded on demand.
 
-import { h } from "./dom.js";
+import { h } from "./ui/dom.js";
 
 /** @param {string} href */
 export function addStyles(href) {

@@ -122,15 +122,15 @@ fn the_first_load_is_small(browser: &Browser) {
     let requests = phone.line.take_requests();
     let fetched = requests.iter().filter_map(|request| request.strip_prefix("GET "));
     // A browser fetches these when it sees fit.
-    let paths = fetched.chain(["/worker.js", "/manifest.webmanifest", "/icon.svg", "/act/icon-192.png"]);
+    let paths = fetched.chain(["/worker.js", "/manifest.webmanifest", "/icon.svg", "/device/icons/192.png"]);
     let files: std::collections::BTreeSet<_> = paths.filter(|path| !path.starts_with("/v1/")).collect();
-    assert!(files.contains("/act/card.js") && files.contains("/style.css"), "{files:?}");
+    assert!(files.contains("/device/requests/card.js") && files.contains("/ui/base.css"), "{files:?}");
     let size = |path: &&str| {
         let size = format!("fetch({}).then((it) => it.blob()).then((it) => it.size)", json!(path));
         phone.eval(&size).as_u64().unwrap()
     };
     let is_for_acting =
-        |path: &&&str| path.starts_with("/act/") || ["/worker.js", "/manifest.webmanifest"].contains(path);
+        |path: &&&str| path.starts_with("/device/") || ["/worker.js", "/manifest.webmanifest"].contains(path);
     let all: u64 = files.iter().map(size).sum();
     let acting: u64 = files.iter().filter(is_for_acting).map(size).sum();
     assert!(all < 150_000 && acting < 50 << 10, "{all} bytes, of which {acting} are for acting");
