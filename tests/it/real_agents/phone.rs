@@ -4,7 +4,7 @@ use super::{
     control::{start_bridged, wait_for_request},
     harness::{AgentFixture, AgentKind, ManagedFixture},
 };
-use crate::browser::phone::handset::*;
+use crate::browser::phone::paired_browser::*;
 
 /// How often the audit log says that this method was carried out for a device.
 fn times_applied(fixture: &AgentFixture, method: &str) -> usize {
@@ -20,7 +20,7 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     fixture.configure(DEVICES_CONFIG);
     fixture.ok(&["control", "enable", "copilot", "claude", "codex", "--yes"]);
     let browser = Browser::new(PHONE);
-    let phone = Handset::pair(&browser, &fixture, CONTROL);
+    let phone = PairedBrowser::pair(&browser, &fixture, CONTROL);
     let service = phone.subscribe();
 
     let (copilot, id) = start_bridged(&fixture, AgentKind::Copilot);
@@ -67,7 +67,7 @@ fn a_phone_starts_and_ends_an_agent_on_real_herdr() {
     let profile = format!("[[managed.profiles]]\nname = 'api'\nagent = 'claude'\ncwd = {:?}", fixture.project());
     fixture.configure(&format!("{DEVICES_CONFIG}{profile}"));
     let browser = Browser::new(PHONE);
-    let phone = Handset::pair(&browser, &fixture, CONTROL);
+    let phone = PairedBrowser::pair(&browser, &fixture, CONTROL);
     phone.click("[aria-label='Start an agent']");
     phone.press(".sheet textarea", "say: Started");
     phone.tap_on_a_bad_line(".start", "agent.run", || {});

@@ -1,6 +1,6 @@
 //! Requests as cards.
 
-use super::handset::*;
+use super::paired_browser::*;
 
 at_both_widths!(a_request_is_approved_in_the_list_and_denied_in_the_conversation);
 on_a_phone!(
@@ -18,7 +18,7 @@ fn dialog(kind: &str, data: Value) -> Value {
 
 fn a_request_is_approved_in_the_list_and_denied_in_the_conversation(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "# list\nls <b>build</b>\nrm -rf build")]);
     phone.sees_only("#list .lines span", &["# list", "ls <b>build</b>", "rm -rf build"]);
     phone.assert_fits();
@@ -51,7 +51,7 @@ fn a_request_is_approved_in_the_list_and_denied_in_the_conversation(browser: &Br
 
 fn a_form_sends_nothing_before_submit_and_then_what_was_chosen(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     let properties = json!({
         "colour": { "type": "string", "title": "Which colour?", "enum": ["Red", "Blue"] },
         "formats": { "type": "array", "title": "Which formats?", "items": { "enum": ["CSV", "JSON", "XML"] } },
@@ -80,7 +80,7 @@ fn a_form_sends_nothing_before_submit_and_then_what_was_chosen(browser: &Browser
 
 fn a_long_plan_is_approved_only_where_it_is_whole_and_a_clipped_request_only_denied(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     let plan = json!({ "requestId": "p1", "planContent": "A step\n".repeat(80) + "Drop the database" });
     bridge.state(dialog("exit_plan_mode.requested", plan));
     phone.sees("#list .whole", "Read all");
@@ -99,7 +99,7 @@ fn a_long_plan_is_approved_only_where_it_is_whole_and_a_clipped_request_only_den
 
 fn a_card_that_appears_changes_or_moves_takes_no_tap(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     // The page itself taps, in the instant in which the condition comes true.
     let tap_once = |condition: &str| {
         phone.eval(&format!(
@@ -141,7 +141,7 @@ fn a_card_that_appears_changes_or_moves_takes_no_tap(browser: &Browser) {
 
 fn an_unconfirmed_answer_says_so_until_the_agent_speaks(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "ls")]);
     phone.tap("#list .approve");
     let call = bridge.next_call();
@@ -154,7 +154,7 @@ fn an_unconfirmed_answer_says_so_until_the_agent_speaks(browser: &Browser) {
 
 fn an_approval_on_a_bad_line_is_given_once(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "ls")]);
     phone.tap_on_a_bad_line("#list .approve", "request.respond", || {
         let call = bridge.next_call();
@@ -166,7 +166,7 @@ fn an_approval_on_a_bad_line_is_given_once(browser: &Browser) {
 
 fn a_card_out_of_contact_says_why_it_cannot_be_answered(browser: &Browser) {
     let (mut lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "ls")]);
     phone.sees(".approve", "Approve");
     lab.herdr.stop();

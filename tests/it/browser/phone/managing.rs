@@ -1,6 +1,6 @@
 //! Starting and ending managed agents. With `max = 0` they stay in the queue, so no herdr session of our own is needed.
 
-use super::handset::*;
+use super::paired_browser::*;
 
 on_a_phone!(a_start_on_a_bad_line_makes_one_agent_and_ending_it_asks_first, a_child_is_listed_under_its_parent);
 
@@ -8,7 +8,7 @@ const PAUSED: &str = "[managed]\nmax = 0\nagent = 'cat'\n[[managed.profiles]]\nn
 
 fn a_start_on_a_bad_line_makes_one_agent_and_ending_it_asks_first(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab(PAUSED);
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     phone.click("[aria-label='Start an agent']");
     phone.sees(".sheet .option", "cat in ");
     phone.press(".sheet textarea", "Review the API");
@@ -44,7 +44,7 @@ fn a_child_is_listed_under_its_parent(browser: &Browser) {
     let child =
         lab.command(&["run", "-a", "copilot", "--name", "worker"]).env("SPYGLASS_ID", &parent).output().unwrap();
     assert!(child.status.success(), "{child:?}");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     phone.sees_only(".row .title", &["Fix the login", "lead", "worker", "other"]);
     phone.sees_only(".child .title", &["worker"]);
     phone.open(&parent);

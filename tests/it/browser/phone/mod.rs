@@ -1,9 +1,9 @@
 //! The page as a paired device gets it.
 
 mod answering;
-pub mod handset;
-pub mod line;
 mod managing;
 mod notifications;
+pub mod paired_browser;
 mod pairing;
-mod talking;
+mod prompting;
+pub mod proxy;

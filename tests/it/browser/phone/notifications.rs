@@ -1,6 +1,6 @@
 //! The installed app: its worker, its manifest, and the settings for pushes.
 
-use super::handset::*;
+use super::paired_browser::*;
 
 on_a_phone!(
     a_push_is_shown_and_a_tap_opens_its_request,
@@ -11,7 +11,7 @@ on_a_phone!(
 
 fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("push_after = '0s'");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     let service = phone.subscribe();
     let push = phone.pocket(|| {
         bridge.report_approvals(&[("r1", &"echo first\n".repeat(60)), ("r2", "echo second")]);
@@ -37,7 +37,7 @@ fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
 
 fn every_push_shows_something_until_the_app_is_opened(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     phone.subscribe();
     for (index, payload) in ["", "not JSON", "null", r#"{"title":7,"body":{},"tag":[]}"#].into_iter().enumerate() {
         phone.deliver(payload);
@@ -50,7 +50,7 @@ fn every_push_shows_something_until_the_app_is_opened(browser: &Browser) {
 
 fn the_settings_reach_the_sidecar_and_show_its_last_refusal(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     let service = phone.subscribe();
     service.refuse_with(&[403]);
     phone.click(".test");
@@ -71,7 +71,7 @@ fn the_settings_reach_the_sidecar_and_show_its_last_refusal(browser: &Browser) {
 
 fn the_app_can_be_installed_and_shows_no_old_page(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     phone.sees(".row", "Fix the login");
     phone.eval("navigator.serviceWorker.ready.then(() => {})");
     assert_eq!(phone.devtools("Page.getInstallabilityErrors", json!({}))["installabilityErrors"], json!([]));

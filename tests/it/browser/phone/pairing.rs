@@ -1,6 +1,6 @@
 //! Getting a key, what each role sees, and losing the key.
 
-use super::handset::*;
+use super::paired_browser::*;
 
 on_a_phone!(
     a_link_spends_nothing_until_a_tap_and_a_code_can_be_typed,
@@ -43,7 +43,7 @@ fn a_link_spends_nothing_until_a_tap_and_a_code_can_be_typed(browser: &Browser) 
 
 fn a_view_device_reads_a_request_and_has_no_way_to_act(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, &[]);
+    let phone = PairedBrowser::pair(browser, &lab, &[]);
     bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.sees("#list .request", "touch notes.txt");
     phone.sees("#list .verdict", "only to view");
@@ -55,7 +55,7 @@ fn a_view_device_reads_a_request_and_has_no_way_to_act(browser: &Browser) {
 
 fn a_revoked_device_keeps_nothing(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.open(lab.row(NATIVE, json!({ "status": "blocked" }))["id"].as_str().unwrap());
     phone.press(".composer textarea", "half a thought");
@@ -70,7 +70,7 @@ fn a_revoked_device_keeps_nothing(browser: &Browser) {
 
 fn a_device_hears_of_another_and_can_leave(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     lab.pair("<b>Tablet</b>", &[]);
     phone.click("[aria-label=Settings]");
     phone.sees(".devices li", "<b>Tablet</b>\nCan only view · seen");
@@ -90,7 +90,7 @@ fn a_device_hears_of_another_and_can_leave(browser: &Browser) {
 
 fn pairing_again_replaces_the_old_key(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, &[]);
+    let phone = PairedBrowser::pair(browser, &lab, &[]);
     phone.go(&format!("{}#pair={}", phone.line.url, lab.invite(CONTROL).0));
     phone.sees("#pairing", "Already paired");
     phone.click("#pairing .primary");
@@ -100,7 +100,7 @@ fn pairing_again_replaces_the_old_key(browser: &Browser) {
 
 fn a_proxys_401_does_not_unpair(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     for body in ["<h1>Sign in</h1>", r#"{"error":{"code":"unauthorized","message":"Sign in"}}"#] {
         phone.line.intercept("GET /v1/", 401, body);
         phone.reload();
@@ -113,7 +113,7 @@ fn a_proxys_401_does_not_unpair(browser: &Browser) {
 
 fn the_first_load_is_small(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
-    let phone = Handset::pair(browser, &lab, CONTROL);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.go("about:blank");
     phone.line.take_requests();

@@ -1,6 +1,6 @@
 //! The composer, the queue and Stop.
 
-use super::handset::*;
+use super::paired_browser::*;
 
 at_both_widths!(a_busy_agent_is_steered_queued_for_and_stopped);
 on_a_phone!(
@@ -13,8 +13,8 @@ on_a_phone!(
 const FIELD: &str = ".composer textarea";
 const DRAFT: &str = "$('.composer textarea')?.value";
 
-fn opened<'a>(browser: &'a Browser, lab: &Lab) -> Handset<'a> {
-    let phone = Handset::pair(browser, lab, CONTROL);
+fn opened<'a>(browser: &'a Browser, lab: &Lab) -> PairedBrowser<'a> {
+    let phone = PairedBrowser::pair(browser, lab, CONTROL);
     phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
     phone
 }

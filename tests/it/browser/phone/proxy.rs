@@ -40,12 +40,12 @@ impl State {
     }
 }
 
-pub struct Line {
+pub struct Proxy {
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
-impl Line {
+impl Proxy {
     pub fn to(listener_address: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}/", listener.local_addr().unwrap());

@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-pub use super::line::{Cut, Line};
+pub use super::proxy::{Cut, Proxy};
 pub use crate::{
     browser::harness::*,
     support::{bridge::FakeBridge, device::DEVICES_CONFIG, push::PushService},
@@ -11,9 +11,9 @@ pub use crate::{
 pub const NATIVE: &str = "native";
 pub const CONTROL: &[&str] = &["--control"];
 
-pub struct Handset<'a> {
+pub struct PairedBrowser<'a> {
     browser: &'a Browser,
-    pub line: Line,
+    pub line: Proxy,
 }
 
 /// An idle Copilot conversation with a bridge. `settings` follow the devices' own.
@@ -28,11 +28,11 @@ pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
     (lab, sidecar, bridge)
 }
 
-impl<'a> Handset<'a> {
+impl<'a> PairedBrowser<'a> {
     /// With `flags` for `pair`.
     pub fn pair(browser: &'a Browser, lab: &Lab, flags: &[&str]) -> Self {
         let (code, stranger) = lab.invite(flags);
-        let line = Line::to(stranger.address);
+        let line = Proxy::to(stranger.address);
         browser.go(&format!("{}#pair={code}", line.url));
         browser.click("#pairing .primary");
         browser.sees(".notices", "Be told");
@@ -162,7 +162,7 @@ impl<'a> Handset<'a> {
     }
 }
 
-impl Deref for Handset<'_> {
+impl Deref for PairedBrowser<'_> {
     type Target = Browser;
 
     fn deref(&self) -> &Browser {
