@@ -68,9 +68,11 @@ async fn check_request(State(hosts): State<Arc<AllowedHosts>>, request: Request,
     } else {
         next.run(request).await
     };
+    // Only the page's files have an ETag. A browser may keep them if it asks before each use, but never keeps data.
+    let caching = if response.headers().contains_key(header::ETAG) { "no-cache" } else { "no-store" };
     for (name, value) in [
         (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
-        (header::CACHE_CONTROL, "no-store"),
+        (header::CACHE_CONTROL, caching),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::REFERRER_POLICY, "no-referrer"),
         (header::HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),

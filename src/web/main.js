@@ -1,63 +1,37 @@
-// Starts the page, and draws it whenever the store or the address changes.
+// The readers' entry point. A paired device starts at device/main.js instead.
 
-import { drawAttention } from "./list/attention.js";
-import { refreshAges } from "./core/clock.js";
-import { checkSilence, connect, wake, wantEnded } from "./core/connection.js";
-import { closeConversation, drawConversation } from "./conversation/conversation.js";
-import { byId, setText } from "./ui/dom.js";
-import { drawFilters, showsEnded } from "./list/filters.js";
-import { drawList } from "./list/list.js";
-import { route } from "./core/route.js";
-import { drawSearch } from "./search/search.js";
-import { drawSignIn, takeTokenFromLink } from "./sign-in/sign-in.js";
-import { slots } from "./slots.js";
-import { changed, onChange, store } from "./core/store.js";
+import { startApp } from "./app.js";
+import { Conversation } from "./conversation/conversation.js";
+import { RequestsTab } from "./conversation/requests-tab.js";
+import { isWaiting } from "./core/rows.js";
+import { Attention } from "./list/attention.js";
+import { Filters } from "./list/filters.js";
+import { List } from "./list/list.js";
+import { Notifier } from "./list/notifier.js";
+import { Search } from "./search/search.js";
+import { SignIn } from "./sign-in/sign-in.js";
+import { takeTokenFromLink, TOKEN } from "./sign-in/token.js";
+import { RowItem } from "./ui/row.js";
 
-const signIn = slots.signIn ?? { takeLink: takeTokenFromLink, draw: drawSignIn };
+const notifier = new Notifier();
 
-function draw() {
-  slots.beforeDraw?.();
-  const now = route();
-  const focused = document.activeElement;
-  byId("app", HTMLElement).hidden = store.link === "signed_out";
-  const lost = `Not connected: ${store.problem}. Nothing here is current. Trying again…`;
-  setText(byId("banner", HTMLElement), store.link === "lost" ? lost : "");
-  wantEnded(showsEnded(now));
-  signIn.draw();
-  drawAttention();
-  drawFilters(now);
-  drawList(now);
-  drawSearch(now);
-  // A row that moves to another place loses the focus.
-  if (focused instanceof HTMLElement && focused !== document.body && document.activeElement === document.body) {
-    focused.focus({ preventScroll: true });
-  }
-  drawConversation(now);
-  slots.afterDraw?.();
-}
-
-onChange(draw);
-addEventListener("hashchange", () => {
-  if (signIn.takeLink()) connect();
-  changed();
+startApp({
+  credentialName: TOKEN,
+  handleLink: takeTokenFromLink,
+  components: [
+    new SignIn(),
+    notifier,
+    new Attention((row) => notifier.notify(row)),
+    new Filters(),
+    new List({
+      createItem: () => new RowItem(),
+      needsUser: isWaiting,
+      arrange: (rows) => rows.map((row) => ({ row, depth: 0 })),
+    }),
+    new Search(() => new RowItem()),
+    new Conversation({
+      placeholder: "Choose a conversation to read it. Nothing on this page can change an agent.",
+      createRequestsTab: () => new RequestsTab(),
+    }),
+  ],
 });
-addEventListener("online", wake);
-document.addEventListener("visibilitychange", wake);
-addEventListener("keydown", (event) => {
-  if (event.target instanceof Element && event.target.closest("input, select, textarea, dialog")) return;
-  if (event.key === "Escape") closeConversation();
-  if (event.key === "/" && !event.ctrlKey && !event.metaKey) {
-    event.preventDefault();
-    byId("q", HTMLElement).focus();
-  }
-});
-setInterval(() => {
-  checkSilence();
-  if (!document.hidden) refreshAges();
-}, 1000);
-
-signIn.takeLink();
-wantEnded(showsEnded(route()));
-connect();
-// A quick answer is drawn first, so the list does not flash before the sign-in view.
-setTimeout(changed, 500);

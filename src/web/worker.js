@@ -1,16 +1,89 @@
-// Opens the conversation of a notification. It caches nothing, since an old page must not pass for a live one.
+// The service worker caches the page's files, and shows notifications. It never caches data, which must be current.
 
-const scope = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
+const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (self));
 
-/** @param {string} id */
-async function show(id) {
-  const [page] = await scope.clients.matchAll({ type: "window", includeUncontrolled: true });
-  if (!page) return scope.clients.openWindow(`./#${new URLSearchParams({ c: id })}`);
-  page.postMessage(id);
+// src/server/page.rs writes the version and the files' paths here, so an upgrade installs a new worker.
+const VERSION = "{{version}}";
+const FILES = "{{files}}".split(" ").map((path) => new URL(path, location.href).href);
+const CACHE_PREFIX = `spyglass ${worker.registration.scope} `;
+const CACHE = CACHE_PREFIX + VERSION;
+/** A reverse proxy answers with these while the sidecar is down. */
+const GATEWAY_ERRORS = [502, 503, 504];
+/** A dead tunnel may never answer. */
+const NAVIGATION_TIMEOUT_MS = 5000;
+
+/** If any file fails, this worker is not installed, and so its cache is never used half full. */
+async function cacheFiles() {
+  const cache = await caches.open(CACHE);
+  // A proxy may redirect to its sign-in page, which must not be cached in place of a file.
+  await cache.addAll(FILES.map((url) => new Request(url, { redirect: "error" })));
+  await worker.skipWaiting();
+}
+
+async function deleteOldCaches() {
+  const old = (await caches.keys()).filter((name) => name.startsWith(CACHE_PREFIX) && name !== CACHE);
+  await Promise.all(old.map((name) => caches.delete(name)));
+}
+
+/** @param {Request} request The network comes first, so that an upgrade, or a proxy's sign-in page, is seen at once. */
+async function loadPage(request) {
+  const fresh = fetch(request);
+  /** @type {Promise<null>} */
+  const timeout = new Promise((resolve) => setTimeout(resolve, NAVIGATION_TIMEOUT_MS, null));
+  const response = await Promise.race([fresh, timeout]).catch(() => null);
+  if (response && !GATEWAY_ERRORS.includes(response.status)) return response;
+  return (await caches.match(`${VERSION}/index.html`, { cacheName: CACHE })) ?? fresh;
+}
+
+/** @param {Request} request */
+async function loadFile(request) {
+  return (await caches.match(request.url, { cacheName: CACHE })) ?? fetch(request);
+}
+
+/** @param {?PushMessageData} data */
+function parsePush(data) {
+  try {
+    return Object.fromEntries(Object.entries(data?.json()).filter(([, value]) => typeof value === "string"));
+  } catch {
+    return {};
+  }
+}
+
+/** @param {Record<string, string>} push */
+function linkFor({ kind, conversation_id: c, request_id: request }) {
+  if (kind === "paired") return "settings";
+  if (!c) return "";
+  return String(new URLSearchParams(request ? { c, request } : { c }));
+}
+
+/** @param {string} link */
+async function openLink(link) {
+  const [page] = await worker.clients.matchAll({ type: "window", includeUncontrolled: true });
+  if (!page) return worker.clients.openWindow(`./#${link}`);
+  page.postMessage(link);
   return page.focus();
 }
 
-scope.addEventListener("notificationclick", (event) => {
+worker.addEventListener("install", (event) => event.waitUntil(cacheFiles()));
+worker.addEventListener("activate", (event) => event.waitUntil(deleteOldCaches()));
+
+worker.addEventListener("fetch", (event) => {
+  const { request } = event;
+  if (request.method !== "GET") return;
+  const isPage = request.mode === "navigate" && request.url.split(/[?#]/)[0] === worker.registration.scope;
+  if (isPage) event.respondWith(loadPage(request));
+  else if (FILES.includes(request.url)) event.respondWith(loadFile(request));
+});
+
+// iOS ends a subscription whose pushes show nothing. There are no buttons, since a notification may cut its text.
+worker.addEventListener("push", (event) => {
+  const push = parsePush(event.data);
+  const { title, body = "Open it to see what is new.", tag } = push;
+  const options = { body, tag, data: linkFor(push), icon: "device/icons/192.png" };
+  event.waitUntil(worker.registration.showNotification(title || "Spyglass", options));
+});
+
+worker.addEventListener("notificationclick", (event) => {
   event.notification.close();
-  event.waitUntil(show(event.notification.tag));
+  event.waitUntil(openLink(event.notification.data ?? ""));
 });

@@ -1,84 +1,71 @@
-// The open conversation's chosen tab. A tab that holds a reader's place is kept while others are shown.
+// Shows the chosen tab of the open conversation, and keeps the tabs that hold a reader's position.
 
-/** @import { Route } from "../core/route.js" */
-/** @import { Row, View } from "../types.js" */
-import { button, byId, h } from "../ui/dom.js";
-import { detailsView } from "./summary.js";
-import { requestsView } from "../ui/request.js";
-import { slots } from "../slots.js";
-import { changed, store } from "../core/store.js";
+import { TerminalTab } from "../terminal/terminal.js";
+import { TranscriptTab } from "../transcript/transcript.js";
+import { byId } from "../ui/dom.js";
+import { DetailsTab } from "./details-tab.js";
 
-/** Each holds every entry that it has loaded. */
-const MOST_KEPT = 10;
-const body = byId("view", HTMLElement);
+/** A transcript tab holds every entry that it has loaded. */
+const MAX_HIDDEN_TABS = 10;
 
-/** @typedef {{ key: string, view: View, elements: Element[] }} Tab */
+export class TabPanel {
+  #element = byId("view");
+  /** @type {?{ key: string, tab: Tab }} */
+  #current = null;
+  /** @type {{ key: string, tab: Tab }[]} The tab that was hidden last comes first. */
+  #hidden = [];
+  #createRequestsTab;
 
-/** @type {?Tab} */
-let open = null;
-/** @type {Tab[]} The one that was left last comes first. */
-let kept = [];
-/** @type {typeof import("../readers.js") | "not asked for" | "loading" | "failed"} */
-let readers = "not asked for";
-
-async function loadReaders() {
-  readers = "loading";
-  readers = await import("../readers.js").catch(() => /** @type {const} */ ("failed"));
-  changed();
-}
-
-/** @returns {View} */
-function waitingView() {
-  const text = readers === "failed" ? "This part of the page could not be loaded." : "Loading…";
-  // A browser does not fetch a module again once it has failed.
-  const reload = readers === "failed" && button("Reload", () => location.reload());
-  body.replaceChildren(h("div", "empty", h("p", "edge", text), reload));
-  return { update() {} };
-}
-
-/**
- * @param {string} tab
- * @param {Row} row
- * @param {Route} route
- * @returns {View}
- */
-function viewFor(tab, row, route) {
-  if (tab === "requests") return (slots.requestsView ?? requestsView)(body);
-  if (tab === "details") return detailsView(body);
-  if (typeof readers === "string") return waitingView();
-  return tab === "terminal" ? new readers.TerminalView(body, row) : new readers.TranscriptView(body, row, route);
-}
-
-export function closeView() {
-  open?.view.close?.();
-  if (open?.view.show) kept = [open, ...kept].slice(0, MOST_KEPT);
-  if (store.link === "signed_out") kept = [];
-  open = null;
-  body.replaceChildren();
-}
-
-export const showLatest = () => open?.view.toEnd?.();
-
-/** @param {string} id */
-export const isShowing = (id) => Boolean(open?.key.startsWith(`${id} `));
-
-/**
- * @param {string} tab
- * @param {Row} row
- * @param {Route} route
- */
-export function drawView(tab, row, route) {
-  if (readers === "not asked for" && store.link === "live") loadReaders();
-  const isWaiting = typeof readers === "string" && (tab === "transcript" || tab === "terminal");
-  const key = `${row.id} ${tab} ${isWaiting ? readers : route.at}`;
-  if (open?.key !== key) {
-    const known = kept.find((it) => it.key === key);
-    kept = kept.filter((it) => it !== known);
-    closeView();
-    body.scrollTop = 0;
-    open = known ?? { key, view: viewFor(tab, row, route), elements: [...body.children] };
-    if (known) body.replaceChildren(...known.elements);
-    open.view.show?.();
+  /** @param {() => Tab} createRequestsTab */
+  constructor(createRequestsTab) {
+    this.#createRequestsTab = createRequestsTab;
   }
-  open.view.update(row);
+
+  /**
+   * @param {State} state
+   * @param {?Row} row
+   */
+  render(state, row) {
+    const key = row ? `${row.id} ${state.route.view} ${state.route.at}` : undefined;
+    if (key !== this.#current?.key) {
+      const known = this.#hidden.find((it) => it.key === key);
+      this.#hidden = this.#hidden.filter((it) => it !== known);
+      this.#hideCurrent();
+      if (row && key) this.#show(known ?? { key, tab: this.#createTab(row, state.route) });
+    }
+    if (state.connection === "signed_out") this.#hidden = [];
+    if (row) this.#current?.tab.render(state, row);
+  }
+
+  /** @param {string} rowId */
+  isShowing(rowId) {
+    return Boolean(this.#current?.key.startsWith(`${rowId} `));
+  }
+
+  scrollToEnd() {
+    this.#current?.tab.scrollToEnd?.();
+  }
+
+  /** @type {(row: Row, route: Route) => Tab} */
+  #createTab(row, route) {
+    if (route.view === "requests") return this.#createRequestsTab();
+    if (route.view === "details") return new DetailsTab();
+    if (route.view === "terminal") return new TerminalTab(this.#element, row);
+    return new TranscriptTab(this.#element, row, route);
+  }
+
+  /** @param {{ key: string, tab: Tab }} next */
+  #show(next) {
+    this.#current = next;
+    this.#element.scrollTop = 0;
+    this.#element.append(next.tab.element);
+    next.tab.show?.();
+  }
+
+  #hideCurrent() {
+    this.#current?.tab.hide?.();
+    if (this.#current?.tab.show) this.#hidden = [this.#current, ...this.#hidden].slice(0, MAX_HIDDEN_TABS);
+    this.#current = null;
+    this.#element.replaceChildren();
+  }
 }

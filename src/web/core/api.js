@@ -1,56 +1,35 @@
-// Requests to the sidecar. Addresses are relative, so a proxy may serve the page below a path.
+// Reads from the sidecar. Addresses are relative, so that a proxy may serve the page below a path.
 
 import { load, save } from "./storage.js";
-import { slots } from "../slots.js";
+import { state } from "./store.js";
 
-const TIMEOUT_MS = 20_000;
+export const TIMEOUT_MS = 20_000;
 
-export const tokens = {
-  /** @type {?string} Takes the place of the saved token if that is refused. */
-  spare: null,
-  wasRefused: false,
-};
-
-/**
- * A link may be older than the token that is saved, so that one stays for as long as it works.
- * @param {string} token
- */
-export function offerToken(token) {
-  // Anything else cannot be sent in a header.
-  tokens.wasRefused = !/^[!-~]{1,4096}$/.test(token);
-  if (tokens.wasRefused) return;
-  if (load(slots.credential) === null) save(slots.credential, token);
-  else tokens.spare = token;
-}
-
-/** An answer from the sidecar, as opposed to a failure to reach it. */
+/** This is an answer from the sidecar. Any other error leaves open whether the request arrived. */
 export class ApiError extends Error {
-  /** @param {{ code: string, message: string }} error */
-  constructor({ code, message }) {
+  /** @param {ErrorBody} error */
+  constructor({ code, message, details }) {
     super(message);
     this.code = code;
+    /** @type {Record<string, any>} */
+    this.details = details;
   }
 }
 
 /**
  * @param {unknown} error
- * @param {string} code
+ * @param {ErrorBody["code"]} code
  */
 export const hasCode = (error, code) => error instanceof ApiError && error.code === code;
 
 /** @param {unknown} error */
-export const causeOf = (error) => (error instanceof ApiError ? error.message : "the sidecar cannot be reached");
+export const describeError = (error) => (error instanceof ApiError ? error.message : "the sidecar cannot be reached");
 
-/**
- * The sidecar's own error in a failed response. Throws for any other, such as a proxy's, which says nothing of our key.
- * @param {Response} response
- * @returns {Promise<{ code: string, message: string, details: Record<string, any> }>}
- */
-export async function errorIn(response) {
+/** @param {Response} response A failure that came from a proxy gives a `TypeError`, as a network failure does. */
+export async function readError(response) {
   const error = (await response.json().catch(() => null))?.error;
   const isOurs = [error?.code, error?.message, error?.details?.reason].every((field) => typeof field === "string");
-  if (!isOurs) throw new TypeError(`something other than the sidecar answered with ${response.status}`);
-  return error;
+  return isOurs ? new ApiError(error) : new TypeError(`a proxy answered with ${response.status}`);
 }
 
 /**
@@ -60,31 +39,30 @@ export async function errorIn(response) {
  * @returns {Promise<Response>}
  */
 export async function request(path, params, signal) {
-  const token = load(slots.credential);
+  const { credential } = state;
+  const token = load(credential.name);
   const headers = new Headers(token ? { authorization: `Bearer ${token}` } : {});
   const response = await fetch(`v1/${path}?${new URLSearchParams(params)}`, { headers, signal });
   if (response.ok) return response;
-  const error = await errorIn(response);
-  if (error.code === "unauthorized" && token) {
-    // A bearer hides a t3code cookie, which may still be good. Another tab may have saved a newer token.
-    if (load(slots.credential) === token) {
-      save(slots.credential, tokens.spare);
-      tokens.spare = null;
-      tokens.wasRefused = true;
-    }
-    return request(path, params, signal);
+  const error = await readError(response);
+  if (!token || !hasCode(error, "unauthorized")) throw error;
+  // Another tab may have saved a newer token meanwhile.
+  if (load(credential.name) === token) {
+    save(credential.name, credential.spare);
+    credential.spare = null;
+    credential.wasRefused = true;
   }
-  throw new ApiError(error);
+  // The retry is useful even without a token, since a bearer hides a t3code cookie that may still be good.
+  return request(path, params, signal);
 }
 
 /**
- * @template T
  * @param {string} path
  * @param {Record<string, string>} params
  * @param {AbortSignal} [signal]
- * @returns {Promise<T>}
  */
 export async function get(path, params, signal) {
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
-  return (await request(path, params, signal ? AbortSignal.any([signal, timeout]) : timeout)).json();
+  const response = await request(path, params, signal ? AbortSignal.any([signal, timeout]) : timeout);
+  return response.json();
 }

@@ -1,70 +1,62 @@
-// What is open and how the list is filtered, kept in the fragment so that it survives a reload.
+// Keeps what is open, and how the list is filtered, in the address's fragment, so that it survives a reload.
 
-import { changed } from "./store.js";
+import { notifyChange, state } from "./store.js";
 
-/** `c` is the open conversation, and `at` the cursor of a search match in it. */
+/** `c` is the open conversation, and `at` is the cursor of a search match in it. */
 const KEYS = /** @type {const} */ (["c", "view", "at", "q", "status", "provider", "environment", "ended"]);
 /** Browsers keep 50 steps. */
-const LONGEST_TRAIL = 40;
+const MAX_STEPS = 40;
+export const NOTHING_OPEN = { c: "", view: "", at: "" };
 
 /** @typedef {Record<(typeof KEYS)[number], string>} Route */
 
-/** @type {string[]} The addresses that the back button leads to within this page, the nearest last. */
-let trail = history.state?.trail ?? [];
-let here = linkTo({});
-let isGoingBack = false;
+export const linkParams = () => new URLSearchParams(location.hash.slice(1));
 
-export function route() {
-  const params = new URLSearchParams(location.hash.slice(1));
+export function parseRoute() {
+  const params = linkParams();
   return /** @type {Route} */ (Object.fromEntries(KEYS.map((key) => [key, params.get(key) ?? ""])));
 }
 
-/**
- * @param {Partial<Route>} change
- * @param {Route} [from]
- */
-export function linkTo(change, from = route()) {
-  return `#${new URLSearchParams(Object.entries({ ...from, ...change }).filter(([, value]) => value))}`;
+export function syncRoute() {
+  state.route = parseRoute();
+  notifyChange();
 }
 
-/**
- * Changes the address without adding a step for the back button.
- * @param {Partial<Route>} change
- */
-export function amend(change) {
-  here = linkTo(change);
-  history.replaceState({ trail }, "", here);
-  changed();
+/** @param {Partial<Route>} change */
+export function linkTo(change) {
+  return `#${new URLSearchParams(Object.entries({ ...parseRoute(), ...change }).filter(([, value]) => value))}`;
 }
 
-/**
- * Changes the address as a link would.
- * @param {Partial<Route>} change
- */
-export function advance(change) {
+/** @param {Partial<Route>} change It adds a step for the back button, as a link would. */
+export function pushRoute(change) {
   location.hash = linkTo(change);
-  changed();
+  syncRoute();
 }
 
-/**
- * Goes back to that address if the reader came from there, and otherwise amends this one.
- * @param {Partial<Route>} change
- */
-export function retreat(change) {
+/** @param {Partial<Route>} change It adds no step for the back button. */
+export function replaceRoute(change) {
+  state.history.current = linkTo(change);
+  history.replaceState({ previous: state.history.previous }, "", state.history.current);
+  syncRoute();
+}
+
+/** @param {Partial<Route>} change The browser goes back to that address if the reader came from there. */
+export function returnToRoute(change) {
+  const { current, previous, isGoingBack } = state.history;
   // A second tap must not lead out of the page.
-  if (isGoingBack || linkTo(change) === here) return;
-  const index = trail.lastIndexOf(linkTo(change));
-  if (index < 0) return amend(change);
-  isGoingBack = true;
-  history.go(index - trail.length);
+  if (isGoingBack || linkTo(change) === current) return;
+  const index = previous.lastIndexOf(linkTo(change));
+  if (index < 0) return replaceRoute(change);
+  state.history.isGoingBack = true;
+  history.go(index - previous.length);
 }
 
-// A step that has no trail yet is a new one.
-addEventListener("popstate", () => {
-  const previous = here;
-  here = linkTo({});
-  trail = history.state?.trail ?? (previous === here ? trail : [...trail, previous].slice(-LONGEST_TRAIL));
-  history.replaceState({ trail }, "");
-  isGoingBack = false;
-});
-history.replaceState({ trail }, "");
+/** Gives a new step of the browser's history the addresses before it, or takes them from a step that has them. */
+export function recordHistoryStep() {
+  const last = state.history;
+  const current = linkTo({});
+  const hasMoved = last.current && last.current !== current;
+  const previous = history.state?.previous ?? (hasMoved ? [...last.previous, last.current] : last.previous);
+  state.history = { current, previous: previous.slice(-MAX_STEPS), isGoingBack: false };
+  history.replaceState({ previous: state.history.previous }, "");
+}

@@ -1,116 +1,62 @@
-// The page's copy of the listing. It follows `Listing::apply` and `lose_contact` in src/model/event.rs.
+// The page's state. Code that changes it calls `notifyChange`, and every component then renders it again.
 
-/** @import { Availability, Environment, Row, StreamEvent } from "../types.js" */
-import { setClock } from "./clock.js";
-
-export const store = {
+export const state = {
   /** @type {Map<string, Row>} */
   rows: new Map(),
   /** @type {Environment[]} */
   environments: [],
-  /** @type {Map<string, string>} Provisional ids, and the ids that replaced them. */
-  replaced: new Map(),
+  /** @type {Map<string, string>} This maps a provisional id to the id that replaced it. */
+  replacedIds: new Map(),
+  /** Ended rows are in `rows` only if the stream was asked for them. */
+  includesEnded: false,
+  snapshotCount: 0,
+  /** A phone's clock may be wrong, so every heartbeat replaces this one. */
+  sidecarTime: () => Date.now(),
+
   /** @type {"connecting" | "live" | "lost" | "signed_out"} */
-  link: "connecting",
-  /** Why the sidecar cannot be reached, or empty. */
-  problem: "",
-  /** Whether ended rows were asked for. */
-  hasEnded: false,
-  /** Counts snapshots, each of which may drop a row that was fetched by itself. */
-  snapshots: 0,
+  connection: "connecting",
+  /** This says why the sidecar cannot be reached, and is otherwise empty. */
+  connectionProblem: "",
+  /** The bearer is stored under `name`. If the sidecar refuses it, `spare` is tried next. */
+  credential: { name: "", spare: /** @type {?string} */ (null), wasRefused: false },
+  hasSignedOut: false,
+
+  route: /** @type {Route} */ ({}),
+  /** `previous` holds the addresses in this page that the back button leads to, with the nearest last. */
+  history: { current: "", previous: /** @type {string[]} */ ([]), isGoingBack: false },
+
+  /** @type {{ key: string, snapshotCount: number, result?: SearchResult, problem?: string }} */
+  search: { key: "", snapshotCount: 0 },
+  /** This is the latest fetch of an open conversation that is not in `rows`. */
+  lookup: { key: "", problem: "" },
+  isChangePending: false,
 };
 
 const changes = new EventTarget();
-let isPending = false;
 
-/** @param {() => void} listener */
-export const onChange = (listener) => changes.addEventListener("change", listener);
+/** @param {() => void} listener Listeners run in the order in which they subscribed. */
+export const subscribe = (listener) => changes.addEventListener("change", listener);
 
-/** Tells the listeners once for a burst. Not by a timer or a frame, which a hidden tab holds back. */
-export function changed() {
-  if (isPending) return;
-  isPending = true;
+/** Runs the listeners once for a burst of changes. A hidden tab would delay a timer or a frame, but not a microtask. */
+export function notifyChange() {
+  if (state.isChangePending) return;
+  state.isChangePending = true;
   queueMicrotask(() => {
-    isPending = false;
+    state.isChangePending = false;
     changes.dispatchEvent(new Event("change"));
   });
 }
 
-/** @param {StreamEvent} event */
-export function apply(event) {
-  switch (event.type) {
-    case "snapshot":
-      setClock(event.at);
-      store.rows = new Map(event.conversations.map((row) => [row.id, row]));
-      store.environments = event.environments;
-      store.link = "live";
-      store.problem = "";
-      store.snapshots += 1;
-      break;
-    case "conversation":
-      store.rows.set(event.conversation.id, event.conversation);
-      break;
-    case "removed":
-      store.rows.delete(event.conversation_id);
-      if (event.replaced_by) store.replaced.set(event.conversation_id, event.replaced_by);
-      break;
-    case "environment": {
-      const index = store.environments.findIndex((known) => known.peer === event.environment.peer);
-      store.environments[index < 0 ? store.environments.length : index] = event.environment;
-      break;
-    }
-    case "heartbeat":
-      setClock(event.at);
-      store.environments = event.environments;
-      for (const row of store.rows.values()) {
-        if (row.availability !== "live" || row.status === "ended") continue;
-        const seen = environmentOf(row)?.observed_at;
-        if (seen && seen > row.observed_at) row.observed_at = seen;
-      }
-  }
-  changed();
-}
-
 /**
- * Withdraws every claim that needs a current observation.
- * @param {Exclude<Availability, "live">} availability
- * @param {string} problem
+ * Runs `listener` whenever one value of the state has changed.
+ * @param {() => unknown} select
+ * @param {() => void} listener
  */
-export function loseContact(availability, problem) {
-  for (const part of [...store.rows.values(), ...store.environments]) {
-    if (part.availability !== "offline") part.availability = availability;
-  }
-  for (const row of store.rows.values()) {
-    if (row.status === "ended") continue;
-    row.status = "unknown";
-    row.status_source = "none";
-    row.status_confirmed = false;
-    row.waiting_for = null;
-    row.background_work = false;
-    row.owner = { kind: "unknown", pid: null, confirmed: false };
-    row.views.terminal = { available: false, reason: "offline" };
-  }
-  if (store.link !== "signed_out") store.link = "lost";
-  store.problem = problem;
-  changed();
-}
-
-export function forgetAll() {
-  store.rows.clear();
-  store.environments = [];
-  store.link = "signed_out";
-  store.problem = "";
-  changed();
-}
-
-/** @param {Row} row */
-export const environmentOf = (row) => store.environments.find(({ id }) => id === row.environment_id);
-
-/** @param {string} id A present id, or one that the row had before. */
-export function findRow(id) {
-  return (
-    store.rows.get(id) ??
-    store.rows.get(store.replaced.get(id) ?? "") ??
-    [...store.rows.values()].find((row) => row.aliases.includes(id))
-  );
+export function watch(select, listener) {
+  let last = select();
+  subscribe(() => {
+    if (select() === last) return;
+    last = select();
+    listener();
+  });
 }

@@ -1,12 +1,9 @@
 // The controls that narrow the list.
 
-/** @import { Route } from "../core/route.js" */
-/** @import { Row } from "../types.js" */
-import { byId, fill, h, setText } from "../ui/dom.js";
-import { amend } from "../core/route.js";
-import { store } from "../core/store.js";
-import { isWaiting } from "./waiting.js";
-import { nameOf } from "../ui/labels.js";
+import { replaceRoute } from "../core/route.js";
+import { isWaiting } from "../core/rows.js";
+import { byId, h, patchChildren, setText } from "../ui/dom.js";
+import { environmentName } from "../ui/labels.js";
 
 const STATUSES = {
   "": "Any status",
@@ -16,21 +13,15 @@ const STATUSES = {
   unknown: "Unknown, stale or offline",
   ended: "Ended",
 };
-const panel = byId("filters", HTMLElement);
-const toggle = byId("toggle-filters", HTMLButtonElement);
-const ended = byId("ended", HTMLInputElement);
 
 /** @param {Route} route */
 export const showsEnded = (route) => Boolean(route.ended || route.q.trim()) || route.status === "ended";
-
-/** @param {Route} route */
-export const isNarrowed = (route) => Boolean(route.status || route.provider || route.environment);
 
 /**
  * @param {Row} row
  * @param {Route} route
  */
-export function passes(row, route) {
+export function matchesFilters(row, route) {
   return (
     (row.status !== "ended" || showsEnded(route)) &&
     (!route.status || route.status === row.status || (route.status === "blocked" && isWaiting(row))) &&
@@ -41,34 +32,41 @@ export function passes(row, route) {
 
 /**
  * @param {string} id
- * @param {string} chosen
- * @param {string[][]} choices Values with their labels.
+ * @param {string} selected
+ * @param {string[][]} options Each is a value and its label.
  */
-function offer(id, chosen, choices) {
+function renderSelect(id, selected, options) {
   const select = byId(id, HTMLSelectElement);
-  if (!choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
-  fill(select, ...choices.map(([value, label]) => Object.assign(h("option", "", label), { value })));
-  if (select.value !== chosen) select.value = chosen;
+  if (!options.some(([value]) => value === selected)) options.push([selected, selected]);
+  patchChildren(select, ...options.map(([value, label]) => h("option", { value }, label)));
+  if (select.value !== selected) select.value = selected;
 }
 
-/** @param {Route} route */
-export function drawFilters(route) {
-  const providers = [...new Set([...store.rows.values()].map((row) => row.provider))].sort();
-  const environments = store.environments.filter(({ id }) => id);
-  offer("status", route.status, Object.entries(STATUSES));
-  offer("provider", route.provider, [["", "Any agent"], ...providers.map((name) => [name, name])]);
-  offer("environment", route.environment, [["", "Any environment"], ...environments.map((it) => [it.id, nameOf(it)])]);
-  ended.checked = Boolean(route.ended);
-  const count = [route.status, route.provider, route.environment, route.ended].filter(Boolean).length;
-  setText(toggle, count ? `Filters (${count})` : "Filters");
+export class Filters {
+  #toggle = byId("toggle-filters");
+  #ended = byId("ended", HTMLInputElement);
+
+  constructor() {
+    const panel = byId("filters");
+    panel.addEventListener("change", ({ target }) => {
+      if (target instanceof HTMLSelectElement) replaceRoute({ [target.id]: target.value });
+      else replaceRoute({ ended: this.#ended.checked ? "1" : "" });
+    });
+    this.#toggle.addEventListener("click", () => {
+      panel.hidden = !panel.hidden;
+      this.#toggle.ariaExpanded = String(!panel.hidden);
+    });
+  }
+
+  /** @param {State} state */
+  render({ rows, environments, route }) {
+    const providers = [...new Set([...rows.values()].map((row) => row.provider))].sort();
+    const environmentOptions = environments.filter(({ id }) => id).map((it) => [it.id, environmentName(it)]);
+    renderSelect("status", route.status, Object.entries(STATUSES));
+    renderSelect("provider", route.provider, [["", "Any agent"], ...providers.map((name) => [name, name])]);
+    renderSelect("environment", route.environment, [["", "Any environment"], ...environmentOptions]);
+    this.#ended.checked = Boolean(route.ended);
+    const count = [route.status, route.provider, route.environment, route.ended].filter(Boolean).length;
+    setText(this.#toggle, count ? `Filters (${count})` : "Filters");
+  }
 }
-
-panel.addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLSelectElement) amend({ [target.id]: target.value });
-  else amend({ ended: ended.checked ? "1" : "" });
-});
-
-toggle.addEventListener("click", () => {
-  panel.hidden = !panel.hidden;
-  toggle.ariaExpanded = String(!panel.hidden);
-});

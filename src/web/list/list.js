@@ -1,137 +1,140 @@
-// The live list: what needs the user, then each environment.
+// The list screen shows what needs the user first, and then each environment.
 
-/** @import { Route } from "../core/route.js" */
-/** @import { Environment, Row } from "../types.js" */
-import { age } from "../core/clock.js";
-import { arrange, button, byId, fill, h, Kept, setText, withCode } from "../ui/dom.js";
-import { isNarrowed, passes, showsEnded } from "./filters.js";
-import { linkTo } from "../core/route.js";
-import { badge, RowLink } from "../ui/row.js";
-import { slots } from "../slots.js";
-import { changed, store } from "../core/store.js";
-import { drawWaiting, isWaiting, standingOf } from "./waiting.js";
-import { gapsOf, kindOf, nameOf } from "../ui/labels.js";
+import { linkTo, NOTHING_OPEN } from "../core/route.js";
+import { sortStatus } from "../core/rows.js";
+import { notifyChange } from "../core/store.js";
+import { button, byId, h, KeyedCache, patchChildren, setChildren, setText, withCode } from "../ui/dom.js";
+import { environmentKind, environmentName } from "../ui/labels.js";
+import { badge } from "../ui/row.js";
+import { age } from "../ui/time.js";
+import { matchesFilters, showsEnded } from "./filters.js";
+import { WaitingButton } from "./waiting-button.js";
 
 /** Thousands of ended rows would make a phone crawl. */
-const ENDED_STEP = 50;
+const ENDED_PAGE_SIZE = 50;
 const URGENCY = { blocked: 0, working: 1, idle: 2, unknown: 3, stale: 4, offline: 4, ended: 5 };
 
-const list = byId("list", HTMLElement);
-/** @type {Kept<RowLink>} */
-const links = new Kept();
-/** @type {Kept<Group>} */
-const groups = new Kept();
-
-/**
- * @param {string} a
- * @param {string} b
- */
+/** @type {(a: string, b: string) => number} */
 const compare = (a, b) => Number(a > b) - Number(a < b);
 
-/**
- * Open rows keep their places, so that the list does not jump under the reader's finger.
- * @param {Row} a
- * @param {Row} b
- */
-function byUrgency(a, b) {
-  return (
-    URGENCY[standingOf(a)] - URGENCY[standingOf(b)] ||
-    (a.status === "ended" ? compare(b.status_changed_at, a.status_changed_at) : 0) ||
-    compare(a.path, b.path) ||
-    compare(a.id, b.id)
-  );
+/** @type {(a: Row, b: Row) => number} Open rows are not sorted by time, or the list would jump under a finger. */
+const byUrgency = (a, b) =>
+  URGENCY[sortStatus(a)] - URGENCY[sortStatus(b)] ||
+  (a.status === "ended" ? compare(b.status_changed_at, a.status_changed_at) : 0) ||
+  compare(a.path, b.path) ||
+  compare(a.id, b.id);
+
+/** @param {Environment} environment Each part of it that cannot be seen gets one sentence. */
+function describeGaps(environment) {
+  const { availability, problem, herdr_sessions: sessions } = environment;
+  if (problem) return [`${environmentName(environment)} is ${availability}: ${problem.message}`];
+  return sessions
+    .filter((session) => session.availability !== "live")
+    .map((it) => `herdr session ${it.name} is ${it.availability}: ${it.problem?.message ?? "not confirmed yet"}`);
 }
 
-/** @param {Row} row */
-const needsYou = (row) => isWaiting(row) || Boolean(slots.staysOnTop?.(row));
+/**
+ * @param {State} state
+ * @param {Environment} environment
+ * @param {boolean} isEmpty
+ */
+function environmentHeader({ connection, route }, environment, isEmpty) {
+  const { availability, observed_at: observedAt } = environment;
+  const name = h("h2", "", environmentName(environment), " ", h("span", "muted", environmentKind(environment)));
+  const observed = h("span", "muted", observedAt ? "observed " : "never observed", observedAt && age(observedAt));
+  const gaps = connection === "live" ? describeGaps(environment) : [];
+  const isFiltered = route.status || route.provider || route.environment;
+  const empty = isFiltered ? "Nothing matches the filters." : "No agents are running here.";
+  return [
+    h("div", "bar", name, availability !== "live" && badge(availability), observed),
+    ...gaps.map((gap) => h("p", "gap", ...withCode(gap))),
+    isEmpty && availability === "live" && h("p", "empty", empty),
+  ];
+}
 
 class Group {
-  #endedLimit = ENDED_STEP;
-  #head = h("div");
-  #rows = h("ul", "rows");
-  #more = button("", () => {
-    this.#endedLimit += ENDED_STEP;
-    changed();
+  endedLimit = ENDED_PAGE_SIZE;
+  #header = h("div");
+  #list = h("ul", "rows");
+  #more = button("", "", () => {
+    this.endedLimit += ENDED_PAGE_SIZE;
+    notifyChange();
   });
-  #section = h("section", "group", this.#head, this.#rows, this.#more);
+  #element = h("section", "group", this.#header, this.#list, this.#more);
+
+  /** @param {{ header: OptionalElement[], items: Element[], hiddenCount: number }} props */
+  render({ header, items, hiddenCount }) {
+    patchChildren(this.#header, ...header);
+    setChildren(this.#list, ...items);
+    this.#more.hidden = hiddenCount === 0;
+    setText(this.#more, `Show more (${hiddenCount} ended left)`);
+    return this.#element;
+  }
+}
+
+export class List {
+  #element = byId("list");
+  #waitingButton = new WaitingButton();
+  /** @type {KeyedCache<ListItem>} The groups share this, so that a row keeps the focus as it moves between them. */
+  #items = new KeyedCache();
+  /** @type {KeyedCache<Group>} */
+  #groups = new KeyedCache();
+  #options;
 
   /**
-   * @param {HTMLElement[]} head
-   * @param {Row[]} rows In order, so the ended ones are last.
-   * @param {Route} route
+   * @param {object} options
+   * @param {() => ListItem} options.createItem
+   * @param {(row: Row) => boolean} options.needsUser It picks the rows of the first group.
+   * @param {(rows: Row[]) => { row: Row, depth: number }[]} options.arrange It orders a group, with ended rows last.
    */
-  draw(head, rows, route) {
-    const ordered = slots.order?.(rows) ?? rows;
-    const shown = ordered.slice(0, rows.filter((row) => row.status !== "ended").length + this.#endedLimit);
-    // Made once, since making an address for each row is most of the cost of a drawing.
-    const filters = linkTo({ c: "", view: "", at: "" }, route).slice(1);
-    const items = shown.map((row) =>
-      links
-        .get(row.id, () => new RowLink())
-        .draw(row, {
-          href: `#c=${encodeURIComponent(row.id)}${filters && "&"}${filters}`,
-          isOpen: row.id === route.c,
-          namesEnvironment: needsYou(row) && store.environments.length > 1,
-        }),
-    );
-    shown.forEach((row, index) => slots.drawItem?.(items[index], row));
-    fill(this.#head, ...head);
-    arrange(this.#rows, items);
-    this.#more.hidden = shown.length === rows.length;
-    setText(this.#more, `Show more (${rows.length - shown.length} ended left)`);
-    return this.#section;
+  constructor(options) {
+    this.#options = options;
   }
-}
 
-/**
- * @param {Environment} environment
- * @param {Row[]} rows All of its rows that pass the filters, blocked ones too.
- * @param {Route} route
- */
-function headOf(environment, rows, route) {
-  const { availability, observed_at: seen } = environment;
-  const head = [
-    h(
-      "div",
-      "bar",
-      h("h2", "", nameOf(environment), " ", h("span", "muted", kindOf(environment))),
-      availability !== "live" && badge(availability),
-      h("span", "muted", seen ? "observed " : "never observed", seen && age(seen)),
-    ),
-    ...(store.link === "live" ? gapsOf(environment) : []).map((gap) => h("p", "gap", ...withCode(gap))),
-  ];
-  if (rows.length > 0 || availability !== "live") return head;
-  return [...head, h("p", "empty", isNarrowed(route) ? "Nothing matches the filters." : "No agents are running here.")];
-}
-
-/** @param {Route} route */
-export function drawList(route) {
-  list.hidden = Boolean(route.q.trim());
-  const rows = list.hidden ? [] : [...store.rows.values()].filter((row) => passes(row, route)).sort(byUrgency);
-  const blocked = rows.filter(needsYou);
-  const sections = [];
-  if (blocked.length > 0) {
-    const head = h("div", "bar", h("h2", "", "Needs you ", h("span", "muted", String(blocked.length))));
-    sections.push(groups.get("blocked", () => new Group()).draw([head], blocked, route));
+  /** @param {State} state */
+  render(state) {
+    const { route } = state;
+    const { needsUser } = this.#options;
+    const isSearching = Boolean(route.q.trim());
+    const listed = isSearching ? [] : [...state.rows.values()].filter((row) => matchesFilters(row, route));
+    listed.sort(byUrgency);
+    const waiting = listed.filter(needsUser);
+    const header = [h("div", "bar", h("h2", "", "Needs you ", h("span", "muted", String(waiting.length))))];
+    const waitingGroup = waiting.length > 0 ? this.#group(state, { key: "waiting", header, rows: waiting }) : null;
+    const environments = state.environments.filter(({ id }) => !route.environment || route.environment === id);
+    const groups = environments.map((environment) => {
+      const rows = listed.filter((row) => row.environment_id === environment.id);
+      return this.#group(state, {
+        key: `peer ${environment.peer ?? ""}`,
+        header: environmentHeader(state, environment, rows.length === 0),
+        rows: rows.filter((row) => !needsUser(row)),
+      });
+    });
+    let note = showsEnded(route) && !state.includesEnded ? "Ended conversations are not loaded yet." : "";
+    if (state.connection === "connecting") note = "Connecting…";
+    this.#element.hidden = isSearching;
+    setChildren(this.#element, waitingGroup, ...groups, note && h("p", "empty", note));
+    this.#waitingButton.render(state, { listed, group: waitingGroup });
+    this.#items.prune();
+    this.#groups.prune();
   }
-  for (const environment of store.environments) {
-    if (route.environment && route.environment !== environment.id) continue;
-    const own = rows.filter((row) => row.environment_id === environment.id);
-    const rest = own.filter((row) => !needsYou(row));
-    const group = groups.get(`peer ${environment.peer ?? ""}`, () => new Group());
-    sections.push(group.draw(headOf(environment, own, route), rest, route));
-  }
-  if (store.link === "connecting") sections.push(h("p", "empty", "Connecting…"));
-  else if (showsEnded(route) && !store.hasEnded)
-    sections.push(h("p", "empty", "Ended conversations are not loaded yet."));
-  arrange(list, sections);
-  drawWaiting(route, rows, blocked.length > 0 ? sections[0] : null);
-  links.sweep();
-  groups.sweep();
-}
 
-/** @param {string} id */
-export function focusRow(id) {
-  const link = document.querySelector(`.row[data-id="${CSS.escape(id)}"]`);
-  if (link instanceof HTMLElement) link.focus({ preventScroll: true });
+  /**
+   * @param {State} state
+   * @param {{ key: string, header: OptionalElement[], rows: Row[] }} props
+   */
+  #group(state, { key, header, rows }) {
+    const { arrange, createItem } = this.#options;
+    const group = this.#groups.get(key, () => new Group());
+    const limit = rows.filter((row) => row.status !== "ended").length + group.endedLimit;
+    const shown = arrange(rows).slice(0, limit);
+    // Calling `linkTo` for each row would be most of the cost of a render.
+    const filters = linkTo(NOTHING_OPEN).slice(1);
+    const items = shown.map(({ row, depth }) => {
+      const href = `#c=${encodeURIComponent(row.id)}${filters && "&"}${filters}`;
+      const props = { row, depth, href, isOpen: row.id === state.route.c, showsEnvironment: key === "waiting" };
+      return this.#items.get(row.id, createItem).render(state, props);
+    });
+    return group.render({ header, items, hiddenCount: rows.length - items.length });
+  }
 }

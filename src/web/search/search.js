@@ -1,127 +1,131 @@
-// Searching titles and transcripts.
+// The search field, and its results from titles and transcripts.
 
-/** @import { Route } from "../core/route.js" */
-/** @import { Match, Matches } from "../types.js" */
-import { causeOf, get } from "../core/api.js";
-import { moment } from "../core/clock.js";
-import { arrange, button, byId, h, Kept, setText } from "../ui/dom.js";
-import { passes } from "../list/filters.js";
-import { markPhrase } from "../ui/highlight.js";
-import { advance, amend, linkTo, retreat, route as currentRoute } from "../core/route.js";
-import { RowLink } from "../ui/row.js";
-import { changed, findRow, store } from "../core/store.js";
-import { sentence } from "../ui/labels.js";
+import { describeError, get } from "../core/api.js";
+import { linkTo, parseRoute, pushRoute, replaceRoute, returnToRoute } from "../core/route.js";
+import { findRow } from "../core/rows.js";
+import { notifyChange } from "../core/store.js";
+import { matchesFilters } from "../list/filters.js";
+import { byId, h, KeyedCache, setChildren, setText } from "../ui/dom.js";
+import { highlightPhrase } from "../ui/highlight.js";
+import { sentence } from "../ui/text.js";
+import { timestamp } from "../ui/time.js";
 
 /** A search reads every transcript, so it waits for a pause in the typing. */
-const PAUSE_MS = 300;
+const DEBOUNCE_MS = 300;
 /** @type {Record<string, string>} */
 const SOURCES = { tool_call: "Tool call", tool_result: "Error", approval: "Approval", notice: "Notice" };
 
-const input = byId("q", HTMLInputElement);
-const view = byId("search", HTMLElement);
-const retry = button("Try again", repeat);
-/** @type {Kept<{ link: RowLink, excerpt: HTMLElement }>} */
-const results = new Kept();
-let typing = 0;
-/** @type {{ key: string, abort: AbortController, snapshots: number, found?: Matches, problem?: string }} */
-let search = { key: "", abort: new AbortController(), snapshots: 0 };
-
 /**
- * @param {string} key
- * @param {Record<string, string>} params
+ * @param {SearchResult["matches"][number]} match
+ * @param {string} query
  */
-async function start(key, params) {
-  search.abort.abort();
-  /** @type {typeof search} */
-  const own = (search = { key, abort: new AbortController(), snapshots: store.snapshots });
-  if (!params.q) return;
-  try {
-    own.found = await get("search", params, own.abort.signal);
-  } catch (error) {
-    own.problem = `The search failed: ${causeOf(error)}.`;
-  }
-  changed();
-}
-
-function repeat() {
-  search.key = "";
-  changed();
-}
-
-/**
- * Who said it, when, and the words around it.
- * @param {Match} match
- * @param {string} q
- */
-function excerptOf({ snippet, cursor, kind, role, at }, q) {
-  const words = h("p", "snippet", snippet);
-  markPhrase(words, q);
+function createExcerpt({ snippet, cursor, kind, role, at }, query) {
+  const text = h("p", "snippet", snippet);
+  highlightPhrase(text, query);
   const speaker = kind && (SOURCES[kind] ?? (role === "user" ? "You" : "Agent"));
-  return h("div", "", h("p", "said muted", h("b", "", cursor ? speaker : "Title"), " ", at && moment(at)), words);
+  return h("div", "", h("p", "said muted", h("b", "", cursor ? speaker : "Title"), " ", at && timestamp(at)), text);
 }
 
-/** @param {number} shown */
-function summary(shown) {
-  const { found, problem } = search;
-  if (!found) return problem ?? "Searching…";
-  const left = found.matches.length - shown;
-  return [
-    shown === 1 ? "1 match." : `${shown || "No"} matches.`,
-    left > 0 && `${left} more ${store.hasEnded ? "left out by the filters" : "still loading"}.`,
-    !found.complete && "The search is incomplete.",
-    ...found.gaps.map((gap) => sentence(gap.message)),
-  ]
-    .filter(Boolean)
-    .join(" ");
+/**
+ * @param {State} state
+ * @param {number} shownCount
+ */
+function summarize({ search: { result, problem }, includesEnded }, shownCount) {
+  if (!result) return problem ?? "Searching…";
+  const hiddenCount = result.matches.length - shownCount;
+  const sentences = [
+    shownCount === 1 ? "1 match." : `${shownCount || "No"} matches.`,
+    hiddenCount > 0 && `${hiddenCount} more ${includesEnded ? "left out by the filters" : "still loading"}.`,
+    !result.complete && "The search is incomplete.",
+    ...result.gaps.map((gap) => sentence(gap.message)),
+  ];
+  return sentences.filter(Boolean).join(" ");
 }
 
-/** @param {Route} route */
-export function drawSearch(route) {
-  const q = store.link === "signed_out" ? "" : route.q.trim();
-  const params = { q, environment: route.environment, provider: route.provider, status: route.status };
-  const key = JSON.stringify(params);
-  const isBackInContact = search.problem && search.snapshots !== store.snapshots;
-  if (key !== search.key || isBackInContact) start(key, params);
-  if (!typing && input.value !== route.q) input.value = route.q;
-  view.hidden = !q;
-  document.body.classList.toggle("searching", Boolean(q));
-  retry.hidden = !search.problem;
-  const items = (search.found?.matches ?? []).flatMap((match, index) => {
-    const row = findRow(match.conversation_id);
-    if (!row || !passes(row, route)) return [];
-    const at = match.cursor ?? "";
-    const { link, excerpt } = results.get(String(index), () => ({ link: new RowLink(), excerpt: excerptOf(match, q) }));
-    return link.draw(row, {
-      href: linkTo({ c: row.id, view: "", at }, route),
-      isOpen: row.id === route.c && at === route.at,
-      namesEnvironment: store.environments.length > 1,
-      excerpt,
+export class Search {
+  #input = byId("q", HTMLInputElement);
+  /** @type {KeyedCache<{ item: ListItem, excerpt: Element }>} */
+  #results = new KeyedCache();
+  #request = new AbortController();
+  #debounceTimer = 0;
+  #mustRepeat = false;
+  #createItem;
+
+  /** @param {() => ListItem} createItem */
+  constructor(createItem) {
+    this.#createItem = createItem;
+    byId("search-retry").addEventListener("click", () => this.#repeat());
+    this.#input.addEventListener("input", () => {
+      clearTimeout(this.#debounceTimer);
+      this.#debounceTimer = setTimeout(() => this.#submit(), DEBOUNCE_MS);
     });
-  });
-  results.sweep();
-  arrange(byId("matches", HTMLElement), items);
-  setText(byId("search-summary", HTMLElement), q && summary(items.length));
+    this.#input.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      this.#submit();
+      this.#repeat();
+    });
+  }
+
+  /** @param {State} state */
+  render(state) {
+    const { route } = state;
+    const query = state.connection === "signed_out" ? "" : route.q.trim();
+    this.#fetchIfNeeded(state, query);
+    const items = (state.search.result?.matches ?? []).flatMap((match, index) => {
+      const row = findRow(match.conversation_id);
+      if (!row || !matchesFilters(row, route)) return [];
+      const create = () => ({ item: this.#createItem(), excerpt: createExcerpt(match, query) });
+      const { item, excerpt } = this.#results.get(String(index), create);
+      const at = match.cursor ?? "";
+      const href = linkTo({ c: row.id, view: "", at });
+      const isOpen = row.id === route.c && at === route.at;
+      return item.render(state, { row, href, isOpen, showsEnvironment: true, excerpt });
+    });
+    this.#results.prune();
+    if (!this.#debounceTimer && this.#input.value !== route.q) this.#input.value = route.q;
+    document.body.classList.toggle("searching", Boolean(query));
+    byId("search").hidden = !query;
+    byId("search-retry").hidden = !state.search.problem;
+    setChildren(byId("matches"), ...items);
+    setText(byId("search-summary"), query && summarize(state, items.length));
+  }
+
+  /**
+   * @param {State} state
+   * @param {string} query
+   */
+  async #fetchIfNeeded(state, query) {
+    const { environment, provider, status } = state.route;
+    const params = { q: query, environment, provider, status };
+    /** @type {State["search"]} */
+    const search = { key: JSON.stringify(params), snapshotCount: state.snapshotCount };
+    const isBackInContact = state.search.problem && state.search.snapshotCount !== state.snapshotCount;
+    if (search.key === state.search.key && !isBackInContact && !this.#mustRepeat) return;
+    state.search = search;
+    this.#mustRepeat = false;
+    this.#request.abort();
+    this.#request = new AbortController();
+    if (!query) return;
+    try {
+      search.result = await get("search", params, this.#request.signal);
+    } catch (error) {
+      search.problem = `The search failed: ${describeError(error)}.`;
+    }
+    notifyChange();
+  }
+
+  #repeat() {
+    this.#mustRepeat = true;
+    notifyChange();
+  }
+
+  /** The results are one step of history from the list, however often the query changes. */
+  #submit() {
+    clearTimeout(this.#debounceTimer);
+    this.#debounceTimer = 0;
+    const q = this.#input.value;
+    if (!q) returnToRoute({ q });
+    else if (parseRoute().q) replaceRoute({ q });
+    else pushRoute({ q });
+  }
 }
-
-/** The results are one step from the list, however the words change. */
-function submit() {
-  clearTimeout(typing);
-  typing = 0;
-  const q = input.value;
-  if (!q) retreat({ q });
-  else if (currentRoute().q) amend({ q });
-  else advance({ q });
-}
-
-view.append(retry);
-
-input.addEventListener("input", () => {
-  clearTimeout(typing);
-  typing = setTimeout(submit, PAUSE_MS);
-});
-
-input.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  submit();
-  repeat();
-});

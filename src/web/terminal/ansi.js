@@ -1,70 +1,70 @@
-// Colours and styles (SGR), the only escape sequences that the sidecar lets through.
+// Renders colours and styles (SGR), the only escape sequences that the sidecar lets through.
 
 import { h } from "../ui/dom.js";
 
 // eslint-disable-next-line no-control-regex
 const SGR = /\x1b\[([\d;:]*)m/;
-const BASIC = (
+const BASIC_COLOURS = (
   "#1c2023 #f07178 #8fcb7b #e6c060 #6cb0f5 #c99bf0 #5fcfd0 #d4d8da " +
   "#7d868c #ff959b #aee59b #ffdc85 #94c8ff #ddb8ff #8be9ea #ffffff"
 ).split(" ");
 
-/** @typedef {{ fg?: string, bg?: string, on: Set<number> }} Pen `on` holds the codes 1 to 9 that apply. */
+/** @typedef {{ fg?: string, bg?: string, on: Set<number> }} Style `on` holds the codes 1 to 9 that apply. */
 
 /** @param {number} index */
-function indexed(index) {
-  if (index < 16) return BASIC[index];
+function indexedColour(index) {
+  if (index < 16) return BASIC_COLOURS[index];
   if (index >= 232) return `rgb(${`${8 + (index - 232) * 10} `.repeat(3)})`;
   const levels = [36, 6, 1].map((unit) => Math.floor((index - 16) / unit) % 6);
   return `rgb(${levels.map((level) => (level ? 55 + level * 40 : 0)).join(" ")})`;
 }
 
 /**
- * The colour after 38, 48 or 58, written with colons or else taken off the parameters that follow.
- * @param {number[]} own
+ * Returns the colour after 38, 48 or 58. Without colons, its values are taken off the parameters that follow.
+ * @param {number[]} subParams
  * @param {number[][]} rest
  */
-function extended(own, rest) {
-  const [mode, ...values] = own.length > 0 ? own : rest.splice(0, rest[0]?.[0] === 2 ? 4 : 2).flat();
-  if (mode === 5 && values[0] < 256) return indexed(values[0]);
+function extendedColour(subParams, rest) {
+  const [mode, ...values] = subParams.length > 0 ? subParams : rest.splice(0, rest[0]?.[0] === 2 ? 4 : 2).flat();
+  if (mode === 5 && values[0] < 256) return indexedColour(values[0]);
   // The form with colons may name a colour space first.
   return mode === 2 && values.length >= 3 ? `rgb(${values.slice(-3).join(" ")})` : undefined;
 }
 
 /**
- * @param {Pen} pen
+ * @param {Style} style
  * @param {string} sequence
  */
-function change(pen, sequence) {
+function applySequence(style, sequence) {
   const params = sequence.split(";").map((param) => param.split(":").map(Number));
   for (let param = params.shift(); param; param = params.shift()) {
-    const [code, ...own] = param;
-    if (code === 0) Object.assign(pen, { fg: undefined, bg: undefined, on: new Set() });
-    else if (code === 4 && own[0] === 0) pen.on.delete(4);
-    else if (code < 10) pen.on.add(code);
-    else if (code === 22) [1, 2].forEach((weight) => pen.on.delete(weight));
-    else if (code > 22 && code < 30) pen.on.delete(code - 20);
-    else if (code === 38) pen.fg = extended(own, params);
-    else if (code === 48) pen.bg = extended(own, params);
-    else if (code === 58) extended(own, params);
-    else if (code >= 30 && code <= 39) pen.fg = code === 39 ? undefined : BASIC[code - 30];
-    else if (code >= 40 && code <= 49) pen.bg = code === 49 ? undefined : BASIC[code - 40];
-    else if (code >= 90 && code <= 97) pen.fg = BASIC[code - 82];
-    else if (code >= 100 && code <= 107) pen.bg = BASIC[code - 92];
+    const [code, ...subParams] = param;
+    if (code === 0) Object.assign(style, { fg: undefined, bg: undefined, on: new Set() });
+    else if (code === 4 && subParams[0] === 0) style.on.delete(4);
+    else if (code < 10) style.on.add(code);
+    else if (code === 22) [1, 2].forEach((weight) => style.on.delete(weight));
+    else if (code > 22 && code < 30) style.on.delete(code - 20);
+    else if (code === 38) style.fg = extendedColour(subParams, params);
+    else if (code === 48) style.bg = extendedColour(subParams, params);
+    else if (code === 58) extendedColour(subParams, params);
+    else if (code >= 30 && code <= 39) style.fg = code === 39 ? undefined : BASIC_COLOURS[code - 30];
+    else if (code >= 40 && code <= 49) style.bg = code === 49 ? undefined : BASIC_COLOURS[code - 40];
+    else if (code >= 90 && code <= 97) style.fg = BASIC_COLOURS[code - 82];
+    else if (code >= 100 && code <= 107) style.bg = BASIC_COLOURS[code - 92];
   }
 }
 
 /**
- * @param {Pen} pen
+ * @param {Style} style
  * @param {string} text
  */
-function paint({ fg, bg, on }, text) {
+function styledSpan({ fg, bg, on }, text) {
   const span = h("span", "", text);
-  const [ink, paper] = on.has(7) ? [bg ?? "var(--screen)", fg ?? "var(--screen-ink)"] : [fg, bg];
-  // The content security policy refuses style attributes, but not these.
+  const [foreground, background] = on.has(7) ? [bg ?? "var(--screen)", fg ?? "var(--screen-ink)"] : [fg, bg];
+  // The content security policy refuses style attributes, but allows setting properties.
   Object.assign(span.style, {
-    color: on.has(8) ? "transparent" : (ink ?? ""),
-    backgroundColor: paper ?? "",
+    color: on.has(8) ? "transparent" : (foreground ?? ""),
+    backgroundColor: background ?? "",
     fontWeight: on.has(1) ? "bold" : "",
     opacity: on.has(2) ? "0.7" : "",
     fontStyle: on.has(3) ? "italic" : "",
@@ -74,13 +74,13 @@ function paint({ fg, bg, on }, text) {
 }
 
 /** @param {string} screen */
-export function coloured(screen) {
-  /** @type {Pen} */
-  const pen = { on: new Set() };
+export function renderAnsi(screen) {
+  /** @type {Style} */
+  const style = { on: new Set() };
   const spans = document.createDocumentFragment();
   screen.split(SGR).forEach((part, index) => {
-    if (index % 2) change(pen, part);
-    else if (part) spans.append(paint(pen, part));
+    if (index % 2) applySequence(style, part);
+    else if (part) spans.append(styledSpan(style, part));
   });
   return spans;
 }

@@ -1,4 +1,4 @@
-// A wide screen's text for a narrow window. Frames and padding go, as in `without_frame` in src/model/markdown.rs.
+// Fits a wide screen's text to a narrow window, without its frames and padding, as does src/model/markdown.rs.
 
 /* eslint-disable no-control-regex */
 const COLOURS = /\x1b\[[\d;:]*m/g;
@@ -7,10 +7,7 @@ const RIGHT_FRAME = /(?:[\s│┃║]|\x1b\[[\d;:]*m)+$/;
 const PADDING = /([ ─━])\1{8,}(?=.)|([─━])\2{8,}/g;
 const RULE = "─".repeat(32);
 
-/**
- * They stay whatever else goes, since they hold for the text that follows.
- * @param {string} text
- */
+/** @param {string} text Its colours are kept even if it is dropped, since they hold for the text that follows. */
 const coloursIn = (text) => text.match(COLOURS)?.join("") ?? "";
 
 /** @param {string} text */
@@ -28,17 +25,17 @@ function withoutFrame(line) {
 }
 
 /** @param {string} screen */
-export function reflowed(screen) {
+export function reflow(screen) {
   const lines = screen.split("\n").map(withoutFrame);
-  const isSpare = (/** @type {number} */ index) => isBlank(lines[index]) && isBlank(lines[index - 1] ?? "");
-  return lines.map((line, index) => (isSpare(index) ? coloursIn(line) : `${line}\n`)).join("");
+  const isRepeatedBlank = (/** @type {number} */ index) => isBlank(lines[index]) && isBlank(lines[index - 1] ?? "");
+  return lines.map((line, index) => (isRepeatedBlank(index) ? coloursIn(line) : `${line}\n`)).join("");
 }
 
 /**
- * Without the empty rows below its last text, so that the end of the view is where the dialog is.
+ * Drops the empty rows below the last text, so that the end of the view is where the dialog is.
  * @param {string} screen
  */
-export function trimmed(screen) {
+export function trimEmptyRows(screen) {
   const lines = screen.split("\n");
   while (lines.length > 0 && isBlank(lines[lines.length - 1])) lines.pop();
   return lines.join("\n");

@@ -1,129 +1,123 @@
-// The terminal tab: a picture of the pane, fitted here so that the pane is never resized.
+// The terminal tab shows a picture of the pane. The picture is fitted here, so that the pane is never resized.
 
-/** @import { Row, Screen } from "../types.js" */
-import { coloured } from "./ansi.js";
-import { causeOf, get } from "../core/api.js";
-import { age } from "../core/clock.js";
-import { button, fill, h, setText } from "../ui/dom.js";
-import { reflowed, trimmed } from "./reflow.js";
+import { describeError, get } from "../core/api.js";
 import { load, save } from "../core/storage.js";
-import { store } from "../core/store.js";
-import { explainReason, joined, sentence } from "../ui/labels.js";
+import { button, h, patchChildren, setText } from "../ui/dom.js";
+import { whyUnavailable } from "../ui/labels.js";
+import { joinParts, sentence } from "../ui/text.js";
+import { age } from "../ui/time.js";
+import { renderAnsi } from "./ansi.js";
+import { reflow, trimEmptyRows } from "./reflow.js";
 
 const POLL_MS = 1500;
 /** Text that would have to shrink more than this is wrapped instead. */
-const LEAST_SCALE = 0.8;
+const MIN_SCALE = 0.8;
+/** An agent has its dialog at the bottom of the screen. */
+const BOTTOM = { left: 0, top: Infinity };
 
-export class TerminalView {
+export class TerminalTab {
   #label = h("div", "", h("p", "muted", "Loading…"));
-  #screen = h("pre");
-  /** It scrolls both ways by itself, so that its label stays in sight. */
-  #frame = h("div", "screen", this.#screen);
-  #zoom = button("", () => {
+  #text = h("pre");
+  /** The frame scrolls by itself, so that the label stays in sight. */
+  #frame = h("div", { className: "screen", tabIndex: 0, role: "group", ariaLabel: "Terminal screen" }, this.#text);
+  #zoom = button("", "", () => {
     save("full-size", load("full-size") ? null : "1");
-    this.#place = { left: 0, top: Infinity };
-    this.#draw();
+    this.#scroll = BOTTOM;
+    this.#showScreen();
   });
-  #resizes = new ResizeObserver(() => requestAnimationFrame(() => this.#draw()));
-  /** It starts at the foot, where an agent has its dialog. Kept here, since a hidden frame forgets it. */
-  #place = { left: 0, top: Infinity };
-  #timer = 0;
-  #isReading = false;
-  #wasAvailable = false;
-  /** @type {?Screen} */
-  #read = null;
-  /** What the frame was last laid out for. */
-  #drawn = "";
-  #row;
-  #parent;
+  element = h("div", "terminal", h("div", "bar", this.#label, this.#zoom), this.#frame);
+  #resizes = new ResizeObserver(() => requestAnimationFrame(() => this.#showScreen()));
+  /** A hidden frame forgets how far it was scrolled. */
+  #scroll = BOTTOM;
+  #pollTimer = 0;
+  #isFetching = false;
+  #isAvailable = false;
+  /** @type {?TerminalScreen} */
+  #screen = null;
+  #layoutKey = "";
+  #panel;
+  #path;
 
   /**
-   * @param {HTMLElement} parent
+   * @param {HTMLElement} panel
    * @param {Row} row
    */
-  constructor(parent, row) {
-    this.#row = row;
-    this.#parent = parent;
-    this.#frame.tabIndex = 0;
-    this.#frame.role = "group";
-    this.#frame.ariaLabel = "Terminal screen";
-    this.#frame.hidden = this.#zoom.hidden = true;
-    parent.replaceChildren(h("div", "terminal", h("div", "bar", this.#label, this.#zoom), this.#frame));
+  constructor(panel, row) {
+    this.#panel = panel;
+    this.#path = `conversations/${encodeURIComponent(row.id)}/terminal`;
+    this.#frame.hidden = true;
+    this.#zoom.hidden = true;
   }
 
   show() {
-    this.#timer = setInterval(() => this.#poll(), POLL_MS);
-    this.#resizes.observe(this.#parent);
+    this.#pollTimer = setInterval(() => this.#poll(), POLL_MS);
+    this.#resizes.observe(this.#panel);
   }
 
-  close() {
-    clearInterval(this.#timer);
-    this.#timer = 0;
+  hide() {
+    clearInterval(this.#pollTimer);
     this.#resizes.disconnect();
-    this.#wasAvailable = false;
-    this.#withdraw("loading…");
+    this.#isAvailable = false;
+    this.#showMessage("loading…");
   }
 
-  /** @param {Row} row */
-  update(row) {
-    this.#row = row;
-    const { available, reason } = row.views.terminal;
-    const cause = store.link === "live" ? explainReason(reason) : store.problem;
-    if (!available) this.#withdraw(`no terminal view: ${cause}`);
-    else if (!this.#wasAvailable) this.#poll();
-    this.#wasAvailable = available;
-  }
-
-  /**
-   * An old screen would pass for the present one, so it is not kept.
-   * @param {string} why
-   */
-  #withdraw(why) {
-    this.#notePlace();
-    this.#read = null;
-    this.#drawn = "";
-    this.#frame.hidden = this.#zoom.hidden = true;
-    fill(this.#label, h("p", "edge", sentence(why)));
-  }
-
-  #notePlace() {
-    if (this.#frame.hidden) return;
-    const { scrollLeft, scrollTop, scrollHeight, clientHeight } = this.#frame;
-    this.#place = { left: scrollLeft, top: scrollHeight - scrollTop - clientHeight < 2 ? Infinity : scrollTop };
+  /** @type {Tab["render"]} */
+  render(state, { views: { terminal } }) {
+    const wasAvailable = this.#isAvailable;
+    this.#isAvailable = terminal.available;
+    const cause = state.connection === "live" ? whyUnavailable(terminal) : state.connectionProblem;
+    if (!terminal.available) this.#showMessage(`no terminal view: ${cause}`);
+    else if (!wasAvailable) this.#poll();
   }
 
   async #poll() {
-    if (this.#isReading || document.hidden || !this.#row.views.terminal.available) return;
-    this.#isReading = true;
+    if (this.#isFetching || document.hidden || !this.#isAvailable) return;
+    this.#isFetching = true;
     try {
-      /** @type {Screen} */
-      const screen = await get(`conversations/${encodeURIComponent(this.#row.id)}/terminal`, { format: "ansi" });
-      this.#notePlace();
-      if (this.#timer && this.#row.views.terminal.available) this.#read = screen;
-      this.#draw();
+      const screen = await get(this.#path, { format: "ansi" });
+      this.#saveScroll();
+      if (this.#isAvailable) this.#screen = screen;
+      this.#showScreen();
     } catch (error) {
-      this.#withdraw(causeOf(error));
+      this.#showMessage(describeError(error));
     }
-    this.#isReading = false;
+    this.#isFetching = false;
   }
 
-  #draw() {
-    if (!this.#read) return;
-    const { text, on_screen: isOnScreen, pane_id: pane, captured_at: at } = this.#read;
+  #saveScroll() {
+    if (this.#frame.hidden) return;
+    const { scrollLeft, scrollTop, scrollHeight, clientHeight } = this.#frame;
+    this.#scroll = { left: scrollLeft, top: scrollHeight - scrollTop - clientHeight < 2 ? Infinity : scrollTop };
+  }
+
+  /** @param {string} message It replaces the screen, since an old screen would pass for the present one. */
+  #showMessage(message) {
+    this.#saveScroll();
+    this.#screen = null;
+    this.#layoutKey = "";
+    this.#frame.hidden = true;
+    this.#zoom.hidden = true;
+    patchChildren(this.#label, h("p", "edge", sentence(message)));
+  }
+
+  #showScreen() {
+    if (!this.#screen) return;
+    const { text, on_screen: isOnScreen, pane_id: pane, captured_at: capturedAt } = this.#screen;
     const isFullSize = load("full-size") !== null;
-    this.#frame.hidden = this.#zoom.hidden = false;
+    this.#frame.hidden = false;
+    this.#zoom.hidden = false;
     setText(this.#zoom, isFullSize ? "Fit" : "Full size");
-    const wanted = `${isFullSize} ${this.#parent.clientWidth} ${this.#parent.clientHeight} ${text}`;
-    const hasChanged = wanted !== this.#drawn;
-    this.#drawn = wanted;
-    if (hasChanged) this.#layOut(trimmed(text), isFullSize);
+    const layoutKey = `${isFullSize} ${this.#panel.clientWidth} ${this.#panel.clientHeight} ${text}`;
+    const hasChanged = layoutKey !== this.#layoutKey;
+    this.#layoutKey = layoutKey;
+    if (hasChanged) this.#layOut(trimEmptyRows(text), isFullSize);
     const label =
       isOnScreen === null
         ? "The pane's visible screen, which may show another conversation."
         : "The visible screen only, not the history.";
-    const about = joined(`Pane ${pane}`, this.#screen.matches(".wrapped") && "wrapped", "captured ");
-    fill(this.#label, h("p", "", label), h("p", "muted", about, age(at)));
-    if (hasChanged) this.#frame.scrollTo(this.#place.left, Math.min(this.#place.top, this.#frame.scrollHeight));
+    const about = joinParts(`Pane ${pane}`, this.#text.matches(".wrapped") && "wrapped", "captured ");
+    patchChildren(this.#label, h("p", "", label), h("p", "muted", about, age(capturedAt)));
+    if (hasChanged) this.#frame.scrollTo(this.#scroll.left, Math.min(this.#scroll.top, this.#frame.scrollHeight));
   }
 
   /**
@@ -131,16 +125,16 @@ export class TerminalView {
    * @param {boolean} isFullSize
    */
   #layOut(text, isFullSize) {
-    this.#screen.className = "";
-    this.#screen.style.zoom = "";
-    this.#screen.replaceChildren(coloured(text));
-    const scale = this.#frame.clientWidth / (this.#screen.offsetWidth + 1);
+    this.#text.className = "";
+    this.#text.style.zoom = "";
+    this.#text.replaceChildren(renderAnsi(text));
+    const scale = this.#frame.clientWidth / (this.#text.offsetWidth + 1);
     if (isFullSize || scale >= 1) return;
-    this.#screen.style.zoom = String(scale);
-    // A browser may put a floor under the size of text.
-    if (scale >= LEAST_SCALE && this.#frame.scrollWidth <= this.#frame.clientWidth) return;
-    this.#screen.className = "wrapped";
-    this.#screen.style.zoom = "";
-    this.#screen.replaceChildren(coloured(reflowed(text)));
+    this.#text.style.zoom = String(scale);
+    // The text may still overflow, since a browser may have a minimum font size.
+    if (scale >= MIN_SCALE && this.#frame.scrollWidth <= this.#frame.clientWidth) return;
+    this.#text.className = "wrapped";
+    this.#text.style.zoom = "";
+    this.#text.replaceChildren(renderAnsi(reflow(text)));
   }
 }

@@ -1,12 +1,12 @@
-// The entry that was being read when the page was reloaded, as a phone does to a tab in the background.
+// Remembers the entry that is being read across a reload, which a phone may do to any tab in the background.
 
 const KEY = "spyglass.bookmark";
 
 /**
  * @param {string} conversation
- * @param {string | undefined} entry None if the reader is at the end.
+ * @param {string | undefined} entry This is undefined if the reader is at the end.
  */
-export function leaveBookmark(conversation, entry) {
+export function saveBookmark(conversation, entry) {
   try {
     sessionStorage.setItem(KEY, JSON.stringify({ conversation, entry }));
   } catch {

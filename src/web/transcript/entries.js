@@ -1,10 +1,10 @@
-// How transcript entries look. A call's approval and result are folded into it.
+// Shows transcript entries. A tool call's approval and result are folded into it.
 
-/** @import { Entry } from "../types.js" */
-import { moment } from "../core/clock.js";
-import { arrange, fill, h, Kept, verbatim } from "../ui/dom.js";
+import { h, KeyedCache, patchChildren, setChildren } from "../ui/dom.js";
+import { requestBlocks } from "../ui/request.js";
+import { verbatimLine } from "../ui/text.js";
+import { timestamp } from "../ui/time.js";
 import { appendMarkdown, withLinks } from "./markdown.js";
-import { askedBlocks } from "../ui/request.js";
 
 const FOLDED = new Set(["tool_call", "tool_result", "approval", "reasoning"]);
 /** @type {Record<string, string>} */
@@ -13,31 +13,30 @@ const APPROVAL_PREFIX = "Approval requested: ";
 const SUMMARY_LENGTH = 200;
 
 /** @param {Entry} entry */
-const cutNote = (entry) => entry.clipped && h("p", "gap", "This entry was too long and has been cut.");
+const clippedNote = (entry) => entry.clipped && h("p", "gap", "This entry was too long and has been cut.");
 
 /**
  * @param {HTMLElement} element
  * @param {Entry} entry
  */
-function drawOpen(element, entry) {
+function renderUnfolded(element, entry) {
   if (entry.kind !== "message") {
-    return fill(element, h("p", entry.outcome === "failed" ? "plain failure" : "plain", entry.text), cutNote(entry));
+    return patchChildren(
+      element,
+      h("p", entry.outcome === "failed" ? "plain failure" : "plain", entry.text),
+      clippedNote(entry),
+    );
   }
-  fill(
+  patchChildren(
     element,
-    h("div", "muted", h("b", "", entry.role === "user" ? "You" : "Agent"), " ", entry.at && moment(entry.at)),
+    h("div", "muted", h("b", "", entry.role === "user" ? "You" : "Agent"), " ", entry.at && timestamp(entry.at)),
     entry.markdown ? appendMarkdown(h("div", "markdown"), entry.markdown) : h("p", "plain", ...withLinks(entry.text)),
-    cutNote(entry),
+    clippedNote(entry),
   );
 }
 
-/** @param {Entry} entry */
-function foldFor(entry) {
-  const fold = h("details", "", h("summary"), h("div"));
-  // A question and its answer are part of the conversation.
-  fold.open = Boolean(entry.questions);
-  return fold;
-}
+/** @param {Entry} entry A question starts unfolded, since it and its answer are part of the conversation. */
+const createFold = (entry) => h("details", { open: Boolean(entry.questions) }, h("summary"), h("div"));
 
 /**
  * The entry's own `outcome` is as old as its page, so what came since counts first.
@@ -56,19 +55,18 @@ function outcomeOf(entry, later) {
 
 /**
  * @param {Entry} part
- * @param {Entry} first The entry that it is folded into.
- * @returns {(HTMLElement | false | "" | null | undefined)[]}
+ * @param {Entry} first The part is folded into this entry.
  */
 function blocksOf(part, first) {
   if (part.kind === "notice") return [];
-  if (part.kind === "reasoning") return [h("pre", "", part.text), cutNote(part)];
+  if (part.kind === "reasoning") return [h("pre", "", part.text), clippedNote(part)];
   if (part.kind === "approval" && part.text.startsWith(APPROVAL_PREFIX)) {
     const text = part.text.slice(APPROVAL_PREFIX.length);
     const isRepeat = text === first.text && part.diff === first.diff;
-    return [h("b", "", "Approval requested"), ...(isRepeat ? [] : askedBlocks({ ...part, text })), cutNote(part)];
+    return [h("b", "", "Approval requested"), ...(isRepeat ? [] : requestBlocks({ ...part, text })), clippedNote(part)];
   }
-  if (part.kind !== "tool_result") return [...askedBlocks(part), cutNote(part)];
-  return [h("b", "", first.questions ? "Answer" : "Result"), h("pre", "", part.text || "(empty)"), cutNote(part)];
+  if (part.kind !== "tool_result") return [...requestBlocks(part), clippedNote(part)];
+  return [h("b", "", first.questions ? "Answer" : "Result"), h("pre", "", part.text || "(empty)"), clippedNote(part)];
 }
 
 /**
@@ -76,24 +74,24 @@ function blocksOf(part, first) {
  * @param {Entry} entry
  * @param {Entry[]} later
  */
-function drawFolded(element, entry, later) {
+function renderFolded(element, entry, later) {
   const [summary, body] = element.children;
   const outcome = outcomeOf(entry, later);
-  const start = verbatim(entry.text.slice(0, SUMMARY_LENGTH)).replaceAll("\n", "↵");
-  fill(
+  const start = verbatimLine(entry.text.slice(0, SUMMARY_LENGTH));
+  patchChildren(
     summary,
     h("b", "", NAMES[entry.kind] ?? entry.tool ?? "Tool"),
     h("code", "", start),
     outcome && h("span", `outcome ${outcome}`, outcome),
   );
-  fill(body, ...[entry, ...later].flatMap((part) => blocksOf(part, entry)));
+  patchChildren(body, ...[entry, ...later].flatMap((part) => blocksOf(part, entry)));
 }
 
 /**
- * Each entry with the later ones that tell its fate. One whose call is on an older page stands alone.
+ * Groups each call with its approval and result. An entry whose call is on an older page stands alone.
  * @param {Iterable<Entry>} entries
  */
-function paired(entries) {
+function groupByCall(entries) {
   /** @type {Map<string, Entry[]>} */
   const open = new Map();
   const items = [];
@@ -118,32 +116,32 @@ function paired(entries) {
 
 export class EntryList {
   element = h("div", "entries");
-  /** @type {Kept<{ element: HTMLElement, drawn: Entry[] }>} */
-  #kept = new Kept();
+  /** @type {KeyedCache<{ element: HTMLElement, rendered: Entry[] }>} */
+  #items = new KeyedCache();
   /** @type {Map<string, HTMLElement>} */
   #byId = new Map();
 
   /** @param {Iterable<Entry>} entries */
-  draw(entries) {
+  render(entries) {
     this.#byId.clear();
-    const elements = paired(entries).map((parts) => {
+    const elements = groupByCall(entries).map((parts) => {
       const [entry, ...later] = parts;
       const isFolded = FOLDED.has(entry.kind);
-      const item = this.#kept.get(`${entry.kind} ${entry.id}`, () => ({
-        element: isFolded ? foldFor(entry) : h("div", `${entry.kind} ${entry.role}`),
-        drawn: [],
+      const item = this.#items.get(`${entry.kind} ${entry.id}`, () => ({
+        element: isFolded ? createFold(entry) : h("div", `${entry.kind} ${entry.role}`),
+        rendered: [],
       }));
-      if (parts.some((part, index) => part !== item.drawn[index])) {
-        if (isFolded) drawFolded(item.element, entry, later);
-        else drawOpen(item.element, entry);
+      if (parts.some((part, index) => part !== item.rendered[index])) {
+        if (isFolded) renderFolded(item.element, entry, later);
+        else renderUnfolded(item.element, entry);
         item.element.dataset.id = entry.id;
-        item.drawn = parts;
+        item.rendered = parts;
       }
       for (const { id } of parts) this.#byId.set(id, item.element);
       return item.element;
     });
-    this.#kept.sweep();
-    arrange(this.element, elements);
+    this.#items.prune();
+    setChildren(this.element, ...elements);
   }
 
   /** @param {string} id */

@@ -1,13 +1,12 @@
-// The stretch of one transcript that has been loaded, which can grow at either end.
+// Holds the loaded range of one transcript, which can grow at either end.
 
-/** @import { Entry, Gap, Page } from "../types.js" */
 import { get } from "../core/api.js";
 
 /** @param {Entry[]} entries */
 const keyed = (entries) => entries.map((entry) => /** @type {const} */ ([entry.id, entry]));
 
-export class History {
-  /** @type {Map<string, Entry>} Oldest first. A repeated id replaces the earlier entry in its place. */
+export class TranscriptHistory {
+  /** @type {Map<string, Entry>} The oldest comes first. A repeated id replaces the earlier entry in its place. */
   entries = new Map();
   /** @type {?string} */
   before = null;
@@ -24,27 +23,27 @@ export class History {
 
   /**
    * @param {Record<string, string>} params
-   * @returns {Promise<Page>}
+   * @returns {Promise<TranscriptPage>}
    */
   #read(params) {
     return get(`conversations/${encodeURIComponent(this.#id)}/transcript`, { markdown: "true", ...params });
   }
 
-  /** @param {Page} page */
-  #noteGaps(page) {
-    for (const { kind, count = 1 } of page.gaps) this.#gaps.set(kind, (this.#gaps.get(kind) ?? 0) + count);
+  /** @param {TranscriptPage} page */
+  #countGaps(page) {
+    for (const { kind, count } of page.gaps) this.#gaps.set(kind, (this.#gaps.get(kind) ?? 0) + (count ?? 1));
   }
 
-  /** @param {Page} page */
+  /** @param {TranscriptPage} page */
   #append(page) {
     for (const entry of page.entries) this.entries.set(entry.id, entry);
     this.#after = page.after;
     this.hasNewer = page.gaps.some(({ kind }) => kind === "newer_entries");
-    this.#noteGaps(page);
+    this.#countGaps(page);
   }
 
-  /** @param {Page} page */
-  #startWith(page) {
+  /** @param {TranscriptPage} page */
+  #replaceWith(page) {
     this.entries.clear();
     this.#gaps.clear();
     this.before = page.before;
@@ -52,7 +51,7 @@ export class History {
   }
 
   async loadLatest() {
-    this.#startWith(await this.#read({}));
+    this.#replaceWith(await this.#read({}));
   }
 
   /**
@@ -62,7 +61,7 @@ export class History {
   async loadAround(cursor) {
     const older = await this.#read({ before: cursor, limit: "20" });
     const newer = await this.#read({ after: cursor });
-    this.#startWith(older);
+    this.#replaceWith(older);
     this.#append(newer);
     return older.entries.at(-1)?.id;
   }
@@ -72,19 +71,16 @@ export class History {
     const page = await this.#read({ before: this.before });
     this.entries = new Map([...keyed(page.entries), ...this.entries]);
     this.before = page.before;
-    this.#noteGaps(page);
+    this.#countGaps(page);
   }
 
   async loadNewer() {
     this.#append(await this.#read({ after: this.#after }));
   }
 
-  /**
-   * What is missing from the loaded stretch itself.
-   * @returns {Gap[]}
-   */
+  /** Returns what is missing from the loaded range itself. */
   gaps() {
-    // Counted here, because pages can overlap.
+    // These are counted here, because pages can overlap.
     const clipped = [...this.entries.values()].filter((entry) => entry.clipped).length;
     return [...new Map([...this.#gaps, ["clipped", clipped]])]
       .filter(([kind, count]) => count > 0 && kind !== "older_entries" && kind !== "newer_entries")

@@ -1,51 +1,50 @@
-// Elements for the sidecar's Markdown tree. A peer could send any tree, so tags and links are checked again.
+// Builds elements from the sidecar's Markdown tree. A peer could send any tree, so tags and links are checked again.
 
-/** @import { MarkdownNode } from "../types.js" */
-import { h, inert } from "../ui/dom.js";
+import { h } from "../ui/dom.js";
+import { inert } from "../ui/text.js";
 
-const TAGS = new Set("p blockquote ul li tr th td em strong del code br hr".split(" "));
-/** A bare address, without the punctuation of the sentence around it. Brackets count only in pairs. */
-const ADDRESS = /(\bhttps?:\/\/(?:[\p{L}\p{N}\-._~:/?#@!$&*+,;=%]|\([\w.,%-]*\))*(?:[\p{L}\p{N}/=_-]|\([\w.,%-]*\)))/u;
+const TAGS = new Set("p blockquote ul li table tr th td em strong del code br hr".split(" "));
+/** This matches an address without the punctuation of the sentence around it. Brackets count only in pairs. */
+const BARE_URL = /(\bhttps?:\/\/(?:[\p{L}\p{N}\-._~:/?#@!$&*+,;=%]|\([\w.,%-]*\))*(?:[\p{L}\p{N}/=_-]|\([\w.,%-]*\)))/u;
 
-/** @param {string} href */
-const linkTo = (href) => Object.assign(h("a"), { href, title: inert(href), target: "_blank", rel: "noreferrer" });
+/** @type {(href: string, text?: string) => HTMLElement} */
+const externalLink = (href, text) => h("a", { href, title: inert(href), target: "_blank", rel: "noreferrer" }, text);
 
 /**
  * @param {Exclude<MarkdownNode, string>} node
  * @returns {HTMLElement}
  */
-function shell(node) {
+function createElement(node) {
   if (node.tag === "heading") return h("h2");
   // This scrolls sideways, which a keyboard must be able to do too.
-  if (node.tag === "pre") return Object.assign(h("pre"), { tabIndex: 0 });
-  if (node.tag === "table") return h("table");
-  if (node.tag === "ol") return Object.assign(h("ol"), { start: node.start ?? 1 });
-  if (node.tag === "a" && node.href && /^https?:\/\//.test(node.href)) return linkTo(node.href);
+  if (node.tag === "pre") return h("pre", { tabIndex: 0 });
+  if (node.tag === "ol") return h("ol", { start: node.start ?? 1 });
+  if (node.tag === "a" && node.href && /^https?:\/\//.test(node.href)) return externalLink(node.href);
   return document.createElement(TAGS.has(node.tag) ? node.tag : "span");
 }
 
-/**
- * Plain text, with a link for each address in it.
- * @param {string} text
- */
+/** @param {string} text Each address in it becomes a link. */
 export function withLinks(text) {
-  const linked = (/** @type {string} */ address) => Object.assign(linkTo(address), { textContent: address });
   return inert(text)
-    .split(ADDRESS)
-    .map((part, index) => (index % 2 ? linked(part) : part));
+    .split(BARE_URL)
+    .map((part, index) => (index % 2 ? externalLink(part, part) : part));
 }
 
 /**
  * @param {HTMLElement} parent
  * @param {MarkdownNode[]} nodes
- * @param {boolean} [findsLinks] False within a link or a block of code.
+ * @param {boolean} [findsLinks] This is false within a link or a block of code.
  */
 export function appendMarkdown(parent, nodes, findsLinks = true) {
   let text = "";
   for (const [index, node] of nodes.entries()) {
     if (typeof node !== "string") {
-      const element = appendMarkdown(shell(node), node.children, findsLinks && node.tag !== "a" && node.tag !== "pre");
-      parent.append(node.tag === "table" ? Object.assign(h("div", "table", element), { tabIndex: 0 }) : element);
+      const element = appendMarkdown(
+        createElement(node),
+        node.children,
+        findsLinks && node.tag !== "a" && node.tag !== "pre",
+      );
+      parent.append(node.tag === "table" ? h("div", { className: "table", tabIndex: 0 }, element) : element);
       continue;
     }
     // The parser splits text at each character that might have been a mark, which an address may hold.

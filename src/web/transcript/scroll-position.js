@@ -1,35 +1,35 @@
-// The reader's place in a scrolling view: at its end, or at some text that stays where it is on the screen.
+// Keeps the reader's position in a scrolling view, either at its end or at text that stays put on the screen.
 
 const NEAR_END_PX = 48;
-/** The parts of an entry that can mark a place, since one answer may fill many screens. */
+/** These parts of an entry can be anchors too, since one answer may fill many screens. */
 const BLOCKS = "p, li, pre, tr, h2";
 
-/** @typedef {{ element: Element, top: number, height: number }} Mark */
+/** @typedef {{ element: Element, top: number, height: number }} Anchor */
 
 /**
  * @param {Element} element
- * @returns {Mark}
+ * @returns {Anchor}
  */
-function markAt(element) {
+function anchorAt(element) {
   const { top, height } = element.getBoundingClientRect();
   return { element, top, height };
 }
 
-export class Place {
-  /** Whether the view stays at its end as that grows. */
+export class ScrollPosition {
+  /** While this is true, the view stays at its end as that grows. */
   isFollowing = true;
-  /** @type {Mark[]} The best comes first. The others stand in if a redraw takes it away. */
-  #marks = [];
-  /** The scroller's box when the marks were made. */
+  /** @type {Anchor[]} The best comes first. The others are used if a render removes it. */
+  #anchors = [];
+  /** This was the scroller's box when the anchors were chosen. */
   #frame = new DOMRect();
-  /** Where we last saw or put the scroller. Any other position is the reader's doing. */
+  /** The scroller was last seen or put here. Any other position is the reader's doing. */
   #scrollTop = 0;
   #scroller;
   #entries;
 
   /**
    * @param {HTMLElement} scroller
-   * @param {HTMLElement} entries The parent of the elements that can mark a place.
+   * @param {HTMLElement} entries Its children can be anchors.
    */
   constructor(scroller, entries) {
     this.#scroller = scroller;
@@ -37,11 +37,11 @@ export class Place {
   }
 
   /**
-   * Goes to the place, and holds it through every change of size until `signal`.
+   * Scrolls to the position, and holds it through every change of size until `signal` aborts.
    * @param {AbortSignal} signal
    * @param {() => void} onMove
    */
-  hold(signal, onMove) {
+  attach(signal, onMove) {
     const resizes = new ResizeObserver(() => {
       this.#restore();
       onMove();
@@ -49,7 +49,7 @@ export class Place {
     for (const element of [this.#scroller, ...this.#scroller.children]) resizes.observe(element);
     signal.addEventListener("abort", () => resizes.disconnect());
     const onScroll = () => {
-      this.#noteScroll();
+      this.#handleScroll();
       onMove();
     };
     this.#scroller.addEventListener("scroll", onScroll, { signal });
@@ -60,8 +60,7 @@ export class Place {
     return this.#distanceToEnd() < NEAR_END_PX;
   }
 
-  /** The first entry in sight. */
-  get entry() {
+  get firstVisibleEntry() {
     const { top } = this.#scroller.getBoundingClientRect();
     return [...this.#entries.children].find((entry) => entry.getBoundingClientRect().bottom > top);
   }
@@ -70,24 +69,24 @@ export class Place {
    * Changes the content without moving the reader.
    * @param {() => void} change
    */
-  keep(change) {
-    this.#noteScroll();
+  preserve(change) {
+    this.#handleScroll();
     change();
     this.#restore();
   }
 
-  /** Stops following, and stays with what is in sight. */
-  stay() {
+  /** Stops following, and anchors the view to what is visible. */
+  anchor() {
     this.isFollowing = false;
     this.#scrollTop = this.#scroller.scrollTop;
     this.#frame = this.#scroller.getBoundingClientRect();
-    const { entry } = this;
-    const isInSight = (/** @type {Element} */ block) => block.getBoundingClientRect().bottom > this.#frame.top;
-    const block = entry?.matches(".message") ? [...entry.querySelectorAll(BLOCKS)].find(isInSight) : null;
+    const entry = this.firstVisibleEntry;
+    const isVisible = (/** @type {Element} */ block) => block.getBoundingClientRect().bottom > this.#frame.top;
+    const block = entry?.matches(".message") ? [...entry.querySelectorAll(BLOCKS)].find(isVisible) : null;
     // A result at the top may be about to fold into its call, which is on an older page.
     let open = entry?.nextElementSibling;
     while (open instanceof HTMLDetailsElement) open = open.nextElementSibling;
-    this.#marks = [block, entry, open, this.#entries.lastElementChild].flatMap((it) => (it ? markAt(it) : []));
+    this.#anchors = [block, entry, open, this.#entries.lastElementChild].flatMap((it) => (it ? anchorAt(it) : []));
   }
 
   follow() {
@@ -99,9 +98,9 @@ export class Place {
    * @param {Element} element
    * @param {ScrollLogicalPosition} block
    */
-  goTo(element, block) {
+  scrollTo(element, block) {
     element.scrollIntoView({ block });
-    this.stay();
+    this.anchor();
   }
 
   #distanceToEnd() {
@@ -109,32 +108,32 @@ export class Place {
     return scrollHeight - scrollTop - clientHeight;
   }
 
-  #noteScroll() {
+  #handleScroll() {
     const moved = this.#scroller.scrollTop - this.#scrollTop;
     // The browser itself scrolls up when the content has become too short.
     const isForced = moved < 0 && this.#distanceToEnd() <= 1;
     if (moved === 0 || isForced) return;
     const wasFollowing = this.isFollowing;
-    this.stay();
+    this.anchor();
     this.isFollowing = this.isAtEnd && (wasFollowing || moved > 0);
   }
 
   #restore() {
-    const shift = this.isFollowing ? this.#distanceToEnd() : this.#drift();
+    const shift = this.isFollowing ? this.#distanceToEnd() : this.#anchorOffset();
     // Even a write that changes nothing ends a flick on an iPhone.
     if (Math.abs(shift) >= 1) this.#scroller.scrollTop += Math.round(shift);
     this.#scrollTop = this.#scroller.scrollTop;
   }
 
-  /** How far below its place the marked text is. */
-  #drift() {
-    const mark = this.#marks.find(({ element }) => element.isConnected);
-    if (!mark) return 0;
-    const now = markAt(mark.element);
+  /** Returns how far the anchor has moved down. */
+  #anchorOffset() {
+    const anchor = this.#anchors.find(({ element }) => element.isConnected);
+    if (!anchor) return 0;
+    const now = anchorAt(anchor.element);
     const frame = this.#scroller.getBoundingClientRect();
-    if (frame.width === this.#frame.width) return now.top - mark.top;
-    // The text has flowed anew, so the same share of it goes above the edge.
-    const offset = mark.top - this.#frame.top;
-    return now.top - frame.top - (offset < 0 ? (offset * now.height) / mark.height : offset);
+    if (frame.width === this.#frame.width) return now.top - anchor.top;
+    // The text has reflowed, so the same share of it goes above the edge.
+    const offset = anchor.top - this.#frame.top;
+    return now.top - frame.top - (offset < 0 ? (offset * now.height) / anchor.height : offset);
   }
 }

@@ -1,52 +1,63 @@
-// The transcript tab: paging, following, and where the reader is taken when entries come.
+// The transcript tab loads pages, follows new entries, and decides where to scroll when they come.
 
-/** @import { Route } from "../core/route.js" */
-/** @import { Row } from "../types.js" */
-import { causeOf, hasCode } from "../core/api.js";
-import { leaveBookmark, takeBookmark } from "./bookmark.js";
-import { button, fill, h, setText } from "../ui/dom.js";
+import { describeError, hasCode } from "../core/api.js";
+import { notifyChange } from "../core/store.js";
+import { button, h, patchChildren, setText } from "../ui/dom.js";
+import { highlightPhrase } from "../ui/highlight.js";
+import { whyUnavailable } from "../ui/labels.js";
+import { sentence } from "../ui/text.js";
+import { saveBookmark, takeBookmark } from "./bookmark.js";
 import { EntryList } from "./entries.js";
-import { History } from "./history.js";
-import { markPhrase } from "../ui/highlight.js";
-import { Place } from "./scroll-position.js";
-import { store } from "../core/store.js";
-import { explainGap, explainReason, sentence } from "../ui/labels.js";
+import { TranscriptHistory } from "./history.js";
+import { ScrollPosition } from "./scroll-position.js";
 
 const RETRY_MS = 3000;
-/** What is further than this from the loaded stretch is left to the buttons. */
-const CATCH_UP_PAGES = 10;
+/** Entries that are further than this from the loaded range are left to the buttons. */
+const MAX_AUTOMATIC_PAGES = 10;
 
-export class TranscriptView {
+/** @param {{ kind: string, count: number }} gap */
+function describeGap({ kind, count }) {
+  if (kind === "damaged") return `Damaged records were skipped (${count}).`;
+  if (kind === "clipped") return `Long entries were cut (${count}).`;
+  if (kind === "missing") return "The agent no longer has part of this history.";
+  return `Part of the history is not shown (${kind}).`;
+}
+
+export class TranscriptTab {
   #list = new EntryList();
   #start = h("p", "edge");
-  #older = button("", () => this.#turnPage(this.#older, () => this.#history.loadOlder()));
-  #newer = button("", () => this.#turnPage(this.#newer, () => this.#history.loadNewer()));
-  #latest = button("", () => {
+  #older = button("", "", () => this.#loadPage(this.#older, () => this.#history.loadOlder()));
+  #newer = button("", "", () => this.#loadPage(this.#newer, () => this.#history.loadNewer()));
+  #latest = button("", "", () => {
     this.#scroller.focus({ preventScroll: true });
-    this.toEnd();
+    this.scrollToEnd();
   });
   #gaps = h("div");
-  #notice = h("p", "gap");
-  /** @type {?AbortController} Null while another view is shown. */
-  #showing = null;
+  #notice = h("p", { className: "gap", role: "status" });
+  #footer = h("div", "transcript-footer", this.#latest, this.#gaps, this.#notice);
+  element = h("div", "transcript", this.#start, this.#older, this.#list.element, this.#newer, this.#footer);
+
+  /** @type {?AbortController} This is null while the tab is hidden. */
+  #listeners = null;
   #queue = Promise.resolve();
-  /** @type {?HTMLElement} The button whose page is on its way. */
-  #pressed = null;
-  /** @type {?() => void} A drawing that is owed, since its entries came while another view was shown. */
-  #owed = null;
+  /** @type {?HTMLElement} */
+  #loadingButton = null;
+  /** @type {?() => void} This shows the entries that came while the tab was hidden. */
+  #deferredUpdate = null;
+  #isLive = false;
   #isLoaded = false;
-  #isBusy = false;
+  #isLoading = false;
   #hasUnseen = false;
-  /** @type {?string | undefined} The revision that was last read, or undefined if a read is owed. */
+  /** @type {?string | undefined} This revision was read last. It is undefined while a read is due. */
   #revision;
   #problem = "";
-  #news = "";
-  #retry = 0;
+  #reloadNotice = "";
+  #retryTimer = 0;
   #row;
   #route;
   #scroller;
   #history;
-  #place;
+  #position;
 
   /**
    * @param {HTMLElement} scroller
@@ -57,44 +68,70 @@ export class TranscriptView {
     this.#scroller = scroller;
     this.#row = row;
     this.#route = route;
-    this.#history = new History(row.id);
-    this.#place = new Place(scroller, this.#list.element);
-    this.#notice.role = "status";
-    const foot = h("div", "foot", this.#latest, this.#gaps, this.#notice);
-    const entries = this.#list.element;
-    scroller.replaceChildren(h("div", "transcript", this.#start, this.#older, entries, this.#newer, foot));
-    entries.addEventListener("click", (event) => this.#noteClick(event));
+    this.#history = new TranscriptHistory(row.id);
+    this.#position = new ScrollPosition(scroller, this.#list.element);
+    this.#list.element.addEventListener("click", (event) => this.#handleClick(event));
   }
 
   show() {
-    this.#showing = new AbortController();
-    const { signal } = this.#showing;
-    this.#place.hold(signal, () => this.#drawLatest());
-    document.addEventListener("visibilitychange", () => this.#leaveBookmark(), { signal });
-    this.#owed?.();
-    this.#owed = null;
+    this.#listeners = new AbortController();
+    const { signal } = this.#listeners;
+    this.#position.attach(signal, () => this.#updateLatestButton());
+    document.addEventListener("visibilitychange", () => this.#saveBookmark(), { signal });
+    this.#deferredUpdate?.();
+    this.#deferredUpdate = null;
   }
 
-  close() {
-    this.#showing?.abort();
-    this.#showing = null;
+  hide() {
+    this.#listeners?.abort();
+    this.#listeners = null;
   }
 
-  /** @param {Row} row */
-  update(row) {
+  /** @type {Tab["render"]} */
+  render(state, row) {
     this.#row = row;
-    if (!this.#showing) return;
-    const canRead = store.link === "live" && row.views.transcript.available && !this.#isBusy && !this.#retry;
+    this.#isLive = state.connection === "live";
+    const canRead = this.#isLive && row.views.transcript.available && !this.#isLoading && !this.#retryTimer;
     if (canRead && row.transcript_revision !== this.#revision) {
       this.#revision = row.transcript_revision;
-      this.#run(() => (this.#isLoaded ? this.#catchUp() : this.#open()));
+      this.#enqueue(() => (this.#isLoaded ? this.#catchUp() : this.#loadFirst()));
     }
-    this.#drawEdges();
-    this.#drawLatest();
+    this.#updateLabels();
+    this.#updateLatestButton();
   }
 
-  /** Returns what takes the reader to where the view opens. */
-  async #open() {
+  scrollToEnd() {
+    if (!this.#history.hasNewer) return this.#position.follow();
+    this.#enqueue(() => this.#loadLatest());
+  }
+
+  /**
+   * Runs loads one at a time, since each starts from the cursors that the last one left.
+   * @param {() => Promise<(() => void) | void>} load It may return a function that scrolls once the entries show.
+   */
+  #enqueue(load) {
+    this.#isLoading = true;
+    this.#queue = this.#queue.then(async () => {
+      try {
+        const scroll = await load().catch((error) => this.#reloadIfExpired(error));
+        this.#isLoaded = true;
+        this.#problem = "";
+        if (this.#listeners) this.#updateEntries(scroll);
+        else this.#deferredUpdate = () => this.#updateEntries(scroll);
+      } catch (error) {
+        this.#problem = `Could not load entries: ${describeError(error)}`;
+        this.#revision = undefined;
+        this.#retryTimer ||= setTimeout(() => {
+          this.#retryTimer = 0;
+          notifyChange();
+        }, RETRY_MS);
+      }
+      this.#isLoading = false;
+      notifyChange();
+    });
+  }
+
+  async #loadFirst() {
     const bookmark = takeBookmark(this.#row.id);
     if (this.#route.at) {
       const match = await this.#history.loadAround(this.#route.at);
@@ -102,170 +139,127 @@ export class TranscriptView {
     }
     await this.#history.loadLatest();
     if (!bookmark) return undefined;
-    for (let pages = 0; pages < CATCH_UP_PAGES && !this.#history.entries.has(bookmark); pages++) {
+    for (let pages = 0; pages < MAX_AUTOMATIC_PAGES && !this.#history.entries.has(bookmark); pages++) {
       await this.#history.loadOlder();
     }
     return () => {
       const element = this.#list.elementOf(bookmark);
-      if (element) this.#place.goTo(element, "start");
+      if (element) this.#position.scrollTo(element, "start");
     };
+  }
+
+  async #loadLatest() {
+    await this.#history.loadLatest();
+    return () => this.#position.follow();
   }
 
   async #catchUp() {
     if (this.#history.hasNewer) return;
-    let pages = 0;
-    do await this.#history.loadNewer();
-    while (this.#history.hasNewer && ++pages < CATCH_UP_PAGES);
+    for (let pages = 0; pages < MAX_AUTOMATIC_PAGES; pages++) {
+      await this.#history.loadNewer();
+      if (!this.#history.hasNewer) return;
+    }
   }
 
-  #leaveBookmark() {
-    const entry = this.#place.isFollowing ? undefined : this.#place.entry;
-    leaveBookmark(this.#row.id, entry instanceof HTMLElement ? entry.dataset.id : undefined);
-  }
-
-  /** @param {string | undefined} id */
-  #showMatch(id) {
-    const found = this.#list.elementOf(id ?? "");
-    if (!found) return;
-    found.classList.add("match");
-    if (found instanceof HTMLDetailsElement) found.open = true;
-    // Its first child only names the speaker, or sums up the call.
-    const mark = markPhrase(found.children[1] ?? found, this.#route.q.trim());
-    this.#place.goTo(mark ?? found, mark ? "center" : "start");
-  }
-
-  /** @param {Event} event */
-  #noteClick(event) {
-    const { target } = event;
-    // The notice takes room and goes out of date.
-    this.#news = "";
-    const fold = target instanceof Element && target.closest("summary")?.parentElement;
-    if (!(fold instanceof HTMLDetailsElement)) return;
-    event.preventDefault();
-    fold.open = !fold.open;
-    // Whoever unfolds a call wants to read it, and whoever folds it at the end is done.
-    if (!fold.open && this.#place.isAtEnd) this.#place.follow();
-    else this.#place.goTo(fold, "nearest");
+  /** @param {unknown} error */
+  async #reloadIfExpired(error) {
+    if (!hasCode(error, "cursor_expired")) throw error;
+    const scroll = await this.#loadLatest();
+    this.#reloadNotice = "The agent rewound or rewrote this history, so it was loaded again";
+    return scroll;
   }
 
   /**
    * @param {HTMLElement} pressed
    * @param {() => Promise<void>} load
    */
-  #turnPage(pressed, load) {
-    if (this.#pressed) return;
-    this.#pressed = pressed;
-    this.#place.stay();
-    this.#run(() => load().finally(() => (this.#pressed = null)));
-    this.#drawEdges();
+  #loadPage(pressed, load) {
+    if (this.#loadingButton) return;
+    this.#loadingButton = pressed;
+    this.#position.anchor();
+    this.#enqueue(() => load().finally(() => (this.#loadingButton = null)));
+    this.#updateLabels();
   }
 
-  toEnd() {
-    if (!this.#history.hasNewer) return this.#place.follow();
-    this.#run(async () => {
-      await this.#history.loadLatest();
-      return () => this.#place.follow();
-    });
+  #saveBookmark() {
+    const entry = this.#position.isFollowing ? undefined : this.#position.firstVisibleEntry;
+    saveBookmark(this.#row.id, entry instanceof HTMLElement ? entry.dataset.id : undefined);
   }
 
-  /**
-   * Loads run one at a time, since each starts from the cursors that the last one left.
-   * @param {() => Promise<(() => void) | void>} load May return what moves the reader once the entries are drawn.
-   */
-  #run(load) {
-    this.#isBusy = true;
-    this.#queue = this.#queue.then(async () => {
-      try {
-        const move = await load().catch((error) => this.#reloadIfExpired(error));
-        this.#isLoaded = true;
-        this.#problem = "";
-        if (this.#showing) this.#draw(move);
-        else this.#owed = () => this.#draw(move);
-      } catch (error) {
-        this.#problem = `Could not load entries: ${causeOf(error)}`;
-        this.#revision = undefined;
-        this.#retry ||= setTimeout(() => {
-          this.#retry = 0;
-          this.update(this.#row);
-        }, RETRY_MS);
-      }
-      this.#isBusy = false;
-      this.update(this.#row);
-    });
+  /** @param {string | undefined} id */
+  #showMatch(id) {
+    const entry = this.#list.elementOf(id ?? "");
+    if (!entry) return;
+    entry.classList.add("match");
+    if (entry instanceof HTMLDetailsElement) entry.open = true;
+    // The first child only names the speaker, or sums up the call.
+    const mark = highlightPhrase(entry.children[1] ?? entry, this.#route.q.trim());
+    this.#position.scrollTo(mark ?? entry, mark ? "center" : "start");
   }
 
-  /** @param {unknown} error */
-  async #reloadIfExpired(error) {
-    if (!hasCode(error, "cursor_expired")) throw error;
-    await this.#history.loadLatest();
-    this.#news = "The agent rewound or rewrote this history, so it was loaded again";
-    return () => this.#place.follow();
+  /** @param {Event} event */
+  #handleClick(event) {
+    // The notice takes room and goes out of date.
+    this.#reloadNotice = "";
+    const fold = event.target instanceof Element && event.target.closest("summary")?.parentElement;
+    if (!(fold instanceof HTMLDetailsElement)) return;
+    event.preventDefault();
+    fold.open = !fold.open;
+    // A reader who unfolds a call wants to read it, and one who folds it at the end is done with it.
+    if (!fold.open && this.#position.isAtEnd) this.#position.follow();
+    else this.#position.scrollTo(fold, "nearest");
   }
 
-  /** @param {(() => void) | void} move */
-  #draw(move) {
+  /** @param {(() => void) | void} scroll */
+  #updateEntries(scroll) {
     const entries = this.#list.element;
     const lastMessage = () => [...entries.querySelectorAll(":scope > .message")].at(-1);
     const before = { entry: entries.lastElementChild, message: lastMessage() };
     const hadFocus = document.activeElement === this.#older || document.activeElement === this.#newer;
-    this.#place.keep(() => {
-      // The end of a stretch is not the end of the conversation.
-      if (!this.#newer.hidden && before.entry) this.#place.stay();
-      this.#list.draw(this.#history.entries.values());
-      fill(this.#gaps, ...this.#history.gaps().map((gap) => h("p", "gap", explainGap(gap))));
-      this.#drawEdges();
+    this.#position.preserve(() => {
+      // The end of the loaded range is not the end of the conversation.
+      if (!this.#newer.hidden && before.entry) this.#position.anchor();
+      this.#list.render(this.#history.entries.values());
+      patchChildren(this.#gaps, ...this.#history.gaps().map((gap) => h("p", "gap", describeGap(gap))));
+      this.#updateLabels();
     });
     if (hadFocus && !this.#scroller.querySelector("button:focus:not([hidden])")) {
       this.#scroller.focus({ preventScroll: true });
     }
     this.#hasUnseen ||= Boolean(before.entry?.isConnected) && before.entry !== entries.lastElementChild;
+    if (scroll) return scroll();
+    // A new answer that does not fit is read from its start.
     const message = lastMessage();
-    if (move) move();
-    else if (message && message !== before.message && this.#place.isFollowing) this.#showStartIfLong(message);
-  }
-
-  /**
-   * An answer that does not fit is read from its start.
-   * @param {Element} message
-   */
-  #showStartIfLong(message) {
-    if (message.matches(".user") || message.clientHeight <= this.#scroller.clientHeight) {
-      return;
+    const isNewAnswer = message && message !== before.message && !message.matches(".user");
+    if (isNewAnswer && this.#position.isFollowing && message.clientHeight > this.#scroller.clientHeight) {
+      this.#position.scrollTo(message, "start");
+      this.#hasUnseen = false;
     }
-    this.#place.goTo(message, "start");
-    this.#hasUnseen = false;
   }
 
-  #drawEdges() {
+  #updateLabels() {
     const { before, hasNewer, entries } = this.#history;
-    const { available, reason } = this.#row.views.transcript;
+    const view = this.#row.views.transcript;
     let start = entries.size > 0 ? "Start of the transcript" : "Nothing has been said yet.";
     if (before) start = "Older entries are not shown.";
-    if (!this.#isLoaded) start = available ? "Loading…" : sentence(`no transcript: ${explainReason(reason)}`);
-    let notice = this.#problem || (hasNewer ? "Newer entries are not shown" : this.#news);
-    if (this.#isLoaded && !available) notice = `Not following: ${explainReason(reason)}`;
-    if (store.link !== "live") notice = "Not following: there may be newer entries";
+    if (!this.#isLoaded) start = view.available ? "Loading…" : sentence(`no transcript: ${whyUnavailable(view)}`);
+    let notice = this.#problem || (hasNewer ? "Newer entries are not shown" : this.#reloadNotice);
+    if (this.#isLoaded && !view.available) notice = `Not following: ${whyUnavailable(view)}`;
+    if (!this.#isLive) notice = "Not following: there may be newer entries";
     setText(this.#start, start);
     setText(this.#notice, notice && sentence(notice));
-    this.#drawPager(this.#older, "Load older entries", Boolean(before));
-    this.#drawPager(this.#newer, "Load newer entries", hasNewer);
+    this.#older.hidden = !before;
+    this.#newer.hidden = !hasNewer;
+    for (const pager of [this.#older, this.#newer]) {
+      const label = pager === this.#older ? "Load older entries" : "Load newer entries";
+      // A `disabled` button would lose the focus.
+      pager.ariaDisabled = String(pager === this.#loadingButton);
+      setText(pager, pager === this.#loadingButton ? "Loading…" : label);
+    }
   }
 
-  /**
-   * @param {HTMLElement} pager
-   * @param {string} label
-   * @param {boolean} hasMore
-   */
-  #drawPager(pager, label, hasMore) {
-    const isLoading = pager === this.#pressed;
-    pager.hidden = !hasMore;
-    // Not `disabled`, which would lose the focus.
-    pager.ariaDisabled = String(isLoading);
-    setText(pager, isLoading ? "Loading…" : label);
-  }
-
-  #drawLatest() {
-    const isAtEnd = (this.#place.isFollowing || this.#place.isAtEnd) && !this.#history.hasNewer;
+  #updateLatestButton() {
+    const isAtEnd = (this.#position.isFollowing || this.#position.isAtEnd) && !this.#history.hasNewer;
     this.#hasUnseen &&= !isAtEnd;
     this.#latest.hidden = !this.#isLoaded || isAtEnd;
     this.#latest.classList.toggle("primary", this.#hasUnseen);

@@ -1,10 +1,10 @@
-// Marking what a search found. The phrase is matched as loosely as in src/transcript/search.rs.
+// Highlights what a search found. The phrase is matched as loosely as in src/transcript/search.rs.
 
 /** @param {string} word */
 const patternOf = (word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/['’]/g, "['’]");
 
 /** @param {Element} element */
-function textsIn(element) {
+function textNodesIn(element) {
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   const texts = [];
   while (walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
@@ -12,12 +12,12 @@ function textsIn(element) {
 }
 
 /**
- * Marks the phrase where it first stands in `element`, and returns the first of the marks.
+ * Marks the phrase where it first occurs in `element`, and returns the first of the marks.
  * @param {Element} element
  * @param {string} phrase
  */
-export function markPhrase(element, phrase) {
-  const texts = textsIn(element);
+export function highlightPhrase(element, phrase) {
+  const texts = textNodesIn(element);
   const whole = texts.map((text) => text.data).join("");
   // There is no white space between two blocks, and Markdown marks in the phrase are not on the page.
   const find = (/** @type {string} */ words) => new RegExp(words.split(/\s+/).map(patternOf).join("\\s*"), "iu");

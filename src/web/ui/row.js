@@ -1,95 +1,85 @@
-// How one conversation looks in a list.
+// One conversation in a list, and the parts of it that other screens show too.
 
-/** @import { Row } from "../types.js" */
-import { age } from "../core/clock.js";
-import { fill, h } from "./dom.js";
-import { slots } from "../slots.js";
-import { environmentOf } from "../core/store.js";
-import {
-  capital,
-  failureOf,
-  isUnconfirmed,
-  joined,
-  lastKnown,
-  nameOf,
-  stateOf,
-  titleOf,
-  waitOf,
-  withoutMarks,
-} from "./labels.js";
+import { displayStatus, environmentOf, isUnconfirmed } from "../core/rows.js";
+import { h, patchChildren } from "./dom.js";
+import { environmentName, lastKnownStatus, previewRequests, titleOf } from "./labels.js";
+import { capitalize, joinParts, stripMarkdown } from "./text.js";
+import { age } from "./time.js";
 
-/**
- * A word and a shape for each state, so that none depends on colour.
- * @param {string} state
- */
-export const badge = (state) => h("span", `badge ${state}`, capital(state));
+/** @param {string} status Each status has a word and a shape, so that none depends on colour. */
+export const badge = (status) => h("span", `badge ${status}`, capitalize(status));
 
-/**
- * An agent that has not started has no status, and its phase says why.
- * @param {Row} row
- */
-export function badgeOf(row) {
-  const state = stateOf(row);
-  return badge(state === "unknown" && (row.phase === "queued" || row.phase === "starting") ? row.phase : state);
+/** @param {Row} row An agent that has not started has no status, so its badge shows its phase. */
+export function rowBadge(row) {
+  const status = displayStatus(row);
+  return badge(status === "unknown" && (row.phase === "queued" || row.phase === "starting") ? row.phase : status);
 }
 
 /** @param {Row} row */
-export function waitLine(row) {
-  const wait = waitOf(row);
-  if (!wait) return null;
-  const text = wait.text && h(wait.isCode ? "code" : "span", "", wait.text);
-  return h("p", "wait", h("b", "", wait.label, text && ": "), text);
+export function requestLine(row) {
+  const preview = previewRequests(row);
+  if (!preview) return null;
+  const text = preview.text && h(preview.isCode ? "code" : "span", "", preview.text);
+  return h("p", "wait", h("b", "", preview.label, text && ": "), text);
 }
 
-/** @param {Row} row */
-export function failureLine(row) {
-  const failure = failureOf(row);
-  return failure ? h("p", "failure", failure) : null;
+/** @param {Row} row A failure is no longer shown once another turn has begun. */
+export function failureLine({ last_turn: turn, status }) {
+  if (turn?.outcome !== "failed" || status === "working" || status === "blocked") return null;
+  return h("p", "failure", turn.error ? `The last turn failed: ${turn.error}` : "The last turn failed");
 }
 
-export class RowLink {
-  link = h("a");
-  item = h("li", "", this.link);
-  /** @type {unknown[]} What it was last drawn from. Most events change one row of many. */
-  #drawn = [];
+/**
+ * A search passes an `excerpt` to show in place of the last message. A child agent has a `depth` above 0.
+ * @typedef {{ row: Row, href: string, isOpen: boolean, showsEnvironment: boolean, excerpt?: Element, depth?: number }} RowProps
+ */
+
+export class RowItem {
+  #link = h("a");
+  #element = h("li", "", this.#link);
+  /** @type {unknown[]} Most events change one row of many, so an item with the same inputs is not built again. */
+  #inputs = [];
+  #describe;
+
+  /** @param {(row: Row) => string} [describe] It gives more words for the item's last line. */
+  constructor(describe) {
+    this.#describe = describe;
+  }
 
   /**
-   * @param {Row} row
-   * @param {{ href: string, isOpen: boolean, namesEnvironment: boolean, excerpt?: HTMLElement }} options
+   * @param {State} state
+   * @param {RowProps} props
    */
-  draw(row, { href, isOpen, namesEnvironment, excerpt }) {
-    const state = stateOf(row);
-    const environment = namesEnvironment && environmentOf(row);
-    const doubt = lastKnown(row);
-    const facts = slots.rowFacts?.(row);
-    const inputs = [row, state, href, isOpen, environment && nameOf(environment), excerpt, facts];
-    if (inputs.every((input, index) => input === this.#drawn[index])) return this.item;
-    this.#drawn = inputs;
-    const about = joined(
+  render(state, { row, href, isOpen, showsEnvironment, excerpt }) {
+    const status = displayStatus(row);
+    const environment = showsEnvironment && state.environments.length > 1 && environmentOf(row);
+    const inputs = [row, status, href, isOpen, environment && environmentName(environment), excerpt];
+    if (inputs.every((input, index) => input === this.#inputs[index])) return this.#element;
+    this.#inputs = inputs;
+    const about = joinParts(
       row.provider,
-      // Doubts come before places, since the end of the line may be cut.
+      // Warnings come before locations, since the end of the line may be cut.
       row.owner.kind === "contested" && "contested",
       isUnconfirmed(row) && "unconfirmed",
       row.background_work && "background work",
-      facts,
-      environment && nameOf(environment),
+      this.#describe?.(row),
+      environment && environmentName(environment),
       row.locations[0]?.workspace_label ?? row.cwd?.split(/[\\/]/).pop(),
     );
-    const when = doubt ? h("span", "", "observed ", age(row.observed_at)) : age(row.status_changed_at);
-    this.link.className = `row ${state}`;
-    this.link.href = href;
-    this.link.dataset.id = row.id;
-    this.link.ariaCurrent = isOpen ? "true" : null;
-    fill(
-      this.link,
+    const lastKnown = lastKnownStatus(row);
+    const lastMessage = !lastKnown && row.last_message && h("p", "excerpt", stripMarkdown(row.last_message));
+    const time = lastKnown ? h("span", "", "observed ", age(row.observed_at)) : age(row.status_changed_at);
+    this.#link.className = `row ${status}`;
+    this.#link.href = href;
+    this.#link.dataset.id = row.id;
+    this.#link.ariaCurrent = isOpen ? "true" : null;
+    patchChildren(
+      this.#link,
       h("bdi", "title", titleOf(row)),
-      excerpt ??
-        waitLine(row) ??
-        failureLine(row) ??
-        (!doubt && row.last_message && h("p", "excerpt", withoutMarks(row.last_message))),
-      doubt && h("p", "doubt", capital(doubt)),
-      h("div", "bar muted", badgeOf(row), h("span", "about", about), !excerpt && when),
+      excerpt ?? requestLine(row) ?? failureLine(row) ?? lastMessage,
+      lastKnown && h("p", "last-known", capitalize(lastKnown)),
+      h("div", "bar muted", rowBadge(row), h("span", "about", about), !excerpt && time),
     );
-    return this.item;
+    return this.#element;
   }
 }

@@ -6,7 +6,7 @@ on_a_phone!(lost_contact_is_never_idle, a_blocked_row_keeps_its_place_when_conta
 
 fn lost_contact_is_never_idle(browser: &Browser) {
     let (mut lab, _agents) = lab_with(&[(FIRST, "First"), (SECOND, "Second")]);
-    let sidecar = serve_for_good(&lab);
+    let sidecar = serve_at_fixed_address(&lab);
     browser.sign_in(&lab);
     let all_are = |state| browser.sees_only(".row .badge", &[state; 2]);
     all_are("Idle");

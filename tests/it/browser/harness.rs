@@ -89,14 +89,14 @@ impl Browser {
         self.load(self.client.refresh());
     }
 
-    /// Opens a tab and turns to it. Returns the one that it left.
+    /// Opens a tab and switches to it. Returns the one that it left.
     pub fn new_tab(&self) -> WindowHandle {
         let left = self.runtime.block_on(self.client.window()).unwrap();
-        self.turn_to(self.runtime.block_on(self.client.new_window(true)).unwrap().handle);
+        self.switch_to(self.runtime.block_on(self.client.new_window(true)).unwrap().handle);
         left
     }
 
-    pub fn turn_to(&self, tab: WindowHandle) {
+    pub fn switch_to(&self, tab: WindowHandle) {
         self.runtime.block_on(self.client.switch_to_window(tab)).unwrap();
     }
 
@@ -105,7 +105,7 @@ impl Browser {
         self.runtime.block_on(self.client.close_window()).unwrap();
     }
 
-    /// A method of the DevTools protocol.
+    /// Calls a method of the DevTools protocol.
     #[cfg(unix)]
     #[track_caller]
     pub fn devtools(&self, method: &str, params: Value) -> Value {
@@ -125,7 +125,7 @@ impl Browser {
         until(|| self.eval(expression), |actual| *actual == expected);
     }
 
-    /// The text of each visible element that matches.
+    /// Returns the text of each visible element that matches.
     pub fn texts(&self, css: &str) -> Vec<String> {
         let all = format!("[...document.querySelectorAll({})]", json!(css));
         let visible = ".filter((it) => it.checkVisibility({ visibilityProperty: true })).map((it) => it.innerText)";
@@ -157,7 +157,7 @@ impl Browser {
 
     /// Waits until the element's top lies within the part that scrolls it.
     #[track_caller]
-    pub fn has_in_sight(&self, element: &str) {
+    pub fn wait_until_in_view(&self, element: &str) {
         let check = "(it) => {
             const frame = it?.closest('.scroll').getBoundingClientRect();
             const top = it?.getBoundingClientRect().top;
@@ -166,9 +166,15 @@ impl Browser {
         self.wait(&format!("({check})({element})"), true);
     }
 
-    /// Waits until the page has drawn two frames, by which it has heard of a scroll or a change of size.
-    pub fn settle(&self) {
+    /// Waits until the page has drawn two frames, by which time it has handled a scroll or a change of size.
+    pub fn wait_for_frames(&self) {
         self.eval("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done())))");
+    }
+
+    /// Waits until the service worker is active, which it is only once it has cached the page.
+    #[cfg(unix)]
+    pub fn wait_until_cached(&self) {
+        self.wait("navigator.serviceWorker.getRegistration().then((it) => it?.active?.state)", "activated");
     }
 
     /// A phone shows one pane at a time.
@@ -207,7 +213,7 @@ impl Drop for Browser {
     }
 }
 
-/// Copilot conversations that are idle, each with one exchange and a live process.
+/// Creates Copilot conversations that are idle, each with one exchange and a live process.
 pub fn lab_with(conversations: &[(&str, &str)]) -> (Lab, Vec<Process>) {
     let lab = Lab::new([]);
     let start = |(index, (id, title)): (usize, &(&str, &str))| {
@@ -222,8 +228,8 @@ pub fn lab_with(conversations: &[(&str, &str)]) -> (Lab, Vec<Process>) {
     (lab, agents)
 }
 
-/// A sidecar that comes back at the same address each time that `lab.serve()` is called.
-pub fn serve_for_good(lab: &Lab) -> Process {
+/// Starts a sidecar that comes back at the same address each time that `lab.serve()` is called.
+pub fn serve_at_fixed_address(lab: &Lab) -> Process {
     let sidecar = lab.serve();
     write(lab.state.join("config.toml"), format!("[http]\nlisten = \"{}\"\n", lab.http().address));
     sidecar

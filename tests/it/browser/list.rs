@@ -51,13 +51,13 @@ fn what_needs_you_stays_in_sight(browser: &Browser) {
     lab.herdr.state().set_status("w1:p39", "blocked");
     browser.sees_only("#to-waiting", &["↑ 1 needs you"]);
     browser.click("#to-waiting");
-    browser.has_in_sight("$('.row.blocked')");
+    browser.wait_until_in_view("$('.row.blocked')");
     browser.sees_only("#to-waiting", &[]);
 
     browser.eval("location.hash = 'status=idle'");
     browser.sees_only("#to-waiting", &["1 needs you"]);
     browser.click("#to-waiting");
-    browser.has_in_sight("$('.row.blocked')");
+    browser.wait_until_in_view("$('.row.blocked')");
 
     browser.click(".row.idle");
     browser.sees_only("#others-waiting", &["1"]);
@@ -76,7 +76,7 @@ fn rows_are_plain_and_the_first_load_is_small(browser: &Browser) {
     assert_eq!(browser.eval(low), json!([]));
 
     let bytes = "performance.getEntries().filter((it) => !it.name.includes('/v1/'))
-        .reduce((sum, it) => sum + (it.decodedBodySize ?? 0), 0)";
+        .reduce((sum, it) => sum + (it.encodedBodySize ?? 0), 0)";
     let bytes = browser.eval(bytes).as_u64().unwrap();
     assert!((10_000..=100_000).contains(&bytes), "the first load is {bytes} bytes");
 

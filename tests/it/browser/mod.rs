@@ -20,7 +20,7 @@ macro_rules! on_a_phone {
     )*};
 }
 
-/// For what the layout bears on.
+/// Runs a test at both widths, for behaviour that depends on the layout.
 macro_rules! at_both_widths {
     ($($test:ident),* $(,)?) => {$(
         mod $test {

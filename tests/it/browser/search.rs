@@ -19,7 +19,7 @@ fn a_match_opens_marked_and_back_retraces_the_steps(browser: &Browser) {
 
     browser.click("#matches .row");
     browser.sees_only(".match mark", &["didn’t", "work"]);
-    browser.has_in_sight("$('.match mark')");
+    browser.wait_until_in_view("$('.match mark')");
     browser.click(".preview");
     browser.click("#back");
     browser.sees("#search-summary", "1 match.");
@@ -44,7 +44,7 @@ fn a_search_is_filtered_first_and_outlasts_an_outage(browser: &Browser) {
     lab.herdr
         .state()
         .open(FakePane { title: Some("A needle".into()), ..FakePane::agent("w2:p1", "gemini", "idle", None) });
-    let sidecar = serve_for_good(&lab);
+    let sidecar = serve_at_fixed_address(&lab);
     browser.sign_in(&lab);
     browser.sees(".row", "A needle");
 

@@ -46,7 +46,7 @@ fn signing_in_and_out(browser: &Browser) {
 
 fn an_outage_is_not_blamed_on_the_token(browser: &Browser) {
     let (lab, _agents) = lab_with(&[(FIRST, "First")]);
-    let sidecar = serve_for_good(&lab);
+    let sidecar = serve_at_fixed_address(&lab);
     let token = lab.token();
     browser.sign_in(&lab);
     browser.sees(".row", "First");
@@ -57,7 +57,7 @@ fn an_outage_is_not_blamed_on_the_token(browser: &Browser) {
     drop(sidecar);
     browser.sees("#banner", "Not connected");
     browser.click("#sign-out");
-    browser.turn_to(other);
+    browser.switch_to(other);
     browser.sees_only("#sign-in-problem", &["You are signed out."]);
     browser.wait("document.body.textContent.includes('First')", false);
 

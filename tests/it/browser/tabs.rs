@@ -27,7 +27,7 @@ fn tabs_share_one_stream(browser: &Browser) {
     browser.wait("localStorage.title", "(1) Spyglass");
 
     browser.close_tab();
-    browser.turn_to(tabs.pop().unwrap());
+    browser.switch_to(tabs.pop().unwrap());
     lab.herdr.state().set_status("w1:p1", "idle");
     browser.wait("[document.title, localStorage.title]", json!(["Spyglass", "Spyglass"]));
     browser.click(".row");

@@ -1,13 +1,13 @@
-//! Reading a transcript without losing the place.
+//! Reading a transcript without losing the position.
 
 use super::harness::*;
 
 at_both_widths!(older_pages_and_search_matches);
-on_a_phone!(the_place_is_never_lost, following_stops_for_what_is_being_read);
+on_a_phone!(the_position_is_never_lost, following_stops_for_what_is_being_read);
 
 const AT_END: &str = "$('#view').scrollHeight - $('#view').scrollTop - $('#view').clientHeight < 2";
-/// Where on the screen the element `window.mark` is.
-const PLACE: &str = "mark.getBoundingClientRect().top";
+/// This gives the position of the element `window.mark` on the screen.
+const POSITION: &str = "mark.getBoundingClientRect().top";
 
 fn lab_with_turns(count: usize) -> (Lab, Vec<Process>) {
     let (lab, agents) = lab_with(&[(FIRST, "Long")]);
@@ -20,8 +20,8 @@ fn lab_with_turns(count: usize) -> (Lab, Vec<Process>) {
 
 #[track_caller]
 fn assert_unmoved(browser: &Browser, before: &Value) {
-    browser.settle();
-    browser.wait(&format!("mark.isConnected && Math.abs({PLACE} - {before}) < 2"), true);
+    browser.wait_for_frames();
+    browser.wait(&format!("mark.isConnected && Math.abs({POSITION} - {before}) < 2"), true);
 }
 
 fn older_pages_and_search_matches(browser: &Browser) {
@@ -33,19 +33,19 @@ fn older_pages_and_search_matches(browser: &Browser) {
     assert_eq!(browser.texts(".message").len(), 100);
 
     browser.eval("($('#view').scrollTop = 0, window.mark = $('.message'), 0)");
-    browser.sees(".foot button", "Jump to latest");
-    let before = browser.eval(PLACE);
+    browser.sees(".transcript-footer button", "Jump to latest");
+    let before = browser.eval(POSITION);
     let pressed = "($('.transcript > button').click(), $('.transcript > button').innerText)";
     assert_eq!(browser.eval(pressed), "Loading…");
     until(|| browser.texts(".message").len(), |count| *count == 200);
     lab.prompt(FIRST, "one more");
     browser.sees(".message", "one more");
     assert_unmoved(browser, &before);
-    browser.sees(".foot button", "New entries");
+    browser.sees(".transcript-footer button", "New entries");
     browser.click(".transcript > button");
     browser.sees(".edge", "Start of the transcript");
     assert_eq!(browser.texts(".message").len(), 243);
-    browser.click(".foot button");
+    browser.click(".transcript-footer button");
     lab.answer(FIRST, "the last");
     browser.sees(".message", "the last");
     browser.wait(AT_END, true);
@@ -57,28 +57,28 @@ fn older_pages_and_search_matches(browser: &Browser) {
     browser.sees(".match", "answer 30.");
     browser.reload();
     browser.sees(".match", "answer 30.");
-    browser.sees(".foot", "Newer entries are not shown");
+    browser.sees(".transcript-footer", "Newer entries are not shown");
     assert_eq!(browser.texts(".message").iter().filter(|text| text.contains("answer 30.")).count(), 1);
-    browser.click(".foot button");
+    browser.click(".transcript-footer button");
     browser.sees(".message", "the last");
 
     std::fs::remove_file(lab.copilot_dir(FIRST).join("events.jsonl")).unwrap();
     lab.prompt(FIRST, "a new start");
-    browser.sees(".foot", "loaded again");
+    browser.sees(".transcript-footer", "loaded again");
     browser.sees_only(".message .plain", &["a new start"]);
 }
 
-fn the_place_is_never_lost(browser: &Browser) {
+fn the_position_is_never_lost(browser: &Browser) {
     const FIND: &str = "[...document.querySelectorAll('.message')].find((it) => it.innerText.includes('question 8.'))";
     let (lab, _agents) = lab_with_turns(60);
-    let sidecar = serve_for_good(&lab);
+    let sidecar = serve_at_fixed_address(&lab);
     browser.sign_in(&lab);
     browser.click(".row");
     browser.click(".transcript > button");
     browser.sees(".edge", "Start of the transcript");
     browser.eval(&format!("(window.mark = {FIND}).scrollIntoView()"));
-    browser.settle();
-    let before = browser.eval(PLACE);
+    browser.wait_for_frames();
+    let before = browser.eval(POSITION);
 
     browser.click("#tab-details");
     browser.click("#tab-transcript");
@@ -96,8 +96,8 @@ fn the_place_is_never_lost(browser: &Browser) {
 
     // As a turn of the phone does, this makes the text flow anew.
     browser.eval("document.body.style.cssText = 'width: 240px; height: 600px'");
-    browser.settle();
-    browser.has_in_sight("mark");
+    browser.wait_for_frames();
+    browser.wait_until_in_view("mark");
     browser.eval("document.body.style.cssText = ''");
     assert_unmoved(browser, &before);
 
@@ -111,7 +111,7 @@ fn the_place_is_never_lost(browser: &Browser) {
 
     browser.eval("mark.scrollIntoView()");
     browser.reload();
-    browser.has_in_sight(FIND);
+    browser.wait_until_in_view(FIND);
 }
 
 fn following_stops_for_what_is_being_read(browser: &Browser) {
@@ -123,15 +123,15 @@ fn following_stops_for_what_is_being_read(browser: &Browser) {
     browser.click(".row");
     browser.sees("summary", "ls");
     browser.wait(AT_END, true);
-    let before = browser.eval(&format!("(window.mark = $('details'), $('summary').click(), {PLACE})"));
-    browser.has_in_sight("$('details[open] > div').lastElementChild");
+    let before = browser.eval(&format!("(window.mark = $('details'), $('summary').click(), {POSITION})"));
+    browser.wait_until_in_view("$('details[open] > div').lastElementChild");
     lab.answer(FIRST, &"A line.\n\n".repeat(8));
-    browser.sees(".foot button", "New entries");
+    browser.sees(".transcript-footer button", "New entries");
     assert_unmoved(browser, &before);
 
-    browser.click(".foot button");
+    browser.click(".transcript-footer button");
     browser.wait(AT_END, true);
     lab.answer(FIRST, &format!("**The start.**\n\n{}", "A line.\n\n".repeat(80)));
-    browser.has_in_sight("$('.markdown strong')");
-    browser.sees(".foot button", "Jump to latest");
+    browser.wait_until_in_view("$('.markdown strong')");
+    browser.sees(".transcript-footer button", "Jump to latest");
 }

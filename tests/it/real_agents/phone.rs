@@ -24,7 +24,7 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     let service = phone.subscribe();
 
     let (copilot, id) = start_bridged(&fixture, AgentKind::Copilot);
-    let push = phone.pocket(|| {
+    let push = phone.in_background(|| {
         copilot.request_approval("echo once >>approved");
         service.push(1)
     });
@@ -32,8 +32,8 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     phone.deliver(&push.to_string());
     until(|| phone.notifications(), |shown| shown[0][1] == push["body"]);
     phone.tap_notification();
-    phone.sees("#dock .lines", "echo once >>approved");
-    phone.tap_on_a_bad_line("#dock .approve", "request.respond", || {});
+    phone.sees("#footer .lines", "echo once >>approved");
+    phone.tap_through_disconnects("#footer .approve", "request.respond", || {});
     phone.sees(".message", "Done.");
     copilot.shows("Done.");
     assert_eq!(std::fs::read_to_string(fixture.project().join("approved")).unwrap(), "once\n");
@@ -43,7 +43,7 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     claude.raise_question("Which colour?");
     wait_for_request(&fixture, &id, json!({ "kind": "question" }));
     phone.click("#list .questions label:nth-of-type(2)");
-    phone.tap_on_a_bad_line("#list .submit", "request.respond", || {});
+    phone.tap_through_disconnects("#list .submit", "request.respond", || {});
     claude.shows("Done.");
     assert!(fixture.text(&["logs", &id]).contains("=\"Blue\""));
     assert_eq!(times_applied(&fixture, "request.respond"), 2);
@@ -51,8 +51,8 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     let (codex, id) = start_bridged(&fixture, AgentKind::Codex);
     phone.open(&id);
     phone.press(".composer textarea", "slow: 600");
-    phone.tap_on_a_bad_line(".send", "prompt.send", || {});
-    phone.tap_on_a_bad_line(".stop", "turn.interrupt", || {});
+    phone.tap_through_disconnects(".send", "prompt.send", || {});
+    phone.tap_through_disconnects(".stop", "turn.interrupt", || {});
     fixture.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
     codex.chat("Still here");
     assert_eq!(fixture.messages(&id).iter().filter(|message| *message == "slow: 600").count(), 1);
@@ -70,7 +70,7 @@ fn a_phone_starts_and_ends_an_agent_on_real_herdr() {
     let phone = PairedBrowser::pair(&browser, &fixture, CONTROL);
     phone.click("[aria-label='Start an agent']");
     phone.press(".sheet textarea", "say: Started");
-    phone.tap_on_a_bad_line(".start", "agent.run", || {});
+    phone.tap_through_disconnects(".start", "agent.run", || {});
     let rows = until(|| fixture.rows(), |rows| rows.iter().any(|row| row["last_message"] == "Started"));
     assert_eq!((rows.len(), fixture.panes().len()), (1, 1));
     let id = rows[0]["id"].as_str().unwrap();
@@ -80,7 +80,7 @@ fn a_phone_starts_and_ends_an_agent_on_real_herdr() {
 
     phone.click("#tab-details");
     phone.click(".kill");
-    phone.tap_on_a_bad_line(".confirm", "agent.kill", || {});
+    phone.tap_through_disconnects(".confirm", "agent.kill", || {});
     fixture.row(id, json!({ "exit_reason": "killed" }));
     fixture.assert_nothing_is_left();
 }

@@ -1,75 +1,80 @@
-// Below a conversation: its requests, what is on its way, Stop, and the composer.
+// The footer of a device's conversation has its requests, what is on its way, Stop, and the composer.
 
-/** @import { Row } from "../../types.js" */
-import { arrange, byId, h, Kept, setText } from "../../ui/dom.js";
-import { capital } from "../../ui/labels.js";
-import { actsOf, perform } from "../core/acts.js";
-import { cardsOf } from "../requests/cards.js";
+import { findRow } from "../../core/rows.js";
+import { byId, h, KeyedCache, setChildren, setText } from "../../ui/dom.js";
+import { phaseLabel } from "../../ui/labels.js";
+import { capitalize } from "../../ui/text.js";
+import { actsOf, performAct } from "../core/acts.js";
+import { mayAct, whyDisabled } from "../core/permissions.js";
+import { Cards } from "../requests/cards.js";
+import { tapGuard } from "../ui/tap-guard.js";
 import { Composer } from "./composer.js";
-import { mayAct } from "../core/api.js";
-import { familyOf } from "./managed.js";
-import { obstacleTo } from "../core/permissions.js";
-import { outgoingOf } from "./outgoing.js";
-import { steadyButton } from "../ui/tap-guard.js";
-import { addStyles } from "../../styles.js";
-import { phaseOf } from "../list/order.js";
+import { ManagedInfo } from "./managed.js";
+import { Outgoing } from "./outgoing.js";
 
-await addStyles("device/conversation/footer.css");
+class Activity {
+  #label = h("span");
+  #element = h("div", "activity");
+  /** @type {KeyedCache<HTMLElement>} Each turn has a button of its own, so that a late tap cannot stop the next. */
+  #stopButtons = new KeyedCache();
 
-const dock = byId("dock", HTMLElement);
-const tray = h("div", "tray scroll");
-const doing = h("span");
-const strip = h("div", "strip");
-const closed = h("p", "muted hint");
-/** @type {Kept<HTMLElement>} */
-const stops = new Kept();
-/** @type {?Composer} */
-let composer = null;
-
-/**
- * Each turn has a button of its own, so a late tap cannot stop the next one.
- * @param {Row} row
- */
-function stopFor(row) {
-  const turn = row.turn?.id;
-  const isAsked = actsOf(row).some((act) => act.params.turn_id === turn && act.state !== "dropped");
-  if (!turn || isAsked || obstacleTo(row, "interrupt")) return [];
-  const stop = () => perform("turn.interrupt", { target: row.id, turn_id: turn });
-  return [stops.get(`${row.id} ${turn}`, () => steadyButton("Stop", "stop", stop))];
-}
-
-/** @param {Row} row */
-function stripFor(row) {
-  const stop = stopFor(row);
-  let words = row.phase === "queued" || row.phase === "starting" ? capital(phaseOf(row)) : "";
-  if (row.status === "working") words = "Working";
-  if (row.status === "blocked" && stop.length > 0) words = "Waiting for you";
-  stops.sweep();
-  setText(doing, words);
-  doing.className = row.status === "blocked" ? "" : "busy";
-  arrange(strip, [doing, ...stop]);
-  return words || stop.length > 0 ? [strip] : [];
-}
-
-/**
- * @param {Row | undefined} row
- * @param {string} tab
- */
-export function drawDock(row, tab) {
-  dock.hidden = !row;
-  if (!row) {
-    composer = null;
-    return arrange(dock, []);
+  /** @param {Row} row */
+  render(row) {
+    const turn = row.turn?.id;
+    const isStopping = actsOf(row).some((act) => act.params.turn_id === turn && act.state !== "dropped");
+    const canStop = Boolean(turn) && !isStopping && !whyDisabled(row, "interrupt");
+    const interrupt = () => performAct("turn.interrupt", { target: row.id, turn_id: turn });
+    const stop =
+      canStop && this.#stopButtons.get(`${row.id} ${turn}`, () => tapGuard.button("Stop", "stop", interrupt));
+    this.#stopButtons.prune();
+    let label = row.phase === "queued" || row.phase === "starting" ? capitalize(phaseLabel(row)) : "";
+    if (row.status === "working") label = "Working";
+    if (row.status === "blocked" && stop) label = "Waiting for you";
+    setText(this.#label, label);
+    this.#label.className = row.status === "blocked" ? "" : "busy";
+    setChildren(this.#element, this.#label, stop);
+    return label || stop ? this.#element : null;
   }
-  if (!composer?.isFor(row)) composer = new Composer(row);
-  const cards = tab === "transcript" ? cardsOf(row, "dock") : [];
-  const family = tab === "details" ? familyOf(row) : [];
-  const { firstElementChild: first, lastElementChild: last } = tray;
-  arrange(tray, [...family, ...cards, ...outgoingOf(row, (text) => composer?.takeBack(text))]);
-  const canTalk = mayAct() && row.status !== "ended";
-  setText(closed, obstacleTo(row, "prompt"));
-  arrange(dock, [tray, ...stripFor(row), canTalk ? composer.draw(row) : closed]);
-  // A request is read from its start.
-  if (cards.length > 0 && cards[0] !== first) tray.scrollTop = 0;
-  if (cards.length === 0 && tray.lastElementChild !== last) tray.scrollTop = tray.scrollHeight;
+}
+
+export class Footer {
+  #element = byId("conversation").appendChild(h("div", { id: "footer" }));
+  #pending = h("div", "pending scroll");
+  #hint = h("p", "muted hint");
+  #cards = new Cards();
+  #managedInfo = new ManagedInfo();
+  #outgoing = new Outgoing((text) => this.#composer?.edit(text));
+  #activity = new Activity();
+  /** @type {?Composer} */
+  #composer = null;
+  #onSend;
+
+  /** @param {() => void} onSend */
+  constructor(onSend) {
+    this.#onSend = onSend;
+  }
+
+  /** @param {DeviceState} state */
+  render(state) {
+    const { c, view } = state.route;
+    const row = c && findRow(c);
+    this.#element.hidden = !row;
+    if (!row) {
+      this.#composer = null;
+      return setChildren(this.#element);
+    }
+    if (!this.#composer?.isFor(row)) this.#composer = new Composer(row, this.#onSend);
+    const cards = view === "transcript" ? this.#cards.render(state, { row, hasRoom: false }) : [];
+    const managedInfo = view === "details" && this.#managedInfo.render(state, row);
+    const { firstElementChild: first, lastElementChild: last } = this.#pending;
+    setChildren(this.#pending, managedInfo, ...cards, ...this.#outgoing.render(state, row));
+    setText(this.#hint, whyDisabled(row, "prompt"));
+    const input = mayAct() && row.status !== "ended" ? this.#composer.render(row) : this.#hint;
+    setChildren(this.#element, this.#pending, this.#activity.render(row), input);
+    // A request is read from its start, and anything else from its end.
+    if (cards.length > 0 && cards[0] !== first) this.#pending.scrollTop = 0;
+    if (cards.length === 0 && this.#pending.lastElementChild !== last) {
+      this.#pending.scrollTop = this.#pending.scrollHeight;
+    }
+  }
 }

@@ -1,54 +1,47 @@
-// On the details tab: a managed agent's parent and children, and the way to end it.
+// Shows a managed agent's parent and children on the details tab, with the button that ends it.
 
-/** @import { Row } from "../../types.js" */
-import { arrange, fill, h } from "../../ui/dom.js";
 import { linkTo } from "../../core/route.js";
-import { store } from "../../core/store.js";
-import { capital, joined, stateOf, titleOf } from "../../ui/labels.js";
-import { actsOf, perform } from "../core/acts.js";
-import { obstacleTo } from "../core/permissions.js";
-import { styledButton } from "../ui/controls.js";
-import { confirmSheet } from "../ui/sheet.js";
-import { parentOf, phaseOf } from "../list/order.js";
-
-const relatives = h("div", "relatives");
-const element = h("div", "family");
-const end = styledButton("End this agent…", "kill", () => shown && confirmEnd(shown));
-/** @type {?Row} */
-let shown = null;
+import { displayStatus, parentOf } from "../../core/rows.js";
+import { h, patchChildren, setChildren } from "../../ui/dom.js";
+import { phaseLabel, titleOf } from "../../ui/labels.js";
+import { capitalize, joinParts } from "../../ui/text.js";
+import { actsOf, performAct } from "../core/acts.js";
+import { whyDisabled } from "../core/permissions.js";
+import { askToConfirm } from "../ui/sheet.js";
 
 /** @param {Row} row */
-function confirmEnd(row) {
+function confirmKill(row) {
   const effect = row.phase === "queued" ? "It leaves the queue." : "Its turn stops and its pane closes.";
-  confirmSheet(`End ${row.path}?`, `${effect} This cannot be undone.`, "End it", () => {
-    perform("agent.kill", { target: row.id });
-  });
+  const action = () => performAct("agent.kill", { target: row.id });
+  askToConfirm({ title: `End ${row.path}?`, effect: `${effect} This cannot be undone.`, label: "End it", action });
 }
 
-/**
- * @param {string} label
- * @param {Row} row
- */
-function relative(label, row) {
-  const link = h("a", "", row.managed ? row.path : titleOf(row));
-  link.href = linkTo({ c: row.id, view: "details", at: "" });
-  const state = row.managed && row.phase !== "running" ? phaseOf(row) : stateOf(row);
-  return h("p", "", `${label} `, link, h("span", "muted", ` ${state}`));
+/** @type {(label: string, row: Row) => Element} */
+function relativeLine(label, row) {
+  const link = h("a", { href: linkTo({ c: row.id, view: "details", at: "" }) }, row.managed ? row.path : titleOf(row));
+  const status = row.managed && row.phase !== "running" ? phaseLabel(row) : displayStatus(row);
+  return h("p", "", `${label} `, link, h("span", "muted", ` ${status}`));
 }
 
-/** @param {Row} row */
-export function familyOf(row) {
-  shown = row;
-  const parent = parentOf(row);
-  const children = [...store.rows.values()].filter((other) => parentOf(other) === row);
-  if (!row.managed && children.length === 0) return [];
-  fill(
-    relatives,
-    row.managed && h("p", "", h("b", "", joined("Managed", capital(phaseOf(row))))),
-    parent && relative("Started by", parent),
-    ...children.map((child) => relative("Started", child)),
-  );
-  const isAsked = actsOf(row).some((act) => act.method === "agent.kill" && act.state !== "dropped");
-  arrange(element, row.managed && !isAsked && !obstacleTo(row, "kill") ? [relatives, end] : [relatives]);
-  return [element];
+export class ManagedInfo {
+  #relatives = h("div", "relatives");
+  #kill = h("button", "kill", "End this agent…");
+  #element = h("div", "managed");
+
+  /** @type {(state: State, row: Row) => ?Element} */
+  render({ rows }, row) {
+    const parent = parentOf(row);
+    const children = [...rows.values()].filter((other) => parentOf(other) === row);
+    if (!row.managed && children.length === 0) return null;
+    patchChildren(
+      this.#relatives,
+      row.managed && h("p", "", h("b", "", joinParts("Managed", capitalize(phaseLabel(row))))),
+      parent && relativeLine("Started by", parent),
+      ...children.map((child) => relativeLine("Started", child)),
+    );
+    const isKilling = actsOf(row).some((act) => act.method === "agent.kill" && act.state !== "dropped");
+    this.#kill.onclick = () => confirmKill(row);
+    setChildren(this.#element, this.#relatives, row.managed && !isKilling && !whyDisabled(row, "kill") && this.#kill);
+    return this.#element;
+  }
 }

@@ -1,130 +1,146 @@
 // Each act is stored with its `command_id` before it is sent, and kept until its outcome has been shown.
-// Only a tap sends one, also a second time. By itself the page only asks what became of it.
+// Only a tap sends an act, also the second time. By itself the page only asks what became of it.
 
-/** @import { Row } from "../../types.js" */
-/** @import { Act, Params, Receipt } from "../types.js" */
-import { changed, store } from "../../core/store.js";
-import { post, Refusal } from "./api.js";
-import { recall, remember } from "../ui/controls.js";
+import { ApiError, hasCode } from "../../core/api.js";
+import { loadJson, onSavedByOtherTab, save } from "../../core/storage.js";
+import { notifyChange } from "../../core/store.js";
+import { post } from "./api.js";
+import { state } from "./store.js";
 
+/**
+ * @typedef {object} Act
+ * @property {string} id This is the `command_id`.
+ * @property {string} method
+ * @property {ActParams} params
+ * @property {string} row This is the conversation's id. It is empty for a start that has no receipt yet.
+ * @property {Receipt["state"] | "lost" | "missing"} state A refusal counts as `dropped`. A `lost` act got no reply.
+ *   The sidecar has since said that it does not have a `missing` one, which may yet be on its way.
+ * @property {?string} [reason]
+ * @property {?string} [note]
+ * @property {number} at
+ * @property {number} changedAt
+ */
+
+const STORAGE_NAME = "device.acts";
 /** The sidecar forgets an id after 24 hours, and would then take a retry for a new act. */
-const KEEP_MS = 23 * 3600_000;
-const KEEP_APPLIED_MS = 600_000;
-export const NEWS_MS = 2500;
-const ASK_MS = 2000;
-/** An act that has not changed for a minute is asked about on every fifth round. */
-const EAGER_MS = 60_000;
-/** After these, nothing was done, unless the error is marked `unconfirmed`. */
+const EXPIRY_MS = 23 * 3600_000;
+const APPLIED_EXPIRY_MS = 600_000;
+export const SHOW_OUTCOME_MS = 2500;
+const POLL_MS = 2000;
+/** An act that has not changed for this long is polled only on every fifth round. */
+const FAST_POLLING_MS = 60_000;
+/** After these errors nothing was done, unless the error is marked `unconfirmed`. */
 const REFUSALS = ["invalid_request", "forbidden", "state_conflict", "not_found", "ambiguous_target"];
 
 /** @param {Act} act */
-const isKept = (act) => Date.now() - act.at < (act.state === "applied" && !act.note ? KEEP_APPLIED_MS : KEEP_MS);
-const stored = () => recall("device.acts", /** @type {Act[]} */ ([])).filter(isKept);
-
-let acts = stored();
-/** @type {Set<string>} */
-export const sending = new Set();
-let round = 0;
-
-/** @param {(acts: Act[]) => Act[]} change Applied to what is stored now, which another tab may have changed. */
-function update(change) {
-  const all = change(stored());
-  // The receipt of our own cancellation says enough.
-  const isWithdrawn = (/** @type {Act} */ { id }) => all.some((act) => act.params.prompt_command_id === id);
-  acts = all.filter((act) => act.reason !== "canceled" || !isWithdrawn(act));
-  remember("device.acts", acts);
-  changed();
-}
-
-/** @param {Act} act */
-export const wentAmiss = (act) => act.state !== "applied" && act.state !== "queued";
+const isExpired = (act) =>
+  Date.now() - act.at >= (act.state === "applied" && !act.note ? APPLIED_EXPIRY_MS : EXPIRY_MS);
 
 /** @param {Act} act */
 const isFinal = (act) => act.state === "applied" || act.state === "dropped";
 
-/**
- * @param {string} id
- * @param {Partial<Act>} news
- */
-function learn(id, news) {
-  const isNews = (/** @type {Act} */ act) => !isFinal(act) && (act.state !== news.state || act.note !== news.note);
-  update((all) => all.map((act) => (act.id === id && isNews(act) ? { ...act, ...news, changedAt: Date.now() } : act)));
-  setTimeout(changed, NEWS_MS + 50);
-}
+/** @param {Act} act */
+export const needsAttention = (act) => act.state !== "applied" && act.state !== "queued";
 
-/** @param {Receipt} receipt */
-const newsIn = ({ state, reason, note, conversation_id: row }) => ({ state, reason, note, row });
+/** @param {Row} row */
+export const actsOf = (row) => state.acts.filter((act) => act.row === row.id || row.aliases.includes(act.row));
 
-/** @param {Refusal} error */
-function newsInError({ code, message, details: { receipt, reason, unconfirmed } }) {
-  if (unconfirmed) {
-    // The rest of that message tells a script how to repeat the act.
-    const [note] = message.split(". The act may have happened");
-    return { ...(receipt && newsIn(receipt)), state: "unconfirmed", reason, note };
-  }
-  const state = REFUSALS.includes(code) ? "dropped" : "lost";
-  return { ...(receipt ? newsIn(receipt) : { state, reason }), note: message };
+export const findStartWithoutRow = () => state.acts.find((act) => act.method === "agent.run" && !act.row);
+
+const loadActs = () => /** @type {Act[]} */ (loadJson(STORAGE_NAME) ?? []).filter((act) => !isExpired(act));
+
+/** @param {Act[]} acts They must come from `loadActs`, since another tab may have changed what is stored. */
+export function saveActs(acts) {
+  // The receipt of this device's own cancellation says enough about the prompt.
+  const canceledIds = acts.map((act) => act.params.prompt_command_id);
+  state.acts = acts.filter((act) => act.reason !== "canceled" || !canceledIds.includes(act.id));
+  save(STORAGE_NAME, JSON.stringify(state.acts));
+  notifyChange();
 }
 
 /** @param {Act} act */
-export async function send(act) {
-  if (!isKept(act)) return forget(act);
-  sending.add(act.id);
-  // That the last try did not arrive says nothing of this one.
-  learn(act.id, { state: "lost", note: null });
-  try {
-    learn(act.id, newsIn(await post(`control/${act.method}`, { ...act.params, command_id: act.id })));
-  } catch (error) {
-    if (error instanceof Refusal) learn(act.id, newsInError(error));
+export const forgetAct = (act) => saveActs(loadActs().filter(({ id }) => id !== act.id));
+
+/**
+ * @param {string} id
+ * @param {Partial<Act>} outcome
+ */
+function recordOutcome(id, outcome) {
+  const acts = loadActs();
+  const act = acts.find((known) => known.id === id);
+  if (act && !isFinal(act) && (act.state !== outcome.state || act.note !== outcome.note)) {
+    Object.assign(act, outcome, { changedAt: Date.now() });
   }
-  sending.delete(act.id);
-  changed();
+  saveActs(acts);
+  setTimeout(notifyChange, SHOW_OUTCOME_MS + 50);
+}
+
+/** @param {Receipt} receipt */
+const outcomeOfReceipt = ({ state, reason, note, conversation_id: row }) => ({ state, reason, note, row });
+
+/** @type {(error: ApiError) => Partial<Act>} */
+function outcomeOfError({ code, message, details: { receipt, reason, unconfirmed } }) {
+  if (unconfirmed) {
+    // The rest of that message tells a script how to repeat the act.
+    const [note] = message.split(". The act may have happened");
+    return { ...(receipt && outcomeOfReceipt(receipt)), state: "unconfirmed", reason, note };
+  }
+  if (receipt) return { ...outcomeOfReceipt(receipt), note: message };
+  return { state: REFUSALS.includes(code) ? "dropped" : "lost", reason, note: message };
+}
+
+/** @param {Act} act */
+export async function sendAct(act) {
+  if (isExpired(act)) return forgetAct(act);
+  state.sendingActIds.add(act.id);
+  // That the last try did not arrive says nothing about this one.
+  recordOutcome(act.id, { state: "lost", note: null });
+  try {
+    const receipt = await post(`control/${act.method}`, { ...act.params, command_id: act.id });
+    recordOutcome(act.id, outcomeOfReceipt(receipt));
+  } catch (error) {
+    if (error instanceof ApiError) recordOutcome(act.id, outcomeOfError(error));
+  }
+  state.sendingActIds.delete(act.id);
+  notifyChange();
 }
 
 /**
  * @param {string} method
- * @param {Params} params
+ * @param {ActParams} params
  */
-export function perform(method, params) {
+export function performAct(method, params) {
   // `randomUUID` needs HTTPS.
   const id = `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+  /** @type {Act} */
   const act = { id, method, params, row: params.target ?? "", state: "lost", at: Date.now(), changedAt: Date.now() };
-  update((all) => [...all, act]);
-  send(act);
+  saveActs([...loadActs(), act]);
+  sendAct(act);
   return id;
 }
 
 /** @param {Act} act */
-export const forget = (act) => update((all) => all.filter(({ id }) => id !== act.id));
-export const forgetActs = () => update(() => []);
-export const allActs = () => acts;
-
-/** @param {Row} row */
-export const actsOf = (row) => acts.filter((act) => act.row === row.id || row.aliases.includes(act.row));
-
-/** @param {Act} act */
-async function ask({ id, changedAt }) {
+async function fetchReceipt({ id, changedAt }) {
   try {
-    learn(id, newsIn(await post("control/command.get", { command_id: id })));
+    recordOutcome(id, outcomeOfReceipt(await post("control/command.get", { command_id: id })));
   } catch (error) {
-    const isUnknown = error instanceof Refusal && error.code === "not_found";
-    const act = stored().find((known) => known.id === id);
-    if (isUnknown && act?.state === "lost" && act.changedAt === changedAt && !sending.has(id))
-      learn(id, { state: "missing" });
+    const act = loadActs().find((known) => known.id === id);
+    const isUnchanged = act?.state === "lost" && act.changedAt === changedAt && !state.sendingActIds.has(id);
+    if (hasCode(error, "not_found") && isUnchanged) recordOutcome(id, { state: "missing" });
   }
 }
 
-async function askAround() {
-  round += 1;
-  const isDue = (/** @type {Act} */ act) => round % 5 === 0 || Date.now() - act.changedAt < EAGER_MS;
-  const open = acts.filter((act) => !isFinal(act) && !sending.has(act.id) && isDue(act));
-  if (store.link === "live" && !document.hidden) await Promise.all(open.map(ask));
-  setTimeout(askAround, ASK_MS);
+/** Loads the stored acts, and keeps asking about those that are not final. */
+export async function trackActs() {
+  state.acts = loadActs();
+  onSavedByOtherTab(STORAGE_NAME, () => {
+    state.acts = loadActs();
+    notifyChange();
+  });
+  for (let round = 1; ; round++) {
+    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    const open = state.acts.filter((act) => !isFinal(act) && !state.sendingActIds.has(act.id));
+    const due = open.filter((act) => round % 5 === 0 || Date.now() - act.changedAt < FAST_POLLING_MS);
+    if (state.connection === "live" && !document.hidden) await Promise.all(due.map(fetchReceipt));
+  }
 }
-
-setTimeout(askAround, ASK_MS);
-addEventListener("storage", (event) => {
-  if (event.key !== "spyglass.device.acts") return;
-  acts = stored();
-  changed();
-});

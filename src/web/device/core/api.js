@@ -1,61 +1,44 @@
-// This device: its calls to the sidecar, and what the sidecar says of it.
+// Makes the calls that only a paired device may make.
 
-/** @import { DeviceState } from "../types.js" */
-import { errorIn } from "../../core/api.js";
-import { connect } from "../../core/connection.js";
-import { load } from "../../core/storage.js";
-import { changed } from "../../core/store.js";
-import { recall, remember } from "../ui/controls.js";
+import { hasCode, readError, TIMEOUT_MS } from "../../core/api.js";
+import { connection } from "../../core/connection.js";
+import { load, save } from "../../core/storage.js";
+import { notifyChange } from "../../core/store.js";
+import { state } from "./store.js";
 
-export const KEY = "device.key";
-/** An act waits up to 5 s for the agent, after any other act on that conversation. */
-const TIMEOUT_MS = 20_000;
-
-/** The sidecar's own answer. Any other failure leaves open whether the call arrived. */
-export class Refusal extends Error {
-  /** @param {{ code: string, message: string, details?: Record<string, any> }} error */
-  constructor({ code, message, details = {} }) {
-    super(message);
-    this.code = code;
-    this.details = details;
-  }
-}
+export const DEVICE_KEY = "device.key";
 
 /**
  * @param {string} path
  * @param {object} params
  * @param {?string} key
  */
-export async function post(path, params, key = load(KEY)) {
+export async function post(path, params, key = load(DEVICE_KEY)) {
   const response = await fetch(`v1/${path}`, {
     method: "POST",
     headers: { "content-type": "application/json", ...(key && { authorization: `Bearer ${key}` }) },
     body: JSON.stringify(params),
     signal: AbortSignal.timeout(TIMEOUT_MS),
-    // A page that is being closed must still say that it no longer looks.
+    // A page that is being closed must still report that nobody is looking at it.
     keepalive: document.hidden,
   });
   if (response.ok) return response.json();
-  const error = await errorIn(response);
-  // The stream finds out whether we are still paired.
-  if (error.code === "unauthorized" && key) connect();
-  throw new Refusal(error);
+  const error = await readError(response);
+  // The stream finds out whether this device is still paired.
+  if (key && hasCode(error, "unauthorized")) connection.open();
+  throw error;
 }
 
-/** As last heard, so that the page is right from its first drawing. */
-export const self = { state: recall("device.state", /** @type {?DeviceState} */ (null)) };
-
-export const mayAct = () => self.state?.device.role === "control";
-
 /**
+ * Calls a method that answers with this device's state, and stores that.
  * @param {string} method
  * @param {object} params
  */
 export async function callDevice(method, params = {}) {
-  const key = load(KEY);
-  const state = await post(`device/${method}`, params);
-  if (key !== load(KEY)) return;
-  self.state = state;
-  remember("device.state", state);
-  changed();
+  const key = load(DEVICE_KEY);
+  const info = await post(`device/${method}`, params);
+  if (key !== load(DEVICE_KEY)) return;
+  state.deviceInfo = info;
+  save("device.state", JSON.stringify(info));
+  notifyChange();
 }

@@ -1,18 +1,31 @@
-// Text that has not been sent, kept across reloads.
+// Keeps prompts and answers that have not been sent across reloads.
 
-import { recall, remember } from "../ui/controls.js";
+import { loadJson, save } from "../../core/storage.js";
 
-const MAX_DRAFTS = 50;
-const stored = () => recall("device.drafts", /** @type {string[][]} */ ([]));
-
-/** @param {string[]} names What it belongs to, under each name that that has had. */
-export const draftOf = (names) => stored().find(([name]) => names.includes(name))?.[1] ?? "";
+/** @typedef {{ chosen: string[], own: string, isOwnChosen: boolean }} FieldDraft */
+/** @typedef {{ message: string, isDenying: boolean, fields: FieldDraft[] }} AnswerDraft */
 
 /**
- * @param {string[]} names
- * @param {string} text
+ * A draft's owner may have had several keys, of which the present one comes first.
+ * @template T
+ * @param {string} name
+ * @param {number} limit An owner that goes while the page is closed leaves its draft behind.
  */
-export function keepDraft(names, text) {
-  const others = stored().filter(([name]) => !names.includes(name));
-  remember("device.drafts", text ? [[names[0], text], ...others].slice(0, MAX_DRAFTS) : others);
+function draftStorage(name, limit) {
+  /** @type {() => [string, T][]} */
+  const loadAll = () => loadJson(name) ?? [];
+  return {
+    /** @param {string[]} keys */
+    load: (keys) => loadAll().find(([key]) => keys.includes(key))?.[1],
+    /** @type {(keys: string[], draft: ?T) => void} An empty draft erases the saved one. */
+    save(keys, draft) {
+      const others = loadAll().filter(([key]) => !keys.includes(key));
+      save(name, JSON.stringify(draft ? [[keys[0], draft], ...others].slice(0, limit) : others));
+    },
+  };
 }
+
+/** @type {ReturnType<typeof draftStorage<string>>} */
+export const promptDrafts = draftStorage("device.drafts", 50);
+/** @type {ReturnType<typeof draftStorage<AnswerDraft>>} */
+export const answerDrafts = draftStorage("device.answers", 20);

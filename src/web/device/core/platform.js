@@ -1,4 +1,4 @@
-// What kind of device this is, as far as the browser tells.
+// Says what kind of device this is, as far as the browser tells.
 
 const { userAgent, maxTouchPoints } = navigator;
 /** An iPad calls itself a Mac. */
@@ -8,13 +8,13 @@ const SYSTEMS = { iPhone: "iPhone", Android: "Android", CrOS: "Chromebook", Maci
 const BROWSERS = { Edg: "Edge", Firefox: "Firefox", FxiOS: "Firefox", CriOS: "Chrome", Chrome: "Chrome" };
 const isInstalled = matchMedia("(display-mode: standalone)").matches;
 
-/** There, only an app on the Home Screen gets pushes, and it shares no storage with Safari. */
+/** On an iPhone or iPad only an app on the Home Screen gets pushes, and it shares no storage with Safari. */
 export const needsInstalling = isApple && !isInstalled;
 
 /** @param {Record<string, string>} names */
-const named = (names) => Object.entries(names).find(([mark]) => userAgent.includes(mark))?.[1];
+const findInUserAgent = (names) => Object.entries(names).find(([mark]) => userAgent.includes(mark))?.[1];
 
 export function suggestedName() {
-  const system = isIpad ? "iPad" : (named(SYSTEMS) ?? "Linux");
-  return isInstalled ? system : `${named(BROWSERS) ?? "Safari"} on ${system}`;
+  const system = isIpad ? "iPad" : (findInUserAgent(SYSTEMS) ?? "Linux");
+  return isInstalled ? system : `${findInUserAgent(BROWSERS) ?? "Safari"} on ${system}`;
 }

@@ -1,61 +1,58 @@
-// The requests that have a card. One that has been settled stays for a moment, to say so.
+// Tracks the requests that have a card. One that has been settled stays for a moment, to say so.
 
-/** @import { Row } from "../../types.js" */
-/** @import { Act, Wait } from "../types.js" */
-import { changed, store } from "../../core/store.js";
-import { requestsOf } from "../../ui/labels.js";
-import { actsOf, forget, NEWS_MS, sending } from "./acts.js";
-import { keepAnswerDraft } from "./answer-drafts.js";
-
-/** @type {Map<string, Wait[]>} By row, in the order in which the rows began to wait. */
-const waits = new Map();
+/** @import { TrackedRequest } from "./store.js" */
+import { requestsOf } from "../../core/rows.js";
+import { notifyChange } from "../../core/store.js";
+import { actsOf, forgetAct, SHOW_OUTCOME_MS } from "./acts.js";
+import { answerDrafts } from "./drafts.js";
+import { state } from "./store.js";
 
 /** @param {Row} row */
-export const waitsOf = (row) => waits.get(row.id) ?? [];
-export const waitingRows = () => [...waits.keys()];
+export const trackedRequestsOf = (row) => state.trackedRequests.get(row.id) ?? [];
+
+/** @type {(row: Row, request: OpenRequest) => Act | undefined} */
+export const answerTo = (row, request) => actsOf(row).find((act) => act.params.request_id === request.id);
+
+/** @type {(row: Row, act: Act) => boolean} */
+export const hasCard = (row, act) => trackedRequestsOf(row).some(({ request }) => request.id === act.params.request_id);
 
 /**
+ * Records that a request has closed, and returns whether its card still stays.
  * @param {Row} row
- * @param {Wait} wait
+ * @param {TrackedRequest} tracked
  */
-export const answerTo = (row, wait) => actsOf(row).find((act) => act.params.request_id === wait.request.id);
-
-/**
- * @param {Row} row
- * @param {Act} act
- */
-export const hasCard = (row, act) => waitsOf(row).some((wait) => wait.request.id === act.params.request_id);
-
-/**
- * @param {Row} row
- * @param {Wait} wait One whose request is no longer open.
- */
-function lingers(row, wait) {
-  const act = answerTo(row, wait);
-  if (act && !sending.has(act.id) && (act.state === "missing" || act.reason === "request_gone")) forget(act);
-  if (!wait.goneAt || (act && sending.has(act.id))) {
-    wait.goneAt = Date.now();
-    setTimeout(changed, NEWS_MS + 50);
+function handleClosed(row, tracked) {
+  const act = answerTo(row, tracked.request);
+  const isSending = act && state.sendingActIds.has(act.id);
+  if (act && !isSending && (act.state === "missing" || act.reason === "request_gone")) forgetAct(act);
+  if (!tracked.closedAt || isSending) {
+    tracked.closedAt = Date.now();
+    setTimeout(notifyChange, SHOW_OUTCOME_MS + 50);
   }
-  return Date.now() - wait.goneAt < NEWS_MS;
+  return Date.now() - tracked.closedAt < SHOW_OUTCOME_MS;
 }
 
-export function trackRequests() {
-  for (const id of waits.keys()) if (!store.rows.has(id)) waits.delete(id);
-  for (const row of store.rows.values()) {
-    // Out of contact, nothing says that a request has gone.
+export function updateTrackedRequests() {
+  for (const id of state.trackedRequests.keys()) {
+    if (!state.rows.has(id)) state.trackedRequests.delete(id);
+  }
+  for (const row of state.rows.values()) {
+    // A row that is out of contact does not say whether its requests have closed.
     if (row.availability !== "live" && row.status !== "ended") continue;
     const open = requestsOf(row);
-    const isOpen = (/** @type {Wait} */ wait) => open.some(({ id }) => id === wait.request.id);
-    // A dialog without an id goes as soon as the agent says what it asks.
-    const kept = waitsOf(row).filter((wait) => isOpen(wait) || (wait.request.id && lingers(row, wait)));
-    for (const gone of waitsOf(row).filter((wait) => !kept.includes(wait))) keepAnswerDraft(gone.request.id, null);
-    for (const request of open) {
-      const known = kept.find((wait) => wait.request.id === request.id);
-      if (known) Object.assign(known, { request, goneAt: 0 });
-      else kept.push({ request, goneAt: 0, cards: {} });
+    /** @type {TrackedRequest[]} */
+    const kept = [];
+    for (const tracked of trackedRequestsOf(row)) {
+      const { id } = tracked.request;
+      // A dialog without an id goes at once, since the agent has now said what it asks.
+      if (open.some((request) => request.id === id) || (id && handleClosed(row, tracked))) kept.push(tracked);
+      else answerDrafts.save([id], null);
     }
-    if (kept.length > 0) waits.set(row.id, kept);
-    else waits.delete(row.id);
+    for (const request of open) {
+      const index = kept.findIndex((tracked) => tracked.request.id === request.id);
+      kept[index < 0 ? kept.length : index] = { request, closedAt: 0 };
+    }
+    if (kept.length > 0) state.trackedRequests.set(row.id, kept);
+    else state.trackedRequests.delete(row.id);
   }
 }

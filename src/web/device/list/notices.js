@@ -1,48 +1,63 @@
-// Above the list: another device has paired, notifications are off, or an act has no row to stand under.
+// Notices above the list say that another device has paired, that pushes are off, or that an act has no row.
 
-import { arrange, byId, h, Kept } from "../../ui/dom.js";
-import { changed, findRow, store } from "../../core/store.js";
-import { allActs, wentAmiss } from "../core/acts.js";
-import { self } from "../core/api.js";
-import { openSheet, recall, remember, styledButton } from "../ui/controls.js";
-import { receiptOf } from "../ui/receipt.js";
+import { findRow } from "../../core/rows.js";
+import { loadJson, save } from "../../core/storage.js";
+import { notifyChange } from "../../core/store.js";
+import { button, byId, h, KeyedCache, setChildren } from "../../ui/dom.js";
+import { needsAttention } from "../core/acts.js";
+import { ReceiptLines } from "../ui/receipt.js";
 
-const element = h("div", "notices");
-/** @type {Kept<HTMLElement>} */
-const kept = new Kept();
-byId("list", HTMLElement).before(element);
+/** @type {() => string[]} */
+const loadDismissed = () => loadJson("device.dismissed") ?? [];
 
-/**
- * @param {string} id Once dismissed, it does not come back.
- * @param {string} text
- * @param {string} label
- */
-function notice(id, text, label) {
-  const dismissed = () => recall("device.dismissed", /** @type {string[]} */ ([]));
-  if (dismissed().includes(id)) return [];
-  const dismiss = () => {
-    remember("device.dismissed", [...dismissed(), id]);
-    changed();
-  };
-  const make = () => {
-    const open = styledButton(label, "", () => openSheet("settings"));
-    const words = Object.assign(h("span", "", text), { role: "status" });
-    return h("div", "receipt news", words, styledButton("Dismiss", "quiet dismiss", dismiss), open);
-  };
-  return [kept.get(id, make)];
-}
+export class Notices {
+  #element = h("div", "notices");
+  /** @type {KeyedCache<HTMLElement>} */
+  #tips = new KeyedCache();
+  #receipts = new ReceiptLines();
+  #openSettings;
 
-export function drawNotices() {
-  const { device, others = [], push } = self.state ?? {};
-  const newer = others.filter((other) => device && other.paired_at > device.paired_at);
-  const paired = newer.flatMap(({ device_id: id, name, role }) =>
-    notice(id, `“${name}” was paired, and can ${role === "control" ? "act" : "view"}.`, "Devices"),
-  );
-  const refusedAt = push?.last_refusal?.at ?? "";
-  const offer = refusedAt ? "Notifications have stopped." : "Be told when an agent needs you.";
-  const off = push && !push.endpoint ? notice(`push ${refusedAt}`, offer, "Set up") : [];
-  const doubts = allActs().filter((act) => wentAmiss(act) && !findRow(act.row));
-  const receipts = store.link === "connecting" ? [] : doubts.map((act) => receiptOf(act, "notice"));
-  arrange(element, [...paired, ...receipts, ...off]);
-  kept.sweep();
+  /** @param {() => void} openSettings */
+  constructor(openSettings) {
+    this.#openSettings = openSettings;
+    byId("list").before(this.#element);
+  }
+
+  /** @param {DeviceState} state */
+  render(state) {
+    const { device, others = [], push } = state.deviceInfo ?? {};
+    const newer = others.filter((other) => device && other.paired_at > device.paired_at);
+    const paired = newer.map(({ device_id: id, name, role }) =>
+      this.#tip({
+        id,
+        text: `“${name}” was paired, and can ${role === "control" ? "act" : "view"}.`,
+        label: "Devices",
+      }),
+    );
+    const refusedAt = push?.last_refusal?.at ?? "";
+    const text = refusedAt ? "Notifications have stopped." : "Be told when an agent needs you.";
+    const pushTip = push && !push.endpoint && this.#tip({ id: `push ${refusedAt}`, text, label: "Set up" });
+    const rowless = state.acts.filter((act) => needsAttention(act) && !findRow(act.row));
+    const receipts = this.#receipts.render(state, state.connection === "connecting" ? [] : rowless);
+    setChildren(this.#element, ...paired, ...receipts, pushTip);
+    this.#tips.prune();
+  }
+
+  /** @param {{ id: string, text: string, label: string }} tip Once it is dismissed, its id is not shown again. */
+  #tip({ id, text, label }) {
+    if (loadDismissed().includes(id)) return null;
+    return this.#tips.get(id, () => {
+      const dismiss = button("Dismiss", "quiet dismiss", () => {
+        save("device.dismissed", JSON.stringify([...loadDismissed(), id]));
+        notifyChange();
+      });
+      return h(
+        "div",
+        "receipt tip",
+        h("span", { role: "status" }, text),
+        dismiss,
+        button(label, "", this.#openSettings),
+      );
+    });
+  }
 }

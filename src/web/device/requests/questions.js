@@ -1,74 +1,50 @@
 // The form for a request's questions. It sends nothing itself.
 
-/** @import { Question } from "../../types.js" */
-/** @import { FieldDraft } from "../core/answer-drafts.js" */
-import { h, verbatim } from "../../ui/dom.js";
-import { changed } from "../../core/store.js";
+/** @import { FieldDraft } from "../core/drafts.js" */
+import { h } from "../../ui/dom.js";
+import { verbatim } from "../../ui/text.js";
 import { restoreField, textField } from "../ui/controls.js";
 
-let groups = 0;
-
 /** @param {Question} question */
-function fieldFor({ text, options, multiple, free_text: isFree }) {
-  const name = `question-${++groups}`;
-  const box = () => Object.assign(h("input"), { type: multiple ? "checkbox" : "radio", name });
-  const boxes = options.map(box);
-  const own = textField(options.length > 0 ? "Something else…" : "Your answer");
-  const ownBox = Object.assign(box(), { ariaLabel: "Your own words", hidden: options.length === 0 });
-  own.addEventListener("input", () => (ownBox.checked = own.value.trim() !== ""));
-  const element = h(
-    "fieldset",
-    "",
-    h("legend", "plain", verbatim(text), multiple && h("span", "muted", " Choose any.")),
-    ...options.map((option, index) => h("label", "option plain", boxes[index], verbatim(option))),
-    isFree && h("div", "option own", ownBox, own),
-  );
-  const written = () => (ownBox.checked && own.value.trim() ? [own.value.trim()] : []);
-  const chosen = () => options.filter((_, index) => boxes[index].checked);
+function createField({ text, options, multiple, free_text: takesText }) {
+  // Radio buttons are grouped by name, and one question may be on the page twice.
+  const name = `question-${Math.random()}`;
+  const type = multiple ? "checkbox" : "radio";
+  const inputs = options.map(() => h("input", { type, name }));
+  const ownText = textField(options.length > 0 ? "Something else…" : "Your answer");
+  const ownInput = h("input", { type, name, ariaLabel: "Your own words", hidden: options.length === 0 });
+  ownText.addEventListener("input", () => (ownInput.checked = ownText.value.trim() !== ""));
+  const written = () => (ownInput.checked && ownText.value.trim() ? [ownText.value.trim()] : []);
+  const chosen = () => options.filter((_, index) => inputs[index].checked);
   return {
-    element,
+    element: h(
+      "fieldset",
+      "",
+      h("legend", "plain", verbatim(text), multiple && h("span", "muted", " Choose any.")),
+      ...options.map((option, index) => h("label", "option plain", inputs[index], verbatim(option))),
+      takesText && h("div", "option own", ownInput, ownText),
+    ),
     answer: () => [...chosen(), ...written()],
-    draft: () => ({ chosen: chosen(), own: own.value, isOwnChosen: ownBox.checked }),
+    draft: () => ({ chosen: chosen(), own: ownText.value, isOwnChosen: ownInput.checked }),
     /** @param {FieldDraft} draft */
     restore(draft) {
-      options.forEach((option, index) => (boxes[index].checked = draft.chosen.includes(option)));
-      ownBox.checked = draft.isOwnChosen;
-      restoreField(own, draft.own);
+      options.forEach((option, index) => (inputs[index].checked = draft.chosen.includes(option)));
+      ownInput.checked = draft.isOwnChosen;
+      restoreField(ownText, draft.own);
     },
   };
 }
 
-export class QuestionForm {
-  #questions;
-  #fields;
-
-  /** @param {Question[]} questions */
-  constructor(questions) {
-    this.#questions = JSON.stringify(questions);
-    this.#fields = questions.map(fieldFor);
-    this.element = h("fieldset", "questions", ...this.#fields.map((field) => field.element));
-    this.element.addEventListener("input", changed);
-  }
-
-  /** @param {Question[]} questions */
-  asks(questions) {
-    return JSON.stringify(questions) === this.#questions;
-  }
-
-  answers() {
-    return this.#fields.map((field) => field.answer());
-  }
-
-  draft() {
-    return this.#fields.map((field) => field.draft());
-  }
-
-  /** @param {FieldDraft[]} drafts */
-  restore(drafts) {
-    drafts.forEach((draft, index) => this.#fields[index]?.restore(draft));
-  }
-
-  isComplete() {
-    return this.answers().every((answer) => answer.length > 0);
-  }
+/** @param {Question[]} questions */
+export function createQuestionForm(questions) {
+  const fields = questions.map(createField);
+  return {
+    /** A card builds a new form when this changes. */
+    key: JSON.stringify(questions),
+    element: h("fieldset", "questions", ...fields.map((field) => field.element)),
+    answers: () => fields.map((field) => field.answer()),
+    draft: () => fields.map((field) => field.draft()),
+    /** @param {FieldDraft[]} drafts */
+    restore: (drafts) => drafts.forEach((draft, index) => fields[index]?.restore(draft)),
+  };
 }

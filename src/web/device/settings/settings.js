@@ -1,122 +1,128 @@
-// This device's notifications, and the paired devices.
+// The settings sheet has this device's notifications, and the paired devices.
 
-/** @import { Device, Push } from "../types.js" */
-import { age } from "../../core/clock.js";
-import { connect } from "../../core/connection.js";
-import { fill, h, setText } from "../../ui/dom.js";
-import { onChange } from "../../core/store.js";
-import { sentence } from "../../ui/labels.js";
-import { callDevice, self } from "../core/api.js";
-import { styledButton } from "../ui/controls.js";
-import { pushObstacle, subscribe, subscription, unsubscribe } from "../core/push.js";
-import { confirmSheet, showSheet } from "../ui/sheet.js";
+import { connection } from "../../core/connection.js";
+import { notifyChange } from "../../core/store.js";
+import { button, h, patchChildren, setText } from "../../ui/dom.js";
+import { sentence } from "../../ui/text.js";
+import { age } from "../../ui/time.js";
+import { callDevice } from "../core/api.js";
+import { disablePush, enablePush, getSubscription, sendTestPush, whyNoPush } from "../core/push.js";
+import { askToConfirm, showSheet } from "../ui/sheet.js";
 
-/**
- * @param {string} name
- * @param {string} label
- * @param {string} about
- * @param {(isOn: boolean) => Promise<unknown>} set
- */
-function toggle(name, label, about, set) {
-  const input = Object.assign(h("input"), { type: "checkbox", role: "switch", name });
-  input.addEventListener("change", () => attempt(() => set(input.checked)));
-  return { input, element: h("label", "setting", h("span", "", label, h("span", "muted", about)), input) };
-}
+/** @type {(input: Element, label: string, about: string) => Element} */
+const setting = (input, label, about) => h("label", "setting", h("span", "", label, h("span", "muted", about)), input);
 
-const on = toggle("notify", "Notify this device", "When a request waits, or a long turn ends", (isOn) =>
-  isOn ? subscribe() : unsubscribe(),
-);
-const mute = toggle("mute", "Mute", "Send nothing for now", (muted) => callDevice("push.set", { muted }));
-const hide = toggle("hide", "Hide content", "No titles or commands on the lock screen", (isOn) =>
-  callDevice("push.set", { hide_content: isOn }),
-);
-const test = styledButton("Send a test", "test", () => attempt(sendTest));
-const unpair = styledButton("Unpair this device…", "unpair", () => {
-  const leave = () => attempt(() => callDevice("device.unpair").then(() => void connect()));
-  confirmSheet("Unpair this device?", "It will need a new code. Its queued prompts are dropped.", "Unpair", leave);
-});
-const advice = h("p", "advice");
-const outcome = Object.assign(h("p", "outcome"), { role: "status" });
-const refusal = h("div");
-const devices = h("ul", "devices");
-const controls = h(
-  "fieldset",
-  "fields",
-  h("h2", "", "Notifications"),
-  advice,
-  h("div", "panel", on.element, mute.element, hide.element),
-  test,
-  outcome,
-  refusal,
-  h("h2", "", "Devices"),
-  devices,
-  h("p", "muted", "To remove another, type ", h("code", "", "herdr-spyglass devices revoke ID"), " where herdr runs."),
-  unpair,
-);
-/** @type {?HTMLDialogElement} */
-let sheet = null;
-/** @type {string | undefined} The browser's own, which it may have dropped or changed unasked. */
-let endpoint;
-let isBusy = false;
-
-async function sendTest() {
-  const before = self.state?.push.last_refusal?.at;
-  await callDevice("push.test");
-  const after = self.state?.push.last_refusal?.at;
-  if (!after || after === before) setText(outcome, "A test was sent. It should appear in a moment.");
-}
-
-/** @param {() => Promise<unknown>} change */
-async function attempt(change) {
-  isBusy = true;
-  setText(outcome, "");
-  try {
-    await change();
-    endpoint = (await subscription())?.endpoint;
-  } catch (error) {
-    const isOffline = error instanceof TypeError || !(error instanceof Error);
-    setText(outcome, `That did not work. ${isOffline ? "Spyglass cannot be reached." : sentence(error.message)}`);
-  }
-  isBusy = false;
-  draw();
-}
-
-/**
- * @param {Device} device
- * @param {number} index
- */
-function deviceItem({ device_id: id, name, role, last_seen_at: seen }, index) {
-  const when = index === 0 ? ["this device"] : [seen ? "seen " : "never seen", seen && age(seen)];
-  const about = h("span", "muted", role === "control" ? "Can act · " : "Can only view · ", ...when);
+/** @type {(device: DeviceInfo["device"], index: number) => Element} This device is the first. */
+function deviceItem({ device_id: id, name, role, last_seen_at: seenAt }, index) {
+  const seen = index === 0 ? ["this device"] : ["seen ", age(seenAt)];
+  const about = h("span", "muted", role === "control" ? "Can act · " : "Can only view · ", ...seen);
   return h("li", "setting", h("span", "", h("bdi", "", name), about), h("code", "muted", id));
 }
 
-/** @param {Push["last_refusal"]} last */
-function refusalLine(last) {
-  if (!last) return null;
-  return h("p", "failure", "A push was refused ", age(last.at), `: ${last.message}`);
-}
+export class Settings {
+  #notify = this.#createSwitch("notify", (isOn) => (isOn ? enablePush() : disablePush()));
+  #mute = this.#createSwitch("mute", (isOn) => callDevice("push.set", { muted: isOn }));
+  #hide = this.#createSwitch("hide", (isOn) => callDevice("push.set", { hide_content: isOn }));
+  #test = button("Send a test", "test", () => this.#run(() => this.#sendTest()));
+  #advice = h("p", "advice");
+  #outcome = h("p", { className: "outcome", role: "status" });
+  #refusal = h("div");
+  #devices = h("ul", "devices");
+  #element = h(
+    "fieldset",
+    "fields",
+    h("h2", "", "Notifications"),
+    this.#advice,
+    h(
+      "div",
+      "panel",
+      setting(this.#notify, "Notify this device", "When a request waits, or a long turn ends"),
+      setting(this.#mute, "Mute", "Send nothing for now"),
+      setting(this.#hide, "Hide content", "No titles or commands on the lock screen"),
+    ),
+    this.#test,
+    this.#outcome,
+    this.#refusal,
+    h("h2", "", "Devices"),
+    this.#devices,
+    h(
+      "p",
+      "muted",
+      "To remove another, type ",
+      h("code", "", "herdr-spyglass devices revoke ID"),
+      " where herdr runs.",
+    ),
+    button("Unpair this device…", "unpair", () => this.#confirmUnpair()),
+  );
+  /** @type {?HTMLDialogElement} */
+  #sheet = null;
+  /** @type {?string} The browser may have dropped or changed its endpoint. This is null until it is read. */
+  #browserEndpoint = null;
+  #isChanging = false;
 
-function draw() {
-  if (!sheet?.open || !self.state || isBusy) return;
-  const { device, others, push } = self.state;
-  const isOn = push.endpoint !== null && push.endpoint === endpoint;
-  setText(advice, pushObstacle());
-  on.input.checked = isOn;
-  on.input.disabled = !isOn && pushObstacle() !== "";
-  mute.input.checked = push.muted;
-  hide.input.checked = push.hide_content;
-  mute.input.disabled = hide.input.disabled = test.disabled = !isOn;
-  fill(refusal, refusalLine(push.last_refusal));
-  fill(devices, ...[device, ...others].map(deviceItem));
-}
+  open() {
+    if (this.#sheet?.open) return;
+    this.#sheet = showSheet("Settings", this.#element);
+    notifyChange();
+    // The sheet first renders what is known, since nothing is rendered while a call is under way.
+    queueMicrotask(() => this.#run(() => callDevice("device.get")));
+  }
 
-export function open() {
-  if (sheet?.open) return;
-  sheet = showSheet("Settings", controls);
-  endpoint ??= self.state?.push.endpoint ?? undefined;
-  draw();
-  attempt(() => callDevice("device.get"));
-}
+  /** @param {DeviceState} state */
+  render({ deviceInfo }) {
+    // A render in the middle of a change would flip its switch back.
+    if (!this.#sheet?.open || !deviceInfo || this.#isChanging) return;
+    const { device, others, push } = deviceInfo;
+    const isOn = push.endpoint !== null && push.endpoint === (this.#browserEndpoint ?? push.endpoint);
+    setText(this.#advice, whyNoPush());
+    this.#notify.checked = isOn;
+    this.#notify.disabled = !isOn && whyNoPush() !== "";
+    this.#mute.checked = push.muted;
+    this.#hide.checked = push.hide_content;
+    for (const control of [this.#mute, this.#hide, this.#test]) control.disabled = !isOn;
+    const refusal = push.last_refusal;
+    patchChildren(
+      this.#refusal,
+      refusal && h("p", "failure", "A push was refused ", age(refusal.at), `: ${refusal.message}`),
+    );
+    patchChildren(this.#devices, ...[device, ...others].map(deviceItem));
+  }
 
-onChange(draw);
+  /** @type {(name: string, change: (isOn: boolean) => Promise<void>) => HTMLInputElement} */
+  #createSwitch(name, change) {
+    const input = h("input", { type: "checkbox", role: "switch", name });
+    input.addEventListener("change", () => this.#run(() => change(input.checked)));
+    return input;
+  }
+
+  /** @param {() => Promise<void>} change */
+  async #run(change) {
+    this.#isChanging = true;
+    setText(this.#outcome, "");
+    try {
+      await change();
+      this.#browserEndpoint = (await getSubscription())?.endpoint ?? "";
+    } catch (error) {
+      const isOffline = error instanceof TypeError || !(error instanceof Error);
+      setText(
+        this.#outcome,
+        `That did not work. ${isOffline ? "Spyglass cannot be reached." : sentence(error.message)}`,
+      );
+    }
+    this.#isChanging = false;
+    notifyChange();
+  }
+
+  async #sendTest() {
+    if (await sendTestPush()) setText(this.#outcome, "A test was sent. It should appear in a moment.");
+  }
+
+  #confirmUnpair() {
+    const unpair = async () => {
+      await callDevice("device.unpair");
+      connection.open();
+    };
+    const effect = "It will need a new code. Its queued prompts are dropped.";
+    askToConfirm({ title: "Unpair this device?", effect, label: "Unpair", action: () => this.#run(unpair) });
+  }
+}

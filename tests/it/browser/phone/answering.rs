@@ -8,7 +8,7 @@ on_a_phone!(
     a_long_plan_is_approved_only_where_it_is_whole_and_a_clipped_request_only_denied,
     a_card_that_appears_changes_or_moves_takes_no_tap,
     an_unconfirmed_answer_says_so_until_the_agent_speaks,
-    an_approval_on_a_bad_line_is_given_once,
+    an_approval_over_a_bad_connection_is_given_once,
     a_card_out_of_contact_says_why_it_cannot_be_answered,
 );
 
@@ -36,12 +36,12 @@ fn a_request_is_approved_in_the_list_and_denied_in_the_conversation(browser: &Br
     phone.sees_only("#list .lines", &["git push"]);
     phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
     phone.sees(".message", "Ready");
-    phone.click("#dock .to-deny");
-    phone.press("#dock .request textarea", "Not yet");
+    phone.click("#footer .to-deny");
+    phone.press("#footer .request textarea", "Not yet");
     phone.reload();
-    phone.wait("$('#dock .request textarea')?.value", "Not yet");
+    phone.wait("$('#footer .request textarea')?.value", "Not yet");
     phone.assert_fits();
-    phone.tap("#dock .deny");
+    phone.tap("#footer .deny");
     let denial = json!({ "request": "r2", "answer": { "kind": "reject", "feedback": "Not yet" } });
     assert_includes(&bridge.apply(json!({}))["args"], denial);
     phone.sees_only(".request", &[]);
@@ -71,7 +71,7 @@ fn a_form_sends_nothing_before_submit_and_then_what_was_chosen(browser: &Browser
     phone.click("#tab-requests");
     phone.reload();
     phone.wait("$('#view .submit')?.disabled", false);
-    assert!(!phone.line.take_requests().iter().any(|request| request.contains("/control/")));
+    assert!(!phone.proxy.take_requests().iter().any(|request| request.contains("/control/")));
     phone.tap("#view .submit");
     let content = bridge.apply(json!({}))["args"]["answer"]["content"].take();
     assert_eq!(content, json!({ "colour": "Blue", "formats": ["CSV", "XML"], "name": "Importer" }));
@@ -92,7 +92,7 @@ fn a_long_plan_is_approved_only_where_it_is_whole_and_a_clipped_request_only_den
     phone.sees_only(".request", &[]);
 
     bridge.report_approvals(&[("r1", &"echo long; ".repeat(20_000))]);
-    phone.click("#dock .whole");
+    phone.click("#footer .whole");
     phone.sees("#view .gap", "has been cut");
     phone.sees_only("#view .request button", &["Deny…"]);
 }
@@ -111,31 +111,31 @@ fn a_card_that_appears_changes_or_moves_takes_no_tap(browser: &Browser) {
             }}).observe($('#list'), {{ childList: true, subtree: true }}))"
         ));
     };
-    let is_steady = "[...document.querySelectorAll('#list .approve')].map((it) => it.ariaDisabled).join()";
+    let disabled_states = "[...document.querySelectorAll('#list .approve')].map((it) => it.ariaDisabled).join()";
     tap_once("$('#list .approve')");
     bridge.report_approvals(&[("r1", "ls"), ("r2", "rm -rf a")]);
     phone.wait("tapped", true);
-    phone.wait(is_steady, "false,false");
+    phone.wait(disabled_states, "false,false");
 
-    // The desk answers the first, and the second slides into its place.
+    // The terminal answers the first, and the second slides into its place.
     phone.eval(
-        "void new MutationObserver(() => window.said ||= $('.gone .verdict')?.textContent)
+        "void new MutationObserver(() => window.said ||= $('.gone .reason')?.textContent)
         .observe($('#list'), { childList: true, subtree: true })",
     );
     tap_once("document.querySelectorAll('#list .request').length === 1");
     bridge.report_approvals(&[("r2", "rm -rf a")]);
     phone.wait("[tapped, window.said]", json!([true, "Answered elsewhere, or withdrawn."]));
-    phone.wait(is_steady, "false");
+    phone.wait(disabled_states, "false");
 
     // A finger that was already down does not count, however long it stays.
     phone.eval("$('#list .approve').dispatchEvent(new PointerEvent('pointerdown', { bubbles: true }))");
     bridge.report_approvals(&[("r3", "rm -rf b")]);
     phone.sees_only("#list .lines", &["rm -rf b"]);
-    phone.wait(is_steady, "false");
+    phone.wait(disabled_states, "false");
     phone.eval("$('#list .approve').click()");
     phone.sees_only(".request .receipt", &[]);
 
-    assert!(!phone.line.take_requests().iter().any(|request| request.contains("/control/")));
+    assert!(!phone.proxy.take_requests().iter().any(|request| request.contains("/control/")));
     bridge.assert_nothing_was_sent(&lab);
 }
 
@@ -152,11 +152,11 @@ fn an_unconfirmed_answer_says_so_until_the_agent_speaks(browser: &Browser) {
     bridge.assert_nothing_was_sent(&lab);
 }
 
-fn an_approval_on_a_bad_line_is_given_once(browser: &Browser) {
+fn an_approval_over_a_bad_connection_is_given_once(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "ls")]);
-    phone.tap_on_a_bad_line("#list .approve", "request.respond", || {
+    phone.tap_through_disconnects("#list .approve", "request.respond", || {
         let call = bridge.next_call();
         bridge.reply(&call, "applied");
     });
@@ -170,11 +170,11 @@ fn a_card_out_of_contact_says_why_it_cannot_be_answered(browser: &Browser) {
     bridge.report_approvals(&[("r1", "ls")]);
     phone.sees(".approve", "Approve");
     lab.herdr.stop();
-    phone.sees("#list .verdict", "herdr session is not answering");
+    phone.sees("#list .reason", "herdr session is not answering");
     phone.sees_only(".request button", &[]);
     lab.herdr.start().unwrap();
     phone.sees(".approve", "Approve");
-    phone.line.cut_now();
-    phone.sees("#list .verdict", "Not connected");
+    phone.proxy.disconnect();
+    phone.sees("#list .reason", "Not connected");
     phone.sees_only(".request button", &[]);
 }

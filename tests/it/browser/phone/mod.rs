@@ -6,4 +6,4 @@ mod notifications;
 pub mod paired_browser;
 mod pairing;
 mod prompting;
-pub mod proxy;
+mod proxy;

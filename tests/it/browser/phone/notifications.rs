@@ -13,7 +13,7 @@ fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("push_after = '0s'");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     let service = phone.subscribe();
-    let push = phone.pocket(|| {
+    let push = phone.in_background(|| {
         bridge.report_approvals(&[("r1", &"echo first\n".repeat(60)), ("r2", "echo second")]);
         service.push(1);
         service.push(2);
@@ -25,7 +25,7 @@ fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
         phone.tap_notification();
     };
     tap();
-    phone.has_in_sight("$('#view .request:nth-child(2)')");
+    phone.wait_until_in_view("$('#view .request:nth-child(2)')");
     phone.sees_only(".sheet", &[]);
 
     bridge.report_approvals(&[("r3", "echo third")]);
@@ -80,9 +80,9 @@ fn the_app_can_be_installed_and_shows_no_old_page(browser: &Browser) {
             fetch(src).then((it) => it.blob()).then(createImageBitmap).then((it) => it.width))))";
     assert_eq!(phone.eval(widths), json!([180, 192, 512]));
 
-    phone.line.cut_now();
+    phone.proxy.disconnect();
     phone.reload();
-    phone.wait("[document.title, $('.row')]", json!(["Spyglass: not connected", null]));
-    phone.line.mend();
+    phone.wait("[document.title, $('.row')]", json!(["(?) Spyglass: not connected", null]));
+    phone.proxy.reconnect();
     phone.sees(".row", "Fix the login");
 }

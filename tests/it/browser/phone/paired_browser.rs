@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-pub use super::proxy::{Cut, Proxy};
+pub use super::proxy::{Disconnect, Proxy};
 pub use crate::{
     browser::harness::*,
     support::{bridge::FakeBridge, device::DEVICES_CONFIG, push::PushService},
@@ -13,10 +13,10 @@ pub const CONTROL: &[&str] = &["--control"];
 
 pub struct PairedBrowser<'a> {
     browser: &'a Browser,
-    pub line: Proxy,
+    pub proxy: Proxy,
 }
 
-/// An idle Copilot conversation with a bridge. `settings` follow the devices' own.
+/// Starts a sidecar with one idle Copilot conversation that has a bridge. `settings` are appended to `[devices]`.
 pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
     let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some(NATIVE))]).with("PATH", "/usr/bin:/bin");
     lab.configure(&format!("{DEVICES_CONFIG}{settings}"));
@@ -29,14 +29,14 @@ pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
 }
 
 impl<'a> PairedBrowser<'a> {
-    /// With `flags` for `pair`.
+    /// Pairs through a proxy, passing `flags` to the `pair` command.
     pub fn pair(browser: &'a Browser, lab: &Lab, flags: &[&str]) -> Self {
-        let (code, stranger) = lab.invite(flags);
-        let line = Proxy::to(stranger.address);
-        browser.go(&format!("{}#pair={code}", line.url));
+        let (code, anonymous) = lab.invite(flags);
+        let proxy = Proxy::to(anonymous.address);
+        browser.go(&format!("{}#pair={code}", proxy.url));
         browser.click("#pairing .primary");
         browser.sees(".notices", "Be told");
-        Self { browser, line }
+        Self { browser, proxy }
     }
 
     /// Taps again, as a person would, if the page says that the button had only just moved.
@@ -53,28 +53,28 @@ impl<'a> PairedBrowser<'a> {
     /// Opens the conversation with this id.
     pub fn open(&self, id: &str) {
         self.click(&format!(".row[data-id='{id}']"));
-        self.wait("$('#dock').childElementCount > 0", true);
+        self.wait("$('#footer').childElementCount > 0", true);
     }
 
     /// Taps an act, loses it on the way there, reloads, and tries again only to lose the reply.
-    /// `take` plays the agent's part, if the test must.
+    /// `play_agent` plays the agent's part, if the test must.
     #[track_caller]
-    pub fn tap_on_a_bad_line(&self, css: &str, method: &str, take: impl FnOnce()) {
-        self.line.cut_at(method, Cut::BeforeTheCall);
+    pub fn tap_through_disconnects(&self, css: &str, method: &str, play_agent: impl FnOnce()) {
+        self.proxy.disconnect_at(method, Disconnect::BeforeRequest);
         self.tap(css);
         self.sees(".receipt", "not known to have arrived");
-        self.line.mend();
+        self.proxy.reconnect();
         self.reload();
         self.sees(".receipt", "has not arrived");
-        self.line.cut_at(method, Cut::BeforeTheReply);
+        self.proxy.disconnect_at(method, Disconnect::BeforeResponse);
         let place = if self.texts("#conversation").is_empty() { "#overview" } else { "#conversation" };
         self.tap(&format!("{place} .retry"));
-        take();
+        play_agent();
         self.sees(".receipt", "not known to have arrived");
-        self.line.mend();
+        self.proxy.reconnect();
         self.reload();
         // The last agent, once ended, leaves no row in the list.
-        self.wait("$('.row, #dock .hint') !== null && $('.receipt:is(.lost, .missing, .sending)') === null", true);
+        self.wait("$('.row, #footer .hint') !== null && $('.receipt:is(.lost, .missing, .sending)') === null", true);
     }
 
     /// Turns notifications on. A headless browser has no push service, so the test's own is put in its place.
@@ -99,10 +99,10 @@ impl<'a> PairedBrowser<'a> {
         service
     }
 
-    /// Does not wait for it.
+    /// Starts `expression` in the service worker, and does not wait for its result.
     fn run_in_worker(&self, expression: &str) {
         self.devtools("ServiceWorker.enable", json!({}));
-        self.devtools("ServiceWorker.startWorker", json!({ "scopeURL": self.line.url }));
+        self.devtools("ServiceWorker.startWorker", json!({ "scopeURL": self.proxy.url }));
         let worker = || {
             let targets = self.devtools("Target.getTargets", json!({}));
             targets["targetInfos"].as_array()?.iter().find(|it| it["type"] == "service_worker").cloned()
@@ -129,14 +129,14 @@ impl<'a> PairedBrowser<'a> {
             channel.postMessage('ready');",
         );
         self.wait("heard", "ready");
-        let origin = self.line.url.trim_end_matches('/');
-        // The first registration of a new profile.
+        let origin = self.proxy.url.trim_end_matches('/');
+        // The first registration of a new profile has the id 0.
         let push = json!({ "origin": origin, "registrationId": "0", "data": payload });
         self.devtools("ServiceWorker.deliverPushMessage", push);
         self.wait("heard", "shown");
     }
 
-    /// The title, body and number of buttons of each.
+    /// Returns the title, body and number of buttons of each notification.
     pub fn notifications(&self) -> Value {
         self.eval(
             "navigator.serviceWorker.ready.then((it) => it.getNotifications())
@@ -153,11 +153,11 @@ impl<'a> PairedBrowser<'a> {
     }
 
     /// Puts the page behind another tab while `meanwhile` runs.
-    pub fn pocket<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+    pub fn in_background<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
         let page = self.new_tab();
         let result = meanwhile();
         self.close_tab();
-        self.turn_to(page);
+        self.switch_to(page);
         result
     }
 }

@@ -18,8 +18,8 @@ fn devices(lab: &Lab) -> Value {
 
 fn a_link_spends_nothing_until_a_tap_and_a_code_can_be_typed(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
-    let (code, stranger) = lab.invite(CONTROL);
-    let base = format!("http://{}/", stranger.address);
+    let (code, anonymous) = lab.invite(CONTROL);
+    let base = format!("http://{}/", anonymous.address);
     browser.go(&format!("{base}#pair={code}"));
     browser.wait("$('#pairing .code')?.value.replace('-', '')", code.replace('-', ""));
     browser.wait("[$('#pairing .name').value !== '', location.href.includes('pair')]", json!([true, false]));
@@ -46,11 +46,11 @@ fn a_view_device_reads_a_request_and_has_no_way_to_act(browser: &Browser) {
     let phone = PairedBrowser::pair(browser, &lab, &[]);
     bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.sees("#list .request", "touch notes.txt");
-    phone.sees("#list .verdict", "only to view");
+    phone.sees("#list .reason", "only to view");
     phone.sees_only(".request button, [aria-label='Start an agent']", &[]);
     phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
-    phone.sees("#dock .verdict", "only to view");
-    phone.sees_only("#dock :is(button, textarea)", &[]);
+    phone.sees("#footer .reason", "only to view");
+    phone.sees_only("#footer :is(button, textarea)", &[]);
 }
 
 fn a_revoked_device_keeps_nothing(browser: &Browser) {
@@ -79,7 +79,7 @@ fn a_device_hears_of_another_and_can_leave(browser: &Browser) {
     phone.sees(".notices", "“<b>Tablet</b>” was paired, and can view");
     phone.click(".notices .dismiss");
     phone.reload();
-    phone.wait("$('.notices .news span')?.textContent.slice(0, 7)", "Be told");
+    phone.wait("$('.notices .tip span')?.textContent.slice(0, 7)", "Be told");
 
     phone.click("[aria-label=Settings]");
     phone.click(".unpair");
@@ -91,7 +91,7 @@ fn a_device_hears_of_another_and_can_leave(browser: &Browser) {
 fn pairing_again_replaces_the_old_key(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, &[]);
-    phone.go(&format!("{}#pair={}", phone.line.url, lab.invite(CONTROL).0));
+    phone.go(&format!("{}#pair={}", phone.proxy.url, lab.invite(CONTROL).0));
     phone.sees("#pairing", "Already paired");
     phone.click("#pairing .primary");
     phone.wait("$('[aria-label=\"Start an agent\"]').checkVisibility()", true);
@@ -102,10 +102,10 @@ fn a_proxys_401_does_not_unpair(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     for body in ["<h1>Sign in</h1>", r#"{"error":{"code":"unauthorized","message":"Sign in"}}"#] {
-        phone.line.intercept("GET /v1/", 401, body);
+        phone.proxy.intercept("GET /v1/", 401, body);
         phone.reload();
         phone.sees("body", "cannot be reached");
-        phone.line.stop_intercepting();
+        phone.proxy.stop_intercepting();
         phone.reload();
         phone.sees(".row", "Fix the login");
     }
@@ -115,22 +115,19 @@ fn the_first_load_is_small(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "touch notes.txt")]);
-    phone.go("about:blank");
-    phone.line.take_requests();
-    phone.go(&phone.line.url);
     phone.sees("#list .approve", "Approve");
-    let requests = phone.line.take_requests();
+    // The worker fetches every file of the page.
+    phone.wait_until_cached();
+    let requests = phone.proxy.take_requests();
     let fetched = requests.iter().filter_map(|request| request.strip_prefix("GET "));
-    // A browser fetches these when it sees fit.
-    let paths = fetched.chain(["/worker.js", "/manifest.webmanifest", "/icon.svg", "/device/icons/192.png"]);
-    let files: std::collections::BTreeSet<_> = paths.filter(|path| !path.starts_with("/v1/")).collect();
-    assert!(files.contains("/device/requests/card.js") && files.contains("/ui/base.css"), "{files:?}");
-    let size = |path: &&str| {
-        let size = format!("fetch({}).then((it) => it.blob()).then((it) => it.size)", json!(path));
-        phone.eval(&size).as_u64().unwrap()
-    };
+    let files: std::collections::BTreeSet<_> = fetched.filter(|path| !path.starts_with("/v1/")).collect();
+    for expected in ["/device/requests/card.js", "/ui/base.css", "/worker.js", "/device/icons/192.png"] {
+        assert!(files.iter().any(|path| path.ends_with(expected)), "{files:?}");
+    }
+    let listener = lab.invite(&[]).1.with("Accept-Encoding", "gzip");
+    let size = |path: &&str| std::io::copy(&mut listener.open("GET", path).2, &mut std::io::sink()).unwrap();
     let is_for_acting =
-        |path: &&&str| path.starts_with("/device/") || ["/worker.js", "/manifest.webmanifest"].contains(path);
+        |path: &&&str| path.contains("/device/") || ["/worker.js", "/manifest.webmanifest"].contains(path);
     let all: u64 = files.iter().map(size).sum();
     let acting: u64 = files.iter().filter(is_for_acting).map(size).sum();
     assert!(all < 150_000 && acting < 50 << 10, "{all} bytes, of which {acting} are for acting");

@@ -5,7 +5,7 @@ use super::paired_browser::*;
 at_both_widths!(a_busy_agent_is_steered_queued_for_and_stopped);
 on_a_phone!(
     a_draft_outlives_a_reload_and_a_refusal,
-    a_prompt_on_a_bad_line_is_sent_once,
+    a_prompt_over_a_bad_connection_is_sent_once,
     a_prompt_that_may_have_gone_is_not_offered_again,
     a_retry_of_a_prompt_that_had_arrived_does_nothing,
 );
@@ -33,7 +33,7 @@ fn a_draft_outlives_a_reload_and_a_refusal(browser: &Browser) {
     phone.click(".send");
     let call = bridge.next_call();
     bridge.reply(&call, "working");
-    phone.sees("#dock .receipt", "was not carried out");
+    phone.sees("#footer .receipt", "was not carried out");
     phone.click(".edit");
     phone.wait(DRAFT, "Go on");
     phone.click(".send");
@@ -70,11 +70,11 @@ fn a_busy_agent_is_steered_queued_for_and_stopped(browser: &Browser) {
     phone.sees_only(".stop", &[]);
 }
 
-fn a_prompt_on_a_bad_line_is_sent_once(browser: &Browser) {
+fn a_prompt_over_a_bad_connection_is_sent_once(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = opened(browser, &lab);
     phone.press(FIELD, "Go on");
-    phone.tap_on_a_bad_line(".send", "prompt.send", || {
+    phone.tap_through_disconnects(".send", "prompt.send", || {
         assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"]["text"], "Go on");
     });
     phone.sees_only(".outgoing", &[]);
@@ -86,17 +86,17 @@ fn a_retry_of_a_prompt_that_had_arrived_does_nothing(browser: &Browser) {
     let phone = opened(browser, &lab);
     bridge.state(json!({ "turn": "t1" }));
     phone.press(FIELD, "Go on");
-    // Or the page would find out by itself, before there could be a retry.
+    // Otherwise the page would find out by itself, before there could be a retry.
     phone.devtools("Network.enable", json!({}));
     phone.devtools("Network.setBlockedURLs", json!({ "urls": ["*/command.get"] }));
     phone.devtools("Network.setBypassServiceWorker", json!({ "bypass": true }));
-    phone.line.cut_at("prompt.send", Cut::BeforeTheReply);
+    phone.proxy.disconnect_at("prompt.send", Disconnect::BeforeResponse);
     phone.click(".steer");
     bridge.apply(json!({ "turn": "t1" }));
-    phone.sees("#dock .receipt", "not known to have arrived");
-    phone.line.mend();
+    phone.sees("#footer .receipt", "not known to have arrived");
+    phone.proxy.reconnect();
     phone.reload();
-    phone.tap("#dock .retry");
+    phone.tap("#footer .retry");
     phone.sees_only(".outgoing", &[]);
     bridge.assert_nothing_was_sent(&lab);
 }
@@ -106,9 +106,9 @@ fn a_prompt_that_may_have_gone_is_not_offered_again(browser: &Browser) {
     let phone = opened(browser, &lab);
     let details = json!({ "reason": "not_submitted", "unconfirmed": true });
     let error = json!({ "error": { "code": "state_conflict", "message": "herdr did not answer", "details": details } });
-    phone.line.intercept("POST /v1/control/prompt.send ", 409, &error.to_string());
+    phone.proxy.intercept("POST /v1/control/prompt.send ", 409, &error.to_string());
     phone.press(FIELD, "Go on");
     phone.click(".composer .send");
-    phone.sees("#dock .receipt", "has not confirmed");
+    phone.sees("#footer .receipt", "has not confirmed");
     phone.sees_only(".edit, .retry", &[]);
 }
