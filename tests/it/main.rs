@@ -26,6 +26,7 @@ mod json_matching;
 mod lifecycle;
 mod managed;
 mod managed_queue_events;
+mod page_files;
 mod peers;
 mod plugin;
 mod published_folder;

@@ -3,6 +3,7 @@
 mod answering;
 mod managing;
 mod notifications;
+mod outage;
 pub mod paired_browser;
 mod pairing;
 mod prompting;
