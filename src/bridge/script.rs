@@ -35,6 +35,8 @@ pub trait ScriptDialog: DeserializeOwned + Send + Sync + 'static {
     const STEERING_ON_INTERRUPT: OnInterrupt;
     /// The agent starts the script as a child, and does not run it in its own process.
     const IS_CHILD_PROCESS: bool = false;
+    /// False for an agent that tells its scripts of a dialog, but lets none of them answer it.
+    const CAN_ANSWER: bool = true;
 
     /// The string from which our `RequestId` is derived.
     fn request_key(&self) -> String;
@@ -230,6 +232,11 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             turn: state.turn.clone(),
             requests,
         };
+        let (actions, unavailable) = if D::CAN_ANSWER {
+            (vec![Action::Prompt, Action::Interrupt, Action::Respond], None)
+        } else {
+            (vec![Action::Prompt, Action::Interrupt], Some(Refusal::not_answerable()))
+        };
         BridgeReport {
             on_screen: state.foreground,
             activity,
@@ -238,7 +245,8 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             } else {
                 None
             },
-            actions: vec![Action::Prompt, Action::Interrupt, Action::Respond],
+            actions,
+            unavailable,
             ..self.process.empty_report()
         }
     }

@@ -35,6 +35,9 @@ impl Controller {
     /// Like [`Self::find_bridge`], but refuses the act if there is no bridge.
     pub(super) fn require_bridge(&self, row: &Conversation, action: Action) -> Result<BridgeRoute> {
         let missing = || {
+            if row.control.has_bridge_that_cannot_answer() {
+                return refusal(Refusal::not_answerable());
+            }
             let mut obstacle = Refusal::no_bridge();
             obstacle.explanation = row.control.explanation.clone().unwrap_or(obstacle.explanation);
             refusal(obstacle)

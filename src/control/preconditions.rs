@@ -91,8 +91,7 @@ pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
 /// Builds the bridge's response, or fails if the decision does not fit the request.
 pub fn build_response(request: &Request, params: RespondParams) -> Result<Response> {
     if !request.answerable {
-        let explanation = "only the agent's own terminal can answer this request; use `attach --control`";
-        return Err(refusal(Refusal::new("not_answerable", explanation)));
+        return Err(refusal(Refusal::not_answerable()));
     }
     if params.message.is_some() && params.decision != Decision::Deny {
         return Err(invalid_request("invalid_params", "a `message` goes only with `deny`"));

@@ -91,7 +91,8 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
     let mut checks = Vec::new();
     for provider in bridges::providers() {
         let lacks_bridge = |row: &&Arc<Conversation>| {
-            row.provider == provider && row.control.via != Via::None && row.control.reason.is_some()
+            let has_gap = row.control.reason.is_some() && !row.control.has_bridge_that_cannot_answer();
+            row.provider == provider && row.control.via != Via::None && has_gap
         };
         let unbridged: Vec<_> = listing.conversations.iter().filter(lacks_bridge).collect();
         if !ledger.has(provider) {

@@ -9,7 +9,7 @@ use crate::{
         self,
         acting::{
             self,
-            launch::{LaunchContext, Variables},
+            launch::{LaunchContext, Variables, model_flag},
         },
     },
     model::{ConversationPath, Permissions},
@@ -74,8 +74,10 @@ impl LaunchSpec {
         if let Some(rules) = acting::launch_rules(&self.agent) {
             words.extend(rules.bridge_arguments(context)?);
             words.extend(rules.permission_flag(self.permissions).map(str::to_owned));
+            words.extend(self.model.iter().flat_map(|model| rules.model_arguments(model)));
+        } else {
+            words.extend(self.model.as_deref().map(model_flag));
         }
-        words.extend(self.model.iter().map(|model| format!("--model={model}")));
         words.extend(self.args.iter().cloned());
         Ok(words)
     }

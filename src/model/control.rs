@@ -18,6 +18,11 @@ pub struct Control {
 }
 
 impl Control {
+    /// Whether the agent's bridge works, but has no way to answer a dialog.
+    pub fn has_bridge_that_cannot_answer(&self) -> bool {
+        self.reason.as_deref() == Some(Refusal::not_answerable().reason)
+    }
+
     pub fn none(refusal: Refusal) -> Self {
         Self::default().with_refusal(refusal)
     }
@@ -53,6 +58,10 @@ impl Refusal {
 
     pub fn no_bridge() -> Self {
         Self::new("no_bridge", "this agent has no bridge; `herdr-spyglass doctor` says how to load one")
+    }
+
+    pub fn not_answerable() -> Self {
+        Self::new("not_answerable", "only the agent's own terminal can answer this request; use `attach --control`")
     }
 
     pub fn request_gone() -> Self {

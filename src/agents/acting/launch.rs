@@ -40,6 +40,10 @@ pub trait LaunchRules: Sync {
     /// The arguments that give the agent its bridge. This also writes any file that they name.
     fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>>;
 
+    fn model_arguments(&self, model: &str) -> Vec<String> {
+        vec![model_flag(model)]
+    }
+
     fn permission_flag(&self, permissions: Permissions) -> Option<&'static str>;
 
     /// For an agent that changes the files of its folder unasked, the flag that makes it ask first.
@@ -51,6 +55,11 @@ pub trait LaunchRules: Sync {
     fn check_repository(&self, _context: &LaunchContext) -> io::Result<()> {
         Ok(())
     }
+}
+
+/// The value is in one word with its flag, so that it cannot be taken for a flag of its own.
+pub fn model_flag(model: &str) -> String {
+    format!("--model={model}")
 }
 
 impl LaunchContext<'_> {
