@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io::Read};
 
-use super::Process;
+use super::identity::Process;
 use crate::model::Time;
 
 struct Stat {

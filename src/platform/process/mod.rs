@@ -1,31 +1,20 @@
 //! Looking at other processes, without signalling them.
 
+mod identity;
 #[cfg(target_os = "linux")]
 mod linux;
 #[cfg(not(target_os = "linux"))]
 mod portable;
 
+pub use identity::Process;
 #[cfg(target_os = "linux")]
 use linux as os;
 pub use os::{command_line, environment, find, holds_lock, listening_ports, lock_holders};
 #[cfg(not(target_os = "linux"))]
 use portable as os;
 
-use crate::model::Time;
-
 /// This is deeper than any real process tree. It ends a walk that loops because of reused pids.
 const MAX_ANCESTORS: usize = 64;
-
-/// A live process. Its start time tells it from a later process with the same pid.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Process {
-    /// Rounded down to a second, except on Linux.
-    pub started: Time,
-    /// Linux's start time in ticks since boot, which no change of the clock moves.
-    pub start_ticks: Option<u64>,
-    /// Suspended, as by Ctrl-Z.
-    pub is_stopped: bool,
-}
 
 /// One variable with which a process was started: empty if it was not set, and `None` if we cannot tell. Linux only.
 pub fn variable(pid: u32, name: &str) -> Option<String> {

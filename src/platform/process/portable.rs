@@ -9,7 +9,7 @@ use std::{
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
-use super::Process;
+use super::identity::Process;
 use crate::{model::Time, platform::locked};
 
 /// Windows can only list all processes at once, so one listing serves a whole burst of queries.
