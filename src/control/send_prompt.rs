@@ -14,7 +14,10 @@ use super::{
 use crate::{
     access::Operation,
     bridge::BridgeCommand,
-    model::{Action, Conversation, Receipt, ReceiptState, Refusal, Result, SendParams, Time, Via, When, text::digest},
+    model::{
+        Action, Availability, Conversation, Receipt, ReceiptState, Refusal, Result, SendParams, Time, Via, When,
+        text::digest,
+    },
     platform::locked,
     store::{ActDetails, ActRecord, Actor, StoredPrompt, Transaction},
 };
@@ -70,10 +73,12 @@ impl ActHandler for SendParams {
 }
 
 impl Controller {
-    /// If the row had a bridge before the sidecar started, waits for that bridge to reconnect. Returns the row.
+    /// If the row may have had a bridge before the sidecar started, waits for that bridge to reconnect. Returns the row.
     pub(super) async fn wait_for_previous_bridge(&self, row: Arc<Conversation>) -> Arc<Conversation> {
         let had_bridge = self.deps.store.cache().had_bridge.contains(&row.id);
-        if had_bridge { self.wait_for_bridge(row, Action::Prompt).await } else { row }
+        // A conversation that only its bridge ties to a pane is stale until that bridge has reconnected.
+        let may_have_bridge = had_bridge || row.availability == Availability::Stale;
+        if may_have_bridge { self.wait_for_bridge(row, Action::Prompt).await } else { row }
     }
 
     /// Sends a prompt by the bridge if possible, and otherwise types it. The caller holds the row's prompt lock.
