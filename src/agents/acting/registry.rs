@@ -2,12 +2,18 @@
 
 use super::{descriptor::ActingAgent, launch::LaunchRules};
 use crate::{
-    agents::{claude, codex, copilot, opencode},
+    agents::{claude, codex, copilot, opencode, pi},
     bridge::NewBridge,
 };
 
-pub const ALL: &[ActingAgent] =
-    &[copilot::acting::AGENT, claude::acting::AGENT, codex::acting::AGENT, opencode::acting::AGENT];
+pub const ALL: &[ActingAgent] = &[
+    copilot::acting::AGENT,
+    claude::acting::AGENT,
+    codex::acting::AGENT,
+    opencode::acting::AGENT,
+    pi::acting::AGENT,
+    pi::acting::OMP,
+];
 
 pub fn find(name: &str) -> Option<&'static ActingAgent> {
     ALL.iter().find(|agent| agent.name == name)

@@ -1,5 +1,9 @@
 //! Pi, and its fork oh-my-pi.
 
+pub mod acting;
+mod bridge;
+mod install;
+mod launch;
 mod reader;
 
 use super::descriptor::{Agent, Approvals, Commands};
@@ -11,6 +15,8 @@ pub const AGENT: Agent = Agent {
     reader: Some(reader::reader),
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
     approvals: NO_APPROVALS,
+    session_variable: Some("PI_SESSION_ID"),
+    command_variables: &["PI_CODING_AGENT", "PI_SESSION_FILE"],
     ..Agent::UNKNOWN
 };
 

@@ -12,7 +12,7 @@ use std::{
 use self::entries::PiFormat;
 use crate::{
     model::Reason,
-    observation::{FileFacts, ParsedTitle},
+    observation::{FileFacts, PaneQuirks, ParsedTitle},
     platform::files,
     providers::{
         home::Home,
@@ -71,6 +71,10 @@ impl<const IS_OMP: bool> PiReader<IS_OMP> {
 impl<const IS_OMP: bool> Provider for PiReader<IS_OMP> {
     fn home(&self) -> &Home {
         &self.home
+    }
+
+    fn pane_quirks(&self) -> PaneQuirks {
+        PaneQuirks { is_held_by_bridge: true, ..PaneQuirks::default() }
     }
 
     fn home_variable(&self) -> &'static str {

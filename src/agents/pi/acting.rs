@@ -1,0 +1,23 @@
+//! The entries of Pi and oh-my-pi in the registry for acting.
+
+use super::{bridge::Dialog, install::PiInstaller, launch::PiLaunch};
+use crate::{agents::acting::ActingAgent, bridge::script};
+
+pub const AGENT: ActingAgent = ActingAgent {
+    name: super::AGENT.name,
+    bridge: script::bridge::<Dialog>,
+    fuzz: script::fuzz::<Dialog>,
+    installer: &PiInstaller { provider: super::AGENT.name, how_to_load: "type /reload in Pi" },
+    launch: Some(&PiLaunch { provider: super::AGENT.name, default_home: ".pi/agent" }),
+    hook: None,
+};
+
+pub const OMP: ActingAgent = ActingAgent {
+    name: super::OMP.name,
+    installer: &PiInstaller {
+        provider: super::OMP.name,
+        how_to_load: "restart oh-my-pi (`omp --continue` keeps the session)",
+    },
+    launch: Some(&PiLaunch { provider: super::OMP.name, default_home: ".omp/agent" }),
+    ..AGENT
+};

@@ -1,0 +1,197 @@
+// herdr-spyglass's bridge to one Pi or oh-my-pi terminal. Installed by `herdr-spyglass control enable`; edits are lost.
+//
+// It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
+// and with no sidecar it only redials.
+import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
+
+/** @typedef {{id: string, tool?: string, input?: unknown, title?: string}} Dialog */
+
+const PROVIDER = "SPYGLASS_PROVIDER";
+/** Not every kind of work ends with an event, so a busy session is asked this often. */
+const BUSY_POLL_MS = 100;
+/** After each of these the terminal may show another session. Only oh-my-pi sends the last two. */
+const SESSION_EVENTS = ["session_start", "session_switch", "session_branch"];
+const ACTIVITY_EVENTS = [
+  "before_agent_start",
+  "agent_start",
+  "agent_settled",
+  "message_end",
+  "session_before_compact",
+  "ui_prompt_start",
+  "ui_prompt_end",
+  "tool_execution_start",
+  "tool_execution_end",
+  "tool_approval_requested",
+  "tool_approval_resolved",
+];
+
+/** The bridge of one session, for as long as the terminal shows it. */
+class Bridge {
+  state = {
+    /** Our own id for the running turn or compaction, since the agent has none. @type {string | null} */
+    turn: null,
+    /** When the last turn was interrupted, if it was. @type {{error: null, at: string} | null} */
+    mishap: null,
+    background: false,
+    foreground: true,
+  };
+  /** The open dialogs, by their ids. @type {Map<string, Dialog>} */
+  dialogs = new Map();
+  /** The tool calls of the model's newest message. @type {any[]} */
+  toolCalls = [];
+  /** The prompts that we have sent and that have not entered the conversation yet. @type {{text: string}[]} */
+  waitingPrompts = [];
+  /** A compaction is work too, but the agent loses a prompt that is sent during one. */
+  canSteer = false;
+  /** The newest turn that was interrupted. @type {string | null} */
+  aborted = null;
+  /** @type {NodeJS.Timeout | undefined} */
+  pollTimer;
+
+  /**
+   * @param {any} api
+   * @param {any} context
+   */
+  constructor(api, context) {
+    this.api = api;
+    this.context = context;
+    this.link = new SidecarLink({
+      provider: PROVIDER,
+      session: context.sessionManager.getSessionId(),
+      state: () => ({ ...this.state, requests: [...this.dialogs.values()] }),
+      calls: this.calls,
+    });
+    this.heartbeat = setInterval(() => {
+      this.refresh();
+      this.link.sendHeartbeat();
+    }, HEARTBEAT_MS);
+    this.refresh();
+    this.link.dial();
+  }
+
+  close() {
+    clearInterval(this.heartbeat);
+    clearTimeout(this.pollTimer);
+    this.link.close();
+  }
+
+  refresh() {
+    const { state, context } = this;
+    if (context.isIdle()) {
+      state.turn = null;
+      this.canSteer = false;
+    } else {
+      state.turn ??= crypto.randomUUID();
+    }
+    state.background = state.turn === null && context.getAsyncJobSnapshot?.()?.running.length > 0;
+    clearTimeout(this.pollTimer);
+    if (state.turn !== null || state.background) this.pollTimer = setTimeout(() => this.refresh(), BUSY_POLL_MS);
+    this.link.report();
+  }
+
+  /** @param {any} event */
+  handleEvent(event) {
+    const { type, message } = event;
+    if (type === "before_agent_start") {
+      this.state.turn = crypto.randomUUID();
+      this.state.mishap = null;
+    } else if (type === "agent_start") {
+      this.canSteer = true;
+    } else if (type === "message_end" && message.role === "user") {
+      const at = this.waitingPrompts.findIndex(({ text }) => text === textOf(message));
+      if (at >= 0) this.waitingPrompts.splice(at, 1);
+    } else if (type === "message_end" && message.role === "assistant") {
+      this.toolCalls = message.content.filter((/** @type {any} */ part) => part.type === "toolCall");
+    }
+    if (event.aborted || message?.stopReason === "aborted") {
+      this.aborted = this.state.turn ?? this.aborted;
+      this.state.mishap = { error: null, at: new Date().toISOString() };
+    }
+    this.trackDialog(event);
+    this.refresh();
+  }
+
+  /**
+   * Pi has only the dialogs of other extensions. oh-my-pi has approvals, and a tool that asks questions.
+   * @param {any} event
+   */
+  trackDialog({ type, title, toolCallId, toolName }) {
+    if (type === "ui_prompt_start") {
+      this.dialogs.set("extension", { id: crypto.randomUUID(), title });
+    } else if (type === "ui_prompt_end") {
+      this.dialogs.delete("extension");
+    } else if (type === "tool_approval_requested" || (type === "tool_execution_start" && toolName === "ask")) {
+      const input = this.toolCalls.find(({ id }) => id === toolCallId)?.arguments;
+      this.dialogs.set(toolCallId, { id: toolCallId, tool: toolName, input });
+    } else if (type === "tool_approval_resolved" || type === "tool_execution_end") {
+      this.dialogs.delete(toolCallId);
+    }
+  }
+
+  /** An interrupt makes Pi put the waiting prompts in front of the terminal's draft. Ours do not belong there. */
+  abortAndKeepDraft() {
+    const { ui } = this.context;
+    const draft = ui.getEditorText();
+    this.context.abort();
+    const withPrompts = ui.getEditorText();
+    if (withPrompts === draft) return;
+    let prompts = `${withPrompts.slice(0, withPrompts.length - draft.length).trimEnd()}\n\n`;
+    for (const { text } of this.waitingPrompts) prompts = prompts.replace(`${text}\n\n`, "");
+    ui.setEditorText(draft === "" ? prompts.trimEnd() : prompts + draft);
+  }
+
+  /** @type {import("../../../bridge/sidecar_link.js").Calls} */
+  calls = {
+    prompt: async ({ text, steer }) => {
+      if (this.link.isClosed) return "not_on_screen";
+      this.refresh();
+      const isWorking = this.state.turn !== null;
+      if (this.dialogs.size > 0) return "blocked";
+      if (isWorking && !(steer && this.canSteer)) return "working";
+      // Prompts that an earlier turn never read are gone by now.
+      if (!isWorking) this.waitingPrompts = [];
+      const prompt = { text };
+      this.waitingPrompts.push(prompt);
+      // This call returns nothing, and reports a failure only in the terminal.
+      this.api.sendUserMessage(text, isWorking ? { deliverAs: "steer" } : undefined);
+      const hasEntered = () => !this.waitingPrompts.includes(prompt);
+      const isQueued = () => isWorking && !this.link.isClosed && this.context.hasPendingMessages();
+      if (!(await waitForEffect(() => hasEntered() || isQueued()))) return "unsure";
+      return hasEntered() ? "applied" : "steering";
+    },
+
+    interrupt: async ({ turn }) => {
+      if (this.link.isClosed) return "turn_over";
+      this.refresh();
+      if (this.state.turn !== turn) return "turn_over";
+      this.abortAndKeepDraft();
+      await waitForEffect(() => this.state.turn !== turn);
+      return this.aborted === turn ? "applied" : "unsure";
+    },
+  };
+}
+
+/** @param {{content: string | {text?: string}[]}} message */
+function textOf({ content }) {
+  return typeof content === "string" ? content : content.map((part) => part.text ?? "").join("");
+}
+
+/** @param {any} api */
+export default function (api) {
+  /** @type {Bridge | undefined} */
+  let bridge;
+  const close = () => {
+    bridge?.close();
+    bridge = undefined;
+  };
+  for (const type of SESSION_EVENTS) {
+    api.on(type, (/** @type {any} */ _event, /** @type {any} */ context) => {
+      close();
+      // Any other mode has no pane, and our timers would keep its process from ending.
+      if (context.mode === "tui") bridge = new Bridge(api, context);
+    });
+  }
+  api.on("session_shutdown", close);
+  // A handler's result would change what the agent does, so these return none.
+  for (const type of ACTIVITY_EVENTS) api.on(type, (/** @type {any} */ event) => void bridge?.handleEvent(event));
+}
