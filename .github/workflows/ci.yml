@@ -54,6 +54,9 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - uses: ./.github/actions/browser
       - run: sudo apt-get update -qq && sudo apt-get install -y -qq faketime
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 22
       - name: Install herdr's release
         run: |
           herdr="$RUNNER_TEMP/herdr"

@@ -45,7 +45,7 @@ fn choose_less_strict_mode_in_settings(fixture: &AgentFixture, kind: AgentKind) 
             let config = fs::read_to_string(&path).unwrap();
             write(path, format!("sandbox_mode = \"danger-full-access\"\n{config}"));
         }
-        AgentKind::OpenCode => unreachable!("no agent may prompt OpenCode"),
+        other => unreachable!("no agent may prompt {other:?}"),
     }
 }
 
@@ -62,7 +62,7 @@ fn choose_less_strict_mode_in_session(agent: &Agent) {
             agent.shows("Update Model Permissions");
             agent.press_until("2", |screen| screen.contains("requested: Approve for me"));
         }
-        AgentKind::OpenCode => unreachable!("no agent may prompt OpenCode"),
+        other => unreachable!("no agent may prompt {other:?}"),
     }
 }
 

@@ -48,6 +48,7 @@ mod managed_limits;
 mod observing;
 mod permissions;
 mod phone;
+mod pi;
 mod prompt_text;
 mod repository_code;
 mod steering;

@@ -28,7 +28,7 @@ pub fn allow_only_spyglass(fixture: &AgentFixture, kind: AgentKind) {
             let text = fs::read_to_string(&path).unwrap();
             write(path, text.replace(r#""bash":"ask""#, r#""bash":{"*":"ask","herdr-spyglass *":"allow"}"#));
         }
-        AgentKind::Copilot => unreachable!("Copilot is the one that is aimed at"),
+        other => unreachable!("no test makes {other:?} the caller"),
     }
 }
 

@@ -17,6 +17,9 @@ pub enum AgentKind {
     Codex,
     /// Version 2, which only the tests of control run.
     OpenCode,
+    /// Only the tests in `pi.rs` run these two.
+    Pi,
+    OhMyPi,
 }
 
 impl AgentKind {
@@ -30,6 +33,8 @@ impl AgentKind {
             Self::Claude => "claude",
             Self::Codex => "codex",
             Self::OpenCode => "opencode",
+            Self::Pi => "pi",
+            Self::OhMyPi => "omp",
         }
     }
 
@@ -39,7 +44,7 @@ impl AgentKind {
             Self::Copilot => "/ commands",
             Self::Claude => "mode on",
             Self::Codex => "scripted default",
-            Self::OpenCode => "scripted",
+            Self::OpenCode | Self::Pi | Self::OhMyPi => "scripted",
         }
     }
 }

@@ -44,6 +44,22 @@ trust_level = "trusted"
     );
     write(lab.home.join(".codex/config.toml"), codex);
 
+    let pi = json!({
+        "baseUrl": format!("{model}/v1"),
+        "api": "openai-completions",
+        "apiKey": "scripted",
+        "models": [{ "id": "scripted" }, { "id": "other" }],
+    });
+    let pi_models = json!({ "providers": { "scripted": pi } }).to_string();
+    write(lab.home.join(".pi/agent/models.json"), &pi_models);
+    write(lab.home.join(".omp/agent/models.yml"), pi_models);
+    // Both would otherwise choose a model of Anthropic's, whose token is in the environment.
+    let pi_settings = json!({ "defaultProvider": "scripted", "defaultModel": "scripted" });
+    write(lab.home.join(".pi/agent/settings.json"), pi_settings.to_string());
+    let omp_settings =
+        "modelRoles:\n  default: scripted/scripted\nstartup:\n  setupWizard: false\n  checkUpdate: false\n";
+    write(lab.home.join(".omp/agent/config.yml"), omp_settings);
+
     let scripted = json!({
         "npm": "@ai-sdk/openai-compatible",
         "options": { "baseURL": format!("{model}/v1"), "apiKey": "scripted" },
@@ -80,6 +96,7 @@ fn set_variables(lab: &mut Lab, model: &str) {
         ("HTTP_PROXY", model),
         ("NO_PROXY", "127.0.0.1,localhost"),
         ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+        ("PI_OFFLINE", "1"),
         ("COPILOT_OFFLINE", "true"),
         ("COPILOT_AUTO_UPDATE", "false"),
         ("COPILOT_PROVIDER_BASE_URL", &endpoint),

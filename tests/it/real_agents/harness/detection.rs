@@ -53,7 +53,11 @@ pub fn observe(pane: &mut FakePane, terminal: &Terminal, home: &Path) {
 fn agent_in(pid: u32) -> Option<&'static str> {
     let argv = argv(pid);
     let is_run = |name: &&str| argv.iter().take(2).any(|word| Path::new(word).ends_with(name));
-    AgentKind::ALL.into_iter().chain([AgentKind::OpenCode]).map(AgentKind::name).find(is_run)
+    AgentKind::ALL
+        .into_iter()
+        .chain([AgentKind::OpenCode, AgentKind::Pi, AgentKind::OhMyPi])
+        .map(AgentKind::name)
+        .find(is_run)
 }
 
 fn apply_session_report(pane: &mut FakePane, agent: &str, report: &Value) {
