@@ -1,5 +1,6 @@
 //! The layers that keep the promises: above all, the read side cannot reach the code that acts.
 
+mod docs;
 mod imports;
 mod names;
 
