@@ -1,4 +1,4 @@
-//! A herdr, real or stand-in, with agents in it.
+//! A herdr, real or fake, with agents in it.
 
 use std::{
     fs::File,
@@ -33,7 +33,7 @@ impl Testbed {
         Self::on(Backend::StandIn(lab))
     }
 
-    /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in.
+    /// Uses real herdr if `HERDR_BIN` is set, and otherwise the fake herdr.
     pub fn new(agents: usize) -> Self {
         let testbed = match std::env::var_os("HERDR_BIN") {
             Some(_) => Self::on(Backend::RealHerdr(RealHerdr::start(RealHerdr::lab()))),
@@ -74,10 +74,10 @@ impl Testbed {
     }
 
     pub fn name(&self) -> &'static str {
-        if matches!(self.herdr, Backend::StandIn(_)) { "the stand-in" } else { "real herdr" }
+        if matches!(self.herdr, Backend::StandIn(_)) { "the fake herdr" } else { "real herdr" }
     }
 
-    /// Returns `None` for the stand-in, which runs inside this process, so that its CPU use cannot be measured.
+    /// Returns `None` for the fake herdr, which runs inside this process, so that its CPU use cannot be measured.
     pub fn herdr_pid(&self) -> Option<u32> {
         if let Backend::RealHerdr(real) = &self.herdr { Some(real.server.pid()) } else { None }
     }

@@ -49,7 +49,7 @@ pub fn find_by_id<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
     match (matches.next(), matches.next()) {
         (Some(request), None) => Ok(request),
         (Some(_), Some(_)) => {
-            Err(Code::AmbiguousTarget.because("several_match", "two requests fit; answer at the desk"))
+            Err(Code::AmbiguousTarget.because("several_match", "two requests fit; answer in the terminal"))
         }
         (None, _) => {
             let gone = row.refusal().unwrap_or_else(Refusal::request_gone);
@@ -144,10 +144,10 @@ fn describe(request: &Request, row: &Conversation, may_act: bool) -> String {
         out += "**This is cut short,** so only the agent's terminal can approve it.\n\n";
     }
     let instructions = match request.kind {
-        _ if !may_act => "This connection is read-only. Answer at the desk.".to_owned(),
+        _ if !may_act => "This connection is read-only. Answer in the terminal.".to_owned(),
         _ if !request.answerable => {
             let why = row.control.explanation.as_deref().map(sanitize);
-            format!("Answer at the desk{}.", why.map(|why| format!(": {why}")).unwrap_or_default())
+            format!("Answer in the terminal{}.", why.map(|why| format!(": {why}")).unwrap_or_default())
         }
         _ if request.clipped => format!("`/deny {id}`"),
         RequestKind::Question if request.questions.len() > 1 => {

@@ -101,8 +101,8 @@ fn render(context: &CommandContext, row: &Conversation, request: &Request) -> St
     let heading = format!("{}  {}  {}", row.short_id(), row.provider, inert_line(row.display_title(), 60));
     let footer = match (request.answerable, &row.control.explanation) {
         (true, _) => format!("--request {}", request.id),
-        (false, Some(why)) => format!("Answer it at the desk: {why}"),
-        (false, None) => "Answer it at the desk.".to_owned(),
+        (false, Some(why)) => format!("Answer it in the terminal: {why}"),
+        (false, None) => "Answer it in the terminal.".to_owned(),
     };
     format!("{}\n{}{}\n\n", output.paint(BOLD, &heading), request::render(output, request), output.paint(DIM, &footer))
 }

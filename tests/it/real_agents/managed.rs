@@ -1,4 +1,4 @@
-//! Managed agents. The stand-in cannot host a session of our own, so all of these need real herdr.
+//! Managed agents. The fake herdr cannot host a session of our own, so all of these need real herdr.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! A scratch home with a stand-in herdr, in which tests run the real binary with a cleared environment.
+//! A scratch home with a fake herdr, in which tests run the real binary with a cleared environment.
 
 #[cfg(unix)]
 pub mod acp;
@@ -175,7 +175,7 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// A lab whose stand-in herdr is not listening yet.
+    /// A lab whose fake herdr is not listening yet.
     pub fn without_herdr() -> Self {
         let root = tempfile::Builder::new()
             .prefix("sg")

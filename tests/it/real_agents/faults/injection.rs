@@ -24,7 +24,7 @@ pub enum FaultKind {
     StopBridge,
     KillAgent,
     StopAgent,
-    /// The stand-in only drops its subscribers.
+    /// The fake herdr only drops its subscribers.
     KillHerdr,
     StopHerdr,
     KillManagedHerdr,

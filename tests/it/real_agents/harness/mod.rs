@@ -37,7 +37,7 @@ pub struct AgentFixture {
 }
 
 impl AgentFixture {
-    /// Uses real herdr if `HERDR_BIN` is set, and otherwise the stand-in. No sidecar runs yet.
+    /// Uses real herdr if `HERDR_BIN` is set, and otherwise the fake herdr. No sidecar runs yet.
     pub fn new() -> Self {
         let permit = CorePermit::acquire();
         let model = ModelServer::start();

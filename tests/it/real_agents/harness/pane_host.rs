@@ -1,4 +1,4 @@
-//! Puts real terminals behind the stand-in's panes. It opens them, types in them and reports on them as herdr does.
+//! Puts real terminals behind the fake herdr's panes. It opens them, types in them and reports on them as herdr does.
 
 use std::{
     collections::BTreeMap,
