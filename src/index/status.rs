@@ -100,7 +100,7 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
         _ if herdr != Unknown => (herdr, Source::Herdr, is_from_hook),
         _ => (Unknown, Source::None, false),
     };
-    // A dialog at startup outranks all that, on an open row that is live. It moves neither the age nor `last_known`.
+    // A dialog at startup outranks all that, on an open row that is live. It does not change `last_known`.
     let is_open_and_live = observed != Ended && sources.presence != Presence::OutOfContact;
     let (status, source, is_confirmed) = if sources.is_at_startup_dialog && is_open_and_live {
         (Blocked, Source::Herdr, false)
@@ -108,11 +108,7 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
         (observed, source, is_confirmed)
     };
 
-    let keeps_age = match sources.presence {
-        Presence::NotStarted | Presence::NeverStarted if sources.is_at_startup_dialog => true,
-        Presence::OutOfContact if before.is_ended() => true,
-        _ => observed == before.status,
-    };
+    let keeps_age = status == before.status || (sources.presence == Presence::OutOfContact && before.is_ended());
     let keeps_last_known = observed == Unknown || sources.presence == Presence::StillEnded;
     StatusDecision {
         status,
@@ -338,7 +334,8 @@ mod tests {
             ("was=working gone", Status::Ended, true),
             ("was=ended still_ended", Status::Ended, false),
             ("was=ended out_of_contact", Status::Ended, false),
-            ("was=idle herdr=idle startup_dialog", Status::Idle, false),
+            ("was=idle herdr=idle startup_dialog", Status::Idle, true),
+            ("was=blocked herdr=idle startup_dialog", Status::Idle, false),
             ("was=blocked not_started startup_dialog", Status::Blocked, false),
         ] {
             let (row, before) = decide_from(facts);
