@@ -86,9 +86,9 @@ pub struct DeviceStore {
 
 impl DeviceStore {
     /// Blocks.
-    pub fn open(state_dir: &Path, troubles: &HealthRegistry) -> Result<Self> {
+    pub fn open(state_dir: &Path, health: &HealthRegistry) -> Result<Self> {
         let directory = state_dir.join("devices");
-        let mut device_files: Vec<DeviceFile> = state_file::load_all(&directory, troubles)?;
+        let mut device_files: Vec<DeviceFile> = state_file::load_all(&directory, health)?;
         device_files.sort_by_key(|file| file.device.paired_at);
         let devices = device_files.into_iter().map(|file| PairedDevice::new(&directory, file)).collect();
         Ok(Self { directory, devices: Mutex::new(devices) })

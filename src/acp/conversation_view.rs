@@ -25,7 +25,7 @@ pub struct ConversationView {
     /// This becomes false once the transcript is known to be permanently unreadable.
     has_transcript: bool,
     /// The reason of the obstacle that was last reported, while that obstacle lasts.
-    obstacle_reason: Option<&'static str>,
+    refusal_reason: Option<&'static str>,
     has_reported_dialog: bool,
 }
 
@@ -39,7 +39,7 @@ impl ConversationView {
             renderer: TranscriptRenderer::default(),
             requests: OpenRequests::default(),
             has_transcript: true,
-            obstacle_reason: None,
+            refusal_reason: None,
             has_reported_dialog: false,
         })
     }
@@ -51,11 +51,11 @@ impl ConversationView {
     /// Sends everything that has happened since the last refresh.
     pub async fn refresh(&mut self, updates: &UpdateSender, may_act: bool) {
         // The row is read first, so that the transcript includes everything that the row refers to.
-        let obstacle = self.read_row().await;
-        if obstacle.is_none() && !is_starting(&self.row) {
+        let refusal = self.read_row().await;
+        if refusal.is_none() && !is_starting(&self.row) {
             self.read_transcript(updates).await;
         }
-        self.report_obstacle(updates, obstacle.or_else(|| obstacle_of(&self.row)));
+        self.report_refusal(updates, refusal.or_else(|| refusal_of(&self.row)));
         self.requests.show(updates, &self.row, may_act);
         let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
         let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;
@@ -73,7 +73,7 @@ impl ConversationView {
             .environment_of(&self.row)
             .is_some_and(|state| conversation_list::is_shared(&self.launcher, state));
         let no_sidecar = Refusal::new("no_sidecar", "the spyglass sidecar is not answering, so the status is unknown");
-        let obstacle = match (feed.is_connected(), is_shared) {
+        let refusal = match (feed.is_connected(), is_shared) {
             (false, _) => no_sidecar,
             (true, false) => Refusal::new("not_shared", "its environment is no longer shared"),
             (true, true) => match self.client.conversation(&self.row.id.to_string()).await {
@@ -86,7 +86,7 @@ impl ConversationView {
             },
         };
         self.row.lose_contact(Availability::Offline, Time::now());
-        Some(obstacle)
+        Some(refusal)
     }
 
     async fn read_transcript(&mut self, updates: &UpdateSender) {
@@ -113,15 +113,15 @@ impl ConversationView {
         }
     }
 
-    fn report_obstacle(&mut self, updates: &UpdateSender, obstacle: Option<Refusal>) {
-        let reason = obstacle.as_ref().map(|obstacle| obstacle.reason);
-        let before = std::mem::replace(&mut self.obstacle_reason, reason);
+    fn report_refusal(&mut self, updates: &UpdateSender, refusal: Option<Refusal>) {
+        let reason = refusal.as_ref().map(|refusal| refusal.reason);
+        let before = std::mem::replace(&mut self.refusal_reason, reason);
         if before == reason || (before == Some("starting") && reason.is_none()) {
             return;
         }
         tracing::debug!(?reason, "the conversation's standing has changed");
-        let Some(obstacle) = obstacle else { return updates.send_notice("**Live again.**") };
-        let heading = match obstacle.reason {
+        let Some(refusal) = refusal else { return updates.send_notice("**Live again.**") };
+        let heading = match refusal.reason {
             "ended" => "Ended",
             "starting" => "Starting",
             "stale" => "Stale",
@@ -129,7 +129,7 @@ impl ConversationView {
             "multiple_panes" => "In several panes",
             _ => "Offline",
         };
-        updates.send_notice(&format!("**{heading}:** {}", sanitize(&obstacle.explanation)));
+        updates.send_notice(&format!("**{heading}:** {}", sanitize(&refusal.explanation)));
     }
 
     pub async fn show_screen(&mut self, updates: &UpdateSender) -> Result<()> {
@@ -148,7 +148,7 @@ impl ConversationView {
 
     fn visible_target(&self) -> Result<String> {
         let target = self.row.id.to_string();
-        if self.obstacle_reason == Some("not_shared") { Err(conversation_list::not_found(&target)) } else { Ok(target) }
+        if self.refusal_reason == Some("not_shared") { Err(conversation_list::not_found(&target)) } else { Ok(target) }
     }
 }
 
@@ -156,7 +156,7 @@ fn is_starting(row: &Conversation) -> bool {
     matches!(row.phase, Some(Phase::Queued | Phase::Starting)) && row.native_session_id.is_none()
 }
 
-fn obstacle_of(row: &Conversation) -> Option<Refusal> {
+fn refusal_of(row: &Conversation) -> Option<Refusal> {
     if is_starting(row) {
         return Some(Refusal::new("starting", "the agent begins as soon as there is room for it"));
     }

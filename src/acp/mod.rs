@@ -1,6 +1,5 @@
 //! An Agent Client Protocol agent on stdio, whose sessions show conversations. It is an ordinary client of the sidecar.
 
-mod checkout_guard;
 mod control_client;
 mod conversation_list;
 mod conversation_view;
@@ -13,6 +12,7 @@ mod session;
 mod session_binding;
 mod slash_commands;
 pub mod t3code_quirks;
+mod t3code_revert_guard;
 mod transcript_renderer;
 mod transport;
 mod update_sender;

@@ -12,7 +12,6 @@ use tokio::sync::mpsc;
 use uuid::Uuid;
 
 use super::{
-    checkout_guard,
     control_client::ControlClient,
     conversation_list,
     conversation_view::ConversationView,
@@ -21,6 +20,7 @@ use super::{
     sanitize_markdown::sanitize,
     session_binding,
     slash_commands::{self, SlashCommand},
+    t3code_revert_guard,
     update_sender::{UpdateSender, protocol_error},
 };
 use crate::{
@@ -155,7 +155,7 @@ impl AcpSession {
             && let Some(folder) = &row.cwd
             && conversation_list::is_local(&self.launcher, &row).await?
         {
-            checkout_guard::check_separate(&self.cwd, Path::new(folder))?;
+            t3code_revert_guard::check_separate(&self.cwd, Path::new(folder))?;
         }
         Ok(row)
     }
@@ -227,7 +227,7 @@ impl AcpSession {
         if self.control.is_t3code
             && let Some(profile) = self.control.find_profile(profile).await?
         {
-            checkout_guard::check_separate(&self.cwd, &profile.cwd)?;
+            t3code_revert_guard::check_separate(&self.cwd, &profile.cwd)?;
         }
         let receipt = self.control.run(profile, text).await?;
         let id = receipt.conversation_id;

@@ -61,14 +61,14 @@ impl Api {
         providers: Arc<Providers>,
         sessions: WatcherSet,
         peers: Peers,
-        troubles: HealthRegistry,
+        health: HealthRegistry,
     ) -> Arc<Self> {
         Arc::new(Self {
             index,
             providers,
             sessions,
             peers,
-            health: troubles,
+            health,
             screens: ScreenReader::default(),
             running_reads: Arc::new(Semaphore::new(MAX_RUNNING_READS)),
             reads: Quota::new(READ_LIMITS),

@@ -84,7 +84,7 @@ impl BridgedProcess {
         BridgeReport { agent_pid: self.agent_pid, ancestors: self.ancestors.clone(), ..BridgeReport::default() }
     }
 
-    pub fn unavailable_report(&self, obstacle: Refusal) -> BridgeReport {
-        BridgeReport { unavailable: Some(obstacle), ..self.empty_report() }
+    pub fn unavailable_report(&self, refusal: Refusal) -> BridgeReport {
+        BridgeReport { unavailable: Some(refusal), ..self.empty_report() }
     }
 }

@@ -207,6 +207,6 @@ mod tests {
         let prompt = BridgeCommand::Prompt { text: "go".to_owned(), steer: false };
         bridges.sender_for(&key, 0, Action::Prompt).unwrap().try_send((prompt, reply)).unwrap();
         drop(handle);
-        assert!(matches!(receiver.try_recv(), Ok(AgentReply::Refused(obstacle)) if obstacle.is_retryable()));
+        assert!(matches!(receiver.try_recv(), Ok(AgentReply::Refused(refusal)) if refusal.is_retryable()));
     }
 }

@@ -271,8 +271,8 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
                         note = answer.note;
                         json!({ "call": "respond", "args": { "request": answer.dialog_id, "answer": answer.value } })
                     }
-                    Err(obstacle) => {
-                        let _ = reply.send(AgentReply::Refused(obstacle));
+                    Err(refusal) => {
+                        let _ = reply.send(AgentReply::Refused(refusal));
                         return None;
                     }
                 }
@@ -297,7 +297,7 @@ impl AbnormalTurnEnd {
 }
 
 fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<AgentReply> {
-    let obstacle = match outcome {
+    let refusal = match outcome {
         "applied" => return Some(AgentReply::Applied { note }),
         "steering" => return Some(steering::accepted_reply(D::STEERING_ON_INTERRUPT)),
         "working" => Refusal::working(),
@@ -308,7 +308,7 @@ fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<A
         "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; restart the agent"),
         _ => return None,
     };
-    Some(AgentReply::Refused(obstacle))
+    Some(AgentReply::Refused(refusal))
 }
 
 /// Checks that a response to a listed request is either sent or refused, and never refused as `request_gone`.
@@ -324,7 +324,7 @@ pub fn fuzz<D: ScriptDialog>(lines: &str, responses: &[Response]) {
                 let command = BridgeCommand::Respond { request: request.id.clone(), response: response.clone() };
                 let call = adapter.encode_command((command, reply));
                 match receiver.try_recv() {
-                    Ok(AgentReply::Refused(obstacle)) => assert!(call.is_none() && obstacle != Refusal::request_gone()),
+                    Ok(AgentReply::Refused(refusal)) => assert!(call.is_none() && refusal != Refusal::request_gone()),
                     other => assert!(call.is_some() && other.is_err()),
                 }
             }

@@ -9,7 +9,7 @@ use super::{
     controller::{Controller, ROW_UPDATE_TIMEOUT},
     locks::ActKind,
     pipeline::ActHandler,
-    preconditions::{self, refusal},
+    preconditions::{self, refusal_error},
 };
 use crate::{
     access::Operation,
@@ -51,7 +51,7 @@ impl ActHandler for RespondParams {
         let _respond_lock = controller.act_locks.lock(ActKind::Respond, &row).await;
         let row = controller.row(row.id).await?;
         if row.is_ended() {
-            return Err(refusal(Refusal::request_gone()));
+            return Err(refusal_error(Refusal::request_gone()));
         }
         preconditions::check_can_act(&row)?;
         let route = controller.require_bridge(&row, Action::Respond)?;
@@ -59,7 +59,7 @@ impl ActHandler for RespondParams {
             .requests
             .iter()
             .find(|request| request.id == id)
-            .ok_or_else(|| refusal(missing_request_reason(&row)))?;
+            .ok_or_else(|| refusal_error(missing_request_reason(&row)))?;
         let details =
             ActDetails::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision: self.decision };
         let response = preconditions::build_response(request, self)?;

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use super::{
     attempt::Attempt,
     controller::{Controller, REPLY_TIMEOUT},
-    preconditions::refusal,
+    preconditions::refusal_error,
 };
 use crate::{
     bridge::{AgentReply, BridgeCommand},
@@ -36,11 +36,11 @@ impl Controller {
     pub(super) fn require_bridge(&self, row: &Conversation, action: Action) -> Result<BridgeRoute> {
         let missing = || {
             if row.control.has_bridge_that_cannot_answer() {
-                return refusal(Refusal::not_answerable());
+                return refusal_error(Refusal::not_answerable());
             }
-            let mut obstacle = Refusal::no_bridge();
-            obstacle.explanation = row.control.explanation.clone().unwrap_or(obstacle.explanation);
-            refusal(obstacle)
+            let mut refusal = Refusal::no_bridge();
+            refusal.explanation = row.control.explanation.clone().unwrap_or(refusal.explanation);
+            refusal_error(refusal)
         };
         self.find_bridge(row, action).ok_or_else(missing)
     }
@@ -68,7 +68,7 @@ impl Controller {
         }
         let reply = match self.deps.bridges.send(&self.deps.grant, &route.key, route.agent_pid, command) {
             Ok(reply) => reply,
-            Err(obstacle) => return self.handle_reply(&id, Some(AgentReply::Refused(obstacle)), requeue).await,
+            Err(refusal) => return self.handle_reply(&id, Some(AgentReply::Refused(refusal)), requeue).await,
         };
         locked(&self.awaiting_reply).insert(id.clone());
         let handling = tokio::spawn({
@@ -92,20 +92,20 @@ impl Controller {
         reply: Option<AgentReply>,
         requeue: Option<ActRecord>,
     ) -> Result<Receipt> {
-        let obstacle = match reply {
+        let refusal = match reply {
             Some(AgentReply::Applied { note }) => return self.settle(id, |record| record.mark_applied(note)).await,
-            Some(AgentReply::Refused(obstacle)) => obstacle,
+            Some(AgentReply::Refused(refusal)) => refusal,
             None => return self.receipt(id).await,
         };
         let queued = match requeue {
-            Some(queued) if obstacle.is_retryable() => queued,
-            _ => return Err(self.settle_as_dropped(id, refusal(obstacle)).await),
+            Some(queued) if refusal.is_retryable() => queued,
+            _ => return Err(self.settle_as_dropped(id, refusal_error(refusal)).await),
         };
         if let Err(error) = self.deps.authorizer.check_may_act(&queued.actor) {
             return Err(self.settle_as_dropped(id, error).await);
         }
         self.settle(id, |record| *record = queued).await?;
         self.publish_intents().await;
-        Err(refusal(obstacle))
+        Err(refusal_error(refusal))
     }
 }

@@ -4,11 +4,11 @@ use uuid::Uuid;
 
 use super::{
     attempt::Attempt,
-    confirm_pane::{ConfirmedPane, herdr_error},
+    confirmed_pane::{ConfirmedPane, herdr_error},
     controller::Controller,
     locks::ActKind,
     pane_typist::PaneTypist,
-    preconditions::refusal,
+    preconditions::refusal_error,
 };
 use crate::{
     herdr::HerdrError,
@@ -21,7 +21,7 @@ impl Controller {
     pub async fn close_pane(&self, attempt: &Attempt, row: &Conversation, force: bool) -> Result<Receipt> {
         if !force && !row.managed {
             let explanation = "spyglass did not start this agent; pass --force to close its pane";
-            return Err(refusal(Refusal::new("force_required", explanation)));
+            return Err(refusal_error(Refusal::new("force_required", explanation)));
         }
         let _kill_lock = self.act_locks.lock(ActKind::Kill, row).await;
         let pane = self.confirm_pane(row).await?;
@@ -52,7 +52,7 @@ impl Controller {
     async fn confirm_idle_pane(&self, row: &Conversation) -> Result<ConfirmedPane> {
         let pane = self.confirm_pane(row).await?;
         if !pane.row.is_at_rest() {
-            return Err(refusal(Refusal::working()));
+            return Err(refusal_error(Refusal::working()));
         }
         Ok(PaneTypist::prepare(pane, false).await?.pane)
     }

@@ -17,7 +17,7 @@ use super::{
     attempt::Attempt,
     authorizer::Authorizer,
     locks::{ActLocks, NamedLocks, PromptLocks, WeakMap},
-    preconditions::refusal,
+    preconditions::refusal_error,
 };
 use crate::{
     access::Grant,
@@ -93,7 +93,7 @@ impl Controller {
     }
 
     pub(super) async fn row(&self, id: Uuid) -> Result<Arc<Conversation>> {
-        let gone = || refusal(Refusal::new("ended", "the conversation has ended"));
+        let gone = || refusal_error(Refusal::new("ended", "the conversation has ended"));
         self.deps.index.listing().await.get(id).cloned().ok_or_else(gone)
     }
 

@@ -9,7 +9,7 @@ use super::{
     controller::{Controller, ROW_UPDATE_TIMEOUT},
     locks::ActKind,
     pipeline::ActHandler,
-    preconditions::{self, refusal},
+    preconditions::{self, refusal_error},
 };
 use crate::{
     access::Operation,
@@ -41,7 +41,7 @@ impl ActHandler for InterruptParams {
         let turn = self.turn_id;
         let is_running = |row: &Conversation| row.turn.as_ref().is_some_and(|running| running.id == turn);
         if !is_running(&row) {
-            return Err(refusal(Refusal::turn_over()));
+            return Err(refusal_error(Refusal::turn_over()));
         }
         let record = attempt.new_record(&row, Via::Bridge, ActDetails::Turn(turn.clone()), controller.store().now());
         controller.record_simple_intent(attempt, record).await?;

@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    command_feedback,
-    confirm_pane::{ConfirmedPane, herdr_error},
+    confirmed_pane::{ConfirmedPane, herdr_error},
     input_box::{self, Typed},
     paste_detection,
-    preconditions::refusal,
+    preconditions::refusal_error,
+    slash_command_output,
 };
 use crate::{
     access::Grant,
@@ -64,12 +64,12 @@ impl PaneTypist {
         // herdr's status comes from the screen, which shows `working` for a moment after the transcript ends the turn.
         let trusts_herdr_status = pane.row.status_source != Source::Provider;
         match pane.pane.agent_status.as_deref() {
-            Some("blocked") => return Err(refusal(Refusal::blocked())),
-            Some("working") if !steer && trusts_herdr_status => return Err(refusal(Refusal::working())),
+            Some("blocked") => return Err(refusal_error(Refusal::blocked())),
+            Some("working") if !steer && trusts_herdr_status => return Err(refusal_error(Refusal::working())),
             _ => {}
         }
         let screen = pane.client.screen(&pane.pane.pane_id, ScreenFormat::Ansi).await.map_err(|failure| {
-            refusal(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
+            refusal_error(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
         })?;
         // Neither herdr nor the agent's files know of a menu that the person left open.
         // A working agent shows an Esc hint too, so then the hint means a menu only if the input box has gone.
@@ -80,11 +80,11 @@ impl PaneTypist {
         if is_menu || is_choice || input_box::shows_overlay(&pane.row.provider, &screen) {
             let explanation = "the agent seems to have a menu open, in which Enter would choose; close it with \
                                `attach --control`";
-            return Err(refusal(Refusal::new("menu_open", explanation)));
+            return Err(refusal_error(Refusal::new("menu_open", explanation)));
         }
         if typed.as_ref().is_some_and(|typed| !typed.is_empty()) {
             let explanation = "the agent's input box holds text, which would be sent along; send or clear it first";
-            return Err(refusal(Refusal::new("draft_present", explanation)));
+            return Err(refusal_error(Refusal::new("draft_present", explanation)));
         }
         tracing::debug!(sees_box = typed.is_some(), "ready to type");
         Ok(Self { pane, screen_before: screen })
@@ -97,7 +97,7 @@ impl PaneTypist {
         let is_command = text.trim_start().starts_with(['/', '!']);
         let text = if is_command { text.trim() } else { text };
         self.paste(grant, text).await.map_err(TypingError::NotSubmitted)?;
-        let offers_others = |screen: &str| command_feedback::offers_only_others(self.provider(), screen, text);
+        let offers_others = |screen: &str| slash_command_output::offers_only_others(self.provider(), screen, text);
         let mut screen = self.wait_for_screen(|screen| self.shows_only(screen, text) || offers_others(screen)).await;
         if screen.is_some() && (is_command || !self.had_input_box()) {
             sleep(PASTE_DELAY).await;
@@ -125,13 +125,13 @@ impl PaneTypist {
 
     /// Watches the screen after [`Self::submit`] has entered a command.
     pub async fn command_outcome(&self, text: &str) -> CommandOutcome {
-        let earlier = command_feedback::rejections(&self.screen_before);
+        let earlier = slash_command_output::rejections(&self.screen_before);
         let name = text.split_whitespace().next().unwrap_or_default();
         let deadline = Instant::now() + SCREEN_TIMEOUT;
         let mut left_box_at = None;
         while let Some(screen) = self.read_screen().await {
             // A shell command's own output may hold the same words.
-            let rejections = if name.starts_with('/') { command_feedback::rejections(&screen) } else { Vec::new() };
+            let rejections = if name.starts_with('/') { slash_command_output::rejections(&screen) } else { Vec::new() };
             if let Some(newest) = rejections.get(earlier.len()..).and_then(<[String]>::last) {
                 return CommandOutcome::Rejected(newest.clone());
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{attempt::Attempt, controller::Controller, preconditions::refusal};
+use super::{attempt::Attempt, controller::Controller, preconditions::refusal_error};
 use crate::{
     access::Operation,
     model::{Code, CommandId, Error, Receipt, ReceiptState, Refusal, Result},
@@ -98,7 +98,7 @@ impl Controller {
         self.deps.authorizer.check(&attempt.actor, &attempt.operation)?;
         if attempt.was_interrupted() {
             let explanation = "someone asked to interrupt the agent while this prompt waited behind another";
-            return Err(refusal(Refusal::new("interrupted", explanation)));
+            return Err(refusal_error(Refusal::new("interrupted", explanation)));
         }
         Ok(())
     }

@@ -11,8 +11,8 @@ use crate::{
 
 pub const WOULD_RUN: &str = "would_run";
 
-pub fn refusal(obstacle: Refusal) -> Error {
-    Code::StateConflict.because(obstacle.reason, format!("{}{NOTHING_WAS_DONE}", obstacle.explanation))
+pub fn refusal_error(refusal: Refusal) -> Error {
+    Code::StateConflict.because(refusal.reason, format!("{}{NOTHING_WAS_DONE}", refusal.explanation))
 }
 
 fn invalid_request(reason: &str, message: impl Into<String>) -> Error {
@@ -62,20 +62,20 @@ pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
     }
     let explanation = "this agent has no bridge, and would take that text for a command if it were typed; put a word \
                        before it, or at the machine pass --command to run it";
-    Err(refusal(Refusal::new(WOULD_RUN, explanation)))
+    Err(refusal_error(Refusal::new(WOULD_RUN, explanation)))
 }
 
 pub fn check_can_act(row: &Conversation) -> Result<()> {
-    row.refusal().map_or(Ok(()), |obstacle| Err(refusal(obstacle)))
+    row.refusal().map_or(Ok(()), |refusal| Err(refusal_error(refusal)))
 }
 
 pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
     if row.status == Status::Blocked {
-        row.sole_pane().map_err(refusal)?;
-        return Err(refusal(Refusal::blocked()));
+        row.sole_pane().map_err(refusal_error)?;
+        return Err(refusal_error(Refusal::blocked()));
     }
     check_can_act(row)?;
-    let obstacle = match row.status {
+    let refusal = match row.status {
         Status::Unknown => Refusal::status_unknown(),
         _ if steer => return Ok(()),
         _ if row.background_work => Refusal::new(
@@ -85,13 +85,13 @@ pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
         Status::Idle => return Ok(()),
         _ => Refusal::working(),
     };
-    Err(refusal(obstacle))
+    Err(refusal_error(refusal))
 }
 
 /// Builds the bridge's response, or fails if the decision does not fit the request.
 pub fn build_response(request: &Request, params: RespondParams) -> Result<Response> {
     if !request.answerable {
-        return Err(refusal(Refusal::not_answerable()));
+        return Err(refusal_error(Refusal::not_answerable()));
     }
     if params.message.is_some() && params.decision != Decision::Deny {
         return Err(invalid_request("invalid_params", "a `message` goes only with `deny`"));
@@ -106,7 +106,7 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
         }
         _ if request.clipped => {
             let explanation = "this request is too long to be shown whole, so here it can only be denied";
-            Err(refusal(Refusal::new("request_clipped", explanation)))
+            Err(refusal_error(Refusal::new("request_clipped", explanation)))
         }
         (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
         (Decision::Answer, RequestKind::Question) => {

@@ -10,7 +10,7 @@ use super::{
     controller::{Controller, ROW_UPDATE_TIMEOUT},
     locks::ActKind,
     pipeline::ActHandler,
-    preconditions::{self, PromptText, refusal},
+    preconditions::{self, PromptText, refusal_error},
     send_prompt::PromptDelivery,
 };
 use crate::{
@@ -62,7 +62,7 @@ impl ActHandler for CancelParams {
 }
 
 fn prompt_gone() -> Error {
-    refusal(Refusal::new("prompt_gone", "that prompt is not in this conversation's queue"))
+    refusal_error(Refusal::new("prompt_gone", "that prompt is not in this conversation's queue"))
 }
 
 impl Controller {

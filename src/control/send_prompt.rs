@@ -9,7 +9,7 @@ use super::{
     bridge_call::BridgeRoute,
     controller::{Controller, REPLY_TIMEOUT},
     pipeline::ActHandler,
-    preconditions::{self, PromptText, refusal},
+    preconditions::{self, PromptText, refusal_error},
 };
 use crate::{
     access::Operation,
@@ -119,7 +119,7 @@ impl Controller {
         let leave_queue = move |transaction: &mut Transaction| {
             let id = record.id().clone();
             if transaction.get(&id)?.queue_entry().is_none_or(|entry| entry.is_held) {
-                return Err(refusal(Refusal::new("prompt_gone", "the prompt has been cancelled or held")));
+                return Err(refusal_error(Refusal::new("prompt_gone", "the prompt has been cancelled or held")));
             }
             transaction.update(&id, |queued| *queued = record).map(drop)
         };

@@ -60,7 +60,7 @@ pub struct DeviceListener {
     pub hosts: Arc<AllowedHosts>,
     wanted: SocketAddr,
     dirs: Dirs,
-    troubles: HealthRegistry,
+    health: HealthRegistry,
     /// The lock is held while the listener is being opened.
     saved: Mutex<SavedAddress>,
     address: OnceLock<String>,
@@ -71,22 +71,21 @@ impl DeviceListener {
     /// Blocks. The TCP listener is sent on `listener_sender` once it has been bound.
     pub fn new(
         resolved: &ResolvedConfig,
-        troubles: HealthRegistry,
+        health: HealthRegistry,
         listener_sender: mpsc::Sender<TcpListener>,
     ) -> Result<Self> {
         let saved = match state_file::load(&resolved.dirs.state.join(FILE))? {
             StateFile::Found(saved) => saved,
             StateFile::Absent => SavedAddress::default(),
             StateFile::Damaged(cause) => {
-                troubles
-                    .report_transient("damaged_file", format!("{FILE} is damaged ({cause}); run `pair --url` again"));
+                health.report_transient("damaged_file", format!("{FILE} is damaged ({cause}); run `pair --url` again"));
                 SavedAddress::default()
             }
         };
         let wanted = resolved.config.devices.listen.0;
         let hosts = AllowedHosts::new([resolved.allowed_hosts(wanted), saved.hosts.clone()].concat(), ALLOW_HOST_HINT);
         let dirs = resolved.dirs.clone();
-        Ok(Self { hosts, wanted, dirs, troubles, saved: Mutex::new(saved), address: OnceLock::new(), listener_sender })
+        Ok(Self { hosts, wanted, dirs, health, saved: Mutex::new(saved), address: OnceLock::new(), listener_sender })
     }
 
     /// `None` while the listener is closed.
@@ -97,13 +96,13 @@ impl DeviceListener {
     /// Opens the listener for devices that are already paired. A failure is reported, and the sidecar runs on.
     pub async fn reopen(&self) {
         let problem = self.open(None).await.err();
-        self.troubles.report("devices_shut", problem.map(|error| format!("paired devices cannot connect: {error}")));
+        self.health.report("devices_shut", problem.map(|error| format!("paired devices cannot connect: {error}")));
     }
 
     /// Opens the listener while the sidecar is running, and writes its address to `runtime.json`.
     pub async fn open_and_announce(&self, tunnel: Option<&TunnelUrl>, report: SidecarStatus) -> Result<String> {
         let address = self.open(tunnel).await?;
-        self.troubles.report("devices_shut", None);
+        self.health.report("devices_shut", None);
         let dirs = self.dirs.clone();
         blocking(move || instance::write_runtime_file(&dirs, &report, Some(&address)).map(|()| address)).await?
     }
@@ -133,7 +132,7 @@ impl DeviceListener {
         let bound = server::bind(self.wanted, preferred_port, "devices").await?;
         if may_move && let Some(before) = saved.port.replace(bound.port).filter(|port| *port != bound.port) {
             let message = format!("port {before} is taken; point your devices' tunnel at {} instead", bound.url);
-            self.troubles.report("devices_moved", Some(message));
+            self.health.report("devices_moved", Some(message));
         }
         tracing::info!(address = bound.url, "listening for paired devices");
         let _ = self.listener_sender.send(bound.listener).await;

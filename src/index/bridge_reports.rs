@@ -156,8 +156,8 @@ fn replaces_last_turn(reported: &LastTurn, recorded: Option<&LastTurn>, now: Tim
 }
 
 fn available_control(row: &Conversation, report: Option<&BridgeReport>) -> Control {
-    if let Some(obstacle) = row.refusal() {
-        return Control::none(obstacle);
+    if let Some(refusal) = row.refusal() {
+        return Control::none(refusal);
     }
     // Any agent can be prompted by typing into its pane.
     let mut control = Control { via: Via::Keys, actions: vec![Action::Prompt], ..Control::default() };

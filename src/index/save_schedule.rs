@@ -3,9 +3,9 @@
 //! | What has changed | It is saved |
 //! |---|---|
 //! | An id or a path was given out | Before anyone sees it |
-//! | A conversation has ended | After [`MIN_SPACING`] |
+//! | A conversation has ended | After [`MIN_SAVE_INTERVAL`] |
 //! | Anything else in a row | As soon as [`BYTES_PER_SECOND`] allows |
-//! | Observation times alone | After [`MAX_SPACING`] |
+//! | Observation times alone | After [`MAX_SAVE_INTERVAL`] |
 
 use std::{
     sync::{Arc, Mutex},
@@ -45,7 +45,7 @@ enum Unsaved {
 
 pub struct SaveScheduler {
     store: Arc<Mutex<SnapshotFiles>>,
-    troubles: HealthRegistry,
+    health: HealthRegistry,
     /// The save that is under way. It returns the number of bytes that count against the write budget.
     running: Option<JoinHandle<Result<u64>>>,
     /// What has changed since the last save began.
@@ -56,10 +56,10 @@ pub struct SaveScheduler {
 }
 
 impl SaveScheduler {
-    pub fn new(store: SnapshotFiles, troubles: HealthRegistry) -> Self {
+    pub fn new(store: SnapshotFiles, health: HealthRegistry) -> Self {
         Self {
             store: Arc::new(Mutex::new(store)),
-            troubles,
+            health,
             running: None,
             unsaved: Unsaved::Details,
             began: Instant::now(),
@@ -126,7 +126,7 @@ impl SaveScheduler {
         if failure.is_some() {
             self.unsaved = Unsaved::Everything;
         }
-        self.troubles.report("snapshot_not_saved", failure.map(|cause| format!("{cause}; retrying")));
+        self.health.report("snapshot_not_saved", failure.map(|cause| format!("{cause}; retrying")));
     }
 }
 
@@ -143,20 +143,20 @@ mod tests {
     struct SaveFixture {
         folder: tempfile::TempDir,
         state: IndexState,
-        saver: SaveScheduler,
+        scheduler: SaveScheduler,
     }
 
     impl SaveFixture {
         /// Has one open row, number 0, and `ended` ended rows, and has saved them once.
         async fn new(ended: u128) -> Self {
             let folder = tempfile::tempdir().unwrap();
-            let saver = SaveScheduler::new(SnapshotFiles::new(folder.path()), HealthRegistry::default());
-            let mut rig = Self { folder, state: IndexState::default(), saver };
+            let scheduler = SaveScheduler::new(SnapshotFiles::new(folder.path()), HealthRegistry::default());
+            let mut fixture = Self { folder, state: IndexState::default(), scheduler };
             for number in 0..=ended {
-                rig.put(number, if number == 0 { Status::Idle } else { Status::Ended });
+                fixture.put(number, if number == 0 { Status::Idle } else { Status::Ended });
             }
-            rig.saver.save_now(&rig.state).await;
-            rig
+            fixture.scheduler.save_now(&fixture.state).await;
+            fixture
         }
 
         fn put(&mut self, number: u128, status: Status) -> RowChanges {
@@ -169,17 +169,17 @@ mod tests {
         /// Returns how many milliseconds pass until the next save.
         async fn save_after(&mut self, changes: RowChanges) -> u128 {
             let began = Instant::now();
-            self.saver.record_changes(&changes, &self.state).await;
-            self.saver.wait_until_due().await;
-            self.saver.start(&self.state);
-            self.saver.finish().await;
+            self.scheduler.record_changes(&changes, &self.state).await;
+            self.scheduler.wait_until_due().await;
+            self.scheduler.start(&self.state);
+            self.scheduler.finish().await;
             began.elapsed().as_millis()
         }
 
         /// Makes the first save of a new sidecar, which is always whole.
         async fn restart(&mut self) {
-            self.saver = SaveScheduler::new(SnapshotFiles::new(self.folder.path()), HealthRegistry::default());
-            self.saver.save_now(&self.state).await;
+            self.scheduler = SaveScheduler::new(SnapshotFiles::new(self.folder.path()), HealthRegistry::default());
+            self.scheduler.save_now(&self.state).await;
         }
 
         /// What a start would find now.
@@ -198,84 +198,84 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_change_is_saved_as_soon_as_it_matters() {
-        let mut rig = SaveFixture::new(0).await;
-        assert_eq!(rig.save_after(RowChanges::default()).await, 60_000);
-        let changes = rig.put(0, Status::Working);
-        assert_eq!(rig.save_after(changes).await, 492);
-        let changes = RowChanges { has_ending: true, ..rig.put(0, Status::Ended) };
-        assert_eq!(rig.save_after(changes).await, 250);
-        let changes = RowChanges { has_new_identity: true, ..rig.put(1, Status::Idle) };
-        rig.saver.record_changes(&changes, &rig.state).await;
-        assert_eq!(rig.stored(), [(0, Status::Ended), (1, Status::Idle)]);
+        let mut fixture = SaveFixture::new(0).await;
+        assert_eq!(fixture.save_after(RowChanges::default()).await, 60_000);
+        let changes = fixture.put(0, Status::Working);
+        assert_eq!(fixture.save_after(changes).await, 492);
+        let changes = RowChanges { has_ending: true, ..fixture.put(0, Status::Ended) };
+        assert_eq!(fixture.save_after(changes).await, 250);
+        let changes = RowChanges { has_new_identity: true, ..fixture.put(1, Status::Idle) };
+        fixture.scheduler.record_changes(&changes, &fixture.state).await;
+        assert_eq!(fixture.stored(), [(0, Status::Ended), (1, Status::Idle)]);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_failed_save_is_named_and_tried_again() {
-        let mut rig = SaveFixture::new(0).await;
-        std::fs::remove_dir_all(rig.folder.path()).unwrap();
-        let changes = rig.put(0, Status::Blocked);
-        rig.save_after(changes).await;
-        assert_eq!(rig.saver.troubles.list()[0].kind, "snapshot_not_saved");
-        std::fs::create_dir(rig.folder.path()).unwrap();
-        assert_eq!(rig.save_after(RowChanges::default()).await, 2000);
-        assert_eq!((rig.stored(), rig.saver.troubles.list()), (vec![(0, Status::Blocked)], vec![]));
+        let mut fixture = SaveFixture::new(0).await;
+        std::fs::remove_dir_all(fixture.folder.path()).unwrap();
+        let changes = fixture.put(0, Status::Blocked);
+        fixture.save_after(changes).await;
+        assert_eq!(fixture.scheduler.health.list()[0].kind, "snapshot_not_saved");
+        std::fs::create_dir(fixture.folder.path()).unwrap();
+        assert_eq!(fixture.save_after(RowChanges::default()).await, 2000);
+        assert_eq!((fixture.stored(), fixture.scheduler.health.list()), (vec![(0, Status::Blocked)], vec![]));
     }
 
     #[tokio::test(start_paused = true)]
     async fn ended_rows_are_not_written_again_and_a_crash_loses_no_change() {
-        let mut rig = SaveFixture::new(300).await;
-        let whole = std::fs::read(rig.folder.path().join("snapshot.json")).unwrap();
-        rig.state.rows.remove(&Uuid::from_u128(1));
-        rig.put(0, Status::Ended);
-        let changes = rig.put(2, Status::Working);
-        rig.save_after(changes).await;
-        assert_eq!(std::fs::read(rig.folder.path().join("snapshot.json")).unwrap(), whole);
-        assert!(rig.size("recent.json").unwrap() < 4096);
-        let stored = rig.stored();
+        let mut fixture = SaveFixture::new(300).await;
+        let whole = std::fs::read(fixture.folder.path().join("snapshot.json")).unwrap();
+        fixture.state.rows.remove(&Uuid::from_u128(1));
+        fixture.put(0, Status::Ended);
+        let changes = fixture.put(2, Status::Working);
+        fixture.save_after(changes).await;
+        assert_eq!(std::fs::read(fixture.folder.path().join("snapshot.json")).unwrap(), whole);
+        assert!(fixture.size("recent.json").unwrap() < 4096);
+        let stored = fixture.stored();
         assert_eq!(
             (&stored[..3], stored.len()),
             (&[(0, Status::Ended), (2, Status::Working), (3, Status::Ended)][..], 300)
         );
 
         // This is as if the next whole save had been cut short before it removed `recent.json`.
-        let recent = std::fs::read(rig.folder.path().join("recent.json")).unwrap();
-        rig.put(2, Status::Blocked);
-        rig.restart().await;
-        assert_eq!(rig.size("recent.json"), None);
-        std::fs::write(rig.folder.path().join("recent.json"), recent).unwrap();
-        assert_eq!(rig.stored()[1], (2, Status::Blocked));
+        let recent = std::fs::read(fixture.folder.path().join("recent.json")).unwrap();
+        fixture.put(2, Status::Blocked);
+        fixture.restart().await;
+        assert_eq!(fixture.size("recent.json"), None);
+        std::fs::write(fixture.folder.path().join("recent.json"), recent).unwrap();
+        assert_eq!(fixture.stored()[1], (2, Status::Blocked));
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_snapshot_without_a_generation_opens_alone_and_a_crash_after_the_upgrade_loses_nothing() {
-        let mut rig = SaveFixture::new(20).await;
-        let leftover = rig.put(21, Status::Idle);
-        rig.save_after(leftover).await;
-        rig.state.rows.remove(&Uuid::from_u128(21));
-        let path = rig.folder.path().join("snapshot.json");
+        let mut fixture = SaveFixture::new(20).await;
+        let leftover = fixture.put(21, Status::Idle);
+        fixture.save_after(leftover).await;
+        fixture.state.rows.remove(&Uuid::from_u128(21));
+        let path = fixture.folder.path().join("snapshot.json");
         let mut whole: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
         whole.as_object_mut().unwrap().remove("generation").unwrap();
         std::fs::write(&path, whole.to_string()).unwrap();
-        assert!(rig.size("recent.json").is_some());
-        assert_eq!(rig.stored().len(), 21, "the leftover `recent.json` belongs to another save");
+        assert!(fixture.size("recent.json").is_some());
+        assert_eq!(fixture.stored().len(), 21, "the leftover `recent.json` belongs to another save");
 
-        rig.restart().await;
-        rig.state.rows.remove(&Uuid::from_u128(1));
-        let changes = rig.put(0, Status::Blocked);
-        rig.save_after(changes).await;
-        let stored = rig.stored();
+        fixture.restart().await;
+        fixture.state.rows.remove(&Uuid::from_u128(1));
+        let changes = fixture.put(0, Status::Blocked);
+        fixture.save_after(changes).await;
+        let stored = fixture.stored();
         assert_eq!((&stored[..2], stored.len()), (&[(0, Status::Blocked), (2, Status::Ended)][..], 20));
     }
 
     #[tokio::test(start_paused = true)]
     async fn many_newly_ended_rows_move_to_the_whole_file() {
-        let mut rig = SaveFixture::new(20).await;
+        let mut fixture = SaveFixture::new(20).await;
         for (last, has_recent) in [(120, true), (121, false)] {
             for number in 21..=last {
-                rig.put(number, Status::Ended);
+                fixture.put(number, Status::Ended);
             }
-            rig.save_after(RowChanges::default()).await;
-            assert_eq!((rig.size("recent.json").is_some(), rig.stored().len() as u128), (has_recent, last + 1));
+            fixture.save_after(RowChanges::default()).await;
+            assert_eq!((fixture.size("recent.json").is_some(), fixture.stored().len() as u128), (has_recent, last + 1));
         }
     }
 }

@@ -51,10 +51,10 @@ impl SnapshotFiles {
     }
 
     /// A damaged file is set aside, named in `troubles`, and reads as none.
-    pub fn load(&self, troubles: &HealthRegistry) -> Result<Option<IndexSnapshot>> {
-        // Reading it as `Saved` would hold the whole file in memory once more, because of the flattening.
-        let Some(mut snapshot) = self.read::<IndexSnapshot>(WHOLE_FILE, troubles)? else { return Ok(None) };
-        if let Some(recent) = self.read::<SnapshotFile>(RECENT_FILE, troubles)?
+    pub fn load(&self, health: &HealthRegistry) -> Result<Option<IndexSnapshot>> {
+        // Reading it as `SnapshotFile` would hold the whole file in memory once more, because of the flattening.
+        let Some(mut snapshot) = self.read::<IndexSnapshot>(WHOLE_FILE, health)? else { return Ok(None) };
+        if let Some(recent) = self.read::<SnapshotFile>(RECENT_FILE, health)?
             && recent.snapshot.generation == snapshot.generation
         {
             tracing::debug!("adding the last run's recent changes");
@@ -64,13 +64,12 @@ impl SnapshotFiles {
     }
 
     /// Sets the files aside because they belong to another environment id.
-    pub fn set_aside_foreign(&self, owner: &EnvironmentId, troubles: &HealthRegistry) -> Result<()> {
+    pub fn set_aside_foreign(&self, owner: &EnvironmentId, health: &HealthRegistry) -> Result<()> {
         let moved = self.set_aside(WHOLE_FILE, "other-environment")?;
         if self.directory.join(RECENT_FILE).exists() {
             self.set_aside(RECENT_FILE, "other-environment")?;
         }
-        troubles
-            .report_transient("snapshot_set_aside", format!("{WHOLE_FILE} belonged to environment {owner}; {moved}"));
+        health.report_transient("snapshot_set_aside", format!("{WHOLE_FILE} belonged to environment {owner}; {moved}"));
         Ok(())
     }
 
@@ -132,13 +131,13 @@ impl SnapshotFiles {
         Ok(bytes)
     }
 
-    fn read<T: DeserializeOwned>(&self, name: &str, troubles: &HealthRegistry) -> Result<Option<T>> {
+    fn read<T: DeserializeOwned>(&self, name: &str, health: &HealthRegistry) -> Result<Option<T>> {
         match state_file::load(&self.directory.join(name))? {
             StateFile::Absent => Ok(None),
             StateFile::Found(content) => Ok(Some(content)),
             StateFile::Damaged(cause) => {
                 let moved = self.set_aside(name, "damaged")?;
-                troubles.report_transient("snapshot_set_aside", format!("{name} was damaged ({cause}); {moved}"));
+                health.report_transient("snapshot_set_aside", format!("{name} was damaged ({cause}); {moved}"));
                 Ok(None)
             }
         }

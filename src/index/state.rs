@@ -7,9 +7,9 @@ use uuid::Uuid;
 use super::{
     bridge_reports::BridgeReports,
     clock::ClockReading,
-    herdr_ids::HerdrIds,
     managed_rows::ManagedAgents,
     peer_rows::PeerRows,
+    reported_session_ids::HerdrIds,
     row::{LocalRow, conversation_id},
     watched_session::WatchedSession,
 };
@@ -28,12 +28,12 @@ pub struct IndexState {
     pub(super) rows: BTreeMap<Uuid, LocalRow>,
     /// The herdr sessions that are watched, by name.
     pub(super) sessions: BTreeMap<String, WatchedSession>,
-    /// What the agents' files last said. Each survey replaces it whole.
+    /// What the agents' files last said. Each scan replaces it whole.
     pub(super) evidence: FileEvidence,
     pub(super) bridges: BridgeReports,
     pub(super) managed: ManagedAgents,
     /// Which process was running when herdr got each pane's session id.
-    pub(super) herdr_ids: HerdrIds,
+    pub(super) reported_session_ids: HerdrIds,
     /// One for each configured peer. The list does not change while the sidecar runs.
     pub(super) peers: Vec<PeerRows>,
     pub(super) last_reconciled: Option<ClockReading>,

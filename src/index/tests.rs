@@ -144,16 +144,16 @@ impl IndexModel {
             foreground: Some(vec![agent.pid]),
             ..AgentPane::default()
         };
-        let sightings: Vec<_> = self.agents.iter().filter(|agent| agent.session == session).map(pane).collect();
+        let panes: Vec<_> = self.agents.iter().filter(|agent| agent.session == session).map(pane).collect();
         SessionRead {
             at: self.now.wall,
-            terminals: sightings.iter().map(|seen| seen.location.terminal_id.clone()).collect(),
-            panes: sightings,
+            terminals: panes.iter().map(|seen| seen.location.terminal_id.clone()).collect(),
+            panes,
             ..SessionRead::default()
         }
     }
 
-    fn survey(&self) -> FileEvidence {
+    fn scan(&self) -> FileEvidence {
         let mut evidence = FileEvidence {
             alive: self.agents.iter().map(|agent| (agent.pid, Default::default())).collect(),
             ..FileEvidence::default()
@@ -196,7 +196,7 @@ impl IndexModel {
             SessionReport::Read(read) => self.told.insert(session, read.clone()),
             _ => self.told.remove(&session),
         };
-        self.evidence = self.survey();
+        self.evidence = self.scan();
         self.observe(Some(Observation::Local {
             reports: vec![(SESSIONS[session].into(), report)],
             evidence: self.evidence.clone(),
@@ -512,7 +512,7 @@ fn a_turn_that_fell_between_two_looks_moves_the_age() {
         ModelStep::Pass(5000),
     ]);
     let turn_ended_at = run.now.wall;
-    let mut evidence = run.survey();
+    let mut evidence = run.scan();
     let ended_at = Some(turn_ended_at);
     for facts in evidence.facts.values_mut() {
         facts.last_turn = Some(LastTurn { outcome: TurnOutcome::Completed, error: None, ended_at, prompt_id: None });

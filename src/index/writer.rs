@@ -28,7 +28,7 @@ const EVENT_BACKLOG: usize = 1024;
 
 pub struct IndexWriter {
     state: IndexState,
-    saver: SaveScheduler,
+    scheduler: SaveScheduler,
     /// The zero of the steady clock.
     started: Instant,
     /// The number of the last event.
@@ -41,11 +41,11 @@ pub struct IndexWriter {
 }
 
 impl IndexWriter {
-    pub fn new(state: IndexState, saver: SaveScheduler) -> Self {
+    pub fn new(state: IndexState, scheduler: SaveScheduler) -> Self {
         let mut writer = Self {
             environments: state.environments(),
             state,
-            saver,
+            scheduler,
             started: Instant::now(),
             seq: 0,
             view: watch::Sender::default(),
@@ -72,16 +72,16 @@ impl IndexWriter {
             tokio::select! {
                 () = stop.cancelled() => break,
                 1.. = observations.recv_many(&mut batch, usize::MAX) => {}
-                () = self.saver.wait_until_due() => self.saver.start(&self.state),
+                () = self.scheduler.wait_until_due() => self.scheduler.start(&self.state),
                 // Time alone changes rows: sessions go stale and graces end.
                 () = next_tick() => {}
             }
             let now = ClockReading { wall: Time::now(), steady: self.started.elapsed() };
             let changes = reconcile(&mut self.state, batch, now);
-            self.saver.record_changes(&changes, &self.state).await;
+            self.scheduler.record_changes(&changes, &self.state).await;
             self.publish(changes, now.wall);
         }
-        self.saver.save_now(&self.state).await;
+        self.scheduler.save_now(&self.state).await;
     }
 
     /// The view is published before the events, because a subscriber looks up in the view what an event names.

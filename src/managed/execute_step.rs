@@ -24,7 +24,9 @@ impl Manager {
             LifecycleStep::Admit { .. } | LifecycleStep::Launch if !self.is_still_authorized(agent) => {
                 self.cancel(number).await
             }
-            LifecycleStep::Admit { borrows } => self.update(number, |agent| agent.mark_starting(borrows, now)).await,
+            LifecycleStep::Admit { uses_parent_slot } => {
+                self.update(number, |agent| agent.mark_starting(uses_parent_slot, now)).await
+            }
             LifecycleStep::Launch => match self.session.open_pane(&self.deps.grant, agent).await {
                 Ok(()) => Ok(()),
                 Err(error) => self.mark_failed(agent, error).await,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    agent_path,
+    conversation_path,
     launch_spec::LaunchSpec,
     plan::{ObservedState, PanePresence, PlanInput, plan},
 };
@@ -17,7 +17,7 @@ pub fn check_records(bytes: &[u8]) {
     let mut agents = BTreeMap::new();
     for line in String::from_utf8_lossy(bytes).lines().take(4) {
         let _ = serde_json::from_str::<LaunchSpec>(line);
-        assert!(!agent_path::resolve(line, None, "abcde").is_ok_and(|path| path.contains(['.', '\\'])));
+        assert!(!conversation_path::resolve(line, None, "abcde").is_ok_and(|path| path.contains(['.', '\\'])));
         let file: serde_json::Value = serde_json::from_str(line).unwrap_or_default();
         if let Ok(agent) = serde_json::from_value::<AgentRecord>(file["agent"].clone()) {
             let _ = (agent.never_ready_note(), agent.pane_label());

@@ -1,6 +1,6 @@
 //! Agents that the sidecar starts in its own herdr session, and supervises until they end.
 
-mod agent_path;
+mod conversation_path;
 mod execute_step;
 pub mod fuzz;
 mod inherited_env;

@@ -60,7 +60,7 @@ pub enum PanePresence {
 #[derive(Clone, Debug, PartialEq)]
 pub enum LifecycleStep {
     Admit {
-        borrows: bool,
+        uses_parent_slot: bool,
     },
     Launch,
     AdoptTerminal(TerminalId),
@@ -189,10 +189,10 @@ fn admit_queued(state: &PlanInput, steps: &mut Vec<(u64, LifecycleStep)>) {
             steps.push((agent.number, LifecycleStep::MarkEnded(reason)));
         } else if slots.has_room_for(agent, state.settings) {
             slots.add(agent);
-            steps.push((agent.number, LifecycleStep::Admit { borrows: false }));
+            steps.push((agent.number, LifecycleStep::Admit { uses_parent_slot: false }));
         } else if may_borrow && agent.request.parent.is_some_and(|parent| lenders.remove(&parent)) {
             loans.add(agent);
-            steps.push((agent.number, LifecycleStep::Admit { borrows: true }));
+            steps.push((agent.number, LifecycleStep::Admit { uses_parent_slot: true }));
         }
     }
 }

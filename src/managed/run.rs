@@ -6,7 +6,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
-    agent_path, inherited_env,
+    conversation_path, inherited_env,
     launch_spec::{LaunchSpec, find_program, search_path},
     manager::{Manager, save_agent},
 };
@@ -124,7 +124,7 @@ impl ActHandler for RunHandler {
         }
         // The folder may be on a disk that hangs, so no lock is held yet.
         let spec = blocking(move || check_launch_spec(&spec).map(|()| spec)).await??;
-        let order = RunRequest {
+        let run_request = RunRequest {
             command_id: params.command_id,
             at: Time::now(),
             path: spec.path.clone(),
@@ -138,7 +138,7 @@ impl ActHandler for RunHandler {
             parent_row: caller.map(|row| row.id),
             depth: parent.map_or(1, |parent| parent.request.depth + 1),
         };
-        let receipt = manager.enqueue(attempt, order, spec, prompt).await?;
+        let receipt = manager.enqueue(attempt, run_request, spec, prompt).await?;
         // A device may have been revoked while its `run` was being written.
         if controller.authorizer().check_may_act(&attempt.actor).is_err() {
             manager.cancel_unauthorized().await?;
@@ -163,12 +163,12 @@ impl Manager {
     async fn enqueue(
         &self,
         attempt: &Attempt,
-        order: RunRequest,
+        run_request: RunRequest,
         spec: LaunchSpec,
         prompt: Option<PromptText>,
     ) -> Result<Receipt> {
         let _guard = self.write_lock.lock().await;
-        self.check_can_enqueue(&order)?;
+        self.check_can_enqueue(&run_request)?;
         self.session.claim().await?;
         let id = Uuid::new_v4();
         let launch_files = self.launch_files.clone();
@@ -180,14 +180,14 @@ impl Manager {
             queue_entry: Some(QueueEntry::new(prompt.text, 0, now)),
             turn: None,
         };
-        let row = Conversation { id, path: order.path.clone(), ..Conversation::default() };
+        let row = Conversation { id, path: run_request.path.clone(), ..Conversation::default() };
         let mut record = attempt.new_record(&row, Via::None, ActDetails::NewAgent(prompt.map(first_prompt)), now);
         record.receipt.state = ReceiptState::Queued;
         let receipt = record.receipt.clone();
         let number = locked(&self.agents).last_key_value().map_or(0, |(last, _)| last + 1);
         let write = move |transaction: &mut Transaction| {
             transaction.insert(record);
-            save_agent(transaction, AgentRecord::queued(id, number, order))
+            save_agent(transaction, AgentRecord::queued(id, number, run_request))
         };
         match self.deps.controller.record_intent(attempt, write).await {
             Ok(agent) => self.update_cache(agent),
@@ -220,12 +220,12 @@ impl Manager {
         let default_name = format!("{}_{random}", resolved.provider.replace('-', "_"));
         let wanted = match (&params.name, &params.path) {
             (Some(_), Some(_)) => return Err(invalid("invalid_params", "give a `name` or a `path`, not both")),
-            (Some(name), None) => agent_path::check_name(name)?,
+            (Some(name), None) => conversation_path::check_name(name)?,
             (None, path) => path.as_ref().unwrap_or(&default_name),
         };
         Ok(LaunchSpec {
             cwd: resolved.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
-            path: agent_path::resolve(wanted, parent.map(|parent| &parent.request.path), random)?,
+            path: conversation_path::resolve(wanted, parent.map(|parent| &parent.request.path), random)?,
             agent: resolved.provider,
             model: params.model.clone(),
             permissions: params.permissions.unwrap_or_default(),
@@ -244,12 +244,12 @@ impl Manager {
         }
     }
 
-    fn check_can_enqueue(&self, order: &RunRequest) -> Result<()> {
+    fn check_can_enqueue(&self, run_request: &RunRequest) -> Result<()> {
         let conflict = |reason, message: String| Err(Code::StateConflict.because(reason, message));
-        if self.find_open(|agent| agent.request.path == order.path).is_some() {
-            return conflict("path_in_use", format!("an agent is at `{}`; kill it, or use {{rand}}", order.path));
+        if self.find_open(|agent| agent.request.path == run_request.path).is_some() {
+            return conflict("path_in_use", format!("an agent is at `{}`; kill it, or use {{rand}}", run_request.path));
         }
-        if order.depth > MAX_DEPTH {
+        if run_request.depth > MAX_DEPTH {
             return conflict("too_deep", format!("agents may be nested only {MAX_DEPTH} deep; do this work yourself"));
         }
         if locked(&self.agents).values().filter(|agent| agent.phase == Phase::Queued).count() >= MAX_QUEUED {

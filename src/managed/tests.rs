@@ -54,9 +54,9 @@ impl Simulation {
         if depth > MAX_DEPTH {
             return;
         }
-        let order =
+        let request =
             RunRequest { provider: provider.to_owned(), gc, parent: parent.map(id), depth, ..RunRequest::default() };
-        self.agents.insert(number, AgentRecord::queued(id(number), number, order));
+        self.agents.insert(number, AgentRecord::queued(id(number), number, request));
         self.simulated.insert(number, SimulatedAgent::default());
     }
 
@@ -111,7 +111,7 @@ impl Simulation {
         let is_busy = self.is_busy(&agent);
         let simulated = self.simulated.get_mut(&number).unwrap();
         match step {
-            LifecycleStep::Admit { borrows } => agent.mark_starting(borrows, self.now),
+            LifecycleStep::Admit { uses_parent_slot } => agent.mark_starting(uses_parent_slot, self.now),
             LifecycleStep::Launch => {
                 simulated.starts += 1;
                 simulated.has_pane = true;

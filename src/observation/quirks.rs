@@ -7,7 +7,7 @@ pub struct PaneQuirks {
     pub is_held_by_bridge: bool,
     /// `None` for an agent that has no background jobs.
     pub job_viewer: Option<&'static JobViewer>,
-    /// What the user is told when a pane's [`Binding`](super::Binding) cannot say which conversation is on screen.
+    /// What the user is told when a pane's [`PaneBinding`](super::PaneBinding) cannot say which conversation is on screen.
     pub unclear_binding_advice: &'static str,
 }
 

@@ -89,14 +89,14 @@ struct SyncedState {
 }
 
 /// Returns when the link has failed.
-pub async fn run<I, O, E>(wiring: &mut PeerContext, streams: CommandStreams<I, O, E>) -> LinkFailure
+pub async fn run<I, O, E>(context: &mut PeerContext, streams: CommandStreams<I, O, E>) -> LinkFailure
 where
     I: AsyncWrite + Unpin,
     O: AsyncRead + Unpin,
     E: AsyncRead + Unpin,
 {
     let mut link = PeerLink {
-        context: wiring,
+        context,
         input: streams.input,
         synced: None,
         pending: HashMap::new(),

@@ -52,9 +52,9 @@ impl Peers {
         for PeerSetup { name, launch, share } in setups {
             let (requests, inbox) = PeerRequestSender::new();
             peers.insert(name.clone(), PeerHandle { requests, share });
-            let wiring =
+            let context =
                 link::PeerContext { name, identities: identities.clone(), inbox, observations: observations.clone() };
-            followers.push(PeerFollower { command: launch, context: wiring });
+            followers.push(PeerFollower { command: launch, context });
         }
         (Self(peers), followers)
     }

@@ -124,9 +124,9 @@ impl LinkFixture {
         let (requests, inbox) = PeerRequestSender::new();
         let (sender, observations) = mpsc::channel(1000);
         let identities = PeerIdentities::new("near".into(), BTreeMap::new());
-        let mut wiring = PeerContext { name: "box".into(), identities, inbox, observations: sender };
+        let mut context = PeerContext { name: "box".into(), identities, inbox, observations: sender };
         let streams = CommandStreams { input, output, errors: tokio::io::empty() };
-        let link = tokio::spawn(async move { link::run(&mut wiring, streams).await });
+        let link = tokio::spawn(async move { link::run(&mut context, streams).await });
         Self { began: Instant::now(), requests, observations, link }
     }
 
@@ -182,28 +182,28 @@ async fn a_snapshot_that_is_old_by_the_time_it_has_come_is_not_live_until_the_ne
 #[tokio::test(start_paused = true)]
 async fn a_backlog_is_stale_and_is_dropped_for_a_new_snapshot() {
     // Each second's news takes about four to arrive, so the fourth second's is ten seconds late.
-    let mut rig = LinkFixture::new(PeerScript { bytes_per_second: 5000, changes: 17, ..SLOW });
-    let reports = rig.reports(60).await;
+    let mut fixture = LinkFixture::new(PeerScript { bytes_per_second: 5000, changes: 17, ..SLOW });
+    let reports = fixture.reports(60).await;
     let stale = reports.iter().find(|(_, summary)| summary == "stale behind").unwrap();
     assert!((11..=14).contains(&stale.0), "{reports:?}");
-    assert!(rig.link.is_finished());
-    assert_eq!(rig.link.await.unwrap().problem.kind, "behind");
+    assert!(fixture.link.is_finished());
+    assert_eq!(fixture.link.await.unwrap().problem.kind, "behind");
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_long_reply_arrives_and_the_link_outlasts_it() {
-    let mut rig = LinkFixture::new(SLOW);
-    rig.reports(1).await;
-    assert!(rig.requests.call(&GetParams { target: "x".into() }).await.unwrap().is_ok());
-    assert_eq!(summaries(&rig.reports(30).await), ["stale behind", "all 3"]);
-    assert!(!rig.link.is_finished());
+    let mut fixture = LinkFixture::new(SLOW);
+    fixture.reports(1).await;
+    assert!(fixture.requests.call(&GetParams { target: "x".into() }).await.unwrap().is_ok());
+    assert_eq!(summaries(&fixture.reports(30).await), ["stale behind", "all 3"]);
+    assert!(!fixture.link.is_finished());
 }
 
 #[tokio::test(start_paused = true)]
 async fn ten_seconds_of_silence_end_the_link() {
-    let mut rig = LinkFixture::new(PeerScript { hangs_after: Some(9), ..SLOW });
-    rig.reports(60).await;
-    assert!((18..=19).contains(&rig.began.elapsed().as_secs()));
-    let ending = rig.link.await.unwrap();
+    let mut fixture = LinkFixture::new(PeerScript { hangs_after: Some(9), ..SLOW });
+    fixture.reports(60).await;
+    assert!((18..=19).contains(&fixture.began.elapsed().as_secs()));
+    let ending = fixture.link.await.unwrap();
     assert_eq!((ending.problem.kind.as_str(), ending.had_snapshot), ("not_answering", true));
 }

@@ -150,24 +150,23 @@ impl Observer {
     /// Leaves out the agents that are not tracked, and turns a reported path into the id that it stands for.
     fn normalize_reports(&self, reports: &mut SessionReports, state: &mut ObserverState) {
         for (session, report) in reports {
-            let (SessionReport::Read(SessionRead { panes: sightings, .. }) | SessionReport::PartialRead(sightings)) =
-                report
+            let (SessionReport::Read(SessionRead { panes: panes, .. }) | SessionReport::PartialRead(panes)) = report
             else {
                 state.panes.remove(session);
                 continue;
             };
-            for reported in sightings.iter_mut().filter_map(|pane| pane.reported.as_mut()) {
+            for reported in panes.iter_mut().filter_map(|pane| pane.reported.as_mut()) {
                 if let Some(path) = &reported.path
                     && let Some(id) = self.providers.id_in_path(&reported.agent, path)
                 {
                     reported.value = id;
                 }
             }
-            for pane in sightings.iter_mut() {
+            for pane in panes.iter_mut() {
                 self.parse_title_and_args(pane);
             }
-            sightings.retain(|pane| self.tracks_all || pane.has_reader);
-            state.panes.insert(session.clone(), sightings.clone());
+            panes.retain(|pane| self.tracks_all || pane.has_reader);
+            state.panes.insert(session.clone(), panes.clone());
         }
     }
 

@@ -87,7 +87,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_hook_does_not_wait_behind_a_relink_that_hangs() {
         let (reloads, _never_answered) = mpsc::channel(1);
-        let (orders, inbox) = mpsc::channel(2);
+        let (requests, inbox) = mpsc::channel(2);
         let socket_hints = mpsc::channel(1).0;
         let stop = CancellationToken::new();
         tokio::spawn(
@@ -101,9 +101,9 @@ mod tests {
             .run(inbox),
         );
         let (reply, mut relinked) = oneshot::channel();
-        orders.send((AdminRequest::Relink, reply)).await.unwrap();
+        requests.send((AdminRequest::Relink, reply)).await.unwrap();
         let (reply, hooked) = oneshot::channel();
-        orders.send((AdminRequest::Hook { socket: None, pane_id: None }, reply)).await.unwrap();
+        requests.send((AdminRequest::Hook { socket: None, pane_id: None }, reply)).await.unwrap();
         let report = tokio::time::timeout(Duration::from_secs(1), hooked).await.unwrap().unwrap();
         assert_eq!(report.hooks_heard, 1);
         assert_eq!(relinked.try_recv().unwrap_err(), oneshot::error::TryRecvError::Empty);

@@ -22,7 +22,7 @@ pub struct Reloader {
     pub api: Arc<Api>,
     pub verifier: watch::Sender<Option<Arc<T3codeVerifier>>>,
     pub observations: mpsc::Sender<Observation>,
-    pub troubles: HealthRegistry,
+    pub health: HealthRegistry,
     pub joins_threads: watch::Sender<bool>,
     pub t3code_has_control: watch::Sender<bool>,
 }
@@ -48,14 +48,14 @@ impl Reloader {
             let Ok((environment_id, folder, current)) = spawn_blocking(prepare).await else { return };
             let _ = self.observations.send(Observation::T3code { environment_id }).await;
             let failure = folder.as_ref().err().map(|error| format!("{error}; mend that and restart"));
-            self.troubles.report("publish_failed", failure);
+            self.health.report("publish_failed", failure);
 
             let mut publishing = JoinSet::new();
             let stop_publishing = stop.child_token();
             if let Ok(Some((folder, top_command))) = folder {
-                let troubles = self.troubles.clone();
+                let health = self.health.clone();
                 publishing.spawn(
-                    Publisher::new(self.api.clone(), folder, top_command, troubles, stop_publishing.clone()).run(),
+                    Publisher::new(self.api.clone(), folder, top_command, health, stop_publishing.clone()).run(),
                 );
             }
             drop(request);

@@ -63,7 +63,7 @@ pub fn start_core(
     tasks: &mut Tasks,
     resolved: &ResolvedConfig,
     restored: RestoredState,
-    troubles: HealthRegistry,
+    health: HealthRegistry,
 ) -> Core {
     let RestoredState { environment, state, store, discovery, .. } = restored;
     let (observations, observation_receiver) = mpsc::channel(CHANNEL_CAPACITY);
@@ -74,11 +74,11 @@ pub fn start_core(
     }
 
     let audience = ViewerTracker::default();
-    let writer = IndexWriter::new(state, SaveScheduler::new(store, troubles.clone()));
+    let writer = IndexWriter::new(state, SaveScheduler::new(store, health.clone()));
     let index = writer.reader(audience.clone());
 
     let sessions = WatcherSet::default();
-    let (leads, hint_receiver) = mpsc::channel(CHANNEL_CAPACITY);
+    let (socket_hints, hint_receiver) = mpsc::channel(CHANNEL_CAPACITY);
     let (reports, report_receiver) = mpsc::channel(CHANNEL_CAPACITY);
     let questions = writer.watch_list();
     let supervisor = WatcherSupervisor {
@@ -98,20 +98,20 @@ pub fn start_core(
         reports: report_receiver,
         questions: writer.watch_list(),
         observations: observations.clone(),
-        health: troubles.clone(),
+        health: health.clone(),
     };
     tasks.background.spawn(observer.run());
     tasks.graceful.spawn(writer.run(observation_receiver, tasks.stop.clone()));
 
-    let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, troubles.clone());
+    let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, health.clone());
     Core {
         environment,
         index,
         api,
         sessions,
-        socket_hints: leads,
+        socket_hints,
         observations,
-        health: troubles,
+        health,
         providers,
         joins_threads: watch::Sender::default(),
         t3code_has_control: watch::Sender::new(resolved.config.t3code.control),
@@ -146,11 +146,11 @@ pub async fn start_control(
 ) -> Result<Arc<Devices>> {
     let bridges = Bridges::default();
     let (store, agents) = Store::open(&resolved.dirs.state, &core.health);
-    let roster = Arc::new(DeviceStore::open(&resolved.dirs.state, &core.health)?);
+    let device_store = Arc::new(DeviceStore::open(&resolved.dirs.state, &core.health)?);
     let authorizer = Authorizer {
         index: core.index.clone(),
         store: store.clone(),
-        devices: roster.clone(),
+        devices: device_store.clone(),
         approval_modes: ApprovalModes {
             index: core.index.clone(),
             store: store.clone(),
@@ -194,7 +194,7 @@ pub async fn start_control(
     let push =
         PushDispatcher::open(&resolved.dirs.state, resolved.config.devices.clone(), core.index.clone(), &core.health)?;
     let deps = devices::DevicesDeps {
-        store: roster,
+        store: device_store,
         listener: DeviceListener::new(resolved, core.health.clone(), listener_sender)?,
         push: push.clone(),
         controller: controller.clone(),
@@ -233,9 +233,9 @@ pub fn start_servers(
         index,
         api,
         sessions,
-        socket_hints: leads,
+        socket_hints,
         observations,
-        health: troubles,
+        health,
         joins_threads,
         t3code_has_control,
         ..
@@ -253,19 +253,14 @@ pub fn start_servers(
 
     let (admin_sender, admin_receiver) = mpsc::channel(CHANNEL_CAPACITY);
     let (reloads, reload_receiver) = mpsc::channel(CHANNEL_CAPACITY);
-    let admin_handler = AdminHandler {
-        sessions: sessions.clone(),
-        socket_hints: leads,
-        reloads,
-        report: report.clone(),
-        stop: stop.clone(),
-    };
+    let admin_handler =
+        AdminHandler { sessions: sessions.clone(), socket_hints, reloads, report: report.clone(), stop: stop.clone() };
     tasks.background.spawn(admin::serve(listeners.admin, admin_sender));
     tasks.background.spawn(admin_handler.run(admin_receiver));
 
     if resolved.config.herdr.tags != Some(false) {
         tasks.graceful.spawn(tagging::run(index, sessions, environment, stop.clone()));
     }
-    let linking = Reloader { api, verifier, observations, troubles, joins_threads, t3code_has_control };
+    let linking = Reloader { api, verifier, observations, health, joins_threads, t3code_has_control };
     tasks.graceful.spawn(linking.run(resolved, reload_receiver, stop));
 }

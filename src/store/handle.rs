@@ -32,26 +32,26 @@ pub struct Store {
 
 impl Store {
     /// Blocks. Also returns the managed agents, or `None` if the database cannot be used.
-    pub fn open(state_dir: &Path, troubles: &HealthRegistry) -> (Self, Option<Vec<AgentRecord>>) {
-        match Self::try_open(state_dir, troubles) {
+    pub fn open(state_dir: &Path, health: &HealthRegistry) -> (Self, Option<Vec<AgentRecord>>) {
+        match Self::try_open(state_dir, health) {
             Ok((store, agents)) => (store, Some(agents)),
             Err(mut error) => {
                 if error.reason() == Some("file_error") {
                     error.message += "; acts are refused until you mend that and restart the sidecar";
                 }
-                troubles.report(STORE_UNUSABLE, Some(error.message.clone()));
+                health.report(STORE_UNUSABLE, Some(error.message.clone()));
                 (Self { jobs: Err(error), cache: Arc::default(), clock: UptimeClock::resume(Uptime::default()) }, None)
             }
         }
     }
 
-    fn try_open(state_dir: &Path, troubles: &HealthRegistry) -> Result<(Self, Vec<AgentRecord>)> {
+    fn try_open(state_dir: &Path, health: &HealthRegistry) -> Result<(Self, Vec<AgentRecord>)> {
         let database = Database::open(state_dir)?;
         let clock = UptimeClock::resume(database.last_change()?);
-        import_old_files::import(&database, state_dir, clock.now(), troubles)?;
+        import_old_files::import(&database, state_dir, clock.now(), health)?;
         let agents = database.agents()?;
         let cache = Arc::new(Mutex::new(StoreCache::load(&database, &agents)?));
-        let worker = StoreWorker::new(database, clock, cache.clone(), troubles.clone());
+        let worker = StoreWorker::new(database, clock, cache.clone(), health.clone());
         let (jobs, inbox) = mpsc::channel();
         let thread = std::thread::Builder::new().name("store".to_owned());
         thread.spawn(move || worker.run(&inbox)).map_err(|error| Error::file("open", state_dir, error))?;

@@ -69,14 +69,14 @@ struct OldRunRequest {
 
 struct Importer<'a> {
     database: &'a Database,
-    troubles: &'a HealthRegistry,
+    health: &'a HealthRegistry,
     now: Uptime,
     files_to_remove: Vec<PathBuf>,
 }
 
 /// Each record is written as soon as it is read, since memory that held a day of them would never be released.
-pub fn import(database: &Database, state_dir: &Path, now: Uptime, troubles: &HealthRegistry) -> Result<()> {
-    let mut importer = Importer { database, troubles, now, files_to_remove: Vec::new() };
+pub fn import(database: &Database, state_dir: &Path, now: Uptime, health: &HealthRegistry) -> Result<()> {
+    let mut importer = Importer { database, health, now, files_to_remove: Vec::new() };
     database.in_transaction(|| {
         importer.import_commands(state_dir.join(COMMANDS_FILE))?;
         importer.import_agents(&state_dir.join(AGENTS_FOLDER))?;
@@ -105,7 +105,7 @@ impl Importer<'_> {
 
     fn report_skipped_line(&self, file: &OldFile, number: usize) {
         let message = format!("line {number} of {} was incomplete or damaged, and is left out", file.path.display());
-        self.troubles.report_transient("damaged_file", message);
+        self.health.report_transient("damaged_file", message);
     }
 
     fn import_commands(&mut self, path: PathBuf) -> Result<()> {

@@ -163,11 +163,11 @@ async fn every_kind_of_damage_is_named_and_the_file_is_left_alone() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("state.db");
         fs::write(&path, &bytes).unwrap();
-        let troubles = HealthRegistry::default();
-        let (store, agents) = Store::open(folder.path(), &troubles);
+        let health = HealthRegistry::default();
+        let (store, agents) = Store::open(folder.path(), &health);
         let error = store.transact(|transaction| transaction.find(&"0".into())).await.unwrap_err();
         assert_eq!((error.reason(), agents.is_none()), (Some(reason), true), "{} bytes", bytes.len());
-        assert!(troubles.list()[0].message.contains("state.db"));
+        assert!(health.list()[0].message.contains("state.db"));
         assert_eq!(fs::read(&path).unwrap(), bytes);
     }
 }

@@ -41,7 +41,7 @@ pub struct StoreWorker {
     database: Database,
     clock: UptimeClock,
     cache: Arc<Mutex<StoreCache>>,
-    troubles: HealthRegistry,
+    health: HealthRegistry,
     unsaved: ChangeSet,
     in_flight: VecDeque<Arc<ActRecord>>,
     next_save: Instant,
@@ -50,17 +50,12 @@ pub struct StoreWorker {
 }
 
 impl StoreWorker {
-    pub fn new(
-        database: Database,
-        clock: UptimeClock,
-        cache: Arc<Mutex<StoreCache>>,
-        troubles: HealthRegistry,
-    ) -> Self {
+    pub fn new(database: Database, clock: UptimeClock, cache: Arc<Mutex<StoreCache>>, health: HealthRegistry) -> Self {
         Self {
             database,
             clock,
             cache,
-            troubles,
+            health,
             unsaved: ChangeSet::default(),
             in_flight: VecDeque::new(),
             next_save: Instant::now(),
@@ -128,11 +123,11 @@ impl StoreWorker {
         match &outcome {
             Ok(()) => {
                 self.unsaved = ChangeSet::default();
-                self.troubles.report(STORE_NOT_SAVED, None);
+                self.health.report(STORE_NOT_SAVED, None);
             }
             Err(error) if schema::is_damage(error) => self.stop_if_damaged(error),
             Err(error) => {
-                self.troubles.report_transient(STORE_NOT_SAVED, format!("{error}; acts are refused until that works"))
+                self.health.report_transient(STORE_NOT_SAVED, format!("{error}; acts are refused until that works"))
             }
         }
         outcome
@@ -149,7 +144,7 @@ impl StoreWorker {
 
     fn stop_if_damaged(&mut self, error: &Error) {
         if schema::is_damage(error) {
-            self.troubles.report(STORE_UNUSABLE, Some(error.message.clone()));
+            self.health.report(STORE_UNUSABLE, Some(error.message.clone()));
             self.damage = Some(error.clone());
         }
     }

@@ -201,8 +201,8 @@ fn a_prompt_that_the_agent_would_run_is_typed_only_as_a_command() {
 #[test]
 fn a_command_is_an_error_only_if_the_agent_newly_rejects_it() {
     let lab = lab("idle");
-    lab.herdr.state().interceptor = Some(std::sync::Arc::new(|world, method, _| {
-        let pane = world.pane("w1:p1")?;
+    lab.herdr.state().interceptor = Some(std::sync::Arc::new(|herdr, method, _| {
+        let pane = herdr.pane("w1:p1")?;
         if method == "pane.send_keys" && pane.input == "/compcat" {
             pane.screen += "Unknown command: /compcat\n";
         }

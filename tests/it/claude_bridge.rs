@@ -77,9 +77,9 @@ fn a_command_is_sent_once_and_is_refused_if_the_mod_refuses_it() {
     report_until(&lab, &state, &json!({ "turn": { "id": "turn" } }));
     let caller = spawn_as_person(&lab, &["interrupt", "talk", "--json"]);
     let poll = || exchange(&lab, "POST /claude/poll", &state.to_string()).1["order"].take();
-    let order = until(poll, Value::is_object);
-    assert_includes(&order, json!({ "call": "interrupt", "session": "talk", "turn": "turn" }));
-    state["words"] = json!([{ "order": order["id"], "word": "turn_over" }]);
+    let command = until(poll, Value::is_object);
+    assert_includes(&command, json!({ "call": "interrupt", "session": "talk", "turn": "turn" }));
+    state["words"] = json!([{ "order": command["id"], "word": "turn_over" }]);
     report_until(&lab, &state, &json!({}));
     assert_eq!(caller.json()["error"]["details"]["reason"], "turn_over");
 }

@@ -185,7 +185,7 @@ fn only_the_read_client_the_tags_and_the_acts_use_herdrs_transport() {
     let calls = uses(&product()).into_iter().filter(|used| used.defined_in == "herdr/transport.rs");
     // The watcher names the type of the connection that the read client opens for it.
     let callers = calls
-        .filter(|used| used.item != "Connection")
+        .filter(|used| used.item != "HerdrConnection")
         .map(|used| used.from)
         .filter(|file| file != "herdr/transport.rs");
     assert_found(callers.collect(), &["herdr/act.rs", "herdr/client.rs", "herdr/tags.rs"]);

@@ -163,8 +163,8 @@ impl ClaudeAdapter {
                 ..self.process.unavailable_report(Refusal::new("no_mod", explanation))
             };
         };
-        if let Some(obstacle) = snapshot.obstacle() {
-            return self.process.unavailable_report(obstacle);
+        if let Some(refusal) = snapshot.refusal() {
+            return self.process.unavailable_report(refusal);
         }
         let state = &snapshot.state;
         // A hook keeps running for a moment after an approval in the terminal, because Claude Code does not tell it.

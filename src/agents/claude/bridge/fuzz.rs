@@ -18,7 +18,7 @@ pub fn wire(lines: &str, responses: &[Response]) {
     for (id, line) in (0..).zip(lines.lines()) {
         let _ = serde_json::from_str::<ToHook>(line);
         if let Ok(snapshot) = serde_json::from_str::<ModSnapshot>(line) {
-            let _ = snapshot.obstacle();
+            let _ = snapshot.refusal();
             mod_connection.handle_report(snapshot);
         }
         if let Ok(request) = serde_json::from_str(line) {

@@ -91,7 +91,7 @@ pub struct ModReply {
 
 impl ModSnapshot {
     /// Returns why the snapshot cannot be trusted, if the mod or Claude Code is an unsupported version.
-    pub fn obstacle(&self) -> Option<Refusal> {
+    pub fn refusal(&self) -> Option<Refusal> {
         if self.bridge > PROTOCOL_VERSION {
             return Some(Refusal::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade"));
         }
@@ -104,7 +104,7 @@ impl ModSnapshot {
 impl ModReply {
     /// Returns `None` if the mod did not know the outcome.
     pub fn to_reply(&self) -> Option<AgentReply> {
-        let obstacle = match self.outcome.as_str() {
+        let refusal = match self.outcome.as_str() {
             "applied" => return Some(AgentReply::Applied { note: None }),
             "command_survives" => {
                 let note = "the turn has ended, but its command could not be stopped and runs in the background";
@@ -119,7 +119,7 @@ impl ModReply {
             "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; /reload-plugins"),
             _ => return None,
         };
-        Some(AgentReply::Refused(obstacle))
+        Some(AgentReply::Refused(refusal))
     }
 }
 

@@ -38,13 +38,13 @@ enum PromptProgress {
     Settled(Option<AgentReply>),
 }
 
-fn refused(obstacle: Refusal) -> ReplyResult {
-    Ok(Some(AgentReply::Refused(obstacle)))
+fn refused(refusal: Refusal) -> ReplyResult {
+    Ok(Some(AgentReply::Refused(refusal)))
 }
 
 fn reply_for_error(error: &DaemonError) -> Option<AgentReply> {
-    let obstacle = Refusal::new("agent_refused", format!("Codex refused: {}", inert_line(&error.message, 300)));
-    error.is_rejection().then_some(AgentReply::Refused(obstacle))
+    let refusal = Refusal::new("agent_refused", format!("Codex refused: {}", inert_line(&error.message, 300)));
+    error.is_rejection().then_some(AgentReply::Refused(refusal))
 }
 
 impl ThreadConnection {

@@ -23,8 +23,8 @@ impl PendingPrompt {
         if thread.prompt_ids.contains(&self.id) {
             let _ = self.reply.send(AgentReply::Applied { note: None });
         } else if thread.is_subscribed && thread.ended_turn.as_ref().is_some_and(is_interrupted) {
-            let obstacle = Refusal::new("turn_over", "the turn was interrupted before Codex took up the prompt");
-            let _ = self.reply.send(AgentReply::Refused(obstacle));
+            let refusal = Refusal::new("turn_over", "the turn was interrupted before Codex took up the prompt");
+            let _ = self.reply.send(AgentReply::Refused(refusal));
         }
     }
 }

@@ -159,7 +159,7 @@ async fn outcome_of(connection: &mut ThreadConnection, command: BridgeCommand) -
     connection.execute((command, reply)).await.unwrap();
     match receiver.await {
         Ok(AgentReply::Applied { .. }) => "applied",
-        Ok(AgentReply::Refused(obstacle)) => obstacle.reason,
+        Ok(AgentReply::Refused(refusal)) => refusal.reason,
         Err(_) => "unconfirmed",
     }
 }

@@ -26,7 +26,7 @@ type MethodResult = Result<Value, &'static str>;
 pub struct PaneHost {
     stop: mpsc::Sender<()>,
     poller: Option<JoinHandle<()>>,
-    world: Arc<Mutex<FakeHerdrState>>,
+    herdr: Arc<Mutex<FakeHerdrState>>,
 }
 
 struct Terminals {
@@ -44,16 +44,16 @@ impl PaneHost {
         let terminals = Arc::new(Terminals { by_pane: Mutex::default(), reaper, home: lab.home.clone(), socket });
         let handler = terminals.clone();
         lab.herdr.state().interceptor =
-            Some(Arc::new(move |world, method, params| handler.handle_request(world, method, params)));
+            Some(Arc::new(move |herdr, method, params| handler.handle_request(herdr, method, params)));
 
         let (stop, stopped) = mpsc::channel();
-        let world = lab.herdr.shared_state();
+        let herdr = lab.herdr.shared_state();
         let poller = thread::spawn(move || {
             while stopped.recv_timeout(PANE_POLL_INTERVAL).is_err() {
-                terminals.refresh_panes(&mut world.lock().unwrap());
+                terminals.refresh_panes(&mut herdr.lock().unwrap());
             }
         });
-        Self { stop, poller: Some(poller), world: lab.herdr.shared_state() }
+        Self { stop, poller: Some(poller), herdr: lab.herdr.shared_state() }
     }
 }
 
@@ -62,19 +62,19 @@ impl Drop for PaneHost {
     fn drop(&mut self) {
         let _ = self.stop.send(());
         let _ = self.poller.take().map(JoinHandle::join);
-        self.world.clear_poison();
-        self.world.lock().unwrap().interceptor = None;
+        self.herdr.clear_poison();
+        self.herdr.lock().unwrap().interceptor = None;
     }
 }
 
 impl Terminals {
-    fn handle_request(&self, world: &mut FakeHerdrState, method: &str, params: &Value) -> Option<MethodResult> {
+    fn handle_request(&self, herdr: &mut FakeHerdrState, method: &str, params: &Value) -> Option<MethodResult> {
         if method == "workspace.create" {
-            return Some(Ok(self.open(world, params)));
+            return Some(Ok(self.open(herdr, params)));
         }
         let id = params["pane_id"].as_str().or(params["target"].as_str())?;
         let terminal = self.by_pane.lock().unwrap().get(id)?.clone();
-        if world.pane(id).is_none() {
+        if herdr.pane(id).is_none() {
             return Some(Err(if method.starts_with("agent.") { "agent_not_found" } else { "pane_not_found" }));
         }
         let text = params["text"].as_str().unwrap_or_default();
@@ -88,14 +88,14 @@ impl Terminals {
             "pane.send_keys" | "pane.send_input" => send(&terminal, terminal.as_paste(text), &params["keys"]),
             "pane.close" => {
                 terminal.hang_up();
-                world.close(id);
+                herdr.close(id);
                 Ok(json!({ "type": "ok" }))
             }
             _ => return None,
         })
     }
 
-    fn open(&self, world: &mut FakeHerdrState, params: &Value) -> Value {
+    fn open(&self, herdr: &mut FakeHerdrState, params: &Value) -> Value {
         let mut by_pane = self.by_pane.lock().unwrap();
         let id = format!("w{}:p1", by_pane.len() + 1);
         let cwd = params["cwd"].as_str().map_or(self.home.as_path(), Path::new).display();
@@ -104,15 +104,15 @@ impl Terminals {
         by_pane.insert(id.clone(), Arc::new(Terminal::open(self.reaper.clone(), &env_args)));
         let pane = FakePane { agent: None, cwd: Some(cwd.to_string()), ..FakePane::agent(&id, "", "unknown", None) };
         let created = json!({ "type": "workspace_created", "root_pane": pane.to_json() });
-        world.open(pane);
+        herdr.open(pane);
         created
     }
 
-    fn refresh_panes(&self, world: &mut FakeHerdrState) {
+    fn refresh_panes(&self, herdr: &mut FakeHerdrState) {
         for (id, terminal) in self.by_pane.lock().unwrap().iter() {
-            let Some(pane) = world.pane(id) else { continue };
+            let Some(pane) = herdr.pane(id) else { continue };
             if !terminal.is_open() {
-                world.close(id);
+                herdr.close(id);
                 continue;
             }
             let before = pane.clone();
@@ -121,12 +121,12 @@ impl Terminals {
             let is_new_agent = pane.agent != before.agent;
             // Like herdr, this sends an event for a new title but none for a new session id.
             if pane.stripped_title() != before.stripped_title() {
-                world.update(id, |_| ());
+                herdr.update(id, |_| ());
             }
             if is_new_agent {
-                world.emit("pane_agent_detected", json!({ "pane_id": id }));
+                herdr.emit("pane_agent_detected", json!({ "pane_id": id }));
             }
-            world.set_status(id, status);
+            herdr.set_status(id, status);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::{controller::Controller, preconditions::refusal};
+use super::{controller::Controller, preconditions::refusal_error};
 use crate::{
     access::Grant,
     herdr::{
@@ -32,7 +32,7 @@ pub struct ConfirmedPane {
 
 pub fn herdr_error(failure: &HerdrError) -> Error {
     match failure {
-        HerdrError::Refused(refused) if refused.code == "agent_blocked" => refusal(Refusal::blocked()),
+        HerdrError::Refused(refused) if refused.code == "agent_blocked" => refusal_error(Refusal::blocked()),
         HerdrError::Refused(refused) => Code::StateConflict.because(slug(&refused.code), failure.to_string()),
         _ => Code::EnvironmentError.because("herdr_unreachable", failure.to_string()),
     }
@@ -79,12 +79,12 @@ impl Controller {
         let is_fresh = |row: &Conversation| {
             row.observed_at >= asked_at || row.is_ended() || row.availability != Availability::Live
         };
-        let timed_out = || refusal(Refusal::new("stale", "herdr did not confirm the pane in time"));
+        let timed_out = || refusal_error(Refusal::new("stale", "herdr did not confirm the pane in time"));
         let row = self.wait_for_row(row.id, Instant::now() + CONFIRM_TIMEOUT, is_fresh).await.ok_or_else(timed_out)?;
-        let location = row.sole_pane().map_err(refusal)?.clone();
+        let location = row.sole_pane().map_err(refusal_error)?.clone();
         let client = self.deps.sessions.client(&location.herdr_session).ok_or_else(timed_out)?;
         let snapshot = client.snapshot().await.map_err(|failure| herdr_error(&failure))?;
-        let changed = || refusal(Refusal::new("pane_changed", "the pane no longer holds that conversation"));
+        let changed = || refusal_error(Refusal::new("pane_changed", "the pane no longer holds that conversation"));
         let pane =
             snapshot.panes.iter().find(|pane| holds_conversation(pane, &row, &location)).ok_or_else(changed)?.clone();
         Ok(ConfirmedPane { row, client, pane, location, snapshot })
@@ -130,7 +130,7 @@ impl ConfirmedPane {
     pub fn check_can_close(&self) -> Result<()> {
         if let Some(note) = self.row.notes.iter().find(|note| note.kind == Note::BACKGROUND_JOB) {
             let explanation = format!("closing its pane would not end it. {}", note.message);
-            return Err(refusal(Refusal::new(Note::BACKGROUND_JOB, explanation)));
+            return Err(refusal_error(Refusal::new(Note::BACKGROUND_JOB, explanation)));
         }
         if !would_close_group(&self.snapshot, &self.pane) {
             return Ok(());

@@ -73,7 +73,7 @@ impl HerdrId {
 pub fn claims_from_herdr_id<'a>(
     pane: &'a AgentPane,
     evidence: &FileEvidence,
-    herdr_ids: &HerdrIds,
+    reported_session_ids: &HerdrIds,
     earlier: &[&LocalRow],
 ) -> Vec<PaneClaim<'a>> {
     let has_transcript = |key: &ConversationKey| {
@@ -89,8 +89,10 @@ pub fn claims_from_herdr_id<'a>(
         vec![without_id, PaneClaim { on_screen: None, doubt: Some(doubt), ..named(key) }]
     };
     let key = match (pane.reported_key(), resumed) {
-        (Some(_), Some(resumed)) if herdr_ids.is_outdated(pane) => resumed,
-        (Some(reported), None) if herdr_ids.is_outdated(pane) => return in_doubt(reported, OnScreenDoubt::NewProcess),
+        (Some(_), Some(resumed)) if reported_session_ids.is_outdated(pane) => resumed,
+        (Some(reported), None) if reported_session_ids.is_outdated(pane) => {
+            return in_doubt(reported, OnScreenDoubt::NewProcess);
+        }
         (Some(reported), _) => reported,
         (None, resumed) => match remembered_key(pane, earlier).or(resumed) {
             Some(key) => key,
