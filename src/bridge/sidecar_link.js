@@ -1,9 +1,12 @@
 // The connection to the sidecar, which every script bridge shares. It replaces the line that imports it when a bridge
 // is installed, so that the agent loads one file.
+//
+// Running agents keep their script across an upgrade, so two names in the protocol are fixed: `word` is a call's
+// result, and `mishap` says how the last turn failed or was interrupted.
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
 
-const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
+export const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
 const PROTOCOL = 1;
 const REDIAL_MS = 400;
 export const HEARTBEAT_MS = 5000;

@@ -7,17 +7,14 @@ pub const AGENT: ActingAgent = ActingAgent {
     name: super::AGENT.name,
     bridge: script::bridge::<Dialog>,
     fuzz: script::fuzz::<Dialog>,
-    installer: &PiInstaller { provider: super::AGENT.name, how_to_load: "type /reload in Pi" },
-    launch: Some(&PiLaunch { provider: super::AGENT.name, default_home: ".pi/agent" }),
+    installer: &PiInstaller { how_to_load: "type /reload in Pi" },
+    launch: Some(&PiLaunch { bypass_flag: None }),
     hook: None,
 };
 
 pub const OMP: ActingAgent = ActingAgent {
     name: super::OMP.name,
-    installer: &PiInstaller {
-        provider: super::OMP.name,
-        how_to_load: "restart oh-my-pi (`omp --continue` keeps the session)",
-    },
-    launch: Some(&PiLaunch { provider: super::OMP.name, default_home: ".omp/agent" }),
+    installer: &PiInstaller { how_to_load: "restart oh-my-pi (`omp --continue` keeps the session)" },
+    launch: Some(&PiLaunch { bypass_flag: Some("--yolo") }),
     ..AGENT
 };

@@ -12,12 +12,11 @@ use crate::{
 };
 
 pub struct PiInstaller {
-    pub provider: &'static str,
     pub how_to_load: &'static str,
 }
 
 fn path(target: &InstallTarget) -> PathBuf {
-    target.home.join(bridge::FOLDER).join(bridge::FILE)
+    target.home.join("extensions").join(bridge::FILE)
 }
 
 impl Installer for PiInstaller {
@@ -29,7 +28,7 @@ impl Installer for PiInstaller {
     }
 
     fn write_files(&self, target: &InstallTarget) -> Result<()> {
-        write_if_changed(&path(target), &bridge::extension(self.provider, target.dirs))
+        write_if_changed(&path(target), &bridge::extension(target.dirs))
     }
 
     fn disable(&self, target: &InstallTarget, _earlier_settings: &Value) -> Result<()> {

@@ -12,8 +12,8 @@ use crate::{
 };
 
 pub struct PiLaunch {
-    pub provider: &'static str,
-    pub default_home: &'static str,
+    /// `None` for Pi, which has no approvals to turn off.
+    pub bypass_flag: Option<&'static str>,
 }
 
 impl LaunchRules for PiLaunch {
@@ -25,16 +25,8 @@ impl LaunchRules for PiLaunch {
         if !self.gives_bridge() {
             return Ok(Vec::new());
         }
-        let home = context.agent_home("PI_CODING_AGENT_DIR", self.default_home);
-        let installed = home.join(bridge::FOLDER).join(bridge::FILE);
-        // The installed file is named too, in case the caller turns discovery off. The agent loads a path only once.
-        let path = if installed.exists() {
-            installed
-        } else {
-            let path = context.bridge_folder.join(bridge::FILE);
-            write_if_changed(&path, &bridge::extension(self.provider, context.dirs)).map_err(io::Error::other)?;
-            path
-        };
+        let path = context.bridge_folder.join(bridge::FILE);
+        write_if_changed(&path, &bridge::extension(context.dirs)).map_err(io::Error::other)?;
         Ok(vec!["--extension".to_owned(), path.display().to_string()])
     }
 
@@ -43,8 +35,10 @@ impl LaunchRules for PiLaunch {
         vec!["--model".to_owned(), model.to_owned()]
     }
 
-    /// Pi has no approvals, and oh-my-pi has them off unless its own settings say otherwise.
-    fn permission_flag(&self, _permissions: Permissions) -> Option<&'static str> {
-        None
+    fn permission_flag(&self, permissions: Permissions) -> Option<&'static str> {
+        match permissions {
+            Permissions::Ask => None,
+            Permissions::Bypass => self.bypass_flag,
+        }
     }
 }

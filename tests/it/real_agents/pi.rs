@@ -190,8 +190,11 @@ fn on_real_herdr_an_agent_is_run_prompted_and_killed(kind: AgentKind) {
     assert_eq!(fixture.text(&["send", &id, "say: Again", "--print"]), "Again\n");
     fixture.ok(&["kill", &id]);
 
-    // An installed bridge is not loaded a second time.
+    // The agent now loads two copies of the bridge, of which only one may dial.
     fixture.ok(&["control", "enable", kind.name(), "--yes"]);
+    let id = fixture.launch(&["-a", kind.name(), "--permissions", "bypass", "-p", "say: Second"]);
+    fixture.row(&id, json!({ "status": "idle", "last_message": "Second", "notes": [] }));
+    fixture.ok(&["kill", &id]);
     let answer = fixture.ask(kind, "say: Asked").wait_with_output().unwrap();
     assert_eq!(String::from_utf8_lossy(&answer.stdout), "Asked\n", "{answer:?}");
     fixture.assert_nothing_is_left();

@@ -2,11 +2,13 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
-import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SOCKET, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, tool?: string, input?: unknown, title?: string}} Dialog */
 
-const PROVIDER = "SPYGLASS_PROVIDER";
+/** A managed agent may load both an installed copy of this file and its own. The copy that has a bridge sets this. */
+const ACTIVE_BRIDGE = Symbol.for(`herdr-spyglass ${SOCKET}`);
+const shared = /** @type {Record<symbol, boolean>} */ (/** @type {unknown} */ (globalThis));
 /** Not every kind of work ends with an event, so a busy session is asked this often. */
 const BUSY_POLL_MS = 100;
 /** After each of these the terminal may show another session. Only oh-my-pi sends the last two. */
@@ -56,7 +58,8 @@ class Bridge {
     this.api = api;
     this.context = context;
     this.link = new SidecarLink({
-      provider: PROVIDER,
+      // The two agents can share a home, and so this file. Only oh-my-pi has background jobs.
+      provider: context.getAsyncJobSnapshot ? "omp" : "pi",
       session: context.sessionManager.getSessionId(),
       state: () => ({ ...this.state, requests: [...this.dialogs.values()] }),
       calls: this.calls,
@@ -65,11 +68,13 @@ class Bridge {
       this.refresh();
       this.link.sendHeartbeat();
     }, HEARTBEAT_MS);
+    shared[ACTIVE_BRIDGE] = true;
     this.refresh();
     this.link.dial();
   }
 
   close() {
+    shared[ACTIVE_BRIDGE] = false;
     clearInterval(this.heartbeat);
     clearTimeout(this.pollTimer);
     this.link.close();
@@ -188,7 +193,7 @@ export default function (api) {
     api.on(type, (/** @type {any} */ _event, /** @type {any} */ context) => {
       close();
       // Any other mode has no pane, and our timers would keep its process from ending.
-      if (context.mode === "tui") bridge = new Bridge(api, context);
+      if (context.mode === "tui" && !shared[ACTIVE_BRIDGE]) bridge = new Bridge(api, context);
     });
   }
   api.on("session_shutdown", close);

@@ -6,10 +6,8 @@ pub use dialog::Dialog;
 
 use crate::{bridge::script::bundle, platform::Dirs};
 
-/// Where the agent looks for extensions, below its home.
-pub const FOLDER: &str = "extensions";
 pub const FILE: &str = "herdr-spyglass.js";
 
-pub fn extension(provider: &str, dirs: &Dirs) -> String {
-    bundle(&include_str!("extension.js").replace("SPYGLASS_PROVIDER", provider), dirs)
+pub fn extension(dirs: &Dirs) -> String {
+    bundle(include_str!("extension.js"), dirs)
 }
