@@ -145,6 +145,20 @@ fn the_bridge_follows_a_new_conversation_and_a_new_sidecar(kind: AgentKind) {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
+fn an_interrupt_of_pi_gives_the_person_their_own_waiting_prompt_back_whole() {
+    let fixture = fixture_with_control(AgentKind::Pi);
+    let (agent, id) = start(&fixture, AgentKind::Pi);
+    let _waiter = begin_long_step(&fixture, &id);
+    type_draft(&agent, "do not stop");
+    agent.press_until("enter", |screen| screen.contains("Steering: do not stop"));
+    apply(&fixture, &["send", &id, "stop", "--steer"]);
+    apply(&fixture, &["interrupt", &id]);
+    agent.press_until("enter", |screen| screen.contains("You said"));
+    fixture.row(&id, json!({ "last_message": "You said: do not stop" }));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
 fn another_extensions_dialog_blocks_pi_and_is_answered_in_the_terminal() {
     let fixture = fixture_with_control(AgentKind::Pi);
     let gate = r#"export default (pi) => pi.on("tool_call", async (_, { ui }) => {

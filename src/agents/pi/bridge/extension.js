@@ -140,9 +140,10 @@ class Bridge {
     this.context.abort();
     const withPrompts = ui.getEditorText();
     if (withPrompts === draft) return;
-    let prompts = `${withPrompts.slice(0, withPrompts.length - draft.length).trimEnd()}\n\n`;
-    for (const { text } of this.waitingPrompts) prompts = prompts.replace(`${text}\n\n`, "");
-    ui.setEditorText(draft === "" ? prompts.trimEnd() : prompts + draft);
+    // Each prompt is matched between blank lines, so that ours cannot cut the end off one of the person's.
+    let prompts = `\n\n${withPrompts.slice(0, withPrompts.length - draft.length).trim()}\n\n`;
+    for (const { text } of this.waitingPrompts) prompts = prompts.replace(`\n\n${text.trim()}\n\n`, "\n\n");
+    ui.setEditorText([prompts.trim(), draft].filter(Boolean).join("\n\n"));
   }
 
   /** @type {import("../../../bridge/sidecar_link.js").Calls} */
