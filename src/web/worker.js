@@ -7,8 +7,8 @@ const VERSION = "{{version}}";
 const FILES = "{{files}}".split(" ").map((path) => new URL(path, location.href).href);
 const CACHE_PREFIX = `spyglass ${worker.registration.scope} `;
 const CACHE = CACHE_PREFIX + VERSION;
-/** A reverse proxy answers with these while the sidecar is down. */
-const GATEWAY_ERRORS = [502, 503, 504];
+/** While the sidecar is down, a proxy answers with this status or a higher one. Each tunnel has its own. */
+const SERVER_ERROR = 500;
 /** A dead tunnel may never answer. */
 const NAVIGATION_TIMEOUT_MS = 5000;
 
@@ -31,7 +31,7 @@ async function loadPage(request) {
   /** @type {Promise<null>} */
   const timeout = new Promise((resolve) => setTimeout(resolve, NAVIGATION_TIMEOUT_MS, null));
   const response = await Promise.race([fresh, timeout]).catch(() => null);
-  if (response && !GATEWAY_ERRORS.includes(response.status)) return response;
+  if (response && response.status < SERVER_ERROR) return response;
   return (await caches.match(`${VERSION}/index.html`, { cacheName: CACHE })) ?? fresh;
 }
 
