@@ -1,4 +1,4 @@
-//! The steps that every act goes through: authorize, deduplicate, record, execute and settle.
+//! The steps that every act goes through: deduplicate, authorize, record, execute and settle.
 
 use std::sync::Arc;
 
