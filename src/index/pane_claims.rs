@@ -54,8 +54,7 @@ pub fn claims_from_binding<'a>(pane: &'a AgentPane, evidence: &FileEvidence) -> 
         let doubt = Some(OnScreenDoubt::SharedDaemon);
         return Some(vec![PaneClaim { key: None, source: Source::None, doubt, ..default_claim(pane) }]);
     }
-    let is_current =
-        binding.title_name.as_ref() == pane.parsed_title.as_ref().and_then(|caption| caption.name.as_ref());
+    let is_current = binding.title_name.as_ref() == pane.parsed_title.as_ref().and_then(|title| title.name.as_ref());
     let claim = |(key, on_screen): &(ConversationKey, Option<bool>)| PaneClaim {
         key: Some(key.clone()),
         source: Source::Provider,

@@ -73,7 +73,7 @@ impl HerdrId {
 pub fn claims_from_herdr_id<'a>(
     pane: &'a AgentPane,
     evidence: &FileEvidence,
-    reported_session_ids: &HerdrIds,
+    herdr_ids: &HerdrIds,
     earlier: &[&LocalRow],
 ) -> Vec<PaneClaim<'a>> {
     let has_transcript = |key: &ConversationKey| {
@@ -89,8 +89,8 @@ pub fn claims_from_herdr_id<'a>(
         vec![without_id, PaneClaim { on_screen: None, doubt: Some(doubt), ..named(key) }]
     };
     let key = match (pane.reported_key(), resumed) {
-        (Some(_), Some(resumed)) if reported_session_ids.is_outdated(pane) => resumed,
-        (Some(reported), None) if reported_session_ids.is_outdated(pane) => {
+        (Some(_), Some(resumed)) if herdr_ids.is_outdated(pane) => resumed,
+        (Some(reported), None) if herdr_ids.is_outdated(pane) => {
             return in_doubt(reported, OnScreenDoubt::NewProcess);
         }
         (Some(reported), _) => reported,
@@ -121,12 +121,12 @@ fn remembered_key(pane: &AgentPane, earlier: &[&LocalRow]) -> Option<Conversatio
 
 /// Whether the pane's title is one that this conversation cannot have.
 fn is_other_title(pane: &AgentPane, facts: &FileFacts) -> bool {
-    let Some(caption) = &pane.parsed_title else { return false };
+    let Some(title) = &pane.parsed_title else { return false };
     if facts.unread_since.is_some() || facts.revision.is_none() {
         return false;
     }
-    if caption.name.is_some() {
-        return facts.title.is_some() && !caption.matches_name(facts.title.as_deref());
+    if title.name.is_some() {
+        return facts.title.is_some() && !title.matches_name(facts.title.as_deref());
     }
     facts.is_named
 }

@@ -50,7 +50,7 @@ impl RowAssignment<'_> {
 
 /// What the index remembers beside its rows.
 pub struct AssignmentContext<'a> {
-    pub reported_session_ids: &'a HerdrIds,
+    pub herdr_ids: &'a HerdrIds,
     pub managed: &'a ManagedAgents,
     pub environment_id: &'a EnvironmentId,
 }
@@ -59,7 +59,7 @@ pub fn assign_rows<'a>(
     rows: &mut BTreeMap<Uuid, LocalRow>,
     sessions: &'a BTreeMap<String, WatchedSession>,
     evidence: &FileEvidence,
-    AssignmentContext { reported_session_ids, managed, environment_id }: AssignmentContext,
+    AssignmentContext { herdr_ids, managed, environment_id }: AssignmentContext,
     now: ClockReading,
     changes: &mut RowChanges,
 ) -> RowAssignment<'a> {
@@ -68,7 +68,7 @@ pub fn assign_rows<'a>(
     placement.renamed.extend(background_jobs::add_rows(rows, sessions, &evidence.jobs, environment_id, now.wall));
     for session in sessions.values() {
         for pane in session.panes.iter().filter(|pane| !managed.is_unclaimed_pane(pane)) {
-            for claim in claims_of(pane, evidence, reported_session_ids, &before, rows, now) {
+            for claim in claims_of(pane, evidence, herdr_ids, &before, rows, now) {
                 // A conversation that the pane may have left must not take the row of the one that it shows.
                 let is_in_doubt = claim.source == Source::Herdr && claim.on_screen.is_none();
                 let provisional = if is_in_doubt { None } else { before.take_provisional(rows, &claim, session) };
@@ -107,7 +107,7 @@ fn drop_agentless_panes(claims: &mut Vec<(PaneClaim, &WatchedSession)>) {
 fn claims_of<'a>(
     pane: &'a AgentPane,
     evidence: &FileEvidence,
-    reported_session_ids: &HerdrIds,
+    herdr_ids: &HerdrIds,
     before: &RowsByTerminal,
     rows: &BTreeMap<Uuid, LocalRow>,
     now: ClockReading,
@@ -125,14 +125,8 @@ fn claims_of<'a>(
         }
     }
     if claims.is_empty() {
-        let hinted = || {
-            reported_session_ids::claims_from_herdr_id(
-                pane,
-                evidence,
-                reported_session_ids,
-                &before.rows_in(rows, pane),
-            )
-        };
+        let hinted =
+            || reported_session_ids::claims_from_herdr_id(pane, evidence, herdr_ids, &before.rows_in(rows, pane));
         claims = background_jobs::claims_ignoring_job_id(pane, &evidence.jobs).unwrap_or_else(hinted);
     }
     claims.sort_by_key(|claim| claim.on_screen != Some(true));

@@ -114,7 +114,7 @@ pub fn status_sources<'a>(claims: &[(PaneClaim<'a>, &WatchedSession)], known: &'
         herdr_status: &claim.pane.status,
         is_from_hook: claim.pane.hook_reported,
         is_unreliable: claim.pane.unobserved || claim.is_exiting,
-        title_says_blocked: claim.pane.parsed_title.as_ref().is_some_and(|caption| caption.is_blocked),
+        title_says_blocked: claim.pane.parsed_title.as_ref().is_some_and(|title| title.is_blocked),
         has_herdr_just_restarted: session.has_just_restarted(),
     };
     StatusSources {
@@ -208,7 +208,7 @@ pub fn row_in_panes(
     if let Some(claim) = each().find(|claim| claim.on_screen == Some(true)) {
         if known.facts.is_none_or(|facts| facts.title.is_none()) && claim.source != Source::Provider {
             let pane = claim.pane;
-            let title = pane.parsed_title.as_ref().map_or(pane.title.as_deref(), |caption| caption.name.as_deref());
+            let title = pane.parsed_title.as_ref().map_or(pane.title.as_deref(), |title| title.name.as_deref());
             row.title =
                 title.map(|title| one_line(title, MAX_TITLE_CHARS)).filter(|title| !title.is_empty()).or(row.title);
         }

@@ -33,7 +33,7 @@ pub struct IndexState {
     pub(super) bridges: BridgeReports,
     pub(super) managed: ManagedAgents,
     /// Which process was running when herdr got each pane's session id.
-    pub(super) reported_session_ids: HerdrIds,
+    pub(super) herdr_ids: HerdrIds,
     /// One for each configured peer. The list does not change while the sidecar runs.
     pub(super) peers: Vec<PeerRows>,
     pub(super) last_reconciled: Option<ClockReading>,

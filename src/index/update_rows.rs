@@ -28,12 +28,12 @@ use crate::{
 const ENDED_PID_RETENTION: Duration = Duration::from_secs(600);
 
 pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowChanges) {
-    let IndexState { environment, rows, sessions, evidence, reported_session_ids, bridges, managed, .. } = state;
+    let IndexState { environment, rows, sessions, evidence, herdr_ids, bridges, managed, .. } = state;
     let mut believed = HashMap::new();
     let panes: Vec<&AgentPane> = sessions.values().flat_map(|session| &session.panes).collect();
     bridges.renew_holders(&mut evidence.holders, &panes);
-    reported_session_ids.update(sessions, evidence);
-    let known = row_assignment::AssignmentContext { reported_session_ids, managed, environment_id: &environment.id };
+    herdr_ids.update(sessions, evidence);
+    let known = row_assignment::AssignmentContext { herdr_ids, managed, environment_id: &environment.id };
     let placement = row_assignment::assign_rows(rows, sessions, evidence, known, now, changes);
     let mut holders: HashMap<Uuid, Vec<&Holder>> = HashMap::new();
     for holder in &evidence.holders {

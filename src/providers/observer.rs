@@ -150,8 +150,7 @@ impl Observer {
     /// Leaves out the agents that are not tracked, and turns a reported path into the id that it stands for.
     fn normalize_reports(&self, reports: &mut SessionReports, state: &mut ObserverState) {
         for (session, report) in reports {
-            let (SessionReport::Read(SessionRead { panes: panes, .. }) | SessionReport::PartialRead(panes)) = report
-            else {
+            let (SessionReport::Read(SessionRead { panes, .. }) | SessionReport::PartialRead(panes)) = report else {
                 state.panes.remove(session);
                 continue;
             };
