@@ -166,7 +166,9 @@ fn another_extensions_dialog_blocks_pi_and_is_answered_in_the_terminal() {
     });"#;
     write(fixture.home.join(".pi/agent/extensions/gate.js"), gate);
     let (agent, id) = start(&fixture, AgentKind::Pi);
-    answer_in_terminal(&fixture, &agent, &id, "Run this command?");
+    wait_at_dialog(&fixture, &id, "Run this command?");
+    fixture.fails(&["interrupt", &id], 7, "state_conflict", "blocked");
+    approve_in_terminal(&fixture, &agent, &id);
 }
 
 #[test]
@@ -176,10 +178,14 @@ fn an_approval_blocks_oh_my_pi_and_is_answered_in_the_terminal() {
     let settings = fixture.home.join(".omp/agent/config.yml");
     write(&settings, fs::read_to_string(&settings).unwrap() + "tools:\n  approvalMode: always-ask\n");
     let (agent, id) = start(&fixture, AgentKind::OhMyPi);
-    answer_in_terminal(&fixture, &agent, &id, "touch ran");
+    wait_at_dialog(&fixture, &id, "touch ran");
+    apply(&fixture, &["interrupt", &id]);
+    fixture.row(&id, json!({ "status": "idle", "requests": [], "last_turn": { "outcome": "interrupted" } }));
+    wait_at_dialog(&fixture, &id, "touch ran");
+    approve_in_terminal(&fixture, &agent, &id);
 }
 
-fn answer_in_terminal(fixture: &AgentFixture, agent: &Agent, id: &str, request_text: &str) {
+fn wait_at_dialog(fixture: &AgentFixture, id: &str, request_text: &str) {
     apply(fixture, &["send", id, "run: touch ran"]);
     let row =
         fixture.row(id, json!({ "status": "blocked", "requests": [{ "text": request_text, "answerable": false }] }));
@@ -187,7 +193,9 @@ fn answer_in_terminal(fixture: &AgentFixture, agent: &Agent, id: &str, request_t
     fixture.fails(&["approve", id, "--request", request], 7, "state_conflict", "not_answerable");
     fixture.fails(&["send", id, "say: No", "--steer"], 7, "state_conflict", "blocked");
     assert!(!fixture.project().join("ran").exists());
+}
 
+fn approve_in_terminal(fixture: &AgentFixture, agent: &Agent, id: &str) {
     agent.press_until("enter", |screen| screen.contains("Done."));
     fixture.row(id, json!({ "status": "idle", "requests": [], "last_message": "Done." }));
     assert!(fixture.project().join("ran").exists());

@@ -170,9 +170,13 @@ class Bridge {
       if (this.link.isClosed) return "turn_over";
       this.refresh();
       if (this.state.turn !== turn) return "turn_over";
+      // That dialog would stay open, and the turn would end only once it was answered.
+      if (this.dialogs.has("extension")) return "blocked";
+      const { signal } = this.context;
       this.abortAndKeepDraft();
-      await waitForEffect(() => this.state.turn !== turn);
-      return this.aborted === turn ? "applied" : "unsure";
+      const hasEnded = await waitForEffect(() => this.state.turn !== turn);
+      // A tool may take long to stop, but Pi goes no further once its signal is aborted.
+      return this.aborted === turn || (!hasEnded && signal?.aborted) ? "applied" : "unsure";
     },
   };
 }
