@@ -305,6 +305,7 @@ fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<A
         "not_on_screen" => Refusal::not_on_screen(),
         "turn_over" => Refusal::turn_over(),
         "request_gone" => Refusal::request_gone(),
+        "no_model" => Refusal::new("no_model", "the agent has no model; sign in or choose one in its terminal"),
         "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; restart the agent"),
         _ => return None,
     };

@@ -159,6 +159,16 @@ fn an_interrupt_of_pi_gives_the_person_their_own_waiting_prompt_back_whole() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
+fn a_pi_without_a_model_refuses_a_prompt() {
+    let fixture = fixture_with_control(AgentKind::Pi);
+    fs::remove_file(fixture.home.join(".pi/agent/models.json")).unwrap();
+    let agent = fixture.open(AgentKind::Pi, "env -u ANTHROPIC_AUTH_TOKEN pi");
+    let row = agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }));
+    fixture.fails(&["send", row["id"].as_str().unwrap(), "say: No", "--print"], 7, "state_conflict", "no_model");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
 fn another_extensions_dialog_blocks_pi_and_is_answered_in_the_terminal() {
     let fixture = fixture_with_control(AgentKind::Pi);
     let gate = r#"export default (pi) => pi.on("tool_call", async (_, { ui }) => {

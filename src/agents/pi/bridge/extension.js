@@ -154,6 +154,8 @@ class Bridge {
       const isWorking = this.state.turn !== null;
       if (this.dialogs.size > 0) return "blocked";
       if (isWorking && !(steer && this.canSteer)) return "working";
+      // Without a key for any provider, Pi has a placeholder for a model.
+      if ((this.context.model?.provider ?? "unknown") === "unknown") return "no_model";
       // Prompts that an earlier turn never read are gone by now.
       if (!isWorking) this.waitingPrompts = [];
       const prompt = { text };
