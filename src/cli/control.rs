@@ -109,6 +109,9 @@ async fn disable(context: &CommandContext, providers: &[String]) -> Result<()> {
         if names.is_empty() {
             return "No such bridge is installed.\n".to_owned();
         }
-        format!("Removed for {}. An agent that has loaded its bridge keeps it until it exits.\n", names.join(", "))
+        format!(
+            "Removed for {}. An agent that has loaded its bridge keeps it until it reloads or exits.\n",
+            names.join(", ")
+        )
     })
 }

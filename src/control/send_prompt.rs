@@ -15,7 +15,7 @@ use crate::{
     access::Operation,
     bridge::BridgeCommand,
     model::{
-        Action, Availability, Conversation, Receipt, ReceiptState, Refusal, Result, SendParams, Time, Via, When,
+        Action, Availability, Conversation, Note, Receipt, ReceiptState, Refusal, Result, SendParams, Time, Via, When,
         text::digest,
     },
     platform::locked,
@@ -76,8 +76,9 @@ impl Controller {
     /// If the row may have had a bridge before the sidecar started, waits for that bridge to reconnect. Returns the row.
     pub(super) async fn wait_for_previous_bridge(&self, row: Arc<Conversation>) -> Arc<Conversation> {
         let had_bridge = self.deps.store.cache().had_bridge.contains(&row.id);
-        // A conversation that only its bridge ties to a pane is stale until that bridge has reconnected.
-        let may_have_bridge = had_bridge || row.availability == Availability::Stale;
+        // A conversation that only its bridge ties to a pane is stale or in doubt until that bridge has reconnected.
+        let is_unplaced = row.availability == Availability::Stale || row.note(Note::ON_SCREEN_UNKNOWN).is_some();
+        let may_have_bridge = had_bridge || is_unplaced;
         if may_have_bridge { self.wait_for_bridge(row, Action::Prompt).await } else { row }
     }
 

@@ -27,6 +27,7 @@ pub enum OnScreenDoubt {
     SharedDaemon,
     /// The pane has changed, and the agent's files have not been read since.
     FilesUnread,
+    BridgeGone,
 }
 
 impl OnScreenDoubt {
@@ -42,6 +43,7 @@ impl OnScreenDoubt {
                 "The pane's title is not that of the conversation that herdr names; the next prompt typed there settles it"
             }
             Self::SharedDaemon => quirks.unclear_binding_advice,
+            Self::BridgeGone => "The agent's bridge has gone, and only that said which conversation the pane shows",
             Self::FilesUnread => "The pane's title has changed, and the agent's files are slow to say why",
         }
     }

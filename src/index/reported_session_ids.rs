@@ -88,13 +88,25 @@ pub fn claims_from_herdr_id<'a>(
         let without_id = PaneClaim { key: None, source: Source::None, doubt: Some(doubt), ..default_claim(pane) };
         vec![without_id, PaneClaim { on_screen: None, doubt: Some(doubt), ..named(key) }]
     };
+    if pane.quirks.has_permanent_bridge
+        && pane.reported_key().is_none()
+        && let Some(key) = remembered_key(pane, earlier, Source::Provider)
+    {
+        let mut claims = in_doubt(key, OnScreenDoubt::BridgeGone);
+        // The source stays the bridge, or the next round would take the id for one that herdr has vouched for.
+        for claim in claims.iter_mut().filter(|claim| claim.key.is_some()) {
+            claim.source = Source::Provider;
+        }
+        return claims;
+    }
     let key = match (pane.reported_key(), resumed) {
         (Some(_), Some(resumed)) if herdr_ids.is_outdated(pane) => resumed,
         (Some(reported), None) if herdr_ids.is_outdated(pane) => {
             return in_doubt(reported, OnScreenDoubt::NewProcess);
         }
         (Some(reported), _) => reported,
-        (None, resumed) => match remembered_key(pane, earlier).or(resumed) {
+        // herdr forgets the id of an agent that was suspended.
+        (None, resumed) => match remembered_key(pane, earlier, Source::Herdr).or(resumed) {
             Some(key) => key,
             None => return vec![default_claim(pane)],
         },
@@ -105,13 +117,13 @@ pub fn claims_from_herdr_id<'a>(
     vec![named(key)]
 }
 
-/// Returns the id that the same process had before, because herdr forgets the id of an agent that was suspended.
-fn remembered_key(pane: &AgentPane, earlier: &[&LocalRow]) -> Option<ConversationKey> {
+/// Returns the id that the same process had before, if it came from `source`.
+fn remembered_key(pane: &AgentPane, earlier: &[&LocalRow], source: Source) -> Option<ConversationKey> {
     let run = pane.agent_pids();
     let is_same_process = |row: &&&LocalRow| {
         let conversation = &row.conversation;
         conversation.provider == pane.provider
-            && conversation.identity_source == Source::Herdr
+            && conversation.identity_source == source
             && row.pids.iter().any(|pid| run.contains(pid))
     };
     let mut rows = earlier.iter().filter(is_same_process);

@@ -5,6 +5,8 @@
 pub struct PaneQuirks {
     /// The agent's files name no process, so only its bridge can say which conversation a pane has.
     pub is_held_by_bridge: bool,
+    /// The bridge stays through every change of conversation, so its going does not show that the conversation has gone.
+    pub has_permanent_bridge: bool,
     /// `None` for an agent that has no background jobs.
     pub job_viewer: Option<&'static JobViewer>,
     /// What the user is told when a pane's [`PaneBinding`](super::PaneBinding) cannot say which conversation is on screen.

@@ -169,6 +169,28 @@ fn a_pi_without_a_model_refuses_a_prompt() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
+fn a_conversation_does_not_end_when_pi_unloads_its_bridge() {
+    let fixture = fixture_with_control(AgentKind::Pi);
+    let (agent, id) = start(&fixture, AgentKind::Pi);
+    assert_eq!(fixture.text(&["send", &id, "say: One", "--print"]), "One\n");
+    let reload = || {
+        type_draft(&agent, "/reload");
+        agent.press_until("enter", |screen| !screen.contains("/reload"));
+    };
+    fixture.ok(&["control", "disable"]);
+    reload();
+    let row = fixture.row(&id, json!({ "locations": [{ "on_screen": null }] }));
+    assert_ne!(row["status"], "ended");
+    fixture.fails(&["send", &id, "say: No"], 7, "state_conflict", "not_on_screen");
+
+    fixture.ok(&["control", "enable", "pi", "--yes"]);
+    reload();
+    fixture.row(&id, json!({ "status": "idle", "control": { "via": "bridge" } }));
+    until(|| fixture.rows(), |rows| rows.len() == 1);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
 fn another_extensions_dialog_blocks_pi_and_is_answered_in_the_terminal() {
     let fixture = fixture_with_control(AgentKind::Pi);
     let gate = r#"export default (pi) => pi.on("tool_call", async (_, { ui }) => {

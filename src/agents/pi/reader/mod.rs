@@ -74,7 +74,7 @@ impl<const IS_OMP: bool> Provider for PiReader<IS_OMP> {
     }
 
     fn pane_quirks(&self) -> PaneQuirks {
-        PaneQuirks { is_held_by_bridge: true, ..PaneQuirks::default() }
+        PaneQuirks { is_held_by_bridge: true, has_permanent_bridge: true, ..PaneQuirks::default() }
     }
 
     fn home_variable(&self) -> &'static str {
