@@ -199,7 +199,6 @@ fn another_extensions_dialog_blocks_pi_and_is_answered_in_the_terminal() {
     write(fixture.home.join(".pi/agent/extensions/gate.js"), gate);
     let (agent, id) = start(&fixture, AgentKind::Pi);
     wait_at_dialog(&fixture, &id, "Run this command?");
-    fixture.fails(&["interrupt", &id], 7, "state_conflict", "blocked");
     approve_in_terminal(&fixture, &agent, &id);
 }
 
@@ -211,9 +210,6 @@ fn an_approval_blocks_oh_my_pi_and_is_answered_in_the_terminal() {
     write(&settings, fs::read_to_string(&settings).unwrap() + "tools:\n  approvalMode: always-ask\n");
     let (agent, id) = start(&fixture, AgentKind::OhMyPi);
     wait_at_dialog(&fixture, &id, "touch ran");
-    apply(&fixture, &["interrupt", &id]);
-    fixture.row(&id, json!({ "status": "idle", "requests": [], "last_turn": { "outcome": "interrupted" } }));
-    wait_at_dialog(&fixture, &id, "touch ran");
     approve_in_terminal(&fixture, &agent, &id);
 }
 
@@ -224,6 +220,7 @@ fn wait_at_dialog(fixture: &AgentFixture, id: &str, request_text: &str) {
     let request = row["requests"][0]["id"].as_str().unwrap();
     fixture.fails(&["approve", id, "--request", request], 7, "state_conflict", "not_answerable");
     fixture.fails(&["send", id, "say: No", "--steer"], 7, "state_conflict", "blocked");
+    fixture.fails(&["interrupt", id], 7, "state_conflict", "blocked");
     assert!(!fixture.project().join("ran").exists());
 }
 

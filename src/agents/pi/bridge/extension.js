@@ -172,8 +172,8 @@ class Bridge {
       if (this.link.isClosed) return "turn_over";
       this.refresh();
       if (this.state.turn !== turn) return "turn_over";
-      // That dialog would stay open, and the turn would end only once it was answered.
-      if (this.dialogs.has("extension")) return "blocked";
+      // A dialog would stay open, and the turn would end only once it was answered.
+      if (this.dialogs.size > 0) return "blocked";
       const { signal } = this.context;
       this.abortAndKeepDraft();
       const hasEnded = await waitForEffect(() => this.state.turn !== turn);
