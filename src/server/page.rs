@@ -3,7 +3,7 @@
 //! Scripts and styles are served below a folder that is named for the page's version. A browser or a proxy therefore
 //! cannot combine the modules of two versions, whatever it has cached.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::collections::BTreeMap;
 
 use axum::{
     Router,
@@ -13,8 +13,9 @@ use axum::{
 };
 use bytes::Bytes;
 use include_dir::{Dir, File, include_dir};
-use sha2::{Digest, Sha256};
 use tower_http::compression::CompressionLayer;
+
+use crate::model::text::digest;
 
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/web");
 /// All code that acts is in this folder.
@@ -74,16 +75,8 @@ fn router(mut files: Files) -> Router {
 
 /// Returns a name that changes whenever any file does.
 fn version_of(files: &Files) -> String {
-    let mut hash = Sha256::new();
-    for (path, content) in files {
-        hash.update(path);
-        hash.update(content);
-    }
-    let mut version = String::from("page-");
-    for byte in &hash.finalize()[..8] {
-        let _ = write!(version, "{byte:02x}");
-    }
-    version
+    let parts: Vec<&[u8]> = files.iter().flat_map(|(path, content)| [path.as_bytes(), content]).collect();
+    format!("page-{}", &digest(&parts.concat())[..16])
 }
 
 /// Returns where a file is served, relative to the page.
