@@ -9,7 +9,7 @@ use crate::{
         self,
         acting::{
             self,
-            launch::{LaunchContext, Variables, model_flag},
+            launch::{LaunchContext, Variables},
         },
     },
     model::{ConversationPath, Permissions},
@@ -61,23 +61,17 @@ impl LaunchSpec {
                 variables.remove(name);
             }
         }
-        if let Some(rules) = acting::launch_rules(&self.agent) {
-            rules.set_variables(&mut variables);
-        }
+        acting::launch_rules(&self.agent).set_variables(&mut variables);
         variables.insert("SPYGLASS_PATH".to_owned(), self.path.to_string());
         variables
     }
 
-    /// This also writes the bridge's files, unless `control enable` has put them in the agent's home.
+    /// This also writes any file of the bridge that the arguments name.
     pub fn arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
-        let mut words = Vec::new();
-        if let Some(rules) = acting::launch_rules(&self.agent) {
-            words.extend(rules.bridge_arguments(context)?);
-            words.extend(rules.permission_flag(self.permissions).map(str::to_owned));
-            words.extend(self.model.iter().flat_map(|model| rules.model_arguments(model)));
-        } else {
-            words.extend(self.model.as_deref().map(model_flag));
-        }
+        let rules = acting::launch_rules(&self.agent);
+        let mut words = if rules.gives_bridge() { rules.bridge_arguments(context)? } else { Vec::new() };
+        words.extend(rules.permission_flag(self.permissions).map(str::to_owned));
+        words.extend(self.model.iter().flat_map(|model| rules.model_arguments(model)));
         words.extend(self.args.iter().cloned());
         Ok(words)
     }

@@ -70,15 +70,13 @@ async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
     };
     let rules = acting::launch_rules(&spec.agent);
     // The server ends with the pane, because herdr ends a pane's processes together.
-    let _server = match rules.and_then(|rules| rules.server_arguments(&context)) {
-        Some(arguments) => Some(start_server(command(&arguments), &context.socket).await?),
-        None => None,
+    let _server = match rules.server_arguments(&context) {
+        Some(arguments) if rules.gives_bridge() => Some(start_server(command(&arguments), &context.socket).await?),
+        _ => None,
     };
     let mut agent = command(&spec.arguments(&context)?);
     // This comes last, because another branch may have been checked out while the agent was queued.
-    if let Some(rules) = rules {
-        rules.check_repository(&context)?;
-    }
+    rules.check_repository(&context)?;
     let status = agent.status().await?;
     if status.success() { Ok(()) } else { Err(io::Error::other(format!("it ended with {status}"))) }
 }

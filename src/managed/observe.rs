@@ -176,7 +176,7 @@ fn observe_row(agent: &AgentRecord, row: &Conversation, tracker: &AgentTracker) 
         pane: PanePresence::Present,
         is_ready: is_idle
             && (row.control.is_bridged(Action::Prompt)
-                || !agents::acting::has_bridge_at_launch(&agent.request.provider)),
+                || !agents::acting::launch_rules(&agent.request.provider).gives_bridge()),
         starting_for: tracker.starting_for,
         time_used: tracker.time_used,
         idle_for: tracker.idle_period.map(|_| tracker.idle_for),

@@ -14,10 +14,7 @@ use crate::{
     access::{Operation, RunFacts},
     agents::{
         DEFAULT_AGENT,
-        acting::{
-            self,
-            launch::{LaunchRules, Variables},
-        },
+        acting::{self, launch::Variables},
     },
     control::{ActHandler, Attempt, Controller, PromptText, check_typable},
     model::{
@@ -114,12 +111,12 @@ impl ActHandler for RunHandler {
         let caller = caller.and_then(|id| manager.deps.index.view().listing.get(id).cloned());
         let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
         let mut spec = manager.build_launch_spec(&params, resolved, parent.as_ref())?;
-        let read_only_flag = acting::launch_rules(&spec.agent).and_then(LaunchRules::read_only_flag);
+        let read_only_flag = acting::launch_rules(&spec.agent).read_only_flag();
         let is_read_only = read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await;
         if is_read_only {
             spec.args.extend(read_only_flag.map(str::to_owned));
         }
-        if let Some(prompt) = prompt.as_ref().filter(|_| !acting::has_bridge_at_launch(&spec.agent)) {
+        if let Some(prompt) = prompt.as_ref().filter(|_| !acting::launch_rules(&spec.agent).gives_bridge()) {
             check_typable(&spec.agent, prompt)?;
         }
         // The folder may be on a disk that hangs, so no lock is held yet.
@@ -274,7 +271,7 @@ fn check_launch_spec(spec: &LaunchSpec) -> Result<()> {
     if search.is_some_and(|path| find_program(&spec.agent, path).is_none()) {
         return fail("agent_not_found", format!("`{agent}` is not on PATH; install it, or name another with -a"));
     }
-    if spec.permissions == Permissions::Bypass && !acting::has_bridge_at_launch(&spec.agent) {
+    if spec.permissions == Permissions::Bypass && !acting::launch_rules(&spec.agent).gives_bridge() {
         return Err(invalid("invalid_params", format!("we know no flag of {agent} for that; give it after --")));
     }
     Ok(())

@@ -12,8 +12,7 @@ pub struct ActingAgent {
     /// Checks what must hold whatever lines the bridge sends, and however its requests are answered.
     pub fuzz: fn(&str, &[Response]),
     pub installer: &'static dyn Installer,
-    /// `None` if `run` starts the agent with no flags of ours.
-    pub launch: Option<&'static dyn LaunchRules>,
+    pub launch: &'static dyn LaunchRules,
     pub hook: Option<HookCommand>,
 }
 

@@ -25,7 +25,7 @@ pub struct LaunchContext<'a> {
 }
 
 pub trait LaunchRules: Sync {
-    /// Whether the agent gets its bridge on this system.
+    /// Whether the agent gets its bridge on this system. If not, it gets no server and no bridge arguments.
     fn gives_bridge(&self) -> bool {
         true
     }
@@ -40,8 +40,9 @@ pub trait LaunchRules: Sync {
     /// The arguments that give the agent its bridge. This also writes any file that they name.
     fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>>;
 
+    /// The name is in one word with its flag, so that it cannot be taken for a flag of its own.
     fn model_arguments(&self, model: &str) -> Vec<String> {
-        vec![model_flag(model)]
+        vec![format!("--model={model}")]
     }
 
     fn permission_flag(&self, permissions: Permissions) -> Option<&'static str>;
@@ -57,9 +58,21 @@ pub trait LaunchRules: Sync {
     }
 }
 
-/// The value is in one word with its flag, so that it cannot be taken for a flag of its own.
-pub fn model_flag(model: &str) -> String {
-    format!("--model={model}")
+/// For an agent whose flags we do not know. It gets no bridge, and no flag but the usual one for a model.
+pub struct PlainLaunch;
+
+impl LaunchRules for PlainLaunch {
+    fn gives_bridge(&self) -> bool {
+        false
+    }
+
+    fn bridge_arguments(&self, _context: &LaunchContext) -> io::Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    fn permission_flag(&self, _permissions: Permissions) -> Option<&'static str> {
+        None
+    }
 }
 
 impl LaunchContext<'_> {

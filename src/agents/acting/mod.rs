@@ -7,4 +7,4 @@ pub mod launch;
 mod registry;
 
 pub use descriptor::{ActingAgent, HookCommand};
-pub use registry::{ALL, bridges, find, has_bridge_at_launch, launch_rules};
+pub use registry::{ALL, bridges, find, launch_rules};

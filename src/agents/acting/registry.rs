@@ -1,6 +1,9 @@
 //! The registry for acting: every agent that has a bridge.
 
-use super::{descriptor::ActingAgent, launch::LaunchRules};
+use super::{
+    descriptor::ActingAgent,
+    launch::{LaunchRules, PlainLaunch},
+};
 use crate::{
     agents::{claude, codex, copilot, opencode, pi},
     bridge::NewBridge,
@@ -23,11 +26,6 @@ pub fn bridges() -> Vec<(&'static str, NewBridge)> {
     ALL.iter().map(|agent| (agent.name, agent.bridge)).collect()
 }
 
-pub fn launch_rules(name: &str) -> Option<&'static dyn LaunchRules> {
-    find(name)?.launch
-}
-
-/// Whether we know the agent's flags, and `run` starts it with a bridge.
-pub fn has_bridge_at_launch(name: &str) -> bool {
-    launch_rules(name).is_some_and(LaunchRules::gives_bridge)
+pub fn launch_rules(name: &str) -> &'static dyn LaunchRules {
+    find(name).map_or(&PlainLaunch, |agent| agent.launch)
 }

@@ -8,6 +8,6 @@ pub const AGENT: ActingAgent = ActingAgent {
     bridge: bridge::new,
     fuzz: bridge::fuzz::wire,
     installer: &ClaudeInstaller,
-    launch: Some(&ClaudeLaunch),
+    launch: &ClaudeLaunch,
     hook: Some(HookCommand { name: bridge::plugin::HOOK_SUBCOMMAND, run: bridge::hook::run }),
 };

@@ -8,6 +8,6 @@ pub const AGENT: ActingAgent = ActingAgent {
     bridge: bridge::new,
     fuzz: bridge::fuzz::wire,
     installer: &CodexInstaller,
-    launch: Some(&CodexLaunch),
+    launch: &CodexLaunch,
     hook: None,
 };

@@ -21,11 +21,11 @@ impl LaunchRules for CodexLaunch {
     }
 
     fn server_arguments(&self, context: &LaunchContext) -> Option<Vec<String>> {
-        self.gives_bridge().then(|| vec!["app-server".to_owned(), "--listen".to_owned(), address(context)])
+        Some(vec!["app-server".to_owned(), "--listen".to_owned(), address(context)])
     }
 
     fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
-        Ok(if self.gives_bridge() { vec!["--remote".to_owned(), address(context)] } else { Vec::new() })
+        Ok(vec!["--remote".to_owned(), address(context)])
     }
 
     fn permission_flag(&self, permissions: Permissions) -> Option<&'static str> {

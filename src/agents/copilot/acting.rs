@@ -8,6 +8,6 @@ pub const AGENT: ActingAgent = ActingAgent {
     bridge: script::bridge::<Dialog>,
     fuzz: script::fuzz::<Dialog>,
     installer: &CopilotInstaller,
-    launch: Some(&CopilotLaunch),
+    launch: &CopilotLaunch,
     hook: None,
 };

@@ -22,9 +22,6 @@ impl LaunchRules for PiLaunch {
     }
 
     fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
-        if !self.gives_bridge() {
-            return Ok(Vec::new());
-        }
         let path = context.bridge_folder.join(bridge::FILE);
         write_if_changed(&path, &bridge::extension(context.dirs)).map_err(io::Error::other)?;
         Ok(vec!["--extension".to_owned(), path.display().to_string()])
