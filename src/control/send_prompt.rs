@@ -77,8 +77,8 @@ impl Controller {
     pub(super) async fn wait_for_previous_bridge(&self, row: Arc<Conversation>) -> Arc<Conversation> {
         let had_bridge = self.deps.store.cache().had_bridge.contains(&row.id);
         // A conversation that only its bridge ties to a pane is stale or in doubt until that bridge has reconnected.
-        let is_unplaced = row.availability == Availability::Stale || row.note(Note::ON_SCREEN_UNKNOWN).is_some();
-        let may_have_bridge = had_bridge || is_unplaced;
+        let is_pane_uncertain = row.availability == Availability::Stale || row.note(Note::ON_SCREEN_UNKNOWN).is_some();
+        let may_have_bridge = had_bridge || is_pane_uncertain;
         if may_have_bridge { self.wait_for_bridge(row, Action::Prompt).await } else { row }
     }
 

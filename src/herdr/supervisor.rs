@@ -23,7 +23,7 @@ pub struct WatcherSupervisor {
     pub discovery: SessionDiscovery,
     pub sessions: WatcherSet,
     pub socket_hints: mpsc::Receiver<SocketHint>,
-    pub questions: watch::Receiver<WatchList>,
+    pub watch_list: watch::Receiver<WatchList>,
     pub reports: mpsc::Sender<(String, SessionReport)>,
     pub audience: ViewerTracker,
 }
@@ -33,7 +33,7 @@ impl WatcherSupervisor {
     pub async fn run(mut self) {
         let mut hint: Option<SocketHint> = None;
         loop {
-            let needed = self.questions.borrow().sessions.clone();
+            let needed = self.watch_list.borrow().sessions.clone();
             let mut discovery = self.discovery;
             let is_allowed = |hint: &&SocketHint| hint.is_explicit || !discovery.is_restricted();
             let socket = hint.as_ref().filter(is_allowed).map(|hint| hint.socket.clone());

@@ -43,7 +43,9 @@ impl OnScreenDoubt {
                 "The pane's title is not that of the conversation that herdr names; the next prompt typed there settles it"
             }
             Self::SharedDaemon => quirks.unclear_binding_advice,
-            Self::BridgeGone => "The agent's bridge has gone, and only that said which conversation the pane shows",
+            Self::BridgeGone => {
+                "The agent's bridge is not connected, and nothing else says which conversation the pane shows"
+            }
             Self::FilesUnread => "The pane's title has changed, and the agent's files are slow to say why",
         }
     }

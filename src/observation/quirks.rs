@@ -5,7 +5,7 @@
 pub struct PaneQuirks {
     /// The agent's files name no process, so only its bridge can say which conversation a pane has.
     pub is_held_by_bridge: bool,
-    /// The bridge stays through every change of conversation, so its going does not show that the conversation has gone.
+    /// A loaded bridge always names a conversation. So if none is connected, the last conversation may still be open.
     pub has_permanent_bridge: bool,
     /// `None` for an agent that has no background jobs.
     pub job_viewer: Option<&'static JobViewer>,

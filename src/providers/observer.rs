@@ -7,7 +7,9 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{file_watcher::FileWatcher, registry::Providers, resume_flags::arguments_of_resume, scanner::FileScanner};
+use super::{
+    file_watcher::FileWatcher, registry::Providers, resume_flags::arguments_unless_fork, scanner::FileScanner,
+};
 use crate::{
     model::Time,
     observation::{AgentPane, FileEvidence, Observation, PaneHomeHint, SessionRead, SessionReport, WatchList},
@@ -34,7 +36,7 @@ pub struct Observer {
     /// Whether agents that have no reader are listed too.
     pub tracks_all: bool,
     pub reports: mpsc::Receiver<(String, SessionReport)>,
-    pub questions: watch::Receiver<WatchList>,
+    pub watch_list: watch::Receiver<WatchList>,
     pub observations: mpsc::Sender<Observation>,
     pub health: HealthRegistry,
 }
@@ -162,15 +164,15 @@ impl Observer {
                 }
             }
             for pane in panes.iter_mut() {
-                self.parse_title_and_args(pane);
+                self.add_reader_facts(pane);
             }
             panes.retain(|pane| self.tracks_all || pane.has_reader);
             state.panes.insert(session.clone(), panes.clone());
         }
     }
 
-    /// Parses the pane's title and command line by its agent's conventions.
-    fn parse_title_and_args(&self, pane: &mut AgentPane) {
+    /// Adds what only the agent's reader knows: its quirks, and the meaning of the pane's title and command line.
+    fn add_reader_facts(&self, pane: &mut AgentPane) {
         let provider = &pane.provider;
         let Some(reader) = self.providers.get(provider) else { return };
         pane.has_reader = true;
@@ -179,13 +181,13 @@ impl Observer {
         // The agent's tools are in the foreground too, with flags of their own.
         let is_agent = |argv: &&Vec<String>| argv.iter().take(2).any(|word| word.contains(provider.as_str()));
         let named =
-            pane.argv.values().filter(is_agent).find_map(|argv| reader.resumed_session(&arguments_of_resume(argv)?));
+            pane.argv.values().filter(is_agent).find_map(|argv| reader.resumed_session(&arguments_unless_fork(argv)?));
         pane.resumed_id = named.map(|value| self.providers.id_in_path(provider, value).unwrap_or(value.to_owned()));
     }
 
     /// The index's watch list, extended with the panes that the index has not heard of yet.
     fn watch_list(&self, state: &ObserverState) -> WatchList {
-        let mut watch_list = self.questions.borrow().clone();
+        let mut watch_list = self.watch_list.borrow().clone();
         for pane in state.panes.values().flatten() {
             watch_list.open.extend(pane.reported_key());
             watch_list.foreground.extend(pane.foreground.iter().flatten());

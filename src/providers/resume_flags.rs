@@ -4,7 +4,7 @@
 const FORK_FLAGS: &[&str] = &["--fork", "--fork-session"];
 
 /// The words that are meant for the agent itself. `None` if they fork a conversation, and so resume none.
-pub fn arguments_of_resume(argv: &[String]) -> Option<Vec<&str>> {
+pub fn arguments_unless_fork(argv: &[String]) -> Option<Vec<&str>> {
     let words: Vec<&str> = argv.iter().map(String::as_str).take_while(|word| *word != "--").collect();
     let is_fork = words.iter().any(|word| FORK_FLAGS.contains(word));
     (!is_fork).then_some(words)

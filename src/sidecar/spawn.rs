@@ -80,12 +80,12 @@ pub fn start_core(
     let sessions = WatcherSet::default();
     let (socket_hints, hint_receiver) = mpsc::channel(CHANNEL_CAPACITY);
     let (reports, report_receiver) = mpsc::channel(CHANNEL_CAPACITY);
-    let questions = writer.watch_list();
+    let watch_list = writer.watch_list();
     let supervisor = WatcherSupervisor {
         discovery,
         sessions: sessions.clone(),
         socket_hints: hint_receiver,
-        questions,
+        watch_list,
         reports,
         audience,
     };
@@ -96,7 +96,7 @@ pub fn start_core(
         providers: providers.clone(),
         tracks_all: resolved.config.herdr.providers == TrackedProviders::All,
         reports: report_receiver,
-        questions: writer.watch_list(),
+        watch_list: writer.watch_list(),
         observations: observations.clone(),
         health: health.clone(),
     };

@@ -1,14 +1,14 @@
 //! What a pane's title and command line say about its conversation.
 
 use super::support::*;
-use crate::{observation::ParsedTitle, providers::resume_flags::arguments_of_resume};
+use crate::{observation::ParsedTitle, providers::resume_flags::arguments_unless_fork};
 
 pub fn caption(agent: &str, title: &str, cwd: Option<&str>) -> Option<ParsedTitle> {
     TestSession::without_files(agent).providers.get(agent)?.parse_title(title, cwd)
 }
 
 fn resumed<'a>(agent: &str, argv: &'a [String]) -> Option<&'a str> {
-    TestSession::without_files(agent).providers.get(agent)?.resumed_session(&arguments_of_resume(argv)?)
+    TestSession::without_files(agent).providers.get(agent)?.resumed_session(&arguments_unless_fork(argv)?)
 }
 
 #[test]
