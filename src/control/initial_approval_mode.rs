@@ -52,6 +52,8 @@ mod tests {
             ("copilot --yolo", Some(SkipsApprovals)),
             ("copilot --allow-all-urls", None),
             ("pi", Some(SkipsApprovals)),
+            ("omp --approval-mode=always-ask", None),
+            ("omp --yolo", Some(SkipsApprovals)),
         ] {
             let line: Vec<String> = line.split(' ').map(str::to_owned).collect();
             assert_eq!(mode_from_arguments(&line[0], &split_arguments(&line)), expected, "{line:?}");

@@ -8,13 +8,13 @@ pub const AGENT: ActingAgent = ActingAgent {
     bridge: script::bridge::<Dialog>,
     fuzz: script::fuzz::<Dialog>,
     installer: &PiInstaller { how_to_load: "type /reload in Pi" },
-    launch: &PiLaunch { bypass_flag: None },
+    launch: &PiLaunch { has_approvals: false },
     hook: None,
 };
 
 pub const OMP: ActingAgent = ActingAgent {
     name: super::OMP.name,
     installer: &PiInstaller { how_to_load: "restart oh-my-pi (`omp --continue` keeps the session)" },
-    launch: &PiLaunch { bypass_flag: Some("--yolo") },
+    launch: &PiLaunch { has_approvals: true },
     ..AGENT
 };

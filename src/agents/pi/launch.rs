@@ -12,8 +12,8 @@ use crate::{
 };
 
 pub struct PiLaunch {
-    /// `None` for Pi, which has no approvals to turn off.
-    pub bypass_flag: Option<&'static str>,
+    /// oh-my-pi can ask before it runs a tool, and Pi cannot.
+    pub has_approvals: bool,
 }
 
 impl LaunchRules for PiLaunch {
@@ -34,8 +34,9 @@ impl LaunchRules for PiLaunch {
 
     fn permission_flag(&self, permissions: Permissions) -> Option<&'static str> {
         match permissions {
-            Permissions::Ask => None,
-            Permissions::Bypass => self.bypass_flag,
+            _ if !self.has_approvals => None,
+            Permissions::Ask => Some("--approval-mode=always-ask"),
+            Permissions::Bypass => Some("--yolo"),
         }
     }
 }

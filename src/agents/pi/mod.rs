@@ -8,20 +8,18 @@ mod reader;
 
 use super::descriptor::{Agent, Approvals, Commands};
 
-const NO_APPROVALS: Approvals = Approvals { never_asks: true, ..Approvals::OFF_BY_DEFAULT };
-
 pub const AGENT: Agent = Agent {
     name: "pi",
     reader: Some(reader::reader),
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
-    approvals: NO_APPROVALS,
+    approvals: Approvals { never_asks: true, ..Approvals::OFF_BY_DEFAULT },
     session_variable: Some("PI_SESSION_ID"),
     command_variables: &["PI_CODING_AGENT", "PI_SESSION_FILE"],
     ..Agent::UNKNOWN
 };
 
 pub const OMP: Agent =
-    Agent { name: "omp", reader: Some(reader::omp_reader), approvals: NO_APPROVALS, ..Agent::UNKNOWN };
+    Agent { name: "omp", reader: Some(reader::omp_reader), approvals: Approvals::OFF_BY_DEFAULT, ..Agent::UNKNOWN };
 
 /// The built-in commands and aliases of Pi 1.11.0.
 const COMMANDS: &str = "\

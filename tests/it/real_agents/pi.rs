@@ -213,6 +213,18 @@ fn an_approval_blocks_oh_my_pi_and_is_answered_in_the_terminal() {
     approve_in_terminal(&fixture, &agent, &id);
 }
 
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn on_real_herdr_a_managed_oh_my_pi_asks_unless_it_is_run_with_bypass() {
+    let fixture = ManagedFixture::new("");
+    let asking = fixture.launch(&["-a", "omp", "-p", "run: touch unapproved"]);
+    fixture.row(&asking, json!({ "status": "blocked", "requests": [{ "text": "touch unapproved" }] }));
+    let bypassing = fixture.launch(&["-a", "omp", "--permissions", "bypass", "-p", "run: touch ran"]);
+    fixture.row(&bypassing, json!({ "status": "idle", "last_message": "Done." }));
+    assert!(fixture.project().join("ran").exists());
+    assert!(!fixture.project().join("unapproved").exists());
+}
+
 fn wait_at_dialog(fixture: &AgentFixture, id: &str, request_text: &str) {
     apply(fixture, &["send", id, "run: touch ran"]);
     let row =
