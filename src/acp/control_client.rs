@@ -86,6 +86,7 @@ impl ControlClient {
             decision,
             message: None,
             answers: None,
+            typed: true,
         };
         match decision {
             Decision::Approve if !words.is_empty() => {

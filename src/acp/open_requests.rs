@@ -153,7 +153,7 @@ fn describe(request: &Request, row: &Conversation, may_act: bool) -> String {
         RequestKind::Question if request.questions.len() > 1 => {
             format!("`/answer {id} \"FIRST\" \"SECOND\"` or `/deny {id}`")
         }
-        RequestKind::Question => format!("`/answer {id} ANSWER` or `/deny {id}`"),
+        RequestKind::Question | RequestKind::Dialog => format!("`/answer {id} ANSWER` or `/deny {id}`"),
         RequestKind::Approval | RequestKind::Plan => format!("`/approve {id}` or `/deny {id}`"),
     };
     out + &instructions

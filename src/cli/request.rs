@@ -4,7 +4,7 @@ use clap::builder::styling::Style;
 
 use super::output::{BAD, DIM, GOOD, Output, PLAIN, WARNING};
 use crate::model::{
-    Conversation, Question, Request,
+    Conversation, Question, Request, RequestFacts,
     text::{inert_line, verbatim, verbatim_preview},
 };
 
@@ -15,9 +15,13 @@ pub const GUTTER: &str = "  │ ";
 pub fn render(output: Output, request: &Request) -> String {
     let heading = format!("Waits for {}", inert_line(&request.label(), 200));
     let mut text = output.paint(WARNING.bold(), &heading) + "\n";
+    text += &render_facts(output, &request.facts);
     text += &render_body(output, &request.text, request.diff.as_deref(), &request.questions);
     if request.is_undescribed() {
         text += "  The agent's record does not say what. Its terminal does.\n";
+    }
+    if !request.blocking {
+        text += "  The agent works on meanwhile.\n";
     }
     if request.clipped {
         text += &output.paint(WARNING, "  This is too long and has been cut. Read the rest in the agent's terminal.");
@@ -60,15 +64,38 @@ pub fn render_body(output: Output, text: &str, diff: Option<&str>, questions: &[
     if let Some(diff) = diff {
         out += &quoted(output, diff.strip_suffix('\n').unwrap_or(diff), diff_line_style);
     }
-    for question in questions {
-        out += &quoted(output, &question.text, |_| PLAIN);
-        for (option, number) in question.options.iter().zip(1..) {
-            // Indented, so that a line break in one option cannot make another.
-            out += &quoted(output, &format!("  {number}. {}", option.replace('\n', "\n     ")), |_| PLAIN);
+    out.extend(questions.iter().map(|question| render_question(output, question)));
+    out
+}
+
+/// Each fact under its label. Only the agent's words are behind the gutter, so that they cannot pass for a label.
+pub fn render_facts(output: Output, facts: &RequestFacts) -> String {
+    let width = |label: &str| label.len() + 3;
+    let render = |(label, value): (&str, String)| {
+        let style = if label == RequestFacts::WARNING_LABEL { WARNING.bold() } else { DIM };
+        let continuation = format!("\n{}{}", " ".repeat(width(label) - 2), output.paint(DIM, GUTTER));
+        format!("  {} {}\n", output.paint(style, &format!("{label}:")), verbatim(&value).replace('\n', &continuation))
+    };
+    facts.labelled().into_iter().map(render).collect()
+}
+
+fn render_question(output: Output, question: &Question) -> String {
+    // Indented, so that a line break in one option cannot make another.
+    let indented = |text: &str| text.replace('\n', "\n     ");
+    let mut out = String::new();
+    out.extend(question.header.iter().map(|header| quoted(output, &format!("[{header}]"), |_| DIM)));
+    out += &quoted(output, &question.text, |_| PLAIN);
+    out.extend(question.description.iter().map(|description| quoted(output, description, |_| PLAIN)));
+    let is_numbered = question.is_numbered();
+    for (index, option) in question.options.iter().enumerate() {
+        let marker = if is_numbered { format!("{}.", index + 1) } else { " -".to_owned() };
+        out += &quoted(output, &format!("  {marker} {}", indented(option)), |_| PLAIN);
+        if let Some(description) = question.option_description(index) {
+            out += &quoted(output, &format!("     {}", indented(description)), |_| PLAIN);
         }
-        if let Some(rule) = question.answer_hint() {
-            out += &format!("  {}\n", output.paint(DIM, &format!("({rule})")));
-        }
+    }
+    if let Some(hint) = question.answer_hint() {
+        out += &format!("  {}\n", output.paint(DIM, &format!("({})", verbatim(&hint).replace('\n', " "))));
     }
     out
 }

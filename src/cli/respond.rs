@@ -119,8 +119,11 @@ pub async fn deny(context: &CommandContext, args: DenyArgs) -> Result<u8> {
 
 pub async fn answer(context: &CommandContext, args: AnswerArgs) -> Result<u8> {
     let answers = args.answers.into_iter().map(|answer| vec![answer]).collect();
-    let params =
-        RespondParams { answers: Some(answers), ..build_params(context, args.selector, Decision::Answer).await? };
+    let params = RespondParams {
+        answers: Some(answers),
+        typed: true,
+        ..build_params(context, args.selector, Decision::Answer).await?
+    };
     receipt::print(context, &context.act(params).await?, "Answered")
 }
 
@@ -134,7 +137,15 @@ async fn build_params(
         None => choose_request(context, &selector.target, decision).await?,
     };
     let command_id = selector.command.id();
-    Ok(RespondParams { command_id, target: selector.target, request_id, decision, message: None, answers: None })
+    Ok(RespondParams {
+        command_id,
+        target: selector.target,
+        request_id,
+        decision,
+        message: None,
+        answers: None,
+        typed: false,
+    })
 }
 
 /// Shows each open request whole, until the person says that it is the one.

@@ -2,6 +2,7 @@
 
 mod agent_process;
 mod answer_request;
+mod answers;
 mod approval_modes;
 mod attach;
 mod attempt;

@@ -1,11 +1,12 @@
 //! The checks of an act's parameters and of its conversation's state, which run before anything is sent.
 
+use super::answers;
 use crate::{
     agents::{is_own_command, would_run_if_typed},
     bridge::Response,
     model::{
-        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Question, Refusal,
-        Request, RequestKind, RespondParams, Result, Status, text::inert_line,
+        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Refusal, Request,
+        RequestKind, RespondParams, Result, Status,
     },
 };
 
@@ -108,44 +109,16 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
             let explanation = "this request is too long to be shown whole, so here it can only be denied";
             Err(refusal_error(Refusal::new("request_clipped", explanation)))
         }
+        _ if request.deny_only => {
+            let explanation = "only the agent's own terminal can agree to this request, so here it can only be denied";
+            Err(refusal_error(Refusal::new("deny_only", explanation)))
+        }
         (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
         (Decision::Answer, RequestKind::Question) => {
-            let answers = validate_answers(&request.questions, params.answers.unwrap_or_default())?;
+            let answers = answers::check(&request.questions, params.answers.unwrap_or_default(), params.typed)?;
             Ok(Response::Answer(answers))
         }
         (Decision::Approve, _) => Err(invalid_request("wrong_decision", "this is a question; use `answer` or `deny`")),
         (Decision::Answer, _) => Err(invalid_request("wrong_decision", "this is no question; use `approve` or `deny`")),
     }
-}
-
-fn validate_answers(questions: &[Question], mut answers: Vec<Vec<String>>) -> Result<Vec<Vec<String>>> {
-    if questions.len() != answers.len() {
-        let message = format!("give one answer for each question: it asks {}, not {}", questions.len(), answers.len());
-        return Err(invalid_request("wrong_answers", message));
-    }
-    for (question, answer) in questions.iter().zip(&mut answers) {
-        if let Some(options) = split_joined_options(question, answer) {
-            *answer = options;
-        }
-        let wrong =
-            |fault: String| invalid_request("wrong_answers", format!("`{}` {fault}", inert_line(&question.text, 80)));
-        if answer.is_empty() || (answer.len() > 1 && !question.multiple) {
-            return Err(wrong(format!("takes {} answer", if question.multiple { "at least one" } else { "one" })));
-        }
-        for choice in answer.iter().filter(|choice| !question.options.contains(choice)) {
-            if !question.free_text {
-                return Err(wrong(format!("takes only: {}", inert_line(&question.options.join(", "), 400))));
-            }
-            validate_prompt(choice)?;
-        }
-    }
-    Ok(answers)
-}
-
-/// A person who types an answer joins several options with commas.
-fn split_joined_options(question: &Question, answer: &[String]) -> Option<Vec<String>> {
-    let [text] = answer else { return None };
-    let parts: Vec<String> = text.split(',').map(|part| part.trim().to_owned()).collect();
-    let is_option = |text: &String| question.options.contains(text);
-    (question.multiple && !is_option(text) && parts.iter().all(is_option)).then_some(parts)
 }

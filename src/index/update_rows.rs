@@ -1,6 +1,6 @@
 //! Brings each of our own rows up to date, and records which have changed.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
 
 use uuid::Uuid;
 
@@ -121,6 +121,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         bridges.apply(&mut next, bridge, &decision, now.wall);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
+        resolve_request_folders(&mut next);
         correct_status_age(row, &mut next, now.wall);
         remember_processes(row, &next, claims, &known, now);
         replace_conversation(row, next, placement.renamed.contains(id), changes);
@@ -141,6 +142,15 @@ fn apply_recheck(row: &mut Conversation, missing: Option<Reason>) {
         row.views.transcript = View::unavailable(reason);
     } else if row.views.transcript.reason == Some(Reason::NotFound) && row.transcript_revision.is_some() {
         row.views.transcript = View::AVAILABLE;
+    }
+}
+
+/// A request names its folder in full, and only if that is not the conversation's.
+fn resolve_request_folders(row: &mut Conversation) {
+    let Some(own_folder) = row.cwd.as_deref().map(Path::new) else { return };
+    for request in &mut row.requests {
+        let folder = request.facts.cwd.take().map(|folder| own_folder.join(folder));
+        request.facts.cwd = folder.filter(|folder| folder != own_folder).map(|folder| folder.display().to_string());
     }
 }
 

@@ -103,8 +103,11 @@ pub struct RespondParams {
     pub decision: Decision,
     /// With `deny`: what the agent is told.
     pub message: Option<String>,
-    /// With `answer`: for each question in order, what was chosen or written.
+    /// With `answer`: for each question in order, what was chosen or written. An optional question's may be empty.
     pub answers: Option<Vec<Vec<String>>>,
+    /// Each answer is one text as a person types it: an option may be given by its number, and several with commas.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub typed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

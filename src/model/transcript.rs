@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Question, Time, none_if_unknown};
+use super::{Question, RequestFacts, Time, none_if_unknown};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
@@ -27,6 +27,9 @@ pub struct Entry {
     /// What a tool call asks the person.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub questions: Vec<Question>,
+    /// What else a tool call or an approval says, such as its folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub facts: Option<Box<RequestFacts>>,
     /// This prompt joined a turn that was under way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub steering: bool,

@@ -2,14 +2,16 @@
 
 use similar::TextDiff;
 
-use super::record::JsonRecord;
-use crate::model::{Question, RequestKind};
+use super::{form, record::JsonRecord};
+use crate::model::{AnswerType, Question, RequestFacts, RequestKind, text::json_line};
 
 /// Each list holds the names that different agents use for one argument.
 const COMMAND_KEYS: &[&str] = &["fullCommandText", "command", "cmd"];
 const PATH_KEYS: &[&str] = &["file_path", "filePath", "fileName", "path"];
 const OLD_TEXT_KEYS: &[&str] = &["old_string", "old_str", "oldString", "oldText"];
 const NEW_TEXT_KEYS: &[&str] = &["new_string", "new_str", "newString", "newText"];
+const FOLDER_KEYS: &[&str] = &["workdir", "cwd"];
+const REASON_KEYS: &[&str] = &["justification", "description"];
 const WHOLE_TEXT_KEYS: &[&str] = &["content", "file_text"];
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +22,11 @@ pub struct CallDetails {
     pub text: String,
     pub diff: Option<String>,
     pub questions: Vec<Question>,
+    pub facts: RequestFacts,
+    pub lets_agent_work_on: bool,
+    /// Only the agent's terminal can approve or answer it.
+    pub is_deny_only: bool,
+    pub drops_denial_message: bool,
     pub clipped: bool,
 }
 
@@ -49,8 +56,14 @@ impl CallDetails {
             _ => {
                 details.diff = edit_diff(&fields);
                 let subject = if details.diff.is_some() { fields.first_text(PATH_KEYS) } else { call_subject(&fields) };
-                details.text = subject.unwrap_or(details.text);
-                details.note_sandbox_bypass(fields.flag("dangerouslyDisableSandbox"));
+                // Without a subject all the arguments are shown, and these are among them.
+                if let Some(subject) = subject {
+                    details.text = subject;
+                    details.facts.cwd = fields.first_text(FOLDER_KEYS);
+                    details.facts.reason = fields.first_text(REASON_KEYS);
+                }
+                let is_escalated = fields.str("sandbox_permissions") == "require_escalated";
+                details.note_sandbox_bypass(is_escalated || fields.flag("dangerouslyDisableSandbox"));
             }
         }
         details
@@ -59,7 +72,7 @@ impl CallDetails {
     /// Adds a warning, because a command can do more harm outside the sandbox.
     pub fn note_sandbox_bypass(&mut self, is_bypassed: bool) {
         if is_bypassed {
-            self.text += "\n\nOutside the sandbox";
+            self.facts.warnings.push("Outside the sandbox".to_owned());
         }
     }
 
@@ -70,10 +83,14 @@ impl CallDetails {
             self.questions.push(parse_question(fields));
         }
         if let Some(message) = fields.first_text(&["message"]) {
-            self.questions = form_questions(&message, &fields.child("requestedSchema").child("properties"));
+            self.questions = form::questions(&message, &fields.child("requestedSchema"));
+            // An agent's own form, unlike an MCP server's, takes the person's own words beside its options.
+            for question in &mut self.questions {
+                question.free_text |= question.answer_type() != AnswerType::Boolean;
+            }
             self.text = message;
         } else if !self.questions.is_empty() {
-            self.text = self.questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");
+            self.text = Question::joined_text(&self.questions);
         }
     }
 
@@ -84,24 +101,37 @@ impl CallDetails {
         self.diff = Some(patch.to_owned());
     }
 
-    /// Cuts the text, the diff and the questions so that together they take at most `budget` bytes.
+    /// Cuts it to at most `budget` bytes. The facts are kept first, since they are short and may be warnings.
     pub fn clip_to(mut self, mut budget: usize) -> Self {
+        if self.size_of_facts() > budget {
+            self.facts = RequestFacts::default();
+            self.clipped = true;
+        }
+        budget -= self.size_of_facts();
         for text in std::iter::once(&mut self.text).chain(&mut self.diff) {
             self.clipped |= text.len() > budget;
             text.truncate(text.floor_char_boundary(budget));
             budget -= text.len();
         }
-        if self.questions.iter().map(size_of_question).sum::<usize>() > budget {
+        if self.size_of_questions() > budget {
             self.questions.clear();
             self.clipped = true;
         }
         self
     }
-}
 
-/// Each text counts for a little more than its length, so that a flood of empty ones is cut too.
-fn size_of_question(question: &Question) -> usize {
-    question.options.iter().chain([&question.text]).map(|text| text.len() + 16).sum()
+    pub fn size(&self) -> usize {
+        self.text.len() + self.diff.as_ref().map_or(0, String::len) + self.size_of_facts() + self.size_of_questions()
+    }
+
+    fn size_of_facts(&self) -> usize {
+        self.facts.labelled().iter().map(|(label, value)| label.len() + value.len()).sum()
+    }
+
+    /// Counts their JSON, so that a flood of empty ones is cut too.
+    fn size_of_questions(&self) -> usize {
+        self.questions.iter().map(|question| json_line(question).len()).sum()
+    }
 }
 
 /// The call's shell command, or else its path or URL if it has no other argument that matters.
@@ -155,31 +185,17 @@ fn edit_diff(arguments: &JsonRecord) -> Option<String> {
 }
 
 fn parse_question(record: &JsonRecord) -> Question {
-    let labels = record.items("options").filter_map(|option| option.first_text(&["label"]));
-    Question {
+    let described = record.items("options").filter_map(|option| {
+        let parts: Vec<_> = ["description", "preview"].iter().filter_map(|key| option.first_text(&[key])).collect();
+        Some((option.first_text(&["label"])?, parts.join("\n\n")))
+    });
+    let bare = record.strings("choices").into_iter().map(|label| (label.into_owned(), String::new()));
+    let question = Question {
+        header: record.first_text(&["header"]),
         text: record.str("question").into_owned(),
-        options: labels.chain(record.strings("choices").into_iter().map(String::from)).collect(),
         multiple: ["multiSelect", "multiple", "multi"].iter().any(|key| record.flag(key)),
         free_text: ["allow_freeform", "custom"].iter().all(|key| record.raw(key) != Some("false")),
-    }
-}
-
-/// One question for each field of a JSON Schema form. A lone field is asked for by the form's message.
-fn form_questions(message: &str, fields: &JsonRecord) -> Vec<Question> {
-    let is_alone = fields.keys().count() == 1;
-    let of_field = |name: &str| {
-        let field = fields.child(name);
-        let multiple = field.str("type") == "array";
-        let values = if multiple { field.child("items") } else { fields.child(name) };
-        let titled =
-            values.items("oneOf").chain(values.items("anyOf")).filter_map(|one| one.first_text(&["title", "const"]));
-        let mut options: Vec<String> = values.strings("enum").into_iter().map(String::from).chain(titled).collect();
-        let free_text = field.str("type") != "boolean";
-        if !free_text {
-            options = vec!["true".to_owned(), "false".to_owned()];
-        }
-        let label = field.first_text(&["title", "description"]).unwrap_or_else(|| name.to_owned());
-        Question { text: if is_alone { message.to_owned() } else { label }, options, multiple, free_text }
+        ..Question::default()
     };
-    fields.keys().map(of_field).collect()
+    question.with_options(described.chain(bare))
 }

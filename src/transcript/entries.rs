@@ -1,7 +1,7 @@
 //! Building transcript entries the same way for every agent.
 
 use super::call_details::CallDetails;
-use crate::model::{APPROVAL_PREFIX, Entry, EntryKind, Outcome, Role, Time, text::one_line};
+use crate::model::{APPROVAL_PREFIX, Entry, EntryKind, Outcome, RequestFacts, Role, Time, text::one_line};
 
 /// Limits an entry's text, diff and questions, so that it fits in a page even if each byte needs a six-byte escape.
 pub const MAX_TEXT_BYTES: usize = 128 << 10;
@@ -107,9 +107,10 @@ impl EntrySink {
     }
 
     fn push_details(&mut self, kind: EntryKind, role: Role, call_id: &str, details: CallDetails) {
-        let CallDetails { tool, text, diff, questions, clipped, .. } = details.clip_to(MAX_TEXT_BYTES);
+        let CallDetails { tool, text, diff, questions, facts, clipped, .. } = details.clip_to(MAX_TEXT_BYTES);
+        let facts = (facts != RequestFacts::default()).then(|| Box::new(facts));
         let entry = Entry { kind, role, tool: label(&tool), tool_call_id: label(call_id), ..Entry::default() };
-        self.push(&text, Entry { diff, questions, clipped, outcome: Some(Outcome::Running), ..entry });
+        self.push(&text, Entry { diff, questions, facts, clipped, outcome: Some(Outcome::Running), ..entry });
     }
 
     pub fn tool_result(&mut self, tool: &str, call_id: &str, text: &str, outcome: Outcome) {

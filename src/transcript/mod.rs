@@ -5,6 +5,7 @@ mod call_outcomes;
 pub mod cursor;
 pub mod digest;
 pub mod entries;
+pub mod form;
 pub mod history;
 pub mod log;
 pub mod page;

@@ -9,7 +9,7 @@ use crate::model::{
 
 /// Limits open calls and background tasks, so that a log that never closes them cannot use up memory.
 const MAX_OPEN: usize = 256;
-/// Limits one request's text, diff and questions together.
+/// Limits one request's text, diff, facts and questions together.
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// Limits all the open requests of a conversation together, because they are sent in its row.
 const MAX_REQUESTS_BYTES: usize = 256 << 10;
@@ -115,7 +115,7 @@ pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a OpenCal
     let mut requests = Vec::new();
     for call in calls {
         let details = call.details.clone().clip_to(budget);
-        budget -= details.text.len() + details.diff.as_ref().map_or(0, String::len);
+        budget = budget.saturating_sub(details.size());
         requests.push(Request {
             id: RequestId::of(native_id, call.request_id.as_ref().unwrap_or(&call.id)),
             kind: details.kind,
@@ -124,8 +124,12 @@ pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a OpenCal
             text: details.text,
             diff: details.diff,
             questions: details.questions,
+            facts: details.facts,
             subagent: call.subagent,
+            blocking: !details.lets_agent_work_on,
             answerable: false,
+            deny_only: details.is_deny_only,
+            takes_message: !details.drops_denial_message,
             clipped: details.clipped,
             asked_at: call.at,
         });

@@ -75,7 +75,7 @@ fn an_open_command_is_given_verbatim() {
 #[test]
 fn a_question_comes_with_its_options() {
     let options = vec!["Red".to_owned(), "Blue".to_owned()];
-    let wanted = [Question { text: "Which colour?".to_owned(), options, multiple: false, free_text: true }];
+    let wanted = [Question { text: "Which colour?".to_owned(), options, free_text: true, ..Question::default() }];
     for (fork, session) in of_each_fork("question-pending") {
         let activity = session.facts().activity.unwrap();
         assert_eq!(activity.requests[0].questions, wanted, "{fork}");

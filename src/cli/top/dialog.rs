@@ -128,6 +128,7 @@ impl ActDialog {
                     decision: Decision::Approve,
                     message: None,
                     answers: None,
+                    typed: false,
                 };
                 if *is_denying {
                     params.decision = Decision::Deny;

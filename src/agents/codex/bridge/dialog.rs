@@ -133,7 +133,7 @@ fn questions(asked: &[Value]) -> CallDetails {
         let options: Vec<String> =
             items(&asked["options"]).iter().map(|option| text(&option["label"]).into()).collect();
         let free_text = options.is_empty() || asked["isOther"] == true;
-        Question { text: text(&asked["question"]).to_owned(), options, multiple: false, free_text }
+        Question { text: text(&asked["question"]).to_owned(), options, free_text, ..Question::default() }
     };
     let questions: Vec<Question> = asked.iter().map(question).collect();
     let all = questions.iter().map(|question| question.text.as_str()).collect::<Vec<_>>().join("\n");

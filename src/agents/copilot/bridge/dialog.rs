@@ -1,7 +1,7 @@
 //! Converts Copilot's dialogs to requests, and responses to the answers that Copilot expects.
 
 use serde::Deserialize;
-use serde_json::{Map, Value, json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 
 use crate::{
     agents::copilot::reader,
@@ -11,7 +11,7 @@ use crate::{
         steering::OnInterrupt,
     },
     model::{Refusal, RequestKind, Time},
-    transcript::{call_details::CallDetails, record::JsonRecord, turn::OpenCall},
+    transcript::{call_details::CallDetails, form, record::JsonRecord, turn::OpenCall},
 };
 
 /// The event that opened a dialog.
@@ -98,7 +98,7 @@ impl script::ScriptDialog for Dialog {
             (DialogKind::Plan, Response::Approve) => json!({ "approved": true, "selectedAction": "interactive" }),
             (DialogKind::Plan, Response::Deny { message }) => with_feedback(json!({ "approved": false }), message),
             (DialogKind::Form, Response::Answer(answers)) => {
-                json!({ "action": "accept", "content": form_content(&data, answers)? })
+                json!({ "action": "accept", "content": form::content(&data.child("requestedSchema"), &answers) })
             }
             // `decline` would tell the model to carry on by itself.
             (DialogKind::Form, Response::Deny { message }) => {
@@ -121,33 +121,4 @@ fn with_feedback(mut denial: Value, message: Option<String>) -> Value {
         denial["feedback"] = message.into();
     }
     denial
-}
-
-/// Pairs the answers with the form's fields, which were shown as questions in the same order.
-fn form_content(data: &JsonRecord, answers: Vec<Vec<String>>) -> Result<Map<String, Value>, Refusal> {
-    let schema = data.child("requestedSchema");
-    let fields = schema.child("properties");
-    let mut content = Map::new();
-    for (name, answer) in fields.keys().zip(answers) {
-        let field = fields.child(name);
-        let text = answer.first().map_or("", String::as_str);
-        let value = match &*field.str("type") {
-            "array" => answer.iter().map(|label| option_value(&field.child("items"), label)).collect(),
-            "boolean" => (text == "true").into(),
-            "number" | "integer" => {
-                let not_a_number = |_| Refusal::new("wrong_answers", format!("`{name}` takes a number"));
-                Value::Number(text.trim().parse().map_err(not_a_number)?)
-            }
-            _ => option_value(&field, text),
-        };
-        content.insert(name.to_owned(), value);
-    }
-    Ok(content)
-}
-
-/// An option may have a title that differs from its value.
-fn option_value(field: &JsonRecord, label: &str) -> Value {
-    let mut options = field.items("oneOf").chain(field.items("anyOf"));
-    let titled = options.find(|option| option.str("title") == label).and_then(|option| option.first_text(&["const"]));
-    titled.unwrap_or_else(|| label.to_owned()).into()
 }

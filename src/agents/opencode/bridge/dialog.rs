@@ -145,6 +145,7 @@ impl FormField {
             options: self.options.iter().map(|choice| choice.label.clone()).collect(),
             multiple: self.is_multiple(),
             free_text: self.custom || self.options.is_empty(),
+            ..Question::default()
         }
     }
 

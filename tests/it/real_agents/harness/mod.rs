@@ -2,6 +2,7 @@
 
 mod agent;
 mod agent_config;
+mod comparison;
 mod detection;
 mod keyboard;
 mod managed_fixture;
@@ -25,6 +26,9 @@ pub use self::{
 };
 use self::{model_server::ModelServer, pane_host::PaneHost, reaper::ProcessReaper};
 pub use crate::support::*;
+
+/// The script that `node` runs as the MCP server `notes`. Its head lists the tools.
+pub const MCP_SERVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/agents/mcp-server.mjs");
 
 /// Has all of a [`Lab`]'s methods, which run the product. The fields are dropped in this order.
 pub struct AgentFixture {

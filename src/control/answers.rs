@@ -1,0 +1,146 @@
+//! Checks the answers to a request's questions, as the agent's own dialog would.
+
+use serde_json::{Value, json};
+
+use super::preconditions::validate_prompt;
+use crate::{
+    model::{AnswerLimits, AnswerType, Code, Error, NO, Question, Result, YES, text::inert_line},
+    transcript::form,
+};
+
+/// Returns one answer for each question, with each option by its label. An optional question's may be empty.
+///
+/// Questions at the end may go without an answer if they are optional or have a default.
+pub fn check(questions: &[Question], answers: Vec<Vec<String>>, are_typed: bool) -> Result<Vec<Vec<String>>> {
+    let can_be_skipped = |question: &Question| !question.required || question.default.is_some();
+    if !questions.get(answers.len()..).is_some_and(|rest| rest.iter().all(can_be_skipped)) {
+        let message = format!("give one answer for each question: it asks {}, not {}", questions.len(), answers.len());
+        return Err(Code::InvalidRequest.because("wrong_answers", message));
+    }
+    let mut answers = answers.into_iter();
+    let checked = questions.iter().map(|question| match answers.next() {
+        Some(answer) => check_one(question, answer, are_typed),
+        None => Ok(question.default_answer()),
+    });
+    checked.collect()
+}
+
+fn check_one(question: &Question, mut answer: Vec<String>, is_typed: bool) -> Result<Vec<String>> {
+    answer.retain(|text| !text.trim().is_empty() || question.options.contains(text));
+    if let [text] = &answer[..]
+        && let Some(options) = options_named_by(question, text, is_typed)?
+    {
+        answer = options;
+    }
+    if answer.is_empty() && !question.required {
+        return Ok(answer);
+    }
+    if answer.is_empty() {
+        answer = question.default_answer();
+    }
+    if answer.is_empty() || (answer.len() > 1 && !question.multiple) {
+        return Err(wrong(question, if question.multiple { "at least one answer" } else { "one answer" }));
+    }
+    let written: Vec<_> = answer.iter().filter(|text| !question.options.contains(text)).collect();
+    if !written.is_empty() && !question.free_text {
+        return Err(wrong(question, &format!("only: {}", question.options.join(", "))));
+    }
+    for text in &written {
+        validate_prompt(text)?;
+    }
+    match &question.limits {
+        Some(limits) if !is_within(limits, answer.len(), &written) => {
+            Err(wrong(question, &limits.in_words().join(", ")))
+        }
+        _ => Ok(answer),
+    }
+}
+
+fn wrong(question: &Question, takes: &str) -> Error {
+    let message = format!("`{}` takes {}", inert_line(&question.text, 80), inert_line(takes, 400));
+    Code::InvalidRequest.because("wrong_answers", message)
+}
+
+/// The options that `text` names, joined by commas if several may be chosen. `None` if it is not made of options.
+fn options_named_by(question: &Question, text: &str, is_typed: bool) -> Result<Option<Vec<String>>> {
+    if let Some(option) = option_named_by(question, text, is_typed) {
+        return Ok(Some(vec![option]));
+    }
+    if !is_typed {
+        return Ok(None);
+    }
+    let is_number = |part: &str| part.trim().parse::<usize>().is_ok();
+    let has_numbers = question.is_numbered() && !question.options.is_empty();
+    let options = question.multiple.then(|| split_into_options(question, text)).flatten();
+    // A wrong number would otherwise reach the agent as the person's own words.
+    if options.is_none()
+        && has_numbers
+        && question.answer_type() == AnswerType::String
+        && text.split(',').all(is_number)
+    {
+        let count = if question.multiple { "numbers" } else { "one number" };
+        let otherwise = if question.free_text { "; to give a number as your own words, add a word to it" } else { "" };
+        return Err(wrong(question, &format!("{count} from 1 to {}{otherwise}", question.options.len())));
+    }
+    Ok(options)
+}
+
+fn option_named_by(question: &Question, text: &str, is_typed: bool) -> Option<String> {
+    let is_boolean = question.answer_type() == AnswerType::Boolean;
+    let text = match text {
+        "true" if is_boolean => YES,
+        "false" if is_boolean => NO,
+        _ => text,
+    };
+    let exact = question.options.iter().find(|option| *option == text);
+    if exact.is_some() || !is_typed {
+        return exact.cloned();
+    }
+    let text = text.trim();
+    if let Ok(number) = text.parse::<usize>()
+        && question.is_numbered()
+    {
+        return question.options.get(number.checked_sub(1)?).cloned();
+    }
+    let alike: Vec<_> = question.options.iter().filter(|option| option.trim().eq_ignore_ascii_case(text)).collect();
+    if let [option] = alike[..] { Some(option.clone()) } else { None }
+}
+
+/// A label may have commas of its own, so at each place the longest run of parts that names an option is taken.
+fn split_into_options(question: &Question, text: &str) -> Option<Vec<String>> {
+    let most_parts = question.options.iter().map(|option| option.split(',').count()).max()?;
+    let parts: Vec<_> = text.split(',').collect();
+    let mut rest = &parts[..];
+    let mut options = Vec::new();
+    while !rest.is_empty() {
+        let named = |count| Some((count, option_named_by(question, &rest[..count].join(","), true)?));
+        let (count, option) = (1..=most_parts.min(rest.len())).rev().find_map(named)?;
+        if !options.contains(&option) {
+            options.push(option);
+        }
+        rest = &rest[count..];
+    }
+    Some(options)
+}
+
+/// A limit that is itself invalid, such as a pattern in another dialect, is left to the agent.
+fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
+    let count = count as u64;
+    if limits.min_items.is_some_and(|least| count < least) || limits.max_items.is_some_and(|most| count > most) {
+        return false;
+    }
+    let keywords = [
+        ("type", json!(limits.kind)),
+        ("minimum", json!(limits.minimum)),
+        ("maximum", json!(limits.maximum)),
+        ("minLength", json!(limits.min_length)),
+        ("maxLength", json!(limits.max_length)),
+        ("format", json!(limits.format)),
+        ("pattern", json!(limits.pattern)),
+    ];
+    let values: Vec<Value> = written.iter().map(|text| form::written_value(limits.kind, text)).collect();
+    let stated = keywords.into_iter().filter(|(_, limit)| !limit.is_null());
+    let options = jsonschema::options().should_validate_formats(true);
+    let mut validators = stated.filter_map(|(keyword, limit)| options.build(&json!({ keyword: limit })).ok());
+    validators.all(|validator| values.iter().all(|value| validator.is_valid(value)))
+}

@@ -1,0 +1,138 @@
+//! What an agent asks of a person.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Question, RequestId, Time};
+
+/// Something that an agent waits for a person to decide.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Request {
+    pub id: RequestId,
+    pub kind: RequestKind,
+    pub tool: Option<String>,
+    /// The call in the transcript that it is about, where that is known.
+    pub tool_call_id: Option<String>,
+    /// The command, path, address, question or plan: verbatim, line breaks included.
+    pub text: String,
+    /// The change that an edit would make, verbatim.
+    pub diff: Option<String>,
+    pub questions: Vec<Question>,
+    #[serde(flatten)]
+    pub facts: RequestFacts,
+    /// A subagent asks, not the main agent.
+    pub subagent: bool,
+    /// False if the agent works on while the request is open.
+    pub blocking: bool,
+    /// Whether it can be answered through us. If not, only the agent's terminal can.
+    pub answerable: bool,
+    /// It can be denied through us, but only the agent's terminal can approve or answer it.
+    pub deny_only: bool,
+    /// Whether the agent is told the `message` of a denial.
+    pub takes_message: bool,
+    /// Part of it was cut, so it can only be denied.
+    pub clipped: bool,
+    pub asked_at: Option<Time>,
+}
+
+/// What a dialog says beside its subject, all verbatim.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RequestFacts {
+    /// The dialog's heading, where that says more than the tool's name, such as `Overwrite file`.
+    pub title: Option<String>,
+    /// The folder in which it would run. In a request it is null if that is the conversation's own.
+    pub cwd: Option<String>,
+    /// Why the agent says that it wants this.
+    pub reason: Option<String>,
+    /// Such as `Outside the sandbox`.
+    pub warnings: Vec<String>,
+    /// The MCP server that asks, or whose tool is called.
+    pub source: Option<String>,
+    /// What the agent's own dialog offers to remember.
+    pub rule: Option<Rule>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Rule {
+    /// What would no longer need approval, such as `npm run *`.
+    pub text: String,
+    /// For how long, such as `until this Claude Code exits`.
+    pub lasts: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RequestKind {
+    #[default]
+    Approval,
+    Plan,
+    /// Only the screen shows it. `text` has its words, and the one question has its rows as options.
+    Dialog,
+    #[serde(other)]
+    Question,
+}
+
+impl Default for Request {
+    fn default() -> Self {
+        Self {
+            id: RequestId::default(),
+            kind: RequestKind::default(),
+            tool: None,
+            tool_call_id: None,
+            text: String::new(),
+            diff: None,
+            questions: Vec::new(),
+            facts: RequestFacts::default(),
+            subagent: false,
+            blocking: true,
+            answerable: false,
+            deny_only: false,
+            takes_message: true,
+            clipped: false,
+            asked_at: None,
+        }
+    }
+}
+
+impl Request {
+    /// Whether the agent's record shows that the agent waits, but not for what.
+    pub fn is_undescribed(&self) -> bool {
+        self.text.is_empty() && self.diff.is_none() && self.questions.is_empty()
+    }
+
+    /// Whether a client may offer to approve or answer it, and not only to deny it.
+    pub fn can_be_accepted(&self) -> bool {
+        self.answerable && !self.deny_only && !self.clipped
+    }
+
+    /// The words that follow "waits for". They include the tool's name, which is untrusted text.
+    pub fn label(&self) -> String {
+        let what = match (self.kind, &self.tool) {
+            (RequestKind::Approval, Some(tool)) => format!("approval ({tool})"),
+            (RequestKind::Approval, None) => "approval".to_owned(),
+            (RequestKind::Plan, _) => "approval of a plan".to_owned(),
+            (RequestKind::Question, _) if !self.is_undescribed() => "an answer".to_owned(),
+            (RequestKind::Question | RequestKind::Dialog, _) => "an answer to a dialog".to_owned(),
+        };
+        if self.subagent { format!("{what}, in a subagent") } else { what }
+    }
+}
+
+impl RequestFacts {
+    /// Each fact under our name for it, in the order in which every view shows them. The values are untrusted text.
+    pub fn labelled(&self) -> Vec<(&'static str, String)> {
+        let named =
+            [("Action", &self.title), ("Server", &self.source), ("Folder", &self.cwd), ("Reason", &self.reason)];
+        let present = named.into_iter().filter_map(|(label, value)| Some((label, value.clone()?)));
+        let warnings = self.warnings.iter().map(|warning| (Self::WARNING_LABEL, warning.clone()));
+        let rule =
+            self.rule.iter().map(|rule| ("Its terminal can also allow", format!("{} ({})", rule.text, rule.lasts)));
+        present.chain(warnings).chain(rule).collect()
+    }
+
+    pub const WARNING_LABEL: &str = "Warning";
+}

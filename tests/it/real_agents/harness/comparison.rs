@@ -1,0 +1,50 @@
+//! Compares a request with the agent's own dialog, so that a fact that we drop fails a test.
+
+use super::{Agent, agent::Screen};
+use crate::support::*;
+
+impl Agent<'_> {
+    /// Waits for the first request of this pane's row that includes `expected`.
+    #[track_caller]
+    pub fn request(&self, expected: Value) -> Value {
+        let find =
+            |row: &Value| row["requests"].as_array().unwrap().iter().find(|one| includes(one, &expected)).cloned();
+        find(&until(|| self.row(json!({})), |row| find(row).is_some())).unwrap()
+    }
+
+    /// Asserts that `requests` prints every word of the open dialog, which runs from the last line that has `start`
+    /// to the foot of the screen.
+    ///
+    /// `fixed_phrases` are the dialog's buttons and key hints. Only their words are excused.
+    #[track_caller]
+    pub fn assert_shows_dialog(&self, start: &str, fixed_phrases: &[&str]) {
+        self.shows(start);
+        // An agent may draw a dialog in several steps.
+        let previous = std::cell::RefCell::new(String::new());
+        self.screen_until(|screen| previous.replace(screen.to_owned()) == screen);
+        let screen = self.screen();
+        let shown = self.fixture.text(&["requests", &self.id()]);
+        let missing = missing_words(&screen, start, &shown, fixed_phrases);
+        assert!(missing.is_empty(), "we drop {missing:?}\nours:\n{shown}\nthe agent's:{:?}", Screen(screen.clone()));
+    }
+}
+
+fn missing_words(screen: &str, start: &str, shown: &str, fixed_phrases: &[&str]) -> Vec<String> {
+    let dialog = &screen[screen.rfind(start).unwrap()..];
+    let known = words(&format!("{shown} {}", fixed_phrases.join(" ")));
+    // Both sides number their rows and lines, each in its own way.
+    let is_row_number = |word: &String| word.len() <= 2 && word.parse::<u8>().is_ok();
+    words(dialog).into_iter().filter(|word| !known.contains(word) && !is_row_number(word)).collect()
+}
+
+fn words(text: &str) -> Vec<String> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+#[test]
+fn a_dropped_description_is_found() {
+    let screen = "An older answer\nWhich migration?\n❯ 1. Fast\n     Drops the table\nEnter to select";
+    let missing = |shown| missing_words(screen, "Which", shown, &["Enter to select"]);
+    assert_eq!(missing("Which migration? Fast"), ["drops", "the", "table"]);
+    assert_eq!(missing("Which migration? Fast: Drops the table"), [""; 0]);
+}
