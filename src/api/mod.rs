@@ -1,7 +1,6 @@
 //! The read methods, independent of any transport.
 
 mod dispatch;
-mod markdown;
 mod parser;
 mod quota;
 mod search;
@@ -204,5 +203,5 @@ pub fn fuzz(bytes: &[u8]) {
     let line = String::from_utf8_lossy(bytes);
     let (id, call) = READ_PARSER.parse_line(&line);
     let error = call.err();
-    assert!(!json_line(&(id, error, markdown::parse(&line))).contains(['\n', '\u{2028}']));
+    assert!(!json_line(&(id, error, crate::model::markdown_tree::parse(&line))).contains(['\n', '\u{2028}']));
 }

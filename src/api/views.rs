@@ -1,12 +1,12 @@
 //! The two views of a conversation: its pane's screen, and its transcript.
 
-use super::{Api, markdown};
+use super::Api;
 use crate::{
     access::Caller,
     herdr::HerdrError,
     model::{
         ConversationKey, DEFAULT_PAGE_ENTRIES, Error, Reason, Result, Screen, ScreenFormat, TerminalParams,
-        TranscriptPage, TranscriptParams, text::clean_screen,
+        TranscriptPage, TranscriptParams, markdown_tree, text::clean_screen,
     },
     platform::blocking,
     providers::PageRequest,
@@ -88,7 +88,7 @@ impl Api {
 /// Replaces each entry's Markdown tree, so that a tree that a peer has sent is never passed on.
 fn with_markdown(mut page: TranscriptPage, is_wanted: bool) -> TranscriptPage {
     for entry in &mut page.entries {
-        entry.markdown = (is_wanted && entry.is_answer()).then(|| markdown::parse(&entry.text));
+        entry.markdown = (is_wanted && entry.is_answer()).then(|| markdown_tree::parse(&entry.text));
     }
     page
 }

@@ -25,7 +25,8 @@ pub fn render(output: Output, page: &TranscriptPage) -> String {
             let is_repeat = place > 0
                 && entry.is_call_or_approval()
                 && entry.request_text() == call.text
-                && entry.diff == call.diff;
+                && entry.diff == call.diff
+                && (entry.facts.is_none() || entry.facts == call.facts);
             if !is_repeat {
                 text += &body(output, entry);
             }
@@ -69,7 +70,9 @@ fn heading(output: Output, entry: &Entry, is_question: bool) -> String {
 fn body(output: Output, entry: &Entry) -> String {
     let clip_note = if entry.clipped { "  [clipped]\n" } else { "" };
     if entry.is_call_or_approval() {
-        return request::render_body(output, entry.request_text(), entry.diff.as_deref(), &entry.questions) + clip_note;
+        let facts = entry.facts.as_ref().map(|facts| request::render_facts(output, facts)).unwrap_or_default();
+        let subject = request::render_body(output, entry.request_text(), entry.diff.as_deref(), &entry.questions);
+        return format!("{facts}{subject}{clip_note}");
     }
     let style = match entry.kind {
         EntryKind::Message => PLAIN,

@@ -23,6 +23,9 @@ pub fn render(output: Output, request: &Request) -> String {
     if !request.blocking {
         text += "  The agent works on meanwhile.\n";
     }
+    if request.deny_only {
+        text += "  It can be denied from here, but only the agent's terminal can agree to it.\n";
+    }
     if request.clipped {
         text += &output.paint(WARNING, "  This is too long and has been cut. Read the rest in the agent's terminal.");
         text += "\n";
@@ -45,7 +48,7 @@ pub fn render_all(output: Output, row: &Conversation) -> String {
 pub fn summary(row: &Conversation) -> Option<String> {
     let requests = row.shown_requests();
     let first = requests.first()?;
-    let mut line = format!("waits for {}", inert_line(&first.label(), 80));
+    let mut line = format!("waits for {}", inert_line(&first.label_with_warnings(), 200));
     if requests.len() > 1 {
         line += &format!(", 1 of {}", requests.len());
     }
@@ -68,32 +71,18 @@ pub fn render_body(output: Output, text: &str, diff: Option<&str>, questions: &[
     out
 }
 
-/// Each fact under its label. Only the agent's words are behind the gutter, so that they cannot pass for a label.
+/// Each fact under its label. A value's later lines are behind the gutter, so that none can pass for another fact.
 pub fn render_facts(output: Output, facts: &RequestFacts) -> String {
-    let width = |label: &str| label.len() + 3;
+    let line_break = format!("\n{}", output.paint(DIM, GUTTER));
     let render = |(label, value): (&str, String)| {
         let style = if label == RequestFacts::WARNING_LABEL { WARNING.bold() } else { DIM };
-        let continuation = format!("\n{}{}", " ".repeat(width(label) - 2), output.paint(DIM, GUTTER));
-        format!("  {} {}\n", output.paint(style, &format!("{label}:")), verbatim(&value).replace('\n', &continuation))
+        format!("  {} {}\n", output.paint(style, &format!("{label}:")), verbatim(&value).replace('\n', &line_break))
     };
     facts.labelled().into_iter().map(render).collect()
 }
 
 fn render_question(output: Output, question: &Question) -> String {
-    // Indented, so that a line break in one option cannot make another.
-    let indented = |text: &str| text.replace('\n', "\n     ");
-    let mut out = String::new();
-    out.extend(question.header.iter().map(|header| quoted(output, &format!("[{header}]"), |_| DIM)));
-    out += &quoted(output, &question.text, |_| PLAIN);
-    out.extend(question.description.iter().map(|description| quoted(output, description, |_| PLAIN)));
-    let is_numbered = question.is_numbered();
-    for (index, option) in question.options.iter().enumerate() {
-        let marker = if is_numbered { format!("{}.", index + 1) } else { " -".to_owned() };
-        out += &quoted(output, &format!("  {marker} {}", indented(option)), |_| PLAIN);
-        if let Some(description) = question.option_description(index) {
-            out += &quoted(output, &format!("     {}", indented(description)), |_| PLAIN);
-        }
-    }
+    let mut out = quoted(output, &question.as_text(), |_| PLAIN);
     if let Some(hint) = question.answer_hint() {
         out += &format!("  {}\n", output.paint(DIM, &format!("({})", verbatim(&hint).replace('\n', " "))));
     }

@@ -56,15 +56,18 @@ pub struct DenyArgs {
 
 /// Answer an agent's questions
 #[derive(clap::Args)]
-#[command(after_help = "Give one ANSWER for each question. Where several options may be chosen, join them with commas.
+#[command(
+    after_help = "Give one ANSWER for each question: an option, its number, or your own words. Where several options
+may be chosen, join them with commas. An empty ANSWER leaves out an optional question, and gives a required one its default.
 
 Examples:
   herdr-spyglass answer 1a2b3c4d Blue
-  herdr-spyglass answer 1a2b3c4d 'Red,Blue' 'By Friday' --request 5e6f7a8b9c0d1e2f")]
+  herdr-spyglass answer 1a2b3c4d 1,3 'By Friday' '' --request 5e6f7a8b9c0d1e2f"
+)]
 pub struct AnswerArgs {
     #[command(flatten)]
     selector: RequestSelector,
-    #[arg(required = true, value_name = "ANSWER")]
+    #[arg(required = true, value_name = "ANSWER", allow_negative_numbers = true)]
     answers: Vec<String>,
 }
 
@@ -150,15 +153,19 @@ async fn build_params(
 
 /// Shows each open request whole, until the person says that it is the one.
 async fn choose_request(context: &CommandContext, target: &str, decision: Decision) -> Result<RequestId> {
+    let row = context.client().await?.conversation(target).await?;
+    if !row.requests.is_empty() && row.requests.iter().all(|request| !request.answerable) {
+        let refusal = Refusal::not_answerable();
+        return Err(Code::StateConflict.because(refusal.reason, refusal.explanation));
+    }
     if context.output.json || !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         let message = "name the request with --request ID; `herdr-spyglass requests` lists them";
         return Err(Code::InvalidRequest.because("request_required", message));
     }
-    let row = context.client().await?.conversation(target).await?;
     if row.requests.is_empty() {
         return Err(Code::StateConflict.because(Refusal::request_gone().reason, "that agent has no open request"));
     }
-    for request in &row.requests {
+    for request in row.requests.iter().filter(|request| request.answerable) {
         context.output.print(&render(context, &row, request))?;
         if context.output.confirm(&format!("{} this?", verb(decision))) {
             return Ok(request.id.clone());

@@ -55,13 +55,12 @@ impl ActHandler for RespondParams {
         }
         preconditions::check_can_act(&row)?;
         let route = controller.require_bridge(&row, Action::Respond)?;
-        let request = row
-            .requests
-            .iter()
-            .find(|request| request.id == id)
-            .ok_or_else(|| refusal_error(missing_request_reason(&row)))?;
-        let details =
-            ActDetails::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision: self.decision };
+        let Some(request) = row.requests.iter().find(|request| request.id == id) else {
+            let refusal = controller.recent_answers.refusal(&id).unwrap_or_else(|| missing_request_reason(&row));
+            return Err(refusal_error(refusal));
+        };
+        let decision = self.decision;
+        let details = ActDetails::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision };
         let response = preconditions::build_response(request, self)?;
         controller
             .record_simple_intent(attempt, attempt.new_record(&row, Via::Bridge, details, controller.store().now()))
@@ -69,6 +68,7 @@ impl ActHandler for RespondParams {
         let command = BridgeCommand::Respond { request: id.clone(), response };
         let receipt = controller.call_bridge(attempt, &route, command, None).await?;
         if receipt.state == ReceiptState::Applied {
+            controller.recent_answers.add(id.clone(), decision);
             controller.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, |row| !has_request(row, &id)).await;
         }
         Ok(receipt)

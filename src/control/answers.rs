@@ -69,20 +69,17 @@ fn options_named_by(question: &Question, text: &str, is_typed: bool) -> Result<O
     if !is_typed {
         return Ok(None);
     }
-    let is_number = |part: &str| part.trim().parse::<usize>().is_ok();
+    let parts = text.split([',', ' ']).filter(|part| !part.is_empty());
     let has_numbers = question.is_numbered() && !question.options.is_empty();
-    let options = question.multiple.then(|| split_into_options(question, text)).flatten();
-    // A wrong number would otherwise reach the agent as the person's own words.
-    if options.is_none()
-        && has_numbers
-        && question.answer_type() == AnswerType::String
-        && text.split(',').all(is_number)
-    {
-        let count = if question.multiple { "numbers" } else { "one number" };
-        let otherwise = if question.free_text { "; to give a number as your own words, add a word to it" } else { "" };
-        return Err(wrong(question, &format!("{count} from 1 to {}{otherwise}", question.options.len())));
+    if !has_numbers || !parts.clone().all(|part| part.parse::<usize>().is_ok()) {
+        return Ok(question.multiple.then(|| split_into_options(question, text)).flatten());
     }
-    Ok(options)
+    let numbers = parts.collect::<Vec<_>>().join(",");
+    // A wrong number would otherwise reach the agent as the person's own words.
+    split_into_options(question, &numbers).map(Some).ok_or_else(|| {
+        let otherwise = if question.free_text { "; to give a number as your own words, add a word to it" } else { "" };
+        wrong(question, &format!("a number from 1 to {}{otherwise}", question.options.len()))
+    })
 }
 
 fn option_named_by(question: &Question, text: &str, is_typed: bool) -> Option<String> {
@@ -143,4 +140,82 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
     let options = jsonschema::options().should_validate_formats(true);
     let mut validators = stated.filter_map(|(keyword, limit)| options.build(&json!({ keyword: limit })).ok());
     validators.all(|validator| values.iter().all(|value| validator.is_valid(value)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{model::DefaultAnswer, transcript::record::JsonRecord};
+
+    fn choice(options: &[&str]) -> Question {
+        Question { options: options.iter().map(ToString::to_string).collect(), free_text: true, ..Question::default() }
+    }
+
+    fn field(schema: Value) -> Question {
+        let form = json!({ "properties": { "field": schema }, "required": ["field"] }).to_string();
+        form::questions("", &JsonRecord::parse(&form).unwrap()).remove(0)
+    }
+
+    fn typed(question: &Question, text: &str) -> Result<Vec<String>> {
+        Ok(check(std::slice::from_ref(question), vec![vec![text.to_owned()]], true)?.remove(0))
+    }
+
+    #[test]
+    fn a_typed_number_means_its_option_and_is_never_passed_on() {
+        let colour = choice(&["Red", "Blue"]);
+        assert_eq!(typed(&colour, "2").unwrap(), ["Blue"]);
+        assert_eq!(typed(&colour, "blue").unwrap(), ["Blue"]);
+        assert_eq!(typed(&colour, "2 coats").unwrap(), ["2 coats"]);
+        for wrong in ["0", "3", "1,2"] {
+            assert_eq!(typed(&colour, wrong).unwrap_err().reason(), Some("wrong_answers"));
+        }
+        // A form has buttons for the options, so a number in its text field is the person's own words.
+        assert_eq!(check(&[colour], vec![vec!["2".to_owned()]], false).unwrap(), [["2"]]);
+    }
+
+    #[test]
+    fn a_number_means_itself_among_options_that_are_numbers() {
+        assert_eq!(typed(&choice(&["2", "4"]), "2").unwrap(), ["2"]);
+        assert_eq!(typed(&choice(&["2", "4"]), "1").unwrap(), ["1"]);
+    }
+
+    #[test]
+    fn several_options_are_split_around_their_own_commas() {
+        let tasks = Question { multiple: true, ..choice(&["Lint, format", "Tests", "Docs, guides"]) };
+        for text in ["Lint, format,Docs, guides", "1,3", "1 3", "1, Docs, guides"] {
+            assert_eq!(typed(&tasks, text).unwrap(), ["Lint, format", "Docs, guides"]);
+        }
+        assert_eq!(typed(&tasks, "Tests, and soon").unwrap(), ["Tests, and soon"]);
+    }
+
+    #[test]
+    fn an_answer_may_be_left_out_only_if_it_is_optional_or_has_a_default() {
+        let tag = choice(&[]);
+        let note = Question { required: false, ..choice(&[]) };
+        let port = Question { default: Some(DefaultAnswer::One("1080".into())), ..choice(&[]) };
+        let answers = check(&[tag.clone(), note.clone(), port.clone()], vec![vec!["v1".to_owned()]], false).unwrap();
+        assert_eq!(answers, [vec!["v1"], vec![], vec!["1080"]]);
+        assert!(typed(&note, "").unwrap().is_empty());
+        assert_eq!(typed(&port, "").unwrap(), ["1080"]);
+        assert!(typed(&tag, " ").is_err());
+        assert!(check(&[tag], vec![], false).is_err());
+        assert!(check(&[note], vec![vec![], vec![]], false).is_err());
+    }
+
+    #[test]
+    fn an_answer_must_keep_to_the_limits() {
+        let port = field(json!({ "type": "integer", "minimum": 1024, "maximum": 2000 }));
+        assert_eq!(typed(&port, "1024").unwrap(), ["1024"]);
+        for wrong in ["99", "2001", "1500.5", "many"] {
+            assert_eq!(typed(&port, wrong).unwrap_err().message, "`field` takes a whole number, 1024 to 2000");
+        }
+        let email = field(json!({ "type": "string", "format": "email", "maxLength": 13 }));
+        assert!(typed(&email, "a@example.org").is_ok());
+        assert!(typed(&email, "ab@example.org").is_err());
+        assert!(typed(&email, "nobody").is_err());
+        let pair = field(json!({ "type": "array", "minItems": 2, "items": { "enum": ["a", "b"] } }));
+        assert!(typed(&pair, "a").is_err());
+        assert_eq!(typed(&pair, "a,b").unwrap(), ["a", "b"]);
+        assert_eq!(typed(&field(json!({ "type": "boolean" })), "false").unwrap(), [NO]);
+    }
 }

@@ -18,6 +18,7 @@ use super::{
     authorizer::Authorizer,
     locks::{ActLocks, NamedLocks, PromptLocks, WeakMap},
     preconditions::refusal_error,
+    recent_answers::RecentAnswers,
 };
 use crate::{
     access::Grant,
@@ -54,6 +55,7 @@ pub struct Controller {
     /// Held while a prompt is sent. No other kind of act takes it, so none waits behind a prompt.
     pub(super) prompt_locks: PromptLocks,
     pub(super) act_locks: ActLocks,
+    pub(super) recent_answers: RecentAnswers,
     /// For each conversation, the token that its waiting prompts hold and an interrupt cancels.
     pub(super) interrupt_tokens: WeakMap<CancellationToken>,
     /// The acts whose reply may still come from a bridge.
@@ -70,6 +72,7 @@ impl Controller {
             command_locks: NamedLocks::default(),
             prompt_locks: PromptLocks::default(),
             act_locks: ActLocks::default(),
+            recent_answers: RecentAnswers::default(),
             interrupt_tokens: WeakMap::default(),
             awaiting_reply: Mutex::default(),
             delivering: Mutex::default(),

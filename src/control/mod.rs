@@ -24,6 +24,7 @@ mod paste_detection;
 mod pipeline;
 mod preconditions;
 mod prompt_queue;
+mod recent_answers;
 mod send_by_typing;
 mod send_prompt;
 mod slash_command_output;

@@ -1,7 +1,7 @@
 //! Quoting untrusted text in Markdown. A renderer fetches images and icons, so such text must go through this module.
 
 use super::{
-    Question, Screen,
+    Question, RequestFacts, Screen,
     text::{inert, inert_line, one_line, verbatim},
 };
 
@@ -57,6 +57,12 @@ fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
 }
 
+/// The block that goes above a request's body, if there are any facts. It is never cut, since it may hold a warning.
+pub fn request_facts(facts: &RequestFacts) -> String {
+    let text = facts.as_text();
+    if text.is_empty() { text } else { format!("\n{}", fenced_verbatim("text", &text, usize::MAX).0) }
+}
+
 /// The body of a request or of a transcript's entry, and whether it was cut.
 pub fn request_body(text: &str, diff: Option<&str>, questions: &[Question], room: usize) -> (String, bool) {
     let mut blocks = Vec::new();
@@ -67,10 +73,7 @@ pub fn request_body(text: &str, diff: Option<&str>, questions: &[Question], room
         blocks.push(("diff", diff.strip_suffix('\n').unwrap_or(diff).to_owned()));
     }
     for question in questions {
-        let mut text = question.text.clone();
-        for (option, number) in question.options.iter().zip(1..) {
-            text += &format!("\n  {number}. {}", option.replace('\n', "\n     "));
-        }
+        let mut text = question.as_text();
         text.extend(question.answer_hint().map(|rule| format!("\n({rule})")));
         blocks.push(("text", text));
     }

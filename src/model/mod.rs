@@ -17,6 +17,7 @@ mod labels;
 mod listing;
 mod managed;
 pub mod markdown;
+pub mod markdown_tree;
 mod note;
 mod preconditions;
 mod prompt_mark;

@@ -131,6 +131,23 @@ impl Question {
         (!parts.is_empty()).then(|| parts.join("; "))
     }
 
+    /// All the agent's words for this question, on as many lines as they need.
+    pub fn as_text(&self) -> String {
+        // An option's later lines are indented, so that a line break in one cannot make another.
+        let indented = |text: &str| text.replace('\n', "\n     ");
+        let mut lines = Vec::new();
+        lines.extend(self.header.iter().map(|header| format!("[{header}]")));
+        lines.push(self.text.clone());
+        lines.extend(self.description.clone());
+        let is_numbered = self.is_numbered();
+        for (index, option) in self.options.iter().enumerate() {
+            let marker = if is_numbered { format!("{}.", index + 1) } else { " -".to_owned() };
+            lines.push(format!("  {marker} {}", indented(option)));
+            lines.extend(self.option_description(index).map(|description| format!("     {}", indented(description))));
+        }
+        lines.join("\n")
+    }
+
     /// Whether `text` says nothing but these questions.
     pub fn make_up_text(questions: &[Self], text: &str) -> bool {
         Self::joined_text(questions) == text

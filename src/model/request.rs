@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Question, RequestId, Time};
+use super::{MarkdownNode, Question, RequestId, Time};
 
 /// Something that an agent waits for a person to decide.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +16,9 @@ pub struct Request {
     pub tool_call_id: Option<String>,
     /// The command, path, address, question or plan: verbatim, line breaks included.
     pub text: String,
+    /// A plan's `text` as a tree, unless it is very long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub markdown: Option<Vec<MarkdownNode>>,
     /// The change that an edit would make, verbatim.
     pub diff: Option<String>,
     pub questions: Vec<Question>,
@@ -84,6 +87,7 @@ impl Default for Request {
             tool: None,
             tool_call_id: None,
             text: String::new(),
+            markdown: None,
             diff: None,
             questions: Vec::new(),
             facts: RequestFacts::default(),
@@ -120,9 +124,18 @@ impl Request {
         };
         if self.subagent { format!("{what}, in a subagent") } else { what }
     }
+
+    /// The label with the warnings and the folder, for a preview that has no room for all the facts.
+    pub fn label_with_warnings(&self) -> String {
+        let warnings = self.facts.warnings.iter().map(|warning| format!(" [{warning}]"));
+        let folder = self.facts.cwd.iter().map(|folder| format!(" in {folder}"));
+        std::iter::once(self.label()).chain(warnings).chain(folder).collect()
+    }
 }
 
 impl RequestFacts {
+    pub const WARNING_LABEL: &str = "Warning";
+
     /// Each fact under our name for it, in the order in which every view shows them. The values are untrusted text.
     pub fn labelled(&self) -> Vec<(&'static str, String)> {
         let named =
@@ -134,5 +147,9 @@ impl RequestFacts {
         present.chain(warnings).chain(rule).collect()
     }
 
-    pub const WARNING_LABEL: &str = "Warning";
+    /// A line for each fact. A value's later lines are indented, so that none can pass for another fact.
+    pub fn as_text(&self) -> String {
+        let line = |(label, value): (&str, String)| format!("{label}: {}", value.replace('\n', "\n    "));
+        self.labelled().into_iter().map(line).collect::<Vec<_>>().join("\n")
+    }
 }

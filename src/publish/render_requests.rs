@@ -2,7 +2,7 @@
 
 use crate::model::{
     Conversation,
-    markdown::{request_body, text_or_code},
+    markdown::{request_body, request_facts, text_or_code},
 };
 
 /// Renders every open request in about `max_bytes`. `overflow_hint` says where to read what does not fit.
@@ -16,7 +16,12 @@ pub fn render_requests(row: &Conversation, max_bytes: usize, overflow_hint: &str
         let position = if requests.len() > 1 { format!(" ({number} of {})", requests.len()) } else { String::new() };
         let (body, is_cut) =
             request_body(&request.text, request.diff.as_deref(), &request.questions, max_bytes - out.len());
-        out += &format!("\n**Waits for{position}:** {}\n{body}", text_or_code(&request.label()));
+        out += &format!("\n**Waits for{position}:** {}\n", text_or_code(&request.label()));
+        out += &request_facts(&request.facts);
+        out += &body;
+        if !request.blocking {
+            out += "\nThe agent works on meanwhile.\n";
+        }
         if request.is_undescribed() {
             out += "\nThe agent's record does not say what. Its terminal does.\n";
         }

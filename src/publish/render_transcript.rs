@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::model::{
     Entry, EntryKind, Error, Gap, GapKind, Role, TranscriptPage,
-    markdown::{code, fenced, request_body},
+    markdown::{code, fenced, request_body, request_facts},
     text::slug,
 };
 
@@ -69,6 +69,7 @@ fn render_entry(entry: &Entry) -> (String, bool) {
     } else {
         fenced(&entry.text, max_bytes)
     };
+    let body = entry.facts.as_deref().map(request_facts).unwrap_or_default() + &body;
     let is_cut = is_cut || entry.clipped;
     (format!("\n{heading}{}\n\n{}", if is_cut { " (cut short)" } else { "" }, body.trim_start()), is_cut)
 }

@@ -59,7 +59,7 @@ impl Notification {
     }
 
     pub fn for_request(row: &Conversation, request: &Request) -> Self {
-        let mut body = format!("waits for {}", request.label());
+        let mut body = format!("waits for {}", request.label_with_warnings());
         if !request.text.is_empty() {
             body = format!("{body}: {}", request.text);
         }

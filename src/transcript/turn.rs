@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::call_details::CallDetails;
 use crate::model::{
-    LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, text::one_line,
+    LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, markdown_tree,
+    text::one_line,
 };
 
 /// Limits open calls and background tasks, so that a log that never closes them cannot use up memory.
@@ -13,6 +14,8 @@ const MAX_OPEN: usize = 256;
 const MAX_REQUEST_BYTES: usize = 64 << 10;
 /// Limits all the open requests of a conversation together, because they are sent in its row.
 const MAX_REQUESTS_BYTES: usize = 256 << 10;
+/// A tree takes several times the room of its text, so a longer plan is shown as it was written.
+const MAX_PARSED_PLAN_BYTES: usize = 16 << 10;
 const MAX_ERROR_BYTES: usize = 2 << 10;
 const MAX_LABEL_CHARS: usize = 200;
 
@@ -116,11 +119,13 @@ pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a OpenCal
     for call in calls {
         let details = call.details.clone().clip_to(budget);
         budget = budget.saturating_sub(details.size());
+        let is_parsed = details.kind == RequestKind::Plan && details.text.len() <= MAX_PARSED_PLAN_BYTES;
         requests.push(Request {
             id: RequestId::of(native_id, call.request_id.as_ref().unwrap_or(&call.id)),
             kind: details.kind,
             tool: (!details.tool.is_empty()).then(|| one_line(&details.tool, MAX_LABEL_CHARS)),
             tool_call_id: (!call.id.is_empty()).then(|| one_line(&call.id, MAX_LABEL_CHARS)),
+            markdown: is_parsed.then(|| markdown_tree::parse(&details.text)),
             text: details.text,
             diff: details.diff,
             questions: details.questions,

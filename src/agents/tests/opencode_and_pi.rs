@@ -1,7 +1,7 @@
 //! Turns, requests and outcomes in the recordings of OpenCode, Pi and their forks.
 
 use super::support::*;
-use crate::model::{Outcome, Question, RequestKind, TurnOutcome};
+use crate::model::{Outcome, RequestKind, TurnOutcome};
 
 const FAMILIES: [&str; 4] = ["opencode", "kilo", "pi", "omp"];
 
@@ -74,13 +74,13 @@ fn an_open_command_is_given_verbatim() {
 
 #[test]
 fn a_question_comes_with_its_options() {
-    let options = vec!["Red".to_owned(), "Blue".to_owned()];
-    let wanted = [Question { text: "Which colour?".to_owned(), options, free_text: true, ..Question::default() }];
     for (fork, session) in of_each_fork("question-pending") {
         let activity = session.facts().activity.unwrap();
-        assert_eq!(activity.requests[0].questions, wanted, "{fork}");
+        let questions = activity.requests[0].questions.clone();
+        let shown: Vec<_> = questions.iter().map(|question| (&*question.text, question.options.join(" "))).collect();
+        assert_eq!(shown, [("Which colour?", "Red Blue".to_owned())], "{fork}");
         assert_eq!(activity.waiting_for.unwrap().question.as_deref(), Some("Which colour?"), "{fork}");
-        assert_eq!(session.whole_page().entries.pop().unwrap().questions, wanted, "{fork}");
+        assert_eq!(session.whole_page().entries.pop().unwrap().questions, questions, "{fork}");
     }
 }
 

@@ -59,7 +59,8 @@ fn questions_and_plans_are_told_from_approvals() {
     let request = requests(&session).remove(0);
     assert_eq!(request.kind, RequestKind::Question);
     let options = vec!["red".to_owned(), "blue".to_owned()];
-    let wanted = Question { text: "Which colour?".into(), options, free_text: true, ..Question::default() };
+    let wanted =
+        Question { text: "Which colour?".into(), options, free_text: true, required: false, ..Question::default() };
     assert_eq!(request.questions, [wanted]);
     assert_eq!(texts(&session.whole_page(), EntryKind::ToolCall), ["Which colour?"]);
     assert_eq!(requests(&TestSession::recorded("copilot/plan-review-pending").held())[0].kind, RequestKind::Plan);

@@ -12,7 +12,8 @@ use crate::{
     client::new_command_id,
     model::{
         Conversation, Decision, InterruptParams, Question, Request, RequestKind, RespondParams, SendParams, Status,
-        TurnId, When, text::inert_line,
+        TurnId, When,
+        text::{inert, inert_line},
     },
 };
 
@@ -32,7 +33,7 @@ pub struct ActDialog {
 enum DialogSubject {
     Prompt { steer: bool },
     Interrupt(TurnId),
-    Request { request: Box<Request>, answers: Vec<Vec<String>>, is_denying: bool },
+    Request { request: Box<Request>, answers: Vec<String>, is_denying: bool },
 }
 
 #[derive(Debug)]
@@ -71,15 +72,29 @@ impl ActDialog {
                 _ => "It has no request that can be answered here.".to_owned(),
             });
         };
+        let is_denying = !request.can_be_accepted() && request.kind == RequestKind::Question;
         let request = Box::new(request.clone());
-        Ok(Self::new(row, DialogSubject::Request { request, answers: Vec::new(), is_denying: false }))
+        Ok(Self::new(row, DialogSubject::Request { request, answers: Vec::new(), is_denying }))
+    }
+
+    /// The question that the typed text answers.
+    fn current_question(&self) -> Option<&Question> {
+        match &self.subject {
+            DialogSubject::Request { request, answers, is_denying: false } => request.questions.get(answers.len()),
+            _ => None,
+        }
+    }
+
+    fn is_typing_a_secret(&self) -> bool {
+        self.current_question().is_some_and(|question| question.secret)
     }
 
     fn takes_text(&self) -> bool {
         match &self.subject {
             DialogSubject::Prompt { .. } => true,
             DialogSubject::Interrupt(_) => false,
-            DialogSubject::Request { request, is_denying, .. } => *is_denying || request.kind == RequestKind::Question,
+            DialogSubject::Request { request, is_denying: true, .. } => request.takes_message,
+            DialogSubject::Request { request, .. } => request.kind == RequestKind::Question,
         }
     }
 
@@ -98,7 +113,7 @@ impl ActDialog {
             KeyCode::PageUp => self.scroll = self.scroll.saturating_sub(5),
             KeyCode::PageDown => self.scroll += 5,
             KeyCode::Char(c) if self.takes_text() => self.typed.push(c),
-            KeyCode::Backspace => {
+            KeyCode::Backspace if !self.typed.is_empty() => {
                 self.typed.pop();
             }
             _ => return self.handle_command_key(key).map_or(DialogOutcome::Stay, DialogOutcome::Act),
@@ -109,6 +124,7 @@ impl ActDialog {
     fn handle_command_key(&mut self, key: KeyCode) -> Option<DialogAct> {
         let command_id = new_command_id();
         let target = self.row.id.to_string();
+        let is_secret = self.is_typing_a_secret();
         match (&mut self.subject, key) {
             (DialogSubject::Prompt { steer }, KeyCode::Tab) => *steer ^= true,
             (DialogSubject::Prompt { steer }, KeyCode::Enter) => {
@@ -119,7 +135,16 @@ impl ActDialog {
             (DialogSubject::Interrupt(turn), KeyCode::Char('y')) => {
                 return Some(DialogAct::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));
             }
-            (DialogSubject::Request { is_denying, .. }, KeyCode::Tab | KeyCode::Char('n')) => *is_denying ^= true,
+            (DialogSubject::Request { is_denying, .. }, KeyCode::Tab | KeyCode::Char('n')) => {
+                *is_denying ^= true;
+                // A secret would otherwise be shown, and sent, as the denial's message.
+                if is_secret {
+                    self.typed.clear();
+                }
+            }
+            (DialogSubject::Request { answers, is_denying: false, .. }, KeyCode::Backspace) => {
+                self.typed = answers.pop().unwrap_or_default();
+            }
             (DialogSubject::Request { request, answers, is_denying }, _) => {
                 let mut params = RespondParams {
                     command_id,
@@ -128,22 +153,32 @@ impl ActDialog {
                     decision: Decision::Approve,
                     message: None,
                     answers: None,
-                    typed: false,
+                    typed: true,
                 };
                 if *is_denying {
                     params.decision = Decision::Deny;
-                    params.message = Some(self.typed.clone());
+                    params.message = request.takes_message.then(|| self.typed.clone());
                     return (key == KeyCode::Enter).then_some(DialogAct::Respond(params));
                 }
                 if request.kind != RequestKind::Question {
-                    return (key == KeyCode::Char('y') && self.has_shown_all).then_some(DialogAct::Respond(params));
+                    let is_approved = key == KeyCode::Char('y') && self.has_shown_all && request.can_be_accepted();
+                    return is_approved.then_some(DialogAct::Respond(params));
                 }
-                if key == KeyCode::Enter && !self.typed.trim().is_empty() {
-                    answers.push(parse_answer(request.questions.get(answers.len())?, &std::mem::take(&mut self.typed)));
-                    params.decision = Decision::Answer;
-                    params.answers = (answers.len() == request.questions.len()).then(|| std::mem::take(answers));
-                    return params.answers.is_some().then_some(DialogAct::Respond(params));
+                let needs_text = |question: &Question| question.required && question.default.is_none();
+                let is_missing =
+                    self.typed.trim().is_empty() && request.questions.get(answers.len()).is_some_and(needs_text);
+                if key != KeyCode::Enter || is_missing {
+                    return None;
                 }
+                if answers.len() + 1 < request.questions.len() {
+                    answers.push(std::mem::take(&mut self.typed));
+                    return None;
+                }
+                // The answers stay as they are, so that they can be corrected after a refusal.
+                let all = answers.iter().chain([&self.typed]).take(request.questions.len());
+                params.decision = Decision::Answer;
+                params.answers = Some(all.map(|answer| vec![answer.clone()]).collect());
+                return Some(DialogAct::Respond(params));
             }
             _ => {}
         }
@@ -174,17 +209,26 @@ impl ActDialog {
             DialogSubject::Request { request, .. } if self.row.requests.iter().all(|open| open.id != request.id) => {
                 "This has been settled elsewhere".to_owned()
             }
-            DialogSubject::Request { is_denying: true, .. } => "Type a message if you wish · Enter denies".to_owned(),
+            DialogSubject::Request { request, is_denying: true, .. } if request.takes_message => {
+                "Type a message if you wish · Enter denies".to_owned()
+            }
+            DialogSubject::Request { is_denying: true, .. } => "Enter denies".to_owned(),
             DialogSubject::Request { request, answers, .. } if request.kind == RequestKind::Question => {
                 let place = format!("Answer {} of {}", answers.len() + 1, request.questions.len());
-                format!("{place}: numbers or words, then Enter · Tab deny")
+                let back = if answers.is_empty() { "" } else { " · Backspace goes back" };
+                format!("{place}: numbers or words, then Enter{back} · Tab deny")
             }
-            DialogSubject::Request { request, .. } if request.clipped => "n deny".to_owned(),
+            DialogSubject::Request { request, .. } if !request.can_be_accepted() => "n deny".to_owned(),
             DialogSubject::Request { .. } if self.has_shown_all => "y approve once · n deny".to_owned(),
             DialogSubject::Request { .. } => "↓ read to the end to approve · n deny".to_owned(),
         };
         let keys = output.paint(WARNING, &format!("{keys} · Esc closes"));
-        if self.takes_text() { format!("{keys}\n> {}_", crate::model::text::inert(&self.typed)) } else { keys }
+        let typed = if self.is_typing_a_secret() {
+            "*".repeat(self.typed.chars().count())
+        } else {
+            inert(&self.typed).into_owned()
+        };
+        if self.takes_text() { format!("{keys}\n> {typed}_") } else { keys }
     }
 }
 
@@ -193,17 +237,6 @@ fn send_mode(row: &Conversation, steer: bool) -> When {
         Status::Working if steer => When::Steer,
         Status::Working | Status::Blocked => When::Queue,
         _ => When::Idle,
-    }
-}
-
-/// Numbers, such as `1, 3`, stand for options. Anything else, and an option's own text, is taken as it is.
-fn parse_answer(question: &Question, typed: &str) -> Vec<String> {
-    let typed = typed.trim().to_owned();
-    let option = |number: &str| question.options.get(number.parse::<usize>().ok()?.checked_sub(1)?).cloned();
-    let numbered: Option<Vec<String>> = typed.split([',', ' ']).filter(|part| !part.is_empty()).map(option).collect();
-    match numbered {
-        Some(options) if !question.options.contains(&typed) => options,
-        _ => vec![typed],
     }
 }
 
@@ -248,6 +281,25 @@ mod tests {
         let mut dialog =
             dialog(Request { kind: RequestKind::Question, questions: vec![question; 2], ..Request::default() });
         let answers = typed(&mut dialog, "2, 1\nTeal\n").unwrap().answers.unwrap();
-        assert_eq!(answers, [vec!["Blue", "Red"], vec!["Teal"]]);
+        assert_eq!(answers, [["2, 1"], ["Teal"]]);
+    }
+
+    #[test]
+    fn an_optional_answer_may_be_empty_and_an_earlier_one_can_be_corrected() {
+        let questions = vec![Question::default(), Question { required: false, ..Question::default() }];
+        let mut dialog = dialog(Request { kind: RequestKind::Question, questions, ..Request::default() });
+        assert_eq!(typed(&mut dialog, "\n99\n\n").unwrap().answers.unwrap(), [["99"], [""]]);
+        dialog.handle_key(KeyCode::Backspace);
+        assert_eq!(typed(&mut dialog, "9\n\n").unwrap().answers.unwrap(), [["999"], [""]]);
+    }
+
+    #[test]
+    fn a_secret_is_masked_and_does_not_become_the_message_of_a_denial() {
+        let questions = vec![Question { secret: true, ..Question::default() }];
+        let mut dialog = dialog(Request { kind: RequestKind::Question, questions, ..Request::default() });
+        typed(&mut dialog, "abc");
+        assert!(dialog.is_typing_a_secret());
+        dialog.handle_key(KeyCode::Tab);
+        assert_eq!(typed(&mut dialog, "\n").unwrap().message.unwrap(), "");
     }
 }

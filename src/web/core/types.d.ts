@@ -8,6 +8,7 @@ type StreamEvent = import("schemas/events.subscribe.result").Root;
 type Environment = Extract<StreamEvent, { type: "environment" }>["environment"];
 type TranscriptPage = import("schemas/transcript.read.result").Root;
 type Entry = TranscriptPage["entries"][number];
+type RequestFacts = Partial<NonNullable<Entry["facts"]>>;
 type MarkdownNode = NonNullable<Entry["markdown"]>[number];
 type TerminalScreen = import("schemas/terminal.read.result").Root;
 type SearchResult = import("schemas/conversation.search.result").Root;

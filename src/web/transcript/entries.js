@@ -1,10 +1,10 @@
 // Shows transcript entries. A tool call's approval and result are folded into it.
 
 import { h, KeyedCache, patchChildren, setChildren } from "../ui/dom.js";
+import { appendMarkdown, withLinks } from "../ui/markdown.js";
 import { requestBlocks } from "../ui/request.js";
 import { verbatimLine } from "../ui/text.js";
 import { timestamp } from "../ui/time.js";
-import { appendMarkdown, withLinks } from "./markdown.js";
 
 const FOLDED = new Set(["tool_call", "tool_result", "approval", "reasoning"]);
 /** @type {Record<string, string>} */
@@ -62,7 +62,7 @@ function blocksOf(part, first) {
   if (part.kind === "reasoning") return [h("pre", "", part.text), clippedNote(part)];
   if (part.kind === "approval" && part.text.startsWith(APPROVAL_PREFIX)) {
     const text = part.text.slice(APPROVAL_PREFIX.length);
-    const isRepeat = text === first.text && part.diff === first.diff;
+    const isRepeat = text === first.text && part.diff === first.diff && !part.facts;
     return [h("b", "", "Approval requested"), ...(isRepeat ? [] : requestBlocks({ ...part, text })), clippedNote(part)];
   }
   if (part.kind !== "tool_result") return [...requestBlocks(part), clippedNote(part)];

@@ -40,7 +40,7 @@ export function phaseLabel({ phase, queue_position: position, exit_reason: exitR
 
 /** @param {OpenRequest} request */
 export function requestLabel({ kind, tool, text, subagent }) {
-  let label = text ? "asks" : "waits at a dialog";
+  let label = text && kind !== "dialog" ? "asks" : "waits at a dialog";
   if (kind === "plan") label = "wants approval for a plan";
   if (kind === "approval") label = tool ? `wants approval for ${tool}` : "wants approval";
   return subagent ? `A subagent ${label}` : capitalize(label);
@@ -52,7 +52,13 @@ export function previewRequests(row) {
   const [first] = requests;
   if (!first) return null;
   const count = requests.length > 1 ? ` (1 of ${requests.length})` : "";
-  return { label: requestLabel(first) + count, text: verbatimLine(first.text), isCode: first.kind === "approval" };
+  const warnings = (first.warnings ?? []).map((warning) => ` [${warning}]`).join("");
+  const folder = first.cwd ? ` in ${first.cwd}` : "";
+  return {
+    label: verbatimLine(requestLabel(first) + warnings + folder + count),
+    text: verbatimLine(first.text),
+    isCode: first.kind === "approval",
+  };
 }
 
 /** @param {number} count */

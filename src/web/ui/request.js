@@ -2,6 +2,8 @@
 
 import { h } from "./dom.js";
 import { requestLabel } from "./labels.js";
+import { appendMarkdown } from "./markdown.js";
+import { questionBlock } from "./question.js";
 import { verbatim } from "./text.js";
 
 /** @param {string} line */
@@ -23,26 +25,45 @@ function diffBlock(diff) {
   return h("pre", "lines diff", ...lines.map((line) => h("span", diffLineClass(line), line)));
 }
 
-/** @param {Question} question */
-function questionBlock({ text, options, multiple, free_text: takesText }) {
-  const choice = `${multiple ? "Any of these" : "One of these"}${takesText ? ", or your own words" : ""}`;
-  return h(
-    "div",
-    "question",
-    h("p", "plain", verbatim(text)),
-    options.length > 0 && h("ol", "", ...options.map((option) => h("li", "plain", verbatim(option)))),
-    options.length > 0 && h("p", "muted", choice),
-  );
+/** @param {RequestFacts} facts These have the labels of `RequestFacts::labelled` in src/model/request.rs. */
+function factsBlock({ title, source, cwd, reason, warnings = [], rule }) {
+  /** @type {(label: string, value?: ?string, className?: string) => OptionalElement} */
+  const fact = (label, value, className = "") =>
+    value && h("div", className, h("dt", "", label), h("dd", "plain", verbatim(value)));
+  const facts = [
+    fact("Action", title),
+    fact("Server", source),
+    fact("Folder", cwd, "folder"),
+    fact("Reason", reason),
+    ...warnings.map((warning) => fact("Warning", warning, "warning")),
+    fact("Its terminal can also allow", rule && `${rule.text} (${rule.lasts})`, "rule"),
+  ];
+  return facts.some(Boolean) && h("dl", "facts", ...facts);
+}
+
+/**
+ * Formatting hides some of a text, so what was written is one tap away.
+ * @param {string} text
+ * @param {MarkdownNode[]} markdown
+ */
+function planBlock(text, markdown) {
+  const source = h("details", "source", h("summary", "muted", "As written"), textBlock(text));
+  return h("div", "plan-text", appendMarkdown(h("div", "markdown"), markdown), source);
 }
 
 /**
  * @param {OpenRequest | Entry} request
  * @param {boolean} [showsQuestions] This is false where a form shows them.
  */
-export function requestBlocks({ text, diff, questions = [] }, showsQuestions = true) {
+export function requestBlocks(request, showsQuestions = true) {
+  const { text, markdown, diff, questions = [] } = request;
+  // A request has its facts as fields of its own, and a transcript's entry has them in one field.
+  const facts = "role" in request ? request.facts : request;
   const repeatsQuestions = text === questions.map((question) => question.text).join("\n");
+  const hasHiddenCharacters = verbatim(text) !== text;
+  const subject = markdown && !hasHiddenCharacters ? planBlock(text, markdown) : textBlock(text);
   const blocks = showsQuestions ? questions.map(questionBlock) : [];
-  return [!repeatsQuestions && textBlock(text), diff && diffBlock(diff), ...blocks];
+  return [facts && factsBlock(facts), !repeatsQuestions && subject, diff && diffBlock(diff), ...blocks];
 }
 
 /**
@@ -55,6 +76,7 @@ export function requestContent(request, { index, count, showsQuestions }) {
     h("div", "bar", h("h2", "", requestLabel(request)), count > 1 && h("span", "muted", `${index + 1} of ${count}`)),
     ...requestBlocks(request, showsQuestions),
     isUnknown && h("p", "", "The agent's record does not say what. Its terminal does."),
+    request.blocking === false && h("p", "muted", "The agent works on meanwhile."),
     request.clipped && h("p", "gap", "This is too long and has been cut. Read the rest in the agent's terminal."),
   ];
 }

@@ -12,6 +12,7 @@ import { state } from "./store.js";
  * @property {string} id This is the `command_id`.
  * @property {string} method
  * @property {ActParams} params
+ * @property {boolean} [hasSecret] Its `answers` are only in `state.secretAnswers`, since the rest of an act is stored.
  * @property {string} row This is the conversation's id. It is empty for a start that has no receipt yet.
  * @property {Receipt["state"] | "lost" | "missing"} state A refusal counts as `dropped`. A `lost` act got no reply.
  *   The sidecar has since said that it does not have a `missing` one, which may yet be on its way.
@@ -91,12 +92,14 @@ function outcomeOfError({ code, message, details: { receipt, reason, unconfirmed
 
 /** @param {Act} act */
 export async function sendAct(act) {
-  if (isExpired(act)) return forgetAct(act);
+  const answers = act.hasSecret ? state.secretAnswers.get(act.id) : act.params.answers;
+  // A reload loses a secret, and the form then asks for it again.
+  if (isExpired(act) || (act.hasSecret && !answers)) return forgetAct(act);
   state.sendingActIds.add(act.id);
   // That the last try did not arrive says nothing about this one.
   recordOutcome(act.id, { state: "lost", note: null });
   try {
-    const receipt = await post(`control/${act.method}`, { ...act.params, command_id: act.id });
+    const receipt = await post(`control/${act.method}`, { ...act.params, answers, command_id: act.id });
     recordOutcome(act.id, outcomeOfReceipt(receipt));
   } catch (error) {
     if (error instanceof ApiError) recordOutcome(act.id, outcomeOfError(error));
@@ -108,12 +111,17 @@ export async function sendAct(act) {
 /**
  * @param {string} method
  * @param {ActParams} params
+ * @param {{ hasSecret?: boolean }} [options]
  */
-export function performAct(method, params) {
+export function performAct(method, params, { hasSecret } = {}) {
   // `randomUUID` needs HTTPS.
   const id = `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
   /** @type {Act} */
   const act = { id, method, params, row: params.target ?? "", state: "lost", at: Date.now(), changedAt: Date.now() };
+  if (hasSecret) {
+    state.secretAnswers.set(id, params.answers);
+    Object.assign(act, { hasSecret, params: { ...params, answers: undefined } });
+  }
   saveActs([...loadActs(), act]);
   sendAct(act);
   return id;

@@ -24,7 +24,7 @@ export const hasCard = (row, act) => trackedRequestsOf(row).some(({ request }) =
 function handleClosed(row, tracked) {
   const act = answerTo(row, tracked.request);
   const isSending = act && state.sendingActIds.has(act.id);
-  if (act && !isSending && (act.state === "missing" || act.reason === "request_gone")) forgetAct(act);
+  if (act && !isSending && act.state === "missing") forgetAct(act);
   if (!tracked.closedAt || isSending) {
     tracked.closedAt = Date.now();
     setTimeout(notifyChange, SHOW_OUTCOME_MS + 50);

@@ -12,6 +12,8 @@ export const state = Object.assign(sharedState, {
   acts: [],
   /** @type {Set<string>} */
   sendingActIds: new Set(),
+  /** @type {Map<string, ActParams["answers"]>} The keys are the ids of acts that have a secret. */
+  secretAnswers: new Map(),
   /** @type {Map<string, TrackedRequest[]>} The keys are row ids, in the order in which the rows began to wait. */
   trackedRequests: new Map(),
   /** A tapped notification was about this request, which has not been shown yet. */

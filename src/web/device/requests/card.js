@@ -2,9 +2,9 @@
 
 import { linkTo } from "../../core/route.js";
 import { notifyChange } from "../../core/store.js";
-import { button, h, patchChildren, setChildren } from "../../ui/dom.js";
+import { button, h, patchChildren, setChildren, setText } from "../../ui/dom.js";
 import { requestContent } from "../../ui/request.js";
-import { forgetAct, performAct } from "../core/acts.js";
+import { actsOf, forgetAct, performAct, SHOW_OUTCOME_MS } from "../core/acts.js";
 import { answerDrafts } from "../core/drafts.js";
 import { mayAct, whyDisabled } from "../core/permissions.js";
 import { answerTo } from "../core/requests.js";
@@ -18,10 +18,25 @@ const MAX_LINES = 24;
 const CHARACTERS_PER_LINE = 40;
 
 /** @param {OpenRequest} request */
-export function isLong({ text, diff, questions }) {
-  const lines = `${text}\n${diff ?? ""}`.split("\n");
+export function isLong({ text, diff, questions, reason, warnings = [] }) {
+  const lines = [text, diff ?? "", reason ?? [], warnings].flat().join("\n").split("\n");
   const height = lines.reduce((sum, line) => sum + Math.ceil((line.length || 1) / CHARACTERS_PER_LINE), 0);
   return questions.length === 0 && height > MAX_LINES;
+}
+
+/** @param {OpenRequest} request */
+const canBeAccepted = (request) => Boolean(request.answerable) && !request.deny_only && !request.clipped;
+
+/**
+ * Says why a request has closed without an answer from this device.
+ * @param {Row} row
+ * @param {number} closedAt
+ */
+function describeClosing(row, closedAt) {
+  /** @param {Act} act */
+  const isRecentStop = (act) =>
+    act.method === "turn.interrupt" && act.state !== "dropped" && Math.abs(closedAt - act.changedAt) < SHOW_OUTCOME_MS;
+  return actsOf(row).some(isRecentStop) ? "You stopped the agent." : "Answered elsewhere, or withdrawn.";
 }
 
 export class Card {
@@ -41,6 +56,7 @@ export class Card {
   #choices = h("div", "choices");
   #readAll = h("a", "whole", "Read all of it ›");
   #reason = h("p", "reason");
+  #whyNotAccepted = h("p", "unfit muted");
   #receipt = new ReceiptLine();
   /** @type {?ReturnType<typeof createQuestionForm>} */
   #form = null;
@@ -63,22 +79,25 @@ export class Card {
     this.#requestId = request.id;
     this.#respond = (answer) => {
       if (act) forgetAct(act);
-      performAct("request.respond", { target: row.id, request_id: request.id, ...answer });
+      const hasSecret = Boolean(answer.answers) && request.questions.some((question) => question.secret);
+      performAct("request.respond", { target: row.id, request_id: request.id, ...answer }, { hasSecret });
     };
     this.#updateContent(request, { index, count });
     this.#restoreDraft();
 
     let reason = whyDisabled(row, "respond");
     if (!reason && !request.answerable) reason = "Only the agent's own terminal can answer this.";
-    if (closedAt) reason = "Answered elsewhere, or withdrawn.";
+    if (closedAt) reason = describeClosing(row, closedAt);
     const isAnswerable = !reason && (!act || act.state === "dropped");
     const isFolded = this.#isLong && !hasRoom;
     const showsChoices = isAnswerable && !isFolded;
     const accept = this.#form ? this.#submit : this.#approve;
     if (this.#isDenying) setChildren(this.#choices, this.#back, this.#deny);
-    else setChildren(this.#choices, this.#toDeny, !request.clipped && accept);
+    else setChildren(this.#choices, this.#toDeny, canBeAccepted(request) && accept);
     if (this.#form) this.#form.element.disabled = !isAnswerable;
-    this.#submit.disabled = !this.#form?.answers().every((answer) => answer.length > 0);
+    const whyUnfit = this.#form?.whyUnfit() ?? "";
+    this.#submit.disabled = whyUnfit !== "";
+    setText(this.#whyNotAccepted, request.deny_only ? "Only the agent's own terminal can agree to this." : whyUnfit);
     this.#readAll.href = linkTo({ c: row.id, view: "requests", at: "" });
     this.#element.className = `request ${request.kind}${isFolded ? " folded" : ""}${closedAt ? " gone" : ""}`;
     setMessage(this.#reason, reason);
@@ -87,7 +106,8 @@ export class Card {
       this.#form?.element,
       isFolded && !closedAt && this.#readAll,
       act ? this.#receipt.render(state, act) : reason && this.#reason,
-      showsChoices && this.#isDenying && this.#message,
+      showsChoices && this.#isDenying && request.takes_message !== false && this.#message,
+      showsChoices && !this.#isDenying && this.#whyNotAccepted.textContent && this.#whyNotAccepted,
       showsChoices && this.#choices,
     );
     return this.#element;
@@ -98,7 +118,7 @@ export class Card {
    * @param {{ index: number, count: number }} position
    */
   #updateContent(request, position) {
-    const hasForm = mayAct() && request.kind === "question" && request.answerable && !request.clipped;
+    const hasForm = mayAct() && request.kind === "question" && canBeAccepted(request);
     const contentKey = JSON.stringify([request, position, hasForm]);
     if (contentKey === this.#contentKey) return;
     this.#contentKey = contentKey;

@@ -57,13 +57,15 @@ fn a_form_sends_nothing_before_submit_and_then_what_was_chosen(browser: &Browser
         "formats": { "type": "array", "title": "Which formats?", "items": { "enum": ["CSV", "JSON", "XML"] } },
         "name": { "type": "string", "title": "What name?" },
     });
-    let form = json!({ "requestId": "q1", "message": "Three things", "requestedSchema": { "properties": properties } });
+    let schema = json!({ "properties": properties, "required": ["colour", "formats", "name"] });
+    let form = json!({ "requestId": "q1", "message": "Three things", "requestedSchema": schema });
     bridge.state(dialog("elicitation.requested", form));
     phone.open(lab.row(NATIVE, json!({ "status": "blocked" }))["id"].as_str().unwrap());
     for (question, option) in [(1, 1), (1, 2), (2, 1), (2, 2), (2, 3), (2, 2)] {
         phone.click(&format!("#view .questions > :nth-child({question}) label:nth-of-type({option})"));
     }
     phone.wait("$('#view .submit')?.disabled", true);
+    phone.sees("#view .unfit", "“What name?” needs an answer.");
     phone.press("#view .questions > :nth-child(3) textarea", "Importer");
     // A look at what led to it costs no answer.
     phone.click("#tab-transcript");
@@ -86,7 +88,7 @@ fn a_long_plan_is_approved_only_where_it_is_whole_and_a_clipped_request_only_den
     phone.sees("#list .whole", "Read all");
     phone.sees_only(".approve", &[]);
     phone.click("#list .whole");
-    phone.sees("#view .lines span", "Drop the database");
+    phone.sees("#view .markdown", "Drop the database");
     phone.tap("#view .approve");
     assert_includes(&bridge.apply(json!({ "turn": "t1" }))["args"]["answer"], json!({ "approved": true }));
     phone.sees_only(".request", &[]);

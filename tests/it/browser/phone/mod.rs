@@ -8,3 +8,4 @@ pub mod paired_browser;
 mod pairing;
 mod prompting;
 mod proxy;
+mod request_facts;

@@ -1,7 +1,7 @@
 // Builds elements from the sidecar's Markdown tree. A peer could send any tree, so tags and links are checked again.
 
-import { h } from "../ui/dom.js";
-import { inert } from "../ui/text.js";
+import { h } from "./dom.js";
+import { inert } from "./text.js";
 
 const TAGS = new Set("p blockquote ul li table tr th td em strong del code br hr".split(" "));
 /** This matches an address without the punctuation of the sentence around it. Brackets count only in pairs. */

@@ -2,7 +2,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::model::MarkdownNode;
+use super::MarkdownNode;
 
 /// Deeper elements are flattened into their parent: serialising and drawing a tree both recurse.
 const MAX_DEPTH: usize = 16;
