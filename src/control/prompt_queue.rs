@@ -16,8 +16,8 @@ use super::{
 use crate::{
     access::Operation,
     model::{
-        Action, CancelParams, CommandId, Conversation, Error, Receipt, ReceiptState, Refusal, Result, Status, Time,
-        TurnOutcome, Via,
+        Action, CancelParams, CommandId, Conversation, Error, Phase, Receipt, ReceiptState, Refusal, Result, Status,
+        Time, TurnOutcome, Via,
     },
     store::{ActDetails, ActRecord, Actor, QueueEntry, StoredPrompt, Transaction, Uptime},
 };
@@ -124,6 +124,23 @@ impl Controller {
         Ok(())
     }
 
+    /// Refuses a prompt that would overtake the first prompt of a `run`.
+    pub(super) fn check_first_prompt_has_gone(&self, row: &Conversation) -> Result<()> {
+        if row.phase != Some(Phase::Starting) || row.status != Status::Idle {
+            return Ok(());
+        }
+        let is_first_prompt = |record: &Arc<ActRecord>| match &record.details {
+            ActDetails::NewAgent(prompt) => prompt.is_some(),
+            _ => record.queue_entry().is_some_and(|entry| entry.number == QueueEntry::FIRST_PROMPT),
+        };
+        let cache = self.deps.store.cache();
+        let queued = cache.queued_runs.values().chain(cache.queued_prompts.values());
+        if queued.filter(|record| row.has_id(record.receipt.conversation_id)).any(is_first_prompt) {
+            return Err(refusal_error(Refusal::new("not_started", "the agent has yet to get its first prompt")));
+        }
+        Ok(())
+    }
+
     /// The background loop would send the prompt too, but only after the caller had been told that it is queued.
     async fn send_next_if_idle(self: &Arc<Self>, id: Uuid) {
         if let Some(row) = self.row(id).await.ok().filter(|row| row.status == Status::Idle) {
@@ -189,6 +206,10 @@ impl Controller {
         };
         let Some(record) = self.queue_of(&row).into_iter().next() else { return };
         let Some(entry) = record.queue_entry().filter(|entry| !entry.is_held) else { return };
+        // A starting agent is idle for a moment before its first prompt joins this queue.
+        if row.phase == Some(Phase::Starting) && entry.number != QueueEntry::FIRST_PROMPT {
+            return;
+        }
         let interrupt = interrupted_at(&row).filter(|at| entry.released_after != Some(*at));
         if interrupt.is_some_and(|at| at > earliest_release_time(entry, self.store().now(), Time::now())) {
             return self.set_queue_held(&row, true).await;

@@ -59,6 +59,7 @@ impl ActHandler for SendParams {
         controller.check_still_allowed(attempt)?;
         // The previous prompt may have changed the row.
         let row = controller.row(row.id).await?;
+        controller.check_first_prompt_has_gone(&row)?;
         // Either agent's approval mode may have changed during the wait too.
         let authorizer = controller.authorizer();
         authorizer

@@ -69,6 +69,9 @@ pub struct QueueEntry {
 }
 
 impl QueueEntry {
+    /// The number of the first prompt of a `run`, which is below that of any other prompt.
+    pub const FIRST_PROMPT: u64 = 0;
+
     pub fn new(text: String, number: u64, now: Uptime) -> Self {
         Self { text, number, released_at: Time::now(), released_uptime: Some(now), ..Self::default() }
     }
