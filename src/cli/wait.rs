@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{context::CommandContext, ls::status_parser, output::PLAIN, patterns::Patterns, show::status_with_source};
 use crate::{
     client::LiveListing,
-    model::{Code, Conversation, Result, Status},
+    model::{Code, Conversation, Note, Result, Status},
 };
 
 /// Even `--timeout 0` gets this long to start the sidecar and find its targets.
@@ -120,11 +120,17 @@ pub fn check_outcome(rows: &[Arc<Conversation>], until: Option<Status>, has_fini
     } else if any_is(Status::Blocked) {
         Code::Blocked.because("blocked", "an agent is blocked and needs you")
     } else if any_is(Status::Ended) {
-        Code::Ended.because("ended", "a conversation has ended")
+        Code::Ended.because("ended", describe_ending(rows))
     } else {
         return Ok(());
     };
     Err(error.with("targets", targets_json(rows)))
+}
+
+fn describe_ending(rows: &[Arc<Conversation>]) -> String {
+    let failure =
+        |row: &Arc<Conversation>| Some(format!("{} has failed: {}", row.path, row.note(Note::FAILED)?.message));
+    rows.iter().find_map(failure).unwrap_or_else(|| "a conversation has ended".to_owned())
 }
 
 /// One line for each target.

@@ -22,7 +22,6 @@ use crate::{
     observation::{AgentPane, ManagedInfo, ManagedSnapshot},
 };
 
-const FAILED_NOTE: &str = "failed";
 /// Subscribers are told only the first positions. Otherwise each step of a long queue would resend every queued row.
 const ANNOUNCED_POSITIONS: usize = 20;
 
@@ -116,6 +115,12 @@ pub fn is_same_to_subscribers(before: &Conversation, next: &Conversation) -> boo
         && !before.differs_from(&Conversation { queue_position: before.queue_position, ..next.clone() })
 }
 
+/// A session that has just lost its last pane proves no absence, since herdr may be restarting. But the manager ends an
+/// agent only once herdr has said that its pane is gone.
+pub fn is_known_to_be_closed(info: Option<&ManagedInfo>, session: Option<&WatchedSession>) -> bool {
+    info.is_some_and(|info| info.phase == Phase::Ended) && session.is_some_and(WatchedSession::is_live)
+}
+
 /// Whether no pane has shown the agent yet, so that only the manager knows about it.
 pub fn has_no_pane_yet(row: &Conversation) -> bool {
     row.native_session_id.is_none() && row.locations.is_empty() && !row.is_ended()
@@ -156,8 +161,8 @@ pub fn apply_info(row: &mut Conversation, info: Option<&ManagedInfo>, is_in_pane
         row.exit_reason = Some(ExitReason::Completed);
     }
     if let Some(failure) = &info.failure
-        && row.note(FAILED_NOTE).is_none()
+        && row.note(Note::FAILED).is_none()
     {
-        row.notes.push(Note::new(FAILED_NOTE, failure));
+        row.notes.push(Note::new(Note::FAILED, failure));
     }
 }

@@ -89,16 +89,14 @@ impl RowEvidence<'_> {
 pub fn presence(
     row: &LocalRow,
     claims: &[(PaneClaim, &WatchedSession)],
-    session: Option<&WatchedSession>,
+    is_absence_proved: bool,
     known: &RowEvidence,
 ) -> Presence {
     if !claims.is_empty() {
         Presence::InPane
     } else if row.conversation.is_ended() && known.holders.is_empty() {
         Presence::StillEnded
-    } else if known.overdue_since.is_some()
-        || !session.is_some_and(|session| session.proves_absence(row.is_seen_since_start))
-    {
+    } else if known.overdue_since.is_some() || !is_absence_proved {
         Presence::OutOfContact
     } else if known.holders.is_empty() {
         Presence::Gone

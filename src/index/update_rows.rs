@@ -81,7 +81,9 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
             overdue_since: evidence.overdue_since,
             now: now.wall,
         };
-        let presence = row_fields::presence(row, claims, session, &known);
+        let is_absence_proved = session.is_some_and(|session| session.proves_absence(row.is_seen_since_start))
+            || managed_rows::is_known_to_be_closed(info, session);
+        let presence = row_fields::presence(row, claims, is_absence_proved, &known);
         let absence = match presence {
             Presence::HeldOutsidePanes | Presence::Gone if !row.conversation.is_ended() => {
                 absence_reasons::find_reason(row, session, evidence, &placement)

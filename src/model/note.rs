@@ -22,6 +22,8 @@ impl Note {
     pub const SUSPENDED: &str = "suspended";
     /// The conversation has ended, but its process has gone on to another.
     pub const MOVED_ON: &str = "moved_on";
+    /// Why a managed agent has failed, or did not get its first prompt.
+    pub const FAILED: &str = "failed";
     /// Because of our bridge, the agent may run a repository's extensions that the user has not agreed to.
     pub const REPOSITORY_EXTENSIONS: &str = "repository_extensions";
 
