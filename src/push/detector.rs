@@ -4,7 +4,10 @@ use std::{collections::HashMap, time::Duration};
 
 use uuid::Uuid;
 
-use super::notification::{Notification, request_tag, wait_tag};
+use super::{
+    failed_agents::FailedAgents,
+    notification::{Notification, request_tag, wait_tag},
+};
 use crate::{
     config::DeviceSettings,
     model::{Availability, Conversation, LastTurn, Listing, Request, RequestKind, Status, Time, TurnOutcome},
@@ -34,12 +37,15 @@ struct ConversationTracker {
 }
 
 #[derive(Default)]
-pub struct NotificationDetector(HashMap<Uuid, ConversationTracker>);
+pub struct NotificationDetector {
+    trackers: HashMap<Uuid, ConversationTracker>,
+    failed_agents: FailedAgents,
+}
 
 impl NotificationDetector {
     pub fn detect(&mut self, listing: &Listing, settings: &DeviceSettings, now: Time) -> DetectedNotifications {
         let mut detected = DetectedNotifications::default();
-        let mut before = std::mem::take(&mut self.0);
+        let mut before = std::mem::take(&mut self.trackers);
         for row in &listing.conversations {
             let Some(mut tracker) = before.remove(&row.id).or_else(|| ConversationTracker::begin(row, now)) else {
                 continue;
@@ -49,9 +55,10 @@ impl NotificationDetector {
                 detected.events.extend(tracker.track_turns(row, settings.long_turn.0, now));
             }
             if !row.is_ended() {
-                self.0.insert(row.id, tracker);
+                self.trackers.insert(row.id, tracker);
             }
         }
+        detected.events.extend(self.failed_agents.detect(listing, now));
         detected
     }
 }

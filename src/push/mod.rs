@@ -4,6 +4,7 @@ mod detector;
 mod device_record;
 mod dispatcher;
 mod endpoint;
+mod failed_agents;
 pub mod fuzz;
 mod notification;
 mod vapid_key;

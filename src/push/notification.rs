@@ -4,7 +4,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::model::{
-    Conversation, Device, DeviceRole, LastTurn, Request, RequestId, TurnOutcome,
+    Conversation, Device, DeviceRole, LastTurn, Note, Request, RequestId, TurnOutcome,
     text::{digest, inert_line, one_line, verbatim_preview},
 };
 
@@ -17,6 +17,8 @@ const MAX_BODY_CHARS: usize = 300;
 pub enum NotificationKind {
     Request,
     Turn,
+    /// A managed agent has failed.
+    Failure,
     Paired,
     Test,
 }
@@ -78,6 +80,19 @@ impl Notification {
         Self::for_conversation(row, NotificationKind::Turn, tag, &format!("{verb}{detail}"))
     }
 
+    pub fn for_failed_agent(row: &Conversation) -> Self {
+        let mut body = if row.last_turn.is_none() { "did not start" } else { "has failed" }.to_owned();
+        if let Some(note) = row.note(Note::FAILED) {
+            let message = note.message.strip_prefix(&format!("{}: ", row.provider)).unwrap_or(&note.message);
+            // What follows the first sentence is advice for someone at the machine, or the agent's screen.
+            let cause = message.split(". ").next().unwrap_or_default();
+            body = format!("{body}: {}", one_line(cause, MAX_BODY_CHARS));
+        }
+        let tag = tag_of(&format!("failure {}", row.id));
+        let title = inert_line(&row.path, MAX_TITLE_CHARS);
+        Self { title, ..Self::for_conversation(row, NotificationKind::Failure, tag, &body) }
+    }
+
     pub fn for_pairing(device: &Device) -> Self {
         let power = if device.role == DeviceRole::Control { "see and control" } else { "see" };
         let body = format!("{} can now {power} your agents. If it is not yours, revoke it.", device.name);
@@ -98,6 +113,7 @@ impl Notification {
         let body = match self.kind {
             NotificationKind::Request => "An agent needs you.",
             NotificationKind::Turn => "An agent's turn has ended.",
+            NotificationKind::Failure => "An agent has failed.",
             NotificationKind::Paired | NotificationKind::Test => return self,
         };
         Self { title: "Spyglass".to_owned(), body: body.to_owned(), ..self }
