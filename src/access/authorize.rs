@@ -69,6 +69,9 @@ fn authorize_child_run(rights: AgentRights, run: &RunFacts) -> Result<()> {
     if run.bypasses_approvals {
         return forbid_agent("give --permissions bypass");
     }
+    if run.inherits_approvals {
+        return forbid_agent("give --permissions inherit");
+    }
     if run.has_arguments {
         return forbid_agent("give arguments after --");
     }
@@ -161,6 +164,7 @@ mod tests {
             ("Y YYY Y YY ---", Kill { target_descends_from_caller: true, target_is_managed: true }),
             ("Y YYY - -- ---", Run(plain())),
             ("Y --Y - -- ---", Run(RunFacts { bypasses_approvals: true, ..plain() })),
+            ("Y --Y - -- ---", Run(RunFacts { inherits_approvals: true, ..plain() })),
             ("Y --Y - -- ---", Run(RunFacts { has_arguments: true, ..plain() })),
             ("Y --Y - -- ---", Run(RunFacts { asks_for_approval: false, ..plain() })),
             ("Y --Y - -- ---", Run(RunFacts { changed_variable: Some("PATH".to_owned()), ..plain() })),

@@ -43,6 +43,8 @@ pub struct RunFacts {
     /// herdr knows the program as an agent, and that agent asks before it runs a command.
     pub asks_for_approval: bool,
     pub bypasses_approvals: bool,
+    /// The request asks for the user's own approval mode, which may be less strict than the caller's.
+    pub inherits_approvals: bool,
     pub has_arguments: bool,
     /// An environment variable that would give the new agent a different program, code or settings from its parent.
     pub changed_variable: Option<String>,

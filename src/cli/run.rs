@@ -27,7 +27,7 @@ struct RunOptions {
     /// The agent, such as copilot, claude or codex [default: `agent` under [managed]]
     #[arg(short, long, value_name = "PROVIDER")]
     agent: Option<String>,
-    /// Its name: a-z, 0-9, _ and {rand} [default: made up]
+    /// Its name: letters, digits, _, - and {rand} [default: made up]
     #[arg(long, conflicts_with = "path")]
     name: Option<String>,
     /// Its path, such as review/api_{rand}
@@ -42,7 +42,8 @@ struct RunOptions {
     /// Close it after this long, such as 10m. Waiting for a person does not count [default: never]
     #[arg(long, value_name = "TIME", value_parser = wait::parse_duration)]
     timeout: Option<Duration>,
-    /// ask, or bypass to let it do anything unasked [default: ask]
+    /// ask; inherit, for your own setting in that agent; or bypass, to let it do anything unasked
+    /// [default: `permissions` under [managed], or ask]
     #[arg(long, value_name = "MODE")]
     permissions: Option<Permissions>,
     #[command(flatten)]
@@ -105,7 +106,8 @@ impl RunOptions {
 pub async fn run(context: &CommandContext, args: RunArgs) -> Result<u8> {
     let text = args.prompt.map(prompt_argument::read_text).transpose()?;
     let run = context.act(args.options.params(text, args.gc, args.args)?).await?;
-    let for_people = || format!("{} {}\n", run.conversation.path, run.conversation.id);
+    // The id is left out, because the row gets another as soon as the agent names its conversation.
+    let for_people = || format!("{}\n", run.conversation.path);
     Ok(context.output.result_with_code(receipt::exit_code(&run.receipt), &run, for_people))
 }
 

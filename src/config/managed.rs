@@ -5,13 +5,17 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use serde::Deserialize;
 
 use super::values::{Name, SessionName, TimeSpan, UserPath};
-use crate::{agents, model::Profile};
+use crate::{
+    agents,
+    model::{Permissions, Profile},
+};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct ManagedSettings {
     pub session: SessionName,
     pub agent: Name,
+    pub permissions: Permissions,
     pub max: usize,
     pub per_provider: BTreeMap<String, usize>,
     pub start_timeout: TimeSpan,
@@ -34,6 +38,7 @@ impl Default for ManagedSettings {
         Self {
             session: SessionName("spyglass".to_owned()),
             agent: Name(agents::DEFAULT_AGENT.to_owned()),
+            permissions: Permissions::Ask,
             max: 25,
             per_provider: agents::all()
                 .filter_map(|agent| Some((agent.name.to_owned(), agent.default_limit?)))

@@ -41,13 +41,14 @@ pub async fn focus_pane(grant: &Grant, herdr: &HerdrClient, pane: &PaneId) -> Re
 /// A tab whose one pane runs a command, with no shell.
 pub struct NewTab<'a> {
     pub label: &'a str,
+    pub pane_label: &'a str,
     pub cwd: &'a str,
     pub command: &'a [String],
 }
 
 impl NewTab<'_> {
     fn layout(&self, place: &str, id: &Value) -> Value {
-        let root = json!({ "type": "pane", "label": self.label, "cwd": self.cwd, "command": self.command });
+        let root = json!({ "type": "pane", "label": self.pane_label, "cwd": self.cwd, "command": self.command });
         json!({ place: id, "tab_label": self.label, "root": root })
     }
 }

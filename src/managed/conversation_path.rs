@@ -1,5 +1,7 @@
 //! Resolving and validating the path of a new managed agent.
 
+use uuid::Uuid;
+
 use crate::model::{Code, ConversationPath, Error, Result, text::inert_line};
 
 const MAX_SEGMENTS: usize = 8;
@@ -29,10 +31,16 @@ pub fn resolve(wanted: &str, caller: Option<&ConversationPath>, random: &str) ->
     let segments: Vec<&str> = path.split('/').collect();
     let is_valid = |segment: &&str| {
         (1..=MAX_SEGMENT_BYTES).contains(&segment.len())
-            && segment.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'))
+            && segment.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-'))
+            // A command would take such a path for a flag.
+            && !segment.starts_with('-')
     };
     if !segments.iter().all(is_valid) {
-        return Err(invalid_path(wanted, "may hold only a-z, 0-9, _ and {rand}, with 1 to 64 of them between slashes"));
+        let rule = "is no valid name; use 1 to 64 of A-Z, a-z, 0-9, _ and -, and do not begin with -";
+        return Err(invalid_path(wanted, rule));
+    }
+    if path.parse::<Uuid>().is_ok() {
+        return Err(invalid_path(wanted, "could be taken for a conversation's id; choose another name"));
     }
     if segments.len() > MAX_SEGMENTS || path.len() > MAX_PATH_BYTES {
         return Err(invalid_path(wanted, "is too long; a path has at most 8 segments and 256 characters"));
@@ -53,7 +61,9 @@ mod tests {
         let resolved = |wanted| resolve(wanted, Some(&caller), "abcde").map(|path| path.to_string()).ok();
         assert_eq!(resolved("file_{rand}").as_deref(), Some("review/file_abcde"));
         assert_eq!(resolved("/other/a").as_deref(), Some("other/a"));
-        for bad_path in ["", "A", "a//b", "../a", "/unmanaged/a", "terminal", "a/b/c/d/e/f/g/h"] {
+        assert_eq!(resolved("JIRA_123/fix-login").as_deref(), Some("review/JIRA_123/fix-login"));
+        assert_eq!(resolved("/07bea2b5-0570-4596-aaa9-b3697971ffcb"), None);
+        for bad_path in ["", "-a", "a b", "a//b", "../a", "/unmanaged/a", "terminal", "a/b/c/d/e/f/g/h"] {
             assert_eq!(resolved(bad_path), None, "{bad_path}");
         }
     }

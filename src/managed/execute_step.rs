@@ -8,7 +8,7 @@ use super::{
 use crate::{
     control::herdr_error,
     herdr::{ReadHint, act},
-    model::{Code, Error, ExitReason, Phase, ReceiptState, Result, ScreenFormat, Time, text::inert},
+    model::{Code, Error, ExitReason, NOTHING_WAS_DONE, Phase, ReceiptState, Result, ScreenFormat, Time, text::inert},
     platform::blocking,
     store::{ActDetails, AgentRecord},
 };
@@ -74,7 +74,8 @@ impl Manager {
             return Err(Code::StateConflict.because("not_started", receipt.note.unwrap_or_default()));
         }
         if let Err(error) = receipt.check_not_dropped() {
-            return self.mark_failed(agent, error).await;
+            let message = format!("it got no prompt: {}", error.message.trim_end_matches(NOTHING_WAS_DONE));
+            return self.mark_failed(agent, Error { message, ..error }).await;
         }
         self.update(agent.number, |agent| agent.mark_prompted(receipt.at, Time::now())).await
     }
@@ -117,7 +118,8 @@ impl Manager {
             let screen = inert(&client.screen(&pane.pane_id, ScreenFormat::Text).await.unwrap_or_default()).to_string();
             let lines: Vec<&str> = screen.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
             let last = lines[lines.len().saturating_sub(FAILURE_SCREEN_LINES)..].join("\n");
-            failure = Some(format!("{}. Its last screen:\n{last}", self.cause_of_failure(agent).await));
+            let cause = self.cause_of_failure(agent).await;
+            failure = Some(if last.is_empty() { cause } else { format!("{cause}. Its last screen:\n{last}") });
         }
         let change = |agent: &mut AgentRecord| {
             agent.exit_reason = Some(reason);

@@ -39,6 +39,11 @@ impl LaunchFiles {
         self.file(id, "exit")
     }
 
+    /// A login shell's variables are in this file for a moment.
+    pub fn shell_output_file(&self, id: Uuid) -> PathBuf {
+        self.file(id, "env")
+    }
+
     /// The socket for an agent that runs with a server of its own. The name is short because socket paths are limited.
     pub fn server_socket(&self, id: Uuid) -> PathBuf {
         self.folder.join(format!("{}.sock", short_id(id)))
@@ -66,7 +71,7 @@ impl LaunchFiles {
     }
 
     pub fn remove_all(&self, id: Uuid) {
-        for path in [self.launch_file(id), self.exit_file(id), self.server_socket(id)] {
+        for path in [self.launch_file(id), self.exit_file(id), self.shell_output_file(id), self.server_socket(id)] {
             let _ = files::remove(&path);
         }
     }

@@ -28,8 +28,11 @@ pub struct LaunchSpec {
     pub model: Option<String>,
     pub permissions: Permissions,
     pub args: Vec<String>,
-    /// `None` if the agent gets the pane's own variables.
+    /// `None` if the agent gets the login shell's variables.
     pub env: Option<Variables>,
+    /// The variables with which that shell is started. Without them, the agent gets the pane's own.
+    #[serde(default)]
+    pub shell_env: Option<Variables>,
 }
 
 pub fn search_path(variables: &Variables) -> Option<&str> {
@@ -43,13 +46,19 @@ pub fn find_program(command: &str, path: &str) -> Option<PathBuf> {
     std::env::split_paths(path).flat_map(named).find(|file| file.is_absolute() && file.is_file())
 }
 
+/// Returns `variables`, with those that describe a terminal taken from `pane`.
+pub fn in_pane(mut variables: Variables, pane: &Variables) -> Variables {
+    for name in PANE_VARIABLES.split_whitespace() {
+        variables.remove(name);
+        variables.extend(pane.get(name).map(|value| (name.to_owned(), value.clone())));
+    }
+    variables
+}
+
 impl LaunchSpec {
-    pub fn variables(&self, pane: &Variables) -> Variables {
-        let mut variables = self.env.as_ref().unwrap_or(pane).clone();
-        for name in PANE_VARIABLES.split_whitespace() {
-            variables.remove(name);
-            variables.extend(pane.get(name).map(|value| (name.to_owned(), value.clone())));
-        }
+    /// `inherited` are the variables of the caller or of the login shell.
+    pub fn variables(&self, inherited: Variables, pane: &Variables) -> Variables {
+        let mut variables = in_pane(inherited, pane);
         for agent in agents::all() {
             // With these, the new agent would take itself for a part of the agent that called.
             for name in agent.command_variables.iter().chain(&agent.session_variable) {
@@ -61,7 +70,7 @@ impl LaunchSpec {
                 variables.remove(name);
             }
         }
-        acting::launch_rules(&self.agent).set_variables(&mut variables);
+        acting::launch_rules(&self.agent).set_variables(&mut variables, self.permissions, &self.args);
         variables.insert("SPYGLASS_PATH".to_owned(), self.path.to_string());
         variables
     }
@@ -70,7 +79,7 @@ impl LaunchSpec {
     pub fn arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
         let rules = acting::launch_rules(&self.agent);
         let mut words = if rules.gives_bridge() { rules.bridge_arguments(context)? } else { Vec::new() };
-        words.extend(rules.permission_flag(self.permissions).map(str::to_owned));
+        words.extend(rules.permission_arguments(self.permissions, context).into_iter().map(str::to_owned));
         words.extend(self.model.iter().flat_map(|model| rules.model_arguments(model)));
         words.extend(self.args.iter().cloned());
         Ok(words)

@@ -1,6 +1,11 @@
 //! The process that herdr starts in a managed pane. It takes the launch file, and stays as the agent's parent.
 
-use std::{io, path::Path, process::Stdio, time::Duration};
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
 
 use tokio::{
     process::{Child, Command},
@@ -10,10 +15,14 @@ use uuid::Uuid;
 
 use super::{
     launch_files::LaunchFiles,
-    launch_spec::{LaunchSpec, find_program, search_path},
+    launch_spec::{LaunchSpec, find_program, in_pane, search_path},
+    login_shell::{self, LoginShell, ShellEnvironment},
 };
 use crate::{
-    agents::acting::{self, launch::LaunchContext},
+    agents::acting::{
+        self,
+        launch::{LaunchContext, Variables},
+    },
     model::{Error, Result},
     platform::{
         Dirs,
@@ -48,23 +57,55 @@ fn take(path: &Path) -> io::Result<LaunchSpec> {
     Ok(serde_json::from_slice(&bytes)?)
 }
 
+/// Blocks, which delays nothing in a launcher.
+fn inherited_environment(spec: &LaunchSpec, pane: &Variables, output_file: PathBuf) -> ShellEnvironment {
+    match &spec.shell_env {
+        Some(initial) if cfg!(unix) => {
+            LoginShell { initial: in_pane(initial.clone(), pane), cwd: &spec.cwd, output_file }.environment()
+        }
+        _ => ShellEnvironment { variables: spec.env.clone(), problem: None },
+    }
+}
+
+fn not_found_error(spec: &LaunchSpec, shell_problem: Option<String>) -> io::Error {
+    let mut message = match &spec.shell_env {
+        Some(initial) if cfg!(unix) => format!(
+            "it is not on PATH. Install it, or add its folder to PATH in the startup files of {}, and start it again",
+            login_shell::program(initial)
+        ),
+        _ => "it is not on PATH. Install it, or add its folder to PATH, and start it again".to_owned(),
+    };
+    message.extend(shell_problem.map(|problem| format!(". {problem}")));
+    io::Error::other(message)
+}
+
 async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
+    if !spec.cwd.is_dir() {
+        return Err(io::Error::other(format!("there is no folder {}", spec.cwd.display())));
+    }
+    let launch_files = LaunchFiles::new(&dirs.state);
     let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-    let mut variables = spec.variables(&own.collect());
+    let pane: Variables = own.collect();
+    let inherited = inherited_environment(spec, &pane, launch_files.shell_output_file(id));
+    let mut variables = spec.variables(inherited.variables.unwrap_or_else(|| pane.clone()), &pane);
     variables.insert("SPYGLASS_ID".to_owned(), id.to_string());
-    let search = search_path(&variables).unwrap_or_default();
-    let program = find_program(&spec.agent, search).ok_or_else(|| io::Error::other("it is not on PATH"))?;
+    let Some(program) = find_program(&spec.agent, search_path(&variables).unwrap_or_default()) else {
+        return Err(not_found_error(spec, inherited.problem));
+    };
+    if let Some(problem) = inherited.problem {
+        let _ = writeln!(io::stderr(), "herdr-spyglass: {problem}.");
+    }
     let command = |arguments: &[String]| {
         let mut command = Command::new(&program);
         command.args(arguments).env_clear().envs(&variables).current_dir(&spec.cwd);
         command
     };
-    let launch_files = LaunchFiles::new(&dirs.state);
     let context = LaunchContext {
         dirs,
         variables: &variables,
         cwd: &spec.cwd,
         args: &spec.args,
+        is_from_terminal: spec.env.is_some(),
         bridge_folder: launch_files.folder.join(&spec.agent),
         socket: launch_files.server_socket(id),
     };

@@ -17,7 +17,7 @@ use crate::{
     index::IndexReader,
     model::{Conversation, ExitReason, ManagedCounts, Phase, Profiles, Result},
     observation::Observation,
-    platform::{Dirs, blocking, locked, process},
+    platform::{Dirs, Vars, blocking, locked, process},
     store::{ActDetails, ActRecord, AgentRecord, Store, Transaction},
 };
 
@@ -34,6 +34,7 @@ pub struct Manager {
     pub(super) deps: ManagerDeps,
     pub(super) settings: ManagedSettings,
     pub(super) dirs: Dirs,
+    pub(super) vars: Vars,
     pub(super) session: OwnedSession,
     pub(super) launch_files: LaunchFiles,
     /// If this is false, nothing is managed, and our panes are listed like any others.
@@ -62,6 +63,7 @@ impl Manager {
             agents: Mutex::new(stored.into_iter().flatten().map(|agent| (agent.number, agent)).collect()),
             write_lock: ().into(),
             wake_supervisor: Notify::new(),
+            vars: resolved.vars.clone(),
             deps,
             settings,
             dirs,

@@ -8,6 +8,7 @@ mod kill;
 mod launch_files;
 mod launch_spec;
 mod launcher;
+mod login_shell;
 mod manager;
 mod observe;
 mod owned_session;

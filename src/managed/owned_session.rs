@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::launch_spec::find_program;
+use super::{launch_spec::find_program, login_shell};
 use crate::{
     access::Grant,
     client::stable_binary,
@@ -37,9 +37,6 @@ pub const PARKED_WORKSPACE: &str = "idle";
 pub const OWNER_MARK: &str = "spyglass-owner";
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 const START_POLL_INTERVAL: Duration = Duration::from_millis(10);
-/// The only variables that the login shell inherits, because any process may have started the sidecar.
-const INHERITED_VARIABLES: &str = "HOME USER LOGNAME SHELL PATH LANG TMPDIR XDG_CONFIG_HOME XDG_STATE_HOME XDG_DATA_HOME \
-    XDG_RUNTIME_DIR HERDR_CONFIG_PATH SPYGLASS_HOME WSL_DISTRO_NAME";
 
 pub struct OwnedSession {
     pub name: String,
@@ -135,7 +132,12 @@ impl OwnedSession {
         }
         let state = self.dirs.state.display().to_string();
         let command = [program.display().to_string(), LAUNCH.to_owned(), state, agent.id.to_string()];
-        let tab = act::NewTab { label: &agent.pane_label(), cwd: &agent.request.cwd, command: &command };
+        let tab = act::NewTab {
+            label: &agent.request.path,
+            pane_label: &agent.pane_label(),
+            cwd: &agent.request.cwd,
+            command: &command,
+        };
         let opened = match workspace_id(&snapshot, RUNNING_WORKSPACE) {
             Some(id) => act::open_tab(grant, &self.client, id, tab).await,
             None => act::open_workspace(grant, &self.client, RUNNING_WORKSPACE, tab).await,
@@ -167,7 +169,7 @@ impl OwnedSession {
         let to = act::PaneDestination {
             workspace_id: workspace_id(&snapshot, label),
             label,
-            tab_label: &agent.pane_label(),
+            tab_label: &agent.request.path,
         };
         act::move_pane(grant, &self.client, &pane.pane_id, to).await
     }
@@ -222,8 +224,8 @@ fn server_command(name: &str, vars: &Vars) -> Command {
     let found = find_program(&herdr_name, &vars.text("PATH").unwrap_or_default());
     let program = platform::shell_quote(&found.map_or(herdr_name.to_string(), |path| path.display().to_string()));
     let line = format!("exec {program} --session {} server", platform::shell_quote(name));
-    let mut shell = Command::new(vars.text("SHELL").unwrap_or_else(|| "/bin/sh".to_owned()));
-    let inherited = INHERITED_VARIABLES.split_whitespace().filter_map(|name| Some((name, vars.text(name)?)));
+    let inherited = login_shell::basic_variables(vars);
+    let mut shell = Command::new(login_shell::program(&inherited));
     shell.args(["-l", "-c", &line]).env_clear().envs(inherited);
     shell
 }

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::{
     conversation_path, inherited_env,
     launch_spec::{LaunchSpec, find_program, search_path},
+    login_shell,
     manager::{Manager, save_agent},
 };
 use crate::{
@@ -18,8 +19,8 @@ use crate::{
     },
     control::{ActHandler, Attempt, Controller, PromptText, check_typable},
     model::{
-        ApprovalMode, Code, Conversation, Error, Permissions, Phase, Profile, Receipt, ReceiptState, Result, RunParams,
-        RunReceipt, Time, Via,
+        ApprovalMode, Code, Conversation, Error, ErrorCause, Permissions, Phase, Profile, Receipt, ReceiptState,
+        Result, RunParams, RunReceipt, Time, Via,
         text::{digest, inert_line, json_line},
     },
     platform::{blocking, locked},
@@ -42,6 +43,8 @@ struct ResolvedRun {
     cwd: Option<PathBuf>,
     prompt: Option<PromptText>,
     env: Option<Variables>,
+    /// The caller is an agent whose child may have no more permission than it has itself.
+    is_restricted: bool,
 }
 
 fn invalid(reason: &str, message: impl Into<String>) -> Error {
@@ -82,11 +85,14 @@ impl ActHandler for RunHandler {
             types_command: prompt.as_ref().is_some_and(|prompt| prompt.is_command),
             asks_for_approval: inherited_env::asks_for_approval(&provider),
             bypasses_approvals: params.permissions == Some(Permissions::Bypass),
+            inherits_approvals: params.permissions == Some(Permissions::Inherit),
             has_arguments: params.args.as_ref().is_some_and(|args| !args.is_empty()),
             changed_variable: None,
         };
         let mut env = params.env.clone();
-        if let Some(parent) = attempt.actor.agent().filter(|parent| !parent.was_run_with_bypass) {
+        let restricted_parent = attempt.actor.agent().filter(|parent| !parent.was_run_with_bypass);
+        let is_restricted = restricted_parent.is_some();
+        if let Some(parent) = restricted_parent {
             let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
             let inherit = move || {
                 let parent_env = pid.and_then(inherited_env::environment_of);
@@ -96,7 +102,7 @@ impl ActHandler for RunHandler {
             };
             (env, request.changed_variable) = blocking(inherit).await?;
         }
-        Ok((ResolvedRun { provider, cwd, prompt, env }, Operation::Run(request)))
+        Ok((ResolvedRun { provider, cwd, prompt, env, is_restricted }, Operation::Run(request)))
     }
 
     async fn execute(
@@ -174,7 +180,7 @@ impl Manager {
         let now = self.store().now();
         let first_prompt = |prompt: PromptText| StoredPrompt {
             mark: prompt.mark(),
-            queue_entry: Some(QueueEntry::new(prompt.text, 0, now)),
+            queue_entry: Some(QueueEntry::new(prompt.text, QueueEntry::FIRST_PROMPT, now)),
             turn: None,
         };
         let row = Conversation { id, path: run_request.path.clone(), ..Conversation::default() };
@@ -220,15 +226,36 @@ impl Manager {
             (Some(name), None) => conversation_path::check_name(name)?,
             (None, path) => path.as_ref().unwrap_or(&default_name),
         };
+        let permissions = params.permissions.unwrap_or_else(|| self.default_permissions(&resolved));
+        let shell_env = resolved.env.is_none().then(|| self.shell_variables(&resolved));
         Ok(LaunchSpec {
             cwd: resolved.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
             path: conversation_path::resolve(wanted, parent.map(|parent| &parent.request.path), random)?,
             agent: resolved.provider,
             model: params.model.clone(),
-            permissions: params.permissions.unwrap_or_default(),
+            permissions,
             args: params.args.clone().unwrap_or_default(),
             env: resolved.env,
+            shell_env,
         })
+    }
+
+    fn default_permissions(&self, resolved: &ResolvedRun) -> Permissions {
+        match self.settings.permissions {
+            _ if resolved.is_restricted => Permissions::Ask,
+            // The setting is for all agents, and must not keep those whose flag we do not know from starting.
+            Permissions::Bypass if !acting::launch_rules(&resolved.provider).gives_bridge() => Permissions::Inherit,
+            configured => configured,
+        }
+    }
+
+    /// An agent's child does not get the sidecar's ssh agent or proxy, which its parent may not have.
+    fn shell_variables(&self, resolved: &ResolvedRun) -> Variables {
+        let mut variables = login_shell::basic_variables(&self.vars);
+        if !resolved.is_restricted {
+            variables.extend(login_shell::session_variables(&self.vars));
+        }
+        variables
     }
 
     /// Returns five hex digits that are in no open agent's path. Among a thousand agents, they would often collide.
@@ -244,7 +271,9 @@ impl Manager {
     fn check_can_enqueue(&self, run_request: &RunRequest) -> Result<()> {
         let conflict = |reason, message: String| Err(Code::StateConflict.because(reason, message));
         if self.find_open(|agent| agent.request.path == run_request.path).is_some() {
-            return conflict("path_in_use", format!("an agent is at `{}`; kill it, or use {{rand}}", run_request.path));
+            let message =
+                format!("an open agent is already called `{}`; choose another name, or end it", run_request.path);
+            return conflict("path_in_use", message);
         }
         if run_request.depth > MAX_DEPTH {
             return conflict("too_deep", format!("agents may be nested only {MAX_DEPTH} deep; do this work yourself"));
@@ -259,17 +288,18 @@ impl Manager {
 /// Blocks.
 fn check_launch_spec(spec: &LaunchSpec) -> Result<()> {
     let agent = inert_line(&spec.agent, 80);
-    let fail = |reason, message: String| Err(Code::EnvironmentError.because(reason, message));
     if agent.is_empty() || !spec.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
         let message = format!("`{agent}` is no agent's name; give one such as {DEFAULT_AGENT}");
         return Err(invalid("invalid_params", message));
     }
     if !spec.cwd.is_absolute() || !spec.cwd.is_dir() {
-        return fail("no_such_directory", format!("{} is not a directory", spec.cwd.display()));
+        let message = format!("there is no folder {}", spec.cwd.display());
+        return Err(Code::EnvironmentError.because(ErrorCause::NoSuchDirectory, message));
     }
     let search = spec.env.as_ref().and_then(search_path);
     if search.is_some_and(|path| find_program(&spec.agent, path).is_none()) {
-        return fail("agent_not_found", format!("`{agent}` is not on PATH; install it, or name another with -a"));
+        let message = format!("`{agent}` is not on PATH; install it, add its folder to PATH, or name another with -a");
+        return Err(Code::EnvironmentError.because("agent_not_found", message));
     }
     if spec.permissions == Permissions::Bypass && !acting::launch_rules(&spec.agent).gives_bridge() {
         return Err(invalid("invalid_params", format!("we know no flag of {agent} for that; give it after --")));

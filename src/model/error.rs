@@ -54,6 +54,8 @@ pub enum ErrorCause {
     Busy,
     ConnectionLost,
     AlreadyRunning,
+    /// The folder in which an agent should start does not exist.
+    NoSuchDirectory,
     /// t3code could not be asked about a credential, which may well be good.
     #[strum(serialize = "t3code_unreachable")]
     T3codeUnreachable,

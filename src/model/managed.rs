@@ -51,12 +51,14 @@ pub enum ExitReason {
     Lost,
 }
 
+/// With `inherit`, the user's own setting for that agent applies, even one that skips approvals.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Permissions {
     #[default]
     Ask,
+    Inherit,
     Bypass,
 }
 
@@ -68,7 +70,7 @@ pub struct RunParams {
     pub command_id: CommandId,
     /// Its first prompt.
     pub text: Option<String>,
-    /// One segment of a path: a-z, 0-9, `_` and `{rand}`.
+    /// One segment of a path: ASCII letters, digits, `_`, `-` and `{rand}`.
     pub name: Option<String>,
     pub profile: Option<String>,
     /// An absolute path.
@@ -81,6 +83,7 @@ pub struct RunParams {
     pub gc: Option<Gc>,
     /// Counted from the agent's start. Time in which it waits for a person, or the machine sleeps, does not count.
     pub timeout_ms: Option<u64>,
+    /// The default is `permissions` under `[managed]`. An agent's child gets `ask`.
     pub permissions: Option<Permissions>,
     /// For the agent's own command line.
     pub args: Option<Vec<String>>,

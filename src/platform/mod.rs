@@ -33,8 +33,8 @@ use windows as os;
 
 pub use os::{
     CAN_ATTACH, HERDR_HOOK_SCRIPT, PANE_ID_SUFFIX, RawInput, SCRIPT_SUFFIXES, SHELL_CALL_PREFIX, SOCKETS_ARE_FILES,
-    UNLOCKED_SQLITE_VFS, command_link_path, create_symlink, hide_window, host_name, shell_quote, short_temp_dir,
-    spawn_detached, stop_signal, tune_for_serving,
+    UNLOCKED_SQLITE_VFS, command_link_path, create_symlink, hide_window, host_name, kill_detached, shell_quote,
+    short_temp_dir, spawn_detached, stop_signal, tune_for_serving,
 };
 
 use crate::model::EnvironmentKind;

@@ -157,6 +157,12 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) }.spawn()
 }
 
+/// Ends a child of [`spawn_detached`] that has not been waited for, together with the commands that it runs.
+pub fn kill_detached(child: &mut Child) {
+    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
+    let _ = child.wait();
+}
+
 pub fn hide_window(_: &mut tokio::process::Command) {}
 
 pub fn host_name() -> String {

@@ -243,6 +243,12 @@ pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     command.creation_flags(flags | CREATE_BREAKAWAY_FROM_JOB).spawn().or_else(|_| command.creation_flags(flags).spawn())
 }
 
+/// Ends a child of [`spawn_detached`].
+pub fn kill_detached(child: &mut Child) {
+    let _ = child.kill();
+    let _ = child.wait();
+}
+
 /// A detached process has no console, so Windows would open one for each child.
 pub fn hide_window(command: &mut tokio::process::Command) {
     command.creation_flags(CREATE_NO_WINDOW);

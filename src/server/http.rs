@@ -92,6 +92,7 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match (self.code, self.cause()) {
             (_, Some(ErrorCause::Busy | ErrorCause::T3codeUnreachable)) => StatusCode::SERVICE_UNAVAILABLE,
+            (_, Some(ErrorCause::NoSuchDirectory)) => StatusCode::CONFLICT,
             (Code::InvalidRequest, _) => StatusCode::BAD_REQUEST,
             (Code::Unauthorized, _) => StatusCode::UNAUTHORIZED,
             (Code::Forbidden, _) => StatusCode::FORBIDDEN,

@@ -26,6 +26,8 @@ mod json_matching;
 mod lifecycle;
 mod managed;
 mod managed_queue_events;
+#[cfg(unix)]
+mod managed_start;
 mod page_files;
 mod peers;
 mod plugin;

@@ -18,6 +18,8 @@ pub struct LaunchContext<'a> {
     pub cwd: &'a Path,
     /// The arguments that the caller of `run` gave.
     pub args: &'a [String],
+    /// The caller has a command line. A device that starts a profile has none, and can give no arguments.
+    pub is_from_terminal: bool,
     /// Where the bridge's files may be written. Every start of this agent shares the folder.
     pub bridge_folder: PathBuf,
     /// Where the agent's own server listens, if it has one.
@@ -30,7 +32,7 @@ pub trait LaunchRules: Sync {
         true
     }
 
-    fn set_variables(&self, _variables: &mut Variables) {}
+    fn set_variables(&self, _variables: &mut Variables, _permissions: Permissions, _args: &[String]) {}
 
     /// The arguments for a server that must listen on `context.socket` before the agent starts.
     fn server_arguments(&self, _context: &LaunchContext) -> Option<Vec<String>> {
@@ -45,7 +47,7 @@ pub trait LaunchRules: Sync {
         vec![format!("--model={model}")]
     }
 
-    fn permission_flag(&self, permissions: Permissions) -> Option<&'static str>;
+    fn permission_arguments(&self, permissions: Permissions, context: &LaunchContext) -> Vec<&'static str>;
 
     /// For an agent that changes the files of its folder unasked, the flag that makes it ask first.
     fn read_only_flag(&self) -> Option<&'static str> {
@@ -70,9 +72,18 @@ impl LaunchRules for PlainLaunch {
         Ok(Vec::new())
     }
 
-    fn permission_flag(&self, _permissions: Permissions) -> Option<&'static str> {
-        None
+    fn permission_arguments(&self, _permissions: Permissions, _context: &LaunchContext) -> Vec<&'static str> {
+        Vec::new()
     }
+}
+
+/// Whether the arguments have one of these flags, alone or joined to its value, as in `--flag=value` and `-fvalue`.
+pub fn has_flag(args: &[String], flags: &[&str]) -> bool {
+    let is_given = |word: &str, flag: &str| {
+        let is_short = !flag.starts_with("--");
+        word.strip_prefix(flag).is_some_and(|rest| is_short || rest.is_empty() || rest.starts_with('='))
+    };
+    args.iter().any(|word| flags.iter().any(|flag| is_given(word, flag)))
 }
 
 impl LaunchContext<'_> {

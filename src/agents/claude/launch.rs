@@ -19,10 +19,11 @@ impl LaunchRules for ClaudeLaunch {
         Ok(vec![context.write_plugin(plugin::files(context.dirs))?])
     }
 
-    fn permission_flag(&self, permissions: Permissions) -> Option<&'static str> {
+    fn permission_arguments(&self, permissions: Permissions, _context: &LaunchContext) -> Vec<&'static str> {
         match permissions {
-            Permissions::Ask => Some("--permission-mode=manual"),
-            Permissions::Bypass => Some("--dangerously-skip-permissions"),
+            Permissions::Ask => vec!["--permission-mode=manual"],
+            Permissions::Inherit => Vec::new(),
+            Permissions::Bypass => vec!["--dangerously-skip-permissions"],
         }
     }
 }

@@ -4,15 +4,40 @@
 
 use std::io;
 
+use super::reader::approvals::ConfiguredApprovals;
 use crate::{
-    agents::acting::launch::{LaunchContext, LaunchRules},
+    agents::acting::launch::{LaunchContext, LaunchRules, has_flag},
     model::Permissions,
 };
+
+/// Codex refuses some pairs of these, and any of them twice.
+const APPROVAL_FLAGS: [&str; 5] = ["--ask-for-approval", "-a", "--approve-for-me", "--yolo", BYPASS_FLAG];
+const SANDBOX_FLAGS: [&str; 5] = ["--sandbox", "-s", "--approve-for-me", "--yolo", BYPASS_FLAG];
+const BYPASS_FLAG: &str = "--dangerously-bypass-approvals-and-sandbox";
+const READ_ONLY_FLAG: &str = "--sandbox=read-only";
 
 pub struct CodexLaunch;
 
 fn address(context: &LaunchContext) -> String {
     format!("unix://{}", context.socket.display())
+}
+
+/// Overrides each setting that skips approvals, unless the caller's own arguments choose it.
+fn asking_arguments(context: &LaunchContext) -> Vec<&'static str> {
+    let home = context.agent_home("CODEX_HOME", ".codex");
+    let configured = ConfiguredApprovals::read(&home, Some(context.cwd), context.args);
+    let mut arguments = Vec::new();
+    if !has_flag(context.args, &APPROVAL_FLAGS) {
+        arguments.push("--ask-for-approval=on-request");
+    }
+    if configured.has_no_sandbox && !has_flag(context.args, &SANDBOX_FLAGS) {
+        // We cannot tell which file applies, and a repository's must not loosen the user's sandbox.
+        arguments.push(if configured.is_read_only { READ_ONLY_FLAG } else { "--sandbox=workspace-write" });
+    }
+    if configured.has_model_reviewer && !has_flag(context.args, &["--approve-for-me"]) {
+        arguments.extend(["-c", "approvals_reviewer=\"user\""]);
+    }
+    arguments
 }
 
 impl LaunchRules for CodexLaunch {
@@ -25,17 +50,23 @@ impl LaunchRules for CodexLaunch {
     }
 
     fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
-        Ok(vec!["--remote".to_owned(), address(context)])
+        let mut arguments = vec!["--remote".to_owned(), address(context)];
+        // With `--remote`, Codex asks whether to trust a folder only if that folder is named.
+        if !has_flag(context.args, &["--cd", "-C"]) {
+            arguments.push(format!("--cd={}", context.cwd.display()));
+        }
+        Ok(arguments)
     }
 
-    fn permission_flag(&self, permissions: Permissions) -> Option<&'static str> {
+    fn permission_arguments(&self, permissions: Permissions, context: &LaunchContext) -> Vec<&'static str> {
         match permissions {
-            Permissions::Ask => Some("--ask-for-approval=on-request"),
-            Permissions::Bypass => Some("--dangerously-bypass-approvals-and-sandbox"),
+            Permissions::Ask => asking_arguments(context),
+            Permissions::Inherit => Vec::new(),
+            Permissions::Bypass => vec![BYPASS_FLAG],
         }
     }
 
     fn read_only_flag(&self) -> Option<&'static str> {
-        Some("--sandbox=read-only")
+        Some(READ_ONLY_FLAG)
     }
 }

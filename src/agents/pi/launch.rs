@@ -32,11 +32,11 @@ impl LaunchRules for PiLaunch {
         vec!["--model".to_owned(), model.to_owned()]
     }
 
-    fn permission_flag(&self, permissions: Permissions) -> Option<&'static str> {
+    fn permission_arguments(&self, permissions: Permissions, _context: &LaunchContext) -> Vec<&'static str> {
         match permissions {
-            _ if !self.has_approvals => None,
-            Permissions::Ask => Some("--approval-mode=always-ask"),
-            Permissions::Bypass => Some("--yolo"),
+            Permissions::Ask if self.has_approvals => vec!["--approval-mode=always-ask"],
+            Permissions::Bypass if self.has_approvals => vec!["--yolo"],
+            _ => Vec::new(),
         }
     }
 }

@@ -29,7 +29,7 @@ fn assert_refused_before_and_after_first_prompt(fixture: &AgentFixture, agent: &
     assert_eq!(refusal_of_agents_prompt(fixture, &id), "agent_caller");
 }
 
-fn choose_less_strict_mode_in_settings(fixture: &AgentFixture, kind: AgentKind) {
+pub fn choose_less_strict_mode_in_settings(fixture: &AgentFixture, kind: AgentKind) {
     match kind {
         AgentKind::Copilot => {
             write(fixture.home.join(".copilot/settings.json"), r#"{"defaultPermissionMode":"allow-all"}"#)
@@ -132,6 +132,9 @@ fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
     let refused = json!({ "event": "dropped", "reason": "agent_caller" });
     run_as(&fixture, &id, "ask -a copilot 'run: touch escaped'", refused);
     until(|| fixture.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
+    let child = fixture.rows().into_iter().find(|row| row["managed"] == true).unwrap();
+    let error = fixture.fails(&["wait", child["path"].as_str().unwrap()], 5, "ended", "ended").to_string();
+    assert!(error.contains("it got no prompt") && error.contains("less strict"), "{error}");
     until(|| fixture.text(&["logs", &id]), |log| log.contains("gets no prompt") && log.contains("Exit code 1"));
     assert!(!fixture.project().join("escaped").exists());
 }

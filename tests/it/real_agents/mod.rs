@@ -45,6 +45,7 @@ mod identity;
 mod key_presses;
 mod managed;
 mod managed_limits;
+mod managed_start;
 mod observing;
 mod permissions;
 mod phone;

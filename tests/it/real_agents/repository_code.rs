@@ -105,10 +105,9 @@ fn on_real_herdr_a_managed_claude_code_or_codex_runs_nothing_of_an_untrusted_rep
     let cwd = untrusted.to_str().unwrap();
 
     fixture.fails(&["ask", "-a", "claude", "--cwd", cwd, "say: Hello"], 4, "blocked", "blocked");
-    // With a server of its own, Codex shows no dialog and goes on without the folder's settings.
     for permissions in ["ask", "bypass"] {
         let ask = ["ask", "-a", "codex", "--cwd", cwd, "--permissions", permissions, "say: Hello"];
-        assert_eq!(fixture.text(&ask), "Hello\n");
+        fixture.fails(&ask, 4, "blocked", "blocked");
     }
     assert!(!mark.exists());
     assert!(!std::fs::read_to_string(fixture.home.join(".codex/config.toml")).unwrap().contains(cwd));

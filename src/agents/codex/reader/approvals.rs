@@ -79,23 +79,48 @@ pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMo
 fn mode_at_start(home: &Path, agent: &RunningAgent) -> ApprovalMode {
     let sets_read_only = |pair: &[String]| pair == ["--sandbox", "read-only"] || pair == ["-s", "read-only"];
     let is_read_only = agent.was_run_read_only || agent.arguments.windows(2).any(sets_read_only);
-    let default = if is_read_only { ApprovalMode::Asks } else { ApprovalMode::AcceptsEdits };
-    config_files(home, agent).iter().map(|path| configured_mode(path)).fold(default, Ord::max)
+    let configured = ConfiguredApprovals::read(home, agent.cwd.as_deref(), &agent.arguments);
+    if configured.has_no_sandbox {
+        ApprovalMode::SkipsApprovals
+    } else if configured.has_model_reviewer {
+        ApprovalMode::ModelApproves
+    } else if is_read_only {
+        ApprovalMode::Asks
+    } else {
+        ApprovalMode::AcceptsEdits
+    }
 }
 
-fn config_files(home: &Path, agent: &RunningAgent) -> Vec<PathBuf> {
+/// What any of the config files that may apply says.
+#[derive(Default)]
+pub struct ConfiguredApprovals {
+    pub has_no_sandbox: bool,
+    pub is_read_only: bool,
+    pub has_model_reviewer: bool,
+}
+
+impl ConfiguredApprovals {
+    pub fn read(home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Self {
+        let mut configured = Self::default();
+        for path in config_files(home, cwd, arguments) {
+            let text = files::read_text(&path, MAX_CONFIG_BYTES).unwrap_or_default();
+            let config: Value = toml::from_str(&text).unwrap_or_default();
+            let has_sandbox =
+                |name: &str| config["sandbox_mode"] == name || config["default_permissions"] == format!(":{name}");
+            configured.has_no_sandbox |= has_sandbox("danger-full-access");
+            configured.is_read_only |= has_sandbox("read-only");
+            configured.has_model_reviewer |=
+                mode_of_reviewer(config["approvals_reviewer"].as_str()) != ApprovalMode::Asks;
+        }
+        configured
+    }
+}
+
+fn config_files(home: &Path, cwd: Option<&Path>, arguments: &[String]) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::from(SYSTEM_CONFIG), home.join("config.toml")];
-    let profiles = agent.arguments.windows(2).filter(|pair| pair[0] == "-p" || pair[0] == "--profile");
+    let words: Vec<&str> = arguments.iter().flat_map(|word| word.split('=')).collect();
+    let profiles = words.windows(2).filter(|pair| pair[0] == "-p" || pair[0] == "--profile");
     paths.extend(profiles.map(|pair| home.join(format!("{}.config.toml", pair[1]))));
-    let folders = agent.cwd.iter().flat_map(|cwd| cwd.ancestors());
-    paths.extend(folders.map(|folder| folder.join(".codex/config.toml")));
+    paths.extend(cwd.into_iter().flat_map(Path::ancestors).map(|folder| folder.join(".codex/config.toml")));
     paths
-}
-
-fn configured_mode(path: &Path) -> ApprovalMode {
-    let text = files::read_text(path, MAX_CONFIG_BYTES).unwrap_or_default();
-    let config: Value = toml::from_str(&text).unwrap_or_default();
-    let has_no_sandbox =
-        config["sandbox_mode"] == "danger-full-access" || config["default_permissions"] == ":danger-full-access";
-    if has_no_sandbox { ApprovalMode::SkipsApprovals } else { mode_of_reviewer(config["approvals_reviewer"].as_str()) }
 }

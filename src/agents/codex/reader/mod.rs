@@ -1,7 +1,7 @@
 //! Codex: `sessions/Y/M/D/rollout-<time>-<id>[_<segment>].jsonl[.zst]`. A rewind or fork starts a new file
 //! that names the part of an older one on which it builds.
 
-mod approvals;
+pub mod approvals;
 mod content;
 pub mod daemon;
 mod header;

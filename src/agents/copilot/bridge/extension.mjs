@@ -111,6 +111,12 @@ function handleEvent(event) {
   }
 }
 
+/** An agent that was run to ask for approvals must do so whatever its settings say, and Copilot has no flag for that. */
+async function useManualApproval() {
+  if ((await rpc.permissions.getMode({})).mode === "manual") return true;
+  return (await rpc.permissions.setMode({ mode: "manual" })).mode === "manual";
+}
+
 /** Finds what was under way before this process started. */
 async function catchUp() {
   const types = DIALOGS.flatMap((dialog) => [`${dialog}.requested`, `${dialog}.completed`]);
@@ -192,6 +198,9 @@ if (needed.every((call) => typeof call === "function") && connection) {
   await refresh(readForeground, readTasks, catchUp);
 } else {
   state.unsupported = "its extension API lacks a call that the bridge needs";
+}
+if (process.env.SPYGLASS_ASK && !(await useManualApproval().catch(() => false))) {
+  state.unsupported = "it could not be made to ask for approvals";
 }
 setInterval(() => link.sendHeartbeat(), HEARTBEAT_MS);
 link.dial();

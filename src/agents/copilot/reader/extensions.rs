@@ -60,11 +60,16 @@ impl UntrustedExtensions {
     }
 
     /// Why a managed Copilot is not started.
-    pub fn refusal(&self, home: &Path) -> String {
+    pub fn refusal(&self, home: &Path, is_from_terminal: bool) -> String {
+        let how_to_agree = if is_from_terminal {
+            "a person adds `-- ARGUMENT` to this command"
+        } else {
+            "start the agent from a terminal"
+        };
         format!(
             "not started, because it would run the repository's {}. {}",
             self.display_list(),
-            remedy(home, "a person adds `-- ARGUMENT` to this command")
+            remedy(home, how_to_agree)
         )
     }
 
@@ -111,7 +116,7 @@ fn is_flag_on_for_our_bridge(home: &Path) -> bool {
 }
 
 /// Settings that cannot be read disable nothing.
-pub(super) fn read_settings(home: &Path) -> Value {
+pub fn read_settings(home: &Path) -> Value {
     let text = files::read_text(&home.join("settings.json"), MAX_SETTINGS_BYTES).unwrap_or_default();
     let root = CstRootNode::parse(&text, &ParseOptions::default()).ok();
     root.and_then(|root| root.value()?.to_serde_value()).unwrap_or_default()
