@@ -17,10 +17,14 @@ const URGENCY = { blocked: 0, working: 1, idle: 2, unknown: 3, stale: 4, offline
 /** @type {(a: string, b: string) => number} */
 const compare = (a, b) => Number(a > b) - Number(a < b);
 
+/** @param {Row} row Only the first places in the queue are known. */
+const placeInQueue = (row) => (row.phase === "queued" ? (row.queue_position ?? Number.MAX_SAFE_INTEGER) : 0);
+
 /** @type {(a: Row, b: Row) => number} Open rows are not sorted by time, or the list would jump under a finger. */
 const byUrgency = (a, b) =>
   URGENCY[sortStatus(a)] - URGENCY[sortStatus(b)] ||
   (a.status === "ended" ? compare(b.status_changed_at, a.status_changed_at) : 0) ||
+  placeInQueue(a) - placeInQueue(b) ||
   compare(a.path, b.path) ||
   compare(a.id, b.id);
 

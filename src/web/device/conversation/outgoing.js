@@ -5,6 +5,8 @@ import { sentence } from "../../ui/text.js";
 import { actsOf, forgetAct, performAct, SHOW_OUTCOME_MS } from "../core/acts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { hasCard } from "../core/requests.js";
+import { editStart } from "../start/draft.js";
+import { SlotHolders } from "../start/slot-holders.js";
 import { ReceiptLines } from "../ui/receipt.js";
 import { tapGuard } from "../ui/tap-guard.js";
 
@@ -21,6 +23,7 @@ export class Outgoing {
   /** @type {KeyedCache<HTMLElement>} */
   #bubbles = new KeyedCache();
   #receipts = new ReceiptLines();
+  #slotHolders = new SlotHolders();
   #onEdit;
 
   /** @param {(text: string) => void} onEdit */
@@ -34,7 +37,8 @@ export class Outgoing {
     const acts = actsOf(row).filter((act) => isShown(row, act));
     const sent = this.#receipts.render(state, acts).map((receipt, index) => this.#withBubble(acts[index], receipt));
     this.#bubbles.prune();
-    return [...queued, ...sent];
+    const slotHolders = this.#slotHolders.render(state, row);
+    return [...queued, ...sent, ...(slotHolders ? [slotHolders] : [])];
   }
 
   /** @type {(row: Row, prompt: Row["queued_prompts"][number]) => Element} */
@@ -58,6 +62,7 @@ export class Outgoing {
     const { text } = act.params;
     if (!text || act.state === "applied") return receipt;
     const edit = () => {
+      if (act.method === "agent.run") return editStart(act);
       forgetAct(act);
       this.#onEdit(text);
     };

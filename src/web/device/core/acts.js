@@ -2,6 +2,7 @@
 // Only a tap sends an act, also the second time. By itself the page only asks what became of it.
 
 import { ApiError, hasCode } from "../../core/api.js";
+import { findRow } from "../../core/rows.js";
 import { loadJson, onSavedByOtherTab, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { post } from "./api.js";
@@ -87,7 +88,8 @@ function outcomeOfError({ code, message, details: { receipt, reason, unconfirmed
     return { ...(receipt && outcomeOfReceipt(receipt)), state: "unconfirmed", reason, note };
   }
   if (receipt) return { ...outcomeOfReceipt(receipt), note: message };
-  return { state: REFUSALS.includes(code) ? "dropped" : "lost", reason, note: message };
+  const isRefusal = REFUSALS.includes(code) || reason === "no_such_directory";
+  return { state: isRefusal ? "dropped" : "lost", reason, note: message };
 }
 
 /** @param {Act} act */
@@ -138,6 +140,10 @@ async function fetchReceipt({ id, changedAt }) {
   }
 }
 
+/** @param {Act} act A queued act is settled when its conversation ends, however long it has waited. */
+const mayChangeSoon = (act) =>
+  Date.now() - act.changedAt < FAST_POLLING_MS || (act.state === "queued" && findRow(act.row)?.status === "ended");
+
 /** Loads the stored acts, and keeps asking about those that are not final. */
 export async function trackActs() {
   state.acts = loadActs();
@@ -148,7 +154,7 @@ export async function trackActs() {
   for (let round = 1; ; round++) {
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
     const open = state.acts.filter((act) => !isFinal(act) && !state.sendingActIds.has(act.id));
-    const due = open.filter((act) => round % 5 === 0 || Date.now() - act.changedAt < FAST_POLLING_MS);
+    const due = open.filter((act) => round % 5 === 0 || mayChangeSoon(act));
     if (state.connection === "live" && !document.hidden) await Promise.all(due.map(fetchReceipt));
   }
 }

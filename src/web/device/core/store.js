@@ -18,6 +18,8 @@ export const state = Object.assign(sharedState, {
   trackedRequests: new Map(),
   /** A tapped notification was about this request, which has not been shown yet. */
   linkedRequestId: "",
+  /** The Start form should open, because a failed start has been put back into it. */
+  wantsStartForm: false,
   /** `linkedCode` came with a pairing link. `unpairedName` is the name that this device had until it lost its key. */
   pairing: { linkedCode: "", unpairedName: "" },
 });

@@ -8,6 +8,8 @@ import { joinParts } from "../../ui/text.js";
 import { actsOf, needsAttention } from "../core/acts.js";
 import { hasCard } from "../core/requests.js";
 import { Cards } from "../requests/cards.js";
+import { isDroppedStart } from "../start/failed-starts.js";
+import { SlotHolders } from "../start/slot-holders.js";
 import { ReceiptLines } from "../ui/receipt.js";
 
 /** @param {Row} row */
@@ -17,6 +19,7 @@ export const describeManaged = (row) =>
 export class DeviceRowItem {
   #item = new RowItem(describeManaged);
   #cards = new Cards();
+  #slotHolders = new SlotHolders();
   #receipts = new ReceiptLines();
 
   /** @type {(state: DeviceState, props: RowProps) => Element} */
@@ -24,11 +27,12 @@ export class DeviceRowItem {
     const { row, depth = 0 } = props;
     const element = this.#item.render(state, props);
     const cards = this.#cards.render(state, { row, hasRoom: false });
-    const acts = actsOf(row).filter((act) => needsAttention(act) && !hasCard(row, act));
+    const acts = actsOf(row).filter((act) => needsAttention(act) && !hasCard(row, act) && !isDroppedStart(act));
+    const slotHolders = row.queue_position === 1 && this.#slotHolders.render(state, row);
     element.classList.toggle("asking", cards.length > 0);
     element.classList.toggle("child", depth > 0);
     element.style.setProperty("--depth", String(depth));
-    setChildren(element, element.firstElementChild, ...cards, ...this.#receipts.render(state, acts));
+    setChildren(element, element.firstElementChild, slotHolders, ...cards, ...this.#receipts.render(state, acts));
     return element;
   }
 }

@@ -1,10 +1,11 @@
-// Notices above the list say that another device has paired, that pushes are off, or that an act has no row.
+// Notices above the list say that another device has paired, that pushes are off, or that a start or an act has failed.
 
 import { findRow } from "../../core/rows.js";
 import { loadJson, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { button, byId, h, KeyedCache, setChildren } from "../../ui/dom.js";
 import { needsAttention } from "../core/acts.js";
+import { FailedStarts, isDroppedStart } from "../start/failed-starts.js";
 import { ReceiptLines } from "../ui/receipt.js";
 
 /** @type {() => string[]} */
@@ -15,6 +16,7 @@ export class Notices {
   /** @type {KeyedCache<HTMLElement>} */
   #tips = new KeyedCache();
   #receipts = new ReceiptLines();
+  #failedStarts = new FailedStarts();
   #openSettings;
 
   /** @param {() => void} openSettings */
@@ -37,9 +39,9 @@ export class Notices {
     const refusedAt = push?.last_refusal?.at ?? "";
     const text = refusedAt ? "Notifications have stopped." : "Be told when an agent needs you.";
     const pushTip = push && !push.endpoint && this.#tip({ id: `push ${refusedAt}`, text, label: "Set up" });
-    const rowless = state.acts.filter((act) => needsAttention(act) && !findRow(act.row));
+    const rowless = state.acts.filter((act) => needsAttention(act) && !isDroppedStart(act) && !findRow(act.row));
     const receipts = this.#receipts.render(state, state.connection === "connecting" ? [] : rowless);
-    setChildren(this.#element, ...paired, ...receipts, pushTip);
+    setChildren(this.#element, ...paired, ...this.#failedStarts.render(state), ...receipts, pushTip);
     this.#tips.prune();
   }
 

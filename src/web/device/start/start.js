@@ -8,12 +8,11 @@ import { h, setChildren, setText } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
 import { findStartWithoutRow, forgetAct, performAct } from "../core/acts.js";
 import { post } from "../core/api.js";
-import { promptDrafts } from "../core/drafts.js";
 import { fitHeight, textField } from "../ui/controls.js";
 import { ReceiptLines } from "../ui/receipt.js";
 import { showSheet } from "../ui/sheet.js";
+import { draftOf, LAST_PROFILE, loadStartDraft, saveStartDraft } from "./draft.js";
 
-const DRAFT_KEYS = ["start"];
 const NO_PROFILE = "A device starts agents only from profiles, and there are none. Add one to config.toml:";
 const EXAMPLE = '[[managed.profiles]]\nname = "api"\nagent = "copilot"\ncwd = "~/src/api"';
 
@@ -29,8 +28,8 @@ export class StartAgent {
   #name = h("input", {
     placeholder: "Name (optional)",
     ariaLabel: "Name",
-    pattern: "[a-z0-9_]{1,64}",
-    title: "Small letters, digits and _",
+    pattern: "[A-Za-z0-9_][A-Za-z0-9_\\-]{0,63}",
+    title: "Letters, digits, _ and -",
     autocapitalize: "none",
   });
   #fields = h("fieldset", "fields", this.#profiles, this.#prompt, this.#name);
@@ -43,7 +42,7 @@ export class StartAgent {
   #awaitedActId = "";
 
   constructor() {
-    this.#prompt.addEventListener("input", () => promptDrafts.save(DRAFT_KEYS, this.#prompt.value));
+    this.#fields.addEventListener("input", () => this.#saveDraft());
   }
 
   async open() {
@@ -56,9 +55,9 @@ export class StartAgent {
       /** @type {{ profiles: Profile[] }} */
       const { profiles } = await post("control/profile.list", {});
       if (profiles.length === 0) return setChildren(body, h("p", "", NO_PROFILE), h("pre", "", EXAMPLE));
-      const last = profiles.find(({ name }) => name === loadJson("device.profile")) ?? profiles[0];
+      const last = profiles.find(({ name }) => name === loadJson(LAST_PROFILE)) ?? profiles[0];
       setChildren(this.#profiles, h("legend", "", "Profile"), ...profiles.map((it) => profileOption(it, it === last)));
-      this.#prompt.value = findStartWithoutRow()?.params.text ?? promptDrafts.load(DRAFT_KEYS) ?? "";
+      this.#fillFields();
       setChildren(body, this.#form);
       fitHeight(this.#prompt);
       notifyChange();
@@ -69,7 +68,11 @@ export class StartAgent {
 
   /** @param {DeviceState} state */
   render(state) {
-    if (!this.#sheet?.open) return;
+    if (state.wantsStartForm) {
+      state.wantsStartForm = false;
+      this.open();
+    }
+    if (!this.#sheet?.open || !this.#form.isConnected) return;
     const started = state.acts.find(({ id, row }) => id === this.#awaitedActId && row);
     if (started) {
       this.#sheet.close();
@@ -78,10 +81,32 @@ export class StartAgent {
     const act = findStartWithoutRow();
     this.#awaitedActId = act?.id ?? "";
     // A start that may have happened locks the form, since a second one could be a second agent.
-    this.#fields.disabled = act !== undefined && act.state !== "dropped";
-    this.#submit.hidden = this.#fields.disabled;
+    const isLocked = act !== undefined && act.state !== "dropped";
+    const wasLocked = this.#fields.disabled;
+    this.#fields.disabled = isLocked;
+    this.#submit.hidden = isLocked;
     this.#submit.disabled = state.connection !== "live";
     setChildren(this.#outcome, ...this.#receipts.render(state, act ? [act] : []));
+    if (wasLocked && !isLocked) {
+      // The start was refused or dismissed, so its text is a draft again.
+      this.#saveDraft();
+      this.#submit.scrollIntoView({ block: "nearest" });
+    }
+  }
+
+  /** What has been typed since a refusal wins over the text that was refused. */
+  #fillFields() {
+    const act = findStartWithoutRow();
+    const typed = loadStartDraft();
+    const showsAct = act && (act.state !== "dropped" || !(typed.text || typed.name));
+    const { text, name } = showsAct ? draftOf(act) : typed;
+    this.#prompt.value = text;
+    this.#name.value = name;
+    this.#fields.disabled = false;
+  }
+
+  #saveDraft() {
+    saveStartDraft({ text: this.#prompt.value, name: this.#name.value });
   }
 
   /** @param {Event} event */
@@ -91,9 +116,10 @@ export class StartAgent {
     if (earlier && earlier.state !== "dropped") return;
     if (earlier) forgetAct(earlier);
     const profile = String(new FormData(this.#form).get("profile"));
-    save("device.profile", JSON.stringify(profile));
+    save(LAST_PROFILE, JSON.stringify(profile));
     // From here on the act holds the text.
-    promptDrafts.save(DRAFT_KEYS, "");
+    saveStartDraft({ text: "", name: "" });
+    this.#fields.disabled = true;
     const text = this.#prompt.value.trim() || undefined;
     this.#awaitedActId = performAct("agent.run", { profile, text, name: this.#name.value || undefined });
   }

@@ -9,3 +9,4 @@ mod pairing;
 mod prompting;
 mod proxy;
 mod request_facts;
+mod starting;
