@@ -76,6 +76,18 @@ fn turns_between_two_compactions_stay_whatever_the_second_links_to() {
 }
 
 #[test]
+fn a_stretch_that_is_written_again_after_a_compaction_comes_once() {
+    let start = turn(1, "-");
+    let stretch = [compaction(1, "a1"), turn(2, "s1"), turn(3, "a2")].concat();
+    let longer = [stretch.clone(), compaction(2, "a3")].concat();
+    let wanted = "Q1 A1 Q2 A2 Q3 A3 Q4 A4";
+    assert_reads("claude", &[start.clone(), stretch.clone(), stretch.clone(), turn(4, "a3")], wanted);
+    assert_reads("claude", &[start.clone(), stretch.clone(), stretch.clone(), stretch.clone(), turn(4, "a3")], wanted);
+    assert_reads("claude", &[start.clone(), longer.clone(), longer, turn(4, "s2")], wanted);
+    assert_reads("claude", &[start, stretch, compaction(1, "a1"), turn(4, "s1")], wanted);
+}
+
+#[test]
 fn copies_with_no_parent_are_no_rewind() {
     let copies = vec![user("u1", "-", "Q1"), answer("a1", "-", "A1")];
     assert_reads("claude", &[turn(1, "-"), compaction(1, "a1"), turn(2, "s1"), copies], "Q1 A1 Q2 A2");

@@ -16,8 +16,10 @@ use crate::transcript::record::JsonRecord;
 const MAX_FULL_SEARCHES: u32 = 16;
 const MAX_SEARCHED_BYTES: u64 = 16 << 20;
 const SHORT_SEARCH_BYTES: u64 = 16 << 10;
-/// How far back a record's original is looked for. Each compaction costs one such search.
+/// How far back a record's original is looked for. Each compaction costs two such searches.
 const MAX_COPY_DISTANCE: u64 = 16 << 20;
+/// A summary and other bookkeeping lie between a compaction and the next message.
+const MAX_LINES_TO_FIRST_MESSAGE: usize = 256;
 /// A longer id would not fit in a cursor.
 const MAX_ID_BYTES: usize = 200;
 
@@ -150,6 +152,11 @@ impl BranchState {
             *self = Self::Copies { original };
             return Ok(Visibility::Hidden);
         }
+        if link.kind == RecordKind::Compaction && begins_replay(link, parse_link, context)? {
+            // The walk has already shown the copies, so it hides their originals, back to the original compaction.
+            *self = Self::Undoing { parent: link.id.to_string(), prompt: String::new() };
+            return Ok(Visibility::Hidden);
+        }
         *self = match &link.parent {
             // A reply without a parent does not restart the conversation, as a prompt without one does.
             ParentRef::Root if link.kind == RecordKind::Reply => Self::Open,
@@ -163,6 +170,23 @@ impl BranchState {
         };
         Ok(Visibility::Live)
     }
+}
+
+/// Whether this compaction and the messages after it repeat an older stretch, as an agent may write when it resumes.
+fn begins_replay(compaction: &TreeLink, parse_link: LinkParser, context: &mut RecordContext) -> io::Result<bool> {
+    if compaction.id.len() > MAX_ID_BYTES {
+        return Ok(false);
+    }
+    let here = context.span.start;
+    let Some(original) = find_record(&compaction.id, here, MAX_COPY_DISTANCE, parse_link, context)? else {
+        return Ok(false);
+    };
+    let first_message = context.scan_newer(MAX_LINES_TO_FIRST_MESSAGE, |record| match parse_link(record) {
+        Some(link) if link.kind != RecordKind::Bookkeeping => ControlFlow::Break(link.id.into_owned()),
+        _ => ControlFlow::Continue(()),
+    })?;
+    let Some(id) = first_message else { return Ok(false) };
+    Ok(find_record(&id, here, here - original, parse_link, context)?.is_some())
 }
 
 /// Where the record with this id starts, if that is within `reach` bytes before `end`.
