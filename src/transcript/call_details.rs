@@ -1,8 +1,6 @@
 //! Turns a tool call's arguments into text that a person can read, without rewording them.
 
-use similar::TextDiff;
-
-use super::{form, record::JsonRecord};
+use super::{call_arguments::CallArguments, diff, form, record::JsonRecord};
 use crate::model::{AnswerType, Question, RequestFacts, RequestKind, text::json_line};
 
 /// Each list holds the names that different agents use for one argument.
@@ -52,21 +50,37 @@ impl CallDetails {
             }
             "patch" if fields.has("patchText") => details.read_patch(&fields.str("patchText")),
             // We cannot know which of an MCP tool's arguments matter, so all are shown.
-            _ if tool.starts_with("mcp__") => {}
-            _ => {
-                details.diff = edit_diff(&fields);
-                let subject = if details.diff.is_some() { fields.first_text(PATH_KEYS) } else { call_subject(&fields) };
-                // Without a subject all the arguments are shown, and these are among them.
-                if let Some(subject) = subject {
-                    details.text = subject;
-                    details.facts.cwd = fields.first_text(FOLDER_KEYS);
-                    details.facts.reason = fields.first_text(REASON_KEYS);
-                }
-                let is_escalated = fields.str("sandbox_permissions") == "require_escalated";
-                details.note_sandbox_bypass(is_escalated || fields.flag("dangerouslyDisableSandbox"));
-            }
+            _ if tool.starts_with("mcp__") => details.facts.source = mcp_server(tool),
+            _ => details.read_action(CallArguments::new(fields)),
         }
         details
+    }
+
+    fn read_action(&mut self, mut arguments: CallArguments) {
+        let is_escalated = arguments.fields.str("sandbox_permissions") == "require_escalated";
+        if is_escalated {
+            arguments.mark_shown("sandbox_permissions");
+        }
+        self.note_sandbox_bypass(arguments.take_flag(&["dangerouslyDisableSandbox"]) || is_escalated);
+        let mut of_edit = arguments.clone();
+        // Without a subject, all the arguments stay in the text.
+        if let Some((path, diff)) = take_edit(&mut of_edit) {
+            self.diff = Some(diff);
+            self.set_subject(path, of_edit);
+        } else if let Some(subject) = take_subject(&mut arguments) {
+            self.set_subject(subject, arguments);
+        }
+    }
+
+    /// Makes `subject` the text, and shows as facts all the arguments that have not been taken.
+    pub fn set_subject(&mut self, subject: String, mut arguments: CallArguments) {
+        self.text = subject;
+        self.facts.cwd = arguments.take_text(FOLDER_KEYS);
+        self.facts.reason = arguments.take_text(REASON_KEYS);
+        if arguments.take_flag(&["run_in_background", "background"]) {
+            self.facts.warnings.push("Runs in the background".to_owned());
+        }
+        self.facts.warnings.extend(arguments.rest().map(|rest| format!("Other arguments: {rest}")));
     }
 
     /// Adds a warning, because a command can do more harm outside the sandbox.
@@ -134,22 +148,29 @@ impl CallDetails {
     }
 }
 
-/// The call's shell command, or else its path or URL if it has no other argument that matters.
-fn call_subject(arguments: &JsonRecord) -> Option<String> {
+/// The server in a name of the form `mcp__SERVER__TOOL`.
+fn mcp_server(tool: &str) -> Option<String> {
+    Some(tool.strip_prefix("mcp__")?.split_once("__")?.0.to_owned())
+}
+
+/// Takes the call's shell command, or else its path or URL if all its other arguments are numbers or flags.
+fn take_subject(arguments: &mut CallArguments) -> Option<String> {
     // Editing tools also have a `command` argument, which names the operation. They differ in having a `path`.
-    if !arguments.has("path") {
-        if let Some(command) = arguments.first_text(COMMAND_KEYS) {
+    if !arguments.fields.has("path") {
+        if let Some(command) = arguments.take_text(COMMAND_KEYS) {
             return Some(command);
         }
-        let words = arguments.strings("command");
+        let words = arguments.fields.strings("command");
         if !words.is_empty() {
+            arguments.mark_shown("command");
             return Some(command_line(&words));
         }
     }
-    let matters =
-        |key: &&str| *key != "description" && arguments.raw(key).is_some_and(|raw| raw.starts_with(['"', '[', '{']));
-    let is_alone = arguments.keys().filter(matters).count() == 1;
-    if is_alone { arguments.first_text(PATH_KEYS).or_else(|| arguments.first_text(&["url"])) } else { None }
+    let fields = &arguments.fields;
+    let could_be_subject =
+        |key: &&str| *key != "description" && fields.raw(key).is_some_and(|raw| raw.starts_with(['"', '[', '{']));
+    let is_alone = fields.keys().filter(could_be_subject).count() == 1;
+    if is_alone { arguments.take_text(PATH_KEYS).or_else(|| arguments.take_text(&["url"])) } else { None }
 }
 
 /// Quotes the words that have spaces in them, so that `rm "a b"` does not read as `rm a b`.
@@ -164,24 +185,38 @@ fn command_line(words: &[impl AsRef<str>]) -> String {
     words.iter().map(|word| quoted(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
-/// The arguments do not say where in the file an edit is, so line numbers count from the replaced text.
-fn edit_diff(arguments: &JsonRecord) -> Option<String> {
-    let path = arguments.first_text(PATH_KEYS)?;
-    let first_text = |edit: &JsonRecord, keys: &[&str]| keys.iter().find_map(|key| edit.text(key)).map(String::from);
-    let hunk = |edit: &JsonRecord| {
-        let replaced = first_text(edit, OLD_TEXT_KEYS).zip(first_text(edit, NEW_TEXT_KEYS));
-        let is_whole = replaced.is_none();
-        let (old, new) = replaced.or_else(|| Some((String::new(), first_text(edit, WHOLE_TEXT_KEYS)?)))?;
-        let diff = TextDiff::from_lines(&old, &new);
-        let hunk = diff.unified_diff().context_radius(old.len()).missing_newline_hint(false).to_string();
-        if is_whole {
-            return Some(hunk.replacen("@@\n", "@@ the whole file, in place of any that is there\n", 1));
-        }
-        let is_repeated = edit.flag("replace_all") || edit.flag("replaceAll");
-        Some(if is_repeated { hunk.replacen("@@\n", "@@ every occurrence\n", 1) } else { hunk })
-    };
-    let hunks = hunk(arguments).unwrap_or_else(|| arguments.items("edits").filter_map(|edit| hunk(&edit)).collect());
-    (!hunks.is_empty()).then(|| format!("--- {path}\n+++ {path}\n{hunks}"))
+/// Takes the path of an edit, and its diff.
+fn take_edit(arguments: &mut CallArguments) -> Option<(String, String)> {
+    let path = arguments.take_text(PATH_KEYS)?;
+    let hunks = take_hunk(arguments).unwrap_or_else(|| take_listed_hunks(arguments));
+    let diff = (!hunks.is_empty()).then(|| diff::with_header(&path, &hunks))?;
+    Some((path, diff))
+}
+
+fn take_listed_hunks(arguments: &mut CallArguments) -> String {
+    let mut hunks = String::new();
+    let mut is_all_shown = true;
+    for mut edit in arguments.fields.items("edits").map(CallArguments::new) {
+        let hunk = take_hunk(&mut edit);
+        is_all_shown &= hunk.is_some() && edit.rest().is_none();
+        hunks.extend(hunk);
+    }
+    if is_all_shown {
+        arguments.mark_shown("edits");
+    }
+    hunks
+}
+
+/// The arguments say neither where in the file an edit is, nor what the file has now.
+fn take_hunk(edit: &mut CallArguments) -> Option<String> {
+    if OLD_TEXT_KEYS.iter().all(|key| !edit.fields.has(key)) {
+        let note = "the whole file; any lines that it replaces are not shown";
+        return Some(diff::excerpt_hunk("", &edit.take_content(WHOLE_TEXT_KEYS)?, note));
+    }
+    let new = edit.take_content(NEW_TEXT_KEYS)?;
+    let old = edit.take_content(OLD_TEXT_KEYS)?;
+    let scope = if edit.take_flag(&["replace_all", "replaceAll"]) { "every occurrence; " } else { "" };
+    Some(diff::excerpt_hunk(&old, &new, &format!("{scope}line numbers are not the file's")))
 }
 
 fn parse_question(record: &JsonRecord) -> Question {

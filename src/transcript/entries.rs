@@ -103,7 +103,12 @@ impl EntrySink {
 
     /// `arguments` is JSON, or the free text that some tools take. Paging fills in the outcome from the call's result.
     pub fn tool_call(&mut self, tool: &str, call_id: &str, arguments: &str) {
-        self.push_details(EntryKind::ToolCall, Role::Assistant, call_id, CallDetails::from_call(tool, arguments));
+        self.described_call(call_id, CallDetails::from_call(tool, arguments));
+    }
+
+    /// Like [`Self::tool_call`], for a reader that knows more about its agent's tools.
+    pub fn described_call(&mut self, call_id: &str, details: CallDetails) {
+        self.push_details(EntryKind::ToolCall, Role::Assistant, call_id, details);
     }
 
     fn push_details(&mut self, kind: EntryKind, role: Role, call_id: &str, details: CallDetails) {
@@ -116,6 +121,15 @@ impl EntrySink {
     pub fn tool_result(&mut self, tool: &str, call_id: &str, text: &str, outcome: Outcome) {
         let entry = Entry { kind: EntryKind::ToolResult, tool: label(tool), ..Entry::default() };
         self.push(text, Entry { tool_call_id: label(call_id), outcome: Some(outcome), ..entry });
+    }
+
+    /// Adds the change that a call made to the result that was just added. Paging moves it to the call.
+    pub fn recorded_change(&mut self, title: Option<&str>, diff: String) {
+        let has_room = |entry: &&mut Entry| entry.text.len() + diff.len() <= MAX_TEXT_BYTES;
+        let Some(result) = self.entries.last_mut().filter(has_room) else { return };
+        let facts = |title: &str| RequestFacts { title: Some(title.to_owned()), ..RequestFacts::default() };
+        result.facts = title.map(facts).map(Box::new);
+        result.diff = Some(diff);
     }
 }
 

@@ -35,6 +35,8 @@ struct PageItem {
 struct PageDraft {
     /// Oldest first.
     items: VecDeque<PageItem>,
+    /// The size of the items, or more.
+    bytes: usize,
     has_older: bool,
     has_newer: bool,
     damaged: u32,
@@ -103,6 +105,7 @@ fn newest_before(history: &mut dyn History, cursor: Option<&Cursor>, limit: usiz
             if draft.items.len() == limit || !size.add(&entry) {
                 return Ok(PageDraft { has_older: true, ..draft });
             }
+            draft.bytes = size.0;
             draft.damaged = damaged;
             draft.is_history_missing = broken_link;
             draft.items.push_front(PageItem { position: step.position.clone(), index, entry, damaged_before: 0 });
@@ -174,6 +177,7 @@ fn walk_back_to(history: &mut dyn History, cursor: Option<&Cursor>, limit: usize
     }
     let mut size = PageSize::default();
     let fitting = draft.items.iter().take_while(|item| size.add(&item.entry)).count();
+    draft.bytes = size.0;
     draft.has_newer |= fitting < draft.items.len();
     draft.items.truncate(fitting);
     draft.damaged = draft.items.iter().map(|item| item.damaged_before).sum::<u32>()
@@ -206,7 +210,7 @@ fn finish(
 
     let mut entries: Vec<Entry> = draft.items.into_iter().map(|item| item.entry).collect();
     let rest = if draft.has_newer { last.as_ref().map(|(position, index)| (position, *index)) } else { None };
-    call_outcomes::fill_in(&mut entries, history, rest)?;
+    call_outcomes::fill_in(&mut entries, history, rest, MAX_PAGE_BYTES.saturating_sub(draft.bytes))?;
     let clipped = entries.iter().map(|entry| u32::from(entry.clipped)).sum();
     let flagged = |kind, present: bool| present.then_some(Gap { kind, count: None });
     let counted = |kind, count: u32| (count > 0).then_some(Gap { kind, count: Some(count) });

@@ -2,6 +2,7 @@
 
 pub mod acting;
 mod bridge;
+mod calls;
 mod install;
 mod launch;
 mod reader;

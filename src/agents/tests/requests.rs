@@ -46,11 +46,43 @@ fn an_edit_is_a_diff_and_an_unknown_tool_shows_all_its_arguments() {
     let session = claude_asking("Edit", edit, "permission prompt");
     let request = requests(&session).remove(0);
     assert_eq!(request.text, "a.txt");
-    assert_eq!(request.diff.as_deref(), Some("--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@\n one\n-two\n+three\n"));
+    let diff = "--- a.txt\n+++ a.txt\n@@ -1,2 +1,2 @@ line numbers are not the file's\n one\n-two\n+three\n";
+    assert_eq!(request.diff.as_deref(), Some(diff));
     assert_eq!(session.whole_page().entries[0].diff, request.diff);
 
     let post = json!({"url": "http://a.example", "body": "secret"});
     assert_eq!(requests(&claude_asking("Post", post.clone(), "permission prompt"))[0].text, post.to_string());
+}
+
+#[test]
+fn no_argument_that_matters_is_dropped() {
+    let edits = json!([{"oldText": "a", "newText": "b"}, {"delete": 3}]);
+    for (input, wanted) in [
+        (json!({"command": "make", "run_in_background": true}), "Runs in the background"),
+        (json!({"command": "make", "run_in_background": false, "timeout": 9}), "Other arguments: timeout: 9"),
+        (json!({"cmd": "make", "env": {"A": "b"}, "yield_time_ms": 9}), r#"Other arguments: env: {"A":"b"}"#),
+        (json!({"path": "a", "recursive": true}), "Other arguments: recursive: true"),
+        (json!({"path": "a", "content": "b", "append": true}), "Other arguments: append: true"),
+        (json!({"path": "a", "edits": edits}), &format!("Other arguments: edits: {edits}")),
+    ] {
+        assert_eq!(requests(&claude_asking("Tool", input, "permission prompt"))[0].facts.warnings, [wanted]);
+    }
+}
+
+#[test]
+fn a_finished_edit_has_the_diff_that_its_result_records() {
+    let input = json!({"file_path": "a", "content": "new\n"});
+    let call =
+        claude("assistant", "a", None, json!([{"type": "tool_use", "id": "c", "name": "Write", "input": input}]));
+    let mut result = claude("user", "r", Some("a"), json!([{"type": "tool_result", "tool_use_id": "c"}]));
+    let hunk = json!({"oldStart": 1, "oldLines": 1, "newStart": 1, "newLines": 1, "lines": ["-old", "+new"]});
+    result["toolUseResult"] = json!({"type": "update", "filePath": "a", "structuredPatch": [hunk]});
+    let session = TestSession::with_log("claude", lines([call, result]));
+    let entries = session.whole_page().entries;
+    assert_eq!(entries[0].diff.as_deref(), Some("--- a\n+++ a\n@@ -1 +1 @@\n-old\n+new\n"));
+    assert_eq!(entries[0].facts.as_ref().unwrap().title.as_deref(), Some("Overwrite file"));
+    assert_eq!(entries[1].diff, None);
+    assert_eq!(fuzz::backwards(&session.providers, &session.key, 1).unwrap(), entries);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod approvals;
 mod content;
 mod pid_files;
+mod recorded_change;
 mod records;
 mod state;
 

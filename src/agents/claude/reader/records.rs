@@ -4,9 +4,10 @@ use std::io;
 
 use super::{
     content::{UserInput, interrupted_turn},
-    state,
+    recorded_change, state,
 };
 use crate::{
+    agents::claude::calls,
     model::{Outcome, Role},
     transcript::{
         digest::Digest,
@@ -117,11 +118,17 @@ fn user_entries(record: &JsonRecord, sink: &mut EntrySink) {
         UserInput::Injected => {}
         // Text beside a tool result is context that came with it.
         UserInput::ToolResults => {
-            for result in record.child("message").items("content").filter(|block| block.str("type") == "tool_result") {
+            let blocks = record.child("message").items("content");
+            let results: Vec<_> = blocks.filter(|block| block.str("type") == "tool_result").collect();
+            for result in &results {
                 let text = result.content("content");
                 let is_unfinished = result.flag("is_error") || state::was_cut_short(record);
                 let outcome = if is_unfinished { unfinished_outcome(record, &text) } else { Outcome::Completed };
                 sink.tool_result("", &result.str("tool_use_id"), &text, outcome);
+            }
+            // Among several results, nothing says to which the change belongs.
+            if results.len() == 1 {
+                recorded_change::add(&record.child("toolUseResult"), sink);
             }
         }
     }
@@ -153,7 +160,8 @@ fn assistant_entries(record: &JsonRecord, sink: &mut EntrySink) {
             "text" => sink.message(Role::Assistant, &block.str("text")),
             "thinking" => sink.reasoning(&block.str("thinking")),
             "tool_use" | "server_tool_use" => {
-                sink.tool_call(&block.str("name"), &block.str("id"), block.raw("input").unwrap_or_default());
+                let details = calls::describe(&block.str("name"), block.raw("input").unwrap_or_default());
+                sink.described_call(&block.str("id"), details);
             }
             _ => {}
         }

@@ -6,11 +6,11 @@ use tracing::debug;
 
 use super::content::{UserInput, interrupted_turn, tag_content};
 use crate::{
+    agents::claude::calls,
     model::{RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor},
     observation::Activity,
     providers::provider::build_activity,
     transcript::{
-        call_details::CallDetails,
         digest::{Digest, set_if_some},
         record::JsonRecord,
         turn::{OpenCall, TurnState},
@@ -187,7 +187,7 @@ fn apply_assistant_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
         if matches!(&*tool, "TaskStop" | "KillShell") {
             turn.background.remove(&block.child("input").first_text(&["task_id", "shell_id"]).unwrap_or_default());
         }
-        let details = CallDetails::from_call(&tool, block.raw("input").unwrap_or_default());
+        let details = calls::describe(&tool, block.raw("input").unwrap_or_default());
         turn.open_call(OpenCall { id: block.str("id").into_owned(), details, at, ..OpenCall::default() });
     }
     turn.answered =
