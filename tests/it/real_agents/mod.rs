@@ -37,6 +37,7 @@ mod approval_modes;
 mod claude_bridge;
 mod claude_hooks;
 mod claude_jobs;
+mod claude_requests;
 mod codex_bridge;
 mod control;
 mod faults;

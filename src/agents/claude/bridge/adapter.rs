@@ -10,7 +10,7 @@ use tokio::{
 };
 
 use super::{
-    confirm,
+    confirm, mcp_forms,
     mod_connection::ModConnection,
     pending_hooks::{PendingHook, PendingHooks},
     wire::{ModSnapshot, ModState},
@@ -138,7 +138,10 @@ impl ClaudeAdapter {
             self.handle = None;
             return false;
         };
-        let requests = self.hooks.requests(&session);
+        let mut requests = self.hooks.requests(&session);
+        if let Some(snapshot) = self.mod_connection.snapshot() {
+            requests.extend(mcp_forms::requests(&session, &snapshot.state));
+        }
         let is_waiting = self.mod_connection.snapshot().is_some_and(|snapshot| snapshot.state.status == "waiting");
         if is_waiting && requests.is_empty() {
             self.hook_deadline.get_or_insert_with(|| Instant::now() + HOOK_CONNECT_TIMEOUT);

@@ -1,27 +1,16 @@
-//! Converts a hook's request to a tool call, and our response to the hook's decision.
+//! Converts our response to a hook's decision.
 
 use serde_json::{Map, Value, json};
 
 use super::wire::HookRequest;
 use crate::{
     bridge::registry::Response,
-    model::RequestKind,
-    transcript::{call_details::CallDetails, turn::OpenCall},
+    model::{Question, RequestKind},
+    transcript::call_details::CallDetails,
 };
 
 /// The message is all that the model learns about a denial.
 const DEFAULT_DENIAL_MESSAGE: &str = "The user denied this.";
-
-pub fn tool_call(request: &HookRequest) -> OpenCall {
-    let ask = CallDetails::from_call(&request.tool, &request.input.to_string());
-    OpenCall {
-        id: request.call.clone().unwrap_or_default(),
-        details: ask,
-        at: Some(request.asked_at),
-        ..OpenCall::default()
-    }
-    .clipped()
-}
 
 /// Claude Code ignores an `allow` without `updatedInput` for a question or a plan.
 pub fn for_response(request: &HookRequest, ask: &CallDetails, response: Response) -> Value {
@@ -37,11 +26,21 @@ pub fn for_response(request: &HookRequest, ask: &CallDetails, response: Response
         Response::Approve => json!({ "behavior": "allow" }),
         Response::Answer(answers) => {
             let pairs = ask.questions.iter().zip(answers);
-            let answers: Map<_, _> =
-                pairs.map(|(question, chosen)| (question.text.clone(), chosen.join(", ").into())).collect();
+            let answers: Map<_, _> = pairs
+                .map(|(question, chosen)| (question.text.clone(), answer_text(question, &chosen).into()))
+                .collect();
             let mut input = request.input.as_object().cloned().unwrap_or_default();
             input.insert("answers".to_owned(), answers.into());
             json!({ "behavior": "allow", "updatedInput": input })
         }
     }
+}
+
+/// Like Claude Code's own dialog, this quotes each of several choices that could be misread in a list.
+fn answer_text(question: &Question, chosen: &[String]) -> String {
+    let quoted = |choice: &String| {
+        let is_ambiguous = question.multiple && (choice.contains(", ") || choice.contains('"'));
+        if is_ambiguous { json!(choice).to_string() } else { choice.clone() }
+    };
+    chosen.iter().map(quoted).collect::<Vec<_>>().join(", ")
 }

@@ -6,7 +6,7 @@ use std::{
     io::{Read, Write},
     path::{Path, PathBuf},
     process::ExitCode,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use serde::Deserialize;
@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{
-    other_hooks,
+    file_change, other_hooks, symlinks,
     tool_calls::{LOOKBACK_BYTES, ToolCallTracker},
     wire::{self, HookRequest, MAX_HOOK_DEPTH, ToHook},
 };
@@ -46,6 +46,11 @@ struct HookInput {
     tool_name: String,
     tool_input: Value,
     agent_id: Option<String>,
+    cwd: Option<String>,
+    #[serde(default)]
+    mcp_server: Value,
+    #[serde(default)]
+    permission_suggestions: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -55,6 +60,26 @@ struct PidFile {
     version: String,
     entrypoint: String,
     status: String,
+}
+
+/// Keeps the request's diff true if the file changes while the dialog is open.
+#[derive(Default)]
+struct EditedFile {
+    /// The file's time and length at the last comparison, or `None` if it was missing.
+    compared: Option<(SystemTime, u64)>,
+}
+
+impl EditedFile {
+    fn compare_if_changed(&mut self, request: &watch::Sender<HookRequest>) {
+        let Some(path) = file_change::target(&request.borrow()) else { return };
+        let version = path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok();
+        if request.borrow().change.is_none() || version != self.compared {
+            self.compared = version;
+            request.send_modify(|request| {
+                request.change = Some(file_change::predict(&request.tool, &request.input, &path));
+            });
+        }
+    }
 }
 
 pub fn run(socket: &Path) -> ExitCode {
@@ -75,6 +100,7 @@ fn decide(socket: &Path) -> Option<Value> {
         return None;
     }
     let (agent_pid, pid_file) = find_agent(home, &input)?;
+    let link_warning = link_warning(&input);
     let request = watch::Sender::new(HookRequest {
         agent_pid,
         transcript: input.transcript_path,
@@ -82,15 +108,29 @@ fn decide(socket: &Path) -> Option<Value> {
         input: input.tool_input,
         asked_at: Time::now(),
         call: None,
+        cwd: input.cwd,
+        server: input.mcp_server["name"].as_str().map(str::to_owned),
+        suggestions: input.permission_suggestions.as_array().cloned(),
+        change: None,
+        link_warning,
     });
+    let mut edited_file = EditedFile::default();
+    edited_file.compare_if_changed(&request);
     let address = Address::from_path(socket);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     runtime.block_on(async {
         tokio::select! {
             decision = wait_for_decision(&address, &input.session_id, &request) => Some(decision),
-            () = wait_for_dialog_to_close(agent_pid, &pid_file, &request) => None,
+            () = wait_for_dialog_to_close(agent_pid, &pid_file, &request, edited_file) => None,
         }
     })
+}
+
+/// An MCP tool's path is left alone, because it may be one on another machine.
+fn link_warning(input: &HookInput) -> Option<String> {
+    let path = ["file_path", "notebook_path", "path"].iter().find_map(|key| input.tool_input[key].as_str())?;
+    let cwd = Path::new(input.cwd.as_ref().filter(|_| !input.tool_name.starts_with("mcp__"))?);
+    symlinks::warning(&cwd.join(path), cwd)
 }
 
 /// Finds the Claude Code that started us, and its pid file. One without a terminal is skipped: it would wait for ever.
@@ -151,13 +191,19 @@ fn set_call_once(request: &watch::Sender<HookRequest>, call: &str) {
 }
 
 /// This has to poll, because Claude Code does not tell a hook when the user approves in the terminal.
-async fn wait_for_dialog_to_close(agent_pid: u32, pid_file: &Path, request: &watch::Sender<HookRequest>) {
+async fn wait_for_dialog_to_close(
+    agent_pid: u32,
+    pid_file: &Path,
+    request: &watch::Sender<HookRequest>,
+    mut edited_file: EditedFile,
+) {
     let began = Instant::now();
     let mut shown_at = began;
     let mut calls = ToolCallTracker::new(&request.borrow().transcript, LOOKBACK_BYTES);
     sleep(TRANSCRIPT_LAG).await;
     while process::find(agent_pid).is_some() {
-        if read_pid_file(pid_file).is_some_and(|file| file.status == "waiting") {
+        let is_shown = read_pid_file(pid_file).is_some_and(|file| file.status == "waiting");
+        if is_shown {
             shown_at = Instant::now();
         }
         calls.catch_up();
@@ -171,6 +217,9 @@ async fn wait_for_dialog_to_close(agent_pid: u32, pid_file: &Path, request: &wat
         };
         if is_over || shown_at.elapsed() > NO_DIALOG_TIMEOUT {
             return;
+        }
+        if is_shown {
+            edited_file.compare_if_changed(request);
         }
         sleep(FILE_POLL_INTERVAL).await;
     }

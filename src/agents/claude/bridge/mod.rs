@@ -3,14 +3,18 @@
 mod adapter;
 mod confirm;
 mod decision;
+mod dialog;
 mod endpoints;
+mod file_change;
 pub mod fuzz;
 pub mod hook;
+mod mcp_forms;
 mod mod_connection;
 mod other_hooks;
 mod pending_hooks;
 pub mod plugin;
 mod router;
+mod symlinks;
 mod tool_calls;
 mod wire;
 

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 
 use super::{
     confirm::PendingDecision,
-    decision,
+    decision, dialog,
     wire::{HookRequest, PermissionCall, ToHook},
 };
 use crate::{
@@ -39,7 +39,7 @@ impl PendingHook {
         Self {
             session,
             spawned_pid,
-            call: decision::tool_call(&request),
+            call: dialog::tool_call(&request, None),
             request,
             sender,
             was_listed: false,
@@ -105,7 +105,11 @@ impl PendingHooks {
             }
         }
         for hook in self.hooks.values_mut() {
-            let is_listed = calls.iter().any(|call| call.id == hook.call.id);
+            let listed = calls.iter().find(|call| call.id == hook.call.id);
+            let is_listed = listed.is_some();
+            if is_listed && !hook.was_listed {
+                hook.call = dialog::tool_call(&hook.request, listed);
+            }
             hook.is_over |= hook.was_listed && !is_listed;
             hook.was_listed |= is_listed;
         }
@@ -164,6 +168,7 @@ mod tests {
             input: json!({ "command": "make" }),
             asked_at: Time::now(),
             call: call.map(str::to_owned),
+            ..HookRequest::default()
         };
         let (sender, receiver) = mpsc::unbounded_channel();
         hooks.insert(pid.into(), PendingHook::new("session".into(), pid, request, sender));
@@ -175,6 +180,7 @@ mod tests {
             id: (*id).to_owned(),
             tool: "Bash".to_owned(),
             input: json!({ "command": "make" }),
+            ..PermissionCall::default()
         };
         ids.iter().map(call).collect()
     }

@@ -46,6 +46,8 @@ pub struct ModState {
     /// The main agent's tool calls that needed permission and have no result yet, oldest first.
     #[serde(rename = "asks")]
     pub permission_calls: Vec<PermissionCall>,
+    /// The forms of MCP servers whose dialog is open, oldest first.
+    pub forms: Vec<McpForm>,
     /// The replies to the last few commands.
     #[serde(rename = "words")]
     pub replies: Vec<ModReply>,
@@ -74,11 +76,33 @@ pub struct EndedTurn {
     pub at: i64,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct PermissionCall {
     pub id: String,
     pub tool: String,
+    /// This is null if it is large. The call's hook then finds its id in the transcript.
     pub input: Value,
+    /// Why Claude Code asks.
+    pub reason: Option<String>,
+    /// The rule in the user's settings that makes it ask.
+    pub rule: Option<String>,
+    /// What an MCP tool or a skill says that it does.
+    pub description: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct McpForm {
+    pub id: String,
+    pub server: String,
+    pub message: String,
+    /// The address to open, if the server asks for that in place of a form.
+    pub url: Option<String>,
+    /// This is JSON in a string, so that the fields keep their order.
+    pub schema: String,
+    pub clipped: bool,
+    /// In milliseconds since 1970.
+    pub at: i64,
 }
 
 #[derive(Deserialize)]
@@ -123,8 +147,8 @@ impl ModReply {
     }
 }
 
-/// The line that a hook sends after its hello. The hook sends it again once it has found its tool call.
-#[derive(Clone, Serialize, Deserialize)]
+/// The line that a hook sends after its hello. The hook sends it again whenever it learns more.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HookRequest {
     /// The sidecar trusts this only if the process is among the hook's nearest ancestors.
     pub agent_pid: u32,
@@ -134,6 +158,23 @@ pub struct HookRequest {
     pub asked_at: Time,
     /// The id of the tool call, which Claude Code does not give to a hook.
     pub call: Option<String>,
+    pub cwd: Option<String>,
+    /// The MCP server whose tool is called.
+    pub server: Option<String>,
+    /// What the dialog offers to remember, in Claude Code's own format.
+    pub suggestions: Option<Vec<Value>>,
+    pub change: Option<FileChange>,
+    /// Where the path of the call leads, if that is through a symbolic link.
+    pub link_warning: Option<String>,
+}
+
+/// What an edit would do to the file that is on disk.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileChange {
+    pub title: Option<String>,
+    pub diff: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 /// A line to the hook.

@@ -7,6 +7,8 @@ declare namespace Claude {
   type TurnStart = { turnId: string; agentId?: string };
   type TurnComplete = TurnStart & { reason: string };
   type ToolCheck = { tool: string; input: unknown; tool_use_id?: string; agentId?: string };
+  type Verdict = { decision?: string; reason?: string; rule?: string };
+  type Elicitation = { mcp_server_name: string; message: string; url?: string; requested_schema?: object };
   type Request = { method: string; socketPath: string; body: string; timeoutMs: number };
   type HookGroup = { matcher?: string; hooks: { async?: boolean }[] };
   type Settings = { hooks?: { PermissionRequest?: HookGroup[] } };
@@ -29,22 +31,28 @@ declare namespace Claude {
     clock: { sleep(ms: number): Promise<void>; after(ms: number, run: () => void): unknown };
     prompt: { submit(prompt: { text: string; asUser: true; wait: boolean }): Promise<{ drop?: string }> };
     turn: { abort(turn: { turnId: string }): Promise<void> };
-    tool: { call(call: { tool: "TaskStop"; task_id: string }): Promise<{ isError?: boolean; deny?: string }> };
+    command: { list(): Promise<{ name: string; description: string }[]> };
+    tool: {
+      call(call: { tool: "TaskStop"; task_id: string }): Promise<{ isError?: boolean; deny?: string }>;
+      list(): Promise<{ name: string; description: string }[]>;
+    };
   }
 
   interface Events {
     "engine.create": { plugins: string[] };
     "plugin.register": Plugin;
     "session.start": { isInteractive: boolean };
-    "session.state": { status: string };
+    "session.state": { status: string; waitingFor?: string };
     "session.end": unknown;
     "session.append": Row;
     "turn.start": TurnStart;
     "turn.complete": TurnComplete;
     "tool.check": ToolCheck;
+    "classic.Elicitation": Elicitation;
+    "classic.ElicitationResult": { mcp_server_name: string };
   }
 
-  type Handler<Event> = ($: Engine, event: Event, next: (event: Event) => Promise<{ decision?: string }>) => unknown;
+  type Handler<Event> = ($: Engine, event: Event, next: (event: Event) => Promise<Verdict>) => unknown;
 
   interface On {
     <Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): void;

@@ -1,6 +1,7 @@
 // herdr-spyglass's mod for Claude Code. It tells the sidecar what happens, and carries out its orders.
 // No event waits for the sidecar, so Claude Code works the same with or without one.
 
+import { boundedText, formAnswered, formAsked, shownForms, waitChanged } from "./mcp_forms.js";
 import { hooksThatWouldWait, modsListed, pluginLoaded } from "./other_hooks.js";
 import { conversationLeft, leaveAsked, pushBounded, rowAppended, state, turnCompleted, turnStarted } from "./state.js";
 
@@ -54,6 +55,7 @@ async function post($, path, timeoutMs) {
     ended: state.ended,
     has_agents: state.agents.size > 0,
     asks: state.asks,
+    forms: shownForms(),
     words: state.words,
     last_order: state.lastOrder,
     steering: state.steering,
@@ -193,6 +195,33 @@ async function tellHookOfOthers($) {
   await $.env.set("SPYGLASS_OTHER_HOOKS", JSON.stringify(hooksThatWouldWait(await $.settings.read())));
 }
 
+/**
+ * What the dialog says that Claude Code does not tell a hook.
+ * @param {Claude.Engine} $
+ * @param {Claude.ToolCheck} call
+ * @param {Claude.Verdict} verdict
+ */
+async function explainAsk($, call, { reason, rule }) {
+  const description = await findDescription($, call).catch(() => undefined);
+  return {
+    reason: reason && boundedText(reason),
+    rule: rule && boundedText(rule),
+    description: description && boundedText(description),
+  };
+}
+
+/**
+ * What an MCP tool or a skill says that it does.
+ * @param {Claude.Engine} $
+ * @param {Claude.ToolCheck} call
+ */
+async function findDescription($, { tool, input }) {
+  if (tool.startsWith("mcp__")) return (await $.tool.list()).find(({ name }) => name === tool)?.description;
+  if (tool !== "Skill") return undefined;
+  const { skill } = /** @type {{ skill?: string }} */ (input);
+  return (await $.command.list()).find(({ name }) => name === skill)?.description;
+}
+
 /** @param {Claude.On} on */
 export function register(on) {
   on("engine.create", (_$, event, next) => {
@@ -210,6 +239,7 @@ export function register(on) {
   });
   on("session.state", ($, event, next) => {
     state.status = event.status;
+    waitChanged(event.waitingFor);
     void report($);
     return next(event);
   });
@@ -236,10 +266,21 @@ export function register(on) {
   on("tool.check", async ($, event, next) => {
     const verdict = await next(event);
     if (verdict.decision === "ask") {
-      leaveAsked(event);
+      leaveAsked(event, await explainAsk($, event, verdict));
       void report($);
       await tellHookOfOthers($).catch(() => {});
     }
     return verdict;
+  });
+  on("classic.Elicitation", async ($, event, next) => {
+    const answer = await next(event);
+    if (Object.values(answer ?? {}).every((value) => value === undefined)) formAsked(event);
+    void report($);
+    return answer;
+  });
+  on("classic.ElicitationResult", ($, event, next) => {
+    formAnswered(event.mcp_server_name);
+    void report($);
+    return next(event);
   });
 }

@@ -2,7 +2,7 @@
 
 /** Of each list, so that one that is never emptied does not grow. */
 const MAX_ITEMS = 32;
-/** A larger call is left out, and its hook finds it in the transcript. */
+/** A larger input is left out, and its hook finds the call in the transcript. */
 const MAX_INPUT_CHARS = 32768;
 const MOVED_TO_BACKGROUND = /running in background with ID: (\w+)/;
 
@@ -89,11 +89,14 @@ export function rowAppended(row) {
   }
 }
 
-/** @param {Claude.ToolCheck} call */
-export function leaveAsked(call) {
+/**
+ * @param {Claude.ToolCheck} call
+ * @param {{ reason?: string, rule?: string, description?: string }} explanation
+ */
+export function leaveAsked(call, explanation) {
   if (call.tool_use_id === undefined || call.agentId !== undefined) return;
-  if (JSON.stringify(call.input).length > MAX_INPUT_CHARS) return;
-  pushBounded(state.asks, { id: call.tool_use_id, tool: call.tool, input: call.input });
+  const input = JSON.stringify(call.input).length > MAX_INPUT_CHARS ? null : call.input;
+  pushBounded(state.asks, { id: call.tool_use_id, tool: call.tool, input, ...explanation });
 }
 
 /** The process goes on with another conversation, as after `/clear`. */
