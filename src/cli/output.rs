@@ -7,6 +7,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::json;
 
+pub use crate::model::format_age;
 use crate::model::{
     Conversation, Error, Result, Status,
     text::{inert, inert_line, json_line},
@@ -130,15 +131,5 @@ impl Output {
             Some(format!("{} {}\n", self.paint(DIM, &format!("{label:<12}")), inert_line(&value?, 2000)))
         };
         fields.into_iter().filter_map(line).collect()
-    }
-}
-
-/// `12s`, `5m`, `3h`, `2d`.
-pub fn format_age(span: std::time::Duration) -> String {
-    match span.as_secs() {
-        seconds @ ..60 => format!("{seconds}s"),
-        seconds @ ..3600 => format!("{}m", seconds / 60),
-        seconds @ ..86_400 => format!("{}h", seconds / 3600),
-        seconds => format!("{}d", seconds / 86_400),
     }
 }

@@ -48,6 +48,16 @@ impl Time {
     }
 }
 
+/// `12s`, `5m`, `3h`, `2d`.
+pub fn format_age(span: Duration) -> String {
+    match span.as_secs() {
+        seconds @ ..60 => format!("{seconds}s"),
+        seconds @ ..3600 => format!("{}m", seconds / 60),
+        seconds @ ..86_400 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
 impl From<SystemTime> for Time {
     fn from(time: SystemTime) -> Self {
         Timestamp::try_from(time).ok().and_then(|exact| Self::from_millis(exact.as_millisecond())).unwrap_or_default()
