@@ -122,9 +122,11 @@ pub async fn link(
 fn thread_notes(control: bool, is_version_known: bool) -> Vec<String> {
     let mut notes = vec![
         format!(
-            "For a live view, start a thread in that project with the provider \"{}\", and send /ls.",
+            "t3code preselects another model there, which would get your messages. Change that once: press the gear \
+             beside the project, and under New threads, Model, choose the provider \"{}\".",
             t3code_provider::NAME
         ),
+        "For a live view, start a thread in that project and send /ls, or 1 for the agent that needs you.".to_owned(),
         if control {
             "Every client paired with t3code can now send prompts and answer requests in those threads.".to_owned()
         } else {

@@ -13,6 +13,8 @@ use crate::{
 /// A value of 1 acts like `acp --control`, for a client that passes no arguments. The variable also marks our entry.
 pub const CONTROL_VARIABLE: &str = "SPYGLASS_ACP_CONTROL";
 pub const NAME: &str = "herdr";
+/// The colour of the provider's badge, which is that of our icon.
+const ACCENT_COLOR: &str = "#25636b";
 const ENTRY_PATH: [&str; 2] = ["providerInstances", NAME];
 
 /// The kind of provider that starts us.
@@ -61,6 +63,9 @@ impl T3codeSettingsFile {
         if entry["driver"] != driver.as_ref() || !entry["config"].is_object() {
             entry["driver"] = driver.as_ref().into();
             entry["config"] = json!({});
+        }
+        if entry["accentColor"].is_null() {
+            entry["accentColor"] = ACCENT_COLOR.into();
         }
         let program = stable_binary::for_sidecar(&launcher.dirs, launcher.vars.in_plugin())?;
         let config = &mut entry["config"];

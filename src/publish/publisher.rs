@@ -40,6 +40,9 @@ const ENDED_PER_ROUND: usize = 25;
 const HEALTH_KEY: &str = "publish_failed";
 const INDEX_JSON: &str = "index.json";
 const ACTIONS_FILE: &str = "t3.json";
+/// t3code shows this file as the project's icon.
+const ICON_FILE: &str = "favicon.svg";
+const ICON: &str = include_str!("../web/icon.svg");
 /// How many bytes may be written to an open conversation's file in a minute.
 const FILE_BYTES_PER_MINUTE: usize = 500_000;
 /// Each index's file name, its renderer, and how many bytes may be written to it in a minute.
@@ -163,15 +166,18 @@ impl Publisher {
             names = Some(all_names);
         }
         files.extend(self.index_files(validity, is_urgent || must_repair).await?);
-        let actions = renews.then(|| OutputFile::new(ACTIONS_FILE, render::project_actions(&self.top_command)));
-        if files.is_empty() && actions.is_none() {
+        let project_files = renews.then(|| {
+            let actions = OutputFile::new(ACTIONS_FILE, render::project_actions(&self.top_command));
+            vec![OutputFile::new(ICON_FILE, ICON.to_owned()), actions]
+        });
+        if files.is_empty() && project_files.is_none() {
             return Ok(());
         }
         self.with_folder(move |folder| {
             let written = folder.write(files);
-            // The error is ignored, because the user's own t3.json takes precedence over ours.
-            if let Some(file) = actions {
-                let _ = folder.write(vec![file]);
+            // The error is ignored, because the user's own actions and icon take precedence over ours.
+            if let Some(files) = project_files {
+                let _ = folder.write(files);
             }
             if let Some(names) = names {
                 folder.retain(|name| names.contains(name))?;
@@ -264,7 +270,7 @@ impl Publisher {
             .open_views
             .keys()
             .cloned()
-            .chain([INDEX_MARKDOWN, INDEX_JSON, ACTIONS_FILE].map(String::from))
+            .chain([INDEX_MARKDOWN, INDEX_JSON, ACTIONS_FILE, ICON_FILE].map(String::from))
             .collect();
         let mut due = Vec::new();
         let mut retries = Vec::new();

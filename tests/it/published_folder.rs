@@ -242,7 +242,7 @@ fn files_are_under_a_mebibyte_and_owner_only() {
     wait_for_text(&lab, FIRST_FILE, &["```text\nthe newest", "Gap (older_entries)", "; cut short"]);
     lab.ok(&["stop"]);
     let files = files_in(&folder(&lab));
-    assert!(files.len() == 4 && files.values().all(|(bytes, _)| bytes.len() < 1 << 20));
+    assert!(files.len() == 5 && files.values().all(|(bytes, _)| bytes.len() < 1 << 20));
     #[cfg(unix)]
     for path in files.into_keys().chain([folder(&lab), folder(&lab).join("conversations")]) {
         use std::os::unix::fs::PermissionsExt;

@@ -364,8 +364,7 @@ fn linking_twice_keeps_comments_and_the_pinned_id() {
     let pinned = id()["id"].take();
     let _t3code = FakeT3code::install(&lab);
     let said = lab.text(&["t3code", "link", "--publish", "new"]);
-    for promise in ["Transcripts and screens are copied", "t3 project add", "with the provider \"herdr\"", "read-only"]
-    {
+    for promise in ["Transcripts and screens are copied", "t3 project add", "the provider \"herdr\"", "read-only"] {
         assert!(said.contains(promise), "{said}");
     }
     let first = config(&lab);
