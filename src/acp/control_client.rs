@@ -7,8 +7,8 @@ use crate::{
     config::ResolvedConfig,
     model::{
         AcpClient, Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams,
-        Profile, ProfilesParams, Receipt, Refusal, Request, RespondParams, Result, RunParams, SendParams, Status,
-        TurnId, When,
+        Profile, ProfilesParams, Question, Receipt, Refusal, Request, RespondParams, Result, RunParams, SendParams,
+        Status, TurnId, When,
     },
 };
 
@@ -126,6 +126,10 @@ impl ControlClient {
 
 /// A single question takes all of `words` as its answer. Several questions take one word each, quoted as in a shell.
 fn parse_answers(request: &Request, words: &str) -> Result<Vec<Vec<String>>> {
+    let can_be_skipped = |question: &Question| !question.required || question.default.is_some();
+    if words.is_empty() && request.questions.iter().all(can_be_skipped) {
+        return Ok(Vec::new());
+    }
     let answers = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };
     let message = "give one answer for each question, and close every quote";
     match answers {

@@ -9,13 +9,12 @@ use crate::{
     config::ResolvedConfig,
     model::{
         Code, Conversation, EnvironmentState, Error, ListParams, Listing, Result, Status,
-        markdown::{code, text_or_code},
+        markdown::text_or_code,
         text::{inert_line, one_line, slug},
     },
 };
 
 const SESSIONS_PER_PAGE: usize = 200;
-const MAX_LISTED: usize = 50;
 const MAX_TITLE_CHARS: usize = 80;
 
 /// The config is read each time, so that a peer is hidden as soon as it is no longer shared.
@@ -30,7 +29,7 @@ pub fn not_found(target: &str) -> Error {
     Code::NotFound.because("no_such_conversation", format!("no conversation is called `{}`", inert_line(target, 80)))
 }
 
-async fn shared_listing(launcher: &SidecarLauncher, with_ended: bool) -> Result<Listing> {
+pub async fn shared_listing(launcher: &SidecarLauncher, with_ended: bool) -> Result<Listing> {
     let params = ListParams { all: Some(with_ended), ..ListParams::default() };
     let mut listing = launcher.client().await?.call(params).await?;
     listing.environments.retain(|state| is_shared(launcher, state));
@@ -77,29 +76,13 @@ pub async fn list_sessions(launcher: &SidecarLauncher, request: ListSessionsRequ
     Ok(ListSessionsResponse::new(page).next_cursor(next))
 }
 
-/// One conversation, on one line of Markdown.
-pub fn summary_line(row: &Conversation) -> String {
-    let title = text_or_code(&one_line(row.display_title(), MAX_TITLE_CHARS));
-    let status = if row.status == Status::Blocked { "**needs you**".to_owned() } else { row.status_label() };
-    format!("{title} · {} · {status}", slug(&row.provider))
+/// A conversation's title and agent, as Markdown.
+pub fn name(row: &Conversation) -> String {
+    format!("{} · {}", text_or_code(&one_line(row.display_title(), MAX_TITLE_CHARS)), slug(&row.provider))
 }
 
-/// The open conversations, as Markdown.
-pub async fn overview(launcher: &SidecarLauncher) -> Result<String> {
-    let listing = shared_listing(launcher, false).await?;
-    let mut out = String::from("**Conversations in herdr**\n\n");
-    for row in listing.conversations.iter().take(MAX_LISTED) {
-        let peer = listing.environment_of(row).and_then(|state| state.peer.as_deref());
-        let peer_label = peer.map(|peer| format!(" · on {}", text_or_code(peer))).unwrap_or_default();
-        out += &format!("- `/open {}` {}{peer_label}\n", row.short_id(), summary_line(row));
-    }
-    match listing.conversations.len() {
-        0 => out += "None is open.\n",
-        count if count > MAX_LISTED => out += &format!("\n{} more are not shown.\n", count - MAX_LISTED),
-        _ => {}
-    }
-    for gap in listing.environments.iter().flat_map(EnvironmentState::gaps) {
-        out += &format!("\nCannot be seen: {}\n", code(&gap));
-    }
-    Ok(out)
+/// One conversation with its status, on one line of Markdown.
+pub fn summary_line(row: &Conversation) -> String {
+    let status = if row.status == Status::Blocked { "**needs you**".to_owned() } else { row.status_label() };
+    format!("{} · {status}", name(row))
 }

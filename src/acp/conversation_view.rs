@@ -3,16 +3,31 @@
 use uuid::Uuid;
 
 use super::{
-    conversation_list, open_requests::OpenRequests, sanitize_markdown::sanitize,
-    transcript_renderer::TranscriptRenderer, update_sender::UpdateSender,
+    conversation_list,
+    open_requests::OpenRequests,
+    sanitize_markdown::sanitize,
+    session_binding::LastShown,
+    transcript_renderer::TranscriptRenderer,
+    turn_text::Footer,
+    update_sender::{UpdateSender, quoted},
 };
 use crate::{
     client::{SidecarClient, SidecarLauncher, TranscriptFollower, TranscriptUpdate},
-    model::{Availability, Code, Conversation, Phase, Refusal, Result, ScreenFormat, Status, Time, markdown},
+    model::{
+        Availability, Code, Conversation, Location, Phase, QueuedPrompt, Refusal, Result, ScreenFormat, Status, Time,
+        TranscriptPage, markdown,
+    },
 };
 
 /// How many entries are replayed.
 const HISTORY_ENTRIES: u32 = 100;
+
+/// How much of the existing history a view shows.
+pub enum Replay {
+    Recent,
+    After(LastShown),
+    Nothing,
+}
 
 pub struct ConversationView {
     launcher: SidecarLauncher,
@@ -22,6 +37,13 @@ pub struct ConversationView {
     pub row: Conversation,
     pub renderer: TranscriptRenderer,
     pub requests: OpenRequests,
+    pub last_shown: LastShown,
+    /// This applies to the first page only.
+    replay: Replay,
+    /// Where the conversation was last seen, which the row forgets when it leaves its pane.
+    last_location: Option<Location>,
+    /// The conversation that was last reported to have taken over the pane.
+    successor: Option<Uuid>,
     /// This becomes false once the transcript is known to be permanently unreadable.
     has_transcript: bool,
     /// The reason of the obstacle that was last reported, while that obstacle lasts.
@@ -30,7 +52,9 @@ pub struct ConversationView {
 }
 
 impl ConversationView {
-    pub async fn open(launcher: &SidecarLauncher, row: Conversation) -> Result<Self> {
+    pub async fn open(launcher: &SidecarLauncher, row: Conversation, replay: Replay) -> Result<Self> {
+        let last_shown =
+            if let Replay::After(last_shown) = &replay { last_shown.clone() } else { LastShown::default() };
         Ok(Self {
             launcher: launcher.clone(),
             client: SidecarClient::for_read_socket(&launcher.dirs),
@@ -38,6 +62,10 @@ impl ConversationView {
             row,
             renderer: TranscriptRenderer::default(),
             requests: OpenRequests::default(),
+            last_shown,
+            replay,
+            last_location: None,
+            successor: None,
             has_transcript: true,
             refusal_reason: None,
             has_reported_dialog: false,
@@ -56,13 +84,33 @@ impl ConversationView {
             self.read_transcript(updates).await;
         }
         self.report_refusal(updates, refusal.or_else(|| refusal_of(&self.row)));
-        self.requests.show(updates, &self.row, may_act);
+        if self.row.status == Status::Working && self.row.requests.is_empty() {
+            self.renderer.render_slow_calls(updates);
+        }
+        self.report_successor(updates);
+        self.requests.update(&self.row, may_act && updates.quirks.is_cursor_driver);
         let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
         let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;
         if is_unconfirmed && !self.has_reported_dialog {
             updates.send_notice("The agent has a dialog open that only its terminal shows. Look with `/screen`.");
         }
         self.has_reported_dialog = is_unconfirmed;
+    }
+
+    /// What holds as of the last refresh. `says_working` is for a client that shows no status of its own just now.
+    pub fn footer(&self, may_act: bool, says_working: bool) -> Footer {
+        let mut notices = Vec::new();
+        if says_working && self.row.status == Status::Working {
+            notices.push(format!("**Working** since {}", self.row.status_changed_at.to_readable()));
+        }
+        notices.extend(self.row.queued_prompts.iter().map(describe_queued));
+        notices.extend(self.requests.describe(&self.row, may_act));
+        let markdown = notices.iter().map(|notice| quoted(notice)).collect();
+        Footer {
+            markdown,
+            must_stay_last: self.requests.must_stay_last(),
+            is_above_card: self.requests.is_above_card(),
+        }
     }
 
     /// Returns the obstacle if the row cannot be read. This asks the sidecar, as the feed may lag behind our act.
@@ -92,8 +140,14 @@ impl ConversationView {
     async fn read_transcript(&mut self, updates: &UpdateSender) {
         while self.has_transcript {
             match self.follower.read_update().await {
-                Ok(Some(TranscriptUpdate::History(page))) => self.renderer.render_history(updates, &page),
-                Ok(Some(TranscriptUpdate::Entries(page))) => self.renderer.render_new_entries(updates, &page),
+                Ok(Some(TranscriptUpdate::History(page))) => {
+                    let page = self.unshown_part(page, true);
+                    self.renderer.render_history(updates, &page);
+                }
+                Ok(Some(TranscriptUpdate::Entries(page))) => {
+                    let page = self.unshown_part(page, false);
+                    self.renderer.render_new_entries(updates, &page);
+                }
                 Ok(Some(TranscriptUpdate::Rewound)) => {
                     updates.send_notice("**Gap:** the agent rewrote its history; some of the above may be undone.")
                 }
@@ -113,6 +167,46 @@ impl ConversationView {
         }
     }
 
+    fn unshown_part(&mut self, mut page: TranscriptPage, is_history: bool) -> TranscriptPage {
+        self.last_shown.advance(&page.entries);
+        let shown_count = match std::mem::replace(&mut self.replay, Replay::Recent) {
+            Replay::After(last_shown) => last_shown.count_shown(&page.entries),
+            Replay::Nothing if is_history => page.entries.len(),
+            Replay::Nothing | Replay::Recent => 0,
+        };
+        if shown_count > 0 {
+            page.entries.drain(..shown_count);
+            page.gaps.clear();
+        }
+        page
+    }
+
+    /// Names the conversation that has the pane now, as after the agent's own command for a new conversation.
+    fn report_successor(&mut self, updates: &UpdateSender) {
+        if let Some(location) = self.row.locations.first() {
+            self.last_location = Some(location.clone());
+        }
+        let has_left = matches!(self.refusal_reason, Some("not_on_screen" | "ended"));
+        let Some(place) = self.last_location.as_ref().filter(|_| has_left) else {
+            self.successor = None;
+            return;
+        };
+        let has_the_pane = |row: &Conversation| {
+            let is_there = |other: &Location| {
+                let is_same = other.herdr_session == place.herdr_session && other.terminal_id == place.terminal_id;
+                is_same && other.on_screen == Some(true)
+            };
+            let is_rival = row.id != self.row.id && row.environment_id == self.row.environment_id;
+            is_rival && !row.is_ended() && row.locations.iter().any(is_there)
+        };
+        let Some(next) = self.follower.feed.listing.conversations.iter().find(|row| has_the_pane(row)) else { return };
+        if !self.successor.replace(next.id).is_some_and(|known| next.has_id(known)) {
+            let name = conversation_list::name(next);
+            let advice = format!("To follow that, send `/open {}` in a new thread.", next.short_id());
+            updates.send_notice(&format!("**Its pane now shows** {name}\n\n{advice}"));
+        }
+    }
+
     fn report_refusal(&mut self, updates: &UpdateSender, refusal: Option<Refusal>) {
         let reason = refusal.as_ref().map(|refusal| refusal.reason);
         let before = std::mem::replace(&mut self.refusal_reason, reason);
@@ -120,7 +214,10 @@ impl ConversationView {
             return;
         }
         tracing::debug!(?reason, "the conversation's standing has changed");
-        let Some(refusal) = refusal else { return updates.send_notice("**Live again.**") };
+        // The time is given because these may stay a thread's last words after its client has ended our process.
+        let Some(refusal) = refusal else {
+            return updates.send_notice(&format!("**Live again** as of {}.", Time::now().to_readable()));
+        };
         let heading = match refusal.reason {
             "ended" => "Ended",
             "starting" => "Starting",
@@ -150,6 +247,14 @@ impl ConversationView {
         let target = self.row.id.to_string();
         if self.refusal_reason == Some("not_shared") { Err(conversation_list::not_found(&target)) } else { Ok(target) }
     }
+}
+
+fn describe_queued(prompt: &QueuedPrompt) -> String {
+    let text = markdown::code(&prompt.text);
+    if prompt.held {
+        return format!("**Held** since the interrupt, and sent after your next prompt: {text}");
+    }
+    format!("**Queued** until the agent is idle: {text}")
 }
 
 fn is_starting(row: &Conversation) -> bool {

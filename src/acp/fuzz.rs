@@ -11,11 +11,11 @@ pub fn check_line(line: &str) {
         ClientQuirks::from_initialize(&message).apply_authenticate(&message);
         let _ = t3code_quirks::card_decision(&message);
     }
-    let block_text = serde_json::from_str(line).ok().and_then(|blocks| slash_commands::prompt_text(blocks).ok());
+    let blocks = serde_json::from_str(line).ok().map(t3code_quirks::without_instructions);
+    let block_text = blocks.and_then(|blocks| slash_commands::prompt_text(blocks).ok());
     let text = block_text.as_deref().unwrap_or(line);
     match SlashCommand::parse(text) {
         SlashCommand::Prompt(prompt) => assert_eq!(prompt, text),
-        SlashCommand::Respond { id, .. } => assert!(text.trim().starts_with('/') && !id.contains(char::is_whitespace)),
         _ => assert!(text.trim().starts_with('/')),
     }
 }

@@ -120,7 +120,7 @@ impl AcpServer {
         }
         let id = session_binding::new_session_id();
         responder.respond(json!(NewSessionResponse::new(id.clone())))?;
-        self.start_session(&id, params.cwd, SessionMessage::AnnounceCommands);
+        self.start_session(&id, params.cwd, SessionMessage::New);
         Ok(())
     }
 

@@ -1,20 +1,26 @@
 //! An Agent Client Protocol agent on stdio, whose sessions show conversations. It is an ordinary client of the sidecar.
 
+mod bound_commands;
+mod cancel;
 mod control_client;
 mod conversation_list;
+mod conversation_picker;
 mod conversation_view;
 pub mod fuzz;
 mod methods;
 mod open_requests;
 mod pending_turn;
+mod request_text;
 mod sanitize_markdown;
 mod session;
 mod session_binding;
 mod slash_commands;
 pub mod t3code_quirks;
 mod t3code_revert_guard;
+mod thread_notices;
 mod transcript_renderer;
 mod transport;
+mod turn_text;
 mod update_sender;
 
 pub use transport::serve;

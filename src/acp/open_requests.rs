@@ -1,42 +1,50 @@
 //! Showing an agent's requests to the user. A card, which is the client's own permission dialog, is used only with a
 //! client that always leaves the answer to a person.
+//!
+//! A card cannot be withdrawn. So at most one is out, and no other request is shown until the user has cleared it.
 
-use std::collections::HashMap;
+use std::{collections::HashSet, time::Duration};
 
-use futures_util::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures_util::{FutureExt, future::BoxFuture};
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
 
-use super::{sanitize_markdown::sanitize, t3code_quirks, update_sender::UpdateSender};
-use crate::model::{
-    Code, Conversation, Decision, Refusal, Request, RequestId, RequestKind, Result, Status,
-    markdown::{request_body, text_or_code},
+use super::{
+    request_text::{self, AnswerMeans, short_id},
+    t3code_quirks,
+    update_sender::UpdateSender,
 };
+use crate::model::{Code, Conversation, Decision, Refusal, Request, RequestId, RequestKind, Result, Status};
 
-const SHORT_ID_CHARS: usize = 8;
+/// A card follows its text by this long, so that a second tap on the card before it does not answer it.
+const CARD_DELAY: Duration = Duration::from_secs(1);
 
-/// The user's response to a card. `decision` is `None` if the card was only dismissed.
+/// The user's response to a card.
 pub struct CardClick {
-    pub request: Request,
+    /// This is `None` if the request was no longer open.
+    pub request: Option<Request>,
+    /// This is `None` if the card was only dismissed.
     pub decision: Option<Decision>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum RequestStage {
-    /// The request has been shown, but this connection cannot answer it.
-    Unanswerable,
-    /// The request waits for one of our slash commands.
-    AwaitingCommand,
-    OnCard,
-    Answered,
+struct Card {
+    request: Request,
+    is_live: bool,
+    reply: BoxFuture<'static, Option<Value>>,
 }
 
 #[derive(Default)]
 pub struct OpenRequests {
-    stages: HashMap<RequestId, RequestStage>,
-    cards: FuturesUnordered<BoxFuture<'static, CardClick>>,
-}
-
-pub fn short_id(id: &RequestId) -> &str {
-    &id[..id.floor_char_boundary(SHORT_ID_CHARS)]
+    /// The row's requests, without those that this session has answered.
+    open: Vec<Request>,
+    answered: HashSet<RequestId>,
+    /// The requests whose card has been used. They get no second one.
+    carded: HashSet<RequestId>,
+    /// The requests that the user could see while typing the latest prompt.
+    seen_before_prompt: Vec<Request>,
+    card: Option<Card>,
+    /// The request that gets the next card, and when.
+    next_card: Option<(Request, Instant)>,
 }
 
 /// The open request that `id` names, whole or in the short form that was shown.
@@ -58,103 +66,125 @@ pub fn find_by_id<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
     }
 }
 
-impl OpenRequests {
-    /// Shows each new request of the row in full, before it offers any way to approve the request.
-    pub fn show(&mut self, updates: &UpdateSender, row: &Conversation, may_act: bool) {
-        let open = row.shown_requests();
-        // While the row cannot be seen, its requests are not known to be gone.
-        if row.status != Status::Unknown {
-            self.forget_closed(updates, &open);
-        }
-        for request in open {
-            let can_answer = may_act && request.answerable;
-            let stage = self.stages.get(&request.id);
-            if stage.is_some_and(|stage| *stage != RequestStage::Unanswerable || !can_answer) {
-                continue;
-            }
-            let takes_card = request.kind != RequestKind::Question && !request.clipped;
-            let stage = match (can_answer, takes_card && updates.quirks.is_cursor_driver) {
-                (true, true) => RequestStage::OnCard,
-                (true, false) => RequestStage::AwaitingCommand,
-                (false, _) => RequestStage::Unanswerable,
-            };
-            tracing::debug!(request = %request.id, can_answer, "showing a request");
-            updates.send_notice(&describe(&request, row, may_act));
-            self.stages.insert(request.id.clone(), stage);
-            if stage == RequestStage::OnCard {
-                let reply = updates.show_card(&request, short_id(&request.id));
-                let click = |reply: Option<_>| CardClick {
-                    request,
-                    decision: reply.as_ref().and_then(t3code_quirks::card_decision),
-                };
-                self.cards.push(reply.map(click).boxed());
-            }
-        }
-    }
+fn has_same_card(one: &Request, other: &Request) -> bool {
+    one.id == other.id && t3code_quirks::card_text(one) == t3code_quirks::card_text(other)
+}
 
-    fn forget_closed(&mut self, updates: &UpdateSender, open: &[Request]) {
-        self.stages.retain(|id, stage| {
-            let is_open = open.iter().any(|request| request.id == *id);
-            if !is_open && *stage == RequestStage::OnCard {
-                let short_id = short_id(id);
-                updates.send_notice(&format!(
-                    "Request `{short_id}` is no longer open. Its card does nothing; Cancel clears it."
-                ));
-            }
-            is_open
+impl OpenRequests {
+    pub fn update(&mut self, row: &Conversation, may_use_card: bool) {
+        self.open = row.shown_requests();
+        // While the row cannot be seen, its requests are not known to be gone.
+        let is_known = row.status != Status::Unknown || !self.open.is_empty();
+        if is_known {
+            let is_open = |id: &RequestId| self.open.iter().any(|request| request.id == *id);
+            self.answered.retain(is_open);
+            self.carded.retain(is_open);
+        }
+        self.open.retain(|request| !self.answered.contains(&request.id));
+        if let Some(card) = self.card.as_mut().filter(|_| is_known) {
+            let current = self.open.iter().find(|request| has_same_card(request, &card.request));
+            card.is_live = current.is_some();
+            card.request = current.unwrap_or(&card.request).clone();
+        }
+        let takes_card = |request: &&Request| {
+            let is_approval = matches!(request.kind, RequestKind::Approval | RequestKind::Plan);
+            is_approval && request.can_be_accepted() && !self.carded.contains(&request.id)
+        };
+        let next = self.open.iter().find(takes_card).filter(|_| may_use_card && self.card.is_none());
+        let earlier = self.next_card.take();
+        self.next_card = next.map(|request| {
+            let due = earlier.filter(|(earlier, _)| has_same_card(earlier, request)).map(|(_, due)| due);
+            (request.clone(), due.unwrap_or_else(|| Instant::now() + CARD_DELAY))
         });
     }
 
-    /// Makes the unanswered requests that have no card appear again, below whatever has been sent since.
-    pub fn mark_for_reshow(&mut self) {
-        self.stages.retain(|_, stage| matches!(stage, RequestStage::OnCard | RequestStage::Answered));
+    /// The requests in full, as Markdown. Above a card there is only the card's own request.
+    pub fn describe(&self, row: &Conversation, may_act: bool) -> Vec<String> {
+        let describe_card = |request: &Request| {
+            let other_count = self.open.iter().filter(|other| other.id != request.id).count();
+            request_text::describe(request, row, AnswerMeans::Card { other_count })
+        };
+        match (&self.card, &self.next_card) {
+            (Some(card), _) if !card.is_live => vec![request_text::describe_dead_card(self.open.len())],
+            (Some(Card { request, .. }), _) | (None, Some((request, _))) => vec![describe_card(request)],
+            (None, None) => {
+                let means = if may_act { AnswerMeans::Command } else { AnswerMeans::ReadOnly };
+                let takes_reply = Self::question_for_reply(&self.open).is_some();
+                let means = if may_act && takes_reply { AnswerMeans::Reply } else { means };
+                self.open.iter().map(|request| request_text::describe(request, row, means)).collect()
+            }
+        }
+    }
+
+    /// Whether the user is about to act on what [`Self::describe`] gives.
+    pub fn must_stay_last(&self) -> bool {
+        self.is_above_card() || self.open.iter().any(|request| request.blocking)
+    }
+
+    /// Whether a card is out or about to be, be it for an open request or not.
+    pub fn is_above_card(&self) -> bool {
+        self.card.is_some() || self.next_card.is_some()
+    }
+
+    /// Opens the next card if it is due. Its request must have been described last.
+    pub fn offer_card(&mut self, updates: &UpdateSender) {
+        let Some((request, _)) = self.next_card.take_if(|(_, due)| *due <= Instant::now()) else { return };
+        tracing::debug!(request = %request.id, "showing a card");
+        let reply = updates.show_card(&request).boxed();
+        self.card = Some(Card { request, is_live: true, reply });
+    }
+
+    /// Notes what the user could see when a prompt arrives. This must precede the next [`Self::update`].
+    pub fn note_prompt(&mut self) {
+        self.seen_before_prompt = if self.is_above_card() { Vec::new() } else { self.open.clone() };
+    }
+
+    /// The question that the latest prompt answers, if that is plain text. It may have closed since.
+    pub fn question_replied_to(&self) -> Option<&Request> {
+        Self::question_for_reply(&self.seen_before_prompt)
+    }
+
+    fn question_for_reply(requests: &[Request]) -> Option<&Request> {
+        let [request] = requests else { return None };
+        let is_one_question = request.kind == RequestKind::Question && request.questions.len() == 1;
+        (is_one_question && request.blocking && request.can_be_accepted()).then_some(request)
+    }
+
+    /// The question that an `/answer` without an id means.
+    pub fn only_question(&self) -> Result<&Request> {
+        let mut questions = self.seen_before_prompt.iter().filter(|request| !request.questions.is_empty());
+        match (questions.next(), questions.next()) {
+            (Some(request), None) => Ok(request),
+            _ if self.open.is_empty() => Err(Code::StateConflict.because("no_request", "no question is open")),
+            _ => Err(Code::InvalidRequest.because("request_required", "write the question's id after /answer")),
+        }
     }
 
     pub fn mark_answered(&mut self, id: &RequestId) {
-        self.stages.insert(id.clone(), RequestStage::Answered);
+        self.answered.insert(id.clone());
     }
 
+    /// Whether an open request has a card, or is about to get one.
     pub fn has_card(&self) -> bool {
-        self.stages.values().any(|stage| *stage == RequestStage::OnCard)
+        self.next_card.is_some() || self.card.as_ref().is_some_and(|card| card.is_live)
     }
 
     /// Whether a request waits for the user to type, which most clients allow only between turns.
     pub fn needs_command(&self) -> bool {
-        self.stages.values().any(|stage| matches!(stage, RequestStage::AwaitingCommand | RequestStage::Unanswerable))
+        let is_new = |request: &Request| self.seen_before_prompt.iter().all(|seen| seen.id != request.id);
+        !self.has_card() && self.open.iter().any(|request| request.blocking || is_new(request))
     }
 
-    /// This is cancel-safe.
-    pub async fn next_click(&mut self) -> CardClick {
-        let Some(click) = self.cards.next().await else { return std::future::pending().await };
-        if let Some(stage @ RequestStage::OnCard) = self.stages.get_mut(&click.request.id) {
-            *stage = RequestStage::AwaitingCommand;
+    /// Resolves with a click, or with `None` when the next card is due. This is cancel-safe.
+    pub async fn next_click(&mut self) -> Option<CardClick> {
+        if let Some((_, due)) = self.next_card {
+            sleep_until(due).await;
+            return None;
         }
-        click
+        let Some(card) = &mut self.card else { return std::future::pending().await };
+        let decision = (&mut card.reply).await.as_ref().and_then(t3code_quirks::card_decision);
+        let request = self.card.take().filter(|card| card.is_live).map(|card| card.request);
+        self.carded.extend(request.iter().map(|request| request.id.clone()));
+        Some(CardClick { request, decision })
     }
-}
-
-fn describe(request: &Request, row: &Conversation, may_act: bool) -> String {
-    let (body, _) = request_body(&request.text, request.diff.as_deref(), &request.questions, usize::MAX);
-    let id = short_id(&request.id);
-    let mut out = format!("**Waits for** {}\n{body}\n", text_or_code(&request.label()));
-    if request.is_undescribed() {
-        out += "The agent's record does not say what. `/screen` shows its terminal.\n\n";
-    }
-    if request.clipped {
-        out += "**This is cut short,** so only the agent's terminal can approve it.\n\n";
-    }
-    let instructions = match request.kind {
-        _ if !may_act => "This connection is read-only. Answer in the terminal.".to_owned(),
-        _ if !request.answerable => {
-            let why = row.control.explanation.as_deref().map(sanitize);
-            format!("Answer in the terminal{}.", why.map(|why| format!(": {why}")).unwrap_or_default())
-        }
-        _ if request.clipped => format!("`/deny {id}`"),
-        RequestKind::Question if request.questions.len() > 1 => {
-            format!("`/answer {id} \"FIRST\" \"SECOND\"` or `/deny {id}`")
-        }
-        RequestKind::Question | RequestKind::Dialog => format!("`/answer {id} ANSWER` or `/deny {id}`"),
-        RequestKind::Approval | RequestKind::Plan => format!("`/approve {id}` or `/deny {id}`"),
-    };
-    out + &instructions
 }

@@ -32,6 +32,10 @@ pub enum EndCondition {
     Idle,
 }
 
+/// What a prompt's turn waits for, and what cancelling it would stop.
+pub type TurnPlan = (EndCondition, Option<CancelTarget>);
+pub const END_NOW: TurnPlan = (EndCondition::Immediate, None);
+
 impl EndCondition {
     pub fn answered(launcher: &SidecarLauncher, receipt: Receipt, text: &str) -> Self {
         let launcher = launcher.clone();
@@ -57,7 +61,7 @@ impl CancelTarget {
         self.prompt.clone().filter(|id| row.queued_prompts.iter().any(|queued| queued.command_id == *id))
     }
 
-    fn track_turn(&mut self, row: &Conversation) {
+    pub fn track_turn(&mut self, row: &Conversation) {
         if self.queued_prompt(row).is_some() {
             self.turn = None;
         } else if self.prompt.is_some() && self.turn.is_none() {

@@ -1,6 +1,9 @@
 //! One ACP session. It starts unbound, and is then bound permanently to one conversation.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use agent_client_protocol::{
     Responder,
@@ -8,30 +11,37 @@ use agent_client_protocol::{
 };
 use futures_util::future::OptionFuture;
 use serde_json::json;
-use tokio::sync::mpsc;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
 use uuid::Uuid;
 
 use super::{
+    bound_commands, cancel,
     control_client::ControlClient,
     conversation_list,
-    conversation_view::ConversationView,
-    open_requests::{self, CardClick},
-    pending_turn::{CancelTarget, EndCondition, PendingTurn},
-    sanitize_markdown::sanitize,
-    session_binding,
+    conversation_picker::{self, ConversationPicker},
+    conversation_view::{ConversationView, Replay},
+    open_requests::CardClick,
+    pending_turn::{CancelTarget, END_NOW, EndCondition, PendingTurn, TurnPlan},
+    session_binding::{self, LastShown, SessionBinding},
     slash_commands::{self, SlashCommand},
-    t3code_revert_guard,
+    t3code_quirks, t3code_revert_guard, thread_notices,
     update_sender::{UpdateSender, protocol_error},
 };
 use crate::{
     client::SidecarLauncher,
-    model::{Code, Conversation, Decision, Error, PromptMark, Receipt, ReceiptState, Refusal, Request, Result},
+    model::{Code, Conversation, Refusal, Result, Status},
 };
 
-const READ_ONLY_NOTICE: &str = "This connection is read-only.";
+/// Some clients register a session only a moment after our reply, and drop its updates until then.
+const ANNOUNCE_AGAIN_DELAY: Duration = Duration::from_millis(250);
+/// t3code loads a thread for a prompt, or for a click on an old card. If no prompt comes in this time, it was a click.
+const RESUME_DELAY: Duration = Duration::from_secs(2);
 
 pub enum SessionMessage {
-    AnnounceCommands,
+    New,
     Load(Responder),
     Prompt(Vec<ContentBlock>, Responder),
     Cancel,
@@ -47,16 +57,17 @@ pub struct AcpSession {
     control: ControlClient,
     updates: UpdateSender,
     cwd: PathBuf,
-    bound_to: Option<Uuid>,
+    binding: Option<SessionBinding>,
+    picker: ConversationPicker,
     view: Option<ConversationView>,
     pending_turn: Option<PendingTurn>,
-    /// The client may have dropped the replayed updates, so the open requests are shown again at its first prompt.
+    /// What the earlier prompts of the client's turn began. This is `None` unless a prompt has followed on another.
+    earlier_targets: Option<Vec<CancelTarget>>,
+    /// The client may not have shown what was sent since it loaded the session, so its next prompt answers nothing.
     may_have_lost_replay: bool,
+    /// When to repeat what the client may have dropped while it opened the session.
+    follow_up_at: Option<Instant>,
 }
-
-/// What a prompt's turn waits for, and what cancelling it would stop.
-type TurnPlan = (EndCondition, Option<CancelTarget>);
-const END_NOW: TurnPlan = (EndCondition::Immediate, None);
 
 impl AcpSession {
     pub fn spawn(
@@ -71,10 +82,13 @@ impl AcpSession {
             control,
             updates,
             cwd,
-            bound_to: None,
+            binding: None,
+            picker: ConversationPicker::default(),
             view: None,
             pending_turn: None,
+            earlier_targets: None,
             may_have_lost_replay: false,
+            follow_up_at: None,
         };
         tokio::spawn(session.run(inbox));
         handle
@@ -84,13 +98,14 @@ impl AcpSession {
         loop {
             tokio::select! {
                 received = inbox.recv() => match received.unwrap_or(SessionMessage::Close) {
-                    SessionMessage::AnnounceCommands => self.announce_commands(),
+                    SessionMessage::New => self.announce_session(),
                     SessionMessage::Load(responder) => if !self.load(responder).await { return },
                     SessionMessage::Prompt(blocks, responder) => self.handle_prompt(blocks, responder).await,
                     SessionMessage::Cancel => self.cancel().await,
-                    SessionMessage::EndTurn => self.end_turn(StopReason::EndTurn),
+                    SessionMessage::EndTurn => self.make_way_for_prompt(),
                     SessionMessage::Close => return self.end_turn(StopReason::Cancelled),
                 },
+                Some(()) = OptionFuture::from(self.follow_up_at.map(sleep_until)) => self.follow_up().await,
                 click = next_event(self.view.as_mut(), self.pending_turn.as_mut(), &self.updates) => if let Some(click) = click {
                     self.handle_click(click).await;
                 },
@@ -100,7 +115,7 @@ impl AcpSession {
                 (Some(pending), Some(view)) => pending.is_over(&view.row, &view.requests),
                 _ => true,
             };
-            self.updates.flush();
+            self.flush();
             if is_over {
                 self.end_turn(StopReason::EndTurn);
             }
@@ -108,19 +123,75 @@ impl AcpSession {
     }
 
     async fn refresh(&mut self) {
-        if let Some(view) = &mut self.view {
-            view.refresh(&self.updates, self.control.may_act()).await;
+        let Some(view) = &mut self.view else { return };
+        view.refresh(&self.updates, self.control.may_act()).await;
+        for target in self.earlier_targets.iter_mut().flatten() {
+            target.track_turn(&view.row);
         }
+    }
+
+    /// Makes the client show all that has been said, then the open requests, and then their card.
+    fn flush(&mut self) {
+        let is_folded = self.updates.turn_text().is_folded();
+        let footer = self.view.as_ref().map(|view| view.footer(self.control.may_act(), is_folded));
+        self.updates.flush(&footer.unwrap_or_default());
+        if let Some(view) = &mut self.view {
+            view.requests.offer_card(&self.updates);
+        }
+        self.save_last_shown();
+    }
+
+    fn save_last_shown(&mut self) {
+        let keeps_own_history = self.keeps_own_history();
+        let (Some(binding), Some(view)) = (&mut self.binding, &self.view) else { return };
+        if keeps_own_history && binding.last_shown.as_ref() != Some(&view.last_shown) {
+            binding.last_shown = Some(view.last_shown.clone());
+            if let Err(error) = session_binding::save(&self.launcher.dirs, &self.updates.session_id, binding) {
+                tracing::warn!("{error}");
+            }
+        }
+    }
+
+    /// Whether the client keeps what the thread has shown, and drops a replay.
+    fn keeps_own_history(&self) -> bool {
+        self.updates.quirks.shows_only_agent_text() && session_binding::is_thread(&self.updates.session_id)
     }
 
     fn end_turn(&mut self, reason: StopReason) {
-        if let Some(pending) = self.pending_turn.take() {
-            pending.end(reason);
+        let Some(pending) = self.pending_turn.take() else { return };
+        self.earlier_targets = None;
+        // t3code leaves a stopped turn unfolded, where every repetition would be in sight.
+        if reason != StopReason::Cancelled {
+            self.updates.turn_text().end_turn();
+            self.flush();
         }
+        self.announce_commands();
+        pending.end(reason);
+    }
+
+    /// Replies to the pending prompt, although for the client its turn goes on with the next one.
+    fn make_way_for_prompt(&mut self) {
+        let Some(mut pending) = self.pending_turn.take() else { return };
+        self.earlier_targets.get_or_insert_default().extend(pending.cancel_target.take());
+        pending.end(StopReason::EndTurn);
     }
 
     fn announce_commands(&self) {
-        self.updates.send(slash_commands::available_commands(self.bound_to.is_some(), self.control.may_act()));
+        self.updates.notify(slash_commands::available_commands(self.binding.is_some(), self.control.may_act()));
+    }
+
+    fn announce_session(&mut self) {
+        self.announce_commands();
+        let delay = if self.keeps_own_history() { RESUME_DELAY } else { ANNOUNCE_AGAIN_DELAY };
+        self.follow_up_at = Some(Instant::now() + delay);
+    }
+
+    async fn follow_up(&mut self) {
+        self.follow_up_at = None;
+        self.announce_commands();
+        if let Err(error) = self.resume(true).await {
+            self.updates.send_error("Not live", &error);
+        }
     }
 
     /// Returns whether the session exists.
@@ -129,24 +200,45 @@ impl AcpSession {
         let exists = loaded.is_ok();
         let _ = responder.respond_with_result(loaded.map(|()| json!({})).map_err(|error| protocol_error(&error)));
         if exists {
-            self.announce_commands();
+            self.announce_session();
         }
         exists
     }
 
     async fn replay(&mut self) -> Result<()> {
-        self.bound_to = session_binding::load(&self.launcher.dirs, &self.updates.session_id)?;
-        // This client would drop the history if it came now, so it is sent with the next prompt.
-        if self.updates.quirks.shows_only_agent_text() && session_binding::is_thread(&self.updates.session_id) {
-            return Ok(());
-        }
-        let Some(id) = self.bound_to else { return Ok(()) };
-        let row = self.find_showable(&id.to_string()).await?;
-        if self.updates.quirks.shows_only_agent_text() {
-            return Ok(());
-        }
+        self.binding = session_binding::load(&self.launcher.dirs, &self.updates.session_id)?;
+        self.picker = ConversationPicker::UnknownList;
         self.may_have_lost_replay = self.updates.quirks.may_drop_replay;
-        self.open_view(row).await
+        // This client would drop whatever came now, so the view is opened after our reply.
+        if self.keeps_own_history() {
+            return Ok(());
+        }
+        let Some(id) = self.bound_id() else { return Ok(()) };
+        let row = self.find_showable(&id.to_string()).await?;
+        if !self.updates.quirks.shows_only_agent_text() {
+            self.open_view(row).await?;
+            self.flush();
+        }
+        Ok(())
+    }
+
+    fn bound_id(&self) -> Option<Uuid> {
+        self.binding.as_ref().map(|binding| binding.conversation_id)
+    }
+
+    /// Opens the view of a loaded session, if it has none yet. With `catches_up`, it shows what the thread has missed.
+    async fn resume(&mut self, catches_up: bool) -> Result<()> {
+        let (Some(binding), None) = (self.binding.clone(), &self.view) else { return Ok(()) };
+        let row = self.find_showable(&binding.conversation_id.to_string()).await?;
+        if !self.keeps_own_history() {
+            return self.open_view(row).await;
+        }
+        let may_miss_entries = catches_up && binding.last_shown.is_none();
+        let replay = binding.last_shown.filter(|_| catches_up).map_or(Replay::Nothing, Replay::After);
+        self.view = Some(ConversationView::open(&self.launcher, row, replay).await?);
+        self.updates.send_notice(&thread_notices::resumed(may_miss_entries));
+        self.refresh().await;
+        Ok(())
     }
 
     async fn find_showable(&mut self, target: &str) -> Result<Conversation> {
@@ -161,65 +253,67 @@ impl AcpSession {
     }
 
     async fn open_view(&mut self, row: Conversation) -> Result<()> {
-        let view = ConversationView::open(&self.launcher, row).await?;
-        let read_only_notice = if self.control.may_act() { "" } else { READ_ONLY_NOTICE };
-        self.updates.send_notice(&format!(
-            "`{}` {}\n\n{read_only_notice}",
-            view.row.short_id(),
-            conversation_list::summary_line(&view.row)
-        ));
-        self.view = Some(view);
+        let heading = thread_notices::heading(&row);
+        let advice = thread_notices::advice(&row, &self.control, self.updates.quirks);
+        self.view = Some(ConversationView::open(&self.launcher, row, Replay::Recent).await?);
+        self.updates.send_notice(&heading);
         self.refresh().await;
+        self.updates.send_notice(&advice);
         Ok(())
     }
 
     async fn handle_prompt(&mut self, blocks: Vec<ContentBlock>, responder: Responder) {
-        self.end_turn(StopReason::EndTurn);
-        if std::mem::take(&mut self.may_have_lost_replay)
-            && let Some(view) = &mut self.view
-        {
-            view.requests.mark_for_reshow();
+        self.make_way_for_prompt();
+        if self.earlier_targets.is_none() {
+            self.updates.turn_text().begin_turn();
+        }
+        let has_seen_requests = !std::mem::take(&mut self.may_have_lost_replay);
+        if let Some(view) = self.view.as_mut().filter(|_| has_seen_requests) {
+            view.requests.note_prompt();
         }
         let (until, cancel_target) = self.execute_prompt(blocks).await.unwrap_or_else(|error| {
             tracing::debug!(reason = error.reason(), "a prompt was refused");
-            self.report_refusal(&error);
+            self.updates.send_error("Nothing was done", &error);
             END_NOW
         });
         self.pending_turn = Some(PendingTurn::new(responder, until, cancel_target));
     }
 
-    fn report_refusal(&mut self, error: &Error) {
-        self.updates.send_error("Nothing was done", error);
-        if let Some(view) = &mut self.view {
-            view.requests.mark_for_reshow();
+    async fn execute_prompt(&mut self, blocks: Vec<ContentBlock>) -> Result<TurnPlan> {
+        let blocks = if self.control.is_t3code { t3code_quirks::without_instructions(blocks) } else { blocks };
+        let text = slash_commands::prompt_text(blocks)?;
+        let command = SlashCommand::parse(&text);
+        self.resume(!matches!(command, SlashCommand::History)).await?;
+        self.refresh().await;
+        // A prompt that is still queued will run below this one, where it needs a heading of its own.
+        if let Some(view) = self.view.as_mut().filter(|view| !view.row.queued_prompts.is_empty()) {
+            view.renderer.own_prompts.clear();
+        }
+        match (command, &mut self.view) {
+            (SlashCommand::Open(choice), None) => self.open(choice).await,
+            (SlashCommand::Prompt(text), None) if conversation_picker::parse_number(text).is_some() => {
+                self.open(text).await
+            }
+            (SlashCommand::Run { profile, text }, None) => self.start_agent(profile, text).await,
+            (SlashCommand::List, _) | (_, None) => self.show_list().await,
+            (command, Some(view)) => bound_commands::execute(view, &self.control, &self.updates, command).await,
         }
     }
 
-    async fn execute_prompt(&mut self, blocks: Vec<ContentBlock>) -> Result<TurnPlan> {
-        let text = slash_commands::prompt_text(blocks)?;
-        let command = SlashCommand::parse(&text);
-        if let (Some(id), None) = (self.bound_to, &self.view) {
-            let row = self.find_showable(&id.to_string()).await?;
-            self.open_view(row).await?;
-        }
-        self.refresh().await;
-        match (command, &mut self.view) {
-            (SlashCommand::Open(target), None) => {
-                self.bind(target).await?;
-                let has_card = self.view.as_ref().is_some_and(|view| view.requests.has_card());
-                Ok(if has_card { (EndCondition::Idle, None) } else { END_NOW })
-            }
-            (SlashCommand::Run { profile, text }, None) => self.start_agent(profile, text).await,
-            (SlashCommand::List, _) | (_, None) => {
-                let read_only_notice = if self.control.may_act() { "" } else { READ_ONLY_NOTICE };
-                self.updates.send_notice(&format!(
-                    "{}\n{read_only_notice}",
-                    conversation_list::overview(&self.launcher).await?
-                ));
-                Ok(END_NOW)
-            }
-            (command, Some(view)) => execute_bound_command(view, &self.control, &self.updates, command).await,
-        }
+    async fn show_list(&mut self) -> Result<TurnPlan> {
+        let list = self.picker.list(&self.launcher).await?;
+        let advice = thread_notices::list_advice(self.binding.is_some(), self.control.may_act());
+        self.updates.send_notice(&format!("{list}\n{advice}"));
+        Ok(END_NOW)
+    }
+
+    async fn open(&mut self, choice: &str) -> Result<TurnPlan> {
+        let Some(id) = self.picker.choose(&self.launcher, choice).await? else { return self.show_list().await };
+        self.bind(&id.to_string()).await?;
+        // Only this client lets the user type while a turn is held open.
+        let is_busy = |view: &ConversationView| view.requests.has_card() || view.row.status == Status::Working;
+        let holds_turn = self.updates.quirks.is_cursor_driver && self.view.as_ref().is_some_and(is_busy);
+        Ok(if holds_turn { (EndCondition::Idle, None) } else { END_NOW })
     }
 
     async fn start_agent(&mut self, profile: &str, text: &str) -> Result<TurnPlan> {
@@ -241,59 +335,43 @@ impl AcpSession {
 
     async fn bind(&mut self, target: &str) -> Result<()> {
         let row = self.find_showable(target).await?;
-        session_binding::save(&self.launcher.dirs, &self.updates.session_id, row.id)?;
-        self.bound_to = Some(row.id);
+        let binding = SessionBinding { conversation_id: row.id, last_shown: Some(LastShown::default()) };
+        session_binding::save(&self.launcher.dirs, &self.updates.session_id, &binding)?;
+        self.binding = Some(binding);
         self.announce_commands();
         self.open_view(row).await
     }
 
     async fn handle_click(&mut self, click: CardClick) {
         let (Some(view), Some(decision)) = (&mut self.view, click.decision) else { return };
-        match respond(view, &self.control, &self.updates, &click.request, decision, "").await {
+        let Some(request) = click.request else {
+            let gone = Refusal::request_gone();
+            let error = Code::StateConflict.because(gone.reason, gone.explanation);
+            return self.updates.send_error("Nothing was done", &error);
+        };
+        match bound_commands::respond(view, &self.control, &self.updates, &request, decision, "").await {
             Ok(cancel_target) => {
                 if let Some(pending) = &mut self.pending_turn {
                     pending.cancel_target = cancel_target.or(pending.cancel_target.take());
                 }
             }
-            Err(error) => self.report_refusal(&error),
+            Err(error) => self.updates.send_error("Nothing was done", &error),
         }
     }
 
-    /// Stops only work that the pending turn began or unblocked, because a client also cancels when it closes a thread.
     async fn cancel(&mut self) {
         self.refresh().await;
-        let Some(mut pending) = self.pending_turn.take() else { return };
+        let Some(pending) = &mut self.pending_turn else { return };
         if let Some(view) = &self.view {
             pending.is_over(&view.row, &view.requests);
-            let cancel_target = pending.cancel_target.take().unwrap_or_default();
-            match stop_target(&view.row, &self.control, &cancel_target).await {
-                Ok(Some(receipt)) => report_receipt(&self.updates, &receipt),
-                Ok(None) if cancel_target.prompt.is_some() => {
-                    self.updates
-                        .send_notice("**Not stopped:** no turn that this prompt began is known to be under way.");
-                }
-                Ok(None) => {}
-                Err(error) => self.updates.send_error("Not stopped", &error),
-            }
+            let mut targets = self.earlier_targets.take().unwrap_or_default();
+            targets.extend(pending.cancel_target.take());
+            cancel::stop(&view.row, &self.control, &self.updates, &targets).await;
         }
-        pending.end(StopReason::Cancelled);
+        self.refresh().await;
+        self.flush();
+        self.end_turn(StopReason::Cancelled);
     }
-}
-
-/// Returns `None` if there is nothing of ours to stop.
-async fn stop_target(
-    row: &Conversation,
-    control: &ControlClient,
-    cancel_target: &CancelTarget,
-) -> Result<Option<Receipt>> {
-    if let Some(prompt) = cancel_target.queued_prompt(row) {
-        return control.cancel_queued(row.id, prompt).await.map(Some);
-    }
-    let turn = match &cancel_target.prompt {
-        Some(prompt) => cancel_target.turn_begun_by(&control.receipt(prompt.clone()).await?, row),
-        None => cancel_target.turn.clone(),
-    };
-    OptionFuture::from(turn.map(|turn| control.interrupt(row.id, turn))).await.transpose()
 }
 
 /// Resolves when the session needs a refresh, with the click if a card was the cause. This is cancel-safe.
@@ -304,89 +382,8 @@ async fn next_event(
 ) -> Option<CardClick> {
     let Some(view) = view else { return std::future::pending().await };
     tokio::select! {
-        click = view.requests.next_click() => Some(click),
+        click = view.requests.next_click() => click,
         () = view.follower.changed() => None,
         Some(()) = OptionFuture::from(pending.map(|pending| pending.deadline_reached(updates))) => None,
-    }
-}
-
-async fn execute_bound_command(
-    view: &mut ConversationView,
-    control: &ControlClient,
-    updates: &UpdateSender,
-    command: SlashCommand<'_>,
-) -> Result<TurnPlan> {
-    match command {
-        SlashCommand::Screen => view.show_screen(updates).await?,
-        SlashCommand::History => {
-            view.show_history(updates).await?;
-            view.requests.mark_for_reshow();
-        }
-        SlashCommand::Follow => {
-            view.requests.mark_for_reshow();
-            return Ok((EndCondition::IdleAfterNewTurn(view.row.last_turn.clone()), None));
-        }
-        SlashCommand::Interrupt => {
-            control.check_may_act()?;
-            let no_turn = || Code::StateConflict.because(Refusal::turn_over().reason, "no turn is under way");
-            let turn = view.row.turn.clone().ok_or_else(no_turn)?;
-            report_receipt(updates, &control.interrupt(view.id(), turn.id).await?);
-            return Ok((EndCondition::Idle, None));
-        }
-        SlashCommand::Respond { decision, id, words } => {
-            control.check_may_act()?;
-            let request = open_requests::find_by_id(&view.row, id)?.clone();
-            return Ok((EndCondition::Idle, respond(view, control, updates, &request, decision, words).await?));
-        }
-        SlashCommand::Prompt(text) => {
-            let receipt = control.send(&view.row, text).await?;
-            report_receipt(updates, &receipt);
-            view.renderer.own_prompts.push(PromptMark::of(text));
-            let cancel_target = CancelTarget::of_prompt(&receipt);
-            return Ok((EndCondition::answered(control.check_may_act()?, receipt, text), Some(cancel_target)));
-        }
-        SlashCommand::List | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
-            let message = "this thread shows one conversation for good; start a new thread for another";
-            return Err(Code::StateConflict.because("already_bound", message));
-        }
-    }
-    Ok(END_NOW)
-}
-
-/// Returns the turn that the answer unblocked, unless someone else may have answered first.
-async fn respond(
-    view: &mut ConversationView,
-    control: &ControlClient,
-    updates: &UpdateSender,
-    request: &Request,
-    decision: Decision,
-    words: &str,
-) -> Result<Option<CancelTarget>> {
-    let receipt = control.respond(view.id(), request, decision, words).await?;
-    view.requests.mark_answered(&request.id);
-    if receipt.state == ReceiptState::Applied {
-        let verb = match decision {
-            Decision::Approve => "Approved",
-            Decision::Deny => "Denied",
-            Decision::Answer => "Answered",
-        };
-        updates.send_notice(&format!("**{verb}** `{}`.", open_requests::short_id(&request.id)));
-    }
-    report_receipt(updates, &receipt);
-    let turn = view.row.turn.as_ref().map(|turn| turn.id.clone());
-    Ok((receipt.state == ReceiptState::Applied).then_some(CancelTarget { prompt: None, turn }))
-}
-
-/// Tells the user if the act is queued or unconfirmed, and shows the receipt's note.
-fn report_receipt(updates: &UpdateSender, receipt: &Receipt) {
-    match receipt.state {
-        ReceiptState::Queued => updates.send_notice("**Queued** until the agent is idle."),
-        ReceiptState::Unconfirmed => {
-            updates.send_notice("**Unconfirmed:** it may have happened, and will not be sent again.")
-        }
-        ReceiptState::Applied | ReceiptState::Dropped => {}
-    }
-    if let Some(note) = &receipt.note {
-        updates.send_notice(&sanitize(note));
     }
 }

@@ -16,7 +16,7 @@ pub enum SlashCommand<'a> {
     History,
     Follow,
     Interrupt,
-    Respond { decision: Decision, id: &'a str, words: &'a str },
+    Respond { decision: Decision, arguments: &'a str },
     Prompt(&'a str),
 }
 
@@ -25,7 +25,7 @@ type CommandSpec = (&'static str, &'static str, &'static str, bool);
 
 const UNBOUND_COMMANDS: &[CommandSpec] = &[
     ("ls", "", "List the conversations in herdr", false),
-    ("open", "TARGET", "Make this thread show one conversation", false),
+    ("open", "NUMBER or TARGET", "Make this thread show one conversation", false),
     ("run", "PROFILE TEXT", "Start an agent from a profile", true),
 ];
 const BOUND_COMMANDS: &[CommandSpec] = &[
@@ -34,7 +34,7 @@ const BOUND_COMMANDS: &[CommandSpec] = &[
     ("follow", "", "Watch until the agent's turn is over", false),
     ("approve", "ID", "Approve one request, this once", true),
     ("deny", "ID [MESSAGE]", "Deny one request", true),
-    ("answer", "ID ANSWER…", "Answer a question", true),
+    ("answer", "[ID] ANSWER…", "Answer a question", true),
     ("interrupt", "", "Stop the agent's turn", true),
 ];
 
@@ -49,7 +49,7 @@ pub fn available_commands(is_bound: bool, may_act: bool) -> SessionUpdate {
     SessionUpdate::AvailableCommandsUpdate(AvailableCommandsUpdate::new(commands))
 }
 
-fn split_first_word(text: &str) -> (&str, &str) {
+pub fn split_first_word(text: &str) -> (&str, &str) {
     let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
     (word, rest.trim_start())
 }
@@ -67,9 +67,9 @@ impl<'a> SlashCommand<'a> {
             "/history" => Self::History,
             "/follow" => Self::Follow,
             "/interrupt" => Self::Interrupt,
-            "/approve" => Self::Respond { decision: Decision::Approve, id: first, words },
-            "/deny" => Self::Respond { decision: Decision::Deny, id: first, words },
-            "/answer" => Self::Respond { decision: Decision::Answer, id: first, words },
+            "/approve" => Self::Respond { decision: Decision::Approve, arguments: rest },
+            "/deny" => Self::Respond { decision: Decision::Deny, arguments: rest },
+            "/answer" => Self::Respond { decision: Decision::Answer, arguments: rest },
             _ => Self::Prompt(text),
         }
     }

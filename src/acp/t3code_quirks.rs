@@ -1,15 +1,20 @@
 //! Workarounds for t3code, mostly for 0.0.33, which starts us as if we were Cursor's agent.
 
 use agent_client_protocol::v1::schema::{
-    PermissionOption, PermissionOptionKind, RequestPermissionRequest, SessionUpdate, ToolCallUpdate,
+    ContentBlock, PermissionOption, PermissionOptionKind, RequestPermissionRequest, SessionUpdate, ToolCallUpdate,
     ToolCallUpdateFields, ToolKind,
 };
 use serde_json::{Value, json};
 
-use crate::model::{Decision, Request, VERSION, text::verbatim};
+use super::request_text::short_id;
+use crate::model::{
+    Decision, Request, VERSION,
+    text::{verbatim, verbatim_preview},
+};
 
-/// How much text a card (t3code's permission dialog) shows on a phone without scrolling.
+/// How much of a line a card (t3code's permission dialog) shows on a phone without scrolling.
 const MAX_CARD_CHARS: usize = 36;
+const MAX_CARD_LINES: usize = 4;
 
 /// How a client departs from the protocol. The default is a client that follows it.
 #[derive(Clone, Copy, Default)]
@@ -55,9 +60,9 @@ impl ClientQuirks {
     }
 }
 
-/// The reply to `about --format json`, which is t3code's health probe.
+/// The reply to `about --format json`, which is t3code's health probe. Without a user, t3code warns of no sign-in.
 pub fn about_reply() -> Value {
-    json!({ "cliVersion": VERSION })
+    json!({ "cliVersion": VERSION, "userEmail": "herdr-spyglass" })
 }
 
 /// t3code needs a model to offer. Ours never changes, because t3code gives a thread another model if its own is gone.
@@ -85,13 +90,34 @@ pub fn flush_update() -> SessionUpdate {
     SessionUpdate::ToolCallUpdate(ToolCallUpdate::new("flush", ToolCallUpdateFields::new()))
 }
 
+/// The text on a card. It is the bare command only if that is all that the user needs to know. Otherwise it still
+/// has the command's start, since the thread may be scrolled to another command.
+pub fn card_text(request: &Request) -> String {
+    let text = verbatim(&request.text);
+    let facts = &request.facts;
+    let marks = [
+        (!facts.warnings.is_empty(), "a warning"),
+        (facts.cwd.is_some(), "another folder"),
+        (facts.source.is_some(), "a server"),
+        (request.diff.is_some(), "a diff"),
+    ];
+    let marks: Vec<&str> = marks.into_iter().filter_map(|(is_there, mark)| is_there.then_some(mark)).collect();
+    let is_one_line = !text.is_empty() && text.trim() == text && !text.contains('\n');
+    if marks.is_empty() && is_one_line && text.chars().count() <= MAX_CARD_CHARS {
+        return text;
+    }
+    let mut lines = vec![format!("Request {}: read it above", short_id(&request.id))];
+    lines.extend((!marks.is_empty()).then(|| format!("It has {}", marks.join(", "))));
+    let room = (MAX_CARD_LINES - lines.len()) * MAX_CARD_CHARS;
+    let preview: Vec<char> = verbatim_preview(&request.text, room - 1).chars().collect();
+    lines.extend(preview.chunks(MAX_CARD_CHARS).map(String::from_iter));
+    lines.join("\n")
+}
+
 /// In full-access mode t3code picks any allowing option without asking. So we offer none, and t3code then shows the
 /// card with all its buttons.
-pub fn permission_card(session_id: &str, request: &Request, short_id: &str) -> RequestPermissionRequest {
-    let text = verbatim(&request.text);
-    let is_whole = request.diff.is_none() && text.trim() == text && !text.contains('\n');
-    let fits = is_whole && !text.is_empty() && text.chars().count() <= MAX_CARD_CHARS;
-    let detail = if fits { text } else { format!("Request {short_id}: read it above") };
+pub fn permission_card(session_id: &str, request: &Request) -> RequestPermissionRequest {
+    let detail = card_text(request);
     let kind = if request.diff.is_some() { ToolKind::Edit } else { ToolKind::Execute };
     let fields = ToolCallUpdateFields::new().kind(kind).title(request.label()).raw_input(json!({ "command": detail }));
     let reject = PermissionOption::new("reject-once", "Decline", PermissionOptionKind::RejectOnce);
@@ -106,6 +132,28 @@ pub fn card_decision(reply: &Value) -> Option<Decision> {
         "reject-once" => Some(Decision::Deny),
         _ => None,
     }
+}
+
+/// Removes what t3code 0.1 adds to a prompt for its own models: a last block, and instructions around the user's text.
+pub fn without_instructions(mut blocks: Vec<ContentBlock>) -> Vec<ContentBlock> {
+    if let [_, .., ContentBlock::Text(last)] = &blocks[..]
+        && last.text.starts_with("<runtime_info>")
+    {
+        blocks.pop();
+    }
+    if let Some(ContentBlock::Text(first)) = blocks.first_mut()
+        && let Some(request) = user_request(&first.text)
+    {
+        first.text = request;
+    }
+    blocks
+}
+
+/// The outermost tags are taken, because the user's text may hold the same ones.
+fn user_request(text: &str) -> Option<String> {
+    let (_, rest) = text.strip_prefix("<t3_code_instructions>")?.split_once("</t3_code_instructions>")?;
+    let (request, after) = rest.trim_start().strip_prefix("<user_request>")?.rsplit_once("</user_request>")?;
+    Some(format!("{}{after}", request.trim_matches('\n')))
 }
 
 /// The names of a prompt's images, which t3code gives only in the prompt's text.

@@ -1,6 +1,9 @@
 //! Rendering a transcript's entries as session updates.
 
-use std::collections::HashMap;
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 use agent_client_protocol::v1::schema::{
     Content, SessionUpdate, ToolCall, ToolCallContent, ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
@@ -12,21 +15,29 @@ use super::{
 };
 use crate::model::{
     Entry, EntryKind, GapKind, Outcome, PromptMark, TranscriptPage,
-    markdown::{code, code_span, fenced, request_body},
-    text::{slug, verbatim_preview},
+    markdown::{code_span, fenced, request_body, request_facts},
+    text::{inert, slug, verbatim_preview},
 };
 
 const MAX_TITLE_CHARS: usize = 100;
 const MAX_DETAIL_BYTES: usize = 16 << 10;
 /// Calls that never get a result must not pile up.
 const MAX_OPEN_CALLS: usize = 256;
+/// t3code says "Running" of any call without a result, so it is told of one only after this much work on it.
+const SLOW_CALL: Duration = Duration::from_secs(2);
+
+struct OpenCall {
+    entry: Entry,
+    /// When the call was read, while the client has not been told of it.
+    unsent_since: Option<Instant>,
+}
 
 #[derive(Default)]
 pub struct TranscriptRenderer {
     /// Prompts from this session, which its client already shows.
     pub own_prompts: Vec<PromptMark>,
-    /// The content sent for each call that has no result yet. An update replaces the content, so it must repeat this.
-    open_calls: HashMap<String, String>,
+    /// The calls that have no result yet. A result replaces a call's content, so it must repeat that.
+    open_calls: HashMap<String, OpenCall>,
     /// Some agents rewrite an answer's entry as it grows. This is kept so that only the added text is sent.
     last_answer: Option<Entry>,
 }
@@ -37,14 +48,12 @@ impl TranscriptRenderer {
         if !updates.quirks.shows_only_agent_text() {
             return self.render_entries(updates, &page.entries);
         }
-        // Calls are sent as text: a real call would split the text, and this client collapses all but the last piece.
-        for entry in &page.entries {
+        // Finished calls are sent as text, since this client folds real ones.
+        let last_prompt = page.entries.iter().rposition(Entry::is_prompt);
+        for (index, entry) in page.entries.iter().enumerate() {
+            let may_be_open = entry.outcome == Some(Outcome::Running) && Some(index) > last_prompt;
             match entry.kind {
-                EntryKind::ToolCall => {
-                    let outcome = entry.outcome_label().map(|outcome| format!(" · {outcome}")).unwrap_or_default();
-                    updates.send_notice(&format!("{}{outcome}", call_title(entry)));
-                    render_diff(updates, entry);
-                }
+                EntryKind::ToolCall if !may_be_open => updates.send_notice(&call_notice(entry, entry.outcome_label())),
                 EntryKind::ToolResult if !entry.concludes => {}
                 _ => self.render_entry(updates, entry),
             }
@@ -84,6 +93,10 @@ impl TranscriptRenderer {
     }
 
     fn render_prompt(&mut self, updates: &UpdateSender, entry: &Entry) {
+        // A call that an earlier turn abandoned must not be shown as running in this one.
+        if !entry.steering {
+            self.open_calls.retain(|_, call| call.unsent_since.is_none());
+        }
         if let Some(own) = self.own_prompts.iter().position(|mark| mark.fits(entry)) {
             self.own_prompts.remove(own);
         } else {
@@ -100,42 +113,76 @@ impl TranscriptRenderer {
     }
 
     fn render_tool_call(&mut self, updates: &UpdateSender, entry: &Entry) {
-        let (mut detail, is_cut) = request_body(&entry.text, entry.diff.as_deref(), &entry.questions, MAX_DETAIL_BYTES);
-        if is_cut || entry.clipped {
-            detail += "\nThis is cut short.\n";
+        let unsent_since = updates.quirks.shows_only_agent_text().then(Instant::now);
+        if unsent_since.is_none() {
+            updates.send(SessionUpdate::ToolCall(tool_call(entry).content(call_content(call_detail(entry)))));
         }
-        let kind = if entry.diff.is_some() { ToolKind::Edit } else { ToolKind::Other };
-        let call = ToolCall::new(call_id(entry), call_title(entry)).kind(kind).status(call_status(entry.outcome));
-        if updates.quirks.shows_only_agent_text() {
-            render_diff(updates, entry);
-        }
-        updates.send(SessionUpdate::ToolCall(call.content(call_content(detail.clone()))));
         if self.open_calls.len() >= MAX_OPEN_CALLS {
             self.open_calls.clear();
         }
-        self.open_calls.insert(call_id(entry), detail);
+        self.open_calls.insert(call_id(entry), OpenCall { entry: entry.clone(), unsent_since });
+    }
+
+    /// Sends the calls that were held back and still have no result. The agent must be at work, and not waiting.
+    pub fn render_slow_calls(&mut self, updates: &UpdateSender) {
+        for call in self.open_calls.values_mut() {
+            if call.unsent_since.take_if(|since| since.elapsed() >= SLOW_CALL).is_some() {
+                updates.send(SessionUpdate::ToolCall(tool_call(&call.entry)));
+            }
+        }
     }
 
     fn render_tool_result(&mut self, updates: &UpdateSender, entry: &Entry) {
-        let outcome = entry.outcome.unwrap_or(Outcome::Completed);
-        let (output, is_cut) = fenced(&entry.text, MAX_DETAIL_BYTES);
-        let cut_mark = if is_cut || entry.clipped { ", cut short" } else { "" };
-        let label = entry.outcome_label().unwrap_or_else(|| "result".to_owned());
-        let ending = format!("\n{label}{cut_mark}:\n\n{output}");
-        let status = call_status(Some(outcome));
-        updates.send(match self.open_calls.remove(&call_id(entry)) {
-            Some(detail) => {
-                let fields = ToolCallUpdateFields::new().status(status).content(call_content(detail + &ending));
-                SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id(entry), fields))
-            }
-            None => {
-                let title = entry.tool.as_deref().map_or_else(|| "tool".to_owned(), slug);
-                SessionUpdate::ToolCall(
-                    ToolCall::new(call_id(entry), title).status(status).content(call_content(ending)),
-                )
-            }
+        let call = self.open_calls.remove(&call_id(entry));
+        let status = call_status(Some(entry.outcome.unwrap_or(Outcome::Completed)));
+        let content = call_content(if updates.quirks.shows_only_agent_text() {
+            plain_result(entry)
+        } else {
+            call.as_ref().map(|call| call_detail(&call.entry)).unwrap_or_default() + &markdown_result(entry)
         });
+        let Some(OpenCall { entry: call, unsent_since }) = call else {
+            let title = entry.tool.as_deref().map_or_else(|| "tool".to_owned(), slug);
+            let call = ToolCall::new(call_id(entry), title).status(status).content(content);
+            return updates.send(SessionUpdate::ToolCall(call));
+        };
+        updates.send(if unsent_since.is_some() {
+            SessionUpdate::ToolCall(tool_call(&call).status(status).content(content))
+        } else {
+            let fields = ToolCallUpdateFields::new().status(status).content(content);
+            SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(call_id(entry), fields))
+        });
+        // This client shows no call's diff, and no call at all in a finished turn.
+        let is_hidden = call.diff.is_some() || updates.turn_text().is_folded();
+        if is_hidden && updates.quirks.shows_only_agent_text() {
+            updates.send_minor_notice(&call_notice(&call, entry.outcome_label()));
+        }
     }
+}
+
+fn tool_call(call: &Entry) -> ToolCall {
+    let kind = if call.diff.is_some() { ToolKind::Edit } else { ToolKind::Other };
+    ToolCall::new(call_id(call), call_title(call)).kind(kind).status(call_status(call.outcome))
+}
+
+fn call_detail(call: &Entry) -> String {
+    let (body, is_cut) = request_body(&call.text, call.diff.as_deref(), &call.questions, MAX_DETAIL_BYTES);
+    let cut_notice = if is_cut || call.clipped { "\nThis is cut short.\n" } else { "" };
+    format!("{}{body}{cut_notice}", call.facts.as_deref().map(request_facts).unwrap_or_default())
+}
+
+fn markdown_result(result: &Entry) -> String {
+    let (output, is_cut) = fenced(&result.text, MAX_DETAIL_BYTES);
+    let cut_mark = if is_cut || result.clipped { ", cut short" } else { "" };
+    let label = result.outcome_label().unwrap_or_else(|| "result".to_owned());
+    format!("\n{label}{cut_mark}:\n\n{output}")
+}
+
+/// A result for a client that shows a call's content as plain text.
+fn plain_result(result: &Entry) -> String {
+    let output = inert(&result.text);
+    let kept = &output[..output.floor_char_boundary(MAX_DETAIL_BYTES)];
+    let cut_notice = if kept.len() < output.len() || result.clipped { "\nThis is cut short." } else { "" };
+    format!("{kept}{cut_notice}")
 }
 
 fn render_gaps(updates: &UpdateSender, page: &TranscriptPage) {
@@ -144,13 +191,15 @@ fn render_gaps(updates: &UpdateSender, page: &TranscriptPage) {
     }
 }
 
-/// Sends the diff as text, for a client that does not show a call's content.
-fn render_diff(updates: &UpdateSender, entry: &Entry) {
-    if let Some(diff) = &entry.diff {
+/// A finished call as text, with its diff.
+fn call_notice(call: &Entry, outcome: Option<String>) -> String {
+    let mut notice = call_title(call);
+    notice.extend(outcome.map(|outcome| format!(" · {outcome}")));
+    if let Some(diff) = &call.diff {
         let (body, is_cut) = request_body("", Some(diff), &[], MAX_DETAIL_BYTES);
-        let cut_mark = if is_cut || entry.clipped { ", cut short" } else { "" };
-        updates.send_notice(&format!("**Edit{cut_mark}:** {}\n{body}", code(&entry.text)));
+        notice += &format!("{}\n{body}", if is_cut || call.clipped { " · cut short" } else { "" });
     }
+    notice
 }
 
 fn call_id(entry: &Entry) -> String {

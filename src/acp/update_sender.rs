@@ -1,9 +1,6 @@
 //! Sending one session's updates to its client. Only our own notices are block quotes, so no agent can imitate them.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
-};
+use std::sync::{Mutex, MutexGuard};
 
 use agent_client_protocol::{
     Client, ConnectionTo, ErrorCode, UntypedMessage,
@@ -14,15 +11,18 @@ use serde_json::Value;
 use super::{
     sanitize_markdown::{escape_text, sanitize},
     t3code_quirks::{self, ClientQuirks},
+    turn_text::{Footer, TurnText},
 };
-use crate::model::{Code, Error, NOTHING_WAS_DONE, Request};
+use crate::{
+    model::{Code, Error, NOTHING_WAS_DONE, Request},
+    platform::locked,
+};
 
-#[derive(Clone)]
 pub struct UpdateSender {
     client: ConnectionTo<Client>,
     pub session_id: String,
     pub quirks: ClientQuirks,
-    has_unflushed_text: Arc<AtomicBool>,
+    turn_text: Mutex<TurnText>,
 }
 
 pub fn text_block(text: String) -> ContentBlock {
@@ -39,8 +39,18 @@ pub fn protocol_error(error: &Error) -> agent_client_protocol::Error {
 }
 
 /// The client concatenates chunks, so each one must consist of whole Markdown blocks.
+fn blocks(markdown: &str) -> String {
+    format!("{}\n\n", markdown.trim_end())
+}
+
 fn chunk(markdown: &str) -> ContentChunk {
-    ContentChunk::new(text_block(format!("{}\n\n", markdown.trim_end())))
+    ContentChunk::new(text_block(blocks(markdown)))
+}
+
+/// Our own message, as a block quote. Any untrusted text in it must already be sanitized.
+pub fn quoted(markdown: &str) -> String {
+    let lines: Vec<String> = markdown.trim_end().split('\n').map(|line| format!("> {line}")).collect();
+    blocks(&lines.join("\n"))
 }
 
 fn error_notice(heading: &str, error: &Error) -> String {
@@ -54,26 +64,47 @@ fn error_notice(heading: &str, error: &Error) -> String {
 
 impl UpdateSender {
     pub fn new(client: ConnectionTo<Client>, session_id: &str, quirks: ClientQuirks) -> Self {
-        Self { client, session_id: session_id.to_owned(), quirks, has_unflushed_text: Arc::default() }
+        let turn_text = Mutex::new(TurnText::new(quirks.shows_only_agent_text()));
+        Self { client, session_id: session_id.to_owned(), quirks, turn_text }
     }
 
-    /// Errors are ignored: sending fails only once the client has gone, which ends this process.
-    pub fn send(&self, update: SessionUpdate) {
+    pub fn turn_text(&self) -> MutexGuard<'_, TurnText> {
+        locked(&self.turn_text)
+    }
+
+    /// Sends an update that the client does not show in the thread. Errors are ignored: sending fails only once the
+    /// client has gone, which ends this process.
+    pub fn notify(&self, update: SessionUpdate) {
         let notification = SessionNotification::new(self.session_id.clone(), update);
         let _ = UntypedMessage::new("session/update", notification)
             .and_then(|message| self.client.send_notification(message));
     }
 
-    /// Any untrusted text in `markdown` must already be sanitized.
-    pub fn send_markdown(&self, markdown: &str) {
-        self.has_unflushed_text.store(true, Ordering::Relaxed);
-        self.send(SessionUpdate::AgentMessageChunk(chunk(markdown)));
+    /// Sends an update that the client shows, other than the agent's text.
+    pub fn send(&self, update: SessionUpdate) {
+        self.turn_text().add_other_update();
+        self.notify(update);
     }
 
-    /// Sends our own message as a block quote. Any untrusted text in it must already be sanitized.
+    fn send_text(&self, text: Option<String>) {
+        if let Some(text) = text {
+            self.notify(SessionUpdate::AgentMessageChunk(ContentChunk::new(text_block(text))));
+        }
+    }
+
+    /// Any untrusted text in `markdown` must already be sanitized.
+    pub fn send_markdown(&self, markdown: &str) {
+        self.send_text(self.turn_text().add(blocks(markdown)));
+    }
+
+    /// Sends our own message. Any untrusted text in it must already be sanitized.
     pub fn send_notice(&self, markdown: &str) {
-        let lines: Vec<String> = markdown.trim_end().split('\n').map(|line| format!("> {line}")).collect();
-        self.send_markdown(&lines.join("\n"));
+        self.send_text(self.turn_text().add(quoted(markdown)));
+    }
+
+    /// Like [`Self::send_notice`], for a message that may wait for the next one.
+    pub fn send_minor_notice(&self, markdown: &str) {
+        self.send_text(self.turn_text().add_minor(quoted(markdown)));
     }
 
     /// `heading` says that something did not happen, so it is replaced if the act may have happened.
@@ -102,16 +133,21 @@ impl UpdateSender {
         }
     }
 
-    pub fn flush(&self) {
-        if self.has_unflushed_text.swap(false, Ordering::Relaxed) && self.quirks.shows_only_agent_text() {
-            self.send(t3code_quirks::flush_update());
+    /// Makes the client show all that has been said, with the footer below it.
+    pub fn flush(&self, footer: &Footer) {
+        let mut turn_text = self.turn_text();
+        loop {
+            self.send_text(turn_text.finish(footer));
+            if !turn_text.close_message() {
+                return;
+            }
+            self.notify(t3code_quirks::flush_update());
         }
     }
 
-    /// Opens the client's permission dialog below everything sent so far. The future gives the client's reply.
-    pub fn show_card(&self, request: &Request, short_id: &str) -> impl Future<Output = Option<Value>> + use<> {
-        self.flush();
-        let card = t3code_quirks::permission_card(&self.session_id, request, short_id);
+    /// Opens the client's permission dialog. The future gives the client's reply.
+    pub fn show_card(&self, request: &Request) -> impl Future<Output = Option<Value>> + use<> {
+        let card = t3code_quirks::permission_card(&self.session_id, request);
         let sent = UntypedMessage::new("session/request_permission", card).map(|card| self.client.send_request(card));
         async move { sent.ok()?.block_task().await.ok() }
     }

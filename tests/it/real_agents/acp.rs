@@ -39,7 +39,7 @@ fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_t
     assert!(answered.contains("From afar") && !answered.contains("user_message_chunk"), "{answered}");
     agent.shows("From afar");
 
-    assert!(turn(&mut client, "ask: Which colour?").contains("/answer"));
+    assert!(turn(&mut client, "ask: Which colour?").contains("/deny"));
     let question = wait_for_request(&fixture, &id, json!({ "kind": "question" }));
     assert!(turn(&mut client, &format!("/answer {question} Blue")).contains("Done."));
 }

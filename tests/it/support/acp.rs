@@ -101,6 +101,41 @@ impl AcpClient {
         }
     }
 
+    /// The newest finished message, which is all that t3code 0.0.33 shows of a turn that is over. There a tool
+    /// call's update ends a message.
+    pub fn last_message(&self) -> String {
+        let mut finished = String::new();
+        let mut open = String::new();
+        for update in self.received.iter().map(|message| &message["params"]["update"]) {
+            match update["sessionUpdate"].as_str() {
+                Some("agent_message_chunk") => open += update["content"]["text"].as_str().unwrap(),
+                Some("tool_call" | "tool_call_update") if !open.is_empty() => finished = std::mem::take(&mut open),
+                _ => {}
+            }
+        }
+        finished
+    }
+
+    #[track_caller]
+    pub fn wait_for_last_message(&mut self, part: &str) -> String {
+        while !self.last_message().contains(part) {
+            self.read_message();
+        }
+        self.last_message()
+    }
+
+    #[track_caller]
+    pub fn wait_for_updates(&mut self, kind: &str, count: usize) {
+        while self.updates(kind).len() < count {
+            self.read_message();
+        }
+    }
+
+    pub fn cancel(&mut self) {
+        let params = json!({ "sessionId": self.session });
+        self.process.write_line(json!({ "jsonrpc": "2.0", "method": "session/cancel", "params": params }));
+    }
+
     pub fn permission_requests(&self) -> Vec<Value> {
         self.received.iter().filter(|message| message["method"] == "session/request_permission").cloned().collect()
     }

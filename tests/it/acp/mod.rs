@@ -1,4 +1,9 @@
-//! Conversations as sessions of the Agent Client Protocol, and our entry among t3code's providers.
+//! Conversations as sessions of the Agent Client Protocol.
+
+mod choosing;
+mod provider;
+mod requests;
+mod t3code_thread;
 
 use crate::support::{acp::AcpClient, bridge::FakeBridge, *};
 
@@ -21,6 +26,28 @@ fn block(lab: &Lab, bridge: &mut FakeBridge, name: &str, command: &str) -> Strin
     row["requests"][0]["id"].as_str().unwrap().to_owned()
 }
 
+/// A thread of t3code 0.0.33 that has control and shows `native`. Its first turn is over.
+fn open_thread(lab: &Lab) -> AcpClient {
+    let mut client = AcpClient::old_t3code(lab.spawn(&["acp", "--control"]));
+    client.create(&lab.home);
+    client.prompt("/open native");
+    client
+}
+
+#[track_caller]
+fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} is in:\n{text}");
+}
+
+/// Asserts that each part is there, after the one before it.
+#[track_caller]
+fn assert_in_order(text: &str, parts: &[&str]) {
+    let mut rest = text;
+    for part in parts {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing or out of order in:\n{text}")).1;
+    }
+}
+
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
@@ -31,7 +58,7 @@ fn a_health_probe_starts_and_writes_nothing() {
     let lab = Lab::new([]);
     let before = files_in(&lab.home);
     let about: Value = serde_json::from_str(&lab.text(&["about", "--format", "json"])).unwrap();
-    assert!(about["cliVersion"].is_string());
+    assert!(about["cliVersion"].is_string() && about["userEmail"].is_string());
     let newer = json!({ "protocolVersion": 2, "info": { "name": "t3-code-provider-test", "version": "0.0.0" } });
     let mut client = AcpClient::new(lab.spawn(&["acp", "--control"]), newer);
     client.process.write_line("not json");
@@ -65,7 +92,7 @@ fn a_listed_session_is_replayed_and_followed_across_a_restart_with_each_entry_on
     client.wait_for_text("**Offline:**");
     lab.answer("native", "while it was down");
     let _sidecar = lab.serve();
-    client.wait_for_text("**Live again.**");
+    client.wait_for_text("**Live again**");
     lab.herdr.state().close("w1:p1");
     client.wait_for_text("**Ended:**");
     for text in ["earlier answer", "see cat", "while it was down"] {
@@ -94,6 +121,8 @@ fn a_session_shows_an_edits_diff_and_says_when_it_leaves_the_screen() {
     lab.prompt("next", "hello");
     lab.herdr.state().update("w1:p1", |pane| pane.title = Some("second - GitHub Copilot".into()));
     client.wait_for_text("**Not on screen:**");
+    let next = lab.row("next", json!({}))["id"].take();
+    client.wait_for_text(&format!("send `/open {}` in a new thread", &next.as_str().unwrap()[..8]));
 }
 
 #[test]
@@ -158,30 +187,6 @@ fn an_agents_own_command_is_not_passed_on_however_it_is_padded() {
 }
 
 #[test]
-fn a_permission_request_offers_no_allow_option_and_a_late_choice_does_nothing() {
-    let (lab, _sidecar, _) = lab();
-    let mut bridge = lab.bridge("w1:p1", "native");
-    block(&lab, &mut bridge, "a", "rm x");
-    let mut client = AcpClient::old_t3code(Process::spawn(lab.command(&["acp"]).env("SPYGLASS_ACP_CONTROL", "1")));
-    client.create(&lab.home);
-    client.start_prompt("/open native");
-    let stale = client.permission_request(0);
-    assert_includes(&stale["params"], json!({ "options": [{ "kind": "reject_once" }] }));
-    assert_has(&client.agent_text(), "> rm x");
-
-    // The request is answered in the agent's terminal, and the agent asks for the same command again.
-    bridge.report_approvals(&[("b", "rm x")]);
-    let current = client.permission_request(1);
-    client.choose_option(&stale, "allow-once");
-    client.wait_for_text("**Nothing was done:** that request has been answered");
-    client.choose_option(&current, "allow-always");
-    let call = bridge.apply(json!({}));
-    assert_has(&call.to_string(), "\"b\"");
-    client.wait_for_text("**Approved**");
-    bridge.assert_nothing_was_sent(&lab);
-}
-
-#[test]
 fn a_cancel_stops_the_turn_of_its_own_prompt_and_not_one_that_is_only_watched() {
     let (lab, _sidecar, _) = lab();
     let mut bridge = lab.bridge("w1:p1", "native");
@@ -202,6 +207,7 @@ fn a_cancel_stops_the_turn_of_its_own_prompt_and_not_one_that_is_only_watched() 
     let watch = client.start_prompt("/follow");
     client.process.write_line(&cancel);
     assert_eq!(client.reply(watch)["result"]["stopReason"], "cancelled");
+    assert_has(&client.last_message(), "**The agent's turn goes on.** `/interrupt` stops it.");
     bridge.assert_nothing_was_sent(&lab);
 }
 
@@ -316,7 +322,6 @@ fn a_thread_stays_bound_in_a_new_process_and_t3code_binds_none_in_the_agents_che
     let mut second = AcpClient::old_t3code(lab.spawn(&["acp"]));
     second.load(&first.session);
     let output = second.prompt("/open other");
-    assert_has(&output, "> **You:** earlier prompt");
     assert_has(&output, "one conversation for good");
     assert_eq!(second.load("../config")["error"]["code"], -32002);
 }
@@ -349,65 +354,4 @@ fn a_peer_is_seen_only_while_it_is_shared() {
     assert_eq!(client.load(&id)["result"], json!({}));
     near.configure(&peer);
     client.wait_for_text("no longer shared");
-}
-
-#[test]
-fn link_adds_a_read_only_provider_and_unlink_leaves_the_settings_as_they_were() {
-    let lab = Lab::new([]);
-    let _sidecar = lab.serve();
-    write(lab.home.join(".t3/userdata/environment-id"), "t3-id\n");
-    let path = lab.home.join(".t3/userdata/settings.json");
-    let original = "{\r\n  \"theme\": \"dark\",\r\n  \"providerInstances\": {\r\n    \"mine\": { \"driver\": \"codex\" }\r\n  }\r\n}\r\n";
-    write(&path, original);
-    let entry = || read_json(&path)["providerInstances"]["herdr"].take();
-    lab.ok(&["t3code", "link", "--control"]);
-    assert_includes(&entry(), json!({ "driver": "acpRegistry", "config": { "commandArgs": ["acp", "--control"] } }));
-    lab.ok(&["t3code", "link"]);
-    assert_includes(&entry()["config"], json!({ "source": "local", "commandArgs": ["acp"] }));
-    assert_includes(&entry()["environment"][0], json!({ "name": "SPYGLASS_ACP_CONTROL", "value": "0" }));
-    lab.ok(&["t3code", "unlink"]);
-    assert_eq!(std::fs::read_to_string(&path).unwrap(), original);
-
-    write(&path, original.replace("mine", "herdr"));
-    lab.fails(&["t3code", "link"], 2, "environment_error", "provider_in_use");
-    assert_eq!(entry(), json!({ "driver": "codex" }));
-}
-
-#[test]
-fn t3code_cannot_give_itself_control_by_its_providers_variables_or_arguments() {
-    let (lab, _sidecar, id) = lab();
-    lab.configure("");
-    write(lab.home.join(".t3/userdata/environment-id"), "t3-id\n");
-    let mut bridge = lab.bridge("w1:p1", "native");
-    let start = |initialize: Value| {
-        let process = Process::spawn(lab.command(&["acp", "--control"]).env("SPYGLASS_ACP_CONTROL", "1"));
-        let mut client = AcpClient::new(process, initialize);
-        client.load(&id);
-        client
-    };
-    let assert_reported = |has_control: bool| {
-        let words = if has_control { "its threads have control" } else { "its threads are read-only" };
-        assert_eq!(lab.ok(&["status"])["t3code"]["control"], has_control);
-        assert_has(&lab.text(&["status"]), words);
-        assert_has(&lab.ok(&["doctor"]).to_string(), words);
-    };
-    lab.ok(&["t3code", "link"]);
-    assert_reported(false);
-    let mut old = start(json!({ "protocolVersion": 1, "clientInfo": { "name": "t3-code", "version": "0.0.0" } }));
-    let mut new = start(json!({ "protocolVersion": 2, "info": { "name": "t3-code", "version": "0.0.0" } }));
-    for client in [&mut old, &mut new] {
-        assert_has(&client.prompt("go on"), "run `herdr-spyglass t3code link --control`");
-    }
-
-    // Only a client that has control gets as far as finding that there is no turn to stop.
-    let mut editor = start(json!({ "protocolVersion": 1, "clientInfo": { "name": "editor", "version": "1" } }));
-    assert_has(&editor.prompt("/interrupt"), "no turn is under way");
-    for take_away in ["link", "unlink"] {
-        lab.ok(&["t3code", "link", "--control"]);
-        assert_reported(true);
-        assert_has(&old.prompt("/interrupt"), "no turn is under way");
-        lab.ok(&["t3code", take_away]);
-        assert_has(&old.prompt("/interrupt"), "read-only");
-    }
-    bridge.assert_nothing_was_sent(&lab);
 }
