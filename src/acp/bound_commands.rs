@@ -61,8 +61,11 @@ async fn reply_or_prompt(
         return Ok((EndCondition::Idle, unblocked));
     }
     let receipt = control.send(&view.row, text).await?;
+    // If other text stands between the client's own copy of the prompt and its answer, the prompt is shown again.
+    if !updates.turn_text().has_text() {
+        view.renderer.own_prompts.push(PromptMark::of(text));
+    }
     report_receipt(updates, &receipt);
-    view.renderer.own_prompts.push(PromptMark::of(text));
     let cancel_target = CancelTarget::of_prompt(&receipt);
     Ok((EndCondition::answered(control.check_may_act()?, receipt, text), Some(cancel_target)))
 }

@@ -110,6 +110,7 @@ impl ConversationView {
             markdown,
             must_stay_last: self.requests.must_stay_last(),
             is_above_card: self.requests.is_above_card(),
+            holds_news_back: self.requests.has_live_card() && self.row.status == Status::Blocked,
         }
     }
 

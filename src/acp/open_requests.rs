@@ -164,9 +164,14 @@ impl OpenRequests {
         self.answered.insert(id.clone());
     }
 
+    /// Whether the user has a card in front of them that would answer an open request.
+    pub fn has_live_card(&self) -> bool {
+        self.card.as_ref().is_some_and(|card| card.is_live)
+    }
+
     /// Whether an open request has a card, or is about to get one.
     pub fn has_card(&self) -> bool {
-        self.next_card.is_some() || self.card.as_ref().is_some_and(|card| card.is_live)
+        self.next_card.is_some() || self.has_live_card()
     }
 
     /// Whether a request waits for the user to type, which most clients allow only between turns.

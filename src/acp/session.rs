@@ -142,9 +142,11 @@ impl AcpSession {
     }
 
     fn save_last_shown(&mut self) {
-        let keeps_own_history = self.keeps_own_history();
+        if !self.keeps_own_history() || self.updates.turn_text().has_unsent_text() {
+            return;
+        }
         let (Some(binding), Some(view)) = (&mut self.binding, &self.view) else { return };
-        if keeps_own_history && binding.last_shown.as_ref() != Some(&view.last_shown) {
+        if binding.last_shown.as_ref() != Some(&view.last_shown) {
             binding.last_shown = Some(view.last_shown.clone());
             if let Err(error) = session_binding::save(&self.launcher.dirs, &self.updates.session_id, binding) {
                 tracing::warn!("{error}");

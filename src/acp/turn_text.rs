@@ -18,6 +18,8 @@ pub struct Footer {
     /// It is said again after anything else, because the user is about to act on it.
     pub must_stay_last: bool,
     pub is_above_card: bool,
+    /// Other news waits while the footer stays the same, since the client may scroll away from a replaced message.
+    pub holds_news_back: bool,
 }
 
 #[derive(Default)]
@@ -46,6 +48,15 @@ impl TurnText {
 
     pub fn is_folded(&self) -> bool {
         self.is_folded
+    }
+
+    /// Whether a client that folds has been told something in this turn.
+    pub fn has_text(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    pub fn has_unsent_text(&self) -> bool {
+        self.unsent_count > 0
     }
 
     pub fn begin_turn(&mut self) {
@@ -90,7 +101,8 @@ impl TurnText {
         let has_changed = footer.markdown != self.last_footer;
         self.last_footer.clone_from(&footer.markdown);
         if self.is_folded {
-            return self.repeat(has_changed, footer.is_above_card);
+            let is_held_back = footer.holds_news_back && !has_changed && self.last_message.ends_with(&footer.markdown);
+            return if is_held_back { None } else { self.repeat(has_changed, footer.is_above_card) };
         }
         let is_due = has_changed || (footer.must_stay_last && !self.is_footer_last);
         if !is_due || footer.markdown.is_empty() {

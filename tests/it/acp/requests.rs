@@ -32,13 +32,16 @@ fn a_card_has_no_allow_option_and_stands_only_under_its_own_request() {
     assert_includes(&first["params"], json!({ "options": [{ "kind": "reject_once" }] }));
     assert_eq!(card_text(&first), "rm first");
 
+    assert_in_order(&client.last_message(), &["> rm first", "Another request waits"]);
+
     // The prompt reaches the transcript only after its request was shown.
     lab.prompt("native", "late prompt");
-    let message = client.wait_for_last_message("late prompt");
-    assert_in_order(&message, &["late prompt", "> rm first", "Another request waits"]);
+    bridge.report_approvals(&[("a", "rm first"), ("b", "rm second"), ("x", "rm more")]);
+    let message = client.wait_for_last_message("2 other requests wait");
+    assert_in_order(&message, &["> rm first", "on the card below"]);
     assert_lacks(&message, "/approve");
 
-    // Two requests are answered in the agent's terminal.
+    // The requests are answered in the agent's terminal.
     block(&lab, &mut bridge, "b", "rm second");
     client.wait_for_last_message(DEAD_CARD);
     block(&lab, &mut bridge, "c", "rm third");
