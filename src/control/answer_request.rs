@@ -29,16 +29,26 @@ impl ActHandler for RespondParams {
     type Target = Arc<Conversation>;
 
     fn attempt(&self, actor: Actor) -> Attempt {
-        let mut attempt = Attempt::new(actor, self, &self.command_id);
-        let reply_text = self.message.clone().or_else(|| self.answers.as_ref().map(json_line));
-        attempt.audit_line.digest = reply_text.map(|reply_text| digest(reply_text.as_bytes()));
+        // A secret could be guessed from its digest, so the answers are left out until they are known to hold none.
+        let mut attempt = Attempt::new(actor, &Self { answers: None, ..self.clone() }, &self.command_id);
+        attempt.other_digest = Some(Attempt::digest_of(self));
+        attempt.audit_line.digest = self.message.as_ref().map(|message| digest(message.as_bytes()));
         attempt.audit_line.request_id = Some(self.request_id.clone());
         attempt.audit_line.decision = Some(self.decision);
         attempt
     }
 
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
-        Ok((controller.find_target(attempt, &self.target).await?, Operation::Respond))
+        let row = controller.find_target(attempt, &self.target).await?;
+        let request = row.requests.iter().find(|request| request.id == self.request_id);
+        if let Some((request, answers)) = request.zip(self.answers.as_ref())
+            && !request.questions.is_empty()
+            && request.questions.iter().all(|question| !question.secret)
+        {
+            attempt.digest = Attempt::digest_of(self);
+            attempt.audit_line.digest = Some(digest(json_line(answers).as_bytes()));
+        }
+        Ok((row, Operation::Respond))
     }
 
     async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, row: Self::Target) -> Result<Receipt> {

@@ -20,6 +20,8 @@ pub struct Attempt {
     pub actor: Actor,
     /// The digest of the method and its parameters.
     pub digest: String,
+    /// Another digest under which the same act may have been recorded. It is not stored itself.
+    pub(super) other_digest: Option<String>,
     pub audit_line: AuditLine,
     /// The operation is authorized at the start, and again just before anything is sent.
     pub(super) operation: Operation,
@@ -31,7 +33,11 @@ pub struct Attempt {
 impl Attempt {
     pub fn new<C: Call>(actor: Actor, params: &C, command_id: &CommandId) -> Self {
         let audit_line = AuditLine { command_id: command_id.clone(), ..actor.audit_line(C::NAME) };
-        Self::from_parts(actor, digest(json_line(&params.request(0)).as_bytes()), audit_line)
+        Self::from_parts(actor, Self::digest_of(params), audit_line)
+    }
+
+    pub(super) fn digest_of(params: &impl Call) -> String {
+        digest(json_line(&params.request(0)).as_bytes())
     }
 
     /// An attempt to send a queued prompt, on behalf of whoever queued it.
@@ -43,11 +49,17 @@ impl Attempt {
         Self {
             actor,
             digest,
+            other_digest: None,
             audit_line,
             operation: Operation::ReadStatus,
             interruption: None,
             is_recorded: false.into(),
         }
+    }
+
+    /// Whether `record` is of an act with the same method and parameters.
+    pub(super) fn repeats(&self, record: &ActRecord) -> bool {
+        record.digest == self.digest || self.other_digest.as_ref() == Some(&record.digest)
     }
 
     pub fn command_id(&self) -> &CommandId {

@@ -51,7 +51,7 @@ impl Controller {
         self.deps.authorizer.check_may_act(&attempt.actor)?;
         let id = attempt.command_id().clone();
         match self.deps.store.transact(move |transaction| transaction.find(&id)).await? {
-            Some(earlier) if earlier.digest == attempt.digest => return Ok(earlier.receipt),
+            Some(earlier) if attempt.repeats(&earlier) => return Ok(earlier.receipt),
             Some(_) => return Err(Error::command_id_reused()),
             None => {}
         }
