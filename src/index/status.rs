@@ -84,7 +84,9 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
     let record = believed_record(sources, is_from_hook && herdr == Status::Working);
     let has_background_work = has_background_work(sources.bridge, record);
     let bridge = sources.bridge.and_then(|bridge| bridge_status(&bridge.activity, has_background_work));
-    let herdr_sees_dialog = pane.is_some_and(|pane| pane.herdr_status == "blocked") && !sources.herdr_may_lag;
+    let works_on = shows_only_unblocking_question(sources.bridge, record);
+    let herdr_sees_dialog =
+        pane.is_some_and(|pane| pane.herdr_status == "blocked") && !sources.herdr_may_lag && !works_on;
 
     // The first arm that matches wins.
     let (observed, source, is_confirmed) = match (sources.presence, bridge, record.map(|record| record.status)) {
@@ -96,7 +98,9 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
         // An agent has dialogs that its bridge never hears of, such as a sign-in.
         (_, Some(bridge), _) if bridge != Blocked && herdr_sees_dialog => (Blocked, Source::Herdr, false),
         (_, Some(bridge), _) => (bridge, Source::Provider, true),
-        (_, None, Some(record)) if record == Blocked || herdr != Blocked => (record, Source::Provider, true),
+        (_, None, Some(record)) if record == Blocked || herdr != Blocked || works_on => {
+            (record, Source::Provider, true)
+        }
         _ if herdr != Unknown => (herdr, Source::Herdr, is_from_hook),
         _ => (Unknown, Source::None, false),
     };
@@ -161,6 +165,15 @@ fn herdr_status<'a>(before: &Conversation, sources: &StatusSources<'a>) -> (Opti
     }
 }
 
+/// Such a question makes a terminal call for attention just as a dialog does, and herdr cannot tell the two apart.
+fn shows_only_unblocking_question(bridge: Option<&BridgeReport>, record: Option<&Activity>) -> bool {
+    if let Some(bridge) = bridge.filter(|bridge| bridge.activity.status != Status::Unknown) {
+        return bridge.shows_unblocking_question;
+    }
+    let requests = record.map_or(&[][..], |record| &record.requests);
+    !requests.is_empty() && requests.iter().all(|request| !request.blocking)
+}
+
 fn believed_record<'a>(sources: &StatusSources<'a>, hook_says_working: bool) -> Option<&'a Activity> {
     let record = sources.record?;
     match record.status {
@@ -185,7 +198,7 @@ fn has_background_work(bridge: Option<&BridgeReport>, record: Option<&Activity>)
 /// Returns `None` if the bridge leaves the status to the other sources.
 fn bridge_status(activity: &Activity, has_background_work: bool) -> Option<Status> {
     match activity.status {
-        _ if !activity.requests.is_empty() => Some(Status::Blocked),
+        _ if activity.requests.iter().any(|request| request.blocking) => Some(Status::Blocked),
         Status::Unknown => None,
         Status::Idle if has_background_work => Some(Status::Working),
         status => Some(status),

@@ -83,10 +83,11 @@ impl ConversationTracker {
     ) {
         let before = std::mem::take(&mut self.request_seen_at);
         let is_blocked = row.status == Status::Blocked;
-        if self.may_be_waiting && !is_blocked {
+        let is_waiting = is_blocked || !row.requests.is_empty();
+        if self.may_be_waiting && !is_waiting {
             detected.cleared_tags.push(wait_tag(row.id));
         }
-        self.may_be_waiting = is_blocked;
+        self.may_be_waiting = is_waiting;
         let mut requests = row.shown_requests();
         if is_blocked && requests.is_empty() {
             // herdr has seen a dialog, of which nothing more is known.
@@ -185,6 +186,21 @@ mod tests {
         let timeline = [(0, "a"), (9, "a"), (10, "a"), (11, "b"), (20, "b"), (21, "b")];
         assert_eq!(notification_times(timeline.map(|(seconds, id)| (seconds, asks(id))).into()), [10, 21]);
         assert!(notification_times(vec![(0, asks("a")), (30, stale(asks("a")))]).is_empty());
+    }
+
+    #[test]
+    fn a_question_that_does_not_block_is_notified_and_then_cleared() {
+        let question = Request { id: "a".into(), blocking: false, ..Request::default() };
+        let asks = Conversation { requests: vec![question], ..row(Status::Working, 0) };
+        let mut detector = NotificationDetector::default();
+        let mut counts = |seconds, row: Conversation| {
+            let listing = Listing { conversations: vec![row.into()], ..Listing::default() };
+            let detected = detector.detect(&listing, &DeviceSettings::default(), at(seconds));
+            (detected.waiting.len(), detected.cleared_tags.len())
+        };
+        assert_eq!(counts(0, asks.clone()), (0, 0));
+        assert_eq!(counts(10, asks), (1, 0));
+        assert_eq!(counts(11, row(Status::Working, 0)), (0, 1));
     }
 
     #[test]
