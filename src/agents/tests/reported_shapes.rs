@@ -190,6 +190,6 @@ fn a_codex_thread_has_its_newest_name() {
     let session = TestSession::with_log("codex", prompt("codex", 0, None, "Q1"));
     let names =
         [(ID, "first"), (ID, "Renamed"), ("s2", "other")].map(|(id, name)| json!({"id": id, "thread_name": name}));
-    write(&session.home().join("session_index.jsonl"), lines(names).as_bytes());
+    write(&session.home().join("session_index.jsonl"), &[b"\xff\n", lines(names).as_bytes()].concat());
     assert_eq!(session.facts().title.unwrap(), "Renamed");
 }

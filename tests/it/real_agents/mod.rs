@@ -39,6 +39,7 @@ mod claude_hooks;
 mod claude_jobs;
 mod claude_requests;
 mod codex_bridge;
+mod codex_requests;
 mod control;
 mod faults;
 mod harness;

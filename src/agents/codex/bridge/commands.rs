@@ -2,35 +2,30 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use tokio::time::Instant;
+use serde_json::json;
 use uuid::Uuid;
 
 use super::{
-    dialog::{Dialog, DialogKind, text},
+    fields::text,
     pending_prompt::PendingPrompt,
     session::{ConnectionResult, ThreadConnection},
     state::DaemonState,
     wire::DaemonError,
 };
 use crate::{
+    agents::codex::reader::async_questions,
     bridge::{
         registry::{AgentReply, BridgeCommand, PendingCommand, Response},
         steering::{self, OnInterrupt},
     },
-    model::{ConversationKey, EntryKind, Refusal, RequestId, TurnId, text::inert_line},
-    providers::PageRequest,
+    model::{Refusal, RequestId, TurnId, text::inert_line},
 };
 
 /// How long to wait for a command's outcome. After that, the act is settled from the transcript.
-const OUTCOME_TIMEOUT: Duration = Duration::from_secs(4);
-/// The daemon announces neither a shell command's start nor a question's result, so both are polled for.
-const OUTCOME_POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// How many transcript entries are searched for a question's result, which follows the question closely.
-const RECENT_ENTRIES: usize = 20;
+pub const OUTCOME_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// Holds `None` if the outcome is unknown.
-type ReplyResult = ConnectionResult<Option<AgentReply>>;
+pub type ReplyResult = ConnectionResult<Option<AgentReply>>;
 
 enum PromptProgress {
     /// The turn with this id has begun, but has not recorded the prompt yet.
@@ -38,7 +33,7 @@ enum PromptProgress {
     Settled(Option<AgentReply>),
 }
 
-fn refused(refusal: Refusal) -> ReplyResult {
+pub fn refused(refusal: Refusal) -> ReplyResult {
     Ok(Some(AgentReply::Refused(refusal)))
 }
 
@@ -56,20 +51,28 @@ impl ThreadConnection {
                 return Err(failure);
             }
         };
-        let outcome = match command {
-            BridgeCommand::Prompt { text, steer } => {
-                let id = Uuid::new_v4().to_string();
-                match self.prompt(&id, &text, steer, is_active).await? {
-                    PromptProgress::BeganTurn(turn) => {
-                        self.pending_prompts.push(PendingPrompt { id, turn, reply });
-                        self.report();
-                        return Ok(());
+        let prompt_id = Uuid::new_v4().to_string();
+        let progress = match command {
+            BridgeCommand::Prompt { text, steer } => self.prompt(&prompt_id, &text, steer, is_active).await?,
+            BridgeCommand::Interrupt { turn } => PromptProgress::Settled(self.interrupt(&turn).await?),
+            BridgeCommand::Respond { request, response } => match self.reply_prompt(&request, &response) {
+                Some(text) => {
+                    let progress = self.prompt(&prompt_id, &text, true, is_active).await?;
+                    if matches!(progress, PromptProgress::Settled(Some(AgentReply::Applied { .. }))) {
+                        self.state.hide_async_question(&request);
                     }
-                    PromptProgress::Settled(outcome) => outcome,
+                    progress
                 }
+                None => PromptProgress::Settled(self.respond(&request, &response).await?),
+            },
+        };
+        let outcome = match progress {
+            PromptProgress::BeganTurn(turn) => {
+                self.pending_prompts.push(PendingPrompt { id: prompt_id, turn, reply });
+                self.report();
+                return Ok(());
             }
-            BridgeCommand::Interrupt { turn } => self.interrupt(&turn).await?,
-            BridgeCommand::Respond { request, response } => self.respond(&request, &response).await?,
+            PromptProgress::Settled(outcome) => outcome,
         };
         tracing::debug!(?outcome, "Codex has answered");
         self.report();
@@ -91,7 +94,7 @@ impl ThreadConnection {
 
     /// `turn/start` would steer a turn that is under way, so a prompt without `steer` has to be refused here.
     async fn prompt(&mut self, id: &str, text: &str, steer: bool, is_active: bool) -> ConnectionResult<PromptProgress> {
-        if !self.state.dialogs.is_empty() {
+        if self.state.is_blocked() {
             return Ok(PromptProgress::Settled(Some(AgentReply::Refused(Refusal::blocked()))));
         }
         if is_active && !steer {
@@ -152,73 +155,21 @@ impl ThreadConnection {
         Ok(Some(AgentReply::Applied { note }))
     }
 
-    /// The first answer wins, and the daemon does not say who gave it. So ours counts only once its effect is seen.
-    async fn respond(&mut self, request: &RequestId, response: &Response) -> ReplyResult {
-        let index = self.state.requests().iter().position(|open| open.id == *request && open.answerable);
-        let Some(dialog) = index.map(|index| self.state.dialogs[index].clone()) else {
-            return refused(Refusal::request_gone());
-        };
-        let result = dialog.result_for(response);
-        self.socket.send(&json!({ "id": dialog.rpc_id, "result": result })).await?;
-        let deadline = Instant::now() + OUTCOME_TIMEOUT;
-        let is_closed = |state: &DaemonState| state.dialogs.iter().all(|open| open.rpc_id != dialog.rpc_id);
-        if !self.wait_until(OUTCOME_TIMEOUT, is_closed).await? {
-            return Ok(None);
+    async fn respond(&mut self, id: &RequestId, response: &Response) -> ReplyResult {
+        let index = self.state.requests().iter().position(|open| open.id == *id && open.answerable);
+        let Some(index) = index else { return refused(Refusal::request_gone()) };
+        if let Some(dialog) = self.state.dialogs.get(index).cloned() {
+            return self.answer_dialog(&dialog, response).await;
         }
-        while Instant::now() < deadline {
-            match self.effective_result(&dialog).await? {
-                Some(used) if used == result => {
-                    return Ok(Some(AgentReply::Applied { note: response_note(&dialog, response) }));
-                }
-                Some(_) => return refused(Refusal::request_gone()),
-                None => self.wait_until(OUTCOME_POLL_INTERVAL, |state| item_status(state, &dialog).is_some()).await?,
-            };
-        }
-        Ok(None)
+        // Skipping a question sends nothing in Codex's terminal either.
+        self.state.hide_async_question(id);
+        let note = "Codex is not told that the question was skipped, and its terminal may still show it";
+        Ok(Some(AgentReply::Applied { note: Some(note.to_owned()) }))
     }
 
-    /// Returns the answer that Codex has acted on, or `None` if that cannot be seen yet.
-    async fn effective_result(&mut self, dialog: &Dialog) -> ConnectionResult<Option<Value>> {
-        if dialog.kind == DialogKind::Questions {
-            return Ok(self.recorded_result(dialog).await);
-        }
-        let decision = match item_status(&self.state, dialog) {
-            Some("declined") => Some("decline"),
-            Some(_) => Some("accept"),
-            None => {
-                let running = self.running_commands(&dialog.thread).await?;
-                running.iter().any(|terminal| terminal["itemId"] == dialog.call.id.as_str()).then_some("accept")
-            }
-        };
-        Ok(decision.map(|decision| json!({ "decision": decision })))
+    /// The prompt that gives this response, if it answers a question that does not block.
+    fn reply_prompt(&self, id: &RequestId, response: &Response) -> Option<String> {
+        let Response::Answer(answers) = response else { return None };
+        Some(async_questions::reply_prompt(self.state.async_question(id)?, answers.first()?.first()?))
     }
-
-    /// Only the rollout file has a question's answer. After an interrupt it holds plain text instead, which gives null.
-    async fn recorded_result(&self, dialog: &Dialog) -> Option<Value> {
-        let providers = self.providers.clone();
-        let key = ConversationKey::new("codex", &dialog.thread);
-        let read = move || providers.page(&key, &PageRequest { limit: RECENT_ENTRIES, ..PageRequest::default() });
-        let entries = tokio::task::spawn_blocking(read).await.ok()?.ok()?.entries;
-        let newest = entries.iter().rfind(|entry| entry.tool_call_id.as_ref() == Some(&dialog.call.id))?;
-        (newest.kind == EntryKind::ToolResult).then(|| serde_json::from_str(&newest.text).unwrap_or_default())
-    }
-}
-
-/// The final status of the dialog's command or edit, once it has ended.
-fn item_status<'a>(state: &'a DaemonState, dialog: &Dialog) -> Option<&'a str> {
-    let item = state.threads.get(&dialog.thread)?.items.get(&dialog.call.id)?;
-    (item.status != "inProgress").then_some(item.status.as_str())
-}
-
-/// The receipt's note on the parts of an accepted response that have no effect in Codex.
-fn response_note(dialog: &Dialog, response: &Response) -> Option<String> {
-    let mut notes = Vec::new();
-    if matches!(response, Response::Deny { message: Some(_) }) {
-        notes.push("Codex takes no message with a denial, so it was not told why");
-    }
-    if dialog.call.subagent {
-        notes
-            .push("Codex's terminal keeps a subagent's dialog open until someone there closes it, which has no effect");
-    }
-    (!notes.is_empty()).then(|| notes.join("; "))
 }

@@ -17,8 +17,9 @@ pub fn wire(lines: &str, responses: &[Response]) {
         if outcome.is_err() {
             return;
         }
-        let ids: HashSet<_> = state.activity().requests.into_iter().map(|request| request.id).collect();
-        assert_eq!(ids.len(), state.dialogs.len());
+        let requests = state.activity().requests;
+        let ids: HashSet<_> = requests.iter().map(|request| &request.id).collect();
+        assert_eq!(ids.len(), requests.len());
     }
     for dialog in &state.dialogs {
         assert!(responses.iter().all(|response| dialog.result_for(response).is_object()));

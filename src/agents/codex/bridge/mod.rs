@@ -2,14 +2,20 @@
 //!
 //! Each thread that a pane shows gets its own connection, and closing the connection unsubscribes from the thread.
 
+mod answering;
+mod approvals;
 mod commands;
 mod dialog;
+mod dialog_kind;
+mod elicitation;
+mod fields;
 pub mod fuzz;
 mod pending_prompt;
 mod session;
 mod state;
 #[cfg(all(test, unix))]
 mod tests;
+mod thread_state;
 mod wire;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};

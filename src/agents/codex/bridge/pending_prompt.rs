@@ -2,7 +2,7 @@
 
 use tokio::sync::oneshot;
 
-use super::state::ThreadState;
+use super::thread_state::ThreadState;
 use crate::{bridge::registry::AgentReply, model::Refusal};
 
 pub struct PendingPrompt {

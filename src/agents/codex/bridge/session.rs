@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
-    dialog::{items, text},
+    fields::{items, text},
     pending_prompt::PendingPrompt,
     state::{DaemonState, not_loaded},
     wire::{DaemonError, DaemonSocket, not_answering, unsupported},
@@ -130,6 +130,7 @@ impl ThreadConnection {
             agent_pid: self.agent_pid,
             activity: self.state.activity(),
             actions,
+            shows_unblocking_question: self.state.has_async_question(),
             ..BridgeReport::default()
         };
         if self.last_report.as_ref().is_some_and(|reported| *reported != report) {

@@ -5,43 +5,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    dialog::{Dialog, DialogKind, items, text},
+    dialog::Dialog,
+    dialog_kind::DialogKind,
+    fields::{items, text},
+    thread_state::ThreadState,
     wire::{DaemonMessage, unsupported},
 };
 use crate::{
     agents::codex::reader::daemon::request_key,
-    model::{Refusal, Request, Status},
+    model::{Refusal, Request, RequestId, Status},
     observation::Activity,
-    transcript::turn,
+    transcript::turn::{self, OpenCall},
 };
 
 /// A request that comes later than this after its item began is a repeat, as after a sandboxed run has failed.
 const FIRST_REQUEST_WINDOW_MS: i64 = 1000;
-
-/// The root thread, or a subagent's thread.
-#[derive(Default)]
-pub struct ThreadState {
-    pub is_subscribed: bool,
-    pub is_active: bool,
-    /// Whether the thread has had a turn. Until then it has no rollout file, and cannot be subscribed to.
-    pub has_begun: bool,
-    pub turn: Option<String>,
-    /// The id and status of the newest turn that has ended.
-    pub ended_turn: Option<(String, String)>,
-    /// The commands and edits of the newest turn.
-    pub items: BTreeMap<String, TurnItem>,
-    /// The ids that clients gave to the prompts of the newest turn.
-    pub prompt_ids: BTreeSet<String>,
-    /// The commands that the model is still waiting for. Codex itself runs every command in the background.
-    pub foreground_commands: BTreeSet<String>,
-}
-
-#[derive(Default)]
-pub struct TurnItem {
-    pub status: String,
-    started_at: Option<i64>,
-    changes: Value,
-}
 
 pub struct DaemonState {
     pub root: String,
@@ -55,47 +33,6 @@ pub struct DaemonState {
     pub are_terminals_stale: bool,
     /// The name of each request of the running turns, with the daemon's id for it.
     request_names: BTreeMap<String, Value>,
-}
-
-impl ThreadState {
-    fn begin_turn(&mut self, turn: &str) {
-        if self.turn.as_deref() != Some(turn) {
-            self.items.clear();
-            self.prompt_ids.clear();
-            self.foreground_commands.clear();
-        }
-        self.turn = Some(turn.to_owned());
-        self.has_begun = true;
-    }
-
-    /// Applies a turn from a notification or a reply. A reply may be older than a notification that arrived before it.
-    pub fn apply_turn(&mut self, turn: &Value) {
-        let id = text(&turn["id"]);
-        if turn["status"] != "inProgress" {
-            self.turn.take_if(|running| running == id);
-            self.ended_turn = Some((id.to_owned(), text(&turn["status"]).to_owned()));
-        } else if self.ended_turn.as_ref().is_none_or(|(ended, _)| ended != id) {
-            self.begin_turn(id);
-        }
-    }
-
-    fn apply_item(&mut self, item: &Value, is_new: bool) {
-        let id = text(&item["id"]);
-        self.prompt_ids.extend(item["clientId"].as_str().map(str::to_owned));
-        let is_command = item["type"] == "commandExecution";
-        if is_command && item["status"] == "inProgress" {
-            self.foreground_commands.insert(id.to_owned());
-        } else if is_command {
-            self.foreground_commands.remove(id);
-        } else if is_new && item["type"] != "userMessage" {
-            self.foreground_commands.clear();
-        }
-        if is_command || item["type"] == "fileChange" {
-            let status = text(&item["status"]).to_owned();
-            let known = TurnItem { status, started_at: item["startedAtMs"].as_i64(), changes: item["changes"].clone() };
-            self.items.insert(id.to_owned(), known);
-        }
-    }
 }
 
 impl DaemonState {
@@ -148,8 +85,13 @@ impl DaemonState {
         let method = message.method.as_deref().unwrap_or_default();
         let params = &message.params;
         let id = text(&params["threadId"]);
+        if method == "serverRequest/resolved" {
+            self.dialogs.retain(|dialog| dialog.rpc_id != params["requestId"]);
+        }
         let Some(thread) = self.threads.get_mut(id) else {
-            if !id.is_empty() && (method == "turn/started" || message.id.is_some()) {
+            if id.is_empty() {
+                self.open_threadless_dialog(method, message);
+            } else if method == "turn/started" || message.id.is_some() {
                 self.unknown_threads.insert(id.to_owned());
             }
             return Ok(());
@@ -173,13 +115,13 @@ impl DaemonState {
                 self.track_background_work(&params["item"]);
             }
             "item/fileChange/patchUpdated" => {
-                thread.items.entry(text(&params["itemId"]).to_owned()).or_default().changes = params["changes"].clone();
+                thread.items.entry(text(&params["itemId"]).to_owned()).or_default()["changes"] =
+                    params["changes"].clone();
             }
             "item/commandExecution/terminalInteraction" => {
                 thread.foreground_commands.insert(text(&params["itemId"]).to_owned());
             }
-            "serverRequest/resolved" => self.dialogs.retain(|dialog| dialog.rpc_id != params["requestId"]),
-            _ => self.open_dialog(method, message),
+            _ => self.open_dialog(id, method, message),
         }
         Ok(())
     }
@@ -197,7 +139,8 @@ impl DaemonState {
         self.dialogs.retain(|dialog| dialog.thread != id);
         self.request_names.retain(|name, _| !name.starts_with(turn));
         // Assume that the command still runs until the daemon has been asked, so that the row does not flash idle.
-        if id == self.root && self.root_thread().items.values().any(|item| item.status == "inProgress") {
+        let is_running = |item: &Value| item["type"] == "commandExecution" && item["status"] == "inProgress";
+        if id == self.root && self.root_thread().items.values().any(is_running) {
             self.has_terminals = true;
             self.are_terminals_stale = true;
         }
@@ -213,18 +156,28 @@ impl DaemonState {
         }
     }
 
-    fn open_dialog(&mut self, method: &str, message: &DaemonMessage) {
-        let Some(rpc_id) = &message.id else { return };
+    /// A request that names no thread may be another conversation's, so it is shown but blocks nothing.
+    fn open_threadless_dialog(&mut self, method: &str, message: &DaemonMessage) {
+        if method.is_empty() || message.id.is_none() {
+            return;
+        }
+        self.open_dialog(&self.root.clone(), method, message);
+        if let Some(dialog) = self.dialogs.iter_mut().find(|dialog| Some(&dialog.rpc_id) == message.id.as_ref()) {
+            dialog.kind = DialogKind::TerminalOnly;
+            dialog.call.details.lets_agent_work_on = true;
+        }
+    }
+
+    fn open_dialog(&mut self, thread: &str, method: &str, message: &DaemonMessage) {
+        // A message without a method is a late reply to a call of ours.
+        let Some(rpc_id) = message.id.as_ref().filter(|_| !method.is_empty()) else { return };
         let params = &message.params;
-        let thread = self.threads.get(text(&params["threadId"]));
-        let item = thread.and_then(|thread| thread.items.get(text(&params["itemId"])));
-        let changes = item.map_or(&Value::Null, |item| &item.changes);
-        let Some(mut dialog) = Dialog::new(rpc_id.clone(), method, params, changes) else { return };
+        let item = self.threads.get(thread).and_then(|thread| thread.item_of(method, params)).unwrap_or(&Value::Null);
+        let Some(mut dialog) = Dialog::new(rpc_id.clone(), thread, method, params, item) else { return };
 
         let mut name = request_key(text(&params["turnId"]), &dialog.call.id);
         let asked_at = params["startedAtMs"].as_i64();
-        let delay =
-            asked_at.zip(item.and_then(|item| item.started_at)).map_or(0, |(asked, began)| asked.saturating_sub(began));
+        let delay = asked_at.zip(item["startedAtMs"].as_i64()).map_or(0, |(asked, began)| asked.saturating_sub(began));
         let is_taken = self.request_names.get(&name).is_some_and(|other| other != rpc_id);
         if is_taken || delay > FIRST_REQUEST_WINDOW_MS || dialog.call.id.is_empty() || !params["approvalId"].is_null() {
             name = format!("{name}/{rpc_id}");
@@ -240,9 +193,39 @@ impl DaemonState {
         }
     }
 
-    /// Returns one request for each of `dialogs`, in the same order.
+    /// Whether the terminal may show a question that does not block the turn.
+    pub fn has_async_question(&self) -> bool {
+        !self.root_thread().async_questions.is_empty()
+    }
+
+    fn open_async_questions(&self) -> impl Iterator<Item = &OpenCall> {
+        self.root_thread().async_questions.iter().filter(|question| !question.is_hidden).map(|question| &question.call)
+    }
+
+    pub fn async_question(&self, id: &RequestId) -> Option<&OpenCall> {
+        self.open_async_questions().find(|call| is_request(&self.root, call, id))
+    }
+
+    pub fn hide_async_question(&mut self, id: &RequestId) {
+        let root = self.root.clone();
+        for question in &mut self.thread_mut(&root).async_questions {
+            question.is_hidden |= is_request(&root, &question.call, id);
+        }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.dialogs.iter().any(|dialog| !dialog.call.details.lets_agent_work_on)
+    }
+
+    /// Returns one request for each of `dialogs`, in the same order, and then the questions that do not block.
     pub fn requests(&self) -> Vec<Request> {
-        let mut requests = turn::requests(&self.root, self.dialogs.iter().map(|dialog| &dialog.call));
+        let calls = self.dialogs.iter().map(|dialog| &dialog.call).chain(self.open_async_questions());
+        let mut requests = turn::requests(&self.root, calls);
+        for request in requests.iter_mut().skip(self.dialogs.len()) {
+            request.answerable = true;
+            // The id names a question, and no call in the transcript.
+            request.tool_call_id = None;
+        }
         for (request, dialog) in requests.iter_mut().zip(&self.dialogs) {
             request.answerable = dialog.kind != DialogKind::TerminalOnly;
         }
@@ -254,7 +237,7 @@ impl DaemonState {
         let requests = self.requests();
         let has_subagent = self.threads.iter().any(|(id, thread)| *id != self.root && thread.is_active);
         let background_work = has_subagent || self.has_terminals;
-        let status = if !requests.is_empty() {
+        let status = if self.is_blocked() {
             Status::Blocked
         } else if thread.turn.is_some() || thread.is_active || background_work {
             Status::Working
@@ -263,9 +246,13 @@ impl DaemonState {
         } else {
             Status::Unknown
         };
-        let waiting_for = requests.first().map(turn::waiting_for);
+        let waiting_for = requests.iter().find(|request| request.blocking).map(turn::waiting_for);
         Activity { status, waiting_for, background_work, turn: thread.turn.as_deref().map(Into::into), requests }
     }
+}
+
+fn is_request(root: &str, call: &OpenCall, id: &RequestId) -> bool {
+    call.request_id.as_ref().is_some_and(|name| RequestId::of(root, name) == *id)
 }
 
 pub fn not_loaded() -> Refusal {

@@ -19,11 +19,15 @@ fn notification(method: &str, mut params: Value) -> Value {
     json!({ "method": method, "params": params })
 }
 
-fn approval(rpc_id: u32, turn: &str, command: &str) -> Value {
-    let params = json!({ "kind": "command", "turnId": turn, "itemId": "call", "command": command });
-    let mut request = notification("item/commandExecution/requestApproval", params);
+fn request(rpc_id: u32, method: &str, params: Value) -> Value {
+    let mut request = notification(method, params);
     request["id"] = rpc_id.into();
     request
+}
+
+fn approval(rpc_id: u32, turn: &str, command: &str) -> Value {
+    let params = json!({ "kind": "command", "turnId": turn, "itemId": "call", "command": command });
+    request(rpc_id, "item/commandExecution/requestApproval", params)
 }
 
 fn state_after(messages: &[Value]) -> DaemonState {
@@ -75,14 +79,32 @@ ls""#,
 
 #[test]
 fn what_cannot_be_shown_whole_is_left_to_the_terminal() {
-    let mut wider = approval(0, "one", "ls");
-    wider["params"]["additionalPermissions"] = json!({ "network": true });
-    let edit =
-        json!({ "id": 1, "method": "item/fileChange/requestApproval", "params": { "threadId": "t", "itemId": "x" } });
-    let state = state_after(&[wider, edit]);
+    let mut network = approval(0, "one", "curl a.example");
+    network["params"]["networkApprovalContext"] = json!({ "host": "a.example", "protocol": "https" });
+    let edit = request(1, "item/fileChange/requestApproval", json!({ "itemId": "x" }));
+    let unknown = request(2, "item/novel/request", json!({ "what": "this" }));
+    let unattended = request(3, "item/tool/call", json!({}));
+    let state = state_after(&[network, edit, unknown, unattended]);
     assert_eq!(state.activity().status, Status::Blocked);
-    assert_eq!(state.requests().iter().map(|request| request.answerable).collect::<Vec<_>>(), [false, false]);
-    assert!(state.requests()[0].text.contains("network"));
+    let requests = state.requests();
+    assert_eq!(requests.iter().map(|request| request.answerable).collect::<Vec<_>>(), [false; 3]);
+    assert_eq!(requests[0].facts.warnings, ["Network access to a.example (https)"]);
+    assert_eq!(requests[2].text, r#"{"what":"this","threadId":"t"}"#);
+}
+
+#[test]
+fn a_request_that_names_no_thread_is_shown_and_blocks_nothing() {
+    let activity = state_after(&[json!({ "id": 0, "method": "novel", "params": { "what": "this" } })]).activity();
+    assert_eq!(activity.status, Status::Idle);
+    assert_eq!(activity.requests[0].text, r#"{"what":"this"}"#);
+}
+
+#[test]
+fn an_edit_gives_its_reason_and_the_folder_that_it_asks_for() {
+    let params = json!({ "itemId": "x", "reason": "tidy up", "grantRoot": "/srv" });
+    let facts = state_after(&[request(0, "item/fileChange/requestApproval", params)]).requests().remove(0).facts;
+    assert_eq!(facts.reason.as_deref(), Some("tidy up"));
+    assert_eq!(facts.warnings, ["Also asks to write under /srv for this session"]);
 }
 
 /// A daemon with one thread, in a turn that waits for an approval.

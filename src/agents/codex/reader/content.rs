@@ -2,6 +2,9 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
+use super::calls::MCP_PREFIX;
 use crate::{model::Role, transcript::record::JsonRecord};
 
 /// An editor puts its context before this heading, and the user's prompt after it.
@@ -55,7 +58,12 @@ impl<'a> RolloutItem<'a> {
         let payload = &self.payload;
         match self.kind() {
             ("response_item", "function_call" | "custom_tool_call") => {
-                Some((payload.str("name"), payload.text("arguments").unwrap_or_else(|| payload.str("input"))))
+                let namespace = payload.str("namespace");
+                let mut name = payload.str("name");
+                if namespace.starts_with(MCP_PREFIX) {
+                    name = format!("{}__{}", namespace.trim_end_matches('_'), name.trim_start_matches('_')).into();
+                }
+                Some((name, payload.text("arguments").unwrap_or_else(|| payload.str("input"))))
             }
             ("response_item", "local_shell_call" | "web_search_call") => Some((
                 self.payload_type.trim_end_matches("_call").into(),
@@ -67,13 +75,12 @@ impl<'a> RolloutItem<'a> {
 
     /// The message of an error event, or of a turn that ended in one.
     pub fn error(&self) -> Option<Cow<'a, str>> {
-        match self.kind() {
-            ("event_msg", "error") => Some(self.payload.str("message")),
-            ("event_msg", "task_complete") if self.payload.has("error") => {
-                Some(self.payload.child("error").str("message"))
-            }
-            _ => None,
-        }
+        let message = match self.kind() {
+            ("event_msg", "error") => self.payload.str("message"),
+            ("event_msg", "task_complete") if self.payload.has("error") => self.payload.child("error").str("message"),
+            _ => return None,
+        };
+        Some(with_readable_body(&message).map_or(message, Cow::Owned))
     }
 
     /// If every typed prompt has an event, a user's response item is ignored: it is a duplicate or injected text.
@@ -112,6 +119,16 @@ impl<'a> RolloutItem<'a> {
         }
         (!message.text.trim().is_empty()).then_some(message)
     }
+}
+
+/// Codex passes on the JSON body of a model's error. This puts the body's own message in its place.
+fn with_readable_body(error: &str) -> Option<String> {
+    let (before, rest) = error.split_at(error.find('{')?);
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
+    let body = values.next()?.ok()?;
+    let places = ["/error/message", "/message", "/detail", "/error"];
+    let message = places.iter().find_map(|place| body.pointer(place)?.as_str().filter(|text| !text.is_empty()))?;
+    Some(format!("{before}{message}{}", &rest[values.byte_offset()..]))
 }
 
 fn is_injected(text: &str) -> bool {

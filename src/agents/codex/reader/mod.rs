@@ -2,6 +2,8 @@
 //! that names the part of an older one on which it builds.
 
 pub mod approvals;
+pub mod async_questions;
+pub mod calls;
 mod content;
 pub mod daemon;
 mod header;
@@ -34,7 +36,7 @@ use crate::{
     platform::locked,
     providers::{
         home::Home,
-        provider::{Provider, RunningAgent, activity_from_open_calls, is_valid_id},
+        provider::{Provider, RunningAgent, is_valid_id},
         setup::ReaderSetup,
         threads::OpenThreads,
     },
@@ -222,8 +224,7 @@ impl Provider for CodexReader {
         let is_writers_turn =
             !writers.has_died(id) && digest.turn.last_activity_at >= writers.writer_of(id).map(|writer| writer.since);
         let is_current = |status: Status| status == Status::Idle || is_writers_turn;
-        facts.activity = activity_from_open_calls(id, &digest.turn, &digest.turn.calls)
-            .filter(|activity| is_current(activity.status));
+        facts.activity = state::activity(id, &digest.turn).filter(|activity| is_current(activity.status));
     }
 
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {

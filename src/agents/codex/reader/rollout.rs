@@ -6,6 +6,8 @@ use std::{
 };
 
 use super::{
+    async_questions::readable_prompt,
+    calls::{MCP_REFUSALS, without_secrets},
     content::{RolloutItem, RolloutMessage},
     state,
 };
@@ -21,6 +23,8 @@ use crate::{
 
 /// How far apart the records of one message, or a summary and its compaction, can be.
 const NEARBY_LINES: usize = 24;
+/// How far apart a question and its answer can be.
+const QUESTION_LINES: usize = 200;
 const PLAN_TAGS: [&str; 2] = ["<proposed_plan>", "</proposed_plan>"];
 const KNOWN_TYPES: &[&str] =
     &["session_meta", "event_msg", "response_item", "turn_context", "compacted", "function_call"];
@@ -121,8 +125,27 @@ fn is_compaction_summary(context: &mut RecordContext) -> io::Result<bool> {
     Ok(context.scan_older(NEARBY_LINES, find_bare_turn)? == Some(true))
 }
 
-/// Codex tells how a call went only in the lines that it puts before the output.
+fn hide_secrets(output: String, call_id: &str, context: &mut RecordContext) -> io::Result<String> {
+    if !output.starts_with(r#"{"answers""#) {
+        return Ok(output);
+    }
+    let hidden = context.scan_older(QUESTION_LINES, |older| {
+        let older = RolloutItem::from_record(older);
+        match older.tool_call() {
+            Some((_, arguments)) if older.payload.str("call_id") == call_id => {
+                Break(without_secrets(&arguments, &output))
+            }
+            _ => Continue(()),
+        }
+    })?;
+    Ok(hidden.flatten().unwrap_or(output))
+}
+
+/// Codex tells how a call went only in the lines that it puts before the output, or in place of it.
 fn outcome_of(output: &str) -> Outcome {
+    if output.split_once("\nOutput:\n").is_some_and(|(_, rest)| MCP_REFUSALS.contains(&rest)) {
+        return Outcome::Rejected;
+    }
     let preamble = output.lines().take(6).take_while(|line| *line != "Output:");
     for line in preamble {
         let code = line.strip_prefix("Process exited with code ").or_else(|| line.strip_prefix("Exit code: "));
@@ -175,7 +198,9 @@ impl LogFormat for CodexFormat {
         let item = RolloutItem::from_record(record);
         let payload = &item.payload;
         match self.shown_message(&item, context)? {
-            Some(RolloutMessage { role: Role::User, text, .. }) => sink.prompt(&text, self.is_steering(context)?),
+            Some(RolloutMessage { role: Role::User, text, .. }) => {
+                sink.prompt(&readable_prompt(text), self.is_steering(context)?)
+            }
             Some(message) => sink.message(message.role, &message.text),
             None => {}
         }
@@ -192,7 +217,9 @@ impl LogFormat for CodexFormat {
             ("response_item", "function_call_output" | "custom_tool_call_output") => {
                 let output =
                     payload.child("output").first_text(&["content"]).unwrap_or_else(|| payload.content("output"));
-                sink.tool_result("", &payload.str("call_id"), &output, outcome_of(&output));
+                let call_id = payload.str("call_id");
+                let output = hide_secrets(output, &call_id, context)?;
+                sink.tool_result("", &call_id, &output, outcome_of(&output));
             }
             _ => {}
         }

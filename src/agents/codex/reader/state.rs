@@ -1,13 +1,18 @@
 //! Following Codex's turns and open calls.
 
-use super::{content::RolloutItem, daemon::request_key};
+use super::{
+    async_questions, calls,
+    content::{RolloutItem, RolloutMessage},
+    daemon::request_key,
+};
 use crate::{
-    model::{Role, TurnOutcome},
+    model::{Role, Time, TurnOutcome},
+    observation::Activity,
+    providers::provider::activity_from_open_calls,
     transcript::{
-        call_details::CallDetails,
         digest::{Digest, set_if_some},
         record::JsonRecord,
-        turn::OpenCall,
+        turn::{self, OpenCall, TurnState},
     },
 };
 
@@ -24,7 +29,7 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest, prompts
         turn.open_call(OpenCall {
             id,
             request_id: request,
-            details: CallDetails::from_call(&tool, &arguments),
+            details: calls::recorded_call(&tool, &arguments, digest.cwd.as_deref()),
             at,
             ..OpenCall::default()
         });
@@ -62,6 +67,7 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest, prompts
         _ => {}
     }
     let Some(message) = item.message(prompts_are_events) else { return };
+    track_async_questions(&item, &message, at, turn);
     if message.role == Role::User {
         // Of a prompt's two records, the first is its entry.
         if prompts_are_events || turn.answered || turn.prompt_id.is_none() {
@@ -70,4 +76,30 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest, prompts
         digest.note_prompt(&message.text);
     }
     digest.turn.answered = message.role == Role::Assistant;
+}
+
+fn track_async_questions(item: &RolloutItem, message: &RolloutMessage, at: Option<Time>, turn: &mut TurnState) {
+    if message.role == Role::User {
+        for reply in async_questions::replies_in(&message.text) {
+            turn.take_call(&reply.question_item_id);
+        }
+    } else if let Some(turn_id) = turn.id.clone() {
+        for call in async_questions::open_calls(&turn_id, &item.payload.child("item"), at) {
+            turn.open_call(call);
+        }
+    }
+}
+
+/// The questions that do not block come after the call that may be waiting.
+pub fn activity(id: &str, turn: &TurnState) -> Option<Activity> {
+    // A model may sleep while it waits for an answer, and that needs no approval.
+    let may_ask = turn.calls.iter().filter(|call| call.details.tool != "sleep");
+    let (questions, calls): (Vec<_>, Vec<_>) = may_ask.cloned().partition(|call| call.details.lets_agent_work_on);
+    let mut activity = activity_from_open_calls(id, turn, &calls)?;
+    for mut request in turn::requests(id, &questions) {
+        // The id names a question, and no call in the transcript.
+        request.tool_call_id = None;
+        activity.requests.push(request);
+    }
+    Some(activity)
 }

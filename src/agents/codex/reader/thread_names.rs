@@ -2,6 +2,8 @@
 
 use std::{
     collections::BTreeMap,
+    io::Read,
+    path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -36,7 +38,7 @@ impl ThreadNames {
         let stamp = Some(FileStamp::of(&files::open_regular(&path).ok()?).ok()?);
         let mut index = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if index.0 != stamp {
-            let text = files::read_text(&path, MAX_INDEX_BYTES).unwrap_or_default();
+            let text = read_index(&path).unwrap_or_default();
             let records = text.lines().filter_map(JsonRecord::parse);
             *index = (
                 stamp,
@@ -45,4 +47,11 @@ impl ThreadNames {
         }
         Some(index)
     }
+}
+
+/// An invalid byte is replaced, so that it spoils only its own line.
+fn read_index(path: &Path) -> Option<String> {
+    let mut bytes = Vec::new();
+    files::open_regular(path).ok()?.take(MAX_INDEX_BYTES + 1).read_to_end(&mut bytes).ok()?;
+    (bytes.len() as u64 <= MAX_INDEX_BYTES).then(|| encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

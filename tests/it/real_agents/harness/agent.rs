@@ -43,7 +43,7 @@ impl AgentKind {
         match self {
             Self::Copilot => "/ commands",
             Self::Claude => "mode on",
-            Self::Codex => "scripted default",
+            Self::Codex => " default · ",
             Self::OpenCode | Self::Pi | Self::OhMyPi => "scripted",
         }
     }

@@ -37,11 +37,15 @@ impl ModelReply {
 pub async fn reply_to(request: &Value, slow_replies: &AtomicUsize) -> ModelReply {
     let history = request.get("messages").unwrap_or(&request["input"]);
     let Some(prompt) = newest_prompt(items(history)) else {
+        // Codex's question that does not block lasts only as long as its turn. A prompt ends this sleep.
+        if items(history).last().is_some_and(|item| item["output"] == r#"{"accepted":true}"#) {
+            return ModelReply::call("clock.sleep", json!({ "duration_ms": 600_000 }));
+        }
         return ModelReply::Text("Done.".to_owned());
     };
     let tools = items(&request["tools"]);
-    // An agent asks for a title without offering tools.
-    if tools.is_empty() {
+    // An agent asks for a title without offering tools. Codex offers them in the history to its catalogue's models.
+    if tools.is_empty() && items(history).iter().all(|item| items(&item["tools"]).is_empty()) {
         return ModelReply::Text("A scripted chat".to_owned());
     }
     let Some(found) = VERB.captures(&prompt) else {

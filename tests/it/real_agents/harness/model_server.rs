@@ -149,6 +149,12 @@ fn responses(reply: &ModelReply, key: &str) -> String {
         let content = json!([{ "type": "output_text", "text": reply.text() }]);
         json!({ "type": "message", "id": format!("msg_{key}"), "role": "assistant", "content": content })
     };
+    // This tool takes a script in place of arguments.
+    if let ModelReply::Call { tool, arguments } = reply
+        && tool == "exec"
+    {
+        item = json!({ "type": "custom_tool_call", "call_id": item["call_id"], "name": tool, "input": arguments });
+    }
     if item["name"] == "request_user_input" {
         item["namespace"] = "message_user".into();
     }
