@@ -162,8 +162,9 @@ impl AcpSession {
     fn end_turn(&mut self, reason: StopReason) {
         let Some(pending) = self.pending_turn.take() else { return };
         self.earlier_targets = None;
-        // t3code leaves a stopped turn unfolded, where every repetition would be in sight.
-        if reason != StopReason::Cancelled {
+        if reason == StopReason::Cancelled {
+            self.updates.turn_text().stop_turn();
+        } else {
             self.updates.turn_text().end_turn();
             self.flush();
         }

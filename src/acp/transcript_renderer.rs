@@ -15,7 +15,7 @@ use super::{
 };
 use crate::model::{
     Entry, EntryKind, GapKind, Outcome, PromptMark, TranscriptPage,
-    markdown::{code_span, fenced, request_body, request_facts},
+    markdown::{code, code_span, fenced, request_body, request_facts},
     text::{inert, slug, verbatim_preview},
 };
 
@@ -40,6 +40,8 @@ pub struct TranscriptRenderer {
     open_calls: HashMap<String, OpenCall>,
     /// Some agents rewrite an answer's entry as it grows. This is kept so that only the added text is sent.
     last_answer: Option<Entry>,
+    /// The start of the newest prompt, as Markdown.
+    last_prompt: Option<String>,
 }
 
 impl TranscriptRenderer {
@@ -93,6 +95,7 @@ impl TranscriptRenderer {
     }
 
     fn render_prompt(&mut self, updates: &UpdateSender, entry: &Entry) {
+        self.last_prompt = Some(code(&entry.text));
         // A call that an earlier turn abandoned must not be shown as running in this one.
         if !entry.steering {
             self.open_calls.retain(|_, call| call.unsent_since.is_none());
@@ -109,6 +112,11 @@ impl TranscriptRenderer {
             Some(earlier) if earlier.id == entry.id => entry.text.strip_prefix(&earlier.text),
             _ => None,
         };
+        // Alone, it would pass for the answer to the last prompt that was typed in the client.
+        let may_stand_alone = updates.turn_text().may_stand_alone();
+        if let Some(prompt) = self.last_prompt.as_ref().filter(|_| may_stand_alone) {
+            updates.send_notice(&format!("**In answer to** {prompt}"));
+        }
         updates.send_markdown(&sanitize(added.filter(|added| !added.is_empty()).unwrap_or(&entry.text)));
     }
 

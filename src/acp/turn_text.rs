@@ -27,6 +27,8 @@ pub struct TurnText {
     client_folds: bool,
     /// The turn is over, and the client shows only its last message.
     is_folded: bool,
+    /// The user stopped the turn. The client folds it only later, so every repetition would be in sight until then.
+    is_stopped: bool,
     /// The turn's text, without footers. It is only kept for a client that folds.
     blocks: Vec<String>,
     /// How many of the newest `blocks` have not been sent yet.
@@ -65,6 +67,15 @@ impl TurnText {
 
     pub fn end_turn(&mut self) {
         self.is_folded = self.client_folds;
+    }
+
+    pub fn stop_turn(&mut self) {
+        self.is_stopped = self.client_folds;
+    }
+
+    /// Whether the next block may end up as all that is shown of the turn.
+    pub fn may_stand_alone(&self) -> bool {
+        self.is_stopped && !self.is_message_open
     }
 
     /// Returns the block if it is to be sent now.

@@ -76,7 +76,7 @@ fn a_restarted_thread_shows_only_what_it_missed_and_its_open_request() {
 fn a_thread_that_an_earlier_version_bound_opens_and_repeats_nothing() {
     let (lab, _sidecar, id) = lab();
     let thread = "11111111-1111-4111-8111-111111111111";
-    write(lab.state.join(format!("acp/{thread}.json")), &json!({ "format": 1, "conversation_id": id }).to_string());
+    write(lab.state.join(format!("acp/{thread}.json")), json!({ "format": 1, "conversation_id": id }).to_string());
     let mut client = reload(&lab, &format!("thread-{thread}"));
     client.wait_for_last_message("`/history` shows what it has missed");
     lab.answer("native", "new answer");
@@ -100,8 +100,10 @@ fn stop_withdraws_the_second_prompt_and_interrupts_the_first() {
     assert_has(&client.last_message(), "**Withdrawn:**");
     assert_lacks(&client.last_message(), "Queued");
     lab.row("native", json!({ "queued_prompts": [] }));
+    lab.prompt("native", "typed there");
+    client.wait_for_last_message("typed there");
     lab.answer("native", "afterwards");
-    assert_lacks(&client.wait_for_last_message("afterwards"), "Withdrawn");
+    assert_eq!(client.wait_for_last_message("afterwards"), "> **In answer to** `typed there`\n\nafterwards\n\n");
 }
 
 #[test]
