@@ -18,6 +18,7 @@ pub enum LookupPurpose {
     /// An exact name wins over an id prefix, which wins over a pane id or a workspace's label.
     Read,
     /// A target that names one row and the pane or workspace of another is refused as ambiguous.
+    /// Nothing acts on a peer, so a name or a place that both have means our own.
     Act,
 }
 
@@ -40,11 +41,17 @@ pub fn resolve<'a>(target: &str, rows: &[Candidate<'a>], purpose: LookupPurpose)
     };
     let mut found = matching(&is_named);
     keep_current_path_owner(&mut found);
+    if purpose == LookupPurpose::Act && found.iter().any(is_own) {
+        found.retain(is_own);
+    }
     if found.is_empty() {
         found = matching(&has_prefix);
     }
     if found.is_empty() || purpose == LookupPurpose::Act {
-        let placed = matching(&|row| is_shown_there(row) && found.iter().all(|(named, _)| named.id != row.id));
+        let mut placed = matching(&|row| is_shown_there(row) && found.iter().all(|(named, _)| named.id != row.id));
+        if purpose == LookupPurpose::Act && found.iter().chain(&placed).any(is_own) {
+            placed.retain(is_own);
+        }
         found.extend(placed);
     }
     if found.is_empty() {
@@ -62,6 +69,10 @@ pub fn resolve<'a>(target: &str, rows: &[Candidate<'a>], purpose: LookupPurpose)
             Err(Code::AmbiguousTarget.because("several_match", message).with("candidates", candidates))
         }
     }
+}
+
+fn is_own((_, state): &Candidate) -> bool {
+    state.peer.is_none()
 }
 
 /// Managed paths are reused. A path names the conversation that has it now, or else the one that ended last.

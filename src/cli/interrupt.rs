@@ -26,7 +26,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
         && args.command.command_id.is_some()
         && let Ok(receipt) = context.act(CommandParams { command_id: command_id.clone() }).await
     {
-        let row = context.client().await?.conversation(&args.target).await?;
+        let row = context.client().await?.conversation_to_act_on(&args.target).await?;
         if receipt.method != InterruptParams::NAME || !row.has_id(receipt.conversation_id) {
             return Err(Error::command_id_reused());
         }
@@ -42,6 +42,6 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
 
 /// With no turn under way, returns an id that matches no turn, so that the sidecar gives the reason for refusing.
 async fn current_turn(context: &CommandContext, target: &str) -> Result<TurnId> {
-    let row = context.client().await?.conversation(target).await?;
+    let row = context.client().await?.conversation_to_act_on(target).await?;
     Ok(row.turn.map_or_else(|| "none".into(), |turn| turn.id))
 }

@@ -6,8 +6,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::{
     model::{
-        Call, Code, Conversation, DeclareParams, Error, ErrorCause, GetParams, Reply, Result, Screen, ScreenFormat,
-        TerminalParams, TranscriptPage, TranscriptParams,
+        Call, Code, Conversation, DeclareParams, Error, ErrorCause, GetParams, ListParams, Reply, Result, Screen,
+        ScreenFormat, TerminalParams, TranscriptPage, TranscriptParams,
     },
     platform::{
         Dirs,
@@ -78,6 +78,23 @@ impl SidecarClient {
     pub async fn conversation(&mut self, target: &str) -> Result<Conversation> {
         let found = self.call(GetParams { target: target.to_owned() }).await?;
         Ok(Arc::unwrap_or_clone(found.conversation))
+    }
+
+    /// Like `conversation`, but a target that also fits a peer's row means our own, as it does to an act.
+    /// The act must still be sent with `target`, so that the sidecar decides.
+    pub async fn conversation_to_act_on(&mut self, target: &str) -> Result<Conversation> {
+        let error = match self.conversation(target).await {
+            Err(error) if error.code == Code::AmbiguousTarget => error,
+            found => return found,
+        };
+        let own = ListParams { environment: Some("local".to_owned()), all: Some(true), ..ListParams::default() };
+        let mut rows = self.call(own).await?.conversations;
+        let candidates = error.details.get("candidates").and_then(|list| list.as_array()).cloned().unwrap_or_default();
+        rows.retain(|row| candidates.iter().any(|candidate| candidate["id"] == row.id.to_string()));
+        match &rows[..] {
+            [row] => Ok(Conversation::clone(row)),
+            _ => Err(error),
+        }
     }
 
     pub async fn screen(&mut self, target: &str, format: ScreenFormat) -> Result<Screen> {

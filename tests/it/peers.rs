@@ -44,6 +44,18 @@ fn expect_problem(lab: &Lab, name: &str, kind: &str) -> Value {
 }
 
 #[test]
+fn an_act_means_our_own_pane_although_a_peer_has_one_of_that_name() {
+    let (near, far, [near_id, far_id]) = near_and_far();
+    for target in ["w1:p1", "same", "unmanaged/default/w1_p1"] {
+        assert_eq!(near.ok(&["focus", target])["conversation_id"], near_id);
+        assert_ne!(near.envelope(&["interrupt", target]).1["error"]["code"], "ambiguous_target");
+    }
+    assert_eq!(near.unconfirmed(&["send", "w1:p1", "hi"])["conversation_id"], near_id);
+    near.fails(&["send", &far_id, "hi"], 7, "state_conflict", "other_environment");
+    assert_eq!(far.herdr_requests("pane.send_input"), [Value::Null; 0]);
+}
+
+#[test]
 fn one_native_id_in_two_environments_is_two_conversations_each_read_from_its_own_home() {
     let (near, far, [near_id, far_id]) = near_and_far();
     far.prompt("same", "only far");
