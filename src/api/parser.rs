@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, marker::PhantomData};
 
-use jsonschema::Validator;
+use jsonschema::{ValidationError, Validator, error::ValidationErrorKind};
 use serde_json::{Map, Value};
 
 use crate::model::{Code, Error, MethodTable, Result, text::inert_line};
@@ -48,10 +48,29 @@ impl<T: MethodTable> RequestParser<T> {
         if let Err(error) = validator.validate(&params) {
             let field = error.instance_path().as_str().trim_start_matches('/');
             let subject = if field.is_empty() { "params".to_owned() } else { format!("`{field}`") };
-            let message = format!("wrong {subject} for {method}: {}", inert_line(&error.to_string(), 300));
+            let message = format!("wrong {subject} for {method}: {}", inert_line(&explain(&error), 300));
             return Err(Code::InvalidRequest.because("invalid_params", message).with("field", field));
         }
         T::parse(method, params).map_err(|error| Code::InvalidRequest.because("invalid_params", error.to_string()))
+    }
+}
+
+/// The validator's own message does not name the values of a choice whose values have descriptions, or that may be null.
+fn explain(error: &ValidationError) -> String {
+    let allowed = allowed_values(error);
+    if allowed.is_empty() { error.to_string() } else { format!("it must be one of {}", allowed.join(", ")) }
+}
+
+fn allowed_values(error: &ValidationError) -> Vec<String> {
+    match error.kind() {
+        ValidationErrorKind::Constant { expected_value } => vec![expected_value.to_string()],
+        ValidationErrorKind::Enum { options } => {
+            options.as_array().into_iter().flatten().map(Value::to_string).collect()
+        }
+        ValidationErrorKind::AnyOf { context } | ValidationErrorKind::OneOfNotValid { context } => {
+            context.iter().flatten().flat_map(allowed_values).collect()
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -65,4 +84,26 @@ fn unknown_method<T: MethodTable>(method: &str) -> Error {
     let names: Vec<_> = T::METHODS.iter().map(|(name, _)| *name).collect();
     let message = format!("there is no method `{}`; there are: {}", inert_line(method, 80), names.join(", "));
     Code::UnknownMethod.because("unknown_method", message)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::model::Act;
+
+    #[test]
+    fn a_wrong_choice_is_answered_with_the_allowed_ones() {
+        let parser = RequestParser::<Act>::default();
+        let respond = json!({ "command_id": "c", "target": "t", "request_id": "r", "decision": "yes" });
+        let run = json!({ "command_id": "c", "gc": "soon" });
+        for (method, params, allowed) in [
+            ("request.respond", respond, ["approve", "deny", "answer"]),
+            ("agent.run", run, ["auto", "immediate", "never"]),
+        ] {
+            let message = parser.parse_call(method, params).err().unwrap().message;
+            assert!(allowed.iter().all(|value| message.contains(value)), "{message}");
+        }
+    }
 }

@@ -44,7 +44,7 @@ struct RunOptions {
     timeout: Option<Duration>,
     /// ask; inherit, for your own setting in that agent; or bypass, to let it do anything unasked
     /// [default: `permissions` under [managed], or ask]
-    #[arg(long, value_name = "MODE")]
+    #[arg(long, value_name = "MODE", value_parser = parse_choice::<Permissions>)]
     permissions: Option<Permissions>,
     #[command(flatten)]
     command: CommandIdArg,
@@ -58,7 +58,7 @@ pub struct RunArgs {
     #[arg(short, long, value_name = "TEXT", allow_hyphen_values = true, value_parser = prompt_argument::parse)]
     prompt: Option<String>,
     /// auto parks it when idle and closes it later; immediate closes it once it has answered; never [default: auto]
-    #[arg(long, value_name = "MODE")]
+    #[arg(long, value_name = "MODE", value_parser = parse_choice::<Gc>)]
     gc: Option<Gc>,
     #[command(flatten)]
     options: RunOptions,
@@ -79,6 +79,11 @@ pub struct AskArgs {
     /// For the agent's own command line
     #[arg(last = true)]
     args: Vec<String>,
+}
+
+/// Parses a choice as the API does, with an error that names the allowed values.
+fn parse_choice<T: serde::de::DeserializeOwned>(word: &str) -> Result<T, String> {
+    serde_json::from_value(word.into()).map_err(|error| error.to_string().replace("unknown variant", "unknown value"))
 }
 
 impl RunOptions {

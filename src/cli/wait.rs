@@ -1,11 +1,11 @@
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{collections::HashSet, io::Write, sync::Arc, time::Duration};
 
 use serde_json::json;
 
 use super::{context::CommandContext, ls::status_parser, output::PLAIN, patterns::Patterns, show::status_with_source};
 use crate::{
     client::LiveListing,
-    model::{Code, Conversation, Note, Result, Status},
+    model::{Code, Conversation, Listing, Note, Result, Status},
 };
 
 /// Even `--timeout 0` gets this long to start the sidecar and find its targets.
@@ -21,7 +21,7 @@ Examples:
   herdr-spyglass wait 1a2b3c4d --until blocked && notify-send 'An agent needs you'
   herdr-spyglass wait --any")]
 pub struct Args {
-    /// Ids, id prefixes, paths, native session ids, pane ids or labels; with --any, patterns as for `ls`
+    /// Ids, id prefixes, paths, native session ids, pane ids, labels, or patterns as for `ls`
     #[arg(required_unless_present = "any", value_name = "TARGET")]
     targets: Vec<String>,
     /// Return as soon as one is blocked, or has become idle or ended
@@ -81,11 +81,24 @@ impl WaitTargets {
             match client.conversation(target).await {
                 Ok(row) => rows.push(Arc::new(row)),
                 Err(error) if args.any && (is_glob || error.code == Code::AmbiguousTarget) => {}
+                Err(error) if is_glob && error.code == Code::NotFound => {
+                    rows.extend(rows_matching(&feed.listing, target)?.ok_or(error)?);
+                }
                 Err(error) => return Err(error),
             }
         }
+        let mut seen = HashSet::new();
+        rows.retain(|row| seen.insert(row.id));
         Ok(Self { rows, patterns, feed })
     }
+}
+
+/// The open conversations that a pattern matches. Ended ones count only if there is no other, since paths are reused.
+fn rows_matching(listing: &Listing, pattern: &str) -> Result<Option<Vec<Arc<Conversation>>>> {
+    let patterns = Patterns::new(&[pattern.trim_start_matches('/').to_owned()])?;
+    let matching = listing.conversations.iter().filter(|row| patterns.matches(row)).cloned();
+    let (ended, open): (Vec<_>, Vec<_>) = matching.partition(|row| row.is_ended());
+    Ok([open, ended].into_iter().find(|rows| !rows.is_empty()))
 }
 
 /// `None` if the time ran out. A future that is ready at once succeeds even with a zero timeout.
