@@ -15,6 +15,8 @@ mod config;
 mod control;
 mod demo;
 mod devices;
+mod dialog_parser;
+mod dialogs;
 mod herdr;
 mod index;
 mod install;

@@ -64,7 +64,7 @@ fn instructions(request: &Request, row: &Conversation, means: AnswerMeans) -> St
     match means {
         AnswerMeans::ReadOnly => "This connection is read-only. Answer in the terminal.".to_owned(),
         _ if !request.answerable => {
-            let why = row.control.explanation.as_deref().map(sanitize);
+            let why = row.why_unanswerable(request).map(sanitize);
             format!("Answer in the terminal{}.", why.map(|why| format!(": {why}")).unwrap_or_default())
         }
         _ if !request.can_be_accepted() => {

@@ -1,9 +1,14 @@
-//! Finding an agent's input box on its screen.
+//! Finding an agent's input box, or the dialog in its place, on its screen.
 
-use crate::model::text::{ScreenPiece, screen_pieces};
+use unicode_width::UnicodeWidthChar;
+
+use crate::{
+    dialog_parser::{self, Dialog},
+    model::text::{ScreenPiece, screen_pieces},
+};
 
 /// Agents begin their input box, and mark the chosen row of a menu, with one of these.
-pub const MARKERS: [char; 2] = ['❯', '›'];
+pub const MARKERS: [char; 2] = dialog_parser::POINTERS;
 /// This takes the marker's place while the box holds a shell command.
 pub const SHELL_MARKER: char = '!';
 
@@ -13,12 +18,21 @@ pub struct ScreenRules {
     pub shows_overlay: fn(&[Line]) -> bool,
     /// `!` begins a shell command only when it is pressed as a key, and not when it is pasted.
     pub needs_shell_key: bool,
+    /// Reads a screen that has no input box.
+    pub find_dialog: fn(&[Line]) -> Option<Dialog>,
+    /// The agent has dialogs of which neither herdr, its files nor its bridge know.
+    pub has_unreported_dialogs: bool,
 }
 
 impl ScreenRules {
     /// For an agent that draws its input box between two horizontal rules, with one of `MARKERS` at its start.
-    pub const RULED_BOX: Self =
-        Self { find_input_box: find_ruled_box, shows_overlay: |_| false, needs_shell_key: false };
+    pub const RULED_BOX: Self = Self {
+        find_input_box: find_ruled_box,
+        shows_overlay: |_| false,
+        needs_shell_key: false,
+        find_dialog: |lines| dialog_parser::read_pointed_list(&shown_text(lines)),
+        has_unreported_dialogs: false,
+    };
 }
 
 pub struct InputBox {
@@ -35,15 +49,80 @@ pub struct InputBox {
 pub struct Line {
     pub shown: String,
     typed: String,
+    /// One for each column.
+    styles: Vec<Style>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Style {
+    /// The codes that chose the colour. `None` is the terminal's own background.
+    pub background: Option<[u16; 4]>,
+    pub is_bold: bool,
+}
+
+impl Line {
+    pub fn style_at(&self, column: usize) -> Style {
+        self.styles.get(column).copied().unwrap_or_default()
+    }
+
+    /// The column in which `text` first begins.
+    pub fn column_of(&self, text: &str) -> Option<usize> {
+        Some(self.shown.split_once(text)?.0.chars().filter_map(UnicodeWidthChar::width).sum())
+    }
+
+    /// The part of the line from one column to another, filled up with spaces.
+    pub fn columns(&self, first: usize, last: usize) -> String {
+        let mut column = 0;
+        let mut part = String::new();
+        for c in self.shown.chars().chain(std::iter::repeat(' ')) {
+            if column > last {
+                break;
+            }
+            if column >= first {
+                part.push(c);
+            }
+            column += c.width().unwrap_or(0);
+        }
+        part
+    }
+}
+
+impl Style {
+    fn apply(&mut self, codes: &[Vec<u16>]) {
+        let mut codes = codes.iter().flatten().copied();
+        while let Some(code) = codes.next() {
+            match code {
+                0 => *self = Self::default(),
+                1 | 22 => self.is_bold = code == 1,
+                38 | 48 | 58 => {
+                    let count = if codes.next() == Some(2) { 3 } else { 1 };
+                    let mut colour = [code, 0, 0, 0];
+                    for part in &mut colour[1..=count] {
+                        *part = codes.next().unwrap_or_default();
+                    }
+                    if code == 48 {
+                        self.background = Some(colour);
+                    }
+                }
+                40..=47 | 100..=107 => self.background = Some([code, 0, 0, 0]),
+                49 => self.background = None,
+                _ => {}
+            }
+        }
+    }
 }
 
 pub fn lines(ansi_screen: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut line = Line::default();
     let mut is_dim = false;
+    let mut style = Style::default();
     for piece in screen_pieces(ansi_screen) {
         match piece {
-            ScreenPiece::Style(codes) => is_dim = is_dim_after(is_dim, &codes),
+            ScreenPiece::Style(codes) => {
+                is_dim = is_dim_after(is_dim, &codes);
+                style.apply(&codes);
+            }
             ScreenPiece::Text(text) => {
                 for c in text.chars() {
                     if c == '\n' {
@@ -51,6 +130,7 @@ pub fn lines(ansi_screen: &str) -> Vec<Line> {
                         continue;
                     }
                     line.shown.push(c);
+                    line.styles.extend(std::iter::repeat_n(style, c.width().unwrap_or(0)));
                     if !is_dim {
                         line.typed.push(c);
                     }
@@ -69,6 +149,20 @@ fn is_dim_after(was_dim: bool, codes: &[Vec<u16>]) -> bool {
         Some(2) => true,
         Some(_) => was_dim,
     }
+}
+
+/// Returns `None` while the agent's input box is in sight, whatever the conversation above it looks like.
+pub fn read_dialog(rules: Option<&ScreenRules>, ansi_screen: &str) -> Option<Dialog> {
+    let lines = lines(ansi_screen);
+    match rules {
+        Some(rules) if (rules.find_input_box)(&lines).is_some() => None,
+        Some(rules) => (rules.find_dialog)(&lines),
+        None => dialog_parser::read_raw(&shown_text(&lines)),
+    }
+}
+
+fn shown_text(lines: &[Line]) -> Vec<&str> {
+    lines.iter().map(|line| line.shown.trim_end()).collect()
 }
 
 pub fn without_spaces(text: &str) -> String {

@@ -102,7 +102,7 @@ pub async fn list(context: &CommandContext, args: ListArgs) -> Result<()> {
 fn render(context: &CommandContext, row: &Conversation, request: &Request) -> String {
     let output = context.output;
     let heading = format!("{}  {}  {}", row.short_id(), row.provider, inert_line(row.display_title(), 60));
-    let footer = match (request.answerable, &row.control.explanation) {
+    let footer = match (request.answerable, row.why_unanswerable(request)) {
         (true, _) => format!("--request {}", request.id),
         (false, Some(why)) => format!("Answer it in the terminal: {why}"),
         (false, None) => "Answer it in the terminal.".to_owned(),
@@ -153,7 +153,7 @@ async fn build_params(
 
 /// Shows each open request whole, until the person says that it is the one.
 async fn choose_request(context: &CommandContext, target: &str, decision: Decision) -> Result<RequestId> {
-    let row = context.client().await?.conversation(target).await?;
+    let row = context.client().await?.conversation_to_act_on(target).await?;
     if !row.requests.is_empty() && row.requests.iter().all(|request| !request.answerable) {
         let refusal = Refusal::not_answerable();
         return Err(Code::StateConflict.because(refusal.reason, refusal.explanation));

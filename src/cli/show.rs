@@ -53,14 +53,19 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         Some(view.reason.map_or("available".to_owned(), |reason| format!("{reason}: {}", reason.explanation())))
     };
     let is_live = row.availability == Availability::Live;
+    // A source that has missed the dialog would seem to contradict the status.
+    let opinion = |status: String| match row.screen_dialog() {
+        Some(_) if status != Status::Blocked.to_string() => format!("nothing of the dialog (otherwise {status})"),
+        _ => status,
+    };
     let mut fields = vec![
         ("title", row.title.clone()),
         ("status", Some(status_with_source(row))),
         ("turn", row.turn.as_ref().map(|turn| turn.id.to_string())),
         ("last turn", row.last_turn.as_ref().map(last_turn)),
         ("background", row.background_work.then(|| "a subagent or shell is still running".to_owned())),
-        (if is_live { "herdr says" } else { "herdr said" }, row.herdr_status.clone()),
-        ("agent says", row.provider_status.map(|value| value.to_string())),
+        (if is_live { "herdr says" } else { "herdr said" }, row.herdr_status.clone().map(opinion)),
+        ("agent says", row.provider_status.map(|value| opinion(value.to_string()))),
         ("observed", Some(format!("{} ago ({})", format_age(Time::now().since(row.observed_at)), row.availability))),
         ("last message", row.last_message.clone()),
         ("id", Some(row.id.to_string())),

@@ -64,6 +64,9 @@ impl ActHandler for RespondParams {
             return Err(refusal_error(Refusal::request_gone()));
         }
         preconditions::check_can_act(&row)?;
+        if row.screen_dialog().is_some_and(|dialog| dialog.id == id) {
+            return Err(refusal_error(Refusal::not_answerable()));
+        }
         let route = controller.require_bridge(&row, Action::Respond)?;
         let Some(request) = row.requests.iter().find(|request| request.id == id) else {
             let refusal = controller.recent_answers.refusal(&id).unwrap_or_else(|| missing_request_reason(&row));

@@ -13,5 +13,8 @@ pub fn text(text: &str) {
         assert!(!(typed.is_empty() && typed.is("a prompt")));
         let _ = typed.is(text);
     }
+    for dialog in agents::all().filter_map(|agent| agents::screen::read_dialog(agent.screen.as_ref(), text)) {
+        assert!(dialog.pointer.is_none_or(|pointer| pointer < dialog.rows.len()));
+    }
     let _ = (input_box::shows_menu(text), input_box::shows_choice(text));
 }

@@ -12,6 +12,7 @@ mod bridge_call;
 mod close_pane;
 mod confirmed_pane;
 mod controller;
+mod dialog_check;
 pub mod fuzz;
 mod infer_outcome;
 mod initial_approval_mode;

@@ -11,6 +11,7 @@ use super::{
     send_prompt::{PromptDelivery, has_ended_turn},
 };
 use crate::{
+    dialogs::DialogCheck,
     model::{Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
     store::ActRecord,
 };
@@ -47,6 +48,10 @@ impl Controller {
         } else {
             record.receipt.clone()
         };
+        // A command that has only opened a menu has begun no turn.
+        if delivery.prompt.is_command && self.deps.dialogs.check(&typist.pane.row).await == DialogCheck::Dialog {
+            return Ok(receipt);
+        }
         self.wait_for_typed_prompt(&record, receipt, &typist, &delivery.prompt).await
     }
 

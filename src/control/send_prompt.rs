@@ -90,6 +90,7 @@ impl Controller {
         row: Arc<Conversation>,
     ) -> Result<Receipt> {
         let row = self.wait_for_previous_bridge(row).await;
+        let row = self.check_for_dialog(row).await?;
         // A bridge would pass a command on as plain text.
         let outcome = match self.find_bridge(&row, Action::Prompt) {
             Some(route) if !delivery.prompt.is_command => self.deliver_by_bridge(delivery, &route, &row).await,

@@ -128,7 +128,7 @@ pub fn has_no_pane_yet(row: &Conversation) -> bool {
 
 pub fn row_without_pane(row: &Conversation, info: &ManagedInfo, now: Time) -> Conversation {
     let presence = if info.phase.is_over() { Presence::NeverStarted } else { Presence::NotStarted };
-    let sources = StatusSources { presence, is_at_startup_dialog: info.is_at_dialog, ..StatusSources::default() };
+    let sources = StatusSources { presence, is_at_dialog: info.is_at_dialog, ..StatusSources::default() };
     let mut next = status::decide(row, &sources, now).applied_to(row);
     next.availability = Availability::Live;
     next.observed_at = now;

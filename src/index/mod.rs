@@ -17,6 +17,7 @@ mod row;
 mod row_assignment;
 mod row_fields;
 mod save_schedule;
+mod screen_dialogs;
 mod snapshot;
 pub mod snapshot_files;
 mod state;

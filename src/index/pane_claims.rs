@@ -160,7 +160,10 @@ impl PaneClaim<'_> {
                 "It usually does with the first prompt; if not, run `herdr integration install {provider}` and restart the agent"
             );
             let why = self.doubt.map_or(usual, |doubt| doubt.explanation(self.pane.quirks).to_owned());
-            notes.push(Note::new("no_native_id", format!("The agent has not said which conversation this is. {why}")));
+            notes.push(Note::new(
+                Note::NO_NATIVE_ID,
+                format!("The agent has not said which conversation this is. {why}"),
+            ));
         }
         if self.on_screen.is_none() {
             notes.push(Note::new(

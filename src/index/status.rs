@@ -55,8 +55,8 @@ pub struct StatusSources<'a> {
     pub bridge: Option<&'a BridgeReport>,
     /// The bridge had a request open a moment ago, so herdr may still be reporting that dialog.
     pub herdr_may_lag: bool,
-    /// The manager has found the starting agent at a dialog.
-    pub is_at_startup_dialog: bool,
+    /// The agent's screen shows a dialog.
+    pub is_at_dialog: bool,
 }
 
 /// The status, and the parts of each source that were believed in reaching it.
@@ -104,9 +104,9 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
         _ if herdr != Unknown => (herdr, Source::Herdr, is_from_hook),
         _ => (Unknown, Source::None, false),
     };
-    // A dialog at startup outranks all that, on an open row that is live. It does not change `last_known`.
+    // A dialog on the screen outranks all that, on an open row that is live. It does not change `last_known`.
     let is_open_and_live = observed != Ended && sources.presence != Presence::OutOfContact;
-    let (status, source, is_confirmed) = if sources.is_at_startup_dialog && is_open_and_live {
+    let (status, source, is_confirmed) = if sources.is_at_dialog && is_open_and_live && observed != Blocked {
         (Blocked, Source::Herdr, false)
     } else {
         (observed, source, is_confirmed)
@@ -251,7 +251,7 @@ mod tests {
             has_holder: has("holder"),
             bridge: bridge.as_ref(),
             herdr_may_lag: has("lag"),
-            is_at_startup_dialog: has("startup_dialog"),
+            is_at_dialog: has("startup_dialog"),
         };
         let was = status("was").unwrap_or_default();
         let before = Conversation {

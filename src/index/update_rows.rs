@@ -15,12 +15,13 @@ use super::{
     row::{LocalRow, StatusSince, conversation_id},
     row_assignment,
     row_fields::{self, RowEvidence},
+    screen_dialogs,
     state::IndexState,
     status::{self, Presence, StatusSources},
     watched_session::WatchedSession,
 };
 use crate::{
-    model::{Availability, Conversation, Location, OwnerKind, Reason, Source, Status, Time, View},
+    model::{Availability, Conversation, EnvironmentId, Location, OwnerKind, Reason, Source, Status, Time, View},
     observation::{AgentPane, Holder},
 };
 
@@ -28,17 +29,14 @@ use crate::{
 const ENDED_PID_RETENTION: Duration = Duration::from_secs(600);
 
 pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowChanges) {
-    let IndexState { environment, rows, sessions, evidence, herdr_ids, bridges, managed, .. } = state;
+    let IndexState { environment, rows, sessions, evidence, herdr_ids, bridges, dialogs, managed, .. } = state;
     let mut believed = HashMap::new();
     let panes: Vec<&AgentPane> = sessions.values().flat_map(|session| &session.panes).collect();
     bridges.renew_holders(&mut evidence.holders, &panes);
     herdr_ids.update(sessions, evidence);
     let known = row_assignment::AssignmentContext { herdr_ids, managed, environment_id: &environment.id };
     let placement = row_assignment::assign_rows(rows, sessions, evidence, known, now, changes);
-    let mut holders: HashMap<Uuid, Vec<&Holder>> = HashMap::new();
-    for holder in &evidence.holders {
-        holders.entry(conversation_id(&environment.id, &holder.key)).or_default().push(holder);
-    }
+    let holders = holders_by_row(&evidence.holders, &environment.id);
     let rechecked: Vec<(Uuid, Option<Reason>)> =
         evidence.rechecked.iter().map(|(key, reason)| (conversation_id(&environment.id, key), *reason)).collect();
     let is_unreachable = |location: &&Location| {
@@ -97,12 +95,13 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
                 .believed_report(&row.conversation, &HoldingProcesses { holders, pane_pids: &pane_pids }, now)
                 .unzip(),
         };
+        let dialog = screen_dialogs::find(dialogs, claims, bridge);
         let sources = StatusSources {
             presence,
             is_hidden: matches!(absence, Some(AbsenceReason::Suspended | AbsenceReason::OutOfSight)),
             bridge,
             herdr_may_lag: herdr_may_lag == Some(true),
-            is_at_startup_dialog: info.is_some_and(|info| info.is_at_dialog),
+            is_at_dialog: dialog.is_some_and(|dialog| dialog.is_certain) || info.is_some_and(|info| info.is_at_dialog),
             ..row_fields::status_sources(claims, &known)
         };
         let decision = status::decide(&row.conversation, &sources, now.wall);
@@ -121,6 +120,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         }
         background_jobs::annotate(&mut next, &evidence.jobs);
         bridges.apply(&mut next, bridge, &decision, now.wall);
+        screen_dialogs::apply(&mut next, dialog);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
         resolve_request_folders(&mut next);
@@ -129,6 +129,14 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         replace_conversation(row, next, placement.renamed.contains(id), changes);
     }
     bridges.believed_pids = believed;
+}
+
+fn holders_by_row<'a>(holders: &'a [Holder], environment_id: &EnvironmentId) -> HashMap<Uuid, Vec<&'a Holder>> {
+    let mut by_row: HashMap<Uuid, Vec<&Holder>> = HashMap::new();
+    for holder in holders {
+        by_row.entry(conversation_id(environment_id, &holder.key)).or_default().push(holder);
+    }
+    by_row
 }
 
 fn is_ended_and_unchanged(row: &LocalRow, session: Option<&WatchedSession>) -> bool {

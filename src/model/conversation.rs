@@ -180,6 +180,16 @@ impl Conversation {
         vec![Request { kind, tool: waiting.tool, text, ..Request::default() }]
     }
 
+    /// The open dialog that only its screen shows.
+    pub fn screen_dialog(&self) -> Option<&Request> {
+        self.requests.iter().find(|request| request.kind == RequestKind::Dialog)
+    }
+
+    /// Why only the terminal can answer a request, if the row says. No bridge would help with a dialog.
+    pub fn why_unanswerable(&self, request: &Request) -> Option<&str> {
+        self.control.explanation.as_deref().filter(|_| request.kind != RequestKind::Dialog)
+    }
+
     /// When it last changed its status or finished a turn, which may be too quick to change the status.
     pub fn active_at(&self) -> Time {
         let turn_end = self.last_turn.as_ref().and_then(|last| last.ended_at);

@@ -25,6 +25,7 @@ impl Conversation {
             _ if self.note(Note::MOVED_ON).is_some() => Some("its agent has gone on to another conversation"),
             (Source::Provider, _) => Some("the agent's own record"),
             (Source::Herdr, _) if self.is_ended() => Some("no pane has it any more"),
+            (Source::Herdr, false) if self.screen_dialog().is_some() => Some("its screen shows a dialog"),
             (Source::Herdr, true) => Some("the agent's hook, through herdr"),
             (Source::Herdr, false) => Some("herdr's reading of the screen, unconfirmed"),
         }

@@ -19,6 +19,7 @@ impl Note {
     pub const BACKGROUND_JOB: &str = "background_job";
     /// The row's pane may be showing another conversation.
     pub const ON_SCREEN_UNKNOWN: &str = "on_screen_unknown";
+    pub const NO_NATIVE_ID: &str = "no_native_id";
     pub const SUSPENDED: &str = "suspended";
     /// The conversation has ended, but its process has gone on to another.
     pub const MOVED_ON: &str = "moved_on";

@@ -108,6 +108,11 @@ impl Request {
         self.text.is_empty() && self.diff.is_none() && self.questions.is_empty()
     }
 
+    /// Whether a bridge or the agent's record says, with this request, why the agent has stopped.
+    pub fn explains_waiting(&self) -> bool {
+        self.blocking && self.kind != RequestKind::Dialog && (self.answerable || !self.is_undescribed())
+    }
+
     /// Whether a client may offer to approve or answer it, and not only to deny it.
     pub fn can_be_accepted(&self) -> bool {
         self.answerable && !self.deny_only && !self.clipped

@@ -8,6 +8,7 @@ mod jobs;
 mod managed_agents;
 mod panes;
 mod quirks;
+mod screen_dialog;
 mod viewers;
 
 pub use binding::{PaneBinding, ParsedTitle, ShownThread, TerminalKey};
@@ -18,4 +19,5 @@ pub use jobs::{BackgroundJob, BackgroundJobs, JobHandoff};
 pub use managed_agents::{ManagedInfo, ManagedSnapshot};
 pub use panes::*;
 pub use quirks::{JobViewer, PaneQuirks};
+pub use screen_dialog::ScreenDialog;
 pub use viewers::{ViewerGuard, ViewerTracker};

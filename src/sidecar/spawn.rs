@@ -24,6 +24,7 @@ use crate::{
     config::{ResolvedConfig, TrackedProviders},
     control::{ApprovalModes, Authorizer, Controller, ControllerDeps},
     devices::{self, DeviceListener, Devices},
+    dialogs::DialogWatcher,
     herdr::{SocketHint, WatcherSet, WatcherSupervisor},
     index::{IndexReader, IndexWriter, SaveScheduler},
     managed::{self, Manager},
@@ -49,6 +50,7 @@ pub struct Core {
     index: IndexReader,
     api: Arc<Api>,
     sessions: WatcherSet,
+    dialogs: Arc<DialogWatcher>,
     socket_hints: mpsc::Sender<SocketHint>,
     observations: mpsc::Sender<Observation>,
     health: HealthRegistry,
@@ -103,12 +105,16 @@ pub fn start_core(
     tasks.background.spawn(observer.run());
     tasks.graceful.spawn(writer.run(observation_receiver, tasks.stop.clone()));
 
+    let dialogs = DialogWatcher::new(index.clone(), sessions.clone());
+    tasks.background.spawn(dialogs.clone().run(observations.clone()));
+
     let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, health.clone());
     Core {
         environment,
         index,
         api,
         sessions,
+        dialogs,
         socket_hints,
         observations,
         health,
@@ -128,6 +134,7 @@ impl Core {
             while !index.view().is_loaded {
                 index.changed().await;
             }
+            self.dialogs.check_idle_rows().await;
         };
         if timeout(FIRST_READ_TIMEOUT, loaded).await.is_err() {
             tracing::debug!("serving before every herdr session has answered");
@@ -166,6 +173,7 @@ pub async fn start_control(
         index: core.index.clone(),
         sessions: core.sessions.clone(),
         bridges: bridges.clone(),
+        dialogs: core.dialogs.clone(),
         observations: core.observations.clone(),
         store: store.clone(),
         authorizer,

@@ -5,6 +5,7 @@
 #[cfg(unix)]
 mod acp;
 mod acting;
+mod arguments;
 mod browser;
 #[cfg(unix)]
 mod claude_bridge;
@@ -38,6 +39,7 @@ mod read_commands;
 mod real_agents;
 #[cfg(unix)]
 mod real_herdr;
+mod screen_dialogs;
 mod slow_io;
 mod structure;
 mod uncertain_identity;

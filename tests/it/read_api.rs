@@ -95,6 +95,11 @@ fn every_method_and_route_fits_its_schema_and_herdr_gets_only_reads() {
     assert!(files_in(&lab.home.join(".copilot")) == files);
 }
 
+/// The sidecar's own reads, which look for dialogs, ask for colours.
+fn viewers_reads(lab: &Lab) -> usize {
+    lab.herdr_requests("pane.read").iter().filter(|params| params["format"] == "text").count()
+}
+
 #[test]
 fn nobody_without_the_token_learns_anything() {
     let (lab, id) = lab();
@@ -122,7 +127,7 @@ fn nobody_without_the_token_learns_anything() {
             );
         }
     }
-    assert!(lab.herdr_requests("pane.read").is_empty());
+    assert_eq!(viewers_reads(&lab), 0);
     assert!(!std::fs::read_to_string(lab.state.join("spyglass.log")).unwrap().contains(&token));
 }
 
@@ -256,7 +261,7 @@ fn viewers_share_herdrs_reads() {
     http.ok("/v1/environment");
     lab.herdr.state().fault = InjectedFault::None;
     assert!(viewers.into_iter().all(|viewer| http::head_of(viewer).0 == 200));
-    assert!(lab.herdr_requests("pane.read").len() <= 3, "{:?}", lab.herdr_requests("pane.read").len());
+    assert!((1..=3).contains(&viewers_reads(&lab)), "{}", viewers_reads(&lab));
 }
 
 #[cfg(unix)]

@@ -14,7 +14,7 @@ use super::{
 pub const AGENT: Agent = Agent {
     name: "codex",
     reader: Some(reader::reader),
-    screen: Some(ScreenRules::RULED_BOX),
+    screen: Some(ScreenRules { has_unreported_dialogs: true, ..ScreenRules::RULED_BOX }),
     commands: Commands { names: COMMANDS, words: &[], ..Commands::UNKNOWN },
     approvals: Approvals {
         skipping_arguments: &["--dangerously-bypass-approvals-and-sandbox", "--yolo", "danger-full-access"],

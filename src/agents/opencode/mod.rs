@@ -5,6 +5,7 @@ mod bridge;
 mod install;
 mod reader;
 mod screen;
+mod screen_dialog;
 
 use super::descriptor::{Agent, Approvals, Commands};
 

@@ -2,9 +2,11 @@
 
 use unicode_width::UnicodeWidthChar;
 
+use super::screen_dialog::{find_dialog, is_menu_title};
 use crate::agents::screen::{InputBox, Line, SHELL_MARKER, ScreenRules, without_spaces};
 
-pub const RULES: ScreenRules = ScreenRules { find_input_box, shows_overlay, needs_shell_key: true };
+pub const RULES: ScreenRules =
+    ScreenRules { find_input_box, shows_overlay, needs_shell_key: true, find_dialog, has_unreported_dialogs: true };
 
 /// What OpenCode's empty box shows before a quoted example, without white space. It is grey, and not dimmed.
 const PLACEHOLDERS: &[&str] = &["Askanything…\"", "Askanything...\"", "Runacommand…\"", "Runacommand...\""];
@@ -19,7 +21,7 @@ fn find_input_box(lines: &[Line]) -> Option<InputBox> {
     let left = margin.chars().filter_map(UnicodeWidthChar::width).sum();
     let right = left + edge.chars().take_while(|c| *c == '▀').count();
     // The rows of a list of completions have the bar too, but only one space after it.
-    let inside = |line: &Line| columns(&line.shown, left, right).strip_prefix("┃  ").map(without_spaces);
+    let inside = |line: &Line| line.columns(left, right).strip_prefix("┃  ").map(without_spaces);
     let upwards: Vec<String> = lines[..bottom].iter().rev().map_while(inside).collect();
     let (mode, text_lines) = upwards.split_first()?;
     let mut typed: String = text_lines.iter().rev().map(String::as_str).collect();
@@ -32,28 +34,7 @@ fn find_input_box(lines: &[Line]) -> Option<InputBox> {
     Some(InputBox { top: bottom - upwards.len(), bottom, typed })
 }
 
-/// The part of a line from one column to another, filled up with spaces.
-fn columns(line: &str, first: usize, last: usize) -> String {
-    let mut column = 0;
-    let mut part = String::new();
-    for c in line.chars().chain(std::iter::repeat(' ')) {
-        if column > last {
-            break;
-        }
-        if column >= first {
-            part.push(c);
-        }
-        column += c.width().unwrap_or(0);
-    }
-    part
-}
-
-/// OpenCode draws a menu over the screen, leaving its box in sight, with `esc` far to the right of the title.
-fn is_menu_title(line: &Line) -> bool {
-    let Some((title, rest)) = line.shown.split_once("          esc") else { return false };
-    title.contains(char::is_alphabetic) && rest.chars().take(2).all(char::is_whitespace)
-}
-
+/// OpenCode draws a menu over the screen, and leaves its box in sight.
 fn shows_overlay(lines: &[Line]) -> bool {
     lines.iter().any(is_menu_title)
 }

@@ -15,6 +15,7 @@ mod pi;
 mod recordings;
 mod reported_shapes;
 mod requests;
+mod screen_dialogs;
 mod search;
 mod support;
 mod threads;

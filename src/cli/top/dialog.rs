@@ -68,6 +68,7 @@ impl ActDialog {
     pub fn respond(row: &Arc<Conversation>) -> Result<Self, String> {
         let Some(request) = row.requests.iter().find(|request| request.answerable) else {
             return Err(match &row.control.explanation {
+                _ if row.screen_dialog().is_some() => "Only its terminal can answer this dialog.".to_owned(),
                 Some(why) if row.status == Status::Blocked => why.clone(),
                 _ => "It has no request that can be answered here.".to_owned(),
             });

@@ -12,6 +12,7 @@ function describeStatusSource(row) {
   if (row.status_source === "provider") return "from the agent's own record";
   if (row.status === "ended") return "no pane has it any more";
   if (row.status_confirmed) return "from the agent's hook, through herdr";
+  if (row.requests.some(({ kind }) => kind === "dialog")) return "its screen shows a dialog";
   return "from herdr's reading of the screen, unconfirmed";
 }
 

@@ -50,7 +50,7 @@ fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
     assert_eq!(wait_for_request(&fixture, &id, json!({ "subagent": true })), asked);
     let receipt = fixture.ok(&["approve", &id, "--request", &asked]);
     assert!(receipt["state"] == "applied" && receipt["note"].as_str().unwrap().contains("dialog open"));
-    fixture.row(&id, json!({ "requests": [], "background_work": false }));
+    fixture.row(&id, json!({ "requests": [{ "kind": "dialog" }], "background_work": false }));
     agent.confirm();
     fixture.row(&id, json!({ "status": "idle" }));
     assert_eq!(fs::read_to_string(fixture.project().join("below")).unwrap(), "once\n");

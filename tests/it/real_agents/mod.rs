@@ -54,6 +54,7 @@ mod phone;
 mod pi;
 mod prompt_text;
 mod repository_code;
+mod screen_dialogs;
 mod steering;
 mod terminals;
 mod turns;

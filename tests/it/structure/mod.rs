@@ -16,18 +16,20 @@ const MAY_USE: &[(&str, &str)] = &[
     ("observation", ""),
     ("transcript", ""),
     ("providers", "transcript observation"),
-    ("agents", "providers transcript observation"),
+    ("dialog_parser", ""),
+    ("agents", "dialog_parser providers transcript observation"),
     ("config", "agents"),
     ("access", "config"),
     ("herdr", "observation access"),
     ("client", "agents config"),
     ("peers", "client observation"),
     ("index", "observation"),
+    ("dialogs", "dialog_parser agents index herdr observation"),
     ("api", "observation index herdr providers transcript peers access"),
     ("bridge", "observation access transcript providers"),
     ("agents/acting", "agents bridge client config observation providers transcript"),
     ("store", "agents"),
-    ("control", "agents store index api bridge providers herdr observation access"),
+    ("control", "agents store index dialogs api bridge providers herdr observation access"),
     ("managed", "agents agents/acting store control index herdr observation access config client"),
     ("publish", "api access"),
     ("server", "api access"),
@@ -40,14 +42,14 @@ const MAY_USE: &[(&str, &str)] = &[
     (
         "sidecar",
         "agents agents/acting store managed config observation access providers herdr peers index api bridge control \
-         publish server server/read push devices server/control",
+         dialogs publish server server/read push devices server/control",
     ),
     ("demo", "config access herdr managed sidecar"),
     ("cli", "agents agents/acting acp devices managed config access herdr client control install sidecar demo"),
 ];
 /// The files and folders in an agent's own folder that belong to the layer `agents/acting`.
 const ACTING_PARTS: [&str; 4] = ["acting.rs", "bridge", "install.rs", "launch.rs"];
-const READ_SIDE: [&str; 7] = ["agents", "server", "server/read", "api", "peers", "publish", "push"];
+const READ_SIDE: [&str; 8] = ["agents", "dialogs", "server", "server/read", "api", "peers", "publish", "push"];
 
 type Sources = BTreeMap<String, String>;
 

@@ -86,7 +86,9 @@ export class Card {
     this.#restoreDraft();
 
     let reason = whyDisabled(row, "respond");
-    if (!reason && !request.answerable) reason = "Only the agent's own terminal can answer this.";
+    // No bridge would help with a dialog that only the screen shows.
+    const needsTerminal = request.kind === "dialog" || (!reason && !request.answerable);
+    if (needsTerminal) reason = "Only the agent's own terminal can answer this.";
     if (closedAt) reason = describeClosing(row, closedAt);
     const isAnswerable = !reason && (!act || act.state === "dropped");
     const isFolded = this.#isLong && !hasRoom;

@@ -1,0 +1,39 @@
+//! What has been read of a dialog.
+
+use super::layout::join_lines;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Dialog {
+    /// The dialog's words apart from its rows and key hints, or all of its words if it has no rows.
+    pub text: String,
+    pub rows: Vec<DialogRow>,
+    /// The index of the row that Enter would choose.
+    pub pointer: Option<usize>,
+    /// The shape proves that this is a dialog. Otherwise it is only what stands in the place of the input box.
+    pub is_certain: bool,
+    /// The part of the words that stays the same while the person moves about in the dialog.
+    pub heading: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DialogRow {
+    pub label: String,
+    pub description: String,
+}
+
+impl Dialog {
+    /// A dialog of which only the words are known. Its heading is its letters, since a clock or spinner may run in it.
+    pub fn raw(lines: &[String], is_certain: bool) -> Option<Self> {
+        let text = join_lines(lines);
+        let heading: String = text.chars().filter(|c| c.is_alphabetic()).collect();
+        (!heading.is_empty()).then(|| Self { text, heading, is_certain, ..Self::default() })
+    }
+
+    /// A long list scrolls as the pointer moves, so it is enough that the two have a row in common.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let is_shared = |row: &DialogRow| other.rows.iter().any(|known| known.label == row.label);
+        let unwrapped = |text: &str| text.split_whitespace().collect::<String>();
+        let have_no_rows = self.rows.is_empty() && other.rows.is_empty();
+        unwrapped(&self.heading) == unwrapped(&other.heading) && (have_no_rows || self.rows.iter().any(is_shared))
+    }
+}

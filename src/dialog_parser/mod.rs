@@ -1,0 +1,12 @@
+//! Reading a dialog off an agent's screen. It is known by its shape, so that one we have never seen is found too.
+
+mod dialog;
+mod key_hints;
+mod layout;
+mod list;
+mod shape;
+
+pub use dialog::{Dialog, DialogRow};
+pub use key_hints::has_key_hint;
+pub use list::POINTERS;
+pub use shape::{read_pointed_list, read_raw};

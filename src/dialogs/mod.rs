@@ -1,0 +1,8 @@
+//! Finding the dialogs that only an agent's screen shows, and telling the index of them. This only reads.
+
+mod pane_reader;
+mod pane_state;
+mod tracker;
+mod watcher;
+
+pub use watcher::{DialogCheck, DialogWatcher};

@@ -1,0 +1,98 @@
+//! The task that reads one pane's screen: after a change in its row, on demand, and while it has a dialog.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{
+    sync::{Notify, mpsc, oneshot, watch},
+    time::{Instant, sleep_until},
+};
+
+use super::{pane_state::PaneState, tracker::DialogTracker};
+use crate::{
+    agents,
+    herdr::WatcherSet,
+    model::{ScreenFormat, Status, Time},
+    observation::ScreenDialog,
+};
+
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
+/// An agent draws a dialog a little after the change that leads to it, so the screen is followed for this long.
+const WATCH_AFTER_CHANGE: Duration = Duration::from_millis(1500);
+/// The same for an agent that has had no turn yet, and so may still be starting.
+const WATCH_AFTER_START: Duration = Duration::from_secs(10);
+/// A dialog that has been open for this long is probably unattended, and is read less often.
+const RECENT_DIALOG_AGE: Duration = Duration::from_secs(30);
+
+/// Receives whether the screen could be read.
+pub type ReadReply = oneshot::Sender<bool>;
+
+pub struct PaneReader {
+    pub sessions: WatcherSet,
+    pub session: String,
+    pub state: watch::Receiver<PaneState>,
+    pub read_requests: mpsc::Receiver<ReadReply>,
+    pub dialog: watch::Sender<Option<ScreenDialog>>,
+    pub dialog_changed: Arc<Notify>,
+}
+
+impl PaneReader {
+    pub async fn run(mut self) {
+        let mut tracker = DialogTracker::default();
+        let mut waiting = Vec::new();
+        tracker.record_state(self.state.borrow_and_update().clone(), Instant::now());
+        // An agent that is found with a turn behind it has finished starting, so one read will do.
+        let mut changed_at = tracker.state().last_turn_end.is_none().then(Instant::now);
+        loop {
+            let could_read = self.read(&mut tracker).await;
+            let dialog = tracker.dialog();
+            if self.dialog.send_replace(dialog.clone()) != dialog {
+                self.dialog_changed.notify_one();
+            }
+            if !could_read || !tracker.is_in_doubt() {
+                for reply in waiting.drain(..) {
+                    let _ = ReadReply::send(reply, could_read);
+                }
+            }
+            let interval = next_interval(&tracker, changed_at);
+            tokio::select! {
+                Ok(()) = self.state.changed() => changed_at = Some(Instant::now()),
+                Some(reply) = self.read_requests.recv() => waiting.push(reply),
+                () = sleep_until(Instant::now() + interval.unwrap_or_default()), if interval.is_some() => {}
+                else => return,
+            }
+            tracker.record_state(self.state.borrow().clone(), Instant::now());
+        }
+    }
+
+    /// Returns false if the screen was needed and could not be read. The tracker then keeps what it had.
+    async fn read(&self, tracker: &mut DialogTracker) -> bool {
+        let state = tracker.state();
+        if state.has_described_request {
+            return true;
+        }
+        let Some(client) = self.sessions.client(&self.session).filter(|_| state.is_live) else { return false };
+        let Ok(screen) = client.screen(&state.pane_id, ScreenFormat::Ansi).await else { return false };
+        let dialog = agents::screen::read_dialog(agents::find(&state.provider).screen.as_ref(), &screen);
+        tracker.record_screen(dialog, Instant::now(), Time::now());
+        true
+    }
+}
+
+/// How long to wait for the next read. `None` if there is no reason for one.
+fn next_interval(tracker: &DialogTracker, changed_at: Option<Instant>) -> Option<Duration> {
+    let state = tracker.state();
+    if state.has_described_request || !state.is_live {
+        return None;
+    }
+    if let Some(since) = tracker.open_since() {
+        return Some(if since.elapsed() < RECENT_DIALOG_AGE { SHORTEST_INTERVAL } else { LONGEST_INTERVAL });
+    }
+    let watch_for = match state.status {
+        Status::Working => return None,
+        _ if state.last_turn_end.is_none() => WATCH_AFTER_START,
+        _ => WATCH_AFTER_CHANGE,
+    };
+    let age = changed_at?.elapsed();
+    (age < watch_for).then(|| age.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
+}

@@ -1,0 +1,177 @@
+//! Deciding, from one pane's screens over time, which dialog it has. This reads no clock and no socket.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::pane_state::PaneState;
+use crate::{
+    dialog_parser::Dialog,
+    model::{DefaultAnswer, Question, Request, RequestId, RequestKind, Status, Time, TurnId},
+    observation::ScreenDialog,
+};
+
+/// An approval is on screen a little before its bridge reports it, and a little after it has been answered. So a
+/// dialog that may be one counts only once it has stayed undescribed for this long.
+const DESCRIPTION_DELAY: Duration = Duration::from_millis(1500);
+
+#[derive(Default)]
+pub struct DialogTracker {
+    state: PaneState,
+    seen: Option<SeenDialog>,
+    /// When a described request was last known to be open.
+    described_at: Option<Instant>,
+    newest_turn: Option<TurnId>,
+}
+
+struct SeenDialog {
+    dialog: Dialog,
+    id: RequestId,
+    asked_at: Time,
+    /// The label of the row that had the pointer at first.
+    first_choice: Option<String>,
+    since: Instant,
+    is_confirmed: bool,
+    /// The last screen had neither this dialog nor the input box. It may have been read while it was being drawn.
+    was_missed: bool,
+}
+
+impl DialogTracker {
+    pub fn state(&self) -> &PaneState {
+        &self.state
+    }
+
+    pub fn record_state(&mut self, state: PaneState, now: Instant) {
+        if state.has_described_request || self.state.has_described_request {
+            self.described_at = Some(now);
+        }
+        // A dialog with the same words after another turn is another dialog.
+        let is_new_turn = state.turn.is_some() && state.turn != self.newest_turn;
+        if is_new_turn || state.has_described_request || state.provider != self.state.provider {
+            self.seen = None;
+        }
+        self.newest_turn = state.turn.clone().or(self.newest_turn.take());
+        self.state = state;
+    }
+
+    pub fn record_screen(&mut self, dialog: Option<Dialog>, now: Instant, wall: Time) {
+        let before = self.seen.take();
+        let Some(dialog) = dialog else { return };
+        self.seen = match before {
+            Some(seen) if seen.dialog.is_certain && !dialog.is_certain && !seen.was_missed => {
+                Some(SeenDialog { was_missed: true, ..seen })
+            }
+            _ if !dialog.is_certain && self.state.status != Status::Blocked => None,
+            Some(seen) if seen.dialog.is_same_as(&dialog) => Some(SeenDialog { dialog, was_missed: false, ..seen }),
+            // Raw words may never stop changing, and must be shown all the same.
+            Some(seen) if !seen.dialog.is_certain && !dialog.is_certain => {
+                Some(SeenDialog { since: seen.since, ..SeenDialog::new(dialog, now, wall) })
+            }
+            _ => Some(SeenDialog::new(dialog, now, wall)),
+        };
+        let Some(seen) = &mut self.seen else { return };
+        let is_in_turn = self.state.turn.is_some() || self.state.status == Status::Working;
+        let in_doubt_since = (is_in_turn || !seen.dialog.is_certain).then_some(seen.since).max(self.described_at);
+        seen.is_confirmed |= in_doubt_since.is_none_or(|since| now >= since + DESCRIPTION_DELAY);
+    }
+
+    /// When the dialog that is on screen was first seen.
+    pub fn open_since(&self) -> Option<Instant> {
+        self.seen.as_ref().map(|seen| seen.since)
+    }
+
+    /// Whether it takes another read to say if there is a dialog.
+    pub fn is_in_doubt(&self) -> bool {
+        self.seen.as_ref().is_some_and(|seen| !seen.is_confirmed || seen.was_missed)
+    }
+
+    pub fn dialog(&self) -> Option<ScreenDialog> {
+        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed)?;
+        Some(ScreenDialog { request: seen.to_request(), is_certain: seen.dialog.is_certain })
+    }
+}
+
+impl SeenDialog {
+    fn new(dialog: Dialog, now: Instant, wall: Time) -> Self {
+        Self {
+            id: Uuid::new_v4().simple().to_string().into(),
+            asked_at: wall,
+            first_choice: dialog.pointer.and_then(|pointer| dialog.rows.get(pointer)).map(|row| row.label.clone()),
+            since: now,
+            is_confirmed: false,
+            was_missed: false,
+            dialog,
+        }
+    }
+
+    fn to_request(&self) -> Request {
+        let Dialog { text, rows, .. } = &self.dialog;
+        let default = self.first_choice.clone().filter(|label| rows.iter().any(|row| row.label == *label));
+        let question = Question { text: text.clone(), default: default.map(DefaultAnswer::One), ..Question::default() }
+            .with_options(rows.iter().map(|row| (row.label.clone(), row.description.clone())));
+        Request {
+            id: self.id.clone(),
+            kind: RequestKind::Dialog,
+            text: text.clone(),
+            questions: if rows.is_empty() { Vec::new() } else { vec![question] },
+            takes_message: false,
+            asked_at: Some(self.asked_at),
+            ..Request::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Plays one step each second, and returns what is shown after each: a dialog's number, or `-`.
+    ///
+    /// A step is the row's state and then the screen: a capital for a dialog, `?` for other words, `_` for the box.
+    fn shown(steps: &str) -> String {
+        let mut tracker = DialogTracker::default();
+        let mut ids = Vec::new();
+        let began = Instant::now();
+        let mut shown = String::new();
+        for (step, second) in steps.split(' ').zip(0..) {
+            let now = began + Duration::from_secs(second);
+            let (word, screen) = step.split_once(':').unwrap();
+            let state = PaneState {
+                has_described_request: word == "described",
+                status: word.parse().unwrap_or(Status::Blocked),
+                turn: matches!(word, "working" | "described").then(|| "turn".into()),
+                ..PaneState::default()
+            };
+            tracker.record_state(state, now);
+            if word != "described" {
+                let dialog = Dialog { heading: screen.to_owned(), is_certain: screen != "?", ..Dialog::default() };
+                tracker.record_screen((screen != "_").then_some(dialog), now, Time::default());
+            }
+            let id = tracker.dialog().map(|dialog| dialog.request.id);
+            ids.extend(id.clone().filter(|id| !ids.contains(id)));
+            shown += &id.map_or("-".to_owned(), |_| ids.len().to_string());
+        }
+        shown
+    }
+
+    #[test]
+    fn each_dialog_has_one_id_for_as_long_as_it_stays() {
+        assert_eq!(shown("idle:A blocked:A blocked:B blocked:_ idle:B"), "112-3");
+        assert_eq!(shown("idle:A blocked:? blocked:A"), "111");
+        assert_eq!(shown("idle:A working:A idle:A"), "1-2");
+    }
+
+    #[test]
+    fn an_approval_is_not_shown_before_or_after_its_description() {
+        assert_eq!(shown("working:A described:A working:A working:A working:_"), "-----");
+        assert_eq!(shown("described:A idle:A idle:_"), "---");
+        assert_eq!(shown("working:A working:A working:A"), "--1");
+    }
+
+    #[test]
+    fn other_words_are_shown_only_while_the_agent_is_blocked() {
+        assert_eq!(shown("idle:? idle:? idle:?"), "---");
+        assert_eq!(shown("blocked:? blocked:? blocked:? idle:?"), "--1-");
+    }
+}

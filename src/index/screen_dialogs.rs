@@ -1,0 +1,44 @@
+//! What a dialog that only the screen shows adds to a row.
+
+use std::collections::BTreeMap;
+
+use super::{pane_claims::PaneClaim, watched_session::WatchedSession};
+use crate::{
+    model::{Conversation, Note, Request, Status, WaitKind, WaitingFor},
+    observation::{BridgeReport, ScreenDialog, TerminalKey},
+};
+
+const NO_ID_AT_DIALOG: &str =
+    "The agent has not said which conversation this is. It may not before the dialog in its terminal is answered";
+
+/// The dialog in a pane that is known to be showing the conversation.
+pub fn find<'a>(
+    dialogs: &'a BTreeMap<TerminalKey, ScreenDialog>,
+    claims: &[(PaneClaim, &WatchedSession)],
+    bridge: Option<&BridgeReport>,
+) -> Option<&'a ScreenDialog> {
+    let bridge_says = bridge.and_then(|bridge| bridge.on_screen).filter(|_| claims.len() == 1);
+    let is_shown = |claim: &&PaneClaim| bridge_says.or(claim.on_screen) == Some(true) && !claim.is_exiting;
+    claims.iter().map(|(claim, _)| claim).filter(is_shown).find_map(|claim| dialogs.get(&claim.pane.terminal_key()))
+}
+
+/// Adds the dialog to a blocked row as a request, unless a bridge or the agent's record already describes it.
+pub fn apply(row: &mut Conversation, dialog: Option<&ScreenDialog>) {
+    let Some(ScreenDialog { request: dialog, .. }) = dialog else { return };
+    if row.status != Status::Blocked || row.requests.iter().any(|request| describes(request, dialog)) {
+        return;
+    }
+    row.requests.retain(|request| !request.blocking);
+    row.requests.insert(0, dialog.clone());
+    row.waiting_for =
+        Some(WaitingFor { kind: WaitKind::Question, tool: None, command: None, question: Some(dialog.text.clone()) });
+    for note in row.notes.iter_mut().filter(|note| note.kind == Note::NO_NATIVE_ID) {
+        NO_ID_AT_DIALOG.clone_into(&mut note.message);
+    }
+}
+
+/// A request that lets the agent work on can be open beside another dialog, so its words are compared.
+fn describes(request: &Request, dialog: &Request) -> bool {
+    let words = |request: &Request| request.text.split_whitespace().collect::<String>();
+    request.explains_waiting() || (!request.text.is_empty() && words(dialog).contains(&words(request)))
+}
