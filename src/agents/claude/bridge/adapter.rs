@@ -33,7 +33,7 @@ const LAST_ROW_WRITE_DELAY: Duration = Duration::from_secs(1);
 pub enum AdapterEvent {
     Report(ModSnapshot),
     Poll(ModSnapshot, oneshot::Sender<Value>),
-    Hook(u64, PendingHook),
+    Hook(u64, Box<PendingHook>),
     HookClosed(u64),
 }
 
@@ -93,7 +93,7 @@ impl ClaudeAdapter {
         match event {
             AdapterEvent::Report(snapshot) => self.mod_connection.handle_report(snapshot),
             AdapterEvent::Poll(snapshot, reply) => self.mod_connection.handle_poll(snapshot, reply),
-            AdapterEvent::Hook(id, hook) => self.hooks.insert(id, hook),
+            AdapterEvent::Hook(id, hook) => self.hooks.insert(id, *hook),
             AdapterEvent::HookClosed(id) => self.hooks.remove(id),
         }
         let Some(ModSnapshot { state, .. }) = self.mod_connection.snapshot() else { return };

@@ -65,11 +65,8 @@ impl AdapterRouter {
         let adapter = self.adapter_for(request.agent_pid);
         let id = self.next_hook_id.fetch_add(1, Ordering::Relaxed);
         let (sender, mut to_hook) = mpsc::unbounded_channel();
-        'connection: while adapter
-            .send(AdapterEvent::Hook(id, PendingHook::new(session.clone(), spawned_pid, request, sender.clone())))
-            .await
-            .is_ok()
-        {
+        let pending = |request| Box::new(PendingHook::new(session.clone(), spawned_pid, request, sender.clone()));
+        'connection: while adapter.send(AdapterEvent::Hook(id, pending(request))).await.is_ok() {
             request = loop {
                 tokio::select! {
                     next = next_hook_request(&mut connection) => match next {
