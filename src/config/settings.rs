@@ -188,6 +188,8 @@ mod tests {
             ("[t3code]\npublish = \"relative\"", "line 2, key `publish`: expected an absolute path"),
             ("[t3code]\npublish = \"C:\\Users\\me\"", "in 'single quotes'"),
             ("[t3code]\npublish = \"C:\\temp\\new\"", "in 'single quotes'"),
+            ("[devices]\npush_contact = \"mailto:me@box.local\"", "key `push_contact`: expected a public address"),
+            ("[devices]\npush_contact = \"https://a.invalid/me\"", "key `push_contact`: expected a public address"),
             ("[devices]\npush_contact = \"mailto:me@localhost\"", "key `push_contact`: expected a public address"),
             ("[nope]", "line 1, key `[nope]`"),
             ("\n[providers.gemini]", "line 2, key `[providers.gemini]`: no reader"),

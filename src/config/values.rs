@@ -43,7 +43,7 @@ checked!(HostName(String), "a host name without scheme or path, such as \"box.ex
 checked!(Contact(String), "a public address such as \"mailto:you@example.com\" or \"https://example.com\"", |text| {
     let mail_host = || Some(text.strip_prefix("mailto:")?.split_once('@')?.1);
     let host = text.strip_prefix("https://").or_else(mail_host)?;
-    (is_name(text) && host.contains('.') && !text.contains(' ') && !host.contains("localhost")).then(|| text.to_owned())
+    (is_name(text) && is_public_host(host) && !text.contains(' ')).then(|| text.to_owned())
 });
 checked!(
     UserPath(PathBuf),
@@ -53,6 +53,12 @@ checked!(
         ((path.is_absolute() || path.starts_with("~")) && !text.contains(char::is_control)).then(|| path.to_owned())
     }
 );
+
+/// Apple's push service refuses every push whose contact is not on the internet. A port or a path may follow the host.
+fn is_public_host(address: &str) -> bool {
+    let host = address.split(['/', ':', '?', '#']).next().unwrap_or_default().trim_end_matches('.').to_lowercase();
+    host.rsplit_once('.').is_some_and(|(_, top)| !["local", "invalid"].contains(&top)) && !host.contains("localhost")
+}
 
 pub fn is_name(text: &str) -> bool {
     !text.trim().is_empty() && text.len() <= 200 && !text.contains(char::is_control)

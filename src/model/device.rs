@@ -119,6 +119,10 @@ pub struct PushSubscription {
     #[schemars(length(max = 2048))]
     pub endpoint: String,
     pub keys: PushKeys,
+    /// The page's address, without a fragment. With it, each push also has the form of Declarative Web Push.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 512))]
+    pub page_url: Option<String>,
 }
 
 /// Both in base64url.

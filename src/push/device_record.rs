@@ -12,8 +12,6 @@ use crate::model::{DeviceId, PushRefusal, PushSubscription};
 
 /// This is far more than the number of requests that can be open at once.
 const MAX_NOTIFIED_TAGS: usize = 2048;
-/// A subscription that is rejected this many times in a row is dropped.
-const MAX_REJECTIONS: u32 = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,7 +21,6 @@ pub struct DevicePushRecord {
     pub muted: bool,
     pub hide_content: bool,
     pub last_refusal: Option<PushRefusal>,
-    rejections: u32,
     /// The oldest tag comes first.
     #[serde(rename = "told")]
     notified_tags: VecDeque<String>,
@@ -38,7 +35,6 @@ impl DevicePushRecord {
         if self.subscription != subscription {
             self.subscription = subscription;
             self.last_refusal = None;
-            self.rejections = 0;
         }
     }
 
@@ -68,13 +64,8 @@ impl DevicePushRecord {
 
     pub fn record_outcome(&mut self, failure: Option<&PushFailure>) {
         self.last_refusal = failure.map(|failure| failure.refusal.clone());
-        let kind = failure.map(|failure| failure.kind);
-        match kind {
-            None => self.rejections = 0,
-            Some(PushFailureKind::Rejected) => self.rejections = self.rejections.saturating_add(1),
-            Some(_) => {}
-        }
-        if kind == Some(PushFailureKind::SubscriptionGone) || self.rejections >= MAX_REJECTIONS {
+        // Any other refusal may be about our own token or clock, and a new subscription would not help.
+        if failure.is_some_and(|failure| failure.kind == PushFailureKind::SubscriptionGone) {
             self.subscription = None;
         }
     }

@@ -36,12 +36,15 @@ const KEY_PROBLEM: &str = "push_key";
 struct Recipient {
     record: DevicePushRecord,
     present_until: Option<Instant>,
+    /// The push service has asked for no push before this time.
+    paused_until: Option<Instant>,
     deliveries: JoinSet<()>,
 }
 
 impl Recipient {
-    fn is_present(&self) -> bool {
-        self.present_until.is_some_and(|until| Instant::now() < until)
+    fn is_receptive(&self) -> bool {
+        let is_present = self.present_until.is_some_and(|until| Instant::now() < until);
+        self.record.subscription.is_some() && !self.record.muted && !is_present
     }
 }
 
@@ -214,10 +217,11 @@ impl PushDispatcher {
         for (id, recipient) in locked(&self.recipients).iter_mut() {
             while recipient.deliveries.try_join_next().is_some() {}
             let has_cleared_tags = recipient.record.forget_tags(&detected.cleared_tags);
-            // A device that is present sees events itself. A request that is still open when it leaves is pushed then.
-            let is_away = recipient.record.subscription.is_some() && !recipient.is_present();
+            // A device that is present or muted misses events. A request that is still open afterwards is pushed then.
+            let is_receptive = recipient.is_receptive();
             let all = detected.waiting.iter().chain(&detected.events);
-            let fresh: Vec<_> = all.filter(|each| is_away && recipient.record.mark_notified(each)).cloned().collect();
+            let fresh: Vec<_> =
+                all.filter(|each| is_receptive && recipient.record.mark_notified(each)).cloned().collect();
             if has_cleared_tags || !fresh.is_empty() {
                 recipient.deliveries.spawn(self.clone().deliver(id.clone(), fresh));
             }
@@ -233,7 +237,14 @@ impl PushDispatcher {
     async fn send_with_retries(self: &Arc<Self>, id: &DeviceId, notification: &Notification) {
         let mut retries = RETRY_BACKOFF;
         for _ in 0..MAX_TRIES {
-            if !self.is_wanted(id, notification)
+            let paused_until = locked(&self.recipients).get(id).and_then(|recipient| recipient.paused_until);
+            if let Some(until) = paused_until {
+                tokio::time::sleep_until(until).await;
+            }
+            if !locked(&self.recipients).get(id).is_some_and(Recipient::is_receptive) {
+                return self.mark_unsent(id, notification).await;
+            }
+            if self.is_settled(notification)
                 || self.send_once(id, notification).await != Some(PushFailureKind::TryLater)
             {
                 return;
@@ -242,17 +253,22 @@ impl PushDispatcher {
         }
     }
 
-    /// Returns false once the device is muted or present, or the request has been settled.
-    fn is_wanted(&self, id: &DeviceId, notification: &Notification) -> bool {
+    /// Lets a request that is still open be pushed once the device is receptive again.
+    async fn mark_unsent(self: &Arc<Self>, id: &DeviceId, notification: &Notification) {
+        if let Some(recipient) = locked(&self.recipients).get_mut(id) {
+            recipient.record.forget_tags(std::slice::from_ref(&notification.tag));
+        }
+        self.save_if_possible(id).await;
+    }
+
+    fn is_settled(&self, notification: &Notification) -> bool {
         let listing = self.index.view().listing.clone();
         let row = notification.conversation_id.and_then(|conversation| listing.get(conversation));
         let is_open = row.is_some_and(|row| match &notification.request_id {
             Some(request) => row.requests.iter().any(|open| open.id == *request),
             None => row.status == Status::Blocked,
         });
-        let is_receptive = |recipient: &Recipient| !recipient.record.muted && !recipient.is_present();
-        (notification.kind != NotificationKind::Request || is_open)
-            && locked(&self.recipients).get(id).is_some_and(is_receptive)
+        notification.kind == NotificationKind::Request && !is_open
     }
 
     /// Returns `None` if the push was sent, or if the device has no subscription.
@@ -265,10 +281,13 @@ impl PushDispatcher {
         let refusal = failure.as_ref().map(|failure| &failure.refusal.message);
         tracing::debug!(device = %id, kind = ?notification.kind, refusal, "a push");
         // The device may have subscribed again meanwhile, and this outcome says nothing about the new subscription.
-        if let Some(Recipient { record, .. }) = locked(&self.recipients).get_mut(id)
+        if let Some(Recipient { record, paused_until, .. }) = locked(&self.recipients).get_mut(id)
             && record.subscription == Some(subscription)
         {
             record.record_outcome(failure.as_ref());
+            if let Some(wait) = failure.as_ref().and_then(|failure| failure.retry_after) {
+                *paused_until = Some(Instant::now() + wait);
+            }
         }
         if failure.is_some() || before.last_refusal.is_some() {
             self.save_if_possible(id).await;

@@ -13,6 +13,7 @@ pub struct PushEndpoint {
     /// The audience of the VAPID token.
     pub origin: String,
     pub builder: WebPushBuilder,
+    pub page_url: Option<String>,
 }
 
 impl PushEndpoint {
@@ -25,7 +26,7 @@ impl PushEndpoint {
             decode_keys(subscription).ok_or_else(|| Code::InvalidRequest.because("invalid_params", message))?;
         let authority = uri.authority().map_or("", |authority| authority.as_str());
         let origin = format!("{}://{}", uri.scheme_str().unwrap_or_default(), authority.trim_end_matches(":443"));
-        Ok(Self { origin, builder: WebPushBuilder::new(uri, key, auth) })
+        Ok(Self { origin, builder: WebPushBuilder::new(uri, key, auth), page_url: subscription.page_url.clone() })
     }
 }
 
@@ -53,8 +54,13 @@ fn is_public_top_level(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic()) && !["localhost", "local", "internal", "lan"].contains(&name)
 }
 
+/// Proxies such as Clash and Surge answer every name from the range for benchmarks. TLS still checks the host.
+pub fn may_dial_for_a_name(ip: IpAddr) -> bool {
+    is_public(ip) || matches!(ip.to_canonical(), IpAddr::V4(ip) if matches!(ip.octets(), [198, 18 | 19, ..]))
+}
+
 /// The standard library's `is_global` is not stable.
-pub fn is_public(ip: IpAddr) -> bool {
+fn is_public(ip: IpAddr) -> bool {
     match ip.to_canonical() {
         IpAddr::V4(ip) => is_public_v4(ip),
         IpAddr::V6(ip) => match ip.segments() {
@@ -93,6 +99,14 @@ mod tests {
             assert!(!allows(&format!("https://{host}/x"), true), "{host}");
         }
         assert!(!allows("http://push.example.com/x", true));
+    }
+
+    #[test]
+    fn a_name_may_resolve_to_a_local_proxys_range_which_an_endpoint_may_not_give() {
+        for (ip, expected) in [("198.18.0.7", true), ("198.19.255.1", true), ("10.0.0.1", false), ("::1", false)] {
+            assert_eq!(may_dial_for_a_name(ip.parse().unwrap()), expected, "{ip}");
+        }
+        assert!(!allows("https://198.18.0.7/x", true));
     }
 
     #[test]

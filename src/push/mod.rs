@@ -7,6 +7,7 @@ mod endpoint;
 mod failed_agents;
 pub mod fuzz;
 mod notification;
+mod payload;
 mod vapid_key;
 mod web_push;
 

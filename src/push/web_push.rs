@@ -15,18 +15,18 @@ use hyper_util::{
 };
 
 use super::{
-    endpoint::{PushEndpoint, is_public},
+    endpoint::{PushEndpoint, may_dial_for_a_name},
     notification::{Notification, NotificationKind},
+    payload,
     vapid_key::VapidKey,
 };
-use crate::model::{
-    PushRefusal, Time,
-    text::{inert_line, json_line},
-};
+use crate::model::{PushRefusal, Time, text::inert_line};
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long a service holds a push for a phone that is off.
 const TIME_TO_LIVE: Duration = Duration::from_secs(6 * 3600);
+/// One wrong header must not stop all notifications for days.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 const MAX_REPLY_BYTES: usize = 16 << 10;
 
 /// What a failure means for the subscription and for a retry.
@@ -45,12 +45,18 @@ pub enum PushFailureKind {
 pub struct PushFailure {
     pub kind: PushFailureKind,
     pub refusal: PushRefusal,
+    /// How long the service has asked to be left alone.
+    pub retry_after: Option<Duration>,
 }
 
 impl PushFailure {
     pub fn new(kind: PushFailureKind, status: Option<StatusCode>, message: &str) -> Self {
         let status = status.map(|status| status.as_u16());
-        Self { kind, refusal: PushRefusal { at: Time::now(), status, message: inert_line(message, 300) } }
+        Self {
+            kind,
+            refusal: PushRefusal { at: Time::now(), status, message: inert_line(message, 300) },
+            retry_after: None,
+        }
     }
 }
 
@@ -72,7 +78,8 @@ fn build_request(
     vapid: &VapidKey,
     contact: &str,
 ) -> Result<Request<Full<Bytes>>, Box<dyn std::error::Error + Send + Sync>> {
-    let mut request = endpoint.builder.with_valid_duration(TIME_TO_LIVE).build(json_line(notification))?;
+    let payload = payload::encode(notification, endpoint.page_url.as_deref());
+    let mut request = endpoint.builder.with_valid_duration(TIME_TO_LIVE).build(payload)?;
     // A dozing Android phone holds back anything less than `high`.
     let urgency = if notification.kind == NotificationKind::Turn { "normal" } else { "high" };
     let headers = request.headers_mut();
@@ -105,15 +112,27 @@ async fn send_request(request: Request<Full<Bytes>>) -> Result<(), PushFailure> 
         429 | 500.. => PushFailureKind::TryLater,
         _ => PushFailureKind::Rejected,
     };
+    let retry_after = response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+    let retry_after = retry_after.and_then(|value| parse_retry_after(value, Time::now()));
     let reply = Limited::new(response.into_body(), MAX_REPLY_BYTES).collect().await.unwrap_or_default().to_bytes();
     let message = format!("the push service answered {status} {}", String::from_utf8_lossy(&reply));
-    Err(PushFailure::new(kind, Some(status), &message))
+    Err(PushFailure { retry_after, ..PushFailure::new(kind, Some(status), &message) })
+}
+
+/// The header holds a number of seconds or a date.
+fn parse_retry_after(value: &str, now: Time) -> Option<Duration> {
+    let until_date = || {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
+        Some(Time::from_millis(date.as_millisecond())?.since(now))
+    };
+    let wait = value.parse().ok().map(Duration::from_secs).or_else(until_date)?;
+    Some(wait.min(MAX_RETRY_AFTER))
 }
 
 /// The connection uses exactly these addresses, so the name cannot resolve to a private one after the check.
 async fn public_addresses(name: Name) -> io::Result<std::vec::IntoIter<SocketAddr>> {
     let found = tokio::net::lookup_host((name.as_str(), 0)).await?;
-    let public: Vec<_> = found.filter(|address| is_public(address.ip())).collect();
+    let public: Vec<_> = found.filter(|address| may_dial_for_a_name(address.ip())).collect();
     if public.is_empty() {
         return Err(io::Error::other("its name has no public address"));
     }
@@ -123,6 +142,16 @@ async fn public_addresses(name: Name) -> io::Result<std::vec::IntoIter<SocketAdd
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_and_at_most_an_hour() {
+        let now = Time::parse("2026-01-01T10:00:00Z").unwrap();
+        let cases =
+            [("30", Some(30)), ("Thu, 01 Jan 2026 10:02:00 GMT", Some(120)), ("99999", Some(3600)), ("-1", None)];
+        for (value, seconds) in cases {
+            assert_eq!(parse_retry_after(value, now), seconds.map(Duration::from_secs), "{value}");
+        }
+    }
 
     #[tokio::test]
     async fn a_name_that_resolves_to_this_machine_is_not_dialled() {

@@ -113,17 +113,58 @@ fn a_busy_service_is_tried_again_unless_the_request_was_settled() {
 }
 
 #[test]
+fn a_request_that_arose_while_muted_is_pushed_afterwards() {
+    let (lab, _sidecar, mut bridge) = lab();
+    let phones = ["Muted", "Other"].map(|name| lab.pair(name, &[]));
+    let [to_muted, to_other] = phones.each_ref().map(PushService::for_phone);
+    phones[0].call("push.set", json!({ "muted": true }));
+    bridge.report_approvals(&[("a", "first")]);
+    to_other.push(1);
+    assert_eq!(subjects(&to_muted), [""; 0]);
+    phones[0].call("push.set", json!({ "muted": false }));
+    to_muted.push(1);
+    assert_eq!(subjects(&to_muted), ["first"]);
+}
+
+#[test]
+fn no_push_goes_before_the_time_that_the_service_asks_for() {
+    let (lab, _sidecar, mut bridge) = lab();
+    let phone = lab.pair("Phone", &[]);
+    let service = PushService::for_phone(&phone);
+    service.refuse_with(&[429]);
+    service.ask_for_pause(5);
+    let start = std::time::Instant::now();
+    bridge.report_approvals(&[("a", "first")]);
+    until(|| phone.call("device.get", json!({})), |state| state["push"]["last_refusal"]["status"] == 429);
+    bridge.report_approvals(&[("a", "first"), ("b", "second")]);
+    service.push(1);
+    assert!(start.elapsed().as_secs() >= 5);
+    service.push(2);
+}
+
+#[test]
+fn a_push_has_the_declarative_form_if_the_pages_address_is_known() {
+    let (lab, _sidecar, mut bridge) = lab();
+    let phone = lab.pair("Phone", &[]);
+    let service = PushService::for_phone(&phone);
+    let mut subscription = service.subscription();
+    subscription["page_url"] = json!("https://box.example.net/app/");
+    phone.call("push.subscribe", subscription);
+    phone.call("push.set", json!({ "hide_content": true }));
+    bridge.report_approvals(&[("a", "first")]);
+    let push = service.push(1);
+    let [conversation, request] = ["conversation_id", "request_id"].map(|name| push[name].as_str().unwrap());
+    let link = format!("https://box.example.net/app/#c={conversation}&request={request}");
+    let notification = json!({ "title": "Spyglass", "body": "An agent needs you.", "navigate": link });
+    assert_includes(&push, json!({ "web_push": 8030, "notification": notification }));
+}
+
+#[test]
 fn a_dead_subscription_is_dropped_and_the_device_can_see_why() {
     let (lab, _sidecar, _bridge) = lab();
     let phone = lab.pair("Phone", &[]);
-    let cases: [(&[u16], bool); 6] = [
-        (&[410], false),
-        (&[404], false),
-        (&[403, 400, 403], false),
-        (&[403, 403], true),
-        (&[429; 4], true),
-        (&[307], true),
-    ];
+    let cases: [(&[u16], bool); 5] =
+        [(&[410], false), (&[404], false), (&[403, 400, 403, 403], true), (&[429; 4], true), (&[307], true)];
     for (statuses, survives) in cases {
         let service = PushService::for_phone(&phone);
         service.refuse_with(statuses);

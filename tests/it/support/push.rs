@@ -30,6 +30,8 @@ struct PushState {
     server_key: String,
     /// The statuses with which the next valid pushes are refused.
     refusals: VecDeque<u16>,
+    /// The seconds that each reply gives as `Retry-After`.
+    retry_after: Option<u32>,
     accepted: Vec<Value>,
     broken_rules: Vec<&'static str>,
 }
@@ -70,6 +72,10 @@ impl PushService {
         self.0.lock().unwrap().refusals.extend(statuses);
     }
 
+    pub fn ask_for_pause(&self, seconds: u32) {
+        self.0.lock().unwrap().retry_after = Some(seconds);
+    }
+
     /// The payloads that were accepted.
     #[track_caller]
     pub fn pushes(&self) -> Vec<Value> {
@@ -106,8 +112,9 @@ fn handle_request(state: &Mutex<PushState>, mut stream: TcpStream) -> Option<()>
             (201, "")
         }
     };
-    let location = format!("location: {}/elsewhere", state.origin);
-    write!(stream, "HTTP/1.1 {status} \r\n{location}\r\ncontent-length: {}\r\n\r\n{reason}", reason.len()).ok()
+    let pause = state.retry_after.map(|seconds| format!("retry-after: {seconds}\r\n")).unwrap_or_default();
+    let headers = format!("{pause}location: {}/elsewhere", state.origin);
+    write!(stream, "HTTP/1.1 {status} \r\n{headers}\r\ncontent-length: {}\r\n\r\n{reason}", reason.len()).ok()
 }
 
 /// The payload, or Apple's name for the rule that is broken.
