@@ -3,6 +3,7 @@
 use std::{
     net::SocketAddr,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use serde::{Deserialize, Serialize};
@@ -13,7 +14,7 @@ use tokio::{
 
 use crate::{
     config::{DEFAULT_DEVICES_LISTEN, ResolvedConfig},
-    model::{Code, Result, SidecarStatus},
+    model::{Code, Result, SidecarStatus, Time},
     platform::{
         Dirs, HealthRegistry, blocking, instance,
         state_file::{self, StateFile},
@@ -22,6 +23,8 @@ use crate::{
 };
 
 const FILE: &str = "devices.json";
+/// A revoked device erases what it shows only when it is refused, and it may be offline for a long time.
+const OPEN_AFTER_REVOCATION: Duration = Duration::from_secs(30 * 86_400);
 const ALLOW_HOST_HINT: &str = "run `herdr-spyglass pair --url` with the address at which this page is served";
 
 /// An address at which a tunnel serves a listener.
@@ -54,6 +57,9 @@ impl TunnelUrl {
 struct SavedAddress {
     port: Option<u16>,
     hosts: Vec<String>,
+    /// Until this time the listener opens even if no device is paired.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    open_until: Option<Time>,
 }
 
 pub struct DeviceListener {
@@ -97,6 +103,25 @@ impl DeviceListener {
     pub async fn reopen(&self) {
         let problem = self.open(None).await.err();
         self.health.report("devices_shut", problem.map(|error| format!("paired devices cannot connect: {error}")));
+    }
+
+    /// Opens the listener, although no device is paired, if one was revoked lately and may not know it yet.
+    pub async fn reopen_for_revoked(&self) {
+        let is_due = self.saved.lock().await.open_until.is_some_and(|until| Time::now() < until);
+        if is_due && let Err(error) = self.open(None).await {
+            tracing::warn!("{error}");
+        }
+    }
+
+    /// A failure is only logged, since a revocation must work on a full disk.
+    pub async fn record_revocation(&self) {
+        let mut saved = self.saved.lock().await;
+        saved.open_until = Some(Time::now().plus(OPEN_AFTER_REVOCATION));
+        let path = self.dirs.state.join(FILE);
+        let next = saved.clone();
+        if let Err(error) = blocking(move || state_file::save(&path, &next)).await.and_then(|saving| saving) {
+            tracing::warn!("{error}");
+        }
     }
 
     /// Opens the listener while the sidecar is running, and writes its address to `runtime.json`.

@@ -45,7 +45,9 @@ impl Devices {
         if let Err(error) = devices.clean_up_revoked().await {
             tracing::warn!("{error}");
         }
-        if !devices.deps.store.list().is_empty() {
+        if devices.deps.store.list().is_empty() {
+            devices.deps.listener.reopen_for_revoked().await;
+        } else {
             devices.deps.listener.reopen().await;
         }
         Arc::new(devices)
@@ -79,13 +81,13 @@ impl Devices {
         if self.deps.store.list().len() < MAX_DEVICES {
             return Ok(());
         }
-        let message = format!("{MAX_DEVICES} devices are paired; revoke one with `herdr-spyglass devices revoke`");
+        let message = format!("{MAX_DEVICES} devices are paired; one must be revoked first");
         Err(Code::StateConflict.because("too_many_devices", message))
     }
 
     pub async fn pair(&self, params: PairParams) -> Result<DeviceKey> {
         let _pairing_lock = self.pairing_lock.lock().await;
-        let message = "that code is wrong, used or too old; run `herdr-spyglass pair` for a new one";
+        let message = "that code is wrong, used, too old, or cancelled by five wrong tries; ask for a new one";
         let role = locked(&self.codes).redeem(&params.code, DualClockTime::now());
         let role = role.ok_or_else(|| Code::Unauthorized.because("wrong_code", message))?;
         self.check_device_limit()?;
@@ -100,7 +102,13 @@ impl Devices {
     /// When this returns, none of the device's queued or waiting acts can be sent.
     /// The revocation completes even if the caller hangs up.
     pub async fn revoke(self: &Arc<Self>, actor: Actor, id: &DeviceId) -> Result<Device> {
-        let message = format!("no device has the id `{}`; see `herdr-spyglass devices`", inert_line(id, 80));
+        let device = self.remove(actor, id).await?;
+        self.deps.listener.record_revocation().await;
+        Ok(device)
+    }
+
+    async fn remove(self: &Arc<Self>, actor: Actor, id: &DeviceId) -> Result<Device> {
+        let message = format!("no device has the id `{}`", inert_line(id, 80));
         let paired = self.deps.store.get(id).ok_or_else(|| Code::NotFound.because("no_such_device", message))?;
         let devices = self.clone();
         let revoking = tokio::spawn(async move {
@@ -131,7 +139,7 @@ impl Devices {
         let device = paired.describe();
         match call {
             DeviceCall::Get(params) => push.set_presence(id, params.looking),
-            DeviceCall::Unpair(_) => drop(self.revoke(Actor::device(&device), id).await?),
+            DeviceCall::Unpair(_) => drop(self.remove(Actor::device(&device), id).await?),
             DeviceCall::Subscribe(subscription) => push.subscribe(id, subscription).await?,
             DeviceCall::Unsubscribe(_) => push.unsubscribe(id).await?,
             DeviceCall::Set(choices) => push.set_choices(id, choices).await?,

@@ -19,15 +19,34 @@ fn listener_url(lab: &Lab) -> Value {
 }
 
 #[test]
-fn the_listener_is_shut_until_a_pair_and_again_after_the_last_device() {
+fn the_listener_is_shut_until_a_pair_and_again_after_the_last_device_has_left() {
     let lab = lab();
     lab.ok(&["start"]);
     assert_eq!(listener_url(&lab), Value::Null);
     let phone = lab.pair("Phone", &[]);
     assert_eq!(listener_url(&lab), format!("http://{}", phone.http.address));
-    lab.ok(&["devices", "revoke", &phone.id]);
+    phone.call("device.unpair", json!({}));
     assert_eq!(phone.http.anonymous().get("/v1/conversations").status, 401);
     lab.ok(&["stop"]);
+    lab.ok(&["start"]);
+    assert_eq!(listener_url(&lab), Value::Null);
+}
+
+#[test]
+fn the_last_device_is_told_of_its_revocation_after_a_restart_but_not_for_ever() {
+    let lab = lab();
+    let mut phone = lab.pair("Phone", &[]);
+    lab.ok(&["devices", "revoke", &phone.id]);
+    lab.ok(&["stop"]);
+    lab.ok(&["start"]);
+    phone.http.address = listener_url(&lab).as_str().unwrap().replace("http://", "");
+    assert_refused(&phone.http.get("/v1/conversations"), 401, "unauthorized");
+
+    lab.ok(&["stop"]);
+    let file = lab.state.join("devices.json");
+    let mut saved = read_json(&file);
+    saved["open_until"] = json!("2020-01-01T00:00:00.000Z");
+    write(&file, saved.to_string());
     lab.ok(&["start"]);
     assert_eq!(listener_url(&lab), Value::Null);
 }
