@@ -18,8 +18,8 @@ use crate::{
 
 const TIME_LIMIT: Duration = Duration::from_secs(2);
 const DEFAULT_MATCHES: usize = 100;
-/// One conversation with many matches must not hide the others.
-const MATCHES_PER_CONVERSATION: usize = 25;
+/// One conversation with many matches must not hide the others, so it gets a quarter of the limit, or this many.
+const MIN_MATCHES_PER_CONVERSATION: usize = 25;
 
 impl Api {
     pub async fn search(&self, caller: Caller, params: SearchParams) -> Result<Matches> {
@@ -85,10 +85,17 @@ fn add_gap(found: &mut Matches, stop: StopReason) {
     }
 }
 
-/// Titles are always searched; transcripts for as long as there is time.
+/// What a list calls the row: its title or else its folder, and a managed agent's name.
+fn names_of(row: &Conversation) -> impl Iterator<Item = String> {
+    let title = row.title.clone().or_else(|| row.cwd.clone());
+    title.into_iter().chain(row.managed.then(|| row.path.to_string()))
+}
+
+/// Titles and names are always searched; transcripts for as long as there is time.
 fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &SearchQuery, limit: usize) -> Matches {
     let mut found = Matches::default();
     let deadline = Instant::now() + TIME_LIMIT;
+    let matches_per_conversation = MIN_MATCHES_PER_CONVERSATION.max(limit / 4);
     let mut unreadable = 0;
     for (index, row) in rows.iter().enumerate() {
         if found.matches.len() > limit {
@@ -101,7 +108,7 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Search
         let share = if index + 1 == rows.len() { left } else { left * 3 / 4 };
         match row.key() {
             Some(_) if left.is_zero() => add_gap(&mut found, StopReason::TimeLimit),
-            Some(key) => match providers.search(&key, query, MATCHES_PER_CONVERSATION, now + share) {
+            Some(key) => match providers.search(&key, query, matches_per_conversation, now + share) {
                 Ok((hits, stop)) => {
                     found.matches.extend(hits.into_iter().map(|hit| Match {
                         conversation_id: row.id,
@@ -120,7 +127,7 @@ fn search_rows(providers: &Providers, rows: &[Arc<Conversation>], query: &Search
             None => {}
         }
         if found.matches.len() == before {
-            let in_title = row.title.as_deref().and_then(|title| query.snippet(title));
+            let in_title = names_of(row).find_map(|name| query.snippet(&name));
             found.matches.extend(in_title.map(|snippet| Match {
                 conversation_id: row.id,
                 snippet,

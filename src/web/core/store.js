@@ -25,7 +25,7 @@ export const state = {
   /** `previous` holds the addresses in this page that the back button leads to, with the nearest last. */
   history: { current: "", previous: /** @type {string[]} */ ([]), isGoingBack: false },
 
-  /** @type {{ key: string, snapshotCount: number, result?: SearchResult, problem?: string }} */
+  /** @type {{ key: string, snapshotCount: number, limit?: number, result?: SearchResult, problem?: string }} */
   search: { key: "", snapshotCount: 0 },
   /** This is the latest fetch of an open conversation that is not in `rows`. */
   lookup: { key: "", problem: "" },

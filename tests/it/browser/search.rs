@@ -54,4 +54,13 @@ fn a_search_is_filtered_first_and_outlasts_an_outage(browser: &Browser) {
     let _sidecar = lab.serve();
     browser.sees_only("#search-summary", &["1 match."]);
     browser.sees("#matches", "A needle");
+
+    for _ in 0..5 {
+        lab.answer("one", "needle");
+    }
+    browser.eval("location.hash = 'q=needle'");
+    browser.sees("#search-summary", "100 matches. The search is incomplete.");
+    browser.click("#search-more");
+    browser.sees_only("#search-summary", &["131 matches."]);
+    browser.sees_only("#search-more", &[]);
 }
