@@ -12,9 +12,7 @@ pub fn authorize(principal: &Principal, operation: &Operation) -> Result<()> {
         Principal::Person => Ok(()),
         Principal::Agent(rights) => authorize_agent(*rights, operation),
         Principal::Device(DeviceRole::Control) => authorize_remote(operation),
-        Principal::Device(DeviceRole::View) => {
-            Err(forbidden("view_only", "this device can only look; pair it with `herdr-spyglass pair --control`"))
-        }
+        Principal::Device(DeviceRole::View) => Err(forbidden("view_only", "this device is paired only to view")),
         Principal::RevokedDevice => Err(forbidden("device_revoked", "the device has been revoked")),
         Principal::Acp { has_control: false, .. } => {
             Err(forbidden("read_only", "t3code can only read; `herdr-spyglass t3code link --control` lets it act"))
@@ -97,7 +95,7 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
             Err(forbidden("profile_only", "give a `profile`, and besides only `text` and `name`"))
         }
         Operation::Kill { target_is_managed: false, .. } => {
-            Err(forbidden("not_managed", "only agents that `run` started can be closed from here"))
+            Err(forbidden("not_managed", "only agents that Spyglass started can be closed from here"))
         }
         Operation::ReadLocal | Operation::Administer(_) => {
             Err(forbidden("not_for_devices", "that can be done only on the machine itself"))

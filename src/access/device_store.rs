@@ -104,7 +104,7 @@ impl DeviceStore {
 
     /// Accepts only a bearer key, since a browser would attach a cookie to a request from any site.
     pub fn authenticate(&self, credential: Option<&Credential>) -> Result<Arc<PairedDevice>> {
-        let message = "this device is not paired, or has been revoked; run `herdr-spyglass pair` for a code";
+        let message = "this device is not paired, or has been revoked";
         let unpaired = || Code::Unauthorized.because("unauthorized", message);
         let Some(Credential::Bearer(key)) = credential else { return Err(unpaired()) };
         let offered = digest(key.as_bytes());

@@ -12,6 +12,7 @@ mod doctor;
 mod entries;
 mod focus;
 mod full_screen;
+mod hints;
 mod interrupt;
 mod kill;
 mod lifecycle;

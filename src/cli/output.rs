@@ -7,6 +7,7 @@ use clap::builder::styling::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::json;
 
+use super::hints;
 pub use crate::model::format_age;
 use crate::model::{
     Conversation, Error, Result, Status,
@@ -110,6 +111,7 @@ impl Output {
 
     /// Returns the exit code.
     pub fn error(self, error: &Error) -> u8 {
+        let error = hints::add_to(error);
         if self.json {
             let _ = writeln!(io::stdout(), "{}", json_line(&json!({ "ok": false, "error": error })));
         }

@@ -1,4 +1,4 @@
-use super::{context::CommandContext, output::format_age, request};
+use super::{context::CommandContext, hints::with_hint, output::format_age, request};
 use crate::model::{Availability, Conversation, GetParams, GetResult, LastTurn, Location, Result, Status, Time, View};
 
 /// Show what is known of one conversation, and how it is known
@@ -86,6 +86,6 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("transcript", view(&row.views.transcript)),
         ("resume with", row.resume_command.clone()),
     ]);
-    fields.extend(row.notes.iter().map(|note| ("note", Some(note.message.clone()))));
+    fields.extend(row.notes.iter().map(|note| ("note", Some(with_hint(&note.kind, &note.message)))));
     fields
 }

@@ -96,7 +96,7 @@ fn has_request(row: &Conversation, id: &RequestId) -> bool {
 fn missing_request_reason(row: &Conversation) -> Refusal {
     let has_unknown_dialog = row.status == Status::Blocked && row.requests.iter().all(|request| !request.answerable);
     if has_unknown_dialog || row.status == Status::Unknown {
-        return Refusal::new("request_unknown", "it is not known whether that request is still open; see `screen`");
+        return Refusal::new("request_unknown", "it is not known whether that request is still open");
     }
     Refusal::request_gone()
 }

@@ -20,7 +20,7 @@ impl Controller {
     /// Carries out `agent.kill` for a conversation that has no managed agent's record.
     pub async fn close_pane(&self, attempt: &Attempt, row: &Conversation, force: bool) -> Result<Receipt> {
         if !force && !row.managed {
-            let explanation = "spyglass did not start this agent; pass --force to close its pane";
+            let explanation = "spyglass did not start this agent";
             return Err(refusal_error(Refusal::new("force_required", explanation)));
         }
         let _kill_lock = self.act_locks.lock(ActKind::Kill, row).await;

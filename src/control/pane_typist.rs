@@ -78,8 +78,8 @@ impl PaneTypist {
         let is_menu = (pane.row.status == Status::Idle || is_box_missing) && input_box::shows_menu(&screen);
         let is_choice = is_box_missing && input_box::shows_choice(&screen);
         if is_menu || is_choice || input_box::shows_overlay(&pane.row.provider, &screen) {
-            let explanation = "the agent seems to have a menu open, in which Enter would choose; close it with \
-                               `attach --control`";
+            let explanation =
+                "the agent seems to have a menu open, in which Enter would choose; close it in its terminal";
             return Err(refusal_error(Refusal::new("menu_open", explanation)));
         }
         if typed.as_ref().is_some_and(|typed| !typed.is_empty()) {
@@ -229,7 +229,7 @@ pub fn unknown_command(why: &str) -> Error {
 }
 
 pub fn not_submitted(why: &str) -> Error {
-    Code::StateConflict.because("not_submitted", format!("the text was typed, but {why}; look with `screen`"))
+    Code::StateConflict.because("not_submitted", format!("the text was typed, but {why}"))
 }
 
 /// After a trailing `\` Enter begins a new line, and after a trailing `@file` it picks a completion.

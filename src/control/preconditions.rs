@@ -62,7 +62,7 @@ pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
         return Ok(());
     }
     let explanation = "this agent has no bridge, and would take that text for a command if it were typed; put a word \
-                       before it, or at the machine pass --command to run it";
+                       before it";
     Err(refusal_error(Refusal::new(WOULD_RUN, explanation)))
 }
 
@@ -79,10 +79,7 @@ pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
     let refusal = match row.status {
         Status::Unknown => Refusal::status_unknown(),
         _ if steer => return Ok(()),
-        _ if row.background_work => Refusal::new(
-            "background_work",
-            "the agent has work running in the background; `wait` for it, or pass --queue or --steer",
-        ),
+        _ if row.background_work => Refusal::new("background_work", "the agent has work running in the background"),
         Status::Idle => return Ok(()),
         _ => Refusal::working(),
     };
@@ -118,7 +115,7 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
             let answers = answers::check(&request.questions, params.answers.unwrap_or_default(), params.typed)?;
             Ok(Response::Answer(answers))
         }
-        (Decision::Approve, _) => Err(invalid_request("wrong_decision", "this is a question; use `answer` or `deny`")),
-        (Decision::Answer, _) => Err(invalid_request("wrong_decision", "this is no question; use `approve` or `deny`")),
+        (Decision::Approve, _) => Err(invalid_request("wrong_decision", "a question can only be answered or denied")),
+        (Decision::Answer, _) => Err(invalid_request("wrong_decision", "this can only be approved or denied")),
     }
 }

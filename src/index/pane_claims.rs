@@ -157,7 +157,7 @@ impl PaneClaim<'_> {
         }
         if self.key.is_none() && self.pane.has_reader {
             let usual = format!(
-                "It usually does with the first prompt; if not, run `herdr integration install {provider}` and restart the agent"
+                "It usually does with the first prompt; if not, it was started without herdr's integration for {provider}"
             );
             let why = self.doubt.map_or(usual, |doubt| doubt.explanation(self.pane.quirks).to_owned());
             notes.push(Note::new(

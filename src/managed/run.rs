@@ -298,7 +298,7 @@ fn check_launch_spec(spec: &LaunchSpec) -> Result<()> {
     }
     let search = spec.env.as_ref().and_then(search_path);
     if search.is_some_and(|path| find_program(&spec.agent, path).is_none()) {
-        let message = format!("`{agent}` is not on PATH; install it, add its folder to PATH, or name another with -a");
+        let message = format!("`{agent}` is not on PATH; install it, or add its folder to PATH");
         return Err(Code::EnvironmentError.because("agent_not_found", message));
     }
     if spec.permissions == Permissions::Bypass && !acting::launch_rules(&spec.agent).gives_bridge() {

@@ -57,11 +57,11 @@ impl Refusal {
     }
 
     pub fn no_bridge() -> Self {
-        Self::new("no_bridge", "this agent has no bridge; `herdr-spyglass doctor` says how to load one")
+        Self::new("no_bridge", "this agent has no bridge")
     }
 
     pub fn not_answerable() -> Self {
-        Self::new("not_answerable", "only the agent's own terminal can answer this request; use `attach --control`")
+        Self::new("not_answerable", "only the agent's own terminal can answer this request")
     }
 
     pub fn request_gone() -> Self {
@@ -73,11 +73,11 @@ impl Refusal {
     }
 
     pub fn working() -> Self {
-        Self::new("working", "the agent is working; `wait` for it, or pass --queue or --steer")
+        Self::new("working", "the agent is working")
     }
 
     pub fn blocked() -> Self {
-        Self::new("blocked", "the agent has a dialog open; see `requests`, or answer it with `attach --control`")
+        Self::new("blocked", "the agent has a dialog open")
     }
 
     pub fn not_on_screen() -> Self {
@@ -85,11 +85,11 @@ impl Refusal {
     }
 
     pub fn status_unknown() -> Self {
-        Self::new("status_unknown", "the agent's status is not known; look with `screen`")
+        Self::new("status_unknown", "the agent's status is not known")
     }
 
     pub fn other_environment() -> Self {
-        let explanation = "that conversation is in another environment, and peers only read; run this command there";
+        let explanation = "that conversation is in another environment, and peers only read";
         Self::new("other_environment", explanation)
     }
 }

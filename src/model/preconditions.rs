@@ -9,7 +9,7 @@ impl Conversation {
         match (self.availability, &self.locations[..]) {
             _ if self.is_ended() => Err(Refusal::new("ended", "the conversation has ended")),
             (_, []) if matches!(self.phase, Some(Phase::Queued | Phase::Starting)) => {
-                Err(Refusal::new("not_started", "the agent has not started yet; `wait` for it"))
+                Err(Refusal::new("not_started", "the agent has not started yet"))
             }
             (Availability::Stale, _) => Err(Refusal::new("stale", silent)),
             (Availability::Offline, _) => Err(Refusal::new("offline", silent)),

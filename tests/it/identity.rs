@@ -110,7 +110,7 @@ fn an_agent_without_an_id_has_a_hint_and_a_screen_and_nothing_is_guessed() {
     );
     let target = provisional["id"].as_str().unwrap();
     let error = lab.fails(&["logs", target], 1, "transcript_unavailable", "no_native_id");
-    assert!(error["message"].as_str().unwrap().contains("herdr integration install copilot"));
+    assert!(error["message"].as_str().unwrap().contains("integration for copilot; `herdr-spyglass doctor`"));
     assert_eq!(lab.ok(&["screen", target])["text"], "hello");
 
     let mut events = lab.http().events();

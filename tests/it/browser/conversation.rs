@@ -10,7 +10,7 @@ fn a_link_outlives_a_provisional_id_and_the_end(browser: &Browser) {
     browser.click(".row");
     browser.click("#tab-transcript");
     browser.sees("#view", "has not said which conversation this is");
-    browser.sees_only("#summary .gap code", &["herdr integration install copilot"]);
+    browser.sees("#summary .gap", "herdr's integration for copilot");
     let link = browser.eval("location.href");
 
     lab.prompt(FIRST, "Hello");

@@ -2,6 +2,7 @@
 
 mod clock;
 mod exit_codes;
+mod hints;
 mod ordering;
 mod permissions;
 mod storage;

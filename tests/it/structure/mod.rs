@@ -3,6 +3,7 @@
 mod docs;
 mod imports;
 mod names;
+mod wording;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -256,8 +256,5 @@ fn is_request(root: &str, call: &OpenCall, id: &RequestId) -> bool {
 }
 
 pub fn not_loaded() -> Refusal {
-    Refusal::new(
-        "no_daemon",
-        "Codex's daemon does not run this thread: it has stopped, or Codex was started with --no-daemon or -c",
-    )
+    Refusal::new("no_daemon", "Codex's daemon does not run this thread: it has stopped, or this Codex runs without it")
 }

@@ -137,7 +137,7 @@ impl Provider for CodexReader {
 
     fn pane_quirks(&self) -> PaneQuirks {
         let advice = "Codex's daemon does not tell herdr which thread a pane shows, and the pane's title fits none or several; \
-                      give the thread a name of its own with /rename, or start Codex with --no-daemon";
+                      give the thread a name of its own with /rename in its terminal";
         PaneQuirks { unclear_binding_advice: advice, ..PaneQuirks::default() }
     }
 
