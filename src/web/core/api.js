@@ -62,7 +62,17 @@ export async function request(path, params, signal) {
  * @param {AbortSignal} [signal]
  */
 export async function get(path, params, signal) {
-  const timeout = AbortSignal.timeout(TIMEOUT_MS);
-  const response = await request(path, params, signal ? AbortSignal.any([signal, timeout]) : timeout);
-  return response.json();
+  // Safari can combine two signals by itself only from version 17.4.
+  const either = new AbortController();
+  const abort = () => either.abort();
+  const timer = setTimeout(abort, TIMEOUT_MS);
+  signal?.addEventListener("abort", abort);
+  if (signal?.aborted) abort();
+  try {
+    const response = await request(path, params, either.signal);
+    return await response.json();
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener("abort", abort);
+  }
 }

@@ -43,6 +43,7 @@ export class WaitingButton {
     const count = [...state.rows.values()].filter(isWaiting).length;
     this.#isAnyFilteredOut = count > listed.filter(isWaiting).length;
     this.#button.hidden = count === 0 || (this.#isGroupVisible && !this.#isAnyFilteredOut);
+    this.#button.classList.toggle("filtered", this.#isAnyFilteredOut);
     setText(this.#button, this.#isAnyFilteredOut ? needYou(count) : `↑ ${needYou(count)}`);
   }
 }

@@ -63,8 +63,8 @@ export class RowItem {
       isUnconfirmed(row) && "unconfirmed",
       row.background_work && "background work",
       this.#describe?.(row),
-      environment && environmentName(environment),
       row.locations[0]?.workspace_label ?? row.cwd?.split(/[\\/]/).pop(),
+      environment && environmentName(environment),
     );
     const lastKnown = lastKnownStatus(row);
     const lastMessage = !lastKnown && row.last_message && h("p", "excerpt", stripMarkdown(row.last_message));
