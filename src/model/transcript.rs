@@ -55,11 +55,11 @@ impl Entry {
         matches!(self.kind, EntryKind::ToolCall | EntryKind::Approval)
     }
 
-    /// The outcome in words. A call without a result is not called running, since it may be waiting or abandoned.
+    /// The outcome in words. They stay true of a call without a result, whether it runs, waits or was abandoned.
     pub fn outcome_label(&self) -> Option<String> {
         match (self.kind, self.outcome?) {
             (EntryKind::Approval, Outcome::Running) => Some("not answered".to_owned()),
-            (EntryKind::ToolCall, Outcome::Running) => Some("no result".to_owned()),
+            (EntryKind::ToolCall, Outcome::Running) => Some("not finished".to_owned()),
             (EntryKind::ToolCall | EntryKind::ToolResult, outcome) => Some(outcome.to_string()),
             _ => None,
         }

@@ -1,6 +1,6 @@
 // Shows transcript entries. A tool call's approval and result are folded into it.
 
-import { h, KeyedCache, patchChildren, setChildren } from "../ui/dom.js";
+import { h, KeyedCache, patchChildren, setChildren, setText } from "../ui/dom.js";
 import { appendMarkdown, withLinks } from "../ui/markdown.js";
 import { requestBlocks } from "../ui/request.js";
 import { verbatimLine } from "../ui/text.js";
@@ -11,6 +11,8 @@ const FOLDED = new Set(["tool_call", "tool_result", "approval", "reasoning"]);
 const NAMES = { reasoning: "Reasoning", tool_result: "Result", approval: "Approval" };
 const APPROVAL_PREFIX = "Approval requested: ";
 const SUMMARY_LENGTH = 200;
+/** This is true of any call without a result. The row may say more. */
+const NOT_FINISHED = "not finished";
 
 /** @param {Entry} entry */
 const clippedNote = (entry) => entry.clipped && h("p", "gap", "This entry was too long and has been cut.");
@@ -50,7 +52,7 @@ function outcomeOf(entry, later) {
   if (last.kind === "tool_result") return last.outcome ?? "";
   if (last.kind === "approval" && last.outcome === "running") return "not answered";
   if (last.kind === "approval" && last.outcome === "rejected") return "rejected";
-  return entry.outcome && entry.outcome !== "running" ? entry.outcome : "no result";
+  return entry.outcome && entry.outcome !== "running" ? entry.outcome : NOT_FINISHED;
 }
 
 /**
@@ -120,10 +122,13 @@ export class EntryList {
   #items = new KeyedCache();
   /** @type {Map<string, HTMLElement>} */
   #byId = new Map();
+  /** @type {{ entry: Entry, element: HTMLElement, isInLastTurn: boolean }[]} */
+  #unfinishedCalls = [];
 
   /** @param {Iterable<Entry>} entries */
   render(entries) {
     this.#byId.clear();
+    this.#unfinishedCalls = [];
     const elements = groupByCall(entries).map((parts) => {
       const [entry, ...later] = parts;
       const isFolded = FOLDED.has(entry.kind);
@@ -137,11 +142,30 @@ export class EntryList {
         item.element.dataset.id = entry.id;
         item.rendered = parts;
       }
+      if (entry.kind === "message" && entry.role === "user" && !entry.steering) {
+        for (const call of this.#unfinishedCalls) call.isInLastTurn = false;
+      }
+      if (entry.kind === "tool_call" && outcomeOf(entry, later) === NOT_FINISHED) {
+        this.#unfinishedCalls.push({ entry, element: item.element, isInLastTurn: true });
+      }
       for (const { id } of parts) this.#byId.set(id, item.element);
       return item.element;
     });
     this.#items.prune();
     setChildren(this.element, ...elements);
+  }
+
+  /** @param {?Row} row It is null unless the newest entries are shown, and the row is current. */
+  labelUnfinishedCalls(row) {
+    const isOnlyCall = this.#unfinishedCalls.filter((call) => call.isInLastTurn).length === 1;
+    for (const { entry, element, isInLastTurn } of this.#unfinishedCalls) {
+      const isAskedAbout = isOnlyCall || row?.requests.some(({ text }) => text === entry.text);
+      let label = NOT_FINISHED;
+      if (isInLastTurn && row?.status === "working") label = "running";
+      if (isInLastTurn && row?.status === "blocked" && isAskedAbout) label = "waiting";
+      const outcome = element.querySelector("summary > .outcome");
+      if (outcome) setText(outcome, label);
+    }
   }
 
   /** @param {string} id */

@@ -246,6 +246,7 @@ export class TranscriptTab {
     let notice = this.#problem || (hasNewer ? "Newer entries are not shown" : this.#reloadNotice);
     if (this.#isLoaded && !view.available) notice = `Not following: ${whyUnavailable(view)}`;
     if (!this.#isLive) notice = "Not following: there may be newer entries";
+    this.#list.labelUnfinishedCalls(this.#isLive && !hasNewer ? this.#row : null);
     setText(this.#start, start);
     setText(this.#notice, notice && sentence(notice));
     this.#older.hidden = !before;

@@ -34,7 +34,7 @@ fn a_change_arrives_live(browser: &Browser) {
     lab.prompt(SECOND, "List the files");
     let call = json!({ "toolCallId": "c1", "name": "bash", "arguments": { "command": "ls" } });
     lab.append_event(SECOND, "assistant.message", json!({ "content": "", "toolRequests": [call] }));
-    browser.sees("summary", "no result");
+    browser.sees_only("summary .outcome", &["running"]);
     browser.click("summary");
     let result = json!({ "toolCallId": "c1", "success": true, "result": { "content": "notes.txt" } });
     lab.append_event(SECOND, "tool.execution_complete", result);
