@@ -34,6 +34,13 @@ function handleShortcut(event) {
   }
 }
 
+/** @param {string} link One tap may be reported twice, which must not add two steps for the back button. */
+export function openNotificationLink(link) {
+  closeDialogs();
+  if (new URLSearchParams(link).get("c") === parseRoute().c) location.replace(`#${link}`);
+  else location.hash = link;
+}
+
 /**
  * @param {object} app
  * @param {string} app.credentialName The bearer is stored under this name.
@@ -57,10 +64,7 @@ export function startApp({ credentialName, handleLink, components }) {
   setInterval(refreshAges, 1000);
 
   // The worker sends the link of a notification that was tapped.
-  navigator.serviceWorker?.addEventListener("message", ({ data }) => {
-    closeDialogs();
-    location.hash = data;
-  });
+  navigator.serviceWorker?.addEventListener("message", ({ data }) => openNotificationLink(data));
   navigator.serviceWorker?.startMessages();
   // The page works without a worker. A failure is reported when notifications are turned on.
   registerWorker().catch(() => {});

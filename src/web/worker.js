@@ -7,6 +7,8 @@ const VERSION = "{{version}}";
 const FILES = "{{files}}".split(" ").map((path) => new URL(path, location.href).href);
 const CACHE_PREFIX = `spyglass ${worker.registration.scope} `;
 const CACHE = CACHE_PREFIX + VERSION;
+/** device/core/notifications.js reads the links of notifications from here. They hold only ids. */
+const LINKS = `spyglass-links ${worker.registration.scope}`;
 /** While the sidecar is down, a proxy answers with this status or a higher one. Each tunnel has its own. */
 const SERVER_ERROR = 500;
 /** A dead tunnel may never answer. */
@@ -56,8 +58,29 @@ function linkFor({ kind, conversation_id: c, request_id: request }) {
   return String(new URLSearchParams(request ? { c, request } : { c }));
 }
 
-/** @param {string} link */
-async function openLink(link) {
+/**
+ * On iOS a page that is still starting misses the message about a tap, and the worker may miss the tap itself.
+ * @param {{ link: string, tag: string, isTapped: boolean }} stored
+ */
+async function storeLink(stored) {
+  try {
+    const cache = await caches.open(LINKS);
+    await cache.put(`link/${encodeURIComponent(stored.tag)}`, new Response(JSON.stringify(stored)));
+  } catch {
+    // A tap usually works without it.
+  }
+}
+
+/** @param {string} tag */
+async function forgetLink(tag) {
+  const cache = await caches.open(LINKS);
+  await cache.delete(`link/${encodeURIComponent(tag)}`);
+}
+
+/** @param {Notification} notification */
+async function openLink({ data, tag }) {
+  const link = data ?? "";
+  await storeLink({ link, tag, isTapped: true });
   const [page] = await worker.clients.matchAll({ type: "window", includeUncontrolled: true });
   if (!page) return worker.clients.openWindow(`./#${link}`);
   page.postMessage(link);
@@ -79,11 +102,16 @@ worker.addEventListener("fetch", (event) => {
 worker.addEventListener("push", (event) => {
   const push = parsePush(event.data);
   const { title, body = "Open it to see what is new.", tag } = push;
-  const options = { body, tag, data: linkFor(push), icon: "device/icons/192.png" };
-  event.waitUntil(worker.registration.showNotification(title || "Spyglass", options));
+  const link = linkFor(push);
+  // Without `renotify`, a notification that replaces one with the same tag makes no sound.
+  const options = { body, tag, renotify: Boolean(tag), data: link, icon: "device/icons/192.png" };
+  const showing = worker.registration.showNotification(title || "Spyglass", options);
+  event.waitUntil(showing.then(() => (tag ? storeLink({ link, tag, isTapped: false }) : undefined)));
 });
 
 worker.addEventListener("notificationclick", (event) => {
   event.notification.close();
-  event.waitUntil(openLink(event.notification.data ?? ""));
+  event.waitUntil(openLink(event.notification));
 });
+
+worker.addEventListener("notificationclose", (event) => event.waitUntil(forgetLink(event.notification.tag)));

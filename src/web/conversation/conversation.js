@@ -18,7 +18,10 @@ const TABS = ["requests", "transcript", "terminal", "details"];
 function chooseTab(row, route) {
   if (TABS.includes(route.view)) return route.view;
   if (row.requests.length > 0 && !route.at) return "requests";
-  return row.views.transcript.available || !row.views.terminal.available ? "transcript" : "terminal";
+  const { transcript, terminal } = row.views;
+  // An agent writes its first file with the first prompt.
+  const isFresh = transcript.reason === "not_found" && row.status === "idle";
+  return transcript.available || isFresh || !terminal.available ? "transcript" : "terminal";
 }
 
 /** @param {MouseEvent} event Tabs add no history and the arrow goes back, so the back button leads to the list. */
@@ -43,11 +46,14 @@ export class Conversation {
   #element = byId("conversation");
   #title = byId("title");
   #shownId = "";
+  /** This conversation shows its terminal only because it has no transcript yet. The reader has chosen no tab. */
+  #awaitsTranscriptId = "";
 
   /** @param {{ placeholder: string, createRequestsTab: () => Tab }} options */
   constructor({ placeholder, createRequestsTab }) {
     this.panel = new TabPanel(createRequestsTab);
     this.#element.addEventListener("click", handleClick);
+    byId("tabs").addEventListener("click", () => (this.#awaitsTranscriptId = ""));
     setText(byId("nothing-open"), placeholder);
   }
 
@@ -75,12 +81,12 @@ export class Conversation {
    * @param {Row} row
    */
   #showRow(state, row) {
-    const tab = chooseTab(row, state.route);
+    const tab = this.#chooseTab(row, state.route);
     // The address names the tab, so that it does not change under the reader when a view comes or goes.
     if (row.id !== state.route.c || tab !== state.route.view) replaceRoute({ c: row.id, view: tab });
     this.#element.className = displayStatus(row);
     setText(this.#title, titleOf(row));
-    patchChildren(byId("summary"), ...summaryOf(state, row));
+    patchChildren(byId("summary"), ...summaryOf(row));
     patchChildren(byId("request-preview"), tab !== "requests" && requestsLink(row));
     for (const name of TABS) {
       const link = byId(`tab-${name}`, HTMLAnchorElement);
@@ -92,6 +98,15 @@ export class Conversation {
     setText(byId("tab-requests"), `Requests (${requestCount})`);
     byId("tabs").hidden = false;
     this.panel.render(state, row);
+  }
+
+  /** @type {(row: Row, route: Route) => string} */
+  #chooseTab(row, route) {
+    const tab = chooseTab(row, route);
+    const isAwaiting = tab === "terminal" && (!route.view || findRow(this.#awaitsTranscriptId) === row);
+    const hasTranscript = row.views.transcript.available;
+    this.#awaitsTranscriptId = isAwaiting && !hasTranscript ? row.id : "";
+    return isAwaiting && hasTranscript ? "transcript" : tab;
   }
 
   /** @param {State} state */

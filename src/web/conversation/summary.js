@@ -1,7 +1,7 @@
 // Says in short, above the tabs, what is known about a conversation.
 
 import { linkTo } from "../core/route.js";
-import { environmentOf, findRow, isUnconfirmed } from "../core/rows.js";
+import { environmentOf, findSuccessor, isUnconfirmed } from "../core/rows.js";
 import { h, withCode } from "../ui/dom.js";
 import { environmentKind, environmentName, lastKnownStatus } from "../ui/labels.js";
 import { failureLine, requestLine, rowBadge } from "../ui/row.js";
@@ -34,35 +34,16 @@ export function requestsLink(row) {
   return link;
 }
 
-/**
- * Returns the id of the conversation that took over this one's pane, as after /new.
- * @param {State} state
- * @param {Row} row
- */
-function findSuccessor({ rows }, row) {
-  const named = row.notes.find((note) => note.kind === "moved_on")?.conversation_id;
-  if (named) return findRow(named)?.id ?? named;
-  if (row.views.terminal.reason !== "not_on_screen") return undefined;
-  const isShownHere = (/** @type {Row["locations"][number]} */ there) =>
-    there.on_screen &&
-    row.locations.some((here) => here.terminal_id === there.terminal_id && here.herdr_session === there.herdr_session);
-  return [...rows.values()].find((it) => it.environment_id === row.environment_id && it.locations.some(isShownHere))
-    ?.id;
-}
-
 /** @param {string} id */
 function successorLink(id) {
   const text = h("p", "", "Its pane has moved on to another conversation.");
   return h("a", { className: "successor", href: linkTo({ c: id, view: "", at: "" }) }, text, h("span", "", "Open ›"));
 }
 
-/**
- * @param {State} state
- * @param {Row} row
- */
-export function summaryOf(state, row) {
+/** @param {Row} row */
+export function summaryOf(row) {
   const caveats = [lastKnownStatus(row), isUnconfirmed(row) && "unconfirmed", row.background_work && "background work"];
-  const successor = findSuccessor(state, row);
+  const successor = findSuccessor(row);
   const notes = row.notes.filter(({ kind }) => !MINOR_NOTES.includes(kind) && !(successor && kind === "moved_on"));
   return [
     h("p", "status muted", rowBadge(row), " ", joinParts(...caveats, "observed "), age(row.observed_at)),
@@ -70,6 +51,7 @@ export function summaryOf(state, row) {
     successor && successorLink(successor),
     failureLine(row),
     ...notes.map((note) => h("p", "gap", ...withCode(sentence(note.message)))),
-    row.resume_command && h("p", "resume", "To resume: ", h("code", "", row.resume_command)),
+    row.resume_command &&
+      h("p", "resume", "To resume, type this where herdr runs: ", h("code", "", row.resume_command)),
   ];
 }

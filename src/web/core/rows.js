@@ -21,6 +21,22 @@ export const environmentOf = (row) => state.environments.find(({ id }) => id ===
 /** @param {Row} row */
 export const parentOf = (row) => (row.parent_id ? findRow(row.parent_id) : undefined);
 
+/**
+ * Returns the id of the conversation that took over this one's pane, as after /new.
+ * @param {Row} row
+ */
+export function findSuccessor(row) {
+  const named = row.notes.find((note) => note.kind === "moved_on")?.conversation_id;
+  if (named) return findRow(named)?.id ?? named;
+  if (row.views.terminal.reason !== "not_on_screen") return undefined;
+  const isShownHere = (/** @type {Row["locations"][number]} */ there) =>
+    there.on_screen &&
+    row.locations.some((here) => here.terminal_id === there.terminal_id && here.herdr_session === there.herdr_session);
+  return [...state.rows.values()].find(
+    (it) => it.environment_id === row.environment_id && it.locations.some(isShownHere),
+  )?.id;
+}
+
 /** @param {Row} row A row that is out of contact shows its availability in place of a status. */
 export const displayStatus = (row) =>
   row.status === "ended" || row.availability === "live" ? row.status : row.availability;

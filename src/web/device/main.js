@@ -15,10 +15,14 @@ import { RowItem } from "../ui/row.js";
 import { Footer } from "./conversation/footer.js";
 import { trackActs } from "./core/acts.js";
 import { DEVICE_KEY } from "./core/api.js";
+import { forgetOutdatedNotes } from "./core/notes.js";
+import { trackNotifications } from "./core/notifications.js";
 import { trackPresence } from "./core/presence.js";
+import { trackSubscription } from "./core/push.js";
 import { updateTrackedRequests } from "./core/requests.js";
 import { state } from "./core/store.js";
 import { describeManaged, DeviceRowItem } from "./list/item.js";
+import { LeftDrafts } from "./list/left-drafts.js";
 import { Notices } from "./list/notices.js";
 import { arrangeRows } from "./list/order.js";
 import { Toolbar } from "./list/toolbar.js";
@@ -48,10 +52,13 @@ function handleLink() {
 
 trackActs();
 trackPresence();
+trackSubscription();
+trackNotifications();
 onSavedByOtherTab(DEVICE_KEY, () => connection.open());
 // These subscribe before the components do, so that each render sees what they have changed.
 subscribe(eraseIfUnpaired);
 subscribe(updateTrackedRequests);
+subscribe(forgetOutdatedNotes);
 subscribe(chooseTabForRequest);
 subscribe(() => tapGuard.poll());
 
@@ -63,6 +70,7 @@ startApp({
     new Attention(),
     new Toolbar({ openStart: () => startAgent.open(), openSettings: () => settings.open() }),
     new Notices(() => settings.open()),
+    new LeftDrafts(),
     new Filters(),
     new List({
       createItem: () => new DeviceRowItem(),

@@ -46,7 +46,7 @@ export class Notifier {
     if (!isOn()) return;
     const preview = previewRequests(row);
     const body = inert([preview?.label, preview?.text].filter(Boolean).join(": ") || `${row.provider} is blocked`);
-    const options = { body, tag: row.id, data: String(new URLSearchParams({ c: row.id })) };
+    const options = { body, tag: row.id, renotify: true, data: String(new URLSearchParams({ c: row.id })) };
     try {
       // Android shows notifications only through a service worker.
       const registration = await registerWorker();

@@ -30,10 +30,13 @@ macro_rules! at_both_widths {
     )*};
 }
 
+mod calls;
 mod contact;
 mod conversation;
+mod first_tab;
 pub mod harness;
 mod list;
+mod older_safari;
 #[cfg(unix)]
 pub mod phone;
 mod search;

@@ -5,11 +5,9 @@ import { performAct } from "../core/acts.js";
 import { promptDrafts } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
+import { idsOf } from "./unsent.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
-
-/** @param {Row} row */
-const idsOf = (row) => [row.id, ...row.aliases];
 
 /** @param {Row} row */
 const isBusy = (row) => row.status !== "idle" || row.background_work;
@@ -34,7 +32,6 @@ export class Composer {
     this.#row = row;
     this.#onSend = onSend;
     this.#send.classList.add("primary", "send");
-    restoreField(this.#field, promptDrafts.load(idsOf(row)) ?? "");
     this.#field.addEventListener("input", () => this.#saveDraft());
     this.#field.addEventListener("keydown", (event) => {
       const sends = hasKeyboard.matches ? !event.shiftKey : event.ctrlKey || event.metaKey;
@@ -51,6 +48,9 @@ export class Composer {
   /** @param {Row} row */
   render(row) {
     this.#row = row;
+    // Another tab, or a draft that was moved here, may have changed what is stored.
+    const draft = promptDrafts.load(idsOf(row)) ?? "";
+    if (draft !== this.#field.value) restoreField(this.#field, draft);
     const hint = this.#whyDisabled();
     const isReady = this.#field.value.trim() !== "" && !hint;
     const offersChoice = isReady && isBusy(row);
@@ -66,6 +66,10 @@ export class Composer {
   /** @param {Row} row */
   isFor(row) {
     return idsOf(row).includes(this.#row.id);
+  }
+
+  get row() {
+    return this.#row;
   }
 
   /** @param {string} text This prompt was not carried out, and goes back into the field. */

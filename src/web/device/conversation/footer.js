@@ -11,6 +11,7 @@ import { tapGuard } from "../ui/tap-guard.js";
 import { Composer } from "./composer.js";
 import { ManagedInfo } from "./managed.js";
 import { Outgoing } from "./outgoing.js";
+import { carryDraft, UnsentDraft } from "./unsent.js";
 
 class Activity {
   #label = h("span");
@@ -44,6 +45,7 @@ export class Footer {
   #cards = new Cards();
   #managedInfo = new ManagedInfo();
   #outgoing = new Outgoing((text) => this.#composer?.edit(text));
+  #unsent = new UnsentDraft();
   #activity = new Activity();
   /** @type {?Composer} */
   #composer = null;
@@ -63,11 +65,16 @@ export class Footer {
       this.#composer = null;
       return setChildren(this.#element);
     }
-    if (!this.#composer?.isFor(row)) this.#composer = new Composer(row, this.#onSend);
+    if (!this.#composer?.isFor(row)) {
+      const left = this.#composer && findRow(this.#composer.row.id);
+      if (left) carryDraft(left, row);
+      this.#composer = new Composer(row, this.#onSend);
+    }
+    const unsent = row.status === "ended" && this.#unsent.render(row.id);
     const cards = view === "transcript" ? this.#cards.render(state, { row, hasRoom: false }) : [];
     const managedInfo = view === "details" && this.#managedInfo.render(state, row);
     const { firstElementChild: first, lastElementChild: last } = this.#pending;
-    setChildren(this.#pending, managedInfo, ...cards, ...this.#outgoing.render(state, row));
+    setChildren(this.#pending, managedInfo, ...cards, ...this.#outgoing.render(state, row), unsent);
     setText(this.#hint, whyDisabled(row, "prompt"));
     const input = mayAct() && row.status !== "ended" ? this.#composer.render(row) : this.#hint;
     setChildren(this.#element, this.#pending, this.#activity.render(row), input);

@@ -19,6 +19,7 @@ import { state } from "./store.js";
  *   The sidecar has since said that it does not have a `missing` one, which may yet be on its way.
  * @property {?string} [reason]
  * @property {?string} [note]
+ * @property {string} [receivedAt] This is by the sidecar's clock.
  * @property {number} at
  * @property {number} changedAt
  */
@@ -28,6 +29,7 @@ const STORAGE_NAME = "device.acts";
 const EXPIRY_MS = 23 * 3600_000;
 const APPLIED_EXPIRY_MS = 600_000;
 export const SHOW_OUTCOME_MS = 2500;
+export const SHOW_NOTE_MS = 8000;
 const POLL_MS = 2000;
 /** An act that has not changed for this long is polled only on every fifth round. */
 const FAST_POLLING_MS = 60_000;
@@ -75,10 +77,17 @@ function recordOutcome(id, outcome) {
   }
   saveActs(acts);
   setTimeout(notifyChange, SHOW_OUTCOME_MS + 50);
+  if (outcome.note) setTimeout(notifyChange, SHOW_NOTE_MS + 50);
 }
 
 /** @param {Receipt} receipt */
-const outcomeOfReceipt = ({ state, reason, note, conversation_id: row }) => ({ state, reason, note, row });
+const outcomeOfReceipt = ({ state, reason, note, at, conversation_id: row }) => ({
+  state,
+  reason,
+  note,
+  row,
+  receivedAt: at,
+});
 
 /** @type {(error: ApiError) => Partial<Act>} */
 function outcomeOfError({ code, message, details: { receipt, reason, unconfirmed } }) {

@@ -15,6 +15,7 @@ function draftStorage(name, limit) {
   /** @type {() => [string, T][]} */
   const loadAll = () => loadJson(name) ?? [];
   return {
+    keys: () => loadAll().map(([key]) => key),
     /** @param {string[]} keys */
     load: (keys) => loadAll().find(([key]) => keys.includes(key))?.[1],
     /** @type {(keys: string[], draft: ?T) => void} An empty draft erases the saved one. */

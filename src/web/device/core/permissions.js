@@ -3,18 +3,9 @@
 import { sentence } from "../../ui/text.js";
 import { state } from "./store.js";
 
-/** @type {Record<string, string>} The sidecar's own words for these reasons name flags and commands. */
-const REASONS = {
-  working: "the agent had begun to work",
-  background_work: "the agent has work running in the background",
-  blocked: "the agent has a dialog open",
-  status_unknown: "the agent's status is not known",
-  not_started: "the agent has not started yet",
-};
-
-/** @type {(reason?: ?string, message?: ?string) => string} */
-export const describeRefusal = (reason, message) =>
-  sentence(REASONS[reason ?? ""] ?? (message ?? "no reason was given").replace("; nothing was done", ""));
+/** @param {?string} [message] */
+export const describeRefusal = (message) =>
+  sentence((message ?? "no reason was given").replace("; nothing was done", ""));
 
 export const mayAct = () => state.deviceInfo?.device.role === "control";
 
@@ -33,5 +24,5 @@ export function whyDisabled(row, action) {
   }
   if (action === "kill") return "";
   if (row.availability !== "live") return "Its herdr session is not answering, so this may be out of date.";
-  return row.control.actions.includes(action) ? "" : describeRefusal(row.control.reason, row.control.explanation);
+  return row.control.actions.includes(action) ? "" : describeRefusal(row.control.explanation);
 }

@@ -13,19 +13,10 @@ function reportPresence() {
   if (load(DEVICE_KEY)) callDevice("device.get", { looking: !document.hidden }).catch(() => {});
 }
 
-/** A visible page shows whatever the notifications were about. */
-async function clearNotifications() {
-  if (document.hidden) return;
-  const registration = await navigator.serviceWorker?.getRegistration();
-  for (const notification of (await registration?.getNotifications?.()) ?? []) notification.close();
-}
-
 export function trackPresence() {
   watch(() => state.snapshotCount, reportPresence);
   setInterval(() => {
     if (!document.hidden) reportPresence();
   }, REPORT_INTERVAL_MS);
   document.addEventListener("visibilitychange", reportPresence);
-  document.addEventListener("visibilitychange", clearNotifications);
-  clearNotifications();
 }

@@ -16,6 +16,8 @@ export const state = Object.assign(sharedState, {
   secretAnswers: new Map(),
   /** @type {Map<string, TrackedRequest[]>} The keys are row ids, in the order in which the rows began to wait. */
   trackedRequests: new Map(),
+  /** Notifications were on, but the browser has no subscription and gives no new one. */
+  isPushLost: false,
   /** A tapped notification was about this request, which has not been shown yet. */
   linkedRequestId: "",
   /** The Start form should open, because a failed start has been put back into it. */

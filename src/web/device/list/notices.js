@@ -11,6 +11,17 @@ import { ReceiptLines } from "../ui/receipt.js";
 /** @type {() => string[]} */
 const loadDismissed = () => loadJson("device.dismissed") ?? [];
 
+/**
+ * @param {DeviceInfo["push"]} push
+ * @param {boolean} isLost
+ */
+function describePush({ endpoint, last_refusal: refusal }, isLost) {
+  const id = `push ${refusal?.at ?? endpoint ?? ""}`;
+  if (isLost || (refusal && !endpoint)) return { id, text: "Notifications have stopped.", label: "Set up" };
+  if (refusal) return { id, text: "The last notification did not go out.", label: "See why" };
+  return endpoint ? null : { id, text: "Be told when an agent needs you.", label: "Set up" };
+}
+
 export class Notices {
   #element = h("div", "notices");
   /** @type {KeyedCache<HTMLElement>} */
@@ -36,9 +47,8 @@ export class Notices {
         label: "Devices",
       }),
     );
-    const refusedAt = push?.last_refusal?.at ?? "";
-    const text = refusedAt ? "Notifications have stopped." : "Be told when an agent needs you.";
-    const pushTip = push && !push.endpoint && this.#tip({ id: `push ${refusedAt}`, text, label: "Set up" });
+    const pushNotice = push && describePush(push, state.isPushLost);
+    const pushTip = pushNotice && this.#tip(pushNotice);
     const rowless = state.acts.filter((act) => needsAttention(act) && !isDroppedStart(act) && !findRow(act.row));
     const receipts = this.#receipts.render(state, state.connection === "connecting" ? [] : rowless);
     setChildren(this.#element, ...paired, ...this.#failedStarts.render(state), ...receipts, pushTip);

@@ -4,13 +4,15 @@ import { connection } from "../../core/connection.js";
 import { load, save } from "../../core/storage.js";
 import { saveActs } from "../core/acts.js";
 import { DEVICE_KEY, post } from "../core/api.js";
-import { dropSubscription } from "../core/push.js";
+import { carryOverPushSettings, dropSubscription } from "../core/push.js";
 import { state } from "../core/store.js";
 
 /** @param {{ code: string, name: string }} params */
 export async function pair(params) {
   const oldKey = load(DEVICE_KEY);
   const { key } = await post("pair", params, null);
+  carryOverPushSettings();
+  save("device.dismissed", null);
   save(DEVICE_KEY, key);
   // The old key would otherwise stay good, with nobody holding it.
   if (oldKey) post("device/device.unpair", {}, oldKey).catch(() => {});
@@ -22,7 +24,7 @@ export function eraseIfUnpaired() {
   if (!state.deviceInfo || load(DEVICE_KEY) !== null) return;
   state.pairing.unpairedName = state.deviceInfo.device.name;
   state.deviceInfo = null;
-  for (const part of ["state", "drafts", "answers", "dismissed", "profile"]) save(`device.${part}`, null);
+  for (const part of ["state", "drafts", "answers", "dismissed", "profile", "push"]) save(`device.${part}`, null);
   saveActs([]);
   dropSubscription();
 }

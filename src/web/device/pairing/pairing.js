@@ -10,9 +10,11 @@ import { needsInstalling, suggestedName } from "../core/platform.js";
 import { pair } from "./key.js";
 
 const CODE_LENGTH = 8;
+const LINKED_CODE = "spyglass.device.code";
 const INSTALL_FIRST =
   "For notifications, first tap Share and Add to Home Screen. Then open that app and type the code there: it works only once.";
-const WRONG_CODE = "That code is wrong, used or more than ten minutes old. Check it, or ask for a new one.";
+const WRONG_CODE =
+  "That code is wrong or no longer good. A code works once, for ten minutes, and not after five wrong tries. Check it, or ask for a new one.";
 const NO_REPLY = "No reply came. Try again; if the code is then refused, it was used up, so ask for a new one.";
 
 /** @param {string} text This is a code in any spelling, or a whole link. */
@@ -20,6 +22,25 @@ function normalizeCode(text) {
   const plain = text.replace(/^.*#pair=/, "").replace(/[\s-]/g, "");
   return plain.length === CODE_LENGTH ? `${plain.slice(0, 4)}-${plain.slice(4)}`.toUpperCase() : text;
 }
+
+/** The code has been taken out of the address, so the tab keeps it for a reload. A browser may refuse that. */
+const linkedCode = {
+  load() {
+    try {
+      return sessionStorage.getItem(LINKED_CODE) ?? "";
+    } catch {
+      return "";
+    }
+  },
+  /** @param {string} code */
+  save(code) {
+    try {
+      sessionStorage.setItem(LINKED_CODE, code);
+    } catch {
+      // The code is still in its field.
+    }
+  },
+};
 
 export class Pairing {
   #code = h("input", {
@@ -31,7 +52,7 @@ export class Pairing {
     spellcheck: false,
     onchange: () => (this.#code.value = normalizeCode(this.#code.value)),
   });
-  #name = h("input", { className: "name", required: true, maxLength: 40 });
+  #name = h("input", { className: "name", maxLength: 40 });
   #submit = h("button", "primary", "Pair this device");
   #problem = h("p", { className: "failure", role: "alert" });
   #cancel = button("Keep the present pairing", "quiet", () => this.#close());
@@ -64,28 +85,36 @@ export class Pairing {
 
   constructor() {
     byId("app").before(this.#element);
+    this.#fillIn(linkedCode.load());
   }
 
   /** @param {DeviceState} state */
   render({ connection, deviceInfo, pairing }) {
-    if (pairing.linkedCode) {
-      this.#code.value = normalizeCode(pairing.linkedCode);
-      this.#isOpenedByLink = true;
-      pairing.linkedCode = "";
-    }
+    this.#fillIn(pairing.linkedCode);
+    pairing.linkedCode = "";
     const replacesPairing = this.#isOpenedByLink && load(DEVICE_KEY) !== null;
     let status = pairing.unpairedName && "This device is no longer paired. It can see and do nothing.";
     if (replacesPairing && deviceInfo) status = `Already paired as “${deviceInfo.device.name}”. This replaces that.`;
     setText(this.#status, status);
     // The default name gives way to whatever the user has typed.
-    const name = pairing.unpairedName || suggestedName();
+    const name = deviceInfo?.device.name || pairing.unpairedName || suggestedName();
     if (this.#name.defaultValue !== name) this.#name.defaultValue = name;
     this.#element.hidden = connection !== "signed_out" && !this.#isOpenedByLink;
     this.#help.hidden = this.#isOpenedByLink;
     this.#cancel.hidden = !replacesPairing;
   }
 
+  /** @param {string} code */
+  #fillIn(code) {
+    if (!code) return;
+    this.#code.value = normalizeCode(code);
+    this.#isOpenedByLink = true;
+    setText(this.#problem, "");
+    linkedCode.save(code);
+  }
+
   #close() {
+    linkedCode.save("");
     this.#isOpenedByLink = false;
     notifyChange();
   }
@@ -96,7 +125,7 @@ export class Pairing {
     this.#submit.disabled = true;
     setText(this.#problem, "");
     try {
-      await pair({ code: normalizeCode(this.#code.value), name: this.#name.value.trim() });
+      await pair({ code: normalizeCode(this.#code.value), name: this.#name.value.trim() || this.#name.defaultValue });
       this.#code.value = "";
       this.#close();
     } catch (error) {

@@ -6,7 +6,7 @@ import { button, h, patchChildren, setText } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
 import { age } from "../../ui/time.js";
 import { callDevice } from "../core/api.js";
-import { disablePush, enablePush, getSubscription, sendTestPush, whyNoPush } from "../core/push.js";
+import { disablePush, enablePush, sendTestPush, whyNoPush } from "../core/push.js";
 import { askToConfirm, showSheet } from "../ui/sheet.js";
 
 /** @type {(input: Element, label: string, about: string) => Element} */
@@ -56,8 +56,6 @@ export class Settings {
   );
   /** @type {?HTMLDialogElement} */
   #sheet = null;
-  /** @type {?string} The browser may have dropped or changed its endpoint. This is null until it is read. */
-  #browserEndpoint = null;
   #isChanging = false;
 
   open() {
@@ -69,17 +67,18 @@ export class Settings {
   }
 
   /** @param {DeviceState} state */
-  render({ deviceInfo }) {
+  render({ deviceInfo, isPushLost }) {
     // A render in the middle of a change would flip its switch back.
     if (!this.#sheet?.open || !deviceInfo || this.#isChanging) return;
     const { device, others, push } = deviceInfo;
-    const isOn = push.endpoint !== null && push.endpoint === (this.#browserEndpoint ?? push.endpoint);
+    const isOn = push.endpoint !== null && !isPushLost;
     setText(this.#advice, whyNoPush());
     this.#notify.checked = isOn;
     this.#notify.disabled = !isOn && whyNoPush() !== "";
     this.#mute.checked = push.muted;
     this.#hide.checked = push.hide_content;
-    for (const control of [this.#mute, this.#hide, this.#test]) control.disabled = !isOn;
+    for (const control of [this.#mute, this.#hide]) control.disabled = !isOn;
+    this.#test.disabled = !isOn || push.muted;
     const refusal = push.last_refusal;
     patchChildren(
       this.#refusal,
@@ -101,7 +100,6 @@ export class Settings {
     setText(this.#outcome, "");
     try {
       await change();
-      this.#browserEndpoint = (await getSubscription())?.endpoint ?? "";
     } catch (error) {
       const isOffline = error instanceof TypeError || !(error instanceof Error);
       setText(
@@ -114,7 +112,10 @@ export class Settings {
   }
 
   async #sendTest() {
-    if (await sendTestPush()) setText(this.#outcome, "A test was sent. It should appear in a moment.");
+    this.#test.disabled = true;
+    setText(this.#outcome, "Waiting for the push service…");
+    const wasSent = await sendTestPush();
+    setText(this.#outcome, wasSent ? "A test was sent. It should appear in a moment." : "");
   }
 
   #confirmUnpair() {

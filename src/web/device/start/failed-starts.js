@@ -20,7 +20,7 @@ function failureNotice(act) {
   const agentName = findRow(act.row)?.path ?? name;
   const subject = agentName ? `“${agentName}” (${profile})` : `An agent from the profile “${profile}”`;
   const reason = h("div", "reason");
-  setMessage(reason, describeRefusal(act.reason, act.note));
+  setMessage(reason, describeRefusal(act.note));
   const dismiss = tapGuard.button("Dismiss", "quiet dismiss", () => forgetAct(act));
   const edit = tapGuard.button("Edit", "edit", () => editStart(act));
   return h(

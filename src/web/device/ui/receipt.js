@@ -20,14 +20,15 @@ const WORDS = {
 };
 
 /** @param {Act} act */
-function describeOutcome({ method, params, state, reason, note }) {
+function describeOutcome({ method, params, state, note }) {
   const [name, done] = WORDS[params.decision ?? method];
   const more = note ? ` ${sentence(note)}` : "";
   if (state === "applied") return note ? `${done}.${more}` : done;
   if (state === "queued") return `Queued.${more}`;
-  if (state === "dropped") return `Your ${name} was not carried out. ${describeRefusal(reason, note)}`;
+  if (state === "dropped") return `Your ${name} was not carried out. ${describeRefusal(note)}`;
   if (state === "lost") return `Your ${name} is not known to have arrived.${more}`;
   if (state === "missing") return `Your ${name} has not arrived.${more}`;
+  if (params.when === "steer" && !note) return "Sent. The agent has not confirmed it yet.";
   return `Your ${name} was sent, but the agent has not confirmed it. It will not be sent again.${more}`;
 }
 
@@ -47,7 +48,8 @@ export class ReceiptLine {
     const status = sendingActIds.has(act.id) ? "sending" : act.state;
     this.#act = act;
     this.#element.className = `receipt ${status}`;
-    setMessage(this.#message, status === "sending" ? "Sending…" : describeOutcome(act));
+    const [name] = WORDS[act.params.decision ?? act.method];
+    setMessage(this.#message, status === "sending" ? `Sending your ${name}…` : describeOutcome(act));
     this.#retry.hidden = status !== "lost" && status !== "missing";
     this.#dismiss.hidden = status === "sending" || status === "queued" || (status === "applied" && !act.note);
     return this.#element;

@@ -1,6 +1,7 @@
 //! The page as a paired device gets it.
 
 mod answering;
+mod layout;
 mod managing;
 mod notifications;
 mod outage;
@@ -8,5 +9,8 @@ pub mod paired_browser;
 mod pairing;
 mod prompting;
 mod proxy;
+mod receipts;
 mod request_facts;
 mod starting;
+mod subscription;
+mod unsent;

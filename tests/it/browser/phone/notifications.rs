@@ -4,6 +4,7 @@ use super::paired_browser::*;
 
 on_a_phone!(
     a_push_is_shown_and_a_tap_opens_its_request,
+    a_tap_opens_its_request_even_if_the_page_or_the_worker_misses_it,
     every_push_shows_something_until_the_app_is_opened,
     the_settings_reach_the_sidecar_and_show_its_last_refusal,
     the_app_can_be_installed_and_shows_no_old_page,
@@ -35,6 +36,43 @@ fn a_push_is_shown_and_a_tap_opens_its_request(browser: &Browser) {
     phone.wait("window.said", "That request has already been settled.");
 }
 
+fn a_tap_opens_its_request_even_if_the_page_or_the_worker_misses_it(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    phone.subscribe();
+    bridge.report_approvals(&[("r1", "echo first")]);
+    let row = lab.row(NATIVE, json!({ "requests": [{ "answerable": true }] }));
+    let push = json!({ "tag": "a", "conversation_id": row["id"], "request_id": row["requests"][0]["id"] }).to_string();
+    let shown = "navigator.serviceWorker.ready.then((it) => it.getNotifications())";
+    let come_into_view = || phone.eval("document.dispatchEvent(new Event('visibilitychange'))");
+
+    // The app is opened by its icon while the notification is still there.
+    phone.deliver(&push);
+    phone.wait(&format!("{shown}.then((all) => all.map((it) => it.renotify))"), json!([true]));
+    come_into_view();
+    until(|| phone.notifications(), |shown| *shown == json!([]));
+    phone.sees_only("#conversation", &[]);
+
+    // The notification goes, and the worker is not told.
+    phone.deliver(&push);
+    phone.eval(&format!("{shown}.then(([notification]) => notification.close())"));
+    until(|| phone.notifications(), |shown| *shown == json!([]));
+    come_into_view();
+    phone.sees("#conversation .request", "echo first");
+    phone.click("#back");
+    phone.sees_only("#conversation", &[]);
+
+    // The worker's message is lost. The request has been settled, so only the stored tap can lead there.
+    bridge.state(json!({}));
+    phone.deliver(&push);
+    phone.eval("heard = ''");
+    phone.run_in_worker("Client.prototype.postMessage = () => channel.postMessage('lost')");
+    phone.tap_notification();
+    phone.wait("heard", "lost");
+    phone.reload();
+    phone.sees("#title", "Fix the login");
+}
+
 fn every_push_shows_something_until_the_app_is_opened(browser: &Browser) {
     let (lab, _sidecar, _bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
@@ -53,7 +91,8 @@ fn the_settings_reach_the_sidecar_and_show_its_last_refusal(browser: &Browser) {
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     let service = phone.subscribe();
     service.refuse_with(&[403]);
-    phone.click(".test");
+    let outcome = phone.eval("($('.test').click(), $('.sheet .outcome').textContent)");
+    assert_eq!(outcome, "Waiting for the push service…");
     phone.sees(".sheet .failure", "403");
     phone.click(".test");
     assert_eq!(service.push(1)["kind"], "test");
@@ -63,6 +102,7 @@ fn the_settings_reach_the_sidecar_and_show_its_last_refusal(browser: &Browser) {
     let heard = "JSON.parse(localStorage['spyglass.device.state']).push";
     phone.click("[name=mute]");
     phone.wait(&format!("{heard}.muted"), true);
+    phone.wait("$('.test').disabled", true);
     phone.click("[name=hide]");
     phone.wait(&format!("{heard}.hide_content"), true);
     phone.click("[name=notify]");

@@ -11,6 +11,22 @@ pub use crate::{
 pub const NATIVE: &str = "native";
 pub const CONTROL: &[&str] = &["--control"];
 
+/// This keeps its subscription across reloads. A test answers `subscribe` by calling `grant` or `refuse`.
+const FAKE_PUSH_MANAGER: &str = "
+    PushManager.prototype.getSubscription = async () => {
+        const json = JSON.parse(localStorage.subscription ?? 'null');
+        return json && { ...json, toJSON: () => json, unsubscribe: () => delete localStorage.subscription };
+    };
+    PushManager.prototype.subscribe = ({ applicationServerKey }) => new Promise((resolve, reject) => {
+        window.serverKey = applicationServerKey;
+        window.refuse = () => reject(new Error('it needs a tap'));
+        window.grant = (json) => {
+            delete window.serverKey;
+            localStorage.subscription = JSON.stringify(json);
+            resolve(PushManager.prototype.getSubscription());
+        };
+    });";
+
 pub struct PairedBrowser<'a> {
     browser: &'a Browser,
     pub proxy: Proxy,
@@ -80,27 +96,25 @@ impl<'a> PairedBrowser<'a> {
     /// Turns notifications on. A headless browser has no push service, so the test's own is put in its place.
     pub fn subscribe(&self) -> PushService {
         self.devtools("Browser.grantPermissions", json!({ "permissions": ["notifications"] }));
-        self.eval(
-            "void (PushManager.prototype.subscribe = ({ applicationServerKey }) => new Promise((resolve) => {
-                window.serverKey = applicationServerKey;
-                window.grant = (json) => {
-                    const subscription = { ...json, toJSON: () => json, unsubscribe() {} };
-                    PushManager.prototype.getSubscription = async () => subscription;
-                    resolve(subscription);
-                };
-            }))",
-        );
+        self.devtools("Page.addScriptToEvaluateOnNewDocument", json!({ "source": FAKE_PUSH_MANAGER }));
+        self.eval(&format!("void (() => {{ {FAKE_PUSH_MANAGER} }})()"));
         self.click("[aria-label=Settings]");
         self.click("[name=notify]");
-        let key = until(|| self.eval("window.serverKey"), Value::is_string);
-        let service = PushService::new(key.as_str().unwrap());
-        self.eval(&format!("grant({})", service.subscription()));
+        let service = self.grant_subscription();
         self.wait("$('.test').disabled", false);
         service
     }
 
+    /// Waits until the page asks the browser for a subscription, and gives it one at a new service.
+    pub fn grant_subscription(&self) -> PushService {
+        let key = until(|| self.eval("window.serverKey"), Value::is_string);
+        let service = PushService::new(key.as_str().unwrap());
+        self.eval(&format!("grant({})", service.subscription()));
+        service
+    }
+
     /// Starts `expression` in the service worker, and does not wait for its result.
-    fn run_in_worker(&self, expression: &str) {
+    pub fn run_in_worker(&self, expression: &str) {
         self.devtools("ServiceWorker.enable", json!({}));
         self.devtools("ServiceWorker.startWorker", json!({ "scopeURL": self.proxy.url }));
         let worker = || {

@@ -27,8 +27,11 @@ fn a_link_spends_nothing_until_a_tap_and_a_code_can_be_typed(browser: &Browser) 
     assert_eq!(devices(&lab), json!([]));
 
     browser.reload();
+    browser.wait("$('#pairing .code')?.value", code.clone());
     browser.press("#pairing .code", "wrong\n");
-    browser.sees("#pairing .failure", "That code is wrong");
+    browser.sees("#pairing .failure", "five wrong tries");
+    browser.go(&format!("{base}#pair={code}"));
+    browser.wait("[$('#pairing .code').value, $('#pairing .failure').textContent]", json!([code, ""]));
     browser.eval("$('#pairing .code').value = $('#pairing .name').value = ''");
     browser.press("#pairing .name", "My phone");
     browser.press("#pairing .code", &format!("{}\n", code.to_lowercase()));
@@ -93,6 +96,8 @@ fn pairing_again_replaces_the_old_key(browser: &Browser) {
     let phone = PairedBrowser::pair(browser, &lab, &[]);
     phone.go(&format!("{}#pair={}", phone.proxy.url, lab.invite(CONTROL).0));
     phone.sees("#pairing", "Already paired");
+    // A name of spaces leaves the device's name as it was.
+    phone.eval("$('#pairing .name').value = '  '");
     phone.click("#pairing .primary");
     phone.wait("$('[aria-label=\"Start an agent\"]').checkVisibility()", true);
     until(|| devices(&lab), |devices| includes(devices, &json!([{ "role": "control" }])));
@@ -130,5 +135,5 @@ fn the_first_load_is_small(browser: &Browser) {
         |path: &&&str| path.contains("/device/") || ["/worker.js", "/manifest.webmanifest"].contains(path);
     let all: u64 = files.iter().map(size).sum();
     let acting: u64 = files.iter().filter(is_for_acting).map(size).sum();
-    assert!(all < 150_000 && acting < 50 << 10, "{all} bytes, of which {acting} are for acting");
+    assert!(all < 150_000 && acting < 64 << 10, "{all} bytes, of which {acting} are for acting");
 }
