@@ -20,7 +20,7 @@ fn a_dialog_that_herdr_calls_idle_blocks_its_row_from_the_first_look() {
     let first = lab.row("w1:p1", json!({ "status": "blocked", "requests": [request] }));
     let shown = lab.text(&["show", "w1:p1"]);
     assert!(shown.contains("blocked (its screen shows a dialog)") && shown.contains("Trust this folder?"), "{shown}");
-    assert!(!shown.contains("integration install"), "{shown}");
+    assert!(!shown.contains("herdr's integration"), "{shown}");
     assert!(lab.text(&["requests"]).contains("Answer it in the terminal."));
     let request_id = first["requests"][0]["id"].as_str().unwrap();
     lab.fails(&["answer", "w1:p1", "1", "--request", request_id], 7, "state_conflict", "not_answerable");

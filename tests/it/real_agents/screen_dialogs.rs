@@ -12,7 +12,7 @@ fn open_untrusted<'a>(fixture: &'a AgentFixture, kind: AgentKind, options: &[&st
     let request =
         agent.request(json!({ "kind": "dialog", "answerable": false, "questions": [{ "options": options }] }));
     agent.row(json!({ "status": "blocked" }));
-    assert!(!fixture.text(&["show", &agent.id()]).contains("integration install"));
+    assert!(!fixture.text(&["show", &agent.id()]).contains("herdr's integration"));
     (agent, request)
 }
 
