@@ -8,6 +8,7 @@ use super::{
 use crate::{
     client::admin,
     install::bridges::{self, Bridge, BridgeLedger},
+    managed::find_program,
     model::{AdminRequest, Code, Result},
     sidecar::from_config,
 };
@@ -38,7 +39,7 @@ enum ControlSubcommand {
 
 #[derive(clap::Args, Default)]
 pub struct EnableArgs {
-    /// Such as copilot [default: each agent that has been used here]
+    /// Such as copilot [default: each agent that has been used here, or is on PATH]
     #[arg(value_name = "PROVIDER")]
     providers: Vec<String>,
     /// Do not ask
@@ -59,10 +60,13 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
 
 pub async fn enable(context: &CommandContext, args: EnableArgs) -> Result<()> {
     let output = context.output;
-    let wanted = Bridge::wanted(&args.providers, &from_config::providers(&context.load_config()?).integrations())?;
+    let integrations = from_config::providers(&context.load_config()?).integrations();
+    let path = context.vars.text("PATH").unwrap_or_default();
+    let is_on_path = |provider: &str| find_program(provider, &path).is_some();
+    let wanted = Bridge::wanted(&args.providers, &integrations, &context.dirs, &context.vars, is_on_path)?;
     if wanted.is_empty() {
         let message =
-            format!("no agent with a bridge has been used here; name one of: {}", bridges::providers().join(", "));
+            format!("no agent with a bridge was found here; name one of: {}", bridges::providers().join(", "));
         return Err(Code::EnvironmentError.because("no_agent", message));
     }
     let mut listed = Vec::new();
@@ -88,30 +92,52 @@ pub async fn enable(context: &CommandContext, args: EnableArgs) -> Result<()> {
         let error = Code::InvalidRequest.because("not_confirmed", "nothing was changed; pass --yes to go ahead");
         return Err(error.with("bridges", listed));
     }
-    let mut ledger = BridgeLedger::open(&context.dirs)?;
-    let mut advice =
-        "Control is enabled for this machine's commands. Agents that start from now on have it.\n".to_owned();
-    for bridge in &wanted {
-        ledger.enable(bridge)?;
-        let how = bridges::how_to_load(&bridge.provider).unwrap_or_default();
-        advice += &format!("  For a {} that is already running: {how}.\n", bridge.provider);
-    }
+    let changed = BridgeLedger::open(&context.dirs)?.enable(wanted);
     admin::request(&context.dirs, &AdminRequest::Relink).await;
-    output.result(&result, || advice)
+    let Some(error) = changed.error("enabled") else { return output.result(&result, || advice(&changed.done)) };
+    if !output.json && !changed.done.is_empty() {
+        output.print(&advice(&changed.done))?;
+    }
+    Err(error)
+}
+
+fn advice(enabled: &[Bridge]) -> String {
+    let mut advice = format!(
+        "Control is enabled for this machine's commands, for {}. Agents that start from now on have it.\n",
+        provider_names(enabled)
+    );
+    for bridge in enabled {
+        let how = bridges::how_to_load(&bridge.provider).unwrap_or_default();
+        advice += &format!("  If {} is already running: {how}.\n", bridge.provider);
+    }
+    advice
+}
+
+fn provider_names(bridges: &[Bridge]) -> String {
+    let mut names: Vec<_> = bridges.iter().map(|bridge| bridge.provider.as_str()).collect();
+    names.dedup();
+    names.join(", ")
 }
 
 async fn disable(context: &CommandContext, providers: &[String]) -> Result<()> {
     context.require_person_via_temporary_sidecar("control disable").await?;
-    let removed = BridgeLedger::open(&context.dirs)?.disable(providers)?;
+    let changed = BridgeLedger::open(&context.dirs)?.disable(providers)?;
     admin::request(&context.dirs, &AdminRequest::Relink).await;
-    context.output.result(&json!({ "removed": removed }), || {
-        let names: Vec<_> = removed.iter().map(|bridge| bridge.provider.as_str()).collect();
-        if names.is_empty() {
+    let removed = &changed.done;
+    let summary = || {
+        if removed.is_empty() {
             return "No such bridge is installed.\n".to_owned();
         }
         format!(
             "Removed for {}. An agent that has loaded its bridge keeps it until it reloads or exits.\n",
-            names.join(", ")
+            provider_names(removed)
         )
-    })
+    };
+    let Some(error) = changed.error("removed") else {
+        return context.output.result(&json!({ "removed": removed }), summary);
+    };
+    if !context.output.json && !removed.is_empty() {
+        context.output.print(&summary())?;
+    }
+    Err(error)
 }

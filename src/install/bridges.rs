@@ -12,7 +12,7 @@ use crate::{
     },
     model::{Code, Error, Integration, Result},
     platform::{
-        Dirs, instance,
+        Dirs, Vars, instance,
         state_file::{self, StateFile},
     },
 };
@@ -39,29 +39,68 @@ pub fn how_to_load(provider: &str) -> Option<&'static str> {
 pub struct Bridge {
     pub provider: String,
     pub home: PathBuf,
+    /// This is kept, because the bridge may be updated or removed from a shell with other variables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moved_config: Option<PathBuf>,
 }
 
 impl Bridge {
-    /// The bridges of the named agents, or else of each agent that has been used here.
-    pub fn wanted(named: &[String], integrations: &[Integration]) -> Result<Vec<Self>> {
+    /// The bridges of the named agents, or else of each agent that has been used here or is installed.
+    pub fn wanted(
+        named: &[String],
+        integrations: &[Integration],
+        dirs: &Dirs,
+        vars: &Vars,
+        is_installed: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Self>> {
         for provider in named {
             installer(provider)?;
         }
+        let is_used = |provider: &str| integrations.iter().any(|found| found.provider == provider && found.home_exists);
         let is_wanted = |found: &&Integration| {
-            let is_chosen = if named.is_empty() { found.home_exists } else { named.contains(&found.provider) };
-            is_chosen && installer(&found.provider).is_ok()
+            if named.is_empty() {
+                found.home_exists || (!is_used(&found.provider) && is_installed(&found.provider))
+            } else {
+                named.contains(&found.provider)
+            }
         };
-        let bridge =
-            |found: &Integration| Some(Self { provider: found.provider.clone(), home: found.home.as_ref()?.into() });
+        let bridge = |found: &Integration| {
+            let moved_config = installer(&found.provider).ok()?.moved_config(dirs, vars);
+            Some(Self { provider: found.provider.clone(), home: found.home.as_ref()?.into(), moved_config })
+        };
         Ok(integrations.iter().filter(is_wanted).filter_map(bridge).collect())
     }
 
     fn target<'a>(&'a self, dirs: &'a Dirs) -> InstallTarget<'a> {
-        InstallTarget { dirs, home: &self.home }
+        InstallTarget { dirs, home: &self.home, moved_config: self.moved_config.as_deref() }
     }
 
     pub fn changes(&self, dirs: &Dirs) -> Result<Vec<String>> {
         installer(&self.provider)?.changes(&self.target(dirs))
+    }
+}
+
+/// What became of a change to several bridges. One that fails does not keep the others from being changed.
+#[derive(Default)]
+pub struct Changed {
+    pub done: Vec<Bridge>,
+    failures: Vec<(Bridge, Error)>,
+}
+
+impl Changed {
+    fn note(&mut self, bridge: Bridge, outcome: Result<()>) {
+        match outcome {
+            Ok(()) => self.done.push(bridge),
+            Err(error) => self.failures.push((bridge, error)),
+        }
+    }
+
+    /// One error for all that failed. `done_key` names the detail that lists the others.
+    pub fn error(&self, done_key: &str) -> Option<Error> {
+        let (_, first) = self.failures.first()?;
+        let messages: Vec<_> =
+            self.failures.iter().map(|(bridge, error)| format!("{}: {}", bridge.provider, error.message)).collect();
+        Some(Error { message: messages.join(". "), ..first.clone() }.with(done_key, &self.done))
     }
 }
 
@@ -105,7 +144,16 @@ impl<'a> BridgeLedger<'a> {
     }
 
     /// This is safe to repeat. The user's earlier settings are saved before anything changes.
-    pub fn enable(&mut self, bridge: &Bridge) -> Result<()> {
+    pub fn enable(&mut self, bridges: Vec<Bridge>) -> Changed {
+        let mut changed = Changed::default();
+        for bridge in bridges {
+            let outcome = self.enable_one(&bridge);
+            changed.note(bridge, outcome);
+        }
+        changed
+    }
+
+    fn enable_one(&mut self, bridge: &Bridge) -> Result<()> {
         let installer = installer(&bridge.provider)?;
         let target = bridge.target(self.dirs);
         if self.content.installed.iter().all(|installed| installed.bridge != *bridge) {
@@ -117,28 +165,35 @@ impl<'a> BridgeLedger<'a> {
         installer.enable(&target)
     }
 
-    /// Removes the bridges of the named agents, or all if none is named, and returns them.
-    pub fn disable(&mut self, named: &[String]) -> Result<Vec<Bridge>> {
+    /// Removes the bridges of the named agents, or all if none is named. One that fails stays on record.
+    pub fn disable(&mut self, named: &[String]) -> Result<Changed> {
         for provider in named {
             installer(provider)?;
         }
-        let is_named = |installed: &Installed| named.is_empty() || named.contains(&installed.bridge.provider);
-        let mut removed = Vec::new();
-        while let Some(at) = self.content.installed.iter().position(is_named) {
-            let Installed { bridge, earlier_settings } = self.content.installed.remove(at);
-            installer(&bridge.provider)?.disable(&bridge.target(self.dirs), &earlier_settings)?;
-            self.save()?;
-            removed.push(bridge);
+        let is_named = |installed: &&Installed| named.is_empty() || named.contains(&installed.bridge.provider);
+        let mut changed = Changed::default();
+        for Installed { bridge, earlier_settings } in self.content.installed.iter().filter(is_named) {
+            let target = bridge.target(self.dirs);
+            let outcome =
+                installer(&bridge.provider).and_then(|installer| installer.disable(&target, earlier_settings));
+            changed.note(bridge.clone(), outcome);
         }
-        Ok(removed)
+        if !changed.done.is_empty() {
+            self.content.installed.retain(|installed| !changed.done.contains(&installed.bridge));
+            self.save()?;
+        }
+        Ok(changed)
     }
 
     /// Brings the installed bridges up to this version.
     pub fn update(&self) -> Result<()> {
+        let mut changed = Changed::default();
         for Installed { bridge, .. } in self.content.installed.iter().filter(|installed| installed.bridge.home.is_dir())
         {
-            installer(&bridge.provider)?.write_files(&bridge.target(self.dirs))?;
+            let target = bridge.target(self.dirs);
+            changed
+                .note(bridge.clone(), installer(&bridge.provider).and_then(|installer| installer.write_files(&target)));
         }
-        Ok(())
+        changed.error("updated").map_or(Ok(()), Err)
     }
 }

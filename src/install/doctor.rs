@@ -98,7 +98,7 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
         if !ledger.has(provider) {
             let running: Vec<_> = unbridged.iter().map(|row| row.short_id()).collect();
             let detail = format!(
-                "no bridge in {provider} {}; `herdr-spyglass control enable {provider}` installs it",
+                "turned off for {provider} (running: {}); `herdr-spyglass control enable {provider}` turns it on",
                 running.join(", ")
             );
             if !running.is_empty() {

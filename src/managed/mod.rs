@@ -18,6 +18,7 @@ mod supervisor;
 #[cfg(test)]
 mod tests;
 
+pub use launch_spec::find_program;
 pub use launcher::launch;
 pub use manager::{Manager, ManagerDeps};
 pub use owned_session::{OWNER_MARK, check_launch_folder};

@@ -1,13 +1,13 @@
 //! What it takes to give one agent its bridge.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::{
     model::{Error, Result},
     platform::{
-        Dirs,
+        Dirs, Vars,
         files::{self, Survive},
     },
 };
@@ -16,12 +16,19 @@ use crate::{
 pub struct InstallTarget<'a> {
     pub dirs: &'a Dirs,
     pub home: &'a Path,
+    /// What [`Installer::moved_config`] gave when the bridge was enabled.
+    pub moved_config: Option<&'a Path>,
 }
 
 pub trait Installer: Sync {
     /// Whether the bridge works on this system. Most need a Unix socket.
     fn is_supported(&self) -> bool {
         cfg!(unix)
+    }
+
+    /// For an agent that loads its bridge from outside its home: that folder, if a variable has moved it.
+    fn moved_config(&self, _dirs: &Dirs, _vars: &Vars) -> Option<PathBuf> {
+        None
     }
 
     /// What enabling changes and what it costs, a sentence each.
@@ -45,6 +52,11 @@ pub trait Installer: Sync {
 
     /// How an agent that is already running gets the bridge.
     fn how_to_load(&self) -> &'static str;
+}
+
+/// Adds what to do by hand to the error of a settings file that we cannot change, such as one that Nix manages.
+pub fn with_manual_step(error: Error, step: &str) -> Error {
+    Error { message: format!("{}; {step}", error.message), ..error }
 }
 
 /// Removes our file, and then its folder unless that holds anything else.

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    agents::acting::install::{InstallTarget, Installer},
+    agents::acting::install::{InstallTarget, Installer, with_manual_step},
     config::toml_file::TomlFile,
     model::Result,
 };
@@ -27,7 +27,7 @@ impl Installer for CodexInstaller {
     fn enable(&self, target: &InstallTarget) -> Result<()> {
         let mut config = TomlFile::open(&target.dirs.config_file())?;
         config.table(&["control"])?.insert("codex", toml_edit::value(true));
-        config.save().map(drop)
+        config.save().map(drop).map_err(|error| with_manual_step(error, "set `codex = true` under [control] yourself"))
     }
 
     fn disable(&self, target: &InstallTarget, _earlier_settings: &Value) -> Result<()> {
@@ -36,7 +36,7 @@ impl Installer for CodexInstaller {
         if config.table(&["control"])?.is_empty() {
             config.document.remove("control");
         }
-        config.save().map(drop)
+        config.save().map(drop).map_err(|error| with_manual_step(error, "remove `codex` under [control] yourself"))
     }
 
     fn how_to_load(&self) -> &'static str {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::bridge;
 use crate::{
-    agents::acting::install::{InstallTarget, Installer, remove_with_folder, write_if_changed},
+    agents::acting::install::{InstallTarget, Installer, remove_with_folder, with_manual_step, write_if_changed},
     config::json_file::JsonFile,
     model::Result,
 };
@@ -23,6 +23,26 @@ fn settings_path(target: &InstallTarget) -> PathBuf {
 
 fn folder(target: &InstallTarget) -> PathBuf {
     target.home.join("extensions").join("spyglass")
+}
+
+fn change_settings(target: &InstallTarget) -> Result<()> {
+    let file = JsonFile::open(&settings_path(target))?;
+    for (keys, value) in settings() {
+        file.set(&keys, &value)?;
+    }
+    file.save().map(drop)
+}
+
+fn restore_settings(target: &InstallTarget, earlier_settings: &Value) -> Result<()> {
+    let file = JsonFile::open(&settings_path(target))?;
+    // A value that the user has changed since is theirs.
+    for (keys, _) in settings().into_iter().filter(|(keys, ours)| file.get(keys).as_ref() == Some(ours)) {
+        match earlier_settings.get(keys.join(".")) {
+            Some(theirs) => file.set(&keys, theirs)?,
+            None => file.remove(&keys),
+        }
+    }
+    file.save().map(drop)
 }
 
 impl Installer for CopilotInstaller {
@@ -59,24 +79,14 @@ impl Installer for CopilotInstaller {
     }
 
     fn enable(&self, target: &InstallTarget) -> Result<()> {
-        let file = JsonFile::open(&settings_path(target))?;
-        for (keys, value) in settings() {
-            file.set(&keys, &value)?;
-        }
-        file.save().map(drop)
+        let step = "set `enabledFeatureFlags.EXTENSIONS` to true and `extensions.mode` to \"load_only\" there yourself";
+        change_settings(target).map_err(|error| with_manual_step(error, step))
     }
 
     fn disable(&self, target: &InstallTarget, earlier_settings: &Value) -> Result<()> {
-        let file = JsonFile::open(&settings_path(target))?;
-        // A value that the user has changed since is theirs.
-        for (keys, _) in settings().into_iter().filter(|(keys, ours)| file.get(keys).as_ref() == Some(ours)) {
-            match earlier_settings.get(keys.join(".")) {
-                Some(theirs) => file.set(&keys, theirs)?,
-                None => file.remove(&keys),
-            }
-        }
-        file.save()?;
-        remove_with_folder(&folder(target), "extension.mjs")
+        remove_with_folder(&folder(target), "extension.mjs")?;
+        let step = "put back `enabledFeatureFlags.EXTENSIONS` and `extensions.mode` there yourself";
+        restore_settings(target, earlier_settings).map_err(|error| with_manual_step(error, step))
     }
 
     fn how_to_load(&self) -> &'static str {

@@ -8,16 +8,26 @@ use super::bridge;
 use crate::{
     agents::acting::install::{InstallTarget, Installer, remove_with_folder, write_if_changed},
     model::Result,
+    platform::{Dirs, Vars},
 };
 
 pub struct OpenCodeInstaller;
 
 /// OpenCode's home holds only its data, and its plugins are elsewhere.
 fn folder(target: &InstallTarget) -> PathBuf {
-    target.dirs.home.join(".config/opencode/plugins/herdr-spyglass")
+    target.moved_config.map_or_else(|| usual_config(target.dirs), PathBuf::from).join("plugins").join("herdr-spyglass")
+}
+
+fn usual_config(dirs: &Dirs) -> PathBuf {
+    dirs.home.join(".config").join("opencode")
 }
 
 impl Installer for OpenCodeInstaller {
+    fn moved_config(&self, dirs: &Dirs, vars: &Vars) -> Option<PathBuf> {
+        let in_xdg = || Some(vars.path("XDG_CONFIG_HOME")?.join("opencode"));
+        vars.path("OPENCODE_CONFIG_DIR").or_else(in_xdg).filter(|config| *config != usual_config(dirs))
+    }
+
     fn changes(&self, target: &InstallTarget) -> Result<Vec<String>> {
         Ok(vec![
             format!("Adds a terminal plugin in {}. No setting changes.", folder(target).display()),

@@ -1,6 +1,8 @@
 //! The control table: an act names its object, happens at most once, and gets a truthful receipt.
 
 mod clock;
+#[cfg(unix)]
+mod enabling;
 mod exit_codes;
 mod hints;
 mod ordering;
