@@ -127,7 +127,8 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
         return false;
     }
     let keywords = [
-        ("type", json!(limits.kind)),
+        // Yes and No are options, so a written answer to such a question is the person's own words.
+        ("type", json!((limits.kind != AnswerType::Boolean).then_some(limits.kind))),
         ("minimum", json!(limits.minimum)),
         ("maximum", json!(limits.maximum)),
         ("minLength", json!(limits.min_length)),

@@ -1,7 +1,7 @@
 //! Turns a tool call's arguments into text that a person can read, without rewording them.
 
 use super::{call_arguments::CallArguments, diff, form, record::JsonRecord};
-use crate::model::{AnswerType, Question, RequestFacts, RequestKind, text::json_line};
+use crate::model::{Question, RequestFacts, RequestKind, text::json_line};
 
 /// Each list holds the names that different agents use for one argument.
 const COMMAND_KEYS: &[&str] = &["fullCommandText", "command", "cmd"];
@@ -100,7 +100,7 @@ impl CallDetails {
             self.questions = form::questions(&message, &fields.child("requestedSchema"));
             // An agent's own form, unlike an MCP server's, takes the person's own words beside its options.
             for question in &mut self.questions {
-                question.free_text |= question.answer_type() != AnswerType::Boolean;
+                question.free_text = true;
             }
             self.text = message;
         } else if !self.questions.is_empty() {

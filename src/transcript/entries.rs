@@ -85,6 +85,12 @@ impl EntrySink {
         self.push("Interrupted", Entry { outcome: Some(Outcome::Interrupted), ..Entry::default() });
     }
 
+    /// The agent ended the turn here, because the person denied its request.
+    pub fn ended_by_denial(&mut self) {
+        let entry = Entry { outcome: Some(Outcome::Interrupted), ..Entry::default() };
+        self.push("The request was denied, so the turn ended", entry);
+    }
+
     /// A command that the person ran themselves.
     pub fn shell_escape(&mut self, command: &str) {
         self.notice(&format!("! {command}"));

@@ -11,40 +11,44 @@ pub fn questions(message: &str, schema: &JsonRecord) -> Vec<Question> {
     let required = schema.strings("required");
     let is_alone = fields.keys().count() == 1;
     let of_field = |name: &str| {
-        let field = fields.child(name);
         let untitled = if is_alone && !message.is_empty() { message } else { name };
-        let choices = choices(&field);
-        let question = Question {
-            text: field.first_text(&["title"]).unwrap_or_else(|| untitled.to_owned()),
-            description: field.first_text(&["description"]),
-            multiple: is_list(&field),
-            free_text: choices.is_empty(),
-            required: required.contains(&name.into()),
-            default: default_answer(&field, &choices),
-            secret: field.flag("writeOnly") || field.str("format") == "password",
-            limits: limits(&field),
-            ..Question::default()
-        };
-        question.with_options(choices.into_iter().map(|choice| (choice.label, choice.description)))
+        Question { required: required.contains(&name.into()), ..field_question(untitled, &fields.child(name)) }
     };
     fields.keys().map(of_field).collect()
+}
+
+/// The question for one field. Only the whole form says whether it is required.
+pub fn field_question(untitled: &str, field: &JsonRecord) -> Question {
+    let choices = choices(field);
+    let question = Question {
+        text: field.first_text(&["title"]).unwrap_or_else(|| untitled.to_owned()),
+        description: field.first_text(&["description"]),
+        multiple: is_list(field),
+        free_text: choices.is_empty(),
+        default: default_answer(field, &choices),
+        secret: field.flag("writeOnly") || field.str("format") == "password",
+        limits: limits(field),
+        ..Question::default()
+    };
+    question.with_options(choices.into_iter().map(|choice| (choice.label, choice.description)))
 }
 
 /// The filled form, from checked answers to its [`questions`]. A field without an answer is left out.
 pub fn content(schema: &JsonRecord, answers: &[Vec<String>]) -> Map<String, Value> {
     let fields = schema.child("properties");
-    let filled = fields.keys().zip(answers).filter_map(|(name, answer)| {
-        let field = fields.child(name);
-        let choices = choices(&field);
-        let value_of = |text: &String| match choices.iter().find(|choice| choice.label == *text) {
-            Some(choice) => choice.value.clone(),
-            None => written_value(answer_type(&field), text),
-        };
-        let first = answer.first()?;
-        let value = if is_list(&field) { answer.iter().map(value_of).collect() } else { value_of(first) };
-        Some((name.to_owned(), value))
-    });
-    filled.collect()
+    let answered = fields.keys().zip(answers);
+    answered.filter_map(|(name, answer)| Some((name.to_owned(), field_value(&fields.child(name), answer)?))).collect()
+}
+
+/// What one field gets for a checked answer, or `None` if that is empty.
+pub fn field_value(field: &JsonRecord, answer: &[String]) -> Option<Value> {
+    let choices = choices(field);
+    let value_of = |text: &String| match choices.iter().find(|choice| choice.label == *text) {
+        Some(choice) => choice.value.clone(),
+        None => written_value(answer_type(field), text),
+    };
+    let first = answer.first()?;
+    Some(if is_list(field) { answer.iter().map(value_of).collect() } else { value_of(first) })
 }
 
 /// An answer that is none of the options, as JSON. A text that is not the wanted number stays a text.
@@ -138,4 +142,67 @@ fn parsed<T: serde::de::DeserializeOwned>(record: &JsonRecord, key: &str) -> Opt
 
 fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const FORM: &str = r#"{"required": ["port"], "properties": {
+        "port": {"type": "integer", "title": "Port", "description": "To listen on", "minimum": 1024, "default": 1080},
+        "wipe": {"type": "boolean", "default": false},
+        "where": {"oneOf": [{"const": "p", "title": "Live", "description": "Has users"}, {"const": "s"}], "default": "p"},
+        "steps": {"type": "array", "maxItems": 2, "items": {"enum": ["a", "b"], "enumNames": ["Lint, format", "Test"]}},
+        "note": {"type": "string"}
+    }}"#;
+
+    fn parse(schema: &str) -> JsonRecord<'_> {
+        JsonRecord::parse(schema).unwrap()
+    }
+
+    fn filled(schema: &str, answers: Value) -> Value {
+        content(&parse(schema), &serde_json::from_value::<Vec<Vec<String>>>(answers).unwrap()).into()
+    }
+
+    #[test]
+    fn each_field_keeps_its_words_default_and_limits_in_the_order_of_the_form() {
+        let asked = questions("Deploy", &parse(FORM));
+        let texts: Vec<_> = asked.iter().map(|question| question.text.as_str()).collect();
+        assert_eq!(texts, ["Port", "wipe", "where", "steps", "note"]);
+        assert_eq!(asked[0].description.as_deref(), Some("To listen on"));
+        assert_eq!(asked[0].limits.as_ref().unwrap().minimum, Some(1024.0));
+        assert_eq!(asked[0].default_answer(), ["1080"]);
+        assert_eq!(asked[1].options, [YES, NO]);
+        assert_eq!(asked[1].default_answer(), [NO]);
+        assert_eq!(asked[2].options, ["Live", "s"]);
+        assert_eq!(asked[2].descriptions, ["Has users", ""]);
+        assert_eq!(asked[2].default_answer(), ["Live"]);
+        assert!(asked[3].multiple);
+        assert_eq!(asked[3].limits.as_ref().unwrap().max_items, Some(2));
+        let flags: Vec<_> = asked.iter().map(|question| (question.required, question.free_text)).collect();
+        assert_eq!(flags, [(true, true), (false, false), (false, false), (false, false), (false, true)]);
+    }
+
+    #[test]
+    fn a_lone_field_without_a_title_is_the_message_and_is_optional_unless_it_is_listed() {
+        let asked = questions("Which tag?", &parse(r#"{"properties": {"tag": {"type": "string"}}}"#));
+        assert_eq!((asked[0].text.as_str(), asked[0].required), ("Which tag?", false));
+    }
+
+    #[test]
+    fn an_answer_gets_the_fields_type_and_the_options_value_and_an_empty_one_is_left_out() {
+        let answers = json!([["1100"], ["No"], ["Live"], ["Lint, format", "Test"], []]);
+        assert_eq!(filled(FORM, answers), json!({ "port": 1100, "wipe": false, "where": "p", "steps": ["a", "b"] }));
+        assert_eq!(filled(FORM, json!([[], [], [], [], ["12"]])), json!({ "note": "12" }));
+    }
+
+    #[test]
+    fn two_options_with_one_label_can_each_be_chosen() {
+        let form =
+            r#"{"properties": {"x": {"oneOf": [{"const": "a", "title": "Go"}, {"const": "b", "title": "Go"}]}}}"#;
+        assert_eq!(questions("", &parse(form))[0].options, ["Go (a)", "Go (b)"]);
+        assert_eq!(filled(form, json!([["Go (b)"]])), json!({ "x": "b" }));
+    }
 }

@@ -128,5 +128,7 @@ fn a_path_dialog_names_its_path() {
         "promptRequest": {"kind": "path", "paths": ["/a/b"]},
     });
     let session = TestSession::with_log("copilot", lines([copilot("permission.requested", asked)])).held();
-    assert_eq!(requests(&session)[0].text, "cat ../b\n\nPath: /a/b");
+    let request = requests(&session).remove(0);
+    assert_eq!(request.text, "cat ../b");
+    assert_eq!(request.facts.warnings, ["May read or write /a/b, outside the allowed paths"]);
 }

@@ -10,7 +10,7 @@ use crate::{
         script::{self, DialogAnswer},
         steering::OnInterrupt,
     },
-    model::{Refusal, RequestKind, Time},
+    model::{Refusal, RequestFacts, RequestKind, Time},
     transcript::{call_details::CallDetails, form, record::JsonRecord, turn::OpenCall},
 };
 
@@ -18,29 +18,112 @@ use crate::{
 #[derive(Deserialize)]
 pub struct Dialog {
     #[serde(rename = "type")]
-    kind: DialogKind,
+    event: String,
     timestamp: Option<Time>,
     #[serde(rename = "agentId")]
     subagent: Option<String>,
     data: Box<RawValue>,
+    /// The extension adds the arguments of the `ask_user` call that opened a form.
+    arguments: Option<Box<RawValue>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq)]
 enum DialogKind {
-    #[serde(rename = "permission.requested")]
     Permission,
-    #[serde(rename = "elicitation.requested")]
     Form,
-    #[serde(rename = "user_input.requested")]
+    /// An MCP server sends the person to a web page.
+    Link,
     Question,
-    #[serde(rename = "exit_plan_mode.requested")]
     Plan,
+    Other,
 }
 
 impl Dialog {
     fn data(&self) -> JsonRecord<'_> {
         JsonRecord::parse(self.data.get()).unwrap_or_default()
     }
+
+    fn kind(&self) -> DialogKind {
+        match self.event.as_str() {
+            "permission.requested" => DialogKind::Permission,
+            "elicitation.requested" if self.data().str("mode") == "url" => DialogKind::Link,
+            "elicitation.requested" => DialogKind::Form,
+            "user_input.requested" => DialogKind::Question,
+            "exit_plan_mode.requested" => DialogKind::Plan,
+            _ => DialogKind::Other,
+        }
+    }
+
+    fn details(&self) -> CallDetails {
+        let data = self.data();
+        match self.kind() {
+            DialogKind::Permission => reader::permission_details(&data),
+            DialogKind::Form => self.form_details(),
+            DialogKind::Link => {
+                let text = joined(&data, &["message", "url"]);
+                let mut details = CallDetails { text, is_deny_only: true, ..elicitation_details(&data) };
+                details.facts.title = Some("Visit a web page".to_owned());
+                details
+            }
+            DialogKind::Question => {
+                let mut details = CallDetails::from_call("ask_user", self.data.get());
+                for question in &mut details.questions {
+                    question.free_text = data.raw("allowFreeform") != Some("false");
+                }
+                details
+            }
+            DialogKind::Plan => {
+                let text = joined(&data, &["summary", "planContent"]);
+                CallDetails { kind: RequestKind::Plan, ..CallDetails::approval("exit_plan_mode", &text) }
+            }
+            DialogKind::Other => {
+                let name = self.event.trim_end_matches(".requested");
+                let mut details = CallDetails::approval(name, &reader::field_lines(&data));
+                details.facts.source = data.first_text(&["serverName"]);
+                details
+            }
+        }
+    }
+
+    fn form_details(&self) -> CallDetails {
+        let data = self.data();
+        let schema = data.child("requestedSchema");
+        let mut details = elicitation_details(&data);
+        details.questions = form::questions(&details.text, &schema);
+        let fields = schema.child("properties");
+        let is_ask_user = details.facts.source.is_none();
+        // Copilot takes the limits and `required` out of its own form, so they come from the model's call.
+        let arguments = self.arguments.as_ref().and_then(|arguments| JsonRecord::parse(arguments.get()));
+        let stated = arguments.unwrap_or_default().child("requestedSchema");
+        let stated_fields = stated.child("properties");
+        let required = stated.strings("required");
+        for (name, question) in fields.keys().zip(&mut details.questions) {
+            if !fields.child(name).has("title") && question.text != name {
+                question.header = Some(name.to_owned());
+            }
+            question.free_text |= is_ask_user;
+            question.required |= required.contains(&name.into());
+            question.limits = form::limits(&stated_fields.child(name)).or(question.limits.take());
+        }
+        if is_ask_user {
+            details.tool = "ask_user".to_owned();
+        }
+        details
+    }
+}
+
+fn elicitation_details(data: &JsonRecord) -> CallDetails {
+    CallDetails {
+        kind: RequestKind::Question,
+        text: data.str("message").into_owned(),
+        facts: RequestFacts { source: data.first_text(&["elicitationSource"]), ..RequestFacts::default() },
+        drops_denial_message: true,
+        ..CallDetails::default()
+    }
+}
+
+fn joined(data: &JsonRecord, keys: &[&str]) -> String {
+    keys.iter().filter_map(|key| data.first_text(&[key])).collect::<Vec<_>>().join("\n\n")
 }
 
 impl script::ScriptDialog for Dialog {
@@ -53,7 +136,7 @@ impl script::ScriptDialog for Dialog {
     fn request_key(&self) -> String {
         let data = self.data();
         let is_ask_user =
-            matches!(self.kind, DialogKind::Form | DialogKind::Question) && !data.has("elicitationSource");
+            matches!(self.kind(), DialogKind::Form | DialogKind::Question) && !data.has("elicitationSource");
         match data.first_text(&["toolCallId"]) {
             Some(call_id) if is_ask_user => call_id,
             _ => data.str("requestId").into_owned(),
@@ -62,36 +145,26 @@ impl script::ScriptDialog for Dialog {
 
     fn tool_call(&self) -> OpenCall {
         let data = self.data();
-        let ask = match self.kind {
-            DialogKind::Permission => reader::permission_details(&data),
-            DialogKind::Form | DialogKind::Question => CallDetails::from_call("ask_user", self.data.get()),
-            DialogKind::Plan => {
-                let parts: Vec<_> =
-                    ["summary", "planContent"].iter().filter_map(|key| data.first_text(&[key])).collect();
-                CallDetails { kind: RequestKind::Plan, ..CallDetails::approval("exit_plan_mode", &parts.join("\n\n")) }
-            }
-        };
         let id =
             data.first_text(&["toolCallId"]).or_else(|| data.child("permissionRequest").first_text(&["toolCallId"]));
         OpenCall {
             id: id.unwrap_or_default(),
             request_id: Some(self.request_key()),
-            details: ask,
+            details: self.details(),
             subagent: self.subagent.is_some(),
             at: self.timestamp,
         }
         .clipped()
     }
 
-    /// A form that sends the user to a web page can only be completed on that page.
     fn is_answerable(&self) -> bool {
-        self.data().str("mode") != "url"
+        self.kind() != DialogKind::Other
     }
 
     fn answer(&self, response: Response) -> Result<DialogAnswer, Refusal> {
         let data = self.data();
         let mut note = None;
-        let value = match (self.kind, response) {
+        let value = match (self.kind(), response) {
             (DialogKind::Permission, Response::Approve) => json!({ "kind": "approve-once" }),
             (DialogKind::Permission, Response::Deny { message }) => with_feedback(json!({ "kind": "reject" }), message),
             // The other choices would approve later edits too.
@@ -101,7 +174,7 @@ impl script::ScriptDialog for Dialog {
                 json!({ "action": "accept", "content": form::content(&data.child("requestedSchema"), &answers) })
             }
             // `decline` would tell the model to carry on by itself.
-            (DialogKind::Form, Response::Deny { message }) => {
+            (DialogKind::Form | DialogKind::Link, Response::Deny { message }) => {
                 note = message
                     .map(|_| "Copilot takes no message with a refused question, so it was not passed on".to_owned());
                 json!({ "action": "cancel" })

@@ -5,10 +5,20 @@
 import { joinSession } from "@github/copilot-sdk/extension";
 import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
 
-/** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any}} SessionEvent */
+/** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any, arguments?: any}} SessionEvent */
 
 const TASKS_DEBOUNCE_MS = 100;
-const DIALOGS = ["permission", "elicitation", "user_input", "exit_plan_mode"];
+const DIALOGS = [
+  "permission",
+  "elicitation",
+  "user_input",
+  "exit_plan_mode",
+  "sampling",
+  "auto_mode_switch",
+  "session_limits_exhausted",
+];
+/** This request waits for another extension. Any other, even of a new kind, is taken to wait for a person. */
+const NO_DIALOG = "external_tool";
 
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
@@ -16,6 +26,8 @@ const { rpc, connection } = session;
 
 /** The open dialogs, by Copilot's id for each. @type {Map<string, SessionEvent>} */
 const requests = new Map();
+/** The arguments of each `ask_user` call whose dialog has yet to open. @type {Map<string, unknown>} */
+const questionArguments = new Map();
 const state = {
   /** The id of the event that began the running turn. @type {string | null} */
   turn: null,
@@ -35,10 +47,19 @@ let aborted = null;
 /** @param {SessionEvent} event */
 function trackDialog(event) {
   const [dialog, step] = event.type.split(".");
-  if (!DIALOGS.includes(dialog)) return false;
-  if (step === "requested" && !event.data.resolvedByHook) requests.set(event.data.requestId, event);
-  if (step === "completed") requests.delete(event.data.requestId);
+  const { requestId, toolCallId, resolvedByHook } = event.data ?? {};
+  if (step === "completed") return requests.delete(requestId);
+  if (step !== "requested" || dialog === NO_DIALOG || !requestId || resolvedByHook) return false;
+  requests.set(requestId, { ...event, arguments: questionArguments.get(toolCallId) });
+  questionArguments.delete(toolCallId);
   return true;
+}
+
+/** A request of an unknown kind may have no event for its end, and must not block the session for good. */
+function dropUnknownDialogs() {
+  for (const [id, event] of requests) {
+    if (!DIALOGS.includes(event.type.split(".")[0])) requests.delete(id);
+  }
 }
 
 async function readTasks() {
@@ -78,6 +99,7 @@ async function flushLog() {
 /** Background work is read first, so that the session is never said to be idle while it has some. */
 async function endTurn() {
   const turn = state.turn;
+  dropUnknownDialogs();
   await Promise.allSettled([readTasks(), dropSettledApprovals()]);
   if (state.turn === turn) state.turn = null;
   link.report();
@@ -91,6 +113,8 @@ function handleEvent(event) {
   const { type, data } = event;
   if (trackDialog(event)) {
     link.report();
+  } else if (type === "tool.execution_start" && data.toolName === "ask_user") {
+    questionArguments.set(data.toolCallId, data.arguments);
   } else if (type === "session.background_tasks_changed") {
     tasksTimer ??= setTimeout(() => {
       tasksTimer = undefined;

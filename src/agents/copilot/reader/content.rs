@@ -1,6 +1,6 @@
 //! What Copilot's events say, for the transcript and the state alike.
 
-use crate::transcript::{call_details::CallDetails, record::JsonRecord};
+use crate::transcript::record::JsonRecord;
 
 /// These events are large, and tell us nothing.
 pub fn is_noise(kind: &str) -> bool {
@@ -18,24 +18,6 @@ pub fn is_typed(message: &JsonRecord) -> bool {
 
 pub fn is_steering(message: &JsonRecord) -> bool {
     message.str("delivery") == "steering"
-}
-
-/// What the dialog of a `permission.requested` event is about.
-pub fn permission_details(data: &JsonRecord) -> CallDetails {
-    let request = data.child("permissionRequest");
-    let subject = request.first_text(&["fullCommandText", "fileName", "path", "url"]);
-    let whole = || request.raw("args").or(data.raw("permissionRequest")).unwrap_or_default().to_owned();
-    let mut text = subject.unwrap_or_else(whole);
-    // A path-access dialog may be about a path that the command does not spell out.
-    for path in data.child("promptRequest").strings("paths") {
-        if !text.contains(&*path) {
-            text = format!("{text}\n\nPath: {path}");
-        }
-    }
-    let tool = request.first_text(&["toolName", "shellType", "kind"]).unwrap_or_default();
-    let mut details = CallDetails { diff: request.first_text(&["diff"]), ..CallDetails::approval(&tool, &text) };
-    details.note_sandbox_bypass(request.flag("requestSandboxBypass"));
-    details
 }
 
 /// A shell's result ends with a line such as `<command started in background with shellId: 0>`.

@@ -1,10 +1,10 @@
 //! Copilot's events as entries.
 
-use std::io;
+use std::{io, ops::ControlFlow};
 
 use super::{
-    content::{is_from_subagent, is_noise, is_steering, is_typed, permission_details},
-    state,
+    content::{is_from_subagent, is_noise, is_steering, is_typed},
+    permission_details, state,
 };
 use crate::{
     model::{Outcome, Role},
@@ -18,6 +18,9 @@ use crate::{
 
 const EVENT_FAMILIES: &[&str] =
     &["session", "user", "assistant", "tool", "permission", "abort", "system", "model", "hook", "subagent"];
+
+/// A denial is followed by its call's result, the end of the model call, and the records of any hooks.
+const MAX_RECORDS_AFTER_DENIAL: usize = 16;
 
 pub struct CopilotFormat;
 
@@ -33,7 +36,7 @@ impl LogFormat for CopilotFormat {
             && record.str("type").split('.').next().is_some_and(|family| EVENT_FAMILIES.contains(&family))
     }
 
-    fn add_entries(&self, record: &JsonRecord, _: &mut RecordContext, sink: &mut EntrySink) -> io::Result<()> {
+    fn add_entries(&self, record: &JsonRecord, context: &mut RecordContext, sink: &mut EntrySink) -> io::Result<()> {
         let kind = record.str("type");
         if is_noise(&kind) {
             return Ok(());
@@ -59,6 +62,7 @@ impl LogFormat for CopilotFormat {
             }
             "tool.execution_complete" if !data.flag("isUserRequested") => add_tool_result(&data, sink),
             "tool.user_requested" => sink.shell_escape(&data.child("arguments").str("command")),
+            "abort" if follows_denial(context)? => sink.ended_by_denial(),
             "abort" => sink.interrupted(),
             "session.error" => sink.error(&data.str("message")),
             "session.compaction_complete" if data.flag("success") => sink.notice(COMPACTED_NOTICE),
@@ -72,6 +76,21 @@ impl LogFormat for CopilotFormat {
     fn update_digest(&self, record: &JsonRecord, id: &str, digest: &mut Digest) {
         state::update_digest(record, id, digest);
     }
+}
+
+/// Copilot ends the turn after a denial without a message, and records that as it does an interrupt.
+fn follows_denial(context: &mut RecordContext) -> io::Result<bool> {
+    let found = context.scan_older(MAX_RECORDS_AFTER_DENIAL, |older| {
+        let result = older.child("data").child("result");
+        match &*older.str("type") {
+            "permission.completed" if result.str("kind").starts_with("denied-interactively") => {
+                ControlFlow::Break(!result.has("feedback"))
+            }
+            "assistant.turn_start" | "assistant.message" | "abort" => ControlFlow::Break(false),
+            _ => ControlFlow::Continue(()),
+        }
+    })?;
+    Ok(found == Some(true))
 }
 
 fn add_approval_answer(data: &JsonRecord, sink: &mut EntrySink) {

@@ -4,6 +4,7 @@ mod approvals;
 mod content;
 mod events;
 pub mod extensions;
+mod permission;
 mod state;
 
 use std::{
@@ -16,8 +17,8 @@ use std::{
 
 use yaml_rust2::parser::{Event, Parser};
 
-pub use self::content::permission_details;
 use self::events::CopilotFormat;
+pub use self::permission::{field_lines, permission_details};
 use crate::{
     model::{ApprovalMode, Reason, RequestKind, Status, Time},
     observation::{Activity, ExpectedTitle, FileFacts},

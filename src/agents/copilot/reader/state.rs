@@ -1,6 +1,9 @@
 //! Following Copilot's turns, dialogs and background work. What its events call a turn is one model call.
 
-use super::content::{is_from_subagent, is_noise, is_steering, is_typed, parse_shell_status, permission_details};
+use super::{
+    content::{is_from_subagent, is_noise, is_steering, is_typed, parse_shell_status},
+    permission_details,
+};
 use crate::{
     model::{Status, Time, TurnOutcome},
     transcript::{
