@@ -1,6 +1,7 @@
 //! OpenCode 2's bridge: a plugin that runs inside its terminal UI's process and connects to our socket.
 
 mod dialog;
+mod form_field;
 
 pub use dialog::Dialog;
 

@@ -4,11 +4,13 @@
 // asks for. It decides nothing, and with no sidecar it only redials.
 import { HEARTBEAT_MS, SidecarLink } from "../../../bridge/sidecar_link.js";
 
-/** @typedef {{id: string, sessionID: string, action?: string}} Dialog */
+/** @typedef {{id: string, sessionID: string, action?: string, directory?: string}} Dialog */
 
 /** No event says that the terminal shows another session. */
 const ROUTE_POLL_MS = 100;
 const TURN_START_TIMEOUT_MS = 2000;
+/** OpenCode files an MCP server's form under this id, and shows it in every session of that folder. */
+const GLOBAL_SESSION = "global";
 const RELEVANT_EVENTS = /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called))/;
 const REQUEST_GONE_ERRORS = ["PermissionNotFoundError", "FormAlreadySettledError", "FormNotFoundError"];
 
@@ -70,7 +72,7 @@ class Bridge {
   handleEvent({ type, data }) {
     if (!RELEVANT_EVENTS.test(type)) return;
     const sessionID = data.sessionID ?? data.form?.sessionID;
-    if (sessionID && !this.family().includes(sessionID)) return;
+    if (sessionID && sessionID !== GLOBAL_SESSION && !this.family().includes(sessionID)) return;
     if (sessionID === this.sessionID) this.followTurn(type, data);
     this.refresh(false);
   }
@@ -123,7 +125,8 @@ class Bridge {
     if (needed.some((call) => typeof call !== "function")) throw new Error("a call is missing");
     const turn = state.turn;
     const family = this.family();
-    const [active, ...dialogs] = await Promise.all([client.session.active(), ...family.map((id) => this.dialogs(id))]);
+    const lists = [...family.map((id) => this.dialogs(id)), this.globalForms()];
+    const [active, ...dialogs] = await Promise.all([client.session.active(), ...lists]);
     if (mayHaveMissed && state.turn === turn) {
       state.turn = active[sessionID] ? (turn ?? crypto.randomUUID()) : null;
     }
@@ -149,8 +152,36 @@ class Bridge {
       const id = (dialog.source ?? dialog.metadata?.tool)?.id;
       const part = parts.find((/** @type {any} */ part) => part.type === "tool" && part.id === id);
       const input = typeof part?.state.input === "object" ? part.state.input : undefined;
-      return { ...dialog, subagent: sessionID !== this.sessionID, call: id && { id, name: part?.name, input } };
+      const call = id && { id, name: part?.name, input };
+      return { ...dialog, subagent: sessionID !== this.sessionID, call, server: this.mcpServerOf(dialog) };
     });
+  }
+
+  /** @returns {{directory: string} | undefined} */
+  location() {
+    return this.context.data.session.get(this.sessionID)?.location;
+  }
+
+  /** @returns {Promise<Dialog[]>} */
+  async globalForms() {
+    const directory = this.location()?.directory;
+    if (!directory) return [];
+    const { data } = await this.client.form.list({ location: { directory } });
+    const forms = data.filter((/** @type {Dialog} */ form) => form.sessionID === GLOBAL_SESSION);
+    return forms.map((/** @type {Dialog} */ form) => ({ ...form, subagent: false, directory }));
+  }
+
+  /**
+   * The permission for an MCP tool is named after its server, which the request does not name otherwise.
+   * @param {{action?: string, metadata?: any}} dialog
+   * @returns {string | undefined}
+   */
+  mcpServerOf({ action, metadata }) {
+    if (!action || metadata?.input === undefined) return undefined;
+    /** @type {{name: string}[]} */
+    const servers = this.context.data.location?.mcp?.server?.list?.(this.location()) ?? [];
+    const matches = servers.filter(({ name }) => action.startsWith(`${name.replace(/[^\w-]/g, "_")}_`));
+    return matches.length === 1 ? matches[0].name : undefined;
   }
 
   /** @type {import("../../../bridge/sidecar_link.js").Calls} */
@@ -193,10 +224,12 @@ class Bridge {
       if (!dialog) return "request_gone";
       const { permission, session } = this.client;
       const reply = { ...answer, sessionID: dialog.sessionID };
+      // A form without a session is found only through its folder.
+      const options = dialog.directory && { headers: { "x-opencode-directory": encodeURIComponent(dialog.directory) } };
       try {
         if (dialog.action) await permission.reply({ ...reply, requestID: request });
-        else if (answer.answer) await session.form.reply({ ...reply, formID: request });
-        else await session.form.cancel({ ...reply, formID: request });
+        else if (answer.answer) await session.form.reply({ ...reply, formID: request }, options);
+        else await session.form.cancel({ ...reply, formID: request }, options);
       } catch (error) {
         if (REQUEST_GONE_ERRORS.includes(/** @type {any} */ (error)?._tag)) return "request_gone";
         throw error;
