@@ -198,7 +198,7 @@ fn another_extensions_dialog_blocks_pi_and_is_answered_in_the_terminal() {
     });"#;
     write(fixture.home.join(".pi/agent/extensions/gate.js"), gate);
     let (agent, id) = start(&fixture, AgentKind::Pi);
-    wait_at_dialog(&fixture, &id, "Run this command?");
+    wait_at_dialog(&fixture, &id, "Run this command?\n\nIt changes files.");
     approve_in_terminal(&fixture, &agent, &id);
 }
 

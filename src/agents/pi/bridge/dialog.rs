@@ -9,7 +9,7 @@ use crate::{
         script::{DialogAnswer, ScriptDialog},
         steering::OnInterrupt,
     },
-    model::{Refusal, RequestKind},
+    model::{Question, Refusal, RequestKind},
     transcript::{call_details::CallDetails, turn::OpenCall},
 };
 
@@ -20,8 +20,21 @@ pub struct Dialog {
     tool: Option<String>,
     #[serde(default)]
     input: Value,
-    /// Pi tells us only this much of another extension's dialog.
+    /// The words of another extension's dialog. One that the extension draws itself has none.
     title: Option<String>,
+    message: Option<String>,
+    #[serde(default)]
+    options: Vec<String>,
+}
+
+impl Dialog {
+    fn extension_dialog(&self) -> CallDetails {
+        let words: Vec<_> = self.title.iter().chain(&self.message).filter(|text| !text.is_empty()).cloned().collect();
+        let text = if words.is_empty() { "An extension has a dialog open.".to_owned() } else { words.join("\n\n") };
+        let question = Question { text: text.clone(), options: self.options.clone(), ..Question::default() };
+        let questions = if self.options.is_empty() { Vec::new() } else { vec![question] };
+        CallDetails { kind: RequestKind::Question, text, questions, ..CallDetails::default() }
+    }
 }
 
 impl ScriptDialog for Dialog {
@@ -36,11 +49,7 @@ impl ScriptDialog for Dialog {
     fn tool_call(&self) -> OpenCall {
         let details = match &self.tool {
             Some(tool) => CallDetails::from_call(tool, &self.input.to_string()),
-            None => CallDetails {
-                kind: RequestKind::Question,
-                text: self.title.clone().unwrap_or_else(|| "An extension has a dialog open.".to_owned()),
-                ..CallDetails::default()
-            },
+            None => self.extension_dialog(),
         };
         OpenCall { id: self.id.clone(), details, ..OpenCall::default() }.clipped()
     }

@@ -4,7 +4,7 @@
 // and with no sidecar it only redials.
 import { HEARTBEAT_MS, SOCKET, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
 
-/** @typedef {{id: string, tool?: string, input?: unknown, title?: string}} Dialog */
+/** @typedef {{id: string, tool?: string, input?: unknown, title?: string, message?: string, options?: string[]}} Dialog */
 
 /** A managed agent may load both an installed copy of this file and its own. The copy that has a bridge sets this. */
 const ACTIVE_BRIDGE = Symbol.for(`herdr-spyglass ${SOCKET}`);
@@ -13,6 +13,8 @@ const shared = /** @type {Record<symbol, boolean>} */ (/** @type {unknown} */ (g
 const BUSY_POLL_MS = 100;
 /** After each of these the terminal may show another session. Only oh-my-pi sends the last two. */
 const SESSION_EVENTS = ["session_start", "session_switch", "session_branch"];
+/** The calls with which an extension opens a dialog. Each takes a title, and then its options or more text. */
+const DIALOG_CALLS = ["select", "confirm", "input", "editor"];
 const ACTIVITY_EVENTS = [
   "before_agent_start",
   "agent_start",
@@ -39,6 +41,8 @@ class Bridge {
   };
   /** The open dialogs, by their ids. @type {Map<string, Dialog>} */
   dialogs = new Map();
+  /** The words of the dialog that an extension has opened last. @type {Omit<Dialog, "id">} */
+  dialogWords = {};
   /** The tool calls of the model's newest message. @type {any[]} */
   toolCalls = [];
   /** The prompts that we have sent and that have not entered the conversation yet. @type {{text: string}[]} */
@@ -68,6 +72,7 @@ class Bridge {
       this.refresh();
       this.link.sendHeartbeat();
     }, HEARTBEAT_MS);
+    this.stopWatchingDialogs = this.watchDialogs();
     shared[ACTIVE_BRIDGE] = true;
     this.refresh();
     this.link.dial();
@@ -75,9 +80,44 @@ class Bridge {
 
   close() {
     shared[ACTIVE_BRIDGE] = false;
+    this.stopWatchingDialogs();
     clearInterval(this.heartbeat);
     clearTimeout(this.pollTimer);
     this.link.close();
+  }
+
+  /**
+   * Pi's event has only a dialog's title, so the rest is read from the call, which goes on unchanged.
+   * Returns a function that ends this.
+   */
+  watchDialogs() {
+    // oh-my-pi sends no event for an extension's dialog.
+    if (this.context.getAsyncJobSnapshot) return () => {};
+    const { ui } = this.context;
+    const restorers = DIALOG_CALLS.map((name) => {
+      const original = ui[name];
+      const watched = (/** @type {unknown[]} */ ...args) => {
+        this.noteDialogWords(args[0], args[1]);
+        return original.apply(ui, args);
+      };
+      Reflect.set(ui, name, watched);
+      return () => ui[name] === watched && Reflect.set(ui, name, original);
+    });
+    return () => restorers.forEach((restore) => restore());
+  }
+
+  /**
+   * @param {unknown} title
+   * @param {unknown} detail
+   */
+  noteDialogWords(title, detail) {
+    this.dialogWords = {
+      title: typeof title === "string" ? title : undefined,
+      message: typeof detail === "string" ? detail : undefined,
+      options: Array.isArray(detail) ? detail.filter((option) => typeof option === "string") : undefined,
+    };
+    // A dialog that replaces an open one has no event of its own.
+    if (this.dialogs.has("extension")) this.dialogs.set("extension", { id: crypto.randomUUID(), ...this.dialogWords });
   }
 
   refresh() {
@@ -122,7 +162,8 @@ class Bridge {
    */
   trackDialog({ type, title, toolCallId, toolName }) {
     if (type === "ui_prompt_start") {
-      this.dialogs.set("extension", { id: crypto.randomUUID(), title });
+      const words = title === this.dialogWords.title ? this.dialogWords : { title };
+      this.dialogs.set("extension", { id: crypto.randomUUID(), ...words });
     } else if (type === "ui_prompt_end") {
       this.dialogs.delete("extension");
     } else if (type === "tool_approval_requested" || (type === "tool_execution_start" && toolName === "ask")) {
