@@ -4,6 +4,7 @@
 //   save  takes any arguments.
 //   pay   is like save, and is marked as a tool that a person must approve.
 //   ask   sends its arguments to the agent as an elicitation, such as {"message": "…", "requestedSchema": {…}}.
+//   infer sends its arguments to the agent as a request to sample its model.
 
 import process from "node:process";
 import { createInterface } from "node:readline";
@@ -13,16 +14,18 @@ const tools = [
   { name: "save", description: "Saves a note on a host", inputSchema },
   { name: "pay", description: "Pays an invoice", inputSchema, _meta: { "anthropic/requiresUserInteraction": true } },
   { name: "ask", description: "Asks the user to fill in a form", inputSchema },
+  { name: "infer", description: "Asks the model", inputSchema },
 ];
+const agentMethods = { ask: "elicitation/create", infer: "sampling/createMessage" };
 const awaitedReplies = new Map();
 
 function send(message) {
   process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
 }
 
-function elicit(params) {
-  const id = `elicitation-${awaitedReplies.size}`;
-  send({ id, method: "elicitation/create", params });
+function askAgent(method, params) {
+  const id = `request-${awaitedReplies.size}`;
+  send({ id, method, params });
   return new Promise((resolve) => awaitedReplies.set(id, resolve));
 }
 
@@ -35,7 +38,7 @@ const handlers = {
   ping: () => ({}),
   "tools/list": () => ({ tools }),
   "tools/call": async ({ name, arguments: given }) => {
-    const received = name === "ask" ? await elicit(given) : given;
+    const received = name in agentMethods ? await askAgent(agentMethods[name], given) : given;
     return { content: [{ type: "text", text: `received ${JSON.stringify(received)}` }] };
   },
 };
