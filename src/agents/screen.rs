@@ -22,6 +22,15 @@ pub struct ScreenRules {
     pub find_dialog: fn(&[Line]) -> Option<Dialog>,
     /// The agent has dialogs of which neither herdr, its files nor its bridge know.
     pub has_unreported_dialogs: bool,
+    pub stash: Option<Stash>,
+}
+
+/// How an agent sets a draft aside, to put it back by itself once the next prompt has been submitted.
+pub struct Stash {
+    /// herdr's name for the key. With an empty input box, it brings the draft back.
+    pub key: &'static str,
+    /// The line above the input box has this while a draft is set aside. A second draft would replace that one.
+    pub marker: &'static str,
 }
 
 impl ScreenRules {
@@ -32,6 +41,7 @@ impl ScreenRules {
         needs_shell_key: false,
         find_dialog: |lines| dialog_parser::read_pointed_list(&shown_text(lines)),
         has_unreported_dialogs: false,
+        stash: None,
     };
 }
 

@@ -65,6 +65,14 @@ pub enum AgentReply {
     Refused(Refusal),
 }
 
+impl AgentReply {
+    /// The reply to an interrupt that ended the turn but not its command.
+    pub fn command_survives() -> Self {
+        let note = "the turn has ended, but its command could not be stopped and runs in the background";
+        Self::Applied { note: Some(note.to_owned()) }
+    }
+}
+
 pub type PendingCommand = (BridgeCommand, oneshot::Sender<AgentReply>);
 
 struct RegisteredBridge {

@@ -18,8 +18,8 @@ use crate::{
         steering::{self, OnInterrupt},
     },
     model::{
-        Action, ConversationKey, LastTurn, NativeId, Refusal, RequestId, Status, Time, TurnId, TurnOutcome,
-        text::inert_line,
+        Action, ConversationKey, LastTurn, NativeId, Refusal, RequestId, Status, Time, TurnId, TurnOutcome, WorkKind,
+        none_if_unknown, text::inert_line,
     },
     observation::{Activity, BridgeReport},
     platform::{Dirs, ipc::Address},
@@ -66,6 +66,8 @@ struct ScriptState<D> {
     turn: Option<TurnId>,
     #[serde(rename = "mishap")]
     abnormal_end: Option<AbnormalTurnEnd>,
+    #[serde(default, deserialize_with = "none_if_unknown")]
+    activity: Option<WorkKind>,
     #[serde(default)]
     background: bool,
     foreground: Option<bool>,
@@ -79,6 +81,7 @@ impl<D> Default for ScriptState<D> {
         Self {
             turn: None,
             abnormal_end: None,
+            activity: None,
             background: false,
             foreground: None,
             unsupported: None,
@@ -220,7 +223,7 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
         }
         let status = if !requests.is_empty() {
             Status::Blocked
-        } else if state.turn.is_some() || state.background {
+        } else if state.turn.is_some() {
             Status::Working
         } else {
             Status::Idle
@@ -228,6 +231,7 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
         let activity = Activity {
             status,
             waiting_for: requests.first().map(turn::waiting_for),
+            work_kind: state.activity,
             background_work: state.background,
             turn: state.turn.clone(),
             requests,
@@ -299,6 +303,7 @@ impl AbnormalTurnEnd {
 fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<AgentReply> {
     let refusal = match outcome {
         "applied" => return Some(AgentReply::Applied { note }),
+        "command_survives" => return Some(AgentReply::command_survives()),
         "steering" => return Some(steering::accepted_reply(D::STEERING_ON_INTERRUPT)),
         "working" => Refusal::working(),
         "blocked" => Refusal::blocked(),

@@ -19,6 +19,8 @@ const EFFECT_POLL_MS = 5;
  * @typedef {Record<string, (args: any) => Promise<string>>} Calls
  */
 
+/** @typedef {"compacting" | "rate_limited" | "retrying" | null} Activity What a working agent does apart from its task. */
+
 /**
  * @typedef {object} BridgeOptions
  * @property {string} provider

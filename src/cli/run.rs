@@ -128,6 +128,9 @@ pub async fn ask(context: &CommandContext, args: AskArgs) -> Result<()> {
         // The answer may be written only when work in the background has ended.
         let mut turn = PromptWaiter::new(receipt, &text);
         let mut ending = turn.finish(context).await?;
+        if turn.row.background_work && turn.row.status != Status::Blocked {
+            context.output.print_notice(&wait::background_work_notice(&turn.row));
+        }
         while turn.row.background_work && turn.row.status != Status::Blocked {
             let _ = timeout(AGENT_POLL_INTERVAL, feed.row_changed(id)).await;
             ending = turn.finish(context).await?;

@@ -9,8 +9,11 @@ use super::{
     wait,
 };
 use crate::{
-    client::{PromptWaiter, SidecarClient},
-    model::{Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, When, text::inert},
+    client::{PromptOutcome, PromptWaiter, SidecarClient},
+    model::{
+        Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, When,
+        text::{inert, inert_line},
+    },
 };
 
 /// A failed or interrupted turn has the same exit code with `--wait` as with `--print`, where it has no answer.
@@ -126,6 +129,10 @@ impl TurnReport {
         let ending = wait::with_timeout(self.timeout, turn.finish(context)).await.transpose()?;
         let rows = [turn.row.clone()];
         let outcome = ending.as_ref().and_then(|ending| ending.outcome());
+        let failure = match &ending {
+            Some(PromptOutcome::Failed(Some(error))) => format!("The turn failed: {}", inert_line(error, 400)),
+            _ => "The turn failed; `logs` has the error.".to_owned(),
+        };
         let mut result = to_json(&turn.receipt, self.whose_turn);
         result["turn_started"] = true.into();
         result["outcome"] = json!(outcome);
@@ -150,7 +157,7 @@ impl TurnReport {
         }
         let (code, remark) = match outcome {
             Some(TurnOutcome::Completed) => (0, String::new()),
-            Some(TurnOutcome::Failed) => (BAD_TURN_EXIT_CODE, "The turn failed; `logs` has the error.".to_owned()),
+            Some(TurnOutcome::Failed) => (BAD_TURN_EXIT_CODE, failure),
             Some(TurnOutcome::Interrupted) => (BAD_TURN_EXIT_CODE, "The turn was interrupted.".to_owned()),
             None => (receipt::exit_code(&turn.receipt), receipt::describe(&turn.receipt, "Sent to")),
         };

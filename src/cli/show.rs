@@ -48,6 +48,11 @@ pub fn status_with_source(row: &Conversation) -> String {
     }
 }
 
+fn background_work(row: &Conversation) -> Option<String> {
+    let clean_up = if row.managed { "; the agent is not cleaned up until that ends" } else { "" };
+    row.background_work.then(|| format!("a subagent or shell is still running{clean_up}"))
+}
+
 fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
     let view = |view: &View| {
         Some(view.reason.map_or("available".to_owned(), |reason| format!("{reason}: {}", reason.explanation())))
@@ -63,7 +68,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("status", Some(status_with_source(row))),
         ("turn", row.turn.as_ref().map(|turn| turn.id.to_string())),
         ("last turn", row.last_turn.as_ref().map(last_turn)),
-        ("background", row.background_work.then(|| "a subagent or shell is still running".to_owned())),
+        ("background", background_work(row)),
         (if is_live { "herdr says" } else { "herdr said" }, row.herdr_status.clone().map(opinion)),
         ("agent says", row.provider_status.map(|value| opinion(value.to_string()))),
         ("observed", Some(format!("{} ago ({})", format_age(Time::now().since(row.observed_at)), row.availability))),

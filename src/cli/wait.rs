@@ -14,7 +14,7 @@ const MIN_CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Wait until conversations are settled: idle, blocked or ended
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 0 when all are idle, 3 on timeout, 4 if one is blocked and 5 if one has ended.
-An unknown status never ends the wait.
+An unknown status never ends the wait. A background shell or subagent is waited for, except with --until idle.
 
 Examples:
   herdr-spyglass wait 1a2b3c4d 5e6f7a8b --timeout 10m
@@ -57,10 +57,23 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
         rows = with_timeout(left, feed.wait_for_any(is_watched)).await.unwrap_or_default();
         !rows.is_empty()
     } else {
-        with_timeout(left, feed.wait_for_all(&mut rows, args.until)).await.is_some()
+        let mut announced = HashSet::new();
+        let announce = |row: &Conversation| {
+            if args.until.is_none() && row.is_idle_with_background_work() && announced.insert(row.id) {
+                context.output.print_notice(&format!("{} `--until idle` does not.", background_work_notice(row)));
+            }
+        };
+        with_timeout(left, feed.wait_for_all(&mut rows, args.until, announce)).await.is_some()
     };
     let outcome = check_outcome(&rows, args.until, has_finished).map(|()| json!({ "targets": targets_json(&rows) }));
     print_outcome(context, &rows, outcome)
+}
+
+pub fn background_work_notice(row: &Conversation) -> String {
+    format!(
+        "{} has ended its turn, but a shell or subagent still runs in the background. This waits for it.",
+        row.short_id()
+    )
 }
 
 struct WaitTargets {
@@ -115,6 +128,8 @@ pub fn targets_json(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
             "status": row.status,
             "status_source": row.status_source,
             "status_confirmed": row.status_confirmed,
+            "activity": row.activity,
+            "background_work": row.background_work,
             "availability": row.availability,
             "waiting_for": row.waiting_for,
             "requests": row.requests,
@@ -128,7 +143,9 @@ pub fn targets_json(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
 /// The error that gives a wait its exit code, if it did not end with all idle.
 pub fn check_outcome(rows: &[Arc<Conversation>], until: Option<Status>, has_finished: bool) -> Result<()> {
     let any_is = |status| until != Some(status) && rows.iter().any(|row| row.status == status);
-    let error = if !has_finished {
+    let error = if !has_finished && until.is_none() && rows.iter().any(|row| row.is_idle_with_background_work()) {
+        Code::Timeout.because("timeout", "the time ran out while an idle agent had work running in the background")
+    } else if !has_finished {
         Code::Timeout.because("timeout", "the time ran out")
     } else if any_is(Status::Blocked) {
         Code::Blocked.because("blocked", "an agent is blocked and needs you")

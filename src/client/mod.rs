@@ -17,4 +17,4 @@ pub use control_calls::new_command_id;
 pub use feed::LiveListing;
 pub use follow::{TranscriptFollower, TranscriptUpdate};
 pub use launch::SidecarLauncher;
-pub use wait_turn::PromptWaiter;
+pub use wait_turn::{PromptOutcome, PromptWaiter};

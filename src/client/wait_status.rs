@@ -13,12 +13,19 @@ fn awaits_first_prompt(row: &Conversation) -> bool {
 }
 
 fn is_settled(row: &Conversation) -> bool {
-    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended) && !awaits_first_prompt(row)
+    let has_more_to_do = awaits_first_prompt(row) || row.is_idle_with_background_work();
+    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended) && !has_more_to_do
 }
 
 impl LiveListing {
     /// Waits until all rows are settled at once, or each has had the status `until`. Keeps `rows` up to date meanwhile.
-    pub async fn wait_for_all(&mut self, rows: &mut [Arc<Conversation>], until: Option<Status>) {
+    /// `on_pending` is given each row that is still waited for, whenever anything changes.
+    pub async fn wait_for_all(
+        &mut self,
+        rows: &mut [Arc<Conversation>],
+        until: Option<Status>,
+        mut on_pending: impl FnMut(&Conversation),
+    ) {
         let mut has_reached = vec![false; rows.len()];
         loop {
             for (row, has_reached) in rows.iter_mut().zip(&mut has_reached) {
@@ -35,6 +42,9 @@ impl LiveListing {
                         None => is_settled(current),
                     };
                     *row = current.clone();
+                    if !*has_reached {
+                        on_pending(row);
+                    }
                 }
             }
             if has_reached.iter().all(|has_reached| *has_reached) {
@@ -75,9 +85,11 @@ impl LiveListing {
 fn needs_attention(row: &Conversation, before: Option<&Conversation>) -> bool {
     match (row.status, before) {
         (Status::Blocked, _) => true,
+        (Status::Idle, _) if row.background_work => false,
         // A quick turn may never show as `working`, and then only `last_turn` changes.
         (Status::Idle, Some(before)) => {
-            before.status == Status::Working || (row.last_turn.is_some() && row.last_turn != before.last_turn)
+            let had_work = before.status == Status::Working || before.background_work;
+            had_work || (row.last_turn.is_some() && row.last_turn != before.last_turn)
         }
         (Status::Ended, Some(before)) => !before.is_ended(),
         _ => false,

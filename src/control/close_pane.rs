@@ -54,7 +54,7 @@ impl Controller {
         if !pane.row.is_at_rest() {
             return Err(refusal_error(Refusal::working()));
         }
-        Ok(PaneTypist::prepare(pane, false).await?.pane)
+        Ok(PaneTypist::prepare(pane, false, false).await?.pane)
     }
 
     pub async fn check_idle(&self, id: Uuid) -> Result<()> {

@@ -55,6 +55,13 @@ pub fn needs_shell_key(provider: &str) -> bool {
     agents::find(provider).screen.as_ref().is_some_and(|rules| rules.needs_shell_key)
 }
 
+/// The key that sets the draft aside. `None` if the agent has none, or if pressing it would lose an earlier draft.
+pub fn stash_key(provider: &str, ansi_screen: &str) -> Option<&'static str> {
+    let stash = agents::find(provider).screen.as_ref()?.stash.as_ref()?;
+    let is_in_use = lines_above(provider, ansi_screen).last().is_some_and(|line| line.contains(stash.marker));
+    (!is_in_use).then_some(stash.key)
+}
+
 /// `None` if no input box is in sight.
 pub fn read(provider: &str, ansi_screen: &str) -> Option<Typed> {
     Some(Typed(find(provider, &lines(ansi_screen))?.typed))

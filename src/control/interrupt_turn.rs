@@ -14,7 +14,7 @@ use super::{
 use crate::{
     access::Operation,
     bridge::BridgeCommand,
-    model::{Action, Conversation, InterruptParams, Receipt, ReceiptState, Refusal, Result, Via},
+    model::{Action, Conversation, InterruptParams, Receipt, ReceiptState, Result, Via},
     store::{ActDetails, Actor},
 };
 
@@ -41,7 +41,7 @@ impl ActHandler for InterruptParams {
         let turn = self.turn_id;
         let is_running = |row: &Conversation| row.turn.as_ref().is_some_and(|running| running.id == turn);
         if !is_running(&row) {
-            return Err(refusal_error(Refusal::turn_over()));
+            return Err(refusal_error(preconditions::turn_not_running(&row)));
         }
         let record = attempt.new_record(&row, Via::Bridge, ActDetails::Turn(turn.clone()), controller.store().now());
         controller.record_simple_intent(attempt, record).await?;

@@ -31,6 +31,8 @@ pub struct PaneTypist {
     pub pane: ConfirmedPane,
     /// The screen before anything was typed.
     screen_before: String,
+    /// The key that must be pressed first, to set the person's draft aside.
+    stash_key: Option<&'static str>,
 }
 
 /// What the screen shows of a command after Enter.
@@ -60,7 +62,8 @@ impl From<HerdrError> for TypingError {
 }
 
 impl PaneTypist {
-    pub async fn prepare(pane: ConfirmedPane, steer: bool) -> Result<Self> {
+    /// With `may_stash`, a draft is no reason to refuse if the agent can set it aside and bring it back.
+    pub async fn prepare(pane: ConfirmedPane, steer: bool, may_stash: bool) -> Result<Self> {
         // herdr's status comes from the screen, which shows `working` for a moment after the transcript ends the turn.
         let trusts_herdr_status = pane.row.status_source != Source::Provider;
         match pane.pane.agent_status.as_deref() {
@@ -72,22 +75,24 @@ impl PaneTypist {
             refusal_error(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
         })?;
         // Neither herdr nor the agent's files know of a menu that the person left open.
-        // A working agent shows an Esc hint too, so then the hint means a menu only if the input box has gone.
+        // An agent with any work shows an Esc hint too, so then the hint means a menu only if the input box has gone.
         let typed = input_box::read(&pane.row.provider, &screen);
         let is_box_missing = input_box::is_known(&pane.row.provider) && typed.is_none();
-        let is_menu = (pane.row.status == Status::Idle || is_box_missing) && input_box::shows_menu(&screen);
+        let has_no_work = pane.row.status == Status::Idle && !pane.row.background_work;
+        let is_menu = (has_no_work || is_box_missing) && input_box::shows_menu(&screen);
         let is_choice = is_box_missing && input_box::shows_choice(&screen);
         if is_menu || is_choice || input_box::shows_overlay(&pane.row.provider, &screen) {
             let explanation =
                 "the agent seems to have a menu open, in which Enter would choose; close it in its terminal";
             return Err(refusal_error(Refusal::new("menu_open", explanation)));
         }
-        if typed.as_ref().is_some_and(|typed| !typed.is_empty()) {
-            let explanation = "the agent's input box holds text, which would be sent along; send or clear it first";
-            return Err(refusal_error(Refusal::new("draft_present", explanation)));
+        let has_draft = typed.as_ref().is_some_and(|typed| !typed.is_empty());
+        let stash_key = input_box::stash_key(&pane.row.provider, &screen).filter(|_| has_draft && may_stash);
+        if has_draft && stash_key.is_none() {
+            return Err(draft_present());
         }
         tracing::debug!(sees_box = typed.is_some(), "ready to type");
-        Ok(Self { pane, screen_before: screen })
+        Ok(Self { pane, screen_before: screen, stash_key })
     }
 
     /// Returns once Enter has been pressed. The agent runs a text that it takes for a command, so the caller must
@@ -96,6 +101,7 @@ impl PaneTypist {
         // Some agents pass a command to the model if it has white space around it.
         let is_command = text.trim_start().starts_with(['/', '!']);
         let text = if is_command { text.trim() } else { text };
+        self.stash_draft(grant).await.map_err(TypingError::NotSubmitted)?;
         self.paste(grant, text).await.map_err(TypingError::NotSubmitted)?;
         let offers_others = |screen: &str| slash_command_output::offers_only_others(self.provider(), screen, text);
         let mut screen = self.wait_for_screen(|screen| self.shows_only(screen, text) || offers_others(screen)).await;
@@ -160,6 +166,14 @@ impl PaneTypist {
         }
     }
 
+    async fn stash_draft(&self, grant: &Grant) -> Result<()> {
+        let Some(key) = self.stash_key else { return Ok(()) };
+        let pressed = act::press_key(grant, &self.pane.client, &self.pane.pane.pane_id, key).await;
+        pressed.map_err(|failure| herdr_error(&failure))?;
+        let is_empty = |screen: &str| self.read_input_box(screen).is_some_and(|typed| typed.is_empty());
+        self.wait_for_screen(is_empty).await.map(drop).ok_or_else(draft_present)
+    }
+
     async fn paste(&self, grant: &Grant, mut text: &str) -> Result<()> {
         let client = &self.pane.client;
         let pane_id = &self.pane.pane.pane_id;
@@ -216,6 +230,11 @@ impl PaneTypist {
             sleep(SCREEN_POLL_INTERVAL).await;
         }
     }
+}
+
+fn draft_present() -> Error {
+    let explanation = "the agent's input box holds text, which would be sent along; send or clear it first";
+    refusal_error(Refusal::new("draft_present", explanation))
 }
 
 /// Whether a line has the command's name as a word.

@@ -66,6 +66,27 @@ pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
     Err(refusal_error(Refusal::new(WOULD_RUN, explanation)))
 }
 
+/// Like [`check_typable`], for an agent whose bridge takes prompts again once one has been typed. The reason differs, so
+/// that a queued prompt waits for that.
+pub fn check_typable_after_stop(provider: &str, prompt: &PromptText) -> Result<()> {
+    let explanation = "the agent was stopped in its terminal, so its next prompt must be typed, and it would take \
+                       that text for a command; put a word before it, or send another prompt first";
+    let refusal = Refusal { explanation: explanation.to_owned(), ..Refusal::stopped_in_terminal() };
+    check_typable(provider, prompt).map_err(|_| refusal_error(refusal))
+}
+
+/// Why a turn that is not the running one cannot be interrupted.
+pub fn turn_not_running(row: &Conversation) -> Refusal {
+    let explanation = match (&row.turn, row.status) {
+        (None, _) if row.background_work => {
+            "no turn is running, and an interrupt does not end background work; ask the agent to end it"
+        }
+        (None, Status::Working) => "no turn is running, and only the agent's own terminal can stop what it is doing",
+        _ => return Refusal::turn_over(),
+    };
+    Refusal { explanation: explanation.to_owned(), ..Refusal::turn_over() }
+}
+
 pub fn check_can_act(row: &Conversation) -> Result<()> {
     row.refusal().map_or(Ok(()), |refusal| Err(refusal_error(refusal)))
 }
@@ -79,7 +100,6 @@ pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
     let refusal = match row.status {
         Status::Unknown => Refusal::status_unknown(),
         _ if steer => return Ok(()),
-        _ if row.background_work => Refusal::new("background_work", "the agent has work running in the background"),
         Status::Idle => return Ok(()),
         _ => Refusal::working(),
     };

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     dialogs::DialogCheck,
-    model::{Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
+    model::{Action, Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
     store::ActRecord,
 };
 
@@ -23,11 +23,18 @@ const HERDR_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 impl Controller {
     pub(super) async fn deliver_by_typing(&self, delivery: PromptDelivery<'_>, row: &Conversation) -> Result<Receipt> {
-        preconditions::check_typable(&row.provider, &delivery.prompt)?;
+        // A bridge that interrupts but takes no prompt belongs to an agent that was stopped in its terminal. That agent
+        // may have put the stopped prompt back in its input box.
+        let is_stopped = row.control.is_bridged(Action::Interrupt) && self.find_bridge(row, Action::Prompt).is_none();
+        if is_stopped {
+            preconditions::check_typable_after_stop(&row.provider, &delivery.prompt)?;
+        } else {
+            preconditions::check_typable(&row.provider, &delivery.prompt)?;
+        }
         let pane = self.confirm_pane(row).await?;
         preconditions::check_can_send(&pane.row, delivery.steer)?;
         let record = self.prepare_send(&delivery, &pane.row, Via::Keys).await;
-        let typist = PaneTypist::prepare(pane, delivery.steer).await?;
+        let typist = PaneTypist::prepare(pane, delivery.steer, is_stopped && !delivery.prompt.is_command).await?;
         self.record_send(&delivery, record.clone()).await?;
         let id = record.id();
         if let Err(error) = self.check_still_allowed(delivery.attempt) {
@@ -84,7 +91,7 @@ impl Controller {
             if expects_entry && receipt.state != ReceiptState::Applied && self.is_in_transcript(record).await {
                 receipt = self.settle(record.id(), |record| record.mark_applied(None)).await?;
             }
-            if !receipt.turn_started && has_turn_started(&row, before, receipt.at) {
+            if !receipt.turn_started && has_turn_started(&row, before, receipt.at, prompt.is_command) {
                 receipt = self.record_turn_started(&receipt, before, &row).await?;
             }
             if receipt.turn_started && (receipt.state == ReceiptState::Applied || !expects_entry) {
@@ -94,6 +101,7 @@ impl Controller {
             let is_quiet = timeout(HERDR_POLL_INTERVAL, index.changed()).await.is_err();
             if is_quiet
                 && !receipt.turn_started
+                && !prompt.is_command
                 && !row.status_confirmed
                 && typist.pane.has_been_busy_and_is_idle().await
             {
@@ -113,7 +121,13 @@ impl Controller {
 }
 
 /// Whether a turn is under way, or has been since `sent_at`.
-fn has_turn_started(row: &Conversation, before: &Conversation, sent_at: Time) -> bool {
-    let is_busy = matches!(row.status, Status::Working | Status::Blocked) && !row.background_work;
+fn has_turn_started(row: &Conversation, before: &Conversation, sent_at: Time, is_command: bool) -> bool {
+    let is_busy = match row.status {
+        // A command may only open a menu, and an agent that names its turns is also busy while it does that.
+        Status::Working if is_command => !row.status_confirmed,
+        Status::Blocked if is_command => false,
+        Status::Working | Status::Blocked => !row.background_work,
+        _ => false,
+    };
     row.turn.is_some() || is_busy || has_ended_turn(row, before, sent_at)
 }

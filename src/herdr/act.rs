@@ -34,6 +34,11 @@ pub async fn press_enter(grant: &Grant, herdr: &HerdrClient, pane: &PaneId) -> R
     write(grant, herdr, "pane.send_keys", json!({ "pane_id": pane, "keys": ["enter"] })).await
 }
 
+/// `key` is herdr's name for it, such as `ctrl+s`.
+pub async fn press_key(grant: &Grant, herdr: &HerdrClient, pane: &PaneId, key: &str) -> Result<(), HerdrError> {
+    write(grant, herdr, "pane.send_keys", json!({ "pane_id": pane, "keys": [key] })).await
+}
+
 pub async fn focus_pane(grant: &Grant, herdr: &HerdrClient, pane: &PaneId) -> Result<(), HerdrError> {
     write(grant, herdr, "pane.focus", json!({ "pane_id": pane })).await
 }

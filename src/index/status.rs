@@ -4,7 +4,7 @@
 //! Rows that are not observed at all (a restored snapshot, a lost peer) get [`Conversation::lose_contact`] instead.
 
 use crate::{
-    model::{Conversation, Source, Status, Time},
+    model::{Conversation, Source, Status, Time, WorkKind},
     observation::{Activity, BridgeReport},
 };
 
@@ -73,6 +73,7 @@ pub struct StatusDecision<'a> {
     pub is_record_waiting: bool,
     pub bridge_status: Option<Status>,
     pub has_background_work: bool,
+    work_kind: Option<WorkKind>,
 }
 
 /// `before` is the row as it was last published.
@@ -83,7 +84,7 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
     let is_from_hook = pane.is_some_and(|pane| pane.is_from_hook);
     let record = believed_record(sources, is_from_hook && herdr == Status::Working);
     let has_background_work = has_background_work(sources.bridge, record);
-    let bridge = sources.bridge.and_then(|bridge| bridge_status(&bridge.activity, has_background_work));
+    let bridge = sources.bridge.and_then(|bridge| bridge_status(&bridge.activity));
     let works_on = shows_only_unblocking_question(sources.bridge, record);
     let herdr_sees_dialog =
         pane.is_some_and(|pane| pane.herdr_status == "blocked") && !sources.herdr_may_lag && !works_on;
@@ -125,6 +126,7 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
         is_record_waiting: herdr == Blocked || record.is_some_and(|record| record.status == Blocked),
         bridge_status: bridge,
         has_background_work,
+        work_kind: work_kind(sources.bridge, record).filter(|_| status == Status::Working),
     }
 }
 
@@ -137,6 +139,7 @@ impl StatusDecision<'_> {
             status_confirmed: self.is_confirmed,
             last_known_status: self.last_known,
             status_changed_at: self.changed_at,
+            activity: self.work_kind,
             ..before.clone()
         }
     }
@@ -195,12 +198,16 @@ fn has_background_work(bridge: Option<&BridgeReport>, record: Option<&Activity>)
     }
 }
 
+fn work_kind(bridge: Option<&BridgeReport>, record: Option<&Activity>) -> Option<WorkKind> {
+    let reported = bridge.map(|bridge| &bridge.activity).filter(|activity| activity.status != Status::Unknown);
+    reported.or(record)?.work_kind
+}
+
 /// Returns `None` if the bridge leaves the status to the other sources.
-fn bridge_status(activity: &Activity, has_background_work: bool) -> Option<Status> {
+fn bridge_status(activity: &Activity) -> Option<Status> {
     match activity.status {
         _ if activity.requests.iter().any(|request| request.blocking) => Some(Status::Blocked),
         Status::Unknown => None,
-        Status::Idle if has_background_work => Some(Status::Working),
         status => Some(status),
     }
 }
@@ -306,9 +313,9 @@ mod tests {
             ("bridge=working herdr=blocked hook", "blocked herdr"),
             ("bridge=working herdr=blocked lag", "working provider confirmed"),
             ("bridge=working herdr=idle blocked_title", "working provider confirmed"),
-            ("bridge=idle bridged_shell", "working provider confirmed"),
+            ("bridge=idle bridged_shell", "idle provider confirmed"),
             ("bridge=idle record=working recorded_shell", "idle provider confirmed"),
-            ("bridge=idle record=working recorded_shell misses_background", "working provider confirmed"),
+            ("bridge=idle record=working recorded_shell misses_background", "idle provider confirmed"),
             // In no pane.
             ("held_outside record=working", "working provider confirmed"),
             ("held_outside was=working", "unknown none"),

@@ -171,7 +171,7 @@ fn observe_row(agent: &AgentRecord, row: &Conversation, tracker: &AgentTracker) 
     // For an agent without a reader, herdr's status change is the only sign that a turn has ended.
     let herdr_ended_at = agents::find(&row.provider).reader.is_none().then_some(row.status_changed_at);
     let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(herdr_ended_at);
-    let is_in_turn = matches!(row.status, Status::Working | Status::Blocked);
+    let has_work = matches!(row.status, Status::Working | Status::Blocked) || row.background_work;
     ObservedState {
         pane: PanePresence::Present,
         is_ready: is_idle
@@ -180,7 +180,7 @@ fn observe_row(agent: &AgentRecord, row: &Conversation, tracker: &AgentTracker) 
         starting_for: tracker.starting_for,
         time_used: tracker.time_used,
         idle_for: tracker.idle_period.map(|_| tracker.idle_for),
-        worked_at: if is_in_turn { Some(Time::now()) } else { ended_at },
+        worked_at: if has_work { Some(Time::now()) } else { ended_at },
         ..ObservedState::default()
     }
 }

@@ -51,7 +51,7 @@ impl Refusal {
 
     /// Whether the cause is temporary, so that the same act may succeed later.
     pub fn is_retryable(&self) -> bool {
-        [Self::working(), Self::blocked(), Self::not_on_screen(), Self::no_bridge()]
+        [Self::working(), Self::blocked(), Self::not_on_screen(), Self::no_bridge(), Self::stopped_in_terminal()]
             .iter()
             .any(|known| known.reason == self.reason)
     }
@@ -70,6 +70,10 @@ impl Refusal {
 
     pub fn turn_over() -> Self {
         Self::new("turn_over", "that turn is over")
+    }
+
+    pub fn stopped_in_terminal() -> Self {
+        Self::new("stopped_in_terminal", "the agent has just been stopped in its terminal; send the prompt again")
     }
 
     pub fn working() -> Self {

@@ -4,7 +4,8 @@ use uuid::Uuid;
 
 use super::{
     Control, ConversationKey, ConversationPath, EnvironmentId, ExitReason, Gc, LastTurn, NativeId, Note, PaneId, Phase,
-    QueuedPrompt, Reason, Request, RequestKind, TerminalId, Time, Turn, View, Views, none_if_unknown, short_id,
+    QueuedPrompt, Reason, Request, RequestKind, TerminalId, Time, Turn, View, Views, WorkKind, none_if_unknown,
+    short_id,
 };
 
 /// One conversation of one agent in one environment. Panes are only places where it can be.
@@ -41,7 +42,10 @@ pub struct Conversation {
     pub provider_status: Option<Status>,
     pub last_known_status: Status,
     pub waiting_for: Option<WaitingFor>,
-    /// The agent's own record shows a subagent or shell that still runs.
+    /// Null unless the status is `working`, and during ordinary work.
+    #[serde(default, deserialize_with = "none_if_unknown")]
+    pub activity: Option<WorkKind>,
+    /// The agent's own record shows a subagent or shell that still runs. An `idle` agent takes prompts all the same.
     #[serde(default)]
     pub background_work: bool,
     pub availability: Availability,
@@ -108,6 +112,11 @@ impl Conversation {
         self.status == Status::Ended
     }
 
+    /// Whether its turn is over, but a shell or subagent that it started still runs.
+    pub fn is_idle_with_background_work(&self) -> bool {
+        self.status == Status::Idle && self.background_work
+    }
+
     /// The pane whose screen may be showing this conversation.
     pub fn screen_location(&self) -> Option<&Location> {
         let with = |on_screen| self.locations.iter().find(|location| location.on_screen == on_screen);
@@ -144,6 +153,7 @@ impl Conversation {
     pub fn clear_activity(&mut self) {
         self.provider_status = None;
         self.waiting_for = None;
+        self.activity = None;
         self.background_work = false;
         self.turn = None;
         self.requests.clear();

@@ -1,6 +1,6 @@
 //! A row in plain words, the same in every client.
 
-use super::{Availability, Conversation, Note, Owner, OwnerKind, Phase, Source, Status, TurnOutcome};
+use super::{Availability, Conversation, Note, Owner, OwnerKind, Phase, Source, Status, TurnOutcome, WorkKind};
 
 impl Conversation {
     /// The status in a word or two, with the reason if it is unknown for lack of contact.
@@ -14,7 +14,19 @@ impl Conversation {
             (.., Some(position)) => format!("queued ({position})"),
             (Status::Unknown, ..) if is_unreachable => format!("unknown ({})", self.availability),
             (status, ..) if self.note(Note::SUSPENDED).is_some() => format!("{status} (suspended)"),
-            (status, ..) => status.to_string(),
+            (status, ..) => {
+                self.activity_label().map_or_else(|| status.to_string(), |activity| format!("{status} ({activity})"))
+            }
+        }
+    }
+
+    /// What the status alone does not say: the kind of work, or that an idle agent has some in the background.
+    pub fn activity_label(&self) -> Option<&'static str> {
+        match self.activity {
+            Some(WorkKind::Compacting) => Some("compacting"),
+            Some(WorkKind::RateLimited) => Some("rate limited"),
+            Some(WorkKind::Retrying) => Some("retrying"),
+            None => self.is_idle_with_background_work().then_some("background work"),
         }
     }
 

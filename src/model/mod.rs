@@ -63,7 +63,7 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const PLUGIN_ID: &str = "spyglass";
 
 /// Reads a value that this version does not know as none, so that a newer peer or snapshot still reads.
-fn none_if_unknown<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
+pub(crate) fn none_if_unknown<'de, D, T>(deserializer: D) -> Result<Option<T>, D::Error>
 where
     D: serde::Deserializer<'de>,
     T: serde::de::DeserializeOwned,

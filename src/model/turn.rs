@@ -13,6 +13,18 @@ pub struct Turn {
     pub external: bool,
 }
 
+/// What a working agent is doing, when that is not the task itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkKind {
+    /// It is summarizing the conversation to make room in its context.
+    Compacting,
+    /// Its model refused a call because of a rate limit, and it will try again.
+    RateLimited,
+    /// A call to its model failed for another reason, or one that the agent does not give, and it will try again.
+    Retrying,
+}
+
 /// How the newest finished turn ended, by the agent's own record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LastTurn {

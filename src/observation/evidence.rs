@@ -7,7 +7,9 @@ use std::{
 
 use super::{AgentPane, BackgroundJobs, PaneBinding, TerminalKey};
 use crate::{
-    model::{ConversationKey, LastTurn, Note, Reason, Request, Status, Time, TurnId, WaitingFor, text::one_line},
+    model::{
+        ConversationKey, LastTurn, Note, Reason, Request, Status, Time, TurnId, WaitingFor, WorkKind, text::one_line,
+    },
     platform::process::Process,
 };
 
@@ -106,6 +108,8 @@ pub struct FileFacts {
 pub struct Activity {
     pub status: Status,
     pub waiting_for: Option<WaitingFor>,
+    /// This counts only while the status is `Working`.
+    pub work_kind: Option<WorkKind>,
     pub background_work: bool,
     pub turn: Option<TurnId>,
     /// Oldest first.

@@ -148,6 +148,7 @@ pub fn build_activity<'a>(
     Activity {
         status,
         waiting_for: requests.first().map(turn::waiting_for),
+        work_kind: turn.work_kind,
         background_work: false,
         turn: if status == Status::Idle { None } else { turn.id.as_deref().map(TurnId::from) },
         requests,

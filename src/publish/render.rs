@@ -118,6 +118,9 @@ fn write_index_item(out: &mut String, row: &Conversation, state: &EnvironmentSta
     if row.status == Status::Unknown {
         let _ = writeln!(out, "- Status {}, last known {}", row.status_label(), row.last_known_status);
     }
+    if row.activity_label().is_some() {
+        let _ = writeln!(out, "- Status {}", row.status_label());
+    }
     if let Some(answer) = on_screen(row).filter(|answer| *answer != "yes") {
         let _ = writeln!(out, "- On screen: {answer}");
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::call_details::CallDetails;
 use crate::model::{
-    LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, markdown_tree,
-    text::one_line,
+    LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, WorkKind,
+    markdown_tree, text::one_line,
 };
 
 /// Limits open calls and background tasks, so that a log that never closes them cannot use up memory.
@@ -36,6 +36,9 @@ pub struct TurnState {
     /// The agent will write a separate record to end this turn, so an answer does not end it.
     pub has_closing_record: bool,
     pub in_model_call: bool,
+    pub work_kind: Option<WorkKind>,
+    /// The agent's digest of its newest request to the model. The same request again is a retry.
+    pub request_digest: Option<String>,
     /// The last answer asked for tools, so another model call will follow.
     pub continues: bool,
     /// Tool calls without a result, oldest first.
@@ -82,6 +85,7 @@ impl TurnState {
         self.status = Some(Status::Idle);
         self.id = None;
         self.answered = true;
+        self.work_kind = None;
         self.in_model_call = false;
         self.continues = false;
         self.calls.retain(|call| call.subagent && outcome == TurnOutcome::Completed);

@@ -60,11 +60,7 @@ fn send_judges_by_a_fresh_read_and_force_allows_working_alone() {
 
 #[test]
 fn send_believes_the_agents_own_files_when_herdr_says_idle() {
-    for (scenario, is_contested, reason) in [
-        ("approval-pending", false, "blocked"),
-        ("background-running", false, "background_work"),
-        ("chat-idle", true, "contested"),
-    ] {
+    for (scenario, is_contested, reason) in [("approval-pending", false, "blocked"), ("chat-idle", true, "contested")] {
         let lab = Lab::new([]);
         let id = lab.open_scenario("w1:p1", &format!("copilot/{scenario}"), "idle");
         let _agent = lab.spawn_owner("w1:p1", &id);

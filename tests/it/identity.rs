@@ -276,11 +276,16 @@ fn the_agents_record_outranks_every_status_of_herdrs_but_blocked() {
 }
 
 #[test]
-fn background_work_is_not_simply_idle() {
+fn an_agent_with_background_work_is_idle_and_a_plain_wait_goes_on() {
     let lab = Lab::new([]);
     let id = lab.open_scenario("w1:p1", "copilot/background-running", "idle");
     let _agent = lab.spawn_owner("w1:p1", &id);
-    lab.row(&id, json!({ "status": "working", "background_work": true }));
+    lab.row(&id, json!({ "status": "idle", "background_work": true }));
+    assert!(lab.text(&["ls"]).contains("idle (background work)"));
+    let output = lab.run(&["wait", &id, "--timeout", "1s"]);
+    assert_eq!(output.status.code(), Some(3));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("still runs in the background"), "{output:?}");
+    lab.ok(&["wait", &id, "--until", "idle"]);
     lab.append_event(&id, "system.notification", json!({ "kind": { "type": "shell_completed", "shellId": "0" } }));
     lab.row(&id, json!({ "status": "idle", "background_work": false }));
 }

@@ -9,14 +9,14 @@ mod reader;
 
 use super::{
     descriptor::{Agent, Approvals, Commands},
-    screen::ScreenRules,
+    screen::{ScreenRules, Stash},
 };
 use crate::model::ApprovalMode;
 
 pub const AGENT: Agent = Agent {
     name: "claude",
     reader: Some(reader::reader),
-    screen: Some(ScreenRules::RULED_BOX),
+    screen: Some(ScreenRules { stash: Some(Stash { key: "ctrl+s", marker: "stashed" }), ..ScreenRules::RULED_BOX }),
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
     approvals: Approvals {
         // Claude Code starts in auto mode unless its settings name another.

@@ -5,8 +5,14 @@ use unicode_width::UnicodeWidthChar;
 use super::screen_dialog::{find_dialog, is_menu_title};
 use crate::agents::screen::{InputBox, Line, SHELL_MARKER, ScreenRules, without_spaces};
 
-pub const RULES: ScreenRules =
-    ScreenRules { find_input_box, shows_overlay, needs_shell_key: true, find_dialog, has_unreported_dialogs: true };
+pub const RULES: ScreenRules = ScreenRules {
+    find_input_box,
+    shows_overlay,
+    needs_shell_key: true,
+    find_dialog,
+    has_unreported_dialogs: true,
+    stash: None,
+};
 
 /// What OpenCode's empty box shows before a quoted example, without white space. It is grey, and not dimmed.
 const PLACEHOLDERS: &[&str] = &["Askanything…\"", "Askanything...\"", "Runacommand…\"", "Runacommand...\""];

@@ -12,7 +12,7 @@ fn plain(status: Status) -> Activity {
 }
 
 fn in_background() -> Activity {
-    Activity { background_work: true, ..plain(Status::Working) }
+    Activity { background_work: true, ..plain(Status::Idle) }
 }
 
 fn waiting(kind: WaitKind, tool: Option<&str>, subject: Option<&str>) -> Activity {

@@ -150,6 +150,8 @@ fn tree_row(row: &Conversation, depth: usize, width: usize, now: Time) -> String
         add_line(WARNING, &summary);
     } else if let Some(failure) = row.failure_label() {
         add_line(BAD, &inert_line(&failure, 200));
+    } else if let Some(activity) = row.activity_label() {
+        add_line(status_style(row), activity);
     }
     text
 }

@@ -3,7 +3,7 @@
 import { linkTo } from "../core/route.js";
 import { environmentOf, findSuccessor, isUnconfirmed } from "../core/rows.js";
 import { h, withCode } from "../ui/dom.js";
-import { environmentKind, environmentName, lastKnownStatus } from "../ui/labels.js";
+import { activityLabel, environmentKind, environmentName, lastKnownStatus } from "../ui/labels.js";
 import { failureLine, requestLine, rowBadge } from "../ui/row.js";
 import { joinParts, sentence } from "../ui/text.js";
 import { age } from "../ui/time.js";
@@ -42,7 +42,7 @@ function successorLink(id) {
 
 /** @param {Row} row */
 export function summaryOf(row) {
-  const caveats = [lastKnownStatus(row), isUnconfirmed(row) && "unconfirmed", row.background_work && "background work"];
+  const caveats = [lastKnownStatus(row), isUnconfirmed(row) && "unconfirmed", activityLabel(row)];
   const successor = findSuccessor(row);
   const notes = row.notes.filter(({ kind }) => !MINOR_NOTES.includes(kind) && !(successor && kind === "moved_on"));
   return [

@@ -57,6 +57,7 @@ export function loseContact(availability, problem) {
     row.status_confirmed = false;
     row.provider_status = null;
     row.waiting_for = null;
+    row.activity = null;
     row.background_work = false;
     row.turn = null;
     row.requests = [];

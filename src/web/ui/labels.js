@@ -33,6 +33,12 @@ export function lastKnownStatus(row) {
   return row.last_known_status === "unknown" ? "status unknown" : `status unknown, was ${row.last_known_status}`;
 }
 
+/** @type {Record<string, string>} */
+const ACTIVITIES = { compacting: "compacting", rate_limited: "rate limited", retrying: "retrying" };
+
+/** @param {Row} row The result says what the status alone does not, and is empty if there is nothing to add. */
+export const activityLabel = (row) => ACTIVITIES[row.activity ?? ""] ?? (row.background_work ? "background work" : "");
+
 /** @param {Row} row */
 export function phaseLabel({ phase, queue_position: position, exit_reason: exitReason }) {
   return position ? `#${position} in the queue` : (exitReason ?? phase ?? "");

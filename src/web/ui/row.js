@@ -2,7 +2,7 @@
 
 import { displayStatus, environmentOf, isUnconfirmed } from "../core/rows.js";
 import { h, patchChildren } from "./dom.js";
-import { environmentName, lastKnownStatus, previewRequests, titleOf } from "./labels.js";
+import { activityLabel, environmentName, lastKnownStatus, previewRequests, titleOf } from "./labels.js";
 import { capitalize, joinParts, stripMarkdown } from "./text.js";
 import { age } from "./time.js";
 
@@ -61,7 +61,7 @@ export class RowItem {
       // Warnings come before locations, since the end of the line may be cut.
       row.owner.kind === "contested" && "contested",
       isUnconfirmed(row) && "unconfirmed",
-      row.background_work && "background work",
+      activityLabel(row),
       this.#describe?.(row),
       row.locations[0]?.workspace_label ?? row.cwd?.split(/[\\/]/).pop(),
       environment && environmentName(environment),

@@ -82,8 +82,8 @@ fn a_background_shell_is_work_and_outlives_an_interrupt() {
     let call = json!({ "command": "until [ -e done ]; do sleep 0.1; done; touch over", "run_in_background": true });
     apply(&fixture, &["send", &id, &format!("tool: Bash {call}")]);
     apply(&fixture, &["approve", &id, "--request", &wait_for_request(&fixture, &id, json!({}))]);
-    fixture.row(&id, json!({ "status": "working", "turn": null, "background_work": true }));
-    apply(&fixture, &["send", &id, "run: touch begun; sleep 600", "--steer"]);
+    fixture.row(&id, json!({ "status": "idle", "turn": null, "background_work": true }));
+    apply(&fixture, &["send", &id, "run: touch begun; sleep 600"]);
     apply(&fixture, &["approve", &id, "--request", &wait_for_request(&fixture, &id, json!({}))]);
     eventually(|| fixture.project().join("begun").exists());
     apply(&fixture, &["interrupt", &id]);

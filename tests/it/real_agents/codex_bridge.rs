@@ -64,9 +64,9 @@ fn a_command_that_outlives_its_turn_is_background_work_and_survives_an_interrupt
     let (_agent, id) = start_bridged(&fixture, AgentKind::Codex);
     let call = json!({ "cmd": "until [ -e enough ]; do sleep 0.1; done", "yield_time_ms": 250 });
     apply(&fixture, &["send", &id, &format!("tool: exec_command {call}")]);
-    let busy = json!({ "status": "working", "turn": null, "background_work": true });
+    let busy = json!({ "status": "idle", "turn": null, "background_work": true });
     fixture.row(&id, busy.clone());
-    apply(&fixture, &["send", &id, "slow: 600", "--steer"]);
+    apply(&fixture, &["send", &id, "slow: 600"]);
     apply(&fixture, &["interrupt", &id]);
     fixture.row(&id, busy);
     write(fixture.project().join("enough"), "");

@@ -59,6 +59,7 @@ mod prompt_text;
 mod repository_code;
 mod request_steps;
 mod screen_dialogs;
+mod statuses;
 mod steering;
 mod terminals;
 mod turns;

@@ -172,11 +172,16 @@ impl ClaudeAdapter {
         let state = &snapshot.state;
         // A hook keeps running for a moment after an approval in the terminal, because Claude Code does not tell it.
         let requests = if state.status == "waiting" { requests } else { Vec::new() };
+        let mut actions = vec![Action::Interrupt, Action::Respond];
+        // Without this action, prompts are typed.
+        if !state.is_stopped {
+            actions.push(Action::Prompt);
+        }
         BridgeReport {
             activity: with_requests(self.activity(state), requests),
             misses_background: true,
             last_turn: interrupted_turn(state),
-            actions: vec![Action::Prompt, Action::Interrupt, Action::Respond],
+            actions,
             ..self.process.empty_report()
         }
     }
@@ -184,13 +189,16 @@ impl ClaudeAdapter {
     fn activity(&self, state: &ModState) -> Activity {
         let awaits_last_row = !self.row_watch.is_empty();
         let turn = if state.turn.is_none() && awaits_last_row { self.last_turn.clone() } else { state.turn.clone() };
+        let is_between_turns = turn.is_none() && !awaits_last_row;
         let status = match state.status.as_str() {
             "waiting" if self.hook_deadline.is_some_and(|deadline| deadline <= Instant::now()) => Status::Unknown,
-            "idle" if turn.is_none() && !awaits_last_row && !state.has_agents => Status::Idle,
+            "idle" if is_between_turns => Status::Idle,
+            // A background subagent keeps Claude Code busy, but it takes prompts meanwhile.
+            "busy" if is_between_turns && state.has_agents => Status::Idle,
             "idle" | "busy" | "waiting" => Status::Working,
             _ => Status::Unknown,
         };
-        Activity { status, turn, background_work: state.has_agents, ..Activity::default() }
+        Activity { status, turn, work_kind: state.activity, background_work: state.has_agents, ..Activity::default() }
     }
 }
 

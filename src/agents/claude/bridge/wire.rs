@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     bridge::{connection::PROTOCOL_VERSION, registry::AgentReply},
-    model::{NativeId, Refusal, Time, TurnId, text::inert_line},
+    model::{NativeId, Refusal, Time, TurnId, WorkKind, none_if_unknown, text::inert_line},
 };
 
 /// Claude Code starts a hook through a shell, and perhaps a wrapper of the user's.
@@ -43,6 +43,10 @@ pub struct ModState {
     /// The last turn, until the next begins.
     pub ended: Option<EndedTurn>,
     pub has_agents: bool,
+    #[serde(deserialize_with = "none_if_unknown")]
+    pub activity: Option<WorkKind>,
+    /// After Esc or Ctrl-C, Claude Code takes no prompt from a mod until one has been typed.
+    pub is_stopped: bool,
     /// The main agent's tool calls that needed permission and have no result yet, oldest first.
     #[serde(rename = "asks")]
     pub permission_calls: Vec<PermissionCall>,
@@ -130,10 +134,8 @@ impl ModReply {
     pub fn to_reply(&self) -> Option<AgentReply> {
         let refusal = match self.outcome.as_str() {
             "applied" => return Some(AgentReply::Applied { note: None }),
-            "command_survives" => {
-                let note = "the turn has ended, but its command could not be stopped and runs in the background";
-                return Some(AgentReply::Applied { note: Some(note.to_owned()) });
-            }
+            "command_survives" => return Some(AgentReply::command_survives()),
+            "stopped" => Refusal::stopped_in_terminal(),
             "working" => Refusal::working(),
             "blocked" => Refusal::blocked(),
             "not_on_screen" => Refusal::not_on_screen(),

@@ -7,7 +7,7 @@ use tracing::debug;
 use super::content::{UserInput, interrupted_turn, tag_content};
 use crate::{
     agents::claude::calls,
-    model::{RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor},
+    model::{RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, WorkKind},
     observation::Activity,
     providers::provider::build_activity,
     transcript::{
@@ -40,9 +40,7 @@ pub fn process_activity(
             debug!(id, "the pid file says that the turn is over, and the transcript does not yet");
             build_activity(id, Status::Working, turn, [])
         }
-        "idle" | "shell" => {
-            Activity { status: if background_work { Status::Working } else { Status::Idle }, ..Activity::default() }
-        }
+        "idle" | "shell" => Activity { status: Status::Idle, ..Activity::default() },
         _ => return None,
     };
     activity.background_work = background_work;
@@ -102,6 +100,12 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         "call-started" => {
             turn.take_call(&record.str("toolUseId"));
         }
+        // Claude Code records neither a failed call nor its cause while it retries.
+        "api-request" if record.str("querySource") == "repl_main_thread" => {
+            let request = record.first_text(&["requestDigest"]);
+            turn.work_kind = (request.is_some() && request == turn.request_digest).then_some(WorkKind::Retrying);
+            turn.request_digest = request;
+        }
         "attachment" => {
             finish_tasks(turn, &record.child("attachment").content("prompt"));
             if UserInput::steering_prompt(record).is_some() {
@@ -145,6 +149,7 @@ fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
             }
             turn.note_prompt(id);
             turn.prompted_at = at;
+            turn.request_digest = None;
             turn.has_closing_record = record.has("turnPosition") && record.str("promptSource") != "sdk";
             digest.note_prompt(&text);
         }
@@ -182,6 +187,7 @@ fn apply_assistant_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
     }
     set_if_some(&mut digest.model, message.first_text(&["model"]));
     turn.begin(id);
+    turn.work_kind = None;
     for block in message.items("content").filter(|block| block.str("type") == "tool_use") {
         let tool = block.str("name");
         if matches!(&*tool, "TaskStop" | "KillShell") {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     agents::codex::reader::daemon::request_key,
-    model::{Refusal, Request, RequestId, Status},
+    model::{Refusal, Request, RequestId, Status, WorkKind},
     observation::Activity,
     transcript::turn::{self, OpenCall},
 };
@@ -114,6 +114,7 @@ impl DaemonState {
                 thread.apply_item(&params["item"], method == "item/started");
                 self.track_background_work(&params["item"]);
             }
+            "error" => thread.work_kind = (params["willRetry"] == true).then(|| retry_kind(&params["error"])),
             "item/fileChange/patchUpdated" => {
                 thread.items.entry(text(&params["itemId"]).to_owned()).or_default()["changes"] =
                     params["changes"].clone();
@@ -239,7 +240,7 @@ impl DaemonState {
         let background_work = has_subagent || self.has_terminals;
         let status = if self.is_blocked() {
             Status::Blocked
-        } else if thread.turn.is_some() || thread.is_active || background_work {
+        } else if thread.turn.is_some() || thread.is_active {
             Status::Working
         } else if thread.is_subscribed || !thread.has_begun {
             Status::Idle
@@ -247,12 +248,20 @@ impl DaemonState {
             Status::Unknown
         };
         let waiting_for = requests.iter().find(|request| request.blocking).map(turn::waiting_for);
-        Activity { status, waiting_for, background_work, turn: thread.turn.as_deref().map(Into::into), requests }
+        let turn = thread.turn.as_deref().map(Into::into);
+        Activity { status, waiting_for, work_kind: thread.work_kind, background_work, turn, requests }
     }
 }
 
 fn is_request(root: &str, call: &OpenCall, id: &RequestId) -> bool {
     call.request_id.as_ref().is_some_and(|name| RequestId::of(root, name) == *id)
+}
+
+/// The cause of an error is a word, or an object whose one member has the HTTP status.
+fn retry_kind(error: &Value) -> WorkKind {
+    let cause = &error["codexErrorInfo"];
+    let has_status = cause.as_object().is_some_and(|cause| cause.values().any(|it| it["httpStatusCode"] == 429));
+    if has_status || cause == "rateLimitExceeded" { WorkKind::RateLimited } else { WorkKind::Retrying }
 }
 
 pub fn not_loaded() -> Refusal {

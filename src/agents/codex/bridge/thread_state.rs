@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     agents::codex::reader::async_questions,
-    model::Time,
+    model::{Time, WorkKind},
     transcript::{record::JsonRecord, turn::OpenCall},
 };
 
@@ -36,6 +36,7 @@ pub struct ThreadState {
     pub prompt_ids: BTreeSet<String>,
     /// The commands that the model is still waiting for. Codex itself runs every command in the background.
     pub foreground_commands: BTreeSet<String>,
+    pub work_kind: Option<WorkKind>,
 }
 
 pub struct AsyncQuestion {
@@ -51,6 +52,7 @@ impl ThreadState {
             self.async_questions.clear();
             self.prompt_ids.clear();
             self.foreground_commands.clear();
+            self.work_kind = None;
         }
         self.turn = Some(turn.to_owned());
         self.has_begun = true;
@@ -72,6 +74,7 @@ impl ThreadState {
     pub fn apply_item(&mut self, item: &Value, is_new: bool) {
         let id = text(&item["id"]);
         self.prompt_ids.extend(item["clientId"].as_str().map(str::to_owned));
+        self.work_kind = (is_new && item["type"] == "contextCompaction").then_some(WorkKind::Compacting);
         let is_command = item["type"] == "commandExecution";
         if is_command && item["status"] == "inProgress" {
             self.foreground_commands.insert(id.to_owned());

@@ -8,6 +8,7 @@ import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sideca
 /** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any, arguments?: any}} SessionEvent */
 
 const TASKS_DEBOUNCE_MS = 100;
+const MOVED_TO_BACKGROUND = /^<command with shellId: (\S+) moved to background/;
 const DIALOGS = [
   "permission",
   "elicitation",
@@ -43,6 +44,14 @@ const state = {
 let stopping = null;
 /** The newest turn that was aborted. @type {string | null} */
 let aborted = null;
+/** The compaction under way. Outside a turn it is reported as one. @type {{id: string, isManual: boolean} | null} */
+let compaction = null;
+/** Why the model call is being tried again. @type {import("../../../bridge/sidecar_link.js").Activity} */
+let retry = null;
+/** A prompt of ours waits to enter the turn. */
+let isSteering = false;
+/** The turn's commands that Copilot has moved to the background to let a prompt of ours in. @type {string[]} */
+let movedShells = [];
 
 /** @param {SessionEvent} event */
 function trackDialog(event) {
@@ -60,6 +69,32 @@ function dropUnknownDialogs() {
   for (const [id, event] of requests) {
     if (!DIALOGS.includes(event.type.split(".")[0])) requests.delete(id);
   }
+}
+
+/**
+ * Follows compactions, retries, and the commands that steering moves to the background.
+ * @param {SessionEvent} event
+ */
+function trackActivity({ type, id, data }) {
+  if (type === "session.compaction_start") {
+    compaction = { id, isManual: data.trigger === "manual" };
+  } else if (type === "session.compaction_complete") {
+    compaction = null;
+    flushLog().catch(() => {});
+  } else if (type === "model.call_failure" && data.source === "top_level") {
+    // The event for a retry comes only once the wait before it is over.
+    if (data.statusCode === 429) retry = "rate_limited";
+    else retry = data.statusCode < 500 ? null : "retrying";
+  } else if (type === "assistant.turn_end" || (type === "model.call_finished" && data.outcome === "success")) {
+    retry = null;
+  } else if (type === "tool.execution_complete" && isSteering) {
+    const shell = MOVED_TO_BACKGROUND.exec(data.result?.content ?? "")?.[1];
+    if (shell) movedShells.push(shell);
+    return;
+  } else {
+    return;
+  }
+  link.report();
 }
 
 async function readTasks() {
@@ -111,6 +146,7 @@ let tasksTimer;
 /** @param {SessionEvent} event */
 function handleEvent(event) {
   const { type, data } = event;
+  if (!event.agentId) trackActivity(event);
   if (trackDialog(event)) {
     link.report();
   } else if (type === "tool.execution_start" && data.toolName === "ask_user") {
@@ -124,7 +160,11 @@ function handleEvent(event) {
     // A subagent's turns are not the session's.
   } else if (type === "user.message" || type === "assistant.turn_start") {
     const beginsTurn = state.turn === null || (type === "user.message" && data.delivery !== "steering" && !data.source);
-    if (beginsTurn) Object.assign(state, { turn: event.id, mishap: null });
+    if (beginsTurn) {
+      Object.assign(state, { turn: event.id, mishap: null });
+      movedShells = [];
+    }
+    if (type === "user.message") isSteering = false;
     link.report();
   } else if ((type === "abort" || type === "session.error") && state.turn !== null) {
     state.mishap = { error: type === "abort" ? null : String(data.message), at: event.timestamp };
@@ -163,6 +203,28 @@ const answerers = {
   "exit_plan_mode.requested": (requestId, response) => rpc.ui.handlePendingExitPlanMode({ requestId, response }),
 };
 
+/** @param {{isManual: boolean}} running */
+async function stopCompaction(running) {
+  const reply = await (running.isManual
+    ? rpc.history.abortManualCompaction()
+    : rpc.history.cancelBackgroundCompaction());
+  if (!reply.aborted && !reply.cancelled) return "turn_over";
+  if (compaction === running) compaction = null;
+  state.mishap = { error: null, at: new Date().toISOString() };
+  return "applied";
+}
+
+/**
+ * Copilot's interrupt spares whatever runs in the background. Resolves to whether all of these commands have ended.
+ * @param {string[]} shells
+ */
+async function stopShells(shells) {
+  if (shells.length === 0) return true;
+  await Promise.allSettled(shells.map((id) => rpc.tasks.cancel({ id })));
+  const { tasks } = await rpc.tasks.list();
+  return !tasks.some((/** @type {any} */ task) => shells.includes(task.id) && task.status === "running");
+}
+
 /** @type {import("../../../bridge/sidecar_link.js").Calls} */
 const calls = {
   async prompt({ text, steer }) {
@@ -170,19 +232,23 @@ const calls = {
     await readForeground();
     if (!state.foreground) return "not_on_screen";
     if (requests.size > 0) return "blocked";
-    if (state.turn !== null && !steer) return "working";
+    if ((state.turn !== null || compaction !== null) && !steer) return "working";
     if (state.turn === null) {
-      await rpc.send({ prompt: text });
+      // An ordinary prompt would wait in Copilot's own queue until the background work has ended.
+      await rpc.send(state.background ? { prompt: text, mode: "immediate" } : { prompt: text });
       return "applied";
     }
+    isSteering = true;
     // The id shows that Copilot has the prompt among those that wait for the turn's next step.
     const { messageId } = await rpc.send({ prompt: text, mode: "immediate" });
     return messageId ? "steering" : "unsure";
   },
 
   async interrupt({ turn }) {
+    if (state.turn === null && compaction !== null && compaction.id === turn) return stopCompaction(compaction);
     if (state.turn !== turn || stopping === turn) return "turn_over";
     const questions = [...requests].filter(([, event]) => event.type === "elicitation.requested" && !event.agentId);
+    const shells = movedShells;
     let interrupted = false;
     stopping = turn;
     try {
@@ -196,7 +262,8 @@ const calls = {
     await Promise.allSettled(questions.map(([id, event]) => answerers[event.type](id, { action: "cancel" })));
     // Copilot also reports an interrupt for a turn that was just ending.
     if (!(await waitForEffect(() => aborted === turn || state.turn !== turn))) return "unsure";
-    return aborted === turn ? "applied" : "turn_over";
+    if (aborted !== turn) return "turn_over";
+    return (await stopShells(shells)) ? "applied" : "command_survives";
   },
 
   async respond({ request, answer }) {
@@ -211,7 +278,12 @@ const calls = {
 const link = new SidecarLink({
   provider: "copilot",
   session: session.sessionId,
-  state: () => ({ ...state, requests: [...requests.values()] }),
+  state: () => ({
+    ...state,
+    turn: state.turn ?? compaction?.id ?? null,
+    activity: retry ?? (compaction && "compacting"),
+    requests: [...requests.values()],
+  }),
   calls,
 });
 

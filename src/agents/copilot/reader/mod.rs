@@ -207,7 +207,6 @@ impl Provider for CopilotReader {
         let waiting: Vec<&OpenCall> = digest.turn.calls.iter().filter(is_waiting).collect();
         let status = match waiting.first() {
             Some(_) => Some(Status::Blocked),
-            None if background_work => Some(Status::Working),
             None => digest.turn.status,
         };
         facts.activity =

@@ -5,7 +5,7 @@ use super::{
     permission_details,
 };
 use crate::{
-    model::{Status, Time, TurnOutcome},
+    model::{Status, Time, TurnOutcome, WorkKind},
     transcript::{
         call_details::CallDetails,
         digest::{Digest, set_if_some},
@@ -67,9 +67,24 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
             update_status(turn, at);
         }
         "abort" => stop(turn, TurnOutcome::Interrupted, None, at),
-        "session.error" => stop(turn, TurnOutcome::Failed, data.first_text(&["message"]), at),
-        "session.compaction_start" if turn.status == Some(Status::Idle) => turn.status = Some(Status::Working),
-        "session.compaction_complete" if !turn.in_model_call && !turn.continues => turn.status = Some(Status::Idle),
+        "session.error" => {
+            // Copilot records no prompt if it cannot even begin the turn, as when it is signed out.
+            if turn.id.is_none() && (data.str("errorType") == "query" || data.has("originatingMessageId")) {
+                turn.prompt_id = None;
+                turn.begin(id);
+            }
+            stop(turn, TurnOutcome::Failed, data.first_text(&["message"]), at);
+        }
+        "session.compaction_start" => {
+            turn.status = Some(Status::Working);
+            turn.work_kind = Some(WorkKind::Compacting);
+        }
+        "session.compaction_complete" => {
+            turn.work_kind = None;
+            if !turn.in_model_call && !turn.continues {
+                turn.status = Some(Status::Idle);
+            }
+        }
         _ => {}
     }
 }
@@ -91,6 +106,7 @@ fn stop(turn: &mut TurnState, outcome: TurnOutcome, error: Option<String>, at: O
         turn.end(outcome, error, at);
     }
     turn.status = Some(Status::Idle);
+    turn.work_kind = None;
     turn.in_model_call = false;
     turn.continues = false;
     turn.calls.clear();

@@ -12,6 +12,9 @@ const TURN_START_TIMEOUT_MS = 2000;
 /** OpenCode files an MCP server's form under this id, and shows it in every session of that folder. */
 const GLOBAL_SESSION = "global";
 const RELEVANT_EVENTS = /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called))/;
+/** After each of these, the agent is no longer compacting or retrying. */
+const ACTIVITY_ENDS =
+  /^session\.(compaction\.(ended|failed)|execution\.|(text|reasoning|tool\.input)\.started|step\.ended)/;
 const REQUEST_GONE_ERRORS = ["PermissionNotFoundError", "FormAlreadySettledError", "FormNotFoundError"];
 
 /** The bridge of one session, for as long as the terminal shows it. */
@@ -21,6 +24,8 @@ class Bridge {
     turn: null,
     /** How the last turn ended, if it did not end well. @type {{error: string | null, at: string} | null} */
     mishap: null,
+    /** @type {import("../../../bridge/sidecar_link.js").Activity} */
+    activity: null,
     background: false,
     foreground: true,
     /** Why this version of OpenCode cannot be controlled. @type {string | null} */
@@ -70,6 +75,7 @@ class Bridge {
 
   /** Every terminal gets every session's events. @param {{type: string, data: any}} event */
   handleEvent({ type, data }) {
+    if (data?.sessionID === this.sessionID) this.followActivity(type, data);
     if (!RELEVANT_EVENTS.test(type)) return;
     const sessionID = data.sessionID ?? data.form?.sessionID;
     if (sessionID && sessionID !== GLOBAL_SESSION && !this.family().includes(sessionID)) return;
@@ -94,6 +100,24 @@ class Bridge {
       state.turn = null;
       state.mishap = { error: data.error ? String(data.error.message) : null, at: new Date().toISOString() };
     }
+  }
+
+  /**
+   * @param {string} type
+   * @param {any} data
+   */
+  followActivity(type, data) {
+    const { state } = this;
+    const before = state.activity;
+    if (type === "session.compaction.started") {
+      state.activity = "compacting";
+    } else if (type === "session.retry.scheduled") {
+      state.activity = data.error?.type === "provider.rate-limit" ? "rate_limited" : "retrying";
+    } else if (ACTIVITY_ENDS.test(type)) {
+      state.activity = null;
+    }
+    // The end of a turn is reported only once background work has been read.
+    if (state.activity !== before && !RELEVANT_EVENTS.test(type)) this.link.report();
   }
 
   /**

@@ -11,6 +11,7 @@ const ACTIVE_BRIDGE = Symbol.for(`herdr-spyglass ${SOCKET}`);
 const shared = /** @type {Record<symbol, boolean>} */ (/** @type {unknown} */ (globalThis));
 /** Not every kind of work ends with an event, so a busy session is asked this often. */
 const BUSY_POLL_MS = 100;
+const RATE_LIMIT = /\b429\b|rate.?limit/i;
 /** After each of these the terminal may show another session. Only oh-my-pi sends the last two. */
 const SESSION_EVENTS = ["session_start", "session_switch", "session_branch"];
 /** The calls with which an extension opens a dialog. Each takes a title, and then its options or more text. */
@@ -20,7 +21,10 @@ const ACTIVITY_EVENTS = [
   "agent_start",
   "agent_settled",
   "message_end",
+  "after_provider_response",
   "session_before_compact",
+  "session_compact",
+  "session_compact_failed",
   "ui_prompt_start",
   "ui_prompt_end",
   "tool_execution_start",
@@ -36,6 +40,8 @@ class Bridge {
     turn: null,
     /** When the last turn was interrupted, if it was. @type {{error: null, at: string} | null} */
     mishap: null,
+    /** @type {import("../../../bridge/sidecar_link.js").Activity} */
+    activity: null,
     background: false,
     foreground: true,
   };
@@ -152,8 +158,25 @@ class Bridge {
       this.aborted = this.state.turn ?? this.aborted;
       this.state.mishap = { error: null, at: new Date().toISOString() };
     }
+    this.trackActivity(event);
     this.trackDialog(event);
     this.refresh();
+  }
+
+  /**
+   * No event announces a retry, but an agent that stays busy after a failed model call is waiting to try again.
+   * @param {any} event
+   */
+  trackActivity({ type, message, status }) {
+    if (type === "session_before_compact") {
+      this.state.activity = "compacting";
+    } else if (type === "message_end" && message.stopReason === "error") {
+      this.state.activity = RATE_LIMIT.test(message.errorMessage ?? "") ? "rate_limited" : "retrying";
+    } else if (type === "after_provider_response") {
+      if (status < 400 && this.state.activity !== "compacting") this.state.activity = null;
+    } else if (type !== "agent_start") {
+      this.state.activity = null;
+    }
   }
 
   /**

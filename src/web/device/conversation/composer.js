@@ -10,7 +10,7 @@ import { idsOf } from "./unsent.js";
 const hasKeyboard = matchMedia("(pointer: fine)");
 
 /** @param {Row} row */
-const isBusy = (row) => row.status !== "idle" || row.background_work;
+const isBusy = (row) => row.status !== "idle";
 
 export class Composer {
   #field = textField("Message");

@@ -13,6 +13,19 @@ import { ManagedInfo } from "./managed.js";
 import { Outgoing } from "./outgoing.js";
 import { carryDraft, UnsentDraft } from "./unsent.js";
 
+/** @type {Record<string, string>} */
+const WORK_LABELS = {
+  compacting: "Compacting the conversation",
+  rate_limited: "Rate limited, and trying again",
+  retrying: "The model call failed. Trying again",
+};
+
+/** @param {Row} row Stop ends only a turn, so the text says what ends this work. */
+function backgroundWorkLabel(row) {
+  const cleanUp = row.managed ? " The agent stays open until then." : "";
+  return `A command or subagent still runs in the background. To stop it, ask the agent.${cleanUp}`;
+}
+
 class Activity {
   #label = h("span");
   #element = h("div", "activity");
@@ -29,10 +42,11 @@ class Activity {
       canStop && this.#stopButtons.get(`${row.id} ${turn}`, () => tapGuard.button("Stop", "stop", interrupt));
     this.#stopButtons.prune();
     let label = row.phase === "queued" || row.phase === "starting" ? capitalize(phaseLabel(row)) : "";
-    if (row.status === "working") label = "Working";
+    if (row.status === "working") label = WORK_LABELS[row.activity ?? ""] ?? "Working";
+    if (!turn && row.background_work && row.status !== "blocked") label = backgroundWorkLabel(row);
     if (row.status === "blocked" && stop) label = "Waiting for you";
     setText(this.#label, label);
-    this.#label.className = row.status === "blocked" ? "" : "busy";
+    this.#label.className = row.status === "blocked" || (!turn && row.background_work) ? "" : "busy";
     setChildren(this.#element, this.#label, stop);
     return label || stop ? this.#element : null;
   }

@@ -87,6 +87,11 @@ impl AgentFixture {
         Agent { fixture: self, kind, pane }
     }
 
+    /// The model answers nothing until the result is dropped.
+    pub fn pause_model(&self) -> impl Drop {
+        self.model.pause.blocking_write()
+    }
+
     /// How many `slow:` prompts the model has begun to answer.
     pub fn slow_replies(&self) -> usize {
         self.model.slow_replies.load(Ordering::Relaxed)

@@ -7,12 +7,14 @@ use std::{
 
 use axum::{
     Json, Router,
-    extract::{DefaultBodyLimit, State},
+    extract::{DefaultBodyLimit, Request, State},
     http::{StatusCode, header::CONTENT_TYPE},
+    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{MethodRouter, get, post},
 };
 use serde_json::{Value, json};
+use tokio::sync::RwLock;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::model_script::{self, ModelReply};
@@ -28,12 +30,15 @@ pub struct ModelServer {
     pub url: String,
     /// How many slow replies the server has begun.
     pub slow_replies: Arc<AtomicUsize>,
+    /// No request is answered while this is locked for writing.
+    pub pause: Arc<RwLock<()>>,
     _serving: DropGuard,
 }
 
 impl ModelServer {
     pub fn start() -> Self {
         let slow_replies = Arc::new(AtomicUsize::new(0));
+        let pause = Arc::new(RwLock::new(()));
         let routes = Router::new()
             .route("/v1/chat/completions", route_for(chat_completions))
             .route("/v1/messages", route_for(messages))
@@ -41,6 +46,7 @@ impl ModelServer {
             .route("/v1/messages/count_tokens", post(async || Json(json!({ "input_tokens": INPUT_TOKENS }))))
             .route("/v1/models", get(async || Json(json!({ "data": [], "models": [] }))))
             .layer(DefaultBodyLimit::disable())
+            .layer(middleware::from_fn_with_state(pause.clone(), wait_while_paused))
             .with_state(slow_replies.clone());
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -50,8 +56,13 @@ impl ModelServer {
         std::thread::spawn(move || {
             runtime.block_on(stop.run_until_cancelled(axum::serve(listener, routes).into_future()))
         });
-        Self { url, slow_replies, _serving: serving }
+        Self { url, slow_replies, pause, _serving: serving }
     }
+}
+
+async fn wait_while_paused(State(pause): State<Arc<RwLock<()>>>, request: Request, next: Next) -> Response {
+    drop(pause.read().await);
+    next.run(request).await
 }
 
 fn route_for(encode: StreamEncoder) -> MethodRouter<Arc<AtomicUsize>> {

@@ -4,6 +4,7 @@ declare namespace Claude {
   type Block = { type: string; text?: string; tool_use_id?: string; content?: unknown };
   type Message = { type: string; name?: string; content: Block[]; data?: unknown };
   type Row = { door: string; uuid: string; agentId?: string; origin: { kind: string }; message: Message };
+  type Input = { origin: { kind: string } };
   type TurnStart = { turnId: string; agentId?: string };
   type TurnComplete = TurnStart & { reason: string };
   type ToolCheck = { tool: string; input: unknown; tool_use_id?: string; agentId?: string };
@@ -44,6 +45,10 @@ declare namespace Claude {
     "session.start": { isInteractive: boolean };
     "session.state": { status: string; waitingFor?: string };
     "session.end": unknown;
+    "session.stop": unknown;
+    "session.compact": { trigger: string; agentId?: string };
+    "prompt.submit": Input;
+    "command.run": Input;
     "session.append": Row;
     "turn.start": TurnStart;
     "turn.complete": TurnComplete;

@@ -3,7 +3,17 @@
 
 import { boundedText, formAnswered, formAsked, shownForms, waitChanged } from "./mcp_forms.js";
 import { hooksThatWouldWait, modsListed, pluginLoaded } from "./other_hooks.js";
-import { conversationLeft, leaveAsked, pushBounded, rowAppended, state, turnCompleted, turnStarted } from "./state.js";
+import {
+  conversationLeft,
+  currentActivity,
+  inputSubmitted,
+  leaveAsked,
+  pushBounded,
+  rowAppended,
+  state,
+  turnCompleted,
+  turnStarted,
+} from "./state.js";
 
 const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
 const PROTOCOL = 1;
@@ -15,6 +25,7 @@ const REPORT_TIMEOUT_MS = 2000;
 const NEW_ID_DELAYS_MS = [30, 150, 600, 2000];
 const TURN_END_STEP_MS = 10;
 const TURN_END_STEPS = 400;
+const STOPPED_REFUSAL = /^the session was stopped/;
 
 /**
  * @typedef {object} Order
@@ -51,7 +62,9 @@ async function post($, path, timeoutMs) {
     instance: state.instance,
     sequence: state.sequence,
     status: state.status,
-    turn: state.turn?.id,
+    turn: state.turn?.id ?? state.compaction?.id,
+    activity: currentActivity(),
+    is_stopped: state.isStopped,
     ended: state.ended,
     has_agents: state.agents.size > 0,
     asks: state.asks,
@@ -126,7 +139,8 @@ async function carryOut($, order) {
 async function prompt($, order) {
   if (state.status === "waiting") return "blocked";
   // Without a turn or an agent, it is busy with a command of its own, or with a turn that is older than this mod.
-  const isWorking = state.turn !== null || starting > 0 || (state.status === "busy" && state.agents.size === 0);
+  const isBusy = state.compaction !== null || (state.status === "busy" && state.agents.size === 0);
+  const isWorking = state.turn !== null || starting > 0 || isBusy;
   if (isWorking && !order.steer) return "working";
   if (isWorking) {
     // The call returns only once the prompt enters a turn, and no event tells of its being queued.
@@ -137,7 +151,10 @@ async function prompt($, order) {
   starting += 1;
   try {
     const result = await $.prompt.submit({ text: order.text, asUser: true, wait: !isWorking });
-    return result.drop === undefined ? "applied" : "dropped";
+    if (result.drop === undefined) return "applied";
+    if (!STOPPED_REFUSAL.test(result.drop)) return "dropped";
+    state.isStopped = true;
+    return "stopped";
   } finally {
     starting -= 1;
   }
@@ -150,6 +167,10 @@ async function prompt($, order) {
  */
 async function interrupt($, order) {
   const turn = state.turn;
+  if (turn === null && state.compaction?.id === order.turn) {
+    state.compaction.stop();
+    return "applied";
+  }
   if (turn === null) return state.status === "idle" || state.ended !== null ? "turn_over" : "turn_unknown";
   const isStopping = state.orphans !== null;
   if (turn.id !== order.turn || isStopping) return "turn_over";
@@ -185,6 +206,25 @@ async function recordInterrupt($, turn) {
   });
   const text = "The user interrupted the request above, and any command that it was running was stopped.";
   await $.session.append({ message: { type: "user", content: [{ type: "text", text }] } });
+}
+
+/**
+ * Claude Code has no call that stops a compaction, but it gives one up when a hook answers before it is done.
+ * @param {Claude.Engine} $
+ * @param {() => Promise<unknown>} compact
+ */
+async function followCompaction($, compact) {
+  const stopped = new Promise((resolve) => {
+    state.compaction = { id: crypto.randomUUID(), stop: () => resolve({ skip: "Interrupted through herdr-spyglass" }) };
+  });
+  void report($);
+  try {
+    return await Promise.race([compact(), stopped]);
+  } finally {
+    state.compaction = null;
+    state.isRetrying = false;
+    void report($);
+  }
 }
 
 /**
@@ -248,9 +288,29 @@ export function register(on) {
     for (const delay of NEW_ID_DELAYS_MS) $.clock.after(delay, () => void report($));
     return next(event);
   });
-  on("session.append", { door: ["prompt", "response", "tool-result", "delivery"] }, ($, event, next) => {
+  on("session.append", { door: ["prompt", "response", "tool-result", "delivery", "notice"] }, ($, event, next) => {
+    const wasRetrying = state.isRetrying;
     rowAppended(event);
-    if (event.door === "tool-result") void report($);
+    if (event.door === "tool-result" || state.isRetrying !== wasRetrying) void report($);
+    return next(event);
+  });
+  on("session.compact", ($, event, next) => {
+    // A summary that is prepared ahead of need holds nothing up.
+    if (event.agentId !== undefined || event.trigger === "precompute") return next(event);
+    return followCompaction($, () => next(event));
+  });
+  on("session.stop", ($, event, next) => {
+    state.isStopped = true;
+    void report($);
+    return next(event);
+  });
+  on("prompt.submit", ($, event, next) => {
+    inputSubmitted(event);
+    return next(event);
+  });
+  on("command.run", ($, event, next) => {
+    inputSubmitted(event);
+    void report($);
     return next(event);
   });
   on("turn.start", ($, event, next) => {

@@ -38,6 +38,12 @@ export const state = {
   lastRow: "",
   /** @type {string[] | null} During an interrupt, the commands that it has moved to the background. */
   orphans: null,
+  /** @type {{ id: string, stop: () => void } | null} The compaction under way. Outside a turn it is reported as one. */
+  compaction: null,
+  /** A call to the model has failed, and none has succeeded since. Claude Code does not tell a mod why. */
+  isRetrying: false,
+  /** After Esc or Ctrl-C, Claude Code refuses a mod's prompts until something is typed. */
+  isStopped: false,
 };
 
 /**
@@ -60,6 +66,7 @@ export function turnStarted(event) {
   state.turn = { id, own: event.turnId, prompt: id };
   state.nextPrompt = "";
   state.ended = null;
+  state.isRetrying = false;
 }
 
 /** @param {Claude.TurnComplete} event */
@@ -73,11 +80,17 @@ export function turnCompleted(event) {
   state.ended = { prompt, aborted: event.reason === "aborted", at: Date.now(), last_row: state.lastRow };
   state.turn = null;
   state.asks = [];
+  state.isRetrying = false;
 }
 
 /** @param {Claude.Row} row */
 export function rowAppended(row) {
   if (row.agentId !== undefined) return;
+  if (row.door === "notice") {
+    state.isRetrying ||= row.message.name === "api_error";
+    return;
+  }
+  if (row.door === "response") state.isRetrying = false;
   state.lastRow = row.uuid;
   if (row.door === "prompt") state.nextPrompt = row.uuid;
   const isSteering = row.message.name === "queued_command" && row.origin.kind !== "task-notification";
@@ -97,6 +110,16 @@ export function leaveAsked(call, explanation) {
   if (call.tool_use_id === undefined || call.agentId !== undefined) return;
   const input = JSON.stringify(call.input).length > MAX_INPUT_CHARS ? null : call.input;
   pushBounded(state.asks, { id: call.tool_use_id, tool: call.tool, input, ...explanation });
+}
+
+/** @param {Claude.Input} input */
+export function inputSubmitted(input) {
+  if (input.origin.kind === "composer" || input.origin.kind === "bridge") state.isStopped = false;
+}
+
+export function currentActivity() {
+  if (state.compaction !== null) return "compacting";
+  return state.isRetrying ? "retrying" : null;
 }
 
 /** The process goes on with another conversation, as after `/clear`. */
