@@ -129,6 +129,16 @@ impl PaneTypist {
         self.read_screen().await.and_then(|screen| self.read_input_box(&screen)).is_some_and(|typed| typed.is(text))
     }
 
+    /// The agent's message, if it has rejected the prompt `text` since that was typed.
+    pub async fn prompt_rejection(&self, text: &str) -> Option<String> {
+        // The agent's echo of a prompt that quotes such a message is no rejection.
+        if !slash_command_output::prompt_rejections(text).is_empty() {
+            return None;
+        }
+        let earlier = slash_command_output::prompt_rejections(&self.screen_before).len();
+        slash_command_output::prompt_rejections(&self.read_screen().await?).into_iter().skip(earlier).next_back()
+    }
+
     /// Watches the screen after [`Self::submit`] has entered a command.
     pub async fn command_outcome(&self, text: &str) -> CommandOutcome {
         let earlier = slash_command_output::rejections(&self.screen_before);

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     dialogs::DialogCheck,
-    model::{Action, Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
+    model::{Action, Code, Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
     store::ActRecord,
 };
 
@@ -110,6 +110,14 @@ impl Controller {
         }
         if receipt.state != ReceiptState::Applied && typist.input_box_holds(&prompt.text).await {
             return Err(not_submitted("it is still in the input box after Enter"));
+        }
+        let has_no_trace = receipt.state != ReceiptState::Applied && !receipt.turn_started;
+        if has_no_trace
+            && expects_entry
+            && let Some(line) = typist.prompt_rejection(&prompt.text).await
+        {
+            let error = Code::StateConflict.because("prompt_refused", format!("the agent refused the prompt: {line}"));
+            return Err(self.settle_as_dropped(record.id(), error).await);
         }
         Ok(receipt)
     }

@@ -1,4 +1,4 @@
-//! What an agent's screen says about a command that was typed into it.
+//! What an agent's screen says about a command or prompt that was typed into it.
 
 use super::input_box;
 use crate::model::text::{clean_screen, inert_line};
@@ -6,11 +6,22 @@ use crate::model::text::{clean_screen, inert_line};
 /// In lower case, how the agents say that they will not run a command.
 const REJECTIONS: &[&str] =
     &["unknown command", "unrecognized command", "no matching commands", "is disabled while a task"];
+/// In lower case, how an agent says that it takes no prompt at all. It records nothing of that.
+const PROMPT_REJECTIONS: &[&str] = &["must be logged in to send"];
 const MAX_REJECTION_CHARS: usize = 200;
 
 /// The lines in which the agent rejects a command, oldest first.
 pub fn rejections(ansi_screen: &str) -> Vec<String> {
-    let is_rejection = |line: &&str| REJECTIONS.iter().any(|words| line.to_lowercase().contains(words));
+    lines_with(ansi_screen, REJECTIONS)
+}
+
+/// The lines in which the agent rejects a prompt, oldest first.
+pub fn prompt_rejections(ansi_screen: &str) -> Vec<String> {
+    lines_with(ansi_screen, PROMPT_REJECTIONS)
+}
+
+fn lines_with(ansi_screen: &str, phrases: &[&str]) -> Vec<String> {
+    let is_rejection = |line: &&str| phrases.iter().any(|words| line.to_lowercase().contains(words));
     let words_of = |line: &str| {
         let words = line.trim_matches(|c: char| !c.is_ascii_graphic());
         inert_line(words, MAX_REJECTION_CHARS)

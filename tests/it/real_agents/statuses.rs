@@ -5,6 +5,8 @@ use super::{
     harness::*,
 };
 
+const SIGNED_OUT_COPILOT: &str = "env -u COPILOT_OFFLINE -u COPILOT_PROVIDER_BASE_URL -u COPILOT_MODEL copilot";
+
 on_each_bridged_agent!(a_compaction_and_a_retry_are_named_and_can_be_stopped);
 
 #[test]
@@ -146,9 +148,8 @@ fn a_command_that_steering_moves_to_copilots_background_ends_with_its_turn_or_is
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_prompt_to_a_copilot_that_is_signed_out_fails_with_its_message() {
     let fixture = fixture_with_control(AgentKind::Copilot);
-    let command = "env -u COPILOT_OFFLINE -u COPILOT_PROVIDER_BASE_URL -u COPILOT_MODEL \
-                   copilot --allow-tool='extension-permission-access(user:spyglass)'";
-    let agent = fixture.start_with(AgentKind::Copilot, command);
+    let command = format!("{SIGNED_OUT_COPILOT} --allow-tool='extension-permission-access(user:spyglass)'");
+    let agent = fixture.start_with(AgentKind::Copilot, &command);
     agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }));
     let id = agent.id();
     let (exit, reply) = fixture.envelope(&["send", &id, "say: Hello", "--print"]);
@@ -157,4 +158,15 @@ fn a_prompt_to_a_copilot_that_is_signed_out_fails_with_its_message() {
     let output = fixture.run(&["send", &id, "say: Again", "--wait"]);
     assert_eq!(output.status.code(), Some(1));
     assert!(String::from_utf8_lossy(&output.stderr).contains("No GitHub OAuth token"), "{output:?}");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_prompt_that_is_typed_into_a_copilot_that_is_signed_out_is_refused_with_its_message() {
+    let fixture = AgentFixture::new();
+    let agent = fixture.start_with(AgentKind::Copilot, SIGNED_OUT_COPILOT);
+    agent.shows("/login");
+    agent.row(json!({ "status": "idle" }));
+    let refusal = fixture.fails(&["send", &agent.id(), "say: Hello", "--wait"], 7, "state_conflict", "prompt_refused");
+    assert!(refusal.to_string().contains("You must be logged in"), "{refusal}");
 }

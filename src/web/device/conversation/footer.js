@@ -43,10 +43,10 @@ class Activity {
     this.#stopButtons.prune();
     let label = row.phase === "queued" || row.phase === "starting" ? capitalize(phaseLabel(row)) : "";
     if (row.status === "working") label = WORK_LABELS[row.activity ?? ""] ?? "Working";
-    if (!turn && row.background_work && row.status !== "blocked") label = backgroundWorkLabel(row);
+    if (row.status === "idle" && row.background_work) label = backgroundWorkLabel(row);
     if (row.status === "blocked" && stop) label = "Waiting for you";
     setText(this.#label, label);
-    this.#label.className = row.status === "blocked" || (!turn && row.background_work) ? "" : "busy";
+    this.#label.className = row.status === "blocked" || (row.status === "idle" && row.background_work) ? "" : "busy";
     setChildren(this.#element, this.#label, stop);
     return label || stop ? this.#element : null;
   }

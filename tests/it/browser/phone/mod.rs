@@ -12,5 +12,6 @@ mod proxy;
 mod receipts;
 mod request_facts;
 mod starting;
+mod statuses;
 mod subscription;
 mod unsent;
