@@ -8,7 +8,7 @@ use crate::{
     client::SidecarLauncher,
     config::ResolvedConfig,
     model::{
-        Code, Conversation, EnvironmentState, Error, ListParams, Listing, Result, Status,
+        Code, Conversation, EnvironmentState, Error, ListParams, Listing, Result,
         markdown::text_or_code,
         text::{inert_line, one_line, slug},
     },
@@ -83,6 +83,6 @@ pub fn name(row: &Conversation) -> String {
 
 /// One conversation with its status, on one line of Markdown.
 pub fn summary_line(row: &Conversation) -> String {
-    let status = if row.status == Status::Blocked { "**needs you**".to_owned() } else { row.status_label() };
+    let status = if row.needs_person() { "**needs you**".to_owned() } else { row.status_label() };
     format!("{} · {status}", name(row))
 }

@@ -6,7 +6,7 @@ use super::conversation_list::{self, summary_line};
 use crate::{
     client::SidecarLauncher,
     model::{
-        Code, Conversation, EnvironmentState, Listing, Result, Status, Time, format_age,
+        Code, Conversation, EnvironmentState, Listing, Result, Time, format_age,
         markdown::{code, code_span, text_or_code},
         text::verbatim_preview,
     },
@@ -70,7 +70,7 @@ impl ConversationPicker {
 /// If one conversation alone needs the user, it is certain to be the first of the list.
 async fn only_blocked(launcher: &SidecarLauncher) -> Result<Option<Uuid>> {
     let listing = conversation_list::shared_listing(launcher, false).await?;
-    let mut blocked = listing.conversations.iter().filter(|row| row.status == Status::Blocked);
+    let mut blocked = listing.conversations.iter().filter(|row| row.needs_person());
     Ok(blocked.next().filter(|_| blocked.next().is_none()).map(|row| row.id))
 }
 

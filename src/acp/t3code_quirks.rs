@@ -97,6 +97,7 @@ pub fn card_text(request: &Request) -> String {
     let facts = &request.facts;
     let marks = [
         (!facts.warnings.is_empty(), "a warning"),
+        (facts.other_arguments.is_some(), "other arguments"),
         (facts.cwd.is_some(), "another folder"),
         (facts.source.is_some(), "a server"),
         (request.diff.is_some(), "a diff"),

@@ -9,7 +9,7 @@ use crate::{
     client::{SidecarClient, admin},
     model::{
         AdminRequest, DevicesParams, EnvironmentInfo, EnvironmentParams, EnvironmentState, Integration, ListParams,
-        Listing, ManagedCountsParams, Result, Status, Time,
+        Listing, ManagedCountsParams, Result, Time,
     },
     platform::instance,
     sidecar::from_config,
@@ -52,7 +52,7 @@ pub async fn run(context: &CommandContext) -> Result<()> {
         "problems": info.problems, "environments": listing.environments, "open_conversations": listing.conversations.len(),
     });
     output.result(&result, || {
-        let blocked = listing.conversations.iter().filter(|row| row.status == Status::Blocked).count();
+        let blocked = listing.conversations.iter().filter(|row| row.needs_person()).count();
         let mut fields = vec![
             ("sidecar", Some(format!("running, pid {}, version {}", report.pid, report.version))),
             ("http", Some(report.http.clone())),

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::{
+    answers,
     attempt::Attempt,
     controller::{Controller, ROW_UPDATE_TIMEOUT},
     locks::ActKind,
@@ -74,7 +75,7 @@ impl ActHandler for RespondParams {
         };
         let decision = self.decision;
         let details = ActDetails::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision };
-        let response = preconditions::build_response(request, self)?;
+        let response = answers::build_response(request, self)?;
         controller
             .record_simple_intent(attempt, attempt.new_record(&row, Via::Bridge, details, controller.store().now()))
             .await?;

@@ -1,21 +1,58 @@
-//! Checks the answers to a request's questions, as the agent's own dialog would.
+//! Checks that a decision and its answers fit a request, as the agent's own dialog would.
 
 use serde_json::{Value, json};
 
-use super::preconditions::validate_prompt;
+use super::preconditions::{invalid_request, refusal_error, validate_prompt};
 use crate::{
-    model::{AnswerLimits, AnswerType, Code, Error, NO, Question, Result, YES, text::inert_line},
-    transcript::form,
+    bridge::Response,
+    model::{
+        AnswerLimits, AnswerType, Decision, Error, NO, Question, Refusal, Request, RequestKind, RespondParams, Result,
+        YES, text::inert_line,
+    },
 };
+
+/// Builds the bridge's response, or fails if the decision does not fit the request.
+pub fn build_response(request: &Request, params: RespondParams) -> Result<Response> {
+    if !request.answerable {
+        return Err(refusal_error(Refusal::not_answerable()));
+    }
+    if params.message.is_some() && params.decision != Decision::Deny {
+        return Err(invalid_request("invalid_params", "a `message` goes only with `deny`"));
+    }
+    if params.answers.is_some() != (params.decision == Decision::Answer) {
+        return Err(invalid_request("invalid_params", "`answers` go with the decision `answer`, and with no other"));
+    }
+    match (params.decision, request.kind) {
+        (Decision::Deny, _) => {
+            let message = params.message.filter(|message| !message.trim().is_empty());
+            Ok(Response::Deny { message: message.as_deref().map(validate_prompt).transpose()? })
+        }
+        _ if request.clipped => {
+            let explanation = "this request is too long to be shown whole, so here it can only be denied";
+            Err(refusal_error(Refusal::new("request_clipped", explanation)))
+        }
+        _ if request.deny_only => {
+            let explanation = "only the agent's own terminal can agree to this request, so here it can only be denied";
+            Err(refusal_error(Refusal::new("deny_only", explanation)))
+        }
+        (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
+        (Decision::Answer, RequestKind::Question) => {
+            let answers = check(&request.questions, params.answers.unwrap_or_default(), params.typed)?;
+            Ok(Response::Answer(answers))
+        }
+        (Decision::Approve, _) => Err(invalid_request("wrong_decision", "a question can only be answered or denied")),
+        (Decision::Answer, _) => Err(invalid_request("wrong_decision", "this can only be approved or denied")),
+    }
+}
 
 /// Returns one answer for each question, with each option by its label. An optional question's may be empty.
 ///
 /// Questions at the end may go without an answer if they are optional or have a default.
-pub fn check(questions: &[Question], answers: Vec<Vec<String>>, are_typed: bool) -> Result<Vec<Vec<String>>> {
+fn check(questions: &[Question], answers: Vec<Vec<String>>, are_typed: bool) -> Result<Vec<Vec<String>>> {
     let can_be_skipped = |question: &Question| !question.required || question.default.is_some();
     if !questions.get(answers.len()..).is_some_and(|rest| rest.iter().all(can_be_skipped)) {
         let message = format!("give one answer for each question: it asks {}, not {}", questions.len(), answers.len());
-        return Err(Code::InvalidRequest.because("wrong_answers", message));
+        return Err(invalid_request("wrong_answers", message));
     }
     let mut answers = answers.into_iter();
     let checked = questions.iter().map(|question| match answers.next() {
@@ -58,7 +95,7 @@ fn check_one(question: &Question, mut answer: Vec<String>, is_typed: bool) -> Re
 
 fn wrong(question: &Question, takes: &str) -> Error {
     let message = format!("`{}` takes {}", inert_line(&question.text, 80), inert_line(takes, 400));
-    Code::InvalidRequest.because("wrong_answers", message)
+    invalid_request("wrong_answers", message)
 }
 
 /// The options that `text` names, joined by commas if several may be chosen. `None` if it is not made of options.
@@ -136,7 +173,7 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
         ("format", json!(limits.format)),
         ("pattern", json!(limits.pattern)),
     ];
-    let values: Vec<Value> = written.iter().map(|text| form::written_value(limits.kind, text)).collect();
+    let values: Vec<Value> = written.iter().map(|text| limits.kind.value_of(text)).collect();
     let stated = keywords.into_iter().filter(|(_, limit)| !limit.is_null());
     let options = jsonschema::options().should_validate_formats(true);
     let mut validators = stated.filter_map(|(keyword, limit)| options.build(&json!({ keyword: limit })).ok());
@@ -146,15 +183,14 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{model::DefaultAnswer, transcript::record::JsonRecord};
+    use crate::model::DefaultAnswer;
 
     fn choice(options: &[&str]) -> Question {
         Question { options: options.iter().map(ToString::to_string).collect(), free_text: true, ..Question::default() }
     }
 
-    fn field(schema: Value) -> Question {
-        let form = json!({ "properties": { "field": schema }, "required": ["field"] }).to_string();
-        form::questions("", &JsonRecord::parse(&form).unwrap()).remove(0)
+    fn limited(limits: Value) -> Question {
+        Question { text: "field".to_owned(), limits: serde_json::from_value(limits).unwrap(), ..choice(&[]) }
     }
 
     fn typed(question: &Question, text: &str) -> Result<Vec<String>> {
@@ -205,18 +241,20 @@ mod tests {
 
     #[test]
     fn an_answer_must_keep_to_the_limits() {
-        let port = field(json!({ "type": "integer", "minimum": 1024, "maximum": 2000 }));
+        let port = limited(json!({ "type": "integer", "minimum": 1024, "maximum": 2000 }));
         assert_eq!(typed(&port, "1024").unwrap(), ["1024"]);
         for wrong in ["99", "2001", "1500.5", "many"] {
             assert_eq!(typed(&port, wrong).unwrap_err().message, "`field` takes a whole number, 1024 to 2000");
         }
-        let email = field(json!({ "type": "string", "format": "email", "maxLength": 13 }));
+        let email = limited(json!({ "format": "email", "max_length": 13 }));
         assert!(typed(&email, "a@example.org").is_ok());
         assert!(typed(&email, "ab@example.org").is_err());
         assert!(typed(&email, "nobody").is_err());
-        let pair = field(json!({ "type": "array", "minItems": 2, "items": { "enum": ["a", "b"] } }));
+        let pair =
+            Question { multiple: true, limits: limited(json!({ "min_items": 2 })).limits, ..choice(&["a", "b"]) };
         assert!(typed(&pair, "a").is_err());
         assert_eq!(typed(&pair, "a,b").unwrap(), ["a", "b"]);
-        assert_eq!(typed(&field(json!({ "type": "boolean" })), "false").unwrap(), [NO]);
+        let yes_or_no = Question { limits: limited(json!({ "type": "boolean" })).limits, ..choice(&[YES, NO]) };
+        assert_eq!(typed(&yes_or_no, "false").unwrap(), [NO]);
     }
 }

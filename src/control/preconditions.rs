@@ -1,13 +1,8 @@
 //! The checks of an act's parameters and of its conversation's state, which run before anything is sent.
 
-use super::answers;
 use crate::{
     agents::{is_own_command, would_run_if_typed},
-    bridge::Response,
-    model::{
-        Code, Conversation, Decision, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Refusal, Request,
-        RequestKind, RespondParams, Result, Status,
-    },
+    model::{Code, Conversation, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Refusal, Result, Status},
 };
 
 pub const WOULD_RUN: &str = "would_run";
@@ -16,7 +11,7 @@ pub fn refusal_error(refusal: Refusal) -> Error {
     Code::StateConflict.because(refusal.reason, format!("{}{NOTHING_WAS_DONE}", refusal.explanation))
 }
 
-fn invalid_request(reason: &str, message: impl Into<String>) -> Error {
+pub(super) fn invalid_request(reason: &str, message: impl Into<String>) -> Error {
     Code::InvalidRequest.because(reason, message)
 }
 
@@ -104,38 +99,4 @@ pub fn check_can_send(row: &Conversation, steer: bool) -> Result<()> {
         _ => Refusal::working(),
     };
     Err(refusal_error(refusal))
-}
-
-/// Builds the bridge's response, or fails if the decision does not fit the request.
-pub fn build_response(request: &Request, params: RespondParams) -> Result<Response> {
-    if !request.answerable {
-        return Err(refusal_error(Refusal::not_answerable()));
-    }
-    if params.message.is_some() && params.decision != Decision::Deny {
-        return Err(invalid_request("invalid_params", "a `message` goes only with `deny`"));
-    }
-    if params.answers.is_some() != (params.decision == Decision::Answer) {
-        return Err(invalid_request("invalid_params", "`answers` go with the decision `answer`, and with no other"));
-    }
-    match (params.decision, request.kind) {
-        (Decision::Deny, _) => {
-            let message = params.message.filter(|message| !message.trim().is_empty());
-            Ok(Response::Deny { message: message.as_deref().map(validate_prompt).transpose()? })
-        }
-        _ if request.clipped => {
-            let explanation = "this request is too long to be shown whole, so here it can only be denied";
-            Err(refusal_error(Refusal::new("request_clipped", explanation)))
-        }
-        _ if request.deny_only => {
-            let explanation = "only the agent's own terminal can agree to this request, so here it can only be denied";
-            Err(refusal_error(Refusal::new("deny_only", explanation)))
-        }
-        (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
-        (Decision::Answer, RequestKind::Question) => {
-            let answers = answers::check(&request.questions, params.answers.unwrap_or_default(), params.typed)?;
-            Ok(Response::Answer(answers))
-        }
-        (Decision::Approve, _) => Err(invalid_request("wrong_decision", "a question can only be answered or denied")),
-        (Decision::Answer, _) => Err(invalid_request("wrong_decision", "this can only be approved or denied")),
-    }
 }

@@ -167,11 +167,16 @@ impl Conversation {
         *other != Self { observed_at: other.observed_at, ..self.clone() }
     }
 
+    /// Whether the agent waits for a person, or has asked one something and works on.
+    pub fn needs_person(&self) -> bool {
+        self.status == Status::Blocked || !self.requests.is_empty()
+    }
+
     /// A sort key that is lowest for the rows that need the user most.
     pub fn urgency_rank(&self) -> u8 {
         match (self.status, self.availability) {
-            (Status::Blocked, _) => 0,
-            (Status::Working, _) => 1,
+            _ if self.needs_person() => 0,
+            (Status::Blocked | Status::Working, _) => 1,
             (Status::Idle, _) => 2,
             (Status::Unknown, Availability::Live) => 3,
             (Status::Unknown, _) => 4,

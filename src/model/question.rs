@@ -159,6 +159,16 @@ impl Question {
     }
 }
 
+impl AnswerType {
+    /// An answer that is none of the options, as JSON. A text that is not the wanted number stays a text.
+    pub fn value_of(self, text: &str) -> serde_json::Value {
+        match (self, text.trim().parse()) {
+            (Self::Integer | Self::Number, Ok(number)) => serde_json::Value::Number(number),
+            _ => text.into(),
+        }
+    }
+}
+
 impl AnswerLimits {
     pub fn in_words(&self) -> Vec<String> {
         let kind = match self.kind {

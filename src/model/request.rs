@@ -49,11 +49,13 @@ pub struct RequestFacts {
     pub cwd: Option<String>,
     /// Why the agent says that it wants this.
     pub reason: Option<String>,
+    /// The call's arguments that no other field shows, such as `timeout: 5000`.
+    pub other_arguments: Option<String>,
     /// Such as `Outside the sandbox`.
     pub warnings: Vec<String>,
     /// The MCP server that asks, or whose tool is called.
     pub source: Option<String>,
-    /// What the agent's own dialog offers to remember.
+    /// What the agent offers to remember.
     pub rule: Option<Rule>,
 }
 
@@ -62,7 +64,7 @@ pub struct RequestFacts {
 pub struct Rule {
     /// What would no longer need approval, such as `npm run *`.
     pub text: String,
-    /// For how long, such as `until this Claude Code exits`.
+    /// For how long, such as `saved for this project`.
     pub lasts: String,
 }
 
@@ -143,12 +145,17 @@ impl RequestFacts {
 
     /// Each fact under our name for it, in the order in which every view shows them. The values are untrusted text.
     pub fn labelled(&self) -> Vec<(&'static str, String)> {
-        let named =
-            [("Action", &self.title), ("Server", &self.source), ("Folder", &self.cwd), ("Reason", &self.reason)];
+        let named = [
+            ("Action", &self.title),
+            ("Server", &self.source),
+            ("Folder", &self.cwd),
+            ("Reason", &self.reason),
+            ("Other arguments", &self.other_arguments),
+        ];
         let present = named.into_iter().filter_map(|(label, value)| Some((label, value.clone()?)));
         let warnings = self.warnings.iter().map(|warning| (Self::WARNING_LABEL, warning.clone()));
         let rule =
-            self.rule.iter().map(|rule| ("Its terminal can also allow", format!("{} ({})", rule.text, rule.lasts)));
+            self.rule.iter().map(|rule| ("Rule offered, not granted here", format!("{} ({})", rule.text, rule.lasts)));
         present.chain(warnings).chain(rule).collect()
     }
 

@@ -89,8 +89,9 @@ pub fn index_markdown(listing: &Listing, validity: ValidityPeriod) -> String {
         (Status::Unknown, "Status unknown"),
         (Status::Ended, "Ended"),
     ];
+    let section_of = |row: &Conversation| if row.needs_person() { Status::Blocked } else { row.status };
     for (status, heading) in sections {
-        let rows: Vec<_> = listing.conversations.iter().filter(|row| row.status == status).collect();
+        let rows: Vec<_> = listing.conversations.iter().filter(|row| section_of(row) == status).collect();
         if !rows.is_empty() {
             let _ = writeln!(out, "\n## {heading} ({})", rows.len());
         }

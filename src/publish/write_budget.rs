@@ -34,14 +34,16 @@ impl WriteBudget {
     }
 }
 
-/// A hash of the facts that must be published at once: that the row exists, is blocked, has ended, or cannot be seen.
+/// A hash of the facts that must be published at once: that the row exists, needs a person, has ended, or cannot be seen.
 pub fn urgent_hash(row: &Conversation) -> u64 {
     let mut hasher = DefaultHasher::new();
     (row.id, row.availability as u8).hash(&mut hasher);
     match row.status {
-        Status::Working | Status::Idle => {}
+        Status::Working | Status::Idle if row.requests.is_empty() => {}
         Status::Unknown => row.status.hash(&mut hasher),
-        Status::Blocked => json_line(&(&row.waiting_for, &row.requests)).hash(&mut hasher),
+        Status::Working | Status::Idle | Status::Blocked => {
+            json_line(&(&row.waiting_for, &row.requests)).hash(&mut hasher)
+        }
         Status::Ended => (row.status_changed_at, &row.transcript_revision, row.owner.kind as u8).hash(&mut hasher),
     }
     hasher.finish()

@@ -80,7 +80,7 @@ impl CallDetails {
         if arguments.take_flag(&["run_in_background", "background"]) {
             self.facts.warnings.push("Runs in the background".to_owned());
         }
-        self.facts.warnings.extend(arguments.rest().map(|rest| format!("Other arguments: {rest}")));
+        self.facts.other_arguments = arguments.rest();
     }
 
     /// Adds a warning, because a command can do more harm outside the sandbox.

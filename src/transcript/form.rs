@@ -45,19 +45,10 @@ pub fn field_value(field: &JsonRecord, answer: &[String]) -> Option<Value> {
     let choices = choices(field);
     let value_of = |text: &String| match choices.iter().find(|choice| choice.label == *text) {
         Some(choice) => choice.value.clone(),
-        None => written_value(answer_type(field), text),
+        None => answer_type(field).value_of(text),
     };
     let first = answer.first()?;
     Some(if is_list(field) { answer.iter().map(value_of).collect() } else { value_of(first) })
-}
-
-/// An answer that is none of the options, as JSON. A text that is not the wanted number stays a text.
-pub fn written_value(kind: AnswerType, text: &str) -> Value {
-    let is_numeric = matches!(kind, AnswerType::Integer | AnswerType::Number);
-    match text.trim().parse() {
-        Ok(number) if is_numeric => Value::Number(number),
-        _ => text.into(),
-    }
 }
 
 /// An option's label may differ from the value that the form gets.

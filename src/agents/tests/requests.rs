@@ -58,14 +58,14 @@ fn an_edit_is_a_diff_and_an_unknown_tool_shows_all_its_arguments() {
 fn no_argument_that_matters_is_dropped() {
     let edits = json!([{"oldText": "a", "newText": "b"}, {"delete": 3}]);
     for (input, wanted) in [
-        (json!({"command": "make", "run_in_background": true}), "Runs in the background"),
+        (json!({"command": "make", "run_in_background": true}), "Warning: Runs in the background"),
         (json!({"command": "make", "run_in_background": false, "timeout": 9}), "Other arguments: timeout: 9"),
         (json!({"cmd": "make", "env": {"A": "b"}, "yield_time_ms": 9}), r#"Other arguments: env: {"A":"b"}"#),
         (json!({"path": "a", "recursive": true}), "Other arguments: recursive: true"),
         (json!({"path": "a", "content": "b", "append": true}), "Other arguments: append: true"),
         (json!({"path": "a", "edits": edits}), &format!("Other arguments: edits: {edits}")),
     ] {
-        assert_eq!(requests(&claude_asking("Tool", input, "permission prompt"))[0].facts.warnings, [wanted]);
+        assert_eq!(requests(&claude_asking("Tool", input, "permission prompt"))[0].facts.as_text(), wanted);
     }
 }
 

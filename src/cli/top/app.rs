@@ -9,9 +9,7 @@ use super::dialog::{ActDialog, DialogAct, DialogOutcome};
 use crate::{
     cli::lineage,
     cli::location,
-    model::{
-        Conversation, DEFAULT_PAGE_ENTRIES, EnvironmentState, Listing, MAX_PAGE_ENTRIES, Screen, Status, TranscriptPage,
-    },
+    model::{Conversation, DEFAULT_PAGE_ENTRIES, EnvironmentState, Listing, MAX_PAGE_ENTRIES, Screen, TranscriptPage},
 };
 
 /// The preview to fetch. It is fetched again whenever this changes.
@@ -93,7 +91,7 @@ impl TopApp {
         {
             dialog.row = row.clone();
         }
-        self.blocked_count = listing.conversations.iter().filter(|row| row.status == Status::Blocked).count();
+        self.blocked_count = listing.conversations.iter().filter(|row| row.needs_person()).count();
         let words: Vec<String> = self.filter.to_lowercase().split_whitespace().map(str::to_owned).collect();
         self.tree.clear();
         for state in &listing.environments {

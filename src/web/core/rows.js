@@ -44,6 +44,8 @@ export const displayStatus = (row) =>
 /** @param {Row} row It is sorted by its last status for a while, since losing contact answers no question. */
 export function sortStatus(row) {
   const status = displayStatus(row);
+  // An agent may ask a question and work on, and then needs a person as much as a blocked one.
+  if (status === "working" && row.requests.length > 0) return "blocked";
   return status !== row.status && secondsSince(row.observed_at) < KEEPS_POSITION_S ? row.last_known_status : status;
 }
 

@@ -17,7 +17,7 @@ export class Attention {
   /** @param {State} state */
   render(state) {
     const rows = [...state.rows.values()];
-    const blocked = rows.filter((row) => row.status === "blocked");
+    const blocked = rows.filter((row) => row.status === "blocked" || row.requests.length > 0);
     const waitingCount = rows.filter(isWaiting).length;
     const isLost = state.connection === "lost";
     // A question mark says that the count may be out of date.

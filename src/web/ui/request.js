@@ -26,7 +26,7 @@ function diffBlock(diff) {
 }
 
 /** @param {RequestFacts} facts These have the labels of `RequestFacts::labelled` in src/model/request.rs. */
-function factsBlock({ title, source, cwd, reason, warnings = [], rule }) {
+function factsBlock({ title, source, cwd, reason, other_arguments: otherArguments, warnings = [], rule }) {
   /** @type {(label: string, value?: ?string, className?: string) => OptionalElement} */
   const fact = (label, value, className = "") =>
     value && h("div", className, h("dt", "", label), h("dd", "plain", verbatim(value)));
@@ -35,8 +35,9 @@ function factsBlock({ title, source, cwd, reason, warnings = [], rule }) {
     fact("Server", source),
     fact("Folder", cwd, "folder"),
     fact("Reason", reason),
+    fact("Other arguments", otherArguments),
     ...warnings.map((warning) => fact("Warning", warning, "warning")),
-    fact("Its terminal can also allow", rule && `${rule.text} (${rule.lasts})`, "rule"),
+    fact("Rule offered, not granted here", rule && `${rule.text} (${rule.lasts})`, "rule"),
   ];
   return facts.some(Boolean) && h("dl", "facts", ...facts);
 }

@@ -93,9 +93,12 @@ fn commands_fetches_and_questions_show_their_whole_dialog() {
     };
     let bash = |input, expected, fixed| compare("Bash", input, expected, "Bash command", fixed);
     let build = json!({ "command": "npm run x", "description": "tidy up", "run_in_background": true, "timeout": 5000 });
-    let warnings = ["Runs in the background", "Other arguments: timeout: 5000"];
     let rule = json!({ "text": "npm run *", "lasts": "saved for this project" });
-    bash(build, json!({ "reason": "tidy up", "cwd": null, "warnings": warnings, "rule": rule }), "command");
+    let facts = json!({
+        "reason": "tidy up", "cwd": null, "rule": rule,
+        "warnings": ["Runs in the background"], "other_arguments": "timeout: 5000",
+    });
+    bash(build, facts, "command");
     bash(json!({ "command": "echo $(id) > who", "description": "note it" }), json!({ "rule": null }), "");
     let warnings = ["The rule Bash(git push:*) says to ask"];
     let push = json!({ "command": "git push", "description": "a command to publish" });

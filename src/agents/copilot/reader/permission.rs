@@ -27,6 +27,7 @@ pub fn permission_details(data: &JsonRecord) -> CallDetails {
         warnings: Vec::new(),
         source: request.first_text(&["serverName"]),
         rule: rule(&prompt),
+        other_arguments: None,
     };
     details.note_sandbox_bypass(request.flag("requestSandboxBypass") || prompt.flag("requestSandboxBypass"));
     details.facts.warnings.extend(warnings(&request, &prompt));

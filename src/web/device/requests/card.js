@@ -18,8 +18,8 @@ const MAX_LINES = 24;
 const CHARACTERS_PER_LINE = 40;
 
 /** @param {OpenRequest} request */
-export function isLong({ text, diff, questions, reason, warnings = [] }) {
-  const lines = [text, diff ?? "", reason ?? [], warnings].flat().join("\n").split("\n");
+export function isLong({ text, diff, questions, reason, other_arguments: otherArguments, warnings = [] }) {
+  const lines = [text, diff ?? "", reason ?? [], otherArguments ?? [], warnings].flat().join("\n").split("\n");
   const height = lines.reduce((sum, line) => sum + Math.ceil((line.length || 1) / CHARACTERS_PER_LINE), 0);
   return questions.length === 0 && height > MAX_LINES;
 }
