@@ -115,9 +115,8 @@ fn each_form_shows_what_its_dialog_shows_and_is_answered_as_there() {
 
     let message = json!({ "role": "user", "content": { "type": "text", "text": "Sum it up" } });
     call_server("notes-infer", &json!({ "messages": [message], "maxTokens": 9 }).to_string());
-    let request = agent.request(json!({ "tool": "sampling", "source": "notes", "answerable": false }));
-    assert!(request["text"].as_str().unwrap().contains("Sum it up"));
-    agent.shows("Approve inference request?");
+    agent.request(json!({ "kind": "dialog", "answerable": false }));
+    agent.assert_shows_dialog("Approve inference request?", &["to navigate, enter to select, esc to cancel"]);
     agent.press_until("esc", |screen| !screen.contains("Approve inference request?"));
     assert_eq!(asker.received()["stopReason"], "cancelled");
 

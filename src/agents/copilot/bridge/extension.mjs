@@ -14,12 +14,14 @@ const DIALOGS = [
   "elicitation",
   "user_input",
   "exit_plan_mode",
-  "sampling",
   "auto_mode_switch",
   "session_limits_exhausted",
 ];
-/** This request waits for another extension. Any other, even of a new kind, is taken to wait for a person. */
-const NO_DIALOG = "external_tool";
+/**
+ * The first waits for another extension. The second is sent whether or not a dialog opens, so it is left to the screen.
+ * Any other request, even of a new kind, is taken to wait for a person.
+ */
+const UNREPORTED = ["external_tool", "sampling"];
 
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
@@ -58,7 +60,7 @@ function trackDialog(event) {
   const [dialog, step] = event.type.split(".");
   const { requestId, toolCallId, resolvedByHook } = event.data ?? {};
   if (step === "completed") return requests.delete(requestId);
-  if (step !== "requested" || dialog === NO_DIALOG || !requestId || resolvedByHook) return false;
+  if (step !== "requested" || UNREPORTED.includes(dialog) || !requestId || resolvedByHook) return false;
   requests.set(requestId, { ...event, arguments: questionArguments.get(toolCallId) });
   questionArguments.delete(toolCallId);
   return true;
