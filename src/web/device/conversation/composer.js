@@ -51,7 +51,7 @@ export class Composer {
     // Another tab, or a draft that was moved here, may have changed what is stored.
     const draft = promptDrafts.load(idsOf(row)) ?? "";
     if (draft !== this.#field.value) restoreField(this.#field, draft);
-    const hint = this.#whyDisabled();
+    const hint = whyDisabled(this.#row, "prompt");
     const isReady = this.#field.value.trim() !== "" && !hint;
     const offersChoice = isReady && isBusy(row);
     this.#field.placeholder = row.status === "blocked" ? "Message for afterwards" : "Message";
@@ -91,15 +91,10 @@ export class Composer {
     this.render(this.#row);
   }
 
-  #whyDisabled() {
-    const isCommand = /^\s*[/!]/.test(this.#field.value);
-    return whyDisabled(this.#row, "prompt") || (isCommand ? "A prompt from a device cannot begin with / or !." : "");
-  }
-
   /** @param {ActParams["when"]} when */
   #submit(when) {
     const text = this.#field.value.trim();
-    if (!text || this.#whyDisabled()) return;
+    if (!text || whyDisabled(this.#row, "prompt")) return;
     performAct("prompt.send", { target: this.#row.id, text, when });
     this.#setValue("");
     this.#onSend();

@@ -2,7 +2,7 @@
 
 import { button, h, KeyedCache, setChildren, setText } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
-import { actsOf, forgetAct, performAct, SHOW_OUTCOME_MS } from "../core/acts.js";
+import { actsOf, performAct, recallAct, SHOW_OUTCOME_MS } from "../core/acts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { hasCard } from "../core/requests.js";
 import { isNoteShown, mayHaveBeenDiscarded } from "../core/notes.js";
@@ -78,7 +78,7 @@ export class Outgoing {
     const successor = isStart ? undefined : openSuccessorOf(row);
     const edit = () => {
       if (isStart) return editStart(act);
-      forgetAct(act);
+      recallAct(act);
       if (successor) editIn(successor, text);
       else this.#onEdit(text);
     };

@@ -25,6 +25,7 @@ import { state } from "./store.js";
  */
 
 const STORAGE_NAME = "device.acts";
+const RECALLED_IDS_NAME = "device.recalled";
 /** The sidecar forgets an id after 24 hours, and would then take a retry for a new act. */
 const EXPIRY_MS = 23 * 3600_000;
 const APPLIED_EXPIRY_MS = 600_000;
@@ -96,6 +97,9 @@ function outcomeOfError({ code, message, details: { receipt, reason, unconfirmed
     const [note] = message.split(". The act may have happened");
     return { ...(receipt && outcomeOfReceipt(receipt)), state: "unconfirmed", reason, note };
   }
+  if (reason === "command_id_reused") {
+    return { state: "dropped", reason, note: "the one that you took back to edit had arrived after all" };
+  }
   if (receipt) return { ...outcomeOfReceipt(receipt), note: message };
   const isRefusal = REFUSALS.includes(code) || reason === "no_such_directory";
   return { state: isRefusal ? "dropped" : "lost", reason, note: message };
@@ -119,14 +123,34 @@ export async function sendAct(act) {
   notifyChange();
 }
 
+/** @type {() => Record<string, string>} For each method, this has the id that its next act will use. */
+const loadRecalledIds = () => loadJson(RECALLED_IDS_NAME) ?? {};
+
+/**
+ * Forgets an act whose text is about to be edited. A `missing` one may still be on its way, so the edited one will
+ * go under the same id, and the sidecar then takes only one of the two.
+ * @param {Act} act
+ */
+export function recallAct(act) {
+  if (act.state === "missing") save(RECALLED_IDS_NAME, JSON.stringify({ ...loadRecalledIds(), [act.method]: act.id }));
+  forgetAct(act);
+}
+
+/** @param {string} method */
+function takeCommandId(method) {
+  const { [method]: recalledId, ...others } = loadRecalledIds();
+  if (recalledId) save(RECALLED_IDS_NAME, JSON.stringify(others));
+  // `randomUUID` needs HTTPS.
+  return recalledId ?? `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+}
+
 /**
  * @param {string} method
  * @param {ActParams} params
  * @param {{ hasSecret?: boolean }} [options]
  */
 export function performAct(method, params, { hasSecret } = {}) {
-  // `randomUUID` needs HTTPS.
-  const id = `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+  const id = takeCommandId(method);
   /** @type {Act} */
   const act = { id, method, params, row: params.target ?? "", state: "lost", at: Date.now(), changedAt: Date.now() };
   if (hasSecret) {

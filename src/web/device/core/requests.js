@@ -4,7 +4,7 @@
 import { requestsOf } from "../../core/rows.js";
 import { notifyChange } from "../../core/store.js";
 import { actsOf, forgetAct, SHOW_OUTCOME_MS } from "./acts.js";
-import { answerDrafts } from "./drafts.js";
+import { answerDrafts, promptDrafts } from "./drafts.js";
 import { state } from "./store.js";
 
 /** @param {Row} row */
@@ -32,6 +32,23 @@ function handleClosed(row, tracked) {
   return Date.now() - tracked.closedAt < SHOW_OUTCOME_MS;
 }
 
+/**
+ * Erases a closed request's draft. Words in it that never reached the agent go to the conversation's composer.
+ * @param {Row} row
+ * @param {OpenRequest} request
+ */
+function releaseDraft(row, request) {
+  const draft = answerDrafts.load([request.id]);
+  answerDrafts.save([request.id], null);
+  const outcome = answerTo(row, request)?.state;
+  if (!draft || outcome === "applied" || outcome === "unconfirmed") return;
+  const written = draft.fields.filter(({ own }, index) => own !== request.questions[index]?.default);
+  const texts = [draft.message, ...written.map(({ own }) => own)].filter((text) => text.trim());
+  if (texts.length === 0) return;
+  const keys = [row.id, ...row.aliases];
+  promptDrafts.save(keys, [promptDrafts.load(keys), ...texts].filter(Boolean).join("\n"));
+}
+
 export function updateTrackedRequests() {
   for (const id of state.trackedRequests.keys()) {
     if (!state.rows.has(id)) state.trackedRequests.delete(id);
@@ -46,7 +63,7 @@ export function updateTrackedRequests() {
       const { id } = tracked.request;
       // A dialog without an id goes at once, since the agent has now said what it asks.
       if (open.some((request) => request.id === id) || (id && handleClosed(row, tracked))) kept.push(tracked);
-      else answerDrafts.save([id], null);
+      else releaseDraft(row, tracked.request);
     }
     for (const request of open) {
       const index = kept.findIndex((tracked) => tracked.request.id === request.id);

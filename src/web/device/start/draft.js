@@ -2,7 +2,7 @@
 
 import { save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
-import { forgetAct } from "../core/acts.js";
+import { recallAct } from "../core/acts.js";
 import { promptDrafts } from "../core/drafts.js";
 import { state } from "../core/store.js";
 
@@ -34,7 +34,7 @@ export function editStart(act) {
   const texts = typed.text.includes(failed.text) ? [typed.text] : [typed.text, failed.text];
   saveStartDraft({ text: texts.filter(Boolean).join("\n\n"), name: typed.name || failed.name });
   save(LAST_PROFILE, JSON.stringify(act.params.profile));
-  forgetAct(act);
+  recallAct(act);
   state.wantsStartForm = true;
   notifyChange();
 }

@@ -8,6 +8,7 @@ on_a_phone!(
     a_prompt_over_a_bad_connection_is_sent_once,
     a_prompt_that_may_have_gone_is_not_offered_again,
     a_retry_of_a_prompt_that_had_arrived_does_nothing,
+    a_prompt_that_is_edited_while_it_is_on_its_way_goes_only_once,
 );
 
 const FIELD: &str = ".composer textarea";
@@ -23,21 +24,23 @@ fn a_draft_outlives_a_reload_and_a_refusal(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = opened(browser, &lab);
     phone.press(FIELD, "/compact");
-    phone.sees(".hint", "cannot begin with /");
-    phone.wait("$('.send').disabled", true);
+    phone.click(".send");
+    phone.sees("#footer .receipt", "was not carried out");
+    phone.click(".edit");
+    phone.wait(DRAFT, "/compact");
     phone.press(FIELD, &"\u{e003}".repeat("/compact".len()));
-    phone.press(FIELD, "Go on");
+    phone.press(FIELD, "/tmp is full");
     phone.reload();
-    phone.wait(DRAFT, "Go on");
+    phone.wait(DRAFT, "/tmp is full");
 
     phone.click(".send");
     let call = bridge.next_call();
     bridge.reply(&call, "working");
     phone.sees("#footer .receipt", "was not carried out");
     phone.click(".edit");
-    phone.wait(DRAFT, "Go on");
+    phone.wait(DRAFT, "/tmp is full");
     phone.click(".send");
-    assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"]["text"], "Go on");
+    assert_eq!(bridge.apply(json!({ "turn": "t1" }))["args"]["text"], "/tmp is full");
     phone.sees_only(".outgoing", &[]);
     phone.reload();
     phone.wait(DRAFT, "");
@@ -111,4 +114,26 @@ fn a_prompt_that_may_have_gone_is_not_offered_again(browser: &Browser) {
     phone.click(".composer .send");
     phone.sees("#footer .receipt", "has not confirmed");
     phone.sees_only(".edit, .retry", &[]);
+}
+
+fn a_prompt_that_is_edited_while_it_is_on_its_way_goes_only_once(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = opened(browser, &lab);
+    phone.press(FIELD, "Go on");
+    phone.proxy.disconnect_at("prompt.send", Disconnect::BeforeRequest);
+    phone.click(".send");
+    phone.sees(".receipt", "not known to have arrived");
+    phone.proxy.reconnect();
+    phone.sees(".receipt", "has not arrived");
+    let first_id = phone.eval("JSON.parse(localStorage['spyglass.device.acts'])[0].id");
+    phone.click(".edit");
+
+    // The first version arrives after all.
+    let _late = lab.spawn(&["send", NATIVE, "Go on", "--command-id", first_id.as_str().unwrap()]);
+    bridge.apply(json!({}));
+    phone.press(FIELD, ", please");
+    phone.click(".send");
+    phone.sees("#footer .receipt", "had arrived after all");
+    phone.sees(".bubble", "Go on, please");
+    bridge.assert_nothing_was_sent(&lab);
 }

@@ -6,7 +6,7 @@ on_a_phone!(
     a_form_shows_its_descriptions_and_keeps_its_rules,
     a_secret_is_masked_and_never_stored,
     an_approval_shows_its_warning_and_a_plan_is_formatted,
-    a_denial_that_came_second_is_told_of_the_approval,
+    a_denial_that_came_second_is_told_of_the_approval_and_keeps_its_words,
 );
 
 fn dialog(kind: &str, data: Value) -> Value {
@@ -78,12 +78,13 @@ fn an_approval_shows_its_warning_and_a_plan_is_formatted(browser: &Browser) {
     phone.sees("#list .source .lines", "[unseen]");
 }
 
-fn a_denial_that_came_second_is_told_of_the_approval(browser: &Browser) {
+fn a_denial_that_came_second_is_told_of_the_approval_and_keeps_its_words(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "git push")]);
     let row = lab.row(NATIVE, json!({ "status": "blocked" }));
     phone.click("#list .to-deny");
+    phone.press("#list .request textarea", "Use the other remote");
     let _approver = lab.spawn(&["approve", NATIVE, "--request", row["requests"][0]["id"].as_str().unwrap()]);
     let approval = bridge.next_call();
     phone.tap("#list .deny");
@@ -91,4 +92,6 @@ fn a_denial_that_came_second_is_told_of_the_approval(browser: &Browser) {
     bridge.reply(&approval, "applied");
     phone.sees_only(".request", &[]);
     phone.sees("#list .receipt", "already been approved");
+    phone.open(row["id"].as_str().unwrap());
+    phone.wait("$('.composer textarea')?.value", "Use the other remote");
 }
