@@ -118,11 +118,13 @@ async fn use_tool(agent: &mut DemoAgent, tool: &ScriptTool, call: &str) -> Resul
             return Ok(ToolOutcome::Done(output.to_owned()));
         }
         ScriptTool::Questions => return ask_questions(agent, tool, call).await,
-        ScriptTool::Command { command, output } => (json!({ "fullCommandText": command }), output),
-        ScriptTool::Edit { file, diff } => (json!({ "fileName": file, "diff": diff }), "The file has been changed."),
+        ScriptTool::Command { command, output } => (json!({ "kind": "shell", "fullCommandText": command }), output),
+        ScriptTool::Edit { file, diff } => {
+            (json!({ "kind": "write", "fileName": file, "diff": diff }), "The file has been changed.")
+        }
     };
     request["toolCallId"] = call.into();
-    request["kind"] = tool.name().into();
+    request["toolName"] = tool.name().into();
     let id = Uuid::new_v4();
     let event = agent.session.log("permission.requested", json!({ "requestId": id, "permissionRequest": request }))?;
     let answer = wait_for_answer(agent, OpenDialog { event, subject: tool.subject() }).await?;

@@ -138,7 +138,8 @@ impl ScriptTool {
                     "readers": { "title": "Who is it for?", "type": "string", "enum": readers },
                     "topics": { "title": "What should it mention?", "type": "array", "items": { "enum": topics } },
                 });
-                json!({ "message": "How should I pitch the announcement?", "requestedSchema": { "properties": fields } })
+                let schema = json!({ "properties": fields, "required": ["readers", "topics"] });
+                json!({ "message": "How should I pitch the announcement?", "requestedSchema": schema })
             }
         }
     }

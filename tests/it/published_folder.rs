@@ -91,7 +91,8 @@ fn a_file_has_its_conversations_facts_and_both_views() {
     let facts = [
         "> **A snapshot, written ",
         "**Status:** blocked",
-        "**Waits for:** approval (bash)\n\n```text\ntouch notes.txt",
+        "**Waits for:** approval (bash)\n\n```text\nReason: Create notes.txt\n",
+        "\n```\n\n```text\ntouch notes.txt",
         "**Source:** the agent's own record",
         "**Observed:** 20",
         "**Origin:** herdr on ",

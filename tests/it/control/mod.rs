@@ -102,13 +102,14 @@ fn a_form_takes_one_valid_answer_for_each_question() {
         "c": { "type": "string", "oneOf": [{ "const": "s", "title": "Small" }] },
         "d": { "type": "integer" },
     });
-    let data = json!({ "requestId": "q", "message": "Choose", "requestedSchema": { "properties": fields } });
+    let schema = json!({ "properties": fields, "required": ["a", "b", "c"] });
+    let data = json!({ "requestId": "q", "message": "Choose", "requestedSchema": schema });
     bridge.state(json!({ "turn": "t1", "requests": [{ "type": "elicitation.requested", "data": data }] }));
     let id = &requests(&lab, 1)[0];
     let answer = |answers: &[&'static str]| [&["answer", "native", "--request", id], answers].concat();
     lab.fails(&answer(&["Red"]), 1, "invalid_request", "wrong_answers");
-    lab.fails(&answer(&["Red", "perhaps", "Small", "3"]), 1, "invalid_request", "wrong_answers");
-    let _answerer = lab.spawn(&answer(&["Red, Green", "true", "Small", "3"]));
+    lab.fails(&answer(&["Red", "Yes", "Small", "many"]), 1, "invalid_request", "wrong_answers");
+    let _answerer = lab.spawn(&answer(&["Red, Green", "true", "1", "3"]));
     let content = json!({ "a": ["Red", "Green"], "b": true, "c": "s", "d": 3 });
     assert_eq!(bridge.next_call()["args"]["answer"], json!({ "action": "accept", "content": content }));
 }
