@@ -76,7 +76,11 @@ impl EditedFile {
         if request.borrow().change.is_none() || version != self.compared {
             self.compared = version;
             request.send_modify(|request| {
-                request.change = Some(file_change::predict(&request.tool, &request.input, &path));
+                let change = file_change::predict(&request.tool, &request.input, &path);
+                if request.change.as_ref().is_some_and(|shown| *shown != change) {
+                    request.revision += 1;
+                }
+                request.change = Some(change);
             });
         }
     }
@@ -112,6 +116,7 @@ fn decide(socket: &Path) -> Option<Value> {
         server: input.mcp_server["name"].as_str().map(str::to_owned),
         suggestions: input.permission_suggestions.as_array().cloned(),
         change: None,
+        revision: 0,
         link_warning,
     });
     let mut edited_file = EditedFile::default();

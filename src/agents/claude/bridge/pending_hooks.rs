@@ -47,6 +47,14 @@ impl PendingHook {
         }
     }
 
+    /// A request whose diff has changed is a new one, so that an approval of the old diff is refused.
+    fn request_id(&self) -> RequestId {
+        match self.request.revision {
+            0 => RequestId::of(&self.session, &self.call.id),
+            revision => RequestId::of(&self.session, &format!("{} {revision}", self.call.id)),
+        }
+    }
+
     fn is_about(&self, tool: &str, input: &Value) -> bool {
         self.request.tool == tool && self.request.input == *input
     }
@@ -120,7 +128,8 @@ impl PendingHooks {
         let mut open: Vec<&PendingHook> = self.open_hooks(session).map(|(_, hook)| hook).collect();
         open.sort_by_key(|hook| hook.spawned_pid);
         let mut requests = turn::requests(session, open.iter().map(|hook| &hook.call));
-        for request in &mut requests {
+        for (request, hook) in requests.iter_mut().zip(open) {
+            request.id = hook.request_id();
             request.answerable = true;
         }
         requests
@@ -128,8 +137,7 @@ impl PendingHooks {
 
     /// Sends the decision to the request's hook. Returns `None` if there is no such request.
     pub fn respond(&mut self, session: &NativeId, request: &RequestId, response: Response) -> Option<PendingDecision> {
-        let (hook_id, _) =
-            self.open_hooks(session).find(|(_, hook)| RequestId::of(session, &hook.call.id) == *request)?;
+        let (hook_id, _) = self.open_hooks(session).find(|(_, hook)| hook.request_id() == *request)?;
         let hook = self.hooks.get_mut(&hook_id)?;
         let decision = PendingDecision {
             transcript: hook.request.transcript.clone(),
@@ -206,6 +214,17 @@ mod tests {
         assert!(matches!(first.try_recv(), Ok(ToHook::Call(call)) if call == "a"));
         assert!(matches!(second.try_recv(), Ok(ToHook::Call(call)) if call == "b"));
         assert_eq!(open_ids(&hooks), [a]);
+    }
+
+    #[test]
+    fn an_approval_of_a_diff_that_has_changed_is_refused() {
+        let mut hooks = PendingHooks::default();
+        let _receiver = add_hook(&mut hooks, 10, Some("a"));
+        let shown = open_ids(&hooks).remove(0);
+        hooks.hooks.get_mut(&10).unwrap().request.revision += 1;
+        assert!(hooks.respond(&"session".into(), &shown, Response::Approve).is_none());
+        let current = open_ids(&hooks).remove(0);
+        assert!(hooks.respond(&"session".into(), &current, Response::Approve).is_some());
     }
 
     #[test]

@@ -166,12 +166,15 @@ pub struct HookRequest {
     /// What the dialog offers to remember, in Claude Code's own format.
     pub suggestions: Option<Vec<Value>>,
     pub change: Option<FileChange>,
+    /// How often `change` has become another since the dialog opened.
+    #[serde(default)]
+    pub revision: u32,
     /// Where the path of the call leads, if that is through a symbolic link.
     pub link_warning: Option<String>,
 }
 
 /// What an edit would do to the file that is on disk.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FileChange {
     pub title: Option<String>,
