@@ -40,6 +40,15 @@ pub(super) struct SavedRowState {
     known_since: Option<StatusSince>,
 }
 
+/// A restored row has no requests anyway, and one that was read off the screen may hold a typed secret.
+fn without_requests(row: &Arc<Conversation>) -> Arc<Conversation> {
+    let mut row = row.clone();
+    if !row.requests.is_empty() {
+        Arc::make_mut(&mut row).clear_activity();
+    }
+    row
+}
+
 impl IndexSnapshot {
     pub(super) fn of(state: &IndexState) -> Self {
         let run = |row: &LocalRow| SavedRowState {
@@ -51,7 +60,7 @@ impl IndexSnapshot {
         let sessions = state.sessions.iter().filter(|(_, session)| session.socket.to_str().is_some());
         Self {
             environment_id: state.environment.id.clone(),
-            conversations: state.rows.values().map(|row| row.conversation.clone()).collect(),
+            conversations: state.rows.values().map(|row| without_requests(&row.conversation)).collect(),
             runs: state.rows.iter().map(|(id, row)| (*id, run(row))).collect(),
             sockets: sessions.map(|(name, session)| (name.clone(), session.socket.clone())).collect(),
             peers: state.peers.clone(),

@@ -4,7 +4,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use crate::model::{
-    Conversation, Device, DeviceRole, LastTurn, Note, Request, RequestId, TurnOutcome,
+    Conversation, Device, DeviceRole, LastTurn, Note, Request, RequestId, RequestKind, TurnOutcome,
     text::{digest, inert_line, one_line, verbatim_preview},
 };
 
@@ -62,7 +62,9 @@ impl Notification {
 
     pub fn for_request(row: &Conversation, request: &Request) -> Self {
         let mut body = format!("waits for {}", request.label_with_warnings());
-        if !request.text.is_empty() {
+        // The screen of a form has whatever was typed into it, which may be a secret.
+        let is_raw_screen = request.kind == RequestKind::Dialog && request.questions.is_empty();
+        if !request.text.is_empty() && !is_raw_screen {
             body = format!("{body}: {}", request.text);
         }
         let request_id = Some(request.id.clone()).filter(|id| !id.is_empty());
@@ -124,6 +126,13 @@ impl Notification {
 mod tests {
     use super::*;
     use crate::model::text::json_line;
+
+    #[test]
+    fn what_is_typed_into_a_form_on_the_screen_is_not_pushed() {
+        let request = Request { kind: RequestKind::Dialog, text: "Token: hunter2".to_owned(), ..Request::default() };
+        let body = Notification::for_request(&Conversation::default(), &request).body;
+        assert_eq!(body.trim(), "waits for an answer to a dialog");
+    }
 
     #[test]
     fn the_longest_push_fits_what_a_service_takes() {

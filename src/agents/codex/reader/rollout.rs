@@ -138,7 +138,10 @@ fn hide_secrets(output: String, call_id: &str, context: &mut RecordContext) -> i
             _ => Continue(()),
         }
     })?;
-    Ok(hidden.flatten().unwrap_or(output))
+    Ok(match hidden {
+        Some(hidden) => hidden.unwrap_or(output),
+        None => "The answer is not shown, since its question was not found and may have asked for a secret.".to_owned(),
+    })
 }
 
 /// Codex tells how a call went only in the lines that it puts before the output, or in place of it.

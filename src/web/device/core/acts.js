@@ -60,6 +60,9 @@ export function saveActs(acts) {
   const canceledIds = acts.map((act) => act.params.prompt_command_id);
   state.acts = acts.filter((act) => act.reason !== "canceled" || !canceledIds.includes(act.id));
   save(STORAGE_NAME, JSON.stringify(state.acts));
+  for (const id of state.secretAnswers.keys()) {
+    if (!state.acts.some((act) => act.id === id && !isFinal(act))) state.secretAnswers.delete(id);
+  }
   notifyChange();
 }
 

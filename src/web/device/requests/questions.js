@@ -6,6 +6,9 @@ import { defaultAnswer, optionContent, questionHeading } from "../../ui/question
 import { restoreField, textField } from "../ui/controls.js";
 import { whyUnfit } from "./answer-check.js";
 
+/** @type {FieldDraft} */
+const EMPTY_DRAFT = { chosen: [], own: "", isOwnChosen: false };
+
 /** @param {Question} question */
 function createTextInput({ options, secret }) {
   const label = options.length > 0 ? "Something else…" : "Your answer";
@@ -61,7 +64,7 @@ function createField(question) {
     answer,
     whyUnfit: () => whyUnfit(question, answer()),
     // A draft is stored, so it has no secret in it.
-    draft: () => ({ chosen: chosen(), own: secret ? "" : ownText.value, isOwnChosen: ownInput.checked }),
+    draft: () => (secret ? EMPTY_DRAFT : { chosen: chosen(), own: ownText.value, isOwnChosen: ownInput.checked }),
     restore,
   };
 }
