@@ -32,7 +32,7 @@ fn asking_arguments(context: &LaunchContext) -> Vec<&'static str> {
     }
     if configured.has_no_sandbox && !has_flag(context.args, &SANDBOX_FLAGS) {
         // We cannot tell which file applies, and a repository's must not loosen the user's sandbox.
-        arguments.push(if configured.is_read_only { READ_ONLY_FLAG } else { "--sandbox=workspace-write" });
+        arguments.push(if configured.may_be_read_only { READ_ONLY_FLAG } else { "--sandbox=workspace-write" });
     }
     if configured.has_model_reviewer && !has_flag(context.args, &["--approve-for-me"]) {
         arguments.extend(["-c", "approvals_reviewer=\"user\""]);

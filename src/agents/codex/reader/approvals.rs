@@ -95,7 +95,8 @@ fn mode_at_start(home: &Path, agent: &RunningAgent) -> ApprovalMode {
 #[derive(Default)]
 pub struct ConfiguredApprovals {
     pub has_no_sandbox: bool,
-    pub is_read_only: bool,
+    /// A file names the read-only sandbox, or a profile of its own that may be as strict.
+    pub may_be_read_only: bool,
     pub has_model_reviewer: bool,
 }
 
@@ -108,7 +109,8 @@ impl ConfiguredApprovals {
             let has_sandbox =
                 |name: &str| config["sandbox_mode"] == name || config["default_permissions"] == format!(":{name}");
             configured.has_no_sandbox |= has_sandbox("danger-full-access");
-            configured.is_read_only |= has_sandbox("read-only");
+            let has_own_profile = config["default_permissions"].as_str().is_some_and(|name| !name.starts_with(':'));
+            configured.may_be_read_only |= has_sandbox("read-only") || has_own_profile;
             configured.has_model_reviewer |=
                 mode_of_reviewer(config["approvals_reviewer"].as_str()) != ApprovalMode::Asks;
         }
