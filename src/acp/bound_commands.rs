@@ -32,7 +32,8 @@ pub async fn execute(
         SlashCommand::Respond { decision, arguments } => {
             control.check_may_act()?;
             let (id, words) = split_first_word(arguments);
-            let (request, words) = if decision == Decision::Answer && !request_text::looks_like_id(id) {
+            let names_request = request_text::looks_like_id(id) || request_text::is_cut_id(id, &view.row);
+            let (request, words) = if decision == Decision::Answer && !names_request {
                 (view.requests.only_question()?.clone(), arguments)
             } else {
                 (open_requests::find_by_id(&view.row, id)?.clone(), words)

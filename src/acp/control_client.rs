@@ -126,8 +126,7 @@ impl ControlClient {
 
 /// A single question takes all of `words` as its answer. Several questions take one word each, quoted as in a shell.
 fn parse_answers(request: &Request, words: &str) -> Result<Vec<Vec<String>>> {
-    let can_be_skipped = |question: &Question| !question.required || question.default.is_some();
-    if words.is_empty() && request.questions.iter().all(can_be_skipped) {
+    if words.is_empty() && request.questions.iter().all(Question::can_be_skipped) {
         return Ok(Vec::new());
     }
     let answers = if request.questions.len() > 1 { shlex::split(words) } else { Some(vec![words.to_owned()]) };

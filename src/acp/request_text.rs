@@ -30,6 +30,11 @@ pub fn looks_like_id(word: &str) -> bool {
     word.len() >= SHORT_ID_CHARS && word.chars().all(|c| c.is_ascii_hexdigit())
 }
 
+/// Whether the word is the start of an open request's id, and too long to be that by chance.
+pub fn is_cut_id(word: &str, row: &Conversation) -> bool {
+    word.len() >= SHORT_ID_CHARS / 2 && row.requests.iter().any(|request| request.id.starts_with(word))
+}
+
 /// A client stores all that is typed in a thread, so such a request is not answered through one.
 pub fn asks_for_secret(request: &Request) -> bool {
     request.questions.iter().any(|question| question.secret)

@@ -49,8 +49,7 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
 ///
 /// Questions at the end may go without an answer if they are optional or have a default.
 fn check(questions: &[Question], answers: Vec<Vec<String>>, are_typed: bool) -> Result<Vec<Vec<String>>> {
-    let can_be_skipped = |question: &Question| !question.required || question.default.is_some();
-    if !questions.get(answers.len()..).is_some_and(|rest| rest.iter().all(can_be_skipped)) {
+    if !questions.get(answers.len()..).is_some_and(|rest| rest.iter().all(Question::can_be_skipped)) {
         let message = format!("give one answer for each question: it asks {}, not {}", questions.len(), answers.len());
         return Err(invalid_request("wrong_answers", message));
     }

@@ -106,6 +106,11 @@ impl Question {
         self.options.iter().all(|option| option.trim().parse::<usize>().is_err())
     }
 
+    /// Whether it may go without an answer.
+    pub fn can_be_skipped(&self) -> bool {
+        !self.required || self.default.is_some()
+    }
+
     pub fn answer_type(&self) -> AnswerType {
         self.limits.as_ref().map(|limits| limits.kind).unwrap_or_default()
     }

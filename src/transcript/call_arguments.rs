@@ -45,13 +45,13 @@ impl<'a> CallArguments<'a> {
 
     /// The arguments that have not been taken, each with its JSON value.
     pub fn rest(&self) -> Option<String> {
-        let describe = |key: &str| {
-            let value = self.fields.raw(key).filter(|value| !matches!(*value, "null" | r#""""#))?;
+        let describe = |(key, value): (&str, &str)| {
+            let is_empty = matches!(value, "null" | r#""""#);
             let is_left_out =
                 self.shown.contains(&key) || UNIMPORTANT_KEYS.contains(&key) || DEFAULT_VALUES.contains(&(key, value));
-            (!is_left_out).then(|| format!("{key}: {value}"))
+            (!is_empty && !is_left_out).then(|| format!("{key}: {value}"))
         };
-        let rest: Vec<String> = self.fields.keys().filter_map(describe).collect();
+        let rest: Vec<String> = self.fields.raw_fields().filter_map(describe).collect();
         (!rest.is_empty()).then(|| rest.join(", "))
     }
 }

@@ -5,6 +5,9 @@ use serde_json::{Map, Value};
 use super::record::JsonRecord;
 use crate::model::{AnswerLimits, AnswerType, DefaultAnswer, NO, Question, YES};
 
+/// Each field is looked up among the others. A form with this many is over the size of a request, and so is `clipped`.
+const MAX_FIELDS: usize = 1024;
+
 /// One question for each field of `schema`. A lone field without a title is asked for by the form's message.
 pub fn questions(message: &str, schema: &JsonRecord) -> Vec<Question> {
     let fields = schema.child("properties");
@@ -14,7 +17,7 @@ pub fn questions(message: &str, schema: &JsonRecord) -> Vec<Question> {
         let untitled = if is_alone && !message.is_empty() { message } else { name };
         Question { required: required.contains(&name.into()), ..field_question(untitled, &fields.child(name)) }
     };
-    fields.keys().map(of_field).collect()
+    fields.keys().take(MAX_FIELDS).map(of_field).collect()
 }
 
 /// The question for one field. Only the whole form says whether it is required.
@@ -131,7 +134,8 @@ fn parsed<T: serde::de::DeserializeOwned>(record: &JsonRecord, key: &str) -> Opt
     serde_json::from_str(record.raw(key)?).ok()
 }
 
-fn as_text(value: &Value) -> String {
+/// A string without its quotes, and anything else as JSON.
+pub fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

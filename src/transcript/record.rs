@@ -69,6 +69,11 @@ impl<'a> JsonRecord<'a> {
         self.0.iter().filter_map(|(name, _)| str::from_utf8(&name.0).ok())
     }
 
+    /// Each field's name and JSON text.
+    pub fn raw_fields(&self) -> impl Iterator<Item = (&str, &'a str)> {
+        self.0.iter().filter_map(|(name, value)| Some((str::from_utf8(&name.0).ok()?, value.get())))
+    }
+
     /// Checks for `[` before any parsing, because serde's error for a string would decode and quote all of it.
     fn raw_array(&self, key: &str) -> Option<&'a str> {
         self.raw(key).filter(|raw| raw.starts_with('['))

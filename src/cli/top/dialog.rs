@@ -165,7 +165,7 @@ impl ActDialog {
                     let is_approved = key == KeyCode::Char('y') && self.has_shown_all && request.can_be_accepted();
                     return is_approved.then_some(DialogAct::Respond(params));
                 }
-                let needs_text = |question: &Question| question.required && question.default.is_none();
+                let needs_text = |question: &Question| !question.can_be_skipped();
                 let is_missing =
                     self.typed.trim().is_empty() && request.questions.get(answers.len()).is_some_and(needs_text);
                 if key != KeyCode::Enter || is_missing {

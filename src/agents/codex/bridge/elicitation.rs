@@ -10,7 +10,7 @@ use super::{
     fields::{items, stated_text, text},
 };
 use crate::{
-    agents::codex::reader::calls::{MCP_PREFIX, as_text, stated_fields},
+    agents::codex::reader::calls::{MCP_PREFIX, stated_fields},
     model::RequestKind,
     transcript::{call_details::CallDetails, form, record::JsonRecord},
 };
@@ -71,7 +71,7 @@ pub fn describe(params: &Value, item: &Value) -> (DialogKind, CallDetails) {
     let is_shown =
         |name: &str| KNOWN_META_FIELDS.contains(&name) || (name == "tool_params" && kind == DialogKind::McpToolCall);
     let others = stated_fields(meta).filter(|(name, _)| !is_shown(name));
-    details.facts.warnings.extend(others.map(|(name, value)| format!("{name}: {}", as_text(value))));
+    details.facts.warnings.extend(others.map(|(name, value)| format!("{name}: {}", form::as_text(value))));
     (kind, details)
 }
 

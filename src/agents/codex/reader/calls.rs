@@ -4,7 +4,7 @@ use std::{collections::HashSet, path::Path};
 
 use serde_json::{Value, json};
 
-use crate::transcript::{call_details::CallDetails, record::JsonRecord};
+use crate::transcript::{call_details::CallDetails, form::as_text, record::JsonRecord};
 
 pub const MCP_PREFIX: &str = "mcp__";
 pub const MAY_LEAVE_SANDBOX: &str = "May run outside the sandbox";
@@ -71,11 +71,6 @@ fn file_permissions(file_system: &Value) -> Vec<String> {
 pub fn stated_fields(object: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let fields = object.as_object().into_iter().flatten();
     fields.filter(|(_, value)| !value.is_null()).map(|(name, value)| (name.as_str(), value))
-}
-
-/// A string without its quotes, and anything else as JSON.
-pub fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Codex records a secret answer in clear. Returns the call's `output` without it, or `None` if it has none.

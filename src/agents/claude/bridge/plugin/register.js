@@ -7,7 +7,7 @@ import {
   conversationLeft,
   currentActivity,
   inputSubmitted,
-  leaveAsked,
+  permissionAsked,
   pushBounded,
   rowAppended,
   state,
@@ -326,7 +326,7 @@ export function register(on) {
   on("tool.check", async ($, event, next) => {
     const verdict = await next(event);
     if (verdict.decision === "ask") {
-      leaveAsked(event, await explainAsk($, event, verdict));
+      permissionAsked(event, await explainAsk($, event, verdict));
       void report($);
       await tellHookOfOthers($).catch(() => {});
     }

@@ -106,7 +106,7 @@ export function rowAppended(row) {
  * @param {Claude.ToolCheck} call
  * @param {{ reason?: string, rule?: string, description?: string }} explanation
  */
-export function leaveAsked(call, explanation) {
+export function permissionAsked(call, explanation) {
   if (call.tool_use_id === undefined || call.agentId !== undefined) return;
   const input = JSON.stringify(call.input).length > MAX_INPUT_CHARS ? null : call.input;
   pushBounded(state.asks, { id: call.tool_use_id, tool: call.tool, input, ...explanation });
