@@ -58,7 +58,7 @@ impl TurnText {
     }
 
     pub fn has_unsent_text(&self) -> bool {
-        self.unsent_count > 0
+        self.unsent_count > 0 || !self.minor_blocks.is_empty()
     }
 
     pub fn begin_turn(&mut self) {
