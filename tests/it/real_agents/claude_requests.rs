@@ -75,7 +75,9 @@ fn an_edit_is_shown_against_the_file_and_is_what_then_happens() {
     let request = raise(&fixture, &agent, "Write", write_file("last\n"), json!({}));
     fs::write(&file, "meanwhile\n").unwrap();
     let diff = format!("--- {0}\n+++ {0}\n@@ -1 +1 @@\n-meanwhile\n+last\n", file.display());
-    agent.request(json!({ "id": request["id"], "diff": diff }));
+    agent.request(json!({ "diff": diff, "answerable": true }));
+    let approve_old_diff = ["approve", &id, "--request", request["id"].as_str().unwrap()];
+    fixture.fails(&approve_old_diff, 7, "state_conflict", "request_gone");
 }
 
 #[test]
