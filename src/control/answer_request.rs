@@ -31,8 +31,8 @@ impl ActHandler for RespondParams {
 
     fn attempt(&self, actor: Actor) -> Attempt {
         // A secret could be guessed from its digest, so the answers are left out until they are known to hold none.
-        let mut attempt = Attempt::new(actor, &Self { answers: None, ..self.clone() }, &self.command_id);
-        attempt.other_digest = Some(Attempt::digest_of(self));
+        let mut attempt = Attempt::new(actor, &Self { answers: None, ..without_typed(self) }, &self.command_id);
+        attempt.other_digest = Some(Attempt::digest_of(&without_typed(self)));
         attempt.audit_line.digest = self.message.as_ref().map(|message| digest(message.as_bytes()));
         attempt.audit_line.request_id = Some(self.request_id.clone());
         attempt.audit_line.decision = Some(self.decision);
@@ -46,7 +46,7 @@ impl ActHandler for RespondParams {
             && !request.questions.is_empty()
             && request.questions.iter().all(|question| !question.secret)
         {
-            attempt.digest = Attempt::digest_of(self);
+            attempt.digest = Attempt::digest_of(&without_typed(self));
             attempt.audit_line.digest = Some(digest(json_line(answers).as_bytes()));
         }
         Ok((row, Operation::Respond))
@@ -87,6 +87,11 @@ impl ActHandler for RespondParams {
         }
         Ok(receipt)
     }
+}
+
+/// The same answer under the same `command_id` is a repeat, whether it comes from `answer` or from a program.
+fn without_typed(params: &RespondParams) -> RespondParams {
+    RespondParams { typed: false, ..params.clone() }
 }
 
 fn has_request(row: &Conversation, id: &RequestId) -> bool {
