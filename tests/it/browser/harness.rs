@@ -30,15 +30,25 @@ pub struct Browser {
     _home: TempDir,
 }
 
+/// chromedriver picks a port that is free for IPv6, and exits if that port is in use for IPv4. It then gets another pick.
+fn start_driver(home: &std::path::Path) -> (Process, String) {
+    let start = || {
+        let mut command = std::process::Command::new(on_path(&["chromedriver"]));
+        command.arg("--port=0").env_clear().env("HOME", home).env("TMPDIR", home).stderr(Stdio::null());
+        command.envs(["PATH", "SYSTEMROOT"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        let driver = Process::spawn(&mut command);
+        let is_outcome = |line: &String| line.contains("successfully on port") || line.contains("port not available");
+        let outcome = until(|| driver.line(), is_outcome);
+        let port = outcome.split_once("successfully on port ")?.1.trim_end_matches('.').to_owned();
+        Some((driver, port))
+    };
+    (0..5).find_map(|_| start()).expect("a port for chromedriver")
+}
+
 impl Browser {
     pub fn new(width: u32) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let mut command = std::process::Command::new(on_path(&["chromedriver"]));
-        command.arg("--port=0").env_clear().env("HOME", home.path()).env("TMPDIR", home.path()).stderr(Stdio::null());
-        command.envs(["PATH", "SYSTEMROOT"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        let driver = Process::spawn(&mut command);
-        let started = until(|| driver.line(), |line| line.contains("successfully on port"));
-        let port = started.trim_end_matches('.').rsplit(' ').next().unwrap();
+        let (driver, port) = start_driver(home.path());
 
         let args = ["--headless", "--disable-gpu", "--disable-dev-shm-usage", "--disable-component-update"];
         #[cfg(unix)]
