@@ -30,7 +30,7 @@ pub struct Browser {
     _home: TempDir,
 }
 
-/// chromedriver picks a port that is free for IPv6, and exits if that port is in use for IPv4. It then gets another pick.
+/// chromedriver picks a port that is free for IPv6, and exits if it is in use for IPv4. It then gets another pick.
 fn start_driver(home: &std::path::Path) -> (Process, String) {
     let start = || {
         let mut command = std::process::Command::new(on_path(&["chromedriver"]));
