@@ -37,13 +37,19 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(not_regular()) }
 }
 
-/// Reads a small text file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
-pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+/// Reads a whole regular file. One that is larger than `max_bytes` is an error of the kind `FileTooLarge`.
+pub fn read_bytes(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open_regular(path)?.take(max_bytes + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > max_bytes {
-        return Err(io::Error::new(io::ErrorKind::InvalidData, format!("larger than {max_bytes} bytes")));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than {max_bytes} bytes")));
     }
+    Ok(bytes)
+}
+
+/// Reads a small text file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
+pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    let bytes = read_bytes(path, max_bytes)?;
     let not_text = || io::Error::new(io::ErrorKind::InvalidData, "not UTF-8 or UTF-16 text; save it as UTF-8");
     decode_text(&bytes).ok_or_else(not_text)
 }

@@ -1,7 +1,7 @@
 //! What an edit would do to the file that is on disk. Only the hook reads it, so a slow disk cannot stall the sidecar.
 
 use std::{
-    io::{self, Read},
+    io,
     path::{Path, PathBuf},
 };
 
@@ -49,15 +49,13 @@ pub fn predict(tool: &str, input: &Value, path: &Path) -> FileChange {
 
 /// A missing file reads as an empty one.
 fn read_text(path: &Path) -> io::Result<String> {
-    let file = match files::open_regular(path) {
+    let bytes = match files::read_bytes(path, MAX_FILE_BYTES) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
-        opened => opened?,
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
+        }
+        read => read?,
     };
-    let mut bytes = Vec::new();
-    file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-    }
     files::decode_text(&bytes).filter(|text| !text.contains('\0')).ok_or_else(|| io::Error::other("it is not text"))
 }
 

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    io::Read,
     path::Path,
     sync::{Mutex, MutexGuard, PoisonError},
 };
@@ -51,7 +50,6 @@ impl ThreadNames {
 
 /// An invalid byte is replaced, so that it spoils only its own line.
 fn read_index(path: &Path) -> Option<String> {
-    let mut bytes = Vec::new();
-    files::open_regular(path).ok()?.take(MAX_INDEX_BYTES + 1).read_to_end(&mut bytes).ok()?;
-    (bytes.len() as u64 <= MAX_INDEX_BYTES).then(|| encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let bytes = files::read_bytes(path, MAX_INDEX_BYTES).ok()?;
+    Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
