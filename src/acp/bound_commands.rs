@@ -80,7 +80,8 @@ pub async fn respond(
     decision: Decision,
     words: &str,
 ) -> Result<Option<CancelTarget>> {
-    if decision == Decision::Answer && request_text::asks_for_secret(request) {
+    // A client stores all that is typed in a thread.
+    if decision == Decision::Answer && request.asks_for_secret() {
         let message = "a secret can only be answered in the terminal; if you typed it here, delete this thread";
         return Err(Code::Unsupported.because("secret_answer", message));
     }

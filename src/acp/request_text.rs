@@ -35,11 +35,6 @@ pub fn is_cut_id(word: &str, row: &Conversation) -> bool {
     word.len() >= SHORT_ID_CHARS / 2 && row.requests.iter().any(|request| request.id.starts_with(word))
 }
 
-/// A client stores all that is typed in a thread, so such a request is not answered through one.
-pub fn asks_for_secret(request: &Request) -> bool {
-    request.questions.iter().any(|question| question.secret)
-}
-
 /// The request's subject in a few words, for a sentence about it.
 pub fn subject(request: &Request) -> String {
     code(if request.text.is_empty() { short_id(&request.id) } else { &request.text })
@@ -76,7 +71,7 @@ fn instructions(request: &Request, row: &Conversation, means: AnswerMeans) -> St
             let verb = if is_approval { "approve" } else { "answer" };
             format!("Only the agent's terminal can {verb} it. {deny} refuses it.")
         }
-        _ if asks_for_secret(request) => {
+        _ if request.asks_for_secret() => {
             format!(
                 "**Answer in the terminal:** it asks for a secret, which this thread would store. {deny} refuses it."
             )

@@ -1,5 +1,6 @@
 //! Finding an agent's input box, or the dialog in its place, on its screen.
 
+use crate::model::text::without_spaces;
 use unicode_width::UnicodeWidthChar;
 
 use crate::{
@@ -173,10 +174,6 @@ pub fn read_dialog(rules: Option<&ScreenRules>, ansi_screen: &str) -> Option<Dia
 
 fn shown_text(lines: &[Line]) -> Vec<&str> {
     lines.iter().map(|line| line.shown.trim_end()).collect()
-}
-
-pub fn without_spaces(text: &str) -> String {
-    text.chars().filter(|c| !c.is_whitespace()).collect()
 }
 
 fn is_rule(line: &Line) -> bool {

@@ -44,7 +44,7 @@ impl ActHandler for RespondParams {
         let request = row.requests.iter().find(|request| request.id == self.request_id);
         if let Some((request, answers)) = request.zip(self.answers.as_ref())
             && !request.questions.is_empty()
-            && request.questions.iter().all(|question| !question.secret)
+            && !request.asks_for_secret()
         {
             attempt.digest = Attempt::digest_of(&without_typed(self));
             attempt.audit_line.digest = Some(digest(json_line(answers).as_bytes()));

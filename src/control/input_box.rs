@@ -2,8 +2,9 @@
 
 use crate::agents::{
     self,
-    screen::{InputBox, Line, MARKERS, SHELL_MARKER, lines, without_spaces},
+    screen::{InputBox, Line, MARKERS, SHELL_MARKER, lines},
 };
+use crate::model::text::without_spaces;
 
 /// In lower case, how the label begins that agents show in place of a long paste.
 const PASTE_LABELS: &[&str] = &["[paste", "[savedpastedcontent"];

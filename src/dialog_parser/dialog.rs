@@ -1,6 +1,7 @@
 //! What has been read of a dialog.
 
 use super::layout::join_lines;
+use crate::model::text::without_spaces;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dialog {
@@ -32,8 +33,8 @@ impl Dialog {
     /// A long list scrolls as the pointer moves, so it is enough that the two have a row in common.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let is_shared = |row: &DialogRow| other.rows.iter().any(|known| known.label == row.label);
-        let unwrapped = |text: &str| text.split_whitespace().collect::<String>();
         let have_no_rows = self.rows.is_empty() && other.rows.is_empty();
-        unwrapped(&self.heading) == unwrapped(&other.heading) && (have_no_rows || self.rows.iter().any(is_shared))
+        without_spaces(&self.heading) == without_spaces(&other.heading)
+            && (have_no_rows || self.rows.iter().any(is_shared))
     }
 }

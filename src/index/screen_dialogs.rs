@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{pane_claims::PaneClaim, watched_session::WatchedSession};
 use crate::{
-    model::{Conversation, Note, Request, Status, WaitKind, WaitingFor},
+    model::{Conversation, Note, Request, Status, WaitKind, WaitingFor, text::without_spaces},
     observation::{BridgeReport, ScreenDialog, TerminalKey},
 };
 
@@ -39,6 +39,6 @@ pub fn apply(row: &mut Conversation, dialog: Option<&ScreenDialog>) {
 
 /// A request that lets the agent work on can be open beside another dialog, so its words are compared.
 fn describes(request: &Request, dialog: &Request) -> bool {
-    let words = |request: &Request| request.text.split_whitespace().collect::<String>();
-    request.explains_waiting() || (!request.text.is_empty() && words(dialog).contains(&words(request)))
+    let is_on_screen = without_spaces(&dialog.text).contains(&without_spaces(&request.text));
+    request.explains_waiting() || (!request.text.is_empty() && is_on_screen)
 }

@@ -26,9 +26,8 @@ impl Phase {
 }
 
 /// When a managed agent is closed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
 pub enum Gc {
     /// The agent is parked once it has been idle for a while, and closed later.
     #[default]
@@ -52,9 +51,8 @@ pub enum ExitReason {
 }
 
 /// With `inherit`, the user's own setting for that agent applies, even one that skips approvals.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
 pub enum Permissions {
     #[default]
     Ask,

@@ -115,6 +115,10 @@ impl Request {
         self.blocking && self.kind != RequestKind::Dialog && (self.answerable || !self.is_undescribed())
     }
 
+    pub fn asks_for_secret(&self) -> bool {
+        self.questions.iter().any(|question| question.secret)
+    }
+
     /// Whether a client may offer to approve or answer it, and not only to deny it.
     pub fn can_be_accepted(&self) -> bool {
         self.answerable && !self.deny_only && !self.clipped

@@ -7,7 +7,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use crate::model::{Conversation, Listing, RequestKind, Status, text::json_line};
+use crate::model::{Conversation, Listing, Status, text::json_line};
 
 /// Writes are not delayed until they have used this much of their budget in advance.
 const BURST_CREDIT: Duration = Duration::from_secs(5);
@@ -40,7 +40,7 @@ pub fn urgent_hash(row: &Conversation) -> u64 {
     (row.id, row.availability as u8).hash(&mut hasher);
     match row.status {
         // A dialog's words may have a clock in them, which must not make every second urgent.
-        _ if row.requests.iter().any(|request| request.kind == RequestKind::Dialog) => {
+        _ if row.screen_dialog().is_some() => {
             row.requests.iter().map(|request| &request.id).collect::<Vec<_>>().hash(&mut hasher);
         }
         Status::Working | Status::Idle if row.requests.is_empty() => {}

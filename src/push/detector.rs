@@ -83,7 +83,7 @@ impl ConversationTracker {
     ) {
         let before = std::mem::take(&mut self.request_seen_at);
         let is_blocked = row.status == Status::Blocked;
-        let is_waiting = is_blocked || !row.requests.is_empty();
+        let is_waiting = row.needs_person();
         if self.may_be_waiting && !is_waiting {
             detected.cleared_tags.push(wait_tag(row.id));
         }

@@ -18,6 +18,9 @@ export function findRow(id) {
 /** @param {Row} row */
 export const environmentOf = (row) => state.environments.find(({ id }) => id === row.environment_id);
 
+/** @param {Row} row Its present id comes first. */
+export const idsOf = (row) => [row.id, ...row.aliases];
+
 /** @param {Row} row */
 export const parentOf = (row) => (row.parent_id ? findRow(row.parent_id) : undefined);
 

@@ -1,6 +1,6 @@
 // Tells the user that an agent waits, in the tab's title and through a screen reader.
 
-import { isWaiting } from "../core/rows.js";
+import { idsOf, isWaiting } from "../core/rows.js";
 import { byId, setText } from "../ui/dom.js";
 import { titleOf } from "../ui/labels.js";
 
@@ -29,7 +29,7 @@ export class Attention {
     if (state.connection === "signed_out") setText(announcer, "");
     if (state.connection !== "live") return;
     const known = this.#announced;
-    const fresh = known ? blocked.filter((row) => ![row.id, ...row.aliases].some((id) => known.has(id))) : [];
+    const fresh = known ? blocked.filter((row) => !idsOf(row).some((id) => known.has(id))) : [];
     // A row that is out of contact for a while is not announced again when it returns.
     const absent = rows.filter((row) => row.status === "unknown" && known?.has(row.id));
     this.#announced = new Set([...blocked, ...absent].map((row) => row.id));

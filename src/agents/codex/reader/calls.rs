@@ -1,6 +1,6 @@
 //! What Codex's calls ask for, in words that the reader and the bridge share.
 
-use std::{collections::HashSet, path::Path};
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
@@ -12,23 +12,17 @@ pub const MAY_LEAVE_SANDBOX: &str = "May run outside the sandbox";
 pub const MCP_REFUSALS: [&str; 2] = ["user rejected MCP tool call", "user cancelled MCP tool call"];
 const HIDDEN_ANSWER: &str = "(secret)";
 
-/// What the person would be asked, as far as a call in the rollout shows it. `cwd` is the conversation's folder.
-pub fn recorded_call(tool: &str, arguments: &str, cwd: Option<&str>) -> CallDetails {
+/// What the person would be asked, as far as a call in the rollout shows it.
+pub fn recorded_call(tool: &str, arguments: &str) -> CallDetails {
     let mut details = CallDetails::from_call(tool, arguments);
     let fields = JsonRecord::parse(arguments).unwrap_or_default();
     details.drops_denial_message = true;
     for (question, asked) in details.questions.iter_mut().zip(fields.items("questions")) {
         question.secret = asked.flag("isSecret");
     }
-    let facts = &mut details.facts;
-    if let Some((folder, cwd)) = facts.cwd.as_mut().zip(cwd)
-        && !Path::new(folder).has_root()
-    {
-        *folder = Path::new(cwd).join(&folder).display().to_string();
-    }
     if tool == "exec" && arguments.contains("require_escalated") {
         // The rollout has only the script, and not the calls that it makes.
-        facts.warnings.push(MAY_LEAVE_SANDBOX.to_owned());
+        details.facts.warnings.push(MAY_LEAVE_SANDBOX.to_owned());
     }
     details
 }

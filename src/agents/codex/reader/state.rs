@@ -29,7 +29,7 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest, prompts
         turn.open_call(OpenCall {
             id,
             request_id: request,
-            details: calls::recorded_call(&tool, &arguments, digest.cwd.as_deref()),
+            details: calls::recorded_call(&tool, &arguments),
             at,
             ..OpenCall::default()
         });

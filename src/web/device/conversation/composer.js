@@ -1,11 +1,11 @@
 // The composer is where a prompt is written. Its buttons say what will happen to the prompt.
 
+import { idsOf } from "../../core/rows.js";
 import { button, h, setChildren } from "../../ui/dom.js";
 import { performAct } from "../core/acts.js";
 import { promptDrafts } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
-import { idsOf } from "./unsent.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
 

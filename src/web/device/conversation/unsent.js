@@ -1,15 +1,12 @@
 // Keeps a prompt within reach when its conversation can no longer take it, as after /clear.
 
 import { pushRoute } from "../../core/route.js";
-import { findRow, findSuccessor } from "../../core/rows.js";
+import { findRow, findSuccessor, idsOf } from "../../core/rows.js";
 import { notifyChange } from "../../core/store.js";
 import { button, h, setChildren, setText } from "../../ui/dom.js";
 import { promptDrafts } from "../core/drafts.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { toast } from "../ui/toast.js";
-
-/** @param {Row} row */
-export const idsOf = (row) => [row.id, ...row.aliases];
 
 /** @param {Row} row Returns the open conversation that has taken over its pane, even after several changes. */
 export function openSuccessorOf(row) {

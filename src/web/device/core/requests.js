@@ -1,7 +1,7 @@
 // Tracks the requests that have a card. One that has been settled stays for a moment, to say so.
 
 /** @import { TrackedRequest } from "./store.js" */
-import { requestsOf } from "../../core/rows.js";
+import { idsOf, requestsOf } from "../../core/rows.js";
 import { notifyChange } from "../../core/store.js";
 import { actsOf, forgetAct, SHOW_OUTCOME_MS } from "./acts.js";
 import { answerDrafts, promptDrafts } from "./drafts.js";
@@ -45,7 +45,7 @@ function releaseDraft(row, request) {
   const written = draft.fields.filter(({ own }, index) => own !== request.questions[index]?.default);
   const texts = [draft.message, ...written.map(({ own }) => own)].filter((text) => text.trim());
   if (texts.length === 0) return;
-  const keys = [row.id, ...row.aliases];
+  const keys = idsOf(row);
   promptDrafts.save(keys, [promptDrafts.load(keys), ...texts].filter(Boolean).join("\n"));
 }
 
