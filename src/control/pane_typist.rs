@@ -87,7 +87,7 @@ impl PaneTypist {
             return Err(refusal_error(Refusal::new("menu_open", explanation)));
         }
         let has_draft = typed.as_ref().is_some_and(|typed| !typed.is_empty());
-        let stash_key = input_box::stash_key(&pane.row.provider, &screen).filter(|_| has_draft && may_stash);
+        let stash_key = if has_draft && may_stash { input_box::stash_key(&pane.row.provider, &screen) } else { None };
         if has_draft && stash_key.is_none() {
             return Err(draft_present());
         }

@@ -117,11 +117,13 @@ impl CallDetails {
 
     /// Cuts it to at most `budget` bytes. The facts are kept first, since they are short and may be warnings.
     pub fn clip_to(mut self, mut budget: usize) -> Self {
-        if self.size_of_facts() > budget {
-            self.facts = RequestFacts::default();
-            self.clipped = true;
+        match budget.checked_sub(self.size_of_facts()) {
+            Some(rest) => budget = rest,
+            None => {
+                self.facts = RequestFacts::default();
+                self.clipped = true;
+            }
         }
-        budget -= self.size_of_facts();
         for text in std::iter::once(&mut self.text).chain(&mut self.diff) {
             self.clipped |= text.len() > budget;
             text.truncate(text.floor_char_boundary(budget));
