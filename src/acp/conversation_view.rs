@@ -197,8 +197,8 @@ impl ConversationView {
                 let is_same = other.herdr_session == place.herdr_session && other.terminal_id == place.terminal_id;
                 is_same && other.on_screen == Some(true)
             };
-            let is_rival = row.id != self.row.id && row.environment_id == self.row.environment_id;
-            is_rival && !row.is_ended() && row.locations.iter().any(is_there)
+            let is_another = row.id != self.row.id && row.environment_id == self.row.environment_id;
+            is_another && !row.is_ended() && row.locations.iter().any(is_there)
         };
         let Some(next) = self.follower.feed.listing.conversations.iter().find(|row| has_the_pane(row)) else { return };
         if !self.successor.replace(next.id).is_some_and(|known| next.has_id(known)) {

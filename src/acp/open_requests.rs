@@ -105,7 +105,7 @@ impl OpenRequests {
             request_text::describe(request, row, AnswerMeans::Card { other_count })
         };
         match (&self.card, &self.next_card) {
-            (Some(card), _) if !card.is_live => vec![request_text::describe_dead_card(self.open.len())],
+            (Some(card), _) if !card.is_live => vec![request_text::describe_outdated_card(self.open.len())],
             (Some(Card { request, .. }), _) | (None, Some((request, _))) => vec![describe_card(request)],
             (None, None) => {
                 let means = if may_act { AnswerMeans::Command } else { AnswerMeans::ReadOnly };

@@ -92,7 +92,7 @@ fn instructions(request: &Request, row: &Conversation, means: AnswerMeans) -> St
 }
 
 /// What stands above a card whose request is gone. `open_count` newer requests are held back.
-pub fn describe_dead_card(open_count: usize) -> String {
+pub fn describe_outdated_card(open_count: usize) -> String {
     let notice = "**The card below is out of date,** and its buttons only clear it.";
     match open_count {
         0 => format!("{notice} Press Cancel."),

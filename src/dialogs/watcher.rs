@@ -26,8 +26,8 @@ use crate::{
     platform::locked,
 };
 
-/// Nothing announces a menu that a person opens, so the panes are also read in turn: one in this time, however many.
-const TURN_INTERVAL: Duration = Duration::from_millis(2900);
+/// Nothing announces a menu that a person opens, so the panes are also read in rotation, one in each such interval.
+const ROTATION_INTERVAL: Duration = Duration::from_millis(2900);
 const CHECK_TIMEOUT: Duration = Duration::from_secs(4);
 const ROW_UPDATE_TIMEOUT: Duration = Duration::from_secs(1);
 const READ_QUEUE_CAPACITY: usize = 8;
@@ -69,21 +69,21 @@ impl DialogWatcher {
     pub async fn run(self: Arc<Self>, observations: mpsc::Sender<Observation>) {
         let mut index = self.index.clone();
         let mut reported = BTreeMap::new();
-        let mut turn = 0;
-        let mut turn_began = Instant::now();
+        let mut position = 0;
+        let mut rotated_at = Instant::now();
         loop {
             self.follow_rows();
-            if turn_began.elapsed() >= TURN_INTERVAL {
-                turn += 1;
-                turn_began = Instant::now();
-                self.read_in_turn(turn);
+            if rotated_at.elapsed() >= ROTATION_INTERVAL {
+                position += 1;
+                rotated_at = Instant::now();
+                self.read_next_pane(position);
             }
             let dialogs = self.dialogs();
             if dialogs != reported {
                 reported.clone_from(&dialogs);
                 let _ = observations.send(Observation::Dialogs(dialogs)).await;
             }
-            // The index publishes at least once a second, so the turns need no timer of their own.
+            // The index publishes at least once a second, so the rotation needs no timer of its own.
             tokio::select! {
                 () = index.changed() => {}
                 () = self.dialog_changed.notified() => {}
@@ -170,9 +170,9 @@ impl DialogWatcher {
         FollowedPane { state, read_requests, dialog, _task: AbortOnDropHandle::new(tokio::spawn(reader.run())) }
     }
 
-    fn read_in_turn(&self, turn: usize) {
+    fn read_next_pane(&self, position: usize) {
         let panes = &locked(&self.panes).by_terminal;
-        if let Some(pane) = panes.values().nth(turn % panes.len().max(1)) {
+        if let Some(pane) = panes.values().nth(position % panes.len().max(1)) {
             let _ = pane.read_requests.try_send(oneshot::channel().0);
         }
     }

@@ -62,7 +62,8 @@ impl BridgeReports {
             return;
         }
         let entry = self.by_conversation.entry(key).or_default();
-        if entry.reports.iter().any(|report| !report.activity.requests.is_empty() || report.shows_unblocking_question) {
+        if entry.reports.iter().any(|report| !report.activity.requests.is_empty() || report.shows_non_blocking_question)
+        {
             entry.had_request_at = Some(now.steady);
         }
         entry.reports = reports;

@@ -85,7 +85,7 @@ pub fn decide<'a>(before: &Conversation, sources: &StatusSources<'a>, now: Time)
     let record = believed_record(sources, is_from_hook && herdr == Status::Working);
     let has_background_work = has_background_work(sources.bridge, record);
     let bridge = sources.bridge.and_then(|bridge| bridge_status(&bridge.activity));
-    let works_on = shows_only_unblocking_question(sources.bridge, record);
+    let works_on = shows_only_non_blocking_question(sources.bridge, record);
     let herdr_sees_dialog =
         pane.is_some_and(|pane| pane.herdr_status == "blocked") && !sources.herdr_may_lag && !works_on;
 
@@ -169,9 +169,9 @@ fn herdr_status<'a>(before: &Conversation, sources: &StatusSources<'a>) -> (Opti
 }
 
 /// Such a question makes a terminal call for attention just as a dialog does, and herdr cannot tell the two apart.
-fn shows_only_unblocking_question(bridge: Option<&BridgeReport>, record: Option<&Activity>) -> bool {
+fn shows_only_non_blocking_question(bridge: Option<&BridgeReport>, record: Option<&Activity>) -> bool {
     if let Some(bridge) = bridge.filter(|bridge| bridge.activity.status != Status::Unknown) {
-        return bridge.shows_unblocking_question;
+        return bridge.shows_non_blocking_question;
     }
     let requests = record.map_or(&[][..], |record| &record.requests);
     !requests.is_empty() && requests.iter().all(|request| !request.blocking)

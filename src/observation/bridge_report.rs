@@ -17,7 +17,7 @@ pub struct BridgeReport {
     /// The bridge cannot see background shells or subagents' requests, so those in the agent's files are kept.
     pub misses_background: bool,
     /// The terminal calls for attention although the agent works on, so herdr's `blocked` proves no dialog.
-    pub shows_unblocking_question: bool,
+    pub shows_non_blocking_question: bool,
     /// The end of a turn that the agent's files may not show, or not yet.
     pub last_turn: Option<LastTurn>,
     pub actions: Vec<Action>,

@@ -63,10 +63,10 @@ fn add_hook_facts(details: &mut CallDetails, request: &HookRequest) {
 fn add_mod_facts(details: &mut CallDetails, check: &PermissionCall) {
     let facts = &mut details.facts;
     facts.title = facts.title.take().or(check.description.clone().filter(|text| !text.trim().is_empty()));
-    let is_telling = |reason: &String| {
+    let is_informative = |reason: &String| {
         !reason.starts_with(ROUTINE_BEGINNING) && !ROUTINE_ENDINGS.iter().any(|ending| reason.ends_with(ending))
     };
-    facts.warnings.extend(check.reason.clone().filter(is_telling));
+    facts.warnings.extend(check.reason.clone().filter(is_informative));
     facts.warnings.extend(check.rule.iter().map(|rule| format!("The rule {rule} says to ask")));
 }
 

@@ -130,7 +130,7 @@ impl ThreadConnection {
             agent_pid: self.agent_pid,
             activity: self.state.activity(),
             actions,
-            shows_unblocking_question: self.state.has_async_question(),
+            shows_non_blocking_question: self.state.has_async_question(),
             ..BridgeReport::default()
         };
         if self.last_report.as_ref().is_some_and(|reported| *reported != report) {
