@@ -1,20 +1,36 @@
 //! Waiting for conversations to reach a status.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use uuid::Uuid;
 
 use super::feed::LiveListing;
-use crate::model::{Conversation, Phase, Status};
+use crate::{
+    agents,
+    model::{Conversation, Phase, Status, Time},
+};
+
+/// A dialog that follows a turn is drawn, and read off the screen, within this time of the turn's end.
+const DIALOG_DELAY: Duration = Duration::from_millis(800);
 
 /// A managed agent is idle for a moment before its first prompt is sent.
 fn awaits_first_prompt(row: &Conversation) -> bool {
     row.status == Status::Idle && row.phase == Some(Phase::Starting)
 }
 
-fn is_settled(row: &Conversation) -> bool {
+/// For how much longer an idle row may still prove to be at a dialog that follows its turn, such as an offer to carry
+/// out its plan.
+fn time_until_surely_idle(row: &Conversation, now: Time) -> Option<Duration> {
+    let has_such_dialogs = agents::find(&row.provider).screen.as_ref()?.has_unreported_dialogs;
+    // A peer's clock may be ahead, which must not prolong the wait.
+    let ended_at = row.last_turn.as_ref()?.ended_at.filter(|ended_at| *ended_at <= now)?;
+    DIALOG_DELAY.checked_sub(now.since(ended_at)).filter(|_| has_such_dialogs && row.status == Status::Idle)
+}
+
+fn is_settled(row: &Conversation, now: Time) -> bool {
     let has_more_to_do = awaits_first_prompt(row) || row.is_idle_with_background_work();
-    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended) && !has_more_to_do
+    let is_in_doubt = time_until_surely_idle(row, now).is_some();
+    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended) && !has_more_to_do && !is_in_doubt
 }
 
 impl LiveListing {
@@ -28,6 +44,7 @@ impl LiveListing {
     ) {
         let mut has_reached = vec![false; rows.len()];
         loop {
+            let now = Time::now();
             for (row, has_reached) in rows.iter_mut().zip(&mut has_reached) {
                 // A status that was asked for may be brief, so reaching it once is enough.
                 if until.is_some() && *has_reached {
@@ -39,7 +56,7 @@ impl LiveListing {
                         Some(wanted) => {
                             (current.status == wanted && !awaits_first_prompt(current)) || current.is_ended()
                         }
-                        None => is_settled(current),
+                        None => is_settled(current, now),
                     };
                     *row = current.clone();
                     if !*has_reached {
@@ -50,7 +67,15 @@ impl LiveListing {
             if has_reached.iter().all(|has_reached| *has_reached) {
                 return;
             }
-            self.changed().await;
+            self.changed_or_surely_idle(now).await;
+        }
+    }
+
+    /// Returns when a row changes, or when one that was in doubt at `now` has stayed idle for long enough.
+    async fn changed_or_surely_idle(&mut self, now: Time) {
+        match self.listing.conversations.iter().filter_map(|row| time_until_surely_idle(row, now)).min() {
+            Some(left) => drop(tokio::time::timeout(left, self.changed()).await),
+            None => self.changed().await,
         }
     }
 
@@ -58,12 +83,14 @@ impl LiveListing {
     pub async fn wait_for_any(&mut self, is_watched: impl Fn(&Conversation) -> bool) -> Vec<Arc<Conversation>> {
         let mut last_known: HashMap<Uuid, Arc<Conversation>> = HashMap::new();
         loop {
+            let now = Time::now();
             let mut ready = Vec::new();
             for row in self
                 .listing
                 .conversations
                 .iter()
                 .filter(|row| row.status != Status::Unknown && !awaits_first_prompt(row))
+                .filter(|row| time_until_surely_idle(row, now).is_none())
             {
                 // An ended row has lost the pane by which it may have been chosen.
                 if !is_watched(row) && !last_known.contains_key(&row.id) {
@@ -77,7 +104,7 @@ impl LiveListing {
             if !ready.is_empty() {
                 return ready;
             }
-            self.changed().await;
+            self.changed_or_surely_idle(now).await;
         }
     }
 }

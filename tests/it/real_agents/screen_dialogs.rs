@@ -95,6 +95,10 @@ fn no_prompt_goes_through_codexs_bridge_behind_a_dialog() {
     agent.press_until("esc", |screen| !screen.contains("Implement this plan?"));
     fixture.row(&id, json!({ "status": "idle", "last_message": "Later", "requests": [] }));
     assert!(!fixture.messages(&id).iter().any(|message| message.contains("Afresh")));
+
+    // The turn has ended before its dialog is drawn.
+    fixture.ok(&["send", &id, r"say: <proposed_plan>\n# Plan\n- Step two\n</proposed_plan>", "--wait"]);
+    fixture.fails(&["wait", &id], 4, "blocked", "blocked");
 }
 
 #[test]
