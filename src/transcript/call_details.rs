@@ -212,8 +212,7 @@ fn take_listed_hunks(arguments: &mut CallArguments) -> String {
 /// The arguments say neither where in the file an edit is, nor what the file has now.
 fn take_hunk(edit: &mut CallArguments) -> Option<String> {
     if OLD_TEXT_KEYS.iter().all(|key| !edit.fields.has(key)) {
-        let note = "the whole file; any lines that it replaces are not shown";
-        return Some(diff::excerpt_hunk("", &edit.take_content(WHOLE_TEXT_KEYS)?, note));
+        return Some(diff::excerpt_hunk("", &edit.take_content(WHOLE_TEXT_KEYS)?, diff::WHOLE_FILE_NOTE));
     }
     let new = edit.take_content(NEW_TEXT_KEYS)?;
     let old = edit.take_content(OLD_TEXT_KEYS)?;

@@ -8,6 +8,9 @@ const CONTEXT_LINES: usize = 3;
 /// After this time the diff is still right, but longer than it need be.
 const MAX_COMPARE_TIME: Duration = Duration::from_secs(1);
 
+/// The note for a text that is written without regard to what the file has now.
+pub const WHOLE_FILE_NOTE: &str = "the whole file; any lines that it replaces are not shown";
+
 pub fn with_header(path: &str, hunks: &str) -> String {
     format!("--- {path}\n+++ {path}\n{hunks}")
 }

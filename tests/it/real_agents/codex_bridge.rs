@@ -36,7 +36,8 @@ fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
     let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: .git/new.txt\n+two  spaces\n*** End Patch\nEND";
     apply(&fixture, &["send", &id, &format!("tool: exec_command {}", json!({ "cmd": patch }))]);
     let file = fixture.project().join(".git/new.txt");
-    let diff = format!("--- /dev/null\n+++ {}\n+two  spaces\n", file.display());
+    let header = "@@ -0,0 +1 @@ the whole file; any lines that it replaces are not shown";
+    let diff = format!("--- /dev/null\n+++ {}\n{header}\n+two  spaces\n", file.display());
     let edit = wait_for_request(&fixture, &id, json!({ "text": file, "diff": diff }));
     fixture.ok(&["stop"]);
     assert_eq!(wait_for_request(&fixture, &id, json!({ "diff": diff })), edit);

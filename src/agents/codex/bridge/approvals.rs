@@ -9,7 +9,7 @@ use super::{
 use crate::{
     agents::codex::reader::calls::{MAY_LEAVE_SANDBOX, permissions_in, permissions_warning},
     model::Rule,
-    transcript::call_details::CallDetails,
+    transcript::{call_details::CallDetails, diff},
 };
 
 /// A command is shown without its shell only if the shell is in one of these, as the model may name any program.
@@ -71,26 +71,26 @@ fn unwrap_shell_script(line: &str) -> Option<String> {
 
 pub fn edit(params: &Value, changes: &[Value]) -> (DialogKind, CallDetails) {
     let mut paths = Vec::new();
-    let mut diff = String::new();
+    let mut patch = String::new();
     for change in changes {
         let path = text(&change["path"]);
         let body = text(&change["diff"]);
-        // For an added or deleted file, the daemon gives the content instead of a diff.
-        let marked = |mark: char| body.split_inclusive('\n').map(|line| format!("{mark}{line}")).collect::<String>();
-        diff += &match text(&change["kind"]["type"]) {
-            "add" => format!("--- /dev/null\n+++ {path}\n{}", marked('+')),
-            "delete" => format!("--- {path}\n+++ /dev/null\n{}", marked('-')),
+        // For an added or deleted file, the daemon gives the content instead of a diff. An added one may replace another.
+        let removed = || body.split_inclusive('\n').map(|line| format!("-{line}")).collect::<String>();
+        patch += &match text(&change["kind"]["type"]) {
+            "add" => format!("--- /dev/null\n+++ {path}\n{}", diff::excerpt_hunk("", body, diff::WHOLE_FILE_NOTE)),
+            "delete" => format!("--- {path}\n+++ /dev/null\n{}", removed()),
             _ => format!("--- {path}\n+++ {}\n{body}", change["kind"]["move_path"].as_str().unwrap_or(path)),
         };
-        if !diff.ends_with('\n') {
-            diff.push('\n');
+        if !patch.ends_with('\n') {
+            patch.push('\n');
         }
         paths.push(path);
         paths.extend(change["kind"]["move_path"].as_str());
     }
     let kind = if changes.is_empty() { DialogKind::TerminalOnly } else { DialogKind::Edit };
     let mut details = CallDetails::approval("apply_patch", &paths.join("\n"));
-    details.diff = (!diff.is_empty()).then_some(diff);
+    details.diff = (!patch.is_empty()).then_some(patch);
     details.facts.reason = stated_text(&params["reason"]);
     let root = stated_text(&params["grantRoot"]);
     details.facts.warnings.extend(root.map(|root| format!("Also asks to write under {root} for this session")));

@@ -6,7 +6,7 @@ use super::{
     daemon::request_key,
 };
 use crate::{
-    model::{Role, Time, TurnOutcome},
+    model::{RequestKind, Role, Time, TurnOutcome},
     observation::Activity,
     providers::provider::activity_from_open_calls,
     transcript::{
@@ -94,7 +94,11 @@ fn track_async_questions(item: &RolloutItem, message: &RolloutMessage, at: Optio
 pub fn activity(id: &str, turn: &TurnState) -> Option<Activity> {
     // A model may sleep while it waits for an answer, and that needs no approval.
     let may_ask = turn.calls.iter().filter(|call| call.details.tool != "sleep");
-    let (questions, calls): (Vec<_>, Vec<_>) = may_ask.cloned().partition(|call| call.details.lets_agent_work_on);
+    let (questions, mut calls): (Vec<_>, Vec<_>) = may_ask.cloned().partition(|call| call.details.lets_agent_work_on);
+    // An open question makes herdr say `blocked`, so that no longer shows that a call waits. The screen then does.
+    if !questions.is_empty() {
+        calls.retain(|call| call.details.kind == RequestKind::Question);
+    }
     let mut activity = activity_from_open_calls(id, turn, &calls)?;
     for mut request in turn::requests(id, &questions) {
         // The id names a question, and no call in the transcript.
