@@ -49,6 +49,10 @@ fn without_requests(row: &Arc<Conversation>) -> Arc<Conversation> {
     row
 }
 
+fn peer_without_requests(peer: &PeerRows) -> PeerRows {
+    PeerRows { state: peer.state.clone(), rows: peer.rows.iter().map(without_requests).collect() }
+}
+
 impl IndexSnapshot {
     pub(super) fn of(state: &IndexState) -> Self {
         let run = |row: &LocalRow| SavedRowState {
@@ -63,7 +67,7 @@ impl IndexSnapshot {
             conversations: state.rows.values().map(|row| without_requests(&row.conversation)).collect(),
             runs: state.rows.iter().map(|(id, row)| (*id, run(row))).collect(),
             sockets: sessions.map(|(name, session)| (name.clone(), session.socket.clone())).collect(),
-            peers: state.peers.clone(),
+            peers: state.peers.iter().map(peer_without_requests).collect(),
             generation: Uuid::nil(),
         }
     }
