@@ -107,3 +107,25 @@ pub fn activity(id: &str, turn: &TurnState) -> Option<Activity> {
     }
     Some(activity)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transcript::call_details::CallDetails;
+
+    #[test]
+    fn a_running_call_is_no_request_beside_a_question_that_does_not_block() {
+        let texts = |turn: &TurnState| -> Vec<String> {
+            activity("thread", turn).unwrap().requests.into_iter().map(|request| request.text).collect()
+        };
+        let mut turn = TurnState::default();
+        turn.begin("turn");
+        let details = CallDetails::approval("exec", "make");
+        turn.open_call(OpenCall { id: "call".to_owned(), details, ..OpenCall::default() });
+        assert_eq!(texts(&turn), ["make"]);
+
+        let message = JsonRecord::parse(r#"{"id": "m", "questions": [{"title": "Which?"}]}"#).unwrap();
+        turn.open_call(async_questions::open_calls("turn", &message, None).remove(0));
+        assert_eq!(texts(&turn), ["Which?"]);
+    }
+}
