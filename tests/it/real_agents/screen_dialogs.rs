@@ -97,7 +97,7 @@ fn no_prompt_goes_through_codexs_bridge_behind_a_dialog() {
     assert!(!fixture.messages(&id).iter().any(|message| message.contains("Afresh")));
 
     // The turn has ended before its dialog is drawn.
-    fixture.ok(&["send", &id, r"say: <proposed_plan>\n# Plan\n- Step two\n</proposed_plan>", "--wait"]);
+    fixture.ok(&["send", &id, r"say: <proposed_plan>\n# Plan\n- Step two\n</proposed_plan>"]);
     fixture.fails(&["wait", &id], 4, "blocked", "blocked");
 }
 
