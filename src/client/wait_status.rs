@@ -23,7 +23,7 @@ fn awaits_first_prompt(row: &Conversation) -> bool {
 fn time_until_surely_idle(row: &Conversation, now: Time) -> Option<Duration> {
     let has_such_dialogs = agents::find(&row.provider).screen.as_ref()?.has_unreported_dialogs;
     // A peer's clock may be ahead, which must not prolong the wait.
-    let ended_at = row.last_turn.as_ref()?.ended_at.filter(|ended_at| *ended_at <= now)?;
+    let ended_at = Some(row.active_at()).filter(|ended_at| *ended_at <= now)?;
     DIALOG_DELAY.checked_sub(now.since(ended_at)).filter(|_| has_such_dialogs && row.status == Status::Idle)
 }
 
