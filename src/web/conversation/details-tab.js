@@ -26,7 +26,7 @@ function describeOwner({ owner }) {
 }
 
 export class DetailsTab {
-  element = h("dl");
+  element = h("dl", "properties");
 
   /** @type {Tab["render"]} */
   render(_state, row) {

@@ -44,9 +44,12 @@ export function questionHeading(question, choice) {
     question.required === false && "optional",
   ];
   const hint = capitalize(verbatimLine(rules.filter(Boolean).join("; ")));
+  // A dialog's words can fill a screen, which would be hard to read in bold.
+  const [firstLine, ...otherLines] = verbatim(question.text).split("\n");
   return [
     question.header && h("span", "header muted", verbatimLine(question.header)),
-    h("span", "text plain", verbatim(question.text)),
+    h("span", "text plain", firstLine),
+    otherLines.length > 0 && h("span", "plain", otherLines.join("\n")),
     question.description && h("span", "description plain", verbatim(question.description)),
     hint && h("span", "rules muted", hint),
   ];

@@ -1,35 +1,52 @@
 // Shows what an agent asks, verbatim and whole. Nothing here is clamped, or scrolls by itself.
 
+import { diffBlock } from "./diff.js";
 import { h } from "./dom.js";
 import { requestLabel } from "./labels.js";
 import { appendMarkdown } from "./markdown.js";
 import { questionBlock } from "./question.js";
 import { verbatim } from "./text.js";
 
-/** @param {string} line */
-function diffLineClass(line) {
-  if (line.startsWith("+")) return "added";
-  if (line.startsWith("-")) return "removed";
-  return line.startsWith("@@") ? "hunk" : "";
+/** A longer option might not fit on a line of a small phone. */
+const SHORT_OPTION = /((?:^| )-[\w-]{1,22})/;
+
+/** @param {string} line A browser may wrap after any hyphen, which would show `--force` as `--` and `force`. */
+function keepOptionsWhole(line) {
+  return line.split(SHORT_OPTION).flatMap((part, index) => {
+    if (index % 2 === 0) return [part];
+    return [part.startsWith(" ") ? " " : "", h("i", "unbroken", part.trimStart())];
+  });
 }
 
 /** @param {string} text Its lines are numbered, so that a line that only wraps cannot pass for two, nor two for one. */
 function textBlock(text) {
   const lines = verbatim(text).split("\n");
-  return h("pre", lines.length > 1 ? "lines numbered" : "lines", ...lines.map((line) => h("span", "", line)));
+  const elements = lines.map((line) => h("span", "", ...keepOptionsWhole(line)));
+  return h("pre", lines.length > 1 ? "lines numbered" : "lines", ...elements);
 }
 
-/** @param {string} diff */
-function diffBlock(diff) {
-  const lines = verbatim(diff).replace(/\n$/, "").split("\n");
-  return h("pre", "lines diff", ...lines.map((line) => h("span", diffLineClass(line), line)));
+/**
+ * Returns the text, which is indented if it is the arguments of an MCP server's tool.
+ * @param {string} text
+ * @param {?string} [server]
+ */
+export function indentArguments(text, server) {
+  if (!server || !text.startsWith("{")) return text;
+  try {
+    const parsed = JSON.parse(text);
+    // Parsing can round a number or drop a repeated key, and the person must see what the tool gets.
+    return JSON.stringify(parsed) === text ? JSON.stringify(parsed, null, 2) : text;
+  } catch {
+    return text;
+  }
 }
+
+/** @type {(label: string, value?: ?string, className?: string) => OptionalElement} */
+const fact = (label, value, className = "") =>
+  value && h("div", className, h("dt", "", label), h("dd", "plain", verbatim(value)));
 
 /** @param {RequestFacts} facts These have the labels of `RequestFacts::labelled` in src/model/request.rs. */
-function factsBlock({ title, source, cwd, reason, other_arguments: otherArguments, warnings = [], rule }) {
-  /** @type {(label: string, value?: ?string, className?: string) => OptionalElement} */
-  const fact = (label, value, className = "") =>
-    value && h("div", className, h("dt", "", label), h("dd", "plain", verbatim(value)));
+function factsBlock({ title, source, cwd, reason, other_arguments: otherArguments, warnings = [] }) {
   const facts = [
     fact("Action", title),
     fact("Server", source),
@@ -37,9 +54,13 @@ function factsBlock({ title, source, cwd, reason, other_arguments: otherArgument
     fact("Reason", reason),
     fact("Other arguments", otherArguments),
     ...warnings.map((warning) => fact("Warning", warning, "warning")),
-    fact("Rule offered, not granted here", rule && `${rule.text} (${rule.lasts})`, "rule"),
   ];
   return facts.some(Boolean) && h("dl", "facts", ...facts);
+}
+
+/** @param {RequestFacts} facts The rule comes last, since it can repeat the command and is not what is approved. */
+function ruleBlock({ rule }) {
+  return rule && h("dl", "facts", fact("Rule offered, not granted here", `${rule.text} (${rule.lasts})`, "rule"));
 }
 
 /**
@@ -54,17 +75,30 @@ function planBlock(text, markdown) {
 
 /**
  * @param {OpenRequest | Entry} request
+ * @param {?string} [server]
+ */
+function subjectBlock({ text, markdown, questions = [] }, server) {
+  if (text === questions.map((question) => question.text).join("\n")) return null;
+  if (questions.length > 0) return h("p", "introduction plain", verbatim(text));
+  const hasHiddenCharacters = verbatim(text) !== text;
+  return markdown && !hasHiddenCharacters ? planBlock(text, markdown) : textBlock(indentArguments(text, server));
+}
+
+/**
+ * @param {OpenRequest | Entry} request
  * @param {boolean} [showsQuestions] This is false where a form shows them.
  */
 export function requestBlocks(request, showsQuestions = true) {
-  const { text, markdown, diff, questions = [] } = request;
+  const { text, diff, questions = [] } = request;
   // A request has its facts as fields of its own, and a transcript's entry has them in one field.
   const facts = "role" in request ? request.facts : request;
-  const repeatsQuestions = text === questions.map((question) => question.text).join("\n");
-  const hasHiddenCharacters = verbatim(text) !== text;
-  const subject = markdown && !hasHiddenCharacters ? planBlock(text, markdown) : textBlock(text);
-  const blocks = showsQuestions ? questions.map(questionBlock) : [];
-  return [facts && factsBlock(facts), !repeatsQuestions && subject, diff && diffBlock(diff), ...blocks];
+  return [
+    facts && factsBlock(facts),
+    subjectBlock(request, facts?.source),
+    diff && diffBlock(diff, text),
+    facts && ruleBlock(facts),
+    ...(showsQuestions ? questions.map(questionBlock) : []),
+  ];
 }
 
 /**

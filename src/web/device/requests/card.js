@@ -2,8 +2,9 @@
 
 import { linkTo } from "../../core/route.js";
 import { notifyChange } from "../../core/store.js";
+import { diffLines } from "../../ui/diff.js";
 import { button, h, patchChildren, setChildren, setText } from "../../ui/dom.js";
-import { requestContent } from "../../ui/request.js";
+import { indentArguments, requestContent } from "../../ui/request.js";
 import { actsOf, forgetAct, performAct, SHOW_OUTCOME_MS } from "../core/acts.js";
 import { answerDrafts } from "../core/drafts.js";
 import { mayAct, whyDisabled } from "../core/permissions.js";
@@ -18,8 +19,9 @@ const MAX_LINES = 24;
 const CHARACTERS_PER_LINE = 40;
 
 /** @param {OpenRequest} request */
-export function isLong({ text, diff, questions, reason, other_arguments: otherArguments, warnings = [] }) {
-  const lines = [text, diff ?? "", reason ?? [], otherArguments ?? [], warnings].flat().join("\n").split("\n");
+export function isLong({ text, diff, questions, source, reason, other_arguments: otherArguments, warnings = [] }) {
+  const subject = [indentArguments(text, source), ...diffLines(diff ?? "", text)];
+  const lines = [subject, reason ?? [], otherArguments ?? [], warnings].flat().join("\n").split("\n");
   const height = lines.reduce((sum, line) => sum + Math.ceil((line.length || 1) / CHARACTERS_PER_LINE), 0);
   return questions.length === 0 && height > MAX_LINES;
 }

@@ -6,11 +6,19 @@ on_a_phone!(
     a_form_shows_its_descriptions_and_keeps_its_rules,
     a_secret_is_masked_and_never_stored,
     an_approval_shows_its_warning_and_a_plan_is_formatted,
+    each_fact_has_the_width_of_the_card,
+    a_diff_sets_its_changes_apart_from_its_headings,
+    a_tools_arguments_are_indented_unless_that_would_change_them,
+    a_command_does_not_wrap_inside_an_option,
     a_denial_that_came_second_is_told_of_the_approval_and_keeps_its_words,
 );
 
 fn dialog(kind: &str, data: Value) -> Value {
     json!({ "turn": "t1", "requests": [{ "type": kind, "data": data }] })
+}
+
+fn permission(id: &str, request: Value) -> Value {
+    dialog("permission.requested", json!({ "requestId": id, "permissionRequest": request }))
 }
 
 fn form(properties: Value, required: &[&str]) -> Value {
@@ -32,6 +40,7 @@ fn a_form_shows_its_descriptions_and_keeps_its_rules(browser: &Browser) {
         "c_notes": { "type": "string", "title": "Notes" },
     });
     bridge.state(form(properties, &["a_port"]));
+    phone.sees_only("#list .introduction", &["Set it up"]);
     phone.sees_only("#list .description", &["For the proxy", "Drops the <b>users</b> table"]);
     phone.sees_only("#list .rules", &["A whole number; 1024 to 2000; default: 1080", "Optional", "Optional"]);
     let port = "#list .questions > :first-child textarea";
@@ -67,8 +76,8 @@ fn a_secret_is_masked_and_never_stored(browser: &Browser) {
 fn an_approval_shows_its_warning_and_a_plan_is_formatted(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
-    let permission = json!({ "kind": "shell", "fullCommandText": "rm -rf build", "requestSandboxBypass": true });
-    bridge.state(dialog("permission.requested", json!({ "requestId": "r1", "permissionRequest": permission })));
+    let command = json!({ "kind": "shell", "fullCommandText": "rm -rf build", "requestSandboxBypass": true });
+    bridge.state(permission("r1", command));
     phone.sees("#list .facts .warning", "Outside the sandbox");
 
     let plan = "# Steps\n\n1. **Back up** first\n\n[unseen]: https://example.org";
@@ -76,6 +85,57 @@ fn an_approval_shows_its_warning_and_a_plan_is_formatted(browser: &Browser) {
     phone.sees_only("#list .markdown :is(h2, strong)", &["Steps", "Back up"]);
     phone.click("#list .source summary");
     phone.sees("#list .source .lines", "[unseen]");
+}
+
+fn each_fact_has_the_width_of_the_card(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    let reason = "Remove the old build, which is in the way of the new one and takes most of the disk";
+    let command =
+        json!({ "kind": "shell", "fullCommandText": "rm -r build", "intention": reason, "requestSandboxBypass": true });
+    bridge.state(permission("r1", command));
+    phone.sees("#list .facts", reason);
+    phone.sees("#list .facts .warning", "Outside the sandbox");
+    let is_as_wide = "(it) => it.offsetWidth === $('#list .lines').offsetWidth";
+    phone.wait(&format!("[...document.querySelectorAll('#list .facts > div')].every({is_as_wide})"), true);
+    phone.assert_fits();
+}
+
+fn a_diff_sets_its_changes_apart_from_its_headings(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    let diff = "\ndiff --git a/src/a.sql b/src/a.sql\nindex 0000000..0000000 100644\n--- a/src/a.sql\n+++ b/src/a.sql\n\
+                @@ -1,2 +1,2 @@\n \t\tkept\there\n--- a/src/a.sql\n+++ new\n\
+                --- /dev/null\n+++ b/other\n@@ -0,0 +1 @@\n+more\n";
+    bridge.state(permission("r1", json!({ "kind": "write", "fileName": "/src/a.sql", "diff": diff })));
+    phone.sees_only("#list .diff > :first-child", &["@@ -1,2 +1,2 @@"]);
+    phone.sees_only("#list .removed", &["--- a/src/a.sql"]);
+    phone.sees_only("#list .added", &["+++ new", "+more"]);
+    phone.sees_only("#list .diff .file", &["--- /dev/null", "+++ b/other"]);
+    phone.wait("$('#list .diff').children[1].textContent", " \t\tkept␉here");
+}
+
+fn a_tools_arguments_are_indented_unless_that_would_change_them(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    let call =
+        |arguments: Value| json!({ "kind": "mcp", "serverName": "notes", "toolName": "save", "args": arguments });
+    let lines = "[...document.querySelectorAll('#list .request:not(.gone) .lines span')].map((it) => it.textContent)";
+    bridge.state(permission("r1", call(json!({ "force": true, "host": "db-1" }))));
+    phone.wait(lines, json!(["{", r#"  "force": true,"#, r#"  "host": "db-1""#, "}"]));
+    bridge.state(permission("r2", call(json!({ "id": 9_007_199_254_740_993_u64 }))));
+    phone.wait(lines, json!([r#"{"id":9007199254740993}"#]));
+}
+
+fn a_command_does_not_wrap_inside_an_option(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    let command = format!("git push{}", " --force-with-lease".repeat(6));
+    bridge.report_approvals(&[("r1", &command)]);
+    phone.sees_only("#list .lines", &[&command]);
+    let line_counts = "[...document.querySelectorAll('#list .unbroken')].map((it) => it.getClientRects().length)";
+    phone.wait(line_counts, vec![1; 6]);
+    phone.assert_fits();
 }
 
 fn a_denial_that_came_second_is_told_of_the_approval_and_keeps_its_words(browser: &Browser) {
