@@ -41,7 +41,7 @@ fn pane(location: &Location) -> String {
 pub fn status_with_source(row: &Conversation) -> String {
     match row.status_source_label() {
         Some(basis) => format!("{} ({basis})", row.status_label()),
-        None if row.last_known_status != Status::Unknown => {
+        None if row.last_known_status != Status::Unknown && row.last_known_status != row.status => {
             format!("{}, last known {}", row.status_label(), row.last_known_status)
         }
         None => row.status_label(),

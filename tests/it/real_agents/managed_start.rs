@@ -80,4 +80,6 @@ fn on_real_herdr_wait_says_why_an_agent_did_not_start() {
     fixture.run_with_input(&["control", "rpc"], format!("{request}\n").as_bytes());
     let error = fixture.fails(&["wait", "one", "--timeout", "40s"], 5, "ended", "ended").to_string();
     assert!(error.contains("one has failed: nobody: it is not on PATH") && !error.contains("last screen"), "{error}");
+    let shown = String::from_utf8(fixture.run(&["show", "one"]).stdout).unwrap();
+    assert!(shown.contains("ended (failed)") && !shown.contains("last known"), "{shown}");
 }
