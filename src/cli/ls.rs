@@ -161,16 +161,21 @@ pub fn render(output: Output, listing: &Listing) -> String {
         rows.push(cells);
     }
     let table = table::render(output, &columns, rows, output.width());
-    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| attention_line(output, row)));
+    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| attention_lines(output, row)));
     table.lines().zip(notes).map(|(line, note)| format!("{line}\n{note}")).collect()
 }
 
-/// A line under a row that needs the user, since no column would be wide enough.
-fn attention_line(output: Output, row: &Conversation) -> String {
-    let (style, text) = match (request::summary(row), row.failure_label()) {
-        (Some(summary), _) => (WARNING, summary),
-        (None, Some(failure)) => (BAD, inert_line(&failure, 200)),
-        (None, None) => return String::new(),
-    };
-    output.paint(style, &table::truncate_to_width(&format!("  └ {text}"), output.width().unwrap_or(usize::MAX))) + "\n"
+/// The lines under a row that needs the user or has prompts queued, since no column would be wide enough.
+fn attention_lines(output: Output, row: &Conversation) -> String {
+    let failure = || row.failure_label().map(|failure| (BAD, inert_line(&failure, 200)));
+    let problem = request::summary(row).map(|summary| (WARNING, summary)).or_else(failure);
+    let width = output.width().unwrap_or(usize::MAX);
+    let line = |(style, text)| output.paint(style, &table::truncate_to_width(&format!("  └ {text}"), width)) + "\n";
+    problem.into_iter().chain(queue_summary(row).map(|summary| (DIM, summary))).map(line).collect()
+}
+
+fn queue_summary(row: &Conversation) -> Option<String> {
+    let next = row.queued_prompts.first()?;
+    let held = if next.held { ", held until your next `send`" } else { "" };
+    Some(format!("{} queued{held}: {}", row.queued_prompts.len(), inert_line(&next.text, 200)))
 }

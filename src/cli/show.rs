@@ -1,5 +1,7 @@
 use super::{context::CommandContext, hints::with_hint, output::format_age, request};
-use crate::model::{Availability, Conversation, GetParams, GetResult, LastTurn, Location, Result, Status, Time, View};
+use crate::model::{
+    Availability, Conversation, GetParams, GetResult, LastTurn, Location, QueuedPrompt, Result, Status, Time, View,
+};
 
 /// Show what is known of one conversation, and how it is known
 #[derive(clap::Args)]
@@ -53,6 +55,11 @@ fn background_work(row: &Conversation) -> Option<String> {
     row.background_work.then(|| format!("a subagent or shell is still running{clean_up}"))
 }
 
+fn queued_prompt(prompt: &QueuedPrompt) -> String {
+    let held = if prompt.held { "(held until your next `send`) " } else { "" };
+    format!("{held}{}", prompt.text)
+}
+
 fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
     let view = |view: &View| {
         Some(view.reason.map_or("available".to_owned(), |reason| format!("{reason}: {}", reason.explanation())))
@@ -83,6 +90,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("branch", row.git_branch.clone()),
         ("owner", Some(row.owner.explanation())),
     ];
+    fields.extend(row.queued_prompts.iter().map(|prompt| ("queued", Some(queued_prompt(prompt)))));
     for location in &row.locations {
         fields.push((if is_live { "pane" } else { "last pane" }, Some(pane(location))));
     }

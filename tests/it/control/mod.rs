@@ -302,6 +302,8 @@ fn the_queue_is_held_after_an_interrupt_until_someone_sends_again() {
             bridge.apply(json!({}));
         }
         lab.row("native", json!({ "status": "idle", "queued_prompts": [{ "held": true }] }));
+        assert!(lab.text(&["ls"]).contains("1 queued, held until your next `send`: later"));
+        assert!(lab.text(&["show", "native"]).contains("(held until your next `send`) later"));
         let _sender = lab.spawn(&["send", "native", "first"]);
         assert_eq!(bridge.apply(json!({ "turn": "t2" }))["args"]["text"], "first");
         lab.row("native", json!({ "queued_prompts": [{ "held": false }] }));
