@@ -138,6 +138,13 @@ impl<'a> BridgeLedger<'a> {
         self.content.installed.iter().any(|installed| installed.bridge.provider == provider)
     }
 
+    /// What the user must still set by hand before the agent loads its bridge, for each of its homes.
+    pub fn missing_steps(&self, provider: &str) -> Vec<String> {
+        let bridges = self.content.installed.iter().map(|installed| &installed.bridge);
+        let missing_step = |bridge: &Bridge| installer(provider).ok()?.missing_step(&bridge.target(self.dirs));
+        bridges.filter(|bridge| bridge.provider == provider && bridge.home.is_dir()).filter_map(missing_step).collect()
+    }
+
     fn save(&self) -> Result<()> {
         instance::create_state_dir(self.dirs)?;
         state_file::save(&self.dirs.state.join(FILE), &self.content)

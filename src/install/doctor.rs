@@ -106,7 +106,13 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
             }
             continue;
         }
-        checks.push(passed("control", format!("enabled for {provider}")));
+        let missing_steps = ledger.missing_steps(provider);
+        if missing_steps.is_empty() {
+            checks.push(passed("control", format!("enabled for {provider}")));
+        }
+        for step in &missing_steps {
+            checks.push(failed("control", format!("{provider}'s settings do not load its bridge"), step));
+        }
         for row in unbridged {
             let why = match (row.control.reason.as_deref(), &row.control.explanation) {
                 (Some("no_bridge"), _) | (_, None) => "it has not loaded its bridge",

@@ -47,6 +47,11 @@ pub trait Installer: Sync {
         Ok(())
     }
 
+    /// What the user must set by hand, if the settings that `enable` sets are not in place.
+    fn missing_step(&self, _target: &InstallTarget) -> Option<String> {
+        None
+    }
+
     /// Removes only what is ours.
     fn disable(&self, target: &InstallTarget, earlier_settings: &Value) -> Result<()>;
 

@@ -11,6 +11,8 @@ use crate::{
     model::Result,
 };
 
+const ENABLE_STEP: &str = "set `enabledFeatureFlags.EXTENSIONS` to true and `extensions.mode` to \"load_only\"";
+
 pub struct CopilotInstaller;
 
 fn settings() -> [([&'static str; 2], Value); 2] {
@@ -79,8 +81,14 @@ impl Installer for CopilotInstaller {
     }
 
     fn enable(&self, target: &InstallTarget) -> Result<()> {
-        let step = "set `enabledFeatureFlags.EXTENSIONS` to true and `extensions.mode` to \"load_only\" there yourself";
-        change_settings(target).map_err(|error| with_manual_step(error, step))
+        change_settings(target).map_err(|error| with_manual_step(error, &format!("{ENABLE_STEP} there yourself")))
+    }
+
+    fn missing_step(&self, target: &InstallTarget) -> Option<String> {
+        let path = settings_path(target);
+        let [(flag, on), _] = settings();
+        let is_on = JsonFile::open(&path).is_ok_and(|file| file.get(&flag) == Some(on));
+        (!is_on).then(|| format!("{ENABLE_STEP} in {}", path.display()))
     }
 
     fn disable(&self, target: &InstallTarget, earlier_settings: &Value) -> Result<()> {

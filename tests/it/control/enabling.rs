@@ -17,9 +17,12 @@ fn settings_that_cannot_be_changed_stop_no_other_bridge_and_the_error_names_the_
     assert_includes(&error, json!({ "details": { "enabled": [{ "provider": "pi" }] } }));
     let others_bridge = lab.home.join(".pi/agent/extensions/herdr-spyglass.js");
     assert!(others_bridge.exists());
+    let report = lab.text(&["doctor"]);
+    assert!(report.contains("enabledFeatureFlags.EXTENSIONS") && !report.contains("enabled for copilot"), "{report}");
 
     write(&settings, r#"{ "extensions": { "mode": "load_only" }, "enabledFeatureFlags": { "EXTENSIONS": true } }"#);
     lab.ok(&enable[..5]);
+    assert!(lab.text(&["doctor"]).contains("enabled for copilot"));
 
     write(&settings, "{ damaged");
     assert_eq!(lab.command(&["control", "disable"]).output().unwrap().status.code(), Some(2));
