@@ -59,6 +59,9 @@ pub fn find_by_id<'a>(row: &'a Conversation, id: &str) -> Result<&'a Request> {
         (Some(_), Some(_)) => {
             Err(Code::AmbiguousTarget.because("several_match", "two requests fit; answer in the terminal"))
         }
+        (None, _) if request_text::is_cut_id(id, row) => {
+            Err(Code::InvalidRequest.because("request_required", "that id is cut short; write it as it was shown"))
+        }
         (None, _) => {
             let gone = row.refusal().unwrap_or_else(Refusal::request_gone);
             Err(Code::StateConflict.because(gone.reason, gone.explanation))

@@ -103,6 +103,19 @@ fn the_only_question_takes_a_plain_reply_or_an_answer_without_its_id() {
 }
 
 #[test]
+fn an_id_that_is_cut_short_does_not_become_part_of_the_answer() {
+    let (lab, _sidecar, _) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let id = ask(&lab, &mut bridge, "Name?", json!({ "type": "string" }));
+    let mut client = open_thread(&lab);
+    for length in [4, 7] {
+        assert_has(&client.prompt(&format!("/answer {} Grace", &id[..length])), "that id is cut short");
+    }
+    client.start_prompt(&format!("/answer {id} Ada"));
+    assert_has(&bridge.apply(json!({})).to_string(), r#"{"field":"Ada"}"#);
+}
+
+#[test]
 fn a_prompt_does_not_answer_a_question_that_its_thread_had_not_shown() {
     let (lab, _sidecar, _) = lab();
     let mut bridge = lab.bridge("w1:p1", "native");
