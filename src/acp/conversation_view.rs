@@ -14,8 +14,8 @@ use super::{
 use crate::{
     client::{SidecarClient, SidecarLauncher, TranscriptFollower, TranscriptUpdate},
     model::{
-        Availability, Code, Conversation, Location, Phase, QueuedPrompt, Refusal, Result, ScreenFormat, Status, Time,
-        TranscriptPage, markdown,
+        Availability, Code, Conversation, Entry, EntryKind, Location, Phase, QueuedPrompt, Refusal, Result,
+        ScreenFormat, Status, Time, TranscriptPage, markdown,
     },
 };
 
@@ -176,7 +176,10 @@ impl ConversationView {
             Replay::Nothing | Replay::Recent => 0,
         };
         if shown_count > 0 {
-            page.entries.drain(..shown_count);
+            let unshown = page.entries.split_off(shown_count);
+            // A call is shown only with its result, so it is kept if that is still to come.
+            page.entries.retain(|entry| unshown.iter().any(|later| is_result_of(later, entry)));
+            page.entries.extend(unshown);
             page.gaps.clear();
         }
         page
@@ -248,6 +251,11 @@ impl ConversationView {
         let target = self.row.id.to_string();
         if self.refusal_reason == Some("not_shared") { Err(conversation_list::not_found(&target)) } else { Ok(target) }
     }
+}
+
+fn is_result_of(result: &Entry, call: &Entry) -> bool {
+    let is_pair = result.kind == EntryKind::ToolResult && call.kind == EntryKind::ToolCall;
+    is_pair && call.tool_call_id.is_some() && result.tool_call_id == call.tool_call_id
 }
 
 fn describe_queued(prompt: &QueuedPrompt) -> String {

@@ -73,6 +73,31 @@ fn a_restarted_thread_shows_only_what_it_missed_and_its_open_request() {
 }
 
 #[test]
+fn an_edits_notice_is_neither_lost_nor_repeated_across_a_restart() {
+    let (lab, _sidecar, _) = lab();
+    let _bridge = lab.bridge("w1:p1", "native");
+    let notice = "`a.txt` · completed";
+    let call = json!({ "toolCallId": "edit", "name": "edit", "arguments": { "path": "a.txt" } });
+    lab.append_event("native", "assistant.message", json!({ "content": "", "toolRequests": [call] }));
+    let mut first = open_thread(&lab);
+    let result = json!({ "toolCallId": "edit", "success": true, "result": { "content": "saved" } });
+    lab.append_event("native", "tool.execution_complete", result);
+    // The notice waits for other news, which does not come before the restart.
+    first.wait_for_updates("tool_call", 1);
+    assert_lacks(&first.agent_text(), notice);
+    let session = first.session.clone();
+    drop(first);
+
+    let mut second = reload(&lab, &session);
+    assert_eq!(second.prompt("/ls").matches(notice).count(), 1, "{}", second.agent_text());
+    drop(second);
+
+    let shown = reload(&lab, &session).prompt("/ls");
+    assert_has(&shown, "**Live again**");
+    assert_lacks(&shown, notice);
+}
+
+#[test]
 fn a_thread_that_an_earlier_version_bound_opens_and_repeats_nothing() {
     let (lab, _sidecar, id) = lab();
     let thread = "11111111-1111-4111-8111-111111111111";
