@@ -116,7 +116,8 @@ pub fn card_text(request: &Request) -> String {
 }
 
 /// In full-access mode t3code picks any allowing option without asking. So we offer none, and t3code then shows the
-/// card with all its buttons.
+/// card with all its buttons. Its card for a question, `cursor/ask_question`, is not used: t3code reads no update
+/// until that is answered.
 pub fn permission_card(session_id: &str, request: &Request) -> RequestPermissionRequest {
     let detail = card_text(request);
     let kind = if request.diff.is_some() { ToolKind::Edit } else { ToolKind::Execute };
