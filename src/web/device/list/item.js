@@ -5,6 +5,7 @@ import { setChildren } from "../../ui/dom.js";
 import { phaseLabel } from "../../ui/labels.js";
 import { RowItem } from "../../ui/row.js";
 import { joinParts } from "../../ui/text.js";
+import { isStrandedPrompt } from "../conversation/act-bubbles.js";
 import { actsOf, needsAttention } from "../core/acts.js";
 import { hasCard } from "../core/requests.js";
 import { Cards } from "../requests/cards.js";
@@ -15,6 +16,9 @@ import { ReceiptLines } from "../ui/receipt.js";
 /** @param {Row} row */
 export const describeManaged = (row) =>
   row.managed ? joinParts(row.phase !== "running" && phaseLabel(row), row.title && row.path) : "";
+
+/** @param {Act} act */
+const hasNotice = (act) => isDroppedStart(act) || isStrandedPrompt(act);
 
 export class DeviceRowItem {
   #item = new RowItem(describeManaged);
@@ -27,7 +31,7 @@ export class DeviceRowItem {
     const { row, depth = 0 } = props;
     const element = this.#item.render(state, props);
     const cards = this.#cards.render(state, { row, hasRoom: false });
-    const acts = actsOf(row).filter((act) => needsAttention(act) && !hasCard(row, act) && !isDroppedStart(act));
+    const acts = actsOf(row).filter((act) => needsAttention(act) && !hasCard(row, act) && !hasNotice(act));
     const slotHolders = row.queue_position === 1 && this.#slotHolders.render(state, row);
     element.classList.toggle("asking", cards.length > 0);
     element.classList.toggle("child", depth > 0);

@@ -60,6 +60,11 @@ fn text_can_be_copied_once_the_pane_has_closed(browser: &Browser) {
     phone.wait("window.copied", "A careful follow-up");
 
     phone.click("#back");
+    phone.sees(".notices .bubble", "A careful follow-up");
+    phone.reload();
+    phone.sees(".notices .bubble", "A careful follow-up");
+    phone.sees(".notices .copy", "Copy");
+    phone.assert_fits();
     phone.sees(".left-drafts", "Half a thought");
     phone.tap(".left-drafts .discard");
     phone.sees_only(".unsent", &[]);
