@@ -39,10 +39,6 @@ export class Composer {
       event.preventDefault();
       this.#submit(isBusy(this.#row) ? "queue" : "idle");
     });
-    // The field keeps the focus, so that a phone's keyboard stays open.
-    for (const control of [this.#send, this.#choices]) {
-      control.addEventListener("mousedown", (event) => event.preventDefault());
-    }
   }
 
   /** @param {Row} row */

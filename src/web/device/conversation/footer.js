@@ -26,6 +26,17 @@ function backgroundWorkLabel(row) {
   return `A command or subagent still runs in the background. To stop it, ask the agent.${cleanUp}`;
 }
 
+/**
+ * Leaves the focus in a text field while a control is tapped. A phone's keyboard then stays open, and the footer,
+ * which is taller while a field has the focus, does not move the control away in the middle of the tap.
+ * @param {MouseEvent} event
+ */
+function keepFocus(event) {
+  const { target } = event;
+  const isControl = target instanceof Element && target.closest("button, label") && !target.matches(":read-write");
+  if (isControl) event.preventDefault();
+}
+
 class Activity {
   #label = h("span");
   #element = h("div", "activity");
@@ -53,7 +64,7 @@ class Activity {
 }
 
 export class Footer {
-  #element = byId("conversation").appendChild(h("div", { id: "footer" }));
+  #element = byId("conversation").appendChild(h("div", { id: "footer", onmousedown: keepFocus }));
   #pending = h("div", "pending scroll");
   #hint = h("p", "muted hint");
   #cards = new Cards();

@@ -2,7 +2,11 @@
 
 use super::paired_browser::*;
 
-on_a_phone!(a_small_screen_has_one_row_of_tabs_and_room_for_the_transcript, the_list_hides_no_notice_and_no_name);
+on_a_phone!(
+    a_small_screen_has_one_row_of_tabs_and_room_for_the_transcript,
+    a_button_stays_under_the_finger_after_typing,
+    the_list_hides_no_notice_and_no_name,
+);
 
 fn shrink(browser: &Browser) {
     let metrics = json!({ "width": 320, "height": 568, "deviceScaleFactor": 1, "mobile": true });
@@ -26,6 +30,20 @@ fn a_small_screen_has_one_row_of_tabs_and_room_for_the_transcript(browser: &Brow
     phone.wait("$('#tabs').scrollWidth <= $('#tabs').clientWidth", true);
     phone.eval("document.documentElement.style.fontSize = '130%'");
     phone.wait(rows_of_tabs, 1);
+}
+
+fn a_button_stays_under_the_finger_after_typing(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    bridge.report_approvals(&[("r1", &"touch notes.txt\n".repeat(12))]);
+    phone.open(lab.row(NATIVE, json!({ "status": "blocked" }))["id"].as_str().unwrap());
+    phone.click("#tab-transcript");
+    phone.click("#footer .to-deny");
+    shrink(browser);
+    phone.press("#footer .request textarea", "Not there");
+    phone.eval("$('#footer .back').scrollIntoView({ block: 'end' })");
+    phone.click("#footer .back");
+    phone.sees("#footer .approve", "Approve");
 }
 
 fn the_list_hides_no_notice_and_no_name(browser: &Browser) {
