@@ -36,9 +36,12 @@ export class Outgoing {
     const queued = row.queued_prompts.map((prompt) => this.#queuedBubble(row, prompt));
     const acts = actsOf(row).filter((act) => isShown(row, act));
     const sent = this.#actBubbles.render(state, acts);
+    // An agent's first prompt goes before any that was queued while it started.
+    const first = sent.filter((_, index) => acts[index].method === "agent.run");
+    const later = sent.filter((element) => !first.includes(element));
     this.#bubbles.prune();
     const slotHolders = this.#slotHolders.render(state, row);
-    return [...queued, ...sent, ...(slotHolders ? [slotHolders] : [])];
+    return [...first, ...queued, ...later, ...(slotHolders ? [slotHolders] : [])];
   }
 
   /** @type {(row: Row, prompt: Row["queued_prompts"][number]) => Element} */
