@@ -4,10 +4,11 @@ import { ApiError } from "../../core/api.js";
 import { pushRoute } from "../../core/route.js";
 import { loadJson, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
-import { h, setChildren, setText } from "../../ui/dom.js";
+import { h, setChildren } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
 import { findStartWithoutRow, forgetAct, performAct } from "../core/acts.js";
 import { post } from "../core/api.js";
+import { state } from "../core/store.js";
 import { fitHeight, textField } from "../ui/controls.js";
 import { ReceiptLines } from "../ui/receipt.js";
 import { showSheet } from "../ui/sheet.js";
@@ -40,17 +41,25 @@ export class StartAgent {
   /** @type {?HTMLDialogElement} */
   #sheet = null;
   #awaitedActId = "";
+  /** @type {?{ body: Element, snapshotCount: number }} The load is tried again once the page is back in contact. */
+  #failedLoad = null;
 
   constructor() {
     this.#fields.addEventListener("input", () => this.#saveDraft());
   }
 
-  async open() {
+  open() {
     if (this.#sheet?.open) return;
-    const message = h("p", "muted", "Loading…");
-    const body = h("div", "", message);
+    const body = h("div", "", h("p", "muted", "Loading…"));
     this.#sheet = showSheet("Start an agent", body);
     this.#awaitedActId = "";
+    this.#loadForm(body);
+  }
+
+  /** @param {Element} body */
+  async #loadForm(body) {
+    const { snapshotCount } = state;
+    this.#failedLoad = null;
     try {
       /** @type {{ profiles: Profile[] }} */
       const { profiles } = await post("control/profile.list", {});
@@ -62,16 +71,19 @@ export class StartAgent {
       fitHeight(this.#prompt);
       notifyChange();
     } catch (error) {
-      setText(message, error instanceof ApiError ? sentence(error.message) : "Spyglass cannot be reached.");
+      const message = error instanceof ApiError ? sentence(error.message) : "Spyglass cannot be reached.";
+      setChildren(body, h("p", "muted", message));
+      if (body.isConnected) this.#failedLoad = { body, snapshotCount };
     }
   }
 
-  /** @param {DeviceState} state */
-  render(state) {
+  render() {
     if (state.wantsStartForm) {
       state.wantsStartForm = false;
       this.open();
     }
+    const failed = this.#failedLoad;
+    if (this.#sheet?.open && failed && failed.snapshotCount !== state.snapshotCount) this.#loadForm(failed.body);
     if (!this.#sheet?.open || !this.#form.isConnected) return;
     const started = state.acts.find(({ id, row }) => id === this.#awaitedActId && row);
     if (started) {

@@ -37,19 +37,19 @@ fn screens_that_are_first_opened_during_an_outage_work_afterwards(browser: &Brow
     phone.click("[aria-label=Settings]");
     phone.sees(".sheet", "Spyglass cannot be reached");
     phone.click("[aria-label=Close]");
-    phone.click("[aria-label='Start an agent']");
-    phone.sees(".sheet", "Spyglass cannot be reached");
-    phone.click("[aria-label=Close]");
     phone.click(".row");
     phone.sees(".composer", "Not connected");
+    phone.click("#back");
+    phone.click("[aria-label='Start an agent']");
+    phone.sees(".sheet", "Spyglass cannot be reached");
 
     let _sidecar = lab.serve();
     phone.proxy.set_backend(Some(devices_address(&lab)));
+    phone.sees(".sheet .option", "cat in ");
+    phone.click("[aria-label=Close]");
+    phone.click(".row");
     phone.sees(".message", "Ready");
     phone.sees_only("#banner, .toast", &["", ""]);
-    phone.click("#back");
-    phone.click("[aria-label='Start an agent']");
-    phone.sees(".sheet .option", "cat in ");
 }
 
 fn an_app_that_is_opened_during_an_outage_recovers_by_itself(browser: &Browser) {
