@@ -29,6 +29,12 @@ export function failureLine({ last_turn: turn, status }) {
   return h("p", "failure", turn.error ? `The last turn failed: ${turn.error}` : "The last turn failed");
 }
 
+/** @param {Row} row Managed agents share their workspaces, so only the folder tells their projects apart. */
+function projectOf(row) {
+  const workspace = row.managed ? null : row.locations[0]?.workspace_label;
+  return workspace ?? row.cwd?.split(/[\\/]/).pop();
+}
+
 /**
  * A search passes an `excerpt` to show in place of the last message. A child agent has a `depth` above 0.
  * @typedef {{ row: Row, href: string, isOpen: boolean, showsEnvironment: boolean, excerpt?: Element, depth?: number }} RowProps
@@ -63,7 +69,7 @@ export class RowItem {
       isUnconfirmed(row) && "unconfirmed",
       activityLabel(row),
       this.#describe?.(row),
-      row.locations[0]?.workspace_label ?? row.cwd?.split(/[\\/]/).pop(),
+      projectOf(row),
       environment && environmentName(environment),
     );
     const lastKnown = lastKnownStatus(row);
