@@ -1,6 +1,6 @@
 // Keeps prompts and answers that have not been sent across reloads.
 
-import { loadJson, save } from "../../core/storage.js";
+import { load, loadJson, save } from "../../core/storage.js";
 
 /** @typedef {{ chosen: string[], own: string, isOwnChosen: boolean }} FieldDraft */
 /** @typedef {{ message: string, isDenying: boolean, fields: FieldDraft[] }} AnswerDraft */
@@ -12,8 +12,13 @@ import { loadJson, save } from "../../core/storage.js";
  * @param {number} limit An owner that goes while the page is closed leaves its draft behind.
  */
 function draftStorage(name, limit) {
-  /** @type {() => [string, T][]} */
-  const loadAll = () => loadJson(name) ?? [];
+  /** @type {{ json: ?string, drafts: [string, T][] }} Each render asks for drafts, and they seldom change. */
+  let parsed = { json: null, drafts: [] };
+  function loadAll() {
+    const json = load(name);
+    if (json !== parsed.json) parsed = { json, drafts: loadJson(name) ?? [] };
+    return parsed.drafts;
+  }
   return {
     keys: () => loadAll().map(([key]) => key),
     /** @param {string[]} keys */

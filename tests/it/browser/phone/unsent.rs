@@ -6,6 +6,7 @@ on_a_phone!(
     text_is_carried_to_the_conversation_that_took_the_pane,
     text_can_be_copied_once_the_pane_has_closed,
     a_prompt_that_has_not_arrived_can_be_edited,
+    unchanged_drafts_are_not_parsed_again,
 );
 
 const FIELD: &str = ".composer textarea";
@@ -84,4 +85,18 @@ fn a_prompt_that_has_not_arrived_can_be_edited(browser: &Browser) {
     phone.click(".edit");
     phone.wait(DRAFT, "Go on");
     phone.sees_only(".outgoing", &[]);
+}
+
+fn unchanged_drafts_are_not_parsed_again(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
+    phone.press(FIELD, "Half a thought");
+    phone.eval(
+        "void (window.parses = 0, JSON.parse = new Proxy(JSON.parse, {
+            apply: (parse, _, [text]) => (parses += text === localStorage['spyglass.device.drafts'], parse(text)) }))",
+    );
+    bridge.report_approvals(&[("r1", "touch notes.txt")]);
+    phone.sees("#footer .request", "touch notes.txt");
+    assert_eq!(phone.eval("parses"), 0);
 }
