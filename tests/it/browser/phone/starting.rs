@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use super::paired_browser::*;
 
-on_a_phone!(a_failed_start_is_told_and_its_text_goes_back_into_the_form, the_form_keeps_only_what_was_not_started);
+on_a_phone!(
+    a_failed_start_is_told_and_its_text_goes_back_into_the_form,
+    the_form_keeps_only_what_was_not_started,
+    a_starting_agent_shows_its_folder_and_its_prompts_in_order,
+);
 
 const PROFILES: &str = "[[managed.profiles]]\nname = 'api'\ncwd = '~'\n\
     [[managed.profiles]]\nname = 'gone'\ncwd = '~/nowhere'";
@@ -105,4 +109,29 @@ fn the_form_keeps_only_what_was_not_started(browser: &Browser) {
     lab.ok(&["kill", "first-2"]);
     phone.tap("#footer .edit");
     assert_form_has(&phone, "Two more", "first-2");
+}
+
+fn a_starting_agent_shows_its_folder_and_its_prompts_in_order(browser: &Browser) {
+    let (lab, _sidecar, _bridge) =
+        bridged_lab("[[managed.profiles]]\nname = 'api'\nagent = 'gemini'\ncwd = '~/billing'");
+    let folder = lab.home.join("billing");
+    std::fs::create_dir(&folder).unwrap();
+    let session = session_for_holder(&lab);
+    let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    phone.click(OPEN_FORM);
+    phone.press(".sheet textarea", "One");
+    phone.press(".sheet [aria-label=Name]", "holder\n");
+    eventually(|| session.state().pane("w1:p1").is_some());
+    session.state().update("w1:p1", |pane| {
+        pane.agent = Some("gemini".to_owned());
+        pane.status = "blocked".to_owned();
+        pane.cwd = folder.to_str().map(str::to_owned);
+    });
+    phone.sees(".status .badge", "Blocked");
+    phone.press(".composer textarea", "Two");
+    phone.click(".queue");
+    phone.sees(".cancel", "Cancel");
+    phone.sees_only("#footer .bubble", &["One", "Two"]);
+    phone.show_list();
+    phone.sees(".row .about", "billing");
 }
