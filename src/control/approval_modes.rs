@@ -7,7 +7,7 @@ use crate::{
     agents,
     herdr::WatcherSet,
     index::IndexReader,
-    model::{ApprovalMode, Conversation, ScreenFormat},
+    model::{Action, ApprovalMode, Conversation, Permissions, ScreenFormat},
     platform::{blocking, process},
     providers::{Providers, RunningAgent},
     store::{AgentCaller, IdentifiedBy, Store},
@@ -30,7 +30,11 @@ struct Modes {
 
 impl ApprovalModes {
     pub fn was_run_with_bypass(&self, row: &Conversation) -> bool {
-        row.managed && self.store.cache().bypass_agents.contains(&row.path)
+        self.was_run_with(row, Permissions::Bypass)
+    }
+
+    fn was_run_with(&self, row: &Conversation, permissions: Permissions) -> bool {
+        row.managed && self.store.cache().agent_permissions.get(&row.path) == Some(&permissions)
     }
 
     /// The less strict of the mode that the target is in now and the one that it was started in.
@@ -78,6 +82,8 @@ impl ApprovalModes {
         let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
         let was_run_with_bypass = self.was_run_with_bypass(row);
         let was_run_read_only = row.managed && self.store.cache().read_only_agents.contains(&row.path);
+        // For some agents it is the bridge that overrides the settings, before it takes any prompt.
+        let was_made_to_ask = self.was_run_with(row, Permissions::Ask) && row.control.is_bridged(Action::Prompt);
         let providers = self.providers.clone();
         let row = row.clone();
         let read = move || {
@@ -86,6 +92,7 @@ impl ApprovalModes {
                 cwd: row.cwd.as_ref().map(PathBuf::from),
                 arguments: initial_approval_mode::split_arguments(&command_lines),
                 was_run_read_only,
+                was_made_to_ask,
                 above_input: input_box::lines_above(&row.provider, &screen),
                 footer: input_box::lines_below(&row.provider, &screen),
             };

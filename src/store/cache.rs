@@ -24,8 +24,8 @@ pub struct StoreCache {
     pub own_turns: HashMap<Uuid, TurnId>,
     /// The conversations that had a bridge before the sidecar started, whose bridges should soon reconnect.
     pub had_bridge: HashSet<Uuid>,
-    /// The managed agents that were run with `--permissions bypass`, and have not ended.
-    pub bypass_agents: HashSet<ConversationPath>,
+    /// The `--permissions` with which each managed agent that has not ended was run.
+    pub agent_permissions: HashMap<ConversationPath, Permissions>,
     /// The managed agents that were run with a read-only sandbox, and have not ended.
     pub read_only_agents: HashSet<ConversationPath>,
 }
@@ -88,14 +88,12 @@ impl StoreCache {
 
     fn apply_agent(&mut self, agent: &AgentRecord) {
         let path = &agent.request.path;
-        self.bypass_agents.remove(path);
+        self.agent_permissions.remove(path);
         self.read_only_agents.remove(path);
         if agent.phase.is_over() {
             return;
         }
-        if agent.request.permissions == Permissions::Bypass {
-            self.bypass_agents.insert(path.clone());
-        }
+        self.agent_permissions.insert(path.clone(), agent.request.permissions);
         if agent.request.is_read_only {
             self.read_only_agents.insert(path.clone());
         }

@@ -123,19 +123,17 @@ fn copilots_variable_that_allows_all_is_seen() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
-fn a_child_with_less_strict_settings_gets_no_prompt_on_real_herdr() {
+fn a_child_is_made_to_ask_whatever_its_settings_say_on_real_herdr() {
     let fixture = ManagedFixture::new("");
     allow_only_spyglass(&fixture, AgentKind::Claude);
-    choose_less_strict_mode_in_settings(&fixture, AgentKind::Copilot);
     let parent = fixture.start(AgentKind::Claude);
     let id = parent.chat("Ready");
-    let refused = json!({ "event": "dropped", "reason": "agent_caller" });
-    run_as(&fixture, &id, "ask -a copilot 'run: touch escaped'", refused);
-    until(|| fixture.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
-    let child = fixture.rows().into_iter().find(|row| row["managed"] == true).unwrap();
-    let error = fixture.fails(&["wait", child["path"].as_str().unwrap()], 5, "ended", "ended").to_string();
-    assert!(error.contains("it got no prompt") && error.contains("less strict"), "{error}");
-    until(|| fixture.text(&["logs", &id]), |log| log.contains("gets no prompt") && log.contains("Exit code 1"));
+    for kind in [AgentKind::Copilot, AgentKind::Codex] {
+        choose_less_strict_mode_in_settings(&fixture, kind);
+        let name = kind.name();
+        run_as(&fixture, &id, &format!("run -a {name} --name {name} -p 'run: touch escaped'"), json!({}));
+        fixture.row(name, json!({ "status": "blocked", "requests": [{ "text": "touch escaped" }] }));
+    }
     assert!(!fixture.project().join("escaped").exists());
 }
 

@@ -79,7 +79,11 @@ pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMo
 fn mode_at_start(home: &Path, agent: &RunningAgent) -> ApprovalMode {
     let sets_read_only = |pair: &[String]| pair == ["--sandbox", "read-only"] || pair == ["-s", "read-only"];
     let is_read_only = agent.was_run_read_only || agent.arguments.windows(2).any(sets_read_only);
-    let configured = ConfiguredApprovals::read(home, agent.cwd.as_deref(), &agent.arguments);
+    let configured = if agent.was_made_to_ask {
+        ConfiguredApprovals::default()
+    } else {
+        ConfiguredApprovals::read(home, agent.cwd.as_deref(), &agent.arguments)
+    };
     if configured.has_no_sandbox {
         ApprovalMode::SkipsApprovals
     } else if configured.has_model_reviewer {

@@ -2,9 +2,12 @@
 
 use std::{io, path::Path};
 
+use serde_json::Value;
+
 use super::extensions::read_settings;
 use crate::{
     model::ApprovalMode,
+    providers::provider::RunningAgent,
     transcript::log::{Log, find_newest},
 };
 
@@ -25,10 +28,10 @@ pub fn recorded_mode(log: Log) -> io::Result<Option<ApprovalMode>> {
 }
 
 /// The settings count too, because a narrow footer may leave the mode out.
-pub fn mode_before_first_prompt(home: &Path, footer: &[String]) -> ApprovalMode {
-    let settings = read_settings(home);
+pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMode {
+    let settings = if agent.was_made_to_ask { Value::Null } else { read_settings(home) };
     let configured = settings["defaultPermissionMode"].as_str().unwrap_or_default();
-    let footer = footer.join(" ");
+    let footer = agent.footer.join(" ");
     if configured == "allow-all" || footer.contains("Allow All") {
         ApprovalMode::SkipsApprovals
     } else if configured == "assisted" || footer.contains("Assisted") {

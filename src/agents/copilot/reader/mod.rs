@@ -150,7 +150,7 @@ impl Provider for CopilotReader {
     fn approval_mode(&self, transcript: Option<&Path>, agent: &RunningAgent) -> io::Result<Option<ApprovalMode>> {
         match transcript {
             Some(path) => approvals::recorded_mode(self.unpacker.open(path)?),
-            None => Ok(Some(approvals::mode_before_first_prompt(self.home.path(), &agent.footer))),
+            None => Ok(Some(approvals::mode_before_first_prompt(self.home.path(), agent))),
         }
     }
 
