@@ -27,10 +27,14 @@ fn time_until_surely_idle(row: &Conversation, now: Time) -> Option<Duration> {
     DIALOG_DELAY.checked_sub(now.since(ended_at)).filter(|_| has_such_dialogs && row.status == Status::Idle)
 }
 
+/// An agent is idle for a moment before its first prompt and before some dialogs, and that does not count.
+fn is_status_sure(row: &Conversation, now: Time) -> bool {
+    !awaits_first_prompt(row) && time_until_surely_idle(row, now).is_none()
+}
+
 fn is_settled(row: &Conversation, now: Time) -> bool {
-    let has_more_to_do = awaits_first_prompt(row) || row.is_idle_with_background_work();
-    let is_in_doubt = time_until_surely_idle(row, now).is_some();
-    matches!(row.status, Status::Idle | Status::Blocked | Status::Ended) && !has_more_to_do && !is_in_doubt
+    let has_stopped = matches!(row.status, Status::Idle | Status::Blocked | Status::Ended);
+    has_stopped && !row.is_idle_with_background_work() && is_status_sure(row, now)
 }
 
 impl LiveListing {
@@ -54,7 +58,7 @@ impl LiveListing {
                 if let Some(current) = self.listing.get(row.id) {
                     *has_reached = match until {
                         Some(wanted) => {
-                            (current.status == wanted && !awaits_first_prompt(current)) || current.is_ended()
+                            (current.status == wanted && is_status_sure(current, now)) || current.is_ended()
                         }
                         None => is_settled(current, now),
                     };
@@ -85,13 +89,8 @@ impl LiveListing {
         loop {
             let now = Time::now();
             let mut ready = Vec::new();
-            for row in self
-                .listing
-                .conversations
-                .iter()
-                .filter(|row| row.status != Status::Unknown && !awaits_first_prompt(row))
-                .filter(|row| time_until_surely_idle(row, now).is_none())
-            {
+            let is_known = |row: &&Arc<Conversation>| row.status != Status::Unknown && is_status_sure(row, now);
+            for row in self.listing.conversations.iter().filter(is_known) {
                 // An ended row has lost the pane by which it may have been chosen.
                 if !is_watched(row) && !last_known.contains_key(&row.id) {
                     continue;

@@ -97,8 +97,13 @@ fn no_prompt_goes_through_codexs_bridge_behind_a_dialog() {
     assert!(!fixture.messages(&id).iter().any(|message| message.contains("Afresh")));
 
     // The turn has ended before its dialog is drawn.
+    let pause = fixture.pause_model();
     fixture.ok(&["send", &id, r"say: <proposed_plan>\n# Plan\n- Step two\n</proposed_plan>"]);
+    let mut until_idle = Process::spawn(&mut fixture.command(&["wait", &id, "--until", "idle"]));
+    fixture.row(&id, json!({ "status": "working" }));
+    drop(pause);
     fixture.fails(&["wait", &id], 4, "blocked", "blocked");
+    assert!(until_idle.is_running());
 }
 
 #[test]
