@@ -45,6 +45,8 @@ pub struct TurnState {
     pub calls: Vec<OpenCall>,
     /// When each unfinished shell or subagent started.
     pub background: BTreeMap<String, Time>,
+    /// The newest turn left a subagent running when it ended.
+    pub has_left_subagent: bool,
 }
 
 #[derive(Clone, Default)]

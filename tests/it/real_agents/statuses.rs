@@ -118,6 +118,22 @@ fn claude_is_idle_and_takes_prompts_while_a_background_subagent_works() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
+fn without_its_bridge_claude_is_idle_too_while_a_background_subagent_works() {
+    let fixture = AgentFixture::new();
+    let agent = fixture.start(AgentKind::Claude);
+    let call = json!({ "description": "Help", "prompt": "slow: 600", "run_in_background": true });
+    agent.submit(&format!("tool: Agent {call}"));
+    eventually(|| fixture.slow_replies() > 0);
+    agent.row(json!({ "status": "idle", "background_work": true, "last_message": "Done." }));
+    let pause = fixture.pause_model();
+    agent.submit("say: Meanwhile");
+    agent.row(json!({ "status": "working" }));
+    drop(pause);
+    agent.row(json!({ "status": "idle", "background_work": true, "last_message": "Meanwhile" }));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
 fn a_command_that_steering_moves_to_copilots_background_ends_with_its_turn_or_is_background_work() {
     let fixture = fixture_with_control(AgentKind::Copilot);
     let (_agent, id) = start_bridged(&fixture, AgentKind::Copilot);

@@ -35,6 +35,10 @@ pub fn process_activity(
     let background_work = has_tasks || status == "shell";
     let mut activity = match &*status {
         "waiting" => blocked_activity(id, pid_file, turn, subagent_calls),
+        // The pid file also says `busy` for as long as a background subagent runs.
+        "busy" if has_tasks && turn.has_left_subagent && !is_turn_unfinished(pid_file, digest) => {
+            Activity { status: Status::Idle, ..Activity::default() }
+        }
         "busy" => build_activity(id, Status::Working, turn, []),
         "idle" | "shell" if is_flushing(pid_file, digest) => {
             debug!(id, "the pid file says that the turn is over, and the transcript does not yet");
@@ -47,10 +51,14 @@ pub fn process_activity(
     Some(activity)
 }
 
+/// Whether the transcript lacks the end of the turn that the newest prompt began.
+fn is_turn_unfinished(pid_file: &JsonRecord, digest: &Digest) -> bool {
+    digest.turn.id.is_some() || pid_file.time("promptedAt") > digest.written_at
+}
+
 fn is_flushing(pid_file: &JsonRecord, digest: &Digest) -> bool {
-    let is_behind = digest.turn.id.is_some() || pid_file.time("promptedAt") > digest.written_at;
     let is_recent = pid_file.time("statusUpdatedAt").is_some_and(|at| Time::now() < at.plus(MAX_FLUSH_TIME));
-    is_behind && is_recent && pid_file.has("promptedAt")
+    is_turn_unfinished(pid_file, digest) && is_recent && pid_file.has("promptedAt")
 }
 
 fn blocked_activity(
@@ -119,7 +127,8 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
             turn.end(TurnOutcome::Interrupted, None, at);
         }
         "system" if record.str("subtype") == "turn_duration" && turn.id.is_some() => {
-            turn.end(TurnOutcome::Completed, None, at)
+            turn.end(TurnOutcome::Completed, None, at);
+            turn.has_left_subagent = record.number("pendingBackgroundAgentCount").is_some_and(|count| count > 0);
         }
         _ => {}
     }
