@@ -143,7 +143,9 @@ fn check_repository_extensions(listing: &Listing, info: &EnvironmentInfo) -> Vec
     for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {
         if let Some(note) = row.note(Note::REPOSITORY_EXTENSIONS) {
             let disable = format!("herdr-spyglass control disable {}", row.provider);
-            let fix = &format!("disable or agree to each, or run `{disable}`; then restart the agent");
+            let fix = &format!(
+                "disable each, agree to it as docs/bridges.md says, or run `{disable}`; then restart the agent"
+            );
             checks.push(failed("extensions", format!("{}: {}", row.path, note.message), fix));
         }
     }

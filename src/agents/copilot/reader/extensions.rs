@@ -62,14 +62,14 @@ impl UntrustedExtensions {
     /// Why a managed Copilot is not started.
     pub fn refusal(&self, home: &Path, is_from_terminal: bool) -> String {
         let how_to_agree = if is_from_terminal {
-            "a person adds `-- ARGUMENT` to this command"
+            format!("a person adds `-- --allow-tool='{}'` to this command", permission_name("project:NAME"))
         } else {
-            "start the agent from a terminal"
+            "start the agent from a terminal".to_owned()
         };
+        let list = self.display_list();
+        let how_to_disable = how_to_disable(home);
         format!(
-            "not started, because it would run the repository's {}. {}",
-            self.display_list(),
-            remedy(home, how_to_agree)
+            "not started, because it would run the repository's {list}. {how_to_disable}. To agree to one, {how_to_agree}"
         )
     }
 
@@ -86,22 +86,15 @@ pub fn warning_note(home: &Path, cwd: &Path, arguments: &[String]) -> Option<Not
     if !trusts(arguments, PLUGIN_BRIDGE_ID) && !is_flag_on_for_our_bridge(home) {
         return None;
     }
-    let message = format!(
-        "The flag that loads our bridge also lets Copilot run the repository's {}. {}",
-        UntrustedExtensions::find(home, cwd, arguments)?.display_list(),
-        remedy(home, "start Copilot with `ARGUMENT`")
-    );
+    let list = UntrustedExtensions::find(home, cwd, arguments)?.display_list();
+    let message =
+        format!("Our bridge needs extensions, so Copilot also runs the repository's {list}. {}", how_to_disable(home));
     Some(Note::new(Note::REPOSITORY_EXTENSIONS, message))
 }
 
-/// The placeholder ARGUMENT in `how_to_agree` is replaced with Copilot's `--allow-tool` argument.
-fn remedy(home: &Path, how_to_agree: &str) -> String {
-    let argument = format!("--allow-tool='{}'", permission_name("project:NAME"));
-    format!(
-        "To keep one from running, add \"project:NAME\" to extensions.disabledExtensions in {}. To agree to one, {}",
-        home.join("settings.json").display(),
-        how_to_agree.replace("ARGUMENT", &argument)
-    )
+fn how_to_disable(home: &Path) -> String {
+    let settings = home.join("settings.json");
+    format!("To keep one from running, add \"project:NAME\" to extensions.disabledExtensions in {}", settings.display())
 }
 
 /// With `experimental`, the user has turned extensions on without us.
