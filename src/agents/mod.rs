@@ -9,6 +9,7 @@ mod codex;
 mod commands;
 mod copilot;
 mod descriptor;
+mod edited_file;
 pub mod fuzz;
 mod opencode;
 mod others;

@@ -36,14 +36,21 @@ fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
     let patch = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: .git/new.txt\n+two  spaces\n*** End Patch\nEND";
     apply(&fixture, &["send", &id, &format!("tool: exec_command {}", json!({ "cmd": patch }))]);
     let file = fixture.project().join(".git/new.txt");
-    let header = "@@ -0,0 +1 @@ the whole file; any lines that it replaces are not shown";
-    let diff = format!("--- /dev/null\n+++ {}\n{header}\n+two  spaces\n", file.display());
-    let edit = wait_for_request(&fixture, &id, json!({ "text": file, "diff": diff }));
+    let diff = format!("--- /dev/null\n+++ {}\n@@ -0,0 +1 @@\n+two  spaces\n", file.display());
+    let edit = wait_for_request(&fixture, &id, json!({ "text": file, "diff": diff, "warnings": [] }));
     fixture.ok(&["stop"]);
     assert_eq!(wait_for_request(&fixture, &id, json!({ "diff": diff })), edit);
     apply(&fixture, &["approve", &id, "--request", &edit]);
     fixture.row(&id, json!({ "status": "idle" }));
-    assert_eq!(fs::read_to_string(file).unwrap(), "two  spaces\n");
+    assert_eq!(fs::read_to_string(&file).unwrap(), "two  spaces\n");
+
+    write(&file, "precious\n");
+    apply(&fixture, &["send", &id, &format!("tool: exec_command {}", json!({ "cmd": patch }))]);
+    let diff = format!("--- {0}\n+++ {0}\n@@ -1 +1 @@\n-precious\n+two  spaces\n", file.display());
+    let warning = format!("Replaces {}, which exists", file.display());
+    let overwrite = wait_for_request(&fixture, &id, json!({ "diff": diff, "warnings": [warning] }));
+    apply(&fixture, &["deny", &id, "--request", &overwrite]);
+    fixture.row(&id, json!({ "status": "idle" }));
 
     apply(&fixture, &["send", &id, r#"tool: multi_agent_v1.spawn_agent {"message":"run: echo once >>below"}"#]);
     let asked = wait_for_request(&fixture, &id, json!({ "text": "echo once >>below", "subagent": true }));

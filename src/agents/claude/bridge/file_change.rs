@@ -9,12 +9,13 @@ use serde_json::Value;
 
 use super::wire::{FileChange, HookRequest};
 use crate::{
-    agents::claude::calls::{self, CREATE_TITLE, OVERWRITE_TITLE},
-    platform::files,
+    agents::{
+        claude::calls::{self, CREATE_TITLE, OVERWRITE_TITLE},
+        edited_file::{self, MAX_FILE_BYTES},
+    },
     transcript::{diff, record::JsonRecord},
 };
 
-const MAX_FILE_BYTES: u64 = 8 << 20;
 /// This is more than a request may have, so the sidecar marks a diff that is cut here as clipped.
 const MAX_DIFF_BYTES: usize = 256 << 10;
 
@@ -36,27 +37,15 @@ pub fn predict(tool: &str, input: &Value, path: &Path) -> FileChange {
         _ => None,
     };
     let mut change = FileChange { title: title.map(str::to_owned), ..FileChange::default() };
-    let diff = read_text(path).and_then(|old| match tool {
+    let diff = edited_file::read(path).map(Option::unwrap_or_default).and_then(|old| match tool {
         "NotebookEdit" => notebook_diff(&old, input).ok_or_else(|| io::Error::other("the cell was not found")),
         _ => file_diff(tool, &old, input, path, &mut change.warnings),
     });
     match diff {
         Ok(diff) => change.diff = Some(diff[..diff.floor_char_boundary(MAX_DIFF_BYTES)].to_owned()),
-        Err(error) => change.warnings.push(format!("Not compared with the file that is there: {error}")),
+        Err(error) => change.warnings.push(edited_file::not_compared_warning(&error)),
     }
     change
-}
-
-/// A missing file reads as an empty one.
-fn read_text(path: &Path) -> io::Result<String> {
-    let bytes = match files::read_bytes(path, MAX_FILE_BYTES) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(String::new()),
-        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
-            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)));
-        }
-        read => read?,
-    };
-    files::decode_text(&bytes).filter(|text| !text.contains('\0')).ok_or_else(|| io::Error::other("it is not text"))
 }
 
 /// Line endings are left out of the comparison, as in Claude Code's dialog. An edit keeps them, but a write does not.

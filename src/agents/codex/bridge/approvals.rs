@@ -19,6 +19,16 @@ const MAX_RULE_BYTES: usize = 200;
 /// This is part of the reason that Codex gives when one of the user's rules makes it ask.
 const RULE_REASON_MARKER: &str = "` requires approval";
 
+pub const EDIT_METHOD: &str = "item/fileChange/requestApproval";
+/// We add these two fields to a change that adds a file, once we have compared it with what is on disk.
+pub const DISK_HUNKS: &str = "diskHunks";
+pub const DISK_WARNING: &str = "diskWarning";
+
+/// The name of the machine or container in which the request would be carried out, unless that is this one.
+pub fn remote_environment(params: &Value) -> Option<String> {
+    stated_text(&params["environmentId"]).filter(|name| name != "local")
+}
+
 pub fn session_rule(text: &str) -> Rule {
     Rule { text: text.to_owned(), lasts: "for this session".to_owned() }
 }
@@ -75,10 +85,10 @@ pub fn edit(params: &Value, changes: &[Value]) -> (DialogKind, CallDetails) {
     for change in changes {
         let path = text(&change["path"]);
         let body = text(&change["diff"]);
-        // For an added or deleted file, the daemon gives the content instead of a diff. An added one may replace another.
+        // For an added or deleted file, the daemon gives the content instead of a diff.
         let removed = || body.split_inclusive('\n').map(|line| format!("-{line}")).collect::<String>();
         patch += &match text(&change["kind"]["type"]) {
-            "add" => format!("--- /dev/null\n+++ {path}\n{}", diff::excerpt_hunk("", body, diff::WHOLE_FILE_NOTE)),
+            "add" => added_file_diff(change),
             "delete" => format!("--- {path}\n+++ /dev/null\n{}", removed()),
             _ => format!("--- {path}\n+++ {}\n{body}", change["kind"]["move_path"].as_str().unwrap_or(path)),
         };
@@ -92,10 +102,21 @@ pub fn edit(params: &Value, changes: &[Value]) -> (DialogKind, CallDetails) {
     let mut details = CallDetails::approval("apply_patch", &paths.join("\n"));
     details.diff = (!patch.is_empty()).then_some(patch);
     details.facts.reason = stated_text(&params["reason"]);
+    details.facts.warnings.extend(changes.iter().filter_map(|change| stated_text(&change[DISK_WARNING])));
     let root = stated_text(&params["grantRoot"]);
     details.facts.warnings.extend(root.map(|root| format!("Also asks to write under {root} for this session")));
     details.facts.rule = Some(session_rule("edits to these files"));
     (kind, details)
+}
+
+fn added_file_diff(change: &Value) -> String {
+    let path = text(&change["path"]);
+    let old_path = if change[DISK_WARNING].is_null() { "/dev/null" } else { path };
+    let hunks = match change[DISK_HUNKS].as_str() {
+        Some(hunks) => hunks.to_owned(),
+        None => diff::excerpt_hunk("", text(&change["diff"]), diff::WHOLE_FILE_NOTE),
+    };
+    format!("--- {old_path}\n+++ {path}\n{hunks}")
 }
 
 pub fn permissions(params: &Value) -> (DialogKind, CallDetails) {

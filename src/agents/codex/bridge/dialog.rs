@@ -35,7 +35,7 @@ impl Dialog {
     pub fn new(rpc_id: Value, thread: &str, method: &str, params: &Value, item: &Value) -> Option<Self> {
         let (kind, mut details) = match method {
             "item/commandExecution/requestApproval" => approvals::command(params),
-            "item/fileChange/requestApproval" => approvals::edit(params, items(&item["changes"])),
+            approvals::EDIT_METHOD => approvals::edit(params, items(&item["changes"])),
             "item/permissions/requestApproval" => approvals::permissions(params),
             "item/tool/requestUserInput" => (DialogKind::Questions, questions(items(&params["questions"]))),
             elicitation::METHOD => elicitation::describe(params, item),
@@ -43,7 +43,7 @@ impl Dialog {
             _ => (DialogKind::TerminalOnly, CallDetails::approval(method, &params.to_string())),
         };
         details.drops_denial_message = true;
-        let environment = stated_text(&params["environmentId"]).filter(|name| name != "local");
+        let environment = approvals::remote_environment(params);
         details.facts.warnings.extend(environment.map(|name| format!("In the environment {name}")));
         let call_id = match kind {
             DialogKind::Input => &params["approvalId"],

@@ -2,6 +2,7 @@
 //!
 //! Each thread that a pane shows gets its own connection, and closing the connection unsubscribes from the thread.
 
+mod added_files;
 mod answering;
 mod approvals;
 mod commands;

@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
+    added_files,
     fields::{items, text},
     pending_prompt::PendingPrompt,
     state::{DaemonState, not_loaded},
-    wire::{DaemonError, DaemonSocket, not_answering, unsupported},
+    wire::{DaemonError, DaemonMessage, DaemonSocket, not_answering, unsupported},
 };
 use crate::{
     agents::codex::reader::daemon,
@@ -109,7 +110,7 @@ impl ThreadConnection {
             // The daemon's messages go first, so that a command is checked against the newest state.
             biased;
             message = self.socket.next() => {
-                self.state.handle_message(&message?)?;
+                self.receive(&message?).await?;
                 None
             }
             command = self.handle.commands.recv() => command,
@@ -122,6 +123,11 @@ impl ThreadConnection {
         self.catch_up().await?;
         self.report();
         Ok(())
+    }
+
+    async fn receive(&mut self, message: &DaemonMessage) -> ConnectionResult<()> {
+        added_files::compare_with_disk(&mut self.state, message).await;
+        self.state.handle_message(message)
     }
 
     pub fn report(&mut self) {
@@ -241,7 +247,7 @@ impl ThreadConnection {
             if message.method.is_none() && message.id == Some(self.last_call_id.into()) {
                 return Ok(message.error.map_or(Ok(message.result), Err));
             }
-            self.state.handle_message(&message)?;
+            self.receive(&message).await?;
             self.report();
         }
     }
@@ -255,7 +261,7 @@ impl ThreadConnection {
         let deadline = Instant::now() + timeout;
         while !condition(&self.state) {
             let Ok(message) = timeout_at(deadline, self.socket.next()).await else { return Ok(false) };
-            self.state.handle_message(&message?)?;
+            self.receive(&message?).await?;
             self.report();
         }
         Ok(true)
