@@ -69,6 +69,7 @@ pub struct Style {
     /// The codes that chose the colour. `None` is the terminal's own background.
     pub background: Option<[u16; 4]>,
     pub is_bold: bool,
+    is_dim: bool,
 }
 
 impl Line {
@@ -100,11 +101,14 @@ impl Line {
 
 impl Style {
     fn apply(&mut self, codes: &[Vec<u16>]) {
-        let mut codes = codes.iter().flatten().copied();
+        // herdr uses colons only for the shape of an underline, whose number must not be read as a code.
+        let mut codes = codes.iter().filter(|parts| parts.len() == 1).map(|parts| parts[0]);
         while let Some(code) = codes.next() {
             match code {
                 0 => *self = Self::default(),
-                1 | 22 => self.is_bold = code == 1,
+                1 => self.is_bold = true,
+                2 => self.is_dim = true,
+                22 => *self = Self { is_bold: false, is_dim: false, ..*self },
                 38 | 48 | 58 => {
                     let count = if codes.next() == Some(2) { 3 } else { 1 };
                     let mut colour = [code, 0, 0, 0];
@@ -126,14 +130,10 @@ impl Style {
 pub fn lines(ansi_screen: &str) -> Vec<Line> {
     let mut lines = Vec::new();
     let mut line = Line::default();
-    let mut is_dim = false;
     let mut style = Style::default();
     for piece in screen_pieces(ansi_screen) {
         match piece {
-            ScreenPiece::Style(codes) => {
-                is_dim = is_dim_after(is_dim, &codes);
-                style.apply(&codes);
-            }
+            ScreenPiece::Style(codes) => style.apply(&codes),
             ScreenPiece::Text(text) => {
                 for c in text.chars() {
                     if c == '\n' {
@@ -142,7 +142,7 @@ pub fn lines(ansi_screen: &str) -> Vec<Line> {
                     }
                     line.shown.push(c);
                     line.styles.extend(std::iter::repeat_n(style, c.width().unwrap_or(0)));
-                    if !is_dim {
+                    if !style.is_dim {
                         line.typed.push(c);
                     }
                 }
@@ -151,15 +151,6 @@ pub fn lines(ansi_screen: &str) -> Vec<Line> {
     }
     lines.push(line);
     lines
-}
-
-/// herdr writes each attribute in a sequence of its own, so only the first code counts.
-fn is_dim_after(was_dim: bool, codes: &[Vec<u16>]) -> bool {
-    match codes.first().and_then(|code| code.first()) {
-        None | Some(0 | 22) => false,
-        Some(2) => true,
-        Some(_) => was_dim,
-    }
 }
 
 /// Returns `None` while the agent's input box is in sight, whatever the conversation above it looks like.
