@@ -1,11 +1,11 @@
 //! Finding an agent's input box, or the dialog in its place, on its screen.
 
-use crate::model::text::without_spaces;
 use unicode_width::UnicodeWidthChar;
 
 use crate::{
     dialog_parser::{self, Dialog},
-    model::text::{ScreenPiece, screen_pieces},
+    model::text::{ScreenPiece, screen_pieces, without_spaces},
+    observation::CommandNote,
 };
 
 /// Agents begin their input box, and mark the chosen row of a menu, with one of these.
@@ -24,7 +24,11 @@ pub struct ScreenRules {
     /// The agent has dialogs of which neither herdr, its files nor its bridge know.
     pub has_unreported_dialogs: bool,
     pub stash: Option<Stash>,
+    /// Reads what the dialog of an approval says about its command, where the agent reports that nowhere else.
+    pub find_command_note: Option<NoteFinder>,
 }
+
+pub type NoteFinder = fn(&[Line]) -> Option<CommandNote>;
 
 /// How an agent sets a draft aside, to put it back by itself once the next prompt has been submitted.
 pub struct Stash {
@@ -43,6 +47,7 @@ impl ScreenRules {
         find_dialog: |lines| dialog_parser::read_pointed_list(&shown_text(lines)),
         has_unreported_dialogs: false,
         stash: None,
+        find_command_note: None,
     };
 }
 

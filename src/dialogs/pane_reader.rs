@@ -9,10 +9,10 @@ use tokio::{
 
 use super::{pane_state::PaneState, tracker::DialogTracker};
 use crate::{
-    agents,
+    agents::{self, screen::NoteFinder},
     herdr::WatcherSet,
     model::{ScreenFormat, Status, Time},
-    observation::ScreenDialog,
+    observation::{CommandNote, ScreenFindings},
 };
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
@@ -32,8 +32,8 @@ pub struct PaneReader {
     pub session: String,
     pub state: watch::Receiver<PaneState>,
     pub read_requests: mpsc::Receiver<ReadReply>,
-    pub dialog: watch::Sender<Option<ScreenDialog>>,
-    pub dialog_changed: Arc<Notify>,
+    pub findings: watch::Sender<ScreenFindings>,
+    pub findings_changed: Arc<Notify>,
 }
 
 impl PaneReader {
@@ -45,9 +45,10 @@ impl PaneReader {
         let mut changed_at = tracker.state().last_turn_end.is_none().then(Instant::now);
         loop {
             let could_read = self.read(&mut tracker).await;
-            let dialog = tracker.dialog();
-            if self.dialog.send_replace(dialog.clone()) != dialog {
-                self.dialog_changed.notify_one();
+            let command_note = self.read_command_note(tracker.state()).await;
+            let findings = ScreenFindings { dialog: tracker.dialog(), command_note };
+            if self.findings.send_replace(findings.clone()) != findings {
+                self.findings_changed.notify_one();
             }
             if !could_read || !tracker.is_in_doubt() {
                 for reply in waiting.drain(..) {
@@ -68,21 +69,39 @@ impl PaneReader {
     /// Returns false if the screen was needed and could not be read. The tracker then keeps what it had.
     async fn read(&self, tracker: &mut DialogTracker) -> bool {
         let state = tracker.state();
-        if state.has_described_request {
+        if state.described_request.is_some() {
             return true;
         }
-        let Some(client) = self.sessions.client(&self.session).filter(|_| state.is_live) else { return false };
-        let Ok(screen) = client.screen(&state.pane_id, ScreenFormat::Ansi).await else { return false };
+        let Some(screen) = self.screen(state).await else { return false };
         let dialog = agents::screen::read_dialog(agents::find(&state.provider).screen.as_ref(), &screen);
         tracker.record_screen(dialog, Instant::now(), Time::now());
         true
     }
+
+    /// A note that was found stays while the request is open, even if the screen can no longer be read.
+    async fn read_command_note(&self, state: &PaneState) -> Option<CommandNote> {
+        let find_note = note_finder(state)?;
+        let found = self.screen(state).await.and_then(|screen| find_note(&agents::screen::lines(&screen)));
+        found.or_else(|| self.findings.borrow().command_note.clone())
+    }
+
+    async fn screen(&self, state: &PaneState) -> Option<String> {
+        let client = self.sessions.client(&self.session).filter(|_| state.is_live)?;
+        client.screen(&state.pane_id, ScreenFormat::Ansi).await.ok()
+    }
+}
+
+/// Returns `None` unless a request is open whose dialog may have a note.
+fn note_finder(state: &PaneState) -> Option<NoteFinder> {
+    state.described_request.as_ref()?;
+    agents::find(&state.provider).screen.as_ref()?.find_command_note
 }
 
 /// How long to wait for the next read. `None` if there is no reason for one.
 fn next_interval(tracker: &DialogTracker, changed_at: Option<Instant>) -> Option<Duration> {
     let state = tracker.state();
-    if state.has_described_request || !state.is_live {
+    let is_fully_described = state.described_request.is_some() && note_finder(state).is_none();
+    if is_fully_described || !state.is_live {
         return None;
     }
     if let Some(since) = tracker.open_since() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     agents,
-    model::{Availability, Conversation, Listing, Location, PaneId, Request, Status, Time, TurnId},
+    model::{Availability, Conversation, Listing, Location, PaneId, RequestId, Status, Time, TurnId},
     observation::TerminalKey,
 };
 
@@ -17,8 +17,8 @@ pub struct PaneState {
     pub status: Status,
     pub turn: Option<TurnId>,
     pub last_turn_end: Option<Time>,
-    /// A bridge or the agent's record says what the agent waits for.
-    pub has_described_request: bool,
+    /// What the agent waits for, if a bridge or the agent's record says so.
+    pub described_request: Option<RequestId>,
     pub herdr_status: Option<String>,
     pub provider_status: Option<Status>,
     pub title: Option<String>,
@@ -51,7 +51,7 @@ impl PaneState {
             status: row.status,
             turn: row.turn.as_ref().map(|turn| turn.id.clone()),
             last_turn_end: row.last_turn.as_ref().and_then(|turn| turn.ended_at),
-            has_described_request: row.requests.iter().any(Request::explains_waiting),
+            described_request: row.requests.iter().find(|it| it.explains_waiting()).map(|it| it.id.clone()),
             herdr_status: row.herdr_status.clone(),
             provider_status: row.provider_status,
             title: row.title.clone(),

@@ -43,12 +43,12 @@ impl DialogTracker {
     }
 
     pub fn record_state(&mut self, state: PaneState, now: Instant) {
-        if state.has_described_request || self.state.has_described_request {
+        if state.described_request.is_some() || self.state.described_request.is_some() {
             self.described_at = Some(now);
         }
         // A dialog with the same words after another turn is another dialog.
         let is_new_turn = state.turn.is_some() && state.turn != self.newest_turn;
-        if is_new_turn || state.has_described_request || state.provider != self.state.provider {
+        if is_new_turn || state.described_request.is_some() || state.provider != self.state.provider {
             self.seen = None;
         }
         self.newest_turn = state.turn.clone().or(self.newest_turn.take());
@@ -138,7 +138,7 @@ mod tests {
             let now = began + Duration::from_secs(second);
             let (word, screen) = step.split_once(':').unwrap();
             let state = PaneState {
-                has_described_request: word == "described",
+                described_request: (word == "described").then(|| "request".into()),
                 status: word.parse().unwrap_or(Status::Blocked),
                 turn: matches!(word, "working" | "described").then(|| "turn".into()),
                 ..PaneState::default()

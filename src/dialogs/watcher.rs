@@ -22,7 +22,7 @@ use crate::{
     herdr::WatcherSet,
     index::IndexReader,
     model::{Conversation, Status},
-    observation::{Observation, ScreenDialog, TerminalKey},
+    observation::{Observation, ScreenDialog, ScreenFindings, TerminalKey},
     platform::locked,
 };
 
@@ -44,7 +44,7 @@ pub struct DialogWatcher {
     index: IndexReader,
     sessions: WatcherSet,
     panes: Mutex<FollowedPanes>,
-    dialog_changed: Arc<Notify>,
+    findings_changed: Arc<Notify>,
 }
 
 #[derive(Default)]
@@ -57,13 +57,13 @@ struct FollowedPanes {
 struct FollowedPane {
     state: watch::Sender<PaneState>,
     read_requests: mpsc::Sender<ReadReply>,
-    dialog: watch::Receiver<Option<ScreenDialog>>,
+    findings: watch::Receiver<ScreenFindings>,
     _task: AbortOnDropHandle<()>,
 }
 
 impl DialogWatcher {
     pub fn new(index: IndexReader, sessions: WatcherSet) -> Arc<Self> {
-        Arc::new(Self { index, sessions, panes: Mutex::default(), dialog_changed: Arc::default() })
+        Arc::new(Self { index, sessions, panes: Mutex::default(), findings_changed: Arc::default() })
     }
 
     pub async fn run(self: Arc<Self>, observations: mpsc::Sender<Observation>) {
@@ -78,15 +78,15 @@ impl DialogWatcher {
                 rotated_at = Instant::now();
                 self.read_next_pane(position);
             }
-            let dialogs = self.dialogs();
-            if dialogs != reported {
-                reported.clone_from(&dialogs);
-                let _ = observations.send(Observation::Dialogs(dialogs)).await;
+            let findings = self.findings();
+            if findings != reported {
+                reported.clone_from(&findings);
+                let _ = observations.send(Observation::Screens(findings)).await;
             }
             // The index publishes at least once a second, so the rotation needs no timer of its own.
             tokio::select! {
                 () = index.changed() => {}
-                () = self.dialog_changed.notified() => {}
+                () = self.findings_changed.notified() => {}
             }
         }
     }
@@ -129,13 +129,13 @@ impl DialogWatcher {
     /// The outer `None` means that the screen could not be read.
     async fn read_now(&self, terminal: &TerminalKey) -> Option<Option<ScreenDialog>> {
         self.follow_rows();
-        let channels = |pane: &FollowedPane| (pane.read_requests.clone(), pane.dialog.clone());
-        let Some((read_requests, dialog)) = locked(&self.panes).by_terminal.get(terminal).map(channels) else {
+        let channels = |pane: &FollowedPane| (pane.read_requests.clone(), pane.findings.clone());
+        let Some((read_requests, findings)) = locked(&self.panes).by_terminal.get(terminal).map(channels) else {
             return Some(None);
         };
         let (reply, could_read) = oneshot::channel();
         read_requests.send(reply).await.ok()?;
-        could_read.await.ok()?.then(|| dialog.borrow().clone())
+        could_read.await.ok()?.then(|| findings.borrow().dialog.clone())
     }
 
     fn follow_rows(&self) {
@@ -158,16 +158,16 @@ impl DialogWatcher {
     fn start_reader(&self, session: String, state: &PaneState) -> FollowedPane {
         let state = watch::Sender::new(state.clone());
         let (read_requests, request_receiver) = mpsc::channel(READ_QUEUE_CAPACITY);
-        let (dialog_sender, dialog) = watch::channel(None);
+        let (findings_sender, findings) = watch::channel(ScreenFindings::default());
         let reader = PaneReader {
             sessions: self.sessions.clone(),
             session,
             state: state.subscribe(),
             read_requests: request_receiver,
-            dialog: dialog_sender,
-            dialog_changed: self.dialog_changed.clone(),
+            findings: findings_sender,
+            findings_changed: self.findings_changed.clone(),
         };
-        FollowedPane { state, read_requests, dialog, _task: AbortOnDropHandle::new(tokio::spawn(reader.run())) }
+        FollowedPane { state, read_requests, findings, _task: AbortOnDropHandle::new(tokio::spawn(reader.run())) }
     }
 
     fn read_next_pane(&self, position: usize) {
@@ -177,8 +177,10 @@ impl DialogWatcher {
         }
     }
 
-    fn dialogs(&self) -> BTreeMap<TerminalKey, ScreenDialog> {
+    /// Leaves out the panes in which nothing was found.
+    fn findings(&self) -> BTreeMap<TerminalKey, ScreenFindings> {
         let panes = &locked(&self.panes).by_terminal;
-        panes.iter().filter_map(|(terminal, pane)| Some((terminal.clone(), pane.dialog.borrow().clone()?))).collect()
+        let all = panes.iter().map(|(terminal, pane)| (terminal.clone(), pane.findings.borrow().clone()));
+        all.filter(|(_, findings)| *findings != ScreenFindings::default()).collect()
     }
 }

@@ -36,7 +36,7 @@ fn apply_observation(state: &mut IndexState, observation: Observation, now: Cloc
         }
         Observation::Bridges(key, reports) => state.bridges.record(key, reports, now),
         Observation::OwnPrompts(intents) => state.bridges.own_prompts = intents,
-        Observation::Dialogs(dialogs) => state.dialogs = dialogs,
+        Observation::Screens(screens) => state.screens = screens,
         Observation::Managed(snapshot) => {
             state.managed.apply_snapshot(snapshot, &mut state.rows, &state.environment.id, now.wall)
         }

@@ -1,25 +1,25 @@
-//! What a dialog that only the screen shows adds to a row.
+//! What a row gains from its screen: a dialog that nothing else describes, or a note in one that is described.
 
 use std::collections::BTreeMap;
 
 use super::{pane_claims::PaneClaim, watched_session::WatchedSession};
 use crate::{
     model::{Conversation, Note, Request, Status, WaitKind, WaitingFor, text::without_spaces},
-    observation::{BridgeReport, ScreenDialog, TerminalKey},
+    observation::{BridgeReport, CommandNote, ScreenDialog, ScreenFindings, TerminalKey},
 };
 
 const NO_ID_AT_DIALOG: &str =
     "The agent has not said which conversation this is. It may not before the dialog in its terminal is answered";
 
-/// The dialog in a pane that is known to be showing the conversation.
+/// What was found in a pane that is known to be showing the conversation.
 pub fn find<'a>(
-    dialogs: &'a BTreeMap<TerminalKey, ScreenDialog>,
+    screens: &'a BTreeMap<TerminalKey, ScreenFindings>,
     claims: &[(PaneClaim, &WatchedSession)],
     bridge: Option<&BridgeReport>,
-) -> Option<&'a ScreenDialog> {
+) -> Option<&'a ScreenFindings> {
     let bridge_says = bridge.and_then(|bridge| bridge.on_screen).filter(|_| claims.len() == 1);
     let is_shown = |claim: &&PaneClaim| bridge_says.or(claim.on_screen) == Some(true) && !claim.is_exiting;
-    claims.iter().map(|(claim, _)| claim).filter(is_shown).find_map(|claim| dialogs.get(&claim.pane.terminal_key()))
+    claims.iter().map(|(claim, _)| claim).filter(is_shown).find_map(|claim| screens.get(&claim.pane.terminal_key()))
 }
 
 /// Adds the dialog to a blocked row as a request, unless a bridge or the agent's record already describes it.
@@ -34,6 +34,15 @@ pub fn apply(row: &mut Conversation, dialog: Option<&ScreenDialog>) {
         Some(WaitingFor { kind: WaitKind::Question, tool: None, command: None, question: Some(dialog.text.clone()) });
     for note in row.notes.iter_mut().filter(|note| note.kind == Note::NO_NATIVE_ID) {
         NO_ID_AT_DIALOG.clone_into(&mut note.message);
+    }
+}
+
+pub fn add_command_note(row: &mut Conversation, note: Option<&CommandNote>) {
+    let Some(note) = note else { return };
+    for request in row.requests.iter_mut().filter(|request| note.is_about(&request.text)) {
+        if !request.facts.warnings.contains(&note.note) {
+            request.facts.warnings.push(note.note.clone());
+        }
     }
 }
 

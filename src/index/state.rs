@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     model::{Availability, Conversation, ConversationKey, Environment, EnvironmentId, EnvironmentState},
-    observation::{FileEvidence, ScreenDialog, ShownThread, TerminalKey, WatchList},
+    observation::{FileEvidence, ScreenFindings, ShownThread, TerminalKey, WatchList},
 };
 
 /// How many ended conversations are looked for on disk in each round.
@@ -31,7 +31,7 @@ pub struct IndexState {
     /// What the agents' files last said. Each scan replaces it whole.
     pub(super) evidence: FileEvidence,
     pub(super) bridges: BridgeReports,
-    pub(super) dialogs: BTreeMap<TerminalKey, ScreenDialog>,
+    pub(super) screens: BTreeMap<TerminalKey, ScreenFindings>,
     pub(super) managed: ManagedAgents,
     /// Which process was running when herdr got each pane's session id.
     pub(super) herdr_ids: HerdrIds,

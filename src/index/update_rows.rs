@@ -29,7 +29,7 @@ use crate::{
 const ENDED_PID_RETENTION: Duration = Duration::from_secs(600);
 
 pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowChanges) {
-    let IndexState { environment, rows, sessions, evidence, herdr_ids, bridges, dialogs, managed, .. } = state;
+    let IndexState { environment, rows, sessions, evidence, herdr_ids, bridges, screens, managed, .. } = state;
     let mut believed = HashMap::new();
     let panes: Vec<&AgentPane> = sessions.values().flat_map(|session| &session.panes).collect();
     bridges.renew_holders(&mut evidence.holders, &panes);
@@ -95,7 +95,8 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
                 .believed_report(&row.conversation, &HoldingProcesses { holders, pane_pids: &pane_pids }, now)
                 .unzip(),
         };
-        let dialog = screen_dialogs::find(dialogs, claims, bridge);
+        let screen = screen_dialogs::find(screens, claims, bridge);
+        let dialog = screen.and_then(|screen| screen.dialog.as_ref());
         let sources = StatusSources {
             presence,
             is_hidden: matches!(absence, Some(AbsenceReason::Suspended | AbsenceReason::OutOfSight)),
@@ -121,6 +122,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         background_jobs::annotate(&mut next, &evidence.jobs);
         bridges.apply(&mut next, bridge, &decision, now.wall);
         screen_dialogs::apply(&mut next, dialog);
+        screen_dialogs::add_command_note(&mut next, screen.and_then(|screen| screen.command_note.as_ref()));
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
         resolve_request_folders(&mut next);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use super::{BridgeReport, FileEvidence, ManagedSnapshot, OwnPrompts, ScreenDialog, SessionReport, TerminalKey};
+use super::{BridgeReport, FileEvidence, ManagedSnapshot, OwnPrompts, ScreenFindings, SessionReport, TerminalKey};
 use crate::model::{Availability, ConversationKey, Listing, Problem};
 
 /// Something that a source has newly learnt.
@@ -25,7 +25,7 @@ pub enum Observation {
     /// The state of our own prompts for every conversation. It replaces the previous map.
     OwnPrompts(BTreeMap<Uuid, OwnPrompts>),
     /// Every dialog that only a screen shows. It replaces the previous map.
-    Dialogs(BTreeMap<TerminalKey, ScreenDialog>),
+    Screens(BTreeMap<TerminalKey, ScreenFindings>),
     /// Every managed agent. It replaces the previous snapshot.
     Managed(ManagedSnapshot),
     /// The id of this environment's t3code, which linking can change.

@@ -19,5 +19,5 @@ pub use jobs::{BackgroundJob, BackgroundJobs, JobHandoff};
 pub use managed_agents::{ManagedInfo, ManagedSnapshot};
 pub use panes::*;
 pub use quirks::{JobViewer, PaneQuirks};
-pub use screen_dialog::ScreenDialog;
+pub use screen_dialog::{CommandNote, ScreenDialog, ScreenFindings};
 pub use viewers::{ViewerGuard, ViewerTracker};

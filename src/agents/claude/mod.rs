@@ -6,6 +6,7 @@ mod calls;
 mod install;
 mod launch;
 mod reader;
+mod screen;
 
 use super::{
     descriptor::{Agent, Approvals, Commands},
@@ -16,7 +17,11 @@ use crate::model::ApprovalMode;
 pub const AGENT: Agent = Agent {
     name: "claude",
     reader: Some(reader::reader),
-    screen: Some(ScreenRules { stash: Some(Stash { key: "ctrl+s", marker: "stashed" }), ..ScreenRules::RULED_BOX }),
+    screen: Some(ScreenRules {
+        stash: Some(Stash { key: "ctrl+s", marker: "stashed" }),
+        find_command_note: Some(screen::find_command_note),
+        ..ScreenRules::RULED_BOX
+    }),
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
     approvals: Approvals {
         // Claude Code starts in auto mode unless its settings name another.

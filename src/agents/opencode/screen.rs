@@ -13,6 +13,7 @@ pub const RULES: ScreenRules = ScreenRules {
     find_dialog,
     has_unreported_dialogs: true,
     stash: None,
+    find_command_note: None,
 };
 
 /// What OpenCode's empty box shows before a quoted example, without white space. It is grey, and not dimmed.

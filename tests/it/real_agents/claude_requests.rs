@@ -142,6 +142,26 @@ fn commands_fetches_and_questions_show_their_whole_dialog() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
+fn the_note_on_a_destructive_command_is_a_warning_of_that_command_alone() {
+    let fixture = fixture_with_control(AgentKind::Claude);
+    let config = fixture.home.join(".claude.json");
+    let mut settings = read_json(&config);
+    // An account's feature flags are cached here. Claude Code heeds them only if it may fetch newer ones.
+    settings["cachedGrowthBookFeatures"] = json!({ "tengu_destructive_command_warning": true });
+    write(&config, settings.to_string());
+    let agent = fixture.start_with(AgentKind::Claude, "env -u CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC claude");
+    agent.row(json!({ "control": { "via": "bridge" } }));
+    for (command, warnings) in
+        [("git reset --hard", json!(["Note: may discard uncommitted changes"])), ("git commit -m done", json!([]))]
+    {
+        let request = raise(&fixture, &agent, "Bash", json!({ "command": command }), json!({ "warnings": warnings }));
+        agent.assert_shows_dialog("Bash command", &[BUTTONS, REMEMBER, AUTO_MODE, "Run shell command"]);
+        decide(&fixture, &agent, "deny", &request);
+    }
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
 fn an_mcp_servers_tools_and_forms_name_it_and_say_what_can_be_answered() {
     let fixture = fixture_with_control(AgentKind::Claude);
     let config = fixture.home.join(".claude.json");
