@@ -183,7 +183,7 @@ fn a_question_has_its_descriptions_and_a_secret_leaves_no_trace() {
         let asked = wait_for_request(&fixture, &id, json!({ "questions": [shown] }));
         let hints =
             "None of the above. Optionally, add details in notes (tab). Enter to submit answer, esc to interrupt";
-        agent.assert_shows_dialog("Question 1/1", &["Question (unanswered)", hints]);
+        agent.assert_shows_dialog("Question 1/1", &["Question 1/1 (1 unanswered)", hints]);
         let (command_id, answer) = if is_secret { ("secret", "hunter2") } else { ("plain", "slowly") };
         let command = ["answer", &id, answer, "--request", &asked, "--command-id", command_id];
         apply(&fixture, &command);

@@ -23,22 +23,34 @@ impl Agent<'_> {
         let previous = std::cell::RefCell::new(String::new());
         self.screen_until(|screen| previous.replace(screen.to_owned()) == screen);
         let screen = self.screen();
-        let shown = self.fixture.text(&["requests", &self.id()]);
-        let missing = missing_words(&screen, start, &shown, fixed_phrases);
+        let printed = self.fixture.text(&["requests", &self.id()]);
+        // The first line has the conversation's title, which is the prompt that asked for this very call.
+        let (_, shown) = printed.split_once('\n').unwrap();
+        let missing = missing_words(&screen, start, shown, fixed_phrases);
         assert!(missing.is_empty(), "we drop {missing:?}\nours:\n{shown}\nthe agent's:{:?}", Screen(screen.clone()));
     }
 }
 
 fn missing_words(screen: &str, start: &str, shown: &str, fixed_phrases: &[&str]) -> Vec<String> {
     let dialog = &screen[screen.rfind(start).unwrap()..];
-    let known = words(&format!("{shown} {}", fixed_phrases.join(" ")));
-    // Both sides number their rows and lines, each in its own way.
-    let is_row_number = |word: &String| word.len() <= 2 && word.parse::<u8>().is_ok();
-    words(dialog).into_iter().filter(|word| !known.contains(word) && !is_row_number(word)).collect()
+    let known = words(&format!("{} {}", without_row_numbers(shown), fixed_phrases.join(" ")));
+    words(&without_row_numbers(dialog)).into_iter().filter(|word| !known.contains(word)).collect()
+}
+
+/// Both sides number their options and the lines of a diff, each in its own way.
+fn without_row_numbers(text: &str) -> String {
+    let row_number = regex::Regex::new(r"(?m)^[^\w\n]*[0-9]{1,2}\b( +[0-9]{1,2}\b)?").unwrap();
+    row_number.replace_all(text, "").into_owned()
 }
 
 fn words(text: &str) -> Vec<String> {
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+}
+
+#[test]
+fn a_dropped_number_is_found_unless_it_numbers_a_row() {
+    let screen = "Port\n❯ 1. Keep 30 days\n 12 +added";
+    assert_eq!(missing_words(screen, "Port", "Port: Keep days, added", &[]), ["30"]);
 }
 
 #[test]
