@@ -100,3 +100,22 @@ fn a_hook_for_another_tool_leaves_the_request_to_us() {
     write(fixture.project().join(".claude/settings.json"), allow_hook_settings("Edit|Write"));
     assert_we_can_approve(&fixture, &fixture.start_with(AgentKind::Claude, "claude --plugin-dir ~/first"));
 }
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_tool_that_insists_on_a_person_can_only_be_denied_even_if_a_hook_asks_about_it() {
+    let fixture = fixture_with_control(AgentKind::Claude);
+    let config = fixture.home.join(".claude.json");
+    let mut settings = read_json(&config);
+    settings["mcpServers"] = json!({ "notes": { "command": "node", "args": [MCP_SERVER], "alwaysLoad": true } });
+    write(&config, settings.to_string());
+    let ask =
+        json!({ "hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "Costs" });
+    let hook = json!({ "type": "command", "command": format!("touch asked; echo '{}'", json!({ "hookSpecificOutput": ask })) });
+    add_plugin(&fixture, "asking", &json!({ "hooks": { "PreToolUse": [{ "hooks": [hook] }] } }).to_string());
+    let agent = fixture.start_with(AgentKind::Claude, "claude --plugin-dir ~/asking");
+    let id = agent.chat("Ready");
+    agent.submit(r#"tool: mcp__notes__pay {"sum": 100}"#);
+    wait_for_request(&fixture, &id, json!({ "deny_only": true, "title": "Pays an invoice" }));
+    assert!(fixture.project().join("asked").exists());
+}

@@ -200,6 +200,22 @@ fn a_question_has_its_descriptions_and_a_secret_leaves_no_trace() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
+fn without_the_bridge_an_approval_beside_an_open_question_is_read_off_the_screen() {
+    let fixture = AgentFixture::new();
+    let agent = fixture.start_with(AgentKind::Codex, CATALOGUE_CODEX);
+    agent.chat("Ready");
+    let command = json!({ "cmd": "touch made", "sandbox_permissions": "require_escalated", "justification": "why" });
+    agent.submit(&call("request_user_input_async", &json!({ "questions": [{ "title": "Which?" }] })));
+    agent.row(json!({ "status": "working", "requests": [{ "text": "Which?" }] }));
+    agent.shows("1 question");
+    agent.submit(&call_in_script("exec_command", &command));
+    agent.shows("Would you like");
+    agent.row(json!({ "status": "blocked", "requests": [{ "kind": "dialog" }, { "text": "Which?" }] }));
+    agent.assert_shows_dialog("Would you like", APPROVAL_PHRASES);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
 fn a_catalogue_model_asks_from_a_script_and_without_blocking() {
     let fixture = AgentFixture::new();
     extend_config(&fixture);

@@ -58,6 +58,16 @@ fn a_phone_is_notified_approves_answers_and_interrupts() {
     assert_eq!(fixture.messages(&id).iter().filter(|message| *message == "slow: 600").count(), 1);
     assert_eq!(times_applied(&fixture, "turn.interrupt"), 1);
     assert_eq!(service.pushes().len(), 1);
+
+    let push = phone.in_background(|| {
+        codex.submit("/new");
+        service.push(2)
+    });
+    assert_includes(
+        &push,
+        json!({ "kind": "request", "request_id": codex.request(json!({ "kind": "dialog" }))["id"] }),
+    );
+    assert!(push["body"].as_str().unwrap().contains("Where should the new conversation run?"), "{push}");
 }
 
 #[test]
