@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
@@ -13,7 +14,7 @@ use uuid::Uuid;
 
 use super::{
     changes::RowChange, clock::ClockReading, expiry::MAX_KEPT, paths_and_aliases::MAX_ALIASES, reconcile::reconcile,
-    snapshot::IndexSnapshot, state::IndexState,
+    row::LocalRow, snapshot::IndexSnapshot, state::IndexState,
 };
 use crate::{
     model::*,
@@ -586,4 +587,18 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
     let row = run.only_row();
     assert_eq!((row.status, row.exit_reason), (Status::Ended, Some(ExitReason::Killed)));
     assert!(row.notes.is_empty(), "{:?}", row.notes);
+}
+
+#[test]
+fn no_request_is_saved_since_its_screen_may_have_a_typed_secret() {
+    let request = Request { kind: RequestKind::Dialog, text: "Token: hunter2".to_owned(), ..Request::default() };
+    let question = Some(request.text.clone());
+    let waiting_for = Some(WaitingFor { kind: WaitKind::Question, tool: None, command: None, question });
+    let title = Some("Kept".to_owned());
+    let row = Arc::new(Conversation { title, waiting_for, requests: vec![request], ..Conversation::default() });
+    let mut state = IndexModel::fresh_state();
+    state.rows.insert(row.id, LocalRow { conversation: row.clone(), ..LocalRow::default() });
+    state.peers[0].rows.push(row);
+    let saved = serde_json::to_string(&IndexSnapshot::of(&state)).unwrap();
+    assert_eq!((saved.matches("Kept").count(), saved.matches("hunter2").count()), (2, 0));
 }

@@ -50,3 +50,11 @@ fn a_newer_versions_values_read_as_the_most_cautious_ones() {
     let error: Error = serde_json::from_value(json!({ "code": "teapot", "message": "short and stout" })).unwrap();
     assert_eq!(error.code, Code::ServerError);
 }
+
+#[test]
+fn an_agent_that_asks_and_works_on_needs_a_person() {
+    let working = Conversation { status: Status::Working, ..Conversation::default() };
+    let asking = Conversation { requests: vec![Request { blocking: false, ..Request::default() }], ..working.clone() };
+    assert!(asking.needs_person() && !working.needs_person());
+    assert!(asking.urgency_rank() < working.urgency_rank());
+}

@@ -61,3 +61,20 @@ pub fn listing_urgent_hash(listing: &Listing) -> u64 {
     }
     listing.conversations.iter().map(|row| urgent_hash(row)).fold(hasher.finish(), u64::wrapping_add)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Request, RequestKind};
+
+    #[test]
+    fn a_new_dialog_is_urgent_and_a_clock_in_its_words_is_not() {
+        let hash = |id: &str, text: &str| {
+            let dialog =
+                Request { id: id.into(), kind: RequestKind::Dialog, text: text.to_owned(), ..Request::default() };
+            urgent_hash(&Conversation { status: Status::Blocked, requests: vec![dialog], ..Conversation::default() })
+        };
+        assert_eq!(hash("a", "Retry in 9 s"), hash("a", "Retry in 8 s"));
+        assert_ne!(hash("a", "Retry in 9 s"), hash("b", "Retry in 9 s"));
+    }
+}

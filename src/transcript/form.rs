@@ -144,6 +144,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::transcript::{call_details::CallDetails, turn::OpenCall};
 
     const FORM: &str = r#"{"required": ["port"], "properties": {
         "port": {"type": "integer", "title": "Port", "description": "To listen on", "minimum": 1024, "default": 1080},
@@ -159,6 +160,15 @@ mod tests {
 
     fn filled(schema: &str, answers: Value) -> Value {
         content(&parse(schema), &serde_json::from_value::<Vec<Vec<String>>>(answers).unwrap()).into()
+    }
+
+    #[test]
+    fn a_form_that_loses_fields_to_the_limit_is_too_large_for_a_request() {
+        let fields: Map<String, Value> = (0..=MAX_FIELDS).map(|number| (number.to_string(), json!({}))).collect();
+        let questions = questions("", &parse(&json!({ "properties": fields }).to_string()));
+        assert_eq!(questions.len(), MAX_FIELDS);
+        let details = CallDetails { questions, ..CallDetails::default() };
+        assert!(OpenCall { details, ..OpenCall::default() }.clipped().details.clipped);
     }
 
     #[test]

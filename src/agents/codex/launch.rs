@@ -70,3 +70,40 @@ impl LaunchRules for CodexLaunch {
         Some(READ_ONLY_FLAG)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, path::PathBuf};
+
+    use super::*;
+    use crate::platform::{Dirs, Vars, files};
+
+    #[test]
+    fn a_repository_that_turns_the_sandbox_off_does_not_loosen_the_users_own() {
+        let home = tempfile::tempdir().unwrap();
+        let dirs = Dirs::new(&Vars::for_home(home.path())).unwrap();
+        let cwd = home.path().join("repository");
+        let write = |path: PathBuf, text: &str| {
+            files::create_parent(&path).unwrap();
+            fs::write(path, text).unwrap();
+        };
+        write(cwd.join(".codex/config.toml"), "sandbox_mode = 'danger-full-access'");
+        let context = LaunchContext {
+            dirs: &dirs,
+            variables: &Default::default(),
+            cwd: &cwd,
+            args: &[],
+            is_from_terminal: true,
+            bridge_folder: PathBuf::new(),
+            socket: PathBuf::new(),
+        };
+        for (own_config, sandbox) in [
+            ("", "--sandbox=workspace-write"),
+            ("sandbox_mode = 'read-only'", READ_ONLY_FLAG),
+            ("default_permissions = 'mine'", READ_ONLY_FLAG),
+        ] {
+            write(dirs.home.join(".codex/config.toml"), own_config);
+            assert_eq!(asking_arguments(&context).last(), Some(&sandbox), "{own_config}");
+        }
+    }
+}

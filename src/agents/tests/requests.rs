@@ -132,3 +132,12 @@ fn a_path_dialog_names_its_path() {
     assert_eq!(request.text, "cat ../b");
     assert_eq!(request.facts.warnings, ["May read or write /a/b, outside the allowed paths"]);
 }
+
+#[test]
+fn an_answer_to_codex_is_hidden_if_its_question_is_not_found() {
+    let output = json!({"answers": {"key": {"answers": ["hunter2"]}}}).to_string();
+    let payload = json!({"type": "function_call_output", "call_id": "c1", "output": output});
+    let log = prompt("codex", 1, None, "Go") + &lines([json!({"type": "response_item", "payload": payload})]);
+    let results = texts(&TestSession::with_log("codex", log).whole_page(), EntryKind::ToolResult);
+    assert!(results[0].starts_with("The answer is not shown"), "{results:?}");
+}
