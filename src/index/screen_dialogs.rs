@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{pane_claims::PaneClaim, watched_session::WatchedSession};
 use crate::{
     model::{Conversation, Note, Request, Status, WaitKind, WaitingFor, text::without_spaces},
-    observation::{BridgeReport, CommandNote, ScreenDialog, ScreenFindings, TerminalKey},
+    observation::{BridgeReport, CommandNote, ScreenFindings, TerminalKey},
 };
 
 const NO_ID_AT_DIALOG: &str =
@@ -22,9 +22,18 @@ pub fn find<'a>(
     claims.iter().map(|(claim, _)| claim).filter(is_shown).find_map(|claim| screens.get(&claim.pane.terminal_key()))
 }
 
+pub fn apply(row: &mut Conversation, screen: Option<&ScreenFindings>) {
+    let Some(screen) = screen else { return };
+    if let Some(dialog) = &screen.dialog {
+        add_dialog(row, &dialog.request);
+    }
+    if let Some(note) = &screen.command_note {
+        add_command_note(row, note);
+    }
+}
+
 /// Adds the dialog to a blocked row as a request, unless a bridge or the agent's record already describes it.
-pub fn apply(row: &mut Conversation, dialog: Option<&ScreenDialog>) {
-    let Some(ScreenDialog { request: dialog, .. }) = dialog else { return };
+fn add_dialog(row: &mut Conversation, dialog: &Request) {
     if row.status != Status::Blocked || row.requests.iter().any(|request| describes(request, dialog)) {
         return;
     }
@@ -37,8 +46,7 @@ pub fn apply(row: &mut Conversation, dialog: Option<&ScreenDialog>) {
     }
 }
 
-pub fn add_command_note(row: &mut Conversation, note: Option<&CommandNote>) {
-    let Some(note) = note else { return };
+fn add_command_note(row: &mut Conversation, note: &CommandNote) {
     for request in row.requests.iter_mut().filter(|request| note.is_about(&request.text)) {
         if !request.facts.warnings.contains(&note.note) {
             request.facts.warnings.push(note.note.clone());

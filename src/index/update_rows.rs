@@ -121,8 +121,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         }
         background_jobs::annotate(&mut next, &evidence.jobs);
         bridges.apply(&mut next, bridge, &decision, now.wall);
-        screen_dialogs::apply(&mut next, dialog);
-        screen_dialogs::add_command_note(&mut next, screen.and_then(|screen| screen.command_note.as_ref()));
+        screen_dialogs::apply(&mut next, screen);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
         resolve_request_folders(&mut next);
