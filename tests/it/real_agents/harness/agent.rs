@@ -165,9 +165,13 @@ impl Agent<'_> {
         self.press_until("ctrl+z", |_| self.has_left_foreground());
     }
 
-    /// Types `/new`, and waits until the old conversation has left the screen.
+    /// Types `/new` after a turn, and waits until the old conversation has left the screen.
     #[track_caller]
     pub fn new_conversation(&self) {
+        if self.kind == AgentKind::Codex {
+            // Its terminal learns of the turn's end after its rollout does, and refuses `/new` until then.
+            self.shows("Worked for");
+        }
         self.submit("/new");
         if self.kind == AgentKind::Codex {
             self.shows("Where should the new conversation run?");
