@@ -82,7 +82,7 @@ impl ApprovalModes {
         let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
         let was_run_with_bypass = self.was_run_with_bypass(row);
         let was_run_read_only = row.managed && self.store.cache().read_only_agents.contains(&row.path);
-        // For some agents it is the bridge that overrides the settings, before it takes any prompt.
+        // Where no flag overrides the settings, the bridge does, before it takes any prompt.
         let was_made_to_ask = self.was_run_with(row, Permissions::Ask) && row.control.is_bridged(Action::Prompt);
         let providers = self.providers.clone();
         let row = row.clone();

@@ -134,7 +134,28 @@ fn a_child_is_made_to_ask_whatever_its_settings_say_on_real_herdr() {
         run_as(&fixture, &id, &format!("run -a {name} --name {name} -p 'run: touch escaped'"), json!({}));
         fixture.row(name, json!({ "status": "blocked", "requests": [{ "text": "touch escaped" }] }));
     }
+    choose_less_strict_mode_in_session(&parent);
+    run_as(&fixture, &id, "run -a codex --name writer -p 'run: touch escaped'", json!({}));
+    fixture.row("writer", json!({ "status": "blocked", "requests": [{ "text": "touch escaped" }] }));
     assert!(!fixture.project().join("escaped").exists());
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn a_child_whose_settings_are_loosened_while_it_starts_gets_no_prompt_on_real_herdr() {
+    let fixture = ManagedFixture::new("");
+    allow_only_spyglass(&fixture, AgentKind::Claude);
+    let parent = fixture.start(AgentKind::Claude);
+    let id = parent.chat("Ready");
+    choose_less_strict_mode_in_session(&parent);
+    let folder = fixture.untrusted_repository();
+    run_as(&fixture, &id, &format!("run -a codex --name child --cwd {} -p 'say: Hi'", folder.display()), json!({}));
+    until(|| fixture.envelope(&["screen", "child"]).1.to_string(), |screen| screen.contains("Trust and continue"));
+    choose_less_strict_mode_in_settings(&fixture, AgentKind::Codex);
+    fixture.trust_folder("child");
+    until(|| fixture.rows(), |rows| rows.iter().any(|row| row["managed"] == true && row["status"] == "ended"));
+    let error = fixture.fails(&["wait", "child"], 5, "ended", "ended").to_string();
+    assert!(error.contains("it got no prompt") && error.contains("less strict"), "{error}");
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! A managed agent starts as it would in a terminal. These tests need real herdr.
 
-use std::fs;
-
 use super::{approval_modes::choose_less_strict_mode_in_settings, harness::*};
 
 on_each_agent!(on_real_herdr_ask_overrides_the_users_mode_and_inherit_keeps_it);
@@ -43,29 +41,13 @@ on_each_agent!(on_real_herdr_a_new_repository_stops_at_its_trust_dialog_and_the_
 
 fn on_real_herdr_a_new_repository_stops_at_its_trust_dialog_and_the_first_prompt_goes_first(kind: AgentKind) {
     let fixture = ManagedFixture::new("");
-    let folder = fixture.home.join("strange");
-    fs::create_dir(&folder).unwrap();
-    assert!(fixture.program("git").args(["init", "-q"]).arg(&folder).status().unwrap().success());
+    let folder = fixture.untrusted_repository();
     let ask = ["ask", "-a", kind.name(), "--name", "wary", "--cwd", folder.to_str().unwrap(), "say: first"];
     fixture.fails(&ask, 4, "blocked", "blocked");
     // A prompt can be queued once the row has a pane.
     until(|| fixture.envelope(&["send", "wary", "say: second", "--queue"]), |(code, _)| *code == 0);
 
-    let pane = fixture.panes()[0]["pane_id"].take();
-    let screen = || fixture.text(&["screen", "wary"]);
-    let press = |key: &str| real::call(&fixture.socket(), "pane.send_keys", json!({ "pane_id": pane, "keys": [key] }));
-    // An agent can drop a key just after it has opened a dialog.
-    let accept = || {
-        let screen = screen();
-        let pointed = screen.lines().find(|line| line.contains(['❯', '›'])).unwrap_or_default();
-        if pointed.contains("No") {
-            press("down");
-        } else if pointed.contains("Yes") || pointed.contains("Trust") {
-            press("enter");
-        }
-        screen
-    };
-    until(accept, |screen| !screen.to_lowercase().contains("trust"));
+    fixture.trust_folder("wary");
     let row = fixture.row("wary", json!({ "last_message": "second" }));
     let messages = fixture.messages(row["id"].as_str().unwrap());
     assert!(messages.len() == 4 && messages[0].ends_with("say: first"), "{messages:?}");

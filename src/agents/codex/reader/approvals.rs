@@ -75,18 +75,17 @@ pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMo
     }
 }
 
-/// Codex does not say which of its files applies, so the least strict one counts. By default it may write.
+/// Codex does not say which of its files applies, so the least strict one counts, unless an argument overrides it.
+/// By default it may write.
 fn mode_at_start(home: &Path, agent: &RunningAgent) -> ApprovalMode {
-    let sets_read_only = |pair: &[String]| pair == ["--sandbox", "read-only"] || pair == ["-s", "read-only"];
-    let is_read_only = agent.was_run_read_only || agent.arguments.windows(2).any(sets_read_only);
-    let configured = if agent.was_made_to_ask {
-        ConfiguredApprovals::default()
-    } else {
-        ConfiguredApprovals::read(home, agent.cwd.as_deref(), &agent.arguments)
-    };
-    if configured.has_no_sandbox {
+    let has_pair = |wanted: [&str; 2]| agent.arguments.windows(2).any(|pair| pair == wanted);
+    let has_sandbox = |name: &str| has_pair(["--sandbox", name]) || has_pair(["-s", name]);
+    let is_read_only = agent.was_run_read_only || has_sandbox("read-only");
+    let is_sandboxed = is_read_only || has_sandbox("workspace-write");
+    let configured = ConfiguredApprovals::read(home, agent.cwd.as_deref(), &agent.arguments);
+    if configured.has_no_sandbox && !is_sandboxed {
         ApprovalMode::SkipsApprovals
-    } else if configured.has_model_reviewer {
+    } else if configured.has_model_reviewer && !has_pair(["approvals_reviewer", "user"]) {
         ApprovalMode::ModelApproves
     } else if is_read_only {
         ApprovalMode::Asks

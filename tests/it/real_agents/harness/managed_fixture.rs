@@ -41,6 +41,31 @@ impl ManagedFixture {
         command.current_dir(self.project()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 
+    pub fn untrusted_repository(&self) -> PathBuf {
+        let folder = self.home.join("strange");
+        assert!(self.program("git").args(["init", "-q"]).arg(&folder).status().unwrap().success());
+        folder
+    }
+
+    /// Accepts the question of trust of the only managed agent, which has this name.
+    pub fn trust_folder(&self, name: &str) {
+        let pane = self.panes()[0]["pane_id"].take();
+        let screen = || self.text(&["screen", name]);
+        let press = |key: &str| real::call(&self.socket(), "pane.send_keys", json!({ "pane_id": pane, "keys": [key] }));
+        // An agent can drop a key just after it has opened a dialog.
+        let accept = || {
+            let screen = screen();
+            let pointed = screen.lines().find(|line| line.contains(['❯', '›'])).unwrap_or_default();
+            if pointed.contains("No") {
+                press("down");
+            } else if pointed.contains("Yes") || pointed.contains("Trust") {
+                press("enter");
+            }
+            screen
+        };
+        until(accept, |screen| !screen.to_lowercase().contains("trust"));
+    }
+
     pub fn kill_sidecar(&self) {
         let pid = rustix::process::Pid::from_raw(self.ok(&["status"])["pid"].as_i64().unwrap() as i32).unwrap();
         rustix::process::kill_process(pid, rustix::process::Signal::KILL).unwrap();
