@@ -86,10 +86,9 @@ pub fn edit(params: &Value, changes: &[Value]) -> (DialogKind, CallDetails) {
         let path = text(&change["path"]);
         let body = text(&change["diff"]);
         // For an added or deleted file, the daemon gives the content instead of a diff.
-        let removed = || body.split_inclusive('\n').map(|line| format!("-{line}")).collect::<String>();
         patch += &match text(&change["kind"]["type"]) {
             "add" => added_file_diff(change),
-            "delete" => format!("--- {path}\n+++ /dev/null\n{}", removed()),
+            "delete" => format!("--- {path}\n+++ /dev/null\n{}", diff::file_hunks(body, "")),
             _ => format!("--- {path}\n+++ {}\n{body}", change["kind"]["move_path"].as_str().unwrap_or(path)),
         };
         if !patch.ends_with('\n') {
@@ -126,4 +125,18 @@ pub fn permissions(params: &Value) -> (DialogKind, CallDetails) {
     details.facts.reason = stated_text(&params["reason"]);
     details.facts.rule = Some(session_rule("these permissions"));
     (if details.text.is_empty() { DialogKind::TerminalOnly } else { DialogKind::Permissions }, details)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_deleted_files_lines_are_in_a_hunk_so_that_none_can_pass_for_a_heading() {
+        let change = json!({ "path": "/a.sql", "kind": { "type": "delete" }, "diff": "-- /etc/other\n" });
+        let diff = edit(&Value::Null, &[change]).1.diff.unwrap();
+        assert_eq!(diff, "--- /a.sql\n+++ /dev/null\n@@ -1 +0,0 @@\n--- /etc/other\n");
+    }
 }
