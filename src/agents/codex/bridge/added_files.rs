@@ -1,9 +1,9 @@
 //! Comparing each file that an edit adds with the one that is there, which Codex would replace without a word.
 
-use std::{path::PathBuf, time::Duration};
+use std::{io, path::Path, time::Duration};
 
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 use super::{
     approvals::{self, DISK_HUNKS, DISK_WARNING},
@@ -25,27 +25,35 @@ pub async fn compare_with_disk(state: &mut DaemonState, message: &DaemonMessage)
     let thread = state.threads.get_mut(text(&params["threadId"]));
     let item = thread.and_then(|thread| thread.items.get_mut(text(&params["itemId"])));
     let Some(changes) = item.and_then(|item| item.get_mut("changes")?.as_array_mut()) else { return };
-    let uncompared = changes.clone();
-    let comparing = blocking(move || uncompared.into_iter().map(compared).collect());
-    if let Ok(Ok(all_compared)) = timeout(COMPARE_TIMEOUT, comparing).await {
-        *changes = all_compared;
+    let deadline = Instant::now() + COMPARE_TIMEOUT;
+    // The daemon repeats a request after each subscription, and its diff must not change under the same id.
+    let is_new_addition = |change: &&mut Value| change["kind"]["type"] == "add" && change.get(DISK_HUNKS).is_none();
+    for change in changes.iter_mut().filter(is_new_addition) {
+        let path = text(&change["path"]).to_owned();
+        let content = text(&change["diff"]).to_owned();
+        let comparison = match timeout_at(deadline, blocking(move || compare(&path, &content))).await {
+            Ok(Ok(comparison)) => comparison,
+            _ => Err(io::Error::other("that took too long")),
+        };
+        let (hunks, warning) = match comparison {
+            Ok(Comparison { hunks, warning }) => (Some(hunks), warning),
+            Err(error) => (None, Some(edited_file::not_compared_warning(&error))),
+        };
+        change[DISK_HUNKS] = hunks.into();
+        change[DISK_WARNING] = warning.into();
     }
 }
 
-fn compared(mut change: Value) -> Value {
-    let path = PathBuf::from(text(&change["path"]));
-    // The daemon repeats a request after each subscription, and its diff must not change under the same id.
-    let is_compared = change.get(DISK_HUNKS).is_some();
-    if change["kind"]["type"] != "add" || !path.is_absolute() || is_compared {
-        return change;
+struct Comparison {
+    hunks: String,
+    warning: Option<String>,
+}
+
+fn compare(path: &str, content: &str) -> io::Result<Comparison> {
+    if !Path::new(path).is_absolute() {
+        return Err(io::Error::other("Codex has not given its whole path"));
     }
-    let old = edited_file::read(&path);
-    change[DISK_WARNING] = match &old {
-        Ok(None) => Value::Null,
-        Ok(Some(_)) => format!("Replaces {}, which exists", path.display()).into(),
-        Err(error) => edited_file::not_compared_warning(error).into(),
-    };
-    let hunks = old.ok().map(|old| diff::file_hunks(&old.unwrap_or_default(), text(&change["diff"])));
-    change[DISK_HUNKS] = hunks.into();
-    change
+    let old = edited_file::read(Path::new(path))?;
+    let warning = old.is_some().then(|| format!("Replaces {path}, which exists"));
+    Ok(Comparison { hunks: diff::file_hunks(&old.unwrap_or_default(), content), warning })
 }
