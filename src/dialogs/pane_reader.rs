@@ -78,11 +78,9 @@ impl PaneReader {
         true
     }
 
-    /// A note that was found stays while the request is open, even if the screen can no longer be read.
     async fn read_command_note(&self, state: &PaneState) -> Option<CommandNote> {
         let find_note = note_finder(state)?;
-        let found = self.screen(state).await.and_then(|screen| find_note(&agents::screen::lines(&screen)));
-        found.or_else(|| self.findings.borrow().command_note.clone())
+        find_note(&agents::screen::lines(&self.screen(state).await?))
     }
 
     async fn screen(&self, state: &PaneState) -> Option<String> {

@@ -24,7 +24,7 @@ pub enum Observation {
     Bridges(ConversationKey, Vec<BridgeReport>),
     /// The state of our own prompts for every conversation. It replaces the previous map.
     OwnPrompts(BTreeMap<Uuid, OwnPrompts>),
-    /// Every dialog that only a screen shows. It replaces the previous map.
+    /// What was found on each pane's screen. It replaces the previous map.
     Screens(BTreeMap<TerminalKey, ScreenFindings>),
     /// Every managed agent. It replaces the previous snapshot.
     Managed(ManagedSnapshot),
