@@ -1,6 +1,6 @@
 //! What an agent is in the middle of, and how its last turn ended.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::call_details::CallDetails;
 use crate::model::{
@@ -45,8 +45,8 @@ pub struct TurnState {
     pub calls: Vec<OpenCall>,
     /// When each unfinished shell or subagent started.
     pub background: BTreeMap<String, Time>,
-    /// The newest turn left a subagent running when it ended.
-    pub has_left_subagent: bool,
+    /// Which of those are subagents, where the agent tells them apart. It may still have some that have finished.
+    pub subagents: BTreeSet<String>,
 }
 
 #[derive(Clone, Default)]
@@ -111,6 +111,16 @@ impl TurnState {
         if self.background.len() < MAX_OPEN {
             self.background.insert(id, at.unwrap_or_else(Time::now));
         }
+    }
+
+    pub fn start_background_subagent(&mut self, id: String, at: Option<Time>) {
+        self.subagents.retain(|known| self.background.contains_key(known));
+        self.subagents.insert(id.clone());
+        self.start_background(id, at);
+    }
+
+    pub fn has_background_subagent(&self) -> bool {
+        self.subagents.iter().any(|id| self.background.contains_key(id))
     }
 
     pub fn newest_background_start(&self) -> Option<Time> {

@@ -36,7 +36,7 @@ pub fn process_activity(
     let mut activity = match &*status {
         "waiting" => blocked_activity(id, pid_file, turn, subagent_calls),
         // The pid file also says `busy` for as long as a background subagent runs.
-        "busy" if has_tasks && turn.has_left_subagent && !is_turn_unfinished(pid_file, digest) => {
+        "busy" if has_tasks && turn.has_background_subagent() && !is_turn_unfinished(pid_file, digest) => {
             Activity { status: Status::Idle, ..Activity::default() }
         }
         "busy" => build_activity(id, Status::Working, turn, []),
@@ -128,7 +128,6 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         }
         "system" if record.str("subtype") == "turn_duration" && turn.id.is_some() => {
             turn.end(TurnOutcome::Completed, None, at);
-            turn.has_left_subagent = record.number("pendingBackgroundAgentCount").is_some_and(|count| count > 0);
         }
         _ => {}
     }
@@ -172,10 +171,10 @@ fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
         UserInput::Injected | UserInput::Command(_) | UserInput::Shell(_) => {}
     }
     let result = record.child("toolUseResult");
-    if let Some(task) = result.first_text(&[if result.flag("isAsync") { "agentId" } else { "backgroundTaskId" }])
-        && !was_cut_short(record)
-    {
-        digest.turn.start_background(task, at);
+    if let Some(subagent) = result.first_text(&["agentId"]).filter(|_| result.flag("isAsync")) {
+        digest.turn.start_background_subagent(subagent, at);
+    } else if let Some(shell) = result.first_text(&["backgroundTaskId"]).filter(|_| !was_cut_short(record)) {
+        digest.turn.start_background(shell, at);
     }
 }
 
