@@ -77,21 +77,23 @@ impl ApprovalModes {
 
     async fn read(&self, row: &Conversation) -> io::Result<Modes> {
         let screen = self.screen(row).await.unwrap_or_default();
+        let foreground = self.managed_foreground(row).await?;
         let view = self.index.view();
         let tracked = view.rows_by_pid.iter().filter(|(_, id)| **id == row.id).map(|(pid, _)| *pid);
-        let pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
+        let mut pids: Vec<u32> = tracked.chain(row.owner.pid).collect();
         let was_run_with_bypass = self.was_run_with_bypass(row);
-        let was_run_read_only = row.managed && self.store.cache().read_only_agents.contains(&row.path);
         // Where no flag overrides the settings, the bridge does, before it takes any prompt.
         let was_made_to_ask = self.was_run_with(row, Permissions::Ask) && row.control.is_bridged(Action::Prompt);
         let providers = self.providers.clone();
         let row = row.clone();
         let read = move || {
+            // The commands that the agent runs are in the foreground too, and their arguments prove nothing.
+            let is_command = |pid: u32| row.owner.pid.is_some_and(|owner| process::ancestors(pid).contains(&owner));
+            pids.extend(foreground.into_iter().filter(|pid| !is_command(*pid)));
             let command_lines: Vec<String> = pids.iter().copied().flat_map(process::command_line).collect();
             let agent = RunningAgent {
                 cwd: row.cwd.as_ref().map(PathBuf::from),
                 arguments: initial_approval_mode::split_arguments(&command_lines),
-                was_run_read_only,
                 was_made_to_ask,
                 above_input: input_box::lines_above(&row.provider, &screen),
                 footer: input_box::lines_below(&row.provider, &screen),
@@ -105,6 +107,14 @@ impl ApprovalModes {
             Ok(Modes { at_start, now: providers.approval_mode(&row, &agent)? })
         };
         blocking(read).await.map_err(io::Error::other)?
+    }
+
+    /// The processes in a managed agent's pane. Its row may know only its server, which has none of its arguments.
+    async fn managed_foreground(&self, row: &Conversation) -> io::Result<Vec<u32>> {
+        let Some(location) = row.screen_location().filter(|_| row.managed) else { return Ok(Vec::new()) };
+        let client = self.sessions.client(&location.herdr_session).ok_or(io::ErrorKind::NotConnected)?;
+        let info = client.processes(&location.pane_id).await.map_err(io::Error::other)?;
+        Ok(info.foreground_processes.iter().map(|process| process.pid).collect())
     }
 
     async fn screen(&self, row: &Conversation) -> Option<String> {

@@ -118,8 +118,7 @@ impl ActHandler for RunHandler {
         let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
         let mut spec = manager.build_launch_spec(&params, resolved, parent.as_ref())?;
         let read_only_flag = acting::launch_rules(&spec.agent).read_only_flag();
-        let is_read_only = read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await;
-        if is_read_only {
+        if read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await {
             spec.args.extend(read_only_flag.map(str::to_owned));
         }
         if let Some(prompt) = prompt.as_ref().filter(|_| !acting::launch_rules(&spec.agent).gives_bridge()) {
@@ -135,7 +134,6 @@ impl ActHandler for RunHandler {
             cwd: spec.cwd.display().to_string(),
             gc: params.gc.unwrap_or_default(),
             permissions: spec.permissions,
-            is_read_only,
             timeout: params.timeout_ms.map(Duration::from_millis),
             parent: parent.as_ref().map(|parent| parent.id),
             parent_row: caller.map(|row| row.id),

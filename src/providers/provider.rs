@@ -24,8 +24,6 @@ pub struct RunningAgent {
     pub cwd: Option<PathBuf>,
     /// The arguments of its processes, with each `--flag=value` split in two.
     pub arguments: Vec<String>,
-    /// We started the agent with a read-only sandbox. The process that has that argument may not be known yet.
-    pub was_run_read_only: bool,
     /// We started the agent with `--permissions ask`, and its bridge has had the chance to enforce that.
     pub was_made_to_ask: bool,
     /// The lines of its screen above its input box. There are none while the box is not in sight.

@@ -42,9 +42,6 @@ pub struct RunRequest {
     pub cwd: String,
     pub gc: Gc,
     pub permissions: Permissions,
-    /// We gave the agent a read-only sandbox, because its parent has to ask before it writes.
-    #[serde(default)]
-    pub is_read_only: bool,
     pub timeout: Option<Duration>,
     /// The managed agent that called `run`.
     pub parent: Option<Uuid>,

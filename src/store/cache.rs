@@ -26,8 +26,6 @@ pub struct StoreCache {
     pub had_bridge: HashSet<Uuid>,
     /// The `--permissions` with which each managed agent that has not ended was run.
     pub agent_permissions: HashMap<ConversationPath, Permissions>,
-    /// The managed agents that were run with a read-only sandbox, and have not ended.
-    pub read_only_agents: HashSet<ConversationPath>,
 }
 
 impl StoreCache {
@@ -88,14 +86,10 @@ impl StoreCache {
 
     fn apply_agent(&mut self, agent: &AgentRecord) {
         let path = &agent.request.path;
-        self.agent_permissions.remove(path);
-        self.read_only_agents.remove(path);
         if agent.phase.is_over() {
-            return;
-        }
-        self.agent_permissions.insert(path.clone(), agent.request.permissions);
-        if agent.request.is_read_only {
-            self.read_only_agents.insert(path.clone());
+            self.agent_permissions.remove(path);
+        } else {
+            self.agent_permissions.insert(path.clone(), agent.request.permissions);
         }
     }
 }

@@ -159,6 +159,19 @@ fn a_child_whose_settings_are_loosened_while_it_starts_gets_no_prompt_on_real_he
 }
 
 #[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn a_managed_codexs_own_arguments_count_before_its_first_prompt_on_real_herdr() {
+    let fixture = ManagedFixture::new("");
+    allow_only_spyglass(&fixture, AgentKind::Claude);
+    let caller = fixture.start(AgentKind::Claude);
+    let id = caller.chat("Ready");
+    choose_less_strict_mode_in_session(&caller);
+    let target = fixture.launch(&["-a", "codex", "--", "--sandbox", "danger-full-access"]);
+    fixture.row(&target, json!({ "status": "idle", "control": { "via": "bridge" } }));
+    run_as(&fixture, &id, &format!("send {target} hello"), json!({ "reason": "agent_caller" }));
+}
+
+#[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_codex_that_may_write_in_its_sandbox_takes_no_prompt_from_an_agent_that_asks() {
     let fixture = AgentFixture::new();

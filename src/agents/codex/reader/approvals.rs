@@ -80,7 +80,7 @@ pub fn mode_before_first_prompt(home: &Path, agent: &RunningAgent) -> ApprovalMo
 fn mode_at_start(home: &Path, agent: &RunningAgent) -> ApprovalMode {
     let has_pair = |wanted: [&str; 2]| agent.arguments.windows(2).any(|pair| pair == wanted);
     let has_sandbox = |name: &str| has_pair(["--sandbox", name]) || has_pair(["-s", name]);
-    let is_read_only = agent.was_run_read_only || has_sandbox("read-only");
+    let is_read_only = has_sandbox("read-only");
     let is_sandboxed = is_read_only || has_sandbox("workspace-write");
     let configured = ConfiguredApprovals::read(home, agent.cwd.as_deref(), &agent.arguments);
     if configured.has_no_sandbox && !is_sandboxed {
