@@ -3,6 +3,7 @@
 use std::fs;
 
 use super::{
+    claude_requests::add_mcp_server,
     control::{apply, fixture_with_control, wait_for_request},
     harness::*,
 };
@@ -105,10 +106,7 @@ fn a_hook_for_another_tool_leaves_the_request_to_us() {
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_tool_that_insists_on_a_person_can_only_be_denied_even_if_a_hook_asks_about_it() {
     let fixture = fixture_with_control(AgentKind::Claude);
-    let config = fixture.home.join(".claude.json");
-    let mut settings = read_json(&config);
-    settings["mcpServers"] = json!({ "notes": { "command": "node", "args": [MCP_SERVER], "alwaysLoad": true } });
-    write(&config, settings.to_string());
+    add_mcp_server(&fixture);
     let ask =
         json!({ "hookEventName": "PreToolUse", "permissionDecision": "ask", "permissionDecisionReason": "Costs" });
     let hook = json!({ "type": "command", "command": format!("touch asked; echo '{}'", json!({ "hookSpecificOutput": ask })) });

@@ -34,6 +34,18 @@ fn newest_entry(fixture: &AgentFixture, agent: &Agent, kind: &str) -> Value {
     logs["entries"].as_array().unwrap().iter().rfind(|entry| entry["kind"] == kind).unwrap().clone()
 }
 
+fn set_config_key(fixture: &AgentFixture, key: &str, value: Value) {
+    let path = fixture.home.join(".claude.json");
+    let mut config = read_json(&path);
+    config[key] = value;
+    write(&path, config.to_string());
+}
+
+pub fn add_mcp_server(fixture: &AgentFixture) {
+    let server = json!({ "command": "node", "args": [MCP_SERVER], "alwaysLoad": true });
+    set_config_key(fixture, "mcpServers", json!({ "notes": server }));
+}
+
 fn set_ask_rules(fixture: &AgentFixture, rules: &[&str]) {
     let settings = json!({ "permissions": { "defaultMode": "default", "ask": rules } });
     write(fixture.home.join(".claude/settings.json"), settings.to_string());
@@ -144,11 +156,8 @@ fn commands_fetches_and_questions_show_their_whole_dialog() {
 #[ignore = "needs the agent CLIs on PATH"]
 fn the_note_on_a_destructive_command_is_a_warning_of_that_command_alone() {
     let fixture = fixture_with_control(AgentKind::Claude);
-    let config = fixture.home.join(".claude.json");
-    let mut settings = read_json(&config);
     // An account's feature flags are cached here. Claude Code heeds them only if it may fetch newer ones.
-    settings["cachedGrowthBookFeatures"] = json!({ "tengu_destructive_command_warning": true });
-    write(&config, settings.to_string());
+    set_config_key(&fixture, "cachedGrowthBookFeatures", json!({ "tengu_destructive_command_warning": true }));
     let agent = fixture.start_with(AgentKind::Claude, "env -u CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC claude");
     agent.row(json!({ "control": { "via": "bridge" } }));
     for (command, warnings) in
@@ -164,10 +173,7 @@ fn the_note_on_a_destructive_command_is_a_warning_of_that_command_alone() {
 #[ignore = "needs the agent CLIs on PATH"]
 fn an_mcp_servers_tools_and_forms_name_it_and_say_what_can_be_answered() {
     let fixture = fixture_with_control(AgentKind::Claude);
-    let config = fixture.home.join(".claude.json");
-    let mut settings = read_json(&config);
-    settings["mcpServers"] = json!({ "notes": { "command": "node", "args": [MCP_SERVER], "alwaysLoad": true } });
-    write(&config, settings.to_string());
+    add_mcp_server(&fixture);
     let (agent, id) = start_bridged(&fixture, AgentKind::Claude);
     let project = fixture.project().display().to_string();
     let fixed = [BUTTONS, REMEMBER, "Tool use (MCP) About the", &project];
