@@ -1,6 +1,6 @@
 //! What an agent is in the middle of, and how its last turn ended.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::call_details::CallDetails;
 use crate::model::{
@@ -43,10 +43,14 @@ pub struct TurnState {
     pub continues: bool,
     /// Tool calls without a result, oldest first.
     pub calls: Vec<OpenCall>,
-    /// When each unfinished shell or subagent started.
-    pub background: BTreeMap<String, Time>,
-    /// Which of those are subagents, where the agent tells them apart. It may still have some that have finished.
-    pub subagents: BTreeSet<String>,
+    /// The unfinished shells and subagents, by their ids.
+    pub background: BTreeMap<String, BackgroundTask>,
+}
+
+#[derive(Clone)]
+pub struct BackgroundTask {
+    started_at: Time,
+    is_subagent: bool,
 }
 
 #[derive(Clone, Default)]
@@ -107,24 +111,26 @@ impl TurnState {
         Some(self.calls.remove(at))
     }
 
-    pub fn start_background(&mut self, id: String, at: Option<Time>) {
-        if self.background.len() < MAX_OPEN {
-            self.background.insert(id, at.unwrap_or_else(Time::now));
-        }
+    pub fn start_background_shell(&mut self, id: String, at: Option<Time>) {
+        self.start_background(id, at, false);
     }
 
     pub fn start_background_subagent(&mut self, id: String, at: Option<Time>) {
-        self.subagents.retain(|known| self.background.contains_key(known));
-        self.subagents.insert(id.clone());
-        self.start_background(id, at);
+        self.start_background(id, at, true);
+    }
+
+    fn start_background(&mut self, id: String, at: Option<Time>, is_subagent: bool) {
+        if self.background.len() < MAX_OPEN {
+            self.background.insert(id, BackgroundTask { started_at: at.unwrap_or_else(Time::now), is_subagent });
+        }
     }
 
     pub fn has_background_subagent(&self) -> bool {
-        self.subagents.iter().any(|id| self.background.contains_key(id))
+        self.background.values().any(|task| task.is_subagent)
     }
 
     pub fn newest_background_start(&self) -> Option<Time> {
-        self.background.values().max().copied()
+        self.background.values().map(|task| task.started_at).max()
     }
 }
 

@@ -174,7 +174,7 @@ fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
     if let Some(subagent) = result.first_text(&["agentId"]).filter(|_| result.flag("isAsync")) {
         digest.turn.start_background_subagent(subagent, at);
     } else if let Some(shell) = result.first_text(&["backgroundTaskId"]).filter(|_| !was_cut_short(record)) {
-        digest.turn.start_background(shell, at);
+        digest.turn.start_background_shell(shell, at);
     }
 }
 

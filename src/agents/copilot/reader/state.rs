@@ -146,7 +146,7 @@ fn apply_tool_event(turn: &mut TurnState, kind: &str, data: &JsonRecord, templat
         "tool.execution_complete" => {
             turn.take_call(&call_id);
             match parse_shell_status(&data.child("result").str("content")) {
-                Some((shell, true)) => turn.start_background(shell, template.at),
+                Some((shell, true)) => turn.start_background_shell(shell, template.at),
                 Some((shell, false)) => {
                     turn.background.remove(&shell);
                 }
@@ -157,7 +157,7 @@ fn apply_tool_event(turn: &mut TurnState, kind: &str, data: &JsonRecord, templat
             turn.background.remove(&*data.child("kind").str("shellId"));
         }
         "subagent.started" if data.str("executionMode") != "sync" => {
-            turn.start_background(call_id.into_owned(), template.at)
+            turn.start_background_subagent(call_id.into_owned(), template.at)
         }
         "subagent.completed" | "subagent.failed" => {
             turn.background.remove(&*call_id);
