@@ -23,6 +23,8 @@ pub struct Digest {
     pub newest_id: Option<String>,
     /// The time of the newest record, for an agent whose status runs ahead of its log.
     pub written_at: Option<Time>,
+    /// The log shows that a prompt or command was submitted, and has no record of it yet.
+    pub has_unrecorded_input: bool,
     /// Part of the log was not read, so background work may have started unseen.
     pub has_skipped: bool,
     /// The skipped bytes that have yet to be searched for a title, which may be newer than any that was read.

@@ -130,6 +130,12 @@ fn without_its_bridge_claude_is_idle_too_while_a_background_subagent_works() {
     agent.row(json!({ "status": "working" }));
     drop(pause);
     agent.row(json!({ "status": "idle", "background_work": true, "last_message": "Meanwhile" }));
+
+    let pause = fixture.pause_model();
+    agent.submit("/compact");
+    agent.row(json!({ "status": "working" }));
+    drop(pause);
+    agent.row(json!({ "status": "idle", "background_work": true }));
 }
 
 #[test]

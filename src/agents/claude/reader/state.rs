@@ -36,7 +36,7 @@ pub fn process_activity(
     let mut activity = match &*status {
         "waiting" => blocked_activity(id, pid_file, turn, subagent_calls),
         // The pid file also says `busy` for as long as a background subagent runs.
-        "busy" if has_tasks && turn.has_background_subagent() && !is_turn_unfinished(pid_file, digest) => {
+        "busy" if has_tasks && turn.has_background_subagent() && !is_busy_itself(pid_file, digest) => {
             Activity { status: Status::Idle, ..Activity::default() }
         }
         "busy" => build_activity(id, Status::Working, turn, []),
@@ -54,6 +54,10 @@ pub fn process_activity(
 /// Whether the transcript lacks the end of the turn that the newest prompt began.
 fn is_turn_unfinished(pid_file: &JsonRecord, digest: &Digest) -> bool {
     digest.turn.id.is_some() || pid_file.time("promptedAt") > digest.written_at
+}
+
+fn is_busy_itself(pid_file: &JsonRecord, digest: &Digest) -> bool {
+    is_turn_unfinished(pid_file, digest) || digest.has_unrecorded_input
 }
 
 fn is_flushing(pid_file: &JsonRecord, digest: &Digest) -> bool {
@@ -103,6 +107,8 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
     match &*record.str("type") {
         "custom-title" => set_if_some(&mut digest.chosen_title, record.first_text(&["customTitle"])),
         "ai-title" => set_if_some(&mut digest.title, record.first_text(&["aiTitle"])),
+        // This is written when anything is submitted, and is all that a compaction leaves until it has ended.
+        "file-history-snapshot" if !record.flag("isSnapshotUpdate") => digest.has_unrecorded_input = true,
         "queue-operation" => finish_tasks(turn, &record.str("content")),
         // The call was allowed and is running, so it no longer waits.
         "call-started" => {
@@ -132,6 +138,7 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         _ => {}
     }
     if record.has("uuid") && !is_copy {
+        digest.has_unrecorded_input = false;
         digest.newest_id = Some(id.to_owned());
         digest.written_at = digest.written_at.max(at);
     }
