@@ -49,7 +49,10 @@ fn a_first_prompt_an_edit_and_a_subagents_request_go_through_the_daemon() {
     let diff = format!("--- {0}\n+++ {0}\n@@ -1 +1 @@\n-precious\n+two  spaces\n", file.display());
     let warning = format!("Replaces {}, which exists", file.display());
     let overwrite = wait_for_request(&fixture, &id, json!({ "diff": diff, "warnings": [warning] }));
-    apply(&fixture, &["deny", &id, "--request", &overwrite]);
+    write(&file, "newer\n");
+    fixture.fails(&["approve", &id, "--request", &overwrite], 7, "state_conflict", "request_gone");
+    let overwrite = wait_for_request(&fixture, &id, json!({ "diff": diff.replace("precious", "newer") }));
+    apply(&fixture, &["approve", &id, "--request", &overwrite]);
     fixture.row(&id, json!({ "status": "idle" }));
 
     apply(&fixture, &["send", &id, r#"tool: multi_agent_v1.spawn_agent {"message":"run: echo once >>below"}"#]);

@@ -1,8 +1,7 @@
-//! Comparing each file that an edit adds with the one that is there, which Codex would replace without a word.
+//! Comparing each file that an edit adds with the one that is there, which Codex would replace without saying so.
 
 use std::{io, path::Path, time::Duration};
 
-use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -26,9 +25,7 @@ pub async fn compare_with_disk(state: &mut DaemonState, message: &DaemonMessage)
     let item = thread.and_then(|thread| thread.items.get_mut(text(&params["itemId"])));
     let Some(changes) = item.and_then(|item| item.get_mut("changes")?.as_array_mut()) else { return };
     let deadline = Instant::now() + COMPARE_TIMEOUT;
-    // The daemon repeats a request after each subscription, and its diff must not change under the same id.
-    let is_new_addition = |change: &&mut Value| change["kind"]["type"] == "add" && change.get(DISK_HUNKS).is_none();
-    for change in changes.iter_mut().filter(is_new_addition) {
+    for change in changes.iter_mut().filter(|change| change["kind"]["type"] == "add") {
         let path = text(&change["path"]).to_owned();
         let content = text(&change["diff"]).to_owned();
         let comparison = match timeout_at(deadline, blocking(move || compare(&path, &content))).await {

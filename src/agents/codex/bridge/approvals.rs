@@ -108,6 +108,10 @@ pub fn edit(params: &Value, changes: &[Value]) -> (DialogKind, CallDetails) {
     (kind, details)
 }
 
+pub fn may_replace_file(changes: &[Value]) -> bool {
+    changes.iter().any(|change| !change[DISK_WARNING].is_null())
+}
+
 fn added_file_diff(change: &Value) -> String {
     let path = text(&change["path"]);
     let old_path = if change[DISK_WARNING].is_null() { "/dev/null" } else { path };

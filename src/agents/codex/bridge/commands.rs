@@ -156,6 +156,9 @@ impl ThreadConnection {
     }
 
     async fn respond(&mut self, id: &RequestId, response: &Response) -> ReplyResult {
+        if matches!(response, Response::Approve) {
+            self.refresh_edits().await?;
+        }
         let index = self.state.requests().iter().position(|open| open.id == *id && open.answerable);
         let Some(index) = index else { return refused(Refusal::request_gone()) };
         if let Some(dialog) = self.state.dialogs.get(index).cloned() {

@@ -7,6 +7,7 @@ use super::{
     dialog_kind::DialogKind,
     elicitation,
     fields::{items, stated_text, text},
+    wire::DaemonMessage,
 };
 use crate::{
     bridge::registry::Response,
@@ -57,6 +58,16 @@ impl Dialog {
             ..OpenCall::default()
         };
         Some(Self { rpc_id, thread: thread.to_owned(), kind, call, params: params.clone() })
+    }
+
+    /// The daemon's message that opened this dialog, if it is about an edit.
+    pub fn edit_request(&self) -> Option<DaemonMessage> {
+        (self.kind == DialogKind::Edit).then(|| DaemonMessage {
+            id: Some(self.rpc_id.clone()),
+            method: Some(approvals::EDIT_METHOD.to_owned()),
+            params: self.params.clone(),
+            ..DaemonMessage::default()
+        })
     }
 
     /// A denial lets the turn continue. Denying a question leaves it unanswered.

@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::{
     added_files,
+    dialog::Dialog,
     fields::{items, text},
     pending_prompt::PendingPrompt,
     state::{DaemonState, not_loaded},
@@ -128,6 +129,16 @@ impl ThreadConnection {
     async fn receive(&mut self, message: &DaemonMessage) -> ConnectionResult<()> {
         added_files::compare_with_disk(&mut self.state, message).await;
         self.state.handle_message(message)
+    }
+
+    /// Compares the open edits with the disk again. One whose files have changed gets a new diff and a new id.
+    pub async fn refresh_edits(&mut self) -> ConnectionResult<()> {
+        let requests: Vec<DaemonMessage> = self.state.dialogs.iter().filter_map(Dialog::edit_request).collect();
+        for request in &requests {
+            self.receive(request).await?;
+        }
+        self.report();
+        Ok(())
     }
 
     pub fn report(&mut self) {

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
+    approvals,
     dialog::Dialog,
     dialog_kind::DialogKind,
     fields::{items, text},
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     agents::codex::reader::daemon::request_key,
-    model::{Refusal, Request, RequestId, Status, WorkKind},
+    model::{Refusal, Request, RequestId, Status, WorkKind, text::digest},
     observation::Activity,
     transcript::turn::{self, OpenCall},
 };
@@ -177,6 +178,10 @@ impl DaemonState {
         let Some(mut dialog) = Dialog::new(rpc_id.clone(), thread, method, params, item) else { return };
 
         let mut name = request_key(text(&params["turnId"]), &dialog.call.id);
+        // The name follows the lines that would be lost, so that an approval of other lines is refused.
+        if approvals::may_replace_file(items(&item["changes"])) {
+            name = format!("{name}/{}", digest(dialog.call.details.diff.as_deref().unwrap_or_default().as_bytes()));
+        }
         let asked_at = params["startedAtMs"].as_i64();
         let delay = asked_at.zip(item["startedAtMs"].as_i64()).map_or(0, |(asked, began)| asked.saturating_sub(began));
         let is_taken = self.request_names.get(&name).is_some_and(|other| other != rpc_id);
