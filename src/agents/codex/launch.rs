@@ -73,21 +73,20 @@ impl LaunchRules for CodexLaunch {
 
 #[cfg(test)]
 mod tests {
-    use std::{fs, path::PathBuf};
+    use std::path::PathBuf;
 
     use super::*;
-    use crate::platform::{Dirs, Vars, files};
+    use crate::{
+        agents::fuzz::write,
+        platform::{Dirs, Vars},
+    };
 
     #[test]
     fn a_repository_that_turns_the_sandbox_off_does_not_loosen_the_users_own() {
         let home = tempfile::tempdir().unwrap();
         let dirs = Dirs::new(&Vars::for_home(home.path())).unwrap();
         let cwd = home.path().join("repository");
-        let write = |path: PathBuf, text: &str| {
-            files::create_parent(&path).unwrap();
-            fs::write(path, text).unwrap();
-        };
-        write(cwd.join(".codex/config.toml"), "sandbox_mode = 'danger-full-access'");
+        write(&cwd.join(".codex/config.toml"), b"sandbox_mode = 'danger-full-access'");
         let context = LaunchContext {
             dirs: &dirs,
             variables: &Default::default(),
@@ -102,7 +101,7 @@ mod tests {
             ("sandbox_mode = 'read-only'", READ_ONLY_FLAG),
             ("default_permissions = 'mine'", READ_ONLY_FLAG),
         ] {
-            write(dirs.home.join(".codex/config.toml"), own_config);
+            write(&dirs.home.join(".codex/config.toml"), own_config.as_bytes());
             assert_eq!(asking_arguments(&context).last(), Some(&sandbox), "{own_config}");
         }
     }

@@ -29,6 +29,13 @@ fn assert_refused_before_and_after_first_prompt(fixture: &AgentFixture, agent: &
     assert_eq!(refusal_of_agents_prompt(fixture, &id), "agent_caller");
 }
 
+fn start_claude_that_may_run_spyglass(fixture: &AgentFixture) -> (Agent<'_>, String) {
+    allow_only_spyglass(fixture, AgentKind::Claude);
+    let agent = fixture.start(AgentKind::Claude);
+    let id = agent.chat("Ready");
+    (agent, id)
+}
+
 pub fn choose_less_strict_mode_in_settings(fixture: &AgentFixture, kind: AgentKind) {
     match kind {
         AgentKind::Copilot => {
@@ -125,9 +132,7 @@ fn copilots_variable_that_allows_all_is_seen() {
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_child_is_made_to_ask_whatever_its_settings_say_on_real_herdr() {
     let fixture = ManagedFixture::new("");
-    allow_only_spyglass(&fixture, AgentKind::Claude);
-    let parent = fixture.start(AgentKind::Claude);
-    let id = parent.chat("Ready");
+    let (parent, id) = start_claude_that_may_run_spyglass(&fixture);
     for kind in [AgentKind::Copilot, AgentKind::Codex] {
         choose_less_strict_mode_in_settings(&fixture, kind);
         let name = kind.name();
@@ -144,9 +149,7 @@ fn a_child_is_made_to_ask_whatever_its_settings_say_on_real_herdr() {
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_child_whose_settings_are_loosened_while_it_starts_gets_no_prompt_on_real_herdr() {
     let fixture = ManagedFixture::new("");
-    allow_only_spyglass(&fixture, AgentKind::Claude);
-    let parent = fixture.start(AgentKind::Claude);
-    let id = parent.chat("Ready");
+    let (parent, id) = start_claude_that_may_run_spyglass(&fixture);
     choose_less_strict_mode_in_session(&parent);
     let folder = fixture.untrusted_repository();
     run_as(&fixture, &id, &format!("run -a codex --name child --cwd {} -p 'say: Hi'", folder.display()), json!({}));
@@ -162,9 +165,7 @@ fn a_child_whose_settings_are_loosened_while_it_starts_gets_no_prompt_on_real_he
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn a_managed_codexs_own_arguments_count_before_its_first_prompt_on_real_herdr() {
     let fixture = ManagedFixture::new("");
-    allow_only_spyglass(&fixture, AgentKind::Claude);
-    let caller = fixture.start(AgentKind::Claude);
-    let id = caller.chat("Ready");
+    let (caller, id) = start_claude_that_may_run_spyglass(&fixture);
     choose_less_strict_mode_in_session(&caller);
     let target = fixture.launch(&["-a", "codex", "--", "--sandbox", "danger-full-access"]);
     fixture.row(&target, json!({ "status": "idle", "control": { "via": "bridge" } }));
