@@ -1,10 +1,12 @@
 //! What an agent's screen says about typing into it.
 
-use crate::agents::{
-    self,
-    screen::{InputBox, Line, MARKERS, SHELL_MARKER, lines},
+use crate::{
+    agents::{
+        self,
+        screen::{InputBox, Line, MARKERS, SHELL_MARKER, lines},
+    },
+    model::text::without_spaces,
 };
-use crate::model::text::without_spaces;
 
 /// In lower case, how the label begins that agents show in place of a long paste.
 const PASTE_LABELS: &[&str] = &["[paste", "[savedpastedcontent"];

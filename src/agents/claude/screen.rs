@@ -3,12 +3,12 @@
 use crate::{agents::screen::Line, observation::CommandNote};
 
 /// Lines of this character stand above and below the command.
-const COMMAND_RULE: &str = "╌╌╌";
+const COMMAND_BORDER: &str = "╌╌╌";
 const NOTE_PREFIX: &str = " Note: ";
 const QUESTION: &str = " Do you want to proceed?";
 
 pub fn find_command_note(lines: &[Line]) -> Option<CommandNote> {
-    let mut parts = lines.rsplit(|line| line.shown.starts_with(COMMAND_RULE));
+    let mut parts = lines.rsplit(|line| line.shown.starts_with(COMMAND_BORDER));
     let below = parts.next()?;
     let command = parts.next()?;
     let question = below.iter().position(|line| line.shown.starts_with(QUESTION))?;

@@ -1,10 +1,12 @@
 //! What OpenCode's screen looks like.
 
-use crate::model::text::without_spaces;
 use unicode_width::UnicodeWidthChar;
 
 use super::screen_dialog::{find_dialog, is_menu_title};
-use crate::agents::screen::{InputBox, Line, SHELL_MARKER, ScreenRules};
+use crate::{
+    agents::screen::{InputBox, Line, SHELL_MARKER, ScreenRules},
+    model::text::without_spaces,
+};
 
 pub const RULES: ScreenRules = ScreenRules {
     find_input_box,

@@ -9,7 +9,7 @@ import { ReceiptLines } from "../ui/receipt.js";
 import { copyBubble, editIn, openSuccessorOf } from "./unsent.js";
 
 /** @param {Act} act Its conversation has ended or is not known, so the list has no row that would show it. */
-export const isStrandedPrompt = (act) =>
+export const isPromptToEndedRow = (act) =>
   act.method === "prompt.send" && (findRow(act.row)?.status ?? "ended") === "ended";
 
 export class ActBubbles {
@@ -54,7 +54,7 @@ export class ActBubbles {
     };
     /** @type {{ label: string, className: string, run: () => void }} */
     let action = { label: "Copy", className: "copy", run: () => copyBubble(bubble, text) };
-    if (isUnsent && (isStart || successor || !isStrandedPrompt(act))) {
+    if (isUnsent && (isStart || successor || !isPromptToEndedRow(act))) {
       action = { label: successor ? "Edit in the new conversation" : "Edit", className: "edit", run: edit };
     }
     const createButton = () => button(action.label, `action ${action.className}`, action.run);

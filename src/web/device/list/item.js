@@ -5,7 +5,7 @@ import { setChildren } from "../../ui/dom.js";
 import { phaseLabel } from "../../ui/labels.js";
 import { RowItem } from "../../ui/row.js";
 import { joinParts } from "../../ui/text.js";
-import { isStrandedPrompt } from "../conversation/act-bubbles.js";
+import { isPromptToEndedRow } from "../conversation/act-bubbles.js";
 import { actsOf, needsAttention } from "../core/acts.js";
 import { hasCard } from "../core/requests.js";
 import { Cards } from "../requests/cards.js";
@@ -18,7 +18,7 @@ export const describeManaged = (row) =>
   row.managed ? joinParts(row.phase !== "running" && phaseLabel(row), row.title && row.path) : "";
 
 /** @param {Act} act */
-const hasNotice = (act) => isDroppedStart(act) || isStrandedPrompt(act);
+const hasNotice = (act) => isDroppedStart(act) || isPromptToEndedRow(act);
 
 export class DeviceRowItem {
   #item = new RowItem(describeManaged);

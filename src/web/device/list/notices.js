@@ -4,7 +4,7 @@ import { findRow } from "../../core/rows.js";
 import { loadJson, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { button, byId, h, KeyedCache, setChildren } from "../../ui/dom.js";
-import { ActBubbles, isStrandedPrompt } from "../conversation/act-bubbles.js";
+import { ActBubbles, isPromptToEndedRow } from "../conversation/act-bubbles.js";
 import { needsAttention } from "../core/acts.js";
 import { FailedStarts, isDroppedStart } from "../start/failed-starts.js";
 import { ReceiptLines } from "../ui/receipt.js";
@@ -28,7 +28,7 @@ export class Notices {
   /** @type {KeyedCache<HTMLElement>} */
   #tips = new KeyedCache();
   #receipts = new ReceiptLines();
-  #strandedPrompts = new ActBubbles();
+  #promptsToEndedRows = new ActBubbles();
   #failedStarts = new FailedStarts();
   #openSettings;
 
@@ -52,8 +52,8 @@ export class Notices {
     const pushNotice = push && describePush(push, state.isPushLost);
     const pushTip = pushNotice && this.#tip(pushNotice);
     const unsettled = state.connection === "connecting" ? [] : state.acts.filter(needsAttention);
-    const prompts = this.#strandedPrompts.render(state, unsettled.filter(isStrandedPrompt));
-    const rowless = unsettled.filter((act) => !isStrandedPrompt(act) && !isDroppedStart(act) && !findRow(act.row));
+    const prompts = this.#promptsToEndedRows.render(state, unsettled.filter(isPromptToEndedRow));
+    const rowless = unsettled.filter((act) => !isPromptToEndedRow(act) && !isDroppedStart(act) && !findRow(act.row));
     const receipts = this.#receipts.render(state, rowless);
     setChildren(this.#element, ...paired, ...this.#failedStarts.render(state), ...prompts, ...receipts, pushTip);
     this.#tips.prune();
