@@ -12,6 +12,7 @@ mod locked;
 pub mod process;
 mod random;
 pub mod state_file;
+mod system;
 mod tick;
 #[cfg(unix)]
 mod unix;
@@ -25,6 +26,7 @@ pub use dirs::{Dirs, Vars};
 pub use health::HealthRegistry;
 pub use locked::locked;
 pub use random::random_bytes;
+pub use system::{FACTS_OF, System};
 pub use tick::next_tick;
 #[cfg(unix)]
 use unix as os;
