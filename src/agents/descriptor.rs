@@ -19,6 +19,8 @@ pub struct Agent {
     pub command_variables: &'static [&'static str],
     /// The variables that make the agent load other code or other settings.
     pub loading_variables: &'static [&'static str],
+    /// The files in the agent's folder of settings that `herdr integration install` edits.
+    pub herdr_integration_edits: &'static [&'static str],
     /// The default of `per_provider` under `[managed]`.
     pub default_limit: Option<usize>,
 }
@@ -60,6 +62,7 @@ impl Agent {
         session_variable: None,
         command_variables: &[],
         loading_variables: &[],
+        herdr_integration_edits: &[],
         default_limit: None,
     };
 

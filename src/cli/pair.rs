@@ -8,6 +8,7 @@ use crate::{
     install::{
         bridges::{self, BridgeLedger},
         tailscale,
+        tunnel::{self, port_of},
     },
     model::{DeviceRole, Invitation, InviteParams, Result},
 };
@@ -27,7 +28,10 @@ pub struct Args {
 pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let output = context.output;
     let role = if args.control { DeviceRole::Control } else { DeviceRole::View };
-    let tailscale_url = if args.url.is_none() { tailscale::url().await } else { None };
+    let tailscale_url = match args.url {
+        Some(_) => None,
+        None => tailscale::url(tunnel::local_port(context).await?).await,
+    };
     let is_accepted =
         |url: &String| output.confirm(&format!("Tailscale calls this machine {url}. Pair at that address?"));
     let url = args.url.or(tailscale_url.clone().filter(is_accepted));
@@ -61,7 +65,8 @@ fn advice(invitation: &Invitation, site: Option<TunnelUrl>, tailscale_url: Optio
             format!("Your tunnel must lead to {listen}. Without https a phone cannot install the app or get pushes.")
         }
         (Some(site), _) if site.host.ends_with(".ts.net") => {
-            format!("If you have not yet, run `tailscale serve --bg {listen}`.")
+            let https = port_of(&site.base).map(|port| format!(" --https={port}")).unwrap_or_default();
+            format!("If you have not yet, run `tailscale serve --bg{https} {listen}`.")
         }
         (Some(_), _) => format!("Your tunnel must lead to {listen}."),
         (None, Some(url)) => format!("This link works only here. For a phone: herdr-spyglass pair{flag} --url {url}"),

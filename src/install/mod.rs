@@ -2,6 +2,7 @@
 
 pub mod bridges;
 pub mod doctor;
+pub mod herdr_integration;
 mod manifest;
 pub mod plugin;
 pub mod setup;
@@ -9,5 +10,6 @@ mod sidebar;
 pub mod t3code_link;
 pub mod t3code_provider;
 pub mod tailscale;
+pub mod tunnel;
 
 pub use sidebar::SidebarConfig;

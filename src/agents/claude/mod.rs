@@ -40,6 +40,7 @@ pub const AGENT: Agent = Agent {
         "CLAUDE_CODE_CHILD_SESSION",
         "CLAUDE_CODE_MESSAGING_SOCKET",
     ],
+    herdr_integration_edits: &["settings.json"],
     loading_variables: &["CLAUDE_CONFIG_DIR"],
     default_limit: Some(10),
 };

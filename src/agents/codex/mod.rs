@@ -24,6 +24,7 @@ pub const AGENT: Agent = Agent {
     daemon_subcommand: Some("app-server"),
     session_variable: Some("CODEX_THREAD_ID"),
     command_variables: &["CODEX_SESSION_ID"],
+    herdr_integration_edits: &["hooks.json", "config.toml"],
     loading_variables: &["CODEX_HOME"],
     ..Agent::UNKNOWN
 };

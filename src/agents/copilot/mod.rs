@@ -28,6 +28,7 @@ pub const AGENT: Agent = Agent {
     },
     session_variable: Some("COPILOT_AGENT_SESSION_ID"),
     command_variables: &["COPILOT_CLI", "COPILOT_LOADER_PID"],
+    herdr_integration_edits: &["settings.json"],
     loading_variables: &["COPILOT_ALLOW_ALL", "COPILOT_HOME"],
     ..Agent::UNKNOWN
 };

@@ -15,6 +15,7 @@ pub const AGENT: Agent = Agent {
     screen: Some(screen::RULES),
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
     session_variable: Some("OPENCODE_SESSION_ID"),
+    herdr_integration_edits: &["tui.jsonc"],
     ..KILO
 };
 
