@@ -1,14 +1,14 @@
 //! A text file that a person also edits.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
 };
 
 use super::settings::MAX_CONFIG_BYTES;
 use crate::{
     model::{Error, Result},
-    platform::files::{self, Survive},
+    platform::files,
 };
 
 /// Saving keeps the file's line ends and permissions, and writes through a symbolic link.
@@ -36,16 +36,14 @@ impl UserFile {
     /// Returns whether anything changed.
     pub fn save(&self, text: &str) -> Result<bool> {
         let mut text = text.replace("\r\n", "\n");
+        if text == self.original.replace("\r\n", "\n") {
+            return Ok(false);
+        }
         if self.original.contains("\r\n") {
             text = text.replace('\n', "\r\n");
         }
-        if text == self.original {
-            return Ok(false);
-        }
-        let permissions = fs::metadata(&self.path).map(|metadata| metadata.permissions());
         files::create_parent(&self.path)
-            .and_then(|()| files::replace(&self.path, text.as_bytes(), Survive::PowerLoss))
-            .and_then(|()| permissions.map_or(Ok(()), |permissions| fs::set_permissions(&self.path, permissions)))
+            .and_then(|()| files::rewrite(&self.path, text.as_bytes()))
             .map_err(|error| Error::file("write", &self.path, error))?;
         Ok(true)
     }

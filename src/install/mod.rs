@@ -1,7 +1,9 @@
 //! Installs our integrations into herdr, t3code and the agents, and checks them.
 
+pub mod additions;
 pub mod bridges;
 pub mod doctor;
+mod file_edit;
 pub mod herdr_integration;
 mod manifest;
 pub mod plugin;

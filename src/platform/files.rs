@@ -80,6 +80,13 @@ pub fn replace(path: &Path, bytes: &[u8], survive: Survive) -> io::Result<()> {
     replace_with(path, survive, |file| file.write_all(bytes))
 }
 
+/// Atomically replaces someone else's file, which keeps its permissions.
+pub fn rewrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let permissions = fs::metadata(path).map(|metadata| metadata.permissions());
+    replace(path, bytes, Survive::PowerLoss)?;
+    permissions.map_or(Ok(()), |permissions| fs::set_permissions(path, permissions))
+}
+
 pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
     let directory = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let temporary = directory.join(format!("{TEMPORARY_PREFIX}{}", uuid::Uuid::new_v4().simple()));
