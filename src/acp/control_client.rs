@@ -32,8 +32,10 @@ impl ControlClient {
 
     /// The config is read each time, so that a running thread loses control as soon as it is taken away.
     pub fn check_may_act(&self) -> Result<&SidecarLauncher> {
-        let config_allows =
-            || ResolvedConfig::load(self.launcher.vars.clone()).is_ok_and(|resolved| resolved.config.t3code.control);
+        let config_allows = || {
+            ResolvedConfig::load_or_last_valid(self.launcher.vars.clone())
+                .is_ok_and(|resolved| resolved.config.t3code.control)
+        };
         if self.has_control_flag && (!self.is_t3code || config_allows()) {
             return Ok(&self.launcher);
         }

@@ -20,7 +20,7 @@ const MAX_TITLE_CHARS: usize = 80;
 /// The config is read each time, so that a peer is hidden as soon as it is no longer shared.
 pub fn is_shared(launcher: &SidecarLauncher, state: &EnvironmentState) -> bool {
     let Some(name) = &state.peer else { return true };
-    ResolvedConfig::load(launcher.vars.clone()).is_ok_and(|resolved| {
+    ResolvedConfig::load_or_last_valid(launcher.vars.clone()).is_ok_and(|resolved| {
         resolved.config.peers.iter().map(|peer| peer.get_ref()).any(|peer| peer.share && peer.name.0 == *name)
     })
 }
@@ -53,7 +53,7 @@ pub async fn is_local(launcher: &SidecarLauncher, row: &Conversation) -> Result<
 pub async fn list_sessions(launcher: &SidecarLauncher, request: ListSessionsRequest) -> Result<ListSessionsResponse> {
     let bad_cursor = |_| Code::InvalidRequest.because("bad_cursor", "that cursor is not one of ours");
     let skipped: usize = request.cursor.as_deref().map_or(Ok(0), str::parse).map_err(bad_cursor)?;
-    let published = ResolvedConfig::load(launcher.vars.clone())?.publish_dir();
+    let published = ResolvedConfig::load_or_last_valid(launcher.vars.clone())?.publish_dir();
     let resolve = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let own_project =
         request.cwd.clone().filter(|cwd| published.is_some_and(|folder| resolve(&folder) == resolve(cwd)));

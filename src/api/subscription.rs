@@ -60,16 +60,14 @@ impl Subscription {
             };
             match received {
                 Some(Ok((seq, _))) if seq <= self.seq => {}
+                Some(Ok((_, event))) if matches!(*event, Event::Snapshot { .. }) => self.start_again().await?,
                 Some(Ok((seq, event))) => {
                     self.seq = seq;
                     if self.is_relevant(&event) {
                         return Some(event);
                     }
                 }
-                Some(Err(RecvError::Lagged(_))) => {
-                    self.events = self.api.index.events();
-                    self.pending_snapshot = Some(self.api.list(self.caller, &self.filter).await.ok()?);
-                }
+                Some(Err(RecvError::Lagged(_))) => self.start_again().await?,
                 Some(Err(RecvError::Closed)) => return None,
                 None => {
                     let listing = self.api.index.listing().await;
@@ -89,6 +87,13 @@ impl Subscription {
                 }
             }
         }
+    }
+
+    /// Skips the events that wait, in favour of a new snapshot. `None` if the wanted environment is gone.
+    async fn start_again(&mut self) -> Option<()> {
+        self.events = self.api.index.events();
+        self.pending_snapshot = Some(self.api.list(self.caller, &self.filter).await.ok()?);
+        Some(())
     }
 
     fn is_visible(&self, state: &EnvironmentState) -> bool {

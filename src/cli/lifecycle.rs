@@ -1,16 +1,20 @@
 //! `serve`, `start` and `stop`.
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    process::Child,
+};
 
 use serde_json::json;
 
 use super::{context::CommandContext, person_only::refuse_if_agent};
 use crate::{
     access::Grant,
-    client::launch,
+    client::{launch, watchdog},
+    config::ResolvedConfig,
     install::bridges::BridgeLedger,
-    model::{Code, Result, SidecarStatus},
-    platform::{self, instance},
+    model::{BRIEF_START_VARIABLE, Code, Result, SidecarStatus, Time},
+    platform::{self, instance, restart_record::RestartRecord},
     sidecar::{Sidecar, log},
 };
 
@@ -25,9 +29,12 @@ fn running_message(context: &CommandContext, report: &SidecarStatus, has_started
     context.output.render(&result, || format!("The sidecar is {state} (pid {}) at {}\n", report.pid, report.http))
 }
 
-pub async fn serve(context: &CommandContext, grant: Grant) -> Result<()> {
+pub async fn serve(context: &CommandContext, grant: Grant, wants_watchdog: bool) -> Result<()> {
     platform::tune_for_serving();
-    let resolved = context.load_config()?;
+    // Nobody would see the error if herdr or a watchdog starts us, so a wrong edit is named in `status` instead.
+    let is_unattended = context.vars.in_plugin() || RestartRecord::exists(&context.dirs);
+    let load = if is_unattended { ResolvedConfig::load_or_last_valid } else { ResolvedConfig::load };
+    let resolved = load(context.vars.clone())?;
     let filter = log::filter(&resolved.vars)?;
     // A detached process on Windows has no console to take signals from.
     let signal = stop_signal().ok();
@@ -37,11 +44,28 @@ pub async fn serve(context: &CommandContext, grant: Grant) -> Result<()> {
     if let Err(error) = BridgeLedger::open(&context.dirs).and_then(|ledger| ledger.update()) {
         tracing::warn!("cannot update the bridges: {error}");
     }
+    let _watchdog = prepare_for_crash(context, wants_watchdog);
     // Whoever started us may be gone already, which is no reason to stop.
     let _ = io::stdout().write_all(running_message(context, &sidecar.report, true).as_bytes());
     sidecar
         .run_until(async { if let Some(signal) = signal { signal.await } else { std::future::pending().await } })
         .await
+}
+
+/// Arranges for this sidecar to be restarted if it crashes, unless it is a temporary one. Returns its watchdog.
+fn prepare_for_crash(context: &CommandContext, wants_watchdog: bool) -> Option<Child> {
+    if context.vars.text(BRIEF_START_VARIABLE).is_some() {
+        return None;
+    }
+    let crashed = RestartRecord::load(&context.dirs);
+    if crashed.is_some() {
+        tracing::warn!("the last sidecar ended without being asked to");
+    }
+    if let Err(error) = RestartRecord::for_ready_sidecar(&context.vars, crashed, Time::now()).save(&context.dirs) {
+        tracing::warn!("the sidecar will not be restarted after a crash: {error}");
+    }
+    let started = wants_watchdog.then(watchdog::start_for_this_process)?;
+    started.inspect_err(|error| tracing::warn!("cannot start the watchdog: {error}")).ok()
 }
 
 pub async fn start(context: &CommandContext) -> Result<()> {

@@ -57,6 +57,7 @@ use self::{context::CommandContext, output::Output, person_only::refuse_if_agent
 use crate::{
     access::{EntryPoint, Grant, ThisProgram},
     agents::acting,
+    client::watchdog,
     demo::process as made_up,
     managed,
     model::{Code, Result},
@@ -133,7 +134,11 @@ enum CliCommand {
     /// Stop the sidecar
     Stop,
     /// Run the sidecar in the foreground
-    Serve,
+    Serve {
+        /// Start a process that restarts the sidecar after a crash
+        #[arg(long, hide = true)]
+        watchdog: bool,
+    },
     Token(token::Args),
     /// Answer JSON requests from stdin, one a line
     #[command(after_help = "Example:\n  echo '{\"id\":1,\"method\":\"conversation.list\"}' | herdr-spyglass rpc")]
@@ -174,6 +179,7 @@ fn run(grant: Grant) -> ExitCode {
     // These skip argument parsing, because herdr runs `hook` on every status change.
     match words.get(1).and_then(|word| word.to_str()) {
         Some("hook") => return plugin::hook(&words[2..]),
+        Some(watchdog::SUBCOMMAND) if words.len() == 2 => return watchdog::run(),
         Some(made_up::AGENT_SUBCOMMAND) => return made_up::agent(words.get(2)),
         Some(made_up::RELAY_SUBCOMMAND) if words.len() == 3 => return made_up::relay(&words[2]),
         _ => {}
@@ -271,7 +277,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         CliCommand::Status => status::run(&context()?).await,
         CliCommand::Start => lifecycle::start(&context()?).await,
         CliCommand::Stop => lifecycle::stop(&context()?).await,
-        CliCommand::Serve => lifecycle::serve(&context()?, grant).await,
+        CliCommand::Serve { watchdog } => lifecycle::serve(&context()?, grant, watchdog).await,
         CliCommand::Token(args) => token::run(&context()?, args).await,
         CliCommand::Rpc => rpc::read(&context()?).await,
         CliCommand::T3code(args) => t3code::run(&context()?, args).await,

@@ -4,15 +4,15 @@ use std::{ffi::OsString, process::ExitCode};
 
 use serde_json::Value;
 
-use super::{context::CommandContext, person_only::refuse_if_agent, setup, status};
+use super::{context::CommandContext, output::Output, person_only::refuse_if_agent, setup, status};
 use crate::{
-    client::admin,
+    client::{admin, watchdog},
     install::{SidebarConfig, plugin},
     model::{AdminRequest, Result},
     platform::{Dirs, Vars},
 };
 
-/// Wakes the sidecar and exits. Never starts one, since the user may have stopped it.
+/// Wakes the sidecar, or has it restarted if it has crashed, and exits.
 pub fn hook(arguments: &[OsString]) -> ExitCode {
     let vars = match arguments {
         [flag, home] if flag == "--home" => Vars::from_process().with("SPYGLASS_HOME", home),
@@ -22,7 +22,14 @@ pub fn hook(arguments: &[OsString]) -> ExitCode {
         let event: Value =
             vars.text("HERDR_PLUGIN_EVENT_JSON").and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         let pane_id = event["data"]["pane_id"].as_str().map(Into::into);
-        let _ = admin::notify(&dirs, &AdminRequest::Hook { socket: vars.path("HERDR_SOCKET_PATH"), pane_id });
+        let request = AdminRequest::Hook { socket: vars.path("HERDR_SOCKET_PATH"), pane_id };
+        // Only herdr's own call restarts. An agent could otherwise start a sidecar on a `--home` that it has filled.
+        if admin::notify(&dirs, &request).is_err()
+            && vars.in_plugin()
+            && let Err(error) = watchdog::restart_if_crashed(&vars, &dirs)
+        {
+            return Output::new(false).error(&error).into();
+        }
     }
     ExitCode::SUCCESS
 }

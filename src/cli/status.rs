@@ -7,11 +7,12 @@ use super::{
 };
 use crate::{
     client::{SidecarClient, admin},
+    config::ResolvedConfig,
     model::{
         AdminRequest, DevicesParams, EnvironmentInfo, EnvironmentParams, EnvironmentState, Integration, ListParams,
         Listing, ManagedCountsParams, Result, Time,
     },
-    platform::instance,
+    platform::{instance, restart_record::RestartRecord},
     sidecar::from_config,
 };
 
@@ -22,29 +23,20 @@ pub async fn run(context: &CommandContext) -> Result<()> {
         if !context.may_start || instance::is_locked(&context.dirs) {
             return Err(context.not_running());
         }
-        let resolved = context.load_config()?;
-        resolved.load_pin()?;
-        let integrations = from_config::providers(&resolved).integrations();
-        let head = output.fields([
-            ("sidecar", Some("not running; `herdr-spyglass start` starts it".to_owned())),
-            ("t3code", resolved.describe_t3code_control().map(str::to_owned)),
-        ]);
-        let t3code = json!({ "control": resolved.config.t3code.control });
-        return output.result(&json!({ "running": false, "integrations": integrations, "t3code": t3code }), || {
-            format!("{head}\n{}", integrations_table(output, &integrations))
-        });
+        return print_not_running(context);
     };
     let mut client = SidecarClient::for_read_socket(&context.dirs);
     let info: EnvironmentInfo = client.call(EnvironmentParams {}).await?;
     let listing: Listing = client.call(ListParams::default()).await?;
-    let resolved = context.load_config().ok();
+    let resolved = ResolvedConfig::load_or_last_valid(context.vars.clone()).ok();
+    let restarted_at = RestartRecord::load(&context.dirs).and_then(|record| record.restarted_at);
     let publish = resolved.as_ref().and_then(|resolved| resolved.publish_dir()).map(|path| path.display().to_string());
     let managed =
         SidecarClient::for_control_socket(&context.dirs).call(ManagedCountsParams {}).await.unwrap_or_default();
     let devices = SidecarClient::for_control_socket(&context.dirs).call(DevicesParams {}).await.unwrap_or_default();
     let result = json!({
         "devices": { "listen": devices.listen, "paired": devices.devices.len() },
-        "managed": managed,
+        "managed": managed, "restarted_after_crash_at": restarted_at,
         "t3code": { "control": resolved.as_ref().is_some_and(|resolved| resolved.config.t3code.control) },
         "running": true, "pid": report.pid, "version": report.version, "http": report.http, "started_by_herdr": report.started_by_herdr,
         "hooks_heard": report.hooks_heard, "state_dir": context.dirs.state.to_string_lossy(), "publish": publish,
@@ -55,6 +47,10 @@ pub async fn run(context: &CommandContext) -> Result<()> {
         let blocked = listing.conversations.iter().filter(|row| row.needs_person()).count();
         let mut fields = vec![
             ("sidecar", Some(format!("running, pid {}, version {}", report.pid, report.version))),
+            (
+                "crash",
+                restarted_at.map(|at| format!("restarted after a crash, {} ago", format_age(Time::now().since(at)))),
+            ),
             ("http", Some(report.http.clone())),
             (
                 "environment",
@@ -86,6 +82,28 @@ pub async fn run(context: &CommandContext) -> Result<()> {
         fields.extend(problems.map(|message| ("problem", Some(message))));
         format!("{}\n{}", output.fields(fields), integrations_table(output, &info.integrations))
     })
+}
+
+fn print_not_running(context: &CommandContext) -> Result<()> {
+    let output = context.output;
+    let crash = RestartRecord::load(&context.dirs);
+    // A restart after a crash uses the last valid config, so a wrong one must not hide the crash.
+    let load = if crash.is_some() { ResolvedConfig::load_or_last_valid } else { ResolvedConfig::load };
+    let resolved = load(context.vars.clone())?;
+    resolved.load_pin()?;
+    let integrations = from_config::providers(&resolved).integrations();
+    let state = RestartRecord::describe_absence(&context.dirs);
+    let head = output.fields([
+        ("sidecar", Some(format!("{state}; `herdr-spyglass start` starts it"))),
+        ("t3code", resolved.describe_t3code_control().map(str::to_owned)),
+    ]);
+    let result = json!({
+        "running": false,
+        "crash": crash.map(|record| json!({ "attempts": record.attempts, "error": record.error })),
+        "integrations": integrations,
+        "t3code": { "control": resolved.config.t3code.control },
+    });
+    output.result(&result, || format!("{head}\n{}", integrations_table(output, &integrations)))
 }
 
 /// herdr's integration reports a session's id; our reader reads its files.

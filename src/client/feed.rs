@@ -5,11 +5,8 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep_until, timeout_at};
 use uuid::Uuid;
 
-use super::{connection::SidecarClient, launch::SidecarLauncher};
-use crate::{
-    model::{Availability, Conversation, Event, Listing, Result, SubscribeParams, Time},
-    platform::instance,
-};
+use super::{connection::SidecarClient, launch::SidecarLauncher, watchdog};
+use crate::model::{Availability, Conversation, Event, Listing, Result, SubscribeParams, Time};
 
 /// Two heartbeats.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -73,8 +70,8 @@ impl LiveListing {
             sleep_until(self.deadline).await;
             self.deadline = Instant::now() + RECONNECT_INTERVAL;
             // A sidecar that crashed is restarted. If the user stopped it, we only wait for it to return.
-            if instance::has_crashed(&self.launcher.dirs) {
-                let _ = self.launcher.sidecar().await;
+            if self.launcher.may_start {
+                let _ = watchdog::restart_if_crashed(&self.launcher.vars, &self.launcher.dirs);
             }
             if self.subscribe(SidecarClient::for_read_socket(&self.launcher.dirs)).await.is_ok() {
                 return;

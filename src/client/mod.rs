@@ -11,6 +11,7 @@ mod permission;
 pub mod stable_binary;
 mod wait_status;
 mod wait_turn;
+pub mod watchdog;
 
 pub use connection::{MAX_REPLY_BYTES, SidecarClient, connection_lost};
 pub use control_calls::new_command_id;

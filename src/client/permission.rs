@@ -21,6 +21,10 @@ impl SidecarLauncher {
         if instance::is_locked(&self.dirs) {
             return self.require_person(command).await;
         }
+        // Stopping a temporary sidecar would make a crash look like a stop, so the one that has crashed is replaced.
+        if instance::has_crashed(&self.dirs) {
+            return Self { may_start: true, ..self.clone() }.require_person(command).await;
+        }
         let starter =
             Self { may_start: true, vars: self.vars.clone().with(BRIEF_START_VARIABLE, "1"), dirs: self.dirs.clone() };
         let (_, has_started) = starter.sidecar().await?;

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::{Config, DEFAULT_LISTEN, UserPath, pin::EnvironmentPin};
+use super::{Config, DEFAULT_LISTEN, UserPath, last_valid, pin::EnvironmentPin};
 use crate::{
     model::{EnvironmentKind, Result},
     platform::{self, Dirs, Vars},
@@ -18,9 +18,18 @@ pub struct ResolvedConfig {
 
 impl ResolvedConfig {
     pub fn load(vars: Vars) -> Result<Self> {
+        Self::load_with(vars, Config::load)
+    }
+
+    /// While the config file is wrong, this gives the settings that a running sidecar has kept.
+    pub fn load_or_last_valid(vars: Vars) -> Result<Self> {
+        Self::load_with(vars, |dirs| Config::load(dirs).or_else(|error| last_valid::load(dirs).ok_or(error)))
+    }
+
+    fn load_with(vars: Vars, load: impl FnOnce(&Dirs) -> Result<Config>) -> Result<Self> {
         let dirs = Dirs::new(&vars)?;
         let (kind, distro) = platform::detect_environment(&vars);
-        Ok(Self { config: Config::load(&dirs)?, vars, dirs, kind, distro })
+        Ok(Self { config: load(&dirs)?, vars, dirs, kind, distro })
     }
 
     pub fn resolve_path(&self, setting: &Option<UserPath>) -> Option<PathBuf> {

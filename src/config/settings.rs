@@ -37,6 +37,9 @@ pub struct Config {
     pub devices: DeviceSettings,
     pub providers: BTreeMap<Spanned<String>, ProviderSettings>,
     pub peers: Vec<Spanned<PeerSettings>>,
+    /// The text that these settings were read from.
+    #[serde(skip)]
+    pub text: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -78,7 +81,7 @@ pub struct HttpSettings {
     pub allowed_hosts: Vec<HostName>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct T3codeSettings {
     pub publish: Option<UserPath>,
@@ -111,12 +114,19 @@ pub struct PeerSettings {
 impl Config {
     /// A missing file gives the defaults.
     pub fn load(dirs: &Dirs) -> Result<Self> {
-        let path = dirs.config_file();
-        match files::read_text(&path, MAX_CONFIG_BYTES) {
-            Ok(text) => Self::parse(&text).map_err(|(span, cause)| invalid_config_error(&path, &text, span, &cause)),
+        match Self::read(&dirs.config_file()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
-            Err(error) => Err(Error::file("read", &path, error)),
+            other => other.map_err(|error| Error::file("read", &dirs.config_file(), error))?,
         }
+    }
+
+    /// The outer error is the file's, and the inner one is a mistake in its text.
+    pub(super) fn read(path: &Path) -> io::Result<Result<Self>> {
+        let text = files::read_text(path, MAX_CONFIG_BYTES)?;
+        Ok(match Self::parse(&text) {
+            Ok(config) => Ok(Self { text, ..config }),
+            Err((span, cause)) => Err(invalid_config_error(path, &text, span, &cause)),
+        })
     }
 
     fn parse(text: &str) -> Result<Self, (Range<usize>, String)> {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 /// Declares a string setting that is checked as it is read, so that a mistake is reported with its line.
 macro_rules! checked {
     ($name:ident($inner:ty), $expected:literal, $parse:expr) => {
-        #[derive(Clone, Debug, Deserialize)]
+        #[derive(Clone, Debug, PartialEq, Deserialize)]
         #[serde(try_from = "String")]
         pub struct $name(pub $inner);
 

@@ -19,4 +19,6 @@ pub struct RowChanges {
     pub has_new_identity: bool,
     /// One of our own conversations has ended. This is saved soon, because no later read could show it again.
     pub has_ending: bool,
+    /// Peers may have been added, removed, shared or hidden, which only a new snapshot can tell a subscriber.
+    pub has_new_peer_settings: bool,
 }

@@ -85,6 +85,18 @@ impl PeerRows {
     }
 }
 
+/// Makes `peers` match the configured `names`. The rows of a peer that is no longer configured go with it.
+pub fn set_peers(peers: &mut Vec<PeerRows>, names: Vec<String>, changes: &mut RowChanges) {
+    let mut before = std::mem::take(peers);
+    for name in names {
+        let kept = before.iter().position(|peer| peer.state.name() == name).map(|index| before.remove(index));
+        peers.push(kept.unwrap_or_else(|| PeerRows::new(name)));
+    }
+    // A removed peer's name is free for another environment, which a crash must not undo.
+    changes.has_new_identity |= !before.is_empty();
+    changes.has_new_peer_settings = true;
+}
+
 /// Removes a peer row's actions, because we cannot act on another environment.
 fn read_only(mut row: Arc<Conversation>) -> Arc<Conversation> {
     if row.control.via != Via::None {

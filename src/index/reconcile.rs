@@ -1,6 +1,6 @@
 //! Turns observations into rows. Neither this nor the steps that it calls touch a clock, file or socket.
 
-use super::{changes::RowChanges, clock::ClockReading, expiry, state::IndexState, update_rows};
+use super::{changes::RowChanges, clock::ClockReading, expiry, peer_rows, state::IndexState, update_rows};
 use crate::observation::{Observation, SessionReport};
 
 /// `observations` is empty if only time has passed.
@@ -34,6 +34,7 @@ fn apply_observation(state: &mut IndexState, observation: Observation, now: Cloc
                 peer.apply(report, |id| state.rows.contains_key(id), now.wall, changes);
             }
         }
+        Observation::ConfiguredPeers(names) => peer_rows::set_peers(&mut state.peers, names, changes),
         Observation::Bridges(key, reports) => state.bridges.record(key, reports, now),
         Observation::OwnPrompts(intents) => state.bridges.own_prompts = intents,
         Observation::Screens(screens) => state.screens = screens,

@@ -35,7 +35,7 @@ pub struct IndexState {
     pub(super) managed: ManagedAgents,
     /// Which process was running when herdr got each pane's session id.
     pub(super) herdr_ids: HerdrIds,
-    /// One for each configured peer. The list does not change while the sidecar runs.
+    /// One for each configured peer.
     pub(super) peers: Vec<PeerRows>,
     pub(super) last_reconciled: Option<ClockReading>,
     /// No row expires by age until this steady time, because the wall clock has just jumped.

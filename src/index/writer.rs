@@ -105,6 +105,11 @@ impl IndexWriter {
     }
 
     fn events_for(&mut self, environments: &[EnvironmentState], changes: RowChanges) -> Vec<(u64, Event)> {
+        if changes.has_new_peer_settings {
+            // Each subscription puts the rows that its caller may see in the place of this empty listing.
+            self.seq += 1;
+            return vec![(self.seq, Event::Snapshot { listing: Listing::default(), at: Time::now() })];
+        }
         let mut events = Vec::new();
         for (before, after) in self.environments.iter().zip(environments) {
             if before.without_timestamps() == after.without_timestamps() {

@@ -18,6 +18,7 @@ use crate::{
         AdminRequest, Conversation, EnvironmentInfo, EnvironmentParams, Integration, ListParams, Listing, Note, Result,
         SidecarStatus, Via,
     },
+    platform::restart_record::RestartRecord,
 };
 
 const MIN_HERDR_VERSION: &str = "0.8.0";
@@ -47,7 +48,7 @@ pub async fn run_checks(
     resolved.load_pin()?;
     let report = admin::request(&launcher.dirs, &AdminRequest::SidecarStatus).await;
     let mut versions = Vec::from_iter(program::version(&launcher.vars));
-    let mut running = vec![failed("sidecar", "not running", "herdr-spyglass start")];
+    let mut running = vec![failed("sidecar", RestartRecord::describe_absence(&launcher.dirs), "herdr-spyglass start")];
     if let Some(report) = &report {
         let mut client = SidecarClient::for_read_socket(&launcher.dirs);
         let info = client.call(EnvironmentParams {}).await?;

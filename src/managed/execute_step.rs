@@ -137,7 +137,7 @@ impl Manager {
         let exit_file = self.launch_files.exit_file(agent.id);
         match blocking(|| std::fs::read_to_string(exit_file)).await {
             Ok(Ok(cause)) => cause,
-            _ => format!("{} was not ready within {:?}", agent.request.provider, self.settings.start_timeout.0),
+            _ => format!("{} was not ready within {:?}", agent.request.provider, self.settings().start_timeout.0),
         }
     }
 

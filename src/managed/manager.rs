@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 use uuid::Uuid;
 
 use super::{launch_files::LaunchFiles, owned_session::OwnedSession};
@@ -28,11 +28,12 @@ pub struct ManagerDeps {
     pub sessions: WatcherSet,
     pub socket_hints: mpsc::Sender<SocketHint>,
     pub observations: mpsc::Sender<Observation>,
+    /// These follow the config file.
+    pub settings: watch::Receiver<ManagedSettings>,
 }
 
 pub struct Manager {
     pub(super) deps: ManagerDeps,
-    pub(super) settings: ManagedSettings,
     pub(super) dirs: Dirs,
     pub(super) vars: Vars,
     pub(super) session: OwnedSession,
@@ -49,11 +50,10 @@ pub struct Manager {
 impl Manager {
     /// Blocks. `stored` is `None` if the store cannot be read.
     pub fn open(resolved: &ResolvedConfig, stored: Option<Vec<AgentRecord>>, deps: ManagerDeps) -> Arc<Self> {
-        let settings = resolved.config.managed.clone();
         let dirs = resolved.dirs.clone();
         let manager = Self {
             session: OwnedSession::new(
-                &settings.session.0,
+                &resolved.config.managed.session.0,
                 resolved.vars.clone(),
                 dirs.clone(),
                 deps.socket_hints.clone(),
@@ -65,7 +65,6 @@ impl Manager {
             wake_supervisor: Notify::new(),
             vars: resolved.vars.clone(),
             deps,
-            settings,
             dirs,
         };
         if manager.is_store_readable {
@@ -76,6 +75,10 @@ impl Manager {
             let _ = manager.deps.observations.try_send(Observation::Managed(manager.index_snapshot(&HashMap::new())));
         }
         Arc::new(manager)
+    }
+
+    pub(super) fn settings(&self) -> watch::Ref<'_, ManagedSettings> {
+        self.deps.settings.borrow()
     }
 
     pub(super) fn store(&self) -> &Store {
@@ -98,7 +101,7 @@ impl Manager {
     }
 
     pub fn profiles(&self) -> Profiles {
-        Profiles { profiles: self.settings.profiles(&self.dirs.home) }
+        Profiles { profiles: self.settings().profiles(&self.dirs.home) }
     }
 
     pub async fn counts(&self) -> ManagedCounts {

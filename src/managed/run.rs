@@ -76,7 +76,7 @@ impl ActHandler for RunHandler {
         let params = &self.params;
         let (provider, cwd) = match params.profile.as_deref().map(|name| self.manager.find_profile(name)).transpose()? {
             Some(profile) => (profile.agent, Some(profile.cwd)),
-            None => (params.agent.as_ref().unwrap_or(&self.manager.settings.agent.0).clone(), params.cwd.clone()),
+            None => (params.agent.as_ref().unwrap_or(&self.manager.settings().agent.0).clone(), params.cwd.clone()),
         };
         let prompt = params.text.as_deref().map(|text| PromptText::new(&provider, text, false)).transpose()?;
         let mut request = RunFacts {
@@ -239,7 +239,7 @@ impl Manager {
     }
 
     fn default_permissions(&self, resolved: &ResolvedRun) -> Permissions {
-        match self.settings.permissions {
+        match self.settings().permissions {
             _ if resolved.is_restricted => Permissions::Ask,
             // The setting is for all agents, and must not keep those whose flag we do not know from starting.
             Permissions::Bypass if !acting::launch_rules(&resolved.provider).gives_bridge() => Permissions::Inherit,

@@ -51,7 +51,7 @@ impl Manager {
             last_round = Instant::now();
             let observed = self.observe(&busy, &mut trackers, elapsed).await;
             let steps =
-                plan(&PlanInput { settings: &self.settings, agents: &locked(&self.agents), observed: &observed });
+                plan(&PlanInput { settings: &self.settings(), agents: &locked(&self.agents), observed: &observed });
             for (number, step) in steps {
                 let Some(agent) = locked(&self.agents).get(&number).cloned() else { continue };
                 if agent.phase == Phase::Queued {

@@ -11,6 +11,8 @@ use super::PaneId;
 
 /// Marks a temporary sidecar, which a command starts for one check and then stops. Such a sidecar holds its queues.
 pub const BRIEF_START_VARIABLE: &str = "SPYGLASS_BRIEF_START";
+/// Marks a sidecar that was started without the secret variables of the command that started it.
+pub const SECRETS_WITHHELD_VARIABLE: &str = "SPYGLASS_SECRETS_WITHHELD";
 pub const MAX_ADMIN_LINE_BYTES: usize = 256 << 10;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -25,7 +27,7 @@ pub enum AdminRequest {
     Watch {
         socket: PathBuf,
     },
-    /// Reload `[t3code]` and `[control]` from the config.
+    /// Reload the config now, and link t3code again.
     Relink,
     #[serde(rename = "report")]
     SidecarStatus,

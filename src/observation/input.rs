@@ -20,6 +20,8 @@ pub enum Observation {
         name: String,
         report: PeerReport,
     },
+    /// The names of the peers, after any change to their settings.
+    ConfiguredPeers(Vec<String>),
     /// All that the bridges now say of one conversation. Empty once the last has left.
     Bridges(ConversationKey, Vec<BridgeReport>),
     /// The state of our own prompts for every conversation. It replaces the previous map.

@@ -11,10 +11,13 @@ const WSL: &str = "wsl.exe";
 const DEFAULT_COMMAND: [&str; 2] = [".local/bin/herdr-spyglass", "rpc"];
 const LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
+#[derive(Clone, PartialEq)]
 pub struct PeerCommand {
     /// The command runs inside `wsl_distro`, if that is set.
     pub command: Option<Vec<String>>,
     pub wsl_distro: Option<String>,
+    /// Whether the sidecar was started without secret variables, because no peer had a command then.
+    pub lacks_secrets: bool,
 }
 
 fn command(program: &str) -> Command {

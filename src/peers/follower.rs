@@ -24,6 +24,8 @@ const INITIAL_RETRY_DELAY: Duration = Duration::from_millis(500);
 /// A distro that is shutting down is still listed as running, and must not be booted again.
 const INITIAL_WSL_RETRY_DELAY: Duration = Duration::from_secs(5);
 const MAX_RETRY_DELAY: Duration = Duration::from_secs(10);
+const MISSING_SECRETS_HINT: &str = "; if it needs a secret variable of your shell, which the sidecar was started \
+    without, stop the sidecar and start it from that shell";
 
 pub struct PeerFollower {
     pub(super) command: PeerCommand,
@@ -37,10 +39,13 @@ impl PeerFollower {
         let mut retry = Backoff::new(first, MAX_RETRY_DELAY);
         loop {
             let began = Instant::now();
-            let failure = match self.command.spawn().await {
+            let mut failure = match self.command.spawn().await {
                 Ok(child) => self.follow(child).await,
                 Err(problem) => LinkFailure { problem, had_snapshot: false },
             };
+            if self.command.lacks_secrets && self.command.command.is_some() && !failure.had_snapshot {
+                failure.problem.message += MISSING_SECRETS_HINT;
+            }
             if failure.had_snapshot && began.elapsed() > MAX_RETRY_DELAY {
                 retry.reset();
             }

@@ -21,6 +21,11 @@ impl PeerIdentities {
         Self { own, peers: Arc::new(Mutex::new(peers)) }
     }
 
+    /// Forgets the peers that were removed from the config, so that one can be given a new name.
+    pub fn keep_only(&self, names: &[String]) {
+        locked(&self.peers).retain(|name, _| names.contains(name));
+    }
+
     /// Checks that the peer called `name` may be the environment `id`. The first id that passes is kept for that name.
     pub fn verify_and_pin(&self, name: &str, id: Option<&EnvironmentId>) -> Result<(), Problem> {
         let Some(id) = id.filter(|id| !id.is_empty()) else {

@@ -18,6 +18,7 @@ pub struct PeerRequest {
     pub reply: oneshot::Sender<Reply>,
 }
 
+#[derive(Clone)]
 pub struct PeerRequestSender(mpsc::Sender<PeerRequest>);
 
 impl PeerRequestSender {

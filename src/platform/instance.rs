@@ -12,6 +12,7 @@ use super::{
     Dirs, blocking,
     files::{self, FileStamp},
     next_tick,
+    restart_record::RestartRecord,
 };
 use crate::model::{Code, Error, ErrorCause, Result};
 
@@ -19,11 +20,14 @@ use crate::model::{Code, Error, ErrorCause, Result};
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
 const LOCK_FILE: &str = "sidecar.lock";
+const RESTART_LOCK_FILE: &str = "restart.lock";
+/// The watchdog that has started a sidecar holds its lock a moment longer, and that sidecar may crash meanwhile.
+const RESTART_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 pub const RUNTIME_FILE: &str = "runtime.json";
 
 /// Returns `None` if the lock is held. The system frees it when its holder dies, so a crash leaves no stale lock.
-fn try_lock(dirs: &Dirs) -> Result<Option<File>> {
-    let path = dirs.state.join(LOCK_FILE);
+fn try_lock(dirs: &Dirs, name: &str) -> Result<Option<File>> {
+    let path = dirs.state.join(name);
     let file = files::append_private(&path).map_err(|error| Error::file("open", &path, error))?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
@@ -32,10 +36,10 @@ fn try_lock(dirs: &Dirs) -> Result<Option<File>> {
     }
 }
 
-async fn lock_within(dirs: &Dirs, timeout: Duration) -> Result<Option<File>> {
+async fn lock_within(dirs: &Dirs, name: &str, timeout: Duration) -> Result<Option<File>> {
     let deadline = Instant::now() + timeout;
     loop {
-        match try_lock(dirs)? {
+        match try_lock(dirs, name)? {
             None if Instant::now() < deadline => sleep(LOCK_POLL_INTERVAL).await,
             outcome => return Ok(outcome),
         }
@@ -52,10 +56,15 @@ pub fn create_state_dir(dirs: &Dirs) -> Result<()> {
 /// Takes the lock that makes this process the state directory's only sidecar.
 pub async fn lock(dirs: &Dirs) -> Result<File> {
     create_state_dir(dirs)?;
-    lock_within(dirs, LOCK_TIMEOUT).await?.ok_or_else(|| {
+    lock_within(dirs, LOCK_FILE, LOCK_TIMEOUT).await?.ok_or_else(|| {
         let message = format!("a sidecar is already running{}; `herdr-spyglass stop` ends it", pid_suffix(dirs));
         Code::StateConflict.because(ErrorCause::AlreadyRunning, message)
     })
+}
+
+/// Takes the lock that makes this process the only one that restarts a crashed sidecar. `None` if another has it.
+pub async fn lock_restart(dirs: &Dirs) -> Result<Option<File>> {
+    lock_within(dirs, RESTART_LOCK_FILE, RESTART_LOCK_TIMEOUT).await
 }
 
 /// Resolves once the lock file has been deleted or replaced, after which no command could find or stop its holder.
@@ -88,14 +97,23 @@ pub fn unresponsive_error(dirs: &Dirs) -> Error {
 
 /// Whether a sidecar holds the lock, answering or not.
 pub fn is_locked(dirs: &Dirs) -> bool {
+    is_held(dirs, LOCK_FILE)
+}
+
+/// Whether a watchdog is restarting the sidecar, or waits to do so.
+pub fn is_restarting(dirs: &Dirs) -> bool {
+    is_held(dirs, RESTART_LOCK_FILE)
+}
+
+fn is_held(dirs: &Dirs, name: &str) -> bool {
     // This creates no file, and the lock is shared so that two checks do not mistake each other for a sidecar.
-    files::open_regular(&dirs.state.join(LOCK_FILE))
+    files::open_regular(&dirs.state.join(name))
         .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Whether the last sidecar ended without being asked to.
 pub fn has_crashed(dirs: &Dirs) -> bool {
-    dirs.state.join(RUNTIME_FILE).exists() && !is_locked(dirs)
+    RestartRecord::exists(dirs) && !is_locked(dirs)
 }
 
 /// Writes `runtime.json`, by which other programs find us. `devices` is that listener's address, if it is open.

@@ -11,6 +11,7 @@ pub mod lines;
 mod locked;
 pub mod process;
 mod random;
+pub mod restart_record;
 pub mod state_file;
 mod system;
 mod tick;

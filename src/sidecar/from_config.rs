@@ -4,7 +4,7 @@ use crate::{
     access::T3codeInstallation,
     agents,
     config::{ResolvedConfig, pin::EnvironmentPin},
-    model::{Environment, EnvironmentId},
+    model::{Environment, EnvironmentId, SECRETS_WITHHELD_VARIABLE},
     peers::{PeerCommand, PeerSetup},
     platform,
     providers::{ProviderPaths, Providers},
@@ -70,11 +70,12 @@ pub fn providers(resolved: &ResolvedConfig) -> Providers {
 }
 
 pub fn peers(resolved: &ResolvedConfig) -> Vec<PeerSetup> {
+    let lacks_secrets = resolved.vars.text(SECRETS_WITHHELD_VARIABLE).is_some();
     let peers = resolved.config.peers.iter().map(|peer| peer.get_ref().clone());
     peers
         .map(|peer| PeerSetup {
             name: peer.name.0,
-            launch: PeerCommand { command: peer.command, wsl_distro: peer.wsl.map(|distro| distro.0) },
+            launch: PeerCommand { command: peer.command, wsl_distro: peer.wsl.map(|distro| distro.0), lacks_secrets },
             share: peer.share,
         })
         .collect()

@@ -1,6 +1,7 @@
 //! Starting, wiring and stopping the tasks that make up the sidecar.
 
 mod admin_handler;
+mod config_watcher;
 pub mod from_config;
 mod joining;
 mod listen;
@@ -21,6 +22,7 @@ use crate::{
     platform::{
         Dirs, HealthRegistry, files,
         instance::{self, RUNTIME_FILE},
+        restart_record::RestartRecord,
     },
 };
 
@@ -67,9 +69,10 @@ impl Sidecar {
         let outcome = match ending {
             StopCause::Requested => {
                 let _ = files::remove(&self.dirs.state.join(RUNTIME_FILE));
+                let _ = RestartRecord::remove(&self.dirs);
                 Ok(())
             }
-            // Going on would show old rows as current. `runtime.json` stays, as after a crash, so clients restart us.
+            // Going on would show old rows as current. The restart record stays, so this counts as a crash.
             StopCause::TaskFailed => {
                 let message = format!("a task of the sidecar failed; see {}", self.dirs.log_file().display());
                 Err(Code::ServerError.because("internal", message))
@@ -102,7 +105,7 @@ mod tests {
             let home = tempfile::tempdir().unwrap();
             let dirs = Dirs::new(&Vars::for_home(home.path())).unwrap();
             let lock = instance::lock(&dirs).await.unwrap();
-            instance::write_runtime_file(&dirs, &SidecarStatus::default(), None).unwrap();
+            RestartRecord::default().save(&dirs).unwrap();
             let mut tasks = Tasks::default();
             tasks.graceful.spawn(tasks.stop.clone().cancelled_owned());
             tasks.background.spawn(async {});

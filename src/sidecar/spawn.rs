@@ -9,9 +9,10 @@ use tokio::{
 
 use super::{
     admin_handler::AdminHandler,
+    config_watcher::ConfigWatcher,
     from_config, joining,
     listen::{ControlSockets, Listeners},
-    reload::Reloader,
+    reload::{LiveSettings, Reloader},
     restore::RestoredState,
     tagging,
     tasks::Tasks,
@@ -30,7 +31,7 @@ use crate::{
     managed::{self, Manager},
     model::{BRIEF_START_VARIABLE, Environment, Result, SidecarStatus},
     observation::{Observation, ViewerTracker},
-    peers::Peers,
+    peers::PeerSupervisor,
     platform::HealthRegistry,
     providers::{Observer, Providers},
     push::PushDispatcher,
@@ -55,9 +56,7 @@ pub struct Core {
     observations: mpsc::Sender<Observation>,
     health: HealthRegistry,
     providers: Arc<Providers>,
-    /// This and the next field follow the config when it is reloaded.
-    joins_threads: watch::Sender<bool>,
-    t3code_has_control: watch::Sender<bool>,
+    settings: LiveSettings,
 }
 
 /// Starts the index's writer and everything that feeds it.
@@ -70,10 +69,10 @@ pub fn start_core(
     let RestoredState { environment, state, store, discovery, .. } = restored;
     let (observations, observation_receiver) = mpsc::channel(CHANNEL_CAPACITY);
 
-    let (peers, followers) = Peers::new(from_config::peers(resolved), &environment.id, state.peer_ids(), &observations);
-    for follower in followers {
-        tasks.background.spawn(follower.run());
-    }
+    let settings = LiveSettings::new(resolved);
+    let peer_supervisor = PeerSupervisor::new(&environment.id, state.peer_ids(), observations.clone());
+    let peers = peer_supervisor.peers();
+    tasks.background.spawn(peer_supervisor.run(settings.peers.subscribe()));
 
     let audience = ViewerTracker::default();
     let writer = IndexWriter::new(state, SaveScheduler::new(store, health.clone()));
@@ -109,19 +108,7 @@ pub fn start_core(
     tasks.background.spawn(dialogs.clone().run(observations.clone()));
 
     let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, health.clone());
-    Core {
-        environment,
-        index,
-        api,
-        sessions,
-        dialogs,
-        socket_hints,
-        observations,
-        health,
-        providers,
-        joins_threads: watch::Sender::default(),
-        t3code_has_control: watch::Sender::new(resolved.config.t3code.control),
-    }
+    Core { environment, index, api, sessions, dialogs, socket_hints, observations, health, providers, settings }
 }
 
 impl Core {
@@ -165,7 +152,7 @@ pub async fn start_control(
             providers: core.providers.clone(),
         },
         agents_may_respond: resolved.config.control.agents_may_respond,
-        t3code_has_control: core.t3code_has_control.subscribe(),
+        t3code_has_control: core.settings.t3code_has_control.subscribe(),
     };
     let deps = ControllerDeps {
         grant: grant.clone(),
@@ -187,7 +174,7 @@ pub async fn start_control(
     let threads = watch::Sender::default();
     let source = ThreadSource { providers: core.providers.clone(), wanted: threads.subscribe() };
     tasks.background.spawn(bridge::serve(sockets.bridge, bridges.clone(), agents::acting::bridges(), source));
-    tasks.background.spawn(joining::run(core.index.clone(), core.joins_threads.subscribe(), threads));
+    tasks.background.spawn(joining::run(core.index.clone(), core.settings.joins_threads.subscribe(), threads));
     tasks.background.spawn(bridges.forward_reports(core.observations.clone()));
     let deps = managed::ManagerDeps {
         grant,
@@ -196,6 +183,7 @@ pub async fn start_control(
         sessions: core.sessions.clone(),
         socket_hints: core.socket_hints.clone(),
         observations: core.observations.clone(),
+        settings: core.settings.managed.subscribe(),
     };
     let manager = Manager::open(resolved, agents, deps);
     let (listener_sender, listener_receiver) = mpsc::channel(1);
@@ -236,18 +224,7 @@ pub fn start_servers(
     listeners: Listeners,
     report: &SidecarStatus,
 ) {
-    let Core {
-        environment,
-        index,
-        api,
-        sessions,
-        socket_hints,
-        observations,
-        health,
-        joins_threads,
-        t3code_has_control,
-        ..
-    } = core;
+    let Core { environment, index, api, sessions, socket_hints, observations, health, settings, .. } = core;
     let stop = tasks.stop.clone();
 
     let verifier = watch::Sender::default();
@@ -269,6 +246,8 @@ pub fn start_servers(
     if resolved.config.herdr.tags != Some(false) {
         tasks.graceful.spawn(tagging::run(index, sessions, environment, stop.clone()));
     }
-    let linking = Reloader { api, verifier, observations, health, joins_threads, t3code_has_control };
-    tasks.graceful.spawn(linking.run(resolved, reload_receiver, stop));
+    let resolved = Arc::new(resolved);
+    let watcher = ConfigWatcher::new(resolved.clone(), health.clone());
+    let reloader = Reloader { api, verifier, observations, health, settings, watcher, requests: reload_receiver };
+    tasks.graceful.spawn(reloader.run(resolved, stop));
 }

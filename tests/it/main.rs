@@ -11,8 +11,11 @@ mod browser;
 mod claude_bridge;
 mod claude_jobs;
 mod compatibility;
+mod config_reload;
 #[cfg(unix)]
 mod control;
+#[cfg(unix)]
+mod crashes;
 mod demo;
 #[cfg(unix)]
 mod devices;

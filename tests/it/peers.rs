@@ -95,6 +95,45 @@ fn a_peers_events_pass_through_and_nothing_acts_on_it() {
 }
 
 #[test]
+fn a_peer_is_added_renamed_and_removed_by_editing_the_config() {
+    let near = lab_named("near");
+    let far = lab_named("far");
+    far.ok(&["start"]);
+    let mut events = near.http().events();
+    for name in ["box", "renamed"] {
+        near.configure(&settings("near", &peer(name, &rpc_command(&far))));
+        events.find(|event| event["environments"][1]["peer"] == name && event["conversations"].is_array());
+        let live = json!([{ "environment_id": "far", "status": "idle" }]);
+        until(|| near.ok(&["ls", "--environment", name]), |listing| includes(&listing["conversations"], &live));
+    }
+    near.configure(&settings("near", ""));
+    let only_near = json!({ "environments": [{ "id": "near" }], "conversations": [{ "environment_id": "near" }] });
+    events.find(|event| includes(event, &only_near));
+    assert_includes(&near.ok(&["ls", "--all"]), only_near);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_edit_leaves_an_unchanged_peer_connected_and_a_new_command_replaces_the_old_one() {
+    let near = lab_named("near").with("SOME_TOKEN", "withheld");
+    let far = lab_named("far");
+    let far_id = far.rows()[0]["id"].as_str().unwrap().to_owned();
+    near.ok(&["start"]);
+    let script = near.script("reach", "echo started >> \"$HOME/starts\"; exec \"$@\"");
+    let counted = peer("box", &json!([script, binary(), "--home", far.state, "--no-start", "rpc"]));
+    near.configure(&settings("near", &counted));
+    near.row(&far_id, json!({ "status": "idle" }));
+
+    near.configure(&settings("near", &format!("{counted}share = true\n{}", peer("broken", &json!(["/no/such"])))));
+    until(|| near.text(&["status"]), |status| status.contains("if it needs a secret variable"));
+    near.row(&far_id, json!({ "status": "idle" }));
+    assert_eq!(std::fs::read_to_string(near.home.join("starts")).unwrap(), "started\n");
+
+    near.configure(&settings("near", &peer("box", &json!(["/no/such"]))));
+    near.row(&far_id, json!({ "availability": "offline", "status": "unknown" }));
+}
+
+#[test]
 fn a_stopped_peers_rows_stay_offline_across_our_restart_and_then_return() {
     let (near, far, [near_id, far_id]) = near_and_far();
     far.ok(&["stop"]);
