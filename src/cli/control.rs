@@ -37,8 +37,8 @@ enum ControlSubcommand {
     Rpc,
 }
 
-#[derive(clap::Args, Default)]
-pub struct EnableArgs {
+#[derive(clap::Args)]
+struct EnableArgs {
     /// Such as copilot [default: each agent that has been used here, or is on PATH]
     #[arg(value_name = "PROVIDER")]
     providers: Vec<String>,
@@ -58,7 +58,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     }
 }
 
-pub async fn enable(context: &CommandContext, args: EnableArgs) -> Result<()> {
+async fn enable(context: &CommandContext, args: EnableArgs) -> Result<()> {
     let output = context.output;
     let integrations = from_config::providers(&context.load_config()?).integrations();
     let path = context.vars.text("PATH").unwrap_or_default();

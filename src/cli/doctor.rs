@@ -5,7 +5,7 @@ use super::{
     output::{DIM, GOOD, Output, PLAIN, WARNING},
 };
 use crate::{
-    install::doctor::{self, Check},
+    install::{doctor, doctor_check::Check},
     model::Result,
     sidecar::from_config,
 };
@@ -20,8 +20,9 @@ pub async fn run(context: &CommandContext) -> Result<()> {
 fn render(output: Output, check: &Check) -> String {
     let mark = if check.ok { output.paint(GOOD, "ok ") } else { output.paint(WARNING, "gap") };
     let mut text = format!("{mark}  {}\n", output.paint(PLAIN, &format!("{:<8} {}", check.name, check.detail)));
-    if let Some(fix) = &check.fix {
-        text += &format!("{:14}{} {}\n", "", output.paint(DIM, "fix:"), output.paint(PLAIN, fix));
+    for (label, line) in [("so:", check.loss), ("fix:", check.fix.as_deref())] {
+        let Some(line) = line else { continue };
+        text += &format!("{:14}{} {}\n", "", output.paint(DIM, label), output.paint(PLAIN, line));
     }
     text
 }

@@ -67,7 +67,7 @@ use crate::{
 const SKILL: &str = include_str!("skill.md");
 const EXAMPLES: &str = "Examples:
   herdr-spyglass demo                 try it without herdr
-  herdr-spyglass setup                register the plugin with herdr
+  herdr-spyglass setup                set up herdr, the agents and a phone
   herdr-spyglass ls --status blocked  who needs you
   herdr-spyglass logs 1a2b3c4d -f     follow a conversation
   herdr-spyglass open                 a sign-in link for the web page
@@ -125,7 +125,7 @@ enum CliCommand {
     Devices(devices::Args),
     Demo(demo::Args),
     Setup(setup::Args),
-    /// Check the installation, and print the fix for each gap
+    /// Check the installation and each profile, and print what each gap costs and its fix
     Doctor,
     /// Show the sidecar, its herdr sessions, peers and integrations
     Status,

@@ -94,9 +94,20 @@ impl Output {
         }
     }
 
+    /// Prints nothing with `--json`. No failure to print, a closed pipe included, stops the work that remains.
+    pub fn print_progress(self, text: &str) {
+        if !self.json {
+            let _ = self.write(text);
+        }
+    }
+
+    pub fn can_ask(self) -> bool {
+        !self.json && io::stdin().is_terminal()
+    }
+
     /// `None` if there is nobody to ask.
     pub fn read_answer(self, question: &str) -> Option<String> {
-        if self.json || !io::stdin().is_terminal() {
+        if !self.can_ask() {
             return None;
         }
         self.print(question).ok()?;

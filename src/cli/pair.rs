@@ -30,7 +30,10 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let role = if args.control { DeviceRole::Control } else { DeviceRole::View };
     let tailscale_url = match args.url {
         Some(_) => None,
-        None => tailscale::url(tunnel::local_port(context).await?).await,
+        None => {
+            context.sidecar().await?;
+            tailscale::url(tunnel::local_port(context).await?).await
+        }
     };
     let is_accepted =
         |url: &String| output.confirm(&format!("Tailscale calls this machine {url}. Pair at that address?"));
@@ -52,6 +55,19 @@ pub fn render(output: Output, invitation: &Invitation) -> String {
     let code = output.paint(BOLD, &invitation.code);
     let link = qr::link_with_qr_code(output, &invitation.url);
     format!("{link}\nScan or open that, or type {code} into the app. It pairs one device, within ten minutes.\n")
+}
+
+/// `setup` gives a code a tunnel's address only if the tunnel is open.
+pub fn advice_after_setup(invitation: &Invitation) -> String {
+    if invitation.url.starts_with("https:") {
+        return "The device must be on your tailnet: install Tailscale on it, and log in.".to_owned();
+    }
+    let flag = if invitation.role == DeviceRole::Control { " --control" } else { "" };
+    format!(
+        "This link works only here. For a phone, run setup again with Tailscale connected, or lead another tunnel to {} \
+         and run `herdr-spyglass pair{flag} --url URL`.",
+        invitation.listen
+    )
 }
 
 fn advice(invitation: &Invitation, site: Option<TunnelUrl>, tailscale_url: Option<String>) -> String {

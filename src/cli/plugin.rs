@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{context::CommandContext, output::Output, person_only::refuse_if_agent, setup, status};
 use crate::{
     client::{admin, watchdog},
-    install::{SidebarConfig, plugin},
+    install::plugin,
     model::{AdminRequest, Result},
     platform::{Dirs, Vars},
 };
@@ -46,9 +46,9 @@ pub async fn run_action(context: &CommandContext, action: PluginAction) -> Resul
     // herdr may have no workspace to open a pane in, which matters only for an action that does nothing else.
     match action {
         PluginAction::Setup => {
-            setup::run(context, setup::Args::default()).await?;
-            if SidebarConfig::open(context).is_ok_and(|sidebar| !sidebar.has_tag()) {
-                let _ = plugin::open_pane(&context.vars, "setup");
+            refuse_if_agent(context, "setup").await?;
+            if plugin::open_pane(&context.vars, "setup").is_err() {
+                setup::run(context, setup::Args::default()).await?;
             }
         }
         PluginAction::Status => {

@@ -138,6 +138,12 @@ impl<'a> BridgeLedger<'a> {
         self.content.installed.iter().any(|installed| installed.bridge.provider == provider)
     }
 
+    /// Whether the bridge is on record, and the settings that load it are in place.
+    pub fn is_enabled(&self, bridge: &Bridge) -> bool {
+        self.content.installed.iter().any(|installed| installed.bridge == *bridge)
+            && self.missing_steps(&bridge.provider).is_empty()
+    }
+
     /// What the user must still set by hand before the agent loads its bridge, for each of its homes.
     pub fn missing_steps(&self, provider: &str) -> Vec<String> {
         let bridges = self.content.installed.iter().map(|installed| &installed.bridge);
@@ -160,7 +166,7 @@ impl<'a> BridgeLedger<'a> {
         changed
     }
 
-    fn enable_one(&mut self, bridge: &Bridge) -> Result<()> {
+    pub fn enable_one(&mut self, bridge: &Bridge) -> Result<()> {
         let installer = installer(&bridge.provider)?;
         let target = bridge.target(self.dirs);
         if self.content.installed.iter().all(|installed| installed.bridge != *bridge) {

@@ -1,12 +1,12 @@
-//! The checks of `doctor`, each with its fix. They change nothing, and so do not start the sidecar.
+//! The checks of `doctor`, each with its fix and with what is lost until then. They change nothing, and so do not start the sidecar.
 
 use std::sync::Arc;
-
-use serde::Serialize;
 
 use super::{
     SidebarConfig,
     bridges::{self, BridgeLedger},
+    doctor_check::{Check, failed, passed},
+    doctor_managed::{check_managed_agents, check_profiles},
     plugin,
 };
 use crate::{
@@ -22,22 +22,9 @@ use crate::{
 };
 
 const MIN_HERDR_VERSION: &str = "0.8.0";
-
-#[derive(Serialize)]
-pub struct Check {
-    pub name: String,
-    pub ok: bool,
-    pub detail: String,
-    pub fix: Option<String>,
-}
-
-fn passed(name: &str, detail: impl Into<String>) -> Check {
-    Check { name: name.to_owned(), ok: true, detail: detail.into(), fix: None }
-}
-
-fn failed(name: &str, detail: impl Into<String>, fix: impl Into<String>) -> Check {
-    Check { ok: false, fix: Some(fix.into()), ..passed(name, detail) }
-}
+const NOTHING_WORKS: &str = "the page, the phone and notifications do not work";
+const NO_ANSWERS: &str = "its approvals and questions can be answered only in its terminal";
+const NO_RESTORE: &str = "these agents do not come back after a restart of herdr, and some show no transcript";
 
 /// `integrations` is this process's own view, which is used only if no sidecar is running.
 pub async fn run_checks(
@@ -48,7 +35,8 @@ pub async fn run_checks(
     resolved.load_pin()?;
     let report = admin::request(&launcher.dirs, &AdminRequest::SidecarStatus).await;
     let mut versions = Vec::from_iter(program::version(&launcher.vars));
-    let mut running = vec![failed("sidecar", RestartRecord::describe_absence(&launcher.dirs), "herdr-spyglass start")];
+    let absence = RestartRecord::describe_absence(&launcher.dirs);
+    let mut running = vec![failed("sidecar", absence, "herdr-spyglass start").losing(NOTHING_WORKS)];
     if let Some(report) = &report {
         let mut client = SidecarClient::for_read_socket(&launcher.dirs);
         let info = client.call(EnvironmentParams {}).await?;
@@ -58,22 +46,29 @@ pub async fn run_checks(
         running.extend(check_control(&BridgeLedger::open(&launcher.dirs)?, &listing));
         running.extend(check_identities(&listing, &info));
         running.extend(check_repository_extensions(&listing, &info));
+        running.extend(check_managed_agents(resolved, &listing, &info));
         versions.extend(info.herdr_sessions.into_iter().filter_map(|session| session.version));
         integrations = info.integrations;
     }
-    let mut checks =
-        vec![check_herdr_version(&versions), check_hook(launcher, report.as_ref()), check_sidebar(launcher, resolved)];
+    let mut checks = vec![
+        check_herdr_version(&versions).losing("agents in herdr may not be listed, and none can be started"),
+        check_hook(launcher, report.as_ref())
+            .losing("the sidecar does not start with herdr or after a crash, and changes of status show late"),
+        check_sidebar(launcher, resolved).losing("herdr's sidebar does not show each agent's origin and id"),
+    ];
     checks.extend(integrations.iter().map(check_provider));
     checks.extend(running);
+    checks.extend(check_profiles(resolved, report.as_ref().map(|report| report.pid)).await);
     checks.push(check_port(resolved, report.as_ref()));
-    checks.push(check_t3code(resolved).await);
+    checks.push(check_t3code(resolved).await.losing("t3code's clients cannot see these conversations"));
     Ok(checks)
 }
 
 fn check_sidecar(launcher: &SidecarLauncher, report: &SidecarStatus, info: &EnvironmentInfo) -> Vec<Check> {
     let mut checks = vec![passed("sidecar", format!("running, pid {}, version {}", report.pid, report.version))];
     for problem in &info.problems {
-        checks.push(failed("sidecar", &problem.message, format!("see {}", launcher.dirs.log_file().display())));
+        let check = failed("sidecar", &problem.message, format!("see {}", launcher.dirs.log_file().display()));
+        checks.push(check.losing("the part that this names may be missing or out of date"));
     }
     checks
 }
@@ -82,7 +77,8 @@ fn check_reachability(listing: &Listing) -> Vec<Check> {
     let mut checks = Vec::new();
     for state in &listing.environments {
         let fix = if state.peer.is_some() { "run the peer's command by hand to see why" } else { "start herdr" };
-        checks.extend(state.gaps().into_iter().map(|detail| failed("reach", detail, fix)));
+        let loss = "the conversations there are missing or out of date";
+        checks.extend(state.gaps().into_iter().map(|detail| failed("reach", detail, fix).losing(loss)));
     }
     checks
 }
@@ -99,7 +95,8 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
         if !ledger.has(provider) {
             let running: Vec<_> = unbridged.iter().map(|row| row.short_id()).collect();
             let detail = format!(
-                "turned off for {provider} (running: {}); `herdr-spyglass control enable {provider}` turns it on",
+                "turned off for {provider} (running: {}), so only its terminal can answer; \
+                 `herdr-spyglass control enable {provider}` turns it on",
                 running.join(", ")
             );
             if !running.is_empty() {
@@ -112,7 +109,9 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
             checks.push(passed("control", format!("enabled for {provider}")));
         }
         for step in &missing_steps {
-            checks.push(failed("control", format!("{provider}'s settings do not load its bridge"), step));
+            checks.push(
+                failed("control", format!("{provider}'s settings do not load its bridge"), step).losing(NO_ANSWERS),
+            );
         }
         for row in unbridged {
             let why = match (row.control.reason.as_deref(), &row.control.explanation) {
@@ -120,7 +119,7 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
                 (_, Some(explanation)) => explanation,
             };
             let fix = bridges::how_to_load(provider).unwrap_or_default();
-            checks.push(failed("control", format!("{provider} {}: {why}", row.short_id()), fix));
+            checks.push(failed("control", format!("{provider} {}: {why}", row.short_id()), fix).losing(NO_ANSWERS));
         }
     }
     checks
@@ -132,7 +131,8 @@ fn check_identities(listing: &Listing, info: &EnvironmentInfo) -> Vec<Check> {
     for row in listing.conversations.iter().filter(|row| row.environment_id == info.environment.id && !row.is_ended()) {
         if let Some(note) = row.note(Note::ON_SCREEN_UNKNOWN) {
             let (problem, fix) = note.message.split_once("; ").unwrap_or((&note.message, "give it a name of its own"));
-            checks.push(failed("identity", format!("{}: {problem}", row.path), fix));
+            let check = failed("identity", format!("{}: {problem}", row.path), fix);
+            checks.push(check.losing("it cannot be prompted, answered or stopped from elsewhere"));
         }
     }
     checks
@@ -147,7 +147,8 @@ fn check_repository_extensions(listing: &Listing, info: &EnvironmentInfo) -> Vec
             let fix = &format!(
                 "disable each, agree to it as docs/bridges.md says, or run `{disable}`; then restart the agent"
             );
-            checks.push(failed("extensions", format!("{}: {}", row.path, note.message), fix));
+            let check = failed("extensions", format!("{}: {}", row.path, note.message), fix);
+            checks.push(check.losing("that repository's code runs without your approval"));
         }
     }
     checks
@@ -199,7 +200,8 @@ fn check_provider(integration: &Integration) -> Check {
             name,
             "there is no reader, so only its terminal view is shown",
             "set `providers = \"supported\"` under [herdr] to leave it out",
-        ),
+        )
+        .losing("it has no transcript, and search does not find it"),
         (true, false, _) => {
             passed(name, format!("no files in {home}; if they are elsewhere, set `home` under [providers.{name}]"))
         }
@@ -207,7 +209,8 @@ fn check_provider(integration: &Integration) -> Check {
             name,
             "herdr's integration is installed, but its hook is not trusted, so herdr cannot restore these panes",
             format!("start `{name}`, and trust the hook where it says \"Hooks need review\", or in /hooks"),
-        ),
+        )
+        .losing(NO_RESTORE),
         (true, true, Some(true)) if integration.shared_daemon => passed(
             name,
             format!(
@@ -222,7 +225,8 @@ fn check_provider(integration: &Integration) -> Check {
             name,
             format!("the reader looks in {home}, but herdr's integration is not installed"),
             format!("herdr integration install {name}"),
-        ),
+        )
+        .losing(NO_RESTORE),
     }
 }
 
@@ -234,14 +238,16 @@ fn check_port(resolved: &ResolvedConfig, report: Option<&SidecarStatus>) -> Chec
             "port",
             format!("listening on {wanted}, beyond loopback and without TLS"),
             "listen on 127.0.0.1 and use a tunnel; see docs/page.md",
-        ),
+        )
+        .losing("others on the network can read the token and the conversations as they pass"),
         None if std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, wanted.port())).is_ok() => {
             passed("port", format!("{wanted} is free"))
         }
         None if wanted == DEFAULT_LISTEN => {
             passed("port", format!("{wanted} is taken, so the sidecar will take another and keep it"))
         }
-        None => failed("port", format!("{wanted} is taken"), "change `listen` under [http] in config.toml"),
+        None => failed("port", format!("{wanted} is taken"), "change `listen` under [http] in config.toml")
+            .losing(NOTHING_WORKS),
     }
 }
 

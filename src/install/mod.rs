@@ -3,11 +3,15 @@
 pub mod additions;
 pub mod bridges;
 pub mod doctor;
+pub mod doctor_check;
+mod doctor_managed;
 mod file_edit;
 pub mod herdr_integration;
 mod manifest;
 pub mod plugin;
 pub mod setup;
+mod setup_agents;
+mod setup_phone;
 mod sidebar;
 pub mod t3code_link;
 pub mod t3code_provider;

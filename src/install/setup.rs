@@ -13,7 +13,7 @@ use crate::{
     client::{SidecarLauncher, stable_binary},
     config::ResolvedConfig,
     herdr::program,
-    model::{Error, Result},
+    model::{DeviceRole, Error, Integration, Invitation, Result},
     platform,
 };
 
@@ -25,6 +25,7 @@ pub enum StepOutcome {
     Unchanged,
     Planned,
     Skipped,
+    Failed,
 }
 
 #[derive(Serialize)]
@@ -32,38 +33,95 @@ pub struct SetupStep {
     pub name: &'static str,
     pub outcome: StepOutcome,
     pub detail: String,
+    #[serde(skip)]
+    pub error: Option<Error>,
 }
 
+impl SetupStep {
+    pub(super) fn new(name: &'static str, outcome: StepOutcome, detail: impl Into<String>) -> Self {
+        Self { name, outcome, detail: detail.into(), error: None }
+    }
+}
+
+/// The person who runs `setup`.
+pub trait SetupUser {
+    /// Lists the changes, and then asks whether to make them.
+    fn agrees(&self, changes: &[String], question: &str) -> bool;
+    fn show_line(&self, line: &str);
+    fn show_step(&self, step: &SetupStep);
+}
+
+/// The steps that flags have agreed to.
+#[derive(Clone, Copy)]
+pub struct Agreed {
+    pub sidebar: bool,
+    pub integrations: bool,
+    pub bridges: bool,
+    pub tunnel: bool,
+    pub pairing: Option<DeviceRole>,
+}
+
+#[derive(Clone, Copy)]
 pub struct SetupRunner<'a> {
     pub launcher: &'a SidecarLauncher,
+    pub user: &'a dyn SetupUser,
+    pub agreed: Agreed,
+    /// If not, the plugin is installed unasked, and only the agreed steps follow.
+    pub may_ask: bool,
     pub is_dry_run: bool,
-    /// Whether the user agrees to an edit of herdr's config at this path.
-    pub may_edit: &'a dyn Fn(&Path) -> bool,
 }
 
-fn skipped(name: &'static str, detail: impl Into<String>) -> SetupStep {
-    SetupStep { name, outcome: StepOutcome::Skipped, detail: detail.into() }
+#[derive(Default)]
+pub struct SetupReport {
+    pub steps: Vec<SetupStep>,
+    pub invitation: Option<Invitation>,
+}
+
+pub(super) fn skipped(name: &'static str, detail: impl Into<String>) -> SetupStep {
+    SetupStep::new(name, StepOutcome::Skipped, detail)
+}
+
+pub(super) fn failed(name: &'static str, error: Error) -> SetupStep {
+    SetupStep { name, outcome: StepOutcome::Failed, detail: error.message.clone(), error: Some(error) }
 }
 
 impl SetupRunner<'_> {
-    pub async fn run(&self) -> Result<Vec<SetupStep>> {
+    /// Fails only if no step could work. `integrations` says where each agent's files are.
+    pub async fn run(&self, integrations: &[Integration]) -> Result<SetupReport> {
         ResolvedConfig::load(self.launcher.vars.clone())?.load_pin()?;
-        let mut steps = vec![self.install_binary()?];
-        if let Some(link) = platform::command_link_path(&self.launcher.dirs.home) {
-            steps.push(self.link_command(&link)?);
-        }
-        // These steps may fail without herdr, and the sidecar is still useful: it can be a peer, or wait for herdr.
-        steps.push(self.register_plugin().unwrap_or_else(|error| skipped("plugin", error.message)));
-        steps.push(self.add_sidebar_row().unwrap_or_else(|error| skipped("sidebar", error.message)));
+        let mut report = SetupReport::default();
+        let mut add = |steps: Vec<SetupStep>| {
+            steps.iter().for_each(|step| self.user.show_step(step));
+            report.steps.extend(steps);
+        };
+        add(self.offer_plugin());
+        add(vec![self.add_sidebar_row().unwrap_or_else(|error| skipped("sidebar", error.message))]);
         if !self.is_dry_run && self.launcher.may_start {
-            let (report, has_started) = self.launcher.sidecar().await?;
-            let outcome = if has_started { StepOutcome::Done } else { StepOutcome::Unchanged };
-            steps.push(SetupStep { name: "sidecar", outcome, detail: format!("running at {}", report.http) });
+            add(vec![self.start_sidecar().await.unwrap_or_else(|error| failed("sidecar", error))]);
         }
-        Ok(steps)
+        if self.may_ask || self.agreed.integrations {
+            add(self.install_integrations(integrations));
+        }
+        if self.may_ask || self.agreed.bridges {
+            add(self.install_bridges(integrations).await);
+        }
+        let mut url = None;
+        if self.may_ask || self.agreed.tunnel {
+            add(vec![self.open_tunnel(&mut url).await.unwrap_or_else(|error| failed("tunnel", error))]);
+        }
+        let mut invitation = None;
+        if self.may_ask || self.agreed.pairing.is_some() {
+            add(vec![self.pair(url, &mut invitation).await.unwrap_or_else(|error| failed("pairing", error))]);
+        }
+        Ok(SetupReport { invitation, ..report })
     }
 
-    fn run_step(
+    /// A dry run asks nothing, and plans each step that it would have asked about.
+    pub(super) fn may_change(&self, is_agreed: bool, changes: &[String], question: &str) -> bool {
+        is_agreed || self.is_dry_run || (self.may_ask && self.user.agrees(changes, question))
+    }
+
+    pub(super) fn run_step(
         &self,
         name: &'static str,
         is_done: bool,
@@ -78,7 +136,42 @@ impl SetupRunner<'_> {
             apply()?;
             StepOutcome::Done
         };
-        Ok(SetupStep { name, outcome, detail })
+        Ok(SetupStep::new(name, outcome, detail))
+    }
+
+    /// The binary, the link and the registration are of little use apart, so they share one question.
+    fn offer_plugin(&self) -> Vec<SetupStep> {
+        if !self.may_ask {
+            return self.install_plugin();
+        }
+        let plan = Self { is_dry_run: true, ..*self }.install_plugin();
+        let is_planned = |step: &SetupStep| step.outcome == StepOutcome::Planned;
+        let describe = |step: &SetupStep| match step.name {
+            "plugin" => "Registers the plugin with herdr, which then starts the sidecar whenever it starts.".to_owned(),
+            _ => format!("Writes {}.", step.detail),
+        };
+        let changes: Vec<_> = plan.iter().filter(|step| is_planned(step)).map(describe).collect();
+        if changes.is_empty() || self.may_change(false, &changes, "Install the plugin?") {
+            return self.install_plugin();
+        }
+        let decline = |step: SetupStep| if is_planned(&step) { skipped(step.name, "not agreed to") } else { step };
+        plan.into_iter().map(decline).collect()
+    }
+
+    fn install_plugin(&self) -> Vec<SetupStep> {
+        let mut steps = vec![self.install_binary().unwrap_or_else(|error| failed("binary", error))];
+        if let Some(link) = platform::command_link_path(&self.launcher.dirs.home) {
+            steps.push(self.link_command(&link).unwrap_or_else(|error| failed("command", error)));
+        }
+        // This step may fail without herdr, and the sidecar is still useful: it can be a peer, or wait for herdr.
+        steps.push(self.register_plugin().unwrap_or_else(|error| skipped("plugin", error.message)));
+        steps
+    }
+
+    async fn start_sidecar(&self) -> Result<SetupStep> {
+        let (report, has_started) = self.launcher.sidecar().await?;
+        let outcome = if has_started { StepOutcome::Done } else { StepOutcome::Unchanged };
+        Ok(SetupStep::new("sidecar", outcome, format!("running at {}", report.http)))
     }
 
     fn install_binary(&self) -> Result<SetupStep> {
@@ -111,7 +204,7 @@ impl SetupRunner<'_> {
             }
             let root = &found.plugin_root;
             if root.join(manifest::FILE).exists() && root.canonicalize().ok() != own_root.canonicalize().ok() {
-                return Ok(SetupStep { name: "plugin", outcome: StepOutcome::Unchanged, detail: from(root) });
+                return Ok(SetupStep::new("plugin", StepOutcome::Unchanged, from(root)));
             }
         }
         let is_done = registration.is_some() && manifest::is_current(self.launcher);
@@ -119,17 +212,16 @@ impl SetupRunner<'_> {
     }
 
     /// Only tells the user about control and changes nothing, so `run` does not include it.
-    pub fn offer_control(&self) -> Result<SetupStep> {
-        let ledger = BridgeLedger::open(&self.launcher.dirs)?;
+    pub fn offer_control(&self) -> SetupStep {
+        let ledger = match BridgeLedger::open(&self.launcher.dirs) {
+            Ok(ledger) => ledger,
+            Err(error) => return failed("control", error),
+        };
         let enabled: Vec<_> = bridges::providers().into_iter().filter(|provider| ledger.has(provider)).collect();
         if enabled.is_empty() {
-            return Ok(skipped("control", "`herdr-spyglass control enable` lets you answer and interrupt agents"));
+            return skipped("control", "`herdr-spyglass control enable` lets you answer and interrupt agents");
         }
-        Ok(SetupStep {
-            name: "control",
-            outcome: StepOutcome::Unchanged,
-            detail: format!("enabled for {}", enabled.join(", ")),
-        })
+        SetupStep::new("control", StepOutcome::Unchanged, format!("enabled for {}", enabled.join(", ")))
     }
 
     fn add_sidebar_row(&self) -> Result<SetupStep> {
@@ -137,7 +229,9 @@ impl SetupRunner<'_> {
         let sidebar = SidebarConfig::open(self.launcher)?;
         let path = sidebar.path.display().to_string();
         let has_tag = sidebar.has_tag();
-        if !(has_tag || self.is_dry_run || (self.may_edit)(&sidebar.path)) {
+        let change = format!("Adds a row to {path}, and keeps a backup.");
+        let question = "Show each agent's origin and id in herdr's sidebar?";
+        if !(has_tag || self.may_change(self.agreed.sidebar, &[change], question)) {
             return Ok(skipped("sidebar", format!("`herdr-spyglass setup --yes` adds a row for the tags to {path}")));
         }
         let mut backup = None;

@@ -45,12 +45,9 @@ pub struct ServeConfig {
 }
 
 impl Tailnet {
-    /// Returns `None` if Tailscale is not installed, and fails if it is not connected.
-    pub async fn find() -> Result<Option<Self>> {
-        let printed = match run(&["status", "--json", "--peers=false"], STATUS_TIMEOUT, &|_| {}).await {
-            Err(error) if error.reason() == Some("tailscale_not_found") => return Ok(None),
-            printed => printed?,
-        };
+    /// Fails unless Tailscale is installed and connected.
+    pub async fn find() -> Result<Self> {
+        let printed = run(&["status", "--json", "--peers=false"], STATUS_TIMEOUT, &|_| {}).await?;
         let status: Value = serde_json::from_str(&printed).unwrap_or_default();
         let name = status["Self"]["DNSName"].as_str().unwrap_or_default().trim_end_matches('.');
         if status["BackendState"] != "Running" {
@@ -59,7 +56,7 @@ impl Tailnet {
         if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '.' | '-')) {
             return Err(failure("this machine has no name in its tailnet; enable MagicDNS in Tailscale's settings"));
         }
-        Ok(Some(Self { name: name.to_owned() }))
+        Ok(Self { name: name.to_owned() })
     }
 
     pub fn url(&self, https_port: u16) -> String {
@@ -80,9 +77,7 @@ impl Tailnet {
         if ServeConfig::read().await?.uses(https_port) {
             return Err(failure(format!("something else is now served at {}", self.url(https_port))));
         }
-        let arguments = serve_arguments(port, https_port);
-        let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
-        let printed = run(&arguments, limit, show).await?;
+        let printed = run(&["serve", "--bg", &format!("--https={https_port}"), &port.to_string()], limit, show).await?;
         // Tailscale also exits with 0 when it has only printed that link.
         if self.https_port_of(&ServeConfig::read().await?, port).is_none() {
             return Err(failure(format!("Tailscale did not begin to serve: {}", inert_line(&printed, 400))));
@@ -127,15 +122,10 @@ impl ServeConfig {
 
 /// The URL that leads to this local port, or else the one that `tailscale serve` would use.
 pub async fn url(port: u16) -> Option<String> {
-    let tailnet = Tailnet::find().await.ok()??;
+    let tailnet = Tailnet::find().await.ok()?;
     let config = ServeConfig::read().await.unwrap_or_default();
     let https_port = tailnet.https_port_of(&config, port).or_else(|| config.free_https_port().ok())?;
     Some(tailnet.url(https_port))
-}
-
-pub fn serve_arguments(port: u16, https_port: u16) -> Vec<String> {
-    let https = (https_port != DEFAULT_HTTPS_PORT).then(|| format!("--https={https_port}"));
-    ["serve".to_owned(), "--bg".to_owned()].into_iter().chain(https).chain([port.to_string()]).collect()
 }
 
 /// Removes each entry that leads to this local port, and nothing else. It is safe to repeat.
@@ -144,7 +134,12 @@ pub async fn stop_serving(port: u16) -> Result<()> {
         Err(error) if error.reason() == Some("tailscale_not_found") => return Ok(()),
         config => config?,
     };
-    for (_, https_port) in config.entries_of(port) {
+    if config.entries_of(port).next().is_none() {
+        return Ok(());
+    }
+    // The command acts on this machine's present name, so an entry under an earlier name must not lead to it.
+    let tailnet = Tailnet::find().await?;
+    for (_, https_port) in config.entries_of(port).filter(|(name, _)| *name == tailnet.name) {
         // Without a path, Tailscale would remove every path at that port.
         run(&["serve", &format!("--https={https_port}"), "--set-path=/", "off"], CHANGE_TIMEOUT, &|_| {}).await?;
     }
@@ -193,4 +188,24 @@ async fn run(arguments: &[&str], limit: Duration, show: &dyn Fn(&str)) -> Result
         return Err(failure(format!("only root may run `{command}` here; {OPERATOR_FIX}")));
     }
     Err(failure(format!("`{command}` failed: {}", inert_line(&cause, 400))))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_an_https_root_that_leads_to_the_port_is_ours() {
+        let to =
+            |path: &str, port: u16| json!({ "Handlers": { path: { "Proxy": format!("http://127.0.0.1:{port}") } } });
+        let printed = json!({
+            "TCP": { "80": { "HTTP": true }, "443": { "HTTPS": true }, "444": { "HTTPS": true }, "8443": { "HTTPS": true } },
+            "Web": { "box:80": to("/", 47), "box:443": to("/", 470), "box:444": to("/a", 47), "box:8443": to("/", 47) },
+        });
+        let config: ServeConfig = serde_json::from_str(&printed.to_string()).unwrap();
+        assert_eq!(config.entries_of(47).collect::<Vec<_>>(), [("box", 8443)]);
+        assert_eq!(config.free_https_port().unwrap(), 10000);
+    }
 }

@@ -13,6 +13,7 @@ mod manager;
 mod observe;
 mod owned_session;
 mod plan;
+mod profile_trial;
 mod run;
 mod supervisor;
 #[cfg(test)]
@@ -22,3 +23,4 @@ pub use launch_spec::find_program;
 pub use launcher::launch;
 pub use manager::{Manager, ManagerDeps};
 pub use owned_session::{OWNER_MARK, check_launch_folder};
+pub use profile_trial::try_profile;

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{Read, Write},
+    io::Write,
     process::Child,
     sync::{Arc, Mutex},
 };
@@ -31,15 +31,7 @@ impl FullScreenCommand {
         termios::tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 50, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let end = || device.try_clone().unwrap();
         let child = lab.command(args).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-        let output = Arc::new(Mutex::new(Vec::new()));
-        let mut screen = keyboard.try_clone().unwrap();
-        let seen = output.clone();
-        std::thread::spawn(move || {
-            let mut buffer = [0; 4096];
-            while let Ok(count @ 1..) = screen.read(&mut buffer) {
-                seen.lock().unwrap().extend(&buffer[..count]);
-            }
-        });
+        let output = pty::record(&keyboard);
         Self { keyboard, device, output, child }
     }
 

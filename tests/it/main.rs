@@ -43,6 +43,8 @@ mod real_agents;
 #[cfg(unix)]
 mod real_herdr;
 mod screen_dialogs;
+#[cfg(unix)]
+mod setup;
 mod slow_io;
 mod structure;
 mod uncertain_identity;

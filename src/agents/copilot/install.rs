@@ -98,6 +98,7 @@ impl Installer for CopilotInstaller {
     }
 
     fn how_to_load(&self) -> &'static str {
-        "restart Copilot (`copilot --resume` keeps the session), and answer Yes to its extension dialog"
+        "restart Copilot (`copilot --resume` keeps the session). Answer \"always allow\" to its extension dialog, or it \
+         stops there again after each restart of herdr"
     }
 }

@@ -119,7 +119,7 @@ fn a_url_is_allowed_at_once_and_for_good_but_only_for_devices() {
 fn a_tailscale_name_is_offered_and_not_taken_unasked() {
     let lab = lab();
     let status = json!({ "BackendState": "Running", "Self": { "DNSName": "box.example.ts.net." } });
-    let program = lab.script("tailscale", &format!("echo '{status}'"));
+    let program = lab.script("tailscale", &format!("[ $1 = status ] && echo '{status}'"));
     let lab = lab.with("PATH", program.parent().unwrap());
     let offers = |output: &std::process::Output| output.stderr.ends_with(b"pair --url https://box.example.ts.net\n");
     assert!(until(|| lab.run(&["pair"]), offers).stdout.starts_with(b"http://127.0.0.1:"));

@@ -39,7 +39,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("devices", "store managed control push server access config"),
     ("server/control", "store devices managed control server server/read api access"),
     ("acp", "config client"),
-    ("install", "agents/acting config herdr providers publish client access"),
+    ("install", "agents agents/acting managed config herdr providers publish client access"),
     (
         "sidecar",
         "agents agents/acting store managed config observation access providers herdr peers index api bridge control \

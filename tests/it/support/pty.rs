@@ -1,6 +1,12 @@
 //! A pseudo-terminal.
 
-use std::{fs::File, os::fd::FromRawFd, ptr::null_mut};
+use std::{
+    fs::File,
+    io::Read,
+    os::fd::FromRawFd,
+    ptr::null_mut,
+    sync::{Arc, Mutex},
+};
 
 use rustix::{
     io::{FdFlags, fcntl_setfd},
@@ -20,6 +26,20 @@ pub fn open() -> (File, File) {
     fcntl_setfd(&ends.0, FdFlags::CLOEXEC).unwrap();
     fcntl_setfd(&ends.1, FdFlags::CLOEXEC).unwrap();
     ends
+}
+
+/// Collects everything that programs write to the terminal.
+pub fn record(keyboard: &File) -> Arc<Mutex<Vec<u8>>> {
+    let output = Arc::new(Mutex::new(Vec::new()));
+    let mut screen = keyboard.try_clone().unwrap();
+    let seen = output.clone();
+    std::thread::spawn(move || {
+        let mut buffer = [0; 4096];
+        while let Ok(count @ 1..) = screen.read(&mut buffer) {
+            seen.lock().unwrap().extend(&buffer[..count]);
+        }
+    });
+    output
 }
 
 pub fn echoes_lines(device: &File) -> bool {

@@ -1,0 +1,110 @@
+//! The steps of `setup` that lead to a phone: the tunnel, and a pairing code.
+
+use std::time::Duration;
+
+use super::{
+    additions::{Addition, Additions},
+    setup::{SetupRunner, SetupStep, StepOutcome, skipped},
+    tailscale::{self, ServeConfig, Tailnet},
+    tunnel,
+};
+use crate::{
+    client::SidecarLauncher,
+    model::{Code, DeviceRole, Invitation, InviteParams, Result},
+};
+
+const TUNNEL: &str = "tunnel";
+const PAIRING: &str = "pairing";
+/// A person may have to enable HTTPS for the tailnet in a browser meanwhile.
+const ATTENDED_TIMEOUT: Duration = Duration::from_mins(5);
+
+/// Opens the devices' listener, and returns its port. A tunnel to a port that we do not hold could expose another
+/// program. Only a pairing code opens the listener, so one is made and shown to nobody.
+async fn open_listener(launcher: &SidecarLauncher) -> Result<u16> {
+    let listen = match tunnel::devices(launcher).await?.listen {
+        Some(listen) => listen,
+        None => launcher.act(InviteParams { role: DeviceRole::View, url: None }).await?.listen,
+    };
+    let unusable = || {
+        let message = format!("Tailscale cannot reach {listen}; set `listen` under [devices] to a port of 127.0.0.1");
+        Code::EnvironmentError.because("tailscale_failed", message)
+    };
+    tunnel::port_of(&listen).filter(|_| listen.starts_with("http://127.0.0.1:")).ok_or_else(unusable)
+}
+
+impl SetupRunner<'_> {
+    /// Sets `url` to the address that leads to the devices' listener, if one does afterwards.
+    pub(super) async fn open_tunnel(&self, url: &mut Option<String>) -> Result<SetupStep> {
+        let tailnet = match Tailnet::find().await {
+            Ok(tailnet) => tailnet,
+            Err(error) if self.agreed.tunnel => return Err(error),
+            Err(error) => {
+                return Ok(skipped(TUNNEL, format!("{}. A phone needs it, or another tunnel", error.message)));
+            }
+        };
+        let config = ServeConfig::read().await?;
+        let mut port = tunnel::local_port(self.launcher).await?;
+        if !self.is_dry_run && tailnet.https_port_of(&config, port).is_some() {
+            port = open_listener(self.launcher).await?;
+        }
+        let detail = |https_port: u16| format!("{} leads to the devices' listener", tailnet.url(https_port));
+        if let Some(https_port) = tailnet.https_port_of(&config, port) {
+            *url = Some(tailnet.url(https_port));
+            return Ok(SetupStep::new(TUNNEL, StepOutcome::Unchanged, detail(https_port)));
+        }
+        let https_port = config.free_https_port()?;
+        let change = format!(
+            "Runs `tailscale serve --bg`, so that your tailnet reaches {}. Only a paired device can read anything there.",
+            tailnet.url(https_port)
+        );
+        if !self.may_change(self.agreed.tunnel, &[change], "Open a tunnel with Tailscale?") {
+            return Ok(skipped(TUNNEL, "a phone cannot connect; `setup --tunnel` mends that"));
+        }
+        if self.is_dry_run {
+            return Ok(SetupStep::new(TUNNEL, StepOutcome::Planned, detail(https_port)));
+        }
+        let port = open_listener(self.launcher).await?;
+        // The listener may have taken a port that it had before, to which a tunnel still leads.
+        if let Some(https_port) = tailnet.https_port_of(&config, port) {
+            *url = Some(tailnet.url(https_port));
+            return Ok(SetupStep::new(TUNNEL, StepOutcome::Unchanged, detail(https_port)));
+        }
+        Additions::open(&self.launcher.dirs)?.record(Addition::Tunnel { port })?;
+        let limit = if self.may_ask { ATTENDED_TIMEOUT } else { tailscale::CHANGE_TIMEOUT };
+        tailnet.serve(port, https_port, limit, &|line| self.user.show_line(line)).await?;
+        *url = Some(tailnet.url(https_port));
+        Ok(SetupStep::new(TUNNEL, StepOutcome::Done, detail(https_port)))
+    }
+
+    /// `url` is the address that the tunnel's step has found, if that ran.
+    pub(super) async fn pair(&self, url: Option<String>, invitation: &mut Option<Invitation>) -> Result<SetupStep> {
+        let devices = tunnel::devices(self.launcher).await?.devices;
+        let needs_control = self.agreed.pairing == Some(DeviceRole::Control);
+        if let Some(device) = devices.iter().find(|device| !needs_control || device.role == DeviceRole::Control) {
+            let detail = format!("{} is paired, for {}; `herdr-spyglass pair` adds another", device.name, device.role);
+            return Ok(SetupStep::new(PAIRING, StepOutcome::Unchanged, detail));
+        }
+        if self.is_dry_run {
+            return Ok(SetupStep::new(PAIRING, StepOutcome::Planned, "a code that pairs one device"));
+        }
+        let Some(role) = self.agreed.pairing.or_else(|| self.ask_for_role()) else {
+            return Ok(skipped(PAIRING, "`herdr-spyglass pair --control` pairs a phone"));
+        };
+        let url = match url {
+            Some(url) => Some(url),
+            None => tunnel::served_url(self.launcher).await,
+        };
+        *invitation = Some(self.launcher.act(InviteParams { role, url }).await?);
+        Ok(SetupStep::new(PAIRING, StepOutcome::Done, format!("a code that pairs one device, for {role}")))
+    }
+
+    fn ask_for_role(&self) -> Option<DeviceRole> {
+        let reading = "Prints a code for one device, which can then read every conversation.".to_owned();
+        if !self.user.agrees(&[reading], "Pair a phone or a browser?") {
+            return None;
+        }
+        let acting = "A device that can approve any command is as good as a shell here.".to_owned();
+        let may_act = self.user.agrees(&[acting], "May it also approve, prompt and start agents?");
+        Some(if may_act { DeviceRole::Control } else { DeviceRole::View })
+    }
+}
