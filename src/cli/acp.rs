@@ -1,7 +1,7 @@
 //! `acp`, and the probe that t3code 0.0.33 runs before it.
 
 use super::context::CommandContext;
-use crate::{acp, install::t3code_provider::CONTROL_VARIABLE, model::Result};
+use crate::{acp, client::stable_binary, install::t3code_provider::CONTROL_VARIABLE, model::Result};
 
 /// Show conversations as threads in an Agent Client Protocol client, on stdio
 #[derive(clap::Args)]
@@ -14,7 +14,12 @@ pub struct Args {
 
 pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let may_act = args.control || context.vars.text(CONTROL_VARIABLE).is_some_and(|value| value == "1");
-    acp::serve((**context).clone(), may_act).await
+    let stable = context.dirs.stable_binary();
+    tokio::select! {
+        outcome = acp::serve((**context).clone(), may_act) => outcome,
+        // Otherwise the client's next message would start the sidecar again.
+        () = stable_binary::wait_until_removed(&stable) => Ok(()),
+    }
 }
 
 pub fn about(context: &CommandContext) -> Result<()> {

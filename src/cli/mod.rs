@@ -43,6 +43,7 @@ mod t3code;
 mod table;
 mod token;
 mod top;
+mod uninstall;
 mod wait;
 
 use std::{
@@ -125,6 +126,7 @@ enum CliCommand {
     Devices(devices::Args),
     Demo(demo::Args),
     Setup(setup::Args),
+    Uninstall(uninstall::Args),
     /// Check the installation and each profile, and print what each gap costs and its fix
     Doctor,
     /// Show the sidecar, its herdr sessions, peers and integrations
@@ -273,6 +275,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         CliCommand::Devices(args) => devices::run(&context()?, args).await,
         CliCommand::Demo(args) => demo::run(output, grant, args).await,
         CliCommand::Setup(args) => setup::run(&context()?, args).await,
+        CliCommand::Uninstall(args) => uninstall::run(&context()?, args).await,
         CliCommand::Doctor => doctor::run(&context()?).await,
         CliCommand::Status => status::run(&context()?).await,
         CliCommand::Start => lifecycle::start(&context()?).await,

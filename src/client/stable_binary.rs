@@ -1,6 +1,9 @@
 //! The stable copy of the binary. herdr deletes old plugin installs, and cargo replaces its own.
 
-use std::{fs, io, path::PathBuf};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
 
 use semver::Version;
 
@@ -9,8 +12,11 @@ use crate::{
     platform::{
         Dirs,
         files::{self, Survive},
+        next_tick,
     },
 };
+
+const STAMP_FILE: &str = "version";
 
 /// Whether version `a` is newer than `b`. False if either cannot be parsed.
 pub fn is_newer(a: &str, b: &str) -> bool {
@@ -21,7 +27,7 @@ pub fn is_newer(a: &str, b: &str) -> bool {
 }
 
 fn stamp_path(dirs: &Dirs) -> PathBuf {
-    dirs.stable_binary().with_file_name("version")
+    dirs.stable_binary().with_file_name(STAMP_FILE)
 }
 
 /// This build's version, and the size and time that tell it from another build of the same version.
@@ -61,6 +67,32 @@ pub fn for_sidecar(dirs: &Dirs, is_plugin: bool) -> Result<PathBuf> {
         return install(dirs);
     }
     std::env::current_exe().map_err(|error| Error::file("find", "this program".as_ref(), error))
+}
+
+/// Windows cannot delete a program that is running, so there the copy may stay.
+pub fn remove(dirs: &Dirs) -> Result<()> {
+    let stable = dirs.stable_binary();
+    let is_running_it = std::env::current_exe().and_then(fs::canonicalize).ok() == stable.canonicalize().ok();
+    for path in [stamp_path(dirs), stable.with_extension("old"), stable.clone()] {
+        match files::remove(&path) {
+            Err(_) if cfg!(windows) && is_running_it && path == stable => {}
+            outcome => outcome.map_err(|error| Error::file("remove", &path, error))?,
+        }
+    }
+    let _ = stable.parent().map(fs::remove_dir);
+    Ok(())
+}
+
+/// Resolves once `uninstall` has removed the stable copy at this path. Never resolves if there is none to begin with.
+pub async fn wait_until_removed(stable: &Path) {
+    // The stamp is watched, because an upgrade replaces it in one step, and Windows can always delete it.
+    let stamp = stable.with_file_name(STAMP_FILE);
+    if !stamp.exists() {
+        return std::future::pending().await;
+    }
+    while stamp.try_exists().unwrap_or(true) {
+        next_tick().await;
+    }
 }
 
 fn copy_self(dirs: &Dirs) -> io::Result<()> {

@@ -10,7 +10,7 @@ use super::file_edit::FileEdit;
 use crate::{
     model::{Error, Result},
     platform::{
-        Dirs, instance,
+        Dirs, files, instance,
         state_file::{self, StateFile},
     },
 };
@@ -89,8 +89,7 @@ impl<'a> Additions<'a> {
 
     /// Records the folder and each one above it, as far as they do not exist yet.
     pub fn record_folders(&self, folder: &Path) -> Result<()> {
-        let mut missing = folder.ancestors().take_while(|path| path.symlink_metadata().is_err());
-        missing.try_for_each(|path| self.record(Addition::Folder { path: path.to_owned() }))
+        files::missing_folders(folder).into_iter().try_for_each(|path| self.record(Addition::Folder { path }))
     }
 
     /// Runs a change that may write these files, and remembers each one's earlier bytes or its absence.

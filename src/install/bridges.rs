@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::additions::Additions;
 use crate::{
     agents::acting::{
         self,
@@ -32,6 +33,19 @@ fn installer(provider: &str) -> Result<&'static dyn Installer> {
 
 pub fn how_to_load(provider: &str) -> Option<&'static str> {
     installer(provider).ok().map(Installer::how_to_load)
+}
+
+pub fn runs_in_agent(provider: &str) -> bool {
+    installer(provider).is_ok_and(Installer::runs_in_agent)
+}
+
+/// The folders that these agents may have made for our bridge.
+pub fn plugin_data(integrations: &[Integration], dirs: &Dirs) -> Vec<PathBuf> {
+    let folders_of = |found: &Integration| {
+        let target = InstallTarget { dirs, home: found.home.as_ref()?.as_ref(), moved_config: None };
+        Some(installer(&found.provider).ok()?.plugin_data(&target))
+    };
+    integrations.iter().filter_map(folders_of).flatten().collect()
 }
 
 /// The bridge of one agent in one of its homes.
@@ -174,8 +188,10 @@ impl<'a> BridgeLedger<'a> {
             self.content.installed.push(Installed { bridge: bridge.clone(), earlier_settings });
             self.save()?;
         }
-        installer.write_files(&target)?;
-        installer.enable(&target)
+        Additions::open(self.dirs)?.track(&installer.paths(&target), || {
+            installer.write_files(&target)?;
+            installer.enable(&target)
+        })
     }
 
     /// Removes the bridges of the named agents, or all if none is named. One that fails stays on record.

@@ -17,5 +17,6 @@ pub mod t3code_link;
 pub mod t3code_provider;
 pub mod tailscale;
 pub mod tunnel;
+pub mod uninstall;
 
 pub use sidebar::SidebarConfig;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::manifest;
+use super::{additions::Additions, manifest};
 use crate::{
     client::SidecarLauncher,
     herdr::program,
     model::{PLUGIN_ID, Result},
-    platform::{PANE_ID_SUFFIX, Vars},
+    platform::{Dirs, PANE_ID_SUFFIX, Vars},
 };
 
 #[derive(Default, Deserialize)]
@@ -31,7 +31,29 @@ pub fn registration(vars: &Vars) -> Result<Option<PluginRegistration>> {
 
 pub fn register(launcher: &SidecarLauncher) -> Result<()> {
     manifest::write(launcher)?;
-    program::run(&launcher.vars, &["plugin", "link", &manifest::root(&launcher.dirs).to_string_lossy()]).map(drop)
+    let SidecarLauncher { dirs, vars, .. } = launcher;
+    let additions = Additions::open(dirs)?;
+    // herdr makes the plugin's usual directories, even if we use others.
+    if let Ok(usual) = Dirs::usual(vars) {
+        additions.record_folders(&usual.config)?;
+        additions.record_folders(&usual.state)?;
+    }
+    let link = || program::run(vars, &["plugin", "link", &manifest::root(dirs).to_string_lossy()]).map(drop);
+    additions.track(&[registry_file(dirs)], link)
+}
+
+/// Unlike `unlink`, this works while herdr is not running. herdr deletes the plugin's folder only if it downloaded it.
+pub fn unregister(vars: &Vars) -> Result<()> {
+    program::run(vars, &["plugin", "uninstall", PLUGIN_ID]).map(drop)
+}
+
+pub fn registry_file(dirs: &Dirs) -> PathBuf {
+    dirs.herdr_config.join("plugins.json")
+}
+
+/// For when herdr's program cannot be asked.
+pub fn is_in_registry_file(dirs: &Dirs) -> bool {
+    std::fs::read_to_string(registry_file(dirs)).is_ok_and(|text| text.contains(&format!("\"{PLUGIN_ID}\"")))
 }
 
 /// Opens one of the manifest's panes.

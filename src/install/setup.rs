@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     SidebarConfig,
+    additions::Additions,
     bridges::{self, BridgeLedger},
     manifest, plugin,
 };
@@ -187,8 +188,9 @@ impl SetupRunner<'_> {
             return Ok(skipped("command", format!("{} exists already, and is left as it is", link.display())));
         }
         self.run_step("command", is_ours, format!("a link to it at {}", link.display()), || {
-            link.parent()
-                .map_or(Ok(()), std::fs::create_dir_all)
+            let folder = link.parent().unwrap_or(link);
+            Additions::open(&self.launcher.dirs)?.record_folders(folder)?;
+            std::fs::create_dir_all(folder)
                 .and_then(|()| platform::create_symlink(&stable, link))
                 .map_err(|error| Error::file("create", link, error))
         })

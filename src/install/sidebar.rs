@@ -1,28 +1,38 @@
 //! The row in herdr's config that shows our tags.
 
-use std::path::PathBuf;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
-use toml_edit::{Array, Item, Value};
+use toml_edit::{Array, Decor, DocumentMut, Item, TableLike, Value};
 
+use super::additions::Additions;
 use crate::{
     client::{SidecarLauncher, stable_binary::is_newer},
     config::toml_file::TomlFile,
     herdr::tags::{ID_TOKEN, ORIGIN_TOKEN},
     model::{Error, Result, Time},
+    platform::{Dirs, files},
 };
 
 const TABLE: [&str; 3] = ["ui", "sidebar", "agents"];
 /// herdr uses the rows under this key in place of `rows` for each agent that is named there.
 const ROWS_BY_AGENT_KEY: &str = "rows_by_agent";
+const TAG_PREFIX: &str = "$spyglass_";
+/// One version of herdr for each form of its default rows.
+const HERDR_VERSIONS: [Option<&str>; 2] = [None, Some("0.9.0")];
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
 pub struct SidebarConfig {
     pub path: PathBuf,
     file: TomlFile,
+    dirs: Dirs,
 }
 
 fn mentions_tag(value: &Value) -> bool {
     match value {
-        Value::String(text) => text.value().starts_with("$spyglass_"),
+        Value::String(text) => text.value().starts_with(TAG_PREFIX),
         Value::Array(items) => items.iter().any(mentions_tag),
         Value::InlineTable(styled) => styled.iter().any(|(_, value)| mentions_tag(value)),
         _ => false,
@@ -43,10 +53,21 @@ fn default_rows(herdr_version: Option<&str>) -> Array {
 }
 
 impl SidebarConfig {
+    pub fn path(launcher: &SidecarLauncher) -> PathBuf {
+        launcher.vars.path("HERDR_CONFIG_PATH").unwrap_or_else(|| launcher.dirs.herdr_config.join("config.toml"))
+    }
+
     pub fn open(launcher: &SidecarLauncher) -> Result<Self> {
-        let usual = || launcher.dirs.herdr_config.join("config.toml");
-        let path = launcher.vars.path("HERDR_CONFIG_PATH").unwrap_or_else(usual);
-        Ok(Self { file: TomlFile::open(&path)?, path })
+        Self::open_at(Self::path(launcher), &launcher.dirs)
+    }
+
+    fn open_at(path: PathBuf, dirs: &Dirs) -> Result<Self> {
+        Ok(Self { file: TomlFile::open(&path)?, path, dirs: dirs.clone() })
+    }
+
+    /// This needs no file that parses.
+    pub fn may_have_tag(path: &Path) -> bool {
+        files::read_text(path, MAX_FILE_BYTES).is_ok_and(|text| text.contains(TAG_PREFIX))
     }
 
     fn setting(&self, name: &str) -> Option<&Item> {
@@ -64,8 +85,23 @@ impl SidebarConfig {
         agents.iter().filter(|(_, rows)| !shows_tag(rows)).map(|(agent, _)| agent.to_owned()).collect()
     }
 
-    /// Returns the path of the backup, if there was a config to back up.
-    pub fn add_tag(mut self, herdr_version: Option<&str>) -> Result<Option<PathBuf>> {
+    /// Every row, whichever agents it is for.
+    fn all_rows(&self) -> Vec<&Value> {
+        let by_agent = self.setting(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like);
+        let lists = by_agent.into_iter().flat_map(|agents| agents.iter().map(|(_, rows)| rows));
+        lists.chain(self.setting("rows")).filter_map(Item::as_array).flatten().collect()
+    }
+
+    pub fn has_own_row(&self) -> bool {
+        self.all_rows().into_iter().any(is_own_row)
+    }
+
+    /// Whether a row that we did not write shows a tag.
+    pub fn has_edited_tag(&self) -> bool {
+        self.all_rows().into_iter().any(|row| mentions_tag(row) && !is_own_row(row))
+    }
+
+    fn add_rows(&mut self, herdr_version: Option<&str>) -> Result<()> {
         let table = self.file.table(&TABLE)?;
         let mut is_list = add_row(table.entry("rows").or_insert(toml_edit::value(default_rows(herdr_version))));
         if let Some(agents) = table.get_mut(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like_mut) {
@@ -76,14 +112,108 @@ impl SidebarConfig {
         if !is_list {
             return Err(Error::file("edit", &self.path, "the rows under `ui.sidebar.agents` are not a list"));
         }
-        let mut backup = None;
-        if self.path.exists() {
-            let copy = self.path.with_extension(format!("toml.{}.bak", Time::now().millis() / 1000));
-            std::fs::copy(&self.path, &copy).map_err(|error| Error::file("write", &copy, error))?;
-            backup = Some(copy);
+        Ok(())
+    }
+
+    /// Returns the path of the backup, if there was a config to back up.
+    pub fn add_tag(mut self, herdr_version: Option<&str>) -> Result<Option<PathBuf>> {
+        self.add_rows(herdr_version)?;
+        let backup = self.path.with_extension(format!("toml.{}.bak", Time::now().millis() / 1000));
+        let has_config = self.path.exists();
+        Additions::open(&self.dirs)?.track(&[backup.clone(), self.path.clone()], || {
+            if has_config {
+                fs::copy(&self.path, &backup).map_err(|error| Error::file("write", &backup, error))?;
+            }
+            self.file.save()
+        })?;
+        Ok(has_config.then_some(backup))
+    }
+
+    /// A backup that differs from the config only by our rows. Version 0.3.0 kept no record of its backups.
+    fn matching_backup(&self) -> Option<PathBuf> {
+        let prefix = format!("{}.toml.", self.path.file_stem()?.to_str()?);
+        let is_backup = |path: &PathBuf| {
+            let seconds =
+                || path.file_name()?.to_str()?.strip_prefix(&prefix)?.strip_suffix(".bak")?.parse::<u64>().ok();
+            seconds().is_some()
+        };
+        let leads_to_config = |path: &PathBuf, version| {
+            let Ok(mut earlier) = Self::open_at(path.clone(), &self.dirs) else { return false };
+            let text = |config: &Self| config.file.document.to_string().replace("\r\n", "\n");
+            !earlier.has_own_row() && earlier.add_rows(version).is_ok() && text(&earlier) == text(self)
+        };
+        let paths = fs::read_dir(self.path.parent()?).ok()?.flatten().map(|entry| entry.path());
+        paths.filter(is_backup).find(|path| HERDR_VERSIONS.into_iter().any(|version| leads_to_config(path, version)))
+    }
+
+    /// Removes the rows that [`Self::add_tag`] wrote, and keeps all else.
+    pub fn remove_tag(mut self) -> Result<()> {
+        if !self.has_own_row() {
+            return Ok(());
         }
-        self.file.save()?;
-        Ok(backup)
+        if let Some(backup) = self.matching_backup() {
+            let restore = || {
+                files::rewrite(&self.path.canonicalize()?, &files::read_bytes(&backup, MAX_FILE_BYTES)?)?;
+                fs::remove_file(&backup)
+            };
+            return restore().map_err(|error| Error::file("put back", &self.path, error));
+        }
+        let table = self.file.table(&TABLE)?;
+        if let Some(agents) = table.get_mut(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like_mut) {
+            agents.iter_mut().for_each(|(_, rows)| remove_row(rows));
+        }
+        table.get_mut("rows").into_iter().for_each(remove_row);
+        if has_only_default_rows(table) {
+            table.remove("rows");
+        }
+        remove_header_if_empty(&mut self.file.document);
+        self.file.save().map(drop)
+    }
+}
+
+fn own_row() -> [String; 2] {
+    [format!("${ORIGIN_TOKEN}"), format!("${ID_TOKEN}")]
+}
+
+fn is_own_row(row: &Value) -> bool {
+    let own = own_row();
+    row.as_array().is_some_and(|row| row.iter().map(Value::as_str).eq(own.iter().map(|token| Some(token.as_str()))))
+}
+
+fn has_comment(decor: &Decor) -> bool {
+    [decor.prefix(), decor.suffix()].into_iter().flatten().any(|text| text.as_str().is_some_and(|it| it.contains('#')))
+}
+
+fn remove_row(rows: &mut Item) {
+    let Some(rows) = rows.as_array_mut() else { return };
+    while let Some(index) = index_of_own_row(rows) {
+        // The text before a row holds the comment that ends the line above.
+        let row = rows.remove(index);
+        let around = [row.decor().prefix(), row.decor().suffix()].map(|text| text.and_then(|text| text.as_str()));
+        let comments: String = around.into_iter().flatten().filter(|text| text.contains(['#', '\n'])).collect();
+        let trailing = rows.trailing().as_str().unwrap_or_default().to_owned();
+        if comments.contains('#') || !trailing.contains('\n') {
+            rows.set_trailing(comments + &trailing);
+        }
+    }
+}
+
+fn index_of_own_row(rows: &Array) -> Option<usize> {
+    rows.iter().position(is_own_row)
+}
+
+/// Whether `rows` is written exactly as we repeat herdr's default, with no comment.
+fn has_only_default_rows(table: &dyn TableLike) -> bool {
+    let Some((key, rows)) = table.get_key_value("rows") else { return false };
+    let is_default = |version| rows.to_string().trim() == default_rows(version).to_string();
+    !has_comment(key.leaf_decor()) && HERDR_VERSIONS.into_iter().any(is_default)
+}
+
+/// An implicit table that is empty is not written.
+fn remove_header_if_empty(document: &mut DocumentMut) {
+    let table = TABLE.iter().try_fold(document.as_item_mut(), |item, key| item.get_mut(key));
+    if let Some(table) = table.and_then(Item::as_table_mut).filter(|table| !has_comment(table.decor())) {
+        table.set_implicit(table.is_implicit() || table.is_empty());
     }
 }
 
@@ -92,7 +222,7 @@ fn add_row(rows: &mut Item) -> bool {
     let has_tag = shows_tag(rows);
     let Some(rows) = rows.as_array_mut() else { return false };
     if !has_tag {
-        rows.push(Array::from_iter([format!("${ORIGIN_TOKEN}"), format!("${ID_TOKEN}")]));
+        rows.push(Array::from_iter(own_row()));
     }
     true
 }

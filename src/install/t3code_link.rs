@@ -7,7 +7,10 @@ use std::{
 
 use serde::Serialize;
 
-use super::t3code_provider::{self, T3codeDriver, T3codeSettingsFile};
+use super::{
+    additions::Additions,
+    t3code_provider::{self, T3codeDriver, T3codeSettingsFile},
+};
 use crate::{
     access::T3codeInstallation,
     client::{SidecarLauncher, admin},
@@ -78,13 +81,15 @@ pub async fn link(
     let known_driver = wanted.or_else(|| settings.driver());
     let driver = known_driver.unwrap_or(T3codeDriver::LocalCommand);
     settings.add(launcher, driver, control)?;
+    let additions = Additions::open(dirs)?;
+    additions.record_folders(folder.as_ref())?;
     files::create_private_dir(folder.as_ref()).map_err(|error| Error::file("create", folder.as_ref(), error))?;
     save_keys(&dirs.config_file(), [&home, &t3code.environment_id, &folder], control)?;
     // `unlink` only knows the linked t3code, so a previously linked one must lose its provider entry now.
     if resolved.config.t3code.home.is_some() && resolved.t3code_home() != Path::new(&home) {
         remove_provider(&resolved.t3code_home())?;
     }
-    settings.save()?;
+    additions.track(std::slice::from_ref(&settings.path), || settings.save())?;
     let was_running = admin::request(dirs, &AdminRequest::Relink).await.is_some();
     if !was_running && launcher.may_start {
         launcher.sidecar().await?;

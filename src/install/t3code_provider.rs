@@ -28,7 +28,7 @@ pub enum T3codeDriver {
 }
 
 pub struct T3codeSettingsFile {
-    path: PathBuf,
+    pub path: PathBuf,
     file: JsonFile,
 }
 

@@ -22,5 +22,5 @@ mod tests;
 pub use launch_spec::find_program;
 pub use launcher::launch;
 pub use manager::{Manager, ManagerDeps};
-pub use owned_session::{OWNER_MARK, check_launch_folder};
+pub use owned_session::{OWNER_MARK, check_launch_folder, has_owner_mark};
 pub use profile_trial::try_profile;

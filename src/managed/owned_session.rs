@@ -194,7 +194,7 @@ pub fn check_launch_folder(vars: &Vars, state_dir: &Path) -> Result<()> {
     Err(Code::Forbidden.because("not_our_launch", "only the sidecar starts this command; use `run`"))
 }
 
-fn has_owner_mark(folder: &Path, state_dir: &Path) -> bool {
+pub fn has_owner_mark(folder: &Path, state_dir: &Path) -> bool {
     std::fs::read(folder.join(OWNER_MARK)).is_ok_and(|mark| mark == state_dir.as_os_str().as_encoded_bytes())
 }
 

@@ -99,6 +99,11 @@ impl Dirs {
         })
     }
 
+    /// The directories that herdr gives the plugin, whatever `SPYGLASS_HOME` says.
+    pub fn usual(vars: &Vars) -> Result<Self> {
+        Self::new(&vars.clone().with("SPYGLASS_HOME", ""))
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.config.join("config.toml")
     }

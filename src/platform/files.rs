@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
-    path::Path,
+    path::{Path, PathBuf},
     time::SystemTime,
 };
 
@@ -67,6 +67,11 @@ pub fn create_parent(path: &Path) -> io::Result<()> {
     sync_parent(directory)
 }
 
+/// The folder and each one above it, as far as they do not exist.
+pub fn missing_folders(folder: &Path) -> Vec<PathBuf> {
+    folder.ancestors().take_while(|path| path.symlink_metadata().is_err()).map(PathBuf::from).collect()
+}
+
 /// What a replaced file must survive.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Survive {
@@ -104,7 +109,7 @@ pub fn replace_with(path: &Path, survive: Survive, write: impl FnOnce(&mut File)
     finish().inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 
-const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";
+pub const TEMPORARY_PREFIX: &str = ".spyglass-tmp-";
 
 /// Removes what a crash in the middle of [`replace`] left behind.
 pub fn remove_stale_temp_files(directory: &Path) {

@@ -2,9 +2,11 @@
 
 use std::{
     fs::{File, TryLockError},
+    path::PathBuf,
     time::Duration,
 };
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -13,16 +15,18 @@ use super::{
     files::{self, FileStamp},
     next_tick,
     restart_record::RestartRecord,
+    state_file::{self, StateFile},
 };
 use crate::model::{Code, Error, ErrorCause, Result};
 
 /// Locking is retried for this long, because a command that checks for a sidecar holds the lock for an instant.
 const LOCK_TIMEOUT: Duration = Duration::from_millis(200);
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(10);
-const LOCK_FILE: &str = "sidecar.lock";
-const RESTART_LOCK_FILE: &str = "restart.lock";
+pub const RESTART_LOCK_FILE: &str = "restart.lock";
 /// The watchdog that has started a sidecar holds its lock a moment longer, and that sidecar may crash meanwhile.
 const RESTART_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
+pub const LOCK_FILE: &str = "sidecar.lock";
+pub const CREATED_FILE: &str = "created.json";
 pub const RUNTIME_FILE: &str = "runtime.json";
 
 /// Returns `None` if the lock is held. The system frees it when its holder dies, so a crash leaves no stale lock.
@@ -46,11 +50,26 @@ async fn lock_within(dirs: &Dirs, name: &str, timeout: Duration) -> Result<Optio
     }
 }
 
+/// The folders that did not exist before the state directory was created, which `uninstall --purge` removes again.
+#[derive(Serialize, Deserialize)]
+struct Created {
+    folders: Vec<PathBuf>,
+}
+
 pub fn create_state_dir(dirs: &Dirs) -> Result<()> {
+    let folders = files::missing_folders(&dirs.state);
     // herdr creates the directory with the usual, open permissions.
     files::create_private_dir(&dirs.state)
         .and_then(|()| files::make_private(&dirs.state))
-        .map_err(|error| Error::file("create", &dirs.state, error))
+        .map_err(|error| Error::file("create", &dirs.state, error))?;
+    if folders.is_empty() { Ok(()) } else { state_file::save(&dirs.state.join(CREATED_FILE), &Created { folders }) }
+}
+
+pub fn created_folders(dirs: &Dirs) -> Vec<PathBuf> {
+    match state_file::load(&dirs.state.join(CREATED_FILE)) {
+        Ok(StateFile::Found(Created { folders })) => folders,
+        _ => Vec::new(),
+    }
 }
 
 /// Takes the lock that makes this process the state directory's only sidecar.

@@ -64,6 +64,10 @@ impl PublishedFolder {
         fs::symlink_metadata(directory.join(INDEX_MARKDOWN)).is_ok() && !Self::load(state_dir).is_ok_and(is_ours)
     }
 
+    pub fn has_files(&self) -> bool {
+        !self.manifest.files.is_empty()
+    }
+
     /// Removes what we wrote to any other directory.
     pub fn move_to(&mut self, directory: &Path) -> Result<()> {
         if self.manifest.directory != directory {

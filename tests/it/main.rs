@@ -48,6 +48,8 @@ mod setup;
 mod slow_io;
 mod structure;
 mod uncertain_identity;
+#[cfg(unix)]
+mod uninstall;
 // Some helpers serve only tests that need Linux.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 mod support;

@@ -34,6 +34,19 @@ pub trait Installer: Sync {
     /// What enabling changes and what it costs, a sentence each.
     fn changes(&self, target: &InstallTarget) -> Result<Vec<String>>;
 
+    /// Whether the agent loads code of ours, which it then keeps until it is restarted.
+    fn runs_in_agent(&self) -> bool {
+        true
+    }
+
+    /// The bridge's file or folder, and each of the agent's own files that enabling edits.
+    fn paths(&self, target: &InstallTarget) -> Vec<PathBuf>;
+
+    /// The folders that the agent itself makes for our bridge when it loads it.
+    fn plugin_data(&self, _target: &InstallTarget) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The user's own values of the settings that `enable` sets, which `disable` is given back.
     fn earlier_settings(&self, _target: &InstallTarget) -> Result<Value> {
         Ok(Value::Null)

@@ -39,6 +39,16 @@ impl Installer for ClaudeInstaller {
         Ok(changes)
     }
 
+    fn paths(&self, target: &InstallTarget) -> Vec<PathBuf> {
+        vec![folder(target)]
+    }
+
+    /// The second folder is for managed agents, which load the plugin from `--plugin-dir`.
+    fn plugin_data(&self, target: &InstallTarget) -> Vec<PathBuf> {
+        let data = target.home.join("plugins").join("data");
+        ["skills-dir", "inline"].map(|source| data.join(format!("{}-{source}", plugin::NAME))).into()
+    }
+
     fn write_files(&self, target: &InstallTarget) -> Result<()> {
         stable_binary::install(target.dirs)?;
         for (name, text) in plugin::files(target.dirs) {

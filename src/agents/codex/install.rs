@@ -1,5 +1,7 @@
 //! Codex's bridge is the sidecar itself, so only our own config changes.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 
 use crate::{
@@ -18,6 +20,14 @@ impl Installer for CodexInstaller {
             format!("Sets `codex = true` under [control] in {}. Nothing of Codex's changes.", config.display()),
             "The sidecar then joins each thread that a pane shows, as a second client of Codex's daemon.".to_owned(),
         ])
+    }
+
+    fn paths(&self, _target: &InstallTarget) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn runs_in_agent(&self) -> bool {
+        false
     }
 
     fn write_files(&self, _target: &InstallTarget) -> Result<()> {

@@ -76,6 +76,10 @@ impl Installer for CopilotInstaller {
         Ok(settings().iter().filter_map(|(keys, _)| Some((keys.join("."), file.get(keys)?))).collect())
     }
 
+    fn paths(&self, target: &InstallTarget) -> Vec<PathBuf> {
+        vec![folder(target), settings_path(target)]
+    }
+
     fn write_files(&self, target: &InstallTarget) -> Result<()> {
         write_if_changed(&folder(target).join("extension.mjs"), &bridge::extension(target.dirs))
     }

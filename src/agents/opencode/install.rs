@@ -35,6 +35,10 @@ impl Installer for OpenCodeInstaller {
         ])
     }
 
+    fn paths(&self, target: &InstallTarget) -> Vec<PathBuf> {
+        vec![folder(target)]
+    }
+
     fn write_files(&self, target: &InstallTarget) -> Result<()> {
         write_if_changed(&folder(target).join("tui.js"), &bridge::plugin(target.dirs))
     }

@@ -27,6 +27,10 @@ impl Installer for PiInstaller {
         ])
     }
 
+    fn paths(&self, target: &InstallTarget) -> Vec<PathBuf> {
+        vec![path(target)]
+    }
+
     fn write_files(&self, target: &InstallTarget) -> Result<()> {
         write_if_changed(&path(target), &bridge::extension(target.dirs))
     }

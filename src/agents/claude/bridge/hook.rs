@@ -1,6 +1,7 @@
 //! The process that Claude Code runs beside each permission dialog. It prints our decision, or nothing.
 //!
-//! It lives only as long as its dialog, whatever happens to the sidecar. Its own failures never count as an answer.
+//! It lives until its dialog closes or we are uninstalled, whatever happens to the sidecar.
+//! Its own failures never count as an answer.
 
 use std::{
     io::{Read, Write},
@@ -23,6 +24,7 @@ use super::{
 };
 use crate::{
     bridge::connection::{BridgeConnection, PROTOCOL_VERSION},
+    client::stable_binary,
     model::Time,
     platform::{files, ipc::Address, process},
 };
@@ -122,11 +124,13 @@ fn decide(socket: &Path) -> Option<Value> {
     let mut edited_file = EditedFile::default();
     edited_file.compare_if_changed(&request);
     let address = Address::from_path(socket);
+    let program = std::env::current_exe().ok()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok()?;
     runtime.block_on(async {
         tokio::select! {
             decision = wait_for_decision(&address, &input.session_id, &request) => Some(decision),
             () = wait_for_dialog_to_close(agent_pid, &pid_file, &request, edited_file) => None,
+            () = stable_binary::wait_until_removed(&program) => None,
         }
     })
 }
