@@ -1,5 +1,6 @@
 //! Settings, and the pinned identity of this environment.
 
+mod default_addresses;
 mod devices;
 pub mod json_file;
 pub mod last_valid;
@@ -12,7 +13,7 @@ pub mod toml_file;
 mod user_file;
 mod values;
 
-pub use devices::{DEFAULT_DEVICES_LISTEN, DeviceSettings};
+pub use devices::DeviceSettings;
 pub use managed::ManagedSettings;
 pub use resolved::ResolvedConfig;
 pub use restart_keys::keys_that_need_restart;

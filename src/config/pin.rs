@@ -18,6 +18,9 @@ pub struct EnvironmentPin {
     /// The port that was chosen because the default was in use. It is kept so that links and tunnels stay valid.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub port: Option<u16>,
+    /// Whether the default ports are WSL's own. State from before 0.4.0 keeps the usual ones, which tunnels may use.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_wsl_ports: bool,
 }
 
 const FILE: &str = "environment.json";
@@ -67,8 +70,13 @@ mod tests {
     fn a_session_that_does_not_name_the_distro_is_no_mismatch() {
         let home = tempfile::tempdir().unwrap();
         let dirs = Dirs::new(&Vars::default().with("SPYGLASS_HOME", home.path())).unwrap();
-        let pin =
-            EnvironmentPin { id: "x".into(), kind: EnvironmentKind::Wsl, distro: Some("Ubuntu".into()), port: None };
+        let pin = EnvironmentPin {
+            id: "x".into(),
+            kind: EnvironmentKind::Wsl,
+            distro: Some("Ubuntu".into()),
+            port: None,
+            has_wsl_ports: true,
+        };
         pin.save(&dirs).unwrap();
         assert_eq!(EnvironmentPin::load(&dirs, EnvironmentKind::Wsl, None).unwrap(), Some(pin));
         assert!(EnvironmentPin::load(&dirs, EnvironmentKind::Linux, None).is_err());

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::{Config, DEFAULT_LISTEN, UserPath, last_valid, pin::EnvironmentPin};
+use super::{Config, UserPath, default_addresses::DefaultAddresses, last_valid, pin::EnvironmentPin};
 use crate::{
     model::{EnvironmentKind, Result},
     platform::{self, Dirs, Vars},
@@ -14,6 +14,7 @@ pub struct ResolvedConfig {
     pub config: Config,
     pub kind: EnvironmentKind,
     pub distro: Option<String>,
+    pub default_addresses: DefaultAddresses,
 }
 
 impl ResolvedConfig {
@@ -29,7 +30,11 @@ impl ResolvedConfig {
     fn load_with(vars: Vars, load: impl FnOnce(&Dirs) -> Result<Config>) -> Result<Self> {
         let dirs = Dirs::new(&vars)?;
         let (kind, distro) = platform::detect_environment(&vars);
-        Ok(Self { config: load(&dirs)?, vars, dirs, kind, distro })
+        // A pin that cannot be loaded is reported when the sidecar starts.
+        let stored_pin = || EnvironmentPin::load(&dirs, kind, distro.as_deref()).ok().flatten();
+        let has_wsl_ports = kind == EnvironmentKind::Wsl && stored_pin().is_none_or(|pin| pin.has_wsl_ports);
+        let default_addresses = if has_wsl_ports { DefaultAddresses::WSL } else { DefaultAddresses::USUAL };
+        Ok(Self { config: load(&dirs)?, vars, dirs, kind, distro, default_addresses })
     }
 
     pub fn resolve_path(&self, setting: &Option<UserPath>) -> Option<PathBuf> {
@@ -61,7 +66,11 @@ impl ResolvedConfig {
     }
 
     pub fn listen_address(&self) -> SocketAddr {
-        self.config.http.listen.as_ref().map_or(DEFAULT_LISTEN, |listen| listen.0)
+        self.config.http.listen.as_ref().map_or(self.default_addresses.http, |listen| listen.0)
+    }
+
+    pub fn devices_listen_address(&self) -> SocketAddr {
+        self.config.devices.listen.as_ref().map_or(self.default_addresses.devices, |listen| listen.0)
     }
 
     /// The listener's own IP address is allowed too, because DNS rebinding cannot give another site that host.
@@ -91,5 +100,27 @@ impl ResolvedConfig {
         let program = program.map_or_else(|| "herdr-spyglass".to_owned(), quote);
         let home = self.vars.path("SPYGLASS_HOME").map(|home| format!(" --home {}", quote(home))).unwrap_or_default();
         format!("{}{program}{home} {subcommand}", platform::SHELL_CALL_PREFIX)
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wsl_has_ports_of_its_own_unless_its_state_is_older_or_the_config_names_others() {
+        let home = tempfile::tempdir().unwrap();
+        let vars = Vars::for_home(home.path()).with("SPYGLASS_HOME", home.path()).with("WSL_DISTRO_NAME", "Ubuntu");
+        let ports_with = |file: &str, text: &str| {
+            std::fs::write(home.path().join(file), text).unwrap();
+            let resolved = ResolvedConfig::load(vars.clone()).unwrap();
+            (resolved.listen_address().port(), resolved.devices_listen_address().port())
+        };
+        assert_eq!(ports_with("config.toml", ""), (4775, 4776));
+        assert_eq!(ports_with("environment.json", r#"{"format":1,"id":"x","kind":"wsl"}"#), (4773, 4774));
+        let new_pin = r#"{"format":1,"id":"x","kind":"wsl","has_wsl_ports":true}"#;
+        assert_eq!(ports_with("environment.json", new_pin), (4775, 4776));
+        let chosen = "[http]\nlisten = '127.0.0.1:4773'\n[devices]\nlisten = '127.0.0.1:4774'";
+        assert_eq!(ports_with("config.toml", chosen), (4773, 4774));
     }
 }

@@ -1,12 +1,6 @@
 //! `config.toml`.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    net::{Ipv4Addr, SocketAddr},
-    ops::Range,
-    path::Path,
-};
+use std::{collections::BTreeMap, io, ops::Range, path::Path};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -22,7 +16,6 @@ use crate::{
     platform::{Dirs, files},
 };
 
-pub const DEFAULT_LISTEN: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(Ipv4Addr::LOCALHOST), 4773);
 pub const MAX_CONFIG_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, Default, Deserialize)]

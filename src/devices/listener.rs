@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use crate::{
-    config::{DEFAULT_DEVICES_LISTEN, ResolvedConfig},
+    config::ResolvedConfig,
     model::{Code, Result, SidecarStatus, Time},
     platform::{
         Dirs, HealthRegistry, blocking, instance,
@@ -65,6 +65,8 @@ struct SavedAddress {
 pub struct DeviceListener {
     pub hosts: Arc<AllowedHosts>,
     wanted: SocketAddr,
+    /// The user did not choose the port, so another may be taken.
+    may_move: bool,
     dirs: Dirs,
     health: HealthRegistry,
     /// The lock is held while the listener is being opened.
@@ -88,10 +90,20 @@ impl DeviceListener {
                 SavedAddress::default()
             }
         };
-        let wanted = resolved.config.devices.listen.0;
+        let wanted = resolved.devices_listen_address();
+        let may_move = wanted == resolved.default_addresses.devices || wanted.port() == 0;
         let hosts = AllowedHosts::new([resolved.allowed_hosts(wanted), saved.hosts.clone()].concat(), ALLOW_HOST_HINT);
         let dirs = resolved.dirs.clone();
-        Ok(Self { hosts, wanted, dirs, health, saved: Mutex::new(saved), address: OnceLock::new(), listener_sender })
+        Ok(Self {
+            hosts,
+            wanted,
+            may_move,
+            dirs,
+            health,
+            saved: Mutex::new(saved),
+            address: OnceLock::new(),
+            listener_sender,
+        })
     }
 
     /// `None` while the listener is closed.
@@ -152,10 +164,11 @@ impl DeviceListener {
     }
 
     async fn listen(&self, saved: &mut SavedAddress) -> Result<String> {
-        let may_move = self.wanted == DEFAULT_DEVICES_LISTEN || self.wanted.port() == 0;
-        let preferred_port = may_move.then(|| saved.port.unwrap_or(self.wanted.port()));
+        let preferred_port = self.may_move.then(|| saved.port.unwrap_or(self.wanted.port()));
         let bound = server::bind(self.wanted, preferred_port, "devices").await?;
-        if may_move && let Some(before) = saved.port.replace(bound.port).filter(|port| *port != bound.port) {
+        if self.may_move
+            && let Some(before) = saved.port.replace(bound.port).filter(|port| *port != bound.port)
+        {
             let message = format!("port {before} is taken; point your devices' tunnel at {} instead", bound.url);
             self.health.report("devices_moved", Some(message));
         }

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     access::T3codeInstallation,
     client::{SidecarClient, SidecarLauncher, admin, stable_binary::is_newer},
-    config::{DEFAULT_LISTEN, ResolvedConfig},
+    config::ResolvedConfig,
     herdr::program,
     model::{
         AdminRequest, Conversation, EnvironmentInfo, EnvironmentParams, Integration, ListParams, Listing, Note, Result,
@@ -243,7 +243,7 @@ fn check_port(resolved: &ResolvedConfig, report: Option<&SidecarStatus>) -> Chec
         None if std::net::TcpListener::bind((std::net::Ipv4Addr::LOCALHOST, wanted.port())).is_ok() => {
             passed("port", format!("{wanted} is free"))
         }
-        None if wanted == DEFAULT_LISTEN => {
+        None if wanted == resolved.default_addresses.http => {
             passed("port", format!("{wanted} is taken, so the sidecar will take another and keep it"))
         }
         None => failed("port", format!("{wanted} is taken"), "change `listen` under [http] in config.toml")

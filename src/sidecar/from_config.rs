@@ -4,7 +4,7 @@ use crate::{
     access::T3codeInstallation,
     agents,
     config::{ResolvedConfig, pin::EnvironmentPin},
-    model::{Environment, EnvironmentId, SECRETS_WITHHELD_VARIABLE},
+    model::{Environment, EnvironmentId, EnvironmentKind, SECRETS_WITHHELD_VARIABLE},
     peers::{PeerCommand, PeerSetup},
     platform,
     providers::{ProviderPaths, Providers},
@@ -25,7 +25,8 @@ pub fn resolve_pin(
                 None => uuid::Uuid::new_v4().to_string(),
             },
         };
-        EnvironmentPin { id, kind: resolved.kind, distro: None, port: None }
+        let has_wsl_ports = resolved.kind == EnvironmentKind::Wsl;
+        EnvironmentPin { id, kind: resolved.kind, distro: None, port: None, has_wsl_ports }
     });
     pin.distro = pin.distro.or_else(|| resolved.distro.clone());
     pin

@@ -4,7 +4,7 @@ use tokio::net::TcpListener;
 
 use crate::{
     access::token::TokenFile,
-    config::{DEFAULT_LISTEN, ResolvedConfig, pin::EnvironmentPin},
+    config::{ResolvedConfig, pin::EnvironmentPin},
     model::{Error, Result},
     platform::{
         Dirs,
@@ -47,7 +47,7 @@ fn bind_local(address: &Address) -> Result<Listener> {
 /// If the default port is taken, takes a free one and keeps it in the pin.
 async fn bind_http(resolved: &ResolvedConfig, pin: &EnvironmentPin) -> Result<BoundListener> {
     let wanted = resolved.listen_address();
-    let usual_port = (wanted == DEFAULT_LISTEN).then(|| pin.port.unwrap_or(wanted.port()));
+    let usual_port = (wanted == resolved.default_addresses.http).then(|| pin.port.unwrap_or(wanted.port()));
     let bound = server::bind(wanted, usual_port, "http").await?;
     if usual_port.is_some_and(|usual| usual != bound.port) {
         tracing::debug!(port = bound.port, "the usual port is taken");

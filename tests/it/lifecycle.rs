@@ -65,6 +65,8 @@ fn the_environment_id_is_pinned_by_the_first_run() {
 fn state_of_another_distro_or_kind_is_refused() {
     let mut lab = lab().with("WSL_DISTRO_NAME", "Ubuntu");
     assert_includes(&environment(&lab), json!({ "kind": "wsl", "distro": "Ubuntu" }));
+    let pin: Value = serde_json::from_slice(&fs::read(lab.state.join("environment.json")).unwrap()).unwrap();
+    assert_eq!(pin["has_wsl_ports"], true);
     lab.ok(&["stop"]);
     lab.vars.last_mut().unwrap().1 = "Debian".into();
     let message = lab.fails(&["start"], 2, "environment_error", "environment_mismatch")["message"].to_string();
