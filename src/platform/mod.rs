@@ -9,6 +9,8 @@ pub mod instance;
 pub mod ipc;
 pub mod lines;
 mod locked;
+#[cfg(target_os = "macos")]
+mod macos_logout;
 pub mod process;
 mod random;
 pub mod restart_record;

@@ -154,7 +154,11 @@ pub fn admits_client(client: &local_socket::tokio::Stream) -> bool {
 /// Starts a process that outlives this one, its terminal and herdr.
 pub fn spawn_detached(command: &mut Command) -> io::Result<Child> {
     // SAFETY: `setsid` is async-signal-safe and the closure allocates nothing.
-    unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) }.spawn()
+    unsafe { command.pre_exec(|| rustix::process::setsid().map(drop).map_err(Into::into)) };
+    #[cfg(target_os = "macos")]
+    return super::macos_logout::with_user_services(|| command.spawn());
+    #[cfg(not(target_os = "macos"))]
+    command.spawn()
 }
 
 /// Ends a child of [`spawn_detached`] that has not been waited for, together with the commands that it runs.
