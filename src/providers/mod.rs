@@ -11,6 +11,7 @@ pub mod resume_flags;
 pub mod scanner;
 pub mod setup;
 pub mod threads;
+pub mod transcript_poller;
 mod transcript_tracker;
 
 pub use observer::Observer;

@@ -1,6 +1,11 @@
 //! Adding what the agents' files say to each read of herdr, so that the index gets both as one observation.
 
-use std::{collections::BTreeMap, io, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    io,
+    sync::{Arc, mpsc as blocking_mpsc},
+    time::Duration,
+};
 
 use tokio::{
     sync::{Notify, mpsc, oneshot, watch},
@@ -9,11 +14,12 @@ use tokio::{
 
 use super::{
     file_watcher::FileWatcher, registry::Providers, resume_flags::arguments_unless_fork, scanner::FileScanner,
+    transcript_poller::TranscriptPoller,
 };
 use crate::{
     model::Time,
     observation::{AgentPane, FileEvidence, Observation, PaneHomeHint, SessionRead, SessionReport, WatchList},
-    platform::HealthRegistry,
+    platform::{FACTS_OF, HealthRegistry, System},
 };
 
 /// Files are scanned this often even if herdr is silent and no watch fires. This exceeds herdr's poll interval.
@@ -89,17 +95,21 @@ impl Observer {
     }
 
     /// Scans get their own thread, because at shutdown the runtime would wait for a pool thread that hangs.
-    fn start_scan_thread(&self, changed: Arc<Notify>) -> io::Result<mpsc::UnboundedSender<ScanRequest>> {
-        let (requests, mut inbox) = mpsc::unbounded_channel::<ScanRequest>();
+    fn start_scan_thread(&self, changed: Arc<Notify>) -> io::Result<blocking_mpsc::Sender<ScanRequest>> {
+        let (requests, inbox) = blocking_mpsc::channel::<ScanRequest>();
         let mut scanner = FileScanner::new(self.providers.clone()).without_waiting(changed.clone());
         let health = self.health.clone();
-        let mut watcher = FileWatcher::new(changed, self.health.clone());
+        let mut watcher = FileWatcher::new(changed.clone(), self.health.clone());
+        let mut poller = TranscriptPoller::default();
         std::thread::Builder::new().name("survey".to_owned()).spawn(move || {
-            while let Some((watch_list, reply)) = inbox.blocking_recv() {
+            while let Some((watch_list, reply)) = next_request(&inbox, &poller, &changed) {
                 let evidence = scan_when_possible(&mut scanner, &watch_list);
                 health.report("transcript_unreadable", scanner.problem());
                 let _ = reply.send(evidence);
                 watcher.watch(scanner.watched_dirs());
+                if FACTS_OF == System::Macos {
+                    poller.follow(scanner.transcripts());
+                }
             }
         })?;
         Ok(requests)
@@ -109,7 +119,7 @@ impl Observer {
     async fn observe(
         &mut self,
         mut reports: SessionReports,
-        scan_requests: &mpsc::UnboundedSender<ScanRequest>,
+        scan_requests: &blocking_mpsc::Sender<ScanRequest>,
         state: &mut ObserverState,
     ) -> Option<()> {
         self.normalize_reports(&mut reports, state);
@@ -203,6 +213,26 @@ impl Observer {
         }
         watch_list
     }
+}
+
+/// Waits for the next request for a scan. If a polled transcript changes meanwhile, notifies `changed`.
+fn next_request(
+    inbox: &blocking_mpsc::Receiver<ScanRequest>,
+    poller: &TranscriptPoller,
+    changed: &Notify,
+) -> Option<ScanRequest> {
+    while let Some(interval) = poller.interval() {
+        match inbox.recv_timeout(interval) {
+            Err(blocking_mpsc::RecvTimeoutError::Timeout) => {}
+            received => return received.ok(),
+        }
+        if poller.has_changed() {
+            tracing::trace!("a polled transcript has changed");
+            changed.notify_one();
+            break;
+        }
+    }
+    inbox.recv().ok()
 }
 
 /// Waits for a free file descriptor, or every file would seem missing. The wait counts as a disk that does not answer.

@@ -14,6 +14,7 @@ use super::{
     provider::is_valid_id,
     registry::Providers,
     threads::{self, OpenThreads, ThreadBindings},
+    transcript_poller::ScannedTranscript,
     transcript_tracker::{ReadContext, TranscriptTracker},
 };
 use crate::{
@@ -136,6 +137,16 @@ impl FileScanner {
             shared.into_iter().chain(tracker.path.as_deref().and_then(Path::parent).map(Path::to_owned))
         };
         self.trackers.iter().flat_map(dirs_of).collect()
+    }
+
+    /// The transcripts that the last scan read to their end.
+    pub fn transcripts(&self) -> BTreeMap<PathBuf, ScannedTranscript> {
+        let scanned = |(key, tracker): (&ConversationKey, &TranscriptTracker)| {
+            let revision = tracker.settled_revision()?.clone();
+            let provider = self.providers.checked(key).ok()?;
+            Some((tracker.path.clone()?, ScannedTranscript { provider, revision }))
+        };
+        self.trackers.iter().filter_map(scanned).collect()
     }
 
     fn jobs(&self) -> BackgroundJobs {

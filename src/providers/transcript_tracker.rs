@@ -92,6 +92,11 @@ impl TranscriptTracker {
         self.failure.as_ref().map_or(Ok(()), |failure| Err(reason_for(&failure.error)))
     }
 
+    /// The revision that was last read. `None` while a read is pending or after one has failed.
+    pub fn settled_revision(&self) -> Option<&String> {
+        self.summary.revision.as_ref().filter(|_| self.pending.is_none() && self.failure.is_none())
+    }
+
     /// The file and what is wrong with it, if it is there and cannot be read.
     pub fn problem(&self) -> Option<String> {
         let error = &self.failure.as_ref()?.error;

@@ -75,3 +75,19 @@ fn parallel_results_in_any_order_keep_every_call() {
     }
     assert_eq!(entries.len(), 8);
 }
+
+#[test]
+fn polling_notices_a_write_to_a_transcript_that_stays_open() {
+    let session = TestSession::recorded("copilot/approval-pending");
+    let mut scanner = session.scanner();
+    let mut poller = crate::providers::transcript_poller::TranscriptPoller::default();
+    assert_eq!(poller.interval(), None);
+    let mut file = std::fs::File::options().append(true).open(session.path()).unwrap();
+    for _ in 0..2 {
+        scanner.scan(&session.questions());
+        poller.follow(scanner.transcripts());
+        assert!(poller.interval().is_some() && !poller.has_changed());
+        std::io::Write::write_all(&mut file, b"\n").unwrap();
+        assert!(poller.has_changed());
+    }
+}
