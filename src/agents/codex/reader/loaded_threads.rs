@@ -63,12 +63,12 @@ fn own_server_socket(writer: ThreadWriter, panes: &[&AgentPane]) -> Option<PathB
 impl ThreadSources<'_> {
     pub fn open_threads(&self, loaded: &mut LoadedThreads, panes: &[&AgentPane]) -> OpenThreads {
         let LoadedThreads { writers, terminals, joins: openings, rollouts } = loaded;
-        writers.refresh(self.home);
+        let daemon = daemon_pid(self.home);
+        let pids: BTreeSet<u32> = panes.iter().flat_map(|pane| pane.agent_pids()).collect();
+        writers.refresh(self.home, &Vec::from_iter(daemon.iter().chain(&pids).copied()));
         openings.retain_loaded(writers);
         rollouts.retain(|id, _| writers.writer_of(id).is_some());
-        let daemon = daemon_pid(self.home);
         let is_shared = |writer: ThreadWriter| Some(writer.pid) == daemon;
-        let pids: BTreeSet<u32> = panes.iter().flat_map(|pane| pane.agent_pids()).collect();
         let shared = writers.all().filter(|(_, writer)| is_shared(*writer)).collect();
         // The symlink is resolved because its own path can be too long for a socket address, while its target is not.
         let link = self.home.join(daemon::SOCKET_PATH);
@@ -132,7 +132,7 @@ impl ThreadSources<'_> {
         Some((path, RolloutHeader::read(&mut lines).ok()?))
     }
 
-    /// This is the fallback for when no lock's holder can be seen, as outside Linux.
+    /// This is the fallback for when no lock's holder can be seen, as on Windows.
     fn threads_named_in_titles(
         &self,
         panes: &[&AgentPane],

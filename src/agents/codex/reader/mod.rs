@@ -9,6 +9,7 @@ pub mod daemon;
 mod header;
 mod hooks;
 mod loaded_threads;
+mod lock_holders;
 mod rollout;
 mod state;
 mod thread_joins;

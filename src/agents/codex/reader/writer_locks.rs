@@ -2,9 +2,11 @@
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
+use super::lock_holders::{LockHolders, still_holds};
 use crate::{
     model::Time,
     platform::{
+        FACTS_OF, System,
         files::{self, FileStamp},
         process,
     },
@@ -12,7 +14,7 @@ use crate::{
 };
 
 pub const LOCKS_FOLDER: &str = "thread-writer-locks";
-/// The file that a killed writer leaves is rechecked only this often, because the kernel's lock table is slow to read.
+/// The file that a killed writer leaves is rechecked only this often, because finding a lock's holder is slow.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,9 +42,9 @@ impl WriterLocks {
         self.0.iter().filter_map(|(id, lock)| Some((id, lock.writer?)))
     }
 
-    /// Whether the thread's writer was killed, which leaves the file behind. Only Linux says who holds a lock.
+    /// Whether the thread's writer was killed, which leaves the file behind. Windows does not say who holds a lock.
     pub fn has_died(&self, id: &str) -> bool {
-        cfg!(target_os = "linux") && self.has_file(id) && self.writer_of(id).is_none()
+        FACTS_OF != System::Windows && self.has_file(id) && self.writer_of(id).is_none()
     }
 
     /// Whether the thread has a lock file, held or not.
@@ -50,34 +52,84 @@ impl WriterLocks {
         self.0.contains_key(id)
     }
 
-    pub fn refresh(&mut self, home: &Home) {
+    /// `likely_pids` are the processes that are asked first, on a system that has no table of locks.
+    pub fn refresh(&mut self, home: &Home, likely_pids: &[u32]) {
         let mut before = std::mem::take(&mut self.0);
-        let mut table = None;
+        let mut holders = LockHolders::new(likely_pids);
         for name in home.names_in(&home.join(LOCKS_FOLDER)) {
             let Some(id) = name.strip_suffix(".lock").filter(|id| is_valid_id(id)) else { continue };
-            let Some(stamp) = stamp_of(&home.join(LOCKS_FOLDER).join(&name)) else { continue };
-            let is_new = stamp.modified.elapsed().is_ok_and(|age| age < RECHECK_INTERVAL);
-            let lock = match before.remove(id).filter(|lock| lock.stamp == stamp) {
-                Some(lock) if lock.writer.is_some_and(|writer| process::find(writer.pid).is_some()) => lock,
-                Some(lock)
-                    if lock.writer.is_none() && Time::now().since(lock.checked_at) < RECHECK_INTERVAL && !is_new =>
-                {
-                    lock
-                }
-                earlier => {
-                    let pid = table.get_or_insert_with(process::lock_holders).get(&stamp.identity).copied();
-                    // A leftover file keeps its old time when it is locked again, so the last check's time is used.
-                    let since = earlier.map_or(stamp.modified.into(), |lock| lock.checked_at);
-                    let writer =
-                        pid.and_then(|pid| Some(ThreadWriter { pid, since: since.max(process::find(pid)?.started) }));
-                    WriterLock { stamp, writer, checked_at: Time::now() }
-                }
-            };
-            self.0.insert(id.to_owned(), lock);
+            let path = home.join(LOCKS_FOLDER).join(&name);
+            let Some(stamp) = stamp_of(&path) else { continue };
+            let earlier = before.remove(id).filter(|lock| lock.stamp == stamp);
+            self.0.insert(id.to_owned(), check_lock(&path, stamp, earlier, &mut holders));
         }
     }
 }
 
+/// `earlier` is the result of the last check of the same file.
+fn check_lock(path: &Path, stamp: FileStamp, earlier: Option<WriterLock>, holders: &mut LockHolders) -> WriterLock {
+    let is_new = stamp.modified.elapsed().is_ok_and(|age| age < RECHECK_INTERVAL);
+    let is_due = |lock: &WriterLock| is_new || Time::now().since(lock.checked_at) >= RECHECK_INTERVAL;
+    // A leftover file keeps its old time when it is locked again, so the last check's time is used.
+    let since = earlier.as_ref().map_or(stamp.modified.into(), |lock| lock.checked_at);
+    let pid = match earlier {
+        None => holders.find_anywhere(path, stamp.identity),
+        Some(lock) => match lock.writer {
+            None if is_due(&lock) => holders.find(stamp.identity),
+            None => return lock,
+            Some(writer) if process::find(writer.pid).is_none() => holders.find_anywhere(path, stamp.identity),
+            Some(_) if !is_due(&lock) => return lock,
+            Some(writer) if still_holds(writer.pid, stamp.identity) => {
+                return WriterLock { checked_at: Time::now(), ..lock };
+            }
+            Some(_) => holders.find_anywhere(path, stamp.identity),
+        },
+    };
+    let writer = pid.and_then(|pid| Some(ThreadWriter { pid, since: since.max(process::find(pid)?.started) }));
+    WriterLock { stamp, writer, checked_at: Time::now() }
+}
+
 fn stamp_of(path: &Path) -> Option<FileStamp> {
     FileStamp::of(&files::open_regular(path).ok()?).ok()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::{
+        fs::File,
+        process::{Command, Stdio},
+    };
+
+    use super::*;
+
+    #[test]
+    fn a_lock_has_its_holder_whether_or_not_that_is_a_likely_process() {
+        if FACTS_OF == System::Windows {
+            return;
+        }
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let stamp = stamp_of(file.path()).unwrap();
+        file.as_file().lock().unwrap();
+        for likely_pids in [vec![std::process::id()], Vec::new()] {
+            let lock = check_lock(file.path(), stamp, None, &mut LockHolders::new(&likely_pids));
+            assert_eq!(lock.writer.map(|writer| writer.pid), Some(std::process::id()));
+        }
+    }
+
+    #[test]
+    fn a_process_that_only_tested_a_lock_does_not_stay_its_holder() {
+        if FACTS_OF != System::Macos {
+            return;
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("thread.lock");
+        let held = File::create(&path).unwrap();
+        let stamp = FileStamp::of(&held).unwrap();
+        let mut tester = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let writer = Some(ThreadWriter { pid: tester.id(), since: Time::default() });
+        let earlier = WriterLock { stamp, writer, checked_at: Time::default() };
+        let lock = check_lock(&path, stamp, Some(earlier), &mut LockHolders::new(&[std::process::id()]));
+        tester.wait().unwrap();
+        assert_eq!(lock.writer.map(|writer| writer.pid), Some(std::process::id()));
+    }
 }

@@ -23,6 +23,7 @@ use crate::{
     model::{ApprovalMode, Reason, RequestKind, Status, Time},
     observation::{Activity, ExpectedTitle, FileFacts},
     platform::{
+        FACTS_OF, System,
         files::{self, FileStamp},
         process,
     },
@@ -74,6 +75,14 @@ struct FullScan {
     likely_ids: Vec<String>,
 }
 
+/// macOS does not say who holds a lock, but Copilot keeps the locked file open.
+fn is_held_by(pid: u32, file_identity: u64) -> bool {
+    match FACTS_OF {
+        System::Macos => process::open_files(pid).contains(&file_identity),
+        System::Linux | System::Windows => process::holds_lock(pid, file_identity),
+    }
+}
+
 impl CopilotReader {
     fn read_open_sessions(&self) -> String {
         self.home.read_small(&self.home.join("open-sessions-state.json")).unwrap_or_default()
@@ -90,7 +99,7 @@ impl CopilotReader {
             let is_older =
                 modified_at(&file("lock")).is_some_and(|at| process.started <= Time::from(at).plus(CLOCK_SLACK));
             let hold_stamp = || FileStamp::of(&files::open_regular(&file("hold"))?);
-            is_older || hold_stamp().is_ok_and(|hold| process::holds_lock(*pid, hold.identity))
+            is_older || hold_stamp().is_ok_and(|hold| is_held_by(*pid, hold.identity))
         };
         pids.filter(is_holder).map(|pid| (id.to_owned(), pid)).collect()
     }
