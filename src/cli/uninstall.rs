@@ -65,7 +65,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let steps = plan.run(context).await;
     let failed: Vec<_> = steps.iter().filter(|step| step.outcome == Outcome::Failed).map(|step| step.name).collect();
     if failed.is_empty() {
-        let notes = plan.closing_notes(&context.dirs, program.as_deref());
+        let notes = plan.closing_notes(context, program.as_deref());
         return print_result(output, &args, &steps, &notes, "herdr-spyglass is uninstalled.");
     }
     if !output.json {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toml_edit::{DocumentMut, Item, Table, TableLike};
+use toml_edit::{Decor, DocumentMut, Item, Table, TableLike};
 
 use super::{invalid_config_error, user_file::UserFile};
 use crate::model::{Error, Result};
@@ -42,5 +42,16 @@ impl TomlFile {
     /// Returns whether anything changed.
     pub fn save(&self) -> Result<bool> {
         self.file.save(&self.document.to_string())
+    }
+}
+
+pub fn has_comment(decor: &Decor) -> bool {
+    [decor.prefix(), decor.suffix()].into_iter().flatten().any(|text| text.as_str().is_some_and(|it| it.contains('#')))
+}
+
+/// An empty table is then not written, unless a comment belongs to its header.
+pub fn hide_header_if_empty(table: &mut Table) {
+    if table.is_empty() && !has_comment(table.decor()) {
+        table.set_implicit(true);
     }
 }

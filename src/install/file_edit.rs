@@ -62,8 +62,9 @@ impl FileEdit {
         files::read_bytes(&self.path, MAX_FILE_BYTES).ok().filter(|_| !self.path.is_symlink())
     }
 
-    pub fn has_created_file(&self) -> bool {
-        self.earlier.is_none()
+    /// The text is empty if there was no file.
+    pub fn earlier_text(&self) -> Option<String> {
+        files::decode_text(&BASE64_STANDARD.decode(self.earlier.as_deref().unwrap_or_default()).ok()?)
     }
 
     /// Whether the file is exactly as this edit left it.
@@ -88,7 +89,7 @@ impl FileEdit {
         let is_empty = |bytes: Vec<u8>| {
             bytes.trim_ascii().is_empty() || serde_json::from_slice(&bytes).is_ok_and(|value| holds_nothing(&value))
         };
-        if self.has_created_file() && self.current_bytes().is_some_and(is_empty) {
+        if self.earlier.is_none() && self.current_bytes().is_some_and(is_empty) {
             files::remove(&self.path).map_err(|error| Error::file("remove", &self.path, error))?;
         }
         Ok(())

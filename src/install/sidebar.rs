@@ -5,12 +5,12 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use toml_edit::{Array, Decor, DocumentMut, Item, TableLike, Value};
+use toml_edit::{Array, Item, TableLike, Value};
 
 use super::additions::Additions;
 use crate::{
     client::{SidecarLauncher, stable_binary::is_newer},
-    config::toml_file::TomlFile,
+    config::toml_file::{TomlFile, has_comment, hide_header_if_empty},
     herdr::tags::{ID_TOKEN, ORIGIN_TOKEN},
     model::{Error, Result, Time},
     platform::{Dirs, files},
@@ -166,7 +166,8 @@ impl SidebarConfig {
         if has_only_default_rows(table) {
             table.remove("rows");
         }
-        remove_header_if_empty(&mut self.file.document);
+        let table = TABLE.iter().try_fold(self.file.document.as_item_mut(), |item, key| item.get_mut(key));
+        table.and_then(Item::as_table_mut).into_iter().for_each(hide_header_if_empty);
         self.file.save().map(drop)
     }
 }
@@ -178,10 +179,6 @@ fn own_row() -> [String; 2] {
 fn is_own_row(row: &Value) -> bool {
     let own = own_row();
     row.as_array().is_some_and(|row| row.iter().map(Value::as_str).eq(own.iter().map(|token| Some(token.as_str()))))
-}
-
-fn has_comment(decor: &Decor) -> bool {
-    [decor.prefix(), decor.suffix()].into_iter().flatten().any(|text| text.as_str().is_some_and(|it| it.contains('#')))
 }
 
 fn remove_row(rows: &mut Item) {
@@ -207,14 +204,6 @@ fn has_only_default_rows(table: &dyn TableLike) -> bool {
     let Some((key, rows)) = table.get_key_value("rows") else { return false };
     let is_default = |version| rows.to_string().trim() == default_rows(version).to_string();
     !has_comment(key.leaf_decor()) && HERDR_VERSIONS.into_iter().any(is_default)
-}
-
-/// An implicit table that is empty is not written.
-fn remove_header_if_empty(document: &mut DocumentMut) {
-    let table = TABLE.iter().try_fold(document.as_item_mut(), |item, key| item.get_mut(key));
-    if let Some(table) = table.and_then(Item::as_table_mut).filter(|table| !has_comment(table.decor())) {
-        table.set_implicit(table.is_implicit() || table.is_empty());
-    }
 }
 
 /// Returns false if `rows` is not a list.

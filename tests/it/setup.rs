@@ -20,6 +20,8 @@ case "$1 $2" in
         [ -f "$(script $agent)" ] && state="current (v1)" || state="not installed"
         echo "$agent: $state ($(script $agent))"
     done ;;
+    "plugin uninstall") rm "$HOME/linked" ;;
+    "integration uninstall") rm "$(script $3)" ;;
     "integration install") mkdir -p "$HOME/.$3/hooks" && touch "$(script $3)"
         if grep -qs damaged "$HOME/.$3/settings.json"; then echo "failed to parse settings.json" >&2; exit 1; fi ;;
 esac"#;
@@ -28,6 +30,7 @@ esac"#;
 const TAILSCALE: &str = r#"case "$1 $2" in
     "status --json") echo '{"BackendState":"Running","Self":{"DNSName":"box.example.ts.net."}}' ;;
     "serve status") cat "$HOME/served" 2>/dev/null || echo null ;;
+    "serve --https="*) rm "$HOME/served" ;;
     "serve --bg") echo "$*" >> "$HOME/changes"
         [ -f "$HOME/refusal" ] && . "$HOME/refusal"
         port=${3#--https=}
@@ -246,4 +249,16 @@ fn doctor_tries_each_profile_with_the_login_shells_path_and_says_what_each_gap_c
         assert!(check["detail"].as_str().unwrap().contains(words), "{check}");
     }
     assert!(checks.iter().all(|check| check["loss"].is_string() == (check["ok"] == false)), "{checks:?}");
+}
+
+#[test]
+fn uninstall_removes_the_tunnel_and_only_the_integrations_that_setup_installed() {
+    let lab = lab();
+    let own = lab.home.join(".copilot/hooks/herdr-agent-state.sh");
+    write(&own, "");
+    lab.ok(&["setup", "--yes", "--integrations", "--tunnel"]);
+    let added = [".claude", "served"].map(|name| lab.home.join(name));
+    assert!(added.iter().all(|path| path.exists()));
+    lab.ok(&["uninstall", "--yes"]);
+    assert!(own.exists() && !added.iter().any(|path| path.exists()));
 }

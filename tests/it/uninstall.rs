@@ -263,3 +263,30 @@ fn real_herdr_loses_the_plugin_and_our_session() {
     assert_eq!(tree(lab).keys().find(|path| path.to_string_lossy().contains("spyglass")), None);
     assert_eq!(names_in(&lab.state), [""; 0]);
 }
+
+#[test]
+#[ignore = "needs real herdr"]
+fn what_real_herdrs_integration_leaves_in_codexs_config_is_removed_unless_the_user_has_hooks() {
+    for has_own_hook in [false, true] {
+        let lab = RealHerdr::lab();
+        let hooks = lab.home.join(".codex/hooks.json");
+        write(lab.home.join(".codex/config.toml"), "model = 'mine'\n");
+        lab.ok(&["--no-start", "setup", "--yes", "--integrations"]);
+        let trust =
+            format!("[hooks.state]\n[hooks.state.'{}:session_start:0:0']\ntrusted_hash = 'a'\n", hooks.display());
+        write(lab.home.join(".codex/config.toml"), read(&lab, ".codex/config.toml") + &trust + "[tui]\nseen = true\n");
+        let changed = read(&lab, ".codex/config.toml");
+        if has_own_hook {
+            edit(
+                &lab,
+                ".codex/hooks.json",
+                r#""SessionStart""#,
+                r#""Stop": [{"hooks": [{"command": "a"}]}], "SessionStart""#,
+            );
+        }
+        lab.ok(&PURGE);
+        let expected = if has_own_hook { &changed } else { "model = 'mine'\n[tui]\nseen = true\n" };
+        assert_eq!(read(&lab, ".codex/config.toml"), expected);
+        assert_eq!(hooks.exists(), has_own_hook);
+    }
+}

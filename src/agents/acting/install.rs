@@ -47,6 +47,12 @@ pub trait Installer: Sync {
         Vec::new()
     }
 
+    /// Removes what `herdr integration uninstall` leaves in this home. `earlier_text` gives a file's text from before
+    /// the integration was installed, if we have edited that file.
+    fn remove_integration_remains(&self, _home: &Path, _earlier_text: &dyn Fn(&Path) -> Option<String>) -> Result<()> {
+        Ok(())
+    }
+
     /// The user's own values of the settings that `enable` sets, which `disable` is given back.
     fn earlier_settings(&self, _target: &InstallTarget) -> Result<Value> {
         Ok(Value::Null)

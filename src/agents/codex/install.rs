@@ -1,16 +1,35 @@
 //! Codex's bridge is the sidecar itself, so only our own config changes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use toml_edit::{DocumentMut, Item, Table};
 
 use crate::{
     agents::acting::install::{InstallTarget, Installer, with_manual_step},
-    config::toml_file::TomlFile,
+    config::{
+        json_file::JsonFile,
+        toml_file::{TomlFile, hide_header_if_empty},
+    },
     model::Result,
 };
 
 pub struct CodexInstaller;
+
+fn table_at<'a>(document: &'a DocumentMut, keys: &[&str]) -> Option<&'a Table> {
+    keys.iter().try_fold(document.as_item(), |item, key| item.get(key))?.as_table()
+}
+
+/// Removes the matching keys of a table that `earlier` did not have, and the table's header if it is new and now empty.
+fn remove_new_keys(document: &mut DocumentMut, earlier: &DocumentMut, keys: &[&str], matches: &dyn Fn(&str) -> bool) {
+    let old = keys.iter().try_fold(earlier.as_item(), |item, key| item.get(key));
+    let table = keys.iter().try_fold(document.as_table_mut(), |table, key| table.get_mut(key)?.as_table_mut());
+    let Some(table) = table else { return };
+    table.retain(|key, _| !matches(key) || old.is_some_and(|old| old.get(key).is_some()));
+    if old.is_none() {
+        hide_header_if_empty(table);
+    }
+}
 
 impl Installer for CodexInstaller {
     fn changes(&self, target: &InstallTarget) -> Result<Vec<String>> {
@@ -28,6 +47,30 @@ impl Installer for CodexInstaller {
 
     fn runs_in_agent(&self) -> bool {
         false
+    }
+
+    fn remove_integration_remains(&self, home: &Path, earlier_text: &dyn Fn(&Path) -> Option<String>) -> Result<()> {
+        let path = home.join("config.toml");
+        let Some(earlier) = earlier_text(&path).and_then(|text| text.parse::<DocumentMut>().ok()) else {
+            return Ok(());
+        };
+        let hooks_file = home.join("hooks.json");
+        let is_empty = |hooks: Value| hooks.as_object().is_some_and(|events| events.is_empty());
+        let mut config = TomlFile::open(&path)?;
+        let inline_hooks = config.document.get("hooks").and_then(Item::as_table_like);
+        let has_inline_hooks = inline_hooks.is_some_and(|hooks| hooks.iter().any(|(key, _)| key != "state"));
+        // Hooks of the user's own need the feature, and their trust is recorded by their place in the file.
+        if has_inline_hooks || !JsonFile::open(&hooks_file)?.get(&["hooks"]).is_none_or(is_empty) {
+            return Ok(());
+        }
+        // herdr turns the feature on, and Codex notes that the user trusts herdr's hook.
+        let trust_prefix = format!("{}:", hooks_file.display());
+        remove_new_keys(&mut config.document, &earlier, &["hooks", "state"], &|key| key.starts_with(&trust_prefix));
+        let has_other_trust = table_at(&config.document, &["hooks", "state"]).is_some_and(|state| !state.is_empty());
+        if !has_other_trust {
+            remove_new_keys(&mut config.document, &earlier, &["features"], &|key| key == "hooks");
+        }
+        config.save().map(drop)
     }
 
     fn write_files(&self, _target: &InstallTarget) -> Result<()> {

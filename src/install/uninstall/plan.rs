@@ -12,6 +12,7 @@ use crate::{
         bridges::{self, BridgeLedger},
         manifest, plugin,
     },
+    managed::find_program,
     model::{Conversation, Integration, ListParams, Phase, Result, Via},
     platform::{self, Dirs, instance},
     publish::PublishedFolder,
@@ -172,12 +173,15 @@ impl Plan {
     }
 
     /// What the user still has to know or do once every step has succeeded.
-    pub fn closing_notes(&self, dirs: &Dirs, program: Option<&Path>) -> Vec<String> {
+    pub fn closing_notes(&self, launcher: &SidecarLauncher, program: Option<&Path>) -> Vec<String> {
         let mut notes = self.notes.clone();
         if self.steps.iter().any(|step| matches!(step, Step::State)) {
-            notes.extend(own_files::describe_leftovers(dirs));
+            notes.extend(own_files::describe_leftovers(&launcher.dirs));
         }
-        notes.extend(program.filter(|program| program.exists()).map(how_to_remove_program));
+        // This process may have been started through our link, while the copy that the user installed is further on PATH.
+        let on_path = || find_program("herdr-spyglass", &launcher.vars.text("PATH")?);
+        let program = program.filter(|program| program.exists()).map(Path::to_owned).or_else(on_path);
+        notes.extend(program.as_deref().map(how_to_remove_program));
         notes
     }
 }
@@ -185,7 +189,7 @@ impl Plan {
 fn how_to_remove_program(program: &Path) -> String {
     let is_from_cargo = program.ancestors().nth(2).is_some_and(|root| root.join(".crates.toml").exists());
     let how = if is_from_cargo { "`cargo uninstall herdr-spyglass` removes it" } else { "delete it yourself" };
-    format!("This program is still at {}; {how}.", program.display())
+    format!("The program is still at {}; {how}.", program.display())
 }
 
 fn recorded_steps(dirs: &Dirs) -> Result<Vec<Step>> {

@@ -1,16 +1,18 @@
 //! One thing that `uninstall` removes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{managed_session, own_files};
 use crate::{
+    agents::acting,
     client::{SidecarLauncher, launch, stable_binary},
     herdr::program,
     install::{
         SidebarConfig,
         additions::{Addition, Additions},
         bridges::BridgeLedger,
-        herdr_integration, plugin, t3code_link, tailscale,
+        herdr_integration::{self, HerdrIntegration},
+        plugin, t3code_link, tailscale,
     },
     model::{Conversation, Error, Result},
     platform::{Dirs, files},
@@ -77,7 +79,7 @@ impl Step {
             Self::Session { folder } => {
                 ("session", format!("stop our herdr session with all its panes, and delete {}", folder.display()))
             }
-            Self::UnchangedFiles(paths) => ("files", format!("put back as they were: {}", list(paths))),
+            Self::UnchangedFiles(paths) => ("files", format!("restore, or delete if we created it: {}", list(paths))),
             Self::Bridge { provider } => ("bridge", format!("remove the bridge of {provider}")),
             Self::HerdrIntegration { agent } => {
                 ("integration", format!("remove herdr's integration for {agent}, which `setup` installed"))
@@ -110,10 +112,7 @@ impl Step {
                 let changed = BridgeLedger::open(dirs)?.disable(std::slice::from_ref(provider))?;
                 changed.error("removed").map_or(Ok(()), Err)
             }
-            Self::HerdrIntegration { agent } => {
-                herdr_integration::uninstall(vars, agent)?;
-                Additions::open(dirs)?.forget(&Addition::HerdrIntegration { agent: agent.clone() })
-            }
+            Self::HerdrIntegration { agent } => remove_integration(launcher, agent),
             Self::Sidebar { .. } => {
                 SidebarConfig::open(launcher)?.remove_tag()?;
                 // This fails if herdr is not running, which is harmless: herdr reads its config when it starts.
@@ -133,6 +132,21 @@ impl Step {
             Self::State => own_files::purge(launcher),
         }
     }
+}
+
+fn remove_integration(launcher: &SidecarLauncher, agent: &str) -> Result<()> {
+    let additions = Additions::open(&launcher.dirs)?;
+    herdr_integration::uninstall(&launcher.vars, agent)?;
+    let integration = HerdrIntegration::list(&launcher.vars)?.into_iter().find(|found| found.agent == agent);
+    if let Some((integration, acting)) = integration.zip(acting::find(agent)) {
+        let edits = additions.edits()?;
+        let earlier_text = |path: &Path| {
+            let target = path.canonicalize().ok()?;
+            edits.iter().rfind(|edit| edit.path == path || edit.path == target)?.earlier_text()
+        };
+        acting.installer.remove_integration_remains(integration.folder(), &earlier_text)?;
+    }
+    additions.forget(&Addition::HerdrIntegration { agent: agent.to_owned() })
 }
 
 /// The earlier bytes may hold an older addition of ours, so the steps that remove our parts still run afterwards.
