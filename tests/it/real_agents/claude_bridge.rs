@@ -230,3 +230,17 @@ fn each_act_that_is_in_flight_when_the_sidecar_dies_happens_once() {
     crash_during(&["interrupt", &id, "--turn", running["turn"]["id"].as_str().unwrap()]);
     fixture.row(&id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
 }
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn uninstalling_ends_a_waiting_hook_and_leaves_its_dialog_to_the_terminal() {
+    let fixture = fixture_with_control(AgentKind::Claude);
+    let (agent, id) = start_bridged(&fixture, AgentKind::Claude);
+    apply(&fixture, &["send", &id, "run: touch late"]);
+    wait_for_request(&fixture, &id, json!({ "text": "touch late" }));
+    assert!(fixture.text(&["uninstall", "--yes"]).contains("These agents keep their loaded bridge"));
+    eventually(|| hooks_running(&fixture) == 0);
+    agent.shows("1. Yes");
+    agent.confirm();
+    eventually(|| fixture.project().join("late").exists());
+}
