@@ -57,6 +57,17 @@ fn a_dialog_without_an_id_is_pushed_once_each_time_it_opens() {
 }
 
 #[test]
+fn a_dialog_that_opens_after_a_crash_is_pushed_by_the_sidecar_that_the_hook_restarts() {
+    let (lab, sidecar, _bridge) = lab();
+    let service = PushService::for_phone(&lab.pair("Phone", &[]));
+    drop(sidecar);
+    lab.herdr.state().open(FakePane::agent("w2:p1", "gemini", "blocked", Some("other")));
+    let lab = lab.with("HERDR_PLUGIN_ID", "spyglass");
+    lab.hook("w2:p1");
+    assert_eq!(service.push(1)["body"], "gemini waits for an answer to a dialog");
+}
+
+#[test]
 fn a_turns_end_is_pushed() {
     let (lab, _sidecar, bridge) = lab();
     drop(bridge);
