@@ -32,7 +32,7 @@ impl Manager {
                 Err(error) => self.mark_failed(agent, error).await,
             },
             LifecycleStep::AdoptTerminal(terminal) => {
-                self.update(number, |agent| agent.terminal = Some(terminal)).await
+                self.update(number, |agent| agent.is_restored = agent.terminal.replace(terminal).is_some()).await
             }
             LifecycleStep::FinishStart => self.finish_start(agent).await,
             LifecycleStep::SaveTimeUsed(time_used) => self.update(number, |agent| agent.time_used = time_used).await,

@@ -34,6 +34,7 @@ const SCREEN_POLL_INTERVAL: Duration = Duration::from_millis(150);
 pub struct AgentTracker {
     pub is_at_dialog: bool,
     starting_for: Duration,
+    missing_for: Duration,
     time_used: Duration,
     idle_for: Duration,
     /// Identifies the idle period that `idle_for` measures, by the phase and the time of the last status change.
@@ -98,14 +99,18 @@ impl Manager {
             let mut observed = observe_row(agent, &row, tracker);
             let is_row_reliable =
                 row.availability == Availability::Live && !matches!(row.status, Status::Ended | Status::Unknown);
+            let mut is_missing = false;
             if !is_row_reliable || agent.phase == Phase::Starting || agent.exit_reason.is_some() {
                 if snapshot.is_none() {
                     snapshot = Some(self.snapshot_or_restart(agent, tracker).await);
                 }
                 let snapshot = snapshot.as_ref().and_then(Option::as_ref);
                 observed.pane = snapshot.map_or(PanePresence::Unknown, |snapshot| find_pane(agent, &row, snapshot));
+                is_missing = snapshot.is_some_and(|snapshot| is_missing_from_restored_pane(agent, &row, snapshot));
                 self.inspect_pane(agent, &row, snapshot, tracker, &mut observed).await;
             }
+            tracker.missing_for = if is_missing { tracker.missing_for + elapsed } else { Duration::ZERO };
+            observed.missing_for = tracker.missing_for;
             by_agent.insert(agent.id, observed);
         }
         by_agent
@@ -183,6 +188,12 @@ fn observe_row(agent: &AgentRecord, row: &Conversation, tracker: &AgentTracker) 
         worked_at: if has_work { Some(Time::now()) } else { ended_at },
         ..ObservedState::default()
     }
+}
+
+/// This holds if herdr could not resume the agent, or if the resumed agent has exited.
+fn is_missing_from_restored_pane(agent: &AgentRecord, row: &Conversation, snapshot: &HerdrSnapshot) -> bool {
+    let has_no_process = row.is_ended() || row.owner.pid.is_none();
+    agent.is_restored && has_no_process && agent_pane(snapshot, agent).is_some_and(|pane| pane.agent.is_none())
 }
 
 fn find_pane(agent: &AgentRecord, row: &Conversation, snapshot: &HerdrSnapshot) -> PanePresence {

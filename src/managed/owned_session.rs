@@ -36,6 +36,8 @@ pub const PARKED_WORKSPACE: &str = "idle";
 /// A file in the session's folder that holds the state directory of the sidecar which created the session.
 pub const OWNER_MARK: &str = "spyglass-owner";
 const START_TIMEOUT: Duration = Duration::from_secs(20);
+/// A script that adds the folders in its first argument to the end of `PATH`, and then runs its other arguments.
+const RUN_WITH_FOLDERS: &str = r#"PATH="$PATH${1:+:$1}"; shift; exec "$@""#;
 const START_POLL_INTERVAL: Duration = Duration::from_millis(10);
 
 pub struct OwnedSession {
@@ -221,9 +223,12 @@ fn server_command(name: &str, vars: &Vars) -> Command {
     }
     // The login shell may set another PATH.
     let herdr_name = herdr.get_program().to_string_lossy();
-    let found = find_program(&herdr_name, &vars.text("PATH").unwrap_or_default());
-    let program = platform::shell_quote(&found.map_or(herdr_name.to_string(), |path| path.display().to_string()));
-    let line = format!("exec {program} --session {} server", platform::shell_quote(name));
+    let path = vars.text("PATH").unwrap_or_default();
+    let program = find_program(&herdr_name, &path).map_or(herdr_name.to_string(), |path| path.display().to_string());
+    // After a restart herdr resumes an agent by its name, so it needs the folders that the login shell has dropped.
+    let folders = path.split(':').filter(|folder| folder.starts_with('/')).collect::<Vec<_>>().join(":");
+    let words = ["exec", "/bin/sh", "-c", RUN_WITH_FOLDERS, "sh", &folders, &program, "--session", name, "server"];
+    let line = words.map(platform::shell_quote).join(" ");
     let inherited = login_shell::basic_variables(vars);
     let mut shell = Command::new(login_shell::program(&inherited));
     shell.args(["-l", "-c", &line]).env_clear().envs(inherited);

@@ -38,6 +38,8 @@ pub struct ObservedState {
     pub is_prompted: bool,
     /// How long the agent has been starting since its last dialog. A dialog waits for a person, so it has no timeout.
     pub starting_for: Duration,
+    /// How long a pane that herdr has restored has been without its agent.
+    pub missing_for: Duration,
     /// How much of its `timeout` the agent has used.
     pub time_used: Duration,
     /// How long the agent has been known to be idle in this phase, with nothing pending and nobody attached.
@@ -108,6 +110,10 @@ fn next_step(agent: &AgentRecord, observed: &ObservedState, settings: &ManagedSe
     if let Some(reason) = exit_reason {
         let is_optional = matches!(reason, ExitReason::Completed | ExitReason::Reaped) && observed.exit.is_none();
         return Some(if is_optional { LifecycleStep::CloseIfIdle(reason) } else { LifecycleStep::Close(reason) });
+    }
+    // The pane is left open, because it shows why the agent is gone and someone may be using its shell.
+    if observed.missing_for > settings.start_timeout.0 {
+        return Some(LifecycleStep::MarkEnded(ExitReason::Lost));
     }
     if agent.request.timeout.is_some_and(|limit| observed.time_used > limit) {
         return Some(LifecycleStep::Close(ExitReason::Timeout));

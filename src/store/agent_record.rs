@@ -24,6 +24,9 @@ pub struct AgentRecord {
     #[serde(rename = "borrows")]
     pub uses_parent_slot: bool,
     pub terminal: Option<TerminalId>,
+    /// herdr has restored the pane after a restart, so it has a shell and not our launcher, which would report an exit.
+    #[serde(default)]
+    pub is_restored: bool,
     pub prompted_at: Option<Time>,
     /// Why the agent is being closed, or was closed.
     pub exit_reason: Option<ExitReason>,
@@ -61,6 +64,7 @@ impl AgentRecord {
             time_used: Duration::ZERO,
             uses_parent_slot: false,
             terminal: None,
+            is_restored: false,
             prompted_at: None,
             exit_reason: None,
             failure: None,

@@ -159,6 +159,26 @@ fn on_real_herdr_a_draft_keeps_an_agent_and_a_restart_of_herdr_starts_none_twice
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and real herdr"]
+fn on_real_herdr_an_agent_is_resumed_although_the_login_shell_drops_its_folder_and_is_lost_if_that_fails() {
+    let fixture = ManagedFixture::new("agent = 'claude'");
+    let profile = fixture.home.join(".profile");
+    write(&profile, format!("{}\nPATH=/usr/bin:/bin\n", fs::read_to_string(&profile).unwrap()));
+    let id = fixture.launch(&["--gc", "never", "-p", "say: hello"]);
+    let first = fixture.row(&id, json!({ "status": "idle", "last_message": "hello" }));
+    real::request(&fixture.socket(), "server.stop", json!({}));
+    let is_resumed = |row: &Value| row["locations"][0]["terminal_id"] != first["locations"][0]["terminal_id"];
+    until(|| fixture.row(&id, json!({ "status": "idle" })), is_resumed);
+
+    write(fixture.home.join(".bashrc"), "PATH=/usr/bin:/bin\n");
+    write(&profile, "export SHELL=/bin/bash\n");
+    fixture.configure("[managed]\nstart_timeout = '3s'");
+    real::request(&fixture.socket(), "server.stop", json!({}));
+    fixture.row(&id, json!({ "status": "ended", "exit_reason": "lost" }));
+    assert_eq!(fixture.ok(&["status"])["managed"]["running"], 0);
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH, and real herdr"]
 fn on_real_herdr_a_profile_gets_the_environment_of_a_slow_login_shell() {
     let fixture = ManagedFixture::new("[[managed.profiles]]\nname = 'demo'\nagent = 'claude'\ncwd = '~/demo'");
     let profile = fixture.home.join(".profile");
