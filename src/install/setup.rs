@@ -92,7 +92,9 @@ impl SetupRunner<'_> {
         ResolvedConfig::load(self.launcher.vars.clone())?.load_pin()?;
         let mut report = SetupReport::default();
         let mut add = |steps: Vec<SetupStep>| {
-            steps.iter().for_each(|step| self.user.show_step(step));
+            for step in &steps {
+                self.user.show_step(step);
+            }
             report.steps.extend(steps);
         };
         add(self.offer_plugin());

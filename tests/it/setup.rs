@@ -30,7 +30,7 @@ esac"#;
 const TAILSCALE: &str = r#"case "$1 $2" in
     "status --json") echo '{"BackendState":"Running","Self":{"DNSName":"box.example.ts.net."}}' ;;
     "serve status") cat "$HOME/served" 2>/dev/null || echo null ;;
-    "serve --https="*) rm "$HOME/served" ;;
+    "serve --https=443") [ "$3 $4" = "--set-path=/ off" ] && rm "$HOME/served" ;;
     "serve --bg") echo "$*" >> "$HOME/changes"
         [ -f "$HOME/refusal" ] && . "$HOME/refusal"
         port=${3#--https=}
@@ -204,6 +204,20 @@ fn the_tunnel_leaves_what_is_served_alone_and_says_when_https_is_not_enabled() {
     let url = lab.ok(&["setup", "--tunnel", "--pair"])["pairing"]["url"].take();
     assert!(url.as_str().unwrap().starts_with("https://box.example.ts.net:10000/#pair="), "{url}");
     assert_eq!(lab.ok(&["pair"])["tailscale_url"], "https://box.example.ts.net:10000");
+}
+
+#[test]
+fn a_person_sees_the_link_that_enables_https_while_tailscale_waits() {
+    let lab = lab();
+    let wait = "echo 'Visit https://login.example/f/serve'; until [ -f \"$HOME/enabled\" ]; do sleep 0.05; done";
+    write(lab.home.join("refusal"), wait);
+    let mut setup = SetupInTerminal::start(&lab, &["--integrations", "--bridges", "--tunnel", "--pair"]);
+    for question in &QUESTIONS[..2] {
+        setup.answer(question, "y");
+    }
+    setup.text_with("Visit https://login.example/f/serve");
+    write(lab.home.join("enabled"), "");
+    setup.finish("https://box.example.ts.net/#pair=");
 }
 
 #[test]
