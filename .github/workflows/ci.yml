@@ -45,7 +45,7 @@ jobs:
 
   agents:
     runs-on: ubuntu-latest
-    timeout-minutes: 120
+    timeout-minutes: 180
     env:
       HERDR_URL: https://github.com/herdrdev/herdr/releases/download/v0.8.2/herdr-linux-x86_64
       HERDR_SHA256: 976150a14d490c94b243ea2e1a7eb2dfb67f12e36b182db90936f6728e6aecf4
@@ -74,18 +74,24 @@ jobs:
     strategy:
       matrix:
         include:
-          # An older glibc, so that the binary runs on older distros too.
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
+          # The container has glibc 2.31, so that the binary runs on older distros too.
+          - { os: ubuntu-latest, target: x86_64-unknown-linux-gnu, container: "rust:1.95-bullseye" }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu, container: "rust:1.95-bullseye" }
           - { os: macos-latest, target: aarch64-apple-darwin }
+          - { os: macos-latest, target: x86_64-apple-darwin }
           - { os: windows-latest, target: x86_64-pc-windows-msvc }
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
+      - name: Check that the tag names this version
+        run: grep -q "^version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - run: cargo build --locked --release --target "$TARGET"
+      # Cargo.toml's metadata for cargo binstall repeats these names.
       - name: Pack
         run: |
           name="herdr-spyglass-$GITHUB_REF_NAME-$TARGET"
