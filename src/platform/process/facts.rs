@@ -22,8 +22,6 @@ pub trait ProcessFacts {
 
     fn parent(&self, pid: u32) -> Option<u32>;
 
-    fn children(&self, pid: u32) -> Vec<u32>;
-
     fn command_line(&self, pid: u32) -> Vec<String>;
 
     fn environment(&self, pid: u32) -> Vec<String>;

@@ -27,10 +27,6 @@ impl ProcessFacts for LikeMacos {
         Linux.parent(pid)
     }
 
-    fn children(&self, pid: u32) -> Vec<u32> {
-        Linux.children(pid)
-    }
-
     fn command_line(&self, pid: u32) -> Vec<String> {
         Linux.command_line(pid)
     }
@@ -65,10 +61,6 @@ impl ProcessFacts for LikeWindows {
 
     fn parent(&self, pid: u32) -> Option<u32> {
         Linux.parent(pid)
-    }
-
-    fn children(&self, pid: u32) -> Vec<u32> {
-        Linux.children(pid)
     }
 
     fn command_line(&self, pid: u32) -> Vec<String> {

@@ -66,10 +66,6 @@ impl ProcessFacts for Linux {
         Some(stat(pid)?.parent)
     }
 
-    fn children(&self, pid: u32) -> Vec<u32> {
-        all_pids().filter(|child| self.parent(*child) == Some(pid)).collect()
-    }
-
     fn command_line(&self, pid: u32) -> Vec<String> {
         read_nul_separated(pid, "cmdline")
     }

@@ -8,7 +8,7 @@ use libproc::{
     kinfo::KinfoProc,
     net_info::{ProcFileInfo, SocketFDInfo, SocketInfoKind, TcpSIState, VInfoStat},
     proc_pid::{kproc_info_raw, listpidinfo, pidinfo},
-    processes::{ProcFilter, pids_by_type, pids_by_type_and_path},
+    processes::{ProcFilter, pids_by_type_and_path},
 };
 
 use super::{
@@ -90,10 +90,6 @@ impl ProcessFacts for Macos {
 
     fn parent(&self, pid: u32) -> Option<u32> {
         u32::try_from(live_process(pid)?.kp_eproc.e_ppid).ok()
-    }
-
-    fn children(&self, pid: u32) -> Vec<u32> {
-        pids_by_type(ProcFilter::ByParentProcess { ppid: pid }).unwrap_or_default()
     }
 
     fn command_line(&self, pid: u32) -> Vec<String> {

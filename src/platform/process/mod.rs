@@ -40,10 +40,6 @@ pub fn ancestors(pid: u32) -> Vec<u32> {
     parents.take_while(|pid| *pid != 0).take(MAX_ANCESTORS).collect()
 }
 
-pub fn children(pid: u32) -> Vec<u32> {
-    FACTS.children(pid)
-}
-
 /// Returns an empty list if the command line cannot be read.
 pub fn command_line(pid: u32) -> Vec<String> {
     FACTS.command_line(pid)

@@ -42,7 +42,6 @@ fn a_child_has_its_start_parent_arguments_and_variables() {
     let process = find(pid).unwrap();
     assert!(before <= process.started && process.started <= Time::now().shifted(1000), "{process:?}");
     assert_eq!(process.start_ticks.is_some(), FACTS_OF == System::Linux);
-    assert!(children(own_pid).contains(&pid));
     assert_eq!(command_line(pid)[1..], ["--ignored", "--nocapture", "--exact", CHILD_TEST]);
     assert_eq!(variable(pid, "MARK").as_deref(), Some("a=b c"));
     assert_eq!(variable(pid, "MAR").as_deref(), Some(""));

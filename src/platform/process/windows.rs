@@ -41,13 +41,6 @@ fn strings(pid: u32, wanted: ProcessRefreshKind, pick: fn(&sysinfo::Process) -> 
     Some(pick(system.process(pid)?).iter().map(|text| text.to_string_lossy().into_owned()).collect())
 }
 
-fn parent_in(system: &System, pid: Pid) -> Option<u32> {
-    let child = live_process(system, pid)?;
-    let parent = live_process(system, child.parent()?)?;
-    // Windows keeps a dead parent's pid, which a younger process may have taken since.
-    (parent.start_time() <= child.start_time()).then(|| parent.pid().as_u32())
-}
-
 impl ProcessFacts for Windows {
     fn find(&self, pid: u32) -> Option<Process> {
         let seconds = with_table(|system| Some(live_process(system, Pid::from_u32(pid))?.start_time()))?;
@@ -59,15 +52,12 @@ impl ProcessFacts for Windows {
     fn parent(&self, pid: u32) -> Option<u32> {
         // A caller that has just connected may be younger than the listing, and we ask about it only once.
         locked(&TABLE).take_if(|(system, _)| system.process(Pid::from_u32(pid)).is_none());
-        with_table(|system| parent_in(system, Pid::from_u32(pid)))
-    }
-
-    fn children(&self, pid: u32) -> Vec<u32> {
-        let list = |system: &System| {
-            let children = system.processes().keys().filter(|child| parent_in(system, **child) == Some(pid));
-            Some(children.map(|child| child.as_u32()).collect())
-        };
-        with_table(list).unwrap_or_default()
+        with_table(|system| {
+            let child = live_process(system, Pid::from_u32(pid))?;
+            let parent = live_process(system, child.parent()?)?;
+            // Windows keeps a dead parent's pid, which a younger process may have taken since.
+            (parent.start_time() <= child.start_time()).then(|| parent.pid().as_u32())
+        })
     }
 
     fn command_line(&self, pid: u32) -> Vec<String> {
