@@ -1,13 +1,8 @@
 //! The questions and flags of `setup`, and what `doctor` says of profiles. herdr and Tailscale are scripts here.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    process::Child,
-    sync::{Arc, Mutex},
-};
+use std::fs;
 
-use crate::support::*;
+use crate::support::{setup::SetupInTerminal, *};
 
 const HERDR: &str = r#"script() { echo "$HOME/.$1/hooks/herdr-agent-state.sh"; }
 case "$1 $2" in
@@ -56,46 +51,6 @@ fn lab() -> Lab {
     lab.script("claude", "echo 2.1.0");
     write(lab.home.join(".copilot/settings.json"), "{}");
     lab.with("PATH", herdr.parent().unwrap()).with("HERDR_BIN_PATH", herdr)
-}
-
-struct SetupInTerminal {
-    keyboard: File,
-    screen: Arc<Mutex<Vec<u8>>>,
-    child: Child,
-}
-
-impl SetupInTerminal {
-    fn start(lab: &Lab, flags: &[&str]) -> Self {
-        let (keyboard, device) = pty::open();
-        let end = || device.try_clone().unwrap();
-        let child = lab.command(&["setup"]).args(flags).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-        let screen = pty::record(&keyboard);
-        Self { keyboard, screen, child }
-    }
-
-    #[track_caller]
-    fn text_with(&self, words: &str) -> String {
-        until(|| String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned(), |text| text.contains(words))
-    }
-
-    #[track_caller]
-    fn answer(&mut self, question: &str, answer: &str) {
-        self.text_with(question);
-        writeln!(self.keyboard, "{answer}").unwrap();
-    }
-
-    #[track_caller]
-    fn finish(&mut self, last_words: &str) -> String {
-        assert!(until(|| self.child.try_wait().unwrap(), Option::is_some).unwrap().success());
-        self.text_with(last_words)
-    }
-}
-
-impl Drop for SetupInTerminal {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
 }
 
 /// The name and the outcome of each step after the sidecar's.

@@ -49,6 +49,7 @@ mod key_presses;
 mod managed;
 mod managed_limits;
 mod managed_start;
+mod new_user;
 mod observing;
 mod opencode_requests;
 mod permissions;

@@ -15,6 +15,8 @@ pub mod push;
 #[cfg(unix)]
 pub mod real;
 pub mod schemas;
+#[cfg(unix)]
+pub mod setup;
 
 use std::{
     collections::BTreeMap,

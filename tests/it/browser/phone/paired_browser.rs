@@ -44,17 +44,7 @@ pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
     (lab, sidecar, bridge)
 }
 
-impl<'a> PairedBrowser<'a> {
-    /// Pairs through a proxy, passing `flags` to the `pair` command.
-    pub fn pair(browser: &'a Browser, lab: &Lab, flags: &[&str]) -> Self {
-        let (code, anonymous) = lab.invite(flags);
-        let proxy = Proxy::to(anonymous.address);
-        browser.go(&format!("{}#pair={code}", proxy.url));
-        browser.click("#pairing .primary");
-        browser.sees(".notices", "Be told");
-        Self { browser, proxy }
-    }
-
+impl Browser {
     /// Taps again, as a person would, if the page says that the button had only just moved.
     #[track_caller]
     pub fn tap(&self, css: &str) {
@@ -64,6 +54,18 @@ impl<'a> PairedBrowser<'a> {
             self.click(css);
             self.eval("$('.toast').textContent.includes('tap again')") == false
         });
+    }
+}
+
+impl<'a> PairedBrowser<'a> {
+    /// Pairs through a proxy, passing `flags` to the `pair` command.
+    pub fn pair(browser: &'a Browser, lab: &Lab, flags: &[&str]) -> Self {
+        let (code, anonymous) = lab.invite(flags);
+        let proxy = Proxy::to(anonymous.address);
+        browser.go(&format!("{}#pair={code}", proxy.url));
+        browser.click("#pairing .primary");
+        browser.sees(".notices", "Be told");
+        Self { browser, proxy }
     }
 
     /// Opens the conversation with this id.

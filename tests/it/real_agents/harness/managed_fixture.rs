@@ -14,11 +14,15 @@ impl ManagedFixture {
         let fixture = AgentFixture::new();
         // With herdr's hooks installed, Codex would stop at a dialog that asks whether to trust them.
         fs::remove_file(fixture.home.join(".codex/hooks.json")).unwrap();
+        fixture.configure(&format!("[managed]\n{settings}"));
+        Self::around(fixture)
+    }
+
+    pub fn around(fixture: AgentFixture) -> Self {
         // The managed session gets the login shell's variables, and not the sidecar's.
         let export = |(name, value): &(&str, std::ffi::OsString)| format!("export {name}={value:?}\n");
         let for_agents = fixture.vars.iter().filter(|(name, _)| !name.starts_with("HERDR_"));
         write(fixture.home.join(".profile"), for_agents.map(export).collect::<String>());
-        fixture.configure(&format!("[managed]\n{settings}"));
         Self(fixture)
     }
 

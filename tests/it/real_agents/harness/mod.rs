@@ -44,20 +44,36 @@ impl AgentFixture {
     /// Uses real herdr if `HERDR_BIN` is set, and otherwise the fake herdr. No sidecar runs yet.
     pub fn new() -> Self {
         let permit = CorePermit::acquire();
+        if std::env::var_os("HERDR_BIN").is_none() {
+            let mut fixture = Self::in_lab(Lab::new([]), permit);
+            fixture.pane_host = Some(PaneHost::attach(&fixture.lab, fixture.reaper.clone()));
+            return fixture;
+        }
+        let fixture = Self::in_lab(real::RealHerdr::lab(), permit);
+        for kind in AgentKind::ALL {
+            fixture.herdr_command(&["integration", "install", kind.name()]);
+        }
+        fixture.start_herdr();
+        fixture
+    }
+
+    /// Real herdr and the agents as a new user has them: with no integration, and no config or variable of ours.
+    pub fn for_new_user() -> Self {
+        let permit = CorePermit::acquire();
+        let mut lab = real::RealHerdr::lab();
+        fs::remove_dir_all(&lab.state).unwrap();
+        lab.vars.retain(|(name, _)| *name != "SPYGLASS_HOME");
+        lab.state = lab.home.join(".local/state/herdr/plugins/spyglass");
+        let fixture = Self::in_lab(lab, permit);
+        fixture.start_herdr();
+        fixture
+    }
+
+    fn in_lab(mut lab: Lab, permit: CorePermit) -> Self {
         let model = ModelServer::start();
-        let is_real = std::env::var_os("HERDR_BIN").is_some();
-        let mut lab = if is_real { real::RealHerdr::lab() } else { Lab::new([]) };
         agent_config::configure_agents(&mut lab, &model.url);
         let reaper = Arc::new(ProcessReaper::start(&lab));
-        let pane_host = (!is_real).then(|| PaneHost::attach(&lab, reaper.clone()));
-        let fixture = Self { pane_host, reaper, lab, model, _permit: permit };
-        if is_real {
-            for kind in AgentKind::ALL {
-                fixture.herdr_command(&["integration", "install", kind.name()]);
-            }
-            fixture.start_herdr();
-        }
-        fixture
+        Self { pane_host: None, reaper, lab, model, _permit: permit }
     }
 
     /// The folder in which panes open. Every agent trusts it.
