@@ -188,7 +188,7 @@ fn check_sidebar(launcher: &SidecarLauncher, resolved: &ResolvedConfig) -> Check
             }
             failed("sidebar", detail, "herdr-spyglass setup --yes")
         }
-        Err(error) => failed("sidebar", error.message, "mend herdr's config"),
+        Err(error) => failed("sidebar", error.message, "fix herdr's config"),
     }
 }
 

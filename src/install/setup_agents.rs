@@ -24,7 +24,7 @@ fn names<'a>(agents: impl IntoIterator<Item = &'a String>) -> String {
 }
 
 fn with_context(error: Error, agent: &str, retry: &str) -> Error {
-    Error { message: format!("{agent}: {}. Mend that, and run `{retry}`", error.message), ..error }
+    Error { message: format!("{agent}: {}. Fix that, and run `{retry}`", error.message), ..error }
 }
 
 fn describe(integration: &HerdrIntegration) -> String {
@@ -57,7 +57,7 @@ impl SetupRunner<'_> {
         if !missing.is_empty() && !self.may_change(self.agreed.integrations, &changes, &question) {
             return vec![skipped(
                 INTEGRATION,
-                format!("herdr cannot restore {agents}; `setup --integrations` mends that"),
+                format!("herdr cannot restore {agents}; `setup --integrations` fixes that"),
             )];
         }
         let install = |integration: &HerdrIntegration| {
@@ -116,7 +116,7 @@ impl SetupRunner<'_> {
         let agents = names(missing.iter().map(|bridge| &bridge.provider));
         let question = format!("Install the bridges for {agents}, so that you can answer them from elsewhere?");
         if !missing.is_empty() && !self.may_change(self.agreed.bridges, &changes, &question) {
-            return Ok(vec![skipped(BRIDGE, format!("{agents} cannot be answered; `setup --bridges` mends that"))]);
+            return Ok(vec![skipped(BRIDGE, format!("{agents} cannot be answered; `setup --bridges` fixes that"))]);
         }
         let enable = |bridge: &Bridge| {
             let agent = &bridge.provider;

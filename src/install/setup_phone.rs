@@ -58,7 +58,7 @@ impl SetupRunner<'_> {
             tailnet.url(https_port)
         );
         if !self.may_change(self.agreed.tunnel, &[change], "Open a tunnel with Tailscale?") {
-            return Ok(skipped(TUNNEL, "a phone cannot connect; `setup --tunnel` mends that"));
+            return Ok(skipped(TUNNEL, "a phone cannot connect; `setup --tunnel` fixes that"));
         }
         if self.is_dry_run {
             return Ok(SetupStep::new(TUNNEL, StepOutcome::Planned, detail(https_port)));
