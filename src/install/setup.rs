@@ -110,11 +110,15 @@ impl SetupRunner<'_> {
         }
         let mut url = None;
         if self.may_ask || self.agreed.tunnel {
-            add(vec![self.open_tunnel(&mut url).await.unwrap_or_else(|error| failed("tunnel", error))]);
+            let (step, served) = self.open_tunnel().await.unwrap_or_else(|error| (failed("tunnel", error), None));
+            add(vec![step]);
+            url = served;
         }
         let mut invitation = None;
         if self.may_ask || self.agreed.pairing.is_some() {
-            add(vec![self.pair(url, &mut invitation).await.unwrap_or_else(|error| failed("pairing", error))]);
+            let (step, made) = self.pair(url).await.unwrap_or_else(|error| (failed("pairing", error), None));
+            add(vec![step]);
+            invitation = made;
         }
         Ok(SetupReport { invitation, ..report })
     }

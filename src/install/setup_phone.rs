@@ -33,69 +33,77 @@ async fn open_listener(launcher: &SidecarLauncher) -> Result<u16> {
 }
 
 impl SetupRunner<'_> {
-    /// Sets `url` to the address that leads to the devices' listener, if one does afterwards.
-    pub(super) async fn open_tunnel(&self, url: &mut Option<String>) -> Result<SetupStep> {
+    /// Also returns the address that leads to the devices' listener, if one does afterwards.
+    pub(super) async fn open_tunnel(&self) -> Result<(SetupStep, Option<String>)> {
         let tailnet = match Tailnet::find().await {
             Ok(tailnet) => tailnet,
             Err(error) if self.agreed.tunnel => return Err(error),
             Err(error) => {
-                return Ok(skipped(TUNNEL, format!("{}. A phone needs it, or another tunnel", error.message)));
+                return Ok((skipped(TUNNEL, format!("{}. A phone needs it, or another tunnel", error.message)), None));
             }
         };
         let config = ServeConfig::read().await?;
+        let is_served = |port| tailnet.https_port_of(&config, port).is_some();
         let mut port = tunnel::local_port(self.launcher).await?;
-        if !self.is_dry_run && tailnet.https_port_of(&config, port).is_some() {
+        // The listener may open on another port than expected, so the question can come before or after that.
+        if is_served(port) && !self.is_dry_run {
             port = open_listener(self.launcher).await?;
         }
-        let detail = |https_port: u16| format!("{} leads to the devices' listener", tailnet.url(https_port));
-        if let Some(https_port) = tailnet.https_port_of(&config, port) {
-            *url = Some(tailnet.url(https_port));
-            return Ok(SetupStep::new(TUNNEL, StepOutcome::Unchanged, detail(https_port)));
+        if !is_served(port) {
+            if !self.may_open_tunnel(&tailnet.url(config.free_https_port()?)) {
+                return Ok((skipped(TUNNEL, "a phone cannot connect; `setup --tunnel` fixes that"), None));
+            }
+            if !self.is_dry_run {
+                port = open_listener(self.launcher).await?;
+            }
         }
-        let https_port = config.free_https_port()?;
+        let (outcome, https_port) = match tailnet.https_port_of(&config, port) {
+            Some(https_port) => (StepOutcome::Unchanged, https_port),
+            None if self.is_dry_run => (StepOutcome::Planned, config.free_https_port()?),
+            None => (StepOutcome::Done, self.serve(&tailnet, &config, port).await?),
+        };
+        let url = tailnet.url(https_port);
+        let step = SetupStep::new(TUNNEL, outcome, format!("{url} leads to the devices' listener"));
+        Ok((step, (outcome != StepOutcome::Planned).then_some(url)))
+    }
+
+    fn may_open_tunnel(&self, url: &str) -> bool {
         let change = format!(
-            "Runs `tailscale serve --bg`, so that your tailnet reaches {}. Only a paired device can read anything there.",
-            tailnet.url(https_port)
+            "Runs `tailscale serve --bg`, so that your tailnet reaches {url}. Only a paired device can read anything there."
         );
-        if !self.may_change(self.agreed.tunnel, &[change], "Open a tunnel with Tailscale?") {
-            return Ok(skipped(TUNNEL, "a phone cannot connect; `setup --tunnel` fixes that"));
-        }
-        if self.is_dry_run {
-            return Ok(SetupStep::new(TUNNEL, StepOutcome::Planned, detail(https_port)));
-        }
-        let port = open_listener(self.launcher).await?;
-        // The listener may have taken a port that it had before, to which a tunnel still leads.
-        if let Some(https_port) = tailnet.https_port_of(&config, port) {
-            *url = Some(tailnet.url(https_port));
-            return Ok(SetupStep::new(TUNNEL, StepOutcome::Unchanged, detail(https_port)));
-        }
+        self.may_change(self.agreed.tunnel, &[change], "Open a tunnel with Tailscale?")
+    }
+
+    /// Returns the HTTPS port that now leads to the local `port`.
+    async fn serve(&self, tailnet: &Tailnet, config: &ServeConfig, port: u16) -> Result<u16> {
+        let https_port = config.free_https_port()?;
         Additions::open(&self.launcher.dirs)?.record(Addition::Tunnel { port })?;
         let limit = if self.may_ask { ATTENDED_TIMEOUT } else { tailscale::CHANGE_TIMEOUT };
         tailnet.serve(port, https_port, limit, &|line| self.user.show_line(line)).await?;
-        *url = Some(tailnet.url(https_port));
-        Ok(SetupStep::new(TUNNEL, StepOutcome::Done, detail(https_port)))
+        Ok(https_port)
     }
 
     /// `url` is the address that the tunnel's step has found, if that ran.
-    pub(super) async fn pair(&self, url: Option<String>, invitation: &mut Option<Invitation>) -> Result<SetupStep> {
+    pub(super) async fn pair(&self, url: Option<String>) -> Result<(SetupStep, Option<Invitation>)> {
         let devices = tunnel::devices(self.launcher).await?.devices;
         let needs_control = self.agreed.pairing == Some(DeviceRole::Control);
         if let Some(device) = devices.iter().find(|device| !needs_control || device.role == DeviceRole::Control) {
             let detail = format!("{} is paired, for {}; `herdr-spyglass pair` adds another", device.name, device.role);
-            return Ok(SetupStep::new(PAIRING, StepOutcome::Unchanged, detail));
+            return Ok((SetupStep::new(PAIRING, StepOutcome::Unchanged, detail), None));
         }
         if self.is_dry_run {
-            return Ok(SetupStep::new(PAIRING, StepOutcome::Planned, "a code that pairs one device"));
+            return Ok((SetupStep::new(PAIRING, StepOutcome::Planned, "a code that pairs one device"), None));
         }
         let Some(role) = self.agreed.pairing.or_else(|| self.ask_for_role()) else {
-            return Ok(skipped(PAIRING, "`herdr-spyglass pair --control` pairs a phone"));
+            return Ok((skipped(PAIRING, "`herdr-spyglass pair --control` pairs a phone"), None));
         };
         let url = match url {
             Some(url) => Some(url),
             None => tunnel::served_url(self.launcher).await,
         };
-        *invitation = Some(self.launcher.act(InviteParams { role, url }).await?);
-        Ok(SetupStep::new(PAIRING, StepOutcome::Done, format!("a code that pairs one device, for {role}")))
+        let invitation = self.launcher.act(InviteParams { role, url }).await?;
+        let step = SetupStep::new(PAIRING, StepOutcome::Done, format!("a code that pairs one device, for {role}"));
+        Ok((step, Some(invitation)))
     }
 
     fn ask_for_role(&self) -> Option<DeviceRole> {
