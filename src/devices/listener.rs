@@ -1,4 +1,4 @@
-//! The devices' listener. It is closed until the first `pair`, and then keeps the same port and host names.
+//! The devices' listener. It is closed until `pair` or `setup` opens it, and then keeps the same port and host names.
 
 use std::{
     net::SocketAddr,

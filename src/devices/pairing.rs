@@ -12,7 +12,8 @@ use crate::{
     managed::Manager,
     model::{
         AuditLine, Call, Code, Device, DeviceCall, DeviceId, DeviceKey, DeviceList, DeviceRole, DeviceState,
-        EnvironmentId, Invitation, InviteParams, PairParams, Result, RevokeParams, SidecarStatus, text::inert_line,
+        EnvironmentId, Invitation, InviteParams, ListenParams, PairParams, Result, RevokeParams, SidecarStatus,
+        text::inert_line,
     },
     platform::locked,
     push::PushDispatcher,
@@ -59,6 +60,14 @@ impl Devices {
 
     pub fn list(&self) -> DeviceList {
         DeviceList { devices: self.deps.store.list(), listen: self.address() }
+    }
+
+    pub async fn listen(&self, actor: &Actor) -> Result<DeviceList> {
+        if self.address().is_none() {
+            self.deps.listener.open_and_announce(None, self.deps.report.clone()).await?;
+            self.deps.controller.store().transact(audit_transaction::<ListenParams>(actor.clone(), None, None)).await?;
+        }
+        Ok(self.list())
     }
 
     pub async fn invite(&self, actor: &Actor, params: InviteParams) -> Result<Invitation> {

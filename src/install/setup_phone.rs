@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     client::SidecarLauncher,
-    model::{Code, DeviceRole, Invitation, InviteParams, Result},
+    model::{Code, DeviceRole, Invitation, InviteParams, ListenParams, Result},
 };
 
 const TUNNEL: &str = "tunnel";
@@ -19,12 +19,9 @@ const PAIRING: &str = "pairing";
 const ATTENDED_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// Opens the devices' listener, and returns its port. A tunnel to a port that we do not hold could expose another
-/// program. Only a pairing code opens the listener, so one is made and shown to nobody.
+/// program.
 async fn open_listener(launcher: &SidecarLauncher) -> Result<u16> {
-    let listen = match tunnel::devices(launcher).await?.listen {
-        Some(listen) => listen,
-        None => launcher.act(InviteParams { role: DeviceRole::View, url: None }).await?.listen,
-    };
+    let listen = launcher.act(ListenParams {}).await?.listen.unwrap_or_default();
     let unusable = || {
         let message = format!("Tailscale cannot reach {listen}; set `listen` under [devices] to a port of 127.0.0.1");
         Code::EnvironmentError.because("tailscale_failed", message)

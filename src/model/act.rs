@@ -6,8 +6,9 @@ use uuid::Uuid;
 
 use super::{
     AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Code, CommandId, ConversationPath, DeclareParams,
-    Device, DeviceList, DevicesParams, Entry, Invitation, InviteParams, Location, ManagedCounts, ManagedCountsParams,
-    Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time, TurnId, Via, call::table,
+    Device, DeviceList, DevicesParams, Entry, Invitation, InviteParams, ListenParams, Location, ManagedCounts,
+    ManagedCountsParams, Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time,
+    TurnId, Via, call::table,
 };
 
 /// herdr takes requests of up to 1 MiB, and JSON may double the text.
@@ -36,6 +37,7 @@ table! {
         "audit.list" => Audit(AuditParams) -> AuditLog,
         "device.invite" => Invite(InviteParams) -> Invitation,
         "device.list" => Devices(DevicesParams) -> DeviceList,
+        "device.listen" => Listen(ListenParams) -> DeviceList,
         "device.revoke" => Revoke(RevokeParams) -> Device,
     }
 }

@@ -69,6 +69,11 @@ pub struct Invitation {
 #[serde(deny_unknown_fields)]
 pub struct DevicesParams {}
 
+/// Opens the devices' listener, and makes no pairing code.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListenParams {}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct DeviceList {
     /// Oldest first.

@@ -162,6 +162,15 @@ fn the_tunnel_leaves_what_is_served_alone_and_says_when_https_is_not_enabled() {
 }
 
 #[test]
+fn the_tunnel_opens_the_listener_without_a_pairing_code() {
+    let lab = lab();
+    lab.ok(&["setup", "--tunnel"]);
+    assert!(lab.ok(&["devices"])["listen"].is_string());
+    let audit = lab.text(&["audit"]);
+    assert!(audit.contains("applied device.listen") && !audit.contains("device.invite"), "{audit}");
+}
+
+#[test]
 fn a_person_sees_the_link_that_enables_https_while_tailscale_waits() {
     let lab = lab();
     let wait = "echo 'Visit https://login.example/f/serve'; until [ -f \"$HOME/enabled\" ]; do sleep 0.05; done";

@@ -13,8 +13,8 @@ use crate::{
     model::{
         Act, AuditLine, AuditLog, AuditParams, AuthorizeParams, Call, CallerParams, CancelParams, Code, CommandParams,
         DeclareParams, Device, DevicesParams, Error, FocusParams, InterruptParams, InviteParams, KillParams,
-        LocateParams, ManagedCountsParams, MethodTable, NOTHING_WAS_DONE, ProfilesParams, Refusal, RespondParams,
-        Result, RevokeParams, RunParams, SendParams,
+        ListenParams, LocateParams, ManagedCountsParams, MethodTable, NOTHING_WAS_DONE, ProfilesParams, Refusal,
+        RespondParams, Result, RevokeParams, RunParams, SendParams,
         text::{inert_line, json_line},
     },
     store::Actor,
@@ -44,6 +44,7 @@ fn required_operation(method: &str) -> Operation {
         CallerParams::NAME | DeclareParams::NAME | DevicesParams::NAME | AuditParams::NAME => Operation::ReadLocal,
         // A refusal names the command that the caller is likely to have used.
         InviteParams::NAME => Operation::Administer("pair".to_owned()),
+        ListenParams::NAME => Operation::Administer("setup".to_owned()),
         RevokeParams::NAME => Operation::Administer("devices revoke".to_owned()),
         FocusParams::NAME => Operation::Administer("focus".to_owned()),
         LocateParams::NAME => Operation::Administer("attach --control".to_owned()),
@@ -104,6 +105,7 @@ async fn dispatch(services: &ControlServices, actor: Actor, pid: Option<u32>, ac
         }
         Act::Invite(params) => json_line(&devices.invite(&actor, params).await?),
         Act::Devices(_) => json_line(&devices.list()),
+        Act::Listen(_) => json_line(&devices.listen(&actor).await?),
         Act::Revoke(params) => json_line(&devices.revoke(actor, &params.device_id).await?),
     })
 }

@@ -81,7 +81,9 @@ fn a_control_device_may_call_only_the_methods_for_devices() {
     }
     let kill = json!({ "command_id": "c", "target": "native", "force": true });
     assert_refused(&phone.try_act("agent.kill", kill), 403, "not_managed");
-    for method in ["device.invite", "device.revoke", "device.list", "pane.focus", "pane.locate", "caller.get"] {
+    for method in
+        ["device.invite", "device.revoke", "device.list", "device.listen", "pane.focus", "pane.locate", "caller.get"]
+    {
         assert_refused(&phone.try_act(method, json!({})), 403, "not_for_devices");
     }
     assert_refused(&phone.try_act("prompt.send", json!([])), 400, "invalid_params");
