@@ -21,8 +21,18 @@ pub struct Agent {
     pub loading_variables: &'static [&'static str],
     /// The files in the agent's folder of settings that `herdr integration install` edits.
     pub herdr_integration_edits: &'static [&'static str],
+    /// `None` if every herdr's integration works with every version of the agent.
+    pub herdr_integration_needs: Option<IntegrationNeeds>,
     /// The default of `per_provider` under `[managed]`.
     pub default_limit: Option<usize>,
+}
+
+/// From one major version of the agent on, only the integration of a newer herdr loads in it.
+pub struct IntegrationNeeds {
+    pub from_agent_major: u64,
+    pub herdr_version: &'static str,
+    /// A sentence that says what the user can do with an older herdr.
+    pub alternative: &'static str,
 }
 
 /// The texts that an agent acts on itself, and does not give to the model.
@@ -63,6 +73,7 @@ impl Agent {
         command_variables: &[],
         loading_variables: &[],
         herdr_integration_edits: &[],
+        herdr_integration_needs: None,
         default_limit: None,
     };
 

@@ -7,6 +7,7 @@ use super::{
     bridges::{self, BridgeLedger},
     doctor_check::{Check, failed, passed},
     doctor_managed::{check_managed_agents, check_profiles},
+    herdr_integration::Incompatibility,
     plugin,
 };
 use crate::{
@@ -56,7 +57,9 @@ pub async fn run_checks(
             .losing("the sidecar does not start with herdr or after a crash, and changes of status show late"),
         check_sidebar(launcher, resolved).losing("herdr's sidebar does not show each agent's origin and id"),
     ];
-    checks.extend(integrations.iter().map(check_provider));
+    for integration in &integrations {
+        checks.push(check_compatibility(launcher, integration).await.unwrap_or_else(|| check_provider(integration)));
+    }
     checks.extend(running);
     checks.extend(check_profiles(resolved, report.as_ref().map(|report| report.pid)).await);
     checks.push(check_port(resolved, report.as_ref()));
@@ -190,6 +193,16 @@ fn check_sidebar(launcher: &SidecarLauncher, resolved: &ResolvedConfig) -> Check
         }
         Err(error) => failed("sidebar", error.message, "fix herdr's config"),
     }
+}
+
+/// Gives a check only if herdr's integration does not suit an agent that is in use.
+async fn check_compatibility(launcher: &SidecarLauncher, integration: &Integration) -> Option<Check> {
+    if !integration.home_exists {
+        return None;
+    }
+    let name = &integration.provider;
+    let problem = Incompatibility::find(&launcher.vars, name, integration.herdr_integration == Some(true)).await?;
+    Some(failed(name, problem.cause, problem.fix).losing(NO_RESTORE))
 }
 
 fn check_provider(integration: &Integration) -> Check {

@@ -2,7 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{agents, herdr::program, model::Result, platform::Vars};
+use semver::Version;
+use tokio::process::Command;
+
+use crate::{
+    agents,
+    client::stable_binary::is_newer,
+    herdr::program,
+    managed::{find_program, read_version},
+    model::Result,
+    platform::Vars,
+};
 
 /// herdr puts its script in one of these, or else directly in the agent's folder.
 const SCRIPT_FOLDERS: [&str; 3] = ["hooks", "plugins", "extensions"];
@@ -39,6 +49,46 @@ impl HerdrIntegration {
     pub fn edited_files(&self) -> Vec<PathBuf> {
         agents::find(&self.agent).herdr_integration_edits.iter().map(|name| self.folder().join(name)).collect()
     }
+}
+
+/// Why this herdr's integration does not suit an agent.
+pub struct Incompatibility {
+    pub cause: String,
+    pub fix: String,
+}
+
+impl Incompatibility {
+    /// Runs the agent with `--version`, but only if herdr is too old for some version of it.
+    pub async fn find(vars: &Vars, agent: &str, is_installed: bool) -> Option<Self> {
+        let needs = agents::find(agent).herdr_integration_needs.as_ref()?;
+        let herdr = program::version(vars).filter(|version| is_newer(needs.herdr_version, version))?;
+        let cause = match agent_version(vars, agent).await {
+            Some(version) if version.major < needs.from_agent_major => return None,
+            Some(version) => format!("herdr {herdr}'s integration fails to load in {agent} {version}"),
+            // It may well work, and nothing is about to change.
+            None if is_installed => return None,
+            None => format!(
+                "herdr {herdr}'s integration fails to load in {agent} {} or later, and `{agent} --version` gives no version here",
+                needs.from_agent_major
+            ),
+        };
+        let removal = format!("`herdr integration uninstall {agent}` removes the error. ");
+        let fix = format!(
+            "{}Update herdr to {} or later, and run `herdr-spyglass setup`. {}",
+            if is_installed { removal.as_str() } else { "" },
+            needs.herdr_version,
+            needs.alternative
+        );
+        Some(Self { cause, fix })
+    }
+}
+
+async fn agent_version(vars: &Vars, agent: &str) -> Option<Version> {
+    let program = find_program(agent, &vars.text("PATH")?)?;
+    let line = read_version(Command::new(program)).await.ok()?;
+    let version = line.split_whitespace().find_map(|word| Version::parse(word.trim_start_matches('v')).ok())?;
+    // Preview builds of any major version call themselves 0.0.0.
+    ((version.major, version.minor, version.patch) != (0, 0, 0)).then_some(version)
 }
 
 pub fn install(vars: &Vars, agent: &str) -> Result<()> {

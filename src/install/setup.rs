@@ -103,7 +103,7 @@ impl SetupRunner<'_> {
             add(vec![self.start_sidecar().await.unwrap_or_else(|error| failed("sidecar", error))]);
         }
         if self.may_ask || self.agreed.integrations {
-            add(self.install_integrations(integrations));
+            add(self.install_integrations(integrations).await);
         }
         if self.may_ask || self.agreed.bridges {
             add(self.install_bridges(integrations).await);

@@ -3,7 +3,7 @@
 use super::{
     additions::{Addition, Additions},
     bridges::{self, Bridge, BridgeLedger},
-    herdr_integration::{self, HerdrIntegration},
+    herdr_integration::{self, HerdrIntegration, Incompatibility},
     setup::{SetupRunner, SetupStep, StepOutcome, failed, skipped},
 };
 use crate::{
@@ -39,7 +39,7 @@ impl SetupRunner<'_> {
     }
 
     /// Gives one step for each agent, so that one which fails does not stop the others.
-    pub(super) fn install_integrations(&self, known: &[Integration]) -> Vec<SetupStep> {
+    pub(super) async fn install_integrations(&self, known: &[Integration]) -> Vec<SetupStep> {
         let mut found = match HerdrIntegration::list(&self.launcher.vars) {
             Ok(all) => all,
             Err(error) if self.agreed.integrations => return vec![failed(INTEGRATION, error)],
@@ -50,6 +50,18 @@ impl SetupRunner<'_> {
         if found.is_empty() {
             return vec![skipped(INTEGRATION, NO_AGENT)];
         }
+        let mut usable = Vec::new();
+        let mut left_out = Vec::new();
+        for integration in found {
+            match Incompatibility::find(&self.launcher.vars, &integration.agent, integration.is_installed).await {
+                Some(Incompatibility { cause, fix }) => left_out.push(skipped(INTEGRATION, format!("{cause}. {fix}"))),
+                None => usable.push(integration),
+            }
+        }
+        self.offer_integrations(&usable).into_iter().chain(left_out).collect()
+    }
+
+    fn offer_integrations(&self, found: &[HerdrIntegration]) -> Vec<SetupStep> {
         let missing: Vec<_> = found.iter().filter(|integration| !integration.is_installed).collect();
         let changes: Vec<_> = missing.iter().map(|integration| describe(integration)).collect();
         let agents = names(missing.iter().map(|integration| &integration.agent));

@@ -23,4 +23,4 @@ pub use launch_spec::find_program;
 pub use launcher::launch;
 pub use manager::{Manager, ManagerDeps};
 pub use owned_session::{OWNER_MARK, check_launch_folder, has_owner_mark};
-pub use profile_trial::try_profile;
+pub use profile_trial::{read_version, try_profile};

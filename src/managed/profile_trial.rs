@@ -39,19 +39,28 @@ pub async fn try_profile(profile: &Profile, vars: &Vars, sidecar_pid: Option<u32
         return Err(ProfileProblem { cause, fix });
     };
     let mut command = Command::new(&program);
-    command.arg("--version").env_clear().envs(&variables).current_dir(cwd).stdin(Stdio::null()).kill_on_drop(true);
-    let first_words = |bytes: &[u8]| inert_line(&String::from_utf8_lossy(bytes), 200);
-    let cause = match timeout(VERSION_TIMEOUT, command.output()).await {
-        Ok(Ok(output)) if output.status.success() => {
-            let version = output.stdout.split(|byte| *byte == b'\n').next().unwrap_or_default();
-            return Ok(format!("{} runs in {}: {}", program.display(), cwd.display(), first_words(version)));
+    command.env_clear().envs(&variables).current_dir(cwd);
+    match read_version(command).await {
+        Ok(version) => Ok(format!("{} runs in {}: {version}", program.display(), cwd.display())),
+        Err(cause) => {
+            let fix = format!("make `{agent} --version` work in a new terminal");
+            Err(ProfileProblem { cause: format!("`{} --version` {cause}", program.display()), fix })
         }
-        Ok(Ok(output)) => format!("ended with {}: {}", output.status, first_words(&output.stderr)),
-        Ok(Err(error)) => format!("cannot be run: {error}"),
-        Err(_) => format!("did not finish in {} s", VERSION_TIMEOUT.as_secs()),
-    };
-    let fix = format!("make `{agent} --version` work in a new terminal");
-    Err(ProfileProblem { cause: format!("`{} --version` {cause}", program.display()), fix })
+    }
+}
+
+/// Runs the program with `--version`. Returns the first line that it prints, or what went wrong.
+pub async fn read_version(mut command: Command) -> Result<String, String> {
+    command.arg("--version").stdin(Stdio::null()).kill_on_drop(true);
+    let first_words = |bytes: &[u8]| inert_line(&String::from_utf8_lossy(bytes), 200);
+    match timeout(VERSION_TIMEOUT, command.output()).await {
+        Ok(Ok(output)) if output.status.success() => {
+            Ok(first_words(output.stdout.split(|byte| *byte == b'\n').next().unwrap_or_default()))
+        }
+        Ok(Ok(output)) => Err(format!("ended with {}: {}", output.status, first_words(&output.stderr))),
+        Ok(Err(error)) => Err(format!("cannot be run: {error}")),
+        Err(_) => Err(format!("did not finish in {} s", VERSION_TIMEOUT.as_secs())),
+    }
 }
 
 /// Returns the variables, and why they are not those of an interactive shell. Blocks.

@@ -6,12 +6,12 @@ use crate::support::{setup::SetupInTerminal, *};
 
 const HERDR: &str = r#"script() { echo "$HOME/.$1/hooks/herdr-agent-state.sh"; }
 case "$1 $2" in
-    "--version ") echo "herdr 0.8.2" ;;
+    "--version ") cat "$HOME/herdr-version" 2>/dev/null || echo "herdr 0.8.2" ;;
     "plugin link") echo "$3" > "$HOME/linked" ;;
     "plugin list") [ -f "$HOME/linked" ] && p='{"plugin_id":"spyglass","enabled":true,"plugin_root":"'$(cat "$HOME/linked")'"}'
         echo '{"result":{"plugins":['$p']}}' ;;
     "plugin pane") echo "$*" > "$HOME/pane" ;;
-    "integration status") for agent in claude codex copilot; do
+    "integration status") for agent in claude codex copilot opencode; do
         [ -f "$(script $agent)" ] && state="current (v1)" || state="not installed"
         echo "$agent: $state ($(script $agent))"
     done ;;
@@ -57,6 +57,12 @@ fn lab() -> Lab {
 fn later_steps(steps: &Value) -> Vec<String> {
     let describe = |step: &Value| format!("{} {}", step["name"].as_str().unwrap(), step["outcome"].as_str().unwrap());
     steps.as_array().unwrap().iter().skip(5).map(describe).collect()
+}
+
+/// The first check of that name, or null.
+fn doctors_check(lab: &Lab, name: &str) -> Value {
+    let checks = lab.ok(&["doctor"])["checks"].take();
+    checks.as_array().unwrap().iter().find(|check| check["name"] == name).cloned().unwrap_or_default()
 }
 
 fn recorded(lab: &Lab, kind: &str) -> Vec<Value> {
@@ -119,6 +125,38 @@ fn yes_takes_only_the_steps_that_flags_name_and_records_only_what_was_missing() 
     assert_eq!(later_steps(&result["steps"]), ["integration done", "integration unchanged", "pairing done"]);
     assert_eq!(result["pairing"]["role"], "view");
     assert_includes(&json!(recorded(&lab, "herdr_integration")), json!([{ "agent": "claude" }]));
+}
+
+#[test]
+fn an_integration_that_would_not_load_in_the_agent_is_neither_installed_nor_recommended() {
+    for (herdr, opencode, is_usable) in [
+        ("0.8.2", "echo opencode v2.2.5", false),
+        ("0.9.0", "echo opencode v0.0.0-beta-19151", false),
+        ("0.8.2", "exit 1", false),
+        ("0.8.2", "echo 1.18.29", true),
+        ("0.9.1", "echo opencode v2.2.5", true),
+    ] {
+        let lab = lab();
+        write(lab.home.join("herdr-version"), format!("herdr {herdr}"));
+        lab.script("opencode", opencode);
+        fs::create_dir_all(lab.home.join(".local/share/opencode")).unwrap();
+        let fix = doctors_check(&lab, "opencode")["fix"].to_string();
+        assert_eq!(fix.contains("integration install"), is_usable, "{herdr}, {opencode}: {fix}");
+
+        let steps = lab.ok(&["setup", "--integrations"])["steps"].to_string();
+        assert_eq!(lab.home.join(".opencode").exists(), is_usable, "{steps}");
+        assert_eq!(steps.contains("Update herdr to 0.9.1"), !is_usable, "{steps}");
+        assert!(lab.home.join(".claude/hooks").exists());
+    }
+}
+
+#[test]
+fn doctor_says_how_to_remove_an_integration_that_fails_to_load() {
+    let lab = lab();
+    lab.script("opencode", "echo opencode v2.2.5");
+    fs::create_dir_all(lab.home.join(".local/share/opencode")).unwrap();
+    write(lab.home.join(".config/opencode/plugins/herdr-agent-state.js"), "");
+    assert!(doctors_check(&lab, "opencode")["fix"].to_string().contains("herdr integration uninstall opencode"));
 }
 
 #[test]

@@ -41,6 +41,7 @@ pub const AGENT: Agent = Agent {
         "CLAUDE_CODE_MESSAGING_SOCKET",
     ],
     herdr_integration_edits: &["settings.json"],
+    herdr_integration_needs: None,
     loading_variables: &["CLAUDE_CONFIG_DIR"],
     default_limit: Some(10),
 };

@@ -7,7 +7,7 @@ mod reader;
 mod screen;
 mod screen_dialog;
 
-use super::descriptor::{Agent, Approvals, Commands};
+use super::descriptor::{Agent, Approvals, Commands, IntegrationNeeds};
 
 pub const AGENT: Agent = Agent {
     name: "opencode",
@@ -16,6 +16,12 @@ pub const AGENT: Agent = Agent {
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
     session_variable: Some("OPENCODE_SESSION_ID"),
     herdr_integration_edits: &["tui.jsonc"],
+    // OpenCode 2 refuses a plugin that was written for version 1, and then shows "1 plugin failed" at every start.
+    herdr_integration_needs: Some(IntegrationNeeds {
+        from_agent_major: 2,
+        herdr_version: "0.9.1",
+        alternative: "Until then, OpenCode 2 has a transcript only if its bridge is installed",
+    }),
     ..KILO
 };
 
