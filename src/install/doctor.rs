@@ -16,8 +16,8 @@ use crate::{
     config::ResolvedConfig,
     herdr::program,
     model::{
-        AdminRequest, Conversation, EnvironmentInfo, EnvironmentParams, Integration, ListParams, Listing, Note, Result,
-        SidecarStatus, Via,
+        AdminRequest, Conversation, EnvironmentInfo, EnvironmentParams, Error, Integration, ListParams, Listing, Note,
+        Result, SidecarStatus, Via,
     },
     platform::restart_record::RestartRecord,
 };
@@ -27,44 +27,60 @@ const NOTHING_WORKS: &str = "the page, the phone and notifications do not work";
 const NO_ANSWERS: &str = "its approvals and questions can be answered only in its terminal";
 const NO_RESTORE: &str = "these agents do not come back after a restart of herdr, and some show no transcript";
 
+/// `resolved` holds the last valid settings if there is a `config_error`, and is `None` if there are none.
 /// `integrations` is this process's own view, which is used only if no sidecar is running.
 pub async fn run_checks(
     launcher: &SidecarLauncher,
-    resolved: &ResolvedConfig,
+    resolved: Option<&ResolvedConfig>,
+    config_error: Option<Error>,
     mut integrations: Vec<Integration>,
 ) -> Result<Vec<Check>> {
-    resolved.load_pin()?;
+    if let Some(resolved) = resolved {
+        resolved.load_pin()?;
+    }
     let report = admin::request(&launcher.dirs, &AdminRequest::SidecarStatus).await;
     let mut versions = Vec::from_iter(program::version(&launcher.vars));
     let absence = RestartRecord::describe_absence(&launcher.dirs);
     let mut running = vec![failed("sidecar", absence, "herdr-spyglass start").losing(NOTHING_WORKS)];
     if let Some(report) = &report {
         let mut client = SidecarClient::for_read_socket(&launcher.dirs);
-        let info = client.call(EnvironmentParams {}).await?;
+        let mut info = client.call(EnvironmentParams {}).await?;
+        // A wrong config has a check of its own.
+        info.problems.retain(|problem| config_error.is_none() || problem.kind != "invalid_config");
         running = check_sidecar(launcher, report, &info);
         let listing = client.call(ListParams::default()).await?;
         running.extend(check_reachability(&listing));
         running.extend(check_control(&BridgeLedger::open(&launcher.dirs)?, &listing));
         running.extend(check_identities(&listing, &info));
         running.extend(check_repository_extensions(&listing, &info));
-        running.extend(check_managed_agents(resolved, &listing, &info));
+        running.extend(resolved.into_iter().flat_map(|resolved| check_managed_agents(resolved, &listing, &info)));
         versions.extend(info.herdr_sessions.into_iter().filter_map(|session| session.version));
         integrations = info.integrations;
     }
-    let mut checks = vec![
-        check_herdr_version(&versions).losing("agents in herdr may not be listed, and none can be started"),
-        check_hook(launcher, report.as_ref())
-            .losing("the sidecar does not start with herdr or after a crash, and changes of status show late"),
-        check_sidebar(launcher, resolved).losing("herdr's sidebar does not show each agent's origin and id"),
-    ];
+    let mut checks = Vec::from_iter(config_error.map(|error| check_config(&error, resolved.is_some())));
+    checks.push(check_herdr_version(&versions).losing("agents in herdr may not be listed, and none can be started"));
+    let no_hook = "the sidecar does not start with herdr or after a crash, and changes of status show late";
+    checks.push(check_hook(launcher, report.as_ref()).losing(no_hook));
+    let no_tags = "herdr's sidebar does not show each agent's origin and id";
+    checks.extend(resolved.map(|resolved| check_sidebar(launcher, resolved).losing(no_tags)));
     for integration in &integrations {
         checks.push(check_compatibility(launcher, integration).await.unwrap_or_else(|| check_provider(integration)));
     }
     checks.extend(running);
+    let Some(resolved) = resolved else { return Ok(checks) };
     checks.extend(check_profiles(resolved, report.as_ref().map(|report| report.pid)).await);
     checks.push(check_port(resolved, report.as_ref()));
     checks.push(check_t3code(resolved).await.losing("t3code's clients cannot see these conversations"));
     Ok(checks)
+}
+
+fn check_config(error: &Error, has_last_valid: bool) -> Check {
+    let loss = if has_last_valid {
+        "your edits are not in effect, and `setup` refuses to run. The other checks use the last valid settings"
+    } else {
+        "the sidecar cannot start, and `setup` refuses to run. The checks that need the settings are left out"
+    };
+    failed("config", &error.message, "correct that in the config file").losing(loss)
 }
 
 fn check_sidecar(launcher: &SidecarLauncher, report: &SidecarStatus, info: &EnvironmentInfo) -> Vec<Check> {

@@ -268,6 +268,31 @@ fn doctor_tries_each_profile_with_the_login_shells_path_and_says_what_each_gap_c
 }
 
 #[test]
+fn doctor_reports_a_wrong_config_as_one_gap_and_makes_the_checks_that_it_can() {
+    let lab = lab();
+    let wrong = "[managed]\nno_such_key = 1\n";
+    lab.configure(wrong);
+    let check = doctors_check(&lab, "config");
+    assert!(check["detail"].to_string().contains("no_such_key"), "{check}");
+    assert!(check["loss"].to_string().contains("cannot start"), "{check}");
+    assert_eq!(doctors_check(&lab, "herdr")["ok"], true);
+    assert_eq!(doctors_check(&lab, "port"), Value::Null);
+
+    lab.configure("");
+    lab.ok(&["start"]);
+    lab.configure(wrong);
+    eventually(|| lab.text(&["status"]).contains("no_such_key"));
+    let report = lab.ok(&["doctor"]);
+    assert_eq!(report["healthy"], false);
+    assert_eq!(
+        report["checks"].as_array().unwrap().iter().filter(|check| check.to_string().contains("no_such_key")).count(),
+        1
+    );
+    assert!(doctors_check(&lab, "config")["loss"].to_string().contains("last valid settings"));
+    assert_eq!(doctors_check(&lab, "port")["ok"], true);
+}
+
+#[test]
 fn uninstall_removes_the_tunnel_and_only_the_integrations_that_setup_installed() {
     let lab = lab();
     let own = lab.home.join(".copilot/hooks/herdr-agent-state.sh");
