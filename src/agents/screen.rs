@@ -17,6 +17,8 @@ pub struct ScreenRules {
     pub find_input_box: fn(&[Line]) -> Option<InputBox>,
     /// Whether a menu takes the keys, although the foot of the screen does not say so.
     pub shows_overlay: fn(&[Line]) -> bool,
+    /// Whether the agent would still lose a prompt, although herdr already calls it idle.
+    pub is_starting: fn(&[Line]) -> bool,
     /// `!` begins a shell command only when it is pressed as a key, and not when it is pasted.
     pub needs_shell_key: bool,
     /// Reads a screen that has no input box.
@@ -43,6 +45,7 @@ impl ScreenRules {
     pub const RULED_BOX: Self = Self {
         find_input_box: find_ruled_box,
         shows_overlay: |_| false,
+        is_starting: |_| false,
         needs_shell_key: false,
         find_dialog: |lines| dialog_parser::read_pointed_list(&shown_text(lines)),
         has_unreported_dialogs: false,

@@ -157,6 +157,8 @@ impl Manager {
             // The screen is checked too, because herdr mistakes some trust dialogs for an idle agent.
             let screen = self.session.client.screen(&pane.pane_id, ScreenFormat::Ansi).await.unwrap_or_default();
             tracker.is_at_dialog = shows_menu(&screen) || pane.agent_status.as_deref() == Some("blocked");
+            let rules = agents::find(&agent.request.provider).screen.as_ref();
+            observed.is_ready &= !rules.is_some_and(|rules| (rules.is_starting)(&agents::screen::lines(&screen)));
         }
         if !observed.is_ready && pane.agent.is_some() && row.locations.is_empty() {
             self.deps.sessions.hint(Some(self.session.client.socket()), ReadHint::Hook(None));

@@ -11,6 +11,7 @@ use crate::{
 pub const RULES: ScreenRules = ScreenRules {
     find_input_box,
     shows_overlay,
+    is_starting,
     needs_shell_key: true,
     find_dialog,
     has_unreported_dialogs: true,
@@ -44,7 +45,32 @@ fn find_input_box(lines: &[Line]) -> Option<InputBox> {
     Some(InputBox { top: bottom - upwards.len(), bottom, typed })
 }
 
+/// While its service starts, OpenCode draws no box and drops keys. It then draws the box before it has its model.
+/// A box that we do not recognize does not count as starting, since such an agent would never get its prompt.
+fn is_starting(lines: &[Line]) -> bool {
+    match find_input_box(lines) {
+        Some(found) => lines[found.bottom - 1].shown.trim() == "┃",
+        None => !lines.iter().any(|line| line.shown.contains('┃')),
+    }
+}
+
 /// OpenCode draws a menu over the screen, and leaves its box in sight.
 fn shows_overlay(lines: &[Line]) -> bool {
     lines.iter().any(is_menu_title)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agents::screen::lines;
+
+    #[test]
+    fn it_is_starting_until_its_box_names_the_mode() {
+        let with_mode = |mode| format!("  ┃\n  ┃  Ask anything… \"Fix\"\n  ┃\n  ┃  {mode:30}\n  ╹{}\n", "▀".repeat(40));
+        for screen in ["", "Starting background server...", &with_mode("")] {
+            assert!(is_starting(&lines(screen)), "{screen}");
+        }
+        assert!(!is_starting(&lines(&with_mode("Build · scripted"))));
+        assert!(!is_starting(&lines("  ┃  A box with no edge")));
+    }
 }
