@@ -1,6 +1,6 @@
 //! Process information on macOS, which is asked about one process at a time.
 
-use std::{path::Path, ptr};
+use std::{os::unix::fs::MetadataExt, path::Path, ptr};
 
 use libproc::{
     bsd_info::BSDInfo,
@@ -8,7 +8,7 @@ use libproc::{
     kinfo::KinfoProc,
     net_info::{ProcFileInfo, SocketFDInfo, SocketInfoKind, TcpSIState, VInfoStat},
     proc_pid::{kproc_info_raw, listpidinfo, pidinfo},
-    processes::{ProcFilter, pids_by_type_and_path},
+    processes::{ProcFilter, pids_by_type},
 };
 
 use super::{
@@ -58,6 +58,12 @@ fn descriptors<T: PIDFDInfo>(pid: u32, wanted: ProcFDType) -> Option<Vec<T>> {
     Some(of_type.filter_map(|descriptor| pidfdinfo(pid, descriptor.proc_fd).ok()).collect())
 }
 
+/// This leaves out a file that the process has opened only to hear of its changes, as an editor may.
+fn used_files(pid: u32) -> impl Iterator<Item = OpenFile> {
+    let files = descriptors::<OpenFile>(pid, ProcFDType::VNode).unwrap_or_default();
+    files.into_iter().filter(|file| file.descriptor.fi_openflags & libc::O_EVTONLY.cast_unsigned() == 0)
+}
+
 fn listening_port(socket: &SocketFDInfo) -> Option<u16> {
     if !matches!(socket.psi.soi_kind.into(), SocketInfoKind::Tcp) {
         return None;
@@ -101,14 +107,15 @@ impl ProcessFacts for Macos {
     }
 
     fn open_files(&self, pid: u32) -> Vec<u64> {
-        let files = descriptors::<OpenFile>(pid, ProcFDType::VNode).unwrap_or_default();
-        files.iter().map(|file| file.stat.vst_ino).collect()
+        used_files(pid).map(|file| file.stat.vst_ino).collect()
     }
 
     fn openers(&self, path: &Path) -> Vec<u32> {
         let own_processes = ProcFilter::ByUID { uid: rustix::process::geteuid().as_raw() };
-        let (is_volume, leaves_out_watchers) = (false, true);
-        pids_by_type_and_path(own_processes, path, is_volume, leaves_out_watchers).unwrap_or_default()
+        let Ok(wanted) = path.metadata() else { return Vec::new() };
+        let pids = pids_by_type(own_processes).unwrap_or_default();
+        let is_wanted = |file: &OpenFile| file.stat.vst_ino == wanted.ino() && file.stat.vst_dev == wanted.dev() as u32;
+        pids.into_iter().filter(|pid| used_files(*pid).any(|file| is_wanted(&file))).collect()
     }
 
     fn listening_ports(&self, pid: u32) -> Vec<u16> {
