@@ -44,6 +44,8 @@ fn replace_port(port: mach_port_t) -> mach_port_t {
         let previous = bootstrap_port;
         if task_set_special_port(mach_task_self_, TASK_BOOTSTRAP_PORT, port) == KERN_SUCCESS {
             bootstrap_port = port;
+        } else {
+            tracing::warn!("macOS refused a bootstrap port, so a detached process may lose DNS at a logout");
         }
         previous
     }
