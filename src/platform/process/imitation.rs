@@ -11,16 +11,32 @@ use crate::{model::Time, platform::System};
 pub const fn facts_of(system: System) -> &'static dyn ProcessFacts {
     match system {
         System::Linux => &Linux,
-        System::Macos => &LikeMacos,
-        System::Windows => &LikeWindows,
+        System::Macos => &Imitation::Macos,
+        System::Windows => &Imitation::Windows,
     }
 }
 
-struct LikeMacos;
+enum Imitation {
+    Macos,
+    Windows,
+}
 
-impl ProcessFacts for LikeMacos {
+fn comes_with_the_system(pid: u32) -> bool {
+    let program = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
+    program.starts_with("/bin") || program.starts_with("/usr/bin")
+}
+
+/// Neither system says who holds a lock.
+impl ProcessFacts for Imitation {
     fn find(&self, pid: u32) -> Option<Process> {
-        Some(Process { start_ticks: None, ..Linux.find(pid)? })
+        let process = Linux.find(pid)?;
+        match self {
+            Self::Macos => Some(Process { start_ticks: None, ..process }),
+            Self::Windows => {
+                let started = Time::from_millis(process.started.millis() / 1000 * 1000)?;
+                Some(Process { started, ..Process::default() })
+            }
+        }
     }
 
     fn parent(&self, pid: u32) -> Option<u32> {
@@ -31,43 +47,32 @@ impl ProcessFacts for LikeMacos {
         Linux.command_line(pid)
     }
 
-    /// macOS hides the variables of the programs that come with it, such as its shells.
     fn environment(&self, pid: u32) -> Vec<String> {
-        let program = std::fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-        let comes_with_system = program.starts_with("/bin") || program.starts_with("/usr/bin");
-        if comes_with_system { Vec::new() } else { Linux.environment(pid) }
+        match self {
+            // macOS hides the variables of its own programs, such as its shells.
+            Self::Macos if comes_with_the_system(pid) => Vec::new(),
+            Self::Macos | Self::Windows => Linux.environment(pid),
+        }
     }
 
     fn open_files(&self, pid: u32) -> Vec<u64> {
-        Linux.open_files(pid)
+        match self {
+            Self::Macos => Linux.open_files(pid),
+            Self::Windows => Vec::new(),
+        }
     }
 
     fn openers(&self, path: &Path) -> Vec<u32> {
-        Linux.openers(path)
+        match self {
+            Self::Macos => Linux.openers(path),
+            Self::Windows => Vec::new(),
+        }
     }
 
     fn listening_ports(&self, pid: u32) -> Vec<u16> {
-        Linux.listening_ports(pid)
-    }
-}
-
-struct LikeWindows;
-
-impl ProcessFacts for LikeWindows {
-    fn find(&self, pid: u32) -> Option<Process> {
-        let whole_seconds = Linux.find(pid)?.started.millis() / 1000;
-        Some(Process { started: Time::from_millis(whole_seconds * 1000)?, ..Process::default() })
-    }
-
-    fn parent(&self, pid: u32) -> Option<u32> {
-        Linux.parent(pid)
-    }
-
-    fn command_line(&self, pid: u32) -> Vec<String> {
-        Linux.command_line(pid)
-    }
-
-    fn environment(&self, pid: u32) -> Vec<String> {
-        Linux.environment(pid)
+        match self {
+            Self::Macos => Linux.listening_ports(pid),
+            Self::Windows => Vec::new(),
+        }
     }
 }

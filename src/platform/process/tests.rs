@@ -18,7 +18,10 @@ const CHILD_TEST: &str = "platform::process::tests::wait_for_the_end_of_input";
 #[test]
 #[ignore = "the other tests run this as their child process"]
 fn wait_for_the_end_of_input() {
-    assert_eq!(std::env::var("MARK").unwrap(), "a=b c");
+    // A person who runs all the ignored tests must not be asked for input.
+    if std::env::var_os("MARK").is_none() {
+        return;
+    }
     println!("\nready");
     assert_eq!(std::io::stdin().lines().count(), 0);
 }
