@@ -83,6 +83,14 @@ impl Installer for CodexInstaller {
         config.save().map(drop).map_err(|error| with_manual_step(error, "set `codex = true` under [control] yourself"))
     }
 
+    fn missing_step(&self, target: &InstallTarget) -> Option<String> {
+        let path = target.dirs.config_file();
+        // A config that cannot be read is reported by itself, and the last valid one stays in effect.
+        let config = TomlFile::open(&path).ok()?;
+        let is_on = config.document.get("control").and_then(|control| control.get("codex")?.as_bool()) == Some(true);
+        (!is_on).then(|| format!("set `codex = true` under [control] in {}", path.display()))
+    }
+
     fn disable(&self, target: &InstallTarget, _earlier_settings: &Value) -> Result<()> {
         let mut config = TomlFile::open(&target.dirs.config_file())?;
         config.table(&["control"])?.remove("codex");
