@@ -8,7 +8,7 @@ use super::{
     doctor_check::{Check, failed, passed},
     doctor_managed::{check_managed_agents, check_profiles},
     herdr_integration::Incompatibility,
-    plugin,
+    plugin, tunnel,
 };
 use crate::{
     access::T3codeInstallation,
@@ -50,7 +50,8 @@ pub async fn run_checks(
         running = check_sidecar(launcher, report, &info);
         let listing = client.call(ListParams::default()).await?;
         running.extend(check_reachability(&listing));
-        running.extend(check_control(&BridgeLedger::open(&launcher.dirs)?, &listing));
+        running.extend(check_control(&BridgeLedger::open(&launcher.dirs)?, &listing, &info.integrations));
+        running.push(check_devices(launcher).await);
         running.extend(check_identities(&listing, &info));
         running.extend(check_repository_extensions(&listing, &info));
         running.extend(resolved.into_iter().flat_map(|resolved| check_managed_agents(resolved, &listing, &info)));
@@ -59,7 +60,7 @@ pub async fn run_checks(
     }
     let mut checks = Vec::from_iter(config_error.map(|error| check_config(&error, resolved.is_some())));
     checks.push(check_herdr_version(&versions).losing("agents in herdr may not be listed, and none can be started"));
-    let no_hook = "the sidecar does not start with herdr or after a crash, and changes of status show late";
+    let no_hook = "the sidecar does not start with herdr, and changes of status show late";
     checks.push(check_hook(launcher, report.as_ref()).losing(no_hook));
     let no_tags = "herdr's sidebar does not show each agent's origin and id";
     checks.extend(resolved.map(|resolved| check_sidebar(launcher, resolved).losing(no_tags)));
@@ -86,7 +87,11 @@ fn check_config(error: &Error, has_last_valid: bool) -> Check {
 fn check_sidecar(launcher: &SidecarLauncher, report: &SidecarStatus, info: &EnvironmentInfo) -> Vec<Check> {
     let mut checks = vec![passed("sidecar", format!("running, pid {}, version {}", report.pid, report.version))];
     for problem in &info.problems {
-        let check = failed("sidecar", &problem.message, format!("see {}", launcher.dirs.log_file().display()));
+        let fix = match problem.kind.as_str() {
+            "restart_needed" => "herdr-spyglass stop, then herdr-spyglass start".to_owned(),
+            _ => format!("see {}", launcher.dirs.log_file().display()),
+        };
+        let check = failed("sidecar", &problem.message, fix);
         checks.push(check.losing("the part that this names may be missing or out of date"));
     }
     checks
@@ -103,7 +108,7 @@ fn check_reachability(listing: &Listing) -> Vec<Check> {
 }
 
 /// A missing bridge fails the check only if the user has enabled control of that agent.
-fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
+fn check_control(ledger: &BridgeLedger, listing: &Listing, integrations: &[Integration]) -> Vec<Check> {
     let mut checks = Vec::new();
     for provider in bridges::providers() {
         let lacks_bridge = |row: &&Arc<Conversation>| {
@@ -113,12 +118,13 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
         let unbridged: Vec<_> = listing.conversations.iter().filter(lacks_bridge).collect();
         if !ledger.has(provider) {
             let running: Vec<_> = unbridged.iter().map(|row| row.short_id()).collect();
+            let which = if running.is_empty() { String::new() } else { format!(" (running: {})", running.join(", ")) };
             let detail = format!(
-                "turned off for {provider} (running: {}), so only its terminal can answer; \
-                 `herdr-spyglass control enable {provider}` turns it on",
-                running.join(", ")
+                "turned off for {provider}{which}, so only its terminal can answer; \
+                 `herdr-spyglass control enable {provider}` turns it on"
             );
-            if !running.is_empty() {
+            let is_used = integrations.iter().any(|found| found.provider == provider && found.home_exists);
+            if is_used || !running.is_empty() {
                 checks.push(passed("control", detail));
             }
             continue;
@@ -142,6 +148,17 @@ fn check_control(ledger: &BridgeLedger, listing: &Listing) -> Vec<Check> {
         }
     }
     checks
+}
+
+/// Having no phone is a choice and not a fault, so this passes and says what is lost.
+async fn check_devices(launcher: &SidecarLauncher) -> Check {
+    match tunnel::devices(launcher).await.map(|list| list.devices.len()) {
+        Ok(0) => {
+            passed("devices", "none is paired, so no phone is told or can answer; `herdr-spyglass setup` pairs one")
+        }
+        Ok(count) => passed("devices", format!("{count} paired")),
+        Err(error) => failed("devices", error.message, "herdr-spyglass devices").losing("a phone may not connect"),
+    }
 }
 
 /// Fails for each local conversation that cannot be acted on because its pane may be showing another one.

@@ -268,6 +268,25 @@ fn doctor_tries_each_profile_with_the_login_shells_path_and_says_what_each_gap_c
 }
 
 #[test]
+fn doctor_says_what_is_lost_without_a_bridge_or_a_device() {
+    let lab = lab();
+    lab.ok(&["setup", "--yes"]);
+    assert!(doctors_check(&lab, "control")["detail"].to_string().contains("turned off for copilot, so only"));
+    assert!(doctors_check(&lab, "devices")["detail"].to_string().contains("none is paired"));
+}
+
+#[test]
+fn codexs_bridge_is_missing_once_its_key_has_left_the_config() {
+    let lab = lab();
+    lab.script("codex", "echo 0.177.3");
+    lab.ok(&["setup", "--bridges"]);
+    lab.configure("");
+    assert!(lab.text(&["doctor"]).contains("set `codex = true` under [control]"));
+    lab.ok(&["setup", "--bridges"]);
+    assert!(fs::read_to_string(lab.state.join("config.toml")).unwrap().contains("codex = true"));
+}
+
+#[test]
 fn doctor_reports_a_wrong_config_as_one_gap_and_makes_the_checks_that_it_can() {
     let lab = lab();
     let wrong = "[managed]\nno_such_key = 1\n";
