@@ -15,6 +15,7 @@ case "$1 $2" in
     "plugin link") echo '[{"plugin_id":"spyglass","enabled":true,"plugin_root":"'"$3"'"}]' > "$registry" ;;
     "plugin list") echo '{"result":{"plugins":'"$(cat "$registry" || echo '[]')"'}}' ;;
     "plugin uninstall") [ ! -e "$HOME/broken" ] && echo '[]' > "$registry" ;;
+    "session stop") echo "$3" > "$HOME/asked-to-stop"; exit 1 ;;
 esac"#;
 const HERDR_CONFIG: &str = ".config/herdr/config.toml";
 const COPILOT_SETTINGS: &str = ".copilot/settings.json";
@@ -227,20 +228,30 @@ fn the_plugin_and_the_row_of_another_home_stay() {
     assert_same(&lab, &before);
 }
 
+/// A session that is marked as ours, with one agent in it, and that session's folder.
+fn our_session(lab: &Lab, status: &str) -> (FakeHerdr, PathBuf) {
+    let session = lab.session("spyglass", [FakePane::agent("w1:p1", "copilot", status, Some("native"))]);
+    let folder = session.socket().parent().unwrap().to_owned();
+    write(folder.join("spyglass-owner"), lab.state.to_str().unwrap());
+    (session, folder)
+}
+
 #[test]
 fn a_working_agent_in_our_session_is_closed_only_by_force() {
     let lab = lab();
-    let mut session = lab.session("spyglass", [FakePane::agent("w1:p1", "copilot", "working", Some("native"))]);
-    let folder = session.socket().parent().unwrap().to_owned();
-    write(folder.join("spyglass-owner"), lab.state.to_str().unwrap());
+    let (mut session, folder) = our_session(&lab, "working");
     let theirs = lab.session("work", [FakePane::agent("w1:p1", "copilot", "working", Some("other"))]);
     let refusal = || lab.fails(&PURGE, 7, "state_conflict", "agents_working")["details"]["agents"].take();
     let busy = json!(["copilot in pane w1:p1 of session `spyglass` is working"]);
     assert_eq!(refusal(), busy);
     lab.row("other", json!({ "status": "working" }));
     assert_eq!(refusal(), busy);
+    assert!(!lab.home.join("asked-to-stop").exists());
+    // The fake session runs in this process, so the script that stands for herdr cannot stop it.
+    lab.fails(&["uninstall", "--yes", "--force"], 2, "environment_error", "not_all_removed");
+    assert_eq!(read(&lab, "asked-to-stop"), "spyglass\n");
     session.stop();
-    lab.ok(&["uninstall", "--yes", "--force"]);
+    lab.ok(&["uninstall", "--yes"]);
     assert!(!folder.exists() && theirs.socket().exists());
 }
 
