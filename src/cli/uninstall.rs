@@ -22,7 +22,7 @@ pub struct Args {
     /// Delete the state and the config too: ids, history and paired devices
     #[arg(long)]
     purge: bool,
-    /// Go ahead even if a managed agent is working or blocked
+    /// Go ahead even if a managed agent is, or may be, working or blocked
     #[arg(long)]
     force: bool,
     /// Do not ask

@@ -256,6 +256,20 @@ fn a_working_agent_in_our_session_is_closed_only_by_force() {
 }
 
 #[test]
+fn it_refuses_when_it_cannot_tell_whether_an_agent_works() {
+    let lab = lab();
+    let (session, _) = our_session(&lab, "unknown");
+    let refusal = || lab.fails(&PURGE, 7, "state_conflict", "agents_working")["details"]["agents"].take();
+    assert_eq!(refusal(), json!(["copilot in pane w1:p1 of session `spyglass` has no status and may be working"]));
+
+    session.state().set_status("w1:p1", "idle");
+    assert!(!lab.text(&["uninstall", "--dry-run"]).contains("refused"));
+    let silent_sidecar = fs::File::create(lab.state.join("sidecar.lock")).unwrap();
+    silent_sidecar.lock().unwrap();
+    assert_eq!(refusal(), json!(["a managed agent may be working (the sidecar does not answer)"]));
+}
+
+#[test]
 #[ignore = "needs real herdr"]
 fn real_herdr_loses_the_plugin_and_our_session() {
     let herdr = RealHerdr::start(RealHerdr::lab());
@@ -267,7 +281,10 @@ fn real_herdr_loses_the_plugin_and_our_session() {
     assert!(lab.command(&["run", "-a", "sleeper"]).env("PATH", path).output().unwrap().status.success());
     let socket = lab.home.join(".config/herdr/sessions/spyglass/herdr.sock");
     eventually(|| socket.exists());
-    lab.ok(&PURGE);
+    until(|| lab.rows(), |rows| rows.iter().any(|row| row["locations"][0].is_object()));
+    // Neither the sidecar nor herdr has a status for this agent.
+    lab.fails(&PURGE, 7, "state_conflict", "agents_working");
+    lab.ok(&["uninstall", "--yes", "--purge", "--force"]);
     assert_eq!(herdr.call("plugin.list", json!({}))["plugins"], json!([]));
     assert_eq!(read(lab, HERDR_CONFIG), config);
     assert!(!lab.home.join(".config/herdr/sessions").exists());

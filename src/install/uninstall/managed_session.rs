@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     client::SidecarLauncher,
-    herdr::{HerdrClient, program, wire::HerdrPane},
+    herdr::{HerdrClient, HerdrError, program, wire::HerdrPane},
     managed::has_owner_mark,
     model::{Code, Conversation, Error, KillParams, Result, Status},
     platform::{Vars, ipc, process},
@@ -41,22 +41,41 @@ pub fn find(launcher: &SidecarLauncher) -> Result<Vec<PathBuf>> {
     Ok(ours)
 }
 
-/// The sidecar's rows say best who is working. herdr is asked about each pane that has no row.
+/// Describes each agent that is in a turn, or that may be. The sidecar's rows know best, and herdr is asked about the rest.
 pub async fn busy_agents(sessions: &[PathBuf], rows: &[Conversation]) -> Vec<String> {
-    let is_busy = |row: &&Conversation| row.managed && matches!(row.status, Status::Working | Status::Blocked);
-    let mut busy: Vec<_> = rows.iter().filter(is_busy).map(|row| format!("{} is {}", row.path, row.status)).collect();
-    let locations: Vec<_> = rows.iter().filter(|row| row.managed).flat_map(|row| &row.locations).collect();
+    let rows: Vec<_> = rows.iter().filter(|row| row.managed).collect();
+    let mut busy: Vec<_> = rows.iter().filter_map(|row| describe_busy_row(row)).collect();
     for folder in sessions {
-        let Ok(snapshot) = HerdrClient::new(socket(folder)).snapshot().await else { continue };
-        let has_row = |pane: &&HerdrPane| locations.iter().any(|location| location.terminal_id == pane.terminal_id);
-        for pane in snapshot.panes.iter().filter(|pane| !has_row(pane)) {
-            if let Some(status @ ("working" | "blocked")) = pane.agent_status.as_deref() {
-                let agent = pane.provider().unwrap_or("the agent");
-                busy.push(format!("{agent} in pane {} of session `{}` is {status}", pane.pane_id, name(folder)));
-            }
+        let session = name(folder);
+        match HerdrClient::new(socket(folder)).snapshot().await {
+            Ok(snapshot) => busy.extend(snapshot.panes.iter().filter_map(|it| describe_busy_pane(it, &session, &rows))),
+            Err(HerdrError::NotListening) => {}
+            Err(error) => busy.push(format!("an agent in session `{session}` may be working ({error})")),
         }
     }
     busy
+}
+
+fn describe_busy_row(row: &Conversation) -> Option<String> {
+    match row.status {
+        Status::Working | Status::Blocked => Some(format!("{} is {}", row.path, row.status)),
+        _ => row.background_work.then(|| format!("{} is working in the background", row.path)),
+    }
+}
+
+fn describe_busy_pane(pane: &HerdrPane, session: &str, rows: &[&Conversation]) -> Option<String> {
+    let row = rows.iter().find(|row| row.locations.iter().any(|location| location.terminal_id == pane.terminal_id));
+    if row.is_some_and(|row| row.status != Status::Unknown) {
+        return None;
+    }
+    let state = match pane.agent_status.as_deref() {
+        Some("idle" | "done") => return None,
+        Some(status @ ("working" | "blocked")) => format!("is {status}"),
+        _ if row.is_some() || pane.provider().is_some() => "has no status and may be working".to_owned(),
+        _ => return None,
+    };
+    let agent = pane.provider().unwrap_or("the agent");
+    Some(format!("{agent} in pane {} of session `{session}` {state}", pane.pane_id))
 }
 
 /// This lets the state that is kept show the agents as closed, and not as lost.
@@ -88,4 +107,17 @@ pub async fn remove(vars: &Vars, folder: &Path) -> Result<()> {
     // This fails, as it should, if the user has sessions of their own.
     let _ = folder.parent().map(fs::remove_dir);
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_idle_agent_is_busy_while_it_has_background_work() {
+        for background_work in [false, true] {
+            let row = Conversation { managed: true, status: Status::Idle, background_work, ..Conversation::default() };
+            assert_eq!(busy_agents(&[], &[row]).await.len(), usize::from(background_work));
+        }
+    }
 }

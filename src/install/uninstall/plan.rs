@@ -21,7 +21,7 @@ use crate::{
 #[derive(Default)]
 pub struct Plan {
     pub(super) steps: Vec<Step>,
-    /// The managed agents that would be cut off in the middle of a turn.
+    /// The managed agents that would or might be cut off in the middle of a turn.
     pub busy_agents: Vec<String>,
     /// What stays, a sentence each.
     pub notes: Vec<String>,
@@ -54,8 +54,12 @@ impl Plan {
         let dirs = &launcher.dirs;
         let mut plan = Self::default();
         let sessions = managed_session::find(launcher)?;
-        let rows = live_rows(dirs).await.unwrap_or_default();
-        plan.busy_agents = managed_session::busy_agents(&sessions, &rows).await;
+        let rows = live_rows(dirs).await;
+        if rows.is_none() && instance::is_locked(dirs) && !sessions.is_empty() {
+            plan.busy_agents.push("a managed agent may be working (the sidecar does not answer)".to_owned());
+        }
+        let rows = rows.unwrap_or_default();
+        plan.busy_agents.extend(managed_session::busy_agents(&sessions, &rows).await);
         let (managed, others): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.managed);
         plan.add_managed_agents(managed);
         let is_herdr_shared = plan.add_plugin(launcher);
