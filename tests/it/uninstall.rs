@@ -270,6 +270,17 @@ fn it_refuses_when_it_cannot_tell_whether_an_agent_works() {
 }
 
 #[test]
+fn a_session_that_cannot_be_reached_is_not_taken_for_a_stopped_one() {
+    let lab = lab();
+    let (_session, folder) = our_session(&lab, "idle");
+    fs::remove_file(folder.join("herdr.sock")).unwrap();
+    symlink("herdr.sock", folder.join("herdr.sock")).unwrap();
+    lab.fails(&PURGE, 7, "state_conflict", "agents_working");
+    lab.fails(&["uninstall", "--yes", "--force"], 2, "environment_error", "not_all_removed");
+    assert!(folder.exists());
+}
+
+#[test]
 #[ignore = "needs real herdr"]
 fn real_herdr_loses_the_plugin_and_our_session() {
     let herdr = RealHerdr::start(RealHerdr::lab());

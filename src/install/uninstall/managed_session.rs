@@ -2,6 +2,7 @@
 
 use std::{
     fs,
+    io::ErrorKind,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -90,22 +91,34 @@ pub async fn close_agents(launcher: &SidecarLauncher, rows: &[Conversation]) -> 
 }
 
 pub async fn remove(vars: &Vars, folder: &Path) -> Result<()> {
-    let server = ipc::connect(&socket(folder)).await.map(|connection| ipc::peer_pid(&connection));
-    if let Ok(pid) = server {
-        program::run(vars, &["session", "stop", &name(folder)])?;
-        // The server still writes to its folder after it has closed its socket.
-        let deadline = Instant::now() + TIMEOUT;
-        while let Some(pid) = pid.filter(|pid| process::find(*pid).is_some()) {
-            if Instant::now() > deadline {
-                let message = format!("herdr's server (pid {pid}) has not ended; end that process and try again");
-                return Err(Code::EnvironmentError.because("herdr_failed", message));
-            }
-            sleep(EXIT_POLL_INTERVAL).await;
+    match ipc::connect(&socket(folder)).await.map(|connection| ipc::peer_pid(&connection)) {
+        Ok(pid) => stop_server(vars, folder, pid).await?,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::ConnectionRefused) => {}
+        Err(error) => {
+            let cause = format!("{error}; stop that session of herdr yourself, and delete its folder");
+            return Err(Error::file("connect to", &socket(folder), cause));
         }
     }
     fs::remove_dir_all(folder).map_err(|error| Error::file("remove", folder, error))?;
     // This fails, as it should, if the user has sessions of their own.
     let _ = folder.parent().map(fs::remove_dir);
+    Ok(())
+}
+
+async fn stop_server(vars: &Vars, folder: &Path, pid: Option<u32>) -> Result<()> {
+    program::run(vars, &["session", "stop", &name(folder)]).map_err(|mut error| {
+        error.message.extend(pid.map(|pid| format!("; or end herdr's server (pid {pid}) yourself")));
+        error
+    })?;
+    // The server still writes to its folder after it has closed its socket.
+    let deadline = Instant::now() + TIMEOUT;
+    while let Some(pid) = pid.filter(|pid| process::find(*pid).is_some()) {
+        if Instant::now() > deadline {
+            let message = format!("herdr's server (pid {pid}) has not ended; end that process and try again");
+            return Err(Code::EnvironmentError.because("herdr_failed", message));
+        }
+        sleep(EXIT_POLL_INTERVAL).await;
+    }
     Ok(())
 }
 
