@@ -281,6 +281,21 @@ fn a_session_that_cannot_be_reached_is_not_taken_for_a_stopped_one() {
 }
 
 #[test]
+fn a_purge_keeps_a_config_below_a_linked_folder() {
+    for is_linked in [false, true] {
+        let lab = Lab::without_herdr().with("SPYGLASS_HOME", "");
+        let config = lab.home.join(".config/herdr/plugins/config/spyglass/config.toml");
+        write(&config, "# mine\n");
+        if is_linked {
+            fs::rename(lab.home.join(".config/herdr"), lab.home.join("dotfiles")).unwrap();
+            symlink(lab.home.join("dotfiles"), lab.home.join(".config/herdr")).unwrap();
+        }
+        lab.ok(&PURGE);
+        assert_eq!(config.exists(), is_linked);
+    }
+}
+
+#[test]
 #[ignore = "needs real herdr"]
 fn real_herdr_loses_the_plugin_and_our_session() {
     let herdr = RealHerdr::start(RealHerdr::lab());

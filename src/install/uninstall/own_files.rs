@@ -165,14 +165,19 @@ fn remove_launch_files(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// A link leads into the user's dotfiles. One that leads to the home itself is only the system's layout.
+fn is_config_linked(dirs: &Dirs) -> bool {
+    dirs.config_file().ancestors().take_while(|path| !dirs.home.starts_with(path)).any(Path::is_symlink)
+}
+
 /// Deletes the state and the config. [`tidy`] has run before.
 pub fn purge(launcher: &SidecarLauncher) -> Result<()> {
     let dirs = &launcher.dirs;
     let mut folders = recorded_folders(&Additions::open(dirs)?)?;
     folders.extend(instance::created_folders(dirs));
-    // A link leads into the user's dotfiles. In a folder that was given to us, a config that is not ours may have the name.
+    // In a folder that was given to us, a config that is not ours may have the name.
     let is_config_ours = is_usual_home(launcher) || ResolvedConfig::load(launcher.vars.clone()).is_ok();
-    if is_config_ours && !dirs.config_file().is_symlink() {
+    if is_config_ours && !is_config_linked(dirs) {
         remove(&dirs.config_file())?;
     }
     for folder in RECORD_FOLDERS.iter().map(|name| dirs.state.join(name)) {
