@@ -39,7 +39,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
         refuse_if_agent(context, "uninstall").await?;
     }
     let mut plan = find_plan(context, &args).await?;
-    let planned = plan.describe(context);
+    let mut planned = plan.describe(context);
     if args.dry_run || planned.is_empty() {
         let mut notes = plan.notes.clone();
         notes
@@ -48,7 +48,8 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
         return print_result(output, &args, &planned, &notes, summary);
     }
     check_idle(&plan, &args)?;
-    if !args.yes {
+    let mut is_agreed = args.yes;
+    while !is_agreed {
         if !output.json {
             output.print(&format!("{}\n", render(output, &planned)))?;
         }
@@ -59,6 +60,11 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
         // An agent may have begun a turn while the question was open.
         plan = find_plan(context, &args).await?;
         check_idle(&plan, &args)?;
+        let shown = std::mem::replace(&mut planned, plan.describe(context));
+        is_agreed = shown == planned;
+        if !is_agreed {
+            output.print_notice("The list has changed meanwhile, so nothing was removed yet.");
+        }
     }
     // Linux no longer gives the program's path once it is deleted.
     let program = std::env::current_exe().ok();

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::support::{real::RealHerdr, *};
+use crate::support::{real::RealHerdr, setup::SetupInTerminal, *};
 
 const HERDR: &str = r#"registry="$HOME/.config/herdr/plugins.json"
 case "$1 $2" in
@@ -293,6 +293,21 @@ fn a_purge_keeps_a_config_below_a_linked_folder() {
         lab.ok(&PURGE);
         assert_eq!(config.exists(), is_linked);
     }
+}
+
+#[test]
+fn a_list_that_changes_during_the_question_is_shown_again() {
+    let lab = lab();
+    lab.ok(&["--no-start", "setup", "--yes"]);
+    let mut terminal = SetupInTerminal::start_command(&lab, &["uninstall"]);
+    terminal.text_with("Go ahead?");
+    lab.ok(&["control", "enable", "--yes", "copilot"]);
+    terminal.answer("Go ahead?", "y");
+    terminal.text_with("The list has changed");
+    terminal.text_with("remove the bridge of copilot");
+    assert!(lab.home.join(".copilot/extensions/spyglass").exists());
+    terminal.answer("Go ahead?", "y");
+    terminal.finish("is uninstalled");
 }
 
 #[test]

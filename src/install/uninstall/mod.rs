@@ -21,7 +21,7 @@ pub enum Outcome {
     Skipped,
 }
 
-#[derive(Serialize)]
+#[derive(PartialEq, Serialize)]
 pub struct StepReport {
     pub name: &'static str,
     pub outcome: Outcome,

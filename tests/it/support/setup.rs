@@ -17,9 +17,13 @@ pub struct SetupInTerminal {
 
 impl SetupInTerminal {
     pub fn start(lab: &Lab, flags: &[&str]) -> Self {
+        Self::start_command(lab, &[&["setup"], flags].concat())
+    }
+
+    pub fn start_command(lab: &Lab, args: &[&str]) -> Self {
         let (keyboard, device) = pty::open();
         let end = || device.try_clone().unwrap();
-        let child = lab.command(&["setup"]).args(flags).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
+        let child = lab.command(args).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let screen = pty::record(&keyboard);
         Self { keyboard, screen, child }
     }
