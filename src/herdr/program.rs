@@ -26,6 +26,11 @@ pub fn run(vars: &Vars, arguments: &[&str]) -> Result<String> {
     Err(Code::EnvironmentError.because("herdr_failed", format!("`herdr {}` failed: {printed}", arguments.join(" "))))
 }
 
+pub fn is_missing(vars: &Vars) -> bool {
+    let outcome = herdr_command(vars).arg("--version").stdin(Stdio::null()).output();
+    outcome.is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+}
+
 pub fn version(vars: &Vars) -> Option<String> {
     run(vars, &["--version"]).ok()?.split_whitespace().last().map(str::to_owned)
 }

@@ -9,9 +9,11 @@ use super::{additions::Additions, manifest};
 use crate::{
     client::SidecarLauncher,
     herdr::program,
-    model::{PLUGIN_ID, Result},
-    platform::{Dirs, PANE_ID_SUFFIX, Vars},
+    model::{Error, PLUGIN_ID, Result},
+    platform::{Dirs, PANE_ID_SUFFIX, Vars, files},
 };
+
+const MAX_REGISTRY_BYTES: u64 = 16 << 20;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -24,9 +26,11 @@ pub struct PluginRegistration {
 /// Returns our entry in herdr's list of plugins, if there is one.
 pub fn registration(vars: &Vars) -> Result<Option<PluginRegistration>> {
     let list: Value = serde_json::from_str(&program::run(vars, &["plugin", "list", "--json"])?).unwrap_or_default();
-    let mut plugins = list["result"]["plugins"].as_array().into_iter().flatten();
-    let ours = plugins.find(|plugin| plugin["plugin_id"] == PLUGIN_ID);
-    Ok(ours.and_then(|plugin| PluginRegistration::deserialize(plugin).ok()))
+    Ok(list["result"]["plugins"].as_array().and_then(|plugins| find_ours(plugins)))
+}
+
+fn find_ours(plugins: &[Value]) -> Option<PluginRegistration> {
+    PluginRegistration::deserialize(plugins.iter().find(|plugin| plugin["plugin_id"] == PLUGIN_ID)?).ok()
 }
 
 pub fn register(launcher: &SidecarLauncher) -> Result<()> {
@@ -51,9 +55,22 @@ pub fn registry_file(dirs: &Dirs) -> PathBuf {
     dirs.herdr_config.join("plugins.json")
 }
 
-/// For when herdr's program cannot be asked.
-pub fn is_in_registry_file(dirs: &Dirs) -> bool {
-    std::fs::read_to_string(registry_file(dirs)).is_ok_and(|text| text.contains(&format!("\"{PLUGIN_ID}\"")))
+fn read_registry_file(dirs: &Dirs) -> Option<Vec<Value>> {
+    serde_json::from_str(&files::read_text(&registry_file(dirs), MAX_REGISTRY_BYTES).ok()?).ok()
+}
+
+/// Like [`registration`], for when herdr's program cannot be asked.
+pub fn registration_in_file(dirs: &Dirs) -> Option<PluginRegistration> {
+    find_ours(&read_registry_file(dirs)?)
+}
+
+/// Like [`unregister`], for when herdr's program is gone.
+pub fn unregister_in_file(dirs: &Dirs) -> Result<()> {
+    let path = registry_file(dirs);
+    let mut plugins = read_registry_file(dirs).ok_or_else(|| Error::file("read", &path, "it is no list of plugins"))?;
+    plugins.retain(|plugin| plugin["plugin_id"] != PLUGIN_ID);
+    let write = || files::rewrite(&path.canonicalize()?, &serde_json::to_vec_pretty(&plugins)?);
+    write().map_err(|error| Error::file("write", &path, error))
 }
 
 /// Opens one of the manifest's panes.

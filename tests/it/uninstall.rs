@@ -311,6 +311,31 @@ fn a_list_that_changes_during_the_question_is_shown_again() {
 }
 
 #[test]
+fn it_finishes_after_herdr_has_been_removed() {
+    let lab = lab();
+    lab.ok(&["--no-start", "setup", "--yes"]);
+    edit(&lab, ".config/herdr/plugins.json", "[", r#"[{"plugin_id":"other"},"#);
+    fs::remove_file(lab.home.join("bin/herdr")).unwrap();
+    lab.ok(&PURGE);
+    assert_eq!(read_json(lab.home.join(".config/herdr/plugins.json")), json!([{ "plugin_id": "other" }]));
+    assert_eq!(names_in(&lab.state), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs real herdr"]
+fn an_integration_is_no_obstacle_after_real_herdr_has_been_removed() {
+    let lab = RealHerdr::lab();
+    write(lab.home.join(".codex/config.toml"), "model = 'mine'\n");
+    lab.ok(&["--no-start", "setup", "--yes", "--integrations"]);
+    let missing = lab.home.join("no-herdr");
+    let lab = lab.with("HERDR_BIN_PATH", missing);
+    assert!(lab.text(&PURGE).contains("its hook may stay in the settings of codex"));
+    assert_eq!(names_in(&lab.home.join(".codex")), ["config.toml"]);
+    assert_eq!(read(&lab, ".codex/config.toml"), "model = 'mine'\n");
+    assert!(!lab.home.join(".config/herdr/plugins.json").exists());
+}
+
+#[test]
 #[ignore = "needs real herdr"]
 fn real_herdr_loses_the_plugin_and_our_session() {
     let herdr = RealHerdr::start(RealHerdr::lab());

@@ -6,6 +6,7 @@ use super::{managed_session, own_files, step::Step};
 use crate::{
     client::{SidecarClient, SidecarLauncher},
     config::ResolvedConfig,
+    herdr::program,
     install::{
         SidebarConfig,
         additions::{Addition, Additions},
@@ -62,7 +63,8 @@ impl Plan {
         plan.busy_agents.extend(managed_session::busy_agents(&sessions, &rows).await);
         let (managed, others): (Vec<_>, Vec<_>) = rows.into_iter().partition(|row| row.managed);
         plan.add_managed_agents(managed);
-        let is_herdr_shared = plan.add_plugin(launcher);
+        let has_herdr = !program::is_missing(&launcher.vars);
+        let is_herdr_shared = plan.add_plugin(launcher, has_herdr);
         let has_state = own_files::is_state_directory(&dirs.state);
         // herdr may start the sidecar until the plugin is gone, and one that has crashed would be restarted.
         if has_state && (instance::is_locked(dirs) || instance::has_crashed(dirs) || !plan.steps.is_empty()) {
@@ -70,6 +72,9 @@ impl Plan {
         }
         plan.steps.extend(sessions.into_iter().map(|folder| Step::Session { folder }));
         plan.add("record", recorded_steps(dirs));
+        if !has_herdr {
+            plan.leave_integrations();
+        }
         plan.add("bridge", bridge_steps(dirs));
         plan.note_loaded_bridges(&others);
         if !is_herdr_shared {
@@ -96,19 +101,30 @@ impl Plan {
     }
 
     /// Returns whether herdr's plugin serves another home, whose sidebar row must then stay too.
-    fn add_plugin(&mut self, launcher: &SidecarLauncher) -> bool {
-        match plugin::registration(&launcher.vars) {
+    fn add_plugin(&mut self, launcher: &SidecarLauncher, has_herdr: bool) -> bool {
+        let in_file = || plugin::registration_in_file(&launcher.dirs);
+        let registration = if has_herdr { plugin::registration(&launcher.vars) } else { Ok(in_file()) };
+        match registration {
             Ok(Some(found)) if belongs_to_another_home(launcher, &found.plugin_root) => {
                 let root = found.plugin_root.display();
                 self.notes.push(format!("herdr's plugin in {root} stays, because it uses another state directory."));
                 return true;
             }
-            Ok(Some(found)) => self.steps.push(Step::Plugin { root: found.plugin_root }),
-            // A machine that has no herdr has nothing to remove from it.
-            Err(error) if plugin::is_in_registry_file(&launcher.dirs) => self.add("plugin", Err(error)),
+            Ok(Some(found)) if has_herdr => self.steps.push(Step::Plugin { root: found.plugin_root }),
+            Ok(Some(_)) => self.steps.push(Step::PluginEntry),
+            Err(error) if in_file().is_some() => self.add("plugin", Err(error)),
             Ok(None) | Err(_) => {}
         }
         false
+    }
+
+    /// Only herdr's program can take an integration out of settings that have been changed since.
+    fn leave_integrations(&mut self) {
+        self.steps.retain(|step| {
+            let Step::HerdrIntegration { agent } = step else { return true };
+            self.notes.push(format!("herdr was not found, so its hook may stay in the settings of {agent}."));
+            false
+        });
     }
 
     fn note_loaded_bridges(&mut self, rows: &[Conversation]) {

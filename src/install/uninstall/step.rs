@@ -23,6 +23,8 @@ pub enum Step {
     Plugin {
         root: PathBuf,
     },
+    /// The plugin, when herdr's program is gone.
+    PluginEntry,
     Sidecar,
     Session {
         folder: PathBuf,
@@ -75,6 +77,10 @@ impl Step {
                 ("agents", format!("close the managed agents {}", paths.join(", ")))
             }
             Self::Plugin { root } => ("plugin", format!("remove herdr's plugin, registered from {}", root.display())),
+            Self::PluginEntry => {
+                let registry = plugin::registry_file(dirs);
+                ("plugin", format!("remove our entry from {}, since herdr was not found", registry.display()))
+            }
             Self::Sidecar => ("sidecar", "stop it, which takes the tags off herdr's panes".to_owned()),
             Self::Session { folder } => {
                 ("session", format!("stop our herdr session with all its panes, and delete {}", folder.display()))
@@ -105,6 +111,7 @@ impl Step {
         match self {
             Self::ManagedAgents(rows) => managed_session::close_agents(launcher, rows).await,
             Self::Plugin { .. } => plugin::unregister(vars),
+            Self::PluginEntry => plugin::unregister_in_file(dirs),
             Self::Sidecar => launch::stop(dirs).await.map(drop),
             Self::Session { folder } => managed_session::remove(vars, folder).await,
             Self::UnchangedFiles(paths) => undo_edits(dirs, paths),
