@@ -14,6 +14,10 @@ pub async fn refuse_if_agent(context: &CommandContext, command: &str) -> Result<
     if let Some(outcome) = context.authorize_if_running(command).await {
         return outcome;
     }
+    // herdr runs the plugin's commands with the variables of whichever shell started it. It never runs `uninstall`.
+    if context.vars.in_plugin() && command != "uninstall" {
+        return Ok(());
+    }
     let Some(evidence) = agent_evidence(&context.vars) else { return Ok(()) };
     let agent = Principal::Agent(AgentRights::default());
     authorize(&agent, &Operation::Administer(command.to_owned())).map_err(|mut error| {
@@ -24,10 +28,6 @@ pub async fn refuse_if_agent(context: &CommandContext, command: &str) -> Result<
 
 /// Describes the evidence, found without a sidecar, that an agent has started this process.
 fn agent_evidence(vars: &Vars) -> Option<String> {
-    // herdr itself runs the plugin's commands, with the variables of whichever shell started it.
-    if vars.in_plugin() {
-        return None;
-    }
     if let Some(name) = agents::session_variables().find(|name| vars.text(name).is_some()) {
         return Some(format!("{name} is set"));
     }

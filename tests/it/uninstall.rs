@@ -158,6 +158,8 @@ fn nothing_changes_without_consent_or_for_an_agent() {
     assert!(stopped.keys().eq(installed.keys()));
     let lab = lab.with("CLAUDE_CODE_SESSION_ID", "talk");
     assert_eq!(lab.envelope(&PURGE).1["error"]["code"], "forbidden");
+    let lab = lab.with("HERDR_PLUGIN_ID", "spyglass");
+    assert_eq!(lab.envelope(&PURGE).1["error"]["code"], "forbidden");
     assert_same(&lab, &stopped);
 }
 
