@@ -58,11 +58,8 @@ impl SidebarConfig {
     }
 
     pub fn open(launcher: &SidecarLauncher) -> Result<Self> {
-        Self::open_at(Self::path(launcher), &launcher.dirs)
-    }
-
-    fn open_at(path: PathBuf, dirs: &Dirs) -> Result<Self> {
-        Ok(Self { file: TomlFile::open(&path)?, path, dirs: dirs.clone() })
+        let path = Self::path(launcher);
+        Ok(Self { file: TomlFile::open(&path)?, path, dirs: launcher.dirs.clone() })
     }
 
     /// This needs no file that parses.
@@ -129,34 +126,10 @@ impl SidebarConfig {
         Ok(has_config.then_some(backup))
     }
 
-    /// A backup that differs from the config only by our rows. Version 0.3.0 kept no record of its backups.
-    fn matching_backup(&self) -> Option<PathBuf> {
-        let prefix = format!("{}.toml.", self.path.file_stem()?.to_str()?);
-        let is_backup = |path: &PathBuf| {
-            let seconds =
-                || path.file_name()?.to_str()?.strip_prefix(&prefix)?.strip_suffix(".bak")?.parse::<u64>().ok();
-            seconds().is_some()
-        };
-        let leads_to_config = |path: &PathBuf, version| {
-            let Ok(mut earlier) = Self::open_at(path.clone(), &self.dirs) else { return false };
-            let text = |config: &Self| config.file.document.to_string().replace("\r\n", "\n");
-            !earlier.has_own_row() && earlier.add_rows(version).is_ok() && text(&earlier) == text(self)
-        };
-        let paths = fs::read_dir(self.path.parent()?).ok()?.flatten().map(|entry| entry.path());
-        paths.filter(is_backup).find(|path| HERDR_VERSIONS.into_iter().any(|version| leads_to_config(path, version)))
-    }
-
     /// Removes the rows that [`Self::add_tag`] wrote, and keeps all else.
     pub fn remove_tag(mut self) -> Result<()> {
         if !self.has_own_row() {
             return Ok(());
-        }
-        if let Some(backup) = self.matching_backup() {
-            let restore = || {
-                files::rewrite(&self.path.canonicalize()?, &files::read_bytes(&backup, MAX_FILE_BYTES)?)?;
-                fs::remove_file(&backup)
-            };
-            return restore().map_err(|error| Error::file("put back", &self.path, error));
         }
         let table = self.file.table(&TABLE)?;
         if let Some(agents) = table.get_mut(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like_mut) {

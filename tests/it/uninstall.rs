@@ -140,7 +140,7 @@ fn an_installation_without_a_record_is_removed_too() {
         };
         assert_eq!(tree(&lab).iter().find(|entry| is_ours(*entry)), None);
         // A backup that cannot be shown to be ours stays.
-        assert_eq!(tree(&lab).keys().any(|path| path.extension().is_some_and(|it| it == "bak")), !later.is_empty());
+        assert!(tree(&lab).keys().any(|path| path.extension().is_some_and(|it| it == "bak")));
     }
 }
 
