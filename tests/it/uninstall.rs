@@ -338,6 +338,16 @@ fn an_integration_is_no_obstacle_after_real_herdr_has_been_removed() {
 }
 
 #[test]
+fn a_purge_deletes_every_file_of_the_usual_state_directory() {
+    let lab = lab().with("SPYGLASS_HOME", "");
+    let state = lab.home.join(".local/state/herdr/plugins/spyglass");
+    write(state.join("of-a-later-version.json"), "{}");
+    write(state.join("published/mine.md"), "mine");
+    lab.ok(&PURGE);
+    assert!(files_in(&state).into_keys().eq([state.join("published/mine.md")]));
+}
+
+#[test]
 #[ignore = "needs real herdr"]
 fn real_herdr_loses_the_plugin_and_our_session() {
     let herdr = RealHerdr::start(RealHerdr::lab());

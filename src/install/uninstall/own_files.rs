@@ -1,4 +1,4 @@
-//! Deleting our own files. They are deleted by name, because `--home` may name a folder that holds other things too.
+//! Deleting our own files. A folder that `--home` names may hold other things too, so there they are deleted by name.
 
 use std::{
     fs,
@@ -15,7 +15,7 @@ use crate::{
         additions::{self, Addition, Additions},
         manifest,
     },
-    model::{Error, Result},
+    model::{Error, PLUGIN_ID, Result},
     platform::{
         Dirs, SOCKETS_ARE_FILES, files,
         instance::{self, CREATED_FILE, LOCK_FILE, RESTART_LOCK_FILE, RUNTIME_FILE},
@@ -24,7 +24,7 @@ use crate::{
     },
 };
 
-/// The files at the top of the state directory, but for those in [`MARKS`].
+/// The files that are ours at the top of a `--home` folder, but for those in [`MARKS`].
 const STATE_FILES: &[&str] = &[
     "environment.json",
     "snapshot.json",
@@ -93,6 +93,14 @@ pub fn has_usual_folders(launcher: &SidecarLauncher) -> bool {
 
 fn is_usual_home(launcher: &SidecarLauncher) -> bool {
     Dirs::usual(&launcher.vars).is_ok_and(|usual| usual.state == launcher.dirs.state)
+}
+
+/// The state directory that herdr makes for the plugin is ours alone, but for its folders: one of them may be the published one.
+fn owns_every_file(launcher: &SidecarLauncher) -> bool {
+    let Dirs { state, config, .. } = &launcher.dirs;
+    // A variable or a link can lead to any folder.
+    let is_herdrs = state.ends_with(Path::new("plugins").join(PLUGIN_ID)) && !state.is_symlink();
+    is_usual_home(launcher) && is_herdrs && state != config
 }
 
 /// The agent has made the two folders above for it too, if they hold nothing else.
@@ -186,8 +194,11 @@ pub fn purge(launcher: &SidecarLauncher) -> Result<()> {
         ours.iter().try_for_each(|path| remove(path))?;
         remove_if_empty(&folder);
     }
-    let is_ours =
-        |name: &str| STATE_FILES.contains(&name) || STATE_FILE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let owns_every_file = owns_every_file(launcher);
+    let is_ours = |name: &str| {
+        let is_known = STATE_FILES.contains(&name) || STATE_FILE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        (owns_every_file || is_known) && !MARKS.contains(&name)
+    };
     entries(&dirs.state).filter(|path| has_name(path, is_ours)).try_for_each(|path| remove(&path))?;
     MARKS.iter().try_for_each(|name| remove(&dirs.state.join(name)))?;
     if let Ok(usual) = Dirs::usual(&launcher.vars) {
