@@ -77,7 +77,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     if !output.json {
         output.print(&render(output, &steps))?;
     }
-    let message = format!("not everything was removed ({}); mend that, and run `uninstall` again", failed.join(", "));
+    let message = format!("not everything was removed ({}); fix that, and run `uninstall` again", failed.join(", "));
     Err(Code::EnvironmentError.because("not_all_removed", message).with("steps", steps))
 }
 

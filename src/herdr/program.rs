@@ -26,6 +26,11 @@ pub fn run(vars: &Vars, arguments: &[&str]) -> Result<String> {
     Err(Code::EnvironmentError.because("herdr_failed", format!("`herdr {}` failed: {printed}", arguments.join(" "))))
 }
 
+pub fn reload_config(vars: &Vars) {
+    // This fails if herdr is not running, which is harmless: herdr reads its config when it starts.
+    let _ = run(vars, &["server", "reload-config"]);
+}
+
 pub fn is_missing(vars: &Vars) -> bool {
     let outcome = herdr_command(vars).arg("--version").stdin(Stdio::null()).output();
     outcome.is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)

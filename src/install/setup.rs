@@ -245,8 +245,7 @@ impl SetupRunner<'_> {
         let mut backup = None;
         let mut step = self.run_step("sidebar", has_tag, format!("a row for the tags in {path}"), || {
             backup = sidebar.add_tag(program::version(vars).as_deref())?;
-            // This fails if herdr is not running, which is harmless: herdr reads its config when it starts.
-            let _ = program::run(vars, &["server", "reload-config"]);
+            program::reload_config(vars);
             Ok(())
         })?;
         if let Some(backup) = backup {

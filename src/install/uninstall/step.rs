@@ -122,8 +122,7 @@ impl Step {
             Self::HerdrIntegration { agent } => remove_integration(launcher, agent),
             Self::Sidebar { .. } => {
                 SidebarConfig::open(launcher)?.remove_tag()?;
-                // This fails if herdr is not running, which is harmless: herdr reads its config when it starts.
-                let _ = program::run(vars, &["server", "reload-config"]);
+                program::reload_config(vars);
                 Ok(())
             }
             Self::T3code => t3code_link::unlink(launcher).await.map(drop),
