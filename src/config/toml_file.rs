@@ -39,6 +39,11 @@ impl TomlFile {
         Ok(table)
     }
 
+    /// Brings back CRLF line ends that another program has replaced since the file held `earlier`.
+    pub fn keep_line_ends_of(&mut self, earlier: &str) {
+        self.file.uses_crlf |= earlier.contains("\r\n");
+    }
+
     /// Returns whether anything changed.
     pub fn save(&self) -> Result<bool> {
         self.file.save(&self.document.to_string())

@@ -15,6 +15,7 @@ use crate::{
 pub struct UserFile {
     pub path: PathBuf,
     pub original: String,
+    pub uses_crlf: bool,
 }
 
 impl UserFile {
@@ -30,7 +31,7 @@ impl UserFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             other => other.map_err(|error| Error::file("read", &path, error))?,
         };
-        Ok(Self { path, original })
+        Ok(Self { path, uses_crlf: original.contains("\r\n"), original })
     }
 
     /// Returns whether anything changed.
@@ -39,7 +40,7 @@ impl UserFile {
         if text == self.original.replace("\r\n", "\n") {
             return Ok(false);
         }
-        if self.original.contains("\r\n") {
+        if self.uses_crlf {
             text = text.replace('\n', "\r\n");
         }
         files::create_parent(&self.path)

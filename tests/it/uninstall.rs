@@ -373,10 +373,10 @@ fn real_herdr_loses_the_plugin_and_our_session() {
 #[test]
 #[ignore = "needs real herdr"]
 fn what_real_herdrs_integration_leaves_in_codexs_config_is_removed_unless_the_user_has_hooks() {
-    for has_own_hook in [false, true] {
+    for (has_own_hook, line_end) in [(false, "\n"), (false, "\r\n"), (true, "\n")] {
         let lab = RealHerdr::lab();
         let hooks = lab.home.join(".codex/hooks.json");
-        write(lab.home.join(".codex/config.toml"), "model = 'mine'\n");
+        write(lab.home.join(".codex/config.toml"), format!("model = 'mine'{line_end}"));
         lab.ok(&["--no-start", "setup", "--yes", "--integrations"]);
         let trust =
             format!("[hooks.state]\n[hooks.state.'{}:session_start:0:0']\ntrusted_hash = 'a'\n", hooks.display());
@@ -392,7 +392,7 @@ fn what_real_herdrs_integration_leaves_in_codexs_config_is_removed_unless_the_us
         }
         lab.ok(&PURGE);
         let expected = if has_own_hook { &changed } else { "model = 'mine'\n[tui]\nseen = true\n" };
-        assert_eq!(read(&lab, ".codex/config.toml"), expected);
+        assert_eq!(read(&lab, ".codex/config.toml"), expected.replace('\n', line_end));
         assert_eq!(hooks.exists(), has_own_hook);
     }
 }

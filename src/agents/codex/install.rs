@@ -51,12 +51,13 @@ impl Installer for CodexInstaller {
 
     fn remove_integration_remains(&self, home: &Path, earlier_text: &dyn Fn(&Path) -> Option<String>) -> Result<()> {
         let path = home.join("config.toml");
-        let Some(earlier) = earlier_text(&path).and_then(|text| text.parse::<DocumentMut>().ok()) else {
-            return Ok(());
-        };
+        let Some(earlier_text) = earlier_text(&path) else { return Ok(()) };
+        let Ok(earlier) = earlier_text.parse::<DocumentMut>() else { return Ok(()) };
         let hooks_file = home.join("hooks.json");
         let is_empty = |hooks: Value| hooks.as_object().is_some_and(|events| events.is_empty());
         let mut config = TomlFile::open(&path)?;
+        // herdr writes the whole file with LF.
+        config.keep_line_ends_of(&earlier_text);
         let inline_hooks = config.document.get("hooks").and_then(Item::as_table_like);
         let has_inline_hooks = inline_hooks.is_some_and(|hooks| hooks.iter().any(|(key, _)| key != "state"));
         // Hooks of the user's own need the feature, and their trust is recorded by their place in the file.
