@@ -331,8 +331,8 @@ fn an_integration_is_no_obstacle_after_real_herdr_has_been_removed() {
     lab.ok(&["--no-start", "setup", "--yes", "--integrations"]);
     let missing = lab.home.join("no-herdr");
     let lab = lab.with("HERDR_BIN_PATH", missing);
-    assert!(lab.text(&PURGE).contains("its hook may stay in the settings of codex"));
-    assert_eq!(names_in(&lab.home.join(".codex")), ["config.toml"]);
+    assert!(lab.text(&PURGE).contains("parts of its integration for codex may stay"));
+    assert_eq!(names_in(&lab.home.join(".codex")), ["config.toml", "herdr-agent-state.sh"]);
     assert_eq!(read(&lab, ".codex/config.toml"), "model = 'mine'\n");
     assert!(!lab.home.join(".config/herdr/plugins.json").exists());
 }

@@ -122,7 +122,7 @@ impl Plan {
     fn leave_integrations(&mut self) {
         self.steps.retain(|step| {
             let Step::HerdrIntegration { agent } = step else { return true };
-            self.notes.push(format!("herdr was not found, so its hook may stay in the settings of {agent}."));
+            self.notes.push(format!("herdr was not found, so parts of its integration for {agent} may stay."));
             false
         });
     }
