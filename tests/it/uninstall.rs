@@ -359,7 +359,6 @@ fn real_herdr_loses_the_plugin_and_our_session() {
     assert!(lab.command(&["run", "-a", "sleeper"]).env("PATH", path).output().unwrap().status.success());
     let socket = lab.home.join(".config/herdr/sessions/spyglass/herdr.sock");
     eventually(|| socket.exists());
-    until(|| lab.rows(), |rows| rows.iter().any(|row| row["locations"][0].is_object()));
     // Neither the sidecar nor herdr has a status for this agent.
     lab.fails(&PURGE, 7, "state_conflict", "agents_working");
     lab.ok(&["uninstall", "--yes", "--purge", "--force"]);

@@ -13,7 +13,7 @@ use crate::{
     client::SidecarLauncher,
     herdr::{HerdrClient, HerdrError, program, wire::HerdrPane},
     managed::has_owner_mark,
-    model::{Code, Conversation, Error, KillParams, Result, Status},
+    model::{Code, Conversation, Error, KillParams, Phase, Result, Status},
     platform::{Vars, ipc, process},
 };
 
@@ -46,15 +46,27 @@ pub fn find(launcher: &SidecarLauncher) -> Result<Vec<PathBuf>> {
 pub async fn busy_agents(sessions: &[PathBuf], rows: &[Conversation]) -> Vec<String> {
     let rows: Vec<_> = rows.iter().filter(|row| row.managed).collect();
     let mut busy: Vec<_> = rows.iter().filter_map(|row| describe_busy_row(row)).collect();
+    let mut has_server = false;
     for folder in sessions {
         let session = name(folder);
         match HerdrClient::new(socket(folder)).snapshot().await {
-            Ok(snapshot) => busy.extend(snapshot.panes.iter().filter_map(|it| describe_busy_pane(it, &session, &rows))),
+            Ok(snapshot) => {
+                has_server = true;
+                busy.extend(snapshot.panes.iter().filter_map(|pane| describe_busy_pane(pane, &session, &rows)));
+            }
             Err(HerdrError::NotListening) => {}
             Err(error) => busy.push(format!("an agent in session `{session}` may be working ({error})")),
         }
     }
+    let unplaced = rows.iter().filter(|row| has_server && has_no_status_or_pane(row));
+    busy.extend(unplaced.map(|row| format!("{} has no status and may be working", row.path)));
     busy
+}
+
+/// This is so for an agent that has started, for as long as herdr does not recognize it.
+fn has_no_status_or_pane(row: &Conversation) -> bool {
+    let has_started = matches!(row.phase, Some(Phase::Starting | Phase::Running));
+    has_started && row.status == Status::Unknown && row.locations.is_empty()
 }
 
 fn describe_busy_row(row: &Conversation) -> Option<String> {
