@@ -278,7 +278,7 @@ fn doctor_says_what_is_lost_without_a_bridge_or_a_device() {
 #[test]
 fn codexs_bridge_is_missing_once_its_key_has_left_the_config() {
     let lab = lab();
-    lab.script("codex", "echo 0.177.3");
+    write(lab.home.join(".codex/config.toml"), "");
     lab.ok(&["setup", "--bridges"]);
     lab.configure("");
     assert!(lab.text(&["doctor"]).contains("set `codex = true` under [control]"));
