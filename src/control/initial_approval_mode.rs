@@ -31,7 +31,7 @@ pub fn variables_skip_approvals(provider: &str, pids: &[u32]) -> bool {
     let Some(name) = agents::find(provider).approvals.skipping_variable else { return false };
     let is_on = |value: &str| !matches!(&*value.trim().to_lowercase(), "" | "false" | "0" | "no" | "off" | "n");
     let mut variables = pids.iter().copied().flat_map(process::environment);
-    variables.any(|pair| pair.strip_prefix(&format!("{name}=")).is_some_and(is_on))
+    variables.any(|(found, value)| found == name && is_on(&value))
 }
 
 #[cfg(test)]

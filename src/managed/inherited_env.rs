@@ -20,8 +20,7 @@ pub fn asks_for_approval(provider: &str) -> bool {
 
 /// `None` if the variables cannot be read, and the child then gets the login shell's. This blocks.
 pub fn environment_of(parent_pid: u32) -> Option<Variables> {
-    let split = |pair: &String| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
-    let variables: Variables = process::environment(parent_pid).iter().filter_map(split).collect();
+    let variables = Variables::from_iter(process::environment(parent_pid));
     (!variables.is_empty()).then_some(variables)
 }
 

@@ -71,8 +71,7 @@ fn agent_environment(own: Vars, sidecar_pid: Option<u32>, cwd: &Path) -> (Variab
         return (std::env::vars_os().filter_map(as_text).collect(), None);
     }
     let pairs = sidecar_pid.map(process::environment).unwrap_or_default();
-    let pairs = pairs.iter().filter_map(|pair| pair.split_once('='));
-    let sidecars = pairs.fold(Vars::default(), |vars, (name, value)| vars.with(name, value));
+    let sidecars = pairs.iter().fold(Vars::default(), |vars, (name, value)| vars.with(name, value));
     let vars = if sidecars.text("HOME").is_some() { sidecars } else { own };
     let mut initial = login_shell::basic_variables(&vars);
     initial.extend(login_shell::session_variables(&vars));

@@ -24,6 +24,7 @@ pub trait ProcessFacts {
 
     fn command_line(&self, pid: u32) -> Vec<String>;
 
+    /// Each item is `NAME=value`.
     fn environment(&self, pid: u32) -> Vec<String>;
 
     fn open_files(&self, _pid: u32) -> Vec<u64> {

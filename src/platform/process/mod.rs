@@ -45,16 +45,17 @@ pub fn command_line(pid: u32) -> Vec<String> {
     FACTS.command_line(pid)
 }
 
-/// The `NAME=value` pairs with which a process was started. Empty if they cannot be read.
-pub fn environment(pid: u32) -> Vec<String> {
-    FACTS.environment(pid)
+/// The name and the value of each variable with which a process was started. Empty if they cannot be read.
+pub fn environment(pid: u32) -> Vec<(String, String)> {
+    let split = |pair: &String| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned()));
+    FACTS.environment(pid).iter().filter_map(split).collect()
 }
 
 /// One variable with which a process was started: empty if it was not set, and `None` if we cannot tell.
 pub fn variable(pid: u32, name: &str) -> Option<String> {
     let pairs = environment(pid);
-    let value = pairs.iter().find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
-    (!pairs.is_empty()).then(|| value.unwrap_or_default().to_owned())
+    let value = pairs.iter().find(|(found, _)| found == name).map(|(_, value)| value.clone());
+    (!pairs.is_empty()).then(|| value.unwrap_or_default())
 }
 
 /// The identities of the files that a process has open. Windows does not tell.
