@@ -50,6 +50,15 @@ impl TomlFile {
     }
 }
 
+pub fn item_at<'a>(document: &'a DocumentMut, keys: &[&str]) -> Option<&'a Item> {
+    keys.iter().try_fold(document.as_item(), |item, key| item.get(key))
+}
+
+/// Unlike [`TomlFile::table`], this creates nothing, and does not enter an inline table.
+pub fn existing_table<'a>(document: &'a mut DocumentMut, keys: &[&str]) -> Option<&'a mut Table> {
+    keys.iter().try_fold(document.as_table_mut(), |table, key| table.get_mut(key)?.as_table_mut())
+}
+
 pub fn has_comment(decor: &Decor) -> bool {
     [decor.prefix(), decor.suffix()].into_iter().flatten().any(|text| text.as_str().is_some_and(|it| it.contains('#')))
 }

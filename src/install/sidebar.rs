@@ -10,7 +10,7 @@ use toml_edit::{Array, Item, TableLike, Value};
 use super::additions::Additions;
 use crate::{
     client::{SidecarLauncher, stable_binary::is_newer},
-    config::toml_file::{TomlFile, has_comment, hide_header_if_empty},
+    config::toml_file::{TomlFile, existing_table, has_comment, hide_header_if_empty, item_at},
     herdr::tags::{ID_TOKEN, ORIGIN_TOKEN},
     model::{Error, Result, Time},
     platform::{Dirs, files},
@@ -68,7 +68,7 @@ impl SidebarConfig {
     }
 
     fn setting(&self, name: &str) -> Option<&Item> {
-        TABLE.iter().try_fold(self.file.document.as_item(), |item, key| item.get(key))?.get(name)
+        item_at(&self.file.document, &TABLE)?.get(name)
     }
 
     /// Whether every agent's rows show a tag.
@@ -135,12 +135,15 @@ impl SidebarConfig {
         if let Some(agents) = table.get_mut(ROWS_BY_AGENT_KEY).and_then(Item::as_table_like_mut) {
             agents.iter_mut().for_each(|(_, rows)| remove_row(rows));
         }
-        table.get_mut("rows").into_iter().for_each(remove_row);
+        if let Some(rows) = table.get_mut("rows") {
+            remove_row(rows);
+        }
         if has_only_default_rows(table) {
             table.remove("rows");
         }
-        let table = TABLE.iter().try_fold(self.file.document.as_item_mut(), |item, key| item.get_mut(key));
-        table.and_then(Item::as_table_mut).into_iter().for_each(hide_header_if_empty);
+        if let Some(table) = existing_table(&mut self.file.document, &TABLE) {
+            hide_header_if_empty(table);
+        }
         self.file.save().map(drop)
     }
 }

@@ -3,28 +3,23 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use toml_edit::{DocumentMut, Item, Table};
+use toml_edit::{DocumentMut, Item};
 
 use crate::{
     agents::acting::install::{InstallTarget, Installer, with_manual_step},
     config::{
         json_file::JsonFile,
-        toml_file::{TomlFile, hide_header_if_empty},
+        toml_file::{TomlFile, existing_table, hide_header_if_empty, item_at},
     },
     model::Result,
 };
 
 pub struct CodexInstaller;
 
-fn table_at<'a>(document: &'a DocumentMut, keys: &[&str]) -> Option<&'a Table> {
-    keys.iter().try_fold(document.as_item(), |item, key| item.get(key))?.as_table()
-}
-
 /// Removes the matching keys of a table that `earlier` did not have, and the table's header if it is new and now empty.
 fn remove_new_keys(document: &mut DocumentMut, earlier: &DocumentMut, keys: &[&str], matches: &dyn Fn(&str) -> bool) {
-    let old = keys.iter().try_fold(earlier.as_item(), |item, key| item.get(key));
-    let table = keys.iter().try_fold(document.as_table_mut(), |table, key| table.get_mut(key)?.as_table_mut());
-    let Some(table) = table else { return };
+    let old = item_at(earlier, keys);
+    let Some(table) = existing_table(document, keys) else { return };
     table.retain(|key, _| !matches(key) || old.is_some_and(|old| old.get(key).is_some()));
     if old.is_none() {
         hide_header_if_empty(table);
@@ -67,7 +62,8 @@ impl Installer for CodexInstaller {
         // herdr turns the feature on, and Codex notes that the user trusts herdr's hook.
         let trust_prefix = format!("{}:", hooks_file.display());
         remove_new_keys(&mut config.document, &earlier, &["hooks", "state"], &|key| key.starts_with(&trust_prefix));
-        let has_other_trust = table_at(&config.document, &["hooks", "state"]).is_some_and(|state| !state.is_empty());
+        let trusted = item_at(&config.document, &["hooks", "state"]).and_then(Item::as_table);
+        let has_other_trust = trusted.is_some_and(|trusted| !trusted.is_empty());
         if !has_other_trust {
             remove_new_keys(&mut config.document, &earlier, &["features"], &|key| key == "hooks");
         }
@@ -88,7 +84,7 @@ impl Installer for CodexInstaller {
         let path = target.dirs.config_file();
         // A config that cannot be read is reported by itself, and the last valid one stays in effect.
         let config = TomlFile::open(&path).ok()?;
-        let is_on = config.document.get("control").and_then(|control| control.get("codex")?.as_bool()) == Some(true);
+        let is_on = item_at(&config.document, &["control", "codex"]).and_then(Item::as_bool) == Some(true);
         (!is_on).then(|| format!("set `codex = true` under [control] in {}", path.display()))
     }
 
