@@ -8,7 +8,6 @@ use super::{
 use crate::{
     client::admin,
     install::bridges::{self, Bridge, BridgeLedger},
-    managed::find_program,
     model::{AdminRequest, Code, Result},
     sidecar::from_config,
 };
@@ -61,9 +60,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
 async fn enable(context: &CommandContext, args: EnableArgs) -> Result<()> {
     let output = context.output;
     let integrations = from_config::providers(&context.load_config()?).integrations();
-    let path = context.vars.text("PATH").unwrap_or_default();
-    let is_on_path = |provider: &str| find_program(provider, &path).is_some();
-    let wanted = Bridge::wanted(&args.providers, &integrations, &context.dirs, &context.vars, is_on_path)?;
+    let wanted = Bridge::wanted(&args.providers, &integrations, &context.dirs, &context.vars)?;
     if wanted.is_empty() {
         let message =
             format!("no agent with a bridge was found here; name one of: {}", bridges::providers().join(", "));

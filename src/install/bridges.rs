@@ -11,6 +11,7 @@ use crate::{
         self,
         install::{InstallTarget, Installer},
     },
+    managed::find_program,
     model::{Code, Error, Integration, Result},
     platform::{
         Dirs, Vars, instance,
@@ -33,6 +34,10 @@ fn installer(provider: &str) -> Result<&'static dyn Installer> {
 
 pub fn how_to_load(provider: &str) -> Option<&'static str> {
     installer(provider).ok().map(Installer::how_to_load)
+}
+
+pub fn is_on_path(vars: &Vars, agent: &str) -> bool {
+    find_program(agent, &vars.text("PATH").unwrap_or_default()).is_some()
 }
 
 pub fn runs_in_agent(provider: &str) -> bool {
@@ -60,20 +65,14 @@ pub struct Bridge {
 
 impl Bridge {
     /// The bridges of the named agents, or else of each agent that has been used here or is installed.
-    pub fn wanted(
-        named: &[String],
-        integrations: &[Integration],
-        dirs: &Dirs,
-        vars: &Vars,
-        is_installed: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Self>> {
+    pub fn wanted(named: &[String], integrations: &[Integration], dirs: &Dirs, vars: &Vars) -> Result<Vec<Self>> {
         for provider in named {
             installer(provider)?;
         }
         let is_used = |provider: &str| integrations.iter().any(|found| found.provider == provider && found.home_exists);
         let is_wanted = |found: &&Integration| {
             if named.is_empty() {
-                found.home_exists || (!is_used(&found.provider) && is_installed(&found.provider))
+                found.home_exists || (!is_used(&found.provider) && is_on_path(vars, &found.provider))
             } else {
                 named.contains(&found.provider)
             }

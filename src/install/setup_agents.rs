@@ -8,7 +8,6 @@ use super::{
 };
 use crate::{
     client::admin,
-    managed::find_program,
     model::{AdminRequest, Error, Integration, Result},
     platform::files,
 };
@@ -34,10 +33,6 @@ fn describe(integration: &HerdrIntegration) -> String {
 }
 
 impl SetupRunner<'_> {
-    fn is_on_path(&self, agent: &str) -> bool {
-        find_program(agent, &self.launcher.vars.text("PATH").unwrap_or_default()).is_some()
-    }
-
     /// Gives one step for each agent, so that one which fails does not stop the others.
     pub(super) async fn install_integrations(&self, known: &[Integration]) -> Vec<SetupStep> {
         let mut found = match HerdrIntegration::list(&self.launcher.vars) {
@@ -45,7 +40,8 @@ impl SetupRunner<'_> {
             Err(error) if self.agreed.integrations => return vec![failed(INTEGRATION, error)],
             Err(error) => return vec![skipped(INTEGRATION, error.message)],
         };
-        let is_here = |agent: &Integration| agent.home_exists || self.is_on_path(&agent.provider);
+        let is_here =
+            |agent: &Integration| agent.home_exists || bridges::is_on_path(&self.launcher.vars, &agent.provider);
         found.retain(|integration| known.iter().any(|agent| agent.provider == integration.agent && is_here(agent)));
         if found.is_empty() {
             return vec![skipped(INTEGRATION, NO_AGENT)];
@@ -113,7 +109,7 @@ impl SetupRunner<'_> {
 
     fn enable_bridges(&self, known: &[Integration]) -> Result<Vec<SetupStep>> {
         let dirs = &self.launcher.dirs;
-        let wanted = Bridge::wanted(&[], known, dirs, &self.launcher.vars, |agent| self.is_on_path(agent))?;
+        let wanted = Bridge::wanted(&[], known, dirs, &self.launcher.vars)?;
         if wanted.is_empty() {
             return Ok(vec![skipped(BRIDGE, NO_AGENT)]);
         }
