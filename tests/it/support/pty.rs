@@ -28,17 +28,22 @@ pub fn open() -> (File, File) {
     ends
 }
 
+/// Calls `handle`, on a thread of its own, with each piece that programs write to the terminal.
+pub fn on_output(keyboard: &File, mut handle: impl FnMut(&[u8]) + Send + 'static) {
+    let mut screen = keyboard.try_clone().unwrap();
+    std::thread::spawn(move || {
+        let mut buffer = [0; 8192];
+        while let Ok(count @ 1..) = screen.read(&mut buffer) {
+            handle(&buffer[..count]);
+        }
+    });
+}
+
 /// Collects everything that programs write to the terminal.
 pub fn record(keyboard: &File) -> Arc<Mutex<Vec<u8>>> {
     let output = Arc::new(Mutex::new(Vec::new()));
-    let mut screen = keyboard.try_clone().unwrap();
     let seen = output.clone();
-    std::thread::spawn(move || {
-        let mut buffer = [0; 4096];
-        while let Ok(count @ 1..) = screen.read(&mut buffer) {
-            seen.lock().unwrap().extend(&buffer[..count]);
-        }
-    });
+    on_output(keyboard, move |bytes| seen.lock().unwrap().extend(bytes));
     output
 }
 

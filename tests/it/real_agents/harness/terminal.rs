@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{Read, Write},
+    io::Write,
     num::NonZeroU16,
     os::fd::AsRawFd,
     sync::{Arc, Mutex},
@@ -70,14 +70,8 @@ impl Terminal {
 
         let callbacks = TerminalCallbacks { title: None, keyboard: keyboard.try_clone().unwrap() };
         let emulator = Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 0, callbacks)));
-        let mut output = keyboard.try_clone().unwrap();
         let shared = emulator.clone();
-        std::thread::spawn(move || {
-            let mut buffer = [0; 8192];
-            while let Ok(count @ 1..) = output.read(&mut buffer) {
-                shared.lock().unwrap().process(&buffer[..count]);
-            }
-        });
+        pty::on_output(&keyboard, move |bytes| shared.lock().unwrap().process(bytes));
         Self { shell_pid: shell.as_raw_pid().cast_unsigned(), keyboard, emulator, reaper }
     }
 
