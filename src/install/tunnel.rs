@@ -25,7 +25,7 @@ pub async fn devices(launcher: &SidecarLauncher) -> Result<DeviceList> {
 pub async fn local_port(launcher: &SidecarLauncher) -> Result<u16> {
     match devices(launcher).await?.listen.as_deref().and_then(port_of) {
         Some(port) => Ok(port),
-        None => Ok(ResolvedConfig::load(launcher.vars.clone())?.devices_listen_address().port()),
+        None => Ok(ResolvedConfig::load_or_last_valid(launcher.vars.clone())?.devices_listen_address().port()),
     }
 }
 

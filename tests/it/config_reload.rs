@@ -39,6 +39,15 @@ fn a_wrong_edit_keeps_the_old_settings_and_is_named_until_it_is_mended() {
 }
 
 #[test]
+fn a_wrong_edit_does_not_stop_the_first_pairing() {
+    let lab = Lab::new([]);
+    lab.configure(device::DEVICES_CONFIG);
+    let _sidecar = lab.serve();
+    lab.configure("no_such_key = 1");
+    assert_includes(&lab.ok(&["pair"]), json!({ "role": "view" }));
+}
+
+#[test]
 fn a_key_that_needs_a_restart_is_named_until_it_is_put_back() {
     let lab = Lab::new([]);
     let _sidecar = lab.serve();
