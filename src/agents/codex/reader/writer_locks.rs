@@ -16,6 +16,8 @@ use crate::{
 pub const LOCKS_FOLDER: &str = "thread-writer-locks";
 /// The file that a killed writer leaves is rechecked only this often, because finding a lock's holder is slow.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(2);
+/// On macOS every process is asked about such a file only this often, because that is slower still.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ThreadWriter {
@@ -28,6 +30,8 @@ struct WriterLock {
     stamp: FileStamp,
     writer: Option<ThreadWriter>,
     checked_at: Time,
+    /// When every process was last asked, and not only the likely ones.
+    searched_at: Time,
 }
 
 #[derive(Default)]
@@ -72,21 +76,24 @@ fn check_lock(path: &Path, stamp: FileStamp, earlier: Option<WriterLock>, holder
     let is_due = |lock: &WriterLock| is_new || Time::now().since(lock.checked_at) >= RECHECK_INTERVAL;
     // A leftover file keeps its old time when it is locked again, so the last check's time is used.
     let since = earlier.as_ref().map_or(stamp.modified.into(), |lock| lock.checked_at);
-    let pid = match earlier {
-        None => holders.find_anywhere(path, stamp.identity),
+    let now = Time::now();
+    let recent_search = match earlier {
+        None => None,
         Some(lock) => match lock.writer {
-            None if is_due(&lock) => holders.find(stamp.identity),
+            None if is_due(&lock) => Some(lock.searched_at).filter(|at| now.since(*at) < SEARCH_INTERVAL),
             None => return lock,
-            Some(writer) if process::find(writer.pid).is_none() => holders.find_anywhere(path, stamp.identity),
+            Some(writer) if process::find(writer.pid).is_none() => None,
             Some(_) if !is_due(&lock) => return lock,
-            Some(writer) if still_holds(writer.pid, stamp.identity) => {
-                return WriterLock { checked_at: Time::now(), ..lock };
-            }
-            Some(_) => holders.find_anywhere(path, stamp.identity),
+            Some(writer) if still_holds(writer.pid, stamp.identity) => return WriterLock { checked_at: now, ..lock },
+            Some(_) => None,
         },
     };
+    let pid = match recent_search {
+        Some(_) => holders.find(stamp.identity),
+        None => holders.find_anywhere(path, stamp.identity),
+    };
     let writer = pid.and_then(|pid| Some(ThreadWriter { pid, since: since.max(process::find(pid)?.started) }));
-    WriterLock { stamp, writer, checked_at: Time::now() }
+    WriterLock { stamp, writer, checked_at: now, searched_at: recent_search.unwrap_or(now) }
 }
 
 fn stamp_of(path: &Path) -> Option<FileStamp> {
@@ -117,6 +124,19 @@ mod tests {
     }
 
     #[test]
+    fn an_unlikely_process_that_takes_over_a_leftover_lock_is_found_by_the_next_search() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let stamp = stamp_of(file.path()).unwrap();
+        file.as_file().lock().unwrap();
+        let is_found_after_search_at = |searched_at| {
+            let leftover = WriterLock { stamp, writer: None, checked_at: Time::default(), searched_at };
+            check_lock(file.path(), stamp, Some(leftover), &mut LockHolders::new(&[])).writer.is_some()
+        };
+        assert_eq!(is_found_after_search_at(Time::now()), FACTS_OF == System::Linux);
+        assert_eq!(is_found_after_search_at(Time::default()), FACTS_OF != System::Windows);
+    }
+
+    #[test]
     fn a_process_that_only_tested_a_lock_does_not_stay_its_holder() {
         if FACTS_OF != System::Macos {
             return;
@@ -127,7 +147,7 @@ mod tests {
         let stamp = FileStamp::of(&held).unwrap();
         let mut tester = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let writer = Some(ThreadWriter { pid: tester.id(), since: Time::default() });
-        let earlier = WriterLock { stamp, writer, checked_at: Time::default() };
+        let earlier = WriterLock { stamp, writer, checked_at: Time::default(), searched_at: Time::default() };
         let lock = check_lock(&path, stamp, Some(earlier), &mut LockHolders::new(&[std::process::id()]));
         tester.wait().unwrap();
         assert_eq!(lock.writer.map(|writer| writer.pid), Some(std::process::id()));
