@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::json;
 
-use super::{context::CommandContext, person_only::refuse_if_agent};
+use super::{context::CommandContext, person_only::refuse_if_agent_outside_plugin};
 use crate::{
     access::Grant,
     client::{launch, watchdog},
@@ -74,7 +74,7 @@ pub async fn start(context: &CommandContext) -> Result<()> {
 }
 
 pub async fn stop(context: &CommandContext) -> Result<()> {
-    refuse_if_agent(context, "stop").await?;
+    refuse_if_agent_outside_plugin(context, "stop").await?;
     let has_stopped = launch::stop(&context.dirs).await?;
     context.output.result(&json!({ "stopped": has_stopped }), || {
         format!("The sidecar {}.\n", if has_stopped { "has stopped" } else { "was not running" })

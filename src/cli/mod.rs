@@ -54,7 +54,7 @@ use std::{
 
 use clap::{CommandFactory, Parser, Subcommand, error::ErrorKind};
 
-use self::{context::CommandContext, output::Output, person_only::refuse_if_agent};
+use self::{context::CommandContext, output::Output, person_only::refuse_if_agent_outside_plugin};
 use crate::{
     access::{EntryPoint, Grant, ThisProgram},
     agents::acting,
@@ -257,7 +257,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         CliCommand::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),
         CliCommand::Launch { state, id } => {
             // A launch file can name any program, and an agent may be able to write one.
-            refuse_if_agent(&context()?, "launch").await?;
+            refuse_if_agent_outside_plugin(&context()?, "launch").await?;
             managed::check_launch_folder(&vars, &state)?;
             managed::launch(&Dirs { state, ..Dirs::new(&vars)? }, id).await
         }
@@ -300,7 +300,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
 /// Another home has another config, which can name commands to run and can lift the rules for agents.
 async fn refuse_other_home_to_agent(usual: Vars, state: &Path, output: Output) -> Result<()> {
     match CommandContext::new(usual, output, false) {
-        Ok(usual) if usual.dirs.state != state => refuse_if_agent(&usual, "--home").await,
+        Ok(usual) if usual.dirs.state != state => refuse_if_agent_outside_plugin(&usual, "--home").await,
         _ => Ok(()),
     }
 }

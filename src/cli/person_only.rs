@@ -11,14 +11,21 @@ use crate::{
 
 /// The sidecar decides if it answers, since it knows best which processes are agents, and it logs a refusal.
 pub async fn refuse_if_agent(context: &CommandContext, command: &str) -> Result<()> {
-    if let Some(outcome) = context.authorize_if_running(command).await {
-        return outcome;
+    let verdict = context.authorize_if_running(command).await;
+    verdict.unwrap_or_else(|| refuse_on_evidence(&context.vars, command))
+}
+
+/// This is for a command that herdr may run for the plugin, with the variables of whichever shell started herdr.
+pub async fn refuse_if_agent_outside_plugin(context: &CommandContext, command: &str) -> Result<()> {
+    match context.authorize_if_running(command).await {
+        Some(verdict) => verdict,
+        None if context.vars.in_plugin() => Ok(()),
+        None => refuse_on_evidence(&context.vars, command),
     }
-    // herdr runs the plugin's commands with the variables of whichever shell started it. It never runs `uninstall`.
-    if context.vars.in_plugin() && command != "uninstall" {
-        return Ok(());
-    }
-    let Some(evidence) = agent_evidence(&context.vars) else { return Ok(()) };
+}
+
+fn refuse_on_evidence(vars: &Vars, command: &str) -> Result<()> {
+    let Some(evidence) = agent_evidence(vars) else { return Ok(()) };
     let agent = Principal::Agent(AgentRights::default());
     authorize(&agent, &Operation::Administer(command.to_owned())).map_err(|mut error| {
         error.message += &format!(" ({evidence})");

@@ -4,7 +4,7 @@ use std::{ffi::OsString, process::ExitCode};
 
 use serde_json::Value;
 
-use super::{context::CommandContext, output::Output, person_only::refuse_if_agent, setup, status};
+use super::{context::CommandContext, output::Output, person_only::refuse_if_agent_outside_plugin, setup, status};
 use crate::{
     client::{admin, watchdog},
     install::plugin,
@@ -46,7 +46,7 @@ pub async fn run_action(context: &CommandContext, action: PluginAction) -> Resul
     // herdr may have no workspace to open a pane in, which matters only for an action that does nothing else.
     match action {
         PluginAction::Setup => {
-            refuse_if_agent(context, "setup").await?;
+            refuse_if_agent_outside_plugin(context, "setup").await?;
             if plugin::open_pane(&context.vars, "setup").is_err() {
                 setup::run(context, setup::Args::default()).await?;
             }
@@ -56,7 +56,7 @@ pub async fn run_action(context: &CommandContext, action: PluginAction) -> Resul
             let _ = plugin::open_pane(&context.vars, "status");
         }
         PluginAction::Open => {
-            refuse_if_agent(context, "open").await?;
+            refuse_if_agent_outside_plugin(context, "open").await?;
             plugin::open_pane(&context.vars, "open")?;
         }
     }
