@@ -22,7 +22,7 @@ while chunk := os.read(0, 6400):
 fn lab(ended: usize) -> (Lab, Process) {
     let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("busy"))]);
     lab.herdr.state().forgets_requests = true;
-    lab.prompt("busy", "Run the tests and mend whatever fails, then say what you changed.");
+    lab.prompt("busy", "Run the tests and fix whatever fails, then say what you changed.");
     lab.answer("busy", &"The tests pass now. ".repeat(8));
     let agent = lab.spawn_owner("w1:p1", "busy");
     lab.add_ended_rows(ended);

@@ -11,7 +11,7 @@ fn hint_for(reason: &str) -> Option<&'static str> {
         "not_answerable" | "deny_only" | "menu_open" => "use `attach --control`",
         "status_unknown" | "request_unknown" | "not_submitted" => "look with `screen`",
         "no_bridge" | "no_daemon" => "`herdr-spyglass doctor` says how to load a bridge",
-        "no_native_id" => "`herdr-spyglass doctor` says how to mend that",
+        "no_native_id" => "`herdr-spyglass doctor` says how to fix that",
         "other_environment" => "run this command there",
         "would_run" => "or pass --command to run it",
         "force_required" => "pass --force to close its pane",

@@ -22,7 +22,7 @@ impl JsonFile {
     pub fn open(path: &Path) -> Result<Self> {
         let file = UserFile::open(path)?;
         let root = CstRootNode::parse(&file.original, &ParseOptions::default())
-            .map_err(|error| Error::file("read", path, format!("{error}; mend it and try again")))?;
+            .map_err(|error| Error::file("read", path, format!("{error}; fix it and try again")))?;
         Ok(Self { file, root })
     }
 

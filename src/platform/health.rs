@@ -25,7 +25,7 @@ impl HealthRegistry {
     pub fn report(&self, kind: &'static str, message: Option<String>) {
         match message {
             Some(message) => self.add(kind, HealthEntry { message, expires_at: None }),
-            None if locked(&self.0).remove(kind).is_some() => tracing::info!(kind, "mended"),
+            None if locked(&self.0).remove(kind).is_some() => tracing::info!(kind, "the problem has ended"),
             None => {}
         }
     }

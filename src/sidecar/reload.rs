@@ -75,7 +75,7 @@ impl Reloader {
             let prepare = move || (T3codeInstallation::find_environment_id(&current), prepare_folder(&current));
             let Ok((environment_id, folder)) = spawn_blocking(prepare).await else { return };
             let _ = self.observations.send(Observation::T3code { environment_id }).await;
-            let failure = folder.as_ref().err().map(|error| format!("{error}; mend that and restart"));
+            let failure = folder.as_ref().err().map(|error| format!("{error}; fix that and restart"));
             self.health.report("publish_failed", failure);
 
             let mut publishing = JoinSet::new();

@@ -37,7 +37,7 @@ impl Store {
             Ok((store, agents)) => (store, Some(agents)),
             Err(mut error) => {
                 if error.reason() == Some("file_error") {
-                    error.message += "; acts are refused until you mend that and restart the sidecar";
+                    error.message += "; acts are refused until you fix that and restart the sidecar";
                 }
                 health.report(STORE_UNUSABLE, Some(error.message.clone()));
                 (Self { jobs: Err(error), cache: Arc::default(), clock: UptimeClock::resume(Uptime::default()) }, None)
