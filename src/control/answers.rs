@@ -174,8 +174,8 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
     ];
     let values: Vec<Value> = written.iter().map(|text| limits.kind.value_of(text)).collect();
     let stated = keywords.into_iter().filter(|(_, limit)| !limit.is_null());
-    let options = jsonschema::options().should_validate_formats(true);
-    let mut validators = stated.filter_map(|(keyword, limit)| options.build(&json!({ keyword: limit })).ok());
+    // Draft 7 checks `format` unasked. `jsonschema::options` would compile the whole validator again into this crate.
+    let mut validators = stated.filter_map(|(keyword, limit)| jsonschema::draft7::new(&json!({ keyword: limit })).ok());
     validators.all(|validator| values.iter().all(|value| validator.is_valid(value)))
 }
 
