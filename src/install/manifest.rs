@@ -66,7 +66,7 @@ mod tests {
         assert!(!copy.contains_key("build"));
         for entry in ["startup", "events", "actions", "panes"].iter().flat_map(|kind| copy[*kind].as_array().unwrap()) {
             let command = entry["command"].as_array().unwrap();
-            assert!(command[0].as_str() == Some("/s/bin") && command.len() > 1, "{entry}");
+            assert!(command[0].as_str() == Some("/s/bin") && command.len() > 1, "{entry:?}");
         }
     }
 }
