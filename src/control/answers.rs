@@ -174,7 +174,7 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
     ];
     let values: Vec<Value> = written.iter().map(|text| limits.kind.value_of(text)).collect();
     let stated = keywords.into_iter().filter(|(_, limit)| !limit.is_null());
-    // Draft 7 checks `format` unasked. `jsonschema::options` would compile the whole validator again into this crate.
+    // Draft 7 checks `format` by default. `jsonschema::options` would compile the validator again into this crate.
     let mut validators = stated.filter_map(|(keyword, limit)| jsonschema::draft7::new(&json!({ keyword: limit })).ok());
     validators.all(|validator| values.iter().all(|value| validator.is_valid(value)))
 }
@@ -249,6 +249,15 @@ mod tests {
         assert!(typed(&email, "a@example.org").is_ok());
         assert!(typed(&email, "ab@example.org").is_err());
         assert!(typed(&email, "nobody").is_err());
+        for (format, right, wrong) in [
+            ("uri", "https://example.org/a", "example.org"),
+            ("date", "2027-02-28", "2027-02-30"),
+            ("date-time", "2027-02-28T10:00:00Z", "2027-02-28"),
+        ] {
+            let question = limited(json!({ "format": format }));
+            assert!(typed(&question, right).is_ok(), "{right}");
+            assert!(typed(&question, wrong).is_err(), "{wrong}");
+        }
         let pair =
             Question { multiple: true, limits: limited(json!({ "min_items": 2 })).limits, ..choice(&["a", "b"]) };
         assert!(typed(&pair, "a").is_err());
