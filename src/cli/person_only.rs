@@ -15,7 +15,8 @@ pub async fn refuse_if_agent(context: &CommandContext, command: &str) -> Result<
     verdict.unwrap_or_else(|| refuse_on_evidence(&context.vars, command))
 }
 
-/// This is for a command that herdr may run for the plugin, with the variables of whichever shell started herdr.
+/// This is for a command that may run with the plugin's variables. Those include the variables of whichever shell
+/// started herdr, so without a sidecar they are no evidence of an agent.
 pub async fn refuse_if_agent_outside_plugin(context: &CommandContext, command: &str) -> Result<()> {
     match context.authorize_if_running(command).await {
         Some(verdict) => verdict,
