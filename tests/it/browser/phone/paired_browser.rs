@@ -45,14 +45,17 @@ pub fn bridged_lab(settings: &str) -> (Lab, Process, FakeBridge) {
 }
 
 impl Browser {
-    /// Taps again, as a person would, if the page says that the button had only just moved.
+    /// Taps again, as a person would, if the button moved away from the tap or the page says that it just moved.
     #[track_caller]
     pub fn tap(&self, css: &str) {
         eventually(|| {
             self.wait(&format!("$({0}) !== null && $({0}).ariaDisabled !== 'true'", json!(css)), true);
             self.eval("$('.toast').textContent = ''");
+            let record_hit = format!("(event) => (window.tapHit = event.target.closest({}) !== null)", json!(css));
+            self.eval("window.tapHit = false");
+            self.eval(&format!("addEventListener('click', {record_hit}, {{ capture: true, once: true }})"));
             self.click(css);
-            self.eval("$('.toast').textContent.includes('tap again')") == false
+            self.eval("window.tapHit && !$('.toast').textContent.includes('tap again')") == true
         });
     }
 }
