@@ -63,7 +63,8 @@ fn approve_from(phone: &Browser, agent: &Agent, project: &std::path::Path, file:
     agent.request_approval(&format!("touch {file}"));
     phone.sees("#list .lines", &format!("touch {file}"));
     phone.tap("#list .approve");
-    eventually(|| project.join(file).exists());
+    // A failure then shows what the phone and the agent showed.
+    until(|| (phone.eval("document.body.innerText"), agent.screen()), |_| project.join(file).exists());
     phone.wait("$('#list .approve') === null", true);
     until(|| agent.herdr_pane(), |pane| pane["agent_status"] == "idle" || pane["agent_status"] == "done");
 }
