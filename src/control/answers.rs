@@ -174,8 +174,8 @@ fn is_within(limits: &AnswerLimits, count: usize, written: &[&String]) -> bool {
     ];
     let values: Vec<Value> = written.iter().map(|text| limits.kind.value_of(text)).collect();
     let stated = keywords.into_iter().filter(|(_, limit)| !limit.is_null());
-    // Draft 7 checks `format` by default. `jsonschema::options` would compile the validator again into this crate.
-    let mut validators = stated.filter_map(|(keyword, limit)| jsonschema::draft7::new(&json!({ keyword: limit })).ok());
+    let options = jsonschema::options().should_validate_formats(true);
+    let mut validators = stated.filter_map(|(keyword, limit)| options.build(&json!({ keyword: limit })).ok());
     validators.all(|validator| values.iter().all(|value| validator.is_valid(value)))
 }
 
@@ -253,6 +253,8 @@ mod tests {
             ("uri", "https://example.org/a", "example.org"),
             ("date", "2027-02-28", "2027-02-30"),
             ("date-time", "2027-02-28T10:00:00Z", "2027-02-28"),
+            ("duration", "PT5M", "five minutes"),
+            ("uuid", "7b070595-adbc-435e-ade1-6a4d5da97190", "7b070595"),
         ] {
             let question = limited(json!({ "format": format }));
             assert!(typed(&question, right).is_ok(), "{right}");
