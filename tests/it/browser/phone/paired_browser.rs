@@ -53,7 +53,7 @@ impl Browser {
             self.eval("$('.toast').textContent = ''");
             let record_hit = format!("(event) => (window.tapHit = event.target.closest({}) !== null)", json!(css));
             self.eval("window.tapHit = false");
-            self.eval(&format!("addEventListener('click', {record_hit}, {{ capture: true, once: true }})"));
+            self.eval(&format!("addEventListener('pointerdown', {record_hit}, {{ capture: true, once: true }})"));
             self.click(css);
             self.eval("window.tapHit && !$('.toast').textContent.includes('tap again')") == true
         });
