@@ -23,7 +23,7 @@ fn wait_for_problems(lab: &Lab, expected: Value) -> String {
 }
 
 #[test]
-fn a_wrong_edit_keeps_the_old_settings_and_is_named_until_it_is_mended() {
+fn a_wrong_edit_keeps_the_old_settings_and_is_named_until_it_is_fixed() {
     let lab = Lab::new([]);
     let _sidecar = lab.serve();
     lab.configure(&profile("api"));
