@@ -254,7 +254,7 @@ mod on_a_rigged_system {
             std::fs::rename(clock.with_extension("new"), &clock).unwrap();
             let is_current = |row: &Value| {
                 row["status"] == "idle"
-                    && expected.contains(&row["observed_at"].as_str().unwrap()[..4].parse().unwrap())
+                    && expected.contains(&row["observed_at"].as_str().unwrap()[..4].parse::<i32>().unwrap())
             };
             assert_includes(
                 &json!(until(|| lab.rows(), |rows| is_current(&rows[0]))),

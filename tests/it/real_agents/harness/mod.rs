@@ -4,6 +4,7 @@ mod agent;
 mod agent_config;
 mod comparison;
 mod detection;
+mod emulator;
 mod keyboard;
 mod managed_fixture;
 mod model_script;

@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     io::Write,
-    num::NonZeroU16,
     os::fd::AsRawFd,
     sync::{Arc, Mutex},
     time::Duration,
@@ -14,64 +13,39 @@ use rustix::{
     termios::{self, Winsize},
 };
 
-use super::reaper::ProcessReaper;
+use super::{emulator::Emulator, reaper::ProcessReaper};
 use crate::support::{pty, until};
 
-const ROWS: NonZeroU16 = NonZeroU16::new(40).unwrap();
-const COLUMNS: NonZeroU16 = NonZeroU16::new(120).unwrap();
+const ROWS: u16 = 40;
+const COLUMNS: u16 = 120;
 /// How long herdr gives a closed pane's processes to react to each signal.
 const SIGNAL_GRACE: Duration = Duration::from_millis(250);
 
 pub struct Terminal {
     pub shell_pid: u32,
     keyboard: File,
-    emulator: Arc<Mutex<vt100::Parser<TerminalCallbacks>>>,
+    emulator: Arc<Mutex<Emulator>>,
     reaper: Arc<ProcessReaper>,
-}
-
-/// Keeps the title, and answers the queries that agents wait for when they start.
-struct TerminalCallbacks {
-    title: Option<String>,
-    keyboard: File,
-}
-
-impl vt100::Callbacks for TerminalCallbacks {
-    fn set_window_title(&mut self, _: &mut vt100::Screen, title: &[u8]) {
-        self.title = (!title.is_empty()).then(|| String::from_utf8_lossy(title).into_owned());
-    }
-
-    fn unhandled_csi(
-        &mut self,
-        screen: &mut vt100::Screen,
-        marker: Option<u8>,
-        _: Option<u8>,
-        params: &[&[u16]],
-        verb: char,
-    ) {
-        let (row, column) = screen.cursor_position();
-        let answer = match (marker, params, verb) {
-            (None, [[6]], 'n') => format!("\x1b[{};{}R", row + 1, column + 1),
-            (None, _, 'c') => "\x1b[?62;22c".to_owned(),
-            _ => return,
-        };
-        let _ = self.keyboard.write_all(answer.as_bytes());
-    }
 }
 
 impl Terminal {
     /// `env_args` is the folder and the variables, as arguments of `env`.
     pub fn open(reaper: Arc<ProcessReaper>, env_args: &str) -> Self {
         let (keyboard, device) = pty::open();
-        let size = Winsize { ws_row: ROWS.get(), ws_col: COLUMNS.get(), ws_xpixel: 0, ws_ypixel: 0 };
+        let size = Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 };
         termios::tcsetwinsize(&device, size).unwrap();
         let device_path = fs::read_link(format!("/proc/self/fd/{}", device.as_raw_fd())).unwrap();
         reaper.run(&format!("setsid -fc env {env_args} bash --norc <>{} >&0 2>&0", device_path.display()));
         let shell = until(|| termios::tcgetsid(&keyboard), Result::is_ok).unwrap();
 
-        let callbacks = TerminalCallbacks { title: None, keyboard: keyboard.try_clone().unwrap() };
-        let emulator = Arc::new(Mutex::new(vt100::Parser::new_with_callbacks(ROWS, COLUMNS, 0, callbacks)));
+        let emulator = Arc::new(Mutex::new(Emulator::new(ROWS, COLUMNS)));
         let shared = emulator.clone();
-        pty::on_output(&keyboard, move |bytes| shared.lock().unwrap().process(bytes));
+        let mut input = keyboard.try_clone().unwrap();
+        pty::on_output(&keyboard, move |bytes| {
+            let answers = shared.lock().unwrap().process(bytes);
+            // The shell may have gone.
+            let _ = input.write_all(answers.as_bytes());
+        });
         Self { shell_pid: shell.as_raw_pid().cast_unsigned(), keyboard, emulator, reaper }
     }
 
@@ -80,16 +54,15 @@ impl Terminal {
     }
 
     pub fn text(&self) -> String {
-        let emulator = self.emulator.lock().unwrap();
-        emulator.screen().rows(0, COLUMNS.get()).map(|row| format!("{}\n", row.trim_end())).collect()
+        self.emulator.lock().unwrap().text()
     }
 
     pub fn styled_text(&self) -> String {
-        self.emulator.lock().unwrap().screen().contents_formatted_basic()
+        self.emulator.lock().unwrap().styled_text()
     }
 
     pub fn title(&self) -> Option<String> {
-        self.emulator.lock().unwrap().callbacks().title.clone()
+        self.emulator.lock().unwrap().title()
     }
 
     /// The foreground process group, parents first.
@@ -106,7 +79,7 @@ impl Terminal {
 
     /// The text as a paste, which is bracketed if the program asked for that.
     pub fn as_paste(&self, text: &str) -> String {
-        if !text.is_empty() && self.emulator.lock().unwrap().screen().bracketed_paste() {
+        if !text.is_empty() && self.emulator.lock().unwrap().wants_bracketed_paste() {
             return format!("\x1b[200~{text}\x1b[201~");
         }
         text.to_owned()
