@@ -17,6 +17,8 @@ use alacritty_terminal::{
 
 const ATTRIBUTE_CODES: [(Flags, u8); 5] =
     [(Flags::BOLD, 1), (Flags::DIM, 2), (Flags::ITALIC, 3), (Flags::UNDERLINE, 4), (Flags::INVERSE, 7)];
+const FOREGROUND_CODE: u8 = 38;
+const BACKGROUND_CODE: u8 = 48;
 
 pub struct Emulator {
     parser: Processor<NoSynchronizedUpdates>,
@@ -33,7 +35,7 @@ impl Emulator {
         Self { parser: Processor::new(), term, events, title: None }
     }
 
-    /// Returns the answers to the program's queries, which agents wait for when they start.
+    /// Updates the screen and the title, and returns the answers to queries, which agents wait for when they start.
     pub fn process(&mut self, output: &[u8]) -> String {
         self.parser.advance(&mut self.term, output);
         let mut answers = String::new();
@@ -42,6 +44,7 @@ impl Emulator {
                 Event::PtyWrite(answer) => answers.push_str(&answer),
                 Event::Title(title) => self.title = (!title.is_empty()).then_some(title),
                 Event::ResetTitle => self.title = None,
+                // Queries for colours and pixel sizes go unanswered, since agents start without them.
                 _ => {}
             }
         }
@@ -65,18 +68,20 @@ impl Emulator {
         self.rows().map(|row| styled_row(&row)).collect::<Vec<_>>().join("\n")
     }
 
-    /// Each row's cells, without the second half of wide characters and without the unused cells at its end.
+    /// Leaves out the second cell of each wide character and the unused cells at a row's end, since they hold no text.
     fn rows(&self) -> impl Iterator<Item = Vec<&Cell>> {
         (0..self.term.screen_lines()).map(|number| {
             let row = &self.term.grid()[Line::from(number)][..];
             let used = row.iter().rposition(|cell| *cell != Cell::default()).map_or(0, |last| last + 1);
-            row[..used].iter().filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER)).collect()
+            // The first cell decides, because erasing a wide character leaves its second cell marked.
+            let follows_wide = |column: usize| column > 0 && row[column - 1].flags.contains(Flags::WIDE_CHAR);
+            (0..used).filter(|&column| !follows_wide(column)).map(|column| &row[column]).collect()
         })
     }
 }
 
 fn characters(cell: &Cell) -> impl Iterator<Item = char> {
-    // The emulator marks the cell in which a tab began, but a screen shows a space there.
+    // Alacritty marks the cell in which a tab began, but a screen shows a space there.
     let first = if cell.c == '\t' { ' ' } else { cell.c };
     std::iter::once(first).chain(cell.zerowidth().unwrap_or_default().iter().copied())
 }
@@ -99,19 +104,21 @@ fn styled_row(row: &[&Cell]) -> String {
     text
 }
 
-/// The escape sequence that replaces any style with the cell's.
+/// The sequence starts with a reset, so that it does not depend on the style before it.
 fn style_sequence(cell: &Cell) -> String {
     let attributes = ATTRIBUTE_CODES.iter().filter(|(flag, _)| cell.flags.contains(*flag));
     let attributes: String = attributes.map(|(_, code)| format!(";{code}")).collect();
-    format!("\x1b[0{attributes}{}{}m", colour_codes(38, cell.fg), colour_codes(48, cell.bg))
+    let foreground = colour_codes(FOREGROUND_CODE, cell.fg);
+    let background = colour_codes(BACKGROUND_CODE, cell.bg);
+    format!("\x1b[0{attributes}{foreground}{background}m")
 }
 
-fn colour_codes(layer: u8, colour: Color) -> String {
+fn colour_codes(target_code: u8, colour: Color) -> String {
     match colour {
         Color::Named(NamedColor::Foreground | NamedColor::Background) => String::new(),
-        Color::Named(name) => format!(";{layer};5;{}", name as usize),
-        Color::Indexed(index) => format!(";{layer};5;{index}"),
-        Color::Spec(rgb) => format!(";{layer};2;{};{};{}", rgb.r, rgb.g, rgb.b),
+        Color::Named(name) => format!(";{target_code};5;{}", name as usize),
+        Color::Indexed(index) => format!(";{target_code};5;{index}"),
+        Color::Spec(rgb) => format!(";{target_code};2;{};{};{}", rgb.r, rgb.g, rgb.b),
     }
 }
 
@@ -123,7 +130,8 @@ impl EventListener for EventSender {
     }
 }
 
-/// Applies output as it comes, so that the product also meets screens that are half drawn.
+/// The parser holds a frame back (mode 2026) only while a timeout is pending. None ever is, so that the product
+/// also meets screens that are half drawn.
 #[derive(Default)]
 struct NoSynchronizedUpdates;
 
@@ -159,6 +167,11 @@ mod tests {
         let emulator = after("界\x1b[2;44me\u{301}\x1b[mx\r\n\x1b[1;38;2;1;2;3mb");
         assert_eq!(emulator.text(), "界e\u{301}x\nb\n\n");
         assert_eq!(emulator.styled_text(), "界\x1b[0;2;48;5;4me\u{301}\x1b[0mx\n\x1b[0;1;38;2;1;2;3mb\x1b[0m\n");
+    }
+
+    #[test]
+    fn an_erased_wide_character_leaves_two_spaces() {
+        assert_eq!(after("界x\r\x1b[X").text(), "  x\n\n\n");
     }
 
     #[test]

@@ -40,11 +40,11 @@ impl Terminal {
 
         let emulator = Arc::new(Mutex::new(Emulator::new(ROWS, COLUMNS)));
         let shared = emulator.clone();
-        let mut input = keyboard.try_clone().unwrap();
+        let mut answer_writer = keyboard.try_clone().unwrap();
         pty::on_output(&keyboard, move |bytes| {
             let answers = shared.lock().unwrap().process(bytes);
             // The shell may have gone.
-            let _ = input.write_all(answers.as_bytes());
+            let _ = answer_writer.write_all(answers.as_bytes());
         });
         Self { shell_pid: shell.as_raw_pid().cast_unsigned(), keyboard, emulator, reaper }
     }
