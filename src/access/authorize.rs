@@ -45,10 +45,15 @@ fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
         Operation::Respond if rights.may_respond => Ok(()),
         Operation::Respond => forbid_agent("answer a request, unless [control] has `agents_may_respond = true`"),
         Operation::Interrupt { target_descends_from_caller: true }
+        | Operation::ChangeConversation { target_descends_from_caller: true }
         | Operation::Kill { target_descends_from_caller: true, .. }
         | Operation::Cancel { target_descends_from_caller: true, .. }
         | Operation::Cancel { was_queued_by_caller: true, .. } => Ok(()),
         Operation::Interrupt { .. } => forbid_agent("interrupt an agent that it did not start"),
+        Operation::ChangeConversation { .. } => {
+            forbid_agent("compact, clear, resume or set the model of an agent that it did not start")
+        }
+        Operation::SetMode { .. } => forbid_agent("set an agent's mode"),
         Operation::Kill { .. } => forbid_agent("kill an agent that it did not start"),
         Operation::Cancel { .. } => forbid_agent("cancel someone else's prompt"),
         Operation::Run(run) => authorize_child_run(rights, run),
@@ -97,6 +102,9 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         Operation::Kill { target_is_managed: false, .. } => {
             Err(forbidden("not_managed", "only agents that Spyglass started can be closed from here"))
         }
+        Operation::SetMode { skips_approvals: true } => {
+            Err(forbidden("skips_approvals", "a mode that skips approvals can be set only on the machine itself"))
+        }
         Operation::ReadLocal | Operation::Administer(_) => {
             Err(forbidden("not_for_devices", "that can be done only on the machine itself"))
         }
@@ -104,6 +112,8 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         | Operation::Prompt { .. }
         | Operation::Respond
         | Operation::Interrupt { .. }
+        | Operation::ChangeConversation { .. }
+        | Operation::SetMode { .. }
         | Operation::Cancel { .. }
         | Operation::Kill { .. }
         | Operation::Run(_) => Ok(()),
@@ -154,6 +164,10 @@ mod tests {
             ("Y -Y- Y Y- ---", Operation::Respond),
             ("Y --- Y Y- ---", Interrupt { target_descends_from_caller: false }),
             ("Y YYY Y YY ---", Interrupt { target_descends_from_caller: true }),
+            ("Y --- Y Y- ---", Operation::ChangeConversation { target_descends_from_caller: false }),
+            ("Y YYY Y YY ---", Operation::ChangeConversation { target_descends_from_caller: true }),
+            ("Y --- Y Y- ---", Operation::SetMode { skips_approvals: false }),
+            ("Y --- - -- ---", Operation::SetMode { skips_approvals: true }),
             ("Y --- Y Y- ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: false }),
             ("Y YYY Y YY ---", Cancel { target_descends_from_caller: true, was_queued_by_caller: false }),
             ("Y YYY Y YY ---", Cancel { target_descends_from_caller: false, was_queued_by_caller: true }),

@@ -20,6 +20,13 @@ pub enum Operation {
     Interrupt {
         target_descends_from_caller: bool,
     },
+    /// Compacts, clears or resumes a conversation, or sets its model.
+    ChangeConversation {
+        target_descends_from_caller: bool,
+    },
+    SetMode {
+        skips_approvals: bool,
+    },
     Cancel {
         target_descends_from_caller: bool,
         was_queued_by_caller: bool,

@@ -89,6 +89,7 @@ impl ControlClient {
             message: None,
             answers: None,
             typed: true,
+            remember: false,
         };
         match decision {
             Decision::Approve if !words.is_empty() => {

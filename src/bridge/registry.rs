@@ -32,6 +32,14 @@ pub enum BridgeCommand {
         request: RequestId,
         response: Response,
     },
+    /// The agent must refuse this during a turn. It is applied once the agent has visibly begun to compact.
+    Compact,
+    /// Begins a new conversation in the same terminal. The agent must refuse this during a turn.
+    Clear,
+    /// It is applied only once the agent has reported this model as its own.
+    SetModel(String),
+    /// It is applied only once the agent has reported this mode as its own.
+    SetMode(String),
 }
 
 impl BridgeCommand {
@@ -40,6 +48,10 @@ impl BridgeCommand {
             Self::Prompt { .. } => Action::Prompt,
             Self::Interrupt { .. } => Action::Interrupt,
             Self::Respond { .. } => Action::Respond,
+            Self::Compact => Action::Compact,
+            Self::Clear => Action::Clear,
+            Self::SetModel(_) => Action::Model,
+            Self::SetMode(_) => Action::Mode,
         }
     }
 }
@@ -49,6 +61,8 @@ impl BridgeCommand {
 pub enum Response {
     /// Approves this request only.
     Approve,
+    /// Approves this request and grants its rule, in the agent's memory. Only a request with `can_remember` gets it.
+    ApproveAndRemember,
     Deny {
         message: Option<String>,
     },

@@ -262,6 +262,10 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             BridgeCommand::Prompt { text, steer } => {
                 json!({ "call": "prompt", "args": { "text": text, "steer": steer } })
             }
+            BridgeCommand::Compact | BridgeCommand::Clear | BridgeCommand::SetModel(_) | BridgeCommand::SetMode(_) => {
+                let _ = reply.send(AgentReply::Refused(Refusal::not_supported()));
+                return None;
+            }
             BridgeCommand::Interrupt { turn } => json!({ "call": "interrupt", "args": { "turn": turn } }),
             BridgeCommand::Respond { request, response } => {
                 let dialog = self

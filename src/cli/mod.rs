@@ -6,6 +6,7 @@ mod attach;
 mod audit;
 mod context;
 mod control;
+mod conversation;
 mod demo;
 mod devices;
 mod doctor;
@@ -14,6 +15,7 @@ mod focus;
 mod full_screen;
 mod hints;
 mod interrupt;
+mod keys;
 mod kill;
 mod lifecycle;
 mod lineage;
@@ -31,6 +33,7 @@ mod qr;
 mod receipt;
 mod request;
 mod respond;
+mod resume;
 mod rpc;
 mod run;
 mod screen;
@@ -112,7 +115,17 @@ enum CliCommand {
     Approve(respond::ApproveArgs),
     Deny(respond::DenyArgs),
     Answer(respond::AnswerArgs),
+    Keys(keys::Args),
     Interrupt(interrupt::Args),
+    /// Compact an idle conversation, to free its context
+    Compact(conversation::Args),
+    /// Begin a new conversation in the same pane
+    Clear(conversation::Args),
+    /// List an agent's models, or switch to one
+    Model(conversation::SettingArgs),
+    /// List an agent's modes, or switch to one
+    Mode(conversation::SettingArgs),
+    Resume(resume::Args),
     Run(run::RunArgs),
     Ask(run::AskArgs),
     Kill(kill::Args),
@@ -267,6 +280,12 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         CliCommand::Deny(args) => return respond::deny(&context()?, args).await,
         CliCommand::Answer(args) => return respond::answer(&context()?, args).await,
         CliCommand::Interrupt(args) => return interrupt::run(&context()?, args).await,
+        CliCommand::Keys(args) => return keys::run(&context()?, args).await,
+        CliCommand::Compact(args) => return conversation::compact(&context()?, args).await,
+        CliCommand::Clear(args) => return conversation::clear(&context()?, args).await,
+        CliCommand::Model(args) => return conversation::model(&context()?, args).await,
+        CliCommand::Mode(args) => return conversation::mode(&context()?, args).await,
+        CliCommand::Resume(args) => return resume::run(&context()?, args).await,
         CliCommand::Focus(args) => focus::run(&context()?, args).await,
         CliCommand::Audit(args) => audit::run(&context()?, &args).await,
         CliCommand::Control(args) => control::run(&context()?, args).await,

@@ -125,6 +125,7 @@ pub async fn answer(context: &CommandContext, args: AnswerArgs) -> Result<u8> {
     let params = RespondParams {
         answers: Some(answers),
         typed: true,
+        remember: false,
         ..build_params(context, args.selector, Decision::Answer).await?
     };
     receipt::print(context, &context.act(params).await?, "Answered")
@@ -148,6 +149,7 @@ async fn build_params(
         message: None,
         answers: None,
         typed: false,
+        remember: false,
     })
 }
 

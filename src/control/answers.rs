@@ -19,6 +19,9 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
     if params.message.is_some() && params.decision != Decision::Deny {
         return Err(invalid_request("invalid_params", "a `message` goes only with `deny`"));
     }
+    if params.remember && params.decision != Decision::Approve {
+        return Err(invalid_request("invalid_params", "`remember` goes only with `approve`"));
+    }
     if params.answers.is_some() != (params.decision == Decision::Answer) {
         return Err(invalid_request("invalid_params", "`answers` go with the decision `answer`, and with no other"));
     }
@@ -35,6 +38,11 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
             let explanation = "only the agent's own terminal can agree to this request, so here it can only be denied";
             Err(refusal_error(Refusal::new("deny_only", explanation)))
         }
+        _ if params.remember && !request.can_remember => {
+            let explanation = "the agent offers no rule that can be granted from here; approve it once instead";
+            Err(refusal_error(Refusal::new("no_rule", explanation)))
+        }
+        (Decision::Approve, _) if params.remember => Ok(Response::ApproveAndRemember),
         (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
         (Decision::Answer, RequestKind::Question) => {
             let answers = check(&request.questions, params.answers.unwrap_or_default(), params.typed)?;

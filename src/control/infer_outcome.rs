@@ -42,7 +42,7 @@ pub fn infer_outcome(record: &ActRecord, evidence: &OutcomeEvidence) -> Option<I
             discount_competing(inferred, evidence)
         }
         ActDetails::Pane => evidence.row.is_ended().then_some(InferredOutcome::Applied),
-        ActDetails::QueuedPrompt(_) | ActDetails::NewAgent(_) => None,
+        ActDetails::QueuedPrompt(_) | ActDetails::Unprovable | ActDetails::NewAgent(_) => None,
     };
     // `dropped` is final, so it must not be chosen while the agent may still reply that the act was applied.
     if evidence.may_get_reply && inferred != Some(InferredOutcome::Applied) { None } else { inferred }

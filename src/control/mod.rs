@@ -12,6 +12,7 @@ mod bridge_call;
 mod close_pane;
 mod confirmed_pane;
 mod controller;
+mod conversation_acts;
 mod dialog_check;
 pub mod fuzz;
 mod infer_outcome;

@@ -14,6 +14,7 @@ mod observe;
 mod owned_session;
 mod plan;
 mod profile_trial;
+mod resume;
 mod run;
 mod supervisor;
 #[cfg(test)]

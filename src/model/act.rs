@@ -5,10 +5,11 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Code, CommandId, ConversationPath, DeclareParams,
-    Device, DeviceList, DevicesParams, Entry, Invitation, InviteParams, ListenParams, Location, ManagedCounts,
-    ManagedCountsParams, Profiles, ProfilesParams, RequestId, Result, RevokeParams, RunParams, RunReceipt, Time,
-    TurnId, Via, call::table,
+    AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Choices, ChoicesParams, ClearParams, Code,
+    CommandId, CompactParams, ConfigureParams, ConversationPath, DeclareParams, Device, DeviceList, DevicesParams,
+    Entry, Invitation, InviteParams, KeysParams, ListenParams, Location, ManagedCounts, ManagedCountsParams, Profiles,
+    ProfilesParams, RequestId, Result, ResumeParams, RevokeParams, RunParams, RunReceipt, Time, TurnId, Via,
+    call::table,
 };
 
 /// herdr takes requests of up to 1 MiB, and JSON may double the text.
@@ -24,6 +25,12 @@ table! {
         "prompt.cancel" => Cancel(CancelParams) -> Receipt,
         "turn.interrupt" => Interrupt(InterruptParams) -> Receipt,
         "request.respond" => Respond(RespondParams) -> Receipt,
+        "keys.send" => Keys(KeysParams) -> Receipt,
+        "conversation.compact" => Compact(CompactParams) -> Receipt,
+        "conversation.clear" => Clear(ClearParams) -> Receipt,
+        "conversation.configure" => Configure(ConfigureParams) -> Receipt,
+        "conversation.choices" => Choices(ChoicesParams) -> Choices,
+        "conversation.resume" => Resume(ResumeParams) -> RunReceipt,
         "agent.run" => Run(RunParams) -> RunReceipt,
         "profile.list" => Profiles(ProfilesParams) -> Profiles,
         "managed.get" => ManagedCounts(ManagedCountsParams) -> ManagedCounts,
@@ -110,13 +117,16 @@ pub struct RespondParams {
     /// Each answer is one text as a person types it: an option may be given by its number, and several with commas.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub typed: bool,
+    /// With `approve`: also grant the request's `rule`, in the agent's memory. The request must have `can_remember`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remember: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Decision {
-    /// Approve this one request only.
+    /// Approve this one request only, unless `remember` is set.
     Approve,
     Deny,
     Answer,
@@ -186,6 +196,9 @@ pub struct Receipt {
     pub after: Option<String>,
     /// The pane that showed the conversation.
     pub location: Option<Location>,
+    /// For `conversation.clear`: the conversation that has begun in that pane.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub new_conversation_id: Option<Uuid>,
 }
 
 impl Receipt {

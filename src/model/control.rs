@@ -60,6 +60,10 @@ impl Refusal {
         Self::new("no_bridge", "this agent has no bridge")
     }
 
+    pub fn not_supported() -> Self {
+        Self::new("not_supported", "this agent has no way to do that from outside its terminal")
+    }
+
     pub fn not_answerable() -> Self {
         Self::new("not_answerable", "only the agent's own terminal can answer this request")
     }
@@ -118,6 +122,14 @@ pub enum Action {
     Prompt,
     Interrupt,
     Respond,
+    Keys,
+    Compact,
+    Clear,
+    /// `conversation.configure` with a `model`.
+    Model,
+    /// `conversation.configure` with a `mode`.
+    Mode,
+    Resume,
     /// From a newer version; never sent by this one.
     #[serde(other)]
     #[schemars(skip)]

@@ -29,6 +29,12 @@ pub struct Conversation {
     pub cwd: Option<String>,
     pub git_branch: Option<String>,
     pub model: Option<String>,
+    /// `default`, `plan` or another of the agent's modes. Null where it is not known.
+    #[serde(default)]
+    pub mode: Option<String>,
+    /// The agent is known to run commands without asking a person.
+    #[serde(default)]
+    pub skips_approvals: bool,
     /// The newest message, cut to one line.
     pub last_message: Option<String>,
     /// Always `unknown` or `ended` unless `availability` is `live`.

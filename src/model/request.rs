@@ -32,6 +32,8 @@ pub struct Request {
     pub answerable: bool,
     /// It can be denied through us, but only the agent's terminal can approve or answer it.
     pub deny_only: bool,
+    /// An approval with `remember` grants its `rule`. Otherwise only the agent's terminal can grant that.
+    pub can_remember: bool,
     /// Whether the agent is told the `message` of a denial.
     pub takes_message: bool,
     /// Part of it was cut, so it can only be denied.
@@ -97,6 +99,7 @@ impl Default for Request {
             blocking: true,
             answerable: false,
             deny_only: false,
+            can_remember: false,
             takes_message: true,
             clipped: false,
             asked_at: None,

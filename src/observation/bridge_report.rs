@@ -1,7 +1,7 @@
 //! What the bridges and the controller tell the index.
 
 use super::evidence::Activity;
-use crate::model::{Action, LastTurn, QueuedPrompt, Refusal, TurnId};
+use crate::model::{Action, Choices, LastTurn, QueuedPrompt, Refusal, TurnId};
 
 /// What a bridge says of one conversation. It outranks the agent's files and herdr.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +20,10 @@ pub struct BridgeReport {
     pub shows_non_blocking_question: bool,
     /// The end of a turn that the agent's files may not show, or not yet.
     pub last_turn: Option<LastTurn>,
+    /// The model and mode in force, where the bridge knows them, and those that it can set.
+    pub choices: Choices,
+    /// The agent runs commands without asking a person.
+    pub skips_approvals: bool,
     pub actions: Vec<Action>,
     /// Why an action is missing.
     pub unavailable: Option<Refusal>,

@@ -38,6 +38,8 @@ pub enum ActDetails {
         decision: Decision,
     },
     Pane,
+    /// The agent's record cannot prove this act later, so only its own run settles it.
+    Unprovable,
     /// A `run` whose agent is not ready yet. Once it is, this becomes `Prompt`, and is queued like any other prompt.
     NewAgent(Option<StoredPrompt>),
 }
@@ -141,7 +143,7 @@ impl ActRecord {
             ActDetails::Prompt(prompt) => Some(format!("prompt {}", prompt.mark.digest())),
             ActDetails::Turn(id) => Some(format!("turn {id}")),
             ActDetails::Request { id, .. } => Some(format!("request {id}")),
-            ActDetails::QueuedPrompt(_) | ActDetails::Pane | ActDetails::NewAgent(_) => None,
+            ActDetails::QueuedPrompt(_) | ActDetails::Pane | ActDetails::Unprovable | ActDetails::NewAgent(_) => None,
         }
     }
 }

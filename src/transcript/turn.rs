@@ -156,6 +156,7 @@ pub fn requests<'a>(native_id: &str, calls: impl IntoIterator<Item = &'a OpenCal
             blocking: !details.lets_agent_work_on,
             answerable: false,
             deny_only: details.is_deny_only,
+            can_remember: false,
             takes_message: !details.drops_denial_message,
             clipped: details.clipped,
             asked_at: call.at,

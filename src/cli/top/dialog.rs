@@ -155,6 +155,7 @@ impl ActDialog {
                     message: None,
                     answers: None,
                     typed: true,
+                    remember: false,
                 };
                 if *is_denying {
                     params.decision = Decision::Deny;

@@ -11,10 +11,11 @@ use crate::{
     devices::Devices,
     managed::Manager,
     model::{
-        Act, AuditLine, AuditLog, AuditParams, AuthorizeParams, Call, CallerParams, CancelParams, Code, CommandParams,
-        DeclareParams, Device, DevicesParams, Error, FocusParams, InterruptParams, InviteParams, KillParams,
-        ListenParams, LocateParams, ManagedCountsParams, MethodTable, NOTHING_WAS_DONE, ProfilesParams, Refusal,
-        RespondParams, Result, RevokeParams, RunParams, SendParams,
+        Act, AuditLine, AuditLog, AuditParams, AuthorizeParams, Call, CallerParams, CancelParams, ChoicesParams,
+        ClearParams, Code, CommandParams, CompactParams, ConfigureParams, DeclareParams, Device, DevicesParams, Error,
+        FocusParams, InterruptParams, InviteParams, KeysParams, KillParams, ListenParams, LocateParams,
+        ManagedCountsParams, MethodTable, NOTHING_WAS_DONE, ProfilesParams, Refusal, RespondParams, Result,
+        ResumeParams, RevokeParams, RunParams, SendParams,
         text::{inert_line, json_line},
     },
     store::Actor,
@@ -36,6 +37,12 @@ fn required_operation(method: &str) -> Operation {
         | CancelParams::NAME
         | InterruptParams::NAME
         | RespondParams::NAME
+        | KeysParams::NAME
+        | CompactParams::NAME
+        | ClearParams::NAME
+        | ConfigureParams::NAME
+        | ChoicesParams::NAME
+        | ResumeParams::NAME
         | RunParams::NAME
         | KillParams::NAME
         | CommandParams::NAME
@@ -86,6 +93,12 @@ async fn dispatch(services: &ControlServices, actor: Actor, pid: Option<u32>, ac
         Act::Cancel(params) => json_line(&controller.perform(actor, params).await?),
         Act::Interrupt(params) => json_line(&controller.perform(actor, params).await?),
         Act::Respond(params) => json_line(&controller.perform(actor, params).await?),
+        Act::Keys(params) => json_line(&params),
+        Act::Compact(params) => json_line(&controller.compact(actor, params).await?),
+        Act::Clear(params) => json_line(&controller.clear(actor, params).await?),
+        Act::Configure(params) => json_line(&controller.configure(actor, params).await?),
+        Act::Choices(params) => json_line(&controller.choices(params).await?),
+        Act::Resume(params) => json_line(&manager.resume(actor, params).await?),
         Act::Kill(params) => json_line(&manager.kill(actor, params).await?),
         Act::Run(params) => json_line(&manager.run(actor, params).await?),
         Act::Profiles(_) => json_line(&manager.profiles()),

@@ -23,7 +23,7 @@ pub fn for_response(request: &HookRequest, ask: &CallDetails, response: Response
             let leave_plan_mode = json!({ "type": "setMode", "mode": "default", "destination": "session" });
             json!({ "behavior": "allow", "updatedInput": {}, "updatedPermissions": [leave_plan_mode] })
         }
-        Response::Approve => json!({ "behavior": "allow" }),
+        Response::Approve | Response::ApproveAndRemember => json!({ "behavior": "allow" }),
         Response::Answer(answers) => {
             let pairs = ask.questions.iter().zip(answers);
             let answers: Map<_, _> = pairs

@@ -54,6 +54,9 @@ impl ThreadConnection {
         let prompt_id = Uuid::new_v4().to_string();
         let progress = match command {
             BridgeCommand::Prompt { text, steer } => self.prompt(&prompt_id, &text, steer, is_active).await?,
+            BridgeCommand::Compact | BridgeCommand::Clear | BridgeCommand::SetModel(_) | BridgeCommand::SetMode(_) => {
+                PromptProgress::Settled(Some(AgentReply::Refused(Refusal::not_supported())))
+            }
             BridgeCommand::Interrupt { turn } => PromptProgress::Settled(self.interrupt(&turn).await?),
             BridgeCommand::Respond { request, response } => match self.reply_prompt(&request, &response) {
                 Some(text) => {
