@@ -14,6 +14,10 @@ pub struct Dialog {
     pub is_certain: bool,
     /// The part of the words that stays the same while the person moves about in the dialog.
     pub heading: String,
+    /// Those of a list, such as `enter select · esc back`.
+    pub key_hints: String,
+    /// The top of a list's dialog is out of sight, so nobody can know all that it asks.
+    pub is_cut: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,6 +32,20 @@ impl Dialog {
         let text = join_lines(lines);
         let heading: String = text.chars().filter(|c| c.is_alphabetic()).collect();
         (!heading.is_empty()).then(|| Self { text, heading, is_certain, ..Self::default() })
+    }
+
+    /// Whether its rows and its pointer are known.
+    pub fn is_list(&self) -> bool {
+        self.pointed_row().is_some()
+    }
+
+    pub fn pointed_row(&self) -> Option<&DialogRow> {
+        self.rows.get(self.pointer?)
+    }
+
+    /// How many rows that one is below the pointer.
+    pub fn offset_of(&self, wanted: &DialogRow) -> Option<isize> {
+        Some(self.rows.iter().position(|row| row == wanted)?.cast_signed() - self.pointer?.cast_signed())
     }
 
     /// A long list scrolls as the pointer moves, so it is enough that the two have a row in common.

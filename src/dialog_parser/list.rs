@@ -9,8 +9,12 @@ use super::{
 
 /// Agents mark the chosen row of a list with one of these.
 pub const POINTERS: [char; 2] = ['❯', '›'];
+/// This also begins a quotation, so it is a pointer only before a row's number.
+const PLAIN_POINTER: char = '>';
 /// These take the pointer's column on the first or last row of a list that scrolls.
 const SCROLL_ARROWS: [char; 2] = ['↑', '↓'];
+/// In a picker of models, the name of a group stands in line with its rows.
+const GROUP_NAME_END: &str = " models";
 /// A dialog wraps its lines this many columns before the edge of the screen, or fewer.
 const RIGHT_MARGIN: usize = 4;
 
@@ -32,7 +36,12 @@ enum LineKind {
 }
 
 pub fn has_pointer(line: &str) -> bool {
-    line.trim_start().strip_prefix(POINTERS).is_some_and(|rest| rest.starts_with(char::is_whitespace))
+    after_pointer(line.trim_start()).is_some()
+}
+
+fn after_pointer(words: &str) -> Option<&str> {
+    let after_plain = || words.strip_prefix(PLAIN_POINTER).filter(|rest| split_number(rest.trim_start()).is_some());
+    words.strip_prefix(POINTERS).or_else(after_plain).filter(|rest| rest.starts_with(char::is_whitespace))
 }
 
 pub fn is_numbered(line: &str) -> bool {
@@ -46,14 +55,14 @@ pub fn read(lines: &[String], pointer: usize, width: usize) -> Option<List> {
     if !has_numbers && is_at_left_edge(&lines[pointer]) {
         return None;
     }
-    let lines: Vec<String> = lines.iter().map(|line| without_pointer(line)).collect();
+    let lines: Vec<String> = lines.iter().map(|line| without_check_mark(without_pointer(line))).collect();
     let column = indent_of(&lines[pointer]);
     let kind_of = |line: &String| match indent_of(line) {
         _ if line.is_empty() => LineKind::Empty,
         // Numbers may be aligned at their right.
         indent if has_numbers && indent.abs_diff(column) <= 1 && is_numbered(line) => LineKind::Row,
         indent if indent > column => LineKind::Continuation,
-        indent if indent == column && !has_numbers => LineKind::Row,
+        indent if indent == column && !has_numbers && !line.ends_with(GROUP_NAME_END) => LineKind::Row,
         _ => LineKind::Other,
     };
     let kinds: Vec<LineKind> = lines.iter().map(kind_of).collect();
@@ -119,12 +128,17 @@ fn read_row(lines: &[String], has_number: bool, width: usize) -> DialogRow {
 fn without_pointer(line: &str) -> String {
     let words = line.trim_start();
     let after_arrow = words.strip_prefix(SCROLL_ARROWS).filter(|rest| split_number(rest.trim_start()).is_some());
-    let Some(rest) = words.strip_prefix(POINTERS).filter(|_| has_pointer(line)).or(after_arrow) else {
+    let Some(rest) = after_pointer(words).or(after_arrow) else {
         return line.to_owned();
     };
     let rest = rest.trim_start();
     let indent = line.chars().count() - rest.chars().count();
     format!("{:indent$}{rest}", "")
+}
+
+/// A mark before the current setting would put its row out of line with the others.
+fn without_check_mark(line: String) -> String {
+    if line.trim_start().starts_with("✔ ") { line.replacen('✔', " ", 1) } else { line }
 }
 
 fn split_number(words: &str) -> Option<(u16, &str)> {

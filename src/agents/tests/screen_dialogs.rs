@@ -2,7 +2,7 @@
 
 use crate::{
     agents::{find, screen::read_dialog},
-    dialog_parser::{Dialog, DialogRow},
+    dialog_parser::{Dialog, DialogRow, RowChoice},
 };
 
 fn recording(name: &str) -> String {
@@ -22,10 +22,16 @@ fn recorded(name: &str) -> Dialog {
 fn describe(dialog: &Dialog) -> String {
     let row = |(index, row): (usize, &DialogRow)| {
         let pointer = if dialog.pointer == Some(index) { ">" } else { "-" };
-        format!("\n{pointer} {} | {}", row.label, row.description).trim_end().to_owned()
+        let words = format!("\n{pointer} {} | {}", row.label, row.description).trim_end().to_owned();
+        match dialog.choice_of(row) {
+            Ok(RowChoice { note: None, .. }) => words,
+            Ok(RowChoice { key, note: Some(note) }) => format!("{words} ({key}: {note})"),
+            Err(reason) => format!("{words} (NOT OFFERED: {reason})"),
+        }
     };
     let rows: String = dialog.rows.iter().enumerate().map(row).collect();
-    format!("{}\n{}{rows}", if dialog.is_certain { "certain" } else { "uncertain" }, dialog.text)
+    let certainty = if dialog.is_certain { "certain" } else { "uncertain" };
+    format!("{certainty}{}\n{}{rows}", if dialog.is_cut { ", cut" } else { "" }, dialog.text)
 }
 
 #[test]
@@ -33,7 +39,9 @@ fn each_recorded_dialog_is_read() {
     let names = "claude-folder-trust claude-subagent-approval claude-switch-model claude-model claude-form \
         claude-resume codex-folder-trust codex-hook-trust codex-implement-plan codex-new-conversation \
         codex-resume-directory codex-model codex-resume copilot-extension-trust copilot-folder-trust \
-        copilot-session-in-use copilot-theme copilot-model opencode-approval opencode-menu opencode-palette";
+        copilot-session-in-use copilot-theme copilot-model opencode-approval opencode-menu opencode-palette \
+        claude-login claude-limit claude-theme codex-permissions codex-effort codex-sign-in codex-experimental \
+        copilot-permissions copilot-autopilot copilot-cut-trust";
     let section = |name| format!("=== {name}: {}\n\n", describe(&recorded(name)));
     insta::assert_snapshot!(names.split_whitespace().map(section).collect::<String>());
 }
@@ -71,6 +79,35 @@ fn a_dialog_stays_the_same_while_its_pointer_moves() {
 
     let filled = read_as("claude", &recording("claude-form").replace("Type something…", "top")).unwrap();
     assert!(filled.is_same_as(&recorded("claude-form")));
+}
+
+#[test]
+fn a_dialog_whose_top_is_out_of_sight_is_cut() {
+    for (name, first_line) in [
+        ("claude-folder-trust", "Files here can run"),
+        ("claude-subagent-approval", " make all #"),
+        ("copilot-folder-trust", "Do you trust"),
+    ] {
+        let screen = recording(name);
+        let rest: Vec<&str> = screen.lines().collect();
+        let start = rest.iter().rposition(|line| line.contains(first_line)).unwrap();
+        assert!(!recorded(name).is_cut, "{name}");
+        assert!(read_as(name, &rest[start..].join("\n")).unwrap().is_cut, "{name}");
+    }
+    assert!(
+        read_as("codex", &recording("codex-folder-trust").trim_start_matches('\n').replace("\n\n", "\n"))
+            .unwrap()
+            .is_cut
+    );
+}
+
+#[test]
+fn a_title_that_turns_approvals_off_leaves_only_the_way_out() {
+    let screen = recording("claude-folder-trust")
+        .replace("Trust this folder?", "WARNING: Claude Code running in Bypass Permissions mode")
+        .replace("Yes, I trust this folder", "Yes, I accept");
+    let dialog = read_as("claude", &screen).unwrap();
+    assert_eq!(dialog.offered_rows().map(|(row, _)| &row.label).collect::<Vec<_>>(), ["No, exit"]);
 }
 
 #[test]
