@@ -11,14 +11,17 @@ mod copilot;
 mod descriptor;
 mod edited_file;
 pub mod fuzz;
+pub mod key_rules;
 mod opencode;
 mod others;
 mod pi;
 mod registry;
 pub mod screen;
+mod screen_digest;
 #[cfg(test)]
 mod tests;
 
 pub use commands::{is_own_command, would_run_if_typed};
 pub use descriptor::Agent;
 pub use registry::{DEFAULT_AGENT, all, find, readers, session_variables};
+pub use screen_digest::screen_digest;

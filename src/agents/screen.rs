@@ -76,6 +76,8 @@ pub struct Line {
 pub struct Style {
     /// The codes that chose the colour. `None` is the terminal's own background.
     pub background: Option<[u16; 4]>,
+    foreground: Option<[u16; 4]>,
+    is_inverse: bool,
     pub is_bold: bool,
     is_dim: bool,
 }
@@ -116,6 +118,7 @@ impl Style {
                 0 => *self = Self::default(),
                 1 => self.is_bold = true,
                 2 => self.is_dim = true,
+                7 | 27 => self.is_inverse = code == 7,
                 22 => *self = Self { is_bold: false, is_dim: false, ..*self },
                 38 | 48 | 58 => {
                     let count = if codes.next() == Some(2) { 3 } else { 1 };
@@ -123,10 +126,14 @@ impl Style {
                     for part in &mut colour[1..=count] {
                         *part = codes.next().unwrap_or_default();
                     }
-                    if code == 48 {
-                        self.background = Some(colour);
+                    match code {
+                        38 => self.foreground = Some(colour),
+                        48 => self.background = Some(colour),
+                        _ => {}
                     }
                 }
+                30..=37 | 90..=97 => self.foreground = Some([code, 0, 0, 0]),
+                39 => self.foreground = None,
                 40..=47 | 100..=107 => self.background = Some([code, 0, 0, 0]),
                 49 => self.background = None,
                 _ => {}

@@ -3,6 +3,7 @@
 use super::Api;
 use crate::{
     access::Caller,
+    agents::{key_rules, screen_digest},
     herdr::HerdrError,
     model::{
         ConversationKey, DEFAULT_PAGE_ENTRIES, Error, Reason, Result, Screen, ScreenFormat, TerminalParams,
@@ -25,20 +26,21 @@ impl Api {
         let mut screen: Screen = match peer {
             Some(peer) => {
                 let params = TerminalParams { target: row.id.to_string(), ..params };
-                self.peers.call(&peer, &params).await.ok_or_else(offline)??
+                let screen: Screen = self.peers.call(&peer, &params).await.ok_or_else(offline)??;
+                Screen { takes_keys: false, ..screen }
             }
             None => {
                 let client = self.sessions.client(&location.herdr_session).ok_or_else(offline)?;
-                let (text, captured_at) =
-                    self.screens.read(&client, &location.pane_id, format).await.map_err(|failure| {
-                        let has_left =
-                            matches!(&failure, HerdrError::Refused(refusal) if refusal.code == "pane_not_found");
-                        Error::no_terminal(if has_left { Reason::NotOnScreen } else { Reason::Offline })
-                            .with("cause", failure.to_string())
-                    })?;
+                let (text, captured_at) = self.screens.read(&client, &location.pane_id).await.map_err(|failure| {
+                    let has_left = matches!(&failure, HerdrError::Refused(refusal) if refusal.code == "pane_not_found");
+                    Error::no_terminal(if has_left { Reason::NotOnScreen } else { Reason::Offline })
+                        .with("cause", failure.to_string())
+                })?;
                 Screen {
                     view: "terminal".to_owned(),
-                    text,
+                    digest: screen_digest(&location.pane_id, &text),
+                    takes_keys: row.sole_pane().is_ok() && key_rules::check_screen(&row, &text).is_ok(),
+                    text: if format == ScreenFormat::Text { plain_text(&text) } else { text },
                     format,
                     captured_at,
                     complete: false,
@@ -83,6 +85,13 @@ impl Api {
         // A page can hold a megabyte of Markdown, which is too much to parse on the runtime's thread.
         blocking(move || with_markdown(page, true)).await
     }
+}
+
+/// Spaces at the end of a line are there only to carry a colour.
+fn plain_text(ansi_screen: &str) -> String {
+    let text = clean_screen(ansi_screen, false);
+    let lines: Vec<&str> = text.trim_end().lines().map(str::trim_end).collect();
+    lines.into_iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 /// Replaces each entry's Markdown tree, so that a tree that a peer has sent is never passed on.

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     access::Operation,
     bridge::BridgeCommand,
+    dialogs::is_dialog_id,
     model::{
         Action, Conversation, Receipt, ReceiptState, Refusal, RequestId, RespondParams, Result, Status, Via,
         text::{digest, json_line},
@@ -56,7 +57,10 @@ impl ActHandler for RespondParams {
         let id = self.request_id.clone();
         let is_known = |row: &Conversation| {
             let is_idle = row.status == Status::Idle && row.control.is_bridged(Action::Respond);
-            is_idle || row.is_ended() || row.requests.iter().any(|request| request.id == id && request.answerable)
+            is_idle
+                || is_dialog_id(&id)
+                || row.is_ended()
+                || row.requests.iter().any(|request| request.id == id && request.answerable)
         };
         controller.wait_for_row(row.id, controller.started_at + REQUESTS_RESTORE_TIMEOUT, is_known).await;
         let _respond_lock = controller.act_locks.lock(ActKind::Respond, &row).await;
@@ -64,14 +68,19 @@ impl ActHandler for RespondParams {
         if row.is_ended() {
             return Err(refusal_error(Refusal::request_gone()));
         }
-        preconditions::check_can_act(&row)?;
-        if row.screen_dialog().is_some_and(|dialog| dialog.id == id) {
-            return Err(refusal_error(Refusal::not_answerable()));
+        if let Some(dialog) = row.screen_dialog().filter(|dialog| dialog.id == id) {
+            return controller.answer_dialog(attempt, &row, dialog, self).await;
         }
+        if let Some(refusal) = controller.recent_answers.refusal(&id).filter(|_| !has_request(&row, &id)) {
+            return Err(refusal_error(refusal));
+        }
+        if is_dialog_id(&id) {
+            return Err(refusal_error(Refusal::request_gone()));
+        }
+        preconditions::check_can_act(&row)?;
         let route = controller.require_bridge(&row, Action::Respond)?;
         let Some(request) = row.requests.iter().find(|request| request.id == id) else {
-            let refusal = controller.recent_answers.refusal(&id).unwrap_or_else(|| missing_request_reason(&row));
-            return Err(refusal_error(refusal));
+            return Err(refusal_error(missing_request_reason(&row)));
         };
         let decision = self.decision;
         let details = ActDetails::Request { id: id.clone(), tool_call_id: request.tool_call_id.clone(), decision };

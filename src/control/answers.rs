@@ -44,7 +44,13 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
         }
         (Decision::Approve, _) if params.remember => Ok(Response::ApproveAndRemember),
         (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
-        (Decision::Answer, RequestKind::Question) => {
+        // A default could be a row that nobody has read, such as one that exits.
+        (Decision::Answer, RequestKind::Dialog)
+            if params.answers.iter().flatten().flatten().all(|text| text.trim().is_empty()) =>
+        {
+            Err(invalid_request("wrong_answers", "choose one of the dialog's rows"))
+        }
+        (Decision::Answer, RequestKind::Question | RequestKind::Dialog) => {
             let answers = check(&request.questions, params.answers.unwrap_or_default(), params.typed)?;
             Ok(Response::Answer(answers))
         }

@@ -1,6 +1,7 @@
 //! Acting on a conversation: through its bridge if it has one, and otherwise through its pane.
 
 mod agent_process;
+mod answer_dialog;
 mod answer_request;
 mod answers;
 mod approval_modes;
@@ -15,6 +16,7 @@ mod controller;
 mod conversation_acts;
 mod dialog_check;
 pub mod fuzz;
+mod guarded_pane;
 mod infer_outcome;
 mod initial_approval_mode;
 mod input_box;
@@ -25,6 +27,7 @@ mod pane_typist;
 mod paste_detection;
 mod pipeline;
 mod preconditions;
+mod press_key;
 mod prompt_queue;
 mod recent_answers;
 mod send_by_typing;

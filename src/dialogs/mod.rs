@@ -2,7 +2,9 @@
 
 mod pane_reader;
 mod pane_state;
+mod request;
 mod tracker;
 mod watcher;
 
+pub use request::is_dialog_id;
 pub use watcher::{DialogCheck, DialogWatcher};

@@ -7,16 +7,21 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{pane_state::PaneState, tracker::DialogTracker};
+use super::{
+    pane_state::PaneState,
+    tracker::{DialogTracker, OpenDialog},
+};
 use crate::{
     agents::{self, screen::NoteFinder},
     herdr::WatcherSet,
     model::{ScreenFormat, Status, Time},
-    observation::{CommandNote, ScreenFindings},
+    observation::{CommandNote, ScreenDialog, ScreenFindings},
 };
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
+/// While a dialog may be about to be drawn, this keeps it from showing more than half a second late.
+const LONGEST_WATCH_INTERVAL: Duration = Duration::from_millis(350);
 /// An agent draws a dialog a little after the change that leads to it, so the screen is followed for this long.
 const WATCH_AFTER_CHANGE: Duration = Duration::from_millis(1500);
 /// The same for an agent that has had no turn yet, and so may still be starting.
@@ -34,6 +39,10 @@ pub struct PaneReader {
     pub read_requests: mpsc::Receiver<ReadReply>,
     pub findings: watch::Sender<ScreenFindings>,
     pub findings_changed: Arc<Notify>,
+    /// The dialog of the findings, as the parser has read it.
+    pub open_dialog: watch::Sender<Option<OpenDialog>>,
+    /// Notified once a key has been pressed to answer that dialog.
+    pub answered: Arc<Notify>,
 }
 
 impl PaneReader {
@@ -46,7 +55,10 @@ impl PaneReader {
         loop {
             let could_read = self.read(&mut tracker).await;
             let command_note = self.read_command_note(tracker.state()).await;
-            let findings = ScreenFindings { dialog: tracker.dialog(), command_note };
+            let open = tracker.dialog();
+            self.open_dialog.send_replace(open.clone());
+            let dialog = open.map(|open| ScreenDialog { request: open.request, is_certain: open.dialog.is_certain });
+            let findings = ScreenFindings { dialog, command_note };
             if self.findings.send_replace(findings.clone()) != findings {
                 self.findings_changed.notify_one();
             }
@@ -58,9 +70,12 @@ impl PaneReader {
             let interval = next_interval(&tracker, changed_at);
             tokio::select! {
                 Ok(()) = self.state.changed() => changed_at = Some(Instant::now()),
+                () = self.answered.notified() => {
+                    tracker.forget();
+                    changed_at = Some(Instant::now());
+                }
                 Some(reply) = self.read_requests.recv() => waiting.push(reply),
                 () = sleep_until(Instant::now() + interval.unwrap_or_default()), if interval.is_some() => {}
-                else => return,
             }
             tracker.record_state(self.state.borrow().clone(), Instant::now());
         }
@@ -111,5 +126,5 @@ fn next_interval(tracker: &DialogTracker, changed_at: Option<Instant>) -> Option
         _ => WATCH_AFTER_CHANGE,
     };
     let age = changed_at?.elapsed();
-    (age < watch_for).then(|| age.clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL))
+    (age < watch_for).then(|| age.clamp(SHORTEST_INTERVAL, LONGEST_WATCH_INTERVAL))
 }

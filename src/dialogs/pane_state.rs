@@ -19,6 +19,8 @@ pub struct PaneState {
     pub last_turn_end: Option<Time>,
     /// What the agent waits for, if a bridge or the agent's record says so.
     pub described_request: Option<RequestId>,
+    /// A subagent has a request that no bridge can answer.
+    pub subagent_waits: bool,
     pub herdr_status: Option<String>,
     pub provider_status: Option<Status>,
     pub title: Option<String>,
@@ -52,6 +54,7 @@ impl PaneState {
             turn: row.turn.as_ref().map(|turn| turn.id.clone()),
             last_turn_end: row.last_turn.as_ref().and_then(|turn| turn.ended_at),
             described_request: row.requests.iter().find(|it| it.explains_waiting()).map(|it| it.id.clone()),
+            subagent_waits: row.requests.iter().any(|it| it.subagent && !it.explains_waiting()),
             herdr_status: row.herdr_status.clone(),
             provider_status: row.provider_status,
             title: row.title.clone(),

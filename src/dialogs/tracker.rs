@@ -3,18 +3,24 @@
 use std::time::Duration;
 
 use tokio::time::Instant;
-use uuid::Uuid;
 
-use super::pane_state::PaneState;
+use super::{pane_state::PaneState, request};
 use crate::{
     dialog_parser::Dialog,
-    model::{DefaultAnswer, Question, Request, RequestId, RequestKind, Status, Time, TurnId},
-    observation::ScreenDialog,
+    model::{Request, RequestId, Status, Time, TurnId},
 };
 
 /// An approval is on screen a little before its bridge reports it, and a little after it has been answered. So a
 /// dialog that may be one counts only once it has stayed undescribed for this long.
 const DESCRIPTION_DELAY: Duration = Duration::from_millis(1500);
+
+/// A dialog that is on screen, and the request that stands for it.
+#[derive(Clone)]
+pub struct OpenDialog {
+    pub request: Request,
+    pub dialog: Dialog,
+    pub since: Instant,
+}
 
 #[derive(Default)]
 pub struct DialogTracker {
@@ -63,7 +69,7 @@ impl DialogTracker {
                 Some(SeenDialog { was_missed: true, ..seen })
             }
             _ if !dialog.is_certain && self.state.status != Status::Blocked => None,
-            Some(seen) if seen.dialog.is_same_as(&dialog) => Some(SeenDialog { dialog, was_missed: false, ..seen }),
+            Some(seen) if seen.is_same_as(&dialog) => Some(SeenDialog { dialog, was_missed: false, ..seen }),
             // Raw words may never stop changing, and must be shown all the same.
             Some(seen) if !seen.dialog.is_certain && !dialog.is_certain => {
                 Some(SeenDialog { since: seen.since, ..SeenDialog::new(dialog, now, wall) })
@@ -72,7 +78,8 @@ impl DialogTracker {
         };
         let Some(seen) = &mut self.seen else { return };
         let is_in_turn = self.state.turn.is_some() || self.state.status == Status::Working;
-        let in_doubt_since = (is_in_turn || !seen.dialog.is_certain).then_some(seen.since).max(self.described_at);
+        let may_be_described = is_in_turn && !self.state.subagent_waits;
+        let in_doubt_since = (may_be_described || !seen.dialog.is_certain).then_some(seen.since).max(self.described_at);
         seen.is_confirmed |= in_doubt_since.is_none_or(|since| now >= since + DESCRIPTION_DELAY);
     }
 
@@ -86,18 +93,25 @@ impl DialogTracker {
         self.seen.as_ref().is_some_and(|seen| !seen.is_confirmed || seen.was_missed)
     }
 
-    pub fn dialog(&self) -> Option<ScreenDialog> {
+    /// Whatever dialog is seen next gets a new id, even if it has the same words.
+    pub fn forget(&mut self) {
+        self.seen = None;
+    }
+
+    pub fn dialog(&self) -> Option<OpenDialog> {
         let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed)?;
-        Some(ScreenDialog { request: seen.to_request(), is_certain: seen.dialog.is_certain })
+        let described = request::describe(&seen.dialog, seen.first_choice.as_deref());
+        let request = Request { id: seen.id.clone(), asked_at: Some(seen.asked_at), ..described };
+        Some(OpenDialog { request, dialog: seen.dialog.clone(), since: seen.since })
     }
 }
 
 impl SeenDialog {
     fn new(dialog: Dialog, now: Instant, wall: Time) -> Self {
         Self {
-            id: Uuid::new_v4().simple().to_string().into(),
+            id: request::new_dialog_id(),
             asked_at: wall,
-            first_choice: dialog.pointer.and_then(|pointer| dialog.rows.get(pointer)).map(|row| row.label.clone()),
+            first_choice: dialog.pointed_row().map(|row| row.label.clone()),
             since: now,
             is_confirmed: false,
             was_missed: false,
@@ -105,20 +119,10 @@ impl SeenDialog {
         }
     }
 
-    fn to_request(&self) -> Request {
-        let Dialog { text, rows, .. } = &self.dialog;
-        let default = self.first_choice.clone().filter(|label| rows.iter().any(|row| row.label == *label));
-        let question = Question { text: text.clone(), default: default.map(DefaultAnswer::One), ..Question::default() }
-            .with_options(rows.iter().map(|row| (row.label.clone(), row.description.clone())));
-        Request {
-            id: self.id.clone(),
-            kind: RequestKind::Dialog,
-            text: text.clone(),
-            questions: if rows.is_empty() { Vec::new() } else { vec![question] },
-            takes_message: false,
-            asked_at: Some(self.asked_at),
-            ..Request::default()
-        }
+    /// An option's number must mean the same row for as long as the request has its id.
+    fn is_same_as(&self, dialog: &Dialog) -> bool {
+        let offered = |dialog: &Dialog| dialog.offered_rows().map(|(row, _)| row.label.clone()).collect::<Vec<_>>();
+        self.dialog.is_same_as(dialog) && offered(&self.dialog) == offered(dialog)
     }
 }
 

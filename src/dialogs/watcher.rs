@@ -16,12 +16,13 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     pane_reader::{PaneReader, ReadReply},
     pane_state::{PaneState, followed_panes, terminal_key},
+    tracker::OpenDialog,
 };
 use crate::{
     agents,
     herdr::WatcherSet,
     index::IndexReader,
-    model::{Conversation, Status},
+    model::{Conversation, Location, RequestId, Status},
     observation::{Observation, ScreenDialog, ScreenFindings, TerminalKey},
     platform::locked,
 };
@@ -58,6 +59,8 @@ struct FollowedPane {
     state: watch::Sender<PaneState>,
     read_requests: mpsc::Sender<ReadReply>,
     findings: watch::Receiver<ScreenFindings>,
+    open_dialog: watch::Receiver<Option<OpenDialog>>,
+    answered: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -126,6 +129,22 @@ impl DialogWatcher {
         join_all(idle.filter(|row| Some(&row.environment_id) == own).map(|row| self.check(row))).await;
     }
 
+    /// The dialog for which a request stands, and the place of the row in which it is open.
+    pub fn find<'a>(&self, row: &'a Conversation, id: &RequestId) -> Option<(&'a Location, OpenDialog)> {
+        let panes = locked(&self.panes);
+        row.locations.iter().find_map(|location| {
+            let open = panes.by_terminal.get(&terminal_key(location))?.open_dialog.borrow().clone()?;
+            (open.request.id == *id).then_some((location, open))
+        })
+    }
+
+    /// Ends the request for the pane's dialog, and reads the screen again.
+    pub fn forget(&self, location: &Location) {
+        if let Some(pane) = locked(&self.panes).by_terminal.get(&terminal_key(location)) {
+            pane.answered.notify_one();
+        }
+    }
+
     /// The outer `None` means that the screen could not be read.
     async fn read_now(&self, terminal: &TerminalKey) -> Option<Option<ScreenDialog>> {
         self.follow_rows();
@@ -159,7 +178,11 @@ impl DialogWatcher {
         let state = watch::Sender::new(state.clone());
         let (read_requests, request_receiver) = mpsc::channel(READ_QUEUE_CAPACITY);
         let (findings_sender, findings) = watch::channel(ScreenFindings::default());
+        let (open_sender, open_dialog) = watch::channel(None);
+        let answered = Arc::new(Notify::new());
         let reader = PaneReader {
+            open_dialog: open_sender,
+            answered: answered.clone(),
             sessions: self.sessions.clone(),
             session,
             state: state.subscribe(),
@@ -167,7 +190,8 @@ impl DialogWatcher {
             findings: findings_sender,
             findings_changed: self.findings_changed.clone(),
         };
-        FollowedPane { state, read_requests, findings, _task: AbortOnDropHandle::new(tokio::spawn(reader.run())) }
+        let _task = AbortOnDropHandle::new(tokio::spawn(reader.run()));
+        FollowedPane { state, read_requests, findings, open_dialog, answered, _task }
     }
 
     fn read_next_pane(&self, position: usize) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{pane_claims::PaneClaim, watched_session::WatchedSession};
 use crate::{
-    model::{Conversation, Note, Request, Status, WaitKind, WaitingFor, text::without_spaces},
+    model::{Action, Conversation, Note, Request, Status, Via, WaitKind, WaitingFor, text::without_spaces},
     observation::{BridgeReport, CommandNote, ScreenFindings, TerminalKey},
 };
 
@@ -23,12 +23,28 @@ pub fn find<'a>(
 }
 
 pub fn apply(row: &mut Conversation, screen: Option<&ScreenFindings>) {
-    let Some(screen) = screen else { return };
-    if let Some(dialog) = &screen.dialog {
+    if let Some(dialog) = screen.and_then(|screen| screen.dialog.as_ref()) {
         add_dialog(row, &dialog.request);
     }
-    if let Some(note) = &screen.command_note {
+    if let Some(note) = screen.and_then(|screen| screen.command_note.as_ref()) {
         add_command_note(row, note);
+    }
+    add_action(row);
+}
+
+/// A dialog needs no bridge, and no proof of who holds the conversation, which an agent may give only after it.
+fn add_action(row: &mut Conversation) {
+    let has_answerable = row.requests.iter().any(|request| request.blocking && request.answerable);
+    let action = match row.screen_dialog() {
+        Some(dialog) if dialog.answerable => Action::Respond,
+        _ if row.status == Status::Blocked && !has_answerable && row.refusal().is_none() => Action::Keys,
+        _ => return,
+    };
+    if row.control.via == Via::None {
+        row.control.via = Via::Keys;
+    }
+    if !row.control.actions.contains(&action) {
+        row.control.actions.push(action);
     }
 }
 
@@ -37,8 +53,10 @@ fn add_dialog(row: &mut Conversation, dialog: &Request) {
     if row.status != Status::Blocked || row.requests.iter().any(|request| describes(request, dialog)) {
         return;
     }
+    // While two processes may hold the conversation, a dialog can only be closed.
+    let deny_only = dialog.deny_only || (dialog.answerable && (row.is_contested() || row.sole_pane().is_err()));
     row.requests.retain(|request| !request.blocking);
-    row.requests.insert(0, dialog.clone());
+    row.requests.insert(0, Request { deny_only, ..dialog.clone() });
     row.waiting_for =
         Some(WaitingFor { kind: WaitKind::Question, tool: None, command: None, question: Some(dialog.text.clone()) });
     for note in row.notes.iter_mut().filter(|note| note.kind == Note::NO_NATIVE_ID) {
@@ -55,7 +73,11 @@ fn add_command_note(row: &mut Conversation, note: &CommandNote) {
 }
 
 /// A request that lets the agent work on can be open beside another dialog, so its words are compared.
+/// A subagent's request that no bridge can answer gives way to a dialog that can be answered.
 fn describes(request: &Request, dialog: &Request) -> bool {
+    if request.subagent && request.blocking && !request.answerable {
+        return !dialog.answerable && !request.is_undescribed();
+    }
     let is_on_screen = without_spaces(&dialog.text).contains(&without_spaces(&request.text));
     request.explains_waiting() || (!request.text.is_empty() && is_on_screen)
 }

@@ -36,6 +36,11 @@ impl Conversation {
         self.status == Status::Idle && self.turn.is_none() && !is_pending && self.refusal().is_none()
     }
 
+    /// Whether another process holds the conversation too.
+    pub fn is_contested(&self) -> bool {
+        matches!(self.owner.kind, OwnerKind::Contested | OwnerKind::OtherProcess)
+    }
+
     /// Why nothing may be sent to the agent now. `None` if it can be acted on.
     pub fn refusal(&self) -> Option<Refusal> {
         if let Err(refusal) = self.sole_pane() {

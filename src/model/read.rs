@@ -102,6 +102,12 @@ pub struct Screen {
     pub pane_id: PaneId,
     /// Null if the pane may be showing another of its process's conversations.
     pub on_screen: Option<bool>,
+    /// Names this screen for `keys.send`. It is the same in both formats, and a clock or spinner does not change it.
+    #[serde(default)]
+    pub digest: String,
+    /// Whether `keys.send` would press a key at this screen, for a caller who may act.
+    #[serde(default)]
+    pub takes_keys: bool,
 }
 
 impl Screen {

@@ -114,8 +114,15 @@ impl Request {
     }
 
     /// Whether a bridge or the agent's record says, with this request, why the agent has stopped.
+    /// The request of a subagent that no bridge can answer does not count, so that its dialog can take its place.
     pub fn explains_waiting(&self) -> bool {
-        self.blocking && self.kind != RequestKind::Dialog && (self.answerable || !self.is_undescribed())
+        let is_described = self.answerable || !(self.is_undescribed() || self.subagent);
+        self.blocking && self.kind != RequestKind::Dialog && is_described
+    }
+
+    /// Whether it is accepted with answers to its questions, and not with an approval.
+    pub fn takes_answers(&self) -> bool {
+        matches!(self.kind, RequestKind::Question | RequestKind::Dialog)
     }
 
     pub fn asks_for_secret(&self) -> bool {
@@ -161,8 +168,7 @@ impl RequestFacts {
         ];
         let present = named.into_iter().filter_map(|(label, value)| Some((label, value.clone()?)));
         let warnings = self.warnings.iter().map(|warning| (Self::WARNING_LABEL, warning.clone()));
-        let rule =
-            self.rule.iter().map(|rule| ("Rule offered, not granted here", format!("{} ({})", rule.text, rule.lasts)));
+        let rule = self.rule.iter().map(|rule| ("Rule offered", format!("{} ({})", rule.text, rule.lasts)));
         present.chain(warnings).chain(rule).collect()
     }
 

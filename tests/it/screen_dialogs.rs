@@ -16,14 +16,11 @@ fn a_dialog_that_herdr_calls_idle_blocks_its_row_from_the_first_look() {
     let lab = Lab::new([FakePane { screen: trust.clone(), ..FakePane::agent("w1:p1", "codex", "idle", None) }]);
     lab.fails(&["wait", "w1:p1"], 4, "blocked", "blocked");
     let question = json!({ "options": ["Trust and continue", "Back to Agent Command Center"] });
-    let request = json!({ "kind": "dialog", "answerable": false, "questions": [question] });
+    let request = json!({ "kind": "dialog", "answerable": true, "questions": [question] });
     let first = lab.row("w1:p1", json!({ "status": "blocked", "requests": [request] }));
     let shown = lab.text(&["show", "w1:p1"]);
     assert!(shown.contains("blocked (its screen shows a dialog)") && shown.contains("Trust this folder?"), "{shown}");
     assert!(!shown.contains("herdr's integration"), "{shown}");
-    assert!(lab.text(&["requests"]).contains("Answer it in the terminal."));
-    let request_id = first["requests"][0]["id"].as_str().unwrap();
-    lab.fails(&["answer", "w1:p1", "1", "--request", request_id], 7, "state_conflict", "not_answerable");
 
     draw(&lab, trust.replace("› 1.", "  1.").replace("  2.", "› 2."));
     lab.fails(&["send", "w1:p1", "hi"], 7, "state_conflict", "blocked");

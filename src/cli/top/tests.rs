@@ -115,6 +115,8 @@ fn on_a_phone() {
 fn filtered_and_zoomed_on_the_terminal_view() {
     let text = "\x1b[1mRun this?\x1b[0m\n> Yes\n\n\n".into();
     let pane = Screen {
+        digest: String::new(),
+        takes_keys: false,
         view: "terminal".into(),
         text,
         format: ScreenFormat::Ansi,

@@ -93,7 +93,7 @@ async fn dispatch(services: &ControlServices, actor: Actor, pid: Option<u32>, ac
         Act::Cancel(params) => json_line(&controller.perform(actor, params).await?),
         Act::Interrupt(params) => json_line(&controller.perform(actor, params).await?),
         Act::Respond(params) => json_line(&controller.perform(actor, params).await?),
-        Act::Keys(params) => json_line(&params),
+        Act::Keys(params) => json_line(&controller.perform(actor, params).await?),
         Act::Compact(params) => json_line(&controller.compact(actor, params).await?),
         Act::Clear(params) => json_line(&controller.clear(actor, params).await?),
         Act::Configure(params) => json_line(&controller.configure(actor, params).await?),

@@ -1,0 +1,148 @@
+//! Answering a dialog that only the screen shows: move the pointer, look again, and only then choose.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, sleep_until};
+
+use super::{
+    answers,
+    attempt::Attempt,
+    controller::{Controller, ROW_UPDATE_TIMEOUT},
+    guarded_pane::GuardedPane,
+    preconditions::refusal_error,
+};
+use crate::{
+    agents::{self, screen::read_dialog},
+    bridge::Response,
+    dialog_parser::{Dialog, DialogRow},
+    model::{Conversation, Error, Receipt, Refusal, Request, RespondParams, Result, Via},
+    store::ActDetails,
+};
+
+/// Agents drop the keys that arrive just after they have opened a dialog.
+const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
+const MOVE_TIMEOUT: Duration = Duration::from_secs(2);
+/// At the last move, an arrow of someone else's may have been taken for ours, which is then still on its way.
+const REST_AFTER_MOVE: Duration = Duration::from_millis(40);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(4);
+const STILL_OPEN: &str = "the key was pressed, but a dialog with the same words is still open; it has a new id";
+
+/// One dialog, in the pane that showed it.
+struct DialogInPane<'a> {
+    pane: GuardedPane,
+    provider: &'a str,
+    shown: Dialog,
+}
+
+impl DialogInPane<'_> {
+    /// `None` unless the screen has the same dialog.
+    fn find_on(&self, screen: &str) -> Option<Dialog> {
+        let dialog = read_dialog(agents::find(self.provider).screen.as_ref(), screen)?;
+        (dialog.is_list() && dialog.is_same_as(&self.shown)).then_some(dialog)
+    }
+
+    async fn read(&self) -> Result<Dialog> {
+        let screen = self.pane.look().await?.into_screen()?;
+        self.find_on(&screen).ok_or_else(|| refusal_error(Refusal::request_gone()))
+    }
+
+    async fn wait_until_closed(&self) -> bool {
+        // One screen without the dialog may have been read while it was being drawn again.
+        let mut was_missing = false;
+        let is_gone = |screen: &str| {
+            let is_missing = self.find_on(screen).is_none();
+            std::mem::replace(&mut was_missing, is_missing) && is_missing
+        };
+        self.pane.wait_for_change(CLOSE_TIMEOUT, is_gone).await
+    }
+}
+
+fn pointer_moved() -> Error {
+    let explanation = "the dialog's pointer did not stay on that row, as when someone is at the terminal; try again";
+    refusal_error(Refusal::new("pointer_moved", explanation))
+}
+
+fn not_offered(reason: &str) -> Error {
+    refusal_error(Refusal::new("not_offered", format!("that row {reason}, so only the terminal can choose it")))
+}
+
+impl Controller {
+    pub(super) async fn answer_dialog(
+        &self,
+        attempt: &Attempt,
+        row: &Conversation,
+        request: &Request,
+        params: RespondParams,
+    ) -> Result<Receipt> {
+        let decision = params.decision;
+        let label = match answers::build_response(request, params)? {
+            Response::Answer(answers) => answers.into_iter().flatten().next(),
+            _ => None,
+        };
+        let gone = || refusal_error(Refusal::request_gone());
+        let (location, open) = self.deps.dialogs.find(row, &request.id).ok_or_else(gone)?;
+        let wanted =
+            label.map(|label| open.dialog.rows.iter().find(|row| row.label == label).cloned().ok_or_else(gone));
+        let wanted = wanted.transpose()?;
+        let pane = self.guard_pane(location, &row.provider).await?;
+        let dialog = DialogInPane { pane, provider: &row.provider, shown: open.dialog };
+        let mut record = attempt.new_record(row, Via::Keys, ActDetails::Unprovable, self.store().now());
+        record.receipt.location = Some(location.clone());
+        self.record_simple_intent(attempt, record).await?;
+
+        sleep_until(open.since + MIN_DIALOG_AGE).await;
+        let key = match &wanted {
+            Some(wanted) => self.move_pointer(attempt, &dialog, wanted).await,
+            None => dialog.read().await.map(|_| "esc"),
+        };
+        let id = attempt.command_id();
+        let key = match key {
+            Ok(key) => key,
+            Err(error) => return Err(self.settle_as_dropped(id, error).await),
+        };
+        let pressed = self.press_deciding_key(attempt, &dialog.pane, key).await;
+        let has_closed = pressed.is_ok() && dialog.wait_until_closed().await;
+        // The next dialog may have the same words, and an answer to this one must not reach it.
+        self.deps.dialogs.forget(location);
+        pressed?;
+        let receipt = if has_closed {
+            self.recent_answers.add(request.id.clone(), decision);
+            self.settle(id, |record| record.mark_applied(None)).await?
+        } else {
+            self.settle(id, |record| record.receipt.note = Some(STILL_OPEN.to_owned())).await?
+        };
+        let has_lost_request = |row: &Conversation| row.requests.iter().all(|open| open.id != request.id);
+        self.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, has_lost_request).await;
+        Ok(receipt)
+    }
+
+    /// Returns the key that chooses the row, just after a look has shown the pointer on it.
+    async fn move_pointer(
+        &self,
+        attempt: &Attempt,
+        dialog: &DialogInPane<'_>,
+        wanted: &DialogRow,
+    ) -> Result<&'static str> {
+        let mut last_offset = None;
+        loop {
+            let now = dialog.read().await?;
+            let offset = now.offset_of(wanted).filter(|_| !now.is_cut);
+            let offset = offset.ok_or_else(|| refusal_error(Refusal::request_gone()))?;
+            if offset == 0 {
+                return now.choice_of(wanted).map(|choice| choice.key).map_err(not_offered);
+            }
+            // The pointer must come nearer with each arrow. It may have passed a heading, on which it cannot rest.
+            let is_nearer = |last: isize| offset.signum() == last.signum() && offset.abs() < last.abs();
+            if !last_offset.replace(offset).is_none_or(is_nearer) {
+                return Err(pointer_moved());
+            }
+            self.press_arrow(attempt, &dialog.pane, if offset > 0 { "down" } else { "up" }).await?;
+            let has_moved =
+                |screen: &str| dialog.find_on(screen).is_some_and(|it| it.pointed_row() != now.pointed_row());
+            dialog.pane.wait_for_change(MOVE_TIMEOUT, has_moved).await;
+            if offset.abs() == 1 {
+                sleep(REST_AFTER_MOVE).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! A pane in which single keys are pressed, each just after a look at its screen and its foreground.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{
+    agent_process::is_agent_program, attempt::Attempt, confirmed_pane::herdr_error, controller::Controller,
+    preconditions::refusal_error,
+};
+use crate::{
+    herdr::{HerdrClient, HerdrError, act, wire::ProcessInfo},
+    model::{Error, Location, PaneId, Refusal, Result, ScreenFormat},
+};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+pub struct GuardedPane {
+    client: HerdrClient,
+    pub pane_id: PaneId,
+    /// The agent's first process in the foreground.
+    agent_pid: u32,
+}
+
+/// What one look at a pane has found.
+pub enum Sight {
+    /// The agent still has the terminal, and this is its screen with colours.
+    Screen(String),
+    /// The agent has exited or is suspended, so a key would reach the shell.
+    AgentGone,
+}
+
+impl Sight {
+    pub fn into_screen(self) -> Result<String> {
+        match self {
+            Self::Screen(screen) => Ok(screen),
+            Self::AgentGone => Err(not_in_foreground()),
+        }
+    }
+}
+
+fn not_in_foreground() -> Error {
+    refusal_error(Refusal::new("not_in_foreground", "the agent no longer has the terminal, so no key was pressed"))
+}
+
+/// A pane may run an agent in the place of a shell, and herdr then reports the agent as its shell.
+fn agent_pids(processes: &ProcessInfo) -> Vec<u32> {
+    let all = processes.foreground_processes.iter();
+    all.filter(|it| Some(it.pid) != processes.shell_pid || it.argv.as_deref().is_some_and(is_agent_program))
+        .map(|it| it.pid)
+        .collect()
+}
+
+impl GuardedPane {
+    pub async fn look(&self) -> Result<Sight> {
+        let screen = self.client.screen(&self.pane_id, ScreenFormat::Ansi);
+        match tokio::try_join!(self.client.processes(&self.pane_id), screen) {
+            Ok((processes, screen)) if agent_pids(&processes).contains(&self.agent_pid) => Ok(Sight::Screen(screen)),
+            Ok(_) => Ok(Sight::AgentGone),
+            Err(HerdrError::Refused(refusal)) if refusal.code == "pane_not_found" => Ok(Sight::AgentGone),
+            Err(failure) => Err(herdr_error(&failure)),
+        }
+    }
+
+    /// Whether the agent leaves the foreground, or `has_changed` holds for its screen, within the time.
+    pub async fn wait_for_change(&self, timeout: Duration, mut has_changed: impl FnMut(&str) -> bool) -> bool {
+        let deadline = Instant::now() + timeout;
+        while Instant::now() < deadline {
+            sleep(POLL_INTERVAL).await;
+            match self.look().await {
+                Ok(Sight::AgentGone) => return true,
+                Ok(Sight::Screen(screen)) if has_changed(&screen) => return true,
+                _ => {}
+            }
+        }
+        false
+    }
+}
+
+impl Controller {
+    /// Refuses unless herdr says now that the location's terminal has that kind of agent in its foreground.
+    pub(super) async fn guard_pane(&self, location: &Location, provider: &str) -> Result<GuardedPane> {
+        let offline = || refusal_error(Refusal::new("offline", "its herdr session is not answering"));
+        let client = self.deps.sessions.client(&location.herdr_session).ok_or_else(offline)?;
+        let pane_id = location.pane_id.clone();
+        let ((pane, _), processes) = match tokio::try_join!(client.agent(&pane_id), client.processes(&pane_id)) {
+            Err(HerdrError::Refused(_)) => return Err(not_in_foreground()),
+            other => other.map_err(|failure| herdr_error(&failure))?,
+        };
+        if pane.terminal_id != location.terminal_id || pane.provider().is_none_or(|found| found != provider) {
+            return Err(refusal_error(Refusal::new("pane_changed", "the pane no longer holds that conversation")));
+        }
+        let agent_pid = agent_pids(&processes).into_iter().min().ok_or_else(not_in_foreground)?;
+        Ok(GuardedPane { client, pane_id, agent_pid })
+    }
+
+    /// Presses a key that only moves a pointer, so that no failure leaves the act in doubt.
+    pub(super) async fn press_arrow(&self, attempt: &Attempt, pane: &GuardedPane, key: &str) -> Result<()> {
+        self.check_still_allowed(attempt)?;
+        act::press_key(&self.deps.grant, &pane.client, &pane.pane_id, key)
+            .await
+            .map_err(|failure| herdr_error(&failure))
+    }
+
+    /// Presses the key that carries out a recorded act. On an error, the receipt says whether it may have arrived.
+    pub(super) async fn press_deciding_key(&self, attempt: &Attempt, pane: &GuardedPane, key: &str) -> Result<()> {
+        let id = attempt.command_id();
+        if let Err(error) = self.check_still_allowed(attempt) {
+            return Err(self.settle_as_dropped(id, error).await);
+        }
+        match act::press_key(&self.deps.grant, &pane.client, &pane.pane_id, key).await {
+            Ok(()) => Ok(()),
+            Err(failure @ (HerdrError::NoAnswer(_) | HerdrError::BadReply(_))) => {
+                Err(self.leave_unconfirmed(id, &failure, "the key may have been pressed").await)
+            }
+            Err(failure) => Err(self.settle_as_dropped(id, herdr_error(&failure)).await),
+        }
+    }
+}
