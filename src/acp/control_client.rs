@@ -92,8 +92,9 @@ impl ControlClient {
             remember: false,
         };
         match decision {
+            Decision::Approve if words == "remember" => params.remember = true,
             Decision::Approve if !words.is_empty() => {
-                let message = "/approve takes only the request's id; the agent would not be told the rest";
+                let message = "/approve takes only the request's id, and perhaps `remember`; the agent would not be told the rest";
                 return Err(Code::InvalidRequest.because("wrong_arguments", message));
             }
             Decision::Approve => {}

@@ -149,7 +149,7 @@ impl OpenRequests {
 
     fn question_for_reply(requests: &[Request]) -> Option<&Request> {
         let [request] = requests else { return None };
-        let is_one_question = request.kind == RequestKind::Question && request.questions.len() == 1;
+        let is_one_question = request.takes_answers() && request.questions.len() == 1;
         (is_one_question && request.blocking && request.can_be_accepted()).then_some(request)
     }
 

@@ -54,7 +54,11 @@ pub fn describe(request: &Request, row: &Conversation, means: AnswerMeans) -> St
     if request.clipped {
         out += "**This is cut short.**\n\n";
     }
-    out + &instructions(request, row, means)
+    out += &instructions(request, row, means);
+    if request.can_remember && request.can_be_accepted() && means != AnswerMeans::ReadOnly {
+        out += &format!(" `/approve {} remember` also grants the rule.", short_id(&request.id));
+    }
+    out
 }
 
 fn instructions(request: &Request, row: &Conversation, means: AnswerMeans) -> String {

@@ -12,8 +12,8 @@ use super::{
     request,
 };
 use crate::model::{
-    Code, Conversation, Decision, ListParams, NOTHING_WAS_DONE, Refusal, Request, RequestId, RespondParams, Result,
-    text::inert_line,
+    Action, Code, Conversation, Decision, ListParams, NOTHING_WAS_DONE, Refusal, Request, RequestId, RequestKind,
+    RespondParams, Result, text::inert_line,
 };
 
 /// List what agents wait for you to decide
@@ -35,15 +35,18 @@ pub struct RequestSelector {
     command: CommandIdArg,
 }
 
-/// Approve one request or plan, this once
+/// Approve one request or plan
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  herdr-spyglass approve 1a2b3c4d")]
 pub struct ApproveArgs {
     #[command(flatten)]
     selector: RequestSelector,
+    /// Also grant the rule that the request shows, in the agent's memory
+    #[arg(long)]
+    remember: bool,
 }
 
-/// Deny one request
+/// Deny one request, or close a dialog with Esc
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  herdr-spyglass deny 1a2b3c4d --message 'Use the staging database'")]
 pub struct DenyArgs {
@@ -54,7 +57,7 @@ pub struct DenyArgs {
     message: Option<String>,
 }
 
-/// Answer an agent's questions
+/// Answer an agent's questions, or choose a row of its dialog
 #[derive(clap::Args)]
 #[command(
     after_help = "Give one ANSWER for each question: an option, its number, or your own words. Where several options
@@ -103,7 +106,11 @@ fn render(context: &CommandContext, row: &Conversation, request: &Request) -> St
     let output = context.output;
     let heading = format!("{}  {}  {}", row.short_id(), row.provider, inert_line(row.display_title(), 60));
     let footer = match (request.answerable, row.why_unanswerable(request)) {
+        (true, _) if request.can_remember => format!("--request {}, and --remember to grant the rule", request.id),
         (true, _) => format!("--request {}", request.id),
+        (false, _) if row.control.actions.contains(&Action::Keys) && request.kind == RequestKind::Dialog => {
+            format!("Answer it with keys: `herdr-spyglass screen {}` says how.", row.short_id())
+        }
         (false, Some(why)) => format!("Answer it in the terminal: {why}"),
         (false, None) => "Answer it in the terminal.".to_owned(),
     };
@@ -111,7 +118,8 @@ fn render(context: &CommandContext, row: &Conversation, request: &Request) -> St
 }
 
 pub async fn approve(context: &CommandContext, args: ApproveArgs) -> Result<u8> {
-    let params = build_params(context, args.selector, Decision::Approve).await?;
+    let params =
+        RespondParams { remember: args.remember, ..build_params(context, args.selector, Decision::Approve).await? };
     receipt::print(context, &context.act(params).await?, "Approved for")
 }
 
@@ -125,7 +133,6 @@ pub async fn answer(context: &CommandContext, args: AnswerArgs) -> Result<u8> {
     let params = RespondParams {
         answers: Some(answers),
         typed: true,
-        remember: false,
         ..build_params(context, args.selector, Decision::Answer).await?
     };
     receipt::print(context, &context.act(params).await?, "Answered")

@@ -1,5 +1,5 @@
 use super::context::CommandContext;
-use crate::model::{Result, Screen, ScreenFormat};
+use crate::model::{Result, Screen, ScreenFormat, text::inert_line};
 
 /// Print what a conversation's pane shows now
 #[derive(clap::Args)]
@@ -17,6 +17,10 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let format = if has_colour { ScreenFormat::Ansi } else { ScreenFormat::Text };
     let screen = context.client().await?.screen(&args.target, format).await?;
     context.output.print_notice(&label(&screen));
+    if screen.takes_keys {
+        let command = format!("herdr-spyglass keys {} KEY --screen {}", inert_line(&args.target, 200), screen.digest);
+        context.output.print_notice(&format!("To press a key at this screen: {command}"));
+    }
     context.output.result(&screen, || render(&screen))
 }
 

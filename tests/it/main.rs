@@ -19,6 +19,7 @@ mod crashes;
 mod demo;
 #[cfg(unix)]
 mod devices;
+mod dialog_answers;
 mod faults;
 #[cfg(target_os = "linux")]
 mod full_screen;

@@ -68,12 +68,14 @@ impl ActDialog {
     pub fn respond(row: &Arc<Conversation>) -> Result<Self, String> {
         let Some(request) = row.requests.iter().find(|request| request.answerable) else {
             return Err(match &row.control.explanation {
-                _ if row.screen_dialog().is_some() => "Only its terminal can answer this dialog.".to_owned(),
+                _ if row.screen_dialog().is_some() => {
+                    "This dialog is no list; `keys` can press a key in it.".to_owned()
+                }
                 Some(why) if row.status == Status::Blocked => why.clone(),
                 _ => "It has no request that can be answered here.".to_owned(),
             });
         };
-        let is_denying = !request.can_be_accepted() && request.kind == RequestKind::Question;
+        let is_denying = !request.can_be_accepted() && request.takes_answers();
         let request = Box::new(request.clone());
         Ok(Self::new(row, DialogSubject::Request { request, answers: Vec::new(), is_denying }))
     }
@@ -95,7 +97,7 @@ impl ActDialog {
             DialogSubject::Prompt { .. } => true,
             DialogSubject::Interrupt(_) => false,
             DialogSubject::Request { request, is_denying: true, .. } => request.takes_message,
-            DialogSubject::Request { request, .. } => request.kind == RequestKind::Question,
+            DialogSubject::Request { request, .. } => request.takes_answers(),
         }
     }
 
@@ -162,8 +164,11 @@ impl ActDialog {
                     params.message = request.takes_message.then(|| self.typed.clone());
                     return (key == KeyCode::Enter).then_some(DialogAct::Respond(params));
                 }
-                if request.kind != RequestKind::Question {
-                    let is_approved = key == KeyCode::Char('y') && self.has_shown_all && request.can_be_accepted();
+                if !request.takes_answers() {
+                    params.remember = key == KeyCode::Char('r') && request.can_remember;
+                    let is_approved = (key == KeyCode::Char('y') || params.remember)
+                        && self.has_shown_all
+                        && request.can_be_accepted();
                     return is_approved.then_some(DialogAct::Respond(params));
                 }
                 let needs_text = |question: &Question| !question.can_be_skipped();
@@ -214,13 +219,19 @@ impl ActDialog {
             DialogSubject::Request { request, is_denying: true, .. } if request.takes_message => {
                 "Type a message if you wish · Enter denies".to_owned()
             }
+            DialogSubject::Request { request, is_denying: true, .. } if request.kind == RequestKind::Dialog => {
+                "Enter presses Esc in the agent's dialog".to_owned()
+            }
             DialogSubject::Request { is_denying: true, .. } => "Enter denies".to_owned(),
-            DialogSubject::Request { request, answers, .. } if request.kind == RequestKind::Question => {
+            DialogSubject::Request { request, answers, .. } if request.takes_answers() => {
                 let place = format!("Answer {} of {}", answers.len() + 1, request.questions.len());
                 let back = if answers.is_empty() { "" } else { " · Backspace goes back" };
                 format!("{place}: numbers or words, then Enter{back} · Tab deny")
             }
             DialogSubject::Request { request, .. } if !request.can_be_accepted() => "n deny".to_owned(),
+            DialogSubject::Request { request, .. } if self.has_shown_all && request.can_remember => {
+                "y approve once · r approve and grant the rule · n deny".to_owned()
+            }
             DialogSubject::Request { .. } if self.has_shown_all => "y approve once · n deny".to_owned(),
             DialogSubject::Request { .. } => "↓ read to the end to approve · n deny".to_owned(),
         };

@@ -29,6 +29,10 @@ export const state = {
   search: { key: "", snapshotCount: 0 },
   /** This is the latest fetch of an open conversation that is not in `rows`. */
   lookup: { key: "", problem: "" },
+  /** @type {?{ rowId: string, digest: string, takesKeys: boolean }} This is the screen in the terminal view. */
+  shownScreen: null,
+  /** Whoever knows that this screen has just changed counts this up, and the terminal view then reads it again. */
+  screenChanges: 0,
   isChangePending: false,
 };
 

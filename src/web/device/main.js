@@ -13,6 +13,7 @@ import { List } from "../list/list.js";
 import { Search } from "../search/search.js";
 import { RowItem } from "../ui/row.js";
 import { Footer } from "./conversation/footer.js";
+import { KeyPad } from "./conversation/key-pad.js";
 import { trackActs } from "./core/acts.js";
 import { DEVICE_KEY } from "./core/api.js";
 import { forgetOutdatedNotes } from "./core/notes.js";
@@ -80,6 +81,7 @@ startApp({
     }),
     new Search(() => new RowItem(describeManaged)),
     conversation,
+    new KeyPad(),
     new Footer(() => conversation.panel.scrollToEnd()),
     settings,
     startAgent,

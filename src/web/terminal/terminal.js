@@ -2,6 +2,7 @@
 
 import { describeError, get } from "../core/api.js";
 import { load, save } from "../core/storage.js";
+import { notifyChange, state } from "../core/store.js";
 import { button, h, patchChildren, setText } from "../ui/dom.js";
 import { whyUnavailable } from "../ui/labels.js";
 import { joinParts, sentence } from "../ui/text.js";
@@ -36,7 +37,8 @@ export class TerminalTab {
   #screen = null;
   #layoutKey = "";
   #panel;
-  #path;
+  #rowId;
+  #seenChanges = state.screenChanges;
 
   /**
    * @param {HTMLElement} panel
@@ -44,7 +46,7 @@ export class TerminalTab {
    */
   constructor(panel, row) {
     this.#panel = panel;
-    this.#path = `conversations/${encodeURIComponent(row.id)}/terminal`;
+    this.#rowId = row.id;
     this.#frame.hidden = true;
     this.#zoom.hidden = true;
   }
@@ -62,26 +64,35 @@ export class TerminalTab {
   }
 
   /** @type {Tab["render"]} */
-  render(state, { views: { terminal } }) {
+  render({ connection, connectionProblem }, { views: { terminal } }) {
     const wasAvailable = this.#isAvailable;
     this.#isAvailable = terminal.available;
-    const cause = state.connection === "live" ? whyUnavailable(terminal) : state.connectionProblem;
+    const cause = connection === "live" ? whyUnavailable(terminal) : connectionProblem;
     if (!terminal.available) this.#showMessage(`no terminal view: ${cause}`);
-    else if (!wasAvailable) this.#poll();
+    else if (!wasAvailable || this.#seenChanges !== state.screenChanges) this.#poll();
   }
 
   async #poll() {
     if (this.#isFetching || document.hidden || !this.#isAvailable) return;
     this.#isFetching = true;
+    this.#seenChanges = state.screenChanges;
     try {
-      const screen = await get(this.#path, { format: "ansi" });
+      const screen = await get(`conversations/${encodeURIComponent(this.#rowId)}/terminal`, { format: "ansi" });
       this.#saveScroll();
-      if (this.#isAvailable) this.#screen = screen;
+      if (this.#isAvailable) this.#setScreen(screen);
       this.#showScreen();
     } catch (error) {
       this.#showMessage(describeError(error));
     }
     this.#isFetching = false;
+  }
+
+  /** @param {?TerminalScreen} screen */
+  #setScreen(screen) {
+    if (!screen && !this.#screen) return;
+    this.#screen = screen;
+    state.shownScreen = screen && { rowId: this.#rowId, digest: screen.digest, takesKeys: screen.takes_keys };
+    notifyChange();
   }
 
   #saveScroll() {
@@ -93,7 +104,7 @@ export class TerminalTab {
   /** @param {string} message It replaces the screen, since an old screen would pass for the present one. */
   #showMessage(message) {
     this.#saveScroll();
-    this.#screen = null;
+    this.#setScreen(null);
     this.#layoutKey = "";
     this.#frame.hidden = true;
     this.#zoom.hidden = true;

@@ -60,7 +60,7 @@ function factsBlock({ title, source, cwd, reason, other_arguments: otherArgument
 
 /** @param {RequestFacts} facts The rule comes last, since it can repeat the command and is not what is approved. */
 function ruleBlock({ rule }) {
-  return rule && h("dl", "facts", fact("Rule offered, not granted here", `${rule.text} (${rule.lasts})`, "rule"));
+  return rule && h("dl", "facts", fact("Rule offered", `${rule.text} (${rule.lasts})`, "rule"));
 }
 
 /**

@@ -42,6 +42,7 @@ mod codex_bridge;
 mod codex_requests;
 mod control;
 mod copilot_requests;
+mod dialog_answers;
 mod faults;
 mod harness;
 mod identity;

@@ -9,8 +9,7 @@ use super::{
 fn open_untrusted<'a>(fixture: &'a AgentFixture, kind: AgentKind, options: &[&str]) -> (Agent<'a>, Value) {
     let command = format!("git init -q ../fresh && cd ../fresh && {}", kind.name());
     let agent = fixture.open(kind, &command);
-    let request =
-        agent.request(json!({ "kind": "dialog", "answerable": false, "questions": [{ "options": options }] }));
+    let request = agent.request(json!({ "kind": "dialog", "answerable": true, "questions": [{ "options": options }] }));
     agent.row(json!({ "status": "blocked" }));
     assert!(!fixture.text(&["show", &agent.id()]).contains("herdr's integration"));
     (agent, request)

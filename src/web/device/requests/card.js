@@ -41,12 +41,23 @@ function describeClosing(row, closedAt) {
   return actsOf(row).some(isRecentStop) ? "You stopped the agent." : "Answered elsewhere, or withdrawn.";
 }
 
+/** @type {(row: Row, request: OpenRequest, takesKeys: boolean) => string} */
+function whyUnanswerable(row, request, takesKeys) {
+  if (request.answerable) return whyDisabled(row, "respond");
+  // No bridge would help with a dialog that only the screen shows.
+  const cause = request.kind !== "dialog" && whyDisabled(row, "respond");
+  return cause || (takesKeys ? "This card cannot answer it." : "Only the agent's own terminal can answer this.");
+}
+
 export class Card {
   #content = h("div");
   #footer = h("footer", { oninput: () => this.#saveDraft() });
   #element = h("article", "", this.#content, this.#footer);
   #message = textField("Tell the agent why (optional)");
   #approve = tapGuard.button("Approve", "primary approve", () => this.#respond({ decision: "approve" }));
+  #remember = tapGuard.button("", "remember", () => {
+    this.#respond({ decision: "approve", remember: true });
+  });
   #submit = tapGuard.button("Submit", "primary submit", () => {
     this.#respond({ decision: "answer", answers: this.#form?.answers() });
   });
@@ -57,6 +68,7 @@ export class Card {
   #back = button("Back", "back", () => this.#setDenying(false));
   #choices = h("div", "choices");
   #readAll = h("a", "whole", "Read all of it ›");
+  #toKeys = h("a", "whole", "Answer it with keys ›");
   #reason = h("p", "reason");
   #whyNotAccepted = h("p", "unfit muted");
   #receipt = new ReceiptLine();
@@ -87,11 +99,8 @@ export class Card {
     this.#updateContent(request, { index, count });
     this.#restoreDraft();
 
-    let reason = whyDisabled(row, "respond");
-    // No bridge would help with a dialog that only the screen shows.
-    const needsTerminal = request.kind === "dialog" || (!reason && !request.answerable);
-    if (needsTerminal) reason = "Only the agent's own terminal can answer this.";
-    if (closedAt) reason = describeClosing(row, closedAt);
+    const takesKeys = !closedAt && !request.answerable && !whyDisabled(row, "keys");
+    const reason = closedAt ? describeClosing(row, closedAt) : whyUnanswerable(row, request, takesKeys);
     const isAnswerable = !reason && (!act || act.state === "dropped");
     const isFolded = this.#isLong && !hasRoom;
     const showsChoices = isAnswerable && !isFolded;
@@ -103,6 +112,7 @@ export class Card {
     this.#submit.disabled = whyUnfit !== "";
     setText(this.#whyNotAccepted, request.deny_only ? "Only the agent's own terminal can agree to this." : whyUnfit);
     this.#readAll.href = linkTo({ c: row.id, view: "requests", at: "" });
+    this.#toKeys.href = linkTo({ c: row.id, view: "terminal", at: "" });
     this.#element.className = `request ${request.kind}${isFolded ? " folded" : ""}${closedAt ? " gone" : ""}`;
     setMessage(this.#reason, reason);
     setChildren(
@@ -112,7 +122,9 @@ export class Card {
       act ? this.#receipt.render(state, act) : reason && this.#reason,
       showsChoices && this.#isDenying && request.takes_message !== false && this.#message,
       showsChoices && !this.#isDenying && this.#whyNotAccepted.textContent && this.#whyNotAccepted,
+      takesKeys && this.#toKeys,
       showsChoices && this.#choices,
+      showsChoices && !this.#isDenying && request.can_remember && canBeAccepted(request) && this.#remember,
     );
     return this.#element;
   }
@@ -122,11 +134,14 @@ export class Card {
    * @param {{ index: number, count: number }} position
    */
   #updateContent(request, position) {
-    const hasForm = mayAct() && request.kind === "question" && canBeAccepted(request);
+    const hasForm = mayAct() && ["question", "dialog"].includes(request.kind) && canBeAccepted(request);
     const contentKey = JSON.stringify([request, position, hasForm]);
     if (contentKey === this.#contentKey) return;
     this.#contentKey = contentKey;
     this.#isLong = isLong(request);
+    setText(this.#toDeny, request.kind === "dialog" ? "Close…" : "Deny…");
+    setText(this.#deny, request.kind === "dialog" ? "Press Esc" : "Deny");
+    setText(this.#remember, `Approve, and allow the rule ${request.rule?.lasts}`);
     if (!hasForm) this.#form = null;
     else if (this.#form?.key !== JSON.stringify(request.questions)) this.#form = createQuestionForm(request.questions);
     // The form may be new, and so be without its draft.

@@ -1,6 +1,7 @@
 //! The page as a paired device gets it.
 
 mod answering;
+mod dialogs;
 mod layout;
 mod managing;
 mod notifications;
