@@ -60,13 +60,13 @@ fn log_of(fixture: &AgentFixture, id: &str) -> PathBuf {
     project.path().join(format!("{native_id}.jsonl"))
 }
 
-fn print(work: &str, samples: &[f64]) {
+pub fn print(work: &str, samples: &[f64]) {
     if !samples.is_empty() {
         println!("| {work} | {:.1} | {:.1} |", median(samples.iter().copied()), percentile(samples, 95));
     }
 }
 
-fn between(earlier: Timestamp, later: Timestamp) -> f64 {
+pub fn between(earlier: Timestamp, later: Timestamp) -> f64 {
     later.duration_since(earlier).as_secs_f64() * 1000.0
 }
 
@@ -75,7 +75,7 @@ fn time_in(value: &Value) -> Timestamp {
 }
 
 /// Reads until a line contains `text`. Returns the time of its arrival and the line.
-fn next_with(stream: &mut impl BufRead, text: &str) -> (Timestamp, String) {
+pub fn next_with(stream: &mut impl BufRead, text: &str) -> (Timestamp, String) {
     let line = stream.lines().map(Result::unwrap).find(|line| line.contains(text)).unwrap();
     (Timestamp::now(), line)
 }

@@ -1,6 +1,7 @@
 //! `cargo bench` prints the tables of docs/performance.md. docs/benchmark.md gives the method.
 //!
-//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `everything`, `managed`, `page`, `store` or `soak`.
+//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `dialogs`, `races`,
+//! `everything`, `managed`, `page`, `store` or `soak`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
@@ -25,6 +26,10 @@ mod busy;
 mod compare;
 #[cfg(target_os = "linux")]
 mod control;
+#[cfg(target_os = "linux")]
+mod dialog_races;
+#[cfg(target_os = "linux")]
+mod dialogs;
 #[cfg(target_os = "linux")]
 mod everything;
 #[cfg(target_os = "linux")]
@@ -51,6 +56,8 @@ fn main() {
         ("compare", true, compare::run as fn()),
         ("scale", true, scale::run),
         ("control", false, control::run),
+        ("dialogs", false, dialogs::run),
+        ("races", false, dialog_races::run),
         ("everything", false, everything::run),
         ("managed", false, managed::run),
         ("page", false, page::run),

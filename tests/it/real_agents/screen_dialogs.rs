@@ -112,7 +112,7 @@ fn opencodes_menu_is_a_request() {
     let (agent, id) = start_bridged(&fixture, AgentKind::OpenCode);
     agent.press_until("ctrl+p", |screen| screen.contains("Switch session"));
     fixture.fails(&["send", &id, "hi"], 7, "state_conflict", "blocked");
-    agent.request(json!({ "kind": "dialog", "text": "Commands", "questions": [{ "default": "Switch session" }] }));
+    agent.request(json!({ "kind": "dialog", "text": "Commands", "answerable": true }));
     agent.press_until("esc", |screen| !screen.contains("Switch session"));
     fixture.row(&id, json!({ "status": "idle", "requests": [] }));
 }
