@@ -11,6 +11,7 @@ pub struct Agent {
     pub screen: Option<ScreenRules>,
     pub commands: Commands,
     pub approvals: Approvals,
+    pub clearing: Clearing,
     /// The argument that makes the program a daemon, which runs its conversations' commands apart from any terminal.
     pub daemon_subcommand: Option<&'static str>,
     /// The variable in which the agent tells a command which conversation runs it.
@@ -45,6 +46,17 @@ pub struct Commands {
     pub words: &'static [&'static str],
 }
 
+/// How the agent is made to begin a new conversation in the same terminal.
+#[derive(Clone, Copy)]
+pub enum Clearing {
+    /// Its bridge does it, if it offers that action. The bridge keeps the terminal's draft, or refuses if there is one.
+    ByBridge,
+    /// The same, but the draft would be lost, so the screen must first show an empty input box.
+    ByBridgeLosingDraft,
+    /// Its bridge has no way, so this command is typed. The bridge is still needed, to name the new conversation.
+    Typed(&'static str),
+}
+
 pub struct Approvals {
     /// The mode that the agent may be in if nothing shows which it is in.
     pub default_mode: ApprovalMode,
@@ -68,6 +80,7 @@ impl Agent {
         screen: None,
         commands: Commands::UNKNOWN,
         approvals: Approvals::UNKNOWN,
+        clearing: Clearing::ByBridgeLosingDraft,
         daemon_subcommand: None,
         session_variable: None,
         command_variables: &[],

@@ -20,5 +20,5 @@ pub mod screen;
 mod tests;
 
 pub use commands::{is_own_command, would_run_if_typed};
-pub use descriptor::Agent;
+pub use descriptor::{Agent, Clearing};
 pub use registry::{DEFAULT_AGENT, all, find, readers, session_variables};

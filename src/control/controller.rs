@@ -54,7 +54,7 @@ pub struct Controller {
     pub(super) deps: ControllerDeps,
     /// One lock for each `command_id`, so that a retry waits for the first attempt.
     pub(super) command_locks: NamedLocks,
-    /// Held while a prompt is sent. No other kind of act takes it, so none waits behind a prompt.
+    /// Held while a prompt is sent, or a conversation is compacted, cleared or configured. No other act waits for it.
     pub(super) prompt_locks: PromptLocks,
     pub(super) act_locks: ActLocks,
     pub(super) recent_answers: RecentAnswers,

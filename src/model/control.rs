@@ -88,6 +88,10 @@ impl Refusal {
         Self::new("blocked", "the agent has a dialog open")
     }
 
+    pub fn draft_would_be_lost() -> Self {
+        Self::new("draft_present", "the agent's input box holds text, which would be lost; send or erase it first")
+    }
+
     pub fn not_on_screen() -> Self {
         Self::new("not_on_screen", "no pane is known to be showing this conversation; switch to it in the agent")
     }

@@ -9,7 +9,7 @@ mod reader;
 mod screen;
 
 use super::{
-    descriptor::{Agent, Approvals, Commands},
+    descriptor::{Agent, Approvals, Clearing, Commands},
     screen::{ScreenRules, Stash},
 };
 use crate::model::ApprovalMode;
@@ -30,6 +30,7 @@ pub const AGENT: Agent = Agent {
         asking_arguments: Some(["--permission-mode", "manual"]),
         ..Approvals::UNKNOWN
     },
+    clearing: Clearing::ByBridge,
     daemon_subcommand: Some("daemon"),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     command_variables: &[

@@ -7,7 +7,7 @@ mod launch;
 mod reader;
 
 use super::{
-    descriptor::{Agent, Approvals, Commands},
+    descriptor::{Agent, Approvals, Clearing, Commands},
     screen::ScreenRules,
 };
 
@@ -21,6 +21,7 @@ pub const AGENT: Agent = Agent {
         model_arguments: &["--approve-for-me", "auto_review"],
         ..Approvals::UNKNOWN
     },
+    clearing: Clearing::Typed("/clear"),
     daemon_subcommand: Some("app-server"),
     session_variable: Some("CODEX_THREAD_ID"),
     command_variables: &["CODEX_SESSION_ID"],

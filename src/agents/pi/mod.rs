@@ -6,13 +6,14 @@ mod install;
 mod launch;
 mod reader;
 
-use super::descriptor::{Agent, Approvals, Commands};
+use super::descriptor::{Agent, Approvals, Clearing, Commands};
 
 pub const AGENT: Agent = Agent {
     name: "pi",
     reader: Some(reader::reader),
     commands: Commands { names: COMMANDS, ..Commands::UNKNOWN },
     approvals: Approvals { never_asks: true, ..Approvals::OFF_BY_DEFAULT },
+    clearing: Clearing::ByBridge,
     session_variable: Some("PI_SESSION_ID"),
     command_variables: &["PI_CODING_AGENT", "PI_SESSION_FILE"],
     ..Agent::UNKNOWN

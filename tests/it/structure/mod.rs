@@ -24,7 +24,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("herdr", "observation access"),
     ("client", "agents config"),
     ("peers", "client observation"),
-    ("index", "observation"),
+    ("index", "agents observation"),
     ("dialogs", "dialog_parser agents index herdr observation"),
     ("api", "observation index herdr providers transcript peers access"),
     ("bridge", "observation access transcript providers"),
