@@ -9,7 +9,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::{
     access::Grant,
-    model::{Action, ConversationKey, Refusal, RequestId, TurnId},
+    model::{Action, Choices, ConversationKey, Refusal, RequestId, TurnId},
     observation::{BridgeReport, Observation},
     platform::locked,
 };
@@ -125,6 +125,11 @@ impl Bridges {
     /// Whether the bridge in the process `agent_pid` supports `action`.
     pub fn supports(&self, key: &ConversationKey, agent_pid: u32, action: Action) -> bool {
         self.sender_for(key, agent_pid, action).is_some()
+    }
+
+    /// The models and modes that the bridge in the process `agent_pid` has last reported.
+    pub fn choices(&self, key: &ConversationKey, agent_pid: u32) -> Option<Choices> {
+        self.reports(key).into_iter().find(|report| report.agent_pid == agent_pid).map(|report| report.choices)
     }
 
     /// An error means that nothing was sent.

@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::{clock::ClockReading, status::StatusDecision};
 use crate::{
+    agents::{self, Clearing},
     model::{
         Action, Control, Conversation, ConversationKey, LastTurn, OwnerKind, Reason, Refusal, Status, Time, Turn, Via,
         View,
@@ -104,9 +105,11 @@ impl BridgeReports {
             apply_on_screen(row, report);
             apply_activity(row, report, decision.bridge_status, now);
         }
+        apply_model_and_mode(row, report);
         row.control = available_control(row, report);
         for request in &mut row.requests {
             request.answerable &= row.control.is_bridged(Action::Respond);
+            request.can_remember &= request.answerable && !request.clipped && request.facts.rule.is_some();
         }
         let prompts = self.own_prompts.iter().find(|(id, _)| row.has_id(**id)).map(|(_, prompts)| prompts);
         row.queued_prompts = prompts.map(|prompts| prompts.queued_prompts.clone()).unwrap_or_default();
@@ -125,6 +128,18 @@ fn apply_on_screen(row: &mut Conversation, report: &BridgeReport) {
     if row.owner.kind == OwnerKind::Unknown {
         row.owner.kind = OwnerKind::HerdrPane;
     }
+}
+
+/// The agent's files name a model only once it has answered, so they lag behind a switch.
+fn apply_model_and_mode(row: &mut Conversation, report: Option<&BridgeReport>) {
+    if let Some(model) = report.and_then(|report| report.choices.model.as_ref()) {
+        row.model = Some(model.clone());
+    }
+    row.mode = report.and_then(|report| report.choices.mode.clone());
+    // The arguments say only how the agent was started, so a bridge that knows its mode outranks them.
+    let is_still_as_started = row.mode.is_none() && !row.is_ended();
+    row.skips_approvals &= is_still_as_started;
+    row.skips_approvals |= report.is_some_and(|report| report.skips_approvals);
 }
 
 fn apply_activity(row: &mut Conversation, report: &BridgeReport, bridge_status: Option<Status>, now: Time) {
@@ -167,6 +182,10 @@ fn available_control(row: &Conversation, report: Option<&BridgeReport>) -> Contr
         if !control.actions.contains(action) {
             control.actions.push(*action);
         }
+    }
+    let is_cleared_by_typing = matches!(agents::find(&row.provider).clearing, Clearing::Typed(_));
+    if is_cleared_by_typing && control.via == Via::Bridge && !control.actions.contains(&Action::Clear) {
+        control.actions.push(Action::Clear);
     }
     if [Action::Interrupt, Action::Respond].iter().all(|action| control.actions.contains(action)) {
         return control;

@@ -9,6 +9,7 @@ use super::{
     watched_session::WatchedSession,
 };
 use crate::{
+    agents,
     model::{
         Availability, Conversation, Location, Owner, OwnerKind, Reason, Source, Status, Time, Turn, View,
         text::one_line,
@@ -157,6 +158,14 @@ fn apply_facts(row: &mut Conversation, facts: &FileFacts) {
     }
 }
 
+fn was_started_without_approvals(pane: &AgentPane) -> bool {
+    let approvals = &agents::find(&pane.provider).approvals;
+    // A value may be joined to its flag or key, as in `--permission-mode=bypassPermissions`.
+    let mut words = pane.argv.values().flatten().flat_map(|argument| argument.split('='));
+    approvals.never_asks
+        || words.any(|word| approvals.skipping_arguments.contains(&word.trim_matches(['"', '\'', ':'])))
+}
+
 /// Builds the row of a conversation that a live herdr session has in one or more panes.
 pub fn row_in_panes(
     before: &LocalRow,
@@ -201,6 +210,7 @@ pub fn row_in_panes(
     row.notes.dedup();
     row.notes.extend(known.facts.iter().flat_map(|facts| facts.notes.clone()));
     row.resume_command = None;
+    row.skips_approvals = each().any(|claim| was_started_without_approvals(claim.pane));
 
     // The pane's title and directory stand in where the files name none.
     if let Some(claim) = each().find(|claim| claim.on_screen == Some(true)) {

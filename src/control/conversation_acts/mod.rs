@@ -1,27 +1,83 @@
 //! The acts on a conversation as a whole: compacting it, beginning a new one, and setting its model or mode.
+//!
+//! Each holds the conversation's prompt lock, so a prompt comes wholly before it or wholly after it.
+
+mod clear;
+mod compact;
+mod configure;
 
 use std::sync::Arc;
 
-use super::{controller::Controller, preconditions::refusal_error};
+use super::{
+    attempt::Attempt,
+    bridge_call::BridgeRoute,
+    controller::Controller,
+    preconditions::{self, refusal_error},
+};
 use crate::{
-    model::{Choices, ChoicesParams, ClearParams, CompactParams, ConfigureParams, Receipt, Refusal, Result},
-    store::Actor,
+    access::Operation,
+    model::{Action, ClearParams, CompactParams, ConfigureParams, Conversation, Receipt, Refusal, Result, Via},
+    store::{ActDetails, Actor},
 };
 
 impl Controller {
-    pub async fn compact(self: &Arc<Self>, _: Actor, _: CompactParams) -> Result<Receipt> {
-        Err(refusal_error(Refusal::not_supported()))
+    pub async fn compact(self: &Arc<Self>, actor: Actor, params: CompactParams) -> Result<Receipt> {
+        self.perform(actor, params).await
     }
 
-    pub async fn clear(self: &Arc<Self>, _: Actor, _: ClearParams) -> Result<Receipt> {
-        Err(refusal_error(Refusal::not_supported()))
+    pub async fn clear(self: &Arc<Self>, actor: Actor, params: ClearParams) -> Result<Receipt> {
+        self.perform(actor, params).await
     }
 
-    pub async fn configure(self: &Arc<Self>, _: Actor, _: ConfigureParams) -> Result<Receipt> {
-        Err(refusal_error(Refusal::not_supported()))
+    pub async fn configure(self: &Arc<Self>, actor: Actor, params: ConfigureParams) -> Result<Receipt> {
+        self.perform(actor, params).await
     }
 
-    pub async fn choices(&self, _: ChoicesParams) -> Result<Choices> {
-        Err(refusal_error(Refusal::not_supported()))
+    async fn resolve_change(&self, attempt: &mut Attempt, target: &str) -> Result<(Arc<Conversation>, Operation)> {
+        let row = self.find_target(attempt, target).await?;
+        let target_descends_from_caller = self.authorizer().is_ancestor_of(&attempt.actor, &row);
+        Ok((row, Operation::ChangeConversation { target_descends_from_caller }))
     }
+
+    /// Returns the current row if it offers `action` and has no dialog open. The caller holds its prompt lock.
+    async fn row_ready_for(&self, row: &Conversation, action: Action) -> Result<Arc<Conversation>> {
+        let row = self.wait_for_bridge(self.row(row.id).await?, action).await;
+        preconditions::check_can_send(&row, true)?;
+        if !row.control.actions.contains(&action) {
+            return Err(refusal_error(why_not_offered(&row)));
+        }
+        let row = self.check_for_dialog(row).await?;
+        preconditions::check_can_send(&row, true)?;
+        Ok(row)
+    }
+
+    /// Like [`Self::row_ready_for`], but the agent must also be idle, with no question open.
+    async fn idle_row_for(&self, row: &Conversation, action: Action) -> Result<Arc<Conversation>> {
+        let row = self.row_ready_for(row, action).await?;
+        preconditions::check_can_send(&row, false)?;
+        if !row.requests.is_empty() {
+            return Err(refusal_error(Refusal::blocked()));
+        }
+        self.check_first_prompt_has_gone(&row)?;
+        Ok(row)
+    }
+
+    fn route_for(&self, row: &Conversation, action: Action) -> Result<BridgeRoute> {
+        self.find_bridge(row, action).ok_or_else(|| refusal_error(Refusal::no_bridge()))
+    }
+
+    async fn record_change(&self, attempt: &Attempt, row: &Conversation, via: Via) -> Result<()> {
+        let record = attempt.new_record(row, via, ActDetails::Unprovable, self.store().now());
+        self.record_simple_intent(attempt, record).await
+    }
+}
+
+fn why_not_offered(row: &Conversation) -> Refusal {
+    if row.control.via == Via::Bridge {
+        let explanation = "this agent's bridge cannot do that: either the agent has no way that leaves its settings \
+                           alone, or it was started before the bridge was updated";
+        return Refusal { explanation: explanation.to_owned(), ..Refusal::not_supported() };
+    }
+    let refusal = Refusal::no_bridge();
+    Refusal { explanation: row.control.explanation.clone().unwrap_or(refusal.explanation), ..refusal }
 }
