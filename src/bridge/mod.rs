@@ -5,6 +5,7 @@ pub mod connection;
 pub mod http;
 pub mod registry;
 pub mod script;
+mod script_settings;
 mod socket;
 pub mod steering;
 

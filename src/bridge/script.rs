@@ -15,6 +15,7 @@ use crate::{
         agent_bridge::{AgentBridge, Hello},
         connection::{BridgeConnection, BridgedProcess, PROTOCOL_VERSION},
         registry::{AgentReply, BridgeCommand, BridgeHandle, Bridges, PendingCommand, Response},
+        script_settings::ScriptSettings,
         steering::{self, OnInterrupt},
     },
     model::{
@@ -42,6 +43,10 @@ pub trait ScriptDialog: DeserializeOwned + Send + Sync + 'static {
     fn request_key(&self) -> String;
     fn tool_call(&self) -> OpenCall;
     fn is_answerable(&self) -> bool;
+    /// Whether [`Response::ApproveAndRemember`] grants exactly the rule that `tool_call` shows.
+    fn can_remember(&self) -> bool {
+        false
+    }
     fn answer(&self, response: Response) -> Result<DialogAnswer, Refusal>;
 }
 
@@ -74,6 +79,8 @@ struct ScriptState<D> {
     unsupported: Option<String>,
     #[serde(default = "Vec::new")]
     requests: Vec<D>,
+    #[serde(default)]
+    settings: ScriptSettings,
 }
 
 impl<D> Default for ScriptState<D> {
@@ -86,6 +93,7 @@ impl<D> Default for ScriptState<D> {
             foreground: None,
             unsupported: None,
             requests: Vec::new(),
+            settings: ScriptSettings::default(),
         }
     }
 }
@@ -220,6 +228,7 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
         let mut requests = turn::requests(&self.session, &calls);
         for (request, dialog) in requests.iter_mut().zip(&state.requests) {
             request.answerable = dialog.is_answerable();
+            request.can_remember = dialog.can_remember();
         }
         let status = if !requests.is_empty() {
             Status::Blocked
@@ -236,11 +245,12 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             turn: state.turn.clone(),
             requests,
         };
-        let (actions, unavailable) = if D::CAN_ANSWER {
+        let (mut actions, unavailable) = if D::CAN_ANSWER {
             (vec![Action::Prompt, Action::Interrupt, Action::Respond], None)
         } else {
             (vec![Action::Prompt, Action::Interrupt], Some(Refusal::not_answerable()))
         };
+        actions.extend(state.settings.actions());
         BridgeReport {
             on_screen: state.foreground,
             activity,
@@ -249,6 +259,8 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             } else {
                 None
             },
+            choices: state.settings.choices(),
+            skips_approvals: state.settings.skips_approvals,
             actions,
             unavailable,
             ..self.process.empty_report()
@@ -262,10 +274,10 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             BridgeCommand::Prompt { text, steer } => {
                 json!({ "call": "prompt", "args": { "text": text, "steer": steer } })
             }
-            BridgeCommand::Compact | BridgeCommand::Clear | BridgeCommand::SetModel(_) | BridgeCommand::SetMode(_) => {
-                let _ = reply.send(AgentReply::Refused(Refusal::not_supported()));
-                return None;
-            }
+            BridgeCommand::Compact => json!({ "call": "compact", "args": {} }),
+            BridgeCommand::Clear => json!({ "call": "clear", "args": {} }),
+            BridgeCommand::SetModel(name) => json!({ "call": "model", "args": { "name": name } }),
+            BridgeCommand::SetMode(name) => json!({ "call": "mode", "args": { "name": name } }),
             BridgeCommand::Interrupt { turn } => json!({ "call": "interrupt", "args": { "turn": turn } }),
             BridgeCommand::Respond { request, response } => {
                 let dialog = self
@@ -314,6 +326,10 @@ fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<A
         "not_on_screen" => Refusal::not_on_screen(),
         "turn_over" => Refusal::turn_over(),
         "request_gone" => Refusal::request_gone(),
+        "draft_present" => Refusal::draft_would_be_lost(),
+        "background_work" => Refusal::new("background_work", "the agent has background work; ask it to end that"),
+        "nothing_to_compact" => Refusal::new("nothing_to_compact", "the conversation is too short to compact"),
+        "not_changed" => Refusal::new("not_changed", "the agent refused the change; its terminal may say why"),
         "no_model" => Refusal::new("no_model", "the agent has no model; sign in or choose one in its terminal"),
         "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; restart the agent"),
         _ => return None,

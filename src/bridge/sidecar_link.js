@@ -21,6 +21,19 @@ const EFFECT_POLL_MS = 5;
 
 /** @typedef {"compacting" | "rate_limited" | "retrying" | null} Activity What a working agent does apart from its task. */
 
+/** @typedef {{name: string, description?: string, skips_approvals?: boolean}} Choice */
+
+/**
+ * The part of the state that describes the session's model and mode.
+ * @typedef {object} Settings
+ * @property {("compact" | "clear" | "model" | "mode")[]} actions Those of these calls that work in this session.
+ * @property {string | null} model
+ * @property {Choice[]} models
+ * @property {string | null} mode
+ * @property {Choice[]} modes
+ * @property {boolean} skips_approvals
+ */
+
 /**
  * @typedef {object} BridgeOptions
  * @property {string} provider

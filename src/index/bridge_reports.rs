@@ -136,9 +136,8 @@ fn apply_model_and_mode(row: &mut Conversation, report: Option<&BridgeReport>) {
         row.model = Some(model.clone());
     }
     row.mode = report.and_then(|report| report.choices.mode.clone());
-    // The arguments say only how the agent was started, so a bridge that knows its mode outranks them.
-    let is_still_as_started = row.mode.is_none() && !row.is_ended();
-    row.skips_approvals &= is_still_as_started;
+    // What the arguments say stays, because an agent's own report of its mode may leave out a flag that allows tools.
+    row.skips_approvals &= !row.is_ended();
     row.skips_approvals |= report.is_some_and(|report| report.skips_approvals);
 }
 

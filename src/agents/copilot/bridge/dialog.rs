@@ -14,6 +14,9 @@ use crate::{
     transcript::{call_details::CallDetails, form, record::JsonRecord, turn::OpenCall},
 };
 
+/// A resumed conversation starts without its grants, as a new one does.
+const UNTIL_EXIT: &str = "for this conversation, until Copilot exits";
+
 /// The event that opened a dialog.
 #[derive(Deserialize)]
 pub struct Dialog {
@@ -57,7 +60,13 @@ impl Dialog {
     fn details(&self) -> CallDetails {
         let data = self.data();
         match self.kind() {
-            DialogKind::Permission => reader::permission_details(&data),
+            DialogKind::Permission => {
+                let mut details = reader::permission_details(&data);
+                if let Some(rule) = details.facts.rule.as_mut().filter(|_| self.session_approval().is_some()) {
+                    UNTIL_EXIT.clone_into(&mut rule.lasts);
+                }
+                details
+            }
             DialogKind::Form => self.form_details(),
             DialogKind::Link => {
                 let text = joined(&data, &["message", "url"]);
@@ -82,6 +91,28 @@ impl Dialog {
                 details.facts.source = data.first_text(&["serverName"]);
                 details
             }
+        }
+    }
+
+    /// The rule that the dialog offers, in the form in which Copilot keeps it in memory.
+    fn session_approval(&self) -> Option<Value> {
+        let data = self.data();
+        if self.kind() != DialogKind::Permission || reader::permission_details(&data).facts.rule.is_none() {
+            return None;
+        }
+        let prompt = data.child("promptRequest");
+        match &*prompt.str("kind") {
+            "commands" => {
+                Some(json!({ "kind": "commands", "commandIdentifiers": prompt.strings("commandIdentifiers") }))
+            }
+            "write" => Some(json!({ "kind": "write" })),
+            // Without a tool's name, Copilot would allow every tool of the server.
+            "mcp" => Some(json!({
+                "kind": "mcp",
+                "serverName": prompt.first_text(&["serverName"])?,
+                "toolName": prompt.first_text(&["toolName"])?,
+            })),
+            _ => None,
         }
     }
 
@@ -161,11 +192,19 @@ impl script::ScriptDialog for Dialog {
         self.kind() != DialogKind::Other
     }
 
+    fn can_remember(&self) -> bool {
+        self.session_approval().is_some()
+    }
+
     fn answer(&self, response: Response) -> Result<DialogAnswer, Refusal> {
         let data = self.data();
         let mut note = None;
         let value = match (self.kind(), response) {
             (DialogKind::Permission, Response::Approve) => json!({ "kind": "approve-once" }),
+            (DialogKind::Permission, Response::ApproveAndRemember) => {
+                let no_rule = || Refusal::new("no_rule", "Copilot offers no rule for this request");
+                json!({ "kind": "approve-for-session", "approval": self.session_approval().ok_or_else(no_rule)? })
+            }
             (DialogKind::Permission, Response::Deny { message }) => with_feedback(json!({ "kind": "reject" }), message),
             // The other choices would approve later edits too.
             (DialogKind::Plan, Response::Approve) => json!({ "approved": true, "selectedAction": "interactive" }),

@@ -22,6 +22,17 @@ const DIALOGS = [
  * Any other request, even of a new kind, is taken to wait for a person.
  */
 const UNREPORTED = ["external_tool", "sampling"];
+/** Copilot's name for the mode that we call `default`. */
+const DEFAULT_MODE = "interactive";
+/** None of them skips approvals, which have a switch of their own. */
+const MODES = [
+  { name: "default", description: "Works on each prompt, and then waits" },
+  { name: "plan", description: "Makes a plan before it changes anything" },
+  { name: "autopilot", description: "Works on until the task is done, and is denied whatever needs an approval" },
+];
+const SETTINGS_EVENTS = ["session.model_change", "session.mode_changed", "session.permissions_changed"];
+/** With nothing to compact, Copilot begins a compaction and gives it up within this time. */
+const EMPTY_COMPACTION_MS = 150;
 
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
@@ -42,6 +53,12 @@ const state = {
   /** Why this version of Copilot cannot be controlled. @type {string | null} */
   unsupported: null,
 };
+/** @type {Omit<import("../../../bridge/sidecar_link.js").Settings, "actions">} */
+const settings = { model: null, models: [], mode: null, modes: MODES, skips_approvals: false };
+/** Until then, an empty list of models does not mean that Copilot has none. */
+let hasListedModels = false;
+/** The newest compaction, even if it has ended. @type {{hadNothingToDo: boolean} | null} */
+let lastCompaction = null;
 /** The turn that is being stopped. Copilot's call names none, so a second could stop the next. @type {string | null} */
 let stopping = null;
 /** The newest turn that was aborted. @type {string | null} */
@@ -80,7 +97,9 @@ function dropUnknownDialogs() {
 function trackActivity({ type, id, data }) {
   if (type === "session.compaction_start") {
     compaction = { id, isManual: data.trigger === "manual" };
+    lastCompaction = { hadNothingToDo: false };
   } else if (type === "session.compaction_complete") {
+    if (lastCompaction) lastCompaction.hadNothingToDo = data.outcomeReason === "nothing_to_compact";
     compaction = null;
     flushLog().catch(() => {});
   } else if (type === "model.call_failure" && data.source === "top_level") {
@@ -110,6 +129,38 @@ async function readTasks() {
 async function readForeground() {
   const { sessionId } = await connection.sendRequest("session.getForeground", {});
   state.foreground = sessionId === session.sessionId;
+}
+
+async function readModel() {
+  settings.model = (await rpc.model.getCurrent()).modelId ?? null;
+}
+
+async function readModels() {
+  const { list } = await rpc.model.list();
+  const usable = list.filter((/** @type {any} */ model) => model.id && model.policy?.state !== "disabled");
+  settings.models = usable.map((/** @type {any} */ model) => ({ name: model.id, description: model.name }));
+  hasListedModels = true;
+}
+
+async function readMode() {
+  const mode = await rpc.mode.get();
+  settings.mode = mode === DEFAULT_MODE ? "default" : mode;
+}
+
+async function readApprovals() {
+  settings.skips_approvals = (await rpc.permissions.getMode({})).mode === "allow-all";
+}
+
+/** The calls on the whole conversation for which this version of Copilot has the means. */
+function optionalActions() {
+  const hasQueue = Boolean(rpc.commands?.enqueue && rpc.queue?.pendingItems);
+  const isOffered = {
+    compact: hasQueue && rpc.history?.compact,
+    clear: hasQueue,
+    model: hasListedModels && rpc.model.switchTo,
+    mode: settings.mode !== null && rpc.mode.set,
+  };
+  return Object.entries(isOffered).flatMap(([action, works]) => (works ? [action] : []));
 }
 
 /** Copilot sends no event for some ways in which an approval ends. */
@@ -160,6 +211,10 @@ function handleEvent(event) {
     }, TASKS_DEBOUNCE_MS);
   } else if (event.agentId) {
     // A subagent's turns are not the session's.
+  } else if (SETTINGS_EVENTS.includes(type)) {
+    refresh(readModel, readMode, readApprovals);
+    // A sign-in changes both the model and the list.
+    if (type === "session.model_change") refresh(readModels);
   } else if (type === "user.message" || type === "assistant.turn_start") {
     const beginsTurn = state.turn === null || (type === "user.message" && data.delivery !== "steering" && !data.source);
     if (beginsTurn) {
@@ -174,6 +229,7 @@ function handleEvent(event) {
   } else if (type === "assistant.idle" || type === "session.idle") {
     flushLog().catch(() => {});
     endTurn();
+    if (!hasListedModels) refresh(readModels);
   }
 }
 
@@ -227,6 +283,14 @@ async function stopShells(shells) {
   return !tasks.some((/** @type {any} */ task) => shells.includes(task.id) && task.status === "running");
 }
 
+/** Copilot would keep a command or a new model for later, so it must have nothing else to do first. */
+async function whyNotIdle() {
+  const [queue] = await Promise.all([rpc.queue?.pendingItems(), readForeground()]);
+  if (!state.foreground) return "not_on_screen";
+  if (requests.size > 0) return "blocked";
+  return state.turn !== null || compaction !== null || queue?.items.length > 0 ? "working" : null;
+}
+
 /** @type {import("../../../bridge/sidecar_link.js").Calls} */
 const calls = {
   async prompt({ text, steer }) {
@@ -275,6 +339,46 @@ const calls = {
     requests.delete(request);
     return success ? "applied" : "request_gone";
   },
+
+  async compact() {
+    const refusal = await whyNotIdle();
+    if (refusal) return refusal;
+    const earlier = lastCompaction;
+    // Only the command makes the terminal say when it is done, but a command would wait for background work.
+    if (state.background) rpc.history.compact({ trigger: "manual" }).catch(() => {});
+    else await rpc.commands.enqueue({ command: "/compact" });
+    if (!(await waitForEffect(() => lastCompaction !== earlier))) return "unsure";
+    await new Promise((resolve) => setTimeout(resolve, EMPTY_COMPACTION_MS));
+    return lastCompaction?.hadNothingToDo ? "nothing_to_compact" : "applied";
+  },
+
+  async clear() {
+    const refusal = await whyNotIdle();
+    if (refusal) return refusal;
+    if (state.background) return "background_work";
+    await rpc.commands.enqueue({ command: "/clear" });
+    // The command ends this process, so only the sidecar can see the new session.
+    return "unsure";
+  },
+
+  async model({ name }) {
+    const refusal = await whyNotIdle();
+    if (refusal) return refusal;
+    const { deferred } = await rpc.model.switchTo({ modelId: name });
+    if (deferred) return (await waitForEffect(() => settings.model === name)) ? "applied" : "unsure";
+    await readModel();
+    return settings.model === name ? "applied" : "not_changed";
+  },
+
+  async mode({ name }) {
+    await readForeground();
+    if (!state.foreground) return "not_on_screen";
+    if (requests.size > 0) return "blocked";
+    await rpc.mode.set({ mode: name === "default" ? DEFAULT_MODE : name });
+    // Plan mode may have a model of its own.
+    await Promise.all([readMode(), readModel()]);
+    return settings.mode === name ? "applied" : "not_changed";
+  },
 };
 
 const link = new SidecarLink({
@@ -285,6 +389,7 @@ const link = new SidecarLink({
     turn: state.turn ?? compaction?.id ?? null,
     activity: retry ?? (compaction && "compacting"),
     requests: [...requests.values()],
+    settings: state.unsupported ? undefined : { ...settings, actions: optionalActions() },
   }),
   calls,
 });
@@ -293,7 +398,9 @@ const needed = [rpc?.send, rpc?.interruptMainTurn, rpc?.permissions?.handlePendi
 if (needed.every((call) => typeof call === "function") && connection) {
   session.on(handleEvent);
   connection.onNotification("session.lifecycle", () => refresh(readForeground));
-  await refresh(readForeground, readTasks, catchUp);
+  // The list may have to be fetched, which must not delay the bridge.
+  refresh(readModels);
+  await refresh(readForeground, readTasks, catchUp, readModel, readMode, readApprovals);
 } else {
   state.unsupported = "its extension API lacks a call that the bridge needs";
 }

@@ -2,7 +2,7 @@
 //
 // It tells the sidecar which session the terminal shows and what that is doing, and makes the calls that the sidecar
 // asks for. It decides nothing, and with no sidecar it only redials.
-import { HEARTBEAT_MS, SidecarLink } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, sessionID: string, action?: string, directory?: string}} Dialog */
 
@@ -11,7 +11,10 @@ const ROUTE_POLL_MS = 100;
 const TURN_START_TIMEOUT_MS = 2000;
 /** OpenCode files an MCP server's form under this id, and shows it in every session of that folder. */
 const GLOBAL_SESSION = "global";
-const RELEVANT_EVENTS = /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called))/;
+const RELEVANT_EVENTS =
+  /^(permission\.|form\.|shell\.|session\.(execution\.|inbox\.delivered|tool\.called|(model|agent)\.selected))/;
+/** The agent of OpenCode's that we call the mode `default`. */
+const DEFAULT_AGENT = "build";
 /** After each of these, the agent is no longer compacting or retrying. */
 const ACTIVITY_ENDS =
   /^session\.(compaction\.(ended|failed)|execution\.|(text|reasoning|tool\.input)\.started|step\.ended)/;
@@ -32,7 +35,12 @@ class Bridge {
     unsupported: null,
     /** @type {Dialog[]} */
     requests: [],
+    /** @type {import("../../../bridge/sidecar_link.js").Settings | undefined} */
+    settings: undefined,
   };
+  /** The models that are enabled, by the name that we give each. @type {Map<string, {id: string, providerID: string}>} */
+  models = new Map();
+  compactionsBegun = 0;
   /** Reads run one at a time, so that an old one never replaces a newer. */
   reading = Promise.resolve();
   onTurn = () => {};
@@ -111,6 +119,7 @@ class Bridge {
     const before = state.activity;
     if (type === "session.compaction.started") {
       state.activity = "compacting";
+      this.compactionsBegun += 1;
     } else if (type === "session.retry.scheduled") {
       state.activity = data.error?.type === "provider.rate-limit" ? "rate_limited" : "retrying";
     } else if (ACTIVITY_ENDS.test(type)) {
@@ -160,6 +169,44 @@ class Bridge {
     state.background = state.turn === null && hasWork;
     state.requests = dialogs.flat();
     state.unsupported = null;
+    state.settings = await this.readSettings().catch(() => undefined);
+  }
+
+  /**
+   * The model and mode are those that a prompt of ours gets. The terminal keeps a choice of its own until its next
+   * prompt. A plugin can neither read nor set its choice of mode, so no mode is offered.
+   * @returns {Promise<import("../../../bridge/sidecar_link.js").Settings>}
+   */
+  async readSettings() {
+    const { client, context, sessionID } = this;
+    const { model, agent, location } = await client.session.get({ sessionID });
+    /** @type {{id: string, providerID: string, enabled: boolean}[]} */
+    const listed = context.data.location.model.list(location) ?? [];
+    const enabled = listed.filter(({ enabled }) => enabled);
+    // Transcripts name a model by its id alone, which is enough unless two providers have it.
+    const nameOf = (/** @type {{id: string, providerID: string}} */ { id, providerID }) =>
+      enabled.some((other) => other.id === id && other.providerID !== providerID) ? `${providerID}/${id}` : id;
+    this.models = new Map(enabled.map((it) => [nameOf(it), { id: it.id, providerID: it.providerID }]));
+    /** @type {import("../../../bridge/sidecar_link.js").Settings["actions"]} */
+    const actions = [];
+    if (client.session.compact) actions.push("compact");
+    if (client.session.create && context.ui.router.navigate) actions.push("clear");
+    if (client.session.switchModel && enabled.length > 0) actions.push("model");
+    return {
+      actions,
+      model: model ? nameOf(model) : null,
+      models: [...this.models].map(([name, { providerID }]) => ({ name, description: providerID })),
+      mode: agent === DEFAULT_AGENT ? "default" : (agent ?? null),
+      modes: [],
+      skips_approvals: false,
+    };
+  }
+
+  async whyNotIdle() {
+    const isWorking = Boolean((await this.client.session.active())[this.sessionID]);
+    if (shownSession(this.context) !== this.sessionID) return "not_on_screen";
+    if (this.state.requests.length > 0) return "blocked";
+    return isWorking ? "working" : null;
   }
 
   /**
@@ -259,6 +306,34 @@ class Bridge {
         throw error;
       }
       return "applied";
+    },
+
+    compact: async () => {
+      const refusal = await this.whyNotIdle();
+      if (refusal) return refusal;
+      const earlier = this.compactionsBegun;
+      await this.client.session.compact({ sessionID: this.sessionID });
+      return (await waitForEffect(() => this.compactionsBegun > earlier)) ? "applied" : "unsure";
+    },
+
+    clear: async () => {
+      const { client, context, sessionID } = this;
+      const { location, agent, model } = await client.session.get({ sessionID });
+      const refusal = await this.whyNotIdle();
+      if (refusal) return refusal;
+      // The terminal's own command shows its home screen, which has no session that a client could follow.
+      const created = await client.session.create({ location, agent, model });
+      context.ui.router.navigate({ type: "session", sessionID: created.id });
+      // This bridge ends once its session has left the screen, so only the sidecar can see the new one.
+      return "unsure";
+    },
+
+    model: async ({ name }) => {
+      const refusal = await this.whyNotIdle();
+      if (refusal) return refusal;
+      const model = this.models.get(name);
+      if (model) await this.client.session.switchModel({ sessionID: this.sessionID, model });
+      return (await this.readSettings()).model === name ? "applied" : "not_changed";
     },
   };
 }

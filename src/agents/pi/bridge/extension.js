@@ -16,11 +16,15 @@ const RATE_LIMIT = /\b429\b|rate.?limit/i;
 const SESSION_EVENTS = ["session_start", "session_switch", "session_branch"];
 /** The calls with which an extension opens a dialog. Each takes a title, and then its options or more text. */
 const DIALOG_CALLS = ["select", "confirm", "input", "editor"];
+/** Only a command's handler may begin a new session, so the bridge has a command of its own. */
+const NEW_SESSION_COMMAND = "spyglass-new";
+const NOTHING_TO_COMPACT = /^(Nothing to compact|Already compacted)/;
 const ACTIVITY_EVENTS = [
   "before_agent_start",
   "agent_start",
   "agent_settled",
   "message_end",
+  "model_select",
   "after_provider_response",
   "session_before_compact",
   "session_compact",
@@ -57,6 +61,10 @@ class Bridge {
   canSteer = false;
   /** The newest turn that was interrupted. @type {string | null} */
   aborted = null;
+  /** @type {import("../../../bridge/sidecar_link.js").Settings | undefined} */
+  settings;
+  /** The models for which Pi has a key, by the name that we give each. @type {Map<string, any>} */
+  models = new Map();
   /** @type {NodeJS.Timeout | undefined} */
   pollTimer;
 
@@ -71,10 +79,19 @@ class Bridge {
       // The two agents can share a home, and so this file. Only oh-my-pi has background jobs.
       provider: context.getAsyncJobSnapshot ? "omp" : "pi",
       session: context.sessionManager.getSessionId(),
-      state: () => ({ ...this.state, requests: [...this.dialogs.values()] }),
+      state: () => ({ ...this.state, requests: [...this.dialogs.values()], settings: this.settings }),
       calls: this.calls,
     });
+    if (!context.getAsyncJobSnapshot) {
+      api.registerCommand(NEW_SESSION_COMMAND, {
+        description: "Start a new session, as /new does; herdr-spyglass uses this",
+        handler: (/** @type {string} */ _args, /** @type {any} */ command) => command.newSession(),
+      });
+    }
+    this.readSettings();
     this.heartbeat = setInterval(() => {
+      // No event says that a sign-in has added models.
+      this.readSettings();
       this.refresh();
       this.link.sendHeartbeat();
     }, HEARTBEAT_MS);
@@ -126,6 +143,39 @@ class Bridge {
     if (this.dialogs.has("extension")) this.dialogs.set("extension", { id: crypto.randomUUID(), ...this.dialogWords });
   }
 
+  /** oh-my-pi's calls for these acts differ from Pi's, so it is offered none. */
+  readSettings() {
+    const { context } = this;
+    if (context.getAsyncJobSnapshot) return;
+    /** @type {any[]} */
+    const available = context.modelRegistry.getAvailable();
+    // Transcripts name a model by its id alone, which is enough unless two providers have it.
+    const nameOf = (/** @type {any} */ { id, provider }) =>
+      available.some((other) => other.id === id && other.provider !== provider) ? `${provider}/${id}` : id;
+    this.models = new Map(available.map((model) => [nameOf(model), model]));
+    this.settings = {
+      actions: available.length > 0 ? ["compact", "clear", "model"] : ["clear"],
+      model: this.hasModel() ? nameOf(context.model) : null,
+      models: [...this.models].map(([name, model]) => ({ name, description: model.provider })),
+      mode: null,
+      modes: [],
+      skips_approvals: true,
+    };
+  }
+
+  /** Without a key for any provider, Pi has a placeholder for a model. */
+  hasModel() {
+    return (this.context.model?.provider ?? "unknown") !== "unknown";
+  }
+
+  /** Pi would abort a running turn for a compaction or a new session. */
+  whyNotIdle() {
+    if (this.link.isClosed) return "not_on_screen";
+    this.refresh();
+    if (this.dialogs.size > 0) return "blocked";
+    return this.state.turn === null ? null : "working";
+  }
+
   refresh() {
     const { state, context } = this;
     if (context.isIdle()) {
@@ -146,6 +196,8 @@ class Bridge {
     if (type === "before_agent_start") {
       this.state.turn = crypto.randomUUID();
       this.state.mishap = null;
+    } else if (type === "model_select") {
+      this.readSettings();
     } else if (type === "agent_start") {
       this.canSteer = true;
     } else if (type === "message_end" && message.role === "user") {
@@ -174,7 +226,7 @@ class Bridge {
       this.state.activity = RATE_LIMIT.test(message.errorMessage ?? "") ? "rate_limited" : "retrying";
     } else if (type === "after_provider_response") {
       if (status < 400 && this.state.activity !== "compacting") this.state.activity = null;
-    } else if (type !== "agent_start") {
+    } else if (type !== "agent_start" && type !== "model_select") {
       this.state.activity = null;
     }
   }
@@ -218,8 +270,7 @@ class Bridge {
       const isWorking = this.state.turn !== null;
       if (this.dialogs.size > 0) return "blocked";
       if (isWorking && !(steer && this.canSteer)) return "working";
-      // Without a key for any provider, Pi has a placeholder for a model.
-      if ((this.context.model?.provider ?? "unknown") === "unknown") return "no_model";
+      if (!this.hasModel()) return "no_model";
       // Prompts that an earlier turn never read are gone by now.
       if (!isWorking) this.waitingPrompts = [];
       const prompt = { text };
@@ -243,6 +294,43 @@ class Bridge {
       const hasEnded = await waitForEffect(() => this.state.turn !== turn);
       // A tool may take long to stop, but Pi goes no further once its signal is aborted.
       return this.aborted === turn || (!hasEnded && signal?.aborted) ? "applied" : "unsure";
+    },
+
+    compact: async () => {
+      const refusal = this.whyNotIdle();
+      if (refusal) return refusal;
+      if (!this.hasModel()) return "no_model";
+      /** @type {string | undefined} */
+      let result;
+      this.context.compact({
+        onComplete: () => (result = "applied"),
+        onError: (/** @type {Error} */ { message }) =>
+          (result = NOTHING_TO_COMPACT.test(message) ? "nothing_to_compact" : "not_changed"),
+      });
+      const hasBegun = await waitForEffect(() => result !== undefined || this.state.activity === "compacting");
+      return result ?? (hasBegun ? "applied" : "unsure");
+    },
+
+    clear: async () => {
+      const refusal = this.whyNotIdle();
+      if (refusal) return refusal;
+      // Pi would give the name of a command that it does not know to the model.
+      const isOurs = (/** @type {{name: string}} */ { name }) => name === NEW_SESSION_COMMAND;
+      if (!this.api.getCommands().some(isOurs)) return "not_changed";
+      this.api.sendUserMessage(`/${NEW_SESSION_COMMAND}`, { expandPromptTemplates: true });
+      // This bridge ends with its session, so only the sidecar can see the new one.
+      return "unsure";
+    },
+
+    model: async ({ name }) => {
+      const refusal = this.whyNotIdle();
+      if (refusal) return refusal;
+      const model = this.models.get(name);
+      if (model) await this.api.setModel(model);
+      this.readSettings();
+      // The footer shows the new model only once something makes Pi draw it again.
+      this.context.ui.setStatus("herdr-spyglass", undefined);
+      return this.settings?.model === name ? "applied" : "not_changed";
     },
   };
 }
