@@ -1,6 +1,7 @@
 //! The control table: an act names its object, happens at most once, and gets a truthful receipt.
 
 mod clock;
+mod conversation_acts;
 #[cfg(unix)]
 mod enabling;
 mod exit_codes;

@@ -60,6 +60,7 @@ mod prompt_text;
 mod repository_code;
 mod request_steps;
 mod screen_dialogs;
+mod script_acts;
 mod statuses;
 mod steering;
 mod terminals;

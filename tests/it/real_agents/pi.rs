@@ -28,7 +28,7 @@ on_pi_and_its_fork!(
 /// The bridge names the conversation, so neither a first prompt nor herdr's integration is needed.
 fn start(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
     let agent = fixture.start(kind);
-    let control = json!({ "via": "bridge", "actions": ["prompt", "interrupt"], "reason": "not_answerable" });
+    let control = json!({ "via": "bridge", "reason": "not_answerable" });
     let id = agent.row(json!({ "status": "idle", "control": control }))["id"].as_str().unwrap().to_owned();
     (agent, id)
 }
