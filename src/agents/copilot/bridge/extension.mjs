@@ -55,6 +55,7 @@ const state = {
 };
 /** @type {Omit<import("../../../bridge/sidecar_link.js").Settings, "actions">} */
 const settings = { model: null, models: [], mode: null, modes: MODES, skips_approvals: false };
+let readingSettings = Promise.resolve();
 /** Until then, an empty list of models does not mean that Copilot has none. */
 let hasListedModels = false;
 /** The newest compaction, even if it has ended. @type {{hadNothingToDo: boolean} | null} */
@@ -151,6 +152,12 @@ async function readApprovals() {
   settings.skips_approvals = (await rpc.permissions.getMode({})).mode === "allow-all";
 }
 
+/** Reads run one at a time, so that an old one never replaces a newer. */
+function readSettings() {
+  readingSettings = readingSettings.then(() => refresh(readModel, readMode, readApprovals));
+  return readingSettings;
+}
+
 /** The calls on the whole conversation for which this version of Copilot has the means. */
 function optionalActions() {
   const hasQueue = Boolean(rpc.commands?.enqueue && rpc.queue?.pendingItems);
@@ -212,7 +219,7 @@ function handleEvent(event) {
   } else if (event.agentId) {
     // A subagent's turns are not the session's.
   } else if (SETTINGS_EVENTS.includes(type)) {
-    refresh(readModel, readMode, readApprovals);
+    readSettings();
     // A sign-in changes both the model and the list.
     if (type === "session.model_change") refresh(readModels);
   } else if (type === "user.message" || type === "assistant.turn_start") {
@@ -364,20 +371,21 @@ const calls = {
   async model({ name }) {
     const refusal = await whyNotIdle();
     if (refusal) return refusal;
-    const { deferred } = await rpc.model.switchTo({ modelId: name });
-    if (deferred) return (await waitForEffect(() => settings.model === name)) ? "applied" : "unsure";
-    await readModel();
-    return settings.model === name ? "applied" : "not_changed";
+    await rpc.model.switchTo({ modelId: name });
+    await readSettings();
+    // Copilot may have deferred the switch, so another model now does not prove that it has refused.
+    return (await waitForEffect(() => settings.model === name)) ? "applied" : "unsure";
   },
 
   async mode({ name }) {
     await readForeground();
     if (!state.foreground) return "not_on_screen";
     if (requests.size > 0) return "blocked";
-    await rpc.mode.set({ mode: name === "default" ? DEFAULT_MODE : name });
-    // Plan mode may have a model of its own.
-    await Promise.all([readMode(), readModel()]);
-    return settings.mode === name ? "applied" : "not_changed";
+    const { modeApplied } = await rpc.mode.set({ mode: name === "default" ? DEFAULT_MODE : name });
+    await readSettings();
+    if (settings.mode === name) return "applied";
+    // The terminal may have changed the mode again since.
+    return modeApplied === false ? "not_changed" : "unsure";
   },
 };
 
@@ -400,7 +408,7 @@ if (needed.every((call) => typeof call === "function") && connection) {
   connection.onNotification("session.lifecycle", () => refresh(readForeground));
   // The list may have to be fetched, which must not delay the bridge.
   refresh(readModels);
-  await refresh(readForeground, readTasks, catchUp, readModel, readMode, readApprovals);
+  await refresh(readForeground, readTasks, catchUp, readSettings);
 } else {
   state.unsupported = "its extension API lacks a call that the bridge needs";
 }
