@@ -4,7 +4,7 @@ use std::{future::pending, time::Duration};
 
 use serde_json::Value;
 use tokio::{
-    sync::{mpsc, oneshot},
+    sync::{mpsc, oneshot, watch},
     task::JoinSet,
     time::{Instant, sleep_until},
 };
@@ -12,13 +12,14 @@ use tokio::{
 use super::{
     confirm, mcp_forms,
     mod_connection::ModConnection,
+    modes,
     pending_hooks::{PendingHook, PendingHooks},
     wire::{ModSnapshot, ModState},
 };
 use crate::{
     bridge::{
         connection::BridgedProcess,
-        registry::{AgentReply, BridgeCommand, BridgeHandle, Bridges, PendingCommand},
+        registry::{AgentReply, BridgeCommand, BridgeHandle, Bridges, PendingCommand, Response},
     },
     model::{Action, ConversationKey, LastTurn, NativeId, Refusal, Request, Status, Time, TurnId, TurnOutcome},
     observation::{Activity, BridgeReport},
@@ -51,6 +52,8 @@ struct ClaudeAdapter {
     /// The id of the last turn's final row, which `row_watch` waits for.
     awaited_row: Option<String>,
     row_watch: JoinSet<()>,
+    /// The mod's count of the rules in Claude Code's memory, which shows whether one has been granted.
+    session_rules: watch::Sender<Option<usize>>,
 }
 
 pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<AdapterEvent>) {
@@ -64,6 +67,7 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ad
         last_turn: None,
         awaited_row: None,
         row_watch: JoinSet::new(),
+        session_rules: watch::Sender::new(None),
     };
     loop {
         let hook_deadline = adapter.hook_deadline.filter(|deadline| *deadline > Instant::now());
@@ -98,6 +102,7 @@ impl ClaudeAdapter {
         }
         let Some(ModSnapshot { state, .. }) = self.mod_connection.snapshot() else { return };
         self.hooks.match_calls(&state.permission_calls);
+        self.session_rules.send_replace(state.session_rules);
         if state.turn.is_some() {
             self.last_turn.clone_from(&state.turn);
         }
@@ -120,14 +125,19 @@ impl ClaudeAdapter {
         let BridgeCommand::Respond { request, response } = command else {
             return self.mod_connection.send(session, command, reply);
         };
+        let remembers = matches!(response, Response::ApproveAndRemember);
+        let grant = remembers.then(|| confirm::PendingGrant::new(self.session_rules.subscribe()));
         let Some(decision) = self.hooks.respond(session, &request, response) else {
             let _ = reply.send(AgentReply::Refused(Refusal::request_gone()));
             return;
         };
         tokio::spawn(async move {
-            if let Some(outcome) = decision.confirm().await {
-                let _ = reply.send(outcome);
-            }
+            let outcome = match (decision.confirm().await, grant) {
+                (Some(AgentReply::Applied { .. }), Some(grant)) => grant.confirm().await,
+                (Some(outcome), _) => outcome,
+                (None, _) => return,
+            };
+            let _ = reply.send(outcome);
         });
     }
 
@@ -177,10 +187,14 @@ impl ClaudeAdapter {
         if !state.is_stopped {
             actions.push(Action::Prompt);
         }
+        let optional_actions = [Action::Compact, Action::Clear, Action::Mode];
+        actions.extend(optional_actions.into_iter().filter(|action| state.actions.contains(action)));
         BridgeReport {
             activity: with_requests(self.activity(state), requests),
             misses_background: true,
             last_turn: interrupted_turn(state),
+            choices: modes::choices(state),
+            skips_approvals: modes::skips_approvals(state),
             actions,
             ..self.process.empty_report()
         }

@@ -5,6 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tokio::sync::watch;
+
 use super::tool_calls::{FileTail, LOOKBACK_BYTES, ToolCallOutcome, ToolCallTracker};
 use crate::{
     bridge::registry::AgentReply,
@@ -19,6 +21,8 @@ const DECISION_TIMEOUT: Duration = Duration::from_secs(5);
 const LAST_ROW_TIMEOUT: Duration = Duration::from_secs(3);
 /// Claude Code queues a prompt within milliseconds, so a later record than this belongs to another prompt.
 const ENQUEUE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The mod reports a new rule within milliseconds of the approval.
+const GRANT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A decision that has been sent to a hook, but that the transcript has not confirmed yet.
 pub struct PendingDecision {
@@ -54,6 +58,28 @@ impl PendingDecision {
         };
         tracing::debug!(call = self.call, is_ours, ?outcome, "Claude Code has recorded a decision");
         Some(if is_ours { AgentReply::Applied { note: None } } else { AgentReply::Refused(Refusal::request_gone()) })
+    }
+}
+
+/// A rule that has been sent with an approval. The transcript does not record it, but the mod counts the rules.
+pub struct PendingGrant {
+    count_before: Option<usize>,
+    count: watch::Receiver<Option<usize>>,
+}
+
+impl PendingGrant {
+    pub fn new(count: watch::Receiver<Option<usize>>) -> Self {
+        let count_before = *count.borrow();
+        Self { count_before, count }
+    }
+
+    /// Returns the reply for an approval that has been applied.
+    pub async fn confirm(mut self) -> AgentReply {
+        let has_grown = self.count.wait_for(|count| *count > self.count_before);
+        let is_kept = self.count_before.is_some()
+            && tokio::time::timeout(GRANT_TIMEOUT, has_grown).await.is_ok_and(|count| count.is_ok());
+        let note = "the call was approved, but Claude Code has not shown that it keeps the rule, so it may ask again";
+        AgentReply::Applied { note: (!is_kept).then(|| note.to_owned()) }
     }
 }
 
@@ -123,6 +149,17 @@ mod tests {
         ] {
             let line = format!(r#"{{"type":"queue-operation",{fields},"timestamp":"1970-01-01T00:00:{second:02}Z"}}"#);
             assert_eq!(is_queue_record(&line, submitted_at), expected, "{line}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_rule_that_the_mod_has_not_counted_is_named_in_a_note() {
+        for (before, after, has_note) in [(Some(1), Some(2), false), (Some(1), Some(1), true), (None, Some(1), true)] {
+            let (sender, count) = watch::channel(before);
+            let grant = PendingGrant::new(count);
+            sender.send_replace(after);
+            drop(sender);
+            assert!(matches!(grant.confirm().await, AgentReply::Applied { note } if note.is_some() == has_note));
         }
     }
 

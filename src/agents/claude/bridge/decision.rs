@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::wire::HookRequest;
+use super::{rules, wire::HookRequest};
 use crate::{
     bridge::registry::Response,
     model::{Question, RequestKind},
@@ -23,7 +23,8 @@ pub fn for_response(request: &HookRequest, ask: &CallDetails, response: Response
             let leave_plan_mode = json!({ "type": "setMode", "mode": "default", "destination": "session" });
             json!({ "behavior": "allow", "updatedInput": {}, "updatedPermissions": [leave_plan_mode] })
         }
-        Response::Approve | Response::ApproveAndRemember => json!({ "behavior": "allow" }),
+        Response::Approve => json!({ "behavior": "allow" }),
+        Response::ApproveAndRemember => json!({ "behavior": "allow", "updatedPermissions": [rules::grant(request)] }),
         Response::Answer(answers) => {
             let pairs = ask.questions.iter().zip(answers);
             let answers: Map<_, _> = pairs

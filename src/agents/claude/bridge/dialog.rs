@@ -1,11 +1,12 @@
 //! Describes a permission dialog from what the hook and the mod know about it.
 
-use serde_json::Value;
-
-use super::wire::{HookRequest, PermissionCall};
+use super::{
+    rules,
+    wire::{HookRequest, PermissionCall},
+};
 use crate::{
     agents::claude::calls,
-    model::{RequestKind, Rule},
+    model::RequestKind,
     transcript::{call_details::CallDetails, turn::OpenCall},
 };
 
@@ -40,7 +41,7 @@ pub fn tool_call(request: &HookRequest, check: Option<&PermissionCall>) -> OpenC
 
 fn add_hook_facts(details: &mut CallDetails, request: &HookRequest) {
     let facts = &mut details.facts;
-    facts.rule = offered_rule(request.suggestions.as_deref().unwrap_or_default());
+    facts.rule = rules::describe(request);
     // The tool's name has the server's only in a simplified spelling.
     facts.source = request.server.clone().or(facts.source.take());
     if let Some(change) = &request.change {
@@ -68,6 +69,10 @@ fn add_mod_facts(details: &mut CallDetails, check: &PermissionCall) {
     };
     facts.warnings.extend(check.reason.clone().filter(is_informative));
     facts.warnings.extend(check.rule.iter().map(|rule| format!("The rule {rule} says to ask")));
+    // A rule that asks outranks one that allows, so remembering would have no effect.
+    if check.rule.is_some() {
+        facts.rule = None;
+    }
 }
 
 /// Claude Code ignores a hook's approval of such a tool, and so offers no rule for it either.
@@ -77,29 +82,4 @@ fn needs_person(request: &HookRequest, check: Option<&PermissionCall>) -> bool {
         Some(reason) => reason == PERSON_ONLY_REASON && suggests_nothing != Some(false),
         None => request.tool.starts_with("mcp__") && suggests_nothing == Some(true),
     }
-}
-
-/// Suggestions to change the mode or to add a folder allow far more than the call, and are not rules.
-fn offered_rule(suggestions: &[Value]) -> Option<Rule> {
-    let allows = |suggestion: &&Value| suggestion["type"] == "addRules" && suggestion["behavior"] == "allow";
-    let offers: Vec<&Value> = suggestions.iter().filter(allows).collect();
-    let rules = offers.iter().filter_map(|offer| offer["rules"].as_array()).flatten();
-    let texts: Vec<String> = rules.filter_map(rule_text).collect();
-    let has_destination = |name: &str| offers.iter().any(|offer| offer["destination"] == name);
-    let lasts = if has_destination("userSettings") {
-        "saved for all projects"
-    } else if has_destination("localSettings") || has_destination("projectSettings") {
-        "saved for this project"
-    } else {
-        "until this Claude Code exits"
-    };
-    (!texts.is_empty()).then(|| Rule { text: texts.join(", "), lasts: lasts.to_owned() })
-}
-
-fn rule_text(rule: &Value) -> Option<String> {
-    Some(match (rule["toolName"].as_str()?, rule["ruleContent"].as_str()) {
-        ("Bash", Some(pattern)) => pattern.to_owned(),
-        (tool, Some(pattern)) => format!("{tool}({pattern})"),
-        (tool, None) => tool.to_owned(),
-    })
 }

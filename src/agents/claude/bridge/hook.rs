@@ -40,6 +40,8 @@ const FIND_CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// This is half of the longest line that the sidecar accepts.
 const MAX_INPUT_BYTES: u64 = 8 << 20;
 const MAX_PID_FILE_BYTES: u64 = 1 << 20;
+/// While the mod turns plan mode off, this variable has the random token that the mod has put in its own call.
+const PLAN_EXIT_VARIABLE: &str = "SPYGLASS_PLAN_EXIT";
 
 #[derive(Deserialize)]
 struct HookInput {
@@ -101,6 +103,9 @@ fn decide(socket: &Path) -> Option<Value> {
     std::io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut bytes).ok()?;
     // A subagent's dialog does not appear until its hooks have ended.
     let input = serde_json::from_slice::<HookInput>(&bytes).ok().filter(|input| input.agent_id.is_none())?;
+    if is_mods_plan_exit(&input, &std::env::var(PLAN_EXIT_VARIABLE).unwrap_or_default()) {
+        return Some(json!({ "behavior": "allow", "updatedInput": {} }));
+    }
     let home = input.transcript_path.ancestors().nth(3)?;
     if other_hooks::would_wait(home, &input.tool_name) {
         return None;
@@ -133,6 +138,11 @@ fn decide(socket: &Path) -> Option<Value> {
             () = stable_binary::wait_until_removed(&program) => None,
         }
     })
+}
+
+/// Claude Code asks before a mod leaves plan mode. A person has already asked for that, and no plan is approved by it.
+fn is_mods_plan_exit(input: &HookInput, token: &str) -> bool {
+    !token.is_empty() && input.tool_name == "ExitPlanMode" && input.tool_input["spyglass_token"] == token
 }
 
 /// An MCP tool's path is left alone, because it may be one on another machine.
@@ -231,5 +241,24 @@ async fn wait_for_dialog_to_close(
             edited_file.compare_if_changed(request);
         }
         sleep(FILE_POLL_INTERVAL).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_mods_own_call_to_leave_plan_mode_is_allowed_unasked() {
+        let is_allowed = |tool: &str, given: Value, token: &str| {
+            let tool_input = json!({ "spyglass_token": given });
+            let input = json!({ "session_id": "", "transcript_path": "", "tool_name": tool, "tool_input": tool_input });
+            is_mods_plan_exit(&serde_json::from_value(input).unwrap(), token)
+        };
+        assert!(is_allowed("ExitPlanMode", json!("secret"), "secret"));
+        assert!(!is_allowed("ExitPlanMode", json!("guess"), "secret"));
+        assert!(!is_allowed("ExitPlanMode", Value::Null, "secret"));
+        assert!(!is_allowed("ExitPlanMode", json!(""), ""));
+        assert!(!is_allowed("Bash", json!("secret"), "secret"));
     }
 }

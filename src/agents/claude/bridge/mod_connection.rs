@@ -130,15 +130,20 @@ impl ModConnection {
     }
 
     pub fn send(&mut self, session: &NativeId, command: BridgeCommand, reply: oneshot::Sender<AgentReply>) {
+        if self.snapshot.is_none() {
+            let _ = reply.send(AgentReply::Refused(Refusal::no_bridge()));
+            return;
+        }
         let mut message = match command {
-            BridgeCommand::Prompt { text, steer } if self.snapshot.is_some() => {
+            BridgeCommand::Prompt { text, steer } => {
                 json!({ "call": "prompt", "text": as_plain_text(text), "steer": steer })
             }
-            BridgeCommand::Interrupt { turn } if self.snapshot.is_some() => {
-                json!({ "call": "interrupt", "turn": turn })
-            }
-            _ => {
-                let _ = reply.send(AgentReply::Refused(Refusal::no_bridge()));
+            BridgeCommand::Interrupt { turn } => json!({ "call": "interrupt", "turn": turn }),
+            BridgeCommand::Compact => json!({ "call": "compact" }),
+            BridgeCommand::Clear => json!({ "call": "clear" }),
+            BridgeCommand::SetMode(mode) => json!({ "call": "mode", "mode": mode }),
+            BridgeCommand::SetModel(_) | BridgeCommand::Respond { .. } => {
+                let _ = reply.send(AgentReply::Refused(Refusal::not_supported()));
                 return;
             }
         };

@@ -131,6 +131,7 @@ impl PendingHooks {
         for (request, hook) in requests.iter_mut().zip(open) {
             request.id = hook.request_id();
             request.answerable = true;
+            request.can_remember = request.can_be_accepted() && request.facts.rule.is_some();
         }
         requests
     }

@@ -7,13 +7,15 @@ use serde_json::Value;
 
 use crate::{
     bridge::{connection::PROTOCOL_VERSION, registry::AgentReply},
-    model::{NativeId, Refusal, Time, TurnId, WorkKind, none_if_unknown, text::inert_line},
+    model::{Action, NativeId, Refusal, Time, TurnId, WorkKind, none_if_unknown, text::inert_line},
 };
 
 /// Claude Code starts a hook through a shell, and perhaps a wrapper of the user's.
 pub const MAX_HOOK_DEPTH: usize = 4;
 /// The range begins with the first version that has mods.
 const SUPPORTED_VERSIONS: &str = ">=2.1.287, <3";
+const NEEDS_INPUT: &str =
+    "Claude Code was stopped in its terminal, and runs no command of ours until its next prompt; send one first";
 
 pub fn is_supported_version(version: &str) -> bool {
     let release = version.split('-').next().unwrap_or_default();
@@ -60,6 +62,16 @@ pub struct ModState {
     pub last_command_id: Option<String>,
     /// The last few steering prompts that the mod has submitted.
     pub steering: Vec<SubmittedPrompt>,
+    /// The acts on the conversation that this version of the mod can carry out. An older mod names none.
+    pub actions: Vec<Action>,
+    pub model: Option<String>,
+    /// The permission mode, as Claude Code's settings spell it.
+    pub mode: Option<String>,
+    /// In plan mode, the mode that was in force before it, if the mod saw the change.
+    pub mode_before_plan: Option<String>,
+    pub settable_modes: Vec<String>,
+    /// How many rules allow something until Claude Code exits.
+    pub session_rules: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -142,6 +154,11 @@ impl ModReply {
             "turn_over" => Refusal::turn_over(),
             "turn_unknown" => Refusal::new("no_bridge", "this turn began before the bridge was loaded"),
             "dropped" => Refusal::new("prompt_refused", "a hook or a limit of Claude Code refused the prompt"),
+            "needs_input" => Refusal::new("stopped_in_terminal", NEEDS_INPUT),
+            "not_compacted" => Refusal::new("agent_refused", "Claude Code did not compact; its terminal says why"),
+            "not_cleared" => Refusal::new("agent_refused", "Claude Code did not begin a new conversation"),
+            "mode_unchanged" => Refusal::new("agent_refused", "Claude Code did not change its mode"),
+            "mode_unreachable" => Refusal::new("not_supported", "only Claude Code's terminal can set that mode now"),
             "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; /reload-plugins"),
             _ => return None,
         };

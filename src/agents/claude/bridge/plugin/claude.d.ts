@@ -13,6 +13,12 @@ declare namespace Claude {
   type Request = { method: string; socketPath: string; body: string; timeoutMs: number };
   type HookGroup = { matcher?: string; hooks: { async?: boolean }[] };
   type Settings = { hooks?: { PermissionRequest?: HookGroup[] } };
+  type Rules = { rules: { behavior: string; source: string }[] };
+  type EngineState = { mode: string; rules: Rules };
+  type ToolCall =
+    | { tool: "TaskStop"; task_id: string }
+    | { tool: "EnterPlanMode" }
+    | { tool: "ExitPlanMode"; spyglass_token: string };
   type Plugin = {
     provenance: string;
     uses: { events: string[] };
@@ -22,7 +28,11 @@ declare namespace Claude {
   interface Engine {
     env: { set(name: string, value: string): Promise<unknown> };
     settings: { read(): Promise<Settings> };
+    state: {
+      get<Key extends keyof EngineState>(name: { plugin: "engine"; key: Key }): Promise<{ value?: EngineState[Key] }>;
+    };
     session: {
+      model(): Promise<string>;
       id(): Promise<string>;
       info(): Promise<{ transcriptPath: string }>;
       version(): Promise<{ version: string }>;
@@ -32,9 +42,12 @@ declare namespace Claude {
     clock: { sleep(ms: number): Promise<void>; after(ms: number, run: () => void): unknown };
     prompt: { submit(prompt: { text: string; asUser: true; wait: boolean }): Promise<{ drop?: string }> };
     turn: { abort(turn: { turnId: string }): Promise<void> };
-    command: { list(): Promise<{ name: string; description: string }[]> };
+    command: {
+      list(): Promise<{ name: string; description: string }[]>;
+      run(call: { command: "compact" | "clear" }): Promise<unknown>;
+    };
     tool: {
-      call(call: { tool: "TaskStop"; task_id: string }): Promise<{ isError?: boolean; deny?: string }>;
+      call(call: ToolCall): Promise<{ isError?: boolean; deny?: string }>;
       list(): Promise<{ name: string; description: string }[]>;
     };
   }
@@ -44,6 +57,7 @@ declare namespace Claude {
     "plugin.register": Plugin;
     "session.start": { isInteractive: boolean };
     "session.state": { status: string; waitingFor?: string };
+    "state.set": { value: unknown };
     "session.end": unknown;
     "session.stop": unknown;
     "session.compact": { trigger: string; agentId?: string };

@@ -3,6 +3,7 @@
 
 import { boundedText, formAnswered, formAsked, shownForms, waitChanged } from "./mcp_forms.js";
 import { hooksThatWouldWait, modsListed, pluginLoaded } from "./other_hooks.js";
+import { modeChanged, permissions, rulesChanged, settableModes } from "./permissions.js";
 import {
   conversationLeft,
   currentActivity,
@@ -26,6 +27,11 @@ const NEW_ID_DELAYS_MS = [30, 150, 600, 2000];
 const TURN_END_STEP_MS = 10;
 const TURN_END_STEPS = 400;
 const STOPPED_REFUSAL = /^the session was stopped/;
+const STOPPED_COMMAND_ERROR = "command.run: the session was stopped";
+/** A compaction that still runs after this long has begun. One that cannot be done fails sooner. */
+const COMPACTION_START_MS = 500;
+const MODE_STEP_MS = 10;
+const MODE_STEPS = 100;
 
 /**
  * @typedef {object} Order
@@ -35,6 +41,7 @@ const STOPPED_REFUSAL = /^the session was stopped/;
  * @property {string} text
  * @property {boolean} steer
  * @property {string} turn
+ * @property {string} mode
  */
 
 let version = "";
@@ -53,6 +60,8 @@ let starting = 0;
 async function post($, path, timeoutMs) {
   const session = await $.session.id();
   const { transcriptPath } = await $.session.info();
+  const model = await $.session.model().catch(() => undefined);
+  const modes = settableModes();
   state.sequence += 1;
   const body = JSON.stringify({
     bridge: PROTOCOL,
@@ -72,6 +81,12 @@ async function post($, path, timeoutMs) {
     words: state.words,
     last_order: state.lastOrder,
     steering: state.steering,
+    actions: modes.length > 0 ? ["compact", "clear", "mode"] : ["compact", "clear"],
+    model,
+    mode: permissions.mode,
+    mode_before_plan: permissions.modeBeforePlan,
+    settable_modes: modes,
+    session_rules: permissions.sessionRules,
   });
   const response = await $.http.fetch(`http://bridge${path}`, { method: "POST", socketPath: SOCKET, body, timeoutMs });
   if (!response.ok) throw new Error(response.text);
@@ -94,9 +109,22 @@ async function report($) {
   isReporting = false;
 }
 
+/**
+ * Events tell of each later change.
+ * @param {Claude.Engine} $
+ */
+async function readPermissions($) {
+  const { value: mode } = await $.state.get({ plugin: "engine", key: "mode" });
+  if (permissions.mode === undefined) modeChanged(mode);
+  rulesChanged((await $.state.get({ plugin: "engine", key: "rules" })).value);
+}
+
 /** @param {Claude.Engine} $ */
 async function poll($) {
   version = (await $.session.version()).version;
+  await readPermissions($).catch(() => {});
+  // A copy of this mod that was unloaded while it left plan mode may have left its token behind.
+  await $.env.set("SPYGLASS_PLAN_EXIT", "").catch(() => {});
   isStarted = true;
   for (;;) {
     try {
@@ -129,7 +157,74 @@ async function carryOut($, order) {
   if ((await $.session.id()) !== order.session) return "not_on_screen";
   if (order.call === "prompt") return prompt($, order);
   if (order.call === "interrupt") return interrupt($, order);
+  if (order.call === "compact") return whyNotIdle() ?? compact($).catch(explainCommandError);
+  if (order.call === "clear") return whyNotIdle() ?? clear($, order).catch(explainCommandError);
+  if (order.call === "mode") return whyNotIdle() ?? setMode($, order);
   return "unknown_call";
+}
+
+/** Claude Code would keep a command until the turn's end, and run it when nobody expects it any more. */
+function whyNotIdle() {
+  if (state.status === "waiting") return "blocked";
+  const isWorking = state.status !== "idle" || state.turn !== null || state.compaction !== null || starting > 0;
+  return isWorking ? "working" : undefined;
+}
+
+/** @param {unknown} error */
+function explainCommandError(error) {
+  return String(error).includes(STOPPED_COMMAND_ERROR) ? "needs_input" : "unsure";
+}
+
+/**
+ * The command is used because the terminal shows it, and our own hook is not told of `$.session.compact`.
+ * @param {Claude.Engine} $
+ */
+async function compact($) {
+  const before = state.compactions;
+  const ended = $.command.run({ command: "compact" }).then(() => true);
+  while (!(await Promise.race([ended, $.clock.sleep(COMPACTION_START_MS)]))) {
+    if (state.compaction !== null) return "applied";
+  }
+  return state.compactions > before ? "applied" : "not_compacted";
+}
+
+/**
+ * @param {Claude.Engine} $
+ * @param {Order} order
+ */
+async function clear($, order) {
+  await $.command.run({ command: "clear" });
+  return (await $.session.id()) === order.session ? "not_cleared" : "applied";
+}
+
+/**
+ * A mod's call of a tool needs no approval, so an order never names the tool.
+ * @param {Claude.Engine} $
+ * @param {Order} order
+ */
+async function setMode($, order) {
+  const before = permissions.mode;
+  if (order.mode === before) return "applied";
+  if (!settableModes().includes(order.mode)) return "mode_unreachable";
+  const result = order.mode === "plan" ? await $.tool.call({ tool: "EnterPlanMode" }) : await leavePlanMode($);
+  for (let step = 0; permissions.mode === before && step < MODE_STEPS; step += 1) await $.clock.sleep(MODE_STEP_MS);
+  if (permissions.mode === order.mode) return "applied";
+  const isRefused = result.isError || "deny" in result;
+  return isRefused && permissions.mode === before ? "mode_unchanged" : "unsure";
+}
+
+/**
+ * Claude Code opens a dialog for this call. Our hook allows the one call that has the token in its variable.
+ * @param {Claude.Engine} $
+ */
+async function leavePlanMode($) {
+  const token = crypto.randomUUID();
+  await $.env.set("SPYGLASS_PLAN_EXIT", token);
+  try {
+    return await $.tool.call({ tool: "ExitPlanMode", spyglass_token: token });
+  } finally {
+    await $.env.set("SPYGLASS_PLAN_EXIT", "");
+  }
 }
 
 /**
@@ -211,15 +306,17 @@ async function recordInterrupt($, turn) {
 /**
  * Claude Code has no call that stops a compaction, but it gives one up when a hook answers before it is done.
  * @param {Claude.Engine} $
- * @param {() => Promise<unknown>} compact
+ * @param {() => Promise<unknown>} summarize
  */
-async function followCompaction($, compact) {
+async function followCompaction($, summarize) {
   const stopped = new Promise((resolve) => {
     state.compaction = { id: crypto.randomUUID(), stop: () => resolve({ skip: "Interrupted through herdr-spyglass" }) };
   });
   void report($);
   try {
-    return await Promise.race([compact(), stopped]);
+    const result = await Promise.race([summarize(), stopped]);
+    if (result?.skip === undefined) state.compactions += 1;
+    return result;
   } finally {
     state.compaction = null;
     state.isRetrying = false;
@@ -280,6 +377,16 @@ export function register(on) {
   on("session.state", ($, event, next) => {
     state.status = event.status;
     waitChanged(event.waitingFor);
+    void report($);
+    return next(event);
+  });
+  on("state.set", { plugin: "engine", key: "mode" }, ($, event, next) => {
+    modeChanged(/** @type {string | undefined} */ (event.value));
+    void report($);
+    return next(event);
+  });
+  on("state.set", { plugin: "engine", key: "rules" }, ($, event, next) => {
+    rulesChanged(/** @type {Claude.Rules | undefined} */ (event.value));
     void report($);
     return next(event);
   });

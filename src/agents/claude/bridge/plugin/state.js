@@ -40,6 +40,8 @@ export const state = {
   orphans: null,
   /** @type {{ id: string, stop: () => void } | null} The compaction under way. Outside a turn it is reported as one. */
   compaction: null,
+  /** How many compactions have ended with a summary. */
+  compactions: 0,
   /** A call to the model has failed, and none has succeeded since. Claude Code does not tell a mod why. */
   isRetrying: false,
   /** After Esc or Ctrl-C, Claude Code refuses a mod's prompts until something is typed. */
