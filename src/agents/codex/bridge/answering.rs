@@ -135,7 +135,7 @@ fn effect_in_result(dialog: &Dialog, response: &Response, entry: &Entry) -> Effe
         DialogKind::Input => Effect::ours_if((entry.outcome == Some(Outcome::Rejected)) == is_denied),
         DialogKind::Permissions => {
             let was_denied = permissions_in(&recorded["permissions"]).is_empty();
-            Effect::ours_if(recorded["scope"] == "turn" && was_denied == is_denied)
+            Effect::ours_if(recorded["scope"] == dialog.result_for(response)["scope"] && was_denied == is_denied)
         }
         // The transcript hides a secret answer.
         _ if has_secret && !is_denied && recorded.is_object() => Effect::Unrecorded,

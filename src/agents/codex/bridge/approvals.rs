@@ -30,7 +30,7 @@ pub fn remote_environment(params: &Value) -> Option<String> {
 }
 
 pub fn session_rule(text: &str) -> Rule {
-    Rule { text: text.to_owned(), lasts: "for this session".to_owned() }
+    Rule { text: text.to_owned(), lasts: "until Codex closes this conversation".to_owned() }
 }
 
 pub fn command(params: &Value) -> (DialogKind, CallDetails) {

@@ -37,7 +37,7 @@ pub fn refused(refusal: Refusal) -> ReplyResult {
     Ok(Some(AgentReply::Refused(refusal)))
 }
 
-fn reply_for_error(error: &DaemonError) -> Option<AgentReply> {
+pub fn reply_for_error(error: &DaemonError) -> Option<AgentReply> {
     let refusal = Refusal::new("agent_refused", format!("Codex refused: {}", inert_line(&error.message, 300)));
     error.is_rejection().then_some(AgentReply::Refused(refusal))
 }
@@ -54,9 +54,11 @@ impl ThreadConnection {
         let prompt_id = Uuid::new_v4().to_string();
         let progress = match command {
             BridgeCommand::Prompt { text, steer } => self.prompt(&prompt_id, &text, steer, is_active).await?,
-            BridgeCommand::Compact | BridgeCommand::Clear | BridgeCommand::SetModel(_) | BridgeCommand::SetMode(_) => {
-                PromptProgress::Settled(Some(AgentReply::Refused(Refusal::not_supported())))
-            }
+            BridgeCommand::Compact => PromptProgress::Settled(self.compact(is_active).await?),
+            // The terminal would not show a thread that we had started.
+            BridgeCommand::Clear => PromptProgress::Settled(refused(Refusal::not_supported())?),
+            BridgeCommand::SetModel(model) => PromptProgress::Settled(self.set_model(&model).await?),
+            BridgeCommand::SetMode(mode) => PromptProgress::Settled(self.set_mode(&mode).await?),
             BridgeCommand::Interrupt { turn } => PromptProgress::Settled(self.interrupt(&turn).await?),
             BridgeCommand::Respond { request, response } => match self.reply_prompt(&request, &response) {
                 Some(text) => {
@@ -159,7 +161,7 @@ impl ThreadConnection {
     }
 
     async fn respond(&mut self, id: &RequestId, response: &Response) -> ReplyResult {
-        if matches!(response, Response::Approve) {
+        if matches!(response, Response::Approve | Response::ApproveAndRemember) {
             self.refresh_edits().await?;
         }
         let index = self.state.requests().iter().position(|open| open.id == *id && open.answerable);

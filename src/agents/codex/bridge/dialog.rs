@@ -70,20 +70,35 @@ impl Dialog {
         })
     }
 
+    /// Whether an approval can grant the rule, and nothing more, to the conversation.
+    /// A subagent's grant would last only for that subagent, and a request with `grantRoot` also asks for a folder.
+    pub fn can_remember(&self) -> bool {
+        self.call.details.facts.rule.is_some() && !self.call.subagent && self.params["grantRoot"].is_null()
+    }
+
     /// A denial lets the turn continue. Denying a question leaves it unanswered.
     pub fn result_for(&self, response: &Response) -> Value {
         let is_denied = matches!(response, Response::Deny { .. });
         let answers = if let Response::Answer(answers) = response { &answers[..] } else { &[] };
+        let remembers = matches!(response, Response::ApproveAndRemember);
         match self.kind {
             DialogKind::Questions => json!({ "answers": self.answers_by_id(answers) }),
             DialogKind::Permissions if is_denied => json!({ "permissions": {}, "scope": "turn" }),
-            DialogKind::Permissions => json!({ "permissions": self.params["permissions"], "scope": "turn" }),
+            DialogKind::Permissions => {
+                let scope = if remembers { "session" } else { "turn" };
+                json!({ "permissions": self.params["permissions"], "scope": scope })
+            }
+            DialogKind::McpToolCall if remembers => {
+                json!({ "action": "accept", "content": {}, "_meta": { "persist": "session" } })
+            }
             DialogKind::McpToolCall | DialogKind::Elicitation if is_denied => json!({ "action": "decline" }),
             DialogKind::McpToolCall | DialogKind::Elicitation => {
                 let schema = self.params["requestedSchema"].to_string();
                 let content = form::content(&JsonRecord::parse(&schema).unwrap_or_default(), answers);
                 json!({ "action": "accept", "content": content })
             }
+            // The daemon's other way to remember a command, by its prefix, writes a file of rules.
+            _ if remembers => json!({ "decision": "acceptForSession" }),
             _ => json!({ "decision": if is_denied { "decline" } else { "accept" } }),
         }
     }

@@ -13,9 +13,11 @@ mod fields;
 pub mod fuzz;
 mod pending_prompt;
 mod session;
+mod settings;
 mod state;
 #[cfg(all(test, unix))]
 mod tests;
+mod thread_commands;
 mod thread_state;
 mod wire;
 

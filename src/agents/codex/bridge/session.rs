@@ -10,7 +10,7 @@ use super::{
     dialog::Dialog,
     fields::{items, text},
     pending_prompt::PendingPrompt,
-    state::{DaemonState, not_loaded},
+    state::{DaemonState, MODEL_LIST_ID, not_loaded},
     wire::{DaemonError, DaemonMessage, DaemonSocket, not_answering, unsupported},
 };
 use crate::{
@@ -27,6 +27,9 @@ const MIN_VERSION: semver::Version = semver::Version::new(0, 177, 0);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Subscribing needs the thread's rollout file, which is written a moment after the first turn begins.
 const RESUBSCRIBE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(5));
+/// The daemon tells only a subscriber of a new model, so before the first turn the thread is read this often.
+/// These calls take the place of the heartbeat's pings.
+const UNSUBSCRIBED_READ_INTERVAL: Duration = Duration::from_secs(5);
 /// We do not use these notifications, and the daemon would send them for every token.
 const UNWANTED_NOTIFICATIONS: &[&str] = &[
     "item/agentMessage/delta",
@@ -55,6 +58,7 @@ pub struct ThreadConnection {
     last_call_id: u64,
     resubscribe_backoff: Backoff,
     resubscribe_at: Instant,
+    root_read_at: Instant,
 }
 
 impl ThreadConnection {
@@ -71,9 +75,11 @@ impl ThreadConnection {
             last_call_id: 0,
             resubscribe_backoff: RESUBSCRIBE_BACKOFF,
             resubscribe_at: Instant::now(),
+            root_read_at: Instant::now(),
         };
         connection.initialize().await?;
         connection.subscribe(&thread.key.native_id).await?;
+        connection.socket.send(&json!({ "id": MODEL_LIST_ID, "method": "model/list", "params": {} })).await?;
         connection.find_subagents().await?;
         connection.catch_up().await?;
         // The daemon repeated the open requests before it answered the last of these calls, so the state is complete.
@@ -107,6 +113,7 @@ impl ThreadConnection {
 
     async fn step(&mut self) -> ConnectionResult<()> {
         let is_waiting = !self.unsubscribed_threads().is_empty();
+        let is_subscribed = self.state.root_thread().is_subscribed;
         let command: Option<PendingCommand> = tokio::select! {
             // The daemon's messages go first, so that a command is checked against the newest state.
             biased;
@@ -116,6 +123,10 @@ impl ThreadConnection {
             }
             command = self.handle.commands.recv() => command,
             () = sleep_until(self.resubscribe_at), if is_waiting => None,
+            () = sleep_until(self.root_read_at + UNSUBSCRIBED_READ_INTERVAL), if !is_subscribed => {
+                self.read_thread(&self.state.root.clone()).await?;
+                None
+            }
         };
         self.report();
         if let Some(command) = command {
@@ -141,12 +152,22 @@ impl ThreadConnection {
         Ok(())
     }
 
+    fn actions(&self) -> Vec<Action> {
+        let mut actions = vec![Action::Prompt, Action::Interrupt, Action::Respond];
+        // Before its first turn a thread has nothing to compact, and a new mode could not be read back.
+        actions.extend(self.state.root_thread().is_subscribed.then_some(Action::Compact));
+        actions.extend(self.state.settings.can_set_model().then_some(Action::Model));
+        actions.extend(self.state.settings.can_set_mode().then_some(Action::Mode));
+        actions
+    }
+
     pub fn report(&mut self) {
-        let actions = vec![Action::Prompt, Action::Interrupt, Action::Respond];
         let report = BridgeReport {
             agent_pid: self.agent_pid,
             activity: self.state.activity(),
-            actions,
+            actions: self.actions(),
+            choices: self.state.settings.choices(),
+            skips_approvals: self.state.settings.skips_approvals,
             shows_non_blocking_question: self.state.has_async_question(),
             ..BridgeReport::default()
         };
@@ -233,7 +254,12 @@ impl ThreadConnection {
 
     /// Returns null if the daemon does not know the thread.
     pub async fn read_thread(&mut self, id: &str) -> ConnectionResult<Value> {
-        Ok(self.call("thread/read", json!({ "threadId": id })).await?.unwrap_or_default()["thread"].take())
+        let thread = self.call("thread/read", json!({ "threadId": id })).await?.unwrap_or_default()["thread"].take();
+        if id == self.state.root {
+            self.root_read_at = Instant::now();
+            self.state.settings.apply_thread(&thread);
+        }
+        Ok(thread)
     }
 
     pub async fn running_commands(&mut self, id: &str) -> ConnectionResult<Vec<Value>> {

@@ -9,6 +9,7 @@ use super::{
     dialog::Dialog,
     dialog_kind::DialogKind,
     fields::{items, text},
+    settings::ThreadSettings,
     thread_state::ThreadState,
     wire::{DaemonMessage, unsupported},
 };
@@ -21,10 +22,14 @@ use crate::{
 
 /// A request that comes later than this after its item began is a repeat, as after a sandboxed run has failed.
 const FIRST_REQUEST_WINDOW_MS: i64 = 1000;
+/// The id of our call for the list of models. Nothing waits for its reply, since the daemon may fetch the list first.
+pub const MODEL_LIST_ID: &str = "models";
 
 pub struct DaemonState {
     pub root: String,
     pub threads: BTreeMap<String, ThreadState>,
+    /// Those of the root thread.
+    pub settings: ThreadSettings,
     /// Oldest first.
     pub dialogs: Vec<Dialog>,
     /// The daemon subscribes every client to every new subagent. Each of these must be adopted or unsubscribed from.
@@ -41,6 +46,7 @@ impl DaemonState {
         Self {
             root: root.to_owned(),
             threads: [(root.to_owned(), ThreadState::default())].into(),
+            settings: ThreadSettings::default(),
             dialogs: Vec::new(),
             unknown_threads: BTreeSet::new(),
             has_terminals: false,
@@ -60,6 +66,9 @@ impl DaemonState {
     /// Applies the reply to a subscription. The daemon sends the open requests after it.
     pub fn apply_subscription(&mut self, id: &str, reply: &Value) -> Result<(), Refusal> {
         let turns = reply["initialTurnsPage"]["data"].as_array().ok_or_else(|| unsupported("it lists no turns"))?;
+        if id == self.root {
+            self.settings.apply_subscription(reply);
+        }
         let thread = self.thread_mut(id);
         thread.is_subscribed = true;
         thread.is_active = reply["thread"]["status"]["type"] == "active";
@@ -86,6 +95,9 @@ impl DaemonState {
         let method = message.method.as_deref().unwrap_or_default();
         let params = &message.params;
         let id = text(&params["threadId"]);
+        if method.is_empty() && message.id.as_ref().is_some_and(|id| id == MODEL_LIST_ID) {
+            self.settings.apply_catalogue(&message.result);
+        }
         if method == "serverRequest/resolved" {
             self.dialogs.retain(|dialog| dialog.rpc_id != params["requestId"]);
         }
@@ -103,6 +115,7 @@ impl DaemonState {
                 thread.is_active = params["status"]["type"] == "active";
                 thread.has_begun |= thread.is_active;
             }
+            "thread/settings/updated" if id == self.root => self.settings.apply_update(&params["threadSettings"]),
             "turn/started" | "turn/completed" if !params["turn"]["id"].is_string() => {
                 return Err(unsupported("a turn has no id"));
             }
@@ -234,6 +247,7 @@ impl DaemonState {
         }
         for (request, dialog) in requests.iter_mut().zip(&self.dialogs) {
             request.answerable = dialog.kind != DialogKind::TerminalOnly;
+            request.can_remember = request.can_be_accepted() && dialog.can_remember();
         }
         requests
     }

@@ -37,6 +37,8 @@ pub struct ThreadState {
     /// The commands that the model is still waiting for. Codex itself runs every command in the background.
     pub foreground_commands: BTreeSet<String>,
     pub work_kind: Option<WorkKind>,
+    /// How many compactions have been seen to begin.
+    pub compactions: usize,
 }
 
 pub struct AsyncQuestion {
@@ -75,6 +77,7 @@ impl ThreadState {
         let id = text(&item["id"]);
         self.prompt_ids.extend(item["clientId"].as_str().map(str::to_owned));
         self.work_kind = (is_new && item["type"] == "contextCompaction").then_some(WorkKind::Compacting);
+        self.compactions += usize::from(self.work_kind == Some(WorkKind::Compacting));
         let is_command = item["type"] == "commandExecution";
         if is_command && item["status"] == "inProgress" {
             self.foreground_commands.insert(id.to_owned());
