@@ -71,6 +71,25 @@ fn a_version_that_is_not_understood_falls_back_to_typing() {
 }
 
 #[test]
+fn a_mod_is_offered_only_the_acts_that_it_names_and_never_a_change_of_model() {
+    let lab = enabled_lab(|_| std::process::id());
+    let mut state = state("2.1.358");
+    let offering = |actions: &[&str]| {
+        let optional = ["compact", "clear", "model", "mode"];
+        let row = lab.row("talk", json!({}));
+        let listed = row["control"]["actions"].as_array().unwrap();
+        let offered: Vec<_> = optional.into_iter().filter(|action| listed.contains(&json!(action))).collect();
+        assert_eq!(offered, actions);
+    };
+    report_until(&lab, &state, &json!({ "control": { "via": "bridge" }, "mode": null }));
+    offering(&[]);
+    state["actions"] = json!(["compact", "model", "mode", "of_a_later_version"]);
+    state["mode"] = "bypassPermissions".into();
+    report_until(&lab, &state, &json!({ "mode": "bypassPermissions", "skips_approvals": true }));
+    offering(&["compact", "mode"]);
+}
+
+#[test]
 fn a_command_is_sent_once_and_is_refused_if_the_mod_refuses_it() {
     let lab = enabled_lab(|_| std::process::id());
     let mut state = state("2.1.358");

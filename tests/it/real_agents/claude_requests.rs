@@ -107,7 +107,7 @@ fn commands_fetches_and_questions_show_their_whole_dialog() {
     };
     let bash = |input, expected, fixed| compare("Bash", input, expected, "Bash command", fixed);
     let build = json!({ "command": "npm run x", "description": "tidy up", "run_in_background": true, "timeout": 5000 });
-    let rule = json!({ "text": "npm run *", "lasts": "saved for this project" });
+    let rule = json!({ "text": "npm run *", "lasts": "until this Claude Code exits" });
     let facts = json!({
         "reason": "tidy up", "cwd": null, "rule": rule,
         "warnings": ["Runs in the background"], "other_arguments": "timeout: 5000",
@@ -116,7 +116,7 @@ fn commands_fetches_and_questions_show_their_whole_dialog() {
     bash(json!({ "command": "echo $(id) > who", "description": "note it" }), json!({ "rule": null }), "");
     let warnings = ["The rule Bash(git push:*) says to ask"];
     let push = json!({ "command": "git push", "description": "a command to publish" });
-    bash(push, json!({ "warnings": warnings }), RULE_SOURCE);
+    bash(push, json!({ "warnings": warnings, "can_remember": false }), RULE_SOURCE);
 
     let fetch = json!({ "url": "http://127.0.0.1:9/x", "prompt": "find the price" });
     let fixed = "Claude wants to fetch content from, url, prompt, allow this, tell what to do differently";

@@ -22,7 +22,7 @@ const TOOL_PHRASES: &[&str] = &[
     "Cancel. Enter to submit, esc to cancel",
 ];
 
-fn extend_config(fixture: &AgentFixture) {
+pub fn extend_config(fixture: &AgentFixture) {
     let path = fixture.home.join(".codex/config.toml");
     let features = "[features]\nrequest_permissions_tool = true\nexec_permission_approvals = true\n";
     let server = format!("[mcp_servers.notes]\ncommand = 'node'\nargs = ['{MCP_SERVER}']\n");

@@ -33,11 +33,14 @@ macro_rules! on_each_bridged_agent {
 }
 
 mod acp;
+mod act_steps;
 mod approval_modes;
+mod claude_acts;
 mod claude_bridge;
 mod claude_hooks;
 mod claude_jobs;
 mod claude_requests;
+mod codex_acts;
 mod codex_bridge;
 mod codex_requests;
 mod control;
