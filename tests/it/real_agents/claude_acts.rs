@@ -33,13 +33,19 @@ fn it_remembers_plans_compacts_and_clears_and_saves_nothing() {
     assert_eq!(choices(&fixture, &id, "modes"), ["default", "plan"]);
     for (mode, footer) in [("plan", "plan mode on"), ("default", "manual mode on")] {
         apply(&fixture, &["mode", &id, mode]);
-        fixture.row(&id, json!({ "mode": mode, "skips_approvals": false, "status": "idle" }));
+        assert_includes(
+            &fixture.row(&id, json!({ "mode": mode })),
+            json!({ "skips_approvals": false, "status": "idle" }),
+        );
         agent.shows(footer);
     }
     fixture.fails(&["mode", &id, "bypassPermissions"], 1, "invalid_request", "unknown_mode");
     fixture.fails(&["model", &id, "sonnet"], 7, "state_conflict", "not_supported");
 
+    let paused = fixture.pause_model();
     apply(&fixture, &["compact", &id]);
+    fixture.row(&id, json!({ "status": "working", "activity": "compacting" }));
+    drop(paused);
     agent.shows("Compacted");
     wait_until_idle(&fixture, &id);
     let id = clear(&fixture, &id);

@@ -30,8 +30,11 @@ const STOPPED_REFUSAL = /^the session was stopped/;
 const STOPPED_COMMAND_ERROR = "command.run: the session was stopped";
 /** A compaction that still runs after this long has begun. One that cannot be done fails sooner. */
 const COMPACTION_START_MS = 500;
-const MODE_STEP_MS = 10;
-const MODE_STEPS = 100;
+/** Claude Code's events follow the end of a call within milliseconds. */
+const SETTLE_STEP_MS = 10;
+const SETTLE_STEPS = 100;
+/** A dialog about leaving plan mode that is still open after this long has not been answered by our hook. */
+const PLAN_EXIT_DIALOG_MS = 1500;
 
 /**
  * @typedef {object} Order
@@ -50,6 +53,8 @@ let isReporting = false;
 let hasNews = false;
 /** How many of our prompts are about to begin a turn. */
 let starting = 0;
+/** The dialog that our hook is about to answer is not reported, so that the agent does not seem to work. */
+let hidesDialog = false;
 
 /**
  * Every request carries the whole state, so a sidecar that has restarted knows it at once.
@@ -70,7 +75,7 @@ async function post($, path, timeoutMs) {
     transcript: transcriptPath,
     instance: state.instance,
     sequence: state.sequence,
-    status: state.status,
+    status: hidesDialog && state.status === "waiting" ? "idle" : state.status,
     turn: state.turn?.id ?? state.compaction?.id,
     activity: currentActivity(),
     is_stopped: state.isStopped,
@@ -170,6 +175,15 @@ function whyNotIdle() {
   return isWorking ? "working" : undefined;
 }
 
+/**
+ * Waits for a moment at most. An act waits for the agent to be idle again, so that the caller's next is not refused.
+ * @param {Claude.Engine} $
+ * @param {() => boolean} isSettled
+ */
+async function settle($, isSettled) {
+  for (let step = 0; !isSettled() && step < SETTLE_STEPS; step += 1) await $.clock.sleep(SETTLE_STEP_MS);
+}
+
 /** @param {unknown} error */
 function explainCommandError(error) {
   return String(error).includes(STOPPED_COMMAND_ERROR) ? "needs_input" : "unsure";
@@ -185,6 +199,7 @@ async function compact($) {
   while (!(await Promise.race([ended, $.clock.sleep(COMPACTION_START_MS)]))) {
     if (state.compaction !== null) return "applied";
   }
+  await settle($, () => state.status === "idle");
   return state.compactions > before ? "applied" : "not_compacted";
 }
 
@@ -194,6 +209,7 @@ async function compact($) {
  */
 async function clear($, order) {
   await $.command.run({ command: "clear" });
+  await settle($, () => state.status === "idle");
   return (await $.session.id()) === order.session ? "not_cleared" : "applied";
 }
 
@@ -207,7 +223,7 @@ async function setMode($, order) {
   if (order.mode === before) return "applied";
   if (!settableModes().includes(order.mode)) return "mode_unreachable";
   const result = order.mode === "plan" ? await $.tool.call({ tool: "EnterPlanMode" }) : await leavePlanMode($);
-  for (let step = 0; permissions.mode === before && step < MODE_STEPS; step += 1) await $.clock.sleep(MODE_STEP_MS);
+  await settle($, () => permissions.mode !== before);
   if (permissions.mode === order.mode) return "applied";
   const isRefused = result.isError || "deny" in result;
   return isRefused && permissions.mode === before ? "mode_unchanged" : "unsure";
@@ -220,9 +236,16 @@ async function setMode($, order) {
 async function leavePlanMode($) {
   const token = crypto.randomUUID();
   await $.env.set("SPYGLASS_PLAN_EXIT", token);
+  hidesDialog = true;
+  $.clock.after(PLAN_EXIT_DIALOG_MS, () => {
+    hidesDialog = false;
+    void report($);
+  });
   try {
     return await $.tool.call({ tool: "ExitPlanMode", spyglass_token: token });
   } finally {
+    await settle($, () => state.status !== "waiting");
+    hidesDialog = false;
     await $.env.set("SPYGLASS_PLAN_EXIT", "");
   }
 }
