@@ -33,11 +33,14 @@ macro_rules! on_each_bridged_agent {
 }
 
 mod acp;
+mod act_steps;
 mod approval_modes;
+mod claude_acts;
 mod claude_bridge;
 mod claude_hooks;
 mod claude_jobs;
 mod claude_requests;
+mod codex_acts;
 mod codex_bridge;
 mod codex_requests;
 mod control;
@@ -61,6 +64,7 @@ mod prompt_text;
 mod repository_code;
 mod request_steps;
 mod screen_dialogs;
+mod script_acts;
 mod statuses;
 mod steering;
 mod terminals;
