@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use clap::builder::styling::Style;
 use strum::VariantNames;
 
 use super::{
@@ -165,13 +166,26 @@ pub fn render(output: Output, listing: &Listing) -> String {
     table.lines().zip(notes).map(|(line, note)| format!("{line}\n{note}")).collect()
 }
 
-/// The lines under a row that needs the user or has prompts queued, since no column would be wide enough.
+/// The lines under a row that needs the user, has prompts queued or is in an unusual mode. No column is wide enough.
 fn attention_lines(output: Output, row: &Conversation) -> String {
     let failure = || row.failure_label().map(|failure| (BAD, inert_line(&failure, 200)));
     let problem = request::summary(row).map(|summary| (WARNING, summary)).or_else(failure);
     let width = output.width().unwrap_or(usize::MAX);
     let line = |(style, text)| output.paint(style, &table::truncate_to_width(&format!("  └ {text}"), width)) + "\n";
-    problem.into_iter().chain(queue_summary(row).map(|summary| (DIM, summary))).map(line).collect()
+    let queue = queue_summary(row).map(|summary| (DIM, summary));
+    [problem, mode_summary(row), queue].into_iter().flatten().map(line).collect()
+}
+
+fn mode_summary(row: &Conversation) -> Option<(Style, String)> {
+    if row.is_ended() {
+        return None;
+    }
+    let mode = row.mode.as_deref().filter(|mode| *mode != "default");
+    let mode = mode.map(|mode| format!("{} mode", inert_line(mode, 60)));
+    if !row.skips_approvals {
+        return mode.map(|mode| (DIM, mode));
+    }
+    Some((BAD.bold(), format!("SKIPS APPROVALS{}", mode.map(|mode| format!(", in {mode}")).unwrap_or_default())))
 }
 
 fn queue_summary(row: &Conversation) -> Option<String> {

@@ -118,13 +118,13 @@ enum CliCommand {
     Keys(keys::Args),
     Interrupt(interrupt::Args),
     /// Compact an idle conversation, to free its context
-    Compact(conversation::Args),
+    Compact(conversation::CompactArgs),
     /// Begin a new conversation in the same pane
-    Clear(conversation::Args),
+    Clear(conversation::ClearArgs),
     /// List an agent's models, or switch to one
-    Model(conversation::SettingArgs),
+    Model(conversation::ModelArgs),
     /// List an agent's modes, or switch to one
-    Mode(conversation::SettingArgs),
+    Mode(conversation::ModeArgs),
     Resume(resume::Args),
     Run(run::RunArgs),
     Ask(run::AskArgs),

@@ -1,4 +1,9 @@
-use super::{context::CommandContext, hints::with_hint, output::format_age, request};
+use super::{
+    context::CommandContext,
+    hints::with_hint,
+    output::{BAD, Output, format_age},
+    request,
+};
 use crate::model::{
     Availability, Conversation, GetParams, GetResult, LastTurn, Location, QueuedPrompt, Result, Status, Time, View,
 };
@@ -15,8 +20,17 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let found: GetResult = context.client().await?.call(GetParams { target: args.target }).await?;
     context.output.result(&found, || {
         let row = &found.conversation;
-        context.output.fields(fields(row)) + &request::render_all(context.output, row)
+        context.output.fields(fields(row))
+            + &approvals_warning(context.output, row)
+            + &request::render_all(context.output, row)
     })
+}
+
+fn approvals_warning(output: Output, row: &Conversation) -> String {
+    if !row.skips_approvals {
+        return String::new();
+    }
+    output.paint(BAD.bold(), "SKIPS APPROVALS: this agent runs commands without asking.") + "\n"
 }
 
 fn last_turn(last: &LastTurn) -> String {
@@ -86,6 +100,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("provider", Some(row.provider.clone())),
         ("native id", row.native_session_id.as_ref().map(|id| format!("{id} (from {})", row.identity_source))),
         ("model", row.model.clone()),
+        ("mode", row.mode.clone()),
         ("directory", row.cwd.clone()),
         ("branch", row.git_branch.clone()),
         ("owner", Some(row.owner.explanation())),
