@@ -5,7 +5,7 @@ use crate::model::{Code, Error, NOTHING_WAS_DONE};
 /// The advice for the reason of a refusal, or for the kind of a note.
 fn hint_for(reason: &str) -> Option<&'static str> {
     Some(match reason {
-        "working" => "`wait` for it, or pass --queue or --steer",
+        "working" => "`wait` for it, or `send` with --queue or --steer",
         "not_started" => "`wait` for it",
         "blocked" => "see `requests`, or answer it with `attach --control`",
         "not_answerable" | "deny_only" | "menu_open" => "use `attach --control`",
