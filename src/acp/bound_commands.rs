@@ -2,6 +2,7 @@
 
 use super::{
     control_client::ControlClient,
+    conversation_commands,
     conversation_view::ConversationView,
     open_requests,
     pending_turn::{CancelTarget, END_NOW, EndCondition, TurnPlan},
@@ -40,8 +41,16 @@ pub async fn execute(
             };
             return Ok((EndCondition::Idle, respond(view, control, updates, &request, decision, words).await?));
         }
+        SlashCommand::Compact(arguments) => {
+            return conversation_commands::compact(&view.row, control, updates, arguments).await;
+        }
+        SlashCommand::Switch { setting, name } => {
+            return conversation_commands::switch(&view.row, control, updates, setting, name).await;
+        }
+        SlashCommand::Resume(text) => return conversation_commands::resume(&view.row, control, updates, text).await,
         SlashCommand::Prompt(text) => return reply_or_prompt(view, control, updates, text).await,
-        SlashCommand::List | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
+        // The session itself carries out `/ls` and `/clear`.
+        SlashCommand::List | SlashCommand::Clear(_) | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
             let message = "this thread shows one conversation for good; start a new thread for another";
             return Err(Code::StateConflict.because("already_bound", message));
         }
@@ -61,6 +70,8 @@ async fn reply_or_prompt(
         let unblocked = respond(view, control, updates, &question, Decision::Answer, text.trim()).await?;
         return Ok((EndCondition::Idle, unblocked));
     }
+    control.check_may_act()?;
+    conversation_commands::check_needs_no_resume(&view.row)?;
     let receipt = control.send(&view.row, text).await?;
     // If other text stands between the client's own copy of the prompt and its answer, the prompt is shown again.
     if !updates.turn_text().has_text() {

@@ -2,13 +2,14 @@
 
 use uuid::Uuid;
 
+use super::setting::Setting;
 use crate::{
     client::{SidecarClient, SidecarLauncher, new_command_id},
     config::ResolvedConfig,
     model::{
-        AcpClient, Call, CancelParams, Code, CommandId, CommandParams, Conversation, Decision, InterruptParams,
-        Profile, ProfilesParams, Question, Receipt, Refusal, Request, RespondParams, Result, RunParams, SendParams,
-        Status, TurnId, When,
+        AcpClient, Call, CancelParams, Choices, ChoicesParams, ClearParams, Code, CommandId, CommandParams,
+        CompactParams, ConfigureParams, Conversation, Decision, InterruptParams, Profile, ProfilesParams, Question,
+        Receipt, Refusal, Request, RespondParams, Result, ResumeParams, RunParams, SendParams, Status, TurnId, When,
     },
 };
 
@@ -101,6 +102,32 @@ impl ControlClient {
             Decision::Answer => params.answers = Some(parse_answers(request, words)?),
         }
         self.act(params).await
+    }
+
+    pub async fn compact(&self, id: Uuid) -> Result<Receipt> {
+        self.act(CompactParams { command_id: new_command_id(), target: id.to_string() }).await
+    }
+
+    pub async fn clear(&self, id: Uuid) -> Result<Receipt> {
+        self.act(ClearParams { command_id: new_command_id(), target: id.to_string() }).await
+    }
+
+    pub async fn choices(&self, id: Uuid) -> Result<Choices> {
+        self.call(ChoicesParams { target: id.to_string() }).await
+    }
+
+    pub async fn configure(&self, id: Uuid, setting: Setting, name: &str) -> Result<Receipt> {
+        let name_if = |wanted: Setting| (setting == wanted).then(|| name.to_owned());
+        let (model, mode) = (name_if(Setting::Model), name_if(Setting::Mode));
+        self.act(ConfigureParams { command_id: new_command_id(), target: id.to_string(), model, mode }).await
+    }
+
+    /// An empty `text` resumes it with no prompt.
+    pub async fn resume(&self, id: Uuid, text: &str) -> Result<Receipt> {
+        let text = (!text.is_empty()).then(|| text.to_owned());
+        let resumed = self.call(ResumeParams { command_id: new_command_id(), target: id.to_string(), text }).await?;
+        resumed.receipt.check_not_dropped()?;
+        Ok(resumed.receipt)
     }
 
     pub async fn receipt(&self, command_id: CommandId) -> Result<Receipt> {

@@ -84,5 +84,6 @@ pub fn name(row: &Conversation) -> String {
 /// One conversation with its status, on one line of Markdown.
 pub fn summary_line(row: &Conversation) -> String {
     let status = if row.needs_person() { "**needs you**".to_owned() } else { row.status_label() };
-    format!("{} · {status}", name(row))
+    let warning = if row.skips_approvals { " · **skips approvals**" } else { "" };
+    format!("{} · {status}{warning}", name(row))
 }

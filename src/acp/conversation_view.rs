@@ -7,6 +7,7 @@ use super::{
     open_requests::OpenRequests,
     sanitize_markdown::sanitize,
     session_binding::LastShown,
+    thread_notices,
     transcript_renderer::TranscriptRenderer,
     turn_text::Footer,
     update_sender::{UpdateSender, quoted},
@@ -49,6 +50,8 @@ pub struct ConversationView {
     /// The reason of the obstacle that was last reported, while that obstacle lasts.
     refusal_reason: Option<&'static str>,
     has_reported_dialog: bool,
+    /// What the thread last said of the model and the mode.
+    reported_model_and_mode: String,
 }
 
 impl ConversationView {
@@ -69,6 +72,7 @@ impl ConversationView {
             has_transcript: true,
             refusal_reason: None,
             has_reported_dialog: false,
+            reported_model_and_mode: String::new(),
         })
     }
 
@@ -88,6 +92,7 @@ impl ConversationView {
             self.renderer.render_slow_calls(updates);
         }
         self.report_successor(updates);
+        self.report_model_and_mode(updates);
         self.requests.update(&self.row, may_act && updates.quirks.is_cursor_driver);
         let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
         let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;
@@ -209,6 +214,16 @@ impl ConversationView {
             let advice = format!("To follow that, send `/open {}` in a new thread.", next.short_id());
             updates.send_notice(&format!("**Its pane now shows** {name}\n\n{advice}"));
         }
+    }
+
+    /// This is said in the text, because t3code is given no picker, and another client may show none.
+    fn report_model_and_mode(&mut self, updates: &UpdateSender) {
+        let notice = thread_notices::model_and_mode(&self.row);
+        if self.refusal_reason.is_some() || notice.is_empty() || notice == self.reported_model_and_mode {
+            return;
+        }
+        updates.send_notice(&notice);
+        self.reported_model_and_mode = notice;
     }
 
     fn report_refusal(&mut self, updates: &UpdateSender, refusal: Option<Refusal>) {

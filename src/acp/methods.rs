@@ -16,8 +16,9 @@ use serde_json::{Value, json};
 use super::{
     control_client::ControlClient,
     conversation_list,
-    session::{AcpSession, SessionHandle, SessionMessage},
+    session::{AcpSession, SessionHandle, SessionMessage, SwitchRequest},
     session_binding,
+    setting::Setting,
     t3code_quirks::{self, ClientQuirks},
     update_sender::{UpdateSender, protocol_error},
 };
@@ -38,6 +39,20 @@ struct OpenSessionParams {
     #[serde(default)]
     session_id: String,
     cwd: PathBuf,
+}
+
+/// The parameters of `session/set_mode`, which has no `configId`, and of `session/set_config_option`.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SwitchParams {
+    session_id: String,
+    config_id: Option<String>,
+    #[serde(alias = "modeId")]
+    value: String,
+}
+
+fn session_not_open() -> Error {
+    Error::new(ErrorCode::RESOURCE_NOT_FOUND, "that session is not open; call session/load or session/new first")
 }
 
 fn parse_params<T: DeserializeOwned>(params: Value) -> Result<T> {
@@ -78,6 +93,10 @@ impl AcpServer {
             "session/load" => return self.load_session(params, responder),
             "session/prompt" => return self.prompt(params, responder),
             "session/list" => self.list_sessions(params).await,
+            // t3code sets its own model and mode before a prompt, unasked. That must never reach the agent.
+            "session/set_mode" | "session/set_config_option" if !self.control.is_t3code => {
+                return self.switch(method == "session/set_mode", params, responder);
+            }
             "session/set_config_option" => {
                 if self.quirks.is_cursor_driver {
                     self.send_to_session(params["sessionId"].as_str().unwrap_or_default(), SessionMessage::EndTurn);
@@ -138,12 +157,33 @@ impl AcpServer {
             Err(error) => return responder.respond_with_error(error),
         };
         let id = request.session_id.to_string();
-        if self.sessions.get(&id).is_none_or(SessionHandle::is_closed) {
-            let message = "that session is not open; call session/load or session/new first";
-            return responder.respond_with_error(Error::new(ErrorCode::RESOURCE_NOT_FOUND, message));
+        if !self.is_open(&id) {
+            return responder.respond_with_error(session_not_open());
         }
         self.send_to_session(&id, SessionMessage::Prompt(request.prompt, responder));
         Ok(())
+    }
+
+    fn switch(&self, is_set_mode: bool, params: Value, responder: Responder) -> Result<()> {
+        let params: SwitchParams = match parse_params(params) {
+            Ok(params) => params,
+            Err(error) => return responder.respond_with_error(error),
+        };
+        let setting = if is_set_mode { Some(Setting::Mode) } else { params.config_id.and_then(|id| id.parse().ok()) };
+        let Some(setting) = setting else {
+            let message = "the only options are `model` and `mode`";
+            return responder.respond_with_error(Error::new(ErrorCode::INVALID_PARAMS, message));
+        };
+        if !self.is_open(&params.session_id) {
+            return responder.respond_with_error(session_not_open());
+        }
+        let request = SwitchRequest { setting, name: params.value, wants_options: !is_set_mode };
+        self.send_to_session(&params.session_id, SessionMessage::Switch(request, responder));
+        Ok(())
+    }
+
+    fn is_open(&self, id: &str) -> bool {
+        self.sessions.get(id).is_some_and(|session| !session.is_closed())
     }
 
     fn start_session(&mut self, id: &str, cwd: PathBuf, first_message: SessionMessage) {

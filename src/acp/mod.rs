@@ -3,6 +3,7 @@
 mod bound_commands;
 mod cancel;
 mod control_client;
+mod conversation_commands;
 mod conversation_list;
 mod conversation_picker;
 mod conversation_view;
@@ -14,6 +15,8 @@ mod request_text;
 mod sanitize_markdown;
 mod session;
 mod session_binding;
+mod session_options;
+mod setting;
 mod slash_commands;
 pub mod t3code_quirks;
 mod t3code_revert_guard;

@@ -1,4 +1,4 @@
-//! One ACP session. It starts unbound, and is then bound permanently to one conversation.
+//! One ACP session. It starts unbound, and is then bound to one conversation. Only its own `/clear` moves it on.
 
 use std::{
     path::{Path, PathBuf},
@@ -7,10 +7,10 @@ use std::{
 
 use agent_client_protocol::{
     Responder,
-    v1::schema::{ContentBlock, StopReason},
+    v1::schema::{ContentBlock, LoadSessionResponse, SetSessionConfigOptionResponse, StopReason},
 };
 use futures_util::future::OptionFuture;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep_until},
@@ -20,19 +20,21 @@ use uuid::Uuid;
 use super::{
     bound_commands, cancel,
     control_client::ControlClient,
-    conversation_list,
+    conversation_commands, conversation_list,
     conversation_picker::{self, ConversationPicker},
     conversation_view::{ConversationView, Replay},
     open_requests::CardClick,
     pending_turn::{CancelTarget, END_NOW, EndCondition, PendingTurn, TurnPlan},
     session_binding::{self, LastShown, SessionBinding},
+    session_options::SessionOptions,
+    setting::Setting,
     slash_commands::{self, SlashCommand},
     t3code_quirks, t3code_revert_guard, thread_notices,
     update_sender::{UpdateSender, protocol_error},
 };
 use crate::{
     client::SidecarLauncher,
-    model::{Code, Conversation, Refusal, Result, Status},
+    model::{Action, Code, Conversation, ReceiptState, Refusal, Result, Status},
 };
 
 /// Some clients register a session only a moment after our reply, and drop its updates until then.
@@ -44,10 +46,19 @@ pub enum SessionMessage {
     New,
     Load(Responder),
     Prompt(Vec<ContentBlock>, Responder),
+    Switch(SwitchRequest, Responder),
     Cancel,
     /// The client has another prompt, which it holds back until the pending turn is over.
     EndTurn,
     Close,
+}
+
+/// A choice in one of the client's pickers.
+pub struct SwitchRequest {
+    pub setting: Setting,
+    pub name: String,
+    /// The reply must have all the configuration options.
+    pub wants_options: bool,
 }
 
 pub type SessionHandle = mpsc::UnboundedSender<SessionMessage>;
@@ -60,6 +71,9 @@ pub struct AcpSession {
     binding: Option<SessionBinding>,
     picker: ConversationPicker,
     view: Option<ConversationView>,
+    options: SessionOptions,
+    /// The conversation's actions for which commands are offered.
+    offered_actions: Vec<Action>,
     pending_turn: Option<PendingTurn>,
     /// What the earlier prompts of the client's turn began. This is `None` unless a prompt has followed on another.
     earlier_targets: Option<Vec<CancelTarget>>,
@@ -85,6 +99,8 @@ impl AcpSession {
             binding: None,
             picker: ConversationPicker::default(),
             view: None,
+            options: SessionOptions::default(),
+            offered_actions: Vec::new(),
             pending_turn: None,
             earlier_targets: None,
             may_have_lost_replay: false,
@@ -101,6 +117,10 @@ impl AcpSession {
                     SessionMessage::New => self.announce_session(),
                     SessionMessage::Load(responder) => if !self.load(responder).await { return },
                     SessionMessage::Prompt(blocks, responder) => self.handle_prompt(blocks, responder).await,
+                    SessionMessage::Switch(request, responder) => {
+                        let reply = self.switch(request).await.map_err(|error| protocol_error(&error));
+                        let _ = responder.respond_with_result(reply);
+                    }
                     SessionMessage::Cancel => self.cancel().await,
                     SessionMessage::EndTurn => self.make_way_for_prompt(),
                     SessionMessage::Close => return self.end_turn(StopReason::Cancelled),
@@ -124,10 +144,36 @@ impl AcpSession {
 
     async fn refresh(&mut self) {
         let Some(view) = &mut self.view else { return };
-        view.refresh(&self.updates, self.control.may_act()).await;
+        let may_act = self.control.may_act();
+        view.refresh(&self.updates, may_act).await;
         for target in self.earlier_targets.iter_mut().flatten() {
             target.track_turn(&view.row);
         }
+        let actions = slash_commands::actions_with_commands(if may_act { &view.row.control.actions } else { &[] });
+        // t3code would set whatever it is offered before each prompt, and so undo a choice made in the terminal.
+        if !self.control.is_t3code {
+            self.options.refresh(&view.row, &actions, &self.control, &self.updates).await;
+        }
+        if actions != self.offered_actions {
+            self.offered_actions = actions;
+            self.announce_commands();
+        }
+    }
+
+    /// Returns the reply, once the agent has confirmed the switch.
+    async fn switch(&mut self, request: SwitchRequest) -> Result<Value> {
+        self.control.check_may_act()?;
+        let unbound = || Code::InvalidRequest.because("not_bound", "this session shows no conversation yet");
+        let id = self.view.as_ref().ok_or_else(unbound)?.id();
+        let receipt = self.control.configure(id, request.setting, &request.name).await?;
+        self.options.invalidate();
+        self.refresh().await;
+        if receipt.state != ReceiptState::Applied {
+            let message = format!("the agent has not confirmed the new {}, but may yet switch to it", request.setting);
+            return Err(Code::Timeout.because("unconfirmed", message));
+        }
+        let options = SetSessionConfigOptionResponse::new(self.options.config_options.clone());
+        Ok(if request.wants_options { json!(options) } else { json!({}) })
     }
 
     /// Makes the client show all that has been said, then the open requests, and then their card.
@@ -180,7 +226,8 @@ impl AcpSession {
     }
 
     fn announce_commands(&self) {
-        self.updates.notify(slash_commands::available_commands(self.binding.is_some(), self.control.may_act()));
+        let (is_bound, may_act) = (self.binding.is_some(), self.control.may_act());
+        self.updates.notify(slash_commands::available_commands(is_bound, may_act, &self.offered_actions));
     }
 
     fn announce_session(&mut self) {
@@ -201,7 +248,9 @@ impl AcpSession {
     async fn load(&mut self, responder: Responder) -> bool {
         let loaded = self.replay().await;
         let exists = loaded.is_ok();
-        let _ = responder.respond_with_result(loaded.map(|()| json!({})).map_err(|error| protocol_error(&error)));
+        let config_options = Some(self.options.config_options.clone()).filter(|options| !options.is_empty());
+        let reply = LoadSessionResponse::new().modes(self.options.modes.clone()).config_options(config_options);
+        let _ = responder.respond_with_result(loaded.map(|()| json!(reply)).map_err(|error| protocol_error(&error)));
         if exists {
             self.announce_session();
         }
@@ -299,6 +348,14 @@ impl AcpSession {
             }
             (SlashCommand::Run { profile, text }, None) => self.start_agent(profile, text).await,
             (SlashCommand::List, _) | (_, None) => self.show_list().await,
+            (SlashCommand::Clear(arguments), Some(view)) => {
+                if let Some(id) =
+                    conversation_commands::clear(&view.row, &self.control, &self.updates, arguments).await?
+                {
+                    self.follow_to(id).await;
+                }
+                Ok(END_NOW)
+            }
             (command, Some(view)) => bound_commands::execute(view, &self.control, &self.updates, command).await,
         }
     }
@@ -336,10 +393,25 @@ impl AcpSession {
         Ok((EndCondition::IdleAfterNewTurn(None), Some(CancelTarget::of_prompt(&receipt))))
     }
 
+    /// Moves the session on to the conversation that its `/clear` has begun.
+    async fn follow_to(&mut self, id: Uuid) {
+        self.earlier_targets = None;
+        if let Err(error) = self.bind(&id.to_string()).await {
+            let done = "The new conversation has begun, but this thread cannot show it";
+            self.updates.send_error_after_act(done, &error, &format!("`/open {id}` shows it in a new thread."));
+        } else if !session_binding::is_thread(&self.updates.session_id) {
+            self.updates
+                .send_notice("Loaded again, this session shows the old conversation. The new one is listed too.");
+        }
+    }
+
     async fn bind(&mut self, target: &str) -> Result<()> {
         let row = self.find_showable(target).await?;
         let binding = SessionBinding { conversation_id: row.id, last_shown: Some(LastShown::default()) };
-        session_binding::save(&self.launcher.dirs, &self.updates.session_id, &binding)?;
+        // Any other session has a conversation's own id, which must go on naming that conversation.
+        if session_binding::is_thread(&self.updates.session_id) {
+            session_binding::save(&self.launcher.dirs, &self.updates.session_id, &binding)?;
+        }
         self.binding = Some(binding);
         self.announce_commands();
         self.open_view(row).await

@@ -5,8 +5,8 @@ use agent_client_protocol::v1::schema::{
     SessionUpdate, UnstructuredCommandInput,
 };
 
-use super::t3code_quirks;
-use crate::model::{Code, Decision, Result, markdown::code};
+use super::{setting::Setting, t3code_quirks};
+use crate::model::{Action, Code, Decision, Result, markdown::code};
 
 pub enum SlashCommand<'a> {
     List,
@@ -17,6 +17,10 @@ pub enum SlashCommand<'a> {
     Follow,
     Interrupt,
     Respond { decision: Decision, arguments: &'a str },
+    Compact(&'a str),
+    Clear(&'a str),
+    Switch { setting: Setting, name: &'a str },
+    Resume(&'a str),
     Prompt(&'a str),
 }
 
@@ -37,10 +41,33 @@ const BOUND_COMMANDS: &[CommandSpec] = &[
     ("answer", "[ID] ANSWER…", "Answer a question", true),
     ("interrupt", "", "Stop the agent's turn", true),
 ];
+/// Each of these is offered only while the conversation has its action.
+const CONVERSATION_COMMANDS: &[(Action, CommandSpec)] = &[
+    (Action::Compact, ("compact", "", "Compact the conversation, to free its context", true)),
+    (Action::Clear, ("clear", "", "Begin a new conversation in the same pane, and show that", true)),
+    (Action::Model, ("model", "[NAME]", "List the agent's models, or switch to one", true)),
+    (Action::Mode, ("mode", "[NAME]", "List the agent's modes, or switch to one", true)),
+    (Action::Resume, ("resume", "[TEXT]", "Start the ended conversation again, with a prompt if you give one", true)),
+];
 
-pub fn available_commands(is_bound: bool, may_act: bool) -> SessionUpdate {
+fn conversation_commands(actions: &[Action]) -> impl Iterator<Item = &'static (Action, CommandSpec)> {
+    CONVERSATION_COMMANDS.iter().filter(|(action, _)| actions.contains(action))
+}
+
+/// Those of the actions that decide which commands are offered.
+pub fn actions_with_commands(actions: &[Action]) -> Vec<Action> {
+    conversation_commands(actions).map(|(action, _)| *action).collect()
+}
+
+/// The commands for those actions, as Markdown, for a client whose menu does not list them.
+pub fn command_names(actions: &[Action]) -> Vec<String> {
+    conversation_commands(actions).map(|(_, (name, ..))| format!("`/{name}`")).collect()
+}
+
+pub fn available_commands(is_bound: bool, may_act: bool, actions: &[Action]) -> SessionUpdate {
     let mut commands = Vec::new();
-    for &(name, hint, description, acts) in if is_bound { BOUND_COMMANDS } else { UNBOUND_COMMANDS } {
+    let fixed = if is_bound { BOUND_COMMANDS } else { UNBOUND_COMMANDS };
+    for &(name, hint, description, acts) in fixed.iter().chain(conversation_commands(actions).map(|(_, spec)| spec)) {
         if may_act || !acts {
             let input = AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint));
             commands.push(AvailableCommand::new(name, description).input((!hint.is_empty()).then_some(input)));
@@ -70,6 +97,11 @@ impl<'a> SlashCommand<'a> {
             "/approve" => Self::Respond { decision: Decision::Approve, arguments: rest },
             "/deny" => Self::Respond { decision: Decision::Deny, arguments: rest },
             "/answer" => Self::Respond { decision: Decision::Answer, arguments: rest },
+            "/compact" => Self::Compact(rest),
+            "/clear" => Self::Clear(rest),
+            "/model" => Self::Switch { setting: Setting::Model, name: rest },
+            "/mode" => Self::Switch { setting: Setting::Mode, name: rest },
+            "/resume" => Self::Resume(rest),
             _ => Self::Prompt(text),
         }
     }

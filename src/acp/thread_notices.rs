@@ -1,6 +1,8 @@
 //! What a thread says about itself.
 
-use super::{control_client::ControlClient, conversation_list, conversation_picker, t3code_quirks::ClientQuirks};
+use super::{
+    control_client::ControlClient, conversation_list, conversation_picker, slash_commands, t3code_quirks::ClientQuirks,
+};
 use crate::model::{
     Conversation, Time,
     markdown::code,
@@ -15,11 +17,25 @@ pub fn heading(row: &Conversation) -> String {
     format!("`{}` {}", row.short_id(), conversation_list::name(row))
 }
 
+/// The model and the mode, as far as they are known. It is empty if there is nothing to say.
+pub fn model_and_mode(row: &Conversation) -> String {
+    let parts = [
+        row.model.as_deref().map(|model| format!("Model {}", code(model))),
+        row.mode.as_deref().map(|mode| format!("Mode {}", code(mode))),
+        row.skips_approvals.then(|| "**Skips approvals:** it runs commands without asking".to_owned()),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+}
+
 /// What a newly opened thread offers. It follows the history, where it is in sight.
 pub fn advice(row: &Conversation, control: &ControlClient, quirks: ClientQuirks) -> String {
     let mut out = String::from("`/screen` shows the terminal, and `/follow` watches a turn. ");
     out += if control.may_act() { "`/interrupt` stops one." } else { READ_ONLY_NOTICE };
     if quirks.shows_only_agent_text() {
+        let commands = slash_commands::command_names(&row.control.actions);
+        if control.may_act() && !commands.is_empty() {
+            out += &format!(" It also takes {}.", commands.join(", "));
+        }
         out += " After t3code restarts, or 30 minutes after your last message, updates stop until you send `/follow`.";
     }
     // t3code takes no title from us.
