@@ -40,6 +40,7 @@ export class DetailsTab {
       Status: joinParts(lastKnownStatus(row) ?? displayStatus(row), describeStatusSource(row)),
       Agent: row.provider,
       Model: row.model,
+      Mode: joinParts(row.mode, row.skips_approvals && "runs commands without asking"),
       Directory: row.cwd,
       Branch: row.git_branch,
       Origin: describeOrigin(row),

@@ -3,8 +3,8 @@
 import { linkTo } from "../core/route.js";
 import { environmentOf, findSuccessor, isUnconfirmed } from "../core/rows.js";
 import { h, withCode } from "../ui/dom.js";
-import { activityLabel, environmentKind, environmentName, lastKnownStatus } from "../ui/labels.js";
-import { failureLine, requestLine, rowBadge } from "../ui/row.js";
+import { activityLabel, environmentKind, environmentName, lastKnownStatus, modeLabel } from "../ui/labels.js";
+import { approvalsBadge, failureLine, requestLine, rowBadge } from "../ui/row.js";
 import { joinParts, sentence } from "../ui/text.js";
 import { age } from "../ui/time.js";
 
@@ -41,12 +41,20 @@ function successorLink(id) {
 }
 
 /** @param {Row} row */
+function modelAndMode(row) {
+  const text = joinParts(row.model, modeLabel(row));
+  const warning = approvalsBadge(row);
+  return (text || warning) && h("p", "model-and-mode", warning, warning && " ", text);
+}
+
+/** @param {Row} row */
 export function summaryOf(row) {
   const caveats = [lastKnownStatus(row), isUnconfirmed(row) && "unconfirmed", activityLabel(row)];
   const successor = findSuccessor(row);
   const notes = row.notes.filter(({ kind }) => !MINOR_NOTES.includes(kind) && !(successor && kind === "moved_on"));
   return [
     h("p", "status muted", rowBadge(row), " ", joinParts(...caveats, "observed "), age(row.observed_at)),
+    modelAndMode(row),
     h("p", "origin muted", `${row.provider} in ${describeOrigin(row)} · ${OWNERS[row.owner.kind] ?? "owner unknown"}`),
     successor && successorLink(successor),
     failureLine(row),

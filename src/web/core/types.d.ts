@@ -16,11 +16,14 @@ type ErrorBody = import("schemas/error").Root;
 type DeviceInfo = import("schemas/device.get.result").Root;
 type Receipt = import("schemas/command.get.result").Root;
 type Profile = import("schemas/profile.list.result").Root["profiles"][number];
+type Choices = import("schemas/conversation.choices.result").Root;
 type ActParams = Partial<
   import("schemas/prompt.send.params").Root &
     import("schemas/prompt.cancel.params").Root &
     import("schemas/request.respond.params").Root &
     import("schemas/turn.interrupt.params").Root &
+    import("schemas/keys.send.params").Root &
+    import("schemas/conversation.configure.params").Root &
     import("schemas/agent.run.params").Root
 >;
 

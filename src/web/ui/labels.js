@@ -40,6 +40,9 @@ const ACTIVITIES = { compacting: "compacting", rate_limited: "rate limited", ret
 export const activityLabel = (row) => ACTIVITIES[row.activity ?? ""] ?? (row.background_work ? "background work" : "");
 
 /** @param {Row} row */
+export const modeLabel = ({ mode }) => mode && `${mode} mode`;
+
+/** @param {Row} row */
 export function phaseLabel({ phase, queue_position: position, exit_reason: exitReason }) {
   return position ? `#${position} in the queue` : (exitReason ?? phase ?? "");
 }

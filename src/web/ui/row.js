@@ -2,7 +2,7 @@
 
 import { displayStatus, environmentOf, isUnconfirmed } from "../core/rows.js";
 import { h, patchChildren } from "./dom.js";
-import { activityLabel, environmentName, lastKnownStatus, previewRequests, titleOf } from "./labels.js";
+import { activityLabel, environmentName, lastKnownStatus, modeLabel, previewRequests, titleOf } from "./labels.js";
 import { capitalize, joinParts, stripMarkdown } from "./text.js";
 import { age } from "./time.js";
 
@@ -14,6 +14,10 @@ export function rowBadge(row) {
   const status = displayStatus(row);
   return badge(status === "unknown" && (row.phase === "queued" || row.phase === "starting") ? row.phase : status);
 }
+
+/** @param {Row} row */
+export const approvalsBadge = (row) =>
+  row.skips_approvals && row.status !== "ended" && h("span", "badge skips-approvals", "Skips approvals");
 
 /** @param {Row} row */
 export function requestLine(row) {
@@ -68,6 +72,7 @@ export class RowItem {
       row.owner.kind === "contested" && "contested",
       isUnconfirmed(row) && "unconfirmed",
       activityLabel(row),
+      row.mode !== "default" && row.status !== "ended" && modeLabel(row),
       this.#describe?.(row),
       projectOf(row),
       environment && environmentName(environment),
@@ -84,6 +89,7 @@ export class RowItem {
       h("bdi", "title", titleOf(row)),
       excerpt ?? requestLine(row) ?? failureLine(row) ?? lastMessage,
       lastKnown && h("p", "last-known", capitalize(lastKnown)),
+      approvalsBadge(row),
       h("div", "bar muted", rowBadge(row), h("span", "about", about), !excerpt && time),
     );
     return this.#element;

@@ -4,13 +4,15 @@ import { findRow } from "../../core/rows.js";
 import { button, h, KeyedCache, setChildren } from "../../ui/dom.js";
 import { recallAct } from "../core/acts.js";
 import { mayHaveBeenDiscarded } from "../core/notes.js";
+import { isResumable } from "../core/permissions.js";
 import { editStart } from "../start/draft.js";
 import { ReceiptLines } from "../ui/receipt.js";
 import { copyBubble, editIn, openSuccessorOf } from "./unsent.js";
 
 /** @param {Act} act Its conversation has ended or is not known, so the list has no row that would show it. */
 export const isPromptToEndedRow = (act) =>
-  act.method === "prompt.send" && (findRow(act.row)?.status ?? "ended") === "ended";
+  (act.method === "prompt.send" || act.method === "conversation.resume") &&
+  (findRow(act.row)?.status ?? "ended") === "ended";
 
 export class ActBubbles {
   /** @type {KeyedCache<HTMLElement>} */
@@ -45,7 +47,9 @@ export class ActBubbles {
     // A prompt that may have arrived is not offered for sending under a new id.
     const isUnsent = act.state === "dropped" || act.state === "missing";
     const isStart = act.method === "agent.run";
-    const successor = row && !isStart ? openSuccessorOf(row) : undefined;
+    // The text of a resume was meant for the old conversation, even if its pane has another.
+    const successor = row && act.method === "prompt.send" ? openSuccessorOf(row) : undefined;
+    const hasComposer = !isPromptToEndedRow(act) || (this.#onEdit && row && isResumable(row));
     const edit = () => {
       if (isStart) return editStart(act);
       recallAct(act);
@@ -54,7 +58,7 @@ export class ActBubbles {
     };
     /** @type {{ label: string, className: string, run: () => void }} */
     let action = { label: "Copy", className: "copy", run: () => copyBubble(bubble, text) };
-    if (isUnsent && (isStart || successor || !isPromptToEndedRow(act))) {
+    if (isUnsent && (isStart || successor || hasComposer)) {
       action = { label: successor ? "Edit in the new conversation" : "Edit", className: "edit", run: edit };
     }
     const createButton = () => button(action.label, `action ${action.className}`, action.run);

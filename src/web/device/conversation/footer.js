@@ -5,7 +5,7 @@ import { byId, h, KeyedCache, setChildren, setText } from "../../ui/dom.js";
 import { phaseLabel } from "../../ui/labels.js";
 import { capitalize } from "../../ui/text.js";
 import { actsOf, performAct } from "../core/acts.js";
-import { mayAct, whyDisabled } from "../core/permissions.js";
+import { isResumable, mayAct, whyDisabled } from "../core/permissions.js";
 import { Cards } from "../requests/cards.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { Composer } from "./composer.js";
@@ -95,13 +95,14 @@ export class Footer {
       if (left) carryDraft(left, row);
       this.#composer = new Composer(row, this.#onSend);
     }
-    const unsent = row.status === "ended" && this.#unsent.render(row.id);
+    const hasComposer = mayAct() && (row.status !== "ended" || isResumable(row));
+    const unsent = row.status === "ended" && !hasComposer && this.#unsent.render(row.id);
     const cards = view === "transcript" ? this.#cards.render(state, { row, hasRoom: false }) : [];
     const managedInfo = view === "details" && this.#managedInfo.render(state, row);
     const { firstElementChild: first, lastElementChild: last } = this.#pending;
     setChildren(this.#pending, managedInfo, ...cards, ...this.#outgoing.render(state, row), unsent);
     setText(this.#hint, whyDisabled(row, "prompt"));
-    const input = mayAct() && row.status !== "ended" ? this.#composer.render(row) : this.#hint;
+    const input = hasComposer ? this.#composer.render(row) : this.#hint;
     setChildren(this.#element, this.#pending, this.#activity.render(row), input);
     // A request is read from its start, and anything else from its end.
     if (cards.length > 0 && cards[0] !== first) this.#pending.scrollTop = 0;

@@ -10,11 +10,14 @@ import { SlotHolders } from "../start/slot-holders.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { ActBubbles } from "./act-bubbles.js";
 
+/** @param {Act} act */
+const startsAgent = (act) => act.method === "agent.run" || act.method === "conversation.resume";
+
 /** @type {(row: Row, act: Act) => boolean} */
 function isShown(row, act) {
   if (hasCard(row, act)) return false;
   if (row.queued_prompts.some((prompt) => prompt.command_id === act.id)) return false;
-  if (act.state === "queued") return act.method === "agent.run" && Boolean(act.params.text) && !row.turn;
+  if (act.state === "queued") return startsAgent(act) && Boolean(act.params.text) && !row.turn;
   if (act.state !== "applied") return true;
   if (act.note) return isNoteShown(row, act);
   return !act.params.request_id && Date.now() - act.changedAt < SHOW_OUTCOME_MS;
@@ -37,7 +40,7 @@ export class Outgoing {
     const acts = actsOf(row).filter((act) => isShown(row, act));
     const sent = this.#actBubbles.render(state, acts);
     // An agent's first prompt goes before any that was queued while it started.
-    const first = sent.filter((_, index) => acts[index].method === "agent.run");
+    const first = sent.filter((_, index) => startsAgent(acts[index]));
     const later = sent.filter((element) => !first.includes(element));
     this.#bubbles.prune();
     const slotHolders = this.#slotHolders.render(state, row);

@@ -17,6 +17,7 @@ import { state } from "./store.js";
  * @property {string} row This is the conversation's id. It is empty for a start that has no receipt yet.
  * @property {Receipt["state"] | "lost" | "missing"} state A refusal counts as `dropped`. A `lost` act got no reply.
  *   The sidecar has since said that it does not have a `missing` one, which may yet be on its way.
+ * @property {?string} [newRow] This is the id of the conversation that a `conversation.clear` has begun.
  * @property {?string} [reason]
  * @property {?string} [note]
  * @property {string} [receivedAt] This is by the sidecar's clock.
@@ -35,7 +36,7 @@ const POLL_MS = 2000;
 /** An act that has not changed for this long is polled only on every fifth round. */
 const FAST_POLLING_MS = 60_000;
 /** After these errors nothing was done, unless the error is marked `unconfirmed`. */
-const REFUSALS = ["invalid_request", "forbidden", "state_conflict", "not_found", "ambiguous_target"];
+const REFUSALS = ["invalid_request", "forbidden", "unsupported", "state_conflict", "not_found", "ambiguous_target"];
 
 /** @param {Act} act */
 const isExpired = (act) =>
@@ -69,6 +70,9 @@ export function saveActs(acts) {
 /** @param {Act} act */
 export const forgetAct = (act) => saveActs(loadActs().filter(({ id }) => id !== act.id));
 
+/** @type {(act: Act, row: string) => void} Its receipt is shown with that conversation from now on. */
+export const moveAct = (act, row) => saveActs(loadActs().map((it) => (it.id === act.id ? { ...it, row } : it)));
+
 /**
  * @param {string} id
  * @param {Partial<Act>} outcome
@@ -85,11 +89,12 @@ function recordOutcome(id, outcome) {
 }
 
 /** @param {Receipt} receipt */
-const outcomeOfReceipt = ({ state, reason, note, at, conversation_id: row }) => ({
+const outcomeOfReceipt = ({ state, reason, note, at, conversation_id: row, new_conversation_id: newRow }) => ({
   state,
   reason,
   note,
   row,
+  newRow,
   receivedAt: at,
 });
 

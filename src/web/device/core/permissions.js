@@ -9,6 +9,9 @@ export const describeRefusal = (message) =>
 
 export const mayAct = () => state.deviceInfo?.device.role === "control";
 
+/** @param {Row} row */
+export const isResumable = (row) => row.status === "ended" && row.control.actions.includes("resume");
+
 /**
  * Returns an empty string if the action is possible.
  * @param {Row} row
@@ -17,12 +20,14 @@ export const mayAct = () => state.deviceInfo?.device.role === "control";
 export function whyDisabled(row, action) {
   if (!state.deviceInfo) return "Connecting…";
   if (!mayAct()) return "This device is paired only to view.";
-  if (row.status === "ended") return "This conversation has ended.";
+  if (row.status === "ended" && action !== "resume") return "This conversation has ended.";
   if (state.connection !== "live") return "Not connected, so this may be out of date.";
   if (row.environment_id !== state.deviceInfo.environment_id) {
     return "This is in another environment. Pair with that one.";
   }
   if (action === "kill") return "";
-  if (row.availability !== "live") return "Its herdr session is not answering, so this may be out of date.";
+  if (row.availability !== "live" && row.status !== "ended") {
+    return "Its herdr session is not answering, so this may be out of date.";
+  }
   return row.control.actions.includes(action) ? "" : describeRefusal(row.control.explanation);
 }

@@ -17,14 +17,28 @@ const WORDS = {
   "turn.interrupt": ["stop", "Stopped"],
   "agent.run": ["request for a new agent", "Started"],
   "agent.kill": ["request to end it", "Ended"],
+  "keys.send": ["key press", "Pressed"],
+  "conversation.compact": ["request to compact", "Began to compact"],
+  "conversation.clear": ["request for a new conversation", "Began a new conversation"],
+  "conversation.resume": ["request to resume", "Resumed"],
 };
 
 /** @param {Act} act */
-function describeOutcome({ method, params, state, note }) {
-  const [name, done] = WORDS[params.decision ?? method];
+function wordsFor({ method, params }) {
+  if (method === "conversation.configure") {
+    const setting = params.model ?? `${params.mode} mode`;
+    return [`switch to ${setting}`, `Switched to ${setting}`];
+  }
+  return WORDS[params.decision ?? method];
+}
+
+/** @param {Act} act */
+function describeOutcome(act) {
+  const { method, params, state, note } = act;
+  const [name, done] = wordsFor(act);
   const more = note ? ` ${sentence(note)}` : "";
   if (state === "applied") return note ? `${done}.${more}` : done;
-  if (state === "queued") return `Queued.${more}`;
+  if (state === "queued") return `${method === "conversation.resume" ? "Resuming" : "Queued"}.${more}`;
   if (state === "dropped") return `Your ${name} was not carried out. ${describeRefusal(note)}`;
   if (state === "lost") return `Your ${name} is not known to have arrived.${more}`;
   if (state === "missing") return `Your ${name} has not arrived.${more}`;
@@ -48,7 +62,7 @@ export class ReceiptLine {
     const status = sendingActIds.has(act.id) ? "sending" : act.state;
     this.#act = act;
     this.#element.className = `receipt ${status}`;
-    const [name] = WORDS[act.params.decision ?? act.method];
+    const [name] = wordsFor(act);
     setMessage(this.#message, status === "sending" ? `Sending your ${name}…` : describeOutcome(act));
     this.#retry.hidden = status !== "lost" && status !== "missing";
     this.#dismiss.hidden = status === "sending" || status === "queued" || (status === "applied" && !act.note);
