@@ -13,8 +13,10 @@ import { List } from "../list/list.js";
 import { Search } from "../search/search.js";
 import { RowItem } from "../ui/row.js";
 import { Footer } from "./conversation/footer.js";
+import { ConversationMenu } from "./conversation/menu.js";
 import { trackActs } from "./core/acts.js";
 import { DEVICE_KEY } from "./core/api.js";
+import { followClears } from "./core/clears.js";
 import { forgetOutdatedNotes } from "./core/notes.js";
 import { trackNotifications } from "./core/notifications.js";
 import { trackPresence } from "./core/presence.js";
@@ -59,6 +61,7 @@ onSavedByOtherTab(DEVICE_KEY, () => connection.open());
 subscribe(eraseIfUnpaired);
 subscribe(updateTrackedRequests);
 subscribe(forgetOutdatedNotes);
+subscribe(followClears);
 subscribe(chooseTabForRequest);
 subscribe(() => tapGuard.poll());
 
@@ -80,6 +83,7 @@ startApp({
     }),
     new Search(() => new RowItem(describeManaged)),
     conversation,
+    new ConversationMenu(),
     new Footer(() => conversation.panel.scrollToEnd()),
     settings,
     startAgent,
