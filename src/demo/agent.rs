@@ -20,6 +20,7 @@ use super::{
     process::AGENT_SUBCOMMAND,
     screen::DemoScreen,
     session_files::SessionFiles,
+    settings::DemoSettings,
 };
 use crate::platform::{
     ipc::Address,
@@ -52,6 +53,8 @@ pub enum AgentInput {
     Prompt(String),
     Answer(Value),
     Interrupt,
+    Compact,
+    Clear,
 }
 
 pub struct DemoAgent {
@@ -60,7 +63,9 @@ pub struct DemoAgent {
     pub dialog: Option<OpenDialog>,
     /// The steering prompts of this turn that the agent has not answered yet.
     pub steering: Vec<String>,
+    pub settings: DemoSettings,
     turn: Option<Value>,
+    is_compacting: bool,
     abnormal_end: Option<Value>,
     herdr: Arc<Mutex<FakeHerdrState>>,
     /// The agent finds its pane by terminal id, because a pane's id changes when it is moved.
@@ -97,7 +102,9 @@ impl DemoAgent {
             screen: DemoScreen::default(),
             dialog: None,
             steering: Vec::new(),
+            settings: DemoSettings::default(),
             turn: None,
+            is_compacting: false,
             abnormal_end: None,
             herdr: host.herdr.clone(),
             terminal: pane.terminal,
@@ -117,8 +124,15 @@ impl DemoAgent {
         Ok(())
     }
 
+    /// The agent's pane as it is now, which may have been moved.
+    pub fn pane(&self) -> io::Result<FakePane> {
+        let pane = locked(&self.herdr).panes.iter().find(|pane| pane.terminal == self.terminal).cloned();
+        Ok(pane.ok_or(io::ErrorKind::NotFound)?)
+    }
+
     pub fn end_turn(&mut self) {
         self.turn = None;
+        self.is_compacting = false;
         self.dialog = None;
         self.steering.clear();
     }
@@ -150,6 +164,7 @@ impl DemoAgent {
     fn handle_call(&mut self, call: &Value) -> io::Result<(&'static str, Option<AgentInput>)> {
         let args = &call["args"];
         let text = args["text"].as_str().unwrap_or_default();
+        let name = args["name"].as_str().unwrap_or_default();
         let is_open = |dialog: &OpenDialog| dialog.event["data"]["requestId"] == args["request"];
         Ok(match call["call"].as_str().unwrap_or_default() {
             "prompt" if self.dialog.is_some() => ("blocked", None),
@@ -177,6 +192,23 @@ impl DemoAgent {
                 ("applied", Some(AgentInput::Answer(args["answer"].clone())))
             }
             "respond" => ("request_gone", None),
+            "compact" | "clear" | "model" if self.turn.is_some() => ("working", None),
+            "compact" => {
+                let mut event = self.session.log("session.compaction_start", json!({ "trigger": "manual" }))?;
+                self.turn = Some(event["id"].take());
+                self.is_compacting = true;
+                ("applied", Some(AgentInput::Compact))
+            }
+            // The real extension ends with its conversation, so it cannot confirm this either.
+            "clear" => ("unsure", Some(AgentInput::Clear)),
+            "model" => {
+                name.clone_into(&mut self.settings.model);
+                ("applied", None)
+            }
+            "mode" => {
+                name.clone_into(&mut self.settings.mode);
+                ("applied", None)
+            }
             _ => ("unknown_call", None),
         })
     }
@@ -184,7 +216,14 @@ impl DemoAgent {
     async fn report(&mut self) -> io::Result<()> {
         self.update_pane()?;
         let requests: Vec<&Value> = self.dialog.iter().map(|dialog| &dialog.event).collect();
-        let state = json!({ "turn": self.turn, "mishap": self.abnormal_end, "foreground": true, "requests": requests });
+        let state = json!({
+            "turn": self.turn,
+            "activity": self.is_compacting.then_some("compacting"),
+            "mishap": self.abnormal_end,
+            "foreground": true,
+            "requests": requests,
+            "settings": self.settings.report(),
+        });
         write_line(&mut self.to_sidecar, json!({ "state": state }).to_string()).await
     }
 

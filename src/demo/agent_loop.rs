@@ -18,6 +18,7 @@ use crate::model::text::one_line;
 const THINKING_TIME: Duration = Duration::from_millis(600);
 /// How long a [`ScriptTool::Check`] takes.
 const CHECK_DURATION: Duration = Duration::from_secs(10);
+const COMPACTION_TIME: Duration = Duration::from_secs(2);
 /// How long an agent with an opening task is idle before it repeats the task.
 const IDLE_TIME: Duration = Duration::from_secs(20);
 
@@ -44,15 +45,22 @@ pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) ->
     let mut idle_time = Duration::ZERO;
     loop {
         let input = agent.next_input(task.map(|_| Instant::now() + idle_time)).await?;
-        let script = match (input, task) {
-            (Some(AgentInput::Prompt(text)), _) => script::for_prompt(&text),
+        let outcome = match (input, task) {
+            (Some(AgentInput::Prompt(text)), _) => run_turn(&mut agent, script::for_prompt(&text)).await,
+            (Some(AgentInput::Compact), _) => compact(&mut agent).await,
+            (Some(AgentInput::Clear), _) => {
+                let settings = agent.settings.clone();
+                agent = DemoAgent::start(&host, agent.pane()?).await?;
+                agent.settings = settings;
+                Ok(())
+            }
             (None, Some(task)) => {
                 agent.begin_turn(task.prompt)?;
-                task.script
+                run_turn(&mut agent, task.script).await
             }
             _ => continue,
         };
-        if let Err(TurnAbort::Disconnected(error)) = run_turn(&mut agent, script).await {
+        if let Err(TurnAbort::Disconnected(error)) = outcome {
             return Err(error);
         }
         agent.end_turn();
@@ -60,9 +68,16 @@ pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) ->
     }
 }
 
+async fn compact(agent: &mut DemoAgent) -> Result<(), TurnAbort> {
+    let outcome = pause(agent, COMPACTION_TIME).await;
+    agent.session.log("session.compaction_complete", json!({ "success": outcome.is_ok() }))?;
+    outcome
+}
+
 async fn run_turn(agent: &mut DemoAgent, script: &TurnScript) -> Result<(), TurnAbort> {
-    let mut answer = script.answer;
-    for step in script.steps {
+    let (steps, mut answer) =
+        if agent.settings.only_plans() { (&[][..], script::IN_PLAN_MODE) } else { (script.steps, script.answer) };
+    for step in steps {
         let call = Uuid::new_v4().to_string();
         let request = json!({ "toolCallId": call, "name": step.tool.name(), "arguments": step.tool.arguments() });
         say(agent, step.says, &[request]).await?;
@@ -123,6 +138,9 @@ async fn use_tool(agent: &mut DemoAgent, tool: &ScriptTool, call: &str) -> Resul
             (json!({ "kind": "write", "fileName": file, "diff": diff }), "The file has been changed.")
         }
     };
+    if agent.settings.skips_approvals() {
+        return Ok(ToolOutcome::Done(output.to_owned()));
+    }
     request["toolCallId"] = call.into();
     request["toolName"] = tool.name().into();
     let id = Uuid::new_v4();

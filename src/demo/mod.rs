@@ -10,6 +10,7 @@ mod recordings;
 mod screen;
 mod script;
 mod session_files;
+mod settings;
 mod setup;
 
 use std::{fs, path::Path, time::Duration};

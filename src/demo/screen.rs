@@ -29,7 +29,7 @@ impl DemoScreen {
         let foot = match dialog {
             Some(subject) => boxed(&format!("{}\n\nWaiting for your answer", subject.trim_end())),
             None if is_working => " \x1b[35m◐ Working\x1b[0m\n".to_owned(),
-            None => " ❯ \n".to_owned(),
+            None => format!("{rule}\n❯ \n{rule}\n", rule = "─".repeat(WIDTH)),
         };
         let lines: String = self.lines.iter().map(String::as_str).collect();
         format!("{HEADING}{lines}\n{foot}")

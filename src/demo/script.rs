@@ -104,6 +104,7 @@ const SMALL_TALK: TurnScript = TurnScript {
 };
 
 pub const AFTER_DENIAL: &str = "Understood. I have left it as it was.";
+pub const IN_PLAN_MODE: &str = "I am in plan mode, so I have changed nothing. Switch my mode to let me work.";
 
 /// Picks the script that is named by the first keyword in the prompt.
 pub fn for_prompt(prompt: &str) -> &'static TurnScript {
