@@ -112,7 +112,7 @@ fn render_choices(output: Output, noun: &str, current: Option<&str>, choices: &[
         text += &format!("The {noun} in use is not known.\n");
     }
     if choices.is_empty() {
-        text += &format!("This agent offers no {noun} to switch to from outside its terminal.\n");
+        text += &format!("This agent lists no {noun}s to switch to.\n");
     }
     text
 }

@@ -94,7 +94,30 @@ class MenuSheet {
       return element;
     });
     const isUnlisted = current && offered.every(({ name }) => name !== current);
-    return [heading, isUnlisted && this.#text(setting, `In use: ${current}`), ...buttons];
+    const needsName = setting === "model" && offered.length === 0;
+    return [
+      heading,
+      isUnlisted && this.#text(setting, `In use: ${current}`),
+      ...buttons,
+      needsName && this.#modelField(),
+    ];
+  }
+
+  /** An agent on the user's own provider lists no models, and takes any name. */
+  #modelField() {
+    return this.#elements.get("model field", () => {
+      const field = h("input", {
+        placeholder: "A model's name",
+        ariaLabel: "Model",
+        autocapitalize: "off",
+        spellcheck: false,
+      });
+      const choose = () => {
+        const model = field.value.trim();
+        if (model) this.#perform("conversation.configure", { model });
+      };
+      return h("div", "bar", field, tapGuard.button("Switch", "name-model", choose));
+    });
   }
 
   /** @type {(kind: string, words: { label: string, description?: ?string }, action: () => void) => HTMLElement} */
