@@ -7,11 +7,10 @@ use super::{
     open_requests,
     pending_turn::{CancelTarget, END_NOW, EndCondition, TurnPlan},
     request_text,
-    sanitize_markdown::sanitize,
     slash_commands::{SlashCommand, split_first_word},
-    update_sender::UpdateSender,
+    update_sender::{UpdateSender, report_receipt},
 };
-use crate::model::{Code, Decision, PromptMark, Receipt, ReceiptState, Refusal, Request, Result};
+use crate::model::{Code, Decision, PromptMark, ReceiptState, Refusal, Request, Result};
 
 pub async fn execute(
     view: &mut ConversationView,
@@ -109,14 +108,4 @@ pub async fn respond(
     report_receipt(updates, &receipt);
     let turn = view.row.turn.as_ref().map(|turn| turn.id.clone());
     Ok((receipt.state == ReceiptState::Applied && request.blocking).then_some(CancelTarget { prompt: None, turn }))
-}
-
-/// Tells the user if the act is unconfirmed, and shows the receipt's note. A queued prompt is shown from the row.
-pub fn report_receipt(updates: &UpdateSender, receipt: &Receipt) {
-    if receipt.state == ReceiptState::Unconfirmed {
-        updates.send_notice("**Unconfirmed:** it may have happened, and will not be sent again.");
-    }
-    if let Some(note) = &receipt.note {
-        updates.send_notice(&sanitize(note));
-    }
 }

@@ -2,8 +2,9 @@
 //! client's own turn began or unblocked.
 
 use super::{
-    bound_commands::report_receipt, control_client::ControlClient, pending_turn::CancelTarget,
-    update_sender::UpdateSender,
+    control_client::ControlClient,
+    pending_turn::CancelTarget,
+    update_sender::{UpdateSender, report_receipt},
 };
 use crate::model::{Conversation, Result, Status, TurnId};
 

@@ -3,11 +3,10 @@
 use uuid::Uuid;
 
 use super::{
-    bound_commands::report_receipt,
     control_client::ControlClient,
     pending_turn::{CancelTarget, END_NOW, EndCondition, TurnPlan},
     setting::Setting,
-    update_sender::UpdateSender,
+    update_sender::{UpdateSender, report_receipt},
 };
 use crate::model::{
     Action, Choices, Code, Conversation, ReceiptState, Result,
@@ -81,7 +80,7 @@ fn list_choices(row: &Conversation, setting: Setting, choices: &Choices) -> Stri
     let others = setting.offered(row, choices).into_iter().filter(|choice| Some(choice.name.as_str()) != current);
     let others: Vec<_> = others.collect();
     if others.is_empty() {
-        return out + "No other can be chosen from here.";
+        return out + "No other is listed here.";
     }
     for choice in others {
         let description = choice.description.as_deref().map(|text| format!(": {}", text_or_code(text)));

@@ -14,7 +14,7 @@ use super::{
     turn_text::{Footer, TurnText},
 };
 use crate::{
-    model::{Code, Error, NOTHING_WAS_DONE, Request},
+    model::{Code, Error, NOTHING_WAS_DONE, Receipt, ReceiptState, Request},
     platform::locked,
 };
 
@@ -60,6 +60,16 @@ fn error_notice(heading: &str, error: &Error) -> String {
     }
     let advice = "What you send from this thread gets a new id, so look with `/screen` or `/ls` before you repeat it.";
     format!("**Unconfirmed:** {}\n\n{advice}", message.trim_end())
+}
+
+/// Tells the user if the act is unconfirmed, and shows the receipt's note. A queued prompt is shown from the row.
+pub fn report_receipt(updates: &UpdateSender, receipt: &Receipt) {
+    if receipt.state == ReceiptState::Unconfirmed {
+        updates.send_notice("**Unconfirmed:** it may have happened, and will not be sent again.");
+    }
+    if let Some(note) = &receipt.note {
+        updates.send_notice(&sanitize(note));
+    }
 }
 
 impl UpdateSender {

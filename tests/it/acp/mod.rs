@@ -1,6 +1,7 @@
 //! Conversations as sessions of the Agent Client Protocol.
 
 mod choosing;
+mod conversation_acts;
 mod provider;
 mod requests;
 mod t3code_thread;

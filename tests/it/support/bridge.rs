@@ -22,6 +22,42 @@ impl Lab {
         self.row(id, json!({ "control": { "via": "bridge" }, "owner": { "pid": bridge.0.pid() } }));
         bridge
     }
+
+    /// Like [`Self::bridge`], with an empty input box, and a bridge that has every act on a whole conversation.
+    pub fn bridge_with_settings(&self, pane: &str, id: &str) -> FakeBridge {
+        self.herdr.state().update(pane, |pane| {
+            pane.screen = "──────────\n❯ \n──────────\n".to_owned();
+            pane.session = Some(("copilot".to_owned(), id.to_owned()));
+        });
+        let mut bridge = self.bridge(pane, id);
+        bridge.state(settings("small", "default"));
+        self.row(id, json!({ "mode": "default", "status": "idle" }));
+        bridge
+    }
+
+    /// Takes a `clear` as Copilot does: the bridge ends, and the pane has the conversation `id` with another bridge.
+    #[track_caller]
+    pub fn play_clear(&self, mut bridge: FakeBridge, pane: &str, id: &str) -> FakeBridge {
+        let call = bridge.next_call();
+        assert_eq!(call["call"], "clear");
+        bridge.reply(&call, "unsure");
+        self.append_event(id, "session.start", json!({}));
+        drop(bridge);
+        self.bridge_with_settings(pane, id)
+    }
+}
+
+/// The state of an idle agent with the models `small` and `large`, and the modes `default`, `plan` and `reckless`.
+/// The last skips approvals.
+pub fn settings(model: &str, mode: &str) -> Value {
+    json!({ "settings": {
+        "actions": ["compact", "clear", "model", "mode"],
+        "model": model,
+        "mode": mode,
+        "models": [{ "name": "small" }, { "name": "large", "description": "Slow and careful" }],
+        "modes": [{ "name": "default" }, { "name": "plan" }, { "name": "reckless", "skips_approvals": true }],
+        "skips_approvals": mode == "reckless",
+    } })
 }
 
 impl FakeBridge {
