@@ -14,6 +14,7 @@ mod compatibility;
 mod config_reload;
 #[cfg(unix)]
 mod control;
+mod conversation_commands;
 #[cfg(unix)]
 mod crashes;
 mod demo;
