@@ -17,5 +17,8 @@ fn only_the_command_line_names_its_flags() {
     let refusal = phone.try_act("prompt.send", json!({ "command_id": "c1", "target": "native", "text": "Go on" }));
     assert_eq!(refusal.json()["error"]["message"], "the agent is working; nothing was done");
     let error = lab.fails(&["send", "native", "Go on"], 7, "state_conflict", "working");
-    assert_eq!(error["message"], "the agent is working; `wait` for it, or `send` with --queue or --steer; nothing was done");
+    assert_eq!(
+        error["message"],
+        "the agent is working; `wait` for it, or `send` with --queue or --steer; nothing was done"
+    );
 }

@@ -3,6 +3,7 @@
 mod answering;
 mod layout;
 mod managing;
+mod menu;
 mod notifications;
 mod outage;
 pub mod paired_browser;
