@@ -23,9 +23,15 @@ fn program_name(word: &str) -> String {
 
 /// Whether the program is named after an agent, with or without a suffix such as `-agent`.
 pub fn is_agent_program(command_line: &[String]) -> bool {
+    agent_of_program(command_line).is_some()
+}
+
+/// The agent after which the program is named.
+pub fn agent_of_program(command_line: &[String]) -> Option<&'static str> {
     let is_interpreter = |name: &String| INTERPRETERS.contains(&name.as_str());
     let name = command_line.iter().take(2).map(|word| program_name(word)).find(|name| !is_interpreter(name));
-    name.is_some_and(|name| name.split('-').next().is_some_and(is_known_agent))
+    let name = name?;
+    agents::all().map(|agent| agent.name).find(|agent| name.split('-').next() == Some(agent))
 }
 
 /// The agent whose daemon this is, if it is one.

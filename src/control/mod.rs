@@ -31,7 +31,7 @@ mod send_by_typing;
 mod send_prompt;
 mod slash_command_output;
 
-pub use agent_process::{LAUNCH, is_known_agent};
+pub use agent_process::{LAUNCH, agent_of_program, is_known_agent};
 pub use approval_modes::ApprovalModes;
 pub use attach::{attach, check_attach_supported};
 pub use attempt::Attempt;
@@ -41,4 +41,4 @@ pub use controller::{Controller, ControllerDeps};
 pub use input_box::shows_menu;
 pub use local_caller::LocalCaller;
 pub use pipeline::ActHandler;
-pub use preconditions::{PromptText, check_typable};
+pub use preconditions::{PromptText, check_typable, refusal_error};

@@ -162,6 +162,21 @@ impl Providers {
         }
     }
 
+    /// A new reader for the home that has this conversation, and its transcript. Nothing remembered is relied on.
+    pub fn fresh_reader(&self, key: &ConversationKey) -> Result<(Box<dyn Provider>, PathBuf), Reason> {
+        let FoundTranscript { provider, path } = self.find(key)?;
+        let named = self.constructors.iter().find(|(name, _)| *name == key.provider);
+        let (_, construct) = named.ok_or(Reason::UnsupportedProvider)?;
+        let setup = ReaderSetup {
+            vars: &self.vars,
+            user_home: &self.user_home,
+            paths: ProviderPaths { home: Some(provider.home().path().to_owned()), ..ProviderPaths::default() },
+            kind: self.kind,
+            unpacker: self.unpacker.clone(),
+        };
+        Ok((construct(&setup), path?))
+    }
+
     /// The conversation's transcript, without a search if the last one still holds.
     pub fn locate(&self, key: &ConversationKey) -> Result<PathBuf, Reason> {
         self.located.get(key).map_or_else(|| self.find(key), Ok)?.path

@@ -18,6 +18,8 @@ pub struct Process {
 /// Each system answers what it can. An answer is empty if the system does not tell, or if the process is gone.
 /// The functions of the same names in the parent module say what each answer means.
 pub trait ProcessFacts {
+    fn all_pids(&self) -> Vec<u32>;
+
     fn find(&self, pid: u32) -> Option<Process>;
 
     fn parent(&self, pid: u32) -> Option<u32>;

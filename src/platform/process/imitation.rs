@@ -28,6 +28,10 @@ fn comes_with_the_system(pid: u32) -> bool {
 
 /// Neither system says who holds a lock.
 impl ProcessFacts for Imitation {
+    fn all_pids(&self) -> Vec<u32> {
+        Linux.all_pids()
+    }
+
     fn find(&self, pid: u32) -> Option<Process> {
         let process = Linux.find(pid)?;
         match self {

@@ -54,6 +54,10 @@ fn open_regular_files(pid: u32) -> impl Iterator<Item = Metadata> {
 }
 
 impl ProcessFacts for Linux {
+    fn all_pids(&self) -> Vec<u32> {
+        all_pids().collect()
+    }
+
     fn find(&self, pid: u32) -> Option<Process> {
         let Stat { start_ticks: ticks, is_stopped, .. } = stat(pid)?;
         let uptime = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);

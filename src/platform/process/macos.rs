@@ -87,6 +87,10 @@ fn start_arguments(pid: u32) -> Option<StartArguments> {
 }
 
 impl ProcessFacts for Macos {
+    fn all_pids(&self) -> Vec<u32> {
+        pids_by_type(ProcFilter::ByUID { uid: rustix::process::geteuid().as_raw() }).unwrap_or_default()
+    }
+
     fn find(&self, pid: u32) -> Option<Process> {
         let info = live_process(pid)?;
         let start = &info.kp_proc.p_un;
@@ -111,9 +115,8 @@ impl ProcessFacts for Macos {
     }
 
     fn openers(&self, path: &Path) -> Vec<u32> {
-        let own_processes = ProcFilter::ByUID { uid: rustix::process::geteuid().as_raw() };
         let Ok(wanted) = path.metadata() else { return Vec::new() };
-        let pids = pids_by_type(own_processes).unwrap_or_default();
+        let pids = self.all_pids();
         let is_wanted = |file: &OpenFile| file.stat.vst_ino == wanted.ino() && file.stat.vst_dev == wanted.dev() as u32;
         pids.into_iter().filter(|pid| used_files(*pid).any(|file| is_wanted(&file))).collect()
     }

@@ -29,6 +29,11 @@ const FACTS: &dyn ProcessFacts = &windows::Windows;
 /// This is deeper than any real process tree. It ends a walk that loops because of reused pids.
 const MAX_ANCESTORS: usize = 64;
 
+/// Every process that may be this user's. Empty if they cannot be listed.
+pub fn all_pids() -> Vec<u32> {
+    FACTS.all_pids()
+}
+
 /// `None` if the process is gone or is a zombie.
 pub fn find(pid: u32) -> Option<Process> {
     FACTS.find(pid)

@@ -42,6 +42,10 @@ fn strings(pid: u32, wanted: ProcessRefreshKind, pick: fn(&sysinfo::Process) -> 
 }
 
 impl ProcessFacts for Windows {
+    fn all_pids(&self) -> Vec<u32> {
+        with_table(|system| Some(system.processes().keys().map(|pid| pid.as_u32()).collect())).unwrap_or_default()
+    }
+
     fn find(&self, pid: u32) -> Option<Process> {
         let seconds = with_table(|system| Some(live_process(system, Pid::from_u32(pid))?.start_time()))?;
         // The start time is 0 for a process that we may not inspect. Such a process is not one of this user's agents.
