@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use crate::model::{ConversationPath, ExitReason, Gc, Phase, TerminalId};
+use crate::model::{ConversationKey, ConversationPath, ExitReason, Gc, Phase, TerminalId};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ManagedSnapshot {
@@ -12,6 +12,8 @@ pub struct ManagedSnapshot {
     pub session: Option<String>,
     /// The key is the id that `run` returned.
     pub by_id: BTreeMap<Uuid, ManagedInfo>,
+    /// The agents whose conversations we can resume.
+    pub resumable_providers: Vec<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -28,4 +30,6 @@ pub struct ManagedInfo {
     pub terminal: Option<TerminalId>,
     /// The agent is starting, and waits for a person to answer a dialog.
     pub is_at_dialog: bool,
+    /// The ended conversation that the agent goes on with.
+    pub resumes: Option<ConversationKey>,
 }

@@ -183,6 +183,7 @@ pub async fn start_control(
         sessions: core.sessions.clone(),
         socket_hints: core.socket_hints.clone(),
         observations: core.observations.clone(),
+        providers: core.providers.clone(),
         settings: core.settings.managed.subscribe(),
     };
     let manager = Manager::open(resolved, agents, deps);

@@ -101,7 +101,7 @@ async fn dispatch(services: &ControlServices, actor: Actor, pid: Option<u32>, ac
         Act::Resume(params) => json_line(&manager.resume(actor, params).await?),
         Act::Kill(params) => json_line(&manager.kill(actor, params).await?),
         Act::Run(params) => json_line(&manager.run(actor, params).await?),
-        Act::Profiles(_) => json_line(&manager.profiles()),
+        Act::Profiles(_) => json_line(&manager.profiles().await),
         Act::ManagedCounts(_) => json_line(&manager.counts().await),
         Act::Command(params) => json_line(&controller.receipt(&params.command_id).await?),
         Act::Focus(params) => json_line(&controller.focus(&params.target).await?),

@@ -31,7 +31,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("agents/acting", "agents bridge client config observation providers transcript"),
     ("store", "agents"),
     ("control", "agents store index dialogs api bridge providers herdr observation access"),
-    ("managed", "agents agents/acting store control index herdr observation access config client"),
+    ("managed", "agents agents/acting providers store control index herdr observation access config client"),
     ("publish", "api access"),
     ("server", "api access"),
     ("server/read", "server api access"),
