@@ -1,16 +1,21 @@
 // The composer is where a prompt is written. Its buttons say what will happen to the prompt.
 
 import { idsOf } from "../../core/rows.js";
-import { button, h, setChildren } from "../../ui/dom.js";
-import { performAct } from "../core/acts.js";
+import { button, h, setChildren, setText } from "../../ui/dom.js";
+import { actsOf, performAct } from "../core/acts.js";
 import { promptDrafts } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
+import { tapGuard } from "../ui/tap-guard.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
 
 /** @param {Row} row */
 const isBusy = (row) => row.status !== "idle";
+
+/** @param {Row} row A resume that may still be on its way is tried again from its receipt, under its own id. */
+const isBeingResumed = (row) =>
+  actsOf(row).some(({ method, state }) => method === "conversation.resume" && (state === "lost" || state === "queued"));
 
 export class Composer {
   #field = textField("Message");
@@ -18,6 +23,7 @@ export class Composer {
   #steer = button("Steer now", "steer", () => this.#submit("steer"));
   #queue = button("Queue for later", "primary queue", () => this.#submit("queue"));
   #choices = h("div", "choices", this.#steer, this.#queue);
+  #resume = tapGuard.button("Resume", "primary resume-conversation", () => this.#submitResume());
   #hint = h("p", "muted hint");
   #line = h("div", "line", this.#field, this.#send);
   #element = h("div", "composer");
@@ -37,6 +43,8 @@ export class Composer {
       const sends = hasKeyboard.matches ? !event.shiftKey : event.ctrlKey || event.metaKey;
       if (event.key !== "Enter" || !sends || event.isComposing) return;
       event.preventDefault();
+      // The conversation may have ended while this was typed, and a key must not start an agent unawares.
+      if (this.#row.status === "ended") return;
       this.#submit(isBusy(this.#row) ? "queue" : "idle");
     });
   }
@@ -47,6 +55,7 @@ export class Composer {
     // Another tab, or a draft that was moved here, may have changed what is stored.
     const draft = promptDrafts.load(idsOf(row)) ?? "";
     if (draft !== this.#field.value) restoreField(this.#field, draft);
+    if (row.status === "ended") return this.#renderEnded(row);
     const hint = whyDisabled(this.#row, "prompt");
     const isReady = this.#field.value.trim() !== "" && !hint;
     const offersChoice = isReady && isBusy(row);
@@ -56,6 +65,18 @@ export class Composer {
     this.#steer.hidden = row.status !== "working" && row.status !== "idle";
     setMessage(this.#hint, hint);
     setChildren(this.#element, this.#hint, this.#line, offersChoice && this.#choices);
+    return this.#element;
+  }
+
+  /** @param {Row} row */
+  #renderEnded(row) {
+    const problem = whyDisabled(row, "resume");
+    this.#field.placeholder = "Message";
+    this.#send.hidden = true;
+    setText(this.#resume, this.#field.value.trim() ? "Resume and send" : "Resume");
+    this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
+    setMessage(this.#hint, problem || "This conversation has ended.");
+    setChildren(this.#element, this.#hint, this.#line, this.#resume);
     return this.#element;
   }
 
@@ -85,6 +106,13 @@ export class Composer {
     promptDrafts.save(idsOf(this.#row), this.#field.value);
     // Rendering the whole page at each key would slow typing down.
     this.render(this.#row);
+  }
+
+  #submitResume() {
+    if (whyDisabled(this.#row, "resume") || isBeingResumed(this.#row)) return;
+    performAct("conversation.resume", { target: this.#row.id, text: this.#field.value.trim() || undefined });
+    this.#setValue("");
+    this.#onSend();
   }
 
   /** @param {ActParams["when"]} when */

@@ -1,5 +1,6 @@
 // What has been typed into the Start form, which is kept across reloads until a start holds it.
 
+import { findRow } from "../../core/rows.js";
 import { save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { recallAct } from "../core/acts.js";
@@ -8,7 +9,9 @@ import { state } from "../core/store.js";
 
 /** @typedef {{ text: string, name: string }} StartDraft */
 
+/** This has an empty name if the last start had no profile. */
 export const LAST_PROFILE = "device.profile";
+export const LAST_CHOICE = "device.agent-choice";
 const TEXT_KEYS = ["start"];
 const NAME_KEYS = ["start name"];
 
@@ -33,7 +36,9 @@ export function editStart(act) {
   const failed = draftOf(act);
   const texts = typed.text.includes(failed.text) ? [typed.text] : [typed.text, failed.text];
   saveStartDraft({ text: texts.filter(Boolean).join("\n\n"), name: typed.name || failed.name });
-  save(LAST_PROFILE, JSON.stringify(act.params.profile));
+  const { profile, agent, model, like } = act.params;
+  save(LAST_PROFILE, JSON.stringify(profile ?? ""));
+  if (like) save(LAST_CHOICE, JSON.stringify({ agent, model, folder: findRow(like)?.cwd }));
   recallAct(act);
   state.wantsStartForm = true;
   notifyChange();

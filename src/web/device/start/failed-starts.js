@@ -16,9 +16,10 @@ export const isDroppedStart = (act) => act.method === "agent.run" && act.state =
 
 /** @param {Act} act */
 function failureNotice(act) {
-  const { profile, name, text } = act.params;
+  const { profile, agent, name, text } = act.params;
   const agentName = findRow(act.row)?.path ?? name;
-  const subject = agentName ? `“${agentName}” (${profile})` : `An agent from the profile “${profile}”`;
+  const unnamed = profile ? `An agent from the profile “${profile}”` : `A new ${agent}`;
+  const subject = agentName ? `“${agentName}” (${profile ?? agent})` : unnamed;
   const reason = h("div", "reason");
   setMessage(reason, describeRefusal(act.note));
   const dismiss = tapGuard.button("Dismiss", "quiet dismiss", () => forgetAct(act));

@@ -1,30 +1,47 @@
-// The sheet that starts an agent from a profile, which is all that a device may start.
+// The sheet that starts an agent from a profile, or in the folder of a listed conversation.
 
 import { ApiError } from "../../core/api.js";
 import { pushRoute } from "../../core/route.js";
 import { loadJson, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { h, setChildren } from "../../ui/dom.js";
-import { sentence } from "../../ui/text.js";
+import { joinParts, sentence } from "../../ui/text.js";
 import { findStartWithoutRow, forgetAct, performAct } from "../core/acts.js";
 import { post } from "../core/api.js";
 import { state } from "../core/store.js";
 import { fitHeight, textField } from "../ui/controls.js";
 import { ReceiptLines } from "../ui/receipt.js";
 import { showSheet } from "../ui/sheet.js";
+import { AgentChoice, rowsWithFolder } from "./agent-choice.js";
 import { draftOf, LAST_PROFILE, loadStartDraft, saveStartDraft } from "./draft.js";
 
-const NO_PROFILE = "A device starts agents only from profiles, and there are none. Add one to config.toml:";
+const NO_AGENT = "No agent that herdr knows was found on the PATH of your login shell.";
+const NO_FOLDER = "An agent starts in the folder of a listed conversation, and there is none yet.";
+const ADD_PROFILE = "You can also add a profile to config.toml:";
 const EXAMPLE = '[[managed.profiles]]\nname = "api"\nagent = "copilot"\ncwd = "~/src/api"';
+/** @type {Record<string, string>} */
+const PERMISSION_LABELS = { inherit: "with the agent's own approval setting", bypass: "skips approvals" };
 
-/** @type {(profile: Profile, checked: boolean) => Element} */
-function profileOption({ name, agent, cwd }, checked) {
-  const input = h("input", { type: "radio", name: "profile", value: name, checked });
-  return h("label", "option", input, h("span", "", h("b", "", name), h("span", "muted", `${agent} in ${cwd}`)));
+/** @typedef {{ value: string, title: string, description: string }} StartOption */
+
+/** @type {StartOption} A profile's name is never empty. */
+const NO_PROFILE = { value: "", title: "No profile", description: "Choose an agent and a folder" };
+
+/** @type {(profile: Profile) => StartOption} */
+function describeProfile({ name, agent, cwd, model, permissions }) {
+  const description = joinParts(`${agent} in ${cwd}`, model ?? "", PERMISSION_LABELS[permissions ?? ""] ?? "");
+  return { value: name, title: name, description };
+}
+
+/** @type {(option: StartOption, checked: boolean) => Element} */
+function radioButton({ value, title, description }, checked) {
+  const input = h("input", { type: "radio", name: "profile", value, checked });
+  return h("label", "option", input, h("span", "", h("b", "", title), h("span", "muted", description)));
 }
 
 export class StartAgent {
   #profiles = h("fieldset");
+  #choice = new AgentChoice();
   #prompt = textField("What should it do?", 3);
   #name = h("input", {
     placeholder: "Name (optional)",
@@ -33,7 +50,7 @@ export class StartAgent {
     title: "Letters, digits, _ and -",
     autocapitalize: "none",
   });
-  #fields = h("fieldset", "fields", this.#profiles, this.#prompt, this.#name);
+  #fields = h("fieldset", "fields", this.#profiles, this.#choice.element, this.#prompt, this.#name);
   #outcome = h("div");
   #submit = h("button", "primary start", "Start");
   #form = h("form", { onsubmit: (event) => this.#handleSubmit(event) }, this.#fields, this.#outcome, this.#submit);
@@ -46,6 +63,7 @@ export class StartAgent {
 
   constructor() {
     this.#fields.addEventListener("input", () => this.#saveDraft());
+    this.#profiles.addEventListener("change", () => this.#choice.setChosen(this.#chosenProfile() === ""));
   }
 
   open() {
@@ -61,11 +79,19 @@ export class StartAgent {
     const { snapshotCount } = state;
     this.#failedLoad = null;
     try {
-      /** @type {{ profiles: Profile[] }} */
-      const { profiles } = await post("control/profile.list", {});
-      if (profiles.length === 0) return setChildren(body, h("p", "", NO_PROFILE), h("pre", "", EXAMPLE));
-      const last = profiles.find(({ name }) => name === loadJson(LAST_PROFILE)) ?? profiles[0];
-      setChildren(this.#profiles, h("legend", "", "Profile"), ...profiles.map((it) => profileOption(it, it === last)));
+      /** @type {{ profiles: Profile[], agents: string[] }} */
+      const { profiles, agents } = await post("control/profile.list", {});
+      const canChoose = agents.length > 0 && rowsWithFolder().length > 0;
+      const options = [...profiles.map(describeProfile), ...(canChoose ? [NO_PROFILE] : [])];
+      if (options.length === 0) {
+        const problem = agents.length === 0 ? NO_AGENT : NO_FOLDER;
+        return setChildren(body, h("p", "", `${problem} ${ADD_PROFILE}`), h("pre", "", EXAMPLE));
+      }
+      const last = options.find(({ value }) => value === loadJson(LAST_PROFILE)) ?? options[0];
+      setChildren(this.#profiles, h("legend", "", "Profile"), ...options.map((it) => radioButton(it, it === last)));
+      this.#profiles.hidden = profiles.length === 0;
+      this.#choice.fill(agents);
+      this.#choice.setChosen(last === NO_PROFILE);
       this.#fillFields();
       setChildren(body, this.#form);
       fitHeight(this.#prompt);
@@ -117,6 +143,10 @@ export class StartAgent {
     this.#fields.disabled = false;
   }
 
+  #chosenProfile() {
+    return String(new FormData(this.#form).get("profile"));
+  }
+
   #saveDraft() {
     saveStartDraft({ text: this.#prompt.value, name: this.#name.value });
   }
@@ -126,13 +156,15 @@ export class StartAgent {
     event.preventDefault();
     const earlier = findStartWithoutRow();
     if (earlier && earlier.state !== "dropped") return;
+    const profile = this.#chosenProfile();
+    const choice = profile ? { profile } : this.#choice.submit();
+    if (!choice) return;
     if (earlier) forgetAct(earlier);
-    const profile = String(new FormData(this.#form).get("profile"));
     save(LAST_PROFILE, JSON.stringify(profile));
     // From here on the act holds the text.
     saveStartDraft({ text: "", name: "" });
     this.#fields.disabled = true;
     const text = this.#prompt.value.trim() || undefined;
-    this.#awaitedActId = performAct("agent.run", { profile, text, name: this.#name.value || undefined });
+    this.#awaitedActId = performAct("agent.run", { ...choice, text, name: this.#name.value || undefined });
   }
 }
