@@ -96,8 +96,12 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         Operation::TypeCommand | Operation::Run(RunFacts { types_command: true, .. }) => {
             Err(forbidden("command_prompt", "an agent's own commands can be typed only on the machine itself"))
         }
-        Operation::Run(run) if run.has_options || !run.has_profile => {
-            Err(forbidden("profile_only", "give a `profile`, and besides only `text` and `name`"))
+        Operation::Run(run) if run.has_options => Err(forbidden(
+            "profile_only",
+            "give a `profile`, or else `like` with any `agent` and `model`, and besides only `text` and `name`",
+        )),
+        Operation::Run(run) if run.names_unknown_program => {
+            Err(forbidden("unknown_agent", "only an agent that herdr knows can be started from here"))
         }
         Operation::Kill { target_is_managed: false, .. } => {
             Err(forbidden("not_managed", "only agents that Spyglass started can be closed from here"))
@@ -150,7 +154,8 @@ mod tests {
     fn each_principal_may_do_exactly_its_column() {
         use Operation::{Cancel, Interrupt, Kill, Prompt, Run};
         let plain = || RunFacts { asks_for_approval: true, has_options: true, ..RunFacts::default() };
-        let profile = || RunFacts { has_profile: true, has_options: false, ..plain() };
+        let like = || RunFacts { has_options: false, ..plain() };
+        let profile = || RunFacts { has_profile: true, ..like() };
         // The groups are a person, three kinds of agent, a control device, two ACP clients, and three that cannot act.
         let table = [
             ("Y YYY Y YY ---", Operation::ReadStatus),
@@ -181,6 +186,9 @@ mod tests {
             ("Y --Y - -- ---", Run(RunFacts { asks_for_approval: false, ..plain() })),
             ("Y --Y - -- ---", Run(RunFacts { changed_variable: Some("PATH".to_owned()), ..plain() })),
             ("Y --- - -- ---", Run(RunFacts { types_command: true, ..plain() })),
+            ("Y YYY Y YY ---", Run(like())),
+            ("Y --Y Y Y- ---", Run(RunFacts { asks_for_approval: false, ..like() })),
+            ("Y --Y - -- ---", Run(RunFacts { names_unknown_program: true, asks_for_approval: false, ..like() })),
             ("Y --Y Y Y- ---", Run(profile())),
             ("Y --Y - -- ---", Run(RunFacts { has_options: true, ..profile() })),
             ("Y --- - -- ---", Run(RunFacts { types_command: true, ..profile() })),

@@ -43,8 +43,11 @@ pub enum Operation {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunFacts {
     pub has_profile: bool,
-    /// The request sets more than a profile, a name and a prompt.
+    /// The request is neither a profile nor an agent and a model in a listed conversation's folder, or sets more than
+    /// a name and a prompt besides.
     pub has_options: bool,
+    /// The request itself names a program that herdr does not know as an agent.
+    pub names_unknown_program: bool,
     /// The first prompt is one of the agent's own commands.
     pub types_command: bool,
     /// herdr knows the program as an agent, and that agent asks before it runs a command.

@@ -95,6 +95,7 @@ impl RunOptions {
             text,
             name: self.name,
             profile: None,
+            like: None,
             cwd: Some(std::path::absolute(&cwd).map_err(|error| Error::file("find", &cwd, error))?),
             agent: self.agent,
             path: self.path,

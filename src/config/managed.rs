@@ -31,6 +31,10 @@ pub struct ProfileSettings {
     pub name: Name,
     pub agent: Option<Name>,
     pub cwd: UserPath,
+    pub model: Option<String>,
+    pub permissions: Option<Permissions>,
+    #[serde(default)]
+    pub args: Vec<String>,
 }
 
 impl Default for ManagedSettings {
@@ -57,6 +61,9 @@ impl ManagedSettings {
             name: profile.name.0.clone(),
             agent: profile.agent.as_ref().unwrap_or(&self.agent).0.clone(),
             cwd: profile.cwd.resolve(home),
+            model: profile.model.clone(),
+            permissions: profile.permissions,
+            args: profile.args.clone(),
         };
         self.profiles.iter().map(describe).collect()
     }

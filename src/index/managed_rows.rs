@@ -9,15 +9,15 @@ use uuid::Uuid;
 
 use super::{
     pane_claims::PaneClaim,
-    paths_and_aliases,
-    row::LocalRow,
+    paths_and_aliases, resumed_rows,
+    row::{LocalRow, conversation_id},
     status::{self, Presence, StatusSources},
     watched_session::WatchedSession,
 };
 use crate::{
     model::{
-        Availability, Control, Conversation, EnvironmentId, ExitReason, Note, Phase, Reason, Refusal, TerminalId, Time,
-        View,
+        Availability, Control, Conversation, ConversationKey, EnvironmentId, ExitReason, Note, Phase, Reason, Refusal,
+        TerminalId, Time, View,
     },
     observation::{AgentPane, ManagedInfo, ManagedSnapshot},
 };
@@ -42,12 +42,19 @@ impl ManagedAgents {
     ) {
         let mut listed = HashSet::new();
         for row in rows.values_mut().filter(|row| row.conversation.managed) {
-            let aliases = row.conversation.aliases.iter().filter_map(|alias| alias.parse().ok());
-            let own = aliases.chain([row.conversation.id]).find(|id| snapshot.by_id.contains_key(id));
-            row.managed_id = own.or(row.managed_id);
+            // A resumed conversation has had several agents, and belongs to the newest.
+            let aliases = row.conversation.aliases.iter().rev().filter_map(|alias| alias.parse().ok());
+            let own: Vec<Uuid> =
+                aliases.chain([row.conversation.id]).filter(|id| snapshot.by_id.contains_key(id)).collect();
+            row.managed_id = own.first().copied().or(row.managed_id);
             listed.extend(own);
         }
         for (id, info) in &snapshot.by_id {
+            if let Some(row) = info.resumes.as_ref().and_then(|key| rows.get_mut(&conversation_id(environment_id, key)))
+            {
+                resumed_rows::link(row, *id, info);
+                continue;
+            }
             if listed.contains(id) || self.snapshot.by_id.contains_key(id) {
                 continue;
             }
@@ -75,6 +82,16 @@ impl ManagedAgents {
         self.is_in_our_session(pane).then_some(*id)
     }
 
+    /// The conversation that the pane's agent was told to resume, while that agent starts.
+    pub fn resumed_key_in(&self, pane: &AgentPane) -> Option<&ConversationKey> {
+        let info = self.snapshot.by_id.get(&self.agent_id_in(pane)?)?;
+        info.resumes.as_ref().filter(|_| info.phase == Phase::Starting)
+    }
+
+    pub fn resumable_providers(&self) -> &[&'static str] {
+        &self.snapshot.resumable_providers
+    }
+
     pub fn is_unclaimed_pane(&self, pane: &AgentPane) -> bool {
         self.is_in_our_session(pane) && self.agent_id_in(pane).is_none()
     }
@@ -89,7 +106,10 @@ impl ManagedAgents {
 }
 
 pub fn is_up_to_date(row: &Conversation, info: &ManagedInfo) -> bool {
-    let has_left_its_agent = row.is_ended() && row.native_session_id.is_some() && !info.phase.is_over();
+    let has_left_its_agent = row.is_ended()
+        && row.native_session_id.is_some()
+        && !info.phase.is_over()
+        && !resumed_rows::has_no_pane_yet(row, info);
     has_left_its_agent
         || (row.phase == Some(info.phase)
             && row.queue_position == info.queue_position
@@ -134,6 +154,8 @@ pub fn row_without_pane(row: &Conversation, info: &ManagedInfo, now: Time) -> Co
     next.observed_at = now;
     next.views.terminal = View::unavailable(if next.is_ended() { Reason::Ended } else { Reason::NotOnScreen });
     next.phase = Some(info.phase);
+    // The notes of a resumed row are about its earlier agent.
+    next.notes.clear();
     next.control = Control::none(next.refusal().unwrap_or_else(Refusal::not_on_screen));
     next
 }

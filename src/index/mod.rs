@@ -13,6 +13,7 @@ mod peer_rows;
 mod reader;
 mod reconcile;
 mod reported_session_ids;
+mod resumed_rows;
 mod row;
 mod row_assignment;
 mod row_fields;

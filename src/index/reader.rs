@@ -26,6 +26,8 @@ pub struct IndexView {
     pub at: Time,
     /// Whether every herdr session that was known at the start has answered or failed.
     pub is_loaded: bool,
+    /// Whether a herdr session may be about to resume agents by itself.
+    pub may_restore_panes: bool,
     /// For each conversation with a bridge that is believed, the agent's process.
     pub bridged_pids: HashMap<Uuid, u32>,
     /// The conversation that each agent process belongs to.

@@ -15,6 +15,7 @@ use super::{
     pane_claims::{self, PaneClaim},
     paths_and_aliases,
     reported_session_ids::{self, HerdrIds},
+    resumed_rows,
     row::{LocalRow, conversation_id},
     watched_session::WatchedSession,
 };
@@ -68,7 +69,8 @@ pub fn assign_rows<'a>(
     placement.renamed.extend(background_jobs::add_rows(rows, sessions, &evidence.jobs, environment_id, now.wall));
     for session in sessions.values() {
         for pane in session.panes.iter().filter(|pane| !managed.is_unclaimed_pane(pane)) {
-            for claim in claims_of(pane, evidence, herdr_ids, &before, rows, now) {
+            let claims = claims_of(pane, evidence, herdr_ids, &before, rows, now);
+            for claim in resumed_rows::claims_while_starting(pane, claims, managed.resumed_key_in(pane)) {
                 // A conversation that the pane may have left must not take the row of the one that it shows.
                 let is_in_doubt = claim.source == Source::Herdr && claim.on_screen.is_none();
                 let provisional = if is_in_doubt { None } else { before.take_provisional(rows, &claim, session) };

@@ -573,9 +573,13 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
             failure: None,
             terminal: Some(terminal.clone()),
             is_at_dialog: false,
+            resumes: None,
         };
-        let snapshot =
-            ManagedSnapshot { session: Some(SESSIONS[0].into()), by_id: [(Uuid::from_u128(1), info)].into() };
+        let snapshot = ManagedSnapshot {
+            session: Some(SESSIONS[0].into()),
+            by_id: [(Uuid::from_u128(1), info)].into(),
+            ..ManagedSnapshot::default()
+        };
         reconcile(&mut run.state, Some(Observation::Managed(snapshot)), run.now);
     };
     report_managed(&mut run, Phase::Running, None);

@@ -12,6 +12,7 @@ use super::{
     clock::ClockReading,
     managed_rows,
     pane_claims::PaneClaim,
+    resumed_rows,
     row::{LocalRow, StatusSince, conversation_id},
     row_assignment,
     row_fields::{self, RowEvidence},
@@ -22,7 +23,7 @@ use super::{
 };
 use crate::{
     model::{Availability, Conversation, EnvironmentId, Location, OwnerKind, Reason, Source, Status, Time, View},
-    observation::{AgentPane, Holder},
+    observation::{AgentPane, Holder, ManagedInfo},
 };
 
 /// Ended rows stop watching their processes after this long, since pids are reused.
@@ -48,21 +49,19 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         let recheck = rechecked.iter().find(|(checked, _)| checked == id);
         let session = sessions.get(&row.session);
         let info = managed.link_row(row, claims);
-        let is_info_shown = info.is_none_or(|info| managed_rows::is_up_to_date(&row.conversation, info));
+        let resumable = managed.resumable_providers();
         if let Some(info) = info
             && claims.is_empty()
-            && managed_rows::has_no_pane_yet(&row.conversation)
+            && (managed_rows::has_no_pane_yet(&row.conversation)
+                || (holders.is_empty() && resumed_rows::has_no_pane_yet(&row.conversation, info)))
         {
-            if !is_info_shown || row.conversation.availability != Availability::Live || info.queue_position.is_none() {
-                let mut next = managed_rows::row_without_pane(&row.conversation, info, now.wall);
-                managed_rows::apply_info(&mut next, Some(info), false);
-                replace_conversation(row, next, false, changes);
-            }
+            update_row_without_pane(row, info, resumable, now.wall, changes);
             continue;
         }
         // Thousands of rows have ended long ago, and must cost next to nothing.
         if is_ended_and_unchanged(row, session)
-            && is_info_shown
+            && info.is_none_or(|info| managed_rows::is_up_to_date(&row.conversation, info))
+            && resumed_rows::is_action_up_to_date(&row.conversation, resumable)
             && claims.is_empty()
             && holders.is_empty()
             && recheck.is_none()
@@ -124,12 +123,33 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         screen_dialogs::apply(&mut next, screen);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
+        resumed_rows::update_action(&mut next, resumable);
         resolve_request_folders(&mut next);
         correct_status_age(row, &mut next, now.wall);
         remember_processes(row, &next, claims, &known, now);
         replace_conversation(row, next, placement.renamed.contains(id), changes);
     }
     bridges.believed_pids = believed;
+}
+
+fn update_row_without_pane(
+    row: &mut LocalRow,
+    info: &ManagedInfo,
+    resumable: &[&str],
+    now: Time,
+    changes: &mut RowChanges,
+) {
+    let is_current =
+        managed_rows::is_up_to_date(&row.conversation, info) && row.conversation.availability == Availability::Live;
+    if is_current && info.queue_position.is_some() {
+        return;
+    }
+    let mut next = managed_rows::row_without_pane(&row.conversation, info, now);
+    managed_rows::apply_info(&mut next, Some(info), false);
+    resumed_rows::update_action(&mut next, resumable);
+    // The processes of a resumed row's earlier agent must not be taken for those of the new one.
+    row.pids.clear();
+    replace_conversation(row, next, false, changes);
 }
 
 fn holders_by_row<'a>(holders: &'a [Holder], environment_id: &EnvironmentId) -> HashMap<Uuid, Vec<&'a Holder>> {

@@ -109,6 +109,11 @@ impl WatchedSession {
         self.is_live() && self.read_began >= self.grace_until.max(first_trusted)
     }
 
+    /// Whether herdr is starting or has just stopped, so that it may be about to resume agents by itself.
+    pub fn may_restore_panes(&self) -> bool {
+        if self.is_live() { !self.proves_absence(false) } else { self.has_answered_lately }
+    }
+
     /// Whether this is a new server that may not have worked out its agents' statuses yet.
     pub fn has_just_restarted(&self) -> bool {
         self.read_began < self.just_restarted_until

@@ -94,6 +94,7 @@ impl IndexWriter {
             listing: Arc::new(Listing { conversations, environments, seq: self.seq }),
             at,
             is_loaded: self.state.sessions.values().all(WatchedSession::has_reported),
+            may_restore_panes: self.state.sessions.values().any(WatchedSession::may_restore_panes),
             bridged_pids: self.state.bridges.believed_pids.clone(),
             rows_by_pid: self.state.rows_by_pid(),
             threads: self.state.shown_threads(),

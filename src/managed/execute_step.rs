@@ -1,12 +1,15 @@
 //! Executing the steps of the plan. Each step is safe to repeat after a crash.
 
+use std::time::Duration;
+
 use super::{
     manager::Manager,
     owned_session::{PARKED_WORKSPACE, RUNNING_WORKSPACE},
     plan::LifecycleStep,
+    resume_check,
 };
 use crate::{
-    control::herdr_error,
+    control::{herdr_error, refusal_error},
     herdr::{ReadHint, act},
     model::{Code, Error, ExitReason, NOTHING_WAS_DONE, Phase, ReceiptState, Result, ScreenFormat, Time, text::inert},
     platform::blocking,
@@ -15,6 +18,8 @@ use crate::{
 
 /// How many lines of the agent's last screen go into its failure message.
 const FAILURE_SCREEN_LINES: usize = 20;
+/// This is longer than the time between two tries of a step.
+const LAST_TRY_MARGIN: Duration = Duration::from_secs(3);
 
 impl Manager {
     pub(super) async fn execute_step(&self, agent: &AgentRecord, step: LifecycleStep) -> Result<()> {
@@ -27,10 +32,7 @@ impl Manager {
             LifecycleStep::Admit { uses_parent_slot } => {
                 self.update(number, |agent| agent.mark_starting(uses_parent_slot, now)).await
             }
-            LifecycleStep::Launch => match self.session.open_pane(&self.deps.grant, agent).await {
-                Ok(()) => Ok(()),
-                Err(error) => self.mark_failed(agent, error).await,
-            },
+            LifecycleStep::Launch => self.launch(agent).await,
             LifecycleStep::AdoptTerminal(terminal) => {
                 self.update(number, |agent| agent.is_restored = agent.terminal.replace(terminal).is_some()).await
             }
@@ -45,6 +47,24 @@ impl Manager {
             LifecycleStep::CloseIfIdle(reason) => self.close_if_idle(agent, reason).await,
             LifecycleStep::Close(reason) => self.close(agent, reason).await,
             LifecycleStep::MarkEnded(reason) => self.mark_ended(agent, reason).await,
+        }
+    }
+
+    async fn launch(&self, agent: &AgentRecord) -> Result<()> {
+        if let Some(key) = agent.resumed_key()
+            && let Err(refusal) = self.check_free(&key).await
+        {
+            // The step is tried again, until the start's own timeout is about to end it with no reason given.
+            let time_left = self.settings().start_timeout.0.saturating_sub(Time::now().since(agent.since));
+            if resume_check::may_pass_soon(&refusal) && time_left > LAST_TRY_MARGIN {
+                return Err(refusal_error(refusal));
+            }
+            let message = format!("it was not resumed: {}", refusal.explanation);
+            return self.mark_failed(agent, Code::StateConflict.because(refusal.reason, message)).await;
+        }
+        match self.session.open_pane(&self.deps.grant, agent).await {
+            Ok(()) => Ok(()),
+            Err(error) => self.mark_failed(agent, error).await,
         }
     }
 

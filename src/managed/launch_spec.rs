@@ -1,6 +1,9 @@
 //! The command line and the environment with which an agent is started.
 
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +15,7 @@ use crate::{
             launch::{LaunchContext, Variables},
         },
     },
-    model::{ConversationPath, Permissions},
+    model::{ConversationPath, NativeId, Permissions},
 };
 
 /// These describe a terminal, so the agent gets its own pane's and not the caller's.
@@ -33,6 +36,15 @@ pub struct LaunchSpec {
     /// The variables with which that shell is started. Without them, the agent gets the pane's own.
     #[serde(default)]
     pub shell_env: Option<Variables>,
+    #[serde(default)]
+    pub resumes: Option<ResumedConversation>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ResumedConversation {
+    pub native_id: NativeId,
+    /// The agent's home that has its transcript.
+    pub home: PathBuf,
 }
 
 pub fn search_path(variables: &Variables) -> Option<&str> {
@@ -57,7 +69,7 @@ pub fn in_pane(mut variables: Variables, pane: &Variables) -> Variables {
 
 impl LaunchSpec {
     /// `inherited` are the variables of the caller or of the login shell.
-    pub fn variables(&self, inherited: Variables, pane: &Variables) -> Variables {
+    pub fn variables(&self, inherited: Variables, pane: &Variables, user_home: &Path) -> Variables {
         let mut variables = in_pane(inherited, pane);
         for agent in agents::all() {
             // With these, the new agent would take itself for a part of the agent that called.
@@ -70,7 +82,11 @@ impl LaunchSpec {
                 variables.remove(name);
             }
         }
-        acting::launch_rules(&self.agent).set_variables(&mut variables, self.permissions, &self.args);
+        let rules = acting::launch_rules(&self.agent);
+        rules.set_variables(&mut variables, self.permissions, &self.args);
+        if let Some((resumed, rules)) = self.resumes.as_ref().zip(rules.resume_rules()) {
+            rules.set_home(&mut variables, user_home, &resumed.home);
+        }
         variables.insert("SPYGLASS_PATH".to_owned(), self.path.to_string());
         variables
     }
@@ -78,7 +94,14 @@ impl LaunchSpec {
     /// This also writes any file of the bridge that the arguments name.
     pub fn arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
         let rules = acting::launch_rules(&self.agent);
-        let mut words = if rules.gives_bridge() { rules.bridge_arguments(context)? } else { Vec::new() };
+        let mut words = Vec::new();
+        if let Some(resumed) = &self.resumes {
+            let rules = rules.resume_rules().ok_or_else(|| io::Error::other("it cannot be resumed"))?;
+            words.extend((rules.arguments)(&resumed.native_id));
+        }
+        if rules.gives_bridge() {
+            words.extend(rules.bridge_arguments(context)?);
+        }
         words.extend(rules.permission_arguments(self.permissions, context).into_iter().map(str::to_owned));
         words.extend(self.model.iter().flat_map(|model| rules.model_arguments(model)));
         words.extend(self.args.iter().cloned());

@@ -17,13 +17,14 @@ use super::{
     launch_files::LaunchFiles,
     launch_spec::{LaunchSpec, find_program, in_pane, search_path},
     login_shell::{self, LoginShell, ShellEnvironment},
+    resume_check,
 };
 use crate::{
     agents::acting::{
         self,
         launch::{LaunchContext, Variables},
     },
-    model::{Error, Result},
+    model::{ConversationKey, Error, Result},
     platform::{
         Dirs,
         files::{self, Survive},
@@ -87,7 +88,7 @@ async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
     let own = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let pane: Variables = own.collect();
     let inherited = inherited_environment(spec, &pane, launch_files.shell_output_file(id));
-    let mut variables = spec.variables(inherited.variables.unwrap_or_else(|| pane.clone()), &pane);
+    let mut variables = spec.variables(inherited.variables.unwrap_or_else(|| pane.clone()), &pane, &dirs.home);
     variables.insert("SPYGLASS_ID".to_owned(), id.to_string());
     let Some(program) = find_program(&spec.agent, search_path(&variables).unwrap_or_default()) else {
         return Err(not_found_error(spec, inherited.problem));
@@ -105,6 +106,7 @@ async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
         variables: &variables,
         cwd: &spec.cwd,
         args: &spec.args,
+        is_resuming: spec.resumes.is_some(),
         is_from_terminal: spec.env.is_some(),
         bridge_folder: launch_files.folder.join(&spec.agent),
         socket: launch_files.server_socket(id),
@@ -118,6 +120,11 @@ async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
     let mut agent = command(&spec.arguments(&context)?);
     // This comes last, because another branch may have been checked out while the agent was queued.
     rules.check_repository(&context)?;
+    // The login shell and the server may have taken seconds since the sidecar's check.
+    if let Some(resumed) = &spec.resumes {
+        let key = ConversationKey::new(&spec.agent, &resumed.native_id);
+        resume_check::check_command_lines(&key).map_err(|refusal| io::Error::other(refusal.explanation))?;
+    }
     let status = agent.status().await?;
     if status.success() { Ok(()) } else { Err(io::Error::other(format!("it ended with {status}"))) }
 }

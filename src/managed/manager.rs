@@ -8,7 +8,7 @@ use std::{
 use tokio::sync::{Notify, mpsc, watch};
 use uuid::Uuid;
 
-use super::{launch_files::LaunchFiles, owned_session::OwnedSession};
+use super::{installed_agents::InstalledAgents, launch_files::LaunchFiles, owned_session::OwnedSession};
 use crate::{
     access::Grant,
     config::{ManagedSettings, ResolvedConfig},
@@ -18,6 +18,7 @@ use crate::{
     model::{Conversation, ExitReason, ManagedCounts, Phase, Profiles, Result},
     observation::Observation,
     platform::{Dirs, Vars, blocking, locked, process},
+    providers::Providers,
     store::{ActDetails, ActRecord, AgentRecord, Store, Transaction},
 };
 
@@ -28,6 +29,7 @@ pub struct ManagerDeps {
     pub sessions: WatcherSet,
     pub socket_hints: mpsc::Sender<SocketHint>,
     pub observations: mpsc::Sender<Observation>,
+    pub providers: Arc<Providers>,
     /// These follow the config file.
     pub settings: watch::Receiver<ManagedSettings>,
 }
@@ -44,7 +46,10 @@ pub struct Manager {
     pub(super) agents: Mutex<BTreeMap<u64, AgentRecord>>,
     /// This is held from reading a record until its new version is stored.
     pub(super) write_lock: tokio::sync::Mutex<()>,
+    /// This is held from checking that a conversation is free until the agent that resumes it is on record.
+    pub(super) resume_lock: tokio::sync::Mutex<()>,
     pub(super) wake_supervisor: Notify,
+    installed_agents: Arc<InstalledAgents>,
 }
 
 impl Manager {
@@ -62,7 +67,9 @@ impl Manager {
             is_store_readable: stored.is_some(),
             agents: Mutex::new(stored.into_iter().flatten().map(|agent| (agent.number, agent)).collect()),
             write_lock: ().into(),
+            resume_lock: ().into(),
             wake_supervisor: Notify::new(),
+            installed_agents: InstalledAgents::new(&resolved.vars, &dirs),
             vars: resolved.vars.clone(),
             deps,
             dirs,
@@ -100,8 +107,11 @@ impl Manager {
         self.find_open(|agent| is_open && agent.request.path == row.path)
     }
 
-    pub fn profiles(&self) -> Profiles {
-        Profiles { profiles: self.settings().profiles(&self.dirs.home) }
+    pub async fn profiles(&self) -> Profiles {
+        let mut agents = self.installed_agents.list().await;
+        let settings = self.settings();
+        agents.sort_by_key(|name| *name != settings.agent.0);
+        Profiles { profiles: settings.profiles(&self.dirs.home), agents }
     }
 
     pub async fn counts(&self) -> ManagedCounts {

@@ -4,6 +4,7 @@ mod conversation_path;
 mod execute_step;
 pub mod fuzz;
 mod inherited_env;
+mod installed_agents;
 mod kill;
 mod launch_files;
 mod launch_spec;
@@ -15,6 +16,7 @@ mod owned_session;
 mod plan;
 mod profile_trial;
 mod resume;
+mod resume_check;
 mod run;
 mod supervisor;
 #[cfg(test)]

@@ -75,7 +75,9 @@ impl Manager {
             row.managed && row.screen_location().is_some_and(|at| Some(&at.terminal_id) == agent.terminal.as_ref())
         };
         let own_rows = listing.conversations.iter().filter(|row| row.path == agent.request.path && !row.is_ended());
-        own_rows.clone().find(is_shown).or_else(|| listing.get(agent.id)).cloned()
+        // While its agent waited, someone may have resumed the conversation by hand. It is then theirs.
+        let first = || listing.get(agent.id).filter(|row| row.managed || agent.request.resumes.is_none());
+        own_rows.clone().find(is_shown).or_else(first).cloned()
     }
 
     /// Skips the `busy` agents, whose step is still running: herdr's answer could predate the effect of that step.
@@ -156,7 +158,8 @@ impl Manager {
             tracker.screen_read_at = Some(Instant::now());
             // The screen is checked too, because herdr mistakes some trust dialogs for an idle agent.
             let screen = self.session.client.screen(&pane.pane_id, ScreenFormat::Ansi).await.unwrap_or_default();
-            tracker.is_at_dialog = shows_menu(&screen) || pane.agent_status.as_deref() == Some("blocked");
+            tracker.is_at_dialog =
+                shows_menu(&screen) || row.screen_dialog().is_some() || pane.agent_status.as_deref() == Some("blocked");
             let rules = agents::find(&agent.request.provider).screen.as_ref();
             observed.is_ready &= !rules.is_some_and(|rules| (rules.is_starting)(&agents::screen::lines(&screen)));
         }
@@ -179,9 +182,12 @@ fn observe_row(agent: &AgentRecord, row: &Conversation, tracker: &AgentTracker) 
     let herdr_ended_at = agents::find(&row.provider).reader.is_none().then_some(row.status_changed_at);
     let ended_at = row.last_turn.as_ref().and_then(|turn| turn.ended_at).or(herdr_ended_at);
     let has_work = matches!(row.status, Status::Working | Status::Blocked) || row.background_work;
+    // A resumed agent's first prompt must not go to another conversation that the agent has opened in its place.
+    let is_wanted = agent.request.resumes.is_none() || agent.request.resumes == row.native_session_id;
     ObservedState {
         pane: PanePresence::Present,
         is_ready: is_idle
+            && is_wanted
             && (row.control.is_bridged(Action::Prompt)
                 || !agents::acting::launch_rules(&agent.request.provider).gives_bridge()),
         starting_for: tracker.starting_for,

@@ -1,13 +1,13 @@
 //! `agent.run`: validating the request, and putting a new agent in the queue.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::{
     conversation_path, inherited_env,
-    launch_spec::{LaunchSpec, find_program, search_path},
+    launch_spec::{LaunchSpec, ResumedConversation, find_program, search_path},
     login_shell,
     manager::{Manager, save_agent},
 };
@@ -17,7 +17,7 @@ use crate::{
         DEFAULT_AGENT,
         acting::{self, launch::Variables},
     },
-    control::{ActHandler, Attempt, Controller, PromptText, check_typable},
+    control::{ActHandler, Attempt, Controller, PromptText, check_typable, is_known_agent},
     model::{
         ApprovalMode, Code, Conversation, Error, ErrorCause, Permissions, Phase, Profile, Receipt, ReceiptState,
         Result, RunParams, RunReceipt, Time, Via,
@@ -29,6 +29,7 @@ use crate::{
 
 const MAX_DEPTH: usize = 4;
 const MAX_QUEUED: usize = 2000;
+const MAX_MODEL_BYTES: usize = 128;
 /// How long a `run` waits for its agent to be listed.
 const ROW_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -37,14 +38,48 @@ struct RunHandler {
     params: RunParams,
 }
 
-/// What a `run` would start, as far as that is known before the `run` is authorized.
-struct ResolvedRun {
+/// What a `run` or a resume would start, as far as that is known before it is authorized.
+pub struct ResolvedRun {
     provider: String,
-    cwd: Option<PathBuf>,
+    /// With the values of its profile, or the folder of its `like`, filled in.
+    pub params: RunParams,
     prompt: Option<PromptText>,
-    env: Option<Variables>,
+    pub env: Option<Variables>,
     /// The caller is an agent whose child may have no more permission than it has itself.
-    is_restricted: bool,
+    pub is_restricted: bool,
+    pub facts: RunFacts,
+    pub resumes: Option<(Arc<Conversation>, ResumedConversation)>,
+}
+
+impl ResolvedRun {
+    pub async fn new(actor: &Actor, provider: String, mut params: RunParams) -> Result<Self> {
+        let prompt = params.text.as_deref().map(|text| PromptText::new(&provider, text, false)).transpose()?;
+        let mut facts = RunFacts {
+            has_profile: params.profile.is_some(),
+            has_options: !params.is_profile_only() && !params.is_like_only(),
+            names_unknown_program: params.agent.as_deref().is_some_and(|name| !is_known_agent(name)),
+            types_command: prompt.as_ref().is_some_and(|prompt| prompt.is_command),
+            asks_for_approval: inherited_env::asks_for_approval(&provider),
+            bypasses_approvals: params.permissions == Some(Permissions::Bypass),
+            inherits_approvals: params.permissions == Some(Permissions::Inherit),
+            has_arguments: params.args.as_ref().is_some_and(|args| !args.is_empty()),
+            changed_variable: None,
+        };
+        let mut env = params.env.take();
+        let restricted_parent = actor.agent().filter(|parent| !parent.was_run_with_bypass);
+        let is_restricted = restricted_parent.is_some();
+        if let Some(parent) = restricted_parent {
+            let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
+            let inherit = move || {
+                let parent_env = pid.and_then(inherited_env::environment_of);
+                let changed =
+                    parent_env.as_ref().and_then(|env| inherited_env::changed_variable(&provider, env, &wanted));
+                (parent_env, changed)
+            };
+            (env, facts.changed_variable) = blocking(inherit).await?;
+        }
+        Ok(Self { provider, params, prompt, env, is_restricted, facts, resumes: None })
+    }
 }
 
 fn invalid(reason: &str, message: impl Into<String>) -> Error {
@@ -72,51 +107,78 @@ impl ActHandler for RunHandler {
         attempt
     }
 
-    async fn resolve(&self, _: &Controller, attempt: &mut Attempt) -> Result<(ResolvedRun, Operation)> {
+    async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(ResolvedRun, Operation)> {
         let params = &self.params;
-        let (provider, cwd) = match params.profile.as_deref().map(|name| self.manager.find_profile(name)).transpose()? {
-            Some(profile) => (profile.agent, Some(profile.cwd)),
-            None => (params.agent.as_ref().unwrap_or(&self.manager.settings().agent.0).clone(), params.cwd.clone()),
-        };
-        let prompt = params.text.as_deref().map(|text| PromptText::new(&provider, text, false)).transpose()?;
-        let mut request = RunFacts {
-            has_profile: params.profile.is_some(),
-            has_options: !params.is_profile_only(),
-            types_command: prompt.as_ref().is_some_and(|prompt| prompt.is_command),
-            asks_for_approval: inherited_env::asks_for_approval(&provider),
-            bypasses_approvals: params.permissions == Some(Permissions::Bypass),
-            inherits_approvals: params.permissions == Some(Permissions::Inherit),
-            has_arguments: params.args.as_ref().is_some_and(|args| !args.is_empty()),
-            changed_variable: None,
-        };
-        let mut env = params.env.clone();
-        let restricted_parent = attempt.actor.agent().filter(|parent| !parent.was_run_with_bypass);
-        let is_restricted = restricted_parent.is_some();
-        if let Some(parent) = restricted_parent {
-            let (pid, provider, wanted) = (parent.pid, provider.clone(), env.unwrap_or_default());
-            let inherit = move || {
-                let parent_env = pid.and_then(inherited_env::environment_of);
-                let changed =
-                    parent_env.as_ref().and_then(|env| inherited_env::changed_variable(&provider, env, &wanted));
-                (parent_env, changed)
-            };
-            (env, request.changed_variable) = blocking(inherit).await?;
+        let profile = params.profile.as_deref().map(|name| self.manager.find_profile(name)).transpose()?;
+        let named = profile.as_ref().map(|profile| &profile.agent).or(params.agent.as_ref());
+        let provider = named.cloned().unwrap_or_else(|| self.manager.settings().agent.0.clone());
+        let mut resolved = ResolvedRun::new(&attempt.actor, provider, params.clone()).await?;
+        if let Some(Profile { cwd, model, permissions, args, .. }) = profile {
+            resolved.params = RunParams { cwd: Some(cwd), model, permissions, args: Some(args), ..resolved.params };
+        } else if let Some(like) = &params.like {
+            let folder = controller.find_target(attempt, like).await?.cwd.clone();
+            let unknown = || Code::StateConflict.because("no_folder", "that conversation's folder is not known");
+            resolved.params.cwd = Some(folder.ok_or_else(unknown)?.into());
         }
-        Ok((ResolvedRun { provider, cwd, prompt, env, is_restricted }, Operation::Run(request)))
+        let operation = Operation::Run(resolved.facts.clone());
+        Ok((resolved, operation))
     }
 
-    async fn execute(
-        self,
-        controller: &Arc<Controller>,
-        attempt: &Attempt,
-        mut resolved: ResolvedRun,
-    ) -> Result<Receipt> {
-        let Self { manager, params } = self;
+    async fn execute(self, _: &Arc<Controller>, attempt: &Attempt, resolved: ResolvedRun) -> Result<Receipt> {
+        check_params(&self.params)?;
+        self.manager.start(attempt, resolved).await
+    }
+}
+
+fn check_params(params: &RunParams) -> Result<()> {
+    if params.profile.is_some() && !params.is_profile_only() {
+        return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
+    }
+    if params.like.is_some() && params.cwd.is_some() {
+        return Err(invalid("invalid_params", "give `like` or a `cwd`, not both"));
+    }
+    // A device can give a model only with `like`, and an agent's program may be a script that splits its arguments.
+    if params.like.is_some() && params.model.as_deref().is_some_and(|model| !is_model_name(model)) {
+        let rule = "a model's name begins with a letter or a digit, and has only those and . _ - : / @ + [ ]";
+        return Err(invalid("invalid_model", rule));
+    }
+    Ok(())
+}
+
+fn is_model_name(name: &str) -> bool {
+    name.len() <= MAX_MODEL_BYTES
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-:/@+[]".contains(c))
+}
+
+impl Manager {
+    pub async fn run(self: &Arc<Self>, actor: Actor, params: RunParams) -> Result<RunReceipt> {
+        let receipt = self.deps.controller.perform(actor, RunHandler { manager: self.clone(), params }).await?;
+        self.with_listed_row(receipt).await
+    }
+
+    /// Waits until the row shows the agent that this receipt has queued.
+    pub(super) async fn with_listed_row(&self, receipt: Receipt) -> Result<RunReceipt> {
+        let agent = self.find_open(|agent| agent.request.command_id == receipt.command_id);
+        let shows_agent = |row: &Conversation| agent.as_ref().is_none_or(|agent| row.has_id(agent.id));
+        let deadline = Instant::now() + ROW_TIMEOUT;
+        let listed = self.deps.controller.wait_for_row(receipt.conversation_id, deadline, shows_agent).await;
+        let Some(conversation) = listed else {
+            let error = Code::ServerError.because("internal", "the agent is on record, but not listed");
+            return Err(error.unconfirmed(&receipt.command_id).with("receipt", receipt));
+        };
+        Ok(RunReceipt { receipt, conversation })
+    }
+
+    /// Checks what has been authorized, and queues its agent.
+    pub(super) async fn start(&self, attempt: &Attempt, mut resolved: ResolvedRun) -> Result<Receipt> {
+        let controller = &self.deps.controller;
         let prompt = resolved.prompt.take();
+        let (resumed_row, resumes) = resolved.resumes.take().unzip();
         let caller = attempt.actor.agent().and_then(|agent| agent.conversation);
-        let caller = caller.and_then(|id| manager.deps.index.view().listing.get(id).cloned());
-        let parent = caller.as_ref().and_then(|row| manager.agent_of(row));
-        let mut spec = manager.build_launch_spec(&params, resolved, parent.as_ref())?;
+        let caller = caller.and_then(|id| self.deps.index.view().listing.get(id).cloned());
+        let parent = caller.as_ref().and_then(|row| self.agent_of(row));
+        let mut spec = LaunchSpec { resumes, ..self.build_launch_spec(&resolved, parent.as_ref())? };
         let read_only_flag = acting::launch_rules(&spec.agent).read_only_flag();
         if read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await {
             spec.args.extend(read_only_flag.map(str::to_owned));
@@ -124,8 +186,9 @@ impl ActHandler for RunHandler {
         if let Some(prompt) = prompt.as_ref().filter(|_| !acting::launch_rules(&spec.agent).gives_bridge()) {
             check_typable(&spec.agent, prompt)?;
         }
-        // The folder may be on a disk that hangs, so no lock is held yet.
+        // The folder may be on a disk that hangs, so `write_lock` is not held yet.
         let spec = blocking(move || check_launch_spec(&spec).map(|()| spec)).await??;
+        let params = resolved.params;
         let run_request = RunRequest {
             command_id: params.command_id,
             at: Time::now(),
@@ -136,28 +199,16 @@ impl ActHandler for RunHandler {
             permissions: spec.permissions,
             timeout: params.timeout_ms.map(Duration::from_millis),
             parent: parent.as_ref().map(|parent| parent.id),
-            parent_row: caller.map(|row| row.id),
+            parent_row: resumed_row.as_ref().map_or(caller.map(|row| row.id), |row| row.parent_id),
             depth: parent.map_or(1, |parent| parent.request.depth + 1),
+            resumes: spec.resumes.as_ref().map(|resumed| resumed.native_id.clone()),
         };
-        let receipt = manager.enqueue(attempt, run_request, spec, prompt).await?;
+        let receipt = self.enqueue(attempt, run_request, spec, prompt, resumed_row.map(|row| row.id)).await?;
         // A device may have been revoked while its `run` was being written.
         if controller.authorizer().check_may_act(&attempt.actor).is_err() {
-            manager.cancel_unauthorized().await?;
+            self.cancel_unauthorized().await?;
         }
         Ok(receipt)
-    }
-}
-
-impl Manager {
-    pub async fn run(self: &Arc<Self>, actor: Actor, params: RunParams) -> Result<RunReceipt> {
-        let controller = &self.deps.controller;
-        let receipt = controller.perform(actor, RunHandler { manager: self.clone(), params }).await?;
-        let listed = controller.wait_for_row(receipt.conversation_id, Instant::now() + ROW_TIMEOUT, |_| true).await;
-        let Some(conversation) = listed else {
-            let error = Code::ServerError.because("internal", "the agent is on record, but not listed");
-            return Err(error.unconfirmed(&receipt.command_id).with("receipt", receipt));
-        };
-        Ok(RunReceipt { receipt, conversation })
     }
 
     /// The agent, its receipt and its audit line are written in one transaction.
@@ -167,6 +218,7 @@ impl Manager {
         run_request: RunRequest,
         spec: LaunchSpec,
         prompt: Option<PromptText>,
+        resumed_row: Option<Uuid>,
     ) -> Result<Receipt> {
         let _guard = self.write_lock.lock().await;
         self.check_can_enqueue(&run_request)?;
@@ -181,7 +233,8 @@ impl Manager {
             queue_entry: Some(QueueEntry::new(prompt.text, QueueEntry::FIRST_PROMPT, now)),
             turn: None,
         };
-        let row = Conversation { id, path: run_request.path.clone(), ..Conversation::default() };
+        let row =
+            Conversation { id: resumed_row.unwrap_or(id), path: run_request.path.clone(), ..Conversation::default() };
         let mut record = attempt.new_record(&row, Via::None, ActDetails::NewAgent(prompt.map(first_prompt)), now);
         record.receipt.state = ReceiptState::Queued;
         let receipt = record.receipt.clone();
@@ -205,18 +258,11 @@ impl Manager {
             let message = format!("config.toml has no [[managed.profiles]] called `{}`", inert_line(name, 80));
             Code::NotFound.because("no_such_profile", message)
         };
-        self.profiles().profiles.into_iter().find(|profile| profile.name == name).ok_or_else(unknown)
+        self.settings().profiles(&self.dirs.home).into_iter().find(|profile| profile.name == name).ok_or_else(unknown)
     }
 
-    fn build_launch_spec(
-        &self,
-        params: &RunParams,
-        resolved: ResolvedRun,
-        parent: Option<&AgentRecord>,
-    ) -> Result<LaunchSpec> {
-        if params.profile.is_some() && !params.is_profile_only() {
-            return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
-        }
+    fn build_launch_spec(&self, resolved: &ResolvedRun, parent: Option<&AgentRecord>) -> Result<LaunchSpec> {
+        let params = &resolved.params;
         let random = &self.unused_suffix();
         let default_name = format!("{}_{random}", resolved.provider.replace('-', "_"));
         let wanted = match (&params.name, &params.path) {
@@ -224,17 +270,18 @@ impl Manager {
             (Some(name), None) => conversation_path::check_name(name)?,
             (None, path) => path.as_ref().unwrap_or(&default_name),
         };
-        let permissions = params.permissions.unwrap_or_else(|| self.default_permissions(&resolved));
-        let shell_env = resolved.env.is_none().then(|| self.shell_variables(&resolved));
+        let permissions = params.permissions.unwrap_or_else(|| self.default_permissions(resolved));
+        let shell_env = resolved.env.is_none().then(|| self.shell_variables(resolved));
         Ok(LaunchSpec {
-            cwd: resolved.cwd.ok_or_else(|| invalid("invalid_params", "give a `profile`, or a `cwd`"))?,
+            cwd: params.cwd.clone().ok_or_else(|| invalid("invalid_params", "give a `profile`, `like` or a `cwd`"))?,
             path: conversation_path::resolve(wanted, parent.map(|parent| &parent.request.path), random)?,
-            agent: resolved.provider,
+            agent: resolved.provider.clone(),
             model: params.model.clone(),
             permissions,
             args: params.args.clone().unwrap_or_default(),
-            env: resolved.env,
+            env: resolved.env.clone(),
             shell_env,
+            resumes: None,
         })
     }
 

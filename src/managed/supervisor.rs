@@ -18,6 +18,7 @@ use super::{
     plan::{LifecycleStep, PlanInput, plan},
 };
 use crate::{
+    agents::acting,
     model::{Phase, Time},
     observation::{ManagedInfo, ManagedSnapshot, Observation},
     platform::locked,
@@ -128,8 +129,14 @@ impl Manager {
             terminal: agent.terminal.clone(),
             is_at_dialog: agent.phase == Phase::Starting
                 && trackers.get(&agent.id).is_some_and(|tracker| tracker.is_at_dialog),
+            resumes: agent.resumed_key(),
         };
         let by_id = agents.values().map(|agent| agent.id).zip(agents.values().map(describe)).collect();
-        ManagedSnapshot { session: self.session.is_ours().then(|| self.session.name.clone()), by_id }
+        let resumable = acting::ALL.iter().filter(|agent| agent.launch.resume_rules().is_some());
+        ManagedSnapshot {
+            session: self.session.is_ours().then(|| self.session.name.clone()),
+            by_id,
+            resumable_providers: resumable.map(|agent| agent.name).collect(),
+        }
     }
 }

@@ -60,7 +60,7 @@ pub enum Permissions {
     Bypass,
 }
 
-/// Queues a managed agent. Give a `profile`, or else `cwd` and any of the fields after it.
+/// Queues a managed agent. Give a `profile`, or else `like` or `cwd` and any of the fields after them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunParams {
@@ -71,6 +71,10 @@ pub struct RunParams {
     /// One segment of a path: ASCII letters, digits, `_`, `-` and `{rand}`.
     pub name: Option<String>,
     pub profile: Option<String>,
+    /// A listed conversation, in whose folder the agent starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 1024))]
+    pub like: Option<String>,
     /// An absolute path.
     pub cwd: Option<PathBuf>,
     /// herdr's name for the agent, which is also its command.
@@ -90,10 +94,16 @@ pub struct RunParams {
 }
 
 impl RunParams {
-    /// Whether it names a profile, and sets nothing but `text` and `name`. Devices and ACP clients may ask no more.
+    /// Whether it names a profile, and sets nothing but `text` and `name`.
     pub fn is_profile_only(&self) -> bool {
         let Self { command_id, text, name, profile, .. } = self.clone();
         profile.is_some() && *self == Self { command_id, text, name, profile, ..Self::default() }
+    }
+
+    /// Whether it has `like`, and sets nothing but `agent`, `model`, `text` and `name`.
+    pub fn is_like_only(&self) -> bool {
+        let Self { command_id, text, name, like, agent, model, .. } = self.clone();
+        like.is_some() && *self == Self { command_id, text, name, like, agent, model, ..Self::default() }
     }
 }
 
@@ -113,14 +123,25 @@ pub struct ProfilesParams {}
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Profiles {
     pub profiles: Vec<Profile>,
+    /// The agents that herdr knows and that are installed. `agent` under `[managed]` comes first, if it is one.
+    #[serde(default)]
+    pub agents: Vec<String>,
 }
 
-/// What a device or an ACP client may start.
+/// A way to start an agent, from `[[managed.profiles]]`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     pub name: String,
     pub agent: String,
     pub cwd: PathBuf,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Absent if `permissions` under `[managed]` applies.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permissions: Option<Permissions>,
+    /// These may hold a secret, so they are not listed.
+    #[serde(skip)]
+    pub args: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]

@@ -5,7 +5,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::model::{CommandId, ConversationPath, ExitReason, Gc, Permissions, Phase, TerminalId, Time};
+use crate::model::{
+    CommandId, ConversationKey, ConversationPath, ExitReason, Gc, NativeId, Permissions, Phase, TerminalId, Time,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AgentRecord {
@@ -51,6 +53,9 @@ pub struct RunRequest {
     /// The conversation that called `run`, managed or not.
     pub parent_row: Option<Uuid>,
     pub depth: usize,
+    /// The ended conversation that the agent goes on with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resumes: Option<NativeId>,
 }
 
 impl AgentRecord {
@@ -80,6 +85,10 @@ impl AgentRecord {
     /// Whether the agent has yet to get its first prompt, or to become ready without one.
     pub fn is_unstarted(&self) -> bool {
         matches!(self.phase, Phase::Queued | Phase::Starting)
+    }
+
+    pub fn resumed_key(&self) -> Option<ConversationKey> {
+        Some(ConversationKey::new(&self.request.provider, self.request.resumes.as_deref()?))
     }
 
     /// The pane is found by this label after a crash.

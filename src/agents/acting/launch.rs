@@ -18,12 +18,44 @@ pub struct LaunchContext<'a> {
     pub cwd: &'a Path,
     /// The arguments that the caller of `run` gave.
     pub args: &'a [String],
+    /// The agent goes on with an ended conversation.
+    pub is_resuming: bool,
     /// The caller has a command line. A device that starts a profile has none, and can give no arguments.
     pub is_from_terminal: bool,
     /// Where the bridge's files may be written. Every start of this agent shares the folder.
     pub bridge_folder: PathBuf,
     /// Where the agent's own server listens, if it has one.
     pub socket: PathBuf,
+}
+
+/// How an agent goes on with an ended conversation.
+pub struct ResumeRules {
+    /// The variable that moves the agent's home.
+    pub home_variable: &'static str,
+    /// The agent's home without that variable, below the user's.
+    pub default_home: &'static str,
+    /// The arguments that resume an id. They come before all others. With an unknown id the agent must fail.
+    pub arguments: fn(&str) -> Vec<String>,
+    /// Reads from a transcript the folder in which to resume it. With `None` that is the row's folder.
+    pub read_folder: fn(&Path) -> Option<PathBuf>,
+}
+
+impl ResumeRules {
+    /// The home of an agent that is started with these variables.
+    pub fn home(&self, variables: &Variables, user_home: &Path) -> PathBuf {
+        let moved = variables.get(self.home_variable).filter(|value| !value.is_empty());
+        moved.map_or_else(|| user_home.join(self.default_home), PathBuf::from)
+    }
+
+    /// The variable is set only where it must be, because it can also move files that are otherwise beside the home.
+    pub fn set_home(&self, variables: &mut Variables, user_home: &Path, home: &Path) {
+        if self.home(variables, user_home) != home {
+            variables.remove(self.home_variable);
+        }
+        if self.home(variables, user_home) != home {
+            variables.insert(self.home_variable.to_owned(), home.display().to_string());
+        }
+    }
 }
 
 pub trait LaunchRules: Sync {
@@ -48,6 +80,11 @@ pub trait LaunchRules: Sync {
     }
 
     fn permission_arguments(&self, permissions: Permissions, context: &LaunchContext) -> Vec<&'static str>;
+
+    /// `None` if we cannot show that no process holds one of this agent's conversations.
+    fn resume_rules(&self) -> Option<ResumeRules> {
+        None
+    }
 
     /// For an agent that changes the files of its folder unasked, the flag that makes it ask first.
     fn read_only_flag(&self) -> Option<&'static str> {

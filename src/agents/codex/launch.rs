@@ -6,7 +6,7 @@ use std::io;
 
 use super::reader::approvals::ConfiguredApprovals;
 use crate::{
-    agents::acting::launch::{LaunchContext, LaunchRules, has_flag},
+    agents::acting::launch::{LaunchContext, LaunchRules, ResumeRules, has_flag},
     model::Permissions,
 };
 
@@ -15,6 +15,8 @@ const APPROVAL_FLAGS: [&str; 5] = ["--ask-for-approval", "-a", "--approve-for-me
 const SANDBOX_FLAGS: [&str; 5] = ["--sandbox", "-s", "--approve-for-me", "--yolo", BYPASS_FLAG];
 const BYPASS_FLAG: &str = "--dangerously-bypass-approvals-and-sandbox";
 const READ_ONLY_FLAG: &str = "--sandbox=read-only";
+const HOME_VARIABLE: &str = "CODEX_HOME";
+const DEFAULT_HOME: &str = ".codex";
 
 pub struct CodexLaunch;
 
@@ -22,19 +24,20 @@ fn address(context: &LaunchContext) -> String {
     format!("unix://{}", context.socket.display())
 }
 
-/// Overrides each setting that skips approvals, unless the caller's own arguments choose it.
+/// Overrides each setting that skips approvals, unless the caller's own arguments choose it. A resumed thread has
+/// settings of its own, which may be any.
 fn asking_arguments(context: &LaunchContext) -> Vec<&'static str> {
-    let home = context.agent_home("CODEX_HOME", ".codex");
+    let home = context.agent_home(HOME_VARIABLE, DEFAULT_HOME);
     let configured = ConfiguredApprovals::read(&home, Some(context.cwd), context.args);
     let mut arguments = Vec::new();
     if !has_flag(context.args, &APPROVAL_FLAGS) {
         arguments.push("--ask-for-approval=on-request");
     }
-    if configured.has_no_sandbox && !has_flag(context.args, &SANDBOX_FLAGS) {
+    if (configured.has_no_sandbox || context.is_resuming) && !has_flag(context.args, &SANDBOX_FLAGS) {
         // We cannot tell which file applies, and a repository's must not loosen the user's sandbox.
         arguments.push(if configured.may_be_read_only { READ_ONLY_FLAG } else { "--sandbox=workspace-write" });
     }
-    if configured.has_model_reviewer && !has_flag(context.args, &["--approve-for-me"]) {
+    if (configured.has_model_reviewer || context.is_resuming) && !has_flag(context.args, &["--approve-for-me"]) {
         arguments.extend(["-c", "approvals_reviewer=\"user\""]);
     }
     arguments
@@ -66,6 +69,16 @@ impl LaunchRules for CodexLaunch {
         }
     }
 
+    /// Windows does not say who holds a thread's lock.
+    fn resume_rules(&self) -> Option<ResumeRules> {
+        cfg!(unix).then_some(ResumeRules {
+            home_variable: HOME_VARIABLE,
+            default_home: DEFAULT_HOME,
+            arguments: |id| vec!["resume".to_owned(), id.to_owned()],
+            read_folder: |_| None,
+        })
+    }
+
     fn read_only_flag(&self) -> Option<&'static str> {
         Some(READ_ONLY_FLAG)
     }
@@ -92,6 +105,7 @@ mod tests {
             variables: &Default::default(),
             cwd: &cwd,
             args: &[],
+            is_resuming: false,
             is_from_terminal: true,
             bridge_folder: PathBuf::new(),
             socket: PathBuf::new(),

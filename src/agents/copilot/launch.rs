@@ -7,7 +7,7 @@ use super::{
     reader::extensions::{INSTALLED_BRIDGE, PLUGIN_BRIDGE_ID, UntrustedExtensions, read_settings, trust_argument},
 };
 use crate::{
-    agents::acting::launch::{LaunchContext, LaunchRules, Variables, has_flag},
+    agents::acting::launch::{LaunchContext, LaunchRules, ResumeRules, Variables, has_flag},
     model::Permissions,
 };
 
@@ -17,11 +17,13 @@ const NO_EXTENSION_TOOLS: &str = "--excluded-tools=extensions_manage,extensions_
 const ASK_VARIABLE: &str = "SPYGLASS_ASK";
 const APPROVAL_FLAGS: [&str; 4] = ["--allow-all", "--allow-all-tools", "--yolo", "--assisted-approval"];
 const MODE_FLAGS: [&str; 3] = ["--mode", "--autopilot", "--plan"];
+const HOME_VARIABLE: &str = "COPILOT_HOME";
+const DEFAULT_HOME: &str = ".copilot";
 
 pub struct CopilotLaunch;
 
 fn home(context: &LaunchContext) -> PathBuf {
-    context.agent_home("COPILOT_HOME", ".copilot")
+    context.agent_home(HOME_VARIABLE, DEFAULT_HOME)
 }
 
 impl LaunchRules for CopilotLaunch {
@@ -52,6 +54,15 @@ impl LaunchRules for CopilotLaunch {
             Permissions::Ask | Permissions::Inherit => Vec::new(),
             Permissions::Bypass => vec!["--allow-all"],
         }
+    }
+
+    fn resume_rules(&self) -> Option<ResumeRules> {
+        Some(ResumeRules {
+            home_variable: HOME_VARIABLE,
+            default_home: DEFAULT_HOME,
+            arguments: |id| vec![format!("--resume={id}")],
+            read_folder: |_| None,
+        })
     }
 
     /// The agreement is one of the agent's own arguments, since an agent that must ask for approvals may give none.
