@@ -42,10 +42,12 @@ mod read_commands;
 mod real_agents;
 #[cfg(unix)]
 mod real_herdr;
+mod resuming;
 mod screen_dialogs;
 #[cfg(unix)]
 mod setup;
 mod slow_io;
+mod starting_like;
 mod structure;
 mod uncertain_identity;
 #[cfg(unix)]

@@ -59,6 +59,7 @@ mod pi_requests;
 mod prompt_text;
 mod repository_code;
 mod request_steps;
+mod resuming;
 mod screen_dialogs;
 mod statuses;
 mod steering;

@@ -11,6 +11,8 @@ mod prompting;
 mod proxy;
 mod receipts;
 mod request_facts;
+#[cfg(unix)]
+mod resuming;
 mod starting;
 mod statuses;
 mod subscription;

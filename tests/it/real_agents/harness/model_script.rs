@@ -11,7 +11,8 @@ use std::{
 use regex::Regex;
 use serde_json::{Value, json};
 
-static VERB: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u:\b)(run|ask|tool|slow|fail|say): *(.*)").unwrap());
+static VERB: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u:\b)(run|ask|tool|slow|fail|say|recall): *(.*)").unwrap());
 /// What agents add to a prompt by themselves.
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
     let tags = ["system[-_]reminder", "current_datetime", "reminder", "environment_context"];
@@ -57,6 +58,7 @@ pub async fn reply_to(request: &Value, slow_replies: &AtomicUsize) -> ModelReply
         "run" => shell_call(tools, rest),
         "ask" => question_call(tools, rest),
         "tool" => ModelReply::call(first_word, serde_json::from_str(others).unwrap()),
+        "recall" => ModelReply::Text(word_after(rest, history)),
         "fail" => ModelReply::Failure(first_word.parse().unwrap()),
         "slow" => {
             slow_replies.fetch_add(1, Ordering::Relaxed);
@@ -65,6 +67,12 @@ pub async fn reply_to(request: &Value, slow_replies: &AtomicUsize) -> ModelReply
         }
         _ => ModelReply::Text(rest.replace("\\n", "\n")),
     }
+}
+
+/// The word that first follows `phrase` in what the agent has sent of the conversation.
+fn word_after(phrase: &str, history: &Value) -> String {
+    let pattern = Regex::new(&format!("{} ([a-z]+)", regex::escape(phrase))).unwrap();
+    pattern.captures(&history.to_string()).map_or("I do not know.".to_owned(), |found| found[1].to_owned())
 }
 
 fn items(list: &Value) -> &[Value] {
