@@ -239,7 +239,7 @@ impl ConversationView {
         };
         let heading = match refusal.reason {
             "ended" => "Ended",
-            "starting" => "Starting",
+            "starting" | "not_started" => "Starting",
             "stale" => "Stale",
             "not_on_screen" => "Not on screen",
             "multiple_panes" => "In several panes",

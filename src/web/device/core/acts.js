@@ -42,8 +42,11 @@ const REFUSALS = ["invalid_request", "forbidden", "unsupported", "state_conflict
 const isExpired = (act) =>
   Date.now() - act.at >= (act.state === "applied" && !act.note ? APPLIED_EXPIRY_MS : EXPIRY_MS);
 
+/** @param {Act} act An agent may confirm a clear before its receipt can name the new conversation. */
+const awaitsNewRow = (act) => act.method === "conversation.clear" && !act.newRow && !act.note;
+
 /** @param {Act} act */
-const isFinal = (act) => act.state === "applied" || act.state === "dropped";
+const isFinal = (act) => (act.state === "applied" && !awaitsNewRow(act)) || act.state === "dropped";
 
 /** @param {Act} act */
 export const needsAttention = (act) => act.state !== "applied" && act.state !== "queued";
@@ -80,7 +83,7 @@ export const moveAct = (act, row) => saveActs(loadActs().map((it) => (it.id === 
 function recordOutcome(id, outcome) {
   const acts = loadActs();
   const act = acts.find((known) => known.id === id);
-  if (act && !isFinal(act) && (act.state !== outcome.state || act.note !== outcome.note)) {
+  if (act && !isFinal(act) && (act.state !== outcome.state || act.note !== outcome.note || outcome.newRow)) {
     Object.assign(act, outcome, { changedAt: Date.now() });
   }
   saveActs(acts);
