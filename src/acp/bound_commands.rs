@@ -2,15 +2,15 @@
 
 use super::{
     control_client::ControlClient,
+    conversation_commands,
     conversation_view::ConversationView,
     open_requests,
     pending_turn::{CancelTarget, END_NOW, EndCondition, TurnPlan},
     request_text,
-    sanitize_markdown::sanitize,
     slash_commands::{SlashCommand, split_first_word},
-    update_sender::UpdateSender,
+    update_sender::{UpdateSender, report_receipt},
 };
-use crate::model::{Code, Decision, PromptMark, Receipt, ReceiptState, Refusal, Request, Result};
+use crate::model::{Code, Decision, PromptMark, ReceiptState, Refusal, Request, Result};
 
 pub async fn execute(
     view: &mut ConversationView,
@@ -40,8 +40,16 @@ pub async fn execute(
             };
             return Ok((EndCondition::Idle, respond(view, control, updates, &request, decision, words).await?));
         }
+        SlashCommand::Compact(arguments) => {
+            return conversation_commands::compact(&view.row, control, updates, arguments).await;
+        }
+        SlashCommand::Switch { setting, name } => {
+            return conversation_commands::switch(&view.row, control, updates, setting, name).await;
+        }
+        SlashCommand::Resume(text) => return conversation_commands::resume(&view.row, control, updates, text).await,
         SlashCommand::Prompt(text) => return reply_or_prompt(view, control, updates, text).await,
-        SlashCommand::List | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
+        // The session itself carries out `/ls` and `/clear`.
+        SlashCommand::List | SlashCommand::Clear(_) | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
             let message = "this thread shows one conversation for good; start a new thread for another";
             return Err(Code::StateConflict.because("already_bound", message));
         }
@@ -61,6 +69,8 @@ async fn reply_or_prompt(
         let unblocked = respond(view, control, updates, &question, Decision::Answer, text.trim()).await?;
         return Ok((EndCondition::Idle, unblocked));
     }
+    control.check_may_act()?;
+    conversation_commands::check_needs_no_resume(&view.row)?;
     let receipt = control.send(&view.row, text).await?;
     // If other text stands between the client's own copy of the prompt and its answer, the prompt is shown again.
     if !updates.turn_text().has_text() {
@@ -98,14 +108,4 @@ pub async fn respond(
     report_receipt(updates, &receipt);
     let turn = view.row.turn.as_ref().map(|turn| turn.id.clone());
     Ok((receipt.state == ReceiptState::Applied && request.blocking).then_some(CancelTarget { prompt: None, turn }))
-}
-
-/// Tells the user if the act is unconfirmed, and shows the receipt's note. A queued prompt is shown from the row.
-pub fn report_receipt(updates: &UpdateSender, receipt: &Receipt) {
-    if receipt.state == ReceiptState::Unconfirmed {
-        updates.send_notice("**Unconfirmed:** it may have happened, and will not be sent again.");
-    }
-    if let Some(note) = &receipt.note {
-        updates.send_notice(&sanitize(note));
-    }
 }

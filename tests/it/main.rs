@@ -14,6 +14,7 @@ mod compatibility;
 mod config_reload;
 #[cfg(unix)]
 mod control;
+mod conversation_commands;
 #[cfg(unix)]
 mod crashes;
 mod demo;
@@ -43,10 +44,12 @@ mod read_commands;
 mod real_agents;
 #[cfg(unix)]
 mod real_herdr;
+mod resuming;
 mod screen_dialogs;
 #[cfg(unix)]
 mod setup;
 mod slow_io;
+mod starting_like;
 mod structure;
 mod uncertain_identity;
 #[cfg(unix)]

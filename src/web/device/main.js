@@ -14,8 +14,10 @@ import { Search } from "../search/search.js";
 import { RowItem } from "../ui/row.js";
 import { Footer } from "./conversation/footer.js";
 import { KeyPad } from "./conversation/key-pad.js";
+import { ConversationMenu } from "./conversation/menu.js";
 import { trackActs } from "./core/acts.js";
 import { DEVICE_KEY } from "./core/api.js";
+import { followClears } from "./core/clears.js";
 import { forgetOutdatedNotes } from "./core/notes.js";
 import { trackNotifications } from "./core/notifications.js";
 import { trackPresence } from "./core/presence.js";
@@ -60,6 +62,7 @@ onSavedByOtherTab(DEVICE_KEY, () => connection.open());
 subscribe(eraseIfUnpaired);
 subscribe(updateTrackedRequests);
 subscribe(forgetOutdatedNotes);
+subscribe(followClears);
 subscribe(chooseTabForRequest);
 subscribe(() => tapGuard.poll());
 
@@ -82,6 +85,7 @@ startApp({
     new Search(() => new RowItem(describeManaged)),
     conversation,
     new KeyPad(),
+    new ConversationMenu(),
     new Footer(() => conversation.panel.scrollToEnd()),
     settings,
     startAgent,

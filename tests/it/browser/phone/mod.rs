@@ -4,6 +4,7 @@ mod answering;
 mod dialogs;
 mod layout;
 mod managing;
+mod menu;
 mod notifications;
 mod outage;
 pub mod paired_browser;
@@ -12,6 +13,8 @@ mod prompting;
 mod proxy;
 mod receipts;
 mod request_facts;
+#[cfg(unix)]
+mod resuming;
 mod starting;
 mod statuses;
 mod subscription;
