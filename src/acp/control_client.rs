@@ -13,6 +13,9 @@ use crate::{
     },
 };
 
+/// After an approval, this word also grants the rule that the agent offers.
+pub const REMEMBER: &str = "remember";
+
 #[derive(Clone)]
 pub struct ControlClient {
     launcher: SidecarLauncher,
@@ -80,7 +83,7 @@ impl ControlClient {
         self.act(InterruptParams { command_id: new_command_id(), target: id.to_string(), turn_id }).await
     }
 
-    /// `words` holds the message of a denial, or the answers to a question.
+    /// `words` holds the message of a denial, the answers to a question, or [`REMEMBER`].
     pub async fn respond(&self, id: Uuid, request: &Request, decision: Decision, words: &str) -> Result<Receipt> {
         let mut params = RespondParams {
             command_id: new_command_id(),
@@ -93,7 +96,7 @@ impl ControlClient {
             remember: false,
         };
         match decision {
-            Decision::Approve if words == "remember" => params.remember = true,
+            Decision::Approve if words == REMEMBER => params.remember = true,
             Decision::Approve if !words.is_empty() => {
                 let message = "/approve takes only the request's id, and perhaps `remember`; the agent would not be told the rest";
                 return Err(Code::InvalidRequest.because("wrong_arguments", message));

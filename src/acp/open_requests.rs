@@ -25,6 +25,7 @@ pub struct CardClick {
     pub request: Option<Request>,
     /// This is `None` if the card was only dismissed.
     pub decision: Option<Decision>,
+    pub asks_to_remember: bool,
 }
 
 struct Card {
@@ -190,9 +191,10 @@ impl OpenRequests {
             return None;
         }
         let Some(card) = &mut self.card else { return std::future::pending().await };
-        let decision = (&mut card.reply).await.as_ref().and_then(t3code_quirks::card_decision);
+        let reply = (&mut card.reply).await.unwrap_or_default();
+        let decision = t3code_quirks::card_decision(&reply);
         let request = self.card.take().filter(|card| card.is_live).map(|card| card.request);
         self.carded.extend(request.iter().map(|request| request.id.clone()));
-        Some(CardClick { request, decision })
+        Some(CardClick { request, decision, asks_to_remember: t3code_quirks::card_asks_to_remember(&reply) })
     }
 }

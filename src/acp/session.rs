@@ -19,7 +19,7 @@ use uuid::Uuid;
 
 use super::{
     bound_commands, cancel,
-    control_client::ControlClient,
+    control_client::{self, ControlClient},
     conversation_commands, conversation_list,
     conversation_picker::{self, ConversationPicker},
     conversation_view::{ConversationView, Replay},
@@ -424,7 +424,9 @@ impl AcpSession {
             let error = Code::StateConflict.because(gone.reason, gone.explanation);
             return self.updates.send_error("Nothing was done", &error);
         };
-        match bound_commands::respond(view, &self.control, &self.updates, &request, decision, "").await {
+        // Where the agent offers no rule, the button approves once.
+        let words = if click.asks_to_remember && request.can_remember { control_client::REMEMBER } else { "" };
+        match bound_commands::respond(view, &self.control, &self.updates, &request, decision, words).await {
             Ok(cancel_target) => {
                 if let Some(pending) = &mut self.pending_turn {
                     pending.cancel_target = cancel_target.or(pending.cancel_target.take());

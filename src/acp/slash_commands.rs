@@ -36,7 +36,7 @@ const BOUND_COMMANDS: &[CommandSpec] = &[
     ("screen", "", "Show the agent's terminal", false),
     ("history", "", "Show the recent history again", false),
     ("follow", "", "Watch until the agent's turn is over", false),
-    ("approve", "ID", "Approve one request, this once", true),
+    ("approve", "ID [remember]", "Approve one request, and perhaps grant its rule", true),
     ("deny", "ID [MESSAGE]", "Deny one request", true),
     ("answer", "[ID] ANSWER…", "Answer a question", true),
     ("interrupt", "", "Stop the agent's turn", true),

@@ -127,7 +127,12 @@ pub fn permission_card(session_id: &str, request: &Request) -> RequestPermission
     RequestPermissionRequest::new(session_id.to_owned(), call, vec![reject])
 }
 
-/// The decision for the button that was pressed. "Always" approves only this once.
+/// Whether "Always allow this session" was pressed.
+pub fn card_asks_to_remember(reply: &Value) -> bool {
+    reply["outcome"]["optionId"] == "allow-always"
+}
+
+/// The decision for the button that was pressed.
 pub fn card_decision(reply: &Value) -> Option<Decision> {
     match reply["outcome"]["optionId"].as_str()? {
         "allow-once" | "allow-always" => Some(Decision::Approve),
