@@ -89,12 +89,12 @@ impl Race<'_> {
         pause(round);
         pause(round);
         let mut is_applied = false;
+        let send = || is_applied = self.phone.try_act("request.respond", answer).json()["state"] == "applied";
         let took = thread::scope(|scope| {
-            scope.spawn(|| {
-                thread::sleep(delay);
-                self.disturb(kind, round, &row);
-            });
-            millis(|| is_applied = self.phone.try_act("request.respond", answer).json()["state"] == "applied")
+            let answering = scope.spawn(|| millis(send));
+            thread::sleep(delay);
+            self.disturb(kind, round, &row);
+            answering.join().unwrap()
         });
         counts.tries += 1;
         counts.applied += usize::from(is_applied);

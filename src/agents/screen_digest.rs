@@ -9,6 +9,7 @@ use super::screen::{Line, lines};
 use crate::model::text::digest;
 
 /// A time of day such as `07:06`, or a duration such as `1m 12s`.
+#[expect(clippy::expect_used, reason = "the pattern is fixed, and the tests use it")]
 static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?-u:\b)([0-9]{1,2}(:[0-9]{2}){1,2}|([0-9]+[hm] )*[0-9]+(\.[0-9])?(ms|s))(?-u:\b)";
     Regex::new(pattern).expect("the pattern is valid")

@@ -289,6 +289,22 @@ mod tests {
     }
 
     #[test]
+    fn a_rule_is_granted_only_by_its_own_key_and_only_if_it_can_be() {
+        for (can_remember, key, expected) in [(true, "r", Some(true)), (true, "y", Some(false)), (false, "r", None)] {
+            let mut dialog = dialog(Request { can_remember, ..Request::default() });
+            dialog.has_shown_all = true;
+            assert_eq!(typed(&mut dialog, key).map(|sent| sent.remember), expected);
+        }
+    }
+
+    #[test]
+    fn a_screen_dialog_takes_a_rows_number() {
+        let question = Question { options: vec!["Yes".into(), "No".into()], ..Question::default() };
+        let mut dialog = dialog(Request { kind: RequestKind::Dialog, questions: vec![question], ..Request::default() });
+        assert_eq!(typed(&mut dialog, "2\n").unwrap().answers.unwrap(), [["2"]]);
+    }
+
+    #[test]
     fn a_form_is_sent_only_after_its_last_answer() {
         let question = Question { options: vec!["Red".into(), "Blue".into()], ..Question::default() };
         let mut dialog =

@@ -64,6 +64,20 @@ fn a_card_has_no_allow_option_and_stands_only_under_its_own_request() {
 }
 
 #[test]
+fn only_the_cards_always_button_grants_the_rule() {
+    let (lab, _sidecar, _) = lab();
+    let mut bridge = lab.bridge("w1:p1", "native");
+    let mut client = open_thread(&lab);
+    for (number, button, answer) in [(0, "allow-once", "approve-once"), (1, "allow-always", "approve-for-session")] {
+        bridge.report_approval_with_rule(button);
+        let card = client.permission_request(number);
+        assert_has(&client.last_message(), "until Copilot exits");
+        client.choose_option(&card, button);
+        assert_eq!(bridge.apply(json!({}))["args"]["answer"]["kind"], answer);
+    }
+}
+
+#[test]
 fn a_short_card_hides_no_warning_and_a_request_that_is_cut_gets_none() {
     let (lab, _sidecar, _) = lab();
     let mut bridge = lab.bridge("w1:p1", "native");

@@ -102,6 +102,14 @@ impl FakeBridge {
         self.state(json!({ "turn": "t1", "requests": approvals.iter().map(request).collect::<Vec<_>>() }));
     }
 
+    /// Reports an approval of `npm test`, for which Copilot offers to remember that command.
+    pub fn report_approval_with_rule(&mut self, id: &str) {
+        let permission = json!({ "kind": "shell", "fullCommandText": "npm test", "toolCallId": format!("call-{id}") });
+        let prompt = json!({ "kind": "commands", "commandIdentifiers": ["npm test"], "canOfferSessionApproval": true });
+        let data = json!({ "requestId": id, "permissionRequest": permission, "promptRequest": prompt });
+        self.state(json!({ "turn": "t1", "requests": [{ "type": "permission.requested", "data": data }] }));
+    }
+
     /// The next call that the sidecar makes.
     #[track_caller]
     pub fn next_call(&self) -> Value {
