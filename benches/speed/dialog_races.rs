@@ -89,7 +89,8 @@ impl Race<'_> {
         pause(round);
         pause(round);
         let mut is_applied = false;
-        let send = || is_applied = self.phone.try_act("request.respond", answer).json()["state"] == "applied";
+        let phone = &self.phone;
+        let send = || is_applied = phone.try_act("request.respond", answer).json()["state"] == "applied";
         let took = thread::scope(|scope| {
             let answering = scope.spawn(|| millis(send));
             thread::sleep(delay);

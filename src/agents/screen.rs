@@ -77,7 +77,7 @@ pub struct Style {
     /// The codes that chose the colour. `None` is the terminal's own background.
     pub background: Option<[u16; 4]>,
     foreground: Option<[u16; 4]>,
-    is_inverse: bool,
+    pub is_inverse: bool,
     pub is_bold: bool,
     is_dim: bool,
 }

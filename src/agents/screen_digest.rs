@@ -9,10 +9,11 @@ use super::screen::{Line, lines};
 use crate::model::text::digest;
 
 /// A time of day such as `07:06`, or a duration such as `1m 12s`.
+const TIME: &str = r"([0-9]{1,2}(:[0-9]{2}){1,2}|([0-9]+[hm] )*[0-9]+(\.[0-9])?(ms|s))(?-u:\b)";
+/// A time counts as a clock only where it stands apart, because in `sleep 5s` or `-p 22:22` it is part of a command.
 #[expect(clippy::expect_used, reason = "the pattern is fixed, and the tests use it")]
 static CLOCK: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?-u:\b)([0-9]{1,2}(:[0-9]{2}){1,2}|([0-9]+[hm] )*[0-9]+(\.[0-9])?(ms|s))(?-u:\b)";
-    Regex::new(pattern).expect("the pattern is valid")
+    Regex::new(&format!(r"(^|[(\[]|[·•,] |  | in | for ){TIME}|{TIME} ago")).expect("the pattern is valid")
 });
 /// These turn or blink at the left edge. Further right they can mark the chosen row.
 const EDGE_SPINNERS: [char; 14] = ['·', '✢', '✳', '✶', '✻', '✽', '*', '●', '⏺', '•', '◦', '◐', '◑', '◒'];
@@ -25,17 +26,19 @@ pub fn screen_digest(pane_id: &str, ansi_screen: &str) -> String {
 }
 
 fn describe(line: &Line) -> String {
-    // The colours of a line with a clock are often animated too.
-    let has_clock = CLOCK.is_match(&line.shown);
+    let clocks: Vec<_> = CLOCK.find_iter(&line.shown).map(|clock| clock.range()).collect();
     let mut described = String::new();
     let mut column = 0;
-    for c in CLOCK.replace_all(&line.shown, "").chars() {
+    for (offset, c) in line.shown.char_indices() {
         let is_spinner = ('⠀'..='⣿').contains(&c) || (column == 0 && EDGE_SPINNERS.contains(&c));
-        if !is_spinner && !c.is_whitespace() {
-            described.push(c);
-            if !has_clock {
-                let _ = write!(described, "{column}{:?}", line.style_at(column));
-            }
+        let is_clock = clocks.iter().any(|clock| clock.contains(&offset));
+        if !is_spinner && !is_clock && !c.is_whitespace() {
+            let style = line.style_at(column);
+            // A clock moves the words after it as it grows, and the colour of their letters is often animated.
+            let _ = match clocks[..] {
+                [] => write!(described, "{c}{column}{style:?}"),
+                _ => write!(described, "{c}{:?}{}", style.background, style.is_inverse),
+            };
         }
         column += c.width().unwrap_or(0);
     }
@@ -53,12 +56,15 @@ mod tests {
     #[test]
     fn a_clock_or_a_spinner_does_not_change_it() {
         assert!(is_same("✻ \x1b[31mWorking\x1b[0m (59s)\nAllow?", "✶ \x1b[33mWorking\x1b[0m (1m 0s)\nAllow?"));
-        assert!(is_same("  ⠋ Waiting 07:06\n● Bash(ls)\n", "  ⠙ Waiting 07:07\n  Bash(ls)\n\n"));
+        assert!(is_same("  ⠋ Waiting · 07:06\n● Bash(ls)\n", "  ⠙ Waiting · 07:07\n  Bash(ls)\n\n"));
     }
 
     #[test]
     fn words_numbers_pointers_and_panes_do() {
         assert!(!is_same("kill 12", "kill 13"));
+        assert!(!is_same("sleep 5s", "sleep 9s"));
+        assert!(!is_same("run -p 22:22", "run -p 23:23"));
+        assert!(!is_same("\x1b[7mOne 3s ago\x1b[0m\nTwo 9s ago", "One 3s ago\n\x1b[7mTwo 9s ago"));
         assert!(!is_same("rm -r a/ b", "rm -r a /b"));
         assert!(!is_same("│ ● Yes\n│   No", "│   Yes\n│ ● No"));
         for style in ["7", "44", "36", "38;5;12", "1"] {

@@ -8,24 +8,23 @@ use super::{
     answers,
     attempt::Attempt,
     controller::{Controller, ROW_UPDATE_TIMEOUT},
-    guarded_pane::GuardedPane,
+    guarded_pane::{GuardedPane, KeyEffect},
     preconditions::refusal_error,
 };
 use crate::{
     agents::{self, screen::read_dialog},
     bridge::Response,
     dialog_parser::{Dialog, DialogRow},
-    model::{Conversation, Error, Receipt, Refusal, Request, RespondParams, Result, Via},
+    model::{Conversation, Error, Receipt, ReceiptState, Refusal, Request, RespondParams, Result, Via},
     store::ActDetails,
 };
 
 /// Agents drop the keys that arrive just after they have opened a dialog.
 const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
 const MOVE_TIMEOUT: Duration = Duration::from_secs(2);
-/// At the last move, an arrow of someone else's may have been taken for ours, which is then still on its way.
+/// A person's arrow can move the pointer just before ours does, so the last look waits for ours to be drawn too.
 const REST_AFTER_MOVE: Duration = Duration::from_millis(40);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(4);
-const STILL_OPEN: &str = "the key was pressed, but a dialog with the same words is still open; it has a new id";
 
 /// One dialog, in the pane that showed it.
 struct DialogInPane<'a> {
@@ -46,7 +45,7 @@ impl DialogInPane<'_> {
         self.find_on(&screen).ok_or_else(|| refusal_error(Refusal::request_gone()))
     }
 
-    async fn wait_until_closed(&self) -> bool {
+    async fn wait_until_closed(&self) -> KeyEffect {
         // One screen without the dialog may have been read while it was being drawn again.
         let mut was_missing = false;
         let is_gone = |screen: &str| {
@@ -60,10 +59,6 @@ impl DialogInPane<'_> {
 fn pointer_moved() -> Error {
     let explanation = "the dialog's pointer did not stay on that row, as when someone is at the terminal; try again";
     refusal_error(Refusal::new("pointer_moved", explanation))
-}
-
-fn not_offered(reason: &str) -> Error {
-    refusal_error(Refusal::new("not_offered", format!("that row {reason}, so only the terminal can choose it")))
 }
 
 impl Controller {
@@ -95,22 +90,20 @@ impl Controller {
             Some(wanted) => self.move_pointer(attempt, &dialog, wanted).await,
             None => dialog.read().await.map(|_| "esc"),
         };
-        let id = attempt.command_id();
         let key = match key {
             Ok(key) => key,
-            Err(error) => return Err(self.settle_as_dropped(id, error).await),
+            Err(error) => return Err(self.settle_as_dropped(attempt.command_id(), error).await),
         };
-        let pressed = self.press_deciding_key(attempt, &dialog.pane, key).await;
-        let has_closed = pressed.is_ok() && dialog.wait_until_closed().await;
+        let effect = match self.press_deciding_key(attempt, &dialog.pane, key).await {
+            Ok(()) => Ok(dialog.wait_until_closed().await),
+            Err(error) => Err(error),
+        };
         // The next dialog may have the same words, and an answer to this one must not reach it.
         self.deps.dialogs.forget(location);
-        pressed?;
-        let receipt = if has_closed {
+        let receipt = self.settle_key(attempt, effect?.doubt(wanted.as_ref().is_none_or(DialogRow::declines))).await?;
+        if receipt.state == ReceiptState::Applied {
             self.recent_answers.add(request.id.clone(), decision);
-            self.settle(id, |record| record.mark_applied(None)).await?
-        } else {
-            self.settle(id, |record| record.receipt.note = Some(STILL_OPEN.to_owned())).await?
-        };
+        }
         let has_lost_request = |row: &Conversation| row.requests.iter().all(|open| open.id != request.id);
         self.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, has_lost_request).await;
         Ok(receipt)
@@ -129,7 +122,7 @@ impl Controller {
             let offset = now.offset_of(wanted).filter(|_| !now.is_cut);
             let offset = offset.ok_or_else(|| refusal_error(Refusal::request_gone()))?;
             if offset == 0 {
-                return now.choice_of(wanted).map(|choice| choice.key).map_err(not_offered);
+                return Ok(now.choice_of(wanted).map_err(Refusal::row_not_offered).map_err(refusal_error)?.key);
             }
             // The pointer must come nearer with each arrow. It may have passed a heading, on which it cannot rest.
             let is_nearer = |last: isize| offset.signum() == last.signum() && offset.abs() < last.abs();

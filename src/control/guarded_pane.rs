@@ -10,7 +10,8 @@ use super::{
 };
 use crate::{
     herdr::{HerdrClient, HerdrError, act, wire::ProcessInfo},
-    model::{Error, Location, PaneId, Refusal, Result, ScreenFormat},
+    model::{Error, Location, PaneId, Receipt, Refusal, Result, ScreenFormat},
+    store::ActRecord,
 };
 
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -28,6 +29,26 @@ pub enum Sight {
     Screen(String),
     /// The agent has exited or is suspended, so a key would reach the shell.
     AgentGone,
+}
+
+/// What was seen after a key.
+#[derive(Clone, Copy, PartialEq)]
+pub enum KeyEffect {
+    ScreenChanged,
+    AgentGone,
+    None,
+}
+
+impl KeyEffect {
+    /// Why this does not prove that the agent took the key. `may_exit` says that the key could end the agent.
+    pub fn doubt(self, may_exit: bool) -> Option<&'static str> {
+        match self {
+            Self::ScreenChanged => None,
+            Self::AgentGone if may_exit => None,
+            Self::AgentGone => Some("the agent has exited, perhaps just before the key, which then reached the shell"),
+            Self::None => Some("the key was pressed, but the screen still shows the same"),
+        }
+    }
 }
 
 impl Sight {
@@ -62,18 +83,18 @@ impl GuardedPane {
         }
     }
 
-    /// Whether the agent leaves the foreground, or `has_changed` holds for its screen, within the time.
-    pub async fn wait_for_change(&self, timeout: Duration, mut has_changed: impl FnMut(&str) -> bool) -> bool {
+    /// Waits until `has_changed` holds for the screen, or the agent leaves the foreground.
+    pub async fn wait_for_change(&self, timeout: Duration, mut has_changed: impl FnMut(&str) -> bool) -> KeyEffect {
         let deadline = Instant::now() + timeout;
         while Instant::now() < deadline {
             sleep(POLL_INTERVAL).await;
             match self.look().await {
-                Ok(Sight::AgentGone) => return true,
-                Ok(Sight::Screen(screen)) if has_changed(&screen) => return true,
+                Ok(Sight::AgentGone) => return KeyEffect::AgentGone,
+                Ok(Sight::Screen(screen)) if has_changed(&screen) => return KeyEffect::ScreenChanged,
                 _ => {}
             }
         }
-        false
+        KeyEffect::None
     }
 }
 
@@ -115,5 +136,14 @@ impl Controller {
             }
             Err(failure) => Err(self.settle_as_dropped(id, herdr_error(&failure)).await),
         }
+    }
+
+    /// Records a pressed key as applied, unless there is a doubt.
+    pub(super) async fn settle_key(&self, attempt: &Attempt, doubt: Option<&'static str>) -> Result<Receipt> {
+        let record_outcome = move |record: &mut ActRecord| match doubt {
+            Some(doubt) => record.receipt.note = Some(doubt.to_owned()),
+            None => record.mark_applied(None),
+        };
+        self.settle(attempt.command_id(), record_outcome).await
     }
 }

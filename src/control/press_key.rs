@@ -19,7 +19,6 @@ use crate::{
 
 const NAMED_KEYS: [&str; 10] = ["up", "down", "left", "right", "enter", "esc", "tab", "space", "y", "n"];
 const CHANGE_TIMEOUT: Duration = Duration::from_millis(1500);
-const NO_CHANGE: &str = "the key was pressed, but the screen has not changed";
 
 impl ActHandler for KeysParams {
     type Target = Arc<Conversation>;
@@ -53,10 +52,8 @@ impl ActHandler for KeysParams {
         }
         controller.press_deciding_key(attempt, &pane, &self.key).await?;
         let has_changed = |screen: &str| screen_digest(&pane.pane_id, screen) != self.screen;
-        if pane.wait_for_change(CHANGE_TIMEOUT, has_changed).await {
-            return controller.settle(id, |record| record.mark_applied(None)).await;
-        }
-        controller.settle(id, |record| record.receipt.note = Some(NO_CHANGE.to_owned())).await
+        let effect = pane.wait_for_change(CHANGE_TIMEOUT, has_changed).await;
+        controller.settle_key(attempt, effect.doubt(self.key == "esc")).await
     }
 }
 

@@ -29,16 +29,17 @@ const APPROVALS_OFF: &[&str] = &[
 /// Under a title that has one of these, only a row that declines is offered.
 const WITHHELD_TITLES: [(&[&str], &str); 3] = [
     (&["auto mode", "bypass", "enable autopilot", "full access"], SKIPS_APPROVALS),
-    (&["resume a previous", "resume session"], MAY_BE_IN_USE),
+    (&["resume a previous", "resume session", "sessions"], MAY_BE_IN_USE),
     (&["theme", "color mode", "settings", "update model permissions", "permission mode"], SAVES_SETTING),
 ];
 const DECLINING_WORDS: [&str; 5] = ["no", "cancel", "go back", "back", "continue without"];
 
 /// A question of trust has one of these in its title. The agent cannot go on unless it is answered.
 const TRUST_TITLES: [&str; 5] =
-    ["trust", "folder access", "hooks need review", "elevated permissions", "new mcp server"];
-/// A row of such a question is saved if its label has one of these.
-const SAVED_TRUST_LABELS: [&str; 4] = ["trust", "remember", "always", "use this"];
+    ["trust this folder", "folder trust", "hooks need review", "wants elevated permissions", "new mcp server found"];
+/// There, a row with one of these only saves the trust, and is offered.
+const SAVED_TRUST_LABELS: [&str; 3] = ["remember", "always allow", "use this"];
+const IS_SAVED: &str = "The agent saves this choice.";
 
 /// With one of these among the key hints, Enter saves the row as a default.
 const SAVING_HINTS: [&str; 4] = ["enter to save", "enter save", "enter default", "enter to set as default"];
@@ -55,19 +56,17 @@ pub struct RowChoice {
 }
 
 impl Dialog {
-    /// The error says why the row is not offered, in words that follow "it".
+    /// The error says what the row does that keeps it from being offered, such as "turns approvals off".
     pub fn choice_of(&self, row: &DialogRow) -> Result<RowChoice, &'static str> {
         let with_enter = |note| Ok(RowChoice { key: "enter", note });
         if self.rows.iter().filter(|other| other.label == row.label).count() > 1 {
             return Err(IS_AMBIGUOUS);
         }
-        let title = self.heading.lines().next().unwrap_or_default();
-        let declines = is_declining(&row.label);
-        if has_any(title, &TRUST_TITLES) && !has_any(&row.label, APPROVALS_OFF) {
-            let is_saved = !declines && has_any(&row.label, &SAVED_TRUST_LABELS);
-            return with_enter(is_saved.then_some("The agent saves this choice."));
+        let accepts = !row.declines();
+        if accepts && has_any(self.title(), &TRUST_TITLES) && has_any(&row.label, &SAVED_TRUST_LABELS) {
+            return with_enter(Some(IS_SAVED));
         }
-        let by_title = reason_for(title, &WITHHELD_TITLES).filter(|_| !declines);
+        let by_title = reason_for(self.title(), &WITHHELD_TITLES).filter(|_| accepts);
         if let Some(reason) = reason_for(&row.label, &WITHHELD_LABELS).or(by_title) {
             return Err(reason);
         }
@@ -77,12 +76,33 @@ impl Dialog {
         if has_any(&self.key_hints, &SAVING_HINTS) {
             return Err(SAVES_SETTING);
         }
-        with_enter(None)
+        with_enter((accepts && has_any(&row.label, &["trust"])).then_some(IS_SAVED))
+    }
+
+    /// For a dialog whose rows are not known: what one of its choices does that a row would not be offered for.
+    pub fn why_form_is_withheld(&self) -> Option<&'static str> {
+        let by_hints = || has_any(&self.text, &SAVING_HINTS).then_some(SAVES_SETTING);
+        let title = self.text.lines().next().unwrap_or_default();
+        reason_for(&self.text, &WITHHELD_LABELS).or_else(|| reason_for(title, &WITHHELD_TITLES)).or_else(by_hints)
+    }
+
+    /// What follows a dot in the first line may be a name that someone else has chosen, such as a subagent's.
+    fn title(&self) -> &str {
+        self.heading.split(['\n', '·']).next().unwrap_or_default()
     }
 
     /// The rows that may be chosen from afar.
     pub fn offered_rows(&self) -> impl Iterator<Item = (&DialogRow, RowChoice)> {
         self.rows.iter().filter_map(|row| Some((row, self.choice_of(row).ok()?)))
+    }
+}
+
+impl DialogRow {
+    /// Whether it only says no, or goes back.
+    pub fn declines(&self) -> bool {
+        let label = self.label.to_lowercase();
+        let mut rests = DECLINING_WORDS.iter().filter_map(|words| label.strip_prefix(words));
+        rests.any(|rest| !rest.starts_with(char::is_alphanumeric))
     }
 }
 
@@ -93,10 +113,4 @@ fn has_any(text: &str, phrases: &[&str]) -> bool {
 
 fn reason_for(text: &str, table: &[(&[&str], &'static str)]) -> Option<&'static str> {
     table.iter().find(|(phrases, _)| has_any(text, phrases)).map(|(_, reason)| *reason)
-}
-
-fn is_declining(label: &str) -> bool {
-    let label = label.to_lowercase();
-    let mut rests = DECLINING_WORDS.iter().filter_map(|words| label.strip_prefix(words));
-    rests.any(|rest| !rest.starts_with(char::is_alphanumeric))
 }

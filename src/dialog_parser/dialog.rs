@@ -1,7 +1,6 @@
 //! What has been read of a dialog.
 
 use super::layout::join_lines;
-use crate::model::text::without_spaces;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Dialog {
@@ -14,7 +13,7 @@ pub struct Dialog {
     pub is_certain: bool,
     /// The part of the words that stays the same while the person moves about in the dialog.
     pub heading: String,
-    /// Those of a list, such as `enter select · esc back`.
+    /// A list has these at its foot, such as `enter select · esc back`.
     pub key_hints: String,
     /// The top of a list's dialog is out of sight, so nobody can know all that it asks.
     pub is_cut: bool,
@@ -52,7 +51,7 @@ impl Dialog {
     pub fn is_same_as(&self, other: &Self) -> bool {
         let is_shared = |row: &DialogRow| other.rows.iter().any(|known| known.label == row.label);
         let have_no_rows = self.rows.is_empty() && other.rows.is_empty();
-        without_spaces(&self.heading) == without_spaces(&other.heading)
+        self.heading.split_whitespace().eq(other.heading.split_whitespace())
             && (have_no_rows || self.rows.iter().any(is_shared))
     }
 }

@@ -47,7 +47,8 @@ fn read_list_dialog(lines: &[&str]) -> Option<Dialog> {
 /// The rows of a form are fields or check boxes. Enter sends them all, and does not choose the one with the pointer.
 fn is_form(list: &List, key_hints: &str) -> bool {
     let is_field = |label: &str| label.ends_with(':') || CHECK_BOXES.iter().any(|mark| label.starts_with(mark));
-    list.rows.iter().any(|row| is_field(&row.label)) || key_hints.to_lowercase().contains("space")
+    list.rows.iter().any(|row| is_field(&row.label))
+        || key_hints.split_whitespace().any(|word| word.eq_ignore_ascii_case("space"))
 }
 
 /// For a dialog that has no frame in sight, and whose words begin on the line `top`.

@@ -68,6 +68,11 @@ impl Refusal {
         Self::new("not_answerable", "only the agent's own terminal can answer this request")
     }
 
+    /// `reason` is what the row of a dialog does, such as "turns approvals off".
+    pub fn row_not_offered(reason: &str) -> Self {
+        Self::new("not_offered", format!("that row {reason}, so only the terminal can choose it"))
+    }
+
     pub fn request_gone() -> Self {
         Self::new("request_gone", "that request has been answered or withdrawn")
     }

@@ -105,6 +105,17 @@ fn no_key_reaches_the_shell_under_a_dialog_that_the_agent_has_left() {
 }
 
 #[test]
+fn an_exit_after_a_yes_leaves_it_unconfirmed() {
+    let (lab, _agent) = lab_showing("codex", "idle", &hooks_dialog(2));
+    let answering = lab.spawn(&["answer", PANE, "2", "--request", &open_dialog(&lab), "--json"]);
+    eventually(|| keys_pressed(&lab) == ["enter"]);
+    lab.herdr.state().update(PANE, |pane| pane.foreground.clear());
+    let receipt = answering.json()["result"].take();
+    assert_eq!(receipt["state"], "unconfirmed");
+    assert!(receipt["note"].as_str().unwrap().contains("has exited"), "{receipt}");
+}
+
+#[test]
 fn a_dialog_that_stays_open_leaves_the_answer_unconfirmed_and_becomes_a_new_request() {
     let (lab, _agent) = lab_showing("codex", "idle", &hooks_dialog(1));
     let request = open_dialog(&lab);
@@ -148,10 +159,12 @@ fn a_key_is_pressed_only_at_the_screen_that_was_seen() {
 
 #[test]
 fn no_key_is_pressed_at_an_input_box() {
-    let (lab, _agent) = lab_showing("codex", "idle", &recording("codex-list-answer"));
-    assert_eq!(lab.ok(&["screen", PANE])["takes_keys"], false);
-    lab.fails(&["keys", PANE, "enter", "--screen", &digest(&lab)], 7, "state_conflict", "no_dialog");
-    assert_eq!(keys_pressed(&lab), [""; 0]);
+    for (agent, screen) in [("codex", recording("codex-list-answer")), ("gemini", "> !rm -r half-typed".to_owned())] {
+        let (lab, _agent) = lab_showing(agent, "idle", &screen);
+        assert_eq!(lab.ok(&["screen", PANE])["takes_keys"], false);
+        lab.fails(&["keys", PANE, "enter", "--screen", &digest(&lab)], 7, "state_conflict", "no_dialog");
+        assert_eq!(keys_pressed(&lab), [""; 0]);
+    }
 }
 
 #[test]

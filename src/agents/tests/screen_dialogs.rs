@@ -111,6 +111,22 @@ fn a_title_that_turns_approvals_off_leaves_only_the_way_out() {
 }
 
 #[test]
+fn a_subagents_name_and_a_moved_space_do_not_pass_unnoticed() {
+    let approval = recording("claude-subagent-approval");
+    let named = read_as("claude", &approval.replace("from the general-purpose", "from the trust this folder")).unwrap();
+    assert_eq!(named.offered_rows().map(|(row, _)| &row.label).collect::<Vec<_>>(), ["Yes", "No"]);
+    let asking_for = |command| read_as("claude", &approval.replace("make all #", command)).unwrap();
+    assert!(!asking_for("rm -r a/b").is_same_as(&asking_for("rm -r a /b")));
+}
+
+#[test]
+fn a_form_that_can_save_a_rule_or_a_setting_is_known() {
+    for (name, can_save) in [("opencode-approval", true), ("codex-experimental", true), ("claude-form", false)] {
+        assert_eq!(recorded(name).why_form_is_withheld().is_some(), can_save, "{name}");
+    }
+}
+
+#[test]
 fn an_unknown_agents_screen_is_only_quoted() {
     let dialog = read_as("unknown", "\n  Delete it?\n  ❯ 1. Yes\n  esc to cancel\n\n").unwrap();
     assert_eq!(describe(&dialog), "uncertain\nDelete it?\n❯ 1. Yes\nesc to cancel");
