@@ -1,7 +1,7 @@
 //! Modes, models, and the commands that act on a whole conversation.
 
 use super::*;
-use crate::support::bridge::settings;
+use crate::{resuming::add_ended_conversation, support::bridge::settings};
 
 fn offered_commands(client: &AcpClient) -> Vec<String> {
     let newest = client.updates("available_commands_update").pop().unwrap();
@@ -127,4 +127,21 @@ fn after_clear_a_thread_shows_the_new_conversation_also_in_a_new_process() {
     restarted.load(&client.session);
     restarted.start_prompt("go on");
     assert_includes(&bridge.next_call(), json!({ "call": "prompt", "args": { "text": "go on" } }));
+}
+
+#[test]
+fn only_resume_starts_an_ended_conversation_again() {
+    let lab = Lab::new([]);
+    lab.configure("[managed]\nmax = 0");
+    let _sidecar = lab.serve();
+    let (native, row) = add_ended_conversation(&lab);
+    let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));
+    client.load(row["id"].as_str().unwrap());
+    assert_has(&client.prompt("go on"), "put /resume before your message");
+    assert_eq!(offered_commands(&client).last().unwrap(), "resume");
+    assert_eq!(lab.ok(&["status"])["managed"]["queued"], 0);
+
+    assert_in_order(&client.prompt("/resume"), &["**Resuming**", "**Starting:**"]);
+    lab.row(&native, json!({ "id": row["id"], "phase": "queued" }));
+    assert_eq!(offered_commands(&client).last().unwrap(), "interrupt");
 }

@@ -14,6 +14,11 @@ fn turn(client: &mut Process, text: &str) -> String {
     report["updates"].to_string()
 }
 
+fn load(fixture: &AgentFixture, id: &str) -> Process {
+    let script = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/agents/acp-client.mjs");
+    Process::spawn(fixture.program("node").arg(script).arg(id).arg(binary()).args(["acp", "--control"]))
+}
+
 #[test]
 #[ignore = "needs the agent CLIs on PATH, and the packages of .ci/agents"]
 fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_to() {
@@ -22,9 +27,7 @@ fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_t
     agent.request_approval("touch notes.txt");
     let approval = wait_for_request(&fixture, &id, json!({ "text": "touch notes.txt" }));
 
-    let script = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/agents/acp-client.mjs");
-    let mut client =
-        Process::spawn(fixture.program("node").arg(script).arg(&id).arg(binary()).args(["acp", "--control"]));
+    let mut client = load(&fixture, &id);
     let loaded = client.json();
     assert_includes(&loaded, json!({ "sessions": [{ "sessionId": id }] }));
     assert!(loaded["updates"].to_string().contains(&format!("/approve {}", &approval[..8])), "{loaded}");
@@ -42,4 +45,33 @@ fn a_client_with_full_access_reads_approves_prompts_and_answers_only_when_told_t
     assert!(turn(&mut client, "ask: Which colour?").contains("/deny"));
     let question = wait_for_request(&fixture, &id, json!({ "kind": "question" }));
     assert!(turn(&mut client, &format!("/answer {question} Blue")).contains("Done."));
+
+    let switched = turn(&mut client, "/mode plan");
+    assert!(switched.contains(r#""currentModeId":"plan""#) && switched.contains("config_option_update"), "{switched}");
+    agent.shows("Plan ·");
+    let compacted = turn(&mut client, "/compact");
+    assert!(compacted.contains("**Compacting**"), "{compacted}");
+    fixture.row(&id, json!({ "status": "idle" }));
+    let cleared = turn(&mut client, "/clear");
+    assert!(cleared.contains("**Cleared:**"), "{cleared}");
+    let answered = turn(&mut client, "say: Afresh");
+    assert!(answered.contains("Afresh"), "{answered}");
+    assert_ne!(agent.id(), id);
+    assert!(fixture.messages(&id).iter().all(|message| !message.starts_with('/') && !message.contains("Afresh")));
+}
+
+#[test]
+#[ignore = "needs real herdr, the agent CLIs on PATH, and the packages of .ci/agents"]
+fn on_real_herdr_the_turn_of_a_resume_lasts_until_its_answer() {
+    let fixture = ManagedFixture::new("");
+    let first = fixture.launch(&["-a", "claude", "-p", "say: the word is plum"]);
+    let id = fixture.row(&first, json!({ "status": "idle", "last_message": "the word is plum" }))["id"].take();
+    let id = id.as_str().unwrap();
+    let mut client = load(&fixture, id);
+    client.json();
+    fixture.ok(&["kill", id]);
+    fixture.row(id, json!({ "status": "ended", "control": { "actions": ["resume"] } }));
+    // The process outlives its row for a moment, and the conversation is held until it has gone.
+    let resumed = until(|| turn(&mut client, "/resume slow: 1"), |updates| updates.contains("**Resuming**"));
+    assert!(resumed.contains("That took a while."), "{resumed}");
 }
