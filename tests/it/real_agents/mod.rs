@@ -58,6 +58,7 @@ mod observing;
 mod opencode_requests;
 mod permissions;
 mod phone;
+mod phone_only;
 mod pi;
 mod pi_requests;
 mod prompt_text;
