@@ -8,7 +8,7 @@ use std::{
 
 use super::{home::Home, threads::OpenThreads};
 use crate::{
-    model::{ApprovalMode, Integration, Reason, RequestKind, Status, TurnId},
+    model::{ApprovalMode, Integration, Reason, RequestKind, Status, Time, TurnId},
     observation::{Activity, AgentPane, BackgroundJobs, FileFacts, PaneQuirks, ParsedTitle},
     platform::files::{self, FileStamp},
     transcript::{
@@ -115,6 +115,11 @@ pub trait Provider: Send + Sync {
     /// The ids that the agent lists as open without saying who has them.
     fn listed_open_ids(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// When the conversation was opened, if it is among [`Self::listed_open_ids`].
+    fn listed_as_open_since(&self, _id: &str) -> Option<Time> {
+        None
     }
 
     /// Adds the facts from the small files beside the transcript. `holders` are the conversation's live pids.

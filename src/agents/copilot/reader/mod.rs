@@ -195,6 +195,10 @@ impl Provider for CopilotReader {
         ids.into_iter().take(MAX_FULL_SCAN_SESSIONS).map(str::to_owned).collect()
     }
 
+    fn listed_as_open_since(&self, id: &str) -> Option<Time> {
+        JsonRecord::parse(&self.read_open_sessions())?.child(id).time("openedAt")
+    }
+
     fn add_facts(&self, id: &str, holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
         let yaml = self.home.read_small(&self.sessions.join(id).join("workspace.yaml"));
         let mut workspace = top_level_scalars(&yaml.unwrap_or_default());
