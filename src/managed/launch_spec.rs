@@ -12,7 +12,7 @@ use crate::{
         self,
         acting::{
             self,
-            launch::{LaunchContext, Variables},
+            launch::{LaunchContext, ResumeRules, Variables},
         },
     },
     model::{ConversationPath, NativeId, Permissions},
@@ -45,6 +45,8 @@ pub struct ResumedConversation {
     pub native_id: NativeId,
     /// The agent's home that has its transcript.
     pub home: PathBuf,
+    /// It had to ask before it changed a file.
+    pub asked_before_writing: bool,
 }
 
 pub fn search_path(variables: &Variables) -> Option<&str> {
@@ -68,6 +70,10 @@ pub fn in_pane(mut variables: Variables, pane: &Variables) -> Variables {
 }
 
 impl LaunchSpec {
+    pub fn resume(&self) -> Option<(&ResumedConversation, ResumeRules)> {
+        self.resumes.as_ref().zip(acting::launch_rules(&self.agent).resume_rules())
+    }
+
     /// `inherited` are the variables of the caller or of the login shell.
     pub fn variables(&self, inherited: Variables, pane: &Variables, user_home: &Path) -> Variables {
         let mut variables = in_pane(inherited, pane);
@@ -84,7 +90,7 @@ impl LaunchSpec {
         }
         let rules = acting::launch_rules(&self.agent);
         rules.set_variables(&mut variables, self.permissions, &self.args);
-        if let Some((resumed, rules)) = self.resumes.as_ref().zip(rules.resume_rules()) {
+        if let Some((resumed, rules)) = self.resume() {
             rules.set_home(&mut variables, user_home, &resumed.home);
         }
         variables.insert("SPYGLASS_PATH".to_owned(), self.path.to_string());
@@ -95,12 +101,13 @@ impl LaunchSpec {
     pub fn arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
         let rules = acting::launch_rules(&self.agent);
         let mut words = Vec::new();
-        if let Some(resumed) = &self.resumes {
-            let rules = rules.resume_rules().ok_or_else(|| io::Error::other("it cannot be resumed"))?;
-            words.extend((rules.arguments)(&resumed.native_id));
-        }
+        let resume = self.resume();
+        words.extend(resume.iter().flat_map(|(resumed, rules)| (rules.arguments)(&resumed.native_id)));
         if rules.gives_bridge() {
             words.extend(rules.bridge_arguments(context)?);
+        }
+        if resume.is_some_and(|(_, rules)| rules.save_permissions.is_some()) {
+            return Ok(words);
         }
         words.extend(rules.permission_arguments(self.permissions, context).into_iter().map(str::to_owned));
         words.extend(self.model.iter().flat_map(|model| rules.model_arguments(model)));

@@ -106,12 +106,16 @@ async fn run(spec: &LaunchSpec, dirs: &Dirs, id: Uuid) -> io::Result<()> {
         variables: &variables,
         cwd: &spec.cwd,
         args: &spec.args,
-        is_resuming: spec.resumes.is_some(),
         is_from_terminal: spec.env.is_some(),
         bridge_folder: launch_files.folder.join(&spec.agent),
         socket: launch_files.server_socket(id),
     };
     let rules = acting::launch_rules(&spec.agent);
+    if let Some((resumed, rules)) = spec.resume()
+        && let Some(save) = rules.save_permissions
+    {
+        save(command(&[]).into_std(), &resumed.native_id, spec.permissions, &context)?;
+    }
     // The server ends with the pane, because herdr ends a pane's processes together.
     let _server = match rules.server_arguments(&context) {
         Some(arguments) if rules.gives_bridge() => Some(start_server(command(&arguments), &context.socket).await?),

@@ -19,8 +19,8 @@ use crate::{
     agents::acting::{self, launch::ResumeRules},
     control::{ActHandler, Attempt, Controller, refusal_error},
     model::{
-        Availability, Conversation, ConversationKey, Gc, Phase, Receipt, Refusal, Result, ResumeParams, RunParams,
-        RunReceipt, text::digest,
+        ApprovalMode, Availability, Conversation, ConversationKey, Gc, Phase, Receipt, Refusal, Result, ResumeParams,
+        RunParams, RunReceipt, text::digest,
     },
     platform::blocking,
     store::Actor,
@@ -113,7 +113,7 @@ impl ActHandler for ResumeHandler {
         }
         let (key, rules) = rules_for(&row).map_err(refusal_error)?;
         let deadline = Instant::now() + DOUBT_TIMEOUT;
-        let (_guard, (row, FreeConversation { home, transcript })) = loop {
+        let (_guard, (row, FreeConversation { home, transcript, mode })) = loop {
             let guard = manager.resume_lock.lock().await;
             match manager.check_can_resume(&row, &key).await {
                 Ok(free) => break (guard, free),
@@ -136,7 +136,8 @@ impl ActHandler for ResumeHandler {
             gc: row.gc.filter(|gc| *gc == Gc::Never),
             ..RunParams::default()
         };
-        resolved.resumes = Some((row, ResumedConversation { native_id: key.native_id, home }));
+        let asked_before_writing = mode.is_none_or(|mode| mode == ApprovalMode::Asks);
+        resolved.resumes = Some((row, ResumedConversation { native_id: key.native_id, home, asked_before_writing }));
         manager.start(attempt, resolved).await
     }
 }

@@ -1,24 +1,31 @@
 //! Showing that no process holds a conversation, which must come before it is resumed. Any doubt is a refusal.
 
-use std::path::PathBuf;
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use super::manager::Manager;
 use crate::{
     control::agent_of_program,
     index::IndexView,
-    model::{Availability, Conversation, ConversationKey, Phase, Refusal},
+    model::{ApprovalMode, Availability, Conversation, ConversationKey, Phase, Refusal, Time},
     platform::{blocking, process},
-    providers::{Providers, provider::Provider},
+    providers::{Providers, RunningAgent, home::modified_at, provider::Provider},
 };
 
 const HELD: &str = "held";
 const HERDR_RESTORING: &str = "herdr_restoring";
 const UNNAMED_CONVERSATION: &str = "unnamed_conversation";
+/// The start times of processes are coarse.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 /// Where a conversation that nothing holds is kept.
 pub struct FreeConversation {
     pub home: PathBuf,
     pub transcript: PathBuf,
+    /// The last mode that its transcript records.
+    pub mode: Option<ApprovalMode>,
 }
 
 /// Whether the cause usually ends within seconds, as herdr or another agent finishes starting.
@@ -83,16 +90,25 @@ fn check_files(providers: &Providers, view: &IndexView, key: &ConversationKey) -
         };
         return Err(Refusal::new(HELD, explanation));
     }
-    check_listed_as_open(&*reader, view, key)?;
-    Ok(FreeConversation { home: reader.home().path().to_owned(), transcript })
+    check_listed_as_open(&*reader, &transcript, view, key)?;
+    let mode = reader.approval_mode(Some(&transcript), &RunningAgent::default()).ok().flatten();
+    Ok(FreeConversation { home: reader.home().path().to_owned(), transcript, mode })
 }
 
 /// Some agents take no lock on a resumed conversation until its first prompt, and only list it as open. A killed one
-/// leaves it listed, so that counts only while the agent runs outside the panes, where nothing tells what it shows.
-fn check_listed_as_open(reader: &dyn Provider, view: &IndexView, key: &ConversationKey) -> Result<(), Refusal> {
-    if !reader.listed_open_ids().iter().any(|id| id == key.native_id.as_str()) {
+/// leaves it listed. So that counts only if nothing has been written since, and a process that could have opened it
+/// runs outside the panes, where nothing tells what it shows.
+fn check_listed_as_open(
+    reader: &dyn Provider,
+    transcript: &Path,
+    view: &IndexView,
+    key: &ConversationKey,
+) -> Result<(), Refusal> {
+    let written_at = modified_at(transcript).map(Time::from);
+    let Some(opened_at) = reader.listed_as_open_since(&key.native_id).filter(|at| Some(*at) >= written_at) else {
         return Ok(());
-    }
+    };
+    let is_old_enough = |pid: u32| process::find(pid).is_some_and(|it| it.started <= opened_at.plus(CLOCK_SLACK));
     let is_row_in_pane = |id| view.listing.get(id).is_some_and(|row| !row.locations.is_empty());
     let in_panes = view.rows_by_pid.iter().filter(|(_, id)| is_row_in_pane(**id));
     let in_panes: Vec<(u32, Vec<u32>)> = in_panes.map(|(pid, _)| (*pid, process::ancestors(*pid))).collect();
@@ -100,7 +116,9 @@ fn check_listed_as_open(reader: &dyn Provider, view: &IndexView, key: &Conversat
         let ancestors = process::ancestors(pid);
         in_panes.iter().any(|(known, above)| *known == pid || above.contains(&pid) || ancestors.contains(known))
     };
-    let Some((pid, _)) = processes_of(&key.provider)?.into_iter().find(|(pid, _)| !is_in_pane(*pid)) else {
+    let Some((pid, _)) =
+        processes_of(&key.provider)?.into_iter().find(|(pid, _)| is_old_enough(*pid) && !is_in_pane(*pid))
+    else {
         return Ok(());
     };
     let explanation = format!(

@@ -180,7 +180,8 @@ impl Manager {
         let parent = caller.as_ref().and_then(|row| self.agent_of(row));
         let mut spec = LaunchSpec { resumes, ..self.build_launch_spec(&resolved, parent.as_ref())? };
         let read_only_flag = acting::launch_rules(&spec.agent).read_only_flag();
-        if read_only_flag.is_some() && must_ask_before_writing(controller, &attempt.actor).await {
+        let asked_before = spec.resumes.as_ref().is_some_and(|resumed| resumed.asked_before_writing);
+        if read_only_flag.is_some() && (asked_before || must_ask_before_writing(controller, &attempt.actor).await) {
             spec.args.extend(read_only_flag.map(str::to_owned));
         }
         if let Some(prompt) = prompt.as_ref().filter(|_| !acting::launch_rules(&spec.agent).gives_bridge()) {

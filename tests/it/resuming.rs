@@ -41,12 +41,12 @@ fn assert_not_resumed(lab: &Lab, target: &str, reason: &str) {
 fn many_resumes_at_once_queue_one_agent_in_the_same_row_which_survives_a_crash() {
     let (lab, sidecar) = lab_with(PAUSED);
     let (native, ended) = add_ended_conversation(&lab);
-    let tap =
-        |number: usize| lab.envelope(&["resume", &native, "-p", "Go on", "--command-id", &format!("tap-{number}")]).1;
-    let replies: Vec<Value> = std::thread::scope(|scope| {
-        let taps: Vec<_> = (0..4).map(|number| scope.spawn(move || tap(number))).collect();
-        taps.into_iter().map(|tap| tap.join().unwrap()).collect()
-    });
+    let start_tap = |number: usize| {
+        lab.spawn(&["--json", "resume", &native, "-p", "Go on", "--command-id", &format!("tap-{number}")])
+    };
+    let tap = |number: usize| start_tap(number).json();
+    let taps: Vec<Process> = (0..4).map(start_tap).collect();
+    let replies: Vec<Value> = taps.iter().map(Process::json).collect();
     let refused = replies.iter().filter(|reply| reply["error"]["details"]["reason"] == "already_resuming");
     assert_eq!(refused.count(), 3, "{replies:#?}");
     let winner = replies.iter().position(|reply| reply["ok"] == true).unwrap();
@@ -132,9 +132,10 @@ fn a_process_that_has_taken_no_lock_yet_keeps_its_conversation_from_being_resume
 
     let _newest = copilot_outside_herdr(&lab, "--continue");
     let open_sessions = lab.home.join(".copilot/open-sessions-state.json");
-    write(&open_sessions, json!({ &native: {} }).to_string());
+    write(&open_sessions, json!({ &native: { "openedAt": jiff::Timestamp::now() } }).to_string());
     assert_not_resumed(&lab, &native, "unnamed_conversation");
-    write(&open_sessions, "{}");
+    // This is what a killed Copilot leaves behind.
+    write(&open_sessions, json!({ &native: { "openedAt": "2020-01-01T00:00:00Z" } }).to_string());
     lab.ok(&["resume", &native]);
 }
 
@@ -184,4 +185,51 @@ fn a_resumed_agent_gets_its_id_its_folder_and_its_own_home() {
     let folder = lab.home.join("project").canonicalize().unwrap();
     let expected = format!("--resume={native} in {} with no variable\n", folder.display());
     assert_eq!(lab.text(&["launch", lab.state.to_str().unwrap(), agent]), expected);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_child_that_its_parent_resumes_must_ask_whatever_the_default_is() {
+    let lab = Lab::new([]);
+    let program = lab.script("copilot", r#"echo "$* asks=$SPYGLASS_ASK""#);
+    let lab = lab.with("PATH", program.parent().unwrap());
+    write(lab.home.join(".profile"), format!("export PATH={:?}", program.parent().unwrap()));
+    lab.configure(&format!("{PAUSED}\npermissions = 'bypass'"));
+    let (native, _) = add_ended_conversation(&lab);
+    let parent = lab.ok(&["run", "--permissions", "ask"])["conversation"]["id"].take();
+    lab.ok(&["stop"]);
+    let mut snapshot = read_json(lab.state.join("snapshot.json"));
+    let mut rows = snapshot["conversations"].as_array_mut().unwrap().iter_mut();
+    let child = rows.find(|row| row["native_session_id"] == *native).unwrap();
+    child["managed"] = json!(true);
+    child["parent_id"] = parent.clone();
+    write(lab.state.join("snapshot.json"), snapshot.to_string());
+    let _sidecar = lab.serve();
+    lab.row(&native, json!({ "control": { "actions": ["resume"] } }));
+
+    let resumed = lab.command(&["resume", &native]).env("SPYGLASS_ID", parent.as_str().unwrap()).output().unwrap();
+    assert!(resumed.status.success(), "{resumed:?}");
+    let row = lab.row(&native, json!({ "phase": "queued", "parent_id": parent }));
+    let agent = row["aliases"].as_array().unwrap().last().unwrap().as_str().unwrap();
+    let printed = lab.text(&["launch", lab.state.to_str().unwrap(), agent]);
+    assert!(printed.ends_with(" asks=1\n") && !printed.contains("--allow-all"), "{printed}");
+}
+
+#[test]
+fn nothing_is_resumed_while_any_herdr_session_keeps_restarting() {
+    let (lab, _sidecar) = lab_with(PAUSED);
+    let other = lab.session("other", [FakePane::agent("w1:p1", "gemini", "idle", None)]);
+    let (native, _) = add_ended_conversation(&lab);
+    lab.row("w1:p1", json!({ "provider": "gemini" }));
+    // Every terminal is new at each read, as it is after a restart.
+    other.state().interceptor = Some(Arc::new(|herdr, _, _| {
+        herdr.panes[0].terminal = uuid::Uuid::new_v4().to_string();
+        None
+    }));
+    let reads = || other.state().requests.iter().filter(|request| request["method"] == "session.snapshot").count();
+    let before = reads();
+    eventually(|| reads() >= before + 2);
+    assert_not_resumed(&lab, &native, "herdr_restoring");
+    other.state().interceptor = None;
+    until(|| lab.envelope(&["resume", &native]), |(code, _)| *code == 0);
 }

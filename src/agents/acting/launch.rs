@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     io,
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use super::install::write_if_changed;
@@ -18,8 +19,6 @@ pub struct LaunchContext<'a> {
     pub cwd: &'a Path,
     /// The arguments that the caller of `run` gave.
     pub args: &'a [String],
-    /// The agent goes on with an ended conversation.
-    pub is_resuming: bool,
     /// The caller has a command line. A device that starts a profile has none, and can give no arguments.
     pub is_from_terminal: bool,
     /// Where the bridge's files may be written. Every start of this agent shares the folder.
@@ -27,6 +26,9 @@ pub struct LaunchContext<'a> {
     /// Where the agent's own server listens, if it has one.
     pub socket: PathBuf,
 }
+
+/// Saves permissions in the conversation of this id, with the agent's program, which has no arguments yet. Blocks.
+pub type SavePermissions = fn(Command, &str, Permissions, &LaunchContext) -> io::Result<()>;
 
 /// How an agent goes on with an ended conversation.
 pub struct ResumeRules {
@@ -38,6 +40,8 @@ pub struct ResumeRules {
     pub arguments: fn(&str) -> Vec<String>,
     /// Reads from a transcript the folder in which to resume it. With `None` that is the row's folder.
     pub read_folder: fn(&Path) -> Option<PathBuf>,
+    /// For an agent that takes no flag for permissions when it resumes. It then gets none, and no other argument.
+    pub save_permissions: Option<SavePermissions>,
 }
 
 impl ResumeRules {

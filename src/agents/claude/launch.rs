@@ -50,6 +50,7 @@ impl LaunchRules for ClaudeLaunch {
             default_home: DEFAULT_HOME,
             arguments: |id| vec!["--resume".to_owned(), id.to_owned()],
             read_folder: first_folder,
+            save_permissions: None,
         })
     }
 }

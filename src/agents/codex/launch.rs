@@ -2,9 +2,9 @@
 //!
 //! Codex's shared daemon would run commands in its first terminal's environment, and outlive the pane.
 
-use std::io;
+use std::{io, process::Command};
 
-use super::reader::approvals::ConfiguredApprovals;
+use super::{reader::approvals::ConfiguredApprovals, saved_permissions};
 use crate::{
     agents::acting::launch::{LaunchContext, LaunchRules, ResumeRules, has_flag},
     model::Permissions,
@@ -24,8 +24,7 @@ fn address(context: &LaunchContext) -> String {
     format!("unix://{}", context.socket.display())
 }
 
-/// Overrides each setting that skips approvals, unless the caller's own arguments choose it. A resumed thread has
-/// settings of its own, which may be any.
+/// Overrides each setting that skips approvals, unless the caller's own arguments choose it.
 fn asking_arguments(context: &LaunchContext) -> Vec<&'static str> {
     let home = context.agent_home(HOME_VARIABLE, DEFAULT_HOME);
     let configured = ConfiguredApprovals::read(&home, Some(context.cwd), context.args);
@@ -33,14 +32,26 @@ fn asking_arguments(context: &LaunchContext) -> Vec<&'static str> {
     if !has_flag(context.args, &APPROVAL_FLAGS) {
         arguments.push("--ask-for-approval=on-request");
     }
-    if (configured.has_no_sandbox || context.is_resuming) && !has_flag(context.args, &SANDBOX_FLAGS) {
+    if configured.has_no_sandbox && !has_flag(context.args, &SANDBOX_FLAGS) {
         // We cannot tell which file applies, and a repository's must not loosen the user's sandbox.
         arguments.push(if configured.may_be_read_only { READ_ONLY_FLAG } else { "--sandbox=workspace-write" });
     }
-    if (configured.has_model_reviewer || context.is_resuming) && !has_flag(context.args, &["--approve-for-me"]) {
+    if configured.has_model_reviewer && !has_flag(context.args, &["--approve-for-me"]) {
         arguments.extend(["-c", "approvals_reviewer=\"user\""]);
     }
     arguments
+}
+
+fn save_permissions(program: Command, id: &str, permissions: Permissions, context: &LaunchContext) -> io::Result<()> {
+    let home = context.agent_home(HOME_VARIABLE, DEFAULT_HOME);
+    let is_read_only = has_flag(context.args, &[READ_ONLY_FLAG])
+        || ConfiguredApprovals::read(&home, Some(context.cwd), context.args).may_be_read_only;
+    match permissions {
+        Permissions::Ask if is_read_only => saved_permissions::save(program, id, "on-request", "read-only"),
+        Permissions::Ask => saved_permissions::save(program, id, "on-request", "workspace-write"),
+        Permissions::Inherit => Ok(()),
+        Permissions::Bypass => saved_permissions::save(program, id, "never", "danger-full-access"),
+    }
 }
 
 impl LaunchRules for CodexLaunch {
@@ -76,6 +87,7 @@ impl LaunchRules for CodexLaunch {
             default_home: DEFAULT_HOME,
             arguments: |id| vec!["resume".to_owned(), id.to_owned()],
             read_folder: |_| None,
+            save_permissions: Some(save_permissions),
         })
     }
 
@@ -105,7 +117,6 @@ mod tests {
             variables: &Default::default(),
             cwd: &cwd,
             args: &[],
-            is_resuming: false,
             is_from_terminal: true,
             bridge_folder: PathBuf::new(),
             socket: PathBuf::new(),

@@ -5,6 +5,7 @@ mod bridge;
 mod install;
 mod launch;
 mod reader;
+mod saved_permissions;
 
 use super::{
     descriptor::{Agent, Approvals, Clearing, Commands},

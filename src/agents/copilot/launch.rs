@@ -62,6 +62,7 @@ impl LaunchRules for CopilotLaunch {
             default_home: DEFAULT_HOME,
             arguments: |id| vec![format!("--resume={id}")],
             read_folder: |_| None,
+            save_permissions: None,
         })
     }
 
