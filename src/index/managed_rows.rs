@@ -58,6 +58,10 @@ impl ManagedAgents {
             if listed.contains(id) || self.snapshot.by_id.contains_key(id) {
                 continue;
             }
+            // Its conversation has been resumed by hand since, and is no longer managed.
+            if info.phase.is_over() && rows.values().any(|row| row.conversation.has_id(*id)) {
+                continue;
+            }
             let mut conversation = paths_and_aliases::blank_conversation(*id, info.path.clone(), environment_id, now);
             conversation.managed = true;
             conversation.provider.clone_from(&info.provider);
