@@ -36,7 +36,7 @@ fn text_is_carried_to_the_conversation_that_took_the_pane(browser: &Browser) {
     lab.herdr.state().update("w1:p1", |pane| pane.title = Some("New - GitHub Copilot".to_owned()));
     // The fake bridge cannot change its conversation, so it gives way to the agent's files.
     bridge.state(json!({ "unsupported": "it has moved on" }));
-    phone.sees(".unsent", "Half a thought");
+    phone.sees(".composer .move-draft", "new conversation");
     phone.sees("#footer .receipt", "ended while it was queued");
     phone.sees(".outgoing:not(.unsent) .edit", "new conversation");
     phone.click("#footer .outgoing:not(.unsent) .edit");
@@ -51,6 +51,8 @@ fn text_can_be_copied_once_the_pane_has_closed(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = queue_and_type(browser, &lab, &mut bridge);
     drop(bridge);
+    // Without its transcript it cannot be resumed, and so has no composer.
+    std::fs::remove_dir_all(lab.copilot_dir(NATIVE)).unwrap();
     lab.herdr.state().close("w1:p1");
     phone.sees("#footer .receipt", "was not carried out");
     phone.reload();
