@@ -50,7 +50,7 @@ pub async fn execute(
         SlashCommand::Prompt(text) => return reply_or_prompt(view, control, updates, text).await,
         // The session itself carries out `/ls` and `/clear`.
         SlashCommand::List | SlashCommand::Clear(_) | SlashCommand::Open(_) | SlashCommand::Run { .. } => {
-            let message = "this thread shows one conversation for good; start a new thread for another";
+            let message = "this thread already shows a conversation; start a new thread for another";
             return Err(Code::StateConflict.because("already_bound", message));
         }
     }

@@ -11,6 +11,7 @@ mod copilot;
 mod descriptor;
 mod edited_file;
 pub mod fuzz;
+pub mod initial_approval_mode;
 pub mod key_rules;
 mod opencode;
 mod others;

@@ -2,9 +2,9 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use super::{initial_approval_mode, input_box};
+use super::input_box;
 use crate::{
-    agents,
+    agents::{self, initial_approval_mode},
     herdr::WatcherSet,
     index::IndexReader,
     model::{Action, ApprovalMode, Conversation, Permissions, ScreenFormat},

@@ -18,7 +18,6 @@ mod dialog_check;
 pub mod fuzz;
 mod guarded_pane;
 mod infer_outcome;
-mod initial_approval_mode;
 mod input_box;
 mod interrupt_turn;
 mod local_caller;

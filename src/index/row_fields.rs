@@ -9,9 +9,9 @@ use super::{
     watched_session::WatchedSession,
 };
 use crate::{
-    agents,
+    agents::initial_approval_mode::{mode_from_arguments, split_arguments},
     model::{
-        Availability, Conversation, Location, Owner, OwnerKind, Reason, Source, Status, Time, Turn, View,
+        ApprovalMode, Availability, Conversation, Location, Owner, OwnerKind, Reason, Source, Status, Time, Turn, View,
         text::one_line,
     },
     observation::{Activity, AgentPane, FileFacts, Holder},
@@ -159,11 +159,8 @@ fn apply_facts(row: &mut Conversation, facts: &FileFacts) {
 }
 
 fn was_started_without_approvals(pane: &AgentPane) -> bool {
-    let approvals = &agents::find(&pane.provider).approvals;
-    // A value may be joined to its flag or key, as in `--permission-mode=bypassPermissions`.
-    let mut words = pane.argv.values().flatten().flat_map(|argument| argument.split('='));
-    approvals.never_asks
-        || words.any(|word| approvals.skipping_arguments.contains(&word.trim_matches(['"', '\'', ':'])))
+    let command_lines: Vec<String> = pane.argv.values().flatten().cloned().collect();
+    mode_from_arguments(&pane.provider, &split_arguments(&command_lines)) >= Some(ApprovalMode::ModelApproves)
 }
 
 /// Builds the row of a conversation that a live herdr session has in one or more panes.

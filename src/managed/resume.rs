@@ -19,7 +19,7 @@ use crate::{
     agents::acting::{self, launch::ResumeRules},
     control::{ActHandler, Attempt, Controller, refusal_error},
     model::{
-        ApprovalMode, Availability, Conversation, ConversationKey, Gc, Phase, Receipt, Refusal, Result, ResumeParams,
+        ApprovalMode, Availability, Conversation, ConversationKey, Gc, Permissions, Phase, Receipt, Refusal, Result, ResumeParams,
         RunParams, RunReceipt, text::digest,
     },
     platform::blocking,
@@ -128,7 +128,10 @@ impl ActHandler for ResumeHandler {
         }
         let folder = blocking(move || (rules.read_folder)(&transcript)).await?;
         let no_folder = || refusal_error(Refusal::new("no_folder", "the conversation's folder is not known"));
+        // A default that is meant for new agents must not turn off the approvals of a conversation that had them.
+        let keeps_asking = manager.settings().permissions == Permissions::Bypass && mode != Some(ApprovalMode::SkipsApprovals);
         resolved.params = RunParams {
+            permissions: keeps_asking.then_some(Permissions::Ask),
             command_id: params.command_id,
             cwd: Some(folder.or(row.cwd.as_ref().map(PathBuf::from)).ok_or_else(no_folder)?),
             path: manager.path_to_keep(&row),

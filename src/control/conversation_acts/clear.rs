@@ -120,7 +120,8 @@ impl Controller {
     }
 }
 
-/// The other conversation that the terminal now shows, once the agent has named it.
+/// The other conversation that the terminal now shows, once the agent has named it. One with a turn behind it is not
+/// new, and may be one that a person has switched to.
 fn find_successor(listing: &Listing, old: &Conversation, location: &Location) -> Option<Uuid> {
     let is_same_terminal =
         |shown: &Location| shown.terminal_id == location.terminal_id && shown.herdr_session == location.herdr_session;
@@ -130,7 +131,8 @@ fn find_successor(listing: &Listing, old: &Conversation, location: &Location) ->
             && !row.is_ended()
             && !row.has_id(old.id)
             && row.native_session_id.is_some()
-            && row.screen_location().is_some_and(is_same_terminal)
+            && row.last_turn.is_none()
+            && row.sole_pane().is_ok_and(is_same_terminal)
     };
     listing.conversations.iter().find(is_successor).map(|row| row.id)
 }

@@ -323,7 +323,7 @@ fn a_thread_stays_bound_in_a_new_process_and_t3code_binds_none_in_the_agents_che
     let mut second = AcpClient::old_t3code(lab.spawn(&["acp"]));
     second.load(&first.session);
     let output = second.prompt("/open other");
-    assert_has(&output, "one conversation for good");
+    assert_has(&output, "already shows a conversation");
     assert_eq!(second.load("../config")["error"]["code"], -32002);
 }
 

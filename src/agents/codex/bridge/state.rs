@@ -28,7 +28,7 @@ pub const MODEL_LIST_ID: &str = "models";
 pub struct DaemonState {
     pub root: String,
     pub threads: BTreeMap<String, ThreadState>,
-    /// Those of the root thread.
+    /// Only the root thread's settings are kept, because the row shows no subagent's.
     pub settings: ThreadSettings,
     /// Oldest first.
     pub dialogs: Vec<Dialog>,
