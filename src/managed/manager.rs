@@ -1,6 +1,7 @@
 //! The records of the managed agents, which the request handlers and the supervisor share.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex},
 };
@@ -15,12 +16,14 @@ use crate::{
     control::Controller,
     herdr::{SocketHint, WatcherSet},
     index::IndexReader,
-    model::{Conversation, ExitReason, ManagedCounts, Phase, Profiles, Result},
+    model::{Conversation, ExitReason, ListedFolder, ManagedCounts, Phase, Profiles, Result},
     observation::Observation,
     platform::{Dirs, Vars, blocking, locked, process},
     providers::Providers,
     store::{ActDetails, ActRecord, AgentRecord, Store, Transaction},
 };
+
+const MAX_LISTED_FOLDERS: usize = 100;
 
 pub struct ManagerDeps {
     pub grant: Grant,
@@ -111,7 +114,17 @@ impl Manager {
         let mut agents = self.installed_agents.list().await;
         let settings = self.settings();
         agents.sort_by_key(|name| *name != settings.agent.0);
-        Profiles { profiles: settings.profiles(&self.dirs.home), agents }
+        Profiles { profiles: settings.profiles(&self.dirs.home), agents, folders: self.listed_folders() }
+    }
+
+    fn listed_folders(&self) -> Vec<ListedFolder> {
+        let listing = self.deps.index.view().listing.clone();
+        let own = listing.environments.first().map(|state| &state.environment.id);
+        let mut rows: Vec<_> = listing.conversations.iter().filter(|row| Some(&row.environment_id) == own).collect();
+        rows.sort_by_key(|row| Reverse(row.active_at()));
+        let folders = rows.into_iter().filter_map(|row| Some(ListedFolder { cwd: row.cwd.clone()?, like: row.id }));
+        let mut seen = HashSet::new();
+        folders.filter(|folder| seen.insert(folder.cwd.clone())).take(MAX_LISTED_FOLDERS).collect()
     }
 
     pub async fn counts(&self) -> ManagedCounts {

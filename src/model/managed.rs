@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::{CommandId, Conversation, PaneId, Receipt, act::COMMAND_ID};
 
@@ -126,6 +127,16 @@ pub struct Profiles {
     /// The agents that herdr knows and that are installed. `agent` under `[managed]` comes first, if it is one.
     #[serde(default)]
     pub agents: Vec<String>,
+    /// The folders of this environment's conversations, ended ones too. The 100 that were used last, newest first.
+    #[serde(default)]
+    pub folders: Vec<ListedFolder>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ListedFolder {
+    pub cwd: String,
+    /// A conversation in it, to give to `agent.run`.
+    pub like: Uuid,
 }
 
 /// A way to start an agent, from `[[managed.profiles]]`.

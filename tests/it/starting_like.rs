@@ -23,9 +23,11 @@ pub fn launch(lab: &Lab, id: &Value) -> String {
 #[test]
 fn a_device_starts_an_installed_agent_in_a_listed_folder_and_can_ask_for_no_more() {
     let (lab, _sidecar) = lab_with_installed_agent("");
-    let (native, _) = add_ended_conversation(&lab);
+    let (native, row) = add_ended_conversation(&lab);
     let phone = lab.pair("Phone", &["--control"]);
-    until(|| phone.act("profile.list", json!({})), |listed| *listed == json!({ "profiles": [], "agents": ["claude"] }));
+    let folders = json!([{ "cwd": lab.home.join("project"), "like": row["id"] }]);
+    let expected = json!({ "profiles": [], "agents": ["claude"], "folders": folders });
+    until(|| phone.act("profile.list", json!({})), |listed| *listed == expected);
 
     let with = |key: &str, value: Value| {
         let mut params = json!({ "command_id": "a", "like": native, "agent": "claude" });

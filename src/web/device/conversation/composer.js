@@ -7,6 +7,7 @@ import { promptDrafts } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
 import { tapGuard } from "../ui/tap-guard.js";
+import { editIn, openSuccessorOf } from "./unsent.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
 
@@ -24,6 +25,7 @@ export class Composer {
   #queue = button("Queue for later", "primary queue", () => this.#submit("queue"));
   #choices = h("div", "choices", this.#steer, this.#queue);
   #resume = tapGuard.button("Resume", "primary resume-conversation", () => this.#submitResume());
+  #moveDraft = button("Edit in the new conversation", "move-draft", () => this.#editInSuccessor());
   #hint = h("p", "muted hint");
   #line = h("div", "line", this.#field, this.#send);
   #element = h("div", "composer");
@@ -76,7 +78,8 @@ export class Composer {
     setText(this.#resume, this.#field.value.trim() ? "Resume and send" : "Resume");
     this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
     setMessage(this.#hint, problem || "This conversation has ended.");
-    setChildren(this.#element, this.#hint, this.#line, this.#resume);
+    const canMoveDraft = this.#field.value.trim() !== "" && openSuccessorOf(row) !== undefined;
+    setChildren(this.#element, this.#hint, this.#line, canMoveDraft && this.#moveDraft, this.#resume);
     return this.#element;
   }
 
@@ -106,6 +109,14 @@ export class Composer {
     promptDrafts.save(idsOf(this.#row), this.#field.value);
     // Rendering the whole page at each key would slow typing down.
     this.render(this.#row);
+  }
+
+  #editInSuccessor() {
+    const successor = openSuccessorOf(this.#row);
+    const text = this.#field.value;
+    if (!successor) return;
+    this.#setValue("");
+    editIn(successor, text);
   }
 
   #submitResume() {

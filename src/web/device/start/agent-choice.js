@@ -1,15 +1,12 @@
 // The fields of the Start form that choose an agent, a folder and a model, for a start that has no profile.
 
+import { findRow } from "../../core/rows.js";
 import { loadJson, save } from "../../core/storage.js";
 import { h, setChildren } from "../../ui/dom.js";
 import { state } from "../core/store.js";
 import { LAST_CHOICE } from "./draft.js";
 
-/** A device can name a folder only by a conversation in it. The newest come first. */
-export function rowsWithFolder() {
-  const own = [...state.rows.values()].filter((row) => row.environment_id === state.deviceInfo?.environment_id);
-  return own.filter((row) => row.cwd).sort((a, b) => b.status_changed_at.localeCompare(a.status_changed_at));
-}
+/** @typedef {import("schemas/profile.list.result").Root} StartChoices */
 
 /** @param {string} folder Its own name comes first, because a phone cuts off the end. */
 function folderLabel(folder) {
@@ -17,8 +14,8 @@ function folderLabel(folder) {
   return name ? `${name} in ${parent}` : folder;
 }
 
-/** @type {(select: HTMLSelectElement, values: string[], chosen: unknown, label?: (value: string) => string) => void} */
-function fillSelect(select, values, chosen, label = (value) => value) {
+/** @type {(select: HTMLSelectElement, values: string[], chosen: unknown, label: (value: string) => string) => void} */
+function fillSelect(select, values, chosen, label) {
   setChildren(select, ...values.map((value) => h("option", { value }, label(value))));
   select.value = values.find((value) => value === chosen) ?? values[0] ?? "";
 }
@@ -31,6 +28,8 @@ export class AgentChoice {
   #folder = h("select", { name: "folder" });
   #models = h("datalist", { id: "known-models" });
   #model = h("input", { name: "model", placeholder: "The agent's default", autocapitalize: "none", spellcheck: false });
+  /** @type {Map<string, string>} A device can name a folder only by a conversation in it. */
+  #rowIdsByFolder = new Map();
   element = h(
     "fieldset",
     "agent-choice",
@@ -50,25 +49,25 @@ export class AgentChoice {
     });
   }
 
-  /** @param {string[]} agents */
-  fill(agents) {
+  /** @param {StartChoices} choices */
+  fill({ agents, folders }) {
     const last = loadJson(LAST_CHOICE) ?? {};
-    fillSelect(this.#agent, agents, last.agent);
-    fillSelect(this.#folder, [...new Set(rowsWithFolder().map((row) => row.cwd ?? ""))], last.folder, folderLabel);
+    this.#rowIdsByFolder = new Map(folders.map(({ cwd, like }) => [cwd, like]));
+    fillSelect(this.#agent, agents, last.agent, String);
+    fillSelect(this.#folder, [...this.#rowIdsByFolder.keys()], last.folder, folderLabel);
     this.#folder.setCustomValidity("");
     this.#model.value = (this.#agent.value === last.agent && last.model) || "";
     this.#suggestModels();
   }
 
-  /** Returns the parameters of `agent.run`, or null if no conversation has the chosen folder any more. */
+  /** Returns the parameters of `agent.run`, or null if the conversation that names the folder has left it. */
   submit() {
     const agent = this.#agent.value;
     const folder = this.#folder.value;
     const model = this.#model.value.trim() || undefined;
-    // A conversation's folder can change, so it is looked up only now.
-    const like = rowsWithFolder().find((row) => row.cwd === folder)?.id;
-    if (!like) {
-      this.#folder.setCustomValidity("No listed conversation is in this folder any more. Choose another.");
+    const like = this.#rowIdsByFolder.get(folder) ?? "";
+    if ((findRow(like)?.cwd ?? folder) !== folder) {
+      this.#folder.setCustomValidity("Its conversation has moved to another folder. Open this form again.");
       this.#folder.reportValidity();
       return null;
     }
@@ -83,7 +82,7 @@ export class AgentChoice {
   }
 
   #suggestModels() {
-    const rows = rowsWithFolder().filter((row) => row.provider === this.#agent.value);
+    const rows = [...state.rows.values()].filter((row) => row.provider === this.#agent.value);
     const models = new Set(rows.flatMap((row) => row.model ?? []));
     setChildren(this.#models, ...[...models].map((value) => h("option", { value })));
   }

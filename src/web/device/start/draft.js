@@ -1,7 +1,7 @@
 // What has been typed into the Start form, which is kept across reloads until a start holds it.
 
 import { findRow } from "../../core/rows.js";
-import { save } from "../../core/storage.js";
+import { loadJson, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { recallAct } from "../core/acts.js";
 import { promptDrafts } from "../core/drafts.js";
@@ -38,7 +38,10 @@ export function editStart(act) {
   saveStartDraft({ text: texts.filter(Boolean).join("\n\n"), name: typed.name || failed.name });
   const { profile, agent, model, like } = act.params;
   save(LAST_PROFILE, JSON.stringify(profile ?? ""));
-  if (like) save(LAST_CHOICE, JSON.stringify({ agent, model, folder: findRow(like)?.cwd }));
+  if (like) {
+    const folder = (findRow(act.row) ?? findRow(like))?.cwd ?? loadJson(LAST_CHOICE)?.folder;
+    save(LAST_CHOICE, JSON.stringify({ agent, model, folder }));
+  }
   recallAct(act);
   state.wantsStartForm = true;
   notifyChange();

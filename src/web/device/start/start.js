@@ -12,7 +12,7 @@ import { state } from "../core/store.js";
 import { fitHeight, textField } from "../ui/controls.js";
 import { ReceiptLines } from "../ui/receipt.js";
 import { showSheet } from "../ui/sheet.js";
-import { AgentChoice, rowsWithFolder } from "./agent-choice.js";
+import { AgentChoice } from "./agent-choice.js";
 import { draftOf, LAST_PROFILE, loadStartDraft, saveStartDraft } from "./draft.js";
 
 const NO_AGENT = "No agent that herdr knows was found on the PATH of your login shell.";
@@ -79,9 +79,10 @@ export class StartAgent {
     const { snapshotCount } = state;
     this.#failedLoad = null;
     try {
-      /** @type {{ profiles: Profile[], agents: string[] }} */
-      const { profiles, agents } = await post("control/profile.list", {});
-      const canChoose = agents.length > 0 && rowsWithFolder().length > 0;
+      /** @type {import("./agent-choice.js").StartChoices} */
+      const choices = await post("control/profile.list", {});
+      const { profiles, agents, folders } = choices;
+      const canChoose = agents.length > 0 && folders.length > 0;
       const options = [...profiles.map(describeProfile), ...(canChoose ? [NO_PROFILE] : [])];
       if (options.length === 0) {
         const problem = agents.length === 0 ? NO_AGENT : NO_FOLDER;
@@ -90,7 +91,7 @@ export class StartAgent {
       const last = options.find(({ value }) => value === loadJson(LAST_PROFILE)) ?? options[0];
       setChildren(this.#profiles, h("legend", "", "Profile"), ...options.map((it) => radioButton(it, it === last)));
       this.#profiles.hidden = profiles.length === 0;
-      this.#choice.fill(agents);
+      this.#choice.fill(choices);
       this.#choice.setChosen(last === NO_PROFILE);
       this.#fillFields();
       setChildren(body, this.#form);

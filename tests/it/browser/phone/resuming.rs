@@ -14,6 +14,7 @@ fn an_ended_conversation_is_resumed_from_its_composer(browser: &Browser) {
     let (lab, _sidecar) = lab_with_installed_agent("");
     let (native, row) = add_ended_conversation(&lab);
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
+    phone.eval("location.hash = 'ended=1'");
     phone.open(row["id"].as_str().unwrap());
     phone.sees_only(RESUME, &["Resume"]);
     phone.press(".composer textarea", "And the tests?");
@@ -39,8 +40,8 @@ fn an_agent_is_started_with_no_profile(browser: &Browser) {
     add_ended_conversation(&lab);
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     phone.click("[aria-label='Start an agent']");
-    phone.sees_only(".sheet [name=agent] option", &["claude"]);
-    phone.sees(".sheet [name=folder] option", "project in ");
+    let chosen = "[$('.sheet [name=agent]')?.value, $('.sheet [name=folder]')?.value]";
+    phone.wait(chosen, json!(["claude", lab.home.join("project")]));
     phone.press(".sheet [name=model]", "opus");
     phone.press(".sheet textarea", "Review the API");
     phone.assert_fits();
