@@ -19,8 +19,8 @@ use crate::{
     agents::acting::{self, launch::ResumeRules},
     control::{ActHandler, Attempt, Controller, refusal_error},
     model::{
-        ApprovalMode, Availability, Conversation, ConversationKey, Gc, Permissions, Phase, Receipt, Refusal, Result, ResumeParams,
-        RunParams, RunReceipt, text::digest,
+        ApprovalMode, Availability, Conversation, ConversationKey, Gc, Permissions, Phase, Receipt, Refusal, Result,
+        ResumeParams, RunParams, RunReceipt, text::digest,
     },
     platform::blocking,
     store::Actor,
@@ -129,7 +129,8 @@ impl ActHandler for ResumeHandler {
         let folder = blocking(move || (rules.read_folder)(&transcript)).await?;
         let no_folder = || refusal_error(Refusal::new("no_folder", "the conversation's folder is not known"));
         // A default that is meant for new agents must not turn off the approvals of a conversation that had them.
-        let keeps_asking = manager.settings().permissions == Permissions::Bypass && mode != Some(ApprovalMode::SkipsApprovals);
+        let keeps_asking =
+            manager.settings().permissions == Permissions::Bypass && mode != Some(ApprovalMode::SkipsApprovals);
         resolved.params = RunParams {
             permissions: keeps_asking.then_some(Permissions::Ask),
             command_id: params.command_id,
