@@ -60,7 +60,7 @@ pub fn run() {
         "| At the terminal | Tries | `applied` | An arrow went astray | The choosing key did | `applied`, but not chosen |"
     );
     println!("|---|---|---|---|---|---|");
-    let kinds = [AtTerminal::MovesPointer, AtTerminal::Answers, AtTerminal::EndsAgent];
+    let kinds = [AtTerminal::EndsAgent, AtTerminal::Answers, AtTerminal::MovesPointer];
     for (first, kind) in kinds.into_iter().enumerate() {
         let mut counts = Counts::default();
         for round in (first..TRIES).step_by(kinds.len()) {
@@ -89,12 +89,13 @@ impl Race<'_> {
         pause(round);
         pause(round);
         let mut is_applied = false;
+        let agent_pid = self.agent_pid();
         let phone = &self.phone;
         let send = || is_applied = phone.try_act("request.respond", answer).json()["state"] == "applied";
         let took = thread::scope(|scope| {
             let answering = scope.spawn(|| millis(send));
             thread::sleep(delay);
-            self.disturb(kind, round, &row);
+            self.disturb(kind, round, agent_pid);
             answering.join().unwrap()
         });
         counts.tries += 1;
@@ -107,17 +108,22 @@ impl Race<'_> {
         Duration::from_secs_f64(took / 1000.0)
     }
 
-    fn disturb(&self, kind: AtTerminal, round: usize, row: &Value) {
+    fn disturb(&self, kind: AtTerminal, round: usize, agent_pid: Pid) {
         match kind {
             AtTerminal::Nothing => {}
             // The picker takes these for up and down. Unlike the arrows, they recall no prompt once it has closed.
             AtTerminal::MovesPointer => self.agent.press(&[if round.is_multiple_of(2) { "j" } else { "k" }]),
             AtTerminal::Answers => self.agent.press(&["enter"]),
             AtTerminal::EndsAgent => {
-                let pid = Pid::from_raw(row["owner"]["pid"].as_i64().unwrap().try_into().unwrap()).unwrap();
-                kill_process(pid, Signal::KILL).unwrap();
+                kill_process(agent_pid, Signal::KILL).unwrap();
             }
         }
+    }
+
+    fn agent_pid(&self) -> Pid {
+        let reply = self.fixture.call("pane.process_info", json!({ "pane_id": self.agent.pane }));
+        let pid = &reply["process_info"]["foreground_processes"][0]["pid"];
+        Pid::from_raw(pid.as_i64().unwrap().try_into().unwrap()).unwrap()
     }
 
     fn count_after_exit(&self, model: &str, is_applied: bool, counts: &mut Counts) {
