@@ -87,11 +87,12 @@ impl Api {
     }
 }
 
-/// Spaces at the end of a line are there only to carry a colour.
+/// Gives the screen as herdr gives it without colours: with no spaces at the end of a line, and no empty lines below.
 fn plain_text(ansi_screen: &str) -> String {
     let text = clean_screen(ansi_screen, false);
-    let lines: Vec<&str> = text.trim_end().lines().map(str::trim_end).collect();
-    lines.into_iter().flat_map(|line| [line, "\n"]).collect()
+    let words = text.trim_end();
+    let last_break = if text[words.len()..].contains('\n') { "\n" } else { "" };
+    words.lines().map(str::trim_end).collect::<Vec<_>>().join("\n") + last_break
 }
 
 /// Replaces each entry's Markdown tree, so that a tree that a peer has sent is never passed on.

@@ -143,15 +143,15 @@ fn a_row_that_is_not_offered_cannot_be_chosen_in_any_way() {
 
 #[test]
 fn a_key_is_pressed_only_at_the_screen_that_was_seen() {
-    let (lab, _agent) = lab_showing("gemini", "blocked", "Delete the branch? (y/n) 3s");
+    let (lab, _agent) = lab_showing("gemini", "blocked", "Delete the branch? (y/n) · 3s");
     lab.row(PANE, json!({ "requests": [{ "answerable": false }], "control": { "actions": ["prompt", "keys"] } }));
     let seen = digest(&lab);
     assert_eq!(lab.ok(&["screen", PANE, "--format", "ansi"])["digest"], seen);
     lab.fails(&["keys", PANE, "ctrl+c", "--screen", &seen], 1, "invalid_request", "unknown_key");
-    draw(&lab, "Delete the repository? (y/n) 3s");
+    draw(&lab, "Delete the repository? (y/n) · 3s");
     lab.fails(&["keys", PANE, "y", "--screen", &seen], 7, "state_conflict", "screen_changed");
 
-    draw(&lab, "Delete the branch? (y/n) 9s");
+    draw(&lab, "Delete the branch? (y/n) · 9s");
     let receipt = run_while_drawing(&lab, &["keys", PANE, "y", "--screen", &seen], &["Deleted."])["result"].take();
     assert_includes(&receipt, json!({ "state": "applied", "via": "keys" }));
     assert_eq!(keys_pressed(&lab), ["y"]);

@@ -96,18 +96,22 @@ fn every_method_and_route_fits_its_schema_and_herdr_gets_only_reads() {
 }
 
 /// The sidecar's own reads, which look for dialogs, ask for colours.
-/// The sidecar does not read the screen for itself while the agent's record describes its request.
-fn screen_reads(lab: &Lab, id: &str) -> usize {
-    lab.row(id, json!({ "requests": [{ "kind": "approval" }] }));
+/// Only viewers read this agent's screen, because the sidecar does not know its dialogs and it is not blocked.
+fn lab_with_unwatched_screen() -> (Lab, String) {
+    let lab = Lab::new([FakePane::agent("w1:p1", "gemini", "idle", None)]);
+    let id = lab.row("w1:p1", json!({ "status": "idle" }))["id"].as_str().unwrap().to_owned();
+    (lab, id)
+}
+
+fn viewers_reads(lab: &Lab) -> usize {
     lab.herdr_requests("pane.read").len()
 }
 
 #[test]
 fn nobody_without_the_token_learns_anything() {
-    let (lab, id) = lab();
+    let (lab, id) = lab_with_unwatched_screen();
     let http = lab.http();
     let token = lab.token();
-    let earlier_reads = screen_reads(&lab, &id);
     let odd = [
         "/v1/events".to_owned(),
         "/v1/nothing".into(),
@@ -130,7 +134,7 @@ fn nobody_without_the_token_learns_anything() {
             );
         }
     }
-    assert_eq!(screen_reads(&lab, &id), earlier_reads);
+    assert_eq!(viewers_reads(&lab), 0);
     assert!(!std::fs::read_to_string(lab.state.join("spyglass.log")).unwrap().contains(&token));
 }
 
@@ -256,16 +260,15 @@ fn a_subscriber_that_falls_behind_gets_a_fresh_snapshot() {
 
 #[test]
 fn viewers_share_herdrs_reads() {
-    let (lab, id) = lab();
+    let (lab, id) = lab_with_unwatched_screen();
     let http = lab.http();
-    let earlier_reads = screen_reads(&lab, &id);
     lab.herdr.state().fault = InjectedFault::Frozen;
     let route = format!("/v1/conversations/{id}/terminal");
     let viewers: Vec<_> = (0..40).map(|_| http.send("GET", &route)).collect();
     http.ok("/v1/environment");
     lab.herdr.state().fault = InjectedFault::None;
     assert!(viewers.into_iter().all(|viewer| http::head_of(viewer).0 == 200));
-    let reads = screen_reads(&lab, &id) - earlier_reads;
+    let reads = viewers_reads(&lab);
     assert!((1..=3).contains(&reads), "{reads}");
 }
 
