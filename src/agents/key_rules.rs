@@ -2,7 +2,7 @@
 
 use super::{find, screen};
 use crate::{
-    dialog_parser::{Dialog, has_key_hint},
+    dialog_parser::{Dialog, arrows_switch_tabs, has_key_hint},
     model::{Conversation, Refusal, Status},
 };
 
@@ -38,12 +38,17 @@ pub fn check_screen(row: &Conversation, ansi_screen: &str) -> Result<Option<Dial
 
 /// In a dialog that we can read, a key cannot choose what an answer could not.
 pub fn check_key(row: &Conversation, ansi_screen: &str, key: &str) -> Result<(), Refusal> {
-    let dialog = check_screen(row, ansi_screen)?.filter(|_| !HARMLESS_KEYS.contains(&key));
-    let Some(dialog) = dialog else { return Ok(()) };
+    let Some(dialog) = check_screen(row, ansi_screen)? else { return Ok(()) };
+    let switches_tab = matches!(key, "left" | "right") && arrows_switch_tabs(&dialog.text);
+    if switches_tab || HARMLESS_KEYS.contains(&key) {
+        return Ok(());
+    }
     let not_offered = |explanation: &str| Err(Refusal::new("not_offered", explanation));
     let Some(pointed) = dialog.pointed_row() else {
         let Some(reason) = dialog.why_form_is_withheld() else { return Ok(()) };
-        return not_offered(&format!("a choice in this dialog {reason}, so from here it can only be closed, with esc"));
+        return not_offered(&format!(
+            "that key may choose something that {reason}; from here this dialog can only be read, and closed with esc"
+        ));
     };
     match dialog.choice_of(pointed) {
         _ if dialog.is_cut => not_offered("the dialog is taller than its pane, so it can only be closed, with esc"),

@@ -7,7 +7,7 @@ fn hint_for(reason: &str) -> Option<&'static str> {
     Some(match reason {
         "working" => "`wait` for it, or `send` with --queue or --steer",
         "not_started" => "`wait` for it",
-        "blocked" => "see `requests`, or answer it with `attach --control`",
+        "blocked" => "`requests` shows it, and says how to answer",
         "not_answerable" | "deny_only" | "menu_open" => "use `attach --control`",
         "status_unknown" | "request_unknown" | "not_submitted" => "look with `screen`",
         "no_bridge" | "no_daemon" => "`herdr-spyglass doctor` says how to load a bridge",

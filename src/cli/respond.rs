@@ -120,7 +120,8 @@ fn render(context: &CommandContext, row: &Conversation, request: &Request) -> St
 pub async fn approve(context: &CommandContext, args: ApproveArgs) -> Result<u8> {
     let params =
         RespondParams { remember: args.remember, ..build_params(context, args.selector, Decision::Approve).await? };
-    receipt::print(context, &context.act(params).await?, "Approved for")
+    let done = if args.remember { "Approved, and granted the rule, for" } else { "Approved for" };
+    receipt::print(context, &context.act(params).await?, done)
 }
 
 pub async fn deny(context: &CommandContext, args: DenyArgs) -> Result<u8> {

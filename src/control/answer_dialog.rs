@@ -57,7 +57,7 @@ impl DialogInPane<'_> {
 }
 
 fn pointer_moved() -> Error {
-    let explanation = "the dialog's pointer did not stay on that row, as when someone is at the terminal; try again";
+    let explanation = "arrow keys did not bring the dialog's pointer to that row; someone may be at the terminal";
     refusal_error(Refusal::new("pointer_moved", explanation))
 }
 

@@ -38,11 +38,11 @@ pub fn build_response(request: &Request, params: RespondParams) -> Result<Respon
             let explanation = "only the agent's own terminal can agree to this request, so here it can only be denied";
             Err(refusal_error(Refusal::new("deny_only", explanation)))
         }
-        _ if params.remember && !request.can_remember => {
+        _ if params.remember && !request.can_remember && !request.takes_answers() => {
             let explanation = "the agent offers no rule that can be granted from here; approve it once instead";
             Err(refusal_error(Refusal::new("no_rule", explanation)))
         }
-        (Decision::Approve, _) if params.remember => Ok(Response::ApproveAndRemember),
+        (Decision::Approve, RequestKind::Approval) if params.remember => Ok(Response::ApproveAndRemember),
         (Decision::Approve, RequestKind::Approval | RequestKind::Plan) => Ok(Response::Approve),
         // A default could be a row that nobody has read, such as one that exits.
         (Decision::Answer, RequestKind::Dialog)

@@ -1,6 +1,9 @@
 //! Which rows of a dialog may be chosen from afar, and with which key. It goes by the dialog's words alone.
 
-use super::dialog::{Dialog, DialogRow};
+use super::{
+    dialog::{Dialog, DialogRow},
+    tabs::has_tabs,
+};
 
 const SKIPS_APPROVALS: &str = "turns approvals off";
 const MAY_BE_IN_USE: &str = "may open a conversation that is in use";
@@ -16,6 +19,7 @@ const WITHHELD_LABELS: [(&[&str], &str); 3] = [
 const APPROVALS_OFF: &[&str] = &[
     "auto mode",
     "auto-accept",
+    "auto-allow",
     "auto-approve",
     "accept edits",
     "allow all",
@@ -81,6 +85,9 @@ impl Dialog {
 
     /// For a dialog whose rows are not known: what one of its choices does that a row would not be offered for.
     pub fn why_form_is_withheld(&self) -> Option<&'static str> {
+        if has_tabs(&self.text) {
+            return Some(SAVES_SETTING);
+        }
         let by_hints = || has_any(&self.text, &SAVING_HINTS).then_some(SAVES_SETTING);
         let title = self.text.lines().next().unwrap_or_default();
         reason_for(&self.text, &WITHHELD_LABELS).or_else(|| reason_for(title, &WITHHELD_TITLES)).or_else(by_hints)

@@ -5,6 +5,7 @@ use super::{
     key_hints,
     layout::{has_rule_beside_sidebar, is_at_left_edge, is_rule, is_top_of_frame, join_lines, without_frame},
     list::{self, List},
+    tabs::has_tabs,
 };
 
 /// If nothing marks where a dialog begins, this many lines at the foot of the screen stand for it.
@@ -36,8 +37,9 @@ fn read_list_dialog(lines: &[&str]) -> Option<Dialog> {
     let heading = join_lines(above);
     let top = first_row - above.len();
     let key_hints = join_lines(&inner[footer..]);
-    if is_form(&list, &key_hints) {
-        return Some(Dialog { text: join_lines(&inner[top..]), heading, is_certain: true, ..Dialog::default() });
+    let all_words = join_lines(&inner[top..]);
+    if is_form(&list, &key_hints) || (frame > 0 && has_tabs(&all_words)) {
+        return Some(Dialog { text: all_words, heading, is_certain: true, ..Dialog::default() });
     }
     let text = join_lines(&[above, &[String::new()], below].concat());
     let is_cut = heading.is_empty() || (frame == 0 && has_lost_its_top(lines, top, pointer));

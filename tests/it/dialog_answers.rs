@@ -158,6 +158,17 @@ fn a_key_is_pressed_only_at_the_screen_that_was_seen() {
 }
 
 #[test]
+fn a_panel_of_settings_can_be_browsed_but_not_changed() {
+    let (lab, _agent) = lab_showing("claude", "blocked", &recording("claude-sandbox-settings"));
+    lab.row(PANE, json!({ "requests": [{ "kind": "dialog", "answerable": false }] }));
+    for key in ["enter", "space", "1"] {
+        lab.fails(&["keys", PANE, key, "--screen", &digest(&lab)], 7, "state_conflict", "not_offered");
+    }
+    run_while_drawing(&lab, &["keys", PANE, "right", "--screen", &digest(&lab)], &["Overrides"]);
+    assert_eq!(keys_pressed(&lab), ["right"]);
+}
+
+#[test]
 fn no_key_is_pressed_at_an_input_box() {
     for (agent, screen) in [("codex", recording("codex-list-answer")), ("gemini", "> !rm -r half-typed".to_owned())] {
         let (lab, _agent) = lab_showing(agent, "idle", &screen);

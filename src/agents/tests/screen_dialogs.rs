@@ -121,7 +121,13 @@ fn a_subagents_name_and_a_moved_space_do_not_pass_unnoticed() {
 
 #[test]
 fn a_form_that_can_save_a_rule_or_a_setting_is_known() {
-    for (name, can_save) in [("opencode-approval", true), ("codex-experimental", true), ("claude-form", false)] {
+    for (name, can_save) in [
+        ("opencode-approval", true),
+        ("codex-experimental", true),
+        ("claude-sandbox-settings", true),
+        ("claude-form", false),
+    ] {
+        assert!(!recorded(name).is_list(), "{name}");
         assert_eq!(recorded(name).why_form_is_withheld().is_some(), can_save, "{name}");
     }
 }

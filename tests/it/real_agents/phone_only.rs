@@ -97,7 +97,10 @@ impl PhoneUser<'_> {
     #[track_caller]
     fn wait_for_answer(&self, text: &str) {
         self.fixture.row("work", json!({ "status": "idle", "last_message": text }));
-        self.phone.wait("[...document.querySelectorAll('.message.assistant')].at(-1)?.innerText.trim()", text);
+        self.phone.wait(
+            "[...document.querySelectorAll('.message.assistant')].at(-1)?.innerText.trim().split('\\n').at(-1)",
+            text,
+        );
     }
 
     #[track_caller]
@@ -117,6 +120,6 @@ impl PhoneUser<'_> {
             if kind == AgentKind::Claude { "ExitPlanMode {}" } else { r#"exit_plan_mode {"summary":"Rename it"}"# };
         self.send(&format!("tool: {call}"));
         self.phone.tap("#footer .plan .approve");
-        self.wait_for_answer("Done.");
+        self.fixture.row("work", json!({ "status": "idle", "requests": [] }));
     }
 }

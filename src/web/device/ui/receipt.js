@@ -29,6 +29,7 @@ function wordsFor({ method, params }) {
     const setting = params.model ?? `${params.mode} mode`;
     return [`switch to ${setting}`, `Switched to ${setting}`];
   }
+  if (params.remember) return ["approval", "Approved, and granted the rule"];
   return WORDS[params.decision ?? method];
 }
 
