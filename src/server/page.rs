@@ -20,6 +20,8 @@ use crate::model::text::digest;
 static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/web");
 /// All code that acts is in this folder.
 const DEVICE_FOLDER: &str = "device/";
+/// The browser keeps the worker itself, and fetches these icons only when the app is installed.
+const NOT_CACHED: [&str; 3] = ["worker.js", "device/icons/180.png", "device/icons/512.png"];
 /// This line of `index.html` starts the readers' page. A device gets `device/head.html` in its place.
 const READERS_SCRIPT: &str = r#"<script type="module" src="{{version}}/main.js"></script>"#;
 
@@ -54,7 +56,8 @@ fn replace_in(files: &mut Files, path: &str, placeholder: &str, value: &str) {
 fn router(mut files: Files) -> Router {
     files.retain(|path, _| content_type(path).is_some());
     let version = version_of(&files);
-    let cached: Vec<_> = files.keys().filter(|path| *path != "worker.js").map(|path| url_of(path, &version)).collect();
+    let cached: Vec<_> =
+        files.keys().filter(|path| !NOT_CACHED.contains(&path.as_str())).map(|path| url_of(path, &version)).collect();
     replace_in(&mut files, "index.html", "{{version}}", &version);
     replace_in(&mut files, "worker.js", "{{version}}", &version);
     replace_in(&mut files, "worker.js", "{{files}}", &cached.join(" "));

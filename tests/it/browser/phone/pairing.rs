@@ -121,7 +121,7 @@ fn the_first_load_is_small(browser: &Browser) {
     let phone = PairedBrowser::pair(browser, &lab, CONTROL);
     bridge.report_approvals(&[("r1", "touch notes.txt")]);
     phone.sees("#list .approve", "Approve");
-    // The worker fetches every file of the page.
+    // The worker fetches every file that the page needs.
     phone.wait_until_cached();
     let requests = phone.proxy.take_requests();
     let fetched = requests.iter().filter_map(|request| request.strip_prefix("GET "));
