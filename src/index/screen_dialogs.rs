@@ -55,8 +55,9 @@ fn add_dialog(row: &mut Conversation, dialog: &Request) {
     }
     // While two processes may hold the conversation, a dialog can only be closed.
     let deny_only = dialog.deny_only || (dialog.answerable && (row.is_contested() || row.sole_pane().is_err()));
+    let subagent = row.requests.iter().any(|request| request.blocking && request.subagent);
     row.requests.retain(|request| !request.blocking);
-    row.requests.insert(0, Request { deny_only, ..dialog.clone() });
+    row.requests.insert(0, Request { deny_only, subagent, ..dialog.clone() });
     row.waiting_for =
         Some(WaitingFor { kind: WaitKind::Question, tool: None, command: None, question: Some(dialog.text.clone()) });
     for note in row.notes.iter_mut().filter(|note| note.kind == Note::NO_NATIVE_ID) {

@@ -59,16 +59,15 @@ fn several_questions_an_edit_and_a_plan_are_answered_with_a_draft_in_the_box() {
 
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
-fn a_subagents_dialog_can_be_answered_only_in_the_terminal() {
+fn a_subagents_approval_is_a_screen_dialog_that_the_terminal_can_still_answer() {
     let fixture = fixture_with_control(AgentKind::Claude);
     let (agent, id) = start_bridged(&fixture, AgentKind::Claude);
     let task = json!({ "description": "sub", "prompt": "run: touch sub", "subagent_type": "general-purpose" });
     apply(&fixture, &["send", &id, &format!("tool: Agent {task}")]);
     agent.shows("1. Yes");
-    let expected = json!({ "text": "touch sub", "subagent": true, "answerable": false });
+    let expected = json!({ "kind": "dialog", "subagent": true, "answerable": true });
     let row = fixture.row(&id, json!({ "status": "blocked", "background_work": true, "requests": [expected] }));
-    let asked = row["requests"][0]["id"].as_str().unwrap();
-    fixture.fails(&["approve", &id, "--request", asked], 7, "state_conflict", "not_answerable");
+    assert!(row["requests"][0]["text"].as_str().unwrap().contains("touch sub"), "{row}");
     agent.confirm();
     fixture.row(&id, json!({ "status": "idle", "background_work": false }));
     assert!(fixture.project().join("sub").exists());

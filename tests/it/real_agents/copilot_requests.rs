@@ -115,9 +115,9 @@ fn each_form_shows_what_its_dialog_shows_and_is_answered_as_there() {
 
     let message = json!({ "role": "user", "content": { "type": "text", "text": "Sum it up" } });
     call_server("notes-infer", &json!({ "messages": [message], "maxTokens": 9 }).to_string());
-    agent.request(json!({ "kind": "dialog", "answerable": false }));
+    let request = asker.request(json!({ "kind": "dialog" }));
     agent.assert_shows_dialog("Approve inference request?", &["to navigate, enter to select, esc to cancel"]);
-    agent.press_until("esc", |screen| !screen.contains("Approve inference request?"));
+    asker.respond(&request, &["deny"]);
     assert_eq!(asker.received()["stopReason"], "cancelled");
 
     agent.submit("/plan");
