@@ -117,7 +117,8 @@ fn each_form_shows_what_its_dialog_shows_and_is_answered_as_there() {
     call_server("notes-infer", &json!({ "messages": [message], "maxTokens": 9 }).to_string());
     let request = asker.request(json!({ "kind": "dialog" }));
     agent.assert_shows_dialog("Approve inference request?", &["to navigate, enter to select, esc to cancel"]);
-    asker.respond(&request, &["deny"]);
+    let receipt = fixture.ok(&["deny", &agent.pane, "--request", &request]);
+    assert_includes(&receipt, json!({ "state": "applied", "via": "keys" }));
     assert_eq!(asker.received()["stopReason"], "cancelled");
 
     agent.submit("/plan");

@@ -33,6 +33,8 @@ fn on_real_herdr_an_ended_conversation_goes_on_with_its_history_unless_a_process
     fixture.row(id, json!({ "status": "idle", "last_message": "Done." }));
     fixture.ok(&["kill", id]);
     fixture.row(id, resumable.clone());
+    // Copilot asks before it resumes a session whose last process has not exited yet.
+    fixture.assert_nothing_is_left();
 
     let arguments = if kind == AgentKind::Codex { "--no-daemon resume" } else { "--resume" };
     let command = format!("{} {arguments} {native}", kind.name());
