@@ -98,11 +98,10 @@ impl ActHandler for ResumeHandler {
     }
 
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
-        let row = controller.find_target(attempt, &self.params.target).await?;
+        let (row, operation) = controller.resolve_change(attempt, &self.params.target).await?;
         let params = RunParams { text: self.params.text.clone(), ..RunParams::default() };
         let resolved = ResolvedRun::new(&attempt.actor, row.provider.clone(), params).await?;
-        let target_descends_from_caller = controller.authorizer().is_ancestor_of(&attempt.actor, &row);
-        Ok(((row, resolved), Operation::ChangeConversation { target_descends_from_caller }))
+        Ok(((row, resolved), operation))
     }
 
     async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, target: Self::Target) -> Result<Receipt> {

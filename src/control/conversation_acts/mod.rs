@@ -16,24 +16,13 @@ use super::{
 };
 use crate::{
     access::Operation,
-    model::{Action, ClearParams, CompactParams, ConfigureParams, Conversation, Receipt, Refusal, Result, Via},
-    store::{ActDetails, Actor},
+    model::{Action, Conversation, Refusal, Result, Via},
+    store::ActDetails,
 };
 
 impl Controller {
-    pub async fn compact(self: &Arc<Self>, actor: Actor, params: CompactParams) -> Result<Receipt> {
-        self.perform(actor, params).await
-    }
-
-    pub async fn clear(self: &Arc<Self>, actor: Actor, params: ClearParams) -> Result<Receipt> {
-        self.perform(actor, params).await
-    }
-
-    pub async fn configure(self: &Arc<Self>, actor: Actor, params: ConfigureParams) -> Result<Receipt> {
-        self.perform(actor, params).await
-    }
-
-    async fn resolve_change(&self, attempt: &mut Attempt, target: &str) -> Result<(Arc<Conversation>, Operation)> {
+    /// Finds the target of an act that changes a conversation as a whole, and the operation that must be authorized.
+    pub async fn resolve_change(&self, attempt: &mut Attempt, target: &str) -> Result<(Arc<Conversation>, Operation)> {
         let row = self.find_target(attempt, target).await?;
         let target_descends_from_caller = self.authorizer().is_ancestor_of(&attempt.actor, &row);
         Ok((row, Operation::ChangeConversation { target_descends_from_caller }))
