@@ -14,7 +14,7 @@ const FOOT_LINES: usize = 3;
 /// Whether the screen takes any key. Returns the dialog on it, if we know how that agent draws one.
 pub fn check_screen(row: &Conversation, ansi_screen: &str) -> Result<Option<Dialog>, Refusal> {
     let use_request = || Refusal::new("is_request", "that dialog is a request; answer it as one");
-    if row.requests.iter().any(|request| request.blocking && request.answerable) {
+    if row.waits_for_answerable_request() {
         return Err(use_request());
     }
     let lines = screen::lines(ansi_screen);

@@ -104,8 +104,7 @@ impl Controller {
         if receipt.state == ReceiptState::Applied {
             self.recent_answers.add(request.id.clone(), decision);
         }
-        let has_lost_request = |row: &Conversation| row.requests.iter().all(|open| open.id != request.id);
-        self.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, has_lost_request).await;
+        self.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, |row| !row.has_request(&request.id)).await;
         Ok(receipt)
     }
 

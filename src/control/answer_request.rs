@@ -17,7 +17,7 @@ use crate::{
     bridge::BridgeCommand,
     dialogs::is_dialog_id,
     model::{
-        Action, Conversation, Receipt, ReceiptState, Refusal, RequestId, RespondParams, Result, Status, Via,
+        Action, Conversation, Receipt, ReceiptState, Refusal, RespondParams, Result, Status, Via,
         text::{digest, json_line},
     },
     store::{ActDetails, Actor},
@@ -71,7 +71,7 @@ impl ActHandler for RespondParams {
         if let Some(dialog) = row.screen_dialog().filter(|dialog| dialog.id == id) {
             return controller.answer_dialog(attempt, &row, dialog, self).await;
         }
-        if let Some(refusal) = controller.recent_answers.refusal(&id).filter(|_| !has_request(&row, &id)) {
+        if let Some(refusal) = controller.recent_answers.refusal(&id).filter(|_| !row.has_request(&id)) {
             return Err(refusal_error(refusal));
         }
         if is_dialog_id(&id) {
@@ -92,7 +92,7 @@ impl ActHandler for RespondParams {
         let receipt = controller.call_bridge(attempt, &route, command, None).await?;
         if receipt.state == ReceiptState::Applied {
             controller.recent_answers.add(id.clone(), decision);
-            controller.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, |row| !has_request(row, &id)).await;
+            controller.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, |row| !row.has_request(&id)).await;
         }
         Ok(receipt)
     }
@@ -101,10 +101,6 @@ impl ActHandler for RespondParams {
 /// The same answer under the same `command_id` is a repeat, whether it comes from `answer` or from a program.
 fn without_typed(params: &RespondParams) -> RespondParams {
     RespondParams { typed: false, ..params.clone() }
-}
-
-fn has_request(row: &Conversation, id: &RequestId) -> bool {
-    row.requests.iter().any(|request| request.id == *id)
 }
 
 /// A dialog that no bridge describes may be the requested one, and then we cannot say that the request has gone.

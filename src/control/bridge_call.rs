@@ -38,9 +38,7 @@ impl Controller {
             if row.control.has_bridge_that_cannot_answer() {
                 return refusal_error(Refusal::not_answerable());
             }
-            let mut refusal = Refusal::no_bridge();
-            refusal.explanation = row.control.explanation.clone().unwrap_or(refusal.explanation);
-            refusal_error(refusal)
+            refusal_error(row.control.no_bridge_refusal())
         };
         self.find_bridge(row, action).ok_or_else(missing)
     }

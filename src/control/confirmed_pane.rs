@@ -12,8 +12,8 @@ use crate::{
         wire::{HerdrAgent, HerdrPane, HerdrSnapshot},
     },
     model::{
-        Availability, Code, CommandId, Conversation, Error, Location, Note, PaneLocation, Refusal, Result, Source,
-        Time, text::slug,
+        Availability, Code, CommandId, Conversation, Error, Location, Note, PaneLocation, Refusal, Result,
+        ScreenFormat, Source, Time, text::slug,
     },
 };
 
@@ -84,7 +84,7 @@ impl Controller {
         let location = row.sole_pane().map_err(refusal_error)?.clone();
         let client = self.deps.sessions.client(&location.herdr_session).ok_or_else(timed_out)?;
         let snapshot = client.snapshot().await.map_err(|failure| herdr_error(&failure))?;
-        let changed = || refusal_error(Refusal::new("pane_changed", "the pane no longer holds that conversation"));
+        let changed = || refusal_error(Refusal::pane_changed());
         let pane =
             snapshot.panes.iter().find(|pane| holds_conversation(pane, &row, &location)).ok_or_else(changed)?.clone();
         Ok(ConfirmedPane { row, client, pane, location, snapshot })
@@ -115,6 +115,13 @@ impl ConfirmedPane {
             location: self.location.clone(),
             herdr_socket: self.client.socket().to_owned(),
         }
+    }
+
+    /// The screen with its colours. An act that depends on it is refused if it cannot be read.
+    pub async fn require_screen(&self) -> Result<String> {
+        self.client.screen(&self.pane.pane_id, ScreenFormat::Ansi).await.map_err(|failure| {
+            refusal_error(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
+        })
     }
 
     /// Whether herdr has seen the agent's status change since this pane was confirmed, and the agent is idle now.

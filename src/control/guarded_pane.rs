@@ -109,7 +109,7 @@ impl Controller {
             other => other.map_err(|failure| herdr_error(&failure))?,
         };
         if pane.terminal_id != location.terminal_id || pane.provider().is_none_or(|found| found != provider) {
-            return Err(refusal_error(Refusal::new("pane_changed", "the pane no longer holds that conversation")));
+            return Err(refusal_error(Refusal::pane_changed()));
         }
         let agent_pid = agent_pids(&processes).into_iter().min().ok_or_else(not_in_foreground)?;
         Ok(GuardedPane { client, pane_id, agent_pid })

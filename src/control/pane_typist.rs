@@ -71,9 +71,7 @@ impl PaneTypist {
             Some("working") if !steer && trusts_herdr_status => return Err(refusal_error(Refusal::working())),
             _ => {}
         }
-        let screen = pane.client.screen(&pane.pane.pane_id, ScreenFormat::Ansi).await.map_err(|failure| {
-            refusal_error(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
-        })?;
+        let screen = pane.require_screen().await?;
         // Neither herdr nor the agent's files know of a menu that the person left open.
         // An agent with any work shows an Esc hint too, so then the hint means a menu only if the input box has gone.
         let typed = input_box::read(&pane.row.provider, &screen);

@@ -178,13 +178,11 @@ fn available_control(row: &Conversation, report: Option<&BridgeReport>) -> Contr
     let mut control = Control { via: Via::Keys, actions: vec![Action::Prompt], ..Control::default() };
     for action in report.iter().flat_map(|report| &report.actions) {
         control.via = Via::Bridge;
-        if !control.actions.contains(action) {
-            control.actions.push(*action);
-        }
+        control.add_action(*action);
     }
     let is_cleared_by_typing = matches!(agents::find(&row.provider).clearing, Clearing::Typed(_));
-    if is_cleared_by_typing && control.via == Via::Bridge && !control.actions.contains(&Action::Clear) {
-        control.actions.push(Action::Clear);
+    if is_cleared_by_typing && control.via == Via::Bridge {
+        control.add_action(Action::Clear);
     }
     if [Action::Interrupt, Action::Respond].iter().all(|action| control.actions.contains(action)) {
         return control;

@@ -14,10 +14,6 @@ use crate::{
     observation::{AgentPane, ManagedInfo},
 };
 
-fn is_unstarted(phase: Phase) -> bool {
-    matches!(phase, Phase::Queued | Phase::Starting)
-}
-
 /// What only a fresh look at the processes and the disk can tell is checked when the row is resumed.
 fn can_resume(row: &Conversation, providers: &[&str]) -> bool {
     row.is_ended()
@@ -45,7 +41,7 @@ pub fn update_action(row: &mut Conversation, providers: &[&str]) {
 /// that the row now loses, become aliases.
 pub fn link(row: &mut LocalRow, id: Uuid, info: &ManagedInfo) {
     let is_new = !row.conversation.has_id(id) && !info.phase.is_over();
-    if is_new || is_unstarted(info.phase) {
+    if is_new || info.phase.is_unstarted() {
         row.managed_id = Some(id);
     }
     if !is_new {
@@ -61,11 +57,11 @@ pub fn link(row: &mut LocalRow, id: Uuid, info: &ManagedInfo) {
 
 /// Whether the row's agent has yet to show in a pane, or has just ended without ever showing in one.
 pub fn has_no_pane_yet(row: &Conversation, info: &ManagedInfo) -> bool {
-    let was_waiting = row.phase.is_some_and(is_unstarted) && !row.is_ended();
+    let was_waiting = row.phase.is_some_and(Phase::is_unstarted) && !row.is_ended();
     info.resumes.is_some()
         && info.resumes == row.key()
         && row.locations.is_empty()
-        && (is_unstarted(info.phase) || was_waiting)
+        && (info.phase.is_unstarted() || was_waiting)
 }
 
 /// We know what a starting agent was told to resume, which counts until its own files name a conversation.

@@ -34,18 +34,17 @@ pub fn apply(row: &mut Conversation, screen: Option<&ScreenFindings>) {
 
 /// A dialog needs no bridge, and no proof of who holds the conversation, which an agent may give only after it.
 fn add_action(row: &mut Conversation) {
-    let has_answerable = row.requests.iter().any(|request| request.blocking && request.answerable);
     let action = match row.screen_dialog() {
         Some(dialog) if dialog.answerable => Action::Respond,
-        _ if row.status == Status::Blocked && !has_answerable && row.refusal().is_none() => Action::Keys,
+        _ if row.status == Status::Blocked && !row.waits_for_answerable_request() && row.refusal().is_none() => {
+            Action::Keys
+        }
         _ => return,
     };
     if row.control.via == Via::None {
         row.control.via = Via::Keys;
     }
-    if !row.control.actions.contains(&action) {
-        row.control.actions.push(action);
-    }
+    row.control.add_action(action);
 }
 
 /// Adds the dialog to a blocked row as a request, unless a bridge or the agent's record already describes it.

@@ -31,6 +31,19 @@ impl Control {
         Self { reason: Some(refusal.reason.to_owned()), explanation: Some(refusal.explanation), ..self }
     }
 
+    /// The refusal of an act that needs a bridge, with what this row knows of why it has none.
+    pub fn no_bridge_refusal(&self) -> Refusal {
+        let refusal = Refusal::no_bridge();
+        Refusal { explanation: self.explanation.clone().unwrap_or(refusal.explanation), ..refusal }
+    }
+
+    /// Lists the action, unless it is listed already.
+    pub fn add_action(&mut self, action: Action) {
+        if !self.actions.contains(&action) {
+            self.actions.push(action);
+        }
+    }
+
     /// Whether the action goes through the agent's bridge.
     pub fn is_bridged(&self, action: Action) -> bool {
         self.via == Via::Bridge && self.actions.contains(&action)
@@ -99,6 +112,10 @@ impl Refusal {
 
     pub fn not_on_screen() -> Self {
         Self::new("not_on_screen", "no pane is known to be showing this conversation; switch to it in the agent")
+    }
+
+    pub fn pane_changed() -> Self {
+        Self::new("pane_changed", "the pane no longer holds that conversation")
     }
 
     pub fn status_unknown() -> Self {

@@ -4,8 +4,8 @@ use uuid::Uuid;
 
 use super::{
     Control, ConversationKey, ConversationPath, EnvironmentId, ExitReason, Gc, LastTurn, NativeId, Note, PaneId, Phase,
-    QueuedPrompt, Reason, Request, RequestKind, TerminalId, Time, Turn, View, Views, WorkKind, none_if_unknown,
-    short_id,
+    QueuedPrompt, Reason, Request, RequestId, RequestKind, TerminalId, Time, Turn, View, Views, WorkKind,
+    none_if_unknown, short_id,
 };
 
 /// One conversation of one agent in one environment. Panes are only places where it can be.
@@ -199,6 +199,15 @@ impl Conversation {
         let kind = if waiting.kind == WaitKind::Approval { RequestKind::Approval } else { RequestKind::Question };
         let text = waiting.command.or(waiting.question).unwrap_or_default();
         vec![Request { kind, tool: waiting.tool, text, ..Request::default() }]
+    }
+
+    pub fn has_request(&self, id: &RequestId) -> bool {
+        self.requests.iter().any(|request| request.id == *id)
+    }
+
+    /// Whether the agent has stopped for a request that can be answered through us.
+    pub fn waits_for_answerable_request(&self) -> bool {
+        self.requests.iter().any(|request| request.blocking && request.answerable)
     }
 
     /// The open dialog that only its screen shows.

@@ -21,6 +21,10 @@ pub enum Phase {
 }
 
 impl Phase {
+    pub fn is_unstarted(self) -> bool {
+        matches!(self, Self::Queued | Self::Starting)
+    }
+
     pub fn is_over(self) -> bool {
         matches!(self, Self::Lost | Self::Ended)
     }

@@ -8,7 +8,7 @@ impl Conversation {
         let silent = "its herdr session is not answering";
         match (self.availability, &self.locations[..]) {
             _ if self.is_ended() => Err(Refusal::new("ended", "the conversation has ended")),
-            (_, []) if matches!(self.phase, Some(Phase::Queued | Phase::Starting)) => {
+            (_, []) if self.phase.is_some_and(Phase::is_unstarted) => {
                 Err(Refusal::new("not_started", "the agent has not started yet"))
             }
             (Availability::Stale, _) => Err(Refusal::new("stale", silent)),

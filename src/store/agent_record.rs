@@ -84,7 +84,7 @@ impl AgentRecord {
 
     /// Whether the agent has yet to get its first prompt, or to become ready without one.
     pub fn is_unstarted(&self) -> bool {
-        matches!(self.phase, Phase::Queued | Phase::Starting)
+        self.phase.is_unstarted()
     }
 
     pub fn resumed_key(&self) -> Option<ConversationKey> {

@@ -20,9 +20,7 @@ use crate::{
         preconditions::{self, refusal_error},
     },
     herdr::ReadHint,
-    model::{
-        Action, ClearParams, Conversation, Listing, Location, Note, Receipt, Refusal, Result, ScreenFormat, Status, Via,
-    },
+    model::{Action, ClearParams, Conversation, Listing, Location, Note, Receipt, Refusal, Result, Status, Via},
     store::{ActRecord, Actor},
 };
 
@@ -138,9 +136,7 @@ fn find_successor(listing: &Listing, old: &Conversation, location: &Location) ->
 }
 
 async fn check_has_no_draft(pane: &ConfirmedPane) -> Result<()> {
-    let screen = pane.client.screen(&pane.pane.pane_id, ScreenFormat::Ansi).await.map_err(|failure| {
-        refusal_error(Refusal::new("screen_unreadable", format!("the pane's screen cannot be read ({failure})")))
-    })?;
+    let screen = pane.require_screen().await?;
     let refusal = match input_box::read(&pane.row.provider, &screen) {
         Some(typed) if typed.is_empty() => return Ok(()),
         Some(_) => Refusal::draft_would_be_lost(),

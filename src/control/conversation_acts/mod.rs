@@ -67,6 +67,5 @@ fn why_not_offered(row: &Conversation) -> Refusal {
                            alone, or it was started before the bridge was updated";
         return Refusal { explanation: explanation.to_owned(), ..Refusal::not_supported() };
     }
-    let refusal = Refusal::no_bridge();
-    Refusal { explanation: row.control.explanation.clone().unwrap_or(refusal.explanation), ..refusal }
+    row.control.no_bridge_refusal()
 }
