@@ -6,7 +6,7 @@ use crate::{
     model::{Conversation, Refusal, Status},
 };
 
-/// These choose nothing.
+/// These keys only move a pointer or close a dialog, so they cannot choose a row that is not offered.
 const HARMLESS_KEYS: [&str; 3] = ["up", "down", "esc"];
 /// An agent that we do not know is taken to show a dialog if this many lines at the foot of its screen have key hints.
 const FOOT_LINES: usize = 3;

@@ -41,7 +41,7 @@ impl DialogInPane<'_> {
     }
 
     async fn read(&self) -> Result<Dialog> {
-        let screen = self.pane.look().await?.into_screen()?;
+        let screen = self.pane.require_screen().await?;
         self.find_on(&screen).ok_or_else(|| refusal_error(Refusal::request_gone()))
     }
 

@@ -23,14 +23,6 @@ pub struct GuardedPane {
     agent_pid: u32,
 }
 
-/// What one look at a pane has found.
-pub enum Sight {
-    /// The agent still has the terminal, and this is its screen with colours.
-    Screen(String),
-    /// The agent has exited or is suspended, so a key would reach the shell.
-    AgentGone,
-}
-
 /// What was seen after a key.
 #[derive(Clone, Copy, PartialEq)]
 pub enum KeyEffect {
@@ -51,15 +43,6 @@ impl KeyEffect {
     }
 }
 
-impl Sight {
-    pub fn into_screen(self) -> Result<String> {
-        match self {
-            Self::Screen(screen) => Ok(screen),
-            Self::AgentGone => Err(not_in_foreground()),
-        }
-    }
-}
-
 fn not_in_foreground() -> Error {
     refusal_error(Refusal::new("not_in_foreground", "the agent no longer has the terminal, so no key was pressed"))
 }
@@ -73,12 +56,18 @@ fn agent_pids(processes: &ProcessInfo) -> Vec<u32> {
 }
 
 impl GuardedPane {
-    pub async fn look(&self) -> Result<Sight> {
+    /// The screen with its colours. It is refused if the agent has left, since a key would then reach the shell.
+    pub async fn require_screen(&self) -> Result<String> {
+        self.screen_if_in_foreground().await?.ok_or_else(not_in_foreground)
+    }
+
+    /// Returns `None` if the agent has exited or is suspended.
+    async fn screen_if_in_foreground(&self) -> Result<Option<String>> {
         let screen = self.client.screen(&self.pane_id, ScreenFormat::Ansi);
         match tokio::try_join!(self.client.processes(&self.pane_id), screen) {
-            Ok((processes, screen)) if agent_pids(&processes).contains(&self.agent_pid) => Ok(Sight::Screen(screen)),
-            Ok(_) => Ok(Sight::AgentGone),
-            Err(HerdrError::Refused(refusal)) if refusal.code == "pane_not_found" => Ok(Sight::AgentGone),
+            Ok((processes, screen)) if agent_pids(&processes).contains(&self.agent_pid) => Ok(Some(screen)),
+            Ok(_) => Ok(None),
+            Err(HerdrError::Refused(refusal)) if refusal.code == "pane_not_found" => Ok(None),
             Err(failure) => Err(herdr_error(&failure)),
         }
     }
@@ -88,9 +77,9 @@ impl GuardedPane {
         let deadline = Instant::now() + timeout;
         while Instant::now() < deadline {
             sleep(POLL_INTERVAL).await;
-            match self.look().await {
-                Ok(Sight::AgentGone) => return KeyEffect::AgentGone,
-                Ok(Sight::Screen(screen)) if has_changed(&screen) => return KeyEffect::ScreenChanged,
+            match self.screen_if_in_foreground().await {
+                Ok(None) => return KeyEffect::AgentGone,
+                Ok(Some(screen)) if has_changed(&screen) => return KeyEffect::ScreenChanged,
                 _ => {}
             }
         }

@@ -59,7 +59,7 @@ impl ActHandler for KeysParams {
 
 impl KeysParams {
     async fn check_screen(&self, controller: &Controller, row: &Conversation, pane: &GuardedPane) -> Result<()> {
-        let screen = pane.look().await?.into_screen()?;
+        let screen = pane.require_screen().await?;
         if screen_digest(&pane.pane_id, &screen) != self.screen {
             let explanation = "the screen is no longer the one that you saw; look again";
             return Err(refusal_error(Refusal::new("screen_changed", explanation)));

@@ -41,7 +41,7 @@ const DECLINING_WORDS: [&str; 5] = ["no", "cancel", "go back", "back", "continue
 /// A question of trust has one of these in its title. The agent cannot go on unless it is answered.
 const TRUST_TITLES: [&str; 5] =
     ["trust this folder", "folder trust", "hooks need review", "wants elevated permissions", "new mcp server found"];
-/// There, a row with one of these only saves the trust, and is offered.
+/// In a question of trust, a row with one of these saves nothing but that trust, so it is offered.
 const SAVED_TRUST_LABELS: [&str; 3] = ["remember", "always allow", "use this"];
 const IS_SAVED: &str = "The agent saves this choice.";
 
@@ -83,7 +83,7 @@ impl Dialog {
         with_enter((accepts && has_any(&row.label, &["trust"])).then_some(IS_SAVED))
     }
 
-    /// For a dialog whose rows are not known: what one of its choices does that a row would not be offered for.
+    /// We cannot tell which choice a key would make in a form, so one choice that is not offered rules out them all.
     pub fn why_form_is_withheld(&self) -> Option<&'static str> {
         if has_tabs(&self.text) {
             return Some(SAVES_SETTING);

@@ -53,7 +53,7 @@ fn is_form(list: &List, key_hints: &str) -> bool {
         || key_hints.split_whitespace().any(|word| word.eq_ignore_ascii_case("space"))
 }
 
-/// For a dialog that has no frame in sight, and whose words begin on the line `top`.
+/// Whether a dialog with no frame in sight is taller than its pane. Its words begin on the line `top`.
 fn has_lost_its_top(lines: &[&str], top: usize, pointer: usize) -> bool {
     let above = &lines[..pointer];
     match lines[pointer].chars().next() {

@@ -39,9 +39,9 @@ pub struct PaneReader {
     pub read_requests: mpsc::Receiver<ReadReply>,
     pub findings: watch::Sender<ScreenFindings>,
     pub findings_changed: Arc<Notify>,
-    /// The dialog of the findings, as the parser has read it.
+    /// An answer needs the rows and the heading that the parser has read, which the findings do not have.
     pub open_dialog: watch::Sender<Option<OpenDialog>>,
-    /// Notified once a key has been pressed to answer that dialog.
+    /// This is notified once a key has been pressed to answer that dialog, so that the next one gets a new id.
     pub answered: Arc<Notify>,
 }
 
