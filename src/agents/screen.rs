@@ -77,7 +77,7 @@ pub struct Style {
     /// The codes that chose the colour. `None` is the terminal's own background.
     pub background: Option<[u16; 4]>,
     foreground: Option<[u16; 4]>,
-    pub is_inverse: bool,
+    is_inverse: bool,
     pub is_bold: bool,
     is_dim: bool,
 }
@@ -110,6 +110,11 @@ impl Line {
 }
 
 impl Style {
+    /// Keeps only what marks a chosen row: the background, and inverse colours.
+    pub fn highlight_only(self) -> Self {
+        Self { background: self.background, is_inverse: self.is_inverse, ..Self::default() }
+    }
+
     fn apply(&mut self, codes: &[Vec<u16>]) {
         // herdr uses colons only for the shape of an underline, whose number must not be read as a code.
         let mut codes = codes.iter().filter(|parts| parts.len() == 1).map(|parts| parts[0]);

@@ -29,16 +29,22 @@ fn describe(line: &Line) -> String {
     let clocks: Vec<_> = CLOCK.find_iter(&line.shown).map(|clock| clock.range()).collect();
     let mut described = String::new();
     let mut column = 0;
+    let mut last_style = None;
     for (offset, c) in line.shown.char_indices() {
         let is_spinner = ('⠀'..='⣿').contains(&c) || (column == 0 && EDGE_SPINNERS.contains(&c));
         let is_clock = clocks.iter().any(|clock| clock.contains(&offset));
         if !is_spinner && !is_clock && !c.is_whitespace() {
             let style = line.style_at(column);
             // A clock moves the words after it as it grows, and the colour of their letters is often animated.
-            let _ = match clocks[..] {
-                [] => write!(described, "{c}{column}{style:?}"),
-                _ => write!(described, "{c}{:?}{}", style.background, style.is_inverse),
-            };
+            let style = if clocks.is_empty() { style } else { style.highlight_only() };
+            // Every read of a screen has a digest, so a style is written out only where it changes.
+            if last_style.replace(style) != Some(style) {
+                let _ = write!(described, "\x1b{style:?}");
+            }
+            described.push(c);
+            if clocks.is_empty() {
+                let _ = write!(described, "{column} ");
+            }
         }
         column += c.width().unwrap_or(0);
     }
