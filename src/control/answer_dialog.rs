@@ -9,6 +9,7 @@ use super::{
     attempt::Attempt,
     controller::{Controller, ROW_UPDATE_TIMEOUT},
     guarded_pane::{GuardedPane, KeyEffect},
+    input_box,
     preconditions::refusal_error,
 };
 use crate::{
@@ -25,6 +26,8 @@ const MOVE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A person's arrow can move the pointer just before ours does, so the last look waits for ours to be drawn too.
 const REST_AFTER_MOVE: Duration = Duration::from_millis(40);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(4);
+/// An agent draws a character that has reached its input box within this time.
+const ECHO_TIMEOUT: Duration = Duration::from_millis(150);
 
 /// One dialog, in the pane that showed it.
 struct DialogInPane<'a> {
@@ -45,14 +48,27 @@ impl DialogInPane<'_> {
         self.find_on(&screen).ok_or_else(|| refusal_error(Refusal::request_gone()))
     }
 
-    async fn wait_until_closed(&self) -> KeyEffect {
+    /// Watches the screen after `key` was pressed to choose `wanted`, or else to close the dialog.
+    async fn effect_of(&self, key: &str, wanted: Option<&DialogRow>) -> KeyEffect {
         // One screen without the dialog may have been read while it was being drawn again.
         let mut was_missing = false;
+        let mut has_left_row = false;
         let is_gone = |screen: &str| {
-            let is_missing = self.find_on(screen).is_none();
-            std::mem::replace(&mut was_missing, is_missing) && is_missing
+            let dialog = self.find_on(screen);
+            has_left_row |= dialog.as_ref().zip(wanted).is_some_and(|(dialog, row)| dialog.pointed_row() != Some(row));
+            std::mem::replace(&mut was_missing, dialog.is_none()) && dialog.is_none()
         };
-        self.pane.wait_for_change(CLOSE_TIMEOUT, is_gone).await
+        match self.pane.wait_for_change(CLOSE_TIMEOUT, is_gone).await {
+            KeyEffect::ScreenChanged if has_left_row => KeyEffect::ClosedAtOtherRow,
+            KeyEffect::ScreenChanged if self.input_box_shows(key).await => KeyEffect::ReachedInputBox,
+            effect => effect,
+        }
+    }
+
+    /// Only a key that types a character leaves a trace in the input box.
+    async fn input_box_shows(&self, key: &str) -> bool {
+        let shows_key = |screen: &str| input_box::read(self.provider, screen).is_some_and(|typed| typed.ends_with(key));
+        key.len() == 1 && self.pane.wait_for_change(ECHO_TIMEOUT, shows_key).await == KeyEffect::ScreenChanged
     }
 }
 
@@ -95,7 +111,7 @@ impl Controller {
             Err(error) => return Err(self.settle_as_dropped(attempt.command_id(), error).await),
         };
         let effect = match self.press_deciding_key(attempt, &dialog.pane, key).await {
-            Ok(()) => Ok(dialog.wait_until_closed().await),
+            Ok(()) => Ok(dialog.effect_of(key, wanted.as_ref()).await),
             Err(error) => Err(error),
         };
         // The next dialog may have the same words, and an answer to this one must not reach it.

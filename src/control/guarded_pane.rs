@@ -28,6 +28,10 @@ pub struct GuardedPane {
 pub enum KeyEffect {
     ScreenChanged,
     AgentGone,
+    /// The dialog has closed, but its pointer was seen on another row first.
+    ClosedAtOtherRow,
+    /// The dialog has closed, and the input box holds the character that we pressed.
+    ReachedInputBox,
     None,
 }
 
@@ -38,6 +42,10 @@ impl KeyEffect {
             Self::ScreenChanged => None,
             Self::AgentGone if may_exit => None,
             Self::AgentGone => Some("the agent has exited, perhaps just before the key, which then reached the shell"),
+            Self::ClosedAtOtherRow => Some("someone moved the pointer just then, so another row may have been chosen"),
+            Self::ReachedInputBox => {
+                Some("the dialog had just been answered at the terminal, so the key went to the input box")
+            }
             Self::None => Some("the key was pressed, but the screen still shows the same"),
         }
     }

@@ -33,6 +33,10 @@ impl Typed {
         self.0 == whole || is_hinted || is_label || (is_tall(text) && !self.is_empty() && whole.ends_with(&self.0))
     }
 
+    pub fn ends_with(&self, text: &str) -> bool {
+        self.0.ends_with(text)
+    }
+
     /// Whether the box holds `text`, perhaps with a completion of it.
     pub fn starts_with(&self, text: &str) -> bool {
         self.0.starts_with(&without_spaces(text))

@@ -116,6 +116,31 @@ fn an_exit_after_a_yes_leaves_it_unconfirmed() {
 }
 
 #[test]
+fn a_dialog_that_closes_at_another_row_leaves_the_answer_unconfirmed() {
+    let (lab, _agent) = lab_showing("codex", "idle", &hooks_dialog(2));
+    let answering = lab.spawn(&["answer", PANE, "2", "--request", &open_dialog(&lab), "--json"]);
+    draw_after_each_key(&lab, &[&hooks_dialog(3)]);
+    // The sidecar's watcher reads the screen too, but only an answer asks for the foreground that often.
+    let earlier = lab.herdr_requests("pane.process_info").len();
+    eventually(|| lab.herdr_requests("pane.process_info").len() > earlier + 5);
+    draw(&lab, &recording("codex-list-answer"));
+    let receipt = answering.json()["result"].take();
+    assert_eq!(receipt["state"], "unconfirmed");
+    assert!(receipt["note"].as_str().unwrap().contains("another row"), "{receipt}");
+}
+
+#[test]
+fn a_key_that_shows_in_the_input_box_leaves_the_answer_unconfirmed() {
+    for (typed, state) in [("", "applied"), ("s", "unconfirmed")] {
+        let (lab, _agent) = lab_showing("claude", "blocked", &recording("claude-model"));
+        let input_box = format!("──────\n❯ {typed}\n──────\n");
+        let reply = run_while_drawing(&lab, &["answer", PANE, "1", "--request", &open_dialog(&lab)], &[&input_box]);
+        assert_eq!(reply["result"]["state"], state);
+        assert_eq!(keys_pressed(&lab), ["s"]);
+    }
+}
+
+#[test]
 fn a_dialog_that_stays_open_leaves_the_answer_unconfirmed_and_becomes_a_new_request() {
     let (lab, _agent) = lab_showing("codex", "idle", &hooks_dialog(1));
     let request = open_dialog(&lab);
