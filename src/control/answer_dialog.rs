@@ -55,7 +55,9 @@ impl DialogInPane<'_> {
         let mut has_left_row = false;
         let is_gone = |screen: &str| {
             let dialog = self.find_on(screen);
-            has_left_row |= dialog.as_ref().zip(wanted).is_some_and(|(dialog, row)| dialog.pointed_row() != Some(row));
+            // A row that has been chosen may gain a check mark, and then has no offset.
+            let offset = dialog.as_ref().zip(wanted).and_then(|(dialog, row)| dialog.offset_of(row));
+            has_left_row |= offset.is_some_and(|offset| offset != 0);
             std::mem::replace(&mut was_missing, dialog.is_none()) && dialog.is_none()
         };
         match self.pane.wait_for_change(CLOSE_TIMEOUT, is_gone).await {
