@@ -36,23 +36,24 @@ fn install(lab: &Lab) {
     eventually(|| lab.home.join("notes/herdr/index.md").exists());
 }
 
-fn add_entries(folder: &Path, found: &mut BTreeMap<PathBuf, String>) {
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+fn add_entries(folder: &Path, skipped: &Path, found: &mut BTreeMap<PathBuf, String>) {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path != skipped) {
         let metadata = path.symlink_metadata().unwrap();
         let content = if metadata.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
         let mode = metadata.permissions().mode();
         found.insert(path.clone(), format!("{mode:o} {:?} {}", path.read_link().ok(), content.escape_ascii()));
         if metadata.is_dir() {
-            add_entries(&path, found);
+            add_entries(&path, skipped, found);
         }
     }
 }
 
 /// Every file, folder and link in the home but for our state, with its mode and content.
+/// No sidecar may be publishing meanwhile, because its temporary files come and go.
 fn tree(lab: &Lab) -> BTreeMap<PathBuf, String> {
     let mut found = BTreeMap::new();
-    add_entries(&lab.home, &mut found);
-    found.retain(|path, _| !path.starts_with(&lab.state));
+    add_entries(&lab.home, &lab.state, &mut found);
     found
 }
 
@@ -148,7 +149,9 @@ fn an_installation_without_a_record_is_removed_too() {
 fn nothing_changes_without_consent_or_for_an_agent() {
     let lab = lab();
     install(&lab);
+    lab.ok(&["stop"]);
     let installed = tree(&lab);
+    lab.ok(&["start"]);
     assert_eq!(lab.ok(&["uninstall", "--dry-run", "--purge"])["steps"][0]["outcome"], "planned");
     assert!(lab.text(&["uninstall", "--dry-run"]).contains("remove the bridge of copilot"));
     lab.fails(&["uninstall"], 1, "invalid_request", "not_confirmed");
