@@ -19,6 +19,8 @@ pub struct PaneState {
     pub last_turn_end: Option<Time>,
     /// What the agent waits for, if a bridge or the agent's record says so.
     pub described_request: Option<RequestId>,
+    /// The text of each request that a bridge or the agent's record describes.
+    pub described_texts: Vec<String>,
     /// A subagent has a request that no bridge can answer.
     pub subagent_waits: bool,
     pub herdr_status: Option<String>,
@@ -46,6 +48,7 @@ pub fn followed_panes(listing: &Listing) -> BTreeMap<TerminalKey, PaneState> {
 
 impl PaneState {
     fn new(row: &Conversation, location: &Location) -> Self {
+        let described = || row.requests.iter().filter(|it| it.explains_waiting());
         Self {
             pane_id: location.pane_id.clone(),
             provider: row.provider.clone(),
@@ -53,7 +56,8 @@ impl PaneState {
             status: row.status,
             turn: row.turn.as_ref().map(|turn| turn.id.clone()),
             last_turn_end: row.last_turn.as_ref().and_then(|turn| turn.ended_at),
-            described_request: row.requests.iter().find(|it| it.explains_waiting()).map(|it| it.id.clone()),
+            described_request: described().next().map(|it| it.id.clone()),
+            described_texts: described().map(|it| it.text.clone()).collect(),
             subagent_waits: row.requests.iter().any(|it| it.subagent && !it.explains_waiting()),
             herdr_status: row.herdr_status.clone(),
             provider_status: row.provider_status,

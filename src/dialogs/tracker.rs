@@ -1,13 +1,13 @@
 //! Deciding, from one pane's screens over time, which dialog it has. This reads no clock and no socket.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use tokio::time::Instant;
 
 use super::{pane_state::PaneState, request};
 use crate::{
     dialog_parser::Dialog,
-    model::{Request, RequestId, Status, Time, TurnId},
+    model::{Request, RequestId, Status, Time, TurnId, text::without_spaces},
 };
 
 /// An approval is on screen a little before its bridge reports it, and a little after it has been answered. So a
@@ -28,6 +28,8 @@ pub struct DialogTracker {
     seen: Option<SeenDialog>,
     /// When a described request was last known to be open.
     described_at: Option<Instant>,
+    /// The texts, without spaces, of the described requests that the screen may still be showing.
+    described_texts: BTreeSet<String>,
     newest_turn: Option<TurnId>,
 }
 
@@ -52,6 +54,8 @@ impl DialogTracker {
         if state.described_request.is_some() || self.state.described_request.is_some() {
             self.described_at = Some(now);
         }
+        let texts = state.described_texts.iter().map(|text| without_spaces(text));
+        self.described_texts.extend(texts.filter(|text| !text.is_empty()));
         // A dialog with the same words after another turn is another dialog.
         let is_new_turn = state.turn.is_some() && state.turn != self.newest_turn;
         if is_new_turn || state.described_request.is_some() || state.provider != self.state.provider {
@@ -62,6 +66,8 @@ impl DialogTracker {
     }
 
     pub fn record_screen(&mut self, dialog: Option<Dialog>, now: Instant, wall: Time) {
+        let words = dialog.as_ref().map(|dialog| without_spaces(&dialog.text)).unwrap_or_default();
+        self.described_texts.retain(|text| words.contains(text));
         let before = self.seen.take();
         let Some(dialog) = dialog else { return };
         self.seen = match before {
@@ -98,8 +104,15 @@ impl DialogTracker {
         self.seen = None;
     }
 
+    /// Whether the screen still shows a request for which the agent no longer waits, as it does while it hangs.
+    /// An answer to that would reach whatever the agent shows next.
+    fn shows_closed_request(&self) -> bool {
+        let has_gone_on = matches!(self.state.provider_status, Some(Status::Working | Status::Idle));
+        has_gone_on && !self.state.subagent_waits && !self.described_texts.is_empty()
+    }
+
     pub fn dialog(&self) -> Option<OpenDialog> {
-        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed)?;
+        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed && !self.shows_closed_request())?;
         let described = request::describe(&seen.dialog, seen.first_choice.as_deref());
         let request = Request { id: seen.id.clone(), asked_at: Some(seen.asked_at), ..described };
         Some(OpenDialog { request, dialog: seen.dialog.clone(), since: seen.since })
@@ -133,6 +146,7 @@ mod tests {
     /// Plays one step each second, and returns what is shown after each: a dialog's number, or `-`.
     ///
     /// A step is the row's state and then the screen: a capital for a dialog, `?` for other words, `_` for the box.
+    /// A described request has the words `A`. In the state `done`, the agent itself says that it is idle.
     fn shown(steps: &str) -> String {
         let mut tracker = DialogTracker::default();
         let mut ids = Vec::new();
@@ -143,13 +157,16 @@ mod tests {
             let (word, screen) = step.split_once(':').unwrap();
             let state = PaneState {
                 described_request: (word == "described").then(|| "request".into()),
+                described_texts: (word == "described").then(|| "A".to_owned()).into_iter().collect(),
+                provider_status: (word == "done").then_some(Status::Idle),
                 status: word.parse().unwrap_or(Status::Blocked),
                 turn: matches!(word, "working" | "described").then(|| "turn".into()),
                 ..PaneState::default()
             };
             tracker.record_state(state, now);
             if word != "described" {
-                let dialog = Dialog { heading: screen.to_owned(), is_certain: screen != "?", ..Dialog::default() };
+                let (heading, text) = (screen.to_owned(), screen.to_owned());
+                let dialog = Dialog { heading, text, is_certain: screen != "?", ..Dialog::default() };
                 tracker.record_screen((screen != "_").then_some(dialog), now, Time::default());
             }
             let id = tracker.dialog().map(|dialog| dialog.request.id);
@@ -171,6 +188,15 @@ mod tests {
         assert_eq!(shown("working:A described:A working:A working:A working:_"), "-----");
         assert_eq!(shown("described:A idle:A idle:_"), "---");
         assert_eq!(shown("working:A working:A working:A"), "--1");
+    }
+
+    #[test]
+    fn a_closed_request_that_stays_on_the_screen_is_no_dialog() {
+        assert_eq!(shown("described:A done:A done:A done:A done:A"), "-----");
+        assert_eq!(shown("described:A done:B done:B done:B"), "---1");
+        assert_eq!(shown("described:A done:A done:_ done:A"), "---1");
+        // The bridge has been lost, and the agent does not say that it has gone on.
+        assert_eq!(shown("described:A blocked:A blocked:A blocked:A"), "---1");
     }
 
     #[test]
