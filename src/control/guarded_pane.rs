@@ -11,6 +11,7 @@ use super::{
 use crate::{
     herdr::{HerdrClient, HerdrError, act, wire::ProcessInfo},
     model::{Error, Location, PaneId, Receipt, Refusal, Result, ScreenFormat},
+    platform::process,
     store::ActRecord,
 };
 
@@ -65,16 +66,26 @@ fn agent_pids(processes: &ProcessInfo) -> Vec<u32> {
 
 impl GuardedPane {
     /// The screen with its colours. It is refused if the agent has left, since a key would then reach the shell.
+    /// It is also refused if the agent is suspended, since a key would wait for whatever the agent shows next.
     pub async fn require_screen(&self) -> Result<String> {
-        self.screen_if_in_foreground().await?.ok_or_else(not_in_foreground)
+        let (screen, pids) = self.screen_and_agent_pids().await?.ok_or_else(not_in_foreground)?;
+        if pids.into_iter().filter_map(process::find).any(|process| process.is_stopped) {
+            return Err(refusal_error(Refusal::new(
+                "not_in_foreground",
+                "the agent is suspended, so no key was pressed",
+            )));
+        }
+        Ok(screen)
     }
 
-    /// Returns `None` if the agent has exited or is suspended.
-    async fn screen_if_in_foreground(&self) -> Result<Option<String>> {
+    /// Returns `None` if the agent has left the foreground.
+    async fn screen_and_agent_pids(&self) -> Result<Option<(String, Vec<u32>)>> {
         let screen = self.client.screen(&self.pane_id, ScreenFormat::Ansi);
         match tokio::try_join!(self.client.processes(&self.pane_id), screen) {
-            Ok((processes, screen)) if agent_pids(&processes).contains(&self.agent_pid) => Ok(Some(screen)),
-            Ok(_) => Ok(None),
+            Ok((processes, screen)) => {
+                let pids = agent_pids(&processes);
+                Ok(pids.contains(&self.agent_pid).then_some((screen, pids)))
+            }
             Err(HerdrError::Refused(refusal)) if refusal.code == "pane_not_found" => Ok(None),
             Err(failure) => Err(herdr_error(&failure)),
         }
@@ -85,9 +96,9 @@ impl GuardedPane {
         let deadline = Instant::now() + timeout;
         while Instant::now() < deadline {
             sleep(POLL_INTERVAL).await;
-            match self.screen_if_in_foreground().await {
+            match self.screen_and_agent_pids().await {
                 Ok(None) => return KeyEffect::AgentGone,
-                Ok(Some(screen)) if has_changed(&screen) => return KeyEffect::ScreenChanged,
+                Ok(Some((screen, _))) if has_changed(&screen) => return KeyEffect::ScreenChanged,
                 _ => {}
             }
         }

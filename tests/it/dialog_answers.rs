@@ -104,6 +104,18 @@ fn no_key_reaches_the_shell_under_a_dialog_that_the_agent_has_left() {
     assert_eq!(keys_pressed(&lab), ["down"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn no_key_waits_for_a_suspended_agent_that_still_has_the_terminal() {
+    use rustix::process::{Pid, Signal, WaitOptions, waitpid};
+    let (lab, agent) = lab_showing("codex", "idle", &hooks_dialog(2));
+    let request = open_dialog(&lab);
+    agent.signal(Signal::STOP);
+    waitpid(Pid::from_raw(agent.pid().cast_signed()), WaitOptions::UNTRACED).unwrap();
+    assert_includes(&lab.envelope(&["answer", PANE, "2", "--request", &request]).1, refusal("not_in_foreground"));
+    assert_eq!(keys_pressed(&lab), [""; 0]);
+}
+
 #[test]
 fn an_exit_after_a_yes_leaves_it_unconfirmed() {
     let (lab, _agent) = lab_showing("codex", "idle", &hooks_dialog(2));
