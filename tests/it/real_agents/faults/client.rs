@@ -129,6 +129,8 @@ impl Client<'_> {
     }
 }
 
+/// A screen dialog does not count, because the agents' records cannot tell which act a key belongs to.
 pub fn has_request(row: &Value) -> bool {
-    row["requests"][0].is_object()
+    let request = &row["requests"][0];
+    request.is_object() && request["kind"] != "dialog"
 }
