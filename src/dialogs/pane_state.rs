@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::{
     agents,
-    model::{Availability, Conversation, Listing, Location, PaneId, RequestId, Status, Time, TurnId},
+    model::{Action, Availability, Conversation, Listing, Location, PaneId, RequestId, Status, Time, TurnId},
     observation::TerminalKey,
 };
 
@@ -19,8 +19,11 @@ pub struct PaneState {
     pub last_turn_end: Option<Time>,
     /// What the agent waits for, if a bridge or the agent's record says so.
     pub described_request: Option<RequestId>,
-    /// The text of each request that a bridge or the agent's record describes.
-    pub described_texts: Vec<String>,
+    /// The text of each open request that a bridge can answer. A subagent's is left out, because its dialog may
+    /// really stay open after the answer.
+    pub bridged_texts: Vec<String>,
+    /// A bridge is connected, and says that the agent waits for no request.
+    pub bridge_has_no_request: bool,
     /// A subagent has a request that no bridge can answer.
     pub subagent_waits: bool,
     pub herdr_status: Option<String>,
@@ -57,7 +60,9 @@ impl PaneState {
             turn: row.turn.as_ref().map(|turn| turn.id.clone()),
             last_turn_end: row.last_turn.as_ref().and_then(|turn| turn.ended_at),
             described_request: described().next().map(|it| it.id.clone()),
-            described_texts: described().map(|it| it.text.clone()).collect(),
+            bridged_texts: described().filter(|it| it.answerable && !it.subagent).map(|it| it.text.clone()).collect(),
+            bridge_has_no_request: row.control.is_bridged(Action::Respond)
+                && matches!(row.provider_status, Some(Status::Working | Status::Idle)),
             subagent_waits: row.requests.iter().any(|it| it.subagent && !it.explains_waiting()),
             herdr_status: row.herdr_status.clone(),
             provider_status: row.provider_status,

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::{pane_state::PaneState, request};
 use crate::{
     dialog_parser::Dialog,
-    model::{Request, RequestId, Status, Time, TurnId, text::without_spaces},
+    model::{Request, RequestId, Status, Time, TurnId},
 };
 
 /// An approval is on screen a little before its bridge reports it, and a little after it has been answered. So a
@@ -28,8 +28,8 @@ pub struct DialogTracker {
     seen: Option<SeenDialog>,
     /// When a described request was last known to be open.
     described_at: Option<Instant>,
-    /// The texts, without spaces, of the described requests that the screen may still be showing.
-    described_texts: BTreeSet<String>,
+    /// The texts of the requests that a bridge has had open since the screen was last read.
+    recent_texts: BTreeSet<String>,
     newest_turn: Option<TurnId>,
 }
 
@@ -43,6 +43,8 @@ struct SeenDialog {
     is_confirmed: bool,
     /// The last screen had neither this dialog nor the input box. It may have been read while it was being drawn.
     was_missed: bool,
+    /// It was on the first screen after a bridge's request had closed, and has that request's words.
+    has_words_of_closed_request: bool,
 }
 
 impl DialogTracker {
@@ -54,8 +56,7 @@ impl DialogTracker {
         if state.described_request.is_some() || self.state.described_request.is_some() {
             self.described_at = Some(now);
         }
-        let texts = state.described_texts.iter().map(|text| without_spaces(text));
-        self.described_texts.extend(texts.filter(|text| !text.is_empty()));
+        self.recent_texts.extend(state.bridged_texts.iter().cloned());
         // A dialog with the same words after another turn is another dialog.
         let is_new_turn = state.turn.is_some() && state.turn != self.newest_turn;
         if is_new_turn || state.described_request.is_some() || state.provider != self.state.provider {
@@ -66,8 +67,7 @@ impl DialogTracker {
     }
 
     pub fn record_screen(&mut self, dialog: Option<Dialog>, now: Instant, wall: Time) {
-        let words = dialog.as_ref().map(|dialog| without_spaces(&dialog.text)).unwrap_or_default();
-        self.described_texts.retain(|text| words.contains(text));
+        let recent_texts = std::mem::take(&mut self.recent_texts);
         let before = self.seen.take();
         let Some(dialog) = dialog else { return };
         self.seen = match before {
@@ -83,6 +83,7 @@ impl DialogTracker {
             _ => Some(SeenDialog::new(dialog, now, wall)),
         };
         let Some(seen) = &mut self.seen else { return };
+        seen.has_words_of_closed_request |= recent_texts.iter().any(|text| has_words(&seen.dialog.text, text));
         let is_in_turn = self.state.turn.is_some() || self.state.status == Status::Working;
         let may_be_described = is_in_turn && !self.state.subagent_waits;
         let in_doubt_since = (may_be_described || !seen.dialog.is_certain).then_some(seen.since).max(self.described_at);
@@ -104,19 +105,25 @@ impl DialogTracker {
         self.seen = None;
     }
 
-    /// Whether the screen still shows a request for which the agent no longer waits, as it does while it hangs.
-    /// An answer to that would reach whatever the agent shows next.
-    fn shows_closed_request(&self) -> bool {
-        let has_gone_on = matches!(self.state.provider_status, Some(Status::Working | Status::Idle));
-        has_gone_on && !self.state.subagent_waits && !self.described_texts.is_empty()
+    /// An agent that hangs leaves a closed request on its screen. An answer to that would reach whatever comes next.
+    /// A waiting subagent may really be asking the same thing, though.
+    fn is_closed_request(&self, seen: &SeenDialog) -> bool {
+        seen.has_words_of_closed_request && self.state.bridge_has_no_request && !self.state.subagent_waits
     }
 
     pub fn dialog(&self) -> Option<OpenDialog> {
-        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed && !self.shows_closed_request())?;
+        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed && !self.is_closed_request(seen))?;
         let described = request::describe(&seen.dialog, seen.first_choice.as_deref());
         let request = Request { id: seen.id.clone(), asked_at: Some(seen.asked_at), ..described };
         Some(OpenDialog { request, dialog: seen.dialog.clone(), since: seen.since })
     }
+}
+
+/// Only whole words count, or `ls` would be found in "models".
+fn has_words(text: &str, wanted: &str) -> bool {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let wanted: Vec<_> = wanted.split_whitespace().collect();
+    !wanted.is_empty() && words.windows(wanted.len()).any(|window| window == wanted)
 }
 
 impl SeenDialog {
@@ -128,6 +135,7 @@ impl SeenDialog {
             since: now,
             is_confirmed: false,
             was_missed: false,
+            has_words_of_closed_request: false,
             dialog,
         }
     }
@@ -146,7 +154,7 @@ mod tests {
     /// Plays one step each second, and returns what is shown after each: a dialog's number, or `-`.
     ///
     /// A step is the row's state and then the screen: a capital for a dialog, `?` for other words, `_` for the box.
-    /// A described request has the words `A`. In the state `done`, the agent itself says that it is idle.
+    /// A described request has the words `A`. In the state `done`, a bridge says that there is none.
     fn shown(steps: &str) -> String {
         let mut tracker = DialogTracker::default();
         let mut ids = Vec::new();
@@ -157,8 +165,8 @@ mod tests {
             let (word, screen) = step.split_once(':').unwrap();
             let state = PaneState {
                 described_request: (word == "described").then(|| "request".into()),
-                described_texts: (word == "described").then(|| "A".to_owned()).into_iter().collect(),
-                provider_status: (word == "done").then_some(Status::Idle),
+                bridged_texts: (word == "described").then(|| "A".to_owned()).into_iter().collect(),
+                bridge_has_no_request: word == "done",
                 status: word.parse().unwrap_or(Status::Blocked),
                 turn: matches!(word, "working" | "described").then(|| "turn".into()),
                 ..PaneState::default()
@@ -195,7 +203,9 @@ mod tests {
         assert_eq!(shown("described:A done:A done:A done:A done:A"), "-----");
         assert_eq!(shown("described:A done:B done:B done:B"), "---1");
         assert_eq!(shown("described:A done:A done:_ done:A"), "---1");
-        // The bridge has been lost, and the agent does not say that it has gone on.
+        assert_eq!(shown("described:A done:AB done:AB done:AB"), "---1");
+        assert_eq!(shown("described:A done:B done:A done:A"), "---1");
+        // The bridge has been lost, so the request may still be open.
         assert_eq!(shown("described:A blocked:A blocked:A blocked:A"), "---1");
     }
 
