@@ -69,6 +69,7 @@ impl GuardedPane {
     /// It is also refused if the agent is suspended, since a key would wait for whatever the agent shows next.
     pub async fn require_screen(&self) -> Result<String> {
         let (screen, pids) = self.screen_and_agent_pids().await?.ok_or_else(not_in_foreground)?;
+        // The first process may be only a launcher, so each one is checked.
         if pids.into_iter().filter_map(process::find).any(|process| process.is_stopped) {
             return Err(refusal_error(Refusal::new(
                 "not_in_foreground",

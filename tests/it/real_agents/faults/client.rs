@@ -72,7 +72,7 @@ impl Client<'_> {
         }
         let row = self.row();
         let queue = row["queued_prompts"].as_array().unwrap();
-        if has_request(&row) && self.chance(80) {
+        if has_described_request(&row) && self.chance(80) {
             return Act::response(&row, tag, self.chance(65));
         }
         if !queue.is_empty() && self.chance(12) {
@@ -106,7 +106,7 @@ impl Client<'_> {
         let mut rows: Vec<&Value> =
             self.rows.iter().map(|known| listed.iter().find(|row| row["id"] == known["id"]).unwrap_or(known)).collect();
         self.rng.shuffle(&mut rows);
-        match rows.iter().find(|row| has_request(row)) {
+        match rows.iter().find(|row| has_described_request(row)) {
             Some(&asking) if self.chance(50) => asking.clone(),
             _ => rows[0].clone(),
         }
@@ -130,7 +130,7 @@ impl Client<'_> {
 }
 
 /// A screen dialog does not count, because the agents' records cannot tell which act a key belongs to.
-pub fn has_request(row: &Value) -> bool {
+pub fn has_described_request(row: &Value) -> bool {
     let request = &row["requests"][0];
     request.is_object() && request["kind"] != "dialog"
 }

@@ -8,7 +8,7 @@ use super::{
     act::{self, Act, tags_in},
     agent_logs::AgentLogs,
     check::{History, Violation, check},
-    client::has_request,
+    client::has_described_request,
     store,
     transports::{Transport, Transports},
 };
@@ -137,7 +137,7 @@ impl<'fixture> FaultRun<'fixture> {
 
     fn unblock(&mut self, slot: usize) -> Value {
         let row = self.row(slot);
-        if has_request(&row) && row["requests"][0]["answerable"] == true {
+        if has_described_request(&row) && row["requests"][0]["answerable"] == true {
             self.perform(slot, |_, tag| Act::response(&row, tag, true));
         } else if row["status"] == "blocked" {
             self.answer_in_terminal(slot);
