@@ -56,6 +56,8 @@ fn a_question_has_its_choices(kind: AgentKind) {
     let agent = fixture.start(kind);
     agent.raise_question("Which colour?");
     let id = agent.id();
+    // An agent may draw the question before it has written its transcript.
+    fixture.row(&id, json!({ "views": { "transcript": { "available": true } } }));
     let is_call = |entry: &Value| entry["kind"] == "tool_call";
     until(|| entries(&fixture, &id), |entries| entries.iter().any(is_call));
     let call = entries(&fixture, &id).into_iter().find(is_call).unwrap();
