@@ -7,12 +7,14 @@ use tokio::time::Instant;
 use super::{pane_state::PaneState, request};
 use crate::{
     dialog_parser::Dialog,
-    model::{Request, RequestId, Status, Time, TurnId},
+    model::{Request, RequestId, Status, Time, TurnId, text::without_spaces},
 };
 
 /// An approval is on screen a little before its bridge reports it, and a little after it has been answered. So a
 /// dialog that may be one counts only once it has stayed undescribed for this long.
 const DESCRIPTION_DELAY: Duration = Duration::from_millis(1500);
+/// This many characters of a request do not turn up in another dialog by chance.
+const DISTINCTIVE_LENGTH: usize = 32;
 
 /// A dialog that is on screen, and the request that stands for it.
 #[derive(Clone)]
@@ -30,6 +32,8 @@ pub struct DialogTracker {
     described_at: Option<Instant>,
     /// The texts of the requests that a bridge has had open since the screen was last read.
     recent_texts: BTreeSet<String>,
+    /// The dialog of one of those requests, for as long as every screen since has shown it.
+    request_dialog: Option<Dialog>,
     newest_turn: Option<TurnId>,
 }
 
@@ -43,8 +47,6 @@ struct SeenDialog {
     is_confirmed: bool,
     /// The last screen had neither this dialog nor the input box. It may have been read while it was being drawn.
     was_missed: bool,
-    /// It was on the first screen after a bridge's request had closed, and has that request's words.
-    has_words_of_closed_request: bool,
 }
 
 impl DialogTracker {
@@ -68,6 +70,10 @@ impl DialogTracker {
 
     pub fn record_screen(&mut self, dialog: Option<Dialog>, now: Instant, wall: Time) {
         let recent_texts = std::mem::take(&mut self.recent_texts);
+        self.request_dialog = dialog.clone().filter(|dialog| {
+            let is_still_there = self.request_dialog.as_ref().is_some_and(|known| known.is_same_as(dialog));
+            is_still_there || recent_texts.iter().any(|text| shows_text(&dialog.text, text))
+        });
         let before = self.seen.take();
         let Some(dialog) = dialog else { return };
         self.seen = match before {
@@ -83,7 +89,6 @@ impl DialogTracker {
             _ => Some(SeenDialog::new(dialog, now, wall)),
         };
         let Some(seen) = &mut self.seen else { return };
-        seen.has_words_of_closed_request |= recent_texts.iter().any(|text| has_words(&seen.dialog.text, text));
         let is_in_turn = self.state.turn.is_some() || self.state.status == Status::Working;
         let may_be_described = is_in_turn && !self.state.subagent_waits;
         let in_doubt_since = (may_be_described || !seen.dialog.is_certain).then_some(seen.since).max(self.described_at);
@@ -107,20 +112,25 @@ impl DialogTracker {
 
     /// An agent that hangs leaves a closed request on its screen. An answer to that would reach whatever comes next.
     /// A waiting subagent may really be asking the same thing, though.
-    fn is_closed_request(&self, seen: &SeenDialog) -> bool {
-        seen.has_words_of_closed_request && self.state.bridge_has_no_request && !self.state.subagent_waits
+    fn shows_closed_request(&self) -> bool {
+        self.request_dialog.is_some() && self.state.bridge_has_no_request && !self.state.subagent_waits
     }
 
     pub fn dialog(&self) -> Option<OpenDialog> {
-        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed && !self.is_closed_request(seen))?;
+        let seen = self.seen.as_ref().filter(|seen| seen.is_confirmed && !self.shows_closed_request())?;
         let described = request::describe(&seen.dialog, seen.first_choice.as_deref());
         let request = Request { id: seen.id.clone(), asked_at: Some(seen.asked_at), ..described };
         Some(OpenDialog { request, dialog: seen.dialog.clone(), since: seen.since })
     }
 }
 
-/// Only whole words count, or `ls` would be found in "models".
-fn has_words(text: &str, wanted: &str) -> bool {
+/// A long text is known by its start, since a screen may cut it, and wrap it inside a word.
+/// Of a short one only whole words count, or `ls` would be found in "models".
+fn shows_text(text: &str, wanted: &str) -> bool {
+    let start: String = without_spaces(wanted).chars().take(DISTINCTIVE_LENGTH).collect();
+    if start.chars().count() == DISTINCTIVE_LENGTH {
+        return without_spaces(text).contains(&start);
+    }
     let words: Vec<_> = text.split_whitespace().collect();
     let wanted: Vec<_> = wanted.split_whitespace().collect();
     !wanted.is_empty() && words.windows(wanted.len()).any(|window| window == wanted)
@@ -135,7 +145,6 @@ impl SeenDialog {
             since: now,
             is_confirmed: false,
             was_missed: false,
-            has_words_of_closed_request: false,
             dialog,
         }
     }
@@ -155,6 +164,7 @@ mod tests {
     ///
     /// A step is the row's state and then the screen: a capital for a dialog, `?` for other words, `_` for the box.
     /// A described request has the words `A`. In the state `done`, a bridge says that there is none.
+    /// `next` is the same, in a later turn.
     fn shown(steps: &str) -> String {
         let mut tracker = DialogTracker::default();
         let mut ids = Vec::new();
@@ -166,9 +176,13 @@ mod tests {
             let state = PaneState {
                 described_request: (word == "described").then(|| "request".into()),
                 bridged_texts: (word == "described").then(|| "A".to_owned()).into_iter().collect(),
-                bridge_has_no_request: word == "done",
+                bridge_has_no_request: matches!(word, "done" | "next"),
                 status: word.parse().unwrap_or(Status::Blocked),
-                turn: matches!(word, "working" | "described").then(|| "turn".into()),
+                turn: match word {
+                    "working" | "described" => Some("turn".into()),
+                    "next" => Some("next".into()),
+                    _ => None,
+                },
                 ..PaneState::default()
             };
             tracker.record_state(state, now);
@@ -201,12 +215,20 @@ mod tests {
     #[test]
     fn a_closed_request_that_stays_on_the_screen_is_no_dialog() {
         assert_eq!(shown("described:A done:A done:A done:A done:A"), "-----");
+        assert_eq!(shown("described:A done:A next:A next:A next:A next:A"), "------");
         assert_eq!(shown("described:A done:B done:B done:B"), "---1");
         assert_eq!(shown("described:A done:A done:_ done:A"), "---1");
         assert_eq!(shown("described:A done:AB done:AB done:AB"), "---1");
         assert_eq!(shown("described:A done:B done:A done:A"), "---1");
         // The bridge has been lost, so the request may still be open.
         assert_eq!(shown("described:A blocked:A blocked:A blocked:A"), "---1");
+    }
+
+    #[test]
+    fn a_long_request_is_known_when_it_is_wrapped_and_cut() {
+        let command = "cp /srv/reports/quarterly/summary.txt /srv/archive && echo copied";
+        assert!(shows_text("Run this?\n$ cp /srv/reports/quar\nterly/summary.txt /srv/ar…", command));
+        assert!(!shows_text("Run this?\n$ cp /srv/reports/monthly/summary.txt /srv/ar…", command));
     }
 
     #[test]
