@@ -95,7 +95,6 @@ fn every_method_and_route_fits_its_schema_and_herdr_gets_only_reads() {
     assert!(files_in(&lab.home.join(".copilot")) == files);
 }
 
-/// The sidecar's own reads, which look for dialogs, ask for colours.
 /// Only viewers read this agent's screen, because the sidecar does not know its dialogs and it is not blocked.
 fn lab_with_unwatched_screen() -> (Lab, String) {
     let lab = Lab::new([FakePane::agent("w1:p1", "gemini", "idle", None)]);
