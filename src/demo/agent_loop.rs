@@ -1,6 +1,6 @@
 //! A made-up agent's main loop, which plays each turn from a script.
 
-use std::{io, time::Duration};
+use std::{io, path::Path, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
@@ -9,7 +9,9 @@ use uuid::Uuid;
 use super::{
     agent::{AgentHost, AgentInput, DemoAgent, OpenDialog},
     herdr_state::FakePane,
-    script::{self, OpeningTask, ScriptTool, TurnScript},
+    opening_tasks::OpeningTask,
+    projects,
+    script::{self, ScriptTool, TurnScript},
     session_files::event,
 };
 use crate::model::text::one_line;
@@ -42,11 +44,14 @@ enum ToolOutcome {
 /// Runs an agent until its pane is closed.
 pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) -> io::Result<()> {
     let mut agent = DemoAgent::start(&host, pane).await?;
-    let mut idle_time = Duration::ZERO;
+    let follow_up = task.and_then(|task| task.follow_up);
+    let mut next_task_at = task.map(|_| Instant::now());
     loop {
-        let input = agent.next_input(task.map(|_| Instant::now() + idle_time)).await?;
+        let input = agent.next_input(next_task_at).await?;
         let outcome = match (input, task) {
-            (Some(AgentInput::Prompt(text)), _) => run_turn(&mut agent, script::for_prompt(&text)).await,
+            (Some(AgentInput::Prompt(text)), _) => {
+                run_turn(&mut agent, follow_up.unwrap_or_else(|| script::for_prompt(&text))).await
+            }
             (Some(AgentInput::Compact), _) => compact(&mut agent).await,
             (Some(AgentInput::Clear), _) => {
                 let settings = agent.settings.clone();
@@ -64,7 +69,7 @@ pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) ->
             return Err(error);
         }
         agent.end_turn();
-        idle_time = IDLE_TIME;
+        next_task_at = task.filter(|_| follow_up.is_none()).map(|_| Instant::now() + IDLE_TIME);
     }
 }
 
@@ -131,6 +136,13 @@ async fn use_tool(agent: &mut DemoAgent, tool: &ScriptTool, call: &str) -> Resul
             agent.screen.add('$', command);
             pause(agent, CHECK_DURATION).await?;
             return Ok(ToolOutcome::Done(output.to_owned()));
+        }
+        ScriptTool::Write { file, content } => {
+            // Only an agent with an opening task has such a script, so this folder is in the demo's home.
+            let folder = agent.pane()?.cwd.ok_or(io::Error::from(io::ErrorKind::NotFound))?;
+            projects::write(&Path::new(&folder).join(file), content)?;
+            agent.screen.add('✎', file);
+            return Ok(ToolOutcome::Done("The file has been written.".to_owned()));
         }
         ScriptTool::Questions => return ask_questions(agent, tool, call).await,
         ScriptTool::Command { command, output } => (json!({ "kind": "shell", "fullCommandText": command }), output),

@@ -5,8 +5,11 @@ mod agent_loop;
 pub mod fake_herdr;
 mod herdr_state;
 mod managed_session;
+mod opening_tasks;
 pub mod process;
+mod projects;
 mod recordings;
+mod review_script;
 mod screen;
 mod script;
 mod session_files;
@@ -22,7 +25,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::{
     agent::AgentHost,
     herdr_state::FakePane,
-    script::OPENING_TASKS,
+    opening_tasks::OPENING_TASKS,
     setup::{DemoSessions, STATE_DIR},
 };
 use crate::{
@@ -110,7 +113,7 @@ impl Demo {
 async fn run_agents(host: &AgentHost, sessions: &DemoSessions) {
     let mut agents = JoinSet::new();
     for (number, task) in (1..).zip(&OPENING_TASKS) {
-        let cwd = Some(format!("/home/user/{}", task.project));
+        let cwd = Some(host.home.join(task.project).to_string_lossy().into_owned());
         let pane = FakePane { cwd, ..FakePane::shell(&format!("w{number}:p1")) };
         sessions.main.state().labels.insert(format!("w{number}"), task.project.to_owned());
         sessions.main.state().open(pane.clone());

@@ -27,24 +27,15 @@ pub enum ScriptTool {
         file: &'static str,
         diff: &'static str,
     },
+    /// A file of the agent's project that is written with no approval.
+    Write {
+        file: &'static str,
+        content: &'static str,
+    },
     Questions,
 }
 
-/// The task of an agent that runs from the demo's start. The agent repeats it after each idle period.
-pub struct OpeningTask {
-    pub project: &'static str,
-    pub prompt: &'static str,
-    pub script: &'static TurnScript,
-}
-
-pub const OPENING_TASKS: [OpeningTask; 4] = [
-    OpeningTask { project: "api", prompt: "Add an index to the orders table", script: &MIGRATION },
-    OpeningTask { project: "shop", prompt: "Fix the rounding of the cart's total", script: &FIX },
-    OpeningTask { project: "site", prompt: "Draft the release announcement", script: &ANNOUNCEMENT },
-    OpeningTask { project: "engine", prompt: "Run the slow test suites", script: &SUITES },
-];
-
-const MIGRATION: TurnScript = TurnScript {
+pub const MIGRATION: TurnScript = TurnScript {
     steps: &[ScriptStep {
         says: "Orders are looked up by `customer_id`, which has no index. I have written a migration, and will apply it.",
         tool: ScriptTool::Command {
@@ -56,7 +47,7 @@ const MIGRATION: TurnScript = TurnScript {
              | Orders of a customer | 840 ms | 3 ms |",
 };
 
-const FIX: TurnScript = TurnScript {
+pub const FIX: TurnScript = TurnScript {
     steps: &[ScriptStep {
         says: "Each line is rounded before the sum, so three items at 0.335 come to 1.02. It should round once.",
         tool: ScriptTool::Edit {
@@ -69,7 +60,7 @@ const FIX: TurnScript = TurnScript {
     answer: "`total` now rounds **once**, after the sum.",
 };
 
-const ANNOUNCEMENT: TurnScript = TurnScript {
+pub const ANNOUNCEMENT: TurnScript = TurnScript {
     steps: &[ScriptStep {
         says: "I have read the changes. Two things are yours to decide.",
         tool: ScriptTool::Questions,
@@ -81,7 +72,7 @@ const fn suite(command: &'static str, output: &'static str) -> ScriptStep {
     ScriptStep { says: "", tool: ScriptTool::Check { command, output } }
 }
 
-const SUITES: TurnScript = TurnScript {
+pub const SUITES: TurnScript = TurnScript {
     steps: &[
         ScriptStep {
             says: "This takes about a minute. Meanwhile you can steer me, queue a prompt, or stop me.",
@@ -124,6 +115,7 @@ impl ScriptTool {
         match self {
             Self::Check { .. } | Self::Command { .. } => "bash",
             Self::Edit { .. } => "edit",
+            Self::Write { .. } => "create",
             Self::Questions => "ask_user",
         }
     }
@@ -132,6 +124,7 @@ impl ScriptTool {
         match self {
             Self::Check { command, .. } | Self::Command { command, .. } => json!({ "command": command }),
             Self::Edit { file, .. } => json!({ "path": file }),
+            Self::Write { file, content } => json!({ "path": file, "file_text": content }),
             Self::Questions => {
                 let readers = ["Developers", "Customers", "The press"];
                 let topics = ["Faster search", "Dark mode", "The new API"];
@@ -150,6 +143,7 @@ impl ScriptTool {
         match self {
             Self::Check { command, .. } | Self::Command { command, .. } => command,
             Self::Edit { diff, .. } => diff,
+            Self::Write { file, .. } => file,
             Self::Questions => "Who is it for?\nWhat should it mention?",
         }
     }

@@ -1,7 +1,7 @@
 //! Sets up the demo's two homes: their settings, herdr sessions and recorded conversations.
 
 use std::{
-    fs, io,
+    io,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::Arc,
@@ -13,6 +13,7 @@ use super::{
     fake_herdr::{FakeHerdr, FakePane, InjectedFault},
     managed_session,
     process::AGENT_SUBCOMMAND,
+    projects::{self, write},
     recordings::{self, Recording},
     screen,
 };
@@ -20,7 +21,8 @@ use crate::managed::OWNER_MARK;
 
 /// The sidecar's directory in each home.
 pub const STATE_DIR: &str = "spyglass";
-const ENDING_PANE: &str = "w6:p1";
+const ENDING_PANE: &str = "w7:p1";
+const RECORDED_FOLDER: &str = "/home/user/demo";
 const MANAGED_CONFIG: &str = "
 [managed]
 max = 3
@@ -66,13 +68,14 @@ impl Drop for IdleProcesses {
 impl DemoSessions {
     pub fn create(own: &Path, peer: &Path, devices_port: u16) -> io::Result<Self> {
         write_configs(own, peer, devices_port)?;
+        projects::create(own)?;
         let mut holders = IdleProcesses::default();
         let mut install =
             |home, pane_id, recording, status| install_recording(home, &mut holders, pane_id, recording, status);
         let own_panes = vec![
-            install(own, "w5:p1", &recordings::CLAUDE, "idle")?,
-            pane_without_transcript("w5:p2", "gemini", "working", "An agent that has no reader"),
-            pane_without_transcript("w5:p3", "codex", "idle", "Just started, no id yet"),
+            install(own, "w6:p1", &recordings::CLAUDE, "idle")?,
+            pane_without_transcript(own, "w6:p2", "gemini", "working", "An agent that has no reader"),
+            pane_without_transcript(own, "w6:p3", "codex", "idle", "Just started, no id yet"),
             install(own, ENDING_PANE, &recordings::PI, "idle")?,
         ];
         let peer_panes = vec![
@@ -103,13 +106,6 @@ impl DemoSessions {
     }
 }
 
-fn write(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder)?;
-    }
-    fs::write(path, content)
-}
-
 fn write_configs(own: &Path, peer: &Path, devices_port: u16) -> io::Result<()> {
     let common = |label| format!("[environment]\nlabel = \"{label}\"\n[http]\nlisten = \"127.0.0.1:0\"\n");
     let program = std::env::current_exe()?;
@@ -121,9 +117,7 @@ fn write_configs(own: &Path, peer: &Path, devices_port: u16) -> io::Result<()> {
     write(
         &own.join(STATE_DIR).join("config.toml"),
         format!("{}{peers}{devices}{MANAGED_CONFIG}", common("demo laptop")),
-    )?;
-    fs::create_dir(own.join("api"))?;
-    fs::create_dir(own.join("shop"))
+    )
 }
 
 fn start_herdr(folder: &Path, panes: Vec<FakePane>) -> io::Result<FakeHerdr> {
@@ -136,12 +130,18 @@ fn start_herdr(folder: &Path, panes: Vec<FakePane>) -> io::Result<FakeHerdr> {
     Ok(herdr)
 }
 
-fn pane_without_transcript(id: &str, agent: &str, status: &str, title: &str) -> FakePane {
+fn pane_without_transcript(home: &Path, id: &str, agent: &str, status: &str, title: &str) -> FakePane {
     FakePane {
         screen: screen::for_recording(agent, status),
         title: Some(title.to_owned()),
+        cwd: Some(folder_of_recordings(home)),
         ..FakePane::agent(id, agent, status, None)
     }
+}
+
+/// The folder that the recordings name may exist on this machine, and the demo must not show its changes.
+fn folder_of_recordings(home: &Path) -> String {
+    home.join("demo").to_string_lossy().into_owned()
 }
 
 /// Puts a recording in a home, and returns its pane.
@@ -154,7 +154,9 @@ fn install_recording(
 ) -> io::Result<FakePane> {
     let file = home.join(recording.file);
     let mut pane = FakePane::agent(pane_id, recording.provider, status, Some(recording.id));
-    write(&file, recording.lines)?;
+    let folder = folder_of_recordings(home);
+    write(&file, recording.lines.replace(RECORDED_FOLDER, json!(folder).to_string().trim_matches('"')))?;
+    pane.cwd = Some(folder);
     pane.screen = screen::for_recording(recording.provider, status);
     if matches!(recording.provider, "copilot" | "claude") {
         let pid = holders.spawn()?;
