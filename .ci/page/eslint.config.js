@@ -26,7 +26,10 @@ export default [
       "no-restricted-syntax": [
         "error",
         { selector: "Property[key.name=/^(inner|outer)HTML$/]", message: staysText },
-        { selector: "ImportExpression", message: "The page loads whole, so that an outage cannot break part of it." },
+        {
+          selector: "ImportExpression:not(NewExpression[callee.name='OnDemand'] ImportExpression)",
+          message: "An import can fail during an outage. Use core/on-demand.js, which says so and offers a retry.",
+        },
         {
           selector: ":matches(Program, ExportNamedDeclaration) > VariableDeclaration[kind!='const']",
           message: "State belongs in the store, or in a component.",

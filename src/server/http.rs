@@ -25,8 +25,10 @@ use crate::{
 
 /// This is also how long an idle connection is kept.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
-const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-    manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+/// An image that needs a credential is fetched by a script, and so is shown from a `blob:` address.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
+    img-src 'self' blob:; connect-src 'self'; manifest-src 'self'; worker-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 pub async fn serve(listener: TcpListener, router: Router, hosts: Arc<AllowedHosts>) {
     let service = TowerToHyperService::new(router.layer(middleware::from_fn_with_state(hosts, check_request)));

@@ -22,6 +22,8 @@ static FILES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src/web");
 const DEVICE_FOLDER: &str = "device/";
 /// The browser keeps the worker itself, and fetches these icons only when the app is installed.
 const NOT_CACHED: [&str; 3] = ["worker.js", "device/icons/180.png", "device/icons/512.png"];
+/// The page loads these folders when it first needs them, and the worker caches them then, to keep a first load small.
+const ON_DEMAND_FOLDERS: [&str; 3] = ["changes/", "device/review/", "device/attachments/"];
 /// This line of `index.html` starts the readers' page. A device gets `device/head.html` in its place.
 const READERS_SCRIPT: &str = r#"<script type="module" src="{{version}}/main.js"></script>"#;
 
@@ -56,11 +58,16 @@ fn replace_in(files: &mut Files, path: &str, placeholder: &str, value: &str) {
 fn router(mut files: Files) -> Router {
     files.retain(|path, _| content_type(path).is_some());
     let version = version_of(&files);
-    let cached: Vec<_> =
-        files.keys().filter(|path| !NOT_CACHED.contains(&path.as_str())).map(|path| url_of(path, &version)).collect();
+    let (on_demand, in_advance): (Vec<_>, Vec<_>) = files
+        .keys()
+        .filter(|path| !NOT_CACHED.contains(&path.as_str()))
+        .partition(|path| ON_DEMAND_FOLDERS.iter().any(|folder| path.starts_with(folder)));
+    let urls_of = |paths: Vec<&String>| paths.iter().map(|path| url_of(path, &version)).collect::<Vec<_>>().join(" ");
+    let (on_demand, in_advance) = (urls_of(on_demand), urls_of(in_advance));
     replace_in(&mut files, "index.html", "{{version}}", &version);
     replace_in(&mut files, "worker.js", "{{version}}", &version);
-    replace_in(&mut files, "worker.js", "{{files}}", &cached.join(" "));
+    replace_in(&mut files, "worker.js", "{{files}}", &in_advance);
+    replace_in(&mut files, "worker.js", "{{on_demand}}", &on_demand);
 
     // The tag is weak because it holds for the compressed and the plain bytes alike.
     let etag = format!("W/\"{version}\"");

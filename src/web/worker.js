@@ -5,6 +5,7 @@ const worker = /** @type {ServiceWorkerGlobalScope} */ (/** @type {unknown} */ (
 // src/server/page.rs writes the version and the files' paths here, so an upgrade installs a new worker.
 const VERSION = "{{version}}";
 const FILES = "{{files}}".split(" ").map((path) => new URL(path, location.href).href);
+const ON_DEMAND_FILES = "{{on_demand}}".split(" ").map((path) => new URL(path, location.href).href);
 const CACHE_PREFIX = `spyglass ${worker.registration.scope} `;
 const CACHE = CACHE_PREFIX + VERSION;
 /** device/core/notifications.js reads the links of notifications from here. They hold only ids. */
@@ -40,6 +41,19 @@ async function loadPage(request) {
 /** @param {Request} request */
 async function loadFile(request) {
   return (await caches.match(request.url, { cacheName: CACHE })) ?? fetch(request);
+}
+
+/** @param {Request} request */
+async function loadAndCacheFile(request) {
+  const cached = await caches.match(request.url, { cacheName: CACHE });
+  if (cached) return cached;
+  const response = await fetch(request.url, { redirect: "error" });
+  try {
+    if (response.ok) await (await caches.open(CACHE)).put(request.url, response.clone());
+  } catch {
+    // The file is still of use when there is no room to keep it.
+  }
+  return response;
 }
 
 /** @param {?PushMessageData} data */
@@ -96,6 +110,7 @@ worker.addEventListener("fetch", (event) => {
   const isPage = request.mode === "navigate" && request.url.split(/[?#]/)[0] === worker.registration.scope;
   if (isPage) event.respondWith(loadPage(request));
   else if (FILES.includes(request.url)) event.respondWith(loadFile(request));
+  else if (ON_DEMAND_FILES.includes(request.url)) event.respondWith(loadAndCacheFile(request));
 });
 
 // iOS ends a subscription whose pushes show nothing. There are no buttons, since a notification may cut its text.

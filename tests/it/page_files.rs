@@ -15,11 +15,15 @@ fn version_folder(http: &Http) -> String {
     format!("/{}", script.split('/').next().unwrap())
 }
 
-/// Returns the paths of the files that the service worker caches.
+/// Returns the paths of the files that the service worker caches, in advance or on first use.
 fn cached_paths(http: &Http) -> Vec<String> {
     let worker = http.get("/worker.js").body;
-    let (_, list) = worker.split_once("const FILES = \"").unwrap();
-    list.split('"').next().unwrap().split(' ').map(|path| format!("/{path}")).collect()
+    let list = |name: &str| worker.split_once(&format!("const {name} = \"")).unwrap().1.split('"').next().unwrap();
+    ["FILES", "ON_DEMAND_FILES"]
+        .into_iter()
+        .flat_map(|name| list(name).split_whitespace())
+        .map(|path| format!("/{path}"))
+        .collect()
 }
 
 #[test]
