@@ -31,6 +31,7 @@ type State = typeof import("./store.js").state;
 type DeviceState = typeof import("../device/core/store.js").state;
 type Route = import("./route.js").Route;
 type Act = import("../device/core/acts.js").Act;
+type AttachmentDraft = import("../device/core/drafts.js").AttachmentDraft;
 type OptionalElement = Element | false | null | undefined | "";
 type ListItem = { render(state: State, props: import("../ui/row.js").RowProps): Element };
 

@@ -1,5 +1,6 @@
 // Shows transcript entries. A tool call's approval and result are folded into it.
 
+import { attachedNames } from "../ui/attached-names.js";
 import { h, KeyedCache, patchChildren, setChildren, setText } from "../ui/dom.js";
 import { appendMarkdown, withLinks } from "../ui/markdown.js";
 import { requestBlocks } from "../ui/request.js";
@@ -33,6 +34,7 @@ function renderUnfolded(element, entry) {
     element,
     h("div", "muted", h("b", "", entry.role === "user" ? "You" : "Agent"), " ", entry.at && timestamp(entry.at)),
     entry.markdown ? appendMarkdown(h("div", "markdown"), entry.markdown) : h("p", "plain", ...withLinks(entry.text)),
+    attachedNames(entry.attachments),
     clippedNote(entry),
   );
 }

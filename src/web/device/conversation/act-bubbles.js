@@ -2,7 +2,9 @@
 
 import { findRow } from "../../core/rows.js";
 import { button, h, KeyedCache, setChildren } from "../../ui/dom.js";
+import { attachedNames } from "../../ui/attached-names.js";
 import { recallAct } from "../core/acts.js";
+import { addAttachments } from "../core/drafts.js";
 import { mayHaveBeenDiscarded } from "../core/notes.js";
 import { isResumable } from "../core/permissions.js";
 import { editStart } from "../start/draft.js";
@@ -36,13 +38,14 @@ export class ActBubbles {
   /** @type {(act: Act, receipt: Element) => Element} */
   #withBubble(act, receipt) {
     const row = findRow(act.row);
-    const { text } = act.params;
+    const { text = "" } = act.params;
     const isInDoubt = row !== undefined && mayHaveBeenDiscarded(row, act);
-    if (!text || (act.state === "applied" && !isInDoubt)) {
+    if ((!text && !act.attachments) || (act.state === "applied" && !isInDoubt)) {
       receipt.querySelector(".action")?.remove();
       return receipt;
     }
-    const element = this.#elements.get(`act ${act.id}`, () => h("div", "outgoing", h("p", "bubble plain", text)));
+    const createBubble = () => h("div", "outgoing", h("p", "bubble plain", text, attachedNames(act.attachments)));
+    const element = this.#elements.get(`act ${act.id}`, createBubble);
     const [bubble] = element.children;
     // A prompt that may have arrived is not offered for sending under a new id.
     const isUnsent = act.state === "dropped" || act.state === "missing";
@@ -53,6 +56,7 @@ export class ActBubbles {
     const edit = () => {
       if (isStart) return editStart(act);
       recallAct(act);
+      if (row) addAttachments(successor ?? row, act.attachments);
       if (successor) editIn(successor, text);
       else this.#onEdit?.(text);
     };

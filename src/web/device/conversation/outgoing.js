@@ -1,5 +1,6 @@
 // Shows prompts that are not in the transcript yet, and the receipts of acts that have no card.
 
+import { attachedNames } from "../../ui/attached-names.js";
 import { h, KeyedCache, setText } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
 import { actsOf, performAct, SHOW_OUTCOME_MS } from "../core/acts.js";
@@ -48,11 +49,11 @@ export class Outgoing {
   }
 
   /** @type {(row: Row, prompt: Row["queued_prompts"][number]) => Element} */
-  #queuedBubble(row, { command_id: id, text, clipped, held }) {
+  #queuedBubble(row, { command_id: id, text, clipped, held, attachments }) {
     const element = this.#bubbles.get(`queued ${id}`, () => {
       const cancel = () => performAct("prompt.cancel", { target: row.id, prompt_command_id: id });
       const footer = h("div", "receipt queued", h("span"), tapGuard.button("Cancel", "quiet cancel", cancel));
-      return h("div", "outgoing", h("p", "bubble plain", text, clipped && "…"), footer);
+      return h("div", "outgoing", h("p", "bubble plain", text, clipped && "…", attachedNames(attachments)), footer);
     });
     const acts = actsOf(row);
     const note = acts.find((act) => act.id === id)?.note;

@@ -4,7 +4,7 @@ import { pushRoute } from "../../core/route.js";
 import { findRow, findSuccessor, idsOf } from "../../core/rows.js";
 import { notifyChange } from "../../core/store.js";
 import { button, h, setChildren, setText } from "../../ui/dom.js";
-import { promptDrafts } from "../core/drafts.js";
+import { addAttachments, attachmentsOf, promptDrafts, saveAttachments } from "../core/drafts.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { toast } from "../ui/toast.js";
 
@@ -26,10 +26,11 @@ function addToDraft(row, text) {
 
 /** @type {(from: Row, to: Row) => void} A draft follows the user to the conversation that has taken over its pane. */
 export function carryDraft(from, to) {
-  const text = promptDrafts.load(idsOf(from));
-  if (!text || openSuccessorOf(from) !== to) return;
-  addToDraft(to, text);
+  if (openSuccessorOf(from) !== to) return;
+  addToDraft(to, promptDrafts.load(idsOf(from)) ?? "");
   promptDrafts.save(idsOf(from), null);
+  addAttachments(to, attachmentsOf(from));
+  saveAttachments(from, []);
 }
 
 /** @type {(row: Row, text: string) => void} */

@@ -14,6 +14,7 @@ import { state } from "./store.js";
  * @property {string} method
  * @property {ActParams} params
  * @property {boolean} [hasSecret] Its `answers` are only in `state.secretAnswers`, since the rest of an act is stored.
+ * @property {AttachmentDraft[]} [attachments] These have the names of the uploads that `params` lists.
  * @property {string} row This is the conversation's id. It is empty for a start that has no receipt yet.
  * @property {Receipt["state"] | "lost" | "missing"} state A refusal counts as `dropped`. A `lost` act got no reply.
  *   The sidecar has since said that it does not have a `missing` one, which may yet be on its way.
@@ -158,15 +159,18 @@ function takeCommandId(method) {
 /**
  * @param {string} method
  * @param {ActParams} params
- * @param {{ hasSecret?: boolean }} [options]
+ * @param {{ hasSecret?: boolean, attachments?: AttachmentDraft[] }} [options]
  */
-export function performAct(method, params, { hasSecret } = {}) {
+export function performAct(method, params, { hasSecret, attachments = [] } = {}) {
   const id = takeCommandId(method);
   /** @type {Act} */
   const act = { id, method, params, row: params.target ?? "", state: "lost", at: Date.now(), changedAt: Date.now() };
   if (hasSecret) {
     state.secretAnswers.set(id, params.answers);
     Object.assign(act, { hasSecret, params: { ...params, answers: undefined } });
+  }
+  if (attachments.length > 0) {
+    Object.assign(act, { attachments, params: { ...params, attachments: attachments.map((draft) => draft.id) } });
   }
   saveActs([...loadActs(), act]);
   sendAct(act);

@@ -1,9 +1,11 @@
 // Keeps prompts and answers that have not been sent across reloads.
 
+import { idsOf } from "../../core/rows.js";
 import { load, loadJson, save } from "../../core/storage.js";
 
 /** @typedef {{ chosen: string[], own: string, isOwnChosen: boolean }} FieldDraft */
 /** @typedef {{ message: string, isDenying: boolean, fields: FieldDraft[] }} AnswerDraft */
+/** @typedef {{ key: string, name: string, id?: string, image?: boolean }} AttachmentDraft It has an id once uploaded. */
 
 /**
  * A draft's owner may have had several keys, of which the present one comes first.
@@ -35,3 +37,14 @@ function draftStorage(name, limit) {
 export const promptDrafts = draftStorage("device.drafts", 50);
 /** @type {ReturnType<typeof draftStorage<AnswerDraft>>} */
 export const answerDrafts = draftStorage("device.answers", 20);
+/** @type {ReturnType<typeof draftStorage<AttachmentDraft[]>>} */
+export const attachmentDrafts = draftStorage("device.attachments", 50);
+
+/** @param {Row} row */
+export const attachmentsOf = (row) => attachmentDrafts.load(idsOf(row)) ?? [];
+
+/** @type {(row: Row, drafts: AttachmentDraft[]) => void} */
+export const saveAttachments = (row, drafts) => attachmentDrafts.save(idsOf(row), drafts.length > 0 ? drafts : null);
+
+/** @type {(row: Row, drafts?: AttachmentDraft[]) => void} */
+export const addAttachments = (row, drafts = []) => saveAttachments(row, [...attachmentsOf(row), ...drafts]);

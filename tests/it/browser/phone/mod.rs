@@ -1,6 +1,7 @@
 //! The page as a paired device gets it.
 
 mod answering;
+mod attaching;
 mod dialogs;
 mod layout;
 mod managing;
