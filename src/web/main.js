@@ -3,6 +3,7 @@
 import { startApp } from "./app.js";
 import { Conversation } from "./conversation/conversation.js";
 import { RequestsTab } from "./conversation/requests-tab.js";
+import { OnDemand } from "./core/on-demand.js";
 import { isWaiting } from "./core/rows.js";
 import { Attention } from "./list/attention.js";
 import { Filters } from "./list/filters.js";
@@ -32,6 +33,7 @@ startApp({
     new Conversation({
       placeholder: "Choose a conversation to read it. Nothing on this page can change an agent.",
       createRequestsTab: () => new RequestsTab(),
+      changesCode: new OnDemand(() => import("./changes/changes-tab.js"), "changes/changes.css"),
     }),
   ],
 });

@@ -9,7 +9,7 @@ import { lookUp } from "./lookup.js";
 import { requestsLink, summaryOf } from "./summary.js";
 import { TabPanel } from "./tab-panel.js";
 
-const TABS = ["requests", "transcript", "terminal", "details"];
+const TABS = ["requests", "transcript", "changes", "terminal", "details"];
 
 /**
  * @param {Row} row
@@ -49,9 +49,9 @@ export class Conversation {
   /** This conversation shows its terminal only because it has no transcript yet. The reader has chosen no tab. */
   #awaitsTranscriptId = "";
 
-  /** @param {{ placeholder: string, createRequestsTab: () => Tab }} options */
-  constructor({ placeholder, createRequestsTab }) {
-    this.panel = new TabPanel(createRequestsTab);
+  /** @param {{ placeholder: string, createRequestsTab: () => Tab, changesCode: TabCode }} options */
+  constructor({ placeholder, createRequestsTab, changesCode }) {
+    this.panel = new TabPanel(createRequestsTab, changesCode);
     this.#element.addEventListener("click", handleClick);
     byId("tabs").addEventListener("click", () => (this.#awaitsTranscriptId = ""));
     setText(byId("nothing-open"), placeholder);

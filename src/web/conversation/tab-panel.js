@@ -4,6 +4,7 @@ import { TerminalTab } from "../terminal/terminal.js";
 import { TranscriptTab } from "../transcript/transcript.js";
 import { byId } from "../ui/dom.js";
 import { DetailsTab } from "./details-tab.js";
+import { OnDemandTab } from "./on-demand-tab.js";
 
 /** A transcript tab holds every entry that it has loaded. */
 const MAX_HIDDEN_TABS = 10;
@@ -15,9 +16,14 @@ export class TabPanel {
   /** @type {{ key: string, tab: Tab }[]} The tab that was hidden last comes first. */
   #hidden = [];
   #createRequestsTab;
+  #changesCode;
 
-  /** @param {() => Tab} createRequestsTab */
-  constructor(createRequestsTab) {
+  /**
+   * @param {() => Tab} createRequestsTab
+   * @param {TabCode} changesCode
+   */
+  constructor(createRequestsTab, changesCode) {
+    this.#changesCode = changesCode;
     this.#createRequestsTab = createRequestsTab;
   }
 
@@ -49,6 +55,7 @@ export class TabPanel {
   /** @type {(row: Row, route: Route) => Tab} */
   #createTab(row, route) {
     if (route.view === "requests") return this.#createRequestsTab();
+    if (route.view === "changes") return new OnDemandTab(this.#element, this.#changesCode);
     if (route.view === "details") return new DetailsTab();
     if (route.view === "terminal") return new TerminalTab(this.#element, row);
     return new TranscriptTab(this.#element, row, route);

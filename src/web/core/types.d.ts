@@ -17,6 +17,9 @@ type DeviceInfo = import("schemas/device.get.result").Root;
 type Receipt = import("schemas/command.get.result").Root;
 type Profile = import("schemas/profile.list.result").Root["profiles"][number];
 type Choices = import("schemas/conversation.choices.result").Root;
+type Changes = import("schemas/changes.list.result").Root;
+type ChangedFile = Changes["files"][number];
+type FileDiff = import("schemas/changes.diff.result").Root;
 type ActParams = Partial<
   import("schemas/prompt.send.params").Root &
     import("schemas/prompt.cancel.params").Root &
@@ -31,6 +34,18 @@ type State = typeof import("./store.js").state;
 type DeviceState = typeof import("../device/core/store.js").state;
 type Route = import("./route.js").Route;
 type Act = import("../device/core/acts.js").Act;
+type TabCode = import("../conversation/on-demand-tab.js").TabCode;
+type Review = import("../device/review/review-tab.js").Review;
+/** `version` is that of the diff in which it was written. `refusals` counts the sends that were not carried out. */
+type ReviewComment = import("../device/review/anchor.js").Anchor & {
+  id: string;
+  path: string;
+  version: string;
+  text: string;
+  refusals?: number;
+};
+/** An act keeps the review that it carries, so that a refusal can give it back. `id` is the act's `command_id`. */
+type SentReview = { id: string; remark: string; comments: ReviewComment[] };
 type OptionalElement = Element | false | null | undefined | "";
 type ListItem = { render(state: State, props: import("../ui/row.js").RowProps): Element };
 

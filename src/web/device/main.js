@@ -3,6 +3,7 @@
 import { startApp } from "../app.js";
 import { Conversation } from "../conversation/conversation.js";
 import { connection } from "../core/connection.js";
+import { OnDemand } from "../core/on-demand.js";
 import { linkParams, replaceRoute } from "../core/route.js";
 import { isWaiting } from "../core/rows.js";
 import { onSavedByOtherTab } from "../core/storage.js";
@@ -42,6 +43,7 @@ const startAgent = new StartAgent();
 const conversation = new Conversation({
   placeholder: "Choose a conversation.",
   createRequestsTab: () => new DeviceRequestsTab(),
+  changesCode: new OnDemand(() => import("./review/review-tab.js"), "changes/changes.css", "device/review/review.css"),
 });
 
 /** Takes what a pairing link or a notification put in the address. Neither sends anything by itself. */

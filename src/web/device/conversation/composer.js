@@ -5,6 +5,7 @@ import { button, h, setChildren, setText } from "../../ui/dom.js";
 import { actsOf, performAct } from "../core/acts.js";
 import { promptDrafts } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
+import { state } from "../core/store.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { editIn, openSuccessorOf } from "./unsent.js";
@@ -21,13 +22,14 @@ const isBeingResumed = (row) =>
 export class Composer {
   #field = textField("Message");
   #send = iconButton("Send", "M12 19V5M6 11l6-6 6 6", () => this.#submit("idle"));
+  #sendReview = button("Send review", "primary send-review", () => this.#submit("idle"));
   #steer = button("Steer now", "steer", () => this.#submit("steer"));
   #queue = button("Queue for later", "primary queue", () => this.#submit("queue"));
   #choices = h("div", "choices", this.#steer, this.#queue);
   #resume = tapGuard.button("Resume", "primary resume-conversation", () => this.#submitResume());
   #moveDraft = button("Edit in the new conversation", "move-draft", () => this.#editInSuccessor());
   #hint = h("p", "muted hint");
-  #line = h("div", "line", this.#field, this.#send);
+  #line = h("div", "line", this.#field, this.#send, this.#sendReview);
   #element = h("div", "composer");
   #row;
   #onSend;
@@ -57,30 +59,54 @@ export class Composer {
     // Another tab, or a draft that was moved here, may have changed what is stored.
     const draft = promptDrafts.load(idsOf(row)) ?? "";
     if (draft !== this.#field.value) restoreField(this.#field, draft);
+    this.#send.hidden = true;
+    this.#sendReview.hidden = true;
     if (row.status === "ended") return this.#renderEnded(row);
+    const review = this.#review;
     const hint = whyDisabled(this.#row, "prompt");
-    const isReady = this.#field.value.trim() !== "" && !hint;
+    const isReady = this.#hasContent && !hint;
     const offersChoice = isReady && isBusy(row);
-    this.#field.placeholder = row.status === "blocked" ? "Message for afterwards" : "Message";
-    this.#send.hidden = offersChoice;
-    this.#send.disabled = !isReady;
+    const send = review ? this.#sendReview : this.#send;
+    this.#setPlaceholder(row.status === "blocked" ? "Message for afterwards" : "Message");
+    send.hidden = offersChoice;
+    send.disabled = !isReady;
     this.#steer.hidden = row.status !== "working" && row.status !== "idle";
     setMessage(this.#hint, hint);
-    setChildren(this.#element, this.#hint, this.#line, offersChoice && this.#choices);
+    setChildren(this.#element, this.#hint, review?.summary, this.#line, offersChoice && this.#choices);
     return this.#element;
   }
 
   /** @param {Row} row */
   #renderEnded(row) {
     const problem = whyDisabled(row, "resume");
-    this.#field.placeholder = "Message";
-    this.#send.hidden = true;
-    setText(this.#resume, this.#field.value.trim() ? "Resume and send" : "Resume");
+    this.#setPlaceholder("Message");
+    setText(this.#resume, this.#hasContent ? "Resume and send" : "Resume");
     this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
     setMessage(this.#hint, problem || "This conversation has ended.");
     const canMoveDraft = this.#field.value.trim() !== "" && openSuccessorOf(row) !== undefined;
-    setChildren(this.#element, this.#hint, this.#line, canMoveDraft && this.#moveDraft, this.#resume);
+    setChildren(
+      this.#element,
+      this.#hint,
+      this.#review?.summary,
+      this.#line,
+      canMoveDraft && this.#moveDraft,
+      this.#resume,
+    );
     return this.#element;
+  }
+
+  /** Comments go with a prompt only from the tab that shows them. */
+  get #review() {
+    return state.review?.hasCommentsFor(this.#row) ? state.review : null;
+  }
+
+  get #hasContent() {
+    return this.#field.value.trim() !== "" || this.#review !== null;
+  }
+
+  /** @param {string} text */
+  #setPlaceholder(text) {
+    this.#field.placeholder = this.#review ? "Overall remark" : text;
   }
 
   /** @param {Row} row */
@@ -121,16 +147,24 @@ export class Composer {
 
   #submitResume() {
     if (whyDisabled(this.#row, "resume") || isBeingResumed(this.#row)) return;
-    performAct("conversation.resume", { target: this.#row.id, text: this.#field.value.trim() || undefined });
-    this.#setValue("");
-    this.#onSend();
+    this.#perform("conversation.resume");
   }
 
   /** @param {ActParams["when"]} when */
   #submit(when) {
-    const text = this.#field.value.trim();
-    if (!text || whyDisabled(this.#row, "prompt")) return;
-    performAct("prompt.send", { target: this.#row.id, text, when });
+    if (!this.#hasContent || whyDisabled(this.#row, "prompt")) return;
+    this.#perform("prompt.send", when);
+  }
+
+  /** @type {(method: string, when?: ActParams["when"]) => void} */
+  #perform(method, when) {
+    const typed = this.#field.value.trim();
+    /** @type {(text: string, review?: SentReview) => void} */
+    const perform = (text, review) => {
+      performAct(method, { target: this.#row.id, text: text || undefined, when }, { review });
+    };
+    if (!this.#review) perform(typed);
+    else if (!this.#review.send(typed, perform)) return;
     this.#setValue("");
     this.#onSend();
   }

@@ -6,6 +6,7 @@ import { findRow } from "../../core/rows.js";
 import { loadJson, onSavedByOtherTab, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { post } from "./api.js";
+import { takeBackReview } from "./drafts.js";
 import { state } from "./store.js";
 
 /**
@@ -14,6 +15,7 @@ import { state } from "./store.js";
  * @property {string} method
  * @property {ActParams} params
  * @property {boolean} [hasSecret] Its `answers` are only in `state.secretAnswers`, since the rest of an act is stored.
+ * @property {SentReview} [review]
  * @property {string} row This is the conversation's id. It is empty for a start that has no receipt yet.
  * @property {Receipt["state"] | "lost" | "missing"} state A refusal counts as `dropped`. A `lost` act got no reply.
  *   The sidecar has since said that it does not have a `missing` one, which may yet be on its way.
@@ -60,6 +62,7 @@ const loadActs = () => /** @type {Act[]} */ (loadJson(STORAGE_NAME) ?? []).filte
 
 /** @param {Act[]} acts They must come from `loadActs`, since another tab may have changed what is stored. */
 export function saveActs(acts) {
+  acts.forEach(takeBackReview);
   // The receipt of this device's own cancellation says enough about the prompt.
   const canceledIds = acts.map((act) => act.params.prompt_command_id);
   state.acts = acts.filter((act) => act.reason !== "canceled" || !canceledIds.includes(act.id));
@@ -147,28 +150,28 @@ export function recallAct(act) {
   forgetAct(act);
 }
 
-/** @param {string} method */
-function takeCommandId(method) {
+/** @type {(method: string, ownId?: string) => string} */
+function takeCommandId(method, ownId) {
   const { [method]: recalledId, ...others } = loadRecalledIds();
   if (recalledId) save(RECALLED_IDS_NAME, JSON.stringify(others));
   // `randomUUID` needs HTTPS.
-  return recalledId ?? `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+  return recalledId ?? ownId ?? `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
 }
 
 /**
  * @param {string} method
  * @param {ActParams} params
- * @param {{ hasSecret?: boolean }} [options]
+ * @param {{ hasSecret?: boolean, review?: SentReview }} [options]
  */
-export function performAct(method, params, { hasSecret } = {}) {
-  const id = takeCommandId(method);
+export function performAct(method, params, { hasSecret, review } = {}) {
+  const id = takeCommandId(method, review?.id);
   /** @type {Act} */
   const act = { id, method, params, row: params.target ?? "", state: "lost", at: Date.now(), changedAt: Date.now() };
   if (hasSecret) {
     state.secretAnswers.set(id, params.answers);
     Object.assign(act, { hasSecret, params: { ...params, answers: undefined } });
   }
-  saveActs([...loadActs(), act]);
+  saveActs([...loadActs().filter((other) => other.id !== id), { ...act, review }]);
   sendAct(act);
   return id;
 }

@@ -1,5 +1,6 @@
-// Keeps prompts and answers that have not been sent across reloads.
+// Keeps prompts, answers and comments that have not been sent across reloads.
 
+import { findRow, idsOf } from "../../core/rows.js";
 import { load, loadJson, save } from "../../core/storage.js";
 
 /** @typedef {{ chosen: string[], own: string, isOwnChosen: boolean }} FieldDraft */
@@ -35,3 +36,18 @@ function draftStorage(name, limit) {
 export const promptDrafts = draftStorage("device.drafts", 50);
 /** @type {ReturnType<typeof draftStorage<AnswerDraft>>} */
 export const answerDrafts = draftStorage("device.answers", 20);
+/** @type {ReturnType<typeof draftStorage<ReviewComment[]>>} */
+export const commentDrafts = draftStorage("device.comments", 50);
+
+/** @param {Act} act A review that was refused or cancelled leaves its act, and becomes a draft again. */
+export function takeBackReview(act) {
+  if (act.state !== "dropped" || !act.review) return;
+  const { remark, comments } = act.review;
+  const row = findRow(act.row);
+  const keys = row ? idsOf(row) : [act.row];
+  const newer = (commentDrafts.load(keys) ?? []).filter(({ id }) => !comments.some((it) => it.id === id));
+  commentDrafts.save(keys, [...comments.map((it) => ({ ...it, refusals: (it.refusals ?? 0) + 1 })), ...newer]);
+  promptDrafts.save(keys, [remark, promptDrafts.load(keys)].filter(Boolean).join("\n"));
+  delete act.review;
+  delete act.params.text;
+}

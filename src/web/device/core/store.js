@@ -20,6 +20,8 @@ export const state = Object.assign(sharedState, {
   isPushLost: false,
   /** A tapped notification was about this request, which has not been shown yet. */
   linkedRequestId: "",
+  /** @type {?Review} This is set while the changes tab is shown. */
+  review: null,
   /** The Start form should open, because a failed start has been put back into it. */
   wantsStartForm: false,
   /** `linkedCode` came with a pairing link. `unpairedName` is the name that this device had until it lost its key. */

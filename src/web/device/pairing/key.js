@@ -24,7 +24,8 @@ export function eraseIfUnpaired() {
   if (!state.deviceInfo || load(DEVICE_KEY) !== null) return;
   state.pairing.unpairedName = state.deviceInfo.device.name;
   state.deviceInfo = null;
-  for (const part of ["state", "drafts", "answers", "dismissed", "profile", "push"]) save(`device.${part}`, null);
+  for (const part of ["state", "drafts", "answers", "comments", "dismissed", "profile", "push"])
+    save(`device.${part}`, null);
   saveActs([]);
   dropSubscription();
 }
