@@ -96,6 +96,7 @@ impl RunOptions {
             name: self.name,
             profile: None,
             like: None,
+            worktree: None,
             cwd: Some(std::path::absolute(&cwd).map_err(|error| Error::file("find", &cwd, error))?),
             agent: self.agent,
             path: self.path,

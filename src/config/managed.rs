@@ -34,6 +34,8 @@ pub struct ProfileSettings {
     pub model: Option<String>,
     pub permissions: Option<Permissions>,
     #[serde(default)]
+    pub worktree: bool,
+    #[serde(default)]
     pub args: Vec<String>,
 }
 
@@ -63,6 +65,7 @@ impl ManagedSettings {
             cwd: profile.cwd.resolve(home),
             model: profile.model.clone(),
             permissions: profile.permissions,
+            worktree: profile.worktree,
             args: profile.args.clone(),
         };
         self.profiles.iter().map(describe).collect()

@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::{
     Control, ConversationKey, ConversationPath, EnvironmentId, ExitReason, Gc, LastTurn, NativeId, Note, PaneId, Phase,
-    QueuedPrompt, Reason, Request, RequestId, RequestKind, TerminalId, Time, Turn, View, Views, WorkKind,
+    QueuedPrompt, Reason, Request, RequestId, RequestKind, TerminalId, Time, Turn, View, Views, WorkKind, Worktree,
     none_if_unknown, short_id,
 };
 
@@ -28,6 +28,9 @@ pub struct Conversation {
     pub title: Option<String>,
     pub cwd: Option<String>,
     pub git_branch: Option<String>,
+    /// Null unless the agent was started in a worktree of its own.
+    #[serde(default)]
+    pub worktree: Option<Worktree>,
     pub model: Option<String>,
     /// `default`, `plan` or another of the agent's modes. Null where it is not known.
     #[serde(default)]

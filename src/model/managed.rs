@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{CommandId, Conversation, PaneId, Receipt, act::COMMAND_ID};
+use super::{CommandId, Conversation, PaneId, Receipt, WorktreeChoice, act::COMMAND_ID};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -80,6 +80,9 @@ pub struct RunParams {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 1024))]
     pub like: Option<String>,
+    /// Starts it in a new git worktree of its folder's repository. The default is the profile's choice, or else `false`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<WorktreeChoice>,
     /// An absolute path.
     pub cwd: Option<PathBuf>,
     /// herdr's name for the agent, which is also its command.
@@ -99,16 +102,16 @@ pub struct RunParams {
 }
 
 impl RunParams {
-    /// Whether it names a profile, and sets nothing but `text` and `name`.
+    /// Whether it names a profile, and sets nothing but `text`, `name` and `worktree`.
     pub fn is_profile_only(&self) -> bool {
-        let Self { command_id, text, name, profile, .. } = self.clone();
-        profile.is_some() && *self == Self { command_id, text, name, profile, ..Self::default() }
+        let Self { command_id, text, name, profile, worktree, .. } = self.clone();
+        profile.is_some() && *self == Self { command_id, text, name, profile, worktree, ..Self::default() }
     }
 
-    /// Whether it has `like`, and sets nothing but `agent`, `model`, `text` and `name`.
+    /// Whether it has `like`, and sets nothing but `agent`, `model`, `text`, `name` and `worktree`.
     pub fn is_like_only(&self) -> bool {
-        let Self { command_id, text, name, like, agent, model, .. } = self.clone();
-        like.is_some() && *self == Self { command_id, text, name, like, agent, model, ..Self::default() }
+        let Self { command_id, text, name, like, agent, model, worktree, .. } = self.clone();
+        like.is_some() && *self == Self { command_id, text, name, like, agent, model, worktree, ..Self::default() }
     }
 }
 
@@ -154,6 +157,9 @@ pub struct Profile {
     /// Absent if `permissions` under `[managed]` applies.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions: Option<Permissions>,
+    /// Each of its agents gets a git worktree of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worktree: bool,
     /// These may hold a secret, so they are not listed.
     #[serde(skip)]
     pub args: Vec<String>,

@@ -34,6 +34,7 @@ mod time;
 mod transcript;
 mod turn;
 mod view;
+mod worktree;
 
 pub use act::*;
 pub use admin::*;
@@ -62,6 +63,7 @@ pub use time::*;
 pub use transcript::*;
 pub use turn::*;
 pub use view::*;
+pub use worktree::*;
 
 /// This build's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
