@@ -16,6 +16,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("platform", ""),
     ("observation", ""),
     ("transcript", ""),
+    ("vcs", ""),
     ("providers", "transcript observation"),
     ("dialog_parser", ""),
     ("agents", "dialog_parser providers transcript observation"),
@@ -26,7 +27,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("peers", "client observation"),
     ("index", "agents observation"),
     ("dialogs", "dialog_parser agents index herdr observation"),
-    ("api", "agents observation index herdr providers transcript peers access"),
+    ("api", "agents observation index herdr providers transcript peers access vcs"),
     ("bridge", "observation access transcript providers"),
     ("agents/acting", "agents bridge client config observation providers transcript"),
     ("store", "agents"),
@@ -50,7 +51,7 @@ const MAY_USE: &[(&str, &str)] = &[
 ];
 /// The files and folders in an agent's own folder that belong to the layer `agents/acting`.
 const ACTING_PARTS: [&str; 4] = ["acting.rs", "bridge", "install.rs", "launch.rs"];
-const READ_SIDE: [&str; 8] = ["agents", "dialogs", "server", "server/read", "api", "peers", "publish", "push"];
+const READ_SIDE: [&str; 9] = ["vcs", "agents", "dialogs", "server", "server/read", "api", "peers", "publish", "push"];
 
 type Sources = BTreeMap<String, String>;
 

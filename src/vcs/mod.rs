@@ -1,0 +1,3 @@
+//! Reading a git working tree, through the `git` program.
+
+pub mod git;
