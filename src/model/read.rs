@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{
-    Conversation, EntryKind, Environment, Event, HerdrSession, Integration, Listing, PaneId, Problem, Role, Status,
-    Time, TranscriptPage, call::table,
+    ChangedImage, ChangedImageParams, Changes, ChangesParams, Conversation, EntryKind, Environment, Event, FileDiff,
+    FileDiffParams, HerdrSession, Integration, Listing, PaneId, Problem, Role, Status, Time, TranscriptPage,
+    call::table,
 };
 
 pub const DEFAULT_PAGE_ENTRIES: u32 = 100;
@@ -23,6 +24,9 @@ table! {
         "environment.get" => Environment(EnvironmentParams) -> EnvironmentInfo,
         "terminal.read" => Terminal(TerminalParams) -> Screen,
         "transcript.read" => Transcript(TranscriptParams) -> TranscriptPage,
+        "changes.list" => Changes(ChangesParams) -> Changes,
+        "changes.diff" => FileDiff(FileDiffParams) -> FileDiff,
+        "changes.image" => ChangedImage(ChangedImageParams) -> ChangedImage,
         "events.subscribe" => Subscribe(SubscribeParams) -> Event,
     }
 }
