@@ -6,6 +6,7 @@ mod approval_mode;
 mod audit;
 mod call;
 mod caller;
+mod changes;
 mod control;
 mod conversation;
 mod conversation_acts;
@@ -34,6 +35,7 @@ mod time;
 mod transcript;
 mod turn;
 mod view;
+mod worktree;
 
 pub use act::*;
 pub use admin::*;
@@ -41,6 +43,7 @@ pub use approval_mode::*;
 pub use audit::*;
 pub use call::*;
 pub use caller::*;
+pub use changes::*;
 pub use control::*;
 pub use conversation::*;
 pub use conversation_acts::*;
@@ -62,6 +65,7 @@ pub use time::*;
 pub use transcript::*;
 pub use turn::*;
 pub use view::*;
+pub use worktree::*;
 
 /// This build's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
