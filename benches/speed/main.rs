@@ -1,7 +1,7 @@
 //! `cargo bench` prints the tables of docs/performance.md. docs/benchmark.md gives the method.
 //!
 //! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `dialogs`, `races`,
-//! `everything`, `managed`, `page`, `store` or `soak`.
+//! `everything`, `managed`, `page`, `diff-page`, `store` or `soak`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
@@ -21,6 +21,10 @@ mod harness;
 mod browser;
 
 #[cfg(target_os = "linux")]
+#[path = "../../tests/it/browser/checkout.rs"]
+mod checkout;
+
+#[cfg(target_os = "linux")]
 mod busy;
 #[cfg(target_os = "linux")]
 mod compare;
@@ -30,6 +34,8 @@ mod control;
 mod dialog_races;
 #[cfg(target_os = "linux")]
 mod dialogs;
+#[cfg(target_os = "linux")]
+mod diff_page;
 #[cfg(target_os = "linux")]
 mod everything;
 #[cfg(target_os = "linux")]
@@ -61,6 +67,7 @@ fn main() {
         ("everything", false, everything::run),
         ("managed", false, managed::run),
         ("page", false, page::run),
+        ("diff-page", false, diff_page::run),
         ("busy", false, busy::run),
         ("store", false, store::run),
         ("soak", false, soak::run),

@@ -31,6 +31,8 @@ macro_rules! at_both_widths {
 }
 
 mod calls;
+#[cfg(unix)]
+mod checkout;
 mod contact;
 mod conversation;
 mod first_tab;

@@ -84,6 +84,7 @@ export class Review {
     const placements = this.#place();
     /** @type {ReturnType<Annotator["annotate"]>["byPath"]} */
     const byPath = new Map();
+    /** @type {HTMLElement[]} */
     const unlisted = [];
     for (const placement of placements) {
       const { file, line, path } = placement;
@@ -183,4 +184,4 @@ class ReviewTab extends ChangesTab {
 
 /** @type {(panel: HTMLElement, row: Row) => Tab} */
 export const createTab = (panel, row) =>
-  mayAct() ? new ReviewTab(panel, row, new Review(row)) : new ChangesTab(panel, row);
+  mayAct() || !state.deviceInfo ? new ReviewTab(panel, row, new Review(row)) : new ChangesTab(panel, row);

@@ -1,6 +1,7 @@
 //! The page as a paired device gets it.
 
 mod answering;
+mod changes;
 mod dialogs;
 mod layout;
 mod managing;
@@ -15,6 +16,7 @@ mod receipts;
 mod request_facts;
 #[cfg(unix)]
 mod resuming;
+mod review;
 mod starting;
 mod statuses;
 mod subscription;
