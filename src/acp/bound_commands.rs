@@ -21,6 +21,7 @@ pub async fn execute(
     match command {
         SlashCommand::Screen => view.show_screen(updates).await?,
         SlashCommand::History => view.show_history(updates).await?,
+        SlashCommand::Diff(arguments) => view.show_diff(updates, arguments).await?,
         SlashCommand::Follow => return Ok((EndCondition::IdleAfterNewTurn(view.row.last_turn.clone()), None)),
         SlashCommand::Interrupt => {
             control.check_may_act()?;

@@ -255,6 +255,12 @@ impl ConversationView {
         Ok(())
     }
 
+    pub async fn show_diff(&mut self, updates: &UpdateSender, arguments: &str) -> Result<()> {
+        let target = self.visible_target()?;
+        updates.send_notice(&super::diff_command::render(&mut self.client, &target, arguments).await?);
+        Ok(())
+    }
+
     pub async fn show_history(&mut self, updates: &UpdateSender) -> Result<()> {
         let target = self.visible_target()?;
         let page = self.client.tail(&target, HISTORY_ENTRIES).await?;

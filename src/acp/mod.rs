@@ -7,6 +7,7 @@ mod conversation_commands;
 mod conversation_list;
 mod conversation_picker;
 mod conversation_view;
+mod diff_command;
 pub mod fuzz;
 mod methods;
 mod open_requests;

@@ -14,6 +14,7 @@ pub enum SlashCommand<'a> {
     Run { profile: &'a str, text: &'a str },
     Screen,
     History,
+    Diff(&'a str),
     Follow,
     Interrupt,
     Respond { decision: Decision, arguments: &'a str },
@@ -35,6 +36,7 @@ const UNBOUND_COMMANDS: &[CommandSpec] = &[
 const BOUND_COMMANDS: &[CommandSpec] = &[
     ("screen", "", "Show the agent's terminal", false),
     ("history", "", "Show the recent history again", false),
+    ("diff", "[branch] [PATH]", "Show what has changed in its git working tree", false),
     ("follow", "", "Watch until the agent's turn is over", false),
     ("approve", "ID [remember]", "Approve one request, and perhaps grant its rule", true),
     ("deny", "ID [MESSAGE]", "Deny one request", true),
@@ -92,6 +94,7 @@ impl<'a> SlashCommand<'a> {
             "/run" => Self::Run { profile: first, text: words },
             "/screen" => Self::Screen,
             "/history" => Self::History,
+            "/diff" => Self::Diff(rest),
             "/follow" => Self::Follow,
             "/interrupt" => Self::Interrupt,
             "/approve" => Self::Respond { decision: Decision::Approve, arguments: rest },

@@ -24,9 +24,9 @@ impl Api {
             Read::Terminal(params) => json_line(&self.terminal(caller, params).await?),
             Read::Transcript(params) => json_line(&self.transcript(caller, params).await?),
             Read::Search(params) => json_line(&self.search(caller, params).await?),
-            Read::Changes(_) | Read::FileDiff(_) | Read::ChangedImage(_) => {
-                return Err(crate::model::Code::Unsupported.because("unsupported", "changes cannot be read yet"));
-            }
+            Read::Changes(params) => json_line(&self.changes(caller, params).await?),
+            Read::FileDiff(params) => json_line(&self.file_diff(caller, params).await?),
+            Read::ChangedImage(params) => self.changed_image_line(caller, params).await?,
             Read::Subscribe(params) => {
                 let subscription = Subscription::start(self.clone(), caller, params).await?;
                 return Ok(ApiResponse::Stream(Box::new(subscription)));

@@ -1,6 +1,8 @@
 //! The read methods, independent of any transport.
 
+mod changes;
 mod dispatch;
+mod own_edits;
 mod parser;
 mod quota;
 mod search;
@@ -26,7 +28,7 @@ use crate::{
         text::{json_line, slug},
     },
     peers::Peers,
-    platform::{HealthRegistry, blocking},
+    platform::{Dirs, HealthRegistry, blocking},
     providers::Providers,
 };
 
@@ -34,6 +36,10 @@ use crate::{
 const MAX_RUNNING_READS: usize = 4;
 /// File and screen reads that run or wait.
 const READ_LIMITS: QuotaLimits = QuotaLimits { name: "reads", total: 512, per_device: 16, reserved: 2, shared: 64 };
+/// Reads of changes that run at once. Each has at most three git processes at a time.
+const MAX_RUNNING_CHANGE_READS: usize = 4;
+const CHANGE_LIMITS: QuotaLimits =
+    QuotaLimits { name: "reads of changes", total: 256, per_device: 16, reserved: 1, shared: 64 };
 const SEARCH_LIMITS: QuotaLimits = QuotaLimits { name: "searches", total: 8, per_device: 4, reserved: 0, shared: 6 };
 const SUBSCRIBER_LIMITS: QuotaLimits =
     QuotaLimits { name: "subscribers", total: 256, per_device: 16, reserved: 2, shared: 64 };
@@ -47,9 +53,12 @@ pub struct Api {
     sessions: WatcherSet,
     peers: Peers,
     health: HealthRegistry,
+    dirs: Dirs,
     screens: ScreenReader,
     running_reads: Arc<Semaphore>,
     reads: Quota,
+    running_change_reads: Semaphore,
+    change_reads: Quota,
     searches: Quota,
     subscribers: Quota,
 }
@@ -61,6 +70,7 @@ impl Api {
         sessions: WatcherSet,
         peers: Peers,
         health: HealthRegistry,
+        dirs: Dirs,
     ) -> Arc<Self> {
         Arc::new(Self {
             index,
@@ -68,9 +78,12 @@ impl Api {
             sessions,
             peers,
             health,
+            dirs,
             screens: ScreenReader::default(),
             running_reads: Arc::new(Semaphore::new(MAX_RUNNING_READS)),
             reads: Quota::new(READ_LIMITS),
+            running_change_reads: Semaphore::new(MAX_RUNNING_CHANGE_READS),
+            change_reads: Quota::new(CHANGE_LIMITS),
             searches: Quota::new(SEARCH_LIMITS),
             subscribers: Quota::new(SUBSCRIBER_LIMITS),
         })

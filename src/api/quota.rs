@@ -89,7 +89,7 @@ impl Drop for Permit {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::api::{READ_LIMITS, SEARCH_LIMITS, SUBSCRIBER_LIMITS};
+    use crate::api::{CHANGE_LIMITS, READ_LIMITS, SEARCH_LIMITS, SUBSCRIBER_LIMITS};
 
     fn take_all(quota: &Quota, caller: Caller) -> Vec<Permit> {
         std::iter::from_fn(|| quota.acquire(caller).ok()).collect()
@@ -98,7 +98,7 @@ mod tests {
     #[test]
     fn all_devices_together_leave_room_for_each_other_and_for_local_callers() {
         let device = |number: usize| Caller::device(&number.to_string().into());
-        for limits in [READ_LIMITS, SEARCH_LIMITS, SUBSCRIBER_LIMITS] {
+        for limits in [CHANGE_LIMITS, READ_LIMITS, SEARCH_LIMITS, SUBSCRIBER_LIMITS] {
             let quota = Quota::new(limits);
             let held: Vec<_> = (0..64).map(|number| take_all(&quota, device(number))).collect();
             assert_eq!(held[0].len(), limits.per_device);

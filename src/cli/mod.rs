@@ -9,6 +9,7 @@ mod control;
 mod conversation;
 mod demo;
 mod devices;
+mod diff;
 mod doctor;
 mod entries;
 mod focus;
@@ -105,6 +106,7 @@ enum CliCommand {
     Show(show::Args),
     Screen(screen::Args),
     Logs(logs::Args),
+    Diff(diff::Args),
     Search(search::Args),
     Wait(wait::Args),
     /// Browse every conversation, live
@@ -260,6 +262,7 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         CliCommand::Show(args) => show::run(&context()?, args).await,
         CliCommand::Screen(args) => screen::run(&context()?, args).await,
         CliCommand::Logs(args) => logs::run(&context()?, args).await,
+        CliCommand::Diff(args) => diff::run(&context()?, args).await,
         CliCommand::Search(args) => search::run(&context()?, args).await,
         CliCommand::Wait(args) => wait::run(&context()?, args).await,
         CliCommand::Top => top::run(&context()?).await,

@@ -1,6 +1,7 @@
 //! Everything that differs between operating systems.
 
 mod backoff;
+pub mod beneath;
 mod blocking;
 mod dirs;
 pub mod files;

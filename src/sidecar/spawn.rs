@@ -107,7 +107,8 @@ pub fn start_core(
     let dialogs = DialogWatcher::new(index.clone(), sessions.clone());
     tasks.background.spawn(dialogs.clone().run(observations.clone()));
 
-    let api = Api::new(index.clone(), providers.clone(), sessions.clone(), peers, health.clone());
+    let api =
+        Api::new(index.clone(), providers.clone(), sessions.clone(), peers, health.clone(), resolved.dirs.clone());
     Core { environment, index, api, sessions, dialogs, socket_hints, observations, health, providers, settings }
 }
 

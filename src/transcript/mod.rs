@@ -6,6 +6,7 @@ mod call_outcomes;
 pub mod cursor;
 pub mod diff;
 pub mod digest;
+pub mod edited_paths;
 pub mod entries;
 pub mod form;
 pub mod history;

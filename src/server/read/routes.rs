@@ -18,8 +18,8 @@ use crate::{
     access::{Authenticator, Caller, Credential},
     api::{Api, ApiResponse, READ_PARSER, Subscription},
     model::{
-        Call, Code, EnvironmentParams, Error, GetParams, ListParams, Result, SearchParams, SubscribeParams,
-        TerminalParams, TranscriptParams, text::json_line,
+        Call, ChangedImageParams, ChangesParams, Code, EnvironmentParams, Error, FileDiffParams, GetParams, ListParams,
+        Read, Result, SearchParams, SubscribeParams, TerminalParams, TranscriptParams, text::json_line,
     },
     server::{ConnectionSlot, parse_credential},
 };
@@ -96,9 +96,14 @@ async fn handle_conversation(
     let (target, method) = match rest.rsplit_once('/') {
         Some((target, "terminal")) => (target, TerminalParams::NAME),
         Some((target, "transcript")) => (target, TranscriptParams::NAME),
+        Some((target, "changes")) => (target, ChangesParams::NAME),
+        Some((start, "diff")) if let Some(target) = start.strip_suffix("/changes") => (target, FileDiffParams::NAME),
+        Some((start, "image")) if let Some(target) = start.strip_suffix("/changes") => {
+            (target, ChangedImageParams::NAME)
+        }
         Some((start, _)) if !is_whole_target(start) => {
             // A managed path may have any number of segments.
-            let message = "a conversation has only the views `terminal` and `transcript`";
+            let message = "a conversation has only the views `terminal`, `transcript` and `changes`";
             return match call(services, signed_in, GetParams::NAME, Some(&rest), uri).await {
                 Err(error) if error.code == Code::NotFound => {
                     Err(Code::UnknownMethod.because("unknown_route", message))
@@ -122,7 +127,12 @@ async fn call(
     if let Some(target) = target {
         params.insert("target".to_owned(), target.into());
     }
-    Ok(match services.api.call(signed_in.caller, READ_PARSER.parse_call(method, params.into())?).await? {
+    let read = READ_PARSER.parse_call(method, params.into())?;
+    if let Read::ChangedImage(params) = read {
+        let image = services.api.changed_image(signed_in.caller, params).await?;
+        return Ok(([(header::CONTENT_TYPE, image.media_type)], image.bytes).into_response());
+    }
+    Ok(match services.api.call(signed_in.caller, read).await? {
         ApiResponse::Result(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
         ApiResponse::Stream(subscription) => event_stream(services, signed_in, subscription),
     })

@@ -53,7 +53,7 @@ fn a_read_only_session_shows_the_mode_and_changes_nothing() {
     for command in ["/compact", "/clear", "/mode plan", "/model large", "/resume"] {
         assert_has(&client.prompt(command), "read-only");
     }
-    assert_eq!(offered_commands(&client), ["screen", "history", "follow"]);
+    assert_eq!(offered_commands(&client), ["screen", "history", "diff", "follow"]);
     bridge.assert_nothing_was_sent(&lab);
 }
 
