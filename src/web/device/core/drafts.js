@@ -1,6 +1,6 @@
-// Keeps prompts and answers that have not been sent across reloads.
+// Keeps prompts, answers, comments and attachments that have not been sent across reloads.
 
-import { idsOf } from "../../core/rows.js";
+import { findRow, idsOf } from "../../core/rows.js";
 import { load, loadJson, save } from "../../core/storage.js";
 
 /** @typedef {{ chosen: string[], own: string, isOwnChosen: boolean }} FieldDraft */
@@ -37,6 +37,8 @@ function draftStorage(name, limit) {
 export const promptDrafts = draftStorage("device.drafts", 50);
 /** @type {ReturnType<typeof draftStorage<AnswerDraft>>} */
 export const answerDrafts = draftStorage("device.answers", 20);
+/** @type {ReturnType<typeof draftStorage<ReviewComment[]>>} */
+export const commentDrafts = draftStorage("device.comments", 50);
 /** @type {ReturnType<typeof draftStorage<AttachmentDraft[]>>} */
 export const attachmentDrafts = draftStorage("device.attachments", 50);
 
@@ -48,3 +50,18 @@ export const saveAttachments = (row, drafts) => attachmentDrafts.save(idsOf(row)
 
 /** @type {(row: Row, drafts?: AttachmentDraft[]) => void} */
 export const addAttachments = (row, drafts = []) => saveAttachments(row, [...attachmentsOf(row), ...drafts]);
+
+/** @param {Act} act A review that was refused or cancelled leaves its act, and becomes a draft again. */
+export function takeBackReview(act) {
+  if (act.state !== "dropped" || !act.review) return;
+  const { remark, comments } = act.review;
+  const row = findRow(act.row);
+  const keys = row ? idsOf(row) : [act.row];
+  const newer = (commentDrafts.load(keys) ?? []).filter(({ id }) => !comments.some((it) => it.id === id));
+  commentDrafts.save(keys, [...comments.map((it) => ({ ...it, refusals: (it.refusals ?? 0) + 1 })), ...newer]);
+  promptDrafts.save(keys, [remark, promptDrafts.load(keys)].filter(Boolean).join("\n"));
+  if (row) addAttachments(row, act.attachments);
+  delete act.attachments;
+  delete act.review;
+  delete act.params.text;
+}

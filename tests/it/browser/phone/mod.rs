@@ -2,6 +2,7 @@
 
 mod answering;
 mod attaching;
+mod changes;
 mod dialogs;
 mod layout;
 mod managing;
@@ -16,6 +17,7 @@ mod receipts;
 mod request_facts;
 #[cfg(unix)]
 mod resuming;
+mod review;
 mod starting;
 mod statuses;
 mod subscription;
