@@ -3,11 +3,12 @@
 import { idsOf } from "../../core/rows.js";
 import { button, h, setChildren, setText } from "../../ui/dom.js";
 import { actsOf, performAct } from "../core/acts.js";
-import { promptDrafts } from "../core/drafts.js";
+import { attachmentsOf, promptDrafts, saveAttachments } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { state } from "../core/store.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
 import { tapGuard } from "../ui/tap-guard.js";
+import { Attachments } from "./attachments.js";
 import { editIn, openSuccessorOf } from "./unsent.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
@@ -21,6 +22,7 @@ const isBeingResumed = (row) =>
 
 export class Composer {
   #field = textField("Message");
+  #attachments = new Attachments(this.#field);
   #send = iconButton("Send", "M12 19V5M6 11l6-6 6 6", () => this.#submit("idle"));
   #sendReview = button("Send review", "primary send-review", () => this.#submit("idle"));
   #steer = button("Steer now", "steer", () => this.#submit("steer"));
@@ -29,7 +31,7 @@ export class Composer {
   #resume = tapGuard.button("Resume", "primary resume-conversation", () => this.#submitResume());
   #moveDraft = button("Edit in the new conversation", "move-draft", () => this.#editInSuccessor());
   #hint = h("p", "muted hint");
-  #line = h("div", "line", this.#field, this.#send, this.#sendReview);
+  #line = h("div", "line", this.#attachments.button, this.#field, this.#send, this.#sendReview);
   #element = h("div", "composer");
   #row;
   #onSend;
@@ -64,7 +66,7 @@ export class Composer {
     if (row.status === "ended") return this.#renderEnded(row);
     const review = this.#review;
     const hint = whyDisabled(this.#row, "prompt");
-    const isReady = this.#hasContent && !hint;
+    const isReady = this.#isComplete && !hint;
     const offersChoice = isReady && isBusy(row);
     const send = review ? this.#sendReview : this.#send;
     this.#setPlaceholder(row.status === "blocked" ? "Message for afterwards" : "Message");
@@ -72,7 +74,8 @@ export class Composer {
     send.disabled = !isReady;
     this.#steer.hidden = row.status !== "working" && row.status !== "idle";
     setMessage(this.#hint, hint);
-    setChildren(this.#element, this.#hint, review?.summary, this.#line, offersChoice && this.#choices);
+    const tray = this.#attachments.render(row);
+    setChildren(this.#element, this.#hint, review?.summary, tray, this.#line, offersChoice && this.#choices);
     return this.#element;
   }
 
@@ -80,7 +83,7 @@ export class Composer {
   #renderEnded(row) {
     const problem = whyDisabled(row, "resume");
     this.#setPlaceholder("Message");
-    setText(this.#resume, this.#hasContent ? "Resume and send" : "Resume");
+    setText(this.#resume, this.#hasContent && !this.#hasAttachments ? "Resume and send" : "Resume");
     this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
     setMessage(this.#hint, problem || "This conversation has ended.");
     const canMoveDraft = this.#field.value.trim() !== "" && openSuccessorOf(row) !== undefined;
@@ -88,6 +91,7 @@ export class Composer {
       this.#element,
       this.#hint,
       this.#review?.summary,
+      this.#attachments.render(row),
       this.#line,
       canMoveDraft && this.#moveDraft,
       this.#resume,
@@ -101,7 +105,15 @@ export class Composer {
   }
 
   get #hasContent() {
-    return this.#field.value.trim() !== "" || this.#review !== null;
+    return this.#field.value.trim() !== "" || this.#review !== null || this.#hasAttachments;
+  }
+
+  get #hasAttachments() {
+    return attachmentsOf(this.#row).length > 0;
+  }
+
+  get #isComplete() {
+    return this.#hasContent && this.#attachments.areUploaded(this.#row);
   }
 
   /** @param {string} text */
@@ -147,24 +159,28 @@ export class Composer {
 
   #submitResume() {
     if (whyDisabled(this.#row, "resume") || isBeingResumed(this.#row)) return;
-    this.#perform("conversation.resume");
+    // A resume takes no attachments, so a draft that has some stays whole until the agent runs.
+    if (this.#hasAttachments) performAct("conversation.resume", { target: this.#row.id });
+    else this.#perform("conversation.resume");
   }
 
   /** @param {ActParams["when"]} when */
   #submit(when) {
-    if (!this.#hasContent || whyDisabled(this.#row, "prompt")) return;
+    if (!this.#isComplete || whyDisabled(this.#row, "prompt")) return;
     this.#perform("prompt.send", when);
   }
 
   /** @type {(method: string, when?: ActParams["when"]) => void} */
   #perform(method, when) {
     const typed = this.#field.value.trim();
+    const attachments = attachmentsOf(this.#row);
     /** @type {(text: string, review?: SentReview) => void} */
     const perform = (text, review) => {
-      performAct(method, { target: this.#row.id, text: text || undefined, when }, { review });
+      performAct(method, { target: this.#row.id, text: text || undefined, when }, { review, attachments });
     };
     if (!this.#review) perform(typed);
     else if (!this.#review.send(typed, perform)) return;
+    saveAttachments(this.#row, []);
     this.#setValue("");
     this.#onSend();
   }

@@ -7,6 +7,8 @@ import { DEVICE_KEY, post } from "../core/api.js";
 import { carryOverPushSettings, dropSubscription } from "../core/push.js";
 import { state } from "../core/store.js";
 
+const STORED_PARTS = ["state", "drafts", "answers", "comments", "attachments", "dismissed", "profile", "push"];
+
 /** @param {{ code: string, name: string }} params */
 export async function pair(params) {
   const oldKey = load(DEVICE_KEY);
@@ -24,8 +26,7 @@ export function eraseIfUnpaired() {
   if (!state.deviceInfo || load(DEVICE_KEY) !== null) return;
   state.pairing.unpairedName = state.deviceInfo.device.name;
   state.deviceInfo = null;
-  for (const part of ["state", "drafts", "answers", "comments", "dismissed", "profile", "push"])
-    save(`device.${part}`, null);
+  for (const part of STORED_PARTS) save(`device.${part}`, null);
   saveActs([]);
   dropSubscription();
 }
