@@ -32,6 +32,7 @@ mod server;
 mod sidecar;
 mod store;
 mod transcript;
+mod uploads;
 
 /// Runs the command that this process was given, and returns its exit code.
 pub fn run() -> std::process::ExitCode {

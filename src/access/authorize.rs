@@ -41,6 +41,8 @@ fn authorize_agent(rights: AgentRights, operation: &Operation) -> Result<()> {
             "prompt a less strict one: the target counts as one that {target_mode}, and the caller as one that {caller_mode}"
         )),
         Operation::Prompt { .. } => Ok(()),
+        Operation::Upload { is_in_own_folder: true } => Ok(()),
+        Operation::Upload { .. } => forbid_agent("attach a file that is not in its own folder"),
         Operation::TypeCommand => forbid_agent("type another agent's commands, or its own"),
         Operation::Respond if rights.may_respond => Ok(()),
         Operation::Respond => forbid_agent("answer a request, unless [control] has `agents_may_respond = true`"),
@@ -114,6 +116,7 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         }
         Operation::ReadStatus
         | Operation::Prompt { .. }
+        | Operation::Upload { .. }
         | Operation::Respond
         | Operation::Interrupt { .. }
         | Operation::ChangeConversation { .. }
@@ -165,6 +168,8 @@ mod tests {
             ("Y YYY Y YY ---", Prompt { target_mode: SkipsApprovals, caller_mode: SkipsApprovals }),
             ("Y --- Y Y- ---", Prompt { target_mode: AcceptsEdits, caller_mode: Asks }),
             ("Y --- Y Y- ---", Prompt { target_mode: SkipsApprovals, caller_mode: ModelApproves }),
+            ("Y YYY Y YY ---", Operation::Upload { is_in_own_folder: true }),
+            ("Y --- Y Y- ---", Operation::Upload { is_in_own_folder: false }),
             ("Y --- - -- ---", Operation::TypeCommand),
             ("Y -Y- Y Y- ---", Operation::Respond),
             ("Y --- Y Y- ---", Interrupt { target_descends_from_caller: false }),

@@ -14,6 +14,10 @@ pub enum Operation {
         target_mode: ApprovalMode,
         caller_mode: ApprovalMode,
     },
+    /// Stores a file to attach to a prompt.
+    Upload {
+        is_in_own_folder: bool,
+    },
     /// Types one of the agent's own commands, which the agent runs without asking.
     TypeCommand,
     Respond,

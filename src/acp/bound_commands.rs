@@ -10,7 +10,7 @@ use super::{
     slash_commands::{SlashCommand, split_first_word},
     update_sender::{UpdateSender, report_receipt},
 };
-use crate::model::{Code, Decision, PromptMark, ReceiptState, Refusal, Request, Result};
+use crate::model::{Code, Decision, PromptMark, ReceiptState, Refusal, Request, Result, Upload, UploadParams};
 
 pub async fn execute(
     view: &mut ConversationView,
@@ -69,16 +69,28 @@ async fn reply_or_prompt(
         let unblocked = respond(view, control, updates, &question, Decision::Answer, text.trim()).await?;
         return Ok((EndCondition::Idle, unblocked));
     }
+    send_prompt(view, control, updates, text, Vec::new()).await
+}
+
+pub async fn send_prompt(
+    view: &mut ConversationView,
+    control: &ControlClient,
+    updates: &UpdateSender,
+    text: &str,
+    images: Vec<UploadParams>,
+) -> Result<TurnPlan> {
     control.check_may_act()?;
     conversation_commands::check_needs_no_resume(&view.row)?;
-    let receipt = control.send(&view.row, text).await?;
+    let uploads = control.upload_images(images).await?;
+    let attachments: Vec<_> = uploads.iter().map(Upload::attachment).collect();
+    let receipt = control.send(&view.row, text, &uploads).await?;
     // If other text stands between the client's own copy of the prompt and its answer, the prompt is shown again.
     if !updates.turn_text().has_text() {
-        view.renderer.own_prompts.push(PromptMark::of(text));
+        view.renderer.own_prompts.push(PromptMark::with_attachments(text, &attachments));
     }
     report_receipt(updates, &receipt);
     let cancel_target = CancelTarget::of_prompt(&receipt);
-    Ok((EndCondition::answered(control.check_may_act()?, receipt, text), Some(cancel_target)))
+    Ok((EndCondition::answered(control.check_may_act()?, receipt, text, &attachments), Some(cancel_target)))
 }
 
 /// Returns the turn that the answer unblocked, unless someone else may have answered first.

@@ -8,8 +8,9 @@ use crate::{
     config::ResolvedConfig,
     model::{
         AcpClient, Call, CancelParams, Choices, ChoicesParams, ClearParams, Code, CommandId, CommandParams,
-        CompactParams, ConfigureParams, Conversation, Decision, InterruptParams, Profile, ProfilesParams, Question,
-        Receipt, Refusal, Request, RespondParams, Result, ResumeParams, RunParams, SendParams, Status, TurnId, When,
+        CompactParams, ConfigureParams, Conversation, Decision, InterruptParams, MAX_ATTACHMENTS, MAX_UPLOAD_BYTES,
+        Profile, ProfilesParams, Question, Receipt, Refusal, Request, RespondParams, Result, ResumeParams, RunParams,
+        SendParams, Status, TurnId, Upload, UploadParams, When, markdown::code,
     },
 };
 
@@ -64,7 +65,7 @@ impl ControlClient {
     }
 
     /// A prompt is queued behind a turn. It is refused during a dialog, which it may be a mistaken answer to.
-    pub async fn send(&self, row: &Conversation, text: &str) -> Result<Receipt> {
+    pub async fn send(&self, row: &Conversation, text: &str, uploads: &[Upload]) -> Result<Receipt> {
         self.check_may_act()?;
         if row.status == Status::Blocked {
             let message = "the agent is blocked; answer its request first, or look with /screen";
@@ -72,7 +73,32 @@ impl ControlClient {
         }
         let when = if row.status == Status::Working { When::Queue } else { When::Idle };
         let target = row.id.to_string();
-        self.act(SendParams { command_id: new_command_id(), target, text: text.to_owned(), when, command: false }).await
+        let text = text.to_owned();
+        let attachments = uploads.iter().map(|upload| upload.id.clone()).collect();
+        self.act(SendParams { command_id: new_command_id(), target, text, attachments, when, command: false }).await
+    }
+
+    /// The client means each of these as an image, so one that would go by its path is refused.
+    pub async fn upload_images(&self, images: Vec<UploadParams>) -> Result<Vec<Upload>> {
+        if images.len() > MAX_ATTACHMENTS {
+            return Err(Upload::too_many());
+        }
+        let mut uploads = Vec::new();
+        for image in images {
+            // The sidecar would refuse a longer request without reading it, and so without saying why.
+            if image.data.len() > MAX_UPLOAD_BYTES.div_ceil(3) * 4 {
+                return Err(Upload::too_large());
+            }
+            let name = code(if image.name.is_empty() { "image" } else { &image.name });
+            let upload = self.call(image).await?;
+            if !upload.image {
+                let message =
+                    format!("an attachment cannot be passed on: {name} is not a PNG, JPEG, GIF or WebP image");
+                return Err(Code::Unsupported.because("attachment", message));
+            }
+            uploads.push(upload);
+        }
+        Ok(uploads)
     }
 
     pub async fn cancel_queued(&self, id: Uuid, prompt_command_id: CommandId) -> Result<Receipt> {

@@ -114,7 +114,7 @@ impl AcpServer {
         self.control.is_t3code |= t3code_quirks::is_t3code(params);
         let capabilities = AgentCapabilities::new()
             .load_session(true)
-            .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
+            .prompt_capabilities(PromptCapabilities::new().embedded_context(true).image(self.control.may_act()))
             .session_capabilities(SessionCapabilities::new().list(SessionListCapabilities::new()));
         let title = if self.control.may_act() { "herdr" } else { "herdr (read-only)" };
         let info = Implementation::new("herdr-spyglass", VERSION).title(title.to_owned());

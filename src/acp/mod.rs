@@ -11,6 +11,7 @@ pub mod fuzz;
 mod methods;
 mod open_requests;
 mod pending_turn;
+mod prompt_images;
 mod request_text;
 mod sanitize_markdown;
 mod session;

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep_until};
 use super::{open_requests::OpenRequests, update_sender::UpdateSender};
 use crate::{
     client::{PromptWaiter, SidecarLauncher},
-    model::{CommandId, Conversation, LastTurn, Receipt, ReceiptState, Result, Status, TurnId},
+    model::{Attachment, CommandId, Conversation, LastTurn, Receipt, ReceiptState, Result, Status, TurnId},
 };
 
 /// A row is briefly idle between an answer and the work that follows it, so the turn does not end at once.
@@ -37,9 +37,10 @@ pub type TurnPlan = (EndCondition, Option<CancelTarget>);
 pub const END_NOW: TurnPlan = (EndCondition::Immediate, None);
 
 impl EndCondition {
-    pub fn answered(launcher: &SidecarLauncher, receipt: Receipt, text: &str) -> Self {
+    pub fn answered(launcher: &SidecarLauncher, receipt: Receipt, text: &str, attachments: &[Attachment]) -> Self {
         let launcher = launcher.clone();
         let mut wait = PromptWaiter::new(receipt, text);
+        wait.expect_attachments(attachments);
         Self::Answered(async move { wait.finish(&launcher).await.map(drop) }.boxed())
     }
 }

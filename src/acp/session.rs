@@ -25,6 +25,7 @@ use super::{
     conversation_view::{ConversationView, Replay},
     open_requests::CardClick,
     pending_turn::{CancelTarget, END_NOW, EndCondition, PendingTurn, TurnPlan},
+    prompt_images,
     session_binding::{self, LastShown, SessionBinding},
     session_options::SessionOptions,
     setting::Setting,
@@ -333,6 +334,7 @@ impl AcpSession {
 
     async fn execute_prompt(&mut self, blocks: Vec<ContentBlock>) -> Result<TurnPlan> {
         let blocks = if self.control.is_t3code { t3code_quirks::without_instructions(blocks) } else { blocks };
+        let (images, blocks) = prompt_images::take(blocks);
         let text = slash_commands::prompt_text(blocks)?;
         let command = SlashCommand::parse(&text);
         self.resume(!matches!(command, SlashCommand::History)).await?;
@@ -342,6 +344,13 @@ impl AcpSession {
             view.renderer.own_prompts.clear();
         }
         match (command, &mut self.view) {
+            (SlashCommand::Prompt(text), Some(view)) if !images.is_empty() => {
+                bound_commands::send_prompt(view, &self.control, &self.updates, text, images).await
+            }
+            _ if !images.is_empty() => {
+                let message = "an image can go only with a prompt to the conversation that this thread shows";
+                Err(Code::Unsupported.because("attachment", message))
+            }
             (SlashCommand::Open(choice), None) => self.open(choice).await,
             (SlashCommand::Prompt(text), None) if conversation_picker::parse_number(text).is_some() => {
                 self.open(text).await

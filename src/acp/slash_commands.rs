@@ -5,7 +5,7 @@ use agent_client_protocol::v1::schema::{
     SessionUpdate, UnstructuredCommandInput,
 };
 
-use super::{setting::Setting, t3code_quirks};
+use super::setting::Setting;
 use crate::model::{Action, Code, Decision, Result, markdown::code};
 
 pub enum SlashCommand<'a> {
@@ -122,7 +122,6 @@ pub fn prompt_text(blocks: Vec<ContentBlock>) -> Result<String> {
                 EmbeddedResourceResource::BlobResourceContents(file) => refused.push(file.uri),
                 _ => refused.push("a resource of an unknown kind".to_owned()),
             },
-            ContentBlock::Image(image) => refused.push(image.uri.unwrap_or(image.mime_type)),
             ContentBlock::Audio(audio) => refused.push(audio.mime_type),
             _ => refused.push("content of an unknown kind".to_owned()),
         }
@@ -131,10 +130,7 @@ pub fn prompt_text(blocks: Vec<ContentBlock>) -> Result<String> {
     if refused.is_empty() {
         return Ok(text);
     }
-    let mut names: Vec<String> = t3code_quirks::image_names(&text).map(code).collect();
-    if names.len() != refused.len() {
-        names = refused.iter().map(|name| code(name)).collect();
-    }
+    let names: Vec<String> = refused.iter().map(|name| code(name)).collect();
     let message = format!("an attachment cannot be passed on: {}; send the prompt without it", names.join(", "));
     Err(Code::Unsupported.because("attachment", message))
 }

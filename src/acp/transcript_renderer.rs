@@ -95,7 +95,7 @@ impl TranscriptRenderer {
     }
 
     fn render_prompt(&mut self, updates: &UpdateSender, entry: &Entry) {
-        self.last_prompt = Some(code(&entry.text));
+        self.last_prompt = Some(code(&entry.text_with_attachments()));
         // A call that an earlier turn abandoned must not be shown as running in this one.
         if !entry.steering {
             self.open_calls.retain(|_, call| call.unsent_since.is_none());
@@ -103,7 +103,7 @@ impl TranscriptRenderer {
         if let Some(own) = self.own_prompts.iter().position(|mark| mark.fits(entry)) {
             self.own_prompts.remove(own);
         } else {
-            updates.send_user_text(&entry.text);
+            updates.send_user_text(&entry.text_with_attachments());
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{
     platform::lines::{LineReader, write_line},
 };
 
-/// This leaves room for a prompt with images, which must be read so that the refusal can name them.
+/// This leaves room for a prompt with images.
 const MAX_LINE_BYTES: usize = 128 << 20;
 
 /// Returns when the client closes its end.

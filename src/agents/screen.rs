@@ -26,6 +26,8 @@ pub struct ScreenRules {
     /// The agent has dialogs of which neither herdr, its files nor its bridge know.
     pub has_unreported_dialogs: bool,
     pub stash: Option<Stash>,
+    /// Its bridge cannot carry an image, but a path that is pasted alone into its input box becomes one.
+    pub takes_pasted_images: bool,
     /// Reads what the dialog of an approval says about its command, where the agent reports that nowhere else.
     pub find_command_note: Option<NoteFinder>,
 }
@@ -50,6 +52,7 @@ impl ScreenRules {
         find_dialog: |lines| dialog_parser::read_pointed_list(&shown_text(lines)),
         has_unreported_dialogs: false,
         stash: None,
+        takes_pasted_images: false,
         find_command_note: None,
     };
 }

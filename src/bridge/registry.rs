@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::{Arc, Mutex},
 };
 
@@ -12,6 +13,7 @@ use crate::{
     model::{Action, Choices, ConversationKey, Refusal, RequestId, TurnId},
     observation::{BridgeReport, Observation},
     platform::locked,
+    uploads::StoredUpload,
 };
 
 /// Acts on one conversation run one at a time, so the queue fills only if the bridge hangs.
@@ -23,7 +25,11 @@ pub enum BridgeCommand {
     Prompt {
         text: String,
         steer: bool,
+        /// The text already names each of these. The bridge gives the model those that are images.
+        attachments: Vec<StoredUpload>,
     },
+    /// Lets the agent read the files of a typed prompt without asking. Only a bridge that lists `AttachFile` gets it.
+    AllowReading(Vec<PathBuf>),
     /// Ends that turn, its dialogs and its foreground command, and no later turn.
     Interrupt {
         turn: TurnId,
@@ -45,7 +51,9 @@ pub enum BridgeCommand {
 impl BridgeCommand {
     fn action(&self) -> Action {
         match self {
+            Self::Prompt { attachments, .. } if attachments.iter().any(|file| file.upload.image) => Action::AttachImage,
             Self::Prompt { .. } => Action::Prompt,
+            Self::AllowReading(_) => Action::AttachFile,
             Self::Interrupt { .. } => Action::Interrupt,
             Self::Respond { .. } => Action::Respond,
             Self::Compact => Action::Compact,
@@ -231,7 +239,7 @@ mod tests {
         let handle = bridges.register(key.clone());
         handle.report(BridgeReport { actions: vec![Action::Prompt], ..BridgeReport::default() });
         let (reply, mut receiver) = oneshot::channel();
-        let prompt = BridgeCommand::Prompt { text: "go".to_owned(), steer: false };
+        let prompt = BridgeCommand::Prompt { text: "go".to_owned(), steer: false, attachments: Vec::new() };
         bridges.sender_for(&key, 0, Action::Prompt).unwrap().try_send((prompt, reply)).unwrap();
         drop(handle);
         assert!(matches!(receiver.try_recv(), Ok(AgentReply::Refused(refusal)) if refusal.is_retryable()));

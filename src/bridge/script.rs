@@ -25,6 +25,7 @@ use crate::{
     observation::{Activity, BridgeReport},
     platform::{Dirs, ipc::Address},
     transcript::turn::{self, OpenCall},
+    uploads::StoredUpload,
 };
 
 /// Two heartbeat intervals. After this much silence, the script's last state is no longer trusted.
@@ -271,8 +272,16 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
     fn encode_command(&mut self, (command, reply): PendingCommand) -> Option<Value> {
         let mut note = None;
         let mut call = match command {
-            BridgeCommand::Prompt { text, steer } => {
-                json!({ "call": "prompt", "args": { "text": text, "steer": steer } })
+            BridgeCommand::Prompt { text, steer, attachments } => {
+                let mut args = json!({ "text": text, "steer": steer });
+                if !attachments.is_empty() {
+                    args["attachments"] = attachments.iter().map(encode_attachment).collect();
+                }
+                json!({ "call": "prompt", "args": args })
+            }
+            BridgeCommand::AllowReading(_) => {
+                let _ = reply.send(AgentReply::Refused(Refusal::not_supported()));
+                return None;
             }
             BridgeCommand::Compact => json!({ "call": "compact", "args": {} }),
             BridgeCommand::Clear => json!({ "call": "clear", "args": {} }),
@@ -316,6 +325,10 @@ impl AbnormalTurnEnd {
     }
 }
 
+fn encode_attachment(StoredUpload { upload, path }: &StoredUpload) -> Value {
+    json!({ "path": path.to_string_lossy(), "name": upload.name, "media_type": upload.media_type, "image": upload.image })
+}
+
 fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<AgentReply> {
     let refusal = match outcome {
         "applied" => return Some(AgentReply::Applied { note }),
@@ -330,6 +343,7 @@ fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<A
         "background_work" => Refusal::new("background_work", "the agent has background work; ask it to end that"),
         "nothing_to_compact" => Refusal::new("nothing_to_compact", "the conversation is too short to compact"),
         "not_changed" => Refusal::new("not_changed", "the agent refused the change; its terminal may say why"),
+        "upload_gone" => Refusal::new("upload_gone", "the agent could not read an attached image"),
         "no_model" => Refusal::new("no_model", "the agent has no model; sign in or choose one in its terminal"),
         "unknown_call" => Refusal::new("no_bridge", "this agent's bridge is too old for that; restart the agent"),
         _ => return None,

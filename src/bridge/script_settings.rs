@@ -7,7 +7,8 @@ use crate::model::{Action, Choice, Choices, text::inert_line};
 const MAX_CHOICES: usize = 1000;
 const MAX_TEXT_CHARS: usize = 256;
 /// Every script has the other actions, so it lists only these.
-const OPTIONAL_ACTIONS: [Action; 4] = [Action::Compact, Action::Clear, Action::Model, Action::Mode];
+const OPTIONAL_ACTIONS: [Action; 5] =
+    [Action::Compact, Action::Clear, Action::Model, Action::Mode, Action::AttachImage];
 
 /// A script that was loaded before an upgrade sends none of this, and so is offered none of these actions.
 #[derive(Default, Deserialize)]

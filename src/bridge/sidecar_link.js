@@ -3,6 +3,7 @@
 //
 // Running agents keep their script across an upgrade, so two names in the protocol are fixed: `word` is a call's
 // result, and `mishap` says how the last turn failed or was interrupted.
+import { readFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { createInterface } from "node:readline";
 
@@ -26,7 +27,7 @@ const EFFECT_POLL_MS = 5;
 /**
  * The part of the state that describes the session's model and mode.
  * @typedef {object} Settings
- * @property {("compact" | "clear" | "model" | "mode")[]} actions Those of these calls that work in this session.
+ * @property {("compact" | "clear" | "model" | "mode" | "attach_image")[]} actions Those that work in this session.
  * @property {string | null} model
  * @property {Choice[]} models
  * @property {string | null} mode
@@ -42,6 +43,19 @@ const EFFECT_POLL_MS = 5;
  * @property {Calls} calls
  * @property {() => Promise<unknown>} [refresh] Reads the state again after a call.
  */
+
+/** @typedef {{path: string, name: string, media_type: string, image: boolean}} Attachment */
+
+/**
+ * Reads those of a prompt's attachments that are images, in base64. Resolves to null if one cannot be read.
+ * @param {Attachment[]} attachments
+ */
+export function readImages(attachments) {
+  const read = async (/** @type {Attachment} */ { path, name, media_type: mimeType }) => {
+    return { name, mimeType, data: await readFile(path, "base64") };
+  };
+  return Promise.all(attachments.filter(({ image }) => image).map(read)).catch(() => null);
+}
 
 /**
  * Agents accept some calls that then have no effect, so a bridge waits for the effect.

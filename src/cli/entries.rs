@@ -79,7 +79,7 @@ fn body(output: Output, entry: &Entry) -> String {
         EntryKind::Notice if entry.outcome == Some(Outcome::Failed) => BAD,
         _ => DIM,
     };
-    let mut lines: Vec<String> = inert(entry.text.trim_end()).lines().map(str::to_owned).collect();
+    let mut lines: Vec<String> = inert(entry.text_with_attachments().trim_end()).lines().map(str::to_owned).collect();
     if entry.kind != EntryKind::Message && lines.len() > MAX_DETAIL_LINES {
         let more = lines.drain(MAX_DETAIL_LINES - 1..).count();
         lines.push(format!("[{more} more lines; `logs --json` has them]"));

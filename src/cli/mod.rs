@@ -3,6 +3,7 @@
 mod acp;
 mod ansi;
 mod attach;
+mod attach_files;
 mod audit;
 mod context;
 mod control;

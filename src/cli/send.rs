@@ -1,8 +1,9 @@
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use serde_json::json;
 
 use super::{
+    attach_files,
     context::CommandContext,
     prompt_argument,
     receipt::{self, CommandIdArg},
@@ -11,7 +12,7 @@ use super::{
 use crate::{
     client::{PromptOutcome, PromptWaiter, SidecarClient},
     model::{
-        Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, When,
+        Code, Error, Receipt, ReceiptState, Result, SendParams, TurnOutcome, Upload, When,
         text::{inert, inert_line},
     },
 };
@@ -28,14 +29,18 @@ unless it is one line that begins with a built-in command of that agent, such as
 
 Examples:
   herdr-spyglass send 1a2b3c4d 'Run the tests' --print
+  herdr-spyglass send 1a2b3c4d 'The button is cut off' --attach screenshot.png
   git diff | herdr-spyglass send w1:p1 - --queue"
 )]
 pub struct Args {
     /// An id, an id prefix, a path, a native session id, a pane id or a workspace's label
     target: String,
     /// The prompt, or - to read it from stdin
-    #[arg(allow_hyphen_values = true, value_parser = prompt_argument::parse)]
-    text: String,
+    #[arg(allow_hyphen_values = true, value_parser = prompt_argument::parse, required_unless_present = "attach")]
+    text: Option<String>,
+    /// Attach a file of up to 20 MB; up to 10 times. An image goes to the model, and any other file by its path
+    #[arg(long, value_name = "FILE", conflicts_with = "is_command")]
+    attach: Vec<PathBuf>,
     /// Type the text as a command of the agent's own, such as !ls
     #[arg(long = "command")]
     is_command: bool,
@@ -62,7 +67,8 @@ pub struct Args {
 }
 
 pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
-    let text = prompt_argument::read_text(args.text)?;
+    let text = prompt_argument::read_text(args.text.unwrap_or_default())?;
+    let uploads = attach_files::upload(context, &args.attach).await?;
     let when = match (args.queue, args.steer || args.force) {
         (true, _) => When::Queue,
         (false, true) => When::Steer,
@@ -72,6 +78,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
         command_id: args.command.id(),
         target: args.target,
         text: text.clone(),
+        attachments: uploads.iter().map(|upload| upload.id.clone()).collect(),
         when,
         command: args.is_command,
     };
@@ -84,6 +91,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
         return Ok(context.output.result_with_code(receipt::exit_code(&receipt), &result, for_people));
     }
     let mut turn = PromptWaiter::new(receipt, &text);
+    turn.expect_attachments(&uploads.iter().map(Upload::attachment).collect::<Vec<_>>());
     if args.is_command {
         turn.expect_command();
     }

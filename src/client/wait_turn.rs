@@ -13,8 +13,8 @@ use super::{
 use crate::{
     agents::is_own_command,
     model::{
-        Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind, LastTurn, Outcome,
-        PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, Time, TurnOutcome,
+        Attachment, Code, CommandParams, Conversation, DEFAULT_PAGE_ENTRIES, Entry, EntryKind, Error, GapKind,
+        LastTurn, Outcome, PromptMark, Reason, Receipt, ReceiptState, Result, Source, Status, Time, TurnOutcome,
     },
 };
 
@@ -88,6 +88,10 @@ impl PromptWaiter {
             unsuccessful_turn: None,
             idle_since: None,
         }
+    }
+
+    pub fn expect_attachments(&mut self, attachments: &[Attachment]) {
+        self.mark = PromptMark::with_attachments(&self.text, attachments);
     }
 
     /// A command leaves no prompt in the transcript, so none is waited for.

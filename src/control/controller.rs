@@ -31,6 +31,7 @@ use crate::{
     observation::{Observation, OwnPrompts},
     platform::locked,
     store::Store,
+    uploads::UploadStore,
 };
 
 /// How long an act waits for the agent's reply.
@@ -47,6 +48,7 @@ pub struct ControllerDeps {
     pub dialogs: Arc<DialogWatcher>,
     pub observations: mpsc::Sender<Observation>,
     pub store: Store,
+    pub uploads: Arc<UploadStore>,
     pub authorizer: Authorizer,
 }
 
@@ -57,6 +59,8 @@ pub struct Controller {
     /// Held while a prompt is sent, or a conversation is compacted, cleared or configured. No other act waits for it.
     pub(super) prompt_locks: PromptLocks,
     pub(super) act_locks: ActLocks,
+    /// One lock for each owner of uploads.
+    pub(super) upload_locks: NamedLocks,
     pub(super) recent_answers: RecentAnswers,
     /// For each conversation, the token that its waiting prompts hold and an interrupt cancels.
     pub(super) interrupt_tokens: WeakMap<CancellationToken>,
@@ -74,6 +78,7 @@ impl Controller {
             command_locks: NamedLocks::default(),
             prompt_locks: PromptLocks::default(),
             act_locks: ActLocks::default(),
+            upload_locks: NamedLocks::default(),
             recent_answers: RecentAnswers::default(),
             interrupt_tokens: WeakMap::default(),
             awaiting_reply: Mutex::default(),

@@ -33,6 +33,15 @@ impl Typed {
         self.0 == whole || is_hinted || is_label || (is_tall(text) && !self.is_empty() && whole.ends_with(&self.0))
     }
 
+    /// What follows the labels of `count` pasted images, such as `[Image #3]`. `None` if it begins with fewer.
+    pub fn after_images(&self, count: usize) -> Option<Self> {
+        let mut rest = self.0.as_str();
+        for _ in 0..count {
+            rest = rest.strip_prefix("[Image#")?.trim_start_matches(|c: char| c.is_ascii_digit()).strip_prefix(']')?;
+        }
+        Some(Self(rest.to_owned()))
+    }
+
     pub fn ends_with(&self, text: &str) -> bool {
         self.0.ends_with(text)
     }
@@ -60,6 +69,10 @@ pub fn is_known(provider: &str) -> bool {
 /// Whether `!` begins a shell command only when it is pressed as a key, and not when it is pasted.
 pub fn needs_shell_key(provider: &str) -> bool {
     agents::find(provider).screen.as_ref().is_some_and(|rules| rules.needs_shell_key)
+}
+
+pub fn takes_pasted_images(provider: &str) -> bool {
+    agents::find(provider).screen.as_ref().is_some_and(|rules| rules.takes_pasted_images)
 }
 
 /// The key that sets the draft aside. `None` if the agent has none, or if pressing it would lose an earlier draft.

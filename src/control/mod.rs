@@ -6,6 +6,7 @@ mod answer_request;
 mod answers;
 mod approval_modes;
 mod attach;
+mod attachments;
 mod attempt;
 mod authorizer;
 mod background_loop;

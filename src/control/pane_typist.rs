@@ -1,6 +1,6 @@
 //! Typing a prompt into a pane, for an agent without a bridge and for the agents' own commands.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use tokio::time::{Instant, sleep};
 
@@ -19,6 +19,8 @@ use crate::{
 
 /// How long an agent may take to show what was typed.
 const SCREEN_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an agent may take to read and shrink an image.
+const IMAGE_TIMEOUT: Duration = Duration::from_secs(15);
 const SCREEN_POLL_INTERVAL: Duration = Duration::from_millis(15);
 /// The wait between a paste and Enter. Completions are drawn a moment after the text, and some agents treat an
 /// immediate Enter as part of the paste.
@@ -33,6 +35,8 @@ pub struct PaneTypist {
     screen_before: String,
     /// The key that must be pressed first, to set the person's draft aside.
     stash_key: Option<&'static str>,
+    /// The images whose paths are pasted in front of the text.
+    pub images: Vec<PathBuf>,
 }
 
 /// What the screen shows of a command after Enter.
@@ -90,7 +94,7 @@ impl PaneTypist {
             return Err(draft_present());
         }
         tracing::debug!(sees_box = typed.is_some(), "ready to type");
-        Ok(Self { pane, screen_before: screen, stash_key })
+        Ok(Self { pane, screen_before: screen, stash_key, images: Vec::new() })
     }
 
     /// Returns once Enter has been pressed. The agent runs a text that it takes for a command, so the caller must
@@ -100,6 +104,7 @@ impl PaneTypist {
         let is_command = text.trim_start().starts_with(['/', '!']);
         let text = if is_command { text.trim() } else { text };
         self.stash_draft(grant).await.map_err(TypingError::NotSubmitted)?;
+        self.paste_images(grant).await.map_err(TypingError::NotSubmitted)?;
         self.paste(grant, text).await.map_err(TypingError::NotSubmitted)?;
         let offers_others = |screen: &str| slash_command_output::offers_only_others(self.provider(), screen, text);
         let mut screen = self.wait_for_screen(|screen| self.shows_only(screen, text) || offers_others(screen)).await;
@@ -182,6 +187,24 @@ impl PaneTypist {
         self.wait_for_screen(is_empty).await.map(drop).ok_or_else(draft_present)
     }
 
+    /// The agent shows a label in place of a path once it has read the image, which is the evidence that it has it.
+    async fn paste_images(&self, grant: &Grant) -> Result<()> {
+        for (earlier, path) in self.images.iter().enumerate() {
+            let pasted = act::paste(grant, &self.pane.client, &self.pane.pane.pane_id, &path.to_string_lossy()).await;
+            pasted.map_err(|failure| herdr_error(&failure))?;
+            let has_label = |screen: &str| {
+                let rest = input_box::read(self.provider(), screen).and_then(|typed| typed.after_images(earlier + 1));
+                rest.is_some_and(|rest| rest.is_empty())
+            };
+            if self.wait_for_screen_within(IMAGE_TIMEOUT, has_label).await.is_none() {
+                let message =
+                    "the agent did not take the image, so Enter was not pressed; its input box may hold the path";
+                return Err(Code::StateConflict.because("not_submitted", message));
+            }
+        }
+        Ok(())
+    }
+
     async fn paste(&self, grant: &Grant, mut text: &str) -> Result<()> {
         let client = &self.pane.client;
         let pane_id = &self.pane.pane.pane_id;
@@ -219,8 +242,10 @@ impl PaneTypist {
         self.read_input_box(&self.screen_before).is_some()
     }
 
+    /// Leaves out the labels of our images.
     fn read_input_box(&self, screen: &str) -> Option<Typed> {
-        input_box::read(self.provider(), screen)
+        let typed = input_box::read(self.provider(), screen)?;
+        Some(typed.after_images(self.images.len()).unwrap_or(typed))
     }
 
     async fn read_screen(&self) -> Option<String> {
@@ -229,7 +254,11 @@ impl PaneTypist {
 
     /// Polls until `accept` holds for the screen, and returns that screen. Returns `None` on a timeout.
     async fn wait_for_screen(&self, accept: impl Fn(&str) -> bool) -> Option<String> {
-        let deadline = Instant::now() + SCREEN_TIMEOUT;
+        self.wait_for_screen_within(SCREEN_TIMEOUT, accept).await
+    }
+
+    async fn wait_for_screen_within(&self, limit: Duration, accept: impl Fn(&str) -> bool) -> Option<String> {
+        let deadline = Instant::now() + limit;
         loop {
             let screen = self.read_screen().await.filter(|screen| accept(screen));
             if screen.is_some() || Instant::now() > deadline {

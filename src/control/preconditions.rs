@@ -1,8 +1,15 @@
 //! The checks of an act's parameters and of its conversation's state, which run before anything is sent.
 
+use std::path::PathBuf;
+
+use super::input_box;
 use crate::{
     agents::{is_own_command, would_run_if_typed},
-    model::{Code, Conversation, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Refusal, Result, Status},
+    model::{
+        Action, Code, Conversation, Error, MAX_PROMPT_BYTES, NOTHING_WAS_DONE, PromptMark, Refusal, Result, Status,
+        attachment_line,
+    },
+    uploads::StoredUpload,
 };
 
 pub const WOULD_RUN: &str = "would_run";
@@ -36,14 +43,47 @@ pub fn validate_prompt(text: &str) -> Result<String> {
 
 /// A validated text, and whether it is typed as one of the agent's own commands or given to the model.
 pub struct PromptText {
+    /// It ends with a line for each attachment.
     pub text: String,
     pub is_command: bool,
+    pub attachments: Vec<StoredUpload>,
 }
 
 impl PromptText {
     pub fn new(provider: &str, text: &str, is_declared_command: bool) -> Result<Self> {
         let text = validate_prompt(text)?;
-        Ok(Self { is_command: is_declared_command || is_own_command(provider, &text), text })
+        Ok(Self { is_command: is_declared_command || is_own_command(provider, &text), text, attachments: Vec::new() })
+    }
+
+    pub(super) fn with_attachments(
+        provider: &str,
+        text: &str,
+        is_declared_command: bool,
+        attachments: Vec<StoredUpload>,
+    ) -> Result<Self> {
+        if attachments.is_empty() {
+            return Self::new(provider, text, is_declared_command);
+        }
+        if is_declared_command || is_own_command(provider, text) {
+            return Err(invalid_request("command_with_attachments", "an agent's own command takes no attachments"));
+        }
+        let lines: Vec<_> = attachments.iter().map(|file| attachment_line(&file.path, file.upload.image)).collect();
+        let own_text = if text.trim().is_empty() { String::new() } else { format!("{}\n\n", text.trim_end()) };
+        Ok(Self { text: validate_prompt(&(own_text + &lines.join("\n")))?, is_command: false, attachments })
+    }
+
+    pub(super) fn has_image(&self) -> bool {
+        self.attachments.iter().any(|file| file.upload.image)
+    }
+
+    /// Whether it has an image that this agent takes only from its terminal.
+    pub(super) fn needs_pasting(&self, provider: &str) -> bool {
+        self.has_image() && input_box::takes_pasted_images(provider)
+    }
+
+    /// The paths of the attachments that are images, or of those that are not.
+    pub(super) fn paths(&self, of_images: bool) -> Vec<PathBuf> {
+        self.attachments.iter().filter(|file| file.upload.image == of_images).map(|file| file.path.clone()).collect()
     }
 
     pub fn mark(&self) -> PromptMark {
@@ -56,8 +96,11 @@ pub fn check_typable(provider: &str, prompt: &PromptText) -> Result<()> {
     if prompt.is_command || !would_run_if_typed(provider, &prompt.text) {
         return Ok(());
     }
-    let explanation = "this agent has no bridge, and would take that text for a command if it were typed; put a word \
-                       before it";
+    let explanation = if prompt.needs_pasting(provider) {
+        "a prompt with an image is typed into this agent, which would take that text for a command; put a word before it"
+    } else {
+        "this agent has no bridge, and would take that text for a command if it were typed; put a word before it"
+    };
     Err(refusal_error(Refusal::new(WOULD_RUN, explanation)))
 }
 
@@ -68,6 +111,15 @@ pub fn check_typable_after_stop(provider: &str, prompt: &PromptText) -> Result<(
                        that text for a command; put a word before it, or send another prompt first";
     let refusal = Refusal { explanation: explanation.to_owned(), ..Refusal::stopped_in_terminal() };
     check_typable(provider, prompt).map_err(|_| refusal_error(refusal))
+}
+
+/// Refuses a prompt with an image unless that would reach the model.
+pub fn check_can_attach(row: &Conversation, prompt: &PromptText) -> Result<()> {
+    if !prompt.has_image() || row.control.is_bridged(Action::AttachImage) {
+        return Ok(());
+    }
+    check_can_act(row)?;
+    Err(refusal_error(Refusal::cannot_attach_image()))
 }
 
 /// Why a turn that is not the running one cannot be interrupted.

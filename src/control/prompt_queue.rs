@@ -80,7 +80,8 @@ impl Controller {
         let queue_lock = self.act_locks.lock(ActKind::Queue, &row).await;
         let row = self.row(row.id).await?;
         preconditions::check_can_act(&row)?;
-        if !row.control.is_bridged(Action::Prompt) {
+        preconditions::check_can_attach(&row, &prompt)?;
+        if !row.control.is_bridged(Action::Prompt) || prompt.needs_pasting(&row.provider) {
             preconditions::check_typable(&row.provider, &prompt)?;
         }
         if self.queue_of(&row).len() >= MAX_QUEUED_PROMPTS {
@@ -91,7 +92,8 @@ impl Controller {
         record.receipt.state = ReceiptState::Queued;
         let insert = move |transaction: &mut Transaction| {
             let mark = prompt.mark();
-            let entry = QueueEntry::new(prompt.text, transaction.next_queue_number(), transaction.now);
+            let mut entry = QueueEntry::new(prompt.text, transaction.next_queue_number(), transaction.now);
+            entry.attachments = prompt.attachments.into_iter().map(|file| file.upload.id).collect();
             record.details = ActDetails::Prompt(StoredPrompt { mark, queue_entry: Some(entry), turn: None });
             transaction.insert(record);
             Ok(())
@@ -223,7 +225,11 @@ impl Controller {
         if let Err(error) = self.check_still_allowed(&attempt) {
             return self.update_queued(record.id(), move |record| record.mark_dropped_for(&error)).await;
         }
-        let prompt = PromptText { text: entry.text.clone(), is_command };
+        let attachments = match self.claim_uploads(&record.actor, &entry.attachments).await {
+            Ok(attachments) => attachments,
+            Err(error) => return self.update_queued(record.id(), move |record| record.mark_dropped_for(&error)).await,
+        };
+        let prompt = PromptText { text: entry.text.clone(), is_command, attachments };
         let delivery =
             PromptDelivery { attempt: &attempt, prompt, steer: false, queued: Some(ActRecord::clone(&record)) };
         let Err(error) = self.deliver(delivery, row).await else { return };
@@ -235,7 +241,9 @@ impl Controller {
     async fn record_send_failure(&self, record: &ActRecord, error: Error) {
         let now = self.store().now();
         let earlier = record.queue_entry().and_then(|entry| entry.lacks_bridge_since);
-        let lacks_bridge_since = (error.reason() == Some(preconditions::WOULD_RUN)).then(|| earlier.unwrap_or(now));
+        let reasons = [preconditions::WOULD_RUN, Refusal::cannot_attach_image().reason];
+        let lacks_bridge_since =
+            error.reason().is_some_and(|reason| reasons.contains(&reason)).then(|| earlier.unwrap_or(now));
         if lacks_bridge_since.is_some_and(|since| now.since(since) > BRIDGE_RETURN_TIMEOUT) {
             return self.update_queued(record.id(), move |record| record.mark_dropped_for(&error)).await;
         }

@@ -11,8 +11,9 @@ use super::{
     send_prompt::{PromptDelivery, has_ended_turn},
 };
 use crate::{
+    bridge::BridgeCommand,
     dialogs::DialogCheck,
-    model::{Action, Code, Conversation, Reason, Receipt, ReceiptState, Result, Status, Time, Via},
+    model::{Action, Code, Conversation, Reason, Receipt, ReceiptState, Refusal, Result, Status, Time, Via},
     store::ActRecord,
 };
 
@@ -26,6 +27,11 @@ impl Controller {
         // A bridge that interrupts but takes no prompt belongs to an agent that was stopped in its terminal. That agent
         // may have put the stopped prompt back in its input box.
         let is_stopped = row.control.is_bridged(Action::Interrupt) && self.find_bridge(row, Action::Prompt).is_none();
+        let needs_pasting = delivery.prompt.needs_pasting(&row.provider);
+        // The bridge that would have carried the image has gone since the row was read.
+        if delivery.prompt.has_image() && !needs_pasting {
+            return Err(preconditions::refusal_error(Refusal::cannot_attach_image()));
+        }
         if is_stopped {
             preconditions::check_typable_after_stop(&row.provider, &delivery.prompt)?;
         } else {
@@ -34,8 +40,11 @@ impl Controller {
         let pane = self.confirm_pane(row).await?;
         preconditions::check_can_send(&pane.row, delivery.steer)?;
         let record = self.prepare_send(&delivery, &pane.row, Via::Keys).await;
-        let typist = PaneTypist::prepare(pane, delivery.steer, is_stopped && !delivery.prompt.is_command).await?;
+        let may_stash = needs_pasting || (is_stopped && !delivery.prompt.is_command);
+        let mut typist = PaneTypist::prepare(pane, delivery.steer, may_stash).await?;
+        typist.images = delivery.prompt.paths(true);
         self.record_send(&delivery, record.clone()).await?;
+        self.allow_reading(row, &delivery.prompt);
         let id = record.id();
         if let Err(error) = self.check_still_allowed(delivery.attempt) {
             return Err(self.settle_as_dropped(id, error).await);
@@ -60,6 +69,15 @@ impl Controller {
             return Ok(receipt);
         }
         self.wait_for_typed_prompt(&record, receipt, &typist, &delivery.prompt).await
+    }
+
+    /// Tells the bridge of a typed prompt's files. Without that the agent asks before it reads them, so no reply is awaited.
+    fn allow_reading(&self, row: &Conversation, prompt: &PromptText) {
+        let paths = prompt.paths(false);
+        if let Some(route) = self.find_bridge(row, Action::AttachFile).filter(|_| !paths.is_empty()) {
+            let command = BridgeCommand::AllowReading(paths);
+            let _ = self.deps.bridges.send(&self.deps.grant, &route.key, route.agent_pid, command);
+        }
     }
 
     /// A command leaves nothing in the transcript, so only the screen shows its outcome.

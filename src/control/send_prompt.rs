@@ -42,7 +42,8 @@ impl ActHandler for SendParams {
 
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
         let row = controller.find_target(attempt, &self.target).await?;
-        let prompt = PromptText::new(&row.provider, &self.text, self.command)?;
+        let attachments = controller.claim_uploads(&attempt.actor, &self.attachments).await?;
+        let prompt = PromptText::with_attachments(&row.provider, &self.text, self.command, attachments)?;
         if self.when != When::Queue {
             attempt.interruption = Some(controller.interrupt_tokens.get(&row.id.to_string()));
         }
@@ -91,9 +92,11 @@ impl Controller {
     ) -> Result<Receipt> {
         let row = self.wait_for_previous_bridge(row).await;
         let row = self.check_for_dialog(row).await?;
+        preconditions::check_can_attach(&row, &delivery.prompt)?;
         // A bridge would pass a command on as plain text.
+        let must_be_typed = delivery.prompt.is_command || delivery.prompt.needs_pasting(&row.provider);
         let outcome = match self.find_bridge(&row, Action::Prompt) {
-            Some(route) if !delivery.prompt.is_command => self.deliver_by_bridge(delivery, &route, &row).await,
+            Some(route) if !must_be_typed => self.deliver_by_bridge(delivery, &route, &row).await,
             _ => self.deliver_by_typing(delivery, &row).await,
         };
         locked(&self.delivering).remove(&row.id);
@@ -139,7 +142,8 @@ impl Controller {
         let deadline = Instant::now() + REPLY_TIMEOUT;
         let record = self.prepare_send(&delivery, row, Via::Bridge).await;
         self.record_send(&delivery, record).await?;
-        let command = BridgeCommand::Prompt { text: delivery.prompt.text, steer: delivery.steer };
+        let PromptText { text, attachments, .. } = delivery.prompt;
+        let command = BridgeCommand::Prompt { text, steer: delivery.steer, attachments };
         let receipt = self.call_bridge(delivery.attempt, route, command, delivery.queued).await?;
         if receipt.state != ReceiptState::Applied {
             return Ok(receipt);

@@ -174,8 +174,9 @@ fn available_control(row: &Conversation, report: Option<&BridgeReport>) -> Contr
     if let Some(refusal) = row.refusal() {
         return Control::none(refusal);
     }
-    // Any agent can be prompted by typing into its pane.
-    let mut control = Control { via: Via::Keys, actions: vec![Action::Prompt], ..Control::default() };
+    // Any agent can be prompted by typing into its pane, and a prompt can name a file.
+    let mut control =
+        Control { via: Via::Keys, actions: vec![Action::Prompt, Action::AttachFile], ..Control::default() };
     for action in report.iter().flat_map(|report| &report.actions) {
         control.via = Via::Bridge;
         control.add_action(*action);

@@ -7,9 +7,9 @@ use uuid::Uuid;
 use super::{
     AuditLog, AuditParams, AuthorizeParams, CallerInfo, CallerParams, Choices, ChoicesParams, ClearParams, Code,
     CommandId, CompactParams, ConfigureParams, ConversationPath, DeclareParams, Device, DeviceList, DevicesParams,
-    Entry, Invitation, InviteParams, KeysParams, ListenParams, Location, ManagedCounts, ManagedCountsParams, Profiles,
-    ProfilesParams, RequestId, Result, ResumeParams, RevokeParams, RunParams, RunReceipt, Time, TurnId, Via,
-    call::table,
+    Entry, Invitation, InviteParams, KeysParams, ListenParams, Location, MAX_ATTACHMENTS, ManagedCounts,
+    ManagedCountsParams, Profiles, ProfilesParams, RequestId, Result, ResumeParams, RevokeParams, RunParams,
+    RunReceipt, Time, TurnId, UPLOAD_ID, Upload, UploadParams, Via, call::table,
 };
 
 /// herdr takes requests of up to 1 MiB, and JSON may double the text.
@@ -22,6 +22,7 @@ table! {
     /// The control table.
     Act {
         "prompt.send" => Send(SendParams) -> Receipt,
+        "upload.add" => Upload(UploadParams) -> Upload,
         "prompt.cancel" => Cancel(CancelParams) -> Receipt,
         "turn.interrupt" => Interrupt(InterruptParams) -> Receipt,
         "request.respond" => Respond(RespondParams) -> Receipt,
@@ -57,8 +58,12 @@ pub struct SendParams {
     pub command_id: CommandId,
     #[schemars(length(min = 1, max = 1024))]
     pub target: String,
-    /// At most 256 KiB, with no control character but newline and tab.
+    /// At most 256 KiB, with no control character but newline and tab. It may be empty if there are attachments.
     pub text: String,
+    /// The ids of uploads that this caller has made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = MAX_ATTACHMENTS), inner(regex(pattern = UPLOAD_ID)))]
+    pub attachments: Vec<String>,
     #[serde(default)]
     pub when: When,
     /// Type the text as a command of the agent's own, such as `!ls`. Only a person at this machine may.

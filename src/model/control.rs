@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::CommandId;
+use super::{Attachment, CommandId};
 
 /// What can be done to a conversation, by a caller who may act.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -122,6 +122,12 @@ impl Refusal {
         Self::new("status_unknown", "the agent's status is not known")
     }
 
+    pub fn cannot_attach_image() -> Self {
+        let explanation = "an image would not reach this agent's model: that takes a bridge of this version, and a \
+                           model that reads images";
+        Self::new("cannot_attach_image", explanation)
+    }
+
     pub fn other_environment() -> Self {
         let explanation = "that conversation is in another environment, and peers only read";
         Self::new("other_environment", explanation)
@@ -156,6 +162,10 @@ pub enum Action {
     /// `conversation.configure` with a `mode`.
     Mode,
     Resume,
+    /// `prompt.send` with an image, which reaches the model.
+    AttachImage,
+    /// `prompt.send` with any other file, whose path the agent is given.
+    AttachFile,
     /// From a newer version; never sent by this one.
     #[serde(other)]
     #[schemars(skip)]
@@ -172,4 +182,6 @@ pub struct QueuedPrompt {
     pub clipped: bool,
     /// A turn was interrupted, so the prompt waits until someone sends another.
     pub held: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
 }

@@ -3,6 +3,7 @@
 mod act;
 mod admin;
 mod approval_mode;
+mod attachment_lines;
 mod audit;
 mod call;
 mod caller;
@@ -33,11 +34,13 @@ pub mod text;
 mod time;
 mod transcript;
 mod turn;
+mod upload;
 mod view;
 
 pub use act::*;
 pub use admin::*;
 pub use approval_mode::*;
+pub use attachment_lines::*;
 pub use audit::*;
 pub use call::*;
 pub use caller::*;
@@ -61,6 +64,7 @@ pub use resume::*;
 pub use time::*;
 pub use transcript::*;
 pub use turn::*;
+pub use upload::*;
 pub use view::*;
 
 /// This build's version.

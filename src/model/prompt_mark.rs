@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, text::digest};
+use super::{Attachment, Entry, split_attachments, text::digest};
 
 /// A word joiner, which has no width. Where an agent would take a prompt that begins with `/` for a command, its bridge
 /// puts this in front, and its reader takes it off again.
@@ -28,8 +28,14 @@ pub struct PromptMark {
 impl PromptMark {
     /// For a text that goes to the model, whatever it begins with.
     pub fn of(text: &str) -> Self {
+        Self::with_attachments(text, &[])
+    }
+
+    /// For a text to which the lines that name these attachments have yet to be added.
+    pub fn with_attachments(text: &str, attachments: &[Attachment]) -> Self {
+        let (own_text, named) = split_attachments(text);
         Self {
-            digest: digest(comparable_text(text).as_bytes()),
+            digest: digest(comparable_text(&own_text, &[&named, attachments].concat()).as_bytes()),
             may_be_filed: text.len() >= FILED_FROM_BYTES,
             is_command: false,
         }
@@ -52,15 +58,22 @@ impl PromptMark {
         if !entry.is_prompt() {
             return false;
         }
-        let comparable_text = comparable_text(&entry.text);
+        let comparable_text = comparable_text(&entry.text, &entry.attachments);
         digest(comparable_text.as_bytes()) == self.digest || (self.may_be_filed && comparable_text.is_empty())
     }
 }
 
-/// Agents trim and rewrap what is typed, so white space does not count.
-fn comparable_text(text: &str) -> String {
+/// Agents trim and rewrap what is typed, so white space does not count. Nor does an image that we did not name.
+fn comparable_text(text: &str, attachments: &[Attachment]) -> String {
     let bare = PASTE_TAG.as_ref().map_or(text.into(), |tag| tag.replace_all(text, ""));
-    bare.chars().filter(|c| !c.is_whitespace() && *c != SLASH_ESCAPE).take(COMPARED_CHARS).collect()
+    let unnamed = Attachment::unnamed_image();
+    let labels: String =
+        attachments.iter().filter(|attachment| **attachment != unnamed).map(Attachment::label).collect();
+    bare.chars()
+        .chain(labels.chars())
+        .filter(|c| !c.is_whitespace() && *c != SLASH_ESCAPE)
+        .take(COMPARED_CHARS)
+        .collect()
 }
 
 #[cfg(test)]

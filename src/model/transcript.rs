@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Question, RequestFacts, Time, none_if_unknown};
+use super::{Attachment, Question, RequestFacts, Time, none_if_unknown};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
@@ -30,6 +30,9 @@ pub struct Entry {
     /// What else a tool call or an approval says, such as its folder.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub facts: Option<Box<RequestFacts>>,
+    /// What was attached to a prompt. Its text may then be empty.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     /// This prompt joined a turn that was under way.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub steering: bool,
@@ -63,6 +66,12 @@ impl Entry {
             (EntryKind::ToolCall | EntryKind::ToolResult, outcome) => Some(outcome.to_string()),
             _ => None,
         }
+    }
+
+    /// The text, followed by a line for each attachment.
+    pub fn text_with_attachments(&self) -> String {
+        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
+        text.into_iter().chain(self.attachments.iter().map(Attachment::label)).collect::<Vec<_>>().join("\n")
     }
 
     /// What the person typed.

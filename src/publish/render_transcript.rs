@@ -50,7 +50,7 @@ pub fn render(page: &TranscriptPage) -> String {
 pub fn newest_message(page: &TranscriptPage) -> String {
     let Some(entry) = page.entries.iter().rfind(|entry| entry.kind == EntryKind::Message) else { return String::new() };
     let speaker = if entry.is_prompt() { "you" } else { "the agent" };
-    let (body, is_cut) = fenced(&entry.text, MAX_NEWEST_BYTES);
+    let (body, is_cut) = fenced(&entry.text_with_attachments(), MAX_NEWEST_BYTES);
     let cut_mark = if is_cut || entry.clipped { " (its start)" } else { "" };
     format!("\n**Newest message,** from {speaker}{cut_mark}:\n\n{body}")
 }
@@ -67,7 +67,7 @@ fn render_entry(entry: &Entry) -> (String, bool) {
     let (body, is_cut) = if entry.is_call_or_approval() {
         request_body(entry.request_text(), entry.diff.as_deref(), &entry.questions, MAX_MESSAGE_BYTES)
     } else {
-        fenced(&entry.text, max_bytes)
+        fenced(&entry.text_with_attachments(), max_bytes)
     };
     let body = entry.facts.as_deref().map(request_facts).unwrap_or_default() + &body;
     let is_cut = is_cut || entry.clipped;

@@ -37,6 +37,7 @@ use crate::{
     push::PushDispatcher,
     server::{self, admin, control::ControlServices, local_socket},
     store::Store,
+    uploads::UploadStore,
 };
 
 /// How long the first callers wait for herdr's first answers, rather than see a list that is not loaded yet.
@@ -163,9 +164,11 @@ pub async fn start_control(
         dialogs: core.dialogs.clone(),
         observations: core.observations.clone(),
         store: store.clone(),
+        uploads: Arc::new(UploadStore::new(&resolved.dirs.state)),
         authorizer,
     };
     let controller = Controller::new(deps);
+    tasks.background.spawn(controller.clone().erase_expired_uploads());
     let stop = tasks.stop.clone();
     tasks.graceful.spawn(async move {
         stop.cancelled().await;

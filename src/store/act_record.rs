@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{actor::Actor, uptime::Uptime};
 use crate::model::{
     AuditLine, CommandId, Decision, Error, PromptMark, QueuedPrompt, Receipt, ReceiptState, RequestId, Time, TurnId,
+    split_attachments,
 };
 
 /// How much of a queued prompt its row shows, since every event about the row repeats it.
@@ -56,7 +57,11 @@ pub struct StoredPrompt {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct QueueEntry {
+    /// The text as it is sent, with the lines that name its attachments.
     pub text: String,
+    /// The ids of its uploads, which are not erased while it waits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<String>,
     /// The prompt's position among all queued prompts.
     pub number: u64,
     pub is_held: bool,
@@ -79,12 +84,14 @@ impl QueueEntry {
     }
 
     pub fn describe(&self, command_id: &CommandId) -> QueuedPrompt {
-        let shown = self.text.floor_char_boundary(MAX_SHOWN_BYTES);
+        let (text, attachments) = split_attachments(&self.text);
+        let shown = text.floor_char_boundary(MAX_SHOWN_BYTES);
         QueuedPrompt {
             command_id: command_id.clone(),
-            text: self.text[..shown].to_owned(),
-            clipped: shown < self.text.len(),
+            text: text[..shown].to_owned(),
+            clipped: shown < text.len(),
             held: self.is_held,
+            attachments,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::turn::TurnState;
-use crate::model::{Time, text::one_line};
+use crate::model::{Time, split_attachments, text::one_line};
 
 const MAX_PROMPT_CHARS: usize = 500;
 
@@ -54,7 +54,9 @@ impl Digest {
     /// Keeps the first prompt, as the title of last resort.
     pub fn note_prompt(&mut self, text: &str) {
         if self.first_prompt.is_none() && !self.has_skipped && !text.trim().is_empty() {
-            self.first_prompt = Some(one_line(text, MAX_PROMPT_CHARS));
+            let (text, attachments) = split_attachments(text);
+            let name = attachments.first().filter(|_| text.is_empty()).map(|attachment| attachment.name.as_str());
+            self.first_prompt = Some(one_line(name.unwrap_or(&text), MAX_PROMPT_CHARS));
         }
     }
 }

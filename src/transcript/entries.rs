@@ -1,12 +1,15 @@
 //! Building transcript entries the same way for every agent.
 
 use super::call_details::CallDetails;
-use crate::model::{APPROVAL_PREFIX, Entry, EntryKind, Outcome, RequestFacts, Role, Time, text::one_line};
+use crate::model::{
+    APPROVAL_PREFIX, Entry, EntryKind, Outcome, RequestFacts, Role, Time, split_attachments, text::one_line,
+};
 
 /// Limits an entry's text, diff and questions, so that it fits in a page even if each byte needs a six-byte escape.
 pub const MAX_TEXT_BYTES: usize = 128 << 10;
 /// The longest id or tool name.
 const MAX_LABEL_CHARS: usize = 200;
+const MAX_LISTED_ATTACHMENTS: usize = 100;
 
 pub const COMPACTED_NOTICE: &str = "Context compacted; earlier entries are kept here";
 
@@ -35,7 +38,7 @@ impl EntrySink {
     /// Adds `entry` with its id, its time and this text.
     fn push(&mut self, text: &str, entry: Entry) {
         let is_tool = matches!(entry.kind, EntryKind::ToolCall | EntryKind::ToolResult);
-        if !is_tool && text.trim().is_empty() {
+        if !is_tool && entry.attachments.is_empty() && text.trim().is_empty() {
             return;
         }
         let kept = text.floor_char_boundary(MAX_TEXT_BYTES);
@@ -59,7 +62,14 @@ impl EntrySink {
 
     /// `steering` means that the prompt joined a turn that was already running.
     pub fn prompt(&mut self, text: &str, steering: bool) {
-        self.push(text, Entry { kind: EntryKind::Message, role: Role::User, steering, ..Entry::default() });
+        let (text, mut attachments) = split_attachments(text);
+        let clipped = attachments.len() > MAX_LISTED_ATTACHMENTS;
+        attachments.truncate(MAX_LISTED_ATTACHMENTS);
+        for attachment in &mut attachments {
+            attachment.name = one_line(&attachment.name, MAX_LABEL_CHARS);
+        }
+        let entry = Entry { kind: EntryKind::Message, role: Role::User, steering, ..Entry::default() };
+        self.push(&text, Entry { attachments, clipped, ..entry });
     }
 
     pub fn reasoning(&mut self, text: &str) {

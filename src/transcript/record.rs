@@ -11,7 +11,7 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::model::Time;
+use crate::model::{IMAGE_PLACEHOLDER, Time};
 
 const USUAL_FIELD_COUNT: usize = 16;
 
@@ -98,9 +98,15 @@ impl<'a> JsonRecord<'a> {
     /// The texts of a field that is either a string or an array of content blocks.
     pub fn texts(&self, key: &str) -> Vec<Cow<'a, str>> {
         let of_block = |block: JsonRecord<'a>| {
-            block.text("text").or_else(|| block.str("type").ends_with("image").then_some("[image]".into()))
+            block.text("text").or_else(|| block.str("type").ends_with("image").then_some(IMAGE_PLACEHOLDER.into()))
         };
         self.text(key).map_or_else(|| self.items(key).filter_map(of_block).collect(), |text| vec![text])
+    }
+
+    /// A text field, with a placeholder for each image in a list of attached files that states their media types.
+    pub fn content_with_images(&self, key: &str, list_key: &str, type_key: &str) -> String {
+        let images = self.items(list_key).filter(|file| file.str(type_key).starts_with("image/"));
+        images.fold(self.content(key), |text, _| format!("{text}\n{IMAGE_PLACEHOLDER}"))
     }
 
     pub fn content(&self, key: &str) -> String {

@@ -19,6 +19,7 @@ pub const AGENT: Agent = Agent {
     reader: Some(reader::reader),
     screen: Some(ScreenRules {
         stash: Some(Stash { key: "ctrl+s", marker: "stashed" }),
+        takes_pasted_images: true,
         find_command_note: Some(screen::find_command_note),
         ..ScreenRules::RULED_BOX
     }),

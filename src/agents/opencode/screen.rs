@@ -16,6 +16,7 @@ pub const RULES: ScreenRules = ScreenRules {
     find_dialog,
     has_unreported_dialogs: true,
     stash: None,
+    takes_pasted_images: false,
     find_command_note: None,
 };
 

@@ -67,7 +67,7 @@ fn a_prompt_with_many_pasted_images_keeps_its_text() {
     let mut blocks = vec![json!({"type": "image", "source": {"data": "@"}}); 12];
     blocks.push(json!({"type": "text", "text": "compare these"}));
     let log = lines([claude("user", "a", None, blocks.into())]).replace('@', &"A".repeat(1 << 20));
-    assert_eq!(TestSession::with_log("claude", log).messages(), ["[image]\n".repeat(12) + "compare these"]);
+    assert_eq!(TestSession::with_log("claude", log).messages(), ["compare these"]);
 }
 
 #[test]

@@ -133,7 +133,14 @@ impl ActDialog {
             (DialogSubject::Prompt { steer }, KeyCode::Enter) => {
                 let when = send_mode(&self.row, *steer);
                 let text = self.typed.clone();
-                return Some(DialogAct::Send(SendParams { command_id, target, text, when, command: false }));
+                return Some(DialogAct::Send(SendParams {
+                    command_id,
+                    target,
+                    text,
+                    when,
+                    command: false,
+                    attachments: Vec::new(),
+                }));
             }
             (DialogSubject::Interrupt(turn), KeyCode::Char('y')) => {
                 return Some(DialogAct::Interrupt(InterruptParams { command_id, target, turn_id: turn.clone() }));

@@ -120,6 +120,7 @@ pub fn tidy(dirs: &Dirs) -> Result<()> {
     remove(&dirs.state.join(RUNTIME_FILE))?;
     remove_sockets(dirs)?;
     remove_launch_files(&dirs.state.join("managed"))?;
+    crate::uploads::erase_all(&dirs.state)?;
     remove(&manifest::root(dirs).join(manifest::FILE))?;
     remove_if_empty(&manifest::root(dirs));
     let additions = Additions::open(dirs)?;

@@ -8,11 +8,13 @@ use std::{
 use axum::{
     Extension, Router,
     body::Body,
-    extract::{Path, State},
+    extract::{Path, Query, State, rejection::QueryRejection},
     http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
     routing::post,
 };
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
@@ -20,11 +22,17 @@ use super::dispatch::{self, ControlServices};
 use crate::{
     access::{Authenticator, Caller, PairedDevice},
     api::{Api, MAX_REQUEST_BYTES, RequestParser},
-    model::{Call, Code, DeviceCall, Error, MAX_ACT_BYTES, PairParams, Pairing, Result, text::json_line},
+    model::{
+        Call, Code, DeviceCall, Error, MAX_ACT_BYTES, MAX_UPLOAD_BYTES, PairParams, Pairing, Result, Upload,
+        text::json_line,
+    },
     server::{ConnectionSlot, http, page, parse_credential, read},
+    store::Actor,
 };
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
+/// The largest file arrives within this time at about 0.5 Mbit/s.
+const UPLOAD_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub static PAIRING_PARSER: LazyLock<RequestParser<Pairing>> = LazyLock::new(RequestParser::default);
 pub static DEVICE_CALL_PARSER: LazyLock<RequestParser<DeviceCall>> = LazyLock::new(RequestParser::default);
@@ -37,6 +45,7 @@ pub async fn serve(mut opened: mpsc::Receiver<TcpListener>, api: Arc<Api>, servi
         .route("/v1/pair", post(handle_pair))
         .route("/v1/control/{method}", post(handle_control_call))
         .route("/v1/device/{method}", post(handle_device_call))
+        .route("/v1/uploads", post(handle_upload))
         .method_not_allowed_fallback(post_only)
         .with_state(services.clone());
     let reads = read::with_read_routes(page::for_devices(), api, Authenticator::Devices(deps.store.clone()));
@@ -76,6 +85,34 @@ async fn handle_device_call(
     // Unpairing waits for the device's calls, so it cannot be one of them.
     let _active_call = if matches!(call, DeviceCall::Unpair(_)) { None } else { Some(paired.active_calls.token()) };
     Ok(json_response(json_line(&services.devices.call(&paired, call).await?)))
+}
+
+#[derive(Deserialize)]
+struct UploadQuery {
+    name: String,
+}
+
+async fn handle_upload(
+    State(services): State<ControlServices>,
+    Extension(slot): Extension<Arc<ConnectionSlot>>,
+    query: Result<Query<UploadQuery>, QueryRejection>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Response> {
+    let paired = services.devices.deps.store.authenticate(parse_credential(&headers).as_ref())?;
+    slot.sign_in(Caller::device(&paired.id))?;
+    let actor = Actor::device(&paired.describe());
+    let _upload_lock = services.controller.begin_upload(&actor).await?;
+    let invalid = |reason, message| Code::InvalidRequest.because(reason, message);
+    let Query(UploadQuery { name }) =
+        query.map_err(|_| invalid("invalid_params", "give the file's name as `?name=`"))?;
+    let reading = timeout(UPLOAD_TIMEOUT, Limited::new(body, MAX_UPLOAD_BYTES).collect());
+    let bytes = match reading.await {
+        Ok(Ok(collected)) => collected.to_bytes(),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => return Err(Upload::too_large()),
+        _ => return Err(invalid("malformed", "the file did not arrive whole; send it again")),
+    };
+    Ok(json_response(json_line(&services.controller.finish_upload(&actor, name, bytes.into()).await?)))
 }
 
 /// The key is checked before the body is read, and again after it, since a slow body must not outlast a revocation.

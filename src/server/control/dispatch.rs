@@ -15,7 +15,7 @@ use crate::{
         ClearParams, Code, CommandParams, CompactParams, ConfigureParams, DeclareParams, Device, DevicesParams, Error,
         FocusParams, InterruptParams, InviteParams, KeysParams, KillParams, ListenParams, LocateParams,
         ManagedCountsParams, MethodTable, NOTHING_WAS_DONE, ProfilesParams, Refusal, RespondParams, Result,
-        ResumeParams, RevokeParams, RunParams, SendParams,
+        ResumeParams, RevokeParams, RunParams, SendParams, UploadParams,
         text::{inert_line, json_line},
     },
     store::Actor,
@@ -34,6 +34,7 @@ pub struct ControlServices {
 fn required_operation(method: &str) -> Operation {
     match method {
         SendParams::NAME
+        | UploadParams::NAME
         | CancelParams::NAME
         | InterruptParams::NAME
         | RespondParams::NAME
@@ -90,6 +91,7 @@ async fn dispatch(services: &ControlServices, actor: Actor, pid: Option<u32>, ac
     let ControlServices { controller, manager, devices } = services;
     Ok(match act {
         Act::Send(params) => json_line(&controller.perform(actor, params).await?),
+        Act::Upload(params) => json_line(&controller.upload_encoded(&actor, params).await?),
         Act::Cancel(params) => json_line(&controller.perform(actor, params).await?),
         Act::Interrupt(params) => json_line(&controller.perform(actor, params).await?),
         Act::Respond(params) => json_line(&controller.perform(actor, params).await?),

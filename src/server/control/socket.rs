@@ -12,7 +12,7 @@ use super::dispatch::{self, ACT_PARSER, ControlServices};
 use crate::{
     api::ApiResponse,
     control::LocalCaller,
-    model::{Act, Code, DeclareParams, MAX_ACT_BYTES, Result, text::json_line},
+    model::{Act, Code, DeclareParams, MAX_ACT_BYTES, MAX_UPLOAD_REQUEST_BYTES, Result, text::json_line},
     platform::ipc::{self, Listener, Stream},
     server::local_socket::{self, LineService},
 };
@@ -48,12 +48,16 @@ impl ControlConnection {
 }
 
 impl LineService for ControlConnection {
-    const MAX_REQUEST_BYTES: usize = MAX_ACT_BYTES;
+    const MAX_REQUEST_BYTES: usize = MAX_UPLOAD_REQUEST_BYTES;
     /// A script's acts happen in the order in which it wrote them.
     const MAX_PIPELINED: usize = 1;
 
     async fn answer(self, line: String) -> (Value, Result<ApiResponse>) {
         match ACT_PARSER.parse_line(&line) {
+            (id, Ok(act)) if line.len() > MAX_ACT_BYTES && !matches!(act, Act::Upload(_)) => {
+                let message = format!("the request is longer than {MAX_ACT_BYTES} bytes");
+                (id, Err(Code::InvalidRequest.because("too_large", message)))
+            }
             (id, Ok(act)) => (id, self.call(act).await.map(ApiResponse::Result)),
             (id, Err(error)) => (id, Err(error)),
         }

@@ -187,7 +187,7 @@ impl ClaudeAdapter {
         if !state.is_stopped {
             actions.push(Action::Prompt);
         }
-        let optional_actions = [Action::Compact, Action::Clear, Action::Mode];
+        let optional_actions = [Action::Compact, Action::Clear, Action::Mode, Action::AttachFile, Action::AttachImage];
         actions.extend(optional_actions.into_iter().filter(|action| state.actions.contains(action)));
         BridgeReport {
             activity: with_requests(self.activity(state), requests),

@@ -135,8 +135,13 @@ impl ModConnection {
             return;
         }
         let mut message = match command {
-            BridgeCommand::Prompt { text, steer } => {
-                json!({ "call": "prompt", "text": as_plain_text(text), "steer": steer })
+            BridgeCommand::Prompt { text, steer, attachments } => {
+                let files: Vec<_> = attachments.iter().map(|file| file.path.to_string_lossy()).collect();
+                json!({ "call": "prompt", "text": as_plain_text(text), "steer": steer, "files": files })
+            }
+            BridgeCommand::AllowReading(paths) => {
+                let files: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+                json!({ "call": "allow_reading", "files": files })
             }
             BridgeCommand::Interrupt { turn } => json!({ "call": "interrupt", "turn": turn }),
             BridgeCommand::Compact => json!({ "call": "compact" }),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{
@@ -19,6 +19,7 @@ use crate::{
         steering::{self, OnInterrupt},
     },
     model::{Refusal, RequestId, TurnId, text::inert_line},
+    uploads::StoredUpload,
 };
 
 /// How long to wait for a command's outcome. After that, the act is settled from the transcript.
@@ -42,6 +43,12 @@ pub fn reply_for_error(error: &DaemonError) -> Option<AgentReply> {
     error.is_rejection().then_some(AgentReply::Refused(refusal))
 }
 
+fn prompt_input(text: &str, attachments: &[StoredUpload]) -> Value {
+    let images = attachments.iter().filter(|file| file.upload.image);
+    let images = images.map(|file| json!({ "type": "localImage", "path": file.path.to_string_lossy() }));
+    images.chain([json!({ "type": "text", "text": text })]).collect()
+}
+
 impl ThreadConnection {
     pub async fn execute(&mut self, (command, reply): PendingCommand) -> ConnectionResult<()> {
         let is_active = match self.refresh_is_active().await {
@@ -53,16 +60,19 @@ impl ThreadConnection {
         };
         let prompt_id = Uuid::new_v4().to_string();
         let progress = match command {
-            BridgeCommand::Prompt { text, steer } => self.prompt(&prompt_id, &text, steer, is_active).await?,
+            BridgeCommand::Prompt { text, steer, attachments } => {
+                self.prompt(&prompt_id, &prompt_input(&text, &attachments), steer, is_active).await?
+            }
             BridgeCommand::Compact => PromptProgress::Settled(self.compact(is_active).await?),
             // The terminal would not show a thread that we had started.
             BridgeCommand::Clear => PromptProgress::Settled(refused(Refusal::not_supported())?),
+            BridgeCommand::AllowReading(_) => PromptProgress::Settled(refused(Refusal::not_supported())?),
             BridgeCommand::SetModel(model) => PromptProgress::Settled(self.set_model(&model).await?),
             BridgeCommand::SetMode(mode) => PromptProgress::Settled(self.set_mode(&mode).await?),
             BridgeCommand::Interrupt { turn } => PromptProgress::Settled(self.interrupt(&turn).await?),
             BridgeCommand::Respond { request, response } => match self.reply_prompt(&request, &response) {
                 Some(text) => {
-                    let progress = self.prompt(&prompt_id, &text, true, is_active).await?;
+                    let progress = self.prompt(&prompt_id, &prompt_input(&text, &[]), true, is_active).await?;
                     if matches!(progress, PromptProgress::Settled(Some(AgentReply::Applied { .. }))) {
                         self.state.hide_async_question(&request);
                     }
@@ -98,7 +108,13 @@ impl ThreadConnection {
     }
 
     /// `turn/start` would steer a turn that is under way, so a prompt without `steer` has to be refused here.
-    async fn prompt(&mut self, id: &str, text: &str, steer: bool, is_active: bool) -> ConnectionResult<PromptProgress> {
+    async fn prompt(
+        &mut self,
+        id: &str,
+        input: &Value,
+        steer: bool,
+        is_active: bool,
+    ) -> ConnectionResult<PromptProgress> {
         if self.state.is_blocked() {
             return Ok(PromptProgress::Settled(Some(AgentReply::Refused(Refusal::blocked()))));
         }
@@ -106,7 +122,6 @@ impl ThreadConnection {
             return Ok(PromptProgress::Settled(Some(AgentReply::Refused(Refusal::working()))));
         }
         let root = self.state.root.clone();
-        let input = json!([{ "type": "text", "text": text }]);
         let mut params = json!({ "threadId": root, "clientUserMessageId": id, "input": input });
         if is_active && let Some(turn) = self.state.root_thread().turn.clone() {
             params["expectedTurnId"] = turn.as_str().into();
@@ -114,7 +129,7 @@ impl ThreadConnection {
                 Ok(_) => Ok(PromptProgress::Settled(Some(steering::accepted_reply(OnInterrupt::Discards)))),
                 // The turn has just ended.
                 Err(error) if error.is_rejection() && !self.state.root_thread().is_active => {
-                    Box::pin(self.prompt(id, text, false, false)).await
+                    Box::pin(self.prompt(id, input, false, false)).await
                 }
                 Err(error) => Ok(PromptProgress::Settled(reply_for_error(&error))),
             };

@@ -158,6 +158,7 @@ impl ThreadConnection {
         actions.extend(self.state.root_thread().is_subscribed.then_some(Action::Compact));
         actions.extend(self.state.settings.can_set_model().then_some(Action::Model));
         actions.extend(self.state.settings.can_set_mode().then_some(Action::Mode));
+        actions.extend(self.state.settings.reads_images().then_some(Action::AttachImage));
         actions
     }
 

@@ -66,6 +66,13 @@ impl ThreadSettings {
         self.model.is_some() && !self.catalogue.is_empty()
     }
 
+    /// Codex sends images to a model unless its catalogue says that the model takes none.
+    pub fn reads_images(&self) -> bool {
+        let entry = self.model.as_deref().and_then(|model| self.catalogue_entry(model));
+        let kinds = entry.and_then(|entry| entry["inputModalities"].as_array());
+        kinds.is_none_or(|kinds| kinds.iter().any(|kind| kind == "image"))
+    }
+
     pub fn can_set_mode(&self) -> bool {
         self.model.is_some() && self.mode.is_some()
     }

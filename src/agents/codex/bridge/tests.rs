@@ -227,7 +227,7 @@ async fn nothing_is_sent_for_a_prompt_during_a_turn_or_for_another_turns_interru
     let folder = tempfile::tempdir().unwrap();
     let (connection, calls) = FakeDaemon::new().join(folder.path()).await;
     let mut connection = connection.unwrap();
-    let prompt = |steer| BridgeCommand::Prompt { text: "go".to_owned(), steer };
+    let prompt = |steer| BridgeCommand::Prompt { text: "go".to_owned(), steer, attachments: Vec::new() };
     assert_eq!(outcome_of(&mut connection, prompt(true)).await, "blocked");
     connection.state.dialogs.clear();
     assert_eq!(outcome_of(&mut connection, prompt(false)).await, "working");
@@ -241,7 +241,10 @@ async fn a_steering_prompt_is_applied_once_the_daemon_has_accepted_it() {
     let mut connection = FakeDaemon::new().join(folder.path()).await.0.unwrap();
     connection.state.dialogs.clear();
     let (reply, mut receiver) = oneshot::channel();
-    connection.execute((BridgeCommand::Prompt { text: "go".to_owned(), steer: true }, reply)).await.unwrap();
+    connection
+        .execute((BridgeCommand::Prompt { text: "go".to_owned(), steer: true, attachments: Vec::new() }, reply))
+        .await
+        .unwrap();
     assert!(matches!(receiver.try_recv(), Ok(AgentReply::Applied { note: Some(note) }) if note.contains("discards")));
 }
 
@@ -259,7 +262,11 @@ async fn a_prompt_that_begins_a_turn_is_applied_only_once_the_turn_has_recorded_
             FakeDaemon { after_answer, status: "idle", ..FakeDaemon::new() }.join(folder.path()).await.0.unwrap();
         connection.state.dialogs.clear();
         assert_eq!(
-            outcome_of(&mut connection, BridgeCommand::Prompt { text: "go".to_owned(), steer: false }).await,
+            outcome_of(
+                &mut connection,
+                BridgeCommand::Prompt { text: "go".to_owned(), steer: false, attachments: Vec::new() }
+            )
+            .await,
             expected
         );
     }

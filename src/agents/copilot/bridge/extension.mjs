@@ -2,8 +2,9 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
+import { realpath } from "node:fs/promises";
 import { joinSession } from "@github/copilot-sdk/extension";
-import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any, arguments?: any}} SessionEvent */
 
@@ -34,8 +35,24 @@ const SETTINGS_EVENTS = ["session.model_change", "session.mode_changed", "sessio
 /** With nothing to compact, Copilot begins a compaction and gives it up within this time. */
 const EMPTY_COMPACTION_MS = 150;
 
+/** The paths of the files that our prompts have attached. @type {Set<string>} */
+const attachedFiles = new Set();
+
+/**
+ * Whoever attached a file has asked for it to be read, so that needs no approval. Nothing else is allowed here.
+ * @param {any} request
+ */
+function readsAttachedFile(request) {
+  const isOrdinaryRead = request?.kind === "read" && !request.requestSandboxBypass && !request.managedApprovalRequired;
+  return isOrdinaryRead && attachedFiles.has(request.path) && attachedFiles.has(request.resolvedPath ?? request.path);
+}
+
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
-const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
+const session = await joinSession({
+  onPermissionRequest: (/** @type {unknown} */ request) => ({
+    kind: readsAttachedFile(request) ? "approve-once" : "no-result",
+  }),
+});
 const { rpc, connection } = session;
 
 /** The open dialogs, by Copilot's id for each. @type {Map<string, SessionEvent>} */
@@ -58,6 +75,8 @@ const settings = { model: null, models: [], mode: null, modes: MODES, skips_appr
 let readingSettings = Promise.resolve();
 /** Until then, an empty list of models does not mean that Copilot has none. */
 let hasListedModels = false;
+/** The models of which Copilot says that they read no images. @type {(string | null)[]} */
+let textOnlyModels = [];
 /** The newest compaction, even if it has ended. @type {{hadNothingToDo: boolean} | null} */
 let lastCompaction = null;
 /** The turn that is being stopped. Copilot's call names none, so a second could stop the next. @type {string | null} */
@@ -79,6 +98,7 @@ function trackDialog(event) {
   const { requestId, toolCallId, resolvedByHook } = event.data ?? {};
   if (step === "completed") return requests.delete(requestId);
   if (step !== "requested" || UNREPORTED.includes(dialog) || !requestId || resolvedByHook) return false;
+  if (dialog === "permission" && readsAttachedFile(event.data.permissionRequest)) return false;
   requests.set(requestId, { ...event, arguments: questionArguments.get(toolCallId) });
   questionArguments.delete(toolCallId);
   return true;
@@ -140,6 +160,8 @@ async function readModels() {
   const { list } = await rpc.model.list();
   const usable = list.filter((/** @type {any} */ model) => model.id && model.policy?.state !== "disabled");
   settings.models = usable.map((/** @type {any} */ model) => ({ name: model.id, description: model.name }));
+  const textOnly = list.filter((/** @type {any} */ model) => model.capabilities?.supports?.vision === false);
+  textOnlyModels = textOnly.map((/** @type {any} */ model) => model.id);
   hasListedModels = true;
 }
 
@@ -166,6 +188,7 @@ function optionalActions() {
     clear: hasQueue,
     model: hasListedModels && rpc.model.switchTo,
     mode: settings.mode !== null && rpc.mode.set,
+    attach_image: !textOnlyModels.includes(settings.model),
   };
   return Object.entries(isOffered).flatMap(([action, works]) => (works ? [action] : []));
 }
@@ -298,9 +321,26 @@ async function whyNotIdle() {
   return state.turn !== null || compaction !== null || queue?.items.length > 0 ? "working" : null;
 }
 
+/** @param {{name: string, mimeType: string, data: string}} image */
+function asBlob({ name, mimeType, data }) {
+  return { type: "blob", displayName: name, mimeType, data };
+}
+
+/** @param {import("../../../bridge/sidecar_link.js").Attachment[]} attachments */
+async function allowReading(attachments) {
+  for (const { path } of attachments) {
+    attachedFiles.add(path);
+    attachedFiles.add(await realpath(path).catch(() => path));
+  }
+}
+
 /** @type {import("../../../bridge/sidecar_link.js").Calls} */
 const calls = {
-  async prompt({ text, steer }) {
+  async prompt({ text, steer, attachments = [] }) {
+    const images = await readImages(attachments);
+    if (images === null) return "upload_gone";
+    const message = { prompt: text, attachments: images.length > 0 ? images.map(asBlob) : undefined };
+    await allowReading(attachments);
     // A session that is not on screen would take the prompt, and deny its own approvals.
     await readForeground();
     if (!state.foreground) return "not_on_screen";
@@ -308,12 +348,12 @@ const calls = {
     if ((state.turn !== null || compaction !== null) && !steer) return "working";
     if (state.turn === null) {
       // An ordinary prompt would wait in Copilot's own queue until the background work has ended.
-      await rpc.send(state.background ? { prompt: text, mode: "immediate" } : { prompt: text });
+      await rpc.send(state.background ? { ...message, mode: "immediate" } : message);
       return "applied";
     }
     isSteering = true;
     // The id shows that Copilot has the prompt among those that wait for the turn's next step.
-    const { messageId } = await rpc.send({ prompt: text, mode: "immediate" });
+    const { messageId } = await rpc.send({ ...message, mode: "immediate" });
     return messageId ? "steering" : "unsure";
   },
 

@@ -49,7 +49,9 @@ impl LogFormat for CopilotFormat {
             }
             "permission.completed" => add_approval_answer(&data, sink),
             _ if is_from_subagent(record, &data) => {}
-            "user.message" if is_typed(&data) => sink.prompt(&data.content("content"), is_steering(&data)),
+            "user.message" if is_typed(&data) => {
+                sink.prompt(&data.content_with_images("content", "attachments", "mimeType"), is_steering(&data))
+            }
             "assistant.reasoning" => sink.reasoning(&data.str("content")),
             "assistant.message" => {
                 sink.reasoning(&data.str("reasoningText"));

@@ -2,7 +2,7 @@
 //
 // It tells the sidecar which session the terminal shows and what that is doing, and makes the calls that the sidecar
 // asks for. It decides nothing, and with no sidecar it only redials.
-import { HEARTBEAT_MS, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, sessionID: string, action?: string, directory?: string}} Dialog */
 
@@ -180,7 +180,7 @@ class Bridge {
   async readSettings() {
     const { client, context, sessionID } = this;
     const { model, agent, location } = await client.session.get({ sessionID });
-    /** @type {{id: string, providerID: string, enabled: boolean}[]} */
+    /** @type {{id: string, providerID: string, enabled: boolean, capabilities?: {input: string[]}}[]} */
     const listed = context.data.location.model.list(location) ?? [];
     const enabled = listed.filter(({ enabled }) => enabled);
     // Transcripts name a model by its id alone, which is enough unless two providers have it.
@@ -192,6 +192,8 @@ class Bridge {
     if (client.session.compact) actions.push("compact");
     if (client.session.create && context.ui.router.navigate) actions.push("clear");
     if (client.session.switchModel && enabled.length > 0) actions.push("model");
+    const current = enabled.find(({ id, providerID }) => id === model?.id && providerID === model.providerID);
+    if (current?.capabilities?.input.some((kind) => kind.startsWith("image"))) actions.push("attach_image");
     return {
       actions,
       model: model ? nameOf(model) : null,
@@ -257,8 +259,11 @@ class Bridge {
 
   /** @type {import("../../../bridge/sidecar_link.js").Calls} */
   calls = {
-    prompt: async ({ text, steer }) => {
+    prompt: async ({ text, steer, attachments = [] }) => {
       const { state, client, sessionID } = this;
+      const images = await readImages(attachments);
+      if (images === null) return "upload_gone";
+      const files = images.map(({ name, mimeType, data }) => ({ name, uri: `data:${mimeType};base64,${data}` }));
       const isWorking = Boolean((await client.session.active())[sessionID]);
       if (shownSession(this.context) !== sessionID) return "not_on_screen";
       if (state.requests.length > 0) return "blocked";
@@ -267,7 +272,7 @@ class Bridge {
         this.onTurn = () => resolve(null);
         setTimeout(resolve, TURN_START_TIMEOUT_MS);
       });
-      await client.session.prompt({ sessionID, text, delivery: "steer" });
+      await client.session.prompt({ sessionID, text, delivery: "steer", ...(files.length > 0 && { files }) });
       // Otherwise the session would seem idle just after it has taken the prompt.
       if (!isWorking) await begun;
       return isWorking ? "steering" : "applied";

@@ -35,7 +35,7 @@ pub fn read(
     match kind {
         "user" => {
             let steering = open_turn_row(&message.key, previous)?.is_some_and(|row| row.kind == "assistant");
-            message.sink.prompt(&fields.str("text"), steering);
+            message.sink.prompt(&fields.content_with_images("text", "files", "mime"), steering);
             message.effect = TurnEffect::Input;
         }
         "assistant" => {

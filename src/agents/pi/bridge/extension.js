@@ -2,9 +2,11 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
-import { HEARTBEAT_MS, SOCKET, SidecarLink, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SOCKET, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, tool?: string, input?: unknown, title?: string, message?: string, options?: string[]}} Dialog */
+
+/** @typedef {{text: string, hasImages: boolean}} WaitingPrompt */
 
 /** A managed agent may load both an installed copy of this file and its own. The copy that has a bridge sets this. */
 const ACTIVE_BRIDGE = Symbol.for(`herdr-spyglass ${SOCKET}`);
@@ -55,7 +57,7 @@ class Bridge {
   dialogWords = {};
   /** The tool calls of the model's newest message. @type {any[]} */
   toolCalls = [];
-  /** The prompts that we have sent and that have not entered the conversation yet. @type {{text: string}[]} */
+  /** The prompts that we have sent and that have not entered the conversation yet. @type {WaitingPrompt[]} */
   waitingPrompts = [];
   /** A compaction is work too, but the agent loses a prompt that is sent during one. */
   canSteer = false;
@@ -161,6 +163,7 @@ class Bridge {
       modes: [],
       skips_approvals: true,
     };
+    if (context.model?.input?.includes("image")) this.settings.actions.push("attach_image");
   }
 
   /** Without a key for any provider, Pi has a placeholder for a model. */
@@ -201,7 +204,11 @@ class Bridge {
     } else if (type === "agent_start") {
       this.canSteer = true;
     } else if (type === "message_end" && message.role === "user") {
-      const at = this.waitingPrompts.findIndex(({ text }) => text === textOf(message));
+      const entered = textOf(message);
+      // Pi adds a note to the text for each image that it shrinks.
+      const at = this.waitingPrompts.findIndex(({ text, hasImages }) =>
+        hasImages ? entered.startsWith(text) : entered === text,
+      );
       if (at >= 0) this.waitingPrompts.splice(at, 1);
     } else if (type === "message_end" && message.role === "assistant") {
       this.toolCalls = message.content.filter((/** @type {any} */ part) => part.type === "toolCall");
@@ -264,7 +271,9 @@ class Bridge {
 
   /** @type {import("../../../bridge/sidecar_link.js").Calls} */
   calls = {
-    prompt: async ({ text, steer }) => {
+    prompt: async ({ text, steer, attachments = [] }) => {
+      const images = await readImages(attachments);
+      if (images === null) return "upload_gone";
       if (this.link.isClosed) return "not_on_screen";
       this.refresh();
       const isWorking = this.state.turn !== null;
@@ -273,10 +282,11 @@ class Bridge {
       if (!this.hasModel()) return "no_model";
       // Prompts that an earlier turn never read are gone by now.
       if (!isWorking) this.waitingPrompts = [];
-      const prompt = { text };
+      const prompt = { text, hasImages: images.length > 0 };
+      const parts = [{ type: "text", text }, ...images.map(({ mimeType, data }) => ({ type: "image", mimeType, data }))];
       this.waitingPrompts.push(prompt);
       // This call returns nothing, and reports a failure only in the terminal.
-      this.api.sendUserMessage(text, isWorking ? { deliverAs: "steer" } : undefined);
+      this.api.sendUserMessage(prompt.hasImages ? parts : text, isWorking ? { deliverAs: "steer" } : undefined);
       const hasEntered = () => !this.waitingPrompts.includes(prompt);
       const isQueued = () => isWorking && !this.link.isClosed && this.context.hasPendingMessages();
       if (!(await waitForEffect(() => hasEntered() || isQueued()))) return "unsure";

@@ -1,6 +1,6 @@
 //! What the person typed, out of what was sent to the model.
 
-use crate::transcript::record::JsonRecord;
+use crate::{model::IMAGE_PLACEHOLDER, transcript::record::JsonRecord};
 
 /// The prompt in a record, if it holds one.
 pub fn typed(record: &JsonRecord) -> Option<String> {
@@ -17,8 +17,17 @@ fn typed_message(message: &JsonRecord) -> Option<String> {
     if message.str("role") != "user" || message.flag("synthetic") || message.str("attribution") == "agent" {
         return None;
     }
-    let text = message.content("content");
+    let text = without_image_notes(message.content("content"));
     Some(expanded_skill_command(&text).unwrap_or(text))
+}
+
+/// Pi adds a line for the model about each image that it has shrunk or converted.
+fn without_image_notes(text: String) -> String {
+    if !text.ends_with(IMAGE_PLACEHOLDER) {
+        return text;
+    }
+    let is_note = |line: &str| line.starts_with("[Image: original ") || line.starts_with("[Image converted from ");
+    text.lines().filter(|line| !is_note(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Pi stores a skill's whole text in place of the command that called it.

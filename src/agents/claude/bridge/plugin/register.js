@@ -45,6 +45,7 @@ const PLAN_EXIT_DIALOG_MS = 1500;
  * @property {boolean} steer
  * @property {string} turn
  * @property {string} mode
+ * @property {string[]} [files] The paths of the files that a prompt attaches.
  */
 
 let version = "";
@@ -55,6 +56,8 @@ let hasNews = false;
 let starting = 0;
 /** The dialog that our hook is about to answer is not reported, so that the agent does not seem to work. */
 let hidesDialog = false;
+/** The paths of the files that our prompts have attached to this conversation. @type {Set<unknown>} */
+const attachedFiles = new Set();
 
 /**
  * Every request carries the whole state, so a sidecar that has restarted knows it at once.
@@ -86,7 +89,7 @@ async function post($, path, timeoutMs) {
     words: state.words,
     last_order: state.lastOrder,
     steering: state.steering,
-    actions: modes.length > 0 ? ["compact", "clear", "mode"] : ["compact", "clear"],
+    actions: ["compact", "clear", ...(modes.length > 0 ? ["mode"] : []), "attach_file", "attach_image"],
     model,
     mode: permissions.mode,
     mode_before_plan: permissions.modeBeforePlan,
@@ -160,6 +163,8 @@ async function obey($, order) {
  */
 async function carryOut($, order) {
   if ((await $.session.id()) !== order.session) return "not_on_screen";
+  for (const path of order.files ?? []) attachedFiles.add(path);
+  if (order.call === "allow_reading") return "applied";
   if (order.call === "prompt") return prompt($, order);
   if (order.call === "interrupt") return interrupt($, order);
   if (order.call === "compact") return whyNotIdle() ?? compact($).catch(explainCommandError);
@@ -382,6 +387,16 @@ async function findDescription($, { tool, input }) {
   return (await $.command.list()).find(({ name }) => name === skill)?.description;
 }
 
+/**
+ * Whoever attached a file has asked for it to be read. A rule of the user's that denies the read, or asks, still holds.
+ * @param {Claude.ToolCheck} call
+ * @param {Claude.Verdict} verdict
+ */
+function readsAttachedFile({ tool, input }, { decision, rule }) {
+  if (tool !== "Read" || decision !== "ask" || rule) return false;
+  return attachedFiles.has(/** @type {{ file_path?: string }} */ (input).file_path);
+}
+
 /** @param {Claude.On} on */
 export function register(on) {
   on("engine.create", (_$, event, next) => {
@@ -415,6 +430,7 @@ export function register(on) {
   });
   on("session.end", ($, event, next) => {
     conversationLeft();
+    attachedFiles.clear();
     for (const delay of NEW_ID_DELAYS_MS) $.clock.after(delay, () => void report($));
     return next(event);
   });
@@ -455,6 +471,7 @@ export function register(on) {
   });
   on("tool.check", async ($, event, next) => {
     const verdict = await next(event);
+    if (readsAttachedFile(event, verdict)) return { decision: "allow" };
     if (verdict.decision === "ask") {
       permissionAsked(event, await explainAsk($, event, verdict));
       void report($);
