@@ -33,6 +33,7 @@ mod sidecar;
 mod store;
 mod transcript;
 mod vcs;
+mod worktrees;
 
 /// Runs the command that this process was given, and returns its exit code.
 pub fn run() -> std::process::ExitCode {

@@ -98,7 +98,7 @@ fn authorize_remote(operation: &Operation) -> Result<()> {
         }
         Operation::Run(run) if run.has_options => Err(forbidden(
             "profile_only",
-            "give a `profile`, or else `like` with any `agent` and `model`, and besides only `text` and `name`",
+            "give a `profile`, or else `like` with any `agent` and `model`, and besides only `text`, `name` and `worktree`",
         )),
         Operation::Run(run) if run.names_unknown_program => {
             Err(forbidden("unknown_agent", "only an agent that herdr knows can be started from here"))

@@ -4,6 +4,7 @@ use super::{
     context::CommandContext,
     patterns::Patterns,
     receipt::{self, CommandIdArg},
+    worktree,
 };
 use crate::model::{
     Code, Error, KillParams, ListParams, Location, NOTHING_WAS_DONE, Phase, Receipt, ReceiptState, Result,
@@ -31,6 +32,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
     let params = KillParams { command_id: args.command.id(), target: args.target, force: args.force };
     let receipt = context.act(params).await?;
     receipt.check_not_dropped()?;
+    print_worktrees(context, std::slice::from_ref(&receipt)).await;
     let code = receipt::exit_code(&receipt);
     Ok(context.output.result_with_code(code, &to_json(&receipt), || describe(context, &receipt)))
 }
@@ -64,10 +66,17 @@ async fn kill_matching(context: &CommandContext, args: &Args) -> Result<u8> {
             }
         }
     }
+    print_worktrees(context, &receipts).await;
     let result = json!({ "killed": receipts.iter().map(to_json).collect::<Vec<_>>() });
     let code = receipts.iter().map(receipt::exit_code).max().unwrap_or_default();
     let for_people = || receipts.iter().map(|receipt| describe(context, receipt)).collect();
     Ok(context.output.result_with_code(code, &result, for_people))
+}
+
+async fn print_worktrees(context: &CommandContext, receipts: &[Receipt]) {
+    let applied = receipts.iter().filter(|receipt| receipt.state == ReceiptState::Applied);
+    let ids: Vec<_> = applied.map(|receipt| receipt.conversation_id).collect();
+    worktree::print_outcomes(context, &ids).await;
 }
 
 fn closed_pane(receipt: &Receipt) -> Option<&Location> {

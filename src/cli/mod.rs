@@ -48,6 +48,7 @@ mod token;
 mod top;
 mod uninstall;
 mod wait;
+mod worktree;
 
 use std::{
     ffi::OsString,

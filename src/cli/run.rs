@@ -9,13 +9,13 @@ use super::{
     context::CommandContext,
     prompt_argument,
     receipt::{self, CommandIdArg},
-    send, wait,
+    send, wait, worktree,
 };
 use crate::{
     client::{LiveListing, PromptWaiter},
     model::{
         Code, CommandParams, Conversation, Error, ExitReason, Gc, NOTHING_WAS_DONE, Permissions, Receipt, ReceiptState,
-        Result, RunParams, Status, TurnOutcome,
+        Result, RunParams, Status, TurnOutcome, WorktreeChoice,
     },
 };
 
@@ -36,6 +36,9 @@ struct RunOptions {
     /// Where it works [default: here]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
+    /// Give it a git worktree of its own, on a new branch from the last commit [default branch: spyglass/NAME]
+    #[arg(long, value_name = "BRANCH", num_args = 0..=1, require_equals = true)]
+    worktree: Option<Option<String>>,
     /// The model, by the agent's own name for it
     #[arg(long)]
     model: Option<String>,
@@ -96,7 +99,7 @@ impl RunOptions {
             name: self.name,
             profile: None,
             like: None,
-            worktree: None,
+            worktree: self.worktree.map(|branch| branch.map_or(WorktreeChoice::Switch(true), WorktreeChoice::Branch)),
             cwd: Some(std::path::absolute(&cwd).map_err(|error| Error::file("find", &cwd, error))?),
             agent: self.agent,
             path: self.path,
@@ -113,6 +116,7 @@ impl RunOptions {
 pub async fn run(context: &CommandContext, args: RunArgs) -> Result<u8> {
     let text = args.prompt.map(prompt_argument::read_text).transpose()?;
     let run = context.act(args.options.params(text, args.gc, args.args)?).await?;
+    worktree::print_start(context, &run.conversation);
     // The id is left out, because the row gets another as soon as the agent names its conversation.
     let for_people = || format!("{}\n", run.conversation.path);
     Ok(context.output.result_with_code(receipt::exit_code(&run.receipt), &run, for_people))
@@ -122,6 +126,7 @@ pub async fn ask(context: &CommandContext, args: AskArgs) -> Result<()> {
     let text = prompt_argument::read_text(args.text)?;
     let has_timeout = args.options.timeout.is_some();
     let run = context.act(args.options.params(Some(text.clone()), Some(Gc::Immediate), args.args)?).await?;
+    worktree::print_start(context, &run.conversation);
     let id = run.conversation.id;
     let mut progress = ProgressPrinter { context, shown: String::new() };
     let answering = async {
@@ -145,7 +150,12 @@ pub async fn ask(context: &CommandContext, args: AskArgs) -> Result<()> {
         }
         send::TurnReport { timeout: None, print: true, whose_turn: "own" }.wait_and_print(context, &mut turn).await
     };
-    let Err(mut error) = answering.await else { return Ok(()) };
+    let Err(mut error) = answering.await else {
+        if run.conversation.worktree.is_some() {
+            worktree::print_outcomes(context, &[id]).await;
+        }
+        return Ok(());
+    };
     // The agent has been started, whatever has gone wrong with waiting for it.
     if matches!(error.code, Code::ServerError | Code::EnvironmentError) {
         error = error.unconfirmed(&run.receipt.command_id);

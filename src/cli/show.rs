@@ -2,7 +2,7 @@ use super::{
     context::CommandContext,
     hints::with_hint,
     output::{BAD, Output, format_age},
-    request,
+    request, worktree,
 };
 use crate::model::{
     Availability, Conversation, GetParams, GetResult, LastTurn, Location, QueuedPrompt, Result, Status, Time, View,
@@ -103,6 +103,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("mode", row.mode.clone()),
         ("directory", row.cwd.clone()),
         ("branch", row.git_branch.clone()),
+        ("worktree", row.worktree.as_ref().map(worktree::describe)),
         ("owner", Some(row.owner.explanation())),
     ];
     fields.extend(row.queued_prompts.iter().map(|prompt| ("queued", Some(queued_prompt(prompt)))));
@@ -114,6 +115,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("transcript", view(&row.views.transcript)),
         ("resume with", row.resume_command.clone()),
     ]);
+    fields.extend(row.worktree.iter().flat_map(|it| &it.warnings).map(|warning| ("note", Some(warning.clone()))));
     fields.extend(row.notes.iter().map(|note| ("note", Some(with_hint(&note.kind, &note.message)))));
     fields
 }

@@ -1,6 +1,10 @@
 //! `[managed]` in `config.toml`.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde::Deserialize;
 
@@ -22,6 +26,7 @@ pub struct ManagedSettings {
     pub park_after: TimeSpan,
     /// This is counted from when the agent was parked.
     pub reap_after: TimeSpan,
+    pub worktree_folder: Option<UserPath>,
     pub profiles: Vec<ProfileSettings>,
 }
 
@@ -52,12 +57,18 @@ impl Default for ManagedSettings {
             start_timeout: TimeSpan(Duration::from_mins(2)),
             park_after: TimeSpan(Duration::from_mins(5)),
             reap_after: TimeSpan(Duration::from_mins(10)),
+            worktree_folder: None,
             profiles: Vec::new(),
         }
     }
 }
 
 impl ManagedSettings {
+    /// The default is not hidden, because some tools skip every file below a hidden folder.
+    pub fn worktree_root(&self, home: &Path) -> PathBuf {
+        self.worktree_folder.as_ref().map_or_else(|| home.join("spyglass-worktrees"), |folder| folder.resolve(home))
+    }
+
     pub fn profiles(&self, home: &Path) -> Vec<Profile> {
         let describe = |profile: &ProfileSettings| Profile {
             name: profile.name.0.clone(),

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     model::{
         Availability, Control, Conversation, ConversationKey, EnvironmentId, ExitReason, Note, Phase, Reason, Refusal,
-        TerminalId, Time, View,
+        TerminalId, Time, View, Worktree,
     },
     observation::{AgentPane, ManagedInfo, ManagedSnapshot},
 };
@@ -94,6 +94,13 @@ impl ManagedAgents {
 
     pub fn resumable_providers(&self) -> &[&'static str] {
         &self.snapshot.resumable_providers
+    }
+
+    /// The row's worktree as it is now. A row keeps its worktree when its agent's record has gone.
+    pub fn worktree_of<'a>(&'a self, row: &'a Conversation, info: Option<&ManagedInfo>) -> Option<&'a Worktree> {
+        let own = row.worktree.as_ref();
+        let path = info.and_then(|info| info.worktree.as_ref()).or(own.map(|worktree| &worktree.path))?;
+        self.snapshot.worktrees.get(path).or(own)
     }
 
     pub fn is_unclaimed_pane(&self, pane: &AgentPane) -> bool {

@@ -574,6 +574,7 @@ fn a_killed_agent_whose_pane_is_still_on_record_has_not_moved_on() {
             terminal: Some(terminal.clone()),
             is_at_dialog: false,
             resumes: None,
+            worktree: None,
         };
         let snapshot = ManagedSnapshot {
             session: Some(SESSIONS[0].into()),

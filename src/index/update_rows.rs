@@ -22,7 +22,9 @@ use super::{
     watched_session::WatchedSession,
 };
 use crate::{
-    model::{Availability, Conversation, EnvironmentId, Location, OwnerKind, Reason, Source, Status, Time, View},
+    model::{
+        Availability, Conversation, EnvironmentId, Location, OwnerKind, Reason, Source, Status, Time, View, Worktree,
+    },
     observation::{AgentPane, Holder, ManagedInfo},
 };
 
@@ -49,13 +51,15 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         let recheck = rechecked.iter().find(|(checked, _)| checked == id);
         let session = sessions.get(&row.session);
         let info = managed.link_row(row, claims);
+        let worktree = managed.worktree_of(&row.conversation, info);
+        let new_worktree = worktree.filter(|it| row.conversation.worktree.as_ref() != Some(it)).cloned();
         let resumable = managed.resumable_providers();
         if let Some(info) = info
             && claims.is_empty()
             && (managed_rows::has_no_pane_yet(&row.conversation)
                 || (holders.is_empty() && resumed_rows::has_no_pane_yet(&row.conversation, info)))
         {
-            update_row_without_pane(row, info, resumable, now.wall, changes);
+            update_row_without_pane(row, info, new_worktree, resumable, now.wall, changes);
             continue;
         }
         // Thousands of rows have ended long ago, and must cost next to nothing.
@@ -65,6 +69,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
             && claims.is_empty()
             && holders.is_empty()
             && recheck.is_none()
+            && new_worktree.is_none()
         {
             continue;
         }
@@ -123,6 +128,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         screen_dialogs::apply(&mut next, screen);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
+        next.worktree = new_worktree.or(next.worktree);
         resumed_rows::update_action(&mut next, resumable);
         resolve_request_folders(&mut next);
         correct_status_age(row, &mut next, now.wall);
@@ -135,17 +141,19 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
 fn update_row_without_pane(
     row: &mut LocalRow,
     info: &ManagedInfo,
+    new_worktree: Option<Worktree>,
     resumable: &[&str],
     now: Time,
     changes: &mut RowChanges,
 ) {
     let is_current =
         managed_rows::is_up_to_date(&row.conversation, info) && row.conversation.availability == Availability::Live;
-    if is_current && info.queue_position.is_some() {
+    if is_current && new_worktree.is_none() && info.queue_position.is_some() {
         return;
     }
     let mut next = managed_rows::row_without_pane(&row.conversation, info, now);
     managed_rows::apply_info(&mut next, Some(info), false);
+    next.worktree = new_worktree.or(next.worktree);
     resumed_rows::update_action(&mut next, resumable);
     // The processes of a resumed row's earlier agent must not be taken for those of the new one.
     row.pids.clear();

@@ -51,6 +51,16 @@ impl Manager {
     }
 
     async fn launch(&self, agent: &AgentRecord) -> Result<()> {
+        if let Some(worktree) = agent.request.worktree {
+            match self.prepare_worktree(agent, worktree).await {
+                Ok(true) => {}
+                Ok(false) => return Ok(()),
+                Err(error) => {
+                    let message = format!("its worktree could not be made: {}", error.message);
+                    return self.mark_failed(agent, Error { message, ..error }).await;
+                }
+            }
+        }
         if let Some(key) = agent.resumed_key()
             && let Err(refusal) = self.check_free(&key).await
         {

@@ -21,6 +21,7 @@ use crate::{
     platform::{Dirs, Vars, blocking, locked, process},
     providers::Providers,
     store::{ActDetails, ActRecord, AgentRecord, Store, Transaction},
+    worktrees::Worktrees,
 };
 
 const MAX_LISTED_FOLDERS: usize = 100;
@@ -43,6 +44,7 @@ pub struct Manager {
     pub(super) vars: Vars,
     pub(super) session: OwnedSession,
     pub(super) launch_files: LaunchFiles,
+    pub(super) worktrees: Arc<Worktrees>,
     /// If this is false, nothing is managed, and our panes are listed like any others.
     pub(super) is_store_readable: bool,
     /// A copy of the stored records, keyed by order of arrival.
@@ -67,6 +69,7 @@ impl Manager {
                 deps.socket_hints.clone(),
             ),
             launch_files: LaunchFiles::new(&dirs.state),
+            worktrees: Worktrees::open(&dirs),
             is_store_readable: stored.is_some(),
             agents: Mutex::new(stored.into_iter().flatten().map(|agent| (agent.number, agent)).collect()),
             write_lock: ().into(),
@@ -122,7 +125,10 @@ impl Manager {
         let own = listing.environments.first().map(|state| &state.environment.id);
         let mut rows: Vec<_> = listing.conversations.iter().filter(|row| Some(&row.environment_id) == own).collect();
         rows.sort_by_key(|row| Reverse(row.active_at()));
-        let folders = rows.into_iter().filter_map(|row| Some(ListedFolder { cwd: row.cwd.clone()?, like: row.id }));
+        let describe = |row: &Arc<Conversation>| {
+            Some(ListedFolder { cwd: self.folder_like(row)?.display().to_string(), like: row.id })
+        };
+        let folders = rows.into_iter().filter_map(describe);
         let mut seen = HashSet::new();
         folders.filter(|folder| seen.insert(folder.cwd.clone())).take(MAX_LISTED_FOLDERS).collect()
     }

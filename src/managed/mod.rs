@@ -21,6 +21,7 @@ mod run;
 mod supervisor;
 #[cfg(test)]
 mod tests;
+mod worktree_use;
 
 pub use launch_spec::find_program;
 pub use launcher::launch;

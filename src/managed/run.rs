@@ -1,6 +1,6 @@
 //! `agent.run`: validating the request, and putting a new agent in the queue.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::Path, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -20,7 +20,7 @@ use crate::{
     control::{ActHandler, Attempt, Controller, PromptText, check_typable, is_known_agent},
     model::{
         ApprovalMode, Code, Conversation, Error, ErrorCause, Permissions, Phase, Profile, Receipt, ReceiptState,
-        Result, RunParams, RunReceipt, Time, Via,
+        Result, RunParams, RunReceipt, Time, Via, WorktreeChoice,
         text::{digest, inert_line, json_line},
     },
     platform::{blocking, locked},
@@ -113,12 +113,14 @@ impl ActHandler for RunHandler {
         let named = profile.as_ref().map(|profile| &profile.agent).or(params.agent.as_ref());
         let provider = named.cloned().unwrap_or_else(|| self.manager.settings().agent.0.clone());
         let mut resolved = ResolvedRun::new(&attempt.actor, provider, params.clone()).await?;
-        if let Some(Profile { cwd, model, permissions, args, .. }) = profile {
-            resolved.params = RunParams { cwd: Some(cwd), model, permissions, args: Some(args), ..resolved.params };
+        if let Some(Profile { cwd, model, permissions, args, worktree, .. }) = profile {
+            let worktree = params.worktree.clone().or(Some(WorktreeChoice::Switch(worktree)));
+            resolved.params =
+                RunParams { cwd: Some(cwd), model, permissions, args: Some(args), worktree, ..resolved.params };
         } else if let Some(like) = &params.like {
-            let folder = controller.find_target(attempt, like).await?.cwd.clone();
+            let folder = self.manager.folder_like(&*controller.find_target(attempt, like).await?);
             let unknown = || Code::StateConflict.because("no_folder", "that conversation's folder is not known");
-            resolved.params.cwd = Some(folder.ok_or_else(unknown)?.into());
+            resolved.params.cwd = Some(folder.ok_or_else(unknown)?);
         }
         let operation = Operation::Run(resolved.facts.clone());
         Ok((resolved, operation))
@@ -132,7 +134,7 @@ impl ActHandler for RunHandler {
 
 fn check_params(params: &RunParams) -> Result<()> {
     if params.profile.is_some() && !params.is_profile_only() {
-        return Err(invalid("invalid_params", "a `profile` goes only with `text` and `name`"));
+        return Err(invalid("invalid_params", "a `profile` goes only with `text`, `name` and `worktree`"));
     }
     if params.like.is_some() && params.cwd.is_some() {
         return Err(invalid("invalid_params", "give `like` or a `cwd`, not both"));
@@ -188,8 +190,11 @@ impl Manager {
             check_typable(&spec.agent, prompt)?;
         }
         // The folder may be on a disk that hangs, so `write_lock` is not held yet.
-        let spec = blocking(move || check_launch_spec(&spec).map(|()| spec)).await??;
+        let former_worktree = self.worktrees.containing(&spec.cwd).filter(|_| spec.resumes.is_some());
+        let must_exist = former_worktree.as_ref().map_or(&spec.cwd, |record| &record.repository).clone();
+        let mut spec = blocking(move || check_launch_spec(&spec, &must_exist).map(|()| spec)).await??;
         let params = resolved.params;
+        let new_worktree = self.plan_worktree(params.worktree, &mut spec).await?;
         let run_request = RunRequest {
             command_id: params.command_id,
             at: Time::now(),
@@ -203,8 +208,14 @@ impl Manager {
             parent_row: resumed_row.as_ref().map_or(caller.map(|row| row.id), |row| row.parent_id),
             depth: parent.map_or(1, |parent| parent.request.depth + 1),
             resumes: spec.resumes.as_ref().map(|resumed| resumed.native_id.clone()),
+            worktree: new_worktree.as_ref().map(|new| new.id).or(former_worktree.map(|record| record.id)),
         };
-        let receipt = self.enqueue(attempt, run_request, spec, prompt, resumed_row.map(|row| row.id)).await?;
+        let queued = self.enqueue(attempt, run_request, spec, prompt, resumed_row.map(|row| row.id)).await;
+        if let Some(unused) = new_worktree.filter(|_| queued.is_err()) {
+            let worktrees = self.worktrees.clone();
+            blocking(move || worktrees.forget(unused.id)).await?;
+        }
+        let receipt = queued?;
         // A device may have been revoked while its `run` was being written.
         if controller.authorizer().check_may_act(&attempt.actor).is_err() {
             self.cancel_unauthorized().await?;
@@ -331,15 +342,15 @@ impl Manager {
     }
 }
 
-/// Blocks.
-fn check_launch_spec(spec: &LaunchSpec) -> Result<()> {
+/// Blocks. `folder` is the agent's own, or the repository from which its worktree can be made again.
+fn check_launch_spec(spec: &LaunchSpec, folder: &Path) -> Result<()> {
     let agent = inert_line(&spec.agent, 80);
     if agent.is_empty() || !spec.agent.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
         let message = format!("`{agent}` is no agent's name; give one such as {DEFAULT_AGENT}");
         return Err(invalid("invalid_params", message));
     }
-    if !spec.cwd.is_absolute() || !spec.cwd.is_dir() {
-        let message = format!("there is no folder {}", spec.cwd.display());
+    if !folder.is_absolute() || !folder.is_dir() {
+        let message = format!("there is no folder {}", folder.display());
         return Err(Code::EnvironmentError.because(ErrorCause::NoSuchDirectory, message));
     }
     let search = spec.env.as_ref().and_then(search_path);

@@ -130,10 +130,13 @@ impl Manager {
             is_at_dialog: agent.phase == Phase::Starting
                 && trackers.get(&agent.id).is_some_and(|tracker| tracker.is_at_dialog),
             resumes: agent.resumed_key(),
+            worktree: agent.request.worktree.and_then(|id| Some(self.worktrees.get(id)?.path.display().to_string())),
         };
         let by_id = agents.values().map(|agent| agent.id).zip(agents.values().map(describe)).collect();
         let resumable = acting::ALL.iter().filter(|agent| agent.launch.resume_rules().is_some());
+        let worktrees = self.worktrees.matching(|_| true).into_iter().map(|record| record.describe());
         ManagedSnapshot {
+            worktrees: worktrees.map(|worktree| (worktree.path.clone(), worktree)).collect(),
             session: self.session.is_ours().then(|| self.session.name.clone()),
             by_id,
             resumable_providers: resumable.map(|agent| agent.name).collect(),

@@ -16,6 +16,9 @@ pub struct Worktree {
     /// Why the folder or its branch was kept.
     #[serde(default)]
     pub kept_because: Option<String>,
+    /// How it differs from the checkout from which it was made.
+    #[serde(default)]
+    pub warnings: Vec<String>,
 }
 
 /// `planned`: not checked out yet. `kept`: its agent has ended, and the folder stays. `removed`: the folder is gone.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use uuid::Uuid;
 
-use crate::model::{ConversationKey, ConversationPath, ExitReason, Gc, Phase, TerminalId};
+use crate::model::{ConversationKey, ConversationPath, ExitReason, Gc, Phase, TerminalId, Worktree};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct ManagedSnapshot {
@@ -14,6 +14,8 @@ pub struct ManagedSnapshot {
     pub by_id: BTreeMap<Uuid, ManagedInfo>,
     /// The agents whose conversations we can resume.
     pub resumable_providers: Vec<&'static str>,
+    /// The key is the worktree's path. A worktree stays here after its agent has left `by_id`.
+    pub worktrees: BTreeMap<String, Worktree>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -32,4 +34,6 @@ pub struct ManagedInfo {
     pub is_at_dialog: bool,
     /// The ended conversation that the agent goes on with.
     pub resumes: Option<ConversationKey>,
+    /// A key of [`ManagedSnapshot::worktrees`].
+    pub worktree: Option<String>,
 }

@@ -203,6 +203,7 @@ pub async fn start_control(
     let delay = resolved.vars.text(BRIEF_START_VARIABLE).map(|_| BRIEF_START_DELAY);
     tasks.background.spawn(run_after(delay, controller.clone().run_background_loop()));
     tasks.background.spawn(run_after(delay, manager.clone().supervise()));
+    tasks.background.spawn(run_after(delay, manager.clone().clean_up_worktrees()));
     tasks.background.spawn(push.run());
     let acting = ControlServices { controller, manager, devices: devices.clone() };
     tasks.background.spawn(server::control::serve(sockets.control, acting.clone()));

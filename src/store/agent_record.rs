@@ -56,6 +56,9 @@ pub struct RunRequest {
     /// The ended conversation that the agent goes on with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resumes: Option<NativeId>,
+    /// The record of the worktree that must be there before the agent starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Uuid>,
 }
 
 impl AgentRecord {

@@ -155,6 +155,12 @@ impl GitCommand {
         Self { input, ..self }
     }
 
+    /// Gives git this file as its input. A lock on the file then lasts until git exits, even if we crash first.
+    pub fn holding(mut self, file: std::fs::File) -> Self {
+        self.command.stdin(file);
+        self
+    }
+
     pub fn time_limit(self, time_limit: Duration) -> Self {
         Self { time_limit, ..self }
     }
@@ -209,12 +215,11 @@ fn cannot_run(error: io::Error) -> Error {
 }
 
 async fn collect(mut child: Child, input: Vec<u8>, max_bytes: usize) -> io::Result<GitOutput> {
-    let (Some(mut stdin), Some(stdout), Some(mut stderr)) =
-        (child.stdin.take(), child.stdout.take(), child.stderr.take())
-    else {
+    let (stdin, Some(stdout), Some(mut stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take()) else {
         return Err(io::Error::other("it has no pipes"));
     };
     let write_input = async move {
+        let Some(mut stdin) = stdin else { return Ok(()) };
         // A git that stops reading says why in its exit code.
         let _ = stdin.write_all(&input).await;
         Ok(())

@@ -62,3 +62,4 @@ mod t3code;
 mod windows;
 #[cfg(target_os = "linux")]
 mod windows_and_wsl;
+mod worktrees;

@@ -4,6 +4,7 @@ mod managed_session;
 mod own_files;
 mod plan;
 mod step;
+mod worktrees;
 
 use serde::Serialize;
 

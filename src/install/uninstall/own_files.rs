@@ -46,8 +46,8 @@ const STATE_FILES: &[&str] = &[
 ];
 /// The names of damaged files that were set aside, and of files that a crash left half written, begin with these.
 const STATE_FILE_PREFIXES: &[&str] = &["snapshot.json.", "recent.json.", files::TEMPORARY_PREFIX];
-/// These hold one state file for each device or session.
-const RECORD_FOLDERS: &[&str] = &["devices", "push", "acp"];
+/// These hold one state file for each device, session or worktree.
+const RECORD_FOLDERS: &[&str] = &["devices", "push", "acp", "worktrees"];
 /// Each of these shows that a folder is a state directory. They are deleted last, so that a purge can be repeated.
 const MARKS: &[&str] = &["bridges.json", additions::FILE, CREATED_FILE, LOCK_FILE];
 
@@ -190,7 +190,10 @@ pub fn purge(launcher: &SidecarLauncher) -> Result<()> {
     }
     for folder in RECORD_FOLDERS.iter().map(|name| dirs.state.join(name)) {
         let is_temporary = |path: &Path| has_name(path, |name| name.starts_with(files::TEMPORARY_PREFIX));
-        let ours: Vec<_> = entries(&folder).filter(|path| is_state_file(path) || is_temporary(path)).collect();
+        let is_lock = |path: &Path| has_name(path, |name| name.ends_with(".lock"));
+        let is_record =
+            |path: &Path| is_state_file(path) || (is_lock(path) && is_state_file(&path.with_extension("json")));
+        let ours: Vec<_> = entries(&folder).filter(|path| is_record(path) || is_temporary(path)).collect();
         ours.iter().try_for_each(|path| remove(path))?;
         remove_if_empty(&folder);
     }

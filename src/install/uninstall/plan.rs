@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{managed_session, own_files, step::Step};
+use super::{managed_session, own_files, step::Step, worktrees};
 use crate::{
     client::{SidecarClient, SidecarLauncher},
     config::ResolvedConfig,
@@ -15,7 +15,7 @@ use crate::{
     },
     managed::find_program,
     model::{Conversation, Integration, ListParams, Phase, Result, Via},
-    platform::{self, Dirs, instance},
+    platform::{self, Dirs, blocking, instance},
     publish::PublishedFolder,
 };
 
@@ -71,6 +71,10 @@ impl Plan {
             plan.steps.push(Step::Sidecar);
         }
         plan.steps.extend(sessions.into_iter().map(|folder| Step::Session { folder }));
+        let (own_dirs, staying) = (dirs.clone(), others.clone());
+        let found = blocking(move || worktrees::find(&own_dirs, &staying)).await?;
+        plan.steps.extend((!found.removable.is_empty()).then_some(Step::Worktrees(found.removable)));
+        plan.notes.extend(found.notes);
         plan.add("record", recorded_steps(dirs));
         if !has_herdr {
             plan.leave_integrations();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{managed_session, own_files};
+use super::{managed_session, own_files, worktrees};
 use crate::{
     agents::acting,
     client::{SidecarLauncher, launch, stable_binary},
@@ -15,7 +15,7 @@ use crate::{
         plugin, t3code_link, tailscale,
     },
     model::{Conversation, Error, Result},
-    platform::{Dirs, files},
+    platform::{Dirs, blocking, files},
 };
 
 pub enum Step {
@@ -29,6 +29,8 @@ pub enum Step {
     Session {
         folder: PathBuf,
     },
+    /// The worktrees that hold no work.
+    Worktrees(Vec<PathBuf>),
     /// The files that nobody has changed since we did.
     UnchangedFiles(Vec<PathBuf>),
     Bridge {
@@ -85,6 +87,7 @@ impl Step {
             Self::Session { folder } => {
                 ("session", format!("stop our herdr session with all its panes, and delete {}", folder.display()))
             }
+            Self::Worktrees(paths) => ("worktrees", format!("remove these, which hold no work: {}", list(paths))),
             Self::UnchangedFiles(paths) => ("files", format!("restore, or delete if we created it: {}", list(paths))),
             Self::Bridge { provider } => ("bridge", format!("remove the bridge of {provider}")),
             Self::HerdrIntegration { agent } => {
@@ -114,6 +117,10 @@ impl Step {
             Self::PluginEntry => plugin::unregister_in_file(dirs),
             Self::Sidecar => launch::stop(dirs).await.map(drop),
             Self::Session { folder } => managed_session::remove(vars, folder).await,
+            Self::Worktrees(paths) => {
+                let (dirs, paths) = (dirs.clone(), paths.clone());
+                blocking(move || worktrees::remove(&dirs, &paths)).await?
+            }
             Self::UnchangedFiles(paths) => undo_edits(dirs, paths),
             Self::Bridge { provider } => {
                 let changed = BridgeLedger::open(dirs)?.disable(std::slice::from_ref(provider))?;

@@ -87,3 +87,10 @@ pub fn holds_lock(pid: u32, file_identity: u64) -> bool {
 pub fn lock_holders() -> BTreeMap<u64, u32> {
     FACTS.lock_holders()
 }
+
+/// The processes whose working directory is in this folder. Only Linux tells; elsewhere the list is empty.
+pub fn working_in(folder: &Path) -> Vec<u32> {
+    let works_there =
+        |pid: &u32| std::fs::read_link(format!("/proc/{pid}/cwd")).is_ok_and(|cwd| cwd.starts_with(folder));
+    if cfg!(target_os = "linux") { all_pids().into_iter().filter(works_there).collect() } else { Vec::new() }
+}

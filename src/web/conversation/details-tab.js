@@ -30,6 +30,7 @@ export class DetailsTab {
 
   /** @type {Tab["render"]} */
   render(_state, row) {
+    const { worktree } = row;
     const { terminal, transcript } = row.views;
     const locations = row.locations.map(
       (at) => `session ${at.herdr_session}, workspace ${at.workspace_label ?? at.workspace_id}, pane ${at.pane_id}`,
@@ -42,7 +43,10 @@ export class DetailsTab {
       Model: row.model,
       Mode: joinParts(row.mode, row.skips_approvals && "runs commands without asking"),
       Directory: row.cwd,
-      Branch: row.git_branch,
+      Branch: row.git_branch ?? worktree?.branch,
+      Worktree:
+        worktree &&
+        [joinParts(worktree.path, worktree.state.replace("_", " ")), ...worktree.warnings.map(sentence)].join("\n"),
       Origin: describeOrigin(row),
       Owner: describeOwner(row),
       [row.availability === "live" ? "Where" : "Last seen in"]: locations.join("\n"),

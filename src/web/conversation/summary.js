@@ -47,6 +47,12 @@ function modelAndMode(row) {
   return (text || warning) && h("p", "model-and-mode", warning, warning && " ", text);
 }
 
+/** @param {NonNullable<Row["worktree"]>} worktree */
+function worktreeLine({ path, branch, state, kept_because: reason }) {
+  const outcome = state === "removed" ? joinParts("removed", reason) : reason && `kept at ${path}, because ${reason}`;
+  return h("p", "worktree muted", joinParts(`Worktree on ${branch}`, outcome));
+}
+
 /** @param {Row} row */
 export function summaryOf(row) {
   const caveats = [lastKnownStatus(row), isUnconfirmed(row) && "unconfirmed", activityLabel(row)];
@@ -56,6 +62,7 @@ export function summaryOf(row) {
     h("p", "status muted", rowBadge(row), " ", joinParts(...caveats, "observed "), age(row.observed_at)),
     modelAndMode(row),
     h("p", "origin muted", `${row.provider} in ${describeOrigin(row)} · ${OWNERS[row.owner.kind] ?? "owner unknown"}`),
+    row.worktree && worktreeLine(row.worktree),
     successor && successorLink(successor),
     failureLine(row),
     ...notes.map((note) => h("p", "gap", ...withCode(sentence(note.message)))),

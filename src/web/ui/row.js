@@ -35,6 +35,8 @@ export function failureLine({ last_turn: turn, status }) {
 
 /** @param {Row} row Managed agents share their workspaces, so only the folder tells their projects apart. */
 function projectOf(row) {
+  // A worktree is named after its agent, and the folder above it after its repository.
+  if (row.worktree) return row.worktree.path.split(/[\\/]/).slice(-2).join("/");
   const workspace = row.managed ? null : row.locations[0]?.workspace_label;
   return workspace ?? row.cwd?.split(/[\\/]/).pop();
 }

@@ -72,3 +72,4 @@ mod steering;
 mod terminals;
 mod turns;
 mod typing;
+mod worktrees;

@@ -56,7 +56,7 @@ fn on_real_herdr_an_ended_conversation_goes_on_with_its_history_unless_a_process
 
 /// An agent's process outlives its row for a moment.
 #[track_caller]
-fn resume_once_free(fixture: &ManagedFixture, args: &[&str]) {
+pub fn resume_once_free(fixture: &ManagedFixture, args: &[&str]) {
     let reply = until(|| fixture.envelope(args).1, |reply| reply["error"]["details"]["reason"] != "held");
     assert_includes(&reply, json!({ "ok": true }));
 }

@@ -32,7 +32,8 @@ const MAY_USE: &[(&str, &str)] = &[
     ("agents/acting", "agents bridge client config observation providers transcript"),
     ("store", "agents"),
     ("control", "dialog_parser agents store index dialogs api bridge providers herdr observation access"),
-    ("managed", "agents agents/acting providers store control index herdr observation access config client"),
+    ("worktrees", "vcs"),
+    ("managed", "worktrees agents agents/acting providers store control index herdr observation access config client"),
     ("publish", "api access"),
     ("server", "api access"),
     ("server/read", "server api access"),
@@ -40,7 +41,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("devices", "store managed control push server access config"),
     ("server/control", "store devices managed control server server/read api access"),
     ("acp", "config client"),
-    ("install", "agents agents/acting managed config herdr providers publish client access"),
+    ("install", "worktrees agents agents/acting managed config herdr providers publish client access"),
     (
         "sidecar",
         "agents agents/acting store managed config observation access providers herdr peers index api bridge control \
@@ -136,6 +137,7 @@ fn readers_that_can_act(sources: &Sources) -> BTreeSet<String> {
     let uses = uses(sources);
     let acts = |file: &&str| {
         matches!(folder_of(file), "agents/acting" | "control" | "server/control" | "bridge" | "devices" | "store")
+            || folder_of(file) == "worktrees"
             || matches!(*file, "access/grant.rs" | "herdr/act.rs")
     };
     let readers = sources.keys().filter(|file| READ_SIDE.contains(&folder_of(file)));

@@ -15,6 +15,7 @@ import { showSheet } from "../ui/sheet.js";
 import { AgentChoice } from "./agent-choice.js";
 import { draftOf, LAST_PROFILE, loadStartDraft, saveStartDraft } from "./draft.js";
 
+const LAST_WORKTREE = "device.worktree";
 const NO_AGENT = "No agent that herdr knows was found on the PATH of your login shell.";
 const NO_FOLDER = "An agent starts in the folder of a listed conversation, and there is none yet.";
 const ADD_PROFILE = "You can also add a profile to config.toml:";
@@ -50,7 +51,17 @@ export class StartAgent {
     title: "Letters, digits, _ and -",
     autocapitalize: "none",
   });
-  #fields = h("fieldset", "fields", this.#profiles, this.#choice.element, this.#prompt, this.#name);
+  #worktree = h("input", { type: "checkbox", role: "switch", name: "worktree" });
+  #worktreeOption = h("label", "option", this.#worktree, "In its own git worktree");
+  #fields = h(
+    "fieldset",
+    "fields",
+    this.#profiles,
+    this.#choice.element,
+    this.#worktreeOption,
+    this.#prompt,
+    this.#name,
+  );
   #outcome = h("div");
   #submit = h("button", "primary start", "Start");
   #form = h("form", { onsubmit: (event) => this.#handleSubmit(event) }, this.#fields, this.#outcome, this.#submit);
@@ -63,7 +74,6 @@ export class StartAgent {
 
   constructor() {
     this.#fields.addEventListener("input", () => this.#saveDraft());
-    this.#profiles.addEventListener("change", () => this.#choice.setChosen(this.#chosenProfile() === ""));
   }
 
   open() {
@@ -92,7 +102,8 @@ export class StartAgent {
       setChildren(this.#profiles, h("legend", "", "Profile"), ...options.map((it) => radioButton(it, it === last)));
       this.#profiles.hidden = profiles.length === 0;
       this.#choice.fill(choices);
-      this.#choice.setChosen(last === NO_PROFILE);
+      this.#showProfile(last.value, profiles);
+      this.#profiles.onchange = () => this.#showProfile(this.#chosenProfile(), profiles);
       this.#fillFields();
       setChildren(body, this.#form);
       fitHeight(this.#prompt);
@@ -133,12 +144,20 @@ export class StartAgent {
     }
   }
 
+  /** @type {(chosen: string, profiles: Profile[]) => void} */
+  #showProfile(chosen, profiles) {
+    this.#choice.setChosen(chosen === "");
+    const profile = profiles.find(({ name }) => name === chosen);
+    this.#worktree.checked = Boolean(profile ? profile.worktree : loadJson(LAST_WORKTREE));
+  }
+
   /** What has been typed since a refusal wins over the text that was refused. */
   #fillFields() {
     const act = findStartWithoutRow();
     const typed = loadStartDraft();
     const showsAct = act && (act.state !== "dropped" || !(typed.text || typed.name));
     const { text, name } = showsAct ? draftOf(act) : typed;
+    if (showsAct) this.#worktree.checked = Boolean(act.params.worktree);
     this.#prompt.value = text;
     this.#name.value = name;
     this.#fields.disabled = false;
@@ -162,10 +181,12 @@ export class StartAgent {
     if (!choice) return;
     if (earlier) forgetAct(earlier);
     save(LAST_PROFILE, JSON.stringify(profile));
+    const worktree = this.#worktree.checked;
+    if (!profile) save(LAST_WORKTREE, JSON.stringify(worktree));
     // From here on the act holds the text.
     saveStartDraft({ text: "", name: "" });
     this.#fields.disabled = true;
     const text = this.#prompt.value.trim() || undefined;
-    this.#awaitedActId = performAct("agent.run", { ...choice, text, name: this.#name.value || undefined });
+    this.#awaitedActId = performAct("agent.run", { ...choice, worktree, text, name: this.#name.value || undefined });
   }
 }

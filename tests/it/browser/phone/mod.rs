@@ -19,3 +19,5 @@ mod starting;
 mod statuses;
 mod subscription;
 mod unsent;
+#[cfg(unix)]
+mod worktrees;
