@@ -283,9 +283,6 @@ fn a_branch_that_someone_else_has_made_is_neither_taken_nor_deleted() {
 
 #[test]
 fn a_crash_at_each_step_leaves_one_whole_worktree_and_then_none() {
-    let repository = Repository::new("");
-    let lab = &repository.lab;
-    let mut sidecar = lab.serve();
     let steps = [
         (("before", "update-ref"), ("before", "worktree move")),
         (("after", "update-ref"), ("after", "worktree move")),
@@ -293,30 +290,39 @@ fn a_crash_at_each_step_leaves_one_whole_worktree_and_then_none() {
         (("before", "read-tree"), ("before", "branch --delete")),
         (("after", "worktree move"), ("after", "branch --delete")),
     ];
-    for (number, (creating, removing)) in steps.into_iter().enumerate() {
-        let name = format!("a{number}");
-        let crash = |sidecar: Process, when: &str| {
-            repository.wait_until_paused();
-            drop(sidecar);
-            let next = lab.serve();
-            // The git of the crashed sidecar goes on only now.
-            repository.go_on(when);
-            next
-        };
-        repository.pause(creating.0, creating.1);
-        let path = repository.queue(&name);
-        sidecar = crash(sidecar, creating.0);
-        repository.wait_for_pane(&name);
-        assert_eq!(shell(lab, &path, "git status --porcelain; cat src/lib.txt"), "one", "{creating:?}");
-        assert_eq!((repository.branches(), repository.count_worktrees()), (format!("main spyglass/{name}"), 2));
+    // These run side by side, because clean-up waits for some seconds after each start of the sidecar.
+    std::thread::scope(|scope| {
+        for (creating, removing) in steps {
+            scope.spawn(move || crash_while_creating_and_removing(creating, removing));
+        }
+    });
+}
 
-        repository.pause(removing.0, removing.1);
-        lab.receipt(&["kill", &name]);
-        sidecar = crash(sidecar, removing.0);
-        repository.wait_for(&name, "removed");
-        assert_eq!((repository.branches().as_str(), repository.count_worktrees()), ("main", 1), "{removing:?}");
-        assert!(!path.parent().unwrap().exists(), "{removing:?}");
-    }
+fn crash_while_creating_and_removing(creating: (&str, &str), removing: (&str, &str)) {
+    let repository = Repository::new("");
+    let lab = &repository.lab;
+    let crash = |sidecar: Process, when: &str| {
+        repository.wait_until_paused();
+        drop(sidecar);
+        let next = lab.serve();
+        // The git of the crashed sidecar goes on only now.
+        repository.go_on(when);
+        next
+    };
+    let sidecar = lab.serve();
+    repository.pause(creating.0, creating.1);
+    let path = repository.queue("one");
+    let sidecar = crash(sidecar, creating.0);
+    repository.wait_for_pane("one");
+    assert_eq!(shell(lab, &path, "git status --porcelain; cat src/lib.txt"), "one", "{creating:?}");
+    assert_eq!((repository.branches().as_str(), repository.count_worktrees()), ("main spyglass/one", 2));
+
+    repository.pause(removing.0, removing.1);
+    lab.receipt(&["kill", "one"]);
+    let _sidecar = crash(sidecar, removing.0);
+    repository.wait_for("one", "removed");
+    assert_eq!((repository.branches().as_str(), repository.count_worktrees()), ("main", 1), "{removing:?}");
+    assert!(!path.parent().unwrap().exists(), "{removing:?}");
 }
 
 #[test]

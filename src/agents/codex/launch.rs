@@ -4,7 +4,7 @@
 
 use std::{io, process::Command};
 
-use super::{reader::approvals::ConfiguredApprovals, saved_permissions};
+use super::{reader::approvals::ConfiguredApprovals, saved_permissions, worktree_trust};
 use crate::{
     agents::acting::launch::{LaunchContext, LaunchRules, ResumeRules, has_flag},
     model::Permissions,
@@ -65,8 +65,10 @@ impl LaunchRules for CodexLaunch {
 
     fn bridge_arguments(&self, context: &LaunchContext) -> io::Result<Vec<String>> {
         let mut arguments = vec!["--remote".to_owned(), address(context)];
-        // With `--remote`, Codex asks whether to trust a folder only if that folder is named.
-        if !has_flag(context.args, &["--cd", "-C"]) {
+        // With `--remote`, Codex asks whether to trust a folder only if that folder is named. It would then ask about
+        // each worktree of a trusted repository, which it does not do in a terminal, and which its server trusts.
+        let is_trusted = worktree_trust::is_inherited(&context.agent_home(HOME_VARIABLE, DEFAULT_HOME), context.cwd);
+        if !is_trusted && !has_flag(context.args, &["--cd", "-C"]) {
             arguments.push(format!("--cd={}", context.cwd.display()));
         }
         Ok(arguments)

@@ -6,6 +6,7 @@ mod install;
 mod launch;
 mod reader;
 mod saved_permissions;
+mod worktree_trust;
 
 use super::{
     descriptor::{Agent, Approvals, Clearing, Commands},
