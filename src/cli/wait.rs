@@ -135,6 +135,7 @@ pub fn targets_json(rows: &[Arc<Conversation>]) -> Vec<serde_json::Value> {
             "requests": row.requests,
             "last_turn": row.last_turn,
             "observed_at": row.observed_at,
+            "worktree": row.worktree,
         })
     };
     rows.iter().map(describe).collect()

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use crate::{
     agents,
     client::SidecarLauncher,
-    config::ResolvedConfig,
+    config::{ManagedSettings, ResolvedConfig},
     install::{
         additions::{self, Addition, Additions},
         manifest,
@@ -122,6 +122,7 @@ pub fn tidy(dirs: &Dirs) -> Result<()> {
     remove_launch_files(&dirs.state.join("managed"))?;
     remove(&manifest::root(dirs).join(manifest::FILE))?;
     remove_if_empty(&manifest::root(dirs));
+    remove_if_empty(&ManagedSettings::default().worktree_root(&dirs.home));
     let additions = Additions::open(dirs)?;
     additions.edits()?.iter().try_for_each(|edit| edit.remove_if_emptied())?;
     additions.forget_edits()?;

@@ -46,8 +46,6 @@ pub fn remove(dirs: &Dirs, paths: &[PathBuf]) -> Result<()> {
     let planned = || unremoved(&worktrees).into_iter().filter(|record| paths.contains(&record.path));
     for record in planned() {
         worktrees.clean_up(record.id, &|| false);
-        // The folder of all worktrees goes too, if it is empty.
-        let _ = record.path.ancestors().nth(2).map(std::fs::remove_dir);
     }
     match planned().next() {
         Some(record) => Err(Error::file("remove", &record.path, record.kept_because.unwrap_or_default())),
