@@ -34,6 +34,7 @@ mod store;
 mod transcript;
 mod uploads;
 mod vcs;
+mod worktrees;
 
 /// Runs the command that this process was given, and returns its exit code.
 pub fn run() -> std::process::ExitCode {

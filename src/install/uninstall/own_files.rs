@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use crate::{
     agents,
     client::SidecarLauncher,
-    config::ResolvedConfig,
+    config::{ManagedSettings, ResolvedConfig},
     install::{
         additions::{self, Addition, Additions},
         manifest,
@@ -46,8 +46,8 @@ const STATE_FILES: &[&str] = &[
 ];
 /// The names of damaged files that were set aside, and of files that a crash left half written, begin with these.
 const STATE_FILE_PREFIXES: &[&str] = &["snapshot.json.", "recent.json.", files::TEMPORARY_PREFIX];
-/// These hold one state file for each device or session.
-const RECORD_FOLDERS: &[&str] = &["devices", "push", "acp"];
+/// These hold one state file for each device, session or worktree.
+const RECORD_FOLDERS: &[&str] = &["devices", "push", "acp", "worktrees"];
 /// Each of these shows that a folder is a state directory. They are deleted last, so that a purge can be repeated.
 const MARKS: &[&str] = &["bridges.json", additions::FILE, CREATED_FILE, LOCK_FILE];
 
@@ -123,6 +123,7 @@ pub fn tidy(dirs: &Dirs) -> Result<()> {
     crate::uploads::erase_all(&dirs.state)?;
     remove(&manifest::root(dirs).join(manifest::FILE))?;
     remove_if_empty(&manifest::root(dirs));
+    remove_if_empty(&ManagedSettings::default().worktree_root(&dirs.home));
     let additions = Additions::open(dirs)?;
     additions.edits()?.iter().try_for_each(|edit| edit.remove_if_emptied())?;
     additions.forget_edits()?;
@@ -191,7 +192,10 @@ pub fn purge(launcher: &SidecarLauncher) -> Result<()> {
     }
     for folder in RECORD_FOLDERS.iter().map(|name| dirs.state.join(name)) {
         let is_temporary = |path: &Path| has_name(path, |name| name.starts_with(files::TEMPORARY_PREFIX));
-        let ours: Vec<_> = entries(&folder).filter(|path| is_state_file(path) || is_temporary(path)).collect();
+        let is_lock = |path: &Path| has_name(path, |name| name.ends_with(".lock"));
+        let is_record =
+            |path: &Path| is_state_file(path) || (is_lock(path) && is_state_file(&path.with_extension("json")));
+        let ours: Vec<_> = entries(&folder).filter(|path| is_record(path) || is_temporary(path)).collect();
         ours.iter().try_for_each(|path| remove(path))?;
         remove_if_empty(&folder);
     }

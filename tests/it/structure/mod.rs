@@ -33,7 +33,8 @@ const MAY_USE: &[(&str, &str)] = &[
     ("agents/acting", "agents bridge client config observation providers transcript uploads"),
     ("store", "agents"),
     ("control", "dialog_parser agents store index dialogs api bridge providers herdr observation access uploads"),
-    ("managed", "agents agents/acting providers store control index herdr observation access config client"),
+    ("worktrees", "vcs"),
+    ("managed", "worktrees agents agents/acting providers store control index herdr observation access config client"),
     ("publish", "api access"),
     ("server", "api access"),
     ("server/read", "server api access"),
@@ -41,7 +42,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("devices", "store managed control push server access config"),
     ("server/control", "store devices managed control server server/read api access"),
     ("acp", "config client"),
-    ("install", "agents agents/acting managed config herdr providers publish client access uploads"),
+    ("install", "worktrees agents agents/acting managed config herdr providers publish client access uploads"),
     (
         "sidecar",
         "agents agents/acting store managed config observation access providers herdr peers index api bridge control \
@@ -137,6 +138,7 @@ fn readers_that_can_act(sources: &Sources) -> BTreeSet<String> {
     let uses = uses(sources);
     let acts = |file: &&str| {
         matches!(folder_of(file), "agents/acting" | "control" | "server/control" | "bridge" | "devices" | "store")
+            || folder_of(file) == "worktrees"
             || matches!(*file, "access/grant.rs" | "herdr/act.rs")
     };
     let readers = sources.keys().filter(|file| READ_SIDE.contains(&folder_of(file)));
