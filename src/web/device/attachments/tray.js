@@ -51,7 +51,13 @@ class AttachmentItem {
     setText(this.#name, draft.name);
     setText(this.#progress, describeProgress(draft));
     this.#element.className = draft.id ? "done" : state;
-    setChildren(this.#element, previewUrl && this.#preview, this.#text, state === "failed" && this.#retry, this.#remove);
+    setChildren(
+      this.#element,
+      previewUrl && this.#preview,
+      this.#text,
+      state === "failed" && this.#retry,
+      this.#remove,
+    );
     return this.#element;
   }
 }

@@ -83,7 +83,7 @@ export class Composer {
   #renderEnded(row) {
     const problem = whyDisabled(row, "resume");
     this.#setPlaceholder("Message");
-    setText(this.#resume, this.#hasContent && !this.#hasAttachments ? "Resume and send" : "Resume");
+    setText(this.#resume, this.#resumeSendsDraft ? "Resume and send" : "Resume");
     this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
     setMessage(this.#hint, problem || "This conversation has ended.");
     const canMoveDraft = this.#field.value.trim() !== "" && openSuccessorOf(row) !== undefined;
@@ -110,6 +110,11 @@ export class Composer {
 
   get #hasAttachments() {
     return attachmentsOf(this.#row).length > 0;
+  }
+
+  /** A resume takes no attachments, so a draft that has some stays whole until the agent runs. */
+  get #resumeSendsDraft() {
+    return this.#hasContent && !this.#hasAttachments;
   }
 
   get #isComplete() {
@@ -159,9 +164,8 @@ export class Composer {
 
   #submitResume() {
     if (whyDisabled(this.#row, "resume") || isBeingResumed(this.#row)) return;
-    // A resume takes no attachments, so a draft that has some stays whole until the agent runs.
-    if (this.#hasAttachments) performAct("conversation.resume", { target: this.#row.id });
-    else this.#perform("conversation.resume");
+    if (this.#resumeSendsDraft) this.#perform("conversation.resume");
+    else performAct("conversation.resume", { target: this.#row.id });
   }
 
   /** @param {ActParams["when"]} when */
@@ -176,7 +180,7 @@ export class Composer {
     const attachments = attachmentsOf(this.#row);
     /** @type {(text: string, review?: SentReview) => void} */
     const perform = (text, review) => {
-      performAct(method, { target: this.#row.id, text: text || undefined, when }, { review, attachments });
+      performAct(method, { target: this.#row.id, text, when }, { review, attachments });
     };
     if (!this.#review) perform(typed);
     else if (!this.#review.send(typed, perform)) return;
