@@ -81,9 +81,8 @@ impl PromptText {
         self.has_image() && input_box::takes_pasted_images(provider)
     }
 
-    /// The paths of the attachments that are images, or of those that are not.
-    pub(super) fn paths(&self, of_images: bool) -> Vec<PathBuf> {
-        self.attachments.iter().filter(|file| file.upload.image == of_images).map(|file| file.path.clone()).collect()
+    pub(super) fn image_paths(&self) -> Vec<PathBuf> {
+        self.attachments.iter().filter(|file| file.upload.image).map(|file| file.path.clone()).collect()
     }
 
     pub fn mark(&self) -> PromptMark {

@@ -42,7 +42,7 @@ impl Controller {
         let record = self.prepare_send(&delivery, &pane.row, Via::Keys).await;
         let may_stash = needs_pasting || (is_stopped && !delivery.prompt.is_command);
         let mut typist = PaneTypist::prepare(pane, delivery.steer, may_stash).await?;
-        typist.images = delivery.prompt.paths(true);
+        typist.images = delivery.prompt.image_paths();
         self.record_send(&delivery, record.clone()).await?;
         self.allow_reading(row, &delivery.prompt);
         let id = record.id();
@@ -73,7 +73,7 @@ impl Controller {
 
     /// Tells the bridge of a typed prompt's files. Without that the agent asks before it reads them, so no reply is awaited.
     fn allow_reading(&self, row: &Conversation, prompt: &PromptText) {
-        let paths = prompt.paths(false);
+        let paths: Vec<_> = prompt.attachments.iter().map(|file| file.path.clone()).collect();
         if let Some(route) = self.find_bridge(row, Action::AttachFile).filter(|_| !paths.is_empty()) {
             let command = BridgeCommand::AllowReading(paths);
             let _ = self.deps.bridges.send(&self.deps.grant, &route.key, route.agent_pid, command);

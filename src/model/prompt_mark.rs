@@ -88,6 +88,17 @@ mod tests {
     }
 
     #[test]
+    fn a_prompt_with_an_attachment_is_known_only_with_that_attachment() {
+        let named = |name: &str| Attachment { name: name.to_owned(), image: true };
+        let mark = PromptMark::with_attachments("Look", &[named("a.png")]);
+        let entry = Entry { kind: EntryKind::Message, role: Role::User, text: "Look".into(), ..Entry::default() };
+        let fits = |attachments| mark.fits(&Entry { attachments, ..entry.clone() });
+        assert!(fits(vec![named("a.png")]));
+        assert!(!fits(vec![named("b.png")]));
+        assert!(!fits(Vec::new()));
+    }
+
+    #[test]
     fn a_prompt_is_known_however_the_agent_wraps_it_and_no_other_passes_for_it() {
         let long = "word ".repeat(5000);
         for (sent, recorded, is_same) in [

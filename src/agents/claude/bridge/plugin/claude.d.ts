@@ -5,6 +5,7 @@ declare namespace Claude {
   type Message = { type: string; name?: string; content: Block[]; data?: unknown };
   type Row = { door: string; uuid: string; agentId?: string; origin: { kind: string }; message: Message };
   type Input = { origin: { kind: string } };
+  type Submission = Input & { text: string };
   type TurnStart = { turnId: string; agentId?: string };
   type TurnComplete = TurnStart & { reason: string };
   type ToolCheck = { tool: string; input: unknown; tool_use_id?: string; agentId?: string };
@@ -61,7 +62,7 @@ declare namespace Claude {
     "session.end": unknown;
     "session.stop": unknown;
     "session.compact": { trigger: string; agentId?: string };
-    "prompt.submit": Input;
+    "prompt.submit": Submission;
     "command.run": Input;
     "session.append": Row;
     "turn.start": TurnStart;

@@ -28,6 +28,7 @@ const TURN_END_STEP_MS = 10;
 const TURN_END_STEPS = 400;
 const STOPPED_REFUSAL = /^the session was stopped/;
 const STOPPED_COMMAND_ERROR = "command.run: the session was stopped";
+const WHOLE_PASTE = /^((?:\[Image #\d+\] *)+)\s*<pasted_content( id="\w+")>\n([^]*)\n<\/pasted_content\2>\s*$/;
 /** A compaction that still runs after this long has begun. One that cannot be done fails sooner. */
 const COMPACTION_START_MS = 500;
 /** Claude Code's events follow the end of a call within milliseconds. */
@@ -56,7 +57,7 @@ let hasNews = false;
 let starting = 0;
 /** The dialog that our hook is about to answer is not reported, so that the agent does not seem to work. */
 let hidesDialog = false;
-/** The paths of the files that our prompts have attached to this conversation. @type {Set<unknown>} */
+/** The paths of the files that our prompts have attached to this conversation. @type {Set<string>} */
 const attachedFiles = new Set();
 
 /**
@@ -394,7 +395,19 @@ async function findDescription($, { tool, input }) {
  */
 function readsAttachedFile({ tool, input }, { decision, rule }) {
   if (tool !== "Read" || decision !== "ask" || rule) return false;
-  return attachedFiles.has(/** @type {{ file_path?: string }} */ (input).file_path);
+  return attachedFiles.has(/** @type {{ file_path?: string }} */ (input).file_path ?? "");
+}
+
+/**
+ * A prompt of ours that has an image is pasted, and Claude Code would give it to the model as quoted material.
+ * @param {Claude.Submission} input
+ */
+function withoutPasteTags(input) {
+  const found = WHOLE_PASTE.exec(input.text);
+  if (!found) return input;
+  const [, imageLabels, , text] = found;
+  const isOurs = [...attachedFiles].some((path) => text.includes(`[Attached image: ${path}]`));
+  return isOurs ? { ...input, text: `${imageLabels}${text}` } : input;
 }
 
 /** @param {Claude.On} on */
@@ -452,7 +465,7 @@ export function register(on) {
   });
   on("prompt.submit", ($, event, next) => {
     inputSubmitted(event);
-    return next(event);
+    return next(withoutPasteTags(event));
   });
   on("command.run", ($, event, next) => {
     inputSubmitted(event);
