@@ -181,7 +181,10 @@ fn a_row_that_is_not_offered_cannot_be_chosen_in_any_way() {
 #[test]
 fn a_key_is_pressed_only_at_the_screen_that_was_seen() {
     let (lab, _agent) = lab_showing("gemini", "blocked", "Delete the branch? (y/n) · 3s");
-    lab.row(PANE, json!({ "requests": [{ "answerable": false }], "control": { "actions": ["prompt", "keys"] } }));
+    lab.row(
+        PANE,
+        json!({ "requests": [{ "answerable": false }], "control": { "actions": ["prompt", "attach_file", "keys"] } }),
+    );
     let seen = digest(&lab);
     assert_eq!(lab.ok(&["screen", PANE, "--format", "ansi"])["digest"], seen);
     lab.fails(&["keys", PANE, "ctrl+c", "--screen", &seen], 1, "invalid_request", "unknown_key");

@@ -18,7 +18,10 @@ pub fn add_ended_conversation(lab: &Lab) -> (String, Value) {
     lab.answer(&native, "Hello again");
     lab.herdr.state().open(FakePane::shell("w8:p1"));
     lab.herdr.state().open(FakePane::agent("w9:p1", "copilot", "idle", Some(&native)));
-    lab.row(&native, json!({ "status": "idle", "control": { "actions": ["prompt"] }, "last_message": "Hello again" }));
+    lab.row(
+        &native,
+        json!({ "status": "idle", "control": { "actions": ["prompt", "attach_file"] }, "last_message": "Hello again" }),
+    );
     lab.herdr.state().close("w9:p1");
     let row = lab.row(&native, json!({ "status": "ended", "control": { "actions": ["resume"] } }));
     (native, row)

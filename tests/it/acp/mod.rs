@@ -284,7 +284,7 @@ fn a_prompt_whose_answer_cannot_be_followed_is_not_to_be_tried_again() {
 }
 
 #[test]
-fn a_prompt_with_an_image_is_refused_by_its_name() {
+fn a_prompt_whose_image_is_no_image_is_refused_by_its_name() {
     let (lab, _sidecar, id) = lab();
     let mut bridge = lab.bridge("w1:p1", "native");
     let mut client = AcpClient::plain(lab.spawn(&["acp", "--control"]));

@@ -31,7 +31,10 @@ fn show_screen(lab: &Lab, state: &str) {
 #[test]
 fn a_script_from_before_an_upgrade_is_offered_and_sent_none_of_these_acts() {
     let (lab, _sidecar, mut bridge) = lab();
-    lab.row("native", json!({ "mode": null, "control": { "actions": ["prompt", "interrupt", "respond"] } }));
+    lab.row(
+        "native",
+        json!({ "mode": null, "control": { "actions": ["prompt", "attach_file", "interrupt", "respond"] } }),
+    );
     lab.fails(&["compact", "native"], 7, "state_conflict", "not_supported");
     lab.fails(&["model", "native", "large"], 7, "state_conflict", "not_supported");
     bridge.assert_nothing_was_sent(&lab);

@@ -1,5 +1,6 @@
 //! The control table: an act names its object, happens at most once, and gets a truthful receipt.
 
+mod attachments;
 mod clock;
 mod conversation_acts;
 #[cfg(unix)]
@@ -373,7 +374,7 @@ fn a_bridge_is_believed_only_about_the_conversation_that_its_process_holds() {
 fn a_bridge_that_is_not_understood_or_has_hung_falls_back_to_typing() {
     let (lab, _sidecar, mut bridge) = lab();
     bridge.state(json!({ "unsupported": "no such call" }));
-    let control = json!({ "via": "keys", "actions": ["prompt"], "reason": "unsupported_version" });
+    let control = json!({ "via": "keys", "actions": ["prompt", "attach_file"], "reason": "unsupported_version" });
     lab.row("native", json!({ "status": "idle", "control": control }));
     lab.fails(&["interrupt", "native"], 7, "state_conflict", "no_bridge");
 

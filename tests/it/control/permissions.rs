@@ -328,3 +328,22 @@ fn asking_for_the_token_leaves_no_sidecar_running_and_sends_nothing_that_is_queu
     lab.ok(&["start"]);
     eventually(|| !lab.herdr_requests("pane.send_keys").is_empty());
 }
+
+#[test]
+fn an_agent_attaches_only_files_in_its_own_folder() {
+    let mut fixture = AgentShellFixture::new("");
+    let home = fixture.lab.home.clone();
+    let folder = home.join("project");
+    write(folder.join("notes.txt"), "notes");
+    write(home.join("secret.txt"), "secret");
+    symlink(home.join("secret.txt"), folder.join("link.txt")).unwrap();
+    fixture.lab.herdr.state().update("w1:p2", |pane| pane.cwd = folder.to_str().map(str::to_owned));
+    fixture.lab.row("own", json!({ "cwd": folder }));
+    for outside in ["link.txt", "../secret.txt"] {
+        fixture.assert_forbidden(&format!("send native --attach {}", folder.join(outside).display()));
+    }
+    fixture.bridge.state(json!({ "turn": "t1" }));
+    fixture.lab.row("native", json!({ "status": "working" }));
+    let sent = fixture.run(&format!("send native --queue --attach {}", folder.join("notes.txt").display()));
+    assert_eq!(sent["result"]["state"], "queued", "{sent}");
+}

@@ -65,7 +65,7 @@ fn copilot_switches_compacts_and_clears_and_its_settings_stay() {
     let fixture = fixture_with_control(AgentKind::Copilot);
     let (agent, id) = start_bridged(&fixture, AgentKind::Copilot);
     let settings = read_files(&fixture, COPILOT_SETTINGS);
-    let control = json!({ "actions": ["prompt", "interrupt", "respond", "compact", "clear", "model", "mode"] });
+    let control = json!({ "actions": ["prompt", "attach_file", "interrupt", "respond", "compact", "clear", "model", "mode", "attach_image"] });
     fixture.row(&id, json!({ "model": "scripted", "mode": "default", "skips_approvals": false, "control": control }));
 
     let receipt = fixture.ok(&["model", &id, "other"]);
@@ -173,7 +173,7 @@ fn pi_switches_compacts_and_clears_and_its_settings_and_draft_stay() {
     let defaults = json!({ "defaultProvider": "scripted", "defaultModel": "scripted", "compaction": compaction });
     write(fixture.home.join(files[0]), defaults.to_string());
     let agent = fixture.start(AgentKind::Pi);
-    let control = json!({ "actions": ["prompt", "interrupt", "compact", "clear", "model"] });
+    let control = json!({ "actions": ["prompt", "attach_file", "interrupt", "compact", "clear", "model"] });
     let row = agent.row(json!({ "model": "scripted", "mode": null, "skips_approvals": true, "control": control }));
     let id = row["id"].as_str().unwrap();
     let settings = read_files(&fixture, &files);
@@ -205,7 +205,7 @@ fn opencode_switches_compacts_and_clears_and_its_settings_stay() {
     write(fixture.home.join(files[0]), config.to_string());
     let (agent, id) = start_bridged(&fixture, AgentKind::OpenCode);
     let settings = read_files(&fixture, &files);
-    let control = json!({ "actions": ["prompt", "interrupt", "respond", "compact", "clear", "model"] });
+    let control = json!({ "actions": ["prompt", "attach_file", "interrupt", "respond", "compact", "clear", "model", "attach_image"] });
     fixture.row(&id, json!({ "model": "scripted", "mode": "default", "control": control }));
 
     fixture.fails(&["model", &id, "made-up"], 1, "invalid_request", "unknown_model");

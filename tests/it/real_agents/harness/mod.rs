@@ -114,6 +114,11 @@ impl AgentFixture {
         self.model.slow_replies.load(Ordering::Relaxed)
     }
 
+    /// The body of the newest request of a turn that the model has received.
+    pub fn last_model_request(&self) -> Value {
+        self.model.last_request.lock().unwrap().clone()
+    }
+
     /// A request to herdr that must succeed.
     #[track_caller]
     pub fn call(&self, method: &str, params: Value) -> Value {

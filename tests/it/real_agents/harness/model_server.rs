@@ -2,11 +2,11 @@
 
 use std::{
     fmt::Write,
-    sync::{Arc, atomic::AtomicUsize},
+    sync::{Arc, Mutex, atomic::AtomicUsize},
 };
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::{DefaultBodyLimit, Request, State},
     http::{StatusCode, header::CONTENT_TYPE},
     middleware::{self, Next},
@@ -25,6 +25,8 @@ const OUTPUT_TOKENS: u32 = 30;
 /// Turns a reply and a unique key into a stream of events.
 type StreamEncoder = fn(&ModelReply, &str) -> String;
 
+type LastRequest = Arc<Mutex<Value>>;
+
 /// Serves until it is dropped.
 pub struct ModelServer {
     pub url: String,
@@ -32,6 +34,8 @@ pub struct ModelServer {
     pub slow_replies: Arc<AtomicUsize>,
     /// No request is answered while this is locked for writing.
     pub pause: Arc<RwLock<()>>,
+    /// The newest request that offered tools, which one for a title does not.
+    pub last_request: LastRequest,
     _serving: DropGuard,
 }
 
@@ -39,12 +43,14 @@ impl ModelServer {
     pub fn start() -> Self {
         let slow_replies = Arc::new(AtomicUsize::new(0));
         let pause = Arc::new(RwLock::new(()));
+        let last_request = LastRequest::default();
         let routes = Router::new()
             .route("/v1/chat/completions", route_for(chat_completions))
             .route("/v1/messages", route_for(messages))
             .route("/v1/responses", route_for(responses))
             .route("/v1/messages/count_tokens", post(async || Json(json!({ "input_tokens": INPUT_TOKENS }))))
             .route("/v1/models", get(async || Json(json!({ "data": [], "models": [] }))))
+            .layer(Extension(last_request.clone()))
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(pause.clone(), wait_while_paused))
             .with_state(slow_replies.clone());
@@ -56,7 +62,7 @@ impl ModelServer {
         std::thread::spawn(move || {
             runtime.block_on(stop.run_until_cancelled(axum::serve(listener, routes).into_future()))
         });
-        Self { url, slow_replies, pause, _serving: serving }
+        Self { url, slow_replies, pause, last_request, _serving: serving }
     }
 }
 
@@ -66,7 +72,12 @@ async fn wait_while_paused(State(pause): State<Arc<RwLock<()>>>, request: Reques
 }
 
 fn route_for(encode: StreamEncoder) -> MethodRouter<Arc<AtomicUsize>> {
-    post(move |State(slow_replies), Json(request)| answer(encode, request, slow_replies))
+    post(move |State(slow_replies), Extension(last): Extension<LastRequest>, Json(request): Json<Value>| {
+        if request["tools"].as_array().is_some_and(|tools| !tools.is_empty()) {
+            last.lock().unwrap().clone_from(&request);
+        }
+        answer(encode, request, slow_replies)
+    })
 }
 
 async fn answer(encode: StreamEncoder, request: Value, slow_replies: Arc<AtomicUsize>) -> Response {
