@@ -57,7 +57,7 @@ fn read_edits(providers: &Providers, key: &ConversationKey, folder: &Path) -> Ow
             Err(_) if request.before.is_none() => return unknown(),
             Err(_) => break false,
         };
-        named.extend(page.entries.iter().flat_map(edited_paths));
+        named.extend(edited_paths(&page));
         request.before = page.before;
         if request.before.is_none() || Instant::now() > deadline {
             break request.before.is_none();

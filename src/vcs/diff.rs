@@ -31,7 +31,11 @@ impl WorkTree {
                 .gaps
                 .push(Problem::new("filtered", "this file has a git filter, which is not run, so it has no diff"));
         } else if !is_untracked || change.old_mode != Mode::Absent {
-            (patch.bytes, patch.is_cut) = self.patch(against, &change, MAX_DIFF_BYTES).await?;
+            match self.patch(against, &change, MAX_DIFF_BYTES).await {
+                Ok((bytes, is_cut)) => patch = Patch { bytes, is_cut, ..patch },
+                // One file that git cannot read, such as a FIFO, must not stop a caller that reads them all.
+                Err(error) => patch.gaps.push(Problem::new("unreadable", error.message)),
+            }
         }
         if is_untracked && !patch.is_cut {
             self.add_untracked(&mut patch, &change).await?;

@@ -7,6 +7,8 @@ pub mod git;
 mod image;
 mod list;
 mod repo_path;
+#[cfg(all(test, unix))]
+mod tests;
 mod tracked;
 mod unchanged;
 mod untracked;

@@ -27,11 +27,16 @@ impl RepoPath {
             Some(rest) => unescape(rest.strip_suffix('"')?)?,
             None => text.into(),
         };
+        Some(Self(bytes)).filter(Self::is_inside_tree)
+    }
+
+    /// Whether the path stays in the working tree, and out of git's own folder.
+    pub fn is_inside_tree(&self) -> bool {
         let is_plain = |name: &[u8]| {
             let is_special_on_windows = cfg!(windows) && name.iter().any(|byte| b"\\:".contains(byte));
             !matches!(name, b"" | b"." | b"..") && !name.eq_ignore_ascii_case(b".git") && !is_special_on_windows
         };
-        (!bytes.contains(&0) && bytes.split(|byte| *byte == b'/').all(is_plain)).then_some(Self(bytes))
+        !self.0.contains(&0) && self.0.split(|byte| *byte == b'/').all(is_plain)
     }
 
     pub fn to_path(&self) -> PathBuf {

@@ -2,7 +2,7 @@
 //!
 //! This uses `diff-index`, which never writes the index, and which ignores the settings that restyle `git diff`.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use super::{
     change::{Change, Lines, Mode},
@@ -12,6 +12,8 @@ use super::{
 };
 use crate::model::{FileStatus, Result};
 
+/// This leaves time to list the paths alone.
+const COUNT_TIME_LIMIT: Duration = Duration::from_secs(8);
 /// git calls a larger file binary, and does not load it.
 const BIG_FILE_SETTING: &str = "core.bigFileThreshold=8m";
 const SAFE_OPTIONS: [&str; 4] = ["--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short"];
@@ -26,7 +28,12 @@ impl WorkTree {
     /// If git cannot count the lines, as when a partial clone lacks the old contents, the paths alone are listed.
     /// The second value then says why.
     pub(super) async fn tracked(&self, against: &str, paths: &[RepoPath]) -> Result<(Vec<Change>, Option<String>)> {
-        match self.diff_index(&["-z", "--raw", "--numstat", "-M"], against, paths).bytes().await {
+        match self
+            .diff_index(&["-z", "--raw", "--numstat", "-M"], against, paths)
+            .time_limit(COUNT_TIME_LIMIT)
+            .bytes()
+            .await
+        {
             Ok(output) => Ok((parse(&output, Lines::Counted { added: 0, removed: 0 }), None)),
             Err(error) => {
                 let output = self.diff_index(&["-z", "--raw"], against, paths).bytes().await?;
@@ -81,6 +88,8 @@ fn parse(output: &[u8], uncounted: Lines) -> Vec<Change> {
             None => counts.extend(parse_count(field, &mut fields)),
         }
     }
+    // git trusts its index, in which a forged entry could name any file of this machine.
+    changes.retain(|change| change.path.is_inside_tree() && change.old_path.iter().all(RepoPath::is_inside_tree));
     for change in &mut changes {
         change.lines = counts.get(&*change.path.0).copied().unwrap_or(uncounted);
     }

@@ -3,6 +3,7 @@ mod approvals;
 mod claude_bridge;
 mod cursors;
 mod damage;
+mod edited_paths;
 mod following;
 mod holders;
 mod homes;
