@@ -8,6 +8,8 @@ mod acting;
 mod arguments;
 mod browser;
 #[cfg(unix)]
+mod changes;
+#[cfg(unix)]
 mod claude_bridge;
 mod claude_jobs;
 mod compatibility;

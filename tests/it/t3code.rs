@@ -327,6 +327,11 @@ fn t3code_and_the_folder_see_only_shared_peers() {
         assert_eq!(client.get(&format!("{LIST}/{private_id}{view}")).status, 404);
         lab.http().ok(&format!("{LIST}/{private_id}{view}"));
     }
+    for view in ["/changes", "/changes/diff?path=a", "/changes/image?path=a&side=new"] {
+        assert_eq!(client.get(&format!("{LIST}/{private_id}{view}")).status, 404);
+        // The shared peer itself answers that its conversation is in no repository.
+        assert_eq!(client.get(&format!("{LIST}/{shared_id}{view}")).status, 409);
+    }
     // Linking again writes everything afresh, now that both peers are known.
     lab.ok(&["t3code", "link"]);
     let is_published = |text: &String| text.contains("```text\nhello walrus") && !text.contains("Offline");

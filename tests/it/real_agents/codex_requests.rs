@@ -10,7 +10,7 @@ use super::{
 };
 
 /// This model of Codex's own catalogue calls most tools from a script, and can ask without blocking.
-const CATALOGUE_CODEX: &str = "codex -m gpt-6.3-astra";
+pub const CATALOGUE_CODEX: &str = "codex -m gpt-6.3-astra";
 const APPROVAL_PHRASES: &[&str] = &[
     "Would you like to run the following command? Environment: local. Permission rule",
     "Would you like to send input to terminal",

@@ -35,6 +35,7 @@ macro_rules! on_each_bridged_agent {
 mod acp;
 mod act_steps;
 mod approval_modes;
+mod changes;
 mod claude_acts;
 mod claude_bridge;
 mod claude_hooks;
