@@ -1,6 +1,6 @@
 //! `cargo bench` prints the tables of docs/performance.md. docs/benchmark.md gives the method.
 //!
-//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `control`, `dialogs`, `races`,
+//! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `changes`, `control`, `dialogs`, `races`,
 //! `everything`, `managed`, `page`, `store` or `soak`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
@@ -22,6 +22,8 @@ mod browser;
 
 #[cfg(target_os = "linux")]
 mod busy;
+#[cfg(target_os = "linux")]
+mod changes;
 #[cfg(target_os = "linux")]
 mod compare;
 #[cfg(target_os = "linux")]
@@ -62,6 +64,7 @@ fn main() {
         ("managed", false, managed::run),
         ("page", false, page::run),
         ("busy", false, busy::run),
+        ("changes", false, changes::run),
         ("store", false, store::run),
         ("soak", false, soak::run),
     ] {
