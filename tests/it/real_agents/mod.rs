@@ -36,6 +36,7 @@ mod acp;
 mod act_steps;
 mod approval_modes;
 mod attachments;
+mod changes;
 mod claude_acts;
 mod claude_bridge;
 mod claude_hooks;
