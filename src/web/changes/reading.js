@@ -39,8 +39,10 @@ export class Reading {
     this.scope = scope;
   }
 
+  /** A diff is fetched later than its list, and so may be outdated even when the list is not. */
   get isOutdated() {
-    return this.shown?.revision !== this.latest?.revision;
+    const differs = (/** @type {ChangedFile} */ file) => (this.peek(file, "diff") ?? file).version !== file.version;
+    return this.shown?.revision !== this.latest?.revision || Boolean(this.latest?.files.some(differs));
   }
 
   checkSoon() {

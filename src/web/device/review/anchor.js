@@ -8,12 +8,15 @@
  * @property {Side} side
  * @property {number} line
  * @property {string} code
+ * @property {number} equals This many lines of its diff had that code, itself included.
  * @property {Context[]} contexts Each told this line from every other in its diff, when the comment was written.
  */
 
 const CONTEXT_LINES = 2;
 /** Lines are stored and compared up to this length, since the browser's storage is small. */
 const MAX_STORED_LENGTH = 500;
+/** @type {Context} */
+const ALONE = { before: [], after: [] };
 /** Brackets and blank lines are everywhere, and so identify nothing. */
 const HAS_WORD = /[\p{L}\p{N}]/u;
 
@@ -49,27 +52,25 @@ export function anchorAt(lines, line) {
   const code = stored(line.text);
   const before = textsFrom(line[side] - CONTEXT_LINES);
   const after = textsFrom(line[side] + 1);
-  const contexts = [
-    { before, after },
-    { before, after: [] },
-    { before: [], after },
-    { before: [], after: [] },
-  ].filter((context) => {
+  const contexts = [{ before, after }, { before, after: [] }, { before: [], after }, ALONE].filter((context) => {
     const texts = [...context.before, code, ...context.after];
     // An unchanged line may have equals that the diff does not show, so its own text is not enough.
     if (texts.length === 1 && line.kind === "context") return false;
     return texts.some((text) => HAS_WORD.test(text)) && matchesOf(numbered, code, context).length === 1;
   });
-  return { side, line: line[side], code, contexts };
+  return { side, line: line[side], code, equals: matchesOf(numbered, code, ALONE).length, contexts };
 }
 
 /** @type {(lines: DiffLine[], anchor: Anchor, isSameVersion: boolean) => DiffLine | undefined} */
-export function findLine(lines, { side, line, code, contexts }, isSameVersion) {
+export function findLine(lines, { side, line, code, equals, contexts }, isSameVersion) {
   const numbered = byNumber(lines, side);
   if (isSameVersion) return numbered.get(line);
   /** @type {Set<DiffLine>} */
   const found = new Set();
+  // Once one of several equal lines has gone, the one that is left may have the neighbours of both.
+  const needsBothSides = matchesOf(numbered, code, ALONE).length < equals;
   for (const context of contexts) {
+    if (needsBothSides && (context.before.length === 0 || context.after.length === 0)) continue;
     const matches = matchesOf(numbered, code, context);
     const isAlone = context.before.length + context.after.length === 0;
     if (matches.length === 1 && !(isAlone && matches[0].kind === "context")) found.add(matches[0]);

@@ -87,19 +87,21 @@ fn a_comment_follows_its_line_or_says_that_it_cannot(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let checkout = checkout_in(&lab, &[("base.txt", "one\n")]);
     let twin = "a\nb\ntwin\nc\nd\n";
-    checkout.write("a.txt", format!("moves\nif x\nreturn\nif y\nreturn\n{twin}{twin}edited\n"));
+    checkout.write("a.txt", format!("moves\nif x\nreturn\np\nq\nif y\nreturn\n{twin}{twin}edited\nsame\nu\nsame\nv\n"));
     checkout.write("b.txt", "goes\n");
     let phone = open_changes(browser, &lab, CONTROL);
-    for (number, text) in [("1+", "Moves"), ("3+", "After x"), ("5+", "After y"), ("8+", "Twin"), ("16+", "Edited")] {
+    let comments =
+        [("1+", "Moves"), ("3+", "After x"), ("7+", "After y"), ("10+", "Twin"), ("18+", "Edited"), ("21+", "Either")];
+    for (number, text) in comments {
         comment(&phone, "a.txt", number, text);
     }
     comment(&phone, "b.txt", "1+", "Gone");
 
-    // One `return` and one twin are left. Only the `return` can be told from the one that went.
-    checkout.write("a.txt", format!("new\nnew\nmoves\nif x\nreturn\nelse\n{twin}rewritten\n"));
+    // One line of each equal pair is left. Only the `return` can be told from the one that went.
+    checkout.write("a.txt", format!("new\nnew\nmoves\nif x\nreturn\np\nq\n{twin}rewritten\nsame\nv\n"));
     std::fs::remove_file(checkout.path.join("b.txt")).unwrap();
     phone.click(".refresh");
-    let places = json!({ "Moves": "3+", "After x": "5+", "After y": null, "Twin": null, "Edited": null, "Gone": null });
+    let places = json!({ "Moves": "3+", "After x": "5+", "After y": null, "Twin": null, "Edited": null, "Either": null, "Gone": null });
     phone.wait(PLACES, places);
     phone.sees(".file-body .comment", "cannot be found for certain");
     phone.sees(".unlisted-comments .comment", "not among these changes");
@@ -109,7 +111,7 @@ fn a_comment_follows_its_line_or_says_that_it_cannot(browser: &Browser) {
     let doubt = "The file has changed since I read it, so the line may have moved or gone.";
     for part in [
         "`a.txt`, line 3 (new side).\n```\nmoves\n```\nMoves".to_owned(),
-        format!("`a.txt`, line 8 (new side). {doubt}\n```\ntwin\n```\nTwin"),
+        format!("`a.txt`, line 10 (new side). {doubt}\n```\ntwin\n```\nTwin"),
         format!("`b.txt`, line 1 (new side). {doubt}\n```\ngoes\n```\nGone"),
     ] {
         assert!(text_of(&call).contains(&part), "{call}");
@@ -205,8 +207,8 @@ fn unpairing_erases_comments_and_a_viewer_writes_none(browser: &Browser) {
     let phone = with_one_comment(browser, &lab);
     let is_stored = "JSON.stringify(localStorage).includes('Why two?')";
     phone.wait(is_stored, true);
-    let id = phone.eval("JSON.parse(localStorage['spyglass.device.state']).device.id");
-    lab.ok(&["devices", "revoke", id.as_str().unwrap()]);
+    let name = phone.eval("JSON.parse(localStorage['spyglass.device.state']).device.name");
+    lab.ok(&["devices", "revoke", name.as_str().unwrap()]);
     phone.wait(is_stored, false);
 
     let viewer = open_changes(browser, &lab, &[]);
