@@ -53,6 +53,7 @@ pub fn run() {
         browser.wait("document.querySelectorAll('[data-number]').length", LINES);
         browser.wait_for_frames();
     });
+    browser.devtools("Performance.enable", json!({ "timeDomain": "threadTicks" }));
     browser.eval(SCROLL);
     let gaps: Vec<f64> = loop {
         std::thread::sleep(std::time::Duration::from_secs(2));
@@ -60,11 +61,15 @@ pub fn run() {
             break gaps;
         }
     };
+    let metrics = browser.devtools("Performance.getMetrics", json!({}));
+    let tasks = metrics["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == "TaskDuration").unwrap();
+    let cpu = tasks["value"].as_f64().unwrap() * 1000.0 / gaps.len() as f64;
     let late = gaps.iter().filter(|gap| **gap > LATE_MS).count();
 
     println!("\n| A diff of {LINES} lines, with the CPU slowed {SLOWDOWN} times | Result |\n|---|---|");
     println!("| From the tap until it is drawn (ms) | {open:.0} |");
     println!("| Between frames while scrolling, median (ms) | {:.1} |", median(gaps.iter().copied()));
     println!("| The same, 95th percentile (ms) | {:.1} |", percentile(&gaps, 95));
+    println!("| The main thread's CPU time for a frame, mean (ms) | {cpu:.1} |");
     println!("| Late frames | {late} of {} |", gaps.len());
 }

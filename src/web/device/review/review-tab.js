@@ -84,7 +84,6 @@ export class Review {
     const placements = this.#place();
     /** @type {ReturnType<Annotator["annotate"]>["byPath"]} */
     const byPath = new Map();
-    /** @type {HTMLElement[]} */
     const unlisted = [];
     for (const placement of placements) {
       const { file, line, path } = placement;
@@ -93,6 +92,7 @@ export class Review {
         unlisted.push(card);
         continue;
       }
+      /** @type {import("../../changes/file-section.js").FileAnnotations} */
       const annotations = byPath.get(path) ?? { label: this.#label(placements, file), unplaced: [], byLine: new Map() };
       byPath.set(path, annotations);
       if (line) annotations.byLine.set(line, [...(annotations.byLine.get(line) ?? []), card]);

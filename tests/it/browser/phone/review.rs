@@ -207,8 +207,8 @@ fn unpairing_erases_comments_and_a_viewer_writes_none(browser: &Browser) {
     let phone = with_one_comment(browser, &lab);
     let is_stored = "JSON.stringify(localStorage).includes('Why two?')";
     phone.wait(is_stored, true);
-    let name = phone.eval("JSON.parse(localStorage['spyglass.device.state']).device.name");
-    lab.ok(&["devices", "revoke", name.as_str().unwrap()]);
+    let id = phone.eval("JSON.parse(localStorage['spyglass.device.state']).device.device_id");
+    lab.ok(&["devices", "revoke", id.as_str().unwrap()]);
     phone.wait(is_stored, false);
 
     let viewer = open_changes(browser, &lab, &[]);
