@@ -107,3 +107,18 @@ fn it_ends_with_an_error_if_its_port_is_taken_or_its_url_is_none() {
     assert!(error["message"].as_str().unwrap().contains("--port"), "{error}");
     assert_eq!(lab.envelope(&["demo", "--url", "box"]).1["error"]["code"], "invalid_request");
 }
+
+#[test]
+fn an_agent_has_changes_to_review_and_corrects_them() {
+    let demo = Demo::start();
+    let lab = &demo.lab;
+    demo.transcript_has("billing", "send me your review");
+    let files = json!([
+        { "path": "src/discount.js", "status": "untracked", "edited_here": true },
+        { "path": "src/invoice.js", "added": 2, "removed": 1, "edited_here": true },
+    ]);
+    assert_includes(&lab.ok(&["diff", "billing", "--stat"]), json!({ "files": files }));
+    assert!(!lab.text(&["diff", "billing"]).contains("Math.max"));
+    lab.ok(&["send", "billing", "The total can be negative", "--queue", "--wait"]);
+    assert!(lab.text(&["diff", "billing"]).contains("+  const net = Math.max(0,"));
+}

@@ -26,9 +26,7 @@ const LOCATION: &str = "52.5163N 13.3777E";
 
 fn opened<'a>(browser: &'a Browser, lab: &Lab) -> PairedBrowser<'a> {
     let phone = PairedBrowser::pair(browser, lab, CONTROL);
-    let row = until(|| lab.row(NATIVE, json!({})), |row| row["control"]["actions"].to_string().contains("attach_image"));
-    phone.open(row["id"].as_str().unwrap());
-    phone.eval(&format!("void ({PICTURE})"));
+    phone.open(lab.row(NATIVE, json!({}))["id"].as_str().unwrap());
     phone
 }
 
@@ -70,10 +68,19 @@ fn size_of_preview(phone: &Browser, number: usize) -> Value {
 }
 
 fn a_photo_is_shrunk_turned_upright_and_loses_its_location(browser: &Browser) {
-    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = opened(browser, &lab);
+    phone.eval(&format!("void ({PICTURE})"));
+    paste(&phone, "picture(8, 8, 'image/png').then((png) => new File([png], 'small.png'))");
+    phone.sees(ITEMS, "An image would not reach this agent's model");
+    phone.click(".attachments [aria-label=Remove]");
+    bridge.state(json!({ "settings": { "actions": ["attach_image"] } }));
+    phone.click("[aria-label=Attach]");
+    phone.sees_only(".attachments .choices button", &["Camera", "Clipboard", "Files"]);
+
     // This Exif block says that the camera was held upright, and the place follows it.
-    let exif = [b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0", LOCATION.as_bytes()].concat();
+    let exif =
+        [b"Exif\0\0MM\0*\0\0\0\x08\0\x01\x01\x12\0\x03\0\0\0\x01\0\x06\0\0\0\0\0\0", LOCATION.as_bytes()].concat();
     let segment = json!([&[0xff, 0xd8, 0xff, 0xe1, 0, exif.len() as u8 + 2][..], &exif].concat());
     let with_exif = format!("(jpeg) => new File([new Uint8Array({segment}), jpeg.slice(2)], 'IMG_1.JPG')");
     paste(&phone, &format!("picture(2400, 1200, 'image/jpeg').then({with_exif})"));
