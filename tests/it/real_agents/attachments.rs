@@ -146,7 +146,7 @@ fn last_prompt(fixture: &AgentFixture, id: &str) -> Value {
 }
 
 /// The base64 of each image in a request, in any of the three APIs.
-fn images_in(value: &Value) -> Vec<String> {
+pub fn images_in(value: &Value) -> Vec<String> {
     match value {
         Value::String(url) if url.starts_with("data:image/") => vec![url.split_once(',').unwrap().1.to_owned()],
         Value::Object(_) if value["type"] == "base64" => vec![value["data"].as_str().unwrap().to_owned()],

@@ -61,6 +61,7 @@ mod opencode_requests;
 mod permissions;
 mod phone;
 mod phone_only;
+mod phone_review;
 mod pi;
 mod pi_requests;
 mod prompt_text;
