@@ -78,7 +78,10 @@ impl Controller {
             let entries = queue.iter().filter_map(|record| record.queue_entry());
             let queued: HashSet<String> = entries.flat_map(|entry| entry.attachments.clone()).collect();
             let store = self.deps.uploads.clone();
-            let _ = blocking(move || store.erase_expired(&queued)).await;
+            // Without the database, it is not known which prompts are queued.
+            if self.store().transact(|_| Ok(())).await.is_ok() {
+                let _ = blocking(move || store.erase_expired(&queued)).await;
+            }
             sleep(EXPIRY_INTERVAL).await;
         }
     }

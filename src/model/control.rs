@@ -185,3 +185,9 @@ pub struct QueuedPrompt {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
 }
+
+impl QueuedPrompt {
+    pub fn text_with_attachments(&self) -> String {
+        Attachment::list_after(&self.text, &self.attachments)
+    }
+}

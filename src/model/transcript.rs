@@ -70,8 +70,7 @@ impl Entry {
 
     /// The text, followed by a line for each attachment.
     pub fn text_with_attachments(&self) -> String {
-        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
-        text.into_iter().chain(self.attachments.iter().map(Attachment::label)).collect::<Vec<_>>().join("\n")
+        Attachment::list_after(&self.text, &self.attachments)
     }
 
     /// What the person typed.

@@ -77,6 +77,12 @@ impl Attachment {
         Self { name: "image".to_owned(), image: true }
     }
 
+    /// A prompt's text, followed by a line for each of its attachments.
+    pub fn list_after(text: &str, attachments: &[Self]) -> String {
+        let text = Some(text.to_owned()).filter(|text| !text.is_empty());
+        text.into_iter().chain(attachments.iter().map(Self::label)).collect::<Vec<_>>().join("\n")
+    }
+
     /// One line for a person to read.
     pub fn label(&self) -> String {
         if *self == Self::unnamed_image() {

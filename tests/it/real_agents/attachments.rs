@@ -72,9 +72,10 @@ fn attach_images_and_a_file(kind: AgentKind) {
     ]);
     assert_eq!(sent_images().len(), 2);
 
+    // This image is too small to be shrunk, so it makes a record of over 4 MiB.
     let pause = fixture.pause_model();
     fixture.ok(&["send", &id, "say: First"]);
-    fixture.receipt(&["send", &id, "say: Steered", "--steer", "--attach", &file("late.png", &png::gradient(80, 80))]);
+    fixture.receipt(&["send", &id, "say: Steered", "--steer", "--attach", &file("late.png", &png::noise(1040, 1040))]);
     drop(pause);
     until(|| sent_images().len(), |count| *count == 3);
     let steered = json!({ "text": "say: Steered", "attachments": [{ "name": "late.png" }] });

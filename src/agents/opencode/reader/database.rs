@@ -12,7 +12,8 @@ use crate::{platform, transcript::record::utf8_lossy};
 
 /// Larger data is not loaded, and counts as damage.
 pub const MAX_DATA_BYTES: i32 = 4 << 20;
-const MAX_ROW_BYTES: i32 = 2 * MAX_DATA_BYTES;
+/// This leaves room for a prompt with ten images.
+const MAX_ROW_BYTES: i32 = 16 * MAX_DATA_BYTES;
 /// SQLite's smallest page.
 const MIN_DATABASE_BYTES: u64 = 512;
 

@@ -11,8 +11,18 @@ use crate::{
     transcript::{entries::COMPACTED_NOTICE, record::JsonRecord},
 };
 
+/// A prompt's row holds its images, so of a large one's files only the media types are loaded.
 pub const MESSAGE_SQL: &str = "
-    SELECT seq, id, time_created, type, iif(octet_length(data) < ?5, data, '') FROM session_message
+    SELECT seq, id, time_created, type, CASE
+        WHEN octet_length(data) < ?5 THEN data
+        WHEN type != 'user' OR octet_length(data) >= 15 * ?5 THEN ''
+        WHEN NOT json_valid(data) THEN ''
+        WHEN octet_length(json_remove(data, '$.files')) >= ?5 THEN ''
+        ELSE json_set(data, '$.files', json((
+            SELECT json_group_array(json_object('mime', substr(file.value ->> 'mime', 1, 100)))
+            FROM json_each(data, '$.files') AS file WHERE file.type = 'object' AND file.key < 100
+        )))
+    END FROM session_message
     WHERE session_id = ?1 AND seq <= ?2 AND (?4 OR id != ?3) AND (NOT ?6 OR type IN ('user', 'idle'))
     ORDER BY seq DESC LIMIT 1";
 pub const FIRST_PROMPT_SQL: &str =

@@ -283,7 +283,10 @@ class Bridge {
       // Prompts that an earlier turn never read are gone by now.
       if (!isWorking) this.waitingPrompts = [];
       const prompt = { text, hasImages: images.length > 0 };
-      const parts = [{ type: "text", text }, ...images.map(({ mimeType, data }) => ({ type: "image", mimeType, data }))];
+      const parts = [
+        { type: "text", text },
+        ...images.map(({ mimeType, data }) => ({ type: "image", mimeType, data })),
+      ];
       this.waitingPrompts.push(prompt);
       // This call returns nothing, and reports a failure only in the terminal.
       this.api.sendUserMessage(prompt.hasImages ? parts : text, isWorking ? { deliverAs: "steer" } : undefined);
