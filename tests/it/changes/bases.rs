@@ -72,3 +72,28 @@ fn before_the_first_commit_everything_is_new() {
         assert!(reader.diff("a").ends_with("+1\n"));
     }
 }
+
+#[test]
+fn an_agents_own_worktree_is_compared_with_the_commit_at_which_it_began() {
+    let repository = Repository::with_commit(&[("a", "1\n")]);
+    repository.git("switch -q -c parent");
+    repository.commit(&[("parents", "1\n")]);
+    let base = repository.git("rev-parse HEAD");
+    repository.git("worktree add -q -b child ../child");
+    let lab = &repository.lab;
+    let path = lab.home.join("child");
+    write(path.join("own"), "1\n");
+    repository.git("-C ../child add own");
+    repository.git("-C ../child commit -q -m Work");
+    repository.reader();
+    lab.add_ended_rows(1);
+    let mut snapshot = read_json(lab.state.join("snapshot.json"));
+    snapshot["conversations"][1]["worktree"] = json!({ "path": path, "branch": "child", "base": base });
+    write(lab.state.join("snapshot.json"), snapshot.to_string());
+
+    let expected = json!({ "branch": "child", "base": base, "commits": 1, "files": [{ "path": "own" }] });
+    assert_includes(&lab.ok(&["diff", "ended-0", "--branch"]), expected);
+    repository.git("worktree remove ../child");
+    let error = lab.fails(&["diff", "ended-0"], 7, "state_conflict", "folder_gone");
+    assert!(error["message"].as_str().unwrap().ends_with("its branch is named child"), "{error}");
+}

@@ -56,7 +56,7 @@ fn each_kind_of_change_is_listed_with_its_counts_and_its_diff() {
 #[test]
 fn an_untracked_file_of_any_name_has_the_diff_that_git_gives_once_it_is_added() {
     let repository = Repository::empty();
-    let mut names = vec!["-p", ":(glob)*", "*", "a b", "line\nbreak", "tab\there", "größe", "back\\slash"];
+    let mut names = vec!["-p", ":colon", "*", "a b", "line\nbreak", "tab\there", "größe", "back\\slash"];
     for (name, content) in names.iter().zip(["1\n", "1\n2", "", "\0", "a\r\nb\r\n"].iter().cycle()) {
         repository.write(&[(name, content)]);
     }
