@@ -96,11 +96,11 @@ impl ManagedAgents {
         &self.snapshot.resumable_providers
     }
 
-    /// The row's worktree as it is now. A row keeps its worktree when its agent's record has gone.
-    pub fn worktree_of<'a>(&'a self, row: &'a Conversation, info: Option<&ManagedInfo>) -> Option<&'a Worktree> {
+    /// The row's worktree as it is now, if the row is behind. A row keeps its worktree when its agent's record has gone.
+    pub fn changed_worktree(&self, row: &Conversation, info: Option<&ManagedInfo>) -> Option<Worktree> {
         let own = row.worktree.as_ref();
         let path = info.and_then(|info| info.worktree.as_ref()).or(own.map(|worktree| &worktree.path))?;
-        self.snapshot.worktrees.get(path).or(own)
+        self.snapshot.worktrees.get(path).filter(|current| own != Some(current)).cloned()
     }
 
     pub fn is_unclaimed_pane(&self, pane: &AgentPane) -> bool {

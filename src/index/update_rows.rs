@@ -42,17 +42,14 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
     let holders = holders_by_row(&evidence.holders, &environment.id);
     let rechecked: Vec<(Uuid, Option<Reason>)> =
         evidence.rechecked.iter().map(|(key, reason)| (conversation_id(&environment.id, key), *reason)).collect();
-    let is_unreachable = |location: &&Location| {
-        sessions.get(&location.herdr_session).is_some_and(|session| session.availability == Availability::Stale)
-    };
+    let is_unreachable = |location: &&Location| sessions.get(&location.herdr_session).is_some_and(is_stale);
     for (id, row) in rows.iter_mut() {
         let claims = placement.claims.get(id).map_or(&[][..], Vec::as_slice);
         let holders = holders.get(id).map_or(&[][..], Vec::as_slice);
         let recheck = rechecked.iter().find(|(checked, _)| checked == id);
         let session = sessions.get(&row.session);
         let info = managed.link_row(row, claims);
-        let worktree = managed.worktree_of(&row.conversation, info);
-        let new_worktree = worktree.filter(|it| row.conversation.worktree.as_ref() != Some(it)).cloned();
+        let new_worktree = managed.changed_worktree(&row.conversation, info);
         let resumable = managed.resumable_providers();
         if let Some(info) = info
             && claims.is_empty()
@@ -158,6 +155,10 @@ fn update_row_without_pane(
     // The processes of a resumed row's earlier agent must not be taken for those of the new one.
     row.pids.clear();
     replace_conversation(row, next, false, changes);
+}
+
+fn is_stale(session: &WatchedSession) -> bool {
+    session.availability == Availability::Stale
 }
 
 fn holders_by_row<'a>(holders: &'a [Holder], environment_id: &EnvironmentId) -> HashMap<Uuid, Vec<&'a Holder>> {
