@@ -73,3 +73,4 @@ mod steering;
 mod terminals;
 mod turns;
 mod typing;
+mod worktrees;
