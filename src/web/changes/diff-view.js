@@ -8,7 +8,9 @@ import { isCode } from "./parse-diff.js";
 /** @typedef {import("./parse-diff.js").DiffLine} DiffLine */
 
 /** The browser lays out only the blocks that are near the screen. Small ones spread that work over many frames. */
-const BLOCK_LINES = 20;
+const BLOCK_LINES = 8;
+/** The browser checks at each frame which blocks are near, but skips those in a group that is far away. */
+const GROUP_LINES = 24 * BLOCK_LINES;
 /** A minified file would otherwise fill many screens with one line. */
 const MAX_SHOWN_LENGTH = 500;
 /** @type {Record<string, string>} */
@@ -43,6 +45,16 @@ function lineElement(line, pieces = [{ text: line.text, isChanged: false }]) {
   return element;
 }
 
+/** @type {(lines: Element[], size: number, contentOf: (lines: Element[]) => Element[]) => Element[]} */
+function inBlocks(lines, size, contentOf) {
+  return Array.from({ length: Math.ceil(lines.length / size) }, (_, index) => {
+    const own = lines.slice(index * size, (index + 1) * size);
+    const block = h("div", "code-block", ...contentOf(own));
+    block.style.setProperty("--lines", String(own.length));
+    return block;
+  });
+}
+
 export class DiffView {
   element = h("div", "hunks");
   /** @type {Map<DiffLine, HTMLElement>} */
@@ -58,10 +70,7 @@ export class DiffView {
     const marks = markChangedWords(lines);
     for (const line of lines) this.#elements.set(line, lineElement(line, marks.get(line)));
     const elements = [...this.#elements.values()];
-    for (let at = 0; at < elements.length; at += BLOCK_LINES) {
-      const block = this.element.appendChild(h("div", "", ...elements.slice(at, at + BLOCK_LINES)));
-      block.style.setProperty("--lines", String(block.childElementCount));
-    }
+    this.element.append(...inBlocks(elements, GROUP_LINES, (group) => inBlocks(group, BLOCK_LINES, (block) => block)));
     const highest = lines.reduce((most, line) => Math.max(most, line.old, line.new), 10);
     this.element.style.setProperty("--digits", String(String(highest).length));
     if (onChoose) this.#offerChoice(lines.filter(isCode), onChoose);
