@@ -5,7 +5,7 @@ use std::fs;
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
-    control::{fixture_with_control, start_bridged},
+    control::{fixture_with_control, start_bridged, wait_for_request},
     harness::*,
 };
 
@@ -52,7 +52,14 @@ fn attach_images_and_a_file(kind: AgentKind) {
     let stored_notes =
         regex::Regex::new(r"\[Attached file: ([^\]]+)\]").unwrap().captures(&request.to_string()).unwrap()[1]
             .to_owned();
-    assert_eq!(send(&[&read_prompt(kind, &stored_notes)])["response"], "Done.");
+    if kind == AgentKind::Copilot {
+        fixture.ok(&["send", &id, &read_prompt(kind, &stored_notes)]);
+        let request = wait_for_request(&fixture, &id, json!({}));
+        fixture.ok(&["approve", &id, "--request", &request]);
+        fixture.row(&id, json!({ "status": "idle", "last_message": "Done." }));
+    } else {
+        assert_eq!(send(&[&read_prompt(kind, &stored_notes)])["response"], "Done.");
+    }
     assert!(fixture.last_model_request().to_string().contains("swordfish"));
 
     // This has 4.7 MB, and is sent with no text.
@@ -86,7 +93,7 @@ fn attach_images_and_a_file(kind: AgentKind) {
         fixture.ok(&["model", &id, "other"]);
         fixture.fails(&["send", &id, "--attach", &screenshot], 7, "state_conflict", "cannot_attach_image");
     }
-    if matches!(kind, AgentKind::Copilot | AgentKind::Claude) {
+    if kind == AgentKind::Claude {
         // The upload's record is beside it, and was not attached.
         let record = stored_notes.replace("/notes.txt", ".json");
         fixture.ok(&["send", &id, &read_prompt(kind, &record)]);

@@ -2,7 +2,6 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
-import { realpath } from "node:fs/promises";
 import { joinSession } from "@github/copilot-sdk/extension";
 import { HEARTBEAT_MS, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
@@ -35,24 +34,8 @@ const SETTINGS_EVENTS = ["session.model_change", "session.mode_changed", "sessio
 /** With nothing to compact, Copilot begins a compaction and gives it up within this time. */
 const EMPTY_COMPACTION_MS = 150;
 
-/** The paths of the files that our prompts have attached. @type {Set<string>} */
-const attachedFiles = new Set();
-
-/**
- * Whoever attached a file has asked for it to be read, so that needs no approval. Nothing else is allowed here.
- * @param {any} request
- */
-function readsAttachedFile(request) {
-  const isOrdinaryRead = request?.kind === "read" && !request.requestSandboxBypass && !request.managedApprovalRequired;
-  return isOrdinaryRead && attachedFiles.has(request.path) && attachedFiles.has(request.resolvedPath ?? request.path);
-}
-
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
-const session = await joinSession({
-  onPermissionRequest: (/** @type {unknown} */ request) => ({
-    kind: readsAttachedFile(request) ? "approve-once" : "no-result",
-  }),
-});
+const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
 const { rpc, connection } = session;
 
 /** The open dialogs, by Copilot's id for each. @type {Map<string, SessionEvent>} */
@@ -98,7 +81,6 @@ function trackDialog(event) {
   const { requestId, toolCallId, resolvedByHook } = event.data ?? {};
   if (step === "completed") return requests.delete(requestId);
   if (step !== "requested" || UNREPORTED.includes(dialog) || !requestId || resolvedByHook) return false;
-  if (dialog === "permission" && readsAttachedFile(event.data.permissionRequest)) return false;
   requests.set(requestId, { ...event, arguments: questionArguments.get(toolCallId) });
   questionArguments.delete(toolCallId);
   return true;
@@ -326,21 +308,12 @@ function asBlob({ name, mimeType, data }) {
   return { type: "blob", displayName: name, mimeType, data };
 }
 
-/** @param {import("../../../bridge/sidecar_link.js").Attachment[]} attachments */
-async function allowReading(attachments) {
-  for (const { path } of attachments) {
-    attachedFiles.add(path);
-    attachedFiles.add(await realpath(path).catch(() => path));
-  }
-}
-
 /** @type {import("../../../bridge/sidecar_link.js").Calls} */
 const calls = {
   async prompt({ text, steer, attachments = [] }) {
     const images = await readImages(attachments);
     if (images === null) return "upload_gone";
     const message = { prompt: text, attachments: images.length > 0 ? images.map(asBlob) : undefined };
-    await allowReading(attachments);
     // A session that is not on screen would take the prompt, and deny its own approvals.
     await readForeground();
     if (!state.foreground) return "not_on_screen";
