@@ -32,7 +32,7 @@ macro_rules! at_both_widths {
 
 mod calls;
 #[cfg(unix)]
-pub mod checkout;
+mod checkout;
 mod contact;
 mod conversation;
 mod first_tab;

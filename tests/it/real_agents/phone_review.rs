@@ -3,7 +3,10 @@
 use std::{fs, path::PathBuf};
 
 use super::{attachments::images_in, harness::*};
-use crate::browser::{checkout::Checkout, phone::paired_browser::*};
+use crate::{
+    browser::phone::paired_browser::*,
+    worktrees::{commit_first_files, shell},
+};
 
 const KINDS: [AgentKind; 3] = [AgentKind::Copilot, AgentKind::Codex, AgentKind::Claude];
 const ADDED_LINES: &str = "[...document.querySelectorAll('.hunks .added')].map((it) => it.textContent)";
@@ -16,11 +19,11 @@ struct Reviewer<'a> {
 #[test]
 #[ignore = "needs real herdr, the real agents and a browser"]
 fn on_real_herdr_a_phone_reviews_three_agents_in_their_own_worktrees() {
-    let profile = |kind: AgentKind| {
-        format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/project'\n", kind.name())
-    };
+    let profile =
+        |kind: AgentKind| format!("[[managed.profiles]]\nname = '{0}'\nagent = '{0}'\ncwd = '~/demo'\n", kind.name());
     let fixture = ManagedFixture::new(&(KINDS.map(profile).concat() + DEVICES_CONFIG));
-    let repository = Checkout::new(&fixture, &[("notes.txt", "first\n")]);
+    let repository = fixture.project();
+    commit_first_files(&fixture, &repository);
     let browser = Browser::new(PHONE);
     let user = Reviewer { fixture: &fixture, phone: PairedBrowser::pair(&browser, &fixture, CONTROL) };
     let phone = &user.phone;
@@ -36,7 +39,7 @@ fn on_real_herdr_a_phone_reviews_three_agents_in_their_own_worktrees() {
         phone.sees_only(".shared-checkout", &[]);
 
         phone.click(".hunks .added");
-        phone.press(".sheet textarea", "run: echo corrected >> notes.txt");
+        phone.press(".sheet textarea", "run: echo corrected >> src/lib.txt");
         phone.click(".sheet .done");
         phone.choose_files(&[&screenshot]);
         phone.sees(".attachments .done", "screenshot.png");
@@ -45,7 +48,7 @@ fn on_real_herdr_a_phone_reviews_three_agents_in_their_own_worktrees() {
         user.approve(name);
         let request = fixture.last_model_request();
         assert_eq!(images_in(&request).len(), 1);
-        assert!(request.to_string().contains("`notes.txt`, line 2 (new side)"));
+        assert!(request.to_string().contains("`src/lib.txt`, line 2 (new side)"));
         phone.sees(".message.user .attached", "Image: screenshot.png");
         phone.click("#tab-changes");
         phone.click(".refresh");
@@ -56,19 +59,9 @@ fn on_real_herdr_a_phone_reviews_three_agents_in_their_own_worktrees() {
     // One agent's work is left uncommitted, one's is committed, and one's is merged too.
     let [uncommitted, committed, merged] = KINDS.map(|kind| user.worktree_of(kind.name()));
     for folder in [&committed, &merged] {
-        repository.git(&[
-            "-C",
-            folder.to_str().unwrap(),
-            "-c",
-            "user.name=A",
-            "-c",
-            "user.email=a@example.com",
-            "commit",
-            "-am",
-            "Work",
-        ]);
+        shell(&fixture, folder, "git commit -qam Work");
     }
-    repository.git(&["merge", "--ff-only", "spyglass/claude"]);
+    shell(&fixture, &repository, "git merge --ff-only spyglass/claude");
     for (id, state) in ids.iter().zip(["kept", "kept", "removed"]) {
         phone.open(id);
         phone.click("#tab-details");
@@ -77,10 +70,10 @@ fn on_real_herdr_a_phone_reviews_three_agents_in_their_own_worktrees() {
         fixture.row(id, json!({ "status": "ended", "worktree": { "state": state } }));
         phone.show_list();
     }
-    let notes_in = |folder: &PathBuf| fs::read_to_string(folder.join("notes.txt")).unwrap();
-    assert_eq!(notes_in(&uncommitted), "first\ncopilot\ncorrected\n");
-    assert_eq!(notes_in(&committed), "first\ncodex\ncorrected\n");
-    assert_eq!(notes_in(&repository.path), "first\nclaude\ncorrected\n");
+    let text_in = |folder: &PathBuf| fs::read_to_string(folder.join("src/lib.txt")).unwrap();
+    assert_eq!(text_in(&uncommitted), "one\ncopilot\ncorrected\n");
+    assert_eq!(text_in(&committed), "one\ncodex\ncorrected\n");
+    assert_eq!(text_in(&repository), "one\nclaude\ncorrected\n");
     assert!(!merged.exists());
     assert!(fixture.text(&["diff", "codex", "--branch"]).contains("+corrected"));
 }
@@ -92,7 +85,7 @@ impl Reviewer<'_> {
         phone.click("[aria-label='Start an agent']");
         phone.click(&format!(".sheet input[type=radio][value={name}]"));
         phone.click(".sheet [name=worktree]");
-        phone.press(".sheet textarea", &format!("run: echo {name} >> notes.txt"));
+        phone.press(".sheet textarea", &format!("run: echo {name} >> src/lib.txt"));
         phone.press(".sheet [aria-label=Name]", &format!("{name}\n"));
         let id = self.approve(name);
         phone.show_list();
