@@ -33,7 +33,7 @@ impl DemoSettings {
     pub fn report(&self) -> Value {
         let choice = |(name, description): (&str, &str)| json!({ "name": name, "description": description, "skips_approvals": name == ALLOW_ALL });
         json!({
-            "actions": ["compact", "clear", "model", "mode"],
+            "actions": ["compact", "clear", "model", "mode", "attach_image"],
             "model": self.model,
             "mode": self.mode,
             "models": MODELS.map(choice),
