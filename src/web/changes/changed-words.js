@@ -50,7 +50,7 @@ function joinWords(words) {
 }
 
 /** @param {Piece[]} words */
-const inkOf = (words) => words.reduce((sum, { text }) => sum + text.trim().length, 0);
+const lengthWithoutSpaces = (words) => words.reduce((sum, { text }) => sum + text.trim().length, 0);
 
 /** @type {(before: string, after: string) => ?Piece[][]} Returns null for lines that have too little in common. */
 function compare(before, after) {
@@ -66,8 +66,10 @@ function compare(before, after) {
     for (const word of [...words.slice(0, start), ...words.slice(words.length - end)]) word.isChanged = false;
   }
   unmarkCommon(a.slice(start, a.length - end), b.slice(start, b.length - end));
-  const shared = inkOf(a.filter((word) => !word.isChanged));
-  return 2 * shared >= MIN_SHARED * (inkOf(a) + inkOf(b)) ? [joinWords(a), joinWords(b)] : null;
+  const shared = lengthWithoutSpaces(a.filter((word) => !word.isChanged));
+  return 2 * shared >= MIN_SHARED * (lengthWithoutSpaces(a) + lengthWithoutSpaces(b))
+    ? [joinWords(a), joinWords(b)]
+    : null;
 }
 
 /** @type {(removed: DiffLine[], added: DiffLine[], marks: Map<DiffLine, Piece[]>) => void} */

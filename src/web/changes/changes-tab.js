@@ -5,7 +5,7 @@ import { findRow } from "../core/rows.js";
 import { notifyChange, state } from "../core/store.js";
 import { button, h, KeyedCache, patchChildren, setChildren, setText } from "../ui/dom.js";
 import { titleOf } from "../ui/labels.js";
-import { joinParts, sentence, verbatimLine } from "../ui/text.js";
+import { joinParts, plural, sentence, verbatimLine } from "../ui/text.js";
 import { counts, FileSection, gapLine, isViewed } from "./file-section.js";
 import { hasMark, setMark } from "./marks.js";
 import { Reading } from "./reading.js";
@@ -23,9 +23,6 @@ const FILES_PER_PAGE = 100;
 const UNFOLDED = { files: 10, lines: 500 };
 const TICK_MS = 1000;
 const BRANCH_MARK = "scope branch";
-
-/** @type {(count: number, noun: string) => string} */
-export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @type {(files: ChangedFile[], key: "added" | "removed") => number} */
 const total = (files, key) => files.reduce((sum, file) => sum + (file[key] ?? 0), 0);

@@ -1,7 +1,7 @@
 // Shows the hunks of one file, with line numbers and the changed words marked.
 
 import { button, h, setChildren } from "../ui/dom.js";
-import { verbatim } from "../ui/text.js";
+import { verbatim, visibleCode } from "../ui/text.js";
 import { markChangedWords } from "./changed-words.js";
 import { isCode } from "./parse-diff.js";
 
@@ -15,9 +15,6 @@ const GROUP_LINES = 24 * BLOCK_LINES;
 const MAX_SHOWN_LENGTH = 500;
 /** @type {Record<string, string>} */
 const SIGNS = { added: "+", removed: "−" };
-
-/** @param {string} code Every character in it shows, except that a tab stays a tab. */
-export const visibleCode = (code) => code.split("\t").map(verbatim).join("\t");
 
 /** @param {string} code A symbol is set apart, so that it cannot pass for the same characters typed out. */
 function withSymbols(code) {

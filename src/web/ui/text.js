@@ -21,6 +21,12 @@ export const verbatim = (text) => text.replace(INVISIBLE, toSymbol);
 /** @param {string} text */
 export const verbatimLine = (text) => verbatim(text).replaceAll("\n", "↵");
 
+/** @param {string} code Every character in it shows, except that a tab stays a tab. */
+export const visibleCode = (code) => code.split("\t").map(verbatim).join("\t");
+
+/** @type {(count: number, noun: string) => string} */
+export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
 /** @param {string} text */
 export const capitalize = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

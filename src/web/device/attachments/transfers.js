@@ -5,13 +5,14 @@ import { load } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { sentence } from "../../ui/text.js";
 import { DEVICE_KEY } from "../core/api.js";
-import { addAttachments, attachmentDrafts, attachmentsOf, saveAttachments } from "../core/drafts.js";
+import { addAttachments, attachmentDrafts, attachmentsOf, randomId, saveAttachments } from "../core/drafts.js";
 import { prepareFile, UnfitFile } from "./prepare.js";
 
 /**
  * @typedef {object} Transfer
  * @property {"preparing" | "uploading" | "done" | "failed" | "unfit"} state Only a `failed` one can be tried again.
  * @property {AbortController} controller
+ * @property {Promise<void>} [prepared]
  * @property {File} [file]
  * @property {string} [previewUrl]
  * @property {string} [problem]
@@ -19,8 +20,6 @@ import { prepareFile, UnfitFile } from "./prepare.js";
 
 /** @type {Map<string, Transfer>} The keys are those of the drafts. */
 export const transfers = new Map();
-/** A decoded photo takes some 50 MB, so only one is decoded at a time. */
-let preparing = Promise.resolve();
 
 /** @type {(key: string, change: Partial<AttachmentDraft>) => void} The draft may have moved to another conversation. */
 function updateDraft(key, change) {
@@ -75,13 +74,15 @@ async function prepare(row, transfer, chosen) {
 
 /** @type {(row: Row, file: File) => void} The draft is stored first, so that a reload cannot drop the file unseen. */
 export function attach(row, file) {
-  const key = crypto.getRandomValues(new BigUint64Array(1)).join();
+  const key = randomId();
   /** @type {Transfer} */
   const transfer = { state: "preparing", controller: new AbortController() };
+  const earlier = [...transfers.values()].map(({ prepared }) => prepared);
   transfers.set(key, transfer);
   addAttachments(row, [{ key, name: file.name }]);
-  preparing = preparing.then(() => prepare(row, transfer, file));
-  preparing.then(() => upload(key));
+  // A decoded photo takes some 50 MB, so only one is decoded at a time.
+  transfer.prepared = Promise.all(earlier).then(() => prepare(row, transfer, file));
+  transfer.prepared.then(() => upload(key));
   notifyChange();
 }
 

@@ -6,7 +6,7 @@ import { findRow } from "../../core/rows.js";
 import { loadJson, onSavedByOtherTab, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { post } from "./api.js";
-import { takeBackReview } from "./drafts.js";
+import { randomId, takeBackReview } from "./drafts.js";
 import { state } from "./store.js";
 
 /**
@@ -155,8 +155,7 @@ export function recallAct(act) {
 function takeCommandId(method, ownId) {
   const { [method]: recalledId, ...others } = loadRecalledIds();
   if (recalledId) save(RECALLED_IDS_NAME, JSON.stringify(others));
-  // `randomUUID` needs HTTPS.
-  return recalledId ?? ownId ?? `device-${crypto.getRandomValues(new BigUint64Array(2)).join("-")}`;
+  return recalledId ?? ownId ?? `device-${randomId()}`;
 }
 
 /**

@@ -1,7 +1,8 @@
 // Keeps prompts, answers, comments and attachments that have not been sent across reloads.
 
 import { findRow, idsOf } from "../../core/rows.js";
-import { load, loadJson, save } from "../../core/storage.js";
+import { load, loadJson, onSavedByOtherTab, save } from "../../core/storage.js";
+import { notifyChange } from "../../core/store.js";
 
 /** @typedef {{ chosen: string[], own: string, isOwnChosen: boolean }} FieldDraft */
 /** @typedef {{ message: string, isDenying: boolean, fields: FieldDraft[] }} AnswerDraft */
@@ -16,6 +17,7 @@ import { load, loadJson, save } from "../../core/storage.js";
 function draftStorage(name, limit) {
   /** @type {{ json: ?string, drafts: [string, T][] }} Each render asks for drafts, and they seldom change. */
   let parsed = { json: null, drafts: [] };
+  onSavedByOtherTab(name, notifyChange);
   function loadAll() {
     const json = load(name);
     if (json !== parsed.json) parsed = { json, drafts: loadJson(name) ?? [] };
@@ -41,6 +43,18 @@ export const answerDrafts = draftStorage("device.answers", 20);
 export const commentDrafts = draftStorage("device.comments", 50);
 /** @type {ReturnType<typeof draftStorage<AttachmentDraft[]>>} */
 export const attachmentDrafts = draftStorage("device.attachments", 50);
+
+/** `randomUUID` needs HTTPS. */
+export const randomId = () => crypto.getRandomValues(new BigUint64Array(2)).join("-");
+
+/** @param {Row} row */
+export const commentsOf = (row) => commentDrafts.load(idsOf(row)) ?? [];
+
+/** @type {(row: Row, comments: ReviewComment[]) => void} */
+export function saveComments(row, comments) {
+  commentDrafts.save(idsOf(row), comments.length > 0 ? comments : null);
+  notifyChange();
+}
 
 /** @param {Row} row */
 export const attachmentsOf = (row) => attachmentDrafts.load(idsOf(row)) ?? [];

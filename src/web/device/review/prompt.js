@@ -1,7 +1,6 @@
 // Writes a review as one prompt.
 
-import { visibleCode } from "../../changes/diff-view.js";
-import { verbatimLine } from "../../ui/text.js";
+import { verbatimLine, visibleCode } from "../../ui/text.js";
 
 /** @typedef {import("./placement.js").Placement} Placement */
 

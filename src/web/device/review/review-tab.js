@@ -1,17 +1,17 @@
 // A device's changes tab. It adds comments to the readers' tab, and hands them to the composer while it is shown.
 
-import { ChangesTab, plural } from "../../changes/changes-tab.js";
+import { ChangesTab } from "../../changes/changes-tab.js";
 import { idsOf } from "../../core/rows.js";
-import { onSavedByOtherTab } from "../../core/storage.js";
-import { notifyChange } from "../../core/store.js";
 import { button, h, KeyedCache, patchChildren, setChildren, setText } from "../../ui/dom.js";
+import { plural } from "../../ui/text.js";
 import { copyBubble } from "../conversation/unsent.js";
+import { commentsOf, randomId, saveComments } from "../core/drafts.js";
 import { mayAct } from "../core/permissions.js";
 import { state } from "../core/store.js";
 import { askToConfirm, showSheet } from "../ui/sheet.js";
 import { toast } from "../ui/toast.js";
 import { anchorAt } from "./anchor.js";
-import { commentsOf, editComment, newCommentId, quoteLine, saveComments } from "./editor.js";
+import { editComment, quoteLine } from "./editor.js";
 import { placeComments } from "./placement.js";
 import { reviewPrompt } from "./prompt.js";
 
@@ -20,8 +20,6 @@ import { reviewPrompt } from "./prompt.js";
 
 /** This is `MAX_PROMPT_BYTES` in src/model/act.rs. */
 const MAX_PROMPT_BYTES = 256 << 10;
-
-onSavedByOtherTab("device.comments", notifyChange);
 
 /** @type {(placement: Placement, isQuoted: boolean) => OptionalElement[]} */
 const cardContent = ({ comment, path, number, problem }, isQuoted) => [
@@ -73,7 +71,7 @@ export class Review {
   /** @type {Annotator["choose"]} */
   choose = (file, { version, lines = [] }, line) => {
     const known = this.#place().find((placement) => placement.line === line)?.comment;
-    const comment = known ?? { id: newCommentId(), path: file.path, version, text: "", ...anchorAt(lines, line) };
+    const comment = known ?? { id: randomId(), path: file.path, version, text: "", ...anchorAt(lines, line) };
     editComment(this.#row, comment, file.path, line[comment.side]);
   };
 
