@@ -5,7 +5,7 @@ import { load } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { sentence } from "../../ui/text.js";
 import { DEVICE_KEY } from "../core/api.js";
-import { addAttachments, attachmentDrafts, attachmentsOf, randomId, saveAttachments } from "../core/drafts.js";
+import { attachmentDrafts, attachmentsOf, randomId, saveAttachments } from "../core/drafts.js";
 import { prepareFile, UnfitFile } from "./prepare.js";
 
 /**
@@ -79,7 +79,7 @@ export function attach(row, file) {
   const transfer = { state: "preparing", controller: new AbortController() };
   const earlier = [...transfers.values()].map(({ prepared }) => prepared);
   transfers.set(key, transfer);
-  addAttachments(row, [{ key, name: file.name }]);
+  saveAttachments(row, [...attachmentsOf(row), { key, name: file.name }]);
   // A decoded photo takes some 50 MB, so only one is decoded at a time.
   transfer.prepared = Promise.all(earlier).then(() => prepare(row, transfer, file));
   transfer.prepared.then(() => upload(key));

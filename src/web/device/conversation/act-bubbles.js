@@ -4,12 +4,12 @@ import { findRow } from "../../core/rows.js";
 import { button, h, KeyedCache, setChildren } from "../../ui/dom.js";
 import { attachedNames } from "../../ui/attached-names.js";
 import { recallAct } from "../core/acts.js";
-import { addAttachments } from "../core/drafts.js";
+import { addToDraft } from "../core/drafts.js";
 import { mayHaveBeenDiscarded } from "../core/notes.js";
 import { isResumable } from "../core/permissions.js";
 import { editStart } from "../start/draft.js";
 import { ReceiptLines } from "../ui/receipt.js";
-import { copyBubble, editIn, openSuccessorOf } from "./unsent.js";
+import { copyBubble, openComposerOf, openSuccessorOf } from "./unsent.js";
 
 /** @param {Act} act Its conversation has ended or is not known, so the list has no row that would show it. */
 export const isPromptToEndedRow = (act) =>
@@ -22,7 +22,7 @@ export class ActBubbles {
   #receipts = new ReceiptLines();
   #onEdit;
 
-  /** @param {(text: string) => void} [onEdit] It takes a prompt back into the composer of its open conversation. */
+  /** @param {() => void} [onEdit] It is called once a prompt is back in the draft of its open conversation. */
   constructor(onEdit) {
     this.#onEdit = onEdit;
   }
@@ -56,9 +56,9 @@ export class ActBubbles {
     const edit = () => {
       if (isStart) return editStart(act);
       recallAct(act);
-      if (row) addAttachments(successor ?? row, act.attachments);
-      if (successor) editIn(successor, text);
-      else this.#onEdit?.(text);
+      addToDraft(successor?.id ?? act.row, { text, attachments: act.attachments });
+      if (successor) openComposerOf(successor);
+      else this.#onEdit?.();
     };
     /** @type {{ label: string, className: string, run: () => void }} */
     let action = { label: "Copy", className: "copy", run: () => copyBubble(bubble, text) };

@@ -1,15 +1,15 @@
 // The composer is where a prompt is written. Its buttons say what will happen to the prompt.
 
 import { idsOf } from "../../core/rows.js";
-import { button, h, setChildren, setText } from "../../ui/dom.js";
+import { button, h, patchChildren, setChildren, setText } from "../../ui/dom.js";
 import { actsOf, performAct } from "../core/acts.js";
-import { attachmentsOf, promptDrafts, saveAttachments } from "../core/drafts.js";
+import { attachmentsOf, commentsOf, promptDrafts, saveAttachments } from "../core/drafts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { state } from "../core/store.js";
 import { fitHeight, iconButton, restoreField, setMessage, textField } from "../ui/controls.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { Attachments } from "./attachments.js";
-import { editIn, openSuccessorOf } from "./unsent.js";
+import { editInSuccessor, linkToComments, openSuccessorOf } from "./unsent.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
 
@@ -29,7 +29,8 @@ export class Composer {
   #queue = button("Queue for later", "primary queue", () => this.#submit("queue"));
   #choices = h("div", "choices", this.#steer, this.#queue);
   #resume = tapGuard.button("Resume", "primary resume-conversation", () => this.#submitResume());
-  #moveDraft = button("Edit in the new conversation", "move-draft", () => this.#editInSuccessor());
+  #moveDraft = button("Edit in the new conversation", "move-draft", () => editInSuccessor(this.#row));
+  #commentsLink = h("p", "hint");
   #hint = h("p", "muted hint");
   #line = h("div", "line", this.#attachments.button, this.#field, this.#send, this.#sendReview);
   #element = h("div", "composer");
@@ -75,7 +76,7 @@ export class Composer {
     this.#steer.hidden = row.status !== "working" && row.status !== "idle";
     setMessage(this.#hint, hint);
     const tray = this.#attachments.render(row);
-    setChildren(this.#element, this.#hint, review?.summary, tray, this.#line, offersChoice && this.#choices);
+    setChildren(this.#element, this.#hint, this.#renderComments(), tray, this.#line, offersChoice && this.#choices);
     return this.#element;
   }
 
@@ -86,17 +87,23 @@ export class Composer {
     setText(this.#resume, this.#resumeSendsDraft ? "Resume and send" : "Resume");
     this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
     setMessage(this.#hint, problem || "This conversation has ended.");
-    const canMoveDraft = this.#field.value.trim() !== "" && openSuccessorOf(row) !== undefined;
+    const canMoveDraft = this.#hasContent && openSuccessorOf(row) !== undefined;
     setChildren(
       this.#element,
       this.#hint,
-      this.#review?.summary,
+      this.#renderComments(),
       this.#attachments.render(row),
       this.#line,
       canMoveDraft && this.#moveDraft,
       this.#resume,
     );
     return this.#element;
+  }
+
+  #renderComments() {
+    if (this.#review) return this.#review.summary;
+    patchChildren(this.#commentsLink, linkToComments(this.#row.id, commentsOf(this.#row).length));
+    return this.#commentsLink.firstChild && this.#commentsLink;
   }
 
   /** Comments go with a prompt only from the tab that shows them. */
@@ -114,11 +121,16 @@ export class Composer {
 
   /** A resume takes no attachments, so a draft that has some stays whole until the agent runs. */
   get #resumeSendsDraft() {
-    return this.#hasContent && !this.#hasAttachments;
+    return this.#isComplete && !this.#hasAttachments;
+  }
+
+  /** The Changes tab is still loading, and a remark must not go without its comments. */
+  get #awaitsReview() {
+    return state.route.view === "changes" && !this.#review && commentsOf(this.#row).length > 0;
   }
 
   get #isComplete() {
-    return this.#hasContent && this.#attachments.areUploaded(this.#row);
+    return this.#hasContent && !this.#awaitsReview && this.#attachments.areUploaded(this.#row);
   }
 
   /** @param {string} text */
@@ -135,9 +147,9 @@ export class Composer {
     return this.#row;
   }
 
-  /** @param {string} text This prompt was not carried out, and goes back into the field. */
-  edit(text) {
-    this.#setValue([text, this.#field.value].filter(Boolean).join("\n"));
+  /** Shows a prompt that has gone back into the draft, ready to be changed. */
+  edit() {
+    this.render(this.#row);
     this.#field.focus();
   }
 
@@ -152,14 +164,6 @@ export class Composer {
     promptDrafts.save(idsOf(this.#row), this.#field.value);
     // Rendering the whole page at each key would slow typing down.
     this.render(this.#row);
-  }
-
-  #editInSuccessor() {
-    const successor = openSuccessorOf(this.#row);
-    const text = this.#field.value;
-    if (!successor) return;
-    this.#setValue("");
-    editIn(successor, text);
   }
 
   #submitResume() {

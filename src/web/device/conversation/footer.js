@@ -69,7 +69,7 @@ export class Footer {
   #hint = h("p", "muted hint");
   #cards = new Cards();
   #managedInfo = new ManagedInfo();
-  #outgoing = new Outgoing((text) => this.#composer?.edit(text));
+  #outgoing = new Outgoing(() => this.#composer?.edit());
   #unsent = new UnsentDraft();
   #activity = new Activity();
   /** @type {?Composer} */

@@ -30,7 +30,7 @@ export class Outgoing {
   #slotHolders = new SlotHolders();
   #actBubbles;
 
-  /** @param {(text: string) => void} onEdit */
+  /** @param {() => void} onEdit */
   constructor(onEdit) {
     this.#actBubbles = new ActBubbles(onEdit);
   }

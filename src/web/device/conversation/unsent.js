@@ -1,10 +1,12 @@
 // Keeps a prompt within reach when its conversation can no longer take it, as after /clear.
 
-import { pushRoute } from "../../core/route.js";
-import { findRow, findSuccessor, idsOf } from "../../core/rows.js";
+import { linkTo, pushRoute } from "../../core/route.js";
+import { findRow, findSuccessor } from "../../core/rows.js";
 import { notifyChange } from "../../core/store.js";
-import { button, h, setChildren, setText } from "../../ui/dom.js";
-import { addAttachments, attachmentsOf, promptDrafts, saveAttachments } from "../core/drafts.js";
+import { attachedNames } from "../../ui/attached-names.js";
+import { button, h, patchChildren, setChildren } from "../../ui/dom.js";
+import { plural } from "../../ui/text.js";
+import { loadDraft, moveDraft, saveDraft } from "../core/drafts.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { toast } from "../ui/toast.js";
 
@@ -19,24 +21,26 @@ export function openSuccessorOf(row) {
   return next && !seen.has(next) ? next : undefined;
 }
 
-/** @type {(row: Row, text: string) => void} The text goes before whatever has been typed there. */
-function addToDraft(row, text) {
-  promptDrafts.save(idsOf(row), [text, promptDrafts.load(idsOf(row))].filter(Boolean).join("\n"));
-}
-
 /** @type {(from: Row, to: Row) => void} A draft follows the user to the conversation that has taken over its pane. */
 export function carryDraft(from, to) {
-  if (openSuccessorOf(from) !== to) return;
-  addToDraft(to, promptDrafts.load(idsOf(from)) ?? "");
-  promptDrafts.save(idsOf(from), null);
-  addAttachments(to, attachmentsOf(from));
-  saveAttachments(from, []);
+  if (openSuccessorOf(from) === to) moveDraft(from.id, to.id);
 }
 
-/** @type {(row: Row, text: string) => void} */
-export function editIn(row, text) {
-  addToDraft(row, text);
-  pushRoute({ c: row.id, view: "transcript", at: "" });
+/** @param {Row} row */
+export const openComposerOf = (row) => pushRoute({ c: row.id, view: "transcript", at: "" });
+
+/** @param {Row} row Moves its whole draft to the conversation that has taken over its pane, and goes there. */
+export function editInSuccessor(row) {
+  const successor = openSuccessorOf(row);
+  if (!successor) return;
+  moveDraft(row.id, successor.id);
+  openComposerOf(successor);
+}
+
+/** @type {(id: string, count: number) => OptionalElement} Comments are sent only from the tab that shows them. */
+export function linkToComments(id, count) {
+  const href = linkTo({ c: id, view: "changes", at: "" });
+  return count > 0 && h("a", { className: "waiting-comments", href }, `${plural(count, "unsent comment")} in Changes`);
 }
 
 /** @type {(bubble: Element, text: string) => Promise<void>} The clipboard needs HTTPS, or the text is only selected. */
@@ -52,18 +56,16 @@ export async function copyBubble(bubble, text) {
 
 /** The draft of a conversation that has ended. */
 export class UnsentDraft {
-  /** @type {string[]} */
-  #keys = [];
-  #text = "";
-  /** @type {Row | undefined} */
-  #successor;
+  #id = "";
   #bubble = h("p", "bubble plain");
-  #discard = tapGuard.button("Discard", "quiet discard", () => this.#erase());
-  #copy = button("Copy", "copy", () => copyBubble(this.#bubble, this.#text));
+  #discard = tapGuard.button("Discard", "quiet discard", () => {
+    saveDraft(this.#id, {});
+    notifyChange();
+  });
+  #copy = button("Copy", "copy", () => copyBubble(this.#bubble, loadDraft(this.#id).text));
   #edit = button("Edit in the new conversation", "edit", () => {
-    if (!this.#successor) return;
-    editIn(this.#successor, this.#text);
-    this.#erase();
+    const row = findRow(this.#id);
+    if (row) editInSuccessor(row);
   });
   #label = h("span", "", "Its conversation ended before you sent this.");
   #receipt = h("div", "receipt");
@@ -71,17 +73,13 @@ export class UnsentDraft {
 
   /** @param {string} id The list may no longer have this conversation. */
   render(id) {
+    this.#id = id;
     const row = findRow(id);
-    this.#keys = row ? idsOf(row) : [id];
-    this.#text = promptDrafts.load(this.#keys) ?? "";
-    this.#successor = row && openSuccessorOf(row);
-    setText(this.#bubble, this.#text);
-    setChildren(this.#receipt, this.#label, this.#discard, this.#successor ? this.#edit : this.#copy);
-    return this.#text.trim() ? this.#element : null;
-  }
-
-  #erase() {
-    promptDrafts.save(this.#keys, null);
-    notifyChange();
+    const { text, attachments, comments } = loadDraft(id);
+    const parts = [text.trim() && h("span", "", text), attachedNames(attachments), linkToComments(id, comments.length)];
+    patchChildren(this.#bubble, ...parts);
+    const action = row && openSuccessorOf(row) ? this.#edit : text && this.#copy;
+    setChildren(this.#receipt, this.#label, this.#discard, action);
+    return parts.some(Boolean) ? this.#element : null;
   }
 }

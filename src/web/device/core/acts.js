@@ -6,7 +6,7 @@ import { findRow } from "../../core/rows.js";
 import { loadJson, onSavedByOtherTab, save } from "../../core/storage.js";
 import { notifyChange } from "../../core/store.js";
 import { post } from "./api.js";
-import { randomId, takeBackReview } from "./drafts.js";
+import { addToDraft, loadDraft, randomId } from "./drafts.js";
 import { state } from "./store.js";
 
 /**
@@ -63,7 +63,6 @@ const loadActs = () => /** @type {Act[]} */ (loadJson(STORAGE_NAME) ?? []).filte
 
 /** @param {Act[]} acts They must come from `loadActs`, since another tab may have changed what is stored. */
 export function saveActs(acts) {
-  acts.forEach(takeBackReview);
   // The receipt of this device's own cancellation says enough about the prompt.
   const canceledIds = acts.map((act) => act.params.prompt_command_id);
   state.acts = acts.filter((act) => act.reason !== "canceled" || !canceledIds.includes(act.id));
@@ -80,6 +79,18 @@ export const forgetAct = (act) => saveActs(loadActs().filter(({ id }) => id !== 
 /** @type {(act: Act, row: string) => void} Its receipt is shown with that conversation from now on. */
 export const moveAct = (act, row) => saveActs(loadActs().map((it) => (it.id === act.id ? { ...it, row } : it)));
 
+/** @param {Act} act A review that was refused or cancelled leaves its act, and becomes a draft again. */
+function takeBackReview(act) {
+  if (!act.review) return;
+  const comments = act.review.comments.map((it) => ({ ...it, refusals: (it.refusals ?? 0) + 1 }));
+  // Another tab may have heard of the refusal first.
+  const isBack = loadDraft(act.row).comments.some(({ id }) => id === comments[0].id);
+  if (!isBack) addToDraft(act.row, { text: act.review.remark, attachments: act.attachments, comments });
+  delete act.attachments;
+  delete act.review;
+  delete act.params.text;
+}
+
 /**
  * @param {string} id
  * @param {Partial<Act>} outcome
@@ -89,6 +100,8 @@ function recordOutcome(id, outcome) {
   const act = acts.find((known) => known.id === id);
   if (act && !isFinal(act) && (act.state !== outcome.state || act.note !== outcome.note || outcome.newRow)) {
     Object.assign(act, outcome, { changedAt: Date.now() });
+    // Under a reused id another version has arrived, so these comments must not be offered for sending again.
+    if (act.state === "dropped" && act.reason !== "command_id_reused") takeBackReview(act);
   }
   saveActs(acts);
   setTimeout(notifyChange, SHOW_OUTCOME_MS + 50);
@@ -113,7 +126,7 @@ function outcomeOfError({ code, message, details: { receipt, reason, unconfirmed
     return { ...(receipt && outcomeOfReceipt(receipt)), state: "unconfirmed", reason, note };
   }
   if (reason === "command_id_reused") {
-    return { state: "dropped", reason, note: "the one that you took back to edit had arrived after all" };
+    return { state: "dropped", reason, note: "an earlier version of it had arrived after all" };
   }
   if (receipt) return { ...outcomeOfReceipt(receipt), note: message };
   const isRefusal = REFUSALS.includes(code) || reason === "no_such_directory";

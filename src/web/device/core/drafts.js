@@ -62,20 +62,42 @@ export const attachmentsOf = (row) => attachmentDrafts.load(idsOf(row)) ?? [];
 /** @type {(row: Row, drafts: AttachmentDraft[]) => void} */
 export const saveAttachments = (row, drafts) => attachmentDrafts.save(idsOf(row), drafts.length > 0 ? drafts : null);
 
-/** @type {(row: Row, drafts?: AttachmentDraft[]) => void} */
-export const addAttachments = (row, drafts = []) => saveAttachments(row, [...attachmentsOf(row), ...drafts]);
+/** @typedef {{ text?: string, attachments?: AttachmentDraft[], comments?: ReviewComment[] }} Draft */
 
-/** @param {Act} act A review that was refused or cancelled leaves its act, and becomes a draft again. */
-export function takeBackReview(act) {
-  if (act.state !== "dropped" || !act.review) return;
-  const { remark, comments } = act.review;
-  const row = findRow(act.row);
-  const keys = row ? idsOf(row) : [act.row];
-  const newer = (commentDrafts.load(keys) ?? []).filter(({ id }) => !comments.some((it) => it.id === id));
-  commentDrafts.save(keys, [...comments.map((it) => ({ ...it, refusals: (it.refusals ?? 0) + 1 })), ...newer]);
-  promptDrafts.save(keys, [remark, promptDrafts.load(keys)].filter(Boolean).join("\n"));
-  if (row) addAttachments(row, act.attachments);
-  delete act.attachments;
-  delete act.review;
-  delete act.params.text;
+/** @param {string} id The conversation may have left the list, or may not have reached it. */
+export function keysOf(id) {
+  const row = findRow(id);
+  return row ? idsOf(row) : [id];
+}
+
+/** @param {string} id */
+export function loadDraft(id) {
+  const keys = keysOf(id);
+  const text = promptDrafts.load(keys) ?? "";
+  return { text, attachments: attachmentDrafts.load(keys) ?? [], comments: commentDrafts.load(keys) ?? [] };
+}
+
+/** @type {(id: string, draft: Draft) => void} An empty draft erases all that is stored. */
+export function saveDraft(id, { text, attachments, comments }) {
+  const keys = keysOf(id);
+  promptDrafts.save(keys, text ?? null);
+  attachmentDrafts.save(keys, attachments?.length ? attachments : null);
+  commentDrafts.save(keys, comments?.length ? comments : null);
+}
+
+/** @type {(id: string, draft: Draft) => void} It goes before whatever has been written there. */
+export function addToDraft(id, { text, attachments = [], comments = [] }) {
+  const known = loadDraft(id);
+  saveDraft(id, {
+    text: [text, known.text].filter(Boolean).join("\n"),
+    attachments: [...attachments, ...known.attachments],
+    comments: [...comments, ...known.comments],
+  });
+}
+
+/** @type {(from: string, to: string) => void} */
+export function moveDraft(from, to) {
+  const draft = loadDraft(from);
+  saveDraft(from, {});
+  addToDraft(to, draft);
 }

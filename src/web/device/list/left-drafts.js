@@ -3,7 +3,7 @@
 import { findRow } from "../../core/rows.js";
 import { byId, h, KeyedCache, setChildren } from "../../ui/dom.js";
 import { UnsentDraft } from "../conversation/unsent.js";
-import { promptDrafts } from "../core/drafts.js";
+import { attachmentDrafts, commentDrafts, promptDrafts } from "../core/drafts.js";
 
 /** The form that starts an agent keeps its draft under another kind of key. */
 const CONVERSATION_ID = /^[0-9a-f-]{36}$/;
@@ -19,7 +19,8 @@ export class LeftDrafts {
 
   /** @param {DeviceState} state */
   render({ connection }) {
-    const ids = connection === "live" ? promptDrafts.keys().filter((key) => CONVERSATION_ID.test(key)) : [];
+    const keys = new Set([promptDrafts, attachmentDrafts, commentDrafts].flatMap((drafts) => drafts.keys()));
+    const ids = connection === "live" ? [...keys].filter((key) => CONVERSATION_ID.test(key)) : [];
     const ended = ids.filter((id) => (findRow(id)?.status ?? "ended") === "ended");
     setChildren(this.#element, ...ended.map((id) => this.#drafts.get(id, () => new UnsentDraft()).render(id)));
     this.#drafts.prune();

@@ -9,6 +9,7 @@ on_a_phone!(
     a_review_that_is_refused_cancelled_or_too_long_loses_no_comment,
     a_review_over_a_bad_connection_is_sent_once,
     two_tabs_send_a_review_once,
+    a_whole_review_outlives_its_conversation,
     a_review_resumes_an_ended_conversation,
     unpairing_erases_comments_and_a_viewer_writes_none,
 );
@@ -67,6 +68,7 @@ fn comments_are_kept_edited_and_sent_as_one_prompt(browser: &Browser) {
     // Only the tab that shows the comments sends them.
     phone.click("#tab-transcript");
     phone.sees_only(".send-review, .review-summary", &[]);
+    phone.sees(".composer .waiting-comments", "2 unsent comments");
     phone.click("#tab-changes");
     phone.press(REMARK, "/clear is broken");
     phone.eval("((it) => (it.click(), it.click()))($('.send-review'))");
@@ -184,6 +186,29 @@ fn two_tabs_send_a_review_once(browser: &Browser) {
     phone.click(".send-review");
     phone.sees_only(".comment, .outgoing", &[]);
     bridge.assert_nothing_was_sent(&lab);
+}
+
+fn a_whole_review_outlives_its_conversation(browser: &Browser) {
+    let (lab, _sidecar, mut bridge) = bridged_lab("");
+    let phone = with_one_comment(browser, &lab);
+    write(lab.home.join("log.txt"), "error");
+    phone.choose_files(&[&lab.home.join("log.txt")]);
+    phone.press(REMARK, "Nearly");
+    bridge.state(json!({ "turn": "t1" }));
+    phone.click(".queue");
+    phone.sees(".cancel", "Cancel");
+    // The page is closed while the conversation ends, so its list no longer has the row.
+    phone.go("about:blank");
+    drop(bridge);
+    lab.herdr.state().close("w1:p1");
+    lab.row(NATIVE, json!({ "status": "ended" }));
+
+    phone.go(&phone.proxy.url);
+    for part in ["Nearly", "File: log.txt", "1 unsent comment"] {
+        phone.sees(".left-drafts .bubble", part);
+    }
+    phone.tap(".left-drafts .discard");
+    phone.wait("['Nearly', 'log.txt', 'Why two?'].some((it) => JSON.stringify(localStorage).includes(it))", false);
 }
 
 fn a_review_resumes_an_ended_conversation(browser: &Browser) {

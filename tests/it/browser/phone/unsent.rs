@@ -28,6 +28,9 @@ fn queue_and_type<'a>(browser: &'a Browser, lab: &Lab, bridge: &mut FakeBridge) 
 fn text_is_carried_to_the_conversation_that_took_the_pane(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = queue_and_type(browser, &lab, &mut bridge);
+    write(lab.home.join("log.txt"), "error");
+    phone.choose_files(&[&lab.home.join("log.txt")]);
+    phone.sees(".attachments .done", "log.txt");
     lab.prompt(SECOND, "Again");
     lab.answer(SECOND, "Ready again");
     lab.set_title(SECOND, "New");
@@ -44,6 +47,7 @@ fn text_is_carried_to_the_conversation_that_took_the_pane(browser: &Browser) {
     phone.wait(DRAFT, "Half a thought\nA careful follow-up");
     phone.reload();
     phone.wait(DRAFT, "Half a thought\nA careful follow-up");
+    phone.sees(".attachments .done", "log.txt");
     phone.wait("$('.unsent')", Value::Null);
 }
 
