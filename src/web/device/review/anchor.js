@@ -8,7 +8,7 @@
  * @property {Side} side
  * @property {number} line
  * @property {string} code
- * @property {number} equals This many lines of its diff had that code, itself included.
+ * @property {number} equalLineCount This many lines of its diff had that code, itself included.
  * @property {Context[]} contexts Each told this line from every other in its diff, when the comment was written.
  */
 
@@ -27,16 +27,19 @@ function stored(text) {
   return `${text.slice(0, MAX_STORED_LENGTH).replace(/[\ud800-\udbff]$/, "")}… (${text.length} characters in all)`;
 }
 
+/** @param {Context} context */
+const hasBothSides = ({ before, after }) => before.length > 0 && after.length > 0;
+
 /** @type {(lines: DiffLine[], side: Side) => Map<number, DiffLine>} */
 const byNumber = (lines, side) => new Map(lines.filter((line) => line[side]).map((line) => [line[side], line]));
 
-/** @type {(lines: Map<number, DiffLine>, code: string, context: Context) => DiffLine[]} */
+/** @type {(lines: Map<number, DiffLine>, code: ?string, context: Context) => DiffLine[]} A null code matches any line. */
 function matchesOf(lines, code, { before, after }) {
   const wanted = [...before, code, ...after];
   const isMatch = (/** @type {number} */ number) =>
     wanted.every((text, index) => {
       const line = lines.get(number - before.length + index);
-      return line !== undefined && stored(line.text) === text;
+      return line !== undefined && (text === null || stored(line.text) === text);
     });
   return [...lines].filter(([number]) => isMatch(number)).map(([, line]) => line);
 }
@@ -58,19 +61,22 @@ export function anchorAt(lines, line) {
     if (texts.length === 1 && line.kind === "context") return false;
     return texts.some((text) => HAS_WORD.test(text)) && matchesOf(numbered, code, context).length === 1;
   });
-  return { side, line: line[side], code, equals: matchesOf(numbered, code, ALONE).length, contexts };
+  return { side, line: line[side], code, equalLineCount: matchesOf(numbered, code, ALONE).length, contexts };
 }
 
 /** @type {(lines: DiffLine[], anchor: Anchor, isSameVersion: boolean) => DiffLine | undefined} */
-export function findLine(lines, { side, line, code, equals, contexts }, isSameVersion) {
+export function findLine(lines, { side, line, code, equalLineCount, contexts }, isSameVersion) {
   const numbered = byNumber(lines, side);
   if (isSameVersion) return numbered.get(line);
+  const surrounded = contexts.filter(hasBothSides).flatMap((context) => matchesOf(numbered, null, context));
+  // The line was edited where it stood, so an equal one elsewhere is another line.
+  if (surrounded.length > 0 && surrounded.every(({ text }) => stored(text) !== code)) return undefined;
   /** @type {Set<DiffLine>} */
   const found = new Set();
   // Once one of several equal lines has gone, the one that is left may have the neighbours of both.
-  const needsBothSides = matchesOf(numbered, code, ALONE).length < equals;
+  const needsBothSides = !HAS_WORD.test(code) || matchesOf(numbered, code, ALONE).length < equalLineCount;
   for (const context of contexts) {
-    if (needsBothSides && (context.before.length === 0 || context.after.length === 0)) continue;
+    if (needsBothSides && !hasBothSides(context)) continue;
     const matches = matchesOf(numbered, code, context);
     const isAlone = context.before.length + context.after.length === 0;
     if (matches.length === 1 && !(isAlone && matches[0].kind === "context")) found.add(matches[0]);

@@ -24,7 +24,7 @@ function quotePath(path) {
 /** @type {(placement: Placement, index: number) => string} */
 function describeComment({ comment, path, number, isCurrent }, index) {
   const side = comment.side === "old" ? "old side, a removed line" : "new side";
-  const doubt = isCurrent ? "" : " The file has changed since I read it, so the line may have moved or gone.";
+  const doubt = isCurrent ? "" : " The file may have changed since I read it, so the line may have moved or gone.";
   const code = visibleCode(comment.code);
   const fence = fenceFor(code, 3);
   const heading = `Comment ${index + 1}: ${quotePath(path)}, line ${number} (${side}).${doubt}`;

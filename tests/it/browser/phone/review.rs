@@ -6,6 +6,7 @@ use crate::{browser::checkout::Checkout, resuming::add_ended_conversation, start
 at_both_widths!(comments_are_kept_edited_and_sent_as_one_prompt);
 on_a_phone!(
     a_comment_follows_its_line_or_says_that_it_cannot,
+    a_comment_does_not_move_to_an_equal_line_elsewhere,
     a_review_that_is_refused_cancelled_or_too_long_loses_no_comment,
     a_review_over_a_bad_connection_is_sent_once,
     two_tabs_send_a_review_once,
@@ -110,7 +111,7 @@ fn a_comment_follows_its_line_or_says_that_it_cannot(browser: &Browser) {
 
     phone.click(".send-review");
     let call = bridge.apply(json!({ "turn": "t1" }));
-    let doubt = "The file has changed since I read it, so the line may have moved or gone.";
+    let doubt = "The file may have changed since I read it, so the line may have moved or gone.";
     for part in [
         "`a.txt`, line 3 (new side).\n```\nmoves\n```\nMoves".to_owned(),
         format!("`a.txt`, line 10 (new side). {doubt}\n```\ntwin\n```\nTwin"),
@@ -118,6 +119,24 @@ fn a_comment_follows_its_line_or_says_that_it_cannot(browser: &Browser) {
     ] {
         assert!(text_of(&call).contains(&part), "{call}");
     }
+}
+
+fn a_comment_does_not_move_to_an_equal_line_elsewhere(browser: &Browser) {
+    let (lab, _sidecar, _bridge) = bridged_lab("");
+    let checkout = checkout_in(&lab, &[("base.txt", "one\n")]);
+    checkout.write("a.js", "function a() {\nreturn null;\n}\nfunction b() {\nreturn 1;\n}\n");
+    checkout.write("b.rs", "fn a() {\none();\n}\n\n#[test]\nfn b() {\ntwo();\n}\n");
+    let phone = open_changes(browser, &lab, CONTROL);
+    comment(&phone, "a.js", "2+", "Edited");
+    comment(&phone, "b.rs", "3+", "Bracket");
+
+    checkout.write("a.js", "function a() {\nthrow error;\n}\nfunction b() {\nreturn null;\n}\n");
+    checkout.write("b.rs", "fn b() {\ntwo();\n}\n\n#[test]\nfn c() {\nthree();\n}\n");
+    until(
+        || phone.eval("($('.refresh')?.click(), document.querySelectorAll('.comment-problem').length)"),
+        |count| *count == 2,
+    );
+    phone.wait(PLACES, json!({ "Edited": null, "Bracket": null }));
 }
 
 fn a_review_that_is_refused_cancelled_or_too_long_loses_no_comment(browser: &Browser) {
