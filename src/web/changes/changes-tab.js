@@ -42,7 +42,9 @@ function sharedNotice(ids) {
 }
 
 /** @type {(row: Row, reading: Reading, changes: Changes) => OptionalElement[]} */
-function summaryOf(row, reading, { scope, branch, base, files, shared_with: sharedWith, gaps }) {
+function summaryOf(row, reading, { scope, branch, base, files, gaps }) {
+  // Another agent may join without changing a file.
+  const sharedWith = reading.latest?.shared_with ?? [];
   const viewed = files.filter((file) => isViewed(row, reading, file)).length;
   const place = joinParts(
     branch ? `on ${verbatimLine(branch)}` : "on no branch",

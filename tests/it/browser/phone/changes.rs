@@ -38,16 +38,15 @@ fn a_diff_has_numbers_and_marks_and_stays_text(browser: &Browser) {
     checkout.write("src/a.js", "start\nlet limit = 250;\n++ <img src=x>\u{202e}\u{200b}\u{1b}\nend\n");
     checkout.write("<b>.txt", "x".repeat(2000));
     checkout.git(&["mv", "old.txt", "new.txt"]);
-    checkout.assign(&lab, "other", "Write the docs");
-    lab.prompt("other", "Hello");
-    lab.herdr.state().open(FakePane::agent("w1:p2", "copilot", "idle", Some("other")));
-    lab.row("other", json!({ "cwd": checkout.path }));
     open_page(browser, &lab);
     browser.click("#tab-changes");
 
     browser.sees_only(".changed-file .path", &["<b>.txt", "new.txt", "src/a.js"]);
     browser.sees(".totals", "3 files +3 −2");
     browser.sees(".file-facts", "renamed from old.txt");
+    checkout.assign(&lab, "other", "Write the docs");
+    lab.prompt("other", "Hello");
+    lab.herdr.state().open(FakePane::agent("w1:p2", "copilot", "idle", Some("other")));
     browser.sees(".shared-checkout", "Write the docs");
     let added = "3+++ <img src=x><U+202E><U+200B>␛";
     let expected = json!(["1 start", "2−let limit = 10;", "3−-- old", "2+let limit = 250;", added, "4 end"]);
