@@ -8,15 +8,19 @@ const MAX_FILE_BYTES = 20_000_000;
 /** A photo may be larger than an upload, since it is shrunk first. */
 const MAX_PHOTO_BYTES = 100_000_000;
 const JPEG_QUALITY = 0.85;
-const PHOTO_NAME = /\.(avif|dng|heic|heif|jpe?g|jxl|tiff?)$/i;
+/** In hexadecimal, these begin a JPEG, a TIFF or raw file, and a HEIF, AVIF or Canon raw file. */
+const PHOTO_START = /^(ffd8ff|49492a00|4d4d002a|.{8}66747970(6865|6d696631|61766966|637278))/;
 const TOO_LARGE = "It is larger than 20 MB.";
 
 /** The message says why a file cannot be sent, so trying again would not help. */
 export class UnfitFile extends Error {}
 
 /** @param {File} file An SVG is text, and goes as a file. */
-const claimsToBeImage = ({ type, name }) =>
-  (type.startsWith("image/") && type !== "image/svg+xml") || PHOTO_NAME.test(name);
+async function seemsToBeImage(file) {
+  const start = [...new Uint8Array(await file.slice(0, 12).arrayBuffer())];
+  const hasImageType = file.type.startsWith("image/") && file.type !== "image/svg+xml";
+  return hasImageType || PHOTO_START.test(start.map((byte) => byte.toString(16).padStart(2, "0")).join(""));
+}
 
 /**
  * @param {ImageBitmap} bitmap
@@ -53,12 +57,12 @@ async function redraw(file, bitmap) {
   return new File([jpeg], `${stem}.jpg`, { type: jpeg.type });
 }
 
-/** @type {(file: File) => Promise<{ file: File, isImage: boolean }>} Its bytes say whether it is an image. */
+/** @type {(file: File) => Promise<{ file: File, isImage: boolean }>} */
 export async function prepareFile(file) {
   if (file.size > MAX_PHOTO_BYTES) throw new UnfitFile(TOO_LARGE);
   const bitmap = await createImageBitmap(file).catch(() => null);
   if (bitmap) return { file: await redraw(file, bitmap).finally(() => bitmap.close()), isImage: true };
-  if (claimsToBeImage(file)) {
+  if (await seemsToBeImage(file)) {
     throw new UnfitFile("This browser cannot read the image, so it cannot drop its location. Choose a JPEG or PNG.");
   }
   if (file.size > MAX_FILE_BYTES) throw new UnfitFile(TOO_LARGE);

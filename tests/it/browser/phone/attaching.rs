@@ -124,7 +124,7 @@ fn a_prompt_waits_for_each_upload_and_goes_once(browser: &Browser) {
 fn a_file_that_cannot_go_says_why_and_holds_the_prompt_back(browser: &Browser) {
     let (lab, _sidecar, mut bridge) = bridged_lab("");
     let phone = opened(browser, &lab);
-    let photo = file_with(&lab, "IMG_2.heic", b"\0\0\0\x18ftypheic");
+    let photo = file_with(&lab, "IMG_2", b"\0\0\0\x18ftypheic");
     let archive = file_with(&lab, "all.zip", &vec![0; 21 << 20]);
     phone.choose_files(&[&photo, &archive]);
     phone.sees(ITEMS, "cannot drop its location");
