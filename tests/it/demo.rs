@@ -108,6 +108,8 @@ fn it_ends_with_an_error_if_its_port_is_taken_or_its_url_is_none() {
     assert_eq!(lab.envelope(&["demo", "--url", "box"]).1["error"]["code"], "invalid_request");
 }
 
+/// The Windows tests run under Wine, which has no git.
+#[cfg(unix)]
 #[test]
 fn an_agent_has_changes_to_review_and_corrects_them() {
     let demo = Demo::start();
