@@ -83,6 +83,12 @@ impl Worktrees {
             files::create_parent(&staging).map_err(|error| Error::file("create", &staging, error))?;
             git.bytes(&["worktree", "add", "--no-checkout", "--", &staging.to_string_lossy(), &record.branch])?;
         }
+        // With `core.worktree` in the repository's config, the next command would overwrite the user's own checkout.
+        if !is_checkout(git, record, &staging) {
+            let message =
+                "git would put the files in another folder; remove `core.worktree` from the repository's config";
+            return Err(Code::StateConflict.because("no_worktree", message));
+        }
         git.in_folder(&staging).bytes(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])?;
         self.move_folder(git, &staging, &record.path)
     }

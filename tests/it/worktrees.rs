@@ -200,6 +200,16 @@ fn a_worktree_that_cannot_be_made_is_refused_before_anything_is_recorded() {
 }
 
 #[test]
+fn a_config_that_names_another_working_tree_costs_no_uncommitted_change() {
+    let repository = Repository::new("");
+    let _sidecar = repository.lab.serve();
+    repository.shell("git config extensions.worktreeConfig true; git config core.worktree $PWD; echo two >src/lib.txt");
+    repository.queue("one");
+    repository.lab.row("one", json!({ "exit_reason": "failed" }));
+    assert_eq!(repository.shell("cat src/lib.txt"), "two");
+}
+
+#[test]
 fn clean_up_keeps_each_kind_of_work_and_says_why() {
     let repository = Repository::new("");
     let _sidecar = repository.lab.serve();
