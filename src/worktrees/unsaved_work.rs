@@ -1,6 +1,10 @@
 //! Finding what would be lost with a worktree or its branch. Each answer completes "it is kept because".
 
-use std::{collections::HashSet, fs, path::Path};
+use std::{
+    collections::{BTreeSet, HashSet},
+    fs,
+    path::Path,
+};
 
 use super::{checkout::exists, git::Git, record::WorktreeRecord};
 use crate::model::{Error, Result, text::inert_line};
@@ -19,6 +23,9 @@ const MARKERS: [(&str, &str); 10] = [
     ("BISECT_LOG", "a bisection is unfinished"),
     ("modules", "it has a submodule's repository"),
 ];
+
+/// The reflog names the commands that make a commit like this. A rebase only replaces commits.
+const COMMITTING_ACTIONS: [&str; 5] = ["commit", "cherry-pick", "revert", "merge", "am"];
 
 fn shown(path: &[u8]) -> String {
     inert_line(&String::from_utf8_lossy(path), MAX_SHOWN_CHARS).to_string()
@@ -84,13 +91,23 @@ fn first_untracked(top: &Path, tracked: &HashSet<&[u8]>) -> Result<Option<Vec<u8
     Ok(None)
 }
 
-/// The worktree's own refs, and each commit that was left behind on a detached HEAD.
-fn commits_known_only_here(git: &Git) -> Result<Vec<String>> {
+/// The worktree's own refs, and each commit that was made or left behind on a detached HEAD.
+fn commits_known_only_here(git: &Git) -> Result<BTreeSet<String>> {
+    let reflog = |format, of| git.text(&["log", "--walk-reflogs", "--no-show-signature", format, of, "--"]);
+    let of_branches = reflog("--format=%H", "--branches")?;
+    let were_on_a_branch: HashSet<&str> = of_branches.lines().collect();
     let refs = git.text(&["for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/bisect"])?;
-    let reflog = git.text(&["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", "HEAD", "--"])?;
-    let left = reflog.lines().filter_map(|line| line.strip_prefix("checkout: moving from ")?.split(' ').next());
-    let is_commit = |name: &&str| name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    Ok(refs.lines().chain(left.filter(is_commit)).map(str::to_owned).collect())
+    let mut commits: BTreeSet<String> = refs.lines().map(str::to_owned).collect();
+    for (commit, action) in reflog("--format=%H %gs", "HEAD")?.lines().filter_map(|line| line.split_once(' ')) {
+        let is_made_here = COMMITTING_ACTIONS.iter().any(|start| action.starts_with(start));
+        if is_made_here && !were_on_a_branch.contains(commit) {
+            commits.insert(commit.to_owned());
+        }
+        let left = action.strip_prefix("checkout: moving from ").and_then(|rest| rest.split(' ').next());
+        let is_commit = |name: &&str| name.len() >= 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        commits.extend(left.filter(is_commit).map(str::to_owned));
+    }
+    Ok(commits)
 }
 
 /// A commit of `tips` that no tag, no remote branch and no branch but `own_branches` has.

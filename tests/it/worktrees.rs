@@ -229,6 +229,10 @@ fn clean_up_keeps_each_kind_of_work_and_says_why() {
         (commit, "on no other branch"),
         (&format!("git checkout -q --detach; {commit}"), "on no other branch"),
         (&format!("git checkout -q --detach; {commit}; git checkout -q -"), "on no other branch"),
+        (
+            &format!("own=$(git branch --show-current); git checkout -q --detach; {commit}; git rebase -q main $own"),
+            "on no other branch",
+        ),
     ];
     let paths: Vec<_> = (0..cases.len()).map(|number| repository.queue(&format!("a{number}"))).collect();
     for (number, ((work, reason), path)) in cases.iter().zip(&paths).enumerate() {
