@@ -28,13 +28,13 @@ impl Worktrees {
     /// Says why the worktree would be kept, by its files and commits. This changes nothing.
     pub fn find_work(&self, record: &WorktreeRecord) -> Option<String> {
         let git = Git::new(&record.repository, None);
-        let check = || if exists(&record.path)? { work_in(&git, record, &record.path) } else { Ok(None) };
+        let check = || if exists(&record.path)? { self.work_in(&git, record, &record.path) } else { Ok(None) };
         check().unwrap_or_else(|error| Some(format!("it could not be checked: {}", error.message)))
     }
 
     /// Leaves the record `Kept` or `Removed`. `is_wanted` says whether an agent has come to need the folder meanwhile,
     /// in which case the record may stay as it is. Two clean-ups must not run at once, because each could count on the
-    /// other's branch to have its commits.
+    /// branch that the other has checked out to have its commits.
     pub fn clean_up(&self, id: Uuid, is_wanted: &dyn Fn() -> bool) {
         let lock = self.lock(id);
         let Some(mut record) = self.get(id).filter(|_| !is_wanted()) else { return };
@@ -69,7 +69,7 @@ impl Worktrees {
         if record.stage != Stage::Removing && exists(&record.path)? {
             let obstacle = |record: &WorktreeRecord, folder: &Path| {
                 let user = remaining_process(folder).map(|pid| format!("process {pid} works in it"));
-                let work = work_in(git, record, folder)?;
+                let work = self.work_in(git, record, folder)?;
                 Ok(work.or(user).or_else(|| is_wanted().then(|| "an agent needs it".to_owned())))
             };
             if let Some(reason) = obstacle(record, &record.path)? {
@@ -100,7 +100,7 @@ impl Worktrees {
         if !is_our_branch(git, record) {
             return Ok(Some("someone else has made it".to_owned()));
         }
-        let own = [record.branch.clone()];
+        let own = self.agents_branches(record);
         if let Some(commit) = unsaved_work::lone_commit(git, record, std::slice::from_ref(&tip), &own)? {
             return Ok(Some(format!("commit {commit} is on no other branch")));
         }
@@ -110,6 +110,19 @@ impl Worktrees {
         // git refuses this for a branch that any worktree has checked out.
         git.bytes(&["branch", "--delete", "--force", "--", &record.branch])?;
         Ok(None)
+    }
+
+    fn work_in(&self, git: &Git, record: &WorktreeRecord, folder: &Path) -> Result<Option<String>> {
+        if !is_checkout(git, record, folder) {
+            return Ok(Some("git does not show it to be a worktree of its repository".to_owned()));
+        }
+        unsaved_work::in_checkout(&git.in_folder(folder), record, folder, &self.agents_branches(record))
+    }
+
+    /// The record's own branch, and those of our other worktrees of its repository.
+    fn agents_branches(&self, record: &WorktreeRecord) -> Vec<String> {
+        let others = self.matching(|other| other.repository == record.repository && other.stage != Stage::Removed);
+        others.iter().chain([record]).map(|it| it.branch.clone()).collect()
     }
 
     /// These are the staging folder, and the one that holds the repository's worktrees.
@@ -140,11 +153,4 @@ fn remaining_process(folder: &Path) -> Option<u32> {
         }
         std::thread::sleep(EXIT_POLL_INTERVAL);
     }
-}
-
-fn work_in(git: &Git, record: &WorktreeRecord, folder: &Path) -> Result<Option<String>> {
-    if !is_checkout(git, record, folder) {
-        return Ok(Some("git does not show it to be a worktree of its repository".to_owned()));
-    }
-    unsaved_work::in_checkout(&git.in_folder(folder), record, folder)
 }

@@ -31,8 +31,13 @@ fn shown(path: &[u8]) -> String {
     inert_line(&String::from_utf8_lossy(path), MAX_SHOWN_CHARS).to_string()
 }
 
-/// `git` runs in `folder`.
-pub fn in_checkout(git: &Git, record: &WorktreeRecord, folder: &Path) -> Result<Option<String>> {
+/// `git` runs in `folder`. A commit is not safe on one of `agents_branches`, since each of those may be discarded.
+pub fn in_checkout(
+    git: &Git,
+    record: &WorktreeRecord,
+    folder: &Path,
+    agents_branches: &[String],
+) -> Result<Option<String>> {
     let own_directory = git.text(&["rev-parse", "--absolute-git-dir"])?;
     for (name, reason) in MARKERS {
         if exists(&Path::new(&own_directory).join(name))? {
@@ -42,7 +47,7 @@ pub fn in_checkout(git: &Git, record: &WorktreeRecord, folder: &Path) -> Result<
     if let Some(reason) = in_files(git, folder)? {
         return Ok(Some(reason));
     }
-    let mut own_branches = vec![record.branch.clone()];
+    let mut own_branches = agents_branches.to_vec();
     own_branches.extend(git.text(&["branch", "--show-current"])?.lines().map(str::to_owned));
     let mut tips = vec!["HEAD".to_owned()];
     tips.extend(git.commit_of(&record.branch_ref())?);

@@ -248,7 +248,7 @@ fn clean_up_keeps_each_kind_of_work_and_says_why() {
 }
 
 #[test]
-fn a_worktree_goes_once_its_commits_are_elsewhere_and_its_last_user_has_ended() {
+fn a_worktree_is_checked_once_its_last_user_has_ended_and_counts_on_no_other_agents_branch() {
     let repository = Repository::new("");
     let lab = &repository.lab;
     let _sidecar = lab.serve();
@@ -269,11 +269,12 @@ fn a_worktree_goes_once_its_commits_are_elsewhere_and_its_last_user_has_ended() 
     repository.wait_for("first", "in_use");
 
     lab.receipt(&["kill", "guest"]);
-    repository.wait_for("first", "removed");
+    // The branch of `nested` has that commit too, but it may be discarded with that agent's work.
+    repository.wait_for("first", "kept");
     let told = String::from_utf8(lab.run(&["kill", "nested"]).stderr).unwrap();
     repository.wait_for("nested", "kept");
     assert!(told.contains("nested on branch spyglass/nested"), "{told}");
-    assert_eq!(repository.branches(), "main spyglass/nested");
+    assert_eq!(repository.branches(), "main spyglass/first spyglass/nested");
 }
 
 #[test]
