@@ -33,7 +33,7 @@ pub struct WorktreeRecord {
     pub source: PathBuf,
     pub branch: String,
     pub base: String,
-    /// The commit at which the branch is made: first `base`, and later the last one that it had.
+    /// The commit at which the branch is made: first `base`, and later the last one that was checked out.
     pub tip: String,
     pub warnings: Vec<String>,
     pub kept_because: Option<String>,

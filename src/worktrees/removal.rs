@@ -65,7 +65,9 @@ impl Worktrees {
             return Ok(None);
         }
         self.recover(git, record)?;
-        record.tip = git.commit_of(&record.branch_ref())?.unwrap_or_else(|| record.tip.clone());
+        if record.stage != Stage::Removing {
+            record.tip = git.commit_of(&record.branch_ref())?.unwrap_or_else(|| record.tip.clone());
+        }
         if record.stage != Stage::Removing && exists(&record.path)? {
             let obstacle = |record: &WorktreeRecord, folder: &Path| {
                 let user = remaining_process(folder).map(|pid| format!("process {pid} works in it"));
@@ -75,6 +77,8 @@ impl Worktrees {
             if let Some(reason) = obstacle(record, &record.path)? {
                 return Ok(Some(reason));
             }
+            // The agent may have moved to a branch of its own, and a resume must bring back the files that it last had.
+            record.tip = git.in_folder(&record.path).text(&["rev-parse", "HEAD"])?;
             record.stage = Stage::Ready;
             self.save_intent(record)?;
             // A file may have been written during the check. After the move, nothing can write by the old path.
@@ -95,7 +99,7 @@ impl Worktrees {
     }
 
     /// Returns why the branch stays, if it does.
-    fn delete_branch(&self, git: &Git, record: &mut WorktreeRecord) -> Result<Option<String>> {
+    fn delete_branch(&self, git: &Git, record: &WorktreeRecord) -> Result<Option<String>> {
         let Some(tip) = git.commit_of(&record.branch_ref())? else { return Ok(None) };
         if !is_our_branch(git, record) {
             return Ok(Some("someone else has made it".to_owned()));
@@ -104,7 +108,6 @@ impl Worktrees {
         if let Some(commit) = unsaved_work::lone_commit(git, record, std::slice::from_ref(&tip), &own)? {
             return Ok(Some(format!("commit {commit} is on no other branch")));
         }
-        record.tip = tip;
         self.save_intent(record)?;
         let _guard = locked(&self.git_lock);
         // git refuses this for a branch that any worktree has checked out.

@@ -17,14 +17,14 @@ fn on_real_herdr_a_removed_worktree_is_made_again_for_a_resume_and_kept_once_it_
     let id = row["id"].as_str().unwrap();
     let path = PathBuf::from(row["worktree"]["path"].as_str().unwrap());
     assert_eq!(row["cwd"], json!(path));
-    shell(&fixture, &path, "echo two >src/lib.txt; git commit -qam Second; git tag reviewed");
+    shell(&fixture, &path, "git checkout -qb own; echo two >src/lib.txt; git commit -qam Second; git tag reviewed");
     let end = |state: &str| {
         fixture.ok(&["kill", id]);
         fixture.row(id, json!({ "control": { "actions": ["resume"] }, "worktree": { "path": path, "state": state } }))
     };
     end("removed");
     assert!(!path.exists());
-    assert_eq!(shell(&fixture, &project, "git branch"), "* main");
+    assert_eq!(shell(&fixture, &project, "git branch"), "* main\n  own");
 
     resume_once_free(&fixture, &["resume", id, "-p", "recall: the word is"]);
     fixture
