@@ -34,10 +34,10 @@ impl WorkTree {
     ) -> Result<Option<Base>> {
         let Some(head) = &self.head else { return Ok(None) };
         let known = known.filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        if let Some(base) = self.nearest(head, known.map(str::to_owned)).await? {
-            return Ok(Some(base));
-        }
-        for candidates in self.candidates().await? {
+        let [mut parents, copy] = self.candidates().await?;
+        // After a rebase or a merge, a parent is nearer than the first commit, and its work is not this branch's.
+        parents.splice(0..0, known.map(str::to_owned));
+        for candidates in [parents, copy] {
             if let Some(base) = self.nearest(head, candidates).await? {
                 return Ok(Some(base));
             }

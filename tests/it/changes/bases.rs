@@ -93,6 +93,11 @@ fn an_agents_own_worktree_is_compared_with_the_commit_at_which_it_began() {
 
     let expected = json!({ "branch": "child", "base": base, "commits": 1, "files": [{ "path": "own" }] });
     assert_includes(&lab.ok(&["diff", "ended-0", "--branch"]), expected);
+    repository.git("switch -q -C main parent");
+    repository.commit(&[("others", "1\n")]);
+    repository.git("-C ../child rebase -q main");
+    let expected = json!({ "base": "main", "commits": 1, "files": [{ "path": "own" }] });
+    assert_includes(&lab.ok(&["diff", "ended-0", "--branch"]), expected);
     repository.git("worktree remove ../child");
     let error = lab.fails(&["diff", "ended-0"], 7, "state_conflict", "folder_gone");
     assert!(error["message"].as_str().unwrap().ends_with("its branch is named child"), "{error}");
