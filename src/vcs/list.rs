@@ -35,7 +35,9 @@ pub fn not_listed() -> Error {
 impl WorkTree {
     /// Compares the working tree with the commit or tree `against`.
     pub async fn list(&self, against: &str) -> Result<ChangeList> {
-        let ChangeList { mut changes, mut gaps } = self.compare(against, &[]).await?;
+        let (compared, unchecked) = tokio::try_join!(self.compare(against, &[]), self.unchecked_gap())?;
+        let ChangeList { mut changes, mut gaps } = compared;
+        gaps.extend(unchecked);
         if changes.len() > MAX_FILES {
             let message = format!("only {MAX_FILES} of {} changed files are listed", changes.len());
             gaps.push(Problem::new("file_limit", message));

@@ -11,6 +11,7 @@ mod repo_path;
 mod tests;
 mod tracked;
 mod unchanged;
+mod unchecked;
 mod untracked;
 mod work_tree;
 mod working_file;

@@ -217,3 +217,15 @@ fn own_edits_that_succeeded_are_marked_and_so_is_a_shared_checkout() {
     fs::remove_file(lab.home.join("alias")).unwrap();
     lab.fails(&["diff", "second"], 7, "state_conflict", "folder_gone");
 }
+
+#[test]
+fn a_file_that_git_is_told_to_overlook_is_named_as_a_gap() {
+    let repository = Repository::with_commit(&[("a", "1\n"), ("b", "1\n"), ("left-out", "1\n")]);
+    repository.git("update-index --assume-unchanged a");
+    repository.git("update-index --skip-worktree b left-out");
+    repository.write(&[("a", "2\n")]);
+    std::fs::remove_file(repository.root.join("left-out")).unwrap();
+    let list = repository.reader().list("uncommitted");
+    let message = "git is told not to look for changes in some files, such as a (2)";
+    assert_includes(&list, json!({ "files": [], "gaps": [{ "message": message }] }));
+}
