@@ -16,7 +16,7 @@ use crate::{
     vcs::{self, Base, Change, Image, WorkTree},
 };
 
-/// This includes the wait for a turn, and is less than a peer waits for its answer.
+/// This includes the wait for other calls, and is less than a peer waits for its answer.
 const TIME_LIMIT: Duration = Duration::from_secs(22);
 
 impl Api {
@@ -25,7 +25,7 @@ impl Api {
         let _permit = self.change_reads.acquire(caller)?;
         match peer {
             Some(peer) => self.ask_peer(&peer, &ChangesParams { target: row.id.to_string(), ..params }).await,
-            None => self.in_turn(self.list_changes(&row, params.scope.unwrap_or_default())).await,
+            None => self.within_limits(self.list_changes(&row, params.scope.unwrap_or_default())).await,
         }
     }
 
@@ -35,7 +35,7 @@ impl Api {
         if let Some(peer) = peer {
             return self.ask_peer(&peer, &FileDiffParams { target: row.id.to_string(), ..params }).await;
         }
-        self.in_turn(async {
+        self.within_limits(async {
             let (tree, against) = self.open_scope(&row, params.scope).await?;
             tree.diff(&against, &params.path).await
         })
@@ -50,7 +50,7 @@ impl Api {
             // The bytes are served from our own origin, so the peer's word for their type is not taken.
             return blocking(move || Image::new(STANDARD.decode(sent.data).unwrap_or_default())).await?;
         }
-        self.in_turn(async {
+        self.within_limits(async {
             let (tree, against) = self.open_scope(&row, params.scope).await?;
             tree.image(&against, &params.path, params.side).await
         })
@@ -74,7 +74,7 @@ impl Api {
     }
 
     /// Bounds how many git processes run at once, and for how long.
-    async fn in_turn<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    async fn within_limits<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let limited = tokio::time::timeout(TIME_LIMIT, async {
             let _permit = self.running_change_reads.acquire().await;
             Box::pin(work).await

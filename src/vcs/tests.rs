@@ -1,4 +1,4 @@
-//! The guards of the runner that the commands which list changes would not miss.
+//! The runner lets no hook run and no index be written. Listing changes would cause neither, so other commands test it.
 
 use std::{fs, os::unix::fs::symlink, time::SystemTime};
 

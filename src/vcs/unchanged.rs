@@ -26,7 +26,7 @@ use crate::{
 const MAX_LFS_BYTES: u64 = 512 << 20;
 
 impl WorkTree {
-    /// Also marks the files that have a filter.
+    /// A file that stays is marked if it has a filter, since it may be unchanged all the same.
     pub(super) async fn drop_unchanged(&self, changes: &mut Vec<Change>) -> Result<()> {
         changes.retain(|change| !change.is_content_only() || change.lines != Lines::Counted { added: 0, removed: 0 });
         self.mark_filtered(changes).await?;
