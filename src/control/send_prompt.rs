@@ -44,6 +44,9 @@ impl ActHandler for SendParams {
         let row = controller.find_target(attempt, &self.target).await?;
         let attachments = controller.claim_uploads(&attempt.actor, &self.attachments).await?;
         let prompt = PromptText::with_attachments(&row.provider, &self.text, self.command, attachments)?;
+        if attempt.actor.agent().is_some() {
+            preconditions::check_mentions_no_file(&row.provider, &prompt)?;
+        }
         if self.when != When::Queue {
             attempt.interruption = Some(controller.interrupt_tokens.get(&row.id.to_string()));
         }

@@ -44,6 +44,12 @@ pub fn split_attachments(recorded: &str) -> (Cow<'_, str>, Vec<Attachment>) {
     (kept.join("\n").trim_end().to_owned().into(), attachments)
 }
 
+/// Such a line is shown as a file's name alone, so it could hide words from the person who reads the transcript.
+pub fn has_attachment_line(text: &str) -> bool {
+    let labels = PASTE_LABELS.as_ref().and_then(|labels| labels.find(text));
+    text[labels.map_or(0, |found| found.end())..].split('\n').any(|line| parse_line(line.trim()).is_some())
+}
+
 fn parse_line(line: &str) -> Option<Attachment> {
     let found = LINE.as_ref()?.captures(line)?;
     Some(Attachment { name: found[2].to_owned(), image: &found[1] == "image" })

@@ -346,4 +346,15 @@ fn an_agent_attaches_only_files_in_its_own_folder() {
     fixture.lab.row("native", json!({ "status": "working" }));
     let sent = fixture.run(&format!("send native --queue --attach {}", folder.join("notes.txt").display()));
     assert_eq!(sent["result"]["state"], "queued", "{sent}");
+
+    // Claude Code takes an image only by typing, and would then read the file that the text names.
+    fixture.lab.herdr.state().open(FakePane::agent("w1:p3", "claude", "idle", Some("typed")));
+    fixture.lab.row("typed", json!({}));
+    write(folder.join("a.png"), png::gradient(4, 4));
+    let mut reason_for = |text: &str| {
+        let reply = fixture.run(&format!("send typed '{text}' --attach {}", folder.join("a.png").display()));
+        reply["error"]["details"]["reason"].clone()
+    };
+    assert_eq!(reason_for("Read @../secret.txt"), "file_mention");
+    assert_eq!(reason_for("Mail a@example.com"), "cannot_attach_image");
 }
