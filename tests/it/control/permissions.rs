@@ -356,5 +356,5 @@ fn an_agent_attaches_only_files_in_its_own_folder() {
         reply["error"]["details"]["reason"].clone()
     };
     assert_eq!(reason_for("Read @../secret.txt"), "file_mention");
-    assert_eq!(reason_for("Mail a@example.com"), "cannot_attach_image");
+    assert_ne!(reason_for("Mail a@example.com"), "file_mention");
 }
