@@ -58,15 +58,15 @@ impl Manager {
         }
     }
 
-    /// The folder for an agent that is started `like` this row. A worktree that is not there gives way to its source.
+    /// The folder for an agent that is started `like` this row. An agent's own worktree gives way to its source, so
+    /// that two agents do not come to share one unasked.
     pub(super) fn folder_like(&self, row: &Conversation) -> Option<PathBuf> {
         let mut folder = PathBuf::from(row.cwd.as_ref()?);
         if row.worktree.is_none() {
             return Some(folder);
         }
-        let is_absent = |record: &WorktreeRecord| !matches!(record.stage, Stage::Ready | Stage::Kept);
         let mut seen = HashSet::new();
-        while let Some(record) = self.worktrees.containing(&folder).filter(|it| is_absent(it) && seen.insert(it.id)) {
+        while let Some(record) = self.worktrees.containing(&folder).filter(|it| seen.insert(it.id)) {
             folder = record.source;
         }
         Some(folder)

@@ -255,6 +255,10 @@ fn a_worktree_is_checked_once_its_last_user_has_ended_and_counts_on_no_other_age
     let first = repository.start("first");
     shell(lab, &first, "echo two >src/lib.txt; git commit -qam Second");
     let cwd = first.to_str().unwrap();
+    let like = json!({ "id": 1, "method": "agent.run", "params": { "command_id": "c", "like": "first" } });
+    let reply = lab.run_with_input(&["control", "rpc"], format!("{like}\n").as_bytes()).stdout;
+    let in_source = json!({ "result": { "conversation": { "cwd": repository.folder } } });
+    assert_includes(&serde_json::from_slice(&reply).unwrap(), in_source);
     lab.ok(&["run", "--cwd", cwd, "--name", "guest"]);
     let nested = lab.ok(&["run", "--worktree", "--cwd", cwd, "--name", "nested"])["conversation"]["worktree"].take();
     assert_includes(

@@ -66,7 +66,10 @@ export class AgentChoice {
     const folder = this.#folder.value;
     const model = this.#model.value.trim() || undefined;
     const like = this.#rowIdsByFolder.get(folder) ?? "";
-    if ((findRow(like)?.cwd ?? folder) !== folder) {
+    const { cwd, worktree } = findRow(like) ?? {};
+    // A conversation in its own worktree stands for the folder from which it was started.
+    const isInWorktree = worktree && cwd?.startsWith(worktree.path);
+    if (!isInWorktree && (cwd ?? folder) !== folder) {
       this.#folder.setCustomValidity("Its conversation has moved to another folder. Open this form again.");
       this.#folder.reportValidity();
       return null;
