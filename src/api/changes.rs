@@ -10,7 +10,7 @@ use crate::{
     access::Caller,
     model::{
         Call, ChangeScope, ChangedFile, ChangedImage, ChangedImageParams, Changes, ChangesParams, Code, Conversation,
-        Error, FileDiff, FileDiffParams, Problem, Result, text::json_line,
+        Error, FileDiff, FileDiffParams, Problem, Result, WorktreeState, text::json_line,
     },
     platform::blocking,
     vcs::{self, Base, Change, Image, WorkTree},
@@ -90,7 +90,11 @@ impl Api {
         let folder = folder_of(row).ok_or_else(no_folder)?;
         WorkTree::open(folder, &self.dirs).await.map_err(|error| match &row.worktree {
             Some(worktree) if error.reason() == Some("folder_gone") => {
-                Error { message: format!("{}; its branch is named {}", error.message, worktree.branch), ..error }
+                let message = match (worktree.state, &worktree.kept_because) {
+                    (WorktreeState::Removed, None) => "its worktree has been removed, so it has no changes".to_owned(),
+                    _ => format!("{}; its branch is named {}", error.message, worktree.branch),
+                };
+                Error { message, ..error }
             }
             _ => error,
         })

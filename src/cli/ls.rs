@@ -10,6 +10,7 @@ use super::{
     patterns::Patterns,
     request,
     table::{self, Column},
+    worktree,
 };
 use crate::{
     client::SidecarClient,
@@ -166,14 +167,17 @@ pub fn render(output: Output, listing: &Listing) -> String {
     table.lines().zip(notes).map(|(line, note)| format!("{line}\n{note}")).collect()
 }
 
-/// The lines under a row that needs the user, has prompts queued or is in an unusual mode. No column is wide enough.
+/// The lines under a row that needs the user, has prompts queued, is in an unusual mode or has left work in a worktree.
+/// No column is wide enough.
 fn attention_lines(output: Output, row: &Conversation) -> String {
     let failure = || row.failure_label().map(|failure| (BAD, inert_line(&failure, 200)));
     let problem = request::summary(row).map(|summary| (WARNING, summary)).or_else(failure);
     let width = output.width().unwrap_or(usize::MAX);
     let line = |(style, text)| output.paint(style, &table::truncate_to_width(&format!("  └ {text}"), width)) + "\n";
     let queue = queue_summary(row).map(|summary| (DIM, summary));
-    [problem, mode_summary(row), queue].into_iter().flatten().map(line).collect()
+    let kept = row.worktree.as_ref().filter(|worktree| worktree.kept_because.is_some());
+    let kept = kept.map(|worktree| (DIM, inert_line(&format!("worktree: {}", worktree::describe(worktree)), 400)));
+    [problem, mode_summary(row), queue, kept].into_iter().flatten().map(line).collect()
 }
 
 fn mode_summary(row: &Conversation) -> Option<(Style, String)> {

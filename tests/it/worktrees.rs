@@ -159,6 +159,8 @@ fn an_agent_starts_in_the_same_subfolder_of_its_own_checkout_and_no_program_of_t
     drop(sidecar);
     let _sidecar = lab.serve();
     assert!(lab.text(&["show", "fix/api"]).contains("on branch spyglass/fix-api (removed)"));
+    let error = lab.fails(&["diff", "fix/api"], 7, "state_conflict", "folder_gone");
+    assert_eq!(error["message"], "its worktree has been removed, so it has no changes");
 }
 
 #[test]
@@ -400,6 +402,7 @@ fn uninstall_removes_only_the_worktrees_that_hold_no_work_and_names_the_others()
     write(dirty.join("notes.log"), "work");
     repository.end("merged", "kept");
     repository.end("dirty", "kept");
+    assert!(lab.text(&["ls", "--all"]).contains("(kept, because it has an untracked or ignored file, notes.log)"));
     repository.shell("git merge -q spyglass/merged");
     drop(sidecar);
     fs::remove_dir_all(lab.home.join(".config/herdr/sessions/spyglass")).unwrap();

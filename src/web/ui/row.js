@@ -75,6 +75,7 @@ export class RowItem {
       isUnconfirmed(row) && "unconfirmed",
       activityLabel(row),
       row.mode !== "default" && row.status !== "ended" && modeLabel(row),
+      row.worktree?.kept_because && "worktree kept",
       this.#describe?.(row),
       projectOf(row),
       environment && environmentName(environment),

@@ -11,7 +11,8 @@ import { askToConfirm } from "../ui/sheet.js";
 
 /** @param {Row} row */
 function confirmKill(row) {
-  const effect = row.phase === "queued" ? "It leaves the queue." : "Its turn stops and its pane closes.";
+  const worktree = row.worktree ? " Its worktree stays if it holds work." : "";
+  const effect = row.phase === "queued" ? "It leaves the queue." : `Its turn stops and its pane closes.${worktree}`;
   const action = () => performAct("agent.kill", { target: row.id });
   askToConfirm({ title: `End ${row.path}?`, effect: `${effect} This cannot be undone.`, label: "End it", action });
 }
