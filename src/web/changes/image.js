@@ -5,7 +5,7 @@ import { joinParts } from "../ui/text.js";
 
 /** @param {number} bytes */
 const describeSize = (bytes) =>
-  bytes < 1000 ? `${bytes} bytes` : `${Math.round(bytes / 1000).toLocaleString("en")} KB`;
+  bytes < 1000 ? `${bytes}\u00a0bytes` : `${Math.round(bytes / 1000).toLocaleString("en")}\u00a0KB`;
 
 /** @type {(blob: Blob, side: "old" | "new") => HTMLElement} */
 export function imageFigure(blob, side) {

@@ -86,7 +86,8 @@ export class Composer {
     this.#setPlaceholder("Message");
     setText(this.#resume, this.#resumeSendsDraft ? "Resume and send" : "Resume");
     this.#resume.toggleAttribute("disabled", problem !== "" || isBeingResumed(row));
-    setMessage(this.#hint, problem || "This conversation has ended.");
+    const order = this.#hasAttachments ? " Resume it first, and then send this with its attachments." : "";
+    setMessage(this.#hint, problem || `This conversation has ended.${order}`);
     const canMoveDraft = this.#hasContent && openSuccessorOf(row) !== undefined;
     setChildren(
       this.#element,
