@@ -4,7 +4,7 @@ import { findRow } from "../../core/rows.js";
 import { loadJson, save } from "../../core/storage.js";
 import { h, setChildren } from "../../ui/dom.js";
 import { state } from "../core/store.js";
-import { LAST_CHOICE } from "./draft.js";
+import { LAST_CHOICE } from "../start/draft.js";
 
 /** @typedef {import("schemas/profile.list.result").Root} StartChoices */
 
