@@ -39,7 +39,9 @@ export function editStart(act) {
   const { profile, agent, model, like } = act.params;
   save(LAST_PROFILE, JSON.stringify(profile ?? ""));
   if (like) {
-    const folder = (findRow(act.row) ?? findRow(like))?.cwd ?? loadJson(LAST_CHOICE)?.folder;
+    const row = findRow(act.row) ?? findRow(like);
+    // The form offers the folder from which a worktree was made, and not the worktree.
+    const folder = row?.cwd && !row.worktree ? row.cwd : loadJson(LAST_CHOICE)?.folder;
     save(LAST_CHOICE, JSON.stringify({ agent, model, folder }));
   }
   recallAct(act);
