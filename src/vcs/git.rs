@@ -179,22 +179,35 @@ impl GitCommand {
         output.map_err(cannot_run)
     }
 
-    /// The whole output of a git that succeeded.
-    pub async fn bytes(self) -> Result<Vec<u8>> {
+    /// The output of a git that succeeded, or that was ended because it printed more than its limit.
+    pub async fn output_up_to_limit(self) -> Result<GitOutput> {
         let output = self.output().await?;
-        if output.succeeded() { Ok(output.stdout) } else { Err(output.error()) }
+        if output.succeeded() || output.is_cut { Ok(output) } else { Err(output.error()) }
     }
 
-    /// The same as text, without its last line break.
+    pub async fn bytes(self) -> Result<Vec<u8>> {
+        self.output().await?.into_bytes()
+    }
+
     pub async fn text(self) -> Result<String> {
-        let bytes = self.bytes().await?;
-        Ok(String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into_owned())
+        self.output().await?.into_text()
     }
 }
 
 impl GitOutput {
     pub fn succeeded(&self) -> bool {
         self.code == Some(0)
+    }
+
+    /// The whole output of a git that succeeded.
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        if self.succeeded() { Ok(self.stdout) } else { Err(self.error()) }
+    }
+
+    /// The same as text, without its last line break.
+    pub fn into_text(self) -> Result<String> {
+        let bytes = self.into_bytes()?;
+        Ok(String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(&bytes)).into_owned())
     }
 
     /// The error for a run that did not succeed.

@@ -41,10 +41,7 @@ impl WorkTree {
         let (bytes, is_whole) = match side {
             ImageSide::Old => {
                 let command = self.git.command(["cat-file", "blob", &change.old_id]);
-                let output = command.max_bytes(MAX_IMAGE_BYTES).output().await?;
-                if !output.succeeded() && !output.is_cut {
-                    return Err(output.error());
-                }
+                let output = command.max_bytes(MAX_IMAGE_BYTES).output_up_to_limit().await?;
                 (output.stdout, !output.is_cut)
             }
             ImageSide::New => {

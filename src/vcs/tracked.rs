@@ -54,10 +54,8 @@ impl WorkTree {
         let old_path = change.old_path.as_ref().unwrap_or(&change.path);
         let paths = [old_path.clone(), change.path.clone()];
         let renames = if change.old_path.is_some() { "-M" } else { "--no-renames" };
-        let output = self.diff_index(&["-p", renames], against, &paths).max_bytes(max_bytes).output().await?;
-        if !output.succeeded() && !output.is_cut {
-            return Err(output.error());
-        }
+        let output =
+            self.diff_index(&["-p", renames], against, &paths).max_bytes(max_bytes).output_up_to_limit().await?;
         // A path also matches the files in a folder of that name, which may have replaced the file.
         let header = [b"diff --git ", &*old_path.in_header("a/"), b" ", &change.path.in_header("b/"), b"\n"].concat();
         let mut patch = Vec::new();

@@ -24,10 +24,7 @@ impl WorkTree {
     /// With no paths, this lists the whole tree.
     pub(super) async fn untracked(&self, paths: &[RepoPath]) -> Result<UntrackedListing> {
         let command = self.git.command(["ls-files", "-z", "-t", "--others", "--exclude-standard", "--unmerged", "--"]);
-        let output = command.args(paths.iter().map(RepoPath::to_path)).output().await?;
-        if !output.succeeded() && !output.is_cut {
-            return Err(output.error());
-        }
+        let output = command.args(paths.iter().map(RepoPath::to_path)).output_up_to_limit().await?;
         blocking(move || {
             let mut listing = parse(&output.stdout);
             listing.leave_out_large_folders();

@@ -47,22 +47,17 @@ impl<'a> Git<'a> {
     }
 
     pub fn bytes(&self, args: &[&str]) -> Result<Vec<u8>> {
-        let output = self.output(args)?;
-        if output.succeeded() { Ok(output.stdout) } else { Err(output.error()) }
+        self.output(args)?.into_bytes()
     }
 
     pub fn text(&self, args: &[&str]) -> Result<String> {
-        self.bytes(args).map(|bytes| text_of(&bytes))
+        self.output(args)?.into_text()
     }
 
     /// `None` if there is no such commit.
     pub fn commit_of(&self, name: &str) -> Result<Option<String>> {
         let output = self.output(&["rev-parse", "--verify", "--quiet", &format!("{name}^{{commit}}")])?;
-        match output.code {
-            Some(0) => Ok(Some(text_of(&output.stdout))),
-            Some(1) => Ok(None),
-            _ => Err(output.error()),
-        }
+        if output.code == Some(1) { Ok(None) } else { output.into_text().map(Some) }
     }
 
     /// The top of the checkout.
@@ -72,15 +67,11 @@ impl<'a> Git<'a> {
             let message = format!("{} is not in a git repository, so it can have no worktree", self.folder.display());
             return Err(Code::StateConflict.because("not_a_repository", message));
         }
-        if output.succeeded() { Ok(text_of(&output.stdout).into()) } else { Err(output.error()) }
+        output.into_text().map(PathBuf::from)
     }
 
     /// The git directory that all of the repository's worktrees share.
     pub fn repository(&self) -> Result<PathBuf> {
         self.text(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).map(PathBuf::from)
     }
-}
-
-fn text_of(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned()
 }
