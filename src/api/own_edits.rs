@@ -11,7 +11,7 @@ use crate::{
     model::{Conversation, ConversationKey, MAX_PAGE_ENTRIES, Problem, Time},
     providers::{PageRequest, Providers},
     transcript::{cursor::START_CURSOR, edited_paths::edited_paths},
-    vcs::real_path,
+    vcs::resolve_links,
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(1);
@@ -65,10 +65,5 @@ fn read_edits(providers: &Providers, key: &ConversationKey, folder: &Path) -> Ow
     };
     let message = "the older part of the transcript was not read, so the files that it edited are not marked";
     let gap = (!is_complete).then(|| Problem::new("edits_incomplete", message));
-    OwnEdits { paths: named.iter().filter_map(|path| resolve(&folder.join(path))).collect(), gap }
-}
-
-/// Resolves the links in as much of the path as exists, since the file may have been deleted.
-fn resolve(path: &Path) -> Option<PathBuf> {
-    path.ancestors().find_map(|start| Some(real_path(start).ok()?.join(path.strip_prefix(start).ok()?)))
+    OwnEdits { paths: named.iter().filter_map(|path| resolve_links(&folder.join(path))).collect(), gap }
 }

@@ -20,4 +20,4 @@ pub use base::Base;
 pub use change::Change;
 pub use image::Image;
 pub use list::version;
-pub use work_tree::{WorkTree, real_path, root_of};
+pub use work_tree::{WorkTree, resolve_links, root_of};

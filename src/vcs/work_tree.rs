@@ -58,10 +58,15 @@ impl WorkTree {
 }
 
 /// The path with every link resolved, in a form that git takes on Windows too.
-pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+fn real_path(path: &Path) -> io::Result<PathBuf> {
     let real = path.canonicalize()?;
     let Some(rest) = real.to_str().and_then(|text| text.strip_prefix(r"\\?\")) else { return Ok(real) };
     Ok(rest.strip_prefix(r"UNC\").map_or_else(|| rest.into(), |share| format!(r"\\{share}").into()))
+}
+
+/// Resolves the links in as much of the path as exists.
+pub fn resolve_links(path: &Path) -> Option<PathBuf> {
+    path.ancestors().find_map(|start| Some(real_path(start).ok()?.join(path.strip_prefix(start).ok()?)))
 }
 
 /// The top of the working tree that holds `folder`, found without running git.

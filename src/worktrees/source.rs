@@ -15,6 +15,7 @@ use super::{
 use crate::{
     model::{Code, Error, Result, text::inert_line},
     platform::locked,
+    vcs,
 };
 
 const BRANCH_PREFIX: &str = "spyglass";
@@ -99,9 +100,8 @@ fn branches_collide(one: &str, other: &str) -> bool {
 }
 
 /// Agents report their folders with links resolved, and those must compare equal to ours.
-fn resolve_links(path: &Path) -> PathBuf {
-    let resolve = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    let resolved = path.ancestors().find_map(resolve).filter(|_| cfg!(unix));
+fn as_agents_report(path: &Path) -> PathBuf {
+    let resolved = vcs::resolve_links(path).filter(|_| cfg!(unix));
     resolved.as_deref().unwrap_or(path).components().collect()
 }
 
@@ -138,9 +138,9 @@ impl Worktrees {
 
     fn parent_folder(&self, root: &Path, source: &Source) -> Result<PathBuf> {
         let name = source.main_folder().file_name().unwrap_or("repository".as_ref());
-        let parent = resolve_links(&root.join(name));
+        let parent = as_agents_report(&root.join(name));
         let others = [&source.top, source.main_folder(), &self.dirs.state];
-        if let Some(outer) = others.into_iter().find(|other| parent.starts_with(resolve_links(other))) {
+        if let Some(outer) = others.into_iter().find(|other| parent.starts_with(as_agents_report(other))) {
             let message = format!(
                 "the worktree would be inside {}; set `worktree_folder` under [managed] to a folder outside it",
                 outer.display()
