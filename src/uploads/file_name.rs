@@ -1,6 +1,7 @@
 //! Making a caller's name for a file safe to use in a path and in a prompt.
 
-use super::media_type::{ImageFormat, format_named_by};
+use super::media_type::format_named_by;
+use crate::model::ImageFormat;
 
 /// Every file system takes this, with an extension added.
 const MAX_NAME_BYTES: usize = 100;

@@ -2,39 +2,12 @@
 
 use memchr::memmem;
 
-/// The formats that every agent gives its model.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ImageFormat {
-    Png,
-    Jpeg,
-    Gif,
-    WebP,
-}
+use crate::model::ImageFormat;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Image {
     pub format: ImageFormat,
     pub longer_side: u32,
-}
-
-impl ImageFormat {
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Png => "png",
-            Self::Jpeg => "jpg",
-            Self::Gif => "gif",
-            Self::WebP => "webp",
-        }
-    }
-
-    pub fn media_type(self) -> &'static str {
-        match self {
-            Self::Png => "image/png",
-            Self::Jpeg => "image/jpeg",
-            Self::Gif => "image/gif",
-            Self::WebP => "image/webp",
-        }
-    }
 }
 
 pub fn format_named_by(name: &str) -> Option<ImageFormat> {
@@ -49,15 +22,13 @@ pub fn format_named_by(name: &str) -> Option<ImageFormat> {
 
 /// Returns `None` for an image that was cut off, which a model's provider would reject in every later turn.
 pub fn find_image(bytes: &[u8]) -> Option<Image> {
-    let (format, (width, height)) = match bytes {
-        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => (ImageFormat::Png, png_size(bytes)?),
-        [0xff, 0xd8, 0xff, ..] => (ImageFormat::Jpeg, jpeg_size(bytes)?),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', .., 0, b';'] => {
-            (ImageFormat::Gif, (little_endian(bytes, 6, 2)?, little_endian(bytes, 8, 2)?))
-        }
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => (ImageFormat::WebP, webp_size(bytes)?),
-        _ => return None,
-    };
+    let format = ImageFormat::of_bytes(bytes)?;
+    let (width, height) = match format {
+        ImageFormat::Png => png_size(bytes),
+        ImageFormat::Jpeg => jpeg_size(bytes),
+        ImageFormat::Gif => gif_size(bytes),
+        ImageFormat::WebP => webp_size(bytes),
+    }?;
     (width > 0 && height > 0).then_some(Image { format, longer_side: width.max(height) })
 }
 
@@ -100,6 +71,10 @@ fn jpeg_size(bytes: &[u8]) -> Option<(u32, u32)> {
     }
     memmem::rfind(&bytes[at..], &[0xff, 0xd9])?;
     Some((big_endian(bytes, at + 7, 2)?, big_endian(bytes, at + 5, 2)?))
+}
+
+fn gif_size(bytes: &[u8]) -> Option<(u32, u32)> {
+    bytes.ends_with(b"\0;").then_some((little_endian(bytes, 6, 2)?, little_endian(bytes, 8, 2)?))
 }
 
 fn webp_size(bytes: &[u8]) -> Option<(u32, u32)> {

@@ -2,7 +2,7 @@
 
 use super::{list::not_listed, work_tree::WorkTree, working_file::WorkingFile};
 use crate::{
-    model::{Code, Error, ImageSide, Result},
+    model::{Code, Error, ImageFormat, ImageSide, Result},
     platform::blocking,
 };
 
@@ -16,13 +16,7 @@ pub struct Image {
 
 impl Image {
     pub fn new(bytes: Vec<u8>) -> Result<Self> {
-        let media_type = match bytes[..] {
-            [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => "image/png",
-            [0xff, 0xd8, 0xff, ..] => "image/jpeg",
-            [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => "image/gif",
-            [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => "image/webp",
-            _ => return Err(not_an_image()),
-        };
+        let media_type = ImageFormat::of_bytes(&bytes).ok_or_else(not_an_image)?.media_type();
         Ok(Self { media_type, bytes })
     }
 }
