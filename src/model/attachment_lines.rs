@@ -25,11 +25,11 @@ pub fn split_attachments(recorded: &str) -> (Cow<'_, str>, Vec<Attachment>) {
     if !has_lines && !recorded.contains(IMAGE_PLACEHOLDER) {
         return (recorded.into(), Vec::new());
     }
-    let labels = PASTE_LABELS.as_ref().filter(|_| has_lines).and_then(|labels| labels.find(recorded));
+    let text = if has_lines { without_paste_labels(recorded) } else { recorded };
     let mut kept = Vec::new();
     let mut attachments = Vec::new();
     let mut recorded_images: usize = 0;
-    for line in recorded[labels.map_or(0, |found| found.end())..].split('\n') {
+    for line in text.split('\n') {
         match parse_line(line.trim()) {
             Some(attachment) => attachments.push(attachment),
             None if line == IMAGE_PLACEHOLDER => recorded_images += 1,
@@ -46,8 +46,12 @@ pub fn split_attachments(recorded: &str) -> (Cow<'_, str>, Vec<Attachment>) {
 
 /// Such a line is shown as a file's name alone, so it could hide words from the person who reads the transcript.
 pub fn has_attachment_line(text: &str) -> bool {
+    text.contains(LINE_START) && without_paste_labels(text).split('\n').any(|line| parse_line(line.trim()).is_some())
+}
+
+fn without_paste_labels(text: &str) -> &str {
     let labels = PASTE_LABELS.as_ref().and_then(|labels| labels.find(text));
-    text[labels.map_or(0, |found| found.end())..].split('\n').any(|line| parse_line(line.trim()).is_some())
+    &text[labels.map_or(0, |found| found.end())..]
 }
 
 fn parse_line(line: &str) -> Option<Attachment> {
