@@ -4,7 +4,7 @@ use std::{fs, path::PathBuf};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
-use super::{control, lab, receipt_becomes};
+use super::{control, lab, lab_with_config, receipt_becomes};
 use crate::support::{
     acp::AcpClient,
     bridge::FakeBridge,
@@ -85,12 +85,8 @@ fn a_queued_file_outlives_a_crash_and_the_transcript_proves_and_shows_it() {
 
 #[test]
 fn only_a_control_device_uploads_and_nobody_else_attaches_its_upload() {
-    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
-    lab.configure(DEVICES_CONFIG);
-    lab.prompt("native", "earlier");
-    lab.answer("native", "earlier answer");
-    let _sidecar = lab.serve();
-    let mut bridge = lab.bridge("w1:p1", "native").with_heartbeats();
+    let (lab, _sidecar, bridge) = lab_with_config(DEVICES_CONFIG);
+    let mut bridge = bridge.with_heartbeats();
     let [phone, other] = ["Phone", "Other"].map(|name| lab.pair(name, &["--control"]));
     let route = "/v1/uploads?name=..%2F..%2Fa%0Ab%1B.png";
     assert_refused(&lab.pair("Viewer", &[]).http.post(route, "text"), 403, "view_only");

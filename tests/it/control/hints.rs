@@ -1,15 +1,12 @@
 //! The same refusal on a device and on the command line.
 
+use super::lab_with_config;
 use crate::support::{device::DEVICES_CONFIG, *};
 
 #[test]
 fn only_the_command_line_names_its_flags() {
-    let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
-    lab.configure(DEVICES_CONFIG);
-    lab.prompt("native", "earlier");
-    lab.answer("native", "earlier answer");
-    let _sidecar = lab.serve();
-    let mut bridge = lab.bridge("w1:p1", "native").with_heartbeats();
+    let (lab, _sidecar, bridge) = lab_with_config(DEVICES_CONFIG);
+    let mut bridge = bridge.with_heartbeats();
     let phone = lab.pair("Phone", &["--control"]);
     bridge.state(json!({ "turn": "t1" }));
     lab.row("native", json!({ "status": "working" }));

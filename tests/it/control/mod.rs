@@ -15,7 +15,14 @@ mod upgrade;
 use crate::support::{bridge::FakeBridge, *};
 
 fn lab() -> (Lab, Process, FakeBridge) {
+    lab_with_config("")
+}
+
+fn lab_with_config(config: &str) -> (Lab, Process, FakeBridge) {
     let lab = Lab::new([FakePane::agent("w1:p1", "copilot", "idle", Some("native"))]);
+    if !config.is_empty() {
+        lab.configure(config);
+    }
     lab.prompt("native", "earlier");
     lab.answer("native", "earlier answer");
     let sidecar = lab.serve();
