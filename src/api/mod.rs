@@ -36,7 +36,7 @@ use crate::{
 const MAX_RUNNING_READS: usize = 4;
 /// File and screen reads that run or wait.
 const READ_LIMITS: QuotaLimits = QuotaLimits { name: "reads", total: 512, per_device: 16, reserved: 2, shared: 64 };
-/// Reads of changes that run at once. Each has at most three git processes at a time.
+/// Reads of changes that run at once. Each has at most four git processes at a time.
 const MAX_RUNNING_CHANGE_READS: usize = 4;
 const CHANGE_LIMITS: QuotaLimits =
     QuotaLimits { name: "reads of changes", total: 256, per_device: 16, reserved: 1, shared: 64 };

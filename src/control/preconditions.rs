@@ -122,8 +122,8 @@ pub fn check_typable_after_stop(provider: &str, prompt: &PromptText) -> Result<(
     check_typable(provider, prompt).map_err(|_| refusal_error(refusal))
 }
 
-/// An agent reads a file that a typed prompt names after an `@`, and asks nobody. So an agent's prompt must not have
-/// itself typed by adding an image.
+/// Some agents read a file that a typed prompt names after an `@`, and ask nobody. An image makes a prompt a typed
+/// one, so a calling agent could use that to have any file read.
 pub(super) fn check_mentions_no_file(provider: &str, prompt: &PromptText) -> Result<()> {
     let begins_word = |(at, _)| !prompt.text[..at].ends_with(|c: char| c.is_ascii_alphanumeric());
     if prompt.needs_pasting(provider) && prompt.text.match_indices('@').any(begins_word) {

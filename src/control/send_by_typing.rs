@@ -71,7 +71,7 @@ impl Controller {
         self.wait_for_typed_prompt(&record, receipt, &typist, &delivery.prompt).await
     }
 
-    /// Tells the bridge of a typed prompt's files. Without that the agent asks before it reads them, so no reply is awaited.
+    /// Tells the bridge of a typed prompt's files. No reply is awaited: if this is lost, the agent only asks first.
     fn allow_reading(&self, row: &Conversation, prompt: &PromptText) {
         let paths: Vec<_> = prompt.attachments.iter().map(|file| file.path.clone()).collect();
         if let Some(route) = self.find_bridge(row, Action::AttachFile).filter(|_| !paths.is_empty()) {

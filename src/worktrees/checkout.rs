@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::{
     git::Git,
-    ledger::Worktrees,
     record::{Stage, WorktreeRecord},
+    registry::Worktrees,
 };
 use crate::{
     model::{Code, Error, Result},

@@ -2,12 +2,12 @@
 
 mod checkout;
 mod git;
-mod ledger;
 mod record;
+mod registry;
 mod removal;
 mod source;
 mod unsaved_work;
 
-pub use ledger::{Reservation, Worktrees};
 pub use record::{Stage, WorktreeRecord};
+pub use registry::{Reservation, Worktrees};
 pub use source::WorktreeRequest;

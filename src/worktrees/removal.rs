@@ -11,8 +11,8 @@ use uuid::Uuid;
 use super::{
     checkout::{exists, is_checkout, is_our_branch},
     git::Git,
-    ledger::Worktrees,
     record::{Stage, WorktreeRecord},
+    registry::Worktrees,
     unsaved_work,
 };
 use crate::{

@@ -9,8 +9,8 @@ use uuid::Uuid;
 
 use super::{
     git::Git,
-    ledger::{Reservation, Worktrees},
     record::{Stage, WorktreeRecord},
+    registry::{Reservation, Worktrees},
 };
 use crate::{
     model::{Code, Error, Result, text::inert_line},
