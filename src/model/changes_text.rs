@@ -1,6 +1,9 @@
 //! Changes in words, for the command line and for ACP.
 
-use super::{ChangeScope, ChangedFile, Changes, FileStatus, short_id, text::verbatim};
+use super::{
+    ChangeScope, ChangedFile, Changes, FileStatus, short_id,
+    text::{verbatim, verbatim_preview},
+};
 
 /// A commit's id is shortened to this many digits.
 const SHORT_ID_DIGITS: usize = 10;
@@ -11,7 +14,7 @@ pub fn visible_diff(diff: &str) -> String {
 }
 
 fn visible_line(text: &str) -> String {
-    verbatim(text).replace('\n', "↵")
+    verbatim_preview(text, usize::MAX)
 }
 
 fn counted(count: usize, noun: &str) -> String {
