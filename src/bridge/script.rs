@@ -77,6 +77,8 @@ struct ScriptState<D> {
     #[serde(default)]
     background: bool,
     foreground: Option<bool>,
+    #[serde(default, rename = "broken")]
+    is_broken: bool,
     unsupported: Option<String>,
     #[serde(default = "Vec::new")]
     requests: Vec<D>,
@@ -92,6 +94,7 @@ impl<D> Default for ScriptState<D> {
             activity: None,
             background: false,
             foreground: None,
+            is_broken: false,
             unsupported: None,
             requests: Vec::new(),
             settings: ScriptSettings::default(),
@@ -262,6 +265,7 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             },
             choices: state.settings.choices(),
             skips_approvals: state.settings.skips_approvals,
+            is_broken: state.is_broken,
             actions,
             unavailable,
             ..self.process.empty_report()

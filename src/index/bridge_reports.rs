@@ -11,8 +11,8 @@ use super::{clock::ClockReading, status::StatusDecision};
 use crate::{
     agents::{self, Clearing},
     model::{
-        Action, Control, Conversation, ConversationKey, LastTurn, OwnerKind, Reason, Refusal, Status, Time, Turn, Via,
-        View,
+        Action, Control, Conversation, ConversationKey, LastTurn, Note, OwnerKind, Reason, Refusal, Status, Time, Turn,
+        Via, View,
     },
     observation::{AgentPane, BridgeReport, Holder, OwnPrompts},
 };
@@ -105,6 +105,7 @@ impl BridgeReports {
             apply_on_screen(row, report);
             apply_activity(row, report, decision.bridge_status, now);
         }
+        apply_breakdown(row, report);
         apply_model_and_mode(row, report);
         row.control = available_control(row, report);
         for request in &mut row.requests {
@@ -127,6 +128,14 @@ fn apply_on_screen(row: &mut Conversation, report: &BridgeReport) {
     row.notes.retain(|note| note.kind != "on_screen_unknown");
     if row.owner.kind == OwnerKind::Unknown {
         row.owner.kind = OwnerKind::HerdrPane;
+    }
+}
+
+fn apply_breakdown(row: &mut Conversation, report: Option<&BridgeReport>) {
+    row.notes.retain(|note| note.kind != Note::AGENT_BROKEN);
+    if report.is_some_and(|report| report.is_broken) {
+        let message = "The agent has had an internal error and takes no more prompts; end it, then resume it";
+        row.notes.push(Note::new(Note::AGENT_BROKEN, message));
     }
 }
 

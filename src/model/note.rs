@@ -21,6 +21,8 @@ impl Note {
     pub const ON_SCREEN_UNKNOWN: &str = "on_screen_unknown";
     pub const NO_NATIVE_ID: &str = "no_native_id";
     pub const SUSPENDED: &str = "suspended";
+    /// The agent still runs, but fails every prompt.
+    pub const AGENT_BROKEN: &str = "agent_broken";
     /// The conversation has ended, but its process has gone on to another.
     pub const MOVED_ON: &str = "moved_on";
     /// Why a managed agent has failed, or did not get its first prompt.

@@ -46,6 +46,9 @@ impl Conversation {
         if let Err(refusal) = self.sole_pane() {
             return Some(refusal);
         }
+        if let Some(note) = self.note(Note::AGENT_BROKEN) {
+            return Some(Refusal::new(Note::AGENT_BROKEN, &note.message));
+        }
         match self.owner.kind {
             OwnerKind::HerdrPane => None,
             OwnerKind::Contested | OwnerKind::OtherProcess => {

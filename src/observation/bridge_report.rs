@@ -24,6 +24,8 @@ pub struct BridgeReport {
     pub choices: Choices,
     /// The agent runs commands without asking a person.
     pub skips_approvals: bool,
+    /// The agent still runs, but an error of its own makes it fail every prompt.
+    pub is_broken: bool,
     pub actions: Vec<Action>,
     /// Why an action is missing.
     pub unavailable: Option<Refusal>,

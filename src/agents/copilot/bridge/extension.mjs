@@ -33,6 +33,8 @@ const MODES = [
 const SETTINGS_EVENTS = ["session.model_change", "session.mode_changed", "session.permissions_changed"];
 /** With nothing to compact, Copilot begins a compaction and gives it up within this time. */
 const EMPTY_COMPACTION_MS = 150;
+/** After this error Copilot never reports that it is idle, and fails every prompt until it is restarted. */
+const FATAL_ERROR = "session event delivery failed";
 
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
 const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
@@ -50,6 +52,7 @@ const state = {
   background: false,
   /** @type {boolean | null} */
   foreground: null,
+  broken: false,
   /** Why this version of Copilot cannot be controlled. @type {string | null} */
   unsupported: null,
 };
@@ -205,6 +208,12 @@ async function endTurn() {
   link.report();
 }
 
+function endBrokenTurn() {
+  Object.assign(state, { turn: null, broken: true });
+  requests.clear();
+  link.report();
+}
+
 /** @type {NodeJS.Timeout | undefined} */
 let tasksTimer;
 
@@ -230,7 +239,7 @@ function handleEvent(event) {
   } else if (type === "user.message" || type === "assistant.turn_start") {
     const beginsTurn = state.turn === null || (type === "user.message" && data.delivery !== "steering" && !data.source);
     if (beginsTurn) {
-      Object.assign(state, { turn: event.id, mishap: null });
+      Object.assign(state, { turn: event.id, mishap: null, broken: false });
       movedShells = [];
     }
     if (type === "user.message") isSteering = false;
@@ -238,6 +247,7 @@ function handleEvent(event) {
   } else if ((type === "abort" || type === "session.error") && state.turn !== null) {
     state.mishap = { error: type === "abort" ? null : String(data.message), at: event.timestamp };
     if (type === "abort") aborted = state.turn;
+    else if (state.mishap.error?.startsWith(FATAL_ERROR)) endBrokenTurn();
   } else if (type === "assistant.idle" || type === "session.idle") {
     flushLog().catch(() => {});
     endTurn();
