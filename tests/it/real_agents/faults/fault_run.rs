@@ -42,6 +42,10 @@ impl<'fixture> AgentSlot<'fixture> {
             agent.shows("Plan mode");
             agent.chat("Planning");
         }
+        Self::of(fixture, agent, id)
+    }
+
+    pub fn of(fixture: &AgentFixture, agent: Agent<'fixture>, id: String) -> Self {
         let session = fixture.row(&id, json!({}))["native_session_id"].as_str().unwrap().to_owned();
         Self { agent, id, session, rounds_left: None }
     }
@@ -99,8 +103,13 @@ impl<'fixture> FaultRun<'fixture> {
         self.history.deaths.push((Some(self.slots[slot].session.clone()), Timestamp::now()));
     }
 
-    /// Replaces the agents that have no rounds left. In the last round, it replaces all that have a limit.
+    /// Replaces the agents that have broken down or have no rounds left, and in the last round all that have a limit.
     pub fn end_round(&mut self, is_last: bool) {
+        for slot in 0..self.slots.len() {
+            if is_broken(&self.row(slot)) {
+                self.slots[slot].rounds_left = Some(0);
+            }
+        }
         let is_due = |slot: &AgentSlot| slot.rounds_left.is_some_and(|rounds| rounds == 0 || is_last);
         let due: Vec<usize> = (0..self.slots.len()).filter(|slot| is_due(&self.slots[*slot])).collect();
         // A herdr that was killed restores its panes as it last saved them, and gives their later ids out again.
@@ -137,7 +146,9 @@ impl<'fixture> FaultRun<'fixture> {
 
     fn unblock(&mut self, slot: usize) -> Value {
         let row = self.row(slot);
-        if has_described_request(&row) && row["requests"][0]["answerable"] == true {
+        if is_broken(&row) {
+            self.end_round(true);
+        } else if has_described_request(&row) && row["requests"][0]["answerable"] == true {
             self.perform(slot, |_, tag| Act::response(&row, tag, true));
         } else if row["status"] == "blocked" {
             self.answer_in_terminal(slot);
@@ -153,6 +164,10 @@ impl<'fixture> FaultRun<'fixture> {
         }
         check(&self.history, &AgentLogs::read(self.fixture))
     }
+}
+
+fn is_broken(row: &Value) -> bool {
+    row["control"]["reason"] == "agent_broken"
 }
 
 impl Drop for FaultRun<'_> {

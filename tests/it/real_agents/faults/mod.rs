@@ -5,6 +5,7 @@
 
 mod act;
 mod agent_logs;
+mod broken_agent;
 mod check;
 mod check_self_test;
 mod client;
