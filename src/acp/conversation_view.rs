@@ -243,6 +243,7 @@ impl ConversationView {
             "stale" => "Stale",
             "not_on_screen" => "Not on screen",
             "multiple_panes" => "In several panes",
+            "agent_broken" => "Broken",
             _ => "Offline",
         };
         updates.send_notice(&format!("**{heading}:** {}", sanitize(&refusal.explanation)));

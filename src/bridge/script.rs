@@ -341,6 +341,7 @@ fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<A
         "working" => Refusal::working(),
         "blocked" => Refusal::blocked(),
         "not_on_screen" => Refusal::not_on_screen(),
+        "agent_broken" => Refusal::agent_broken(),
         "turn_over" => Refusal::turn_over(),
         "request_gone" => Refusal::request_gone(),
         "draft_present" => Refusal::draft_would_be_lost(),

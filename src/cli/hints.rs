@@ -15,6 +15,7 @@ fn hint_for(reason: &str) -> Option<&'static str> {
         "other_environment" => "run this command there",
         "would_run" => "or pass --command to run it",
         "force_required" => "pass --force to close its pane",
+        "agent_broken" => "use `kill --force` and `resume`",
         "wrong_decision" => "`requests` shows what it asks",
         "agent_not_found" => "or name another with -a",
         "too_many_devices" => "use `herdr-spyglass devices revoke`",

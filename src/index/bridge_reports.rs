@@ -134,7 +134,7 @@ fn apply_on_screen(row: &mut Conversation, report: &BridgeReport) {
 fn apply_breakdown(row: &mut Conversation, report: Option<&BridgeReport>) {
     row.notes.retain(|note| note.kind != Note::AGENT_BROKEN);
     if report.is_some_and(|report| report.is_broken) {
-        let message = "The agent has had an internal error and takes no more prompts; end it, then resume it";
+        let message = "The agent fails every prompt after an internal error; end it, then resume it";
         row.notes.push(Note::new(Note::AGENT_BROKEN, message));
     }
 }

@@ -90,6 +90,10 @@ impl Refusal {
         Self::new("request_gone", "that request has been answered or withdrawn")
     }
 
+    pub fn agent_broken() -> Self {
+        Self::new("agent_broken", "the agent fails every prompt after an internal error; end it, then resume it")
+    }
+
     pub fn turn_over() -> Self {
         Self::new("turn_over", "that turn is over")
     }

@@ -46,8 +46,8 @@ impl Conversation {
         if let Err(refusal) = self.sole_pane() {
             return Some(refusal);
         }
-        if let Some(note) = self.note(Note::AGENT_BROKEN) {
-            return Some(Refusal::new(Note::AGENT_BROKEN, &note.message));
+        if self.note(Note::AGENT_BROKEN).is_some() {
+            return Some(Refusal::agent_broken());
         }
         match self.owner.kind {
             OwnerKind::HerdrPane => None,

@@ -210,6 +210,8 @@ async function endTurn() {
 
 function endBrokenTurn() {
   Object.assign(state, { turn: null, broken: true });
+  compaction = null;
+  retry = null;
   requests.clear();
   link.report();
 }
@@ -327,6 +329,7 @@ const calls = {
     // A session that is not on screen would take the prompt, and deny its own approvals.
     await readForeground();
     if (!state.foreground) return "not_on_screen";
+    if (state.broken) return "agent_broken";
     if (requests.size > 0) return "blocked";
     if ((state.turn !== null || compaction !== null) && !steer) return "working";
     if (state.turn === null) {
