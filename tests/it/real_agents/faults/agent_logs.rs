@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+
 use super::act::tags_in;
 use crate::{real_agents::harness::AgentFixture, support::*};
 
@@ -31,6 +33,8 @@ pub struct ConversationLog {
     pub prompts: Vec<String>,
     pub calls: Vec<Call>,
     pub turns: Vec<Turn>,
+    /// When the agent had an error after which it fails every prompt.
+    pub broke_at: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -101,6 +105,9 @@ impl ConversationLog {
             "tool.execution_start" => self.call(&data["toolCallId"], &data["arguments"]),
             "tool.execution_complete" => self.result(&data["toolCallId"], &json!([data["result"], data["error"]])),
             "abort" => self.interruption(),
+            "session.error" if data["message"].as_str().unwrap().starts_with("session event delivery failed") => {
+                self.broke_at.get_or_insert(line["timestamp"].as_str().unwrap().parse().unwrap());
+            }
             _ => {}
         }
     }

@@ -100,13 +100,19 @@ impl<'fixture> FaultRun<'fixture> {
     }
 
     pub fn record_death(&mut self, slot: usize) {
-        self.history.deaths.push((Some(self.slots[slot].session.clone()), Timestamp::now()));
+        let died_at = self.broke_at(slot).unwrap_or_else(Timestamp::now);
+        self.history.deaths.push((Some(self.slots[slot].session.clone()), died_at));
+    }
+
+    /// The agent's own log decides this, so that a row that wrongly says `agent_broken` excuses nothing.
+    fn broke_at(&self, slot: usize) -> Option<Timestamp> {
+        AgentLogs::read(self.fixture).of(&self.slots[slot].session)?.broke_at
     }
 
     /// Replaces the agents that have broken down or have no rounds left, and in the last round all that have a limit.
     pub fn end_round(&mut self, is_last: bool) {
         for slot in 0..self.slots.len() {
-            if is_broken(&self.row(slot)) {
+            if self.broke_at(slot).is_some() {
                 self.slots[slot].rounds_left = Some(0);
             }
         }
@@ -146,7 +152,7 @@ impl<'fixture> FaultRun<'fixture> {
 
     fn unblock(&mut self, slot: usize) -> Value {
         let row = self.row(slot);
-        if is_broken(&row) {
+        if row["control"]["reason"] == "agent_broken" {
             self.end_round(true);
         } else if has_described_request(&row) && row["requests"][0]["answerable"] == true {
             self.perform(slot, |_, tag| Act::response(&row, tag, true));
@@ -164,10 +170,6 @@ impl<'fixture> FaultRun<'fixture> {
         }
         check(&self.history, &AgentLogs::read(self.fixture))
     }
-}
-
-fn is_broken(row: &Value) -> bool {
-    row["control"]["reason"] == "agent_broken"
 }
 
 impl Drop for FaultRun<'_> {
