@@ -20,7 +20,7 @@ use crate::{
     store::ActDetails,
 };
 
-/// Agents drop the keys that arrive just after they have opened a dialog.
+/// Just after they have opened a dialog, agents drop keys or put the pointer back on the first row.
 const MIN_DIALOG_AGE: Duration = Duration::from_millis(400);
 const MOVE_TIMEOUT: Duration = Duration::from_secs(2);
 /// A person's arrow can move the pointer just before ours does, so the last look waits for ours to be drawn too.

@@ -32,6 +32,8 @@ fn claudes_question_of_trust_keeps_its_id_and_a_list_in_an_answer_is_no_dialog()
     let fixture = AgentFixture::new();
     let (agent, request) = open_untrusted(&fixture, AgentKind::Claude, &["No, exit", "Yes, I trust this folder"]);
     agent.assert_shows_dialog("Trust this folder?", &["enter to confirm, esc to cancel"]);
+    // Claude Code puts the pointer back on the first row about 150 ms after it has opened this dialog.
+    agent.wait_until_settled(|| agent.screen().contains("❯ No"));
     agent.press_until("down", |screen| screen.contains("❯ Yes"));
     fixture.fails(&["send", &agent.id(), "hi"], 7, "state_conflict", "blocked");
     agent.row(json!({ "requests": [request] }));

@@ -72,7 +72,7 @@ impl Agent<'_> {
 
     /// Waits until the agent sleeps, its screen has stopped changing, and `holds` has been true all that time.
     #[track_caller]
-    pub(super) fn wait_until_settled(&self, holds: impl Fn() -> bool) {
+    pub fn wait_until_settled(&self, holds: impl Fn() -> bool) {
         let mut stability = ScreenStability::new();
         let poll = || {
             let is_asleep = self.is_asleep();
