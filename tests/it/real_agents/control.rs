@@ -30,9 +30,15 @@ pub fn start_bridged(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, Str
         }
         _ => fixture.start(kind),
     };
+    let id = chat_until_bridged(fixture, &agent);
+    (agent, id)
+}
+
+/// Runs a first turn, waits for the agent's bridge, and returns the id of the conversation.
+pub fn chat_until_bridged(fixture: &AgentFixture, agent: &Agent) -> String {
     let id = agent.chat("Ready");
     fixture.row(&id, json!({ "status": "idle", "control": { "via": "bridge", "reason": null } }));
-    (agent, id)
+    id
 }
 
 /// Waits for the conversation's one request, and returns its id.

@@ -5,7 +5,10 @@ use super::{
     enable_transports,
     fault_run::{AgentSlot, FaultRun},
 };
-use crate::real_agents::harness::{device::DEVICES_CONFIG, *};
+use crate::real_agents::{
+    control::chat_until_bridged,
+    harness::{device::DEVICES_CONFIG, *},
+};
 
 /// Starts Copilot so that it stalls at that moment, which a signal hits only by chance.
 const STALLING_ENTRY_POINT: &str = r#"
@@ -35,8 +38,7 @@ fn a_copilot_that_has_broken_down_is_not_working_and_gets_no_more_prompts() {
     write(fixture.home.join("stalling/index.js"), STALLING_ENTRY_POINT);
     let command = "COPILOT_CLI_DIST_DIR=~/stalling copilot --allow-tool='extension-permission-access(user:spyglass)'";
     let agent = fixture.start_with(AgentKind::Copilot, command);
-    let id = agent.chat("Ready");
-    fixture.row(&id, json!({ "status": "idle", "control": { "via": "bridge" } }));
+    let id = chat_until_bridged(&fixture, &agent);
     run.slots[0] = AgentSlot::of(&fixture, agent, id.clone());
 
     let pause = fixture.pause_model();
