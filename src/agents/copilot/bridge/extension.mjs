@@ -52,6 +52,7 @@ const state = {
   background: false,
   /** @type {boolean | null} */
   foreground: null,
+  /** Copilot has had the `FATAL_ERROR`, and no turn has begun since. */
   broken: false,
   /** Why this version of Copilot cannot be controlled. @type {string | null} */
   unsupported: null,
