@@ -11,14 +11,23 @@ use crate::real_agents::{
 };
 
 /// Starts Copilot so that it stalls at that moment, which a signal hits only by chance.
+///
+/// Copilot reads the event several times, in no fixed order. Only the `hostEffect` call has the time limit, so the
+/// stall begins there, and lasts until Copilot has logged that the time is up.
 const STALLING_ENTRY_POINT: &str = r#"
+const { readFileSync } = process.getBuiltinModule("node:fs");
 const parse = JSON.parse;
 JSON.parse = (text, reviver) => {
-  if (String(text).includes('"type":"permission.requested"')) {
+  const message = parse(text, reviver);
+  const call = message?.method === "clientSession/hostEffect" ? message.params : null;
+  if (call?.params?.event?.type === "permission.requested") {
     JSON.parse = parse;
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 7000);
+    const log = `${process.env.HOME}/.copilot/session-state/${call.sessionId}/events.jsonl`;
+    while (!readFileSync(log, "utf8").includes("session event delivery failed")) {
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 100);
+    }
   }
-  return parse(text, reviver);
+  return message;
 };
 const { env } = process;
 const unpacked = `${env.COPILOT_PKG_CACHE_HOME}/pkg/linux-${process.arch}/${env.COPILOT_CLI_BINARY_VERSION}`;
@@ -56,6 +65,8 @@ fn a_copilot_that_has_broken_down_is_not_working_and_gets_no_more_prompts() {
     fixture.fails(&["send", &id, "say: Refused"], 7, "state_conflict", "agent_broken");
     assert_eq!(transports.receipt(&queued).unwrap()["state"], "queued");
 
+    // The bridge learns of the error while the terminal is still stalled, where a paste would seem to be dropped.
+    run.slots[0].agent.shows("session event delivery failed");
     // If a later Copilot takes this prompt, the bridge must stop calling it broken.
     run.slots[0].agent.submit("say: Typed");
     run.slots[0].agent.shows("Submission failed");
