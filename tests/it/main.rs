@@ -12,6 +12,7 @@ mod changes;
 #[cfg(unix)]
 mod claude_bridge;
 mod claude_jobs;
+mod claude_subagents;
 mod compatibility;
 mod config_reload;
 #[cfg(unix)]

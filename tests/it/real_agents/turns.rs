@@ -73,7 +73,10 @@ fn claude_shows_what_its_subagent_asks() {
     let fixture = AgentFixture::new();
     let agent = fixture.start(AgentKind::Claude);
     agent.submit(r#"tool: Agent {"description":"Help","prompt":"run: touch sub"}"#);
-    agent.row(json!({ "status": "blocked", "requests": [{ "text": "touch sub", "subagent": true }] }));
+    // Only the subagent's log says whose request it is. The dialog replaces the log's text as soon as it is read.
+    let dialog = json!({ "kind": "dialog", "subagent": true, "answerable": true });
+    let row = agent.row(json!({ "status": "blocked", "requests": [dialog] }));
+    assert!(row["requests"][0]["text"].as_str().unwrap().contains("touch sub"), "{row}");
 }
 
 #[test]

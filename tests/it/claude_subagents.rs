@@ -1,0 +1,26 @@
+//! What a subagent of Claude Code waits for, from its own log and then from the screen.
+
+use std::fs;
+
+use crate::support::*;
+
+#[test]
+fn a_subagents_request_comes_from_its_log_until_the_screen_shows_its_dialog() {
+    let lab = Lab::new([]);
+    let session = lab.install_scenario("claude/subagent");
+    let subagents = lab.home.join(format!(".claude/projects/-home-user-demo/{session}/subagents"));
+    let call = json!({ "type": "tool_use", "id": "call", "name": "Bash", "input": { "command": "touch sub" } });
+    let record = json!({ "type": "assistant", "uuid": "asks", "isSidechain": true, "message": { "content": [call] } });
+    write(subagents.join("agent-waiting.jsonl"), format!("{record}\n"));
+    let agent = lab.agent_process();
+    let pid_file = json!({ "sessionId": session, "status": "waiting", "waitingFor": "permission prompt" });
+    write(lab.home.join(format!(".claude/sessions/{}.json", agent.pid())), pid_file.to_string());
+    let pane = FakePane::agent("w1:p1", "claude", "blocked", Some(&session));
+    lab.herdr.state().open(FakePane { foreground: vec![agent.pid()], ..pane });
+    let from_log = json!({ "kind": "approval", "text": "touch sub", "subagent": true, "answerable": false });
+    lab.row(&session, json!({ "status": "blocked", "requests": [from_log] }));
+
+    let dialog = fs::read_to_string(fixture("screens/dialogs/claude-subagent-approval.txt")).unwrap();
+    lab.herdr.state().pane("w1:p1").unwrap().screen = dialog;
+    lab.row(&session, json!({ "requests": [{ "kind": "dialog", "subagent": true, "answerable": true }] }));
+}
