@@ -19,9 +19,9 @@ impl Agent<'_> {
     #[track_caller]
     pub fn assert_shows_dialog(&self, start: &str, fixed_phrases: &[&str]) {
         self.shows(start);
-        // An agent may draw a dialog in several steps.
-        let previous = std::cell::RefCell::new(String::new());
-        self.screen_until(|screen| previous.replace(screen.to_owned()) == screen);
+        // An agent may draw a dialog in several steps. Only the words are compared, because a spinner never stops.
+        let previous = std::cell::RefCell::new(Vec::new());
+        self.screen_until(|screen| previous.replace(words(screen)) == words(screen));
         let screen = self.screen();
         let printed = self.fixture.text(&["requests", &self.id()]);
         // The first line has the conversation's title, which is the prompt that asked for this very call.
