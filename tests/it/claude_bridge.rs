@@ -28,10 +28,7 @@ fn enabled_lab(pid: impl FnOnce(&Lab) -> u32) -> Lab {
     let lab = Lab::new([]);
     lab.ok(&["control", "enable", "claude", "--yes"]);
     let pid = pid(&lab);
-    write(
-        lab.home.join(format!(".claude/sessions/{pid}.json")),
-        json!({ "sessionId": "talk", "status": "idle" }).to_string(),
-    );
+    lab.write_claude_pid_file(pid, &json!({ "sessionId": "talk", "status": "idle" }));
     lab.herdr.state().open(FakePane { foreground: vec![pid], ..FakePane::agent("w1:p1", "claude", "idle", None) });
     lab.row("talk", json!({ "status": "idle", "control": { "via": "keys" } }));
     lab

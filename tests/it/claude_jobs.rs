@@ -2,13 +2,9 @@
 
 use crate::support::*;
 
-fn write_pid_file(lab: &Lab, process: &Process, record: &Value) {
-    write(lab.home.join(format!(".claude/sessions/{}.json", process.pid())), record.to_string());
-}
-
 fn claude(lab: &Lab, record: &Value) -> Process {
     let process = lab.agent_process();
-    write_pid_file(lab, &process, record);
+    lab.write_claude_pid_file(process.pid(), record);
     process
 }
 
@@ -63,7 +59,7 @@ fn a_parked_conversation_ends_and_names_the_last_job_of_its_chain() {
     lab.row("old", json!({ "status": "working" }));
     let _first = claude(&lab, &job("first", &json!({ "status": "busy", "parkedJobId": "second" })));
     let _second = claude(&lab, &job("second", &json!({ "unwatched": true })));
-    write_pid_file(&lab, &viewer, &json!({ "sessionId": "old", "status": "busy", "parkedJobId": "first" }));
+    lab.write_claude_pid_file(viewer.pid(), &json!({ "sessionId": "old", "status": "busy", "parkedJobId": "first" }));
     let old = lab.row("old", json!({ "status": "ended", "notes": [{ "kind": "moved_to_job" }] }));
     assert!(old["notes"][0]["message"].as_str().unwrap().contains("job second"));
     lab.row("second-session", json!({ "status": "idle", "locations": [] }));
@@ -82,7 +78,7 @@ fn a_job_is_on_screen_only_where_the_pane_is_known_to_show_it() {
     lab.fails(&["kill", "first-session", "--force"], 7, "state_conflict", "background_job");
 
     // Some other terminal opens the second job.
-    write_pid_file(&lab, &second, &job("second", &json!({})));
+    lab.write_claude_pid_file(second.pid(), &job("second", &json!({})));
     for id in ["first-session", "second-session"] {
         lab.row(id, json!({ "locations": [{ "on_screen": null }] }));
         lab.fails(&["send", id, "hello"], 7, "state_conflict", "not_on_screen");

@@ -1,8 +1,6 @@
 //! What a subagent of Claude Code waits for, from its own log and then from the screen.
 
-use std::fs;
-
-use crate::support::*;
+use crate::{dialog_answers::recording, support::*};
 
 #[test]
 fn a_subagents_request_comes_from_its_log_until_the_screen_shows_its_dialog() {
@@ -14,13 +12,12 @@ fn a_subagents_request_comes_from_its_log_until_the_screen_shows_its_dialog() {
     write(subagents.join("agent-waiting.jsonl"), format!("{record}\n"));
     let agent = lab.agent_process();
     let pid_file = json!({ "sessionId": session, "status": "waiting", "waitingFor": "permission prompt" });
-    write(lab.home.join(format!(".claude/sessions/{}.json", agent.pid())), pid_file.to_string());
+    lab.write_claude_pid_file(agent.pid(), &pid_file);
     let pane = FakePane::agent("w1:p1", "claude", "blocked", Some(&session));
     lab.herdr.state().open(FakePane { foreground: vec![agent.pid()], ..pane });
     let from_log = json!({ "kind": "approval", "text": "touch sub", "subagent": true, "answerable": false });
     lab.row(&session, json!({ "status": "blocked", "requests": [from_log] }));
 
-    let dialog = fs::read_to_string(fixture("screens/dialogs/claude-subagent-approval.txt")).unwrap();
-    lab.herdr.state().pane("w1:p1").unwrap().screen = dialog;
+    lab.herdr.state().pane("w1:p1").unwrap().screen = recording("claude-subagent-approval");
     lab.row(&session, json!({ "requests": [{ "kind": "dialog", "subagent": true, "answerable": true }] }));
 }

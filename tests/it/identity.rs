@@ -232,12 +232,7 @@ fn the_shallowest_holder_below_the_foreground_is_the_panes_agent() {
         ..FakePane::agent("w1:p1", "claude", "idle", Some("stale"))
     }]);
     let child = lab.agent_process();
-    let announce = |pid: u32, id| {
-        write(
-            lab.home.join(format!(".claude/sessions/{pid}.json")),
-            json!({ "sessionId": id, "status": "busy" }).to_string(),
-        )
-    };
+    let announce = |pid: u32, id| lab.write_claude_pid_file(pid, &json!({ "sessionId": id, "status": "busy" }));
     announce(child.pid(), "child");
     lab.row("child", json!({ "identity_source": "provider", "status": "working", "owner": { "kind": "herdr_pane", "pid": child.pid() } }));
     announce(std::process::id(), "parent");

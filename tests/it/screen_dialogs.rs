@@ -1,10 +1,6 @@
 //! Dialogs that only the screen shows, from recordings. `real_agents/screen_dialogs.rs` raises the real ones.
 
-use crate::support::*;
-
-fn recording(name: &str) -> String {
-    std::fs::read_to_string(fixture(&format!("screens/dialogs/{name}.txt"))).unwrap()
-}
+use crate::{dialog_answers::recording, support::*};
 
 fn draw(lab: &Lab, screen: String) {
     lab.herdr.state().pane("w1:p1").unwrap().screen = screen;

@@ -168,7 +168,7 @@ fn a_cleared_conversation_says_that_its_agent_has_moved_on_and_an_empty_one_cann
     let agent = start_in(&lab, "w1:p1");
     for id in ["before", "after"] {
         let record = json!({ "sessionId": id, "status": "idle" });
-        write(lab.home.join(format!(".claude/sessions/{}.json", agent.pid())), record.to_string());
+        lab.write_claude_pid_file(agent.pid(), &record);
         lab.row(id, json!({ "status": "idle" }));
     }
     let note = json!({ "kind": "moved_on", "conversation_id": lab.row("after", json!({}))["id"] });

@@ -60,6 +60,11 @@ impl Lab {
         self.spawn(&["demo-agent"])
     }
 
+    /// Writes the file in which a Claude Code process names its conversation and its status.
+    pub fn write_claude_pid_file(&self, pid: u32, record: &Value) {
+        write(self.home.join(format!(".claude/sessions/{pid}.json")), record.to_string());
+    }
+
     pub fn copilot_dir(&self, id: &str) -> PathBuf {
         self.home.join(".copilot/session-state").join(id)
     }
