@@ -20,6 +20,7 @@ mod dialogs;
 mod herdr;
 mod index;
 mod install;
+mod live;
 mod managed;
 mod model;
 mod observation;

@@ -2,16 +2,24 @@
 
 use std::sync::Arc;
 
-use super::{Api, Subscription};
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+
+use super::{Api, Subscription, live::LiveSubscription};
 use crate::{
     access::Caller,
     model::{EnvironmentParams, GetResult, Read, Result, text::json_line},
 };
 
+/// The events of a subscription, each as one line of JSON. The first comes at once.
+pub type EventLines = BoxStream<'static, String>;
+
 pub enum ApiResponse {
     /// One line of JSON.
     Result(String),
-    Stream(Box<Subscription>),
+    Stream(EventLines),
 }
 
 impl Api {
@@ -29,7 +37,13 @@ impl Api {
             Read::ChangedImage(params) => self.changed_image_line(caller, params).await?,
             Read::Subscribe(params) => {
                 let subscription = Subscription::start(self.clone(), caller, params).await?;
-                return Ok(ApiResponse::Stream(Box::new(subscription)));
+                let lines = stream::unfold(subscription, async |mut own| Some((json_line(&own.next().await?), own)));
+                return Ok(ApiResponse::Stream(lines.boxed()));
+            }
+            Read::Live(params) => {
+                let subscription = LiveSubscription::start(self.clone(), caller, params).await?;
+                let lines = stream::unfold(subscription, async |mut own| Some((json_line(&own.next().await?), own)));
+                return Ok(ApiResponse::Stream(lines.boxed()));
             }
         };
         Ok(ApiResponse::Result(result))

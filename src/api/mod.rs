@@ -2,6 +2,7 @@
 
 mod changes;
 mod dispatch;
+mod live;
 mod own_edits;
 mod parser;
 mod quota;
@@ -12,7 +13,7 @@ mod views;
 
 use std::sync::{Arc, LazyLock};
 
-pub use dispatch::ApiResponse;
+pub use dispatch::{ApiResponse, EventLines};
 pub use parser::{MAX_REQUEST_BYTES, RequestParser};
 pub use quota::{Permit, Quota, QuotaLimits};
 pub use subscription::Subscription;
@@ -23,6 +24,7 @@ use crate::{
     access::Caller,
     herdr::{ScreenReader, WatcherSet},
     index::IndexReader,
+    live::LiveAnswers,
     model::{
         Code, Conversation, EnvironmentInfo, EnvironmentState, Integration, ListParams, Listing, Read, Refusal, Result,
         text::{json_line, slug},
@@ -43,6 +45,7 @@ const CHANGE_LIMITS: QuotaLimits =
 const SEARCH_LIMITS: QuotaLimits = QuotaLimits { name: "searches", total: 8, per_device: 4, reserved: 0, shared: 6 };
 const SUBSCRIBER_LIMITS: QuotaLimits =
     QuotaLimits { name: "subscribers", total: 256, per_device: 16, reserved: 2, shared: 64 };
+const LIVE_SUBSCRIBER_LIMITS: QuotaLimits = QuotaLimits { name: "live subscribers", ..SUBSCRIBER_LIMITS };
 
 /// Parses requests for the read methods.
 pub static READ_PARSER: LazyLock<RequestParser<Read>> = LazyLock::new(RequestParser::default);
@@ -52,6 +55,7 @@ pub struct Api {
     providers: Arc<Providers>,
     sessions: WatcherSet,
     peers: Peers,
+    live_answers: LiveAnswers,
     health: HealthRegistry,
     dirs: Dirs,
     screens: ScreenReader,
@@ -61,6 +65,7 @@ pub struct Api {
     change_reads: Quota,
     searches: Quota,
     subscribers: Quota,
+    live_subscribers: Quota,
 }
 
 impl Api {
@@ -69,6 +74,7 @@ impl Api {
         providers: Arc<Providers>,
         sessions: WatcherSet,
         peers: Peers,
+        live_answers: LiveAnswers,
         health: HealthRegistry,
         dirs: Dirs,
     ) -> Arc<Self> {
@@ -77,6 +83,7 @@ impl Api {
             providers,
             sessions,
             peers,
+            live_answers,
             health,
             dirs,
             screens: ScreenReader::default(),
@@ -86,6 +93,7 @@ impl Api {
             change_reads: Quota::new(CHANGE_LIMITS),
             searches: Quota::new(SEARCH_LIMITS),
             subscribers: Quota::new(SUBSCRIBER_LIMITS),
+            live_subscribers: Quota::new(LIVE_SUBSCRIBER_LIMITS),
         })
     }
 

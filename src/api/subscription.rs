@@ -15,7 +15,7 @@ use crate::{
     observation::ViewerGuard,
 };
 
-const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(4);
+pub(super) const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(4);
 
 pub struct Subscription {
     api: Arc<Api>,

@@ -10,6 +10,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 
 use crate::{
     access::Grant,
+    live::{AnswerWriter, LiveAnswers},
     model::{Action, Choices, ConversationKey, Refusal, RequestId, TurnId},
     observation::{BridgeReport, Observation},
     platform::locked,
@@ -116,9 +117,19 @@ struct BridgeTable {
 pub struct Bridges {
     table: Arc<Mutex<BridgeTable>>,
     on_change: Arc<Notify>,
+    live_answers: LiveAnswers,
 }
 
 impl Bridges {
+    pub fn new(live_answers: LiveAnswers) -> Self {
+        Self { live_answers, ..Self::default() }
+    }
+
+    /// Where the bridge in the process `agent_pid` puts the answers that its agent is writing.
+    pub fn answer_writer(&self, key: ConversationKey, agent_pid: u32) -> AnswerWriter {
+        self.live_answers.writer(key, agent_pid)
+    }
+
     /// The conversation has a bridge from the handle's first report until the handle is dropped.
     pub fn register(&self, key: ConversationKey) -> BridgeHandle {
         let (sender, commands) = mpsc::channel(COMMAND_QUEUE_CAPACITY);

@@ -4,8 +4,8 @@ use uuid::Uuid;
 
 use super::{
     Control, ConversationKey, ConversationPath, EnvironmentId, ExitReason, Gc, LastTurn, NativeId, Note, PaneId, Phase,
-    QueuedPrompt, Reason, Request, RequestId, RequestKind, TerminalId, Time, Turn, View, Views, WorkKind, Worktree,
-    none_if_unknown, short_id,
+    QueuedPrompt, Reason, Request, RequestId, RequestKind, Step, Task, TerminalId, Time, Turn, Usage, View, Views,
+    WorkKind, Worktree, none_if_unknown, short_id,
 };
 
 /// One conversation of one agent in one environment. Panes are only places where it can be.
@@ -57,6 +57,15 @@ pub struct Conversation {
     /// The agent's own record shows a subagent or shell that still runs. An `idle` agent takes prompts all the same.
     #[serde(default)]
     pub background_work: bool,
+    /// The tool call that runs now. Null unless the status is `working`, and while the agent waits for its model.
+    #[serde(default)]
+    pub step: Option<Step>,
+    /// The subagents and background commands that still run, oldest first, as far as the agent's record names them.
+    #[serde(default)]
+    pub tasks: Vec<Task>,
+    /// Null where the agent gives no figures.
+    #[serde(default)]
+    pub usage: Option<Usage>,
     pub availability: Availability,
     pub observed_at: Time,
     pub status_changed_at: Time,
@@ -164,6 +173,8 @@ impl Conversation {
         self.waiting_for = None;
         self.activity = None;
         self.background_work = false;
+        self.step = None;
+        self.tasks.clear();
         self.turn = None;
         self.requests.clear();
     }

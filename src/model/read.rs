@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use super::{
     ChangedImage, ChangedImageParams, Changes, ChangesParams, Conversation, EntryKind, Environment, Event, FileDiff,
-    FileDiffParams, HerdrSession, Integration, Listing, PaneId, Problem, Role, Status, Time, TranscriptPage,
-    call::table,
+    FileDiffParams, HerdrSession, Integration, Listing, LiveEvent, LiveParams, PaneId, Problem, Role, Status, Time,
+    TranscriptPage, call::table,
 };
 
 pub const DEFAULT_PAGE_ENTRIES: u32 = 100;
@@ -28,6 +28,7 @@ table! {
         "changes.diff" => FileDiff(FileDiffParams) -> FileDiff,
         "changes.image" => ChangedImage(ChangedImageParams) -> ChangedImage,
         "events.subscribe" => Subscribe(SubscribeParams) -> Event,
+        "live.subscribe" => Live(LiveParams) -> LiveEvent,
     }
 }
 

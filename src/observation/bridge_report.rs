@@ -1,7 +1,7 @@
 //! What the bridges and the controller tell the index.
 
 use super::evidence::Activity;
-use crate::model::{Action, Choices, LastTurn, QueuedPrompt, Refusal, TurnId};
+use crate::model::{Action, Choices, LastTurn, QueuedPrompt, Refusal, TurnId, Usage};
 
 /// What a bridge says of one conversation. It outranks the agent's files and herdr.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -22,6 +22,8 @@ pub struct BridgeReport {
     pub last_turn: Option<LastTurn>,
     /// The model and mode in force, where the bridge knows them, and those that it can set.
     pub choices: Choices,
+    /// `None` if the bridge does not report usage. Otherwise a figure that it lacks is unknown to the agent too.
+    pub usage: Option<Usage>,
     /// The agent runs commands without asking a person.
     pub skips_approvals: bool,
     /// The agent still runs, but an error of its own makes it fail every prompt.

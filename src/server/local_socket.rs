@@ -4,14 +4,14 @@ use std::future::ready;
 
 use futures_util::{
     FutureExt, StreamExt,
-    stream::{self, BoxStream, FuturesOrdered, SelectAll},
+    stream::{BoxStream, FuturesOrdered, SelectAll},
 };
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use super::with_write_timeout;
 use crate::{
-    api::{ApiResponse, Subscription},
+    api::ApiResponse,
     model::{Code, Error, Result, text::json_line},
     platform::{
         ipc::{Listener, Stream},
@@ -65,9 +65,9 @@ impl Replies {
         let (id, outcome) = service.answer(line).await;
         match outcome {
             Ok(ApiResponse::Result(result)) => Self { first: success_line(&id, &result), later: None },
-            Ok(ApiResponse::Stream(mut subscription)) => {
-                let first = success_line(&id, &json_line(&subscription.next().await));
-                Self { first, later: Some(event_lines(id, subscription)) }
+            Ok(ApiResponse::Stream(mut events)) => {
+                let first = success_line(&id, events.next().await.as_deref().unwrap_or("null"));
+                Self { first, later: Some(events.map(move |event| success_line(&id, &event)).boxed()) }
             }
             Err(error) => Self { first: error_line(&id, &error), later: None },
         }
@@ -77,12 +77,6 @@ impl Replies {
         let reason = if *line == BadLine::NotText { "malformed" } else { "too_large" };
         Self { first: error_line(&Value::Null, &Code::InvalidRequest.because(reason, line.to_string())), later: None }
     }
-}
-
-fn event_lines(id: Value, subscription: Box<Subscription>) -> BoxStream<'static, String> {
-    let events =
-        stream::unfold(subscription, async |mut subscription| Some((subscription.next().await?, subscription)));
-    events.map(move |event| success_line(&id, &json_line(&event))).boxed()
 }
 
 /// Replies come in the order of their requests, and all that were read are answered before the connection closes.

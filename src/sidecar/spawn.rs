@@ -28,6 +28,7 @@ use crate::{
     dialogs::DialogWatcher,
     herdr::{SocketHint, WatcherSet, WatcherSupervisor},
     index::{IndexReader, IndexWriter, SaveScheduler},
+    live::LiveAnswers,
     managed::{self, Manager},
     model::{BRIEF_START_VARIABLE, Environment, Result, SidecarStatus},
     observation::{Observation, ViewerTracker},
@@ -58,6 +59,7 @@ pub struct Core {
     health: HealthRegistry,
     providers: Arc<Providers>,
     settings: LiveSettings,
+    live_answers: LiveAnswers,
 }
 
 /// Starts the index's writer and everything that feeds it.
@@ -108,9 +110,29 @@ pub fn start_core(
     let dialogs = DialogWatcher::new(index.clone(), sessions.clone());
     tasks.background.spawn(dialogs.clone().run(observations.clone()));
 
-    let api =
-        Api::new(index.clone(), providers.clone(), sessions.clone(), peers, health.clone(), resolved.dirs.clone());
-    Core { environment, index, api, sessions, dialogs, socket_hints, observations, health, providers, settings }
+    let live_answers = LiveAnswers::default();
+    let api = Api::new(
+        index.clone(),
+        providers.clone(),
+        sessions.clone(),
+        peers,
+        live_answers.clone(),
+        health.clone(),
+        resolved.dirs.clone(),
+    );
+    Core {
+        environment,
+        index,
+        api,
+        live_answers,
+        sessions,
+        dialogs,
+        socket_hints,
+        observations,
+        health,
+        providers,
+        settings,
+    }
 }
 
 impl Core {
@@ -140,7 +162,7 @@ pub async fn start_control(
     report: &SidecarStatus,
     grant: Grant,
 ) -> Result<Arc<Devices>> {
-    let bridges = Bridges::default();
+    let bridges = Bridges::new(core.live_answers.clone());
     let (store, agents) = Store::open(&resolved.dirs.state, &core.health);
     let device_store = Arc::new(DeviceStore::open(&resolved.dirs.state, &core.health)?);
     let authorizer = Authorizer {

@@ -10,16 +10,17 @@ use axum::{
     response::{IntoResponse, Response, Sse, sse},
     routing::{MethodRouter, get},
 };
+use futures_util::StreamExt;
 use serde_json::{Map, Value};
 use tokio::time::sleep;
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use crate::{
     access::{Authenticator, Caller, Credential},
-    api::{Api, ApiResponse, READ_PARSER, Subscription},
+    api::{Api, ApiResponse, EventLines, READ_PARSER},
     model::{
         Call, ChangedImageParams, ChangesParams, Code, EnvironmentParams, Error, FileDiffParams, GetParams, ListParams,
-        Read, Result, SearchParams, SubscribeParams, TerminalParams, TranscriptParams, text::json_line,
+        LiveParams, Read, Result, SearchParams, SubscribeParams, TerminalParams, TranscriptParams,
     },
     server::{ConnectionSlot, parse_credential},
 };
@@ -96,6 +97,7 @@ async fn handle_conversation(
     let (target, method) = match rest.rsplit_once('/') {
         Some((target, "terminal")) => (target, TerminalParams::NAME),
         Some((target, "transcript")) => (target, TranscriptParams::NAME),
+        Some((target, "live")) => (target, LiveParams::NAME),
         Some((target, "changes")) => (target, ChangesParams::NAME),
         Some((start, "diff")) if let Some(target) = start.strip_suffix("/changes") => (target, FileDiffParams::NAME),
         Some((start, "image")) if let Some(target) = start.strip_suffix("/changes") => {
@@ -103,7 +105,7 @@ async fn handle_conversation(
         }
         Some((start, _)) if !is_whole_target(start) => {
             // A managed path may have any number of segments.
-            let message = "a conversation has only the views `terminal`, `transcript` and `changes`";
+            let message = "a conversation has only the views `terminal`, `transcript`, `live` and `changes`";
             return match call(services, signed_in, GetParams::NAME, Some(&rest), uri).await {
                 Err(error) if error.code == Code::NotFound => {
                     Err(Code::UnknownMethod.because("unknown_route", message))
@@ -157,19 +159,19 @@ fn parse_query(uri: &Uri) -> Result<Map<String, Value>> {
 }
 
 struct OpenStream {
-    subscription: Box<Subscription>,
+    subscription: EventLines,
     revoked: CancellationToken,
     /// The credential is watched in a separate task, because the stream is not polled while the client is not reading.
     _watchdog: AbortOnDropHandle<()>,
 }
 
-fn event_stream(services: Arc<ReadServices>, signed_in: SignedInRequest, subscription: Box<Subscription>) -> Response {
+fn event_stream(services: Arc<ReadServices>, signed_in: SignedInRequest, subscription: EventLines) -> Response {
     let revoked = CancellationToken::new();
     let watchdog = tokio::spawn(watch_credential(services, signed_in, revoked.clone()));
     let stream = OpenStream { subscription, revoked, _watchdog: AbortOnDropHandle::new(watchdog) };
     let events = futures_util::stream::unfold(stream, async |mut stream| {
         let event = stream.revoked.run_until_cancelled(stream.subscription.next()).await??;
-        Some((Ok::<_, Infallible>(sse::Event::default().data(json_line(&event))), stream))
+        Some((Ok::<_, Infallible>(sse::Event::default().data(event)), stream))
     });
     // The header asks a proxy not to hold events back.
     ([("x-accel-buffering", "no")], Sse::new(events)).into_response()

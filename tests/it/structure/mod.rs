@@ -15,6 +15,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("model", ""),
     ("platform", ""),
     ("uploads", ""),
+    ("live", ""),
     ("observation", ""),
     ("transcript", ""),
     ("vcs", ""),
@@ -28,9 +29,9 @@ const MAY_USE: &[(&str, &str)] = &[
     ("peers", "client observation"),
     ("index", "agents observation"),
     ("dialogs", "dialog_parser agents index herdr observation"),
-    ("api", "agents observation index herdr providers transcript peers access vcs"),
-    ("bridge", "observation access transcript providers uploads"),
-    ("agents/acting", "agents bridge client config observation providers transcript uploads"),
+    ("api", "agents observation index herdr providers transcript peers access vcs live"),
+    ("bridge", "observation access transcript providers uploads live"),
+    ("agents/acting", "agents bridge client config observation providers transcript uploads live"),
     ("store", "agents"),
     ("control", "dialog_parser agents store index dialogs api bridge providers herdr observation access uploads"),
     ("worktrees", "vcs"),
@@ -46,14 +47,15 @@ const MAY_USE: &[(&str, &str)] = &[
     (
         "sidecar",
         "agents agents/acting store managed config observation access providers herdr peers index api bridge control \
-         dialogs publish server server/read push devices server/control uploads",
+         dialogs publish server server/read push devices server/control uploads live",
     ),
     ("demo", "config access herdr managed sidecar"),
     ("cli", "agents agents/acting acp devices managed config access herdr client control install sidecar demo"),
 ];
 /// The files and folders in an agent's own folder that belong to the layer `agents/acting`.
 const ACTING_PARTS: [&str; 4] = ["acting.rs", "bridge", "install.rs", "launch.rs"];
-const READ_SIDE: [&str; 9] = ["vcs", "agents", "dialogs", "server", "server/read", "api", "peers", "publish", "push"];
+const READ_SIDE: [&str; 10] =
+    ["live", "vcs", "agents", "dialogs", "server", "server/read", "api", "peers", "publish", "push"];
 
 type Sources = BTreeMap<String, String>;
 
