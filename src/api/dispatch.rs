@@ -20,6 +20,8 @@ pub enum ApiResponse {
     /// One line of JSON.
     Result(String),
     Stream(EventLines),
+    /// The transport must end the subscription that the request with this id began.
+    EndStream(serde_json::Value),
 }
 
 impl Api {
@@ -45,6 +47,7 @@ impl Api {
                 let lines = stream::unfold(subscription, async |mut own| Some((json_line(&own.next().await?), own)));
                 return Ok(ApiResponse::Stream(lines.boxed()));
             }
+            Read::Unsubscribe(params) => return Ok(ApiResponse::EndStream(params.subscription)),
         };
         Ok(ApiResponse::Result(result))
     }

@@ -107,6 +107,11 @@ impl Api {
         self.index.view().listing.seq
     }
 
+    /// Whether a managed agent of any environment has exactly this path.
+    pub fn has_managed_path(&self, path: &str) -> bool {
+        self.index.view().listing.conversations.iter().any(|row| row.managed && *row.path == *path)
+    }
+
     fn is_visible(&self, caller: Caller, state: &EnvironmentState, wanted: Option<&str>) -> bool {
         let is_allowed =
             caller.sees_every_peer() || state.peer.as_deref().is_none_or(|name| self.peers.is_shared(name));

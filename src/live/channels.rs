@@ -35,6 +35,12 @@ pub(super) struct Channel {
     pub reader_count: watch::Sender<usize>,
 }
 
+/// A writer and a reader that nobody else can find.
+pub fn private_channel() -> (AnswerWriter, AnswerReader) {
+    let channel = Arc::<Channel>::default();
+    (AnswerWriter::new(channel.clone()), AnswerReader::new(channel))
+}
+
 /// Several processes may claim one conversation, so each has a channel of its own.
 type ChannelKey = (ConversationKey, u32);
 

@@ -8,6 +8,6 @@ mod reader;
 mod tests;
 mod writer;
 
-pub use channels::LiveAnswers;
+pub use channels::{LiveAnswers, private_channel};
 pub use reader::AnswerReader;
 pub use writer::AnswerWriter;

@@ -13,6 +13,17 @@ pub struct LiveParams {
     pub target: String,
 }
 
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct LiveUnsubscribeParams {
+    /// The `id` of the request that began the subscription, on this connection.
+    pub subscription: serde_json::Value,
+}
+
+/// No event of the subscription comes after this. It is also the result if there was no such subscription.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Unsubscribed {}
+
 /// At most one answer is open at a time. A slow subscriber gets fewer and longer deltas, and may miss a whole answer.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]

@@ -8,8 +8,8 @@ use uuid::Uuid;
 
 use super::{
     ChangedImage, ChangedImageParams, Changes, ChangesParams, Conversation, EntryKind, Environment, Event, FileDiff,
-    FileDiffParams, HerdrSession, Integration, Listing, LiveEvent, LiveParams, PaneId, Problem, Role, Status, Time,
-    TranscriptPage, call::table,
+    FileDiffParams, HerdrSession, Integration, Listing, LiveEvent, LiveParams, LiveUnsubscribeParams, PaneId, Problem,
+    Role, Status, Time, TranscriptPage, Unsubscribed, call::table,
 };
 
 pub const DEFAULT_PAGE_ENTRIES: u32 = 100;
@@ -29,6 +29,7 @@ table! {
         "changes.image" => ChangedImage(ChangedImageParams) -> ChangedImage,
         "events.subscribe" => Subscribe(SubscribeParams) -> Event,
         "live.subscribe" => Live(LiveParams) -> LiveEvent,
+        "live.unsubscribe" => Unsubscribe(LiveUnsubscribeParams) -> Unsubscribed,
     }
 }
 

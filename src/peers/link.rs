@@ -2,24 +2,27 @@
 //!
 //! The link stays up while bytes arrive. The peer's rows are live only while the events that arrive are recent.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use serde_json::json;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
-    sync::{mpsc, oneshot},
+    sync::mpsc,
     time::{Instant, sleep_until, timeout},
 };
 
 use super::{
     freshness::{Freshness, MAX_LIVE_AGE},
     identities::PeerIdentities,
+    pending_replies::{Delivery, PendingReplies},
     replica::Replica,
     requests::PeerRequest,
     timestamped_reader::TimestampedReader,
 };
 use crate::{
-    model::{Availability, Call, Event, Problem, Reply, SubscribeParams, Time, text::inert_line},
+    model::{
+        Availability, Call, Event, LiveUnsubscribeParams, Problem, Reply, SubscribeParams, Time, text::inert_line,
+    },
     observation::{Observation, PeerReport},
     platform::lines::{LineReader, write_line},
 };
@@ -69,8 +72,7 @@ struct PeerLink<'a, I> {
     input: I,
     /// `None` until the first snapshot.
     synced: Option<SyncedState>,
-    /// Where to send the reply to each forwarded request, by request id.
-    pending: HashMap<u64, oneshot::Sender<Reply>>,
+    pending: PendingReplies,
     /// The request for ended rows that has no reply yet.
     page_request_id: Option<u64>,
     last_id: u64,
@@ -88,6 +90,13 @@ struct SyncedState {
     behind_since: Option<Instant>,
 }
 
+impl SyncedState {
+    /// Events that were queued behind a long reply are late, but that does not mean that the link is too slow.
+    fn excuse_late_events(&mut self) {
+        self.behind_since = None;
+    }
+}
+
 /// Returns when the link has failed.
 pub async fn run<I, O, E>(context: &mut PeerContext, streams: CommandStreams<I, O, E>) -> LinkFailure
 where
@@ -99,7 +108,7 @@ where
         context,
         input: streams.input,
         synced: None,
-        pending: HashMap::new(),
+        pending: PendingReplies::default(),
         page_request_id: None,
         last_id: SUBSCRIPTION_ID,
         banner_lines: 0,
@@ -161,20 +170,26 @@ impl<I: AsyncWrite + Unpin> PeerLink<'_, I> {
             let event = reply.outcome().map_err(|error| Problem::new("bad_reply", inert_line(&error.message, 300)))?;
             // After a banner, the first bytes were not the event's.
             self.handle_event(event, if json.len() == line.len() { first_bytes_at } else { Instant::now() })?;
+        } else if self.page_request_id.take_if(|page_id| *page_id == id).is_none() {
+            return self.deliver(id, reply).await;
         } else if let Some(synced) = &mut self.synced {
-            // Events that were queued behind a long reply are late, but that does not mean that the link is too slow.
-            synced.behind_since = None;
-            if self.page_request_id.take_if(|page_id| *page_id == id).is_some() {
-                synced.replica.apply_page(reply.outcome());
-            } else {
-                if let Some(waiting) = self.pending.remove(&id) {
-                    let _ = waiting.send(reply);
-                }
-                return Ok(());
-            }
+            synced.excuse_late_events();
+            synced.replica.apply_page(reply.outcome());
         }
         self.report_rows().await;
         self.request_next_page().await
+    }
+
+    async fn deliver(&mut self, id: u64, reply: Reply) -> Result<(), Problem> {
+        match (self.pending.deliver(id, reply), &mut self.synced) {
+            (Delivery::Reply, Some(synced)) => synced.excuse_late_events(),
+            (Delivery::UnwantedEvent, _) => {
+                self.last_id += 1;
+                self.write(LiveUnsubscribeParams { subscription: id.into() }.request(self.last_id).to_string()).await?;
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn handle_non_reply(&mut self, line: &str) -> Result<(), Problem> {
@@ -263,8 +278,7 @@ impl<I: AsyncWrite + Unpin> PeerLink<'_, I> {
             return Ok(());
         }
         self.last_id += 1;
-        self.pending.retain(|_, waiting| !waiting.is_closed());
-        self.pending.insert(self.last_id, request.reply);
+        self.pending.add(self.last_id, request.reply);
         self.write(json!({ "id": self.last_id, "method": request.method, "params": request.params }).to_string()).await
     }
 

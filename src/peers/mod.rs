@@ -5,6 +5,8 @@ mod follower;
 mod freshness;
 mod identities;
 mod link;
+mod live_relay;
+mod pending_replies;
 mod replica;
 mod requests;
 mod set;

@@ -30,7 +30,10 @@ impl Peers {
 
     /// Forwards a read request. Returns `None` if the peer cannot be reached.
     pub async fn call<C: Call>(&self, name: &str, params: &C) -> Option<Result<C::Output>> {
-        let requests = locked(&self.0).get(name)?.requests.clone();
-        requests.call(params).await
+        self.sender(name)?.call(params).await
+    }
+
+    pub(super) fn sender(&self, name: &str) -> Option<PeerRequestSender> {
+        Some(locked(&self.0).get(name)?.requests.clone())
     }
 }

@@ -1,10 +1,10 @@
 //! Serves a method table as JSON lines on an owner-only socket.
 
-use std::future::ready;
+use std::{collections::HashMap, future::ready};
 
 use futures_util::{
     FutureExt, StreamExt,
-    stream::{BoxStream, FuturesOrdered, SelectAll},
+    stream::{self, AbortHandle, Abortable, BoxStream, FuturesOrdered, SelectAll},
 };
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -12,7 +12,7 @@ use tokio::task::JoinSet;
 use super::with_write_timeout;
 use crate::{
     api::ApiResponse,
-    model::{Code, Error, Result, text::json_line},
+    model::{Code, Error, Result, Unsubscribed, text::json_line},
     platform::{
         ipc::{Listener, Stream},
         lines::{BadLine, LineReader, write_line},
@@ -54,28 +54,62 @@ fn error_line(id: &Value, error: &Error) -> String {
     json_line(&json!({ "id": id, "error": error }))
 }
 
-/// The first reply to a request, and the later ones if it began a subscription.
+/// The first reply to a request, and what it does to the connection's subscriptions.
 struct Replies {
     first: String,
-    later: Option<BoxStream<'static, String>>,
+    change: Option<SubscriptionChange>,
+}
+
+/// A subscription is known by its request's id.
+enum SubscriptionChange {
+    Begin(Value, BoxStream<'static, String>),
+    End(Value),
 }
 
 impl Replies {
     async fn for_request(service: impl LineService, line: String) -> Self {
         let (id, outcome) = service.answer(line).await;
         match outcome {
-            Ok(ApiResponse::Result(result)) => Self { first: success_line(&id, &result), later: None },
+            Ok(ApiResponse::Result(result)) => Self { first: success_line(&id, &result), change: None },
             Ok(ApiResponse::Stream(mut events)) => {
                 let first = success_line(&id, events.next().await.as_deref().unwrap_or("null"));
-                Self { first, later: Some(events.map(move |event| success_line(&id, &event)).boxed()) }
+                Self { first, change: Some(SubscriptionChange::Begin(id, events)) }
             }
-            Err(error) => Self { first: error_line(&id, &error), later: None },
+            Ok(ApiResponse::EndStream(subscription)) => {
+                let first = success_line(&id, &json_line(&Unsubscribed {}));
+                Self { first, change: Some(SubscriptionChange::End(subscription)) }
+            }
+            Err(error) => Self { first: error_line(&id, &error), change: None },
         }
     }
 
     fn for_bad_line(line: &BadLine) -> Self {
         let reason = if *line == BadLine::NotText { "malformed" } else { "too_large" };
-        Self { first: error_line(&Value::Null, &Code::InvalidRequest.because(reason, line.to_string())), later: None }
+        Self { first: error_line(&Value::Null, &Code::InvalidRequest.because(reason, line.to_string())), change: None }
+    }
+}
+
+#[derive(Default)]
+struct Subscriptions {
+    lines: SelectAll<Abortable<BoxStream<'static, String>>>,
+    by_id: HashMap<Value, AbortHandle>,
+}
+
+impl Subscriptions {
+    fn apply(&mut self, change: SubscriptionChange) {
+        match change {
+            SubscriptionChange::Begin(id, events) => {
+                let reply_id = id.clone();
+                let (lines, handle) = stream::abortable(events.map(move |it| success_line(&reply_id, &it)).boxed());
+                self.lines.push(lines);
+                self.by_id.insert(id, handle);
+            }
+            SubscriptionChange::End(id) => {
+                if let Some(handle) = self.by_id.remove(&id) {
+                    handle.abort();
+                }
+            }
+        }
     }
 }
 
@@ -85,7 +119,7 @@ async fn handle_connection<S: LineService>(stream: Stream, service: S) {
     let mut input = LineReader::new(input, S::MAX_REQUEST_BYTES);
     let mut output = with_write_timeout(output);
     let mut pending = FuturesOrdered::new();
-    let mut subscriptions = SelectAll::new();
+    let mut subscriptions = Subscriptions::default();
     let mut is_open = true;
     while is_open || !pending.is_empty() {
         let line = tokio::select! {
@@ -99,10 +133,12 @@ async fn handle_connection<S: LineService>(stream: Stream, service: S) {
                 continue;
             }
             Some(replies) = pending.next() => {
-                subscriptions.extend(replies.later);
+                if let Some(change) = replies.change {
+                    subscriptions.apply(change);
+                }
                 replies.first
             }
-            Some(line) = subscriptions.next() => line,
+            Some(line) = subscriptions.lines.next() => line,
         };
         if write_line(&mut output, line).await.is_err() {
             break;

@@ -95,6 +95,8 @@ async fn handle_conversation(
         is_escaped || (start.starts_with("unmanaged/") && start.matches('/').count() == 1)
     };
     let (target, method) = match rest.rsplit_once('/') {
+        // A managed agent may be named like a view.
+        Some((_, "live" | "changes")) if services.api.has_managed_path(&rest) => (rest.as_str(), GetParams::NAME),
         Some((target, "terminal")) => (target, TerminalParams::NAME),
         Some((target, "transcript")) => (target, TranscriptParams::NAME),
         Some((target, "live")) => (target, LiveParams::NAME),
@@ -137,6 +139,8 @@ async fn call(
     Ok(match services.api.call(signed_in.caller, read).await? {
         ApiResponse::Result(json) => ([(header::CONTENT_TYPE, "application/json")], json).into_response(),
         ApiResponse::Stream(subscription) => event_stream(services, signed_in, subscription),
+        // No route leads here, since a client ends a stream by closing it.
+        ApiResponse::EndStream(_) => unknown_route().await.into_response(),
     })
 }
 

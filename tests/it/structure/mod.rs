@@ -26,7 +26,7 @@ const MAY_USE: &[(&str, &str)] = &[
     ("access", "config"),
     ("herdr", "observation access"),
     ("client", "agents config"),
-    ("peers", "client observation"),
+    ("peers", "client observation live"),
     ("index", "agents observation"),
     ("dialogs", "dialog_parser agents index herdr observation"),
     ("api", "agents observation index herdr providers transcript peers access vcs live"),
