@@ -3,7 +3,8 @@
 import { displayStatus } from "../core/rows.js";
 import { h, patchChildren } from "../ui/dom.js";
 import { lastKnownStatus, whyUnavailable } from "../ui/labels.js";
-import { joinParts, sentence } from "../ui/text.js";
+import { joinParts, sentence, verbatimLine } from "../ui/text.js";
+import { describeContext, limitLabel } from "../ui/usage.js";
 import { describeOrigin, MINOR_NOTES } from "./summary.js";
 
 /** @param {Row} row */
@@ -42,6 +43,9 @@ export class DetailsTab {
       Agent: row.provider,
       Model: row.model,
       Mode: joinParts(row.mode, row.skips_approvals && "runs commands without asking"),
+      Context: describeContext(row),
+      Limits: row.usage?.limits.map(limitLabel).join("\n"),
+      Running: row.tasks.map(({ kind, name }) => `${kind}: ${verbatimLine(name)}`).join("\n"),
       Directory: row.cwd,
       Branch: row.git_branch ?? worktree?.branch,
       Worktree:

@@ -5,8 +5,10 @@ import { environmentOf, findSuccessor, isUnconfirmed } from "../core/rows.js";
 import { h, withCode } from "../ui/dom.js";
 import { activityLabel, environmentKind, environmentName, lastKnownStatus, modeLabel } from "../ui/labels.js";
 import { approvalsBadge, failureLine, requestLine, rowBadge } from "../ui/row.js";
+import { tasksLine } from "../ui/step.js";
 import { joinParts, sentence } from "../ui/text.js";
 import { age } from "../ui/time.js";
+import { usageLine } from "../ui/usage.js";
 
 /** These notes ask nothing of the reader, so only the details tab shows them. */
 export const MINOR_NOTES = ["herdr_id_stale", "session_mismatch"];
@@ -61,6 +63,8 @@ export function summaryOf(row) {
   return [
     h("p", "status muted", rowBadge(row), " ", joinParts(...caveats, "observed "), age(row.observed_at)),
     modelAndMode(row),
+    usageLine(row),
+    tasksLine(row),
     h("p", "origin muted", `${row.provider} in ${describeOrigin(row)} · ${OWNERS[row.owner.kind] ?? "owner unknown"}`),
     row.worktree && worktreeLine(row.worktree),
     successor && successorLink(successor),

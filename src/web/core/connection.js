@@ -1,10 +1,11 @@
-// Follows the event stream. It is read with fetch, because EventSource cannot send a bearer.
+// Follows the event stream.
 //
 // All tabs share one stream, because a browser has only six connections to a host. The tab that opened its stream
 // last is the leader: it broadcasts each event, and the others close their streams and follow it.
 
 import { describeError, hasCode, request } from "./api.js";
 import { stopwatch } from "./clock.js";
+import { eventBatches } from "./event-stream.js";
 import { applyEvent, clearListing, loseContact } from "./listing.js";
 import { state } from "./store.js";
 
@@ -100,21 +101,13 @@ class Connection {
    * @param {boolean} includesEnded
    */
   async #read(signal, includesEnded) {
-    const { body } = await request("events", { all: String(includesEnded) }, signal);
-    if (!body) return;
-    const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-    let partial = "";
-    for (;;) {
-      const { done, value } = await reader.read();
+    for await (const events of eventBatches(await request("events", { all: String(includesEnded) }, signal))) {
       // Events that queued up while the device slept must not pass for current ones.
       if (!signal.aborted) this.#checkSilence();
-      if (done || signal.aborted) return;
+      if (signal.aborted) return;
       this.#sinceByte = stopwatch();
-      const lines = value.split("\n");
-      lines[0] = partial + lines[0];
-      partial = lines.pop() ?? "";
-      for (const line of lines.filter((line) => line.startsWith("data:"))) {
-        const message = { streamId: this.#streamId, includesEnded, event: JSON.parse(line.slice("data:".length)) };
+      for (const event of events) {
+        const message = { streamId: this.#streamId, includesEnded, event };
         this.#tabs.postMessage(message);
         this.#handleMessage(message);
       }

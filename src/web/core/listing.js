@@ -59,6 +59,8 @@ export function loseContact(availability, problem) {
     row.waiting_for = null;
     row.activity = null;
     row.background_work = false;
+    row.step = null;
+    row.tasks = [];
     row.turn = null;
     row.requests = [];
     row.owner = { kind: "unknown", pid: null, confirmed: false };

@@ -9,6 +9,8 @@ import { sentence } from "../ui/text.js";
 import { saveBookmark, takeBookmark } from "./bookmark.js";
 import { EntryList } from "./entries.js";
 import { TranscriptHistory } from "./history.js";
+import { LiveStream } from "./live-stream.js";
+import { PartialAnswer } from "./partial-answer.js";
 import { ScrollPosition } from "./scroll-position.js";
 
 const RETRY_MS = 3000;
@@ -25,6 +27,7 @@ function describeGap({ kind, count }) {
 
 export class TranscriptTab {
   #list = new EntryList();
+  #partial = new PartialAnswer();
   #start = h("p", "edge");
   #older = button("", "", () => this.#loadPage(this.#older, () => this.#history.loadOlder()));
   #newer = button("", "", () => this.#loadPage(this.#newer, () => this.#history.loadNewer()));
@@ -35,7 +38,16 @@ export class TranscriptTab {
   #gaps = h("div");
   #notice = h("p", { className: "gap", role: "status" });
   #footer = h("div", "transcript-footer", this.#latest, this.#gaps, this.#notice);
-  element = h("div", "transcript", this.#start, this.#older, this.#list.element, this.#newer, this.#footer);
+  element = h(
+    "div",
+    "transcript",
+    this.#start,
+    this.#older,
+    this.#list.element,
+    this.#partial.element,
+    this.#newer,
+    this.#footer,
+  );
 
   /** @type {?AbortController} This is null while the tab is hidden. */
   #listeners = null;
@@ -58,6 +70,7 @@ export class TranscriptTab {
   #scroller;
   #history;
   #position;
+  #liveStream;
 
   /**
    * @param {HTMLElement} scroller
@@ -69,6 +82,7 @@ export class TranscriptTab {
     this.#row = row;
     this.#route = route;
     this.#history = new TranscriptHistory(row.id);
+    this.#liveStream = new LiveStream(row.id, (event) => this.#partial.apply(event));
     this.#position = new ScrollPosition(scroller, this.#list.element);
     this.#list.element.addEventListener("click", (event) => this.#handleClick(event));
   }
@@ -78,6 +92,7 @@ export class TranscriptTab {
     const { signal } = this.#listeners;
     this.#position.attach(signal, () => this.#updateLatestButton());
     document.addEventListener("visibilitychange", () => this.#saveBookmark(), { signal });
+    document.addEventListener("visibilitychange", () => this.#updateLiveStream(), { signal });
     this.#deferredUpdate?.();
     this.#deferredUpdate = null;
   }
@@ -85,6 +100,7 @@ export class TranscriptTab {
   hide() {
     this.#listeners?.abort();
     this.#listeners = null;
+    this.#updateLiveStream();
   }
 
   /** @type {Tab["render"]} */
@@ -98,6 +114,13 @@ export class TranscriptTab {
     }
     this.#updateLabels();
     this.#updateLatestButton();
+    this.#updateLiveStream();
+  }
+
+  #updateLiveStream() {
+    const isInSight = Boolean(this.#listeners) && !document.hidden && !this.#history.hasNewer;
+    const mayWrite = this.#isLive && this.#row.availability === "live" && this.#row.status !== "ended";
+    this.#liveStream.setWatched(isInSight && mayWrite);
   }
 
   scrollToEnd() {
@@ -215,11 +238,13 @@ export class TranscriptTab {
     const entries = this.#list.element;
     const lastMessage = () => [...entries.querySelectorAll(":scope > .message")].at(-1);
     const before = { entry: entries.lastElementChild, message: lastMessage() };
+    const wasStreamed = !this.#partial.element.hidden;
     const hadFocus = document.activeElement === this.#older || document.activeElement === this.#newer;
     this.#position.preserve(() => {
       // The end of the loaded range is not the end of the conversation.
       if (!this.#newer.hidden && before.entry) this.#position.anchor();
       this.#list.render(this.#history.entries.values());
+      this.#partial.setEntries(this.#history.entries.values());
       patchChildren(this.#gaps, ...this.#history.gaps().map((gap) => h("p", "gap", describeGap(gap))));
       this.#updateLabels();
     });
@@ -228,9 +253,9 @@ export class TranscriptTab {
     }
     this.#hasUnseen ||= Boolean(before.entry?.isConnected) && before.entry !== entries.lastElementChild;
     if (scroll) return scroll();
-    // A new answer that does not fit is read from its start.
+    // A new answer that does not fit is read from its start, unless the reader has watched it being written.
     const message = lastMessage();
-    const isNewAnswer = message && message !== before.message && !message.matches(".user");
+    const isNewAnswer = message && message !== before.message && !message.matches(".user") && !wasStreamed;
     if (isNewAnswer && this.#position.isFollowing && message.clientHeight > this.#scroller.clientHeight) {
       this.#position.scrollTo(message, "start");
       this.#hasUnseen = false;

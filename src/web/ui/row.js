@@ -3,8 +3,10 @@
 import { displayStatus, environmentOf, isUnconfirmed } from "../core/rows.js";
 import { h, patchChildren } from "./dom.js";
 import { activityLabel, environmentName, lastKnownStatus, modeLabel, previewRequests, titleOf } from "./labels.js";
+import { stepLine, tasksLine } from "./step.js";
 import { capitalize, joinParts, stripMarkdown } from "./text.js";
 import { age } from "./time.js";
+import { fullContextLabel, spentLimitLabel } from "./usage.js";
 
 /** @param {string} status Each status has a word and a shape, so that none depends on colour. */
 export const badge = (status) => h("span", `badge ${status}`, capitalize(status));
@@ -74,6 +76,8 @@ export class RowItem {
       row.owner.kind === "contested" && "contested",
       isUnconfirmed(row) && "unconfirmed",
       activityLabel(row),
+      spentLimitLabel(row),
+      fullContextLabel(row),
       row.mode !== "default" && row.status !== "ended" && modeLabel(row),
       row.worktree?.kept_because && "worktree kept",
       this.#describe?.(row),
@@ -90,7 +94,8 @@ export class RowItem {
     patchChildren(
       this.#link,
       h("bdi", "title", titleOf(row)),
-      excerpt ?? requestLine(row) ?? failureLine(row) ?? lastMessage,
+      excerpt ?? requestLine(row) ?? failureLine(row) ?? stepLine(row) ?? lastMessage,
+      !excerpt && tasksLine(row),
       lastKnown && h("p", "last-known", capitalize(lastKnown)),
       approvalsBadge(row),
       h("div", "bar muted", rowBadge(row), h("span", "about", about), !excerpt && time),

@@ -14,15 +14,30 @@ function formatAge(time) {
   return `${Math.floor(seconds / 86400)} days ago`;
 }
 
+/** @param {string} start */
+function formatDuration(start) {
+  const seconds = secondsSince(start);
+  const minutes = Math.floor(seconds / 60);
+  if (minutes === 0) return `${seconds} s`;
+  return minutes < 60 ? `${minutes} min ${seconds % 60} s` : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+/** @param {string} start It is shown as "2 min 5 s", which `refreshAges` keeps true. */
+export const duration = (start) => h("time", { className: "duration", dateTime: start }, formatDuration(start));
+
 /** @param {string} time It is shown as "12 s ago", which `refreshAges` keeps true. */
 export const age = (time) => h("time", { className: "age", dateTime: time }, formatAge(time));
 
 /** @param {string} time It is shown as "Dec 26, 8:52 AM", in the reader's language and time zone. */
-export const timestamp = (time) => h("time", "", FORMAT.format(new Date(time)));
+export const formatTime = (time) => FORMAT.format(new Date(time));
+
+/** @param {string} time */
+export const timestamp = (time) => h("time", "", formatTime(time));
 
 export function refreshAges() {
   if (document.hidden) return;
-  for (const element of document.querySelectorAll("time.age")) {
-    if (element instanceof HTMLTimeElement) setText(element, formatAge(element.dateTime));
+  for (const element of document.querySelectorAll("time.age, time.duration")) {
+    const format = element.matches(".age") ? formatAge : formatDuration;
+    if (element instanceof HTMLTimeElement) setText(element, format(element.dateTime));
   }
 }

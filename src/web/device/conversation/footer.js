@@ -1,30 +1,14 @@
 // The footer of a device's conversation has its requests, what is on its way, Stop, and the composer.
 
 import { findRow } from "../../core/rows.js";
-import { byId, h, KeyedCache, setChildren, setText } from "../../ui/dom.js";
-import { phaseLabel } from "../../ui/labels.js";
-import { capitalize } from "../../ui/text.js";
-import { actsOf, performAct } from "../core/acts.js";
+import { byId, h, setChildren, setText } from "../../ui/dom.js";
 import { isResumable, mayAct, whyDisabled } from "../core/permissions.js";
 import { Cards } from "../requests/cards.js";
-import { tapGuard } from "../ui/tap-guard.js";
+import { Activity } from "./activity.js";
 import { Composer } from "./composer.js";
 import { ManagedInfo } from "./managed.js";
 import { Outgoing } from "./outgoing.js";
 import { carryDraft, UnsentDraft } from "./unsent.js";
-
-/** @type {Record<string, string>} */
-const WORK_LABELS = {
-  compacting: "Compacting the conversation",
-  rate_limited: "Rate limited, and trying again",
-  retrying: "The model call failed. Trying again",
-};
-
-/** @param {Row} row Stop ends only a turn, so the text says what ends this work. */
-function backgroundWorkLabel(row) {
-  const cleanUp = row.managed ? " The agent stays open until then." : "";
-  return `A command or subagent still runs in the background. To stop it, ask the agent.${cleanUp}`;
-}
 
 /**
  * Leaves the focus in a text field while a control is tapped. A phone's keyboard then stays open, and the footer,
@@ -35,32 +19,6 @@ function keepFocus(event) {
   const { target } = event;
   const isControl = target instanceof Element && target.closest("button, label") && !target.matches(":read-write");
   if (isControl) event.preventDefault();
-}
-
-class Activity {
-  #label = h("span");
-  #element = h("div", "activity");
-  /** @type {KeyedCache<HTMLElement>} Each turn has a button of its own, so that a late tap cannot stop the next. */
-  #stopButtons = new KeyedCache();
-
-  /** @param {Row} row */
-  render(row) {
-    const turn = row.turn?.id;
-    const isStopping = actsOf(row).some((act) => act.params.turn_id === turn && act.state !== "dropped");
-    const canStop = Boolean(turn) && !isStopping && !whyDisabled(row, "interrupt");
-    const interrupt = () => performAct("turn.interrupt", { target: row.id, turn_id: turn });
-    const stop =
-      canStop && this.#stopButtons.get(`${row.id} ${turn}`, () => tapGuard.button("Stop", "stop", interrupt));
-    this.#stopButtons.prune();
-    let label = row.phase === "queued" || row.phase === "starting" ? capitalize(phaseLabel(row)) : "";
-    if (row.status === "working") label = WORK_LABELS[row.activity ?? ""] ?? "Working";
-    if (row.status === "idle" && row.background_work) label = backgroundWorkLabel(row);
-    if (row.status === "blocked" && stop) label = "Waiting for you";
-    setText(this.#label, label);
-    this.#label.className = row.status === "blocked" || (row.status === "idle" && row.background_work) ? "" : "busy";
-    setChildren(this.#element, this.#label, stop);
-    return label || stop ? this.#element : null;
-  }
 }
 
 export class Footer {
