@@ -9,6 +9,7 @@ pub mod clock;
 pub mod demo;
 pub mod device;
 pub mod http;
+pub mod live;
 pub mod png;
 #[cfg(unix)]
 pub mod pty;

@@ -12,7 +12,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 static VERB: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u:\b)(run|ask|tool|slow|fail|say|recall): *(.*)").unwrap());
+    LazyLock::new(|| Regex::new(r"(?-u:\b)(run|ask|tool|slow|fail|say|stream|recall): *(.*)").unwrap());
 /// What agents add to a prompt by themselves.
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
     let tags = ["system[-_]reminder", "current_datetime", "reminder", "environment_context"];
@@ -21,13 +21,23 @@ static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
 
 pub enum ModelReply {
     Text(String),
-    Call { tool: String, arguments: Value },
+    /// An answer that is sent word by word.
+    Words(Vec<String>),
+    Call {
+        tool: String,
+        arguments: Value,
+    },
     Failure(u16),
 }
 
 impl ModelReply {
-    pub fn text(&self) -> Option<&str> {
-        if let Self::Text(text) = self { Some(text) } else { None }
+    /// The text, in the pieces in which it is sent.
+    pub fn pieces(&self) -> &[String] {
+        match self {
+            Self::Text(text) => std::slice::from_ref(text),
+            Self::Words(words) => words,
+            Self::Call { .. } | Self::Failure(_) => &[],
+        }
     }
 
     fn call(tool: &str, arguments: Value) -> Self {
@@ -59,6 +69,7 @@ pub async fn reply_to(request: &Value, slow_replies: &AtomicUsize) -> ModelReply
         "ask" => question_call(tools, rest),
         "tool" => ModelReply::call(first_word, serde_json::from_str(others).unwrap()),
         "recall" => ModelReply::Text(word_after(rest, history)),
+        "stream" => ModelReply::Words(words_of(&rest.replace("\\n", "\n"))),
         "fail" => ModelReply::Failure(first_word.parse().unwrap()),
         "slow" => {
             slow_replies.fetch_add(1, Ordering::Relaxed);
@@ -67,6 +78,11 @@ pub async fn reply_to(request: &Value, slow_replies: &AtomicUsize) -> ModelReply
         }
         _ => ModelReply::Text(rest.replace("\\n", "\n")),
     }
+}
+
+/// Each word but the first begins with its space, as a real model's tokens do.
+fn words_of(text: &str) -> Vec<String> {
+    text.split(' ').enumerate().map(|(at, word)| if at == 0 { word.to_owned() } else { format!(" {word}") }).collect()
 }
 
 /// The word that first follows `phrase` in what the agent has sent of the conversation.
