@@ -79,6 +79,10 @@ impl BridgedProcess {
         Some(Self { agent_pid: *agent_pid, ancestors: ancestors.to_vec() })
     }
 
+    pub fn pid(&self) -> u32 {
+        self.agent_pid
+    }
+
     /// A report with no state and no supported actions.
     pub fn empty_report(&self) -> BridgeReport {
         BridgeReport { agent_pid: self.agent_pid, ancestors: self.ancestors.clone(), ..BridgeReport::default() }

@@ -5,7 +5,9 @@ pub mod connection;
 pub mod http;
 pub mod registry;
 pub mod script;
+mod script_live;
 mod script_settings;
+mod script_usage;
 mod socket;
 pub mod steering;
 

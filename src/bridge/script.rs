@@ -15,12 +15,15 @@ use crate::{
         agent_bridge::{AgentBridge, Hello},
         connection::{BridgeConnection, BridgedProcess, PROTOCOL_VERSION},
         registry::{AgentReply, BridgeCommand, BridgeHandle, Bridges, PendingCommand, Response},
+        script_live,
         script_settings::ScriptSettings,
+        script_usage::ScriptUsage,
         steering::{self, OnInterrupt},
     },
+    live::{AnswerWriter, LiveAnswers},
     model::{
-        Action, ConversationKey, LastTurn, NativeId, Refusal, RequestId, Status, Time, TurnId, TurnOutcome, WorkKind,
-        none_if_unknown, text::inert_line,
+        Action, ConversationKey, LastTurn, LiveEvent, NativeId, Refusal, RequestId, Status, Time, TurnId, TurnOutcome,
+        WorkKind, none_if_unknown, text::inert_line,
     },
     observation::{Activity, BridgeReport},
     platform::{Dirs, ipc::Address},
@@ -57,10 +60,11 @@ pub struct DialogAnswer {
     pub note: Option<String>,
 }
 
-/// A line from the script: its state, or the outcome of a call.
+/// A line from the script: its state, a part of an answer, or the outcome of a call.
 #[derive(Deserialize)]
 struct ScriptMessage<D> {
     state: Option<ScriptState<D>>,
+    live: Option<LiveEvent>,
     id: Option<u64>,
     #[serde(rename = "word")]
     outcome: Option<String>,
@@ -84,6 +88,8 @@ struct ScriptState<D> {
     requests: Vec<D>,
     #[serde(default)]
     settings: ScriptSettings,
+    #[serde(default, deserialize_with = "none_if_unknown")]
+    usage: Option<ScriptUsage>,
 }
 
 impl<D> Default for ScriptState<D> {
@@ -98,6 +104,7 @@ impl<D> Default for ScriptState<D> {
             unsupported: None,
             requests: Vec::new(),
             settings: ScriptSettings::default(),
+            usage: None,
         }
     }
 }
@@ -119,6 +126,7 @@ struct ScriptAdapter<D> {
     session: NativeId,
     process: BridgedProcess,
     state: ScriptState<D>,
+    answers: AnswerWriter,
     pending: HashMap<u64, PendingCall>,
     last_call_id: u64,
 }
@@ -158,23 +166,23 @@ async fn accept<D: ScriptDialog>(bridges: &Bridges, mut connection: BridgeConnec
     let Some(process) = process else {
         return connection.refuse("unknown_process", "the process that has dialled cannot be found").await;
     };
-    let handle = bridges.register(ConversationKey::new(&hello.provider, &hello.session));
+    let key = ConversationKey::new(&hello.provider, &hello.session);
+    let handle = bridges.register(key.clone());
     if hello.bridge > PROTOCOL_VERSION {
         let too_new = Refusal::new("bridge_too_new", "this agent's bridge is newer than the sidecar; upgrade");
         handle.report(process.unavailable_report(too_new));
         while connection.next_line().await.is_some() {}
         return;
     }
-    run::<D>(connection, handle, hello.session, process).await;
+    let answers = bridges.answer_writer(key, process.pid());
+    run(connection, handle, ScriptAdapter::<D>::new(hello.session, process, answers)).await;
 }
 
 async fn run<D: ScriptDialog>(
     mut connection: BridgeConnection,
     mut handle: BridgeHandle,
-    session: NativeId,
-    process: BridgedProcess,
+    mut adapter: ScriptAdapter<D>,
 ) {
-    let mut adapter = ScriptAdapter::<D>::new(session, process);
     let mut silence_deadline = Some(Instant::now() + HEARTBEAT_TIMEOUT);
     loop {
         tokio::select! {
@@ -192,6 +200,11 @@ async fn run<D: ScriptDialog>(
                     return;
                 }
             }
+            is_on = adapter.answers.next_switch() => {
+                if connection.write(&script_live::switch_line(is_on)).await.is_err() {
+                    return;
+                }
+            }
             () = sleep_until(silence_deadline.unwrap_or_else(Instant::now)), if silence_deadline.is_some() => {
                 silence_deadline = None;
                 handle.report(adapter.process.unavailable_report(Refusal::new("bridge_silent", "this agent's bridge is not answering")));
@@ -201,8 +214,8 @@ async fn run<D: ScriptDialog>(
 }
 
 impl<D: ScriptDialog> ScriptAdapter<D> {
-    fn new(session: NativeId, process: BridgedProcess) -> Self {
-        Self { session, process, state: ScriptState::default(), pending: HashMap::new(), last_call_id: 0 }
+    fn new(session: NativeId, process: BridgedProcess, answers: AnswerWriter) -> Self {
+        Self { session, process, state: ScriptState::default(), answers, pending: HashMap::new(), last_call_id: 0 }
     }
 
     /// Returns whether the line held a new state. A blank line is a heartbeat.
@@ -211,6 +224,9 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
             return Ok(false);
         }
         let line: ScriptMessage<D> = serde_json::from_str(line)?;
+        if let Some(event) = line.live {
+            script_live::write_event(&mut self.answers, event);
+        }
         if let Some(pending) = line.id.and_then(|id| self.pending.remove(&id)) {
             tracing::debug!(agent = D::AGENT, outcome = line.outcome, error = line.error, "the agent has answered");
             if let Some(reply) = line.outcome.and_then(|outcome| parse_reply::<D>(&outcome, pending.note)) {
@@ -264,6 +280,7 @@ impl<D: ScriptDialog> ScriptAdapter<D> {
                 None
             },
             choices: state.settings.choices(),
+            usage: state.usage.as_ref().map(ScriptUsage::to_usage),
             skips_approvals: state.settings.skips_approvals,
             is_broken: state.is_broken,
             actions,
@@ -357,10 +374,17 @@ fn parse_reply<D: ScriptDialog>(outcome: &str, note: Option<String>) -> Option<A
 }
 
 /// Checks that a response to a listed request is either sent or refused, and never refused as `request_gone`.
+/// A reader watches meanwhile, so that the lines of an answer are taken.
 pub fn fuzz<D: ScriptDialog>(lines: &str, responses: &[Response]) {
-    let mut adapter = ScriptAdapter::<D>::new("session".into(), BridgedProcess::of(0));
+    let live_answers = LiveAnswers::default();
+    let key = ConversationKey::new(D::AGENT, "session");
+    let mut reader = live_answers.reader(key.clone(), 0);
+    let mut adapter = ScriptAdapter::<D>::new("session".into(), BridgedProcess::of(0), live_answers.writer(key, 0));
+    assert_eq!(adapter.answers.next_switch().now_or_never(), Some(true));
     for line in lines.lines() {
-        if !adapter.handle_line(line).unwrap_or(false) {
+        let has_state = adapter.handle_line(line).unwrap_or(false);
+        while reader.next().now_or_never().is_some() {}
+        if !has_state {
             continue;
         }
         for request in adapter.build_report().activity.requests {

@@ -14,6 +14,8 @@ export const HEARTBEAT_MS = 5000;
 /** This is as long as an act waits for a reply. After that, the sidecar settles the act from the agent's transcript. */
 const EFFECT_TIMEOUT_MS = 5000;
 const EFFECT_POLL_MS = 5;
+/** The sidecar takes no more of an answer than this many bytes, and no character has less than one. */
+const MAX_ANSWER_LENGTH = 256 << 10;
 
 /**
  * Each call returns "applied", "steering" for a prompt that waits to enter the turn, "unsure", or why it did nothing.
@@ -35,11 +37,13 @@ const EFFECT_POLL_MS = 5;
  * @property {boolean} skips_approvals
  */
 
+/** @typedef {{context: {tokens: number, window: number | null} | null}} Usage */
+
 /**
  * @typedef {object} BridgeOptions
  * @property {string} provider
  * @property {string} session
- * @property {() => object} state What the session is doing now.
+ * @property {() => {turn: string | null}} state What the session is doing now.
  * @property {Calls} calls
  * @property {() => Promise<unknown>} [refresh] Reads the state again after a call.
  */
@@ -69,6 +73,105 @@ export async function waitForEffect(hasHappened) {
   return hasHappened();
 }
 
+/**
+ * Makes the `usage` of a state from an agent's figures, either of which may be missing.
+ * @param {unknown} tokens
+ * @param {unknown} window
+ * @returns {Usage}
+ */
+export function contextUsage(tokens, window) {
+  if (typeof tokens !== "number") return { context: null };
+  return { context: { tokens: Math.round(tokens), window: typeof window === "number" ? Math.round(window) : null } };
+}
+
+/** Keeps the answer that the agent is writing, and sends it while somebody watches. No method waits. */
+class AnswerStream {
+  isOn = false;
+  /** @type {{id: string, text: string, unsent: string, lacksBeginning: boolean, isStarted: boolean} | null} */
+  open = null;
+  /** The end of an answer that the sidecar may still have open. @type {{text: string, interrupted: boolean} | null} */
+  unsentEnd = null;
+  /** A delta that comes after its answer's end must not open it again. @type {string | null} */
+  lastEndedId = null;
+
+  /** @param {SidecarLink} link */
+  constructor(link) {
+    this.link = link;
+  }
+
+  /**
+   * Adds to the answer `id`, which takes the place of any other.
+   * @param {string} id
+   * @param {unknown} text
+   * @param {boolean} lacksBeginning Whether the answer may have begun before this script did.
+   */
+  append(id, text, lacksBeginning = false) {
+    if (typeof text !== "string" || text === "" || id === this.lastEndedId) return;
+    if (this.open?.id !== id) this.end(false);
+    this.open ??= { id, text: "", unsent: "", lacksBeginning, isStarted: false };
+    if (this.open.text.length >= MAX_ANSWER_LENGTH) return;
+    this.open.text += text;
+    this.open.unsent += text;
+    this.flush();
+  }
+
+  /**
+   * Adds whatever the deltas have left out at the end of the answer `id`.
+   * @param {string} id
+   * @param {unknown} wholeText
+   */
+  complete(id, wholeText) {
+    if (this.open?.id !== id || typeof wholeText !== "string" || !wholeText.startsWith(this.open.text)) return;
+    this.append(id, wholeText.slice(this.open.text.length));
+  }
+
+  /** @param {boolean} interrupted */
+  end(interrupted) {
+    if (!this.open) return;
+    if (this.open.isStarted) this.unsentEnd = { text: this.open.unsent, interrupted };
+    this.lastEndedId = this.open.id;
+    this.open = null;
+    this.flush();
+  }
+
+  /** @param {boolean} isOn */
+  switchTo(isOn) {
+    this.isOn = isOn;
+    if (this.open?.isStarted) {
+      // A start may have crossed the switch on its way, so the sidecar cannot be assumed to have dropped the answer.
+      this.unsentEnd = { text: "", interrupted: true };
+      this.open.isStarted = false;
+    }
+    this.flush();
+  }
+
+  /** A sidecar that does not read gets the missing text of the newest answer once it does, so nothing piles up here. */
+  flush() {
+    if (!this.isOn || !this.link.canWrite()) return;
+    const { open, unsentEnd } = this;
+    if (unsentEnd) {
+      if (unsentEnd.text) this.send({ type: "delta", text: unsentEnd.text });
+      this.send({ type: "end", interrupted: unsentEnd.interrupted });
+      this.unsentEnd = null;
+    }
+    if (!open) return;
+    const pending = open.isStarted ? open.unsent : open.text;
+    // A delta may end in the first half of a character.
+    open.unsent = /\p{Surrogate}$/u.exec(pending.slice(-2))?.[0] ?? "";
+    const text = pending.slice(0, pending.length - open.unsent.length);
+    if (!open.isStarted) this.send({ type: "start", id: open.id, text, lacks_beginning: open.lacksBeginning });
+    else if (text) this.send({ type: "delta", text });
+    open.isStarted = true;
+  }
+
+  /** @param {{type: string, text?: string, [field: string]: unknown}} event */
+  send(event) {
+    // The sidecar would hang up on half a character, which is not valid text.
+    const text = event.text?.replace(/\p{Surrogate}/gu, "\uFFFD");
+    this.link.write(JSON.stringify({ live: { ...event, text } }));
+  }
+}
+
 /** Reports one session's state and makes the calls that the sidecar asks for. With no sidecar, it only redials. */
 export class SidecarLink {
   /** @type {import("node:net").Socket | null} */
@@ -77,6 +180,8 @@ export class SidecarLink {
   isClosed = false;
   /** A new sidecar is told nothing until these are done, because it settles them from the first state that it gets. */
   runningCalls = Promise.resolve();
+  /** @type {AnswerStream} */
+  answer = new AnswerStream(this);
 
   /** @param {BridgeOptions} options */
   constructor(options) {
@@ -96,10 +201,14 @@ export class SidecarLink {
       this.write(JSON.stringify({ bridge: PROTOCOL, provider, session, pid: process.pid }));
       this.report();
     });
-    socket.on("drain", () => this.report());
+    socket.on("drain", () => {
+      this.report();
+      this.answer.flush();
+    });
     socket.on("error", () => socket.destroy());
     socket.on("close", () => {
       this.socket = null;
+      this.answer.switchTo(false);
       if (!this.isClosed) setTimeout(() => this.dial(), REDIAL_MS);
     });
     createInterface({ input: socket })
@@ -112,16 +221,23 @@ export class SidecarLink {
 
   /** A sidecar that does not read gets the newest state once it does, so nothing piles up here. */
   report() {
-    const line = JSON.stringify({ state: this.options.state() });
-    if (this.socket && !this.socket.writableNeedDrain && line !== this.lastReport) {
+    const state = this.options.state();
+    const line = JSON.stringify({ state });
+    if (this.canWrite() && line !== this.lastReport) {
       this.lastReport = line;
       this.write(line);
     }
+    // No answer outlives its turn, whichever events the agent has left out.
+    if (state.turn === null) this.answer.end(true);
+  }
+
+  canWrite() {
+    return this.socket !== null && !this.socket.writableNeedDrain;
   }
 
   /** A blank line tells the sidecar that the last state still holds. */
   sendHeartbeat() {
-    if (!this.socket?.writableNeedDrain) this.write("");
+    if (this.canWrite()) this.write("");
   }
 
   close() {
@@ -136,7 +252,8 @@ export class SidecarLink {
 
   /** @param {string} line */
   async runCall(line) {
-    const { id, call, args } = JSON.parse(line);
+    const { id, call, args, stream } = JSON.parse(line);
+    if (typeof stream === "boolean") return this.answer.switchTo(stream);
     if (id === undefined) return;
     const { calls, refresh } = this.options;
     try {

@@ -16,16 +16,21 @@ use tokio::{
 use tokio_util::task::TaskTracker;
 
 use super::{
+    answer::DemoAnswer,
     herdr_state::{FakeHerdrState, FakePane},
     process::AGENT_SUBCOMMAND,
     screen::DemoScreen,
     session_files::SessionFiles,
     settings::DemoSettings,
+    usage::{self, SMALL_CONTEXT_PERCENT},
 };
-use crate::platform::{
-    ipc::Address,
-    lines::{LineReader, write_line},
-    locked,
+use crate::{
+    model::Usage,
+    platform::{
+        ipc::Address,
+        lines::{LineReader, write_line},
+        locked,
+    },
 };
 
 /// How often the agent sends a heartbeat to the sidecar, and checks that its pane still exists.
@@ -64,6 +69,9 @@ pub struct DemoAgent {
     /// The steering prompts of this turn that the agent has not answered yet.
     pub steering: Vec<String>,
     pub settings: DemoSettings,
+    pub answer: DemoAnswer,
+    pub usage: Usage,
+    last_report: Value,
     turn: Option<Value>,
     is_compacting: bool,
     abnormal_end: Option<Value>,
@@ -103,6 +111,9 @@ impl DemoAgent {
             dialog: None,
             steering: Vec::new(),
             settings: DemoSettings::default(),
+            answer: DemoAnswer::default(),
+            usage: usage::made_up(SMALL_CONTEXT_PERCENT, None),
+            last_report: Value::Null,
             turn: None,
             is_compacting: false,
             abnormal_end: None,
@@ -135,6 +146,7 @@ impl DemoAgent {
         self.is_compacting = false;
         self.dialog = None;
         self.steering.clear();
+        self.answer.end(true);
     }
 
     /// Handles calls until one is an input, or until `deadline`. An error means that the pane or the sidecar has gone.
@@ -150,6 +162,11 @@ impl DemoAgent {
             };
             let line = line.ok_or(io::ErrorKind::UnexpectedEof)?.map_err(io::Error::other)?;
             let call: Value = serde_json::from_str(&line)?;
+            if let Some(is_watched) = call["stream"].as_bool() {
+                self.answer.set_watched(is_watched);
+                self.report().await?;
+                continue;
+            }
             let (outcome, input) = self.handle_call(&call)?;
             self.report().await?;
             write_line(&mut self.to_sidecar, json!({ "id": call["id"], "word": outcome }).to_string()).await?;
@@ -215,6 +232,9 @@ impl DemoAgent {
 
     async fn report(&mut self) -> io::Result<()> {
         self.update_pane()?;
+        for event in self.answer.take_unsent() {
+            write_line(&mut self.to_sidecar, json!({ "live": event }).to_string()).await?;
+        }
         let requests: Vec<&Value> = self.dialog.iter().map(|dialog| &dialog.event).collect();
         let state = json!({
             "turn": self.turn,
@@ -223,7 +243,12 @@ impl DemoAgent {
             "foreground": true,
             "requests": requests,
             "settings": self.settings.report(),
+            "usage": self.usage,
         });
+        if state == self.last_report {
+            return Ok(());
+        }
+        self.last_report.clone_from(&state);
         write_line(&mut self.to_sidecar, json!({ "state": state }).to_string()).await
     }
 

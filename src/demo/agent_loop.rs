@@ -13,11 +13,13 @@ use super::{
     projects,
     script::{self, ScriptTool, TurnScript},
     session_files::event,
+    usage::{self, SMALL_CONTEXT_PERCENT},
 };
 use crate::model::text::one_line;
 
 /// The delay before each of the agent's messages.
 const THINKING_TIME: Duration = Duration::from_millis(600);
+const WORD_TIME: Duration = Duration::from_millis(40);
 /// How long a [`ScriptTool::Check`] takes.
 const CHECK_DURATION: Duration = Duration::from_secs(10);
 const COMPACTION_TIME: Duration = Duration::from_secs(2);
@@ -44,6 +46,9 @@ enum ToolOutcome {
 /// Runs an agent until its pane is closed.
 pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) -> io::Result<()> {
     let mut agent = DemoAgent::start(&host, pane).await?;
+    if let Some(task) = task {
+        agent.usage = usage::made_up(task.context_percent, task.limit_percent);
+    }
     let follow_up = task.and_then(|task| task.follow_up);
     let mut next_task_at = task.map(|_| Instant::now());
     loop {
@@ -55,8 +60,10 @@ pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) ->
             (Some(AgentInput::Compact), _) => compact(&mut agent).await,
             (Some(AgentInput::Clear), _) => {
                 let settings = agent.settings.clone();
+                let limits = agent.usage.limits.clone();
                 agent = DemoAgent::start(&host, agent.pane()?).await?;
                 agent.settings = settings;
+                agent.usage.limits = limits;
                 Ok(())
             }
             (None, Some(task)) => {
@@ -76,6 +83,9 @@ pub async fn run(host: AgentHost, pane: FakePane, task: Option<&OpeningTask>) ->
 async fn compact(agent: &mut DemoAgent) -> Result<(), TurnAbort> {
     let outcome = pause(agent, COMPACTION_TIME).await;
     agent.session.log("session.compaction_complete", json!({ "success": outcome.is_ok() }))?;
+    if outcome.is_ok() {
+        agent.usage.context = Some(usage::context(SMALL_CONTEXT_PERCENT));
+    }
     outcome
 }
 
@@ -109,16 +119,31 @@ async fn run_turn(agent: &mut DemoAgent, script: &TurnScript) -> Result<(), Turn
 async fn say(agent: &mut DemoAgent, text: &str, tools: &[Value]) -> Result<(), TurnAbort> {
     agent.session.log("assistant.turn_start", json!({}))?;
     pause(agent, THINKING_TIME).await?;
-    let noted = |prompt: String| format!("Noted: “{}”", one_line(&prompt, 200));
-    let mut paragraphs: Vec<String> = agent.steering.drain(..).map(noted).collect();
+    let mut paragraphs = note_steering(agent);
     if !text.is_empty() {
         paragraphs.push(text.to_owned());
     }
-    for paragraph in &paragraphs {
+    let mut written = 0;
+    while let Some(paragraph) = paragraphs.get(written) {
+        if written > 0 {
+            agent.answer.append("\n\n");
+        }
+        for word in paragraph.split_inclusive(' ') {
+            agent.answer.append(word);
+            pause(agent, WORD_TIME).await?;
+        }
         agent.screen.add('●', paragraph);
+        written += 1;
+        // This may be the turn's last message, so a prompt that came during it is answered in it.
+        paragraphs.extend(note_steering(agent));
     }
     agent.session.log("assistant.message", json!({ "content": paragraphs.join("\n\n"), "toolRequests": tools }))?;
+    agent.answer.end(false);
     Ok(())
+}
+
+fn note_steering(agent: &mut DemoAgent) -> Vec<String> {
+    agent.steering.drain(..).map(|prompt| format!("Noted: “{}”", one_line(&prompt, 200))).collect()
 }
 
 async fn pause(agent: &mut DemoAgent, duration: Duration) -> Result<(), TurnAbort> {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod agent_loop;
+mod answer;
 pub mod fake_herdr;
 mod herdr_state;
 mod managed_session;
@@ -15,6 +16,7 @@ mod script;
 mod session_files;
 mod settings;
 mod setup;
+mod usage;
 
 use std::{fs, path::Path, time::Duration};
 

@@ -110,10 +110,26 @@ impl FakeBridge {
         self.state(json!({ "turn": "t1", "requests": [{ "type": "permission.requested", "data": data }] }));
     }
 
-    /// The next call that the sidecar makes.
+    /// The next call that the sidecar makes. A client that watches the conversation causes lines that are no calls.
     #[track_caller]
     pub fn next_call(&self) -> Value {
-        self.0.json()
+        loop {
+            let line = self.0.json();
+            if line.get("stream").is_none() {
+                return line;
+            }
+        }
+    }
+
+    /// Asserts that the sidecar's next line switches streaming on or off, and says nothing else.
+    #[track_caller]
+    pub fn expect_switch(&self, is_on: bool) {
+        assert_eq!(self.0.json(), json!({ "stream": is_on }));
+    }
+
+    /// Sends a `start`, `delta` or `end` of an answer.
+    pub fn live(&mut self, event: Value) {
+        self.0.write_line(json!({ "live": event }));
     }
 
     pub fn reply(&mut self, call: &Value, outcome: &str) {
