@@ -3,7 +3,7 @@
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
 import { joinSession } from "@github/copilot-sdk/extension";
-import { HEARTBEAT_MS, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SidecarLink, contextUsage, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{type: string, id: string, timestamp: string, agentId?: string, data: any, arguments?: any}} SessionEvent */
 
@@ -31,13 +31,15 @@ const MODES = [
   { name: "autopilot", description: "Works on until the task is done, and is denied whatever needs an approval" },
 ];
 const SETTINGS_EVENTS = ["session.model_change", "session.mode_changed", "session.permissions_changed"];
+/** After each of these, an answer that is still open gets no message. */
+const ANSWER_FAILURES = ["abort", "session.error", "assistant.turn_retry"];
 /** With nothing to compact, Copilot begins a compaction and gives it up within this time. */
 const EMPTY_COMPACTION_MS = 150;
 /** After this error Copilot never reports that it is idle, and fails every prompt until it is restarted. */
 const FATAL_ERROR = "session event delivery failed";
 
 // Only an extension with a handler may answer. "no-result" leaves each request open, in the terminal too.
-const session = await joinSession({ onPermissionRequest: () => ({ kind: "no-result" }) });
+const session = await joinSession({ streaming: true, onPermissionRequest: () => ({ kind: "no-result" }) });
 const { rpc, connection } = session;
 
 /** The open dialogs, by Copilot's id for each. @type {Map<string, SessionEvent>} */
@@ -56,6 +58,8 @@ const state = {
   broken: false,
   /** Why this version of Copilot cannot be controlled. @type {string | null} */
   unsupported: null,
+  /** @type {import("../../../bridge/sidecar_link.js").Usage | null} */
+  usage: null,
 };
 /** @type {Omit<import("../../../bridge/sidecar_link.js").Settings, "actions">} */
 const settings = { model: null, models: [], mode: null, modes: MODES, skips_approvals: false };
@@ -78,6 +82,8 @@ let retry = null;
 let isSteering = false;
 /** The turn's commands that Copilot has moved to the background to let a prompt of ours in. @type {string[]} */
 let movedShells = [];
+/** Until then, a delta may belong to an answer that began before this process did. */
+let hasSeenStepStart = false;
 
 /** @param {SessionEvent} event */
 function trackDialog(event) {
@@ -123,6 +129,28 @@ function trackActivity({ type, id, data }) {
     return;
   }
   link.report();
+}
+
+/**
+ * Follows the answer that is being written, and the size of the context.
+ * @param {SessionEvent} event
+ */
+function trackAnswer({ type, data }) {
+  // Earlier versions mark a subagent's text only in this way.
+  if (data?.parentToolCallId) return;
+  if (type === "assistant.message_delta") {
+    link.answer.append(data.messageId, data.deltaContent, !hasSeenStepStart);
+  } else if (type === "assistant.message") {
+    link.answer.complete(data.messageId, data.content);
+    link.answer.end(false);
+  } else if (type === "assistant.turn_start") {
+    hasSeenStepStart = true;
+  } else if (ANSWER_FAILURES.includes(type) || (type === "model.call_failure" && data.source === "top_level")) {
+    link.answer.end(true);
+  } else if (type === "session.usage_info") {
+    state.usage = contextUsage(data.currentTokens, data.tokenLimit);
+    link.report();
+  }
 }
 
 async function readTasks() {
@@ -223,7 +251,10 @@ let tasksTimer;
 /** @param {SessionEvent} event */
 function handleEvent(event) {
   const { type, data } = event;
-  if (!event.agentId) trackActivity(event);
+  if (!event.agentId) {
+    trackAnswer(event);
+    trackActivity(event);
+  }
   if (trackDialog(event)) {
     link.report();
   } else if (type === "tool.execution_start" && data.toolName === "ask_user") {

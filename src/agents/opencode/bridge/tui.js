@@ -2,7 +2,7 @@
 //
 // It tells the sidecar which session the terminal shows and what that is doing, and makes the calls that the sidecar
 // asks for. It decides nothing, and with no sidecar it only redials.
-import { HEARTBEAT_MS, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SidecarLink, contextUsage, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, sessionID: string, action?: string, directory?: string}} Dialog */
 
@@ -18,6 +18,9 @@ const DEFAULT_AGENT = "build";
 /** After each of these, the agent is no longer compacting or retrying. */
 const ACTIVITY_ENDS =
   /^session\.(compaction\.(ended|failed)|execution\.|(text|reasoning|tool\.input)\.started|step\.ended)/;
+/** The end of a text does not say whether it was cut off, but the event that follows it does. */
+const ANSWER_ENDS = /^session\.((text|reasoning|tool\.input)\.started|step\.ended|execution\.succeeded)/;
+const ANSWER_FAILURES = /^session\.(step\.failed|retry\.scheduled|execution\.(failed|interrupted))/;
 const REQUEST_GONE_ERRORS = ["PermissionNotFoundError", "FormAlreadySettledError", "FormNotFoundError"];
 
 /** The bridge of one session, for as long as the terminal shows it. */
@@ -37,7 +40,11 @@ class Bridge {
     requests: [],
     /** @type {import("../../../bridge/sidecar_link.js").Settings | undefined} */
     settings: undefined,
+    /** @type {import("../../../bridge/sidecar_link.js").Usage | null} */
+    usage: null,
   };
+  /** Until then, a delta belongs to an answer that began before the terminal showed this session. */
+  hasSeenTextStart = false;
   /** The models that are enabled, by the name that we give each. @type {Map<string, {id: string, providerID: string}>} */
   models = new Map();
   compactionsBegun = 0;
@@ -83,7 +90,10 @@ class Bridge {
 
   /** Every terminal gets every session's events. @param {{type: string, data: any}} event */
   handleEvent({ type, data }) {
-    if (data?.sessionID === this.sessionID) this.followActivity(type, data);
+    if (data?.sessionID === this.sessionID) {
+      this.followAnswer(type, data);
+      this.followActivity(type, data);
+    }
     if (!RELEVANT_EVENTS.test(type)) return;
     const sessionID = data.sessionID ?? data.form?.sessionID;
     if (sessionID && sessionID !== GLOBAL_SESSION && !this.family().includes(sessionID)) return;
@@ -108,6 +118,20 @@ class Bridge {
       state.turn = null;
       state.mishap = { error: data.error ? String(data.error.message) : null, at: new Date().toISOString() };
     }
+  }
+
+  /**
+   * @param {string} type
+   * @param {any} data
+   */
+  followAnswer(type, data) {
+    const { answer } = this.link;
+    const id = `${data.assistantMessageID}.${data.ordinal}`;
+    if (type === "session.text.delta") answer.append(id, data.delta, !this.hasSeenTextStart);
+    else if (type === "session.text.ended") answer.complete(id, data.text);
+    else if (ANSWER_ENDS.test(type)) answer.end(false);
+    else if (ANSWER_FAILURES.test(type)) answer.end(true);
+    if (type === "session.text.started") this.hasSeenTextStart = true;
   }
 
   /**
@@ -170,6 +194,24 @@ class Bridge {
     state.requests = dialogs.flat();
     state.unsupported = null;
     state.settings = await this.readSettings().catch(() => undefined);
+    state.usage = await this.readUsage().catch(() => null);
+  }
+
+  /** This is the terminal's own figure: the tokens of the newest step, unless a compaction has followed it. */
+  async readUsage() {
+    const { session, location } = this.context.data;
+    /** @type {any[]} */
+    const messages = session.message.list(this.sessionID);
+    const firstUndone = messages.findIndex(({ id }) => id === session.get(this.sessionID)?.revert?.messageID);
+    const newestFirst = messages.slice(0, firstUndone < 0 ? undefined : firstUndone).reverse();
+    const newest = newestFirst.find((message) =>
+      message.type === "compaction" ? message.status === "completed" : tokensOf(message) > 0,
+    );
+    if (!newest) return null;
+    if (newest.type === "compaction") return { context: null };
+    const isItsModel = (/** @type {any} */ { id, providerID }) =>
+      id === newest.model.id && providerID === newest.model.providerID;
+    return contextUsage(tokensOf(newest), location.model.list(this.location())?.find(isItsModel)?.limit.context);
   }
 
   /**
@@ -341,6 +383,12 @@ class Bridge {
       return (await this.readSettings()).model === name ? "applied" : "not_changed";
     },
   };
+}
+
+/** @param {{type: string, tokens?: any}} message */
+function tokensOf({ type, tokens }) {
+  if (type !== "assistant" || !tokens) return 0;
+  return tokens.input + tokens.output + tokens.reasoning + tokens.cache.read + tokens.cache.write;
 }
 
 /**

@@ -2,7 +2,7 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
-import { HEARTBEAT_MS, SOCKET, SidecarLink, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
+import { HEARTBEAT_MS, SOCKET, SidecarLink, contextUsage, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, tool?: string, input?: unknown, title?: string, message?: string, options?: string[]}} Dialog */
 
@@ -21,6 +21,9 @@ const DIALOG_CALLS = ["select", "confirm", "input", "editor"];
 /** Only a command's handler may begin a new session, so the bridge has a command of its own. */
 const NEW_SESSION_COMMAND = "spyglass-new";
 const NOTHING_TO_COMPACT = /^(Nothing to compact|Already compacted)/;
+/** The agent reads the whole session to size its context, so it is asked only after these. */
+const USAGE_EVENTS = ["turn_end", "agent_settled", "session_compact", "session_tree", "model_select"];
+const ANSWER_EVENTS = ["message_update", "message_end"];
 const ACTIVITY_EVENTS = [
   "before_agent_start",
   "agent_start",
@@ -50,7 +53,11 @@ class Bridge {
     activity: null,
     background: false,
     foreground: true,
+    /** @type {import("../../../bridge/sidecar_link.js").Usage | null} */
+    usage: null,
   };
+  /** Our own id for the model's next or unfinished message, since the agent has none. */
+  messageId = crypto.randomUUID();
   /** The open dialogs, by their ids. @type {Map<string, Dialog>} */
   dialogs = new Map();
   /** The words of the dialog that an extension has opened last. @type {Omit<Dialog, "id">} */
@@ -99,6 +106,7 @@ class Bridge {
     }, HEARTBEAT_MS);
     this.stopWatchingDialogs = this.watchDialogs();
     shared[ACTIVE_BRIDGE] = true;
+    this.readUsage();
     this.refresh();
     this.link.dial();
   }
@@ -164,6 +172,28 @@ class Bridge {
       skips_approvals: true,
     };
     if (context.model?.input?.includes("image")) this.settings.actions.push("attach_image");
+  }
+
+  /** After a compaction, the number of tokens is null until the model has answered again. */
+  readUsage() {
+    const usage = this.context.getContextUsage?.();
+    this.state.usage = usage ? contextUsage(usage.tokens, usage.contextWindow) : null;
+    this.link.report();
+  }
+
+  /**
+   * Each block of text is an answer of its own. Only the end of the message says whether it was cut off.
+   * @param {any} event
+   */
+  trackAnswer({ type, message, assistantMessageEvent: update }) {
+    if (update?.type === "text_delta") {
+      this.link.answer.append(`${this.messageId}.${update.contentIndex}`, update.delta);
+    } else if (update?.type === "text_end") {
+      this.link.answer.complete(`${this.messageId}.${update.contentIndex}`, update.content);
+    } else if (type === "message_end" && message.role === "assistant") {
+      this.link.answer.end(message.stopReason === "aborted" || message.stopReason === "error");
+      this.messageId = crypto.randomUUID();
+    }
   }
 
   /** Without a key for any provider, Pi has a placeholder for a model. */
@@ -370,5 +400,7 @@ export default function (api) {
   }
   api.on("session_shutdown", close);
   // A handler's result would change what the agent does, so these return none.
+  for (const type of ANSWER_EVENTS) api.on(type, (/** @type {any} */ event) => void bridge?.trackAnswer(event));
   for (const type of ACTIVITY_EVENTS) api.on(type, (/** @type {any} */ event) => void bridge?.handleEvent(event));
+  for (const type of USAGE_EVENTS) api.on(type, () => void bridge?.readUsage());
 }
