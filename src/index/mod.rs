@@ -26,6 +26,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 mod update_rows;
+mod usage;
 mod watched_session;
 mod writer;
 

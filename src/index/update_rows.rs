@@ -19,6 +19,7 @@ use super::{
     screen_dialogs,
     state::IndexState,
     status::{self, Presence, StatusSources},
+    usage,
     watched_session::WatchedSession,
 };
 use crate::{
@@ -67,6 +68,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
             && holders.is_empty()
             && recheck.is_none()
             && new_worktree.is_none()
+            && !usage::has_reset_limit(&row.conversation, now.wall)
         {
             continue;
         }
@@ -122,6 +124,7 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         }
         background_jobs::annotate(&mut next, &evidence.jobs);
         bridges.apply(&mut next, bridge, &decision, now.wall);
+        usage::apply(&mut next, bridge.and_then(|bridge| bridge.usage.as_ref()), now.wall);
         screen_dialogs::apply(&mut next, screen);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());
