@@ -1,5 +1,6 @@
 //! Following one conversation for one session, and sending its changes to the client.
 
+use agent_client_protocol::v1::schema::{SessionUpdate, UsageUpdate};
 use uuid::Uuid;
 
 use super::{
@@ -7,16 +8,18 @@ use super::{
     open_requests::OpenRequests,
     sanitize_markdown::sanitize,
     session_binding::LastShown,
+    streamed_answers::StreamedAnswers,
+    t3code_quirks::ClientQuirks,
     thread_notices,
-    transcript_renderer::TranscriptRenderer,
+    transcript_renderer::{TranscriptRenderer, render_gaps},
     turn_text::Footer,
     update_sender::{UpdateSender, quoted},
 };
 use crate::{
-    client::{SidecarClient, SidecarLauncher, TranscriptFollower, TranscriptUpdate},
+    client::{AnswerFeed, SidecarClient, SidecarLauncher, TranscriptFollower, TranscriptUpdate},
     model::{
-        Availability, Code, Conversation, Entry, EntryKind, Location, Phase, QueuedPrompt, Refusal, Result,
-        ScreenFormat, Status, Time, TranscriptPage, markdown,
+        Availability, Code, ContextUsage, Conversation, Entry, EntryKind, GapKind, Location, Phase, QueuedPrompt,
+        Refusal, Result, ScreenFormat, Status, Time, TranscriptPage, markdown,
     },
 };
 
@@ -37,6 +40,7 @@ pub struct ConversationView {
     /// The row as of the last [`ConversationView::refresh`].
     pub row: Conversation,
     pub renderer: TranscriptRenderer,
+    pub answers: StreamedAnswers,
     pub requests: OpenRequests,
     pub last_shown: LastShown,
     /// This applies to the first page only.
@@ -52,10 +56,17 @@ pub struct ConversationView {
     has_reported_dialog: bool,
     /// What the thread last said of the model and the mode.
     reported_model_and_mode: String,
+    reported_context: Option<ContextUsage>,
 }
 
 impl ConversationView {
-    pub async fn open(launcher: &SidecarLauncher, row: Conversation, replay: Replay) -> Result<Self> {
+    pub async fn open(
+        launcher: &SidecarLauncher,
+        row: Conversation,
+        replay: Replay,
+        quirks: ClientQuirks,
+    ) -> Result<Self> {
+        let answer_feed = quirks.shows_growing_text().then(|| AnswerFeed::open(&launcher.dirs, row.id));
         let last_shown =
             if let Replay::After(last_shown) = &replay { last_shown.clone() } else { LastShown::default() };
         Ok(Self {
@@ -64,6 +75,7 @@ impl ConversationView {
             follower: TranscriptFollower::open(launcher, row.id, HISTORY_ENTRIES).await?,
             row,
             renderer: TranscriptRenderer::default(),
+            answers: StreamedAnswers::new(answer_feed),
             requests: OpenRequests::default(),
             last_shown,
             replay,
@@ -73,11 +85,20 @@ impl ConversationView {
             refusal_reason: None,
             has_reported_dialog: false,
             reported_model_and_mode: String::new(),
+            reported_context: None,
         })
     }
 
     pub fn id(&self) -> Uuid {
         self.row.id
+    }
+
+    /// Resolves when the transcript or the live answer may have changed. This is cancel-safe.
+    pub async fn changed(&mut self, updates: &UpdateSender) {
+        tokio::select! {
+            () = self.follower.changed() => {}
+            () = self.answers.send_deltas(&mut self.renderer, updates) => {}
+        }
     }
 
     /// Sends everything that has happened since the last refresh.
@@ -87,12 +108,15 @@ impl ConversationView {
         if refusal.is_none() && !is_starting(&self.row) {
             self.read_transcript(updates).await;
         }
+        self.answers.is_paused = refusal.is_some() || !self.row.shown_requests().is_empty();
         self.report_refusal(updates, refusal.or_else(|| refusal_of(&self.row)));
         if self.row.status == Status::Working && self.row.requests.is_empty() {
             self.renderer.render_slow_calls(updates);
         }
         self.report_successor(updates);
         self.report_model_and_mode(updates);
+        self.report_context(updates);
+        self.answers.advance(&mut self.renderer, updates, self.row.status);
         self.requests.update(&self.row, may_act && updates.quirks.is_cursor_driver);
         let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
         let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;
@@ -147,12 +171,16 @@ impl ConversationView {
         while self.has_transcript {
             match self.follower.read_update().await {
                 Ok(Some(TranscriptUpdate::History(page))) => {
+                    self.answers.add_history(&page.entries);
                     let page = self.unshown_part(page, true);
                     self.renderer.render_history(updates, &page);
                 }
                 Ok(Some(TranscriptUpdate::Entries(page))) => {
-                    let page = self.unshown_part(page, false);
-                    self.renderer.render_new_entries(updates, &page);
+                    let mut page = self.unshown_part(page, false);
+                    self.answers.send_entries(&mut self.renderer, updates, std::mem::take(&mut page.entries));
+                    if page.has_gap(GapKind::Damaged) {
+                        render_gaps(updates, &page);
+                    }
                 }
                 Ok(Some(TranscriptUpdate::Rewound)) => {
                     updates.send_notice("**Gap:** the agent rewrote its history; some of the above may be undone.")
@@ -224,6 +252,18 @@ impl ConversationView {
         }
         updates.send_notice(&notice);
         self.reported_model_and_mode = notice;
+    }
+
+    /// The protocol has no update for a context of unknown size, nor one that withdraws a figure.
+    fn report_context(&mut self, updates: &UpdateSender) {
+        let context = self.row.usage.as_ref().and_then(|usage| usage.context);
+        let has_changed = std::mem::replace(&mut self.reported_context, context) != context;
+        if let Some(ContextUsage { tokens, window: Some(window) }) = context
+            && has_changed
+            && updates.quirks.knows_usage_update()
+        {
+            updates.notify(SessionUpdate::UsageUpdate(UsageUpdate::new(tokens, window)));
+        }
     }
 
     fn report_refusal(&mut self, updates: &UpdateSender, refusal: Option<Refusal>) {

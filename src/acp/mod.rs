@@ -20,12 +20,14 @@ mod session_binding;
 mod session_options;
 mod setting;
 mod slash_commands;
+mod streamed_answers;
 pub mod t3code_quirks;
 mod t3code_revert_guard;
 mod thread_notices;
 mod transcript_renderer;
 mod transport;
 mod turn_text;
+mod unfinished_markdown;
 mod update_sender;
 
 pub use transport::serve;

@@ -13,7 +13,7 @@ use futures_util::future::OptionFuture;
 use serde_json::{Value, json};
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep_until, timeout_at},
 };
 use uuid::Uuid;
 
@@ -34,7 +34,7 @@ use super::{
     update_sender::{UpdateSender, protocol_error},
 };
 use crate::{
-    client::SidecarLauncher,
+    client::{ENTRY_TIMEOUT, SidecarLauncher},
     model::{Action, Code, Conversation, ReceiptState, Refusal, Result, Status},
 };
 
@@ -138,6 +138,7 @@ impl AcpSession {
             };
             self.flush();
             if is_over {
+                self.finish_answer().await;
                 self.end_turn(StopReason::EndTurn);
             }
         }
@@ -288,7 +289,7 @@ impl AcpSession {
         }
         let may_miss_entries = catches_up && binding.last_shown.is_none();
         let replay = binding.last_shown.filter(|_| catches_up).map_or(Replay::Nothing, Replay::After);
-        self.view = Some(ConversationView::open(&self.launcher, row, replay).await?);
+        self.view = Some(ConversationView::open(&self.launcher, row, replay, self.updates.quirks).await?);
         self.updates.send_notice(&thread_notices::resumed(may_miss_entries));
         self.refresh().await;
         Ok(())
@@ -308,7 +309,7 @@ impl AcpSession {
     async fn open_view(&mut self, row: Conversation) -> Result<()> {
         let heading = thread_notices::heading(&row);
         let advice = thread_notices::advice(&row, &self.control, self.updates.quirks);
-        self.view = Some(ConversationView::open(&self.launcher, row, Replay::Recent).await?);
+        self.view = Some(ConversationView::open(&self.launcher, row, Replay::Recent, self.updates.quirks).await?);
         self.updates.send_notice(&heading);
         self.refresh().await;
         self.updates.send_notice(&advice);
@@ -455,8 +456,21 @@ impl AcpSession {
             cancel::stop(&view.row, &self.control, &self.updates, &targets).await;
         }
         self.refresh().await;
+        self.finish_answer().await;
         self.flush();
         self.end_turn(StopReason::Cancelled);
+    }
+
+    /// Waits briefly for the end of an answer whose agent has stopped, so that it is sent within the client's turn.
+    async fn finish_answer(&mut self) {
+        let deadline = Instant::now() + ENTRY_TIMEOUT * 2;
+        let is_due = |view: &&mut ConversationView| view.answers.is_unfinished() && view.row.status == Status::Idle;
+        while self.pending_turn.is_some()
+            && let Some(view) = self.view.as_mut().filter(is_due)
+            && timeout_at(deadline, view.changed(&self.updates)).await.is_ok()
+        {
+            self.refresh().await;
+        }
     }
 }
 
@@ -470,6 +484,7 @@ async fn next_event(
     tokio::select! {
         click = view.requests.next_click() => click,
         () = view.follower.changed() => None,
+        () = view.answers.send_deltas(&mut view.renderer, updates) => None,
         Some(()) = OptionFuture::from(pending.map(|pending| pending.deadline_reached(updates))) => None,
     }
 }

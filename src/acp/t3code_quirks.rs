@@ -58,6 +58,16 @@ impl ClientQuirks {
     pub fn shows_only_agent_text(self) -> bool {
         self.is_old_t3code
     }
+
+    /// t3code 0.0.33 has not been tried with this update, and an update that it cannot parse might end its session.
+    pub fn knows_usage_update(self) -> bool {
+        !self.is_old_t3code
+    }
+
+    /// A [`flush_update`] ends a message, so a client that needs one would show each word as a message of its own.
+    pub fn shows_growing_text(self) -> bool {
+        !self.is_old_t3code
+    }
 }
 
 /// The reply to `about --format json`, which is t3code's health probe. Without a user, t3code warns of no sign-in.

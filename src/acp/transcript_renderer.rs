@@ -19,6 +19,7 @@ use crate::model::{
     text::{inert, slug, verbatim_preview},
 };
 
+const CLIPPED_MESSAGE: &str = "**Gap:** that message was cut short.";
 const MAX_TITLE_CHARS: usize = 100;
 const MAX_DETAIL_BYTES: usize = 16 << 10;
 /// Calls that never get a result must not pile up.
@@ -62,11 +63,18 @@ impl TranscriptRenderer {
         }
     }
 
-    pub fn render_new_entries(&mut self, updates: &UpdateSender, page: &TranscriptPage) {
-        self.render_entries(updates, &page.entries);
-        if page.gaps.iter().any(|gap| matches!(gap.kind, GapKind::Damaged)) {
-            render_gaps(updates, page);
+    /// Ends an answer whose start was sent while it was being written.
+    pub fn render_rest_of_answer(&mut self, updates: &UpdateSender, rest: &str, entry: Entry) {
+        updates.send_answer_end(rest);
+        if entry.clipped {
+            updates.send_notice(CLIPPED_MESSAGE);
         }
+        self.last_answer = Some(entry);
+    }
+
+    /// Makes the next answer be sent whole, even if it is an entry that has grown.
+    pub fn forget_last_answer(&mut self) {
+        self.last_answer = None;
     }
 
     fn render_entries(&mut self, updates: &UpdateSender, entries: &[Entry]) {
@@ -75,7 +83,7 @@ impl TranscriptRenderer {
         }
     }
 
-    fn render_entry(&mut self, updates: &UpdateSender, entry: &Entry) {
+    pub fn render_entry(&mut self, updates: &UpdateSender, entry: &Entry) {
         match entry.kind {
             EntryKind::Message if entry.is_prompt() => self.render_prompt(updates, entry),
             EntryKind::Message => self.render_answer(updates, entry),
@@ -90,7 +98,7 @@ impl TranscriptRenderer {
             updates.send_markdown(&sanitize(&entry.text));
         }
         if entry.clipped && entry.kind == EntryKind::Message {
-            updates.send_notice("**Gap:** that message was cut short.");
+            updates.send_notice(CLIPPED_MESSAGE);
         }
     }
 
@@ -193,7 +201,7 @@ fn plain_result(result: &Entry) -> String {
     format!("{kept}{cut_notice}")
 }
 
-fn render_gaps(updates: &UpdateSender, page: &TranscriptPage) {
+pub fn render_gaps(updates: &UpdateSender, page: &TranscriptPage) {
     for gap in page.gaps.iter().filter(|gap| gap.kind != GapKind::NewerEntries) {
         updates.send_notice(&format!("**Gap:** {}.", gap.explanation()));
     }

@@ -41,6 +41,8 @@ pub struct TurnText {
     last_message: String,
     /// The client will add the next chunk to `last_message`.
     is_message_open: bool,
+    /// The last text was a part of an answer, and did not end its Markdown block.
+    is_block_open: bool,
 }
 
 impl TurnText {
@@ -62,7 +64,7 @@ impl TurnText {
     }
 
     pub fn begin_turn(&mut self) {
-        *self = Self::new(self.client_folds);
+        *self = Self { is_block_open: self.is_block_open, ..Self::new(self.client_folds) };
     }
 
     pub fn end_turn(&mut self) {
@@ -99,6 +101,12 @@ impl TurnText {
         }
         self.minor_blocks.push(block);
         None
+    }
+
+    /// Records a part of an answer, which only a client that does not fold is sent.
+    pub fn add_answer_part(&mut self, is_last: bool) {
+        self.is_footer_last = false;
+        self.is_block_open = !is_last;
     }
 
     /// Records an update that is not the agent's text, such as a tool call.
@@ -161,7 +169,10 @@ impl TurnText {
         self.has_dropped_blocks |= first_kept > 0;
     }
 
-    fn record_sent(&mut self, text: String) -> String {
+    fn record_sent(&mut self, mut text: String) -> String {
+        if std::mem::take(&mut self.is_block_open) {
+            text.insert_str(0, "\n\n");
+        }
         if self.client_folds {
             if !std::mem::replace(&mut self.is_message_open, true) {
                 self.last_message.clear();

@@ -107,6 +107,18 @@ impl UpdateSender {
         self.send_text(self.turn_text().add(blocks(markdown)));
     }
 
+    /// Sends a part of an answer that is being written. It must already be sanitized.
+    pub fn send_answer_part(&self, markdown: String) {
+        self.turn_text().add_answer_part(false);
+        self.send_text(Some(markdown));
+    }
+
+    /// Like [`Self::send_answer_part`], for the last part.
+    pub fn send_answer_end(&self, markdown: &str) {
+        self.turn_text().add_answer_part(true);
+        self.send_text(Some(blocks(markdown)));
+    }
+
     /// Sends our own message. Any untrusted text in it must already be sanitized.
     pub fn send_notice(&self, markdown: &str) {
         self.send_text(self.turn_text().add(quoted(markdown)));

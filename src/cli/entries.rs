@@ -4,15 +4,44 @@ use super::{
     output::{BAD, BOLD, DIM, GOOD, Output, PLAIN, WARNING},
     request,
 };
-use crate::model::{
-    Entry, EntryKind, Outcome, Role, TranscriptPage,
-    text::{inert, inert_line},
+use crate::{
+    client::{PartialAnswer, TranscriptUpdate},
+    model::{
+        Entry, EntryKind, GapKind, Outcome, Result, Role, TranscriptPage,
+        text::{inert, inert_line},
+    },
 };
 
 /// The limit for a result, a notice or reasoning. Messages, tool calls and approvals are never cut.
 const MAX_DETAIL_LINES: usize = 12;
 /// Enough of a call's id to tell parallel calls apart.
 const CALL_TAG_CHARS: usize = 4;
+
+pub fn print_update(output: Output, update: &TranscriptUpdate, reports_older_entries: bool) -> Result<()> {
+    match update {
+        TranscriptUpdate::History(page) => return print_page(output, page, reports_older_entries),
+        TranscriptUpdate::Entries(page) => return print_page(output, page, false),
+        TranscriptUpdate::Rewound => {
+            output.print_notice("The conversation was rewound; some entries above may be undone.")
+        }
+        TranscriptUpdate::Waiting(error) => output.print_notice(&format!("Waiting: {error}")),
+    }
+    Ok(())
+}
+
+pub fn print_page(output: Output, page: &TranscriptPage, reports_older_entries: bool) -> Result<()> {
+    for gap in &page.gaps {
+        let is_reported = match gap.kind {
+            GapKind::OlderEntries => reports_older_entries,
+            GapKind::NewerEntries => false,
+            _ => true,
+        };
+        if is_reported {
+            output.print_notice(&format!("Gap: {}", gap.explanation()));
+        }
+    }
+    output.result(page, || render(output, page))
+}
 
 /// The page's entries, with each approval and result under its call.
 pub fn render(output: Output, page: &TranscriptPage) -> String {
@@ -34,6 +63,18 @@ pub fn render(output: Output, page: &TranscriptPage) -> String {
         text.push('\n');
     }
     text
+}
+
+/// An answer that has no entry yet.
+pub fn render_partial_answer(output: Output, answer: &PartialAnswer) -> String {
+    let text = format!("{}{}", if answer.lacks_beginning { "…" } else { "" }, answer.text.trim());
+    let entry = Entry { kind: EntryKind::Message, role: Role::Assistant, text, ..Entry::default() };
+    partial_answer_heading(output, answer.ended_at.is_none().then_some("writing")) + &body(output, &entry)
+}
+
+pub fn partial_answer_heading(output: Output, note: Option<&str>) -> String {
+    let note = note.map(|note| output.paint(DIM, &format!(" · {note}"))).unwrap_or_default();
+    format!("{}{note}\n", output.paint(BOLD, &Role::Assistant.to_string()))
 }
 
 fn heading(output: Output, entry: &Entry, is_question: bool) -> String {

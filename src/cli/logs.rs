@@ -1,9 +1,15 @@
+use std::io::IsTerminal;
+
 use serde_json::json;
 
-use super::{context::CommandContext, entries::render, output::Output};
+use super::{
+    context::CommandContext,
+    entries::{print_page, print_update},
+    streamed_logs,
+};
 use crate::{
-    client::{TranscriptFollower, TranscriptUpdate},
-    model::{DEFAULT_PAGE_ENTRIES, GapKind, Result, TranscriptPage, text::inert},
+    client::TranscriptFollower,
+    model::{DEFAULT_PAGE_ENTRIES, Result, text::inert},
 };
 
 /// Print a conversation's transcript
@@ -40,32 +46,15 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<()> {
     let tail = args.tail.unwrap_or(DEFAULT_PAGE_ENTRIES);
     let uses_default_tail = args.tail.is_none();
     if !args.follow {
-        return print(output, &client.tail(&row.id.to_string(), tail).await?, uses_default_tail);
+        return print_page(output, &client.tail(&row.id.to_string(), tail).await?, uses_default_tail);
     }
     let mut follower = TranscriptFollower::open(context, row.id, tail).await?;
+    if !output.json && std::io::stdout().is_terminal() {
+        return streamed_logs::follow(context, follower, row.id, uses_default_tail).await;
+    }
     loop {
-        match follower.next().await? {
-            Some(TranscriptUpdate::History(page)) => print(output, &page, uses_default_tail)?,
-            Some(TranscriptUpdate::Entries(page)) => print(output, &page, false)?,
-            Some(TranscriptUpdate::Rewound) => {
-                output.print_notice("The conversation was rewound; some entries above may be undone.")
-            }
-            Some(TranscriptUpdate::Waiting(error)) => output.print_notice(&format!("Waiting: {error}")),
-            None => {}
+        if let Some(update) = follower.next().await? {
+            print_update(output, &update, uses_default_tail)?;
         }
     }
-}
-
-fn print(output: Output, page: &TranscriptPage, reports_older_entries: bool) -> Result<()> {
-    for gap in &page.gaps {
-        let is_reported = match gap.kind {
-            GapKind::OlderEntries => reports_older_entries,
-            GapKind::NewerEntries => false,
-            _ => true,
-        };
-        if is_reported {
-            output.print_notice(&format!("Gap: {}", gap.explanation()));
-        }
-    }
-    output.result(page, || render(output, page))
 }

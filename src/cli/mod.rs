@@ -44,6 +44,7 @@ mod send;
 mod setup;
 mod show;
 mod status;
+mod streamed_logs;
 mod t3code;
 mod table;
 mod token;

@@ -9,8 +9,8 @@ use super::{connection::SidecarClient, launch::SidecarLauncher, watchdog};
 use crate::model::{Availability, Conversation, Event, Listing, Result, SubscribeParams, Time};
 
 /// Two heartbeats.
-const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
-const RECONNECT_INTERVAL: Duration = Duration::from_millis(300);
+pub(super) const SILENCE_TIMEOUT: Duration = Duration::from_secs(10);
+pub(super) const RECONNECT_INTERVAL: Duration = Duration::from_millis(300);
 
 pub struct LiveListing {
     launcher: SidecarLauncher,

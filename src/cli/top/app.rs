@@ -71,6 +71,8 @@ pub struct TopApp {
     /// The preview fills the screen.
     pub is_zoomed: bool,
     pub preview: Option<(PreviewRequest, Preview)>,
+    /// The answer that is being written, as text to follow the transcript.
+    pub partial_answer: Option<String>,
     /// Lines up from the preview's end.
     pub scroll: usize,
     pub pan: u16,

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// `top` reuses the coloured text of the other commands. `draw` removes the colours if they are turned off.
-const COLOUR_OUTPUT: Output = Output { json: false, colour: true };
+pub const COLOUR_OUTPUT: Output = Output { json: false, colour: true };
 /// From this width on, the preview is beside the tree instead of below it.
 const SIDE_BY_SIDE_MIN_WIDTH: u16 = 110;
 
@@ -245,5 +245,6 @@ fn preview_body(app: &TopApp, row: &Conversation, width: usize) -> Vec<Line<'sta
             gaps.collect::<String>() + &entries::render(COLOUR_OUTPUT, page)
         }
     };
-    wrap(&format!("{}\n{}", text.trim_end(), request::render_all(COLOUR_OUTPUT, row)), width)
+    let partial_answer = app.partial_answer.as_ref().map(|answer| format!("\n{answer}")).unwrap_or_default();
+    wrap(&format!("{}\n{partial_answer}{}", text.trim_end(), request::render_all(COLOUR_OUTPUT, row)), width)
 }

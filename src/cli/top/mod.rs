@@ -4,11 +4,12 @@ mod app;
 mod dialog;
 mod draw;
 mod layout;
+mod live_preview;
 #[cfg(test)]
 mod tests;
 mod wrap;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::sync::watch;
@@ -17,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::{
     app::{KeyOutcome, Preview, PreviewRequest, TopApp},
     dialog::DialogAct,
+    live_preview::LivePreview,
 };
 use super::{
     context::CommandContext,
@@ -44,8 +46,11 @@ pub async fn run(context: &CommandContext) -> Result<()> {
     let mut app = TopApp::new(context.output.colour);
     let mut clock = tokio::time::interval(REFRESH_INTERVAL);
     let mut acts = FuturesUnordered::new();
+    let mut live_preview = LivePreview::default();
     loop {
+        let drawn_at = Instant::now();
         app.update(&feed.listing, feed.is_connected());
+        app.partial_answer = live_preview.update(&app, &context.dirs, layout::COLOUR_OUTPUT);
         wanted.send_if_modified(|old| std::mem::replace(old, app.preview_request()) != *old);
         terminal.draw(|frame| {
             let layout = layout::lay_out(&app, frame.area(), Time::now());
@@ -55,6 +60,7 @@ pub async fn run(context: &CommandContext) -> Result<()> {
         let input = tokio::select! {
             input = terminal.input() => input,
             () = feed.changed() => continue,
+            () = live_preview.changed(drawn_at) => continue,
             Ok(()) = fetched.changed() => {
                 app.preview = fetched.borrow_and_update().clone();
                 continue;
