@@ -1,6 +1,7 @@
 // Drives an ACP agent with the protocol's own TypeScript client, which checks every message against the schema.
 // Usage: node acp-client.mjs SESSION PROGRAM ARGS...
 // Each line of stdin is a prompt. Each line of stdout says what arrived up to the end of the load, or of that turn.
+// With REPORT_CHUNKS set, each chunk of an answer also gets a line when it arrives.
 // Like a client with full access, it allows whatever it is asked.
 
 import { spawn } from "node:child_process";
@@ -23,6 +24,9 @@ await acp
   .client({ name: "full-access" })
   .onNotification(acp.methods.client.session.update, ({ params }) => {
     updates.push(params.update);
+    if (process.env.REPORT_CHUNKS && params.update.sessionUpdate === "agent_message_chunk") {
+      process.stdout.write(`${JSON.stringify({ chunk: params.update.content.text })}\n`);
+    }
   })
   .onRequest(acp.methods.client.session.requestPermission, ({ params }) => {
     permissionRequests += 1;

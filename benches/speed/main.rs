@@ -1,7 +1,7 @@
 //! `cargo bench` prints the tables of docs/performance.md. docs/benchmark.md gives the method.
 //!
 //! Arguments pick the parts: `compare` and `scale` by default, or `busy`, `changes`, `control`, `dialogs`, `races`,
-//! `everything`, `managed`, `page`, `diff-page`, `store` or `soak`.
+//! `everything`, `managed`, `page`, `diff-page`, `store`, `streaming` or `soak`.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, reason = "a panic is how a test fails")]
 
@@ -55,6 +55,8 @@ mod soak;
 #[cfg(target_os = "linux")]
 mod store;
 #[cfg(target_os = "linux")]
+mod streaming;
+#[cfg(target_os = "linux")]
 mod testbed;
 
 #[cfg(target_os = "linux")]
@@ -73,6 +75,7 @@ fn main() {
         ("busy", false, busy::run),
         ("changes", false, changes::run),
         ("store", false, store::run),
+        ("streaming", false, streaming::run),
         ("soak", false, soak::run),
     ] {
         if parts.iter().any(|part| part == name) || (parts.is_empty() && is_default) {

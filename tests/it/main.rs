@@ -33,6 +33,7 @@ mod herdr_sync;
 mod identity;
 mod json_matching;
 mod lifecycle;
+mod live_subscriptions;
 mod managed;
 mod managed_queue_events;
 #[cfg(unix)]

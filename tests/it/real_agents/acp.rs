@@ -14,9 +14,16 @@ fn turn(client: &mut Process, text: &str) -> String {
     report["updates"].to_string()
 }
 
-fn load(fixture: &AgentFixture, id: &str) -> Process {
+/// The command that runs the client on the conversation `id`.
+pub fn acp_client(fixture: &AgentFixture, id: &str) -> std::process::Command {
     let script = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/agents/acp-client.mjs");
-    Process::spawn(fixture.program("node").arg(script).arg(id).arg(binary()).args(["acp", "--control"]))
+    let mut command = fixture.program("node");
+    command.arg(script).arg(id).arg(binary()).args(["acp", "--control"]);
+    command
+}
+
+fn load(fixture: &AgentFixture, id: &str) -> Process {
+    Process::spawn(&mut acp_client(fixture, id))
 }
 
 #[test]

@@ -11,7 +11,7 @@ mod chunks_come_while_the_model_writes_and_add_up_to_the_transcript {
     on_each_agent!(@one watch_three_turns, pi, Pi);
 }
 
-fn start(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
+pub fn start(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
     if kind != AgentKind::Pi {
         return start_bridged(fixture, kind);
     }

@@ -63,6 +63,7 @@ mod permissions;
 mod phone;
 mod phone_only;
 mod phone_review;
+mod phone_streaming;
 mod pi;
 mod pi_requests;
 mod prompt_text;

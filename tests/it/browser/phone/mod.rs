@@ -5,6 +5,7 @@ mod attaching;
 mod changes;
 mod dialogs;
 mod layout;
+pub mod live;
 mod managing;
 mod menu;
 mod notifications;
