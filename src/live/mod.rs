@@ -2,12 +2,13 @@
 //!
 //! All that a reader tells a bridge is that it is there, which is why the read side may use this folder.
 
-mod channels;
+mod channel;
 mod reader;
+mod registry;
 #[cfg(test)]
 mod tests;
 mod writer;
 
-pub use channels::{LiveAnswers, private_channel};
 pub use reader::AnswerReader;
+pub use registry::{LiveAnswers, private_channel};
 pub use writer::AnswerWriter;

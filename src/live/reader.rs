@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::channels::{Answer, AnswerState, Channel};
+use super::channel::{Answer, AnswerState, Channel};
 use crate::model::LiveEvent;
 
 /// The bridge sends deltas for as long as one of these lives.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::channels::{Answer, AnswerState, Channel};
+use super::channel::{Answer, AnswerState, Channel};
 use crate::model::MAX_LIVE_TEXT_BYTES;
 
 /// No method but `next_switch` waits. Dropping it interrupts the answer that it has open.

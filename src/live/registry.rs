@@ -5,35 +5,8 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use tokio::sync::watch;
-
-use super::{AnswerReader, AnswerWriter};
+use super::{channel::Channel, reader::AnswerReader, writer::AnswerWriter};
 use crate::{model::ConversationKey, platform::locked};
-
-/// The newest answer. Only this is kept, so a reader that is slow or hung costs nothing and delays nobody.
-#[derive(Default)]
-pub(super) struct Answer {
-    /// It is 0 before the first answer, and grows whenever the text is replaced.
-    pub serial: u64,
-    pub id: String,
-    pub text: String,
-    pub lacks_beginning: bool,
-    pub state: AnswerState,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum AnswerState {
-    Open,
-    #[default]
-    Finished,
-    Interrupted,
-}
-
-#[derive(Default)]
-pub(super) struct Channel {
-    pub answer: watch::Sender<Answer>,
-    pub reader_count: watch::Sender<usize>,
-}
 
 /// A writer and a reader that nobody else can find.
 pub fn private_channel() -> (AnswerWriter, AnswerReader) {
