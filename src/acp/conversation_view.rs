@@ -16,7 +16,7 @@ use super::{
     update_sender::{UpdateSender, quoted},
 };
 use crate::{
-    client::{AnswerFeed, SidecarClient, SidecarLauncher, TranscriptFollower, TranscriptUpdate},
+    client::{AnswerFeed, SidecarClient, SidecarLauncher, TranscriptFollower, TranscriptUpdate, writing_status},
     model::{
         Availability, Code, ContextUsage, Conversation, Entry, EntryKind, GapKind, Location, Phase, QueuedPrompt,
         Refusal, Result, ScreenFormat, Status, Time, TranscriptPage, markdown,
@@ -116,7 +116,7 @@ impl ConversationView {
         self.report_successor(updates);
         self.report_model_and_mode(updates);
         self.report_context(updates);
-        self.answers.advance(&mut self.renderer, updates, self.row.status);
+        self.answers.advance(&mut self.renderer, updates, writing_status(&self.row));
         self.requests.update(&self.row, may_act && updates.quirks.is_cursor_driver);
         let has_bare_dialog = self.row.status == Status::Blocked && self.row.shown_requests().is_empty();
         let is_unconfirmed = has_bare_dialog && !self.row.status_confirmed;

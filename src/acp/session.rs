@@ -34,7 +34,7 @@ use super::{
     update_sender::{UpdateSender, protocol_error},
 };
 use crate::{
-    client::{ENTRY_TIMEOUT, SidecarLauncher},
+    client::{ENTRY_TIMEOUT, SidecarLauncher, writing_status},
     model::{Action, Code, Conversation, ReceiptState, Refusal, Result, Status},
 };
 
@@ -464,7 +464,8 @@ impl AcpSession {
     /// Waits briefly for the end of an answer whose agent has stopped, so that it is sent within the client's turn.
     async fn finish_answer(&mut self) {
         let deadline = Instant::now() + ENTRY_TIMEOUT * 2;
-        let is_due = |view: &&mut ConversationView| view.answers.is_unfinished() && view.row.status == Status::Idle;
+        let is_due =
+            |view: &&mut ConversationView| view.answers.is_unfinished() && writing_status(&view.row) == Status::Idle;
         while self.pending_turn.is_some()
             && let Some(view) = self.view.as_mut().filter(is_due)
             && timeout_at(deadline, view.changed(&self.updates)).await.is_ok()

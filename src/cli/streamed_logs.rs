@@ -10,7 +10,9 @@ use super::{
     output::{DIM, Output},
 };
 use crate::{
-    client::{AnswerAppender, AnswerFeed, AnswerFormat, OutputPiece, TranscriptFollower, TranscriptUpdate},
+    client::{
+        AnswerAppender, AnswerFeed, AnswerFormat, OutputPiece, TranscriptFollower, TranscriptUpdate, writing_status,
+    },
     model::{Entry, LiveEvent, Result, Status, TranscriptPage, text::inert},
 };
 
@@ -41,7 +43,7 @@ pub async fn follow(
         if !follower.is_caught_up() {
             continue;
         }
-        printer.advance(follower.feed.listing.get(id).map_or(Status::Unknown, |row| row.status))?;
+        printer.advance(follower.feed.listing.get(id).map_or(Status::Unknown, |row| writing_status(row)))?;
         tokio::select! {
             () = follower.changed() => {}
             printed = printer.print_deltas(&mut feed) => printed?,

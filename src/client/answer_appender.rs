@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use super::partial_answer::{ENTRY_TIMEOUT, PartialAnswerTracker};
-use crate::model::{Entry, EntryKind, LiveEvent, Outcome, Status};
+use crate::model::{Conversation, Entry, EntryKind, LiveEvent, Outcome, Refusal, Status, Via};
 
 /// How long an answer waits for the transcript to get the entries before it, which an agent may write late.
 const EARLIER_ENTRIES_TIMEOUT: Duration = Duration::from_secs(1);
@@ -179,6 +179,14 @@ impl AnswerAppender {
         let whole = (self.format.whole)(begun.source.trim_start());
         Some(OutputPiece::CutOff { rest: whole.strip_prefix(&begun.appended).unwrap_or_default().to_owned() })
     }
+}
+
+/// The status for [`AnswerAppender::advance`]. An agent can look idle while its bridge reconnects in mid-answer.
+pub fn writing_status(row: &Conversation) -> Status {
+    // A peer's row does not say whether it has a bridge.
+    let is_of_peer = row.control.reason.as_deref() == Some(Refusal::other_environment().reason);
+    let lacks_bridge = row.control.via != Via::Bridge && !is_of_peer;
+    if lacks_bridge && row.status == Status::Idle { Status::Unknown } else { row.status }
 }
 
 fn ends_turn(entry: &Entry) -> bool {

@@ -18,7 +18,7 @@ mod wait_status;
 mod wait_turn;
 pub mod watchdog;
 
-pub use answer_appender::{AnswerAppender, AnswerFormat, OutputPiece};
+pub use answer_appender::{AnswerAppender, AnswerFormat, OutputPiece, writing_status};
 pub use answer_feed::AnswerFeed;
 pub use connection::{MAX_REPLY_BYTES, SidecarClient, connection_lost};
 pub use control_calls::new_command_id;

@@ -14,21 +14,23 @@ use rustix::{
 
 use crate::support::*;
 
+pub const ROWS: u16 = 24;
+pub const COLUMNS: u16 = 50;
 const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 
-struct FullScreenCommand {
-    keyboard: File,
+pub struct FullScreenCommand {
+    pub keyboard: File,
     device: File,
-    output: Arc<Mutex<Vec<u8>>>,
+    pub output: Arc<Mutex<Vec<u8>>>,
     child: Child,
 }
 
 impl FullScreenCommand {
-    fn running(lab: &Lab, args: &[&str]) -> Self {
+    pub fn running(lab: &Lab, args: &[&str]) -> Self {
         let (keyboard, device) = pty::open();
-        termios::tcsetwinsize(&device, Winsize { ws_row: 24, ws_col: 50, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        termios::tcsetwinsize(&device, Winsize { ws_row: ROWS, ws_col: COLUMNS, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
         let end = || device.try_clone().unwrap();
         let child = lab.command(args).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
         let output = pty::record(&keyboard);
@@ -36,7 +38,7 @@ impl FullScreenCommand {
     }
 
     #[track_caller]
-    fn shows(&self, text: &str) {
+    pub fn shows(&self, text: &str) {
         until(|| String::from_utf8_lossy(&self.output.lock().unwrap()).into_owned(), |seen| seen.contains(text));
     }
 }

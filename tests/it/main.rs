@@ -54,6 +54,8 @@ mod setup;
 mod slow_io;
 mod starting_like;
 mod structure;
+#[cfg(target_os = "linux")]
+mod terminal_streaming;
 mod uncertain_identity;
 #[cfg(unix)]
 mod uninstall;

@@ -4,6 +4,7 @@ mod choosing;
 mod conversation_acts;
 mod provider;
 mod requests;
+mod streaming;
 mod t3code_thread;
 
 use crate::support::{acp::AcpClient, bridge::FakeBridge, *};

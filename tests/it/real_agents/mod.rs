@@ -33,6 +33,7 @@ macro_rules! on_each_bridged_agent {
 }
 
 mod acp;
+mod acp_streaming;
 mod act_steps;
 mod approval_modes;
 mod attachments;
