@@ -101,7 +101,8 @@ async fn answer(
     let reply = model_script::reply_to(&request, &slow_replies).await;
     let limit_headers = AppendHeaders(settings.borrow().limit_headers());
     if let ModelReply::Failure(status) = reply {
-        let error = json!({ "type": "api_error", "message": format!("Scripted failure {status}") });
+        let kind = if settings.borrow().has_spent_limit() { "usage_limit_reached" } else { "api_error" };
+        let error = json!({ "type": kind, "message": format!("Scripted failure {status}") });
         let body = Json(json!({ "type": "error", "error": error }));
         return (StatusCode::from_u16(status).unwrap(), limit_headers, body).into_response();
     }

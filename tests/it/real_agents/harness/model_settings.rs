@@ -27,10 +27,15 @@ impl Default for ModelSettings {
 }
 
 impl ModelSettings {
+    pub fn has_spent_limit(&self) -> bool {
+        self.limits.iter().flatten().any(|limit| limit.percent >= 100)
+    }
+
     /// The headers in which Anthropic's and OpenAI's servers report rate limits.
     pub fn limit_headers(&self) -> Vec<(String, String)> {
         let Some(limits) = self.limits else { return Vec::new() };
-        let mut headers = vec![("anthropic-ratelimit-unified-status".to_owned(), "allowed".to_owned())];
+        let status = if self.has_spent_limit() { "rejected" } else { "allowed" };
+        let mut headers = vec![("anthropic-ratelimit-unified-status".to_owned(), status.to_owned())];
         for (limit, (window, rank)) in limits.iter().zip([("5h", "primary"), ("7d", "secondary")]) {
             let reset = limit.resets_at.as_second().to_string();
             let share = f64::from(limit.percent) / 100.0;
