@@ -10,11 +10,13 @@ use tokio::{
 };
 
 use super::{
+    answers::AnswerRelay,
     confirm, mcp_forms,
     mod_connection::ModConnection,
     modes,
     pending_hooks::{PendingHook, PendingHooks},
-    wire::{ModSnapshot, ModState},
+    usage,
+    wire::{AnswerUpdate, ModSnapshot, ModState},
 };
 use crate::{
     bridge::{
@@ -34,6 +36,7 @@ const LAST_ROW_WRITE_DELAY: Duration = Duration::from_secs(1);
 pub enum AdapterEvent {
     Report(ModSnapshot),
     Poll(ModSnapshot, oneshot::Sender<Value>),
+    Answer(AnswerUpdate),
     Hook(u64, Box<PendingHook>),
     HookClosed(u64),
 }
@@ -43,6 +46,8 @@ struct ClaudeAdapter {
     process: BridgedProcess,
     /// The conversation that the process holds now, and its bridge.
     handle: Option<(NativeId, BridgeHandle)>,
+    /// The answers of that conversation.
+    answers: Option<AnswerRelay>,
     mod_connection: ModConnection,
     hooks: PendingHooks,
     /// When to stop waiting for a hook. It is set while the mod reports an open dialog that no hook has claimed.
@@ -61,6 +66,7 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ad
         bridges,
         process: BridgedProcess::of(agent_pid),
         handle: None,
+        answers: None,
         mod_connection: ModConnection::default(),
         hooks: PendingHooks::default(),
         hook_deadline: None,
@@ -72,7 +78,15 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ad
     loop {
         let hook_deadline = adapter.hook_deadline.filter(|deadline| *deadline > Instant::now());
         tokio::select! {
-            Some(event) = events.recv() => adapter.handle_event(event),
+            Some(event) = events.recv() => {
+                // Answers come many times a second, and change nothing in the report.
+                let keeps_report = matches!(event, AdapterEvent::Answer(_)) && adapter.handle.is_some();
+                adapter.handle_event(event);
+                if keeps_report {
+                    continue;
+                }
+            }
+            () = next_switch(&mut adapter.answers) => {}
             Some(command) = next_command(&mut adapter.handle) => adapter.execute(command),
             () = adapter.mod_connection.changed() => {}
             Some(_) = adapter.row_watch.join_next() => adapter.last_turn = None,
@@ -81,6 +95,14 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ad
         if !adapter.send_report() && events.is_empty() {
             return;
         }
+        adapter.mod_connection.set_watch(adapter.answers.as_ref().map_or("", AnswerRelay::watch));
+    }
+}
+
+async fn next_switch(answers: &mut Option<AnswerRelay>) {
+    match answers {
+        Some(answers) => answers.switched().await,
+        None => pending().await,
     }
 }
 
@@ -93,14 +115,21 @@ async fn next_command(handle: &mut Option<(NativeId, BridgeHandle)>) -> Option<P
 
 impl ClaudeAdapter {
     fn handle_event(&mut self, event: AdapterEvent) {
-        let is_first_state = self.mod_connection.snapshot().is_none();
+        let known_instance = self.mod_connection.snapshot().map(|snapshot| snapshot.state.instance.clone());
+        let is_first_state = known_instance.is_none();
         match event {
+            AdapterEvent::Answer(update) => return self.handle_answer(&update),
             AdapterEvent::Report(snapshot) => self.mod_connection.handle_report(snapshot),
             AdapterEvent::Poll(snapshot, reply) => self.mod_connection.handle_poll(snapshot, reply),
             AdapterEvent::Hook(id, hook) => self.hooks.insert(id, *hook),
             AdapterEvent::HookClosed(id) => self.hooks.remove(id),
         }
         let Some(ModSnapshot { state, .. }) = self.mod_connection.snapshot() else { return };
+        if known_instance.as_ref() != Some(&state.instance)
+            && let Some(answers) = &mut self.answers
+        {
+            answers.handle_reload();
+        }
         self.hooks.match_calls(&state.permission_calls);
         self.session_rules.send_replace(state.session_rules);
         if state.turn.is_some() {
@@ -117,6 +146,13 @@ impl ClaudeAdapter {
                 self.row_watch.spawn(async move { confirm::wait_for_row(transcript, &row).await });
             }
             self.awaited_row = last_row;
+        }
+    }
+
+    fn handle_answer(&mut self, update: &AnswerUpdate) {
+        let is_held = self.handle.as_ref().is_some_and(|(session, _)| *session == update.session);
+        if is_held && let Some(answers) = &mut self.answers {
+            answers.apply(update);
         }
     }
 
@@ -146,6 +182,7 @@ impl ClaudeAdapter {
         let mod_session = self.mod_connection.snapshot().map(|snapshot| &snapshot.session);
         let Some(session) = mod_session.or(self.hooks.session()).cloned() else {
             self.handle = None;
+            self.answers = None;
             return false;
         };
         let mut requests = self.hooks.requests(&session);
@@ -160,7 +197,11 @@ impl ClaudeAdapter {
         }
         let report = self.build_report(requests);
         self.handle.take_if(|(held, _)| *held != session);
-        let register = || (session.clone(), self.bridges.register(ConversationKey::new("claude", &session)));
+        let register = || {
+            let key = ConversationKey::new("claude", &session);
+            self.answers = Some(AnswerRelay::new(self.bridges.answer_writer(key.clone(), report.agent_pid)));
+            (session.clone(), self.bridges.register(key))
+        };
         self.handle.get_or_insert_with(register).1.report(report);
         true
     }
@@ -195,6 +236,7 @@ impl ClaudeAdapter {
             last_turn: interrupted_turn(state),
             choices: modes::choices(state),
             skips_approvals: modes::skips_approvals(state),
+            usage: usage::parse(&state.usage),
             actions,
             ..self.process.empty_report()
         }

@@ -1,10 +1,13 @@
-//! Where Claude Code reaches the sidecar: the mod's two HTTP routes, and the hook's connection.
+//! Where Claude Code reaches the sidecar: the mod's HTTP routes, and the hook's connection.
 
 use axum::{Extension, Json, Router, body::Body, extract::State, http::StatusCode, routing::post};
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::{Value, json};
 
-use super::{router::AdapterRouter, wire::ModSnapshot};
+use super::{
+    router::AdapterRouter,
+    wire::{AnswerUpdate, ModSnapshot},
+};
 use crate::bridge::{
     AgentBridge, Bridges, Hello,
     connection::{BridgeConnection, MAX_SESSION_ID_BYTES, PROTOCOL_VERSION},
@@ -27,7 +30,11 @@ impl AgentBridge for AdapterRouter {
     }
 
     fn routes(&self) -> Router {
-        Router::new().route("/claude/report", post(report)).route("/claude/poll", post(poll)).with_state(self.clone())
+        Router::new()
+            .route("/claude/report", post(report))
+            .route("/claude/poll", post(poll))
+            .route("/claude/answer", post(answer))
+            .with_state(self.clone())
     }
 }
 
@@ -37,8 +44,15 @@ async fn report(agents: State<AdapterRouter>, pid: Extension<ClientPid>, body: B
 }
 
 async fn poll(agents: State<AdapterRouter>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
-    let command = agents.poll(pid.get()?, read_state(body).await?).await;
-    Ok(Json(json!({ "order": command })))
+    let reply = agents.poll(pid.get()?, read_state(body).await?).await;
+    Ok(Json(reply.unwrap_or_else(|| json!({ "order": null }))))
+}
+
+async fn answer(agents: State<AdapterRouter>, pid: Extension<ClientPid>, body: Body) -> Result<Json<Value>, HttpError> {
+    let malformed = |fault| HttpError(StatusCode::BAD_REQUEST, "malformed", format!("that is no answer: {fault}"));
+    let update: AnswerUpdate = serde_json::from_slice(&read_body(body).await?).map_err(malformed)?;
+    agents.answer(pid.get()?, update).await;
+    Ok(Json(json!({})))
 }
 
 async fn read_state(body: Body) -> Result<ModSnapshot, HttpError> {

@@ -65,6 +65,8 @@ pub struct ModConnection {
     snapshot: Option<ModSnapshot>,
     poll: Option<oneshot::Sender<Value>>,
     poll_id: PollId,
+    /// The `watch` of the newest poll. A report may be newer than the poll, or older than the last switch.
+    polled_watch: Option<String>,
     /// When the mod counts as gone. It is set only between polls.
     poll_deadline: Option<Instant>,
     unsent: VecDeque<UnsentCommand>,
@@ -91,6 +93,7 @@ impl ModConnection {
         // Dropping a command's reply sender makes the act settle from the transcript.
         self.sent.retain(|_, sent| !sent.is_lost(state));
         self.poll_id = PollId { instance: state.instance.clone(), sequence: state.sequence };
+        self.polled_watch.clone_from(&state.watch);
         self.store_snapshot(snapshot);
         self.poll = Some(poll);
         self.poll_deadline = None;
@@ -160,6 +163,15 @@ impl ModConnection {
         self.flush();
     }
 
+    /// Tells the mod under which name to send answers, unless it knows already or is too old to send any.
+    pub fn set_watch(&mut self, watch: &str) {
+        if self.polled_watch.as_ref().is_some_and(|polled| polled != watch)
+            && let Some(poll) = self.take_poll()
+        {
+            let _ = poll.send(json!({ "watch": watch }));
+        }
+    }
+
     /// Returns when the poll has closed, the mod has gone, or a watch has ended. It is safe to cancel.
     pub async fn changed(&mut self) {
         tokio::select! {
@@ -186,7 +198,7 @@ impl ModConnection {
 
     fn flush(&mut self) {
         if let Some(next) = self.unsent.front()
-            && let message = next.message.clone()
+            && let message = json!({ "order": next.message })
             && self.take_poll().is_some_and(|poll| poll.send(message).is_ok())
             && let Some(UnsentCommand { id, reply, .. }) = self.unsent.pop_front()
         {
@@ -229,7 +241,7 @@ mod tests {
         link.handle_poll(snapshot("first", 5, Some("")), poll);
         let (reply, mut receiver) = oneshot::channel();
         link.send(&"talk".into(), BridgeCommand::Interrupt { turn: "turn".into() }, reply);
-        next(&mut link, message.try_recv().unwrap()["id"].as_str().unwrap());
+        next(&mut link, message.try_recv().unwrap()["order"]["id"].as_str().unwrap());
         receiver.try_recv().unwrap_err() == TryRecvError::Closed
     }
 

@@ -32,6 +32,7 @@ pub fn files(dirs: &Dirs) -> Vec<(&'static str, String)> {
     });
     vec![
         ("hooks/state.js", include_str!("plugin/state.js").to_owned()),
+        ("hooks/answers.js", include_str!("plugin/answers.js").to_owned()),
         ("hooks/mcp_forms.js", include_str!("plugin/mcp_forms.js").to_owned()),
         ("hooks/permissions.js", include_str!("plugin/permissions.js").to_owned()),
         ("hooks/other_hooks.js", include_str!("plugin/other_hooks.js").to_owned()),

@@ -18,7 +18,7 @@ use tokio::{
 use super::{
     adapter::{self, AdapterEvent},
     pending_hooks::PendingHook,
-    wire::{HookRequest, MAX_HOOK_DEPTH, ModSnapshot},
+    wire::{AnswerUpdate, HookRequest, MAX_HOOK_DEPTH, ModSnapshot},
 };
 use crate::{
     bridge::{connection::BridgeConnection, registry::Bridges},
@@ -47,7 +47,11 @@ impl AdapterRouter {
         let _ = self.adapter_for(agent_pid).send(AdapterEvent::Report(snapshot)).await;
     }
 
-    /// Returns the next command for the mod, if one comes in time.
+    pub async fn answer(&self, agent_pid: u32, update: AnswerUpdate) {
+        let _ = self.adapter_for(agent_pid).send(AdapterEvent::Answer(update)).await;
+    }
+
+    /// Returns the next message for the mod, if one comes in time.
     pub async fn poll(&self, agent_pid: u32, snapshot: ModSnapshot) -> Option<Value> {
         let (reply, command) = oneshot::channel();
         self.adapter_for(agent_pid).send(AdapterEvent::Poll(snapshot, reply)).await.ok()?;

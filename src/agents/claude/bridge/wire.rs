@@ -72,6 +72,30 @@ pub struct ModState {
     pub settable_modes: Vec<String>,
     /// How many rules allow something until Claude Code exits.
     pub session_rules: Option<usize>,
+    /// What `$.session.usage()` gives. It is read later, so that a change in its form does not cost the whole state.
+    pub usage: Value,
+    /// The name under which the mod sends answers, which is empty while it sends none. An older mod has none to send.
+    pub watch: Option<String>,
+}
+
+/// What has been added to the answer that Claude Code is writing.
+#[derive(Deserialize)]
+pub struct AnswerUpdate {
+    pub session: NativeId,
+    pub watch: String,
+    pub sequence: u64,
+    pub id: String,
+    /// The text is all of the answer so far.
+    pub is_start: bool,
+    pub text: String,
+    pub end: Option<AnswerEnd>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnswerEnd {
+    Finished,
+    Interrupted,
 }
 
 #[derive(Deserialize)]

@@ -8,6 +8,8 @@ declare namespace Claude {
   type Submission = Input & { text: string };
   type TurnStart = { turnId: string; agentId?: string };
   type TurnComplete = TurnStart & { reason: string };
+  type Chunk =
+    { kind: "text"; index: number; text: string } | { kind: "thinking" | "tool" | "input" | "stop" | "engine" };
   type ToolCheck = { tool: string; input: unknown; tool_use_id?: string; agentId?: string };
   type Verdict = { decision?: string; reason?: string; rule?: string };
   type Elicitation = { mcp_server_name: string; message: string; url?: string; requested_schema?: object };
@@ -34,6 +36,7 @@ declare namespace Claude {
     };
     session: {
       model(): Promise<string>;
+      usage(): Promise<{ context: object; rateLimits: object[] }>;
       id(): Promise<string>;
       info(): Promise<{ transcriptPath: string }>;
       version(): Promise<{ version: string }>;
@@ -60,6 +63,7 @@ declare namespace Claude {
     "session.state": { status: string; waitingFor?: string };
     "state.set": { value: unknown };
     "session.end": unknown;
+    "session.measure": unknown;
     "session.stop": unknown;
     "session.compact": { trigger: string; agentId?: string };
     "prompt.submit": Submission;
@@ -74,7 +78,10 @@ declare namespace Claude {
 
   type Handler<Event> = ($: Engine, event: Event, next: (event: Event) => Promise<Verdict>) => unknown;
 
+  type StepHandler = ($: Engine, event: TurnStart, next: (event: TurnStart) => AsyncGenerator<Chunk>) => unknown;
+
   interface On {
+    (name: "turn.step", handler: StepHandler): void;
     <Name extends keyof Events>(name: Name, handler: Handler<Events[Name]>): void;
     <Name extends keyof Events>(name: Name, only: object, handler: Handler<Events[Name]>): void;
   }

@@ -1,6 +1,15 @@
 // herdr-spyglass's mod for Claude Code. It tells the sidecar what happens, and carries out its orders.
 // No event waits for the sidecar, so Claude Code works the same with or without one.
 
+import {
+  answerEnded,
+  chunkArrived,
+  currentWatch,
+  nextUpdate,
+  resendAnswer,
+  updateDelivered,
+  watchChanged,
+} from "./answers.js";
 import { boundedText, formAnswered, formAsked, shownForms, waitChanged } from "./mcp_forms.js";
 import { hooksThatWouldWait, modsListed, pluginLoaded } from "./other_hooks.js";
 import { modeChanged, permissions, rulesChanged, settableModes } from "./permissions.js";
@@ -70,9 +79,10 @@ async function post($, path, timeoutMs) {
   const session = await $.session.id();
   const { transcriptPath } = await $.session.info();
   const model = await $.session.model().catch(() => undefined);
+  const usage = await $.session.usage().catch(() => undefined);
   const modes = settableModes();
   state.sequence += 1;
-  const body = JSON.stringify({
+  return send($, path, timeoutMs, {
     bridge: PROTOCOL,
     version,
     session,
@@ -96,7 +106,19 @@ async function post($, path, timeoutMs) {
     mode_before_plan: permissions.modeBeforePlan,
     settable_modes: modes,
     session_rules: permissions.sessionRules,
+    usage: usage && { context: usage.context, rateLimits: usage.rateLimits },
+    watch: currentWatch(),
   });
+}
+
+/**
+ * @param {Claude.Engine} $
+ * @param {string} path
+ * @param {number} timeoutMs
+ * @param {object} message
+ */
+async function send($, path, timeoutMs, message) {
+  const body = JSON.stringify(message);
   const response = await $.http.fetch(`http://bridge${path}`, { method: "POST", socketPath: SOCKET, body, timeoutMs });
   if (!response.ok) throw new Error(response.text);
   return JSON.parse(response.text);
@@ -119,6 +141,23 @@ async function report($) {
 }
 
 /**
+ * Posts go one at a time, because they could otherwise arrive out of order.
+ * @param {Claude.Engine} $
+ */
+async function sendAnswers($) {
+  for (;;) {
+    const update = await nextUpdate();
+    try {
+      await send($, "/claude/answer", REPORT_TIMEOUT_MS, { ...update, session: await $.session.id() });
+      updateDelivered(update);
+    } catch {
+      await $.clock.sleep(REDIAL_MS);
+      resendAnswer();
+    }
+  }
+}
+
+/**
  * Events tell of each later change.
  * @param {Claude.Engine} $
  */
@@ -137,12 +176,14 @@ async function poll($) {
   isStarted = true;
   for (;;) {
     try {
-      const { order } = await post($, "/claude/poll", POLL_TIMEOUT_MS);
+      const { order, watch } = await post($, "/claude/poll", POLL_TIMEOUT_MS);
+      if (watch !== undefined) watchChanged(watch);
       if (!order) continue;
       // The sidecar takes an order for lost unless the very next poll names it.
       state.lastOrder = order.id;
       void obey($, order);
     } catch {
+      watchChanged("");
       await $.clock.sleep(REDIAL_MS);
     }
   }
@@ -411,6 +452,39 @@ function withoutPasteTags(input) {
 }
 
 /** @param {Claude.On} on */
+function registerTurnHooks(on) {
+  on("turn.start", ($, event, next) => {
+    turnStarted(event);
+    void report($);
+    return next(event);
+  });
+  on("turn.complete", ($, event, next) => {
+    turnCompleted(event);
+    if (state.turn === null) answerEnded("interrupted");
+    void report($);
+    return next(event);
+  });
+  on("turn.step", async function* ($, event, next) {
+    if (event.agentId !== undefined || event.turnId !== state.turn?.own) return yield* next(event);
+    try {
+      for await (const chunk of next(event)) {
+        chunkArrived(chunk);
+        yield chunk;
+      }
+    } finally {
+      answerEnded("interrupted");
+      // Each response brings new figures of usage.
+      void report($);
+    }
+    return undefined;
+  });
+  on("session.measure", ($, event, next) => {
+    void report($);
+    return next(event);
+  });
+}
+
+/** @param {Claude.On} on */
 export function register(on) {
   on("engine.create", (_$, event, next) => {
     modsListed(event.plugins);
@@ -422,7 +496,10 @@ export function register(on) {
   });
   on("session.start", ($, event, next) => {
     // A script's Claude Code is in no pane, and must be free to exit.
-    if (event.isInteractive) poll($).catch(() => {});
+    if (event.isInteractive) {
+      poll($).catch(() => {});
+      sendAnswers($).catch(() => {});
+    }
     return next(event);
   });
   on("session.state", ($, event, next) => {
@@ -443,6 +520,7 @@ export function register(on) {
   });
   on("session.end", ($, event, next) => {
     conversationLeft();
+    answerEnded("interrupted");
     attachedFiles.clear();
     for (const delay of NEW_ID_DELAYS_MS) $.clock.after(delay, () => void report($));
     return next(event);
@@ -450,6 +528,7 @@ export function register(on) {
   on("session.append", { door: ["prompt", "response", "tool-result", "delivery", "notice"] }, ($, event, next) => {
     const wasRetrying = state.isRetrying;
     rowAppended(event);
+    if (state.isRetrying) answerEnded("interrupted");
     if (event.door === "tool-result" || state.isRetrying !== wasRetrying) void report($);
     return next(event);
   });
@@ -472,16 +551,7 @@ export function register(on) {
     void report($);
     return next(event);
   });
-  on("turn.start", ($, event, next) => {
-    turnStarted(event);
-    void report($);
-    return next(event);
-  });
-  on("turn.complete", ($, event, next) => {
-    turnCompleted(event);
-    void report($);
-    return next(event);
-  });
+  registerTurnHooks(on);
   on("tool.check", async ($, event, next) => {
     const verdict = await next(event);
     if (readsAttachedFile(event, verdict)) return { decision: "allow" };
