@@ -2,13 +2,21 @@
 
 use std::collections::HashSet;
 
-use super::{state::DaemonState, wire::DaemonMessage};
-use crate::bridge::registry::Response;
+use futures_util::FutureExt;
+
+use super::{answers::AnswerRelay, state::DaemonState, wire::DaemonMessage};
+use crate::{bridge::registry::Response, live::LiveAnswers, model::ConversationKey};
 
 /// Each line is a message about the thread `t`. No two open requests ever share an id.
 pub fn wire(lines: &str, responses: &[Response]) {
     let mut state = DaemonState::new("t");
+    let live = LiveAnswers::default();
+    let key = ConversationKey::new("codex", "t");
+    let _reader = live.reader(key.clone(), 1);
+    let mut answers = AnswerRelay::new("t", live.writer(key, 1));
+    answers.writer.next_switch().now_or_never();
     for message in lines.lines().filter_map(|line| serde_json::from_str::<DaemonMessage>(line).ok()) {
+        answers.apply(&message);
         let outcome = if message.method.is_some() {
             state.handle_message(&message)
         } else {

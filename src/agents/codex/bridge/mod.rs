@@ -4,6 +4,7 @@
 
 mod added_files;
 mod answering;
+mod answers;
 mod approvals;
 mod commands;
 mod dialog;
@@ -11,6 +12,8 @@ mod dialog_kind;
 mod elicitation;
 mod fields;
 pub mod fuzz;
+#[cfg(all(test, unix))]
+mod live_tests;
 mod pending_prompt;
 mod session;
 mod settings;
@@ -19,6 +22,7 @@ mod state;
 mod tests;
 mod thread_commands;
 mod thread_state;
+mod usage;
 mod wire;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};

@@ -1,16 +1,18 @@
 //! One connection to the daemon, which subscribes to one thread and keeps that thread's state current.
 
-use std::{sync::Arc, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     added_files,
+    answers::{self, AnswerRelay},
     dialog::Dialog,
     fields::{items, text},
     pending_prompt::PendingPrompt,
-    state::{DaemonState, MODEL_LIST_ID, not_loaded},
+    state::{DaemonState, MODEL_LIST_ID, is_loaded, not_loaded},
     wire::{DaemonError, DaemonMessage, DaemonSocket, not_answering, unsupported},
 };
 use crate::{
@@ -30,16 +32,15 @@ const RESUBSCRIBE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(20), Dur
 /// The daemon tells only a subscriber of a new model, so before the first turn the thread is read this often.
 /// These calls take the place of the heartbeat's pings.
 const UNSUBSCRIBED_READ_INTERVAL: Duration = Duration::from_secs(5);
-/// We do not use these notifications, and the daemon would send them for every token.
-const UNWANTED_NOTIFICATIONS: &[&str] = &[
-    "item/agentMessage/delta",
+/// This connection does not use these notifications, and the daemon would send them for every token.
+pub const UNWANTED_NOTIFICATIONS: &[&str] = &[
+    answers::DELTA_METHOD,
     "item/plan/delta",
     "item/reasoning/summaryTextDelta",
     "item/reasoning/summaryPartAdded",
     "item/reasoning/textDelta",
     "item/commandExecution/outputDelta",
     "item/fileChange/outputDelta",
-    "thread/tokenUsage/updated",
     "turn/diff/updated",
 ];
 
@@ -53,6 +54,10 @@ pub struct ThreadConnection {
     pub pending_prompts: Vec<PendingPrompt>,
     handle: BridgeHandle,
     agent_pid: u32,
+    server: PathBuf,
+    /// This goes to `answer_task` once the thread can be subscribed to.
+    idle_relay: Option<AnswerRelay>,
+    answer_task: Option<AbortOnDropHandle<()>>,
     /// `None` until the thread has been joined.
     last_report: Option<BridgeReport>,
     last_call_id: u64,
@@ -63,7 +68,9 @@ pub struct ThreadConnection {
 
 impl ThreadConnection {
     pub async fn open(bridges: &Bridges, providers: &Arc<Providers>, thread: &ShownThread) -> ConnectionResult<Self> {
-        let socket = DaemonSocket::connect(thread.server.as_deref().ok_or_else(not_loaded)?).await?;
+        let server = thread.server.as_deref().ok_or_else(not_loaded)?;
+        let socket = DaemonSocket::connect(server).await?;
+        let answer_writer = bridges.answer_writer(thread.key.clone(), thread.agent_pid);
         let mut connection = Self {
             state: DaemonState::new(&thread.key.native_id),
             socket,
@@ -71,6 +78,9 @@ impl ThreadConnection {
             pending_prompts: Vec::new(),
             handle: bridges.register(thread.key.clone()),
             agent_pid: thread.agent_pid,
+            server: server.to_owned(),
+            idle_relay: Some(AnswerRelay::new(&thread.key.native_id, answer_writer)),
+            answer_task: None,
             last_report: None,
             last_call_id: 0,
             resubscribe_backoff: RESUBSCRIBE_BACKOFF,
@@ -170,6 +180,7 @@ impl ThreadConnection {
             choices: self.state.settings.choices(),
             skips_approvals: self.state.settings.skips_approvals,
             shows_non_blocking_question: self.state.has_async_question(),
+            usage: self.state.usage.usage(),
             ..BridgeReport::default()
         };
         if self.last_report.as_ref().is_some_and(|reported| *reported != report) {
@@ -208,7 +219,7 @@ impl ThreadConnection {
     /// The daemon's `thread/resume` would also load a thread that is not loaded. We must never cause that.
     pub async fn subscribe(&mut self, id: &str) -> ConnectionResult<()> {
         let thread = self.read_thread(id).await?;
-        if !matches!(text(&thread["status"]["type"]), "idle" | "active" | "systemError") {
+        if !is_loaded(&thread) {
             return self.state.handle_unloaded(id);
         }
         let page = json!({ "limit": 1, "itemsView": "full" });
@@ -217,6 +228,10 @@ impl ThreadConnection {
             Ok(reply) => {
                 tracing::debug!(id, "subscribed to a thread");
                 self.resubscribe_backoff.reset();
+                if let Some(relay) = self.idle_relay.take_if(|_| id == self.state.root) {
+                    let task = tokio::spawn(answers::follow(self.server.clone(), relay));
+                    self.answer_task = Some(AbortOnDropHandle::new(task));
+                }
                 self.state.apply_subscription(id, &reply)
             }
             Err(error) if id == self.state.root && !error.message.contains("rollout") => {

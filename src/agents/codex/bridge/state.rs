@@ -11,6 +11,7 @@ use super::{
     fields::{items, text},
     settings::ThreadSettings,
     thread_state::ThreadState,
+    usage::ThreadUsage,
     wire::{DaemonMessage, unsupported},
 };
 use crate::{
@@ -30,6 +31,8 @@ pub struct DaemonState {
     pub threads: BTreeMap<String, ThreadState>,
     /// Only the root thread's settings are kept, because the row shows no subagent's.
     pub settings: ThreadSettings,
+    /// A subagent has a context of its own, which the row does not show.
+    pub usage: ThreadUsage,
     /// Oldest first.
     pub dialogs: Vec<Dialog>,
     /// The daemon subscribes every client to every new subagent. Each of these must be adopted or unsubscribed from.
@@ -47,6 +50,7 @@ impl DaemonState {
             root: root.to_owned(),
             threads: [(root.to_owned(), ThreadState::default())].into(),
             settings: ThreadSettings::default(),
+            usage: ThreadUsage::default(),
             dialogs: Vec::new(),
             unknown_threads: BTreeSet::new(),
             has_terminals: false,
@@ -87,6 +91,9 @@ impl DaemonState {
         for item in items(&turn["items"]) {
             thread.apply_item(item, true);
         }
+        if id == self.root && turn["status"] == "inProgress" {
+            self.usage.apply_item(items(&turn["items"]).last().unwrap_or(&Value::Null), true);
+        }
         Ok(())
     }
 
@@ -98,6 +105,7 @@ impl DaemonState {
         if method.is_empty() && message.id.as_ref().is_some_and(|id| id == MODEL_LIST_ID) {
             self.settings.apply_catalogue(&message.result);
         }
+        self.track_usage(method, params);
         if method == "serverRequest/resolved" {
             self.dialogs.retain(|dialog| dialog.rpc_id != params["requestId"]);
         }
@@ -139,6 +147,16 @@ impl DaemonState {
             _ => self.open_dialog(id, method, message),
         }
         Ok(())
+    }
+
+    fn track_usage(&mut self, method: &str, params: &Value) {
+        match method {
+            "account/rateLimits/updated" => self.usage.apply_limits(&params["rateLimits"]),
+            _ if params["threadId"] != *self.root => {}
+            "thread/tokenUsage/updated" => self.usage.apply_tokens(&params["tokenUsage"]),
+            "item/started" | "item/completed" => self.usage.apply_item(&params["item"], method == "item/started"),
+            _ => {}
+        }
     }
 
     pub fn handle_unloaded(&mut self, id: &str) -> Result<(), Refusal> {
@@ -281,6 +299,10 @@ fn retry_kind(error: &Value) -> WorkKind {
     let cause = &error["codexErrorInfo"];
     let has_status = cause.as_object().is_some_and(|cause| cause.values().any(|it| it["httpStatusCode"] == 429));
     if has_status || cause == "rateLimitExceeded" { WorkKind::RateLimited } else { WorkKind::Retrying }
+}
+
+pub fn is_loaded(thread: &Value) -> bool {
+    matches!(text(&thread["status"]["type"]), "idle" | "active" | "systemError")
 }
 
 pub fn not_loaded() -> Refusal {
