@@ -8,7 +8,7 @@ use super::{
     lineage, location,
     output::{BAD, DIM, Output, PLAIN, WARNING, format_age, status_style},
     patterns::Patterns,
-    request,
+    progress, request,
     table::{self, Column},
     worktree,
 };
@@ -22,6 +22,9 @@ use crate::{
 
 /// How long the sidecar may take before the user is told why nothing is printed.
 const SLOW_CONNECT_NOTICE_DELAY: Duration = Duration::from_secs(2);
+/// The context is shown after the age.
+const CONTEXT_COLUMN: usize = 5;
+const MAX_TASK_LINES: usize = 3;
 
 /// List conversations, those that need you first
 #[derive(clap::Args)]
@@ -139,6 +142,10 @@ pub fn render(output: Output, listing: &Listing) -> String {
         column("DIRECTORY", 5),
         column("TITLE", 0),
     ];
+    let has_context = listing.conversations.iter().any(|row| progress::context(row).is_some());
+    if has_context {
+        columns.insert(CONTEXT_COLUMN, column("CONTEXT", 2));
+    }
     if has_peers {
         columns.insert(1, column("ENVIRONMENT", 3));
     }
@@ -156,6 +163,9 @@ pub fn render(output: Output, listing: &Listing) -> String {
             (DIM, location::directory(row)),
             (PLAIN, row.title.clone().unwrap_or_else(|| "(untitled)".to_owned())),
         ];
+        if has_context {
+            cells.insert(CONTEXT_COLUMN, progress::context(row).map(progress::context_meter).unwrap_or_default());
+        }
         if has_peers {
             let environment = listing.environment_of(row).map(EnvironmentState::name);
             cells.insert(1, (PLAIN, environment.unwrap_or_default().to_owned()));
@@ -163,13 +173,13 @@ pub fn render(output: Output, listing: &Listing) -> String {
         rows.push(cells);
     }
     let table = table::render(output, &columns, rows, output.width());
-    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| attention_lines(output, row)));
+    let notes = std::iter::once(String::new()).chain(tree.iter().map(|(_, row)| attention_lines(output, row, now)));
     table.lines().zip(notes).map(|(line, note)| format!("{line}\n{note}")).collect()
 }
 
-/// The lines under a row that needs the user, has prompts queued, is in an unusual mode or has left work in a worktree.
-/// No column is wide enough.
-fn attention_lines(output: Output, row: &Conversation) -> String {
+/// The lines under a row that needs the user, runs something, has a rate limit, has prompts queued, is in an unusual mode
+/// or has left work in a worktree. No column is wide enough.
+fn attention_lines(output: Output, row: &Conversation, now: Time) -> String {
     let failure = || row.failure_label().map(|failure| (BAD, inert_line(&failure, 200)));
     let problem = request::summary(row).map(|summary| (WARNING, summary)).or_else(failure);
     let width = output.width().unwrap_or(usize::MAX);
@@ -177,7 +187,9 @@ fn attention_lines(output: Output, row: &Conversation) -> String {
     let queue = queue_summary(row).map(|summary| (DIM, summary));
     let kept = row.worktree.as_ref().filter(|worktree| worktree.kept_because.is_some());
     let kept = kept.map(|worktree| (DIM, inert_line(&format!("worktree: {}", worktree::describe(worktree)), 400)));
-    [problem, mode_summary(row), queue, kept].into_iter().flatten().map(line).collect()
+    let limit = progress::binding_limit_line(row, now).filter(|_| !row.is_ended());
+    let others = [limit, mode_summary(row), queue, kept].into_iter().flatten();
+    problem.into_iter().chain(progress::work_lines(row, MAX_TASK_LINES, now)).chain(others).map(line).collect()
 }
 
 fn mode_summary(row: &Conversation) -> Option<(Style, String)> {

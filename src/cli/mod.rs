@@ -30,6 +30,7 @@ mod pair;
 mod patterns;
 mod person_only;
 mod plugin;
+mod progress;
 mod prompt_argument;
 mod qr;
 mod receipt;

@@ -2,7 +2,7 @@ use super::{
     context::CommandContext,
     hints::with_hint,
     output::{BAD, Output, format_age},
-    request, worktree,
+    progress, request, worktree,
 };
 use crate::model::{
     Availability, Conversation, GetParams, GetResult, LastTurn, Location, QueuedPrompt, Result, Status, Time, View,
@@ -84,12 +84,19 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         Some(_) if status != Status::Blocked.to_string() => format!("nothing of the dialog (otherwise {status})"),
         _ => status,
     };
+    let now = Time::now();
     let mut fields = vec![
         ("title", row.title.clone()),
         ("status", Some(status_with_source(row))),
         ("turn", row.turn.as_ref().map(|turn| turn.id.to_string())),
         ("last turn", row.last_turn.as_ref().map(last_turn)),
+        ("step", row.step.as_ref().map(|step| progress::describe_step(step, now))),
         ("background", background_work(row)),
+    ];
+    fields.extend(row.tasks.iter().map(|task| ("task", Some(progress::describe_task(task, now)))));
+    fields.push(("context", progress::context(row).map(progress::describe_context)));
+    fields.extend(progress::limits(row, now).iter().map(|limit| ("limit", Some(progress::describe_limit(limit, now)))));
+    fields.extend([
         (if is_live { "herdr says" } else { "herdr said" }, row.herdr_status.clone().map(opinion)),
         ("agent says", row.provider_status.map(|value| opinion(value.to_string()))),
         ("observed", Some(format!("{} ago ({})", format_age(Time::now().since(row.observed_at)), row.availability))),
@@ -105,7 +112,7 @@ fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {
         ("branch", row.git_branch.clone()),
         ("worktree", row.worktree.as_ref().map(worktree::describe)),
         ("owner", Some(row.owner.explanation())),
-    ];
+    ]);
     fields.extend(row.queued_prompts.iter().map(|prompt| ("queued", Some(queued_prompt(prompt)))));
     for location in &row.locations {
         fields.push((if is_live { "pane" } else { "last pane" }, Some(pane(location))));

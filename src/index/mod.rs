@@ -23,10 +23,13 @@ mod snapshot;
 pub mod snapshot_files;
 mod state;
 mod status;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod update_rows;
 mod usage;
+#[cfg(test)]
+mod usage_and_step_tests;
 mod watched_session;
 mod writer;
 

@@ -5,7 +5,10 @@ use std::{collections::HashMap, sync::Arc};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::changes::{RowChange, RowChanges};
+use super::{
+    changes::{RowChange, RowChanges},
+    usage,
+};
 use crate::{
     model::{Availability, Control, Conversation, EnvironmentState, Listing, Problem, Refusal, Time, Via},
     observation::PeerReport,
@@ -46,6 +49,16 @@ impl PeerRows {
             PeerReport::Lost(availability, problem) => {
                 self.fail(availability, problem, now);
                 self.record_changes(before, true, now, changes);
+            }
+        }
+    }
+
+    /// A peer that is in contact does this itself.
+    pub fn drop_reset_limits(&mut self, now: Time, changes: &mut RowChanges) {
+        for row in &mut self.rows {
+            if row.availability != Availability::Live && usage::has_reset_limit(row, now) {
+                usage::apply(Arc::make_mut(row), None, None, now);
+                changes.list.push(RowChange::Row(row.clone()));
             }
         }
     }

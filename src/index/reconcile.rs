@@ -16,6 +16,9 @@ pub fn reconcile(
     for session in state.sessions.values_mut() {
         session.check_silence(now);
     }
+    for peer in &mut state.peers {
+        peer.drop_reset_limits(now.wall, &mut changes);
+    }
     update_rows::update_rows(state, now, &mut changes);
     expiry::expire(state, now, &mut changes);
     changes

@@ -20,6 +20,8 @@ pub struct LocalRow {
     /// When the agent's own files last tied the conversation to a pane, on the steady clock.
     pub held_at: Option<Duration>,
     pub status_since: Option<StatusSince>,
+    /// When the agent last went on working after a dialog of its own.
+    pub unblocked_at: Option<Time>,
     /// False for a restored row until a read of herdr has found it.
     pub is_seen_since_start: bool,
     /// The id of the managed agent that this conversation belongs to.

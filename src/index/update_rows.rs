@@ -19,7 +19,7 @@ use super::{
     screen_dialogs,
     state::IndexState,
     status::{self, Presence, StatusSources},
-    usage,
+    steps, usage,
     watched_session::WatchedSession,
 };
 use crate::{
@@ -116,15 +116,13 @@ pub fn update_rows(state: &mut IndexState, now: ClockReading, changes: &mut RowC
         if let Some(absence) = absence {
             absence_reasons::apply_reason(&mut next, &row.conversation, absence);
         }
-        if let Some((_, missing)) = recheck
-            && next.is_ended()
-            && known.facts.is_none()
-        {
+        if let Some((_, missing)) = recheck.filter(|_| next.is_ended() && known.facts.is_none()) {
             apply_recheck(&mut next, *missing);
         }
         background_jobs::annotate(&mut next, &evidence.jobs);
         bridges.apply(&mut next, bridge, &decision, now.wall);
-        usage::apply(&mut next, bridge.and_then(|bridge| bridge.usage.as_ref()), now.wall);
+        usage::apply(&mut next, bridge.and_then(|bridge| bridge.usage.as_ref()), known.facts, now.wall);
+        steps::apply(row, &mut next, known.facts, &decision, now.wall);
         screen_dialogs::apply(&mut next, screen);
         believed.extend(bridge.map(|bridge| (*id, bridge.agent_pid)));
         managed_rows::apply_info(&mut next, info, !claims.is_empty());

@@ -45,7 +45,30 @@ impl Usage {
     }
 }
 
+impl ContextUsage {
+    /// Returns `None` for no tokens, which agents write for a call that failed.
+    pub fn new(tokens: u64, window: Option<u64>) -> Option<Self> {
+        (tokens > 0).then_some(Self { tokens, window: window.filter(|window| *window > 0) })
+    }
+
+    /// Returns `None` without a window.
+    pub fn percent(self) -> Option<f64> {
+        self.window.filter(|window| *window > 0).map(|window| self.tokens as f64 * 100.0 / window as f64)
+    }
+}
+
 impl RateLimit {
+    /// Some windows are reported a minute short, such as 299 minutes.
+    pub fn name_of_window(minutes: u64) -> String {
+        let hours = minutes.div_ceil(60);
+        match hours {
+            _ if minutes == 0 || !matches!(minutes % 60, 0 | 59) => format!("{minutes}-minute"),
+            168 => "weekly".to_owned(),
+            _ if hours.is_multiple_of(24) => format!("{}-day", hours / 24),
+            _ => format!("{hours}-hour"),
+        }
+    }
+
     pub fn is_spent(&self) -> bool {
         self.percent >= 100.0
     }

@@ -5,10 +5,11 @@ use std::{
     path::PathBuf,
 };
 
-use super::{AgentPane, BackgroundJobs, PaneBinding, TerminalKey};
+use super::{AgentPane, BackgroundJobs, PaneBinding, RunningWork, TerminalKey};
 use crate::{
     model::{
-        ConversationKey, LastTurn, Note, Reason, Request, Status, Time, TurnId, WaitingFor, WorkKind, text::one_line,
+        ConversationKey, LastTurn, Note, Reason, Request, Status, Time, TurnId, Usage, WaitingFor, WorkKind,
+        text::one_line,
     },
     platform::process::Process,
 };
@@ -91,6 +92,8 @@ pub struct FileFacts {
     pub unread_since: Option<Time>,
     /// This counts only while the agent's process is alive: a killed agent's record says `blocked` forever.
     pub activity: Option<Activity>,
+    pub work: RunningWork,
+    pub usage: Usage,
     /// When its newest prompt or step was recorded, for an agent that may have no holder.
     pub last_activity_at: Option<Time>,
     /// This is set only once the turn's answer can be read from the transcript.

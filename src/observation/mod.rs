@@ -10,6 +10,7 @@ mod panes;
 mod quirks;
 mod screen_dialog;
 mod viewers;
+mod work;
 
 pub use binding::{PaneBinding, ParsedTitle, ShownThread, TerminalKey};
 pub use bridge_report::*;
@@ -21,3 +22,4 @@ pub use panes::*;
 pub use quirks::{JobViewer, PaneQuirks};
 pub use screen_dialog::{CommandNote, ScreenDialog, ScreenFindings};
 pub use viewers::{ViewerGuard, ViewerTracker};
+pub use work::RunningWork;

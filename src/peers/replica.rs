@@ -149,11 +149,34 @@ fn shift_row(row: &mut Arc<Conversation>, millis: i64) {
     let row = Arc::make_mut(row);
     row.observed_at = row.observed_at.shifted(millis);
     row.status_changed_at = row.status_changed_at.shifted(millis);
+    // A limit's reset time comes from the model's vendor, and not from the peer's clock.
+    let tasks = row.tasks.iter_mut().map(|task| &mut task.started_at);
+    for time in row.step.iter_mut().map(|step| &mut step.started_at).chain(tasks).flatten() {
+        *time = time.shifted(millis);
+    }
 }
 
 fn shift_environment(state: &mut EnvironmentState, millis: i64) {
     let sessions = state.herdr_sessions.iter_mut().map(|session| &mut session.observed_at);
     for time in sessions.chain([&mut state.observed_at]).flatten() {
         *time = time.shifted(millis);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Step, Task, TaskKind, Time};
+
+    #[test]
+    fn a_step_and_a_task_are_moved_to_our_clock() {
+        let started_at = Time::from_millis(1000);
+        let mut row = Arc::new(Conversation {
+            step: Some(Step { tool: "bash".into(), text: "make".into(), started_at }),
+            tasks: vec![Task { kind: TaskKind::Command, name: "serve".into(), started_at }],
+            ..Conversation::default()
+        });
+        shift_row(&mut row, 5000);
+        assert_eq!([row.step.as_ref().unwrap().started_at, row.tasks[0].started_at], [Time::from_millis(6000); 2]);
     }
 }

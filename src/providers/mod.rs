@@ -8,6 +8,7 @@ mod pane_homes;
 pub mod provider;
 mod registry;
 pub mod resume_flags;
+pub mod running_work;
 pub mod scanner;
 pub mod setup;
 pub mod threads;

@@ -223,6 +223,7 @@ impl FileScanner {
             git_branch: digest.git_branch.clone(),
             model: digest.model.clone(),
             last_message: summary.last_message.clone(),
+            usage: digest.usage.clone(),
             last_turn: digest.turn.last.clone(),
             // A conversation that never had a prompt cannot be resumed.
             resume_command: (no_transcript != Some(Reason::NotFound)).then(|| provider.resume_command(id)),

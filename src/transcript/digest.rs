@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::turn::TurnState;
-use crate::model::{Time, split_attachments, text::one_line};
+use crate::model::{Time, Usage, split_attachments, text::one_line};
 
 const MAX_PROMPT_CHARS: usize = 500;
 
@@ -17,6 +17,8 @@ pub struct Digest {
     pub git_branch: Option<String>,
     pub model: Option<String>,
     pub turn: TurnState,
+    /// The newest figures of the main agent, with any limits that have reset since.
+    pub usage: Usage,
     /// A service that outlives the pane writes this conversation.
     pub has_shared_writer: bool,
     /// The id of the newest record, for an agent that appends copies of old ones.

@@ -42,6 +42,11 @@ impl<'a> JsonRecord<'a> {
         self.raw(key)?.trim_matches('"').parse().ok()
     }
 
+    /// The sum of these number fields. A missing one counts as zero.
+    pub fn sum(&self, keys: &[&str]) -> u64 {
+        keys.iter().filter_map(|key| self.number(key)).fold(0, u64::saturating_add)
+    }
+
     pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
         decode_string(self.raw(key)?)
     }

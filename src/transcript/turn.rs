@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::call_details::CallDetails;
+use super::{call_details::CallDetails, record::JsonRecord};
 use crate::model::{
-    LastTurn, Request, RequestId, RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, WorkKind,
-    markdown_tree, text::one_line,
+    LastTurn, Request, RequestId, RequestKind, Status, Task, TaskKind, Time, TurnOutcome, WaitKind, WaitingFor,
+    WorkKind, markdown_tree, text::one_line,
 };
 
 /// Limits open calls and background tasks, so that a log that never closes them cannot use up memory.
@@ -17,7 +17,9 @@ const MAX_REQUESTS_BYTES: usize = 256 << 10;
 /// A tree takes several times the room of its text, so a longer plan is shown as it was written.
 const MAX_PARSED_PLAN_BYTES: usize = 16 << 10;
 const MAX_ERROR_BYTES: usize = 2 << 10;
-const MAX_LABEL_CHARS: usize = 200;
+pub const MAX_LABEL_CHARS: usize = 200;
+/// Where a call has no command, the first of these arguments says what it is about.
+const SUBJECT_KEYS: &[&str] = &["description", "pattern", "query", "url", "file_path", "filePath", "path", "skill"];
 
 #[derive(Clone, Default)]
 pub struct TurnState {
@@ -43,14 +45,17 @@ pub struct TurnState {
     pub continues: bool,
     /// Tool calls without a result, oldest first.
     pub calls: Vec<OpenCall>,
+    /// The calls that the log shows to be allowed and running, each with the time of that. They are not in `calls`.
+    pub started_calls: Vec<OpenCall>,
     /// The unfinished shells and subagents, by their ids.
     pub background: BTreeMap<String, BackgroundTask>,
 }
 
 #[derive(Clone)]
 pub struct BackgroundTask {
-    started_at: Time,
-    is_subagent: bool,
+    /// When the log last showed that it runs.
+    pub seen_at: Time,
+    pub shown: Task,
 }
 
 #[derive(Clone, Default)]
@@ -67,6 +72,21 @@ pub struct OpenCall {
 impl OpenCall {
     pub fn clipped(self) -> Self {
         Self { details: self.details.clip_to(MAX_REQUEST_BYTES), ..self }
+    }
+
+    /// Its command, file or address in one line. This is empty if its arguments have none.
+    pub fn subject(&self) -> String {
+        let text = &self.details.text;
+        match JsonRecord::parse(text) {
+            Some(arguments) => one_line(&arguments.first_text(SUBJECT_KEYS).unwrap_or_default(), MAX_LABEL_CHARS),
+            None => one_line(text, MAX_LABEL_CHARS),
+        }
+    }
+
+    /// The agent's description of the work that this call starts, or else its subject or its tool.
+    pub fn task_name(&self) -> String {
+        let name = self.details.facts.reason.clone().unwrap_or_else(|| self.subject());
+        one_line(if name.is_empty() { &self.details.tool } else { &name }, MAX_LABEL_CHARS)
     }
 }
 
@@ -95,6 +115,7 @@ impl TurnState {
         self.in_model_call = false;
         self.continues = false;
         self.calls.retain(|call| call.subagent && outcome == TurnOutcome::Completed);
+        self.started_calls.clear();
     }
 
     /// Opens a call as the newest, in place of any with the same id.
@@ -107,30 +128,42 @@ impl TurnState {
     }
 
     pub fn take_call(&mut self, id: &str) -> Option<OpenCall> {
-        let at = self.calls.iter().position(|call| call.id == id)?;
-        Some(self.calls.remove(at))
+        [&mut self.calls, &mut self.started_calls].into_iter().find_map(|calls| {
+            let at = calls.iter().position(|call| call.id == id)?;
+            Some(calls.remove(at))
+        })
     }
 
-    pub fn start_background_shell(&mut self, id: String, at: Option<Time>) {
-        self.start_background(id, at, false);
+    /// Notes that a call was allowed and began to run at `at`.
+    pub fn start_call(&mut self, id: &str, at: Option<Time>) {
+        if let Some(call) = self.take_call(id).filter(|_| self.started_calls.len() < MAX_OPEN) {
+            self.started_calls.push(OpenCall { at: at.or(call.at), ..call });
+        }
     }
 
-    pub fn start_background_subagent(&mut self, id: String, at: Option<Time>) {
-        self.start_background(id, at, true);
+    /// Notes that the work of `call` goes on in the background. The call may lie in a part that was not read.
+    pub fn move_to_background(&mut self, id: String, kind: TaskKind, call: Option<&OpenCall>, at: Option<Time>) {
+        let name = call.map_or_else(|| id.clone(), OpenCall::task_name);
+        self.start_background(id, Task { kind, name, started_at: call.and_then(|call| call.at).or(at) }, at);
     }
 
-    fn start_background(&mut self, id: String, at: Option<Time>, is_subagent: bool) {
-        if self.background.len() < MAX_OPEN {
-            self.background.insert(id, BackgroundTask { started_at: at.unwrap_or_else(Time::now), is_subagent });
+    /// A task that is known already keeps its name and its start.
+    pub fn start_background(&mut self, id: String, task: Task, at: Option<Time>) {
+        let seen_at = at.unwrap_or_else(Time::now);
+        if let Some(known) = self.background.get_mut(&id) {
+            known.seen_at = seen_at;
+        } else if self.background.len() < MAX_OPEN {
+            let shown = Task { name: one_line(&task.name, MAX_LABEL_CHARS), ..task };
+            self.background.insert(id, BackgroundTask { seen_at, shown });
         }
     }
 
     pub fn has_background_subagent(&self) -> bool {
-        self.background.values().any(|task| task.is_subagent)
+        self.background.values().any(|task| task.shown.kind == TaskKind::Subagent)
     }
 
     pub fn newest_background_start(&self) -> Option<Time> {
-        self.background.values().map(|task| task.started_at).max()
+        self.background.values().map(|task| task.seen_at).max()
     }
 }
 

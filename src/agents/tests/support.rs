@@ -90,6 +90,15 @@ impl TestSession {
         fs::File::options().append(true).open(self.path()).unwrap().write_all(bytes.as_ref()).unwrap();
     }
 
+    /// Cuts the log after the first line that has `marker`, and returns the lines that it removed.
+    pub fn cut_after(&self, marker: &str) -> String {
+        let mut log = fs::read_to_string(self.path()).unwrap();
+        let start = log.find(marker).unwrap();
+        let rest = log.split_off(start + log[start..].find('\n').unwrap() + 1);
+        fs::write(self.path(), log).unwrap();
+        rest
+    }
+
     pub fn newest(&self, limit: usize) -> Result<TranscriptPage> {
         self.providers.page(&self.key, &PageRequest { limit, ..PageRequest::default() })
     }

@@ -17,7 +17,7 @@ use crate::{
     cli::{
         ansi, entries, lineage, location,
         output::{BAD, BOLD, DIM, Output, WARNING, format_age, status_style},
-        request, show,
+        progress, request, show,
         table::truncate_to_width,
     },
     model::{Availability, Conversation, Phase, Status, Time, text::inert_line},
@@ -138,9 +138,11 @@ fn tree_row(row: &Conversation, depth: usize, width: usize, now: Time) -> String
     };
     let status = format!("  {}{status:<7}", lineage::branch_prefix(depth));
     let age = format!(" {:>3} ", format_age(now.since(row.active_at())));
-    let title =
-        truncate_to_width(&inert_line(row.display_title(), 200), width.saturating_sub(status.width() + age.width()));
+    let meter = progress::context(row).map(progress::context_meter).map(|(style, text)| (style, format!(" · {text}")));
+    let room = width.saturating_sub(status.width() + age.width() + meter.as_ref().map_or(0, |(_, text)| text.width()));
+    let title = truncate_to_width(&inert_line(row.display_title(), 200), room);
     let mut text = COLOUR_OUTPUT.paint(status_style(row), &status) + &COLOUR_OUTPUT.paint(DIM, &age) + &title;
+    text.extend(meter.map(|(style, meter)| COLOUR_OUTPUT.paint(style, &meter)));
     let mut add_line = |style, line: &str| {
         text += &format!("\n    {}", COLOUR_OUTPUT.paint(style, &truncate_to_width(line, width.saturating_sub(4))));
     };
@@ -152,6 +154,10 @@ fn tree_row(row: &Conversation, depth: usize, width: usize, now: Time) -> String
         add_line(BAD, &inert_line(&failure, 200));
     } else if let Some(activity) = row.activity_label() {
         add_line(status_style(row), activity);
+    }
+    let limit = progress::binding_limit_line(row, now).filter(|_| !row.is_ended());
+    for (style, line) in progress::work_lines(row, 2, now).into_iter().chain(limit) {
+        add_line(style, &line);
     }
     text
 }
@@ -227,6 +233,10 @@ fn preview_header(app: &TopApp, row: &Conversation, width: usize, now: Time) -> 
     }
     if let Some(failure) = row.failure_label() {
         lines.push(COLOUR_OUTPUT.paint(BAD, &inert_line(&failure, 200)));
+    }
+    let usage = [progress::context_line(row), progress::binding_limit_line(row, now)].into_iter().flatten();
+    for (style, line) in usage.chain(progress::work_lines(row, 3, now)) {
+        lines.push(COLOUR_OUTPUT.paint(style, &truncate_to_width(&line, width)));
     }
     if let Some(Preview::Terminal(screen)) = app.current_preview() {
         lines.push(COLOUR_OUTPUT.paint(DIM, &truncate_to_width(screen.label(), width)));

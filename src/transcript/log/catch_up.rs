@@ -9,12 +9,15 @@ use super::{
     format::{LogFormat, record_id},
     lines::{LineSpan, Lines, Log},
 };
-use crate::transcript::{
-    digest::{Digest, set_if_some},
-    entries::entry_id,
-    parsed_line::ParsedLine,
-    record::utf8_lossy,
-    turn::TurnState,
+use crate::{
+    model::Usage,
+    transcript::{
+        digest::{Digest, set_if_some},
+        entries::entry_id,
+        parsed_line::ParsedLine,
+        record::utf8_lossy,
+        turn::TurnState,
+    },
 };
 
 /// This much of a log's start is always read, because it names the directory and the model.
@@ -130,6 +133,8 @@ impl<F: LogFormat> DigestUpdater<'_, F> {
             end = line.start;
         }
         self.digest.turn.status = None;
+        // The skipped part may have newer figures, or a compaction.
+        self.digest.usage = Usage::default();
         if F::TITLE_MARKER.is_some() {
             let oldest = earlier.map_or(from.start, |range| range.start);
             self.digest.title_search_range =

@@ -72,6 +72,7 @@ mod screen_dialogs;
 mod script_acts;
 mod statuses;
 mod steering;
+mod steps;
 mod terminals;
 mod turns;
 mod typing;

@@ -156,6 +156,10 @@ impl Provider for ClaudeReader {
             state::process_activity(id, pid_file, digest, || self.subagent_calls(id, pid_file.time("startedAt")))
         };
         facts.activity = pid_files.iter().filter_map(of_process).max_by_key(urgency);
+        // The transcript does not say which of several processes runs a call.
+        if let [pid_file] = &pid_files[..] {
+            facts.work = state::process_work(pid_file, digest);
+        }
     }
 
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {

@@ -7,9 +7,12 @@ use tracing::debug;
 use super::content::{UserInput, interrupted_turn, tag_content};
 use crate::{
     agents::claude::calls,
-    model::{RequestKind, Status, Time, TurnOutcome, WaitKind, WaitingFor, WorkKind},
-    observation::Activity,
-    providers::provider::build_activity,
+    model::{ContextUsage, RequestKind, Status, TaskKind, Time, TurnOutcome, WaitKind, WaitingFor, WorkKind},
+    observation::{Activity, RunningWork},
+    providers::{
+        provider::build_activity,
+        running_work::{ToolRoles, running_work},
+    },
     transcript::{
         digest::{Digest, set_if_some},
         record::JsonRecord,
@@ -21,6 +24,19 @@ use crate::{
 const MAX_FLUSH_TIME: Duration = Duration::from_secs(3);
 /// What the pid file's `waitingFor` holds when the person is asked to allow something.
 const APPROVAL_REASONS: &[&str] = &["permission", "sandbox request", "worker request", "goal proposal"];
+const SUBAGENT_TOOLS: &[&str] = &["Agent", "Task"];
+const TOKEN_FIELDS: &[&str] =
+    &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+
+pub fn process_work(pid_file: &JsonRecord, digest: &Digest) -> RunningWork {
+    let roles = ToolRoles { subagent_tools: SUBAGENT_TOOLS, task_id_argument: None };
+    let mut work = running_work(&digest.turn, &roles, pid_file.time("startedAt"));
+    // The pid file says `shell` or `busy` for as long as anything runs in the background.
+    if pid_file.str("status") == "idle" {
+        work.background_tasks.clear();
+    }
+    work
+}
 
 pub fn process_activity(
     id: &str,
@@ -94,7 +110,7 @@ fn blocked_activity(
 
 /// The call that a dialog would be about. Claude Code has not yet asked about the later ones.
 pub fn next_call(turn: &TurnState) -> Option<&OpenCall> {
-    turn.calls.iter().find(|call| !matches!(&*call.details.tool, "Agent" | "Task"))
+    turn.calls.iter().find(|call| !SUBAGENT_TOOLS.contains(&&*call.details.tool))
 }
 
 pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
@@ -111,9 +127,7 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         "file-history-snapshot" if !record.flag("isSnapshotUpdate") => digest.has_unrecorded_input = true,
         "queue-operation" => finish_tasks(turn, &record.str("content")),
         // The call was allowed and is running, so it no longer waits.
-        "call-started" => {
-            turn.take_call(&record.str("toolUseId"));
-        }
+        "call-started" => turn.start_call(&record.str("toolUseId"), at),
         // Claude Code records neither a failed call nor its cause while it retries.
         "api-request" if record.str("querySource") == "repl_main_thread" => {
             let request = record.first_text(&["requestDigest"]);
@@ -129,6 +143,7 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         _ if is_copy => {}
         "user" => apply_user_record(record, id, digest),
         "assistant" => apply_assistant_record(record, id, digest),
+        "system" if record.str("subtype") == "compact_boundary" => digest.usage.context = None,
         "system" if turn.id.is_some() && turn.id == interrupted_turn(record) => {
             turn.end(TurnOutcome::Interrupted, None, at);
         }
@@ -155,6 +170,7 @@ fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
     let turn = &mut digest.turn;
     let message = record.child("message");
     finish_tasks(turn, &message.content("content"));
+    let mut finished_call = None;
     match UserInput::from_user_record(record) {
         UserInput::Prompt(text) => {
             // Only now does the transcript show that a turn with no recorded end is over.
@@ -171,7 +187,7 @@ fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
         UserInput::Interruption => turn.end(TurnOutcome::Interrupted, None, at),
         UserInput::ToolResults => {
             for block in message.items("content") {
-                turn.take_call(&block.str("tool_use_id"));
+                finished_call = turn.take_call(&block.str("tool_use_id"));
             }
         }
         UserInput::Injected if record.has("turnPromptId") => turn.begin(id),
@@ -179,9 +195,9 @@ fn apply_user_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
     }
     let result = record.child("toolUseResult");
     if let Some(subagent) = result.first_text(&["agentId"]).filter(|_| result.flag("isAsync")) {
-        digest.turn.start_background_subagent(subagent, at);
+        digest.turn.move_to_background(subagent, TaskKind::Subagent, finished_call.as_ref(), at);
     } else if let Some(shell) = result.first_text(&["backgroundTaskId"]).filter(|_| !was_cut_short(record)) {
-        digest.turn.start_background_shell(shell, at);
+        digest.turn.move_to_background(shell, TaskKind::Command, finished_call.as_ref(), at);
     }
 }
 
@@ -201,6 +217,11 @@ fn apply_assistant_record(record: &JsonRecord, id: &str, digest: &mut Digest) {
         return;
     }
     set_if_some(&mut digest.model, message.first_text(&["model"]));
+    // A copy of an answer from before a compaction has the old size.
+    if at >= digest.written_at || record.first_text(&["parentUuid"]) == digest.newest_id {
+        let context = ContextUsage::new(message.child("usage").sum(TOKEN_FIELDS), None);
+        digest.usage.context = context.or(digest.usage.context);
+    }
     turn.begin(id);
     turn.work_kind = None;
     for block in message.items("content").filter(|block| block.str("type") == "tool_use") {

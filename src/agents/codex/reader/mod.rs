@@ -12,9 +12,11 @@ mod loaded_threads;
 mod lock_holders;
 mod rollout;
 mod state;
+mod tasks;
 mod thread_joins;
 mod thread_names;
 mod thread_terminals;
+mod usage;
 mod writer_locks;
 
 use std::{
@@ -38,6 +40,7 @@ use crate::{
     providers::{
         home::Home,
         provider::{Provider, RunningAgent, is_valid_id},
+        running_work::running_work,
         setup::ReaderSetup,
         threads::OpenThreads,
     },
@@ -226,6 +229,11 @@ impl Provider for CodexReader {
             !writers.has_died(id) && digest.turn.last_activity_at >= writers.writer_of(id).map(|writer| writer.since);
         let is_current = |status: Status| status == Status::Idle || is_writers_turn;
         facts.activity = state::activity(id, &digest.turn).filter(|activity| is_current(activity.status));
+        let writer = writers.writer_of(id);
+        facts.work = running_work(&digest.turn, &tasks::TOOL_ROLES, writer.map(|writer| writer.since));
+        if writer.is_none() {
+            facts.work.background_tasks.clear();
+        }
     }
 
     fn watched_dirs(&self, _id: &str) -> Vec<PathBuf> {

@@ -4,6 +4,7 @@ use super::{
     async_questions, calls,
     content::{RolloutItem, RolloutMessage},
     daemon::request_key,
+    tasks, usage,
 };
 use crate::{
     model::{RequestKind, Role, Time, TurnOutcome},
@@ -21,6 +22,11 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest, prompts
     let payload = &item.payload;
     let at = record.time("timestamp");
     let turn = &mut digest.turn;
+    usage::update(&item, at, &mut digest.usage);
+    // Older rollouts, which have no events for prompts, do not record the end of a command either.
+    if prompts_are_events {
+        tasks::update(&item, at, turn);
+    }
     if let Some((tool, arguments)) = item.tool_call()
         && let Some(id) = payload.first_text(&["call_id"])
         && let Some(turn_id) = &turn.id

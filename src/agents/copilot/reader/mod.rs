@@ -31,6 +31,7 @@ use crate::{
         home::{Home, modified_at},
         provider::{Provider, RunningAgent, build_activity, is_valid_id},
         resume_flags::flag_value,
+        running_work::running_work,
         setup::ReaderSetup,
     },
     transcript::{
@@ -216,6 +217,12 @@ impl Provider for CopilotReader {
             ));
         }
         let background_work = self.has_background_work(id, digest);
+        facts.work = running_work(&digest.turn, &state::TOOL_ROLES, None);
+        // A call's time is moved to when it was allowed.
+        facts.work.is_step_start_exact = true;
+        if !background_work {
+            facts.work.background_tasks.clear();
+        }
         let is_waiting = |call: &&OpenCall| call.request_id.is_some() || call.details.kind != RequestKind::Approval;
         let waiting: Vec<&OpenCall> = digest.turn.calls.iter().filter(is_waiting).collect();
         let status = match waiting.first() {

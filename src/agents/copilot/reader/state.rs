@@ -5,7 +5,8 @@ use super::{
     permission_details,
 };
 use crate::{
-    model::{Status, Time, TurnOutcome, WorkKind},
+    model::{ContextUsage, Status, Task, TaskKind, Time, TurnOutcome, WorkKind},
+    providers::running_work::ToolRoles,
     transcript::{
         call_details::CallDetails,
         digest::{Digest, set_if_some},
@@ -13,6 +14,8 @@ use crate::{
         turn::{OpenCall, TurnState},
     },
 };
+
+pub const TOOL_ROLES: ToolRoles = ToolRoles { subagent_tools: &["task"], task_id_argument: Some("shellId") };
 
 pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
     let kind = record.str("type");
@@ -79,7 +82,11 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
             turn.status = Some(Status::Working);
             turn.work_kind = Some(WorkKind::Compacting);
         }
+        "session.usage_record" if turn.work_kind != Some(WorkKind::Compacting) => {
+            digest.usage.context = context_of_call(&data.child("usage")).or(digest.usage.context);
+        }
         "session.compaction_complete" => {
+            digest.usage.context.take_if(|_| data.flag("success"));
             turn.work_kind = None;
             if !turn.in_model_call && !turn.continues {
                 turn.status = Some(Status::Idle);
@@ -87,6 +94,14 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         }
         _ => {}
     }
+}
+
+/// Copilot also records the calls of subagents, and those for its own purposes, such as naming the session.
+fn context_of_call(usage: &JsonRecord) -> Option<ContextUsage> {
+    if usage.str("interactionType") != "conversation-agent" {
+        return None;
+    }
+    ContextUsage::new(usage.sum(&["inputTokens", "outputTokens"]), usage.number("maxPromptTokens"))
 }
 
 /// A model call that ends with no answer is followed by an `abort` or an error, which says how the turn ended.
@@ -140,13 +155,15 @@ fn apply_tool_event(turn: &mut TurnState, kind: &str, data: &JsonRecord, templat
         "permission.completed" => {
             let request = data.str("requestId");
             for call in &mut turn.calls {
-                call.request_id.take_if(|open| *open == request);
+                if call.request_id.take_if(|open| *open == request).is_some() {
+                    call.at = template.at;
+                }
             }
         }
         "tool.execution_complete" => {
-            turn.take_call(&call_id);
+            let call = turn.take_call(&call_id);
             match parse_shell_status(&data.child("result").str("content")) {
-                Some((shell, true)) => turn.start_background_shell(shell, template.at),
+                Some((shell, true)) => turn.move_to_background(shell, TaskKind::Command, call.as_ref(), template.at),
                 Some((shell, false)) => {
                     turn.background.remove(&shell);
                 }
@@ -157,7 +174,9 @@ fn apply_tool_event(turn: &mut TurnState, kind: &str, data: &JsonRecord, templat
             turn.background.remove(&*data.child("kind").str("shellId"));
         }
         "subagent.started" if data.str("executionMode") != "sync" => {
-            turn.start_background_subagent(call_id.into_owned(), template.at)
+            let name = data.first_text(&["agentDescription", "agentDisplayName", "agentName"]).unwrap_or_default();
+            let task = Task { kind: TaskKind::Subagent, name, started_at: template.at };
+            turn.start_background(call_id.into_owned(), task, template.at);
         }
         "subagent.completed" | "subagent.failed" => {
             turn.background.remove(&*call_id);

@@ -6,6 +6,7 @@ mod history;
 mod message;
 mod session;
 mod turn;
+mod usage;
 mod v1;
 mod v2;
 
@@ -22,6 +23,7 @@ use crate::{
         home::Home,
         provider::{Provider, activity_from_open_calls},
         resume_flags::flag_value,
+        running_work::{ToolRoles, running_work},
         setup::ReaderSetup,
     },
     transcript::{
@@ -106,6 +108,7 @@ impl Provider for OpenCodeReader {
     fn update_digest(&self, id: &str, path: &Path, digest: &mut Digest) -> io::Result<()> {
         let session = DatabaseSession::open(path, id)?;
         digest.turn = turn::read(&session)?;
+        digest.usage.context = usage::read_context(&session)?;
         if session.row.title.is_none() {
             digest.note_prompt(&session.first_prompt()?.unwrap_or_default());
         }
@@ -123,5 +126,7 @@ impl Provider for OpenCodeReader {
     fn add_facts(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
         facts.has_shared_writer = digest.has_shared_writer;
         facts.activity = activity_from_open_calls(id, &digest.turn, &digest.turn.calls);
+        let roles = ToolRoles { subagent_tools: &["task", "subagent"], task_id_argument: None };
+        facts.work = running_work(&digest.turn, &roles, None);
     }
 }

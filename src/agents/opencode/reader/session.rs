@@ -144,7 +144,7 @@ impl DatabaseSession {
         Ok(Some(message))
     }
 
-    fn read_row(&self, bound: &MessageBound) -> rusqlite::Result<Option<MessageRow>> {
+    pub fn read_row(&self, bound: &MessageBound) -> rusqlite::Result<Option<MessageRow>> {
         let query = match self.version {
             SchemaVersion::One => v1::MESSAGE_SQL,
             SchemaVersion::Two => v2::MESSAGE_SQL,

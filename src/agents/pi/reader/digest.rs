@@ -4,7 +4,7 @@ use tracing::debug;
 
 use super::prompt;
 use crate::{
-    model::{Time, TurnOutcome},
+    model::{ContextUsage, Time, TurnOutcome},
     transcript::{
         call_details::CallDetails,
         digest::{Digest, set_if_some},
@@ -31,17 +31,29 @@ pub fn update_digest(record: &JsonRecord, id: &str, digest: &mut Digest) {
         }
         "title" | "title_change" => set_if_some(&mut digest.title, record.first_text(&["title"])),
         "model_change" => set_if_some(&mut digest.model, chosen_model(record)),
+        "compaction" | "branch_summary" => digest.usage.context = None,
         "message" => {
             let message = record.child("message");
             set_if_some(&mut digest.model, message.first_text(&["model"]));
             match &*message.str("role") {
-                "assistant" => apply_assistant_message(&message, id, record.time("timestamp"), &mut digest.turn),
+                "assistant" => {
+                    digest.usage.context = context_after(&message).or(digest.usage.context);
+                    apply_assistant_message(&message, id, record.time("timestamp"), &mut digest.turn);
+                }
                 "toolResult" => drop(digest.turn.take_call(&message.str("toolCallId"))),
                 _ => {}
             }
         }
         _ => {}
     }
+}
+
+/// Like Pi's own footer, this leaves out a call that was stopped or has failed. The log does not have the window.
+fn context_after(answer: &JsonRecord) -> Option<ContextUsage> {
+    if matches!(&*answer.str("stopReason"), "aborted" | "error") {
+        return None;
+    }
+    ContextUsage::new(answer.child("usage").sum(&["input", "output", "cacheRead", "cacheWrite"]), None)
 }
 
 /// oh-my-pi writes `provider/model` here, and the model alone in its answers.

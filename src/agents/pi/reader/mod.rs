@@ -18,6 +18,7 @@ use crate::{
         home::Home,
         provider::{Provider, activity_from_open_calls},
         resume_flags::flag_value,
+        running_work::{ToolRoles, running_work},
         setup::ReaderSetup,
     },
     transcript::{
@@ -147,5 +148,6 @@ impl<const IS_OMP: bool> Provider for PiReader<IS_OMP> {
     fn add_facts(&self, id: &str, _holders: &[u32], digest: &Digest, facts: &mut FileFacts) {
         let oldest = digest.turn.calls.get(..1).unwrap_or_default();
         facts.activity = activity_from_open_calls(id, &digest.turn, oldest);
+        facts.work = running_work(&digest.turn, &ToolRoles { subagent_tools: &["task"], task_id_argument: None }, None);
     }
 }
