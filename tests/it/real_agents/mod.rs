@@ -74,6 +74,7 @@ mod screen_dialogs;
 mod script_acts;
 mod statuses;
 mod steering;
+mod steps;
 mod terminals;
 mod turns;
 mod typing;
