@@ -49,6 +49,7 @@ mod real_agents;
 mod real_herdr;
 mod resuming;
 mod screen_dialogs;
+mod script_streaming;
 #[cfg(unix)]
 mod setup;
 mod slow_io;

@@ -70,6 +70,8 @@ mod request_steps;
 mod resuming;
 mod screen_dialogs;
 mod script_acts;
+mod script_link;
+mod script_streaming;
 mod statuses;
 mod steering;
 mod terminals;

@@ -2,6 +2,9 @@
 //
 // It tells the sidecar what the session is doing, and makes the calls that the sidecar asks for. It decides nothing,
 // and with no sidecar it only redials.
+
+// The installer replaces this import, which must therefore stay on one line.
+// prettier-ignore
 import { HEARTBEAT_MS, SOCKET, SidecarLink, contextUsage, readImages, waitForEffect } from "../../../bridge/sidecar_link.js";
 
 /** @typedef {{id: string, tool?: string, input?: unknown, title?: string, message?: string, options?: string[]}} Dialog */
