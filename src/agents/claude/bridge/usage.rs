@@ -9,11 +9,11 @@ const MAX_NAME_CHARS: usize = 40;
 
 /// Returns `None` if the mod sent no figures. One that cannot be understood is left out.
 pub fn parse(usage: &Value) -> Option<Usage> {
-    let window = usage["context"]["window"].as_u64().filter(|window| *window > 0);
-    let tokens = usage["context"]["tokens"].as_u64().filter(|tokens| *tokens > 0);
+    let window = usage["context"]["window"].as_u64();
+    let tokens = usage["context"]["tokens"].as_u64();
     let limits = usage["rateLimits"].as_array().into_iter().flatten().filter_map(parse_limit);
     usage.is_object().then(|| Usage {
-        context: tokens.map(|tokens| ContextUsage { tokens, window }),
+        context: tokens.and_then(|tokens| ContextUsage::new(tokens, window)),
         limits: limits.take(MAX_LIMITS).collect(),
     })
 }

@@ -33,9 +33,8 @@ impl ThreadUsage {
             return;
         }
         self.awaits_compacted_size = false;
-        let window = usage["modelContextWindow"].as_u64().filter(|window| *window > 0);
-        let tokens = usage["last"]["totalTokens"].as_u64().filter(|tokens| *tokens > 0);
-        self.context = tokens.map(|tokens| ContextUsage { tokens, window });
+        let tokens = usage["last"]["totalTokens"].as_u64();
+        self.context = tokens.and_then(|tokens| ContextUsage::new(tokens, usage["modelContextWindow"].as_u64()));
     }
 
     /// An update may leave out a limit that still holds.
@@ -51,17 +50,7 @@ impl ThreadUsage {
 
 fn parse_limit(limit: &Value, rank: &str) -> Option<RateLimit> {
     let percent = limit["usedPercent"].as_f64().filter(|percent| *percent >= 0.0)?;
-    let name = limit["windowDurationMins"].as_u64().map_or_else(|| rank.to_owned(), name_of_window);
+    let name = limit["windowDurationMins"].as_u64().map_or_else(|| rank.to_owned(), RateLimit::name_of_window);
     let resets_at = limit["resetsAt"].as_i64().and_then(|seconds| Time::from_millis(seconds.checked_mul(1000)?));
     Some(RateLimit { name, percent, resets_at })
-}
-
-fn name_of_window(minutes: u64) -> String {
-    const DAY: u64 = 24 * 60;
-    match minutes {
-        _ if minutes == 7 * DAY => "weekly".to_owned(),
-        _ if minutes.is_multiple_of(DAY) => format!("{}-day", minutes / DAY),
-        _ if minutes.is_multiple_of(60) => format!("{}-hour", minutes / 60),
-        _ => format!("{minutes}-minute"),
-    }
 }
