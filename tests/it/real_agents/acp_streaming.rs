@@ -1,13 +1,15 @@
 //! An ACP client watches real agents write their answers.
 
 use super::{
-    control::{fixture_with_control, start_bridged},
+    control::{apply, fixture_with_control, start_bridged},
     harness::*,
 };
-use crate::support::acp::AcpClient;
+use crate::support::{acp::AcpClient, live::LiveWatcher};
 
 mod chunks_come_while_the_model_writes_and_add_up_to_the_transcript {
     on_each_agent!(@one watch_three_turns, copilot, Copilot);
+    on_each_agent!(@one watch_three_turns, claude, Claude);
+    on_each_agent!(@one watch_three_turns, codex, Codex);
     on_each_agent!(@one watch_three_turns, pi, Pi);
 }
 
@@ -16,9 +18,39 @@ fn start(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
         return start_bridged(fixture, kind);
     }
     let agent = fixture.start(kind);
-    agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }));
-    let id = agent.chat("Ready");
-    (agent, id)
+    let row = agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }));
+    (agent, row["id"].as_str().unwrap().to_owned())
+}
+
+/// Returns once the bridge listens for answers, which it does while the watcher lives. Only a word shows that it does.
+fn make_bridge_listen(fixture: &AgentFixture, id: &str) -> LiveWatcher {
+    let mut watcher = fixture.watch_answers(id);
+    let mut words = 1;
+    fixture.hold_answers_after(words);
+    apply(fixture, &["send", id, &format!("stream:{}", " w".repeat(5000))]);
+    std::thread::scope(|scope| {
+        let watching = scope.spawn(|| watcher.wait_for(|_| true));
+        eventually(|| {
+            words += 1;
+            fixture.hold_answers_after(words);
+            watching.is_finished()
+        });
+    });
+    fixture.row(id, json!({ "status": "working" }));
+    apply(fixture, &["interrupt", id]);
+    watcher.wait_for_end();
+    fixture.row(id, json!({ "status": "idle", "last_turn": { "outcome": "interrupted" } }));
+    watcher
+}
+
+/// The harness does not know Pi's input box.
+fn submit_in_terminal(agent: &Agent, kind: AgentKind, text: &str) {
+    if kind != AgentKind::Pi {
+        return agent.submit(text);
+    }
+    agent.paste_until(text, |screen| screen.contains(text));
+    let before = agent.screen();
+    agent.press_until("enter", |screen| screen != before);
 }
 
 /// The agent's own text, without our notices.
@@ -37,6 +69,9 @@ fn assert_equals_last_message(fixture: &AgentFixture, id: &str, client: &mut Acp
 fn watch_three_turns(kind: AgentKind) {
     let fixture = fixture_with_control(kind);
     let (agent, id) = start(&fixture, kind);
+    // Codex does not give the start of an answer that began before its bridge listened.
+    let can_join_midway = kind != AgentKind::Codex;
+    let watcher = (!can_join_midway).then(|| make_bridge_listen(&fixture, &id));
     let mut client = AcpClient::plain(fixture.spawn(&["acp", "--control"]));
     client.load(&id);
     client.received.clear();
@@ -51,7 +86,7 @@ fn watch_three_turns(kind: AgentKind) {
 
     fixture.hold_answers_after(4);
     let turn = client.start_prompt("stream: Red green blue white black grey.");
-    client.wait_for_text("Red green");
+    client.wait_for_text("Red green blue");
     client.cancel();
     assert_eq!(client.reply(turn)["result"]["stopReason"], "cancelled");
     client.wait_for_text("white\n\n");
@@ -62,13 +97,16 @@ fn watch_three_turns(kind: AgentKind) {
     }
     client.received.clear();
 
-    agent.submit("stream: North south east west up down left right.");
+    drop(watcher);
+    submit_in_terminal(&agent, kind, "stream: North south east west up down left right.");
     client.wait_for_text("North south");
     fixture.ok(&["stop"]);
     client.wait_for_text("**Offline:**");
     fixture.hold_answers_after(7);
     fixture.row(&id, json!({ "status": "working", "control": { "via": "bridge" } }));
-    client.wait_for_text("down");
+    if can_join_midway {
+        client.wait_for_text("down");
+    }
     fixture.release_answers();
     client.wait_for_text("right.");
     assert_eq!(client.updates("user_message_chunk").len(), 1);
