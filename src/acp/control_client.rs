@@ -75,7 +75,16 @@ impl ControlClient {
         let target = row.id.to_string();
         let text = text.to_owned();
         let attachments = uploads.iter().map(|upload| upload.id.clone()).collect();
-        self.act(SendParams { command_id: new_command_id(), target, text, attachments, when, command: false }).await
+        self.act(SendParams {
+            command_id: new_command_id(),
+            target,
+            text,
+            attachments,
+            when,
+            not_before: None,
+            command: false,
+        })
+        .await
     }
 
     /// The client means each of these as an image, so one that would go by its path is refused.

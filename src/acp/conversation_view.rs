@@ -282,8 +282,14 @@ fn is_result_of(result: &Entry, call: &Entry) -> bool {
 
 fn describe_queued(prompt: &QueuedPrompt) -> String {
     let text = markdown::code(&prompt.text);
+    if prompt.overtaken {
+        return format!("**Held** since a prompt was typed at the terminal: {text}");
+    }
     if prompt.held {
         return format!("**Held** since the interrupt, and sent after your next prompt: {text}");
+    }
+    if let Some(time) = prompt.not_before {
+        return format!("**Queued** for {}: {text}", time.to_local());
     }
     format!("**Queued** until the agent is idle: {text}")
 }

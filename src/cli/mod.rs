@@ -32,6 +32,7 @@ mod person_only;
 mod plugin;
 mod prompt_argument;
 mod qr;
+mod queued_prompt;
 mod receipt;
 mod request;
 mod respond;
@@ -41,6 +42,7 @@ mod run;
 mod screen;
 mod search;
 mod send;
+mod send_time;
 mod setup;
 mod show;
 mod status;
@@ -115,6 +117,8 @@ enum CliCommand {
     Top,
     Attach(attach::Args),
     Send(send::Args),
+    SendNow(queued_prompt::SendNowArgs),
+    Cancel(queued_prompt::CancelArgs),
     Requests(respond::ListArgs),
     Approve(respond::ApproveArgs),
     Deny(respond::DenyArgs),
@@ -270,6 +274,8 @@ async fn dispatch(cli: Cli, output: Output, grant: Grant) -> Result<u8> {
         CliCommand::Top => top::run(&context()?).await,
         CliCommand::Attach(args) => return attach::run(&context()?, &grant, args).await,
         CliCommand::Send(args) => return send::run(&context()?, args).await,
+        CliCommand::SendNow(args) => return queued_prompt::send_now(&context()?, args).await,
+        CliCommand::Cancel(args) => return queued_prompt::cancel(&context()?, args).await,
         CliCommand::Run(args) => return run::run(&context()?, args).await,
         CliCommand::Ask(args) => run::ask(&context()?, args).await,
         CliCommand::Skill => output.result(&serde_json::json!({ "skill": SKILL }), || SKILL.to_owned()),

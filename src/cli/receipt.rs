@@ -25,7 +25,10 @@ pub fn describe(receipt: &Receipt, done: &str) -> String {
     let command_id = &receipt.command_id;
     let headline = match receipt.state {
         ReceiptState::Applied => format!("{done} {conversation}."),
-        ReceiptState::Queued => format!("Queued for {conversation} as {command_id}."),
+        ReceiptState::Queued => {
+            let due = receipt.not_before.map(|time| format!(", due {}", time.to_local())).unwrap_or_default();
+            format!("Queued for {conversation} as {command_id}{due}.")
+        }
         ReceiptState::Dropped => format!("Dropped for {conversation}."),
         ReceiptState::Unconfirmed => {
             let sign = if receipt.turn_started {

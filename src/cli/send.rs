@@ -7,6 +7,7 @@ use super::{
     context::CommandContext,
     prompt_argument,
     receipt::{self, CommandIdArg},
+    send_time::{self, SendTime},
     wait,
 };
 use crate::{
@@ -30,6 +31,7 @@ unless it is one line that begins with a built-in command of that agent, such as
 Examples:
   herdr-spyglass send 1a2b3c4d 'Run the tests' --print
   herdr-spyglass send 1a2b3c4d 'The button is cut off' --attach screenshot.png
+  herdr-spyglass send 1a2b3c4d Continue --at reset
   git diff | herdr-spyglass send w1:p1 - --queue"
 )]
 pub struct Args {
@@ -47,6 +49,9 @@ pub struct Args {
     /// Hold it until the agent is idle
     #[arg(long, conflicts_with_all = ["steer", "force"])]
     queue: bool,
+    /// Queue it for a time: 15:30, '2027-01-03 09:00', +90m, or `reset` for when the agent's limit resets
+    #[arg(long, value_name = "TIME", value_parser = send_time::parse, conflicts_with_all = ["steer", "force"])]
+    at: Option<SendTime>,
     /// Send it into the turn that is under way; never while the agent is blocked
     #[arg(long)]
     steer: bool,
@@ -68,8 +73,15 @@ pub struct Args {
 
 pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
     let text = prompt_argument::read_text(args.text.unwrap_or_default())?;
+    let not_before = match args.at {
+        Some(SendTime::At(time)) => Some(time),
+        Some(SendTime::Reset) => {
+            Some(send_time::after_reset(&context.client().await?.conversation_to_act_on(&args.target).await?)?)
+        }
+        None => None,
+    };
     let uploads = attach_files::upload(context, &args.attach).await?;
-    let when = match (args.queue, args.steer || args.force) {
+    let when = match (args.queue || not_before.is_some(), args.steer || args.force) {
         (true, _) => When::Queue,
         (false, true) => When::Steer,
         (false, false) => When::Idle,
@@ -80,6 +92,7 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
         text: text.clone(),
         attachments: uploads.iter().map(|upload| upload.id.clone()).collect(),
         when,
+        not_before,
         command: args.is_command,
     };
     let receipt = context.act(params).await?;
@@ -89,6 +102,9 @@ pub async fn run(context: &CommandContext, args: Args) -> Result<u8> {
         let for_people = || receipt::describe(&receipt, "Sent to");
         let result = to_json(&receipt, whose_turn);
         return Ok(context.output.result_with_code(receipt::exit_code(&receipt), &result, for_people));
+    }
+    if receipt.state == ReceiptState::Queued && not_before.is_some() {
+        context.output.print_notice(receipt::describe(&receipt, "Sent to").trim_end());
     }
     let mut turn = PromptWaiter::new(receipt, &text);
     turn.expect_attachments(&uploads.iter().map(Upload::attachment).collect::<Vec<_>>());

@@ -70,8 +70,8 @@ fn background_work(row: &Conversation) -> Option<String> {
 }
 
 fn queued_prompt(prompt: &QueuedPrompt) -> String {
-    let held = if prompt.held { "(held until your next `send`) " } else { "" };
-    format!("{held}{}", prompt.text_with_attachments())
+    let wait = prompt.wait_label().map(|label| format!("({label}) ")).unwrap_or_default();
+    format!("{wait}{}", prompt.text_with_attachments())
 }
 
 fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {

@@ -15,13 +15,15 @@ use super::{
 };
 use crate::{
     access::Caller,
-    model::{Conversation, Entry, GapKind, Listing, MAX_PAGE_ENTRIES, Result, TranscriptPage, TranscriptParams},
+    model::{Conversation, Entry, GapKind, Listing, MAX_PAGE_ENTRIES, Result, Time, TranscriptPage, TranscriptParams},
     platform::locked,
     store::{ActDetails, ActRecord, Transaction},
 };
 
 /// A queue is retried this often even if its row has not changed, since a draft or a menu may have gone.
 const QUEUE_RETRY_INTERVAL: Duration = Duration::from_secs(2);
+/// A queue whose prompts are all held or not yet due may wait for days, and each check reads its transcript.
+const WAITING_QUEUE_INTERVAL: Duration = Duration::from_secs(15);
 /// An act that has been unconfirmed for this long probably stays so, and is then checked only this often.
 const RECENT_ACT_AGE: Duration = Duration::from_secs(60);
 const SETTLE_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -88,9 +90,14 @@ impl Controller {
         let cache = self.deps.store.cache();
         let ids: HashSet<Uuid> = cache.queued_prompts.values().map(|record| record.receipt.conversation_id).collect();
         checks.retain(|id, _| ids.contains(id));
+        // The wall clock is read on each round, because a timer would stop while the machine sleeps.
+        let now = Time::now();
+        let ready = cache.queued_prompts.values().filter(|it| it.queue_entry().is_some_and(|entry| entry.may_go(now)));
+        let ready_ids: HashSet<Uuid> = ready.map(|record| record.receipt.conversation_id).collect();
         for id in ids {
             let row = listing.get(id);
-            let can_wait = |last: &LastCheck| !last.has_changed(row) && last.at.elapsed() < QUEUE_RETRY_INTERVAL;
+            let interval = if ready_ids.contains(&id) { QUEUE_RETRY_INTERVAL } else { WAITING_QUEUE_INTERVAL };
+            let can_wait = |last: &LastCheck| !last.has_changed(row) && last.at.elapsed() < interval;
             if checks.get(&id).is_some_and(can_wait) {
                 continue;
             }

@@ -30,7 +30,9 @@ mod preconditions;
 mod press_key;
 mod prompt_queue;
 mod recent_answers;
+mod scheduled_prompts;
 mod send_by_typing;
+mod send_now;
 mod send_prompt;
 mod slash_command_output;
 

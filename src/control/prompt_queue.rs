@@ -36,11 +36,8 @@ impl ActHandler for CancelParams {
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
         let row = controller.find_target(attempt, &self.target).await?;
         let queued = controller.queue_of(&row).into_iter().find(|record| *record.id() == self.prompt_command_id);
-        let authorizer = controller.authorizer();
-        let operation = Operation::Cancel {
-            target_descends_from_caller: authorizer.is_ancestor_of(&attempt.actor, &row),
-            was_queued_by_caller: authorizer.is_same_agent(&attempt.actor, &queued.ok_or_else(prompt_gone)?.actor),
-        };
+        let queued = queued.ok_or_else(prompt_gone)?;
+        let operation = controller.cancel_operation(&attempt.actor, &row, &queued);
         Ok((row, operation))
     }
 
@@ -61,13 +58,20 @@ impl ActHandler for CancelParams {
     }
 }
 
-fn prompt_gone() -> Error {
+pub(super) fn prompt_gone() -> Error {
     refusal_error(Refusal::new("prompt_gone", "that prompt is not in this conversation's queue"))
 }
 
 impl Controller {
-    fn queue_of(&self, row: &Conversation) -> Vec<Arc<ActRecord>> {
+    pub(super) fn queue_of(&self, row: &Conversation) -> Vec<Arc<ActRecord>> {
         self.deps.store.cache().queue(|id| row.has_id(id))
+    }
+
+    pub(super) fn cancel_operation(&self, actor: &Actor, row: &Conversation, queued: &ActRecord) -> Operation {
+        Operation::Cancel {
+            target_descends_from_caller: self.authorizer().is_ancestor_of(actor, row),
+            was_queued_by_caller: self.authorizer().is_same_agent(actor, &queued.actor),
+        }
     }
 
     pub(super) async fn enqueue(
@@ -75,8 +79,11 @@ impl Controller {
         attempt: &Attempt,
         row: Arc<Conversation>,
         prompt: PromptText,
+        not_before: Option<Time>,
     ) -> Result<Receipt> {
         let row = self.wait_for_previous_bridge(row).await;
+        // A prompt of ours that is on its way would otherwise seem to have been typed after this one.
+        let prompt_lock = if not_before.is_some() { Some(self.prompt_locks.lock(&row).await) } else { None };
         let queue_lock = self.act_locks.lock(ActKind::Queue, &row).await;
         let row = self.row(row.id).await?;
         preconditions::check_can_act(&row)?;
@@ -90,17 +97,28 @@ impl Controller {
         let mut record =
             attempt.new_record(&row, row.control.via, ActDetails::Prompt(StoredPrompt::default()), self.store().now());
         record.receipt.state = ReceiptState::Queued;
+        record.receipt.not_before = not_before;
+        let schedule = match not_before {
+            Some(time) => Some(Box::new(self.new_schedule(&row, time).await)),
+            None => None,
+        };
+        let earlier_interrupt = interrupted_at(&row);
         let insert = move |transaction: &mut Transaction| {
             let mark = prompt.mark();
             let mut entry = QueueEntry::new(prompt.text, transaction.next_queue_number(), transaction.now);
             entry.attachments = prompt.attachments.into_iter().map(|file| file.upload.id).collect();
+            entry.schedule = schedule;
+            entry.released_after = earlier_interrupt;
             record.details = ActDetails::Prompt(StoredPrompt { mark, queue_entry: Some(entry), turn: None });
             transaction.insert(record);
             Ok(())
         };
         self.record_intent(attempt, insert).await?;
-        drop(queue_lock);
-        self.set_queue_held(&row, false).await;
+        drop((queue_lock, prompt_lock));
+        // Whoever asks for a prompt later has not asked for the held ones now.
+        if not_before.is_none() {
+            self.set_queue_held(&row, false).await;
+        }
         // A device may have been revoked while its prompt was being written.
         self.drop_unauthorized_prompts().await;
         self.send_next_if_idle(row.id).await;
@@ -144,7 +162,7 @@ impl Controller {
     }
 
     /// The background loop would send the prompt too, but only after the caller had been told that it is queued.
-    async fn send_next_if_idle(self: &Arc<Self>, id: Uuid) {
+    pub(super) async fn send_next_if_idle(self: &Arc<Self>, id: Uuid) {
         if let Some(row) = self.row(id).await.ok().filter(|row| row.status == Status::Idle) {
             let _prompt_lock = self.prompt_locks.lock(&row).await;
             self.advance_queue(id).await;
@@ -165,26 +183,27 @@ impl Controller {
     }
 
     /// Changes nothing if the prompt has left the queue meanwhile.
-    async fn update_queued(&self, id: &CommandId, change: impl FnOnce(&mut ActRecord) + Send + 'static) {
+    pub(super) async fn update_queued(&self, id: &CommandId, change: impl FnOnce(&mut ActRecord) + Send + 'static) {
         let id = id.clone();
         let _ = self.deps.store.record_outcome(move |transaction| transaction.update_queued(&id, change)).await;
         self.publish_intents().await;
     }
 
     /// Publishes the queue, and waits until the row shows it.
-    async fn publish_queue(&self, row: &Conversation) {
+    pub(super) async fn publish_queue(&self, row: &Conversation) {
         self.publish_intents().await;
         let is_shown = |row: &Conversation| row.queued_prompts.len() == self.queue_of(row).len();
         self.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, is_shown).await;
     }
 
-    /// Holds every queued prompt of a conversation, or releases them all.
+    /// Holds every queued prompt of a conversation, or releases all but those that a typed prompt has overtaken.
     pub(super) async fn set_queue_held(&self, row: &Conversation, is_held: bool) {
         // A release also marks prompts that are not held yet, or the last interrupt would hold them later.
         let released_after = if is_held { None } else { interrupted_at(row) };
         let mut queue = self.queue_of(row);
         let must_change = |entry: &QueueEntry| {
-            entry.is_held != is_held || (released_after.is_some() && entry.released_after != released_after)
+            let has_new_interrupt = released_after.is_some() && entry.released_after != released_after;
+            !entry.is_overtaken() && (entry.is_held != is_held || has_new_interrupt)
         };
         queue.retain(|record| record.queue_entry().is_some_and(must_change));
         if queue.is_empty() {
@@ -201,20 +220,22 @@ impl Controller {
         self.publish_intents().await;
     }
 
-    /// Sends the oldest queued prompt if the agent is ready for it. The caller holds the row's prompt lock.
+    /// Sends the next queued prompt if the agent is ready for it. The caller holds the row's prompt lock.
     pub(super) async fn advance_queue(self: &Arc<Self>, id: Uuid) {
         let Some(row) = self.row(id).await.ok().filter(|row| !row.is_ended()) else {
             return self.drop_queue_of_ended(id).await;
         };
-        let Some(record) = self.queue_of(&row).into_iter().next() else { return };
-        let Some(entry) = record.queue_entry().filter(|entry| !entry.is_held) else { return };
+        let unchecked = self.hold_overtaken_prompts(&row).await;
+        let mut queue = self.queue_of(&row);
+        if queue.iter().filter_map(|record| record.queue_entry()).any(|entry| self.must_be_held(entry, &row)) {
+            return self.set_queue_held(&row, true).await;
+        }
+        queue.retain(|record| !unchecked.contains(record.id()));
+        let Some(record) = next_to_send(&queue, Time::now()).cloned() else { return };
+        let Some(entry) = record.queue_entry() else { return };
         // A starting agent is idle for a moment before its first prompt joins this queue.
         if row.phase == Some(Phase::Starting) && entry.number != QueueEntry::FIRST_PROMPT {
             return;
-        }
-        let interrupt = interrupted_at(&row).filter(|at| entry.released_after != Some(*at));
-        if interrupt.is_some_and(|at| at > earliest_release_time(entry, self.store().now(), Time::now())) {
-            return self.set_queue_held(&row, true).await;
         }
         if row.status != Status::Idle || row.refusal().is_some() {
             return;
@@ -235,6 +256,12 @@ impl Controller {
         let Err(error) = self.deliver(delivery, row).await else { return };
         tracing::debug!(command_id = %record.id(), "a queued prompt did not go: {error}");
         self.record_send_failure(&record, error).await;
+    }
+
+    /// Whether a turn has been interrupted since a prompt that is not held was queued or released.
+    fn must_be_held(&self, entry: &QueueEntry, row: &Conversation) -> bool {
+        let interrupt = interrupted_at(row).filter(|at| !entry.is_held && entry.released_after != Some(*at));
+        interrupt.is_some_and(|at| at > earliest_release_time(entry, self.store().now(), Time::now()))
     }
 
     /// Records why a queued prompt was not sent, or drops it if it would otherwise block its queue for ever.
@@ -271,16 +298,28 @@ impl Controller {
     }
 }
 
-fn set_held(record: &mut ActRecord, is_held: bool, released_after: Option<Time>, now: Uptime) {
-    if let Some(entry) = record.queue_entry_mut() {
+/// Prompts without a time go in their order. Those with one follow in the order of their times, and block nothing.
+fn next_to_send(queue: &[Arc<ActRecord>], now: Time) -> Option<&Arc<ActRecord>> {
+    let entries = || queue.iter().filter_map(|record| Some((record, record.queue_entry()?)));
+    let asked_for = entries().find(|(_, entry)| entry.goes_first);
+    let oldest = entries().find(|(_, entry)| entry.schedule.is_none());
+    let mut scheduled: Vec<_> = entries().filter(|(_, entry)| entry.schedule.is_some()).collect();
+    scheduled.sort_by_key(|(_, entry)| entry.not_before());
+    let mut candidates = asked_for.into_iter().chain(oldest).chain(scheduled);
+    candidates.find(|(_, entry)| entry.may_go(now)).map(|(record, _)| record)
+}
+
+pub(super) fn set_held(record: &mut ActRecord, is_held: bool, released_after: Option<Time>, now: Uptime) {
+    if let Some(entry) = record.queue_entry_mut().filter(|entry| !entry.is_overtaken()) {
         entry.is_held = is_held;
+        entry.goes_first &= !is_held;
         entry.released_at = Time::now();
         entry.released_uptime = Some(now);
         entry.released_after = released_after;
     }
 }
 
-fn interrupted_at(row: &Conversation) -> Option<Time> {
+pub(super) fn interrupted_at(row: &Conversation) -> Option<Time> {
     row.last_turn.as_ref().filter(|turn| turn.outcome == TurnOutcome::Interrupted)?.ended_at
 }
 

@@ -10,6 +10,7 @@ use super::{
     controller::{Controller, REPLY_TIMEOUT},
     pipeline::ActHandler,
     preconditions::{self, PromptText, refusal_error},
+    scheduled_prompts,
 };
 use crate::{
     access::Operation,
@@ -42,12 +43,15 @@ impl ActHandler for SendParams {
 
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
         let row = controller.find_target(attempt, &self.target).await?;
+        if let Some(time) = self.not_before {
+            scheduled_prompts::check_time(time, self.when, Time::now())?;
+        }
         let attachments = controller.claim_uploads(&attempt.actor, &self.attachments).await?;
         let prompt = PromptText::with_attachments(&row.provider, &self.text, self.command, attachments)?;
         if attempt.actor.agent().is_some() {
             preconditions::check_mentions_no_file(&row.provider, &prompt)?;
         }
-        if self.when != When::Queue {
+        if self.when != When::Queue && self.not_before.is_none() {
             attempt.interruption = Some(controller.interrupt_tokens.get(&row.id.to_string()));
         }
         let operation = controller.authorizer().prompt_operation(&attempt.actor, &row, prompt.is_command).await;
@@ -56,8 +60,8 @@ impl ActHandler for SendParams {
 
     async fn execute(self, controller: &Arc<Controller>, attempt: &Attempt, target: Self::Target) -> Result<Receipt> {
         let (row, prompt) = target;
-        if self.when == When::Queue {
-            return controller.enqueue(attempt, row, prompt).await;
+        if self.when == When::Queue || self.not_before.is_some() {
+            return controller.enqueue(attempt, row, prompt, self.not_before).await;
         }
         let _prompt_lock = controller.prompt_locks.lock(&row).await;
         controller.check_still_allowed(attempt)?;
@@ -98,10 +102,14 @@ impl Controller {
         preconditions::check_can_attach(&row, &delivery.prompt)?;
         // A bridge would pass a command on as plain text.
         let must_be_typed = delivery.prompt.is_command || delivery.prompt.needs_pasting(&row.provider);
+        let attempt = delivery.attempt;
         let outcome = match self.find_bridge(&row, Action::Prompt) {
             Some(route) if !must_be_typed => self.deliver_by_bridge(delivery, &route, &row).await,
             _ => self.deliver_by_typing(delivery, &row).await,
         };
+        if outcome.is_err() {
+            self.forget_own_prompt(&row, attempt.command_id()).await;
+        }
         locked(&self.delivering).remove(&row.id);
         self.publish_intents().await;
         outcome
@@ -113,6 +121,8 @@ impl Controller {
         let prompt = StoredPrompt { mark: delivery.prompt.mark(), ..StoredPrompt::default() };
         let mut record = delivery.attempt.new_record(row, via, ActDetails::Prompt(prompt), self.store().now());
         record.receipt.after = page.map(|page| page.after);
+        record.receipt.not_before = delivery.queued.as_ref().and_then(|queued| queued.receipt.not_before);
+        self.expect_own_prompt(row, record.id(), delivery.prompt.mark()).await;
         if row.turn.is_none() {
             locked(&self.delivering).insert(row.id);
             self.publish_intents().await;

@@ -24,6 +24,7 @@ table! {
         "prompt.send" => Send(SendParams) -> Receipt,
         "upload.add" => Upload(UploadParams) -> Upload,
         "prompt.cancel" => Cancel(CancelParams) -> Receipt,
+        "prompt.send_now" => SendNow(SendNowParams) -> Receipt,
         "turn.interrupt" => Interrupt(InterruptParams) -> Receipt,
         "request.respond" => Respond(RespondParams) -> Receipt,
         "keys.send" => Keys(KeysParams) -> Receipt,
@@ -66,6 +67,9 @@ pub struct SendParams {
     pub attachments: Vec<String>,
     #[serde(default)]
     pub when: When,
+    /// Queue the prompt, and send it no earlier than this. It may be 8 days ahead at most, and `when` cannot be `steer`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
     /// Type the text as a command of the agent's own, such as `!ls`. Only a person at this machine may.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub command: bool,
@@ -86,6 +90,18 @@ pub enum When {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CancelParams {
+    #[schemars(regex(pattern = COMMAND_ID))]
+    pub command_id: CommandId,
+    #[schemars(length(min = 1, max = 1024))]
+    pub target: String,
+    /// The `command_id` with which the prompt was queued.
+    pub prompt_command_id: CommandId,
+}
+
+/// Sends a queued prompt as soon as the agent is idle, even if it is held or its time has not come.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SendNowParams {
     #[schemars(regex(pattern = COMMAND_ID))]
     pub command_id: CommandId,
     #[schemars(length(min = 1, max = 1024))]
@@ -191,6 +207,9 @@ pub struct Receipt {
     pub path: ConversationPath,
     /// When the act was sent, or else queued.
     pub at: Time,
+    /// For a prompt that was queued for a time: that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
     /// Why the act was dropped.
     pub reason: Option<String>,
     /// Anything else that the caller should know, in plain words.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, CommandId};
+use super::{Attachment, CommandId, Time};
 
 /// What can be done to a conversation, by a caller who may act.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -184,13 +184,32 @@ pub struct QueuedPrompt {
     pub text: String,
     /// `text` is only the start of the prompt.
     pub clipped: bool,
-    /// A turn was interrupted, so the prompt waits until someone sends another.
+    /// The prompt does not go by itself. Unless it is `overtaken`, a turn was interrupted, and the next prompt frees it.
     pub held: bool,
+    /// It is held because a prompt was typed at the terminal while it waited for its time. Only `prompt.send_now`
+    /// frees it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub overtaken: bool,
+    /// It is sent no earlier than this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Time>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
 }
 
 impl QueuedPrompt {
+    /// What the prompt waits for apart from an idle agent, in words for the commands.
+    pub fn wait_label(&self) -> Option<String> {
+        let time = self.not_before.map(|time| format!("due {}", time.to_local()));
+        let hold = match (self.held, self.overtaken) {
+            (_, true) => Some("held since a prompt was typed at the terminal; `send-now` or `cancel` it"),
+            (true, false) => Some("held until your next `send`"),
+            (false, false) => None,
+        };
+        let parts: Vec<&str> = time.as_deref().into_iter().chain(hold).collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
     pub fn text_with_attachments(&self) -> String {
         Attachment::list_after(&self.text, &self.attachments)
     }

@@ -42,6 +42,11 @@ impl Time {
         Duration::from_millis(u64::try_from(self.millis() - earlier.millis()).unwrap_or(0))
     }
 
+    /// `2026-12-25 04:09 CET`, in this machine's time zone.
+    pub fn to_local(self) -> String {
+        self.0.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
+    }
+
     /// `2026-12-25 03:09:09 UTC`
     pub fn to_readable(self) -> String {
         self.0.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()

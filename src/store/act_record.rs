@@ -73,6 +73,28 @@ pub struct QueueEntry {
     pub released_after: Option<Time>,
     /// Since when the prompt has been stuck because it cannot be typed and its agent has lost its bridge.
     pub lacks_bridge_since: Option<Uptime>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schedule: Option<Box<Schedule>>,
+    /// Someone has asked to send it now, so it waits for no other queued prompt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub goes_first: bool,
+}
+
+/// The time for which a prompt waits, and what is needed to notice a prompt that is typed at the terminal meanwhile.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Schedule {
+    pub not_before: Time,
+    /// The transcript's cursor up to which no prompt was typed. There is none until there is a transcript.
+    pub cursor: Option<String>,
+    /// The time up to which no prompt was typed, for when the cursor cannot be used.
+    pub checked_until: Time,
+    /// The prompts that we have sent meanwhile, and have yet to see in the transcript.
+    pub own_prompts: Vec<(CommandId, PromptMark)>,
+    /// Whether the agent was in a turn when the prompt was queued, and that turn's id if it was known.
+    pub was_busy: bool,
+    pub turn: Option<TurnId>,
+    /// A prompt has been typed, which holds this one.
+    pub is_overtaken: bool,
 }
 
 impl QueueEntry {
@@ -83,6 +105,19 @@ impl QueueEntry {
         Self { text, number, released_at: Time::now(), released_uptime: Some(now), ..Self::default() }
     }
 
+    pub fn is_overtaken(&self) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| schedule.is_overtaken)
+    }
+
+    pub fn not_before(&self) -> Option<Time> {
+        self.schedule.as_ref().map(|schedule| schedule.not_before)
+    }
+
+    /// Whether it is not held, and its time has come if it has one.
+    pub fn may_go(&self, now: Time) -> bool {
+        !self.is_held && self.not_before().is_none_or(|time| time <= now)
+    }
+
     pub fn describe(&self, command_id: &CommandId) -> QueuedPrompt {
         let (text, attachments) = split_attachments(&self.text);
         let shown = text.floor_char_boundary(MAX_SHOWN_BYTES);
@@ -91,6 +126,8 @@ impl QueueEntry {
             text: text[..shown].to_owned(),
             clipped: shown < text.len(),
             held: self.is_held,
+            overtaken: self.is_overtaken(),
+            not_before: self.not_before(),
             attachments,
         }
     }
@@ -119,6 +156,14 @@ impl ActRecord {
 
     pub fn queue_entry_mut(&mut self) -> Option<&mut QueueEntry> {
         self.prompt_mut()?.queue_entry.as_mut()
+    }
+
+    pub fn schedule(&self) -> Option<&Schedule> {
+        self.queue_entry()?.schedule.as_deref()
+    }
+
+    pub fn schedule_mut(&mut self) -> Option<&mut Schedule> {
+        self.queue_entry_mut()?.schedule.as_deref_mut()
     }
 
     pub fn mark_applied(&mut self, note: Option<String>) {

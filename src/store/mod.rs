@@ -16,7 +16,7 @@ mod transaction;
 mod uptime;
 mod worker;
 
-pub use act_record::{ActDetails, ActRecord, QueueEntry, StoredPrompt};
+pub use act_record::{ActDetails, ActRecord, QueueEntry, Schedule, StoredPrompt};
 pub use actor::{Actor, ActorOrigin, AgentCaller, IdentifiedBy};
 pub use agent_record::{AgentRecord, RunRequest};
 pub use database::MAX_COMPETING_ACTS;

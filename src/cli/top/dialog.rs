@@ -138,6 +138,7 @@ impl ActDialog {
                     target,
                     text,
                     when,
+                    not_before: None,
                     command: false,
                     attachments: Vec::new(),
                 }));

@@ -15,7 +15,7 @@ use crate::{
         ClearParams, Code, CommandParams, CompactParams, ConfigureParams, DeclareParams, Device, DevicesParams, Error,
         FocusParams, InterruptParams, InviteParams, KeysParams, KillParams, ListenParams, LocateParams,
         ManagedCountsParams, MethodTable, NOTHING_WAS_DONE, ProfilesParams, Refusal, RespondParams, Result,
-        ResumeParams, RevokeParams, RunParams, SendParams, UploadParams,
+        ResumeParams, RevokeParams, RunParams, SendNowParams, SendParams, UploadParams,
         text::{inert_line, json_line},
     },
     store::Actor,
@@ -36,6 +36,7 @@ fn required_operation(method: &str) -> Operation {
         SendParams::NAME
         | UploadParams::NAME
         | CancelParams::NAME
+        | SendNowParams::NAME
         | InterruptParams::NAME
         | RespondParams::NAME
         | KeysParams::NAME
@@ -93,6 +94,7 @@ async fn dispatch(services: &ControlServices, actor: Actor, pid: Option<u32>, ac
         Act::Send(params) => json_line(&controller.perform(actor, params).await?),
         Act::Upload(params) => json_line(&controller.upload_encoded(&actor, params).await?),
         Act::Cancel(params) => json_line(&controller.perform(actor, params).await?),
+        Act::SendNow(params) => json_line(&controller.perform(actor, params).await?),
         Act::Interrupt(params) => json_line(&controller.perform(actor, params).await?),
         Act::Respond(params) => json_line(&controller.perform(actor, params).await?),
         Act::Keys(params) => json_line(&controller.perform(actor, params).await?),

@@ -26,6 +26,7 @@ fn act(line: &str) {
     let written = match act {
         Ok(Act::Send(params)) => json_line(&params.request(0)),
         Ok(Act::Cancel(params)) => json_line(&params.request(0)),
+        Ok(Act::SendNow(params)) => json_line(&params.request(0)),
         Ok(Act::Interrupt(params)) => json_line(&params.request(0)),
         Ok(Act::Respond(params)) => json_line(&params.request(0)),
         Ok(Act::Keys(params)) => json_line(&params.request(0)),
