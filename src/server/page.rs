@@ -23,7 +23,8 @@ const DEVICE_FOLDER: &str = "device/";
 /// The browser keeps the worker itself, and fetches these icons only when the app is installed.
 const NOT_CACHED: [&str; 3] = ["worker.js", "device/icons/180.png", "device/icons/512.png"];
 /// The page loads these folders when it first needs them, and the worker caches them then, to keep a first load small.
-const ON_DEMAND_FOLDERS: [&str; 4] = ["changes/", "device/review/", "device/attachments/", "device/start-form/"];
+const ON_DEMAND_FOLDERS: [&str; 5] =
+    ["changes/", "device/later/", "device/review/", "device/attachments/", "device/start-form/"];
 /// This line of `index.html` starts the readers' page. A device gets `device/head.html` in its place.
 const READERS_SCRIPT: &str = r#"<script type="module" src="{{version}}/main.js"></script>"#;
 

@@ -1,5 +1,6 @@
 // Shows prompts that are not in the transcript yet, and the receipts of acts that have no card.
 
+import { OnDemand } from "../../core/on-demand.js";
 import { attachedNames } from "../../ui/attached-names.js";
 import { h, KeyedCache, setText } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
@@ -10,6 +11,8 @@ import { isNoteShown } from "../core/notes.js";
 import { SlotHolders } from "../start/slot-holders.js";
 import { tapGuard } from "../ui/tap-guard.js";
 import { ActBubbles } from "./act-bubbles.js";
+
+const laterModule = new OnDemand(() => import("../later/later.js"), "device/later/later.css");
 
 /** @param {Act} act */
 const startsAgent = (act) => act.method === "agent.run" || act.method === "conversation.resume";
@@ -29,6 +32,8 @@ export class Outgoing {
   #bubbles = new KeyedCache();
   #slotHolders = new SlotHolders();
   #actBubbles;
+  /** @type {import("../later/later.js").Later | undefined} */
+  #later;
 
   /** @param {() => void} onEdit */
   constructor(onEdit) {
@@ -37,6 +42,10 @@ export class Outgoing {
 
   /** @type {(state: DeviceState, row: Row) => Element[]} */
   render(state, row) {
+    if ((row.usage?.limits[0]?.percent ?? 0) >= 100 || row.queued_prompts.some((prompt) => prompt.not_before)) {
+      const loaded = laterModule.get();
+      if (loaded) this.#later ??= new loaded.Later();
+    }
     const queued = row.queued_prompts.map((prompt) => this.#queuedBubble(row, prompt));
     const acts = actsOf(row).filter((act) => isShown(row, act));
     const sent = this.#actBubbles.render(state, acts);
@@ -45,22 +54,28 @@ export class Outgoing {
     const later = sent.filter((element) => !first.includes(element));
     this.#bubbles.prune();
     const slotHolders = this.#slotHolders.render(state, row);
-    return [...first, ...queued, ...later, ...(slotHolders ? [slotHolders] : [])];
+    const last = [slotHolders, this.#later?.renderOffer(row)].flatMap((element) => element || []);
+    return [...first, ...queued, ...later, ...last];
   }
 
   /** @type {(row: Row, prompt: Row["queued_prompts"][number]) => Element} */
-  #queuedBubble(row, { command_id: id, text, clipped, held, attachments }) {
-    const element = this.#bubbles.get(`queued ${id}`, () => {
+  #queuedBubble(row, prompt) {
+    const { command_id: id, text, clipped, held, attachments, not_before: time } = prompt;
+    const element = this.#bubbles.get(`queued ${id} ${time}`, () => {
       const cancel = () => performAct("prompt.cancel", { target: row.id, prompt_command_id: id });
       const footer = h("div", "receipt queued", h("span"), tapGuard.button("Cancel", "quiet cancel", cancel));
       return h("div", "outgoing", h("p", "bubble plain", text, clipped && "…", attachedNames(attachments)), footer);
     });
     const acts = actsOf(row);
     const note = acts.find((act) => act.id === id)?.note;
-    const isCanceling = acts.some((act) => act.params.prompt_command_id === id && act.state !== "dropped");
-    const [label, cancel] = element.children[1].children;
+    const isCanceling = acts.some(
+      (act) => act.method === "prompt.cancel" && act.params.prompt_command_id === id && act.state !== "dropped",
+    );
+    const receipt = element.children[1];
+    const [label, cancel] = receipt.querySelectorAll(":scope > :not(.send-now)");
     const status = held ? "Held since the stop, until you send again" : `Queued${note ? `. ${sentence(note)}` : ""}`;
-    setText(label, isCanceling ? "Being cancelled" : status);
+    if (time && this.#later) this.#later.renderReceipt(row, prompt, receipt);
+    else setText(label, isCanceling ? "Being cancelled" : status);
     cancel.toggleAttribute("hidden", isCanceling || whyDisabled(row, "kill") !== "");
     return element;
   }

@@ -41,9 +41,12 @@ const FAST_POLLING_MS = 60_000;
 /** After these errors nothing was done, unless the error is marked `unconfirmed`. */
 const REFUSALS = ["invalid_request", "forbidden", "unsupported", "state_conflict", "not_found", "ambiguous_target"];
 
+/** @param {Act} act A prompt that has been queued for a time is kept until after that time. */
+const keptFrom = (act) => (act.receivedAt && Date.parse(act.params.not_before ?? "")) || act.at;
+
 /** @param {Act} act */
 const isExpired = (act) =>
-  Date.now() - act.at >= (act.state === "applied" && !act.note ? APPLIED_EXPIRY_MS : EXPIRY_MS);
+  Date.now() - keptFrom(act) >= (act.state === "applied" && !act.note ? APPLIED_EXPIRY_MS : EXPIRY_MS);
 
 /** @param {Act} act An agent may confirm a clear before its receipt can name the new conversation. */
 const awaitsNewRow = (act) => act.method === "conversation.clear" && !act.newRow && !act.note;

@@ -14,6 +14,7 @@ const WORDS = {
   answer: ["answer", "Answered"],
   "prompt.send": ["prompt", "Delivered"],
   "prompt.cancel": ["cancellation", "Cancelled"],
+  "prompt.send_now": ["request to send it", "It goes next"],
   "turn.interrupt": ["stop", "Stopped"],
   "agent.run": ["request for a new agent", "Started"],
   "agent.kill": ["request to end it", "Ended"],
