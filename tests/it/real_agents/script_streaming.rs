@@ -85,14 +85,13 @@ fn copilot_streams_and_reports_its_context() {
     // Copilot counts the tokens itself, and only before a model call.
     let tokens = || fixture.row(&id, json!({ "status": "idle" }))["usage"]["context"]["tokens"].as_u64();
     let small = tokens().unwrap();
-    fixture.ok(&["send", &id, &format!("say:{}", " many words".repeat(2000)), "--print"]);
-    let with_prompt = until(tokens, |count| *count > Some(small + 2000)).unwrap();
-    // A compaction keeps the long prompt, and drops the long answer, which this turn counts.
-    fixture.ok(&["send", &id, "say: Counted", "--print"]);
-    let large = until(tokens, |count| *count > Some(with_prompt + 2000));
+    let notes = fixture.project().join("notes.txt");
+    write(&notes, (0..600).map(|number| format!("Line {number} of the notes")).collect::<Vec<_>>().join("\n"));
+    fixture.ok(&["send", &id, &format!("tool: view {}", json!({ "path": notes })), "--print"]);
+    let large = until(tokens, |count| *count > Some(small + 2000));
     fixture.row(&id, json!({ "usage": { "context": { "window": 128_000 }, "limits": [] } }));
     apply(&fixture, &["compact", &id]);
-    until(tokens, |count| *count < large);
+    until(tokens, |count| count.is_some() && *count < large);
 }
 
 #[test]
