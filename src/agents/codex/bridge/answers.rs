@@ -3,21 +3,22 @@
 //! A connection chooses its notifications once, when it begins. So the deltas come on a second connection, which is open
 //! only while someone watches. It ignores the daemon's requests, which stay open for the terminal and for the first.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
-    RECONNECT_BACKOFF,
     fields::text,
-    session::{ConnectionResult, UNWANTED_NOTIFICATIONS},
     state::{is_loaded, not_loaded},
-    wire::{DaemonMessage, DaemonSocket, unsupported},
+    wire::{DELTA_METHOD, DaemonMessage, DaemonSocket, UNWANTED_NOTIFICATIONS, unsupported},
 };
-use crate::{agents::codex::reader::daemon, live::AnswerWriter};
+use crate::{agents::codex::reader::daemon, live::AnswerWriter, model::Refusal, platform::Backoff};
 
-pub const DELTA_METHOD: &str = "item/agentMessage/delta";
+const RECONNECT_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
 
 /// Runs until it is dropped. The first connection must be subscribed to the thread for all that time.
 pub async fn follow(server: PathBuf, mut relay: AnswerRelay) {
@@ -39,7 +40,7 @@ pub async fn follow(server: PathBuf, mut relay: AnswerRelay) {
 }
 
 /// Returns once nobody watches. Closing the connection unsubscribes it.
-async fn listen(server: &Path, relay: &mut AnswerRelay) -> ConnectionResult<()> {
+async fn listen(server: &Path, relay: &mut AnswerRelay) -> Result<(), Refusal> {
     let mut socket = DaemonSocket::connect(server).await?;
     let unwanted: Vec<_> = UNWANTED_NOTIFICATIONS.iter().filter(|method| **method != DELTA_METHOD).collect();
     let params = daemon::initialize_params(&json!({ "experimentalApi": true, "optOutNotificationMethods": unwanted }));
@@ -67,7 +68,7 @@ async fn listen(server: &Path, relay: &mut AnswerRelay) -> ConnectionResult<()> 
 }
 
 /// Makes the call that comes after the one that `reply` answers.
-async fn continue_joining(socket: &mut DaemonSocket, thread: &str, reply: &DaemonMessage) -> ConnectionResult<()> {
+async fn continue_joining(socket: &mut DaemonSocket, thread: &str, reply: &DaemonMessage) -> Result<(), Refusal> {
     match (reply.id.as_ref().map_or("", text), &reply.error) {
         ("initialize" | "read" | "resume", Some(error)) => Err(unsupported(&error.message)),
         ("initialize", None) => {

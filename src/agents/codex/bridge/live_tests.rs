@@ -6,8 +6,9 @@ use tokio_tungstenite::{WebSocketStream, accept_async, tungstenite::Message};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    answers::{self, AnswerRelay, DELTA_METHOD},
+    answers::{self, AnswerRelay},
     state::DaemonState,
+    wire::DELTA_METHOD,
 };
 use crate::{
     live::LiveAnswers,

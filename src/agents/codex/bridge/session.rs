@@ -13,7 +13,7 @@ use super::{
     fields::{items, text},
     pending_prompt::PendingPrompt,
     state::{DaemonState, MODEL_LIST_ID, is_loaded, not_loaded},
-    wire::{DaemonError, DaemonMessage, DaemonSocket, not_answering, unsupported},
+    wire::{DaemonError, DaemonMessage, DaemonSocket, UNWANTED_NOTIFICATIONS, not_answering, unsupported},
 };
 use crate::{
     agents::codex::reader::daemon,
@@ -32,17 +32,6 @@ const RESUBSCRIBE_BACKOFF: Backoff = Backoff::new(Duration::from_millis(20), Dur
 /// The daemon tells only a subscriber of a new model, so before the first turn the thread is read this often.
 /// These calls take the place of the heartbeat's pings.
 const UNSUBSCRIBED_READ_INTERVAL: Duration = Duration::from_secs(5);
-/// This connection does not use these notifications, and the daemon would send them for every token.
-pub const UNWANTED_NOTIFICATIONS: &[&str] = &[
-    answers::DELTA_METHOD,
-    "item/plan/delta",
-    "item/reasoning/summaryTextDelta",
-    "item/reasoning/summaryPartAdded",
-    "item/reasoning/textDelta",
-    "item/commandExecution/outputDelta",
-    "item/fileChange/outputDelta",
-    "turn/diff/updated",
-];
 
 /// An error means that the connection can no longer be used.
 pub type ConnectionResult<T> = Result<T, Refusal>;

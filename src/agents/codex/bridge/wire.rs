@@ -20,6 +20,18 @@ use crate::{
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(6);
 /// One message may hold a whole turn, with its commands' output.
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
+pub const DELTA_METHOD: &str = "item/agentMessage/delta";
+/// The daemon would send these for every token. We use only the first, and only while someone watches.
+pub const UNWANTED_NOTIFICATIONS: &[&str] = &[
+    DELTA_METHOD,
+    "item/plan/delta",
+    "item/reasoning/summaryTextDelta",
+    "item/reasoning/summaryPartAdded",
+    "item/reasoning/textDelta",
+    "item/commandExecution/outputDelta",
+    "item/fileChange/outputDelta",
+    "turn/diff/updated",
+];
 
 /// A reply, a notification or a request from the daemon.
 #[derive(Debug, Default, Deserialize)]
