@@ -38,6 +38,14 @@ impl ModelSettings {
         let mut headers = vec![("anthropic-ratelimit-unified-status".to_owned(), status.to_owned())];
         for (limit, (window, rank)) in limits.iter().zip([("5h", "primary"), ("7d", "secondary")]) {
             let reset = limit.resets_at.as_second().to_string();
+            if limit.percent >= 100 {
+                let claim = if rank == "primary" { "five_hour" } else { "seven_day" };
+                headers.extend([
+                    ("anthropic-ratelimit-unified-representative-claim".to_owned(), claim.to_owned()),
+                    ("anthropic-ratelimit-unified-reset".to_owned(), reset.clone()),
+                    (format!("anthropic-ratelimit-unified-{window}-status"), "rejected".to_owned()),
+                ]);
+            }
             let share = f64::from(limit.percent) / 100.0;
             headers.extend([
                 (format!("anthropic-ratelimit-unified-{window}-utilization"), share.to_string()),
