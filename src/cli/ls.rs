@@ -194,6 +194,6 @@ fn mode_summary(row: &Conversation) -> Option<(Style, String)> {
 
 fn queue_summary(row: &Conversation) -> Option<String> {
     let next = row.queued_prompts.first()?;
-    let wait = next.wait_label().map(|label| format!(", {label}")).unwrap_or_default();
+    let wait = super::queued_prompt::wait_label(next).map(|label| format!(", {label}")).unwrap_or_default();
     Some(format!("{} queued{wait}: {}", row.queued_prompts.len(), inert_line(&next.text_with_attachments(), 200)))
 }

@@ -1,10 +1,10 @@
-//! The commands that act on one queued prompt.
+//! The commands that act on one queued prompt, and the words for what it waits for.
 
 use super::{
     context::CommandContext,
     receipt::{self, CommandIdArg},
 };
-use crate::model::{CancelParams, Code, CommandId, Result, SendNowParams, text::inert_line};
+use crate::model::{CancelParams, Code, CommandId, QueuedPrompt, Result, SendNowParams, text::inert_line};
 
 #[derive(clap::Args)]
 struct PromptChoice {
@@ -42,6 +42,18 @@ pub async fn send_now(context: &CommandContext, SendNowArgs { choice }: SendNowA
     let prompt_command_id = choice.find(context).await?;
     let params = SendNowParams { command_id: choice.command.id(), target: choice.target, prompt_command_id };
     receipt::print(context, &context.act(params).await?, "The prompt is next for")
+}
+
+/// What a queued prompt waits for, apart from an idle agent.
+pub fn wait_label(prompt: &QueuedPrompt) -> Option<String> {
+    let time = prompt.not_before.map(|time| format!("due {}", time.to_local()));
+    let hold = match (prompt.held, prompt.overtaken) {
+        (_, true) => Some("held since a prompt was typed at the terminal; `send-now` or `cancel` it"),
+        (true, false) => Some("held until your next `send`"),
+        (false, false) => None,
+    };
+    let parts: Vec<&str> = time.as_deref().into_iter().chain(hold).collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
 }
 
 impl PromptChoice {

@@ -70,7 +70,7 @@ fn background_work(row: &Conversation) -> Option<String> {
 }
 
 fn queued_prompt(prompt: &QueuedPrompt) -> String {
-    let wait = prompt.wait_label().map(|label| format!("({label}) ")).unwrap_or_default();
+    let wait = super::queued_prompt::wait_label(prompt).map(|label| format!("({label}) ")).unwrap_or_default();
     format!("{wait}{}", prompt.text_with_attachments())
 }
 

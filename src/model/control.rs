@@ -198,18 +198,6 @@ pub struct QueuedPrompt {
 }
 
 impl QueuedPrompt {
-    /// What the prompt waits for apart from an idle agent, in words for the commands.
-    pub fn wait_label(&self) -> Option<String> {
-        let time = self.not_before.map(|time| format!("due {}", time.to_local()));
-        let hold = match (self.held, self.overtaken) {
-            (_, true) => Some("held since a prompt was typed at the terminal; `send-now` or `cancel` it"),
-            (true, false) => Some("held until your next `send`"),
-            (false, false) => None,
-        };
-        let parts: Vec<&str> = time.as_deref().into_iter().chain(hold).collect();
-        (!parts.is_empty()).then(|| parts.join(", "))
-    }
-
     pub fn text_with_attachments(&self) -> String {
         Attachment::list_after(&self.text, &self.attachments)
     }

@@ -3,7 +3,7 @@
 import { h, KeyedCache, setChildren } from "../../ui/dom.js";
 import { sentence } from "../../ui/text.js";
 import { timestamp } from "../../ui/time.js";
-import { actsOf, performAct } from "../core/acts.js";
+import { actsOf, performAct, SHOW_OUTCOME_MS } from "../core/acts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { tapGuard } from "../ui/tap-guard.js";
 
@@ -19,11 +19,16 @@ function stoppingLimit(row) {
   return limit && limit.percent >= 100 && (hasFailed || row.activity === "rate_limited") ? limit : undefined;
 }
 
-/** @param {Row} row A prompt counts from the tap on, before the row shows it. */
+/** @param {Act} act Says whether it may have been queued although its row does not show it yet. */
+function isOnItsWay({ state, changedAt }) {
+  if (state === "queued") return Date.now() - changedAt < SHOW_OUTCOME_MS;
+  return state !== "applied" && state !== "dropped";
+}
+
+/** @param {Row} row */
 function hasScheduledPrompt(row) {
-  const isOpen = (/** @type {Act} */ act) => act.state !== "applied" && act.state !== "dropped";
-  const isOnItsWay = actsOf(row).some((act) => act.params.not_before && isOpen(act));
-  return isOnItsWay || row.queued_prompts.some((prompt) => prompt.not_before);
+  const wasTapped = actsOf(row).some((act) => act.params.not_before && isOnItsWay(act));
+  return wasTapped || row.queued_prompts.some((prompt) => prompt.not_before);
 }
 
 /** @type {(prompt: QueuedPrompt, note?: ?string) => (string | Element)[]} */
