@@ -9,6 +9,7 @@ mod exit_codes;
 mod hints;
 mod ordering;
 mod permissions;
+mod send_later;
 mod storage;
 mod upgrade;
 

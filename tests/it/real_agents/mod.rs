@@ -72,6 +72,7 @@ mod screen_dialogs;
 mod script_acts;
 mod script_link;
 mod script_streaming;
+mod send_later;
 mod statuses;
 mod steering;
 mod terminals;

@@ -18,6 +18,7 @@ mod request_facts;
 #[cfg(unix)]
 mod resuming;
 mod review;
+mod send_later;
 mod starting;
 mod statuses;
 mod subscription;
