@@ -19,6 +19,7 @@ mod request_facts;
 #[cfg(unix)]
 mod resuming;
 mod review;
+mod send_later;
 mod starting;
 mod statuses;
 mod subscription;
