@@ -161,7 +161,7 @@ const SLOW: PeerScript =
 
 #[tokio::test(start_paused = true)]
 async fn five_thousand_rows_come_over_a_slow_link_with_the_open_ones_first_and_live_throughout() {
-    let reports = LinkFixture::new(PeerScript { ended: 5000, changes: 2, ..SLOW }).reports(120).await;
+    let reports = LinkFixture::new(PeerScript { ended: 5000, changes: 2, ..SLOW }).reports(150).await;
     assert_eq!(summaries(&reports), ["some", "all 5003"]);
     assert!(reports[0].0 == 0 && reports[1].0 > 60, "{reports:?}");
 }

@@ -69,7 +69,7 @@ fn claudes_subagent_ends_with_its_notification_or_its_process() {
 #[test]
 fn a_running_call_in_a_database_is_a_step() {
     let step = TestSession::recorded("opencode/v2-approval-pending").facts().work.step.unwrap();
-    assert!(step.text.starts_with("touch "), "{step:?}");
+    assert_eq!((&*step.tool, &*step.text), ("shell", r#"# list echo "two spaces""#));
     assert_eq!(TestSession::recorded("opencode/v2-tools").facts().work.step, None);
 }
 
