@@ -322,7 +322,7 @@ fn is_result_of(result: &Entry, call: &Entry) -> bool {
 
 fn describe_queued(prompt: &QueuedPrompt) -> String {
     let text = markdown::code(&prompt.text);
-    if prompt.overtaken {
+    if prompt.held_by_typing {
         return format!("**Held** since a prompt was typed at the terminal: {text}");
     }
     if prompt.held {

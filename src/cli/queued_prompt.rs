@@ -47,7 +47,7 @@ pub async fn send_now(context: &CommandContext, SendNowArgs { choice }: SendNowA
 /// What a queued prompt waits for, apart from an idle agent.
 pub fn wait_label(prompt: &QueuedPrompt) -> Option<String> {
     let time = prompt.not_before.map(|time| format!("due {}", time.to_local()));
-    let hold = match (prompt.held, prompt.overtaken) {
+    let hold = match (prompt.held, prompt.held_by_typing) {
         (_, true) => Some("held since a prompt was typed at the terminal; `send-now` or `cancel` it"),
         (true, false) => Some("held until your next `send`"),
         (false, false) => None,

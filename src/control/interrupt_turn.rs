@@ -56,7 +56,7 @@ impl ActHandler for InterruptParams {
             Ok(receipt) if receipt.state == ReceiptState::Applied => {
                 controller.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, |row| !is_running(row)).await;
             }
-            Err(_) if row.queued_prompts.iter().all(|prompt| !prompt.held || prompt.overtaken) => {
+            Err(_) if row.queued_prompts.iter().all(|prompt| !prompt.held || prompt.held_by_typing) => {
                 controller.set_queue_held(&row, false).await
             }
             _ => {}

@@ -196,14 +196,14 @@ impl Controller {
         self.wait_for_row(row.id, Instant::now() + ROW_UPDATE_TIMEOUT, is_shown).await;
     }
 
-    /// Holds every queued prompt of a conversation, or releases all but those that a typed prompt has overtaken.
+    /// Holds every queued prompt of a conversation, or releases all but those that a typed prompt holds.
     pub(super) async fn set_queue_held(&self, row: &Conversation, is_held: bool) {
         // A release also marks prompts that are not held yet, or the last interrupt would hold them later.
         let released_after = if is_held { None } else { interrupted_at(row) };
         let mut queue = self.queue_of(row);
         let must_change = |entry: &QueueEntry| {
             let has_new_interrupt = released_after.is_some() && entry.released_after != released_after;
-            !entry.is_overtaken() && (entry.is_held != is_held || has_new_interrupt)
+            !entry.is_held_by_typing() && (entry.is_held != is_held || has_new_interrupt)
         };
         queue.retain(|record| record.queue_entry().is_some_and(must_change));
         if queue.is_empty() {
@@ -225,7 +225,7 @@ impl Controller {
         let Some(row) = self.row(id).await.ok().filter(|row| !row.is_ended()) else {
             return self.drop_queue_of_ended(id).await;
         };
-        let unchecked = self.hold_overtaken_prompts(&row).await;
+        let unchecked = self.hold_after_typing(&row).await;
         let mut queue = self.queue_of(&row);
         if queue.iter().filter_map(|record| record.queue_entry()).any(|entry| self.must_be_held(entry, &row)) {
             return self.set_queue_held(&row, true).await;
@@ -310,7 +310,7 @@ fn next_to_send(queue: &[Arc<ActRecord>], now: Time) -> Option<&Arc<ActRecord>> 
 }
 
 pub(super) fn set_held(record: &mut ActRecord, is_held: bool, released_after: Option<Time>, now: Uptime) {
-    if let Some(entry) = record.queue_entry_mut().filter(|entry| !entry.is_overtaken()) {
+    if let Some(entry) = record.queue_entry_mut().filter(|entry| !entry.is_held_by_typing()) {
         entry.is_held = is_held;
         entry.goes_first &= !is_held;
         entry.released_at = Time::now();

@@ -20,7 +20,7 @@ const WRITE_DELAY: Duration = Duration::from_secs(10);
 const MAX_OWN_PROMPTS: usize = 32;
 /// The cursor is saved after this many entries, so that a long turn is neither read again nor saved on every change.
 const SAVE_AFTER_ENTRIES: usize = 50;
-const OVERTAKEN_NOTE: &str = "it is held, because a prompt was typed at the terminal after it was queued";
+const TYPING_NOTE: &str = "it is held, because a prompt was typed at the terminal after it was queued";
 const UNREADABLE_NOTE: &str = "it waits until the transcript can be read, to see whether a prompt has been typed";
 
 pub(super) fn check_time(time: Time, when: When, now: Time) -> Result<()> {
@@ -75,7 +75,7 @@ impl Controller {
         change: impl Fn(&mut Vec<(CommandId, PromptMark)>),
     ) {
         for record in self.queue_of(row).iter().filter(|record| record.id() != id) {
-            let Some(before) = record.schedule().filter(|schedule| !schedule.is_overtaken) else { continue };
+            let Some(before) = record.schedule().filter(|schedule| !schedule.is_held_by_typing) else { continue };
             let mut after = before.clone();
             change(&mut after.own_prompts);
             if after != *before {
@@ -84,12 +84,13 @@ impl Controller {
         }
     }
 
-    /// Holds the scheduled prompts since which a prompt has been typed. Returns those for which that cannot be told now.
+    /// Holds each scheduled prompt if someone has typed a prompt since it was queued. Returns the ids of those that
+    /// must wait, because the transcript cannot be read to find out.
     /// The caller holds the row's prompt lock.
-    pub(super) async fn hold_overtaken_prompts(&self, row: &Conversation) -> Vec<CommandId> {
+    pub(super) async fn hold_after_typing(&self, row: &Conversation) -> Vec<CommandId> {
         let mut unchecked = Vec::new();
         for record in self.queue_of(row) {
-            let Some(before) = record.schedule().filter(|schedule| !schedule.is_overtaken) else { continue };
+            let Some(before) = record.schedule().filter(|schedule| !schedule.is_held_by_typing) else { continue };
             match self.check_schedule(row, before.clone()).await {
                 Some(after) if after == *before => {}
                 Some(after) => self.update_queued(record.id(), move |record| save_schedule(record, after)).await,
@@ -111,15 +112,15 @@ impl Controller {
             return Some(schedule);
         }
         let Some(page) = self.read_transcript(row.id, Some(MAX_PAGE_ENTRIES), None).await else {
-            schedule.is_overtaken = shows_other_turn(row, &schedule);
+            schedule.is_held_by_typing = shows_other_turn(row, &schedule);
             return schedule.cursor.is_none().then_some(schedule);
         };
         // The transcript is new or has been rewritten, so only the times say which entries came later.
         let is_later = |entry: &&Entry| entry.at.is_none_or(|at| at > schedule.checked_until);
         let later: Vec<Entry> = page.entries.iter().filter(is_later).cloned().collect();
         let may_hide_prompt = page.has_gap(GapKind::OlderEntries) && later.len() == page.entries.len();
-        account_for(&later, &mut schedule);
-        schedule.is_overtaken |= may_hide_prompt;
+        detect_typed_prompt(&later, &mut schedule);
+        schedule.is_held_by_typing |= may_hide_prompt;
         schedule.cursor = Some(page.after);
         Some(schedule)
     }
@@ -127,9 +128,9 @@ impl Controller {
     /// Reads from the schedule's cursor to the end. Returns `None` if it has no cursor that works.
     async fn follow_cursor(&self, id: Uuid, schedule: &mut Schedule) -> Option<()> {
         let mut cursor = schedule.cursor.clone()?;
-        while !schedule.is_overtaken {
+        while !schedule.is_held_by_typing {
             let page = self.read_transcript(id, Some(MAX_PAGE_ENTRIES), Some(cursor.clone())).await?;
-            account_for(&page.entries, schedule);
+            detect_typed_prompt(&page.entries, schedule);
             if page.entries.len() >= SAVE_AFTER_ENTRIES || page.entries.iter().any(Entry::is_prompt) {
                 schedule.cursor = Some(page.after.clone());
             }
@@ -146,14 +147,14 @@ impl Controller {
 fn save_schedule(record: &mut ActRecord, schedule: Schedule) {
     let Some(stored) = record.schedule_mut() else { return };
     *stored = schedule;
-    if let Some(entry) = record.queue_entry_mut().filter(|entry| entry.is_overtaken()) {
+    if let Some(entry) = record.queue_entry_mut().filter(|entry| entry.is_held_by_typing()) {
         entry.is_held = true;
-        record.receipt.note = Some(OVERTAKEN_NOTE.to_owned());
+        record.receipt.note = Some(TYPING_NOTE.to_owned());
     }
 }
 
 /// Each prompt that we have sent accounts for one prompt in the transcript. Any other was typed.
-fn account_for(entries: &[Entry], schedule: &mut Schedule) {
+fn detect_typed_prompt(entries: &[Entry], schedule: &mut Schedule) {
     let until = schedule.checked_until;
     for entry in entries.iter().filter(|entry| entry.is_prompt()) {
         let came_before = entry.at.is_some_and(|at| at < until && until.since(at) < WRITE_DELAY);
@@ -162,7 +163,7 @@ fn account_for(entries: &[Entry], schedule: &mut Schedule) {
                 schedule.own_prompts.remove(own);
                 schedule.checked_until = until.max(entry.at.unwrap_or(until));
             }
-            None => schedule.is_overtaken |= !came_before,
+            None => schedule.is_held_by_typing |= !came_before,
         }
     }
 }
@@ -183,7 +184,7 @@ mod tests {
     use crate::model::{EntryKind, Role, Turn};
 
     #[test]
-    fn only_a_later_prompt_that_we_did_not_send_overtakes() {
+    fn only_a_later_prompt_that_we_did_not_send_holds_it() {
         let queued_at = Time::now();
         let prompt = |(text, seconds): &(&str, i64)| Entry {
             kind: EntryKind::Message,
@@ -192,7 +193,7 @@ mod tests {
             at: Some(queued_at.shifted(seconds * 1000)),
             ..Entry::default()
         };
-        for (prompts, is_overtaken) in [
+        for (prompts, is_held_by_typing) in [
             (&[("ours", 1)][..], false),
             (&[("ours", 1), ("ours", 2)], true),
             (&[("typed", 1)], true),
@@ -201,17 +202,18 @@ mod tests {
         ] {
             let own_prompts = vec![("a".into(), PromptMark::of("ours"))];
             let mut schedule = Schedule { checked_until: queued_at, own_prompts, ..Schedule::default() };
-            account_for(&prompts.iter().map(prompt).collect::<Vec<_>>(), &mut schedule);
-            assert_eq!(schedule.is_overtaken, is_overtaken, "{prompts:?}");
+            detect_typed_prompt(&prompts.iter().map(prompt).collect::<Vec<_>>(), &mut schedule);
+            assert_eq!(schedule.is_held_by_typing, is_held_by_typing, "{prompts:?}");
         }
     }
 
     #[test]
-    fn without_a_transcript_a_new_turn_that_is_not_ours_overtakes() {
+    fn without_a_transcript_a_new_turn_that_is_not_ours_holds_it() {
         let schedule = Schedule { was_busy: true, turn: Some("running".into()), ..Schedule::default() };
-        for (id, external, is_overtaken) in [("running", true, false), ("new", false, false), ("new", true, true)] {
+        for (id, external, is_held_by_typing) in [("running", true, false), ("new", false, false), ("new", true, true)]
+        {
             let row = Conversation { turn: Some(Turn { id: id.into(), external }), ..Conversation::default() };
-            assert_eq!(shows_other_turn(&row, &schedule), is_overtaken, "{id} {external}");
+            assert_eq!(shows_other_turn(&row, &schedule), is_held_by_typing, "{id} {external}");
         }
         let working = Conversation { status: Status::Working, ..Conversation::default() };
         assert!(!shows_other_turn(&working, &schedule));

@@ -184,12 +184,13 @@ pub struct QueuedPrompt {
     pub text: String,
     /// `text` is only the start of the prompt.
     pub clipped: bool,
-    /// The prompt does not go by itself. Unless it is `overtaken`, a turn was interrupted, and the next prompt frees it.
+    /// The prompt does not go by itself. Unless it is `held_by_typing`, a turn was interrupted, and the next prompt
+    /// frees it.
     pub held: bool,
     /// It is held because a prompt was typed at the terminal while it waited for its time. Only `prompt.send_now`
     /// frees it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub overtaken: bool,
+    pub held_by_typing: bool,
     /// It is sent no earlier than this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_before: Option<Time>,

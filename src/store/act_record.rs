@@ -86,7 +86,7 @@ pub struct Schedule {
     pub not_before: Time,
     /// The transcript's cursor up to which no prompt was typed. There is none until there is a transcript.
     pub cursor: Option<String>,
-    /// The time up to which no prompt was typed, for when the cursor cannot be used.
+    /// No prompt was typed before this time. It stands in for a cursor that cannot be used.
     pub checked_until: Time,
     /// The prompts that we have sent meanwhile, and have yet to see in the transcript.
     pub own_prompts: Vec<(CommandId, PromptMark)>,
@@ -94,7 +94,7 @@ pub struct Schedule {
     pub was_busy: bool,
     pub turn: Option<TurnId>,
     /// A prompt has been typed, which holds this one.
-    pub is_overtaken: bool,
+    pub is_held_by_typing: bool,
 }
 
 impl QueueEntry {
@@ -105,8 +105,8 @@ impl QueueEntry {
         Self { text, number, released_at: Time::now(), released_uptime: Some(now), ..Self::default() }
     }
 
-    pub fn is_overtaken(&self) -> bool {
-        self.schedule.as_ref().is_some_and(|schedule| schedule.is_overtaken)
+    pub fn is_held_by_typing(&self) -> bool {
+        self.schedule.as_ref().is_some_and(|schedule| schedule.is_held_by_typing)
     }
 
     pub fn not_before(&self) -> Option<Time> {
@@ -126,7 +126,7 @@ impl QueueEntry {
             text: text[..shown].to_owned(),
             clipped: shown < text.len(),
             held: self.is_held,
-            overtaken: self.is_overtaken(),
+            held_by_typing: self.is_held_by_typing(),
             not_before: self.not_before(),
             attachments,
         }

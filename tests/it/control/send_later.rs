@@ -52,7 +52,7 @@ fn a_prompt_typed_while_the_sidecar_was_down_holds_it_until_someone_asks_for_tha
     eventually(|| Timestamp::now() > time);
     let _sidecar = lab.serve();
     let mut bridge = lab.bridge("w1:p1", "native");
-    let held = json!({ "status": "idle", "queued_prompts": [{ "held": true, "overtaken": true }] });
+    let held = json!({ "status": "idle", "queued_prompts": [{ "held": true, "held_by_typing": true }] });
     lab.row("native", held.clone());
     assert!(lab.text(&["show", "native"]).contains("held since a prompt was typed at the terminal"));
 
@@ -84,7 +84,7 @@ fn it_blocks_no_other_prompt_and_only_one_that_we_did_not_send_holds_it() {
     lab.row("native", json!({ "status": "idle", "queued_prompts": [{ "text": "tomorrow", "held": false }] }));
 
     lab.prompt("native", "Continue");
-    lab.row("native", json!({ "queued_prompts": [{ "held": true, "overtaken": true }] }));
+    lab.row("native", json!({ "queued_prompts": [{ "held": true, "held_by_typing": true }] }));
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn copilot_gets_a_prompt_at_its_time_and_a_typed_prompt_holds_another() {
     fixture.row(&id, json!({ "status": "idle", "queued_prompts": [{ "text": "say: Last", "held": false }] }));
 
     agent.chat("Typed");
-    fixture.row(&id, json!({ "status": "idle", "queued_prompts": [{ "held": true, "overtaken": true }] }));
+    fixture.row(&id, json!({ "status": "idle", "queued_prompts": [{ "held": true, "held_by_typing": true }] }));
     fixture.ok(&["send-now", &id]);
     fixture.row(&id, json!({ "status": "idle", "last_message": "Last", "queued_prompts": [] }));
     let exchanges = ["Ready", "Now", "Soon", "Typed", "Last"].map(|word| [format!("say: {word}"), word.to_owned()]);

@@ -32,9 +32,9 @@ function hasScheduledPrompt(row) {
 }
 
 /** @type {(prompt: QueuedPrompt, note?: ?string) => (string | Element)[]} */
-function describeWait({ not_before: time, held, overtaken }, note) {
+function describeWait({ not_before: time, held, held_by_typing: isHeldByTyping }, note) {
   const due = timestamp(time ?? "");
-  if (overtaken) return ["Held, since a prompt was typed at the terminal. It was queued for ", due];
+  if (isHeldByTyping) return ["Held, since a prompt was typed at the terminal. It was queued for ", due];
   if (held) return ["Held since the stop, until you send again. It was queued for ", due];
   return ["Queued for ", due, note ? `. ${sentence(note)}` : ""];
 }
@@ -54,10 +54,10 @@ export class Later {
 
   /** @type {(row: Row, prompt: QueuedPrompt, receipt: Element) => void} Adds the time and Send now to a receipt. */
   renderReceipt(row, prompt, receipt) {
-    const { command_id: id, held, overtaken } = prompt;
+    const { command_id: id, held, held_by_typing: isHeldByTyping } = prompt;
     const note = actsOf(row).find((act) => act.id === id)?.note;
     const createLabel = () => h("span", "", ...describeWait(prompt, note));
-    const label = this.#elements.get(`label ${id} ${held} ${overtaken} ${note}`, createLabel);
+    const label = this.#elements.get(`label ${id} ${held} ${isHeldByTyping} ${note}`, createLabel);
     const send = () => performAct("prompt.send_now", { target: row.id, prompt_command_id: id });
     const sendNow = this.#elements.get(`send ${id}`, () => tapGuard.button("Send now", "quiet send-now", send));
     const isAsked = actsOf(row).some((act) => act.params.prompt_command_id === id && act.state !== "dropped");
