@@ -19,6 +19,7 @@ use super::{
     locks::{ActLocks, NamedLocks, PromptLocks, WeakMap},
     preconditions::refusal_error,
     recent_answers::RecentAnswers,
+    recent_steering::RecentSteering,
 };
 use crate::{
     access::Grant,
@@ -68,6 +69,7 @@ pub struct Controller {
     pub(super) awaiting_reply: Mutex<HashSet<CommandId>>,
     /// The idle conversations to which a prompt is being sent.
     pub(super) delivering: Mutex<HashSet<Uuid>>,
+    pub(super) recent_steering: RecentSteering,
     pub(super) started_at: Instant,
 }
 
@@ -83,6 +85,7 @@ impl Controller {
             interrupt_tokens: WeakMap::default(),
             awaiting_reply: Mutex::default(),
             delivering: Mutex::default(),
+            recent_steering: RecentSteering::default(),
             started_at: Instant::now(),
         })
     }

@@ -30,6 +30,7 @@ mod preconditions;
 mod press_key;
 mod prompt_queue;
 mod recent_answers;
+mod recent_steering;
 mod scheduled_prompts;
 mod send_by_typing;
 mod send_now;

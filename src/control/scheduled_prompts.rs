@@ -6,7 +6,10 @@ use uuid::Uuid;
 
 use super::{controller::Controller, preconditions::invalid_request};
 use crate::{
-    model::{CommandId, Conversation, Entry, GapKind, MAX_PAGE_ENTRIES, PromptMark, Result, Status, Time, When},
+    model::{
+        CommandId, Conversation, DEFAULT_PAGE_ENTRIES, Entry, GapKind, MAX_PAGE_ENTRIES, PromptMark, Reason, Result,
+        Status, Time, When,
+    },
     store::{ActRecord, Schedule},
 };
 
@@ -43,9 +46,13 @@ pub(super) fn check_time(time: Time, when: When, now: Time) -> Result<()> {
 
 impl Controller {
     pub(super) async fn new_schedule(&self, row: &Conversation, not_before: Time) -> Schedule {
+        let page = self.read_transcript(row.id, Some(DEFAULT_PAGE_ENTRIES), None).await;
+        let mut own_prompts = self.recent_steering.of_running_turn(row);
+        own_prompts.retain(|(_, mark)| !page.iter().flat_map(|page| &page.entries).any(|entry| mark.fits(entry)));
         Schedule {
             not_before,
-            cursor: self.read_transcript(row.id, Some(1), None).await.map(|page| page.after),
+            own_prompts,
+            cursor: page.map(|page| page.after),
             checked_until: Time::now(),
             was_busy: row.status != Status::Idle,
             turn: row.turn.as_ref().map(|turn| turn.id.clone()),
@@ -55,6 +62,7 @@ impl Controller {
 
     /// Tells the row's scheduled prompts that we are about to send this prompt, so that it does not hold them.
     pub(super) async fn expect_own_prompt(&self, row: &Conversation, id: &CommandId, mark: PromptMark) {
+        self.recent_steering.add(row, id, &mark);
         let add = |own: &mut Vec<(CommandId, PromptMark)>| {
             own.retain(|(other, _)| other != id);
             own.push((id.clone(), mark.clone()));
@@ -65,6 +73,7 @@ impl Controller {
 
     /// Undoes [`Self::expect_own_prompt`] for a prompt that did not go, since someone may now type the same words.
     pub(super) async fn forget_own_prompt(&self, row: &Conversation, id: &CommandId) {
+        self.recent_steering.remove(id);
         self.change_own_prompts(row, id, |own| own.retain(|(other, _)| other != id)).await;
     }
 
@@ -113,6 +122,10 @@ impl Controller {
         }
         let Some(page) = self.read_transcript(row.id, Some(MAX_PAGE_ENTRIES), None).await else {
             schedule.is_held_by_typing = shows_other_turn(row, &schedule);
+            // A transcript that is only late will have our prompts, which must still be known then.
+            if row.views.transcript.reason != Some(Reason::NotFound) {
+                follow_status(row.status, &mut schedule);
+            }
             return schedule.cursor.is_none().then_some(schedule);
         };
         // The transcript is new or has been rewritten, so only the times say which entries came later.
@@ -178,6 +191,17 @@ fn shows_other_turn(row: &Conversation, schedule: &Schedule) -> bool {
     has_worked && !schedule.was_busy && schedule.own_prompts.is_empty()
 }
 
+/// For an agent without a transcript: a turn that was running, or was ours, excuses no later one.
+fn follow_status(status: Status, schedule: &mut Schedule) {
+    if status == Status::Working && !schedule.own_prompts.is_empty() {
+        schedule.own_prompts.clear();
+        schedule.was_busy = true;
+    } else if status == Status::Idle && schedule.was_busy {
+        schedule.was_busy = false;
+        schedule.checked_until = Time::now();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -218,5 +242,17 @@ mod tests {
         let working = Conversation { status: Status::Working, ..Conversation::default() };
         assert!(!shows_other_turn(&working, &schedule));
         assert!(shows_other_turn(&working, &Schedule::default()));
+    }
+
+    #[test]
+    fn without_a_transcript_or_turn_ids_only_the_running_turn_and_our_own_are_excused() {
+        let working = Conversation { status: Status::Working, ..Conversation::default() };
+        let ours = Schedule { own_prompts: vec![("a".into(), PromptMark::of("ours"))], ..Schedule::default() };
+        for mut schedule in [ours, Schedule { was_busy: true, ..Schedule::default() }] {
+            follow_status(Status::Working, &mut schedule);
+            assert!(!shows_other_turn(&working, &schedule));
+            follow_status(Status::Idle, &mut schedule);
+            assert!(shows_other_turn(&working, &schedule));
+        }
     }
 }

@@ -88,6 +88,22 @@ fn it_blocks_no_other_prompt_and_only_one_that_we_did_not_send_holds_it() {
 }
 
 #[test]
+fn our_own_steering_that_enters_the_transcript_later_does_not_hold_it() {
+    let (lab, _sidecar, mut bridge) = lab();
+    lab.prompt("native", "first");
+    bridge.state(json!({ "turn": "t1" }));
+    lab.row("native", json!({ "turn": { "id": "t1" } }));
+    let sender = lab.spawn(&["send", "native", "also this", "--steer", "--json"]);
+    bridge.apply(json!({ "turn": "t1" }));
+    sender.json();
+    queue_soon(&lab, &mut bridge);
+    lab.prompt("native", "also this");
+    lab.answer("native", "done");
+    bridge.state(json!({}));
+    assert_eq!(bridge.apply(json!({ "turn": "t2" }))["args"]["text"], "Continue");
+}
+
+#[test]
 fn it_can_be_cancelled_and_an_interrupt_holds_it() {
     let (lab, _sidecar, mut bridge) = lab();
     queue_soon(&lab, &mut bridge);
