@@ -40,14 +40,16 @@ pub fn running_work(turn: &TurnState, roles: &ToolRoles, process_start: Option<T
             awaited_id = awaited.map(|(id, _)| id);
             work.is_step_start_exact = is_start_exact || awaited.is_some();
             work.step = Some(match awaited {
-                Some((_, task)) => Step { tool, text: task.shown.name.clone(), started_at: task.shown.started_at },
+                Some((_, task)) => {
+                    Step { tool, text: task.described.name.clone(), started_at: task.described.started_at }
+                }
                 None => Step { tool, text: call.subject(), started_at: call.at },
             });
         }
     }
     let background = turn.background.iter().filter(|(id, _)| Some(*id) != awaited_id).map(|(_, task)| task);
     work.background_tasks =
-        background.filter(|task| Some(task.seen_at) >= process_start).map(|task| task.shown.clone()).collect();
+        background.filter(|task| Some(task.seen_at) >= process_start).map(|task| task.described.clone()).collect();
     work
 }
 

@@ -55,7 +55,7 @@ pub struct TurnState {
 pub struct BackgroundTask {
     /// When the log last showed that it runs.
     pub seen_at: Time,
-    pub shown: Task,
+    pub described: Task,
 }
 
 #[derive(Clone, Default)]
@@ -153,16 +153,16 @@ impl TurnState {
         if let Some(known) = self.background.get_mut(&id) {
             known.seen_at = seen_at;
         } else if self.background.len() < MAX_OPEN {
-            let shown = Task { name: one_line(&task.name, MAX_LABEL_CHARS), ..task };
-            self.background.insert(id, BackgroundTask { seen_at, shown });
+            let described = Task { name: one_line(&task.name, MAX_LABEL_CHARS), ..task };
+            self.background.insert(id, BackgroundTask { seen_at, described });
         }
     }
 
     pub fn has_background_subagent(&self) -> bool {
-        self.background.values().any(|task| task.shown.kind == TaskKind::Subagent)
+        self.background.values().any(|task| task.described.kind == TaskKind::Subagent)
     }
 
-    pub fn newest_background_start(&self) -> Option<Time> {
+    pub fn background_last_seen_at(&self) -> Option<Time> {
         self.background.values().map(|task| task.seen_at).max()
     }
 }

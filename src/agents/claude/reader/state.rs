@@ -47,7 +47,7 @@ pub fn process_activity(
     let turn = &digest.turn;
     let status = pid_file.str("status");
     // Tasks that an earlier process started ended with it.
-    let has_tasks = turn.newest_background_start().is_some_and(|started| Some(started) >= pid_file.time("startedAt"));
+    let has_tasks = turn.background_last_seen_at().is_some_and(|started| Some(started) >= pid_file.time("startedAt"));
     let background_work = has_tasks || status == "shell";
     let mut activity = match &*status {
         "waiting" => blocked_activity(id, pid_file, turn, subagent_calls),
