@@ -205,7 +205,8 @@ fn mode_summary(row: &Conversation) -> Option<(Style, String)> {
 }
 
 fn queue_summary(row: &Conversation) -> Option<String> {
-    let next = row.queued_prompts.first()?;
+    // A prompt that is held needs a person. Otherwise the one that goes next is shown.
+    let next = row.queued_prompts.iter().min_by_key(|prompt| (!prompt.held, prompt.not_before))?;
     let wait = super::queued_prompt::wait_label(next).map(|label| format!(", {label}")).unwrap_or_default();
     Some(format!("{} queued{wait}: {}", row.queued_prompts.len(), inert_line(&next.text_with_attachments(), 200)))
 }

@@ -93,9 +93,9 @@ fn style_of_percent(percent: f64) -> Style {
     if percent >= NEARLY_FULL_PERCENT { WARNING } else { DIM }
 }
 
-/// Only what is really full is called 100%.
+/// It rounds down, as the page does, so that only what is really full is called 100%.
 fn format_percent(percent: f64) -> String {
-    format!("{}%", if percent < 100.0 { percent.round().min(99.0) } else { 100.0 })
+    format!("{}%", percent.floor().min(100.0))
 }
 
 fn format_tokens(tokens: u64) -> String {

@@ -10,7 +10,7 @@ use crate::model::{CancelParams, Code, CommandId, QueuedPrompt, Result, SendNowP
 struct PromptChoice {
     /// An id, an id prefix, a path, a native session id, a pane id or a workspace's label
     target: String,
-    /// The id that `send` printed for the prompt; needed if several are queued
+    /// The prompt's id, which `send` and `show` print; needed if several are queued
     prompt_id: Option<String>,
     #[command(flatten)]
     command: CommandIdArg,

@@ -71,7 +71,7 @@ fn background_work(row: &Conversation) -> Option<String> {
 
 fn queued_prompt(prompt: &QueuedPrompt) -> String {
     let wait = super::queued_prompt::wait_label(prompt).map(|label| format!("({label}) ")).unwrap_or_default();
-    format!("{wait}{}", prompt.text_with_attachments())
+    format!("{wait}{} [id {}]", prompt.text_with_attachments(), prompt.command_id)
 }
 
 fn fields(row: &Conversation) -> Vec<(&'static str, Option<String>)> {

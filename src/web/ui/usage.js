@@ -10,7 +10,7 @@ const NEARLY_FULL_PERCENT = 80;
 /** @param {Row} row The result is null unless the agent has given both its tokens and its window. */
 function contextPercent({ usage }) {
   const context = usage?.context;
-  return context?.window ? Math.floor((100 * context.tokens) / context.window) : null;
+  return context?.window ? Math.min(100, Math.floor((100 * context.tokens) / context.window)) : null;
 }
 
 /** @param {Row} row The result is empty unless the context is nearly full. */

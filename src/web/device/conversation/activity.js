@@ -9,6 +9,7 @@ import { actsOf, performAct } from "../core/acts.js";
 import { whyDisabled } from "../core/permissions.js";
 import { tapGuard } from "../ui/tap-guard.js";
 
+const COMPACTION_SHOWS_WITHIN_MS = 30_000;
 /** @type {Record<string, string>} */
 const WORK_LABELS = {
   compacting: "Compacting the conversation",
@@ -21,6 +22,10 @@ function backgroundWorkLabel(row) {
   const cleanUp = row.managed ? " The agent stays open until then." : "";
   return `A command or subagent still runs in the background. To stop it, ask the agent.${cleanUp}`;
 }
+
+/** @param {Act} act The row shows a compaction, or its smaller context, only a moment after the act's receipt. */
+const isRecentCompaction = ({ method, state, at }) =>
+  method === "conversation.compact" && state !== "dropped" && Date.now() - at < COMPACTION_SHOWS_WITHIN_MS;
 
 export class Activity {
   #label = h("div");
@@ -56,7 +61,7 @@ export class Activity {
 
   /** @param {Row} row */
   #compactButton(row) {
-    const isCompacting = actsOf(row).some((act) => act.method === "conversation.compact" && act.state !== "dropped");
+    const isCompacting = actsOf(row).some(isRecentCompaction);
     const isOffered = row.status === "idle" && fullContextLabel(row) && !isCompacting && !whyDisabled(row, "compact");
     const compact = () => performAct("conversation.compact", { target: row.id });
     return isOffered && this.#buttons.get(row.id, () => tapGuard.button("Compact", "compact-now", compact));

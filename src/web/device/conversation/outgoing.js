@@ -42,7 +42,8 @@ export class Outgoing {
 
   /** @type {(state: DeviceState, row: Row) => Element[]} */
   render(state, row) {
-    if ((row.usage?.limits[0]?.percent ?? 0) >= 100 || row.queued_prompts.some((prompt) => prompt.not_before)) {
+    const hasTimedPrompt = row.queued_prompts.some((prompt) => prompt.not_before);
+    if (hasTimedPrompt || (row.usage?.limits[0]?.percent ?? 0) >= 100) {
       const loaded = laterModule.get();
       if (loaded) this.#later ??= new loaded.Later();
     }
@@ -54,7 +55,8 @@ export class Outgoing {
     const later = sent.filter((element) => !first.includes(element));
     this.#bubbles.prune();
     const slotHolders = this.#slotHolders.render(state, row);
-    const last = [slotHolders, this.#later?.renderOffer(row)].flatMap((element) => element || []);
+    const offer = this.#later ? this.#later.renderOffer(row) : hasTimedPrompt && laterModule.notice;
+    const last = [slotHolders, offer].flatMap((element) => element || []);
     return [...first, ...queued, ...later, ...last];
   }
 
@@ -75,6 +77,7 @@ export class Outgoing {
     const [label, cancel] = receipt.querySelectorAll(":scope > :not(.send-now)");
     const status = held ? "Held since the stop, until you send again" : `Queued${note ? `. ${sentence(note)}` : ""}`;
     if (time && this.#later) this.#later.renderReceipt(row, prompt, receipt);
+    else if (time) setText(label, held ? "Held" : "Queued for later");
     else setText(label, isCanceling ? "Being cancelled" : status);
     cancel.toggleAttribute("hidden", isCanceling || whyDisabled(row, "kill") !== "");
     return element;
