@@ -23,7 +23,7 @@ pub fn start(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
 }
 
 /// Returns once the bridge listens for answers, which it does while the watcher lives. Only a word shows that it does.
-fn make_bridge_listen(fixture: &AgentFixture, id: &str) -> LiveWatcher {
+pub fn make_bridge_listen(fixture: &AgentFixture, id: &str) -> LiveWatcher {
     let mut watcher = fixture.watch_answers(id);
     let mut words = 1;
     fixture.hold_answers_after(words);

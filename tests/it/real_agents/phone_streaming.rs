@@ -1,6 +1,10 @@
 //! A phone and the protocol's own ACP client watch a hundred answers being written.
 
-use super::{acp::acp_client, acp_streaming::start, control::fixture_with_control, harness::*};
+use super::{
+    acp::acp_client,
+    acp_streaming::{make_bridge_listen, start},
+    harness::*,
+};
 use crate::browser::phone::{live::COUNT_DUPLICATES, paired_browser::*};
 
 const TURNS: usize = 100;
@@ -33,13 +37,15 @@ impl AcpTurn {
 
 fn watch_turns(kind: AgentKind) {
     assert!(std::env::var_os("HERDR_BIN").is_some(), "this test needs HERDR_BIN");
-    let fixture = fixture_with_control(kind);
+    let fixture = AgentFixture::new();
     fixture.configure(DEVICES_CONFIG);
+    fixture.ok(&["control", "enable", kind.name(), "--yes"]);
     let (agent, id) = start(&fixture, kind);
+    // Codex does not give the start of an answer that began before its bridge listened.
+    let mut first_watcher = (kind == AgentKind::Codex).then(|| make_bridge_listen(&fixture, &id));
     let browser = Browser::new(PHONE);
     let phone = PairedBrowser::pair(&browser, &fixture, CONTROL);
     phone.open(&id);
-    phone.wait(LAST_ANSWER, "Ready");
     phone.eval(COUNT_DUPLICATES);
     let mut client = Process::spawn(acp_client(&fixture, &id).env("REPORT_CHUNKS", "1"));
     until(|| client.json(), |line| line.get("sessions").is_some());
@@ -51,6 +57,7 @@ fn watch_turns(kind: AgentKind) {
         client.write_line(format!("stream: {answer}"));
         phone.sees_only(".partial .plain", &[&format!("Answer {number} has")]);
         turn.read_until(&client, |turn| turn.text.contains(&format!("Answer {number}")));
+        drop(first_watcher.take());
         match number % 10 {
             3 => reconnect(&phone),
             6 => rejoin(&phone),
