@@ -106,7 +106,7 @@ impl CopilotReader {
     }
 
     fn has_background_work(&self, id: &str, digest: &Digest) -> bool {
-        let started = digest.turn.newest_background_start();
+        let started = digest.turn.background_last_seen_at();
         if started.is_none() && !digest.has_skipped {
             return false;
         }
