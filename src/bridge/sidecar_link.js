@@ -14,7 +14,7 @@ export const HEARTBEAT_MS = 5000;
 /** This is as long as an act waits for a reply. After that, the sidecar settles the act from the agent's transcript. */
 const EFFECT_TIMEOUT_MS = 5000;
 const EFFECT_POLL_MS = 5;
-/** The sidecar takes no more of an answer than this many bytes, and no character has less than one. */
+/** This bounds the memory of an answer. The sidecar keeps less of one than this. */
 const MAX_ANSWER_LENGTH = 256 << 10;
 
 /**

@@ -75,7 +75,8 @@ fn a_bridge_that_leaves_interrupts_only_its_own_answer() {
 #[test]
 fn a_long_answer_stops_growing() {
     let (_answers, mut writer, mut reader) = watched();
-    writer.start("a", &"€".repeat(MAX_LIVE_TEXT_BYTES), false);
+    writer.start("a", "€", false);
+    writer.append(&"€".repeat(MAX_LIVE_TEXT_BYTES));
     writer.append("more");
     assert_eq!(ready_events(&mut reader), [start("a", &"€".repeat(MAX_LIVE_TEXT_BYTES.div_ceil(3)))]);
 }

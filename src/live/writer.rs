@@ -62,10 +62,10 @@ impl AnswerWriter {
     /// Adds to the open answer, if there is one.
     pub fn append(&self, text: &str) {
         self.channel.answer.send_if_modified(|answer| {
-            // The delta that passes the limit is the last one taken, so the text never has a hole.
+            // A delta that is cut reaches the limit, so none is taken after it and the text never has a hole.
             let is_taken = self.has_open(answer) && !text.is_empty() && answer.text.len() < MAX_LIVE_TEXT_BYTES;
             if is_taken {
-                answer.text.push_str(text);
+                answer.text.push_str(&text[..text.ceil_char_boundary(MAX_LIVE_TEXT_BYTES - answer.text.len())]);
             }
             is_taken
         });

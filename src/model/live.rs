@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// An answer that is longer than this stops growing until its finished entry comes.
-pub const MAX_LIVE_TEXT_BYTES: usize = 256 << 10;
+/// An answer that is longer than this stops growing until its finished entry comes. It is less than an entry
+/// holds, so that even an entry that was cut contains the live text and replaces it.
+pub const MAX_LIVE_TEXT_BYTES: usize = 100 << 10;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,6 @@
 // The answer that Claude Code is writing, and how much of it the sidecar has been sent.
 
-/** The sidecar keeps no more than this, so a longer answer stops growing here too. */
+/** This bounds the memory of an answer. The sidecar keeps less of one than this. */
 const MAX_TEXT_CHARS = 256 * 1024;
 /** Half of a character is not valid in the JSON that the sidecar reads. */
 const ENDS_IN_HALF_CHARACTER = /[\ud800-\udbff]$/;
