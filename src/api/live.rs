@@ -84,8 +84,9 @@ impl LiveSubscription {
             };
             tokio::select! {
                 biased;
-                event = next_answer => return event,
+                // Text that flows without a pause must not put off the check of whose it is.
                 () = self.index.changed() => {}
+                event = next_answer => return event,
                 () = sleep_until(last + HEARTBEAT_INTERVAL) => return LiveEvent::Heartbeat,
             }
             if self.follow_origin() && self.has_open_answer {

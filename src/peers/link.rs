@@ -92,7 +92,7 @@ struct SyncedState {
 
 impl SyncedState {
     /// Events that were queued behind a long reply are late, but that does not mean that the link is too slow.
-    fn excuse_late_events(&mut self) {
+    fn reset_lag_timer(&mut self) {
         self.behind_since = None;
     }
 }
@@ -173,7 +173,7 @@ impl<I: AsyncWrite + Unpin> PeerLink<'_, I> {
         } else if self.page_request_id.take_if(|page_id| *page_id == id).is_none() {
             return self.deliver(id, reply).await;
         } else if let Some(synced) = &mut self.synced {
-            synced.excuse_late_events();
+            synced.reset_lag_timer();
             synced.replica.apply_page(reply.outcome());
         }
         self.report_rows().await;
@@ -182,7 +182,7 @@ impl<I: AsyncWrite + Unpin> PeerLink<'_, I> {
 
     async fn deliver(&mut self, id: u64, reply: Reply) -> Result<(), Problem> {
         match (self.pending.deliver(id, reply), &mut self.synced) {
-            (Delivery::Reply, Some(synced)) => synced.excuse_late_events(),
+            (Delivery::Reply, Some(synced)) => synced.reset_lag_timer(),
             (Delivery::UnwantedEvent, _) => {
                 self.last_id += 1;
                 self.write(LiveUnsubscribeParams { subscription: id.into() }.request(self.last_id).to_string()).await?;

@@ -25,11 +25,14 @@ impl PendingReplies {
     pub fn deliver(&mut self, id: u64, reply: Reply) -> Delivery {
         match self.0.remove(&id) {
             Some(ReplySender::Subscription(events)) => {
+                let is_refusal = reply.error.is_some();
                 // An event must not be skipped, so a subscriber that has fallen behind is dropped and subscribes again.
                 if events.try_send(reply).is_err() {
                     return Delivery::UnwantedEvent;
                 }
-                self.0.insert(id, ReplySender::Subscription(events));
+                if !is_refusal {
+                    self.0.insert(id, ReplySender::Subscription(events));
+                }
                 Delivery::Event
             }
             Some(ReplySender::Call(waiting)) => {

@@ -92,7 +92,8 @@ impl Replies {
 #[derive(Default)]
 struct Subscriptions {
     lines: SelectAll<Abortable<BoxStream<'static, String>>>,
-    by_id: HashMap<Value, AbortHandle>,
+    /// A client may use one id for several requests.
+    by_id: HashMap<Value, Vec<AbortHandle>>,
 }
 
 impl Subscriptions {
@@ -102,10 +103,10 @@ impl Subscriptions {
                 let reply_id = id.clone();
                 let (lines, handle) = stream::abortable(events.map(move |it| success_line(&reply_id, &it)).boxed());
                 self.lines.push(lines);
-                self.by_id.insert(id, handle);
+                self.by_id.entry(id).or_default().push(handle);
             }
             SubscriptionChange::End(id) => {
-                if let Some(handle) = self.by_id.remove(&id) {
+                for handle in self.by_id.remove(&id).unwrap_or_default() {
                     handle.abort();
                 }
             }
