@@ -106,7 +106,7 @@ impl AnswerAppender {
     /// What the live answer adds. The transcript must have been read since `status` was.
     pub fn advance(&mut self, status: Status, now: Instant) -> Vec<OutputPiece> {
         let mut pieces = Vec::new();
-        if self.has_waited_in_vain(status, now) {
+        if self.is_entry_overdue(status, now) {
             pieces.extend(self.cut_off());
         }
         if self.begun.is_none() {
@@ -146,7 +146,7 @@ impl AnswerAppender {
     }
 
     /// While the agent may be working, an answer that seems to have ended may only have lost its bridge or the sidecar.
-    fn has_waited_in_vain(&self, status: Status, now: Instant) -> bool {
+    fn is_entry_overdue(&self, status: Status, now: Instant) -> bool {
         let Some(begun) = &self.begun else { return false };
         let has_successor = self.tracker.newest().is_some_and(|newest| newest.id != begun.id);
         let is_over = matches!(status, Status::Idle | Status::Ended) || (begun.is_interrupted && has_successor);
