@@ -177,6 +177,8 @@ export class SidecarLink {
   /** @type {import("node:net").Socket | null} */
   socket = null;
   lastReport = "";
+  /** A script that loads during a turn may get its text before it learns of the turn. */
+  hadTurn = false;
   isClosed = false;
   /** A new sidecar is told nothing until these are done, because it settles them from the first state that it gets. */
   runningCalls = Promise.resolve();
@@ -228,7 +230,8 @@ export class SidecarLink {
       this.write(line);
     }
     // No answer outlives its turn, whichever events the agent has left out.
-    if (state.turn === null) this.answer.end(true);
+    if (state.turn === null && this.hadTurn) this.answer.end(true);
+    this.hadTurn = state.turn !== null;
   }
 
   canWrite() {

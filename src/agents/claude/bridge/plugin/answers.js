@@ -4,6 +4,7 @@
 const MAX_TEXT_CHARS = 256 * 1024;
 /** Half of a character is not valid in the JSON that the sidecar reads. */
 const ENDS_IN_HALF_CHARACTER = /[\ud800-\udbff]$/;
+const HALF_CHARACTERS = /\p{Surrogate}/gu;
 
 /**
  * @typedef {object} Answer One text block of a response, which the transcript will have as one row.
@@ -93,5 +94,6 @@ function takeUpdate() {
   const isStart = answer.sentChars === 0;
   answer.sentChars += text.length;
   sequence += 1;
-  return { watch, sequence, id: answer.id, is_start: isStart, text, end: answer.end };
+  const validText = text.replace(HALF_CHARACTERS, "\uFFFD");
+  return { watch, sequence, id: answer.id, is_start: isStart, text: validText, end: answer.end };
 }

@@ -466,17 +466,21 @@ function registerTurnHooks(on) {
   });
   on("turn.step", async function* ($, event, next) {
     if (event.agentId !== undefined || event.turnId !== state.turn?.own) return yield* next(event);
+    // A `for await` would lose the step's result, which must reach Claude Code as it would without us.
+    const chunks = next(event)[Symbol.asyncIterator]();
     try {
-      for await (const chunk of next(event)) {
-        chunkArrived(chunk);
-        yield chunk;
+      for (;;) {
+        const { done, value } = await chunks.next();
+        if (done) return value;
+        chunkArrived(value);
+        yield value;
       }
     } finally {
       answerEnded("interrupted");
       // Each response brings new figures of usage.
       void report($);
+      await chunks.return?.(undefined);
     }
-    return undefined;
   });
   on("session.measure", ($, event, next) => {
     void report($);
