@@ -86,6 +86,10 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub fn is_error(&self) -> bool {
+        self.error.is_some()
+    }
+
     pub fn outcome<T: DeserializeOwned>(self) -> Result<T> {
         let bad_reply = |cause: &str| {
             Code::ServerError.because("bad_reply", format!("the sidecar's reply cannot be understood: {cause}"))

@@ -25,7 +25,7 @@ impl PendingReplies {
     pub fn deliver(&mut self, id: u64, reply: Reply) -> Delivery {
         match self.0.remove(&id) {
             Some(ReplySender::Subscription(events)) => {
-                let is_refusal = reply.error.is_some();
+                let is_refusal = reply.is_error();
                 // An event must not be skipped, so a subscriber that has fallen behind is dropped and subscribes again.
                 if events.try_send(reply).is_err() {
                     return Delivery::UnwantedEvent;

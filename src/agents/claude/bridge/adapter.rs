@@ -95,7 +95,7 @@ pub async fn run(agent_pid: u32, bridges: Bridges, mut events: mpsc::Receiver<Ad
         if !adapter.send_report() && events.is_empty() {
             return;
         }
-        adapter.mod_connection.set_watch(adapter.answers.as_ref().map_or("", AnswerRelay::watch));
+        adapter.mod_connection.set_stream_token(adapter.answers.as_ref().map_or("", AnswerRelay::stream_token));
     }
 }
 

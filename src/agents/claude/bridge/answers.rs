@@ -6,7 +6,7 @@ use crate::live::AnswerWriter;
 pub struct AnswerRelay {
     writer: AnswerWriter,
     /// Each period of being watched has a new name, so the mod sends the open answer whole even if it missed the pause.
-    watch: String,
+    stream_token: String,
     last_sequence: u64,
     /// How much of the open answer has come.
     received_bytes: usize,
@@ -14,12 +14,12 @@ pub struct AnswerRelay {
 
 impl AnswerRelay {
     pub fn new(writer: AnswerWriter) -> Self {
-        Self { writer, watch: String::new(), last_sequence: 0, received_bytes: 0 }
+        Self { writer, stream_token: String::new(), last_sequence: 0, received_bytes: 0 }
     }
 
     /// The name that the mod must put on its updates. It is empty while nobody watches.
-    pub fn watch(&self) -> &str {
-        &self.watch
+    pub fn stream_token(&self) -> &str {
+        &self.stream_token
     }
 
     /// Returns when the first reader has come or the last has gone. It is safe to cancel.
@@ -35,13 +35,13 @@ impl AnswerRelay {
     }
 
     fn restart(&mut self, is_on: bool) {
-        self.watch = if is_on { uuid::Uuid::new_v4().to_string() } else { String::new() };
+        self.stream_token = if is_on { uuid::Uuid::new_v4().to_string() } else { String::new() };
         self.last_sequence = 0;
     }
 
     pub fn apply(&mut self, update: &AnswerUpdate) {
         // A post that the mod has given up on may still arrive, after the one that makes up for it.
-        if update.watch != self.watch || update.sequence <= self.last_sequence {
+        if update.stream_token != self.stream_token || update.sequence <= self.last_sequence {
             return;
         }
         self.last_sequence = update.sequence;

@@ -32,7 +32,7 @@ pub fn wire(lines: &str, responses: &[Response]) {
             mod_connection.handle_report(snapshot);
         }
         if let Ok(update) = serde_json::from_str::<AnswerUpdate>(line) {
-            answers.apply(&AnswerUpdate { watch: answers.watch().to_owned(), ..update });
+            answers.apply(&AnswerUpdate { stream_token: answers.stream_token().to_owned(), ..update });
         }
         if let Ok(request) = serde_json::from_str(line) {
             hooks.insert(id.into(), PendingHook::new("session".into(), id, request, to_hooks.clone()));

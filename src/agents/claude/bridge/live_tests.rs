@@ -10,9 +10,9 @@ use crate::{
     model::{ConversationKey, LiveEvent},
 };
 
-fn update(watch: &str, sequence: u64, is_start: bool, text: &str) -> AnswerUpdate {
-    let (session, watch, id, text) = ("talk".into(), watch.to_owned(), "a".to_owned(), text.to_owned());
-    AnswerUpdate { session, watch, sequence, id, is_start, text, end: None }
+fn update(stream_token: &str, sequence: u64, is_start: bool, text: &str) -> AnswerUpdate {
+    let (session, stream_token, id, text) = ("talk".into(), stream_token.to_owned(), "a".to_owned(), text.to_owned());
+    AnswerUpdate { session, stream_token, sequence, id, is_start, text, end: None }
 }
 
 #[tokio::test]
@@ -20,25 +20,25 @@ async fn a_post_that_is_late_or_repeated_adds_nothing_twice() {
     let live = LiveAnswers::default();
     let key = ConversationKey::new("claude", "talk");
     let mut relay = AnswerRelay::new(live.writer(key.clone(), 1));
-    assert_eq!(relay.watch(), "");
+    assert_eq!(relay.stream_token(), "");
     let mut reader = live.reader(key, 1);
     relay.switched().await;
-    let watch = relay.watch().to_owned();
+    let stream_token = relay.stream_token().to_owned();
 
-    relay.apply(&update("an earlier watch", 1, true, "old"));
+    relay.apply(&update("an earlier token", 1, true, "old"));
     assert_eq!(reader.next().now_or_never(), None);
-    relay.apply(&update(&watch, 2, true, "één"));
+    relay.apply(&update(&stream_token, 2, true, "één"));
     assert!(matches!(reader.next().await, LiveEvent::Start { text, .. } if text == "één"));
-    relay.apply(&update(&watch, 4, true, "één two three"));
-    relay.apply(&update(&watch, 3, false, " two"));
+    relay.apply(&update(&stream_token, 4, true, "één two three"));
+    relay.apply(&update(&stream_token, 3, false, " two"));
     assert_eq!(reader.next().await, LiveEvent::Delta { text: " two three".to_owned() });
 
     relay.handle_reload();
     assert_eq!(reader.next().await, LiveEvent::End { interrupted: true });
-    assert_ne!(relay.watch(), watch);
+    assert_ne!(relay.stream_token(), stream_token);
     drop(reader);
     relay.switched().await;
-    assert_eq!(relay.watch(), "");
+    assert_eq!(relay.stream_token(), "");
 }
 
 #[test]
@@ -46,13 +46,13 @@ fn a_poll_is_answered_with_the_switch_only_if_the_mod_can_use_it() {
     let reply_to = |polled: Value, wanted: &str| {
         let mut connection = ModConnection::default();
         let (poll, mut reply) = oneshot::channel();
-        let snapshot = json!({ "bridge": 1, "session": "talk", "watch": polled });
+        let snapshot = json!({ "bridge": 1, "session": "talk", "stream_token": polled });
         connection.handle_poll(serde_json::from_value(snapshot).unwrap(), poll);
-        connection.set_watch(wanted);
+        connection.set_stream_token(wanted);
         reply.try_recv().ok()
     };
-    assert_eq!(reply_to(json!(""), "new"), Some(json!({ "watch": "new" })));
-    assert_eq!(reply_to(json!("old"), ""), Some(json!({ "watch": "" })));
+    assert_eq!(reply_to(json!(""), "new"), Some(json!({ "stream_token": "new" })));
+    assert_eq!(reply_to(json!("old"), ""), Some(json!({ "stream_token": "" })));
     assert_eq!(reply_to(json!("new"), "new"), None);
     assert_eq!(reply_to(Value::Null, "new"), None, "an older mod would poll again at once, for ever");
 }

@@ -65,8 +65,8 @@ pub struct ModConnection {
     snapshot: Option<ModSnapshot>,
     poll: Option<oneshot::Sender<Value>>,
     poll_id: PollId,
-    /// The `watch` of the newest poll. A report may be newer than the poll, or older than the last switch.
-    polled_watch: Option<String>,
+    /// The `stream_token` of the newest poll. A report may be newer than the poll, or older than the last switch.
+    polled_stream_token: Option<String>,
     /// When the mod counts as gone. It is set only between polls.
     poll_deadline: Option<Instant>,
     unsent: VecDeque<UnsentCommand>,
@@ -93,7 +93,7 @@ impl ModConnection {
         // Dropping a command's reply sender makes the act settle from the transcript.
         self.sent.retain(|_, sent| !sent.is_lost(state));
         self.poll_id = PollId { instance: state.instance.clone(), sequence: state.sequence };
-        self.polled_watch.clone_from(&state.watch);
+        self.polled_stream_token.clone_from(&state.stream_token);
         self.store_snapshot(snapshot);
         self.poll = Some(poll);
         self.poll_deadline = None;
@@ -164,11 +164,11 @@ impl ModConnection {
     }
 
     /// Tells the mod under which name to send answers, unless it knows already or is too old to send any.
-    pub fn set_watch(&mut self, watch: &str) {
-        if self.polled_watch.as_ref().is_some_and(|polled| polled != watch)
+    pub fn set_stream_token(&mut self, token: &str) {
+        if self.polled_stream_token.as_ref().is_some_and(|polled| polled != token)
             && let Some(poll) = self.take_poll()
         {
-            let _ = poll.send(json!({ "watch": watch }));
+            let _ = poll.send(json!({ "stream_token": token }));
         }
     }
 

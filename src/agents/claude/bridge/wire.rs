@@ -75,14 +75,14 @@ pub struct ModState {
     /// What `$.session.usage()` gives. It is read later, so that a change in its form does not cost the whole state.
     pub usage: Value,
     /// The name under which the mod sends answers, which is empty while it sends none. An older mod has none to send.
-    pub watch: Option<String>,
+    pub stream_token: Option<String>,
 }
 
 /// What has been added to the answer that Claude Code is writing.
 #[derive(Deserialize)]
 pub struct AnswerUpdate {
     pub session: NativeId,
-    pub watch: String,
+    pub stream_token: String,
     pub sequence: u64,
     pub id: String,
     /// The text is all of the answer so far.

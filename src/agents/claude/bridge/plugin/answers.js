@@ -17,7 +17,7 @@ const HALF_CHARACTERS = /\p{Surrogate}/gu;
 
 /**
  * @typedef {object} Update
- * @property {string} watch
+ * @property {string} stream_token
  * @property {number} sequence
  * @property {string} id
  * @property {boolean} is_start
@@ -28,17 +28,17 @@ const HALF_CHARACTERS = /\p{Surrogate}/gu;
 /** It is kept until its end has been sent, or until it ends with nobody watching. @type {Answer | null} */
 let answer = null;
 /** The sidecar's name for the present period of being watched. It is empty while nobody watches. */
-let watch = "";
+let streamToken = "";
 let sequence = 0;
 let wakeSender = () => {};
 
-export function currentWatch() {
-  return watch;
+export function currentStreamToken() {
+  return streamToken;
 }
 
 /** @param {string} name */
-export function watchChanged(name) {
-  watch = name;
+export function streamTokenChanged(name) {
+  streamToken = name;
   if (answer?.end) answer = null;
   resendAnswer();
 }
@@ -58,13 +58,13 @@ export function chunkArrived(chunk) {
     answer = { id: crypto.randomUUID(), block: chunk.index, text: "", end: null, sentChars: 0 };
   }
   if (answer.text.length < MAX_TEXT_CHARS) answer.text += chunk.text;
-  if (watch) wakeSender();
+  if (streamToken) wakeSender();
 }
 
 /** @param {"finished" | "interrupted"} end */
 export function answerEnded(end) {
   if (answer) answer.end ??= end;
-  if (!watch) answer = null;
+  if (!streamToken) answer = null;
   wakeSender();
 }
 
@@ -88,12 +88,12 @@ export function updateDelivered(update) {
 }
 
 function takeUpdate() {
-  if (!watch || answer === null) return null;
+  if (!streamToken || answer === null) return null;
   const text = answer.text.slice(answer.sentChars).replace(ENDS_IN_HALF_CHARACTER, "");
   if (text === "" && answer.end === null) return null;
   const isStart = answer.sentChars === 0;
   answer.sentChars += text.length;
   sequence += 1;
   const validText = text.replace(HALF_CHARACTERS, "\uFFFD");
-  return { watch, sequence, id: answer.id, is_start: isStart, text: validText, end: answer.end };
+  return { stream_token: streamToken, sequence, id: answer.id, is_start: isStart, text: validText, end: answer.end };
 }

@@ -4,11 +4,11 @@
 import {
   answerEnded,
   chunkArrived,
-  currentWatch,
+  currentStreamToken,
   nextUpdate,
   resendAnswer,
   updateDelivered,
-  watchChanged,
+  streamTokenChanged,
 } from "./answers.js";
 import { boundedText, formAnswered, formAsked, shownForms, waitChanged } from "./mcp_forms.js";
 import { hooksThatWouldWait, modsListed, pluginLoaded } from "./other_hooks.js";
@@ -107,7 +107,7 @@ async function post($, path, timeoutMs) {
     settable_modes: modes,
     session_rules: permissions.sessionRules,
     usage: usage && { context: usage.context, rateLimits: usage.rateLimits },
-    watch: currentWatch(),
+    stream_token: currentStreamToken(),
   });
 }
 
@@ -176,14 +176,14 @@ async function poll($) {
   isStarted = true;
   for (;;) {
     try {
-      const { order, watch } = await post($, "/claude/poll", POLL_TIMEOUT_MS);
-      if (watch !== undefined) watchChanged(watch);
+      const { order, stream_token: streamToken } = await post($, "/claude/poll", POLL_TIMEOUT_MS);
+      if (streamToken !== undefined) streamTokenChanged(streamToken);
       if (!order) continue;
       // The sidecar takes an order for lost unless the very next poll names it.
       state.lastOrder = order.id;
       void obey($, order);
     } catch {
-      watchChanged("");
+      streamTokenChanged("");
       await $.clock.sleep(REDIAL_MS);
     }
   }
