@@ -36,7 +36,7 @@ declare namespace Claude {
     };
     session: {
       model(): Promise<string>;
-      usage(): Promise<{ context: object; rateLimits: object[] }>;
+      usage(options?: { breakdown: "summary" }): Promise<{ context: Context; rateLimits: object[] }>;
       id(): Promise<string>;
       info(): Promise<{ transcriptPath: string }>;
       version(): Promise<{ version: string }>;
@@ -78,6 +78,7 @@ declare namespace Claude {
 
   type Handler<Event> = ($: Engine, event: Event, next: (event: Event) => Promise<Verdict>) => unknown;
 
+  type Context = { tokens?: number; window?: number; breakdown?: { rawMaxTokens?: number } };
   type StepHandler = ($: Engine, event: TurnStart, next: (event: TurnStart) => AsyncGenerator<Chunk>) => unknown;
 
   interface On {

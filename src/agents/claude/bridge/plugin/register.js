@@ -23,6 +23,7 @@ import {
   state,
   turnCompleted,
   turnStarted,
+  withUsableWindow,
 } from "./state.js";
 
 const SOCKET = "SPYGLASS_BRIDGE_SOCKET";
@@ -106,7 +107,7 @@ async function post($, path, timeoutMs) {
     mode_before_plan: permissions.modeBeforePlan,
     settable_modes: modes,
     session_rules: permissions.sessionRules,
-    usage: usage && { context: usage.context, rateLimits: usage.rateLimits },
+    usage: usage && { context: withUsableWindow(usage.context), rateLimits: usage.rateLimits },
     stream_token: currentStreamToken(),
   });
 }
@@ -451,6 +452,17 @@ function withoutPasteTags(input) {
   return isOurs ? { ...input, text: `${imageLabels}${text}` } : input;
 }
 
+/**
+ * Claude Code may compact at less than the model's window, and `/context` then shows that. Only the breakdown has it,
+ * which is made without a call to the model but reads the whole conversation, so it is asked for once after a turn.
+ * @param {Claude.Engine} $
+ */
+async function measureWindow($) {
+  const { context } = await $.session.usage({ breakdown: "summary" });
+  state.windows = { model: context.window, usable: context.breakdown?.rawMaxTokens };
+  await report($);
+}
+
 /** @param {Claude.On} on */
 function registerTurnHooks(on) {
   on("turn.start", ($, event, next) => {
@@ -484,6 +496,7 @@ function registerTurnHooks(on) {
   });
   on("session.measure", ($, event, next) => {
     void report($);
+    measureWindow($).catch(() => {});
     return next(event);
   });
 }

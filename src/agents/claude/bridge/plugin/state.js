@@ -40,6 +40,8 @@ export const state = {
   orphans: null,
   /** @type {{ id: string, stop: () => void } | null} The compaction under way. Outside a turn it is reported as one. */
   compaction: null,
+  /** @type {{ model?: number, usable?: number }} The model's window, and how much of it Claude Code would fill. */
+  windows: {},
   /** How many compactions have ended with a summary. */
   compactions: 0,
   /** A call to the model has failed, and none has succeeded since. Claude Code does not tell a mod why. */
@@ -130,4 +132,9 @@ export function conversationLeft() {
   state.ended = null;
   state.asks = [];
   state.nextPrompt = "";
+}
+
+/** @param {Claude.Context} context A usable window that was measured with another model does not count. */
+export function withUsableWindow({ tokens, window }) {
+  return { tokens, window: (state.windows.model === window && state.windows.usable) || window };
 }
