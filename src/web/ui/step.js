@@ -1,8 +1,10 @@
 // Shows what a working agent is doing: its running call, and its subagents and background commands.
 
 import { h } from "./dom.js";
-import { verbatimLine } from "./text.js";
+import { capitalize, verbatimLine } from "./text.js";
 import { duration } from "./time.js";
+
+const TASK_KINDS = { subagent: "subagent", command: "background command" };
 
 /** @param {Row} row The time comes before the command, since the end of the line may be cut. */
 export function stepLine({ step }) {
@@ -13,6 +15,6 @@ export function stepLine({ step }) {
 
 /** @param {Row} row */
 export function tasksLine({ tasks }) {
-  const names = tasks.map(({ kind, name }) => `${kind} “${verbatimLine(name)}”`);
-  return names.length > 0 && h("p", "tasks muted", `Running: ${names.join(", ")}`);
+  const names = tasks.map(({ kind, name }) => `${TASK_KINDS[kind]} “${verbatimLine(name)}”`);
+  return names.length > 0 && h("p", "tasks muted", capitalize(names.join(", ")));
 }

@@ -1,7 +1,6 @@
 // Shows how full an agent's context is, and the rate limit that binds.
 
 import { h } from "./dom.js";
-import { joinParts } from "./text.js";
 import { formatTime } from "./time.js";
 
 /** Agents begin to compact by themselves not far above this. */
@@ -42,10 +41,10 @@ export function usageLine(row) {
   if (!row.usage) return null;
   const percent = contextPercent(row);
   const [limit] = row.usage.limits;
-  const amount = percent === null ? describeContext(row) : `${percent}%`;
+  const amount = percent === null ? describeContext(row) : `${percent || "<1"}%`;
   const meter = percent !== null && h("span", { className: "meter", ariaHidden: "true" });
   if (meter) meter.style.setProperty("--filled", `${percent}%`);
-  const isUrgent = fullContextLabel(row) || spentLimitLabel(row);
-  const text = joinParts(amount && `Context ${amount}`, limit && limitLabel(limit));
-  return h("p", `usage muted${isUrgent ? " urgent" : ""}`, meter, text);
+  const context = amount && h("span", fullContextLabel(row) && "urgent", meter, `Context ${amount}`);
+  const limitText = limit && h("span", spentLimitLabel(row) && "urgent", limitLabel(limit));
+  return h("p", "usage muted", context, context && limitText && " · ", limitText);
 }

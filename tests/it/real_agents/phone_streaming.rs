@@ -66,6 +66,7 @@ fn watch_turns(kind: AgentKind) {
         fixture.hold_answers_after(5);
         let beginning = format!("Answer {number} has these words,");
         phone.sees_only(".partial .plain", &[&beginning]);
+        phone.wait_until_in_view("$('.partial')");
 
         let is_interrupted = number % 10 == 9;
         if is_interrupted {

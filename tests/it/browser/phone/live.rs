@@ -81,7 +81,8 @@ fn the_header_has_the_agents_figures_and_a_full_context_is_offered_compact(brows
     let reset = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(30);
     let limit = |name: &str, percent: u8| json!({ "name": name, "percent": percent, "resets_at": reset });
     bridge.state(state_with(905_000, Some(1_000_000), json!([limit("5-hour", 20), limit("weekly", 100)])));
-    phone.sees(".usage.urgent", "Context 90% · weekly limit reached, resets ");
+    phone.sees(".usage .urgent", "Context 90%");
+    phone.sees(".usage .urgent", "weekly limit reached, resets ");
     phone.sees(".activity", "Context 90% full");
     phone.assert_fits();
     phone.tap(".compact-now");
