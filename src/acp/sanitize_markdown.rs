@@ -183,7 +183,7 @@ impl MarkdownWriter {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
@@ -239,22 +239,28 @@ mod tests {
         prop::collection::vec(prop::sample::select(pieces), 0..14).prop_map(|pieces| pieces.concat())
     }
 
+    /// Our own notices are block quotes, so one more quote would pass for a notice.
+    #[track_caller]
+    pub fn assert_loads_nothing_and_has_quotes(markdown: &str, expected_quotes: usize) {
+        let mut quotes = 0;
+        for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
+            quotes += usize::from(matches!(event, Event::Start(Tag::BlockQuote(_))));
+            let loads = matches!(
+                event,
+                Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. })
+            );
+            assert!(!loads, "{markdown:?}");
+        }
+        assert_eq!(quotes, expected_quotes, "{markdown:?}");
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 4000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
         #[test]
         fn no_text_loads_anything_or_passes_for_ours(first in hostile_text(), second in hostile_text()) {
             let joined = format!("{}\n\n{}\n\n{}\n\n> ours", sanitize(&first), escape_text(&first), sanitize(&second));
-            let mut quotes = 0;
-            for event in Parser::new_ext(&joined, Options::ENABLE_TABLES) {
-                quotes += usize::from(matches!(event, Event::Start(Tag::BlockQuote(_))));
-                let loads = matches!(
-                    event,
-                    Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. })
-                );
-                prop_assert!(!loads, "{joined}");
-            }
-            prop_assert_eq!(quotes, 1, "{}", joined);
+            assert_loads_nothing_and_has_quotes(&joined, 1);
         }
     }
 }

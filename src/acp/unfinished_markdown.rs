@@ -119,6 +119,7 @@ impl Scan<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::acp::sanitize_markdown::tests::assert_loads_nothing_and_has_quotes;
 
     #[rustfmt::skip]
     const PIECES: &[&str] = &[
@@ -188,16 +189,7 @@ mod tests {
             chunks.extend(sanitize(&text).strip_prefix(&chunks.concat()).map(str::to_owned));
             let (before, after) = chunks.split_at(random.usize(..=chunks.len()));
             let joined = format!("{}\n\n> ours\n\n{}\n\n> ours", before.concat(), after.concat());
-            let mut quotes = 0;
-            for event in Parser::new_ext(&joined, Options::ENABLE_TABLES) {
-                quotes += usize::from(matches!(event, Event::Start(Tag::BlockQuote(_))));
-                let loads = matches!(
-                    event,
-                    Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. } | Tag::Link { .. })
-                );
-                assert!(!loads, "{joined:?}");
-            }
-            assert_eq!(quotes, 2, "{joined:?}");
+            assert_loads_nothing_and_has_quotes(&joined, 2);
         }
     }
 }

@@ -35,8 +35,7 @@ impl ActHandler for CancelParams {
 
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
         let row = controller.find_target(attempt, &self.target).await?;
-        let queued = controller.queue_of(&row).into_iter().find(|record| *record.id() == self.prompt_command_id);
-        let queued = queued.ok_or_else(prompt_gone)?;
+        let queued = controller.queued_prompt(&row, &self.prompt_command_id)?;
         let operation = controller.cancel_operation(&attempt.actor, &row, &queued);
         Ok((row, operation))
     }
@@ -65,6 +64,10 @@ pub(super) fn prompt_gone() -> Error {
 impl Controller {
     pub(super) fn queue_of(&self, row: &Conversation) -> Vec<Arc<ActRecord>> {
         self.deps.store.cache().queue(|id| row.has_id(id))
+    }
+
+    pub(super) fn queued_prompt(&self, row: &Conversation, id: &CommandId) -> Result<Arc<ActRecord>> {
+        self.queue_of(row).into_iter().find(|record| record.id() == id).ok_or_else(prompt_gone)
     }
 
     pub(super) fn cancel_operation(&self, actor: &Actor, row: &Conversation, queued: &ActRecord) -> Operation {

@@ -24,8 +24,7 @@ impl ActHandler for SendNowParams {
     /// The caller must be allowed to send that same prompt itself. An agent must also be allowed to cancel it.
     async fn resolve(&self, controller: &Controller, attempt: &mut Attempt) -> Result<(Self::Target, Operation)> {
         let row = controller.find_target(attempt, &self.target).await?;
-        let queued = controller.queue_of(&row).into_iter().find(|record| *record.id() == self.prompt_command_id);
-        let queued = queued.ok_or_else(prompt_gone)?;
+        let queued = controller.queued_prompt(&row, &self.prompt_command_id)?;
         let authorizer = controller.authorizer();
         authorizer.check(&attempt.actor, &controller.cancel_operation(&attempt.actor, &row, &queued))?;
         let is_command = queued.prompt().is_some_and(|prompt| prompt.mark.is_command());

@@ -22,6 +22,16 @@ pub fn fixture_with_control(kind: AgentKind) -> AgentFixture {
     fixture
 }
 
+/// By default Pi refuses to compact a conversation as short as a test's.
+pub fn fixture_where_pi_compacts_anything() -> AgentFixture {
+    let fixture = fixture_with_control(AgentKind::Pi);
+    let path = fixture.home.join(".pi/agent/settings.json");
+    let mut settings = read_json(&path);
+    settings["compaction"] = json!({ "keepRecentTokens": 1 });
+    write(path, settings.to_string());
+    fixture
+}
+
 /// Starts an agent with its bridge and completes one turn. Returns the agent and the id of its conversation.
 pub fn start_bridged(fixture: &AgentFixture, kind: AgentKind) -> (Agent<'_>, String) {
     let agent = match kind {

@@ -1,7 +1,7 @@
 //! Streamed answers and usage through the bridges that are scripts: Copilot's, OpenCode's and Pi's.
 
 use super::{
-    control::{apply, fixture_with_control, start_bridged},
+    control::{apply, fixture_where_pi_compacts_anything, fixture_with_control, start_bridged},
     harness::*,
 };
 
@@ -108,12 +108,7 @@ fn opencode_streams_and_reports_its_context() {
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn pi_streams_and_reports_its_context() {
-    let fixture = fixture_with_control(AgentKind::Pi);
-    // Pi would find so short a conversation not worth compacting.
-    let path = fixture.home.join(".pi/agent/settings.json");
-    let mut settings = read_json(&path);
-    settings["compaction"] = json!({ "keepRecentTokens": 1 });
-    write(path, settings.to_string());
+    let fixture = fixture_where_pi_compacts_anything();
     let agent = fixture.start(AgentKind::Pi);
     let row = agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }));
     let id = row["id"].as_str().unwrap();

@@ -1,7 +1,7 @@
 //! What a row says while an agent compacts, retries or has background work, and how it takes prompts after a stop.
 
 use super::{
-    control::{apply, fixture_with_control, start_bridged, wait_for_request},
+    control::{apply, fixture_where_pi_compacts_anything, fixture_with_control, start_bridged, wait_for_request},
     harness::*,
 };
 
@@ -12,12 +12,7 @@ on_each_bridged_agent!(a_compaction_and_a_retry_are_named_and_can_be_stopped);
 #[test]
 #[ignore = "needs the agent CLIs on PATH"]
 fn a_compaction_and_a_retry_are_named_and_can_be_stopped_on_pi() {
-    let fixture = fixture_with_control(AgentKind::Pi);
-    // Pi refuses to compact what it would keep anyway.
-    let path = fixture.home.join(".pi/agent/settings.json");
-    let mut settings = read_json(&path);
-    settings["compaction"] = json!({ "keepRecentTokens": 1 });
-    write(path, settings.to_string());
+    let fixture = fixture_where_pi_compacts_anything();
     let agent = fixture.start(AgentKind::Pi);
     agent.row(json!({ "status": "idle", "control": { "via": "bridge" } }));
     let id = agent.id();
