@@ -66,8 +66,12 @@ fn a_hook_in_settings_is_not_held_up_after_a_mod_that_waits_for_all() {
     assert_the_other_hook_allows(&fixture, &agent);
 
     agent.row(json!({ "status": "idle", "last_message": "Done." }));
-    agent.request_approval("touch other");
-    agent.row(json!({ "status": "blocked", "requests": [{ "text": "touch other", "answerable": false }] }));
+    // With the reply left open the call is surely not in the transcript, so without our hook only the screen has it.
+    fixture.with_trailers_held(|| {
+        agent.request_approval("touch other");
+        let request = agent.request(json!({ "kind": "dialog" }));
+        assert!(request["text"].as_str().unwrap().contains("touch other"), "{request}");
+    });
     agent.confirm();
     eventually(|| fixture.project().join("other").exists());
 }

@@ -2,7 +2,7 @@
 
 use super::{
     act_steps::{clear, wait_until_idle},
-    control::{apply, chat_until_bridged, fixture_with_control},
+    control::{apply, chat_until_bridged, fixture_with_control, start_bridged, wait_for_request},
     harness::*,
 };
 
@@ -79,4 +79,23 @@ fn it_streams_its_own_answers_and_reports_its_usage() {
     apply(&fixture, &["send", &id, "fail: 429"]);
     let spent = json!({ "name": "5-hour", "percent": 100.0, "resets_at": format!("{reset:.3}") });
     fixture.row(&id, json!({ "last_turn": { "outcome": "failed" }, "usage": { "limits": [spent, {}] } }));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn a_call_that_is_not_recorded_yet_can_be_approved_and_becomes_the_step() {
+    let fixture = fixture_with_control(AgentKind::Claude);
+    let (_agent, id) = start_bridged(&fixture, AgentKind::Claude);
+    let command = "touch ran; until [ -e over ]; do sleep 0.1; done";
+    let mut request = String::new();
+    fixture.with_trailers_held(|| {
+        apply(&fixture, &["send", &id, &format!("explain: {command}")]);
+        request = wait_for_request(&fixture, &id, json!({ "kind": "approval", "text": command }));
+        assert!(!fixture.messages(&id).contains(&"I will run touch.".to_owned()));
+    });
+    apply(&fixture, &["approve", &id, "--request", &request]);
+    fixture.row(&id, json!({ "status": "working", "step": { "text": command } }));
+    assert_eq!(fixture.messages(&id).last().unwrap(), "I will run touch.");
+    write(fixture.project().join("over"), "");
+    fixture.row(&id, json!({ "status": "idle", "last_message": "Done." }));
 }

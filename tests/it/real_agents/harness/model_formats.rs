@@ -14,6 +14,8 @@ pub struct EncodedReply {
     /// A streamed answer has one of these for each word.
     pub pieces: Vec<String>,
     pub ending: String,
+    /// What a real server sends in a later packet, when the agent has already begun to carry out a tool call.
+    pub trailer: String,
 }
 
 impl EncodedReply {
@@ -22,11 +24,8 @@ impl EncodedReply {
             opening: opening.iter().map(encode_event).collect(),
             pieces: pieces.into_iter().map(|piece| encode_event(&piece)).collect(),
             ending: ending.iter().map(encode_event).collect(),
+            trailer: String::new(),
         }
-    }
-
-    pub fn whole(self) -> String {
-        [self.opening, self.pieces.concat(), self.ending].concat()
     }
 }
 
@@ -42,7 +41,7 @@ pub fn chat_completions(reply: &ModelReply, key: &str, input_tokens: u64) -> Enc
     let mut deltas: Vec<_> =
         reply.pieces().iter().map(|text| json!({ "role": "assistant", "content": text })).collect();
     let mut finish_reason = "stop";
-    if let ModelReply::Call { tool, arguments } = reply {
+    if let ModelReply::Call { tool, arguments, .. } = reply {
         let function = json!({ "name": tool, "arguments": arguments.to_string() });
         let calls = json!([{ "index": 0, "id": format!("call_{key}"), "type": "function", "function": function }]);
         deltas.push(json!({ "role": "assistant", "tool_calls": calls }));
@@ -67,7 +66,7 @@ pub fn messages(reply: &ModelReply, key: &str, input_tokens: u64) -> EncodedRepl
     let mut block = json!({ "type": "text", "text": "" });
     let mut deltas: Vec<_> = reply.pieces().iter().map(|text| json!({ "type": "text_delta", "text": text })).collect();
     let mut stop_reason = "end_turn";
-    if let ModelReply::Call { tool, arguments } = reply {
+    if let ModelReply::Call { tool, arguments, .. } = reply {
         block = json!({ "type": "tool_use", "id": format!("toolu_{key}"), "name": tool, "input": {} });
         deltas.push(json!({ "type": "input_json_delta", "partial_json": arguments.to_string() }));
         stop_reason = "tool_use";
@@ -81,23 +80,31 @@ pub fn messages(reply: &ModelReply, key: &str, input_tokens: u64) -> EncodedRepl
         "stop_reason": null,
         "usage": { "input_tokens": input_tokens, "output_tokens": 1 },
     });
-    EncodedReply::new(
-        &[
-            json!({ "type": "message_start", "message": message }),
-            json!({ "type": "content_block_start", "index": 0, "content_block": block }),
-        ],
-        deltas.iter().map(|delta| json!({ "type": "content_block_delta", "index": 0, "delta": delta })),
-        &[
+    let mut opening = vec![json!({ "type": "message_start", "message": message })];
+    let mut index = 0;
+    if let ModelReply::Call { explanation: Some(text), .. } = reply {
+        opening.extend([
+            json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "text", "text": "" } }),
+            json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": text } }),
             json!({ "type": "content_block_stop", "index": 0 }),
-            json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": { "output_tokens": OUTPUT_TOKENS } }),
-            json!({ "type": "message_stop" }),
-        ],
-    )
+        ]);
+        index = 1;
+    }
+    opening.push(json!({ "type": "content_block_start", "index": index, "content_block": block }));
+    let mut encoded = EncodedReply::new(
+        &opening,
+        deltas.iter().map(|delta| json!({ "type": "content_block_delta", "index": index, "delta": delta })),
+        &[json!({ "type": "content_block_stop", "index": index })],
+    );
+    let usage = json!({ "output_tokens": OUTPUT_TOKENS });
+    let stop = json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage });
+    encoded.trailer = encode_event(&stop) + &encode_event(&json!({ "type": "message_stop" }));
+    encoded
 }
 
 /// Encodes a reply for the Responses API, which Codex uses.
 pub fn responses(reply: &ModelReply, key: &str, input_tokens: u64) -> EncodedReply {
-    let mut item = if let ModelReply::Call { tool, arguments } = reply {
+    let mut item = if let ModelReply::Call { tool, arguments, .. } = reply {
         let (namespace, tool) = tool.split_once('.').map_or((None, tool.as_str()), |(space, name)| (Some(space), name));
         json!({
             "namespace": namespace,
@@ -112,7 +119,7 @@ pub fn responses(reply: &ModelReply, key: &str, input_tokens: u64) -> EncodedRep
         json!({ "type": "message", "id": format!("msg_{key}"), "role": "assistant", "content": content })
     };
     // This tool takes a script in place of arguments.
-    if let ModelReply::Call { tool, arguments } = reply
+    if let ModelReply::Call { tool, arguments, .. } = reply
         && tool == "exec"
     {
         item = json!({ "type": "custom_tool_call", "call_id": item["call_id"], "name": tool, "input": arguments });

@@ -12,7 +12,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 static VERB: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?-u:\b)(run|ask|tool|slow|fail|say|stream|recall): *(.*)").unwrap());
+    LazyLock::new(|| Regex::new(r"(?-u:\b)(run|explain|ask|tool|slow|fail|say|stream|recall): *(.*)").unwrap());
 /// What agents add to a prompt by themselves.
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
     let tags = ["system[-_]reminder", "current_datetime", "reminder", "environment_context"];
@@ -26,6 +26,8 @@ pub enum ModelReply {
     Call {
         tool: String,
         arguments: Value,
+        /// Text before the call, which only Claude Code is sent.
+        explanation: Option<String>,
     },
     Failure(u16),
 }
@@ -41,7 +43,14 @@ impl ModelReply {
     }
 
     fn call(tool: &str, arguments: Value) -> Self {
-        Self::Call { tool: tool.to_owned(), arguments }
+        Self::Call { tool: tool.to_owned(), arguments, explanation: None }
+    }
+
+    fn explained(mut self, text: String) -> Self {
+        if let Self::Call { explanation, .. } = &mut self {
+            *explanation = Some(text);
+        }
+        self
     }
 }
 
@@ -66,6 +75,7 @@ pub async fn reply_to(request: &Value, slow_replies: &AtomicUsize) -> ModelReply
     let (first_word, others) = rest.split_once(' ').unwrap_or((rest, "{}"));
     match &found[1] {
         "run" => shell_call(tools, rest),
+        "explain" => shell_call(tools, rest).explained(format!("I will run {first_word}.")),
         "ask" => question_call(tools, rest),
         "tool" => ModelReply::call(first_word, serde_json::from_str(others).unwrap()),
         "recall" => ModelReply::Text(word_after(rest, history)),

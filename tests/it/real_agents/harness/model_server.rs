@@ -108,13 +108,29 @@ async fn answer(
     }
     let key = uuid::Uuid::new_v4().simple().to_string();
     let encoded = encode(&reply, &key, settings.borrow().input_tokens);
-    let body =
-        if matches!(reply, ModelReply::Words(_)) { word_by_word(encoded, settings) } else { encoded.whole().into() };
+    let body = if matches!(reply, ModelReply::Words(_)) {
+        word_by_word(encoded, settings)
+    } else {
+        all_at_once(encoded, settings)
+    };
     ([(CONTENT_TYPE, "text/event-stream")], limit_headers, body).into_response()
 }
 
+/// The trailer goes in the same packet, unless the test holds it.
+fn all_at_once(reply: EncodedReply, mut settings: watch::Receiver<ModelSettings>) -> Body {
+    let content = [reply.opening, reply.pieces.concat(), reply.ending].concat();
+    if !settings.borrow().holds_trailers {
+        return (content + &reply.trailer).into();
+    }
+    let trailer = stream::once(async move {
+        let _ = settings.wait_for(|settings| !settings.holds_trailers).await;
+        reply.trailer
+    });
+    Body::from_stream(stream::iter([content]).chain(trailer).map(Ok::<_, Infallible>))
+}
+
 fn word_by_word(reply: EncodedReply, settings: watch::Receiver<ModelSettings>) -> Body {
-    let rest = reply.pieces.into_iter().chain([reply.ending]).enumerate();
+    let rest = reply.pieces.into_iter().chain([reply.ending + &reply.trailer]).enumerate();
     let rest = stream::iter(rest).then(move |(words_sent, chunk)| {
         let mut settings = settings.clone();
         async move {
