@@ -193,3 +193,16 @@ fn a_retry_follows_the_answer_that_it_cut_off() {
     clients.wait(ENTRY_TIMEOUT, Status::Working);
     assert_eq!(clients.output, "prompt\nOne [cut off]\nTwo");
 }
+
+#[test]
+fn a_finished_answer_stays_until_the_transcript_has_some_of_its_response() {
+    for (entry, expected) in [("I will run it.", "I will run it.\n"), ("Other", "I will run it. [replaced]\nOther\n")] {
+        let mut clients = Clients::begun_with("I will run it.");
+        clients.event(&LiveEvent::End { interrupted: false });
+        clients.wait(ENTRY_TIMEOUT * 100, Status::Blocked);
+        assert_eq!(clients.shown(), Some("I will run it."));
+        clients.entry(message(Role::Assistant, entry));
+        assert_eq!(clients.shown(), None);
+        assert_eq!(clients.output, format!("prompt\n{expected}"));
+    }
+}

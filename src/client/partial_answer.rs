@@ -4,9 +4,9 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::{Entry, LiveEvent};
+use crate::model::{Entry, EntryKind, LiveEvent};
 
-/// How long an answer that has ended waits for its entry.
+/// How long an answer that has ended waits for an entry that may never come.
 pub const ENTRY_TIMEOUT: Duration = Duration::from_secs(3);
 /// The entry of a live answer is always among the newest.
 const MAX_REMEMBERED_ANSWERS: usize = 16;
@@ -17,6 +17,9 @@ pub struct PartialAnswer {
     pub lacks_beginning: bool,
     pub started_at: Instant,
     pub ended_at: Option<Instant>,
+    /// It was not interrupted, and the transcript has nothing of its response yet.
+    /// An agent may record a response only once its tool call has been allowed.
+    awaits_entry: bool,
     /// The texts of entries that may be this answer's own, even if a prompt has come since.
     candidates: Vec<String>,
 }
@@ -40,12 +43,14 @@ impl PartialAnswerTracker {
                     lacks_beginning: *lacks_beginning,
                     started_at: now,
                     ended_at: None,
+                    awaits_entry: true,
                     candidates: same.map(|answer| answer.candidates).unwrap_or_default(),
                 });
             }
             (LiveEvent::Delta { text }, Some(answer)) => answer.text += text,
-            (LiveEvent::End { .. }, Some(answer)) => {
+            (LiveEvent::End { interrupted }, Some(answer)) => {
                 answer.ended_at = Some(now);
+                answer.awaits_entry &= !interrupted;
                 for text in &self.turn_answers {
                     remember(&mut answer.candidates, text);
                 }
@@ -68,8 +73,12 @@ impl PartialAnswerTracker {
     /// Takes an entry that is new, or has changed in place.
     pub fn add_entry(&mut self, entry: &Entry) {
         self.add_history(std::slice::from_ref(entry));
-        if let Some(answer) = self.newest.as_mut().filter(|_| entry.is_answer()) {
+        let Some(answer) = &mut self.newest else { return };
+        if entry.is_answer() {
             remember(&mut answer.candidates, &entry.text);
+        }
+        if entry.is_answer() || matches!(entry.kind, EntryKind::ToolCall | EntryKind::Notice) {
+            answer.awaits_entry = false;
         }
     }
 
@@ -84,7 +93,7 @@ impl PartialAnswerTracker {
 
     /// When the newest answer stops being shown even without an entry.
     pub fn expires_at(&self) -> Option<Instant> {
-        Some(self.newest.as_ref()?.ended_at? + ENTRY_TIMEOUT)
+        Some(self.newest.as_ref().filter(|answer| !answer.awaits_entry)?.ended_at? + ENTRY_TIMEOUT)
     }
 
     /// The newest answer, whether or not it is shown.

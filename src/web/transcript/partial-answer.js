@@ -2,14 +2,14 @@
 
 import { h, setText } from "../ui/dom.js";
 
-/** An answer that has ended waits this long for its entry. One that was interrupted may never get one. */
+/** An answer that has ended waits this long for an entry that may never come. */
 const WAIT_FOR_ENTRY_MS = 3000;
 /** A long entry is cut, so only this much of the text is looked for in it. */
 const COMPARED_LENGTH = 1000;
 
 /**
  * `lastEntryId` is the newest entry that was loaded when the answer began.
- * @typedef {{ text: string, lacksBeginning: boolean, state: string, lastEntryId?: string }} Answer
+ * @typedef {{ text: string, lacksBeginning: boolean, state: string, lastEntryId?: string, isOverdue?: boolean }} Answer
  */
 
 export class PartialAnswer {
@@ -38,8 +38,13 @@ export class PartialAnswer {
     }
     if (event?.type === "delta" && this.#answer) this.#answer.text += event.text;
     if (event?.type === "end" && this.#answer) {
-      this.#answer.state = event.interrupted ? "cut off" : "";
-      this.#timer = setTimeout(() => this.apply(null), WAIT_FOR_ENTRY_MS);
+      const answer = this.#answer;
+      answer.state = event.interrupted ? "cut off" : "";
+      this.#timer = setTimeout(() => {
+        answer.isOverdue = true;
+        if (event.interrupted) this.#replace(null);
+        this.#render();
+      }, WAIT_FOR_ENTRY_MS);
     }
     this.#frame ||= requestAnimationFrame(() => this.#render());
   }
@@ -71,9 +76,19 @@ export class PartialAnswer {
     return false;
   }
 
+  /** @param {Answer} answer An agent may record a response only once its tool call has been allowed. */
+  #hasResponse({ lastEntryId }) {
+    for (const { id, kind, role } of this.#entries) {
+      if (id === lastEntryId) return false;
+      if (kind === "tool_call" || kind === "notice" || (kind === "message" && role === "assistant")) return true;
+    }
+    return false;
+  }
+
   #render() {
     cancelAnimationFrame(this.#frame);
     this.#frame = 0;
+    if (this.#answer?.isOverdue && this.#hasResponse(this.#answer)) this.#replace(null);
     const answer = this.#answer?.text.trim() && !this.#hasEntry(this.#answer) ? this.#answer : null;
     this.element.hidden = !answer;
     setText(this.#state, answer?.state ?? "");

@@ -54,6 +54,19 @@ fn an_answer_grows_and_is_replaced_once_whichever_comes_first(browser: &Browser)
     phone.sees(".message.assistant", "Second");
     phone.wait("$('.partial').hidden", true);
 
+    // A finished answer outlasts the page's timer while the transcript has nothing of its response.
+    lab.prompt(NATIVE, "Explain first");
+    phone.sees(".message.user", "Explain first");
+    bridge.live(start("late", "I will run it"));
+    phone.sees_only(".partial .plain", &["I will run it"]);
+    bridge.live(json!({ "type": "end", "interrupted": false }));
+    phone.wait("!$('.partial').hidden && $('.partial .muted span').textContent", "");
+    phone.eval("void setTimeout(() => (window.hasWaited = true), 3100)");
+    phone.wait("window.hasWaited === true", true);
+    phone.sees_only(".partial .plain", &["I will run it"]);
+    lab.answer(NATIVE, "Other words");
+    phone.wait("$('.partial').hidden", true);
+
     lab.prompt(NATIVE, "And stop");
     bridge.live(start("m3", "Never finished"));
     phone.sees_only(".partial .plain", &["Never finished"]);
