@@ -11,7 +11,10 @@ fn turn(client: &mut Process, text: &str) -> String {
     client.write_line(text);
     let report = client.json();
     assert_includes(&report, json!({ "stopReason": "end_turn", "permissionRequests": 0 }));
-    report["updates"].to_string()
+    // An answer may be split into chunks anywhere, so their text is also given joined.
+    let updates = report["updates"].as_array().unwrap();
+    let text: String = updates.iter().filter_map(|update| update["content"]["text"].as_str()).collect();
+    format!("{}\n{text}", report["updates"])
 }
 
 /// The command that runs the client on the conversation `id`.
