@@ -67,11 +67,11 @@ fn a_hook_in_settings_is_not_held_up_after_a_mod_that_waits_for_all() {
 
     agent.row(json!({ "status": "idle", "last_message": "Done." }));
     // With the reply left open the call is surely not in the transcript, so without our hook only the screen has it.
-    fixture.with_trailers_held(|| {
-        agent.request_approval("touch other");
-        let request = agent.request(json!({ "kind": "dialog" }));
-        assert!(request["text"].as_str().unwrap().contains("touch other"), "{request}");
-    });
+    fixture.hold_closing_events();
+    agent.request_approval("touch other");
+    let row = agent.row(json!({ "status": "blocked", "requests": [{ "kind": "dialog" }] }));
+    assert!(row["requests"][0]["text"].as_str().unwrap().contains("touch other"), "{row}");
+    fixture.release_closing_events();
     agent.confirm();
     eventually(|| fixture.project().join("other").exists());
 }

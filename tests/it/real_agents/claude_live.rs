@@ -87,12 +87,11 @@ fn a_call_that_is_not_recorded_yet_can_be_approved_and_becomes_the_step() {
     let fixture = fixture_with_control(AgentKind::Claude);
     let (_agent, id) = start_bridged(&fixture, AgentKind::Claude);
     let command = "touch ran; until [ -e over ]; do sleep 0.1; done";
-    let mut request = String::new();
-    fixture.with_trailers_held(|| {
-        apply(&fixture, &["send", &id, &format!("explain: {command}")]);
-        request = wait_for_request(&fixture, &id, json!({ "kind": "approval", "text": command }));
-        assert!(!fixture.messages(&id).contains(&"I will run touch.".to_owned()));
-    });
+    fixture.hold_closing_events();
+    apply(&fixture, &["send", &id, &format!("explain: {command}")]);
+    let request = wait_for_request(&fixture, &id, json!({ "kind": "approval", "text": command }));
+    assert!(!fixture.messages(&id).contains(&"I will run touch.".to_owned()));
+    fixture.release_closing_events();
     apply(&fixture, &["approve", &id, "--request", &request]);
     fixture.row(&id, json!({ "status": "working", "step": { "text": command } }));
     assert_eq!(fixture.messages(&id).last().unwrap(), "I will run touch.");

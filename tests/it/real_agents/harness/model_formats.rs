@@ -15,7 +15,7 @@ pub struct EncodedReply {
     pub pieces: Vec<String>,
     pub ending: String,
     /// What a real server sends in a later packet, when the agent has already begun to carry out a tool call.
-    pub trailer: String,
+    pub closing_events: String,
 }
 
 impl EncodedReply {
@@ -24,7 +24,7 @@ impl EncodedReply {
             opening: opening.iter().map(encode_event).collect(),
             pieces: pieces.into_iter().map(|piece| encode_event(&piece)).collect(),
             ending: ending.iter().map(encode_event).collect(),
-            trailer: String::new(),
+            closing_events: String::new(),
         }
     }
 }
@@ -98,7 +98,7 @@ pub fn messages(reply: &ModelReply, key: &str, input_tokens: u64) -> EncodedRepl
     );
     let usage = json!({ "output_tokens": OUTPUT_TOKENS });
     let stop = json!({ "type": "message_delta", "delta": { "stop_reason": stop_reason }, "usage": usage });
-    encoded.trailer = encode_event(&stop) + &encode_event(&json!({ "type": "message_stop" }));
+    encoded.closing_events = encode_event(&stop) + &encode_event(&json!({ "type": "message_stop" }));
     encoded
 }
 

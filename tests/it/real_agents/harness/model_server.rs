@@ -116,21 +116,21 @@ async fn answer(
     ([(CONTENT_TYPE, "text/event-stream")], limit_headers, body).into_response()
 }
 
-/// The trailer goes in the same packet, unless the test holds it.
+/// The closing events go in the same packet, unless the test holds them.
 fn all_at_once(reply: EncodedReply, mut settings: watch::Receiver<ModelSettings>) -> Body {
     let content = [reply.opening, reply.pieces.concat(), reply.ending].concat();
-    if !settings.borrow().holds_trailers {
-        return (content + &reply.trailer).into();
+    if !settings.borrow().holds_closing_events {
+        return (content + &reply.closing_events).into();
     }
-    let trailer = stream::once(async move {
-        let _ = settings.wait_for(|settings| !settings.holds_trailers).await;
-        reply.trailer
+    let closing_events = stream::once(async move {
+        let _ = settings.wait_for(|settings| !settings.holds_closing_events).await;
+        reply.closing_events
     });
-    Body::from_stream(stream::iter([content]).chain(trailer).map(Ok::<_, Infallible>))
+    Body::from_stream(stream::iter([content]).chain(closing_events).map(Ok::<_, Infallible>))
 }
 
 fn word_by_word(reply: EncodedReply, settings: watch::Receiver<ModelSettings>) -> Body {
-    let rest = reply.pieces.into_iter().chain([reply.ending + &reply.trailer]).enumerate();
+    let rest = reply.pieces.into_iter().chain([reply.ending + &reply.closing_events]).enumerate();
     let rest = stream::iter(rest).then(move |(words_sent, chunk)| {
         let mut settings = settings.clone();
         async move {

@@ -9,7 +9,7 @@ pub const DEFAULT_INPUT_TOKENS: u64 = 1200;
 pub struct ModelSettings {
     /// A streamed answer stops after this many words.
     pub held_after: Option<usize>,
-    pub holds_trailers: bool,
+    pub holds_closing_events: bool,
     pub input_tokens: u64,
     limits: Option<[ReportedLimit; 2]>,
 }
@@ -23,7 +23,7 @@ struct ReportedLimit {
 
 impl Default for ModelSettings {
     fn default() -> Self {
-        Self { held_after: None, holds_trailers: false, input_tokens: DEFAULT_INPUT_TOKENS, limits: None }
+        Self { held_after: None, holds_closing_events: false, input_tokens: DEFAULT_INPUT_TOKENS, limits: None }
     }
 }
 
@@ -70,11 +70,13 @@ impl AgentFixture {
         self.model.settings.send_modify(|settings| settings.held_after = None);
     }
 
-    /// Runs `during` while Claude Code has the whole content of a reply, but not the events that close it.
-    pub fn with_trailers_held(&self, during: impl FnOnce()) {
-        self.model.settings.send_modify(|settings| settings.holds_trailers = true);
-        during();
-        self.model.settings.send_modify(|settings| settings.holds_trailers = false);
+    /// From now on, Claude Code gets the whole content of a reply, but not the events that close it.
+    pub fn hold_closing_events(&self) {
+        self.model.settings.send_modify(|settings| settings.holds_closing_events = true);
+    }
+
+    pub fn release_closing_events(&self) {
+        self.model.settings.send_modify(|settings| settings.holds_closing_events = false);
     }
 
     /// Every later reply reports this many input tokens, and 30 output tokens.
