@@ -8,7 +8,8 @@ const WAIT_FOR_ENTRY_MS = 3000;
 const COMPARED_LENGTH = 1000;
 
 /**
- * `lastEntryId` is the newest entry that was loaded when the answer began.
+ * `lastEntryId` is the newest entry that was loaded when the answer began. `isOverdue` is set once it has ended
+ * and waited for its entry.
  * @typedef {{ text: string, lacksBeginning: boolean, state: string, lastEntryId?: string, isOverdue?: boolean }} Answer
  */
 
@@ -76,7 +77,10 @@ export class PartialAnswer {
     return false;
   }
 
-  /** @param {Answer} answer An agent may record a response only once its tool call has been allowed. */
+  /**
+   * Whether the agent has recorded anything since the answer began. It may do so only once its tool call is allowed.
+   * @param {Answer} answer
+   */
   #hasResponse({ lastEntryId }) {
     for (const { id, kind, role } of this.#entries) {
       if (id === lastEntryId) return false;

@@ -61,6 +61,7 @@ fn an_answer_grows_and_is_replaced_once_whichever_comes_first(browser: &Browser)
     phone.sees_only(".partial .plain", &["I will run it"]);
     bridge.live(json!({ "type": "end", "interrupted": false }));
     phone.wait("!$('.partial').hidden && $('.partial .muted span').textContent", "");
+    // Timers fire in order, so this one shows that the page's own has fired.
     phone.eval("void setTimeout(() => (window.hasWaited = true), 3100)");
     phone.wait("window.hasWaited === true", true);
     phone.sees_only(".partial .plain", &["I will run it"]);
