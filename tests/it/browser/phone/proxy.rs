@@ -108,12 +108,14 @@ fn connect(browser: TcpStream, state: &Arc<Mutex<State>>) -> std::io::Result<()>
     if locked.is_down {
         return Ok(());
     }
+    // A browser may keep a connection unused, so one that would be answered with 502 must also close with the rest.
+    locked.sockets.push(browser.try_clone()?);
     let Some(backend) = &locked.backend else {
         std::thread::spawn(move || answer_bad_gateway(browser));
         return Ok(());
     };
     let sidecar = TcpStream::connect(backend)?;
-    locked.sockets.extend([browser.try_clone()?, sidecar.try_clone()?]);
+    locked.sockets.push(sidecar.try_clone()?);
     let loses_reply = Arc::new(AtomicBool::new(false));
     let (shared, losing) = (state.clone(), loses_reply.clone());
     let (to_browser, to_sidecar) = (browser.try_clone()?, sidecar.try_clone()?);
