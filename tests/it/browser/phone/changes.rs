@@ -167,12 +167,15 @@ fn the_tab_loads_on_first_use_and_a_failed_load_is_retried(browser: &Browser) {
     browser.wait_until_cached();
     assert!(!proxy.take_requests().iter().any(|request| request.contains("/changes")));
 
+    // The banner moves the page as it comes and goes, so a click at that moment would miss.
     proxy.set_backend(None);
+    browser.sees("#banner", "Not connected");
     browser.click("#tab-changes");
     browser.sees(".on-demand", "could not be loaded");
     browser.click(".on-demand button");
     browser.sees(".on-demand", "still cannot be reached");
     proxy.set_backend(Some(lab.http().address));
+    browser.wait("$('#banner').textContent", "");
     browser.click(".on-demand button");
     browser.sees(".added", "two");
 
