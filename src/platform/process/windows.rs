@@ -33,6 +33,13 @@ fn live_process(system: &System, pid: Pid) -> Option<&sysinfo::Process> {
     system.process(pid).filter(|process| pid.as_u32() != 0 && process.status() != ProcessStatus::Zombie)
 }
 
+/// A process that we may not inspect has the start time 0. Such a process is not one of this user's agents.
+/// Under Wine, a process that was still being created when it was listed has a time beyond the calendar.
+fn start_of(system: &System, pid: Pid) -> Option<Time> {
+    let seconds = i64::try_from(live_process(system, pid)?.start_time()).ok().filter(|seconds| *seconds > 0)?;
+    Time::from_millis(seconds * 1000)
+}
+
 /// The cached listing leaves out command lines and environments, since reading them for every process is slow.
 fn strings(pid: u32, wanted: ProcessRefreshKind, pick: fn(&sysinfo::Process) -> &[OsString]) -> Option<Vec<String>> {
     let pid = Pid::from_u32(pid);
@@ -47,15 +54,13 @@ impl ProcessFacts for Windows {
     }
 
     fn find(&self, pid: u32) -> Option<Process> {
-        let seconds = with_table(|system| Some(live_process(system, Pid::from_u32(pid))?.start_time()))?;
-        // The start time is 0 for a process that we may not inspect. Such a process is not one of this user's agents.
-        let started = Time::from_millis(i64::try_from(seconds).ok().filter(|seconds| *seconds > 0)? * 1000)?;
+        let started = with_table(|system| start_of(system, Pid::from_u32(pid)))?;
         Some(Process { started, ..Process::default() })
     }
 
     fn parent(&self, pid: u32) -> Option<u32> {
-        // A caller that has just connected may be younger than the listing, and we ask about it only once.
-        locked(&TABLE).take_if(|(system, _)| system.process(Pid::from_u32(pid)).is_none());
+        // A caller that has just connected may have finished starting after the listing, and we ask about it only once.
+        locked(&TABLE).take_if(|(system, _)| start_of(system, Pid::from_u32(pid)).is_none());
         with_table(|system| {
             let child = live_process(system, Pid::from_u32(pid))?;
             let parent = live_process(system, child.parent()?)?;
