@@ -35,6 +35,8 @@ const SETTINGS_EVENTS = ["session.model_change", "session.mode_changed", "sessio
 const ANSWER_FAILURES = ["abort", "session.error", "assistant.turn_retry"];
 /** With nothing to compact, Copilot begins a compaction and gives it up within this time. */
 const EMPTY_COMPACTION_MS = 150;
+/** A prompt that has begun no turn by then is taken to have failed. */
+const TURN_START_TIMEOUT_MS = 5000;
 /** After this error Copilot never reports that it is idle, and fails every prompt until it is restarted. */
 const FATAL_ERROR = "session event delivery failed";
 
@@ -78,6 +80,8 @@ let aborted = null;
 let compaction = null;
 /** Why the model call is being tried again. @type {import("../../../bridge/sidecar_link.js").Activity} */
 let retry = null;
+/** Our prompt whose turn has yet to begin. Copilot would queue a second, which an interrupt loses. @type {object | null} */
+let startingPrompt = null;
 /** A prompt of ours waits to enter the turn. */
 let isSteering = false;
 /** The turn's commands that Copilot has moved to the background to let a prompt of ours in. @type {string[]} */
@@ -275,6 +279,7 @@ function handleEvent(event) {
     if (beginsTurn) {
       Object.assign(state, { turn: event.id, mishap: null, broken: false });
       movedShells = [];
+      startingPrompt = null;
     }
     if (type === "user.message") isSteering = false;
     link.report();
@@ -344,7 +349,21 @@ async function whyNotIdle() {
   const [queue] = await Promise.all([rpc.queue?.pendingItems(), readForeground()]);
   if (!state.foreground) return "not_on_screen";
   if (requests.size > 0) return "blocked";
-  return state.turn !== null || compaction !== null || queue?.items.length > 0 ? "working" : null;
+  const isBusy = state.turn !== null || startingPrompt !== null || compaction !== null;
+  return isBusy || queue?.items.length > 0 ? "working" : null;
+}
+
+/** @param {object} message */
+async function startTurn(message) {
+  startingPrompt = message;
+  try {
+    // An ordinary prompt would wait in Copilot's own queue until the background work has ended.
+    await rpc.send(state.background ? { ...message, mode: "immediate" } : message);
+  } finally {
+    setTimeout(() => {
+      if (startingPrompt === message) startingPrompt = null;
+    }, TURN_START_TIMEOUT_MS);
+  }
 }
 
 /** @param {{name: string, mimeType: string, data: string}} image */
@@ -364,9 +383,9 @@ const calls = {
     if (state.broken) return "agent_broken";
     if (requests.size > 0) return "blocked";
     if ((state.turn !== null || compaction !== null) && !steer) return "working";
+    if (startingPrompt !== null) return "working";
     if (state.turn === null) {
-      // An ordinary prompt would wait in Copilot's own queue until the background work has ended.
-      await rpc.send(state.background ? { ...message, mode: "immediate" } : message);
+      await startTurn(message);
       return "applied";
     }
     isSteering = true;

@@ -7,19 +7,34 @@ use crate::real_agents::harness::{device::DEVICES_CONFIG, *};
 
 on_each_agent!(a_steering_prompt_is_applied_before_the_turn_takes_it_up);
 
-/// Runs `race` with the row of an agent that is waiting for its model. No rule may be broken by the end.
-fn during_a_long_step(kind: AgentKind, race: impl FnOnce(&mut FaultRun, &Value)) {
+/// Runs `race` with one idle agent. No rule may be broken by the end.
+fn with_an_agent(kind: AgentKind, race: impl FnOnce(&mut FaultRun)) {
     let fixture = AgentFixture::new();
     fixture.configure(DEVICES_CONFIG);
     let transports = enable_transports(&fixture);
     let mut run = FaultRun::new(&fixture, &transports, &[kind]);
-    run.perform(0, |row, tag| Act::prompt(row, tag, &format!("slow: 600 {tag}"), "idle"));
-    eventually(|| fixture.slow_replies() > 0);
-    let row = until(|| run.row(0), |row| row["turn"].is_object());
-    race(&mut run, &row);
+    race(&mut run);
     run.drain();
     let violations = run.violations();
     assert!(violations.is_empty(), "{violations:?}");
+}
+
+fn start_long_step(run: &mut FaultRun) {
+    run.perform(0, |row, tag| Act::prompt(row, tag, &format!("slow: 600 {tag}"), "idle"));
+}
+
+/// Returns the row once its agent is waiting for the model.
+fn wait_for_long_step(run: &FaultRun) -> Value {
+    eventually(|| run.fixture.slow_replies() > 0);
+    until(|| run.row(0), |row| row["turn"].is_object())
+}
+
+fn during_a_long_step(kind: AgentKind, race: impl FnOnce(&mut FaultRun, &Value)) {
+    with_an_agent(kind, |run| {
+        start_long_step(run);
+        let row = wait_for_long_step(run);
+        race(run, &row);
+    });
 }
 
 fn a_steering_prompt_is_applied_before_the_turn_takes_it_up(kind: AgentKind) {
@@ -27,6 +42,24 @@ fn a_steering_prompt_is_applied_before_the_turn_takes_it_up(kind: AgentKind) {
         run.perform(0, |_, tag| Act::prompt(row, tag, &format!("say: {tag}"), "steer"));
         assert!(run.history.acts[1].was_ever("applied"), "{:?}", run.history);
         run.perform(0, |_, tag| Act::interrupt(row, tag));
+    });
+}
+
+#[test]
+#[ignore = "needs the agent CLIs on PATH"]
+fn of_two_prompts_that_wait_in_a_hung_bridge_only_one_is_applied() {
+    with_an_agent(AgentKind::Copilot, |run| {
+        let bridge = run.bridge_processes(0);
+        signal(&bridge, Signal::STOP);
+        start_long_step(run);
+        start_long_step(run);
+        signal(&bridge, Signal::CONT);
+        let state = |act: &Act| run.transports.receipt(&act.tag).unwrap()["state"].take();
+        let states = || run.history.acts.iter().map(state).collect::<Vec<_>>();
+        let settled = until(states, |states| !states.contains(&json!("unconfirmed")));
+        assert!(settled == ["applied", "dropped"] || settled == ["dropped", "applied"], "{settled:?}");
+        let row = wait_for_long_step(run);
+        run.perform(0, |_, tag| Act::interrupt(&row, tag));
     });
 }
 
