@@ -287,6 +287,9 @@ function handleEvent(event) {
     state.mishap = { error: type === "abort" ? null : String(data.message), at: event.timestamp };
     if (type === "abort") aborted = state.turn;
     else if (state.mishap.error?.startsWith(FATAL_ERROR)) endBrokenTurn();
+  } else if (type === "session.error") {
+    // A Copilot that is signed out fails a prompt without beginning a turn.
+    startingPrompt = null;
   } else if (type === "assistant.idle" || type === "session.idle") {
     flushLog().catch(() => {});
     endTurn();
